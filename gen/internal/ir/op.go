@@ -1,0 +1,141 @@
+package ir
+
+//go:generate go tool stringer -type Op -linecomment
+
+// An Op is the operation at the root of an expression. Unless a comment says otherwise, operands and result
+// have one type, and the meaning is that of the spec's operator or function.
+type Op uint8
+
+const (
+	OpInvalid Op = iota // invalid
+
+	OpConst // const
+	OpVar   // var
+	OpDim   // dim
+	OpParam // param
+	OpPass  // pass
+
+	// OpLoad reads Buffer at Args, which have any integer types. A csr buffer is read only as
+	// the language allows: as a factor in the body of a sum whose index is its second subscript, or on its diagonal.
+	OpLoad // load
+	// OpReduce combines a body over ranges: see Table.Reduce.
+	OpReduce // reduce
+	// OpLoop is a loop in a func: see Table.Loop. It occurs only under OpResult.
+	OpLoop // loop
+	// OpResult is the final value of the carried variable with index Bits of the loop Args[0].
+	OpResult // result
+
+	// OpConvert converts Args[0], of any value type, to the type Stored, and reads it back as Stored.Value().
+	// A number converts to bool by comparing with zero.
+	OpConvert // convert
+	// OpBitcast keeps the bits and changes the type to another of the same size.
+	OpBitcast // bitcast
+
+	// OpSelect, OpLogicalAnd and OpLogicalOr do not fault in an operand that they skip.
+	OpSelect     // select
+	OpLogicalAnd // &&
+	OpLogicalOr  // ||
+	OpNot        // !
+
+	// Comparisons give bool. a > b is written b < a.
+	OpEq // ==
+	OpNe // !=
+	OpLt // <
+	OpLe // <=
+
+	OpAdd // +
+	OpSub // -
+	OpMul // *
+	OpDiv // /
+	OpRem // %
+	// OpAnd, OpOr and OpXor also take bools, and evaluate both.
+	OpAnd // &
+	OpOr  // |
+	OpXor // ^
+	// The count of OpShl, OpShr and OpRotl has any integer type. A negative shift counts as past the width;
+	// a negative rotation goes right.
+	OpShl        // <<
+	OpShr        // >>
+	OpRotl       // rotl
+	OpNeg        // -
+	OpComplement // ^
+
+	OpAbs   // abs
+	OpMin   // min
+	OpMax   // max
+	OpSign  // sign
+	OpMod   // mod
+	OpFloor // floor
+	OpCeil  // ceil
+	OpTrunc // trunc
+	OpRound // round
+	OpFma   // fma
+
+	OpSqrt    // sqrt
+	OpRsqrt   // rsqrt
+	OpExp     // exp
+	OpExp2    // exp2
+	OpExpm1   // expm1
+	OpLog     // log
+	OpLog2    // log2
+	OpLog1p   // log1p
+	OpPow     // pow
+	OpSin     // sin
+	OpCos     // cos
+	OpTan     // tan
+	OpAsin    // asin
+	OpAcos    // acos
+	OpAtan    // atan
+	OpAtan2   // atan2
+	OpSinh    // sinh
+	OpCosh    // cosh
+	OpTanh    // tanh
+	OpErf     // erf
+	OpSigmoid // sigmoid
+
+	// OpIsNaN and OpIsInf give bool.
+	OpIsNaN // isnan
+	OpIsInf // isinf
+	// OpPopcount, OpClz and OpCtz give their operand's type.
+	OpPopcount // popcount
+	OpClz      // clz
+	OpCtz      // ctz
+	OpMulhi    // mulhi
+
+	// The rest are made by the optimiser, never by check.
+
+	// OpQuo divides an i32 that is not negative by a positive one. Other operands give any value, and no trap.
+	OpQuo // quo
+	// OpFault is 0 and reports the site with index Bits.
+	OpFault // fault
+	// OpWrap and OpMirror bring the index Args[0] inside the extent Args[1].
+	OpWrap   // wrap
+	OpMirror // mirror
+	// OpHost applies the plan.Op in Bits to host expressions.
+	OpHost // host
+)
+
+// A Reduction is the way in which OpReduce combines its points.
+type Reduction uint8
+
+// The reductions. The body of Count, Any and All is bool.
+const (
+	Sum Reduction = iota + 1
+	Prod
+	Mean
+	Min
+	Max
+	Count
+	Any
+	All
+	ArgMin
+	ArgMax
+	// BitAnd, BitOr and BitXor come from accumulating statements, never from check.
+	BitAnd
+	BitOr
+	BitXor
+)
+
+var reductionNames = [...]string{"", "sum", "prod", "mean", "min", "max", "count", "any", "all", "argmin", "argmax", "and", "or", "xor"}
+
+func (r Reduction) String() string { return reductionNames[r] }

@@ -1,0 +1,191 @@
+// Package kir is the kernel IR: structured statements in single-assignment form, which emitters only print.
+//
+// Expressions are ir.Exprs made of constants, variables and the scalar operations: OpConvert to OpQuo.
+// They are total and have no effects: a division by zero is 0 and reports nothing, and OpSelect may evaluate both sides.
+// After Tidy each is a small tree, to be printed as it stands. Every variable is defined once, and is visible from there
+// to the end of its block.
+package kir
+
+import (
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// A Kernel is the code of one shader, or of one phase of Go loops.
+type Kernel struct {
+	Name string
+	// Doc says in the user's names what the kernel computes, a line each.
+	Doc      []string
+	Bindings []*Memory
+	// Shared is workgroup memory in a shader, and the goroutine's scratch in Go.
+	Shared []*Memory
+	Inputs []Input
+	Body   Block
+	// Allows has the optional features that the emitter may use besides Int64 and Float64, which follow from the types.
+	Allows plan.Features
+	// Status, if set, is the binding whose word 0 is lowered to CutSite when the driver has cut a loop short.
+	Status  *Memory
+	CutSite int
+}
+
+// Memory is a one-dimensional array.
+type Memory struct {
+	Name string
+	Type ir.Type // as stored
+	// Written is set if the kernel may change it.
+	Written bool
+	// Len is the number of elements of shared memory. It may use inputs that are specialization constants.
+	// The type of shared memory is a value type.
+	Len *ir.Expr
+}
+
+// A Source is where an input comes from.
+type Source uint8
+
+// The sources. All but Param give an i32.
+const (
+	// Arg is plan.Variant.Args[Index], or plan.Loops.Args[Index].
+	Arg Source = iota
+	// Constant is plan.Variant.Constants[Index].
+	Constant
+	// Param is the param with that Index, in the binding From.
+	Param
+	// Group is the workgroup's number, below Groups. Surplus workgroups have returned before Body.
+	Group
+	Groups
+	// Invocation is the number in the workgroup, below Invocations. Where the kernel Allows
+	// subgroups, each run of SubgroupSize numbers is one subgroup, in order.
+	Invocation
+	Invocations
+	SubgroupSize
+	// First and Last are the range [lo, hi) of items that a call of Go loops covers.
+	First
+	Last
+)
+
+// An Input defines a variable for all of the body.
+type Input struct {
+	Var    *ir.Var
+	Source Source
+	Index  int
+	From   *Memory
+}
+
+// A Block is statements in order.
+type Block []Stmt
+
+// A Stmt is a pointer to one of the types below.
+type Stmt interface{ stmt() }
+
+// Let names a value.
+type Let struct {
+	Dst   *ir.Var
+	Value *ir.Expr
+}
+
+// Load reads one element, or four from a multiple of four, as their value type. Index counts single elements in both cases.
+// Where If is set and false, it touches nothing and gives zeros. A nil Dst is an element that nobody uses.
+type Load struct {
+	Dst   []*ir.Var
+	From  *Memory
+	Index *ir.Expr
+	If    *ir.Expr
+}
+
+// Store writes one element, or four from a multiple of four, wrapping or rounding them to the stored type. Other
+// invocations may be storing to other elements of the same word, or to the same element; one whole value then wins.
+type Store struct {
+	To     *Memory
+	Index  *ir.Expr
+	Values []*ir.Expr
+}
+
+// Atomic combines a value into an element of 32 or 64 bits. Op is OpAdd, OpMul, OpMin, OpMax, OpAnd, OpOr or OpXor.
+// In a shader 64 bits need plan.AtomicInt64, and are never in shared memory.
+type Atomic struct {
+	Op    ir.Op
+	To    *Memory
+	Index *ir.Expr
+	Value *ir.Expr
+}
+
+// A Carry is a value that goes round a loop. Var is Init in the first pass and then the Next of the pass before; all
+// change at once. Next is evaluated at the end of the body. Out, visible after the loop, is the last value, and may be nil.
+type Carry struct {
+	Var, Out   *ir.Var
+	Init, Next *ir.Expr
+}
+
+// For runs Body for Index = Lo, Lo+Step, ... while it is less than Hi. Step is positive, and adding it does not overflow.
+type For struct {
+	Index        *ir.Var
+	Lo, Hi, Step *ir.Expr
+	Carries      []Carry
+	Body         Block
+	// Unroll asks for full unrolling. The bounds are then constants or specialization constants.
+	Unroll bool
+}
+
+// Break leaves the innermost loop if If holds, with the carried values as they were when the pass began.
+type Break struct{ If *ir.Expr }
+
+// A Merge defines Out, after an If, as Then or Else evaluated at the end of the block that ran.
+type Merge struct {
+	Out        *ir.Var
+	Then, Else *ir.Expr
+}
+
+// If runs one of two blocks.
+type If struct {
+	Cond       *ir.Expr
+	Then, Else Block
+	Merges     []Merge
+}
+
+// Barrier waits for the whole workgroup and orders its accesses to shared memory.
+type Barrier struct{}
+
+// GroupReduce combines Value over teams of invocations, in a fixed order, and gives every member the same result.
+// Invocation n is in the team of those that differ from it only in n / Stride % Lanes. Both are powers of two, made of
+// constants and specialization constants, and their product divides Invocations. Op is as in Atomic, and Value has any value type.
+// The whole workgroup must reach it. The emitter owns the shared memory for it, and puts barriers on both sides of its use.
+type GroupReduce struct {
+	Dst           *ir.Var
+	Op            ir.Op
+	Value         *ir.Expr
+	Lanes, Stride *ir.Expr
+}
+
+// GroupScan gives each invocation in Before the Values of all lower invocations combined (Identity for the first),
+// and in Total those of the whole workgroup, whose size is a power of two. The rest is as in GroupReduce.
+type GroupScan struct {
+	Before, Total   *ir.Var
+	Op              ir.Op
+	Value, Identity *ir.Expr
+}
+
+// Shuffle gives the Value, of any value type, of the invocation with number Lane in the subgroup. The whole subgroup must reach it.
+type Shuffle struct {
+	Dst         *ir.Var
+	Value, Lane *ir.Expr
+}
+
+// SubgroupReduce is GroupReduce over one subgroup, without barriers. The whole subgroup must reach it.
+type SubgroupReduce struct {
+	Dst   *ir.Var
+	Op    ir.Op
+	Value *ir.Expr
+}
+
+func (*Let) stmt()            {}
+func (*Load) stmt()           {}
+func (*Store) stmt()          {}
+func (*Atomic) stmt()         {}
+func (*For) stmt()            {}
+func (*Break) stmt()          {}
+func (*If) stmt()             {}
+func (*Barrier) stmt()        {}
+func (*GroupReduce) stmt()    {}
+func (*GroupScan) stmt()      {}
+func (*Shuffle) stmt()        {}
+func (*SubgroupReduce) stmt() {}

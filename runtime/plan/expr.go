@@ -1,0 +1,160 @@
+package plan
+
+import (
+	"math"
+	"math/bits"
+)
+
+// An Expr is an integer that the host derives from dims, params and the device. The zero Expr is 0.
+type Expr struct {
+	Op    Op
+	Value int64
+	Args  []Expr
+}
+
+// An Op is the operation at the root of an Expr.
+type Op uint8
+
+// The operations. Arithmetic saturates, division truncates and gives 0 for a divisor of 0, and comparisons give 0 or 1.
+const (
+	OpConst          Op = iota // Value
+	OpDim                      // the dim with index Value
+	OpParam                    // the integer or bool param with index Value
+	OpPass                     // the pass number of the enclosing loop at depth Value; the outermost is 0
+	OpSubgroupSize             // of the device
+	OpMaxInvocations           // the most that a one-dimensional workgroup can have
+	OpAdd
+	OpSub
+	OpMul
+	OpDiv
+	OpRem
+	OpMin
+	OpMax
+	OpLess
+	OpEqual
+	OpSelect // the second argument unless the first is 0, else the third
+	OpShl
+	OpShr
+	OpAnd
+	OpOr
+	OpXor
+	OpCeilPow2 // the least power of two that is at least the argument
+	OpMagic    // m such that n/d == mulhi(2n, m) >> ceil(log2 d) for 0 <= n < 2^31, as the bits of an i32
+	OpCeilLog2
+)
+
+// Const returns the constant v.
+func Const(v int64) Expr { return Expr{Value: v} }
+
+// Leaf returns a dim, param, pass number or device limit.
+func Leaf(op Op, index int) Expr { return Expr{Op: op, Value: int64(index)} }
+
+// Apply returns op applied to args.
+func Apply(op Op, args ...Expr) Expr { return Expr{Op: op, Args: args} }
+
+// Env holds the values of an Expr's leaves.
+type Env struct {
+	Dims, Params, Passes         []int64
+	SubgroupSize, MaxInvocations int64
+}
+
+// Eval returns e's value. It does not allocate.
+func (e *Expr) Eval(env *Env) int64 {
+	switch e.Op {
+	case OpConst:
+		return e.Value
+	case OpDim:
+		return env.Dims[e.Value]
+	case OpParam:
+		return env.Params[e.Value]
+	case OpPass:
+		return env.Passes[e.Value]
+	case OpSubgroupSize:
+		return env.SubgroupSize
+	case OpMaxInvocations:
+		return env.MaxInvocations
+	}
+	a := e.Args[0].Eval(env)
+	switch e.Op {
+	case OpSelect:
+		if a != 0 {
+			return e.Args[1].Eval(env)
+		}
+		return e.Args[2].Eval(env)
+	case OpCeilPow2:
+		return 1 << ceilLog2(a)
+	case OpCeilLog2:
+		return ceilLog2(a)
+	case OpMagic:
+		d := min(max(a, 1), math.MaxInt32)
+		return int64(int32((1<<(31+ceilLog2(d)) + d - 1) / d))
+	}
+	return binary(e.Op, a, e.Args[1].Eval(env))
+}
+
+func ceilLog2(a int64) int64 { return int64(min(bits.Len64(uint64(max(a, 1)-1)), 62)) }
+
+func binary(op Op, a, b int64) int64 {
+	switch op {
+	case OpAdd:
+		return add(a, b)
+	case OpSub:
+		return add(a, -max(b, -math.MaxInt64))
+	case OpMul:
+		return mul(a, b)
+	case OpDiv:
+		if b != 0 {
+			return a / b
+		}
+	case OpRem:
+		if b != 0 {
+			return a % b
+		}
+	case OpMin:
+		return min(a, b)
+	case OpMax:
+		return max(a, b)
+	case OpLess:
+		if a < b {
+			return 1
+		}
+	case OpEqual:
+		if a == b {
+			return 1
+		}
+	case OpShl:
+		return mul(a, 1<<min(uint64(b), 62))
+	case OpShr:
+		return a >> uint64(b)
+	case OpAnd:
+		return a & b
+	case OpOr:
+		return a | b
+	case OpXor:
+		return a ^ b
+	}
+	return 0
+}
+
+func add(a, b int64) int64 {
+	sum := a + b
+	if (a < 0) == (b < 0) && (sum < 0) != (a < 0) {
+		return saturated(a < 0)
+	}
+	return sum
+}
+
+func mul(a, b int64) int64 {
+	hi, lo := bits.Mul64(uint64(max(a, -a)), uint64(max(b, -b)))
+	if hi != 0 || lo > math.MaxInt64 {
+		return saturated((a < 0) != (b < 0))
+	}
+	return a * b
+}
+
+func saturated(negative bool) int64 {
+	if negative {
+		return -math.MaxInt64
+	}
+	return math.MaxInt64
+}
