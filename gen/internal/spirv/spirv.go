@@ -1,0 +1,115 @@
+// Package spirv compiles GLSL compute shaders to SPIR-V for Vulkan 1.1, by running glslang.
+package spirv
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// ErrNoGlslang is the error when glslang is not installed.
+var ErrNoGlslang = errors.New("glslang, which compiles the shaders, is not on PATH; install it with " +
+	"`apt install glslang-tools`, `dnf install glslang` or `brew install glslang`, or get the Vulkan SDK")
+
+// The header of a module is five words. The third names the tool in its high half, and the tool's version in its low half.
+const (
+	magic         = 0x07230203
+	headerBytes   = 20
+	versionOffset = 8
+)
+
+func glslang() (string, error) {
+	for _, name := range []string{"glslangValidator", "glslang"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path, nil
+		}
+	}
+	return "", ErrNoGlslang
+}
+
+// Compile returns the SPIR-V of one shader. It holds no path and no version of glslang.
+func Compile(ctx context.Context, glsl string) ([]byte, error) {
+	tool, err := glslang()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "kiln-spirv")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+
+	file := filepath.Join(dir, "shader.spv")
+	cmd := exec.CommandContext(ctx, tool, "--target-env", "vulkan1.1", "--stdin", "-S", "comp", "-o", file)
+	cmd.Stdin = strings.NewReader(glsl)
+	if output, err := cmd.CombinedOutput(); ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
+		return nil, fmt.Errorf("glslang: %w\n%s", err, strings.TrimSpace(strings.TrimPrefix(string(output), "stdin")))
+	}
+	module, err := os.ReadFile(file)
+	if err != nil || len(module) < headerBytes || binary.LittleEndian.Uint32(module) != magic {
+		return nil, fmt.Errorf("%s wrote no SPIR-V", tool)
+	}
+	binary.LittleEndian.PutUint16(module[versionOffset:], 0)
+	return module, nil
+}
+
+// CompileAll compiles shaders in parallel, and returns their SPIR-V under the same names.
+func CompileAll(ctx context.Context, sources map[string]string) (map[string][]byte, error) {
+	var mu sync.Mutex
+	modules := make(map[string][]byte, len(sources))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for name, source := range sources {
+		group.Go(func() error {
+			module, err := compileNamed(ctx, name, source)
+			mu.Lock()
+			defer mu.Unlock()
+			modules[name] = module
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return modules, nil
+}
+
+func compileNamed(ctx context.Context, name, source string) ([]byte, error) {
+	module, err := Compile(ctx, source)
+	if err != nil && !errors.Is(err, ErrNoGlslang) {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	return module, err
+}
+
+// Lazy returns the SPIR-V of sources as files, each compiled when it is first read. Goroutines may share it.
+func Lazy(sources map[string]string) plan.Files {
+	files := make(lazy, len(sources))
+	for name, source := range sources {
+		files[name] = sync.OnceValues(func() ([]byte, error) { return compileNamed(context.Background(), name, source) })
+	}
+	return files
+}
+
+type lazy map[string]func() ([]byte, error)
+
+func (l lazy) ReadFile(name string) ([]byte, error) {
+	if compile := l[name]; compile != nil {
+		return compile()
+	}
+	return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+}

@@ -1,0 +1,126 @@
+{{/* Float arithmetic with IEEE 754's special values, which GLSL's own functions need not keep. */}}
+
+{{define "min_float"}}
+{{.T}} k_min_{{.N}}({{.T}} a, {{.T}} b) { return mix(b, a, a < b || isnan(a)); }
+{{end}}
+
+{{define "max_float"}}
+{{.T}} k_max_{{.N}}({{.T}} a, {{.T}} b) { return mix(b, a, a > b || isnan(a)); }
+{{end}}
+
+{{define "sign_float"}}
+{{.T}} k_sign_{{.N}}({{.T}} x) { return x > 0.0 ? 1.0 : x < 0.0 ? -1.0 : x; }
+{{end}}
+
+{{define "copysign_f32"}}
+float k_copysign_f32(float size, float x) {
+    return uintBitsToFloat(floatBitsToUint(size) & 0x7FFFFFFFu | floatBitsToUint(x) & 0x80000000u);
+}
+{{end}}
+
+{{define "copysign_f64"}}
+double k_copysign_f64(double size, double x) {
+    const uvec2 top = uvec2(0u, 0x80000000u);
+    return packDouble2x32(unpackDouble2x32(size) & ~top | unpackDouble2x32(x) & top);
+}
+{{end}}
+
+{{define "div_f32"}}
+// GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
+// makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
+float k_div_f32(float a, float b) {
+    if (CAPS_LOOPS != 0) return a / b;
+    precise float q = a / b;
+    precise float better = fma(fma(-q, b, a), 1.0 / b, q), change = better - q;
+    return abs(change) < abs(q) ? better : q;
+}
+{{end}}
+
+{{define "sqrt_f32"}}
+// Makes the roots of squares exact, in the way of division.
+float k_sqrt_f32(float x) {
+    if (CAPS_LOOPS != 0) return sqrt(x);
+    precise float r = sqrt(x);
+    precise float better = fma(fma(-r, r, x), 0.5 * inversesqrt(x), r), change = better - r;
+    return abs(change) < r ? better : r;
+}
+{{end}}
+
+{{define "rsqrt_f64"}}
+double k_rsqrt_f64(double x) {
+    precise double r = 1.0 / sqrt(x);
+    return r;
+}
+{{end}}
+
+{{define "twosum"}}
+// The rounded sum and its error.
+{{.V}}2 k_twosum_{{.N}}({{.T}} a, {{.T}} b) {
+    precise {{.T}} sum = a + b, part = sum - a, lost = (a - (sum - part)) + (b - part);
+    return {{.V}}2(sum, lost);
+}
+{{end}}
+
+{{define "twoproduct"}}
+// The rounded product and its error, by Dekker's method, since fma need not be fused.
+{{.V}}2 k_twoproduct_{{.N}}({{.T}} a, {{.T}} b) {
+    precise {{.V}}2 both = {{.V}}2(a, b), scaled = both * {{if .Wide}}134217729.0lf{{else}}4097.0{{end}};
+    precise {{.V}}2 hi = scaled - (scaled - both), lo = both - hi;
+    precise {{.T}} product = a * b, lost = hi.x * hi.y - product + hi.x * lo.y + lo.x * hi.y + lo.x * lo.y;
+    return {{.V}}2(product, lost);
+}
+{{end}}
+
+{{define "fma_float"}}
+// Lavapipe's fma rounds twice.
+{{.T}} k_fma_{{.N}}({{.T}} a, {{.T}} b, {{.T}} c) {
+    precise {{.T}} r = fma(a, b, c);
+    if (CAPS_LOOPS == 0) return r;
+    {{.V}}2 product = k_twoproduct_{{.N}}(a, b), sum = k_twosum_{{.N}}(product.x, c);
+    precise {{.T}} lost = sum.y + product.y, better = sum.x + lost;
+    return lost != 0.0 && abs(lost) < {{.Inf}} ? better : r;
+}
+{{end}}
+
+{{define "scale"}}
+// x * 2^n, in two steps because 2^n may be out of range.
+{{.T}} k_scale_{{.N}}({{.T}} x, int n) {
+    ivec2 halves = ivec2(n >> 1, n - (n >> 1));
+{{- if .Wide}}
+    uvec2 top = uvec2(halves + 1023) << 20;
+    precise double y = x * packDouble2x32(uvec2(0u, top.x)) * packDouble2x32(uvec2(0u, top.y));
+{{- else}}
+    vec2 factor = intBitsToFloat((halves + 127) << 23);
+    precise float y = x * factor.x * factor.y;
+{{- end}}
+    return y;
+}
+{{end}}
+
+{{define "rem_float"}}
+// The exact remainder of truncated division, by long division of the significands.
+{{.T}} k_rem_{{.N}}({{.T}} a, {{.T}} b) {
+    if (isnan(a) || isinf(a) || isnan(b) || b == 0.0) return {{.NaN}};
+    if (abs(a) < abs(b)) return a;
+    const int fraction = {{if .Wide}}52{{else}}23{{end}}, bias = {{if .Wide}}1023{{else}}127{{end}};
+    {{.U}} r = {{.ToBits "abs(a)"}}, d = {{.ToBits "abs(b)"}};
+    int from = max(int(r >> fraction), 1), to = max(int(d >> fraction), 1);
+    r -= {{.U}}(from - 1) << fraction;
+    d = max(d - ({{.U}}(to - 1) << fraction), {{.U}}(1));
+    do {
+        int n = clamp(from - to, 0, {{.Bits}} - 1 - fraction);
+        r = (r << n) % d;
+        from -= n;
+    } while (from > to);
+    return k_copysign_{{.N}}(k_scale_{{.N}}({{.T}}(r), to - bias - fraction), a);
+}
+{{end}}
+
+{{define "mod_float"}}
+{{.T}} k_mod_{{.N}}({{.T}} a, {{.T}} b) {
+    {{.T}} r = k_rem_{{.N}}(a, b);
+    if (r == 0.0) return k_copysign_{{.N}}(r, b);
+    precise {{.T}} floored = (r < 0.0) != (b < 0.0) ? r + b : r;
+    return floored;
+}
+{{end}}
