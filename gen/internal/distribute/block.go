@@ -1,0 +1,95 @@
+package distribute
+
+import (
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// A block collects the steps of a program or of a loop's body.
+type block struct {
+	*splitter
+	steps []ir.Step
+	// tasks are those since the last loop, which may still change places.
+	tasks []*task
+	// current has the exchanges whose ghosts are up to date.
+	current []*exchange
+}
+
+func (s *splitter) newBlock(steps []ir.Step) *block {
+	b := &block{splitter: s}
+	for _, step := range steps {
+		switch step := step.(type) {
+		case *ir.Rule:
+			for _, stmt := range step.Stmts {
+				b.statement(step, stmt)
+			}
+		case *ir.Loop:
+			b.loop(*step)
+		}
+	}
+	return b
+}
+
+// finish returns the steps so far.
+func (b *block) finish() []ir.Step {
+	var origin, rule *ir.Rule
+	for _, step := range schedule(b.tasks) {
+		if step.comm != nil {
+			b.steps, origin = append(b.steps, step.comm), nil
+			continue
+		}
+		if step.rule != origin {
+			origin = step.rule
+			rule = &ir.Rule{Name: origin.Name, Pos: origin.Pos, Workgroup: origin.Workgroup, NoFuse: origin.NoFuse}
+			b.steps, b.out.Rules = append(b.steps, rule), append(b.out.Rules, rule)
+		}
+		rule.Stmts = append(rule.Stmts, step.stmt)
+	}
+	b.tasks, b.current = nil, nil
+	return b.steps
+}
+
+// loop adds a loop. What its conditions need from other ranks is computed at the end of its body, where it can share a message.
+func (b *block) loop(loop ir.Loop) {
+	body := b.newBlock(loop.Steps)
+	if len(b.splitReads(loop.Until)) > 0 {
+		loop.Until = body.condition("until", loop.Pos, loop.Until)
+	}
+	if len(b.splitReads(loop.While)) > 0 {
+		b.rotateWhile(&loop, body)
+	}
+	loop.Steps = body.finish()
+	b.steps = append(b.finish(), &loop)
+}
+
+// rotateWhile evaluates a while condition before the loop, and at the end of each pass for the next.
+func (b *block) rotateWhile(loop *ir.Loop, body *block) {
+	if loop.Pass == nil {
+		loop.Pass = &ir.Pass{Name: "pass"}
+	}
+	pass := b.Pass(loop.Pass)
+	going := b.newBuffer("while.holds", plan.Temp, plan.Bool)
+	b.learn(nil, loop.While)
+	decide := func(in *block, number, reached *ir.Expr) {
+		cond := b.substitute(loop.While, map[*ir.Expr]*ir.Expr{pass: number})
+		if !b.safe(loop.While) {
+			// A test that the spec does not make must not fault.
+			cond = b.and(b.and(b.less(b.as(loop.Count.Type, number), loop.Count), reached), cond)
+		}
+		stmt := &ir.Stmt{Pos: loop.Pos, Target: going, Value: in.condition("while", loop.Pos, cond), Cond: b.Bool(true)}
+		in.run(step{rule: &ir.Rule{Name: "while", Pos: loop.Pos}, stmt: stmt})
+	}
+	decide(b, b.Int(0), b.Bool(true))
+	goesOn := b.Bool(true)
+	if loop.Until != nil {
+		goesOn = b.not(loop.Until)
+	}
+	decide(body, b.add(pass, b.Int(1)), goesOn)
+	loop.While = b.Load(going)
+}
+
+// condition places the reductions over ranks in cond, and returns it in terms of their results.
+func (b *block) condition(key string, pos ir.Pos, cond *ir.Expr) *ir.Expr {
+	b.learn(nil, cond)
+	return b.newSource(&ir.Rule{Name: key, Pos: pos}, pos, key, "the "+key+" condition").newDraft().root().expr(cond)
+}
