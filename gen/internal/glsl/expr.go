@@ -91,7 +91,7 @@ func (p *printer) typeName(t ir.Type) string {
 // Supports reports whether shaders have op for operands of the value type t, with the accuracy of that type.
 func Supports(op ir.Op, t ir.Type) bool {
 	switch {
-	case op < ir.OpConvert || op > ir.OpQuo:
+	case op < ir.OpConvert || op > ir.OpRest:
 		return false
 	case op == ir.OpConvert, op == ir.OpSelect, op == ir.OpEq, op == ir.OpNe:
 		return true
@@ -99,7 +99,7 @@ func Supports(op ir.Op, t ir.Type) bool {
 		return t == plan.Bool
 	case op == ir.OpAnd, op == ir.OpOr, op == ir.OpXor:
 		return !t.IsFloat()
-	case op == ir.OpQuo:
+	case op == ir.OpQuo, op == ir.OpRest:
 		return t == plan.I32
 	case ir.OpFloor <= op && op <= ir.OpIsInf:
 		return t.IsFloat()
@@ -201,7 +201,7 @@ func (p *printer) apply(e *ir.Expr, args []code) code {
 		fallthrough
 	case ir.OpLogicalAnd, ir.OpLogicalOr, ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpAdd, ir.OpSub, ir.OpMul:
 		return infix(args[0], e.Op.String(), args[1])
-	case ir.OpDiv, ir.OpRem, ir.OpMod, ir.OpQuo:
+	case ir.OpDiv, ir.OpRem, ir.OpMod, ir.OpQuo, ir.OpRest:
 		return p.divide(e, args[0], args[1])
 	case ir.OpShl, ir.OpShr, ir.OpRotl:
 		return p.shift(e, args[0], args[1])
@@ -256,8 +256,8 @@ func (p *printer) divide(e *ir.Expr, a, b code) code {
 	switch {
 	case p.specialized:
 		return infix(a, operator, b)
-	case e.Op == ir.OpQuo:
-		return p.call("int", infix(p.call("uint", a), "/", p.call("uint", b)))
+	case e.Op == ir.OpQuo || e.Op == ir.OpRest:
+		return p.call("int", infix(p.call("uint", a), operator, p.call("uint", b)))
 	case t.IsUnsigned() && divisor != 0, name == "div" && divisor > 0:
 		return infix(a, operator, b)
 	}
