@@ -21,7 +21,7 @@ const (
 	OpDim                      // the dim with index Value
 	OpParam                    // the integer or bool param with index Value
 	OpPass                     // the pass number of the enclosing loop at depth Value; the outermost is 0
-	OpSubgroupSize             // of the device
+	OpSubgroupSize             // of the device; 0 if it lacks the feature Subgroups
 	OpMaxInvocations           // the most that a one-dimensional workgroup can have
 	OpAdd
 	OpSub

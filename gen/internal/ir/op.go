@@ -106,9 +106,12 @@ const (
 
 	// OpQuo divides an i32 that is not negative by a positive one. Other operands give any value, and no trap.
 	OpQuo // quo
+	// OpRest is the remainder of OpQuo.
+	OpRest // rest
 	// OpFault is 0 and reports the site with index Bits.
 	OpFault // fault
-	// OpWrap and OpMirror bring the index Args[0] inside the extent Args[1].
+	// OpClamp, OpWrap and OpMirror bring the index Args[0] inside the extent Args[1], or to 0 if that is empty.
+	OpClamp  // clamp
 	OpWrap   // wrap
 	OpMirror // mirror
 	// OpHost applies the plan.Op in Bits to host expressions.
@@ -137,5 +140,32 @@ const (
 )
 
 var reductionNames = [...]string{"", "sum", "prod", "mean", "min", "max", "count", "any", "all", "argmin", "argmax", "and", "or", "xor"}
+
+// Combiner returns the operation that joins two partial results. That of ArgMin and ArgMax joins their values.
+func (r Reduction) Combiner() Op {
+	switch r {
+	case Prod:
+		return OpMul
+	case Min, ArgMin:
+		return OpMin
+	case Max, ArgMax:
+		return OpMax
+	case All, BitAnd:
+		return OpAnd
+	case Any, BitOr:
+		return OpOr
+	case BitXor:
+		return OpXor
+	}
+	return OpAdd
+}
+
+// IsArg reports whether r gives an index.
+func (r Reduction) IsArg() bool { return r == ArgMin || r == ArgMax }
+
+// ReductionOf returns the reduction that combines with op.
+func ReductionOf(op Op) Reduction {
+	return map[Op]Reduction{OpAdd: Sum, OpMul: Prod, OpMin: Min, OpMax: Max, OpAnd: BitAnd, OpOr: BitOr, OpXor: BitXor}[op]
+}
 
 func (r Reduction) String() string { return reductionNames[r] }

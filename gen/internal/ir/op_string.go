@@ -79,15 +79,17 @@ func _() {
 	_ = x[OpCtz-68]
 	_ = x[OpMulhi-69]
 	_ = x[OpQuo-70]
-	_ = x[OpFault-71]
-	_ = x[OpWrap-72]
-	_ = x[OpMirror-73]
-	_ = x[OpHost-74]
+	_ = x[OpRest-71]
+	_ = x[OpFault-72]
+	_ = x[OpClamp-73]
+	_ = x[OpWrap-74]
+	_ = x[OpMirror-75]
+	_ = x[OpHost-76]
 }
 
-const _Op_name = "invalidconstvardimparampassloadreduceloopresultconvertbitcastselect&&||!==!=<<=+-*/%&|^<<>>rotl-^absminmaxsignmodfloorceiltruncroundfmasqrtrsqrtexpexp2expm1loglog2log1ppowsincostanasinacosatanatan2sinhcoshtanherfsigmoidisnanisinfpopcountclzctzmulhiquofaultwrapmirrorhost"
+const _Op_name = "invalidconstvardimparampassloadreduceloopresultconvertbitcastselect&&||!==!=<<=+-*/%&|^<<>>rotl-^absminmaxsignmodfloorceiltruncroundfmasqrtrsqrtexpexp2expm1loglog2log1ppowsincostanasinacosatanatan2sinhcoshtanherfsigmoidisnanisinfpopcountclzctzmulhiquorestfaultclampwrapmirrorhost"
 
-var _Op_index = [...]uint16{0, 7, 12, 15, 18, 23, 27, 31, 37, 41, 47, 54, 61, 67, 69, 71, 72, 74, 76, 77, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 91, 95, 96, 97, 100, 103, 106, 110, 113, 118, 122, 127, 132, 135, 139, 144, 147, 151, 156, 159, 163, 168, 171, 174, 177, 180, 184, 188, 192, 197, 201, 205, 209, 212, 219, 224, 229, 237, 240, 243, 248, 251, 256, 260, 266, 270}
+var _Op_index = [...]uint16{0, 7, 12, 15, 18, 23, 27, 31, 37, 41, 47, 54, 61, 67, 69, 71, 72, 74, 76, 77, 79, 80, 81, 82, 83, 84, 85, 86, 87, 89, 91, 95, 96, 97, 100, 103, 106, 110, 113, 118, 122, 127, 132, 135, 139, 144, 147, 151, 156, 159, 163, 168, 171, 174, 177, 180, 184, 188, 192, 197, 201, 205, 209, 212, 219, 224, 229, 237, 240, 243, 248, 251, 255, 260, 265, 269, 275, 279}
 
 func (i Op) String() string {
 	idx := int(i) - 0

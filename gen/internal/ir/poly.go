@@ -7,7 +7,8 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// A Poly is an i32 expression as a sum of terms, in a fixed order with the constant last. It wraps as i32 does.
+// A Poly is an i32 expression as a sum of terms, in a fixed order with the constant last.
+// Table.Poly wraps coefficients as i32 does; the arithmetic on polys does not.
 type Poly []Term
 
 // A Term is a coefficient, never 0, times atoms in order of ID. An atom is anything but a sum, product or constant.
@@ -52,7 +53,10 @@ func (t *Table) Poly(e *Expr) Poly {
 	case OpNeg:
 		p = p.Scale(-1)
 	}
-	if len(p) > maxTerms || len(p) > 0 && len(p[0].Atoms) > maxDegree {
+	for i := range p {
+		p[i].Coef = int64(int32(p[i].Coef))
+	}
+	if p = p.tidy(); len(p) > maxTerms || len(p) > 0 && len(p[0].Atoms) > maxDegree {
 		p = AtomPoly(e)
 	}
 	if t.polys == nil {
@@ -164,9 +168,6 @@ func (p Poly) tidy() Poly {
 		} else {
 			merged = append(merged, term)
 		}
-	}
-	for i := range merged {
-		merged[i].Coef = int64(int32(merged[i].Coef))
 	}
 	return slices.DeleteFunc(merged, func(term Term) bool { return term.Coef == 0 })
 }

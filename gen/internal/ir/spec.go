@@ -136,6 +136,24 @@ type Range struct {
 	Lo, Hi *Expr
 }
 
+// Indexes returns the index of each range.
+func Indexes(ranges []Range) []*Var {
+	vars := make([]*Var, len(ranges))
+	for i, r := range ranges {
+		vars[i] = r.Index
+	}
+	return vars
+}
+
+// Extents returns the upper bound of each range.
+func Extents(ranges []Range) []*Expr {
+	extents := make([]*Expr, len(ranges))
+	for i, r := range ranges {
+		extents[i] = r.Hi
+	}
+	return extents
+}
+
 // A Program is a named list of steps.
 type Program struct {
 	Name       string

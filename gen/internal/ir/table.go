@@ -103,7 +103,7 @@ func ownTraits(e *Expr) Traits {
 		if e.Stored != e.Type {
 			return HasDeviceOp
 		}
-	case OpBitcast, OpRotl, OpPopcount, OpClz, OpCtz, OpMulhi, OpWrap, OpMirror:
+	case OpBitcast, OpRotl, OpPopcount, OpClz, OpCtz, OpMulhi, OpClamp, OpWrap, OpMirror:
 		return HasDeviceOp
 	}
 	return has

@@ -1,0 +1,256 @@
+package flow
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// Options says how a program is built.
+type Options struct {
+	// NoFuse gives each statement its own kernels.
+	NoFuse bool
+	// Frugal saves dispatches at the cost of parallelism, to keep a promise.
+	Frugal bool
+}
+
+// A builder adds statements to the open block of a program.
+type builder struct {
+	*Spec
+	options Options
+	items   []Item
+	block   *Block
+	// current has the latest value of each home that the open block has assigned.
+	current map[*ir.Buffer]*ir.Buffer
+	// shared has the value of each reduction that the open block has computed.
+	shared map[sharedKey]*ir.Buffer
+	passes map[*ir.Pass]*ir.Expr
+	depth  int
+	// origin and target describe the statement in hand.
+	origin Origin
+	target string
+}
+
+// Program returns the items of one of the spec's programs, without dead nodes.
+func (s *Spec) Program(source *ir.Program, options Options) []Item {
+	b := &builder{Spec: s, options: options, passes: map[*ir.Pass]*ir.Expr{}}
+	b.open()
+	assigned := map[*ir.Buffer]bool{}
+	b.findAssigned(source.Steps, assigned)
+	live := map[*ir.Buffer]bool{s.Status: true}
+	for _, home := range s.Homes {
+		if home.Role == plan.Temp || home.Role == plan.Out && assigned[home] {
+			b.assign(home, s.Define(version(home), nil, s.Zero(home.Type.Value()), Origin{Pos: home.Pos}))
+		}
+		live[home] = home.Role != plan.Temp
+	}
+	b.steps(source.Steps)
+	b.close()
+	markLive(b.items, live, true)
+	return b.items
+}
+
+func (b *builder) findAssigned(steps []ir.Step, assigned map[*ir.Buffer]bool) {
+	for _, step := range steps {
+		switch step := step.(type) {
+		case *ir.Rule:
+			for _, stmt := range step.Stmts {
+				assigned[b.homes[stmt.Target]] = true
+			}
+		case *ir.Loop:
+			b.findAssigned(step.Steps, assigned)
+		}
+	}
+}
+
+func (b *builder) open() {
+	b.block, b.current, b.shared = &Block{}, map[*ir.Buffer]*ir.Buffer{}, map[sharedKey]*ir.Buffer{}
+}
+
+// close ends the open block, opens the next, and returns the first.
+func (b *builder) close() *Block {
+	block := b.block
+	for _, home := range append(slices.Clip(b.Homes), b.Status) {
+		if value := b.current[home]; value != nil {
+			block.Exits = append(block.Exits, Exit{home, value})
+		}
+	}
+	if len(block.Nodes) > 0 {
+		b.items = append(b.items, block)
+	}
+	b.open()
+	return block
+}
+
+// latest returns the value that a variable has now.
+func (b *builder) latest(home *ir.Buffer) *ir.Buffer {
+	if value := b.current[home]; value != nil {
+		return value
+	}
+	return home
+}
+
+func version(home *ir.Buffer) *ir.Buffer {
+	value := Temp(home.Name, home.Type, home.Shape)
+	value.Pos = home.Pos
+	return value
+}
+
+func (b *builder) assign(home *ir.Buffer, n *Node) {
+	b.add(n)
+	b.current[home] = n.Out
+}
+
+func (b *builder) steps(steps []ir.Step) {
+	for _, step := range steps {
+		switch step := step.(type) {
+		case *ir.Rule:
+			b.rule(step)
+		case *ir.Loop:
+			b.loop(step)
+		case *ir.Communicate:
+			b.close()
+			b.items = append(b.items, &Communicate{step.Comm, step.Text, b.homesOf(step.Reads), b.homesOf(step.Writes)})
+		}
+	}
+}
+
+func (b *builder) homesOf(buffers []*ir.Buffer) []*ir.Buffer {
+	homes := make([]*ir.Buffer, len(buffers))
+	for i, buffer := range buffers {
+		homes[i] = b.homes[buffer]
+	}
+	return homes
+}
+
+func (b *builder) newUnit(apart bool) int {
+	if !apart {
+		return 0
+	}
+	b.units++
+	return b.units
+}
+
+func (b *builder) rule(rule *ir.Rule) {
+	unit := b.newUnit(rule.NoFuse)
+	for _, stmt := range rule.Stmts {
+		b.origin = Origin{Rule: rule.Name, Pos: stmt.Pos, Unit: max(unit, b.newUnit(b.options.NoFuse)), Workgroup: rule.Workgroup}
+		b.target = stmt.Target.Name
+		b.statement(stmt)
+	}
+}
+
+func (b *builder) loop(source *ir.Loop) {
+	loop := &Loop{Count: newTranslator(b.Spec, nil).withPasses(b.passes).expr(source.Count), Pass: &ir.Pass{Name: "pass"}}
+	if source.Pass != nil {
+		loop.Pass.Name = source.Pass.Name
+	}
+	if count, ok := loop.Count.Int(); ok && count <= 0 && loop.Count.Type.IsSigned() {
+		return
+	}
+	b.Limit(loop.Pass, loop.Count)
+	loop.Stops = source.While != nil || source.Until != nil
+	b.close()
+	outerItems, outerPass := b.items, b.passes[source.Pass]
+	b.depth++
+	if source.While != nil {
+		b.passes[source.Pass] = b.Int(0)
+		b.stop(source, "while", b.Int(0), func(t *translator) *ir.Expr { return b.Not(t.expr(source.While)) })
+		loop.Test = b.close()
+	}
+	b.items, b.passes[source.Pass] = nil, b.Pass(loop.Pass)
+	b.steps(source.Steps)
+	b.endPass(source, loop)
+	b.close()
+	b.depth--
+	loop.Body, b.items, b.passes[source.Pass] = b.items, append(outerItems, loop), outerPass
+}
+
+// endPass tests until, and the while of the pass that would follow.
+func (b *builder) endPass(source *ir.Loop, loop *Loop) {
+	if !loop.Stops {
+		return
+	}
+	next, name := b.Plus(b.Pass(loop.Pass), 1), "until"
+	if source.Until == nil {
+		name = "while"
+	}
+	b.stop(source, name, next, func(t *translator) *ir.Expr {
+		stops := b.Bool(false)
+		if source.Until != nil {
+			stops = t.expr(source.Until)
+		}
+		if source.While == nil {
+			return stops
+		}
+		b.passes[source.Pass] = next
+		more := b.Apply(ir.OpLt, b.Convert(loop.Count.Type, next), loop.Count)
+		return b.Or(stops, b.And(more, b.Not(newTranslator(b.Spec, b).expr(source.While))))
+	})
+}
+
+// stop lowers the status word of the innermost loop to passes, if a condition holds.
+func (b *builder) stop(source *ir.Loop, name string, passes *ir.Expr, cond func(*translator) *ir.Expr) {
+	b.origin, b.target = Origin{Rule: name, Pos: source.Pos, Unit: b.newUnit(b.options.NoFuse)}, name
+	b.assign(b.Status, &Node{
+		Kind: Update, Out: version(b.Status), Base: b.latest(b.Status), Subs: []*ir.Expr{b.Int(int64(b.depth))}, Op: ir.OpMin,
+		Value: b.Convert(plan.U32, passes), Cond: b.lifter(nil, true).expr(cond(newTranslator(b.Spec, b)), false), Origin: b.origin,
+	})
+}
+
+// markLive turns the homes that are live after items into those live before. With prune it also drops dead exits and nodes.
+func markLive(items []Item, live map[*ir.Buffer]bool, prune bool) {
+	for _, item := range slices.Backward(items) {
+		switch item := item.(type) {
+		case *Block:
+			block := item
+			if !prune {
+				copied := *item
+				block = &copied
+			}
+			block.Exits = slices.DeleteFunc(slices.Clone(block.Exits), func(e Exit) bool { return !live[e.Home] })
+			for _, exit := range block.Exits {
+				live[exit.Home] = exit.Home.Role == plan.Status
+			}
+			for _, home := range block.Prune() {
+				live[home] = true
+			}
+		case *Loop:
+			markLoop(item, live, prune)
+		case *Communicate:
+			for _, home := range item.Writes {
+				live[home] = home.Role != plan.Temp
+			}
+			for _, home := range item.Reads {
+				live[home] = true
+			}
+		}
+	}
+}
+
+func markLoop(loop *Loop, live map[*ir.Buffer]bool, prune bool) {
+	loop.After = maps.Clone(live)
+	for grew := true; grew; {
+		before := maps.Clone(live)
+		markLive(loop.Body, before, false)
+		grew = false
+		for home, isLive := range before {
+			if isLive && !live[home] {
+				live[home], grew = true, true
+			}
+		}
+	}
+	count, fixed := loop.Count.Int()
+	if fixed && count > 0 && loop.Test == nil {
+		markLive(loop.Body, live, prune)
+		return
+	}
+	if prune {
+		markLive(loop.Body, maps.Clone(live), true)
+	}
+	if loop.Test != nil {
+		markLive([]Item{loop.Test}, live, prune)
+	}
+}

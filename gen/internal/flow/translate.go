@@ -1,0 +1,285 @@
+package flow
+
+import (
+	"math"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// A translator rewrites the checked expressions of one statement over the current values.
+type translator struct {
+	*Spec
+	// at is nil for host expressions, which neither load nor fault.
+	at     *builder
+	passes map[*ir.Pass]*ir.Expr
+	vars   map[*ir.Var]*ir.Expr
+	done   map[*ir.Expr]*ir.Expr
+}
+
+func newTranslator(s *Spec, at *builder) *translator {
+	t := &translator{Spec: s, at: at, vars: map[*ir.Var]*ir.Expr{}, done: map[*ir.Expr]*ir.Expr{}}
+	if at != nil {
+		t.passes = at.passes
+	}
+	return t
+}
+
+func (t *translator) withPasses(passes map[*ir.Pass]*ir.Expr) *translator {
+	t.passes = passes
+	return t
+}
+
+// Extent returns a checked expression of dims in its simplest form.
+func (s *Spec) Extent(e *ir.Expr) *ir.Expr { return newTranslator(s, nil).expr(e) }
+
+func (t *translator) all(exprs []*ir.Expr) []*ir.Expr {
+	images := make([]*ir.Expr, len(exprs))
+	for i, e := range exprs {
+		images[i] = t.expr(e)
+	}
+	return images
+}
+
+func (t *translator) expr(e *ir.Expr) *ir.Expr {
+	image, ok := t.done[e]
+	if !ok {
+		image = t.translate(e)
+		t.done[e] = image
+	}
+	return image
+}
+
+func (t *translator) translate(e *ir.Expr) *ir.Expr {
+	switch e.Op {
+	case ir.OpVar:
+		return t.vars[e.Var]
+	case ir.OpPass:
+		return t.passes[e.Pass]
+	case ir.OpLoad:
+		return t.load(e)
+	case ir.OpReduce:
+		return t.reduce(e)
+	case ir.OpLoop:
+		return t.loop(e.FuncLoop())
+	}
+	args := t.all(e.Args)
+	image := t.Rebuild(e, args)
+	if divides := e.Op == ir.OpDiv || e.Op == ir.OpRem || e.Op == ir.OpMod; divides && e.Type.IsInteger() && t.at != nil {
+		return t.checked(t.Apply(ir.OpNe, args[1], t.Zero(e.Type)), image, plan.DivideByZero, t.at.target)
+	}
+	return image
+}
+
+// checked returns value where ok holds, and a fault elsewhere.
+func (t *translator) checked(ok, value *ir.Expr, fault plan.Fault, buffer string) *ir.Expr {
+	if ok.IsBool(true) {
+		return value
+	}
+	site := t.Site(plan.Site{Fault: fault, Rule: t.at.origin.Rule, Buffer: buffer})
+	return t.Select(ok, value, t.Fault(value.Type, site))
+}
+
+func (t *translator) load(e *ir.Expr) *ir.Expr {
+	if parts, ok := t.sparse[e.Buffer]; ok {
+		col := t.narrow(t.expr(e.Args[1]))
+		entry, value, at := t.sparseRow(parts, t.narrow(t.expr(e.Args[0])))
+		sum := t.Reduce(ir.Sum, value, t.Eq(at, col), entry)
+		return t.checked(t.InsideAll([]*ir.Expr{t.narrow(t.expr(e.Args[0])), col}, parts.Shape), sum, plan.BadRead, e.Buffer.Name)
+	}
+	home, subs := t.homes[e.Buffer], t.all(e.Args)
+	boundary := home.Boundary
+	if boundary == nil {
+		boundary = make([]ir.Boundary, len(subs))
+	}
+	for axis, sub := range subs {
+		subs[axis] = t.edge(boundary[axis].Edge, sub, home.Shape[axis])
+	}
+	value, inside := t.Load(t.at.latest(home), subs...), t.Bool(true)
+	for axis := len(subs) - 1; axis >= 0; axis-- {
+		switch extent := home.Shape[axis]; boundary[axis].Edge {
+		case ir.EdgeFault:
+			inside = t.And(t.Inside(subs[axis], extent), inside)
+		case ir.EdgeConstant:
+			value = t.Select(t.Inside(subs[axis], extent), value, boundary[axis].Value)
+		default:
+			if !t.bounded(e.Args[axis], extent) {
+				value = t.Select(t.Less(t.Int(0), extent), value, t.Zero(value.Type))
+			}
+		}
+	}
+	return t.checked(inside, value, plan.BadRead, home.Name)
+}
+
+// bounded reports whether an index in sub runs inside extent, which therefore is not empty.
+func (t *translator) bounded(sub, extent *ir.Expr) bool {
+	return slices.ContainsFunc(sub.Free, func(v *ir.Var) bool {
+		return v.Type == plan.I32 && t.Inside(t.vars[v], extent).IsBool(true)
+	})
+}
+
+// edge returns a subscript of any integer type as an i32, brought inside if the edge does that.
+func (t *translator) edge(edge ir.Edge, sub, extent *ir.Expr) *ir.Expr {
+	switch edge {
+	case ir.EdgeClamp:
+		return t.Apply(ir.OpClamp, t.narrow(sub), extent)
+	case ir.EdgeWrap:
+		if sub.Type != plan.I32 {
+			sub = t.Convert(plan.I32, t.Apply(ir.OpMod, sub, t.Convert(sub.Type, extent)))
+		}
+		return t.Apply(ir.OpWrap, sub, extent)
+	case ir.EdgeMirror:
+		if sub.Type != plan.I32 {
+			last := t.Convert(sub.Type, t.Max(t.Plus(extent, -1), t.Int(0)))
+			period := t.Add(last, last)
+			sub = t.Apply(ir.OpMod, sub, period)
+			sub = t.Convert(plan.I32, t.Min(sub, t.Sub(period, sub)))
+		}
+		return t.Apply(ir.OpMirror, sub, extent)
+	}
+	return t.narrow(sub)
+}
+
+// narrow returns a subscript as an i32 that is on the same side of every buffer.
+func (t *translator) narrow(sub *ir.Expr) *ir.Expr {
+	if sub.Type == plan.I32 {
+		return sub
+	}
+	sub = t.Min(sub, t.Const(sub.Type, math.MaxInt32))
+	if sub.Type.IsSigned() {
+		sub = t.Max(sub, t.Const(sub.Type, math.MaxUint64))
+	}
+	return t.Convert(plan.I32, sub)
+}
+
+// bind gives a range a new index. It starts at 0 if its length is known on the host.
+func (t *translator) bind(source ir.Range, bounds *translator) ir.Range {
+	lo, hi, shift := bounds.expr(source.Lo), bounds.expr(source.Hi), t.Int(0)
+	if length := t.Canonical(t.Sub(hi, lo)); length.OnHost() && lo.Has&(ir.HasFault|ir.HasReduce|ir.HasLoop) == 0 {
+		lo, hi, shift = t.Int(0), length, lo
+	}
+	index := t.LoopIndex(source.Index.Name, lo, hi)
+	t.vars[source.Index] = t.Add(index, shift)
+	return ir.Range{Index: index.Var, Lo: lo, Hi: hi}
+}
+
+func (t *translator) loop(source ir.FuncLoop) *ir.Expr {
+	loop := ir.FuncLoop{Init: t.all(source.Init), Range: t.bind(source.Range, t)}
+	for _, v := range source.Carried {
+		carried := t.NewVar(v.Name, v.Type)
+		t.vars[v] = t.Var(carried)
+		loop.Carried = append(loop.Carried, carried)
+	}
+	loop.While, loop.Next = t.expr(source.While), t.all(source.Next)
+	return t.Loop(loop)[0].Args[0]
+}
+
+// reduce leaves only monoids, argmin and argmax.
+func (t *translator) reduce(e *ir.Expr) *ir.Expr {
+	if sum := t.sparseSum(e); sum != nil {
+		return sum
+	}
+	ranges := e.Ranges()
+	for i, r := range ranges {
+		ranges[i] = t.bind(r, t)
+	}
+	body, cond := t.expr(e.Body()), t.expr(e.Cond())
+	switch e.Reduction {
+	case ir.Count:
+		return t.Reduce(ir.Sum, t.Convert(plan.I32, body), cond, ranges...)
+	case ir.Any, ir.All:
+		return t.Reduce(ir.ReductionOf(e.Reduction.Combiner()), body, cond, ranges...)
+	case ir.Mean:
+		return t.Apply(ir.OpDiv, t.Reduce(ir.Sum, body, cond, ranges...), t.census(e.Type, cond, ranges))
+	case ir.ArgMin, ir.ArgMax:
+		at := t.Reduce(e.Reduction, body, cond, ranges...)
+		shift := t.At(ranges, []*ir.Expr{t.Int(0)}).Apply(t.vars[e.Bound[0]])
+		return t.Select(t.Eq(at, t.Int(-1)), at, t.Add(at, shift))
+	}
+	return t.Reduce(e.Reduction, body, cond, ranges...)
+}
+
+// census returns, as a float, the number of points of ranges at which cond holds.
+func (t *translator) census(float ir.Type, cond *ir.Expr, ranges []ir.Range) *ir.Expr {
+	dependent := slices.ContainsFunc(ranges, func(r ir.Range) bool {
+		return r.Lo.UsesAny(ir.Indexes(ranges)) || r.Hi.UsesAny(ir.Indexes(ranges))
+	})
+	if dependent || !cond.IsBool(true) {
+		return t.Convert(float, t.Reduce(ir.Sum, t.Int(1), cond, ranges...))
+	}
+	points := t.Float(float, 1)
+	for _, r := range ranges {
+		points = t.Mul(points, t.Convert(float, t.Max(t.Sub(r.Hi, r.Lo), t.Int(0))))
+	}
+	return points
+}
+
+// sparseRow returns the range of a row's stored entries, and each one's value and column. A row outside the matrix is empty.
+func (t *translator) sparseRow(parts Sparse, row *ir.Expr) (entries ir.Range, value, col *ir.Expr) {
+	lo, hi := t.Load(parts.Ptr, row), t.Load(parts.Ptr, t.Plus(row, 1))
+	k := t.LoopIndex("entry", lo, hi)
+	return ir.Range{Index: k.Var, Lo: lo, Hi: hi}, t.Load(parts.Values, k), t.Load(parts.Col, k)
+}
+
+// sparseSum returns a sum with a sparse factor as a sum over stored entries, or nil for another reduction.
+func (t *translator) sparseSum(e *ir.Expr) *ir.Expr {
+	if e.Reduction != ir.Sum || len(t.sparse) == 0 {
+		return nil
+	}
+	stored := t.NewVar("stored", e.Type)
+	body, factor := t.replaceFactor(e.Body(), e.Bound, stored, map[*ir.Expr]bool{})
+	if factor == nil {
+		return nil
+	}
+	var outer []ir.Range
+	var columns ir.Range
+	for _, r := range e.Ranges() {
+		if r.Index == factor.Args[1].Var {
+			columns = r
+		} else if columns.Index != nil && (r.Lo.Uses(columns.Index) || r.Hi.Uses(columns.Index)) {
+			return nil
+		} else {
+			outer = append(outer, r)
+		}
+	}
+	for i, r := range outer {
+		outer[i] = t.bind(r, t)
+	}
+	parts, row := t.sparse[factor.Buffer], t.narrow(t.expr(factor.Args[0]))
+	entries, value, col := t.sparseRow(parts, row)
+	t.vars[columns.Index], t.vars[stored] = col, value
+	wanted := t.And(t.Apply(ir.OpLe, t.expr(columns.Lo), col), t.Apply(ir.OpLt, col, t.expr(columns.Hi)), t.expr(e.Cond()))
+	sum := t.checked(t.Inside(row, parts.Shape[0]), t.Reduce(ir.Sum, t.expr(body), wanted, entries), plan.BadRead, factor.Buffer.Name)
+	if len(outer) > 0 {
+		return t.Reduce(ir.Sum, sum, t.Bool(true), outer...)
+	}
+	return sum
+}
+
+// replaceFactor finds one factor A[row, j] of e with j among bound, and returns e with the variable stored in its place.
+func (t *translator) replaceFactor(e *ir.Expr, bound []*ir.Var, stored *ir.Var, seen map[*ir.Expr]bool) (body, factor *ir.Expr) {
+	if seen[e] {
+		return nil, nil
+	}
+	seen[e] = true
+	switch e.Op {
+	case ir.OpLoad:
+		if e.Buffer.Entries != nil && slices.Contains(bound, e.Args[1].Var) && !e.Args[0].Uses(e.Args[1].Var) {
+			stored.Type = e.Type
+			return t.Var(stored), e
+		}
+	case ir.OpMul, ir.OpDiv, ir.OpNeg, ir.OpConvert:
+		for i, arg := range e.Args {
+			if i > 0 && e.Op == ir.OpDiv {
+				break
+			}
+			if body, factor = t.replaceFactor(arg, bound, stored, seen); factor != nil {
+				args := slices.Clone(e.Args)
+				args[i] = body
+				return t.WithArgs(e, args), factor
+			}
+		}
+	}
+	return nil, nil
+}
