@@ -1,0 +1,235 @@
+package compute
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/kiln/kiln/runtime/internal/backend"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// poisonWord is NaN in every float type.
+const poisonWord = 0x7FFF7FFF
+
+// runState is what lasts from one run to the next.
+type runState struct {
+	programs []usage
+	// The buffers with these roles, or -1.
+	params, status int
+	// sent is what the params buffer holds, and next is scratch space for its new contents.
+	sent, next []byte
+	// suspect says that a run since the last Wait may have faulted. Status word 0 gathers their faults.
+	suspect bool
+	profile *profile
+}
+
+// A usage says for each buffer whether a program binds it, and whether it may change it.
+type usage struct{ uses, writes []bool }
+
+func newRunState(p *plan.Plan) runState {
+	withRole := func(role plan.Role) int {
+		return slices.IndexFunc(p.Buffers, func(b plan.Buffer) bool { return b.Role == role })
+	}
+	s := runState{params: withRole(plan.Params), status: withRole(plan.Status), sent: make([]byte, 8*len(p.Params))}
+	for _, program := range p.Programs {
+		u := usage{make([]bool, len(p.Buffers)), make([]bool, len(p.Buffers))}
+		u.add(p, program.Steps)
+		s.programs = append(s.programs, u)
+	}
+	return s
+}
+
+func (u *usage) add(p *plan.Plan, steps []plan.Step) {
+	mark := func(write bool, buffers ...int) {
+		for _, i := range buffers {
+			u.uses[i], u.writes[i] = true, u.writes[i] || write
+		}
+	}
+	for _, step := range steps {
+		switch step := step.(type) {
+		case plan.Dispatch:
+			for binding, i := range step.Buffers {
+				mark(p.Kernels[step.Kernel].Writes[binding], i)
+			}
+		case plan.Fill:
+			mark(true, step.Buffer)
+		case plan.Copy:
+			mark(false, step.From)
+			mark(true, step.To)
+		case plan.Loop:
+			u.add(p, step.Test)
+			u.add(p, step.Body)
+			for _, s := range step.Swaps {
+				mark(true, s.Home, s.Spare)
+			}
+		case plan.Communicate:
+			mark(false, step.Reads...)
+			mark(true, step.Writes...)
+		}
+	}
+}
+
+// Run runs the program with that index in the plan, and waits for it and all runs before it.
+// Params has the bits of each of the plan's params. If ctx ends first, Run returns its error;
+// the buffers that the program writes then hold arbitrary values.
+func (in *Instance) Run(ctx context.Context, program int, params []uint64) error {
+	if err := in.enter(running); err != nil {
+		return err
+	}
+	defer in.leave(running)
+	return in.run(ctx, program, params)
+}
+
+func (in *Instance) run(ctx context.Context, program int, params []uint64) error {
+	in.blocking = true
+	err := in.begin(ctx, program, params)
+	if err == nil {
+		err = in.finish(ctx)
+	}
+	if err != nil {
+		in.rewind()
+		// The faults of a run that was given up must not be charged to the next.
+		in.clearFault()
+	}
+	return in.agree(ctx, err)
+}
+
+// Start is Run without the wait. It keeps no reference to params, and later runs, Writes and Reads are ordered
+// after it. It still blocks on the Go loops, for a loop with while or until, and when many runs are in flight.
+func (in *Instance) Start(program int, params []uint64) error {
+	if err := in.enter(running); err != nil {
+		return err
+	}
+	defer in.leave(running)
+	defer in.rewind()
+	ctx := context.Background()
+	in.blocking = false
+	if err := in.begin(ctx, program, params); err != nil {
+		return err
+	}
+	return in.flush(ctx, false)
+}
+
+// Wait waits for all started runs, and returns their fault if any. If ctx ends first they go on, and Wait may be called again.
+func (in *Instance) Wait(ctx context.Context) error {
+	if err := in.enter(running); err != nil {
+		return err
+	}
+	defer in.leave(running)
+	defer in.rewind()
+	return in.agree(ctx, in.finish(ctx))
+}
+
+// begin walks a program, and leaves its last segment open.
+func (in *Instance) begin(ctx context.Context, program int, params []uint64) error {
+	if program < 0 || program >= len(in.programs) {
+		return invalid("%s has no program %d", in.plan.Name, program)
+	}
+	if len(params) != len(in.plan.Params) {
+		return invalid("%s takes %d params, got %d", in.plan.Name, len(in.plan.Params), len(params))
+	}
+	if err := in.followOwners(); err != nil {
+		return err
+	}
+	u := &in.programs[program]
+	if err := in.setParams(params, in.params >= 0 && u.uses[in.params]); err != nil {
+		return err
+	}
+	for i := range in.slots {
+		s := &in.slots[i]
+		if s.storage == nil || !u.uses[i] {
+			continue
+		}
+		if err := in.settle(i); err != nil {
+			return err
+		}
+		s.fresh = s.fresh && !u.writes[i]
+	}
+	if in.status >= 0 && u.uses[in.status] && len(in.plan.Sites) > 0 {
+		in.suspect = true
+	}
+	if in.device.poison {
+		in.transfer(backend.Op{Kind: backend.Fill, To: in.arena.region(in.binding.ArenaBytes), Word: poisonWord})
+	}
+	return in.walk(ctx, in.plan.Programs[program].Steps)
+}
+
+// setParams gives the params to the host's expressions, and to the device if kernels read them and they have changed.
+func (in *Instance) setParams(params []uint64, bound bool) error {
+	in.next = in.next[:0]
+	for i, bits := range params {
+		in.next = binary.LittleEndian.AppendUint64(in.next, bits)
+		switch in.plan.Params[i].Type {
+		case plan.I32:
+			in.env.Params[i] = int64(int32(bits))
+		case plan.U64:
+			in.env.Params[i] = int64(min(bits, math.MaxInt64))
+		default:
+			in.env.Params[i] = int64(bits)
+		}
+	}
+	if !bound || bytes.Equal(in.next, in.sent) {
+		return nil
+	}
+	if err := in.write(in.params, 0, in.next[:min(int64(len(in.next)), in.region(in.params).Size)]); err != nil {
+		return err
+	}
+	in.sent, in.next = in.next, in.sent
+	return nil
+}
+
+// finish ends the open segment with copies of the status and of the small results that the host is likely to read, and waits.
+func (in *Instance) finish(ctx context.Context) error {
+	brings := func(i int) bool {
+		s := &in.slots[i]
+		return s.wanted && !s.fresh && s.rank == 0 && s.valid == s.extent.Bytes && s.valid <= smallBytes && in.plan.Buffers[i].Role != plan.In
+	}
+	first := true
+	for i := range in.slots {
+		if brings(i) || i == in.status && in.suspect {
+			if first {
+				in.barrier()
+				first = false
+			}
+			if err := in.fetch(i); err != nil {
+				return err
+			}
+		}
+	}
+	if err := in.complete(ctx); err != nil {
+		return err
+	}
+	for i := range in.slots {
+		if brings(i) {
+			in.slots[i].fresh, in.slots[i].wanted = true, false
+		}
+	}
+	return in.takeFault()
+}
+
+func (in *Instance) takeFault() error {
+	if !in.suspect {
+		return nil
+	}
+	word := in.statusWord(0)
+	if word == plan.Unset {
+		in.suspect = false
+		return nil
+	}
+	in.clearFault()
+	if int64(word) >= int64(len(in.plan.Sites)) {
+		return invalid("%s: a kernel reports fault %d, which the plan does not have", in.plan.Name, word)
+	}
+	site := in.plan.Sites[word]
+	return &FaultError{Fault: site.Fault, Rule: site.Rule, Buffer: site.Buffer}
+}
+
+func (in *Instance) clearFault() {
+	if in.suspect {
+		in.transfer(in.rearmOp(0))
+		in.suspect = false
+	}
+}

@@ -1,0 +1,184 @@
+package compute
+
+import (
+	"context"
+	"encoding/binary"
+
+	"github.com/kiln/kiln/runtime/internal/backend"
+	"github.com/kiln/kiln/runtime/internal/derive"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// A segment is the part of a run that goes to the device in one submission.
+//
+// Each run walks its steps and writes down a trace: the dims, then a few numbers for each op, with loops unrolled, swaps
+// applied and varying expressions evaluated. That costs nanoseconds an op. The trace says all there is to know about
+// the commands, so it is their key in the cache, and only a new trace is decoded and recorded.
+type segment struct {
+	trace []byte
+	// cost estimates how long the device will take, in bytes of memory traffic.
+	cost int64
+	// unordered says that there is an op since the last barrier.
+	unordered bool
+}
+
+// A code starts each op of a trace. The comments name the numbers that follow.
+type code int64
+
+const (
+	codeBarrier  code = iota
+	codeDispatch      // kernel, number of buffers, buffers, values of derive.Kernel.Varying
+	codeFill          // buffer, word
+	codeCopy          // from, to
+	codeFetch         // buffer, which goes to its mirror
+	codeRearm         // index of the status word that becomes plan.Unset
+)
+
+// segmentOps bounds the ops of a segment, roughly.
+const segmentOps = 512
+
+// segmentCost returns the cost at which a segment should end. Short segments
+// keep a run cancellable and clear of the driver's watchdog.
+func segmentCost(kind backend.Kind) int64 {
+	if kind == backend.Discrete {
+		return 16 << 30
+	}
+	return 1 << 30
+}
+
+func (s *segment) put(n int64) { s.trace = binary.AppendVarint(s.trace, n) }
+
+// emit starts an op.
+func (in *Instance) emit(c code, numbers ...int64) {
+	if len(in.trace) == 0 {
+		in.trace = append(in.trace, in.binding.key...)
+	}
+	in.put(int64(c))
+	for _, n := range numbers {
+		in.put(n)
+	}
+	in.unordered = c != codeBarrier
+	if in.unordered {
+		in.cost += in.budget / segmentOps
+	}
+}
+
+func (in *Instance) barrier() {
+	if in.unordered {
+		in.emit(codeBarrier)
+	}
+}
+
+// use returns where buffer i is now, given the swaps so far, and counts its traffic.
+func (in *Instance) use(i int) int64 {
+	in.cost += in.binding.Buffers[i].Bytes
+	return int64(in.where[i])
+}
+
+func (in *Instance) dispatch(d plan.Dispatch) {
+	kernel := &in.binding.Kernels[d.Kernel]
+	if kernel.Idle {
+		return
+	}
+	in.emit(codeDispatch, int64(d.Kernel), int64(len(d.Buffers)))
+	for _, i := range d.Buffers {
+		in.put(in.use(i))
+	}
+	for _, e := range kernel.Varying {
+		in.put(e.Eval(&in.env))
+	}
+}
+
+// fetch adds a copy of buffer i to its mirror. The mirror is in.mirror(in.where[i]), once the segment has been awaited.
+func (in *Instance) fetch(i int) error {
+	if err := in.reserveMirror(in.where[i]); err != nil {
+		return err
+	}
+	in.emit(codeFetch, in.use(i))
+	return nil
+}
+
+// A recording is the commands of a segment.
+type recording struct {
+	commands backend.Commands
+	lastUse  backend.Ticket
+}
+
+// release frees a recording once no run uses it.
+func (in *Instance) release(r *recording) {
+	// A device that fails here fails the next wait too, which reports it.
+	_ = in.await(context.Background(), r.lastUse)
+	r.commands.Free()
+}
+
+// flush ends the segment and submits it, without waiting; in.last is then its ticket.
+// Awaited says that a wait will follow soon.
+func (in *Instance) flush(ctx context.Context, awaited bool) error {
+	trace := in.trace
+	in.segment = segment{trace: trace[:0]}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if len(trace) == 0 {
+		return in.submit(ctx, nil, awaited)
+	}
+	if in.profile != nil {
+		return in.time(ctx, in.decode(trace))
+	}
+	r, ok := in.recordings.Get(trace)
+	in.device.stats.Commands.Count(ok)
+	if !ok {
+		ops := in.decode(trace)
+		commands, err := in.queue.Record(ops)
+		if err != nil {
+			return err
+		}
+		r = &recording{commands: commands}
+		in.device.stats.Commands.Evicted(in.recordings.Add(trace, r, len(ops)))
+	}
+	if err := in.submit(ctx, r.commands, awaited); err != nil {
+		return err
+	}
+	r.lastUse = in.last
+	return ctx.Err()
+}
+
+// decode turns a trace into ops.
+func (in *Instance) decode(trace []byte) (ops []backend.Op) {
+	trace = trace[len(in.binding.key):]
+	next := func() int64 {
+		n, size := binary.Varint(trace)
+		trace = trace[size:]
+		return n
+	}
+	for len(trace) > 0 {
+		var op backend.Op
+		switch code(next()) {
+		case codeDispatch:
+			kernel := &in.binding.Kernels[next()]
+			op = backend.Op{Kind: backend.Dispatch, Bindings: make([]backend.Region, next())}
+			for b := range op.Bindings {
+				i := int(next())
+				op.Bindings[b] = in.region(i).Slice(0, in.binding.Buffers[i].Padded())
+			}
+			values := make([]int64, len(kernel.Varying))
+			for v := range values {
+				values[v] = next()
+			}
+			op.Launch = kernel.Launch(&in.env, values)
+		case codeFill:
+			op = backend.Op{Kind: backend.Fill, To: in.region(int(next())), Word: uint32(next())}
+			op.To.Size = derive.RoundUp(op.To.Size, 4)
+		case codeCopy:
+			op = backend.Op{Kind: backend.Copy, From: in.region(int(next())), To: in.region(int(next()))}
+		case codeFetch:
+			op = in.mirrorOp(int(next()))
+		case codeRearm:
+			op = in.rearmOp(next())
+		}
+		if op.Kind == backend.Barrier || op.Kind == backend.Dispatch || op.To.Size > 0 {
+			ops = append(ops, op)
+		}
+	}
+	return ops
+}

@@ -1,0 +1,130 @@
+package compute
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kiln/kiln/runtime/internal/backend"
+	"github.com/kiln/kiln/runtime/plan"
+	"github.com/kiln/kiln/runtime/sparse"
+)
+
+// A Sparse is a csr buffer of an instance. It starts with no entries.
+type Sparse[T Element] struct{ handle }
+
+// SparseOf returns the csr buffer with a name. If there is none with elements of type T, its Write fails.
+func SparseOf[T Element](in *Instance, name string) *Sparse[T] {
+	s := &Sparse[T]{in.findSparse(name)}
+	if s.err == nil {
+		s.err = checkElement[T](name, in.plan.Buffers[in.plan.Sparse[s.index].Values].Type)
+	}
+	return s
+}
+
+func (in *Instance) findSparse(name string) handle {
+	h := handle{in: in, index: slices.IndexFunc(in.plan.Sparse, func(s plan.Sparse) bool { return s.Name == name })}
+	if h.index < 0 {
+		h.err = invalid("%s has no csr buffer %q", in.plan.Name, name)
+	}
+	return h
+}
+
+// Write validates m and replaces the matrix, which may have any number of entries.
+func (s *Sparse[T]) Write(m sparse.CSR[T]) error {
+	return s.writeSparse(pattern{Rows: m.Rows, Cols: m.Cols, Ptr: m.Ptr, Col: m.Col}, bytesOf(m.Values))
+}
+
+// WriteSparseBytes is Sparse.Write for a csr buffer of any type, given the stored bytes of its values.
+func WriteSparseBytes(in *Instance, name string, rows, cols int, ptr, col []int32, values []byte) error {
+	return in.findSparse(name).writeSparse(pattern{Rows: rows, Cols: cols, Ptr: ptr, Col: col}, values)
+}
+
+// A pattern is a matrix without its values.
+type pattern = sparse.CSR[struct{}]
+
+func (h handle) writeSparse(m pattern, values []byte) error {
+	if h.err != nil {
+		return h.err
+	}
+	in, s := h.in, &h.in.plan.Sparse[h.index]
+	if err := in.enter(exclusive); err != nil {
+		return err
+	}
+	defer in.leave(exclusive)
+	return in.writeSparseRanks(s, m, values)
+}
+
+// checkSparse says why m and values cannot be the contents of s.
+func (in *Instance) checkSparse(s *plan.Sparse, m pattern, values []byte) error {
+	if rows, cols := s.Rows.Eval(&in.env), s.Cols.Eval(&in.env); int64(m.Rows) != rows || int64(m.Cols) != cols {
+		return invalid("buffer %s is %d by %d, but the matrix is %d by %d", s.Name, rows, cols, m.Rows, m.Cols)
+	}
+	t := in.plan.Buffers[s.Values].Type
+	if len(values)%t.Size() != 0 {
+		return invalid("buffer %s: %d bytes are not a whole number of %s values", s.Name, len(values), t)
+	}
+	m.Values = make([]struct{}, len(values)/t.Size())
+	if err := m.Validate(); err != nil {
+		return fmt.Errorf("%w: buffer %s: %w", ErrInvalid, s.Name, err)
+	}
+	return nil
+}
+
+// storeSparse binds dims, in which it sets the number of entries, and writes a valid matrix.
+func (in *Instance) storeSparse(s *plan.Sparse, dims []int64, ptr, col []int32, values []byte) error {
+	dims[s.Entries] = int64(len(col))
+	if err := in.bind(dims); err != nil {
+		return err
+	}
+	// Kernels trust the row pointers, so the matrix stays empty until all else has arrived.
+	in.discard(s.Ptr)
+	if err := in.write(s.Col, 0, bytesOf(col)); err != nil {
+		return err
+	}
+	if err := in.write(s.Values, 0, values); err != nil {
+		return err
+	}
+	return in.write(s.Ptr, 0, bytesOf(ptr))
+}
+
+// discard makes stored buffer i zero.
+func (in *Instance) discard(i int) { in.slots[i].valid, in.slots[i].fresh = 0, false }
+
+// countKeptEntries sets the number of entries in dims to those that each matrix keeps: the
+// leading rows' if only the number of rows changes, else none.
+func (in *Instance) countKeptEntries(dims []int64) error {
+	for i := range in.plan.Sparse {
+		s := &in.plan.Sparse[i]
+		rows, cols := in.sparseShape(s, in.binding.Dims)
+		newRows, newCols := in.sparseShape(s, dims)
+		switch {
+		case newCols != cols:
+			dims[s.Entries] = 0
+		case newRows < rows:
+			if err := in.read(s.Ptr, 4*newRows, bytesOf(in.entries[:])); err != nil {
+				return err
+			}
+			dims[s.Entries] = int64(in.entries[0])
+		}
+	}
+	return nil
+}
+
+// fitRowPointers completes a resize from old: a matrix without entries is all zero, and new rows are empty.
+func (in *Instance) fitRowPointers(old *binding) {
+	for i := range in.plan.Sparse {
+		s := &in.plan.Sparse[i]
+		entries, ptr, had := in.binding.Dims[s.Entries], in.region(s.Ptr), old.Buffers[s.Ptr].Bytes
+		if entries == 0 {
+			in.discard(s.Ptr)
+		} else if ptr.Size > had && in.slots[s.Ptr].valid == had {
+			in.transfer(backend.Op{Kind: backend.Fill, To: ptr.Slice(had, ptr.Size-had), Word: uint32(entries)})
+			in.slots[s.Ptr].valid = ptr.Size
+		}
+	}
+}
+
+func (in *Instance) sparseShape(s *plan.Sparse, dims []int64) (rows, cols int64) {
+	env := plan.Env{Dims: dims}
+	return max(s.Rows.Eval(&env), 0), s.Cols.Eval(&env)
+}

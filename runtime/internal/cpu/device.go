@@ -1,0 +1,75 @@
+// Package cpu runs the Go loops of a plan.
+package cpu
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/kiln/kiln/runtime/internal/backend"
+	"github.com/kiln/kiln/runtime/internal/team"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// Info describes the device. It has no workgroups, so those limits are 0.
+var Info = backend.Info{Name: "go", Kind: backend.Go, MaxBindings: math.MaxInt, BindingBytes: math.MaxInt}
+
+type device struct {
+	team *team.Team
+	// Go cannot recover from running out of memory, so requests that are sure to are refused.
+	held     atomic.Int64
+	capacity int64
+}
+
+// Open returns a device that runs large kernels on t.
+func Open(t *team.Team) backend.Device { return &device{team: t, capacity: machineBytes()} }
+
+func (d *device) Info() *backend.Info { return &Info }
+
+func (d *device) Close() error { return nil }
+
+type memory struct {
+	device *device
+	bytes  []byte
+}
+
+func (d *device) Alloc(size int64, _ backend.Place) (backend.Memory, error) {
+	if size > d.capacity-d.held.Load() {
+		return nil, fmt.Errorf("allocating %d bytes: %w: the machine has %d", size, backend.ErrOutOfMemory, d.capacity)
+	}
+	d.held.Add(size)
+	return &memory{d, aligned(size)}, nil
+}
+
+// aligned returns size bytes that start at a multiple of 8.
+func aligned(size int64) []byte {
+	words := make([]uint64, (size+7)/8)
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), size)
+}
+
+func (m *memory) Size() int64 { return int64(len(m.bytes)) }
+
+func (m *memory) Bytes() []byte { return m.bytes }
+
+func (m *memory) Free() {
+	m.device.held.Add(-m.Size())
+	m.bytes = nil
+}
+
+func (d *device) NewQueue(plan.Files) (backend.Queue, error) {
+	return &queue{
+		team:   d.team,
+		copier: team.Copier{Team: d.team},
+		phase:  phaseJob{frames: make([]plan.Frame, d.team.Size())},
+	}, nil
+}
+
+// addressableBytes bounds the heap by the width of a pointer.
+func addressableBytes() int64 {
+	if math.MaxInt == math.MaxInt32 || runtime.GOARCH == "wasm" {
+		return math.MaxInt32
+	}
+	return 1 << 47
+}

@@ -1,0 +1,18 @@
+//go:build !(((linux && !android) || (darwin && !ios) || windows) && (amd64 || arm64))
+
+package vk
+
+import (
+	"fmt"
+	"runtime"
+)
+
+func openLoader() (uintptr, error) {
+	return 0, fmt.Errorf("not available on %s/%s", runtime.GOOS, runtime.GOARCH)
+}
+
+// Without a loader there is no function to call.
+
+func invoke(uintptr, []uintptr) uintptr { panic("vk: no loader") }
+
+func newCallback(messageCallback) uintptr { panic("vk: no loader") }

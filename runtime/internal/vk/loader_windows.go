@@ -1,0 +1,14 @@
+//go:build amd64 || arm64
+
+package vk
+
+import "syscall"
+
+// openLoader returns vkGetInstanceProcAddr.
+func openLoader() (uintptr, error) {
+	library, err := syscall.LoadLibrary("vulkan-1.dll")
+	if err != nil {
+		return 0, err
+	}
+	return syscall.GetProcAddress(library, "vkGetInstanceProcAddr")
+}

@@ -1,0 +1,179 @@
+package vulkan
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/kiln/kiln/runtime/internal/backend"
+	"github.com/kiln/kiln/runtime/internal/vk"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// maxPipelines is the number of pipelines past which a queue drops those that no recording uses.
+const maxPipelines = 512
+
+// A layout serves all kernels with the same number of bindings.
+type layout struct {
+	set      vk.DescriptorSetLayout
+	pipeline vk.PipelineLayout
+}
+
+func (d *device) layout(bindings int) (l layout, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if l, ok := d.layouts[bindings]; ok {
+		return l, nil
+	}
+	list := make([]vk.DescriptorSetLayoutBinding, bindings)
+	for i := range list {
+		list[i] = vk.DescriptorSetLayoutBinding{
+			Binding:         uint32(i),
+			DescriptorType:  vk.DescriptorTypeStorageBuffer,
+			DescriptorCount: 1,
+			StageFlags:      vk.ShaderStageCompute,
+		}
+	}
+	if l.set, err = d.api.CreateDescriptorSetLayout(d.handle, list); err != nil {
+		return layout{}, err
+	}
+	push := vk.PushConstantRange{StageFlags: vk.ShaderStageCompute, Size: 4 * (1 + plan.MaxArgs)}
+	if l.pipeline, err = d.api.CreatePipelineLayout(d.handle, l.set, push); err != nil {
+		d.api.Destroy(d.handle, l.set)
+		return layout{}, err
+	}
+	d.layouts[bindings] = l
+	return l, nil
+}
+
+type pipeline struct {
+	handle vk.Pipeline
+	layout layout
+	users  int // dispatches in live recordings
+}
+
+// pipeline returns the pipeline of a dispatch, building it on first use.
+func (q *queue) pipeline(op *backend.Op) (*pipeline, error) {
+	constants := make([]int32, plan.FirstConstantID, plan.FirstConstantID+len(op.Launch.Constants))
+	constants[plan.SubgroupSizeID] = int32(q.device.info.SubgroupSize)
+	if q.device.adapter.capsLoops() {
+		constants[plan.CapsLoopsID] = 1
+	}
+	constants[plan.InvocationsID] = op.Launch.Invocations
+	constants = append(constants, op.Launch.Constants...)
+
+	key := fmt.Sprint(op.Launch.Shader, len(op.Bindings), constants)
+	if p := q.pipelines[key]; p != nil {
+		return p, nil
+	}
+	if len(q.pipelines) >= maxPipelines {
+		q.dropUnusedPipelines()
+	}
+	p := new(pipeline)
+	var err error
+	if p.layout, err = q.device.layout(len(op.Bindings)); err == nil {
+		p.handle, err = q.build(op.Launch.Shader, constants, p.layout)
+	}
+	if err != nil {
+		return nil, failure("building kernel "+op.Launch.Kernel.Name, err)
+	}
+	q.pipelines[key] = p
+	return p, nil
+}
+
+func (q *queue) dropUnusedPipelines() {
+	for key, p := range q.pipelines {
+		if p.users == 0 {
+			q.api.Destroy(q.device.handle, p.handle)
+			delete(q.pipelines, key)
+		}
+	}
+}
+
+func (q *queue) build(shader string, constants []int32, l layout) (vk.Pipeline, error) {
+	d := q.device
+	if q.shaders == nil {
+		return 0, errors.New("the plan has no shaders")
+	}
+	spirv, err := q.shaders.ReadFile(shader)
+	if err != nil {
+		return 0, err
+	}
+	code, err := words(spirv)
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", shader, err)
+	}
+	module, err := q.api.CreateShaderModule(d.handle, code)
+	if err != nil {
+		return 0, err
+	}
+	defer q.api.Destroy(d.handle, module)
+
+	// Each pipeline has a cache file of its own, so processes never have to merge theirs.
+	p := &d.adapter.properties
+	key := fmt.Appendln(nil, p.VendorID, p.DeviceID, p.DriverVersion, p.PipelineCacheUUID, d.info.Features, constants)
+	key = append(key, spirv...)
+	saved := d.options.Cache.Get(key)
+	d.options.Stats.Pipelines.Count(saved != nil)
+	cache, err := q.api.CreatePipelineCache(d.handle, saved)
+	if err != nil {
+		return 0, err
+	}
+	defer q.api.Destroy(d.handle, cache)
+
+	handle, err := q.api.CreateComputePipeline(d.handle, cache, &vk.ComputePipelineCreateInfo{
+		Header: vk.Header{SType: vk.StructureTypeComputePipelineCreateInfo},
+		Stage:  d.stage(module, constants),
+		Layout: l.pipeline,
+	})
+	if err != nil {
+		return 0, err
+	}
+	if saved == nil {
+		if data, err := q.api.GetPipelineCacheData(d.handle, cache); err == nil {
+			d.options.Cache.Put(key, data)
+		}
+	}
+	return handle, nil
+}
+
+func (d *device) stage(module vk.ShaderModule, constants []int32) vk.PipelineShaderStageCreateInfo {
+	entries := make([]vk.SpecializationMapEntry, len(constants))
+	for i := range entries {
+		entries[i] = vk.SpecializationMapEntry{ConstantID: uint32(i), Offset: uint32(4 * i), Size: 4}
+	}
+	stage := vk.PipelineShaderStageCreateInfo{
+		Header: vk.Header{SType: vk.StructureTypePipelineShaderStageCreateInfo},
+		Stage:  vk.ShaderStageCompute,
+		Module: module,
+		Name:   vk.CString("main"),
+		SpecializationInfo: &vk.SpecializationInfo{
+			MapEntryCount: uint32(len(entries)),
+			MapEntries:    &entries[0],
+			DataSize:      uintptr(4 * len(constants)),
+			Data:          &constants[0],
+		},
+	}
+	if d.info.Features&plan.Subgroups != 0 && int64(constants[plan.InvocationsID])%d.info.SubgroupSize == 0 {
+		stage.Flags = vk.PipelineShaderStageCreateRequireFullSubgroups
+	}
+	return stage
+}
+
+// words decodes SPIR-V. Drivers crash on a damaged module, so it checks that the instructions fill the file and end a function.
+func words(spirv []byte) ([]uint32, error) {
+	const magic, headerWords, opFunctionEnd = 0x07230203, 5, 56
+	code := make([]uint32, len(spirv)/4)
+	for i := range code {
+		code[i] = binary.LittleEndian.Uint32(spirv[4*i:])
+	}
+	next, last := headerWords, uint32(0)
+	for next < len(code) && code[next]>>16 > 0 {
+		last = code[next] & 0xFFFF
+		next += int(code[next] >> 16)
+	}
+	if 4*next != len(spirv) || code[0] != magic || last != opFunctionEnd {
+		return nil, errors.New("not a whole SPIR-V module; run go generate again")
+	}
+	return code, nil
+}
