@@ -1,5 +1,10 @@
 {{/* Float arithmetic with IEEE 754's special values, which GLSL's own functions need not keep. */}}
 
+{{define "zero"}}
+// Lavapipe folds NaN * 0 and 0 / 0 even where they are precise, so this is a zero that it cannot see.
+{{.T}} k_zero_{{.N}}() { return {{.T}}(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
+{{end}}
+
 {{define "min_float"}}
 {{.T}} k_min_{{.N}}({{.T}} a, {{.T}} b) { return mix(b, a, a < b || isnan(a)); }
 {{end}}

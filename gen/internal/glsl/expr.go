@@ -157,9 +157,21 @@ func (p *printer) expr(e *ir.Expr) code {
 	}
 	args := make([]code, len(e.Args))
 	for i, arg := range e.Args {
-		args[i] = p.expr(arg)
+		if rounds(e) {
+			args[i] = p.operand(arg)
+		} else {
+			args[i] = p.expr(arg)
+		}
 	}
 	return p.apply(e, args)
+}
+
+// operand prints an operand of float arithmetic.
+func (p *printer) operand(e *ir.Expr) code {
+	if e.Op == ir.OpConst && e.Bits == 0 {
+		return p.function("zero", e.Type)
+	}
+	return p.expr(e)
 }
 
 // contract prints a sum with a product as fma, which being precise keeps the driver from doing.
@@ -169,7 +181,7 @@ func (p *printer) contract(e *ir.Expr) (code, bool) {
 	}
 	for _, side := range []int{1, 0} {
 		if product := e.Args[side]; product.Op == ir.OpMul {
-			a, b, c := p.expr(product.Args[0]), p.expr(product.Args[1]), p.expr(e.Args[1-side])
+			a, b, c := p.operand(product.Args[0]), p.operand(product.Args[1]), p.operand(e.Args[1-side])
 			if e.Op == ir.OpSub && side == 1 {
 				a = prefix("-", a)
 			} else if e.Op == ir.OpSub {
