@@ -1,0 +1,149 @@
+package goloops
+
+import (
+	"slices"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/kir"
+)
+
+// A window is the run of an array that a loop steps through. Cutting it out first takes
+// the bounds check and the index arithmetic out of the loop.
+type window struct {
+	array *kir.Memory
+	start *ir.Expr
+}
+
+func (p *printer) loop(s *kir.For) []jen.Code {
+	windows, names, counter := p.findWindows(s)
+	advance := p.advance(s.Carries)
+	body := append(p.block(s.Body), advance...)
+	if len(body) == 0 && len(s.Carries) == 0 {
+		return nil
+	}
+	var lines []jen.Code
+	for _, c := range s.Carries {
+		lines = append(lines, p.define(c.Var, p.expr(c.Init).typed()))
+		if !p.live(c.Var) {
+			lines = append(lines, jen.Id("_").Op("=").Id(p.vars[c.Var]))
+		}
+	}
+	index := p.vars[s.Index]
+	var cuts []jen.Code
+	count := jen.Id("")
+	for i, w := range windows {
+		if p.used[names[i]] {
+			cuts = append(cuts, jen.Id(names[i]).Op(":=").Add(p.use(p.arrays[w.array])).
+				Index(p.expr(w.start).bare(), jen.Empty()).Index(jen.Empty(), count))
+		}
+	}
+	if len(cuts) == 0 {
+		step := jen.Id(index).Op("++")
+		if !s.Step.IsInt(1) {
+			step = jen.Id(index).Op("+=").Add(p.expr(s.Step).bare())
+		}
+		return append(lines, jen.For(p.define(s.Index, p.expr(s.Lo).typed()), jen.Id(index).Op("<").Add(p.expr(s.Hi).above(rankCompare)), step).Block(body...))
+	}
+
+	if p.live(s.Index) {
+		value := jen.Int32().Call(jen.Id(counter))
+		if !s.Lo.IsInt(0) {
+			value = jen.Add(p.expr(s.Lo).above(rankSum - 1)).Op("+").Add(value)
+		}
+		body = slices.Insert(body, 0, p.define(s.Index, value))
+	}
+	passes := p.table.Canonical(p.table.Apply(ir.OpSub, s.Hi, s.Lo))
+	if n, ok := passes.Int(); ok && n > 0 {
+		*count = *jen.Lit(int(n))
+		return append(slices.Concat(lines, cuts), jen.For(jen.Id(counter).Op(":=").Range().Add(count)).Block(body...))
+	}
+	// The windows of a loop without passes may lie anywhere.
+	*count = *jen.Id(p.name("n"))
+	cuts = slices.Insert(cuts, 0, jen.Code(jen.Add(count).Op(":=").Int().Call(p.expr(passes).variable().bare())))
+	return append(lines, jen.If(p.expr(p.table.Apply(ir.OpLt, s.Lo, s.Hi)).bare()).
+		Block(append(cuts, jen.For(jen.Id(counter).Op(":=").Range().Add(count)).Block(body...))...))
+}
+
+// advance gives the carries their next values: one by one unless a later one reads an earlier.
+func (p *printer) advance(carries []kir.Carry) []jen.Code {
+	var names, values, lines []jen.Code
+	together := false
+	for i, c := range carries {
+		if c.Next.Var == c.Var {
+			continue
+		}
+		together = together || slices.ContainsFunc(carries[i+1:], func(later kir.Carry) bool { return later.Next.Uses(c.Var) })
+		name, value := jen.Id(p.vars[c.Var]), p.expr(c.Next).bare()
+		names, values, lines = append(names, name), append(values, value), append(lines, jen.Add(name).Op("=").Add(value))
+	}
+	if together {
+		return []jen.Code{jen.List(names...).Op("=").List(values...)}
+	}
+	return lines
+}
+
+// findWindows gives a window to each access that an innermost loop makes in every pass, one element further each time.
+func (p *printer) findWindows(s *kir.For) (windows []window, names []string, counter string) {
+	local := map[*ir.Var]bool{s.Index: true}
+	for _, c := range s.Carries {
+		local[c.Var] = true
+	}
+	if !s.Step.IsInt(1) || !straight(s.Body, local) {
+		return nil, nil, ""
+	}
+	for _, stmt := range s.Body {
+		var w window
+		switch access := stmt.(type) {
+		case *kir.Load:
+			if access.If == nil {
+				w = window{access.From, access.Index}
+			}
+		case *kir.Store:
+			w = window{access.To, access.Index}
+		}
+		if w.array == nil {
+			continue
+		}
+		slope, rest, linear := p.table.Poly(w.start).Linear(p.table.Var(s.Index))
+		step, constant := slope.Const()
+		if !linear || !constant || step != 1 || slices.ContainsFunc(p.table.FromPoly(rest).Free, func(v *ir.Var) bool { return local[v] }) {
+			continue
+		}
+		w.start = p.table.FromPoly(rest.Add(p.table.Poly(s.Lo)))
+		if counter == "" {
+			counter = p.name("at")
+		}
+		if !slices.Contains(windows, w) {
+			windows, names = append(windows, w), append(names, p.name(w.array.Name+" run"))
+		}
+		p.windows[stmt] = element{names[slices.Index(windows, w)], counter}
+	}
+	return windows, names, counter
+}
+
+// straight reports whether a block has no loop and no break. It adds the variables that it defines to local.
+func straight(block kir.Block, local map[*ir.Var]bool) bool {
+	for _, stmt := range block {
+		switch s := stmt.(type) {
+		case *kir.Let:
+			local[s.Dst] = true
+		case *kir.Load:
+			local[s.Dst[0]] = true
+		case *kir.If:
+			for _, m := range s.Merges {
+				local[m.Out] = true
+			}
+			if !straight(s.Then, local) || !straight(s.Else, local) {
+				return false
+			}
+		case *kir.For, *kir.Break:
+			return false
+		}
+	}
+	return true
+}
+
+// An element is the names of a window and of the counter that walks it.
+type element struct{ window, counter string }

@@ -1,0 +1,53 @@
+package loops
+
+import "math"
+
+// The functions here are small enough to inline, which matters more than their length: a call spills every register.
+
+const (
+	expSteps  = 256
+	tanhSteps = 32
+)
+
+// powers has the bits of 2^(i/expSteps), less what adding i<<44 will put there. tanhs has tanh(i/tanhSteps), for a signed i.
+var powers, tanhs = func() (powers [expSteps]uint64, tanhs [1024]float32) {
+	for i := range powers {
+		powers[i] = math.Float64bits(math.Exp2(float64(i)/expSteps)) - uint64(i)<<44
+	}
+	for i := range len(tanhs) / 2 {
+		tanhs[i] = float32(math.Tanh(float64(i) / tanhSteps))
+		// This makes tanhs[0] the negative zero, which keeps the sign of whatever is added to it.
+		tanhs[-i&(len(tanhs)-1)] = -tanhs[i]
+	}
+	return powers, tanhs
+}()
+
+// Exp returns e to the power x, within 1 ULP.
+func Exp(x float32) float32 {
+	if x*x > 200*200 {
+		x = Select[float32](x > 0, 200, -200)
+	}
+	// The sum rounds to a multiple of 1/expSteps, and has that number of steps in its low bits.
+	const rounder, step = 0x3p51 / expSteps, math.Ln2
+	z := float64(x) * math.Log2E
+	n := math.Float64bits(z + rounder)
+	z -= math.Float64frombits(n) - rounder
+	return float32(math.Float64frombits(powers[byte(n)]+n<<44) * (1 + z*(step+z*(step*step/2))))
+}
+
+// Tanh returns the hyperbolic tangent of x, within 3 ULP.
+func Tanh(x float32) float32 {
+	if x > 10 {
+		return 1
+	}
+	if x < -10 {
+		return -1
+	}
+	// With a the nearest step, tanh(a + b) is (tanh a + tanh b) / (1 + tanh a * tanh b).
+	const rounder = 0x3p22 / tanhSteps
+	sum := x + rounder
+	a := tanhs[math.Float32bits(sum)%1024]
+	x -= sum - rounder
+	x *= 1 - x*x*(1.0/3)
+	return (a + x) / (1 + a*x)
+}
