@@ -27,6 +27,7 @@ type Options struct {
 	// Capacity, unless 0, is the size to reach. The search stops there instead of going on to the lower bound.
 	Capacity int64
 	// Steps bounds the search. It counts work and not time, so the same input always gives the same layout.
+	// A billion steps take a second or two. Inputs of more than 2,048 buffers are not searched.
 	Steps int
 }
 
@@ -53,7 +54,7 @@ func Plan(buffers []Buffer, opts Options) (Layout, error) {
 		return Layout{}, err
 	}
 	goal := max(p.peak, opts.Capacity/p.unit)
-	layout := p.layout(p.place(goal))
+	layout := p.layout(p.improve(p.place(goal), goal, opts.Steps))
 	switch {
 	case opts.Capacity == 0 || layout.Size <= opts.Capacity:
 		return layout, nil
