@@ -56,6 +56,15 @@ func New(typ plan.Type, shape ...int) *Tensor {
 	return &Tensor{Type: typ, Shape: shape, Data: make([]byte, Count(shape)*typ.Size())}
 }
 
+// Of returns a vector of values.
+func Of(typ plan.Type, values []uint64) *Tensor {
+	t := New(typ, len(values))
+	for i, v := range values {
+		t.Set(i, v)
+	}
+	return t
+}
+
 // Count returns the number of elements of a shape, or math.MaxInt if there are more.
 func Count(shape []int) int {
 	count := 1
