@@ -1,0 +1,66 @@
+package halo
+
+const defaultMinRun = 4
+
+// A schedule packs the rows for one neighbour.
+type schedule []segment
+
+// A segment is local rows that are packed together: by one copy if they are a run, and else one by one.
+type segment struct {
+	rows []int32
+	run  bool
+}
+
+// newSchedule cuts ascending rows into runs of at least minRun, and the stretches between those.
+func newSchedule(rows []int32, minRun int) (s schedule) {
+	loose := 0 // the first row that is in no segment yet
+	for lo, hi := 0, 0; lo < len(rows); lo = hi {
+		for hi = lo + 1; hi < len(rows) && rows[hi] == rows[hi-1]+1; hi++ {
+		}
+		if hi-lo < minRun {
+			continue
+		}
+		if loose < lo {
+			s = append(s, segment{rows: rows[loose:lo]})
+		}
+		s, loose = append(s, segment{rows[lo:hi], true}), hi
+	}
+	if loose < len(rows) {
+		s = append(s, segment{rows: rows[loose:]})
+	}
+	return s
+}
+
+// pack returns the scheduled rows of owned, each of width elements. It puts them in room unless they lie together already.
+func pack[T Number](s schedule, owned, room []T, width int) []T {
+	if len(s) == 1 && s[0].run {
+		return owned[int(s[0].rows[0])*width:][:len(room)]
+	}
+	rest := room
+	for _, seg := range s {
+		to := rest[:len(seg.rows)*width]
+		rest = rest[len(to):]
+		switch {
+		case seg.run:
+			copy(to, owned[int(seg.rows[0])*width:])
+		case width == 1:
+			gather(to, owned, seg.rows)
+		default:
+			for i, row := range seg.rows {
+				copy(to[i*width:][:width], owned[int(row)*width:])
+			}
+		}
+	}
+	return room
+}
+
+// gather is unrolled, so that the loop's overhead does not limit how many cache misses overlap.
+func gather[T Number](to, from []T, rows []int32) {
+	for len(rows) >= 4 && len(to) >= 4 {
+		to[0], to[1], to[2], to[3] = from[rows[0]], from[rows[1]], from[rows[2]], from[rows[3]]
+		to, rows = to[4:], rows[4:]
+	}
+	for i, row := range rows {
+		to[i] = from[row]
+	}
+}
