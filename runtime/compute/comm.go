@@ -1,36 +1,80 @@
 package compute
 
 import (
-	"context"
+	"errors"
 
+	"github.com/kiln/kiln/runtime/halo"
+	"github.com/kiln/kiln/runtime/mpi"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// commState is an instance's part in a group of ranks. The zero value is an instance on its own.
-type commState struct{}
+// WithComm splits an instance of a spec with "distribute" over the ranks of comm. Each rank holds the rows
+// that Block names of every buffer whose first axis is that dim, and Read and Write cover only those.
+// All ranks must give the same dims and params, and write the same values to the other buffers.
+//
+// Making the instance, Resize, runs, Wait and the Write of a square csr buffer are then collective:
+// every rank calls them in the same order, and all get the same error. Close the instance before mpi.Run ends.
+func WithComm(comm mpi.Comm) Option {
+	return func(c *config) { c.comm, c.hasComm = comm, true }
+}
 
-// choosePlan returns the plan that the instance runs.
-func (c *commState) choosePlan(p *plan.Plan) (*plan.Plan, error) { return p, nil }
+// A group is an instance's part among several ranks.
+type group struct {
+	*plan.Partition
+	comm  mpi.Comm
+	rows  halo.Partition
+	halos []*haloPlan // by index in Partition.Halos
 
-// resizeRanks is Load's and Resize's binding of dims, which it may change. The hidden ones have their last values.
-func (in *Instance) resizeRanks(dims []int64) error { return in.resizeLocal(dims) }
+	// failure is what has gone wrong on this rank in the current run; see absorb.
+	failure error
+	passes  int
 
-// writeSparseRanks is Sparse.Write.
-func (in *Instance) writeSparseRanks(s *plan.Sparse, m pattern, values []byte) error {
-	if err := in.checkSparse(s, m, values); err != nil {
-		return err
+	// Scratch space.
+	transits []transit
+	message  message
+	ballot   [24]byte
+	reducer  mpi.Reducer
+}
+
+// choosePlan returns the plan that an instance runs, and its group if it has other ranks.
+func (c *config) choosePlan(p *plan.Plan) (*plan.Plan, *group, error) {
+	switch {
+	case !c.hasComm:
+		return p, nil, nil
+	case c.comm == nil:
+		return nil, nil, invalid("%s: the communicator is nil", p.Name)
+	case p.Distributed == nil:
+		return nil, nil, invalid("%s: it has a communicator, but its spec has no distribute key", p.Name)
+	case c.comm.Size() == 1:
+		// One rank holds everything, and the plain plan fuses further.
+		return p, nil, nil
 	}
-	copy(in.dims, in.binding.Dims)
-	return in.storeSparse(s, in.dims, m.Ptr, m.Col, values)
+	comm, err := c.comm.Dup()
+	if err != nil {
+		return nil, nil, err
+	}
+	return p.Distributed, &group{Partition: p.Distributed.Partition, comm: comm}, nil
 }
 
-// communicate does a step between ranks.
-func (in *Instance) communicate(context.Context, plan.Communicate) error {
-	return invalid("%s: the plan communicates, but the instance has no communicator", in.plan.Name)
+func (g *group) close() error {
+	if g == nil {
+		return nil
+	}
+	return errors.Join(closeHalos(g.halos), g.comm.Close())
 }
 
-// agree returns the error of a Run or a Wait, which is err on this rank.
-func (in *Instance) agree(_ context.Context, err error) error { return err }
+// Block returns the rows of the distributed dim that this rank holds, from lo up to hi:
+// all of them without WithComm. It returns 0, 0 if the spec distributes nothing.
+func (in *Instance) Block() (lo, hi int) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	switch {
+	case in.group != nil:
+		return in.group.block()
+	case in.plan.Distributed != nil:
+		return 0, int(in.binding.Dims[in.plan.Distributed.Partition.Dim])
+	}
+	return 0, 0
+}
 
-// Block returns the range of the distributed dim that this rank holds.
-func (in *Instance) Block() (lo, hi int) { return 0, 0 }
+func (g *group) block() (lo, hi int) { return g.rows.Block(g.comm.Rank()) }

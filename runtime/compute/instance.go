@@ -11,6 +11,7 @@ import (
 	"github.com/kiln/kiln/runtime/internal/derive"
 	"github.com/kiln/kiln/runtime/internal/lru"
 	"github.com/kiln/kiln/runtime/internal/team"
+	"github.com/kiln/kiln/runtime/mpi"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -18,7 +19,7 @@ import (
 type Instance struct {
 	device *Device
 	plan   *plan.Plan
-	comm   commState
+	group  *group // nil without other ranks
 
 	mu     sync.Mutex // held by each exported method; see enter
 	closed bool
@@ -48,8 +49,9 @@ type Instance struct {
 type Option func(*config)
 
 type config struct {
-	shares []share
-	comm   commState
+	shares  []share
+	comm    mpi.Comm
+	hasComm bool
 }
 
 // Load makes an instance of p. The dims are those of p.Dims that are not hidden.
@@ -66,14 +68,14 @@ func Load(dev *Device, p *plan.Plan, dims []int, opts ...Option) (*Instance, err
 			opt(&c)
 		}
 	}
-	p, err := c.comm.choosePlan(p)
+	p, group, err := c.choosePlan(p)
 	if err != nil {
 		return nil, err
 	}
 	in := &Instance{
 		device:   dev,
 		plan:     p,
-		comm:     c.comm,
+		group:    group,
 		slots:    make([]slot, len(p.Buffers)),
 		bindings: lru.New[*binding](cacheEntries, cacheEntries, nil),
 		walker:   newWalker(p, dev.backend.Info()),
@@ -88,9 +90,19 @@ func Load(dev *Device, p *plan.Plan, dims []int, opts ...Option) (*Instance, err
 	return in, nil
 }
 
-func (in *Instance) load(dims []int, shares []share) (err error) {
+func (in *Instance) load(dims []int, shares []share) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	if err := in.agree(in.attach(shares)); err != nil {
+		return err
+	}
+	in.lockShared(exclusive)
+	defer in.unlockShared(exclusive)
+	return in.resize(dims)
+}
+
+// attach gives a new instance its queue and its storages.
+func (in *Instance) attach(shares []share) (err error) {
 	if err := in.device.register(in); err != nil {
 		return err
 	}
@@ -108,9 +120,7 @@ func (in *Instance) load(dims []int, shares []share) (err error) {
 			s.storage = &storage{users: 1}
 		}
 	}
-	in.lockShared(exclusive)
-	defer in.unlockShared(exclusive)
-	return in.resize(dims)
+	return nil
 }
 
 // An access says whether an operation may change buffers that the spec only reads.
@@ -147,7 +157,7 @@ func (in *Instance) Close() error {
 	in.closed = true
 	defer in.device.unregister(in)
 	if in.queue == nil {
-		return nil
+		return in.group.close()
 	}
 	in.pending = nil
 	err := in.await(context.Background(), in.last)
@@ -160,7 +170,7 @@ func (in *Instance) Close() error {
 	in.arena.free()
 	in.mailbox.free()
 	in.device.stats.Closed(in.plan)
-	return err
+	return errors.Join(err, in.group.close())
 }
 
 // A slot is an instance's view of one buffer.

@@ -94,7 +94,7 @@ func (in *Instance) run(ctx context.Context, program int, params []uint64) error
 		// The faults of a run that was given up must not be charged to the next.
 		in.clearFault()
 	}
-	return in.agree(ctx, err)
+	return in.agree(err)
 }
 
 // Start is Run without the wait. It keeps no reference to params, and later runs, Writes and Reads are ordered
@@ -107,10 +107,11 @@ func (in *Instance) Start(program int, params []uint64) error {
 	defer in.rewind()
 	ctx := context.Background()
 	in.blocking = false
-	if err := in.begin(ctx, program, params); err != nil {
-		return err
+	err := in.begin(ctx, program, params)
+	if err == nil {
+		err = in.flush(ctx, false)
 	}
-	return in.flush(ctx, false)
+	return in.agree(err)
 }
 
 // Wait waits for all started runs, and returns their fault if any. If ctx ends first they go on, and Wait may be called again.
@@ -120,11 +121,19 @@ func (in *Instance) Wait(ctx context.Context) error {
 	}
 	defer in.leave(running)
 	defer in.rewind()
-	return in.agree(ctx, in.finish(ctx))
+	return in.agree(in.finish(ctx))
 }
 
 // begin walks a program, and leaves its last segment open.
 func (in *Instance) begin(ctx context.Context, program int, params []uint64) error {
+	if err := in.group.enter(in.prepare(program, params), int64(program), "the program that they run"); err != nil {
+		return err
+	}
+	return in.walk(ctx, in.plan.Programs[program].Steps)
+}
+
+// prepare queues what must precede a program.
+func (in *Instance) prepare(program int, params []uint64) error {
 	if program < 0 || program >= len(in.programs) {
 		return invalid("%s has no program %d", in.plan.Name, program)
 	}
@@ -154,7 +163,7 @@ func (in *Instance) begin(ctx context.Context, program int, params []uint64) err
 	if in.device.poison {
 		in.transfer(backend.Op{Kind: backend.Fill, To: in.arena.region(in.binding.ArenaBytes), Word: poisonWord})
 	}
-	return in.walk(ctx, in.plan.Programs[program].Steps)
+	return nil
 }
 
 // setParams gives the params to the host's expressions, and to the device if kernels read them and they have changed.

@@ -51,7 +51,7 @@ func (h handle) writeSparse(m pattern, values []byte) error {
 		return err
 	}
 	defer in.leave(exclusive)
-	return in.writeSparseRanks(s, m, values)
+	return in.writeMatrix(s, m, values)
 }
 
 // checkSparse says why m and values cannot be the contents of s.

@@ -55,7 +55,7 @@ func (in *Instance) walk(ctx context.Context, steps []plan.Step) (err error) {
 		case plan.Barrier:
 			in.barrier()
 			// The end of a pass is the better place for a cut, since its segments repeat.
-			err = in.cutAt(ctx, 2*in.budget)
+			err = in.group.absorb(in.cutAt(ctx, 2*in.budget))
 		case plan.Loop:
 			err = in.loop(ctx, step)
 		case plan.Communicate:
@@ -131,7 +131,7 @@ func (in *Instance) passes(ctx context.Context, l plan.Loop, count int64) (walke
 			due = l.Guarded && len(l.Swaps) > 0
 		}
 		if l.Stops && due {
-			if stop, err = in.look(ctx, depth); err != nil {
+			if stop, err = in.group.stop(in.look(ctx, depth)); err != nil {
 				return 0, 0, err
 			}
 			nextLook += batch
@@ -142,7 +142,7 @@ func (in *Instance) passes(ctx context.Context, l plan.Loop, count int64) (walke
 		if walked >= min(count, stop) {
 			return walked, stop, nil
 		}
-		if err := in.cutAt(ctx, in.budget); err != nil {
+		if err := in.group.pass(in.cutAt(ctx, in.budget)); err != nil {
 			return 0, 0, err
 		}
 		in.env.Passes[depth] = walked
