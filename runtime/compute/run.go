@@ -85,6 +85,7 @@ func (in *Instance) Run(ctx context.Context, program int, params []uint64) error
 
 func (in *Instance) run(ctx context.Context, program int, params []uint64) error {
 	in.blocking = true
+	before := in.last
 	err := in.begin(ctx, program, params)
 	if err == nil {
 		err = in.finish(ctx)
@@ -92,7 +93,9 @@ func (in *Instance) run(ctx context.Context, program int, params []uint64) error
 	if err != nil {
 		in.rewind()
 		// The faults of a run that was given up must not be charged to the next.
-		in.clearFault()
+		if in.last != before {
+			in.clearFault()
+		}
 	}
 	return in.agree(err)
 }

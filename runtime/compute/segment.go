@@ -125,22 +125,31 @@ func (in *Instance) flush(ctx context.Context, awaited bool) error {
 	if in.profile != nil {
 		return in.time(ctx, in.decode(trace))
 	}
-	r, ok := in.recordings.Get(trace)
-	in.device.stats.Commands.Count(ok)
-	if !ok {
-		ops := in.decode(trace)
-		commands, err := in.queue.Record(ops)
-		if err != nil {
-			return err
-		}
-		r = &recording{commands: commands}
-		in.device.stats.Commands.Evicted(in.recordings.Add(trace, r, len(ops)))
+	r, err := in.recordingOf(trace)
+	if err != nil {
+		return err
 	}
 	if err := in.submit(ctx, r.commands, awaited); err != nil {
 		return err
 	}
 	r.lastUse = in.last
 	return ctx.Err()
+}
+
+func (in *Instance) recordingOf(trace []byte) (*recording, error) {
+	r, ok := in.recordings.Get(trace)
+	in.device.stats.Commands.Count(ok)
+	if ok {
+		return r, nil
+	}
+	ops := in.decode(trace)
+	commands, err := in.queue.Record(ops)
+	if err != nil {
+		return nil, err
+	}
+	r = &recording{commands: commands}
+	in.device.stats.Commands.Evicted(in.recordings.Add(trace, r, len(ops)))
+	return r, nil
 }
 
 // decode turns a trace into ops.

@@ -37,6 +37,9 @@ const (
 	StructureTypePhysicalDeviceShaderAtomicFloatFeatures           = 1000260000
 )
 
+// A Result is a VkResult. Failures are negative.
+type Result int32
+
 const (
 	Success                   Result = 0
 	NotReady                  Result = 1

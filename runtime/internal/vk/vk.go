@@ -13,9 +13,6 @@ import (
 // Version11 is Vulkan 1.1, which the shaders target.
 const Version11 = 1<<22 | 1<<12
 
-// A Result is a VkResult. Failures are negative.
-type Result int32
-
 var resultNames = map[Result]string{
 	ErrorOutOfHostMemory:      "VK_ERROR_OUT_OF_HOST_MEMORY",
 	ErrorOutOfDeviceMemory:    "VK_ERROR_OUT_OF_DEVICE_MEMORY",

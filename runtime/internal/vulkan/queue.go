@@ -91,7 +91,7 @@ func (q *queue) send(b backend.Batch, s *submission) (err error) {
 			}
 		}
 		r := recording{queue: q, buffer: s.transfers}
-		if err := r.encode(b.Transfers, vk.CommandBufferUsageOneTimeSubmit); err != nil {
+		if err := r.encode(q.api, b.Transfers, vk.CommandBufferUsageOneTimeSubmit); err != nil {
 			return err
 		}
 		buffers = append(buffers, s.transfers)

@@ -61,7 +61,7 @@ func (r *recording) record(ops []backend.Op) error {
 		r.buffer, err = q.api.AllocateCommandBuffer(q.device.handle, q.pool)
 	}
 	if err == nil {
-		err = r.encode(ops, vk.CommandBufferUsageSimultaneousUse)
+		err = r.encode(q.api, ops, vk.CommandBufferUsageSimultaneousUse)
 	}
 	if err != nil {
 		return failure("recording commands", err)
@@ -112,14 +112,26 @@ func (r *recording) bind(bindings [][]backend.Region) (err error) {
 	return nil
 }
 
+// A commandWriter is the part of *vk.API that encode uses, so that tests can see which barriers it writes.
+type commandWriter interface {
+	BeginCommandBuffer(c vk.CommandBuffer, flags uint32) error
+	CmdPipelineBarrier(c vk.CommandBuffer, srcStages, srcAccess, dstStages, dstAccess uint32)
+	CmdBindPipeline(c vk.CommandBuffer, p vk.Pipeline)
+	CmdBindDescriptorSet(c vk.CommandBuffer, layout vk.PipelineLayout, set vk.DescriptorSet)
+	CmdPushConstants(c vk.CommandBuffer, layout vk.PipelineLayout, values []int32)
+	CmdDispatch(c vk.CommandBuffer, x, y uint32)
+	CmdFillBuffer(c vk.CommandBuffer, dst vk.Buffer, offset, size uint64, word uint32)
+	CmdCopyBuffer(c vk.CommandBuffer, src, dst vk.Buffer, region vk.BufferCopy)
+	EndCommandBuffer(c vk.CommandBuffer) error
+}
+
 // encode writes ops to the command buffer. It allocates nothing unless there is a dispatch.
-func (r *recording) encode(ops []backend.Op, usage uint32) error {
-	api := r.queue.api
+func (r *recording) encode(api commandWriter, ops []backend.Op, usage uint32) error {
 	if err := api.BeginCommandBuffer(r.buffer, usage); err != nil {
 		return err
 	}
 	if r.timestamps != 0 {
-		api.CmdResetQueryPool(r.buffer, r.timestamps, uint32(2*len(ops)))
+		r.queue.api.CmdResetQueryPool(r.buffer, r.timestamps, uint32(2*len(ops)))
 	}
 	// Each barrier names only the stages on its two sides; the chain of barriers covers the rest.
 	// The first follows earlier submissions, which may have used either stage.
@@ -137,7 +149,7 @@ func (r *recording) encode(ops []backend.Op, usage uint32) error {
 		r.stamp(2 * i)
 		switch op.Kind {
 		case backend.Dispatch:
-			r.dispatch(dispatches, op.Launch)
+			r.dispatch(api, dispatches, op.Launch)
 			dispatches++
 		case backend.Fill:
 			to := locate(op.To)
@@ -162,8 +174,8 @@ func (r *recording) stamp(query int) {
 	}
 }
 
-func (r *recording) dispatch(i int, launch *backend.Launch) {
-	api, d := r.queue.api, r.dispatches[i]
+func (r *recording) dispatch(api commandWriter, i int, launch *backend.Launch) {
+	d := r.dispatches[i]
 	if i == 0 || d != r.dispatches[i-1] {
 		api.CmdBindPipeline(r.buffer, d.pipeline.handle)
 		api.CmdBindDescriptorSet(r.buffer, d.pipeline.layout.pipeline, d.set)
