@@ -112,6 +112,8 @@ func Run(t *testing.T, jobs []Job, test func(t *testing.T, world mpi.Comm)) {
 			if passes := strings.Count(string(out), "--- PASS: "+test+" "); err != nil || passes != job.Ranks {
 				t.Fatalf("%d of %d ranks passed: %v\n%s", passes, job.Ranks, err, out)
 			}
+			// What the ranks skipped shows with -v.
+			t.Logf("%s", out)
 		})
 	}
 }

@@ -126,7 +126,8 @@ func (sc *scope) load(e *ir.Expr) *ir.Expr {
 		// Points outside the split dim are real here, and their reads come back inside it.
 		r = reach{r.before + sc.home.overhang.before, r.after + sc.home.overhang.after}
 		if !r.bounded() {
-			return sc.refuse(e)
+			sc.errorf("%s is read across ranks: %s may lie any distance outside %s, and the boundary leads back inside", b.Name, sc.home.index.Name, sc.n.Dim.Name)
+			return sc.Const(e.Type, 0)
 		}
 	}
 	return sc.nearby(b, subs, r)
