@@ -23,15 +23,17 @@ const (
 	Segments
 	// Product pairs every row of one operand with every row of another: see Contraction.
 	Product
+	// Prefix is the pattern of a Scan.
+	Prefix
 )
 
 func (p Pattern) String() string {
-	return [...]string{"map", "sweep", "columns", "rows", "segments", "contraction"}[p]
+	return [...]string{"map", "sweep", "columns", "rows", "segments", "contraction", "scan"}[p]
 }
 
 const (
-	// shortRange is the length up to which one invocation runs a range that varies.
-	shortRange = 32
+	// ShortRange is the length up to which one invocation runs a range that varies.
+	ShortRange = 32
 	// leastTile is the fewest rows or columns for which a contraction gains by tiles.
 	leastTile = 16
 )
@@ -46,16 +48,17 @@ func (s *Spec) PatternOf(axes []ir.Range, e *ir.Expr) Pattern {
 
 // Walk is PatternOf for a schedule without tiles.
 func (s *Spec) Walk(axes []ir.Range, e *ir.Expr) Pattern {
-	ranges := e.Ranges()
-	switch {
-	case len(e.Free) == 0:
+	if len(e.Free) == 0 || len(axes) == 0 {
 		return NoPattern
-	case !Regular(ranges) && len(ranges) == 1 && !s.AtMost(s.Sub(ranges[0].Hi, ranges[0].Lo), s.Int(shortRange)):
-		return Segments
-	case !Regular(ranges):
-		return Sweep
 	}
 	pattern, rank, last := Sweep, 0, axes[len(axes)-1].Index
+	if ranges := e.Ranges(); !Regular(ranges) {
+		// Points that share a range along the last axis run it in step.
+		if r := ranges[0]; len(ranges) == 1 && (r.Lo.Uses(last) || r.Hi.Uses(last)) && !s.AtMost(s.Sub(r.Hi, r.Lo), s.Int(ShortRange)) {
+			return Segments
+		}
+		return Sweep
+	}
 	for _, load := range Loads(e.Body(), e.Cond()) {
 		if !load.UsesAny(e.Bound) || !load.Uses(last) {
 			continue
@@ -68,7 +71,7 @@ func (s *Spec) Walk(axes []ir.Range, e *ir.Expr) Pattern {
 			if !slices.ContainsFunc(load.Args, func(sub *ir.Expr) bool { return sub.UsesAny(e.Bound) && sub.UsesAny(ir.Indexes(axes)) }) {
 				own = Columns
 			}
-		case s.stride(fastest, last) > shortRange:
+		case s.stride(fastest, last) > ShortRange:
 			own = Rows
 		}
 		if len(load.Free) > rank {
@@ -83,7 +86,7 @@ func (s *Spec) stride(sub *ir.Expr, index *ir.Var) int64 {
 	slope, _, _ := s.Poly(sub).Linear(s.Var(index))
 	v, constant := slope.Const()
 	if !constant {
-		return shortRange + 1
+		return ShortRange + 1
 	}
 	return max(v, -v)
 }

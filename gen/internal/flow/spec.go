@@ -173,3 +173,20 @@ func (s *Spec) Within(ranges []ir.Range, limit int) bool {
 	points, ok := s.Fixed(ranges)
 	return ok && points <= limit
 }
+
+// Derive returns a new dim that the host computes as value.
+func (s *Spec) Derive(name string, value *ir.Expr) *ir.Expr {
+	dim := &ir.Dim{Name: name}
+	s.Derived[dim] = value
+	return s.Dim(dim)
+}
+
+// Most returns a number that the i32 e does not exceed, looking through derived dims.
+func (s *Spec) Most(e *ir.Expr) int {
+	return s.Greatest(s.Rewriter(func(*ir.Expr) bool { return false }, func(e *ir.Expr) *ir.Expr {
+		if value := s.Derived[e.Dim]; value != nil {
+			return value
+		}
+		return e
+	}).Rewrite(e))
+}

@@ -37,7 +37,7 @@ func (b *builder) statement(stmt *ir.Stmt) {
 		a.subs[i] = lift.expr(sub, !a.cond.IsBool(true))
 	}
 	inside = b.InsideAll(a.subs, a.home.Shape)
-	if a.op != ir.OpInvalid && b.injective(a) {
+	if a.op != ir.OpInvalid && b.Injective(a.subs, a.ranges) {
 		a.op, a.value = ir.OpInvalid, b.Apply(a.op, b.Load(b.latest(a.home), a.subs...), a.value)
 	} else if a.op == ir.OpSub {
 		a.op, a.value = ir.OpAdd, b.Apply(ir.OpNeg, a.value)
@@ -134,11 +134,11 @@ func (s *Spec) step(sub *ir.Expr, ranges []ir.Range, index *ir.Var) (slope int64
 	return slope, offset
 }
 
-// injective reports whether no two points hit one element.
-func (b *builder) injective(a assignment) bool {
-	return !slices.ContainsFunc(a.ranges, func(r ir.Range) bool {
-		return !slices.ContainsFunc(a.subs, func(sub *ir.Expr) bool {
-			slope, _ := b.step(sub, a.ranges, r.Index)
+// Injective reports whether no two points of ranges have the same subscripts.
+func (s *Spec) Injective(subs []*ir.Expr, ranges []ir.Range) bool {
+	return !slices.ContainsFunc(ranges, func(r ir.Range) bool {
+		return !slices.ContainsFunc(subs, func(sub *ir.Expr) bool {
+			slope, _ := s.step(sub, ranges, r.Index)
 			return slope != 0
 		})
 	})

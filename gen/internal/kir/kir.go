@@ -2,7 +2,7 @@
 //
 // Expressions are ir.Exprs made of constants, variables and the scalar operations: OpConvert to OpQuo.
 // They are total and have no effects: a division by zero is 0 and reports nothing, and OpSelect may evaluate both sides.
-// After Tidy each is a small tree, to be printed as it stands. Every variable is defined once, and is visible from there
+// After Share each is a small tree, to be printed as it stands. Every variable is defined once, and is visible from there
 // to the end of its block.
 package kir
 

@@ -1,0 +1,115 @@
+package kir
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+)
+
+// A spread says among which invocations a value may differ.
+type spread uint8
+
+const (
+	sameInGroup spread = iota
+	sameInSubgroup
+	varying
+)
+
+// Verify checks that variables are defined before use, that only written memory is
+// written, and that every invocation reaches each barrier and collective operation.
+func Verify(k *Kernel) error {
+	v := &verifier{}
+	visible := map[*ir.Var]spread{}
+	for _, input := range k.Inputs {
+		if visible[input.Var] = sameInGroup; input.Source == Invocation {
+			visible[input.Var] = varying
+		}
+	}
+	v.block(k.Body, visible, sameInGroup)
+	if err := errors.Join(v.faults...); err != nil {
+		return fmt.Errorf("kernel %s: %w", k.Name, err)
+	}
+	return nil
+}
+
+type verifier struct{ faults []error }
+
+func (v *verifier) check(ok bool, format string, subject fmt.Stringer) {
+	if !ok && len(v.faults) < 5 {
+		v.faults = append(v.faults, fmt.Errorf(format, subject))
+	}
+}
+
+func (v *verifier) spreadOf(exprs []**ir.Expr, visible map[*ir.Var]spread) spread {
+	most := sameInGroup
+	for _, e := range exprs {
+		ir.Walk(func(e *ir.Expr) bool {
+			own, defined := visible[e.Var]
+			v.check(defined || e.Op != ir.OpVar, "%s is used where it is not defined", e)
+			v.check(e.Op <= ir.OpVar || e.Op >= ir.OpConvert && e.Op <= ir.OpQuo, "%s was not lowered", e)
+			most = max(most, own)
+			return true
+		}, *e)
+	}
+	return most
+}
+
+// block checks statements that run under control of the given spread.
+func (v *verifier) block(block Block, visible map[*ir.Var]spread, control spread) spread {
+	for _, stmt := range block {
+		own := v.spreadOf(operands(stmt), visible)
+		switch s := stmt.(type) {
+		case *Store:
+			v.check(s.To.Written, "%s is not marked as written", s.To)
+		case *Atomic:
+			v.check(s.To.Written, "%s is not marked as written", s.To)
+		case *Break:
+			control = max(control, own)
+		case *Barrier, *GroupReduce, *GroupScan:
+			v.check(control == sameInGroup, "a barrier is reached by %s", control)
+		case *Shuffle:
+			v.check(control <= sameInSubgroup, "a shuffle is reached by %s", control)
+			own = min(own, max(v.spreadOf([]**ir.Expr{&s.Lane}, visible), sameInSubgroup))
+		case *SubgroupReduce:
+			v.check(control <= sameInSubgroup, "a subgroup reduction is reached by %s", control)
+			own = sameInSubgroup
+		case *For:
+			v.arms(stmt, visible, max(control, v.spreadOf(operands(s)[:3], visible)))
+			own = varying
+		case *If:
+			v.arms(stmt, visible, max(control, own))
+			own = varying
+		}
+		for _, result := range results(stmt) {
+			if result != nil {
+				visible[result] = own
+			}
+		}
+	}
+	return control
+}
+
+// arms checks nested blocks. A loop's index is as uniform as its bounds; what it carries is taken to vary.
+func (v *verifier) arms(stmt Stmt, visible map[*ir.Var]spread, control spread) {
+	for _, a := range arms(stmt) {
+		inner := maps.Clone(visible)
+		for i, entered := range a.enters {
+			if inner[entered] = varying; i == 0 {
+				inner[entered] = control
+			}
+		}
+		if after := v.block(*a.block, inner, control); after > control {
+			// A break also decides who runs the start of the next pass.
+			v.block(*a.block, inner, after)
+		}
+		v.spreadOf(a.yields, inner)
+	}
+}
+
+func (s spread) String() string {
+	return [...]string{"the whole workgroup", "only some subgroups", "only some invocations"}[s]
+}
+
+func (m *Memory) String() string { return m.Name }

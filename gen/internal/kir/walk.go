@@ -1,0 +1,129 @@
+package kir
+
+import "github.com/kiln/kiln/gen/internal/ir"
+
+// operands returns the expressions that a statement evaluates before any block of its own.
+func operands(stmt Stmt) []**ir.Expr {
+	switch s := stmt.(type) {
+	case *Let:
+		return []**ir.Expr{&s.Value}
+	case *Load:
+		if s.If != nil {
+			return []**ir.Expr{&s.Index, &s.If}
+		}
+		return []**ir.Expr{&s.Index}
+	case *Store:
+		all := []**ir.Expr{&s.Index}
+		for i := range s.Values {
+			all = append(all, &s.Values[i])
+		}
+		return all
+	case *Atomic:
+		return []**ir.Expr{&s.Index, &s.Value}
+	case *For:
+		all := []**ir.Expr{&s.Lo, &s.Hi, &s.Step}
+		for i := range s.Carries {
+			all = append(all, &s.Carries[i].Init)
+		}
+		return all
+	case *Break:
+		return []**ir.Expr{&s.If}
+	case *If:
+		return []**ir.Expr{&s.Cond}
+	case *GroupReduce:
+		return []**ir.Expr{&s.Value, &s.Lanes, &s.Stride}
+	case *GroupScan:
+		return []**ir.Expr{&s.Value, &s.Identity}
+	case *Shuffle:
+		return []**ir.Expr{&s.Value, &s.Lane}
+	case *SubgroupReduce:
+		return []**ir.Expr{&s.Value}
+	}
+	return nil
+}
+
+// An arm is a nested block, the variables that it starts with, and the expressions evaluated at its end.
+type arm struct {
+	block  *Block
+	enters []*ir.Var
+	yields []**ir.Expr
+}
+
+func arms(stmt Stmt) []arm {
+	switch s := stmt.(type) {
+	case *For:
+		body := arm{block: &s.Body, enters: []*ir.Var{s.Index}}
+		for i := range s.Carries {
+			body.enters, body.yields = append(body.enters, s.Carries[i].Var), append(body.yields, &s.Carries[i].Next)
+		}
+		return []arm{body}
+	case *If:
+		both := []arm{{block: &s.Then}, {block: &s.Else}}
+		for i := range s.Merges {
+			both[0].yields, both[1].yields = append(both[0].yields, &s.Merges[i].Then), append(both[1].yields, &s.Merges[i].Else)
+		}
+		return both
+	}
+	return nil
+}
+
+// results returns the variables that a statement defines for those after it. Some may be nil.
+func results(stmt Stmt) []*ir.Var {
+	var vars []*ir.Var
+	switch s := stmt.(type) {
+	case *Let:
+		return []*ir.Var{s.Dst}
+	case *Load:
+		return s.Dst
+	case *For:
+		for _, carry := range s.Carries {
+			vars = append(vars, carry.Out)
+		}
+	case *If:
+		for _, merge := range s.Merges {
+			vars = append(vars, merge.Out)
+		}
+	case *GroupReduce:
+		return []*ir.Var{s.Dst}
+	case *GroupScan:
+		return []*ir.Var{s.Before, s.Total}
+	case *Shuffle:
+		return []*ir.Var{s.Dst}
+	case *SubgroupReduce:
+		return []*ir.Var{s.Dst}
+	}
+	return vars
+}
+
+// Each calls visit for every statement of the block, nested ones included.
+func (b Block) Each(visit func(Stmt)) {
+	for _, stmt := range b {
+		visit(stmt)
+		for _, a := range arms(stmt) {
+			a.block.Each(visit)
+		}
+	}
+}
+
+// Rewrite replaces every expression of the block with its image.
+func (b Block) Rewrite(image func(*ir.Expr) *ir.Expr) {
+	b.Each(func(stmt Stmt) {
+		all := operands(stmt)
+		for _, a := range arms(stmt) {
+			all = append(all, a.yields...)
+		}
+		for _, e := range all {
+			*e = image(*e)
+		}
+	})
+}
+
+// Exprs returns every expression of the block.
+func (b Block) Exprs() []*ir.Expr {
+	var all []*ir.Expr
+	b.Rewrite(func(e *ir.Expr) *ir.Expr {
+		all = append(all, e)
+		return e
+	})
+	return all
+}

@@ -1,0 +1,74 @@
+package layout
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/flow"
+	"github.com/kiln/kiln/gen/internal/fuse"
+	"github.com/kiln/kiln/gen/internal/ir"
+)
+
+// inPlace reports whether a member may write over old, which its nest reads. Each element must be read only
+// by the invocation that then writes it, or by a reduction that its row finishes before any store.
+func inPlace(s *flow.Spec, nest *fuse.Nest, writer *flow.Node, old *ir.Buffer) bool {
+	if nest.Stencil != nil || writer.Kind == flow.Total {
+		return false
+	}
+	axes := ir.Indexes(nest.Axes)
+	for _, member := range nest.Members {
+		safe := true
+		ir.Walk(func(e *ir.Expr) bool {
+			switch {
+			case e.Has&ir.HasLoad == 0:
+				return false
+			case len(e.Bound) > 0:
+				rowWide := e.Op == ir.OpReduce && writer.Kind == flow.Define && nest.Pattern < flow.Segments && flow.Regular(e.Ranges()) &&
+					len(e.Free) > 0 && !slices.ContainsFunc(e.Free, func(v *ir.Var) bool { return !slices.Contains(axes, v) })
+				safe = safe && !slices.ContainsFunc(flow.Loads(e), func(load *ir.Expr) bool {
+					return load.Buffer == old && !(rowWide && sameRow(load, writer, axes)) && !disjoint(s, load, writer)
+				})
+				return false
+			case e.Op == ir.OpLoad && e.Buffer == old:
+				own := slices.Equal(e.Args, writer.Subs) && slices.Equal(member.Axes, writer.Axes) && distinct(s, writer)
+				safe = safe && (own || disjoint(s, e, writer))
+			}
+			return true
+		}, member.Exprs()...)
+		if !safe {
+			return false
+		}
+	}
+	return true
+}
+
+// sameRow reports whether a load stays within the writer's point of the nest's axes.
+func sameRow(load *ir.Expr, writer *flow.Node, axes []*ir.Var) bool {
+	for axis, sub := range writer.Subs {
+		if slices.Contains(axes, sub.Var) && load.Args[axis] != sub {
+			return false
+		}
+	}
+	return true
+}
+
+// distinct reports whether each of a writer's points has an element of its own.
+func distinct(s *flow.Spec, writer *flow.Node) bool {
+	return writer.Kind != flow.Update || s.Injective(writer.Subs, writer.Axes)
+}
+
+// disjoint reports whether, on some axis, all that a load reads lies on one side of all that an Update writes.
+func disjoint(s *flow.Spec, load *ir.Expr, writer *flow.Node) bool {
+	if writer.Kind != flow.Update {
+		return false
+	}
+	elsewhere := make([]*ir.Expr, len(writer.Axes))
+	for i, axis := range writer.Axes {
+		elsewhere[i] = s.LoopIndex("other", axis.Lo, axis.Hi)
+	}
+	for axis, written := range s.At(writer.Axes, elsewhere).All(writer.Subs) {
+		if read := load.Args[axis]; (read.Has|written.Has)&ir.HasLoad == 0 && s.Eq(read, written).IsBool(false) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,297 @@
+package lower
+
+import (
+	"math"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/flow"
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// An Accumulator is one invocation's part of a reduction.
+type Accumulator struct {
+	op ir.Op
+	// at is the index of value, for argmin and argmax. blocks has the finished blocks of a float sum.
+	value, at, blocks *Cell
+}
+
+// Accumulator returns an empty accumulator. With arg it also finds the winning index.
+func (b *Builder) Accumulator(op ir.Op, t ir.Type, arg bool) *Accumulator {
+	a := &Accumulator{op: op, value: b.Cell(ir.ReductionOf(op).String(), b.Identity(op, t))}
+	if arg {
+		a.at = b.Cell("at", b.Int(-1))
+	} else if op == ir.OpAdd && t.IsFloat() {
+		a.blocks = b.Cell("blocks", b.Zero(t))
+	}
+	return a
+}
+
+// Accumulate takes in values[i] at points[i], where that is valid. Indexes rise from call to call.
+func (b *Builder) Accumulate(a *Accumulator, points []Point, values []*ir.Expr) {
+	identity, terms := b.Identity(a.op, a.value.Value.Type), make([]*ir.Expr, len(points))
+	for i, p := range points {
+		switch {
+		case a.at != nil:
+			wins := b.And(p.Valid, b.Or(b.Apply(ir.OpLt, a.at.Value, b.Int(0)), b.Beats(a.op, values[i], a.value.Value)))
+			a.value.Value, a.at.Value = b.Select(wins, values[i], a.value.Value), b.Select(wins, p.Index, a.at.Value)
+		case !identity.Type.IsFloat():
+			a.value.Value = b.Select(p.Valid, b.Apply(a.op, a.value.Value, values[i]), a.value.Value)
+		default:
+			terms[i] = b.Select(p.Valid, values[i], identity)
+		}
+	}
+	if terms[0] == nil {
+		return
+	}
+	if a.op != ir.OpAdd || !slices.ContainsFunc(terms, func(e *ir.Expr) bool { return e.Op == ir.OpMul }) {
+		terms = []*ir.Expr{b.Builder.Combine(a.op, terms)}
+	}
+	// Products join one by one, so that each contracts to an fma.
+	for _, term := range terms {
+		a.value.Value = b.Apply(a.op, term, a.value.Value)
+	}
+}
+
+// Flush ends a block of a float sum.
+func (b *Builder) Flush(a *Accumulator) {
+	if a.blocks != nil {
+		a.blocks.Value, a.value.Value = b.Add(a.blocks.Value, a.value.Value), b.Zero(a.value.Value.Type)
+	}
+}
+
+// Finish returns the team's result, and for argmin and argmax its lowest index or -1.
+func (b *Builder) Finish(a *Accumulator, team Team) (value, at *ir.Expr) {
+	b.Drop(a.value, a.at, a.blocks)
+	own := a.value.Value
+	if a.blocks != nil && a.blocks.Value.Op != ir.OpConst {
+		own = b.Add(a.blocks.Value, own)
+	}
+	if value = b.Combine(team, a.op, own); a.at == nil {
+		return value, nil
+	} else if team.Lanes.IsInt(1) {
+		return value, a.at.Value
+	}
+	// As a u32, -1 loses to every index.
+	tied := b.Convert(plan.U32, b.Select(b.Beats(a.op, value, own), b.Int(-1), a.at.Value))
+	return value, b.Convert(plan.I32, b.Combine(team, ir.OpMin, tied))
+}
+
+// Prepare has the team run the reductions in exprs that depend only on the kernel's variables, those with
+// the same range in one loop. It leaves a guarded one that might be long to Eval, which branches around it.
+func (b *Builder) Prepare(exprs []*ir.Expr, team Team) {
+	for _, level := range b.ready(exprs) {
+		for len(level) > 0 {
+			first := level[0]
+			var same, rest []*ir.Expr
+			for _, e := range level {
+				if slices.Equal(e.Args[2:], first.Args[2:]) {
+					same = append(same, e)
+				} else {
+					rest = append(rest, e)
+				}
+			}
+			b.Fold(same, team)
+			level = rest
+		}
+	}
+}
+
+// ready returns the reductions that Prepare runs. Each level needs only those before it.
+func (b *Builder) ready(exprs []*ir.Expr) [][]*ir.Expr {
+	strict := map[*ir.Expr]bool{}
+	var mark func(e *ir.Expr)
+	mark = func(e *ir.Expr) {
+		if strict[e] || e.Has&ir.HasReduce == 0 {
+			return
+		}
+		if strict[e] = true; len(e.Bound) == 0 {
+			for i, arg := range e.Args {
+				if i == 0 || !isLazy(e) {
+					mark(arg)
+				}
+			}
+		}
+	}
+	var levels [][]*ir.Expr
+	depths := map[*ir.Expr]int{}
+	var depth func(e *ir.Expr) int
+	depth = func(e *ir.Expr) int {
+		d, seen := depths[e]
+		if _, done := b.lookup(e); seen || done || e.Has&ir.HasReduce == 0 {
+			return d
+		}
+		for _, arg := range e.Args {
+			d = max(d, depth(arg))
+		}
+		if e.Op == ir.OpReduce && b.closed(e) && (strict[e] || b.Tame(e)) {
+			if d++; len(levels) < d {
+				levels = append(levels, nil)
+			}
+			levels[d-1] = append(levels[d-1], e)
+		}
+		depths[e] = d
+		return d
+	}
+	for _, e := range exprs {
+		mark(e)
+	}
+	for _, e := range exprs {
+		depth(e)
+	}
+	return levels
+}
+
+func (b *Builder) closed(e *ir.Expr) bool {
+	return !slices.ContainsFunc(e.Free, func(v *ir.Var) bool { _, own := b.guards[v]; return !own })
+}
+
+// Tame reports whether every loop in e is as long as some data, so that running it needlessly does no harm.
+func (b *Builder) Tame(e *ir.Expr) bool {
+	tame := e.Has&ir.HasLoop == 0
+	ir.Walk(func(e *ir.Expr) bool {
+		if e.Op == ir.OpReduce {
+			tame = tame && !slices.ContainsFunc(e.Args[2:], func(bound *ir.Expr) bool { return !b.Builder.Tame(bound) })
+		}
+		return tame && e.Has&ir.HasReduce != 0
+	}, e)
+	return tame
+}
+
+// maxUnrolled bounds the expression nodes in one pass of a loop.
+const maxUnrolled = 1500
+
+// Fold runs reductions that have the same ranges, and defines their values.
+func (b *Builder) Fold(reductions []*ir.Expr, team Team) {
+	b.FoldFirst(reductions, team, nil)
+}
+
+// FoldFirst is Fold over as many of the points as limit, if not nil, makes of their number.
+func (b *Builder) FoldFirst(reductions []*ir.Expr, team Team, limit func(count *ir.Expr) *ir.Expr) {
+	first := reductions[0]
+	// A team spreads over all the ranges at once; one invocation nests them, which needs no division.
+	swept := first.Ranges()
+	if team.Lanes.IsInt(1) || !flow.Regular(swept) || !b.Target.Flattens(swept, first.Body(), first.Cond()) {
+		swept = swept[:1]
+	}
+	lo, hi := b.Eval(swept[0].Lo), b.Eval(swept[0].Hi)
+	count := b.Max(b.Sub(hi.X, lo.X), b.Int(0))
+	if flow.Regular(swept) {
+		count = b.Points(swept)
+	} else {
+		count = b.Counted(b.Select(b.Apply(ir.OpLt, lo.X, hi.X), count, b.Int(0)), math.MaxInt32-1)
+	}
+	if limit != nil {
+		count = limit(count)
+	}
+	f := &fold{Builder: b, reductions: reductions, swept: swept, lo: lo.X, hi: hi.X}
+	f.run(count, team)
+	for i, e := range reductions {
+		value, at := b.Finish(f.accumulators[i], team)
+		if at != nil {
+			value = b.Select(b.Eq(at, b.Int(-1)), at, b.Add(at, lo.X))
+		}
+		b.Drop(f.faults[i])
+		b.Define(e, Value{value, b.Lowest(b.Lowest(lo.Fault, hi.Fault), b.faultOf(f.faults[i]))})
+	}
+}
+
+// Counted names a number of points, from 0 to most.
+func (b *Builder) Counted(count *ir.Expr, most int) *ir.Expr {
+	return b.Within("count", count, b.Int(0), b.Int(int64(min(b.Greatest(count), most)+1)), b.Bool(true))
+}
+
+// A fold is the loop of reductions over the ranges in swept.
+type fold struct {
+	*Builder
+	reductions   []*ir.Expr
+	swept        []ir.Range
+	lo, hi       *ir.Expr
+	accumulators []*Accumulator
+	// faults stay with each lane, since every lane reports its own.
+	faults        []*Cell
+	bodies, conds []*ir.Expr
+}
+
+func (f *fold) run(count *ir.Expr, team Team) {
+	var flush func()
+	for _, e := range f.reductions {
+		body, cond := e.Body(), e.Cond()
+		if rest := e.Ranges()[len(f.swept):]; len(rest) > 0 {
+			body, cond = f.Reduce(e.Reduction, body, cond, rest...), f.Bool(true)
+		}
+		a := f.Accumulator(e.Reduction.Combiner(), body.Type, e.Reduction.IsArg())
+		f.accumulators, f.faults = append(f.accumulators, a), append(f.faults, f.Cell("fault", f.noFault()))
+		f.bodies, f.conds = append(f.bodies, body), append(f.conds, cond)
+		if a.blocks != nil {
+			flush = func() {
+				for _, a := range f.accumulators {
+					f.Flush(a)
+				}
+			}
+		}
+	}
+	if team.Resident != count {
+		size := f.fresh(slices.Concat(f.bodies, f.conds))
+		for team.Unroll > 1 && size*team.Unroll*team.Vector > maxUnrolled {
+			team.Unroll /= 2
+		}
+	}
+	f.Sweep(count, team, f.visit, flush)
+}
+
+// fresh counts the nodes of exprs that have no value yet. A loop counts as too many to copy.
+func (b *Builder) fresh(exprs []*ir.Expr) int {
+	size := 0
+	ir.Walk(func(e *ir.Expr) bool {
+		if _, done := b.lookup(e); done {
+			return false
+		}
+		if size++; len(e.Bound) > 0 {
+			size += maxUnrolled
+		}
+		return true
+	}, exprs...)
+	return size
+}
+
+func (f *fold) visit(points []Point) {
+	coords := make([][]*ir.Expr, len(points))
+	for i, p := range points {
+		if coords[i] = f.Unflatten(p.Index, ir.Extents(f.swept)); !flow.Regular(f.swept) {
+			coords[i][0] = f.Within("k", f.Add(f.lo, p.Index), f.lo, f.hi, f.Bool(true))
+		}
+	}
+	var exprs []*ir.Expr
+	for r, e := range f.reductions {
+		for i := range points {
+			at := f.Subst(e.Bound[:len(f.swept)], coords[i])
+			exprs = append(exprs, f.Guarded(points[i].Valid, at.Apply(f.conds[r]), at.Apply(f.bodies[r]))...)
+		}
+	}
+	evaluated := f.EvalAll(exprs)
+	for r, a := range f.accumulators {
+		taken, values := slices.Clone(points), make([]*ir.Expr, len(points))
+		for i, p := range points {
+			cond, body := evaluated[0], evaluated[1]
+			taken[i].Valid, values[i], evaluated = f.And(p.Valid, cond.X), body.X, evaluated[2:]
+			fault := f.Lowest(f.faultIf(p.Valid, cond.Fault, nil), f.faultIf(taken[i].Valid, body.Fault, nil))
+			f.faults[r].Value = f.Lowest(f.faults[r].Value, fault)
+		}
+		f.Accumulate(a, taken, values)
+	}
+}
+
+// Guarded returns cond and then exprs, to be evaluated together. A loop that might be long runs only where valid and cond hold.
+func (b *Builder) Guarded(valid, cond *ir.Expr, exprs ...*ir.Expr) []*ir.Expr {
+	guarded := append([]*ir.Expr{cond}, exprs...)
+	for i, e := range guarded {
+		if e.Has&(ir.HasReduce|ir.HasLoop) != 0 && b.pending(e) && !b.Tame(e) {
+			guarded[i] = b.Select(valid, e, b.Zero(e.Type))
+		}
+		if i == 0 {
+			valid = b.And(valid, guarded[0])
+		}
+	}
+	return guarded
+}

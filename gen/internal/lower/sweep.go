@@ -1,0 +1,106 @@
+package lower
+
+import (
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/kir"
+)
+
+// A Team is invocations that share the points of a range. In each pass a lane takes Unroll runs of Vector neighbours.
+type Team struct {
+	// Lane is this invocation's number among Lanes, which are Stride invocations apart.
+	Lane, Lanes, Stride *ir.Expr
+	Vector, Unroll      int
+	// Subgroup says that the team is one subgroup, and needs no barriers.
+	Subgroup bool
+	// Resident is a length that one pass is known to cover.
+	Resident *ir.Expr
+	// Masked has every pass test its points, instead of a second loop for the tail. It suits short ranges.
+	Masked bool
+}
+
+// Alone returns the team of one invocation.
+func (b *Builder) Alone() Team {
+	return Team{Lane: b.Int(0), Lanes: b.Int(1), Stride: b.Int(1), Vector: 1, Unroll: Vector}
+}
+
+// Combine joins a value over the team.
+func (b *Builder) Combine(team Team, op ir.Op, value *ir.Expr) *ir.Expr {
+	if team.Lanes.IsInt(1) {
+		return value
+	}
+	out := b.Local("combined", value.Type)
+	if team.Subgroup {
+		b.Emit(&kir.SubgroupReduce{Dst: out.Var, Op: op, Value: value})
+	} else {
+		b.Emit(&kir.GroupReduce{Dst: out.Var, Op: op, Value: value, Lanes: team.Lanes, Stride: team.Stride})
+	}
+	b.Passes += retries * b.repeats
+	return out
+}
+
+// A Point is an index that an invocation visits, and whether it is in the range.
+type Point struct{ Index, Valid *ir.Expr }
+
+// blockPasses is the number of passes after which a float sum starts a new block.
+const blockPasses = 512
+
+// Sweep visits each index below count once in the team. A lane's indexes rise. If flush
+// is not nil, it is called at least every blockPasses passes of a long range.
+func (b *Builder) Sweep(count *ir.Expr, team Team, visit func([]Point), flush func()) {
+	if team.Vector > 1 && !b.MultipleOf(count, team.Vector) {
+		team.Vector, team.Unroll = 1, team.Unroll*team.Vector
+	}
+	runs := b.Quo(count, b.Int(int64(team.Vector)))
+	if lanes, ok := team.Lanes.Int(); ok && b.Target.Most(runs) <= int(lanes)*team.Unroll {
+		team.Unroll, team.Resident = (max(b.Target.Most(runs), 0)+int(lanes)-1)/int(lanes), count
+	}
+	step := b.Times(team.Lanes, team.Unroll)
+	pass := func(t *ir.Expr, whole bool) {
+		var points []Point
+		for u := range team.Unroll {
+			run, valid := b.Add(b.Mul(t, step), b.Add(b.Times(team.Lanes, u), team.Lane)), b.Bool(true)
+			if !whole {
+				run, valid = b.Below("k", run, runs)
+			} else if !b.Less(run, runs).IsBool(true) {
+				run = b.Within("k", run, b.Int(0), runs, valid)
+			}
+			points = append(points, b.Run(run, valid, team.Vector)...)
+		}
+		visit(points)
+	}
+	switch {
+	case team.Unroll == 0:
+	case count == team.Resident:
+		pass(b.Int(0), false)
+	case team.Masked || team.Unroll == 1 && !team.Lanes.IsInt(1):
+		b.blocked(b.CeilQuo(runs, step), func(t *ir.Expr) { pass(t, false) }, flush)
+	default:
+		b.blocked(b.Quo(runs, step), func(t *ir.Expr) { pass(t, true) }, flush)
+		if left := b.Rest(runs, step); !left.IsInt(0) {
+			b.For("left", Span{team.Lane, left, team.Lanes, team.Unroll}, func(i *ir.Expr) {
+				visit(b.Run(b.Within("k", b.Add(b.Sub(runs, left), i), b.Int(0), runs, b.Bool(true)), b.Bool(true), team.Vector))
+			})
+		}
+	}
+}
+
+// Run returns the points of the run'th group of width neighbours.
+func (b *Builder) Run(run, valid *ir.Expr, width int) []Point {
+	points := make([]Point, width)
+	for c := range points {
+		points[c] = Point{b.Plus(b.Times(run, width), c), valid}
+	}
+	return points
+}
+
+func (b *Builder) blocked(passes *ir.Expr, body func(t *ir.Expr), flush func()) {
+	if flush == nil || b.Target.Most(passes) <= 2*blockPasses {
+		b.For("pass", b.Upto(passes), body)
+		return
+	}
+	b.For("block", Span{Lo: b.Int(0), Hi: passes, Step: b.Int(blockPasses)}, func(first *ir.Expr) {
+		end := b.Within("end", b.Add(first, b.Min(b.Sub(passes, first), b.Int(blockPasses))), b.Int(0), b.Plus(passes, 1), b.Bool(true))
+		b.For("pass", Span{first, end, b.Int(1), blockPasses}, body)
+		flush()
+	})
+}
