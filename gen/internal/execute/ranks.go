@@ -12,6 +12,7 @@ import (
 	"github.com/kiln/kiln/runtime/compute"
 	"github.com/kiln/kiln/runtime/mpi"
 	"github.com/kiln/kiln/runtime/plan"
+	"github.com/kiln/kiln/runtime/sparse"
 )
 
 // RunRanks is Run for a distributed spec, on all ranks of world. Each has the whole of the inputs
@@ -48,11 +49,9 @@ func rowsOf(t *tensor.Tensor, lo, hi int) *tensor.Tensor {
 	width := tensor.Count(t.Shape[1:])
 	first, end := lo*width, hi*width
 	if t.IsSparse() {
+		rows := sparse.CSR[struct{}]{Ptr: t.Ptr, Col: t.Col, Values: make([]struct{}, t.Len())}.Slice(lo, hi)
+		block.Ptr, block.Col = rows.Ptr, rows.Col
 		first, end = int(t.Ptr[lo]), int(t.Ptr[hi])
-		block.Col = t.Col[first:end]
-		for _, entry := range t.Ptr[lo : hi+1] {
-			block.Ptr = append(block.Ptr, entry-t.Ptr[lo])
-		}
 	}
 	block.Data = t.Data[first*t.Type.Size() : end*t.Type.Size()]
 	return block
