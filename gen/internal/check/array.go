@@ -36,6 +36,10 @@ func (c *checker) broadcast(pos token.Pos, operands []value, result value) value
 	if !result.valid() {
 		return value{}
 	}
+	if result.expr != nil {
+		// Every operation comes through here, and its node lists its free variables.
+		c.work += len(result.expr.Free)
+	}
 	result.shape, result.whole, result.array, result.pos = nil, nil, nil, pos
 	for _, v := range operands {
 		if !v.isArray() {

@@ -95,6 +95,10 @@ func (b *boundsCheck) access(a access, ranges []ir.Range) {
 		}
 		at := b.exprs.Poly(b.canonical(sub).expr)
 		last := b.exprs.Poly(extent).Sub(ir.ConstPoly(1))
+		if extent.Op == ir.OpMax && extent.Args[1].IsInt(0) {
+			// No subscript is inside an extent that stopped at 0, nor inside the negative one.
+			last = b.exprs.Poly(extent.Args[0]).Sub(ir.ConstPoly(1))
+		}
 		// Each margin is how far the subscript stays inside one end.
 		for end, margin := range []ir.Poly{at, last.Sub(at)} {
 			w, ok := b.witness(margin, ranges)
@@ -122,6 +126,10 @@ type witness struct {
 func (b *boundsCheck) witness(margin ir.Poly, ranges []ir.Range) (w witness, ok bool) {
 	polys := []ir.Poly{margin}
 	for _, r := range slices.Backward(ranges) {
+		if r.Hi.Op == ir.OpMax && r.Hi.Args[1] == r.Lo {
+			// The same range, as tempExtent found it.
+			r.Hi = r.Hi.Args[0]
+		}
 		index, first, last := b.exprs.Var(r.Index), b.exprs.Poly(r.Lo), b.exprs.Poly(r.Hi).Sub(ir.ConstPoly(1))
 		// If the margin does not care, take the end at which an inner range is longest.
 		var end *ir.Poly

@@ -106,11 +106,7 @@ func (c *checker) unknownFunction(name *syntax.Name) value {
 		return c.errorf(name.At, "unknown function %s; did you mean %s?", name.Text, otherNames[name.Text])
 	}
 	known := slices.Concat(slices.Sorted(maps.Keys(c.funcs)), slices.Sorted(maps.Keys(reductions)), slices.Sorted(maps.Keys(builtins)))
-	hint := diag.DidYouMean(name.Text, known)
-	if nearest, _ := diag.Nearest(name.Text, known); hint == "" {
-		hint = "; the nearest known one is " + nearest
-	}
-	return c.errorf(name.At, "unknown function %s%s", name.Text, hint)
+	return c.errorf(name.At, "unknown function %s%s", name.Text, diag.Suggest(name.Text, known))
 }
 
 func (c *checker) builtin(o operation, pos token.Pos, args []value) value {

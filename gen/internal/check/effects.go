@@ -72,16 +72,16 @@ func (r *run) follow(e *effects, pos token.Pos) {
 		switch name := need.sym.name.Text; {
 		case r.partial:
 		case need.sym.kind != kindPass:
-			if !r.assigned[need.sym] {
+			if need.sym.assignedIn != r {
 				r.readTooEarly(need.pos, name, r.program)
-				r.assigned[need.sym] = true
+				need.sym.assignedIn = r
 			}
 		case !slices.Contains(r.passes, need.sym):
 			r.errorf(need.pos, "pass number %s is used outside its loop: program %s gets here with no enclosing loop that has as: %s", name, r.program, name)
 		}
 	}
 	for _, sym := range e.assigns {
-		r.assigned[sym] = true
+		sym.assignedIn = r
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 func (c *checker) value(e syntax.Expr) value {
 	c.depth++
 	defer func() { c.depth-- }()
-	if !c.spend(e.Pos(), 2) {
+	if !c.spend(e.Pos(), 2+len(c.frame.scopes)/4) {
 		return value{}
 	}
 	var v value

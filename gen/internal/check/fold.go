@@ -154,7 +154,7 @@ func (c *checker) fold(o operation, pos token.Pos, args []value) (v value, ok bo
 		return typed(c.exprs.Bool(constant.BoolVal(result.exact))), true
 	case o.op == ir.OpDiv && !asFloat && result.lost == nil && constant.Sign(foldExact(ir.OpRem, operands...)) != 0:
 		result.lost = &division{pos, operands[0], operands[1]}
-	case o.takes == integers:
+	case o.takes&floats == 0:
 		// After a shift or a mask, the division was plainly meant for integers.
 		result.lost = nil
 	}

@@ -78,6 +78,8 @@ func (c *checker) claim(scope goScope, what, prefix string, name syntax.Name) bo
 		return true
 	case old.what == "":
 		c.errorf(name.At, "%s would be %s in Go, which is reserved in the generated API; rename it", owner.what, goName)
+	case old.pos == c.file.Source.Pos(0):
+		c.errorf(name.At, "%s clashes with the default %s: both would be %s in Go; rename it, or add a section programs", owner.what, old.what, goName)
 	default:
 		c.errorf(name.At, "%s and %s clash: both would be %s in Go; rename one%s", old.what, owner.what, goName, c.note(old.pos, "the other is here"))
 	}

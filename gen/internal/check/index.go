@@ -40,7 +40,7 @@ func (c *checker) declareIndex(r syntax.Range) *index {
 		return x
 	case c.frame.innermost()[name] != nil:
 		c.errorf(r.Index.At, "index %s is repeated", name)
-		x.excused = true
+		x.excused, outer.index.given, outer.index.hi = true, true, value{}
 		return x
 	case sym != nil && c.frame.function == nil && outer == nil:
 		c.errorf(r.Index.At, "index %s has the name of a %s; choose another%s", name, sym.kind, c.note(sym.name.At, "the other "+name+" is here"))
@@ -110,8 +110,8 @@ func (c *checker) inferExtent(x *index, failed bool) value {
 	first := x.uses[0]
 	for _, use := range x.uses[1:] {
 		if use.extent != first.extent {
-			return c.errorf(use.pos, "the extents for index %s do not agree: axis %d of %s has %s and axis %d of %s has %s; to cover part of an axis, give a range, as in for %s in N",
-				name, first.axis, first.array, first.extent, use.axis, use.array, use.extent, name)
+			return c.errorf(use.pos, "the extents for index %s do not agree: axis %d of %s has %s and axis %d of %s has %s; to cover part of an axis, give a range, as in for %s in %s",
+				name, first.axis, first.array, first.extent, use.axis, use.array, use.extent, name, first.extent)
 		}
 	}
 	return typed(first.extent)

@@ -80,6 +80,10 @@ func (c *checker) bounded(n *number, pos token.Pos) value {
 		return c.errorf(pos, "constant overflows f64; for an infinity write inf")
 	case n.float() == 0:
 		n.exact = constant.ToFloat(constant.MakeInt64(0))
+	default:
+		// Exact fractions grow, and arithmetic on them is quadratic.
+		words := (constant.BitLen(constant.Num(n.exact)) + constant.BitLen(constant.Denom(n.exact))) / 64
+		c.work += 8 + words*(8+words/8)
 	}
 	return n.value()
 }

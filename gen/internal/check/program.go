@@ -30,7 +30,7 @@ func (c *checker) programs() {
 	}
 	for _, decl := range c.file.Programs {
 		c.program = decl.Name.Text
-		r := &run{checker: c, assigned: map[*symbol]bool{}}
+		r := &run{checker: c}
 		c.spec.Programs = append(c.spec.Programs, &ir.Program{
 			Name: decl.Name.Text, Pos: c.position(decl.Name.At), Steps: r.steps(decl.Steps),
 			Promised: decl.PromisePos.IsValid(), Dispatches: decl.Dispatches, PromisePos: c.position(decl.PromisePos),
@@ -81,8 +81,7 @@ func (c *checker) rule(r *rule) *ir.Rule {
 // A run follows one program's steps in order.
 type run struct {
 	*checker
-	assigned map[*symbol]bool
-	passes   []*symbol
+	passes []*symbol
 }
 
 func (r *run) steps(list []syntax.Step) []ir.Step {
@@ -115,11 +114,7 @@ func (r *run) unknownRule(name *syntax.Name) {
 	for _, decl := range r.file.Rules {
 		known = append(known, decl.Name.Text)
 	}
-	hint := diag.DidYouMean(name.Text, known)
-	if nearest, _ := diag.Nearest(name.Text, known); hint == "" && nearest != "" {
-		hint = "; the nearest known one is " + nearest
-	}
-	r.errorf(name.At, "unknown rule %s%s", name.Text, hint)
+	r.errorf(name.At, "unknown rule %s%s", name.Text, diag.Suggest(name.Text, known))
 }
 
 func (r *run) loop(decl *syntax.Loop) *ir.Loop {

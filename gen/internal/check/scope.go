@@ -7,7 +7,6 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/kiln/kiln/gen/internal/diag"
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -38,6 +37,8 @@ type symbol struct {
 	table    *table
 	// assigned is set once a statement with this target has been checked, whether or not it was valid.
 	read, assigned bool
+	// assignedIn is the latest program in which a step has assigned it.
+	assignedIn *run
 }
 
 // A frame holds the names of one statement, declaration or call.
@@ -190,8 +191,25 @@ func (c *checker) unknownName(name *syntax.Name) value {
 	case c.funcs[text] != nil || isBuiltin(text):
 		return c.errorf(name.At, "unknown name %s: there is a function of that name, so call it as %s(...)", text, text)
 	}
-	var known []string
-	for _, s := range c.frame.scopes {
+	known := c.knownNames()
+	c.work += len(known)
+	for _, sym := range c.ordered {
+		// A temp whose name was misspelt here only seems unread.
+		sym.read = sym.read || sym.kind == kindTemp && diag.DidYouMean(text, []string{sym.name.Text}) != ""
+	}
+	hint := diag.Suggest(text, known)
+	switch inRule := c.frame.function == nil && len(c.frame.scopes) > 0; {
+	case inRule && bareIndex.MatchString(text):
+		return c.errorf(name.At, "unknown name %s: an index must occur in the target or follow a for, as in sum(... for %s)%s", text, text, hint)
+	case len(c.frame.scopes) == 0 && text == "dynamic":
+		return c.errorf(name.At, "unknown name dynamic: write it as the whole value of a dim, and use that dim's name here")
+	}
+	return c.errorf(name.At, "unknown name %s%s", text, hint)
+}
+
+// knownNames returns the words that could stand for a value here, the likelier first.
+func (c *checker) knownNames() (known []string) {
+	for _, s := range slices.Backward(c.frame.scopes) {
 		known = append(known, slices.Sorted(maps.Keys(s))...)
 	}
 	for _, sym := range c.ordered {
@@ -199,27 +217,8 @@ func (c *checker) unknownName(name *syntax.Name) value {
 			known = append(known, sym.name.Text)
 		}
 	}
-	nearest, _ := diag.Nearest(text, known)
-	hint := diag.DidYouMean(text, append(known, c.frame.words()...))
-	if sym := c.symbols[nearest]; sym != nil && hint != "" {
-		sym.read = true
+	if len(c.frame.scopes) == 0 && !c.frame.constant {
+		known = append(known, "dynamic")
 	}
-	if hint == "" && nearest != "" {
-		hint = "; the nearest known name is " + nearest
-	}
-	switch {
-	case bareIndex.MatchString(text) && c.frame.function == nil && len(c.frame.scopes) > 0:
-		return c.errorf(name.At, "unknown name %s: an index must occur in the target or follow a for, as in sum(... for %s)%s", text, text, hint)
-	case strings.EqualFold(text, "dynamic") && len(c.frame.scopes) == 0:
-		return c.errorf(name.At, "unknown name %s: write dynamic as the whole value of a dim, and use that dim's name here", text)
-	}
-	return c.errorf(name.At, "unknown name %s%s", text, hint)
-}
-
-// words returns the built-in names that could be meant in f.
-func (f *frame) words() []string {
-	if len(f.scopes) == 0 && !f.constant {
-		return slices.Concat(predeclaredNames, []string{"dynamic"})
-	}
-	return predeclaredNames
+	return append(known, predeclaredNames...)
 }

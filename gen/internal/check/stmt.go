@@ -3,6 +3,7 @@ package check
 import (
 	"slices"
 
+	"github.com/kiln/kiln/gen/internal/diag"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/syntax"
 	"github.com/kiln/kiln/runtime/plan"
@@ -129,8 +130,13 @@ func (s *statement) declareIndexes() (indexes []*index, inTarget int) {
 		follows[r.Index.Text] = true
 	}
 	for _, name := range names {
-		if text := name.Text; !follows[text] && s.frame.lookup(text) == nil && s.symbols[text] == nil && bareIndex.MatchString(text) {
+		switch text := name.Text; {
+		case follows[text] || s.frame.lookup(text) != nil || s.symbols[text] != nil || slices.Contains(predeclaredNames, text) || s.stopped:
+		case bareIndex.MatchString(text):
 			s.declareIndex(syntax.Range{Index: *name})
+		default:
+			s.errorf(name.At, "unknown name %s: an index that is not a lower-case letter with optional digits needs a for, as in for %s%s", text, text, diag.Suggest(text, s.knownNames()))
+			s.declareIndex(syntax.Range{Index: *name, Over: &syntax.Bad{At: name.At}})
 		}
 	}
 	var listed []*index

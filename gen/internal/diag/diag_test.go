@@ -34,13 +34,19 @@ func TestRender(t *testing.T) {
 		{fmt.Errorf("wrapped: %w", Error{at(1, 1), "bad"}), "\x1b[m", "s.yaml:1:1: bad\n\t\ufffd[m\n\t^\n"},
 		{List{{at(9, 1), "past the end"}}, "a", "s.yaml:9:1: past the end\n"},
 		{List{{at(1, 151), "long"}}, long, "s.yaml:1:151: long\n\t..." + long[:200] + "...\n\t" + strings.Repeat(" ", 103) + "^\n"},
-		{errors.New("plain"), "a", "plain\n"},
+		{errors.Join(errors.New("plain"), List{{at(1, 1), "bad"}}), "a", "plain\ns.yaml:1:1: bad\n\ta\n\t^\n"},
 	} {
 		var got strings.Builder
 		Render(&got, c.err, []byte(c.src))
 		if got.String() != c.want {
 			t.Errorf("got %q, want %q", got.String(), c.want)
 		}
+	}
+}
+
+func TestSuggestNamesEvenAFarOne(t *testing.T) {
+	if got, want := Suggest("i", []string{"signal", "N"}), "; the nearest known name is N"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

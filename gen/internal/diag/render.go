@@ -16,6 +16,12 @@ const margin = 100
 // Render writes err, and under each Error in it the line of src that it points to and a caret.
 // src is the spec as it was read from its file. Other errors are written as they are.
 func Render(w io.Writer, err error, src []byte) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, err := range joined.Unwrap() {
+			Render(w, err, src)
+		}
+		return
+	}
 	list, ok := errors.AsType[List](err)
 	if !ok {
 		one, ok := errors.AsType[Error](err)

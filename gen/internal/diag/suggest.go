@@ -8,16 +8,27 @@ import (
 // DidYouMean returns "; did you mean NAME?" for the known name nearest to word, or "" if none is near.
 // Of equally near names the first wins.
 func DidYouMean(word string, known []string) string {
-	name, edits := Nearest(word, known)
-	if name == "" || edits > max(1, (len(word)+1)/3) {
+	name, edits := nearest(word, known)
+	if name == "" || edits > max(1, (len(word)+1)/3) || edits >= max(len(word), len(name)) {
 		return ""
 	}
 	return fmt.Sprintf("; did you mean %s?", name)
 }
 
-// Nearest returns the known name, other than word, that takes the fewest edits to reach from word, and their number.
+// Suggest is DidYouMean, but falls back on naming the nearest known name however far it is.
+func Suggest(word string, known []string) string {
+	if hint := DidYouMean(word, known); hint != "" {
+		return hint
+	}
+	if name, _ := nearest(word, known); name != "" {
+		return "; the nearest known name is " + name
+	}
+	return ""
+}
+
+// nearest returns the known name, other than word, that takes the fewest edits to reach from word, and their number.
 // Changes of case are free.
-func Nearest(word string, known []string) (name string, edits int) {
+func nearest(word string, known []string) (name string, edits int) {
 	lower := strings.ToLower(word)
 	for _, candidate := range known {
 		if candidate == word || name != "" && max(len(candidate)-len(word), len(word)-len(candidate)) >= edits {

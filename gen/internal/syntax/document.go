@@ -26,6 +26,7 @@ const (
 	MaxRank = 8
 
 	maxWorkgroup = 1024
+	maxIndexes   = 32
 	maxLiteral   = 1000
 	maxName      = 200
 )

@@ -205,6 +205,9 @@ func (p *parser) clauses() Clauses {
 			c.Ranges = append(c.Ranges, p.indexRange())
 		}
 	}
+	if len(c.Ranges) > maxIndexes {
+		p.failf(c.Ranges[maxIndexes].Index.At, "this for has more than the limit of %d indexes", maxIndexes)
+	}
 	if p.acceptWord("if") {
 		c.Cond = p.expr()
 		if p.atWord("for") {

@@ -42,7 +42,7 @@ var foreign = map[string]string{
 }
 
 func lex(s scalar) []lexeme {
-	var all []lexeme
+	all := make([]lexeme, 0, len(s.value)/2+2)
 	for at := 0; at < len(s.value); {
 		rest := s.value[at:]
 		switch rest[0] {

@@ -150,7 +150,7 @@ func (r *reader) name(n *yaml.Node, want string) *Name {
 	case len(n.Value) > maxName:
 		r.errorAt(n, "name %s is longer than the limit of %d bytes", excerpt(n.Value), maxName)
 	default:
-		return &Name{r.src.pos(n), n.Value}
+		return &Name{r.src.scalar(n).at(0), n.Value}
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ var stmtOps = []string{"", "+", "-", "*", "|", "&", "^", "min", "max"}
 // statements reads a rule's text. It goes on after a statement that does not parse.
 func (p *parser) statements() []*Stmt {
 	var stmts []*Stmt
-	for p.skipBlank(); p.peek(0).kind != token.EOF; p.skipBlank() {
+	for p.skipBlank(); p.peek(0).kind != token.EOF && p.faults <= MaxErrors; p.skipBlank() {
 		first := p.peek(0)
 		stmt := p.statement()
 		if !p.failed {

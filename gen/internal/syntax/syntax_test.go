@@ -1,0 +1,121 @@
+package syntax
+
+import (
+	"encoding/binary"
+	"go/token"
+	"reflect"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"github.com/kiln/kiln/internal/textfile"
+)
+
+// names returns the identifiers under a part of a File.
+func names(v reflect.Value) (all []Name) {
+	switch v.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		if !v.IsNil() && v.Type() != reflect.TypeFor[*token.File]() && v.Type() != reflect.TypeFor[*Number]() {
+			return names(v.Elem())
+		}
+	case reflect.Slice:
+		for i := range v.Len() {
+			all = append(all, names(v.Index(i))...)
+		}
+	case reflect.Struct:
+		if name, ok := v.Interface().(Name); ok {
+			return []Name{name}
+		}
+		for i := range v.NumField() {
+			all = append(all, names(v.Field(i))...)
+		}
+	}
+	return all
+}
+
+var styles = map[string]string{
+	"plain":            "rules:\n  r: out = a + last\n",
+	"plain, continued": "rules:\n  r:   out = a +\n\n      last # note\n",
+	"literal":          "rules:\n  r: |  # out = last\n\n    out = a # é\n    b[i] = (a +\n    \t last)\n",
+	"literal, kept":    "rules:\n  r: |2+\n      out = a\n    b = last\n\n",
+	"folded":           "rules:\n  r: >-\n    out = a\n    + b\n\n    c = last\n",
+	"single quotes":    "rules:\n  r: 'out = ''a'' + ''b''\n    + last'\n",
+	"double quotes":    "rules:\n  r: \"out = '\\u00e9' + '\\\\n'\\n\\tb\\x20= \\\n    a + '\\\"' + last\"\n",
+	"flow":             "rules: {é: {do: out = é + a}, r: {do: \"b[i] = max(é, last)\"}}\n",
+	"anchor":           "rules:\n  r: &out # a\n    |\n    out = last\n  s: *out\n",
+	"func":             "funcs:\n  f(a,  b): |\n    for k in a while b { a, b = b, a }\n    last\n",
+}
+
+func TestNamesPointAtTheirText(t *testing.T) {
+	for style, text := range styles {
+		file, errs := Parse("s.yaml", []byte(text))
+		if errs != nil {
+			t.Errorf("%s: %v", style, errs)
+			continue
+		}
+		found := false
+		for _, name := range names(reflect.ValueOf(file)) {
+			found = found || file.Source.Offset(name.At) == strings.LastIndex(text, "last")
+			if !strings.HasPrefix(text[file.Source.Offset(name.At):], name.Text) {
+				t.Errorf("%s: %s is not at %s", style, name.Text, file.Source.Position(name.At))
+			}
+		}
+		if !found {
+			t.Errorf("%s: no name points at the last one", style)
+		}
+	}
+}
+
+func TestSavedFormsParseAlike(t *testing.T) {
+	for style, text := range styles {
+		want, _ := Parse("s.yaml", []byte(text))
+		crlf := strings.ReplaceAll(text, "\n", "\r\n")
+		wide, _ := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune("\ufeff"+crlf)))
+		for form, data := range map[string]string{"BOM": "\ufeff" + text, "CRLF": crlf, "UTF-16": string(wide)} {
+			got, errs := Parse("s.yaml", []byte(data))
+			if errs != nil || !reflect.DeepEqual(got.Rules, want.Rules) || !reflect.DeepEqual(got.Funcs, want.Funcs) {
+				t.Errorf("%s with %s parses differently: %v", style, form, errs)
+			}
+		}
+	}
+}
+
+func TestBadBytesHavePositions(t *testing.T) {
+	for text, want := range map[string]string{
+		"dims: {}\n# caf\xe9\n":     "s.yaml:2:6: byte 0xe9 is not valid UTF-8",
+		"dims: {}\n# a\u2028b\n":    "s.yaml:2:4: this is a Unicode line separator",
+		"dims: {}\n\n# a\x1b\n":     "s.yaml:3:4: invalid YAML: control characters",
+		"dims: {N: \"1 +\u00a02\"}": "s.yaml:1:15: unexpected character U+00A0",
+	} {
+		if _, errs := Parse("s.yaml", []byte(text)); !strings.HasPrefix(errs.Error(), want) {
+			t.Errorf("%q: got %v, want %s", text, errs, want)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for _, text := range styles {
+		f.Add([]byte(text))
+	}
+	f.Add([]byte("dims: {N: dynamic}\nconsts: {t: [[1, 0x1p-2]], b: {bytes: a}}\nbuffers:\n  x: &x {type: f32, shape: [N]}\n  y: {<<: *x}\n" +
+		"rules:\n  r: x[i] max= sum(y[k] for k in range(0, i) if k > 0)\nprograms: {p: [{repeat: 1, as: n, until: true, steps: [r]}]}\n"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		file, errs := Parse("s.yaml", data)
+		for _, e := range errs {
+			if !e.Pos.IsValid() {
+				t.Fatalf("%q has no position", e)
+			}
+		}
+		if file == nil && errs == nil {
+			t.Fatal("neither a file nor an error")
+		}
+		// An escape, or YAML's .inf, spells a name in other bytes.
+		if text, _ := textfile.Decode(data); errs == nil && !strings.ContainsAny(text, `\.`) {
+			for _, name := range names(reflect.ValueOf(file)) {
+				if !strings.HasPrefix(text[file.Source.Offset(name.At):], name.Text) {
+					t.Fatalf("%s is not at %s", name.Text, file.Source.Position(name.At))
+				}
+			}
+		}
+	})
+}
