@@ -50,5 +50,8 @@ func (v *View) Elements() (n int, ok bool) {
 // Shape returns v as a value, within the limits of [Of].
 func (v *View) Shape() (Shape, error) { return Of(v.extents...) }
 
+// Append appends the text of v to b.
+func (v *View) Append(b []byte) []byte { return appendExtents(b, v.extents) }
+
 // String returns v as a spec writes it, such as "[2, 3]".
-func (v *View) String() string { return string(appendExtents(nil, v.extents)) }
+func (v *View) String() string { return string(v.Append(nil)) }

@@ -1,0 +1,110 @@
+// Package gen turns specs into Go files and shaders, in memory. The kiln command is a thin shell around it.
+//
+// A spec goes through these stages, each a package under internal:
+//
+//	check    YAML to typed statements
+//	compile  statements to a plan, GLSL and Go loops
+//	gocode   the plan and the loops to a Go file with a typed API
+//	spirv    GLSL to SPIR-V, once all specs have passed the stages above
+package gen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/kiln/kiln/gen/internal/check"
+	"github.com/kiln/kiln/gen/internal/compile"
+	"github.com/kiln/kiln/gen/internal/gocode"
+	"github.com/kiln/kiln/gen/internal/gopkg"
+	"github.com/kiln/kiln/gen/internal/output"
+)
+
+// A Spec is the text of a spec.
+type Spec struct {
+	// Path stands in error messages. Its last element names the generated files and types.
+	Path   string
+	Source []byte
+}
+
+// Options control [Generate].
+type Options struct {
+	// Dir is the folder that the output is for, if there is one. It is only read: for the package's name,
+	// for declarations that generated code would clash with, and for SPIR-V that is still up to date.
+	Dir string
+	// Package is the package's name. It may be empty if Dir is not.
+	Package string
+	// Test adds a test that compares each program on Vulkan and on the Go loops.
+	Test bool
+	// NoFuse and NoAlias switch off fusion, and the sharing of bytes between temps.
+	NoFuse, NoAlias bool
+}
+
+// An Output is what one spec generates.
+type Output struct {
+	// Stem begins the name of each file.
+	Stem string
+	// Files has the contents by path, which is relative to the package's folder and has forward slashes.
+	Files map[string][]byte
+}
+
+// Generate returns the output of each spec, all for one package. The same specs give the same bytes wherever
+// they lie. Faults in specs are all reported at once, a line each, as "file:line:col: message".
+func Generate(ctx context.Context, specs []Spec, opts Options) ([]Output, error) {
+	pkg, err := targetPackage(specs, opts)
+	if err != nil {
+		return nil, err
+	}
+	outputs := make([]Output, len(specs))
+	var shaders []shader
+	var errs []error
+	for i, spec := range specs {
+		outputs[i] = Output{Stem: gocode.Stem(spec.Path), Files: map[string][]byte{}}
+		more, err := generateSources(spec, &outputs[i], pkg, opts)
+		shaders, errs = append(shaders, more...), append(errs, err)
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	if err := addSPIRV(ctx, shaders, opts.Dir); err != nil {
+		return nil, err
+	}
+	return outputs, nil
+}
+
+func targetPackage(specs []Spec, opts Options) (*gopkg.Package, error) {
+	var replaced []string
+	for i, spec := range specs {
+		stem := gocode.Stem(spec.Path)
+		for _, other := range specs[:i] {
+			// Some file systems ignore letter case.
+			if strings.EqualFold(stem, gocode.Stem(other.Path)) {
+				return nil, fmt.Errorf("%s and %s would both write %s; rename one", other.Path, spec.Path, output.GoFile(stem))
+			}
+		}
+		replaced = append(replaced, output.GoFile(stem), output.TestFile(stem))
+	}
+	if opts.Dir == "" {
+		return gopkg.New(opts.Package)
+	}
+	return gopkg.Load(opts.Dir, opts.Package, replaced...)
+}
+
+// generateSources adds the Go and GLSL of spec to out and its declarations to pkg, and returns the shaders left to compile.
+func generateSources(spec Spec, out *Output, pkg *gopkg.Package, opts Options) ([]shader, error) {
+	checked, err := check.Load(spec.Path, spec.Source)
+	if err != nil {
+		return nil, err
+	}
+	result, err := compile.Spec(checked, compile.Options{NoFuse: opts.NoFuse, NoAlias: opts.NoAlias, Loops: true})
+	if err != nil {
+		return nil, err
+	}
+	shaders := addGLSL(out, result)
+	unit := gocode.Unit{Spec: checked, Plan: result.Plan, Loops: result.Loops}
+	if out.Files[output.GoFile(out.Stem)], err = unit.Source(pkg); err == nil && opts.Test {
+		out.Files[output.TestFile(out.Stem)], err = unit.Test(pkg)
+	}
+	return shaders, err
+}

@@ -1,0 +1,93 @@
+// Package sample makes seeded inputs for specs of which only the types and shapes are known.
+package sample
+
+import (
+	"encoding/binary"
+	"math"
+	"math/rand/v2"
+
+	"github.com/kiln/kiln/runtime/half"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// Distinct, as the bound of a Source, makes each integer array a permutation of its indexes.
+const Distinct = 0
+
+// Integers lists bounds for [NewSource], from the most varied data to the tamest.
+// An integer may be a subscript, so callers go down the list while runs fault.
+var Integers = []int{Distinct, 256, 16, 2, 1}
+
+// A Source gives the same arrays on every run and platform.
+type Source struct {
+	// Signed spreads floats over [-1, 1). Otherwise they lie in (0, 1], where more functions are defined.
+	Signed bool
+	bound  int
+	random *rand.Rand
+}
+
+// NewSource returns a source whose integers are less than bound.
+func NewSource(bound int) *Source { return &Source{bound: bound, random: rand.New(rand.NewPCG(1, 1))} }
+
+// Array returns the stored bytes of n elements.
+func (s *Source) Array(typ plan.Type, n int) []byte {
+	data := make([]byte, 0, n*typ.Size()+8)
+	if typ.IsInteger() && s.bound == Distinct {
+		for _, v := range s.random.Perm(n) {
+			data = appendNumber(data, typ, float64(v))
+		}
+		return data
+	}
+	for range n {
+		var x float64
+		switch {
+		case typ == plan.Bool:
+			x = float64(s.random.IntN(2))
+		case typ.IsInteger():
+			x = float64(s.random.IntN(s.bound))
+		case s.Signed:
+			x = float64(s.random.IntN(1<<24)-1<<23) / (1 << 23)
+		default:
+			x = float64(s.random.IntN(1<<24)+1) / (1 << 24)
+		}
+		data = appendNumber(data, typ, x)
+	}
+	return data
+}
+
+// Band returns a csr matrix with five diagonals. A square one is symmetric
+// and positive definite but badly conditioned, so solvers neither diverge nor finish early.
+func Band(typ plan.Type, rows, cols int) (ptr, col []int32, values []byte) {
+	ptr = make([]int32, 1, rows+1)
+	for i := range rows {
+		for j := max(i-2, 0); j < min(i+3, cols); j++ {
+			x := -1.0
+			if i == j {
+				x = 4
+			}
+			col, values = append(col, int32(j)), appendNumber(values, typ, x)
+		}
+		ptr = append(ptr, int32(len(col)))
+	}
+	return ptr, col, values
+}
+
+// Bits returns x as typ stores it.
+func Bits(typ plan.Type, x float64) uint64 {
+	switch typ {
+	case plan.Bool:
+		return min(uint64(int64(x)), 1)
+	case plan.F16:
+		return uint64(half.NewF16(x))
+	case plan.BF16:
+		return uint64(half.NewBF16(x))
+	case plan.F32:
+		return uint64(math.Float32bits(float32(x)))
+	case plan.F64:
+		return math.Float64bits(x)
+	}
+	return uint64(int64(x)) & (math.MaxUint64 >> (64 - 8*typ.Size()))
+}
+
+func appendNumber(data []byte, typ plan.Type, x float64) []byte {
+	return binary.LittleEndian.AppendUint64(data, Bits(typ, x))[:len(data)+typ.Size()]
+}
