@@ -116,9 +116,14 @@ var yamlHints = []struct {
 }{
 	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
 	{regexp.MustCompile(`:\s+!`), tagHint},
-	{regexp.MustCompile(`[{\[].*\w\[`), "inside { } or [ ], put text that has brackets or commas in quotes"},
+	{regexp.MustCompile("^```"), "remove this Markdown fence"},
+	{regexp.MustCompile(`(\{|[:-]\s+\[).*\w\[`), "inside { } or [ ], put text that has brackets or commas in quotes"},
 	{regexp.MustCompile(`^\s*[^\s:#][^:#]*=`), "statements on several lines go after |, all with the same indentation"},
 }
+
+const noBreakHint = "this is a no-break space (U+00A0): replace it with an ordinary one"
+
+var noBreakSpace = regexp.MustCompile(`(?m)^([^#\n]*:| *-?)\x{a0}`)
 
 func (r *reader) yamlError(err error) {
 	bad, ok := errors.AsType[*yaml.LoadError](err)
@@ -135,6 +140,11 @@ func (r *reader) yamlError(err error) {
 		at = r.src.offset(mark.Line, mark.Column)
 	} else if bad := strings.IndexFunc(r.src.text, isControl); bad >= 0 {
 		at = bad
+	}
+	// It looks like a space, and YAML stumbles only later.
+	if found := noBreakSpace.FindStringIndex(r.src.text[:r.src.lineEnd(at)]); found != nil {
+		r.errorf(r.src.file.Pos(found[1]-len("\u00a0")), "invalid YAML: %s", noBreakHint)
+		return
 	}
 	pos := r.src.file.Pos(at)
 	line, _ := r.src.line(r.src.file.Line(pos))

@@ -31,14 +31,15 @@ var operators = func() map[string]token.Token {
 
 // foreign has what other languages spell differently.
 var foreign = map[string]string{
-	"//": "// is not an operator or a comment: write / to divide or # to start a comment",
-	"/*": "/* is not a comment: write # to start one",
-	"**": "** is not an operator: write pow(x, y)",
-	":=": ":= is not an operator: write =",
-	"~":  "~ is not an operator: write ^x to flip bits or !x to negate a bool",
-	"?":  "? is not an operator: write select(condition, a, b)",
-	"@":  "@ is not an operator: write a product as sum(a[i, k] * b[k, j] for k)",
-	`"`:  "there are no strings: write a character as 'c', or declare a const {bytes: text}",
+	"\u00a0": noBreakHint,
+	"//":     "// is not an operator or a comment: write / to divide or # to start a comment",
+	"/*":     "/* is not a comment: write # to start one",
+	"**":     "** is not an operator: write pow(x, y)",
+	":=":     ":= is not an operator: write =",
+	"~":      "~ is not an operator: write ^x to flip bits or !x to negate a bool",
+	"?":      "? is not an operator: write select(condition, a, b)",
+	"@":      "@ is not an operator: write a product as sum(a[i, k] * b[k, j] for k)",
+	`"`:      "there are no strings: write a character as 'c', or declare a const {bytes: text}",
 }
 
 func lex(s scalar) []lexeme {

@@ -82,10 +82,13 @@ func TestSavedFormsParseAlike(t *testing.T) {
 
 func TestBadBytesHavePositions(t *testing.T) {
 	for text, want := range map[string]string{
-		"dims: {}\n# caf\xe9\n":     "s.yaml:2:6: byte 0xe9 is not valid UTF-8",
-		"dims: {}\n# a\u2028b\n":    "s.yaml:2:4: this is a Unicode line separator",
-		"dims: {}\n\n# a\x1b\n":     "s.yaml:3:4: invalid YAML: control characters",
-		"dims: {N: \"1 +\u00a02\"}": "s.yaml:1:15: unexpected character U+00A0",
+		"dims: {}\n# caf\xe9\n":        "s.yaml:2:6: byte 0xe9 is not valid UTF-8",
+		"dims: {}\n# a\u2028b\n":       "s.yaml:2:4: this is a Unicode line separator",
+		"dims: {}\n\n# a\x1b\n":        "s.yaml:3:4: invalid YAML: control characters",
+		"dims: {N: \"1 +\u00a02\"}":    "s.yaml:1:15: this is a no-break space",
+		"dims:\n  N:\u00a01\n  M: 2\n": "s.yaml:2:5: invalid YAML: this is a no-break space",
+		"dims: {N: 1 × 2}":             "s.yaml:1:13: unexpected character U+00D7",
+		"```yaml\ndims: {}\n```\n":     "s.yaml:1:1: invalid YAML: found character that cannot start any token; remove this Markdown fence",
 	} {
 		if _, errs := Parse("s.yaml", []byte(text)); !strings.HasPrefix(errs.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, errs, want)
