@@ -112,8 +112,9 @@ func (c *checker) common(o operation, pos token.Pos, args []value) (t plan.Type,
 
 func (c *checker) mismatch(o operation, pos token.Pos, x, y value) {
 	to := x.defaultType()
-	if y.defaultType().IsFloat() && !to.IsFloat() || to == plan.Bool {
-		to = y.defaultType()
+	// Suggest the conversion that loses least.
+	if other := y.defaultType(); setOf(other) > setOf(to) || setOf(other) == setOf(to) && other.Size() > to.Size() {
+		to = other
 	}
 	c.errorf(pos, "%s has operands of mismatched types: %s and %s; nothing converts by itself, so write %s(...)", o.name, x.describe(), y.describe(), to)
 }
