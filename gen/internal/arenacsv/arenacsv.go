@@ -159,6 +159,8 @@ func (t *Table) add(header, record []string) error {
 		}
 	}
 	switch {
+	case strings.EqualFold(strings.TrimSuffix(id, ":"), "total"):
+		return errors.New("this looks like a row of totals; delete it, or rename the buffer")
 	case b.Size < 0:
 		return fmt.Errorf("size %d is negative", b.Size)
 	case b.Upper < b.Lower:
@@ -168,8 +170,8 @@ func (t *Table) add(header, record []string) error {
 	return nil
 }
 
-// integer takes 12.0 and 12.00, as spreadsheets write, but not 12.000, which may be twelve thousand,
-// nor 1.2E+7, which they have rounded.
+// integer takes 12.0, 12.00 and 1.2E+1, as spreadsheets write, but not 12.000,
+// which may be twelve thousand, nor 1.2E+7, which has lost its last digits.
 func integer[T int | int64](field string) (T, error) {
 	if field == "" {
 		return 0, errors.New("is missing")
@@ -178,6 +180,12 @@ func integer[T int | int64](field string) (T, error) {
 	for _, zeros := range []string{".0", ".00", ",0", ",00"} {
 		if whole, ok := strings.CutSuffix(field, zeros); ok {
 			digits = whole
+		}
+	}
+	if mantissa, exponent, ok := strings.Cut(strings.ToLower(field), "e"); ok {
+		whole, fraction, _ := strings.Cut(mantissa, ".")
+		if n, err := strconv.Atoi(exponent); err == nil && 0 <= n && n <= len(fraction) && strings.Trim(fraction[n:], "0") == "" {
+			digits = whole + fraction[:n]
 		}
 	}
 	n, err := strconv.ParseInt(digits, 10, 64)

@@ -17,6 +17,7 @@ var saved = map[string]string{
 	"tabs":          "note\tid\tlower\tupper\tsize\n\ta\t0\t3\t4\nx\tb\t3\t9\t1024\n",
 	"aligned":       "id  lower upper size\na       0     3    4\nb       3     9 1024\n",
 	"title":         "Buffers of the model\n\nsize,upper,lower,id\n4.0,3,0,a\n# the big one\n1024.00,9,3,b\n",
+	"exponents":     "id,lower,upper,size\na,0E+00,3e0,4.000e+00\nb,3,9,1.024E+03\n",
 	"no header":     "a,0,3,4\nb,3,9,1024\n",
 	"already built": "id,lower,upper,size,alignment,offset\na,0,3,4,1,7\nb,3,9,1024,,\n",
 }
@@ -41,6 +42,7 @@ func TestRefusals(t *testing.T) {
 		header + "a,0,3,1.000\n":                   `size "1.000" is not a whole number`,
 		header + "a,0,3,1.05E+06\n":                "not a whole number",
 		header + "a,0,3,99999999999999999999\n":    "out of range",
+		header + "a,0,3,4\nTotal,0,3,4\n":          "line 3: this looks like a row of totals",
 		header + "a,4,3,1\n":                       "upper 3 is less than lower 4",
 		header + "a,0,3,-1\n":                      "size -1 is negative",
 		header + "a,0,3,4\n\"b,0,3,4\nc,0,3,4\n":   "line 3: extraneous or missing",

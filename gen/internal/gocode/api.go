@@ -68,7 +68,7 @@ func (f *file) dimsType() {
 	if len(dims) == 0 {
 		return
 	}
-	f.doc("%sDims has the dims of a %[1]s that are given at run time.", f.typeName)
+	f.doc("%sDims has the dims of %[1]s that are given at run time.", f.typeName)
 	f.Type().Id(f.declare(f.typeName+"Dims", dims[0].Pos)).StructFunc(func(g *jen.Group) {
 		for _, d := range dims {
 			g.Id(check.GoName(d.Name)).Int()
@@ -102,7 +102,7 @@ func (f *file) paramsType() {
 		}
 		fields, bits = append(fields, field), append(bits, toBits(p.Type, jen.Id("p").Dot(check.GoName(p.Name))))
 	}
-	f.doc("%s has the scalars of a %s that may change at each run.", name, f.typeName)
+	f.doc("%s has the scalars of %s that may change at each run.", name, f.typeName)
 	f.Type().Id(name).Struct(fields...)
 
 	array := jen.Index(jen.Lit(len(params))).Uint64()
@@ -174,7 +174,7 @@ func (f *file) constructor() {
 		fields = append(fields, jen.Id("dims").Op(":").Id("dims"))
 	}
 
-	f.doc("New%s makes a %[1]s on dev, with all buffers zero. Close frees it.", f.typeName)
+	f.doc("New%s returns a new %[1]s on dev, with all buffers zero. Close frees it.", f.typeName)
 	f.Func().Id(f.declare("New"+f.typeName, f.whole())).
 		Params(jen.Id("dev").Op("*").Qual(computePath, "Device"), dims, jen.Id("opts").Op("...").Qual(computePath, "Option")).
 		Params(jen.Op("*").Id(f.typeName), jen.Error()).

@@ -66,7 +66,7 @@ func (f *file) arena(l *literal) {
 		}
 		temps, size = append(temps, b), max(size, b.Offset+(max(bytes, 1)+plan.Alignment-1)/plan.Alignment*plan.Alignment)
 	}
-	f.doc("The bytes that the temps of a %s share, and where each starts.", f.typeName)
+	f.doc("The bytes that the temps of %s share, and where each starts.", f.typeName)
 	f.Const().DefsFunc(func(g *jen.Group) {
 		g.Id(f.declareFresh(f.typeName+"ArenaBytes", f.whole())).Op("=").Add(integer(size))
 		for _, b := range temps {

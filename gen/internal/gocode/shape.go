@@ -144,7 +144,7 @@ func (t *shapeType) constants() {
 		_, elements := constant("Elements", int64(count))
 		constants = append(constants, elements)
 	}
-	t.doc("What is fixed of a %s.", t.name)
+	t.doc("The fixed parts of %s.", t.name)
 	t.Const().Defs(constants...)
 }
 
@@ -178,12 +178,12 @@ func (t *shapeType) fromSlice() {
 		accept = jen.If(joined("&&", valid)).Block(accept)
 	}
 	name := t.declareFresh(t.name+"Of", t.source.Pos)
-	t.doc("%s returns extents as a %s, or an error if they are not one.", name, t.name)
+	t.doc("%s returns the %s with these extents, or an error if there is none.", name, t.name)
 	t.Func().Id(name).Params(jen.Id("extents").Index().Int()).Params(jen.Id(t.name), jen.Error()).Block(
 		jen.If(jen.Len(jen.Id("extents")).Op("==").Lit(len(t.extents))).Block(jen.Id("s").Op(":=").Id(t.name).Values(fields...), accept),
 		jen.Id("got").Op(":=").Qual(shapePath, "Borrow").Call(jen.Id("extents")),
 		jen.Return(jen.Id(t.name).Values(), jen.Qual("fmt", "Errorf").Call(
-			jen.Lit("shape %s is not a %s"), jen.Id("got").Dot("String").Call(), jen.Lit(t.source.Name+": "+describe(t.source.Extents)))),
+			jen.Lit("extents %s do not fit the shape %s"), jen.Id("got").Dot("String").Call(), jen.Lit(t.source.Name+": "+describe(t.source.Extents)))),
 	)
 }
 

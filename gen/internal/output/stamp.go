@@ -28,7 +28,7 @@ func Stamp(module []byte, glsl string) ([]byte, error) {
 	if !ok {
 		return nil, errors.New("glslang wrote malformed SPIR-V")
 	}
-	return slices.Concat(module[:at], stamp(glsl, module[headerBytes:at], module[at:]), module[at:]), nil
+	return slices.Concat(module[:at], stamp(glsl, module[:at], module[at:]), module[at:]), nil
 }
 
 // IsStamped reports whether module came from [Stamp] for this glsl, and is intact.
@@ -38,11 +38,12 @@ func IsStamped(module []byte, glsl string) bool {
 		return false
 	}
 	end := min(at+instructionBytes(module[at:]), len(module))
-	return bytes.Equal(module[at:end], stamp(glsl, module[headerBytes:at], module[end:]))
+	return bytes.Equal(module[at:end], stamp(glsl, module[:at], module[end:]))
 }
 
 func stamp(glsl string, before, after []byte) []byte {
-	source, code := sha256.Sum256([]byte(glsl)), sha256.Sum256(slices.Concat(before, after))
+	// The header's third word only names the tool.
+	source, code := sha256.Sum256([]byte(glsl)), sha256.Sum256(slices.Concat(before[:8], before[12:], after))
 	text := fmt.Appendf(nil, "%s%x code=%x", stampPrefix, source[:16], code[:16])
 	text = append(text, make([]byte, 4-len(text)%4)...)
 	return append(binary.LittleEndian.AppendUint32(nil, uint32(1+len(text)/4)<<16|opSourceExtension), text...)
