@@ -134,6 +134,8 @@ type Exit struct{ Home, Value *ir.Buffer }
 // A Loop repeats items. Its conditions are updates of the status buffer, in Test and at the end of Body.
 type Loop struct {
 	Count *ir.Expr
+	// Text describes the count.
+	Text  string
 	Pass  *ir.Pass
 	Stops bool
 	Test  *Block
@@ -243,4 +245,10 @@ func Size(exprs ...*ir.Expr) int {
 	size := 0
 	ir.Walk(func(*ir.Expr) bool { size++; return true }, exprs...)
 	return size
+}
+
+// Variable returns the user's name for what the node computes. Values that the optimiser adds extend it after a dot.
+func (n *Node) Variable() string {
+	name, _, _ := strings.Cut(n.Out.Name, ".")
+	return name
 }

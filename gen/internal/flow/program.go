@@ -151,6 +151,7 @@ func (b *builder) loop(source *ir.Loop) {
 		return
 	}
 	b.Limit(loop.Pass, loop.Count)
+	loop.Text = loop.Count.String()
 	loop.Stops = source.While != nil || source.Until != nil
 	b.close()
 	outerItems, outerPass := b.items, b.passes[source.Pass]

@@ -32,7 +32,7 @@ func (b *builder) add(n *Node) {
 	}
 	splits := map[*ir.Expr]*ir.Expr{}
 	if n.Kind != Scan {
-		for _, e := range unguardedReductions(n) {
+		for _, e := range Unguarded(n) {
 			if finish := b.split(n, e); finish != nil {
 				splits[e] = finish
 			}
@@ -44,8 +44,8 @@ func (b *builder) add(n *Node) {
 	b.block.Add(n)
 }
 
-// unguardedReductions returns those outermost reductions of n that can be evaluated at every point.
-func unguardedReductions(n *Node) []*ir.Expr {
+// Unguarded returns those outermost reductions of n that can be evaluated at every point.
+func Unguarded(n *Node) []*ir.Expr {
 	strict := map[*ir.Expr]bool{}
 	var visit func(e *ir.Expr)
 	visit = func(e *ir.Expr) {

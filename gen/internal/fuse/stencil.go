@@ -1,6 +1,7 @@
 package fuse
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/flow"
@@ -33,8 +34,17 @@ type Stencil struct {
 	Passes *ir.Expr
 }
 
-// Tile makes a loop that is one stencil run several passes in each dispatch.
-func Tile(s *flow.Spec, loop *flow.Loop, kernels map[*flow.Block][]*Kernel) {
+// TileLoops makes each loop that is one stencil run several passes in a dispatch.
+func TileLoops(s *flow.Spec, items []flow.Item, kernels map[*flow.Block][]*Kernel) {
+	for _, item := range items {
+		if loop, ok := item.(*flow.Loop); ok {
+			tile(s, loop, kernels)
+			TileLoops(s, loop.Body, kernels)
+		}
+	}
+}
+
+func tile(s *flow.Spec, loop *flow.Loop, kernels map[*flow.Block][]*Kernel) {
 	if len(loop.Body) != 1 || loop.Stops || loop.Count.Type != plan.I32 || s.Greatest(loop.Count) < 2 {
 		return
 	}
@@ -53,6 +63,7 @@ func Tile(s *flow.Spec, loop *flow.Loop, kernels map[*flow.Block][]*Kernel) {
 	count := s.Max(loop.Count, s.Int(0))
 	loop.Pass = &ir.Pass{Name: loop.Pass.Name}
 	stencil.Passes = s.Table.Apply(ir.OpMin, stencil.PerDispatch, s.Sub(count, s.Mul(s.Pass(loop.Pass), stencil.PerDispatch)))
+	loop.Text += fmt.Sprintf(", up to %d passes a dispatch", StencilHalo/stencil.Radius)
 	loop.Count, nest.Stencil = s.CeilQuo(count, stencil.PerDispatch), stencil
 }
 

@@ -69,7 +69,7 @@ func (a *assigner) items(items []flow.Item) []Step {
 }
 
 func (a *assigner) loop(source *flow.Loop) *Loop {
-	loop := &Loop{Count: source.Count, Pass: source.Pass, Stops: source.Stops}
+	loop := &Loop{Count: source.Count, Text: source.Text, Pass: source.Pass, Stops: source.Stops}
 	if source.Test != nil {
 		loop.Test = a.block(source.Test)
 	}

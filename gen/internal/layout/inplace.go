@@ -22,7 +22,7 @@ func inPlace(s *flow.Spec, nest *fuse.Nest, writer *flow.Node, old *ir.Buffer) b
 			case e.Has&ir.HasLoad == 0:
 				return false
 			case len(e.Bound) > 0:
-				rowWide := e.Op == ir.OpReduce && writer.Kind == flow.Define && nest.Pattern < flow.Segments && flow.Regular(e.Ranges()) &&
+				rowWide := e.Op == ir.OpReduce && writer.Kind == flow.Define && nest.Pattern < flow.Segments && early(e) &&
 					len(e.Free) > 0 && !slices.ContainsFunc(e.Free, func(v *ir.Var) bool { return !slices.Contains(axes, v) })
 				safe = safe && !slices.ContainsFunc(flow.Loads(e), func(load *ir.Expr) bool {
 					return load.Buffer == old && !(rowWide && sameRow(load, writer, axes)) && !disjoint(s, load, writer)
@@ -39,6 +39,16 @@ func inPlace(s *flow.Spec, nest *fuse.Nest, writer *flow.Node, old *ir.Buffer) b
 		}
 	}
 	return true
+}
+
+// early reports whether a reduction has only loops over dims. Schedules run those up front, guarded or not.
+func early(e *ir.Expr) bool {
+	plain := e.Has&ir.HasLoop == 0
+	ir.Walk(func(e *ir.Expr) bool {
+		plain = plain && (e.Op != ir.OpReduce || flow.Storable(e.Ranges()))
+		return plain
+	}, e)
+	return plain
 }
 
 // sameRow reports whether a load stays within the writer's point of the nest's axes.

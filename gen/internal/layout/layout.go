@@ -49,6 +49,7 @@ type Barrier struct{}
 // A Loop is plan.Loop over slots. Each swap is a Copy from the spare to the home.
 type Loop struct {
 	Count          *ir.Expr
+	Text           string
 	Pass           *ir.Pass
 	Stops, Guarded bool
 	Test, Body     []Step

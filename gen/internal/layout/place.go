@@ -8,8 +8,8 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// searchSteps keeps the planner's search to a few milliseconds.
-const searchSteps = 2_000_000
+// searchSteps keeps the planner's search to about 20 ms.
+const searchSteps = 20_000_000
 
 // Place gives each temp an offset for the given sizes, and records the order that keeps temps apart at any others.
 // Without alias, no two share bytes. It returns the arena's size and the most bytes live at once.

@@ -47,6 +47,10 @@ type Builder struct {
 	Kernel *kir.Kernel
 	// Vectors allows 16-byte accesses.
 	Vectors bool
+	// Folder, if set, may run reductions in place of Fold, and reports whether it has defined their values.
+	Folder func(reductions []*ir.Expr) bool
+	// Held reads the values that a schedule keeps outside the bindings. Their subscripts are not checked.
+	Held map[*ir.Buffer]func(subs []*ir.Expr) *ir.Expr
 
 	scope *scope
 	cells []*Cell

@@ -22,6 +22,14 @@ func (b *Builder) lookup(e *ir.Expr) (Value, bool) {
 // Define gives e a value for the rest of the open block.
 func (b *Builder) Define(e *ir.Expr, value Value) { b.scope.values[e] = value }
 
+// Name returns an expression that evaluates to value, fault included.
+func (b *Builder) Name(name string, value Value) *ir.Expr {
+	v := b.Local(name, value.X.Type)
+	b.Emit(&kir.Let{Dst: v.Var, Value: value.X})
+	b.Define(v, Value{v, value.Fault})
+	return v
+}
+
 // EvalAll evaluates exprs, with one loop for all the reductions that have the same range.
 func (b *Builder) EvalAll(exprs []*ir.Expr) []Value {
 	b.Prepare(exprs, b.Alone())
@@ -89,15 +97,16 @@ func (b *Builder) Lowest(x, y *ir.Expr) *ir.Expr {
 	return b.Min(x, y)
 }
 
-// faultIf returns x where cond holds, else y.
-func (b *Builder) faultIf(cond, x, y *ir.Expr) *ir.Expr {
+// FaultIf returns x where cond holds, else y.
+func (b *Builder) FaultIf(cond, x, y *ir.Expr) *ir.Expr {
 	if x == y {
 		return x
 	}
-	return b.Select(cond, b.orNoFault(x), b.orNoFault(y))
+	return b.Select(cond, b.OrNoFault(x), b.OrNoFault(y))
 }
 
-func (b *Builder) orNoFault(fault *ir.Expr) *ir.Expr {
+// OrNoFault returns a fault as an expression.
+func (b *Builder) OrNoFault(fault *ir.Expr) *ir.Expr {
 	if fault == nil {
 		return b.noFault()
 	}
@@ -107,9 +116,9 @@ func (b *Builder) orNoFault(fault *ir.Expr) *ir.Expr {
 // choose evaluates both arms of e, which is safe and keeps loads in flight, unless one has a loop.
 func (b *Builder) choose(e, then, otherwise *ir.Expr) Value {
 	cond := b.Eval(e.Args[0])
-	if !b.pending(then, otherwise) {
+	if !b.Pending(then, otherwise) {
 		x, y := b.Eval(then), b.Eval(otherwise)
-		chosen := Value{b.Select(cond.X, x.X, y.X), b.Lowest(cond.Fault, b.faultIf(cond.X, x.Fault, y.Fault))}
+		chosen := Value{b.Select(cond.X, x.X, y.X), b.Lowest(cond.Fault, b.FaultIf(cond.X, x.Fault, y.Fault))}
 		if e.Op == ir.OpLogicalAnd {
 			chosen.X = b.And(cond.X, x.X)
 		} else if e.Op == ir.OpLogicalOr {
@@ -122,7 +131,7 @@ func (b *Builder) choose(e, then, otherwise *ir.Expr) Value {
 	arm := func(e *ir.Expr) func() {
 		return func() {
 			value := b.EvalAll([]*ir.Expr{e})[0]
-			result.Value, fault.Value = value.X, b.orNoFault(value.Fault)
+			result.Value, fault.Value = value.X, b.OrNoFault(value.Fault)
 		}
 	}
 	b.IfElse(cond.X, arm(then), arm(otherwise))
@@ -138,8 +147,8 @@ func (b *Builder) faultOf(cell *Cell) *ir.Expr {
 	return cell.Value
 }
 
-// pending reports whether exprs have a loop that has not run.
-func (b *Builder) pending(exprs ...*ir.Expr) bool {
+// Pending reports whether exprs have a loop that has not run.
+func (b *Builder) Pending(exprs ...*ir.Expr) bool {
 	found := false
 	ir.Walk(func(e *ir.Expr) bool {
 		if _, done := b.lookup(e); done || found || e.Has&(ir.HasReduce|ir.HasLoop) == 0 {

@@ -124,7 +124,7 @@ func (b *Builder) ready(exprs []*ir.Expr) [][]*ir.Expr {
 		for _, arg := range e.Args {
 			d = max(d, depth(arg))
 		}
-		if e.Op == ir.OpReduce && b.closed(e) && (strict[e] || b.Tame(e)) {
+		if e.Op == ir.OpReduce && b.Closed(e) && (strict[e] || b.Tame(e)) {
 			if d++; len(levels) < d {
 				levels = append(levels, nil)
 			}
@@ -142,7 +142,8 @@ func (b *Builder) ready(exprs []*ir.Expr) [][]*ir.Expr {
 	return levels
 }
 
-func (b *Builder) closed(e *ir.Expr) bool {
+// Closed reports whether e depends only on the kernel's own variables, and so can be evaluated.
+func (b *Builder) Closed(e *ir.Expr) bool {
 	return !slices.ContainsFunc(e.Free, func(v *ir.Var) bool { _, own := b.guards[v]; return !own })
 }
 
@@ -163,7 +164,9 @@ const maxUnrolled = 1500
 
 // Fold runs reductions that have the same ranges, and defines their values.
 func (b *Builder) Fold(reductions []*ir.Expr, team Team) {
-	b.FoldFirst(reductions, team, nil)
+	if b.Folder == nil || !b.Folder(reductions) {
+		b.FoldFirst(reductions, team, nil)
+	}
 }
 
 // FoldFirst is Fold over as many of the points as limit, if not nil, makes of their number.
@@ -192,7 +195,11 @@ func (b *Builder) FoldFirst(reductions []*ir.Expr, team Team, limit func(count *
 			value = b.Select(b.Eq(at, b.Int(-1)), at, b.Add(at, lo.X))
 		}
 		b.Drop(f.faults[i])
-		b.Define(e, Value{value, b.Lowest(b.Lowest(lo.Fault, hi.Fault), b.faultOf(f.faults[i]))})
+		fault := b.faultOf(f.faults[i])
+		if fault != nil {
+			fault = b.Combine(team, ir.OpMin, fault)
+		}
+		b.Define(e, Value{value, b.Lowest(b.Lowest(lo.Fault, hi.Fault), fault)})
 	}
 }
 
@@ -204,11 +211,10 @@ func (b *Builder) Counted(count *ir.Expr, most int) *ir.Expr {
 // A fold is the loop of reductions over the ranges in swept.
 type fold struct {
 	*Builder
-	reductions   []*ir.Expr
-	swept        []ir.Range
-	lo, hi       *ir.Expr
-	accumulators []*Accumulator
-	// faults stay with each lane, since every lane reports its own.
+	reductions    []*ir.Expr
+	swept         []ir.Range
+	lo, hi        *ir.Expr
+	accumulators  []*Accumulator
 	faults        []*Cell
 	bodies, conds []*ir.Expr
 }
@@ -275,7 +281,7 @@ func (f *fold) visit(points []Point) {
 		for i, p := range points {
 			cond, body := evaluated[0], evaluated[1]
 			taken[i].Valid, values[i], evaluated = f.And(p.Valid, cond.X), body.X, evaluated[2:]
-			fault := f.Lowest(f.faultIf(p.Valid, cond.Fault, nil), f.faultIf(taken[i].Valid, body.Fault, nil))
+			fault := f.Lowest(f.FaultIf(p.Valid, cond.Fault, nil), f.FaultIf(taken[i].Valid, body.Fault, nil))
 			f.faults[r].Value = f.Lowest(f.faults[r].Value, fault)
 		}
 		f.Accumulate(a, taken, values)
@@ -286,7 +292,7 @@ func (f *fold) visit(points []Point) {
 func (b *Builder) Guarded(valid, cond *ir.Expr, exprs ...*ir.Expr) []*ir.Expr {
 	guarded := append([]*ir.Expr{cond}, exprs...)
 	for i, e := range guarded {
-		if e.Has&(ir.HasReduce|ir.HasLoop) != 0 && b.pending(e) && !b.Tame(e) {
+		if e.Has&(ir.HasReduce|ir.HasLoop) != 0 && b.Pending(e) && !b.Tame(e) {
 			guarded[i] = b.Select(valid, e, b.Zero(e.Type))
 		}
 		if i == 0 {

@@ -25,6 +25,9 @@ func (b *Builder) Address(value *ir.Buffer, subs []*ir.Expr) *ir.Expr {
 
 // load reads an element, or gives 0 outside the buffer. No load relies on a check made elsewhere.
 func (b *Builder) load(value *ir.Buffer, subs []*ir.Expr) *ir.Expr {
+	if read := b.Held[value]; read != nil {
+		return read(subs)
+	}
 	guards := b.guardsOf(subs...)
 	guard := b.And(append(guards, b.InsideAll(subs, b.ResolveAll(value.Shape)))...)
 	if guard.IsBool(false) {

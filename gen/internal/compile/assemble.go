@@ -1,0 +1,136 @@
+package compile
+
+import (
+	"encoding/binary"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kiln/kiln/gen/internal/flow"
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/layout"
+	"github.com/kiln/kiln/gen/internal/lower"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// An assembler fills in one plan.
+type assembler struct {
+	*output
+	*flow.Spec
+	plan   *plan.Plan
+	params layout.Slot
+	// indexes has the place of each slot in the plan's buffers. That of a temp holds for one program.
+	indexes map[layout.Slot]int
+}
+
+func newAssembler(out *output, s *flow.Spec) *assembler {
+	file := filepath.Base(s.Source.File)
+	a := &assembler{
+		output: out, Spec: s, indexes: map[layout.Slot]int{},
+		plan:   &plan.Plan{Version: plan.Version1, Name: strings.TrimSuffix(file, filepath.Ext(file))},
+		params: &ir.Buffer{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []*ir.Expr{s.Int(int64(2 * len(s.Source.Params)))}},
+	}
+	for _, dim := range s.Source.Dims {
+		a.plan.Dims = append(a.plan.Dims, plan.Dim{Name: dim.Name, Hidden: dim.Hidden})
+	}
+	for _, p := range s.Source.Params {
+		a.plan.Params = append(a.plan.Params, plan.Param{Name: p.Name, Type: p.Type, Default: p.Default, HasDefault: p.HasDefault})
+	}
+	for _, home := range s.Homes {
+		if home.Role != plan.Temp && home.Role != plan.Table {
+			a.index(home)
+		}
+	}
+	for _, parts := range s.Sparse {
+		a.plan.Sparse = append(a.plan.Sparse, plan.Sparse{
+			Name: parts.Source.Name, Rows: a.host(nil, parts.Shape[0]), Cols: a.host(nil, parts.Shape[1]),
+			Entries: slices.Index(s.Source.Dims, parts.Source.Entries), Ptr: a.index(parts.Ptr), Col: a.index(parts.Col), Values: a.index(parts.Values),
+		})
+	}
+	for _, r := range s.Source.Requires {
+		a.plan.Requires = append(a.plan.Requires, plan.Requirement{Holds: a.host(nil, r.Holds), Message: r.Message})
+	}
+	return a
+}
+
+func (a *assembler) host(around []*layout.Loop, e *ir.Expr) plan.Expr {
+	return lower.HostExpr(a.Spec, around, e)
+}
+
+// index returns a slot's place in the plan's buffers, adding it if it has none.
+func (a *assembler) index(slot layout.Slot) int {
+	if index, ok := a.indexes[slot]; ok {
+		return index
+	}
+	var data []byte
+	for _, bits := range slot.Data {
+		data = binary.LittleEndian.AppendUint64(data, bits)[:len(data)+slot.Type.Size()]
+	}
+	a.indexes[slot] = len(a.plan.Buffers)
+	a.plan.Buffers = append(a.plan.Buffers, plan.Buffer{
+		Name: slot.Name, Type: slot.Type, Role: slot.Role, Shape: lower.HostExprs(a.Spec, nil, slot.Shape), Data: string(data),
+	})
+	return a.indexes[slot]
+}
+
+func (a *assembler) indexAll(slots []layout.Slot) []int {
+	var indexes []int
+	for _, slot := range slots {
+		indexes = append(indexes, a.index(slot))
+	}
+	return indexes
+}
+
+// addTemps adds a program's temps: at their offsets if all sizes are fixed, else each above those that it must clear.
+func (a *assembler) addTemps(temps []*layout.Temp) {
+	fixed := true
+	for _, temp := range temps {
+		delete(a.indexes, temp.Slot)
+		shape := a.plan.Buffers[a.index(temp.Slot)].Shape
+		fixed = fixed && !slices.ContainsFunc(shape, func(extent plan.Expr) bool { return extent.Op != plan.OpConst })
+	}
+	for _, temp := range temps {
+		buffer := &a.plan.Buffers[a.indexes[temp.Slot]]
+		if fixed {
+			buffer.Offset = temp.Offset
+			continue
+		}
+		for _, below := range temp.Above {
+			buffer.Above = append(buffer.Above, a.indexes[below.Slot])
+		}
+	}
+}
+
+func (a *assembler) steps(steps []layout.Step, around []*layout.Loop) []plan.Step {
+	var planned []plan.Step
+	for _, step := range steps {
+		planned = append(planned, a.step(step, around))
+	}
+	return planned
+}
+
+func (a *assembler) step(step layout.Step, around []*layout.Loop) plan.Step {
+	switch step := step.(type) {
+	case *layout.Dispatch:
+		return plan.Dispatch{Kernel: step.Index, Buffers: a.indexAll(step.Bindings)}
+	case *layout.Fill:
+		return plan.Fill{Buffer: a.index(step.Slot), Word: step.Word}
+	case *layout.Copy:
+		return plan.Copy{From: a.index(step.From), To: a.index(step.To)}
+	case *layout.Communicate:
+		return plan.Communicate{Comm: step.Comm, Reads: a.indexAll(step.Reads), Writes: a.indexAll(step.Writes)}
+	case *layout.Loop:
+		if step.Stops {
+			a.index(a.Status)
+		}
+		loop := plan.Loop{
+			Count: a.host(around, step.Count), Stops: step.Stops, Guarded: step.Guarded,
+			Test: a.steps(step.Test, around), Body: a.steps(step.Body, append(slices.Clip(around), step)),
+		}
+		for _, swap := range step.Swaps {
+			loop.Swaps = append(loop.Swaps, plan.Swap{Home: a.index(swap.To), Spare: a.index(swap.From)})
+		}
+		return loop
+	}
+	return plan.Barrier{}
+}

@@ -1,0 +1,133 @@
+// Package compile runs the optimiser's passes in order, and assembles their results into a plan.
+package compile
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/kiln/kiln/gen/internal/diag"
+	"github.com/kiln/kiln/gen/internal/distribute"
+	"github.com/kiln/kiln/gen/internal/explain"
+	"github.com/kiln/kiln/gen/internal/flow"
+	"github.com/kiln/kiln/gen/internal/fuse"
+	"github.com/kiln/kiln/gen/internal/goloops"
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/layout"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// Options switches optimisations off, and the Go back end on.
+type Options struct{ NoFuse, NoAlias, Loops bool }
+
+// A Result is a compiled spec. Plan.Shaders is left to the caller, which turns Shaders into SPIR-V.
+type Result struct {
+	Plan    *plan.Plan
+	Shaders []Shader
+	Loops   []goloops.Func
+	Report  *explain.Report
+}
+
+// A Shader is the source of the SPIR-V that a variant names.
+type Shader struct{ Name, GLSL string }
+
+// Spec compiles a checked spec. Errors in the spec are a diag.List.
+func Spec(spec *ir.Spec, options Options) (*Result, error) {
+	out := &output{Result: &Result{}, options: options, shaders: map[string]string{}}
+	var err error
+	if out.Plan, out.Report, err = out.compile(spec, ""); err != nil || spec.Distribute == nil {
+		return out.Result, err
+	}
+	split, err := distribute.Split(spec)
+	if err != nil {
+		return nil, err
+	}
+	if out.Plan.Distributed, out.Report.Distributed, err = out.compile(split.Spec, "mpi_"); err != nil {
+		return nil, err
+	}
+	out.Plan.Distributed.Partition = split.Partition
+	return out.Result, nil
+}
+
+// An output collects the code of a plan and of its distributed twin.
+type output struct {
+	*Result
+	options Options
+	// shaders has the name of each distinct source.
+	shaders map[string]string
+}
+
+// compile makes one plan. The names of its shaders start with prefix.
+func (out *output) compile(spec *ir.Spec, prefix string) (*plan.Plan, *explain.Report, error) {
+	a := newAssembler(out, flow.NewSpec(spec))
+	report := explain.New(a.Spec)
+	var errs diag.List
+	for _, source := range spec.Programs {
+		program, err := a.program(source, prefix+source.Name, report)
+		if list, ok := err.(diag.List); ok {
+			errs = append(errs, list...)
+		} else if err != nil {
+			return nil, nil, err
+		}
+		a.plan.Programs = append(a.plan.Programs, program)
+	}
+	a.plan.Sites = a.Sites
+	return a.plan, report, errs.Err()
+}
+
+// program is the list of passes.
+func (a *assembler) program(source *ir.Program, name string, report *explain.Report) (plan.Program, error) {
+	program, err := a.keepPromise(source)
+	if err != nil {
+		return plan.Program{}, err
+	}
+	if err := a.checkSizes(program); err != nil {
+		return plan.Program{}, err
+	}
+	for i, dispatch := range program.Dispatches() {
+		if err := a.kernel(dispatch, fmt.Sprintf("%s_%d", name, i+1)); err != nil {
+			return plan.Program{}, err
+		}
+	}
+	program.Order()
+	arena, live, err := program.Place(report.Bytes, !a.options.NoAlias)
+	if err != nil {
+		return plan.Program{}, err
+	}
+	unfused, err := a.arrange(source, flow.Options{NoFuse: true})
+	if err != nil {
+		return plan.Program{}, err
+	}
+	report.Add(source.Name, program, unfused, a.plan.Kernels, arena, live)
+	a.addTemps(program.Temps)
+	return plan.Program{Name: source.Name, Steps: a.steps(program.Steps, nil)}, nil
+}
+
+// arrange turns a program into kernels over slots.
+func (a *assembler) arrange(source *ir.Program, options flow.Options) (*layout.Program, error) {
+	items := a.Program(source, options)
+	kernels := map[*flow.Block][]*fuse.Kernel{}
+	for _, block := range flow.Blocks(items) {
+		var err error
+		if kernels[block], err = fuse.Block(a.Spec, block, options.Frugal); err != nil {
+			return nil, err
+		}
+	}
+	fuse.TileLoops(a.Spec, items, kernels)
+	return layout.Assign(a.Spec, items, kernels, !a.options.NoAlias), nil
+}
+
+// keepPromise arranges a program for speed, or if that breaks its promise, for the fewest dispatches.
+func (a *assembler) keepPromise(source *ir.Program) (*layout.Program, error) {
+	program, err := a.arrange(source, flow.Options{NoFuse: a.options.NoFuse})
+	if err != nil || !source.Promised || a.options.NoFuse || len(program.Dispatches()) <= source.Dispatches {
+		return program, err
+	}
+	if program, err = a.arrange(source, flow.Options{Frugal: true}); err != nil || len(program.Dispatches()) <= source.Dispatches {
+		return program, err
+	}
+	message := fmt.Sprintf("program %s needs %d dispatches, but promises %d", source.Name, len(program.Dispatches()), source.Dispatches)
+	if reasons := explain.Reasons(program); len(reasons) > 1 {
+		message += ": " + strings.Join(reasons[1:min(len(reasons), 6)], "; ")
+	}
+	return nil, diag.List{{Pos: source.PromisePos, Msg: message}}
+}

@@ -1,0 +1,54 @@
+package compile
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/diag"
+	"github.com/kiln/kiln/gen/internal/explain"
+	"github.com/kiln/kiln/gen/internal/glsl"
+	"github.com/kiln/kiln/gen/internal/layout"
+	"github.com/kiln/kiln/gen/internal/lower"
+	"github.com/kiln/kiln/gen/internal/schedule"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// kernel lowers a dispatch and adds it to the plan. Its shaders' names start with stem.
+func (a *assembler) kernel(d *layout.Dispatch, stem string) error {
+	target := &lower.Target{Spec: a.Spec, Dispatch: d, Params: a.params}
+	variants, err := schedule.Variants(target)
+	if err != nil {
+		lead := d.Nests[0].Members[0]
+		return diag.List{{Pos: lead.Pos, Msg: fmt.Sprintf("rule %s: %v", lead.Rule, err)}}
+	}
+	kernel := plan.Kernel{Name: explain.KernelName(d.Kernel)}
+	// The variants share their bindings, so none is printed before all have bound what they need.
+	for _, v := range variants {
+		v.Kernel.Name, v.Kernel.Doc, v.Kernel.Bindings = kernel.Name, explain.Doc(d.Kernel), target.Memories
+		variant, err := a.variant(d, v, stem+"_"+v.Name+".spv")
+		if err != nil {
+			return fmt.Errorf("kernel %s: %w", kernel.Name, err)
+		}
+		kernel.Variants = append(kernel.Variants, variant)
+	}
+	kernel.Writes = slices.Clone(d.Written)
+	d.Index, a.plan.Kernels = len(a.plan.Kernels), append(a.plan.Kernels, kernel)
+	return nil
+}
+
+func (a *assembler) variant(d *layout.Dispatch, v schedule.Variant, name string) (plan.Variant, error) {
+	shader, err := glsl.Emit(v.Kernel)
+	if err != nil {
+		return plan.Variant{}, err
+	}
+	if a.shaders[shader.Source] == "" {
+		a.shaders[shader.Source] = name
+		a.Shaders = append(a.Shaders, Shader{a.shaders[shader.Source], shader.Source})
+	}
+	shared := a.Add(v.SharedBytes, a.Times(v.Invocations, shader.SharedPerInvocation))
+	return plan.Variant{
+		Shader: a.shaders[shader.Source], Needs: shader.Needs,
+		Unless: a.host(d.Around, v.Unless), Invocations: a.host(d.Around, v.Invocations), SharedBytes: a.host(d.Around, shared),
+		Groups: a.host(d.Around, v.Groups), Constants: lower.HostExprs(a.Spec, d.Around, v.Constants), Args: lower.HostExprs(a.Spec, d.Around, v.Args),
+	}, nil
+}

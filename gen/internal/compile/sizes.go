@@ -1,0 +1,45 @@
+package compile
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/diag"
+	"github.com/kiln/kiln/gen/internal/flow"
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/layout"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// checkSizes refuses what an i32 cannot count: now if the sizes are fixed, else when the dims are given.
+func (a *assembler) checkSizes(program *layout.Program) error {
+	var errs diag.List
+	for _, dispatch := range program.Dispatches() {
+		for _, nest := range dispatch.Nests {
+			for _, member := range nest.Members {
+				if len(member.Axes) < 2 || !flow.Storable(member.Axes) {
+					continue
+				}
+				message := fmt.Sprintf("rule %s: the statement for %s has 2^31 points or more, which is past the limit", member.Rule, member.Variable())
+				if member.Kind == flow.Define {
+					message = fmt.Sprintf("rule %s: %s must be stored, and a stored buffer holds under 2^31 elements", member.Rule, member.Variable())
+				}
+				// The runtime checks the size of each buffer.
+				if points, fixed := a.Fixed(member.Axes); points == math.MaxInt32 {
+					errs.Addf(member.Pos, "%s", message)
+				} else if !fixed && member.Kind != flow.Define {
+					a.requireCountable(member.Axes, message)
+				}
+			}
+		}
+	}
+	return errs.Err()
+}
+
+func (a *assembler) requireCountable(axes []ir.Range, message string) {
+	if !slices.ContainsFunc(a.plan.Requires, func(r plan.Requirement) bool { return r.Message == message }) {
+		holds := plan.Apply(plan.OpLess, a.host(nil, a.Points(axes)), plan.Const(math.MaxInt32+1))
+		a.plan.Requires = append(a.plan.Requires, plan.Requirement{Holds: holds, Message: message})
+	}
+}

@@ -1,0 +1,90 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/flow"
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/kir"
+	"github.com/kiln/kiln/gen/internal/lower"
+)
+
+// A running scan is a Scan member, and all that precedes the pass in hand.
+type running struct {
+	op          ir.Op
+	value, seed *ir.Expr
+	chunk       *ir.Var
+	carry       *lower.Cell
+}
+
+// scan gives a workgroup one chunk of a row. In each pass a lane scans a run of neighbours, and the workgroup scans the runs' totals.
+func (p *part) scan() tiling {
+	var members []*flow.Node
+	var loads []*ir.Expr
+	for _, member := range p.members {
+		if member.Kind == flow.Scan {
+			members, loads = append(members, member), append(loads, p.Load(member.Out, member.Subs...))
+		}
+	}
+	p.punch(loads...)
+	var scans []*running
+	for i, member := range members {
+		scans = append(scans, &running{op: member.Op, value: member.Value, seed: member.Chunks.Seed, chunk: member.Chunks.Index})
+		member.Value, member.Chunks.Seed = p.Var(p.holes[i]), nil
+	}
+	last := len(p.axes) - 1
+	chunks, size, length := members[0].Chunks.Count, members[0].Chunks.Size, p.axes[last].Hi
+	return tiling{p.Mul(p.Points(p.axes[:last]), chunks), func(tile *ir.Expr) {
+		chunk := p.Rest(tile, chunks)
+		rows := ir.Extents(p.axes[:last])
+		batch := p.Unflatten(p.Within("row", p.Quo(tile, chunks), p.Int(0), p.Product(rows...), p.Bool(true)), rows)
+		for _, s := range scans {
+			seed := p.Subst(append(ir.Indexes(p.axes[:last]), s.chunk), append(slices.Clip(batch), chunk)).Apply(s.seed)
+			p.Prepare([]*ir.Expr{seed}, p.workgroup())
+			s.carry = p.Cell("carry", p.Eval(seed).X)
+		}
+		// A chunk starts at a multiple of every pass, so its runs are aligned.
+		firstRun, step := p.Mul(chunk, p.Quo(size, p.Int(lower.Vector))), p.Times(p.size, lower.Vector)
+		count := p.Counted(p.Max(p.Min(p.Sub(length, p.Mul(chunk, size)), size), p.Int(0)), p.Target.Most(size))
+		run := func(pass *ir.Expr) *ir.Expr { return p.Add(firstRun, p.Add(p.Mul(pass, p.size), p.invocation)) }
+		p.For("pass", p.Upto(p.Quo(count, step)), func(pass *ir.Expr) {
+			whole := p.Within("run", run(pass), p.Int(0), p.Quo(length, p.Int(lower.Vector)), p.Bool(true))
+			p.scanPass(scans, batch, p.Run(whole, p.Bool(true), lower.Vector))
+		})
+		p.If(p.Less(p.Int(0), p.Rest(count, step)), func() {
+			p.scanPass(scans, batch, p.run4("k", run(p.Quo(count, step)), length))
+		})
+		for _, s := range scans {
+			p.Drop(s.carry)
+		}
+	}}
+}
+
+func (p *part) scanPass(scans []*running, batch []*ir.Expr, points []lower.Point) {
+	sites := make([]site, len(points))
+	for i, point := range points {
+		sites[i] = site{coords: append(slices.Clip(batch), point.Index), valid: point.Valid}
+	}
+	for n, s := range scans {
+		identity, exprs := p.Identity(s.op, s.value.Type), make([]*ir.Expr, len(sites))
+		for i, at := range sites {
+			value := p.Subst(slices.Concat(ir.Indexes(p.axes), p.holes[:n]), slices.Concat(at.coords, at.fills)).Apply(s.value)
+			exprs[i] = p.Select(at.valid, value, identity)
+		}
+		var fault *ir.Expr
+		own := make([]*ir.Expr, len(sites))
+		for i, value := range p.EvalAll(exprs) {
+			if own[i], fault = value.X, p.Lowest(fault, value.Fault); i > 0 {
+				own[i] = p.Apply(s.op, own[i-1], own[i])
+			}
+		}
+		p.Report(fault, p.Bool(true))
+		before, total := p.Local("before", identity.Type), p.Local("total", identity.Type)
+		p.Emit(&kir.GroupScan{Before: before.Var, Total: total.Var, Op: s.op, Value: own[len(own)-1], Identity: identity})
+		for i := range sites {
+			sites[i].fills = append(sites[i].fills, p.Apply(s.op, s.carry.Value, p.Apply(s.op, before, own[i])))
+		}
+		s.carry.Value = p.Apply(s.op, s.carry.Value, total)
+	}
+	p.emit(p.members, p.axes, sites)
+}

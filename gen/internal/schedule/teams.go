@@ -1,0 +1,259 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/flow"
+	"github.com/kiln/kiln/gen/internal/fuse"
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/lower"
+)
+
+// residentElements is how much of a row one lane holds in registers.
+var residentElements = int64(tune("resident", 16))
+
+const (
+	// busyLanes is the number of invocations from which a GPU hides its latency.
+	busyLanes = 1 << 15
+	// lineLanes is the number of neighbouring invocations whose scalar accesses fill a cache line.
+	lineLanes = 32
+	// unrollSize bounds the expression nodes of all the points that an invocation takes at once.
+	unrollSize = 2400
+	// tinyNest is the number of points up to which each gets its own invocation.
+	tinyNest = 1 << 12
+)
+
+// teams is the general tiling. Each point of the nest goes to one invocation, or to a team whose lanes share its
+// reductions and inner loops: neighbours for a row, or invocations a stride apart for a column.
+func (p *part) teams() tiling {
+	s := p.Target.Spec
+	switch {
+	case p.solo:
+		return tiling{p.Points(p.axes), func(tile *ir.Expr) {
+			p.row(site{coords: p.Unflatten(p.position(tile), ir.Extents(p.axes)), valid: p.Bool(true)}, p.Alone())
+		}}
+	case byRows(s, p.nest):
+		return p.rows()
+	case p.nest.Pattern != flow.NoPattern:
+		return p.columns()
+	}
+	return p.maps()
+}
+
+// position names a flat position that is inside the nest.
+func (p *part) position(flat *ir.Expr) *ir.Expr {
+	return p.Within("point", flat, p.Int(0), p.Product(ir.Extents(p.axes)...), p.Bool(true))
+}
+
+// below names a flat position in runs of width points, and returns whether it is inside the nest.
+func (p *part) below(flat *ir.Expr, width int) (run, valid *ir.Expr) {
+	return p.Below("point", flat, p.Quo(p.Product(ir.Extents(p.axes)...), p.Int(int64(width))))
+}
+
+// byRows reports whether the lanes of a team should be neighbours.
+func byRows(s *flow.Spec, nest *fuse.Nest) bool {
+	return nest.HasInner() || slices.ContainsFunc(flow.Reductions(nest.Exprs()...), func(e *ir.Expr) bool {
+		return s.Walk(nest.Axes, e) >= flow.Rows
+	})
+}
+
+// flat reports whether the accesses that use all axes follow the order of the points, so that runs of them need not end with a row.
+func flat(s *flow.Spec, axes []ir.Range, members []*flow.Node) bool {
+	own := s.Flatten(s.Vars(axes), ir.Extents(axes))
+	follows := func(buffer *ir.Buffer, subs []*ir.Expr) bool { return s.Flatten(subs, buffer.Shape) == own }
+	return !slices.ContainsFunc(members, func(m *flow.Node) bool {
+		return m.Kind == flow.Define && !follows(m.Out, m.Subs) || slices.ContainsFunc(flow.Loads(m.Exprs()...), func(load *ir.Expr) bool {
+			direct := !slices.ContainsFunc(load.Args, func(sub *ir.Expr) bool { return sub.Has&ir.HasLoad != 0 })
+			return direct && len(load.Free) >= len(axes) && !follows(load.Buffer, load.Args)
+		})
+	})
+}
+
+// maps gives each invocation a few runs of neighbouring points.
+func (p *part) maps() tiling {
+	s, size := p.Target.Spec, flow.Size(p.exprs()...)
+	width, unroll := 1, tune("mapunroll", 2)
+	if len(p.sinks) > 0 {
+		unroll = tune("sinkunroll", 4)
+	}
+	loops := slices.ContainsFunc(p.exprs(), func(e *ir.Expr) bool { return e.Has&ir.HasLoop != 0 })
+	packed := slices.ContainsFunc(p.members, func(m *flow.Node) bool { return m.Kind == flow.Define && m.Out.Type.Size() < 4 })
+	switch last := len(p.axes) - 1; {
+	case last < 0 || loops || s.Within(p.nest.Axes, tinyNest):
+		unroll = 1
+	case size*lower.Vector <= 2*unrollSize && !hasWideTypes(p.nest) &&
+		(last == 0 || packed || p.MultipleOf(p.axes[last].Hi, lower.Vector) || flat(s, p.nest.Axes, p.nest.Members)):
+		width = lower.Vector
+	default:
+		unroll = tune("scalarunroll", 8)
+	}
+	for unroll > 1 && (size*width*unroll > unrollSize || s.Within(p.nest.Axes, busyLanes*width*unroll)) {
+		unroll /= 2
+	}
+	count := p.Points(p.axes)
+	tiles := p.CeilQuo(count, p.Times(p.size, width*unroll))
+	return tiling{tiles, func(tile *ir.Expr) {
+		var points []lower.Point
+		for u := range unroll {
+			run, valid := p.below(p.Add(p.Mul(p.Plus(p.Times(tile, unroll), u), p.size), p.invocation), width)
+			points = append(points, p.Run(run, valid, width)...)
+		}
+		p.emit(p.members, p.axes, p.sites(points, p.axes))
+		left := p.Rest(count, p.Int(int64(width)))
+		p.If(p.And(p.Less(p.Int(0), left), p.Eq(tile, p.Plus(tiles, -1))), func() {
+			p.For("left", lower.Span{Lo: p.invocation, Hi: left, Step: p.size, Most: width}, func(i *ir.Expr) {
+				point := lower.Point{Index: p.position(p.Add(p.Sub(count, left), i)), Valid: p.Bool(true)}
+				p.emit(p.members, p.axes, p.sites([]lower.Point{point}, p.axes))
+			})
+		})
+	}}
+}
+
+// longestRow returns the longest regular range that members run at each point of axes, or nil, and how many loops in turn run one.
+func longestRow(s *flow.Spec, axes []ir.Range, members []*flow.Node) (length *ir.Expr, passes int) {
+	consider := func(ranges []ir.Range) {
+		if points := s.Points(ranges); length == nil || s.Most(points) > s.Most(length) {
+			length = points
+		}
+	}
+	indexes, depths := ir.Indexes(axes), map[*ir.Expr]int{}
+	var depth func(e *ir.Expr) int
+	depth = func(e *ir.Expr) int {
+		d, seen := depths[e]
+		if seen || e.Has&ir.HasReduce == 0 {
+			return d
+		}
+		for _, arg := range e.Args {
+			d = max(d, depth(arg))
+		}
+		if e.Op == ir.OpReduce && len(e.Free) > 0 && flow.Regular(e.Ranges()) &&
+			!slices.ContainsFunc(e.Free, func(v *ir.Var) bool { return !slices.Contains(indexes, v) }) {
+			consider(e.Ranges())
+			d++
+		}
+		depths[e] = d
+		return d
+	}
+	for _, member := range members {
+		inner := 0
+		if len(member.Axes) > len(axes) {
+			inner = 1
+			consider(member.Axes[len(axes):])
+		}
+		for _, e := range member.Exprs() {
+			passes = max(passes, depth(e)+inner)
+		}
+	}
+	return length, passes
+}
+
+// rows gives each point a team of neighbouring lanes.
+func (p *part) rows() tiling {
+	s := p.Target.Spec
+	team := lower.Team{Stride: p.Int(1), Vector: 1, Unroll: 4}
+	row, _ := longestRow(s, p.axes, p.members)
+	lanes := p.size
+	switch {
+	case p.nest.Pattern == flow.Segments && !p.nest.HasInner():
+		team.Masked, lanes = true, p.Max(ceilPow2(s, p.Quo(averageLength(s, p.axes, p.exprs()), p.Int(4))), p.Int(4))
+	case row != nil && row.OfDims():
+		if p.MultipleOf(row, lower.Vector) && !hasWideTypes(p.nest) {
+			team.Vector = lower.Vector
+		}
+		team.Unroll, lanes = int(residentElements)/team.Vector, ceilPow2(s, p.CeilQuo(row, p.Int(residentElements)))
+		resident := p.lead && p.resident
+		if length, fixed := row.Int(); resident && fixed && length > mostInvocations*residentElements {
+			team.Unroll *= 2
+		}
+		if resident {
+			team.Resident = row
+		}
+		// A short row still fills cache lines, and a few rows still fill the GPU. Lanes that a dynamic row leaves idle cost as much as busy ones.
+		if !resident || row.Op == ir.OpConst {
+			want := p.Int(int64(lineLanes / team.Vector))
+			if rows := p.Points(p.axes); rows.OfDims() {
+				want = p.Max(want, ceilPow2(s, p.Quo(p.Int(int64(tune("busyrows", busyLanes))), p.Max(rows, p.Int(1)))))
+			}
+			lanes = p.Max(lanes, p.Min(want, ceilPow2(s, p.Quo(row, p.Int(int64(team.Vector))))))
+		}
+	}
+	team.Lanes = p.Constant("lanes", p.Min(lanes, p.size))
+	teams := p.Constant("teams", p.Quo(p.size, team.Lanes))
+	return tiling{p.CeilQuo(p.Points(p.axes), teams), func(tile *ir.Expr) {
+		team.Lane = p.Rest(p.invocation, team.Lanes)
+		index, valid := p.below(p.Add(p.Mul(tile, teams), p.Quo(p.invocation, team.Lanes)), 1)
+		p.row(site{coords: p.Unflatten(index, ir.Extents(p.axes)), valid: valid}, team)
+	}}
+}
+
+// row has a team do all the work at one point: its reductions, then the inner loops, then the point's own results.
+func (p *part) row(s site, team lower.Team) {
+	at := p.At(p.axes, s.coords)
+	var shapes [][]*flow.Node
+	var exprs []*ir.Expr
+	for _, source := range p.members {
+		member := *source
+		member.Rewrite(at.Apply)
+		member.Axes, exprs = member.Axes[len(p.axes):], append(exprs, member.Exprs()...)
+		if p.sinks[source] != nil {
+			p.sinks[&member] = p.sinks[source]
+		}
+		if i := slices.IndexFunc(shapes, func(same []*flow.Node) bool { return slices.Equal(same[0].Axes, member.Axes) }); i >= 0 {
+			shapes[i] = append(shapes[i], &member)
+		} else {
+			shapes = append(shapes, []*flow.Node{&member})
+		}
+	}
+	p.Prepare(exprs, team)
+	for _, members := range shapes {
+		inner := members[0].Axes
+		if len(inner) == 0 {
+			p.emit(members, p.axes, []site{{coords: s.coords, valid: p.And(s.valid, p.Eq(team.Lane, p.Int(0)))}})
+			continue
+		}
+		p.Sweep(p.Points(inner), team, func(points []lower.Point) {
+			sites := p.sites(points, inner)
+			for i := range sites {
+				sites[i].valid = p.And(s.valid, sites[i].valid)
+			}
+			p.emit(members, inner, sites)
+		}, nil)
+	}
+}
+
+// columns gives neighbouring points to neighbouring invocations. While that leaves the GPU idle, more lanes share each reduction.
+func (p *part) columns() tiling {
+	s, count, width := p.Target.Spec, p.Points(p.axes), 1
+	row, _ := longestRow(s, p.axes, p.members)
+	regular := !slices.ContainsFunc(flow.Reductions(p.exprs()...), func(e *ir.Expr) bool { return !flow.Regular(e.Ranges()) })
+	if regular && p.MultipleOf(p.axes[len(p.axes)-1].Hi, lower.Vector) && !hasWideTypes(p.nest) && flow.Size(p.exprs()...)*lower.Vector <= unrollSize {
+		width = lower.Vector
+	}
+	runs := p.Quo(count, p.Int(int64(width)))
+	team := lower.Team{Lanes: p.Int(1), Vector: 1, Unroll: tune("colunroll", 16) / width}
+	if p.nest.Pattern != flow.Columns {
+		team.Unroll = lower.Vector
+	}
+	if regular && row != nil && row.OfDims() && runs.OfDims() {
+		most := p.Int(lineLanes)
+		if p.nest.Pattern != flow.Sweep {
+			most = p.Int(int64(tune("collanes", usualInvocations/lineLanes)))
+		}
+		most = p.Max(most, p.Quo(p.size, ceilPow2(s, runs)))
+		want := ceilPow2(s, p.Quo(p.Int(8*busyLanes), p.Max(runs, p.Int(1))))
+		team.Lanes = p.Constant("lanes", p.Min(p.Min(want, most), p.Min(ceilPow2(s, p.Quo(row, p.Int(4))), p.size)))
+	}
+	teams := p.Constant("teams", p.Quo(p.size, team.Lanes))
+	return tiling{p.CeilQuo(runs, teams), func(tile *ir.Expr) {
+		team.Lane, team.Stride = p.Quo(p.invocation, teams), teams
+		run, valid := p.below(p.Add(p.Mul(tile, teams), p.Rest(p.invocation, teams)), width)
+		sites := p.sites(p.Run(run, valid, width), p.axes)
+		var exprs []*ir.Expr
+		for i, s := range sites {
+			exprs = append(exprs, p.At(p.axes, s.coords).All(p.exprs())...)
+			sites[i].valid = p.And(valid, p.Eq(team.Lane, p.Int(0)))
+		}
+		p.Prepare(exprs, team)
+		p.emit(p.members, p.axes, sites)
+	}}
+}
