@@ -1,11 +1,13 @@
 package sparse
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kiln/kiln/internal/number"
 	"github.com/kiln/kiln/internal/textfile"
@@ -21,6 +23,10 @@ func ReadMatrixMarket[T Number](r io.Reader) (CSR[T], error) {
 	data, err := io.ReadAll(r)
 	if err != nil {
 		return CSR[T]{}, err
+	}
+	if bytes.HasPrefix(data, []byte("%%")) && !utf8.Valid(data) {
+		// Old files have authors' names in Latin-1. Outside a comment, the replacement is still an error.
+		data = bytes.ToValidUTF8(data, []byte("\ufffd"))
 	}
 	text, err := textfile.Decode(data)
 	if err != nil {
@@ -80,8 +86,11 @@ func (f *marketFile) readBanner() error {
 	for i, word := range words {
 		words[i] = strings.ToLower(word)
 	}
-	if len(words) != 5 || strings.TrimLeft(words[0], "%") != "matrixmarket" {
+	if len(words) < 5 || strings.TrimLeft(words[0], "%") != "matrixmarket" {
 		return fmt.Errorf("found %s, want a header such as %s", number.Quote(line), example)
+	}
+	if len(words) > 5 {
+		return fmt.Errorf("found %s after the five words of the header", number.Quote(words[5]))
 	}
 	for i, allowed := range [][]string{
 		{"matrix"},

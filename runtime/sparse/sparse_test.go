@@ -122,7 +122,7 @@ func TestReadMatrixMarketAsPeopleSaveIt(t *testing.T) {
 	for _, unit := range utf16.Encode([]rune(clean)) {
 		wide += string([]byte{byte(unit), byte(unit >> 8)})
 	}
-	files := []string{"\ufeff" + clean, wide, "\n" + clean + "\n\n", strings.ToUpper(clean), strings.ToLower(clean)}
+	files := []string{"\ufeff" + clean, wide, "\n" + clean + "\n\n", strings.ToUpper(clean), strings.ToLower(clean), clean + "% M\xfcller\n"}
 	for _, change := range [][2]string{{"\n", "\r\n"}, {"\n", "\r"}, {"\n", " \t\n\n  "}, {" ", "\t"}, {" ", ","}, {" ", ", "}, {" ", ";"}} {
 		files = append(files, strings.ReplaceAll(clean, change[0], change[1]))
 	}
@@ -136,6 +136,7 @@ var badMarketFiles = map[string]string{
 	"2 2 1\n1 1 1\n":                                                   "line 1: found \"2 2 1\", want a header",
 	banner + "coordinate complex general\n":                            `says "complex"`,
 	banner + "coordinate real hermitian\n":                             `says "hermitian"`,
+	banner + "array real general form\n":                               `"form" after`,
 	banner + "array pattern general\n":                                 "cannot be a pattern",
 	banner + "coordinate real general\n2 2\n":                          "rows, columns and entries",
 	banner + "coordinate real general\n-2 2 0\n":                       "want a size",

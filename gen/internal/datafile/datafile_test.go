@@ -141,6 +141,7 @@ var jsonCases = map[string]string{
 	`{"eps": 1,}`:          "no comma after the last",
 	good[:20]:              "cut off",
 	good + good:            "after top-level value",
+	"```json\n{}\n```":     "Markdown fence",
 	"[]":                   "want a JSON object",
 	" ":                    "empty",
 }
