@@ -68,19 +68,12 @@ func Exact(table *ir.Table, args []*ir.Expr) []*ir.Expr {
 func CheckExact(t testing.TB, build Builder, operands []*tensor.Tensor, results [][]uint64) {
 	t.Helper()
 	spec, in := Spec(build, operands)
-	exprs := make([]*ir.Expr, len(results))
-	for i, stmt := range spec.Rules[0].Stmts {
-		// The interpreter reports a division by zero, which in a kernel is just 0.
-		e := stmt.Value
-		if exprs[i] = e; e.Type.IsInteger() && (e.Op == ir.OpDiv || e.Op == ir.OpRem || e.Op == ir.OpMod) {
-			stmt.Cond = spec.Exprs.Apply(ir.OpNe, e.Args[1], spec.Exprs.Const(e.Type, 0))
-		}
-	}
 	outputs, err := interp.Run(t.Context(), spec, "run", in)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for i, e := range exprs {
+	for i, stmt := range spec.Rules[0].Stmts {
+		e := stmt.Value
 		for point, got := range results[i] {
 			if want := outputs[i].At(point); !alike(e, got, want) {
 				t.Errorf("%v has the bits %#x, want %#x, for operands with the bits %#x and %#x", e, got, want, operands[0].At(point), operands[1].At(point))
@@ -117,10 +110,26 @@ func Spec(build Builder, operands []*tensor.Tensor) (*ir.Spec, tensor.Inputs) {
 		args = append(args, table.Load(buffer(name, data.Type, plan.In), table.Var(span.Index)))
 	}
 	for i, e := range build(table, args) {
+		// A spec reports a division by zero, which in a kernel is just 0.
+		cond := table.Bool(true)
+		if e.Type.IsInteger() && (e.Op == ir.OpDiv || e.Op == ir.OpRem || e.Op == ir.OpMod) {
+			cond = table.Apply(ir.OpNe, e.Args[1], table.Const(e.Type, 0))
+		}
 		rule.Stmts = append(rule.Stmts, &ir.Stmt{
 			Target: buffer("y"+strconv.Itoa(i), e.Type, plan.Out), Subs: []*ir.Expr{table.Var(span.Index)},
-			Value: e, Ranges: []ir.Range{span}, Cond: table.Bool(true),
+			Value: e, Ranges: []ir.Range{span}, Cond: cond,
 		})
 	}
 	return spec, in
+}
+
+// Results returns the outputs of a Spec by expression and point.
+func Results(outputs tensor.Outputs) [][]uint64 {
+	results := make([][]uint64, len(outputs))
+	for i, output := range outputs {
+		for point := range output.Len() {
+			results[i] = append(results[i], output.At(point))
+		}
+	}
+	return results
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/diag"
 	"github.com/kiln/kiln/gen/internal/explain"
 	"github.com/kiln/kiln/gen/internal/glsl"
+	"github.com/kiln/kiln/gen/internal/goloops"
 	"github.com/kiln/kiln/gen/internal/layout"
 	"github.com/kiln/kiln/gen/internal/lower"
 	"github.com/kiln/kiln/gen/internal/schedule"
@@ -30,6 +31,13 @@ func (a *assembler) kernel(d *layout.Dispatch, stem string) error {
 			return fmt.Errorf("kernel %s: %w", kernel.Name, err)
 		}
 		kernel.Variants = append(kernel.Variants, variant)
+	}
+	if a.options.Loops {
+		var funcs []goloops.Func
+		if funcs, kernel.Loops, err = goloops.Kernel(target, kernel.Name); err != nil {
+			return err
+		}
+		a.Loops = append(a.Loops, funcs...)
 	}
 	kernel.Writes = slices.Clone(d.Written)
 	d.Index, a.plan.Kernels = len(a.plan.Kernels), append(a.plan.Kernels, kernel)

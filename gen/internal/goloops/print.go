@@ -28,13 +28,18 @@ type printer struct {
 	vars   map[*ir.Var]string
 	arrays map[*kir.Memory]string
 	used   map[string]bool
+	// carried has the variables that change, which a copy cannot share a name with.
+	carried map[*ir.Var]bool
 	// windows has the accesses that go through a slice cut before their loop, as that slice's element.
 	windows map[kir.Stmt]element
 }
 
 // printKernel returns k as a function without its name. k has no statement that needs a workgroup.
 func printKernel(table *ir.Table, k *kir.Kernel) jen.Code {
-	p := &printer{table, map[string]int{}, map[*ir.Var]string{}, map[*kir.Memory]string{}, map[string]bool{}, map[kir.Stmt]element{}}
+	p := &printer{
+		table: table, taken: map[string]int{}, vars: map[*ir.Var]string{}, arrays: map[*kir.Memory]string{},
+		used: map[string]bool{}, carried: map[*ir.Var]bool{}, windows: map[kir.Stmt]element{},
+	}
 	for _, name := range []string{"f", "lo", "hi", "scratch", "old", "plan", "loops", "half", "math", "bits"} {
 		p.taken[name] = 1
 	}
@@ -97,12 +102,17 @@ func (p *printer) declareBlock(block kir.Block) {
 	for _, stmt := range block {
 		switch s := stmt.(type) {
 		case *kir.Let:
-			p.declare(s.Dst)
+			if from := s.Value.Var; from != nil && !p.carried[from] {
+				p.vars[s.Dst] = p.vars[from]
+			} else {
+				p.declare(s.Dst)
+			}
 		case *kir.Load:
 			p.declare(s.Dst...)
 		case *kir.For:
 			for _, c := range s.Carries {
 				p.declare(c.Var)
+				p.carried[c.Var] = true
 				if c.Out != nil {
 					p.vars[c.Out] = p.vars[c.Var]
 				}
@@ -180,7 +190,7 @@ func (p *printer) block(block kir.Block) []jen.Code {
 func (p *printer) stmt(stmt kir.Stmt) []jen.Code {
 	switch s := stmt.(type) {
 	case *kir.Let:
-		if !p.live(s.Dst) {
+		if !p.live(s.Dst) || p.vars[s.Dst] == p.vars[s.Value.Var] {
 			return nil
 		}
 		return []jen.Code{p.define(s.Dst, p.expr(s.Value).typed())}

@@ -7,7 +7,11 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/kir"
+	"github.com/kiln/kiln/runtime/plan"
 )
+
+// leastWindow is the fewest passes that repay cutting a window.
+const leastWindow = 8
 
 // A window is the run of an array that a loop steps through. Cutting it out first takes
 // the bounds check and the index arithmetic out of the loop.
@@ -75,13 +79,30 @@ func (p *printer) advance(carries []kir.Carry) []jen.Code {
 			continue
 		}
 		together = together || slices.ContainsFunc(carries[i+1:], func(later kir.Carry) bool { return later.Next.Uses(c.Var) })
-		name, value := jen.Id(p.vars[c.Var]), p.expr(c.Next).bare()
-		names, values, lines = append(names, name), append(values, value), append(lines, jen.Add(name).Op("=").Add(value))
+		names, values, lines = append(names, jen.Id(p.vars[c.Var])), append(values, p.expr(c.Next).bare()), append(lines, p.assign(c.Var, c.Next))
 	}
 	if together {
 		return []jen.Code{jen.List(names...).Op("=").List(values...)}
 	}
 	return lines
+}
+
+// assign prints v = next. Go's min and max of floats are slow, and a running one seldom changes, so it gets a branch.
+func (p *printer) assign(v *ir.Var, next *ir.Expr) jen.Code {
+	self := p.table.Var(v)
+	set := func(value *ir.Expr) jen.Code { return jen.Id(p.vars[v]).Op("=").Add(p.expr(value).bare()) }
+	switch {
+	case next.Op == ir.OpSelect && next.Args[2] == self && next.Args[1] != self:
+		return jen.If(p.expr(next.Args[0]).bare()).Block(set(next.Args[1]))
+	case (next.Op == ir.OpMin || next.Op == ir.OpMax) && v.Type.IsFloat() && next.Args[1] == self && next.Args[0].Op == ir.OpVar && next.Args[0] != self:
+		stays := p.table.Apply(ir.OpLe, next.Args...)
+		if next.Op == ir.OpMin {
+			stays = p.table.Apply(ir.OpLe, self, next.Args[0])
+		}
+		changes := p.table.Apply(ir.OpLogicalAnd, p.table.Apply(ir.OpNot, stays), p.table.Apply(ir.OpNot, p.table.Apply(ir.OpIsNaN, self)))
+		return jen.If(p.expr(changes).bare()).Block(set(next.Args[0]))
+	}
+	return set(next)
 }
 
 // findWindows gives a window to each access that an innermost loop makes in every pass, one element further each time.
@@ -90,12 +111,18 @@ func (p *printer) findWindows(s *kir.For) (windows []window, names []string, cou
 	for _, c := range s.Carries {
 		local[c.Var] = true
 	}
-	if !s.Step.IsInt(1) || !straight(s.Body, local) {
+	passes, fixed := p.table.Poly(s.Hi).Sub(p.table.Poly(s.Lo)).Const()
+	if !s.Step.IsInt(1) || fixed && passes < leastWindow || !straight(s.Body, local) {
 		return nil, nil, ""
 	}
+	named := map[*ir.Var]*ir.Expr{}
 	for _, stmt := range s.Body {
 		var w window
 		switch access := stmt.(type) {
+		case *kir.Let:
+			if access.Dst.Type == plan.I32 {
+				named[access.Dst] = p.expand(access.Value, named)
+			}
 		case *kir.Load:
 			if access.If == nil {
 				w = window{access.From, access.Index}
@@ -106,7 +133,7 @@ func (p *printer) findWindows(s *kir.For) (windows []window, names []string, cou
 		if w.array == nil {
 			continue
 		}
-		slope, rest, linear := p.table.Poly(w.start).Linear(p.table.Var(s.Index))
+		slope, rest, linear := p.table.Poly(p.expand(w.start, named)).Linear(p.table.Var(s.Index))
 		step, constant := slope.Const()
 		if !linear || !constant || step != 1 || slices.ContainsFunc(p.table.FromPoly(rest).Free, func(v *ir.Var) bool { return local[v] }) {
 			continue
@@ -121,6 +148,17 @@ func (p *printer) findWindows(s *kir.For) (windows []window, names []string, cou
 		p.windows[stmt] = element{names[slices.Index(windows, w)], counter}
 	}
 	return windows, names, counter
+}
+
+// expand replaces the named terms and factors of an index with their values.
+func (p *printer) expand(index *ir.Expr, named map[*ir.Var]*ir.Expr) *ir.Expr {
+	switch {
+	case named[index.Var] != nil:
+		return named[index.Var]
+	case index.Op == ir.OpAdd || index.Op == ir.OpSub || index.Op == ir.OpMul:
+		return p.table.Apply(index.Op, p.expand(index.Args[0], named), p.expand(index.Args[1], named))
+	}
+	return index
 }
 
 // straight reports whether a block has no loop and no break. It adds the variables that it defines to local.
