@@ -68,6 +68,9 @@ type job struct {
 }
 
 func (s *session) runJob(j *job) error {
+	if j.Plan.Distributed != nil {
+		return s.runDistributed(j)
+	}
 	outputs, err := s.runAlone(j)
 	if err != nil {
 		return err
