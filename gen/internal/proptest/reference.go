@@ -12,10 +12,15 @@ import (
 	"github.com/kiln/kiln/runtime/compute"
 )
 
+// Unjudged returns a random case that wants nothing yet, which is enough to compile it.
+func Unjudged(random *specgen.Case) *Case {
+	return &Case{Source: random.Source, Programs: random.Programs, Inputs: random.Inputs, Inexact: random.Inexact,
+		Tolerance: Tolerance{Relative: 1e-4, Absolute: 2e-5}}
+}
+
 // FromRandom returns a random case with the reference's results as what it wants.
 func FromRandom(ctx context.Context, random *specgen.Case) (*Case, error) {
-	c := &Case{Source: random.Source, Programs: random.Programs, Inputs: random.Inputs, Inexact: random.Inexact,
-		Tolerance: Tolerance{Relative: 1e-4, Absolute: 2e-5}}
+	c := Unjudged(random)
 	var err error
 	c.Want, err = c.Reference(ctx)
 	switch fault, faults := errors.AsType[*compute.FaultError](err); {

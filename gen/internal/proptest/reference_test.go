@@ -12,14 +12,21 @@ import (
 //go:embed testdata
 var testdata embed.FS
 
-// eachFixture runs test on every case under testdata, in parallel.
-func eachFixture(t *testing.T, test func(*testing.T, *proptest.Case)) {
+// fixtures returns the stems of the cases under testdata.
+func fixtures(t *testing.T) []string {
 	paths, err := fs.Glob(testdata, "testdata/*/*.yaml")
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no fixtures: %v", err)
 	}
-	for _, path := range paths {
-		stem := strings.TrimSuffix(path, ".yaml")
+	for i, path := range paths {
+		paths[i] = strings.TrimSuffix(path, ".yaml")
+	}
+	return paths
+}
+
+// eachFixture runs test on every fixture, in parallel.
+func eachFixture(t *testing.T, test func(*testing.T, *proptest.Case)) {
+	for _, stem := range fixtures(t) {
 		t.Run(strings.TrimPrefix(stem, "testdata/"), func(t *testing.T) {
 			t.Parallel()
 			c, err := proptest.Read(testdata, stem)

@@ -1,0 +1,152 @@
+package proptest_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kiln/kiln/gen/internal/compile"
+	"github.com/kiln/kiln/gen/internal/hazard"
+	"github.com/kiln/kiln/gen/internal/proptest"
+	"github.com/kiln/kiln/gen/internal/specgen"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 0, "the seed of the first random spec")
+	specs     = flag.Uint64("specs", 23, "how many random specs to run")
+	shrink    = flag.Int("shrink", 40, "how many smaller cases to try for each failure")
+	found     = flag.String("found", filepath.Join("testdata", "found"), "the folder in which failures are saved")
+)
+
+func newRunner(t *testing.T) *proptest.Runner {
+	runner, err := proptest.NewRunner()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := runner.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return runner
+}
+
+func TestRandom(t *testing.T) {
+	runner := newRunner(t)
+	for seed := *firstSeed; seed < *firstSeed+*specs; seed++ {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			t.Parallel()
+			random := specgen.Generate(seed)
+			c, err := proptest.FromRandom(t.Context(), random)
+			if err != nil {
+				t.Fatalf("%v\n%s", err, random.Source)
+			}
+			failure := runner.Check(t.Context(), c)
+			if failure == nil {
+				return
+			}
+			random.Shrink(*shrink, func(smaller *specgen.Case) bool {
+				candidate, err := proptest.FromRandom(t.Context(), smaller)
+				if err != nil {
+					return false
+				}
+				still := runner.Check(t.Context(), candidate, failure.Mode)
+				if still != nil {
+					c, failure = candidate, still
+				}
+				return still != nil
+			})
+			stem := filepath.Join(*found, fmt.Sprint("seed", seed))
+			t.Errorf("%v\ndims %v, params %v, saved as %s.yaml:\n%s", failure, c.Inputs.Dims, c.Inputs.Params, stem, c.Source)
+			if err := os.MkdirAll(*found, 0o777); err != nil {
+				t.Fatal(err)
+			}
+			if err := c.Write(stem); err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+}
+
+func TestFixturesOnDevice(t *testing.T) {
+	runner := newRunner(t)
+	eachFixture(t, func(t *testing.T, c *proptest.Case) {
+		if failure := runner.Check(t.Context(), c); failure != nil {
+			t.Error(failure)
+		}
+	})
+}
+
+// Compiling is far cheaper than running, so many more plans can be checked than run.
+func TestPlansHaveNoHazards(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+10**specs; seed++ {
+		c := proptest.Unjudged(specgen.Generate(seed))
+		for _, options := range []compile.Options{{}, {NoFuse: true}} {
+			if _, err := c.Compile(options); err != nil {
+				t.Errorf("seed %d, %+v: %v\n%s", seed, options, err, c.Source)
+			}
+		}
+	}
+}
+
+func TestRemovingABarrierIsCaught(t *testing.T) {
+	c, err := proptest.Read(testdata, "testdata/pitfalls/barriers")
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := c.Compile(compile.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := result.Plan
+	mutants := withoutABarrier(p.Programs[0].Steps)
+	if len(mutants) < 3 {
+		t.Fatalf("the plan has %d barriers between steps, want at least 3", len(mutants))
+	}
+	for _, p.Programs[0].Steps = range mutants {
+		if hazard.Check(p, c.Env(p)) == nil {
+			t.Errorf("no hazard found in %+v", p.Programs[0].Steps)
+		}
+	}
+}
+
+// withoutABarrier lists the ways to remove a barrier that follows some work.
+func withoutABarrier(steps []plan.Step) (mutants [][]plan.Step) {
+	for i, step := range steps {
+		switch step := step.(type) {
+		case plan.Barrier:
+			if i > 0 {
+				mutants = append(mutants, slices.Delete(slices.Clone(steps), i, i+1))
+			}
+		case plan.Loop:
+			for _, step.Body = range withoutABarrier(step.Body) {
+				mutants = append(mutants, slices.Replace(slices.Clone(steps), i, i+1, plan.Step(step)))
+			}
+		}
+	}
+	return mutants
+}
+
+func TestAWrongResultIsCaughtAndSaved(t *testing.T) {
+	c, err := proptest.FromRandom(t.Context(), specgen.Generate(0))
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.Want[0].Data[c.Want[0].Type.Size()-1] ^= 0x41
+	dir := t.TempDir()
+	if err := c.Write(filepath.Join(dir, "wrong")); err != nil {
+		t.Fatal(err)
+	}
+	saved, err := proptest.Read(os.DirFS(dir), "wrong")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if failure := newRunner(t).Check(t.Context(), saved); failure == nil || !strings.Contains(failure.Error(), "] 1 of ") {
+		t.Errorf("got %v, want one wrong element", failure)
+	}
+}
