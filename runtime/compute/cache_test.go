@@ -153,7 +153,9 @@ func TestPipelinesPersist(t *testing.T) {
 	check := func(want pool.Lookups) {
 		t.Helper()
 		dev := open(t, validated())
-		must(t, newModel(t, dev, 1).serve(t.Context(), []int32{3}, []int32{0}, 2))
+		for range 2 { // The second instance uses the first one's pipeline.
+			must(t, newModel(t, dev, 1).serve(t.Context(), []int32{3}, []int32{0}, 2))
+		}
 		if got := dev.Stats().Pipelines; got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}

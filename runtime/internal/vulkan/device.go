@@ -37,10 +37,11 @@ type device struct {
 	queueMu sync.Mutex
 	queue   vk.Queue
 
-	mu      sync.Mutex // guards the rest
-	api     *vk.API
-	slabs   map[slabClass][]*block
-	layouts map[int]layout // by number of bindings
+	mu        sync.Mutex // guards the rest
+	api       *vk.API
+	slabs     map[slabClass][]*block
+	layouts   map[int]layout // by number of bindings
+	pipelines map[string]*pipeline
 }
 
 // Open opens the device.
@@ -53,6 +54,7 @@ func (a *Adapter) Open(o Options) (backend.Device, error) {
 		api:       a.api.Fork(),
 		slabs:     map[slabClass][]*block{},
 		layouts:   map[int]layout{},
+		pipelines: map[string]*pipeline{},
 	}
 	if o.Minimal {
 		d.info.Features &= o.Keep
@@ -87,6 +89,7 @@ func (a *Adapter) Open(o Options) (backend.Device, error) {
 func (d *device) Info() *backend.Info { return &d.info }
 
 func (d *device) Close() error {
+	d.dropUnusedPipelines()
 	for _, l := range d.layouts {
 		d.api.Destroy(d.handle, l.pipeline, l.set)
 	}

@@ -1,16 +1,19 @@
 package vulkan
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 
 	"github.com/kiln/kiln/runtime/internal/backend"
 	"github.com/kiln/kiln/runtime/internal/vk"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// maxPipelines is the number of pipelines past which a queue drops those that no recording uses.
+// maxPipelines is the number of pipelines past which a device drops those that no recording uses.
 const maxPipelines = 512
 
 // A layout serves all kernels with the same number of bindings.
@@ -46,13 +49,36 @@ func (d *device) layout(bindings int) (l layout, err error) {
 	return l, nil
 }
 
+// A pipeline belongs to the device, so that further instances of a spec build nothing.
 type pipeline struct {
+	built  sync.Once
 	handle vk.Pipeline
 	layout layout
-	users  int // dispatches in live recordings
+	err    error
+	users  atomic.Int64 // dispatches in live recordings; it leaves 0 only under the device's mu
 }
 
-// pipeline returns the pipeline of a dispatch, building it on first use.
+// A shader is a module of a plan. Its digest names it among all plans.
+type shader struct {
+	spirv  []byte
+	digest [sha256.Size]byte
+}
+
+func (q *queue) shader(name string) (*shader, error) {
+	if q.shaders[name] == nil {
+		if q.files == nil {
+			return nil, errors.New("the plan has no shaders")
+		}
+		spirv, err := q.files.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		q.shaders[name] = &shader{spirv, sha256.Sum256(spirv)}
+	}
+	return q.shaders[name], nil
+}
+
+// pipeline returns the pipeline of a dispatch with one more user, building it on first use.
 func (q *queue) pipeline(op *backend.Op) (*pipeline, error) {
 	constants := make([]int32, plan.FirstConstantID, plan.FirstConstantID+len(op.Launch.Constants))
 	constants[plan.SubgroupSizeID] = int32(q.device.info.SubgroupSize)
@@ -62,46 +88,56 @@ func (q *queue) pipeline(op *backend.Op) (*pipeline, error) {
 	constants[plan.InvocationsID] = op.Launch.Invocations
 	constants = append(constants, op.Launch.Constants...)
 
-	key := fmt.Sprint(op.Launch.Shader, len(op.Bindings), constants)
-	if p := q.pipelines[key]; p != nil {
-		return p, nil
-	}
-	if len(q.pipelines) >= maxPipelines {
-		q.dropUnusedPipelines()
-	}
-	p := new(pipeline)
-	var err error
-	if p.layout, err = q.device.layout(len(op.Bindings)); err == nil {
-		p.handle, err = q.build(op.Launch.Shader, constants, p.layout)
-	}
+	s, err := q.shader(op.Launch.Shader)
 	if err != nil {
 		return nil, failure("building kernel "+op.Launch.Kernel.Name, err)
 	}
-	q.pipelines[key] = p
+	d, key := q.device, string(s.digest[:])+fmt.Sprint(len(op.Bindings), constants)
+	p := d.usePipeline(key)
+	p.built.Do(func() {
+		if p.layout, p.err = d.layout(len(op.Bindings)); p.err == nil {
+			p.handle, p.err = q.build(op.Launch.Shader, s.spirv, constants, p.layout)
+		}
+		if p.err != nil {
+			// The next use tries again.
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			delete(d.pipelines, key)
+		}
+	})
+	if p.err != nil {
+		return nil, failure("building kernel "+op.Launch.Kernel.Name, p.err)
+	}
 	return p, nil
 }
 
-func (q *queue) dropUnusedPipelines() {
-	for key, p := range q.pipelines {
-		if p.users == 0 {
-			q.api.Destroy(q.device.handle, p.handle)
-			delete(q.pipelines, key)
+func (d *device) usePipeline(key string) *pipeline {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.pipelines[key] == nil {
+		if len(d.pipelines) >= maxPipelines {
+			d.dropUnusedPipelines()
+		}
+		d.pipelines[key] = new(pipeline)
+	}
+	d.pipelines[key].users.Add(1)
+	return d.pipelines[key]
+}
+
+func (d *device) dropUnusedPipelines() {
+	for key, p := range d.pipelines {
+		if p.users.Load() == 0 {
+			d.api.Destroy(d.handle, p.handle)
+			delete(d.pipelines, key)
 		}
 	}
 }
 
-func (q *queue) build(shader string, constants []int32, l layout) (vk.Pipeline, error) {
+func (q *queue) build(name string, spirv []byte, constants []int32, l layout) (vk.Pipeline, error) {
 	d := q.device
-	if q.shaders == nil {
-		return 0, errors.New("the plan has no shaders")
-	}
-	spirv, err := q.shaders.ReadFile(shader)
-	if err != nil {
-		return 0, err
-	}
 	code, err := words(spirv)
 	if err != nil {
-		return 0, fmt.Errorf("%s: %w", shader, err)
+		return 0, fmt.Errorf("%s: %w", name, err)
 	}
 	module, err := q.api.CreateShaderModule(d.handle, code)
 	if err != nil {

@@ -23,11 +23,11 @@ const (
 )
 
 type queue struct {
-	device    *device
-	api       *vk.API
-	shaders   plan.Files
-	pool      vk.CommandPool
-	pipelines map[string]*pipeline
+	device  *device
+	api     *vk.API
+	files   plan.Files
+	pool    vk.CommandPool
+	shaders map[string]*shader // those of files that have been read
 
 	// The submissions in (done, last] may be running. Ticket t has ring[t%ringSize].
 	ring       [ringSize]submission
@@ -45,7 +45,7 @@ type submission struct {
 }
 
 func (d *device) NewQueue(shaders plan.Files) (backend.Queue, error) {
-	q := &queue{device: d, api: d.api.Fork(), shaders: shaders, pipelines: map[string]*pipeline{}}
+	q := &queue{device: d, api: d.api.Fork(), files: shaders, shaders: map[string]*shader{}}
 	var err error
 	if q.pool, err = q.api.CreateCommandPool(d.handle, vk.CommandPoolCreateResetCommandBuffer, d.adapter.family); err != nil {
 		return nil, failure("creating a command pool", err)
@@ -59,7 +59,6 @@ func (q *queue) Close() {
 		q.api.Destroy(q.device.handle, fence)
 	}
 	q.api.Destroy(q.device.handle, q.pool)
-	q.dropUnusedPipelines()
 }
 
 func (q *queue) Submit(ctx context.Context, b backend.Batch) (backend.Ticket, error) {

@@ -38,7 +38,7 @@ func (r *recording) Free() {
 	}
 	q.api.Destroy(q.device.handle, r.descriptors, r.timestamps)
 	for _, d := range r.dispatches {
-		d.pipeline.users--
+		d.pipeline.users.Add(-1)
 	}
 }
 
@@ -51,7 +51,6 @@ func (r *recording) record(ops []backend.Op) error {
 			if err != nil {
 				return err
 			}
-			p.users++
 			r.dispatches = append(r.dispatches, dispatch{pipeline: p})
 			bindings = append(bindings, op.Bindings)
 		}
