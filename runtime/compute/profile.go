@@ -18,7 +18,13 @@ type KernelTime struct {
 	Bytes int64
 }
 
-type profile struct{ kernels []KernelTime }
+type profile struct {
+	kernels []KernelTime
+	// keys has the kernel of each entry, since kernels of one rule share a name.
+	keys []*plan.Kernel
+}
+
+var fills, copies = &plan.Kernel{Name: "(fill)"}, &plan.Kernel{Name: "(copy)"}
 
 // Profile is Instance.Run with each launch run alone and timed by the device's clock. Kernels come in order of first launch.
 func Profile(ctx context.Context, in *Instance, program int, params []uint64) ([]KernelTime, error) {
@@ -46,20 +52,20 @@ func (in *Instance) time(ctx context.Context, ops []backend.Op) error {
 	for i, op := range ops {
 		switch {
 		case op.Kind == backend.Dispatch:
-			in.profile.add(op.Launch.Kernel.Name, times[i], op.Bindings...)
+			in.profile.add(op.Launch.Kernel, times[i], op.Bindings...)
 		case op.Kind == backend.Fill:
-			in.profile.add("(fill)", times[i], op.To)
+			in.profile.add(fills, times[i], op.To)
 		case op.Kind == backend.Copy && !slices.ContainsFunc(in.slots, func(s slot) bool { return s.mirror.Memory == op.To.Memory }):
-			in.profile.add("(copy)", times[i], op.From, op.To)
+			in.profile.add(copies, times[i], op.From, op.To)
 		}
 	}
 	return nil
 }
 
-func (p *profile) add(name string, t time.Duration, regions ...backend.Region) {
-	i := slices.IndexFunc(p.kernels, func(k KernelTime) bool { return k.Name == name })
+func (p *profile) add(kernel *plan.Kernel, t time.Duration, regions ...backend.Region) {
+	i := slices.Index(p.keys, kernel)
 	if i < 0 {
-		i, p.kernels = len(p.kernels), append(p.kernels, KernelTime{Name: name})
+		i, p.keys, p.kernels = len(p.keys), append(p.keys, kernel), append(p.kernels, KernelTime{Name: kernel.Name})
 	}
 	k := &p.kernels[i]
 	k.Launches++

@@ -138,11 +138,11 @@ func (b *bench) measure(program string) error {
 
 	index := slices.IndexFunc(b.Plan.Programs, func(p plan.Program) bool { return p.Name == program })
 	var kernels []compute.KernelTime
-	times := map[string][]time.Duration{}
+	times := map[int][]time.Duration{}
 	err = b.repeat(program+": profile", func() (err error) {
 		kernels, err = compute.Profile(b.ctx, b.loaded.Instance, index, b.inputs.Params)
-		for _, k := range kernels {
-			times[k.Name] = append(times[k.Name], k.Time)
+		for i, k := range kernels {
+			times[i] = append(times[i], k.Time)
 		}
 		return err
 	})
@@ -151,8 +151,8 @@ func (b *bench) measure(program string) error {
 	}
 	table := tabwriter.NewWriter(b.stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "launches\ttime\tGB/s\tof copy\t  kernel")
-	for _, k := range kernels {
-		took := max(median(times[k.Name]), time.Nanosecond)
+	for i, k := range kernels {
+		took := max(median(times[i]), time.Nanosecond)
 		rate := float64(k.Bytes) / took.Seconds()
 		fmt.Fprintf(table, "%d\t%s\t%.1f\t%.0f%%\t  %s\n", k.Launches, brief(took), rate/1e9, 100*rate/b.bandwidth, k.Name)
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"os"
 
 	"github.com/kiln/kiln/gen/internal/svg"
@@ -48,9 +49,15 @@ var explainCommand = &command{
 }
 
 func (c *compiled) charts() (charts []svg.Chart) {
+	var dims string
+	for _, d := range c.spec.Dims {
+		if n, ok := c.Report.SampleDims[d.Name]; ok && !d.Hidden {
+			dims += fmt.Sprintf(", %s=%d", d.Name, n)
+		}
+	}
 	for _, p := range c.spec.Programs {
 		report := c.Report.Programs[p.Name]
-		chart := svg.Chart{Title: p.Name, Stages: report.Stages}
+		chart := svg.Chart{Title: p.Name + dims, Bytes: report.ArenaBytes, Stages: report.Stages}
 		for _, t := range report.Temps {
 			chart.Blocks = append(chart.Blocks, svg.Block{Name: t.Name, Offset: t.Offset, Bytes: t.Bytes, First: t.First, Last: t.Last})
 		}

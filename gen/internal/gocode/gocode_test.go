@@ -104,3 +104,18 @@ func TestEnumNames(t *testing.T) {
 		t.Error("found no constants")
 	}
 }
+
+func TestRepeatedExpressionsGetNames(t *testing.T) {
+	blocks := plan.Apply(plan.OpDiv, plan.Apply(plan.OpAdd, plan.Leaf(plan.OpDim, 0), plan.Const(63)), plan.Const(64))
+	fields := reflect.ValueOf([]plan.Expr{plan.Apply(plan.OpMin, blocks, plan.Leaf(plan.OpParam, 2)), blocks})
+	l := &literal{plan: &plan.Plan{Dims: []plan.Dim{{Name: "N"}}}, exprs: newExprs()}
+	l.value(fields, true)
+	l.exprs.counted = true
+	value := l.value(fields, true)
+	want := "{ dimN := plan.Leaf(plan.OpDim, 0) " +
+		"// (N + 63) / 64 e1 := plan.Apply(plan.OpDiv, plan.Apply(plan.OpAdd, dimN, plan.Const(63)), plan.Const(64)) " +
+		"// min(e1, param(2)) e2 := plan.Apply(plan.OpMin, e1, plan.Leaf(plan.OpParam, 2)) return []plan.Expr{e2, e1} }"
+	if got := inline(jen.Block(append(l.exprs.definitions, jen.Return(value))...)); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}

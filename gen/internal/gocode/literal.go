@@ -8,7 +8,6 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/kiln/kiln/gen/internal/check"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -17,18 +16,16 @@ type literal struct {
 	// named has the code for some fields, by their addresses.
 	named map[any]jen.Code
 	// plan is the one being printed.
-	plan *plan.Plan
-	// definitions has a local variable for each dim that is used.
-	definitions []jen.Code
-	locals      scope
-	err         error
+	plan  *plan.Plan
+	exprs exprs
+	err   error
 }
 
 // value returns v as an expression. Unless typed, it is an element of a slice literal and may leave out its type.
 func (l *literal) value(v reflect.Value, typed bool) jen.Code {
 	switch x := v.Interface().(type) {
 	case plan.Expr:
-		return l.expr(x)
+		return l.exprs.code(l.exprs.intern(x, l.plan), true)
 	case *plan.Plan:
 		defer func(outer *plan.Plan) { l.plan = outer }(l.plan)
 		l.plan = x
@@ -110,8 +107,10 @@ const maxLineWeight = 9
 
 // weight estimates the length of v's code. It stops counting past maxLineWeight.
 func weight(v reflect.Value) (sum float64) {
-	if v.IsZero() {
+	if v.IsZero() || !v.CanInterface() {
 		return 0
+	} else if e, ok := v.Interface().(plan.Expr); ok {
+		return 1 + min(float64(len(e.Args)), 1.5) // long ones have names
 	}
 	switch v.Kind() {
 	case reflect.Interface:
@@ -181,36 +180,4 @@ func (l *literal) structure(v reflect.Value, typed bool) jen.Code {
 		}
 	}
 	return composite(v, typed, fields)
-}
-
-// dimKey names a dim of one plan in literal.named.
-type dimKey struct {
-	name  string
-	index int64
-}
-
-func (l *literal) expr(e plan.Expr) jen.Code {
-	op := enum(reflect.ValueOf(e.Op))
-	switch {
-	case len(e.Args) > 0 && e.Value == 0:
-		args := []jen.Code{op}
-		for _, arg := range e.Args {
-			args = append(args, l.expr(arg))
-		}
-		return jen.Qual(planPath, "Apply").Call(args...)
-	case len(e.Args) > 0:
-		return l.structure(reflect.ValueOf(e), true)
-	case e.Op == plan.OpConst:
-		return jen.Qual(planPath, "Const").Call(integer(e.Value))
-	}
-	leaf := jen.Qual(planPath, "Leaf").Call(op, integer(e.Value))
-	if e.Op != plan.OpDim {
-		return leaf
-	}
-	key := dimKey{l.plan.Dims[e.Value].Name, e.Value}
-	if l.named[key] == nil {
-		name := l.locals.fresh("dim" + check.GoName(keepWords(key.name, "")))
-		l.named[key], l.definitions = jen.Id(name), append(l.definitions, jen.Id(name).Op(":=").Add(leaf))
-	}
-	return l.named[key]
 }

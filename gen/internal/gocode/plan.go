@@ -15,7 +15,7 @@ func (f *file) planName() string { return unexported(f.typeName) + "Plan" }
 // planAndLoops writes all that the API hands to the runtime.
 func (f *file) planAndLoops() {
 	name := f.declareFresh(f.planName(), f.whole())
-	l := &literal{named: map[any]jen.Code{}, locals: scope{}}
+	l := &literal{named: map[any]jen.Code{}, exprs: newExprs()}
 	f.arena(l)
 	f.shaders(l)
 	loopNames := make([]string, len(f.Loops))
@@ -24,13 +24,16 @@ func (f *file) planAndLoops() {
 		l.named[&fn.Entry.Run] = jen.Id(loopNames[i])
 	}
 
+	// The first printing only learns which expressions repeat.
+	l.value(reflect.ValueOf(f.Plan), true)
+	l.exprs.counted = true
 	value := l.value(reflect.ValueOf(f.Plan), true)
 	if l.err != nil {
 		f.errs.Addf(f.whole(), "%v, which is a bug in kiln", l.err)
 	}
 	f.doc("%s returns the compiled spec. It names plan.Version%d, so it does not build with a runtime that cannot run it.", name, f.Plan.Version)
 	f.Var().Id(name).Op("=").Qual("sync", "OnceValue").Call(
-		jen.Func().Params().Op("*").Qual(planPath, "Plan").Block(append(l.definitions, jen.Return(value))...),
+		jen.Func().Params().Op("*").Qual(planPath, "Plan").Block(append(l.exprs.definitions, jen.Return(value))...),
 	)
 
 	for i, fn := range f.Loops {

@@ -5,12 +5,16 @@ import (
 	"bytes"
 	"encoding/xml"
 	"fmt"
+	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // A Chart is one program.
 type Chart struct {
 	Title string
+	// Bytes is the arena's size.
+	Bytes int64
 	// Stages has the names of the kernels in each stage.
 	Stages [][]string
 	Blocks []Block
@@ -38,77 +42,99 @@ var palette = []string{"#a6cee3", "#b2df8a", "#fdbf6f", "#cab2d6", "#fb9a99", "#
 
 type canvas struct {
 	bytes.Buffer
-	left, y float64 // of the arena
+	left     float64 // of the arena
+	right, y float64 // of all that is drawn
 }
 
 // Draw returns an SVG document with the charts one under another.
 func Draw(charts []Chart) []byte {
-	longest := len("kernels")
+	var longest float64
 	for _, chart := range charts {
 		for _, stage := range chart.Stages {
 			for _, kernel := range stage {
-				longest = max(longest, len([]rune(shorten(kernel, maxLabel))))
+				longest = max(longest, textWidth(shorten(kernel)))
 			}
 		}
 	}
-	c := &canvas{left: 2*margin + float64(longest)*charWidth, y: margin}
+	c := &canvas{left: 2*margin + longest, y: margin}
+	c.right = c.left + arenaWidth + 3*margin
 	for _, chart := range charts {
 		c.chart(chart)
 	}
 	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%.0f" viewBox="0 0 %.0[1]f %.0[2]f" font-family="monospace" font-size="12">`+
-		"\n"+`<rect width="100%%" height="100%%" fill="white"/>`+"\n%s</svg>\n", c.left+arenaWidth+3*margin, c.y, c.Bytes())
+		"\n"+`<rect width="100%%" height="100%%" fill="white"/>`+"\n%s</svg>\n", c.right, c.y, c.Bytes())
 }
 
 func (c *canvas) chart(chart Chart) {
-	var size int64
-	for _, b := range chart.Blocks {
-		size = max(size, b.Offset+b.Bytes)
-	}
-	title := shorten(chart.Title, maxLabel) + ": nothing in the arena"
-	if size > 0 {
-		title = shorten(chart.Title, maxLabel) + ": an arena of " + formatBytes(size)
+	title := chart.Title + ": nothing in the arena"
+	if chart.Bytes > 0 {
+		title = chart.Title + ": an arena of " + formatBytes(chart.Bytes)
 	}
 	c.text(margin, c.y+lineHeight, `font-size="14" font-weight="bold"`, title)
 	c.y += 3 * lineHeight
-	c.text(c.left-margin, c.y-6, `text-anchor="end" fill="#666"`, "kernels")
 
+	boxes := layOut(chart)
 	rows := []float64{c.y}
-	for i, stage := range chart.Stages {
-		height := float64(max(len(stage), 1)*lineHeight + rowPadding)
-		fill := [2]string{"#f0f0f0", "#fafafa"}[i%2]
-		fmt.Fprintf(c, `<rect x="%d" y="%.1f" width="%.1f" height="%.1f" fill="%s"/>`+"\n", margin/2, c.y, c.left+arenaWidth-margin/2, height, fill)
-		for line, kernel := range stage {
-			c.text(c.left-margin, c.y+float64((line+1)*lineHeight)+3, `text-anchor="end"`, shorten(kernel, maxLabel))
-		}
-		c.y += height
+	for i, kernels := range chart.Stages {
+		c.stage(i, kernels, boxes)
 		rows = append(rows, c.y)
 	}
-	for tick := int64(0); tick <= ticks && size > 0; tick++ {
+	for tick := int64(0); tick <= ticks && chart.Bytes > 0; tick++ {
 		x := c.left + float64(tick*arenaWidth/ticks)
 		fmt.Fprintf(c, `<path d="M%.1f %.1fV%.1f" stroke="#ccc"/>`+"\n", x, rows[0]-3, c.y)
-		c.text(x, rows[0]-6, `text-anchor="middle" fill="#666"`, formatBytes(size/ticks*tick))
+		c.text(x, rows[0]-6, `text-anchor="middle" fill="#666"`, formatBytes(chart.Bytes/ticks*tick))
 	}
-	for i, b := range chart.Blocks {
-		if 0 <= b.First && b.First < b.Last && b.Last < len(rows) && b.Bytes > 0 {
-			c.block(b, arenaWidth/float64(size), rows[b.First], rows[b.Last], palette[i%len(palette)])
+	for _, b := range boxes {
+		top, bottom := rows[b.First], rows[b.Last]
+		c.rect(c.left+b.x, top+1, b.width, bottom-top-2, b.fill, fmt.Sprintf("%s: %d bytes at %d", b.Name, b.Bytes, b.Offset))
+		if b.fits() {
+			c.text(c.left+b.x+b.width/2, (top+bottom)/2+4, `text-anchor="middle"`, b.label)
 		}
 	}
 	c.y += 2 * margin
 }
 
-// block draws b at least wide enough to see, with as much of its name and size as fits. A tooltip has all.
-func (c *canvas) block(b Block, scale, top, bottom float64, fill string) {
-	x, width := c.left+float64(b.Offset)*scale, max(float64(b.Bytes)*scale, 2)
+// A box is a block as it is drawn, wide enough to see.
+type box struct {
+	Block
+	x, width    float64
+	fill, label string
+}
+
+func (b *box) fits() bool { return textWidth(b.label)+charWidth <= b.width }
+
+func layOut(chart Chart) (boxes []box) {
+	for i, b := range chart.Blocks {
+		if 0 <= b.First && b.First < b.Last && b.Last <= len(chart.Stages) && chart.Bytes > 0 {
+			scale, label := arenaWidth/float64(chart.Bytes), shorten(b.Name)+" "+formatBytes(b.Bytes)
+			boxes = append(boxes, box{b, float64(b.Offset) * scale, max(float64(b.Bytes)*scale, 4), palette[i%len(palette)], label})
+		}
+	}
+	return boxes
+}
+
+// stage draws one row: its kernels on the left, and on the right a key to the boxes that start in it and are too narrow for their labels.
+func (c *canvas) stage(index int, kernels []string, boxes []box) {
+	narrow := slices.DeleteFunc(slices.Clone(boxes), func(b box) bool { return b.First != index || b.fits() })
+	height := float64(max(len(kernels), len(narrow), 1)*lineHeight + rowPadding)
+	fill := [2]string{"#f0f0f0", "#fafafa"}[index%2]
+	fmt.Fprintf(c, `<rect y="%.1f" width="100%%" height="%.1f" fill="%s"/>`+"\n", c.y, height, fill)
+	baseline := func(line int) float64 { return c.y + float64((line+1)*lineHeight) + 3 }
+	for line, kernel := range kernels {
+		c.text(c.left-margin, baseline(line), `text-anchor="end"`, shorten(kernel))
+	}
+	for line, b := range narrow {
+		x := c.left + arenaWidth + margin
+		c.rect(x, baseline(line)-9, 10, 10, b.fill, "")
+		c.text(x+margin, baseline(line), `text-anchor="start"`, b.label)
+		c.right = max(c.right, x+2*margin+textWidth(b.label))
+	}
+	c.y += height
+}
+
+func (c *canvas) rect(x, y, width, height float64, fill, tooltip string) {
 	fmt.Fprintf(c, `<rect x="%.1f" y="%.1f" width="%.1f" height="%.1f" fill="%s" stroke="#444" stroke-width="0.6"><title>%s</title></rect>`+"\n",
-		x, top+1, width, bottom-top-2, fill, escape(fmt.Sprintf("%s: %d bytes at %d", b.Name, b.Bytes, b.Offset)))
-	room := int(width/charWidth) - 1
-	label := b.Name + " " + formatBytes(b.Bytes)
-	if len([]rune(label)) > room {
-		label = shorten(b.Name, room)
-	}
-	if label != "" {
-		c.text(x+width/2, (top+bottom)/2+4, `text-anchor="middle"`, label)
-	}
+		x, y, width, height, fill, escape(tooltip))
 }
 
 func (c *canvas) text(x, y float64, attributes, text string) {
@@ -121,15 +147,13 @@ func escape(text string) string {
 	return escaped.String()
 }
 
-func shorten(text string, most int) string {
-	runes := []rune(text)
-	switch {
-	case len(runes) <= most:
-		return text
-	case most < 2:
-		return ""
+func textWidth(text string) float64 { return float64(utf8.RuneCountInString(text)) * charWidth }
+
+func shorten(text string) string {
+	if runes := []rune(text); len(runes) > maxLabel {
+		return string(runes[:maxLabel-1]) + "…"
 	}
-	return string(runes[:most-1]) + "…"
+	return text
 }
 
 func formatBytes(n int64) string {

@@ -21,7 +21,7 @@ func TestDraw(t *testing.T) {
 		Texts []string `xml:"text"`
 	}
 	if err := xml.Unmarshal(Draw([]Chart{
-		{Title: markup, Stages: [][]string{{markup}, {"b", "c\x00"}}, Blocks: []Block{{markup, 0, 3072, 0, 2}, {"t", 3072, 1024, 1, 2}}},
+		{Title: markup, Bytes: 4096, Stages: [][]string{{markup}, {"b", "c\x00"}}, Blocks: []Block{{markup, 0, 3072, 0, 2}, {"t", 3072, 1024, 1, 2}}},
 		{Title: "empty"},
 	}), &picture); err != nil {
 		t.Fatal(err)
