@@ -48,7 +48,7 @@ rules:
 		Inputs:   tensor.Inputs{Dims: []int{n}, Buffers: map[string]*tensor.Tensor{"A": a}},
 		Want:     wantIntegers("y", want...),
 	}
-	if failure := newRunner(t).Check(t.Context(), c); failure != nil {
+	if failure := newRunner(t).Check(t.Context(), c, proptest.Modes...); failure != nil {
 		t.Error(failure)
 	}
 }
@@ -78,7 +78,7 @@ rules:
 		Inputs:   tensor.Inputs{Params: []uint64{passes}},
 		Want:     wantIntegers("y", uint64(state)),
 	}
-	if failure := newRunner(t).Check(t.Context(), c); failure != nil {
+	if failure := newRunner(t).Check(t.Context(), c, proptest.Modes...); failure != nil {
 		fault, ok := errors.AsType[*compute.FaultError](failure.Err)
 		if !ok || *fault != (compute.FaultError{Fault: plan.LoopCut, Rule: "draw", Buffer: "y"}) {
 			t.Error(failure)

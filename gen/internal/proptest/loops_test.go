@@ -31,7 +31,7 @@ func TestGoLoops(t *testing.T) {
 	for _, stem := range fixtures(t) {
 		cases[stem] = func() (*proptest.Case, error) { return proptest.Read(testdata, stem) }
 	}
-	for seed := *firstSeed; seed < *firstSeed+*specs; seed++ {
+	for _, seed := range seeds(*specs) {
 		cases[fmt.Sprint("seed", seed)] = func() (*proptest.Case, error) {
 			if builtLoops == nil {
 				return proptest.Unjudged(specgen.Generate(seed)), nil
@@ -84,7 +84,7 @@ func testAgainWith(t *testing.T, file *jen.File) {
 		t.Fatal(err)
 	}
 	command := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-count=1", "-timeout=0", "-overlay", overlay, "-run", t.Name(), ".",
-		fmt.Sprint("-seed=", *firstSeed), fmt.Sprint("-specs=", *specs))
+		fmt.Sprint("-seed=", *firstSeed), fmt.Sprint("-specs=", *specs), fmt.Sprint("-stride=", *stride))
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)
 	}

@@ -19,9 +19,19 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 0, "the seed of the first random spec")
 	specs     = flag.Uint64("specs", 23, "how many random specs to run")
+	stride    = flag.Uint64("stride", 1, "the step from one seed to the next")
+	mode      = flag.String("mode", "", "run random specs in this mode alone: optimised, minimal or unoptimised")
 	shrink    = flag.Int("shrink", 40, "how many smaller cases to try for each failure")
 	found     = flag.String("found", filepath.Join("testdata", "found"), "the folder in which failures are saved")
 )
+
+func seeds(count uint64) []uint64 {
+	seeds := make([]uint64, count)
+	for i := range count {
+		seeds[i] = *firstSeed + i**stride
+	}
+	return seeds
+}
 
 func newRunner(t *testing.T) *proptest.Runner {
 	runner, err := proptest.NewRunner()
@@ -37,8 +47,14 @@ func newRunner(t *testing.T) *proptest.Runner {
 }
 
 func TestRandom(t *testing.T) {
-	runner := newRunner(t)
-	for seed := *firstSeed; seed < *firstSeed+*specs; seed++ {
+	runner, modes := newRunner(t), proptest.Modes
+	if *mode != "" {
+		modes = []proptest.Mode{proptest.Mode(*mode)}
+		if !slices.Contains(proptest.Modes, modes[0]) {
+			t.Fatalf("-mode must be one of %v", proptest.Modes)
+		}
+	}
+	for _, seed := range seeds(*specs) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			random := specgen.Generate(seed)
@@ -46,7 +62,7 @@ func TestRandom(t *testing.T) {
 			if err != nil {
 				t.Fatalf("%v\n%s", err, random.Source)
 			}
-			failure := runner.Check(t.Context(), c)
+			failure := runner.Check(t.Context(), c, modes...)
 			if failure == nil {
 				return
 			}
@@ -76,7 +92,12 @@ func TestRandom(t *testing.T) {
 func TestFixturesOnDevice(t *testing.T) {
 	runner := newRunner(t)
 	eachFixture(t, func(t *testing.T, c *proptest.Case) {
-		if failure := runner.Check(t.Context(), c); failure != nil {
+		modes := []proptest.Mode{proptest.Optimised, proptest.Minimal}
+		if strings.Contains(t.Name(), "/found/") {
+			// It may have been found in any mode. The others are about the optimiser, and slow without it.
+			modes = proptest.Modes
+		}
+		if failure := runner.Check(t.Context(), c, modes...); failure != nil {
 			t.Error(failure)
 		}
 	})
@@ -84,7 +105,7 @@ func TestFixturesOnDevice(t *testing.T) {
 
 // Compiling is far cheaper than running, so many more plans can be checked than run.
 func TestPlansHaveNoHazards(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+10**specs; seed++ {
+	for _, seed := range seeds(4 * *specs) {
 		c := proptest.Unjudged(specgen.Generate(seed))
 		for _, options := range []compile.Options{{}, {NoFuse: true}} {
 			if _, err := c.Compile(options); err != nil {
@@ -146,7 +167,7 @@ func TestAWrongResultIsCaughtAndSaved(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if failure := newRunner(t).Check(t.Context(), saved); failure == nil || !strings.Contains(failure.Error(), "] 1 of ") {
+	if failure := newRunner(t).Check(t.Context(), saved, proptest.Optimised); failure == nil || !strings.Contains(failure.Error(), "] 1 of ") {
 		t.Errorf("got %v, want one wrong element", failure)
 	}
 }

@@ -22,12 +22,15 @@ import (
 // A Mode is a way to compile and run a case.
 type Mode string
 
-// The modes.
+// The modes. Minimal is optimised too, on a device with the least limits and no optional features.
 const (
 	Optimised   Mode = "optimised"
-	Minimal     Mode = "optimised, minimal device"
+	Minimal     Mode = "minimal"
 	Unoptimised Mode = "unoptimised"
 )
+
+// Modes lists them all.
+var Modes = []Mode{Optimised, Minimal, Unoptimised}
 
 // A Failure is a case going wrong in one mode.
 type Failure struct {
@@ -56,11 +59,8 @@ func NewRunner() (*Runner, error) {
 // Close reports any message from the validation layer.
 func (r *Runner) Close() error { return errors.Join(r.full.Close(), r.minimal.Close(), r.wide.Close()) }
 
-// Check runs c in the given modes, or in all, and returns the first failure or nil.
+// Check runs c in the given modes, and returns the first failure or nil.
 func (r *Runner) Check(ctx context.Context, c *Case, modes ...Mode) (failure *Failure) {
-	if modes == nil {
-		modes = []Mode{Optimised, Minimal, Unoptimised}
-	}
 	var mode Mode
 	defer func() {
 		if cause := recover(); cause != nil {
