@@ -42,6 +42,8 @@ type Node struct {
 	Op          ir.Op
 	// Winners is set for a Total of argmin or argmax. It has the index of each value in Out, or -1.
 	Winners *ir.Buffer
+	// Partial marks a Define that exists to spread a reduction over workgroups, which inlining would undo.
+	Partial bool
 	Chunks  Chunks
 	Origin
 }

@@ -68,7 +68,7 @@ func (s *Spec) Walk(axes []ir.Range, e *ir.Expr) Pattern {
 		case !fastest.Uses(last):
 			own = Rows
 		case !fastest.UsesAny(e.Bound):
-			if !slices.ContainsFunc(load.Args, func(sub *ir.Expr) bool { return sub.UsesAny(e.Bound) && sub.UsesAny(ir.Indexes(axes)) }) {
+			if !slices.ContainsFunc(load.Args, func(sub *ir.Expr) bool { return sub.UsesAny(e.Bound) && s.slides(sub, axes) }) {
 				own = Columns
 			}
 		case s.stride(fastest, last) > ShortRange:
@@ -79,6 +79,17 @@ func (s *Spec) Walk(axes []ir.Range, e *ir.Expr) Pattern {
 		}
 	}
 	return pattern
+}
+
+// slides reports whether sub moves by a short step along one of axes, as a window does.
+func (s *Spec) slides(sub *ir.Expr, axes []ir.Range) bool {
+	if sub.Op == ir.OpClamp || sub.Op == ir.OpWrap || sub.Op == ir.OpMirror {
+		sub = sub.Args[0]
+	}
+	return slices.ContainsFunc(axes, func(axis ir.Range) bool {
+		step := s.stride(sub, axis.Index)
+		return step > 0 && step <= ShortRange
+	})
 }
 
 // stride returns how far sub moves with each step of index; an unknown distance counts as far.

@@ -132,6 +132,7 @@ func (b *builder) chunkScan(n *Node) {
 	size := b.Times(b.CeilQuo(length, b.Times(count, ScanTile)), ScanTile)
 	part, chunk := b.chunkOf(whole, count, size)
 	totals := b.Define(Temp(n.Out.Name+".parts", n.Value.Type, append(ir.Extents(batch), count)), append(slices.Clip(batch), chunk), part, n.Origin)
+	totals.Partial = true
 	b.block.Add(totals)
 	own, _ := b.sharedRanges(true, []*ir.Expr{count, count})
 	mine, other := b.Var(own[1].Index), b.Var(own[0].Index)

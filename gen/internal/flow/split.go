@@ -146,6 +146,7 @@ func (b *builder) chunked(n *Node, e, count *ir.Expr) *ir.Expr {
 	ranges := append([]ir.Range{chunk}, n.Axes...)
 	add := func(value *ir.Expr) *ir.Buffer {
 		parts := b.Define(Temp(b.target+".parts", value.Type, ir.Extents(ranges)), ranges, value, n.Origin)
+		parts.Partial = true
 		b.block.Add(parts)
 		return parts.Out
 	}

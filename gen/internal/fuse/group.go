@@ -66,20 +66,22 @@ type wait struct {
 	// nest is set if joining it ends the wait.
 	nest   *Nest
 	reason string
+	// firm says that no nest could end it, which makes it the reason to give.
+	firm bool
 }
 
 func (g *grouper) waits(n *flow.Node, reads []*ir.Buffer) []wait {
 	var waits []wait
 	for _, value := range reads {
 		if nest := g.nestOf[value]; nest != nil {
-			waits = append(waits, wait{nest.stage + 1, nest, g.describeRead(n, value)})
+			waits = append(waits, wait{nest.stage + 1, nest, g.describeRead(n, value), g.block.Def(value).Kind != flow.Define})
 		}
 	}
 	if n.Base == nil {
 		return waits
 	}
 	if nest, def := g.nestOf[n.Base], g.block.Def(n.Base); nest != nil {
-		w := wait{nest.stage + 1, nil, fmt.Sprintf("rule %s updates %s, which rule %s must have written first", n.Rule, n.Out.Name, def.Rule)}
+		w := wait{nest.stage + 1, nil, fmt.Sprintf("rule %s updates %s, which rule %s must have written first", n.Rule, n.Out.Name, def.Rule), true}
 		if def.Kind == flow.Update && accumulates(n) && def.Op == n.Op && len(g.readers[n.Base]) == 0 && n.Out.Type.Size() == 4 {
 			w.stage = nest.stage
 		}
@@ -87,7 +89,7 @@ func (g *grouper) waits(n *flow.Node, reads []*ir.Buffer) []wait {
 	}
 	for _, reader := range g.readers[n.Base] {
 		if nest := g.nestOf[reader.Out]; nest != nil {
-			waits = append(waits, wait{nest.stage + 1, nil, fmt.Sprintf("rule %s updates %s, which rule %s must have read first", n.Rule, n.Out.Name, reader.Rule)})
+			waits = append(waits, wait{nest.stage + 1, nil, fmt.Sprintf("rule %s updates %s, which rule %s must have read first", n.Rule, n.Out.Name, reader.Rule), true})
 		}
 	}
 	return waits
@@ -95,10 +97,10 @@ func (g *grouper) waits(n *flow.Node, reads []*ir.Buffer) []wait {
 
 func (g *grouper) describeRead(n *flow.Node, value *ir.Buffer) string {
 	def := g.block.Def(value)
-	switch def.Kind {
-	case flow.Total:
+	switch {
+	case def.Kind == flow.Total || def.Partial:
 		return fmt.Sprintf("rule %s needs %s, the partial results that all workgroups of rule %s write", n.Rule, value.Name, def.Rule)
-	case flow.Update:
+	case def.Kind == flow.Update:
 		return fmt.Sprintf("rule %s reads %s after rule %s has scattered into it", n.Rule, value.Name, def.Rule)
 	}
 	return fmt.Sprintf("rule %s reads elements of %s that other workgroups of rule %s write", n.Rule, value.Name, def.Rule)
@@ -112,7 +114,7 @@ func (g *grouper) place(n *flow.Node) {
 	waits, pattern := g.waits(n, reads), g.patternOf(n)
 	var last wait
 	for _, w := range waits {
-		if w.stage > last.stage {
+		if w.stage > last.stage || w.stage == last.stage && w.firm {
 			last = w
 		}
 	}

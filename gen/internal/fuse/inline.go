@@ -124,7 +124,7 @@ func inline(s *flow.Spec, block *flow.Block) {
 	}
 	for _, n := range block.Nodes {
 		n.Rewrite(s.LoadRewriter(func(load *ir.Expr) *ir.Expr { return in.expand(n, load) }).Rewrite)
-		in.inlined[n.Out] = n.Kind == flow.Define && in.worthInlining(n)
+		in.inlined[n.Out] = n.Kind == flow.Define && !n.Partial && in.worthInlining(n)
 	}
 	block.Prune()
 }

@@ -1,0 +1,199 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kiln/kiln/gen/internal/check"
+	"github.com/kiln/kiln/gen/internal/compile"
+	"github.com/kiln/kiln/gen/internal/spirv"
+	"github.com/kiln/kiln/runtime/compute"
+)
+
+type options struct {
+	root           string
+	small, profile bool
+}
+
+// A run is one instance of a workload. The first error sticks, so that a workload reads as a list of steps.
+type run struct {
+	*compute.Instance
+	size []int
+	// work is in any unit, as long as a workload and its variations agree.
+	work float64
+	// call, if set, replaces a run in flight as the thing to time.
+	call func()
+	err  error
+}
+
+type result struct {
+	workload
+	micros, work float64
+}
+
+var dimsLine = regexp.MustCompile(`(?m)^dims: .*$`)
+
+// load compiles the workload's spec, with all its dims dynamic if the sizes are not the spec's own.
+func (w workload) load(dev *compute.Device, size []int, dynamic bool, root string) (*compute.Instance, error) {
+	source, err := os.ReadFile(filepath.Join(root, w.spec))
+	if err != nil {
+		return nil, err
+	}
+	if dynamic {
+		source = dimsLine.ReplaceAllFunc(source, func(line []byte) []byte {
+			return regexp.MustCompile(`: \d+`).ReplaceAll(line, []byte(": dynamic"))
+		})
+	}
+	spec, err := check.Load(w.spec, source)
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := compile.Spec(spec, compile.Options{NoFuse: w.noFuse})
+	if err != nil {
+		return nil, err
+	}
+	sources := map[string]string{}
+	for _, shader := range compiled.Shaders {
+		sources[shader.Name] = shader.GLSL
+	}
+	compiled.Plan.Shaders = spirv.Lazy(sources)
+	switch {
+	case strings.HasSuffix(w.spec, "cg.yaml"):
+		return compute.Load(dev, compiled.Plan, []int{size[0] * size[1]})
+	case dynamic:
+		return compute.Load(dev, compiled.Plan, size)
+	}
+	return compute.Load(dev, compiled.Plan, nil)
+}
+
+// measure checks one run, and then times runs as bench/peers.py does.
+func (w workload) measure(dev *compute.Device, opts options) (_ result, err error) {
+	r, ctx := &run{size: w.size}, context.Background()
+	if opts.small {
+		r.size = w.small
+	}
+	if r.Instance, err = w.load(dev, r.size, w.dynamic || opts.small, opts.root); err != nil {
+		return result{}, err
+	}
+	defer func() { err = errors.Join(err, r.Close()) }()
+	verify := w.prepare(r)
+	if r.fail(r.Run(ctx, 0, nil)); r.err == nil {
+		verify()
+	}
+	if r.err != nil || opts.small {
+		return result{}, r.err
+	}
+	if r.call == nil {
+		r.call = func() { r.fail(r.Start(0, nil)) }
+	}
+	runtime.GC()
+	var samples []float64
+	for range 12 {
+		start := time.Now()
+		for range w.reps {
+			r.call()
+		}
+		r.fail(r.Wait(ctx))
+		samples = append(samples, time.Since(start).Seconds()*1e6/float64(w.reps))
+	}
+	slices.Sort(samples[3:])
+	if opts.profile {
+		times, err := compute.Profile(ctx, r.Instance, 0, nil)
+		r.fail(err)
+		for _, k := range times {
+			fmt.Fprintf(os.Stderr, "  %-24s %4d x %v\n", k.Name, k.Launches, k.Time/time.Duration(max(k.Launches, 1)))
+		}
+	}
+	return result{w, samples[3+4], r.work}, r.err
+}
+
+func (r *run) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+// parallel calls body for ranges that cover 0 to n.
+func parallel(n int, body func(lo, hi int)) {
+	var group sync.WaitGroup
+	step := n/runtime.GOMAXPROCS(0) + 1
+	for lo := 0; lo < n; lo += step {
+		group.Go(func() { body(lo, min(lo+step, n)) })
+	}
+	group.Wait()
+}
+
+// draw fills an input with fresh random values, and returns them.
+func draw[T compute.Element](r *run, name string, value func(*rand.Rand) T) []T {
+	buffer := compute.BufferOf[T](r.Instance, name)
+	data := make([]T, buffer.Len())
+	parallel(len(data), func(lo, hi int) {
+		source := rand.New(rand.NewPCG(rand.Uint64(), 0))
+		for i := lo; i < hi; i++ {
+			data[i] = value(source)
+		}
+	})
+	r.fail(buffer.Write(data))
+	return data
+}
+
+// uniform draws an input from -scale to scale.
+func (r *run) uniform(name string, scale float32) []float32 {
+	return draw(r, name, func(source *rand.Rand) float32 { return (source.Float32()*2 - 1) * scale })
+}
+
+func fetch[T compute.Element](r *run, name string) []T {
+	buffer := compute.BufferOf[T](r.Instance, name)
+	data := make([]T, buffer.Len())
+	r.fail(buffer.Read(data))
+	return data
+}
+
+// A tolerance bounds an element's error by absolute + relative * |want|.
+type tolerance struct{ relative, absolute float64 }
+
+// expect compares rows of an output with what want computes in float64. It skips a row for which want returns nil.
+func expect[T float32 | int32](r *run, name string, rows int, t tolerance, want func(row int) []float64) {
+	got := fetch[T](r, name)
+	var mutex sync.Mutex
+	parallel(rows, func(lo, hi int) {
+		for row := lo; row < hi; row++ {
+			for i, w := range want(row) {
+				if at := row*(len(got)/rows) + i; !(math.Abs(float64(got[at])-w) <= t.absolute+t.relative*math.Abs(w)) {
+					mutex.Lock()
+					defer mutex.Unlock()
+					r.fail(fmt.Errorf("%s[%d] = %v, want %v", name, at, got[at], w))
+					return
+				}
+			}
+		}
+	})
+}
+
+// tabulate returns f at 0 to n.
+func tabulate(n int, f func(i int) float64) []float64 {
+	values := make([]float64, n)
+	for i := range values {
+		values[i] = f(i)
+	}
+	return values
+}
+
+// total returns the sum of f from 0 to n.
+func total(n int, f func(i int) float64) (sum float64) {
+	for i := range n {
+		sum += f(i)
+	}
+	return sum
+}
