@@ -98,22 +98,32 @@ func (p *phase) schedule() plan.Loops {
 	if p.scatter.mode != serial && !items.IsInt(1) {
 		share, count = interval{p.input("first", kir.First), p.input("last", kir.Last)}, p.host(items)
 	}
-	p.hoist(p.members.exprs())
-	merge := p.openScatters()
-	if total == nil {
-		p.tiles(t, share)
-	} else {
-		p.each("part", share, items, func(part *ir.Expr) {
-			finish := p.openTotals()
-			// The first parts take one tile more each.
-			least, spare := p.Quo(tiles, items), p.Rest(tiles, items)
-			start := func(part *ir.Expr) *ir.Expr { return p.Add(p.Mul(part, least), p.Min(part, spare)) }
-			p.tiles(t, interval{start(part), start(p.Plus(part, 1))})
-			finish(part)
-		})
-	}
-	merge()
+	p.If(p.Running(), func() {
+		p.fault = p.Cell("fault", p.Const(plan.U32, plan.Unset))
+		p.hoist(p.members.exprs())
+		merge := p.openScatters()
+		if total == nil {
+			p.tiles(t, share)
+		} else {
+			p.parts(t, share, items)
+		}
+		merge()
+		p.Report(p.fault.Value, p.Bool(true))
+	})
 	return plan.Loops{Items: hostOp(plan.OpMul, count, p.scatter.chosen), Cost: cost}
+}
+
+// parts computes some of the count partial results of the nest's totals, each from a run of tiles.
+func (p *phase) parts(t tiling, share interval, count *ir.Expr) {
+	tiles := p.Product(p.counts(t)...)
+	// The first parts take one tile more each.
+	least, spare := p.Quo(tiles, count), p.Rest(tiles, count)
+	start := func(part *ir.Expr) *ir.Expr { return p.Add(p.Mul(part, least), p.Min(part, spare)) }
+	p.each("part", share, count, func(part *ir.Expr) {
+		finish := p.openTotals()
+		p.tiles(t, interval{start(part), start(p.Plus(part, 1))})
+		finish(part)
+	})
 }
 
 func (p *phase) input(name string, source kir.Source) *ir.Expr {

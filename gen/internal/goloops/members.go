@@ -6,6 +6,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/flow"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/lower"
+	"github.com/kiln/kiln/runtime/plan"
 )
 
 // members is a nest's nodes, with the coordinates known so far in their expressions.
@@ -93,10 +94,10 @@ func (p *phase) evaluate(ms members) (write func()) {
 		if always = p.Lowest(always, cond.Fault); cond.X.IsBool(true) {
 			always = p.Lowest(always, value.Fault)
 		} else {
-			p.Report(value.Fault, cond.X)
+			p.note(value.Fault, cond.X)
 		}
 	}
-	p.Report(always, p.Bool(true))
+	p.note(always, p.Bool(true))
 	return func() {
 		for i, m := range ms {
 			if sink := p.sinks[m.Out]; sink != nil {
@@ -106,6 +107,25 @@ func (p *phase) evaluate(ms members) (write func()) {
 			}
 		}
 	}
+}
+
+// note remembers a value's fault, if it has one where valid holds.
+func (p *phase) note(fault, valid *ir.Expr) {
+	if fault != nil {
+		p.If(p.And(valid, p.faulted(fault, 3)), func() { p.fault.Value = p.Min(p.fault.Value, fault) })
+	}
+}
+
+// faulted returns whether there is a fault. To some depth it tests the guards themselves, which saves computing the site.
+func (p *phase) faulted(fault *ir.Expr, depth int) *ir.Expr {
+	none := p.Const(plan.U32, plan.Unset)
+	switch {
+	case depth > 0 && fault.Op == ir.OpMin:
+		return p.Or(p.faulted(fault.Args[0], depth-1), p.faulted(fault.Args[1], depth-1))
+	case fault.Op == ir.OpSelect && fault.Args[1] == none && fault.Args[2].Op == ir.OpConst:
+		return p.Not(fault.Args[0])
+	}
+	return p.Apply(ir.OpNe, fault, none)
 }
 
 func (p *phase) write(m *flow.Node, r result) lower.Write {
@@ -167,7 +187,7 @@ func (p *phase) advanceScans(ms members) members {
 	for _, m := range ms {
 		if running := p.running[m.Out]; running != nil {
 			term := p.EvalAll([]*ir.Expr{m.Value})[0]
-			p.Report(term.Fault, p.Bool(true))
+			p.note(term.Fault, p.Bool(true))
 			running.Value = p.Apply(m.Op, p.Convert(running.Value.Type, term.X), running.Value)
 			m.Value = p.Load(m.Out, m.Subs...)
 		}

@@ -162,9 +162,15 @@ func (p *printer) expr(e *ir.Expr) code {
 		args[i] = p.expr(arg)
 	}
 	if len(args) == 2 && looksMistaken(e) {
-		args[0], args[1] = args[0].opaque(), args[1].opaque()
+		args[0] = args[0].opaque()
+		if e.Args[0] != e.Args[1] {
+			args[1] = args[1].opaque()
+		}
 	}
 	t := e.Args[0].Type
+	if e.Op == ir.OpMul && t.IsSigned() && e.Args[1].IsInt(-1) {
+		return prefix("-", args[0])
+	}
 	switch e.Op {
 	case ir.OpConvert:
 		return convert(e.Stored, t, args[0])

@@ -63,6 +63,9 @@ func (p *printer) loop(s *kir.For) []jen.Code {
 		*count = *jen.Lit(int(n))
 		return append(slices.Concat(lines, cuts), jen.For(jen.Id(counter).Op(":=").Range().Add(count)).Block(body...))
 	}
+	if !s.Lo.IsInt(0) {
+		passes = p.table.Apply(ir.OpSub, s.Hi, s.Lo)
+	}
 	// The windows of a loop without passes may lie anywhere.
 	*count = *jen.Id(p.name("n"))
 	cuts = slices.Insert(cuts, 0, jen.Code(jen.Add(count).Op(":=").Int().Call(p.expr(passes).variable().bare())))

@@ -200,6 +200,18 @@ func (b *Builder) Shared(name string, t ir.Type, length *ir.Expr) *kir.Memory {
 	return memory
 }
 
+// Running returns whether the enclosing loop has yet to stop. A kernel may lower the word that it reads
+// here, but only to the number of the next pass, so that both values give the same answer.
+func (b *Builder) Running() *ir.Expr {
+	for depth, loop := range b.Target.Dispatch.Around {
+		if loop.Guarded {
+			stop := b.Read(b.Target.Bind(b.Target.Status, false), b.Int(int64(1+depth)), 1)[0]
+			return b.Apply(ir.OpLt, b.Convert(plan.U32, b.Pass(loop.Pass)), stop)
+		}
+	}
+	return b.Bool(true)
+}
+
 // Report lowers the status word to a value's fault, if it has one where valid holds.
 func (b *Builder) Report(fault, valid *ir.Expr) {
 	if fault == nil {

@@ -80,7 +80,7 @@ func build(target *lower.Target, c choice) (Variant, error) {
 		parts = append(parts, p)
 	}
 	group := b.Input("group", kir.Group, groups)
-	b.If(v.running(), func() {
+	b.If(v.Running(), func() {
 		for _, p := range parts {
 			mine := b.And(b.Not(b.Less(group, p.first)), b.Less(group, b.Add(p.first, p.groups)))
 			b.If(mine, func() {
@@ -103,18 +103,6 @@ func build(target *lower.Target, c choice) (Variant, error) {
 	}
 	inputs, err := b.Close(false)
 	return Variant{c.name, b.Kernel, c.unless, c.invocations, groups, shared, inputs}, err
-}
-
-// running returns whether the enclosing loop has yet to stop. A kernel may lower the word that it reads
-// here, but only to the number of the next pass, so that both values give the same answer.
-func (v *variant) running() *ir.Expr {
-	for depth, loop := range v.Target.Dispatch.Around {
-		if loop.Guarded {
-			stop := v.Read(v.Target.Bind(v.Target.Status, false), v.Int(int64(1+depth)), 1)[0]
-			return v.Apply(ir.OpLt, v.Convert(plan.U32, v.Pass(loop.Pass)), stop)
-		}
-	}
-	return v.Bool(true)
 }
 
 // workgroup returns the team of all invocations.
