@@ -124,7 +124,12 @@ func (sc *scope) load(e *ir.Expr) *ir.Expr {
 	}
 	if bandEdge(b) != plan.Open && sc.shared {
 		// Points outside the split dim are real here, and their reads come back inside it.
-		r = reach{r.before + sc.home.overhang.before, r.after + sc.home.overhang.after}
+		overhang := sc.home.overhang
+		if bandEdge(b) == plan.Clamp {
+			// The ghosts are clamped too, so one serves for any distance.
+			overhang = reach{min(overhang.before, 1), min(overhang.after, 1)}
+		}
+		r = reach{r.before + overhang.before, r.after + overhang.after}
 		if !r.bounded() {
 			sc.errorf("%s is read across ranks: %s may lie any distance outside %s, and the boundary leads back inside", b.Name, sc.home.index.Name, sc.n.Dim.Name)
 			return sc.Const(e.Type, 0)
