@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/fnv"
@@ -27,8 +28,7 @@ func (in *Instance) resizeRanks(dims []int64) error {
 		return in.lookUp(dims).refusal
 	}
 	if in.binding != nil && n == in.binding.Dims[g.Dim] {
-		_, err := in.rebind(dims, false)
-		return err
+		return in.rebind(dims, nil)
 	}
 
 	rows := halo.Even(int(n), g.comm.Size())
@@ -43,20 +43,11 @@ func (in *Instance) resizeRanks(dims []int64) error {
 		h.setDims(&g.Halos[k], dims)
 		halos = append(halos, h)
 	}
-	before, err := in.rebind(dims, true)
-	if err != nil {
+	if err := in.rebind(dims, &migration{g, g.rows, rows, halos}); err != nil {
 		return errors.Join(err, closeHalos(halos))
 	}
-	err = closeHalos(g.halos)
-	m := migration{g, g.rows, rows}
-	g.rows, g.halos = rows, halos
-	for k, h := range halos {
-		err = errors.Join(err, in.storeHalo(&g.Halos[k], h))
-	}
-	if before.binding != nil {
-		err = errors.Join(err, in.migrate(m, before))
-	}
-	return in.agree(err)
+	g.rows, g.halos, halos = rows, halos, g.halos
+	return closeHalos(halos)
 }
 
 // fingerprint returns a hash of the dims that the user gives.
@@ -76,30 +67,27 @@ type snapshot struct {
 	contents map[int][]byte
 }
 
-// rebind is resizeLocal on all ranks or on none. Moving says that the blocks change, which empties the split buffers.
-func (in *Instance) rebind(dims []int64, moving bool) (snapshot, error) {
-	before, err := in.snapshot(dims, moving)
+// rebind is resizeLocal on all ranks or on none. m is nil unless the blocks change.
+func (in *Instance) rebind(dims []int64, m *migration) error {
+	before, err := in.snapshot(dims, m != nil)
 	if err := in.agree(err); err != nil {
-		return before, err
+		return err
 	}
-	if err = in.agree(in.bind(dims)); before.binding == nil {
-		return before, err
+	if err = in.agree(in.bind(dims)); err == nil && before.binding != nil {
+		in.fitRowPointers(before.binding)
 	}
-	if err != nil {
-		// The old dims fit the memory that is held, so going back needs no more.
-		err = errors.Join(err, in.bind(before.Dims))
-		for i, data := range before.contents {
-			err = errors.Join(err, in.write(i, 0, data))
-		}
-		return before, err
+	if err == nil && m != nil {
+		err = in.agree(in.migrate(m, before))
 	}
-	in.fitRowPointers(before.binding)
-	for i := range before.contents {
-		if moving && in.isSplit(i) {
-			in.discard(i)
-		}
+	if err == nil || before.binding == nil {
+		return err
 	}
-	return before, nil
+	// The old dims fit the memory that is held, so going back needs no more.
+	undoing := in.bind(before.Dims)
+	for i, data := range before.contents {
+		undoing = cmp.Or(undoing, in.write(i, 0, data))
+	}
+	return cmp.Or(in.agree(undoing), err)
 }
 
 // snapshot prepares a resize to dims, in which it sets the entries that each matrix keeps in place.
@@ -121,7 +109,8 @@ func (in *Instance) snapshot(dims []int64, moving bool) (snapshot, error) {
 		return s, next.refusal
 	}
 	for i, slot := range in.slots {
-		if slot.storage != nil && !slot.borrowed && (moving && in.isSplit(i) || !slices.Equal(s.Buffers[i].Shape, next.Buffers[i].Shape)) {
+		rewritten := moving && (in.isSplit(i) || in.plan.Buffers[i].Role == plan.Hidden)
+		if slot.storage != nil && !slot.borrowed && (rewritten || !slices.Equal(s.Buffers[i].Shape, next.Buffers[i].Shape)) {
 			s.contents[i] = make([]byte, s.Buffers[i].Bytes)
 			if err := in.read(i, 0, s.contents[i]); err != nil {
 				return s, err
@@ -151,10 +140,11 @@ func (in *Instance) matrixOf(i int) *plan.Sparse {
 type migration struct {
 	*group
 	from, to halo.Partition
+	planned  []*haloPlan // for to
 }
 
 // move sends data, in which this rank's old row r starts at offset(r), and returns the leading rows of its new block.
-func (m migration) move(data []byte, offset func(row int) int) ([]byte, error) {
+func (m *migration) move(data []byte, offset func(row int) int) ([]byte, error) {
 	lo, hi := m.from.Block(m.comm.Rank())
 	var messages []mpi.Message
 	for row := lo; row < hi && m.to.Owner(row) >= 0; {
@@ -170,8 +160,17 @@ func (m migration) move(data []byte, offset func(row int) int) ([]byte, error) {
 	return block, err
 }
 
-// migrate refills the split buffers whose rows keep their shape. An error does not stop it, since other ranks go on.
-func (in *Instance) migrate(m migration, before snapshot) (failure error) {
+// migrate writes the new halos' lists, empties the split buffers, and refills those
+// whose rows keep their shape. An error does not stop it, since other ranks go on.
+func (in *Instance) migrate(m *migration, before snapshot) (failure error) {
+	for k, h := range m.planned {
+		failure = cmp.Or(failure, in.storeHalo(&m.Halos[k], h))
+	}
+	for i := range before.contents {
+		if in.isSplit(i) {
+			in.discard(i)
+		}
+	}
 	for i := range in.plan.Buffers {
 		data, saved := before.contents[i]
 		if !saved || !in.isSplit(i) {
@@ -179,9 +178,9 @@ func (in *Instance) migrate(m migration, before snapshot) (failure error) {
 		}
 		if s := in.matrixOf(i); s == nil && slices.Equal(before.Buffers[i].Shape[1:], in.binding.Buffers[i].Shape[1:]) {
 			block, err := m.move(data, func(row int) int { return row * in.rowBytes(i) })
-			failure = errors.Join(failure, err, in.write(i, 0, block))
+			failure = cmp.Or(failure, err, in.write(i, 0, block))
 		} else if s != nil && i == s.Ptr && in.keepsColumns(s, before) {
-			failure = errors.Join(failure, in.migrateMatrix(m, s, before))
+			failure = cmp.Or(failure, in.migrateMatrix(m, s, before))
 		}
 	}
 	return failure
@@ -194,7 +193,7 @@ func (in *Instance) keepsColumns(s *plan.Sparse, before snapshot) bool {
 	return had == has && !slices.ContainsFunc(in.group.Halos, func(h plan.Halo) bool { return h.Matrix == s.Name || h.Outer == s.Name })
 }
 
-func (in *Instance) migrateMatrix(m migration, s *plan.Sparse, before snapshot) error {
+func (in *Instance) migrateMatrix(m *migration, s *plan.Sparse, before snapshot) error {
 	ptr, size := elementsOf[int32](before.contents[s.Ptr]), in.plan.Buffers[s.Values].Type.Size()
 	counts := make([]int32, len(ptr)-1)
 	for row := range counts {
