@@ -5,14 +5,14 @@ import "math"
 // The functions here are small enough to inline, which matters more than their length: a call spills every register.
 
 const (
-	expSteps  = 256
+	expSteps  = 1024
 	tanhSteps = 32
 )
 
-// powers has the bits of 2^(i/expSteps), less what adding i<<44 will put there. tanhs has tanh(i/tanhSteps), for a signed i.
+// powers has the bits of 2^(i/expSteps), less what adding i<<42 will put there. tanhs has tanh(i/tanhSteps), for a signed i.
 var powers, tanhs = func() (powers [expSteps]uint64, tanhs [1024]float32) {
 	for i := range powers {
-		powers[i] = math.Float64bits(math.Exp2(float64(i)/expSteps)) - uint64(i)<<44
+		powers[i] = math.Float64bits(math.Exp2(float64(i)/expSteps)) - uint64(i)<<42
 	}
 	for i := range len(tanhs) / 2 {
 		tanhs[i] = float32(math.Tanh(float64(i) / tanhSteps))
@@ -22,17 +22,17 @@ var powers, tanhs = func() (powers [expSteps]uint64, tanhs [1024]float32) {
 	return powers, tanhs
 }()
 
-// Exp returns e to the power x, within 1 ULP.
+// Exp returns e to the power x, within 2 ULP.
 func Exp(x float32) float32 {
 	if x*x > 200*200 {
-		x = Select[float32](x > 0, 200, -200)
+		x = min(max(x, -200), 200)
 	}
 	// The sum rounds to a multiple of 1/expSteps, and has that number of steps in its low bits.
-	const rounder, step = 0x3p51 / expSteps, math.Ln2
-	z := float64(x) * math.Log2E
-	n := math.Float64bits(z + rounder)
-	z -= math.Float64frombits(n) - rounder
-	return float32(math.Float64frombits(powers[byte(n)]+n<<44) * (1 + z*(step+z*(step*step/2))))
+	const rounder = 0x3p51 / expSteps
+	z := float64(x)
+	sum := z*math.Log2E + rounder
+	n := math.Float64bits(sum)
+	return float32(math.Float64frombits(powers[n%expSteps]+n<<42) * (z + 1 - (sum-rounder)*math.Ln2))
 }
 
 // Tanh returns the hyperbolic tangent of x, within 3 ULP.

@@ -29,7 +29,7 @@ func View[T Element](storage []byte) []T {
 // Carve returns n elements from the start of scratch, and what is left from the next multiple of 8 bytes.
 func Carve[T Element](scratch []byte, n int32) ([]T, []byte) {
 	size := int(n) * int(unsafe.Sizeof(*new(T)))
-	return View[T](scratch[:size]), scratch[(size+7)&^7:]
+	return View[T](scratch)[:n:n], scratch[(size+7)&^7:]
 }
 
 // Update atomically replaces *p with change(*p). It may call change several times.

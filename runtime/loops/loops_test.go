@@ -20,7 +20,7 @@ func TestExpAndTanh(t *testing.T) {
 		got  func(float32) float32
 		want func(float64) float64
 		ulps int64
-	}{{"Exp", loops.Exp, math.Exp, 1}, {"Tanh", loops.Tanh, math.Tanh, 3}} {
+	}{{"Exp", loops.Exp, math.Exp, 2}, {"Tanh", loops.Tanh, math.Tanh, 3}} {
 		check := func(x float32) {
 			got, want := f.got(x), float32(f.want(float64(x)))
 			off := int64(math.Float32bits(got)) - int64(math.Float32bits(want))

@@ -18,9 +18,19 @@ type rowValue struct {
 //
 //	y[j] = exp(x[j]) / sum(exp(x[k]) for k)    becomes    e[j] = exp(x[j]); y[j] = e[j] / sum(e[k] for k)
 func (p *phase) cacheRows(ms members) members {
-	for value := p.repeated(ms); value != nil; value = p.repeated(ms) {
+	return p.cache(ms, p.repeated)
+}
+
+// cacheOperands computes once for a call what the reduction of every point would compute alike:
+//
+//	y[i] = sum(w[i, k] * (x[k] * gain[k]) for k)    becomes    t[k] = x[k] * gain[k]; y[i] = sum(w[i, k] * t[k] for k)
+func (p *phase) cacheOperands(ms members) members { return p.cache(ms, p.common) }
+
+// cache fills an array in scratch for each value that next finds, and has the members read it.
+func (p *phase) cache(ms members, next func(members) *rowValue) members {
+	for value := next(ms); value != nil; value = next(ms) {
 		e, axis := value.copies[0], value.axis
-		row := p.scratch(e.Op.String()+"s", e.Type, p.Points([]ir.Range{axis}))
+		row := p.scratch("cached", e.Type, p.Points([]ir.Range{axis}))
 		p.sweep(loop{axis: axis, run: interval{axis.Lo, axis.Hi}, exprs: []*ir.Expr{e}}, func(at []*ir.Expr) {
 			p.put(row, at[0], p.EvalAll([]*ir.Expr{p.at(axis, at[0])(e)})[0].X)
 		})
@@ -34,6 +44,34 @@ func (p *phase) cacheRows(ms members) members {
 	return ms
 }
 
+func isCostly(e *ir.Expr) bool { return e.Op >= ir.OpExp && e.Op <= ir.OpSigmoid }
+
+// cacheable reports whether e can be evaluated now at every index of axis, wanted or not.
+func (p *phase) cacheable(e *ir.Expr, axis ir.Range) bool {
+	return e.Op != ir.OpLoop && e.Has&ir.HasFault == 0 && p.Tame(e) && p.closedBut(e, axis.Index)
+}
+
+// common returns an outermost value in a reduction that is the same at all points and is dearer than one load, or nil.
+func (p *phase) common(ms members) (found *rowValue) {
+	for _, reduction := range flow.Reductions(ms.exprs()...) {
+		if len(reduction.Bound) > 1 || !flow.Storable(reduction.Ranges()) || !reduction.UsesAny(ir.Indexes(p.grid)) {
+			continue
+		}
+		axis := reduction.Ranges()[0]
+		ir.Walk(func(e *ir.Expr) bool {
+			if found != nil || !e.Uses(axis.Index) {
+				return false
+			}
+			idle := func(load *ir.Expr) bool { return !load.Uses(axis.Index) }
+			if p.cacheable(e, axis) && (isCostly(e) || len(slices.DeleteFunc(flow.Loads(e), idle)) > 1) {
+				found = &rowValue{axis, []*ir.Expr{e}, []*ir.Expr{p.Var(axis.Index)}}
+			}
+			return len(e.Bound) == 0
+		}, reduction.Body(), reduction.Cond())
+	}
+	return found
+}
+
 // repeated returns an outermost costly value that two loops want, or nil.
 func (p *phase) repeated(ms members) *rowValue {
 	var values []*rowValue
@@ -42,7 +80,7 @@ func (p *phase) repeated(ms members) *rowValue {
 			if !e.Uses(axis.Index) {
 				return false
 			}
-			if costly := e.Op >= ir.OpExp && e.Op <= ir.OpSigmoid; !costly || e.Has&ir.HasFault != 0 || !p.Tame(e) || !p.closedBut(e, axis.Index) {
+			if !isCostly(e) || !p.cacheable(e, axis) {
 				return len(e.Bound) == 0
 			}
 			at := slices.IndexFunc(values, func(v *rowValue) bool {

@@ -68,8 +68,9 @@ type phase struct {
 	grid []ir.Range
 	// sinks has, by the value that a member makes, what takes in its result at each point.
 	sinks map[*ir.Buffer]sink
-	// fault is the lowest site at which the call has faulted. Reporting it at the end keeps calls out of the loops.
-	fault *lower.Cell
+	fault *kir.Memory
+	// branches says that the counters are too many for registers, so each is in scratch, behind a branch.
+	branches bool
 	// running has the value so far of each Scan.
 	running      map[*ir.Buffer]*lower.Cell
 	scratchBytes plan.Expr

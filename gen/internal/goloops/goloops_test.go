@@ -121,10 +121,14 @@ func (m *module) addOperations(t *testing.T) {
 		operands := accuracy.Operands(typ)
 		spec, in := accuracy.Spec(build, operands)
 		m.jobs = append(m.jobs, job{m.generate(t, spec, compile.Options{}), []string{"run"}, in, name + "/" + typ.String(),
-			func(t *testing.T, got tensor.Outputs, err error) { check(t, operands, accuracy.Results(must(got, err)(t))) }})
+			func(t *testing.T, got tensor.Outputs, err error) {
+				check(t, operands, accuracy.Results(must(got, err)(t)))
+			}})
 	}
 	exact := func(build accuracy.Builder) func(*testing.T, []*tensor.Tensor, [][]uint64) {
-		return func(t *testing.T, operands []*tensor.Tensor, got [][]uint64) { accuracy.CheckExact(t, build, operands, got) }
+		return func(t *testing.T, operands []*tensor.Tensor, got [][]uint64) {
+			accuracy.CheckExact(t, build, operands, got)
+		}
 	}
 	for _, typ := range []ir.Type{plan.Bool, plan.I32, plan.U32, plan.I64, plan.U64, plan.F32, plan.F64} {
 		add("exact", typ, accuracy.Exact, exact(accuracy.Exact))

@@ -99,8 +99,9 @@ func (p *phase) schedule() plan.Loops {
 		share, count = interval{p.input("first", kir.First), p.input("last", kir.Last)}, p.host(items)
 	}
 	p.If(p.Running(), func() {
-		p.fault = p.Cell("fault", p.Const(plan.U32, plan.Unset))
+		report := p.openFaults()
 		p.hoist(p.members.exprs())
+		p.members = p.cacheOperands(p.members)
 		merge := p.openScatters()
 		if total == nil {
 			p.tiles(t, share)
@@ -108,7 +109,7 @@ func (p *phase) schedule() plan.Loops {
 			p.parts(t, share, items)
 		}
 		merge()
-		p.Report(p.fault.Value, p.Bool(true))
+		report()
 	})
 	return plan.Loops{Items: hostOp(plan.OpMul, count, p.scatter.chosen), Cost: cost}
 }

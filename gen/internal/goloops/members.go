@@ -6,7 +6,6 @@ import (
 	"github.com/kiln/kiln/gen/internal/flow"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/lower"
-	"github.com/kiln/kiln/runtime/plan"
 )
 
 // members is a nest's nodes, with the coordinates known so far in their expressions.
@@ -83,6 +82,7 @@ func (p *phase) inner(ms members, axes []ir.Range) {
 // evaluate does all the reads of members at a point, and returns what does the writes.
 func (p *phase) evaluate(ms members) (write func()) {
 	p.Prepare(ms.exprs(), p.Alone())
+	ms = p.count(ms)
 	results := make([]result, len(ms))
 	var always *ir.Expr
 	for i, m := range ms {
@@ -107,25 +107,6 @@ func (p *phase) evaluate(ms members) (write func()) {
 			}
 		}
 	}
-}
-
-// note remembers a value's fault, if it has one where valid holds.
-func (p *phase) note(fault, valid *ir.Expr) {
-	if fault != nil {
-		p.If(p.And(valid, p.faulted(fault, 3)), func() { p.fault.Value = p.Min(p.fault.Value, fault) })
-	}
-}
-
-// faulted returns whether there is a fault. To some depth it tests the guards themselves, which saves computing the site.
-func (p *phase) faulted(fault *ir.Expr, depth int) *ir.Expr {
-	none := p.Const(plan.U32, plan.Unset)
-	switch {
-	case depth > 0 && fault.Op == ir.OpMin:
-		return p.Or(p.faulted(fault.Args[0], depth-1), p.faulted(fault.Args[1], depth-1))
-	case fault.Op == ir.OpSelect && fault.Args[1] == none && fault.Args[2].Op == ir.OpConst:
-		return p.Not(fault.Args[0])
-	}
-	return p.Apply(ir.OpNe, fault, none)
 }
 
 func (p *phase) write(m *flow.Node, r result) lower.Write {

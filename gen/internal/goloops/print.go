@@ -30,17 +30,19 @@ type printer struct {
 	used   map[string]bool
 	// carried has the variables that change, which a copy cannot share a name with.
 	carried map[*ir.Var]bool
-	// windows has the accesses that go through a slice cut before their loop, as that slice's element.
-	windows map[kir.Stmt]element
+	// sums has the values of the variables that name a sum, as the end of a tile does.
+	sums map[*ir.Var]*ir.Expr
+	// windows has the name of the slice, cut before its loop, that an access goes through.
+	windows map[kir.Stmt]string
 }
 
 // printKernel returns k as a function without its name. k has no statement that needs a workgroup.
 func printKernel(table *ir.Table, k *kir.Kernel) jen.Code {
 	p := &printer{
 		table: table, taken: map[string]int{}, vars: map[*ir.Var]string{}, arrays: map[*kir.Memory]string{},
-		used: map[string]bool{}, carried: map[*ir.Var]bool{}, windows: map[kir.Stmt]element{},
+		used: map[string]bool{}, carried: map[*ir.Var]bool{}, sums: map[*ir.Var]*ir.Expr{}, windows: map[kir.Stmt]string{},
 	}
-	for _, name := range []string{"f", "lo", "hi", "scratch", "old", "plan", "loops", "half", "math", "bits"} {
+	for _, name := range []string{"f", "lo", "hi", "scratch", "old", counter, "n", "plan", "loops", "half", "math", "bits"} {
 		p.taken[name] = 1
 	}
 	for _, m := range slices.Concat(k.Bindings, k.Shared) {
@@ -77,13 +79,18 @@ func (p *printer) name(hint string) string {
 		}
 	}
 	stem := strings.Join(words, "")
-	if !token.IsIdentifier(stem) || types.Universe.Lookup(stem) != nil {
+	if token.IsKeyword(stem) || types.Universe.Lookup(stem) != nil {
+		stem += "Value"
+	} else if !token.IsIdentifier(stem) {
 		stem = "v" + stem
 	}
-	name := stem
-	for p.taken[name] > 0 {
+	name, joint := stem, ""
+	if strings.TrimRight(stem, "0123456789") != stem {
+		joint = "_"
+	}
+	for p.taken[name] > 0 || types.Universe.Lookup(name) != nil {
 		p.taken[stem]++
-		name = stem + strconv.Itoa(p.taken[stem])
+		name = stem + joint + strconv.Itoa(p.taken[stem])
 	}
 	p.taken[name] = 1
 	return name
@@ -106,6 +113,9 @@ func (p *printer) declareBlock(block kir.Block) {
 				p.vars[s.Dst] = p.vars[from]
 			} else {
 				p.declare(s.Dst)
+			}
+			if s.Value.Op == ir.OpAdd {
+				p.sums[s.Dst] = s.Value
 			}
 		case *kir.Load:
 			p.declare(s.Dst...)
@@ -219,8 +229,8 @@ func (p *printer) define(v *ir.Var, value jen.Code) jen.Code {
 }
 
 func (p *printer) element(access kir.Stmt, m *kir.Memory, index *ir.Expr) jen.Code {
-	if e, ok := p.windows[access]; ok {
-		return p.use(e.window).Index(jen.Id(e.counter))
+	if window := p.windows[access]; window != "" {
+		return p.use(window).Index(jen.Id(counter))
 	}
 	return p.use(p.arrays[m]).Index(p.expr(index).bare())
 }

@@ -157,6 +157,9 @@ func (p *printer) expr(e *ir.Expr) code {
 		}
 		return atom(p.use(p.vars[e.Var]))
 	}
+	if x, limit := rangeTest(e); x != nil {
+		return infix(cast(plan.U32, plan.I32, p.expr(x)), "<", p.expr(limit))
+	}
 	args := make([]code, len(e.Args))
 	for i, arg := range e.Args {
 		args[i] = p.expr(arg)
@@ -195,6 +198,21 @@ func (p *printer) expr(e *ir.Expr) code {
 		return floatOp(e, args)
 	}
 	return integerOp(e, args)
+}
+
+// rangeTest recognises 0 <= x && x < limit with a constant limit, which one unsigned comparison decides.
+func rangeTest(e *ir.Expr) (x, limit *ir.Expr) {
+	if e.Op != ir.OpLogicalAnd {
+		return nil, nil
+	}
+	low, high := e.Args[0], e.Args[1]
+	if low.Op != ir.OpLe || !low.Args[0].IsInt(0) || high.Op != ir.OpLt || high.Args[0] != low.Args[1] || high.Args[0].Type != plan.I32 {
+		return nil, nil
+	}
+	if n, _ := high.Args[1].Int(); n <= 0 {
+		return nil, nil
+	}
+	return high.Args[0], high.Args[1]
 }
 
 // operatorOf returns Go's spelling of e's operation.

@@ -10,6 +10,9 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
+// counter is the variable that walks the windows. Loops with windows do not nest, so they can all use it.
+const counter = "at"
+
 // leastWindow is the fewest passes that repay cutting a window.
 const leastWindow = 8
 
@@ -21,7 +24,7 @@ type window struct {
 }
 
 func (p *printer) loop(s *kir.For) []jen.Code {
-	windows, names, counter := p.findWindows(s)
+	windows, names := p.findWindows(s)
 	advance := p.advance(s.Carries)
 	body := append(p.block(s.Body), advance...)
 	if len(body) == 0 && len(s.Carries) == 0 {
@@ -39,8 +42,11 @@ func (p *printer) loop(s *kir.For) []jen.Code {
 	count := jen.Id("")
 	for i, w := range windows {
 		if p.used[names[i]] {
-			cuts = append(cuts, jen.Id(names[i]).Op(":=").Add(p.use(p.arrays[w.array])).
-				Index(p.expr(w.start).bare(), jen.Empty()).Index(jen.Empty(), count))
+			from := p.use(p.arrays[w.array])
+			if !w.start.IsInt(0) {
+				from.Index(p.expr(w.start).bare(), jen.Empty())
+			}
+			cuts = append(cuts, jen.Id(names[i]).Op(":=").Add(from).Index(jen.Empty(), count))
 		}
 	}
 	if len(cuts) == 0 {
@@ -58,19 +64,30 @@ func (p *printer) loop(s *kir.For) []jen.Code {
 		}
 		body = slices.Insert(body, 0, p.define(s.Index, value))
 	}
-	passes := p.table.Canonical(p.table.Apply(ir.OpSub, s.Hi, s.Lo))
+	passes := p.passes(s)
 	if n, ok := passes.Int(); ok && n > 0 {
 		*count = *jen.Lit(int(n))
 		return append(slices.Concat(lines, cuts), jen.For(jen.Id(counter).Op(":=").Range().Add(count)).Block(body...))
 	}
-	if !s.Lo.IsInt(0) {
-		passes = p.table.Apply(ir.OpSub, s.Hi, s.Lo)
-	}
 	// The windows of a loop without passes may lie anywhere.
-	*count = *jen.Id(p.name("n"))
+	*count = *jen.Id("n")
 	cuts = slices.Insert(cuts, 0, jen.Code(jen.Add(count).Op(":=").Int().Call(p.expr(passes).variable().bare())))
 	return append(lines, jen.If(p.expr(p.table.Apply(ir.OpLt, s.Lo, s.Hi)).bare()).
 		Block(append(cuts, jen.For(jen.Id(counter).Op(":=").Range().Add(count)).Block(body...))...))
+}
+
+// passes returns how many times a loop with a step of 1 runs, if it runs at all.
+func (p *printer) passes(s *kir.For) *ir.Expr {
+	hi := s.Hi
+	if named := p.sums[hi.Var]; named != nil {
+		hi = named
+	}
+	if difference := p.table.Canonical(p.table.Apply(ir.OpSub, hi, s.Lo)); difference.Op == ir.OpConst {
+		return difference
+	} else if s.Lo.IsInt(0) {
+		return s.Hi
+	}
+	return p.table.Apply(ir.OpSub, s.Hi, s.Lo)
 }
 
 // advance gives the carries their next values: one by one unless a later one reads an earlier.
@@ -95,6 +112,10 @@ func (p *printer) assign(v *ir.Var, next *ir.Expr) jen.Code {
 	self := p.table.Var(v)
 	set := func(value *ir.Expr) jen.Code { return jen.Id(p.vars[v]).Op("=").Add(p.expr(value).bare()) }
 	switch {
+	case next.Op == ir.OpAdd && next.Args[0] == self:
+		return jen.Id(p.vars[v]).Op("+=").Add(p.expr(next.Args[1]).bare())
+	case next.Op == ir.OpAdd && next.Args[1] == self:
+		return jen.Id(p.vars[v]).Op("+=").Add(p.expr(next.Args[0]).bare())
 	case next.Op == ir.OpSelect && next.Args[2] == self && next.Args[1] != self:
 		return jen.If(p.expr(next.Args[0]).bare()).Block(set(next.Args[1]))
 	case (next.Op == ir.OpMin || next.Op == ir.OpMax) && v.Type.IsFloat() && next.Args[1] == self && next.Args[0].Op == ir.OpVar && next.Args[0] != self:
@@ -109,14 +130,14 @@ func (p *printer) assign(v *ir.Var, next *ir.Expr) jen.Code {
 }
 
 // findWindows gives a window to each access that an innermost loop makes in every pass, one element further each time.
-func (p *printer) findWindows(s *kir.For) (windows []window, names []string, counter string) {
+func (p *printer) findWindows(s *kir.For) (windows []window, names []string) {
 	local := map[*ir.Var]bool{s.Index: true}
 	for _, c := range s.Carries {
 		local[c.Var] = true
 	}
-	passes, fixed := p.table.Poly(s.Hi).Sub(p.table.Poly(s.Lo)).Const()
+	passes, fixed := p.passes(s).Int()
 	if !s.Step.IsInt(1) || fixed && passes < leastWindow || !straight(s.Body, local) {
-		return nil, nil, ""
+		return nil, nil
 	}
 	named := map[*ir.Var]*ir.Expr{}
 	for _, stmt := range s.Body {
@@ -142,15 +163,12 @@ func (p *printer) findWindows(s *kir.For) (windows []window, names []string, cou
 			continue
 		}
 		w.start = p.table.FromPoly(rest.Add(p.table.Poly(s.Lo)))
-		if counter == "" {
-			counter = p.name("at")
-		}
 		if !slices.Contains(windows, w) {
 			windows, names = append(windows, w), append(names, p.name(w.array.Name+" run"))
 		}
-		p.windows[stmt] = element{names[slices.Index(windows, w)], counter}
+		p.windows[stmt] = names[slices.Index(windows, w)]
 	}
-	return windows, names, counter
+	return windows, names
 }
 
 // expand replaces the named terms and factors of an index with their values.
@@ -185,6 +203,3 @@ func straight(block kir.Block, local map[*ir.Var]bool) bool {
 	}
 	return true
 }
-
-// An element is the names of a window and of the counter that walks it.
-type element struct{ window, counter string }

@@ -33,6 +33,8 @@ const (
 	// A private copy has at most maxPrivate elements, and is worth merging for pointsPerPrivate points each.
 	maxPrivate       = 1 << 16
 	pointsPerPrivate = 32
+	// maxCounters is the number of counters that registers can hold.
+	maxCounters = 4
 )
 
 // A scatterChoice is a mode, and 1 or 0 for whether it is the one to run at the given dims.
@@ -69,7 +71,7 @@ func scatterChoices(t *lower.Target, nest *fuse.Nest) []scatterChoice {
 
 // isCounter reports whether an update accumulates into one element.
 func isCounter(m *flow.Node) bool {
-	return m.Op != ir.OpInvalid && !slices.ContainsFunc(m.Subs, func(sub *ir.Expr) bool { return !sub.OnHost() })
+	return m.Kind == flow.Update && m.Op != ir.OpInvalid && !slices.ContainsFunc(m.Subs, func(sub *ir.Expr) bool { return !sub.OnHost() })
 }
 
 // openScatters gives each accumulating update its sink, and returns what merges the call's results into their targets.
@@ -80,6 +82,7 @@ func (p *phase) openScatters() (merge func()) {
 		op     ir.Op
 	}
 	copies := map[key]*kir.Memory{}
+	p.branches = len(slices.DeleteFunc(slices.Clone(p.members), func(m *flow.Node) bool { return !isCounter(m) })) > maxCounters
 	for _, m := range p.members {
 		if m.Kind != flow.Update || m.Op == ir.OpInvalid {
 			continue
@@ -90,6 +93,12 @@ func (p *phase) openScatters() (merge func()) {
 		}
 		into := target
 		switch {
+		case isCounter(m) && p.branches:
+			own, first := p.scratch("own "+m.Out.Name, m.Out.Type, p.Int(1)), p.Int(0)
+			p.put(own, first, identity)
+			p.sinks[m.Out] = func(r result) { p.combine(m.Op, own, lower.Write{Index: first, Value: r.value, If: r.cond}) }
+			merges = append(merges, func() { publish(p.Address(m.Out, m.Subs), p.get(own, first)) })
+			continue
 		case isCounter(m):
 			a := p.Accumulator(m.Op, heldAs(m.Op, m.Out.Type), false)
 			p.sinks[m.Out] = func(r result) { p.take(a, m.Op, lower.Point{Valid: r.cond}, r.value) }
@@ -110,14 +119,52 @@ func (p *phase) openScatters() (merge func()) {
 				into, copies[key{target, m.Op}] = own, own
 			}
 		}
-		p.sinks[m.Out] = func(r result) {
-			w := p.write(m, r)
-			p.If(w.If, func() { p.put(into, w.Index, p.Apply(m.Op, p.get(into, w.Index), w.Value)) })
-		}
+		p.sinks[m.Out] = func(r result) { p.combine(m.Op, into, p.write(m, r)) }
 	}
 	return func() {
 		for _, merge := range merges {
 			merge()
 		}
 	}
+}
+
+func (p *phase) combine(op ir.Op, memory *kir.Memory, w lower.Write) {
+	p.If(w.If, func() { p.put(memory, w.Index, p.Apply(op, p.get(memory, w.Index), w.Value)) })
+}
+
+// count runs the counters that are behind branches, and returns the other members. A select on
+// a counter's condition moves into its branch, so that the condition need not be kept:
+//
+//	flags = select(hit, flags | 4, flags); n += 1 if hit    becomes    if hit { flags |= 4; n++ }
+func (p *phase) count(ms members) members {
+	if !p.branches {
+		return ms
+	}
+	plain := func(e *ir.Expr) bool { return e.Has&(ir.HasFault|ir.HasReduce|ir.HasLoop) == 0 }
+	selects := map[*ir.Expr][]*ir.Expr{}
+	ir.Walk(func(e *ir.Expr) bool {
+		if e.Op == ir.OpSelect && plain(e) {
+			selects[e.Args[0]] = append(selects[e.Args[0]], e)
+		}
+		return len(e.Bound) == 0
+	}, ms.exprs()...)
+	return slices.DeleteFunc(slices.Clone(ms), func(m *flow.Node) bool {
+		if !isCounter(m) || !plain(m.Cond) || !plain(m.Value) {
+			return false
+		}
+		moved := selects[m.Cond]
+		delete(selects, m.Cond)
+		cells := mapAll(moved, func(e *ir.Expr) *lower.Cell { return p.Cell("chosen", p.Eval(e.Args[2]).X) })
+		p.If(p.Eval(m.Cond).X, func() {
+			for i, e := range moved {
+				cells[i].Value = p.Eval(e.Args[1]).X
+			}
+			p.sinks[m.Out](result{cond: p.Bool(true), value: p.Eval(m.Value).X})
+		})
+		for i, e := range moved {
+			p.Define(e, lower.Value{X: cells[i].Value})
+		}
+		p.Drop(cells...)
+		return true
+	})
 }
