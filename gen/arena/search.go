@@ -55,6 +55,7 @@ func (p *problem) improve(best placement, goal int64, steps int) placement {
 		trouble: make([]float64, p.sections),
 		failed:  map[uint64]struct{}{},
 		solved:  map[uint64][]placed{},
+		stack:   make([]cell, 0, len(p.items)*(len(p.items)+1)/2),
 		load:    make([]int64, p.sections),
 		floor:   make([]int64, p.sections),
 		random:  rand.New(rand.NewPCG(0, 0)),

@@ -1,4 +1,8 @@
-// Package computetest compares a spec's Vulkan kernels with its Go loops. The test that "kiln generate -test" writes calls it.
+// Package computetest compares a spec's Vulkan kernels with its Go loops. The test that "kiln generate -test" writes calls it:
+//
+//	func TestNormKiln(t *testing.T) {
+//		computetest.Compare(t, normPlan(), computetest.Options{})
+//	}
 package computetest
 
 import (

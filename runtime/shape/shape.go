@@ -128,7 +128,11 @@ func (s Shape) Offset(index ...int) (offset int, ok bool) {
 
 // Broadcast returns the shape that s and t broadcast to by NumPy's rule, and whether there is one.
 func (s Shape) Broadcast(t Shape) (Shape, bool) {
-	if (clash(s.w0, t.w0)|clash(s.w1, t.w1)|clash(s.w2, t.w2)|clash(s.w3, t.w3))&presence != 0 {
+	clashes := clash(s.w0, t.w0) | clash(s.w1, t.w1)
+	if s.w2&t.w2 != 0 { // both have more than four axes
+		clashes |= clash(s.w2, t.w2) | clash(s.w3, t.w3)
+	}
+	if clashes&presence != 0 {
 		return Shape{}, false
 	}
 	return Shape{s.w0 | t.w0, s.w1 | t.w1, s.w2 | t.w2, s.w3 | t.w3}, true

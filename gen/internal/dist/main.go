@@ -18,6 +18,7 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 )
 
 // shipped has the patterns of the files that go with the command.
@@ -28,7 +29,7 @@ func main() {
 	goos := flag.String("os", runtime.GOOS, "build for this GOOS")
 	goarch := flag.String("arch", runtime.GOARCH, "build for this GOARCH")
 	flag.Parse()
-	archive, err := build(".", *dir, *goos, *goarch)
+	archive, err := build(".", *dir, *goos, *goarch, "-trimpath", "-ldflags=-s -w")
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -36,13 +37,13 @@ func main() {
 }
 
 // build returns the path of the archive that it makes of the repository at root.
-func build(root, dir, goos, goarch string) (string, error) {
+func build(root, dir, goos, goarch string, buildFlags ...string) (string, error) {
 	work, err := os.MkdirTemp("", "kiln-dist")
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(work)
-	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", work, "./gen/cmd/kiln")
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", work}, buildFlags, []string{"./gen/cmd/kiln"})...)
 	cmd.Dir, cmd.Stderr = root, os.Stderr
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
 	if err := cmd.Run(); err != nil {

@@ -9,6 +9,7 @@ import (
 
 func TestArchiveRunsOutsideTheCheckout(t *testing.T) {
 	dir := t.TempDir()
+	// Without -trimpath, which would compile the standard library anew.
 	archive, err := build("../../..", dir, runtime.GOOS, runtime.GOARCH)
 	if err != nil {
 		t.Fatal(err)
