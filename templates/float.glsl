@@ -1,7 +1,7 @@
 {{/* Float arithmetic with IEEE 754's special values, which GLSL's own functions need not keep. */}}
 
 {{define "zero"}}
-// Lavapipe folds NaN * 0 and 0 / 0 even where they are precise, so this is a zero that it cannot see.
+// Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
 {{.T}} k_zero_{{.N}}() { return {{.T}}(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 {{end}}
 
@@ -35,8 +35,10 @@ double k_copysign_f64(double size, double x) {
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(float a, float b) {
     if (CAPS_LOOPS != 0) return a / b;
-    precise float q = a / b;
-    precise float better = fma(fma(-q, b, a), 1.0 / b, q), change = better - q;
+    // The reciprocal of a huge divisor would be flushed to zero.
+    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+    precise float q = top / bottom;
+    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
     return abs(change) < abs(q) ? better : q;
 }
 {{end}}

@@ -104,7 +104,7 @@
 
 {{define "atan2"}}
 {{.T}} k_atan2_{{.N}}({{.T}} y, {{.T}} x) {
-    precise {{.T}} slope = abs(y) / abs(x);
+    precise {{.T}} slope = {{if .Wide}}abs(y) / abs(x){{else}}k_div_f32(abs(y), abs(x)){{end}};
     if (y == 0.0 && x == 0.0) slope = 0.0;
     if (isinf(y) && isinf(x)) slope = 1.0;
     {{.T}} angle = k_atan_{{.N}}(slope);

@@ -171,6 +171,9 @@ func (p *printer) operand(e *ir.Expr) code {
 	if e.Op == ir.OpConst && e.Bits == 0 {
 		return p.function("zero", e.Type)
 	}
+	if v, _ := e.Float(); math.IsInf(v, 0) {
+		return infix(p.expr(e), "+", p.function("zero", e.Type))
+	}
 	return p.expr(e)
 }
 
@@ -259,7 +262,7 @@ func (p *printer) divide(e *ir.Expr, a, b code) code {
 	}
 	if t.IsFloat() {
 		divisor, _ := e.Args[1].Float()
-		if fraction, _ := math.Frexp(divisor); name == "div" && (t == plan.F64 || fraction == 0.5) {
+		if fraction, _ := math.Frexp(divisor); name == "div" && (t == plan.F64 || fraction == 0.5 && divisor <= 0x1p126) {
 			return infix(a, "/", b)
 		}
 		return p.function(name, t, a, b)
