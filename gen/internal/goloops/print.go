@@ -30,8 +30,8 @@ type printer struct {
 	used   map[string]bool
 	// carried has the variables that change, which a copy cannot share a name with.
 	carried map[*ir.Var]bool
-	// sums has the values of the variables that name a sum, as the end of a tile does.
-	sums map[*ir.Var]*ir.Expr
+	// values has what each Let names.
+	values map[*ir.Var]*ir.Expr
 	// windows has the name of the slice, cut before its loop, that an access goes through.
 	windows map[kir.Stmt]string
 }
@@ -40,7 +40,7 @@ type printer struct {
 func printKernel(table *ir.Table, k *kir.Kernel) jen.Code {
 	p := &printer{
 		table: table, taken: map[string]int{}, vars: map[*ir.Var]string{}, arrays: map[*kir.Memory]string{},
-		used: map[string]bool{}, carried: map[*ir.Var]bool{}, sums: map[*ir.Var]*ir.Expr{}, windows: map[kir.Stmt]string{},
+		used: map[string]bool{}, carried: map[*ir.Var]bool{}, values: map[*ir.Var]*ir.Expr{}, windows: map[kir.Stmt]string{},
 	}
 	for _, name := range []string{"f", "lo", "hi", "scratch", "old", counter, "n", "plan", "loops", "half", "math", "bits"} {
 		p.taken[name] = 1
@@ -114,9 +114,7 @@ func (p *printer) declareBlock(block kir.Block) {
 			} else {
 				p.declare(s.Dst)
 			}
-			if s.Value.Op == ir.OpAdd {
-				p.sums[s.Dst] = s.Value
-			}
+			p.values[s.Dst] = s.Value
 		case *kir.Load:
 			p.declare(s.Dst...)
 		case *kir.For:
@@ -137,6 +135,14 @@ func (p *printer) declareBlock(block kir.Block) {
 			p.declareBlock(s.Else)
 		}
 	}
+}
+
+// named returns the value behind e if it is the variable of a Let, and else e.
+func (p *printer) named(e *ir.Expr) *ir.Expr {
+	for p.values[e.Var] != nil {
+		e = p.values[e.Var]
+	}
+	return e
 }
 
 func (p *printer) use(name string) *jen.Statement {

@@ -78,11 +78,7 @@ func (p *printer) loop(s *kir.For) []jen.Code {
 
 // passes returns how many times a loop with a step of 1 runs, if it runs at all.
 func (p *printer) passes(s *kir.For) *ir.Expr {
-	hi := s.Hi
-	if named := p.sums[hi.Var]; named != nil {
-		hi = named
-	}
-	if difference := p.table.Canonical(p.table.Apply(ir.OpSub, hi, s.Lo)); difference.Op == ir.OpConst {
+	if difference := p.table.Canonical(p.table.Apply(ir.OpSub, p.named(s.Hi), s.Lo)); difference.Op == ir.OpConst {
 		return difference
 	} else if s.Lo.IsInt(0) {
 		return s.Hi
