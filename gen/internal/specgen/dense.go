@@ -13,7 +13,9 @@ func (g *generator) contraction() {
 	s := g.scopeOver(g.axes[:2])
 	k := index{name: g.name("k"), dim: g.axes[2]}
 	var batch []index
-	if g.count(g.axes) < 2*maxPoints && g.chance(35) {
+	if len(g.axes) > 3 {
+		batch = g.scopeOver(g.axes[3:]).indexes
+	} else if g.count(g.axes) < 2*maxPoints && g.chance(35) {
 		batch = []index{{name: g.name("l"), dim: g.dim("Batch", g.size(2, 5))}}
 	}
 	operand := func(batch []index, indexes ...index) expr {
@@ -68,7 +70,9 @@ func (g *generator) stencilLoop() step {
 	axes := g.axes[:2]
 	smooth := g.chance(30)
 	typ := g.numberType()
-	fields := make([]*buffer, pick(g, 1, 1, 2, 3))
+	// A regular loop is one that can be tiled over time: near neighbours, one boundary, and the whole plane.
+	regular := g.chance(65)
+	fields := make([]*buffer, pick(g, 1, 1, 2, 2, 3))
 	for i := range fields {
 		if smooth {
 			fields[i] = g.private("u", plan.F32, axes)
@@ -77,27 +81,37 @@ func (g *generator) stencilLoop() step {
 			fields[i] = g.input(typ, axes)
 			fields[i].visible = true
 		}
-		g.bound(fields[i])
+		if g.bound(fields[i]); regular && g.chance(70) {
+			fields[i].boundary = fields[0].boundary
+		}
 	}
-	return g.repeat(pick(g, 2, 3, 4, 5, 8, 9, 13, 20), !smooth && g.chance(30), func() []step {
+	return g.repeat(pick(g, 2, 3, 4, 5, 8, 9, 13, 20), !smooth && !regular, func() []step {
 		return []step{g.rule(func(g *generator) {
 			for _, field := range fields {
-				g.stencil(field, fields)
+				g.stencil(field, fields, regular)
 			}
 		})}
 	})
 }
 
-func (g *generator) stencil(field *buffer, fields []*buffer) {
+func (g *generator) stencil(field *buffer, fields []*buffer, regular bool) {
 	s := g.scopeOver(field.axes)
 	s.outer = maxPoints
 	i, j := s.indexes[0].name, s.indexes[1].name
 	neighbour := func() expr {
-		offset := func() string { return pick(g, "", "", " - 1", " + 1", " - 1", " + 1", pick(g, " - 2", " + 2")) }
-		return pick(g, fields...).at(i+offset(), j+offset())
+		offsets := []string{"", "", " - 1", " + 1"}
+		if !regular || len(fields) == 1 && g.chance(20) {
+			offsets = append(offsets, " - 2", " + 2")
+		}
+		from := pick(g, fields...)
+		if regular && slices.Index(fields, from) < slices.Index(fields, field) {
+			// It has its next value already, so an offset would widen the stencil.
+			return from.at(i, j)
+		}
+		return from.at(i+pick(g, offsets...), j+pick(g, offsets...))
 	}
 	ranges := ""
-	if g.chance(15) {
+	if !regular && g.chance(40) {
 		ranges = fmt.Sprintf(" for %s in range(1, %s - 1), %s in range(1, %s - 1)", i, field.axes[0].name, j, field.axes[1].name)
 	}
 	sum := neighbour()
@@ -113,7 +127,7 @@ func (g *generator) stencil(field *buffer, fields []*buffer) {
 		sum = g.sum(sum, "-", g.leaf(sum.typ, s))
 	}
 	g.emit(field, "[%s, %s] = %s%s", i, j, g.replace(field, sum).text, ranges)
-	if g.sizes[field.axes[0]] > 0 && g.chance(15) {
+	if !regular && g.sizes[field.axes[0]] > 0 && g.chance(40) {
 		g.emit(field, "[0, %s] = 1", j)
 	}
 }

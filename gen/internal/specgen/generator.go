@@ -21,6 +21,8 @@ type generator struct {
 	// pool has the buffers that any statement may read or update, oldest first.
 	pool         []*buffer
 	packed, wide bool
+	// aligned makes extents multiples of a vector, which some schedules need all of them to be.
+	aligned bool
 	// passes has the pass numbers in scope, and repeats how often the current statement may run.
 	passes  []string
 	repeats int
@@ -33,13 +35,13 @@ type generator struct {
 // Generate returns the case for a seed. Consecutive seeds go through all the themes.
 func Generate(seed uint64) *Case {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), draft: draft{seed: seed, sizes: sizes{}}, repeats: 1}
-	g.packed, g.wide = g.chance(30), g.chance(25)
+	g.packed, g.wide, g.aligned = g.chance(30), g.chance(25), g.chance(35)
 	theme := themes[seed%uint64(len(themes))]
 	for i, size := range theme.sizes(g) {
 		if g.chance(6) {
 			size = g.IntN(2)
 		}
-		g.axes = append(g.axes, g.dim("NMK"[i:i+1], size))
+		g.axes = append(g.axes, g.dim("NMKB"[i:i+1], size))
 	}
 
 	var steps []step
@@ -73,7 +75,7 @@ var themes = []theme{
 	{wideRows, ruleOf((*generator).rowReduction)},
 	{vector, ruleOf((*generator).scatter)},
 	{cube, ruleOf((*generator).contraction)},
-	{grid, (*generator).stencilLoop},
+	{plane, (*generator).stencilLoop},
 	{vector, ruleOf((*generator).scan)},
 	{tallColumns, ruleOf((*generator).reduction)},
 	{tiny, (*generator).loop},
@@ -104,7 +106,11 @@ var awkward = []int{1, 2, 3, 4, 5, 7, 8, 9, 13, 15, 16, 17, 31, 32, 33, 47, 63, 
 	32768, 33001, 65536, 65537, 70001, 131075}
 
 func (g *generator) size(lo, hi int) int {
-	return pick(g, filter(awkward, func(n int) bool { return lo <= n && n <= max(lo, hi) })...)
+	size := pick(g, filter(awkward, func(n int) bool { return lo <= n && n <= max(lo, hi) })...)
+	if g.aligned {
+		return (size + 3) &^ 3
+	}
+	return size
 }
 
 func vector(g *generator) []int { return []int{g.size(pick(g, 3, 255), 131075)} }
@@ -115,12 +121,26 @@ func modest(g *generator) []int { return []int{g.size(2, 257), g.size(2, 67), g.
 
 func grid(g *generator) []int { return []int{g.size(32, 199), g.size(64, 199)} }
 
-func cube(g *generator) []int { return []int{g.size(16, 150), g.size(16, 150), g.size(16, 150)} }
+// plane is at times large enough to have tiles that touch no edge.
+func plane(g *generator) []int {
+	if g.chance(25) {
+		return []int{g.size(255, 257), g.size(257, 513)}
+	}
+	return []int{g.size(64, 199), g.size(64, 199)}
+}
+
+// cube at times has a fourth extent, a batch that makes enough work for the largest tiles.
+func cube(g *generator) []int {
+	if g.chance(25) {
+		return []int{g.size(129, 131), g.size(129, 150), g.size(5, 17), g.size(63, 67)}
+	}
+	return []int{g.size(16, 150), g.size(16, 150), g.size(16, 150)}
+}
 
 func sparseSizes(g *generator) []int { return []int{g.size(3, 10007), g.size(3, 1025)} }
 
 func wideRows(g *generator) []int {
-	cols := g.size(pick(g, 3, 100), 70001)
+	cols := g.size(pick(g, 3, 100, 16385), 70001)
 	return []int{g.size(1, min(maxPoints/2/cols, 300)), cols}
 }
 
@@ -257,7 +277,7 @@ func (g *generator) shape() []*dim {
 	switch {
 	case len(g.pool) > 0 && g.chance(60):
 		if axes := g.recent(g.pool).axes; len(axes) > 0 {
-			return axes
+			return g.fit(axes)
 		}
 	case g.chance(25):
 		return g.fit([]*dim{pick(g, g.axes...), pick(g, g.axes...)})
