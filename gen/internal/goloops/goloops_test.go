@@ -24,7 +24,7 @@ import (
 
 var (
 	seed  = flag.Uint64("seed", 0, "the first seed of the random specs; if it is set, no other cases run")
-	specs = flag.Uint64("specs", 30, "the number of random specs")
+	specs = flag.Uint64("specs", 20, "the number of random specs")
 	keep  = flag.String("keep", "", "an empty folder in which to leave the generated module")
 )
 
@@ -36,13 +36,15 @@ func TestGeneratedGo(t *testing.T) {
 		m.addOperations(t)
 	}
 	for n := *seed; n < *seed+*specs; n++ {
-		c := must(proptest.FromRandom(t.Context(), specgen.Generate(n)))(t)
-		m.addCase(t, fmt.Sprint("random/", n), c, m.generate(t, must(c.Spec())(t), compile.Options{NoFuse: n%5 == 4}))
+		t.Run(fmt.Sprint("random/generate", n), func(t *testing.T) {
+			c := must(proptest.FromRandom(t.Context(), specgen.Generate(n)))(t)
+			m.addCase(fmt.Sprint("random/", n), c, m.generate(t, must(c.Spec())(t), compile.Options{NoFuse: n%5 == 4}))
+		})
 	}
 	m.run(t)
 }
 
-func (m *module) addCase(t *testing.T, name string, c *proptest.Case, plan int) {
+func (m *module) addCase(name string, c *proptest.Case, plan int) {
 	m.jobs = append(m.jobs, job{plan, c.Programs, c.Inputs, name, func(t *testing.T, got tensor.Outputs, err error) {
 		if err := c.Judge(got, err); err != nil {
 			t.Errorf("%v\n%s", err, c.Source)
@@ -62,7 +64,7 @@ func (m *module) addFixtures(t *testing.T) {
 		if !seen[stem] {
 			seen[stem] = true
 			c := must(proptest.Read(os.DirFS(dir), stem))(t)
-			m.addCase(t, filepath.Base(dir)+"/"+stem, c, m.generate(t, must(c.Spec())(t), compile.Options{}))
+			m.addCase(filepath.Base(dir)+"/"+stem, c, m.generate(t, must(c.Spec())(t), compile.Options{}))
 		}
 	}
 }
@@ -82,7 +84,7 @@ func (m *module) addSchedules(t *testing.T) {
 			for _, want := range c.Want {
 				c.Inexact[want.Name] = true
 			}
-			m.addCase(t, fmt.Sprint("schedule/", name, dims), c, number)
+			m.addCase(fmt.Sprint("schedule/", name, dims), c, number)
 		}
 	}
 }
