@@ -15,4 +15,7 @@ require (
 	pgregory.net/rapid v1.3.0 // indirect
 )
 
-tool golang.org/x/tools/cmd/stringer
+tool (
+	github.com/kiln/kiln/gen/cmd/kiln
+	golang.org/x/tools/cmd/stringer
+)
