@@ -13,10 +13,14 @@ type block struct {
 	tasks []*task
 	// current has the exchanges whose ghosts are up to date.
 	current []*exchange
+	// outer is the block around a loop's body, and written has the buffers that this one assigns.
+	outer   *block
+	written map[*ir.Buffer]bool
 }
 
-func (s *splitter) newBlock(steps []ir.Step) *block {
-	b := &block{splitter: s}
+func (s *splitter) newBlock(steps []ir.Step, outer *block) *block {
+	b := &block{splitter: s, outer: outer, written: map[*ir.Buffer]bool{}}
+	b.noteWrites(steps)
 	for _, step := range steps {
 		switch step := step.(type) {
 		case *ir.Rule:
@@ -26,6 +30,27 @@ func (s *splitter) newBlock(steps []ir.Step) *block {
 		case *ir.Loop:
 			b.loop(*step)
 		}
+	}
+	return b
+}
+
+func (b *block) noteWrites(steps []ir.Step) {
+	for _, step := range steps {
+		switch step := step.(type) {
+		case *ir.Rule:
+			for _, stmt := range step.Stmts {
+				b.written[stmt.Target] = true
+			}
+		case *ir.Loop:
+			b.noteWrites(step.Steps)
+		}
+	}
+}
+
+// steady returns the block in which to exchange a buffer's ghosts: outside all the loops that leave it alone.
+func (b *block) steady(buffer *ir.Buffer) *block {
+	for b.outer != nil && !b.written[buffer] {
+		b = b.outer
 	}
 	return b
 }
@@ -51,7 +76,7 @@ func (b *block) finish() []ir.Step {
 
 // loop adds a loop. What its conditions need from other ranks is computed at the end of its body, where it can share a message.
 func (b *block) loop(loop ir.Loop) {
-	body := b.newBlock(loop.Steps)
+	body := b.newBlock(loop.Steps, b)
 	if len(b.splitReads(loop.Until)) > 0 {
 		loop.Until = body.condition("until", loop.Pos, loop.Until)
 	}

@@ -30,7 +30,7 @@ type Result struct {
 func Split(spec *ir.Spec) (*Result, error) {
 	s := newSplitter(spec)
 	for _, program := range spec.Programs {
-		s.out.Programs = append(s.out.Programs, &ir.Program{Name: program.Name, Pos: program.Pos, Steps: s.newBlock(program.Steps).finish()})
+		s.out.Programs = append(s.out.Programs, &ir.Program{Name: program.Name, Pos: program.Pos, Steps: s.newBlock(program.Steps, nil).finish()})
 	}
 	if err := s.errs.Err(); err != nil {
 		return nil, err

@@ -70,6 +70,8 @@ func TestSteps(t *testing.T) {
 		{"an update in place saves its rim", "x[i] = x[i-1] + x[i+2]", "", "x.packed " + halo(band, "x.rim x") + " x x"},
 		{"ghosts serve until their buffer changes", "y[i] = x[i-1] + x[i+2]; y[i] += x[i+1]; x[i] = 0; y[i] += x[i-1] + x[i+2]", "",
 			"x.packed " + halo(band, "y") + " y y y x x.packed2 " + halo(band, "y") + " y y"},
+		{"ghosts that a loop cannot change travel before it", "y[i] += x[i-1] + x[i+2]", "{repeat: 9, steps: [r, {repeat: 2, steps: [r]}]}",
+			"x.packed <post the halo of " + band + "> <complete the halo of " + band + "> { y { y } }"},
 		{"a block's own columns run while the halo travels", "y[i] = sum(A[i, j] * x[j] for j)", "", "x.packed " + halo("x (the columns of A)", "y.inner") + " y"},
 		{"independent reductions share a message", "s = sum(x); y = 2 * x; t = max(y); g[idx[i]] += 1", "",
 			"s.part y t.part g.part g.part <all-reduce sum for s, max for t, accumulation into g> s t g"},

@@ -67,7 +67,7 @@ func (s *splitter) like(b *ir.Buffer, word string, rows *ir.Expr) *ir.Buffer {
 
 // find returns an exchange, done or needed already, that brings b's ghosts by a halo that fits.
 func (d *draft) find(b *ir.Buffer, fits func(*halo) bool) *exchange {
-	for _, x := range slices.Concat(d.needed, d.current) {
+	for _, x := range slices.Concat(d.needed, d.steady(b).current) {
 		if x.of == b && fits(x.halo) {
 			return x
 		}
@@ -75,9 +75,16 @@ func (d *draft) find(b *ir.Buffer, fits func(*halo) bool) *exchange {
 	return nil
 }
 
+// need returns a new exchange. It goes with the statement, unless it can go before a loop.
 func (d *draft) need(b *ir.Buffer, h *halo) *exchange {
 	x := &exchange{b, h, d.like(b, "ghost", h.ghosts)}
-	d.needed = append(d.needed, x)
+	if outside := d.steady(b); outside != d.block {
+		start, finish := d.communicate([]*exchange{x})
+		outside.run(append(start, finish)...)
+		outside.current = append(outside.current, x)
+	} else {
+		d.needed = append(d.needed, x)
+	}
 	return x
 }
 

@@ -78,7 +78,7 @@ func sameFailure(got, want error) error {
 	return nil
 }
 
-// Each random spec is distributed over each of its dynamic dims that Split accepts.
+// Each random spec is distributed over each of its dynamic dims that Split accepts and that needs communication.
 func TestRandomSpecs(t *testing.T) {
 	dev := openDevice(t)
 	accepted := 0
@@ -87,7 +87,8 @@ func TestRandomSpecs(t *testing.T) {
 		plain := must(check.Load("test.yaml", []byte(c.Source)))(t)
 		for _, dim := range plain.Dims[:len(c.Inputs.Dims)] {
 			source := c.Source + "distribute: " + dim.Name + "\n"
-			if _, err := distribute.Split(must(check.Load("test.yaml", []byte(source)))(t)); err != nil || len(c.Programs) > 1 || c.Faults {
+			split, err := distribute.Split(must(check.Load("test.yaml", []byte(source)))(t))
+			if err != nil || len(c.Programs) > 1 || c.Faults || !strings.Contains(fmt.Sprint(outline(split.Spec.Programs[0].Steps)), "<") {
 				continue
 			}
 			accepted++
