@@ -41,7 +41,7 @@ type job struct {
 type result struct {
 	Outputs tensor.Outputs
 	Err     string
-	Allocs  float64
+	Allocs  uint64
 }
 
 func must[T any](value T, err error) func(*testing.T) T {

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"testing"
+	"runtime"
 
 	"github.com/kiln/kiln/gen/internal/execute"
 	"github.com/kiln/kiln/gen/internal/tensor"
@@ -26,7 +26,7 @@ type result struct {
 	Outputs tensor.Outputs
 	Err     string
 	// Allocs is the number of allocations in a warm run.
-	Allocs float64
+	Allocs uint64
 }
 
 func main() {
@@ -66,13 +66,27 @@ func run(dev *compute.Device, j job, r *result) error {
 	}
 	outputs, readErr := s.Outputs()
 	if r.Outputs = outputs; err == nil {
-		// A second run starts from other state, and may rightly fault.
-		var again error
-		if allocs := testing.AllocsPerRun(1, func() { again = s.Run(ctx, j.Programs[0]) }); again == nil {
-			r.Allocs = allocs
-		}
+		r.Allocs, err = warmAllocs(ctx, s, j)
 	}
 	return errors.Join(err, readErr)
+}
+
+// warmAllocs runs the first program twice from the job's state, since a loop that stops elsewhere needs new commands, and counts the second run.
+func warmAllocs(ctx context.Context, s *execute.Session, j job) (uint64, error) {
+	var before, after runtime.MemStats
+	// On one processor, as in testing.AllocsPerRun, parking a goroutine allocates nothing.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	for range 2 {
+		if err := s.Write(j.Inputs.Buffers); err != nil {
+			return 0, err
+		}
+		runtime.ReadMemStats(&before)
+		if err := s.Run(ctx, j.Programs[0]); err != nil {
+			return 0, err
+		}
+		runtime.ReadMemStats(&after)
+	}
+	return after.Mallocs - before.Mallocs, nil
 }
 
 // spread makes every item look worth a goroutine, so that the race detector sees small cases in parallel.
