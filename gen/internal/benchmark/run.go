@@ -42,6 +42,9 @@ type result struct {
 	micros, work float64
 }
 
+// warmUp lets a GPU raise its clocks, which fall while the host checks results. A CUDA context keeps them up for the peers.
+const warmUp = 500 * time.Millisecond
+
 var dimsLine = regexp.MustCompile(`(?m)^dims: .*$`)
 
 // load compiles the workload's spec, with all its dims dynamic if the sizes are not the spec's own.
@@ -88,7 +91,7 @@ func (w workload) measure(dev *compute.Device, opts options) (_ result, err erro
 	}
 	defer func() { err = errors.Join(err, r.Close()) }()
 	verify := w.prepare(r)
-	if r.fail(r.Run(ctx, 0, nil)); r.err == nil {
+	if r.fail(r.Run(ctx, 0, nil)); r.err == nil && os.Getenv("TUNE_check") != "0" {
 		verify()
 	}
 	if r.err != nil || opts.small {
@@ -97,16 +100,21 @@ func (w workload) measure(dev *compute.Device, opts options) (_ result, err erro
 	if r.call == nil {
 		r.call = func() { r.fail(r.Start(0, nil)) }
 	}
-	runtime.GC()
-	var samples []float64
-	for range 12 {
+	sample := func(int) float64 {
 		start := time.Now()
 		for range w.reps {
 			r.call()
 		}
 		r.fail(r.Wait(ctx))
-		samples = append(samples, time.Since(start).Seconds()*1e6/float64(w.reps))
+		return time.Since(start).Seconds() * 1e6 / float64(w.reps)
 	}
+	runtime.GC()
+	for start, n := time.Now(), 0; time.Since(start) < warmUp && r.err == nil; n++ {
+		if t := sample(n); os.Getenv("TUNE_trace") != "" && n&(n-1) == 0 && n > 3 {
+			fmt.Fprintf(os.Stderr, "%dms:%.0f ", time.Since(start).Milliseconds(), t)
+		}
+	}
+	samples := tabulate(12, sample)
 	slices.Sort(samples[3:])
 	if opts.profile {
 		times, err := compute.Profile(ctx, r.Instance, 0, nil)

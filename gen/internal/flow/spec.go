@@ -140,11 +140,9 @@ func (s *Spec) Define(out *ir.Buffer, ranges []ir.Range, value *ir.Expr, origin 
 
 // Element returns the value that a Define has at subs.
 func (s *Spec) Element(n *Node, subs []*ir.Expr) *ir.Expr {
-	var coords []*ir.Expr
-	for axis, sub := range subs {
-		if n.Subs[axis].Op == ir.OpVar {
-			coords = append(coords, sub)
-		}
+	coords := s.Vars(n.Axes)
+	for i, index := range coords {
+		coords[i] = subs[slices.Index(n.Subs, index)]
 	}
 	return s.At(n.Axes, coords).Apply(n.Value)
 }
@@ -178,6 +176,7 @@ func (s *Spec) Within(ranges []ir.Range, limit int) bool {
 func (s *Spec) Derive(name string, value *ir.Expr) *ir.Expr {
 	dim := &ir.Dim{Name: name}
 	s.Derived[dim] = value
+	s.LimitDim(dim, s.Most(value))
 	return s.Dim(dim)
 }
 

@@ -1,10 +1,12 @@
 package fuse
 
 import (
+	"math"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/flow"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/runtime/plan"
 )
 
 // Costs, in simple operations. They bound recomputation, so that chains of stencils cannot grow without limit.
@@ -22,6 +24,8 @@ type use struct {
 	load   *ir.Expr
 	// once says that the load reads no element at two points.
 	once bool
+	// times is how often it reads each element, or 0 if that is not known.
+	times int
 	// nested says that it is inside a reduction or loop.
 	nested bool
 }
@@ -37,7 +41,8 @@ func usesIn(s *flow.Spec, n *flow.Node) []use {
 			case e.Has&ir.HasLoad == 0:
 				return false
 			case e.Op == ir.OpLoad:
-				uses = append(uses, use{n, e, readsOnce(s, e, around), len(around) > len(n.Axes)})
+				times := timesRead(s, e, around)
+				uses = append(uses, use{n, e, times == 1, times, len(around) > len(n.Axes)})
 			case len(e.Bound) > 0:
 				if !seen[e] {
 					seen[e] = true
@@ -52,14 +57,39 @@ func usesIn(s *flow.Spec, n *flow.Node) []use {
 	return uses
 }
 
-// readsOnce reports whether each variable around a load moves a subscript of its own.
-func readsOnce(s *flow.Spec, load *ir.Expr, around []*ir.Var) bool {
-	return !slices.ContainsFunc(around, func(v *ir.Var) bool {
-		return !slices.ContainsFunc(load.Args, func(sub *ir.Expr) bool {
-			slope, _, _ := s.Poly(sub).Linear(s.Var(v))
-			return len(sub.Free) == 1 && len(slope) > 0
-		})
-	})
+// timesRead multiplies the extents of the variables around a load that move no subscript of their own. It gives 0 for very many.
+func timesRead(s *flow.Spec, load *ir.Expr, around []*ir.Var) int {
+	times := 1
+	for _, v := range around {
+		if slices.ContainsFunc(load.Args, func(sub *ir.Expr) bool { return moves(s, sub, v) }) {
+			continue
+		}
+		if v.Type != plan.I32 || !s.NotNegative(s.Var(v)) || s.Greatest(s.Var(v)) >= copiesCost/times {
+			return 0
+		}
+		times *= max(s.Greatest(s.Var(v))+1, 2)
+	}
+	return times
+}
+
+// moves reports whether each step of v gives sub a value that no other variable gives it, as a window's offset does.
+func moves(s *flow.Spec, sub *ir.Expr, v *ir.Var) bool {
+	// The optimiser's own divisions only unflatten a position.
+	for sub.Op == ir.OpQuo || sub.Op == ir.OpRest {
+		sub = sub.Args[0]
+	}
+	ones, found := 0, false
+	for _, free := range sub.Free {
+		slope, _, _ := s.Poly(sub).Linear(s.Var(free))
+		if len(slope) == 0 {
+			return false
+		}
+		if step, _ := slope.Const(); len(slope[0].Atoms) == 0 && step*step == 1 {
+			ones++
+		}
+		found = found || free == v
+	}
+	return found && ones <= 1
 }
 
 // cost estimates the work of evaluating exprs at one point, with each loop's body counted once.
@@ -167,12 +197,17 @@ func (in *inliner) worthInlining(n *flow.Node) bool {
 		return false
 	case len(n.Axes) == 0:
 		return in.recomputable(n.Value)
+	case !in.kept[n.Out] && in.unstorable(n):
+		return true
 	case len(loops(n.Value)) > 0:
 		return len(uses) == 1 && !repeats && uses[0].nested && !in.kept[n.Out] && in.serial(n)
 	case work <= trivialCost:
 		return true
 	case in.kept[n.Out]:
 		return work <= repeatCost && work*len(uses) <= copiesCost && in.streams(n) <= 1 && !in.isEpilogue(n)
+	case len(n.Axes) > 1 && in.streams(n) == 0 && work <= copiesCost && !slices.ContainsFunc(uses, func(u use) bool { return u.times == 0 || u.times > 4 }):
+		// A table of all pairs is far larger than what it is made from.
+		return len(uses) <= 4
 	case repeats:
 		// A small value costs little even so, and saves a dispatch.
 		return work*len(uses) <= copiesCost && (work <= repeatCost && !in.isEpilogue(n) || in.smallReaders(uses))
@@ -181,6 +216,12 @@ func (in *inliner) worthInlining(n *flow.Node) bool {
 	}
 	aligned := !slices.ContainsFunc(uses, func(u use) bool { return !slices.Equal(u.load.Args, n.Subs) })
 	return work*len(uses) <= copiesCost && (in.streams(n) <= 2 || !aligned) && !in.isEpilogue(n)
+}
+
+// unstorable reports whether n has more elements than a buffer can.
+func (in *inliner) unstorable(n *flow.Node) bool {
+	points, _ := in.Fixed(n.Axes)
+	return points == math.MaxInt32
 }
 
 func (in *inliner) smallReaders(uses []use) bool {

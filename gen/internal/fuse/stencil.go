@@ -16,6 +16,8 @@ const (
 	StencilBands = 8
 	// maxStencilEdges bounds fields times radius, the rows at each edge of a band that pass through shared memory.
 	maxStencilEdges = 2
+	// maxStencilLanes bounds those rows times the subgroup's size, to what the 16 KiB that every device has can hold.
+	maxStencilLanes = 64
 	maxStencilCost  = 200
 	leastStencil    = 64
 )
@@ -58,7 +60,9 @@ func tile(s *flow.Spec, loop *flow.Loop, kernels map[*flow.Block][]*Kernel) {
 		return
 	}
 	subgroup := s.Host(plan.OpSubgroupSize)
-	fits := s.And(s.Apply(ir.OpLe, s.Int(StencilHalo), subgroup), s.Apply(ir.OpLe, s.Times(subgroup, StencilBands), s.Host(plan.OpMaxInvocations)))
+	// The count of passes is settled here, so the tiles must fit wherever this holds.
+	fits := s.And(s.Apply(ir.OpLe, s.Int(StencilHalo), subgroup), s.Apply(ir.OpLe, s.Times(subgroup, StencilBands), s.Host(plan.OpMaxInvocations)),
+		s.Apply(ir.OpLe, subgroup, s.Int(int64(maxStencilLanes/(stencil.Radius*len(stencil.Fields))))))
 	stencil.PerDispatch = s.Select(fits, s.Int(int64(StencilHalo/stencil.Radius)), s.Int(1))
 	count := s.Max(loop.Count, s.Int(0))
 	loop.Pass = &ir.Pass{Name: loop.Pass.Name}
@@ -78,6 +82,10 @@ func stencilOf(s *flow.Spec, nest *Nest, block *flow.Block) *Stencil {
 		at := slices.IndexFunc(block.Exits, func(e flow.Exit) bool { return e.Value == member.Out })
 		if at < 0 || member.Kind != flow.Define || len(member.Subs) != 2 || member.Out.Type.Value().Size() != 4 ||
 			member.Value.Has&(ir.HasFault|ir.HasReduce|ir.HasLoop|ir.HasPass) != 0 {
+			return nil
+		}
+		// A tile starts from each field's old values, which only a field that is read has in a slot.
+		if !slices.Contains(nest.Reads(), block.Exits[at].Home) {
 			return nil
 		}
 		stencil.Fields = append(stencil.Fields, block.Exits[at].Home)

@@ -147,6 +147,9 @@ func (b *Builder) guardsOf(exprs ...*ir.Expr) []*ir.Expr {
 	return all
 }
 
+// inRange returns whether the variables in exprs are in their ranges. In an idle lane they are not, and what was proved of exprs is false.
+func (b *Builder) inRange(exprs ...*ir.Expr) *ir.Expr { return b.And(b.guardsOf(exprs...)...) }
+
 // Input returns an input of the kernel that is at least 0 and less than limit.
 func (b *Builder) Input(name string, source kir.Source, limit *ir.Expr) *ir.Expr {
 	v := b.define(b.Index(name, b.Int(0), limit))
@@ -179,7 +182,12 @@ func (b *Builder) Within(name string, value, lo, hi, valid *ir.Expr) *ir.Expr {
 
 // Below names a value that is not negative, and returns whether it is less than limit. Loads that depend on it happen only if so.
 func (b *Builder) Below(name string, value, limit *ir.Expr) (v, valid *ir.Expr) {
-	valid = b.Less(value, limit)
+	return b.belowIf(name, value, limit, b.Bool(true))
+}
+
+// belowIf is Below where the value is known to be past the limit unless possible holds.
+func (b *Builder) belowIf(name string, value, limit, possible *ir.Expr) (v, valid *ir.Expr) {
+	valid = b.And(possible, b.Less(value, limit))
 	if valid.IsBool(true) && b.Greatest(limit) <= 1<<30 && b.Greatest(value) < b.Greatest(limit) {
 		return value, valid
 	}

@@ -195,7 +195,8 @@ func (b *Builder) funcLoop(e *ir.Expr) {
 	faults := b.Cell("fault", b.noFault())
 	// A pass whose test fails must still be able to report a fault in that test.
 	running := b.Cell("running", b.Bool(true))
-	b.For(loop.Range.Index.Name, Span{Lo: values[0].X, Hi: values[1].X, Step: b.Int(1)}, func(index *ir.Expr) {
+	lo, hi := values[0].X, values[1].X
+	b.For(loop.Range.Index.Name, Span{Lo: lo, Hi: b.Select(b.inRange(lo, hi), hi, lo), Step: b.Int(1)}, func(index *ir.Expr) {
 		current := []*ir.Expr{index}
 		for _, cell := range cells {
 			current = append(current, cell.Value)

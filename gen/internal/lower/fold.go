@@ -97,6 +97,30 @@ func (b *Builder) Prepare(exprs []*ir.Expr, team Team) {
 	}
 }
 
+// Preload issues the loads of exprs that need no reduction's result, those in reductions that the team covers in one pass included.
+// Their latencies then overlap, at the cost of a register each.
+func (b *Builder) Preload(exprs []*ir.Expr, team Team) {
+	preload := func(exprs ...*ir.Expr) {
+		for _, load := range flow.Loads(exprs...) {
+			if load.Has&(ir.HasReduce|ir.HasLoop) == 0 && b.Closed(load) {
+				b.Eval(load)
+			}
+		}
+	}
+	lanes, _ := team.Lanes.Int()
+	for _, e := range slices.Concat(b.ready(exprs)...) {
+		if !b.Target.Within(e.Ranges(), int(lanes)*team.Vector*team.Unroll) {
+			continue
+		}
+		b.Sweep(b.Points(e.Ranges()), team, func(points []Point) {
+			for _, p := range points {
+				preload(b.At(e.Ranges(), b.Unflatten(p.Index, ir.Extents(e.Ranges()))).All(e.Args[:2])...)
+			}
+		}, nil)
+	}
+	preload(exprs...)
+}
+
 // ready returns the reductions that Prepare runs. Each level needs only those before it.
 func (b *Builder) ready(exprs []*ir.Expr) [][]*ir.Expr {
 	strict := map[*ir.Expr]bool{}
@@ -182,7 +206,7 @@ func (b *Builder) FoldFirst(reductions []*ir.Expr, team Team, limit func(count *
 	if flow.Regular(swept) {
 		count = b.Points(swept)
 	} else {
-		count = b.Counted(b.Select(b.Apply(ir.OpLt, lo.X, hi.X), count, b.Int(0)), math.MaxInt32-1)
+		count = b.Counted(b.Select(b.And(b.inRange(lo.X, hi.X), b.Apply(ir.OpLt, lo.X, hi.X)), count, b.Int(0)), math.MaxInt32-1)
 	}
 	if limit != nil {
 		count = limit(count)

@@ -14,6 +14,8 @@ type Team struct {
 	Subgroup bool
 	// Resident is a length that one pass is known to cover.
 	Resident *ir.Expr
+	// Used, if set, is a specialization constant: how many of the Unroll runs that length reaches. The driver drops the rest.
+	Used *ir.Expr
 	// Masked has every pass test its points, instead of a second loop for the tail. It suits short ranges.
 	Masked bool
 }
@@ -48,7 +50,7 @@ const blockPasses = 512
 // is not nil, it is called at least every blockPasses passes of a long range.
 func (b *Builder) Sweep(count *ir.Expr, team Team, visit func([]Point), flush func()) {
 	if team.Vector > 1 && !b.MultipleOf(count, team.Vector) {
-		team.Vector, team.Unroll = 1, team.Unroll*team.Vector
+		team.Vector, team.Unroll, team.Used = 1, team.Unroll*team.Vector, nil
 	}
 	runs := b.Quo(count, b.Int(int64(team.Vector)))
 	if lanes, ok := team.Lanes.Int(); ok && b.Target.Most(runs) <= int(lanes)*team.Unroll {
@@ -60,7 +62,10 @@ func (b *Builder) Sweep(count *ir.Expr, team Team, visit func([]Point), flush fu
 		for u := range team.Unroll {
 			run, valid := b.Add(b.Mul(t, step), b.Add(b.Times(team.Lanes, u), team.Lane)), b.Bool(true)
 			if !whole {
-				run, valid = b.Below("k", run, runs)
+				if count == team.Resident && team.Used != nil {
+					valid = b.Less(b.Int(int64(u)), team.Used)
+				}
+				run, valid = b.belowIf("k", run, runs, valid)
 			} else if !b.Less(run, runs).IsBool(true) {
 				run = b.Within("k", run, b.Int(0), runs, valid)
 			}

@@ -30,8 +30,8 @@ type choice struct {
 	assumed map[*ir.Dim]*ir.Expr
 	// tiling is nil for teams.
 	tiling func(*part) tiling
-	// resident keeps each row in registers.
-	resident bool
+	// resident, if not 0, is the number of a row's elements that each lane keeps in registers.
+	resident int
 	// private gives each workgroup its own copy of small scatter targets whose size is dynamic.
 	private bool
 }
@@ -161,12 +161,9 @@ func (c *chooser) general(pinned bool) {
 	}
 	if passes > 1 && !pinned && row.OfDims() {
 		resident := teams
-		resident.name, resident.resident = "resident", true
-		lanes := ceilPow2(c.Spec, c.CeilQuo(row, c.Int(residentElements)))
-		resident.invocations = c.Between(lanes, usualInvocations, mostInvocations)
-		if resident.unless = c.Less(c.Int(mostInvocations), lanes); row.Op == ir.OpConst {
-			resident.unless = c.Less(c.Int(2*mostInvocations), lanes)
-		}
+		resident.name, resident.resident = "resident", c.residentElements(row)
+		lanes := ceilPow2(c.Spec, c.CeilQuo(row, c.Int(int64(resident.resident))))
+		resident.invocations, resident.unless = c.Between(lanes, usualInvocations, mostInvocations), c.Less(c.Int(mostInvocations), lanes)
 		c.addAligned(resident, row)
 		c.add(resident)
 		// A row that is read several times must stay in the cache, so few are in flight at once.
@@ -175,6 +172,16 @@ func (c *chooser) general(pinned bool) {
 		c.addAligned(teams, row)
 	}
 	c.add(teams)
+}
+
+// residentElements returns how much of a row a lane should hold: about 32 registers, if it loads or writes little else.
+func (c *chooser) residentElements(row *ir.Expr) int {
+	inputs := slices.DeleteFunc(c.nest.Reads(), func(value *ir.Buffer) bool { return len(value.Shape) <= len(c.nest.Axes) })
+	length, fixed := row.Int()
+	if !hasWideTypes(c.nest) && (len(inputs) <= 1 && flow.Size(c.nest.Exprs()...) < 100 || fixed && length > mostInvocations*streamedElements) {
+		return 2 * streamedElements
+	}
+	return streamedElements
 }
 
 func hasWideTypes(nest *fuse.Nest) bool {

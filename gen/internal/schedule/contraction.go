@@ -16,10 +16,9 @@ const (
 	tileBlock = tileLanes * lower.Vector
 	// busyTiles is the number of tiles that occupies a GPU.
 	busyTiles = 100
+	// tileDepth is the least number of the reduction's points that pass through shared memory at a time.
+	tileDepth = 8
 )
-
-// tileDepth is the points of the reduction that pass through shared memory at a time.
-var tileDepth = tune("depth", 8)
 
 // contractions lists large tiles for large results, then small tiles.
 func (c *chooser) contractions() {
@@ -35,14 +34,21 @@ func (c *chooser) contractions() {
 			extents = append(extents, load.Buffer.Shape[len(load.Args)-1])
 		}
 	}
+	high, wide := 2, 2
+	if c.Within(first.Rows, tileBlock) {
+		high = 1
+	} else if c.Within(first.Cols, tileBlock) {
+		wide = 1
+	}
 	if len(all) == 1 && len(first.Left)+len(first.Right) == 2 && first.Reduction.Type.Size() == 4 {
-		large := c.named("tiles128", func(p *part) tiling { return p.contraction(2) })
-		tiles := c.Product(c.Points(first.Batch), c.CeilQuo(rows, c.Int(2*tileBlock)), c.CeilQuo(cols, c.Int(2*tileBlock)))
-		large.unless = c.Or(c.Less(tiles, c.Int(busyTiles)), c.Less(c.Min(rows, cols), c.Int(tileBlock+1)))
+		large := c.named("large", func(p *part) tiling { return p.contraction(high, wide) })
+		tiles := c.Product(c.Points(first.Batch), c.CeilQuo(rows, c.Int(int64(high*tileBlock))), c.CeilQuo(cols, c.Int(int64(wide*tileBlock))))
+		narrow := c.Or(c.Less(rows, c.Int(int64((high-1)*tileBlock+1))), c.Less(cols, c.Int(int64((wide-1)*tileBlock+1))))
+		large.unless = c.Or(c.Less(tiles, c.Int(busyTiles)), narrow)
 		c.addAligned(large, extents...)
 		c.add(large)
 	}
-	small := c.named("tiles64", func(p *part) tiling { return p.contraction(1) })
+	small := c.named("small", func(p *part) tiling { return p.contraction(1, 1) })
 	small.unless = c.Less(c.Min(rows, cols), c.Int(tileLanes/2))
 	c.add(small)
 }
@@ -52,7 +58,6 @@ type tiled struct {
 	*part
 	flow.Contraction
 	grid
-	runs int
 	// depth is the number of points in the reduction.
 	depth *ir.Expr
 	// sums has a cell for each of the invocation's rows and columns.
@@ -65,20 +70,21 @@ type tiled struct {
 type operand struct {
 	expr *ir.Expr
 	left bool
+	// side is the tile's height for a left operand, else its width.
+	side int
 	// alongDepth says that neighbours in memory are neighbours in the reduction.
 	alongDepth bool
 	slabs      *kir.Memory
 	fetched    []*lower.Cell
 }
 
-// contraction gives a workgroup a square tile of results, of which each invocation keeps runs by runs blocks of 4 by 4 in registers.
-func (p *part) contraction(runs int) tiling {
+// contraction gives a workgroup a tile of results, of which each invocation keeps high by wide blocks of 4 by 4 in registers.
+func (p *part) contraction(high, wide int) tiling {
 	all := fuse.Contractions(p.Target.Spec, p.axes, p.exprs())
 	if len(all) == 0 {
 		return p.teams()
 	}
-	side := runs * tileBlock
-	g := grid{all[0].Batch, all[0].Rows, all[0].Cols, side, side}
+	g := grid{all[0].Batch, all[0].Rows, all[0].Cols, high * tileBlock, wide * tileBlock}
 	var reductions []*ir.Expr
 	for _, c := range all {
 		reductions = append(reductions, c.Reduction)
@@ -93,14 +99,14 @@ func (p *part) contraction(runs int) tiling {
 		x := p.Within("x", p.Add(p.Times(at[1], 8), at[3]), p.Int(0), p.Int(tileLanes), p.Bool(true))
 		var done []*tiled
 		for _, c := range all {
-			t := &tiled{part: p, Contraction: c, grid: g, runs: runs, depth: p.Points(c.Reduction.Ranges()), at: batch}
+			t := &tiled{part: p, Contraction: c, grid: g, depth: p.Points(c.Reduction.Ranges()), at: batch}
 			t.accumulate(row, col, y, x)
 			done = append(done, t)
 		}
-		for r := range runs * lower.Vector {
+		for r := range high * lower.Vector {
 			i, inside := p.Below("i", p.Add(row, p.offset(y, r)), p.Product(ir.Extents(g.rows)...))
 			var sites []site
-			for run := range runs {
+			for run := range wide {
 				first := p.Add(p.Quo(col, p.Int(lower.Vector)), p.Plus(x, run*tileLanes))
 				for c, point := range p.run4("j", first, p.Product(ir.Extents(g.cols)...)) {
 					s := site{coords: p.coords(g, batch, i, point.Index), valid: p.And(inside, point.Valid)}
@@ -121,16 +127,22 @@ func (p *part) offset(lane *ir.Expr, n int) *ir.Expr {
 }
 
 // slab returns the number of points of the reduction in a slab: enough for each invocation to fetch a run.
-func (t *tiled) slab() int { return max(tileDepth, usualInvocations*lower.Vector/t.height) }
+func (t *tiled) slab() int {
+	return max(tileDepth, usualInvocations*lower.Vector/min(t.height, t.width))
+}
 
 // pitch is the length of a slab's rows. The spare run spreads a column over the banks.
-func (t *tiled) pitch() int { return t.height + lower.Vector }
+func (o *operand) pitch() int { return o.side + lower.Vector }
 
 func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
-	op, cells := t.Reduction.Reduction.Combiner(), t.runs*lower.Vector
+	op := t.Reduction.Reduction.Combiner()
 	var operands []*operand
 	for i, e := range slices.Concat(t.Left, t.Right) {
-		o := &operand{expr: e, left: i < len(t.Left), slabs: t.Shared("slabs", e.Type, t.Int(int64(2*t.slab()*t.pitch())))}
+		o := &operand{expr: e, left: i < len(t.Left), side: t.width}
+		if o.left {
+			o.side = t.height
+		}
+		o.slabs = t.Shared("slabs", e.Type, t.Int(int64(2*t.slab()*o.pitch())))
 		if loads := flow.Loads(e); len(loads) > 0 {
 			widest := slices.MaxFunc(loads, func(a, b *ir.Expr) int { return len(a.Free) - len(b.Free) })
 			o.alongDepth = !flow.Fastest(widest).UsesAny(ir.Indexes(t.axes))
@@ -140,24 +152,29 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 		}
 		operands = append(operands, o)
 	}
-	t.sums = make([][]*lower.Cell, cells)
+	t.sums = make([][]*lower.Cell, t.height/tileLanes)
 	for r := range t.sums {
-		for range cells {
+		for range t.width / tileLanes {
 			t.sums[r] = append(t.sums[r], t.Cell("sum", t.Identity(op, t.Reduction.Type)))
 		}
 	}
-	t.For("step", t.Upto(t.CeilQuo(t.depth, t.Int(int64(t.slab())))), func(step *ir.Expr) {
-		slab := t.Times(t.Rest(step, t.Int(2)), t.slab()*t.pitch())
-		for _, o := range operands {
-			t.stage(o, slab)
-		}
-		t.Barrier()
-		for _, o := range operands {
-			for i, value := range t.fetch(o, row, col, t.Plus(step, 1)) {
-				o.fetched[i].Value = value
+	// Each pass takes both slabs, so that their addresses are constants.
+	passes := t.CeilQuo(t.depth, t.Int(int64(2*t.slab())))
+	steps := t.Times(passes, 2)
+	t.For("pass", t.Upto(passes), func(pass *ir.Expr) {
+		for half := range 2 {
+			step, slab := t.Plus(t.Times(pass, 2), half), t.Int(int64(half*t.slab()))
+			next := t.Within("next", t.Min(t.Plus(step, 1), t.Plus(steps, -1)), t.Int(0), steps, t.Bool(true))
+			// Ahead of the barrier, the driver cannot put the fetch off until it is needed.
+			for _, o := range operands {
+				t.stage(o, slab)
+				for i, value := range t.fetch(o, row, col, next) {
+					o.fetched[i].Value = value
+				}
 			}
+			t.Barrier()
+			t.multiply(operands, slab, step, y, x)
 		}
-		t.multiply(operands, slab, step, y, x)
 	})
 	for _, o := range operands {
 		t.Drop(o.fetched...)
@@ -169,7 +186,7 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 
 // share returns the place in a slab of the n'th run that the invocation fetches: its line, and which run of that line.
 func (t *tiled) share(o *operand, n int) (line, run *ir.Expr) {
-	runs := t.height / lower.Vector
+	runs := o.side / lower.Vector
 	if o.alongDepth {
 		runs = t.slab() / lower.Vector
 	}
@@ -185,7 +202,7 @@ func (t *tiled) fetch(o *operand, row, col, step *ir.Expr) []*ir.Expr {
 	}
 	extent, ranges := t.Product(ir.Extents(group)...), t.Reduction.Ranges()
 	var exprs []*ir.Expr
-	for n := range t.slab() * t.height / lower.Vector / usualInvocations {
+	for n := range t.slab() * o.side / lower.Vector / usualInvocations {
 		line, run := t.share(o, n)
 		sides, depths := make([]lower.Point, lower.Vector), make([]lower.Point, lower.Vector)
 		if o.alongDepth {
@@ -222,7 +239,7 @@ func (t *tiled) stage(o *operand, slab *ir.Expr) {
 		if o.alongDepth {
 			depth, side = side, depth
 		}
-		writes = append(writes, lower.Write{Index: t.Add(slab, t.Add(t.Times(depth, t.pitch()), side)), Value: cell.Value, If: t.Bool(true)})
+		writes = append(writes, lower.Write{Index: t.Add(t.Times(t.Add(slab, depth), o.pitch()), side), Value: cell.Value, If: t.Bool(true)})
 	}
 	t.Store(o.slabs, writes)
 }
@@ -243,8 +260,8 @@ func (t *tiled) multiply(operands []*operand, slab, step, y, x *ir.Expr) {
 			if o.left {
 				lane = y
 			}
-			for run := range t.runs {
-				values[i] = append(values[i], t.Read(o.slabs, t.Add(slab, t.Plus(t.offset(lane, run*lower.Vector), k*t.pitch())), lower.Vector)...)
+			for run := range o.side / tileBlock {
+				values[i] = append(values[i], t.Read(o.slabs, t.Add(t.Times(t.Plus(slab, k), o.pitch()), t.offset(lane, run*lower.Vector)), lower.Vector)...)
 			}
 		}
 		if !t.Bilinear {
@@ -254,8 +271,10 @@ func (t *tiled) multiply(operands []*operand, slab, step, y, x *ir.Expr) {
 			for c, sum := range line {
 				fills := make([]*ir.Expr, len(operands))
 				for i, o := range operands {
-					if fills[i] = values[i][c]; o.left {
+					if o.left {
 						fills[i] = values[i][r]
+					} else {
+						fills[i] = values[i][c]
 					}
 				}
 				sum.Value = t.Select(valid, t.Apply(op, t.Eval(t.Subst(holes, fills).Apply(body)).X, sum.Value), sum.Value)

@@ -11,7 +11,7 @@ import (
 )
 
 // residentGroups bounds the workgroups of a part that has work to do once in each: about what a large GPU holds at a time.
-var residentGroups = tune("groups", 2048)
+const residentGroups = 1024
 
 // A part is one nest's share of a variant: the workgroups from first on.
 type part struct {
@@ -28,6 +28,9 @@ type part struct {
 	// solo leaves all points to one invocation, for a device without the atomics that they need.
 	solo  bool
 	sinks map[*flow.Node]*sink
+	tally tally
+	// teamTrips is the length up to which each team runs a uniform reduction for itself.
+	teamTrips int
 }
 
 // A tiling divides a nest's points into count tiles. One workgroup visits each.
@@ -86,7 +89,7 @@ func (p *part) exprs() []*ir.Expr {
 func (p *part) uniform() []*ir.Expr {
 	var found []*ir.Expr
 	ir.Walk(func(e *ir.Expr) bool {
-		if e.Op == ir.OpReduce && len(e.Free) == 0 && p.Tame(e) {
+		if e.Op == ir.OpReduce && len(e.Free) == 0 && p.Tame(e) && p.Target.Trips(e) > p.teamTrips {
 			found = append(found, e)
 		}
 		return e.Has&ir.HasReduce != 0

@@ -55,7 +55,7 @@ func (p *part) shortSegments() tiling {
 // segment reduces e at the invocation's own site, whose position is flat.
 func (p *part) segment(e *ir.Expr, own site, flat *ir.Expr) lower.Value {
 	alone, long := p.Alone(), p.Bool(false)
-	alone.Masked, alone.Unroll = true, tune("shortunroll", 8)
+	alone.Masked, alone.Unroll = true, shortAverage/2
 	mine := p.at(own, e)
 	p.FoldFirst([]*ir.Expr{mine}, alone, func(count *ir.Expr) *ir.Expr {
 		long = p.And(own.valid, p.Less(p.Int(flow.ShortRange), count))

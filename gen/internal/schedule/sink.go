@@ -14,6 +14,8 @@ import (
 const (
 	// privateWords is the shared memory for a workgroup's own copies of scatter targets.
 	privateWords = 4096
+	// copyWords is the size up to which more copies, and so fewer collisions, are worth clearing and merging.
+	copyWords = 1024
 	// maxCopies gives each lane of a subgroup its own bank.
 	maxCopies = 32
 )
@@ -63,7 +65,7 @@ func (p *part) planSinks() {
 	slots, owners := p.Target.Dispatch.Slots, map[*ir.Buffer]*sink{}
 	for _, member := range scattering {
 		if owner := owners[slots[member.Out]]; owner != nil {
-			p.sinks[member] = &sink{private: owner.private, copies: owner.copies, borrowed: true}
+			p.sinks[member] = &sink{private: owner.private, size: owner.size, copies: owner.copies, borrowed: true}
 			continue
 		}
 		size := p.Product(member.Out.Shape...)
@@ -74,12 +76,12 @@ func (p *part) planSinks() {
 		if words == 0 || words > privateWords || p.sharedWords+words > 3*privateWords/2 {
 			continue
 		}
-		copies := 1 << (bits.Len(uint(min(max(privateWords/len(scattering)/words, 1), maxCopies))) - 1)
+		copies := 1 << (bits.Len(uint(min(max(copyWords/words, 1), maxCopies))) - 1)
 		if p.sharedWords+words*copies > 3*privateWords/2 {
 			copies = 1
 		}
 		p.sharedWords += words * copies
-		own := &sink{private: p.Shared(member.Out.Name, member.Out.Type, p.Int(int64(words*copies))), size: p.Resolve(size), copies: copies}
+		own := &sink{private: p.Shared(member.Out.Name, member.Out.Type, p.Int(int64((words+1)*copies))), size: p.Resolve(size), copies: copies}
 		p.sinks[member], owners[slots[member.Out]] = own, own
 	}
 }
@@ -103,12 +105,13 @@ func (p *part) openSinks() {
 			})
 		}
 	}
-	if private {
+	if p.openTally(); private {
 		p.Barrier()
 	}
 }
 
 func (p *part) closeSinks(group *ir.Expr) {
+	p.closeTally()
 	leader, waited := p.Eq(p.invocation, p.Int(0)), false
 	for _, member := range p.members {
 		s, identity := p.sinks[member], p.Identity(member.Op, member.Value.Type)
@@ -159,6 +162,7 @@ type result struct {
 // emit evaluates members at sites of ranges, and then writes their results. All loads come first, so they are in flight together.
 func (p *part) emit(members []*flow.Node, ranges []ir.Range, sites []site) {
 	results := p.evaluate(members, ranges, sites)
+	p.addToTally(sites, results)
 	for first := 0; first < len(sites); {
 		last := first
 		for last < len(sites) && sites[last].valid == sites[first].valid {
@@ -170,7 +174,9 @@ func (p *part) emit(members []*flow.Node, ranges []ir.Range, sites []site) {
 				for _, r := range results[m][first:last] {
 					fault = p.Lowest(fault, r.fault)
 				}
-				p.write(member, results[m][first:last])
+				if !slices.Contains(p.tally.members, member) {
+					p.write(member, results[m][first:last])
+				}
 			}
 			p.Report(fault, p.Bool(true))
 		})
@@ -228,6 +234,10 @@ func (p *part) write(member *flow.Node, results []result) {
 	for _, w := range writes {
 		switch {
 		case s != nil:
+			if member.Cond.Has&ir.HasFault != 0 {
+				// A bounds check nearly always holds, and a spare element is cheaper than a branch.
+				w.Index, w.If = p.Select(w.If, w.Index, s.size), p.Bool(true)
+			}
 			w.Index = p.Add(p.Times(w.Index, s.copies), p.Rest(p.invocation, p.Int(int64(s.copies))))
 			p.Atomic(member.Op, s.private, w)
 		case p.solo && member.Out.Type.Size() == 8:

@@ -12,7 +12,7 @@ import (
 )
 
 // bandCells is the rows of all fields that an invocation holds, each a run wide.
-var bandCells = tune("band", 16)
+const bandCells = 12
 
 // A neighbour is a field's element at an offset from a cell.
 type neighbour struct{ field, down, right int }
@@ -39,7 +39,7 @@ func (p *part) stencil() tiling {
 	b := &band{part: p, Stencil: p.nest.Stencil, lanes: p.Constant("subgroup", p.Host(plan.OpSubgroupSize))}
 	b.height = bandCells / len(b.Fields)
 	if flow.Size(p.exprs()...) > 100 {
-		b.height = max(b.height/2, lower.Vector)
+		b.height = max(b.height*2/3, lower.Vector)
 	}
 	b.edges = p.Shared("edges", plan.U32, p.Times(p.size, 2*b.Radius*len(b.Fields)*lower.Vector))
 	b.findReads()

@@ -9,9 +9,6 @@ import (
 	"github.com/kiln/kiln/gen/internal/lower"
 )
 
-// residentElements is how much of a row one lane holds in registers.
-var residentElements = int64(tune("resident", 16))
-
 const (
 	// busyLanes is the number of invocations from which a GPU hides its latency.
 	busyLanes = 1 << 15
@@ -19,6 +16,10 @@ const (
 	lineLanes = 32
 	// unrollSize bounds the expression nodes of all the points that an invocation takes at once.
 	unrollSize = 2400
+	// streamedElements is how much of a row a lane has in flight at a time.
+	streamedElements = 16
+	// preloadElements is the part of a row up to which a lane can load all that it will need at the start.
+	preloadElements = 8
 	// tinyNest is the number of points up to which each gets its own invocation.
 	tinyNest = 1 << 12
 )
@@ -47,7 +48,12 @@ func (p *part) position(flat *ir.Expr) *ir.Expr {
 
 // below names a flat position in runs of width points, and returns whether it is inside the nest.
 func (p *part) below(flat *ir.Expr, width int) (run, valid *ir.Expr) {
-	return p.Below("point", flat, p.Quo(p.Product(ir.Extents(p.axes)...), p.Int(int64(width))))
+	return p.Below("point", flat, p.runs(width))
+}
+
+// runs returns the number of whole runs of width points in a nest that is not empty.
+func (p *part) runs(width int) *ir.Expr {
+	return p.Quo(p.Product(ir.Extents(p.axes)...), p.Int(int64(width)))
 }
 
 // byRows reports whether the lanes of a team should be neighbours.
@@ -72,9 +78,9 @@ func flat(s *flow.Spec, axes []ir.Range, members []*flow.Node) bool {
 // maps gives each invocation a few runs of neighbouring points.
 func (p *part) maps() tiling {
 	s, size := p.Target.Spec, flow.Size(p.exprs()...)
-	width, unroll := 1, tune("mapunroll", 2)
+	width, unroll := 1, 2
 	if len(p.sinks) > 0 {
-		unroll = tune("sinkunroll", 4)
+		unroll = 4
 	}
 	loops := slices.ContainsFunc(p.exprs(), func(e *ir.Expr) bool { return e.Has&ir.HasLoop != 0 })
 	packed := slices.ContainsFunc(p.members, func(m *flow.Node) bool { return m.Kind == flow.Define && m.Out.Type.Size() < 4 })
@@ -85,28 +91,50 @@ func (p *part) maps() tiling {
 		(last == 0 || packed || p.MultipleOf(p.axes[last].Hi, lower.Vector) || flat(s, p.nest.Axes, p.nest.Members)):
 		width = lower.Vector
 	default:
-		unroll = tune("scalarunroll", 8)
+		unroll = 8
 	}
 	for unroll > 1 && (size*width*unroll > unrollSize || s.Within(p.nest.Axes, busyLanes*width*unroll)) {
 		unroll /= 2
 	}
 	count := p.Points(p.axes)
 	tiles := p.CeilQuo(count, p.Times(p.size, width*unroll))
+	// A later stage starts where the one before ended, with data that is still in the cache.
+	backward := p.Target.Dispatch.Stage%2 == 1 && !slices.ContainsFunc(p.members, func(m *flow.Node) bool { return m.Winners != nil })
 	return tiling{tiles, func(tile *ir.Expr) {
-		var points []lower.Point
-		for u := range unroll {
-			run, valid := p.below(p.Add(p.Mul(p.Plus(p.Times(tile, unroll), u), p.size), p.invocation), width)
-			points = append(points, p.Run(run, valid, width)...)
+		if backward {
+			tile = p.Within("tile", p.Sub(p.Plus(tiles, -1), tile), p.Int(0), tiles, p.Bool(true))
 		}
-		p.emit(p.members, p.axes, p.sites(points, p.axes))
-		left := p.Rest(count, p.Int(int64(width)))
-		p.If(p.And(p.Less(p.Int(0), left), p.Eq(tile, p.Plus(tiles, -1))), func() {
-			p.For("left", lower.Span{Lo: p.invocation, Hi: left, Step: p.size, Most: width}, func(i *ir.Expr) {
-				point := lower.Point{Index: p.position(p.Add(p.Sub(count, left), i)), Valid: p.Bool(true)}
-				p.emit(p.members, p.axes, p.sites([]lower.Point{point}, p.axes))
+		// Drivers move a load into the branch that uses it, so many are in flight only in code without tests.
+		whole := p.Bool(false)
+		if unroll > 2 {
+			whole = p.Less(tile, p.Quo(count, p.Times(p.size, width*unroll)))
+		}
+		p.IfElse(whole, func() { p.mapTile(tile, width, unroll, true) }, func() {
+			p.mapTile(tile, width, unroll, false)
+			left := p.Rest(count, p.Int(int64(width)))
+			p.If(p.And(p.Less(p.Int(0), left), p.Eq(tile, p.Plus(tiles, -1))), func() {
+				p.For("left", lower.Span{Lo: p.invocation, Hi: left, Step: p.size, Most: width}, func(i *ir.Expr) {
+					point := lower.Point{Index: p.position(p.Add(p.Sub(count, left), i)), Valid: p.Bool(true)}
+					p.emit(p.members, p.axes, p.sites([]lower.Point{point}, p.axes))
+				})
 			})
 		})
 	}}
+}
+
+// mapTile visits the whole runs of a tile. If whole, all of them are inside the nest.
+func (p *part) mapTile(tile *ir.Expr, width, unroll int, whole bool) {
+	var points []lower.Point
+	for u := range unroll {
+		run, valid := p.Add(p.Mul(p.Plus(p.Times(tile, unroll), u), p.size), p.invocation), p.Bool(true)
+		if runs := p.runs(width); whole && !p.Less(run, runs).IsBool(true) {
+			run = p.Within("point", run, p.Int(0), runs, valid)
+		} else {
+			run, valid = p.below(run, width)
+		}
+		points = append(points, p.Run(run, valid, width)...)
+	}
+	p.emit(p.members, p.axes, p.sites(points, p.axes))
 }
 
 // longestRow returns the longest regular range that members run at each point of axes, or nil, and how many loops in turn run one.
@@ -152,7 +180,7 @@ func (p *part) rows() tiling {
 	s := p.Target.Spec
 	team := lower.Team{Stride: p.Int(1), Vector: 1, Unroll: 4}
 	row, _ := longestRow(s, p.axes, p.members)
-	lanes := p.size
+	lanes, j := p.size, p.jam()
 	switch {
 	case p.nest.Pattern == flow.Segments && !p.nest.HasInner():
 		team.Masked, lanes = true, p.Max(ceilPow2(s, p.Quo(averageLength(s, p.axes, p.exprs()), p.Int(4))), p.Int(4))
@@ -160,29 +188,36 @@ func (p *part) rows() tiling {
 		if p.MultipleOf(row, lower.Vector) && !hasWideTypes(p.nest) {
 			team.Vector = lower.Vector
 		}
-		team.Unroll, lanes = int(residentElements)/team.Vector, ceilPow2(s, p.CeilQuo(row, p.Int(residentElements)))
-		resident := p.lead && p.resident
-		if length, fixed := row.Int(); resident && fixed && length > mostInvocations*residentElements {
-			team.Unroll *= 2
+		elements := streamedElements
+		if p.lead && p.resident > 0 {
+			team.Resident, elements = row, p.resident
 		}
-		if resident {
-			team.Resident = row
+		team.Unroll, lanes = elements/team.Vector, ceilPow2(s, p.CeilQuo(row, p.Int(int64(elements))))
+		// A short row still fills cache lines, and a few rows still fill the GPU.
+		want := p.Int(int64(lineLanes / team.Vector))
+		if rows := p.Points(j.others); rows.OfDims() {
+			want = p.Max(want, ceilPow2(s, p.Quo(p.Int(busyLanes), p.Max(rows, p.Int(1)))))
 		}
-		// A short row still fills cache lines, and a few rows still fill the GPU. Lanes that a dynamic row leaves idle cost as much as busy ones.
-		if !resident || row.Op == ir.OpConst {
-			want := p.Int(int64(lineLanes / team.Vector))
-			if rows := p.Points(p.axes); rows.OfDims() {
-				want = p.Max(want, ceilPow2(s, p.Quo(p.Int(int64(tune("busyrows", busyLanes))), p.Max(rows, p.Int(1)))))
-			}
-			lanes = p.Max(lanes, p.Min(want, ceilPow2(s, p.Quo(row, p.Int(int64(team.Vector))))))
-		}
+		lanes = p.Max(lanes, p.Min(want, ceilPow2(s, p.Quo(row, p.Int(int64(team.Vector))))))
 	}
+	team.Unroll = max(team.Unroll/j.points, 1)
 	team.Lanes = p.Constant("lanes", p.Min(lanes, p.size))
+	if team.Resident != nil && row.Op != ir.OpConst {
+		team.Used = p.Constant("used", p.CeilQuo(row, p.Times(team.Lanes, team.Vector)))
+	}
+	if count, fixed := team.Lanes.Int(); fixed && row != nil && j.points == 1 && s.Most(row) <= int(count)*preloadElements && tune("preload", 1) > 0 {
+		// Such a kernel waits for memory rather than moves it: it avoids barriers, and asks for everything at once.
+		p.teamTrips = int(count) * preloadElements
+	}
 	teams := p.Constant("teams", p.Quo(p.size, team.Lanes))
-	return tiling{p.CeilQuo(p.Points(p.axes), teams), func(tile *ir.Expr) {
+	return tiling{p.CeilQuo(p.Points(j.others), teams), func(tile *ir.Expr) {
 		team.Lane = p.Rest(p.invocation, team.Lanes)
-		index, valid := p.below(p.Add(p.Mul(tile, teams), p.Quo(p.invocation, team.Lanes)), 1)
-		p.row(site{coords: p.Unflatten(index, ir.Extents(p.axes)), valid: valid}, team)
+		sites := p.jammed(j, p.Add(p.Mul(tile, teams), p.Quo(p.invocation, team.Lanes)), 1)
+		if len(sites) > 1 {
+			p.together(sites, team)
+		} else {
+			p.row(sites[0], team)
+		}
 	}}
 }
 
@@ -204,6 +239,13 @@ func (p *part) row(s site, team lower.Team) {
 			shapes = append(shapes, []*flow.Node{&member})
 		}
 	}
+	if p.teamTrips > 0 {
+		p.Preload(exprs, team)
+		if tune("preload", 1) == 2 {
+			p.teamTrips = 0
+			p.Prepare(p.uniform(), p.workgroup())
+		}
+	}
 	p.Prepare(exprs, team)
 	for _, members := range shapes {
 		inner := members[0].Axes
@@ -223,21 +265,22 @@ func (p *part) row(s site, team lower.Team) {
 
 // columns gives neighbouring points to neighbouring invocations. While that leaves the GPU idle, more lanes share each reduction.
 func (p *part) columns() tiling {
-	s, count, width := p.Target.Spec, p.Points(p.axes), 1
+	s, j, width := p.Target.Spec, p.jam(), 1
 	row, _ := longestRow(s, p.axes, p.members)
 	regular := !slices.ContainsFunc(flow.Reductions(p.exprs()...), func(e *ir.Expr) bool { return !flow.Regular(e.Ranges()) })
-	if regular && p.MultipleOf(p.axes[len(p.axes)-1].Hi, lower.Vector) && !hasWideTypes(p.nest) && flow.Size(p.exprs()...)*lower.Vector <= unrollSize {
+	if regular && j.axis != len(p.axes)-1 && p.MultipleOf(p.axes[len(p.axes)-1].Hi, lower.Vector) && !hasWideTypes(p.nest) &&
+		flow.Size(p.exprs()...)*j.points*lower.Vector <= unrollSize {
 		width = lower.Vector
 	}
-	runs := p.Quo(count, p.Int(int64(width)))
-	team := lower.Team{Lanes: p.Int(1), Vector: 1, Unroll: tune("colunroll", 16) / width}
+	runs := p.Quo(p.Points(j.others), p.Int(int64(width)))
+	team := lower.Team{Lanes: p.Int(1), Vector: 1, Unroll: 16 / width}
 	if p.nest.Pattern != flow.Columns {
 		team.Unroll = lower.Vector
 	}
 	if regular && row != nil && row.OfDims() && runs.OfDims() {
 		most := p.Int(lineLanes)
 		if p.nest.Pattern != flow.Sweep {
-			most = p.Int(int64(tune("collanes", usualInvocations/lineLanes)))
+			most = p.Int(usualInvocations / lineLanes)
 		}
 		most = p.Max(most, p.Quo(p.size, ceilPow2(s, runs)))
 		want := ceilPow2(s, p.Quo(p.Int(8*busyLanes), p.Max(runs, p.Int(1))))
@@ -246,14 +289,6 @@ func (p *part) columns() tiling {
 	teams := p.Constant("teams", p.Quo(p.size, team.Lanes))
 	return tiling{p.CeilQuo(runs, teams), func(tile *ir.Expr) {
 		team.Lane, team.Stride = p.Quo(p.invocation, teams), teams
-		run, valid := p.below(p.Add(p.Mul(tile, teams), p.Rest(p.invocation, teams)), width)
-		sites := p.sites(p.Run(run, valid, width), p.axes)
-		var exprs []*ir.Expr
-		for i, s := range sites {
-			exprs = append(exprs, p.At(p.axes, s.coords).All(p.exprs())...)
-			sites[i].valid = p.And(valid, p.Eq(team.Lane, p.Int(0)))
-		}
-		p.Prepare(exprs, team)
-		p.emit(p.members, p.axes, sites)
+		p.together(p.jammed(j, p.Add(p.Mul(tile, teams), p.Rest(p.invocation, teams)), width), team)
 	}}
 }

@@ -150,12 +150,23 @@ func (b *Builder) simplifyComparison(op ir.Op, x, y *ir.Expr) *ir.Expr {
 	return nil
 }
 
+// Differ reports whether the i32s x and y are certainly not equal.
+func (b *Builder) Differ(x, y *ir.Expr) bool {
+	// 2i is never 2j+1, but wrapping keeps a remainder only by a power of two.
+	terms, c := b.Poly(x).Sub(b.Poly(y)).SplitConst()
+	step := content(terms)
+	if !b.exact(x) || !b.exact(y) {
+		step &= -step
+	}
+	return step > 1 && c%step != 0 || b.Eq(x, y).IsBool(false)
+}
+
 // comparable reports whether x and y are i32s that do not wrap, so that algebra decides how they compare.
 func (b *Builder) comparable(x, y *ir.Expr) bool {
 	return x.Type == plan.I32 && (x.Has|y.Has)&(ir.HasFault|ir.HasReduce|ir.HasLoop) == 0 && b.exact(x) && b.exact(y)
 }
 
-// testField turns x>>s&m == k into x&(m<<s) == k<<s, which is one instruction on most GPUs.
+// testField turns x>>s&m == k into x&(m<<s) == k<<s, which saves the shift.
 func (b *Builder) testField(op ir.Op, field, want *ir.Expr) *ir.Expr {
 	if field.Op != ir.OpAnd || field.Args[0].Op != ir.OpShr {
 		return nil

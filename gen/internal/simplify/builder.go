@@ -28,6 +28,8 @@ type Builder struct {
 type facts struct {
 	spans    map[*ir.Expr]span
 	elements map[*ir.Buffer]span
+	// slack is how far below 2^31-1 a dim stays.
+	slack map[*ir.Dim]int
 }
 
 // A span is the values from lo to hi, both included.
@@ -35,7 +37,7 @@ type span struct{ lo, hi *ir.Expr }
 
 // New returns a builder that knows only that dims are not negative.
 func New(table *ir.Table) *Builder {
-	return fresh(table, &facts{map[*ir.Expr]span{}, map[*ir.Buffer]span{}})
+	return fresh(table, &facts{map[*ir.Expr]span{}, map[*ir.Buffer]span{}, map[*ir.Dim]int{}})
 }
 
 func fresh(table *ir.Table, known *facts) *Builder {
@@ -74,6 +76,9 @@ func (b *Builder) Limit(pass *ir.Pass, count *ir.Expr) {
 	}
 	b.spans[b.Pass(pass)] = span{b.Int(0), last}
 }
+
+// LimitDim records that a dim, which no expression uses yet, is at most most.
+func (b *Builder) LimitDim(dim *ir.Dim, most int) { b.slack[dim] = math.MaxInt32 - max(most, 1) }
 
 // LimitElements records that every element of an i32 buffer is at least 0 and less than hi.
 func (b *Builder) LimitElements(buffer *ir.Buffer, hi *ir.Expr) {
@@ -299,7 +304,9 @@ func (b *Builder) MultipleOf(e *ir.Expr, k int) bool {
 func (b *Builder) Points(ranges []ir.Range) *ir.Expr {
 	extents := make([]*ir.Expr, len(ranges))
 	for i, r := range ranges {
-		extents[i] = b.Max(r.Hi, b.Int(0))
+		if extents[i] = r.Hi; !b.NotNegative(r.Hi) {
+			extents[i] = b.Max(r.Hi, b.Int(0))
+		}
 	}
 	return b.Product(extents...)
 }
@@ -318,7 +325,7 @@ func (b *Builder) At(ranges []ir.Range, coords []*ir.Expr) *Subst {
 	return b.Subst(ir.Indexes(ranges), coords)
 }
 
-// Beats returns whether x strictly wins over y in an argmin (op is OpMin) or argmax. NaN winb.
+// Beats returns whether x strictly wins over y in an argmin (op is OpMin) or argmax. NaN wins.
 func (b *Builder) Beats(op ir.Op, x, y *ir.Expr) *ir.Expr {
 	lesser, greater := x, y
 	if op == ir.OpMax {

@@ -211,10 +211,11 @@ func (b *Builder) unwrappedInterval(e *ir.Expr) interval {
 	}
 	switch e.Op {
 	case ir.OpDim:
+		v := interval{0, float64(math.MaxInt32 - b.slack[e.Dim])}
 		if b.positive[e.Dim] {
-			return interval{1, math.MaxInt32}
+			v.lo = 1
 		}
-		return interval{0, math.MaxInt32}
+		return v
 	case ir.OpFault:
 		return interval{}
 	case ir.OpHost:

@@ -67,6 +67,7 @@ const (
 	PhysicalDeviceTypeDiscreteGPU   = 2
 	PhysicalDeviceTypeVirtualGPU    = 3
 	VendorIDMesa                    = 0x10005
+	QueueGraphics                   = 0x1
 	QueueCompute                    = 0x2
 
 	SubgroupFeatureBasic           = 0x1

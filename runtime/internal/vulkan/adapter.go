@@ -79,7 +79,13 @@ func (a *Adapter) probe() bool {
 	a.properties, a.maxAlloc = properties.Properties, sizes.MaxMemoryAllocationSize
 
 	families := a.api.GetPhysicalDeviceQueueFamilyProperties(a.handle)
-	family := slices.IndexFunc(families, func(f vk.QueueFamilyProperties) bool { return f.QueueFlags&vk.QueueCompute != 0 })
+	// A queue without graphics has less to flush between submissions.
+	family := slices.IndexFunc(families, func(f vk.QueueFamilyProperties) bool {
+		return f.QueueFlags&(vk.QueueCompute|vk.QueueGraphics) == vk.QueueCompute
+	})
+	if family < 0 {
+		family = slices.IndexFunc(families, func(f vk.QueueFamilyProperties) bool { return f.QueueFlags&vk.QueueCompute != 0 })
+	}
 	var err error
 	a.extensions, err = a.api.EnumerateDeviceExtensions(a.handle)
 	if err != nil || family < 0 || a.properties.APIVersion < vk.Version11 {

@@ -32,10 +32,7 @@ type device struct {
 	info      backend.Info
 	maxGroups [2]uint32
 	handle    vk.Device
-
-	// One queue serves all instances, which orders their uses of shared buffers.
-	queueMu sync.Mutex
-	queue   vk.Queue
+	submitter *submitter
 
 	mu        sync.Mutex // guards the rest
 	api       *vk.API
@@ -82,7 +79,7 @@ func (a *Adapter) Open(o Options) (backend.Device, error) {
 	if d.handle, err = d.api.CreateDevice(a.handle, &info); err != nil {
 		return nil, failure("opening "+a.Info.Name, err)
 	}
-	d.queue = d.api.GetDeviceQueue(d.handle, a.family)
+	d.submitter = newSubmitter(a.api.Fork(), d.api.GetDeviceQueue(d.handle, a.family))
 	return d, nil
 }
 

@@ -16,9 +16,10 @@ const (
 	ringSize = 32
 	// fenceEvery spaces the fences of submissions that nobody awaits. Signalling one takes device time.
 	fenceEvery = 8
-	// Waking from vkWaitForFences takes about 40 µs, which is 1% of a wait that outlasts the polling.
-	pollTime = 4 * time.Millisecond
-	// sleepTime is how long a sleeping wait may miss a cancellation.
+	// A wait that outlasts pollTime naps between polls, which then adds under 2%.
+	pollTime = 64 * napTime
+	napTime  = time.Millisecond
+	// sleepTime is how long a wait in the driver may miss a cancellation.
 	sleepTime = 10 * time.Millisecond
 )
 
@@ -45,7 +46,7 @@ type submission struct {
 }
 
 func (d *device) NewQueue(shaders plan.Files) (backend.Queue, error) {
-	q := &queue{device: d, api: d.api.Fork(), files: shaders, shaders: map[string]*shader{}}
+	q := &queue{device: d, api: d.api.Fork(), files: shaders, shaders: map[string]*shader{copyShaderName: copyShader()}}
 	var err error
 	if q.pool, err = q.api.CreateCommandPool(d.handle, vk.CommandPoolCreateResetCommandBuffer, d.adapter.family); err != nil {
 		return nil, failure("creating a command pool", err)
@@ -108,9 +109,7 @@ func (q *queue) send(b backend.Batch, s *submission) (err error) {
 			return err
 		}
 	}
-	d.queueMu.Lock()
-	defer d.queueMu.Unlock()
-	return q.api.QueueSubmit(d.queue, buffers, s.fence)
+	return d.submitter.submit(buffers, s.fence, q.last > q.done)
 }
 
 // pop removes and returns the last handle, or 0.
@@ -158,18 +157,21 @@ func (q *queue) Wait(ctx context.Context, t backend.Ticket) error {
 	return q.device.complaints()
 }
 
-// await polls a fence briefly, then sleeps on it.
+// await waits for a fence. It polls a GPU, since in a virtual machine vkWaitForFences can wake 10 ms late.
 func (q *queue) await(ctx context.Context, fence vk.Fence) error {
 	d, result := q.device, vk.NotReady
 	// Polling would take a core away from a software device.
 	if d.info.Kind != backend.Software {
 		for start, polls := time.Now(), 1; result == vk.NotReady; polls++ {
-			result = q.api.GetFenceStatus(d.handle, fence)
-			if polls%1024 == 0 {
-				if time.Since(start) > pollTime || ctx.Err() != nil {
-					break
-				}
-				runtime.Gosched()
+			if result = q.api.GetFenceStatus(d.handle, fence); polls%1024 != 0 || result != vk.NotReady {
+				continue
+			}
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if runtime.Gosched(); time.Since(start) > pollTime {
+				time.Sleep(napTime)
+				polls--
 			}
 		}
 	}

@@ -44,6 +44,7 @@ func (r *recording) Free() {
 
 func (r *recording) record(ops []backend.Op) error {
 	q := r.queue
+	ops = q.device.withCopyKernels(ops)
 	var bindings [][]backend.Region
 	for i := range ops {
 		if op := &ops[i]; op.Kind == backend.Dispatch {
@@ -150,6 +151,7 @@ func (r *recording) encode(api commandWriter, ops []backend.Op, usage uint32) er
 		case backend.Dispatch:
 			r.dispatch(api, dispatches, op.Launch)
 			dispatches++
+			toHost = toHost || op.Launch.Kernel == copyKernel && op.Bindings[1].Memory.(*memory).class.place == backend.Host
 		case backend.Fill:
 			to := locate(op.To)
 			api.CmdFillBuffer(r.buffer, to.Buffer, to.Offset, to.Range, op.Word)
@@ -162,7 +164,7 @@ func (r *recording) encode(api commandWriter, ops []backend.Op, usage uint32) er
 	}
 	if toHost {
 		// A fence alone does not make the copies visible to the host.
-		api.CmdPipelineBarrier(r.buffer, vk.PipelineStageTransfer, vk.AccessTransferWrite, vk.PipelineStageHost, vk.AccessHostRead)
+		api.CmdPipelineBarrier(r.buffer, before|vk.PipelineStageTransfer, accessOf(before)&writeAccess|vk.AccessTransferWrite, vk.PipelineStageHost, vk.AccessHostRead)
 	}
 	return api.EndCommandBuffer(r.buffer)
 }
