@@ -2,7 +2,8 @@
 //
 //	repeat { u' = stencil(u) }    becomes    repeat { dispatch(u -> spare); barrier; swap(u, spare) }
 //
-// Assign chooses slots, Order adds barriers and counts lifetimes in the stages between them, and Place fills the arena.
+// Assign chooses slots, Order adds barriers and counts lifetimes in the stages between them, Serialize
+// delays steps to lower the peak, and Place fills the arena.
 package layout
 
 import (

@@ -25,9 +25,10 @@ type orderer struct {
 }
 
 // Order puts a barrier before each step that conflicts with one since the last barrier, and finds each temp's lifetime.
-// Lifetimes count stages, so reusing a temp's bytes adds no hazard.
+// Lifetimes count stages, so reusing a temp's bytes adds no hazard. Barriers that are there already stay.
 func (p *Program) Order() {
 	o := &orderer{p, 0, map[Slot]bool{}, map[Slot]bool{}, map[Slot]*Temp{}}
+	p.Temps = nil
 	p.Steps = o.steps(p.Steps)
 }
 
@@ -36,6 +37,8 @@ func (o *orderer) steps(steps []Step) []Step {
 	for _, step := range steps {
 		reads, writes := step.touches()
 		switch step := step.(type) {
+		case *Barrier:
+			ordered = o.barrier(ordered)
 		case *Loop:
 			ordered = append(o.barrier(ordered), step)
 			o.loop(step)
