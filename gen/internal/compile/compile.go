@@ -3,6 +3,7 @@ package compile
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kiln/kiln/gen/internal/diag"
@@ -76,7 +77,7 @@ func (out *output) compile(spec *ir.Spec, prefix string) (*plan.Plan, *explain.R
 
 // program is the list of passes.
 func (a *assembler) program(source *ir.Program, name string, report *explain.Report) (plan.Program, error) {
-	program, err := a.keepPromise(source)
+	program, err := a.choose(source)
 	if err != nil {
 		return plan.Program{}, err
 	}
@@ -89,6 +90,9 @@ func (a *assembler) program(source *ir.Program, name string, report *explain.Rep
 		}
 	}
 	program.Order()
+	if !a.options.NoAlias {
+		program.Serialize(report.Bytes)
+	}
 	arena, live, err := program.Place(report.Bytes, !a.options.NoAlias)
 	if err != nil {
 		return plan.Program{}, err
@@ -116,14 +120,22 @@ func (a *assembler) arrange(source *ir.Program, options flow.Options) (*layout.P
 	return layout.Assign(a.Spec, items, kernels, !a.options.NoAlias), nil
 }
 
-// keepPromise arranges a program for speed, or if that breaks its promise, for the fewest dispatches.
-func (a *assembler) keepPromise(source *ir.Program) (*layout.Program, error) {
+// choose arranges a program for speed. If that breaks its promise, or all its kernels are small, it tries for fewer dispatches.
+func (a *assembler) choose(source *ir.Program) (*layout.Program, error) {
 	program, err := a.arrange(source, flow.Options{NoFuse: a.options.NoFuse})
-	if err != nil || !source.Promised || a.options.NoFuse || len(program.Dispatches()) <= source.Dispatches {
+	if err != nil || a.options.NoFuse {
 		return program, err
 	}
-	if program, err = a.arrange(source, flow.Options{Frugal: true}); err != nil || len(program.Dispatches()) <= source.Dispatches {
-		return program, err
+	broken := func() bool { return source.Promised && len(program.Dispatches()) > source.Dispatches }
+	small := !slices.ContainsFunc(program.Dispatches(), func(d *layout.Dispatch) bool { return !d.Small(a.Spec) })
+	if broken() || small && len(program.Dispatches()) > 1 {
+		frugal, err := a.arrange(source, flow.Options{Frugal: true})
+		if err == nil && len(frugal.Dispatches()) < len(program.Dispatches()) {
+			program = frugal
+		}
+	}
+	if !broken() {
+		return program, nil
 	}
 	message := fmt.Sprintf("program %s needs %d dispatches, but promises %d", source.Name, len(program.Dispatches()), source.Dispatches)
 	if reasons := explain.Reasons(program); len(reasons) > 1 {

@@ -19,7 +19,7 @@ import (
 type Kind uint8
 
 const (
-	// Define gives every element: Out[Subs] = Value, where Subs are the axes and a 0 for each extent of 1.
+	// Define gives every element: Out[Subs] = Value, where Subs are the axes, in any order, and a 0 for each extent of 1.
 	Define Kind = iota
 	// Update is Base with Out[Subs] = Value at the points where Cond holds, or Op= if Op is set.
 	// Subs are inside Out at those points. With Op, several points may hit one element.
@@ -53,6 +53,8 @@ type Chunks struct {
 	Index       *ir.Var
 	Count, Size *ir.Expr
 	Seed        *ir.Expr
+	// Across says that neighbours in memory lie along the axis before the last, in Out too. Size is then any number.
+	Across bool
 }
 
 // Origin is where a node comes from, and what may share its kernel.

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -59,7 +60,8 @@ func (l *lifter) rewrite(e *ir.Expr, guarded bool) *ir.Expr {
 		return l.reduction(e, guarded)
 	}
 	args, inner := slices.Clone(e.Args), l
-	if e.Op == ir.OpLoop {
+	// A loop that may stop early can have a range far too long to store a value for each pass.
+	if e.Op == ir.OpLoop && e.FuncLoop().While.IsBool(true) {
 		inner = l.lifter(append(slices.Clip(l.around), e.FuncLoop().Range), false)
 	}
 	lazy := e.Op == ir.OpSelect || e.Op == ir.OpLogicalAnd || e.Op == ir.OpLogicalOr || e.Op == ir.OpLoop
@@ -78,28 +80,51 @@ func (l *lifter) reduction(e *ir.Expr, guarded bool) *ir.Expr {
 			unused = append(unused, r)
 		}
 	}
-	if len(used) < len(e.Free) || !Storable(used) || guarded {
+	if len(used) < len(e.Free) {
 		return l.inside(e, guarded)
 	}
 	// A fault counts only if the statement has a point at which to meet it.
-	reached := l.Bool(true)
+	reached, skippable := l.Bool(true), guarded
 	if e.Has&ir.HasFault != 0 {
-		if !Regular(unused) {
-			return l.inside(e, guarded)
-		}
+		skippable = skippable || !Regular(unused)
 		for _, r := range unused {
-			reached = l.And(reached, l.Less(l.Int(0), r.Hi))
+			reached = l.And(reached, l.Less(r.Lo, r.Hi))
 		}
 	}
-	if scanned := l.scan(e, used, reached); scanned != nil {
+	// The lifters of one statement share their results, or reductions nested in each other would take exponential time.
+	key := placeKey{e, reached, guarded, skippable, len(unused) == 0 && !l.always}
+	if l.placed[key] == nil {
+		l.placed[key] = l.place(key, used)
+	}
+	return l.placed[key]
+}
+
+// A placeKey is a reduction, and all that decides where it goes.
+type placeKey struct {
+	e, reached         *ir.Expr
+	guarded, skippable bool
+	// content says that it gains nothing by a node of its own.
+	content bool
+}
+
+// place returns a reduction as a read of a scan, as a read of a node of its own, or where it is.
+func (l *lifter) place(key placeKey, used []ir.Range) *ir.Expr {
+	e, reached := key.e, key.reached
+	if scanned := l.scan(e, used, key.skippable || !reached.IsBool(true)); scanned != nil {
 		return scanned
 	}
-	if len(unused) == 0 && !l.always {
-		return l.inside(e, guarded)
+	if key.skippable || key.content || !Storable(used) || l.tooMany(used) {
+		return l.inside(e, key.guarded)
 	}
 	guard := l.And(reached, e.Cond())
 	value := l.lifter(used, false).inside(l.Reduce(e.Reduction, e.Body(), guard, e.Ranges()...), false)
 	return l.share(l.Define(Temp(l.target+"."+e.Reduction.String(), e.Type, ir.Extents(used)), used, value, l.origin), l.Vars(used))
+}
+
+// tooMany reports whether a value for each point of ranges is more than a buffer can hold.
+func (s *Spec) tooMany(ranges []ir.Range) bool {
+	points, _ := s.Fixed(ranges)
+	return points == math.MaxInt32
 }
 
 // share adds n, unless the block has its value already, and returns the element at subs.
@@ -123,7 +148,7 @@ func (b *builder) keyOf(n *Node) sharedKey {
 // inside rewrites the parts of a reduction that stays where it is.
 func (l *lifter) inside(e *ir.Expr, guarded bool) *ir.Expr {
 	ranges := e.Ranges()
-	if l.Within(ranges, unrollPoints) && !e.Reduction.IsArg() && e.Body().Has&ir.HasLoop == 0 {
+	if l.Within(ranges, l.unrollLimit()) && !e.Reduction.IsArg() && e.Body().Has&ir.HasLoop == 0 {
 		inner := l.lifter(slices.Concat(l.around, ranges), false)
 		body := inner.expr(l.masked(e), guarded)
 		if points, _ := l.Fixed(ranges); points*Size(body) <= unrollSize && body.Has&ir.HasReduce == 0 {
@@ -137,6 +162,14 @@ func (l *lifter) inside(e *ir.Expr, guarded bool) *ir.Expr {
 	inner := l.lifter(slices.Concat(l.around, ranges), false)
 	body, cond := inner.expr(e.Body(), guarded || !e.Cond().IsBool(true)), inner.expr(e.Cond(), guarded)
 	return l.reduceOver(e.Reduction, body, cond, ranges)
+}
+
+// unrollLimit is the most points of a reduction that is written out. One that stays whole can be forwarded within its row.
+func (b *builder) unrollLimit() int {
+	if b.options.Frugal {
+		return 1
+	}
+	return unrollPoints
 }
 
 // reduceOver is Reduce with shared indexes where it can have them, so that equal reductions are one expression.

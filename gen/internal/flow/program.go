@@ -12,7 +12,7 @@ import (
 type Options struct {
 	// NoFuse gives each statement its own kernels.
 	NoFuse bool
-	// Frugal saves dispatches at the cost of parallelism, to keep a promise.
+	// Frugal saves dispatches at the cost of parallelism and of traffic.
 	Frugal bool
 }
 
@@ -31,6 +31,10 @@ type builder struct {
 	// origin and target describe the statement in hand.
 	origin Origin
 	target string
+	// reach has, for an index of that statement, the extent past which it stores nothing.
+	reach map[*ir.Var]*ir.Expr
+	// placed has the image of each of its reductions.
+	placed map[placeKey]*ir.Expr
 }
 
 // Program returns the items of one of the spec's programs, without dead nodes.
@@ -133,11 +137,15 @@ func (b *builder) newUnit(apart bool) int {
 	return b.units
 }
 
+// begin takes a statement, or a loop's condition, in hand.
+func (b *builder) begin(origin Origin, target string) {
+	b.origin, b.target, b.reach, b.placed = origin, target, map[*ir.Var]*ir.Expr{}, map[placeKey]*ir.Expr{}
+}
+
 func (b *builder) rule(rule *ir.Rule) {
 	unit := b.newUnit(rule.NoFuse)
 	for _, stmt := range rule.Stmts {
-		b.origin = Origin{Rule: rule.Name, Pos: stmt.Pos, Unit: max(unit, b.newUnit(b.options.NoFuse)), Workgroup: rule.Workgroup}
-		b.target = stmt.Target.Name
+		b.begin(Origin{Rule: rule.Name, Pos: stmt.Pos, Unit: max(unit, b.newUnit(b.options.NoFuse)), Workgroup: rule.Workgroup}, stmt.Target.Name)
 		b.statement(stmt)
 	}
 }
@@ -153,6 +161,7 @@ func (b *builder) loop(source *ir.Loop) {
 	b.Limit(loop.Pass, loop.Count)
 	loop.Text = loop.Count.String()
 	loop.Stops = source.While != nil || source.Until != nil
+	seeds, copies := b.takeSeeds(source, loop.Count)
 	b.close()
 	outerItems, outerPass := b.items, b.passes[source.Pass]
 	b.depth++
@@ -162,6 +171,7 @@ func (b *builder) loop(source *ir.Loop) {
 		loop.Test = b.close()
 	}
 	b.items, b.passes[source.Pass] = nil, b.Pass(loop.Pass)
+	b.plantSeeds(seeds, copies, b.Pass(loop.Pass))
 	b.steps(source.Steps)
 	b.endPass(source, loop)
 	b.close()
@@ -194,7 +204,7 @@ func (b *builder) endPass(source *ir.Loop, loop *Loop) {
 
 // stop lowers the status word of the innermost loop to passes, if a condition holds.
 func (b *builder) stop(source *ir.Loop, name string, passes *ir.Expr, cond func(*translator) *ir.Expr) {
-	b.origin, b.target = Origin{Rule: name, Pos: source.Pos, Unit: b.newUnit(b.options.NoFuse)}, name
+	b.begin(Origin{Rule: name, Pos: source.Pos, Unit: b.newUnit(b.options.NoFuse)}, name)
 	b.assign(b.Status, &Node{
 		Kind: Update, Out: version(b.Status), Base: b.latest(b.Status), Subs: []*ir.Expr{b.Int(int64(b.depth))}, Op: ir.OpMin,
 		Value: b.Convert(plan.U32, passes), Cond: b.lifter(nil, true).expr(cond(newTranslator(b.Spec, b)), false), Origin: b.origin,

@@ -1,93 +1,76 @@
 package flow
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
 )
 
 const (
-	// shortScan is the length up to which each element may as well reduce its own prefix.
-	shortScan = 32
 	// ScanTile divides the size of every chunk of a scan.
 	ScanTile = 1024
 	// scanChunk is the least work that is worth a workgroup of its own.
 	scanChunk = 8 * ScanTile
+	// columnChunks bounds the chunks of a scan across columns, where each invocation combines all before its own.
+	columnChunks = 128
 )
 
-// A prefix is a reduction whose range grows by one point with each step along an axis.
-//
-//	sum(x[k] for k in i)    is the running sum of    select(0 <= i-1, x[i-1], 0)
-type prefix struct {
-	// axes ends with the axis of growth. For a suffix, its index counts from the far end.
-	axes []ir.Range
-	// subs are the coordinates at which the reduction reads the scan.
-	subs []*ir.Expr
-	// point is the value of the reduction's index that each step adds, if adds holds.
-	point, adds *ir.Expr
-	// head has the points that come before the first step.
-	head ir.Range
-}
-
-// prefixOf finds the axis among used along which e's range grows or shrinks.
-func (s *Spec) prefixOf(e *ir.Expr, used []ir.Range) (p prefix, ok bool) {
-	r := e.Ranges()[0]
-	for i, axis := range used {
-		if len(e.Bound) > 1 || e.Body().Uses(axis.Index) || e.Cond().Uses(axis.Index) || s.Within(used[i:i+1], shortScan) {
-			continue
-		}
-		fixed, moving, direction := r.Lo, r.Hi, int64(1)
-		if fixed.Uses(axis.Index) {
-			fixed, moving, direction = r.Hi, r.Lo, -1
-		}
-		slope, offset := s.step(moving, used, axis.Index)
-		if slope*slope != 1 || fixed.Uses(axis.Index) || (fixed.Has|offset.Has)&(ir.HasFault|ir.HasReduce|ir.HasLoop) != 0 {
-			continue
-		}
-		position := s.Var(axis.Index)
-		if slope != direction {
-			position = s.Sub(s.Plus(axis.Hi, -1), position)
-		}
-		p.axes = append(slices.Delete(slices.Clone(used), i, i+1), axis)
-		p.subs = append(s.Vars(p.axes[:len(used)-1]), position)
-		moving = s.At(used[i:i+1], []*ir.Expr{position}).Apply(moving)
-		first := s.At(used[i:i+1], []*ir.Expr{s.Int(0)}).Apply(moving)
-		if direction > 0 {
-			p.point, p.head = s.Plus(moving, -1), ir.Range{Lo: fixed, Hi: s.Plus(first, -1)}
-			p.adds = s.Apply(ir.OpLe, fixed, p.point)
-		} else {
-			p.point, p.head = moving, ir.Range{Lo: s.Plus(first, 1), Hi: fixed}
-			p.adds = s.Apply(ir.OpLt, p.point, fixed)
-		}
-		return p, true
+// scan returns e as a read of a Scan node, or nil if it is no prefix or suffix. If guarded, only the elements that are read may fault.
+func (l *lifter) scan(e *ir.Expr, used []ir.Range, guarded bool) *ir.Expr {
+	if !Storable(used) {
+		return l.scanToEnds(e, used)
 	}
-	return p, false
-}
-
-// scan returns e as a read of a Scan node, or nil if it is no prefix or suffix.
-func (l *lifter) scan(e *ir.Expr, used []ir.Range, reached *ir.Expr) *ir.Expr {
 	p, ok := l.prefixOf(e, used)
 	if !ok {
 		return nil
 	}
+	e = p.whole
 	op, last := e.Reduction.Combiner(), len(p.axes)-1
 	at := l.Subst(e.Bound, []*ir.Expr{p.point})
-	counts, body := l.And(reached, p.adds, at.Apply(e.Cond())), at.Apply(e.Body())
-	identity := l.Identity(op, body.Type)
+	counts, body := l.And(p.adds, at.Apply(e.Cond())), at.Apply(e.Body())
+	term := l.Select(counts, body, l.Identity(op, body.Type))
 	hasHead := !l.AtMost(p.head.Hi, p.head.Lo)
 	if e.Reduction.IsArg() {
-		if hasHead || !l.NotNegative(e.Ranges()[0].Lo) {
+		if hasHead || guarded || !l.NotNegative(e.Ranges()[0].Lo) {
 			return nil
 		}
 		return l.runningWinner(op, p, counts, body, e.Ranges()[0].Lo.Uses(p.axes[last].Index))
 	}
-	result := l.running(op, p.axes, l.Select(counts, body, identity), p.subs)
+	var traps []trap
+	if guarded {
+		if term, traps, ok = l.defuse(term); !ok {
+			return nil
+		}
+	}
+	result := l.running(op, p.axes, term, p.subs)
+	for _, trap := range traps {
+		result = l.Select(l.running(ir.OpOr, p.axes, trap.when, p.subs), l.Fault(result.Type, trap.site), result)
+	}
 	if hasHead {
 		k := l.LoopIndex("k", p.head.Lo, p.head.Hi)
 		p.head.Index, at = k.Var, l.Subst(e.Bound, []*ir.Expr{k})
-		result = l.Apply(op, l.expr(l.Reduce(e.Reduction, at.Apply(e.Body()), at.Apply(e.Cond()), p.head), false), result)
+		result = l.Apply(op, l.expr(l.Reduce(e.Reduction, at.Apply(e.Body()), at.Apply(e.Cond()), p.head), guarded), result)
 	}
 	return result
+}
+
+// scanToEnds is scan where the ends of ranges depend on params or pass numbers. It scans as far as the target reaches.
+func (l *lifter) scanToEnds(e *ir.Expr, used []ir.Range) *ir.Expr {
+	whole := slices.Clone(used)
+	for i, r := range used {
+		if !Storable(used[i : i+1]) {
+			if l.reach[r.Index] == nil {
+				return nil
+			}
+			whole[i].Index, whole[i].Hi = l.LoopIndex(r.Index.Name, r.Lo, l.reach[r.Index]).Var, l.reach[r.Index]
+		}
+	}
+	scanned := l.lifter(whole, false).scan(l.At(used, l.Vars(whole)).Apply(e), whole, e.Has&ir.HasFault != 0)
+	if scanned == nil {
+		return nil
+	}
+	return l.At(whole, l.Vars(used)).Apply(scanned)
 }
 
 // runningWinner scans argmin or argmax: the winner is the point of the latest step that set a record.
@@ -112,30 +95,57 @@ func (l *lifter) running(op ir.Op, axes []ir.Range, value *ir.Expr, subs []*ir.E
 	value = l.lifter(axes, false).expr(value, false)
 	n := l.Define(Temp(l.target+".scan", value.Type, ir.Extents(axes)), axes, value, l.origin)
 	n.Kind, n.Op = Scan, op
+	if last := len(n.Axes) - 1; last > 0 && len(n.Axes) == len(axes) && !l.Within(n.Axes[last-1:last], shortScan) &&
+		l.Walk(n.Axes[:last], l.Reduce(ir.ReductionOf(op), n.Value, l.Bool(true), n.Axes[last])) == Columns {
+		n.Chunks.Across, n.Out.Shape, n.Subs, subs = true, swapLast(n.Out.Shape), swapLast(n.Subs), swapLast(subs)
+	}
 	return l.share(n, subs)
+}
+
+func swapLast(exprs []*ir.Expr) []*ir.Expr {
+	swapped := slices.Clone(exprs)
+	slices.Reverse(swapped[len(swapped)-2:])
+	return swapped
+}
+
+// adoptScan makes a scan across columns the value of home, if n only copies it. The two could not share a nest.
+func (b *builder) adoptScan(home *ir.Buffer, n *Node) bool {
+	scan := b.block.Def(n.Value.Buffer)
+	if scan == nil || !scan.Chunks.Across || scan.Out.Name != home.Name+".scan" || scan.Unit != n.Unit ||
+		!slices.Equal(n.Value.Args, n.Subs) || !slices.Equal(scan.Out.Shape, home.Shape) || scan.Out.Type != home.Type {
+		return false
+	}
+	scan.Out.Name, b.current[home] = home.Name, scan.Out
+	maps.DeleteFunc(b.shared, func(_ sharedKey, value *ir.Buffer) bool { return value == scan.Out })
+	return true
 }
 
 // chunkScan decides how many workgroups share each row of a scan, and adds the node that totals each chunk.
 func (b *builder) chunkScan(n *Node) {
 	batch, length := n.Axes[:len(n.Axes)-1], b.Points(n.Axes[len(n.Axes)-1:])
-	n.Chunks = Chunks{Count: b.Int(1), Size: length, Seed: b.Identity(n.Op, n.Value.Type)}
-	rows, fixed := b.Fixed(batch)
-	if !fixed || rows == 0 || b.options.Frugal && len(batch) > 0 {
-		return
+	across := n.Chunks.Across
+	n.Chunks = Chunks{Count: b.Int(1), Size: length, Seed: b.Identity(n.Op, n.Value.Type), Across: across}
+	count, tile := b.Int(1), ScanTile
+	switch rows, fixed := b.Fixed(batch); {
+	case b.options.Frugal && len(batch) > 0, across && b.Within(n.Axes, busyPoints):
+	case across:
+		count, tile = b.Between(b.Min(b.CeilQuo(b.Int(2*busyPoints), b.Max(b.Points(batch), b.Int(1))), b.Quo(length, b.Int(shortScan))), 1, columnChunks), 1
+	case fixed && rows > 0:
+		count = b.Between(b.Quo(length, b.Int(scanChunk)), 1, max(MaxPartials/rows, 1))
 	}
-	count := b.Between(b.Quo(length, b.Int(scanChunk)), 1, max(MaxPartials/rows, 1))
 	if count.IsInt(1) {
 		return
 	}
 	reduction := ir.ReductionOf(n.Op)
 	whole := b.Reduce(reduction, n.Value, b.Bool(true), n.Axes[len(batch)])
-	size := b.Times(b.CeilQuo(length, b.Times(count, ScanTile)), ScanTile)
+	size := b.Times(b.CeilQuo(length, b.Times(count, tile)), tile)
 	part, chunk := b.chunkOf(whole, count, size)
-	totals := b.Define(Temp(n.Out.Name+".parts", n.Value.Type, append(ir.Extents(batch), count)), append(slices.Clip(batch), chunk), part, n.Origin)
+	ranges := append([]ir.Range{chunk}, batch...)
+	totals := b.Define(Temp(n.Out.Name+".parts", n.Value.Type, ir.Extents(ranges)), ranges, part, n.Origin)
 	totals.Partial = true
 	b.block.Add(totals)
 	own, _ := b.sharedRanges(true, []*ir.Expr{count, count})
 	mine, other := b.Var(own[1].Index), b.Var(own[0].Index)
-	seed := b.Reduce(reduction, b.Load(totals.Out, append(b.Vars(batch), other)...), b.Less(other, mine), own[0])
-	n.Chunks = Chunks{mine.Var, count, size, seed}
+	seed := b.Reduce(reduction, b.Load(totals.Out, append([]*ir.Expr{other}, b.Vars(batch)...)...), b.Less(other, mine), own[0])
+	n.Chunks = Chunks{mine.Var, count, size, seed, across}
 }

@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"math"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -30,6 +29,7 @@ func (b *builder) statement(stmt *ir.Stmt) {
 	inside := b.InsideAll(a.subs, a.home.Shape)
 	b.foldRepeats(&a, inside)
 	covers := b.covers(a)
+	b.findReach(a)
 	lift := b.lifter(a.ranges, !covers)
 	a.cond = lift.expr(a.cond, false)
 	a.value = lift.expr(a.value, !a.cond.IsBool(true))
@@ -73,6 +73,15 @@ func (b *builder) translateStatement(t *translator, stmt *ir.Stmt) assignment {
 	return a
 }
 
+// findReach finds the indexes that the target's extents bound.
+func (b *builder) findReach(a assignment) {
+	for axis, sub := range a.subs {
+		if len(sub.Free) == 1 && sub.Has&ir.HasLoad == 0 && b.AtMost(b.Var(sub.Free[0]), sub) {
+			b.reach[sub.Free[0]] = a.home.Shape[axis]
+		}
+	}
+}
+
 // firstUse returns the first axis of the target whose subscript uses index, or the rank.
 func (a assignment) firstUse(index *ir.Var) int {
 	if at := slices.IndexFunc(a.subs, func(sub *ir.Expr) bool { return sub.Uses(index) }); at >= 0 {
@@ -105,7 +114,10 @@ func (b *builder) foldRepeats(a *assignment, inside *ir.Expr) {
 
 // Flattens reports whether the points of ranges can be counted in an i32, as those of a buffer that exprs read can.
 func (s *Spec) Flattens(ranges []ir.Range, exprs ...*ir.Expr) bool {
-	return len(ranges) <= 1 || s.Within(ranges, math.MaxInt32-1) || slices.ContainsFunc(Loads(exprs...), func(load *ir.Expr) bool {
+	if _, fixed := s.Fixed(ranges); fixed || len(ranges) <= 1 {
+		return len(ranges) <= 1 || !s.tooMany(ranges)
+	}
+	return slices.ContainsFunc(Loads(exprs...), func(load *ir.Expr) bool {
 		return !slices.ContainsFunc(ranges, func(r ir.Range) bool { return !slices.Contains(load.Args, s.Var(r.Index)) })
 	})
 }
@@ -144,6 +156,21 @@ func (s *Spec) Injective(subs []*ir.Expr, ranges []ir.Range) bool {
 	})
 }
 
+// Disjoint reports whether subs, at any point, name no element that an Update writes: on some axis they lie
+// on one side of all that it writes, or between its steps.
+func (s *Spec) Disjoint(subs []*ir.Expr, update *Node) bool {
+	elsewhere := make([]*ir.Expr, len(update.Axes))
+	for i, axis := range update.Axes {
+		elsewhere[i] = s.LoopIndex("other", axis.Lo, axis.Hi)
+	}
+	for axis, written := range s.At(update.Axes, elsewhere).All(update.Subs) {
+		if (subs[axis].Has|written.Has)&ir.HasLoad == 0 && s.Differ(subs[axis], written) {
+			return true
+		}
+	}
+	return false
+}
+
 // worthDefining reports whether an assignment to a box of elements should rewrite the whole
 // buffer: the block does so anyway, or the buffer is small, or the box is most of it.
 func (b *builder) worthDefining(a assignment, inside *ir.Expr) bool {
@@ -168,7 +195,7 @@ func (b *builder) worthDefining(a assignment, inside *ir.Expr) bool {
 	}
 	axes, _ := b.Axes(a.home.Shape)
 	def := b.block.Def(b.latest(a.home))
-	return len(rest) == 0 && (most || def != nil && def.Kind == Define || b.Within(axes, smallTarget))
+	return len(rest) == 0 && (most || b.options.Frugal || def != nil && def.Kind == Define || b.Within(axes, smallTarget))
 }
 
 // define adds an assignment to a box as a Define that keeps the other elements.
@@ -188,8 +215,9 @@ func (b *builder) define(t *translator, a assignment, inside *ir.Expr) {
 	}
 	at := b.At(a.ranges, coords)
 	n.Value = b.Select(b.And(hit, at.Apply(a.cond)), at.Apply(a.value), b.Load(b.latest(a.home), n.Subs...))
-	n.Value = t.checked(b.Or(inside, empty), n.Value, plan.BadWrite, a.home.Name)
-	b.assign(a.home, n)
+	if n.Value = t.checked(b.Or(inside, empty), n.Value, plan.BadWrite, a.home.Name); !b.adoptScan(a.home, n) {
+		b.assign(a.home, n)
+	}
 }
 
 // update adds an Update. Packed elements accumulate in a wide copy, since they round once a statement.

@@ -156,7 +156,7 @@ func (t *translator) narrow(sub *ir.Expr) *ir.Expr {
 // bind gives a range a new index. It starts at 0 if its length is known on the host.
 func (t *translator) bind(source ir.Range, bounds *translator) ir.Range {
 	lo, hi, shift := bounds.expr(source.Lo), bounds.expr(source.Hi), t.Int(0)
-	if length := t.Canonical(t.Sub(hi, lo)); length.OnHost() && lo.Has&(ir.HasFault|ir.HasReduce|ir.HasLoop) == 0 {
+	if length := t.Length(lo, hi); length.OnHost() && lo.Has&(ir.HasFault|ir.HasReduce|ir.HasLoop) == 0 {
 		lo, hi, shift = t.Int(0), length, lo
 	}
 	index := t.LoopIndex(source.Index.Name, lo, hi)

@@ -22,6 +22,7 @@ const (
 type grouper struct {
 	*flow.Spec
 	block  *flow.Block
+	frugal bool
 	nests  []*Nest
 	nestOf map[*ir.Buffer]*Nest
 	// readers has the nodes that load each value, and waiting the number of those that have no nest yet.
@@ -33,8 +34,8 @@ type grouper struct {
 
 // group puts each node in the earliest stage it can run in: in the nest of what it
 // reads if that can be forwarded, else in a nest with the same axes, else in a new one.
-func group(s *flow.Spec, block *flow.Block) []*Nest {
-	g := &grouper{s, block, nil, map[*ir.Buffer]*Nest{}, map[*ir.Buffer][]*flow.Node{}, map[*ir.Buffer]int{}, map[*ir.Buffer]bool{}}
+func group(s *flow.Spec, block *flow.Block, frugal bool) []*Nest {
+	g := &grouper{s, block, frugal, nil, map[*ir.Buffer]*Nest{}, map[*ir.Buffer][]*flow.Node{}, map[*ir.Buffer]int{}, map[*ir.Buffer]bool{}}
 	for _, exit := range block.Exits {
 		g.stored[exit.Value] = true
 	}
@@ -82,7 +83,7 @@ func (g *grouper) waits(n *flow.Node, reads []*ir.Buffer) []wait {
 	}
 	if nest, def := g.nestOf[n.Base], g.block.Def(n.Base); nest != nil {
 		w := wait{nest.stage + 1, nil, fmt.Sprintf("rule %s updates %s, which rule %s must have written first", n.Rule, n.Out.Name, def.Rule), true}
-		if def.Kind == flow.Update && accumulates(n) && def.Op == n.Op && len(g.readers[n.Base]) == 0 && n.Out.Type.Size() == 4 {
+		if g.commutes(n, nest.stage) {
 			w.stage = nest.stage
 		}
 		waits = append(waits, w)
@@ -93,6 +94,24 @@ func (g *grouper) waits(n *flow.Node, reads []*ir.Buffer) []wait {
 		}
 	}
 	return waits
+}
+
+// commutes reports whether an Update may run at once with those of its buffer that a stage has already.
+func (g *grouper) commutes(n *flow.Node, stage int) bool {
+	for base, steps := n.Base, 0; g.nestOf[base] != nil && g.nestOf[base].stage == stage; steps++ {
+		def := g.block.Def(base)
+		switch {
+		case def.Kind != flow.Update || len(g.readers[base]) > 0 || slices.Contains(g.readers[def.Base], def):
+			return false
+		case accumulates(n):
+			// Each of those before def commutes with it, and so accumulates in the same way.
+			return def.Op == n.Op && n.Out.Type.Size() == 4
+		case accumulates(def) || steps == siblingWindow || !g.Disjoint(def.Subs, n):
+			return false
+		}
+		base = def.Base
+	}
+	return true
 }
 
 func (g *grouper) describeRead(n *flow.Node, value *ir.Buffer) string {
@@ -120,6 +139,9 @@ func (g *grouper) place(n *flow.Node) {
 	}
 	if last.nest != nil && !slices.ContainsFunc(waits, func(w wait) bool { return w.stage == last.stage && w.nest != last.nest }) {
 		refusal := g.join(last.nest, n, pattern, true)
+		if refusal == unforwardable && g.frugal && g.joinTurned(last.nest, n) {
+			return
+		}
 		if refusal == "" {
 			return
 		} else if refusal != unforwardable {
@@ -211,6 +233,34 @@ func (g *grouper) join(nest *Nest, n *flow.Node, pattern flow.Pattern, dependent
 	return refusal
 }
 
+// joinTurned adds a Define to the nest that it reads, with the axes at which it reads that nest outermost.
+//
+//	m[j] = max(x[i, j] for i); y[i, j] = x[i, j] - m[j]    is one nest over j, with y inside it
+func (g *grouper) joinTurned(nest *Nest, n *flow.Node) bool {
+	loads := flow.Loads(n.Exprs()...)
+	at := slices.IndexFunc(loads, func(load *ir.Expr) bool { return g.nestOf[load.Buffer] == nest })
+	if n.Kind != flow.Define || n.Partial || at < 0 {
+		return false
+	}
+	var order []ir.Range
+	for _, index := range g.Vars(nest.Axes) {
+		if axis := slices.Index(g.block.Def(loads[at].Buffer).Subs, index); axis >= 0 {
+			if own := slices.Index(g.Vars(n.Axes), loads[at].Args[axis]); own >= 0 {
+				order = union(order, n.Axes[own])
+			}
+		}
+	}
+	order = union(order, n.Axes...)
+	straight := *n
+	axes, coords := g.Axes(ir.Extents(order))
+	n.Axes = axes
+	if n.Rewrite(g.At(order, coords).Apply); g.join(nest, n, g.patternOf(n), true) != "" {
+		*n = straight
+		return false
+	}
+	return true
+}
+
 // apart says why the spec keeps a node out of a nest, if it does.
 func apart(nest *Nest, origin flow.Origin) string {
 	if nest.unit != origin.Unit {
@@ -254,7 +304,7 @@ func (g *grouper) patternsSuit(nest *Nest, n *flow.Node, pattern flow.Pattern, d
 	case low == flow.NoPattern:
 		return high != flow.Product || dependent
 	case high == flow.Prefix:
-		return low == high && !slices.ContainsFunc(nest.Members, func(m *flow.Node) bool { return m.Kind == flow.Scan && m.Chunks.Count != n.Chunks.Count })
+		return low == high && !slices.ContainsFunc(nest.Members, func(m *flow.Node) bool { return m.Kind == flow.Scan && (m.Chunks.Count != n.Chunks.Count || m.Chunks.Across != n.Chunks.Across) })
 	case high == flow.Product:
 		all := Contractions(g.Spec, nest.Axes, slices.Concat(nest.Exprs(), n.Exprs()))
 		return low == high && len(all) <= maxProducts && len(all) == len(loops(slices.Concat(nest.Exprs(), n.Exprs())...))

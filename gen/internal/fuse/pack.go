@@ -83,6 +83,37 @@ func (p *packer) rides(nest, lead *Nest) bool {
 	return nest.Schedule() == flow.NoPattern.String() && lead.Pattern != flow.Product
 }
 
+// smallWork is the number of evaluations up to which a launch costs more than doing them badly.
+const smallWork = 1 << 16
+
+// Small reports whether the kernel has a fixed amount of work, and so little that only its launch counts.
+func (k *Kernel) Small(s *flow.Spec) bool {
+	for _, nest := range k.Nests {
+		for _, member := range nest.Members {
+			small := s.Within(member.Axes, smallWork)
+			ir.Walk(func(e *ir.Expr) bool {
+				small = small && e.Op != ir.OpLoop && (e.Op != ir.OpReduce || s.Within(member.Axes, smallWork/trips(s, e)))
+				return small && e.Has&(ir.HasReduce|ir.HasLoop) != 0
+			}, member.Exprs()...)
+			if !small {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// trips estimates the points of a reduction and of those that it repeats, from 1 to just past smallWork.
+func trips(s *flow.Spec, e *ir.Expr) int {
+	inner := 1
+	for _, nested := range flow.Reductions(e.Args...) {
+		if nested.UsesAny(e.Bound) {
+			inner = max(inner, trips(s, nested))
+		}
+	}
+	return min(inner*max(s.Trips(e), 1), smallWork+1)
+}
+
 // Schedule names the kind of schedule that the nest calls for.
 func (n *Nest) Schedule() string {
 	switch {

@@ -66,19 +66,7 @@ func distinct(s *flow.Spec, writer *flow.Node) bool {
 	return writer.Kind != flow.Update || s.Injective(writer.Subs, writer.Axes)
 }
 
-// disjoint reports whether, on some axis, all that a load reads lies on one side of all that an Update writes.
+// disjoint reports whether a load reads nothing that an Update writes.
 func disjoint(s *flow.Spec, load *ir.Expr, writer *flow.Node) bool {
-	if writer.Kind != flow.Update {
-		return false
-	}
-	elsewhere := make([]*ir.Expr, len(writer.Axes))
-	for i, axis := range writer.Axes {
-		elsewhere[i] = s.LoopIndex("other", axis.Lo, axis.Hi)
-	}
-	for axis, written := range s.At(writer.Axes, elsewhere).All(writer.Subs) {
-		if read := load.Args[axis]; (read.Has|written.Has)&ir.HasLoad == 0 && s.Eq(read, written).IsBool(false) {
-			return true
-		}
-	}
-	return false
+	return writer.Kind == flow.Update && s.Disjoint(load.Args, writer)
 }

@@ -49,7 +49,7 @@ func choices(target *lower.Target) []choice {
 	c := &chooser{Spec: s, nest: kernel.Nests[0], base: choice{unless: s.Bool(false), features: allFeatures}}
 	size := leastInvocations
 	if slices.ContainsFunc(kernel.Nests, collective) {
-		size = usualInvocations
+		size = tune("size", usualInvocations)
 	}
 	if kernel.Workgroup != 0 {
 		// Invocations that combine values come in powers of two.

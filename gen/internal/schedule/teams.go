@@ -30,15 +30,30 @@ func (p *part) teams() tiling {
 	s := p.Target.Spec
 	switch {
 	case p.solo:
-		return tiling{p.Points(p.axes), func(tile *ir.Expr) {
-			p.row(site{coords: p.Unflatten(p.position(tile), ir.Extents(p.axes)), valid: p.Bool(true)}, p.Alone())
-		}}
+		return p.serial()
 	case byRows(s, p.nest):
 		return p.rows()
 	case p.nest.Pattern != flow.NoPattern:
 		return p.columns()
 	}
 	return p.maps()
+}
+
+// serial has one invocation visit all points. It takes several in each pass if it can, to spare lavapipe's budget of passes.
+func (p *part) serial() tiling {
+	if p.nest.Schedule() != flow.NoPattern.String() {
+		return tiling{p.Points(p.axes), func(tile *ir.Expr) {
+			p.row(site{coords: p.Unflatten(p.position(tile), ir.Extents(p.axes)), valid: p.Bool(true)}, p.Alone())
+		}}
+	}
+	unroll := min(max(unrollSize/flow.Size(p.exprs()...), 1), streamedElements)
+	return tiling{p.CeilQuo(p.Points(p.axes), p.Int(int64(unroll))), func(tile *ir.Expr) {
+		points := make([]lower.Point, unroll)
+		for u := range points {
+			points[u].Index, points[u].Valid = p.below(p.Plus(p.Times(tile, unroll), u), 1)
+		}
+		p.emit(p.members, p.axes, p.sites(points, p.axes))
+	}}
 }
 
 // position names a flat position that is inside the nest.
@@ -273,9 +288,10 @@ func (p *part) columns() tiling {
 		width = lower.Vector
 	}
 	runs := p.Quo(p.Points(j.others), p.Int(int64(width)))
-	team := lower.Team{Lanes: p.Int(1), Vector: 1, Unroll: 16 / width}
-	if p.nest.Pattern != flow.Columns {
-		team.Unroll = lower.Vector
+	// Runs along the reduction let neighbouring points of a window share their loads.
+	team := lower.Team{Lanes: p.Int(1), Vector: lower.Vector, Unroll: streamedElements / lower.Vector}
+	if p.nest.Pattern == flow.Columns {
+		team.Unroll /= width
 	}
 	if regular && row != nil && row.OfDims() && runs.OfDims() {
 		most := p.Int(lineLanes)

@@ -81,11 +81,14 @@ type Subst struct {
 	b      *Builder
 	values map[*ir.Var]*ir.Expr
 	done   map[*ir.Expr]*ir.Expr
+	// Inside a binder, outer takes what uses none of bound. Sharing its memory keeps chains of reductions linear.
+	outer *Subst
+	bound []*ir.Var
 }
 
 // Subst returns the substitution of values for vars.
 func (b *Builder) Subst(vars []*ir.Var, values []*ir.Expr) *Subst {
-	s := &Subst{b, map[*ir.Var]*ir.Expr{}, map[*ir.Expr]*ir.Expr{}}
+	s := &Subst{b: b, values: map[*ir.Var]*ir.Expr{}, done: map[*ir.Expr]*ir.Expr{}}
 	for i, v := range vars {
 		if values[i].Var != v {
 			s.values[v] = values[i]
@@ -105,6 +108,9 @@ func (s *Subst) Apply(e *ir.Expr) *ir.Expr {
 	if e.Op == ir.OpVar {
 		return s.values[e.Var]
 	}
+	if s.outer != nil && !e.UsesAny(s.bound) {
+		return s.outer.Apply(e)
+	}
 	image, ok := s.done[e]
 	if !ok {
 		if len(e.Bound) > 0 {
@@ -120,7 +126,7 @@ func (s *Subst) Apply(e *ir.Expr) *ir.Expr {
 // binder substitutes inside a reduction or loop. A bound variable is renamed where a value would capture it,
 // and where its range changes, since what is known of a variable never does.
 func (s *Subst) binder(e *ir.Expr) *ir.Expr {
-	inner := &Subst{s.b, maps.Clone(s.values), map[*ir.Expr]*ir.Expr{}}
+	inner := &Subst{s.b, maps.Clone(s.values), map[*ir.Expr]*ir.Expr{}, s, e.Bound}
 	for _, v := range e.Bound {
 		delete(inner.values, v)
 	}
@@ -163,6 +169,15 @@ func (b *Builder) LoopIndex(name string, lo, hi *ir.Expr) *ir.Expr {
 		hi = b.Int(int64(anyInt32.hi))
 	}
 	return b.Index(name, lo, hi)
+}
+
+// Length returns hi - lo for bounds that a spec wrote. It is not positive if the range is empty, however far apart they are.
+func (b *Builder) Length(lo, hi *ir.Expr) *ir.Expr {
+	length := b.Canonical(b.Sub(hi, lo))
+	if lo.IsInt(0) || length.OfDims() || b.exact(length) {
+		return length
+	}
+	return b.Sub(hi, b.Min(lo, hi))
 }
 
 // Replacer returns a rewriter that replaces each key of images with its value.
