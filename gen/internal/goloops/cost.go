@@ -23,7 +23,7 @@ func (p *phase) tileCost(t tiling) plan.Expr {
 	cost := hostOp(plan.OpAdd, inner, p.loopCost(exprs, 2))
 	if t.width != nil {
 		width := p.Min(t.width, p.Points(p.grid[len(p.grid)-1:]))
-		cost = hostOp(plan.OpMul, cost, p.host(p.Times(width, t.height)))
+		cost = hostOp(plan.OpMul, cost, hostOp(plan.OpMul, p.host(width), plan.Const(int64(t.height))))
 	}
 	return cost
 }

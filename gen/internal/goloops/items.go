@@ -51,7 +51,9 @@ func (p *phase) chooseTiling() tiling {
 	}
 	switch scan := p.members.first(flow.Scan); {
 	case scan != nil:
-		t = tiling{-1, 1, p.Max(p.Resolve(scan.Chunks.Size), p.Int(1))}
+		if t = (tiling{-1, 1, p.Max(p.Resolve(scan.Chunks.Size), p.Int(1))}); scan.Chunks.Across {
+			t.across, t.height = last-1, columnsWidth
+		}
 	case t.across >= 0 && columns:
 		t.height, t.width = productHeight, p.Int(productWidth)
 	case t.across >= 0:
@@ -160,7 +162,11 @@ func (p *phase) tiles(t tiling, share interval) {
 			}
 		}
 		p.splitInterior(fixed, values, func(ms members, interior bool) {
-			ms = p.stageTransposed(p.stageColumns(p.openScans(ms, coords[last]), area), area)
+			if ms.first(flow.Scan) != nil {
+				p.scanTile(ms, area, coords[last], interior)
+				return
+			}
+			ms = p.stageTransposed(p.stageColumns(ms, area), area)
 			p.eachRow(area, func(at func(*ir.Expr) *ir.Expr, _ *ir.Expr) { p.row(ms.rewritten(at), area.columns, interior) })
 		})
 	})

@@ -141,37 +141,3 @@ func (p *phase) openTotals() (finish func(part *ir.Expr)) {
 		}
 	}
 }
-
-// openScans starts the running value of each Scan at its seed for a chunk.
-func (p *phase) openScans(ms members, chunk *ir.Expr) members {
-	ms = slices.Clone(ms)
-	for i, m := range ms {
-		if m.Kind != flow.Scan {
-			continue
-		}
-		seed := m.Chunks.Seed
-		if m.Chunks.Index != nil {
-			seed = p.Subst([]*ir.Var{m.Chunks.Index}, []*ir.Expr{chunk}).Apply(seed)
-		}
-		held := heldAs(m.Op, seed.Type)
-		running := p.Cell(m.Out.Name, p.Convert(held, p.Eval(seed).X))
-		p.running[m.Out] = running
-		p.Held[m.Out] = func([]*ir.Expr) *ir.Expr { return p.Convert(seed.Type, running.Value) }
-		seedless := *m
-		seedless.Chunks.Seed, ms[i] = nil, &seedless
-	}
-	return ms
-}
-
-// advanceScans takes the point's values into the scans, which then store their own elements like any other member.
-func (p *phase) advanceScans(ms members) members {
-	for _, m := range ms {
-		if running := p.running[m.Out]; running != nil {
-			term := p.EvalAll([]*ir.Expr{m.Value})[0]
-			p.note(term.Fault, p.Bool(true))
-			running.Value = p.Apply(m.Op, p.Convert(running.Value.Type, term.X), running.Value)
-			m.Value = p.Load(m.Out, m.Subs...)
-		}
-	}
-	return ms
-}
