@@ -43,7 +43,7 @@ type result struct {
 }
 
 // warmUp lets a GPU raise its clocks, which fall while the host checks results. A CUDA context keeps them up for the peers.
-const warmUp = 500 * time.Millisecond
+const warmUp = time.Second
 
 var dimsLine = regexp.MustCompile(`(?m)^dims: .*$`)
 
@@ -91,7 +91,7 @@ func (w workload) measure(dev *compute.Device, opts options) (_ result, err erro
 	}
 	defer func() { err = errors.Join(err, r.Close()) }()
 	verify := w.prepare(r)
-	if r.fail(r.Run(ctx, 0, nil)); r.err == nil && os.Getenv("TUNE_check") != "0" {
+	if r.fail(r.Run(ctx, 0, nil)); r.err == nil {
 		verify()
 	}
 	if r.err != nil || opts.small {
@@ -109,10 +109,8 @@ func (w workload) measure(dev *compute.Device, opts options) (_ result, err erro
 		return time.Since(start).Seconds() * 1e6 / float64(w.reps)
 	}
 	runtime.GC()
-	for start, n := time.Now(), 0; time.Since(start) < warmUp && r.err == nil; n++ {
-		if t := sample(n); os.Getenv("TUNE_trace") != "" && n&(n-1) == 0 && n > 3 {
-			fmt.Fprintf(os.Stderr, "%dms:%.0f ", time.Since(start).Milliseconds(), t)
-		}
+	for start := time.Now(); time.Since(start) < warmUp && r.err == nil; {
+		sample(0)
 	}
 	samples := tabulate(12, sample)
 	slices.Sort(samples[3:])

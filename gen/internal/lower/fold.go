@@ -35,7 +35,8 @@ func (b *Builder) Accumulate(a *Accumulator, points []Point, values []*ir.Expr) 
 		case a.at != nil:
 			wins := b.And(p.Valid, b.Or(b.Apply(ir.OpLt, a.at.Value, b.Int(0)), b.Beats(a.op, values[i], a.value.Value)))
 			a.value.Value, a.at.Value = b.Select(wins, values[i], a.value.Value), b.Select(wins, p.Index, a.at.Value)
-		case !identity.Type.IsFloat():
+		case !identity.Type.IsFloat() && a.op != ir.OpMin && a.op != ir.OpMax:
+			// NVIDIA's driver 580 miscompiles min(min(a, -p), -p), which is why min and max go by the tree below.
 			a.value.Value = b.Select(p.Valid, b.Apply(a.op, a.value.Value, values[i]), a.value.Value)
 		default:
 			terms[i] = b.Select(p.Valid, values[i], identity)

@@ -49,7 +49,7 @@ func choices(target *lower.Target) []choice {
 	c := &chooser{Spec: s, nest: kernel.Nests[0], base: choice{unless: s.Bool(false), features: allFeatures}}
 	size := leastInvocations
 	if slices.ContainsFunc(kernel.Nests, collective) {
-		size = tune("size", usualInvocations)
+		size = usualInvocations
 	}
 	if kernel.Workgroup != 0 {
 		// Invocations that combine values come in powers of two.
@@ -170,6 +170,10 @@ func (c *chooser) general(pinned bool) {
 		teams.name, teams.invocations = "streamed", c.Int(mostInvocations)
 	} else {
 		c.addAligned(teams, row)
+	}
+	if rows, fixed := c.Fixed(nest.Axes); fixed && !pinned && passes == 1 && rows*c.Most(row) <= busyLanes*preloadElements {
+		// A kernel this small is mostly its launch, and fewer workgroups launch sooner.
+		teams.invocations = c.Int(2 * usualInvocations)
 	}
 	c.add(teams)
 }

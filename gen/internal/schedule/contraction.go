@@ -145,7 +145,7 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 		o.slabs = t.Shared("slabs", e.Type, t.Int(int64(2*t.slab()*o.pitch())))
 		if loads := flow.Loads(e); len(loads) > 0 {
 			widest := slices.MaxFunc(loads, func(a, b *ir.Expr) int { return len(a.Free) - len(b.Free) })
-			o.alongDepth = !flow.Fastest(widest).UsesAny(ir.Indexes(t.axes))
+			o.alongDepth = !flow.Fastest(widest).UsesAny(ir.Indexes(slices.Concat(t.Rows, t.Cols)))
 		}
 		for _, value := range t.fetch(o, row, col, t.Int(0)) {
 			o.fetched = append(o.fetched, t.Cell("fetched", value))

@@ -220,7 +220,7 @@ func (p *part) rows() tiling {
 	if team.Resident != nil && row.Op != ir.OpConst {
 		team.Used = p.Constant("used", p.CeilQuo(row, p.Times(team.Lanes, team.Vector)))
 	}
-	if count, fixed := team.Lanes.Int(); fixed && row != nil && j.points == 1 && s.Most(row) <= int(count)*preloadElements && tune("preload", 1) > 0 {
+	if count, fixed := team.Lanes.Int(); fixed && row != nil && j.points == 1 && s.Most(row) <= int(count)*preloadElements {
 		// Such a kernel waits for memory rather than moves it: it avoids barriers, and asks for everything at once.
 		p.teamTrips = int(count) * preloadElements
 	}
@@ -256,10 +256,6 @@ func (p *part) row(s site, team lower.Team) {
 	}
 	if p.teamTrips > 0 {
 		p.Preload(exprs, team)
-		if tune("preload", 1) == 2 {
-			p.teamTrips = 0
-			p.Prepare(p.uniform(), p.workgroup())
-		}
 	}
 	p.Prepare(exprs, team)
 	for _, members := range shapes {

@@ -63,7 +63,7 @@ func (p *part) line(name string, first, lane *ir.Expr, lanes int, extent *ir.Exp
 
 // transpose reads a square tile along one axis into shared memory, and visits it along the other.
 func (p *part) transpose() tiling {
-	side := tune("side", 32)
+	const side = 32
 	across, last := p.nest.Across, len(p.axes)-1
 	g := grid{slices.Concat(p.axes[:across], p.axes[across+1:last]), p.axes[across : across+1], p.axes[last:], side, side}
 	loads := p.ResolveAll(p.nest.Transposed)

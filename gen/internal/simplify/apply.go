@@ -1,6 +1,8 @@
 package simplify
 
 import (
+	"slices"
+
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/runtime/plan"
 )
@@ -69,7 +71,7 @@ func (b *Builder) reduceStrength(op ir.Op, args []*ir.Expr) *ir.Expr {
 
 // natural reports whether x >= 0 and d > 0, so that all kinds of division agree.
 func (b *Builder) natural(x, d *ir.Expr) bool {
-	return x.Type == plan.I32 && b.exact(x) && b.exact(d) && b.NotNegative(x) && b.NotNegative(b.Plus(d, -1))
+	return x.Type == plan.I32 && b.exact(x) && b.exact(d) && b.NotNegative(x) && b.below(b.Int(0), d)
 }
 
 func (b *Builder) simplifyMonoid(op ir.Op, x, y *ir.Expr) *ir.Expr {
@@ -85,8 +87,10 @@ func (b *Builder) simplifyMonoid(op ir.Op, x, y *ir.Expr) *ir.Expr {
 	if op != ir.OpMin && op != ir.OpMax {
 		return nil
 	}
-	if x == y {
+	if x == y || x.Op == op && slices.Contains(x.Args, y) {
 		return x
+	} else if y.Op == op && slices.Contains(y.Args, x) {
+		return y
 	}
 	if !b.comparable(x, y) {
 		return nil
@@ -208,7 +212,7 @@ func (b *Builder) less(x, y *ir.Expr, slack int64) *ir.Expr {
 
 // Inside returns 0 <= i && i < extent for an i32 that may wrap.
 func (b *Builder) Inside(i, extent *ir.Expr) *ir.Expr {
-	low, high := b.NotNegative(i), b.AtMost(b.Plus(i, 1), extent)
+	low, high := b.NotNegative(i), b.below(i, extent)
 	switch {
 	case low && high:
 		return b.Bool(true)
@@ -231,7 +235,7 @@ func (b *Builder) simplifyDivision(op ir.Op, x, d *ir.Expr) *ir.Expr {
 		return pick(x, b.Int(0))
 	case !b.isIndex(x) || !b.isIndex(d):
 		return nil
-	case b.AtMost(b.Plus(x, 1), d):
+	case b.below(x, d):
 		return pick(b.Int(0), x)
 	}
 	px, pd := b.Poly(x), b.Poly(d)
