@@ -63,8 +63,9 @@ type Origin struct {
 	Pos  ir.Pos
 	// Unit is 0 unless fusion is off, in which case only nodes of one unit fuse.
 	Unit int
-	// Workgroup is the pinned size, or 0.
+	// Workgroup is the size that the rule PinnedBy pins, or 0.
 	Workgroup int
+	PinnedBy  string
 	// Inlined has the other rules whose work the node has taken in.
 	Inlined []string
 }

@@ -145,7 +145,7 @@ func (b *builder) begin(origin Origin, target string) {
 func (b *builder) rule(rule *ir.Rule) {
 	unit := b.newUnit(rule.NoFuse)
 	for _, stmt := range rule.Stmts {
-		b.begin(Origin{Rule: rule.Name, Pos: stmt.Pos, Unit: max(unit, b.newUnit(b.options.NoFuse)), Workgroup: rule.Workgroup}, stmt.Target.Name)
+		b.begin(Origin{Rule: rule.Name, Pos: stmt.Pos, Unit: max(unit, b.newUnit(b.options.NoFuse)), Workgroup: rule.Workgroup, PinnedBy: rule.Name}, stmt.Target.Name)
 		b.statement(stmt)
 	}
 }

@@ -46,7 +46,7 @@ type Nest struct {
 	Stencil *Stencil
 
 	stage, unit, workgroup int
-	reason                 string
+	reason, pinnedBy       string
 	rules                  []string
 	budget                 budget
 }

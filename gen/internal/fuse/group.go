@@ -172,7 +172,9 @@ func (g *grouper) patternOf(n *flow.Node) flow.Pattern {
 
 func (g *grouper) enter(nest *Nest, n *flow.Node, pattern flow.Pattern) {
 	nest.Members = append(nest.Members, n)
-	nest.Pattern, nest.workgroup = max(nest.Pattern, pattern), max(nest.workgroup, n.Workgroup)
+	if nest.Pattern = max(nest.Pattern, pattern); n.Workgroup != 0 {
+		nest.workgroup, nest.pinnedBy = n.Workgroup, n.PinnedBy
+	}
 	if len(n.Axes) < len(nest.Axes) {
 		nest.Axes = n.Axes
 	}
@@ -267,7 +269,7 @@ func apart(nest *Nest, origin flow.Origin) string {
 		return fmt.Sprintf("fusion is off between rules %s and %s (fuse: false, or -no-fuse)", nest.rules[len(nest.rules)-1], origin.Rule)
 	}
 	if nest.workgroup*origin.Workgroup != 0 && nest.workgroup != origin.Workgroup {
-		return fmt.Sprintf("rule %s pins workgroup %d, and rule %s workgroup %d", origin.Rule, origin.Workgroup, nest.rules[0], nest.workgroup)
+		return fmt.Sprintf("rule %s pins workgroup %d, and rule %s workgroup %d", origin.PinnedBy, origin.Workgroup, nest.pinnedBy, nest.workgroup)
 	}
 	return ""
 }
@@ -300,16 +302,27 @@ func (g *grouper) patternsSuit(nest *Nest, n *flow.Node, pattern flow.Pattern, d
 	if high >= flow.Product && (len(n.Axes) != len(nest.Axes) || nest.HasInner()) {
 		return false
 	}
+	// Without 64-bit atomics one invocation does such a scatter, and a scan needs them all.
+	if high == flow.Prefix && (ScattersWide(n) || slices.ContainsFunc(nest.Members, ScattersWide)) {
+		return false
+	}
 	switch {
 	case low == flow.NoPattern:
 		return high != flow.Product || dependent
 	case high == flow.Prefix:
-		return low == high && !slices.ContainsFunc(nest.Members, func(m *flow.Node) bool { return m.Kind == flow.Scan && (m.Chunks.Count != n.Chunks.Count || m.Chunks.Across != n.Chunks.Across) })
+		return low == high && !slices.ContainsFunc(nest.Members, func(m *flow.Node) bool {
+			return m.Kind == flow.Scan && (m.Chunks.Count != n.Chunks.Count || m.Chunks.Across != n.Chunks.Across)
+		})
 	case high == flow.Product:
 		all := Contractions(g.Spec, nest.Axes, slices.Concat(nest.Exprs(), n.Exprs()))
 		return low == high && len(all) <= maxProducts && len(all) == len(loops(slices.Concat(nest.Exprs(), n.Exprs())...))
 	}
 	return low != flow.Columns || high == low || g.Within(nest.Axes, manyRows)
+}
+
+// ScattersWide reports whether n needs 64-bit atomics.
+func ScattersWide(n *flow.Node) bool {
+	return n.Kind == flow.Update && accumulates(n) && n.Out.Type.Size() == 8
 }
 
 // Contractions returns those in exprs that can share the tiles of the first.

@@ -174,7 +174,9 @@ func (in *inliner) expand(reader *flow.Node, load *ir.Expr) *ir.Expr {
 	if in.kept[def.Out] && len(def.Axes) > 0 && slices.Equal(load.Args, def.Subs) && cost(def.Value) > trivialCost {
 		return load
 	}
-	reader.Workgroup = max(reader.Workgroup, def.Workgroup)
+	if def.Workgroup != 0 {
+		reader.Workgroup, reader.PinnedBy = def.Workgroup, def.PinnedBy
+	}
 	reader.Inlined = union(union(reader.Inlined, def.Inlined...), def.Rule)
 	return in.Element(def, load.Args)
 }

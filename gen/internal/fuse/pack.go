@@ -40,6 +40,8 @@ type packer struct {
 	kernel  *Kernel
 	budget  budget
 	outputs int
+	// pinnedBy is the rule that pins the kernel's workgroup.
+	pinnedBy string
 }
 
 // add puts nest in the kernel, or says why not.
@@ -47,8 +49,8 @@ func (p *packer) add(nest *Nest) (refusal string) {
 	k, leads := p.kernel, false
 	if len(k.Nests) > 0 {
 		lead := *k.Nests[0]
-		lead.workgroup = k.Workgroup
-		if refusal = apart(&lead, flow.Origin{Rule: nest.rules[0], Unit: nest.unit, Workgroup: nest.workgroup}); refusal != "" {
+		lead.workgroup, lead.pinnedBy = k.Workgroup, p.pinnedBy
+		if refusal = apart(&lead, flow.Origin{Rule: nest.rules[0], Unit: nest.unit, Workgroup: nest.workgroup, PinnedBy: nest.pinnedBy}); refusal != "" {
 			return refusal
 		}
 		leads = !p.rides(nest, &lead)
@@ -60,7 +62,9 @@ func (p *packer) add(nest *Nest) (refusal string) {
 	if refusal = p.budget.admit(nest.Exprs(), outputs); refusal != "" {
 		return refusal
 	}
-	p.outputs, k.Workgroup = outputs, max(k.Workgroup, nest.workgroup)
+	if p.outputs = outputs; nest.workgroup != 0 {
+		k.Workgroup, p.pinnedBy = nest.workgroup, nest.pinnedBy
+	}
 	if k.Nests = append(k.Nests, nest); leads {
 		k.Nests[0], k.Nests[len(k.Nests)-1] = nest, k.Nests[0]
 	}

@@ -51,13 +51,16 @@ func storePart(s *flow.Spec, n *flow.Node) *flow.Node {
 		}
 		return s.Select(guard, part, s.Zero(part.Type))
 	}
-	for width(guarded()) > maxInputs && len(part.Args) > 0 && part.Op != ir.OpResult {
+	for width(guarded()) > maxInputs && len(part.Args) > 0 {
 		next := widest(part.Args)
 		switch {
 		case part.Op == ir.OpReduce:
 			if around = slices.Concat(around, part.Ranges()); next == 0 {
 				guard = s.And(guard, part.Cond())
 			}
+		case part.Op == ir.OpLoop && part.Has&ir.HasFault != 0:
+			// No guard can say which passes run.
+			return nil
 		case next == 1 && (part.Op == ir.OpSelect || part.Op == ir.OpLogicalAnd):
 			guard = s.And(guard, part.Args[0])
 		case next > 0 && (part.Op == ir.OpSelect || part.Op == ir.OpLogicalOr):
@@ -67,7 +70,7 @@ func storePart(s *flow.Spec, n *flow.Node) *flow.Node {
 	}
 	value := guarded()
 	used := slices.DeleteFunc(slices.Clone(around), func(r ir.Range) bool { return !value.Uses(r.Index) })
-	if width(value) > maxInputs || !flow.Storable(used) || len(used) < len(value.Free) {
+	if width(value) > maxInputs || part.Op == ir.OpLoop || !flow.Storable(used) || len(used) < len(value.Free) {
 		return nil
 	}
 	stored := s.Define(flow.Temp(n.Out.Name+".part", part.Type, ir.Extents(used)), used, value, n.Origin)

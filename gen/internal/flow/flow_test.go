@@ -1,0 +1,126 @@
+package flow_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kiln/kiln/gen/internal/flow"
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/passtest"
+)
+
+func nodesOf(spec *ir.Spec) (*flow.Spec, []*flow.Node) {
+	s := flow.NewSpec(spec)
+	var nodes []*flow.Node
+	for _, block := range flow.Blocks(s.Program(spec.Programs[0], flow.Options{})) {
+		nodes = append(nodes, block.Nodes...)
+	}
+	return s, nodes
+}
+
+func TestNodes(t *testing.T) {
+	for _, test := range []struct {
+		statements string
+		// want has a part of each node's text.
+		want []string
+	}{
+		{"u[i] += u[i-1]", []string{"u[i0] = u[i0] + select(0 <= (i0 - 1), u[i0 - 1], 0) for i0 in N"}},
+		{"y[i] = x[N-1-i]", []string{"y[i0] = x[(N - i0) - 1] for"}},
+		{"y[i] = x[key[i]]", []string{"x[key[i0]], fault())"}},
+		{"v = x; v = x * 2", []string{"v[i0] = x[i0] * 2"}},
+		{"v[i] = x[i] if x[i] > 0", []string{"v[i0] = select(0 < x[i0], x[i0], v[i0])"}},
+		{"grid[n, j] = 1", []string{"update grid[n, i0] = 1 for i0 in M"}},
+		{"hist[key[i] & 15] += 1", []string{"hist[i0] = 0", "update hist[key[i0] & 15] += 1 for i0 in N"}},
+		{"v[i] += a[i, j] for j", []string{"v[i0] = v[i0] + sum(a[i0, k0] for k0 in range(0, M))"}},
+		{"c[i, j] = a[i, j] - max(a[i, k] for k)", []string{"c.max[i0] = max(a[i0, k0]", "c[i0, i1] = a[i0, i1] - c.max[i0]"}},
+		{"total = sum(x)", []string{"total total.parts += x[i0] for i0 in N", "total = sum(total.parts[k0]"}},
+		{"y = x * sum(x) + sum(x)", []string{"total y.parts", "y.sum = ", "y[i0] = (x[i0] * y.sum) + y.sum"}},
+		{"y[i] = sum(u[i+k] for k in 2)", []string{"y[i0] = u[i0] + select((i0 + 1) < N, u[i0 + 1], 0)"}},
+		{"y[i] = sum(A[i, j] * x[j] for j)", []string{"sum(A.values[entry] * x[A.col[entry]] for entry in range(A.ptr[i0], A.ptr[i0 + 1]))"}},
+	} {
+		_, nodes := nodesOf(passtest.Spec(t, passtest.Dynamic, test.statements))
+		if !slices.EqualFunc(nodes, test.want, func(n *flow.Node, part string) bool { return strings.Contains(n.String(), part) }) {
+			t.Errorf("%s:\n got %q\nwant %q", test.statements, nodes, test.want)
+		}
+	}
+}
+
+func TestAReadKeepsItsVersion(t *testing.T) {
+	s, nodes := nodesOf(passtest.Spec(t, passtest.Dynamic, "old = v; v = x; y = old + v"))
+	old, sum := flow.Loads(nodes[0].Value), flow.Loads(nodes[2].Value)
+	if !slices.Contains(s.Homes, old[0].Buffer) || sum[0].Buffer != nodes[0].Out || sum[1].Buffer != nodes[1].Out {
+		t.Errorf("got %q", nodes)
+	}
+}
+
+func TestPatternsFollowSubscripts(t *testing.T) {
+	for statements, want := range map[string]flow.Pattern{
+		"y[i] = sum(a[i, k] for k)":                           flow.Rows,
+		"y[i] = sum(a[k, i] for k)":                           flow.Columns,
+		"y[i] = sum(u[i+k] for k in 99)":                      flow.Sweep,
+		"y[i] = sum(u[k] for k in key[i])":                    flow.Segments,
+		"c[i, j] = sum(a[i, k] * b[k, j] for k)":              flow.Product,
+		"c[i, j] = min(abs(a[i, k] - b[j, k]) for k)":         flow.Product,
+		"c[i, j] = sum(grid[i, j+k] * x[i] for k in 99) + 1.": flow.Sweep,
+	} {
+		s, nodes := nodesOf(passtest.Spec(t, "{N: 200, M: 200}", statements))
+		last := nodes[len(nodes)-1]
+		if got := s.PatternOf(last.Axes, flow.Reductions(last.Value)[0]); got != want {
+			t.Errorf("%s: got %s, want %s", statements, got, want)
+		}
+	}
+}
+
+func TestEveryPrefixIsAScan(t *testing.T) {
+	for _, statements := range []string{
+		"y[i] = sum(x[k] for k in i)",
+		"y[i] = mean(x[k] for k in i + 1)",
+		"y[i] = max(x[k] for k in range(i, N))",
+		"y[i] = prod(x[k] for k in N - i)",
+		"y[i] = min(x[k] for k in range(3, i) if x[k] > 0)",
+		"y[i] = sum(x[k] for k in i) for i in range(5, N)",
+		"y[i] = sum(x[k] for k in i) for i in n",
+		"y[i] = sum(x[k] for k in min(i + 3, N))",
+		"y[i] = sum(x[k] for k if k <= i)",
+		"y[i] = sum(x[k] for k if x[k] > 0 && k > i)",
+		"y[i] = sum(x[key[k]] for k in i) if x[i] > 0",
+		"y[i] = f32(argmax(x[k] for k in i + 1))",
+		"y[i] = sum(a[k, j] for k in i, j)",
+		"y[count(x[k] > 0 for k in i)] = x[i] if x[i] > 0",
+		"c[i, j] = sum(a[k, j] for k in i + 1)",
+		"c[i, j] = sum(a[k, l] for k in i + 1, l in j + 1)",
+		"total = max(sum(x[k] for k in i) for i in N)",
+	} {
+		_, nodes := nodesOf(passtest.Spec(t, passtest.Dynamic, statements))
+		if !slices.ContainsFunc(nodes, func(n *flow.Node) bool { return n.Kind == flow.Scan }) {
+			t.Errorf("%s has no scan", statements)
+		}
+		for _, n := range nodes {
+			ir.Walk(func(e *ir.Expr) bool {
+				if e.Op == ir.OpReduce && slices.ContainsFunc(e.Args[2:], func(bound *ir.Expr) bool { return len(bound.Free) > 0 }) {
+					t.Errorf("%s takes quadratic time in %s", statements, n)
+				}
+				return true
+			}, n.Value)
+		}
+	}
+}
+
+// Each call uses its argument inside two reductions, so the statement's tree has 2^20 of them.
+func TestNestedReductionsAreLiftedOnce(t *testing.T) {
+	const depth = 20
+	statement := "y[i] = " + strings.Repeat("f(", depth) + "x[i]" + strings.Repeat(")", depth)
+	_, nodes := nodesOf(passtest.Spec(t, "{N: 40, M: 1}", statement, "funcs:\n  f(s): sum(x[k] * s for k) / sum(x[k] + s for k)"))
+	if len(nodes) > 2*depth {
+		t.Errorf("got %d nodes", len(nodes))
+	}
+}
+
+func TestOnlyVariablesReadLaterLeaveABlock(t *testing.T) {
+	spec := passtest.Spec(t, passtest.Dynamic, "step = v * 2; v += step", passtest.Repeat("repeat: n"))
+	exits := flow.Blocks(flow.NewSpec(spec).Program(spec.Programs[0], flow.Options{}))[1].Exits
+	if len(exits) != 1 || exits[0].Home.Name != "v" {
+		t.Errorf("got the exits %v, want v alone", exits)
+	}
+}
