@@ -53,7 +53,7 @@ func Spec(spec *ir.Spec, options Options) (*Result, error) {
 type output struct {
 	*Result
 	options Options
-	// shaders has the name of each distinct source.
+	// shaders has the name of each distinct code. Kernels that differ only in their names share the first one's.
 	shaders map[string]string
 }
 
@@ -75,6 +75,9 @@ func (out *output) compile(spec *ir.Spec, prefix string) (*plan.Plan, *explain.R
 	return a.plan, report, errs.Err()
 }
 
+// manyKernels is the number past which glslang, at a seventh of a second for each shader, keeps a user waiting.
+const manyKernels = 32
+
 // program is the list of passes.
 func (a *assembler) program(source *ir.Program, name string, report *explain.Report) (plan.Program, error) {
 	program, err := a.choose(source)
@@ -84,8 +87,9 @@ func (a *assembler) program(source *ir.Program, name string, report *explain.Rep
 	if err := a.checkSizes(program); err != nil {
 		return plan.Program{}, err
 	}
-	for i, dispatch := range program.Dispatches() {
-		if err := a.kernel(dispatch, fmt.Sprintf("%s_%d", name, i+1)); err != nil {
+	dispatches := program.Dispatches()
+	for i, dispatch := range dispatches {
+		if err := a.kernel(dispatch, fmt.Sprintf("%s_%d", name, i+1), len(dispatches) > manyKernels); err != nil {
 			return plan.Program{}, err
 		}
 	}
@@ -128,10 +132,16 @@ func (a *assembler) choose(source *ir.Program) (*layout.Program, error) {
 	}
 	broken := func() bool { return source.Promised && len(program.Dispatches()) > source.Dispatches }
 	small := !slices.ContainsFunc(program.Dispatches(), func(d *layout.Dispatch) bool { return !d.Small(a.Spec) })
-	if broken() || small && len(program.Dispatches()) > 1 {
-		frugal, err := a.arrange(source, flow.Options{Frugal: true})
-		if err == nil && len(frugal.Dispatches()) < len(program.Dispatches()) {
-			program = frugal
+	others := []flow.Options{{Frugal: true}}
+	if slices.ContainsFunc(source.Steps, func(step ir.Step) bool { _, loops := step.(*ir.Loop); return loops }) {
+		others = append(others, flow.Options{Frugal: true, Unroll: true})
+	}
+	for _, options := range others {
+		if !broken() && (!small || len(program.Dispatches()) <= 1) {
+			break
+		}
+		if other, err := a.arrange(source, options); err == nil && len(other.Dispatches()) < len(program.Dispatches()) {
+			program = other
 		}
 	}
 	if !broken() {

@@ -14,6 +14,8 @@ type Options struct {
 	NoFuse bool
 	// Frugal saves dispatches at the cost of parallelism and of traffic.
 	Frugal bool
+	// Unroll writes out short loops, so that their passes fuse with each other and with the steps around them.
+	Unroll bool
 }
 
 // A builder adds statements to the open block of a program.
@@ -158,6 +160,9 @@ func (b *builder) loop(source *ir.Loop) {
 	if count, ok := loop.Count.Int(); ok && count <= 0 && loop.Count.Type.IsSigned() {
 		return
 	}
+	if b.unrolled(source, loop.Count) {
+		return
+	}
 	b.Limit(loop.Pass, loop.Count)
 	loop.Text = loop.Count.String()
 	loop.Stops = source.While != nil || source.Until != nil
@@ -177,6 +182,35 @@ func (b *builder) loop(source *ir.Loop) {
 	b.close()
 	b.depth--
 	loop.Body, b.items, b.passes[source.Pass] = b.items, append(outerItems, loop), outerPass
+}
+
+// unrollStatements bounds the statements in all passes of a loop that is written out.
+const unrollStatements = 128
+
+// unrolled adds each pass of a short loop of rules to the open block, and reports whether it did.
+func (b *builder) unrolled(source *ir.Loop, count *ir.Expr) bool {
+	passes, fixed := count.Int()
+	if !b.options.Unroll || !fixed || passes < 0 || passes > unrollStatements || source.While != nil || source.Until != nil {
+		return false
+	}
+	statements := 0
+	for _, step := range source.Steps {
+		rule, ok := step.(*ir.Rule)
+		if !ok {
+			return false
+		}
+		statements += int(passes) * len(rule.Stmts)
+	}
+	if statements > unrollStatements {
+		return false
+	}
+	outer := b.passes[source.Pass]
+	for pass := range passes {
+		b.passes[source.Pass] = b.Int(pass)
+		b.steps(source.Steps)
+	}
+	b.passes[source.Pass] = outer
+	return true
 }
 
 // endPass tests until, and the while of the pass that would follow.

@@ -39,6 +39,7 @@ func TestFusion(t *testing.T) {
 		{"m[i] = max(a[i, k] for k); e[i, j] = exp(a[i, j] - m[i]); c[i, j] = e[i, j] / sum(e[i, k] for k)", "c"},
 		{"y[i] = sum(a[i, k] for k); total = max(y)", "y total.parts | total"},
 		{"hist[key[i]] += 1; hist[key[i] + 1] += 2", "hist hist"},
+		{"hist[key[i] & 15] += 1; z[j] = f32(hist[j & 15]); total = sum(f32(j) for j in M)", "hist total.parts | z total"},
 		{"v[2*i] = x[i] for i in N/2; v[2*i+1] = 0 for i in N/2", "v v"},
 		{"t = x" + strings.Repeat("; t = t * t", 30) + "; y = t", "y"},
 	} {

@@ -30,12 +30,15 @@ type grouper struct {
 	waiting map[*ir.Buffer]int
 	// stored has the values known to reach memory.
 	stored map[*ir.Buffer]bool
+	// followers estimates the stages that must come after each node's, and latest is the last stage so far.
+	followers map[*flow.Node]int
+	latest    int
 }
 
 // group puts each node in the earliest stage it can run in: in the nest of what it
 // reads if that can be forwarded, else in a nest with the same axes, else in a new one.
 func group(s *flow.Spec, block *flow.Block, frugal bool) []*Nest {
-	g := &grouper{s, block, frugal, nil, map[*ir.Buffer]*Nest{}, map[*ir.Buffer][]*flow.Node{}, map[*ir.Buffer]int{}, map[*ir.Buffer]bool{}}
+	g := &grouper{s, block, frugal, nil, map[*ir.Buffer]*Nest{}, map[*ir.Buffer][]*flow.Node{}, map[*ir.Buffer]int{}, map[*ir.Buffer]bool{}, followersIn(block), 0}
 	for _, exit := range block.Exits {
 		g.stored[exit.Value] = true
 	}
@@ -59,6 +62,27 @@ func group(s *flow.Spec, block *flow.Block, frugal bool) []*Nest {
 		}
 	}
 	return slices.DeleteFunc(g.nests, func(nest *Nest) bool { return len(nest.Members) == 0 })
+}
+
+// followersIn returns the longest chain after each node of nodes that cannot have what they need forwarded.
+func followersIn(block *flow.Block) map[*flow.Node]int {
+	followers := map[*flow.Node]int{}
+	for _, n := range slices.Backward(block.Nodes) {
+		if def := block.Def(n.Base); def != nil {
+			followers[def] = max(followers[def], followers[n]+1)
+		}
+		for _, load := range flow.Loads(n.Exprs()...) {
+			def, steps := block.Def(load.Buffer), 1
+			if def == nil {
+				continue
+			}
+			if (def.Kind == flow.Define || def.Kind == flow.Scan) && slices.Equal(load.Args, def.Subs) {
+				steps = 0
+			}
+			followers[def] = max(followers[def], followers[n]+steps)
+		}
+	}
+	return followers
 }
 
 // A wait is a reason for which a node runs no earlier than a stage.
@@ -149,13 +173,15 @@ func (g *grouper) place(n *flow.Node) {
 		}
 	}
 	for _, nest := range g.nests[max(len(g.nests)-siblingWindow, 0):] {
-		if nest.stage >= last.stage && g.join(nest, n, pattern, false) == "" {
+		// A later sibling is no gain if what follows n would then need a stage of its own.
+		inTime := nest.stage == last.stage || nest.stage > last.stage && nest.stage+g.followers[n] <= g.latest
+		if inTime && g.join(nest, n, pattern, false) == "" {
 			return
 		}
 	}
 	nest := &Nest{Axes: n.Axes, stage: last.stage, unit: n.Unit, reason: last.reason}
 	nest.budget.admit(n.Exprs(), 0)
-	g.nests = append(g.nests, nest)
+	g.nests, g.latest = append(g.nests, nest), max(g.latest, nest.stage)
 	g.enter(nest, n, pattern)
 }
 
