@@ -28,6 +28,9 @@ type Source struct {
 // NewSource returns a source whose integers are less than bound.
 func NewSource(bound int) *Source { return &Source{bound: bound, random: rand.New(rand.NewPCG(1, 1))} }
 
+// period is a prime number of elements after which an array repeats. A GPU lowers its clocks while the host draws more.
+const period = 1<<24 + 43
+
 // Array returns the stored bytes of n elements.
 func (s *Source) Array(typ plan.Type, n int) []byte {
 	data := make([]byte, 0, n*typ.Size()+8)
@@ -37,7 +40,7 @@ func (s *Source) Array(typ plan.Type, n int) []byte {
 		}
 		return data
 	}
-	for range n {
+	for range min(n, period) {
 		var x float64
 		switch {
 		case typ == plan.Bool:
@@ -50,6 +53,9 @@ func (s *Source) Array(typ plan.Type, n int) []byte {
 			x = float64(s.random.IntN(1<<24)+1) / (1 << 24)
 		}
 		data = appendNumber(data, typ, x)
+	}
+	for len(data) < n*typ.Size() {
+		data = append(data, data[:min(len(data), n*typ.Size()-len(data))]...)
 	}
 	return data
 }

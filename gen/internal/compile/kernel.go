@@ -15,8 +15,8 @@ import (
 )
 
 // kernel lowers a dispatch and adds it to the plan. Its shaders' names start with stem.
-func (a *assembler) kernel(d *layout.Dispatch, stem string) error {
-	target := &lower.Target{Spec: a.Spec, Dispatch: d, Params: a.params}
+func (a *assembler) kernel(d *layout.Dispatch, stem string, terse bool) error {
+	target := &lower.Target{Spec: a.Spec, Dispatch: d, Params: a.params, Terse: terse}
 	variants, err := schedule.Variants(target)
 	if err != nil {
 		lead := d.Nests[0].Members[0]
@@ -49,13 +49,16 @@ func (a *assembler) variant(d *layout.Dispatch, v schedule.Variant, name string)
 	if err != nil {
 		return plan.Variant{}, err
 	}
-	if a.shaders[shader.Source] == "" {
-		a.shaders[shader.Source] = name
-		a.Shaders = append(a.Shaders, Shader{a.shaders[shader.Source], shader.Source})
+	code, err := glsl.Anonymous(v.Kernel)
+	if err != nil {
+		return plan.Variant{}, err
+	}
+	if a.shaders[code] == "" {
+		a.shaders[code], a.Shaders = name, append(a.Shaders, Shader{name, shader.Source})
 	}
 	shared := a.Add(v.SharedBytes, a.Times(v.Invocations, shader.SharedPerInvocation))
 	return plan.Variant{
-		Shader: a.shaders[shader.Source], Needs: shader.Needs,
+		Shader: a.shaders[code], Needs: shader.Needs,
 		Unless: a.host(d.Around, v.Unless), Invocations: a.host(d.Around, v.Invocations), SharedBytes: a.host(d.Around, shared),
 		Groups: a.host(d.Around, v.Groups), Constants: lower.HostExprs(a.Spec, d.Around, v.Constants), Args: lower.HostExprs(a.Spec, d.Around, v.Args),
 	}, nil

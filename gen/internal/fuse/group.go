@@ -21,10 +21,12 @@ const (
 
 type grouper struct {
 	*flow.Spec
-	block  *flow.Block
-	frugal bool
-	nests  []*Nest
-	nestOf map[*ir.Buffer]*Nest
+	block *flow.Block
+	// written has the uses of each value as the spec has them, before inlining.
+	written map[*ir.Buffer][]use
+	frugal  bool
+	nests   []*Nest
+	nestOf  map[*ir.Buffer]*Nest
 	// readers has the nodes that load each value, and waiting the number of those that have no nest yet.
 	readers map[*ir.Buffer][]*flow.Node
 	waiting map[*ir.Buffer]int
@@ -37,8 +39,8 @@ type grouper struct {
 
 // group puts each node in the earliest stage it can run in: in the nest of what it
 // reads if that can be forwarded, else in a nest with the same axes, else in a new one.
-func group(s *flow.Spec, block *flow.Block, frugal bool) []*Nest {
-	g := &grouper{s, block, frugal, nil, map[*ir.Buffer]*Nest{}, map[*ir.Buffer][]*flow.Node{}, map[*ir.Buffer]int{}, map[*ir.Buffer]bool{}, followersIn(block), 0}
+func group(s *flow.Spec, block *flow.Block, written map[*ir.Buffer][]use, frugal bool) []*Nest {
+	g := &grouper{s, block, written, frugal, nil, map[*ir.Buffer]*Nest{}, map[*ir.Buffer][]*flow.Node{}, map[*ir.Buffer]int{}, map[*ir.Buffer]bool{}, followersIn(block), 0}
 	for _, exit := range block.Exits {
 		g.stored[exit.Value] = true
 	}
@@ -139,14 +141,19 @@ func (g *grouper) commutes(n *flow.Node, stage int) bool {
 }
 
 func (g *grouper) describeRead(n *flow.Node, value *ir.Buffer) string {
-	def := g.block.Def(value)
+	def, reader := g.block.Def(value), n.Rule
+	for _, u := range g.written[value] {
+		if u.reader.Rule == n.Rule || slices.Contains(n.Inlined, u.reader.Rule) {
+			reader = u.reader.Rule
+		}
+	}
 	switch {
 	case def.Kind == flow.Total || def.Partial:
-		return fmt.Sprintf("rule %s needs %s, the partial results that all workgroups of rule %s write", n.Rule, value.Name, def.Rule)
+		return fmt.Sprintf("rule %s needs %s, the partial results that all workgroups of rule %s write", reader, value.Name, def.Rule)
 	case def.Kind == flow.Update:
-		return fmt.Sprintf("rule %s reads %s after rule %s has scattered into it", n.Rule, value.Name, def.Rule)
+		return fmt.Sprintf("rule %s reads %s after rule %s has scattered into it", reader, value.Name, def.Rule)
 	}
-	return fmt.Sprintf("rule %s reads elements of %s that other workgroups of rule %s write", n.Rule, value.Name, def.Rule)
+	return fmt.Sprintf("rule %s reads elements of %s that other workgroups of rule %s write", reader, value.Name, def.Rule)
 }
 
 func (g *grouper) place(n *flow.Node) {

@@ -25,8 +25,18 @@ type Shader struct {
 }
 
 // Emit prints k. An error means that k breaks a rule of package kir.
-func Emit(k *kir.Kernel) (Shader, error) {
-	p := &printer{kernel: k, depth: 1, vars: map[*ir.Var]string{}, taken: map[string]int{}, included: map[string]bool{}}
+func Emit(k *kir.Kernel) (Shader, error) { return emit(k, false) }
+
+// Anonymous prints k without the spec's names, so that kernels that differ in nothing else give one text.
+func Anonymous(k *kir.Kernel) (string, error) {
+	bare := *k
+	bare.Name, bare.Doc = "", nil
+	shader, err := emit(&bare, true)
+	return shader.Source, err
+}
+
+func emit(k *kir.Kernel, anonymous bool) (Shader, error) {
+	p := &printer{kernel: k, anonymous: anonymous, depth: 1, vars: map[*ir.Var]string{}, taken: map[string]int{}, included: map[string]bool{}}
 	p.survey()
 	file := skeleton{
 		Doc:            commentLines(append([]string{"Kernel " + k.Name + "."}, k.Doc...)),
@@ -66,6 +76,8 @@ type printer struct {
 	body   strings.Builder
 	depth  int
 	errs   []error
+	// anonymous numbers identifiers instead of naming them.
+	anonymous bool
 
 	vars   map[*ir.Var]string
 	taken  map[string]int // how many names have each stem
@@ -96,6 +108,9 @@ func (p *printer) line(format string, args ...any) {
 // name returns an unused identifier like hint. Only a letter with digits stands bare; all else ends
 // in an underscore and a number, as no word of GLSL and no name in the templates does.
 func (p *printer) name(hint string) string {
+	if p.anonymous {
+		hint = "v"
+	}
 	words := strings.FieldsFunc(hint, func(r rune) bool {
 		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r)
 	})

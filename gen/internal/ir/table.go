@@ -1,7 +1,7 @@
 package ir
 
 import (
-	"encoding/binary"
+	"hash/maphash"
 	"math"
 	"slices"
 
@@ -11,12 +11,19 @@ import (
 // A Table makes expressions and keeps each distinct one once. It simplifies nothing, so that the reference
 // interpreter sees what the spec says. The zero Table is ready; it is not for concurrent use.
 type Table struct {
-	nodes map[nodeKey]*Expr
-	polys map[*Expr]Poly
-	vars  int
+	// slots is a hash table with linear probing, at most half full. A map keyed by a node's fields would outweigh the nodes.
+	slots       []slot
+	nodes, vars int
+	polys       map[*Expr]Poly
 }
 
-type nodeKey struct {
+type slot struct {
+	hash uint64
+	node *Expr
+}
+
+// A head is the fields that tell nodes apart, beside Args and Bound.
+type head struct {
 	op          Op
 	typ, stored Type
 	reduction   Reduction
@@ -26,39 +33,63 @@ type nodeKey struct {
 	param       *Param
 	pass        *Pass
 	buffer      *Buffer
-	first       [3]*Expr
-	rest        string
+}
+
+func (e *Expr) head() head {
+	return head{e.Op, e.Type, e.Stored, e.Reduction, e.Bits, e.Var, e.Dim, e.Param, e.Pass, e.Buffer}
+}
+
+var seed = maphash.MakeSeed()
+
+func (e *Expr) hash() uint64 {
+	hash := maphash.Comparable(seed, e.head())
+	for _, arg := range e.Args {
+		hash = maphash.Comparable(seed, hash+uint64(arg.ID))
+	}
+	return hash
 }
 
 // Len returns the number of distinct expressions made so far.
-func (t *Table) Len() int { return len(t.nodes) }
+func (t *Table) Len() int { return t.nodes }
 
 // Intern returns the node equal to e, whose ID, Free and Has it ignores. It keeps e.Args and e.Bound.
 func (t *Table) Intern(e Expr) *Expr {
-	key := nodeKey{op: e.Op, typ: e.Type, stored: e.Stored, reduction: e.Reduction, bits: e.Bits,
-		variable: e.Var, dim: e.Dim, param: e.Param, pass: e.Pass, buffer: e.Buffer}
-	var rest []byte
-	for _, arg := range e.Args[copy(key.first[:], e.Args):] {
-		rest = binary.AppendUvarint(rest, uint64(arg.ID))
+	if 2*t.nodes >= len(t.slots) {
+		t.grow()
 	}
-	for _, v := range e.Bound {
-		rest = binary.AppendUvarint(rest, uint64(v.ID))
+	hash := e.hash()
+	place := t.find(hash, &e)
+	if place.node == nil {
+		node := new(Expr)
+		*node = e
+		node.ID, node.Free, node.Has = t.nodes, freeVars(node), ownTraits(node)
+		for _, arg := range e.Args {
+			node.Has |= arg.Has
+		}
+		*place = slot{hash, node}
+		t.nodes++
 	}
-	key.rest = string(rest)
-	if old := t.nodes[key]; old != nil {
-		return old
+	return place.node
+}
+
+// find returns the slot that has e, or the empty one where it belongs.
+func (t *Table) find(hash uint64, e *Expr) *slot {
+	for at := hash; ; at++ {
+		s := &t.slots[at&uint64(len(t.slots)-1)]
+		if s.node == nil || s.hash == hash && s.node.head() == e.head() && slices.Equal(s.node.Args, e.Args) && slices.Equal(s.node.Bound, e.Bound) {
+			return s
+		}
 	}
-	if t.nodes == nil {
-		t.nodes = map[nodeKey]*Expr{}
+}
+
+func (t *Table) grow() {
+	old := t.slots
+	t.slots = make([]slot, max(2*len(old), 64))
+	for _, s := range old {
+		if s.node != nil {
+			*t.find(s.hash, s.node) = s
+		}
 	}
-	node := new(Expr)
-	*node = e
-	node.ID, node.Free, node.Has = len(t.nodes), freeVars(node), ownTraits(node)
-	for _, arg := range e.Args {
-		node.Has |= arg.Has
-	}
-	t.nodes[key] = node
-	return node
 }
 
 func freeVars(e *Expr) []*Var {

@@ -24,6 +24,8 @@ type Target struct {
 	// Params is the slot of the params.
 	Params   layout.Slot
 	Memories []*kir.Memory
+	// Terse asks for few variants, since the program has many kernels.
+	Terse bool
 }
 
 // Bind returns the binding of a slot.
@@ -67,7 +69,7 @@ type scope struct {
 	parent  *scope
 	block   kir.Block
 	values  map[*ir.Expr]Value
-	vectors map[vectorKey][]*ir.Var
+	vectors map[vectorKey][]*ir.Expr
 	below   map[[2]*ir.Expr]*ir.Expr
 }
 
@@ -110,7 +112,7 @@ func (b *Builder) Assume(extents []*ir.Expr, body func()) {
 func (b *Builder) Emit(stmt kir.Stmt) { b.scope.block = append(b.scope.block, stmt) }
 
 func (b *Builder) open() {
-	b.scope = &scope{parent: b.scope, values: map[*ir.Expr]Value{}, vectors: map[vectorKey][]*ir.Var{}, below: map[[2]*ir.Expr]*ir.Expr{}}
+	b.scope = &scope{parent: b.scope, values: map[*ir.Expr]Value{}, vectors: map[vectorKey][]*ir.Expr{}, below: map[[2]*ir.Expr]*ir.Expr{}}
 }
 
 func (b *Builder) nested(body func()) kir.Block {

@@ -29,33 +29,47 @@ func (b *Builder) load(value *ir.Buffer, subs []*ir.Expr) *ir.Expr {
 		return read(subs)
 	}
 	guards := b.guardsOf(subs...)
-	guard := b.And(append(guards, b.InsideAll(subs, b.ResolveAll(value.Shape)))...)
+	shape := b.ResolveAll(value.Shape)
+	inside := b.InsideAll(subs, shape)
+	guard := b.And(append(guards, inside)...)
 	if guard.IsBool(false) {
 		return b.Zero(value.Type.Value())
 	}
 	if folded := b.Load(value, subs...); folded.Op == ir.OpConst {
 		return folded
 	}
-	key, width, offset := vectorKey{value, b.Address(value, subs), guard}, 1, 0
-	if base, within, ok := b.aligned(key.index); ok && b.Vectors && value.Type.Size() <= 4 {
-		key.index, width, offset = base, Vector, within
+	index := b.Address(value, subs)
+	base, within, aligned := b.aligned(index)
+	switch {
+	case !aligned || !b.Vectors || value.Type.Size() > 4:
+		return b.elements(vectorKey{value, index, guard}, 1, guards)[0]
+	case len(shape) != 1 || inside.IsBool(true) || b.MultipleOf(shape[0], Vector):
+		return b.elements(vectorKey{value, base, guard}, Vector, guards)[within]
 	}
+	// A run that starts inside a buffer ends inside its padding, so one load serves elements whose tests differ.
+	run := b.elements(vectorKey{value, base, b.And(append(guards, b.Inside(base, shape[0]))...)}, Vector, guards)
+	return b.Select(inside, run[within], b.Zero(value.Type.Value()))
+}
+
+// elements loads width elements, once in a scope. Their ranges hold under guards.
+func (b *Builder) elements(key vectorKey, width int, guards []*ir.Expr) (elements []*ir.Expr) {
 	for s := b.scope; s != nil; s = s.parent {
-		if elements := s.vectors[key]; elements != nil {
-			return b.Var(elements[offset])
+		if elements = s.vectors[key]; elements != nil {
+			return elements
 		}
 	}
-	load := &kir.Load{From: b.Memory(value, false), Index: key.index}
-	if !guard.IsBool(true) {
-		load.If = guard
+	load := &kir.Load{From: b.Memory(key.value, false), Index: key.index}
+	if !key.guard.IsBool(true) {
+		load.If = key.guard
 	}
 	for range width {
-		element := b.Element(value)
+		element := b.Element(key.value)
+		elements = append(elements, element)
 		b.guards[element.Var], load.Dst = guards, append(load.Dst, element.Var)
 	}
 	b.Emit(load)
-	b.scope.vectors[key] = load.Dst
-	return b.Var(load.Dst[offset])
+	b.scope.vectors[key] = elements
+	return elements
 }
 
 // aligned splits an index into a multiple of Vector and a constant rest, if it has that form.

@@ -58,6 +58,10 @@ func choices(target *lower.Target) []choice {
 		} else {
 			size = 1 << (bits.Len(uint(kernel.Workgroup)) - 1)
 		}
+		// A pass of a scan must not run on into the next chunk.
+		if c.nest.Pattern == flow.Prefix {
+			size = min(size, flow.ScanTile/lower.Vector)
+		}
 		if size < leastInvocations {
 			c.base.features &^= plan.Subgroups
 		}
@@ -66,12 +70,22 @@ func choices(target *lower.Target) []choice {
 	if kernel.Workgroup == 0 {
 		c.special()
 	}
-	c.general(kernel.Workgroup != 0)
+	// The portable schedule of a map is the usual one, but for subgroups.
+	if !target.Terse || !plainMap(kernel) {
+		c.general(kernel.Workgroup != 0)
+	}
 	fallback := choice{name: "portable", unless: s.Bool(false), invocations: s.Int(int64(min(size, leastInvocations)))}
 	if c.nest.Pattern == flow.Prefix {
 		fallback.tiling = (*part).scan
 	}
 	return append(c.list, fallback)
+}
+
+// plainMap reports whether a kernel has only maps, with no atomics.
+func plainMap(kernel *fuse.Kernel) bool {
+	return !slices.ContainsFunc(kernel.Nests, func(nest *fuse.Nest) bool {
+		return nest.Schedule() != flow.NoPattern.String() || slices.ContainsFunc(nest.Members, func(m *flow.Node) bool { return m.Kind == flow.Update })
+	})
 }
 
 // collective reports whether a nest's invocations work together.

@@ -46,7 +46,7 @@ func (v *variant) newPart(nest *fuse.Nest, lead bool) *part {
 		member.Rewrite(v.Resolve)
 		member.Axes = v.resolveRanges(member.Axes)
 		p.members = append(p.members, &member)
-		p.solo = p.solo || member.Kind == flow.Update && member.Op != ir.OpInvalid && member.Out.Type.Size() == 8 && v.features&plan.AtomicInt64 == 0
+		p.solo = p.solo || fuse.ScattersWide(source) && v.features&plan.AtomicInt64 == 0
 	}
 	p.planSinks()
 	if schedule := v.choice.tiling; lead && schedule != nil {

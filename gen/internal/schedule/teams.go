@@ -94,7 +94,9 @@ func flat(s *flow.Spec, axes []ir.Range, members []*flow.Node) bool {
 func (p *part) maps() tiling {
 	s, size := p.Target.Spec, flow.Size(p.exprs()...)
 	width, unroll := 1, 2
-	if len(p.sinks) > 0 {
+	if p.Target.Terse && len(p.members) > lower.Vector {
+		unroll = 1
+	} else if len(p.sinks) > 0 {
 		unroll = 4
 	}
 	loops := slices.ContainsFunc(p.exprs(), func(e *ir.Expr) bool { return e.Has&ir.HasLoop != 0 })
@@ -108,6 +110,8 @@ func (p *part) maps() tiling {
 	default:
 		unroll = 8
 	}
+	// The nests of a kernel share its budget.
+	size *= len(p.Target.Dispatch.Nests)
 	for unroll > 1 && (size*width*unroll > unrollSize || s.Within(p.nest.Axes, busyLanes*width*unroll)) {
 		unroll /= 2
 	}
@@ -213,7 +217,9 @@ func (p *part) rows() tiling {
 		if rows := p.Points(j.others); rows.OfDims() {
 			want = p.Max(want, ceilPow2(s, p.Quo(p.Int(busyLanes), p.Max(rows, p.Int(1)))))
 		}
-		lanes = p.Max(lanes, p.Min(want, ceilPow2(s, p.Quo(row, p.Int(int64(team.Vector))))))
+		if s.Most(row) > lower.Vector {
+			lanes = p.Max(lanes, p.Min(want, ceilPow2(s, p.Quo(row, p.Int(int64(team.Vector))))))
+		}
 	}
 	team.Unroll = max(team.Unroll/j.points, 1)
 	team.Lanes = p.Constant("lanes", p.Min(lanes, p.size))

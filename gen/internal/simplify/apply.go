@@ -1,6 +1,8 @@
 package simplify
 
 import (
+	"math"
+
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -148,7 +150,7 @@ func (b *Builder) simplifyComparison(op ir.Op, x, y *ir.Expr) *ir.Expr {
 		return b.less(x, y, 1)
 	case x == y:
 		return b.Bool(op == ir.OpEq)
-	case b.Less(x, y).IsBool(true) || b.Less(y, x).IsBool(true):
+	case b.below(x, y) || b.below(y, x):
 		return b.Bool(op == ir.OpNe)
 	}
 	return nil
@@ -156,13 +158,17 @@ func (b *Builder) simplifyComparison(op ir.Op, x, y *ir.Expr) *ir.Expr {
 
 // Differ reports whether the i32s x and y are certainly not equal.
 func (b *Builder) Differ(x, y *ir.Expr) bool {
-	// 2i is never 2j+1, but wrapping keeps a remainder only by a power of two.
-	terms, c := b.Poly(x).Sub(b.Poly(y)).SplitConst()
-	step := content(terms)
-	if !b.exact(x) || !b.exact(y) {
+	gap := b.Poly(x).Sub(b.Poly(y))
+	terms, c := gap.SplitConst()
+	step, limits := content(terms), b.polyInterval(gap)
+	if max(-limits.lo, limits.hi) > math.MaxUint32 {
+		// The gap may wrap to 0, and keeps its remainder only by a power of two.
 		step &= -step
+	} else if b.below(x, y) || b.below(y, x) {
+		return true
 	}
-	return step > 1 && c%step != 0 || b.Eq(x, y).IsBool(false)
+	// 2i is never 2j+1.
+	return step > 1 && c%step != 0
 }
 
 // comparable reports whether x and y are i32s that do not wrap, so that algebra decides how they compare.
@@ -183,6 +189,11 @@ func (b *Builder) testField(op ir.Op, field, want *ir.Expr) *ir.Expr {
 		return nil
 	}
 	return b.Apply(op, b.Apply(ir.OpAnd, x, b.Const(x.Type, uint64(m<<s))), b.Const(x.Type, uint64(k<<s)))
+}
+
+// below reports whether x is certainly less than y. Unlike Less, it makes no expression.
+func (b *Builder) below(x, y *ir.Expr) bool {
+	return b.prove(b.Poly(y).Sub(b.Poly(x)).Sub(ir.ConstPoly(1)))
 }
 
 // Less returns x < y for i32s that the caller knows not to wrap.
