@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -76,7 +77,7 @@ func (b *builder) split(n *Node, e *ir.Expr) *ir.Expr {
 		if b.Within(ranges, Recomputable) && !nested || b.Within(ranges, 1) {
 			return nil
 		}
-		return b.total(n, e)
+		return b.total(n, e, b.target+".parts")
 	}
 	if b.options.Frugal || !Storable(ranges) || !b.Flattens(ranges, e.Body(), e.Cond()) || len(e.Free) == 0 {
 		return nil
@@ -102,7 +103,7 @@ func (b *builder) split(n *Node, e *ir.Expr) *ir.Expr {
 }
 
 // total adds a Total for a reduction without free indexes.
-func (b *builder) total(n *Node, e *ir.Expr) *ir.Expr {
+func (b *builder) total(n *Node, e *ir.Expr, name string) *ir.Expr {
 	key := sharedKey{kind: Total, value: e, unit: n.Unit, workgroup: n.Workgroup}
 	if b.shared[key] == nil {
 		ranges, value, cond := e.Ranges(), e.Body(), e.Cond()
@@ -110,7 +111,7 @@ func (b *builder) total(n *Node, e *ir.Expr) *ir.Expr {
 			ranges, value, cond = ranges[:1], b.Reduce(e.Reduction, value, cond, ranges[1:]...), b.Bool(true)
 		}
 		// How many workgroups there are is known once the kernel is.
-		shape, name := []*ir.Expr{b.Dim(&ir.Dim{Name: "parts"})}, b.target+".parts"
+		shape := []*ir.Expr{b.Dim(&ir.Dim{Name: "parts"})}
 		axes, coords := b.Axes(ir.Extents(ranges))
 		total := &Node{Kind: Total, Out: Temp(name, value.Type, shape), Axes: axes, Op: e.Reduction.Combiner(), Value: value, Cond: cond, Origin: n.Origin}
 		if e.Reduction.IsArg() {
@@ -131,7 +132,8 @@ func (b *builder) totalEach(n *Node, e *ir.Expr) *ir.Expr {
 	flat, result := b.Flatten(b.Vars(n.Axes), extents), b.Zero(e.Type)
 	for point := range points {
 		at := b.Int(int64(point))
-		one := b.Define(Temp(n.Out.Name, e.Type, nil), nil, b.total(n, b.At(n.Axes, b.Unflatten(at, extents)).Apply(e)), n.Origin)
+		finish := b.total(n, b.At(n.Axes, b.Unflatten(at, extents)).Apply(e), fmt.Sprint(b.target, ".parts", point))
+		one := b.Define(Temp(n.Out.Name, e.Type, nil), nil, finish, n.Origin)
 		b.block.Add(one)
 		result = b.Select(b.Eq(flat, at), b.Load(one.Out), result)
 	}

@@ -105,12 +105,12 @@ func (k *Kernel) Rules() []string {
 
 // Block fuses a block's nodes into kernels, in order of stage. Nodes that only fill a buffer are in none.
 func Block(s *flow.Spec, block *flow.Block, frugal bool) ([]*Kernel, error) {
-	inline(s, block)
+	written := inline(s, block)
 	recomputeTotals(s, block)
 	if err := splitWide(s, block); err != nil {
 		return nil, err
 	}
-	nests := group(s, block, frugal)
+	nests := group(s, block, written, frugal)
 	for _, nest := range nests {
 		findTransposed(s, nest)
 		countPartials(s, nest)

@@ -137,8 +137,8 @@ type inliner struct {
 	inlined  map[*ir.Buffer]bool
 }
 
-// inline replaces loads with their definitions where recomputing is cheaper than memory.
-func inline(s *flow.Spec, block *flow.Block) {
+// inline replaces loads with their definitions where recomputing is cheaper than memory. It returns the uses as they were before.
+func inline(s *flow.Spec, block *flow.Block) map[*ir.Buffer][]use {
 	in := &inliner{s, block, map[*ir.Buffer][]use{}, map[*ir.Buffer]bool{}, map[*flow.Node]int{}, map[*ir.Buffer]int{}, map[*ir.Buffer]bool{}}
 	for _, exit := range block.Exits {
 		in.kept[exit.Value] = true
@@ -157,6 +157,7 @@ func inline(s *flow.Spec, block *flow.Block) {
 		in.inlined[n.Out] = n.Kind == flow.Define && !n.Partial && in.worthInlining(n)
 	}
 	block.Prune()
+	return in.uses
 }
 
 func (in *inliner) expand(reader *flow.Node, load *ir.Expr) *ir.Expr {

@@ -151,30 +151,13 @@ func (b *Builder) faultOf(cell *Cell) *ir.Expr {
 func (b *Builder) Pending(exprs ...*ir.Expr) bool {
 	found := false
 	ir.Walk(func(e *ir.Expr) bool {
-		if _, done := b.lookup(e); done || found || e.Has&(ir.HasReduce|ir.HasLoop) == 0 {
+		if found || !b.unrun(e) {
 			return false
 		}
 		found = len(e.Bound) > 0
 		return true
 	}, exprs...)
 	return found
-}
-
-// evalCommonLoops runs in front of a branch what both arms need, so that chains of branches do not double the code.
-func (b *Builder) evalCommonLoops(then, otherwise *ir.Expr) {
-	needed := map[*ir.Expr]bool{}
-	strict := func(root *ir.Expr, visit func(*ir.Expr) bool) {
-		ir.Walk(func(e *ir.Expr) bool {
-			return e.Has&(ir.HasReduce|ir.HasLoop) != 0 && e.Op != ir.OpLoop && visit(e) && e.Op != ir.OpReduce && !isLazy(e)
-		}, root)
-	}
-	strict(then, func(e *ir.Expr) bool { needed[e] = true; return true })
-	strict(otherwise, func(e *ir.Expr) bool {
-		if needed[e] {
-			b.Eval(e)
-		}
-		return !needed[e]
-	})
 }
 
 func isLazy(e *ir.Expr) bool {
@@ -186,6 +169,7 @@ func (b *Builder) funcLoop(e *ir.Expr) {
 	loop := e.FuncLoop()
 	var fault *ir.Expr
 	values := b.EvalAll(append([]*ir.Expr{loop.Range.Lo, loop.Range.Hi}, loop.Init...))
+	b.evalInvariants(e.Args...)
 	cells := make([]*Cell, len(loop.Carried))
 	for i, value := range values {
 		if fault = b.Lowest(fault, value.Fault); i >= 2 {

@@ -189,6 +189,9 @@ const maxUnrolled = 1500
 
 // Fold runs reductions that have the same ranges, and defines their values.
 func (b *Builder) Fold(reductions []*ir.Expr, team Team) {
+	for _, e := range reductions {
+		b.evalInvariants(unguarded(e)...)
+	}
 	if b.Folder == nil || !b.Folder(reductions) {
 		b.FoldFirst(reductions, team, nil)
 	}
