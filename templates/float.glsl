@@ -30,6 +30,14 @@ double k_copysign_f64(double size, double x) {
 }
 {{end}}
 
+{{define "madd_float"}}
+// Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
+{{.T}} k_madd_{{.N}}({{.T}} a, {{.T}} b, {{.T}} c) {
+    precise {{.T}} sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+    return sum;
+}
+{{end}}
+
 {{define "div_f32"}}
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.

@@ -190,7 +190,7 @@ func (p *printer) contract(e *ir.Expr) (code, bool) {
 			} else if e.Op == ir.OpSub {
 				c = prefix("-", c)
 			}
-			return p.call("fma", a, b, c), true
+			return p.function("madd", e.Type, a, b, c), true
 		}
 	}
 	return code{}, false
