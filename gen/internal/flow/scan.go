@@ -92,7 +92,8 @@ func (l *lifter) runningWinner(op ir.Op, p prefix, counts, body *ir.Expr, descen
 
 // running adds the Scan of value over axes, and returns its element at subs.
 func (l *lifter) running(op ir.Op, axes []ir.Range, value *ir.Expr, subs []*ir.Expr) *ir.Expr {
-	value = l.lifter(axes, false).expr(value, false)
+	// One invocation would run a reduction inside a scan by itself, however long.
+	value = l.lifter(axes, !l.options.Frugal).expr(value, false)
 	n := l.Define(Temp(l.target+".scan", value.Type, ir.Extents(axes)), axes, value, l.origin)
 	n.Kind, n.Op = Scan, op
 	if last := len(n.Axes) - 1; last > 0 && len(n.Axes) == len(axes) && !l.Within(n.Axes[last-1:last], shortScan) &&

@@ -7,6 +7,8 @@ import (
 	"github.com/kiln/kiln/gen/internal/ir"
 )
 
+const tooMuchCode = "one kernel would have too much code"
+
 // A budget counts the code and the buffers of a kernel in the making.
 type budget struct {
 	exprs  map[*ir.Expr]bool
@@ -32,7 +34,7 @@ func (b *budget) admit(exprs []*ir.Expr, outputs int) (refusal string) {
 	case len(b.inputs)+len(inputs)+outputs > maxBuffers:
 		return fmt.Sprintf("one kernel would bind more than %d buffers", maxBuffers)
 	case len(b.exprs)+len(added) > maxSize:
-		return "one kernel would have too much code"
+		return tooMuchCode
 	}
 	for _, e := range added {
 		b.exprs[e] = true

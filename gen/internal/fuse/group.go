@@ -17,6 +17,8 @@ const (
 	siblingWindow = 16
 	// maxProducts bounds the contractions that share a tile's registers.
 	maxProducts = 2
+	// maxTiledSize bounds the expression nodes around a contraction, which are copied for each of an invocation's many results.
+	maxTiledSize = 200
 )
 
 type grouper struct {
@@ -246,6 +248,9 @@ func (g *grouper) join(nest *Nest, n *flow.Node, pattern flow.Pattern, dependent
 	}
 	if !g.patternsSuit(nest, n, pattern, dependent) {
 		return fmt.Sprintf("rule %s needs a %s schedule, and rule %s a %s schedule", n.Rule, pattern, nest.rules[0], nest.Pattern)
+	}
+	if max(nest.Pattern, pattern) == flow.Product && flow.Size(append(nest.Exprs(), joined.Exprs()...)...) > maxTiledSize {
+		return tooMuchCode
 	}
 	outputs, accumulators := len(n.Results()), 0
 	for _, member := range nest.Members {
