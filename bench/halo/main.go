@@ -3,7 +3,7 @@
 //	apt-get install libpetsc-real-dev
 //	go run ./bench/halo
 //
-// The two take turns for a number of rounds, and each figure is its best round's median batch.
+// The two take turns for a number of rounds, and each figure is from its fastest batch of exchanges.
 package main
 
 import (
@@ -47,7 +47,7 @@ type workload struct {
 
 func (w workload) indexSet() indexSet {
 	count := w.bytes / 8
-	set := indexSet{owned: 2 * count, repeats: min(max(32<<20/w.bytes, 8), 2000)}
+	set := indexSet{owned: 2 * count, repeats: min(max(4<<20/w.bytes, 4), 200)}
 	for row := range set.owned {
 		set.rows = append(set.rows, int32(row))
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/kiln/kiln/runtime/mpi"
 )
 
-const batches = 15
+const batches = 60
 
 // An indexSet is the rows that each of two ranks wants of the other's block, and how often to exchange them in a batch.
 type indexSet struct {
@@ -91,6 +91,5 @@ func (s indexSet) measure(world mpi.Comm) (float64, error) {
 			return 0, fmt.Errorf("the ghost of row %d is %v", row, ghosts[i])
 		}
 	}
-	slices.Sort(seconds)
-	return seconds[batches/2], nil
+	return slices.Min(seconds), nil
 }

@@ -19,9 +19,10 @@ type Number interface {
 // Any number of exchanges, of any of a plan's exchangers, may be in flight and complete in any order, but all
 // ranks must post them in the same order. A plan and its exchangers are for one goroutine at a time.
 type Exchanger[T Number] struct {
-	plan  *Plan
-	width int
-	idle  []*context[T]
+	plan      *Plan
+	width     int
+	schedules []schedule // of each neighbour
+	idle      []*context[T]
 }
 
 // A context is the memory of one exchange in flight.
@@ -40,7 +41,14 @@ type Exchange[T Number] struct {
 
 // NewExchanger returns an exchanger of rows that have width elements each.
 func NewExchanger[T Number](plan *Plan, width int) *Exchanger[T] {
-	return &Exchanger[T]{plan: plan, width: width}
+	x := &Exchanger[T]{plan: plan, width: width}
+	for _, s := range plan.schedules {
+		if width == 1 {
+			s = s.smoothed(breakEvenBytes / int(unsafe.Sizeof(*new(T))))
+		}
+		x.schedules = append(x.schedules, s)
+	}
+	return x
 }
 
 // Volumes returns the bytes that this rank sends and receives in one exchange.
@@ -56,7 +64,7 @@ func (x *Exchanger[T]) Post(owned, ghosts []T) (Exchange[T], error) {
 		if c.packed == nil {
 			c.packed = make([]T, len(x.plan.sends)*x.width)
 		}
-		return pack(x.plan.schedules[neighbor], owned, x.rows(c.packed, sends), x.width)
+		return pack(x.schedules[neighbor], owned, x.rows(c.packed, sends), x.width)
 	})
 }
 

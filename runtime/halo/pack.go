@@ -1,6 +1,10 @@
 package halo
 
-const defaultMinRun = 4
+const (
+	defaultMinRun = 4
+	// breakEvenBytes is the length from which a block copy repays the branches mispredicted in interrupting a gather.
+	breakEvenBytes = 256
+)
 
 // A schedule packs the rows for one neighbour.
 type schedule []segment
@@ -29,6 +33,18 @@ func newSchedule(rows []int32, minRun int) (s schedule) {
 		s = append(s, segment{rows: rows[loose:]})
 	}
 	return s
+}
+
+// smoothed returns s with each run of under minRun rows that follows loose rows joined to them. It shares s's rows.
+func (s schedule) smoothed(minRun int) (joined schedule) {
+	for _, seg := range s {
+		if last := len(joined) - 1; last >= 0 && !joined[last].run && (!seg.run || len(seg.rows) < minRun) {
+			joined[last].rows = joined[last].rows[:len(joined[last].rows)+len(seg.rows)]
+		} else {
+			joined = append(joined, seg)
+		}
+	}
+	return joined
 }
 
 // pack returns the scheduled rows of owned, each of width elements. It puts them in room unless they lie together already.

@@ -20,6 +20,14 @@ func TestSchedule(t *testing.T) {
 	}
 }
 
+func TestShortRunsJoinAGather(t *testing.T) {
+	rows := []int32{0, 1, 2, 3, 5, 7, 8, 9, 10, 12, 20, 21, 22, 23, 24}
+	want := "[{[0 1 2 3] true} {[5 7 8 9 10 12] false} {[20 21 22 23 24] true}]"
+	if got := fmt.Sprint(newSchedule(rows, defaultMinRun).smoothed(5)); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestOneRunIsSentInPlace(t *testing.T) {
 	owned := []int{0, 1, 2, 3, 4, 5}
 	got := pack(newSchedule([]int32{1, 2, 3, 4}, defaultMinRun), owned, make([]int, 4), 1)

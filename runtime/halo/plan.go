@@ -17,7 +17,8 @@ var ErrInvalid = errors.New("invalid halo plan")
 
 // Options tune a plan. The zero value gives the defaults.
 type Options struct {
-	// MinRun is the least number of consecutive rows that are packed by one block copy. 0 means 4.
+	// MinRun is the least number of consecutive rows that are packed by one block copy. 0 means 4. Among
+	// scattered rows of one element, a run of under 256 bytes is gathered with them, which is faster.
 	MinRun int
 	// NoBlockCopies packs every row by itself.
 	NoBlockCopies bool

@@ -170,20 +170,22 @@ type idler struct {
 }
 
 const (
-	eagerPolls = 64
-	longWait   = 20 * time.Millisecond
-	nap        = 100 * time.Microsecond
+	untimedPolls = 16 // most waits end before the clock is worth reading
+	shortWait    = 250 * time.Microsecond
+	longWait     = 20 * time.Millisecond
+	nap          = 100 * time.Microsecond
 )
 
 func (i *idler) pause(lib *library) {
-	switch i.polls++; {
-	case i.polls < eagerPolls:
-	case i.polls == eagerPolls:
+	if i.polls++; i.polls < untimedPolls {
+		return
+	} else if i.polls == untimedPolls {
 		i.since = time.Now()
-	case time.Since(i.since) < longWait:
-		purego.SyscallN(lib.schedYield)
-	default:
+	}
+	if waited := time.Since(i.since); waited > longWait {
 		time.Sleep(nap)
+	} else if waited > shortWait {
+		purego.SyscallN(lib.schedYield)
 	}
 }
 

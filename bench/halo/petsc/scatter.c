@@ -1,9 +1,7 @@
 /* Times PETSc's VecScatter as ../ranks.go times package halo, on the index sets in the files named on the command line. */
 #include <petscvec.h>
 
-enum { BATCHES = 15 };
-
-static int by_value(const void *a, const void *b) { return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b); }
+enum { BATCHES = 60 };
 
 /* A file has 32-bit integers: the rows that each rank owns, the exchanges in a batch, then the rows wanted of the other rank's block. */
 static PetscErrorCode measure(const char *path, int rank) {
@@ -27,21 +25,21 @@ static PetscErrorCode measure(const char *path, int rank) {
   PetscCall(ISCreateGeneral(PETSC_COMM_SELF, count, rows, PETSC_USE_POINTER, &wanted));
   PetscCall(VecScatterCreate(x, wanted, ghosts, NULL, &scatter));
 
-  double seconds[BATCHES];
+  double best = INFINITY;
   for (int batch = 0; batch < BATCHES; batch++) {
     double start = MPI_Wtime();
     for (int i = 0; i < repeats; i++) {
       PetscCall(VecScatterBegin(scatter, x, ghosts, INSERT_VALUES, SCATTER_FORWARD));
       PetscCall(VecScatterEnd(scatter, x, ghosts, INSERT_VALUES, SCATTER_FORWARD));
     }
-    seconds[batch] = (MPI_Wtime() - start) / repeats;
+    double seconds = (MPI_Wtime() - start) / repeats;
+    if (seconds < best) best = seconds;
   }
-  qsort(seconds, BATCHES, sizeof(double), by_value);
 
   PetscCall(VecGetArray(ghosts, &values));
   for (PetscInt i = 0; i < count; i++) PetscCheck(values[i] == rows[i], PETSC_COMM_SELF, PETSC_ERR_PLIB, "a ghost is wrong");
   PetscCall(VecRestoreArray(ghosts, &values));
-  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%g\n", seconds[BATCHES / 2]));
+  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "%g\n", best));
 
   PetscCall(VecScatterDestroy(&scatter));
   PetscCall(ISDestroy(&wanted));
