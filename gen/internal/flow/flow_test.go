@@ -86,6 +86,8 @@ func TestEveryPrefixIsAScan(t *testing.T) {
 		"y[i] = sum(x[k] for k if x[k] > 0 && k > i)",
 		"y[i] = sum(x[key[k]] for k in i) if x[i] > 0",
 		"y[i] = f32(argmax(x[k] for k in i + 1))",
+		"y[i] = f32(argmax(x[k] for k in i + 1)) for i in range(5, N)",
+		"y[i] = f32(argmin(x[k] for k in range(i, N))) for i in N - 5",
 		"y[i] = sum(a[k, j] for k in i, j)",
 		"y[count(x[k] > 0 for k in i)] = x[i] if x[i] > 0",
 		"c[i, j] = sum(a[k, j] for k in i + 1)",

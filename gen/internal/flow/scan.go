@@ -32,7 +32,9 @@ func (l *lifter) scan(e *ir.Expr, used []ir.Range, guarded bool) *ir.Expr {
 	term := l.Select(counts, body, l.Identity(op, body.Type))
 	hasHead := !l.AtMost(p.head.Hi, p.head.Lo)
 	if e.Reduction.IsArg() {
-		if hasHead || guarded || !l.NotNegative(e.Ranges()[0].Lo) {
+		if hasHead && e.Has&ir.HasFault == 0 {
+			return l.scanWithHead(p)
+		} else if hasHead || guarded || !l.NotNegative(e.Ranges()[0].Lo) {
 			return nil
 		}
 		return l.runningWinner(op, p, counts, body, e.Ranges()[0].Lo.Uses(p.axes[last].Index))
@@ -71,6 +73,27 @@ func (l *lifter) scanToEnds(e *ir.Expr, used []ir.Range) *ir.Expr {
 		return nil
 	}
 	return l.At(whole, l.Vars(used)).Apply(scanned)
+}
+
+// scanWithHead lengthens the axis of a scan by the points of its head, since two winners cannot be combined by their indexes alone.
+func (l *lifter) scanWithHead(p prefix) *ir.Expr {
+	last, extra := len(p.axes)-1, l.Sub(p.head.Hi, p.head.Lo)
+	if points, fixed := extra.Int(); !fixed || points < 0 {
+		return nil
+	}
+	axis, shift := p.axes[last:], extra
+	if p.subs[last].Var != axis[0].Index {
+		shift = l.Int(0)
+	}
+	longer := ir.Range{Lo: axis[0].Lo, Hi: l.Add(axis[0].Hi, extra)}
+	index := l.LoopIndex(axis[0].Index.Name, longer.Lo, longer.Hi)
+	longer.Index = index.Var
+	used := append(slices.Clone(p.axes[:last]), longer)
+	scanned := l.lifter(used, false).scan(l.At(axis, []*ir.Expr{l.Sub(index, shift)}).Apply(p.whole), used, false)
+	if scanned == nil {
+		return nil
+	}
+	return l.At(used[last:], []*ir.Expr{l.Add(l.Var(axis[0].Index), shift)}).Apply(scanned)
 }
 
 // runningWinner scans argmin or argmax: the winner is the point of the latest step that set a record.
