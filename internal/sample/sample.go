@@ -2,6 +2,7 @@
 package sample
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
@@ -10,7 +11,7 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// Distinct, as the bound of a Source, makes each integer array a permutation of its indexes.
+// Distinct, as the bound of a Source, makes each integer array a permutation of its indexes, or if it is very long, random ones.
 const Distinct = 0
 
 // Integers lists bounds for [NewSource], from the most varied data to the tamest.
@@ -34,7 +35,7 @@ const period = 1<<24 + 43
 // Array returns the stored bytes of n elements.
 func (s *Source) Array(typ plan.Type, n int) []byte {
 	data := make([]byte, 0, n*typ.Size()+8)
-	if typ.IsInteger() && s.bound == Distinct {
+	if typ.IsInteger() && s.bound == Distinct && n <= period {
 		for _, v := range s.random.Perm(n) {
 			data = appendNumber(data, typ, float64(v))
 		}
@@ -46,7 +47,7 @@ func (s *Source) Array(typ plan.Type, n int) []byte {
 		case typ == plan.Bool:
 			x = float64(s.random.IntN(2))
 		case typ.IsInteger():
-			x = float64(s.random.IntN(s.bound))
+			x = float64(s.random.IntN(cmp.Or(s.bound, n)))
 		case s.Signed:
 			x = float64(s.random.IntN(1<<24)-1<<23) / (1 << 23)
 		default:

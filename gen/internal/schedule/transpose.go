@@ -90,20 +90,26 @@ func (p *part) transpose() tiling {
 				}
 			}
 		}
-		for n, memory := range tiles {
-			p.Store(memory, writes[n])
-		}
-		p.Barrier()
 		var sites []site
+		var places, exprs []*ir.Expr
 		for first := 0; first < side; first += step {
 			i, inside := p.Below("i", p.Add(row, p.Plus(line, first)), g.rows[0].Hi)
 			points, offsets := p.line("j", col, lane, lanes, g.cols[0].Hi)
 			for c, point := range points {
 				s := site{coords: p.coords(g, batch, i, point.Index), valid: p.And(inside, point.Valid)}
-				for _, memory := range tiles {
-					s.fills = append(s.fills, p.Read(memory, p.Add(p.Times(p.Plus(line, first), side+1), offsets[c]), 1)...)
-				}
-				sites = append(sites, s)
+				sites, places = append(sites, s), append(places, p.Add(p.Times(p.Plus(line, first), side+1), offsets[c]))
+				exprs = append(exprs, p.At(p.axes, s.coords).All(p.exprs())...)
+			}
+		}
+		// The other loads travel with those of the tiles.
+		p.Preload(exprs, p.Alone())
+		for n, memory := range tiles {
+			p.Store(memory, writes[n])
+		}
+		p.Barrier()
+		for i, place := range places {
+			for _, memory := range tiles {
+				sites[i].fills = append(sites[i].fills, p.Read(memory, place, 1)...)
 			}
 		}
 		if p.emit(p.members, p.axes, sites); p.groups != p.count {
