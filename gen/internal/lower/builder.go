@@ -184,12 +184,12 @@ func (b *Builder) Within(name string, value, lo, hi, valid *ir.Expr) *ir.Expr {
 
 // Below names a value that is not negative, and returns whether it is less than limit. Loads that depend on it happen only if so.
 func (b *Builder) Below(name string, value, limit *ir.Expr) (v, valid *ir.Expr) {
-	return b.belowIf(name, value, limit, b.Bool(true))
+	return b.belowIf(name, value, limit, b.Less(value, limit))
 }
 
-// belowIf is Below where the value is known to be past the limit unless possible holds.
-func (b *Builder) belowIf(name string, value, limit, possible *ir.Expr) (v, valid *ir.Expr) {
-	valid = b.And(possible, b.Less(value, limit))
+// belowIf is Below with the caller's own form of the test.
+func (b *Builder) belowIf(name string, value, limit, test *ir.Expr) (v, valid *ir.Expr) {
+	valid = test
 	if valid.IsBool(true) && b.Greatest(limit) <= 1<<30 && b.Greatest(value) < b.Greatest(limit) {
 		return value, valid
 	}

@@ -62,8 +62,9 @@ func (b *Builder) Sweep(count *ir.Expr, team Team, visit func([]Point), flush fu
 		for u := range team.Unroll {
 			run, valid := b.Add(b.Mul(t, step), b.Add(b.Times(team.Lanes, u), team.Lane)), b.Bool(true)
 			if !whole {
-				if count == team.Resident && team.Used != nil {
-					valid = b.Less(b.Int(int64(u)), team.Used)
+				if valid = b.Less(run, runs); count == team.Resident && team.Used != nil {
+					// Only the last run in use needs a test.
+					valid = b.Or(b.Less(b.Int(int64(u+1)), team.Used), b.And(b.Less(b.Int(int64(u)), team.Used), valid))
 				}
 				run, valid = b.belowIf("k", run, runs, valid)
 			} else if !b.Less(run, runs).IsBool(true) {
