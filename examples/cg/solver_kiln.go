@@ -109,56 +109,52 @@ func (m *Solver) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed solver_kiln/mpi_solve_10_map.7d3f70aa.spv
-//go:embed solver_kiln/mpi_solve_10_portable.d2888153.spv
-//go:embed solver_kiln/mpi_solve_11_map.0883a77b.spv
-//go:embed solver_kiln/mpi_solve_11_portable.93458e68.spv
-//go:embed solver_kiln/mpi_solve_12_map.123830a5.spv
-//go:embed solver_kiln/mpi_solve_13_portable.892c7d7d.spv
-//go:embed solver_kiln/mpi_solve_13_segments.d889fe03.spv
-//go:embed solver_kiln/mpi_solve_13_short.cf48df0b.spv
-//go:embed solver_kiln/mpi_solve_14_portable.80dfcd7b.spv
-//go:embed solver_kiln/mpi_solve_14_segments.53a86835.spv
-//go:embed solver_kiln/mpi_solve_14_short.83bf5790.spv
-//go:embed solver_kiln/mpi_solve_15_map.de08691c.spv
-//go:embed solver_kiln/mpi_solve_15_portable.8c699f51.spv
+//go:embed solver_kiln/mpi_solve_11_map.57eb65c2.spv
+//go:embed solver_kiln/mpi_solve_11_portable.faf967d9.spv
+//go:embed solver_kiln/mpi_solve_12_map.cc4f724d.spv
+//go:embed solver_kiln/mpi_solve_13_portable.f54b81fe.spv
+//go:embed solver_kiln/mpi_solve_13_segments.3a0b58e1.spv
+//go:embed solver_kiln/mpi_solve_13_short.b68d18cd.spv
+//go:embed solver_kiln/mpi_solve_14_portable.01447fe2.spv
+//go:embed solver_kiln/mpi_solve_14_segments.aa804c70.spv
+//go:embed solver_kiln/mpi_solve_14_short.4640316f.spv
 //go:embed solver_kiln/mpi_solve_16_map.5aa68e10.spv
-//go:embed solver_kiln/mpi_solve_1_portable.00782b10.spv
-//go:embed solver_kiln/mpi_solve_1_segments.095e2a09.spv
-//go:embed solver_kiln/mpi_solve_1_short.fa2366fd.spv
-//go:embed solver_kiln/mpi_solve_2_map.a20a2ed3.spv
-//go:embed solver_kiln/mpi_solve_2_portable.b3ca3469.spv
+//go:embed solver_kiln/mpi_solve_1_portable.6030f442.spv
+//go:embed solver_kiln/mpi_solve_1_segments.7c881a6b.spv
+//go:embed solver_kiln/mpi_solve_1_short.36fdc4a3.spv
+//go:embed solver_kiln/mpi_solve_2_map.610f2031.spv
+//go:embed solver_kiln/mpi_solve_2_portable.e37f6945.spv
 //go:embed solver_kiln/mpi_solve_3_map.53a0089a.spv
-//go:embed solver_kiln/mpi_solve_5_map.7c696621.spv
-//go:embed solver_kiln/mpi_solve_6_portable.94b6b7ce.spv
-//go:embed solver_kiln/mpi_solve_6_segments.7c148959.spv
-//go:embed solver_kiln/mpi_solve_6_short.8378f05e.spv
-//go:embed solver_kiln/mpi_solve_7_portable.70bf128d.spv
-//go:embed solver_kiln/mpi_solve_7_segments.3f8916a1.spv
-//go:embed solver_kiln/mpi_solve_7_short.792cdf22.spv
-//go:embed solver_kiln/mpi_solve_8_map.c28c064a.spv
-//go:embed solver_kiln/mpi_solve_8_portable.5cc324d3.spv
-//go:embed solver_kiln/mpi_solve_9_map.9017f9d8.spv
-//go:embed solver_kiln/mpi_solve_9_portable.bce3d0ee.spv
-//go:embed solver_kiln/solve_1_portable.1914c9c2.spv
-//go:embed solver_kiln/solve_1_segments.bd126a36.spv
-//go:embed solver_kiln/solve_1_short.33c7f6e1.spv
-//go:embed solver_kiln/solve_2_map.b6accbab.spv
-//go:embed solver_kiln/solve_2_portable.60eb581e.spv
+//go:embed solver_kiln/mpi_solve_5_map.fe235f9e.spv
+//go:embed solver_kiln/mpi_solve_6_portable.cab00eb6.spv
+//go:embed solver_kiln/mpi_solve_6_segments.d184345f.spv
+//go:embed solver_kiln/mpi_solve_6_short.9a3ecd3a.spv
+//go:embed solver_kiln/mpi_solve_7_portable.8157434c.spv
+//go:embed solver_kiln/mpi_solve_7_segments.bc896abb.spv
+//go:embed solver_kiln/mpi_solve_7_short.d9924d42.spv
+//go:embed solver_kiln/mpi_solve_8_map.7a2ace9c.spv
+//go:embed solver_kiln/mpi_solve_8_portable.bc1c21ff.spv
+//go:embed solver_kiln/mpi_solve_9_map.3eabfc25.spv
+//go:embed solver_kiln/mpi_solve_9_portable.5f3c04bf.spv
+//go:embed solver_kiln/solve_1_portable.978e7518.spv
+//go:embed solver_kiln/solve_1_segments.7d685642.spv
+//go:embed solver_kiln/solve_1_short.834b295f.spv
+//go:embed solver_kiln/solve_2_map.d37acd8a.spv
+//go:embed solver_kiln/solve_2_portable.d54def0e.spv
 //go:embed solver_kiln/solve_3_map.55efb156.spv
 //go:embed solver_kiln/solve_3_portable.e438ec36.spv
-//go:embed solver_kiln/solve_4_portable.c275c873.spv
-//go:embed solver_kiln/solve_4_segments.5b9b1cab.spv
-//go:embed solver_kiln/solve_4_short.0fccb216.spv
-//go:embed solver_kiln/solve_5_map.2853aaba.spv
-//go:embed solver_kiln/solve_5_portable.113e958d.spv
-//go:embed solver_kiln/solve_6_map.93e363cb.spv
-//go:embed solver_kiln/solve_6_portable.22fb6d5e.spv
-//go:embed solver_kiln/solve_7_portable.4909de8b.spv
-//go:embed solver_kiln/solve_7_segments.66a6c34c.spv
-//go:embed solver_kiln/solve_7_short.edcfc5cb.spv
-//go:embed solver_kiln/solve_8_map.73995390.spv
-//go:embed solver_kiln/solve_8_portable.2b369730.spv
+//go:embed solver_kiln/solve_4_portable.9daf1ff4.spv
+//go:embed solver_kiln/solve_4_segments.9fb66b8b.spv
+//go:embed solver_kiln/solve_4_short.2cdc5a2d.spv
+//go:embed solver_kiln/solve_5_map.ec062eaa.spv
+//go:embed solver_kiln/solve_5_portable.b3163461.spv
+//go:embed solver_kiln/solve_6_map.3e833c73.spv
+//go:embed solver_kiln/solve_6_portable.75b81129.spv
+//go:embed solver_kiln/solve_7_portable.18278378.spv
+//go:embed solver_kiln/solve_7_segments.e4c629b2.spv
+//go:embed solver_kiln/solve_7_short.553c8251.spv
+//go:embed solver_kiln/solve_8_map.f48a0f2f.spv
+//go:embed solver_kiln/solve_8_portable.262af6cb.spv
 var solverShaders embed.FS
 
 // solverPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -167,10 +163,10 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 	dimAEntries := plan.Leaf(plan.OpDim, 1)
 	// max(min((N / 16) + min(N % 16, 1), 1024), 1)
 	e2 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(16)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(16)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
-	// (N / 2048) + min(N % 2048, 1)
-	e3 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(2048)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(2048)), plan.Const(1)))
-	// max(min(e3, 1024), 1)
-	e4 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, e3, plan.Const(1024)), plan.Const(1))
+	// min((N / 2048) + min(N % 2048, 1), 1024)
+	e3 := plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(2048)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(2048)), plan.Const(1))), plan.Const(1024))
+	// max(e3, 1)
+	e4 := plan.Apply(plan.OpMax, e3, plan.Const(1))
 	// A.entries / max(N, 1)
 	e5 := plan.Apply(plan.OpDiv, dimAEntries, plan.Apply(plan.OpMax, dimN, plan.Const(1)))
 	// 12 < e5
@@ -193,10 +189,10 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 	e14 := plan.Apply(plan.OpMul, plan.Const(131), e12)
 	// 12 * ((N / e4) + min(N % e4, 1))
 	e15 := plan.Apply(plan.OpMul, plan.Const(12), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, e4), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, e4), plan.Const(1))))
-	// min(e3, 2048) + 1
-	e16 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, e3, plan.Const(2048)), plan.Const(1))
-	// min((N / 1024) + min(N % 1024, 1), 2048) + 1
-	e17 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(1024)), plan.Const(1))), plan.Const(2048)), plan.Const(1))
+	// e3 + 1
+	e16 := plan.Apply(plan.OpAdd, e3, plan.Const(1))
+	// min((N / 1024) + min(N % 1024, 1), 1024) + 1
+	e17 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(1024)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
 	// 132 * e12
 	e18 := plan.Apply(plan.OpMul, plan.Const(132), e12)
 	dimNLength := plan.Leaf(plan.OpDim, 3)
@@ -309,7 +305,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true, true, true, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_1_short.33c7f6e1.spv",
+						Shader:      "solver_kiln/solve_1_short.834b295f.spv",
 						Unless:      e6,
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -319,7 +315,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_1_segments.bd126a36.spv",
+						Shader:      "solver_kiln/solve_1_segments.7d685642.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -328,7 +324,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_1_portable.1914c9c2.spv",
+						Shader:      "solver_kiln/solve_1_portable.978e7518.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -346,7 +342,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_2_map.b6accbab.spv",
+						Shader:      "solver_kiln/solve_2_map.d37acd8a.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -354,7 +350,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{e2, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_2_portable.60eb581e.spv",
+						Shader:      "solver_kiln/solve_2_portable.d54def0e.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -382,7 +378,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true, false, false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_4_short.0fccb216.spv",
+						Shader:      "solver_kiln/solve_4_short.2cdc5a2d.spv",
 						Unless:      e6,
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -392,7 +388,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_4_segments.5b9b1cab.spv",
+						Shader:      "solver_kiln/solve_4_segments.9fb66b8b.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -401,7 +397,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_4_portable.c275c873.spv",
+						Shader:      "solver_kiln/solve_4_portable.9daf1ff4.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -424,7 +420,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, false, false, true, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_5_map.2853aaba.spv",
+						Shader:      "solver_kiln/solve_5_map.ec062eaa.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -432,7 +428,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), e2, dimN, e4},
 					},
 					{
-						Shader:      "solver_kiln/solve_5_portable.113e958d.spv",
+						Shader:      "solver_kiln/solve_5_portable.b3163461.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -454,7 +450,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true, false, false, false, false, true, false, true, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_6_map.93e363cb.spv",
+						Shader:      "solver_kiln/solve_6_map.3e833c73.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -462,7 +458,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e4, e4},
 					},
 					{
-						Shader:      "solver_kiln/solve_6_portable.22fb6d5e.spv",
+						Shader:      "solver_kiln/solve_6_portable.75b81129.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -480,7 +476,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_7_short.edcfc5cb.spv",
+						Shader:      "solver_kiln/solve_7_short.553c8251.spv",
 						Unless:      e6,
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -490,7 +486,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_7_segments.66a6c34c.spv",
+						Shader:      "solver_kiln/solve_7_segments.e4c629b2.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -499,7 +495,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_7_portable.4909de8b.spv",
+						Shader:      "solver_kiln/solve_7_portable.18278378.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -517,7 +513,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_8_map.73995390.spv",
+						Shader:      "solver_kiln/solve_8_map.f48a0f2f.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -525,7 +521,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_8_portable.2b369730.spv",
+						Shader:      "solver_kiln/solve_8_portable.262af6cb.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -667,7 +663,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true, true, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_1_short.fa2366fd.spv",
+							Shader:      "solver_kiln/mpi_solve_1_short.36fdc4a3.spv",
 							Unless:      e27,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
@@ -677,7 +673,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_1_segments.095e2a09.spv",
+							Shader:      "solver_kiln/mpi_solve_1_segments.7c881a6b.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -686,7 +682,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_1_portable.00782b10.spv",
+							Shader:      "solver_kiln/mpi_solve_1_portable.6030f442.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -704,7 +700,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_2_map.a20a2ed3.spv",
+							Shader:      "solver_kiln/mpi_solve_2_map.610f2031.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -712,7 +708,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{e23, e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_2_portable.b3ca3469.spv",
+							Shader:      "solver_kiln/mpi_solve_2_portable.e37f6945.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -750,7 +746,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_5_map.7c696621.spv",
+							Shader:      "solver_kiln/mpi_solve_5_map.fe235f9e.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							Groups:      e35,
@@ -758,7 +754,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: dimASends, Cost: plan.Const(7), Args: []plan.Expr{dimNLength}, Run: solverLoopStep_3},
+						{Items: dimASends, Cost: plan.Const(7), Args: []plan.Expr{dimNLength}, ScratchBytes: plan.Const(12), Run: solverLoopStep_3},
 					},
 				},
 				{
@@ -766,7 +762,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_6_short.8378f05e.spv",
+							Shader:      "solver_kiln/mpi_solve_6_short.9a3ecd3a.spv",
 							Unless:      e27,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
@@ -775,7 +771,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_6_segments.7c148959.spv",
+							Shader:      "solver_kiln/mpi_solve_6_segments.d184345f.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -784,7 +780,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_6_portable.94b6b7ce.spv",
+							Shader:      "solver_kiln/mpi_solve_6_portable.cab00eb6.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -802,7 +798,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, false, false, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_7_short.792cdf22.spv",
+							Shader:      "solver_kiln/mpi_solve_7_short.d9924d42.spv",
 							Unless:      e40,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
@@ -812,7 +808,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_7_segments.3f8916a1.spv",
+							Shader:      "solver_kiln/mpi_solve_7_segments.bc896abb.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -821,7 +817,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_7_portable.70bf128d.spv",
+							Shader:      "solver_kiln/mpi_solve_7_portable.8157434c.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -839,7 +835,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_8_map.c28c064a.spv",
+							Shader:      "solver_kiln/mpi_solve_8_map.7a2ace9c.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -847,7 +843,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_8_portable.5cc324d3.spv",
+							Shader:      "solver_kiln/mpi_solve_8_portable.bc1c21ff.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -864,7 +860,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{true, false, false, false, true, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_9_map.9017f9d8.spv",
+							Shader:      "solver_kiln/mpi_solve_9_map.3eabfc25.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -872,7 +868,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e25},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_9_portable.bce3d0ee.spv",
+							Shader:      "solver_kiln/mpi_solve_9_portable.5f3c04bf.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -889,7 +885,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_10_map.7d3f70aa.spv",
+							Shader:      "solver_kiln/mpi_solve_2_map.610f2031.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -897,7 +893,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{e25, e25},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_10_portable.d2888153.spv",
+							Shader:      "solver_kiln/mpi_solve_2_portable.e37f6945.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -914,14 +910,14 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true, false, false, true, true, false},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_11_map.0883a77b.spv",
+							Shader:      "solver_kiln/mpi_solve_11_map.57eb65c2.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(256),
 							Groups:      e48,
 							Args:        []plan.Expr{dimNLength, plan.Leaf(plan.OpPass, 0)},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_11_portable.93458e68.spv",
+							Shader:      "solver_kiln/mpi_solve_11_portable.faf967d9.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							Groups:      e49,
@@ -938,7 +934,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_12_map.123830a5.spv",
+							Shader:      "solver_kiln/mpi_solve_12_map.cc4f724d.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							Groups:      e35,
@@ -946,7 +942,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: dimASends, Cost: plan.Const(7), Args: []plan.Expr{dimNLength}, Run: solverLoopMeasure_3},
+						{Items: dimASends, Cost: plan.Const(7), Args: []plan.Expr{dimNLength}, ScratchBytes: plan.Const(12), Run: solverLoopMeasure_3},
 					},
 				},
 				{
@@ -954,7 +950,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_13_short.cf48df0b.spv",
+							Shader:      "solver_kiln/mpi_solve_13_short.b68d18cd.spv",
 							Unless:      e27,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
@@ -963,7 +959,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_13_segments.d889fe03.spv",
+							Shader:      "solver_kiln/mpi_solve_13_segments.3a0b58e1.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -972,7 +968,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_13_portable.892c7d7d.spv",
+							Shader:      "solver_kiln/mpi_solve_13_portable.f54b81fe.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -990,7 +986,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_14_short.83bf5790.spv",
+							Shader:      "solver_kiln/mpi_solve_14_short.4640316f.spv",
 							Unless:      e40,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
@@ -1000,7 +996,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_14_segments.53a86835.spv",
+							Shader:      "solver_kiln/mpi_solve_14_segments.aa804c70.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -1009,7 +1005,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_14_portable.80dfcd7b.spv",
+							Shader:      "solver_kiln/mpi_solve_14_portable.01447fe2.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -1027,7 +1023,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_15_map.de08691c.spv",
+							Shader:      "solver_kiln/mpi_solve_8_map.7a2ace9c.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -1035,7 +1031,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_15_portable.8c699f51.spv",
+							Shader:      "solver_kiln/mpi_solve_8_portable.bc1c21ff.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -1199,11 +1195,11 @@ func solverLoopStart(f *plan.Frame, lo, hi int) {
 					for at := range n {
 						ACol2 := AColRun[at]
 						AValues2 := AValuesRun[at]
-						sum4 = loops.Select(ACol2 == i0, AValues2, 0) + sum4
+						sum4 += loops.Select(ACol2 == i0, AValues2, 0)
 					}
 				}
 				sum3 = 0
-				blocks = blocks + sum4
+				blocks += sum4
 			}
 			b2 := b[i0]
 			t9 := blocks + sum3
@@ -1211,8 +1207,8 @@ func solverLoopStart(f *plan.Frame, lo, hi int) {
 			r[i0] = b2
 			t10 := b2 / t9
 			p[i0] = t10
-			sum = b2*t10 + sum
-			sum2 = b2*b2 + sum2
+			sum += b2 * t10
+			sum2 += b2 * b2
 		}
 		rhoParts[part] = sum
 		normParts[part] = sum2
@@ -1241,30 +1237,30 @@ func solverLoopStart_2(f *plan.Frame, lo, hi int) {
 		t6 := t4 * 3
 		sum2 := sum
 		if t2 < t2+t4 {
-			n4 := int(t2 + t4 - t2)
-			rhoPartsRun2 := rhoParts[t2:][:n4]
-			rhoPartsRun3 := rhoParts[t2+t4:][:n4]
-			rhoPartsRun4 := rhoParts[t2+t5:][:n4]
-			rhoPartsRun5 := rhoParts[t2+t6:][:n4]
-			for at4 := range n4 {
-				rhoParts2 := rhoPartsRun2[at4]
-				rhoParts3 := rhoPartsRun3[at4]
-				rhoParts4 := rhoPartsRun4[at4]
-				rhoParts5 := rhoPartsRun5[at4]
-				sum2 = rhoParts2 + rhoParts3 + (rhoParts4 + rhoParts5) + sum2
+			n := int(t2 + t4 - t2)
+			rhoPartsRun2 := rhoParts[t2:][:n]
+			rhoPartsRun3 := rhoParts[t2+t4:][:n]
+			rhoPartsRun4 := rhoParts[t2+t5:][:n]
+			rhoPartsRun5 := rhoParts[t2+t6:][:n]
+			for at := range n {
+				rhoParts2 := rhoPartsRun2[at]
+				rhoParts3 := rhoPartsRun3[at]
+				rhoParts4 := rhoPartsRun4[at]
+				rhoParts5 := rhoPartsRun5[at]
+				sum2 += rhoParts2 + rhoParts3 + (rhoParts4 + rhoParts5)
 			}
 		}
 		sum3 := sum2
 		if t2+t4*4 < t2+t3 {
-			n3 := int(t2 + t3 - (t2 + t4*4))
-			rhoPartsRun := rhoParts[t2+t4*4:][:n3]
-			for at3 := range n3 {
-				rhoParts6 := rhoPartsRun[at3]
-				sum3 = rhoParts6 + sum3
+			n := int(t2 + t3 - (t2 + t4*4))
+			rhoPartsRun := rhoParts[t2+t4*4:][:n]
+			for at := range n {
+				rhoParts6 := rhoPartsRun[at]
+				sum3 += rhoParts6
 			}
 		}
 		sum = 0
-		blocks = blocks + sum3
+		blocks += sum3
 	}
 	t7 := int32(uint32(parts2) / 1024)
 	sum4 := float64(0)
@@ -1277,17 +1273,17 @@ func solverLoopStart_2(f *plan.Frame, lo, hi int) {
 		t12 := t10 * 3
 		sum5 := sum4
 		if t8 < t8+t10 {
-			n2 := int(t8 + t10 - t8)
-			normPartsRun2 := normParts[t8:][:n2]
-			normPartsRun3 := normParts[t8+t10:][:n2]
-			normPartsRun4 := normParts[t8+t11:][:n2]
-			normPartsRun5 := normParts[t8+t12:][:n2]
-			for at2 := range n2 {
-				normParts2 := normPartsRun2[at2]
-				normParts3 := normPartsRun3[at2]
-				normParts4 := normPartsRun4[at2]
-				normParts5 := normPartsRun5[at2]
-				sum5 = normParts2 + normParts3 + (normParts4 + normParts5) + sum5
+			n := int(t8 + t10 - t8)
+			normPartsRun2 := normParts[t8:][:n]
+			normPartsRun3 := normParts[t8+t10:][:n]
+			normPartsRun4 := normParts[t8+t11:][:n]
+			normPartsRun5 := normParts[t8+t12:][:n]
+			for at := range n {
+				normParts2 := normPartsRun2[at]
+				normParts3 := normPartsRun3[at]
+				normParts4 := normPartsRun4[at]
+				normParts5 := normPartsRun5[at]
+				sum5 += normParts2 + normParts3 + (normParts4 + normParts5)
 			}
 		}
 		sum6 := sum5
@@ -1296,11 +1292,11 @@ func solverLoopStart_2(f *plan.Frame, lo, hi int) {
 			normPartsRun := normParts[t8+t10*4:][:n]
 			for at := range n {
 				normParts6 := normPartsRun[at]
-				sum6 = normParts6 + sum6
+				sum6 += normParts6
 			}
 		}
 		sum4 = 0
-		blocks2 = blocks2 + sum6
+		blocks2 += sum6
 	}
 	rho[0] = blocks + sum
 	t13 := math.Sqrt(blocks2 + sum4)
@@ -1367,16 +1363,16 @@ func solverLoopStep(f *plan.Frame, lo, hi int) {
 							AValues2 := AValuesRun[at]
 							ACol2 := AColRun[at]
 							p2 := p[ACol2]
-							sum3 = AValues2*p2 + sum3
+							sum3 += AValues2 * p2
 						}
 					}
 					sum2 = 0
-					blocks = blocks + sum3
+					blocks += sum3
 				}
 				p3 := p[i0]
 				t9 := blocks + sum2
 				q[i0] = t9
-				sum = p3*t9 + sum
+				sum += p3 * t9
 			}
 			alphaParts[part] = sum
 		}
@@ -1416,30 +1412,30 @@ func solverLoopStep_2(f *plan.Frame, lo, hi int) {
 			t6 := t4 * 3
 			sum2 := sum
 			if t2 < t2+t4 {
-				n3 := int(t2 + t4 - t2)
-				alphaPartsRun2 := alphaParts[t2:][:n3]
-				alphaPartsRun3 := alphaParts[t2+t4:][:n3]
-				alphaPartsRun4 := alphaParts[t2+t5:][:n3]
-				alphaPartsRun5 := alphaParts[t2+t6:][:n3]
-				for at3 := range n3 {
-					alphaParts2 := alphaPartsRun2[at3]
-					alphaParts3 := alphaPartsRun3[at3]
-					alphaParts4 := alphaPartsRun4[at3]
-					alphaParts5 := alphaPartsRun5[at3]
-					sum2 = alphaParts2 + alphaParts3 + (alphaParts4 + alphaParts5) + sum2
+				n := int(t2 + t4 - t2)
+				alphaPartsRun2 := alphaParts[t2:][:n]
+				alphaPartsRun3 := alphaParts[t2+t4:][:n]
+				alphaPartsRun4 := alphaParts[t2+t5:][:n]
+				alphaPartsRun5 := alphaParts[t2+t6:][:n]
+				for at := range n {
+					alphaParts2 := alphaPartsRun2[at]
+					alphaParts3 := alphaPartsRun3[at]
+					alphaParts4 := alphaPartsRun4[at]
+					alphaParts5 := alphaPartsRun5[at]
+					sum2 += alphaParts2 + alphaParts3 + (alphaParts4 + alphaParts5)
 				}
 			}
 			sum3 := sum2
 			if t2+t4*4 < t2+t3 {
-				n2 := int(t2 + t3 - (t2 + t4*4))
-				alphaPartsRun := alphaParts[t2+t4*4:][:n2]
-				for at2 := range n2 {
-					alphaParts6 := alphaPartsRun[at2]
-					sum3 = alphaParts6 + sum3
+				n := int(t2 + t3 - (t2 + t4*4))
+				alphaPartsRun := alphaParts[t2+t4*4:][:n]
+				for at := range n {
+					alphaParts6 := alphaPartsRun[at]
+					sum3 += alphaParts6
 				}
 			}
 			sum = 0
-			blocks = blocks + sum3
+			blocks += sum3
 		}
 		rho2 := rho[0]
 		t7 := int32(uint32(N) / uint32(max(parts2, 1)))
@@ -1466,8 +1462,8 @@ func solverLoopStep_2(f *plan.Frame, lo, hi int) {
 					t11 := r2 - t9*q2
 					rRun[at] = t11
 					t12 := t11 * t11
-					sum4 = t12/diagonal2 + sum4
-					sum5 = t12 + sum5
+					sum4 += t12 / diagonal2
+					sum5 += t12
 				}
 			}
 			nextParts[part] = sum4
@@ -1503,30 +1499,30 @@ func solverLoopStepWhilePhase1(f *plan.Frame, lo, hi int) {
 			t6 := t4 * 3
 			sum2 := sum
 			if t2 < t2+t4 {
-				n3 := int(t2 + t4 - t2)
-				nextPartsRun2 := nextParts[t2:][:n3]
-				nextPartsRun3 := nextParts[t2+t4:][:n3]
-				nextPartsRun4 := nextParts[t2+t5:][:n3]
-				nextPartsRun5 := nextParts[t2+t6:][:n3]
-				for at3 := range n3 {
-					nextParts2 := nextPartsRun2[at3]
-					nextParts3 := nextPartsRun3[at3]
-					nextParts4 := nextPartsRun4[at3]
-					nextParts5 := nextPartsRun5[at3]
-					sum2 = nextParts2 + nextParts3 + (nextParts4 + nextParts5) + sum2
+				n := int(t2 + t4 - t2)
+				nextPartsRun2 := nextParts[t2:][:n]
+				nextPartsRun3 := nextParts[t2+t4:][:n]
+				nextPartsRun4 := nextParts[t2+t5:][:n]
+				nextPartsRun5 := nextParts[t2+t6:][:n]
+				for at := range n {
+					nextParts2 := nextPartsRun2[at]
+					nextParts3 := nextPartsRun3[at]
+					nextParts4 := nextPartsRun4[at]
+					nextParts5 := nextPartsRun5[at]
+					sum2 += nextParts2 + nextParts3 + (nextParts4 + nextParts5)
 				}
 			}
 			sum3 := sum2
 			if t2+t4*4 < t2+t3 {
-				n2 := int(t2 + t3 - (t2 + t4*4))
-				nextPartsRun := nextParts[t2+t4*4:][:n2]
-				for at2 := range n2 {
-					nextParts6 := nextPartsRun[at2]
-					sum3 = nextParts6 + sum3
+				n := int(t2 + t3 - (t2 + t4*4))
+				nextPartsRun := nextParts[t2+t4*4:][:n]
+				for at := range n {
+					nextParts6 := nextPartsRun[at]
+					sum3 += nextParts6
 				}
 			}
 			sum = 0
-			blocks = blocks + sum3
+			blocks += sum3
 		}
 		rho3 := rho[0]
 		t7 := (blocks + sum) / rho3
@@ -1573,30 +1569,30 @@ func solverLoopStepWhilePhase2(f *plan.Frame, lo, hi int) {
 			t6 := t4 * 3
 			sum2 := sum
 			if t2 < t2+t4 {
-				n4 := int(t2 + t4 - t2)
-				nextPartsRun2 := nextParts[t2:][:n4]
-				nextPartsRun3 := nextParts[t2+t4:][:n4]
-				nextPartsRun4 := nextParts[t2+t5:][:n4]
-				nextPartsRun5 := nextParts[t2+t6:][:n4]
-				for at4 := range n4 {
-					nextParts2 := nextPartsRun2[at4]
-					nextParts3 := nextPartsRun3[at4]
-					nextParts4 := nextPartsRun4[at4]
-					nextParts5 := nextPartsRun5[at4]
-					sum2 = nextParts2 + nextParts3 + (nextParts4 + nextParts5) + sum2
+				n := int(t2 + t4 - t2)
+				nextPartsRun2 := nextParts[t2:][:n]
+				nextPartsRun3 := nextParts[t2+t4:][:n]
+				nextPartsRun4 := nextParts[t2+t5:][:n]
+				nextPartsRun5 := nextParts[t2+t6:][:n]
+				for at := range n {
+					nextParts2 := nextPartsRun2[at]
+					nextParts3 := nextPartsRun3[at]
+					nextParts4 := nextPartsRun4[at]
+					nextParts5 := nextPartsRun5[at]
+					sum2 += nextParts2 + nextParts3 + (nextParts4 + nextParts5)
 				}
 			}
 			sum3 := sum2
 			if t2+t4*4 < t2+t3 {
-				n3 := int(t2 + t3 - (t2 + t4*4))
-				nextPartsRun := nextParts[t2+t4*4:][:n3]
-				for at3 := range n3 {
-					nextParts6 := nextPartsRun[at3]
-					sum3 = nextParts6 + sum3
+				n := int(t2 + t3 - (t2 + t4*4))
+				nextPartsRun := nextParts[t2+t4*4:][:n]
+				for at := range n {
+					nextParts6 := nextPartsRun[at]
+					sum3 += nextParts6
 				}
 			}
 			sum = 0
-			blocks = blocks + sum3
+			blocks += sum3
 		}
 		t7 := int32(uint32(parts2) / 1024)
 		sum4 := float64(0)
@@ -1609,17 +1605,17 @@ func solverLoopStepWhilePhase2(f *plan.Frame, lo, hi int) {
 			t12 := t10 * 3
 			sum5 := sum4
 			if t8 < t8+t10 {
-				n2 := int(t8 + t10 - t8)
-				leftPartsRun2 := leftParts[t8:][:n2]
-				leftPartsRun3 := leftParts[t8+t10:][:n2]
-				leftPartsRun4 := leftParts[t8+t11:][:n2]
-				leftPartsRun5 := leftParts[t8+t12:][:n2]
-				for at2 := range n2 {
-					leftParts2 := leftPartsRun2[at2]
-					leftParts3 := leftPartsRun3[at2]
-					leftParts4 := leftPartsRun4[at2]
-					leftParts5 := leftPartsRun5[at2]
-					sum5 = leftParts2 + leftParts3 + (leftParts4 + leftParts5) + sum5
+				n := int(t8 + t10 - t8)
+				leftPartsRun2 := leftParts[t8:][:n]
+				leftPartsRun3 := leftParts[t8+t10:][:n]
+				leftPartsRun4 := leftParts[t8+t11:][:n]
+				leftPartsRun5 := leftParts[t8+t12:][:n]
+				for at := range n {
+					leftParts2 := leftPartsRun2[at]
+					leftParts3 := leftPartsRun3[at]
+					leftParts4 := leftPartsRun4[at]
+					leftParts5 := leftPartsRun5[at]
+					sum5 += leftParts2 + leftParts3 + (leftParts4 + leftParts5)
 				}
 			}
 			sum6 := sum5
@@ -1628,11 +1624,11 @@ func solverLoopStepWhilePhase2(f *plan.Frame, lo, hi int) {
 				leftPartsRun := leftParts[t8+t10*4:][:n]
 				for at := range n {
 					leftParts6 := leftPartsRun[at]
-					sum6 = leftParts6 + sum6
+					sum6 += leftParts6
 				}
 			}
 			sum4 = 0
-			blocks2 = blocks2 + sum6
+			blocks2 += sum6
 		}
 		iterations2 := iterations[0]
 		norm2 := norm[0]
@@ -1685,15 +1681,15 @@ func solverLoopMeasure(f *plan.Frame, lo, hi int) {
 						AValues2 := AValuesRun[at]
 						ACol2 := AColRun[at]
 						x2 := x[ACol2]
-						sum3 = AValues2*x2 + sum3
+						sum3 += AValues2 * x2
 					}
 				}
 				sum2 = 0
-				blocks = blocks + sum3
+				blocks += sum3
 			}
 			b2 := b[i0]
 			t9 := b2 - (blocks + sum2)
-			sum = t9*t9 + sum
+			sum += t9 * t9
 		}
 		residualParts[part] = sum
 	}
@@ -1718,17 +1714,17 @@ func solverLoopMeasure_2(f *plan.Frame, lo, hi int) {
 		t6 := t4 * 3
 		sum2 := sum
 		if t2 < t2+t4 {
-			n2 := int(t2 + t4 - t2)
-			residualPartsRun2 := residualParts[t2:][:n2]
-			residualPartsRun3 := residualParts[t2+t4:][:n2]
-			residualPartsRun4 := residualParts[t2+t5:][:n2]
-			residualPartsRun5 := residualParts[t2+t6:][:n2]
-			for at2 := range n2 {
-				residualParts2 := residualPartsRun2[at2]
-				residualParts3 := residualPartsRun3[at2]
-				residualParts4 := residualPartsRun4[at2]
-				residualParts5 := residualPartsRun5[at2]
-				sum2 = residualParts2 + residualParts3 + (residualParts4 + residualParts5) + sum2
+			n := int(t2 + t4 - t2)
+			residualPartsRun2 := residualParts[t2:][:n]
+			residualPartsRun3 := residualParts[t2+t4:][:n]
+			residualPartsRun4 := residualParts[t2+t5:][:n]
+			residualPartsRun5 := residualParts[t2+t6:][:n]
+			for at := range n {
+				residualParts2 := residualPartsRun2[at]
+				residualParts3 := residualPartsRun3[at]
+				residualParts4 := residualPartsRun4[at]
+				residualParts5 := residualPartsRun5[at]
+				sum2 += residualParts2 + residualParts3 + (residualParts4 + residualParts5)
 			}
 		}
 		sum3 := sum2
@@ -1737,11 +1733,11 @@ func solverLoopMeasure_2(f *plan.Frame, lo, hi int) {
 			residualPartsRun := residualParts[t2+t4*4:][:n]
 			for at := range n {
 				residualParts6 := residualPartsRun[at]
-				sum3 = residualParts6 + sum3
+				sum3 += residualParts6
 			}
 		}
 		sum = 0
-		blocks = blocks + sum3
+		blocks += sum3
 	}
 	norm2 := norm[0]
 	residual[0] = loops.Select(0 < norm2, math.Sqrt(blocks+sum)/norm2, 0)
@@ -1789,11 +1785,11 @@ func solverLoopStart_3(f *plan.Frame, lo, hi int) {
 					for at := range n {
 						ACol2 := AColRun[at]
 						AValues2 := AValuesRun[at]
-						sum4 = loops.Select(ACol2 == i0, AValues2, 0) + sum4
+						sum4 += loops.Select(ACol2 == i0, AValues2, 0)
 					}
 				}
 				sum3 = 0
-				blocks = blocks + sum4
+				blocks += sum4
 			}
 			b2 := b[i0]
 			t9 := blocks + sum3
@@ -1801,8 +1797,8 @@ func solverLoopStart_3(f *plan.Frame, lo, hi int) {
 			r[i0] = b2
 			t10 := b2 / t9
 			p[i0] = t10
-			sum = b2*t10 + sum
-			sum2 = b2*b2 + sum2
+			sum += b2 * t10
+			sum2 += b2 * b2
 		}
 		rhoPartParts[part] = sum
 		normPartParts[part] = sum2
@@ -1830,30 +1826,30 @@ func solverLoopStart_4(f *plan.Frame, lo, hi int) {
 		t6 := t4 * 3
 		sum2 := sum
 		if t2 < t2+t4 {
-			n4 := int(t2 + t4 - t2)
-			rhoPartPartsRun2 := rhoPartParts[t2:][:n4]
-			rhoPartPartsRun3 := rhoPartParts[t2+t4:][:n4]
-			rhoPartPartsRun4 := rhoPartParts[t2+t5:][:n4]
-			rhoPartPartsRun5 := rhoPartParts[t2+t6:][:n4]
-			for at4 := range n4 {
-				rhoPartParts2 := rhoPartPartsRun2[at4]
-				rhoPartParts3 := rhoPartPartsRun3[at4]
-				rhoPartParts4 := rhoPartPartsRun4[at4]
-				rhoPartParts5 := rhoPartPartsRun5[at4]
-				sum2 = rhoPartParts2 + rhoPartParts3 + (rhoPartParts4 + rhoPartParts5) + sum2
+			n := int(t2 + t4 - t2)
+			rhoPartPartsRun2 := rhoPartParts[t2:][:n]
+			rhoPartPartsRun3 := rhoPartParts[t2+t4:][:n]
+			rhoPartPartsRun4 := rhoPartParts[t2+t5:][:n]
+			rhoPartPartsRun5 := rhoPartParts[t2+t6:][:n]
+			for at := range n {
+				rhoPartParts2 := rhoPartPartsRun2[at]
+				rhoPartParts3 := rhoPartPartsRun3[at]
+				rhoPartParts4 := rhoPartPartsRun4[at]
+				rhoPartParts5 := rhoPartPartsRun5[at]
+				sum2 += rhoPartParts2 + rhoPartParts3 + (rhoPartParts4 + rhoPartParts5)
 			}
 		}
 		sum3 := sum2
 		if t2+t4*4 < t2+t3 {
-			n3 := int(t2 + t3 - (t2 + t4*4))
-			rhoPartPartsRun := rhoPartParts[t2+t4*4:][:n3]
-			for at3 := range n3 {
-				rhoPartParts6 := rhoPartPartsRun[at3]
-				sum3 = rhoPartParts6 + sum3
+			n := int(t2 + t3 - (t2 + t4*4))
+			rhoPartPartsRun := rhoPartParts[t2+t4*4:][:n]
+			for at := range n {
+				rhoPartParts6 := rhoPartPartsRun[at]
+				sum3 += rhoPartParts6
 			}
 		}
 		sum = 0
-		blocks = blocks + sum3
+		blocks += sum3
 	}
 	t7 := int32(uint32(parts2) / 1024)
 	sum4 := float64(0)
@@ -1866,17 +1862,17 @@ func solverLoopStart_4(f *plan.Frame, lo, hi int) {
 		t12 := t10 * 3
 		sum5 := sum4
 		if t8 < t8+t10 {
-			n2 := int(t8 + t10 - t8)
-			normPartPartsRun2 := normPartParts[t8:][:n2]
-			normPartPartsRun3 := normPartParts[t8+t10:][:n2]
-			normPartPartsRun4 := normPartParts[t8+t11:][:n2]
-			normPartPartsRun5 := normPartParts[t8+t12:][:n2]
-			for at2 := range n2 {
-				normPartParts2 := normPartPartsRun2[at2]
-				normPartParts3 := normPartPartsRun3[at2]
-				normPartParts4 := normPartPartsRun4[at2]
-				normPartParts5 := normPartPartsRun5[at2]
-				sum5 = normPartParts2 + normPartParts3 + (normPartParts4 + normPartParts5) + sum5
+			n := int(t8 + t10 - t8)
+			normPartPartsRun2 := normPartParts[t8:][:n]
+			normPartPartsRun3 := normPartParts[t8+t10:][:n]
+			normPartPartsRun4 := normPartParts[t8+t11:][:n]
+			normPartPartsRun5 := normPartParts[t8+t12:][:n]
+			for at := range n {
+				normPartParts2 := normPartPartsRun2[at]
+				normPartParts3 := normPartPartsRun3[at]
+				normPartParts4 := normPartPartsRun4[at]
+				normPartParts5 := normPartPartsRun5[at]
+				sum5 += normPartParts2 + normPartParts3 + (normPartParts4 + normPartParts5)
 			}
 		}
 		sum6 := sum5
@@ -1885,11 +1881,11 @@ func solverLoopStart_4(f *plan.Frame, lo, hi int) {
 			normPartPartsRun := normPartParts[t8+t10*4:][:n]
 			for at := range n {
 				normPartParts6 := normPartPartsRun[at]
-				sum6 = normPartParts6 + sum6
+				sum6 += normPartParts6
 			}
 		}
 		sum4 = 0
-		blocks2 = blocks2 + sum6
+		blocks2 += sum6
 	}
 	rhoPart[0] = blocks + sum
 	normPart[0] = blocks2 + sum4
@@ -1939,7 +1935,8 @@ func solverLoopStep_3(f *plan.Frame, lo, hi int) {
 	first := int32(lo)
 	last := int32(hi)
 	NLength := f.Args[0]
-	fault := uint32(4294967295)
+	fault, _ := loops.Carve[uint32](f.Scratch, 1)
+	fault[0] = 4294967295
 	if first < last {
 		n := int(last - first)
 		ARowsRun := ARows[first:][:n]
@@ -1951,18 +1948,16 @@ func solverLoopStep_3(f *plan.Frame, lo, hi int) {
 			if t {
 				p2 = p[ARows2]
 			}
-			var fault2 uint32
 			if !t {
-				fault2 = min(fault, loops.Select[uint32](t, 4294967295, 0))
-			} else {
-				fault2 = fault
+				fault2 := fault[0]
+				fault[0] = min(fault2, loops.Select[uint32](t, 4294967295, 0))
 			}
 			pPackedRun[at] = loops.Select(t, p2, 0)
-			fault = fault2
 		}
 	}
-	if fault != 4294967295 {
-		loops.Update(&status[0], func(old uint32) uint32 { return min(old, fault) })
+	fault3 := fault[0]
+	if fault3 != 4294967295 {
+		loops.Update(&status[0], func(old uint32) uint32 { return min(old, fault3) })
 	}
 }
 
@@ -1997,11 +1992,11 @@ func solverLoopStep_4(f *plan.Frame, lo, hi int) {
 					AValues2 := AValuesRun[at]
 					ACol2 := AColRun[at]
 					p2 := p[ACol2]
-					sum2 = AValues2*p2 + sum2
+					sum2 += AValues2 * p2
 				}
 			}
 			sum = 0
-			blocks = blocks + sum2
+			blocks += sum2
 		}
 		qInner[i0] = blocks + sum
 	}
@@ -2048,17 +2043,17 @@ func solverLoopStep_5(f *plan.Frame, lo, hi int) {
 						AOuterValues2 := AOuterValuesRun[at]
 						AOuterCol2 := AOuterColRun[at]
 						pGhost2 := pGhost[AOuterCol2]
-						sum3 = AOuterValues2*pGhost2 + sum3
+						sum3 += AOuterValues2 * pGhost2
 					}
 				}
 				sum2 = 0
-				blocks = blocks + sum3
+				blocks += sum3
 			}
 			qInner2 := qInner[i0]
 			p2 := p[i0]
 			t9 := qInner2 + (blocks + sum2)
 			q[i0] = t9
-			sum = p2*t9 + sum
+			sum += p2 * t9
 		}
 		alphaPartParts[part] = sum
 	}
@@ -2082,17 +2077,17 @@ func solverLoopStep_6(f *plan.Frame, lo, hi int) {
 		t6 := t4 * 3
 		sum2 := sum
 		if t2 < t2+t4 {
-			n2 := int(t2 + t4 - t2)
-			alphaPartPartsRun2 := alphaPartParts[t2:][:n2]
-			alphaPartPartsRun3 := alphaPartParts[t2+t4:][:n2]
-			alphaPartPartsRun4 := alphaPartParts[t2+t5:][:n2]
-			alphaPartPartsRun5 := alphaPartParts[t2+t6:][:n2]
-			for at2 := range n2 {
-				alphaPartParts2 := alphaPartPartsRun2[at2]
-				alphaPartParts3 := alphaPartPartsRun3[at2]
-				alphaPartParts4 := alphaPartPartsRun4[at2]
-				alphaPartParts5 := alphaPartPartsRun5[at2]
-				sum2 = alphaPartParts2 + alphaPartParts3 + (alphaPartParts4 + alphaPartParts5) + sum2
+			n := int(t2 + t4 - t2)
+			alphaPartPartsRun2 := alphaPartParts[t2:][:n]
+			alphaPartPartsRun3 := alphaPartParts[t2+t4:][:n]
+			alphaPartPartsRun4 := alphaPartParts[t2+t5:][:n]
+			alphaPartPartsRun5 := alphaPartParts[t2+t6:][:n]
+			for at := range n {
+				alphaPartParts2 := alphaPartPartsRun2[at]
+				alphaPartParts3 := alphaPartPartsRun3[at]
+				alphaPartParts4 := alphaPartPartsRun4[at]
+				alphaPartParts5 := alphaPartPartsRun5[at]
+				sum2 += alphaPartParts2 + alphaPartParts3 + (alphaPartParts4 + alphaPartParts5)
 			}
 		}
 		sum3 := sum2
@@ -2101,11 +2096,11 @@ func solverLoopStep_6(f *plan.Frame, lo, hi int) {
 			alphaPartPartsRun := alphaPartParts[t2+t4*4:][:n]
 			for at := range n {
 				alphaPartParts6 := alphaPartPartsRun[at]
-				sum3 = alphaPartParts6 + sum3
+				sum3 += alphaPartParts6
 			}
 		}
 		sum = 0
-		blocks = blocks + sum3
+		blocks += sum3
 	}
 	alphaPart[0] = blocks + sum
 }
@@ -2153,8 +2148,8 @@ func solverLoopStep_7(f *plan.Frame, lo, hi int) {
 				t5 := r2 - t3*q2
 				rRun[at] = t5
 				t6 := t5 * t5
-				sum = t6/diagonal2 + sum
-				sum2 = t6 + sum2
+				sum += t6 / diagonal2
+				sum2 += t6
 			}
 		}
 		nextPartParts[part] = sum
@@ -2183,30 +2178,30 @@ func solverLoopStep_8(f *plan.Frame, lo, hi int) {
 		t6 := t4 * 3
 		sum2 := sum
 		if t2 < t2+t4 {
-			n4 := int(t2 + t4 - t2)
-			nextPartPartsRun2 := nextPartParts[t2:][:n4]
-			nextPartPartsRun3 := nextPartParts[t2+t4:][:n4]
-			nextPartPartsRun4 := nextPartParts[t2+t5:][:n4]
-			nextPartPartsRun5 := nextPartParts[t2+t6:][:n4]
-			for at4 := range n4 {
-				nextPartParts2 := nextPartPartsRun2[at4]
-				nextPartParts3 := nextPartPartsRun3[at4]
-				nextPartParts4 := nextPartPartsRun4[at4]
-				nextPartParts5 := nextPartPartsRun5[at4]
-				sum2 = nextPartParts2 + nextPartParts3 + (nextPartParts4 + nextPartParts5) + sum2
+			n := int(t2 + t4 - t2)
+			nextPartPartsRun2 := nextPartParts[t2:][:n]
+			nextPartPartsRun3 := nextPartParts[t2+t4:][:n]
+			nextPartPartsRun4 := nextPartParts[t2+t5:][:n]
+			nextPartPartsRun5 := nextPartParts[t2+t6:][:n]
+			for at := range n {
+				nextPartParts2 := nextPartPartsRun2[at]
+				nextPartParts3 := nextPartPartsRun3[at]
+				nextPartParts4 := nextPartPartsRun4[at]
+				nextPartParts5 := nextPartPartsRun5[at]
+				sum2 += nextPartParts2 + nextPartParts3 + (nextPartParts4 + nextPartParts5)
 			}
 		}
 		sum3 := sum2
 		if t2+t4*4 < t2+t3 {
-			n3 := int(t2 + t3 - (t2 + t4*4))
-			nextPartPartsRun := nextPartParts[t2+t4*4:][:n3]
-			for at3 := range n3 {
-				nextPartParts6 := nextPartPartsRun[at3]
-				sum3 = nextPartParts6 + sum3
+			n := int(t2 + t3 - (t2 + t4*4))
+			nextPartPartsRun := nextPartParts[t2+t4*4:][:n]
+			for at := range n {
+				nextPartParts6 := nextPartPartsRun[at]
+				sum3 += nextPartParts6
 			}
 		}
 		sum = 0
-		blocks = blocks + sum3
+		blocks += sum3
 	}
 	t7 := int32(uint32(parts2) / 1024)
 	sum4 := float64(0)
@@ -2219,17 +2214,17 @@ func solverLoopStep_8(f *plan.Frame, lo, hi int) {
 		t12 := t10 * 3
 		sum5 := sum4
 		if t8 < t8+t10 {
-			n2 := int(t8 + t10 - t8)
-			leftPartPartsRun2 := leftPartParts[t8:][:n2]
-			leftPartPartsRun3 := leftPartParts[t8+t10:][:n2]
-			leftPartPartsRun4 := leftPartParts[t8+t11:][:n2]
-			leftPartPartsRun5 := leftPartParts[t8+t12:][:n2]
-			for at2 := range n2 {
-				leftPartParts2 := leftPartPartsRun2[at2]
-				leftPartParts3 := leftPartPartsRun3[at2]
-				leftPartParts4 := leftPartPartsRun4[at2]
-				leftPartParts5 := leftPartPartsRun5[at2]
-				sum5 = leftPartParts2 + leftPartParts3 + (leftPartParts4 + leftPartParts5) + sum5
+			n := int(t8 + t10 - t8)
+			leftPartPartsRun2 := leftPartParts[t8:][:n]
+			leftPartPartsRun3 := leftPartParts[t8+t10:][:n]
+			leftPartPartsRun4 := leftPartParts[t8+t11:][:n]
+			leftPartPartsRun5 := leftPartParts[t8+t12:][:n]
+			for at := range n {
+				leftPartParts2 := leftPartPartsRun2[at]
+				leftPartParts3 := leftPartPartsRun3[at]
+				leftPartParts4 := leftPartPartsRun4[at]
+				leftPartParts5 := leftPartPartsRun5[at]
+				sum5 += leftPartParts2 + leftPartParts3 + (leftPartParts4 + leftPartParts5)
 			}
 		}
 		sum6 := sum5
@@ -2238,11 +2233,11 @@ func solverLoopStep_8(f *plan.Frame, lo, hi int) {
 			leftPartPartsRun := leftPartParts[t8+t10*4:][:n]
 			for at := range n {
 				leftPartParts6 := leftPartPartsRun[at]
-				sum6 = leftPartParts6 + sum6
+				sum6 += leftPartParts6
 			}
 		}
 		sum4 = 0
-		blocks2 = blocks2 + sum6
+		blocks2 += sum6
 	}
 	nextPart[0] = blocks + sum
 	leftPart[0] = blocks2 + sum4
@@ -2313,7 +2308,8 @@ func solverLoopMeasure_3(f *plan.Frame, lo, hi int) {
 	first := int32(lo)
 	last := int32(hi)
 	NLength := f.Args[0]
-	fault := uint32(4294967295)
+	fault, _ := loops.Carve[uint32](f.Scratch, 1)
+	fault[0] = 4294967295
 	if first < last {
 		n := int(last - first)
 		ARowsRun := ARows[first:][:n]
@@ -2325,18 +2321,16 @@ func solverLoopMeasure_3(f *plan.Frame, lo, hi int) {
 			if t {
 				x2 = x[ARows2]
 			}
-			var fault2 uint32
 			if !t {
-				fault2 = min(fault, loops.Select[uint32](t, 4294967295, 1))
-			} else {
-				fault2 = fault
+				fault2 := fault[0]
+				fault[0] = min(fault2, loops.Select[uint32](t, 4294967295, 1))
 			}
 			xPackedRun[at] = loops.Select(t, x2, 0)
-			fault = fault2
 		}
 	}
-	if fault != 4294967295 {
-		loops.Update(&status[0], func(old uint32) uint32 { return min(old, fault) })
+	fault3 := fault[0]
+	if fault3 != 4294967295 {
+		loops.Update(&status[0], func(old uint32) uint32 { return min(old, fault3) })
 	}
 }
 
@@ -2371,11 +2365,11 @@ func solverLoopMeasure_4(f *plan.Frame, lo, hi int) {
 					AValues2 := AValuesRun[at]
 					ACol2 := AColRun[at]
 					x2 := x[ACol2]
-					sum2 = AValues2*x2 + sum2
+					sum2 += AValues2 * x2
 				}
 			}
 			sum = 0
-			blocks = blocks + sum2
+			blocks += sum2
 		}
 		eInner[i0] = blocks + sum
 	}
@@ -2421,16 +2415,16 @@ func solverLoopMeasure_5(f *plan.Frame, lo, hi int) {
 						AOuterValues2 := AOuterValuesRun[at]
 						AOuterCol2 := AOuterColRun[at]
 						xGhost2 := xGhost[AOuterCol2]
-						sum3 = AOuterValues2*xGhost2 + sum3
+						sum3 += AOuterValues2 * xGhost2
 					}
 				}
 				sum2 = 0
-				blocks = blocks + sum3
+				blocks += sum3
 			}
 			b2 := b[i0]
 			eInner2 := eInner[i0]
 			t9 := b2 - (eInner2 + (blocks + sum2))
-			sum = t9*t9 + sum
+			sum += t9 * t9
 		}
 		residualPartParts[part] = sum
 	}
@@ -2454,17 +2448,17 @@ func solverLoopMeasure_6(f *plan.Frame, lo, hi int) {
 		t6 := t4 * 3
 		sum2 := sum
 		if t2 < t2+t4 {
-			n2 := int(t2 + t4 - t2)
-			residualPartPartsRun2 := residualPartParts[t2:][:n2]
-			residualPartPartsRun3 := residualPartParts[t2+t4:][:n2]
-			residualPartPartsRun4 := residualPartParts[t2+t5:][:n2]
-			residualPartPartsRun5 := residualPartParts[t2+t6:][:n2]
-			for at2 := range n2 {
-				residualPartParts2 := residualPartPartsRun2[at2]
-				residualPartParts3 := residualPartPartsRun3[at2]
-				residualPartParts4 := residualPartPartsRun4[at2]
-				residualPartParts5 := residualPartPartsRun5[at2]
-				sum2 = residualPartParts2 + residualPartParts3 + (residualPartParts4 + residualPartParts5) + sum2
+			n := int(t2 + t4 - t2)
+			residualPartPartsRun2 := residualPartParts[t2:][:n]
+			residualPartPartsRun3 := residualPartParts[t2+t4:][:n]
+			residualPartPartsRun4 := residualPartParts[t2+t5:][:n]
+			residualPartPartsRun5 := residualPartParts[t2+t6:][:n]
+			for at := range n {
+				residualPartParts2 := residualPartPartsRun2[at]
+				residualPartParts3 := residualPartPartsRun3[at]
+				residualPartParts4 := residualPartPartsRun4[at]
+				residualPartParts5 := residualPartPartsRun5[at]
+				sum2 += residualPartParts2 + residualPartParts3 + (residualPartParts4 + residualPartParts5)
 			}
 		}
 		sum3 := sum2
@@ -2473,11 +2467,11 @@ func solverLoopMeasure_6(f *plan.Frame, lo, hi int) {
 			residualPartPartsRun := residualPartParts[t2+t4*4:][:n]
 			for at := range n {
 				residualPartParts6 := residualPartPartsRun[at]
-				sum3 = residualPartParts6 + sum3
+				sum3 += residualPartParts6
 			}
 		}
 		sum = 0
-		blocks = blocks + sum3
+		blocks += sum3
 	}
 	residualPart[0] = blocks + sum
 }

@@ -105,28 +105,26 @@ func (m *Plate) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed plate_kiln/mpi_simulate_1_map.53f672e9.spv
+//go:embed plate_kiln/mpi_simulate_1_map.a944c065.spv
 //go:embed plate_kiln/mpi_simulate_2_map.299a7e23.spv
-//go:embed plate_kiln/mpi_simulate_3_map.4ef2621a.spv
-//go:embed plate_kiln/mpi_simulate_3_map4.ac3c19dd.spv
-//go:embed plate_kiln/mpi_simulate_4_map.a41f8ff9.spv
-//go:embed plate_kiln/mpi_simulate_4_map4.e2ba946d.spv
-//go:embed plate_kiln/mpi_simulate_5_map.99cda481.spv
-//go:embed plate_kiln/mpi_simulate_5_map4.611277cf.spv
-//go:embed plate_kiln/mpi_simulate_6_map.aae9ff80.spv
-//go:embed plate_kiln/mpi_simulate_6_portable.1b16950e.spv
-//go:embed plate_kiln/mpi_simulate_7_map.6982c173.spv
-//go:embed plate_kiln/mpi_simulate_7_portable.bbe22b27.spv
-//go:embed plate_kiln/mpi_simulate_8_map.87518fd5.spv
-//go:embed plate_kiln/simulate_1_map.5024e80b.spv
-//go:embed plate_kiln/simulate_2_plain.c1566f69.spv
-//go:embed plate_kiln/simulate_2_plain4.2820db4c.spv
-//go:embed plate_kiln/simulate_2_stencil.6f924bcb.spv
-//go:embed plate_kiln/simulate_2_stencil4.a3b7cf03.spv
-//go:embed plate_kiln/simulate_3_map.40b30cfb.spv
-//go:embed plate_kiln/simulate_3_portable.6430fcbd.spv
-//go:embed plate_kiln/simulate_4_map.d792c792.spv
-//go:embed plate_kiln/simulate_4_portable.a0a076b3.spv
+//go:embed plate_kiln/mpi_simulate_3_map.ea8758ba.spv
+//go:embed plate_kiln/mpi_simulate_3_map4.4f642ffa.spv
+//go:embed plate_kiln/mpi_simulate_4_map.6c835702.spv
+//go:embed plate_kiln/mpi_simulate_4_map4.7920c8d3.spv
+//go:embed plate_kiln/mpi_simulate_5_map.97dd52d9.spv
+//go:embed plate_kiln/mpi_simulate_5_map4.caa28bf7.spv
+//go:embed plate_kiln/mpi_simulate_7_map.4588dfba.spv
+//go:embed plate_kiln/mpi_simulate_7_portable.1a474fa3.spv
+//go:embed plate_kiln/mpi_simulate_8_map.17f4bcb3.spv
+//go:embed plate_kiln/simulate_1_map.b10ce94c.spv
+//go:embed plate_kiln/simulate_2_plain.2bf92423.spv
+//go:embed plate_kiln/simulate_2_plain4.0dbcf0bd.spv
+//go:embed plate_kiln/simulate_2_stencil.03695394.spv
+//go:embed plate_kiln/simulate_2_stencil4.e2657a21.spv
+//go:embed plate_kiln/simulate_3_map.d17580bc.spv
+//go:embed plate_kiln/simulate_3_portable.3798038f.spv
+//go:embed plate_kiln/simulate_4_map.29d6c469.spv
+//go:embed plate_kiln/simulate_4_portable.a7760165.spv
 var plateShaders embed.FS
 
 // platePlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -145,8 +143,8 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 	e6 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4096))), plan.Apply(plan.OpMul, dimH, e5))
 	// 28 * min(4096, W)
 	e7 := plan.Apply(plan.OpMul, plan.Const(28), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// select(((subgroupSize() < 8) == 0) & ((maxInvocations() < (subgroupSize() * 8)) == 0), 8, 1)
-	e8 := plan.Apply(plan.OpSelect, plan.Apply(plan.OpAnd, plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)), plan.Const(0)), plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Leaf(plan.OpMaxInvocations, 0), plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8))), plan.Const(0))), plan.Const(8), plan.Const(1))
+	// select((((subgroupSize() < 8) == 0) & ((maxInvocations() < (subgroupSize() * 8)) == 0)) & ((64 < subgroupSize()) == 0), 8, 1)
+	e8 := plan.Apply(plan.OpSelect, plan.Apply(plan.OpAnd, plan.Apply(plan.OpAnd, plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)), plan.Const(0)), plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Leaf(plan.OpMaxInvocations, 0), plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8))), plan.Const(0))), plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Const(64), plan.Leaf(plan.OpSubgroupSize, 0)), plan.Const(0))), plan.Const(8), plan.Const(1))
 	// e8 == 1
 	e9 := plan.Apply(plan.OpEqual, e8, plan.Const(1))
 	// 0 < (W % 4)
@@ -157,12 +155,12 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 	e12 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)), plan.Const(32))
 	// (W / 4) / (subgroupSize() - 4)
 	e13 := plan.Apply(plan.OpDiv, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4)))
-	// min(H % 112, 1)
-	e14 := plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimH, plan.Const(112)), plan.Const(1))
+	// min(H % 80, 1)
+	e14 := plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimH, plan.Const(80)), plan.Const(1))
 	// min(((W / 4) % (subgroupSize() - 4)) * 4, 1)
 	e15 := plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4))), plan.Const(4)), plan.Const(1))
-	// (((e13 * (H / 112)) + (e13 * e14)) + (e15 * (H / 112))) + (e15 * e14)
-	e16 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e13, plan.Apply(plan.OpDiv, dimH, plan.Const(112))), plan.Apply(plan.OpMul, e13, e14)), plan.Apply(plan.OpMul, e15, plan.Apply(plan.OpDiv, dimH, plan.Const(112)))), plan.Apply(plan.OpMul, e15, e14))
+	// (((e13 * (H / 80)) + (e13 * e14)) + (e15 * (H / 80))) + (e15 * e14)
+	e16 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e13, plan.Apply(plan.OpDiv, dimH, plan.Const(80))), plan.Apply(plan.OpMul, e13, e14)), plan.Apply(plan.OpMul, e15, plan.Apply(plan.OpDiv, dimH, plan.Const(80)))), plan.Apply(plan.OpMul, e15, e14))
 	// e13 + e15
 	e17 := plan.Apply(plan.OpAdd, e13, e15)
 	// magic(e17)
@@ -175,107 +173,99 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 	e21 := plan.Apply(plan.OpDiv, dimW, e20)
 	// min(W % e20, 1)
 	e22 := plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, e20), plan.Const(1))
-	// ((((H / 112) * e21) + ((H / 112) * e22)) + (e14 * e21)) + (e14 * e22)
-	e23 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimH, plan.Const(112)), e21), plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimH, plan.Const(112)), e22)), plan.Apply(plan.OpMul, e14, e21)), plan.Apply(plan.OpMul, e14, e22))
+	// ((((H / 80) * e21) + ((H / 80) * e22)) + (e14 * e21)) + (e14 * e22)
+	e23 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimH, plan.Const(80)), e21), plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimH, plan.Const(80)), e22)), plan.Apply(plan.OpMul, e14, e21)), plan.Apply(plan.OpMul, e14, e22))
 	// e21 + e22
 	e24 := plan.Apply(plan.OpAdd, e21, e22)
 	// magic(e24)
 	e25 := plan.Apply(plan.OpMagic, e24)
 	// ceilLog2(e24)
 	e26 := plan.Apply(plan.OpCeilLog2, e24)
-	// (W / 4) * 4
-	e27 := plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Const(4))
-	// max(e27, 0)
-	e28 := plan.Apply(plan.OpMax, e27, plan.Const(0))
-	// H * e28
-	e29 := plan.Apply(plan.OpMul, dimH, e28)
-	// (e29 / 1024) + min(e29 % 1024, 1)
-	e30 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e29, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e29, plan.Const(1024)), plan.Const(1)))
+	// H * (W / 4)
+	e27 := plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	// (e27 / 256) + min((e27 % 256) * 4, 1)
+	e28 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e27, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e27, plan.Const(256)), plan.Const(4)), plan.Const(1)))
 	// magic(W / 4)
-	e31 := plan.Apply(plan.OpMagic, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	e29 := plan.Apply(plan.OpMagic, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
 	// ceilLog2(W / 4)
-	e32 := plan.Apply(plan.OpCeilLog2, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
-	// magic(e27)
-	e33 := plan.Apply(plan.OpMagic, e27)
-	// ceilLog2(e27)
-	e34 := plan.Apply(plan.OpCeilLog2, e27)
+	e30 := plan.Apply(plan.OpCeilLog2, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
 	// 21 * min(4096, W)
-	e35 := plan.Apply(plan.OpMul, plan.Const(21), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	e31 := plan.Apply(plan.OpMul, plan.Const(21), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
 	// 2 * min(4096, W)
-	e36 := plan.Apply(plan.OpMul, plan.Const(2), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// e36 * ((e6 / e2) + min(e6 % e2, 1))
-	e37 := plan.Apply(plan.OpMul, e36, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e6, e2), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e6, e2), plan.Const(1))))
-	// min(((H * W) / 512) + min(((H * W) % 512) * 4, 1), 2048) + 1
-	e38 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(512)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(512)), plan.Const(4)), plan.Const(1))), plan.Const(2048)), plan.Const(1))
-	// min(((H * W) / 256) + min(((H * W) % 256) * 4, 1), 2048) + 1
-	e39 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(256)), plan.Const(4)), plan.Const(1))), plan.Const(2048)), plan.Const(1))
+	e32 := plan.Apply(plan.OpMul, plan.Const(2), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	// e32 * ((e6 / e2) + min(e6 % e2, 1))
+	e33 := plan.Apply(plan.OpMul, e32, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e6, e2), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e6, e2), plan.Const(1))))
+	// min(((H * W) / 512) + min(((H * W) % 512) * 4, 1), 1024) + 1
+	e34 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(512)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(512)), plan.Const(4)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	// min(((H * W) / 256) + min(((H * W) % 256) * 4, 1), 1024) + 1
+	e35 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(256)), plan.Const(4)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
 	// (H * (W / 16)) + (H * min(W % 16, 1))
-	e40 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(16))), plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, plan.Const(16)), plan.Const(1))))
+	e36 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(16))), plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, plan.Const(16)), plan.Const(1))))
 	// 52 * min(16, W)
-	e41 := plan.Apply(plan.OpMul, plan.Const(52), plan.Apply(plan.OpMin, plan.Const(16), dimW))
+	e37 := plan.Apply(plan.OpMul, plan.Const(52), plan.Apply(plan.OpMin, plan.Const(16), dimW))
 	// (max(param(0), 0) / e8) + min(max(param(0), 0) % e8, 1)
-	e42 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMax, plan.Leaf(plan.OpParam, 0), plan.Const(0)), e8), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMax, plan.Leaf(plan.OpParam, 0), plan.Const(0)), e8), plan.Const(1)))
+	e38 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMax, plan.Leaf(plan.OpParam, 0), plan.Const(0)), e8), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMax, plan.Leaf(plan.OpParam, 0), plan.Const(0)), e8), plan.Const(1)))
 	dimHLength := plan.Leaf(plan.OpDim, 3)
 	dimHSends := plan.Leaf(plan.OpDim, 6)
 	// max(min(((W * H.length) / 2048) + min((W * H.length) % 2048, 1), 1024), 1)
-	e45 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(2048)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(2048)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e41 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(2048)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(2048)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
 	// W * min(H.length, 1)
-	e46 := plan.Apply(plan.OpMul, dimW, plan.Apply(plan.OpMin, dimHLength, plan.Const(1)))
-	// e46 < 2147483648
-	e47 := plan.Apply(plan.OpLess, e46, plan.Const(2147483648))
+	e42 := plan.Apply(plan.OpMul, dimW, plan.Apply(plan.OpMin, dimHLength, plan.Const(1)))
+	// e42 < 2147483648
+	e43 := plan.Apply(plan.OpLess, e42, plan.Const(2147483648))
 	// (W * H.length) < 2147483648
-	e48 := plan.Apply(plan.OpLess, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(2147483648))
+	e44 := plan.Apply(plan.OpLess, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(2147483648))
 	// ((W * H.length) / 1024) + min((W * H.length) % 1024, 1)
-	e49 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(1024)), plan.Const(1)))
+	e45 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(1024)), plan.Const(1)))
 	dimHStart := plan.Leaf(plan.OpDim, 2)
 	// ((W / 4096) * H.length) + (e5 * H.length)
-	e51 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), dimHLength), plan.Apply(plan.OpMul, e5, dimHLength))
+	e47 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), dimHLength), plan.Apply(plan.OpMul, e5, dimHLength))
 	// 29 * min(4096, W)
-	e52 := plan.Apply(plan.OpMul, plan.Const(29), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	e48 := plan.Apply(plan.OpMul, plan.Const(29), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
 	// ((W * H.sends) / 1024) + min((W * H.sends) % 1024, 1)
-	e53 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHSends), plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHSends), plan.Const(1024)), plan.Const(1)))
+	e49 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHSends), plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHSends), plan.Const(1024)), plan.Const(1)))
 	// ((W / 4096) * H.sends) + (e5 * H.sends)
-	e54 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), dimHSends), plan.Apply(plan.OpMul, e5, dimHSends))
+	e50 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), dimHSends), plan.Apply(plan.OpMul, e5, dimHSends))
 	// 5 * min(4096, W)
-	e55 := plan.Apply(plan.OpMul, plan.Const(5), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// H.length * e28
-	e56 := plan.Apply(plan.OpMul, dimHLength, e28)
-	// (((e28 / 256) + min((e28 % 256) * 4, 1)) + (e56 / 1024)) + min(e56 % 1024, 1)
-	e57 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e28, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e28, plan.Const(256)), plan.Const(4)), plan.Const(1))), plan.Apply(plan.OpDiv, e56, plan.Const(1024))), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e56, plan.Const(1024)), plan.Const(1)))
-	// (e49 + (W / 256)) + min((W % 256) * 4, 1)
-	e58 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e49, plan.Apply(plan.OpDiv, dimW, plan.Const(256))), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, dimW, plan.Const(256)), plan.Const(4)), plan.Const(1)))
+	e51 := plan.Apply(plan.OpMul, plan.Const(5), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	// H.length * (W / 4)
+	e52 := plan.Apply(plan.OpMul, dimHLength, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	// ((((W / 4) / 64) + min(((W / 4) % 64) * 16, 1)) + (e52 / 256)) + min((e52 % 256) * 4, 1)
+	e53 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Const(64)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Const(64)), plan.Const(16)), plan.Const(1))), plan.Apply(plan.OpDiv, e52, plan.Const(256))), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e52, plan.Const(256)), plan.Const(4)), plan.Const(1)))
+	// (e45 + (W / 256)) + min((W % 256) * 4, 1)
+	e54 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e45, plan.Apply(plan.OpDiv, dimW, plan.Const(256))), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, dimW, plan.Const(256)), plan.Const(4)), plan.Const(1)))
 	// ((W / 4096) * 4) + (e5 * 4)
-	e59 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), plan.Const(4)), plan.Apply(plan.OpMul, e5, plan.Const(4)))
+	e55 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), plan.Const(4)), plan.Apply(plan.OpMul, e5, plan.Const(4)))
 	// 12 * min(4096, W)
-	e60 := plan.Apply(plan.OpMul, plan.Const(12), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	e56 := plan.Apply(plan.OpMul, plan.Const(12), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
 	// 23 * min(4096, W)
-	e61 := plan.Apply(plan.OpMul, plan.Const(23), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// min(H.length, 1) * e28
-	e62 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMin, dimHLength, plan.Const(1)), e28)
-	// (e62 / 1024) + min(e62 % 1024, 1)
-	e63 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e62, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e62, plan.Const(1024)), plan.Const(1)))
-	// (e46 / 1024) + min(e46 % 1024, 1)
-	e64 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e46, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e46, plan.Const(1024)), plan.Const(1)))
+	e57 := plan.Apply(plan.OpMul, plan.Const(23), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	// min(H.length, 1) * (W / 4)
+	e58 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMin, dimHLength, plan.Const(1)), plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	// (e58 / 256) + min((e58 % 256) * 4, 1)
+	e59 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e58, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e58, plan.Const(256)), plan.Const(4)), plan.Const(1)))
+	// (e42 / 1024) + min(e42 % 1024, 1)
+	e60 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e42, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e42, plan.Const(1024)), plan.Const(1)))
 	// ((W / 4096) * min(H.length, 1)) + (e5 * min(H.length, 1))
-	e65 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), plan.Apply(plan.OpMin, dimHLength, plan.Const(1))), plan.Apply(plan.OpMul, e5, plan.Apply(plan.OpMin, dimHLength, plan.Const(1))))
+	e61 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), plan.Apply(plan.OpMin, dimHLength, plan.Const(1))), plan.Apply(plan.OpMul, e5, plan.Apply(plan.OpMin, dimHLength, plan.Const(1))))
 	// 33 * min(4096, W)
-	e66 := plan.Apply(plan.OpMul, plan.Const(33), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	e62 := plan.Apply(plan.OpMul, plan.Const(33), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
 	// max(H.length - max(1, H.length - 1), 0)
-	e67 := plan.Apply(plan.OpMax, plan.Apply(plan.OpSub, dimHLength, plan.Apply(plan.OpMax, plan.Const(1), plan.Apply(plan.OpSub, dimHLength, plan.Const(1)))), plan.Const(0))
-	// e67 * e28
-	e68 := plan.Apply(plan.OpMul, e67, e28)
-	// (e68 / 1024) + min(e68 % 1024, 1)
-	e69 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e68, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e68, plan.Const(1024)), plan.Const(1)))
-	// W * e67
-	e70 := plan.Apply(plan.OpMul, dimW, e67)
-	// (e70 / 1024) + min(e70 % 1024, 1)
-	e71 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e70, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e70, plan.Const(1024)), plan.Const(1)))
-	// e36 * ((e51 / e45) + min(e51 % e45, 1))
-	e72 := plan.Apply(plan.OpMul, e36, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e51, e45), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e51, e45), plan.Const(1))))
+	e63 := plan.Apply(plan.OpMax, plan.Apply(plan.OpSub, dimHLength, plan.Apply(plan.OpMax, plan.Const(1), plan.Apply(plan.OpSub, dimHLength, plan.Const(1)))), plan.Const(0))
+	// e63 * (W / 4)
+	e64 := plan.Apply(plan.OpMul, e63, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	// (e64 / 256) + min((e64 % 256) * 4, 1)
+	e65 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e64, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e64, plan.Const(256)), plan.Const(4)), plan.Const(1)))
+	// W * e63
+	e66 := plan.Apply(plan.OpMul, dimW, e63)
+	// (e66 / 1024) + min(e66 % 1024, 1)
+	e67 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e66, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e66, plan.Const(1024)), plan.Const(1)))
+	// e32 * ((e47 / e41) + min(e47 % e41, 1))
+	e68 := plan.Apply(plan.OpMul, e32, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e47, e41), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e47, e41), plan.Const(1))))
 	// (((W * H.length) / 256) + min(((W * H.length) % 256) * 4, 1)) + 1
-	e73 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(256)), plan.Const(4)), plan.Const(1))), plan.Const(1))
+	e69 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(256)), plan.Const(4)), plan.Const(1))), plan.Const(1))
 	// 52 * min(4096, W)
-	e74 := plan.Apply(plan.OpMul, plan.Const(52), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	e70 := plan.Apply(plan.OpMul, plan.Const(52), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "plate",
@@ -312,7 +302,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_1_map.5024e80b.spv",
+						Shader:      "plate_kiln/simulate_1_map.b10ce94c.spv",
 						Invocations: plan.Const(128),
 						Groups:      e4,
 						Args:        []plan.Expr{dimH, dimW, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
@@ -327,7 +317,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_2_stencil4.a3b7cf03.spv",
+						Shader:      "plate_kiln/simulate_2_stencil4.e2657a21.spv",
 						Unless:      e11,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)),
@@ -345,7 +335,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader:      "plate_kiln/simulate_2_stencil.6f924bcb.spv",
+						Shader:      "plate_kiln/simulate_2_stencil.03695394.spv",
 						Unless:      e9,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)),
@@ -355,28 +345,21 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimW, dimH, plan.Leaf(plan.OpSubgroupSize, 0), plan.Leaf(plan.OpMaxInvocations, 0), plan.Leaf(plan.OpPass, 0), e25, e26},
 					},
 					{
-						Shader:      "plate_kiln/simulate_2_plain4.2820db4c.spv",
+						Shader:      "plate_kiln/simulate_2_plain4.0dbcf0bd.spv",
 						Unless:      e10,
 						Invocations: plan.Const(128),
-						Groups:      e30,
-						Args: []plan.Expr{
-							dimH,
-							plan.Apply(plan.OpDiv, dimW, plan.Const(4)),
-							e31,
-							e32,
-							e33,
-							e34,
-						},
+						Groups:      e28,
+						Args:        []plan.Expr{dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), e29, e30},
 					},
 					{
-						Shader:      "plate_kiln/simulate_2_plain.c1566f69.spv",
+						Shader:      "plate_kiln/simulate_2_plain.2bf92423.spv",
 						Invocations: plan.Const(128),
 						Groups:      e4,
 						Args:        []plan.Expr{dimH, dimW, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e6, Cost: e35, Args: []plan.Expr{dimW, dimH}, Run: plateLoopDiffuse},
+					{Items: e6, Cost: e31, Args: []plan.Expr{dimW, dimH}, Run: plateLoopDiffuse},
 				},
 			},
 			{
@@ -384,7 +367,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_3_map.40b30cfb.spv",
+						Shader:      "plate_kiln/simulate_3_map.d17580bc.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -392,7 +375,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimH, dimW, e2},
 					},
 					{
-						Shader:      "plate_kiln/simulate_3_portable.6430fcbd.spv",
+						Shader:      "plate_kiln/simulate_3_portable.3798038f.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e2,
@@ -402,7 +385,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Loops: []plan.Loops{
 					{
 						Items: e2,
-						Cost:  e37,
+						Cost:  e33,
 						Args:  []plan.Expr{dimH, dimW, e2},
 						Run:   plateLoopPaint,
 					},
@@ -413,24 +396,24 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_4_map.d792c792.spv",
+						Shader:      "plate_kiln/simulate_4_map.29d6c469.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
-						Groups:      e38,
+						Groups:      e34,
 						Args:        []plan.Expr{e2, e2, dimH, dimW},
 					},
 					{
-						Shader:      "plate_kiln/simulate_4_portable.a0a076b3.spv",
+						Shader:      "plate_kiln/simulate_4_portable.a7760165.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
-						Groups:      e39,
+						Groups:      e35,
 						Args:        []plan.Expr{e2, e2, dimH, dimW},
 					},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e2, e2, dimH, dimW}, Run: plateLoopPaintPhase1},
-					{Items: e40, Cost: e41, Args: []plan.Expr{e2, dimW}, Run: plateLoopPaintPhase2},
+					{Items: e36, Cost: e37, Args: []plan.Expr{e2, dimW}, Run: plateLoopPaintPhase2},
 				},
 			},
 		},
@@ -442,7 +425,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					plan.Dispatch{Kernel: 0, Buffers: []int{0}},
 					plan.Barrier{},
 					plan.Loop{
-						Count: e42,
+						Count: e38,
 						Body: []plan.Step{
 							// Launch diffuse on u, u, params.
 							plan.Dispatch{Kernel: 1, Buffers: []int{0, 4, 7}},
@@ -483,11 +466,11 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				{Name: "peak", Type: plan.F32, Role: plan.Out},
 				{Name: "H.rows", Type: plan.I32, Role: plan.Hidden, Shape: []plan.Expr{dimHSends}},
 				{Name: "u.packed", Type: plan.F32, Shape: []plan.Expr{dimHSends, dimW}},
-				{Name: "average.part.parts", Type: plan.F32, Shape: []plan.Expr{e45}},
+				{Name: "average.part.parts", Type: plan.F32, Shape: []plan.Expr{e41}},
 				{Name: "average.total", Type: plan.F32},
 				{Name: "average.total2", Type: plan.F32, Above: []int{7}},
 				{Name: "peak.total", Type: plan.F32, Above: []int{8}},
-				{Name: "peak.part.parts", Type: plan.F32, Shape: []plan.Expr{e45}, Above: []int{6}},
+				{Name: "peak.part.parts", Type: plan.F32, Shape: []plan.Expr{e41}, Above: []int{6}},
 				{Name: "average.part", Type: plan.F32, Above: []int{10, 9}},
 				{Name: "average.part2", Type: plan.F32, Above: []int{11}},
 				{Name: "peak.part", Type: plan.F32, Above: []int{12}},
@@ -497,15 +480,15 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 			},
 			Requires: []plan.Requirement{
 				{
-					Holds:   e47,
+					Holds:   e43,
 					Message: "rule diffuse: the statement for u has 2^31 points or more, which is past the limit",
 				},
 				{
-					Holds:   e48,
+					Holds:   e44,
 					Message: "rule paint: the statement for average has 2^31 points or more, which is past the limit",
 				},
 				{
-					Holds:   e48,
+					Holds:   e44,
 					Message: "rule paint: the statement for peak has 2^31 points or more, which is past the limit",
 				},
 			},
@@ -515,14 +498,14 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_1_map.53f672e9.spv",
+							Shader:      "plate_kiln/mpi_simulate_1_map.a944c065.spv",
 							Invocations: plan.Const(128),
-							Groups:      e49,
+							Groups:      e45,
 							Args:        []plan.Expr{dimW, dimHLength, dimHStart, dimH, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e51, Cost: e52, Args: []plan.Expr{dimW, dimHStart, dimH}, Run: plateLoopIgnite_2},
+						{Items: e47, Cost: e48, Args: []plan.Expr{dimW, dimHStart, dimH}, Run: plateLoopIgnite_2},
 					},
 				},
 				{
@@ -532,12 +515,12 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						{
 							Shader:      "plate_kiln/mpi_simulate_2_map.299a7e23.spv",
 							Invocations: plan.Const(128),
-							Groups:      e53,
+							Groups:      e49,
 							Args:        []plan.Expr{dimW, dimHSends, dimHLength, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e54, Cost: e55, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffuse_2},
+						{Items: e50, Cost: e51, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffuse_2},
 					},
 				},
 				{
@@ -545,29 +528,22 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_3_map4.ac3c19dd.spv",
+							Shader:      "plate_kiln/mpi_simulate_3_map4.4f642ffa.spv",
 							Unless:      e10,
 							Invocations: plan.Const(128),
-							Groups:      e57,
-							Args: []plan.Expr{
-								plan.Apply(plan.OpDiv, dimW, plan.Const(4)),
-								dimHLength,
-								e31,
-								e32,
-								e33,
-								e34,
-							},
+							Groups:      e53,
+							Args:        []plan.Expr{plan.Apply(plan.OpDiv, dimW, plan.Const(4)), dimHLength, e29, e30},
 						},
 						{
-							Shader:      "plate_kiln/mpi_simulate_3_map.4ef2621a.spv",
+							Shader:      "plate_kiln/mpi_simulate_3_map.ea8758ba.spv",
 							Invocations: plan.Const(128),
-							Groups:      e58,
+							Groups:      e54,
 							Args:        []plan.Expr{dimW, dimHLength, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e59, Cost: e60, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase1},
-						{Items: e51, Cost: e61, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase2},
+						{Items: e55, Cost: e56, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase1},
+						{Items: e47, Cost: e57, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase2},
 					},
 				},
 				{
@@ -575,21 +551,21 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{true, false, false},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_4_map4.e2ba946d.spv",
+							Shader:      "plate_kiln/mpi_simulate_4_map4.7920c8d3.spv",
 							Unless:      e10,
 							Invocations: plan.Const(128),
-							Groups:      e63,
+							Groups:      e59,
 							Args:        []plan.Expr{dimHLength, plan.Apply(plan.OpDiv, dimW, plan.Const(4))},
 						},
 						{
-							Shader:      "plate_kiln/mpi_simulate_4_map.a41f8ff9.spv",
+							Shader:      "plate_kiln/mpi_simulate_4_map.6c835702.spv",
 							Invocations: plan.Const(128),
-							Groups:      e64,
+							Groups:      e60,
 							Args:        []plan.Expr{dimW, dimHLength},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e65, Cost: e66, Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_3},
+						{Items: e61, Cost: e62, Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_3},
 					},
 				},
 				{
@@ -597,21 +573,21 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{true, false, false},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_5_map4.611277cf.spv",
+							Shader:      "plate_kiln/mpi_simulate_5_map4.caa28bf7.spv",
 							Unless:      e10,
 							Invocations: plan.Const(128),
-							Groups:      e69,
+							Groups:      e65,
 							Args:        []plan.Expr{dimHLength, plan.Apply(plan.OpDiv, dimW, plan.Const(4))},
 						},
 						{
-							Shader:      "plate_kiln/mpi_simulate_5_map.99cda481.spv",
+							Shader:      "plate_kiln/mpi_simulate_5_map.97dd52d9.spv",
 							Invocations: plan.Const(128),
-							Groups:      e71,
+							Groups:      e67,
 							Args:        []plan.Expr{dimW, dimHLength},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e67, Cost: plan.Apply(plan.OpMul, dimW, plan.Const(42)), Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_4},
+						{Items: e63, Cost: plan.Apply(plan.OpMul, dimW, plan.Const(42)), Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_4},
 					},
 				},
 				{
@@ -619,26 +595,26 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_6_map.aae9ff80.spv",
+							Shader:      "plate_kiln/simulate_3_map.d17580bc.spv",
 							Needs:       plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(1024),
-							Groups:      e45,
-							Args:        []plan.Expr{dimW, dimHLength, e45},
+							Groups:      e41,
+							Args:        []plan.Expr{dimW, dimHLength, e41},
 						},
 						{
-							Shader:      "plate_kiln/mpi_simulate_6_portable.1b16950e.spv",
+							Shader:      "plate_kiln/simulate_3_portable.3798038f.spv",
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(512),
-							Groups:      e45,
-							Args:        []plan.Expr{dimW, dimHLength, e45},
+							Groups:      e41,
+							Args:        []plan.Expr{dimW, dimHLength, e41},
 						},
 					},
 					Loops: []plan.Loops{
 						{
-							Items: e45,
-							Cost:  e72,
-							Args:  []plan.Expr{dimW, dimHLength, e45},
+							Items: e41,
+							Cost:  e68,
+							Args:  []plan.Expr{dimW, dimHLength, e41},
 							Run:   plateLoopPaint_2,
 						},
 					},
@@ -648,23 +624,23 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_7_map.6982c173.spv",
+							Shader:      "plate_kiln/mpi_simulate_7_map.4588dfba.spv",
 							Needs:       plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(1024),
 							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e45, e45, dimW, dimHLength},
+							Args:        []plan.Expr{e41, e41, dimW, dimHLength},
 						},
 						{
-							Shader:      "plate_kiln/mpi_simulate_7_portable.bbe22b27.spv",
+							Shader:      "plate_kiln/mpi_simulate_7_portable.1a474fa3.spv",
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(512),
 							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e45, e45, dimW, dimHLength},
+							Args:        []plan.Expr{e41, e41, dimW, dimHLength},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e45, e45, dimW, dimHLength}, Run: plateLoopPaint_3},
+						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e41, e41, dimW, dimHLength}, Run: plateLoopPaint_3},
 					},
 				},
 				{
@@ -672,15 +648,15 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, true, true, false, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_8_map.87518fd5.spv",
+							Shader:      "plate_kiln/mpi_simulate_8_map.17f4bcb3.spv",
 							Invocations: plan.Const(128),
-							Groups:      e73,
+							Groups:      e69,
 							Args:        []plan.Expr{dimW, dimHLength},
 						},
 					},
 					Loops: []plan.Loops{
 						{Items: plan.Const(1), Cost: plan.Const(1), Run: plateLoopPaintPhase1_2},
-						{Items: e51, Cost: e74, Args: []plan.Expr{dimW}, Run: plateLoopPaintPhase2_2},
+						{Items: e47, Cost: e70, Args: []plan.Expr{dimW}, Run: plateLoopPaintPhase2_2},
 					},
 				},
 			},
@@ -810,16 +786,16 @@ func plateLoopDiffuse(f *plan.Frame, lo, hi int) {
 			t9 := t8 - W
 			t10 := t8 + W
 			if start < t7 {
-				n3 := int(t7 - start)
-				uRun11 := u[start+t8:][:n3]
-				uRun12 := u[start+t9:][:n3]
-				uRun13 := u[start+t10:][:n3]
-				uRun14 := u2[start+t8:][:n3]
-				for at3 := range n3 {
-					i1 := start + int32(at3)
-					u3 := uRun11[at3]
-					u4 := uRun12[at3]
-					u5 := uRun13[at3]
+				n := int(t7 - start)
+				uRun11 := u[start+t8:][:n]
+				uRun12 := u[start+t9:][:n]
+				uRun13 := u[start+t10:][:n]
+				uRun14 := u2[start+t8:][:n]
+				for at := range n {
+					i1 := start + int32(at)
+					u3 := uRun11[at]
+					u4 := uRun12[at]
+					u5 := uRun13[at]
 					edge := loops.Mod(i1-1, W)
 					var u6 float32
 					if edge < W {
@@ -830,25 +806,25 @@ func plateLoopDiffuse(f *plan.Frame, lo, hi int) {
 					if edge2 < W {
 						u7 = u[t8+edge2]
 					}
-					uRun14[at3] = u3 + 0.2*(u4+u5+u6+u7-4*u3)
+					uRun14[at] = u3 + 0.2*(u4+u5+u6+u7-4*u3)
 				}
 			}
 			t12 := max(min(t6, t4), t7)
 			if t7 < t12 {
-				n2 := int(t12 - t7)
-				uRun5 := u[t7+t8:][:n2]
-				uRun6 := u[t7+t9:][:n2]
-				uRun7 := u[t7+t10:][:n2]
-				uRun8 := u[t7+t8-1:][:n2]
-				uRun9 := u[t7+t8+1:][:n2]
-				uRun10 := u2[t7+t8:][:n2]
-				for at2 := range n2 {
-					u8 := uRun5[at2]
-					u9 := uRun6[at2]
-					u10 := uRun7[at2]
-					u11 := uRun8[at2]
-					u12 := uRun9[at2]
-					uRun10[at2] = u8 + 0.2*(u9+u10+u11+u12-4*u8)
+				n := int(t12 - t7)
+				uRun5 := u[t7+t8:][:n]
+				uRun6 := u[t7+t9:][:n]
+				uRun7 := u[t7+t10:][:n]
+				uRun8 := u[t7+t8-1:][:n]
+				uRun9 := u[t7+t8+1:][:n]
+				uRun10 := u2[t7+t8:][:n]
+				for at := range n {
+					u8 := uRun5[at]
+					u9 := uRun6[at]
+					u10 := uRun7[at]
+					u11 := uRun8[at]
+					u12 := uRun9[at]
+					uRun10[at] = u8 + 0.2*(u9+u10+u11+u12-4*u8)
 				}
 			}
 			if t12 < t6 {
@@ -858,16 +834,16 @@ func plateLoopDiffuse(f *plan.Frame, lo, hi int) {
 				uRun3 := u[t10+t12:][:n]
 				uRun4 := u2[t8+t12:][:n]
 				for at := range n {
-					i13 := t12 + int32(at)
+					i1_3 := t12 + int32(at)
 					u13 := uRun[at]
 					u14 := uRun2[at]
 					u15 := uRun3[at]
-					edge3 := loops.Mod(i13-1, W)
+					edge3 := loops.Mod(i1_3-1, W)
 					var u16 float32
 					if edge3 < W {
 						u16 = u[t8+edge3]
 					}
-					edge4 := loops.Mod(i13+1, W)
+					edge4 := loops.Mod(i1_3+1, W)
 					var u17 float32
 					if edge4 < W {
 						u17 = u[t8+edge4]
@@ -881,31 +857,31 @@ func plateLoopDiffuse(f *plan.Frame, lo, hi int) {
 			t17 := loops.Mod(t5-1, H)
 			t18 := loops.Mod(t5+1, H)
 			if start < t15 {
-				n4 := int(t15 - start)
-				uRun15 := u[start+t16:][:n4]
-				uRun16 := u2[start+t16:][:n4]
-				for at4 := range n4 {
-					i14 := start + int32(at4)
-					u18 := uRun15[at4]
+				n := int(t15 - start)
+				uRun15 := u[start+t16:][:n]
+				uRun16 := u2[start+t16:][:n]
+				for at := range n {
+					i1_4 := start + int32(at)
+					u18 := uRun15[at]
 					var u19 float32
 					if t17 < H {
-						u19 = u[W*t17+i14]
+						u19 = u[W*t17+i1_4]
 					}
 					var u20 float32
 					if t18 < H {
-						u20 = u[W*t18+i14]
+						u20 = u[W*t18+i1_4]
 					}
-					edge5 := loops.Mod(i14-1, W)
+					edge5 := loops.Mod(i1_4-1, W)
 					var u21 float32
 					if edge5 < W {
 						u21 = u[t16+edge5]
 					}
-					edge6 := loops.Mod(i14+1, W)
+					edge6 := loops.Mod(i1_4+1, W)
 					var u22 float32
 					if edge6 < W {
 						u22 = u[t16+edge6]
 					}
-					uRun16[at4] = u18 + 0.2*(u19+u20+u21+u22-4*u18)
+					uRun16[at] = u18 + 0.2*(u19+u20+u21+u22-4*u18)
 				}
 			}
 		}
@@ -933,29 +909,29 @@ func plateLoopPaint(f *plan.Frame, lo, hi int) {
 	for part := first; part < last; part++ {
 		t7 := t4 * part
 		sum := float64(0)
-		vmax := math.Float32frombits(0xff800000)
+		maxValue := math.Float32frombits(0xff800000)
 		for tile := t7 + min(part, t5); tile < t7+t4+min(part+1, t5); tile++ {
 			t8 := int32(uint32(tile) / uint32(max(t6, 1)))
 			start := (tile - t8*t6) * 4096
 			t9 := W * t8
 			sum2 := sum
-			vmax2 := vmax
+			maxValue2 := maxValue
 			if start < start+min(W-start, 4096) {
 				n := int(start + min(W-start, 4096) - start)
 				uRun := u[start+t9:][:n]
 				for at := range n {
 					u2 := uRun[at]
-					sum2 = float64(u2) + sum2
-					if !(u2 <= vmax2) && !math.IsNaN(float64(vmax2)) {
-						vmax2 = u2
+					sum2 += float64(u2)
+					if !(u2 <= maxValue2) && !math.IsNaN(float64(maxValue2)) {
+						maxValue2 = u2
 					}
 				}
 			}
 			sum = sum2
-			vmax = vmax2
+			maxValue = maxValue2
 		}
 		averageParts[part] = float32(sum)
-		peakParts[part] = vmax
+		peakParts[part] = maxValue
 	}
 }
 
@@ -976,41 +952,41 @@ func plateLoopPaintPhase1(f *plan.Frame, lo, hi int) {
 	t3 := t * 3
 	sum := float64(0)
 	if 0 < t {
-		n3 := int(t)
-		averagePartsRun2 := averageParts[0:][:n3]
-		averagePartsRun3 := averageParts[t:][:n3]
-		averagePartsRun4 := averageParts[t2:][:n3]
-		averagePartsRun5 := averageParts[t3:][:n3]
-		for at3 := range n3 {
-			averageParts2 := averagePartsRun2[at3]
-			averageParts3 := averagePartsRun3[at3]
-			averageParts4 := averagePartsRun4[at3]
-			averageParts5 := averagePartsRun5[at3]
-			sum = float64(averageParts2+averageParts3+(averageParts4+averageParts5)) + sum
+		n := int(t)
+		averagePartsRun2 := averageParts[:n]
+		averagePartsRun3 := averageParts[t:][:n]
+		averagePartsRun4 := averageParts[t2:][:n]
+		averagePartsRun5 := averageParts[t3:][:n]
+		for at := range n {
+			averageParts2 := averagePartsRun2[at]
+			averageParts3 := averagePartsRun3[at]
+			averageParts4 := averagePartsRun4[at]
+			averageParts5 := averagePartsRun5[at]
+			sum += float64(averageParts2 + averageParts3 + (averageParts4 + averageParts5))
 		}
 	}
 	sum2 := sum
 	if t*4 < parts {
-		n2 := int(parts - t*4)
-		averagePartsRun := averageParts[t*4:][:n2]
-		for at2 := range n2 {
-			averageParts6 := averagePartsRun[at2]
-			sum2 = float64(averageParts6) + sum2
+		n := int(parts - t*4)
+		averagePartsRun := averageParts[t*4:][:n]
+		for at := range n {
+			averageParts6 := averagePartsRun[at]
+			sum2 += float64(averageParts6)
 		}
 	}
-	vmax := math.Float32frombits(0xff800000)
+	maxValue := math.Float32frombits(0xff800000)
 	if 0 < parts2 {
 		n := int(parts2)
-		peakPartsRun := peakParts[0:][:n]
+		peakPartsRun := peakParts[:n]
 		for at := range n {
 			peakParts2 := peakPartsRun[at]
-			if !(peakParts2 <= vmax) && !math.IsNaN(float64(vmax)) {
-				vmax = peakParts2
+			if !(peakParts2 <= maxValue) && !math.IsNaN(float64(maxValue)) {
+				maxValue = peakParts2
 			}
 		}
 	}
 	average[0] = float32(sum2) / (float32(H) * float32(W))
-	peak[0] = vmax
+	peak[0] = maxValue
 }
 
 // plateLoopPaintPhase2 runs the items from lo up to hi of kernel paint_phase2.
@@ -1024,14 +1000,14 @@ func plateLoopPaintPhase2(f *plan.Frame, lo, hi int) {
 	last := int32(hi)
 	parts := f.Args[0]
 	W := f.Args[1]
-	vmax := math.Float32frombits(0xff800000)
+	maxValue := math.Float32frombits(0xff800000)
 	if 0 < parts {
 		n := int(parts)
-		peakPartsRun := peakParts[0:][:n]
+		peakPartsRun := peakParts[:n]
 		for at := range n {
 			peakParts2 := peakPartsRun[at]
-			if !(peakParts2 <= vmax) && !math.IsNaN(float64(vmax)) {
-				vmax = peakParts2
+			if !(peakParts2 <= maxValue) && !math.IsNaN(float64(maxValue)) {
+				maxValue = peakParts2
 			}
 		}
 	}
@@ -1045,7 +1021,7 @@ func plateLoopPaintPhase2(f *plan.Frame, lo, hi int) {
 		for i1 := start; i1 < start+min(W-start, 16); i1++ {
 			u2 := u[t4+i1]
 			t6 := t5 + i1*4
-			t7 := 3 * u2 / vmax
+			t7 := 3 * u2 / maxValue
 			for i2 := int32(0); i2 < 4; i2++ {
 				pixels[t6+i2] = uint8(loops.Select(i2 == 3, 255, loops.Saturate[int32](float64(255*min(max(t7-float32(i2), 0), 1)), math.MinInt32, math.MaxInt32)))
 			}
@@ -1193,16 +1169,16 @@ func plateLoopDiffusePhase2(f *plan.Frame, lo, hi int) {
 			t10 := t9 - W
 			t11 := t9 + W
 			if start < t8 {
-				n3 := int(t8 - start)
-				uRun11 := u[start+t9:][:n3]
-				uRun12 := u[start+t10:][:n3]
-				uRun13 := u[start+t11:][:n3]
-				uRun14 := u2[start+t9:][:n3]
-				for at3 := range n3 {
-					i1 := start + int32(at3)
-					u3 := uRun11[at3]
-					u4 := uRun12[at3]
-					u5 := uRun13[at3]
+				n := int(t8 - start)
+				uRun11 := u[start+t9:][:n]
+				uRun12 := u[start+t10:][:n]
+				uRun13 := u[start+t11:][:n]
+				uRun14 := u2[start+t9:][:n]
+				for at := range n {
+					i1 := start + int32(at)
+					u3 := uRun11[at]
+					u4 := uRun12[at]
+					u5 := uRun13[at]
 					edge := loops.Mod(i1-1, W)
 					var u6 float32
 					if edge < W {
@@ -1213,25 +1189,25 @@ func plateLoopDiffusePhase2(f *plan.Frame, lo, hi int) {
 					if edge2 < W {
 						u7 = u[t9+edge2]
 					}
-					uRun14[at3] = u3 + 0.2*(u4+u5+u6+u7-4*u3)
+					uRun14[at] = u3 + 0.2*(u4+u5+u6+u7-4*u3)
 				}
 			}
 			t13 := max(min(t7, t4), t8)
 			if t8 < t13 {
-				n2 := int(t13 - t8)
-				uRun5 := u[t8+t9:][:n2]
-				uRun6 := u[t8+t10:][:n2]
-				uRun7 := u[t8+t11:][:n2]
-				uRun8 := u[t8+t9-1:][:n2]
-				uRun9 := u[t8+t9+1:][:n2]
-				uRun10 := u2[t8+t9:][:n2]
-				for at2 := range n2 {
-					u8 := uRun5[at2]
-					u9 := uRun6[at2]
-					u10 := uRun7[at2]
-					u11 := uRun8[at2]
-					u12 := uRun9[at2]
-					uRun10[at2] = u8 + 0.2*(u9+u10+u11+u12-4*u8)
+				n := int(t13 - t8)
+				uRun5 := u[t8+t9:][:n]
+				uRun6 := u[t8+t10:][:n]
+				uRun7 := u[t8+t11:][:n]
+				uRun8 := u[t8+t9-1:][:n]
+				uRun9 := u[t8+t9+1:][:n]
+				uRun10 := u2[t8+t9:][:n]
+				for at := range n {
+					u8 := uRun5[at]
+					u9 := uRun6[at]
+					u10 := uRun7[at]
+					u11 := uRun8[at]
+					u12 := uRun9[at]
+					uRun10[at] = u8 + 0.2*(u9+u10+u11+u12-4*u8)
 				}
 			}
 			if t13 < t7 {
@@ -1241,16 +1217,16 @@ func plateLoopDiffusePhase2(f *plan.Frame, lo, hi int) {
 				uRun3 := u[t11+t13:][:n]
 				uRun4 := u2[t9+t13:][:n]
 				for at := range n {
-					i13 := t13 + int32(at)
+					i1_3 := t13 + int32(at)
 					u13 := uRun[at]
 					u14 := uRun2[at]
 					u15 := uRun3[at]
-					edge3 := loops.Mod(i13-1, W)
+					edge3 := loops.Mod(i1_3-1, W)
 					var u16 float32
 					if edge3 < W {
 						u16 = u[t9+edge3]
 					}
-					edge4 := loops.Mod(i13+1, W)
+					edge4 := loops.Mod(i1_3+1, W)
 					var u17 float32
 					if edge4 < W {
 						u17 = u[t9+edge4]
@@ -1268,31 +1244,31 @@ func plateLoopDiffusePhase2(f *plan.Frame, lo, hi int) {
 			t22 := t6+1 < HLength
 			t23 := t20 && t19 < t5
 			if start < t16 {
-				n4 := int(t16 - start)
-				uRun15 := u[start+t17:][:n4]
-				uRun16 := u2[start+t17:][:n4]
-				for at4 := range n4 {
-					i14 := start + int32(at4)
-					u18 := uRun15[at4]
+				n := int(t16 - start)
+				uRun15 := u[start+t17:][:n]
+				uRun16 := u2[start+t17:][:n]
+				for at := range n {
+					i1_4 := start + int32(at)
+					u18 := uRun15[at]
 					var u19 float32
 					if t20 {
-						u19 = u[t18+i14]
+						u19 = u[t18+i1_4]
 					}
 					var u20 float32
 					if t22 {
-						u20 = u[t21+i14]
+						u20 = u[t21+i1_4]
 					}
-					edge5 := loops.Mod(i14-1, W)
+					edge5 := loops.Mod(i1_4-1, W)
 					var u21 float32
 					if edge5 < W {
 						u21 = u[t17+edge5]
 					}
-					edge6 := loops.Mod(i14+1, W)
+					edge6 := loops.Mod(i1_4+1, W)
 					var u22 float32
 					if edge6 < W {
 						u22 = u[t17+edge6]
 					}
-					uRun16[at4] = loops.Select(t23, u18+0.2*(u19+u20+u21+u22-4*u18), u18)
+					uRun16[at] = loops.Select(t23, u18+0.2*(u19+u20+u21+u22-4*u18), u18)
 				}
 			}
 		}
@@ -1325,21 +1301,21 @@ func plateLoopDiffuse_3(f *plan.Frame, lo, hi int) {
 			t10 := start + min(W-start, 4096)
 			t11 := min(max(start, 1), t10)
 			if start < t11 {
-				n3 := int(t11 - start)
-				uGhostRun5 := uGhost[start:][:n3]
-				uGhostRun6 := uGhost[W*t4+start:][:n3]
-				uRimRun7 := uRim[W*t6+start:][:n3]
-				uRimRun8 := uRim[W*t7+start:][:n3]
-				uRun3 := u[start:][:n3]
-				for at3 := range n3 {
-					i1 := start + int32(at3)
+				n := int(t11 - start)
+				uGhostRun5 := uGhost[start:][:n]
+				uGhostRun6 := uGhost[W*t4+start:][:n]
+				uRimRun7 := uRim[W*t6+start:][:n]
+				uRimRun8 := uRim[W*t7+start:][:n]
+				uRun3 := u[start:][:n]
+				for at := range n {
+					i1 := start + int32(at)
 					var u2 float32
 					if t2 {
 						u2 = u[i1]
 					}
-					uGhost2 := uGhostRun5[at3]
-					uGhost3 := uGhostRun6[at3]
-					uRim2 := uRimRun7[at3]
+					uGhost2 := uGhostRun5[at]
+					uGhost3 := uGhostRun6[at]
+					uRim2 := uRimRun7[at]
 					edge := loops.Mod(i1-1, W)
 					t12 := W * t7
 					var uRim3 float32
@@ -1351,33 +1327,33 @@ func plateLoopDiffuse_3(f *plan.Frame, lo, hi int) {
 					if edge2 < W {
 						uRim4 = uRim[t12+edge2]
 					}
-					uRim5 := uRimRun8[at3]
-					uRun3[at3] = u2 + 0.2*(uGhost2+loops.Select(t8, uGhost3, uRim2)+uRim3+uRim4-4*uRim5)
+					uRim5 := uRimRun8[at]
+					uRun3[at] = u2 + 0.2*(uGhost2+loops.Select(t8, uGhost3, uRim2)+uRim3+uRim4-4*uRim5)
 				}
 			}
 			t13 := max(min(t10, t9), t11)
 			if t11 < t13 {
-				n2 := int(t13 - t11)
-				uGhostRun3 := uGhost[t11:][:n2]
-				uGhostRun4 := uGhost[W*t4+t11:][:n2]
-				uRimRun3 := uRim[W*t6+t11:][:n2]
-				uRimRun4 := uRim[W*t7+t11-1:][:n2]
-				uRimRun5 := uRim[W*t7+t11+1:][:n2]
-				uRimRun6 := uRim[W*t7+t11:][:n2]
-				uRun2 := u[t11:][:n2]
-				for at2 := range n2 {
-					i12 := t11 + int32(at2)
+				n := int(t13 - t11)
+				uGhostRun3 := uGhost[t11:][:n]
+				uGhostRun4 := uGhost[W*t4+t11:][:n]
+				uRimRun3 := uRim[W*t6+t11:][:n]
+				uRimRun4 := uRim[W*t7+t11-1:][:n]
+				uRimRun5 := uRim[W*t7+t11+1:][:n]
+				uRimRun6 := uRim[W*t7+t11:][:n]
+				uRun2 := u[t11:][:n]
+				for at := range n {
+					i1_2 := t11 + int32(at)
 					var u3 float32
 					if t2 {
-						u3 = u[i12]
+						u3 = u[i1_2]
 					}
-					uGhost4 := uGhostRun3[at2]
-					uGhost5 := uGhostRun4[at2]
-					uRim6 := uRimRun3[at2]
-					uRim7 := uRimRun4[at2]
-					uRim8 := uRimRun5[at2]
-					uRim9 := uRimRun6[at2]
-					uRun2[at2] = u3 + 0.2*(uGhost4+loops.Select(t8, uGhost5, uRim6)+uRim7+uRim8-4*uRim9)
+					uGhost4 := uGhostRun3[at]
+					uGhost5 := uGhostRun4[at]
+					uRim6 := uRimRun3[at]
+					uRim7 := uRimRun4[at]
+					uRim8 := uRimRun5[at]
+					uRim9 := uRimRun6[at]
+					uRun2[at] = u3 + 0.2*(uGhost4+loops.Select(t8, uGhost5, uRim6)+uRim7+uRim8-4*uRim9)
 				}
 			}
 			if t13 < t10 {
@@ -1388,21 +1364,21 @@ func plateLoopDiffuse_3(f *plan.Frame, lo, hi int) {
 				uRimRun2 := uRim[W*t7+t13:][:n]
 				uRun := u[t13:][:n]
 				for at := range n {
-					i13 := t13 + int32(at)
+					i1_3 := t13 + int32(at)
 					var u4 float32
 					if t2 {
-						u4 = u[i13]
+						u4 = u[i1_3]
 					}
 					uGhost6 := uGhostRun[at]
 					uGhost7 := uGhostRun2[at]
 					uRim10 := uRimRun[at]
-					edge3 := loops.Mod(i13-1, W)
+					edge3 := loops.Mod(i1_3-1, W)
 					t15 := W * t7
 					var uRim11 float32
 					if edge3 < W {
 						uRim11 = uRim[t15+edge3]
 					}
-					edge4 := loops.Mod(i13+1, W)
+					edge4 := loops.Mod(i1_3+1, W)
 					var uRim12 float32
 					if edge4 < W {
 						uRim12 = uRim[t15+edge4]
@@ -1414,34 +1390,34 @@ func plateLoopDiffuse_3(f *plan.Frame, lo, hi int) {
 		} else {
 			t16 := start + min(W-start, 4096)
 			if start < t16 {
-				n4 := int(t16 - start)
-				uGhostRun7 := uGhost[start:][:n4]
-				uGhostRun8 := uGhost[W*t4+start:][:n4]
-				uRimRun9 := uRim[W*t6+start:][:n4]
-				uRimRun10 := uRim[W*t7+start:][:n4]
-				uRun4 := u[start:][:n4]
-				for at4 := range n4 {
-					i14 := start + int32(at4)
+				n := int(t16 - start)
+				uGhostRun7 := uGhost[start:][:n]
+				uGhostRun8 := uGhost[W*t4+start:][:n]
+				uRimRun9 := uRim[W*t6+start:][:n]
+				uRimRun10 := uRim[W*t7+start:][:n]
+				uRun4 := u[start:][:n]
+				for at := range n {
+					i1_4 := start + int32(at)
 					var u5 float32
 					if t2 {
-						u5 = u[i14]
+						u5 = u[i1_4]
 					}
-					uGhost8 := uGhostRun7[at4]
-					uGhost9 := uGhostRun8[at4]
-					uRim14 := uRimRun9[at4]
-					edge5 := loops.Mod(i14-1, W)
+					uGhost8 := uGhostRun7[at]
+					uGhost9 := uGhostRun8[at]
+					uRim14 := uRimRun9[at]
+					edge5 := loops.Mod(i1_4-1, W)
 					t17 := W * t7
 					var uRim15 float32
 					if edge5 < W {
 						uRim15 = uRim[t17+edge5]
 					}
-					edge6 := loops.Mod(i14+1, W)
+					edge6 := loops.Mod(i1_4+1, W)
 					var uRim16 float32
 					if edge6 < W {
 						uRim16 = uRim[t17+edge6]
 					}
-					uRim17 := uRimRun10[at4]
-					uRun4[at4] = u5 + 0.2*(uGhost8+loops.Select(t8, uGhost9, uRim14)+uRim15+uRim16-4*uRim17)
+					uRim17 := uRimRun10[at]
+					uRun4[at] = u5 + 0.2*(uGhost8+loops.Select(t8, uGhost9, uRim14)+uRim15+uRim16-4*uRim17)
 				}
 			}
 		}
@@ -1478,16 +1454,16 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 		t16 := t7 + t10 + t8
 		t17 := loops.Mod(loops.Select(t12 < t5, t12, t14+4), 4)
 		if 0 < t3 {
-			n6 := int(t3)
-			uRun6 := u[t11:][:n6]
-			uRimRun18 := uRim[W*t15:][:n6]
-			uGhostRun9 := uGhost[t16:][:n6]
-			uRimRun19 := uRim[W*t17:][:n6]
-			for at6 := range n6 {
-				i1 := int32(at6)
-				u2 := uRun6[at6]
-				uRim2 := uRimRun18[at6]
-				uGhost2 := uGhostRun9[at6]
+			n := int(t3)
+			uRun6 := u[t11:][:n]
+			uRimRun18 := uRim[W*t15:][:n]
+			uGhostRun9 := uGhost[t16:][:n]
+			uRimRun19 := uRim[W*t17:][:n]
+			for at := range n {
+				i1 := int32(at)
+				u2 := uRun6[at]
+				uRim2 := uRimRun18[at]
+				uGhost2 := uGhostRun9[at]
 				edge := loops.Mod(i1-1, W)
 				t19 := W * t17
 				var uRim3 float32
@@ -1499,62 +1475,62 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 				if edge2 < W {
 					uRim4 = uRim[t19+edge2]
 				}
-				uRim5 := uRimRun19[at6]
-				uRun6[at6] = u2 + 0.2*(uRim2+uGhost2+uRim3+uRim4-4*uRim5)
+				uRim5 := uRimRun19[at]
+				uRun6[at] = u2 + 0.2*(uRim2+uGhost2+uRim3+uRim4-4*uRim5)
 			}
 		}
 		if t3 < t9 {
-			n5 := int(t9 - t3)
-			uRun5 := u[t3+t11:][:n5]
-			uRimRun14 := uRim[W*t15+t3:][:n5]
-			uGhostRun8 := uGhost[t3+t16:][:n5]
-			uRimRun15 := uRim[W*t17+t3-1:][:n5]
-			uRimRun16 := uRim[W*t17+t3+1:][:n5]
-			uRimRun17 := uRim[W*t17+t3:][:n5]
-			for at5 := range n5 {
-				u3 := uRun5[at5]
-				uRim6 := uRimRun14[at5]
-				uGhost3 := uGhostRun8[at5]
-				uRim7 := uRimRun15[at5]
-				uRim8 := uRimRun16[at5]
-				uRim9 := uRimRun17[at5]
-				uRun5[at5] = u3 + 0.2*(uRim6+uGhost3+uRim7+uRim8-4*uRim9)
+			n := int(t9 - t3)
+			uRun5 := u[t3+t11:][:n]
+			uRimRun14 := uRim[W*t15+t3:][:n]
+			uGhostRun8 := uGhost[t3+t16:][:n]
+			uRimRun15 := uRim[W*t17+t3-1:][:n]
+			uRimRun16 := uRim[W*t17+t3+1:][:n]
+			uRimRun17 := uRim[W*t17+t3:][:n]
+			for at := range n {
+				u3 := uRun5[at]
+				uRim6 := uRimRun14[at]
+				uGhost3 := uGhostRun8[at]
+				uRim7 := uRimRun15[at]
+				uRim8 := uRimRun16[at]
+				uRim9 := uRimRun17[at]
+				uRun5[at] = u3 + 0.2*(uRim6+uGhost3+uRim7+uRim8-4*uRim9)
 			}
 		}
 		if t9 < W {
-			n4 := int(W - t9)
-			uRun4 := u[t11+t9:][:n4]
-			uRimRun12 := uRim[W*t15+t9:][:n4]
-			uGhostRun7 := uGhost[t16+t9:][:n4]
-			uRimRun13 := uRim[W*t17+t9:][:n4]
-			for at4 := range n4 {
-				i13 := t9 + int32(at4)
-				u4 := uRun4[at4]
-				uRim10 := uRimRun12[at4]
-				uGhost4 := uGhostRun7[at4]
-				edge3 := loops.Mod(i13-1, W)
+			n := int(W - t9)
+			uRun4 := u[t11+t9:][:n]
+			uRimRun12 := uRim[W*t15+t9:][:n]
+			uGhostRun7 := uGhost[t16+t9:][:n]
+			uRimRun13 := uRim[W*t17+t9:][:n]
+			for at := range n {
+				i1_3 := t9 + int32(at)
+				u4 := uRun4[at]
+				uRim10 := uRimRun12[at]
+				uGhost4 := uGhostRun7[at]
+				edge3 := loops.Mod(i1_3-1, W)
 				t23 := W * t17
 				var uRim11 float32
 				if edge3 < W {
 					uRim11 = uRim[t23+edge3]
 				}
-				edge4 := loops.Mod(i13+1, W)
+				edge4 := loops.Mod(i1_3+1, W)
 				var uRim12 float32
 				if edge4 < W {
 					uRim12 = uRim[t23+edge4]
 				}
-				uRim13 := uRimRun13[at4]
-				uRun4[at4] = u4 + 0.2*(uRim10+uGhost4+uRim11+uRim12-4*uRim13)
+				uRim13 := uRimRun13[at]
+				uRun4[at] = u4 + 0.2*(uRim10+uGhost4+uRim11+uRim12-4*uRim13)
 			}
 		}
 	}
-	for i02 := t2; i02 < last; i02++ {
-		t24 := W * i02
+	for i0_2 := t2; i0_2 < last; i0_2++ {
+		t24 := W * i0_2
 		t25 := t4 + t24
-		t26 := t + i02
+		t26 := t + i0_2
 		t27 := loops.Mod(t26, 2)
 		t28 := t26 - 1
-		t29 := t6 + i02
+		t29 := t6 + i0_2
 		t30 := loops.Mod(loops.Select(t28 < t5, t28, t29+3), 4)
 		t31 := t7 + t24 + t8
 		t32 := t26 + 1
@@ -1563,55 +1539,55 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 		t35 := t28 < 0
 		t36 := HLength <= t32
 		if 0 < t3 {
-			n3 := int(t3)
-			uRun3 := u[t25:][:n3]
-			uGhostRun5 := uGhost[W*t27:][:n3]
-			uRimRun9 := uRim[W*t30:][:n3]
-			uGhostRun6 := uGhost[t31:][:n3]
-			uRimRun10 := uRim[W*t33:][:n3]
-			uRimRun11 := uRim[W*t34:][:n3]
-			for at3 := range n3 {
-				i14 := int32(at3)
-				u5 := uRun3[at3]
-				uGhost5 := uGhostRun5[at3]
-				uRim14 := uRimRun9[at3]
-				uGhost6 := uGhostRun6[at3]
-				uRim15 := uRimRun10[at3]
-				edge5 := loops.Mod(i14-1, W)
+			n := int(t3)
+			uRun3 := u[t25:][:n]
+			uGhostRun5 := uGhost[W*t27:][:n]
+			uRimRun9 := uRim[W*t30:][:n]
+			uGhostRun6 := uGhost[t31:][:n]
+			uRimRun10 := uRim[W*t33:][:n]
+			uRimRun11 := uRim[W*t34:][:n]
+			for at := range n {
+				i1_4 := int32(at)
+				u5 := uRun3[at]
+				uGhost5 := uGhostRun5[at]
+				uRim14 := uRimRun9[at]
+				uGhost6 := uGhostRun6[at]
+				uRim15 := uRimRun10[at]
+				edge5 := loops.Mod(i1_4-1, W)
 				t38 := W * t34
 				var uRim16 float32
 				if edge5 < W {
 					uRim16 = uRim[t38+edge5]
 				}
-				edge6 := loops.Mod(i14+1, W)
+				edge6 := loops.Mod(i1_4+1, W)
 				var uRim17 float32
 				if edge6 < W {
 					uRim17 = uRim[t38+edge6]
 				}
-				uRim18 := uRimRun11[at3]
-				uRun3[at3] = u5 + 0.2*(loops.Select(t35, uGhost5, uRim14)+loops.Select(t36, uGhost6, uRim15)+uRim16+uRim17-4*uRim18)
+				uRim18 := uRimRun11[at]
+				uRun3[at] = u5 + 0.2*(loops.Select(t35, uGhost5, uRim14)+loops.Select(t36, uGhost6, uRim15)+uRim16+uRim17-4*uRim18)
 			}
 		}
 		if t3 < t9 {
-			n2 := int(t9 - t3)
-			uRun2 := u[t3+t25:][:n2]
-			uGhostRun3 := uGhost[W*t27+t3:][:n2]
-			uRimRun4 := uRim[W*t30+t3:][:n2]
-			uGhostRun4 := uGhost[t3+t31:][:n2]
-			uRimRun5 := uRim[W*t33+t3:][:n2]
-			uRimRun6 := uRim[W*t34+t3-1:][:n2]
-			uRimRun7 := uRim[W*t34+t3+1:][:n2]
-			uRimRun8 := uRim[W*t34+t3:][:n2]
-			for at2 := range n2 {
-				u6 := uRun2[at2]
-				uGhost7 := uGhostRun3[at2]
-				uRim19 := uRimRun4[at2]
-				uGhost8 := uGhostRun4[at2]
-				uRim20 := uRimRun5[at2]
-				uRim21 := uRimRun6[at2]
-				uRim22 := uRimRun7[at2]
-				uRim23 := uRimRun8[at2]
-				uRun2[at2] = u6 + 0.2*(loops.Select(t35, uGhost7, uRim19)+loops.Select(t36, uGhost8, uRim20)+uRim21+uRim22-4*uRim23)
+			n := int(t9 - t3)
+			uRun2 := u[t3+t25:][:n]
+			uGhostRun3 := uGhost[W*t27+t3:][:n]
+			uRimRun4 := uRim[W*t30+t3:][:n]
+			uGhostRun4 := uGhost[t3+t31:][:n]
+			uRimRun5 := uRim[W*t33+t3:][:n]
+			uRimRun6 := uRim[W*t34+t3-1:][:n]
+			uRimRun7 := uRim[W*t34+t3+1:][:n]
+			uRimRun8 := uRim[W*t34+t3:][:n]
+			for at := range n {
+				u6 := uRun2[at]
+				uGhost7 := uGhostRun3[at]
+				uRim19 := uRimRun4[at]
+				uGhost8 := uGhostRun4[at]
+				uRim20 := uRimRun5[at]
+				uRim21 := uRimRun6[at]
+				uRim22 := uRimRun7[at]
+				uRim23 := uRimRun8[at]
+				uRun2[at] = u6 + 0.2*(loops.Select(t35, uGhost7, uRim19)+loops.Select(t36, uGhost8, uRim20)+uRim21+uRim22-4*uRim23)
 			}
 		}
 		if t9 < W {
@@ -1623,19 +1599,19 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 			uRimRun2 := uRim[W*t33+t9:][:n]
 			uRimRun3 := uRim[W*t34+t9:][:n]
 			for at := range n {
-				i16 := t9 + int32(at)
+				i1_6 := t9 + int32(at)
 				u7 := uRun[at]
 				uGhost9 := uGhostRun[at]
 				uRim24 := uRimRun[at]
 				uGhost10 := uGhostRun2[at]
 				uRim25 := uRimRun2[at]
-				edge7 := loops.Mod(i16-1, W)
+				edge7 := loops.Mod(i1_6-1, W)
 				t42 := W * t34
 				var uRim26 float32
 				if edge7 < W {
 					uRim26 = uRim[t42+edge7]
 				}
-				edge8 := loops.Mod(i16+1, W)
+				edge8 := loops.Mod(i1_6+1, W)
 				var uRim27 float32
 				if edge8 < W {
 					uRim27 = uRim[t42+edge8]
@@ -1668,29 +1644,29 @@ func plateLoopPaint_2(f *plan.Frame, lo, hi int) {
 	for part := first; part < last; part++ {
 		t7 := t4 * part
 		sum := float64(0)
-		vmax := math.Float32frombits(0xff800000)
+		maxValue := math.Float32frombits(0xff800000)
 		for tile := t7 + min(part, t5); tile < t7+t4+min(part+1, t5); tile++ {
 			t8 := int32(uint32(tile) / uint32(max(t6, 1)))
 			start := (tile - t8*t6) * 4096
 			t9 := W * t8
 			sum2 := sum
-			vmax2 := vmax
+			maxValue2 := maxValue
 			if start < start+min(W-start, 4096) {
 				n := int(start + min(W-start, 4096) - start)
 				uRun := u[start+t9:][:n]
 				for at := range n {
 					u2 := uRun[at]
-					sum2 = float64(u2) + sum2
-					if !(u2 <= vmax2) && !math.IsNaN(float64(vmax2)) {
-						vmax2 = u2
+					sum2 += float64(u2)
+					if !(u2 <= maxValue2) && !math.IsNaN(float64(maxValue2)) {
+						maxValue2 = u2
 					}
 				}
 			}
 			sum = sum2
-			vmax = vmax2
+			maxValue = maxValue2
 		}
 		averagePartParts[part] = float32(sum)
-		peakPartParts[part] = vmax
+		peakPartParts[part] = maxValue
 	}
 }
 
@@ -1712,42 +1688,42 @@ func plateLoopPaint_3(f *plan.Frame, lo, hi int) {
 	t3 := t * 3
 	sum := float64(0)
 	if 0 < t {
-		n3 := int(t)
-		averagePartPartsRun2 := averagePartParts[0:][:n3]
-		averagePartPartsRun3 := averagePartParts[t:][:n3]
-		averagePartPartsRun4 := averagePartParts[t2:][:n3]
-		averagePartPartsRun5 := averagePartParts[t3:][:n3]
-		for at3 := range n3 {
-			averagePartParts2 := averagePartPartsRun2[at3]
-			averagePartParts3 := averagePartPartsRun3[at3]
-			averagePartParts4 := averagePartPartsRun4[at3]
-			averagePartParts5 := averagePartPartsRun5[at3]
-			sum = float64(averagePartParts2+averagePartParts3+(averagePartParts4+averagePartParts5)) + sum
+		n := int(t)
+		averagePartPartsRun2 := averagePartParts[:n]
+		averagePartPartsRun3 := averagePartParts[t:][:n]
+		averagePartPartsRun4 := averagePartParts[t2:][:n]
+		averagePartPartsRun5 := averagePartParts[t3:][:n]
+		for at := range n {
+			averagePartParts2 := averagePartPartsRun2[at]
+			averagePartParts3 := averagePartPartsRun3[at]
+			averagePartParts4 := averagePartPartsRun4[at]
+			averagePartParts5 := averagePartPartsRun5[at]
+			sum += float64(averagePartParts2 + averagePartParts3 + (averagePartParts4 + averagePartParts5))
 		}
 	}
 	sum2 := sum
 	if t*4 < parts {
-		n2 := int(parts - t*4)
-		averagePartPartsRun := averagePartParts[t*4:][:n2]
-		for at2 := range n2 {
-			averagePartParts6 := averagePartPartsRun[at2]
-			sum2 = float64(averagePartParts6) + sum2
+		n := int(parts - t*4)
+		averagePartPartsRun := averagePartParts[t*4:][:n]
+		for at := range n {
+			averagePartParts6 := averagePartPartsRun[at]
+			sum2 += float64(averagePartParts6)
 		}
 	}
-	vmax := math.Float32frombits(0xff800000)
+	maxValue := math.Float32frombits(0xff800000)
 	if 0 < parts2 {
 		n := int(parts2)
-		peakPartPartsRun := peakPartParts[0:][:n]
+		peakPartPartsRun := peakPartParts[:n]
 		for at := range n {
 			peakPartParts2 := peakPartPartsRun[at]
-			if !(peakPartParts2 <= vmax) && !math.IsNaN(float64(vmax)) {
-				vmax = peakPartParts2
+			if !(peakPartParts2 <= maxValue) && !math.IsNaN(float64(maxValue)) {
+				maxValue = peakPartParts2
 			}
 		}
 	}
 	averagePart[0] = float32(sum2)
 	averagePart2[0] = float32(W * HLength)
-	peakPart[0] = vmax
+	peakPart[0] = maxValue
 }
 
 // plateLoopPaintPhase1_2 runs the items from lo up to hi of kernel paint_phase1.
@@ -1760,9 +1736,9 @@ func plateLoopPaintPhase1_2(f *plan.Frame, lo, hi int) {
 	average := loops.View[float32](f.Buffers[3])
 	peak := loops.View[float32](f.Buffers[4])
 	averageTotal3 := averageTotal[0]
-	averageTotal22 := averageTotal2[0]
+	averageTotal2_2 := averageTotal2[0]
 	peakTotal2 := peakTotal[0]
-	average[0] = averageTotal3 / averageTotal22
+	average[0] = averageTotal3 / averageTotal2_2
 	peak[0] = peakTotal2
 }
 

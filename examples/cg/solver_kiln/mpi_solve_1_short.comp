@@ -64,6 +64,12 @@ double k_butterfly_add_f64(double x, int lo, int hi) {
     return x;
 }
 
+// Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
+double k_madd_f64(double a, double b, double c) {
+    precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+    return sum;
+}
+
 uvec2 k_words_f64(double x) { return unpackDouble2x32(x); }
 
 shared uint k_stage[INVOCATIONS];
@@ -121,13 +127,13 @@ void main() {
         if (t_3) A_ptr_2 = A_ptr_1[point_1];
         int A_ptr_3 = int(0);
         if (t_3) A_ptr_3 = A_ptr_1[point_1 + 1];
-        int count_1 = A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
+        int count_1 = t_3 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
         bool t_4 = t_3 && 32 < count_1;
         int count_2 = t_3 && !t_4 ? count_1 : 0;
-        int t_5 = int(uint(count_2) / uint(8));
+        int t_5 = int(uint(count_2) / uint(6));
         precise double sum_3 = 0.0lf;
-        for (int pass_1 = 0; pass_1 < t_5 + min(count_2 - t_5 * 8, 1); pass_1++) {
-            int t_6 = pass_1 * 8;
+        for (int pass_1 = 0; pass_1 < t_5 + min(count_2 - t_5 * 6, 1); pass_1++) {
+            int t_6 = pass_1 * 6;
             int k = t_6;
             int t_7 = t_6 + 1;
             int k_2 = t_7;
@@ -139,130 +145,112 @@ void main() {
             int k_5 = t_10;
             int t_11 = t_6 + 5;
             int k_6 = t_11;
-            int t_12 = t_6 + 6;
-            int k_7 = t_12;
-            int t_13 = t_6 + 7;
-            int k_8 = t_13;
-            int k_9 = A_ptr_2 + k;
-            int k_10 = A_ptr_2 + k_2;
-            int k_11 = A_ptr_2 + k_3;
-            int k_12 = A_ptr_2 + k_4;
-            int k_13 = A_ptr_2 + k_5;
-            int k_14 = A_ptr_2 + k_6;
-            int k_15 = A_ptr_2 + k_7;
-            int k_16 = A_ptr_2 + k_8;
-            bool t_14 = t_6 < count_2;
-            bool t_15 = t_3 && t_14;
+            int k_7 = A_ptr_2 + k;
+            int k_8 = A_ptr_2 + k_2;
+            int k_9 = A_ptr_2 + k_3;
+            int k_10 = A_ptr_2 + k_4;
+            int k_11 = A_ptr_2 + k_5;
+            int k_12 = A_ptr_2 + k_6;
+            bool t_12 = t_6 < count_2;
+            bool t_13 = t_3 && t_12;
             int A_col_2 = int(0);
-            if (t_15) A_col_2 = A_col_1[k_9];
+            if (t_13) A_col_2 = A_col_1[k_7];
             double A_values_2 = double(0);
-            if (t_15) A_values_2 = A_values_1[k_9];
-            bool t_16 = t_7 < count_2;
-            bool t_17 = t_3 && t_16;
+            if (t_13) A_values_2 = A_values_1[k_7];
+            bool t_14 = t_7 < count_2;
+            bool t_15 = t_3 && t_14;
             int A_col_3 = int(0);
-            if (t_17) A_col_3 = A_col_1[k_10];
+            if (t_15) A_col_3 = A_col_1[k_8];
             double A_values_3 = double(0);
-            if (t_17) A_values_3 = A_values_1[k_10];
-            bool t_18 = t_8 < count_2;
-            bool t_19 = t_3 && t_18;
+            if (t_15) A_values_3 = A_values_1[k_8];
+            bool t_16 = t_8 < count_2;
+            bool t_17 = t_3 && t_16;
             int A_col_4 = int(0);
-            if (t_19) A_col_4 = A_col_1[k_11];
+            if (t_17) A_col_4 = A_col_1[k_9];
             double A_values_4 = double(0);
-            if (t_19) A_values_4 = A_values_1[k_11];
-            bool t_20 = t_9 < count_2;
-            bool t_21 = t_3 && t_20;
+            if (t_17) A_values_4 = A_values_1[k_9];
+            bool t_18 = t_9 < count_2;
+            bool t_19 = t_3 && t_18;
             int A_col_5 = int(0);
-            if (t_21) A_col_5 = A_col_1[k_12];
+            if (t_19) A_col_5 = A_col_1[k_10];
             double A_values_5 = double(0);
-            if (t_21) A_values_5 = A_values_1[k_12];
-            bool t_22 = t_10 < count_2;
-            bool t_23 = t_3 && t_22;
+            if (t_19) A_values_5 = A_values_1[k_10];
+            bool t_20 = t_10 < count_2;
+            bool t_21 = t_3 && t_20;
             int A_col_6 = int(0);
-            if (t_23) A_col_6 = A_col_1[k_13];
+            if (t_21) A_col_6 = A_col_1[k_11];
             double A_values_6 = double(0);
-            if (t_23) A_values_6 = A_values_1[k_13];
-            bool t_24 = t_11 < count_2;
-            bool t_25 = t_3 && t_24;
+            if (t_21) A_values_6 = A_values_1[k_11];
+            bool t_22 = t_11 < count_2;
+            bool t_23 = t_3 && t_22;
             int A_col_7 = int(0);
-            if (t_25) A_col_7 = A_col_1[k_14];
+            if (t_23) A_col_7 = A_col_1[k_12];
             double A_values_7 = double(0);
-            if (t_25) A_values_7 = A_values_1[k_14];
-            bool t_26 = t_12 < count_2;
-            bool t_27 = t_3 && t_26;
-            int A_col_8 = int(0);
-            if (t_27) A_col_8 = A_col_1[k_15];
-            double A_values_8 = double(0);
-            if (t_27) A_values_8 = A_values_1[k_15];
-            bool t_28 = t_13 < count_2;
-            bool t_29 = t_3 && t_28;
-            int A_col_9 = int(0);
-            if (t_29) A_col_9 = A_col_1[k_16];
-            double A_values_9 = double(0);
-            if (t_29) A_values_9 = A_values_1[k_16];
-            sum_3 = (t_14 && A_col_2 == point_1 ? A_values_2 : 0.0lf) + (t_16 && A_col_3 == point_1 ? A_values_3 : 0.0lf) + ((t_18 && A_col_4 == point_1 ? A_values_4 : 0.0lf) + (t_20 && A_col_5 == point_1 ? A_values_5 : 0.0lf)) + ((t_22 && A_col_6 == point_1 ? A_values_6 : 0.0lf) + (t_24 && A_col_7 == point_1 ? A_values_7 : 0.0lf) + ((t_26 && A_col_8 == point_1 ? A_values_8 : 0.0lf) + (t_28 && A_col_9 == point_1 ? A_values_9 : 0.0lf))) + sum_3;
+            if (t_23) A_values_7 = A_values_1[k_12];
+            sum_3 = (t_12 && A_col_2 == point_1 ? A_values_2 : 0.0lf) + ((t_14 && A_col_3 == point_1 ? A_values_3 : 0.0lf) + (t_16 && A_col_4 == point_1 ? A_values_4 : 0.0lf)) + ((t_18 && A_col_5 == point_1 ? A_values_5 : 0.0lf) + ((t_20 && A_col_6 == point_1 ? A_values_6 : 0.0lf) + (t_22 && A_col_7 == point_1 ? A_values_7 : 0.0lf))) + sum_3;
         }
         double segment_1 = sum_3;
         bool waiting_1 = t_4;
         for (int turn_1 = 0; turn_1 < subgroup_1; turn_1++) {
-            int t_30 = invocation_1 - int(uint(invocation_1) / uint(subgroup_1)) * subgroup_1;
-            int combined_1 = k_butterfly_min_i32(waiting_1 ? t_30 : subgroup_1, 1, SUBGROUP_SIZE);
+            int t_24 = invocation_1 - int(uint(invocation_1) / uint(subgroup_1)) * subgroup_1;
+            int combined_1 = k_butterfly_min_i32(waiting_1 ? t_24 : subgroup_1, 1, SUBGROUP_SIZE);
             if (combined_1 == subgroup_1) break;
-            int point_2 = t_2 - t_30 + combined_1;
+            int point_2 = t_2 - t_24 + combined_1;
             int A_ptr_4 = A_ptr_1[point_2];
             int A_ptr_5 = A_ptr_1[point_2 + 1];
             int count_3 = A_ptr_4 < A_ptr_5 ? max(A_ptr_4 * -1 + A_ptr_5, 0) : 0;
-            int t_31 = subgroup_1 * 4;
-            int t_32 = int(uint(count_3) / uint(t_31));
-            int t_33 = t_32 + min(count_3 - t_32 * t_31, 1);
+            int t_25 = subgroup_1 * 4;
+            int t_26 = int(uint(count_3) / uint(t_25));
+            int t_27 = t_26 + min(count_3 - t_26 * t_25, 1);
             double sum_4 = 0.0lf;
             precise double blocks_1 = 0.0lf;
-            for (int block_1 = 0; block_1 < t_33; block_1 += 512) {
-                int end_1 = block_1 + min(t_33 - block_1, 512);
+            for (int block_1 = 0; block_1 < t_27; block_1 += 512) {
+                int end_1 = block_1 + min(t_27 - block_1, 512);
                 precise double sum_5 = sum_4;
                 for (int pass_2 = block_1; pass_2 < end_1; pass_2++) {
-                    int t_34 = subgroup_1 * pass_2 * 4;
-                    int t_35 = t_34 + t_30;
-                    int k_17 = t_35;
-                    int t_36 = t_34 + subgroup_1 + t_30;
-                    int k_18 = t_36;
-                    int t_37 = t_34 + subgroup_1 * 2 + t_30;
-                    int k_19 = t_37;
-                    int t_38 = t_34 + subgroup_1 * 3 + t_30;
-                    int k_20 = t_38;
-                    int k_21 = A_ptr_4 + k_17;
-                    int k_22 = A_ptr_4 + k_18;
-                    int k_23 = A_ptr_4 + k_19;
-                    int k_24 = A_ptr_4 + k_20;
-                    bool t_39 = t_35 < count_3;
+                    int t_28 = subgroup_1 * pass_2 * 4;
+                    int t_29 = t_28 + t_24;
+                    int k_13 = t_29;
+                    int t_30 = t_28 + subgroup_1 + t_24;
+                    int k_14 = t_30;
+                    int t_31 = t_28 + subgroup_1 * 2 + t_24;
+                    int k_15 = t_31;
+                    int t_32 = t_28 + subgroup_1 * 3 + t_24;
+                    int k_16 = t_32;
+                    int k_17 = A_ptr_4 + k_13;
+                    int k_18 = A_ptr_4 + k_14;
+                    int k_19 = A_ptr_4 + k_15;
+                    int k_20 = A_ptr_4 + k_16;
+                    bool t_33 = t_29 < count_3;
+                    int A_col_8 = int(0);
+                    if (t_33) A_col_8 = A_col_1[k_17];
+                    double A_values_8 = double(0);
+                    if (t_33) A_values_8 = A_values_1[k_17];
+                    bool t_34 = t_30 < count_3;
+                    int A_col_9 = int(0);
+                    if (t_34) A_col_9 = A_col_1[k_18];
+                    double A_values_9 = double(0);
+                    if (t_34) A_values_9 = A_values_1[k_18];
+                    bool t_35 = t_31 < count_3;
                     int A_col_10 = int(0);
-                    if (t_39) A_col_10 = A_col_1[k_21];
+                    if (t_35) A_col_10 = A_col_1[k_19];
                     double A_values_10 = double(0);
-                    if (t_39) A_values_10 = A_values_1[k_21];
-                    bool t_40 = t_36 < count_3;
+                    if (t_35) A_values_10 = A_values_1[k_19];
+                    bool t_36 = t_32 < count_3;
                     int A_col_11 = int(0);
-                    if (t_40) A_col_11 = A_col_1[k_22];
+                    if (t_36) A_col_11 = A_col_1[k_20];
                     double A_values_11 = double(0);
-                    if (t_40) A_values_11 = A_values_1[k_22];
-                    bool t_41 = t_37 < count_3;
-                    int A_col_12 = int(0);
-                    if (t_41) A_col_12 = A_col_1[k_23];
-                    double A_values_12 = double(0);
-                    if (t_41) A_values_12 = A_values_1[k_23];
-                    bool t_42 = t_38 < count_3;
-                    int A_col_13 = int(0);
-                    if (t_42) A_col_13 = A_col_1[k_24];
-                    double A_values_13 = double(0);
-                    if (t_42) A_values_13 = A_values_1[k_24];
-                    sum_5 = (t_39 && A_col_10 == point_2 ? A_values_10 : 0.0lf) + (t_40 && A_col_11 == point_2 ? A_values_11 : 0.0lf) + ((t_41 && A_col_12 == point_2 ? A_values_12 : 0.0lf) + (t_42 && A_col_13 == point_2 ? A_values_13 : 0.0lf)) + sum_5;
+                    if (t_36) A_values_11 = A_values_1[k_20];
+                    sum_5 = (t_33 && A_col_8 == point_2 ? A_values_8 : 0.0lf) + (t_34 && A_col_9 == point_2 ? A_values_9 : 0.0lf) + ((t_35 && A_col_10 == point_2 ? A_values_10 : 0.0lf) + (t_36 && A_col_11 == point_2 ? A_values_11 : 0.0lf)) + sum_5;
                 }
                 sum_4 = 0.0lf;
                 blocks_1 = blocks_1 + sum_5;
             }
-            precise double t_43 = blocks_1 + sum_4;
-            double combined_2 = k_butterfly_add_f64(t_43, 1, SUBGROUP_SIZE);
-            bool t_44 = t_30 == combined_1;
-            segment_1 = t_44 ? combined_2 : segment_1;
-            waiting_1 = waiting_1 && !t_44;
+            precise double t_37 = blocks_1 + sum_4;
+            double combined_2 = k_butterfly_add_f64(t_37, 1, SUBGROUP_SIZE);
+            bool t_38 = t_24 == combined_1;
+            segment_1 = t_38 ? combined_2 : segment_1;
+            waiting_1 = waiting_1 && !t_38;
         }
         double segment_2 = segment_1;
         double b_2 = double(0);
@@ -272,10 +260,10 @@ void main() {
         if (t_3) {
             diagonal_1[point_1] = segment_2;
             r[point_1] = b_2;
-            precise double t_45 = b_2 / segment_2;
-            p[point_1] = t_45;
-            sum_6 = fma(b_2, t_45, sum_1);
-            sum_7 = fma(b_2, b_2, sum_2);
+            precise double t_39 = b_2 / segment_2;
+            p[point_1] = t_39;
+            sum_6 = k_madd_f64(b_2, t_39, sum_1);
+            sum_7 = k_madd_f64(b_2, b_2, sum_2);
         } else {
             sum_6 = sum_1;
             sum_7 = sum_2;
@@ -284,12 +272,12 @@ void main() {
         sum_2 = sum_7;
     }
     double combined_3 = k_reduce_add_f64(sum_1, 256, 1);
-    bool t_46 = invocation_1 == 0;
-    if (t_46) {
+    bool t_40 = invocation_1 == 0;
+    if (t_40) {
         rho_part_parts_1[group] = combined_3;
     }
     double combined_4 = k_reduce_add_f64(sum_2, 256, 1);
-    if (t_46) {
+    if (t_40) {
         norm_part_parts_1[group] = combined_4;
     }
     if (CAPS_LOOPS != 0) {

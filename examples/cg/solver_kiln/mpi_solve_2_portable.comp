@@ -89,7 +89,8 @@ void main() {
         sum_4 = norm_part_parts_6 + sum_4;
     }
     double combined_2 = k_reduce_add_f64(sum_4, 128, 1);
-    if (invocation_1 + group * 128 < 1) {
+    int tile_1 = group * -1;
+    if (invocation_1 + tile_1 * 128 < 1) {
         rho_part_1[0] = combined_1;
         norm_part_1[0] = combined_2;
     }

@@ -98,7 +98,7 @@ void main() {
     if (t_3) A_ptr_2 = A_ptr_1[point_1];
     int A_ptr_3 = int(0);
     if (t_3) A_ptr_3 = A_ptr_1[point_1 + 1];
-    int count_1 = A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
+    int count_1 = t_3 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
     int t_4 = lanes_1 * 4;
     int t_5 = int(uint(count_1) / uint(t_4));
     int t_6 = t_5 + min(count_1 - t_5 * t_4, 1);

@@ -27,7 +27,7 @@ int k_invocation() {
     return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
-// Lavapipe folds NaN * 0 and 0 / 0 even where they are precise, so this is a zero that it cannot see.
+// Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
 double k_zero_f64() { return double(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
@@ -100,7 +100,8 @@ void main() {
     if (t_7) alpha_part_parts_5 = alpha_part_parts_1[k_4];
     precise double t_8 = (t_4 ? alpha_part_parts_2 : 0.0lf) + (t_5 ? alpha_part_parts_3 : 0.0lf) + ((t_6 ? alpha_part_parts_4 : 0.0lf) + (t_7 ? alpha_part_parts_5 : 0.0lf)) + k_zero_f64();
     double combined_1 = k_reduce_add_f64(t_8, 256, 1);
-    if (invocation_1 + group * 256 < 1) {
+    int tile_1 = group * -1;
+    if (invocation_1 + tile_1 * 256 < 1) {
         alpha_part_1[0] = combined_1;
     }
 }

@@ -67,7 +67,8 @@ void main() {
         sum_2 = alpha_part_parts_6 + sum_2;
     }
     double combined_1 = k_reduce_add_f64(sum_2, 128, 1);
-    if (invocation_1 + group * 128 < 1) {
+    int tile_1 = group * -1;
+    if (invocation_1 + tile_1 * 128 < 1) {
         alpha_part_1[0] = combined_1;
     }
 }

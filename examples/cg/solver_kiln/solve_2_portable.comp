@@ -91,7 +91,8 @@ void main() {
         sum_4 = norm_parts_6 + sum_4;
     }
     double combined_2 = k_reduce_add_f64(sum_4, 128, 1);
-    if (invocation_1 + group * 128 < 1) {
+    int tile_1 = group * -1;
+    if (invocation_1 + tile_1 * 128 < 1) {
         rho_1[0] = combined_1;
         double t_7 = sqrt(combined_2);
         norm_1[0] = t_7;

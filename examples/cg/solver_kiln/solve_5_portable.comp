@@ -59,6 +59,12 @@ double k_reduce_add_f64(double x, int lanes, int stride) {
     return x;
 }
 
+// Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
+double k_madd_f64(double a, double b, double c) {
+    precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+    return sum;
+}
+
 void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
@@ -84,244 +90,354 @@ void main() {
         }
         double combined_1 = k_reduce_add_f64(sum_2, 128, 1);
         int t_4 = int(uint(args.N) / uint(1024));
+        int t_5 = t_4 + min(args.N - t_4 * 1024, 1);
         double sum_3 = 0.0lf;
         double sum_4 = 0.0lf;
-        for (int tile_1 = group; tile_1 < t_4 + min(args.N - t_4 * 1024, 1); tile_1 += args.parts_2) {
-            int t_5 = invocation_1 + tile_1 * 1024;
-            int point_1 = t_5;
-            int t_6 = t_5 + 128;
-            int point_2 = t_6;
-            int t_7 = t_5 + 256;
-            int point_3 = t_7;
-            int t_8 = t_5 + 384;
-            int point_4 = t_8;
-            int t_9 = t_5 + 512;
-            int point_5 = t_9;
-            int t_10 = t_5 + 640;
-            int point_6 = t_10;
-            int t_11 = t_5 + 768;
-            int point_7 = t_11;
-            int t_12 = t_5 + 896;
-            int point_8 = t_12;
-            bool t_13 = t_5 < args.N;
-            double x_2 = double(0);
-            if (t_13) x_2 = x[point_1];
-            double rho_2 = rho_1[0];
-            double p_2 = double(0);
-            if (t_13) p_2 = p[point_1];
-            double r_2 = double(0);
-            if (t_13) r_2 = r[point_1];
-            double q_2 = double(0);
-            if (t_13) q_2 = q[point_1];
-            double diagonal_2 = double(0);
-            if (t_13) diagonal_2 = diagonal_1[point_1];
-            bool t_14 = t_6 < args.N;
-            double x_3 = double(0);
-            if (t_14) x_3 = x[point_2];
-            double p_3 = double(0);
-            if (t_14) p_3 = p[point_2];
-            double r_3 = double(0);
-            if (t_14) r_3 = r[point_2];
-            double q_3 = double(0);
-            if (t_14) q_3 = q[point_2];
-            double diagonal_3 = double(0);
-            if (t_14) diagonal_3 = diagonal_1[point_2];
-            bool t_15 = t_7 < args.N;
-            double x_4 = double(0);
-            if (t_15) x_4 = x[point_3];
-            double p_4 = double(0);
-            if (t_15) p_4 = p[point_3];
-            double r_4 = double(0);
-            if (t_15) r_4 = r[point_3];
-            double q_4 = double(0);
-            if (t_15) q_4 = q[point_3];
-            double diagonal_4 = double(0);
-            if (t_15) diagonal_4 = diagonal_1[point_3];
-            bool t_16 = t_8 < args.N;
-            double x_5 = double(0);
-            if (t_16) x_5 = x[point_4];
-            double p_5 = double(0);
-            if (t_16) p_5 = p[point_4];
-            double r_5 = double(0);
-            if (t_16) r_5 = r[point_4];
-            double q_5 = double(0);
-            if (t_16) q_5 = q[point_4];
-            double diagonal_5 = double(0);
-            if (t_16) diagonal_5 = diagonal_1[point_4];
-            bool t_17 = t_9 < args.N;
-            double x_6 = double(0);
-            if (t_17) x_6 = x[point_5];
-            double p_6 = double(0);
-            if (t_17) p_6 = p[point_5];
-            double r_6 = double(0);
-            if (t_17) r_6 = r[point_5];
-            double q_6 = double(0);
-            if (t_17) q_6 = q[point_5];
-            double diagonal_6 = double(0);
-            if (t_17) diagonal_6 = diagonal_1[point_5];
-            bool t_18 = t_10 < args.N;
-            double x_7 = double(0);
-            if (t_18) x_7 = x[point_6];
-            double p_7 = double(0);
-            if (t_18) p_7 = p[point_6];
-            double r_7 = double(0);
-            if (t_18) r_7 = r[point_6];
-            double q_7 = double(0);
-            if (t_18) q_7 = q[point_6];
-            double diagonal_7 = double(0);
-            if (t_18) diagonal_7 = diagonal_1[point_6];
-            bool t_19 = t_11 < args.N;
-            double x_8 = double(0);
-            if (t_19) x_8 = x[point_7];
-            double p_8 = double(0);
-            if (t_19) p_8 = p[point_7];
-            double r_8 = double(0);
-            if (t_19) r_8 = r[point_7];
-            double q_8 = double(0);
-            if (t_19) q_8 = q[point_7];
-            double diagonal_8 = double(0);
-            if (t_19) diagonal_8 = diagonal_1[point_7];
-            bool t_20 = t_12 < args.N;
-            double x_9 = double(0);
-            if (t_20) x_9 = x[point_8];
-            double p_9 = double(0);
-            if (t_20) p_9 = p[point_8];
-            double r_9 = double(0);
-            if (t_20) r_9 = r[point_8];
-            double q_9 = double(0);
-            if (t_20) q_9 = q[point_8];
-            double diagonal_9 = double(0);
-            if (t_20) diagonal_9 = diagonal_1[point_8];
+        for (int tile_1 = group; tile_1 < t_5; tile_1 += args.parts_2) {
+            int tile_2 = t_5 - tile_1 - 1;
             precise double sum_5;
-            precise double sum_6;
-            if (t_13) {
-                precise double t_21 = rho_2 / combined_1;
-                precise double t_22 = fma(t_21, p_2, x_2);
-                x[point_1] = t_22;
-                precise double t_23 = fma(-t_21, q_2, r_2);
+            double sum_6;
+            if (tile_2 < t_4) {
+                int t_6 = invocation_1 + tile_2 * 1024;
+                int point_1 = t_6;
+                int t_7 = t_6 + 128;
+                int point_2 = t_7;
+                int t_8 = t_6 + 256;
+                int point_3 = t_8;
+                int t_9 = t_6 + 384;
+                int point_4 = t_9;
+                int t_10 = t_6 + 512;
+                int point_5 = t_10;
+                int t_11 = t_6 + 640;
+                int point_6 = t_11;
+                int t_12 = t_6 + 768;
+                int point_7 = t_12;
+                int t_13 = t_6 + 896;
+                int point_8 = t_13;
+                double x_2 = x[point_1];
+                double rho_2 = rho_1[0];
+                double p_2 = p[point_1];
+                double r_2 = r[point_1];
+                double q_2 = q[point_1];
+                double diagonal_2 = diagonal_1[point_1];
+                double x_3 = x[point_2];
+                double p_3 = p[point_2];
+                double r_3 = r[point_2];
+                double q_3 = q[point_2];
+                double diagonal_3 = diagonal_1[point_2];
+                double x_4 = x[point_3];
+                double p_4 = p[point_3];
+                double r_4 = r[point_3];
+                double q_4 = q[point_3];
+                double diagonal_4 = diagonal_1[point_3];
+                double x_5 = x[point_4];
+                double p_5 = p[point_4];
+                double r_5 = r[point_4];
+                double q_5 = q[point_4];
+                double diagonal_5 = diagonal_1[point_4];
+                double x_6 = x[point_5];
+                double p_6 = p[point_5];
+                double r_6 = r[point_5];
+                double q_6 = q[point_5];
+                double diagonal_6 = diagonal_1[point_5];
+                double x_7 = x[point_6];
+                double p_7 = p[point_6];
+                double r_7 = r[point_6];
+                double q_7 = q[point_6];
+                double diagonal_7 = diagonal_1[point_6];
+                double x_8 = x[point_7];
+                double p_8 = p[point_7];
+                double r_8 = r[point_7];
+                double q_8 = q[point_7];
+                double diagonal_8 = diagonal_1[point_7];
+                double x_9 = x[point_8];
+                double p_9 = p[point_8];
+                double r_9 = r[point_8];
+                double q_9 = q[point_8];
+                double diagonal_9 = diagonal_1[point_8];
+                precise double t_14 = rho_2 / combined_1;
+                precise double t_15 = k_madd_f64(t_14, p_2, x_2);
+                x[point_1] = t_15;
+                precise double t_16 = k_madd_f64(t_14, p_3, x_3);
+                x[point_2] = t_16;
+                precise double t_17 = k_madd_f64(t_14, p_4, x_4);
+                x[point_3] = t_17;
+                precise double t_18 = k_madd_f64(t_14, p_5, x_5);
+                x[point_4] = t_18;
+                precise double t_19 = k_madd_f64(t_14, p_6, x_6);
+                x[point_5] = t_19;
+                precise double t_20 = k_madd_f64(t_14, p_7, x_7);
+                x[point_6] = t_20;
+                precise double t_21 = k_madd_f64(t_14, p_8, x_8);
+                x[point_7] = t_21;
+                precise double t_22 = k_madd_f64(t_14, p_9, x_9);
+                x[point_8] = t_22;
+                precise double t_23 = k_madd_f64(-t_14, q_2, r_2);
                 r[point_1] = t_23;
-                precise double t_24 = t_23 * t_23;
-                sum_5 = t_24 / diagonal_2 + sum_3;
-                sum_6 = t_24 + sum_4;
+                precise double t_24 = k_madd_f64(-t_14, q_3, r_3);
+                r[point_2] = t_24;
+                precise double t_25 = k_madd_f64(-t_14, q_4, r_4);
+                r[point_3] = t_25;
+                precise double t_26 = k_madd_f64(-t_14, q_5, r_5);
+                r[point_4] = t_26;
+                precise double t_27 = k_madd_f64(-t_14, q_6, r_6);
+                r[point_5] = t_27;
+                precise double t_28 = k_madd_f64(-t_14, q_7, r_7);
+                r[point_6] = t_28;
+                precise double t_29 = k_madd_f64(-t_14, q_8, r_8);
+                r[point_7] = t_29;
+                precise double t_30 = k_madd_f64(-t_14, q_9, r_9);
+                r[point_8] = t_30;
+                precise double t_31 = t_23 * t_23;
+                precise double t_32 = t_24 * t_24;
+                precise double t_33 = t_25 * t_25;
+                precise double t_34 = t_26 * t_26;
+                precise double t_35 = t_27 * t_27;
+                precise double t_36 = t_28 * t_28;
+                precise double t_37 = t_29 * t_29;
+                precise double t_38 = t_30 * t_30;
+                precise double t_39 = t_38 + (t_37 + (t_36 + (t_35 + (t_34 + (t_33 + (t_32 + (t_31 + sum_4)))))));
+                sum_5 = t_31 / diagonal_2 + t_32 / diagonal_3 + (t_33 / diagonal_4 + t_34 / diagonal_5) + (t_35 / diagonal_6 + t_36 / diagonal_7 + (t_37 / diagonal_8 + t_38 / diagonal_9)) + sum_3;
+                sum_6 = t_39;
             } else {
-                sum_5 = sum_3;
-                sum_6 = sum_4;
+                int t_40 = invocation_1 + tile_2 * 1024;
+                int point_9 = t_40;
+                int t_41 = t_40 + 128;
+                int point_10 = t_41;
+                int t_42 = t_40 + 256;
+                int point_11 = t_42;
+                int t_43 = t_40 + 384;
+                int point_12 = t_43;
+                int t_44 = t_40 + 512;
+                int point_13 = t_44;
+                int t_45 = t_40 + 640;
+                int point_14 = t_45;
+                int t_46 = t_40 + 768;
+                int point_15 = t_46;
+                int t_47 = t_40 + 896;
+                int point_16 = t_47;
+                bool t_48 = t_40 < args.N;
+                double x_10 = double(0);
+                if (t_48) x_10 = x[point_9];
+                double rho_3 = rho_1[0];
+                double p_10 = double(0);
+                if (t_48) p_10 = p[point_9];
+                double r_10 = double(0);
+                if (t_48) r_10 = r[point_9];
+                double q_10 = double(0);
+                if (t_48) q_10 = q[point_9];
+                double diagonal_10 = double(0);
+                if (t_48) diagonal_10 = diagonal_1[point_9];
+                bool t_49 = t_41 < args.N;
+                double x_11 = double(0);
+                if (t_49) x_11 = x[point_10];
+                double p_11 = double(0);
+                if (t_49) p_11 = p[point_10];
+                double r_11 = double(0);
+                if (t_49) r_11 = r[point_10];
+                double q_11 = double(0);
+                if (t_49) q_11 = q[point_10];
+                double diagonal_11 = double(0);
+                if (t_49) diagonal_11 = diagonal_1[point_10];
+                bool t_50 = t_42 < args.N;
+                double x_12 = double(0);
+                if (t_50) x_12 = x[point_11];
+                double p_12 = double(0);
+                if (t_50) p_12 = p[point_11];
+                double r_12 = double(0);
+                if (t_50) r_12 = r[point_11];
+                double q_12 = double(0);
+                if (t_50) q_12 = q[point_11];
+                double diagonal_12 = double(0);
+                if (t_50) diagonal_12 = diagonal_1[point_11];
+                bool t_51 = t_43 < args.N;
+                double x_13 = double(0);
+                if (t_51) x_13 = x[point_12];
+                double p_13 = double(0);
+                if (t_51) p_13 = p[point_12];
+                double r_13 = double(0);
+                if (t_51) r_13 = r[point_12];
+                double q_13 = double(0);
+                if (t_51) q_13 = q[point_12];
+                double diagonal_13 = double(0);
+                if (t_51) diagonal_13 = diagonal_1[point_12];
+                bool t_52 = t_44 < args.N;
+                double x_14 = double(0);
+                if (t_52) x_14 = x[point_13];
+                double p_14 = double(0);
+                if (t_52) p_14 = p[point_13];
+                double r_14 = double(0);
+                if (t_52) r_14 = r[point_13];
+                double q_14 = double(0);
+                if (t_52) q_14 = q[point_13];
+                double diagonal_14 = double(0);
+                if (t_52) diagonal_14 = diagonal_1[point_13];
+                bool t_53 = t_45 < args.N;
+                double x_15 = double(0);
+                if (t_53) x_15 = x[point_14];
+                double p_15 = double(0);
+                if (t_53) p_15 = p[point_14];
+                double r_15 = double(0);
+                if (t_53) r_15 = r[point_14];
+                double q_15 = double(0);
+                if (t_53) q_15 = q[point_14];
+                double diagonal_15 = double(0);
+                if (t_53) diagonal_15 = diagonal_1[point_14];
+                bool t_54 = t_46 < args.N;
+                double x_16 = double(0);
+                if (t_54) x_16 = x[point_15];
+                double p_16 = double(0);
+                if (t_54) p_16 = p[point_15];
+                double r_16 = double(0);
+                if (t_54) r_16 = r[point_15];
+                double q_16 = double(0);
+                if (t_54) q_16 = q[point_15];
+                double diagonal_16 = double(0);
+                if (t_54) diagonal_16 = diagonal_1[point_15];
+                bool t_55 = t_47 < args.N;
+                double x_17 = double(0);
+                if (t_55) x_17 = x[point_16];
+                double p_17 = double(0);
+                if (t_55) p_17 = p[point_16];
+                double r_17 = double(0);
+                if (t_55) r_17 = r[point_16];
+                double q_17 = double(0);
+                if (t_55) q_17 = q[point_16];
+                double diagonal_17 = double(0);
+                if (t_55) diagonal_17 = diagonal_1[point_16];
+                precise double sum_7;
+                precise double sum_8;
+                if (t_48) {
+                    precise double t_56 = rho_3 / combined_1;
+                    precise double t_57 = k_madd_f64(t_56, p_10, x_10);
+                    x[point_9] = t_57;
+                    precise double t_58 = k_madd_f64(-t_56, q_10, r_10);
+                    r[point_9] = t_58;
+                    precise double t_59 = t_58 * t_58;
+                    sum_7 = t_59 / diagonal_10 + sum_3;
+                    sum_8 = t_59 + sum_4;
+                } else {
+                    sum_7 = sum_3;
+                    sum_8 = sum_4;
+                }
+                precise double sum_9;
+                precise double sum_10;
+                if (t_49) {
+                    precise double t_60 = rho_3 / combined_1;
+                    precise double t_61 = k_madd_f64(t_60, p_11, x_11);
+                    x[point_10] = t_61;
+                    precise double t_62 = k_madd_f64(-t_60, q_11, r_11);
+                    r[point_10] = t_62;
+                    precise double t_63 = t_62 * t_62;
+                    sum_9 = t_63 / diagonal_11 + sum_7;
+                    sum_10 = t_63 + sum_8;
+                } else {
+                    sum_9 = sum_7;
+                    sum_10 = sum_8;
+                }
+                precise double sum_11;
+                precise double sum_12;
+                if (t_50) {
+                    precise double t_64 = rho_3 / combined_1;
+                    precise double t_65 = k_madd_f64(t_64, p_12, x_12);
+                    x[point_11] = t_65;
+                    precise double t_66 = k_madd_f64(-t_64, q_12, r_12);
+                    r[point_11] = t_66;
+                    precise double t_67 = t_66 * t_66;
+                    sum_11 = t_67 / diagonal_12 + sum_9;
+                    sum_12 = t_67 + sum_10;
+                } else {
+                    sum_11 = sum_9;
+                    sum_12 = sum_10;
+                }
+                precise double sum_13;
+                precise double sum_14;
+                if (t_51) {
+                    precise double t_68 = rho_3 / combined_1;
+                    precise double t_69 = k_madd_f64(t_68, p_13, x_13);
+                    x[point_12] = t_69;
+                    precise double t_70 = k_madd_f64(-t_68, q_13, r_13);
+                    r[point_12] = t_70;
+                    precise double t_71 = t_70 * t_70;
+                    sum_13 = t_71 / diagonal_13 + sum_11;
+                    sum_14 = t_71 + sum_12;
+                } else {
+                    sum_13 = sum_11;
+                    sum_14 = sum_12;
+                }
+                precise double sum_15;
+                precise double sum_16;
+                if (t_52) {
+                    precise double t_72 = rho_3 / combined_1;
+                    precise double t_73 = k_madd_f64(t_72, p_14, x_14);
+                    x[point_13] = t_73;
+                    precise double t_74 = k_madd_f64(-t_72, q_14, r_14);
+                    r[point_13] = t_74;
+                    precise double t_75 = t_74 * t_74;
+                    sum_15 = t_75 / diagonal_14 + sum_13;
+                    sum_16 = t_75 + sum_14;
+                } else {
+                    sum_15 = sum_13;
+                    sum_16 = sum_14;
+                }
+                precise double sum_17;
+                precise double sum_18;
+                if (t_53) {
+                    precise double t_76 = rho_3 / combined_1;
+                    precise double t_77 = k_madd_f64(t_76, p_15, x_15);
+                    x[point_14] = t_77;
+                    precise double t_78 = k_madd_f64(-t_76, q_15, r_15);
+                    r[point_14] = t_78;
+                    precise double t_79 = t_78 * t_78;
+                    sum_17 = t_79 / diagonal_15 + sum_15;
+                    sum_18 = t_79 + sum_16;
+                } else {
+                    sum_17 = sum_15;
+                    sum_18 = sum_16;
+                }
+                precise double sum_19;
+                precise double sum_20;
+                if (t_54) {
+                    precise double t_80 = rho_3 / combined_1;
+                    precise double t_81 = k_madd_f64(t_80, p_16, x_16);
+                    x[point_15] = t_81;
+                    precise double t_82 = k_madd_f64(-t_80, q_16, r_16);
+                    r[point_15] = t_82;
+                    precise double t_83 = t_82 * t_82;
+                    sum_19 = t_83 / diagonal_16 + sum_17;
+                    sum_20 = t_83 + sum_18;
+                } else {
+                    sum_19 = sum_17;
+                    sum_20 = sum_18;
+                }
+                precise double sum_21;
+                precise double sum_22;
+                if (t_55) {
+                    precise double t_84 = rho_3 / combined_1;
+                    precise double t_85 = k_madd_f64(t_84, p_17, x_17);
+                    x[point_16] = t_85;
+                    precise double t_86 = k_madd_f64(-t_84, q_17, r_17);
+                    r[point_16] = t_86;
+                    precise double t_87 = t_86 * t_86;
+                    sum_21 = t_87 / diagonal_17 + sum_19;
+                    sum_22 = t_87 + sum_20;
+                } else {
+                    sum_21 = sum_19;
+                    sum_22 = sum_20;
+                }
+                sum_5 = sum_21;
+                sum_6 = sum_22;
             }
-            precise double sum_7;
-            precise double sum_8;
-            if (t_14) {
-                precise double t_25 = rho_2 / combined_1;
-                precise double t_26 = fma(t_25, p_3, x_3);
-                x[point_2] = t_26;
-                precise double t_27 = fma(-t_25, q_3, r_3);
-                r[point_2] = t_27;
-                precise double t_28 = t_27 * t_27;
-                sum_7 = t_28 / diagonal_3 + sum_5;
-                sum_8 = t_28 + sum_6;
-            } else {
-                sum_7 = sum_5;
-                sum_8 = sum_6;
-            }
-            precise double sum_9;
-            precise double sum_10;
-            if (t_15) {
-                precise double t_29 = rho_2 / combined_1;
-                precise double t_30 = fma(t_29, p_4, x_4);
-                x[point_3] = t_30;
-                precise double t_31 = fma(-t_29, q_4, r_4);
-                r[point_3] = t_31;
-                precise double t_32 = t_31 * t_31;
-                sum_9 = t_32 / diagonal_4 + sum_7;
-                sum_10 = t_32 + sum_8;
-            } else {
-                sum_9 = sum_7;
-                sum_10 = sum_8;
-            }
-            precise double sum_11;
-            precise double sum_12;
-            if (t_16) {
-                precise double t_33 = rho_2 / combined_1;
-                precise double t_34 = fma(t_33, p_5, x_5);
-                x[point_4] = t_34;
-                precise double t_35 = fma(-t_33, q_5, r_5);
-                r[point_4] = t_35;
-                precise double t_36 = t_35 * t_35;
-                sum_11 = t_36 / diagonal_5 + sum_9;
-                sum_12 = t_36 + sum_10;
-            } else {
-                sum_11 = sum_9;
-                sum_12 = sum_10;
-            }
-            precise double sum_13;
-            precise double sum_14;
-            if (t_17) {
-                precise double t_37 = rho_2 / combined_1;
-                precise double t_38 = fma(t_37, p_6, x_6);
-                x[point_5] = t_38;
-                precise double t_39 = fma(-t_37, q_6, r_6);
-                r[point_5] = t_39;
-                precise double t_40 = t_39 * t_39;
-                sum_13 = t_40 / diagonal_6 + sum_11;
-                sum_14 = t_40 + sum_12;
-            } else {
-                sum_13 = sum_11;
-                sum_14 = sum_12;
-            }
-            precise double sum_15;
-            precise double sum_16;
-            if (t_18) {
-                precise double t_41 = rho_2 / combined_1;
-                precise double t_42 = fma(t_41, p_7, x_7);
-                x[point_6] = t_42;
-                precise double t_43 = fma(-t_41, q_7, r_7);
-                r[point_6] = t_43;
-                precise double t_44 = t_43 * t_43;
-                sum_15 = t_44 / diagonal_7 + sum_13;
-                sum_16 = t_44 + sum_14;
-            } else {
-                sum_15 = sum_13;
-                sum_16 = sum_14;
-            }
-            precise double sum_17;
-            precise double sum_18;
-            if (t_19) {
-                precise double t_45 = rho_2 / combined_1;
-                precise double t_46 = fma(t_45, p_8, x_8);
-                x[point_7] = t_46;
-                precise double t_47 = fma(-t_45, q_8, r_8);
-                r[point_7] = t_47;
-                precise double t_48 = t_47 * t_47;
-                sum_17 = t_48 / diagonal_8 + sum_15;
-                sum_18 = t_48 + sum_16;
-            } else {
-                sum_17 = sum_15;
-                sum_18 = sum_16;
-            }
-            precise double sum_19;
-            precise double sum_20;
-            if (t_20) {
-                precise double t_49 = rho_2 / combined_1;
-                precise double t_50 = fma(t_49, p_9, x_9);
-                x[point_8] = t_50;
-                precise double t_51 = fma(-t_49, q_9, r_9);
-                r[point_8] = t_51;
-                precise double t_52 = t_51 * t_51;
-                sum_19 = t_52 / diagonal_9 + sum_17;
-                sum_20 = t_52 + sum_18;
-            } else {
-                sum_19 = sum_17;
-                sum_20 = sum_18;
-            }
-            sum_3 = sum_19;
-            sum_4 = sum_20;
+            sum_3 = sum_5;
+            sum_4 = sum_6;
         }
         double combined_2 = k_reduce_add_f64(sum_3, 128, 1);
-        bool t_53 = invocation_1 == 0;
-        if (t_53) {
+        bool t_88 = invocation_1 == 0;
+        if (t_88) {
             next_parts_1[group] = combined_2;
         }
         double combined_3 = k_reduce_add_f64(sum_4, 128, 1);
-        if (t_53) {
+        if (t_88) {
             left_parts_1[group] = combined_3;
         }
     }

@@ -80,6 +80,12 @@ double k_reduce_add_f64(double x, int lanes, int stride) {
     return k_butterfly_add_f64(x, stride, stride * readers);
 }
 
+// Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
+double k_madd_f64(double a, double b, double c) {
+    precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+    return sum;
+}
+
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
 // So this loop comes out right only if all before it did. The driver cannot know that it has two passes.
 bool k_cut() {
@@ -103,7 +109,7 @@ void main() {
         if (t_4) A_ptr_2 = A_ptr_1[point_1];
         int A_ptr_3 = int(0);
         if (t_4) A_ptr_3 = A_ptr_1[point_1 + 1];
-        int count_1 = A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
+        int count_1 = t_4 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
         int t_5 = lanes_1 * 4;
         int t_6 = int(uint(count_1) / uint(t_5));
         int t_7 = t_6 + min(count_1 - t_6 * t_5, 1);
@@ -172,7 +178,7 @@ void main() {
         precise double sum_4;
         if (t_4 && t_23 == 0) {
             precise double t_24 = b_2 - combined_1;
-            sum_4 = fma(t_24, t_24, sum_1);
+            sum_4 = k_madd_f64(t_24, t_24, sum_1);
         } else {
             sum_4 = sum_1;
         }

@@ -68,8 +68,9 @@ void main() {
         sum_2 = residual_parts_6 + sum_2;
     }
     double combined_1 = k_reduce_add_f64(sum_2, 128, 1);
+    int tile_1 = group * -1;
     double norm_2 = norm_1[0];
-    if (invocation_1 + group * 128 < 1) {
+    if (invocation_1 + tile_1 * 128 < 1) {
         precise double t_4 = sqrt(combined_1) / norm_2;
         residual_1[0] = 0.0lf < norm_2 ? t_4 : 0.0lf;
     }

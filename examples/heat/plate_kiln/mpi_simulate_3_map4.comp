@@ -17,15 +17,12 @@ layout(push_constant) uniform Args {
     int H_length_1;
     int derived_1;
     int derived_2;
-    int derived_3;
-    int derived_4;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 u_quads_1[]; };
 layout(std430, binding = 0) restrict readonly buffer Binding0b { float u_6[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { vec4 u_rim_quads_1[]; };
-layout(std430, binding = 2) buffer Binding2a { vec4 u_quads_2[]; };
-layout(std430, binding = 2) buffer Binding2b { float u_19[]; };
+layout(std430, binding = 2) restrict buffer Binding2a { vec4 u_quads_2[]; };
 
 uint k_mulhi_u32(uint a, uint b) {
     uint hi, lo;
@@ -52,155 +49,124 @@ int k_mod_i32(int a, int b) {
     return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 
+// Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
+float k_madd_f32(float a, float b, float c) {
+    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+    return sum;
+}
+
 void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = args.W4 * 4;
-    int t_2 = max(t, 0);
-    int t_3 = int(uint(t_2) / uint(256));
-    int t_4 = min((t_2 - t_3 * 256) * 4, 1);
-    bool t_5 = group < t_3 + t_4;
-    if (t_5) {
+    int t = int(uint(args.W4) / uint(64));
+    int t_2 = min((args.W4 - t * 64) * 16, 1);
+    bool t_3 = group < t + t_2;
+    if (t_3) {
         int group_1 = group;
-        int t_6 = invocation_1 + group_1 * 256;
-        int point_1 = t_6;
-        int t_7 = t_6 + 128;
-        int point_2 = t_7;
-        uint t_8 = uint(args.derived_1);
-        int t_9 = args.derived_2 & 31;
-        int t_10 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_8), uint(t_9)));
-        int t_11 = t_10 < 2 ? t_10 : args.H_length_1 + t_10 - 4;
-        int edge_1 = k_mod_i32(t_11, args.H_length_1);
-        int t_12 = point_1 * 4;
-        bool t_13 = t_6 < t;
+        int t_4 = invocation_1 + group_1 * 256;
+        int point_1 = t_4;
+        int t_5 = t_4 + 128;
+        int point_2 = t_5;
+        uint t_6 = uint(args.derived_1);
+        int t_7 = args.derived_2 & 31;
+        int t_8 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_6), uint(t_7)));
+        int t_9 = t_8 < 2 ? t_8 : args.H_length_1 + t_8 - 4;
+        int edge_1 = k_mod_i32(t_9, args.H_length_1);
+        int t_10 = point_1 * 4;
+        int t_11 = args.W4 * 4;
+        bool t_12 = t_4 < t_11;
         vec4 u = vec4(0);
-        if (t_13 && edge_1 < args.H_length_1) u = u_quads_1[(args.W4 * t_10 * -4 + args.W4 * edge_1 * 4 + t_12) >> 2];
-        int t_14 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_8), uint(t_9)));
-        int t_15 = t_14 < 2 ? t_14 : args.H_length_1 + t_14 - 4;
-        int edge_2 = k_mod_i32(t_15, args.H_length_1);
-        int t_16 = point_2 * 4;
-        bool t_17 = t_7 < t;
+        if (t_12 && edge_1 < args.H_length_1) u = u_quads_1[(args.W4 * t_8 * -4 + args.W4 * edge_1 * 4 + t_10) >> 2];
+        int t_13 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_6), uint(t_7)));
+        int t_14 = t_13 < 2 ? t_13 : args.H_length_1 + t_13 - 4;
+        int edge_2 = k_mod_i32(t_14, args.H_length_1);
+        int t_15 = point_2 * 4;
+        bool t_16 = t_5 < t_11;
         vec4 u_2 = vec4(0);
-        if (t_17 && edge_2 < args.H_length_1) u_2 = u_quads_1[(args.W4 * t_14 * -4 + args.W4 * edge_2 * 4 + t_16) >> 2];
-        if (t_13) {
-            bool t_18 = 0 <= t_11 && t_11 < args.H_length_1;
-            bool t_19 = 0 < args.H_length_1;
-            u_rim_quads_1[t_12 >> 2] = vec4(t_18 ? (t_19 ? u.x : 0.0) : 0.0, t_18 ? (t_19 ? u.y : 0.0) : 0.0, t_18 ? (t_19 ? u.z : 0.0) : 0.0, t_18 ? (t_19 ? u.w : 0.0) : 0.0);
+        if (t_16 && edge_2 < args.H_length_1) u_2 = u_quads_1[(args.W4 * t_13 * -4 + args.W4 * edge_2 * 4 + t_15) >> 2];
+        if (t_12) {
+            bool t_17 = 0 <= t_9 && t_9 < args.H_length_1;
+            bool t_18 = 0 < args.H_length_1;
+            u_rim_quads_1[t_10 >> 2] = vec4(t_17 ? (t_18 ? u.x : 0.0) : 0.0, t_17 ? (t_18 ? u.y : 0.0) : 0.0, t_17 ? (t_18 ? u.z : 0.0) : 0.0, t_17 ? (t_18 ? u.w : 0.0) : 0.0);
         }
-        if (t_17) {
-            bool t_20 = 0 <= t_15 && t_15 < args.H_length_1;
-            bool t_21 = 0 < args.H_length_1;
-            u_rim_quads_1[t_16 >> 2] = vec4(t_20 ? (t_21 ? u_2.x : 0.0) : 0.0, t_20 ? (t_21 ? u_2.y : 0.0) : 0.0, t_20 ? (t_21 ? u_2.z : 0.0) : 0.0, t_20 ? (t_21 ? u_2.w : 0.0) : 0.0);
+        if (t_16) {
+            bool t_19 = 0 <= t_14 && t_14 < args.H_length_1;
+            bool t_20 = 0 < args.H_length_1;
+            u_rim_quads_1[t_15 >> 2] = vec4(t_19 ? (t_20 ? u_2.x : 0.0) : 0.0, t_19 ? (t_20 ? u_2.y : 0.0) : 0.0, t_19 ? (t_20 ? u_2.z : 0.0) : 0.0, t_19 ? (t_20 ? u_2.w : 0.0) : 0.0);
         }
     }
-    if (!t_5) {
-        int group_2 = t_3 * -1 - t_4 + group;
-        int t_22 = invocation_1 + group_2 * 256;
-        int point_3 = t_22;
-        int t_23 = t_22 + 128;
-        int point_4 = t_23;
-        int t_24 = point_3 * 4;
-        int t_25 = args.H_length_1 * args.W4;
-        bool t_26 = t_22 < t_25;
+    if (!t_3) {
+        int group_2 = t * -1 - t_2 + group;
+        int t_21 = invocation_1 + group_2 * 256;
+        int point_3 = t_21;
+        int t_22 = t_21 + 128;
+        int point_4 = t_22;
+        int t_23 = point_3 * 4;
+        int t_24 = args.H_length_1 * args.W4;
+        bool t_25 = t_21 < t_24;
         vec4 u_3 = vec4(0);
-        if (t_26) u_3 = u_quads_1[t_24 >> 2];
-        int t_27 = args.W4 * -4;
-        uint t_28 = uint(args.derived_1);
-        int t_29 = args.derived_2 & 31;
-        int t_30 = int(k_shr_u32(k_mulhi_u32(uint(point_3) << 1, t_28), uint(t_29)));
-        int t_31 = t_30 - 1;
-        bool t_32 = 0 <= t_31;
+        if (t_25) u_3 = u_quads_1[t_23 >> 2];
+        int t_26 = args.W4 * -4;
+        uint t_27 = uint(args.derived_1);
+        int t_28 = args.derived_2 & 31;
+        int t_29 = int(k_shr_u32(k_mulhi_u32(uint(point_3) << 1, t_27), uint(t_28)));
+        int t_30 = t_29 - 1;
+        bool t_31 = 0 <= t_30;
         vec4 u_4 = vec4(0);
-        if (t_26 && t_32) u_4 = u_quads_1[(t_27 + t_24) >> 2];
-        int t_33 = t_30 + 1;
+        if (t_25 && t_31) u_4 = u_quads_1[(t_26 + t_23) >> 2];
+        int t_32 = args.W4 * 4;
+        int t_33 = t_29 + 1;
         vec4 u_5 = vec4(0);
-        if (t_26 && (0 <= t_33 && t_33 < args.H_length_1)) u_5 = u_quads_1[(t + t_24) >> 2];
-        int t_34 = (point_3 - t_30 * args.W4) * 4;
-        int t_35 = t_34 - 1;
-        int t_36 = t + t_34;
-        int t_37 = t_27 + t_34;
-        int edge_3 = t_35 < 0 ? t_36 - 1 : (t_35 < t ? t_35 : t_37 - 1);
-        int t_38 = args.W4 * t_30 * 4;
+        if (t_25 && (0 <= t_33 && t_33 < args.H_length_1)) u_5 = u_quads_1[(t_32 + t_23) >> 2];
+        int t_34 = point_3 - t_29 * args.W4;
+        int t_35 = t_34 * 4;
+        int edge_3 = t_34 < 1 ? t_32 + t_35 - 1 : t_35 - 1;
+        int t_36 = args.W4 * t_29 * 4;
         float u_7 = float(0);
-        if (t_26 && edge_3 < t) u_7 = u_6[t_38 + edge_3];
-        int t_39 = t_34 + 4;
-        int edge_4 = t_39 < 0 ? t_36 + 4 : (t_39 < t ? t_39 : t_37 + 4);
+        if (t_25) u_7 = u_6[t_36 + edge_3];
+        int t_37 = args.W4 - 1;
+        int edge_4 = t_34 < t_37 ? t_35 + 4 : t_26 + t_35 + 4;
         float u_8 = float(0);
-        if (t_26 && edge_4 < t) u_8 = u_6[t_38 + edge_4];
-        int t_40 = point_4 * 4;
-        bool t_41 = t_23 < t_25;
+        if (t_25) u_8 = u_6[t_36 + edge_4];
+        int t_38 = point_4 * 4;
+        bool t_39 = t_22 < t_24;
         vec4 u_9 = vec4(0);
-        if (t_41) u_9 = u_quads_1[t_40 >> 2];
-        int t_42 = int(k_shr_u32(k_mulhi_u32(uint(point_4) << 1, t_28), uint(t_29)));
-        int t_43 = t_42 - 1;
-        bool t_44 = 0 <= t_43;
+        if (t_39) u_9 = u_quads_1[t_38 >> 2];
+        int t_40 = int(k_shr_u32(k_mulhi_u32(uint(point_4) << 1, t_27), uint(t_28)));
+        int t_41 = t_40 - 1;
+        bool t_42 = 0 <= t_41;
         vec4 u_10 = vec4(0);
-        if (t_41 && t_44) u_10 = u_quads_1[(t_27 + t_40) >> 2];
-        int t_45 = t_42 + 1;
+        if (t_39 && t_42) u_10 = u_quads_1[(t_26 + t_38) >> 2];
+        int t_43 = t_40 + 1;
         vec4 u_11 = vec4(0);
-        if (t_41 && (0 <= t_45 && t_45 < args.H_length_1)) u_11 = u_quads_1[(t + t_40) >> 2];
-        int t_46 = (point_4 - t_42 * args.W4) * 4;
-        int t_47 = t_46 - 1;
-        int t_48 = t + t_46;
-        int t_49 = t_27 + t_46;
-        int edge_5 = t_47 < 0 ? t_48 - 1 : (t_47 < t ? t_47 : t_49 - 1);
-        int t_50 = args.W4 * t_42 * 4;
+        if (t_39 && (0 <= t_43 && t_43 < args.H_length_1)) u_11 = u_quads_1[(t_32 + t_38) >> 2];
+        int t_44 = point_4 - t_40 * args.W4;
+        int t_45 = t_44 * 4;
+        int edge_5 = t_44 < 1 ? t_32 + t_45 - 1 : t_45 - 1;
+        int t_46 = args.W4 * t_40 * 4;
         float u_12 = float(0);
-        if (t_41 && edge_5 < t) u_12 = u_6[t_50 + edge_5];
-        int t_51 = t_46 + 4;
-        int edge_6 = t_51 < 0 ? t_48 + 4 : (t_51 < t ? t_51 : t_49 + 4);
+        if (t_39) u_12 = u_6[t_46 + edge_5];
+        int edge_6 = t_44 < t_37 ? t_45 + 4 : t_26 + t_45 + 4;
         float u_13 = float(0);
-        if (t_41 && edge_6 < t) u_13 = u_6[t_50 + edge_6];
-        if (t_26) {
-            int t_52 = args.H_length_1 - 2;
-            bool t_53 = t_32 && t_31 < t_52;
-            precise float t_54 = fma(0.2, fma(-4.0, u_3.x, u_4.x + u_5.x + u_7 + u_3.y), u_3.x);
-            precise float t_55 = fma(0.2, fma(-4.0, u_3.y, u_4.y + u_5.y + u_3.x + u_3.z), u_3.y);
-            precise float t_56 = fma(0.2, fma(-4.0, u_3.z, u_4.z + u_5.z + u_3.y + u_3.w), u_3.z);
-            precise float t_57 = fma(0.2, fma(-4.0, u_3.w, u_4.w + u_5.w + u_3.z + u_8), u_3.w);
-            u_quads_2[t_24 >> 2] = vec4(t_53 ? t_54 : u_3.x, t_53 ? t_55 : u_3.y, t_53 ? t_56 : u_3.z, t_53 ? t_57 : u_3.w);
+        if (t_39) u_13 = u_6[t_46 + edge_6];
+        if (t_25) {
+            int t_47 = args.H_length_1 - 2;
+            bool t_48 = t_31 && t_30 < t_47;
+            precise float t_49 = k_madd_f32(0.2, k_madd_f32(-4.0, u_3.x, u_4.x + u_5.x + u_7 + u_3.y), u_3.x);
+            precise float t_50 = k_madd_f32(0.2, k_madd_f32(-4.0, u_3.y, u_4.y + u_5.y + u_3.x + u_3.z), u_3.y);
+            precise float t_51 = k_madd_f32(0.2, k_madd_f32(-4.0, u_3.z, u_4.z + u_5.z + u_3.y + u_3.w), u_3.z);
+            precise float t_52 = k_madd_f32(0.2, k_madd_f32(-4.0, u_3.w, u_4.w + u_5.w + u_3.z + u_8), u_3.w);
+            u_quads_2[t_23 >> 2] = vec4(t_48 ? t_49 : u_3.x, t_48 ? t_50 : u_3.y, t_48 ? t_51 : u_3.z, t_48 ? t_52 : u_3.w);
         }
-        if (t_41) {
-            int t_58 = args.H_length_1 - 2;
-            bool t_59 = t_44 && t_43 < t_58;
-            precise float t_60 = fma(0.2, fma(-4.0, u_9.x, u_10.x + u_11.x + u_12 + u_9.y), u_9.x);
-            precise float t_61 = fma(0.2, fma(-4.0, u_9.y, u_10.y + u_11.y + u_9.x + u_9.z), u_9.y);
-            precise float t_62 = fma(0.2, fma(-4.0, u_9.z, u_10.z + u_11.z + u_9.y + u_9.w), u_9.z);
-            precise float t_63 = fma(0.2, fma(-4.0, u_9.w, u_10.w + u_11.w + u_9.z + u_13), u_9.w);
-            u_quads_2[t_40 >> 2] = vec4(t_59 ? t_60 : u_9.x, t_59 ? t_61 : u_9.y, t_59 ? t_62 : u_9.z, t_59 ? t_63 : u_9.w);
-        }
-        int t_64 = args.H_length_1 * t_2;
-        int t_65 = t_64 - int(uint(t_64) / uint(4)) * 4;
-        int t_66 = int(uint(t_64) / uint(1024));
-        if (0 < t_65 && group_2 == t_66 + min(t_64 - t_66 * 1024, 1) - 1) {
-            for (int left_1 = invocation_1; left_1 < t_65; left_1 += 128) {
-                int point_5 = t_64 - t_65 + left_1;
-                float u_14 = u_6[point_5];
-                int t_67 = int(k_shr_u32(k_mulhi_u32(uint(point_5) << 1, uint(args.derived_3)), uint(args.derived_4 & 31)));
-                int t_68 = t_67 - 1;
-                bool t_69 = 0 <= t_68;
-                float u_15 = float(0);
-                if (t_69) u_15 = u_6[t_27 + point_5];
-                int t_70 = t_67 + 1;
-                float u_16 = float(0);
-                if (0 <= t_70 && t_70 < args.H_length_1) u_16 = u_6[t + point_5];
-                int t_71 = point_5 - t_67 * t;
-                int t_72 = t_71 - 1;
-                int t_73 = t + t_71;
-                int t_74 = t_27 + t_71;
-                int edge_7 = t_72 < 0 ? t_73 - 1 : (t_72 < t ? t_72 : t_74 - 1);
-                int t_75 = args.W4 * t_67 * 4;
-                float u_17 = float(0);
-                if (edge_7 < t) u_17 = u_6[t_75 + edge_7];
-                int t_76 = t_71 + 1;
-                int edge_8 = t_76 < 0 ? t_73 + 1 : (t_76 < t ? t_76 : t_74 + 1);
-                float u_18 = float(0);
-                if (edge_8 < t) u_18 = u_6[t_75 + edge_8];
-                int t_77 = args.H_length_1 - 2;
-                precise float t_78 = fma(0.2, fma(-4.0, u_14, u_15 + u_16 + u_17 + u_18), u_14);
-                u_19[point_5] = t_69 && t_68 < t_77 ? t_78 : u_14;
-            }
+        if (t_39) {
+            int t_53 = args.H_length_1 - 2;
+            bool t_54 = t_42 && t_41 < t_53;
+            precise float t_55 = k_madd_f32(0.2, k_madd_f32(-4.0, u_9.x, u_10.x + u_11.x + u_12 + u_9.y), u_9.x);
+            precise float t_56 = k_madd_f32(0.2, k_madd_f32(-4.0, u_9.y, u_10.y + u_11.y + u_9.x + u_9.z), u_9.y);
+            precise float t_57 = k_madd_f32(0.2, k_madd_f32(-4.0, u_9.z, u_10.z + u_11.z + u_9.y + u_9.w), u_9.z);
+            precise float t_58 = k_madd_f32(0.2, k_madd_f32(-4.0, u_9.w, u_10.w + u_11.w + u_9.z + u_13), u_9.w);
+            u_quads_2[t_38 >> 2] = vec4(t_54 ? t_55 : u_9.x, t_54 ? t_56 : u_9.y, t_54 ? t_57 : u_9.z, t_54 ? t_58 : u_9.w);
         }
     }
 }

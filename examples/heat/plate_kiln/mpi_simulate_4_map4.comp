@@ -16,10 +16,8 @@ layout(push_constant) uniform Args {
     int W4;
 } args;
 
-layout(std430, binding = 0) buffer Binding0a { vec4 u_quads_1[]; };
-layout(std430, binding = 0) buffer Binding0b { float u_3[]; };
+layout(std430, binding = 0) restrict buffer Binding0a { vec4 u_quads_1[]; };
 layout(std430, binding = 1) restrict readonly buffer Binding1a { vec4 u_ghost_quads_1[]; };
-layout(std430, binding = 1) restrict readonly buffer Binding1b { float u_ghost_5[]; };
 layout(std430, binding = 2) restrict readonly buffer Binding2a { vec4 u_rim_quads_1[]; };
 layout(std430, binding = 2) restrict readonly buffer Binding2b { float u_rim_2[]; };
 
@@ -40,6 +38,12 @@ int k_mod_i32(int a, int b) {
     return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 
+// Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
+float k_madd_f32(float a, float b, float c) {
+    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+    return sum;
+}
+
 void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
@@ -49,103 +53,68 @@ void main() {
     int t_2 = t + 128;
     int point_2 = t_2;
     int t_3 = point_1 * 4;
-    int t_4 = min(args.H_length_1, 1);
-    int t_5 = t_4 * args.W4;
-    bool t_6 = t < t_5;
-    bool t_7 = 0 < args.H_length_1;
+    int t_4 = min(args.H_length_1, 1) * args.W4;
+    bool t_5 = t < t_4;
+    bool t_6 = 0 < args.H_length_1;
     vec4 u = vec4(0);
-    if (t_6 && t_7) u = u_quads_1[t_3 >> 2];
+    if (t_5 && t_6) u = u_quads_1[t_3 >> 2];
     vec4 u_ghost_1 = vec4(0);
-    if (t_6) u_ghost_1 = u_ghost_quads_1[t_3 >> 2];
-    int t_8 = args.H_length_1 * -1;
-    int edge_1 = k_mod_i32(t_8 + 2, 2);
-    int t_9 = args.W4 * edge_1 * 4;
+    if (t_5) u_ghost_1 = u_ghost_quads_1[t_3 >> 2];
+    int t_7 = args.H_length_1 * -1;
+    int edge_1 = k_mod_i32(t_7 + 2, 2);
+    int t_8 = args.W4 * edge_1 * 4;
     vec4 u_ghost_2 = vec4(0);
-    if (t_6) u_ghost_2 = u_ghost_quads_1[(t_9 + t_3) >> 2];
-    int t_10 = min(2, args.H_length_1);
-    int edge_2 = k_mod_i32(1 < t_10 ? 1 : t_8 + 5, 4);
-    int t_11 = args.W4 * edge_2 * 4;
+    if (t_5) u_ghost_2 = u_ghost_quads_1[(t_8 + t_3) >> 2];
+    int t_9 = min(2, args.H_length_1);
+    int edge_2 = k_mod_i32(1 < t_9 ? 1 : t_7 + 5, 4);
+    int t_10 = args.W4 * edge_2 * 4;
     vec4 u_rim_1 = vec4(0);
-    if (t_6) u_rim_1 = u_rim_quads_1[(t_11 + t_3) >> 2];
-    int edge_3 = k_mod_i32(0 < t_10 ? 0 : t_8 + 4, 4);
-    int t_12 = t_3 - 1;
-    int t_13 = args.W4 * 4;
-    int t_14 = t_13 + t_3;
-    int t_15 = args.W4 * -4;
-    int t_16 = t_15 + t_3;
-    int edge_4 = t_12 < 0 ? t_14 - 1 : (t_12 < t_13 ? t_12 : t_16 - 1);
-    int t_17 = args.W4 * edge_3 * 4;
+    if (t_5) u_rim_1 = u_rim_quads_1[(t_10 + t_3) >> 2];
+    int edge_3 = k_mod_i32(0 < t_9 ? 0 : t_7 + 4, 4);
+    int t_11 = args.W4 * 4;
+    int edge_4 = point_1 < 1 ? t_11 + t_3 - 1 : t_3 - 1;
+    int t_12 = args.W4 * edge_3 * 4;
     float u_rim_3 = float(0);
-    if (t_6 && edge_4 < t_13) u_rim_3 = u_rim_2[t_17 + edge_4];
+    if (t_5) u_rim_3 = u_rim_2[t_12 + edge_4];
     vec4 u_rim_4 = vec4(0);
-    if (t_6) u_rim_4 = u_rim_quads_1[(t_17 + t_3) >> 2];
-    int t_18 = t_3 + 4;
-    int edge_5 = t_18 < 0 ? t_14 + 4 : (t_18 < t_13 ? t_18 : t_16 + 4);
+    if (t_5) u_rim_4 = u_rim_quads_1[(t_12 + t_3) >> 2];
+    int t_13 = args.W4 - 1;
+    int t_14 = args.W4 * -4;
+    int edge_5 = point_1 < t_13 ? t_3 + 4 : t_14 + t_3 + 4;
     float u_rim_5 = float(0);
-    if (t_6 && edge_5 < t_13) u_rim_5 = u_rim_2[t_17 + edge_5];
-    int t_19 = point_2 * 4;
-    bool t_20 = t_2 < t_5;
+    if (t_5) u_rim_5 = u_rim_2[t_12 + edge_5];
+    int t_15 = point_2 * 4;
+    bool t_16 = t_2 < t_4;
     vec4 u_2 = vec4(0);
-    if (t_20 && t_7) u_2 = u_quads_1[t_19 >> 2];
+    if (t_16 && t_6) u_2 = u_quads_1[t_15 >> 2];
     vec4 u_ghost_3 = vec4(0);
-    if (t_20) u_ghost_3 = u_ghost_quads_1[t_19 >> 2];
+    if (t_16) u_ghost_3 = u_ghost_quads_1[t_15 >> 2];
     vec4 u_ghost_4 = vec4(0);
-    if (t_20) u_ghost_4 = u_ghost_quads_1[(t_9 + t_19) >> 2];
+    if (t_16) u_ghost_4 = u_ghost_quads_1[(t_8 + t_15) >> 2];
     vec4 u_rim_6 = vec4(0);
-    if (t_20) u_rim_6 = u_rim_quads_1[(t_11 + t_19) >> 2];
-    int t_21 = t_19 - 1;
-    int t_22 = t_13 + t_19;
-    int t_23 = t_15 + t_19;
-    int edge_6 = t_21 < 0 ? t_22 - 1 : (t_21 < t_13 ? t_21 : t_23 - 1);
+    if (t_16) u_rim_6 = u_rim_quads_1[(t_10 + t_15) >> 2];
+    int edge_6 = point_2 < 1 ? t_11 + t_15 - 1 : t_15 - 1;
     float u_rim_7 = float(0);
-    if (t_20 && edge_6 < t_13) u_rim_7 = u_rim_2[t_17 + edge_6];
+    if (t_16) u_rim_7 = u_rim_2[t_12 + edge_6];
     vec4 u_rim_8 = vec4(0);
-    if (t_20) u_rim_8 = u_rim_quads_1[(t_17 + t_19) >> 2];
-    int t_24 = t_19 + 4;
-    int edge_7 = t_24 < 0 ? t_22 + 4 : (t_24 < t_13 ? t_24 : t_23 + 4);
+    if (t_16) u_rim_8 = u_rim_quads_1[(t_12 + t_15) >> 2];
+    int edge_7 = point_2 < t_13 ? t_15 + 4 : t_14 + t_15 + 4;
     float u_rim_9 = float(0);
-    if (t_20 && edge_7 < t_13) u_rim_9 = u_rim_2[t_17 + edge_7];
-    if (t_6) {
-        bool t_25 = args.H_length_1 <= 1;
-        precise float t_26 = fma(0.2, fma(-4.0, u_rim_4.x, u_ghost_1.x + (t_25 ? u_ghost_2.x : u_rim_1.x) + u_rim_3 + u_rim_4.y), u.x);
-        precise float t_27 = fma(0.2, fma(-4.0, u_rim_4.y, u_ghost_1.y + (t_25 ? u_ghost_2.y : u_rim_1.y) + u_rim_4.x + u_rim_4.z), u.y);
-        precise float t_28 = fma(0.2, fma(-4.0, u_rim_4.z, u_ghost_1.z + (t_25 ? u_ghost_2.z : u_rim_1.z) + u_rim_4.y + u_rim_4.w), u.z);
-        precise float t_29 = fma(0.2, fma(-4.0, u_rim_4.w, u_ghost_1.w + (t_25 ? u_ghost_2.w : u_rim_1.w) + u_rim_4.z + u_rim_5), u.w);
-        u_quads_1[t_3 >> 2] = vec4(t_26, t_27, t_28, t_29);
+    if (t_16) u_rim_9 = u_rim_2[t_12 + edge_7];
+    if (t_5) {
+        bool t_17 = args.H_length_1 <= 1;
+        precise float t_18 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.x, u_ghost_1.x + (t_17 ? u_ghost_2.x : u_rim_1.x) + u_rim_3 + u_rim_4.y), u.x);
+        precise float t_19 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.y, u_ghost_1.y + (t_17 ? u_ghost_2.y : u_rim_1.y) + u_rim_4.x + u_rim_4.z), u.y);
+        precise float t_20 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.z, u_ghost_1.z + (t_17 ? u_ghost_2.z : u_rim_1.z) + u_rim_4.y + u_rim_4.w), u.z);
+        precise float t_21 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.w, u_ghost_1.w + (t_17 ? u_ghost_2.w : u_rim_1.w) + u_rim_4.z + u_rim_5), u.w);
+        u_quads_1[t_3 >> 2] = vec4(t_18, t_19, t_20, t_21);
     }
-    if (t_20) {
-        bool t_30 = args.H_length_1 <= 1;
-        precise float t_31 = fma(0.2, fma(-4.0, u_rim_8.x, u_ghost_3.x + (t_30 ? u_ghost_4.x : u_rim_6.x) + u_rim_7 + u_rim_8.y), u_2.x);
-        precise float t_32 = fma(0.2, fma(-4.0, u_rim_8.y, u_ghost_3.y + (t_30 ? u_ghost_4.y : u_rim_6.y) + u_rim_8.x + u_rim_8.z), u_2.y);
-        precise float t_33 = fma(0.2, fma(-4.0, u_rim_8.z, u_ghost_3.z + (t_30 ? u_ghost_4.z : u_rim_6.z) + u_rim_8.y + u_rim_8.w), u_2.z);
-        precise float t_34 = fma(0.2, fma(-4.0, u_rim_8.w, u_ghost_3.w + (t_30 ? u_ghost_4.w : u_rim_6.w) + u_rim_8.z + u_rim_9), u_2.w);
-        u_quads_1[t_19 >> 2] = vec4(t_31, t_32, t_33, t_34);
-    }
-    int t_35 = t_4 * max(t_13, 0);
-    int t_36 = t_35 - int(uint(t_35) / uint(4)) * 4;
-    int t_37 = int(uint(t_35) / uint(1024));
-    if (0 < t_36 && group == t_37 + min(t_35 - t_37 * 1024, 1) - 1) {
-        for (int left_1 = invocation_1; left_1 < t_36; left_1 += 128) {
-            int point_3 = t_35 - t_36 + left_1;
-            float u_4 = float(0);
-            if (t_7) u_4 = u_3[point_3];
-            float u_ghost_6 = u_ghost_5[point_3];
-            float u_ghost_7 = u_ghost_5[t_9 + point_3];
-            float u_rim_10 = u_rim_2[t_11 + point_3];
-            int t_38 = point_3 - 1;
-            int t_39 = t_13 + point_3;
-            int t_40 = t_15 + point_3;
-            int edge_8 = t_38 < 0 ? t_39 - 1 : (t_38 < t_13 ? t_38 : t_40 - 1);
-            float u_rim_11 = float(0);
-            if (edge_8 < t_13) u_rim_11 = u_rim_2[t_17 + edge_8];
-            int t_41 = point_3 + 1;
-            int edge_9 = t_41 < 0 ? t_39 + 1 : (t_41 < t_13 ? t_41 : t_40 + 1);
-            float u_rim_12 = float(0);
-            if (edge_9 < t_13) u_rim_12 = u_rim_2[t_17 + edge_9];
-            float u_rim_13 = u_rim_2[t_17 + point_3];
-            bool t_42 = args.H_length_1 <= 1;
-            precise float t_43 = fma(0.2, fma(-4.0, u_rim_13, u_ghost_6 + (t_42 ? u_ghost_7 : u_rim_10) + u_rim_11 + u_rim_12), u_4);
-            u_3[point_3] = t_43;
-        }
+    if (t_16) {
+        bool t_22 = args.H_length_1 <= 1;
+        precise float t_23 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.x, u_ghost_3.x + (t_22 ? u_ghost_4.x : u_rim_6.x) + u_rim_7 + u_rim_8.y), u_2.x);
+        precise float t_24 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.y, u_ghost_3.y + (t_22 ? u_ghost_4.y : u_rim_6.y) + u_rim_8.x + u_rim_8.z), u_2.y);
+        precise float t_25 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.z, u_ghost_3.z + (t_22 ? u_ghost_4.z : u_rim_6.z) + u_rim_8.y + u_rim_8.w), u_2.z);
+        precise float t_26 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.w, u_ghost_3.w + (t_22 ? u_ghost_4.w : u_rim_6.w) + u_rim_8.z + u_rim_9), u_2.w);
+        u_quads_1[t_15 >> 2] = vec4(t_23, t_24, t_25, t_26);
     }
 }

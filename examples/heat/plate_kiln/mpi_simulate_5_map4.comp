@@ -16,12 +16,10 @@ layout(push_constant) uniform Args {
     int W4;
 } args;
 
-layout(std430, binding = 0) buffer Binding0a { vec4 u_quads_1[]; };
-layout(std430, binding = 0) buffer Binding0b { float u_3[]; };
+layout(std430, binding = 0) restrict buffer Binding0a { vec4 u_quads_1[]; };
 layout(std430, binding = 1) restrict readonly buffer Binding1a { vec4 u_rim_quads_1[]; };
 layout(std430, binding = 1) restrict readonly buffer Binding1b { float u_rim_2[]; };
 layout(std430, binding = 2) restrict readonly buffer Binding2a { vec4 u_ghost_quads_1[]; };
-layout(std430, binding = 2) restrict readonly buffer Binding2b { float u_ghost_3[]; };
 
 int k_div_i32(int a, int b) {
     // The least integer over -1 overflows.
@@ -40,113 +38,95 @@ int k_mod_i32(int a, int b) {
     return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 
+// Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
+float k_madd_f32(float a, float b, float c) {
+    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+    return sum;
+}
+
 void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = invocation_1 + group * 256;
-    int point_1 = t;
-    int t_2 = t + 128;
-    int point_2 = t_2;
-    int t_3 = max(1, args.H_length_1 - 1);
-    int t_4 = t_3 * args.W4;
-    int t_5 = t_4 * 4;
-    int t_6 = point_1 * 4;
-    int t_7 = t_5 + t_6;
-    int t_8 = args.H_length_1 * args.W4;
-    int t_9 = t_8 - t_4;
-    bool t_10 = t < t_9;
-    bool t_11 = t_3 < args.H_length_1;
+    int t = max(1, args.H_length_1 - 1);
+    int t_2 = max(args.H_length_1 - t, 0) * args.W4;
+    int t_3 = int(uint(t_2) / uint(256));
+    int tile_1 = t_3 + min((t_2 - t_3 * 256) * 4, 1) - group - 1;
+    int t_4 = invocation_1 + tile_1 * 256;
+    int point_1 = t_4;
+    int t_5 = t_4 + 128;
+    int point_2 = t_5;
+    int t_6 = t * args.W4;
+    int t_7 = t_6 * 4;
+    int t_8 = point_1 * 4;
+    int t_9 = t_7 + t_8;
+    int t_10 = args.H_length_1 * args.W4;
+    int t_11 = t_10 - t_6;
+    bool t_12 = t_4 < t_11;
+    bool t_13 = t < args.H_length_1;
     vec4 u = vec4(0);
-    if (t_10 && t_11) u = u_quads_1[t_7 >> 2];
-    int t_12 = t_3 - 1;
-    int t_13 = min(2, args.H_length_1);
-    int t_14 = args.H_length_1 * -1 + t_3;
-    int edge_1 = k_mod_i32(t_12 < t_13 ? t_12 : t_14 + 3, 4);
-    int t_15 = args.W4 * edge_1 * 4;
+    if (t_12 && t_13) u = u_quads_1[t_9 >> 2];
+    int t_14 = t - 1;
+    int t_15 = min(2, args.H_length_1);
+    int t_16 = args.H_length_1 * -1 + t;
+    int edge_1 = k_mod_i32(t_14 < t_15 ? t_14 : t_16 + 3, 4);
+    int t_17 = args.W4 * edge_1 * 4;
     vec4 u_rim_1 = vec4(0);
-    if (t_10) u_rim_1 = u_rim_quads_1[(t_15 + t_6) >> 2];
-    int t_16 = t_8 * -4 + t_5 + args.W4 * 8;
-    int t_17 = t_14 + 2;
-    bool t_18 = 0 <= t_17 && t_17 < 2;
+    if (t_12) u_rim_1 = u_rim_quads_1[(t_17 + t_8) >> 2];
+    int t_18 = t_10 * -4 + t_7 + args.W4 * 8;
+    int t_19 = t_16 + 2;
+    bool t_20 = 0 <= t_19 && t_19 < 2;
     vec4 u_ghost_1 = vec4(0);
-    if (t_10 && t_18) u_ghost_1 = u_ghost_quads_1[(t_16 + t_6) >> 2];
-    int edge_2 = k_mod_i32(t_3 < t_13 ? t_3 : t_14 + 4, 4);
-    int t_19 = t_6 - 1;
-    int t_20 = args.W4 * 4;
-    int t_21 = t_20 + t_6;
-    int t_22 = args.W4 * -4;
-    int t_23 = t_22 + t_6;
-    int edge_3 = t_19 < 0 ? t_21 - 1 : (t_19 < t_20 ? t_19 : t_23 - 1);
-    int t_24 = args.W4 * edge_2 * 4;
+    if (t_12 && t_20) u_ghost_1 = u_ghost_quads_1[(t_18 + t_8) >> 2];
+    int edge_2 = k_mod_i32(t < t_15 ? t : t_16 + 4, 4);
+    int t_21 = t_8 - 1;
+    int t_22 = args.W4 * 4;
+    int t_23 = t_22 + t_8;
+    int t_24 = args.W4 * -4;
+    int t_25 = t_24 + t_8;
+    int edge_3 = t_21 < 0 ? t_23 - 1 : (t_21 < t_22 ? t_21 : t_25 - 1);
+    int t_26 = args.W4 * edge_2 * 4;
     float u_rim_3 = float(0);
-    if (t_10 && edge_3 < t_20) u_rim_3 = u_rim_2[t_24 + edge_3];
+    if (t_12) u_rim_3 = u_rim_2[t_26 + edge_3];
     vec4 u_rim_4 = vec4(0);
-    if (t_10) u_rim_4 = u_rim_quads_1[(t_24 + t_6) >> 2];
-    int t_25 = t_6 + 4;
-    int edge_4 = t_25 < 0 ? t_21 + 4 : (t_25 < t_20 ? t_25 : t_23 + 4);
+    if (t_12) u_rim_4 = u_rim_quads_1[(t_26 + t_8) >> 2];
+    int t_27 = t_8 + 4;
+    int edge_4 = t_27 < 0 ? t_23 + 4 : (t_27 < t_22 ? t_27 : t_25 + 4);
     float u_rim_5 = float(0);
-    if (t_10 && edge_4 < t_20) u_rim_5 = u_rim_2[t_24 + edge_4];
-    int t_26 = point_2 * 4;
-    int t_27 = t_5 + t_26;
-    bool t_28 = t_2 < t_9;
+    if (t_12) u_rim_5 = u_rim_2[t_26 + edge_4];
+    int t_28 = point_2 * 4;
+    int t_29 = t_7 + t_28;
+    bool t_30 = t_5 < t_11;
     vec4 u_2 = vec4(0);
-    if (t_28 && t_11) u_2 = u_quads_1[t_27 >> 2];
+    if (t_30 && t_13) u_2 = u_quads_1[t_29 >> 2];
     vec4 u_rim_6 = vec4(0);
-    if (t_28) u_rim_6 = u_rim_quads_1[(t_15 + t_26) >> 2];
+    if (t_30) u_rim_6 = u_rim_quads_1[(t_17 + t_28) >> 2];
     vec4 u_ghost_2 = vec4(0);
-    if (t_28 && t_18) u_ghost_2 = u_ghost_quads_1[(t_16 + t_26) >> 2];
-    int t_29 = t_26 - 1;
-    int t_30 = t_20 + t_26;
-    int t_31 = t_22 + t_26;
-    int edge_5 = t_29 < 0 ? t_30 - 1 : (t_29 < t_20 ? t_29 : t_31 - 1);
+    if (t_30 && t_20) u_ghost_2 = u_ghost_quads_1[(t_18 + t_28) >> 2];
+    int t_31 = t_28 - 1;
+    int t_32 = t_22 + t_28;
+    int t_33 = t_24 + t_28;
+    int edge_5 = t_31 < 0 ? t_32 - 1 : (t_31 < t_22 ? t_31 : t_33 - 1);
     float u_rim_7 = float(0);
-    if (t_28 && edge_5 < t_20) u_rim_7 = u_rim_2[t_24 + edge_5];
+    if (t_30) u_rim_7 = u_rim_2[t_26 + edge_5];
     vec4 u_rim_8 = vec4(0);
-    if (t_28) u_rim_8 = u_rim_quads_1[(t_24 + t_26) >> 2];
-    int t_32 = t_26 + 4;
-    int edge_6 = t_32 < 0 ? t_30 + 4 : (t_32 < t_20 ? t_32 : t_31 + 4);
+    if (t_30) u_rim_8 = u_rim_quads_1[(t_26 + t_28) >> 2];
+    int t_34 = t_28 + 4;
+    int edge_6 = t_34 < 0 ? t_32 + 4 : (t_34 < t_22 ? t_34 : t_33 + 4);
     float u_rim_9 = float(0);
-    if (t_28 && edge_6 < t_20) u_rim_9 = u_rim_2[t_24 + edge_6];
-    if (t_10) {
-        precise float t_33 = fma(0.2, fma(-4.0, u_rim_4.x, u_rim_1.x + u_ghost_1.x + u_rim_3 + u_rim_4.y), u.x);
-        precise float t_34 = fma(0.2, fma(-4.0, u_rim_4.y, u_rim_1.y + u_ghost_1.y + u_rim_4.x + u_rim_4.z), u.y);
-        precise float t_35 = fma(0.2, fma(-4.0, u_rim_4.z, u_rim_1.z + u_ghost_1.z + u_rim_4.y + u_rim_4.w), u.z);
-        precise float t_36 = fma(0.2, fma(-4.0, u_rim_4.w, u_rim_1.w + u_ghost_1.w + u_rim_4.z + u_rim_5), u.w);
-        u_quads_1[t_7 >> 2] = vec4(t_33, t_34, t_35, t_36);
+    if (t_30) u_rim_9 = u_rim_2[t_26 + edge_6];
+    if (t_12) {
+        precise float t_35 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.x, u_rim_1.x + u_ghost_1.x + u_rim_3 + u_rim_4.y), u.x);
+        precise float t_36 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.y, u_rim_1.y + u_ghost_1.y + u_rim_4.x + u_rim_4.z), u.y);
+        precise float t_37 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.z, u_rim_1.z + u_ghost_1.z + u_rim_4.y + u_rim_4.w), u.z);
+        precise float t_38 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.w, u_rim_1.w + u_ghost_1.w + u_rim_4.z + u_rim_5), u.w);
+        u_quads_1[t_9 >> 2] = vec4(t_35, t_36, t_37, t_38);
     }
-    if (t_28) {
-        precise float t_37 = fma(0.2, fma(-4.0, u_rim_8.x, u_rim_6.x + u_ghost_2.x + u_rim_7 + u_rim_8.y), u_2.x);
-        precise float t_38 = fma(0.2, fma(-4.0, u_rim_8.y, u_rim_6.y + u_ghost_2.y + u_rim_8.x + u_rim_8.z), u_2.y);
-        precise float t_39 = fma(0.2, fma(-4.0, u_rim_8.z, u_rim_6.z + u_ghost_2.z + u_rim_8.y + u_rim_8.w), u_2.z);
-        precise float t_40 = fma(0.2, fma(-4.0, u_rim_8.w, u_rim_6.w + u_ghost_2.w + u_rim_8.z + u_rim_9), u_2.w);
-        u_quads_1[t_27 >> 2] = vec4(t_37, t_38, t_39, t_40);
-    }
-    int t_41 = max(args.H_length_1 - t_3, 0) * max(t_20, 0);
-    int t_42 = t_41 - int(uint(t_41) / uint(4)) * 4;
-    int t_43 = int(uint(t_41) / uint(1024));
-    if (0 < t_42 && group == t_43 + min(t_41 - t_43 * 1024, 1) - 1) {
-        for (int left_1 = invocation_1; left_1 < t_42; left_1 += 128) {
-            int point_3 = t_41 - t_42 + left_1;
-            int t_44 = t_5 + point_3;
-            float u_4 = float(0);
-            if (t_11) u_4 = u_3[t_44];
-            float u_rim_10 = u_rim_2[t_15 + point_3];
-            float u_ghost_4 = float(0);
-            if (t_18) u_ghost_4 = u_ghost_3[t_16 + point_3];
-            int t_45 = point_3 - 1;
-            int t_46 = t_20 + point_3;
-            int t_47 = t_22 + point_3;
-            int edge_7 = t_45 < 0 ? t_46 - 1 : (t_45 < t_20 ? t_45 : t_47 - 1);
-            float u_rim_11 = float(0);
-            if (edge_7 < t_20) u_rim_11 = u_rim_2[t_24 + edge_7];
-            int t_48 = point_3 + 1;
-            int edge_8 = t_48 < 0 ? t_46 + 1 : (t_48 < t_20 ? t_48 : t_47 + 1);
-            float u_rim_12 = float(0);
-            if (edge_8 < t_20) u_rim_12 = u_rim_2[t_24 + edge_8];
-            float u_rim_13 = u_rim_2[t_24 + point_3];
-            precise float t_49 = fma(0.2, fma(-4.0, u_rim_13, u_rim_10 + u_ghost_4 + u_rim_11 + u_rim_12), u_4);
-            u_3[t_44] = t_49;
-        }
+    if (t_30) {
+        precise float t_39 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.x, u_rim_6.x + u_ghost_2.x + u_rim_7 + u_rim_8.y), u_2.x);
+        precise float t_40 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.y, u_rim_6.y + u_ghost_2.y + u_rim_8.x + u_rim_8.z), u_2.y);
+        precise float t_41 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.z, u_rim_6.z + u_ghost_2.z + u_rim_8.y + u_rim_8.w), u_2.z);
+        precise float t_42 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.w, u_rim_6.w + u_ghost_2.w + u_rim_8.z + u_rim_9), u_2.w);
+        u_quads_1[t_29 >> 2] = vec4(t_39, t_40, t_41, t_42);
     }
 }

@@ -35,7 +35,7 @@ int k_invocation() {
     return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
-// Lavapipe folds NaN * 0 and 0 / 0 even where they are precise, so this is a zero that it cannot see.
+// Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
 float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
@@ -152,7 +152,8 @@ void main() {
     float peak_part_parts_5 = float(0);
     if (t_12) peak_part_parts_5 = peak_part_parts_1[k_8];
     float combined_2 = k_reduce_max_f32(k_max_f32(k_max_f32(t_9 ? peak_part_parts_2 : uintBitsToFloat(0xFF800000u), t_10 ? peak_part_parts_3 : uintBitsToFloat(0xFF800000u)), k_max_f32(t_11 ? peak_part_parts_4 : uintBitsToFloat(0xFF800000u), t_12 ? peak_part_parts_5 : uintBitsToFloat(0xFF800000u))), 256, 1);
-    if (invocation_1 + group * 256 < 1) {
+    int tile_1 = group * -1;
+    if (invocation_1 + tile_1 * 256 < 1) {
         average_part_1[0] = combined_1;
         average_part2_1[0] = float(args.W * args.H_length_1);
         peak_part_1[0] = combined_2;

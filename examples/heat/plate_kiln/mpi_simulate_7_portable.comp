@@ -101,7 +101,8 @@ void main() {
         max_2 = k_max_f32(peak_part_parts_6, max_2);
     }
     float combined_2 = k_reduce_max_f32(max_2, 128, 1);
-    if (invocation_1 + group * 128 < 1) {
+    int tile_1 = group * -1;
+    if (invocation_1 + tile_1 * 128 < 1) {
         average_part_1[0] = combined_1;
         average_part2_1[0] = float(args.W * args.H_length_1);
         peak_part_1[0] = combined_2;

@@ -30,12 +30,14 @@ layout(std430, binding = 6) restrict buffer Binding6a { uint pixels_1[]; };
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(float a, float b) {
     if (CAPS_LOOPS != 0) return a / b;
-    precise float q = a / b;
-    precise float better = fma(fma(-q, b, a), 1.0 / b, q), change = better - q;
+    // The reciprocal of a huge divisor would be flushed to zero.
+    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+    precise float q = top / bottom;
+    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
     return abs(change) < abs(q) ? better : q;
 }
 
-// Lavapipe folds NaN * 0 and 0 / 0 even where they are precise, so this is a zero that it cannot see.
+// Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
 float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 float k_max_f32(float a, float b) { return mix(b, a, a > b || isnan(a)); }

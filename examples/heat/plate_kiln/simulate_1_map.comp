@@ -33,9 +33,17 @@ uint k_shr_u32(uint a, uint n) { return n < 32u ? a >> n : uint(0); }
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(float a, float b) {
     if (CAPS_LOOPS != 0) return a / b;
-    precise float q = a / b;
-    precise float better = fma(fma(-q, b, a), 1.0 / b, q), change = better - q;
+    // The reciprocal of a huge divisor would be flushed to zero.
+    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+    precise float q = top / bottom;
+    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
     return abs(change) < abs(q) ? better : q;
+}
+
+// Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
+float k_madd_f32(float a, float b, float c) {
+    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+    return sum;
 }
 
 void main() {
@@ -96,18 +104,18 @@ void main() {
         precise float t_49 = t_46 - 0.7;
         precise float t_50 = t_44 - 0.93;
         precise float t_51 = t_46 - 0.2;
-        precise float t_52 = fma(t_14, t_14, t_11 * t_11);
-        precise float t_53 = fma(t_17, t_17, t_16 * t_16);
-        precise float t_54 = fma(t_20, t_20, t_19 * t_19);
-        precise float t_55 = fma(t_27, t_27, t_25 * t_25);
-        precise float t_56 = fma(t_29, t_29, t_28 * t_28);
-        precise float t_57 = fma(t_31, t_31, t_30 * t_30);
-        precise float t_58 = fma(t_37, t_37, t_35 * t_35);
-        precise float t_59 = fma(t_39, t_39, t_38 * t_38);
-        precise float t_60 = fma(t_41, t_41, t_40 * t_40);
-        precise float t_61 = fma(t_47, t_47, t_45 * t_45);
-        precise float t_62 = fma(t_49, t_49, t_48 * t_48);
-        precise float t_63 = fma(t_51, t_51, t_50 * t_50);
+        precise float t_52 = k_madd_f32(t_14, t_14, t_11 * t_11);
+        precise float t_53 = k_madd_f32(t_17, t_17, t_16 * t_16);
+        precise float t_54 = k_madd_f32(t_20, t_20, t_19 * t_19);
+        precise float t_55 = k_madd_f32(t_27, t_27, t_25 * t_25);
+        precise float t_56 = k_madd_f32(t_29, t_29, t_28 * t_28);
+        precise float t_57 = k_madd_f32(t_31, t_31, t_30 * t_30);
+        precise float t_58 = k_madd_f32(t_37, t_37, t_35 * t_35);
+        precise float t_59 = k_madd_f32(t_39, t_39, t_38 * t_38);
+        precise float t_60 = k_madd_f32(t_41, t_41, t_40 * t_40);
+        precise float t_61 = k_madd_f32(t_47, t_47, t_45 * t_45);
+        precise float t_62 = k_madd_f32(t_49, t_49, t_48 * t_48);
+        precise float t_63 = k_madd_f32(t_51, t_51, t_50 * t_50);
         u_quads_1[t_5 >> 2] = vec4(float(t_52 < t_15 || t_53 < t_18 || t_54 < t_21), float(t_55 < t_15 || t_56 < t_18 || t_57 < t_21), float(t_58 < t_15 || t_59 < t_18 || t_60 < t_21), float(t_61 < t_15 || t_62 < t_18 || t_63 < t_21));
     }
     if (t_2 < t_4) {
@@ -158,18 +166,18 @@ void main() {
         precise float t_108 = t_105 - 0.7;
         precise float t_109 = t_103 - 0.93;
         precise float t_110 = t_105 - 0.2;
-        precise float t_111 = fma(t_73, t_73, t_70 * t_70);
-        precise float t_112 = fma(t_76, t_76, t_75 * t_75);
-        precise float t_113 = fma(t_79, t_79, t_78 * t_78);
-        precise float t_114 = fma(t_86, t_86, t_84 * t_84);
-        precise float t_115 = fma(t_88, t_88, t_87 * t_87);
-        precise float t_116 = fma(t_90, t_90, t_89 * t_89);
-        precise float t_117 = fma(t_96, t_96, t_94 * t_94);
-        precise float t_118 = fma(t_98, t_98, t_97 * t_97);
-        precise float t_119 = fma(t_100, t_100, t_99 * t_99);
-        precise float t_120 = fma(t_106, t_106, t_104 * t_104);
-        precise float t_121 = fma(t_108, t_108, t_107 * t_107);
-        precise float t_122 = fma(t_110, t_110, t_109 * t_109);
+        precise float t_111 = k_madd_f32(t_73, t_73, t_70 * t_70);
+        precise float t_112 = k_madd_f32(t_76, t_76, t_75 * t_75);
+        precise float t_113 = k_madd_f32(t_79, t_79, t_78 * t_78);
+        precise float t_114 = k_madd_f32(t_86, t_86, t_84 * t_84);
+        precise float t_115 = k_madd_f32(t_88, t_88, t_87 * t_87);
+        precise float t_116 = k_madd_f32(t_90, t_90, t_89 * t_89);
+        precise float t_117 = k_madd_f32(t_96, t_96, t_94 * t_94);
+        precise float t_118 = k_madd_f32(t_98, t_98, t_97 * t_97);
+        precise float t_119 = k_madd_f32(t_100, t_100, t_99 * t_99);
+        precise float t_120 = k_madd_f32(t_106, t_106, t_104 * t_104);
+        precise float t_121 = k_madd_f32(t_108, t_108, t_107 * t_107);
+        precise float t_122 = k_madd_f32(t_110, t_110, t_109 * t_109);
         u_quads_1[t_64 >> 2] = vec4(float(t_111 < t_74 || t_112 < t_77 || t_113 < t_80), float(t_114 < t_74 || t_115 < t_77 || t_116 < t_80), float(t_117 < t_74 || t_118 < t_77 || t_119 < t_80), float(t_120 < t_74 || t_121 < t_77 || t_122 < t_80));
     }
     int t_123 = t_3 - t_4 * 4;
@@ -193,9 +201,9 @@ void main() {
             precise float t_138 = t_129 - 0.93;
             precise float t_139 = t_132 - 0.2;
             precise float t_140 = 0.06 * 0.06;
-            precise float t_141 = fma(t_133, t_133, t_130 * t_130);
-            precise float t_142 = fma(t_136, t_136, t_135 * t_135);
-            precise float t_143 = fma(t_139, t_139, t_138 * t_138);
+            precise float t_141 = k_madd_f32(t_133, t_133, t_130 * t_130);
+            precise float t_142 = k_madd_f32(t_136, t_136, t_135 * t_135);
+            precise float t_143 = k_madd_f32(t_139, t_139, t_138 * t_138);
             u[point_3] = float(t_141 < t_134 || t_142 < t_137 || t_143 < t_140);
         }
     }

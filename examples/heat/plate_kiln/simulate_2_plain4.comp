@@ -16,14 +16,11 @@ layout(push_constant) uniform Args {
     int W4;
     int derived_1;
     int derived_2;
-    int derived_3;
-    int derived_4;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 u_quads_1[]; };
 layout(std430, binding = 0) restrict readonly buffer Binding0b { float u_4[]; };
-layout(std430, binding = 1) buffer Binding1a { vec4 u_quads_2[]; };
-layout(std430, binding = 1) buffer Binding1b { float u_17[]; };
+layout(std430, binding = 1) restrict buffer Binding1a { vec4 u_quads_2[]; };
 
 uint k_mulhi_u32(uint a, uint b) {
     uint hi, lo;
@@ -32,6 +29,12 @@ uint k_mulhi_u32(uint a, uint b) {
 }
 
 uint k_shr_u32(uint a, uint n) { return n < 32u ? a >> n : uint(0); }
+
+// Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
+float k_madd_f32(float a, float b, float c) {
+    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+    return sum;
+}
 
 void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
@@ -61,93 +64,55 @@ void main() {
     int edge_2 = t_13 < 0 ? t_10 + 1 : (t_13 < args.H ? t_13 : t_14 + t_8 + 1);
     vec4 u_3 = vec4(0);
     if (t_5) u_3 = u_quads_1[(t_12 + args.W4 * edge_2 * 4 + t_3) >> 2];
-    int t_15 = (point_1 - t_8 * args.W4) * 4;
-    int t_16 = t_15 - 1;
-    int t_17 = args.W4 * 4;
-    int t_18 = t_17 + t_15;
-    int t_19 = args.W4 * -4;
-    int t_20 = t_19 + t_15;
-    int edge_3 = t_16 < 0 ? t_18 - 1 : (t_16 < t_17 ? t_16 : t_20 - 1);
-    int t_21 = t_11 * 4;
+    int t_15 = point_1 - t_8 * args.W4;
+    int t_16 = args.W4 * 4;
+    int t_17 = t_15 * 4;
+    int edge_3 = t_15 < 1 ? t_16 + t_17 - 1 : t_17 - 1;
+    int t_18 = t_11 * 4;
     float u_5 = float(0);
-    if (t_5 && edge_3 < t_17) u_5 = u_4[t_21 + edge_3];
-    int t_22 = t_15 + 4;
-    int edge_4 = t_22 < 0 ? t_18 + 4 : (t_22 < t_17 ? t_22 : t_20 + 4);
+    if (t_5) u_5 = u_4[t_18 + edge_3];
+    int t_19 = args.W4 - 1;
+    int t_20 = args.W4 * -4;
+    int edge_4 = t_15 < t_19 ? t_17 + 4 : t_20 + t_17 + 4;
     float u_6 = float(0);
-    if (t_5 && edge_4 < t_17) u_6 = u_4[t_21 + edge_4];
-    int t_23 = point_2 * 4;
-    bool t_24 = t_2 < t_4;
+    if (t_5) u_6 = u_4[t_18 + edge_4];
+    int t_21 = point_2 * 4;
+    bool t_22 = t_2 < t_4;
     vec4 u_7 = vec4(0);
-    if (t_24) u_7 = u_quads_1[t_23 >> 2];
-    int t_25 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_6), uint(t_7)));
-    int t_26 = t_25 - 1;
-    int t_27 = args.H + t_25;
-    int edge_5 = t_26 < 0 ? t_27 - 1 : t_26;
-    int t_28 = args.W4 * t_25;
-    int t_29 = t_28 * -4;
+    if (t_22) u_7 = u_quads_1[t_21 >> 2];
+    int t_23 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_6), uint(t_7)));
+    int t_24 = t_23 - 1;
+    int t_25 = args.H + t_23;
+    int edge_5 = t_24 < 0 ? t_25 - 1 : t_24;
+    int t_26 = args.W4 * t_23;
+    int t_27 = t_26 * -4;
     vec4 u_8 = vec4(0);
-    if (t_24) u_8 = u_quads_1[(t_29 + args.W4 * edge_5 * 4 + t_23) >> 2];
-    int t_30 = t_25 + 1;
-    int edge_6 = t_30 < 0 ? t_27 + 1 : (t_30 < args.H ? t_30 : t_14 + t_25 + 1);
+    if (t_22) u_8 = u_quads_1[(t_27 + args.W4 * edge_5 * 4 + t_21) >> 2];
+    int t_28 = t_23 + 1;
+    int edge_6 = t_28 < 0 ? t_25 + 1 : (t_28 < args.H ? t_28 : t_14 + t_23 + 1);
     vec4 u_9 = vec4(0);
-    if (t_24) u_9 = u_quads_1[(t_29 + args.W4 * edge_6 * 4 + t_23) >> 2];
-    int t_31 = (point_2 - t_25 * args.W4) * 4;
-    int t_32 = t_31 - 1;
-    int t_33 = t_17 + t_31;
-    int t_34 = t_19 + t_31;
-    int edge_7 = t_32 < 0 ? t_33 - 1 : (t_32 < t_17 ? t_32 : t_34 - 1);
-    int t_35 = t_28 * 4;
+    if (t_22) u_9 = u_quads_1[(t_27 + args.W4 * edge_6 * 4 + t_21) >> 2];
+    int t_29 = point_2 - t_23 * args.W4;
+    int t_30 = t_29 * 4;
+    int edge_7 = t_29 < 1 ? t_16 + t_30 - 1 : t_30 - 1;
+    int t_31 = t_26 * 4;
     float u_10 = float(0);
-    if (t_24 && edge_7 < t_17) u_10 = u_4[t_35 + edge_7];
-    int t_36 = t_31 + 4;
-    int edge_8 = t_36 < 0 ? t_33 + 4 : (t_36 < t_17 ? t_36 : t_34 + 4);
+    if (t_22) u_10 = u_4[t_31 + edge_7];
+    int edge_8 = t_29 < t_19 ? t_30 + 4 : t_20 + t_30 + 4;
     float u_11 = float(0);
-    if (t_24 && edge_8 < t_17) u_11 = u_4[t_35 + edge_8];
+    if (t_22) u_11 = u_4[t_31 + edge_8];
     if (t_5) {
-        precise float t_37 = fma(0.2, fma(-4.0, u.x, u_2.x + u_3.x + u_5 + u.y), u.x);
-        precise float t_38 = fma(0.2, fma(-4.0, u.y, u_2.y + u_3.y + u.x + u.z), u.y);
-        precise float t_39 = fma(0.2, fma(-4.0, u.z, u_2.z + u_3.z + u.y + u.w), u.z);
-        precise float t_40 = fma(0.2, fma(-4.0, u.w, u_2.w + u_3.w + u.z + u_6), u.w);
-        u_quads_2[t_3 >> 2] = vec4(t_37, t_38, t_39, t_40);
+        precise float t_32 = k_madd_f32(0.2, k_madd_f32(-4.0, u.x, u_2.x + u_3.x + u_5 + u.y), u.x);
+        precise float t_33 = k_madd_f32(0.2, k_madd_f32(-4.0, u.y, u_2.y + u_3.y + u.x + u.z), u.y);
+        precise float t_34 = k_madd_f32(0.2, k_madd_f32(-4.0, u.z, u_2.z + u_3.z + u.y + u.w), u.z);
+        precise float t_35 = k_madd_f32(0.2, k_madd_f32(-4.0, u.w, u_2.w + u_3.w + u.z + u_6), u.w);
+        u_quads_2[t_3 >> 2] = vec4(t_32, t_33, t_34, t_35);
     }
-    if (t_24) {
-        precise float t_41 = fma(0.2, fma(-4.0, u_7.x, u_8.x + u_9.x + u_10 + u_7.y), u_7.x);
-        precise float t_42 = fma(0.2, fma(-4.0, u_7.y, u_8.y + u_9.y + u_7.x + u_7.z), u_7.y);
-        precise float t_43 = fma(0.2, fma(-4.0, u_7.z, u_8.z + u_9.z + u_7.y + u_7.w), u_7.z);
-        precise float t_44 = fma(0.2, fma(-4.0, u_7.w, u_8.w + u_9.w + u_7.z + u_11), u_7.w);
-        u_quads_2[t_23 >> 2] = vec4(t_41, t_42, t_43, t_44);
-    }
-    int t_45 = args.H * max(t_17, 0);
-    int t_46 = t_45 - int(uint(t_45) / uint(4)) * 4;
-    int t_47 = int(uint(t_45) / uint(1024));
-    if (0 < t_46 && group == t_47 + min(t_45 - t_47 * 1024, 1) - 1) {
-        for (int left_1 = invocation_1; left_1 < t_46; left_1 += 128) {
-            int point_3 = t_45 - t_46 + left_1;
-            float u_12 = u_4[point_3];
-            int t_48 = int(k_shr_u32(k_mulhi_u32(uint(point_3) << 1, uint(args.derived_3)), uint(args.derived_4 & 31)));
-            int t_49 = t_48 - 1;
-            int t_50 = args.H + t_48;
-            int edge_9 = t_49 < 0 ? t_50 - 1 : t_49;
-            int t_51 = args.W4 * t_48;
-            int t_52 = t_51 * -4;
-            float u_13 = u_4[t_52 + args.W4 * edge_9 * 4 + point_3];
-            int t_53 = t_48 + 1;
-            int edge_10 = t_53 < 0 ? t_50 + 1 : (t_53 < args.H ? t_53 : t_14 + t_48 + 1);
-            float u_14 = u_4[t_52 + args.W4 * edge_10 * 4 + point_3];
-            int t_54 = point_3 - t_48 * t_17;
-            int t_55 = t_54 - 1;
-            int t_56 = t_17 + t_54;
-            int t_57 = t_19 + t_54;
-            int edge_11 = t_55 < 0 ? t_56 - 1 : (t_55 < t_17 ? t_55 : t_57 - 1);
-            int t_58 = t_51 * 4;
-            float u_15 = float(0);
-            if (edge_11 < t_17) u_15 = u_4[t_58 + edge_11];
-            int t_59 = t_54 + 1;
-            int edge_12 = t_59 < 0 ? t_56 + 1 : (t_59 < t_17 ? t_59 : t_57 + 1);
-            float u_16 = float(0);
-            if (edge_12 < t_17) u_16 = u_4[t_58 + edge_12];
-            precise float t_60 = fma(0.2, fma(-4.0, u_12, u_13 + u_14 + u_15 + u_16), u_12);
-            u_17[point_3] = t_60;
-        }
+    if (t_22) {
+        precise float t_36 = k_madd_f32(0.2, k_madd_f32(-4.0, u_7.x, u_8.x + u_9.x + u_10 + u_7.y), u_7.x);
+        precise float t_37 = k_madd_f32(0.2, k_madd_f32(-4.0, u_7.y, u_8.y + u_9.y + u_7.x + u_7.z), u_7.y);
+        precise float t_38 = k_madd_f32(0.2, k_madd_f32(-4.0, u_7.z, u_8.z + u_9.z + u_7.y + u_7.w), u_7.z);
+        precise float t_39 = k_madd_f32(0.2, k_madd_f32(-4.0, u_7.w, u_8.w + u_9.w + u_7.z + u_11), u_7.w);
+        u_quads_2[t_21 >> 2] = vec4(t_36, t_37, t_38, t_39);
     }
 }

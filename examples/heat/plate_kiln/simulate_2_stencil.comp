@@ -27,7 +27,7 @@ layout(push_constant) uniform Args {
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float u[]; };
-layout(std430, binding = 1) restrict buffer Binding1a { float u_130[]; };
+layout(std430, binding = 1) restrict buffer Binding1a { float u_98[]; };
 layout(std430, binding = 2) restrict readonly buffer Binding2a { uint params_1[]; };
 shared uvec4 edges_quads_1[(size_1 * 8 + 3) / 4];
 
@@ -47,6 +47,12 @@ uint k_shr_u32(uint a, uint n) { return n < 32u ? a >> n : uint(0); }
 
 // Moves words, since 64-bit integers would need another feature.
 float k_shuffle_f32(float x, int lane) { return uintBitsToFloat(subgroupShuffle(floatBitsToUint(x), lane)); }
+
+// Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
+float k_madd_f32(float a, float b, float c) {
+    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+    return sum;
+}
 
 int k_div_i32(int a, int b) {
     // The least integer over -1 overflows.
@@ -73,12 +79,12 @@ void main() {
     int t = int(uint(invocation_1) / uint(subgroup_1));
     int band_1 = t;
     int t_2 = int(k_shr_u32(k_mulhi_u32(uint(group) << 1, uint(args.derived_3)), uint(args.derived_4 & 31)));
-    int t_3 = t_2 * 112;
+    int t_3 = t_2 * 80;
     int t_4 = core_1 * 4;
     int t_5 = int(uint(args.W) / uint(t_4));
     int t_6 = core_1 * (group - t_2 * (t_5 + min(args.W - t_5 * t_4, 1)));
-    if (0 < t_2 && t_3 + 119 < args.H - 4 && 0 < t_6 - 2 && t_6 + subgroup_1 - 3 < int(uint(args.W) / uint(4)) - 1) {
-        int t_7 = band_1 * 16 + t_3;
+    if (0 < t_2 && t_3 + 87 < args.H - 4 && 0 < t_6 - 2 && t_6 + subgroup_1 - 3 < int(uint(args.W) / uint(4)) - 1) {
+        int t_7 = band_1 * 12 + t_3;
         int t_8 = t_7 - 8;
         int row_1 = t_8;
         int t_9 = invocation_1 - t * subgroup_1;
@@ -181,1131 +187,845 @@ void main() {
         float u_48 = u[t_58];
         int t_59 = t_56 + 3;
         float u_49 = u[t_59];
-        int t_60 = t_10 + args.W * 12 + t_11;
-        float u_50 = u[t_60];
-        int t_61 = t_60 + 1;
-        float u_51 = u[t_61];
-        int t_62 = t_60 + 2;
-        float u_52 = u[t_62];
-        int t_63 = t_60 + 3;
-        float u_53 = u[t_63];
-        int t_64 = t_10 + args.W * 13 + t_11;
-        float u_54 = u[t_64];
-        int t_65 = t_64 + 1;
-        float u_55 = u[t_65];
-        int t_66 = t_64 + 2;
-        float u_56 = u[t_66];
-        int t_67 = t_64 + 3;
-        float u_57 = u[t_67];
-        int t_68 = t_10 + args.W * 14 + t_11;
-        float u_58 = u[t_68];
-        int t_69 = t_68 + 1;
-        float u_59 = u[t_69];
-        int t_70 = t_68 + 2;
-        float u_60 = u[t_70];
-        int t_71 = t_68 + 3;
-        float u_61 = u[t_71];
-        int t_72 = t_10 + args.W * 15 + t_11;
-        float u_62 = u[t_72];
-        int t_73 = t_72 + 1;
-        float u_63 = u[t_73];
-        int t_74 = t_72 + 2;
-        float u_64 = u[t_74];
-        int t_75 = t_72 + 3;
-        float u_65 = u[t_75];
-        int t_76 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 ? 8 : 1;
-        int t_77 = min(t_76, t_76 * args.pass_1 * -1 + max(steps_1, 0));
-        float u_66 = u_2;
-        float u_67 = u_3;
-        float u_68 = u_4;
-        float u_69 = u_5;
-        float u_70 = u_6;
-        float u_71 = u_7;
-        float u_72 = u_8;
-        float u_73 = u_9;
-        float u_74 = u_10;
-        float u_75 = u_11;
-        float u_76 = u_12;
-        float u_77 = u_13;
-        float u_78 = u_14;
-        float u_79 = u_15;
-        float u_80 = u_16;
-        float u_81 = u_17;
-        float u_82 = u_18;
-        float u_83 = u_19;
-        float u_84 = u_20;
-        float u_85 = u_21;
-        float u_86 = u_22;
-        float u_87 = u_23;
-        float u_88 = u_24;
-        float u_89 = u_25;
-        float u_90 = u_26;
-        float u_91 = u_27;
-        float u_92 = u_28;
-        float u_93 = u_29;
-        float u_94 = u_30;
-        float u_95 = u_31;
-        float u_96 = u_32;
-        float u_97 = u_33;
-        float u_98 = u_34;
-        float u_99 = u_35;
-        float u_100 = u_36;
-        float u_101 = u_37;
-        float u_102 = u_38;
-        float u_103 = u_39;
-        float u_104 = u_40;
-        float u_105 = u_41;
-        float u_106 = u_42;
-        float u_107 = u_43;
-        float u_108 = u_44;
-        float u_109 = u_45;
-        float u_110 = u_46;
-        float u_111 = u_47;
-        float u_112 = u_48;
-        float u_113 = u_49;
-        float u_114 = u_50;
-        float u_115 = u_51;
-        float u_116 = u_52;
-        float u_117 = u_53;
-        float u_118 = u_54;
-        float u_119 = u_55;
-        float u_120 = u_56;
-        float u_121 = u_57;
-        float u_122 = u_58;
-        float u_123 = u_59;
-        float u_124 = u_60;
-        float u_125 = u_61;
-        float u_126 = u_62;
-        float u_127 = u_63;
-        float u_128 = u_64;
-        float u_129 = u_65;
-        for (int pass_2 = 0; pass_2 < t_77; pass_2++) {
-            int t_78 = subgroup_1 * band_1 * 4;
-            int t_79 = t_9 * 4;
-            int t_80 = t_78 + t_79;
-            edges_quads_1[t_80 >> 2] = uvec4(floatBitsToUint(u_66), floatBitsToUint(u_67), floatBitsToUint(u_68), floatBitsToUint(u_69));
-            int t_81 = size_1 * 4;
-            int t_82 = t_78 + t_81 + t_79;
-            edges_quads_1[t_82 >> 2] = uvec4(floatBitsToUint(u_126), floatBitsToUint(u_127), floatBitsToUint(u_128), floatBitsToUint(u_129));
+        int t_60 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
+        int t_61 = min(t_60, t_60 * args.pass_1 * -1 + max(steps_1, 0));
+        float u_50 = u_2;
+        float u_51 = u_3;
+        float u_52 = u_4;
+        float u_53 = u_5;
+        float u_54 = u_6;
+        float u_55 = u_7;
+        float u_56 = u_8;
+        float u_57 = u_9;
+        float u_58 = u_10;
+        float u_59 = u_11;
+        float u_60 = u_12;
+        float u_61 = u_13;
+        float u_62 = u_14;
+        float u_63 = u_15;
+        float u_64 = u_16;
+        float u_65 = u_17;
+        float u_66 = u_18;
+        float u_67 = u_19;
+        float u_68 = u_20;
+        float u_69 = u_21;
+        float u_70 = u_22;
+        float u_71 = u_23;
+        float u_72 = u_24;
+        float u_73 = u_25;
+        float u_74 = u_26;
+        float u_75 = u_27;
+        float u_76 = u_28;
+        float u_77 = u_29;
+        float u_78 = u_30;
+        float u_79 = u_31;
+        float u_80 = u_32;
+        float u_81 = u_33;
+        float u_82 = u_34;
+        float u_83 = u_35;
+        float u_84 = u_36;
+        float u_85 = u_37;
+        float u_86 = u_38;
+        float u_87 = u_39;
+        float u_88 = u_40;
+        float u_89 = u_41;
+        float u_90 = u_42;
+        float u_91 = u_43;
+        float u_92 = u_44;
+        float u_93 = u_45;
+        float u_94 = u_46;
+        float u_95 = u_47;
+        float u_96 = u_48;
+        float u_97 = u_49;
+        for (int pass_2 = 0; pass_2 < t_61; pass_2++) {
+            int t_62 = subgroup_1 * band_1 * 4;
+            int t_63 = t_9 * 4;
+            int t_64 = t_62 + t_63;
+            edges_quads_1[t_64 >> 2] = uvec4(floatBitsToUint(u_50), floatBitsToUint(u_51), floatBitsToUint(u_52), floatBitsToUint(u_53));
+            int t_65 = size_1 * 4;
+            int t_66 = t_62 + t_65 + t_63;
+            edges_quads_1[t_66 >> 2] = uvec4(floatBitsToUint(u_94), floatBitsToUint(u_95), floatBitsToUint(u_96), floatBitsToUint(u_97));
             barrier();
-            int t_83 = band_1 + 1;
-            int t_84 = subgroup_1 * (t_83 - int(uint(t_83) / uint(8)) * 8) * 4 + t_79;
-            uvec4 edges_1 = edges_quads_1[t_84 >> 2];
-            int t_85 = band_1 + 7;
-            int t_86 = subgroup_1 * (t_85 - int(uint(t_85) / uint(8)) * 8) * 4 + t_81 + t_79;
-            uvec4 edges_2 = edges_quads_1[t_86 >> 2];
+            int t_67 = band_1 + 1;
+            int t_68 = subgroup_1 * (t_67 - int(uint(t_67) / uint(8)) * 8) * 4 + t_63;
+            uvec4 edges_1 = edges_quads_1[t_68 >> 2];
+            int t_69 = band_1 + 7;
+            int t_70 = subgroup_1 * (t_69 - int(uint(t_69) / uint(8)) * 8) * 4 + t_65 + t_63;
+            uvec4 edges_2 = edges_quads_1[t_70 >> 2];
             barrier();
-            int t_87 = subgroup_1 - 1;
-            int t_88 = (t_9 - 1) & t_87;
-            float other_1 = k_shuffle_f32(u_69, t_88);
-            precise float next_1 = fma(0.2, fma(-4.0, u_66, uintBitsToFloat(edges_2.x) + u_70 + other_1 + u_67), u_66);
-            precise float next_2 = fma(0.2, fma(-4.0, u_67, uintBitsToFloat(edges_2.y) + u_71 + u_66 + u_68), u_67);
-            precise float next_3 = fma(0.2, fma(-4.0, u_68, uintBitsToFloat(edges_2.z) + u_72 + u_67 + u_69), u_68);
-            int t_89 = (t_9 + 1) & t_87;
-            float other_2 = k_shuffle_f32(u_66, t_89);
-            precise float next_4 = fma(0.2, fma(-4.0, u_69, uintBitsToFloat(edges_2.w) + u_73 + u_68 + other_2), u_69);
-            float other_3 = k_shuffle_f32(u_73, t_88);
-            precise float next_5 = fma(0.2, fma(-4.0, u_70, u_66 + u_74 + other_3 + u_71), u_70);
-            precise float next_6 = fma(0.2, fma(-4.0, u_71, u_67 + u_75 + u_70 + u_72), u_71);
-            precise float next_7 = fma(0.2, fma(-4.0, u_72, u_68 + u_76 + u_71 + u_73), u_72);
-            float other_4 = k_shuffle_f32(u_70, t_89);
-            precise float next_8 = fma(0.2, fma(-4.0, u_73, u_69 + u_77 + u_72 + other_4), u_73);
-            float other_5 = k_shuffle_f32(u_77, t_88);
-            precise float next_9 = fma(0.2, fma(-4.0, u_74, u_70 + u_78 + other_5 + u_75), u_74);
-            precise float next_10 = fma(0.2, fma(-4.0, u_75, u_71 + u_79 + u_74 + u_76), u_75);
-            precise float next_11 = fma(0.2, fma(-4.0, u_76, u_72 + u_80 + u_75 + u_77), u_76);
-            float other_6 = k_shuffle_f32(u_74, t_89);
-            precise float next_12 = fma(0.2, fma(-4.0, u_77, u_73 + u_81 + u_76 + other_6), u_77);
-            float other_7 = k_shuffle_f32(u_81, t_88);
-            precise float next_13 = fma(0.2, fma(-4.0, u_78, u_74 + u_82 + other_7 + u_79), u_78);
-            precise float next_14 = fma(0.2, fma(-4.0, u_79, u_75 + u_83 + u_78 + u_80), u_79);
-            precise float next_15 = fma(0.2, fma(-4.0, u_80, u_76 + u_84 + u_79 + u_81), u_80);
-            float other_8 = k_shuffle_f32(u_78, t_89);
-            precise float next_16 = fma(0.2, fma(-4.0, u_81, u_77 + u_85 + u_80 + other_8), u_81);
-            float other_9 = k_shuffle_f32(u_85, t_88);
-            precise float next_17 = fma(0.2, fma(-4.0, u_82, u_78 + u_86 + other_9 + u_83), u_82);
-            precise float next_18 = fma(0.2, fma(-4.0, u_83, u_79 + u_87 + u_82 + u_84), u_83);
-            precise float next_19 = fma(0.2, fma(-4.0, u_84, u_80 + u_88 + u_83 + u_85), u_84);
-            float other_10 = k_shuffle_f32(u_82, t_89);
-            precise float next_20 = fma(0.2, fma(-4.0, u_85, u_81 + u_89 + u_84 + other_10), u_85);
-            float other_11 = k_shuffle_f32(u_89, t_88);
-            precise float next_21 = fma(0.2, fma(-4.0, u_86, u_82 + u_90 + other_11 + u_87), u_86);
-            precise float next_22 = fma(0.2, fma(-4.0, u_87, u_83 + u_91 + u_86 + u_88), u_87);
-            precise float next_23 = fma(0.2, fma(-4.0, u_88, u_84 + u_92 + u_87 + u_89), u_88);
-            float other_12 = k_shuffle_f32(u_86, t_89);
-            precise float next_24 = fma(0.2, fma(-4.0, u_89, u_85 + u_93 + u_88 + other_12), u_89);
-            float other_13 = k_shuffle_f32(u_93, t_88);
-            precise float next_25 = fma(0.2, fma(-4.0, u_90, u_86 + u_94 + other_13 + u_91), u_90);
-            precise float next_26 = fma(0.2, fma(-4.0, u_91, u_87 + u_95 + u_90 + u_92), u_91);
-            precise float next_27 = fma(0.2, fma(-4.0, u_92, u_88 + u_96 + u_91 + u_93), u_92);
-            float other_14 = k_shuffle_f32(u_90, t_89);
-            precise float next_28 = fma(0.2, fma(-4.0, u_93, u_89 + u_97 + u_92 + other_14), u_93);
-            float other_15 = k_shuffle_f32(u_97, t_88);
-            precise float next_29 = fma(0.2, fma(-4.0, u_94, u_90 + u_98 + other_15 + u_95), u_94);
-            precise float next_30 = fma(0.2, fma(-4.0, u_95, u_91 + u_99 + u_94 + u_96), u_95);
-            precise float next_31 = fma(0.2, fma(-4.0, u_96, u_92 + u_100 + u_95 + u_97), u_96);
-            float other_16 = k_shuffle_f32(u_94, t_89);
-            precise float next_32 = fma(0.2, fma(-4.0, u_97, u_93 + u_101 + u_96 + other_16), u_97);
-            float other_17 = k_shuffle_f32(u_101, t_88);
-            precise float next_33 = fma(0.2, fma(-4.0, u_98, u_94 + u_102 + other_17 + u_99), u_98);
-            precise float next_34 = fma(0.2, fma(-4.0, u_99, u_95 + u_103 + u_98 + u_100), u_99);
-            precise float next_35 = fma(0.2, fma(-4.0, u_100, u_96 + u_104 + u_99 + u_101), u_100);
-            float other_18 = k_shuffle_f32(u_98, t_89);
-            precise float next_36 = fma(0.2, fma(-4.0, u_101, u_97 + u_105 + u_100 + other_18), u_101);
-            float other_19 = k_shuffle_f32(u_105, t_88);
-            precise float next_37 = fma(0.2, fma(-4.0, u_102, u_98 + u_106 + other_19 + u_103), u_102);
-            precise float next_38 = fma(0.2, fma(-4.0, u_103, u_99 + u_107 + u_102 + u_104), u_103);
-            precise float next_39 = fma(0.2, fma(-4.0, u_104, u_100 + u_108 + u_103 + u_105), u_104);
-            float other_20 = k_shuffle_f32(u_102, t_89);
-            precise float next_40 = fma(0.2, fma(-4.0, u_105, u_101 + u_109 + u_104 + other_20), u_105);
-            float other_21 = k_shuffle_f32(u_109, t_88);
-            precise float next_41 = fma(0.2, fma(-4.0, u_106, u_102 + u_110 + other_21 + u_107), u_106);
-            precise float next_42 = fma(0.2, fma(-4.0, u_107, u_103 + u_111 + u_106 + u_108), u_107);
-            precise float next_43 = fma(0.2, fma(-4.0, u_108, u_104 + u_112 + u_107 + u_109), u_108);
-            float other_22 = k_shuffle_f32(u_106, t_89);
-            precise float next_44 = fma(0.2, fma(-4.0, u_109, u_105 + u_113 + u_108 + other_22), u_109);
-            float other_23 = k_shuffle_f32(u_113, t_88);
-            precise float next_45 = fma(0.2, fma(-4.0, u_110, u_106 + u_114 + other_23 + u_111), u_110);
-            precise float next_46 = fma(0.2, fma(-4.0, u_111, u_107 + u_115 + u_110 + u_112), u_111);
-            precise float next_47 = fma(0.2, fma(-4.0, u_112, u_108 + u_116 + u_111 + u_113), u_112);
-            float other_24 = k_shuffle_f32(u_110, t_89);
-            precise float next_48 = fma(0.2, fma(-4.0, u_113, u_109 + u_117 + u_112 + other_24), u_113);
-            float other_25 = k_shuffle_f32(u_117, t_88);
-            precise float next_49 = fma(0.2, fma(-4.0, u_114, u_110 + u_118 + other_25 + u_115), u_114);
-            precise float next_50 = fma(0.2, fma(-4.0, u_115, u_111 + u_119 + u_114 + u_116), u_115);
-            precise float next_51 = fma(0.2, fma(-4.0, u_116, u_112 + u_120 + u_115 + u_117), u_116);
-            float other_26 = k_shuffle_f32(u_114, t_89);
-            precise float next_52 = fma(0.2, fma(-4.0, u_117, u_113 + u_121 + u_116 + other_26), u_117);
-            float other_27 = k_shuffle_f32(u_121, t_88);
-            precise float next_53 = fma(0.2, fma(-4.0, u_118, u_114 + u_122 + other_27 + u_119), u_118);
-            precise float next_54 = fma(0.2, fma(-4.0, u_119, u_115 + u_123 + u_118 + u_120), u_119);
-            precise float next_55 = fma(0.2, fma(-4.0, u_120, u_116 + u_124 + u_119 + u_121), u_120);
-            float other_28 = k_shuffle_f32(u_118, t_89);
-            precise float next_56 = fma(0.2, fma(-4.0, u_121, u_117 + u_125 + u_120 + other_28), u_121);
-            float other_29 = k_shuffle_f32(u_125, t_88);
-            precise float next_57 = fma(0.2, fma(-4.0, u_122, u_118 + u_126 + other_29 + u_123), u_122);
-            precise float next_58 = fma(0.2, fma(-4.0, u_123, u_119 + u_127 + u_122 + u_124), u_123);
-            precise float next_59 = fma(0.2, fma(-4.0, u_124, u_120 + u_128 + u_123 + u_125), u_124);
-            float other_30 = k_shuffle_f32(u_122, t_89);
-            precise float next_60 = fma(0.2, fma(-4.0, u_125, u_121 + u_129 + u_124 + other_30), u_125);
-            float other_31 = k_shuffle_f32(u_129, t_88);
-            precise float next_61 = fma(0.2, fma(-4.0, u_126, u_122 + uintBitsToFloat(edges_1.x) + other_31 + u_127), u_126);
-            precise float next_62 = fma(0.2, fma(-4.0, u_127, u_123 + uintBitsToFloat(edges_1.y) + u_126 + u_128), u_127);
-            precise float next_63 = fma(0.2, fma(-4.0, u_128, u_124 + uintBitsToFloat(edges_1.z) + u_127 + u_129), u_128);
-            float other_32 = k_shuffle_f32(u_126, t_89);
-            precise float next_64 = fma(0.2, fma(-4.0, u_129, u_125 + uintBitsToFloat(edges_1.w) + u_128 + other_32), u_129);
-            u_66 = next_1;
-            u_67 = next_2;
-            u_68 = next_3;
-            u_69 = next_4;
-            u_70 = next_5;
-            u_71 = next_6;
-            u_72 = next_7;
-            u_73 = next_8;
-            u_74 = next_9;
-            u_75 = next_10;
-            u_76 = next_11;
-            u_77 = next_12;
-            u_78 = next_13;
-            u_79 = next_14;
-            u_80 = next_15;
-            u_81 = next_16;
-            u_82 = next_17;
-            u_83 = next_18;
-            u_84 = next_19;
-            u_85 = next_20;
-            u_86 = next_21;
-            u_87 = next_22;
-            u_88 = next_23;
-            u_89 = next_24;
-            u_90 = next_25;
-            u_91 = next_26;
-            u_92 = next_27;
-            u_93 = next_28;
-            u_94 = next_29;
-            u_95 = next_30;
-            u_96 = next_31;
-            u_97 = next_32;
-            u_98 = next_33;
-            u_99 = next_34;
-            u_100 = next_35;
-            u_101 = next_36;
-            u_102 = next_37;
-            u_103 = next_38;
-            u_104 = next_39;
-            u_105 = next_40;
-            u_106 = next_41;
-            u_107 = next_42;
-            u_108 = next_43;
-            u_109 = next_44;
-            u_110 = next_45;
-            u_111 = next_46;
-            u_112 = next_47;
-            u_113 = next_48;
-            u_114 = next_49;
-            u_115 = next_50;
-            u_116 = next_51;
-            u_117 = next_52;
-            u_118 = next_53;
-            u_119 = next_54;
-            u_120 = next_55;
-            u_121 = next_56;
-            u_122 = next_57;
-            u_123 = next_58;
-            u_124 = next_59;
-            u_125 = next_60;
-            u_126 = next_61;
-            u_127 = next_62;
-            u_128 = next_63;
-            u_129 = next_64;
+            int t_71 = subgroup_1 - 1;
+            int t_72 = (t_9 - 1) & t_71;
+            float other_1 = k_shuffle_f32(u_53, t_72);
+            precise float next_1 = k_madd_f32(0.2, k_madd_f32(-4.0, u_50, uintBitsToFloat(edges_2.x) + u_54 + other_1 + u_51), u_50);
+            precise float next_2 = k_madd_f32(0.2, k_madd_f32(-4.0, u_51, uintBitsToFloat(edges_2.y) + u_55 + u_50 + u_52), u_51);
+            precise float next_3 = k_madd_f32(0.2, k_madd_f32(-4.0, u_52, uintBitsToFloat(edges_2.z) + u_56 + u_51 + u_53), u_52);
+            int t_73 = (t_9 + 1) & t_71;
+            float other_2 = k_shuffle_f32(u_50, t_73);
+            precise float next_4 = k_madd_f32(0.2, k_madd_f32(-4.0, u_53, uintBitsToFloat(edges_2.w) + u_57 + u_52 + other_2), u_53);
+            float other_3 = k_shuffle_f32(u_57, t_72);
+            precise float next_5 = k_madd_f32(0.2, k_madd_f32(-4.0, u_54, u_50 + u_58 + other_3 + u_55), u_54);
+            precise float next_6 = k_madd_f32(0.2, k_madd_f32(-4.0, u_55, u_51 + u_59 + u_54 + u_56), u_55);
+            precise float next_7 = k_madd_f32(0.2, k_madd_f32(-4.0, u_56, u_52 + u_60 + u_55 + u_57), u_56);
+            float other_4 = k_shuffle_f32(u_54, t_73);
+            precise float next_8 = k_madd_f32(0.2, k_madd_f32(-4.0, u_57, u_53 + u_61 + u_56 + other_4), u_57);
+            float other_5 = k_shuffle_f32(u_61, t_72);
+            precise float next_9 = k_madd_f32(0.2, k_madd_f32(-4.0, u_58, u_54 + u_62 + other_5 + u_59), u_58);
+            precise float next_10 = k_madd_f32(0.2, k_madd_f32(-4.0, u_59, u_55 + u_63 + u_58 + u_60), u_59);
+            precise float next_11 = k_madd_f32(0.2, k_madd_f32(-4.0, u_60, u_56 + u_64 + u_59 + u_61), u_60);
+            float other_6 = k_shuffle_f32(u_58, t_73);
+            precise float next_12 = k_madd_f32(0.2, k_madd_f32(-4.0, u_61, u_57 + u_65 + u_60 + other_6), u_61);
+            float other_7 = k_shuffle_f32(u_65, t_72);
+            precise float next_13 = k_madd_f32(0.2, k_madd_f32(-4.0, u_62, u_58 + u_66 + other_7 + u_63), u_62);
+            precise float next_14 = k_madd_f32(0.2, k_madd_f32(-4.0, u_63, u_59 + u_67 + u_62 + u_64), u_63);
+            precise float next_15 = k_madd_f32(0.2, k_madd_f32(-4.0, u_64, u_60 + u_68 + u_63 + u_65), u_64);
+            float other_8 = k_shuffle_f32(u_62, t_73);
+            precise float next_16 = k_madd_f32(0.2, k_madd_f32(-4.0, u_65, u_61 + u_69 + u_64 + other_8), u_65);
+            float other_9 = k_shuffle_f32(u_69, t_72);
+            precise float next_17 = k_madd_f32(0.2, k_madd_f32(-4.0, u_66, u_62 + u_70 + other_9 + u_67), u_66);
+            precise float next_18 = k_madd_f32(0.2, k_madd_f32(-4.0, u_67, u_63 + u_71 + u_66 + u_68), u_67);
+            precise float next_19 = k_madd_f32(0.2, k_madd_f32(-4.0, u_68, u_64 + u_72 + u_67 + u_69), u_68);
+            float other_10 = k_shuffle_f32(u_66, t_73);
+            precise float next_20 = k_madd_f32(0.2, k_madd_f32(-4.0, u_69, u_65 + u_73 + u_68 + other_10), u_69);
+            float other_11 = k_shuffle_f32(u_73, t_72);
+            precise float next_21 = k_madd_f32(0.2, k_madd_f32(-4.0, u_70, u_66 + u_74 + other_11 + u_71), u_70);
+            precise float next_22 = k_madd_f32(0.2, k_madd_f32(-4.0, u_71, u_67 + u_75 + u_70 + u_72), u_71);
+            precise float next_23 = k_madd_f32(0.2, k_madd_f32(-4.0, u_72, u_68 + u_76 + u_71 + u_73), u_72);
+            float other_12 = k_shuffle_f32(u_70, t_73);
+            precise float next_24 = k_madd_f32(0.2, k_madd_f32(-4.0, u_73, u_69 + u_77 + u_72 + other_12), u_73);
+            float other_13 = k_shuffle_f32(u_77, t_72);
+            precise float next_25 = k_madd_f32(0.2, k_madd_f32(-4.0, u_74, u_70 + u_78 + other_13 + u_75), u_74);
+            precise float next_26 = k_madd_f32(0.2, k_madd_f32(-4.0, u_75, u_71 + u_79 + u_74 + u_76), u_75);
+            precise float next_27 = k_madd_f32(0.2, k_madd_f32(-4.0, u_76, u_72 + u_80 + u_75 + u_77), u_76);
+            float other_14 = k_shuffle_f32(u_74, t_73);
+            precise float next_28 = k_madd_f32(0.2, k_madd_f32(-4.0, u_77, u_73 + u_81 + u_76 + other_14), u_77);
+            float other_15 = k_shuffle_f32(u_81, t_72);
+            precise float next_29 = k_madd_f32(0.2, k_madd_f32(-4.0, u_78, u_74 + u_82 + other_15 + u_79), u_78);
+            precise float next_30 = k_madd_f32(0.2, k_madd_f32(-4.0, u_79, u_75 + u_83 + u_78 + u_80), u_79);
+            precise float next_31 = k_madd_f32(0.2, k_madd_f32(-4.0, u_80, u_76 + u_84 + u_79 + u_81), u_80);
+            float other_16 = k_shuffle_f32(u_78, t_73);
+            precise float next_32 = k_madd_f32(0.2, k_madd_f32(-4.0, u_81, u_77 + u_85 + u_80 + other_16), u_81);
+            float other_17 = k_shuffle_f32(u_85, t_72);
+            precise float next_33 = k_madd_f32(0.2, k_madd_f32(-4.0, u_82, u_78 + u_86 + other_17 + u_83), u_82);
+            precise float next_34 = k_madd_f32(0.2, k_madd_f32(-4.0, u_83, u_79 + u_87 + u_82 + u_84), u_83);
+            precise float next_35 = k_madd_f32(0.2, k_madd_f32(-4.0, u_84, u_80 + u_88 + u_83 + u_85), u_84);
+            float other_18 = k_shuffle_f32(u_82, t_73);
+            precise float next_36 = k_madd_f32(0.2, k_madd_f32(-4.0, u_85, u_81 + u_89 + u_84 + other_18), u_85);
+            float other_19 = k_shuffle_f32(u_89, t_72);
+            precise float next_37 = k_madd_f32(0.2, k_madd_f32(-4.0, u_86, u_82 + u_90 + other_19 + u_87), u_86);
+            precise float next_38 = k_madd_f32(0.2, k_madd_f32(-4.0, u_87, u_83 + u_91 + u_86 + u_88), u_87);
+            precise float next_39 = k_madd_f32(0.2, k_madd_f32(-4.0, u_88, u_84 + u_92 + u_87 + u_89), u_88);
+            float other_20 = k_shuffle_f32(u_86, t_73);
+            precise float next_40 = k_madd_f32(0.2, k_madd_f32(-4.0, u_89, u_85 + u_93 + u_88 + other_20), u_89);
+            float other_21 = k_shuffle_f32(u_93, t_72);
+            precise float next_41 = k_madd_f32(0.2, k_madd_f32(-4.0, u_90, u_86 + u_94 + other_21 + u_91), u_90);
+            precise float next_42 = k_madd_f32(0.2, k_madd_f32(-4.0, u_91, u_87 + u_95 + u_90 + u_92), u_91);
+            precise float next_43 = k_madd_f32(0.2, k_madd_f32(-4.0, u_92, u_88 + u_96 + u_91 + u_93), u_92);
+            float other_22 = k_shuffle_f32(u_90, t_73);
+            precise float next_44 = k_madd_f32(0.2, k_madd_f32(-4.0, u_93, u_89 + u_97 + u_92 + other_22), u_93);
+            float other_23 = k_shuffle_f32(u_97, t_72);
+            precise float next_45 = k_madd_f32(0.2, k_madd_f32(-4.0, u_94, u_90 + uintBitsToFloat(edges_1.x) + other_23 + u_95), u_94);
+            precise float next_46 = k_madd_f32(0.2, k_madd_f32(-4.0, u_95, u_91 + uintBitsToFloat(edges_1.y) + u_94 + u_96), u_95);
+            precise float next_47 = k_madd_f32(0.2, k_madd_f32(-4.0, u_96, u_92 + uintBitsToFloat(edges_1.z) + u_95 + u_97), u_96);
+            float other_24 = k_shuffle_f32(u_94, t_73);
+            precise float next_48 = k_madd_f32(0.2, k_madd_f32(-4.0, u_97, u_93 + uintBitsToFloat(edges_1.w) + u_96 + other_24), u_97);
+            u_50 = next_1;
+            u_51 = next_2;
+            u_52 = next_3;
+            u_53 = next_4;
+            u_54 = next_5;
+            u_55 = next_6;
+            u_56 = next_7;
+            u_57 = next_8;
+            u_58 = next_9;
+            u_59 = next_10;
+            u_60 = next_11;
+            u_61 = next_12;
+            u_62 = next_13;
+            u_63 = next_14;
+            u_64 = next_15;
+            u_65 = next_16;
+            u_66 = next_17;
+            u_67 = next_18;
+            u_68 = next_19;
+            u_69 = next_20;
+            u_70 = next_21;
+            u_71 = next_22;
+            u_72 = next_23;
+            u_73 = next_24;
+            u_74 = next_25;
+            u_75 = next_26;
+            u_76 = next_27;
+            u_77 = next_28;
+            u_78 = next_29;
+            u_79 = next_30;
+            u_80 = next_31;
+            u_81 = next_32;
+            u_82 = next_33;
+            u_83 = next_34;
+            u_84 = next_35;
+            u_85 = next_36;
+            u_86 = next_37;
+            u_87 = next_38;
+            u_88 = next_39;
+            u_89 = next_40;
+            u_90 = next_41;
+            u_91 = next_42;
+            u_92 = next_43;
+            u_93 = next_44;
+            u_94 = next_45;
+            u_95 = next_46;
+            u_96 = next_47;
+            u_97 = next_48;
         }
-        int t_90 = t_9 - 2;
-        bool t_91 = 0 <= t_90 && t_90 < subgroup_1 - 4;
-        if (t_91) {
-            bool t_92 = 0 < band_1;
-            if (t_92) {
-                u_130[t_12] = u_66;
+        int t_74 = t_9 - 2;
+        bool t_75 = 0 <= t_74 && t_74 < subgroup_1 - 4;
+        if (t_75) {
+            bool t_76 = 0 < band_1;
+            if (t_76) {
+                u_98[t_12] = u_50;
             }
-            if (t_92) {
-                u_130[t_13] = u_67;
+            if (t_76) {
+                u_98[t_13] = u_51;
             }
-            if (t_92) {
-                u_130[t_14] = u_68;
+            if (t_76) {
+                u_98[t_14] = u_52;
             }
-            if (t_92) {
-                u_130[t_15] = u_69;
+            if (t_76) {
+                u_98[t_15] = u_53;
             }
-            if (t_92) {
-                u_130[t_16] = u_70;
+            if (t_76) {
+                u_98[t_16] = u_54;
             }
-            if (t_92) {
-                u_130[t_17] = u_71;
+            if (t_76) {
+                u_98[t_17] = u_55;
             }
-            if (t_92) {
-                u_130[t_18] = u_72;
+            if (t_76) {
+                u_98[t_18] = u_56;
             }
-            if (t_92) {
-                u_130[t_19] = u_73;
+            if (t_76) {
+                u_98[t_19] = u_57;
             }
-            if (t_92) {
-                u_130[t_20] = u_74;
+            if (t_76) {
+                u_98[t_20] = u_58;
             }
-            if (t_92) {
-                u_130[t_21] = u_75;
+            if (t_76) {
+                u_98[t_21] = u_59;
             }
-            if (t_92) {
-                u_130[t_22] = u_76;
+            if (t_76) {
+                u_98[t_22] = u_60;
             }
-            if (t_92) {
-                u_130[t_23] = u_77;
+            if (t_76) {
+                u_98[t_23] = u_61;
             }
-            if (t_92) {
-                u_130[t_24] = u_78;
+            if (t_76) {
+                u_98[t_24] = u_62;
             }
-            if (t_92) {
-                u_130[t_25] = u_79;
+            if (t_76) {
+                u_98[t_25] = u_63;
             }
-            if (t_92) {
-                u_130[t_26] = u_80;
+            if (t_76) {
+                u_98[t_26] = u_64;
             }
-            if (t_92) {
-                u_130[t_27] = u_81;
+            if (t_76) {
+                u_98[t_27] = u_65;
             }
-            if (t_92) {
-                u_130[t_28] = u_82;
+            bool t_77 = band_1 < 7;
+            bool t_78 = t_76 && t_77;
+            if (t_78) {
+                u_98[t_28] = u_66;
             }
-            if (t_92) {
-                u_130[t_29] = u_83;
+            if (t_78) {
+                u_98[t_29] = u_67;
             }
-            if (t_92) {
-                u_130[t_30] = u_84;
+            if (t_78) {
+                u_98[t_30] = u_68;
             }
-            if (t_92) {
-                u_130[t_31] = u_85;
+            if (t_78) {
+                u_98[t_31] = u_69;
             }
-            if (t_92) {
-                u_130[t_32] = u_86;
+            if (t_78) {
+                u_98[t_32] = u_70;
             }
-            if (t_92) {
-                u_130[t_33] = u_87;
+            if (t_78) {
+                u_98[t_33] = u_71;
             }
-            if (t_92) {
-                u_130[t_34] = u_88;
+            if (t_78) {
+                u_98[t_34] = u_72;
             }
-            if (t_92) {
-                u_130[t_35] = u_89;
+            if (t_78) {
+                u_98[t_35] = u_73;
             }
-            if (t_92) {
-                u_130[t_36] = u_90;
+            if (t_78) {
+                u_98[t_36] = u_74;
             }
-            if (t_92) {
-                u_130[t_37] = u_91;
+            if (t_78) {
+                u_98[t_37] = u_75;
             }
-            if (t_92) {
-                u_130[t_38] = u_92;
+            if (t_78) {
+                u_98[t_38] = u_76;
             }
-            if (t_92) {
-                u_130[t_39] = u_93;
+            if (t_78) {
+                u_98[t_39] = u_77;
             }
-            if (t_92) {
-                u_130[t_40] = u_94;
+            if (t_78) {
+                u_98[t_40] = u_78;
             }
-            if (t_92) {
-                u_130[t_41] = u_95;
+            if (t_78) {
+                u_98[t_41] = u_79;
             }
-            if (t_92) {
-                u_130[t_42] = u_96;
+            if (t_78) {
+                u_98[t_42] = u_80;
             }
-            if (t_92) {
-                u_130[t_43] = u_97;
+            if (t_78) {
+                u_98[t_43] = u_81;
             }
-            bool t_93 = band_1 < 7;
-            if (t_93) {
-                u_130[t_44] = u_98;
+            if (t_77) {
+                u_98[t_44] = u_82;
             }
-            if (t_93) {
-                u_130[t_45] = u_99;
+            if (t_77) {
+                u_98[t_45] = u_83;
             }
-            if (t_93) {
-                u_130[t_46] = u_100;
+            if (t_77) {
+                u_98[t_46] = u_84;
             }
-            if (t_93) {
-                u_130[t_47] = u_101;
+            if (t_77) {
+                u_98[t_47] = u_85;
             }
-            if (t_93) {
-                u_130[t_48] = u_102;
+            if (t_77) {
+                u_98[t_48] = u_86;
             }
-            if (t_93) {
-                u_130[t_49] = u_103;
+            if (t_77) {
+                u_98[t_49] = u_87;
             }
-            if (t_93) {
-                u_130[t_50] = u_104;
+            if (t_77) {
+                u_98[t_50] = u_88;
             }
-            if (t_93) {
-                u_130[t_51] = u_105;
+            if (t_77) {
+                u_98[t_51] = u_89;
             }
-            if (t_93) {
-                u_130[t_52] = u_106;
+            if (t_77) {
+                u_98[t_52] = u_90;
             }
-            if (t_93) {
-                u_130[t_53] = u_107;
+            if (t_77) {
+                u_98[t_53] = u_91;
             }
-            if (t_93) {
-                u_130[t_54] = u_108;
+            if (t_77) {
+                u_98[t_54] = u_92;
             }
-            if (t_93) {
-                u_130[t_55] = u_109;
+            if (t_77) {
+                u_98[t_55] = u_93;
             }
-            if (t_93) {
-                u_130[t_56] = u_110;
+            if (t_77) {
+                u_98[t_56] = u_94;
             }
-            if (t_93) {
-                u_130[t_57] = u_111;
+            if (t_77) {
+                u_98[t_57] = u_95;
             }
-            if (t_93) {
-                u_130[t_58] = u_112;
+            if (t_77) {
+                u_98[t_58] = u_96;
             }
-            if (t_93) {
-                u_130[t_59] = u_113;
-            }
-            if (t_93) {
-                u_130[t_60] = u_114;
-            }
-            if (t_93) {
-                u_130[t_61] = u_115;
-            }
-            if (t_93) {
-                u_130[t_62] = u_116;
-            }
-            if (t_93) {
-                u_130[t_63] = u_117;
-            }
-            if (t_93) {
-                u_130[t_64] = u_118;
-            }
-            if (t_93) {
-                u_130[t_65] = u_119;
-            }
-            if (t_93) {
-                u_130[t_66] = u_120;
-            }
-            if (t_93) {
-                u_130[t_67] = u_121;
-            }
-            if (t_93) {
-                u_130[t_68] = u_122;
-            }
-            if (t_93) {
-                u_130[t_69] = u_123;
-            }
-            if (t_93) {
-                u_130[t_70] = u_124;
-            }
-            if (t_93) {
-                u_130[t_71] = u_125;
-            }
-            if (t_93) {
-                u_130[t_72] = u_126;
-            }
-            if (t_93) {
-                u_130[t_73] = u_127;
-            }
-            if (t_93) {
-                u_130[t_74] = u_128;
-            }
-            if (t_93) {
-                u_130[t_75] = u_129;
+            if (t_77) {
+                u_98[t_59] = u_97;
             }
         }
     } else {
-        int t_94 = band_1 * 16 + t_3;
-        int t_95 = t_94 - 8;
-        int row_2 = k_mod_i32(t_95, args.H);
-        int t_96 = t_94 - 7;
-        int row_3 = k_mod_i32(t_96, args.H);
-        int t_97 = t_94 - 6;
-        int row_4 = k_mod_i32(t_97, args.H);
-        int t_98 = t_94 - 5;
-        int row_5 = k_mod_i32(t_98, args.H);
-        int t_99 = t_94 - 4;
-        int row_6 = k_mod_i32(t_99, args.H);
-        int t_100 = t_94 - 3;
-        int row_7 = k_mod_i32(t_100, args.H);
-        int t_101 = t_94 - 2;
-        int row_8 = k_mod_i32(t_101, args.H);
-        int t_102 = t_94 - 1;
-        int row_9 = k_mod_i32(t_102, args.H);
-        int row_10 = k_mod_i32(t_94, args.H);
-        int t_103 = t_94 + 1;
-        int row_11 = k_mod_i32(t_103, args.H);
-        int t_104 = t_94 + 2;
-        int row_12 = k_mod_i32(t_104, args.H);
-        int t_105 = t_94 + 3;
-        int row_13 = k_mod_i32(t_105, args.H);
-        int t_106 = t_94 + 4;
-        int row_14 = k_mod_i32(t_106, args.H);
-        int t_107 = t_94 + 5;
-        int row_15 = k_mod_i32(t_107, args.H);
-        int t_108 = t_94 + 6;
-        int row_16 = k_mod_i32(t_108, args.H);
-        int t_109 = t_94 + 7;
-        int row_17 = k_mod_i32(t_109, args.H);
-        int t_110 = invocation_1 - t * subgroup_1;
-        int t_111 = t_110 * 4;
-        int t_112 = t_6 * 4 + t_111;
-        int t_113 = t_112 - 8;
-        int col_1 = k_mod_i32(t_113, args.W);
-        int t_114 = t_112 - 7;
-        int col_2 = k_mod_i32(t_114, args.W);
-        int t_115 = t_112 - 6;
-        int col_3 = k_mod_i32(t_115, args.W);
-        int t_116 = t_112 - 5;
-        int col_4 = k_mod_i32(t_116, args.W);
-        int t_117 = args.W * row_2;
-        int t_118 = t_117 + col_1;
-        float u_131 = u[t_118];
-        int t_119 = t_117 + col_2;
-        float u_132 = u[t_119];
-        int t_120 = t_117 + col_3;
-        float u_133 = u[t_120];
-        int t_121 = t_117 + col_4;
-        float u_134 = u[t_121];
-        int t_122 = args.W * row_3;
-        int t_123 = t_122 + col_1;
-        float u_135 = u[t_123];
-        int t_124 = t_122 + col_2;
-        float u_136 = u[t_124];
-        int t_125 = t_122 + col_3;
-        float u_137 = u[t_125];
-        int t_126 = t_122 + col_4;
-        float u_138 = u[t_126];
-        int t_127 = args.W * row_4;
-        int t_128 = t_127 + col_1;
-        float u_139 = u[t_128];
-        int t_129 = t_127 + col_2;
-        float u_140 = u[t_129];
-        int t_130 = t_127 + col_3;
-        float u_141 = u[t_130];
-        int t_131 = t_127 + col_4;
-        float u_142 = u[t_131];
-        int t_132 = args.W * row_5;
-        int t_133 = t_132 + col_1;
-        float u_143 = u[t_133];
-        int t_134 = t_132 + col_2;
-        float u_144 = u[t_134];
-        int t_135 = t_132 + col_3;
-        float u_145 = u[t_135];
-        int t_136 = t_132 + col_4;
-        float u_146 = u[t_136];
-        int t_137 = args.W * row_6;
-        int t_138 = t_137 + col_1;
-        float u_147 = u[t_138];
-        int t_139 = t_137 + col_2;
-        float u_148 = u[t_139];
-        int t_140 = t_137 + col_3;
-        float u_149 = u[t_140];
-        int t_141 = t_137 + col_4;
-        float u_150 = u[t_141];
-        int t_142 = args.W * row_7;
-        int t_143 = t_142 + col_1;
-        float u_151 = u[t_143];
-        int t_144 = t_142 + col_2;
-        float u_152 = u[t_144];
-        int t_145 = t_142 + col_3;
-        float u_153 = u[t_145];
-        int t_146 = t_142 + col_4;
-        float u_154 = u[t_146];
-        int t_147 = args.W * row_8;
-        int t_148 = t_147 + col_1;
-        float u_155 = u[t_148];
-        int t_149 = t_147 + col_2;
-        float u_156 = u[t_149];
-        int t_150 = t_147 + col_3;
-        float u_157 = u[t_150];
-        int t_151 = t_147 + col_4;
-        float u_158 = u[t_151];
-        int t_152 = args.W * row_9;
-        int t_153 = t_152 + col_1;
-        float u_159 = u[t_153];
-        int t_154 = t_152 + col_2;
-        float u_160 = u[t_154];
-        int t_155 = t_152 + col_3;
-        float u_161 = u[t_155];
-        int t_156 = t_152 + col_4;
-        float u_162 = u[t_156];
-        int t_157 = args.W * row_10;
-        int t_158 = t_157 + col_1;
-        float u_163 = u[t_158];
-        int t_159 = t_157 + col_2;
-        float u_164 = u[t_159];
-        int t_160 = t_157 + col_3;
-        float u_165 = u[t_160];
-        int t_161 = t_157 + col_4;
-        float u_166 = u[t_161];
-        int t_162 = args.W * row_11;
-        int t_163 = t_162 + col_1;
-        float u_167 = u[t_163];
-        int t_164 = t_162 + col_2;
-        float u_168 = u[t_164];
-        int t_165 = t_162 + col_3;
-        float u_169 = u[t_165];
-        int t_166 = t_162 + col_4;
-        float u_170 = u[t_166];
-        int t_167 = args.W * row_12;
-        int t_168 = t_167 + col_1;
-        float u_171 = u[t_168];
-        int t_169 = t_167 + col_2;
-        float u_172 = u[t_169];
-        int t_170 = t_167 + col_3;
-        float u_173 = u[t_170];
-        int t_171 = t_167 + col_4;
-        float u_174 = u[t_171];
-        int t_172 = args.W * row_13;
-        int t_173 = t_172 + col_1;
-        float u_175 = u[t_173];
-        int t_174 = t_172 + col_2;
-        float u_176 = u[t_174];
-        int t_175 = t_172 + col_3;
-        float u_177 = u[t_175];
-        int t_176 = t_172 + col_4;
-        float u_178 = u[t_176];
-        int t_177 = args.W * row_14;
-        int t_178 = t_177 + col_1;
-        float u_179 = u[t_178];
-        int t_179 = t_177 + col_2;
-        float u_180 = u[t_179];
-        int t_180 = t_177 + col_3;
-        float u_181 = u[t_180];
-        int t_181 = t_177 + col_4;
-        float u_182 = u[t_181];
-        int t_182 = args.W * row_15;
-        int t_183 = t_182 + col_1;
-        float u_183 = u[t_183];
-        int t_184 = t_182 + col_2;
-        float u_184 = u[t_184];
-        int t_185 = t_182 + col_3;
-        float u_185 = u[t_185];
-        int t_186 = t_182 + col_4;
-        float u_186 = u[t_186];
-        int t_187 = args.W * row_16;
-        int t_188 = t_187 + col_1;
-        float u_187 = u[t_188];
-        int t_189 = t_187 + col_2;
-        float u_188 = u[t_189];
-        int t_190 = t_187 + col_3;
-        float u_189 = u[t_190];
-        int t_191 = t_187 + col_4;
-        float u_190 = u[t_191];
-        int t_192 = args.W * row_17;
-        int t_193 = t_192 + col_1;
-        float u_191 = u[t_193];
-        int t_194 = t_192 + col_2;
-        float u_192 = u[t_194];
-        int t_195 = t_192 + col_3;
-        float u_193 = u[t_195];
-        int t_196 = t_192 + col_4;
-        float u_194 = u[t_196];
-        int t_197 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 ? 8 : 1;
-        int t_198 = min(t_197, t_197 * args.pass_1 * -1 + max(steps_1, 0));
-        float u_195 = u_131;
-        float u_196 = u_132;
-        float u_197 = u_133;
-        float u_198 = u_134;
-        float u_199 = u_135;
-        float u_200 = u_136;
-        float u_201 = u_137;
-        float u_202 = u_138;
-        float u_203 = u_139;
-        float u_204 = u_140;
-        float u_205 = u_141;
-        float u_206 = u_142;
-        float u_207 = u_143;
-        float u_208 = u_144;
-        float u_209 = u_145;
-        float u_210 = u_146;
-        float u_211 = u_147;
-        float u_212 = u_148;
-        float u_213 = u_149;
-        float u_214 = u_150;
-        float u_215 = u_151;
-        float u_216 = u_152;
-        float u_217 = u_153;
-        float u_218 = u_154;
-        float u_219 = u_155;
-        float u_220 = u_156;
-        float u_221 = u_157;
-        float u_222 = u_158;
-        float u_223 = u_159;
-        float u_224 = u_160;
-        float u_225 = u_161;
-        float u_226 = u_162;
-        float u_227 = u_163;
-        float u_228 = u_164;
-        float u_229 = u_165;
-        float u_230 = u_166;
-        float u_231 = u_167;
-        float u_232 = u_168;
-        float u_233 = u_169;
-        float u_234 = u_170;
-        float u_235 = u_171;
-        float u_236 = u_172;
-        float u_237 = u_173;
-        float u_238 = u_174;
-        float u_239 = u_175;
-        float u_240 = u_176;
-        float u_241 = u_177;
-        float u_242 = u_178;
-        float u_243 = u_179;
-        float u_244 = u_180;
-        float u_245 = u_181;
-        float u_246 = u_182;
-        float u_247 = u_183;
-        float u_248 = u_184;
-        float u_249 = u_185;
-        float u_250 = u_186;
-        float u_251 = u_187;
-        float u_252 = u_188;
-        float u_253 = u_189;
-        float u_254 = u_190;
-        float u_255 = u_191;
-        float u_256 = u_192;
-        float u_257 = u_193;
-        float u_258 = u_194;
-        for (int pass_3 = 0; pass_3 < t_198; pass_3++) {
-            int t_199 = subgroup_1 * band_1 * 4;
-            int t_200 = t_199 + t_111;
-            edges_quads_1[t_200 >> 2] = uvec4(floatBitsToUint(u_195), floatBitsToUint(u_196), floatBitsToUint(u_197), floatBitsToUint(u_198));
-            int t_201 = size_1 * 4;
-            int t_202 = t_199 + t_201 + t_111;
-            edges_quads_1[t_202 >> 2] = uvec4(floatBitsToUint(u_255), floatBitsToUint(u_256), floatBitsToUint(u_257), floatBitsToUint(u_258));
+        int t_79 = band_1 * 12 + t_3;
+        int t_80 = t_79 - 8;
+        int row_2 = k_mod_i32(t_80, args.H);
+        int t_81 = t_79 - 7;
+        int row_3 = k_mod_i32(t_81, args.H);
+        int t_82 = t_79 - 6;
+        int row_4 = k_mod_i32(t_82, args.H);
+        int t_83 = t_79 - 5;
+        int row_5 = k_mod_i32(t_83, args.H);
+        int t_84 = t_79 - 4;
+        int row_6 = k_mod_i32(t_84, args.H);
+        int t_85 = t_79 - 3;
+        int row_7 = k_mod_i32(t_85, args.H);
+        int t_86 = t_79 - 2;
+        int row_8 = k_mod_i32(t_86, args.H);
+        int t_87 = t_79 - 1;
+        int row_9 = k_mod_i32(t_87, args.H);
+        int row_10 = k_mod_i32(t_79, args.H);
+        int t_88 = t_79 + 1;
+        int row_11 = k_mod_i32(t_88, args.H);
+        int t_89 = t_79 + 2;
+        int row_12 = k_mod_i32(t_89, args.H);
+        int t_90 = t_79 + 3;
+        int row_13 = k_mod_i32(t_90, args.H);
+        int t_91 = invocation_1 - t * subgroup_1;
+        int t_92 = t_91 * 4;
+        int t_93 = t_6 * 4 + t_92;
+        int t_94 = t_93 - 8;
+        int col_1 = k_mod_i32(t_94, args.W);
+        int t_95 = t_93 - 7;
+        int col_2 = k_mod_i32(t_95, args.W);
+        int t_96 = t_93 - 6;
+        int col_3 = k_mod_i32(t_96, args.W);
+        int t_97 = t_93 - 5;
+        int col_4 = k_mod_i32(t_97, args.W);
+        int t_98 = args.W * row_2;
+        int t_99 = t_98 + col_1;
+        float u_99 = u[t_99];
+        int t_100 = t_98 + col_2;
+        float u_100 = u[t_100];
+        int t_101 = t_98 + col_3;
+        float u_101 = u[t_101];
+        int t_102 = t_98 + col_4;
+        float u_102 = u[t_102];
+        int t_103 = args.W * row_3;
+        int t_104 = t_103 + col_1;
+        float u_103 = u[t_104];
+        int t_105 = t_103 + col_2;
+        float u_104 = u[t_105];
+        int t_106 = t_103 + col_3;
+        float u_105 = u[t_106];
+        int t_107 = t_103 + col_4;
+        float u_106 = u[t_107];
+        int t_108 = args.W * row_4;
+        int t_109 = t_108 + col_1;
+        float u_107 = u[t_109];
+        int t_110 = t_108 + col_2;
+        float u_108 = u[t_110];
+        int t_111 = t_108 + col_3;
+        float u_109 = u[t_111];
+        int t_112 = t_108 + col_4;
+        float u_110 = u[t_112];
+        int t_113 = args.W * row_5;
+        int t_114 = t_113 + col_1;
+        float u_111 = u[t_114];
+        int t_115 = t_113 + col_2;
+        float u_112 = u[t_115];
+        int t_116 = t_113 + col_3;
+        float u_113 = u[t_116];
+        int t_117 = t_113 + col_4;
+        float u_114 = u[t_117];
+        int t_118 = args.W * row_6;
+        int t_119 = t_118 + col_1;
+        float u_115 = u[t_119];
+        int t_120 = t_118 + col_2;
+        float u_116 = u[t_120];
+        int t_121 = t_118 + col_3;
+        float u_117 = u[t_121];
+        int t_122 = t_118 + col_4;
+        float u_118 = u[t_122];
+        int t_123 = args.W * row_7;
+        int t_124 = t_123 + col_1;
+        float u_119 = u[t_124];
+        int t_125 = t_123 + col_2;
+        float u_120 = u[t_125];
+        int t_126 = t_123 + col_3;
+        float u_121 = u[t_126];
+        int t_127 = t_123 + col_4;
+        float u_122 = u[t_127];
+        int t_128 = args.W * row_8;
+        int t_129 = t_128 + col_1;
+        float u_123 = u[t_129];
+        int t_130 = t_128 + col_2;
+        float u_124 = u[t_130];
+        int t_131 = t_128 + col_3;
+        float u_125 = u[t_131];
+        int t_132 = t_128 + col_4;
+        float u_126 = u[t_132];
+        int t_133 = args.W * row_9;
+        int t_134 = t_133 + col_1;
+        float u_127 = u[t_134];
+        int t_135 = t_133 + col_2;
+        float u_128 = u[t_135];
+        int t_136 = t_133 + col_3;
+        float u_129 = u[t_136];
+        int t_137 = t_133 + col_4;
+        float u_130 = u[t_137];
+        int t_138 = args.W * row_10;
+        int t_139 = t_138 + col_1;
+        float u_131 = u[t_139];
+        int t_140 = t_138 + col_2;
+        float u_132 = u[t_140];
+        int t_141 = t_138 + col_3;
+        float u_133 = u[t_141];
+        int t_142 = t_138 + col_4;
+        float u_134 = u[t_142];
+        int t_143 = args.W * row_11;
+        int t_144 = t_143 + col_1;
+        float u_135 = u[t_144];
+        int t_145 = t_143 + col_2;
+        float u_136 = u[t_145];
+        int t_146 = t_143 + col_3;
+        float u_137 = u[t_146];
+        int t_147 = t_143 + col_4;
+        float u_138 = u[t_147];
+        int t_148 = args.W * row_12;
+        int t_149 = t_148 + col_1;
+        float u_139 = u[t_149];
+        int t_150 = t_148 + col_2;
+        float u_140 = u[t_150];
+        int t_151 = t_148 + col_3;
+        float u_141 = u[t_151];
+        int t_152 = t_148 + col_4;
+        float u_142 = u[t_152];
+        int t_153 = args.W * row_13;
+        int t_154 = t_153 + col_1;
+        float u_143 = u[t_154];
+        int t_155 = t_153 + col_2;
+        float u_144 = u[t_155];
+        int t_156 = t_153 + col_3;
+        float u_145 = u[t_156];
+        int t_157 = t_153 + col_4;
+        float u_146 = u[t_157];
+        int t_158 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
+        int t_159 = min(t_158, t_158 * args.pass_1 * -1 + max(steps_1, 0));
+        float u_147 = u_99;
+        float u_148 = u_100;
+        float u_149 = u_101;
+        float u_150 = u_102;
+        float u_151 = u_103;
+        float u_152 = u_104;
+        float u_153 = u_105;
+        float u_154 = u_106;
+        float u_155 = u_107;
+        float u_156 = u_108;
+        float u_157 = u_109;
+        float u_158 = u_110;
+        float u_159 = u_111;
+        float u_160 = u_112;
+        float u_161 = u_113;
+        float u_162 = u_114;
+        float u_163 = u_115;
+        float u_164 = u_116;
+        float u_165 = u_117;
+        float u_166 = u_118;
+        float u_167 = u_119;
+        float u_168 = u_120;
+        float u_169 = u_121;
+        float u_170 = u_122;
+        float u_171 = u_123;
+        float u_172 = u_124;
+        float u_173 = u_125;
+        float u_174 = u_126;
+        float u_175 = u_127;
+        float u_176 = u_128;
+        float u_177 = u_129;
+        float u_178 = u_130;
+        float u_179 = u_131;
+        float u_180 = u_132;
+        float u_181 = u_133;
+        float u_182 = u_134;
+        float u_183 = u_135;
+        float u_184 = u_136;
+        float u_185 = u_137;
+        float u_186 = u_138;
+        float u_187 = u_139;
+        float u_188 = u_140;
+        float u_189 = u_141;
+        float u_190 = u_142;
+        float u_191 = u_143;
+        float u_192 = u_144;
+        float u_193 = u_145;
+        float u_194 = u_146;
+        for (int pass_3 = 0; pass_3 < t_159; pass_3++) {
+            int t_160 = subgroup_1 * band_1 * 4;
+            int t_161 = t_160 + t_92;
+            edges_quads_1[t_161 >> 2] = uvec4(floatBitsToUint(u_147), floatBitsToUint(u_148), floatBitsToUint(u_149), floatBitsToUint(u_150));
+            int t_162 = size_1 * 4;
+            int t_163 = t_160 + t_162 + t_92;
+            edges_quads_1[t_163 >> 2] = uvec4(floatBitsToUint(u_191), floatBitsToUint(u_192), floatBitsToUint(u_193), floatBitsToUint(u_194));
             barrier();
-            int t_203 = band_1 + 1;
-            int t_204 = subgroup_1 * (t_203 - int(uint(t_203) / uint(8)) * 8) * 4 + t_111;
-            uvec4 edges_3 = edges_quads_1[t_204 >> 2];
-            int t_205 = band_1 + 7;
-            int t_206 = subgroup_1 * (t_205 - int(uint(t_205) / uint(8)) * 8) * 4 + t_201 + t_111;
-            uvec4 edges_4 = edges_quads_1[t_206 >> 2];
+            int t_164 = band_1 + 1;
+            int t_165 = subgroup_1 * (t_164 - int(uint(t_164) / uint(8)) * 8) * 4 + t_92;
+            uvec4 edges_3 = edges_quads_1[t_165 >> 2];
+            int t_166 = band_1 + 7;
+            int t_167 = subgroup_1 * (t_166 - int(uint(t_166) / uint(8)) * 8) * 4 + t_162 + t_92;
+            uvec4 edges_4 = edges_quads_1[t_167 >> 2];
             barrier();
-            int t_207 = subgroup_1 - 1;
-            int t_208 = (t_110 - 1) & t_207;
-            float other_33 = k_shuffle_f32(u_198, t_208);
-            precise float next_65 = fma(0.2, fma(-4.0, u_195, uintBitsToFloat(edges_4.x) + u_199 + other_33 + u_196), u_195);
-            precise float next_66 = fma(0.2, fma(-4.0, u_196, uintBitsToFloat(edges_4.y) + u_200 + u_195 + u_197), u_196);
-            precise float next_67 = fma(0.2, fma(-4.0, u_197, uintBitsToFloat(edges_4.z) + u_201 + u_196 + u_198), u_197);
-            int t_209 = (t_110 + 1) & t_207;
-            float other_34 = k_shuffle_f32(u_195, t_209);
-            precise float next_68 = fma(0.2, fma(-4.0, u_198, uintBitsToFloat(edges_4.w) + u_202 + u_197 + other_34), u_198);
-            float other_35 = k_shuffle_f32(u_202, t_208);
-            precise float next_69 = fma(0.2, fma(-4.0, u_199, u_195 + u_203 + other_35 + u_200), u_199);
-            precise float next_70 = fma(0.2, fma(-4.0, u_200, u_196 + u_204 + u_199 + u_201), u_200);
-            precise float next_71 = fma(0.2, fma(-4.0, u_201, u_197 + u_205 + u_200 + u_202), u_201);
-            float other_36 = k_shuffle_f32(u_199, t_209);
-            precise float next_72 = fma(0.2, fma(-4.0, u_202, u_198 + u_206 + u_201 + other_36), u_202);
-            float other_37 = k_shuffle_f32(u_206, t_208);
-            precise float next_73 = fma(0.2, fma(-4.0, u_203, u_199 + u_207 + other_37 + u_204), u_203);
-            precise float next_74 = fma(0.2, fma(-4.0, u_204, u_200 + u_208 + u_203 + u_205), u_204);
-            precise float next_75 = fma(0.2, fma(-4.0, u_205, u_201 + u_209 + u_204 + u_206), u_205);
-            float other_38 = k_shuffle_f32(u_203, t_209);
-            precise float next_76 = fma(0.2, fma(-4.0, u_206, u_202 + u_210 + u_205 + other_38), u_206);
-            float other_39 = k_shuffle_f32(u_210, t_208);
-            precise float next_77 = fma(0.2, fma(-4.0, u_207, u_203 + u_211 + other_39 + u_208), u_207);
-            precise float next_78 = fma(0.2, fma(-4.0, u_208, u_204 + u_212 + u_207 + u_209), u_208);
-            precise float next_79 = fma(0.2, fma(-4.0, u_209, u_205 + u_213 + u_208 + u_210), u_209);
-            float other_40 = k_shuffle_f32(u_207, t_209);
-            precise float next_80 = fma(0.2, fma(-4.0, u_210, u_206 + u_214 + u_209 + other_40), u_210);
-            float other_41 = k_shuffle_f32(u_214, t_208);
-            precise float next_81 = fma(0.2, fma(-4.0, u_211, u_207 + u_215 + other_41 + u_212), u_211);
-            precise float next_82 = fma(0.2, fma(-4.0, u_212, u_208 + u_216 + u_211 + u_213), u_212);
-            precise float next_83 = fma(0.2, fma(-4.0, u_213, u_209 + u_217 + u_212 + u_214), u_213);
-            float other_42 = k_shuffle_f32(u_211, t_209);
-            precise float next_84 = fma(0.2, fma(-4.0, u_214, u_210 + u_218 + u_213 + other_42), u_214);
-            float other_43 = k_shuffle_f32(u_218, t_208);
-            precise float next_85 = fma(0.2, fma(-4.0, u_215, u_211 + u_219 + other_43 + u_216), u_215);
-            precise float next_86 = fma(0.2, fma(-4.0, u_216, u_212 + u_220 + u_215 + u_217), u_216);
-            precise float next_87 = fma(0.2, fma(-4.0, u_217, u_213 + u_221 + u_216 + u_218), u_217);
-            float other_44 = k_shuffle_f32(u_215, t_209);
-            precise float next_88 = fma(0.2, fma(-4.0, u_218, u_214 + u_222 + u_217 + other_44), u_218);
-            float other_45 = k_shuffle_f32(u_222, t_208);
-            precise float next_89 = fma(0.2, fma(-4.0, u_219, u_215 + u_223 + other_45 + u_220), u_219);
-            precise float next_90 = fma(0.2, fma(-4.0, u_220, u_216 + u_224 + u_219 + u_221), u_220);
-            precise float next_91 = fma(0.2, fma(-4.0, u_221, u_217 + u_225 + u_220 + u_222), u_221);
-            float other_46 = k_shuffle_f32(u_219, t_209);
-            precise float next_92 = fma(0.2, fma(-4.0, u_222, u_218 + u_226 + u_221 + other_46), u_222);
-            float other_47 = k_shuffle_f32(u_226, t_208);
-            precise float next_93 = fma(0.2, fma(-4.0, u_223, u_219 + u_227 + other_47 + u_224), u_223);
-            precise float next_94 = fma(0.2, fma(-4.0, u_224, u_220 + u_228 + u_223 + u_225), u_224);
-            precise float next_95 = fma(0.2, fma(-4.0, u_225, u_221 + u_229 + u_224 + u_226), u_225);
-            float other_48 = k_shuffle_f32(u_223, t_209);
-            precise float next_96 = fma(0.2, fma(-4.0, u_226, u_222 + u_230 + u_225 + other_48), u_226);
-            float other_49 = k_shuffle_f32(u_230, t_208);
-            precise float next_97 = fma(0.2, fma(-4.0, u_227, u_223 + u_231 + other_49 + u_228), u_227);
-            precise float next_98 = fma(0.2, fma(-4.0, u_228, u_224 + u_232 + u_227 + u_229), u_228);
-            precise float next_99 = fma(0.2, fma(-4.0, u_229, u_225 + u_233 + u_228 + u_230), u_229);
-            float other_50 = k_shuffle_f32(u_227, t_209);
-            precise float next_100 = fma(0.2, fma(-4.0, u_230, u_226 + u_234 + u_229 + other_50), u_230);
-            float other_51 = k_shuffle_f32(u_234, t_208);
-            precise float next_101 = fma(0.2, fma(-4.0, u_231, u_227 + u_235 + other_51 + u_232), u_231);
-            precise float next_102 = fma(0.2, fma(-4.0, u_232, u_228 + u_236 + u_231 + u_233), u_232);
-            precise float next_103 = fma(0.2, fma(-4.0, u_233, u_229 + u_237 + u_232 + u_234), u_233);
-            float other_52 = k_shuffle_f32(u_231, t_209);
-            precise float next_104 = fma(0.2, fma(-4.0, u_234, u_230 + u_238 + u_233 + other_52), u_234);
-            float other_53 = k_shuffle_f32(u_238, t_208);
-            precise float next_105 = fma(0.2, fma(-4.0, u_235, u_231 + u_239 + other_53 + u_236), u_235);
-            precise float next_106 = fma(0.2, fma(-4.0, u_236, u_232 + u_240 + u_235 + u_237), u_236);
-            precise float next_107 = fma(0.2, fma(-4.0, u_237, u_233 + u_241 + u_236 + u_238), u_237);
-            float other_54 = k_shuffle_f32(u_235, t_209);
-            precise float next_108 = fma(0.2, fma(-4.0, u_238, u_234 + u_242 + u_237 + other_54), u_238);
-            float other_55 = k_shuffle_f32(u_242, t_208);
-            precise float next_109 = fma(0.2, fma(-4.0, u_239, u_235 + u_243 + other_55 + u_240), u_239);
-            precise float next_110 = fma(0.2, fma(-4.0, u_240, u_236 + u_244 + u_239 + u_241), u_240);
-            precise float next_111 = fma(0.2, fma(-4.0, u_241, u_237 + u_245 + u_240 + u_242), u_241);
-            float other_56 = k_shuffle_f32(u_239, t_209);
-            precise float next_112 = fma(0.2, fma(-4.0, u_242, u_238 + u_246 + u_241 + other_56), u_242);
-            float other_57 = k_shuffle_f32(u_246, t_208);
-            precise float next_113 = fma(0.2, fma(-4.0, u_243, u_239 + u_247 + other_57 + u_244), u_243);
-            precise float next_114 = fma(0.2, fma(-4.0, u_244, u_240 + u_248 + u_243 + u_245), u_244);
-            precise float next_115 = fma(0.2, fma(-4.0, u_245, u_241 + u_249 + u_244 + u_246), u_245);
-            float other_58 = k_shuffle_f32(u_243, t_209);
-            precise float next_116 = fma(0.2, fma(-4.0, u_246, u_242 + u_250 + u_245 + other_58), u_246);
-            float other_59 = k_shuffle_f32(u_250, t_208);
-            precise float next_117 = fma(0.2, fma(-4.0, u_247, u_243 + u_251 + other_59 + u_248), u_247);
-            precise float next_118 = fma(0.2, fma(-4.0, u_248, u_244 + u_252 + u_247 + u_249), u_248);
-            precise float next_119 = fma(0.2, fma(-4.0, u_249, u_245 + u_253 + u_248 + u_250), u_249);
-            float other_60 = k_shuffle_f32(u_247, t_209);
-            precise float next_120 = fma(0.2, fma(-4.0, u_250, u_246 + u_254 + u_249 + other_60), u_250);
-            float other_61 = k_shuffle_f32(u_254, t_208);
-            precise float next_121 = fma(0.2, fma(-4.0, u_251, u_247 + u_255 + other_61 + u_252), u_251);
-            precise float next_122 = fma(0.2, fma(-4.0, u_252, u_248 + u_256 + u_251 + u_253), u_252);
-            precise float next_123 = fma(0.2, fma(-4.0, u_253, u_249 + u_257 + u_252 + u_254), u_253);
-            float other_62 = k_shuffle_f32(u_251, t_209);
-            precise float next_124 = fma(0.2, fma(-4.0, u_254, u_250 + u_258 + u_253 + other_62), u_254);
-            float other_63 = k_shuffle_f32(u_258, t_208);
-            precise float next_125 = fma(0.2, fma(-4.0, u_255, u_251 + uintBitsToFloat(edges_3.x) + other_63 + u_256), u_255);
-            precise float next_126 = fma(0.2, fma(-4.0, u_256, u_252 + uintBitsToFloat(edges_3.y) + u_255 + u_257), u_256);
-            precise float next_127 = fma(0.2, fma(-4.0, u_257, u_253 + uintBitsToFloat(edges_3.z) + u_256 + u_258), u_257);
-            float other_64 = k_shuffle_f32(u_255, t_209);
-            precise float next_128 = fma(0.2, fma(-4.0, u_258, u_254 + uintBitsToFloat(edges_3.w) + u_257 + other_64), u_258);
-            u_195 = next_65;
-            u_196 = next_66;
-            u_197 = next_67;
-            u_198 = next_68;
-            u_199 = next_69;
-            u_200 = next_70;
-            u_201 = next_71;
-            u_202 = next_72;
-            u_203 = next_73;
-            u_204 = next_74;
-            u_205 = next_75;
-            u_206 = next_76;
-            u_207 = next_77;
-            u_208 = next_78;
-            u_209 = next_79;
-            u_210 = next_80;
-            u_211 = next_81;
-            u_212 = next_82;
-            u_213 = next_83;
-            u_214 = next_84;
-            u_215 = next_85;
-            u_216 = next_86;
-            u_217 = next_87;
-            u_218 = next_88;
-            u_219 = next_89;
-            u_220 = next_90;
-            u_221 = next_91;
-            u_222 = next_92;
-            u_223 = next_93;
-            u_224 = next_94;
-            u_225 = next_95;
-            u_226 = next_96;
-            u_227 = next_97;
-            u_228 = next_98;
-            u_229 = next_99;
-            u_230 = next_100;
-            u_231 = next_101;
-            u_232 = next_102;
-            u_233 = next_103;
-            u_234 = next_104;
-            u_235 = next_105;
-            u_236 = next_106;
-            u_237 = next_107;
-            u_238 = next_108;
-            u_239 = next_109;
-            u_240 = next_110;
-            u_241 = next_111;
-            u_242 = next_112;
-            u_243 = next_113;
-            u_244 = next_114;
-            u_245 = next_115;
-            u_246 = next_116;
-            u_247 = next_117;
-            u_248 = next_118;
-            u_249 = next_119;
-            u_250 = next_120;
-            u_251 = next_121;
-            u_252 = next_122;
-            u_253 = next_123;
-            u_254 = next_124;
-            u_255 = next_125;
-            u_256 = next_126;
-            u_257 = next_127;
-            u_258 = next_128;
+            int t_168 = subgroup_1 - 1;
+            int t_169 = (t_91 - 1) & t_168;
+            float other_25 = k_shuffle_f32(u_150, t_169);
+            precise float next_49 = k_madd_f32(0.2, k_madd_f32(-4.0, u_147, uintBitsToFloat(edges_4.x) + u_151 + other_25 + u_148), u_147);
+            precise float next_50 = k_madd_f32(0.2, k_madd_f32(-4.0, u_148, uintBitsToFloat(edges_4.y) + u_152 + u_147 + u_149), u_148);
+            precise float next_51 = k_madd_f32(0.2, k_madd_f32(-4.0, u_149, uintBitsToFloat(edges_4.z) + u_153 + u_148 + u_150), u_149);
+            int t_170 = (t_91 + 1) & t_168;
+            float other_26 = k_shuffle_f32(u_147, t_170);
+            precise float next_52 = k_madd_f32(0.2, k_madd_f32(-4.0, u_150, uintBitsToFloat(edges_4.w) + u_154 + u_149 + other_26), u_150);
+            float other_27 = k_shuffle_f32(u_154, t_169);
+            precise float next_53 = k_madd_f32(0.2, k_madd_f32(-4.0, u_151, u_147 + u_155 + other_27 + u_152), u_151);
+            precise float next_54 = k_madd_f32(0.2, k_madd_f32(-4.0, u_152, u_148 + u_156 + u_151 + u_153), u_152);
+            precise float next_55 = k_madd_f32(0.2, k_madd_f32(-4.0, u_153, u_149 + u_157 + u_152 + u_154), u_153);
+            float other_28 = k_shuffle_f32(u_151, t_170);
+            precise float next_56 = k_madd_f32(0.2, k_madd_f32(-4.0, u_154, u_150 + u_158 + u_153 + other_28), u_154);
+            float other_29 = k_shuffle_f32(u_158, t_169);
+            precise float next_57 = k_madd_f32(0.2, k_madd_f32(-4.0, u_155, u_151 + u_159 + other_29 + u_156), u_155);
+            precise float next_58 = k_madd_f32(0.2, k_madd_f32(-4.0, u_156, u_152 + u_160 + u_155 + u_157), u_156);
+            precise float next_59 = k_madd_f32(0.2, k_madd_f32(-4.0, u_157, u_153 + u_161 + u_156 + u_158), u_157);
+            float other_30 = k_shuffle_f32(u_155, t_170);
+            precise float next_60 = k_madd_f32(0.2, k_madd_f32(-4.0, u_158, u_154 + u_162 + u_157 + other_30), u_158);
+            float other_31 = k_shuffle_f32(u_162, t_169);
+            precise float next_61 = k_madd_f32(0.2, k_madd_f32(-4.0, u_159, u_155 + u_163 + other_31 + u_160), u_159);
+            precise float next_62 = k_madd_f32(0.2, k_madd_f32(-4.0, u_160, u_156 + u_164 + u_159 + u_161), u_160);
+            precise float next_63 = k_madd_f32(0.2, k_madd_f32(-4.0, u_161, u_157 + u_165 + u_160 + u_162), u_161);
+            float other_32 = k_shuffle_f32(u_159, t_170);
+            precise float next_64 = k_madd_f32(0.2, k_madd_f32(-4.0, u_162, u_158 + u_166 + u_161 + other_32), u_162);
+            float other_33 = k_shuffle_f32(u_166, t_169);
+            precise float next_65 = k_madd_f32(0.2, k_madd_f32(-4.0, u_163, u_159 + u_167 + other_33 + u_164), u_163);
+            precise float next_66 = k_madd_f32(0.2, k_madd_f32(-4.0, u_164, u_160 + u_168 + u_163 + u_165), u_164);
+            precise float next_67 = k_madd_f32(0.2, k_madd_f32(-4.0, u_165, u_161 + u_169 + u_164 + u_166), u_165);
+            float other_34 = k_shuffle_f32(u_163, t_170);
+            precise float next_68 = k_madd_f32(0.2, k_madd_f32(-4.0, u_166, u_162 + u_170 + u_165 + other_34), u_166);
+            float other_35 = k_shuffle_f32(u_170, t_169);
+            precise float next_69 = k_madd_f32(0.2, k_madd_f32(-4.0, u_167, u_163 + u_171 + other_35 + u_168), u_167);
+            precise float next_70 = k_madd_f32(0.2, k_madd_f32(-4.0, u_168, u_164 + u_172 + u_167 + u_169), u_168);
+            precise float next_71 = k_madd_f32(0.2, k_madd_f32(-4.0, u_169, u_165 + u_173 + u_168 + u_170), u_169);
+            float other_36 = k_shuffle_f32(u_167, t_170);
+            precise float next_72 = k_madd_f32(0.2, k_madd_f32(-4.0, u_170, u_166 + u_174 + u_169 + other_36), u_170);
+            float other_37 = k_shuffle_f32(u_174, t_169);
+            precise float next_73 = k_madd_f32(0.2, k_madd_f32(-4.0, u_171, u_167 + u_175 + other_37 + u_172), u_171);
+            precise float next_74 = k_madd_f32(0.2, k_madd_f32(-4.0, u_172, u_168 + u_176 + u_171 + u_173), u_172);
+            precise float next_75 = k_madd_f32(0.2, k_madd_f32(-4.0, u_173, u_169 + u_177 + u_172 + u_174), u_173);
+            float other_38 = k_shuffle_f32(u_171, t_170);
+            precise float next_76 = k_madd_f32(0.2, k_madd_f32(-4.0, u_174, u_170 + u_178 + u_173 + other_38), u_174);
+            float other_39 = k_shuffle_f32(u_178, t_169);
+            precise float next_77 = k_madd_f32(0.2, k_madd_f32(-4.0, u_175, u_171 + u_179 + other_39 + u_176), u_175);
+            precise float next_78 = k_madd_f32(0.2, k_madd_f32(-4.0, u_176, u_172 + u_180 + u_175 + u_177), u_176);
+            precise float next_79 = k_madd_f32(0.2, k_madd_f32(-4.0, u_177, u_173 + u_181 + u_176 + u_178), u_177);
+            float other_40 = k_shuffle_f32(u_175, t_170);
+            precise float next_80 = k_madd_f32(0.2, k_madd_f32(-4.0, u_178, u_174 + u_182 + u_177 + other_40), u_178);
+            float other_41 = k_shuffle_f32(u_182, t_169);
+            precise float next_81 = k_madd_f32(0.2, k_madd_f32(-4.0, u_179, u_175 + u_183 + other_41 + u_180), u_179);
+            precise float next_82 = k_madd_f32(0.2, k_madd_f32(-4.0, u_180, u_176 + u_184 + u_179 + u_181), u_180);
+            precise float next_83 = k_madd_f32(0.2, k_madd_f32(-4.0, u_181, u_177 + u_185 + u_180 + u_182), u_181);
+            float other_42 = k_shuffle_f32(u_179, t_170);
+            precise float next_84 = k_madd_f32(0.2, k_madd_f32(-4.0, u_182, u_178 + u_186 + u_181 + other_42), u_182);
+            float other_43 = k_shuffle_f32(u_186, t_169);
+            precise float next_85 = k_madd_f32(0.2, k_madd_f32(-4.0, u_183, u_179 + u_187 + other_43 + u_184), u_183);
+            precise float next_86 = k_madd_f32(0.2, k_madd_f32(-4.0, u_184, u_180 + u_188 + u_183 + u_185), u_184);
+            precise float next_87 = k_madd_f32(0.2, k_madd_f32(-4.0, u_185, u_181 + u_189 + u_184 + u_186), u_185);
+            float other_44 = k_shuffle_f32(u_183, t_170);
+            precise float next_88 = k_madd_f32(0.2, k_madd_f32(-4.0, u_186, u_182 + u_190 + u_185 + other_44), u_186);
+            float other_45 = k_shuffle_f32(u_190, t_169);
+            precise float next_89 = k_madd_f32(0.2, k_madd_f32(-4.0, u_187, u_183 + u_191 + other_45 + u_188), u_187);
+            precise float next_90 = k_madd_f32(0.2, k_madd_f32(-4.0, u_188, u_184 + u_192 + u_187 + u_189), u_188);
+            precise float next_91 = k_madd_f32(0.2, k_madd_f32(-4.0, u_189, u_185 + u_193 + u_188 + u_190), u_189);
+            float other_46 = k_shuffle_f32(u_187, t_170);
+            precise float next_92 = k_madd_f32(0.2, k_madd_f32(-4.0, u_190, u_186 + u_194 + u_189 + other_46), u_190);
+            float other_47 = k_shuffle_f32(u_194, t_169);
+            precise float next_93 = k_madd_f32(0.2, k_madd_f32(-4.0, u_191, u_187 + uintBitsToFloat(edges_3.x) + other_47 + u_192), u_191);
+            precise float next_94 = k_madd_f32(0.2, k_madd_f32(-4.0, u_192, u_188 + uintBitsToFloat(edges_3.y) + u_191 + u_193), u_192);
+            precise float next_95 = k_madd_f32(0.2, k_madd_f32(-4.0, u_193, u_189 + uintBitsToFloat(edges_3.z) + u_192 + u_194), u_193);
+            float other_48 = k_shuffle_f32(u_191, t_170);
+            precise float next_96 = k_madd_f32(0.2, k_madd_f32(-4.0, u_194, u_190 + uintBitsToFloat(edges_3.w) + u_193 + other_48), u_194);
+            u_147 = next_49;
+            u_148 = next_50;
+            u_149 = next_51;
+            u_150 = next_52;
+            u_151 = next_53;
+            u_152 = next_54;
+            u_153 = next_55;
+            u_154 = next_56;
+            u_155 = next_57;
+            u_156 = next_58;
+            u_157 = next_59;
+            u_158 = next_60;
+            u_159 = next_61;
+            u_160 = next_62;
+            u_161 = next_63;
+            u_162 = next_64;
+            u_163 = next_65;
+            u_164 = next_66;
+            u_165 = next_67;
+            u_166 = next_68;
+            u_167 = next_69;
+            u_168 = next_70;
+            u_169 = next_71;
+            u_170 = next_72;
+            u_171 = next_73;
+            u_172 = next_74;
+            u_173 = next_75;
+            u_174 = next_76;
+            u_175 = next_77;
+            u_176 = next_78;
+            u_177 = next_79;
+            u_178 = next_80;
+            u_179 = next_81;
+            u_180 = next_82;
+            u_181 = next_83;
+            u_182 = next_84;
+            u_183 = next_85;
+            u_184 = next_86;
+            u_185 = next_87;
+            u_186 = next_88;
+            u_187 = next_89;
+            u_188 = next_90;
+            u_189 = next_91;
+            u_190 = next_92;
+            u_191 = next_93;
+            u_192 = next_94;
+            u_193 = next_95;
+            u_194 = next_96;
         }
-        int t_210 = t_110 - 2;
-        bool t_211 = 0 <= t_210 && t_210 < subgroup_1 - 4;
-        if (t_211) {
-            bool t_212 = 0 < band_1;
-            bool t_213 = t_212 && (0 <= t_95 && t_95 < args.H);
-            bool t_214 = 0 <= t_113 && t_113 < args.W;
-            if (t_213 && t_214) {
-                u_130[t_118] = u_195;
+        int t_171 = t_91 - 2;
+        bool t_172 = 0 <= t_171 && t_171 < subgroup_1 - 4;
+        if (t_172) {
+            bool t_173 = 0 < band_1;
+            bool t_174 = t_173 && (0 <= t_80 && t_80 < args.H);
+            bool t_175 = 0 <= t_94 && t_94 < args.W;
+            if (t_174 && t_175) {
+                u_98[t_99] = u_147;
             }
-            bool t_215 = 0 <= t_114 && t_114 < args.W;
-            if (t_213 && t_215) {
-                u_130[t_119] = u_196;
+            bool t_176 = 0 <= t_95 && t_95 < args.W;
+            if (t_174 && t_176) {
+                u_98[t_100] = u_148;
             }
-            bool t_216 = 0 <= t_115 && t_115 < args.W;
-            if (t_213 && t_216) {
-                u_130[t_120] = u_197;
+            bool t_177 = 0 <= t_96 && t_96 < args.W;
+            if (t_174 && t_177) {
+                u_98[t_101] = u_149;
             }
-            bool t_217 = 0 <= t_116 && t_116 < args.W;
-            if (t_213 && t_217) {
-                u_130[t_121] = u_198;
+            bool t_178 = 0 <= t_97 && t_97 < args.W;
+            if (t_174 && t_178) {
+                u_98[t_102] = u_150;
             }
-            bool t_218 = t_212 && (0 <= t_96 && t_96 < args.H);
-            if (t_218 && t_214) {
-                u_130[t_123] = u_199;
+            bool t_179 = t_173 && (0 <= t_81 && t_81 < args.H);
+            if (t_179 && t_175) {
+                u_98[t_104] = u_151;
             }
-            if (t_218 && t_215) {
-                u_130[t_124] = u_200;
+            if (t_179 && t_176) {
+                u_98[t_105] = u_152;
             }
-            if (t_218 && t_216) {
-                u_130[t_125] = u_201;
+            if (t_179 && t_177) {
+                u_98[t_106] = u_153;
             }
-            if (t_218 && t_217) {
-                u_130[t_126] = u_202;
+            if (t_179 && t_178) {
+                u_98[t_107] = u_154;
             }
-            bool t_219 = t_212 && (0 <= t_97 && t_97 < args.H);
-            if (t_219 && t_214) {
-                u_130[t_128] = u_203;
+            bool t_180 = t_173 && (0 <= t_82 && t_82 < args.H);
+            if (t_180 && t_175) {
+                u_98[t_109] = u_155;
             }
-            if (t_219 && t_215) {
-                u_130[t_129] = u_204;
+            if (t_180 && t_176) {
+                u_98[t_110] = u_156;
             }
-            if (t_219 && t_216) {
-                u_130[t_130] = u_205;
+            if (t_180 && t_177) {
+                u_98[t_111] = u_157;
             }
-            if (t_219 && t_217) {
-                u_130[t_131] = u_206;
+            if (t_180 && t_178) {
+                u_98[t_112] = u_158;
             }
-            bool t_220 = t_212 && (0 <= t_98 && t_98 < args.H);
-            if (t_220 && t_214) {
-                u_130[t_133] = u_207;
+            bool t_181 = t_173 && (0 <= t_83 && t_83 < args.H);
+            if (t_181 && t_175) {
+                u_98[t_114] = u_159;
             }
-            if (t_220 && t_215) {
-                u_130[t_134] = u_208;
+            if (t_181 && t_176) {
+                u_98[t_115] = u_160;
             }
-            if (t_220 && t_216) {
-                u_130[t_135] = u_209;
+            if (t_181 && t_177) {
+                u_98[t_116] = u_161;
             }
-            if (t_220 && t_217) {
-                u_130[t_136] = u_210;
+            if (t_181 && t_178) {
+                u_98[t_117] = u_162;
             }
-            bool t_221 = t_212 && (0 <= t_99 && t_99 < args.H);
-            if (t_221 && t_214) {
-                u_130[t_138] = u_211;
+            bool t_182 = band_1 < 7;
+            bool t_183 = t_173 && t_182;
+            bool t_184 = t_183 && (0 <= t_84 && t_84 < args.H);
+            if (t_184 && t_175) {
+                u_98[t_119] = u_163;
             }
-            if (t_221 && t_215) {
-                u_130[t_139] = u_212;
+            if (t_184 && t_176) {
+                u_98[t_120] = u_164;
             }
-            if (t_221 && t_216) {
-                u_130[t_140] = u_213;
+            if (t_184 && t_177) {
+                u_98[t_121] = u_165;
             }
-            if (t_221 && t_217) {
-                u_130[t_141] = u_214;
+            if (t_184 && t_178) {
+                u_98[t_122] = u_166;
             }
-            bool t_222 = t_212 && (0 <= t_100 && t_100 < args.H);
-            if (t_222 && t_214) {
-                u_130[t_143] = u_215;
+            bool t_185 = t_183 && (0 <= t_85 && t_85 < args.H);
+            if (t_185 && t_175) {
+                u_98[t_124] = u_167;
             }
-            if (t_222 && t_215) {
-                u_130[t_144] = u_216;
+            if (t_185 && t_176) {
+                u_98[t_125] = u_168;
             }
-            if (t_222 && t_216) {
-                u_130[t_145] = u_217;
+            if (t_185 && t_177) {
+                u_98[t_126] = u_169;
             }
-            if (t_222 && t_217) {
-                u_130[t_146] = u_218;
+            if (t_185 && t_178) {
+                u_98[t_127] = u_170;
             }
-            bool t_223 = t_212 && (0 <= t_101 && t_101 < args.H);
-            if (t_223 && t_214) {
-                u_130[t_148] = u_219;
+            bool t_186 = t_183 && (0 <= t_86 && t_86 < args.H);
+            if (t_186 && t_175) {
+                u_98[t_129] = u_171;
             }
-            if (t_223 && t_215) {
-                u_130[t_149] = u_220;
+            if (t_186 && t_176) {
+                u_98[t_130] = u_172;
             }
-            if (t_223 && t_216) {
-                u_130[t_150] = u_221;
+            if (t_186 && t_177) {
+                u_98[t_131] = u_173;
             }
-            if (t_223 && t_217) {
-                u_130[t_151] = u_222;
+            if (t_186 && t_178) {
+                u_98[t_132] = u_174;
             }
-            bool t_224 = t_212 && (0 <= t_102 && t_102 < args.H);
-            if (t_224 && t_214) {
-                u_130[t_153] = u_223;
+            bool t_187 = t_183 && (0 <= t_87 && t_87 < args.H);
+            if (t_187 && t_175) {
+                u_98[t_134] = u_175;
             }
-            if (t_224 && t_215) {
-                u_130[t_154] = u_224;
+            if (t_187 && t_176) {
+                u_98[t_135] = u_176;
             }
-            if (t_224 && t_216) {
-                u_130[t_155] = u_225;
+            if (t_187 && t_177) {
+                u_98[t_136] = u_177;
             }
-            if (t_224 && t_217) {
-                u_130[t_156] = u_226;
+            if (t_187 && t_178) {
+                u_98[t_137] = u_178;
             }
-            bool t_225 = band_1 < 7;
-            bool t_226 = t_225 && (0 <= t_94 && t_94 < args.H);
-            if (t_226 && t_214) {
-                u_130[t_158] = u_227;
+            bool t_188 = t_182 && (0 <= t_79 && t_79 < args.H);
+            if (t_188 && t_175) {
+                u_98[t_139] = u_179;
             }
-            if (t_226 && t_215) {
-                u_130[t_159] = u_228;
+            if (t_188 && t_176) {
+                u_98[t_140] = u_180;
             }
-            if (t_226 && t_216) {
-                u_130[t_160] = u_229;
+            if (t_188 && t_177) {
+                u_98[t_141] = u_181;
             }
-            if (t_226 && t_217) {
-                u_130[t_161] = u_230;
+            if (t_188 && t_178) {
+                u_98[t_142] = u_182;
             }
-            bool t_227 = t_225 && (0 <= t_103 && t_103 < args.H);
-            if (t_227 && t_214) {
-                u_130[t_163] = u_231;
+            bool t_189 = t_182 && (0 <= t_88 && t_88 < args.H);
+            if (t_189 && t_175) {
+                u_98[t_144] = u_183;
             }
-            if (t_227 && t_215) {
-                u_130[t_164] = u_232;
+            if (t_189 && t_176) {
+                u_98[t_145] = u_184;
             }
-            if (t_227 && t_216) {
-                u_130[t_165] = u_233;
+            if (t_189 && t_177) {
+                u_98[t_146] = u_185;
             }
-            if (t_227 && t_217) {
-                u_130[t_166] = u_234;
+            if (t_189 && t_178) {
+                u_98[t_147] = u_186;
             }
-            bool t_228 = t_225 && (0 <= t_104 && t_104 < args.H);
-            if (t_228 && t_214) {
-                u_130[t_168] = u_235;
+            bool t_190 = t_182 && (0 <= t_89 && t_89 < args.H);
+            if (t_190 && t_175) {
+                u_98[t_149] = u_187;
             }
-            if (t_228 && t_215) {
-                u_130[t_169] = u_236;
+            if (t_190 && t_176) {
+                u_98[t_150] = u_188;
             }
-            if (t_228 && t_216) {
-                u_130[t_170] = u_237;
+            if (t_190 && t_177) {
+                u_98[t_151] = u_189;
             }
-            if (t_228 && t_217) {
-                u_130[t_171] = u_238;
+            if (t_190 && t_178) {
+                u_98[t_152] = u_190;
             }
-            bool t_229 = t_225 && (0 <= t_105 && t_105 < args.H);
-            if (t_229 && t_214) {
-                u_130[t_173] = u_239;
+            bool t_191 = t_182 && (0 <= t_90 && t_90 < args.H);
+            if (t_191 && t_175) {
+                u_98[t_154] = u_191;
             }
-            if (t_229 && t_215) {
-                u_130[t_174] = u_240;
+            if (t_191 && t_176) {
+                u_98[t_155] = u_192;
             }
-            if (t_229 && t_216) {
-                u_130[t_175] = u_241;
+            if (t_191 && t_177) {
+                u_98[t_156] = u_193;
             }
-            if (t_229 && t_217) {
-                u_130[t_176] = u_242;
-            }
-            bool t_230 = t_225 && (0 <= t_106 && t_106 < args.H);
-            if (t_230 && t_214) {
-                u_130[t_178] = u_243;
-            }
-            if (t_230 && t_215) {
-                u_130[t_179] = u_244;
-            }
-            if (t_230 && t_216) {
-                u_130[t_180] = u_245;
-            }
-            if (t_230 && t_217) {
-                u_130[t_181] = u_246;
-            }
-            bool t_231 = t_225 && (0 <= t_107 && t_107 < args.H);
-            if (t_231 && t_214) {
-                u_130[t_183] = u_247;
-            }
-            if (t_231 && t_215) {
-                u_130[t_184] = u_248;
-            }
-            if (t_231 && t_216) {
-                u_130[t_185] = u_249;
-            }
-            if (t_231 && t_217) {
-                u_130[t_186] = u_250;
-            }
-            bool t_232 = t_225 && (0 <= t_108 && t_108 < args.H);
-            if (t_232 && t_214) {
-                u_130[t_188] = u_251;
-            }
-            if (t_232 && t_215) {
-                u_130[t_189] = u_252;
-            }
-            if (t_232 && t_216) {
-                u_130[t_190] = u_253;
-            }
-            if (t_232 && t_217) {
-                u_130[t_191] = u_254;
-            }
-            bool t_233 = t_225 && (0 <= t_109 && t_109 < args.H);
-            if (t_233 && t_214) {
-                u_130[t_193] = u_255;
-            }
-            if (t_233 && t_215) {
-                u_130[t_194] = u_256;
-            }
-            if (t_233 && t_216) {
-                u_130[t_195] = u_257;
-            }
-            if (t_233 && t_217) {
-                u_130[t_196] = u_258;
+            if (t_191 && t_178) {
+                u_98[t_157] = u_194;
             }
         }
     }

@@ -36,7 +36,7 @@ int k_invocation() {
     return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
-// Lavapipe folds NaN * 0 and 0 / 0 even where they are precise, so this is a zero that it cannot see.
+// Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
 float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
@@ -115,8 +115,10 @@ float k_reduce_max_f32(float x, int lanes, int stride) {
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(float a, float b) {
     if (CAPS_LOOPS != 0) return a / b;
-    precise float q = a / b;
-    precise float better = fma(fma(-q, b, a), 1.0 / b, q), change = better - q;
+    // The reciprocal of a huge divisor would be flushed to zero.
+    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+    precise float q = top / bottom;
+    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
     return abs(change) < abs(q) ? better : q;
 }
 
@@ -173,7 +175,8 @@ void main() {
         float peak_parts_5 = float(0);
         if (t_13) peak_parts_5 = peak_parts_1[k_8];
         float combined_2 = k_reduce_max_f32(k_max_f32(k_max_f32(t_10 ? peak_parts_2 : uintBitsToFloat(0xFF800000u), t_11 ? peak_parts_3 : uintBitsToFloat(0xFF800000u)), k_max_f32(t_12 ? peak_parts_4 : uintBitsToFloat(0xFF800000u), t_13 ? peak_parts_5 : uintBitsToFloat(0xFF800000u))), 256, 1);
-        if (invocation_1 + group_1 * 256 < 1) {
+        int tile_1 = group_1 * -1;
+        if (invocation_1 + tile_1 * 256 < 1) {
             precise float t_14 = k_div_f32(combined_1, float(args.H) * float(args.W));
             average_1[0] = t_14;
             peak_1[0] = combined_2;
@@ -204,8 +207,9 @@ void main() {
         int t_22 = args.H * args.W;
         int t_23 = int(uint(t_22) / uint(512));
         int t_24 = t_23 + min((t_22 - t_23 * 512) * 4, 1);
-        for (int tile_1 = group_2; tile_1 < t_24; tile_1 += min(t_24, 2048)) {
-            int t_25 = invocation_1 + tile_1 * 512;
+        for (int tile_2 = group_2; tile_2 < t_24; tile_2 += min(t_24, 1024)) {
+            int tile_3 = t_24 - tile_2 - 1;
+            int t_25 = invocation_1 + tile_3 * 512;
             int point_1 = t_25;
             int t_26 = t_25 + 256;
             int point_2 = t_26;

@@ -66,12 +66,14 @@ float k_reduce_max_f32(float x, int lanes, int stride) {
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(float a, float b) {
     if (CAPS_LOOPS != 0) return a / b;
-    precise float q = a / b;
-    precise float better = fma(fma(-q, b, a), 1.0 / b, q), change = better - q;
+    // The reciprocal of a huge divisor would be flushed to zero.
+    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+    precise float q = top / bottom;
+    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
     return abs(change) < abs(q) ? better : q;
 }
 
-// Lavapipe folds NaN * 0 and 0 / 0 even where they are precise, so this is a zero that it cannot see.
+// Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
 float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 float k_min_f32(float a, float b) { return mix(b, a, a < b || isnan(a)); }
@@ -126,7 +128,8 @@ void main() {
             max_2 = k_max_f32(peak_parts_6, max_2);
         }
         float combined_2 = k_reduce_max_f32(max_2, 128, 1);
-        if (invocation_1 + group_1 * 128 < 1) {
+        int tile_1 = group_1 * -1;
+        if (invocation_1 + tile_1 * 128 < 1) {
             precise float t_9 = k_div_f32(combined_1, float(args.H) * float(args.W));
             average_1[0] = t_9;
             peak_1[0] = combined_2;
@@ -156,8 +159,9 @@ void main() {
         int t_14 = args.H * args.W;
         int t_15 = int(uint(t_14) / uint(256));
         int t_16 = t_15 + min((t_14 - t_15 * 256) * 4, 1);
-        for (int tile_1 = group_2; tile_1 < t_16; tile_1 += min(t_16, 2048)) {
-            int t_17 = invocation_1 + tile_1 * 256;
+        for (int tile_2 = group_2; tile_2 < t_16; tile_2 += min(t_16, 1024)) {
+            int tile_3 = t_16 - tile_2 - 1;
+            int t_17 = invocation_1 + tile_3 * 256;
             int point_1 = t_17;
             int t_18 = t_17 + 128;
             int point_2 = t_18;
