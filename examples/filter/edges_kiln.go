@@ -175,13 +175,13 @@ func (s EdgesPlane) String() string {
 	return string(s.Append(nil))
 }
 
-//go:embed edges_kiln/trace_1_map.8e9912db.spv
-//go:embed edges_kiln/trace_1_map4.c97904c5.spv
+//go:embed edges_kiln/trace_1_map.7afcd3f7.spv
+//go:embed edges_kiln/trace_1_map4.0cda63b3.spv
 //go:embed edges_kiln/trace_2_map.e31aa19d.spv
-//go:embed edges_kiln/trace_2_map4.46fbd921.spv
-//go:embed edges_kiln/trace_3_map.9cbecef7.spv
-//go:embed edges_kiln/trace_3_map4.4f107380.spv
-//go:embed edges_kiln/trace_3_portable.1ddaa4cf.spv
+//go:embed edges_kiln/trace_2_map4.1cfbfe49.spv
+//go:embed edges_kiln/trace_3_map.166baa3e.spv
+//go:embed edges_kiln/trace_3_map4.6608cd66.spv
+//go:embed edges_kiln/trace_3_portable.ecd939e0.spv
 //go:embed edges_kiln/trace_4_map.00f432a2.spv
 //go:embed edges_kiln/trace_4_portable.2ac1f96d.spv
 var edgesShaders embed.FS
@@ -196,30 +196,24 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 	e3 := plan.Apply(plan.OpLess, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(2147483648))
 	// 0 < (W % 4)
 	e4 := plan.Apply(plan.OpLess, plan.Const(0), plan.Apply(plan.OpRem, dimW, plan.Const(4)))
-	// (W / 4) * 4
-	e5 := plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Const(4))
-	// H * max(e5, 0)
-	e6 := plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpMax, e5, plan.Const(0)))
-	// (e6 / 1024) + min(e6 % 1024, 1)
-	e7 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e6, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e6, plan.Const(1024)), plan.Const(1)))
+	// H * (W / 4)
+	e5 := plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	// (e5 / 256) + min((e5 % 256) * 4, 1)
+	e6 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e5, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e5, plan.Const(256)), plan.Const(4)), plan.Const(1)))
 	// magic(W / 4)
-	e8 := plan.Apply(plan.OpMagic, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	e7 := plan.Apply(plan.OpMagic, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
 	// ceilLog2(W / 4)
-	e9 := plan.Apply(plan.OpCeilLog2, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
-	// magic(e5)
-	e10 := plan.Apply(plan.OpMagic, e5)
-	// ceilLog2(e5)
-	e11 := plan.Apply(plan.OpCeilLog2, e5)
+	e8 := plan.Apply(plan.OpCeilLog2, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
 	// ((H * W) / 1024) + min((H * W) % 1024, 1)
-	e12 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(1024)), plan.Const(1)))
+	e9 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(1024)), plan.Const(1)))
 	// (H * (W / 4096)) + (H * min(W % 4096, 1))
-	e13 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4096))), plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, plan.Const(4096)), plan.Const(1))))
+	e10 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4096))), plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, plan.Const(4096)), plan.Const(1))))
 	// 71 * min(4096, W)
-	e14 := plan.Apply(plan.OpMul, plan.Const(71), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	e11 := plan.Apply(plan.OpMul, plan.Const(71), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
 	// 24 * min(4096, W)
-	e15 := plan.Apply(plan.OpMul, plan.Const(24), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// (40 * min(4096, W)) * ((e13 / e2) + min(e13 % e2, 1))
-	e16 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Const(40), plan.Apply(plan.OpMin, plan.Const(4096), dimW)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e13, e2), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e13, e2), plan.Const(1))))
+	e12 := plan.Apply(plan.OpMul, plan.Const(24), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	// (40 * min(4096, W)) * ((e10 / e2) + min(e10 % e2, 1))
+	e13 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Const(40), plan.Apply(plan.OpMin, plan.Const(4096), dimW)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e10, e2), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e10, e2), plan.Const(1))))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "edges",
@@ -237,8 +231,8 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "across", Type: plan.I32, Shape: []plan.Expr{dimH, dimW}},
 			{Name: "inked.parts", Type: plan.I32, Shape: []plan.Expr{e2}},
 			{Name: "blurred", Type: plan.U8, Shape: []plan.Expr{dimH, dimW}, Above: []int{3, 4}},
-			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{plan.Const(1)}},
 			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{plan.Const(2)}},
+			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{plan.Const(1)}},
 		},
 		Requires: []plan.Requirement{
 			{
@@ -255,28 +249,21 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "edges_kiln/trace_1_map4.c97904c5.spv",
+						Shader:      "edges_kiln/trace_1_map4.0cda63b3.spv",
 						Unless:      e4,
 						Invocations: plan.Const(128),
-						Groups:      e7,
-						Args: []plan.Expr{
-							plan.Apply(plan.OpDiv, dimW, plan.Const(4)),
-							dimH,
-							e8,
-							e9,
-							e10,
-							e11,
-						},
+						Groups:      e6,
+						Args:        []plan.Expr{plan.Apply(plan.OpDiv, dimW, plan.Const(4)), dimH, e7, e8},
 					},
 					{
-						Shader:      "edges_kiln/trace_1_map.8e9912db.spv",
+						Shader:      "edges_kiln/trace_1_map.7afcd3f7.spv",
 						Invocations: plan.Const(128),
-						Groups:      e12,
-						Args:        []plan.Expr{dimW, dimH, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
+						Groups:      e9,
+						Args:        []plan.Expr{dimH, dimW, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e13, Cost: e14, Args: []plan.Expr{dimW}, Run: edgesLoopDesaturateBlur},
+					{Items: e10, Cost: e11, Args: []plan.Expr{dimW}, Run: edgesLoopDesaturateBlur},
 				},
 			},
 			{
@@ -284,36 +271,29 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "edges_kiln/trace_2_map4.46fbd921.spv",
+						Shader:      "edges_kiln/trace_2_map4.1cfbfe49.spv",
 						Unless:      e4,
 						Invocations: plan.Const(128),
-						Groups:      e7,
-						Args: []plan.Expr{
-							dimH,
-							plan.Apply(plan.OpDiv, dimW, plan.Const(4)),
-							e8,
-							e9,
-							e10,
-							e11,
-						},
+						Groups:      e6,
+						Args:        []plan.Expr{dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), e7, e8},
 					},
 					{
 						Shader:      "edges_kiln/trace_2_map.e31aa19d.spv",
 						Invocations: plan.Const(128),
-						Groups:      e12,
+						Groups:      e9,
 						Args:        []plan.Expr{dimH, dimW, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e13, Cost: e15, Args: []plan.Expr{dimW, dimH}, Run: edgesLoopBlur},
+					{Items: e10, Cost: e12, Args: []plan.Expr{dimW, dimH}, Run: edgesLoopBlur},
 				},
 			},
 			{
 				Name:   "sobel+threshold",
-				Writes: []bool{false, true, true, true, false},
+				Writes: []bool{false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "edges_kiln/trace_3_map4.4f107380.spv",
+						Shader:      "edges_kiln/trace_3_map4.6608cd66.spv",
 						Unless:      e4,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -323,14 +303,12 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 							dimH,
 							plan.Apply(plan.OpDiv, dimW, plan.Const(4)),
 							e2,
+							e7,
 							e8,
-							e9,
-							e10,
-							e11,
 						},
 					},
 					{
-						Shader:      "edges_kiln/trace_3_map.9cbecef7.spv",
+						Shader:      "edges_kiln/trace_3_map.166baa3e.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -338,7 +316,7 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimH, dimW, e2, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
 					},
 					{
-						Shader:      "edges_kiln/trace_3_portable.1ddaa4cf.spv",
+						Shader:      "edges_kiln/trace_3_portable.ecd939e0.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e2,
@@ -348,7 +326,7 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Loops: []plan.Loops{
 					{
 						Items: e2,
-						Cost:  e16,
+						Cost:  e13,
 						Args:  []plan.Expr{dimH, dimW, e2},
 						Run:   edgesLoopSobelThreshold,
 					},
@@ -389,7 +367,7 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 					// Launch blur on across, blurred.
 					plan.Dispatch{Kernel: 1, Buffers: []int{3, 5}},
 					plan.Barrier{},
-					// Launch sobel+threshold on blurred, drawing, inked.parts, status, params.
+					// Launch sobel+threshold on blurred, drawing, inked.parts, params, status.
 					plan.Dispatch{Kernel: 2, Buffers: []int{5, 1, 4, 6, 7}},
 					plan.Barrier{},
 					// Launch threshold on inked.parts, inked.
@@ -693,7 +671,7 @@ func edgesLoopSobelThreshold(f *plan.Frame, lo, hi int) {
 	H := f.Args[0]
 	W := f.Args[1]
 	parts := f.Args[2]
-	threshold := loops.View[float32](f.Buffers[4])[0]
+	threshold := loops.View[float32](f.Buffers[3])[0]
 	t := int32(uint32(W) / 4096)
 	t2 := min(W-t*4096, 1)
 	t3 := H*t + H*t2

@@ -184,15 +184,15 @@ func (s PhotoImage) String() string {
 	return string(s.Append(nil))
 }
 
-//go:embed photo_kiln/develop_1_map.c2cff212.spv
-//go:embed photo_kiln/develop_1_map4.8db8d826.spv
-//go:embed photo_kiln/develop_1_portable.5a1d8501.spv
-//go:embed photo_kiln/develop_2_map.48d6e05a.spv
-//go:embed photo_kiln/develop_2_portable.a82d0702.spv
-//go:embed photo_kiln/develop_3_portable.465e81f3.spv
-//go:embed photo_kiln/develop_3_rows.97ddd323.spv
-//go:embed photo_kiln/develop_4_map.dd19077f.spv
-//go:embed photo_kiln/develop_4_portable.dc5bf160.spv
+//go:embed photo_kiln/develop_1_map.cc5b0ba9.spv
+//go:embed photo_kiln/develop_1_map4.f861d915.spv
+//go:embed photo_kiln/develop_1_portable.e282c2f6.spv
+//go:embed photo_kiln/develop_2_map.3e897c31.spv
+//go:embed photo_kiln/develop_2_portable.b80ffc5c.spv
+//go:embed photo_kiln/develop_3_portable.0ee86eb4.spv
+//go:embed photo_kiln/develop_3_rows.bd4ab2ff.spv
+//go:embed photo_kiln/develop_4_map.42527000.spv
+//go:embed photo_kiln/develop_4_portable.09a84faf.spv
 var photoShaders embed.FS
 
 // photoPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -233,24 +233,24 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "mean", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{plan.Const(4)}},
 			{Name: "deviation", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{plan.Const(4)}},
 			{Name: "exposure", Type: plan.F32, Role: plan.Out},
-			{Name: "low.parts", Type: plan.I32, Shape: []plan.Expr{e2}},
-			{Name: "deviation.parts", Type: plan.F32, Shape: []plan.Expr{e3}},
-			{Name: "low.parts", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{7}},
-			{Name: "low.parts", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{9}},
-			{Name: "deviation.parts", Type: plan.F32, Shape: []plan.Expr{e3}, Above: []int{8}},
-			{Name: "low.parts", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{10}},
-			{Name: "high.parts", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{12}},
-			{Name: "deviation.parts", Type: plan.F32, Shape: []plan.Expr{e3}, Above: []int{11}},
-			{Name: "high.parts", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{13}},
-			{Name: "high.parts", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{15}},
-			{Name: "deviation.parts", Type: plan.F32, Shape: []plan.Expr{e3}, Above: []int{14}},
-			{Name: "high.parts", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{16}},
+			{Name: "low.parts0", Type: plan.I32, Shape: []plan.Expr{e2}},
+			{Name: "deviation.parts0", Type: plan.F32, Shape: []plan.Expr{e3}},
+			{Name: "low.parts1", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{7}},
+			{Name: "low.parts2", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{9}},
+			{Name: "deviation.parts1", Type: plan.F32, Shape: []plan.Expr{e3}, Above: []int{8}},
+			{Name: "low.parts3", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{10}},
+			{Name: "high.parts0", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{12}},
+			{Name: "deviation.parts2", Type: plan.F32, Shape: []plan.Expr{e3}, Above: []int{11}},
+			{Name: "high.parts1", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{13}},
+			{Name: "high.parts2", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{15}},
+			{Name: "deviation.parts3", Type: plan.F32, Shape: []plan.Expr{e3}, Above: []int{14}},
+			{Name: "high.parts3", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{16}},
 			{Name: "exposure.parts", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{18, 17}},
 			{Name: "white.parts", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{19}},
-			{Name: "mean.parts", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{20}},
-			{Name: "mean.parts", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{21}},
-			{Name: "mean.parts", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{22}},
-			{Name: "mean.parts", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{23}},
+			{Name: "mean.parts0", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{20}},
+			{Name: "mean.parts1", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{21}},
+			{Name: "mean.parts2", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{22}},
+			{Name: "mean.parts3", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{23}},
 			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{plan.Const(2)}},
 		},
 		Requires: []plan.Requirement{
@@ -285,7 +285,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, true, true, true, true, true, true, true, true, true, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_1_map4.8db8d826.spv",
+						Shader:      "photo_kiln/develop_1_map4.f861d915.spv",
 						Unless:      e5,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -294,7 +294,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), e2},
 					},
 					{
-						Shader:      "photo_kiln/develop_1_map.c2cff212.spv",
+						Shader:      "photo_kiln/develop_1_map.cc5b0ba9.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -302,7 +302,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimH, dimW, e2},
 					},
 					{
-						Shader:      "photo_kiln/develop_1_portable.5a1d8501.spv",
+						Shader:      "photo_kiln/develop_1_portable.e282c2f6.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e2,
@@ -323,7 +323,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, false, false, false, false, false, false, false, false, true, true, true, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_2_map.48d6e05a.spv",
+						Shader:      "photo_kiln/develop_2_map.3e897c31.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -347,7 +347,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader:      "photo_kiln/develop_2_portable.a82d0702.spv",
+						Shader:      "photo_kiln/develop_2_portable.b80ffc5c.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      plan.Const(2),
@@ -400,7 +400,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true, true, true, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_3_rows.97ddd323.spv",
+						Shader:      "photo_kiln/develop_3_rows.bd4ab2ff.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -414,7 +414,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader:      "photo_kiln/develop_3_portable.465e81f3.spv",
+						Shader:      "photo_kiln/develop_3_portable.0ee86eb4.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e3,
@@ -447,7 +447,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_4_map.dd19077f.spv",
+						Shader:      "photo_kiln/develop_4_map.42527000.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -462,7 +462,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader:      "photo_kiln/develop_4_portable.dc5bf160.spv",
+						Shader:      "photo_kiln/develop_4_portable.09a84faf.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      plan.Const(1),
@@ -497,16 +497,16 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 			{
 				Name: "develop",
 				Steps: []plan.Step{
-					// Launch measure+linearize+expose on pixels, low.parts, low.parts, low.parts, low.parts, high.parts, high.parts, high.parts, high.parts, mean.parts, mean.parts, mean.parts, mean.parts, exposure.parts, white.parts.
+					// Launch measure+linearize+expose on pixels, low.parts0, low.parts1, low.parts2, low.parts3, high.parts0, high.parts1, high.parts2, high.parts3, mean.parts0, mean.parts1, mean.parts2, mean.parts3, exposure.parts, white.parts.
 					plan.Dispatch{Kernel: 0, Buffers: []int{0, 7, 9, 10, 12, 13, 15, 16, 18, 21, 22, 23, 24, 19, 20}},
 					plan.Barrier{},
-					// Launch measure+expose on low.parts, low.parts, low.parts, low.parts, high.parts, high.parts, high.parts, high.parts, mean.parts, mean.parts, mean.parts, mean.parts, low, high, mean, exposure.parts, exposure, params.
+					// Launch measure+expose on low.parts3, low.parts2, low.parts1, low.parts0, high.parts3, high.parts2, high.parts1, high.parts0, mean.parts3, mean.parts2, mean.parts1, mean.parts0, low, high, mean, exposure.parts, exposure, params.
 					plan.Dispatch{Kernel: 1, Buffers: []int{12, 10, 9, 7, 18, 16, 15, 13, 24, 23, 22, 21, 2, 3, 4, 19, 6, 25}},
 					plan.Barrier{},
-					// Launch measure+expose+linearize+compress on exposure.parts, white.parts, pixels, mean, toned, deviation.parts, deviation.parts, deviation.parts, deviation.parts, params.
+					// Launch measure+expose+linearize+compress on exposure.parts, white.parts, pixels, mean, toned, deviation.parts0, deviation.parts1, deviation.parts2, deviation.parts3, params.
 					plan.Dispatch{Kernel: 2, Buffers: []int{19, 20, 0, 4, 1, 8, 11, 14, 17, 25}},
 					plan.Barrier{},
-					// Launch measure on deviation.parts, deviation.parts, deviation.parts, deviation.parts, deviation.
+					// Launch measure on deviation.parts3, deviation.parts2, deviation.parts1, deviation.parts0, deviation.
 					plan.Dispatch{Kernel: 3, Buffers: []int{17, 14, 11, 8, 5}},
 				},
 			},
@@ -517,21 +517,21 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 
 // photoLoopMeasureLinearizeExpose runs the items from lo up to hi of kernel measure+linearize+expose.
 //
-//	It computes low.parts, high.parts, mean.parts, exposure.parts, white.parts.
+//	It computes low.parts0, low.parts1, low.parts2, low.parts3, high.parts0, high.parts1, high.parts2, high.parts3, mean.parts0, mean.parts1, mean.parts2, mean.parts3, exposure.parts, white.parts.
 func photoLoopMeasureLinearizeExpose(f *plan.Frame, lo, hi int) {
 	pixels := loops.View[uint8](f.Buffers[0])
-	lowParts := loops.View[int32](f.Buffers[1])
-	lowParts2 := loops.View[int32](f.Buffers[2])
-	lowParts3 := loops.View[int32](f.Buffers[3])
-	lowParts4 := loops.View[int32](f.Buffers[4])
-	highParts := loops.View[int32](f.Buffers[5])
-	highParts2 := loops.View[int32](f.Buffers[6])
-	highParts3 := loops.View[int32](f.Buffers[7])
-	highParts4 := loops.View[int32](f.Buffers[8])
-	meanParts := loops.View[float32](f.Buffers[9])
-	meanParts2 := loops.View[float32](f.Buffers[10])
-	meanParts3 := loops.View[float32](f.Buffers[11])
-	meanParts4 := loops.View[float32](f.Buffers[12])
+	lowParts0 := loops.View[int32](f.Buffers[1])
+	lowParts1 := loops.View[int32](f.Buffers[2])
+	lowParts2 := loops.View[int32](f.Buffers[3])
+	lowParts3 := loops.View[int32](f.Buffers[4])
+	highParts0 := loops.View[int32](f.Buffers[5])
+	highParts1 := loops.View[int32](f.Buffers[6])
+	highParts2 := loops.View[int32](f.Buffers[7])
+	highParts3 := loops.View[int32](f.Buffers[8])
+	meanParts0 := loops.View[float32](f.Buffers[9])
+	meanParts1 := loops.View[float32](f.Buffers[10])
+	meanParts2 := loops.View[float32](f.Buffers[11])
+	meanParts3 := loops.View[float32](f.Buffers[12])
 	exposureParts := loops.View[float32](f.Buffers[13])
 	whiteParts := loops.View[float32](f.Buffers[14])
 	first := int32(lo)
@@ -592,14 +592,14 @@ func photoLoopMeasureLinearizeExpose(f *plan.Frame, lo, hi int) {
 				t15 := t12 / 255
 				t16 := t13 / 255
 				t17 := 0.2126*loops.Select(t14 <= 0.04045, t14/12.92, float32(math.Pow(float64((t14+0.055)/1.055), float64(loops.Value(float32(2.4)))))) + 0.7152*loops.Select(t15 <= 0.04045, t15/12.92, float32(math.Pow(float64((t15+0.055)/1.055), float64(loops.Value(float32(2.4)))))) + 0.0722*loops.Select(t16 <= 0.04045, t16/12.92, float32(math.Pow(float64((t16+0.055)/1.055), float64(loops.Value(float32(2.4))))))
-				minValue5 = min(minValue5, pixels2)
-				minValue6 = min(minValue6, pixels3)
-				minValue7 = min(minValue7, pixels4)
-				minValue8 = min(minValue8, pixels5)
-				maxValue6 = max(maxValue6, pixels2)
-				maxValue7 = max(maxValue7, pixels3)
-				maxValue8 = max(maxValue8, pixels4)
-				maxValue9 = max(maxValue9, pixels5)
+				minValue5 = min(pixels2, minValue5)
+				minValue6 = min(pixels3, minValue6)
+				minValue7 = min(pixels4, minValue7)
+				minValue8 = min(pixels5, minValue8)
+				maxValue6 = max(pixels2, maxValue6)
+				maxValue7 = max(pixels3, maxValue7)
+				maxValue8 = max(pixels4, maxValue8)
+				maxValue9 = max(pixels5, maxValue9)
 				sum6 += float64(t11)
 				sum7 += float64(t12)
 				sum8 += float64(t13)
@@ -624,18 +624,18 @@ func photoLoopMeasureLinearizeExpose(f *plan.Frame, lo, hi int) {
 			sum5 = sum10
 			maxValue5 = maxValue10
 		}
-		lowParts[part] = minValue
-		lowParts2[part] = minValue2
-		lowParts3[part] = minValue3
-		lowParts4[part] = minValue4
-		highParts[part] = maxValue
-		highParts2[part] = maxValue2
-		highParts3[part] = maxValue3
-		highParts4[part] = maxValue4
-		meanParts[part] = float32(sum)
-		meanParts2[part] = float32(sum2)
-		meanParts3[part] = float32(sum3)
-		meanParts4[part] = float32(sum4)
+		lowParts0[part] = minValue
+		lowParts1[part] = minValue2
+		lowParts2[part] = minValue3
+		lowParts3[part] = minValue4
+		highParts0[part] = maxValue
+		highParts1[part] = maxValue2
+		highParts2[part] = maxValue3
+		highParts3[part] = maxValue4
+		meanParts0[part] = float32(sum)
+		meanParts1[part] = float32(sum2)
+		meanParts2[part] = float32(sum3)
+		meanParts3[part] = float32(sum4)
 		exposureParts[part] = float32(sum5)
 		whiteParts[part] = maxValue5
 	}
@@ -645,18 +645,18 @@ func photoLoopMeasureLinearizeExpose(f *plan.Frame, lo, hi int) {
 //
 //	It computes low, high, mean.
 func photoLoopMeasureExposePhase1(f *plan.Frame, lo, hi int) {
-	lowParts := loops.View[int32](f.Buffers[0])
+	lowParts3 := loops.View[int32](f.Buffers[0])
 	lowParts2 := loops.View[int32](f.Buffers[1])
-	lowParts3 := loops.View[int32](f.Buffers[2])
-	lowParts4 := loops.View[int32](f.Buffers[3])
-	highParts := loops.View[int32](f.Buffers[4])
+	lowParts1 := loops.View[int32](f.Buffers[2])
+	lowParts0 := loops.View[int32](f.Buffers[3])
+	highParts3 := loops.View[int32](f.Buffers[4])
 	highParts2 := loops.View[int32](f.Buffers[5])
-	highParts3 := loops.View[int32](f.Buffers[6])
-	highParts4 := loops.View[int32](f.Buffers[7])
-	meanParts := loops.View[float32](f.Buffers[8])
+	highParts1 := loops.View[int32](f.Buffers[6])
+	highParts0 := loops.View[int32](f.Buffers[7])
+	meanParts3 := loops.View[float32](f.Buffers[8])
 	meanParts2 := loops.View[float32](f.Buffers[9])
-	meanParts3 := loops.View[float32](f.Buffers[10])
-	meanParts4 := loops.View[float32](f.Buffers[11])
+	meanParts1 := loops.View[float32](f.Buffers[10])
+	meanParts0 := loops.View[float32](f.Buffers[11])
 	low := loops.View[int32](f.Buffers[12])
 	high := loops.View[int32](f.Buffers[13])
 	mean := loops.View[float32](f.Buffers[14])
@@ -679,73 +679,73 @@ func photoLoopMeasureExposePhase1(f *plan.Frame, lo, hi int) {
 	minValue := int32(2147483647)
 	if 0 < parts {
 		n := int(parts)
-		lowPartsRun4 := lowParts[:n]
+		lowParts3Run := lowParts3[:n]
 		for at := range n {
-			lowParts5 := lowPartsRun4[at]
-			minValue = min(minValue, lowParts5)
+			lowParts3_2 := lowParts3Run[at]
+			minValue = min(lowParts3_2, minValue)
 		}
 	}
 	minValue2 := int32(2147483647)
 	if 0 < parts2 {
 		n := int(parts2)
-		lowPartsRun3 := lowParts2[:n]
+		lowParts2Run := lowParts2[:n]
 		for at := range n {
-			lowParts6 := lowPartsRun3[at]
-			minValue2 = min(minValue2, lowParts6)
+			lowParts2_2 := lowParts2Run[at]
+			minValue2 = min(lowParts2_2, minValue2)
 		}
 	}
 	minValue3 := int32(2147483647)
 	if 0 < parts3 {
 		n := int(parts3)
-		lowPartsRun2 := lowParts3[:n]
+		lowParts1Run := lowParts1[:n]
 		for at := range n {
-			lowParts7 := lowPartsRun2[at]
-			minValue3 = min(minValue3, lowParts7)
+			lowParts1_2 := lowParts1Run[at]
+			minValue3 = min(lowParts1_2, minValue3)
 		}
 	}
 	minValue4 := int32(2147483647)
 	if 0 < parts4 {
 		n := int(parts4)
-		lowPartsRun := lowParts4[:n]
+		lowParts0Run := lowParts0[:n]
 		for at := range n {
-			lowParts8 := lowPartsRun[at]
-			minValue4 = min(minValue4, lowParts8)
+			lowParts0_2 := lowParts0Run[at]
+			minValue4 = min(lowParts0_2, minValue4)
 		}
 	}
 	maxValue := int32(-2147483648)
 	if 0 < parts5 {
 		n := int(parts5)
-		highPartsRun4 := highParts[:n]
+		highParts3Run := highParts3[:n]
 		for at := range n {
-			highParts5 := highPartsRun4[at]
-			maxValue = max(maxValue, highParts5)
+			highParts3_2 := highParts3Run[at]
+			maxValue = max(highParts3_2, maxValue)
 		}
 	}
 	maxValue2 := int32(-2147483648)
 	if 0 < parts6 {
 		n := int(parts6)
-		highPartsRun3 := highParts2[:n]
+		highParts2Run := highParts2[:n]
 		for at := range n {
-			highParts6 := highPartsRun3[at]
-			maxValue2 = max(maxValue2, highParts6)
+			highParts2_2 := highParts2Run[at]
+			maxValue2 = max(highParts2_2, maxValue2)
 		}
 	}
 	maxValue3 := int32(-2147483648)
 	if 0 < parts7 {
 		n := int(parts7)
-		highPartsRun2 := highParts3[:n]
+		highParts1Run := highParts1[:n]
 		for at := range n {
-			highParts7 := highPartsRun2[at]
-			maxValue3 = max(maxValue3, highParts7)
+			highParts1_2 := highParts1Run[at]
+			maxValue3 = max(highParts1_2, maxValue3)
 		}
 	}
 	maxValue4 := int32(-2147483648)
 	if 0 < parts8 {
 		n := int(parts8)
-		highPartsRun := highParts4[:n]
+		highParts0Run := highParts0[:n]
 		for at := range n {
-			highParts8 := highPartsRun[at]
-			maxValue4 = max(maxValue4, highParts8)
+			highParts0_2 := highParts0Run[at]
+			maxValue4 = max(highParts0_2, maxValue4)
 		}
 	}
 	t := int32(uint32(parts9) / 4)
@@ -754,25 +754,25 @@ func photoLoopMeasureExposePhase1(f *plan.Frame, lo, hi int) {
 	sum := float64(0)
 	if 0 < t {
 		n := int(t)
-		meanPartsRun17 := meanParts[:n]
-		meanPartsRun18 := meanParts[t:][:n]
-		meanPartsRun19 := meanParts[t2:][:n]
-		meanPartsRun20 := meanParts[t3:][:n]
+		meanParts3Run2 := meanParts3[:n]
+		meanParts3Run3 := meanParts3[t:][:n]
+		meanParts3Run4 := meanParts3[t2:][:n]
+		meanParts3Run5 := meanParts3[t3:][:n]
 		for at := range n {
-			meanParts5 := meanPartsRun17[at]
-			meanParts6 := meanPartsRun18[at]
-			meanParts7 := meanPartsRun19[at]
-			meanParts8 := meanPartsRun20[at]
-			sum += float64(meanParts5 + meanParts6 + (meanParts7 + meanParts8))
+			meanParts3_2 := meanParts3Run2[at]
+			meanParts3_3 := meanParts3Run3[at]
+			meanParts3_4 := meanParts3Run4[at]
+			meanParts3_5 := meanParts3Run5[at]
+			sum += float64(meanParts3_2 + meanParts3_3 + (meanParts3_4 + meanParts3_5))
 		}
 	}
 	sum2 := sum
 	if t*4 < parts9 {
 		n := int(parts9 - t*4)
-		meanPartsRun16 := meanParts[t*4:][:n]
+		meanParts3Run := meanParts3[t*4:][:n]
 		for at := range n {
-			meanParts9 := meanPartsRun16[at]
-			sum2 += float64(meanParts9)
+			meanParts3_6 := meanParts3Run[at]
+			sum2 += float64(meanParts3_6)
 		}
 	}
 	t4 := int32(uint32(parts10) / 4)
@@ -781,25 +781,25 @@ func photoLoopMeasureExposePhase1(f *plan.Frame, lo, hi int) {
 	sum3 := float64(0)
 	if 0 < t4 {
 		n := int(t4)
-		meanPartsRun12 := meanParts2[:n]
-		meanPartsRun13 := meanParts2[t4:][:n]
-		meanPartsRun14 := meanParts2[t5:][:n]
-		meanPartsRun15 := meanParts2[t6:][:n]
+		meanParts2Run2 := meanParts2[:n]
+		meanParts2Run3 := meanParts2[t4:][:n]
+		meanParts2Run4 := meanParts2[t5:][:n]
+		meanParts2Run5 := meanParts2[t6:][:n]
 		for at := range n {
-			meanParts10 := meanPartsRun12[at]
-			meanParts11 := meanPartsRun13[at]
-			meanParts12 := meanPartsRun14[at]
-			meanParts13 := meanPartsRun15[at]
-			sum3 += float64(meanParts10 + meanParts11 + (meanParts12 + meanParts13))
+			meanParts2_2 := meanParts2Run2[at]
+			meanParts2_3 := meanParts2Run3[at]
+			meanParts2_4 := meanParts2Run4[at]
+			meanParts2_5 := meanParts2Run5[at]
+			sum3 += float64(meanParts2_2 + meanParts2_3 + (meanParts2_4 + meanParts2_5))
 		}
 	}
 	sum4 := sum3
 	if t4*4 < parts10 {
 		n := int(parts10 - t4*4)
-		meanPartsRun11 := meanParts2[t4*4:][:n]
+		meanParts2Run := meanParts2[t4*4:][:n]
 		for at := range n {
-			meanParts14 := meanPartsRun11[at]
-			sum4 += float64(meanParts14)
+			meanParts2_6 := meanParts2Run[at]
+			sum4 += float64(meanParts2_6)
 		}
 	}
 	t7 := int32(uint32(parts11) / 4)
@@ -808,25 +808,25 @@ func photoLoopMeasureExposePhase1(f *plan.Frame, lo, hi int) {
 	sum5 := float64(0)
 	if 0 < t7 {
 		n := int(t7)
-		meanPartsRun7 := meanParts3[:n]
-		meanPartsRun8 := meanParts3[t7:][:n]
-		meanPartsRun9 := meanParts3[t8:][:n]
-		meanPartsRun10 := meanParts3[t9:][:n]
+		meanParts1Run2 := meanParts1[:n]
+		meanParts1Run3 := meanParts1[t7:][:n]
+		meanParts1Run4 := meanParts1[t8:][:n]
+		meanParts1Run5 := meanParts1[t9:][:n]
 		for at := range n {
-			meanParts15 := meanPartsRun7[at]
-			meanParts16 := meanPartsRun8[at]
-			meanParts17 := meanPartsRun9[at]
-			meanParts18 := meanPartsRun10[at]
-			sum5 += float64(meanParts15 + meanParts16 + (meanParts17 + meanParts18))
+			meanParts1_2 := meanParts1Run2[at]
+			meanParts1_3 := meanParts1Run3[at]
+			meanParts1_4 := meanParts1Run4[at]
+			meanParts1_5 := meanParts1Run5[at]
+			sum5 += float64(meanParts1_2 + meanParts1_3 + (meanParts1_4 + meanParts1_5))
 		}
 	}
 	sum6 := sum5
 	if t7*4 < parts11 {
 		n := int(parts11 - t7*4)
-		meanPartsRun6 := meanParts3[t7*4:][:n]
+		meanParts1Run := meanParts1[t7*4:][:n]
 		for at := range n {
-			meanParts19 := meanPartsRun6[at]
-			sum6 += float64(meanParts19)
+			meanParts1_6 := meanParts1Run[at]
+			sum6 += float64(meanParts1_6)
 		}
 	}
 	t10 := int32(uint32(parts12) / 4)
@@ -835,25 +835,25 @@ func photoLoopMeasureExposePhase1(f *plan.Frame, lo, hi int) {
 	sum7 := float64(0)
 	if 0 < t10 {
 		n := int(t10)
-		meanPartsRun2 := meanParts4[:n]
-		meanPartsRun3 := meanParts4[t10:][:n]
-		meanPartsRun4 := meanParts4[t11:][:n]
-		meanPartsRun5 := meanParts4[t12:][:n]
+		meanParts0Run2 := meanParts0[:n]
+		meanParts0Run3 := meanParts0[t10:][:n]
+		meanParts0Run4 := meanParts0[t11:][:n]
+		meanParts0Run5 := meanParts0[t12:][:n]
 		for at := range n {
-			meanParts20 := meanPartsRun2[at]
-			meanParts21 := meanPartsRun3[at]
-			meanParts22 := meanPartsRun4[at]
-			meanParts23 := meanPartsRun5[at]
-			sum7 += float64(meanParts20 + meanParts21 + (meanParts22 + meanParts23))
+			meanParts0_2 := meanParts0Run2[at]
+			meanParts0_3 := meanParts0Run3[at]
+			meanParts0_4 := meanParts0Run4[at]
+			meanParts0_5 := meanParts0Run5[at]
+			sum7 += float64(meanParts0_2 + meanParts0_3 + (meanParts0_4 + meanParts0_5))
 		}
 	}
 	sum8 := sum7
 	if t10*4 < parts12 {
 		n := int(parts12 - t10*4)
-		meanPartsRun := meanParts4[t10*4:][:n]
+		meanParts0Run := meanParts0[t10*4:][:n]
 		for at := range n {
-			meanParts24 := meanPartsRun[at]
-			sum8 += float64(meanParts24)
+			meanParts0_6 := meanParts0Run[at]
+			sum8 += float64(meanParts0_6)
 		}
 	}
 	t13 := float32(sum2)
@@ -921,17 +921,17 @@ func photoLoopMeasureExposePhase2(f *plan.Frame, lo, hi int) {
 
 // photoLoopMeasureExposeLinearizeCompress runs the items from lo up to hi of kernel measure+expose+linearize+compress.
 //
-//	It computes deviation.parts, toned.
+//	It computes deviation.parts0, deviation.parts1, deviation.parts2, deviation.parts3, toned.
 func photoLoopMeasureExposeLinearizeCompress(f *plan.Frame, lo, hi int) {
 	exposureParts := loops.View[float32](f.Buffers[0])
 	whiteParts := loops.View[float32](f.Buffers[1])
 	pixels := loops.View[uint8](f.Buffers[2])
 	mean := loops.View[float32](f.Buffers[3])
 	toned := loops.View[uint8](f.Buffers[4])
-	deviationParts := loops.View[float32](f.Buffers[5])
-	deviationParts2 := loops.View[float32](f.Buffers[6])
-	deviationParts3 := loops.View[float32](f.Buffers[7])
-	deviationParts4 := loops.View[float32](f.Buffers[8])
+	deviationParts0 := loops.View[float32](f.Buffers[5])
+	deviationParts1 := loops.View[float32](f.Buffers[6])
+	deviationParts2 := loops.View[float32](f.Buffers[7])
+	deviationParts3 := loops.View[float32](f.Buffers[8])
 	first := int32(lo)
 	last := int32(hi)
 	parts := f.Args[0]
@@ -1041,10 +1041,10 @@ func photoLoopMeasureExposeLinearizeCompress(f *plan.Frame, lo, hi int) {
 			sum5 = sum9
 			sum6 = sum10
 		}
-		deviationParts[part] = float32(sum3)
-		deviationParts2[part] = float32(sum4)
-		deviationParts3[part] = float32(sum5)
-		deviationParts4[part] = float32(sum6)
+		deviationParts0[part] = float32(sum3)
+		deviationParts1[part] = float32(sum4)
+		deviationParts2[part] = float32(sum5)
+		deviationParts3[part] = float32(sum6)
 	}
 }
 
@@ -1052,10 +1052,10 @@ func photoLoopMeasureExposeLinearizeCompress(f *plan.Frame, lo, hi int) {
 //
 //	It computes deviation.
 func photoLoopMeasure(f *plan.Frame, lo, hi int) {
-	deviationParts := loops.View[float32](f.Buffers[0])
+	deviationParts3 := loops.View[float32](f.Buffers[0])
 	deviationParts2 := loops.View[float32](f.Buffers[1])
-	deviationParts3 := loops.View[float32](f.Buffers[2])
-	deviationParts4 := loops.View[float32](f.Buffers[3])
+	deviationParts1 := loops.View[float32](f.Buffers[2])
+	deviationParts0 := loops.View[float32](f.Buffers[3])
 	deviation := loops.View[float32](f.Buffers[4])
 	first := int32(lo)
 	last := int32(hi)
@@ -1071,25 +1071,25 @@ func photoLoopMeasure(f *plan.Frame, lo, hi int) {
 	sum := float64(0)
 	if 0 < t {
 		n := int(t)
-		deviationPartsRun17 := deviationParts[:n]
-		deviationPartsRun18 := deviationParts[t:][:n]
-		deviationPartsRun19 := deviationParts[t2:][:n]
-		deviationPartsRun20 := deviationParts[t3:][:n]
+		deviationParts3Run2 := deviationParts3[:n]
+		deviationParts3Run3 := deviationParts3[t:][:n]
+		deviationParts3Run4 := deviationParts3[t2:][:n]
+		deviationParts3Run5 := deviationParts3[t3:][:n]
 		for at := range n {
-			deviationParts5 := deviationPartsRun17[at]
-			deviationParts6 := deviationPartsRun18[at]
-			deviationParts7 := deviationPartsRun19[at]
-			deviationParts8 := deviationPartsRun20[at]
-			sum += float64(deviationParts5 + deviationParts6 + (deviationParts7 + deviationParts8))
+			deviationParts3_2 := deviationParts3Run2[at]
+			deviationParts3_3 := deviationParts3Run3[at]
+			deviationParts3_4 := deviationParts3Run4[at]
+			deviationParts3_5 := deviationParts3Run5[at]
+			sum += float64(deviationParts3_2 + deviationParts3_3 + (deviationParts3_4 + deviationParts3_5))
 		}
 	}
 	sum2 := sum
 	if t*4 < parts {
 		n := int(parts - t*4)
-		deviationPartsRun16 := deviationParts[t*4:][:n]
+		deviationParts3Run := deviationParts3[t*4:][:n]
 		for at := range n {
-			deviationParts9 := deviationPartsRun16[at]
-			sum2 += float64(deviationParts9)
+			deviationParts3_6 := deviationParts3Run[at]
+			sum2 += float64(deviationParts3_6)
 		}
 	}
 	t4 := int32(uint32(parts2) / 4)
@@ -1098,25 +1098,25 @@ func photoLoopMeasure(f *plan.Frame, lo, hi int) {
 	sum3 := float64(0)
 	if 0 < t4 {
 		n := int(t4)
-		deviationPartsRun12 := deviationParts2[:n]
-		deviationPartsRun13 := deviationParts2[t4:][:n]
-		deviationPartsRun14 := deviationParts2[t5:][:n]
-		deviationPartsRun15 := deviationParts2[t6:][:n]
+		deviationParts2Run2 := deviationParts2[:n]
+		deviationParts2Run3 := deviationParts2[t4:][:n]
+		deviationParts2Run4 := deviationParts2[t5:][:n]
+		deviationParts2Run5 := deviationParts2[t6:][:n]
 		for at := range n {
-			deviationParts10 := deviationPartsRun12[at]
-			deviationParts11 := deviationPartsRun13[at]
-			deviationParts12 := deviationPartsRun14[at]
-			deviationParts13 := deviationPartsRun15[at]
-			sum3 += float64(deviationParts10 + deviationParts11 + (deviationParts12 + deviationParts13))
+			deviationParts2_2 := deviationParts2Run2[at]
+			deviationParts2_3 := deviationParts2Run3[at]
+			deviationParts2_4 := deviationParts2Run4[at]
+			deviationParts2_5 := deviationParts2Run5[at]
+			sum3 += float64(deviationParts2_2 + deviationParts2_3 + (deviationParts2_4 + deviationParts2_5))
 		}
 	}
 	sum4 := sum3
 	if t4*4 < parts2 {
 		n := int(parts2 - t4*4)
-		deviationPartsRun11 := deviationParts2[t4*4:][:n]
+		deviationParts2Run := deviationParts2[t4*4:][:n]
 		for at := range n {
-			deviationParts14 := deviationPartsRun11[at]
-			sum4 += float64(deviationParts14)
+			deviationParts2_6 := deviationParts2Run[at]
+			sum4 += float64(deviationParts2_6)
 		}
 	}
 	t7 := int32(uint32(parts3) / 4)
@@ -1125,25 +1125,25 @@ func photoLoopMeasure(f *plan.Frame, lo, hi int) {
 	sum5 := float64(0)
 	if 0 < t7 {
 		n := int(t7)
-		deviationPartsRun7 := deviationParts3[:n]
-		deviationPartsRun8 := deviationParts3[t7:][:n]
-		deviationPartsRun9 := deviationParts3[t8:][:n]
-		deviationPartsRun10 := deviationParts3[t9:][:n]
+		deviationParts1Run2 := deviationParts1[:n]
+		deviationParts1Run3 := deviationParts1[t7:][:n]
+		deviationParts1Run4 := deviationParts1[t8:][:n]
+		deviationParts1Run5 := deviationParts1[t9:][:n]
 		for at := range n {
-			deviationParts15 := deviationPartsRun7[at]
-			deviationParts16 := deviationPartsRun8[at]
-			deviationParts17 := deviationPartsRun9[at]
-			deviationParts18 := deviationPartsRun10[at]
-			sum5 += float64(deviationParts15 + deviationParts16 + (deviationParts17 + deviationParts18))
+			deviationParts1_2 := deviationParts1Run2[at]
+			deviationParts1_3 := deviationParts1Run3[at]
+			deviationParts1_4 := deviationParts1Run4[at]
+			deviationParts1_5 := deviationParts1Run5[at]
+			sum5 += float64(deviationParts1_2 + deviationParts1_3 + (deviationParts1_4 + deviationParts1_5))
 		}
 	}
 	sum6 := sum5
 	if t7*4 < parts3 {
 		n := int(parts3 - t7*4)
-		deviationPartsRun6 := deviationParts3[t7*4:][:n]
+		deviationParts1Run := deviationParts1[t7*4:][:n]
 		for at := range n {
-			deviationParts19 := deviationPartsRun6[at]
-			sum6 += float64(deviationParts19)
+			deviationParts1_6 := deviationParts1Run[at]
+			sum6 += float64(deviationParts1_6)
 		}
 	}
 	t10 := int32(uint32(parts4) / 4)
@@ -1152,25 +1152,25 @@ func photoLoopMeasure(f *plan.Frame, lo, hi int) {
 	sum7 := float64(0)
 	if 0 < t10 {
 		n := int(t10)
-		deviationPartsRun2 := deviationParts4[:n]
-		deviationPartsRun3 := deviationParts4[t10:][:n]
-		deviationPartsRun4 := deviationParts4[t11:][:n]
-		deviationPartsRun5 := deviationParts4[t12:][:n]
+		deviationParts0Run2 := deviationParts0[:n]
+		deviationParts0Run3 := deviationParts0[t10:][:n]
+		deviationParts0Run4 := deviationParts0[t11:][:n]
+		deviationParts0Run5 := deviationParts0[t12:][:n]
 		for at := range n {
-			deviationParts20 := deviationPartsRun2[at]
-			deviationParts21 := deviationPartsRun3[at]
-			deviationParts22 := deviationPartsRun4[at]
-			deviationParts23 := deviationPartsRun5[at]
-			sum7 += float64(deviationParts20 + deviationParts21 + (deviationParts22 + deviationParts23))
+			deviationParts0_2 := deviationParts0Run2[at]
+			deviationParts0_3 := deviationParts0Run3[at]
+			deviationParts0_4 := deviationParts0Run4[at]
+			deviationParts0_5 := deviationParts0Run5[at]
+			sum7 += float64(deviationParts0_2 + deviationParts0_3 + (deviationParts0_4 + deviationParts0_5))
 		}
 	}
 	sum8 := sum7
 	if t10*4 < parts4 {
 		n := int(parts4 - t10*4)
-		deviationPartsRun := deviationParts4[t10*4:][:n]
+		deviationParts0Run := deviationParts0[t10*4:][:n]
 		for at := range n {
-			deviationParts24 := deviationPartsRun[at]
-			sum8 += float64(deviationParts24)
+			deviationParts0_6 := deviationParts0Run[at]
+			sum8 += float64(deviationParts0_6)
 		}
 	}
 	t13 := float32(sum2)

@@ -113,12 +113,12 @@ func (m *Scanner) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed scanner_kiln/locate_1_portable.14efdc43.spv
-//go:embed scanner_kiln/locate_1_rows.a8e53a66.spv
-//go:embed scanner_kiln/locate_2_portable.af5f151a.spv
-//go:embed scanner_kiln/locate_2_scan.0000cb88.spv
-//go:embed scanner_kiln/match_1_map.f226da28.spv
-//go:embed scanner_kiln/match_1_portable.d9e9c0b2.spv
+//go:embed scanner_kiln/locate_1_portable.019e9370.spv
+//go:embed scanner_kiln/locate_1_rows.5bba4818.spv
+//go:embed scanner_kiln/locate_2_portable.7bd45e0a.spv
+//go:embed scanner_kiln/locate_2_scan.1655a091.spv
+//go:embed scanner_kiln/match_1_map.1aa1c214.spv
+//go:embed scanner_kiln/match_1_portable.b1046805.spv
 var scannerShaders embed.FS
 
 // scannerPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -127,36 +127,36 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 	dimN := plan.Leaf(plan.OpDim, 0)
 	// max(min(N / 8192, 1024), 1)
 	e2 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpDiv, dimN, plan.Const(8192)), plan.Const(1024)), plan.Const(1))
-	// min((N / 1024) + min(N % 1024, 1), 2048)
-	e3 := plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(1024)), plan.Const(1))), plan.Const(2048))
-	// min((N / 512) + min(N % 512, 1), 2048)
-	e4 := plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(512)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(512)), plan.Const(1))), plan.Const(2048))
+	// min((N / 1024) + min(N % 1024, 1), 1024)
+	e3 := plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(1024)), plan.Const(1))), plan.Const(1024))
+	// min((N / 512) + min(N % 512, 1), 1024)
+	e4 := plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(512)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(512)), plan.Const(1))), plan.Const(1024))
 	// e2 * 1024
 	e5 := plan.Apply(plan.OpMul, e2, plan.Const(1024))
 	// N / e5
 	e6 := plan.Apply(plan.OpDiv, dimN, e5)
-	// (e6 * 1024) + (min(N % e5, 1) * 1024)
-	e7 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e6, plan.Const(1024)), plan.Apply(plan.OpMul, plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, e5), plan.Const(1)), plan.Const(1024)))
-	// max(e7, 0)
-	e8 := plan.Apply(plan.OpMax, e7, plan.Const(0))
-	// max(ceilPow2((e8 / 16) + min(e8 % 16, 1)), min(max(32, ceilPow2(32768 / e2)), ceilPow2(min(e8, 536870911))))
-	e9 := plan.Apply(plan.OpMax, plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e8, plan.Const(16)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e8, plan.Const(16)), plan.Const(1)))), plan.Apply(plan.OpMin, plan.Apply(plan.OpMax, plan.Const(32), plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpDiv, plan.Const(32768), e2))), plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpMin, e8, plan.Const(536870911)))))
-	// min(e9, 256)
-	e10 := plan.Apply(plan.OpMin, e9, plan.Const(256))
-	// 256 / e10
-	e11 := plan.Apply(plan.OpDiv, plan.Const(256), e10)
-	// (e2 / e11) + min(e2 % e11, 1)
-	e12 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e2, e11), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e2, e11), plan.Const(1)))
-	// min(e9, 128)
-	e13 := plan.Apply(plan.OpMin, e9, plan.Const(128))
-	// 128 / e13
-	e14 := plan.Apply(plan.OpDiv, plan.Const(128), e13)
-	// (e2 / e14) + min(e2 % e14, 1)
-	e15 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e2, e14), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e2, e14), plan.Const(1)))
-	// 1 + (e8 * 16)
-	e16 := plan.Apply(plan.OpAdd, plan.Const(1), plan.Apply(plan.OpMul, e8, plan.Const(16)))
-	// (19 + (e2 * 3)) * min(max(e7, 1), N)
-	e17 := plan.Apply(plan.OpMul, plan.Apply(plan.OpAdd, plan.Const(19), plan.Apply(plan.OpMul, e2, plan.Const(3))), plan.Apply(plan.OpMin, plan.Apply(plan.OpMax, e7, plan.Const(1)), dimN))
+	// min(N % e5, 1)
+	e7 := plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, e5), plan.Const(1))
+	// max(ceilPow2((e6 * 64) + (e7 * 64)), min(max(8, ceilPow2(32768 / e2)), ceilPow2(min((e6 * 256) + (e7 * 256), 536870911))))
+	e8 := plan.Apply(plan.OpMax, plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e6, plan.Const(64)), plan.Apply(plan.OpMul, e7, plan.Const(64)))), plan.Apply(plan.OpMin, plan.Apply(plan.OpMax, plan.Const(8), plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpDiv, plan.Const(32768), e2))), plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e6, plan.Const(256)), plan.Apply(plan.OpMul, e7, plan.Const(256))), plan.Const(536870911)))))
+	// min(e8, 256)
+	e9 := plan.Apply(plan.OpMin, e8, plan.Const(256))
+	// 256 / e9
+	e10 := plan.Apply(plan.OpDiv, plan.Const(256), e9)
+	// (e2 / e10) + min(e2 % e10, 1)
+	e11 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e2, e10), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e2, e10), plan.Const(1)))
+	// min(e8, 128)
+	e12 := plan.Apply(plan.OpMin, e8, plan.Const(128))
+	// 128 / e12
+	e13 := plan.Apply(plan.OpDiv, plan.Const(128), e12)
+	// (e2 / e13) + min(e2 % e13, 1)
+	e14 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e2, e13), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e2, e13), plan.Const(1)))
+	// (e6 * 1024) + (e7 * 1024)
+	e15 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e6, plan.Const(1024)), plan.Apply(plan.OpMul, e7, plan.Const(1024)))
+	// 1 + (e15 * 16)
+	e16 := plan.Apply(plan.OpAdd, plan.Const(1), plan.Apply(plan.OpMul, e15, plan.Const(16)))
+	// (19 + (e2 * 3)) * min(max(e15, 1), N)
+	e17 := plan.Apply(plan.OpMul, plan.Apply(plan.OpAdd, plan.Const(19), plan.Apply(plan.OpMul, e2, plan.Const(3))), plan.Apply(plan.OpMin, plan.Apply(plan.OpMax, e15, plan.Const(1)), dimN))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "scanner",
@@ -186,7 +186,7 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "scanner_kiln/match_1_map.f226da28.spv",
+						Shader:      "scanner_kiln/match_1_map.1aa1c214.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -194,7 +194,7 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, dimLength},
 					},
 					{
-						Shader:      "scanner_kiln/match_1_portable.d9e9c0b2.spv",
+						Shader:      "scanner_kiln/match_1_portable.b1046805.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e4,
@@ -210,20 +210,20 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "scanner_kiln/locate_1_rows.a8e53a66.spv",
+						Shader:      "scanner_kiln/locate_1_rows.5bba4818.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
-						Constants:   []plan.Expr{e11, e10},
-						Groups:      e12,
+						Constants:   []plan.Expr{e10, e9},
+						Groups:      e11,
 						Args:        []plan.Expr{dimN, e6},
 					},
 					{
-						Shader:      "scanner_kiln/locate_1_portable.14efdc43.spv",
+						Shader:      "scanner_kiln/locate_1_portable.019e9370.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
-						Constants:   []plan.Expr{e14, e13},
-						Groups:      e15,
+						Constants:   []plan.Expr{e13, e12},
+						Groups:      e14,
 						Args:        []plan.Expr{dimN, e6},
 					},
 				},
@@ -236,7 +236,7 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "scanner_kiln/locate_2_scan.0000cb88.spv",
+						Shader:      "scanner_kiln/locate_2_scan.1655a091.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -244,7 +244,7 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e6},
 					},
 					{
-						Shader:      "scanner_kiln/locate_2_portable.af5f151a.spv",
+						Shader:      "scanner_kiln/locate_2_portable.7bd45e0a.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e2,
@@ -1152,7 +1152,7 @@ func scannerLoopList(f *plan.Frame, lo, hi int) {
 				sum = sum + loops.Select(t12, loops.Select[int32](flags2>>uint32(rule)&1 == 1, 1, 0), 0)
 			}
 		}
-		t13 := max(min(t4, min(t4, t7+N+1)), t8)
+		t13 := max(min(t4, t7+N+1), t8)
 		sum2 := sum
 		for k0_2 := t8; k0_2 < t13; k0_2++ {
 			t14 := t9 + k0_2

@@ -16,12 +16,9 @@ layout(push_constant) uniform Args {
     int W4;
     int derived_1;
     int derived_2;
-    int derived_3;
-    int derived_4;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { ivec4 across_quads_1[]; };
-layout(std430, binding = 0) restrict readonly buffer Binding0b { int across_11[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { uint blurred_1[]; };
 
 uint k_mulhi_u32(uint a, uint b) {
@@ -32,90 +29,60 @@ uint k_mulhi_u32(uint a, uint b) {
 
 uint k_shr_u32(uint a, uint n) { return n < 32u ? a >> n : uint(0); }
 
-// Other invocations may be storing to the same word.
-void store_blurred_1(int at, uint bits) {
-    int offset = at * 8 & 31;
-    uint seen = blurred_1[at >> 2], old;
-    do {
-        old = seen;
-        seen = atomicCompSwap(blurred_1[at >> 2], old, bitfieldInsert(old, bits, offset, 8));
-    } while (seen != old);
-}
-
 void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = args.H * max(args.W4 * 4, 0);
-    int t_2 = int(uint(t) / uint(1024));
-    int t_3 = t_2 + min(t - t_2 * 1024, 1);
-    int tile_1 = t_3 - group - 1;
-    int t_4 = invocation_1 + tile_1 * 256;
-    int point_1 = t_4;
-    int t_5 = t_4 + 128;
-    int point_2 = t_5;
-    uint t_6 = uint(args.derived_1);
-    int t_7 = args.derived_2 & 31;
-    int t_8 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_6), uint(t_7)));
-    int edge_1 = max(t_8 - 2, 0);
-    int t_9 = args.W4 * t_8 * -4;
-    int t_10 = point_1 * 4;
-    int t_11 = args.H * args.W4;
-    bool t_12 = t_4 < t_11;
+    int t = args.H * args.W4;
+    int t_2 = int(uint(t) / uint(256));
+    int tile_1 = t_2 + min((t - t_2 * 256) * 4, 1) - group - 1;
+    int t_3 = invocation_1 + tile_1 * 256;
+    int point_1 = t_3;
+    int t_4 = t_3 + 128;
+    int point_2 = t_4;
+    uint t_5 = uint(args.derived_1);
+    int t_6 = args.derived_2 & 31;
+    int t_7 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_5), uint(t_6)));
+    int edge_1 = max(t_7 - 2, 0);
+    int t_8 = args.W4 * t_7 * -4;
+    int t_9 = point_1 * 4;
+    bool t_10 = t_3 < t;
     ivec4 across_1 = ivec4(0);
-    if (t_12) across_1 = across_quads_1[(t_9 + args.W4 * edge_1 * 4 + t_10) >> 2];
-    int edge_2 = max(t_8 - 1, 0);
+    if (t_10) across_1 = across_quads_1[(t_8 + args.W4 * edge_1 * 4 + t_9) >> 2];
+    int edge_2 = max(t_7 - 1, 0);
     ivec4 across_2 = ivec4(0);
-    if (t_12) across_2 = across_quads_1[(t_9 + args.W4 * edge_2 * 4 + t_10) >> 2];
+    if (t_10) across_2 = across_quads_1[(t_8 + args.W4 * edge_2 * 4 + t_9) >> 2];
     ivec4 across_3 = ivec4(0);
-    if (t_12) across_3 = across_quads_1[t_10 >> 2];
-    int t_13 = args.H - 1;
-    int edge_3 = max(min(t_8 + 1, t_13), 0);
+    if (t_10) across_3 = across_quads_1[t_9 >> 2];
+    int t_11 = args.H - 1;
+    int edge_3 = max(min(t_7 + 1, t_11), 0);
     ivec4 across_4 = ivec4(0);
-    if (t_12) across_4 = across_quads_1[(t_9 + args.W4 * edge_3 * 4 + t_10) >> 2];
-    int edge_4 = max(min(t_8 + 2, t_13), 0);
+    if (t_10) across_4 = across_quads_1[(t_8 + args.W4 * edge_3 * 4 + t_9) >> 2];
+    int edge_4 = max(min(t_7 + 2, t_11), 0);
     ivec4 across_5 = ivec4(0);
-    if (t_12) across_5 = across_quads_1[(t_9 + args.W4 * edge_4 * 4 + t_10) >> 2];
-    int t_14 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_6), uint(t_7)));
-    int edge_5 = max(t_14 - 2, 0);
-    int t_15 = args.W4 * t_14 * -4;
-    int t_16 = point_2 * 4;
-    bool t_17 = t_5 < t_11;
+    if (t_10) across_5 = across_quads_1[(t_8 + args.W4 * edge_4 * 4 + t_9) >> 2];
+    int t_12 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_5), uint(t_6)));
+    int edge_5 = max(t_12 - 2, 0);
+    int t_13 = args.W4 * t_12 * -4;
+    int t_14 = point_2 * 4;
+    bool t_15 = t_4 < t;
     ivec4 across_6 = ivec4(0);
-    if (t_17) across_6 = across_quads_1[(t_15 + args.W4 * edge_5 * 4 + t_16) >> 2];
-    int edge_6 = max(t_14 - 1, 0);
+    if (t_15) across_6 = across_quads_1[(t_13 + args.W4 * edge_5 * 4 + t_14) >> 2];
+    int edge_6 = max(t_12 - 1, 0);
     ivec4 across_7 = ivec4(0);
-    if (t_17) across_7 = across_quads_1[(t_15 + args.W4 * edge_6 * 4 + t_16) >> 2];
+    if (t_15) across_7 = across_quads_1[(t_13 + args.W4 * edge_6 * 4 + t_14) >> 2];
     ivec4 across_8 = ivec4(0);
-    if (t_17) across_8 = across_quads_1[t_16 >> 2];
-    int edge_7 = max(min(t_14 + 1, t_13), 0);
+    if (t_15) across_8 = across_quads_1[t_14 >> 2];
+    int edge_7 = max(min(t_12 + 1, t_11), 0);
     ivec4 across_9 = ivec4(0);
-    if (t_17) across_9 = across_quads_1[(t_15 + args.W4 * edge_7 * 4 + t_16) >> 2];
-    int edge_8 = max(min(t_14 + 2, t_13), 0);
+    if (t_15) across_9 = across_quads_1[(t_13 + args.W4 * edge_7 * 4 + t_14) >> 2];
+    int edge_8 = max(min(t_12 + 2, t_11), 0);
     ivec4 across_10 = ivec4(0);
-    if (t_17) across_10 = across_quads_1[(t_15 + args.W4 * edge_8 * 4 + t_16) >> 2];
-    if (t_12) {
-        blurred_1[t_10 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint((across_1.x + 4 * across_2.x + 6 * across_3.x + 4 * across_4.x + across_5.x + 128) / 256), uint((across_1.y + 4 * across_2.y + 6 * across_3.y + 4 * across_4.y + across_5.y + 128) / 256), 8, 8), uint((across_1.z + 4 * across_2.z + 6 * across_3.z + 4 * across_4.z + across_5.z + 128) / 256), 16, 8), uint((across_1.w + 4 * across_2.w + 6 * across_3.w + 4 * across_4.w + across_5.w + 128) / 256), 24, 8));
+    if (t_15) across_10 = across_quads_1[(t_13 + args.W4 * edge_8 * 4 + t_14) >> 2];
+    if (t_10) {
+        blurred_1[t_9 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint((across_1.x + 4 * across_2.x + 6 * across_3.x + 4 * across_4.x + across_5.x + 128) / 256), uint((across_1.y + 4 * across_2.y + 6 * across_3.y + 4 * across_4.y + across_5.y + 128) / 256), 8, 8), uint((across_1.z + 4 * across_2.z + 6 * across_3.z + 4 * across_4.z + across_5.z + 128) / 256), 16, 8), uint((across_1.w + 4 * across_2.w + 6 * across_3.w + 4 * across_4.w + across_5.w + 128) / 256), 24, 8));
     }
-    if (t_17) {
-        blurred_1[t_16 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint((across_6.x + 4 * across_7.x + 6 * across_8.x + 4 * across_9.x + across_10.x + 128) / 256), uint((across_6.y + 4 * across_7.y + 6 * across_8.y + 4 * across_9.y + across_10.y + 128) / 256), 8, 8), uint((across_6.z + 4 * across_7.z + 6 * across_8.z + 4 * across_9.z + across_10.z + 128) / 256), 16, 8), uint((across_6.w + 4 * across_7.w + 6 * across_8.w + 4 * across_9.w + across_10.w + 128) / 256), 24, 8));
-    }
-    int t_18 = t - int(uint(t) / uint(4)) * 4;
-    if (0 < t_18 && tile_1 == t_3 - 1) {
-        for (int left_1 = invocation_1; left_1 < t_18; left_1 += 128) {
-            int point_3 = t - t_18 + left_1;
-            int t_19 = int(k_shr_u32(k_mulhi_u32(uint(point_3) << 1, uint(args.derived_3)), uint(args.derived_4 & 31)));
-            int edge_9 = max(t_19 - 2, 0);
-            int t_20 = args.W4 * t_19 * -4;
-            int across_12 = across_11[t_20 + args.W4 * edge_9 * 4 + point_3];
-            int edge_10 = max(t_19 - 1, 0);
-            int across_13 = across_11[t_20 + args.W4 * edge_10 * 4 + point_3];
-            int across_14 = across_11[point_3];
-            int edge_11 = max(min(t_19 + 1, t_13), 0);
-            int across_15 = across_11[t_20 + args.W4 * edge_11 * 4 + point_3];
-            int edge_12 = max(min(t_19 + 2, t_13), 0);
-            int across_16 = across_11[t_20 + args.W4 * edge_12 * 4 + point_3];
-            store_blurred_1(point_3, uint((across_12 + 4 * across_13 + 6 * across_14 + 4 * across_15 + across_16 + 128) / 256));
-        }
+    if (t_15) {
+        blurred_1[t_14 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint((across_6.x + 4 * across_7.x + 6 * across_8.x + 4 * across_9.x + across_10.x + 128) / 256), uint((across_6.y + 4 * across_7.y + 6 * across_8.y + 4 * across_9.y + across_10.y + 128) / 256), 8, 8), uint((across_6.z + 4 * across_7.z + 6 * across_8.z + 4 * across_9.z + across_10.z + 128) / 256), 16, 8), uint((across_6.w + 4 * across_7.w + 6 * across_8.w + 4 * across_9.w + across_10.w + 128) / 256), 24, 8));
     }
 }

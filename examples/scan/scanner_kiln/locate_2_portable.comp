@@ -116,7 +116,7 @@ void main() {
         int flags_2 = int(0);
         if (t_17) flags_2 = flags_1[t_16 - 1];
         ivec4 flags_3 = flags_quads_1[t_16 >> 2];
-        int t_18 = t_17 ? int((k_shr_i32(flags_2, uint(rule_1)) & 1) == 1) : 0;
+        int t_18 = t_17 ? int((k_shr_i32(t_17 ? flags_2 : 0, uint(rule_1)) & 1) == 1) : 0;
         bool t_19 = (k_shr_i32(flags_3.x, uint(rule_1)) & 1) == 1;
         int t_20 = int(t_19);
         int t_21 = t_18 + t_20;
