@@ -8,6 +8,15 @@
 }
 {{end}}
 
+{{define "extend_i32"}}
+// Lavapipe finds int64_t(2) >= 3l true where it sees the conversion.
+int64_t k_extend_i32(int x) { return packInt2x32(ivec2(x, x >> 31)); }
+{{end}}
+
+{{define "extend_u32"}}
+uint64_t k_extend_u32(uint x) { return uint64_t(x); }
+{{end}}
+
 {{define "pack_f16"}}
 // packHalf2x16 may round either way; this rounds to nearest even.
 uint k_pack_f16(float x) {

@@ -309,9 +309,9 @@ func (p *printer) convert(to, from ir.Type, x code) code {
 	case from == plan.Bool:
 	case to.Size() < 4:
 		return atom(target.unpack(p.call("uint", x).text, "0"))
-	case from.Size() == 4 && to.Size() == 8 && from.IsSigned() != to.IsSigned() && to.IsInteger():
+	case from.Size() == 4 && to.Size() == 8 && to.IsInteger():
 		// The source's sign decides how it extends.
-		x = p.call(map[ir.Type]string{plan.I32: "int64_t", plan.U32: "uint64_t"}[from], x)
+		x = p.function("extend", from, x)
 	}
 	return p.call(target.T(), x)
 }
