@@ -69,8 +69,8 @@ const (
 	MatmulArenaBytes = 0
 )
 
-//go:embed matmul_kiln/run_1_large.73bf7a08.spv
-//go:embed matmul_kiln/run_1_portable.aff3d6f2.spv
+//go:embed matmul_kiln/run_1_large.9b6e55ea.spv
+//go:embed matmul_kiln/run_1_portable.77345907.spv
 var matmulShaders embed.FS
 
 // matmulPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -89,8 +89,8 @@ var matmulPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "product+activate",
 				Writes: []bool{false, false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "matmul_kiln/run_1_large.73bf7a08.spv", Invocations: plan.Const(256), SharedBytes: plan.Const(16896), Groups: plan.Const(1024)},
-					{Shader: "matmul_kiln/run_1_portable.aff3d6f2.spv", Invocations: plan.Const(128), Groups: plan.Const(32768)},
+					{Shader: "matmul_kiln/run_1_large.9b6e55ea.spv", Invocations: plan.Const(256), SharedBytes: plan.Const(16896), Groups: plan.Const(1024)},
+					{Shader: "matmul_kiln/run_1_portable.77345907.spv", Invocations: plan.Const(128), Groups: plan.Const(32768)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(4096), Cost: plan.Const(67125248), ScratchBytes: plan.Const(34824), Run: matmulLoopProductActivate},

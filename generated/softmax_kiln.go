@@ -65,8 +65,8 @@ const (
 	SoftmaxArenaBytes = 0
 )
 
-//go:embed softmax_kiln/run_1_portable.1d5fb97e.spv
-//go:embed softmax_kiln/run_1_resident.12f24890.spv
+//go:embed softmax_kiln/run_1_portable.97572a4f.spv
+//go:embed softmax_kiln/run_1_resident.b91f692a.spv
 var softmaxShaders embed.FS
 
 // softmaxPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -83,8 +83,8 @@ var softmaxPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "shift+normalize",
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
-					{Shader: "softmax_kiln/run_1_resident.12f24890.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(8192)},
-					{Shader: "softmax_kiln/run_1_portable.1d5fb97e.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(16384)},
+					{Shader: "softmax_kiln/run_1_resident.b91f692a.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(8192)},
+					{Shader: "softmax_kiln/run_1_portable.97572a4f.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(16384)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(16384), Cost: plan.Const(33722368), ScratchBytes: plan.Const(16392), Run: softmaxLoopShiftNormalize},

@@ -74,10 +74,10 @@ const (
 	StatsOffsetHighParts    = 12288
 )
 
-//go:embed stats_kiln/run_1_map.c127974b.spv
-//go:embed stats_kiln/run_1_portable.da04aee4.spv
-//go:embed stats_kiln/run_2_map.586b9cad.spv
-//go:embed stats_kiln/run_2_portable.eb4cbcbf.spv
+//go:embed stats_kiln/run_1_map.5d65668e.spv
+//go:embed stats_kiln/run_1_portable.0c0556ee.spv
+//go:embed stats_kiln/run_2_map.7fcde683.spv
+//go:embed stats_kiln/run_2_portable.168590bb.spv
 var statsShaders embed.FS
 
 // statsPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -101,8 +101,8 @@ var statsPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "add+square+least+most",
 				Writes: []bool{false, true, true, true, true},
 				Variants: []plan.Variant{
-					{Shader: "stats_kiln/run_1_map.c127974b.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
-					{Shader: "stats_kiln/run_1_portable.da04aee4.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1024)},
+					{Shader: "stats_kiln/run_1_map.5d65668e.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
+					{Shader: "stats_kiln/run_1_portable.0c0556ee.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1024)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(1024), Cost: plan.Const(196608), Run: statsLoopAddSquareLeastMost},
@@ -112,8 +112,8 @@ var statsPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "add+square+least+most",
 				Writes: []bool{false, false, false, false, true, true, true, true},
 				Variants: []plan.Variant{
-					{Shader: "stats_kiln/run_2_map.586b9cad.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1)},
-					{Shader: "stats_kiln/run_2_portable.eb4cbcbf.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1)},
+					{Shader: "stats_kiln/run_2_map.7fcde683.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1)},
+					{Shader: "stats_kiln/run_2_portable.168590bb.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(1), Cost: plan.Const(1), Run: statsLoopAddSquareLeastMost_2},

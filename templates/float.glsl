@@ -5,13 +5,13 @@
 {{.T}} k_zero_{{.N}}() { return {{.T}}(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 {{end}}
 
-{{/* NVIDIA's driver turns a < b ? a : b into a minimum that drops NaN, so both operands are tested apart from it. */}}
+{{/* Where it knows that a is a number, NVIDIA's driver turns the inner choice into a minimum that drops b's NaN. */}}
 {{define "min_float"}}
-{{.T}} k_min_{{.N}}({{.T}} a, {{.T}} b) { return mix(mix(b, a, a < b), a + b, isnan(a) || isnan(b)); }
+{{.T}} k_min_{{.N}}({{.T}} a, {{.T}} b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 {{end}}
 
 {{define "max_float"}}
-{{.T}} k_max_{{.N}}({{.T}} a, {{.T}} b) { return mix(mix(b, a, a > b), a + b, isnan(a) || isnan(b)); }
+{{.T}} k_max_{{.N}}({{.T}} a, {{.T}} b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 {{end}}
 
 {{define "sign_float"}}

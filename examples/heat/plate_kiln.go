@@ -113,18 +113,18 @@ func (m *Plate) Close() error {
 //go:embed plate_kiln/mpi_simulate_4_map4.7920c8d3.spv
 //go:embed plate_kiln/mpi_simulate_5_map.97dd52d9.spv
 //go:embed plate_kiln/mpi_simulate_5_map4.caa28bf7.spv
-//go:embed plate_kiln/mpi_simulate_7_map.4588dfba.spv
-//go:embed plate_kiln/mpi_simulate_7_portable.1a474fa3.spv
-//go:embed plate_kiln/mpi_simulate_8_map.17f4bcb3.spv
+//go:embed plate_kiln/mpi_simulate_7_map.744c869e.spv
+//go:embed plate_kiln/mpi_simulate_7_portable.36513504.spv
+//go:embed plate_kiln/mpi_simulate_8_map.8111c078.spv
 //go:embed plate_kiln/simulate_1_map.b10ce94c.spv
 //go:embed plate_kiln/simulate_2_plain.2bf92423.spv
 //go:embed plate_kiln/simulate_2_plain4.0dbcf0bd.spv
 //go:embed plate_kiln/simulate_2_stencil.03695394.spv
 //go:embed plate_kiln/simulate_2_stencil4.e2657a21.spv
-//go:embed plate_kiln/simulate_3_map.d17580bc.spv
-//go:embed plate_kiln/simulate_3_portable.3798038f.spv
-//go:embed plate_kiln/simulate_4_map.29d6c469.spv
-//go:embed plate_kiln/simulate_4_portable.a7760165.spv
+//go:embed plate_kiln/simulate_3_map.25b53c6c.spv
+//go:embed plate_kiln/simulate_3_portable.0df23ca5.spv
+//go:embed plate_kiln/simulate_4_map.71bba384.spv
+//go:embed plate_kiln/simulate_4_portable.df461bdf.spv
 var plateShaders embed.FS
 
 // platePlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -367,7 +367,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_3_map.d17580bc.spv",
+						Shader:      "plate_kiln/simulate_3_map.25b53c6c.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -375,7 +375,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimH, dimW, e2},
 					},
 					{
-						Shader:      "plate_kiln/simulate_3_portable.3798038f.spv",
+						Shader:      "plate_kiln/simulate_3_portable.0df23ca5.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e2,
@@ -396,7 +396,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_4_map.29d6c469.spv",
+						Shader:      "plate_kiln/simulate_4_map.71bba384.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -404,7 +404,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{e2, e2, dimH, dimW},
 					},
 					{
-						Shader:      "plate_kiln/simulate_4_portable.a7760165.spv",
+						Shader:      "plate_kiln/simulate_4_portable.df461bdf.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e35,
@@ -595,7 +595,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/simulate_3_map.d17580bc.spv",
+							Shader:      "plate_kiln/simulate_3_map.25b53c6c.spv",
 							Needs:       plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(1024),
@@ -603,7 +603,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimW, dimHLength, e41},
 						},
 						{
-							Shader:      "plate_kiln/simulate_3_portable.3798038f.spv",
+							Shader:      "plate_kiln/simulate_3_portable.0df23ca5.spv",
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(512),
 							Groups:      e41,
@@ -624,7 +624,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_7_map.4588dfba.spv",
+							Shader:      "plate_kiln/mpi_simulate_7_map.744c869e.spv",
 							Needs:       plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(1024),
@@ -632,7 +632,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{e41, e41, dimW, dimHLength},
 						},
 						{
-							Shader:      "plate_kiln/mpi_simulate_7_portable.1a474fa3.spv",
+							Shader:      "plate_kiln/mpi_simulate_7_portable.36513504.spv",
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(512),
 							Groups:      plan.Const(1),
@@ -648,7 +648,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, true, true, false, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_8_map.17f4bcb3.spv",
+							Shader:      "plate_kiln/mpi_simulate_8_map.8111c078.spv",
 							Invocations: plan.Const(128),
 							Groups:      e69,
 							Args:        []plan.Expr{dimW, dimHLength},

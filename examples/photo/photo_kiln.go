@@ -184,13 +184,13 @@ func (s PhotoImage) String() string {
 	return string(s.Append(nil))
 }
 
-//go:embed photo_kiln/develop_1_map.cc5b0ba9.spv
-//go:embed photo_kiln/develop_1_map4.f861d915.spv
-//go:embed photo_kiln/develop_1_portable.e282c2f6.spv
+//go:embed photo_kiln/develop_1_map.b3a34975.spv
+//go:embed photo_kiln/develop_1_map4.92d7dc6e.spv
+//go:embed photo_kiln/develop_1_portable.31a51756.spv
 //go:embed photo_kiln/develop_2_map.3e897c31.spv
 //go:embed photo_kiln/develop_2_portable.b80ffc5c.spv
-//go:embed photo_kiln/develop_3_portable.0ee86eb4.spv
-//go:embed photo_kiln/develop_3_rows.bd4ab2ff.spv
+//go:embed photo_kiln/develop_3_portable.df695b9a.spv
+//go:embed photo_kiln/develop_3_rows.d9a257e2.spv
 //go:embed photo_kiln/develop_4_map.42527000.spv
 //go:embed photo_kiln/develop_4_portable.09a84faf.spv
 var photoShaders embed.FS
@@ -285,7 +285,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, true, true, true, true, true, true, true, true, true, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_1_map4.f861d915.spv",
+						Shader:      "photo_kiln/develop_1_map4.92d7dc6e.spv",
 						Unless:      e5,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -294,7 +294,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), e2},
 					},
 					{
-						Shader:      "photo_kiln/develop_1_map.cc5b0ba9.spv",
+						Shader:      "photo_kiln/develop_1_map.b3a34975.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -302,7 +302,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimH, dimW, e2},
 					},
 					{
-						Shader:      "photo_kiln/develop_1_portable.e282c2f6.spv",
+						Shader:      "photo_kiln/develop_1_portable.31a51756.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e2,
@@ -400,7 +400,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true, true, true, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_3_rows.bd4ab2ff.spv",
+						Shader:      "photo_kiln/develop_3_rows.d9a257e2.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -414,7 +414,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader:      "photo_kiln/develop_3_portable.0ee86eb4.spv",
+						Shader:      "photo_kiln/develop_3_portable.df695b9a.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e3,

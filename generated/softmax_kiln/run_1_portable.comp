@@ -18,7 +18,7 @@ layout(push_constant) uniform Args {
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 x_quads_1[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { vec4 y_quads_1[]; };
 
-float k_max_f32(float a, float b) { return mix(b, a, a > b || isnan(a)); }
+float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 shared uint k_stage[INVOCATIONS];
 

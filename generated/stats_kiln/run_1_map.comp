@@ -38,9 +38,9 @@ float k_madd_f32(float a, float b, float c) {
     return sum;
 }
 
-float k_min_f32(float a, float b) { return mix(b, a, a < b || isnan(a)); }
+float k_min_f32(float a, float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 
-float k_max_f32(float a, float b) { return mix(b, a, a > b || isnan(a)); }
+float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, int lo, int hi) {

@@ -77,7 +77,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
     return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
-float k_min_f32(float a, float b) { return mix(b, a, a < b || isnan(a)); }
+float k_min_f32(float a, float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_min_f32(float x, int lo, int hi) {
@@ -110,7 +110,7 @@ float k_reduce_min_f32(float x, int lanes, int stride) {
     return k_butterfly_min_f32(x, stride, stride * readers);
 }
 
-float k_max_f32(float a, float b) { return mix(b, a, a > b || isnan(a)); }
+float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_max_f32(float x, int lo, int hi) {

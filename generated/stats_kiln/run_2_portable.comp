@@ -27,9 +27,9 @@ layout(std430, binding = 5) restrict buffer Binding5a { float squares_1[]; };
 layout(std430, binding = 6) restrict buffer Binding6a { float low_1[]; };
 layout(std430, binding = 7) restrict buffer Binding7a { float high_1[]; };
 
-float k_min_f32(float a, float b) { return mix(b, a, a < b || isnan(a)); }
+float k_min_f32(float a, float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 
-float k_max_f32(float a, float b) { return mix(b, a, a > b || isnan(a)); }
+float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 shared uint k_stage[INVOCATIONS];
 

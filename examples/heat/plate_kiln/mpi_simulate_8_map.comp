@@ -40,9 +40,9 @@ float k_div_f32(float a, float b) {
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
 float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
-float k_max_f32(float a, float b) { return mix(b, a, a > b || isnan(a)); }
+float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
-float k_min_f32(float a, float b) { return mix(b, a, a < b || isnan(a)); }
+float k_min_f32(float a, float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 
 int k_saturate_i32_f32(float x) {
     int n = int(max(x, -2.1474836e+09));

@@ -32,7 +32,7 @@ int k_invocation() {
     return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
-float k_max_f32(float a, float b) { return mix(b, a, a > b || isnan(a)); }
+float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, int lo, int hi) {

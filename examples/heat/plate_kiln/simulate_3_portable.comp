@@ -24,7 +24,7 @@ layout(std430, binding = 0) restrict readonly buffer Binding0b { float u_9[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { float average_parts_1[]; };
 layout(std430, binding = 2) restrict buffer Binding2a { float peak_parts_1[]; };
 
-float k_max_f32(float a, float b) { return mix(b, a, a > b || isnan(a)); }
+float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 shared uint k_stage[INVOCATIONS];
 

@@ -78,7 +78,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
     return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
-float k_max_f32(float a, float b) { return mix(b, a, a > b || isnan(a)); }
+float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_max_f32(float x, int lo, int hi) {
@@ -122,7 +122,7 @@ float k_div_f32(float a, float b) {
     return abs(change) < abs(q) ? better : q;
 }
 
-float k_min_f32(float a, float b) { return mix(b, a, a < b || isnan(a)); }
+float k_min_f32(float a, float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 
 int k_saturate_i32_f32(float x) {
     int n = int(max(x, -2.1474836e+09));

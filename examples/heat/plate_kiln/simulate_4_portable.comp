@@ -48,7 +48,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
     return x;
 }
 
-float k_max_f32(float a, float b) { return mix(b, a, a > b || isnan(a)); }
+float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 float k_reduce_max_f32(float x, int lanes, int stride) {
     int me = int(gl_LocalInvocationIndex);
@@ -76,7 +76,7 @@ float k_div_f32(float a, float b) {
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
 float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
-float k_min_f32(float a, float b) { return mix(b, a, a < b || isnan(a)); }
+float k_min_f32(float a, float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 
 int k_saturate_i32_f32(float x) {
     int n = int(max(x, -2.1474836e+09));

@@ -175,7 +175,7 @@ float k_log_f32(float x) {
     return k_logspecial_f32(x, y);
 }
 
-float k_max_f32(float a, float b) { return mix(b, a, a > b || isnan(a)); }
+float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 int k_butterfly_min_i32(int x, int lo, int hi) {

@@ -167,7 +167,7 @@ float k_log_f32(float x) {
     return k_logspecial_f32(x, y);
 }
 
-float k_max_f32(float a, float b) { return mix(b, a, a > b || isnan(a)); }
+float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 shared uint k_stage[INVOCATIONS];
 

@@ -55,7 +55,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
     return x;
 }
 
-float k_max_f32(float a, float b) { return mix(b, a, a > b || isnan(a)); }
+float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 float k_reduce_max_f32(float x, int lanes, int stride) {
     int me = int(gl_LocalInvocationIndex);

@@ -7,64 +7,98 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"regexp"
+	"slices"
 
 	"github.com/kiln/kiln/runtime/compute"
 )
 
 func main() {
 	only := flag.String("only", "", "run the workloads that match this `pattern`")
+	one := flag.String("one", "", "run the workload with this `name` in this process, and print its raw figures")
 	peers := flag.String("peers", "", "read the peers' times from this `file`, which bench/peers.py wrote in the same run")
 	chart := flag.String("chart", "", "write the chart to this SVG `file`")
 	small := flag.Bool("small", false, "use small sizes, to try the checks on any device")
 	profile := flag.Bool("profile", false, "also print the time of each kernel")
 	flag.Parse()
-	if err := measure(*only, *peers, *chart, options{small: *small, profile: *profile}); err != nil {
+	var err error
+	if *one != "" {
+		err = measureOne(*one, options{small: *small, profile: *profile})
+	} else {
+		err = measureAll(*only, *peers, *chart)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "benchmark:", err)
 		os.Exit(1)
 	}
 }
 
-func measure(only, peersFile, chartFile string, opts options) (err error) {
-	pattern, err := regexp.Compile(only)
-	if err != nil {
-		return err
+// rawFormat is a workload's microseconds, which are 0 at a small size, its work, and the device.
+const rawFormat = "%g %g %q\n"
+
+func measureOne(name string, opts options) (err error) {
+	at := slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })
+	if at < 0 {
+		return fmt.Errorf("there is no workload %q", name)
 	}
-	peers, err := readPeers(peersFile)
-	if err != nil {
-		return err
+	device := os.Getenv("KILN_DEVICE")
+	if device == "" {
+		device = "vulkan"
 	}
-	name := os.Getenv("KILN_DEVICE")
-	if name == "" {
-		name = "vulkan"
-	}
-	dev, err := compute.OpenNamed(name)
+	dev, err := compute.OpenNamed(device)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, dev.Close()) }()
 	// Times at the real sizes mean nothing on a CPU, and would take hours.
 	opts.small = opts.small || dev.Info().Kind == compute.SoftwareVulkan
-	t := table{device: dev.Info().Name, peers: peers}
+	r, err := workloads[at].measure(dev, opts)
+	if err == nil {
+		fmt.Printf(rawFormat, r.micros, r.work, dev.Info().Name)
+	}
+	return err
+}
+
+// measureAll gives each workload a process of its own: NVIDIA's driver holds the clocks up only for a process's first seconds.
+func measureAll(only, peersFile, chartFile string) error {
+	pattern, err := regexp.Compile(only)
+	if err != nil {
+		return err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	var t table
+	if t.peers, err = readPeers(peersFile); err != nil {
+		return err
+	}
 	var failures []error
 	for _, w := range workloads {
 		if !pattern.MatchString(w.name) {
 			continue
 		}
-		result, err := w.measure(dev, opts)
-		if err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", w.name, err))
-			continue
+		child, r := exec.Command(self, append([]string{"-one", w.name}, os.Args[1:]...)...), result{workload: w}
+		child.Stderr = os.Stderr
+		raw, err := child.Output()
+		if err == nil {
+			_, err = fmt.Sscanf(string(raw), rawFormat, &r.micros, &r.work, &t.device)
 		}
-		fmt.Fprintf(os.Stderr, "%-20s %10.1f µs\n", w.name, result.micros)
-		t.results = append(t.results, result)
+		switch {
+		case err != nil:
+			failures = append(failures, fmt.Errorf("%s: %w", w.name, err))
+		case r.micros == 0:
+			fmt.Printf("%-20s right at a small size on %s\n", w.name, t.device)
+		default:
+			fmt.Fprintf(os.Stderr, "%-20s %10.1f µs\n", w.name, r.micros)
+			t.results = append(t.results, r)
+		}
 	}
-	if opts.small {
-		fmt.Printf("%d workloads gave right results at small sizes on %s\n", len(t.results), t.device)
-		return errors.Join(failures...)
+	if len(t.results) > 0 {
+		t.write(os.Stdout)
 	}
-	t.write(os.Stdout)
-	if chartFile != "" && len(peers.times) > 0 {
+	if chartFile != "" && len(t.results) > 0 && len(t.peers.times) > 0 {
 		failures = append(failures, os.WriteFile(chartFile, t.chart(), 0o644))
 	}
 	return errors.Join(failures...)

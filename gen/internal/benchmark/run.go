@@ -42,8 +42,8 @@ type result struct {
 	micros, work float64
 }
 
-// warmUp lets a GPU raise its clocks, which fall while the host checks results. A CUDA context keeps them up for the peers.
-const warmUp = time.Second
+// warmUp lets a GPU raise its clocks, should they have fallen while the host drew the inputs.
+const warmUp = 300 * time.Millisecond
 
 var dimsLine = regexp.MustCompile(`(?m)^dims: .*$`)
 
@@ -80,9 +80,9 @@ func (w workload) load(dev *compute.Device, size []int, dynamic bool, root strin
 	return compute.Load(dev, compiled.Plan, nil)
 }
 
-// measure checks one run, and then times runs as bench/peers.py does.
+// measure times a workload, unless it is small, and checks a run on fresh inputs.
 func (w workload) measure(dev *compute.Device, opts options) (_ result, err error) {
-	r, ctx := &run{size: w.size}, context.Background()
+	r, micros := &run{size: w.size}, 0.0
 	if opts.small {
 		r.size = w.small
 	}
@@ -90,13 +90,20 @@ func (w workload) measure(dev *compute.Device, opts options) (_ result, err erro
 		return result{}, err
 	}
 	defer func() { err = errors.Join(err, r.Close()) }()
+	if !opts.small {
+		w.prepare(r)
+		micros = w.time(r, opts.profile)
+	}
 	verify := w.prepare(r)
-	if r.fail(r.Run(ctx, 0, nil)); r.err == nil {
+	if r.fail(r.Run(context.Background(), 0, nil)); r.err == nil {
 		verify()
 	}
-	if r.err != nil || opts.small {
-		return result{}, r.err
-	}
+	return result{w, micros, r.work}, r.err
+}
+
+// time returns the microseconds of a run, as bench/peers.py measures them.
+func (w workload) time(r *run, profile bool) float64 {
+	ctx := context.Background()
 	if r.call == nil {
 		r.call = func() { r.fail(r.Start(0, nil)) }
 	}
@@ -114,14 +121,14 @@ func (w workload) measure(dev *compute.Device, opts options) (_ result, err erro
 	}
 	samples := tabulate(12, sample)
 	slices.Sort(samples[3:])
-	if opts.profile {
+	if profile {
 		times, err := compute.Profile(ctx, r.Instance, 0, nil)
 		r.fail(err)
 		for _, k := range times {
 			fmt.Fprintf(os.Stderr, "  %-24s %4d x %v\n", k.Name, k.Launches, k.Time/time.Duration(max(k.Launches, 1)))
 		}
 	}
-	return result{w, samples[3+4], r.work}, r.err
+	return samples[3+4]
 }
 
 func (r *run) fail(err error) {
