@@ -8,12 +8,6 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// A matrix is a csr matrix with the stored bytes of its values.
-type matrix struct {
-	ptr, col []int32
-	values   []byte
-}
-
 // writeMatrix is Sparse.Write.
 func (in *Instance) writeMatrix(s *plan.Sparse, m pattern, values []byte) error {
 	if g := in.group; g != nil {
@@ -25,7 +19,7 @@ func (in *Instance) writeMatrix(s *plan.Sparse, m pattern, values []byte) error 
 		return err
 	}
 	copy(in.dims, in.binding.Dims)
-	return in.storeSparse(s, in.dims, m.Ptr, m.Col, values)
+	return in.storeMatrix(s, matrix{m.Ptr, m.Col, values})
 }
 
 // writeSquare writes this rank's rows of the matrix of halo k, and plans that halo from their columns.
@@ -84,11 +78,6 @@ func (in *Instance) writeSquare(k int, inner *plan.Sparse, m pattern, values []b
 
 func (in *Instance) sparseNamed(name string) *plan.Sparse {
 	return &in.plan.Sparse[in.findSparse(name).index]
-}
-
-// storeMatrix is storeSparse at in.dims.
-func (in *Instance) storeMatrix(s *plan.Sparse, m matrix) error {
-	return in.storeSparse(s, in.dims, m.ptr, m.col, m.values)
 }
 
 // setDims sets the hidden dims that count h's rows.

@@ -95,11 +95,11 @@ func CopyBandwidth(ctx context.Context, dev *Device) (float64, error) {
 	defer in.Close()
 	best := 0.0
 	for range 5 {
-		copies, err := Profile(ctx, in, 0, nil)
+		times, err := Profile(ctx, in, 0, nil)
 		if err != nil {
 			return 0, err
 		}
-		best = max(best, float64(copies[0].Bytes)/copies[0].Time.Seconds())
+		best = max(best, float64(times[0].Bytes)/times[0].Time.Seconds())
 	}
 	return best, nil
 }

@@ -70,21 +70,27 @@ func (in *Instance) checkSparse(s *plan.Sparse, m pattern, values []byte) error 
 	return nil
 }
 
-// storeSparse binds dims, in which it sets the number of entries, and writes a valid matrix.
-func (in *Instance) storeSparse(s *plan.Sparse, dims []int64, ptr, col []int32, values []byte) error {
-	dims[s.Entries] = int64(len(col))
-	if err := in.bind(dims); err != nil {
+// A matrix is a csr matrix with the stored bytes of its values.
+type matrix struct {
+	ptr, col []int32
+	values   []byte
+}
+
+// storeMatrix binds in.dims, in which it sets the number of entries, and writes a valid matrix.
+func (in *Instance) storeMatrix(s *plan.Sparse, m matrix) error {
+	in.dims[s.Entries] = int64(len(m.col))
+	if err := in.bind(in.dims); err != nil {
 		return err
 	}
 	// Kernels trust the row pointers, so the matrix stays empty until all else has arrived.
 	in.discard(s.Ptr)
-	if err := in.write(s.Col, 0, bytesOf(col)); err != nil {
+	if err := in.write(s.Col, 0, bytesOf(m.col)); err != nil {
 		return err
 	}
-	if err := in.write(s.Values, 0, values); err != nil {
+	if err := in.write(s.Values, 0, m.values); err != nil {
 		return err
 	}
-	return in.write(s.Ptr, 0, bytesOf(ptr))
+	return in.write(s.Ptr, 0, bytesOf(m.ptr))
 }
 
 // discard makes stored buffer i zero.

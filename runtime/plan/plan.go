@@ -29,7 +29,7 @@ type Plan struct {
 	Programs []Program
 	Shaders  Files
 
-	// Distributed replaces this plan when the instance has a communicator. Its first dims, its params,
+	// Distributed replaces this plan when the instance has other ranks. Its first dims, its params,
 	// its programs and the buffers that the host sees have the same indexes as here.
 	Distributed *Plan
 	// Partition is set in a Distributed plan.

@@ -28,7 +28,7 @@ type queue struct {
 	api     *vk.API
 	files   plan.Files
 	pool    vk.CommandPool
-	shaders map[string]*shader // those of files that have been read
+	shaders map[string]*shader // the copy kernel's, and those of files that have been read
 
 	// The submissions in (done, last] may be running. Ticket t has ring[t%ringSize].
 	ring       [ringSize]submission
