@@ -78,7 +78,7 @@ func run(ctx context.Context, world mpi.Comm, o options, stdout io.Writer) error
 	if world.Rank() == 0 {
 		fmt.Fprintf(stdout, "%d unknowns, %d iterations, relative residual %.1e\n", n, iterations, residual)
 	}
-	if iterations == m.Params.Limit || math.IsNaN(residual) {
+	if iterations == m.Params.Limit && residual > o.tolerance || math.IsNaN(residual) {
 		return errors.New("no convergence; is the matrix symmetric and positive definite?")
 	}
 	return nil
@@ -87,6 +87,9 @@ func run(ctx context.Context, world mpi.Comm, o options, stdout io.Writer) error
 // openMatrix returns the order of A, and a function that gives a block of its rows.
 func (o options) openMatrix() (n int, rows func(lo, hi int) sparse.CSR[float64], err error) {
 	if o.matrix == "" {
+		if o.grid < 1 {
+			return 0, nil, fmt.Errorf("-grid is %d, and must be at least 1", o.grid)
+		}
 		return o.grid * o.grid, o.laplacian, nil
 	}
 	file, err := os.Open(o.matrix)

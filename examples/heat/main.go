@@ -13,11 +13,11 @@ import (
 	"flag"
 	"fmt"
 	"image"
-	"image/png"
 	"io"
 	"log"
 	"os"
 
+	"github.com/kiln/kiln/examples/internal/picture"
 	"github.com/kiln/kiln/runtime/compute"
 	"github.com/kiln/kiln/runtime/mpi"
 )
@@ -67,12 +67,8 @@ func run(ctx context.Context, world mpi.Comm, o options, stdout io.Writer) error
 		return err
 	}
 
-	var file bytes.Buffer
-	picture := &image.RGBA{Pix: bytes.Join(blocks, nil), Stride: 4 * o.size, Rect: image.Rect(0, 0, o.size, o.size)}
-	if err := png.Encode(&file, picture); err != nil {
-		return err
-	}
-	if err := os.WriteFile(o.output, file.Bytes(), 0o666); err != nil {
+	plate := &image.RGBA{Pix: bytes.Join(blocks, nil), Stride: 4 * o.size, Rect: image.Rect(0, 0, o.size, o.size)}
+	if err := picture.Save(o.output, plate); err != nil {
 		return err
 	}
 	fmt.Fprintf(stdout, "after %d steps the average is %.4f and the peak %.4f; wrote %s\n", o.steps, average, peak, o.output)
