@@ -22,8 +22,6 @@ var reductions = map[string]reduction{
 	"count": {ir.Count, bools}, "any": {ir.Any, bools}, "all": {ir.All, bools},
 }
 
-func (r reduction) givesIndex() bool { return r.kind == ir.ArgMin || r.kind == ir.ArgMax }
-
 // reduceOver checks "f(body for ranges if cond)".
 func (c *checker) reduceOver(e *syntax.Reduce) value {
 	defer c.frame.push()()
@@ -42,7 +40,7 @@ func (c *checker) reduceOver(e *syntax.Reduce) value {
 	case !known:
 		names := slices.Sorted(maps.Keys(reductions))
 		return c.errorf(e.Pos(), "%s is not a reduction, so it takes no for; the reductions are %v%s", name, names, diag.DidYouMean(name, names))
-	case r.givesIndex() && len(indexes) != 1:
+	case r.kind.IsArg() && len(indexes) != 1:
 		return c.errorf(e.Pos(), "%s takes one index, not %d", name, len(indexes))
 	case !ok || !allValid(body, cond):
 		return value{}
@@ -72,7 +70,7 @@ func (c *checker) reduceArray(r reduction, name *syntax.Name, x value) value {
 		return c.errorf(name.At, "%s takes a whole array or a for, as in %s(x[i] for i); this is a single value", name.Text, name.Text)
 	case !x.isArray():
 		shape = []*ir.Expr{c.exprs.Int(1)}
-	case r.givesIndex() && len(shape) > 1:
+	case r.kind.IsArg() && len(shape) > 1:
 		return c.errorf(name.At, "%s takes one index, so its array must have rank 1, not shape %s", name.Text, formatShape(shape))
 	}
 	loops := slices.Clone(c.loops)
@@ -96,7 +94,7 @@ func (c *checker) reduce(r reduction, pos token.Pos, body value, build func(body
 	if !ok {
 		return value{}
 	}
-	if r.givesIndex() {
+	if r.kind.IsArg() {
 		t = body.defaultType()
 	}
 	return c.generic(t, types, func(t plan.Type) *ir.Expr { return build(c.as(body, t)) })

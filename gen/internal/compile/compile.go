@@ -17,7 +17,7 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// Options switches optimisations off, and the Go back end on.
+// Options switch optimisations off, and the Go back end on.
 type Options struct{ NoFuse, NoAlias, Loops bool }
 
 // A Result is a compiled spec. Plan.Shaders is left to the caller, which turns Shaders into SPIR-V.

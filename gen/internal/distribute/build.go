@@ -114,10 +114,6 @@ func loads(roots ...*ir.Expr) (found []*ir.Expr) {
 	return found
 }
 
-func indexes(ranges []ir.Range) []*ir.Var {
-	return each(ranges, func(r ir.Range) *ir.Var { return r.Index })
-}
-
 func each[T, U any](list []T, f func(T) U) []U {
 	out := make([]U, len(list))
 	for i, x := range list {

@@ -57,7 +57,7 @@ func (sc *scope) rebuild(e *ir.Expr, h *home, c *column) *ir.Expr {
 			// A replicated matrix's entries come in no order, so they are filtered.
 			ranges, sc.home = append(ranges, sc.bind(r.Index, lo, hi, nil)), h
 			cond = sc.within(sc.localRow(sc.expr(h.row)), sc.Int(0), sc.length)
-		case h != nil && r.Index == h.index && (e.Reduction == ir.ArgMin || e.Reduction == ir.ArgMax):
+		case h != nil && r.Index == h.index && e.Reduction.IsArg():
 			// The index is the result, so it stays global.
 			local := sc.bind(r.Index, lo, hi, h)
 			offset := sc.sub(sc.start, h.shift)

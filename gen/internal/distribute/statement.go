@@ -54,7 +54,7 @@ func (src *source) assignBlock(stmt *ir.Stmt) {
 		local.Subs[0] = src.localRow(row)
 		switch {
 		case h.index != nil:
-			d.rows = slices.Index(indexes(stmt.Ranges), h.index)
+			d.rows = slices.Index(ir.Indexes(stmt.Ranges), h.index)
 		case len(src.splitReads(stmt.Cond)) > 0:
 			local.Cond = src.and(src.notForeign(row), local.Cond)
 		default:

@@ -64,7 +64,7 @@ func (l *lifter) rewrite(e *ir.Expr, guarded bool) *ir.Expr {
 	if e.Op == ir.OpLoop && e.FuncLoop().While.IsBool(true) {
 		inner = l.lifter(append(slices.Clip(l.around), e.FuncLoop().Range), false)
 	}
-	lazy := e.Op == ir.OpSelect || e.Op == ir.OpLogicalAnd || e.Op == ir.OpLogicalOr || e.Op == ir.OpLoop
+	lazy := e.Op.IsLazy() || e.Op == ir.OpLoop
 	for i, arg := range args {
 		args[i] = inner.expr(arg, guarded || lazy && i > 0)
 	}

@@ -55,7 +55,7 @@ func Unguarded(n *Node) []*ir.Expr {
 		}
 		strict[e] = true
 		for i, arg := range e.Args {
-			if len(e.Bound) == 0 && (i == 0 || e.Op != ir.OpSelect && e.Op != ir.OpLogicalAnd && e.Op != ir.OpLogicalOr) {
+			if len(e.Bound) == 0 && (i == 0 || !e.Op.IsLazy()) {
 				visit(arg)
 			}
 		}

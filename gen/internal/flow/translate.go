@@ -31,9 +31,6 @@ func (t *translator) withPasses(passes map[*ir.Pass]*ir.Expr) *translator {
 	return t
 }
 
-// Extent returns a checked expression of dims in its simplest form.
-func (s *Spec) Extent(e *ir.Expr) *ir.Expr { return newTranslator(s, nil).expr(e) }
-
 func (t *translator) all(exprs []*ir.Expr) []*ir.Expr {
 	images := make([]*ir.Expr, len(exprs))
 	for i, e := range exprs {

@@ -60,9 +60,6 @@ func (n *Nest) Exprs() []*ir.Expr {
 	return exprs
 }
 
-// Inner returns the axes of a member beyond the nest's.
-func (n *Nest) Inner(member *flow.Node) []ir.Range { return member.Axes[len(n.Axes):] }
-
 // HasInner reports whether a member has an inner loop.
 func (n *Nest) HasInner() bool {
 	return slices.ContainsFunc(n.Members, func(m *flow.Node) bool { return len(m.Axes) > len(n.Axes) })

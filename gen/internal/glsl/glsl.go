@@ -155,8 +155,6 @@ func (p *printer) inputs(file *skeleton) {
 			p.define(in.Var, scalar{typ: in.Var.Type}.FromWords(bits))
 		case kir.Group:
 			p.vars[in.Var] = "group"
-		case kir.Groups:
-			p.vars[in.Var] = "args.groups"
 		case kir.Invocation:
 			if p.crossesLanes {
 				p.define(in.Var, p.call("k_invocation").text)

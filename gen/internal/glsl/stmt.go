@@ -82,15 +82,11 @@ func (p *printer) loop(s *kir.For) {
 		init := p.preciseExpr(c.Init)
 		p.line("%s %s = %s;", p.qualified(c.Var.Type, c.Init, c.Next), p.declare(c.Var), init)
 	}
-	attribute := ""
-	if s.Unroll {
-		attribute, p.unrolls = "[[unroll]] ", true
-	}
 	lo, hi, step, index := p.expr(s.Lo), p.expr(s.Hi), "++", p.declare(s.Index)
 	if !s.Step.IsInt(1) {
 		step = " += " + p.expr(s.Step).text
 	}
-	p.line("%sfor (%s %s = %s; %s; %s%s) {", attribute, p.typeName(s.Index.Type), index, lo.text, infix(atom(index), "<", hi).text, index, step)
+	p.line("for (%s %s = %s; %s; %s%s) {", p.typeName(s.Index.Type), index, lo.text, infix(atom(index), "<", hi).text, index, step)
 	p.depth++
 	p.block(s.Body)
 	p.advance(s.Carries)

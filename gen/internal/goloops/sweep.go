@@ -150,9 +150,8 @@ func (p *phase) hoist(exprs []*ir.Expr) {
 			p.Eval(e)
 			return
 		}
-		lazy := e.Op == ir.OpSelect || e.Op == ir.OpLogicalAnd || e.Op == ir.OpLogicalOr
 		for i, arg := range e.Args {
-			visit(arg, strict && len(e.Bound) == 0 && (i == 0 || !lazy))
+			visit(arg, strict && len(e.Bound) == 0 && (i == 0 || !e.Op.IsLazy()))
 		}
 	}
 	for _, e := range exprs {

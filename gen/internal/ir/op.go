@@ -118,6 +118,9 @@ const (
 	OpHost // host
 )
 
+// IsLazy reports whether op may skip the operands after its first.
+func (op Op) IsLazy() bool { return op == OpSelect || op == OpLogicalAnd || op == OpLogicalOr }
+
 // A Reduction is the way in which OpReduce combines its points.
 type Reduction uint8
 

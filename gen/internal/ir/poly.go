@@ -26,8 +26,8 @@ const (
 // ConstPoly returns the constant v.
 func ConstPoly(v int64) Poly { return Poly{{Coef: v}}.tidy() }
 
-// AtomPoly returns e as a single atom.
-func AtomPoly(e *Expr) Poly { return Poly{{Coef: 1, Atoms: []*Expr{e}}} }
+// atomPoly returns e as a single atom.
+func atomPoly(e *Expr) Poly { return Poly{{Coef: 1, Atoms: []*Expr{e}}} }
 
 // Poly returns the i32 expression e as a polynomial.
 func (t *Table) Poly(e *Expr) Poly {
@@ -37,7 +37,7 @@ func (t *Table) Poly(e *Expr) Poly {
 		return ConstPoly(v)
 	case OpAdd, OpSub, OpMul, OpNeg:
 	default:
-		return AtomPoly(e)
+		return atomPoly(e)
 	}
 	if p, ok := t.polys[e]; ok {
 		return p
@@ -57,7 +57,7 @@ func (t *Table) Poly(e *Expr) Poly {
 		p[i].Coef = int64(int32(p[i].Coef))
 	}
 	if p = p.tidy(); len(p) > maxTerms || len(p) > 0 && len(p[0].Atoms) > maxDegree {
-		p = AtomPoly(e)
+		p = atomPoly(e)
 	}
 	if t.polys == nil {
 		t.polys = map[*Expr]Poly{}

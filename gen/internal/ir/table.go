@@ -202,11 +202,11 @@ func (t *Table) Bitcast(to Type, x *Expr) *Expr {
 
 // Apply returns an operator or function applied to args.
 func (t *Table) Apply(op Op, args ...*Expr) *Expr {
-	return t.Intern(Expr{Op: op, Type: ResultType(op, args), Args: args})
+	return t.Intern(Expr{Op: op, Type: resultType(op, args), Args: args})
 }
 
-// ResultType returns the type of an operator or function applied to args.
-func ResultType(op Op, args []*Expr) Type {
+// resultType returns the type of an operator or function applied to args.
+func resultType(op Op, args []*Expr) Type {
 	switch op {
 	case OpEq, OpNe, OpLt, OpLe, OpIsNaN, OpIsInf:
 		return plan.Bool
@@ -219,7 +219,7 @@ func ResultType(op Op, args []*Expr) Type {
 // Reduce returns body combined over the points of ranges at which cond holds.
 func (t *Table) Reduce(r Reduction, body, cond *Expr, ranges ...Range) *Expr {
 	e := Expr{Op: OpReduce, Type: body.Type, Reduction: r, Args: []*Expr{body, cond}}
-	if r == Count || r == ArgMin || r == ArgMax {
+	if r == Count || r.IsArg() {
 		e.Type = plan.I32
 	}
 	for _, span := range ranges {

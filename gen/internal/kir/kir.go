@@ -50,9 +50,8 @@ const (
 	Constant
 	// Param is the param with that Index, in the binding From.
 	Param
-	// Group is the workgroup's number, below Groups. Surplus workgroups have returned before Body.
+	// Group is the workgroup's number. Surplus workgroups have returned before Body.
 	Group
-	Groups
 	// Invocation is the number in the workgroup, below Invocations. Where the kernel Allows
 	// subgroups, each run of SubgroupSize numbers is one subgroup, in order.
 	Invocation
@@ -122,8 +121,6 @@ type For struct {
 	Lo, Hi, Step *ir.Expr
 	Carries      []Carry
 	Body         Block
-	// Unroll asks for full unrolling. The bounds are then constants or specialization constants.
-	Unroll bool
 }
 
 // Break leaves the innermost loop if If holds, with the carried values as they were when the pass began.

@@ -83,7 +83,8 @@ func (a *assigner) loop(source *flow.Loop) *Loop {
 		if start := a.where(home); start != ends[i] {
 			loop.Swaps = append(loop.Swaps, Copy{ends[i], start})
 		}
-		kept[a.where(home)], kept[ends[i]] = source.After[home] || home.Role != plan.Temp, source.After[home] || home.Role != plan.Temp
+		outlives := source.After[home] || home.Role != plan.Temp
+		kept[a.where(home)], kept[ends[i]] = outlives, outlives
 	}
 	loop.Guarded = loop.Stops && harmless(loop.Body, kept)
 	return loop

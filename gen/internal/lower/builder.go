@@ -184,23 +184,23 @@ func (b *Builder) Within(name string, value, lo, hi, valid *ir.Expr) *ir.Expr {
 
 // Below names a value that is not negative, and returns whether it is less than limit. Loads that depend on it happen only if so.
 func (b *Builder) Below(name string, value, limit *ir.Expr) (v, valid *ir.Expr) {
-	return b.belowIf(name, value, limit, b.Less(value, limit))
+	valid = b.Less(value, limit)
+	return b.belowIf(name, value, limit, valid), valid
 }
 
 // belowIf is Below with the caller's own form of the test.
-func (b *Builder) belowIf(name string, value, limit, test *ir.Expr) (v, valid *ir.Expr) {
-	valid = test
+func (b *Builder) belowIf(name string, value, limit, valid *ir.Expr) *ir.Expr {
 	if valid.IsBool(true) && b.Greatest(limit) <= 1<<30 && b.Greatest(value) < b.Greatest(limit) {
-		return value, valid
+		return value
 	}
 	key := [2]*ir.Expr{value, limit}
 	for s := b.scope; s != nil; s = s.parent {
-		if v = s.below[key]; v != nil {
-			return v, valid
+		if v := s.below[key]; v != nil {
+			return v
 		}
 	}
 	b.scope.below[key] = b.Within(name, value, b.Int(0), limit, valid)
-	return b.scope.below[key], valid
+	return b.scope.below[key]
 }
 
 // Shared returns a new array in workgroup memory.

@@ -160,10 +160,6 @@ func (b *Builder) Pending(exprs ...*ir.Expr) bool {
 	return found
 }
 
-func isLazy(e *ir.Expr) bool {
-	return e.Op == ir.OpSelect || e.Op == ir.OpLogicalAnd || e.Op == ir.OpLogicalOr
-}
-
 // funcLoop runs a func's loop and defines all its results.
 func (b *Builder) funcLoop(e *ir.Expr) {
 	loop := e.FuncLoop()

@@ -132,7 +132,7 @@ func (b *Builder) ready(exprs []*ir.Expr) [][]*ir.Expr {
 		}
 		if strict[e] = true; len(e.Bound) == 0 {
 			for i, arg := range e.Args {
-				if i == 0 || !isLazy(e) {
+				if i == 0 || !e.Op.IsLazy() {
 					mark(arg)
 				}
 			}

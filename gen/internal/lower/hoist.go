@@ -60,7 +60,7 @@ func (b *Builder) unrun(e *ir.Expr) bool {
 // unguarded returns the operands of e that no condition can skip. An empty range does not count as one.
 func unguarded(e *ir.Expr) []*ir.Expr {
 	switch {
-	case isLazy(e):
+	case e.Op.IsLazy():
 		return e.Args[:1]
 	case e.Op == ir.OpReduce && !e.Cond().IsBool(true):
 		return e.Args[1:]

@@ -66,7 +66,7 @@ func (b *Builder) Sweep(count *ir.Expr, team Team, visit func([]Point), flush fu
 					// Only the last run in use needs a test.
 					valid = b.Or(b.Less(b.Int(int64(u+1)), team.Used), b.And(b.Less(b.Int(int64(u)), team.Used), valid))
 				}
-				run, valid = b.belowIf("k", run, runs, valid)
+				run = b.belowIf("k", run, runs, valid)
 			} else if !b.Less(run, runs).IsBool(true) {
 				run = b.Within("k", run, b.Int(0), runs, valid)
 			}

@@ -2,7 +2,6 @@ package simplify
 
 import (
 	"math"
-
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
