@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math"
 	"os"
 	"runtime"
 
@@ -71,12 +72,13 @@ func run(dev *compute.Device, j job, r *result) error {
 	return errors.Join(err, readErr)
 }
 
-// warmAllocs runs the first program twice from the job's state, since a loop that stops elsewhere needs new commands, and counts the second run.
+// warmAllocs repeats the first program from the job's state, since a loop that stops elsewhere needs new commands, and returns
+// the fewest allocations of a run. The runs are alike, so kiln's own would be in all; Go's, as for parking a goroutine, come and go.
 func warmAllocs(ctx context.Context, s *execute.Session, j job) (uint64, error) {
 	var before, after runtime.MemStats
-	// On one processor, as in testing.AllocsPerRun, parking a goroutine allocates nothing.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	for range 2 {
+	fewest := uint64(math.MaxUint64)
+	for try := 0; try < 8 && fewest > 0; try++ {
 		if err := s.Write(j.Inputs.Buffers); err != nil {
 			return 0, err
 		}
@@ -85,8 +87,9 @@ func warmAllocs(ctx context.Context, s *execute.Session, j job) (uint64, error) 
 			return 0, err
 		}
 		runtime.ReadMemStats(&after)
+		fewest = min(fewest, after.Mallocs-before.Mallocs)
 	}
-	return after.Mallocs - before.Mallocs, nil
+	return fewest, nil
 }
 
 // spread makes every item look worth a goroutine, so that the race detector sees small cases in parallel.
