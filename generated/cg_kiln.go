@@ -77,17 +77,17 @@ func (m *Cg) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed cg_kiln/solve_1_map.57e0fb9d.spv
-//go:embed cg_kiln/solve_1_portable.a5d5729a.spv
-//go:embed cg_kiln/solve_2_map.32cc48a3.spv
-//go:embed cg_kiln/solve_2_portable.d88d8fb0.spv
-//go:embed cg_kiln/solve_3_portable.1f1a0c0c.spv
-//go:embed cg_kiln/solve_3_segments.b16f8834.spv
-//go:embed cg_kiln/solve_3_short.0e2dd6d1.spv
-//go:embed cg_kiln/solve_4_map.8733134b.spv
-//go:embed cg_kiln/solve_4_portable.8b1c0cdb.spv
-//go:embed cg_kiln/solve_5_map.8fd0054a.spv
-//go:embed cg_kiln/solve_5_portable.cb6b836f.spv
+//go:embed cg_kiln/solve_1_map.76e1ee9d.spv
+//go:embed cg_kiln/solve_1_portable.dcf0662f.spv
+//go:embed cg_kiln/solve_2_map.aa635fd3.spv
+//go:embed cg_kiln/solve_2_portable.16104e8f.spv
+//go:embed cg_kiln/solve_3_portable.2ac9725e.spv
+//go:embed cg_kiln/solve_3_segments.2aeea481.spv
+//go:embed cg_kiln/solve_3_short.d12528d7.spv
+//go:embed cg_kiln/solve_4_map.335c26bd.spv
+//go:embed cg_kiln/solve_4_portable.16fcc426.spv
+//go:embed cg_kiln/solve_5_map.eaf0c03c.spv
+//go:embed cg_kiln/solve_5_portable.453ec9b9.spv
 var cgShaders embed.FS
 
 // cgPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -161,7 +161,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_1_map.57e0fb9d.spv",
+						Shader:      "cg_kiln/solve_1_map.76e1ee9d.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -169,7 +169,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e3},
 					},
 					{
-						Shader:      "cg_kiln/solve_1_portable.a5d5729a.spv",
+						Shader:      "cg_kiln/solve_1_portable.dcf0662f.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e3,
@@ -185,7 +185,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_2_map.32cc48a3.spv",
+						Shader:      "cg_kiln/solve_2_map.aa635fd3.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -193,7 +193,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{e3},
 					},
 					{
-						Shader:      "cg_kiln/solve_2_portable.d88d8fb0.spv",
+						Shader:      "cg_kiln/solve_2_portable.16104e8f.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      plan.Const(1),
@@ -209,7 +209,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_3_short.0e2dd6d1.spv",
+						Shader:      "cg_kiln/solve_3_short.d12528d7.spv",
 						Unless:      e8,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -219,7 +219,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e4},
 					},
 					{
-						Shader:      "cg_kiln/solve_3_segments.b16f8834.spv",
+						Shader:      "cg_kiln/solve_3_segments.2aeea481.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -228,7 +228,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e4},
 					},
 					{
-						Shader:      "cg_kiln/solve_3_portable.1f1a0c0c.spv",
+						Shader:      "cg_kiln/solve_3_portable.2ac9725e.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Constants:   []plan.Expr{e13, e12},
@@ -245,7 +245,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, false, false, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_4_map.8733134b.spv",
+						Shader:      "cg_kiln/solve_4_map.335c26bd.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -253,7 +253,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{e4, dimN, e3},
 					},
 					{
-						Shader:      "cg_kiln/solve_4_portable.8b1c0cdb.spv",
+						Shader:      "cg_kiln/solve_4_portable.16fcc426.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e3,
@@ -274,7 +274,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_5_map.8fd0054a.spv",
+						Shader:      "cg_kiln/solve_5_map.eaf0c03c.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -282,7 +282,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e3},
 					},
 					{
-						Shader:      "cg_kiln/solve_5_portable.cb6b836f.spv",
+						Shader:      "cg_kiln/solve_5_portable.453ec9b9.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e17,
@@ -419,9 +419,9 @@ func cgLoopMultiplyUpdate(f *plan.Frame, lo, hi int) {
 	for part := first; part < last; part++ {
 		t3 := t * part
 		sum := float64(0)
-		for i0 := t3 + min(part, t2); i0 < t3+t+min(part+1, t2); i0++ {
-			APtr2 := APtr[i0]
-			APtr3 := APtr[i0+1]
+		for i := t3 + min(part, t2); i < t3+t+min(part+1, t2); i++ {
+			APtr2 := APtr[i]
+			APtr3 := APtr[i+1]
 			sum2 := float64(0)
 			if APtr2 < APtr3 {
 				n := int(APtr3 - APtr2)
@@ -434,9 +434,9 @@ func cgLoopMultiplyUpdate(f *plan.Frame, lo, hi int) {
 					sum2 += float64(AValues2 * p2)
 				}
 			}
-			p3 := p[i0]
+			p3 := p[i]
 			t4 := float32(sum2)
-			q[i0] = t4
+			q[i] = t4
 			sum += float64(p3 * t4)
 		}
 		alphaParts[part] = float32(sum)

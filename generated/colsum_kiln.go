@@ -68,10 +68,10 @@ const (
 	ColsumOffsetSquaresParts = 524288
 )
 
-//go:embed colsum_kiln/run_1_columns.d7c9ab3c.spv
-//go:embed colsum_kiln/run_1_portable.746b6dbb.spv
-//go:embed colsum_kiln/run_2_columns.437506dd.spv
-//go:embed colsum_kiln/run_2_portable.6868370a.spv
+//go:embed colsum_kiln/run_1_columns.70e32c84.spv
+//go:embed colsum_kiln/run_1_portable.d1f9b6d7.spv
+//go:embed colsum_kiln/run_2_columns.748c91ae.spv
+//go:embed colsum_kiln/run_2_portable.8f5fecfe.spv
 var colsumShaders embed.FS
 
 // colsumPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -91,8 +91,8 @@ var colsumPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "add+square",
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
-					{Shader: "colsum_kiln/run_1_columns.d7c9ab3c.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
-					{Shader: "colsum_kiln/run_1_portable.746b6dbb.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(2048)},
+					{Shader: "colsum_kiln/run_1_columns.70e32c84.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
+					{Shader: "colsum_kiln/run_1_portable.d1f9b6d7.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(2048)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(128), Cost: plan.Const(4719616), ScratchBytes: plan.Const(16656), Run: colsumLoopAddSquare},
@@ -102,8 +102,8 @@ var colsumPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "add+square",
 				Writes: []bool{false, false, true, true},
 				Variants: []plan.Variant{
-					{Shader: "colsum_kiln/run_2_columns.437506dd.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(32)},
-					{Shader: "colsum_kiln/run_2_portable.6868370a.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(64)},
+					{Shader: "colsum_kiln/run_2_columns.748c91ae.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(32)},
+					{Shader: "colsum_kiln/run_2_portable.8f5fecfe.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(64)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(4), Cost: plan.Const(132096), ScratchBytes: plan.Const(16656), Run: colsumLoopAddSquare_2},
@@ -150,22 +150,22 @@ func colsumLoopAddSquare(f *plan.Frame, lo, hi int) {
 			sumsRun5[at] = 0
 		}
 		t4 := t * 2097152
-		for k0 := int32(0); k0 < 64; k0++ {
-			k0_2 := k0 + 64
-			k0_3 := k0 + 128
-			k0_4 := k0 + 192
-			k0_5 := k0 + 256
-			k0_6 := k0 + 320
-			k0_7 := k0 + 384
-			k0_8 := k0 + 448
-			t5 := t4 + k0*4096
-			t6 := t4 + k0_2*4096
-			t7 := t4 + k0_3*4096
-			t8 := t4 + k0_4*4096
-			t9 := t4 + k0_5*4096
-			t10 := t4 + k0_6*4096
-			t11 := t4 + k0_7*4096
-			t12 := t4 + k0_8*4096
+		for k := int32(0); k < 64; k++ {
+			k2 := k + 64
+			k3 := k + 128
+			k4 := k + 192
+			k5 := k + 256
+			k6 := k + 320
+			k7 := k + 384
+			k8 := k + 448
+			t5 := t4 + k*4096
+			t6 := t4 + k2*4096
+			t7 := t4 + k3*4096
+			t8 := t4 + k4*4096
+			t9 := t4 + k5*4096
+			t10 := t4 + k6*4096
+			t11 := t4 + k7*4096
+			t12 := t4 + k8*4096
 			xRun := x[start+t5:][:1024]
 			xRun2 := x[start+t6:][:1024]
 			xRun3 := x[start+t7:][:1024]
@@ -228,14 +228,14 @@ func colsumLoopAddSquare_2(f *plan.Frame, lo, hi int) {
 		for at := range 1024 {
 			sumsRun5[at] = 0
 		}
-		for k0 := int32(0); k0 < 8; k0++ {
-			k0_2 := k0 + 8
-			k0_3 := k0 + 16
-			k0_4 := k0 + 24
-			t3 := k0 * 4096
-			t4 := k0_2 * 4096
-			t5 := k0_3 * 4096
-			t6 := k0_4 * 4096
+		for k := int32(0); k < 8; k++ {
+			k2 := k + 8
+			k3 := k + 16
+			k4 := k + 24
+			t3 := k * 4096
+			t4 := k2 * 4096
+			t5 := k3 * 4096
+			t6 := k4 * 4096
 			totalPartsRun := totalParts[start+t3:][:1024]
 			totalPartsRun2 := totalParts[start+t4:][:1024]
 			totalPartsRun3 := totalParts[start+t5:][:1024]

@@ -73,10 +73,10 @@ const (
 	DecodeOffsetH    = 0
 )
 
-//go:embed decode_kiln/step_1_portable.7108ca81.spv
-//go:embed decode_kiln/step_1_rows.21ccd02a.spv
-//go:embed decode_kiln/step_2_portable.d6efef9b.spv
-//go:embed decode_kiln/step_2_rows.98cfff14.spv
+//go:embed decode_kiln/step_1_portable.8d7436d5.spv
+//go:embed decode_kiln/step_1_rows.15b32bd8.spv
+//go:embed decode_kiln/step_2_portable.4a3d83fb.spv
+//go:embed decode_kiln/step_2_rows.0a0736a1.spv
 var decodeShaders embed.FS
 
 // decodePlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -97,8 +97,8 @@ var decodePlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "start+norm+expand",
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "decode_kiln/step_1_rows.21ccd02a.spv", Needs: plan.Subgroups, Invocations: plan.Const(512), SharedBytes: plan.Const(2048), Groups: plan.Const(64), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
-					{Shader: "decode_kiln/step_1_portable.7108ca81.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
+					{Shader: "decode_kiln/step_1_rows.15b32bd8.spv", Needs: plan.Subgroups, Invocations: plan.Const(512), SharedBytes: plan.Const(2048), Groups: plan.Const(64), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
+					{Shader: "decode_kiln/step_1_portable.8d7436d5.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(1024), Cost: plan.Const(2322), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}, ScratchBytes: plan.Const(1032), Run: decodeLoopStartNormExpand},
@@ -108,8 +108,8 @@ var decodePlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "start+project",
 				Writes: []bool{false, false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "decode_kiln/step_2_rows.98cfff14.spv", Needs: plan.Subgroups, Invocations: plan.Const(512), SharedBytes: plan.Const(2048), Groups: plan.Const(64), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
-					{Shader: "decode_kiln/step_2_portable.d6efef9b.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
+					{Shader: "decode_kiln/step_2_rows.0a0736a1.spv", Needs: plan.Subgroups, Invocations: plan.Const(512), SharedBytes: plan.Const(2048), Groups: plan.Const(64), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
+					{Shader: "decode_kiln/step_2_portable.4a3d83fb.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(256), Cost: plan.Const(4101), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}, Run: decodeLoopStartProject},
@@ -189,8 +189,8 @@ func decodeLoopStartNormExpand(f *plan.Frame, lo, hi int) {
 		cachedRun5[at] = loops.Select(t, x6, y6) * t7 * gain2
 	}
 	t8 := layer * 262144
-	for i0 := first; i0 < last; i0++ {
-		t9 := t8 + i0*256
+	for i := first; i < last; i++ {
+		t9 := t8 + i*256
 		sum2 := float64(0)
 		upRun := up[t9:][:64]
 		cachedRun := cached[:64]
@@ -212,7 +212,7 @@ func decodeLoopStartNormExpand(f *plan.Frame, lo, hi int) {
 			sum2 += float64(up2*cached2 + up3*cached3 + (up4*cached4 + up5*cached5))
 		}
 		t10 := float32(sum2)
-		h[i0] = t10 * (1 / (1 + loops.Exp(-t10)))
+		h[i] = t10 * (1 / (1 + loops.Exp(-t10)))
 	}
 }
 
@@ -229,8 +229,8 @@ func decodeLoopStartProject(f *plan.Frame, lo, hi int) {
 	layer := f.Args[0]
 	t := layer * 262144
 	t2 := layer == 0
-	for i0 := first; i0 < last; i0++ {
-		t3 := t + i0*1024
+	for i := first; i < last; i++ {
+		t3 := t + i*1024
 		sum := float64(0)
 		downRun := down[t3:][:256]
 		hRun := h[:256]
@@ -251,8 +251,8 @@ func decodeLoopStartProject(f *plan.Frame, lo, hi int) {
 			h5 := hRun4[at]
 			sum += float64(down2*h2 + down3*h3 + (down4*h4 + down5*h5))
 		}
-		x2 := x[i0]
-		y2 := y[i0]
-		y[i0] = loops.Select(t2, x2, y2) + float32(sum)
+		x2 := x[i]
+		y2 := y[i]
+		y[i] = loops.Select(t2, x2, y2) + float32(sum)
 	}
 }

@@ -70,7 +70,7 @@ const (
 	GeluArenaBytes = 0
 )
 
-//go:embed gelu_kiln/run_1_map.58b2de08.spv
+//go:embed gelu_kiln/run_1_map.4862916a.spv
 var geluShaders embed.FS
 
 // geluPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -90,7 +90,7 @@ var geluPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "affine+activate+residual",
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "gelu_kiln/run_1_map.58b2de08.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
+					{Shader: "gelu_kiln/run_1_map.4862916a.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(16384), Cost: plan.Const(131072), Run: geluLoopAffineActivateResidual},

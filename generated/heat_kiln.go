@@ -63,8 +63,8 @@ const (
 	HeatOffsetU    = 0
 )
 
-//go:embed heat_kiln/run_1_plain.d132cded.spv
-//go:embed heat_kiln/run_1_stencil.cfcaaafb.spv
+//go:embed heat_kiln/run_1_plain.4d7fabda.spv
+//go:embed heat_kiln/run_1_stencil.e456dc47.spv
 var heatShaders embed.FS
 
 // heatPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -92,7 +92,7 @@ var heatPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "heat_kiln/run_1_stencil.cfcaaafb.spv",
+						Shader:      "heat_kiln/run_1_stencil.e456dc47.spv",
 						Unless:      e1,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)),
@@ -101,7 +101,7 @@ var heatPlan = sync.OnceValue(func() *plan.Plan {
 						Groups:      e3,
 						Args:        []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0), plan.Leaf(plan.OpMaxInvocations, 0), plan.Leaf(plan.OpPass, 0)},
 					},
-					{Shader: "heat_kiln/run_1_plain.d132cded.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
+					{Shader: "heat_kiln/run_1_plain.4d7fabda.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(16384), Cost: plan.Const(102400), Run: heatLoopDiffuse},
@@ -151,17 +151,17 @@ func heatLoopDiffuse(f *plan.Frame, lo, hi int) {
 				uRun13 := u[start+t3+8192:][:n]
 				uRun14 := u2[start+t3:][:n]
 				for at := range n {
-					i1 := start + int32(at)
-					t4 := t3 + i1
+					j := start + int32(at)
+					t4 := t3 + j
 					u3 := uRun11[at]
 					u4 := uRun12[at]
 					u5 := uRun13[at]
-					t5 := 0 <= i1-1
+					t5 := 0 <= j-1
 					var u6 float32
 					if t5 {
 						u6 = u[t4-1]
 					}
-					t6 := i1+1 < 8192
+					t6 := j+1 < 8192
 					var u7 float32
 					if t6 {
 						u7 = u[t4+1]
@@ -195,17 +195,17 @@ func heatLoopDiffuse(f *plan.Frame, lo, hi int) {
 				uRun3 := u[t3+t8+8192:][:n]
 				uRun4 := u2[t3+t8:][:n]
 				for at := range n {
-					i1_3 := t8 + int32(at)
-					t10 := t3 + i1_3
+					j3 := t8 + int32(at)
+					t10 := t3 + j3
 					u13 := uRun[at]
 					u14 := uRun2[at]
 					u15 := uRun3[at]
-					t11 := 0 <= i1_3-1
+					t11 := 0 <= j3-1
 					var u16 float32
 					if t11 {
 						u16 = u[t10-1]
 					}
-					t12 := i1_3+1 < 8192
+					t12 := j3+1 < 8192
 					var u17 float32
 					if t12 {
 						u17 = u[t10+1]
@@ -220,8 +220,8 @@ func heatLoopDiffuse(f *plan.Frame, lo, hi int) {
 			uRun15 := u[start+t14:][:4096]
 			uRun16 := u2[start+t14:][:4096]
 			for at := range 4096 {
-				i1_4 := start + int32(at)
-				t17 := t14 + i1_4
+				j4 := start + int32(at)
+				t17 := t14 + j4
 				u18 := uRun15[at]
 				var u19 float32
 				if t15 {
@@ -231,12 +231,12 @@ func heatLoopDiffuse(f *plan.Frame, lo, hi int) {
 				if t16 {
 					u20 = u[t17+8192]
 				}
-				t18 := 0 <= i1_4-1
+				t18 := 0 <= j4-1
 				var u21 float32
 				if t18 {
 					u21 = u[t17-1]
 				}
-				t19 := i1_4+1 < 8192
+				t19 := j4+1 < 8192
 				var u22 float32
 				if t19 {
 					u22 = u[t17+1]

@@ -63,8 +63,8 @@ const (
 	HistogramArenaBytes = 0
 )
 
-//go:embed histogram_kiln/run_1_map.da501978.spv
-//go:embed histogram_kiln/run_1_portable.ad19dee3.spv
+//go:embed histogram_kiln/run_1_map.9f6655fe.spv
+//go:embed histogram_kiln/run_1_portable.b25df877.spv
 var histogramShaders embed.FS
 
 // histogramPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -85,8 +85,8 @@ var histogramPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "tally",
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
-					{Shader: "histogram_kiln/run_1_map.da501978.spv", Invocations: plan.Const(256), SharedBytes: plan.Const(4112), Groups: plan.Const(1024)},
-					{Shader: "histogram_kiln/run_1_portable.ad19dee3.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
+					{Shader: "histogram_kiln/run_1_map.9f6655fe.spv", Invocations: plan.Const(256), SharedBytes: plan.Const(4112), Groups: plan.Const(1024)},
+					{Shader: "histogram_kiln/run_1_portable.b25df877.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(67108864), Cost: plan.Const(6), ScratchBytes: plan.Const(1044), Run: histogramLoopTally},
@@ -142,10 +142,10 @@ func histogramLoopTally(f *plan.Frame, lo, hi int) {
 	}
 	ownHistRun := ownHist[:256]
 	for at := range 256 {
-		i2 := int32(at)
+		i3 := int32(at)
 		ownHist3 := ownHistRun[at]
 		if ownHist3 != 0 {
-			loops.Update(&hist[i2], func(old int32) int32 { return old + ownHist3 })
+			loops.Update(&hist[i3], func(old int32) int32 { return old + ownHist3 })
 		}
 	}
 	fault3 := fault[0]

@@ -71,8 +71,8 @@ const (
 	LayernormArenaBytes = 0
 )
 
-//go:embed layernorm_kiln/run_1_portable.0c2bb646.spv
-//go:embed layernorm_kiln/run_1_resident.04bc85a0.spv
+//go:embed layernorm_kiln/run_1_portable.f9d75c00.spv
+//go:embed layernorm_kiln/run_1_resident.2fe4a3e3.spv
 var layernormShaders embed.FS
 
 // layernormPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -92,8 +92,8 @@ var layernormPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "residual+center+scale",
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "layernorm_kiln/run_1_resident.04bc85a0.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(16384)},
-					{Shader: "layernorm_kiln/run_1_portable.0c2bb646.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(16384)},
+					{Shader: "layernorm_kiln/run_1_resident.2fe4a3e3.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(16384)},
+					{Shader: "layernorm_kiln/run_1_portable.f9d75c00.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(16384)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(16384), Cost: plan.Const(67272704), Run: layernormLoopResidualCenterScale},
@@ -124,8 +124,8 @@ func layernormLoopResidualCenterScale(f *plan.Frame, lo, hi int) {
 	y := loops.View[float32](f.Buffers[4])
 	first := int32(lo)
 	last := int32(hi)
-	for i0 := first; i0 < last; i0++ {
-		t := i0 * 4096
+	for i := first; i < last; i++ {
+		t := i * 4096
 		sum := float64(0)
 		xRun6 := x[t:][:1024]
 		rRun6 := r[t:][:1024]

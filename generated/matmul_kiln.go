@@ -69,8 +69,8 @@ const (
 	MatmulArenaBytes = 0
 )
 
-//go:embed matmul_kiln/run_1_large.9b6e55ea.spv
-//go:embed matmul_kiln/run_1_portable.77345907.spv
+//go:embed matmul_kiln/run_1_large.6605eeb4.spv
+//go:embed matmul_kiln/run_1_portable.c551b651.spv
 var matmulShaders embed.FS
 
 // matmulPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -89,8 +89,8 @@ var matmulPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "product+activate",
 				Writes: []bool{false, false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "matmul_kiln/run_1_large.9b6e55ea.spv", Invocations: plan.Const(256), SharedBytes: plan.Const(16896), Groups: plan.Const(1024)},
-					{Shader: "matmul_kiln/run_1_portable.77345907.spv", Invocations: plan.Const(128), Groups: plan.Const(32768)},
+					{Shader: "matmul_kiln/run_1_large.6605eeb4.spv", Invocations: plan.Const(256), SharedBytes: plan.Const(16896), Groups: plan.Const(1024)},
+					{Shader: "matmul_kiln/run_1_portable.c551b651.spv", Invocations: plan.Const(128), Groups: plan.Const(32768)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(4096), Cost: plan.Const(67125248), ScratchBytes: plan.Const(34824), Run: matmulLoopProductActivate},
@@ -126,40 +126,40 @@ func matmulLoopProductActivate(f *plan.Frame, lo, hi int) {
 		start := (tile - t) * 256
 		t2 := t + 16
 		t4 := t*-272 - start
-		for i0 := t; i0 < t2; i0++ {
-			t5 := t4 + i0*272
+		for i := t; i < t2; i++ {
+			t5 := t4 + i*272
 			sumsRun3 := sums[start+t5:][:256]
 			for at := range 256 {
 				sumsRun3[at] = 0
 			}
 		}
-		for k0 := int32(0); k0 < 512; k0++ {
-			k0_2 := k0 + 512
-			k0_3 := k0 + 1024
-			k0_4 := k0 + 1536
-			k0_5 := k0 + 2048
-			k0_6 := k0 + 2560
-			k0_7 := k0 + 3072
-			k0_8 := k0 + 3584
-			t6 := k0 * 4096
-			t7 := k0_2 * 4096
-			t8 := k0_3 * 4096
-			t9 := k0_4 * 4096
-			t10 := k0_5 * 4096
-			t11 := k0_6 * 4096
-			t12 := k0_7 * 4096
-			t13 := k0_8 * 4096
-			for i0_2 := t; i0_2 < t2; i0_2++ {
-				t14 := i0_2 * 4096
-				a2 := a[k0+t14]
-				a3 := a[k0_2+t14]
-				a4 := a[k0_3+t14]
-				a5 := a[k0_4+t14]
-				a6 := a[k0_5+t14]
-				a7 := a[k0_6+t14]
-				a8 := a[k0_7+t14]
-				a9 := a[k0_8+t14]
-				t15 := t4 + i0_2*272
+		for k := int32(0); k < 512; k++ {
+			k2 := k + 512
+			k3 := k + 1024
+			k4 := k + 1536
+			k5 := k + 2048
+			k6 := k + 2560
+			k7 := k + 3072
+			k8 := k + 3584
+			t6 := k * 4096
+			t7 := k2 * 4096
+			t8 := k3 * 4096
+			t9 := k4 * 4096
+			t10 := k5 * 4096
+			t11 := k6 * 4096
+			t12 := k7 * 4096
+			t13 := k8 * 4096
+			for i2 := t; i2 < t2; i2++ {
+				t14 := i2 * 4096
+				a2 := a[k+t14]
+				a3 := a[k2+t14]
+				a4 := a[k3+t14]
+				a5 := a[k4+t14]
+				a6 := a[k5+t14]
+				a7 := a[k6+t14]
+				a8 := a[k7+t14]
+				a9 := a[k8+t14]
+				t15 := t4 + i2*272
 				bRun := b[start+t6:][:256]
 				bRun2 := b[start+t7:][:256]
 				bRun3 := b[start+t8:][:256]
@@ -183,9 +183,9 @@ func matmulLoopProductActivate(f *plan.Frame, lo, hi int) {
 				}
 			}
 		}
-		for i0_3 := t; i0_3 < t2; i0_3++ {
-			t17 := t4 + i0_3*272
-			t18 := i0_3 * 4096
+		for i3 := t; i3 < t2; i3++ {
+			t17 := t4 + i3*272
+			t18 := i3 * 4096
 			sumsRun := sums[start+t17:][:256]
 			biasRun := bias[start:][:256]
 			yRun := y[start+t18:][:256]

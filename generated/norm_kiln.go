@@ -184,8 +184,8 @@ const (
 	NormArenaBytes = 0
 )
 
-//go:embed norm_kiln/normalize_1_portable.1772b269.spv
-//go:embed norm_kiln/normalize_1_resident.10204eeb.spv
+//go:embed norm_kiln/normalize_1_portable.a7fa21ac.spv
+//go:embed norm_kiln/normalize_1_resident.0983defb.spv
 var normShaders embed.FS
 
 // normPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -218,7 +218,7 @@ var normPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "norm_kiln/normalize_1_resident.10204eeb.spv",
+						Shader:      "norm_kiln/normalize_1_resident.0983defb.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -226,7 +226,7 @@ var normPlan = sync.OnceValue(func() *plan.Plan {
 						Groups:      e3,
 						Args:        []plan.Expr{dimRows},
 					},
-					{Shader: "norm_kiln/normalize_1_portable.1772b269.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: dimRows},
+					{Shader: "norm_kiln/normalize_1_portable.a7fa21ac.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: dimRows},
 				},
 				Loops: []plan.Loops{
 					{Items: dimRows, Cost: plan.Const(33685504), Run: normLoopCenterScale},
@@ -256,8 +256,8 @@ func normLoopCenterScale(f *plan.Frame, lo, hi int) {
 	first := int32(lo)
 	last := int32(hi)
 	eps := loops.View[float32](f.Buffers[3])[0]
-	for i0 := first; i0 < last; i0++ {
-		t := i0 * 4096
+	for i := first; i < last; i++ {
+		t := i * 4096
 		sum := float64(0)
 		xRun6 := x[t:][:1024]
 		xRun7 := x[t+1024:][:1024]

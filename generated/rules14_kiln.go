@@ -65,8 +65,8 @@ const (
 	Rules14ArenaBytes = 0
 )
 
-//go:embed rules14_kiln/run_1_map.9aac5d43.spv
-//go:embed rules14_kiln/run_1_portable.27d2ba9a.spv
+//go:embed rules14_kiln/run_1_map.26bc9859.spv
+//go:embed rules14_kiln/run_1_portable.2dfcef14.spv
 var rules14Shaders embed.FS
 
 // rules14Plan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -84,8 +84,8 @@ var rules14Plan = sync.OnceValue(func() *plan.Plan {
 				Name:   "r0..r13",
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
-					{Shader: "rules14_kiln/run_1_map.9aac5d43.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
-					{Shader: "rules14_kiln/run_1_portable.27d2ba9a.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1024)},
+					{Shader: "rules14_kiln/run_1_map.26bc9859.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
+					{Shader: "rules14_kiln/run_1_portable.2dfcef14.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1024)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(67108864), Cost: plan.Const(59), ScratchBytes: plan.Const(168), Run: rules14LoopR0R13},

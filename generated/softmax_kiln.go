@@ -65,8 +65,8 @@ const (
 	SoftmaxArenaBytes = 0
 )
 
-//go:embed softmax_kiln/run_1_portable.97572a4f.spv
-//go:embed softmax_kiln/run_1_resident.b91f692a.spv
+//go:embed softmax_kiln/run_1_portable.480c8037.spv
+//go:embed softmax_kiln/run_1_resident.5621fdde.spv
 var softmaxShaders embed.FS
 
 // softmaxPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -83,8 +83,8 @@ var softmaxPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "shift+normalize",
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
-					{Shader: "softmax_kiln/run_1_resident.b91f692a.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(8192)},
-					{Shader: "softmax_kiln/run_1_portable.97572a4f.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(16384)},
+					{Shader: "softmax_kiln/run_1_resident.5621fdde.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(8192)},
+					{Shader: "softmax_kiln/run_1_portable.480c8037.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(16384)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(16384), Cost: plan.Const(33722368), ScratchBytes: plan.Const(16392), Run: softmaxLoopShiftNormalize},
@@ -113,8 +113,8 @@ func softmaxLoopShiftNormalize(f *plan.Frame, lo, hi int) {
 	first := int32(lo)
 	last := int32(hi)
 	cached, _ := loops.Carve[float32](f.Scratch, 4096)
-	for i0 := first; i0 < last; i0++ {
-		t := i0 * 4096
+	for i := first; i < last; i++ {
+		t := i * 4096
 		maxValue := math.Float32frombits(0xff800000)
 		xRun2 := x[t:][:4096]
 		for at := range 4096 {

@@ -74,10 +74,10 @@ const (
 	StatsOffsetHighParts    = 12288
 )
 
-//go:embed stats_kiln/run_1_map.5d65668e.spv
-//go:embed stats_kiln/run_1_portable.0c0556ee.spv
-//go:embed stats_kiln/run_2_map.7fcde683.spv
-//go:embed stats_kiln/run_2_portable.168590bb.spv
+//go:embed stats_kiln/run_1_map.46a84e94.spv
+//go:embed stats_kiln/run_1_portable.172bddf3.spv
+//go:embed stats_kiln/run_2_map.5a6ed734.spv
+//go:embed stats_kiln/run_2_portable.a3f3035c.spv
 var statsShaders embed.FS
 
 // statsPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -101,8 +101,8 @@ var statsPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "add+square+least+most",
 				Writes: []bool{false, true, true, true, true},
 				Variants: []plan.Variant{
-					{Shader: "stats_kiln/run_1_map.5d65668e.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
-					{Shader: "stats_kiln/run_1_portable.0c0556ee.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1024)},
+					{Shader: "stats_kiln/run_1_map.46a84e94.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
+					{Shader: "stats_kiln/run_1_portable.172bddf3.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1024)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(1024), Cost: plan.Const(196608), Run: statsLoopAddSquareLeastMost},
@@ -112,8 +112,8 @@ var statsPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "add+square+least+most",
 				Writes: []bool{false, false, false, false, true, true, true, true},
 				Variants: []plan.Variant{
-					{Shader: "stats_kiln/run_2_map.7fcde683.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1)},
-					{Shader: "stats_kiln/run_2_portable.168590bb.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1)},
+					{Shader: "stats_kiln/run_2_map.5a6ed734.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1)},
+					{Shader: "stats_kiln/run_2_portable.a3f3035c.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(1), Cost: plan.Const(1), Run: statsLoopAddSquareLeastMost_2},

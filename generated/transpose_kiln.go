@@ -65,8 +65,8 @@ const (
 	TransposeArenaBytes = 0
 )
 
-//go:embed transpose_kiln/run_1_portable.c9d43569.spv
-//go:embed transpose_kiln/run_1_transpose.0e4892dd.spv
+//go:embed transpose_kiln/run_1_portable.6d1a104e.spv
+//go:embed transpose_kiln/run_1_transpose.f273540e.spv
 var transposeShaders embed.FS
 
 // transposePlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -84,8 +84,8 @@ var transposePlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "add",
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "transpose_kiln/run_1_transpose.0e4892dd.spv", Invocations: plan.Const(256), SharedBytes: plan.Const(4224), Groups: plan.Const(65536)},
-					{Shader: "transpose_kiln/run_1_portable.c9d43569.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
+					{Shader: "transpose_kiln/run_1_transpose.f273540e.spv", Invocations: plan.Const(256), SharedBytes: plan.Const(4224), Groups: plan.Const(65536)},
+					{Shader: "transpose_kiln/run_1_portable.6d1a104e.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(4096), Cost: plan.Const(65536), ScratchBytes: plan.Const(73736), Run: transposeLoopAdd},
@@ -122,19 +122,19 @@ func transposeLoopAdd(f *plan.Frame, lo, hi int) {
 		t2 := start2 + 128
 		t3 := start + 128
 		t4 := start*-144 - start2
-		for i1 := start2; i1 < t2; i1++ {
-			t5 := i1 * 8192
-			t6 := t4 + i1
+		for j := start2; j < t2; j++ {
+			t5 := j * 8192
+			t6 := t4 + j
 			zRun := z[start+t5:][:128]
 			for at := range 128 {
-				i0 := start + int32(at)
+				i := start + int32(at)
 				z2 := zRun[at]
-				zTurned[t6+i0*144] = z2
+				zTurned[t6+i*144] = z2
 			}
 		}
-		for i0_2 := start; i0_2 < t3; i0_2++ {
-			t7 := i0_2 * 8192
-			t8 := t4 + i0_2*144
+		for i2 := start; i2 < t3; i2++ {
+			t7 := i2 * 8192
+			t8 := t4 + i2*144
 			xRun := x[start2+t7:][:128]
 			zTurnedRun := zTurned[start2+t8:][:128]
 			yRun := y[start2+t7:][:128]

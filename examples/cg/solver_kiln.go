@@ -109,52 +109,52 @@ func (m *Solver) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed solver_kiln/mpi_solve_11_map.57eb65c2.spv
-//go:embed solver_kiln/mpi_solve_11_portable.faf967d9.spv
-//go:embed solver_kiln/mpi_solve_12_map.cc4f724d.spv
-//go:embed solver_kiln/mpi_solve_13_portable.f54b81fe.spv
-//go:embed solver_kiln/mpi_solve_13_segments.3a0b58e1.spv
-//go:embed solver_kiln/mpi_solve_13_short.b68d18cd.spv
-//go:embed solver_kiln/mpi_solve_14_portable.01447fe2.spv
-//go:embed solver_kiln/mpi_solve_14_segments.aa804c70.spv
-//go:embed solver_kiln/mpi_solve_14_short.4640316f.spv
+//go:embed solver_kiln/mpi_solve_11_map.809a6b13.spv
+//go:embed solver_kiln/mpi_solve_11_portable.40873e6d.spv
+//go:embed solver_kiln/mpi_solve_12_map.8b6d173b.spv
+//go:embed solver_kiln/mpi_solve_13_portable.f0824d8f.spv
+//go:embed solver_kiln/mpi_solve_13_segments.206cc952.spv
+//go:embed solver_kiln/mpi_solve_13_short.d0fb51c3.spv
+//go:embed solver_kiln/mpi_solve_14_portable.3800639b.spv
+//go:embed solver_kiln/mpi_solve_14_segments.7f558cb7.spv
+//go:embed solver_kiln/mpi_solve_14_short.ef7d96f8.spv
 //go:embed solver_kiln/mpi_solve_16_map.5aa68e10.spv
-//go:embed solver_kiln/mpi_solve_1_portable.6030f442.spv
-//go:embed solver_kiln/mpi_solve_1_segments.7c881a6b.spv
-//go:embed solver_kiln/mpi_solve_1_short.36fdc4a3.spv
-//go:embed solver_kiln/mpi_solve_2_map.610f2031.spv
-//go:embed solver_kiln/mpi_solve_2_portable.e37f6945.spv
+//go:embed solver_kiln/mpi_solve_1_portable.a61c4c6b.spv
+//go:embed solver_kiln/mpi_solve_1_segments.066544c2.spv
+//go:embed solver_kiln/mpi_solve_1_short.809be42e.spv
+//go:embed solver_kiln/mpi_solve_2_map.481c659f.spv
+//go:embed solver_kiln/mpi_solve_2_portable.55da9d32.spv
 //go:embed solver_kiln/mpi_solve_3_map.53a0089a.spv
-//go:embed solver_kiln/mpi_solve_5_map.fe235f9e.spv
-//go:embed solver_kiln/mpi_solve_6_portable.cab00eb6.spv
-//go:embed solver_kiln/mpi_solve_6_segments.d184345f.spv
-//go:embed solver_kiln/mpi_solve_6_short.9a3ecd3a.spv
-//go:embed solver_kiln/mpi_solve_7_portable.8157434c.spv
-//go:embed solver_kiln/mpi_solve_7_segments.bc896abb.spv
-//go:embed solver_kiln/mpi_solve_7_short.d9924d42.spv
-//go:embed solver_kiln/mpi_solve_8_map.7a2ace9c.spv
-//go:embed solver_kiln/mpi_solve_8_portable.bc1c21ff.spv
-//go:embed solver_kiln/mpi_solve_9_map.3eabfc25.spv
-//go:embed solver_kiln/mpi_solve_9_portable.5f3c04bf.spv
-//go:embed solver_kiln/solve_1_portable.978e7518.spv
-//go:embed solver_kiln/solve_1_segments.7d685642.spv
-//go:embed solver_kiln/solve_1_short.834b295f.spv
-//go:embed solver_kiln/solve_2_map.d37acd8a.spv
-//go:embed solver_kiln/solve_2_portable.d54def0e.spv
+//go:embed solver_kiln/mpi_solve_5_map.b703961f.spv
+//go:embed solver_kiln/mpi_solve_6_portable.0a67285d.spv
+//go:embed solver_kiln/mpi_solve_6_segments.a1d466fe.spv
+//go:embed solver_kiln/mpi_solve_6_short.3775eedd.spv
+//go:embed solver_kiln/mpi_solve_7_portable.7a883e8b.spv
+//go:embed solver_kiln/mpi_solve_7_segments.38693e3a.spv
+//go:embed solver_kiln/mpi_solve_7_short.ae45f68b.spv
+//go:embed solver_kiln/mpi_solve_8_map.a66b473e.spv
+//go:embed solver_kiln/mpi_solve_8_portable.d555ed9f.spv
+//go:embed solver_kiln/mpi_solve_9_map.342d6446.spv
+//go:embed solver_kiln/mpi_solve_9_portable.69a02937.spv
+//go:embed solver_kiln/solve_1_portable.21af7a00.spv
+//go:embed solver_kiln/solve_1_segments.f81b448d.spv
+//go:embed solver_kiln/solve_1_short.f612abb9.spv
+//go:embed solver_kiln/solve_2_map.aa572244.spv
+//go:embed solver_kiln/solve_2_portable.b135af6c.spv
 //go:embed solver_kiln/solve_3_map.55efb156.spv
 //go:embed solver_kiln/solve_3_portable.e438ec36.spv
-//go:embed solver_kiln/solve_4_portable.9daf1ff4.spv
-//go:embed solver_kiln/solve_4_segments.9fb66b8b.spv
-//go:embed solver_kiln/solve_4_short.2cdc5a2d.spv
-//go:embed solver_kiln/solve_5_map.ec062eaa.spv
-//go:embed solver_kiln/solve_5_portable.b3163461.spv
-//go:embed solver_kiln/solve_6_map.3e833c73.spv
-//go:embed solver_kiln/solve_6_portable.75b81129.spv
-//go:embed solver_kiln/solve_7_portable.18278378.spv
-//go:embed solver_kiln/solve_7_segments.e4c629b2.spv
-//go:embed solver_kiln/solve_7_short.553c8251.spv
-//go:embed solver_kiln/solve_8_map.f48a0f2f.spv
-//go:embed solver_kiln/solve_8_portable.262af6cb.spv
+//go:embed solver_kiln/solve_4_portable.20209d0a.spv
+//go:embed solver_kiln/solve_4_segments.5f4ef721.spv
+//go:embed solver_kiln/solve_4_short.e4527542.spv
+//go:embed solver_kiln/solve_5_map.13f3ebb1.spv
+//go:embed solver_kiln/solve_5_portable.75fed367.spv
+//go:embed solver_kiln/solve_6_map.e127e366.spv
+//go:embed solver_kiln/solve_6_portable.228cfbaf.spv
+//go:embed solver_kiln/solve_7_portable.8b316d17.spv
+//go:embed solver_kiln/solve_7_segments.184a22cf.spv
+//go:embed solver_kiln/solve_7_short.9023be45.spv
+//go:embed solver_kiln/solve_8_map.ed877cba.spv
+//go:embed solver_kiln/solve_8_portable.e2f0c5dc.spv
 var solverShaders embed.FS
 
 // solverPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -305,7 +305,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true, true, true, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_1_short.834b295f.spv",
+						Shader:      "solver_kiln/solve_1_short.f612abb9.spv",
 						Unless:      e6,
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -315,7 +315,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_1_segments.7d685642.spv",
+						Shader:      "solver_kiln/solve_1_segments.f81b448d.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -324,7 +324,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_1_portable.978e7518.spv",
+						Shader:      "solver_kiln/solve_1_portable.21af7a00.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -342,7 +342,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_2_map.d37acd8a.spv",
+						Shader:      "solver_kiln/solve_2_map.aa572244.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -350,7 +350,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{e2, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_2_portable.d54def0e.spv",
+						Shader:      "solver_kiln/solve_2_portable.b135af6c.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -378,7 +378,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true, false, false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_4_short.2cdc5a2d.spv",
+						Shader:      "solver_kiln/solve_4_short.e4527542.spv",
 						Unless:      e6,
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -388,7 +388,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_4_segments.9fb66b8b.spv",
+						Shader:      "solver_kiln/solve_4_segments.5f4ef721.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -397,7 +397,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_4_portable.9daf1ff4.spv",
+						Shader:      "solver_kiln/solve_4_portable.20209d0a.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -420,7 +420,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, false, false, true, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_5_map.ec062eaa.spv",
+						Shader:      "solver_kiln/solve_5_map.13f3ebb1.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -428,7 +428,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), e2, dimN, e4},
 					},
 					{
-						Shader:      "solver_kiln/solve_5_portable.b3163461.spv",
+						Shader:      "solver_kiln/solve_5_portable.75fed367.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -450,7 +450,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true, false, false, false, false, true, false, true, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_6_map.3e833c73.spv",
+						Shader:      "solver_kiln/solve_6_map.e127e366.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -458,7 +458,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e4, e4},
 					},
 					{
-						Shader:      "solver_kiln/solve_6_portable.75b81129.spv",
+						Shader:      "solver_kiln/solve_6_portable.228cfbaf.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -476,7 +476,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_7_short.553c8251.spv",
+						Shader:      "solver_kiln/solve_7_short.9023be45.spv",
 						Unless:      e6,
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -486,7 +486,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_7_segments.e4c629b2.spv",
+						Shader:      "solver_kiln/solve_7_segments.184a22cf.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -495,7 +495,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_7_portable.18278378.spv",
+						Shader:      "solver_kiln/solve_7_portable.8b316d17.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -513,7 +513,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_8_map.f48a0f2f.spv",
+						Shader:      "solver_kiln/solve_8_map.ed877cba.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -521,7 +521,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_8_portable.262af6cb.spv",
+						Shader:      "solver_kiln/solve_8_portable.e2f0c5dc.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -663,7 +663,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true, true, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_1_short.36fdc4a3.spv",
+							Shader:      "solver_kiln/mpi_solve_1_short.809be42e.spv",
 							Unless:      e27,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
@@ -673,7 +673,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_1_segments.7c881a6b.spv",
+							Shader:      "solver_kiln/mpi_solve_1_segments.066544c2.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -682,7 +682,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_1_portable.6030f442.spv",
+							Shader:      "solver_kiln/mpi_solve_1_portable.a61c4c6b.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -700,7 +700,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_2_map.610f2031.spv",
+							Shader:      "solver_kiln/mpi_solve_2_map.481c659f.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -708,7 +708,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{e23, e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_2_portable.e37f6945.spv",
+							Shader:      "solver_kiln/mpi_solve_2_portable.55da9d32.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -746,7 +746,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_5_map.fe235f9e.spv",
+							Shader:      "solver_kiln/mpi_solve_5_map.b703961f.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							Groups:      e35,
@@ -762,7 +762,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_6_short.9a3ecd3a.spv",
+							Shader:      "solver_kiln/mpi_solve_6_short.3775eedd.spv",
 							Unless:      e27,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
@@ -771,7 +771,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_6_segments.d184345f.spv",
+							Shader:      "solver_kiln/mpi_solve_6_segments.a1d466fe.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -780,7 +780,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_6_portable.cab00eb6.spv",
+							Shader:      "solver_kiln/mpi_solve_6_portable.0a67285d.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -798,7 +798,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, false, false, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_7_short.d9924d42.spv",
+							Shader:      "solver_kiln/mpi_solve_7_short.ae45f68b.spv",
 							Unless:      e40,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
@@ -808,7 +808,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_7_segments.bc896abb.spv",
+							Shader:      "solver_kiln/mpi_solve_7_segments.38693e3a.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -817,7 +817,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_7_portable.8157434c.spv",
+							Shader:      "solver_kiln/mpi_solve_7_portable.7a883e8b.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -835,7 +835,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_8_map.7a2ace9c.spv",
+							Shader:      "solver_kiln/mpi_solve_8_map.a66b473e.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -843,7 +843,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_8_portable.bc1c21ff.spv",
+							Shader:      "solver_kiln/mpi_solve_8_portable.d555ed9f.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -860,7 +860,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{true, false, false, false, true, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_9_map.3eabfc25.spv",
+							Shader:      "solver_kiln/mpi_solve_9_map.342d6446.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -868,7 +868,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e25},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_9_portable.5f3c04bf.spv",
+							Shader:      "solver_kiln/mpi_solve_9_portable.69a02937.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -885,7 +885,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_2_map.610f2031.spv",
+							Shader:      "solver_kiln/mpi_solve_2_map.481c659f.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -893,7 +893,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{e25, e25},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_2_portable.e37f6945.spv",
+							Shader:      "solver_kiln/mpi_solve_2_portable.55da9d32.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -910,14 +910,14 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true, false, false, true, true, false},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_11_map.57eb65c2.spv",
+							Shader:      "solver_kiln/mpi_solve_11_map.809a6b13.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(256),
 							Groups:      e48,
 							Args:        []plan.Expr{dimNLength, plan.Leaf(plan.OpPass, 0)},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_11_portable.faf967d9.spv",
+							Shader:      "solver_kiln/mpi_solve_11_portable.40873e6d.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							Groups:      e49,
@@ -934,7 +934,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_12_map.cc4f724d.spv",
+							Shader:      "solver_kiln/mpi_solve_12_map.8b6d173b.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							Groups:      e35,
@@ -950,7 +950,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_13_short.b68d18cd.spv",
+							Shader:      "solver_kiln/mpi_solve_13_short.d0fb51c3.spv",
 							Unless:      e27,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
@@ -959,7 +959,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_13_segments.3a0b58e1.spv",
+							Shader:      "solver_kiln/mpi_solve_13_segments.206cc952.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -968,7 +968,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_13_portable.f54b81fe.spv",
+							Shader:      "solver_kiln/mpi_solve_13_portable.f0824d8f.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -986,7 +986,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_14_short.4640316f.spv",
+							Shader:      "solver_kiln/mpi_solve_14_short.ef7d96f8.spv",
 							Unless:      e40,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
@@ -996,7 +996,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_14_segments.aa804c70.spv",
+							Shader:      "solver_kiln/mpi_solve_14_segments.7f558cb7.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -1005,7 +1005,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_14_portable.01447fe2.spv",
+							Shader:      "solver_kiln/mpi_solve_14_portable.3800639b.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -1023,7 +1023,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_8_map.7a2ace9c.spv",
+							Shader:      "solver_kiln/mpi_solve_8_map.a66b473e.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -1031,7 +1031,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{e23},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_8_portable.bc1c21ff.spv",
+							Shader:      "solver_kiln/mpi_solve_8_portable.d555ed9f.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
@@ -1176,9 +1176,9 @@ func solverLoopStart(f *plan.Frame, lo, hi int) {
 		t3 := t * part
 		sum := float64(0)
 		sum2 := float64(0)
-		for i0 := t3 + min(part, t2); i0 < t3+t+min(part+1, t2); i0++ {
-			APtr2 := APtr[i0]
-			APtr3 := APtr[i0+1]
+		for i := t3 + min(part, t2); i < t3+t+min(part+1, t2); i++ {
+			APtr2 := APtr[i]
+			APtr3 := APtr[i+1]
 			t4 := -APtr2 + APtr3
 			t5 := max(t4, 0)
 			t6 := int32(uint32(t5) / 1024)
@@ -1195,18 +1195,18 @@ func solverLoopStart(f *plan.Frame, lo, hi int) {
 					for at := range n {
 						ACol2 := AColRun[at]
 						AValues2 := AValuesRun[at]
-						sum4 += loops.Select(ACol2 == i0, AValues2, 0)
+						sum4 += loops.Select(ACol2 == i, AValues2, 0)
 					}
 				}
 				sum3 = 0
 				blocks += sum4
 			}
-			b2 := b[i0]
+			b2 := b[i]
 			t9 := blocks + sum3
-			diagonal[i0] = t9
-			r[i0] = b2
+			diagonal[i] = t9
+			r[i] = b2
 			t10 := b2 / t9
-			p[i0] = t10
+			p[i] = t10
 			sum += b2 * t10
 			sum2 += b2 * b2
 		}
@@ -1343,9 +1343,9 @@ func solverLoopStep(f *plan.Frame, lo, hi int) {
 		for part := first; part < last; part++ {
 			t3 := t * part
 			sum := float64(0)
-			for i0 := t3 + min(part, t2); i0 < t3+t+min(part+1, t2); i0++ {
-				APtr2 := APtr[i0]
-				APtr3 := APtr[i0+1]
+			for i := t3 + min(part, t2); i < t3+t+min(part+1, t2); i++ {
+				APtr2 := APtr[i]
+				APtr3 := APtr[i+1]
 				t4 := -APtr2 + APtr3
 				t5 := max(t4, 0)
 				t6 := int32(uint32(t5) / 1024)
@@ -1369,9 +1369,9 @@ func solverLoopStep(f *plan.Frame, lo, hi int) {
 					sum2 = 0
 					blocks += sum3
 				}
-				p3 := p[i0]
+				p3 := p[i]
 				t9 := blocks + sum2
-				q[i0] = t9
+				q[i] = t9
 				sum += p3 * t9
 			}
 			alphaParts[part] = sum
@@ -1661,9 +1661,9 @@ func solverLoopMeasure(f *plan.Frame, lo, hi int) {
 	for part := first; part < last; part++ {
 		t3 := t * part
 		sum := float64(0)
-		for i0 := t3 + min(part, t2); i0 < t3+t+min(part+1, t2); i0++ {
-			APtr2 := APtr[i0]
-			APtr3 := APtr[i0+1]
+		for i := t3 + min(part, t2); i < t3+t+min(part+1, t2); i++ {
+			APtr2 := APtr[i]
+			APtr3 := APtr[i+1]
 			t4 := -APtr2 + APtr3
 			t5 := max(t4, 0)
 			t6 := int32(uint32(t5) / 1024)
@@ -1687,7 +1687,7 @@ func solverLoopMeasure(f *plan.Frame, lo, hi int) {
 				sum2 = 0
 				blocks += sum3
 			}
-			b2 := b[i0]
+			b2 := b[i]
 			t9 := b2 - (blocks + sum2)
 			sum += t9 * t9
 		}
@@ -1766,9 +1766,9 @@ func solverLoopStart_3(f *plan.Frame, lo, hi int) {
 		t3 := t * part
 		sum := float64(0)
 		sum2 := float64(0)
-		for i0 := t3 + min(part, t2); i0 < t3+t+min(part+1, t2); i0++ {
-			APtr2 := APtr[i0]
-			APtr3 := APtr[i0+1]
+		for i := t3 + min(part, t2); i < t3+t+min(part+1, t2); i++ {
+			APtr2 := APtr[i]
+			APtr3 := APtr[i+1]
 			t4 := -APtr2 + APtr3
 			t5 := max(t4, 0)
 			t6 := int32(uint32(t5) / 1024)
@@ -1785,18 +1785,18 @@ func solverLoopStart_3(f *plan.Frame, lo, hi int) {
 					for at := range n {
 						ACol2 := AColRun[at]
 						AValues2 := AValuesRun[at]
-						sum4 += loops.Select(ACol2 == i0, AValues2, 0)
+						sum4 += loops.Select(ACol2 == i, AValues2, 0)
 					}
 				}
 				sum3 = 0
 				blocks += sum4
 			}
-			b2 := b[i0]
+			b2 := b[i]
 			t9 := blocks + sum3
-			diagonal[i0] = t9
-			r[i0] = b2
+			diagonal[i] = t9
+			r[i] = b2
 			t10 := b2 / t9
-			p[i0] = t10
+			p[i] = t10
 			sum += b2 * t10
 			sum2 += b2 * b2
 		}
@@ -1972,9 +1972,9 @@ func solverLoopStep_4(f *plan.Frame, lo, hi int) {
 	qInner := loops.View[float64](f.Buffers[4])
 	first := int32(lo)
 	last := int32(hi)
-	for i0 := first; i0 < last; i0++ {
-		APtr2 := APtr[i0]
-		APtr3 := APtr[i0+1]
+	for i := first; i < last; i++ {
+		APtr2 := APtr[i]
+		APtr3 := APtr[i+1]
 		t := -APtr2 + APtr3
 		t2 := max(t, 0)
 		t3 := int32(uint32(t2) / 1024)
@@ -1998,7 +1998,7 @@ func solverLoopStep_4(f *plan.Frame, lo, hi int) {
 			sum = 0
 			blocks += sum2
 		}
-		qInner[i0] = blocks + sum
+		qInner[i] = blocks + sum
 	}
 }
 
@@ -2023,9 +2023,9 @@ func solverLoopStep_5(f *plan.Frame, lo, hi int) {
 	for part := first; part < last; part++ {
 		t3 := t * part
 		sum := float64(0)
-		for i0 := t3 + min(part, t2); i0 < t3+t+min(part+1, t2); i0++ {
-			AOuterPtr2 := AOuterPtr[i0]
-			AOuterPtr3 := AOuterPtr[i0+1]
+		for i := t3 + min(part, t2); i < t3+t+min(part+1, t2); i++ {
+			AOuterPtr2 := AOuterPtr[i]
+			AOuterPtr3 := AOuterPtr[i+1]
 			t4 := -AOuterPtr2 + AOuterPtr3
 			t5 := max(t4, 0)
 			t6 := int32(uint32(t5) / 1024)
@@ -2049,10 +2049,10 @@ func solverLoopStep_5(f *plan.Frame, lo, hi int) {
 				sum2 = 0
 				blocks += sum3
 			}
-			qInner2 := qInner[i0]
-			p2 := p[i0]
+			qInner2 := qInner[i]
+			p2 := p[i]
 			t9 := qInner2 + (blocks + sum2)
-			q[i0] = t9
+			q[i] = t9
 			sum += p2 * t9
 		}
 		alphaPartParts[part] = sum
@@ -2345,9 +2345,9 @@ func solverLoopMeasure_4(f *plan.Frame, lo, hi int) {
 	eInner := loops.View[float64](f.Buffers[4])
 	first := int32(lo)
 	last := int32(hi)
-	for i0 := first; i0 < last; i0++ {
-		APtr2 := APtr[i0]
-		APtr3 := APtr[i0+1]
+	for i := first; i < last; i++ {
+		APtr2 := APtr[i]
+		APtr3 := APtr[i+1]
 		t := -APtr2 + APtr3
 		t2 := max(t, 0)
 		t3 := int32(uint32(t2) / 1024)
@@ -2371,7 +2371,7 @@ func solverLoopMeasure_4(f *plan.Frame, lo, hi int) {
 			sum = 0
 			blocks += sum2
 		}
-		eInner[i0] = blocks + sum
+		eInner[i] = blocks + sum
 	}
 }
 
@@ -2395,9 +2395,9 @@ func solverLoopMeasure_5(f *plan.Frame, lo, hi int) {
 	for part := first; part < last; part++ {
 		t3 := t * part
 		sum := float64(0)
-		for i0 := t3 + min(part, t2); i0 < t3+t+min(part+1, t2); i0++ {
-			AOuterPtr2 := AOuterPtr[i0]
-			AOuterPtr3 := AOuterPtr[i0+1]
+		for i := t3 + min(part, t2); i < t3+t+min(part+1, t2); i++ {
+			AOuterPtr2 := AOuterPtr[i]
+			AOuterPtr3 := AOuterPtr[i+1]
 			t4 := -AOuterPtr2 + AOuterPtr3
 			t5 := max(t4, 0)
 			t6 := int32(uint32(t5) / 1024)
@@ -2421,8 +2421,8 @@ func solverLoopMeasure_5(f *plan.Frame, lo, hi int) {
 				sum2 = 0
 				blocks += sum3
 			}
-			b2 := b[i0]
-			eInner2 := eInner[i0]
+			b2 := b[i]
+			eInner2 := eInner[i]
 			t9 := b2 - (eInner2 + (blocks + sum2))
 			sum += t9 * t9
 		}

@@ -175,15 +175,15 @@ func (s EdgesPlane) String() string {
 	return string(s.Append(nil))
 }
 
-//go:embed edges_kiln/trace_1_map.7afcd3f7.spv
-//go:embed edges_kiln/trace_1_map4.0cda63b3.spv
-//go:embed edges_kiln/trace_2_map.e31aa19d.spv
-//go:embed edges_kiln/trace_2_map4.1cfbfe49.spv
-//go:embed edges_kiln/trace_3_map.166baa3e.spv
-//go:embed edges_kiln/trace_3_map4.6608cd66.spv
-//go:embed edges_kiln/trace_3_portable.ecd939e0.spv
-//go:embed edges_kiln/trace_4_map.00f432a2.spv
-//go:embed edges_kiln/trace_4_portable.2ac1f96d.spv
+//go:embed edges_kiln/trace_1_map.6d9ccb25.spv
+//go:embed edges_kiln/trace_1_map4.f00ad09d.spv
+//go:embed edges_kiln/trace_2_map.105f06cb.spv
+//go:embed edges_kiln/trace_2_map4.85d8cd11.spv
+//go:embed edges_kiln/trace_3_map.d51d561b.spv
+//go:embed edges_kiln/trace_3_map4.aefdd48e.spv
+//go:embed edges_kiln/trace_3_portable.5fb607bf.spv
+//go:embed edges_kiln/trace_4_map.390fbb1b.spv
+//go:embed edges_kiln/trace_4_portable.6264cf16.spv
 var edgesShaders embed.FS
 
 // edgesPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -249,14 +249,14 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "edges_kiln/trace_1_map4.0cda63b3.spv",
+						Shader:      "edges_kiln/trace_1_map4.f00ad09d.spv",
 						Unless:      e4,
 						Invocations: plan.Const(128),
 						Groups:      e6,
 						Args:        []plan.Expr{plan.Apply(plan.OpDiv, dimW, plan.Const(4)), dimH, e7, e8},
 					},
 					{
-						Shader:      "edges_kiln/trace_1_map.7afcd3f7.spv",
+						Shader:      "edges_kiln/trace_1_map.6d9ccb25.spv",
 						Invocations: plan.Const(128),
 						Groups:      e9,
 						Args:        []plan.Expr{dimH, dimW, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
@@ -271,14 +271,14 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "edges_kiln/trace_2_map4.1cfbfe49.spv",
+						Shader:      "edges_kiln/trace_2_map4.85d8cd11.spv",
 						Unless:      e4,
 						Invocations: plan.Const(128),
 						Groups:      e6,
 						Args:        []plan.Expr{dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), e7, e8},
 					},
 					{
-						Shader:      "edges_kiln/trace_2_map.e31aa19d.spv",
+						Shader:      "edges_kiln/trace_2_map.105f06cb.spv",
 						Invocations: plan.Const(128),
 						Groups:      e9,
 						Args:        []plan.Expr{dimH, dimW, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
@@ -293,7 +293,7 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "edges_kiln/trace_3_map4.6608cd66.spv",
+						Shader:      "edges_kiln/trace_3_map4.aefdd48e.spv",
 						Unless:      e4,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -308,7 +308,7 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader:      "edges_kiln/trace_3_map.166baa3e.spv",
+						Shader:      "edges_kiln/trace_3_map.d51d561b.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -316,7 +316,7 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimH, dimW, e2, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
 					},
 					{
-						Shader:      "edges_kiln/trace_3_portable.ecd939e0.spv",
+						Shader:      "edges_kiln/trace_3_portable.5fb607bf.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e2,
@@ -337,7 +337,7 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "edges_kiln/trace_4_map.00f432a2.spv",
+						Shader:      "edges_kiln/trace_4_map.390fbb1b.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -345,7 +345,7 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{e2},
 					},
 					{
-						Shader:      "edges_kiln/trace_4_portable.2ac1f96d.spv",
+						Shader:      "edges_kiln/trace_4_portable.6264cf16.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      plan.Const(1),
@@ -403,8 +403,8 @@ func edgesLoopDesaturateBlur(f *plan.Frame, lo, hi int) {
 			n := int(t7 - start)
 			acrossRun3 := across[start+t8:][:n]
 			for at := range n {
-				i1 := start + int32(at)
-				edge := max(i1-2, 0)
+				j := start + int32(at)
+				edge := max(j-2, 0)
 				t10 := t9 + edge*4
 				t11 := edge < W
 				var pixels2 int32
@@ -419,7 +419,7 @@ func edgesLoopDesaturateBlur(f *plan.Frame, lo, hi int) {
 				if t11 {
 					pixels4 = int32(pixels[t10+2])
 				}
-				edge2 := max(i1-1, 0)
+				edge2 := max(j-1, 0)
 				t12 := t9 + edge2*4
 				t13 := edge2 < W
 				var pixels5 int32
@@ -434,11 +434,11 @@ func edgesLoopDesaturateBlur(f *plan.Frame, lo, hi int) {
 				if t13 {
 					pixels7 = int32(pixels[t12+2])
 				}
-				t14 := t9 + i1*4
+				t14 := t9 + j*4
 				pixels8 := int32(pixels[t14])
 				pixels9 := int32(pixels[t14+1])
 				pixels10 := int32(pixels[t14+2])
-				edge3 := max(min(i1+1, t3), 0)
+				edge3 := max(min(j+1, t3), 0)
 				t15 := t9 + edge3*4
 				t16 := edge3 < W
 				var pixels11 int32
@@ -453,7 +453,7 @@ func edgesLoopDesaturateBlur(f *plan.Frame, lo, hi int) {
 				if t16 {
 					pixels13 = int32(pixels[t15+2])
 				}
-				edge4 := max(min(i1+2, t3), 0)
+				edge4 := max(min(j+2, t3), 0)
 				t17 := t9 + edge4*4
 				t18 := edge4 < W
 				var pixels14 int32
@@ -479,8 +479,8 @@ func edgesLoopDesaturateBlur(f *plan.Frame, lo, hi int) {
 			n := int(t22 - t7)
 			acrossRun2 := across[t7+t8:][:n]
 			for at := range n {
-				i1_2 := t7 + int32(at)
-				t23 := t9 + i1_2*4
+				j2 := t7 + int32(at)
+				t23 := t9 + j2*4
 				pixels17 := int32(pixels[t23-8])
 				pixels18 := int32(pixels[t23-7])
 				pixels19 := int32(pixels[t23-6])
@@ -506,8 +506,8 @@ func edgesLoopDesaturateBlur(f *plan.Frame, lo, hi int) {
 			n := int(t6 - t22)
 			acrossRun := across[t8+t22:][:n]
 			for at := range n {
-				i1_3 := t22 + int32(at)
-				edge5 := max(i1_3-2, 0)
+				j3 := t22 + int32(at)
+				edge5 := max(j3-2, 0)
 				t27 := t9 + edge5*4
 				t28 := edge5 < W
 				var pixels32 int32
@@ -522,7 +522,7 @@ func edgesLoopDesaturateBlur(f *plan.Frame, lo, hi int) {
 				if t28 {
 					pixels34 = int32(pixels[t27+2])
 				}
-				edge6 := max(i1_3-1, 0)
+				edge6 := max(j3-1, 0)
 				t29 := t9 + edge6*4
 				t30 := edge6 < W
 				var pixels35 int32
@@ -537,11 +537,11 @@ func edgesLoopDesaturateBlur(f *plan.Frame, lo, hi int) {
 				if t30 {
 					pixels37 = int32(pixels[t29+2])
 				}
-				t31 := t9 + i1_3*4
+				t31 := t9 + j3*4
 				pixels38 := int32(pixels[t31])
 				pixels39 := int32(pixels[t31+1])
 				pixels40 := int32(pixels[t31+2])
-				edge7 := max(min(i1_3+1, t3), 0)
+				edge7 := max(min(j3+1, t3), 0)
 				t32 := t9 + edge7*4
 				t33 := edge7 < W
 				var pixels41 int32
@@ -556,7 +556,7 @@ func edgesLoopDesaturateBlur(f *plan.Frame, lo, hi int) {
 				if t33 {
 					pixels43 = int32(pixels[t32+2])
 				}
-				edge8 := max(min(i1_3+2, t3), 0)
+				edge8 := max(min(j3+2, t3), 0)
 				t34 := t9 + edge8*4
 				t35 := edge8 < W
 				var pixels44 int32
@@ -634,23 +634,23 @@ func edgesLoopBlur(f *plan.Frame, lo, hi int) {
 				acrossRun6 := across[start+t17:][:n]
 				blurredRun2 := blurred[start+t17:][:n]
 				for at := range n {
-					i1_2 := start + int32(at)
+					j2 := start + int32(at)
 					var across7 int32
 					if t15 < H {
-						across7 = across[W*t15+i1_2]
+						across7 = across[W*t15+j2]
 					}
 					var across8 int32
 					if t16 < H {
-						across8 = across[W*t16+i1_2]
+						across8 = across[W*t16+j2]
 					}
 					across9 := acrossRun6[at]
 					var across10 int32
 					if t18 < H {
-						across10 = across[W*t18+i1_2]
+						across10 = across[W*t18+j2]
 					}
 					var across11 int32
 					if t19 < H {
-						across11 = across[W*t19+i1_2]
+						across11 = across[W*t19+j2]
 					}
 					blurredRun2[at] = uint8((across7 + 4*across8 + 6*across9 + 4*across10 + across11 + 128) / 256)
 				}
@@ -701,14 +701,14 @@ func edgesLoopSobelThreshold(f *plan.Frame, lo, hi int) {
 					blurredRun12 := blurred[start+t15:][:n]
 					drawingRun3 := drawing[start+t14:][:n]
 					for at := range n {
-						i1 := start + int32(at)
-						edge := max(min(i1+1, t8), 0)
+						j := start + int32(at)
+						edge := max(min(j+1, t8), 0)
 						t17 := edge < W
 						var blurred2 int32
 						if t17 {
 							blurred2 = int32(blurred[t15+edge])
 						}
-						edge2 := max(i1-1, 0)
+						edge2 := max(j-1, 0)
 						t18 := edge2 < W
 						var blurred3 int32
 						if t18 {
@@ -775,14 +775,14 @@ func edgesLoopSobelThreshold(f *plan.Frame, lo, hi int) {
 					blurredRun2 := blurred[t15+t22:][:n]
 					drawingRun := drawing[t14+t22:][:n]
 					for at := range n {
-						i1_3 := t22 + int32(at)
-						edge3 := max(min(i1_3+1, t8), 0)
+						j3 := t22 + int32(at)
+						edge3 := max(min(j3+1, t8), 0)
 						t29 := edge3 < W
 						var blurred18 int32
 						if t29 {
 							blurred18 = int32(blurred[t15+edge3])
 						}
-						edge4 := max(i1_3-1, 0)
+						edge4 := max(j3-1, 0)
 						t30 := edge4 < W
 						var blurred19 int32
 						if t30 {
@@ -824,8 +824,8 @@ func edgesLoopSobelThreshold(f *plan.Frame, lo, hi int) {
 					n := int(t34 - start)
 					drawingRun4 := drawing[start+t36:][:n]
 					for at := range n {
-						i1_4 := start + int32(at)
-						edge5 := max(min(i1_4+1, t8), 0)
+						j4 := start + int32(at)
+						edge5 := max(min(j4+1, t8), 0)
 						t38 := W * t35
 						t39 := t35 < H
 						t40 := edge5 < W
@@ -833,7 +833,7 @@ func edgesLoopSobelThreshold(f *plan.Frame, lo, hi int) {
 						if t39 && t40 {
 							blurred26 = int32(blurred[t38+edge5])
 						}
-						edge6 := max(i1_4-1, 0)
+						edge6 := max(j4-1, 0)
 						t41 := edge6 < W
 						var blurred27 int32
 						if t39 && t41 {
@@ -859,11 +859,11 @@ func edgesLoopSobelThreshold(f *plan.Frame, lo, hi int) {
 						}
 						var blurred32 int32
 						if t43 {
-							blurred32 = int32(blurred[t42+i1_4])
+							blurred32 = int32(blurred[t42+j4])
 						}
 						var blurred33 int32
 						if t39 {
-							blurred33 = int32(blurred[t38+i1_4])
+							blurred33 = int32(blurred[t38+j4])
 						}
 						t44 := float32(blurred26-blurred27+blurred28*2-blurred29*2+blurred30-blurred31) / 8
 						t45 := float32(-blurred26-blurred27+blurred30+blurred31+blurred32*2-blurred33*2) / 8

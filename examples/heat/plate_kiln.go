@@ -105,26 +105,26 @@ func (m *Plate) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed plate_kiln/mpi_simulate_1_map.a944c065.spv
-//go:embed plate_kiln/mpi_simulate_2_map.299a7e23.spv
-//go:embed plate_kiln/mpi_simulate_3_map.ea8758ba.spv
-//go:embed plate_kiln/mpi_simulate_3_map4.4f642ffa.spv
-//go:embed plate_kiln/mpi_simulate_4_map.6c835702.spv
-//go:embed plate_kiln/mpi_simulate_4_map4.7920c8d3.spv
-//go:embed plate_kiln/mpi_simulate_5_map.97dd52d9.spv
-//go:embed plate_kiln/mpi_simulate_5_map4.caa28bf7.spv
-//go:embed plate_kiln/mpi_simulate_7_map.744c869e.spv
-//go:embed plate_kiln/mpi_simulate_7_portable.36513504.spv
-//go:embed plate_kiln/mpi_simulate_8_map.8111c078.spv
-//go:embed plate_kiln/simulate_1_map.b10ce94c.spv
-//go:embed plate_kiln/simulate_2_plain.2bf92423.spv
-//go:embed plate_kiln/simulate_2_plain4.0dbcf0bd.spv
-//go:embed plate_kiln/simulate_2_stencil.03695394.spv
-//go:embed plate_kiln/simulate_2_stencil4.e2657a21.spv
-//go:embed plate_kiln/simulate_3_map.25b53c6c.spv
-//go:embed plate_kiln/simulate_3_portable.0df23ca5.spv
-//go:embed plate_kiln/simulate_4_map.71bba384.spv
-//go:embed plate_kiln/simulate_4_portable.df461bdf.spv
+//go:embed plate_kiln/mpi_simulate_1_map.1a703b70.spv
+//go:embed plate_kiln/mpi_simulate_2_map.4f3183c7.spv
+//go:embed plate_kiln/mpi_simulate_3_map.d6a4b3c3.spv
+//go:embed plate_kiln/mpi_simulate_3_map4.c74f215f.spv
+//go:embed plate_kiln/mpi_simulate_4_map.c6de22b7.spv
+//go:embed plate_kiln/mpi_simulate_4_map4.53d1b746.spv
+//go:embed plate_kiln/mpi_simulate_5_map.6a731d7d.spv
+//go:embed plate_kiln/mpi_simulate_5_map4.ca53ad81.spv
+//go:embed plate_kiln/mpi_simulate_7_map.df174081.spv
+//go:embed plate_kiln/mpi_simulate_7_portable.82b576c5.spv
+//go:embed plate_kiln/mpi_simulate_8_map.1ca97a3e.spv
+//go:embed plate_kiln/simulate_1_map.69446047.spv
+//go:embed plate_kiln/simulate_2_plain.65af4221.spv
+//go:embed plate_kiln/simulate_2_plain4.abb12cc1.spv
+//go:embed plate_kiln/simulate_2_stencil.bd4f4b36.spv
+//go:embed plate_kiln/simulate_2_stencil4.784d1c37.spv
+//go:embed plate_kiln/simulate_3_map.8edf9238.spv
+//go:embed plate_kiln/simulate_3_portable.870ffe4f.spv
+//go:embed plate_kiln/simulate_4_map.d337afe3.spv
+//go:embed plate_kiln/simulate_4_portable.608efeb7.spv
 var plateShaders embed.FS
 
 // platePlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -302,7 +302,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_1_map.b10ce94c.spv",
+						Shader:      "plate_kiln/simulate_1_map.69446047.spv",
 						Invocations: plan.Const(128),
 						Groups:      e4,
 						Args:        []plan.Expr{dimH, dimW, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
@@ -317,7 +317,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_2_stencil4.e2657a21.spv",
+						Shader:      "plate_kiln/simulate_2_stencil4.784d1c37.spv",
 						Unless:      e11,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)),
@@ -335,7 +335,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader:      "plate_kiln/simulate_2_stencil.03695394.spv",
+						Shader:      "plate_kiln/simulate_2_stencil.bd4f4b36.spv",
 						Unless:      e9,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)),
@@ -345,14 +345,14 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimW, dimH, plan.Leaf(plan.OpSubgroupSize, 0), plan.Leaf(plan.OpMaxInvocations, 0), plan.Leaf(plan.OpPass, 0), e25, e26},
 					},
 					{
-						Shader:      "plate_kiln/simulate_2_plain4.0dbcf0bd.spv",
+						Shader:      "plate_kiln/simulate_2_plain4.abb12cc1.spv",
 						Unless:      e10,
 						Invocations: plan.Const(128),
 						Groups:      e28,
 						Args:        []plan.Expr{dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), e29, e30},
 					},
 					{
-						Shader:      "plate_kiln/simulate_2_plain.2bf92423.spv",
+						Shader:      "plate_kiln/simulate_2_plain.65af4221.spv",
 						Invocations: plan.Const(128),
 						Groups:      e4,
 						Args:        []plan.Expr{dimH, dimW, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
@@ -367,7 +367,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_3_map.25b53c6c.spv",
+						Shader:      "plate_kiln/simulate_3_map.8edf9238.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -375,7 +375,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimH, dimW, e2},
 					},
 					{
-						Shader:      "plate_kiln/simulate_3_portable.0df23ca5.spv",
+						Shader:      "plate_kiln/simulate_3_portable.870ffe4f.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e2,
@@ -396,7 +396,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_4_map.71bba384.spv",
+						Shader:      "plate_kiln/simulate_4_map.d337afe3.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -404,7 +404,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{e2, e2, dimH, dimW},
 					},
 					{
-						Shader:      "plate_kiln/simulate_4_portable.df461bdf.spv",
+						Shader:      "plate_kiln/simulate_4_portable.608efeb7.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e35,
@@ -498,7 +498,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_1_map.a944c065.spv",
+							Shader:      "plate_kiln/mpi_simulate_1_map.1a703b70.spv",
 							Invocations: plan.Const(128),
 							Groups:      e45,
 							Args:        []plan.Expr{dimW, dimHLength, dimHStart, dimH, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
@@ -513,7 +513,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_2_map.299a7e23.spv",
+							Shader:      "plate_kiln/mpi_simulate_2_map.4f3183c7.spv",
 							Invocations: plan.Const(128),
 							Groups:      e49,
 							Args:        []plan.Expr{dimW, dimHSends, dimHLength, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
@@ -528,14 +528,14 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_3_map4.4f642ffa.spv",
+							Shader:      "plate_kiln/mpi_simulate_3_map4.c74f215f.spv",
 							Unless:      e10,
 							Invocations: plan.Const(128),
 							Groups:      e53,
 							Args:        []plan.Expr{plan.Apply(plan.OpDiv, dimW, plan.Const(4)), dimHLength, e29, e30},
 						},
 						{
-							Shader:      "plate_kiln/mpi_simulate_3_map.ea8758ba.spv",
+							Shader:      "plate_kiln/mpi_simulate_3_map.d6a4b3c3.spv",
 							Invocations: plan.Const(128),
 							Groups:      e54,
 							Args:        []plan.Expr{dimW, dimHLength, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
@@ -551,14 +551,14 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{true, false, false},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_4_map4.7920c8d3.spv",
+							Shader:      "plate_kiln/mpi_simulate_4_map4.53d1b746.spv",
 							Unless:      e10,
 							Invocations: plan.Const(128),
 							Groups:      e59,
 							Args:        []plan.Expr{dimHLength, plan.Apply(plan.OpDiv, dimW, plan.Const(4))},
 						},
 						{
-							Shader:      "plate_kiln/mpi_simulate_4_map.6c835702.spv",
+							Shader:      "plate_kiln/mpi_simulate_4_map.c6de22b7.spv",
 							Invocations: plan.Const(128),
 							Groups:      e60,
 							Args:        []plan.Expr{dimW, dimHLength},
@@ -573,14 +573,14 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{true, false, false},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_5_map4.caa28bf7.spv",
+							Shader:      "plate_kiln/mpi_simulate_5_map4.ca53ad81.spv",
 							Unless:      e10,
 							Invocations: plan.Const(128),
 							Groups:      e65,
 							Args:        []plan.Expr{dimHLength, plan.Apply(plan.OpDiv, dimW, plan.Const(4))},
 						},
 						{
-							Shader:      "plate_kiln/mpi_simulate_5_map.97dd52d9.spv",
+							Shader:      "plate_kiln/mpi_simulate_5_map.6a731d7d.spv",
 							Invocations: plan.Const(128),
 							Groups:      e67,
 							Args:        []plan.Expr{dimW, dimHLength},
@@ -595,7 +595,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/simulate_3_map.25b53c6c.spv",
+							Shader:      "plate_kiln/simulate_3_map.8edf9238.spv",
 							Needs:       plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(1024),
@@ -603,7 +603,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimW, dimHLength, e41},
 						},
 						{
-							Shader:      "plate_kiln/simulate_3_portable.0df23ca5.spv",
+							Shader:      "plate_kiln/simulate_3_portable.870ffe4f.spv",
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(512),
 							Groups:      e41,
@@ -624,7 +624,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_7_map.744c869e.spv",
+							Shader:      "plate_kiln/mpi_simulate_7_map.df174081.spv",
 							Needs:       plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(1024),
@@ -632,7 +632,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{e41, e41, dimW, dimHLength},
 						},
 						{
-							Shader:      "plate_kiln/mpi_simulate_7_portable.36513504.spv",
+							Shader:      "plate_kiln/mpi_simulate_7_portable.82b576c5.spv",
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(512),
 							Groups:      plan.Const(1),
@@ -648,7 +648,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, true, true, false, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_8_map.8111c078.spv",
+							Shader:      "plate_kiln/mpi_simulate_8_map.1ca97a3e.spv",
 							Invocations: plan.Const(128),
 							Groups:      e69,
 							Args:        []plan.Expr{dimW, dimHLength},
@@ -751,8 +751,8 @@ func plateLoopIgnite(f *plan.Frame, lo, hi int) {
 			n := int(start + min(W-start, 4096) - start)
 			uRun := u[start+t9:][:n]
 			for at := range n {
-				i1 := start + int32(at)
-				t17 := (float32(i1) + 0.5) / t4
+				j := start + int32(at)
+				t17 := (float32(j) + 0.5) / t4
 				t18 := t17 - 0.3
 				t19 := t17 - 0.7
 				t20 := t17 - 0.2
@@ -792,16 +792,16 @@ func plateLoopDiffuse(f *plan.Frame, lo, hi int) {
 				uRun13 := u[start+t10:][:n]
 				uRun14 := u2[start+t8:][:n]
 				for at := range n {
-					i1 := start + int32(at)
+					j := start + int32(at)
 					u3 := uRun11[at]
 					u4 := uRun12[at]
 					u5 := uRun13[at]
-					edge := loops.Mod(i1-1, W)
+					edge := loops.Mod(j-1, W)
 					var u6 float32
 					if edge < W {
 						u6 = u[t8+edge]
 					}
-					edge2 := loops.Mod(i1+1, W)
+					edge2 := loops.Mod(j+1, W)
 					var u7 float32
 					if edge2 < W {
 						u7 = u[t8+edge2]
@@ -834,16 +834,16 @@ func plateLoopDiffuse(f *plan.Frame, lo, hi int) {
 				uRun3 := u[t10+t12:][:n]
 				uRun4 := u2[t8+t12:][:n]
 				for at := range n {
-					i1_3 := t12 + int32(at)
+					j3 := t12 + int32(at)
 					u13 := uRun[at]
 					u14 := uRun2[at]
 					u15 := uRun3[at]
-					edge3 := loops.Mod(i1_3-1, W)
+					edge3 := loops.Mod(j3-1, W)
 					var u16 float32
 					if edge3 < W {
 						u16 = u[t8+edge3]
 					}
-					edge4 := loops.Mod(i1_3+1, W)
+					edge4 := loops.Mod(j3+1, W)
 					var u17 float32
 					if edge4 < W {
 						u17 = u[t8+edge4]
@@ -861,22 +861,22 @@ func plateLoopDiffuse(f *plan.Frame, lo, hi int) {
 				uRun15 := u[start+t16:][:n]
 				uRun16 := u2[start+t16:][:n]
 				for at := range n {
-					i1_4 := start + int32(at)
+					j4 := start + int32(at)
 					u18 := uRun15[at]
 					var u19 float32
 					if t17 < H {
-						u19 = u[W*t17+i1_4]
+						u19 = u[W*t17+j4]
 					}
 					var u20 float32
 					if t18 < H {
-						u20 = u[W*t18+i1_4]
+						u20 = u[W*t18+j4]
 					}
-					edge5 := loops.Mod(i1_4-1, W)
+					edge5 := loops.Mod(j4-1, W)
 					var u21 float32
 					if edge5 < W {
 						u21 = u[t16+edge5]
 					}
-					edge6 := loops.Mod(i1_4+1, W)
+					edge6 := loops.Mod(j4+1, W)
 					var u22 float32
 					if edge6 < W {
 						u22 = u[t16+edge6]
@@ -1018,12 +1018,12 @@ func plateLoopPaintPhase2(f *plan.Frame, lo, hi int) {
 		start := (tile - t3*t2) * 16
 		t4 := W * t3
 		t5 := t4 * 4
-		for i1 := start; i1 < start+min(W-start, 16); i1++ {
-			u2 := u[t4+i1]
-			t6 := t5 + i1*4
+		for j := start; j < start+min(W-start, 16); j++ {
+			u2 := u[t4+j]
+			t6 := t5 + j*4
 			t7 := 3 * u2 / maxValue
-			for i2 := int32(0); i2 < 4; i2++ {
-				pixels[t6+i2] = uint8(loops.Select(i2 == 3, 255, loops.Saturate[int32](float64(255*min(max(t7-float32(i2), 0), 1)), math.MinInt32, math.MaxInt32)))
+			for c := int32(0); c < 4; c++ {
+				pixels[t6+c] = uint8(loops.Select(c == 3, 255, loops.Saturate[int32](float64(255*min(max(t7-float32(c), 0), 1)), math.MinInt32, math.MaxInt32)))
 			}
 		}
 	}
@@ -1061,8 +1061,8 @@ func plateLoopIgnite_2(f *plan.Frame, lo, hi int) {
 			n := int(start + min(W-start, 4096) - start)
 			uRun := u[start+t9:][:n]
 			for at := range n {
-				i1 := start + int32(at)
-				t17 := (float32(i1) + 0.5) / t4
+				j := start + int32(at)
+				t17 := (float32(j) + 0.5) / t4
 				t18 := t17 - 0.3
 				t19 := t17 - 0.7
 				t20 := t17 - 0.2
@@ -1098,10 +1098,10 @@ func plateLoopDiffuse_2(f *plan.Frame, lo, hi int) {
 			n := int(start + min(W-start, 4096) - start)
 			uPackedRun := uPacked[start+t7:][:n]
 			for at := range n {
-				i1 := start + int32(at)
+				j := start + int32(at)
 				var u2 float32
 				if t6 {
-					u2 = u[t5+i1]
+					u2 = u[t5+j]
 				}
 				uPackedRun[at] = loops.Select(t3, u2, 0)
 			}
@@ -1133,10 +1133,10 @@ func plateLoopDiffusePhase1(f *plan.Frame, lo, hi int) {
 			n := int(start + min(W-start, 4096) - start)
 			uRimRun := uRim[start+t7:][:n]
 			for at := range n {
-				i1 := start + int32(at)
+				j := start + int32(at)
 				var u3 float32
 				if t6 < HLength {
-					u3 = u[W*t6+i1]
+					u3 = u[W*t6+j]
 				}
 				uRimRun[at] = loops.Select(t8, loops.Select(t3, u3, 0), 0)
 			}
@@ -1175,16 +1175,16 @@ func plateLoopDiffusePhase2(f *plan.Frame, lo, hi int) {
 				uRun13 := u[start+t11:][:n]
 				uRun14 := u2[start+t9:][:n]
 				for at := range n {
-					i1 := start + int32(at)
+					j := start + int32(at)
 					u3 := uRun11[at]
 					u4 := uRun12[at]
 					u5 := uRun13[at]
-					edge := loops.Mod(i1-1, W)
+					edge := loops.Mod(j-1, W)
 					var u6 float32
 					if edge < W {
 						u6 = u[t9+edge]
 					}
-					edge2 := loops.Mod(i1+1, W)
+					edge2 := loops.Mod(j+1, W)
 					var u7 float32
 					if edge2 < W {
 						u7 = u[t9+edge2]
@@ -1217,16 +1217,16 @@ func plateLoopDiffusePhase2(f *plan.Frame, lo, hi int) {
 				uRun3 := u[t11+t13:][:n]
 				uRun4 := u2[t9+t13:][:n]
 				for at := range n {
-					i1_3 := t13 + int32(at)
+					j3 := t13 + int32(at)
 					u13 := uRun[at]
 					u14 := uRun2[at]
 					u15 := uRun3[at]
-					edge3 := loops.Mod(i1_3-1, W)
+					edge3 := loops.Mod(j3-1, W)
 					var u16 float32
 					if edge3 < W {
 						u16 = u[t9+edge3]
 					}
-					edge4 := loops.Mod(i1_3+1, W)
+					edge4 := loops.Mod(j3+1, W)
 					var u17 float32
 					if edge4 < W {
 						u17 = u[t9+edge4]
@@ -1248,22 +1248,22 @@ func plateLoopDiffusePhase2(f *plan.Frame, lo, hi int) {
 				uRun15 := u[start+t17:][:n]
 				uRun16 := u2[start+t17:][:n]
 				for at := range n {
-					i1_4 := start + int32(at)
+					j4 := start + int32(at)
 					u18 := uRun15[at]
 					var u19 float32
 					if t20 {
-						u19 = u[t18+i1_4]
+						u19 = u[t18+j4]
 					}
 					var u20 float32
 					if t22 {
-						u20 = u[t21+i1_4]
+						u20 = u[t21+j4]
 					}
-					edge5 := loops.Mod(i1_4-1, W)
+					edge5 := loops.Mod(j4-1, W)
 					var u21 float32
 					if edge5 < W {
 						u21 = u[t17+edge5]
 					}
-					edge6 := loops.Mod(i1_4+1, W)
+					edge6 := loops.Mod(j4+1, W)
 					var u22 float32
 					if edge6 < W {
 						u22 = u[t17+edge6]
@@ -1308,21 +1308,21 @@ func plateLoopDiffuse_3(f *plan.Frame, lo, hi int) {
 				uRimRun8 := uRim[W*t7+start:][:n]
 				uRun3 := u[start:][:n]
 				for at := range n {
-					i1 := start + int32(at)
+					j := start + int32(at)
 					var u2 float32
 					if t2 {
-						u2 = u[i1]
+						u2 = u[j]
 					}
 					uGhost2 := uGhostRun5[at]
 					uGhost3 := uGhostRun6[at]
 					uRim2 := uRimRun7[at]
-					edge := loops.Mod(i1-1, W)
+					edge := loops.Mod(j-1, W)
 					t12 := W * t7
 					var uRim3 float32
 					if edge < W {
 						uRim3 = uRim[t12+edge]
 					}
-					edge2 := loops.Mod(i1+1, W)
+					edge2 := loops.Mod(j+1, W)
 					var uRim4 float32
 					if edge2 < W {
 						uRim4 = uRim[t12+edge2]
@@ -1342,10 +1342,10 @@ func plateLoopDiffuse_3(f *plan.Frame, lo, hi int) {
 				uRimRun6 := uRim[W*t7+t11:][:n]
 				uRun2 := u[t11:][:n]
 				for at := range n {
-					i1_2 := t11 + int32(at)
+					j2 := t11 + int32(at)
 					var u3 float32
 					if t2 {
-						u3 = u[i1_2]
+						u3 = u[j2]
 					}
 					uGhost4 := uGhostRun3[at]
 					uGhost5 := uGhostRun4[at]
@@ -1364,21 +1364,21 @@ func plateLoopDiffuse_3(f *plan.Frame, lo, hi int) {
 				uRimRun2 := uRim[W*t7+t13:][:n]
 				uRun := u[t13:][:n]
 				for at := range n {
-					i1_3 := t13 + int32(at)
+					j3 := t13 + int32(at)
 					var u4 float32
 					if t2 {
-						u4 = u[i1_3]
+						u4 = u[j3]
 					}
 					uGhost6 := uGhostRun[at]
 					uGhost7 := uGhostRun2[at]
 					uRim10 := uRimRun[at]
-					edge3 := loops.Mod(i1_3-1, W)
+					edge3 := loops.Mod(j3-1, W)
 					t15 := W * t7
 					var uRim11 float32
 					if edge3 < W {
 						uRim11 = uRim[t15+edge3]
 					}
-					edge4 := loops.Mod(i1_3+1, W)
+					edge4 := loops.Mod(j3+1, W)
 					var uRim12 float32
 					if edge4 < W {
 						uRim12 = uRim[t15+edge4]
@@ -1397,21 +1397,21 @@ func plateLoopDiffuse_3(f *plan.Frame, lo, hi int) {
 				uRimRun10 := uRim[W*t7+start:][:n]
 				uRun4 := u[start:][:n]
 				for at := range n {
-					i1_4 := start + int32(at)
+					j4 := start + int32(at)
 					var u5 float32
 					if t2 {
-						u5 = u[i1_4]
+						u5 = u[j4]
 					}
 					uGhost8 := uGhostRun7[at]
 					uGhost9 := uGhostRun8[at]
 					uRim14 := uRimRun9[at]
-					edge5 := loops.Mod(i1_4-1, W)
+					edge5 := loops.Mod(j4-1, W)
 					t17 := W * t7
 					var uRim15 float32
 					if edge5 < W {
 						uRim15 = uRim[t17+edge5]
 					}
-					edge6 := loops.Mod(i1_4+1, W)
+					edge6 := loops.Mod(j4+1, W)
 					var uRim16 float32
 					if edge6 < W {
 						uRim16 = uRim[t17+edge6]
@@ -1444,12 +1444,12 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 	t7 := -(W * HLength) + t4
 	t8 := W * 2
 	t9 := max(W-1, t3)
-	for i0 := first; i0 < t2; i0++ {
-		t10 := W * i0
+	for i := first; i < t2; i++ {
+		t10 := W * i
 		t11 := t4 + t10
-		t12 := t + i0
+		t12 := t + i
 		t13 := t12 - 1
-		t14 := t6 + i0
+		t14 := t6 + i
 		t15 := loops.Mod(loops.Select(t13 < t5, t13, t14+3), 4)
 		t16 := t7 + t10 + t8
 		t17 := loops.Mod(loops.Select(t12 < t5, t12, t14+4), 4)
@@ -1460,17 +1460,17 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 			uGhostRun9 := uGhost[t16:][:n]
 			uRimRun19 := uRim[W*t17:][:n]
 			for at := range n {
-				i1 := int32(at)
+				j := int32(at)
 				u2 := uRun6[at]
 				uRim2 := uRimRun18[at]
 				uGhost2 := uGhostRun9[at]
-				edge := loops.Mod(i1-1, W)
+				edge := loops.Mod(j-1, W)
 				t19 := W * t17
 				var uRim3 float32
 				if edge < W {
 					uRim3 = uRim[t19+edge]
 				}
-				edge2 := loops.Mod(i1+1, W)
+				edge2 := loops.Mod(j+1, W)
 				var uRim4 float32
 				if edge2 < W {
 					uRim4 = uRim[t19+edge2]
@@ -1504,17 +1504,17 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 			uGhostRun7 := uGhost[t16+t9:][:n]
 			uRimRun13 := uRim[W*t17+t9:][:n]
 			for at := range n {
-				i1_3 := t9 + int32(at)
+				j3 := t9 + int32(at)
 				u4 := uRun4[at]
 				uRim10 := uRimRun12[at]
 				uGhost4 := uGhostRun7[at]
-				edge3 := loops.Mod(i1_3-1, W)
+				edge3 := loops.Mod(j3-1, W)
 				t23 := W * t17
 				var uRim11 float32
 				if edge3 < W {
 					uRim11 = uRim[t23+edge3]
 				}
-				edge4 := loops.Mod(i1_3+1, W)
+				edge4 := loops.Mod(j3+1, W)
 				var uRim12 float32
 				if edge4 < W {
 					uRim12 = uRim[t23+edge4]
@@ -1524,13 +1524,13 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 			}
 		}
 	}
-	for i0_2 := t2; i0_2 < last; i0_2++ {
-		t24 := W * i0_2
+	for i2 := t2; i2 < last; i2++ {
+		t24 := W * i2
 		t25 := t4 + t24
-		t26 := t + i0_2
+		t26 := t + i2
 		t27 := loops.Mod(t26, 2)
 		t28 := t26 - 1
-		t29 := t6 + i0_2
+		t29 := t6 + i2
 		t30 := loops.Mod(loops.Select(t28 < t5, t28, t29+3), 4)
 		t31 := t7 + t24 + t8
 		t32 := t26 + 1
@@ -1547,19 +1547,19 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 			uRimRun10 := uRim[W*t33:][:n]
 			uRimRun11 := uRim[W*t34:][:n]
 			for at := range n {
-				i1_4 := int32(at)
+				j4 := int32(at)
 				u5 := uRun3[at]
 				uGhost5 := uGhostRun5[at]
 				uRim14 := uRimRun9[at]
 				uGhost6 := uGhostRun6[at]
 				uRim15 := uRimRun10[at]
-				edge5 := loops.Mod(i1_4-1, W)
+				edge5 := loops.Mod(j4-1, W)
 				t38 := W * t34
 				var uRim16 float32
 				if edge5 < W {
 					uRim16 = uRim[t38+edge5]
 				}
-				edge6 := loops.Mod(i1_4+1, W)
+				edge6 := loops.Mod(j4+1, W)
 				var uRim17 float32
 				if edge6 < W {
 					uRim17 = uRim[t38+edge6]
@@ -1599,19 +1599,19 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 			uRimRun2 := uRim[W*t33+t9:][:n]
 			uRimRun3 := uRim[W*t34+t9:][:n]
 			for at := range n {
-				i1_6 := t9 + int32(at)
+				j6 := t9 + int32(at)
 				u7 := uRun[at]
 				uGhost9 := uGhostRun[at]
 				uRim24 := uRimRun[at]
 				uGhost10 := uGhostRun2[at]
 				uRim25 := uRimRun2[at]
-				edge7 := loops.Mod(i1_6-1, W)
+				edge7 := loops.Mod(j6-1, W)
 				t42 := W * t34
 				var uRim26 float32
 				if edge7 < W {
 					uRim26 = uRim[t42+edge7]
 				}
-				edge8 := loops.Mod(i1_6+1, W)
+				edge8 := loops.Mod(j6+1, W)
 				var uRim27 float32
 				if edge8 < W {
 					uRim27 = uRim[t42+edge8]
@@ -1760,12 +1760,12 @@ func plateLoopPaintPhase2_2(f *plan.Frame, lo, hi int) {
 		start := (tile - t3*t2) * 4096
 		t4 := W * t3
 		t5 := t4 * 4
-		for i1 := start; i1 < start+min(W-start, 4096); i1++ {
-			u2 := u[t4+i1]
-			t6 := t5 + i1*4
+		for j := start; j < start+min(W-start, 4096); j++ {
+			u2 := u[t4+j]
+			t6 := t5 + j*4
 			t7 := 3 * u2 / peakTotal2
-			for i2 := int32(0); i2 < 4; i2++ {
-				pixels[t6+i2] = uint8(loops.Select(i2 == 3, 255, loops.Saturate[int32](float64(255*min(max(t7-float32(i2), 0), 1)), math.MinInt32, math.MaxInt32)))
+			for c := int32(0); c < 4; c++ {
+				pixels[t6+c] = uint8(loops.Select(c == 3, 255, loops.Saturate[int32](float64(255*min(max(t7-float32(c), 0), 1)), math.MinInt32, math.MaxInt32)))
 			}
 		}
 	}

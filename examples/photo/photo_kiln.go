@@ -184,15 +184,15 @@ func (s PhotoImage) String() string {
 	return string(s.Append(nil))
 }
 
-//go:embed photo_kiln/develop_1_map.b3a34975.spv
-//go:embed photo_kiln/develop_1_map4.92d7dc6e.spv
-//go:embed photo_kiln/develop_1_portable.31a51756.spv
-//go:embed photo_kiln/develop_2_map.3e897c31.spv
-//go:embed photo_kiln/develop_2_portable.b80ffc5c.spv
-//go:embed photo_kiln/develop_3_portable.df695b9a.spv
-//go:embed photo_kiln/develop_3_rows.d9a257e2.spv
-//go:embed photo_kiln/develop_4_map.42527000.spv
-//go:embed photo_kiln/develop_4_portable.09a84faf.spv
+//go:embed photo_kiln/develop_1_map.68603e2e.spv
+//go:embed photo_kiln/develop_1_map4.33ba58d5.spv
+//go:embed photo_kiln/develop_1_portable.76c27756.spv
+//go:embed photo_kiln/develop_2_map.76e36395.spv
+//go:embed photo_kiln/develop_2_portable.f45c3e20.spv
+//go:embed photo_kiln/develop_3_portable.60a329e4.spv
+//go:embed photo_kiln/develop_3_rows.56073400.spv
+//go:embed photo_kiln/develop_4_map.0b80ba12.spv
+//go:embed photo_kiln/develop_4_portable.0e730d2a.spv
 var photoShaders embed.FS
 
 // photoPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -285,7 +285,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, true, true, true, true, true, true, true, true, true, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_1_map4.92d7dc6e.spv",
+						Shader:      "photo_kiln/develop_1_map4.33ba58d5.spv",
 						Unless:      e5,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -294,7 +294,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), e2},
 					},
 					{
-						Shader:      "photo_kiln/develop_1_map.b3a34975.spv",
+						Shader:      "photo_kiln/develop_1_map.68603e2e.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -302,7 +302,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimH, dimW, e2},
 					},
 					{
-						Shader:      "photo_kiln/develop_1_portable.31a51756.spv",
+						Shader:      "photo_kiln/develop_1_portable.76c27756.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e2,
@@ -323,7 +323,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, false, false, false, false, false, false, false, false, true, true, true, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_2_map.3e897c31.spv",
+						Shader:      "photo_kiln/develop_2_map.76e36395.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -347,7 +347,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader:      "photo_kiln/develop_2_portable.b80ffc5c.spv",
+						Shader:      "photo_kiln/develop_2_portable.f45c3e20.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      plan.Const(2),
@@ -396,11 +396,11 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				},
 			},
 			{
-				Name:   "measure+expose+linearize+compress",
+				Name:   "measure+linearize+expose+compress",
 				Writes: []bool{false, false, false, false, true, true, true, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_3_rows.d9a257e2.spv",
+						Shader:      "photo_kiln/develop_3_rows.56073400.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -414,7 +414,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader:      "photo_kiln/develop_3_portable.df695b9a.spv",
+						Shader:      "photo_kiln/develop_3_portable.60a329e4.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e3,
@@ -438,7 +438,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 							dimW,
 							e3,
 						},
-						Run: photoLoopMeasureExposeLinearizeCompress,
+						Run: photoLoopMeasureLinearizeExposeCompress,
 					},
 				},
 			},
@@ -447,7 +447,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_4_map.42527000.spv",
+						Shader:      "photo_kiln/develop_4_map.0b80ba12.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -462,7 +462,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader:      "photo_kiln/develop_4_portable.09a84faf.spv",
+						Shader:      "photo_kiln/develop_4_portable.0e730d2a.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      plan.Const(1),
@@ -503,7 +503,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 					// Launch measure+expose on low.parts3, low.parts2, low.parts1, low.parts0, high.parts3, high.parts2, high.parts1, high.parts0, mean.parts3, mean.parts2, mean.parts1, mean.parts0, low, high, mean, exposure.parts, exposure, params.
 					plan.Dispatch{Kernel: 1, Buffers: []int{12, 10, 9, 7, 18, 16, 15, 13, 24, 23, 22, 21, 2, 3, 4, 19, 6, 25}},
 					plan.Barrier{},
-					// Launch measure+expose+linearize+compress on exposure.parts, white.parts, pixels, mean, toned, deviation.parts0, deviation.parts1, deviation.parts2, deviation.parts3, params.
+					// Launch measure+linearize+expose+compress on exposure.parts, white.parts, pixels, mean, toned, deviation.parts0, deviation.parts1, deviation.parts2, deviation.parts3, params.
 					plan.Dispatch{Kernel: 2, Buffers: []int{19, 20, 0, 4, 1, 8, 11, 14, 17, 25}},
 					plan.Barrier{},
 					// Launch measure on deviation.parts3, deviation.parts2, deviation.parts1, deviation.parts0, deviation.
@@ -579,8 +579,8 @@ func photoLoopMeasureLinearizeExpose(f *plan.Frame, lo, hi int) {
 			sum9 := sum4
 			sum10 := sum5
 			maxValue10 := maxValue5
-			for i1 := start; i1 < start+min(W-start, 4096); i1++ {
-				t10 := t9 + i1*4
+			for j := start; j < start+min(W-start, 4096); j++ {
+				t10 := t9 + j*4
 				pixels2 := int32(pixels[t10])
 				pixels3 := int32(pixels[t10+1])
 				pixels4 := int32(pixels[t10+2])
@@ -867,11 +867,11 @@ func photoLoopMeasureExposePhase1(f *plan.Frame, lo, hi int) {
 		highRun := high[first:][:n]
 		meanRun := mean[first:][:n]
 		for at := range n {
-			i0 := first + int32(at)
-			t18 := i0 == 3
-			t19 := i0 == 2
-			t20 := i0 == 1
-			t21 := i0 == 0
+			c := first + int32(at)
+			t18 := c == 3
+			t19 := c == 2
+			t20 := c == 1
+			t21 := c == 0
 			lowRun[at] = loops.Select(t18, minValue, loops.Select(t19, minValue2, loops.Select(t20, minValue3, loops.Select(t21, minValue4, 0))))
 			highRun[at] = loops.Select(t18, maxValue, loops.Select(t19, maxValue2, loops.Select(t20, maxValue3, loops.Select(t21, maxValue4, 0))))
 			meanRun[at] = loops.Select(t18, t13, loops.Select(t19, t14, loops.Select(t20, t15, loops.Select(t21, t16, 0)))) / t17
@@ -919,10 +919,10 @@ func photoLoopMeasureExposePhase2(f *plan.Frame, lo, hi int) {
 	exposure[0] = key / loops.Exp(float32(sum2)/(float32(H)*float32(W)))
 }
 
-// photoLoopMeasureExposeLinearizeCompress runs the items from lo up to hi of kernel measure+expose+linearize+compress.
+// photoLoopMeasureLinearizeExposeCompress runs the items from lo up to hi of kernel measure+linearize+expose+compress.
 //
 //	It computes deviation.parts0, deviation.parts1, deviation.parts2, deviation.parts3, toned.
-func photoLoopMeasureExposeLinearizeCompress(f *plan.Frame, lo, hi int) {
+func photoLoopMeasureLinearizeExposeCompress(f *plan.Frame, lo, hi int) {
 	exposureParts := loops.View[float32](f.Buffers[0])
 	whiteParts := loops.View[float32](f.Buffers[1])
 	pixels := loops.View[uint8](f.Buffers[2])
@@ -1005,8 +1005,8 @@ func photoLoopMeasureExposeLinearizeCompress(f *plan.Frame, lo, hi int) {
 			sum8 := sum4
 			sum9 := sum5
 			sum10 := sum6
-			for i1 := start; i1 < start+min(W-start, 16); i1++ {
-				t16 := t15 + i1*4
+			for j := start; j < start+min(W-start, 16); j++ {
+				t16 := t15 + j*4
 				pixels2 := int32(pixels[t16])
 				pixels3 := int32(pixels[t16+1])
 				pixels4 := int32(pixels[t16+2])
@@ -1019,12 +1019,12 @@ func photoLoopMeasureExposeLinearizeCompress(f *plan.Frame, lo, hi int) {
 				t22 := t21 / 255
 				t23 := t10 * (0.2126*loops.Select(t18 <= 0.04045, t18/12.92, float32(math.Pow(float64((t18+0.055)/1.055), float64(loops.Value(float32(2.4)))))) + 0.7152*loops.Select(t20 <= 0.04045, t20/12.92, float32(math.Pow(float64((t20+0.055)/1.055), float64(loops.Value(float32(2.4)))))) + 0.0722*loops.Select(t22 <= 0.04045, t22/12.92, float32(math.Pow(float64((t22+0.055)/1.055), float64(loops.Value(float32(2.4)))))))
 				t24 := t10 * (1 + t23/t12) / (1 + t23)
-				for i2 := int32(0); i2 < 4; i2++ {
-					t25 := t16 + i2
+				for k7 := int32(0); k7 < 4; k7++ {
+					t25 := t16 + k7
 					pixels6 := int32(pixels[t25])
 					t26 := float32(pixels6) / 255
 					t27 := t24 * loops.Select(t26 <= 0.04045, t26/12.92, float32(math.Pow(float64((t26+0.055)/1.055), float64(loops.Value(float32(2.4))))))
-					t28 := loops.Select(i2 < 3, loops.Saturate[int32](float64(255*loops.Select(t27 <= 0.0031308, 12.92*t27, 1.055*float32(math.Pow(float64(t27), float64(loops.Value(float32(0.41666666)))))-0.055)+0.5), 0, math.MaxUint8), pixels6)
+					t28 := loops.Select(k7 < 3, loops.Saturate[int32](float64(255*loops.Select(t27 <= 0.0031308, 12.92*t27, 1.055*float32(math.Pow(float64(t27), float64(loops.Value(float32(0.41666666)))))-0.055)+0.5), 0, math.MaxUint8), pixels6)
 					toned[t25] = uint8(t28)
 				}
 				t29 := t17 - mean2
@@ -1182,8 +1182,8 @@ func photoLoopMeasure(f *plan.Frame, lo, hi int) {
 		n := int(last - first)
 		deviationRun := deviation[first:][:n]
 		for at := range n {
-			i0 := first + int32(at)
-			deviationRun[at] = float32(math.Sqrt(float64(loops.Select(i0 == 3, t13, loops.Select(i0 == 2, t14, loops.Select(i0 == 1, t15, loops.Select(i0 == 0, t16, 0)))) / t17)))
+			c := first + int32(at)
+			deviationRun[at] = float32(math.Sqrt(float64(loops.Select(c == 3, t13, loops.Select(c == 2, t14, loops.Select(c == 1, t15, loops.Select(c == 0, t16, 0)))) / t17)))
 		}
 	}
 }

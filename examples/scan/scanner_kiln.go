@@ -113,12 +113,12 @@ func (m *Scanner) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed scanner_kiln/locate_1_portable.019e9370.spv
-//go:embed scanner_kiln/locate_1_rows.5bba4818.spv
-//go:embed scanner_kiln/locate_2_portable.7bd45e0a.spv
-//go:embed scanner_kiln/locate_2_scan.1655a091.spv
-//go:embed scanner_kiln/match_1_map.1aa1c214.spv
-//go:embed scanner_kiln/match_1_portable.b1046805.spv
+//go:embed scanner_kiln/locate_1_portable.3876226c.spv
+//go:embed scanner_kiln/locate_1_rows.54413307.spv
+//go:embed scanner_kiln/locate_2_portable.c0b831c2.spv
+//go:embed scanner_kiln/locate_2_scan.653d3492.spv
+//go:embed scanner_kiln/match_1_map.04cf9bb6.spv
+//go:embed scanner_kiln/match_1_portable.6a27bffd.spv
 var scannerShaders embed.FS
 
 // scannerPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -186,7 +186,7 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "scanner_kiln/match_1_map.1aa1c214.spv",
+						Shader:      "scanner_kiln/match_1_map.04cf9bb6.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -194,7 +194,7 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, dimLength},
 					},
 					{
-						Shader:      "scanner_kiln/match_1_portable.b1046805.spv",
+						Shader:      "scanner_kiln/match_1_portable.6a27bffd.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e4,
@@ -210,7 +210,7 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "scanner_kiln/locate_1_rows.5bba4818.spv",
+						Shader:      "scanner_kiln/locate_1_rows.54413307.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -219,7 +219,7 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e6},
 					},
 					{
-						Shader:      "scanner_kiln/locate_1_portable.019e9370.spv",
+						Shader:      "scanner_kiln/locate_1_portable.3876226c.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Constants:   []plan.Expr{e13, e12},
@@ -236,7 +236,7 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "scanner_kiln/locate_2_scan.1655a091.spv",
+						Shader:      "scanner_kiln/locate_2_scan.653d3492.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -244,7 +244,7 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e6},
 					},
 					{
-						Shader:      "scanner_kiln/locate_2_portable.7bd45e0a.spv",
+						Shader:      "scanner_kiln/locate_2_portable.c0b831c2.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e2,
@@ -669,67 +669,67 @@ func scannerLoopPngNops(f *plan.Frame, lo, hi int) {
 		n := int(last - t2)
 		flagsRun := flags[t2:][:n]
 		for at := range n {
-			i0_2 := t2 + int32(at)
-			t206 := i0_2 < Length
+			i2 := t2 + int32(at)
+			t206 := i2 < Length
 			var data13 int32
 			if t206 {
-				data13 = int32(data[i0_2])
+				data13 = int32(data[i2])
 			}
-			t207 := i0_2 + 1
+			t207 := i2 + 1
 			t208 := t207 < Length
 			var data14 int32
 			if t208 {
 				data14 = int32(data[t207])
 			}
-			t209 := i0_2 + 2
+			t209 := i2 + 2
 			t210 := 0 <= t209 && t209 < Length
 			var data15 int32
 			if t210 {
 				data15 = int32(data[t209])
 			}
-			t211 := i0_2 + 3
+			t211 := i2 + 3
 			t212 := 0 <= t211 && t211 < Length
 			var data16 int32
 			if t212 {
 				data16 = int32(data[t211])
 			}
-			t213 := i0_2 + 4
+			t213 := i2 + 4
 			t214 := 0 <= t213 && t213 < Length
 			var data17 int32
 			if t214 {
 				data17 = int32(data[t213])
 			}
-			t215 := i0_2 + 5
+			t215 := i2 + 5
 			t216 := 0 <= t215 && t215 < Length
 			var data18 int32
 			if t216 {
 				data18 = int32(data[t215])
 			}
-			t217 := i0_2 + 6
+			t217 := i2 + 6
 			t218 := 0 <= t217 && t217 < Length
 			var data19 int32
 			if t218 {
 				data19 = int32(data[t217])
 			}
-			t219 := i0_2 + 7
+			t219 := i2 + 7
 			t220 := 0 <= t219 && t219 < Length
 			var data20 int32
 			if t220 {
 				data20 = int32(data[t219])
 			}
-			t221 := i0_2 + 8
+			t221 := i2 + 8
 			t222 := 0 <= t221 && t221 < Length
 			var data21 int32
 			if t222 {
 				data21 = int32(data[t221])
 			}
-			t223 := i0_2 + 9
+			t223 := i2 + 9
 			t224 := 0 <= t223 && t223 < Length
 			var data22 int32
 			if t224 {
 				data22 = int32(data[t223])
 			}
-			t225 := i0_2 + 10
+			t225 := i2 + 10
 			t226 := 0 <= t225 && t225 < Length
 			var data23 int32
 			if t226 {
@@ -1133,15 +1133,15 @@ func scannerLoopList(f *plan.Frame, lo, hi int) {
 	t2 := int32(uint32(N) / uint32(max(t, 1)))
 	t3 := min(N-t2*t, 1)
 	t4 := t2*1024 + t3*1024
-	for i0 := first; i0 < last; i0++ {
-		t5 := t2 * i0
-		t6 := t3 * i0 * 1024
+	for chunk := first; chunk < last; chunk++ {
+		t5 := t2 * chunk
+		t6 := t3 * chunk * 1024
 		t7 := t5*-1024 - t6
 		t8 := min(max(0, t7+1), t4)
 		t9 := t5*1024 + t6
 		sum := int32(0)
-		for k0 := int32(0); k0 < t8; k0++ {
-			t10 := t9 + k0
+		for k := int32(0); k < t8; k++ {
+			t10 := t9 + k
 			t11 := t10 - 1
 			t12 := 0 <= t11
 			var flags2 int32
@@ -1154,8 +1154,8 @@ func scannerLoopList(f *plan.Frame, lo, hi int) {
 		}
 		t13 := max(min(t4, t7+N+1), t8)
 		sum2 := sum
-		for k0_2 := t8; k0_2 < t13; k0_2++ {
-			t14 := t9 + k0_2
+		for k2 := t8; k2 < t13; k2++ {
+			t14 := t9 + k2
 			t15 := t14 - 1
 			t16 := 0 <= t15
 			var flags3 int32
@@ -1167,8 +1167,8 @@ func scannerLoopList(f *plan.Frame, lo, hi int) {
 			}
 		}
 		sum3 := sum2
-		for k0_3 := t13; k0_3 < t4; k0_3++ {
-			t17 := t9 + k0_3
+		for k3 := t13; k3 < t4; k3++ {
+			t17 := t9 + k3
 			t18 := t17 - 1
 			t19 := 0 <= t18
 			var flags4 int32
@@ -1179,7 +1179,7 @@ func scannerLoopList(f *plan.Frame, lo, hi int) {
 				sum3 = sum3 + loops.Select(t19, loops.Select[int32](flags4>>uint32(rule)&1 == 1, 1, 0), 0)
 			}
 		}
-		beforeScanParts[i0] = sum3
+		beforeScanParts[chunk] = sum3
 	}
 }
 
@@ -1207,9 +1207,9 @@ func scannerLoopList_2(f *plan.Frame, lo, hi int) {
 			n := int(t)
 			beforeScanPartsRun := beforeScanParts[:n]
 			for at := range n {
-				k0 := int32(at)
+				k := int32(at)
 				beforeScanParts2 := beforeScanPartsRun[at]
-				if k0 < tile {
+				if k < tile {
 					sum = sum + beforeScanParts2
 				}
 			}
@@ -1221,8 +1221,8 @@ func scannerLoopList_2(f *plan.Frame, lo, hi int) {
 			n := int(t7 - start)
 			flagsRun3 := flags[start:][:n]
 			for at := range n {
-				i0 := start + int32(at)
-				t8 := i0 - 1
+				i := start + int32(at)
+				t8 := i - 1
 				t9 := 0 <= t8
 				var flags2 int32
 				if t9 {
@@ -1239,7 +1239,7 @@ func scannerLoopList_2(f *plan.Frame, lo, hi int) {
 					fault[0] = min(fault2, t14)
 				}
 				if t10 && t13 {
-					offsets[beforeScan+t11] = i0
+					offsets[beforeScan+t11] = i
 				}
 				beforeScan = t12
 			}
@@ -1250,7 +1250,7 @@ func scannerLoopList_2(f *plan.Frame, lo, hi int) {
 			flagsRun := flags[t7-1:][:n]
 			flagsRun2 := flags[t7:][:n]
 			for at := range n {
-				i0_2 := t7 + int32(at)
+				i2 := t7 + int32(at)
 				flags4 := flagsRun[at]
 				flags5 := flagsRun2[at]
 				t15 := flags5>>uint32(rule)&1 == 1
@@ -1263,7 +1263,7 @@ func scannerLoopList_2(f *plan.Frame, lo, hi int) {
 					fault[0] = min(fault3, t19)
 				}
 				if t15 && t18 {
-					offsets[beforeScan2+t16] = i0_2
+					offsets[beforeScan2+t16] = i2
 				}
 				beforeScan2 = t17
 			}

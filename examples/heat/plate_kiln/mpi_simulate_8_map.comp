@@ -3,7 +3,7 @@
 // Kernel paint.
 // average = average.total / average.total2
 // peak = peak.total
-// pixels[i0, i1, i2] = u8(select(i2 == 3, 255, i32(255 * min(max(((3 * u[i0, i1]) / peak.total) - f32(i2), 0), 1)))) for i0 in H.length for i1...
+// pixels[i, j, c] = u8(select(c == 3, 255, i32(255 * min(max(((3 * u[i, j]) / peak.total) - f32(c), 0), 1)))) for i in H.length for j in W for...
 
 #version 450
 

@@ -75,10 +75,10 @@ func mergeShapes(a, b []*ir.Expr) (merged []*ir.Expr, clash string) {
 }
 
 // indexAxes returns ranges over a shape, with new indexes, and the renaming from axes to those.
-func (c *checker) indexAxes(shape []*ir.Expr, prefix string, pos token.Pos) ([]ir.Range, *renaming) {
+func (c *checker) indexAxes(shape []*ir.Expr, reduced bool, pos token.Pos) ([]ir.Range, *renaming) {
 	ranges, r := make([]ir.Range, len(shape)), c.newRenaming(pos)
 	for axis, extent := range shape {
-		ranges[axis] = ir.Range{Index: c.newIndex(fmt.Sprint(prefix, axis)), Lo: c.exprs.Int(0), Hi: extent}
+		ranges[axis] = ir.Range{Index: c.newIndex(ir.IndexName(reduced, axis)), Lo: c.exprs.Int(0), Hi: extent}
 		r.vars[c.axes[len(shape)-1-axis]] = ranges[axis].Index
 	}
 	return ranges, r

@@ -80,7 +80,7 @@ func (c *checker) reduceArray(r reduction, name *syntax.Name, x value) value {
 				loop.reduced = name.At
 			}
 		}
-		ranges, renaming := c.indexAxes(shape, "k", name.At)
+		ranges, renaming := c.indexAxes(shape, true, name.At)
 		return c.exprs.Reduce(r.kind, renaming.rename(body), c.exprs.Bool(true), ranges...)
 	})
 }

@@ -61,7 +61,7 @@ func (s *statement) wholeArrays() bool {
 	if !allValid(to, v, cond) || !s.broadcastsTo(to, v) || !s.broadcastsTo(to, cond) || !s.store(v) {
 		return false
 	}
-	ranges, renaming := s.indexAxes(to.shape, "i", s.Target.At)
+	ranges, renaming := s.indexAxes(to.shape, false, s.Target.At)
 	for _, r := range ranges {
 		s.result.Subs = append(s.result.Subs, s.exprs.Var(r.Index))
 	}

@@ -147,7 +147,7 @@ func TestAPromiseTradesSpeedForDispatches(t *testing.T) {
 
 func TestABrokenPromiseNamesItsCause(t *testing.T) {
 	source := columnSoftmax + "programs: {run: {steps: [shift, normalize, center], dispatches: 1}}"
-	if _, err := build(t, source, compile.Options{}); err == nil || !strings.Contains(err.Error(), "rule center needs y.parts") {
+	if _, err := build(t, source, compile.Options{}); err == nil || !strings.Contains(err.Error(), "rule center needs the reduction for y") {
 		t.Errorf("got %v", err)
 	}
 	mustBuild(t, source, compile.Options{NoFuse: true})

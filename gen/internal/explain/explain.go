@@ -97,12 +97,29 @@ func (r *Report) Add(name string, program, unfused *layout.Program, kernels []pl
 	p := &Program{ArenaBytes: arena, LiveBytes: live, Temps: []Temp{}, Stages: [][]string{}}
 	p.Dispatches, p.Bindings, p.Buffers, p.BytesMoved = r.count(program)
 	p.DispatchesUnfused, p.BindingsUnfused, _, p.BytesMovedUnfused = r.count(unfused)
-	d := describer{r, p, kernels, Reasons(program), true}
+	d := describer{r, p, kernels, Reasons(program), true, r.tempNames(program.Temps)}
 	p.Steps = d.steps(program.Steps)
 	for _, temp := range program.Temps {
-		p.Temps = append(p.Temps, Temp{temp.Slot.Name, temp.Offset, temp.Bytes, temp.First, temp.Last})
+		p.Temps = append(p.Temps, Temp{d.name(temp.Slot), temp.Offset, temp.Bytes, temp.First, temp.Last})
 	}
 	r.Programs[name], r.order = p, append(r.order, name)
+}
+
+// tempNames numbers the temps that share a name with an earlier one, or with a buffer outside the arena.
+func (r *Report) tempNames(temps []*layout.Temp) map[layout.Slot]string {
+	names, count := map[layout.Slot]string{}, map[string]int{}
+	for _, home := range r.spec.Homes {
+		if home.Role != plan.Temp {
+			count[home.Name]++
+		}
+	}
+	for _, temp := range slices.SortedStableFunc(slices.Values(temps), func(a, b *layout.Temp) int { return a.First - b.First }) {
+		name := temp.Slot.Name
+		if count[name]++; count[name] > 1 {
+			names[temp.Slot] = fmt.Sprintf("%s#%d", name, count[name])
+		}
+	}
+	return names
 }
 
 func (r *Report) count(program *layout.Program) (dispatches, bindings, buffers int, bytes int64) {
@@ -146,7 +163,7 @@ func Reasons(program *layout.Program) []string {
 			case *layout.Dispatch:
 				reason := step.Reason
 				if reason == "" && len(reasons) > 0 {
-					reason = fmt.Sprintf("rule %s %s", step.Rules()[0], boundary)
+					reason = fmt.Sprintf("rule %s %s", step.Rules[0], boundary)
 				}
 				reasons = append(reasons, reason)
 			case *layout.Loop:
@@ -166,7 +183,7 @@ func Reasons(program *layout.Program) []string {
 
 // KernelName names a kernel after its rules.
 func KernelName(k *fuse.Kernel) string {
-	rules := k.Rules()
+	rules := k.Rules
 	if len(rules) > 4 {
 		return rules[0] + ".." + rules[len(rules)-1]
 	}

@@ -66,11 +66,32 @@ func TestTextGivesAReasonForEverySplit(t *testing.T) {
 		t.Errorf("got %d kernels and %d reasons", kernels, splits)
 	}
 	for _, line := range []string{
-		`dispatches +6 +6`, `each dynamic dim at 1024`, `repeat n; u has two slots`, `rule main needs u\.parts`,
-		`rule main starts the body of a loop`, `rule main follows a loop`, `u +at \d+ +4 KiB +stages`,
+		`dispatches +6 +6`, `each dynamic dim at 1024`, `repeat n; u has two slots`, `rule main needs the reduction for u`,
+		`rule main starts the body of a loop`, `rule main follows a loop`, `u#2 +at \d+ +4 KiB +stages`,
 	} {
 		if !regexp.MustCompile(line).MatchString(text.String()) {
 			t.Errorf("nothing matches %q in\n%s", line, &text)
 		}
+	}
+}
+
+func TestSharedExpressionsHaveTheUsersNames(t *testing.T) {
+	for statements, want := range map[string][]string{
+		"t[r] = exp(x[r]); y[r] = t[r] + 1; v[r] = t[r] - 1":             {"t[r] = exp(x[r])"},
+		"t[r] = exp(x[r]); w[r] = t[r] * t[r]; y[r] = w[r] / (w[r] - 1)": {"t[r] = exp(x[r])", "w[r] = t[r] * t[r]"},
+		"m[r] = max(a[r, q] for q); y[r] = m[r] + 1; v[r] = m[r] - 1":    {"m[r] = max(a[r, q] for q in M)"},
+		"c[r, q] = a[r, q] * a[r, q] + 1":                                {"a[r, q]"},
+	} {
+		steps := report(t, passtest.Spec(t, passtest.Dynamic, statements)).Programs["run"].Steps
+		if len(steps) != 1 || !slices.Equal(steps[0].Shared, want) {
+			t.Errorf("%s:\n got %+v\nwant one kernel that shares %q", statements, steps, want)
+		}
+	}
+}
+
+func TestAKernelListsItsRulesInTheOrderTheyRun(t *testing.T) {
+	spec := passtest.Spec(t, passtest.Dynamic, "y = t + v + x", "  store: v = exp(x) * sin(x) * cos(x) * tan(x) * log(x)\n  double: t = x * 2\nprograms: {run: [store, double, main]}")
+	if steps := report(t, spec).Programs["run"].Steps; len(steps) != 1 || steps[0].Name != "store+double+main" {
+		t.Errorf("got %+v", steps)
 	}
 }

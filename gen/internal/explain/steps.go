@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -19,7 +20,11 @@ type describer struct {
 	reasons []string
 	// fresh says that the next step opens a stage.
 	fresh bool
+	// numbered has the names of the slots whose own are ambiguous.
+	numbered map[layout.Slot]string
 }
+
+func (d *describer) name(slot layout.Slot) string { return cmp.Or(d.numbered[slot], slot.Name) }
 
 func (d *describer) steps(steps []layout.Step) []Step {
 	described := []Step{}
@@ -36,9 +41,9 @@ func (d *describer) steps(steps []layout.Step) []Step {
 		case *layout.Dispatch:
 			s = d.kernel(step)
 		case *layout.Fill:
-			s = Step{Kind: "fill", Name: step.Slot.Name, Bytes: d.Bytes(step.Slot)}
+			s = Step{Kind: "fill", Name: d.name(step.Slot), Bytes: d.Bytes(step.Slot)}
 		case *layout.Copy:
-			s = Step{Kind: "copy", Name: step.To.Name, Bytes: 2 * d.Bytes(step.To)}
+			s = Step{Kind: "copy", Name: d.name(step.To), Bytes: 2 * d.Bytes(step.To)}
 		case *layout.Communicate:
 			s = Step{Kind: "communicate", Name: step.Text}
 		}
@@ -71,14 +76,14 @@ func describeLoop(loop *layout.Loop) string {
 }
 
 func (d *describer) kernel(dispatch *layout.Dispatch) Step {
-	s := Step{Kind: "kernel", Name: KernelName(dispatch.Kernel), Rules: dispatch.Rules(), Reason: d.reasons[0]}
+	s := Step{Kind: "kernel", Name: KernelName(dispatch.Kernel), Rules: dispatch.Rules, Reason: d.reasons[0]}
 	d.reasons = d.reasons[1:]
 	var schedules []string
 	for _, nest := range dispatch.Nests {
 		if !slices.Contains(schedules, nest.Schedule()) {
 			schedules = append(schedules, nest.Schedule())
 		}
-		s.Shared = append(s.Shared, shared(nest)...)
+		s.Shared = append(s.Shared, shared(nest, dispatch.Aliases)...)
 	}
 	s.Schedule = strings.Join(schedules, " and ")
 	d.program.Shared += len(s.Shared)
@@ -88,16 +93,16 @@ func (d *describer) kernel(dispatch *layout.Dispatch) Step {
 	reads, writes := d.accesses(dispatch)
 	for i, slot := range slices.Concat(reads, writes) {
 		if s.Bytes += d.Bytes(slot); i < len(reads) {
-			s.Reads = append(s.Reads, slot.Name)
+			s.Reads = append(s.Reads, d.name(slot))
 		} else {
-			s.Writes = append(s.Writes, slot.Name)
+			s.Writes = append(s.Writes, d.name(slot))
 		}
 	}
 	return s
 }
 
 // shared returns the expressions of data that a nest computes once for several users.
-func shared(nest *fuse.Nest) []string {
+func shared(nest *fuse.Nest, aliases map[*ir.Expr]*ir.Expr) []string {
 	users := map[*ir.Expr]int{}
 	var order []*ir.Expr
 	count := func(exprs []*ir.Expr) {
@@ -109,9 +114,15 @@ func shared(nest *fuse.Nest) []string {
 	}
 	count(nest.Exprs())
 	ir.Walk(func(e *ir.Expr) bool { count(e.Args); return true }, nest.Exprs()...)
+	// Operands are older than their users, so each name is explained before it is used.
+	slices.SortFunc(order, func(a, b *ir.Expr) int { return a.ID - b.ID })
 	texts := make([]string, len(order))
 	for i, e := range order {
-		texts[i] = shorten(e.String())
+		p, name := ir.Printer{Aliases: aliases}, ""
+		if load := aliases[e]; load != nil {
+			name = p.Expr(load) + " = "
+		}
+		texts[i] = shorten(name + p.Expr(e))
 	}
 	return texts
 }

@@ -45,7 +45,7 @@ func (r *Report) write(text *strings.Builder, where string) {
 }
 
 func writeSteps(text *strings.Builder, steps []Step, indent string) {
-	const mostShared = 3
+	const mostShared = 5
 	for _, s := range steps {
 		switch s.Kind {
 		case "loop":
@@ -61,7 +61,11 @@ func writeSteps(text *strings.Builder, steps []Step, indent string) {
 			line("split", "", s.Reason)
 			line("reads", ", ", s.Reads...)
 			line("writes", ", ", s.Writes...)
-			line("shares", "\n"+indent+strings.Repeat(" ", 10), s.Shared[:min(len(s.Shared), mostShared)]...)
+			shared := s.Shared
+			if more := len(shared) - mostShared; more > 1 {
+				shared = append(shared[:mostShared:mostShared], fmt.Sprintf("and %d more", more))
+			}
+			line("shares", "\n"+indent+strings.Repeat(" ", 10), shared...)
 			line("shaders", ", ", s.Shaders...)
 		default:
 			fmt.Fprintf(text, "%s%s %s\n", indent, s.Kind, s.Name)

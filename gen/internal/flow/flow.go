@@ -7,9 +7,7 @@
 package flow
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/runtime/plan"
@@ -104,23 +102,6 @@ func (n *Node) Fill() (word uint32, ok bool) {
 	return uint32(n.Value.Bits), constant && (n.Value.Bits == 0 || n.Out.Type.Size() == 4)
 }
 
-func (n *Node) String() string {
-	var text strings.Builder
-	target := ir.Expr{Op: ir.OpLoad, Buffer: n.Out, Args: n.Subs}
-	op := ""
-	if n.Op != ir.OpInvalid {
-		op = n.Op.String()
-	}
-	fmt.Fprintf(&text, "%s%s %s= %s", [...]string{Update: "update ", Scan: "scan ", Total: "total "}[n.Kind], &target, op, n.Value)
-	for _, axis := range n.Axes {
-		fmt.Fprintf(&text, " for %s in %s", axis.Index.Name, axis.Hi)
-	}
-	if !n.Cond.IsBool(true) {
-		fmt.Fprintf(&text, " if %s", n.Cond)
-	}
-	return text.String()
-}
-
 // An Item is a *Block, a *Loop or a *Communicate.
 type Item interface{ item() }
 
@@ -129,6 +110,8 @@ type Block struct {
 	Nodes []*Node
 	// Exits has the values that must be in their homes afterwards.
 	Exits []Exit
+	// Aliases has the load of a variable that each inlined expression stands for.
+	Aliases map[*ir.Expr]*ir.Expr
 	// defs has the maker of each value.
 	defs map[*ir.Buffer]*Node
 }
@@ -250,10 +233,4 @@ func Size(exprs ...*ir.Expr) int {
 	size := 0
 	ir.Walk(func(*ir.Expr) bool { size++; return true }, exprs...)
 	return size
-}
-
-// Variable returns the user's name for what the node computes. Values that the optimiser adds extend it after a dot.
-func (n *Node) Variable() string {
-	name, _, _ := strings.Cut(n.Out.Name, ".")
-	return name
 }

@@ -25,19 +25,19 @@ func TestNodes(t *testing.T) {
 		// want has a part of each node's text.
 		want []string
 	}{
-		{"u[i] += u[i-1]", []string{"u[i0] = u[i0] + select(0 <= (i0 - 1), u[i0 - 1], 0) for i0 in N"}},
-		{"y[i] = x[N-1-i]", []string{"y[i0] = x[(N - i0) - 1] for"}},
-		{"y[i] = x[key[i]]", []string{"x[key[i0]], fault())"}},
-		{"v = x; v = x * 2", []string{"v[i0] = x[i0] * 2"}},
-		{"v[i] = x[i] if x[i] > 0", []string{"v[i0] = select(0 < x[i0], x[i0], v[i0])"}},
-		{"grid[n, j] = 1", []string{"update grid[n, i0] = 1 for i0 in M"}},
-		{"hist[key[i] & 15] += 1", []string{"hist[i0] = 0", "update hist[key[i0] & 15] += 1 for i0 in N"}},
-		{"v[i] += a[i, j] for j", []string{"v[i0] = v[i0] + sum(a[i0, k0] for k0 in range(0, M))"}},
-		{"c[i, j] = a[i, j] - max(a[i, k] for k)", []string{"c.max[i0] = max(a[i0, k0]", "c[i0, i1] = a[i0, i1] - c.max[i0]"}},
-		{"total = sum(x)", []string{"total total.parts += x[i0] for i0 in N", "total = sum(total.parts[k0]"}},
-		{"y = x * sum(x) + sum(x)", []string{"total y.parts", "y.sum = ", "y[i0] = (x[i0] * y.sum) + y.sum"}},
-		{"y[i] = sum(u[i+k] for k in 2)", []string{"y[i0] = u[i0] + select((i0 + 1) < N, u[i0 + 1], 0)"}},
-		{"y[i] = sum(A[i, j] * x[j] for j)", []string{"sum(A.values[entry] * x[A.col[entry]] for entry in range(A.ptr[i0], A.ptr[i0 + 1]))"}},
+		{"u[i] += u[i-1]", []string{"u[i] = u[i] + select(0 <= (i - 1), u[i - 1], 0) for i in N"}},
+		{"y[i] = x[N-1-i]", []string{"y[i] = x[(N - i) - 1] for"}},
+		{"y[i] = x[key[i]]", []string{"x[key[i]], fault())"}},
+		{"v = x; v = x * 2", []string{"v[i] = x[i] * 2"}},
+		{"v[i] = x[i] if x[i] > 0", []string{"v[i] = select(0 < x[i], x[i], v[i])"}},
+		{"grid[n, j] = 1", []string{"update grid[n, j] = 1 for j in M"}},
+		{"hist[key[i] & 15] += 1", []string{"hist[i] = 0", "update hist[key[i] & 15] += 1 for i in N"}},
+		{"v[i] += a[i, j] for j", []string{"v[i] = v[i] + sum(a[i, j] for j in M)"}},
+		{"c[i, j] = a[i, j] - max(a[i, k] for k)", []string{"c.max[i] = max(a[i, k]", "c[i, j] = a[i, j] - c.max[i]"}},
+		{"total = sum(x)", []string{"total total.parts += x[i] for i in N", "total = sum(total.parts[k]"}},
+		{"y = x * sum(x) + sum(x)", []string{"total y.parts", "y.sum = ", "y[i] = (x[i] * y.sum) + y.sum"}},
+		{"y[i] = sum(u[i+k] for k in 2)", []string{"y[i] = u[i] + select((i + 1) < N, u[i + 1], 0)"}},
+		{"y[i] = sum(A[i, j] * x[j] for j)", []string{"sum(A.values[entry] * x[A.col[entry]] for entry in range(A.ptr[i], A.ptr[i + 1]))"}},
 	} {
 		_, nodes := nodesOf(passtest.Spec(t, passtest.Dynamic, test.statements))
 		if !slices.EqualFunc(nodes, test.want, func(n *flow.Node, part string) bool { return strings.Contains(n.String(), part) }) {

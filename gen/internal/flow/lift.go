@@ -181,7 +181,7 @@ func (s *Spec) reduceOver(reduction ir.Reduction, body, cond *ir.Expr, ranges []
 	if len(shared) == 0 || body.UsesAny(ir.Indexes(shared)) || cond.UsesAny(ir.Indexes(shared)) {
 		return s.Reduce(reduction, body, cond, ranges...)
 	}
-	at := s.At(ranges, coords)
+	at := s.onto(ranges, coords)
 	return s.Reduce(reduction, at.Apply(body), at.Apply(cond), shared...)
 }
 

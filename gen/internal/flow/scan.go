@@ -117,7 +117,7 @@ func (l *lifter) runningWinner(op ir.Op, p prefix, counts, body *ir.Expr, descen
 func (l *lifter) running(op ir.Op, axes []ir.Range, value *ir.Expr, subs []*ir.Expr) *ir.Expr {
 	// One invocation would run a reduction inside a scan by itself, however long.
 	value = l.lifter(axes, !l.options.Frugal).expr(value, false)
-	n := l.Define(Temp(l.target+".scan", value.Type, ir.Extents(axes)), axes, value, l.origin)
+	n := l.Define(Temp(l.target+scanSuffix, value.Type, ir.Extents(axes)), axes, value, l.origin)
 	n.Kind, n.Op = Scan, op
 	if last := len(n.Axes) - 1; last > 0 && len(n.Axes) == len(axes) && !l.Within(n.Axes[last-1:last], shortScan) &&
 		l.Walk(n.Axes[:last], l.Reduce(ir.ReductionOf(op), n.Value, l.Bool(true), n.Axes[last])) == Columns {
@@ -135,7 +135,7 @@ func swapLast(exprs []*ir.Expr) []*ir.Expr {
 // adoptScan makes a scan across columns the value of home, if n only copies it. The two could not share a nest.
 func (b *builder) adoptScan(home *ir.Buffer, n *Node) bool {
 	scan := b.block.Def(n.Value.Buffer)
-	if scan == nil || !scan.Chunks.Across || scan.Out.Name != home.Name+".scan" || scan.Unit != n.Unit ||
+	if scan == nil || !scan.Chunks.Across || scan.Out.Name != home.Name+scanSuffix || scan.Unit != n.Unit ||
 		!slices.Equal(n.Value.Args, n.Subs) || !slices.Equal(scan.Out.Shape, home.Shape) || scan.Out.Type != home.Type {
 		return false
 	}
@@ -165,7 +165,7 @@ func (b *builder) chunkScan(n *Node) {
 	size := b.Times(b.CeilQuo(length, b.Times(count, tile)), tile)
 	part, chunk := b.chunkOf(whole, count, size)
 	ranges := append([]ir.Range{chunk}, batch...)
-	totals := b.Define(Temp(n.Out.Name+".parts", n.Value.Type, ir.Extents(ranges)), ranges, part, n.Origin)
+	totals := b.Define(Temp(n.Out.Name+partsSuffix, n.Value.Type, ir.Extents(ranges)), ranges, part, n.Origin)
 	totals.Partial = true
 	b.block.Add(totals)
 	own, _ := b.sharedRanges(true, []*ir.Expr{count, count})

@@ -2,7 +2,6 @@ package flow
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/simplify"
@@ -25,7 +24,9 @@ type Spec struct {
 	sparse map[*ir.Buffer]Sparse
 	sites  map[plan.Site]int
 	axes   map[axisKey]*ir.Var
-	units  int
+	// unnamed has the shared indexes that have not stood for one of the user's yet.
+	unnamed map[*ir.Var]bool
+	units   int
 }
 
 // Sparse is the homes of a csr buffer's parts.
@@ -46,6 +47,7 @@ func NewSpec(source *ir.Spec) *Spec {
 	s := &Spec{
 		Builder: simplify.New(source.Exprs), Source: source, Derived: map[*ir.Dim]*ir.Expr{},
 		homes: map[*ir.Buffer]*ir.Buffer{}, sparse: map[*ir.Buffer]Sparse{}, sites: map[plan.Site]int{}, axes: map[axisKey]*ir.Var{},
+		unnamed: map[*ir.Var]bool{},
 	}
 	extents := newTranslator(s, nil)
 	for _, buffer := range source.Buffers {
@@ -115,11 +117,8 @@ func (s *Spec) sharedRanges(inner bool, shape []*ir.Expr) (axes []ir.Range, subs
 		}
 		key := axisKey{inner, len(axes), extent}
 		if s.axes[key] == nil {
-			name := "i"
-			if inner {
-				name = "k"
-			}
-			s.axes[key] = s.LoopIndex(name+strconv.Itoa(len(axes)), s.Int(0), extent).Var
+			index := s.LoopIndex(ir.IndexName(inner, len(axes)), s.Int(0), extent).Var
+			s.axes[key], s.unnamed[index] = index, true
 		}
 		axes = append(axes, ir.Range{Index: s.axes[key], Lo: s.Int(0), Hi: extent})
 		subs = append(subs, s.Var(s.axes[key]))
@@ -135,11 +134,11 @@ func Temp(name string, t ir.Type, shape []*ir.Expr) *ir.Buffer {
 // Define returns the node for out[indexes of ranges] = value. The ranges start at 0 and are out's shape.
 func (s *Spec) Define(out *ir.Buffer, ranges []ir.Range, value *ir.Expr, origin Origin) *Node {
 	axes, subs := s.Axes(out.Shape)
-	return &Node{Out: out, Axes: axes, Subs: subs, Value: s.At(ranges, subs).Apply(value), Cond: s.Bool(true), Origin: origin}
+	return &Node{Out: out, Axes: axes, Subs: subs, Value: s.onto(ranges, subs).Apply(value), Cond: s.Bool(true), Origin: origin}
 }
 
-// Element returns the value that a Define has at subs.
-func (s *Spec) Element(n *Node, subs []*ir.Expr) *ir.Expr {
+// element returns the value that a Define has at subs.
+func (s *Spec) element(n *Node, subs []*ir.Expr) *ir.Expr {
 	coords := s.Vars(n.Axes)
 	for i, index := range coords {
 		coords[i] = subs[slices.Index(n.Subs, index)]

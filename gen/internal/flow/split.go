@@ -77,7 +77,7 @@ func (b *builder) split(n *Node, e *ir.Expr) *ir.Expr {
 		if b.Within(ranges, Recomputable) && !nested || b.Within(ranges, 1) {
 			return nil
 		}
-		return b.total(n, e, b.target+".parts")
+		return b.total(n, e, b.target+partsSuffix)
 	}
 	if b.options.Frugal || !Storable(ranges) || !b.Flattens(ranges, e.Body(), e.Cond()) || len(e.Free) == 0 {
 		return nil
@@ -117,7 +117,7 @@ func (b *builder) total(n *Node, e *ir.Expr, name string) *ir.Expr {
 		if e.Reduction.IsArg() {
 			total.Winners = Temp(name, plan.I32, shape)
 		}
-		total.Rewrite(b.At(ranges, coords).Apply)
+		total.Rewrite(b.onto(ranges, coords).Apply)
 		b.block.Add(total)
 		b.shared[key] = total.Out
 	}
@@ -132,7 +132,7 @@ func (b *builder) totalEach(n *Node, e *ir.Expr) *ir.Expr {
 	flat, result := b.Flatten(b.Vars(n.Axes), extents), b.Zero(e.Type)
 	for point := range points {
 		at := b.Int(int64(point))
-		finish := b.total(n, b.At(n.Axes, b.Unflatten(at, extents)).Apply(e), fmt.Sprint(b.target, ".parts", point))
+		finish := b.total(n, b.At(n.Axes, b.Unflatten(at, extents)).Apply(e), fmt.Sprint(b.target, partsSuffix, point))
 		one := b.Define(Temp(n.Out.Name, e.Type, nil), nil, finish, n.Origin)
 		b.block.Add(one)
 		result = b.Select(b.Eq(flat, at), b.Load(one.Out), result)
@@ -147,7 +147,7 @@ func (b *builder) chunked(n *Node, e, count *ir.Expr) *ir.Expr {
 	part, chunk := b.chunkOf(e, count, size)
 	ranges := append([]ir.Range{chunk}, n.Axes...)
 	add := func(value *ir.Expr) *ir.Buffer {
-		parts := b.Define(Temp(b.target+".parts", value.Type, ir.Extents(ranges)), ranges, value, n.Origin)
+		parts := b.Define(Temp(b.target+partsSuffix, value.Type, ir.Extents(ranges)), ranges, value, n.Origin)
 		parts.Partial = true
 		b.block.Add(parts)
 		return parts.Out

@@ -213,7 +213,7 @@ func (b *builder) define(t *translator, a assignment, inside *ir.Expr) {
 		coords = append(coords, b.Sub(n.Subs[axis], offset))
 		hit, empty = b.And(hit, b.Inside(coords[len(coords)-1], r.Hi)), b.Or(empty, b.Less(r.Hi, b.Int(1)))
 	}
-	at := b.At(a.ranges, coords)
+	at := b.onto(a.ranges, coords)
 	n.Value = b.Select(b.And(hit, at.Apply(a.cond)), at.Apply(a.value), b.Load(b.latest(a.home), n.Subs...))
 	if n.Value = t.checked(b.Or(inside, empty), n.Value, plan.BadWrite, a.home.Name); !b.adoptScan(a.home, n) {
 		b.assign(a.home, n)
@@ -224,7 +224,7 @@ func (b *builder) define(t *translator, a assignment, inside *ir.Expr) {
 func (b *builder) update(a assignment) {
 	axes, coords := b.Axes(ir.Extents(a.ranges))
 	n := &Node{Kind: Update, Out: version(a.home), Base: b.latest(a.home), Axes: axes, Subs: a.subs, Op: a.op, Value: a.value, Cond: a.cond, Origin: b.origin}
-	n.Rewrite(b.At(a.ranges, coords).Apply)
+	n.Rewrite(b.onto(a.ranges, coords).Apply)
 	if a.op == ir.OpInvalid || a.home.Type.Size() >= 4 {
 		b.assign(a.home, n)
 		return

@@ -28,6 +28,10 @@ type Kernel struct {
 	Workgroup int
 	// Reason says why the kernel is not part of an earlier one.
 	Reason string
+	// Rules has the names of the rules whose work the kernel does, in the order in which they run.
+	Rules []string
+	// Aliases has the load of a variable that each inlined expression stands for.
+	Aliases map[*ir.Expr]*ir.Expr
 }
 
 // A Nest is nodes that run in one loop over Axes. A member with more axes has an inner loop over the rest.
@@ -91,17 +95,12 @@ func (n *Nest) Writes() []*ir.Buffer {
 	return values
 }
 
-// Rules returns the names of the rules whose work the kernel does.
-func (k *Kernel) Rules() []string {
-	var rules []string
-	for _, nest := range k.Nests {
-		rules = union(rules, nest.rules...)
-	}
-	return rules
-}
-
 // Block fuses a block's nodes into kernels, in order of stage. Nodes that only fill a buffer are in none.
 func Block(s *flow.Spec, block *flow.Block, frugal bool) ([]*Kernel, error) {
+	turns := map[string]int{}
+	for i, n := range slices.Backward(block.Nodes) {
+		turns[n.Rule] = i
+	}
 	written := inline(s, block)
 	recomputeTotals(s, block)
 	if err := splitWide(s, block); err != nil {
@@ -112,7 +111,15 @@ func Block(s *flow.Spec, block *flow.Block, frugal bool) ([]*Kernel, error) {
 		findTransposed(s, nest)
 		countPartials(s, nest)
 	}
-	return pack(s, nests, frugal), nil
+	kernels := pack(s, nests, frugal)
+	for _, k := range kernels {
+		for _, nest := range k.Nests {
+			k.Rules = union(k.Rules, nest.rules...)
+		}
+		slices.SortFunc(k.Rules, func(a, b string) int { return turns[a] - turns[b] })
+		k.Aliases = block.Aliases
+	}
+	return kernels, nil
 }
 
 // buffersOf returns the distinct buffers that exprs load.

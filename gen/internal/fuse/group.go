@@ -151,11 +151,11 @@ func (g *grouper) describeRead(n *flow.Node, value *ir.Buffer) string {
 	}
 	switch {
 	case def.Kind == flow.Total || def.Partial:
-		return fmt.Sprintf("rule %s needs %s, the partial results that all workgroups of rule %s write", reader, value.Name, def.Rule)
+		return fmt.Sprintf("rule %s needs %s, to which all workgroups of rule %s contribute", reader, def.Subject(), def.Rule)
 	case def.Kind == flow.Update:
 		return fmt.Sprintf("rule %s reads %s after rule %s has scattered into it", reader, value.Name, def.Rule)
 	}
-	return fmt.Sprintf("rule %s reads elements of %s that other workgroups of rule %s write", reader, value.Name, def.Rule)
+	return fmt.Sprintf("rule %s reads elements of %s that other workgroups of rule %s write", reader, def.Subject(), def.Rule)
 }
 
 func (g *grouper) place(n *flow.Node) {
@@ -241,7 +241,7 @@ func (g *grouper) join(nest *Nest, n *flow.Node, pattern flow.Pattern, dependent
 		}
 		joined.Rewrite(g.LoadRewriter(func(load *ir.Expr) *ir.Expr {
 			if def := g.block.Def(load.Buffer); g.nestOf[load.Buffer] == nest && def.Kind == flow.Define {
-				return g.Element(def, load.Args)
+				return g.block.Expand(g.Spec, def, load)
 			}
 			return load
 		}).Rewrite)

@@ -179,7 +179,7 @@ func (in *inliner) expand(reader *flow.Node, load *ir.Expr) *ir.Expr {
 		reader.Workgroup, reader.PinnedBy = def.Workgroup, def.PinnedBy
 	}
 	reader.Inlined = union(union(reader.Inlined, def.Inlined...), def.Rule)
-	return in.Element(def, load.Args)
+	return in.block.Expand(in.Spec, def, load)
 }
 
 // passesUpdate reports whether a source of def is updated by the time of reader, which would then need a copy of it.

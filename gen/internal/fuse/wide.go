@@ -73,7 +73,7 @@ func storePart(s *flow.Spec, n *flow.Node) *flow.Node {
 	if width(value) > maxInputs || part.Op == ir.OpLoop || !flow.Storable(used) || len(used) < len(value.Free) {
 		return nil
 	}
-	stored := s.Define(flow.Temp(n.Out.Name+".part", part.Type, ir.Extents(used)), used, value, n.Origin)
+	stored := s.Define(flow.Temp(n.Out.Name+flow.PartSuffix, part.Type, ir.Extents(used)), used, value, n.Origin)
 	n.Rewrite(s.Replacer(map[*ir.Expr]*ir.Expr{part: s.Load(stored.Out, s.Vars(used)...)}).Rewrite)
 	return stored
 }

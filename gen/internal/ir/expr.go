@@ -3,6 +3,7 @@ package ir
 import (
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/kiln/kiln/runtime/plan"
 )
@@ -52,6 +53,18 @@ type Var struct {
 	ID   int
 	Name string
 	Type Type
+}
+
+// IndexName names the index of an axis that a spec leaves implicit, in a statement or in a reduction.
+func IndexName(reduced bool, axis int) string {
+	const letters = "ijkl"
+	if reduced {
+		axis += 2
+	}
+	if axis < len(letters) {
+		return letters[axis : axis+1]
+	}
+	return "i" + strconv.Itoa(axis)
 }
 
 // Uses reports whether e depends on v.

@@ -12,22 +12,77 @@ import (
 const formatBudget = 400
 
 // String returns e much as a spec would write it, cut short if it is long.
-func (e *Expr) String() string {
-	f := formatter{budget: formatBudget}
-	return f.expr(e, false)
+func (e *Expr) String() string { return new(Printer).Expr(e) }
+
+// A Printer writes expressions that belong together. Variables that are in scope at once get different names.
+type Printer struct {
+	// Aliases has the load to write in place of each expression that was a temp.
+	Aliases map[*Expr]*Expr
+
+	names  map[*Var]string
+	taken  map[string]bool
+	budget int
 }
 
-type formatter struct{ budget int }
+// Expr returns the text of e, which is spelled out even if it has an alias.
+func (p *Printer) Expr(e *Expr) string {
+	for _, v := range e.Free {
+		p.Name(v)
+	}
+	p.budget = formatBudget
+	return p.spell(e, false)
+}
 
-func (f *formatter) expr(e *Expr, operand bool) string {
-	if f.budget--; f.budget < 0 {
+// Name returns v's own name, with primes if another variable has that.
+func (p *Printer) Name(v *Var) string {
+	if p.names == nil {
+		p.names, p.taken = map[*Var]string{}, map[string]bool{}
+	}
+	name, ok := p.names[v]
+	if !ok {
+		for name = v.Name; p.taken[name]; {
+			name += "'"
+		}
+		p.names[v], p.taken[name] = name, true
+	}
+	return name
+}
+
+// Range returns the clause that introduces an index.
+func (p *Printer) Range(r Range) string {
+	p.budget = formatBudget
+	return p.clause(r)
+}
+
+func (p *Printer) clause(r Range) string {
+	if r.Lo.IsInt(0) {
+		return "for " + p.Name(r.Index) + " in " + p.expr(r.Hi, false)
+	}
+	return "for " + p.Name(r.Index) + " in range(" + p.list([]*Expr{r.Lo, r.Hi}) + ")"
+}
+
+func (p *Printer) expr(e *Expr, operand bool) string {
+	if alias := p.Aliases[e]; alias != nil {
+		e = alias
+	}
+	return p.spell(e, operand)
+}
+
+func (p *Printer) spell(e *Expr, operand bool) string {
+	if p.budget--; p.budget < 0 {
 		return "..."
+	}
+	for _, v := range e.Bound {
+		if _, named := p.names[v]; !named {
+			defer delete(p.taken, p.Name(v))
+			defer delete(p.names, v)
+		}
 	}
 	switch e.Op {
 	case OpConst:
 		return formatConst(e)
 	case OpVar:
-		return e.Var.Name
+		return p.Name(e.Var)
 	case OpDim:
 		return e.Dim.Name
 	case OpParam:
@@ -38,41 +93,41 @@ func (f *formatter) expr(e *Expr, operand bool) string {
 		if len(e.Args) == 0 {
 			return e.Buffer.Name
 		}
-		return e.Buffer.Name + "[" + f.list(e.Args) + "]"
+		return e.Buffer.Name + "[" + p.list(e.Args) + "]"
 	case OpReduce:
-		return f.reduction(e)
+		return p.reduction(e)
 	case OpResult:
-		return fmt.Sprintf("%s.%d", f.expr(e.Args[0], true), e.Bits)
+		return fmt.Sprintf("%s.%d", p.expr(e.Args[0], true), e.Bits)
 	case OpConvert:
-		return e.Stored.String() + "(" + f.list(e.Args) + ")"
+		return e.Stored.String() + "(" + p.list(e.Args) + ")"
 	case OpNeg, OpNot, OpComplement:
-		return e.Op.String() + f.expr(e.Args[0], true)
+		return e.Op.String() + p.expr(e.Args[0], true)
 	}
 	if e.Op < OpLogicalAnd || e.Op > OpShr {
-		return e.Op.String() + "(" + f.list(e.Args) + ")"
+		return e.Op.String() + "(" + p.list(e.Args) + ")"
 	}
-	text := f.expr(e.Args[0], true) + " " + e.Op.String() + " " + f.expr(e.Args[1], true)
+	text := p.expr(e.Args[0], true) + " " + e.Op.String() + " " + p.expr(e.Args[1], true)
 	if operand {
 		return "(" + text + ")"
 	}
 	return text
 }
 
-func (f *formatter) list(args []*Expr) string {
+func (p *Printer) list(args []*Expr) string {
 	parts := make([]string, len(args))
 	for i, arg := range args {
-		parts[i] = f.expr(arg, false)
+		parts[i] = p.expr(arg, false)
 	}
 	return strings.Join(parts, ", ")
 }
 
-func (f *formatter) reduction(e *Expr) string {
-	text := e.Reduction.String() + "(" + f.expr(e.Body(), false)
+func (p *Printer) reduction(e *Expr) string {
+	text := e.Reduction.String() + "(" + p.expr(e.Body(), false)
 	for _, r := range e.Ranges() {
-		text += " for " + r.Index.Name + " in range(" + f.list([]*Expr{r.Lo, r.Hi}) + ")"
+		text += " " + p.clause(r)
 	}
 	if !e.Cond().IsBool(true) {
-		text += " if " + f.expr(e.Cond(), false)
+		text += " if " + p.expr(e.Cond(), false)
 	}
 	return text + ")"
 }

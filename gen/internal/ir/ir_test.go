@@ -35,7 +35,7 @@ func TestAReductionBindsItsIndex(t *testing.T) {
 	i, k := table.NewVar("i", plan.I32), table.NewVar("k", plan.I32)
 	x := table.Load(&ir.Buffer{Name: "x", Type: plan.F16}, table.Var(k))
 	sum := table.Reduce(ir.Sum, x, table.Bool(true), ir.Range{Index: k, Lo: table.Int(0), Hi: table.Var(i)})
-	if !slices.Equal(sum.Free, []*ir.Var{i}) || sum.Type != plan.F32 || sum.String() != "sum(x[k] for k in range(0, i))" {
+	if !slices.Equal(sum.Free, []*ir.Var{i}) || sum.Type != plan.F32 || sum.String() != "sum(x[k] for k in i)" {
 		t.Errorf("got %s, of type %s, with free variables %v", sum, sum.Type, sum.Free)
 	}
 }
@@ -50,5 +50,17 @@ func TestRepeatedSquaringStaysSmall(t *testing.T) {
 	ir.Walk(func(*ir.Expr) bool { nodes++; return true }, e)
 	if terms, text := len(table.Poly(e)), len(e.String()); nodes != 63 || terms > 32 || text > 4000 {
 		t.Errorf("got %d nodes, %d terms and %d bytes of text", nodes, terms, text)
+	}
+}
+
+func TestPrintingTellsVariablesOfOneNameApart(t *testing.T) {
+	var table ir.Table
+	outer := table.Var(table.NewVar("i", plan.I32))
+	sum := func() *ir.Expr {
+		inner := table.NewVar("i", plan.I32)
+		return table.Reduce(ir.Sum, table.Apply(ir.OpMul, table.Var(inner), outer), table.Bool(true), ir.Range{Index: inner, Lo: table.Int(0), Hi: table.Int(9)})
+	}
+	if got, want := table.Apply(ir.OpSub, sum(), sum()).String(), "sum(i' * i for i' in 9) - sum(i' * i for i' in 9)"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
