@@ -81,7 +81,18 @@ func TestEveryPrefixIsAScan(t *testing.T) {
 		"y[i] = min(x[k] for k in range(3, i) if x[k] > 0)",
 		"y[i] = sum(x[k] for k in i) for i in range(5, N)",
 		"y[i] = sum(x[k] for k in i) for i in n",
+		"y[i] = sum(x[k] for k in i) for i in range(n, N)",
+		"y[i] = max(x[k] for k in range(i, N)) for i in range(n, 2 * n)",
 		"y[i] = sum(x[k] for k in min(i + 3, N))",
+		"y[i] = sum(x[k] for k in 2 * i) for i in N / 2",
+		"y[i] = sum(x[k] for k in i / 2)",
+		"y[i] = sum(u[k] for k in 8 * i + 3)",
+		"y[i] = sum(u[k] for k in i * M)",
+		"y[i] = sum(u[k] for k in N - 2 * i)",
+		"y[i] = min(u[k] for k in range(2 * i, N))",
+		"y[i] = f32(argmax(u[k] for k in 2 * i))",
+		"c[i, j] = sum(u[k] for k in i * M + j)",
+		"c[i, j] = sum(grid[i, k] for k in 4 * j)",
 		"y[i] = sum(x[k] for k if k <= i)",
 		"y[i] = sum(x[k] for k if x[k] > 0 && k > i)",
 		"y[i] = sum(x[key[k]] for k in i) if x[i] > 0",
@@ -105,6 +116,20 @@ func TestEveryPrefixIsAScan(t *testing.T) {
 				}
 				return true
 			}, n.Value)
+		}
+	}
+}
+
+func TestAShortOrSlidingRangeIsNoScan(t *testing.T) {
+	for _, statements := range []string{
+		"y[i] = sum(u[k] for k in i % 7)",
+		"y[i] = sum(u[k] for k in range(i / 64 * 64, i))",
+		"y[i] = sum(u[k] * x[i] for k in 2 * i)",
+		"y[i] = sum(u[k] for k in key[i])",
+	} {
+		_, nodes := nodesOf(passtest.Spec(t, "{N: 5000, M: 1}", statements))
+		if slices.ContainsFunc(nodes, func(n *flow.Node) bool { return n.Kind == flow.Scan }) {
+			t.Errorf("%s has a scan", statements)
 		}
 	}
 }

@@ -33,8 +33,8 @@ type builder struct {
 	// origin and target describe the statement in hand.
 	origin Origin
 	target string
-	// reach has, for an index of that statement, the extent past which it stores nothing.
-	reach map[*ir.Var]*ir.Expr
+	// reach bounds some of that statement's indexes.
+	reach map[*ir.Var]reach
 	// placed has the image of each of its reductions.
 	placed map[placeKey]*ir.Expr
 }
@@ -141,7 +141,7 @@ func (b *builder) newUnit(apart bool) int {
 
 // begin takes a statement, or a loop's condition, in hand.
 func (b *builder) begin(origin Origin, target string) {
-	b.origin, b.target, b.reach, b.placed = origin, target, map[*ir.Var]*ir.Expr{}, map[placeKey]*ir.Expr{}
+	b.origin, b.target, b.reach, b.placed = origin, target, map[*ir.Var]reach{}, map[placeKey]*ir.Expr{}
 }
 
 func (b *builder) rule(rule *ir.Rule) {

@@ -23,7 +23,7 @@ func (l *lifter) scan(e *ir.Expr, used []ir.Range, guarded bool) *ir.Expr {
 	}
 	p, ok := l.prefixOf(e, used)
 	if !ok {
-		return nil
+		return l.scanToBound(e, used)
 	}
 	e = p.whole
 	op, last := e.Reduction.Combiner(), len(p.axes)-1
@@ -55,24 +55,6 @@ func (l *lifter) scan(e *ir.Expr, used []ir.Range, guarded bool) *ir.Expr {
 		result = l.Apply(op, l.expr(l.Reduce(e.Reduction, at.Apply(e.Body()), at.Apply(e.Cond()), p.head), guarded), result)
 	}
 	return result
-}
-
-// scanToEnds is scan where the ends of ranges depend on params or pass numbers. It scans as far as the target reaches.
-func (l *lifter) scanToEnds(e *ir.Expr, used []ir.Range) *ir.Expr {
-	whole := slices.Clone(used)
-	for i, r := range used {
-		if !Storable(used[i : i+1]) {
-			if l.reach[r.Index] == nil {
-				return nil
-			}
-			whole[i].Index, whole[i].Hi = l.LoopIndex(r.Index.Name, r.Lo, l.reach[r.Index]).Var, l.reach[r.Index]
-		}
-	}
-	scanned := l.lifter(whole, false).scan(l.At(used, l.Vars(whole)).Apply(e), whole, e.Has&ir.HasFault != 0)
-	if scanned == nil {
-		return nil
-	}
-	return l.At(whole, l.Vars(used)).Apply(scanned)
 }
 
 // scanWithHead lengthens the axis of a scan by the points of its head, since two winners cannot be combined by their indexes alone.

@@ -117,7 +117,7 @@ func (b *builder) total(n *Node, e *ir.Expr, name string) *ir.Expr {
 		if e.Reduction.IsArg() {
 			total.Winners = Temp(name, plan.I32, shape)
 		}
-		total.Rewrite(b.onto(ranges, coords).Apply)
+		total.Rewrite(b.At(ranges, coords).Apply)
 		b.block.Add(total)
 		b.shared[key] = total.Out
 	}

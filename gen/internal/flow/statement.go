@@ -29,9 +29,10 @@ func (b *builder) statement(stmt *ir.Stmt) {
 	inside := b.InsideAll(a.subs, a.home.Shape)
 	b.foldRepeats(&a, inside)
 	covers := b.covers(a)
-	b.findReach(a)
 	lift := b.lifter(a.ranges, !covers)
 	a.cond = lift.expr(a.cond, false)
+	// The condition matters past the target too, where it decides whether the write faults.
+	b.findReach(a)
 	a.value = lift.expr(a.value, !a.cond.IsBool(true))
 	for i, sub := range a.subs {
 		a.subs[i] = lift.expr(sub, !a.cond.IsBool(true))
@@ -71,15 +72,6 @@ func (b *builder) translateStatement(t *translator, stmt *ir.Stmt) assignment {
 	slices.SortStableFunc(a.ranges, func(x, y ir.Range) int { return a.firstUse(x.Index) - a.firstUse(y.Index) })
 	a.value, a.cond = t.expr(stmt.Value), t.expr(stmt.Cond)
 	return a
-}
-
-// findReach finds the indexes that the target's extents bound.
-func (b *builder) findReach(a assignment) {
-	for axis, sub := range a.subs {
-		if len(sub.Free) == 1 && sub.Has&ir.HasLoad == 0 && b.AtMost(b.Var(sub.Free[0]), sub) {
-			b.reach[sub.Free[0]] = a.home.Shape[axis]
-		}
-	}
 }
 
 // firstUse returns the first axis of the target whose subscript uses index, or the rank.

@@ -279,7 +279,8 @@ func (g *generator) scan() {
 	axis := pick(g, len(s.indexes)-1, g.IntN(len(s.indexes)))
 	along := s.indexes[axis]
 	k := index{name: g.name("k"), dim: along.dim}
-	k.span = fmt.Sprintf(pick(g, "%[1]s", "%[1]s + 1", "%[1]s + 1", "range(%[1]s, %[2]s)", "range(%[1]s + 1, %[2]s)"), along.name, k.dim.name)
+	k.span = fmt.Sprintf(pick(g, "%[1]s", "%[1]s + 1", "%[1]s + 1", "range(%[1]s, %[2]s)", "range(%[1]s + 1, %[2]s)",
+		"%[1]s / 2", "min(3 * %[1]s + 1, %[2]s)", "range(%[1]s / 3, %[2]s)"), along.name, k.dim.name)
 	others := scope{indexes: slices.Delete(slices.Clone(s.indexes), axis, axis+1)}
 	typ := g.valueType()
 	value := g.reduce(typ, others, []index{k}, g.IntN(2))
