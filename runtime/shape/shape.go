@@ -34,6 +34,29 @@ const (
 
 // Of returns the shape with the given extents. It refuses more than [MaxRank] of them, and any outside 0 to [MaxExtent].
 func Of(extents ...int) (Shape, error) {
+	var s Shape
+	var all int
+	switch e := extents; len(e) {
+	case 0:
+	case 1:
+		s.w0, all = lane(e[0]), e[0]
+	case 2:
+		s.w0, all = pair(e[0], e[1]), e[0]|e[1]
+	case 3:
+		s.w1, s.w0, all = lane(e[0]), pair(e[1], e[2]), e[0]|e[1]|e[2]
+	case 4:
+		s.w1, s.w0, all = pair(e[0], e[1]), pair(e[2], e[3]), e[0]|e[1]|e[2]|e[3]
+	default:
+		return ofAny(extents)
+	}
+	if uint(all) > MaxExtent {
+		return ofAny(extents)
+	}
+	return s, nil
+}
+
+// ofAny is Of for the ranks that are not written out, and for errors.
+func ofAny(extents []int) (Shape, error) {
 	if len(extents) > MaxRank {
 		return Shape{}, fmt.Errorf("shape: rank %d is more than %d", len(extents), MaxRank)
 	}
@@ -62,8 +85,13 @@ func extentError(axis, n int) error {
 
 func lane(extent int) uint64 { return uint64(extent) ^ (present | 1) }
 
+func pair(outer, inner int) uint64 { return lane(outer)<<32 | lane(inner) }
+
+// extent is the inverse of lane. It ignores the bits above one.
+func extent(lane uint64) int { return int(lane&MaxExtent ^ 1) }
+
 // last returns the last extent; a scalar's is 1.
-func (s Shape) last() int { return int(s.w0&MaxExtent ^ 1) }
+func (s Shape) last() int { return extent(s.w0) }
 
 // outer returns s without its last axis.
 func (s Shape) outer() Shape {
@@ -100,6 +128,18 @@ func (s Shape) Elements() (n int, ok bool) {
 
 // Strides returns for each axis the elements between neighbours along it. They are exact if [Shape.Elements] fits and is not 0.
 func (s Shape) Strides() (strides [MaxRank]int) {
+	// The usual ranks are written out, which spares them the loop and the count of axes.
+	a := extent(s.w0)
+	b := a * extent(s.w0>>32)
+	switch {
+	case s.w2 != 0:
+	case s.w1>>32 != 0:
+		return [MaxRank]int{b * extent(s.w1), b, a, 1}
+	case s.w1 != 0:
+		return [MaxRank]int{b, a, 1}
+	case s.w0>>32 != 0:
+		return [MaxRank]int{a, 1}
+	}
 	for axis, stride := s.Rank()-1, 1; axis >= 0; axis-- {
 		strides[axis], stride, s = stride, stride*s.last(), s.outer()
 	}
