@@ -45,3 +45,11 @@ bool k_cut() {
     return seen != 3u;
 }
 {{end}}
+
+{{define "phantom"}}
+// Lavapipe fills a vector with lanes past the end of the workgroup. Their loads give 0, and a loop that
+// this keeps going uses up the passes of all. The driver cannot know that a real invocation is never one.
+bool k_phantom() {
+    return gl_LocalInvocationIndex >= uint(INVOCATIONS) + (uint(args.groups) >> 31);
+}
+{{end}}

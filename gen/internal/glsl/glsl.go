@@ -42,6 +42,9 @@ func emit(k *kir.Kernel, anonymous bool) (Shader, error) {
 		Doc:            commentLines(append([]string{"Kernel " + k.Name + "."}, k.Doc...)),
 		SubgroupSizeID: plan.SubgroupSizeID, CapsLoopsID: plan.CapsLoopsID, InvocationsID: plan.InvocationsID,
 	}
+	if k.Ragged {
+		p.line("if (CAPS_LOOPS != 0 && %s) return;", p.call("k_phantom").text)
+	}
 	p.inputs(&file)
 	p.block(k.Body)
 	if k.Status != nil {

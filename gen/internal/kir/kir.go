@@ -26,6 +26,8 @@ type Kernel struct {
 	// Status, if set, is the binding whose word 0 is lowered to CutSite when the driver has cut a loop short.
 	Status  *Memory
 	CutSite int
+	// Ragged says that a workgroup may end inside one of a software driver's vectors, and that the kernel has loops.
+	Ragged bool
 }
 
 // Memory is a one-dimensional array.

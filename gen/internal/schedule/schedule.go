@@ -57,6 +57,9 @@ func portable(target *lower.Target, v Variant) bool {
 // loopBudget is half the passes after which lavapipe ends a shader's loops.
 const loopBudget = 1 << 15
 
+// softwareLanes is the most invocations that lavapipe runs in one vector.
+const softwareLanes = 16
+
 // A variant is a Variant in the making.
 type variant struct {
 	*lower.Builder
@@ -97,6 +100,8 @@ func build(target *lower.Target, c choice) (Variant, error) {
 		b.Kernel.Status = target.Bind(target.Status, true)
 		b.Kernel.CutSite = target.Site(plan.Site{Fault: plan.LoopCut, Rule: lead.Rule, Buffer: lead.Variable()})
 	}
+	size, fixed := c.invocations.Int()
+	b.Kernel.Ragged = fixed && size%softwareLanes != 0 && b.Passes > 0
 	shared := b.Int(0)
 	for _, memory := range b.Kernel.Shared {
 		shared = b.Add(shared, b.Times(memory.Len, max(memory.Type.Size(), 4)))
