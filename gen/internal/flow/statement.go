@@ -149,15 +149,28 @@ func (s *Spec) Injective(subs []*ir.Expr, ranges []ir.Range) bool {
 }
 
 // Disjoint reports whether subs, at any point, name no element that an Update writes: on some axis they lie
-// on one side of all that it writes, or between its steps.
+// on one side of all that it writes, or between its steps, or they lie on another diagonal.
 func (s *Spec) Disjoint(subs []*ir.Expr, update *Node) bool {
 	elsewhere := make([]*ir.Expr, len(update.Axes))
 	for i, axis := range update.Axes {
 		elsewhere[i] = s.LoopIndex("other", axis.Lo, axis.Hi)
 	}
-	for axis, written := range s.At(update.Axes, elsewhere).All(update.Subs) {
-		if (subs[axis].Has|written.Has)&ir.HasLoad == 0 && s.Differ(subs[axis], written) {
+	written := s.At(update.Axes, elsewhere).All(update.Subs)
+	differ := func(x, y *ir.Expr) bool { return (x.Has|y.Has)&ir.HasLoad == 0 && s.Differ(x, y) }
+	for axis, sub := range subs {
+		if differ(sub, written[axis]) {
 			return true
+		}
+		for other := range axis {
+			for _, r := range update.Axes {
+				// This sum of two subscripts is the same all along r.
+				p, _ := s.step(update.Subs[axis], update.Axes, r.Index)
+				q, _ := s.step(update.Subs[other], update.Axes, r.Index)
+				diagonal := func(at []*ir.Expr) *ir.Expr { return s.Sub(s.Times(at[axis], int(q)), s.Times(at[other], int(p))) }
+				if p != 0 && q != 0 && differ(diagonal(subs), diagonal(written)) {
+					return true
+				}
+			}
 		}
 	}
 	return false

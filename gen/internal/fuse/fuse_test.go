@@ -53,10 +53,10 @@ func TestFusion(t *testing.T) {
 // A barrier does not order workgroups, so each of these needs a later dispatch.
 func TestNothingFusesAcrossWorkgroups(t *testing.T) {
 	for _, test := range []struct{ statements, reason string }{
-		{"y = x / sum(x)", "the partial results that all workgroups of rule main write"},
+		{"y = x / sum(x)", "the reduction for y, to which all workgroups of rule main contribute"},
 		{"s[i] = sum(a[i, k] for k); y[i] = s[N-1-i]", "reads elements of s that other workgroups of rule main write"},
 		{"s[i] = sum(a[i, k] for k); y[i] = s[key[i]]", "reads elements of s that other workgroups"},
-		{"s[i] = sum(x[k] for k in i) for i in N; y[i] = s[N-1-i]", "reads elements of s.scan that other workgroups"},
+		{"s[i] = sum(x[k] for k in i) for i in N; y[i] = s[N-1-i]", "reads elements of the scan for s that other workgroups"},
 		{"hist[key[i]] += 1; y[i] = f32(hist[key[i]])", "reads hist after rule main has scattered into it"},
 		{"y[i] = v[N-1-i]; v[key[i]] = 0", "updates v, which rule main must have read first"},
 		{"v[key[i]] = 0; v[key[i] + 1] = 1", "updates v, which rule main must have written first"},

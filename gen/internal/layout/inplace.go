@@ -29,7 +29,7 @@ func inPlace(s *flow.Spec, nest *fuse.Nest, writer *flow.Node, old *ir.Buffer) b
 				})
 				return false
 			case e.Op == ir.OpLoad && e.Buffer == old:
-				own := slices.Equal(e.Args, writer.Subs) && slices.Equal(member.Axes, writer.Axes) && distinct(s, writer)
+				own := slices.Equal(member.Axes, writer.Axes) && meetsOnlyItsOwn(s, e, writer)
 				safe = safe && (own || disjoint(s, e, writer))
 			}
 			return true
@@ -61,9 +61,20 @@ func sameRow(load *ir.Expr, writer *flow.Node, axes []*ir.Var) bool {
 	return true
 }
 
-// distinct reports whether each of a writer's points has an element of its own.
-func distinct(s *flow.Spec, writer *flow.Node) bool {
-	return writer.Kind != flow.Update || s.Injective(writer.Subs, writer.Axes)
+// meetsOnlyItsOwn reports whether a load reads nothing that the writer stores at another point.
+//
+//	a[p, j] = a[q, j]    reads what it writes only if p is q, and then at the same j
+func meetsOnlyItsOwn(s *flow.Spec, load *ir.Expr, writer *flow.Node) bool {
+	if writer.Kind != flow.Update {
+		return slices.Equal(load.Args, writer.Subs)
+	}
+	var agreed []*ir.Expr
+	for axis, sub := range writer.Subs {
+		if load.Args[axis] == sub {
+			agreed = append(agreed, sub)
+		}
+	}
+	return s.Injective(agreed, writer.Axes)
 }
 
 // disjoint reports whether a load reads nothing that an Update writes.

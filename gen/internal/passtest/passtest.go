@@ -33,6 +33,7 @@ var buffers = map[string]string{
 	"hist":  "{type: i32, shape: [16], role: out}",
 	"u":     "{type: f32, shape: [N], role: state, boundary: zero}",
 	"v":     "{type: f32, shape: [N], role: state}",
+	"board": "{type: f32, shape: [N, M], role: state}",
 	"grid":  "{type: f32, shape: [N, M], role: state, boundary: clamp}",
 }
 

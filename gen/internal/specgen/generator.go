@@ -94,6 +94,8 @@ var themes = []theme{
 	{modest, ruleOf((*generator).reduction)},
 	{vector, (*generator).loop},
 	{modest, (*generator).step},
+	{modest, ruleOf((*generator).guardedLoop)},
+	{grid, ruleOf((*generator).slice)},
 }
 
 func ruleOf(form func(*generator)) func(*generator) step {
@@ -155,6 +157,7 @@ var forms = []func(*generator){
 	(*generator).update, (*generator).update, (*generator).update, (*generator).reduction, (*generator).reduction,
 	(*generator).wholeReduction, (*generator).scatter, (*generator).scatter, (*generator).permutation, (*generator).scan,
 	(*generator).compaction, (*generator).segments, (*generator).sparseProduct, (*generator).functions, (*generator).normalization,
+	(*generator).guardedLoop, (*generator).slice,
 }
 
 func (g *generator) step() step {
@@ -170,7 +173,7 @@ func (g *generator) rule(form func(*generator)) step {
 	g.total += len(g.stmts)
 	rule := step{name: g.name("rule"), stmts: g.stmts}
 	if g.chance(10) {
-		rule.options = pick(g, "fuse: false", "workgroup: 32", "workgroup: 64", "workgroup: 128", "workgroup: 96", "workgroup: 1")
+		rule.options = pick(g, "fuse: false", "workgroup: 32", "workgroup: 64", "workgroup: 128", "workgroup: 96", "workgroup: 1", "workgroup: 5")
 	}
 	return rule
 }
