@@ -99,17 +99,19 @@ func operands(op ir.Op, e *ir.Expr) []*ir.Expr {
 
 // limits writes a comparison of indexes as low <= k or as k < high, if it is one of those.
 func (s *Spec) limits(cond, k *ir.Expr) (low, high []*ir.Expr) {
-	if cond.Op != ir.OpLt && cond.Op != ir.OpLe || cond.Args[0].Type != plan.I32 || cond.Has != 0 {
+	if cond.Op != ir.OpLt && cond.Op != ir.OpLe || cond.Args[0].Type != plan.I32 || cond.Has != 0 || !s.Exact(cond.Args[0]) || !s.Exact(cond.Args[1]) {
 		return nil, nil
 	}
-	gap := s.Sub(cond.Args[1], cond.Args[0])
+	gap := s.Poly(cond.Args[1]).Sub(s.Poly(cond.Args[0]))
 	if cond.Op == ir.OpLe {
-		gap = s.Plus(gap, 1)
+		gap = gap.Add(ir.ConstPoly(1))
 	}
-	switch slope, rest := s.step(gap, []ir.Range{{Index: k.Var}}, k.Var); slope {
-	case 1:
+	// A constant may have wrapped on the way, so the limit must leave the same gap.
+	same := func(x, y *ir.Expr) bool { return s.Exact(x) && s.Exact(y) && len(gap.Sub(s.Poly(y).Sub(s.Poly(x)))) == 0 }
+	switch slope, rest := s.step(s.FromPoly(gap), []ir.Range{{Index: k.Var}}, k.Var); {
+	case slope == 1 && same(s.Sub(s.Int(1), rest), s.Plus(k, 1)):
 		return []*ir.Expr{s.Sub(s.Int(1), rest)}, nil
-	case -1:
+	case slope == -1 && same(k, rest):
 		return nil, []*ir.Expr{rest}
 	}
 	return nil, nil

@@ -182,6 +182,17 @@ func (b *Builder) Within(name string, value, lo, hi, valid *ir.Expr) *ir.Expr {
 	return v
 }
 
+// bound evaluates an end of a range that the spec wrote. One that may wrap gets a name, since facts are about whole numbers.
+func (b *Builder) bound(e *ir.Expr) Value {
+	value := b.Eval(e)
+	if !b.Exact(value.X) && !value.X.OfDims() {
+		v := b.define(b.Var(b.NewVar("bound", plan.I32)), value.X)
+		b.Emit(&kir.Let{Dst: v.Var, Value: value.X})
+		value.X = v
+	}
+	return value
+}
+
 // Below names a value that is not negative, and returns whether it is less than limit. Loads that depend on it happen only if so.
 func (b *Builder) Below(name string, value, limit *ir.Expr) (v, valid *ir.Expr) {
 	valid = b.Less(value, limit)

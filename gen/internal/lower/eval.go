@@ -175,7 +175,7 @@ func (b *Builder) funcLoop(e *ir.Expr) {
 	faults := b.Cell("fault", b.noFault())
 	// A pass whose test fails must still be able to report a fault in that test.
 	running := b.Cell("running", b.Bool(true))
-	lo, hi := values[0].X, values[1].X
+	lo, hi := b.bound(loop.Range.Lo).X, b.bound(loop.Range.Hi).X
 	b.For(loop.Range.Index.Name, Span{Lo: lo, Hi: b.Select(b.inRange(lo, hi), hi, lo), Step: b.Int(1)}, func(index *ir.Expr) {
 		current := []*ir.Expr{index}
 		for _, cell := range cells {
@@ -216,7 +216,7 @@ func (b *Builder) edge(op ir.Op, i, n *ir.Expr) *ir.Expr {
 	switch {
 	case op == ir.OpClamp:
 		index = b.Max(b.Min(i, last), zero)
-	case op == ir.OpWrap && b.NotNegative(b.Add(i, n)) && b.AtMost(i, b.Add(n, last)):
+	case op == ir.OpWrap && b.AtMost(b.Sub(zero, n), i) && b.AtMost(i, b.Add(n, last)):
 		index = b.Select(below, b.Add(i, n), b.Select(inside, i, b.Sub(i, n)))
 	case op == ir.OpWrap:
 		index = b.Apply(ir.OpMod, i, n)
@@ -224,7 +224,7 @@ func (b *Builder) edge(op ir.Op, i, n *ir.Expr) *ir.Expr {
 		// Unsigned, the period cannot overflow.
 		top := b.Convert(plan.U32, b.Max(last, zero))
 		period, distance := b.Add(top, top), b.Convert(plan.U32, b.Apply(ir.OpAbs, i))
-		if !b.NotNegative(b.Add(i, last)) || !b.AtMost(i, b.Add(last, last)) {
+		if !b.AtMost(b.Sub(zero, last), i) || !b.AtMost(i, b.Add(last, last)) {
 			distance = b.Apply(ir.OpRem, distance, period)
 		}
 		index = b.Convert(plan.I32, b.Min(distance, b.Sub(period, distance)))

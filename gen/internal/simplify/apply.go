@@ -72,7 +72,7 @@ func (b *Builder) reduceStrength(op ir.Op, args []*ir.Expr) *ir.Expr {
 
 // natural reports whether x >= 0 and d > 0, so that all kinds of division agree.
 func (b *Builder) natural(x, d *ir.Expr) bool {
-	return x.Type == plan.I32 && b.exact(x) && b.exact(d) && b.NotNegative(x) && b.below(b.Int(0), d)
+	return x.Type == plan.I32 && b.Exact(x) && b.Exact(d) && b.NotNegative(x) && b.below(b.Int(0), d)
 }
 
 func (b *Builder) simplifyMonoid(op ir.Op, x, y *ir.Expr) *ir.Expr {
@@ -172,7 +172,7 @@ func (b *Builder) Differ(x, y *ir.Expr) bool {
 
 // comparable reports whether x and y are i32s that do not wrap, so that algebra decides how they compare.
 func (b *Builder) comparable(x, y *ir.Expr) bool {
-	return x.Type == plan.I32 && (x.Has|y.Has)&(ir.HasFault|ir.HasReduce|ir.HasLoop) == 0 && b.exact(x) && b.exact(y)
+	return x.Type == plan.I32 && (x.Has|y.Has)&(ir.HasFault|ir.HasReduce|ir.HasLoop) == 0 && b.Exact(x) && b.Exact(y)
 }
 
 // testField turns x>>s&m == k into x&(m<<s) == k<<s, which saves the shift.
@@ -226,7 +226,7 @@ func (b *Builder) Inside(i, extent *ir.Expr) *ir.Expr {
 	switch {
 	case low && high:
 		return b.Bool(true)
-	case b.exact(i) && i.Has&ir.HasFault == 0:
+	case b.Exact(i) && i.Has&ir.HasFault == 0:
 		return b.And(b.less(b.Int(0), i, 1), b.Less(i, extent))
 	}
 	return b.And(b.Table.Apply(ir.OpLe, b.Int(0), i), b.Table.Apply(ir.OpLt, i, extent))

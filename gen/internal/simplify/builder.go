@@ -71,7 +71,7 @@ func (b *Builder) Index(name string, lo, hi *ir.Expr) *ir.Expr {
 // Limit records that a pass number, which no expression uses yet, is less than count.
 func (b *Builder) Limit(pass *ir.Pass, count *ir.Expr) {
 	last := b.Int(math.MaxInt32 - 1)
-	if count.Type == plan.I32 && b.exact(count) {
+	if count.Type == plan.I32 && b.Exact(count) {
 		last = b.Sub(count, b.Int(1))
 	}
 	b.spans[b.Pass(pass)] = span{b.Int(0), last}

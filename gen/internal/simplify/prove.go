@@ -109,13 +109,13 @@ func (b *Builder) bounds(atom *ir.Expr, lower bool) (bounds []*ir.Expr, all bool
 	case ir.OpMin, ir.OpMax, ir.OpSelect:
 		options := atom.Args[len(atom.Args)-2:]
 		if atom.Op == ir.OpSelect || lower == (atom.Op == ir.OpMin) {
-			if b.exact(options[0]) && b.exact(options[1]) {
+			if b.Exact(options[0]) && b.Exact(options[1]) {
 				return options, true
 			}
 			break
 		}
 		for _, option := range options {
-			if b.exact(option) {
+			if b.Exact(option) {
 				bounds = append(bounds, option)
 			}
 		}
@@ -155,7 +155,7 @@ func (b *Builder) span(atom *ir.Expr) (span, bool) {
 			return span{b.Int(0), b.Plus(atom.Args[1], -1)}, true
 		}
 	case ir.OpMod, ir.OpClamp, ir.OpWrap, ir.OpMirror:
-		if n := atom.Args[1]; b.exact(n) && (atom.Op != ir.OpMod || b.NotNegative(n)) {
+		if n := atom.Args[1]; b.Exact(n) && (atom.Op != ir.OpMod || b.NotNegative(n)) {
 			return span{b.Int(0), b.Max(b.Plus(n, -1), b.Int(0))}, true
 		}
 	}
@@ -169,8 +169,8 @@ var anyInt32 = interval{math.MinInt32, math.MaxInt32}
 
 func (v interval) fits() bool { return v.lo >= math.MinInt32 && v.hi <= math.MaxInt32 }
 
-// exact reports whether the i32 e certainly does not wrap.
-func (b *Builder) exact(e *ir.Expr) bool { return b.polyInterval(b.Poly(e)).fits() }
+// Exact reports whether the i32 e certainly does not wrap.
+func (b *Builder) Exact(e *ir.Expr) bool { return b.polyInterval(b.Poly(e)).fits() }
 
 // Greatest returns a number that the i32 e does not exceed.
 func (b *Builder) Greatest(e *ir.Expr) int { return int(b.interval(e).hi) }

@@ -162,10 +162,10 @@ func (s *Subst) binder(e *ir.Expr) *ir.Expr {
 
 // LoopIndex is Index for bounds that a spec wrote, which may wrap.
 func (b *Builder) LoopIndex(name string, lo, hi *ir.Expr) *ir.Expr {
-	if !b.exact(lo) {
+	if !b.Exact(lo) {
 		lo = b.Int(int64(anyInt32.lo))
 	}
-	if !b.exact(hi) && !hi.OfDims() {
+	if !b.Exact(hi) && !hi.OfDims() {
 		hi = b.Int(int64(anyInt32.hi))
 	}
 	return b.Index(name, lo, hi)
@@ -174,7 +174,7 @@ func (b *Builder) LoopIndex(name string, lo, hi *ir.Expr) *ir.Expr {
 // Length returns hi - lo for bounds that a spec wrote. It is not positive if the range is empty, however far apart they are.
 func (b *Builder) Length(lo, hi *ir.Expr) *ir.Expr {
 	length := b.Canonical(b.Sub(hi, lo))
-	if lo.IsInt(0) || length.OfDims() || b.exact(length) {
+	if lo.IsInt(0) || length.OfDims() || b.Exact(length) {
 		return length
 	}
 	return b.Sub(hi, b.Min(lo, hi))

@@ -178,6 +178,7 @@ var consts = []string{"lookup: [3, 1, 4, 1, 5, 9, 2, 6]", "letters: {bytes: kiln
 
 var funcs = []string{
 	endless,
+	residues,
 	"twice(a): a + a",
 	"mix(a, b): |\n  c = a ^ b\n  c * 31 + (c >> 3)",
 	"collatz(start): |\n  at, steps = start & 63, 0\n  for turn in 12 while at > 1 {\n    at = select(at % 2 == 0, at / 2, 3 * at + 1)\n    steps += 1\n  }\n  steps",

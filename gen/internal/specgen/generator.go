@@ -96,6 +96,7 @@ var themes = []theme{
 	{modest, (*generator).step},
 	{modest, ruleOf((*generator).guardedLoop)},
 	{grid, ruleOf((*generator).slice)},
+	{modest, ruleOf((*generator).wrapping)},
 }
 
 func ruleOf(form func(*generator)) func(*generator) step {
@@ -157,7 +158,7 @@ var forms = []func(*generator){
 	(*generator).update, (*generator).update, (*generator).update, (*generator).reduction, (*generator).reduction,
 	(*generator).wholeReduction, (*generator).scatter, (*generator).scatter, (*generator).permutation, (*generator).scan,
 	(*generator).compaction, (*generator).segments, (*generator).sparseProduct, (*generator).functions, (*generator).normalization,
-	(*generator).guardedLoop, (*generator).slice,
+	(*generator).guardedLoop, (*generator).slice, (*generator).wrapping,
 }
 
 func (g *generator) step() step {

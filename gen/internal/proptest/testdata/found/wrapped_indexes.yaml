@@ -1,0 +1,12 @@
+dims: {N: dynamic}
+buffers:
+  m: {type: i32, shape: [N], role: in, boundary: mirror}
+  w: {type: i32, shape: [N], role: in, boundary: wrap}
+  edge: {type: i32, shape: [N], role: out}
+  tested: {type: i32, shape: [N], role: out}
+  window: {type: i32, shape: [N], role: out}
+rules:
+  main: |
+    edge[i] = m[i - 2147483647 - 1] + 100 * w[i - 2147483647 - 1]
+    tested[i] = sum(w[k] for k if k - i - 2147483647 > 1073741825)
+    window[i] = sum(w[k] for k in range(i * 2147483640, min(i * 2147483640, 2147483000) + 5))
