@@ -6,6 +6,7 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/flow"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/kir"
 )
 
 const (
@@ -358,9 +359,9 @@ func (g *grouper) patternsSuit(nest *Nest, n *flow.Node, pattern flow.Pattern, d
 	return low != flow.Columns || high == low || g.Within(nest.Axes, manyRows)
 }
 
-// ScattersWide reports whether n needs 64-bit atomics.
+// ScattersWide reports whether n needs atomics of a full 64 bits.
 func ScattersWide(n *flow.Node) bool {
-	return n.Kind == flow.Update && accumulates(n) && n.Out.Type.Size() == 8
+	return n.Kind == flow.Update && accumulates(n) && n.Out.Type.Size() == 8 && !kir.ByHalves(n.Op, n.Out.Type)
 }
 
 // Contractions returns those in exprs that can share the tiles of the first.

@@ -24,8 +24,8 @@ type helper struct {
 	To        scalar
 	Op        string
 	Subgroups bool
-	// Func is the name of a helper that is made for one array, and Element is the word of it that holds element "at".
-	Func, Element string
+	// Func is the name of a helper that is made for one array, and Memory is how it reaches that array.
+	Func, Memory string
 }
 
 // combiners has the operations that atomics and reductions take, by their names in helpers.
@@ -53,6 +53,9 @@ func (h helper) Native() string {
 	}
 	return capital(h.Op)
 }
+
+// Capital is Op as GLSL's functions spell it.
+func (h helper) Capital() string { return capital(h.Op) }
 
 func capital(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
 

@@ -189,7 +189,7 @@ func (p *printer) store(s *kir.Store) {
 		}
 		p.line("%s = %s;", target, p.call(typeName, values...).text)
 	case p.packed(m):
-		p.line("%s(%s, %s);", p.arrayHelper(m, ir.OpInvalid), p.expr(s.Index).text, values[0].text)
+		p.line("%s(%s, %s);", p.arrayHelper("store", m, ir.OpInvalid, p.element(m, atom("at"))), p.expr(s.Index).text, values[0].text)
 	default:
 		p.line("%s = %s;", p.element(m, p.expr(s.Index)), values[0].text)
 	}
@@ -222,12 +222,16 @@ func (p *printer) atomic(s *kir.Atomic) {
 		p.failf("%s has no atomic %s", m.Type, s.Op)
 		return
 	}
+	index, value := p.expr(s.Index), p.expr(s.Value)
+	if kir.ByHalves(s.Op, m.Type) && p.kernel.Allows&plan.AtomicInt64 == 0 {
+		p.line("%s(%s, %s);", p.arrayHelper("halves", m, s.Op, p.view(m, "uint")), index.text, value.text)
+		return
+	}
 	if m.Type.Size() == 8 {
 		p.require(plan.AtomicInt64, "a 64-bit atomic")
 	}
-	index, value := p.expr(s.Index), p.expr(s.Value)
 	if p.array(m).asBits {
-		p.line("%s(%s, %s);", p.arrayHelper(m, s.Op), index.text, value.text)
+		p.line("%s(%s, %s);", p.arrayHelper("update", m, s.Op, p.element(m, atom("at"))), index.text, value.text)
 		return
 	}
 	if m.Type == plan.F32 {
@@ -236,19 +240,15 @@ func (p *printer) atomic(s *kir.Atomic) {
 	p.line("atomic%s(%s, %s);", capital(combiners[s.Op]), p.element(m, index), value.text)
 }
 
-// arrayHelper returns the function that combines into an element of m by compare-and-swap, or with OpInvalid stores to one.
-func (p *printer) arrayHelper(m *kir.Memory, op ir.Op) string {
+// arrayHelper returns the function of a template that combines into m by op, or with OpInvalid stores to it.
+func (p *printer) arrayHelper(template string, m *kir.Memory, op ir.Op, memory string) string {
 	a := p.array(m)
 	if a.helpers[op] == "" {
-		template := "update"
-		if op == ir.OpInvalid {
-			template = "store"
-		}
 		if a.helpers == nil {
 			a.helpers = map[ir.Op]string{}
 		}
 		a.helpers[op] = p.name(template + " " + m.Name)
-		p.addHelper(template, helper{scalar: scalar{m.Type}, Op: combiners[op], Func: a.helpers[op], Element: p.element(m, atom("at"))})
+		p.addHelper(template, helper{scalar: scalar{m.Type}, Op: combiners[op], Func: a.helpers[op], Memory: memory})
 	}
 	return a.helpers[op]
 }

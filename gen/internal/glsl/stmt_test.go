@@ -196,13 +196,16 @@ func (m monoid) operands(n int) *tensor.Tensor {
 
 func TestAtomics(t *testing.T) {
 	const groups, invocations, slots = 4, 64, 4
-	for _, allows := range []plan.Features{plan.AtomicInt64, plan.AtomicInt64 | plan.AtomicFloat32} {
+	for _, allows := range []plan.Features{0, plan.AtomicInt64, plan.AtomicInt64 | plan.AtomicFloat32} {
 		r := newRig(t, groups, invocations)
 		r.Allows = allows
 		slot := r.Apply(ir.OpRest, r.global, r.Int(slots))
 		monoids := []monoid{
-			{ir.OpAdd, plan.F32}, {ir.OpMin, plan.F32}, {ir.OpAdd, plan.F64}, {ir.OpMax, plan.F64},
-			{ir.OpMin, plan.I32}, {ir.OpMul, plan.I32}, {ir.OpXor, plan.U32}, {ir.OpMax, plan.I64}, {ir.OpAdd, plan.U64},
+			{ir.OpAdd, plan.F32}, {ir.OpMin, plan.F32}, {ir.OpMin, plan.I32}, {ir.OpMul, plan.I32}, {ir.OpXor, plan.U32},
+			{ir.OpAdd, plan.U64}, {ir.OpAdd, plan.I64}, {ir.OpXor, plan.I64}, {ir.OpAnd, plan.U64},
+		}
+		if allows != 0 {
+			monoids = append(monoids, monoid{ir.OpAdd, plan.F64}, monoid{ir.OpMax, plan.F64}, monoid{ir.OpMax, plan.I64})
 		}
 		for _, m := range monoids {
 			value := r.load(r.bind(m.operands(groups*invocations), false), r.global)

@@ -102,12 +102,17 @@ type Store struct {
 }
 
 // Atomic combines a value into an element of 32 or 64 bits. Op is OpAdd, OpMul, OpMin, OpMax, OpAnd, OpOr or OpXor.
-// In a shader 64 bits need plan.AtomicInt64, and are never in shared memory.
+// In a shader 64 bits are never in shared memory, and need plan.AtomicInt64 unless they go ByHalves.
 type Atomic struct {
 	Op    ir.Op
 	To    *Memory
 	Index *ir.Expr
 	Value *ir.Expr
+}
+
+// ByHalves reports whether two 32-bit atomics can combine a 64-bit value into an element.
+func ByHalves(op ir.Op, t ir.Type) bool {
+	return t.IsInteger() && t.Size() == 8 && (op == ir.OpAdd || op == ir.OpAnd || op == ir.OpOr || op == ir.OpXor)
 }
 
 // A Carry is a value that goes round a loop. Var is Init in the first pass and then the Next of the pass before; all

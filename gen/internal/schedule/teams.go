@@ -41,7 +41,7 @@ func (p *part) teams() tiling {
 
 // serial has one invocation visit all points. It takes several in each pass if it can, to spare lavapipe's budget of passes.
 func (p *part) serial() tiling {
-	if p.nest.Schedule() != flow.NoPattern.String() {
+	if p.nest.Pattern != flow.NoPattern || p.nest.HasInner() {
 		return tiling{p.Points(p.axes), func(tile *ir.Expr) {
 			p.row(site{coords: p.Unflatten(p.position(tile), ir.Extents(p.axes)), valid: p.Bool(true)}, p.Alone())
 		}}
