@@ -18,7 +18,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 0, "the seed of the first random spec")
-	specs     = flag.Uint64("specs", 26, "how many random specs to run")
+	specs     = flag.Uint64("specs", 27, "how many random specs to run")
 	stride    = flag.Uint64("stride", 1, "the step from one seed to the next")
 	mode      = flag.String("mode", "", "run random specs in this mode alone: optimised, minimal or unoptimised")
 	shrink    = flag.Int("shrink", 40, "how many smaller cases to try for each failure")

@@ -97,6 +97,7 @@ var themes = []theme{
 	{modest, ruleOf((*generator).guardedLoop)},
 	{grid, ruleOf((*generator).slice)},
 	{modest, ruleOf((*generator).wrapping)},
+	{tiny, ruleOf((*generator).tangle)},
 }
 
 func ruleOf(form func(*generator)) func(*generator) step {
@@ -158,7 +159,7 @@ var forms = []func(*generator){
 	(*generator).update, (*generator).update, (*generator).update, (*generator).reduction, (*generator).reduction,
 	(*generator).wholeReduction, (*generator).scatter, (*generator).scatter, (*generator).permutation, (*generator).scan,
 	(*generator).compaction, (*generator).segments, (*generator).sparseProduct, (*generator).functions, (*generator).normalization,
-	(*generator).guardedLoop, (*generator).slice, (*generator).wrapping,
+	(*generator).guardedLoop, (*generator).slice, (*generator).wrapping, (*generator).tangle,
 }
 
 func (g *generator) step() step {
