@@ -74,8 +74,8 @@ const (
 	StatsOffsetHighParts    = 12288
 )
 
-//go:embed stats_kiln/run_1_map.46a84e94.spv
-//go:embed stats_kiln/run_1_portable.172bddf3.spv
+//go:embed stats_kiln/run_1_map.9cbadc0a.spv
+//go:embed stats_kiln/run_1_portable.c51ee5d5.spv
 //go:embed stats_kiln/run_2_map.5a6ed734.spv
 //go:embed stats_kiln/run_2_portable.a3f3035c.spv
 var statsShaders embed.FS
@@ -101,8 +101,8 @@ var statsPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "add+square+least+most",
 				Writes: []bool{false, true, true, true, true},
 				Variants: []plan.Variant{
-					{Shader: "stats_kiln/run_1_map.46a84e94.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
-					{Shader: "stats_kiln/run_1_portable.172bddf3.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1024)},
+					{Shader: "stats_kiln/run_1_map.9cbadc0a.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
+					{Shader: "stats_kiln/run_1_portable.c51ee5d5.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1024)},
 				},
 				Loops: []plan.Loops{
 					{Items: plan.Const(1024), Cost: plan.Const(196608), Run: statsLoopAddSquareLeastMost},

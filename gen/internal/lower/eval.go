@@ -183,6 +183,10 @@ func (b *Builder) funcLoop(e *ir.Expr) {
 		}
 		at := b.Subst(e.Bound, current)
 		more := b.EvalAll([]*ir.Expr{at.Apply(loop.While)})[0]
+		if !more.X.IsBool(true) {
+			// An idle lane loads zeros, on which the loop might go on.
+			more.X = b.And(b.inRange(e), more.X)
+		}
 		if more.Fault != nil {
 			more.X, running.Value = running.Value, more.X
 			faults.Value = b.Min(faults.Value, more.Fault)
