@@ -231,6 +231,9 @@ func (b *builder) update(a assignment) {
 	n := &Node{Kind: Update, Out: version(a.home), Base: b.latest(a.home), Axes: axes, Subs: a.subs, Op: a.op, Value: a.value, Cond: a.cond, Origin: b.origin}
 	n.Rewrite(b.onto(a.ranges, coords).Apply)
 	if a.op == ir.OpInvalid || a.home.Type.Size() >= 4 {
+		if def := b.block.Def(n.Base); def != nil && b.options.Frugal {
+			def.Transfer = def.Copies()
+		}
 		b.assign(a.home, n)
 		return
 	}

@@ -95,7 +95,7 @@ func (n *Nest) Writes() []*ir.Buffer {
 	return values
 }
 
-// Block fuses a block's nodes into kernels, in order of stage. Nodes that only fill a buffer are in none.
+// Block fuses a block's nodes into kernels, in order of stage. Nodes that only fill or copy a buffer are in none.
 func Block(s *flow.Spec, block *flow.Block, frugal bool) ([]*Kernel, error) {
 	turns := map[string]int{}
 	for i, n := range slices.Backward(block.Nodes) {

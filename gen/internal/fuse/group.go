@@ -55,7 +55,7 @@ func group(s *flow.Spec, block *flow.Block, written map[*ir.Buffer][]use, frugal
 		}
 	}
 	for _, n := range block.Nodes {
-		if _, fills := n.Fill(); !fills {
+		if _, fills := n.Fill(); !fills && !n.Transfer {
 			g.place(n)
 		}
 	}

@@ -215,6 +215,8 @@ func (b *blockAssigner) slotOf(value *ir.Buffer, stage int, by ...writer) Slot {
 		b.slots[value], b.occupant[slot] = slot, value
 		if word, fills := def.Fill(); fills && w.nest == nil {
 			b.before = append(b.before, &Fill{slot, word})
+		} else if def.Transfer {
+			b.before = append(b.before, &Copy{def.Value.Buffer, slot})
 		}
 	}
 	return b.slots[value]

@@ -96,3 +96,16 @@ func TestLoops(t *testing.T) {
 		}
 	}
 }
+
+func TestAnInputThatIsCopiedAndThenUpdatedNeedsOneKernel(t *testing.T) {
+	for statements, want := range map[string]string{
+		"y = x; y[key[i]] += 1":                 "copy to y, y",
+		"y[i] = x[N-1-i]; y[key[i]] += 1":       "y, y",
+		"y = x; v[i] = y[N-1-i]; y[key[i]] = 0": "copy to y, v, y",
+	} {
+		program := passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, statements), flow.Options{Frugal: true}).Assign(true)
+		if got := outline(program.Steps); got != want {
+			t.Errorf("%s: got %q, want %q", statements, got, want)
+		}
+	}
+}
