@@ -116,7 +116,7 @@ func (a *assembler) arrange(source *ir.Program, options flow.Options) (*layout.P
 	kernels := map[*flow.Block][]*fuse.Kernel{}
 	for _, block := range flow.Blocks(items) {
 		var err error
-		if kernels[block], err = fuse.Block(a.Spec, block, options.Frugal); err != nil {
+		if kernels[block], err = fuse.Block(a.Spec, block, options); err != nil {
 			return nil, err
 		}
 	}
@@ -132,7 +132,7 @@ func (a *assembler) choose(source *ir.Program) (*layout.Program, error) {
 	}
 	broken := func() bool { return source.Promised && len(program.Dispatches()) > source.Dispatches }
 	small := !slices.ContainsFunc(program.Dispatches(), func(d *layout.Dispatch) bool { return !d.Small(a.Spec) })
-	others := []flow.Options{{Frugal: true}}
+	others := []flow.Options{{Frugal: true}, {Frugal: true, Recompute: true}}
 	if slices.ContainsFunc(source.Steps, func(step ir.Step) bool { _, loops := step.(*ir.Loop); return loops }) {
 		others = append(others, flow.Options{Frugal: true, Unroll: true})
 	}

@@ -14,6 +14,8 @@ type Options struct {
 	NoFuse bool
 	// Frugal saves dispatches at the cost of parallelism and of traffic.
 	Frugal bool
+	// Recompute inlines whatever has no loop and fits, however much memory traffic that adds.
+	Recompute bool
 	// Unroll writes out short loops, so that their passes fuse with each other and with the steps around them.
 	Unroll bool
 }

@@ -96,22 +96,22 @@ func (n *Nest) Writes() []*ir.Buffer {
 }
 
 // Block fuses a block's nodes into kernels, in order of stage. Nodes that only fill or copy a buffer are in none.
-func Block(s *flow.Spec, block *flow.Block, frugal bool) ([]*Kernel, error) {
+func Block(s *flow.Spec, block *flow.Block, options flow.Options) ([]*Kernel, error) {
 	turns := map[string]int{}
 	for i, n := range slices.Backward(block.Nodes) {
 		turns[n.Rule] = i
 	}
-	written := inline(s, block)
+	written := inline(s, block, options.Recompute)
 	recomputeTotals(s, block)
 	if err := splitWide(s, block); err != nil {
 		return nil, err
 	}
-	nests := group(s, block, written, frugal)
+	nests := group(s, block, written, options.Frugal)
 	for _, nest := range nests {
 		findTransposed(s, nest)
 		countPartials(s, nest)
 	}
-	kernels := pack(s, nests, frugal)
+	kernels := pack(s, nests, options.Frugal)
 	for _, k := range kernels {
 		for _, nest := range k.Nests {
 			k.Rules = union(k.Rules, nest.rules...)

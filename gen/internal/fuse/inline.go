@@ -135,11 +135,13 @@ type inliner struct {
 	position map[*flow.Node]int
 	updated  map[*ir.Buffer]int
 	inlined  map[*ir.Buffer]bool
+	// eager counts only dispatches as a cost.
+	eager bool
 }
 
 // inline replaces loads with their definitions where recomputing is cheaper than memory. It returns the uses as they were before.
-func inline(s *flow.Spec, block *flow.Block) map[*ir.Buffer][]use {
-	in := &inliner{s, block, map[*ir.Buffer][]use{}, map[*ir.Buffer]bool{}, map[*flow.Node]int{}, map[*ir.Buffer]int{}, map[*ir.Buffer]bool{}}
+func inline(s *flow.Spec, block *flow.Block, eager bool) map[*ir.Buffer][]use {
+	in := &inliner{s, block, map[*ir.Buffer][]use{}, map[*ir.Buffer]bool{}, map[*flow.Node]int{}, map[*ir.Buffer]int{}, map[*ir.Buffer]bool{}, eager}
 	for _, exit := range block.Exits {
 		in.kept[exit.Value] = true
 	}
@@ -205,6 +207,8 @@ func (in *inliner) worthInlining(n *flow.Node) bool {
 	case len(loops(n.Value)) > 0:
 		return len(uses) == 1 && !repeats && uses[0].nested && !in.kept[n.Out] && in.serial(n)
 	case work <= trivialCost:
+		return true
+	case in.eager && work*len(uses) <= onceCost && !in.isEpilogue(n) && !slices.ContainsFunc(uses, func(u use) bool { return u.nested && !u.once }):
 		return true
 	case in.kept[n.Out]:
 		return work <= repeatCost && work*len(uses) <= copiesCost && in.streams(n) <= 1 && !in.isEpilogue(n)

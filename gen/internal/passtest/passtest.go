@@ -76,7 +76,7 @@ func Fuse(t testing.TB, spec *ir.Spec, options flow.Options) *Fused {
 	f.Items = f.Program(spec.Programs[0], options)
 	for _, block := range flow.Blocks(f.Items) {
 		var err error
-		if f.Kernels[block], err = fuse.Block(f.Spec, block, options.Frugal); err != nil {
+		if f.Kernels[block], err = fuse.Block(f.Spec, block, options); err != nil {
 			t.Fatal(err)
 		}
 	}
