@@ -44,7 +44,7 @@ type Node struct {
 	Partial bool
 	// Transfer marks a Define that Copies, and needs no kernel for it.
 	Transfer bool
-	Chunks  Chunks
+	Chunks   Chunks
 	Origin
 }
 

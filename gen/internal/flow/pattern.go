@@ -19,7 +19,7 @@ const (
 	Columns
 	// Rows reads elements that are neighbours along the reduction.
 	Rows
-	// Segments has a range that differs from point to point.
+	// Segments has a range that differs from point to point, or reads rows up to a length that only the device knows.
 	Segments
 	// Product pairs every row of one operand with every row of another: see Contraction.
 	Product
@@ -52,13 +52,6 @@ func (s *Spec) Walk(axes []ir.Range, e *ir.Expr) Pattern {
 		return NoPattern
 	}
 	pattern, rank, last := Sweep, 0, axes[len(axes)-1].Index
-	if ranges := e.Ranges(); !Regular(ranges) {
-		// Points that share a range along the last axis run it in step.
-		if r := ranges[0]; len(ranges) == 1 && (r.Lo.Uses(last) || r.Hi.Uses(last)) && !s.AtMost(s.Sub(r.Hi, r.Lo), s.Int(ShortRange)) {
-			return Segments
-		}
-		return Sweep
-	}
 	for _, load := range Loads(e.Body(), e.Cond()) {
 		if !load.UsesAny(e.Bound) || !load.Uses(last) {
 			continue
@@ -78,7 +71,15 @@ func (s *Spec) Walk(axes []ir.Range, e *ir.Expr) Pattern {
 			pattern, rank = own, len(load.Free)
 		}
 	}
-	return pattern
+	if Regular(e.Ranges()) {
+		return pattern
+	}
+	// Points that share their ranges along the last axis run them in step, unless each has a row of its own.
+	varies := slices.ContainsFunc(e.Args[2:], func(bound *ir.Expr) bool { return bound.Uses(last) })
+	if r := e.Ranges()[0]; (varies || pattern == Rows) && !s.AtMost(s.Sub(r.Hi, r.Lo), s.Int(ShortRange)) {
+		return Segments
+	}
+	return Sweep
 }
 
 // slides reports whether sub moves by a short step along one of axes, as a window does.

@@ -107,7 +107,9 @@ func (s *Spec) limits(cond, k *ir.Expr) (low, high []*ir.Expr) {
 		gap = gap.Add(ir.ConstPoly(1))
 	}
 	// A constant may have wrapped on the way, so the limit must leave the same gap.
-	same := func(x, y *ir.Expr) bool { return s.Exact(x) && s.Exact(y) && len(gap.Sub(s.Poly(y).Sub(s.Poly(x)))) == 0 }
+	same := func(x, y *ir.Expr) bool {
+		return s.Exact(x) && s.Exact(y) && len(gap.Sub(s.Poly(y).Sub(s.Poly(x)))) == 0
+	}
 	switch slope, rest := s.step(s.FromPoly(gap), []ir.Range{{Index: k.Var}}, k.Var); {
 	case slope == 1 && same(s.Sub(s.Int(1), rest), s.Plus(k, 1)):
 		return []*ir.Expr{s.Sub(s.Int(1), rest)}, nil

@@ -45,6 +45,21 @@ func (b *budget) admit(exprs []*ir.Expr, outputs int) (refusal string) {
 	return ""
 }
 
+// maxPasses leaves some of the 65,535 passes that lavapipe allows an invocation to the kernel's own loops.
+const maxPasses = 60_000
+
+// passes adds up those of each loop in exprs that always runs a known number.
+func passes(s *flow.Spec, exprs ...*ir.Expr) (total int) {
+	ir.Walk(func(e *ir.Expr) bool {
+		if e.Op == ir.OpLoop && e.FuncLoop().While.IsBool(true) {
+			count, _ := s.Fixed([]ir.Range{e.FuncLoop().Range})
+			total += count
+		}
+		return e.Has&ir.HasLoop != 0
+	}, exprs...)
+	return total
+}
+
 // maxAccumulators bounds the reductions that a nest carries in registers.
 const maxAccumulators = 48
 

@@ -145,8 +145,12 @@ func union[T comparable](set []T, more ...T) []T {
 	return set
 }
 
-// pointsPerPartial is the least work that is worth a partial result.
-const pointsPerPartial = 2048
+const (
+	// pointsPerPartial is the least work that is worth a partial result.
+	pointsPerPartial = 2048
+	// loopsPerPartial is that for points with a loop, which get an invocation each.
+	loopsPerPartial = 128
+)
 
 // countPartials decides how many workgroups share a nest's totals.
 func countPartials(s *flow.Spec, nest *Nest) {
@@ -157,6 +161,8 @@ func countPartials(s *flow.Spec, nest *Nest) {
 			share = 1
 		} else if nest.Pattern != flow.NoPattern {
 			share = 16
+		} else if slices.ContainsFunc(nest.Exprs(), func(e *ir.Expr) bool { return e.Has&ir.HasLoop != 0 }) {
+			share = loopsPerPartial
 		}
 		count = s.Between(s.CeilQuo(s.Points(nest.Axes), s.Int(share)), 1, flow.MaxPartials)
 	}

@@ -118,3 +118,16 @@ func TestStencilLoops(t *testing.T) {
 		}
 	}
 }
+
+func TestLoopsThatFitLavapipesCapApartStayApart(t *testing.T) {
+	const walk = "funcs:\n  walk(s, passes): |\n    for _ in passes {\n      s = sin(s)\n    }\n    s"
+	for statements, want := range map[string]string{
+		"t = walk(x, 20000); y = walk(t, 20000)": "y",
+		"t = walk(x, 40000); y = walk(t, 40000)": "t | y",
+		"t = walk(x, 90000); y = walk(t, 40000)": "y",
+	} {
+		if got := stored(kernelsOf(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, statements, walk), flow.Options{}))); got != want {
+			t.Errorf("%s: got %q, want %q", statements, got, want)
+		}
+	}
+}

@@ -50,6 +50,12 @@ func (g *grouper) join(nest *Nest, n *flow.Node, pattern flow.Pattern, dependent
 	if max(nest.Pattern, pattern) == flow.Product && flow.Size(append(nest.Exprs(), joined.Exprs()...)...) > maxTiledSize {
 		return tooMuchCode
 	}
+	if own := passes(g.Spec, n.Exprs()...); own > 0 && !g.frugal {
+		before, after := passes(g.Spec, nest.Exprs()...), passes(g.Spec, append(nest.Exprs(), joined.Exprs()...)...)
+		if max(own, before) <= maxPasses && after > maxPasses {
+			return fmt.Sprintf("with rule %s, one kernel would loop more than %d times", n.Rule, maxPasses)
+		}
+	}
 	outputs, accumulators := len(n.Results()), 0
 	for _, member := range nest.Members {
 		// The next update of a buffer takes over its binding.

@@ -64,6 +64,10 @@ func TestTheVariantFollowsTheDims(t *testing.T) {
 		{outer, 3, 3, "plain"},
 		{"y[i] = sum(a[i, k] for k)", 1000, 4096, "rows4"},
 		{"z[j] = sum(a[k, j] for k)", 1000, 4095, "columns"},
+		{"z[j] = sum(x[k] for k in range(key[j+1], key[j+2])) for j in M", 4000, 1000, "short"},
+		{"z[j] = sum(x[k] for k in range(key[j+1], key[j+2])) for j in M", 400000, 1000, "segments"},
+		{"y[i] = sum(a[i, k] for k in key[i])", 1000, 4096, "segments"},
+		{"y[i] = sum(a[i, k] for k in key[i])", 1000, 8, "short"},
 		{transpose, 1000, 1000, "transpose"},
 		{prefix, 1000, 1000, "scan"},
 	} {

@@ -24,9 +24,13 @@ func averageLength(s *flow.Spec, axes []ir.Range, exprs []*ir.Expr) *ir.Expr {
 			if axis < 0 {
 				continue
 			}
-			// Bounds that are data divide the axis among the points; those that are computed sweep a triangle.
-			if r := e.Ranges()[0]; (r.Lo.Has|r.Hi.Has)&ir.HasLoad != 0 {
-				return s.Quo(load.Buffer.Shape[axis], s.Max(axes[len(axes)-1].Hi, s.Int(1)))
+			// Bounds that are data divide the axis among the points that read it. Of a triangle, or of its own row, a point takes half.
+			r := e.Ranges()[0]
+			sharing := slices.DeleteFunc(slices.Clone(axes), func(a ir.Range) bool {
+				return load.Uses(a.Index) || !r.Lo.Uses(a.Index) && !r.Hi.Uses(a.Index)
+			})
+			if (r.Lo.Has|r.Hi.Has)&ir.HasLoad != 0 && len(sharing) > 0 {
+				return s.Quo(load.Buffer.Shape[axis], s.Max(s.Product(ir.Extents(sharing)...), s.Int(1)))
 			}
 			return s.Quo(load.Buffer.Shape[axis], s.Int(2))
 		}
