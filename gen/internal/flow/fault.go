@@ -43,13 +43,7 @@ func (s *Spec) reaches(e *ir.Expr, silence func(*ir.Expr) *ir.Expr, known map[*i
 	if known[e] == nil {
 		some := s.Bool(false)
 		for i, arg := range e.Args {
-			here := s.reaches(arg, silence, known)
-			if i == 1 && (e.Op == ir.OpSelect || e.Op == ir.OpLogicalAnd) {
-				here = s.And(silence(e.Args[0]), here)
-			} else if i > 0 && (e.Op == ir.OpSelect || e.Op == ir.OpLogicalOr) {
-				here = s.And(s.Not(silence(e.Args[0])), here)
-			}
-			some = s.Or(some, here)
+			some = s.Or(some, s.And(silence(s.Enters(e, i)), s.reaches(arg, silence, known)))
 		}
 		known[e] = some
 	}

@@ -112,7 +112,7 @@ func TestEveryPrefixIsAScan(t *testing.T) {
 		if !slices.ContainsFunc(nodes, func(n *flow.Node) bool { return n.Kind == flow.Scan }) {
 			t.Errorf("%s has no scan", statements)
 		}
-		for _, n := range nodes {
+		for _, n := range slices.DeleteFunc(nodes, func(n *flow.Node) bool { return n.Partial }) {
 			ir.Walk(func(e *ir.Expr) bool {
 				if e.Op == ir.OpReduce && slices.ContainsFunc(e.Args[2:], func(bound *ir.Expr) bool { return len(bound.Free) > 0 }) {
 					t.Errorf("%s takes quadratic time in %s", statements, n)
@@ -152,5 +152,24 @@ func TestOnlyVariablesReadLaterLeaveABlock(t *testing.T) {
 	exits := flow.Blocks(flow.NewSpec(spec).Program(spec.Programs[0], flow.Options{}))[1].Exits
 	if len(exits) != 1 || exits[0].Home.Name != "v" {
 		t.Errorf("got the exits %v, want v alone", exits)
+	}
+}
+
+func TestALongReductionOfUnknownLengthIsSplit(t *testing.T) {
+	for statements, want := range map[string]bool{
+		"total = sum(x[k] for k in key[0])":                               true,
+		"total = f32(argmax(x[k] for k in key[0]))":                       true,
+		"total = select(key[0] > 0, sum(x[k] for k in key[0]), 0)":        true,
+		"y[i] = x[i] / sum(x[k] for k in range(key[0], key[1])) if i < n": true,
+		"z[j] = sum(a[k, j] for k in n) if j > 3":                         true,
+		"z[j] = sum(a[k, j] for k in n)":                                  true,
+		"z[j] = max(a[k, j] for k in range(key[0], N))":                   true,
+		"y[i] = sum(a[i, k] for k in key[0])":                             false,
+		"z[j] = sum(a[k, j] for k in key[j & 7])":                         false,
+	} {
+		_, nodes := nodesOf(passtest.Spec(t, "{N: 1000000, M: 64}", statements))
+		if got := slices.ContainsFunc(nodes, func(n *flow.Node) bool { return n.Partial }); got != want {
+			t.Errorf("%s: got %q", statements, nodes)
+		}
 	}
 }

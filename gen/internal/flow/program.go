@@ -37,7 +37,8 @@ type builder struct {
 	target string
 	// reach bounds some of that statement's indexes.
 	reach map[*ir.Var]reach
-	// placed has the image of each of its reductions.
+	// guards has the condition under which it needs a reduction, and placed the image of each.
+	guards map[*ir.Expr]*ir.Expr
 	placed map[placeKey]*ir.Expr
 }
 
@@ -143,7 +144,7 @@ func (b *builder) newUnit(apart bool) int {
 
 // begin takes a statement, or a loop's condition, in hand.
 func (b *builder) begin(origin Origin, target string) {
-	b.origin, b.target, b.reach, b.placed = origin, target, map[*ir.Var]reach{}, map[placeKey]*ir.Expr{}
+	b.origin, b.target, b.reach, b.guards, b.placed = origin, target, map[*ir.Var]reach{}, nil, map[placeKey]*ir.Expr{}
 }
 
 func (b *builder) rule(rule *ir.Rule) {

@@ -108,19 +108,25 @@ func (s *Spec) ceiling(bound, e *ir.Expr, index *ir.Var, axes []ir.Range) *ir.Ex
 	if most := s.Greatest(bound); most <= Recomputable {
 		return s.Int(int64(most))
 	}
-	var candidates []*ir.Expr
-	for _, load := range Loads(e.Body(), e.Cond()) {
-		if axis := slices.Index(load.Args, s.Var(index)); axis >= 0 {
-			candidates = append(candidates, load.Buffer.Shape[axis])
-		}
-	}
 	firsts, lasts := make([]*ir.Expr, len(axes)), make([]*ir.Expr, len(axes))
 	for i, axis := range axes {
 		firsts[i], lasts[i] = axis.Lo, s.Plus(axis.Hi, -1)
 	}
-	candidates = append(candidates, s.At(axes, lasts).Apply(bound), s.At(axes, firsts).Apply(bound))
+	candidates := append(s.extentsAlong(e, index), s.At(axes, lasts).Apply(bound), s.At(axes, firsts).Apply(bound))
 	if at := slices.IndexFunc(candidates, func(most *ir.Expr) bool { return most.OfDims() && s.AtMost(bound, most) }); at >= 0 {
 		return candidates[at]
 	}
 	return nil
+}
+
+// extentsAlong returns the extent of each axis that the reduction e reads at its index, or at an offset from it.
+func (s *Spec) extentsAlong(e *ir.Expr, index *ir.Var) (extents []*ir.Expr) {
+	for _, load := range Loads(e.Body(), e.Cond()) {
+		for axis, sub := range load.Args {
+			if extent := load.Buffer.Shape[axis]; len(sub.Free) == 1 && s.stride(sub, index) == 1 && extent.OfDims() {
+				extents = append(extents, extent)
+			}
+		}
+	}
+	return extents
 }

@@ -69,8 +69,11 @@ func Unguarded(n *Node) []*ir.Expr {
 // split adds the nodes for e's partial results and returns what finishes them, or nil if e stays whole.
 func (b *builder) split(n *Node, e *ir.Expr) *ir.Expr {
 	ranges := e.Ranges()
-	if !Regular(ranges[:1]) || !Storable(n.Axes) {
+	if !Storable(n.Axes) {
 		return nil
+	}
+	if !Regular(ranges[:1]) || len(n.Axes) > 0 && !Storable(ranges) {
+		return b.splitOpen(n, e)
 	}
 	nested := (e.Body().Has|e.Cond().Has)&(ir.HasReduce|ir.HasLoop) != 0 || !Regular(ranges)
 	if len(n.Axes) == 0 {
@@ -79,7 +82,7 @@ func (b *builder) split(n *Node, e *ir.Expr) *ir.Expr {
 		}
 		return b.total(n, e, b.target+partsSuffix)
 	}
-	if b.options.Frugal || !Storable(ranges) || !b.Flattens(ranges, e.Body(), e.Cond()) || len(e.Free) == 0 {
+	if b.options.Frugal || !b.Flattens(ranges, e.Body(), e.Cond()) || len(e.Free) == 0 {
 		return nil
 	}
 	long := !b.Within(ranges, longRow-1)
@@ -145,6 +148,11 @@ func (b *builder) chunked(n *Node, e, count *ir.Expr) *ir.Expr {
 	const vector = 4
 	size := b.Times(b.CeilQuo(b.Points(e.Ranges()), b.Times(count, vector)), vector)
 	part, chunk := b.chunkOf(e, count, size)
+	return b.addParts(n, part, chunk, b.Mul(b.Var(chunk.Index), size))
+}
+
+// addParts stores part for each chunk and point of n, and returns what finishes them. The index of part counts from first.
+func (b *builder) addParts(n *Node, part *ir.Expr, chunk ir.Range, first *ir.Expr) *ir.Expr {
 	ranges := append([]ir.Range{chunk}, n.Axes...)
 	add := func(value *ir.Expr) *ir.Buffer {
 		parts := b.Define(Temp(b.target+partsSuffix, value.Type, ir.Extents(ranges)), ranges, value, n.Origin)
@@ -152,12 +160,12 @@ func (b *builder) chunked(n *Node, e, count *ir.Expr) *ir.Expr {
 		b.block.Add(parts)
 		return parts.Out
 	}
-	if !e.Reduction.IsArg() {
-		return b.finish(e.Reduction, add(part), nil, b.Vars(n.Axes))
+	if !part.Reduction.IsArg() {
+		return b.finish(part.Reduction, add(part), nil, b.Vars(n.Axes))
 	}
-	values := add(b.Reduce(ir.ReductionOf(e.Reduction.Combiner()), part.Body(), part.Cond(), part.Ranges()...))
-	winners := add(b.Select(b.Eq(part, b.Int(-1)), part, b.Add(part, b.Mul(b.Var(chunk.Index), size))))
-	return b.finish(e.Reduction, values, winners, b.Vars(n.Axes))
+	values := add(b.Reduce(ir.ReductionOf(part.Reduction.Combiner()), part.Body(), part.Cond(), part.Ranges()...))
+	winners := add(b.Select(b.Eq(part, b.Int(-1)), part, b.Add(part, first)))
+	return b.finish(part.Reduction, values, winners, b.Vars(n.Axes))
 }
 
 // chunkOf returns e over one chunk of its points, and the range of chunks.

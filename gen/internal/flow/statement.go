@@ -29,6 +29,7 @@ func (b *builder) statement(stmt *ir.Stmt) {
 	inside := b.InsideAll(a.subs, a.home.Shape)
 	b.foldRepeats(&a, inside)
 	covers := b.covers(a)
+	b.findGuards(a)
 	lift := b.lifter(a.ranges, !covers)
 	a.cond = lift.expr(a.cond, false)
 	// The condition matters past the target too, where it decides whether the write faults.

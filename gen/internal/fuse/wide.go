@@ -61,10 +61,8 @@ func storePart(s *flow.Spec, n *flow.Node) *flow.Node {
 		case part.Op == ir.OpLoop && part.Has&ir.HasFault != 0:
 			// No guard can say which passes run.
 			return nil
-		case next == 1 && (part.Op == ir.OpSelect || part.Op == ir.OpLogicalAnd):
-			guard = s.And(guard, part.Args[0])
-		case next > 0 && (part.Op == ir.OpSelect || part.Op == ir.OpLogicalOr):
-			guard = s.And(guard, s.Not(part.Args[0]))
+		default:
+			guard = s.And(guard, s.Enters(part, next))
 		}
 		part = part.Args[next]
 	}

@@ -63,11 +63,17 @@ func (p *phase) point(ms members) {
 		}
 	}
 	p.hoist(ms.exprs())
-	write := p.evaluate(here)
-	for _, group := range groups {
-		p.inner(group, group[0].Axes[rank:])
+	if len(groups) == 0 {
+		p.evaluate(here)()
+		return
 	}
-	write()
+	p.Prepared(ms.exprs(), p.Alone(), func() {
+		write := p.evaluate(here)
+		for _, group := range groups {
+			p.inner(group, group[0].Axes[rank:])
+		}
+		write()
+	})
 }
 
 func (p *phase) inner(ms members, axes []ir.Range) {

@@ -60,9 +60,8 @@ func (p *part) jammed(j jam, flat *ir.Expr, width int) []site {
 func (p *part) together(sites []site, team lower.Team) {
 	var exprs []*ir.Expr
 	for i, s := range sites {
-		exprs = append(exprs, p.At(p.axes, s.coords).All(p.exprs())...)
+		exprs = append(exprs, p.At(p.axes, s.coords).All(p.conditioned(p.members))...)
 		sites[i].valid = p.And(s.valid, p.Eq(team.Lane, p.Int(0)))
 	}
-	p.Prepare(exprs, team)
-	p.emit(p.members, p.axes, sites)
+	p.Prepared(exprs, team, func() { p.emit(p.members, p.axes, sites) })
 }

@@ -85,6 +85,14 @@ func (p *part) exprs() []*ir.Expr {
 	return exprs
 }
 
+// conditioned returns what members evaluate, each under its condition if it has a loop that might be long.
+func (p *part) conditioned(members []*flow.Node) (exprs []*ir.Expr) {
+	for _, member := range members {
+		exprs = append(exprs, p.Guarded(p.Bool(true), member.Cond, member.Exprs()[1:]...)...)
+	}
+	return exprs
+}
+
 // uniform returns the reductions that have one value for all points.
 func (p *part) uniform() []*ir.Expr {
 	var found []*ir.Expr
@@ -113,8 +121,13 @@ func (p *part) punch(exprs ...*ir.Expr) {
 // run emits all that one of the part's workgroups does.
 func (p *part) run(group *ir.Expr) {
 	if p.Prepare(p.uniform(), p.workgroup()); len(p.axes) == 0 {
-		p.Prepare(p.exprs(), p.workgroup())
+		p.Prepared(p.conditioned(p.members), p.workgroup(), func() { p.visitTiles(group) })
+	} else {
+		p.visitTiles(group)
 	}
+}
+
+func (p *part) visitTiles(group *ir.Expr) {
 	p.openSinks()
 	visit := func(tile *ir.Expr) { p.Assume(append(ir.Extents(p.axes), p.size), func() { p.visit(tile) }) }
 	switch {

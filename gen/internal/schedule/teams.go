@@ -250,7 +250,7 @@ func (p *part) row(s site, team lower.Team) {
 	for _, source := range p.members {
 		member := *source
 		member.Rewrite(at.Apply)
-		member.Axes, exprs = member.Axes[len(p.axes):], append(exprs, member.Exprs()...)
+		member.Axes, exprs = member.Axes[len(p.axes):], append(exprs, p.conditioned([]*flow.Node{&member})...)
 		if p.sinks[source] != nil {
 			p.sinks[&member] = p.sinks[source]
 		}
@@ -263,21 +263,27 @@ func (p *part) row(s site, team lower.Team) {
 	if p.teamTrips > 0 {
 		p.Preload(exprs, team)
 	}
-	p.Prepare(exprs, team)
-	for _, members := range shapes {
-		inner := members[0].Axes
-		if len(inner) == 0 {
-			p.emit(members, p.axes, []site{{coords: s.coords, valid: p.And(s.valid, p.Eq(team.Lane, p.Int(0)))}})
-			continue
+	p.Prepared(exprs, team, func() {
+		for _, members := range shapes {
+			p.finishRow(members, s, team)
 		}
-		p.Sweep(p.Points(inner), team, func(points []lower.Point) {
-			sites := p.sites(points, inner)
-			for i := range sites {
-				sites[i].valid = p.And(s.valid, sites[i].valid)
-			}
-			p.emit(members, inner, sites)
-		}, nil)
+	})
+}
+
+// finishRow writes the members of a row that have the same inner axes.
+func (p *part) finishRow(members []*flow.Node, s site, team lower.Team) {
+	inner := members[0].Axes
+	if len(inner) == 0 {
+		p.emit(members, p.axes, []site{{coords: s.coords, valid: p.And(s.valid, p.Eq(team.Lane, p.Int(0)))}})
+		return
 	}
+	p.Sweep(p.Points(inner), team, func(points []lower.Point) {
+		sites := p.sites(points, inner)
+		for i := range sites {
+			sites[i].valid = p.And(s.valid, sites[i].valid)
+		}
+		p.emit(members, inner, sites)
+	}, nil)
 }
 
 // columns gives neighbouring points to neighbouring invocations. While that leaves the GPU idle, more lanes share each reduction.

@@ -98,6 +98,7 @@ var themes = []theme{
 	{grid, ruleOf((*generator).slice)},
 	{modest, ruleOf((*generator).wrapping)},
 	{tiny, ruleOf((*generator).tangle)},
+	{wideRows, ruleOf((*generator).ragged)},
 }
 
 func ruleOf(form func(*generator)) func(*generator) step {
@@ -159,7 +160,7 @@ var forms = []func(*generator){
 	(*generator).update, (*generator).update, (*generator).update, (*generator).reduction, (*generator).reduction,
 	(*generator).wholeReduction, (*generator).scatter, (*generator).scatter, (*generator).permutation, (*generator).scan,
 	(*generator).compaction, (*generator).segments, (*generator).sparseProduct, (*generator).functions, (*generator).normalization,
-	(*generator).guardedLoop, (*generator).slice, (*generator).wrapping, (*generator).tangle,
+	(*generator).guardedLoop, (*generator).slice, (*generator).wrapping, (*generator).tangle, (*generator).ragged,
 }
 
 func (g *generator) step() step {

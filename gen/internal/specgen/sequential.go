@@ -34,6 +34,29 @@ func (g *generator) guardedLoop() {
 	}
 }
 
+// ragged reduces rows up to lengths in a buffer, or all up to one length. A guard skips the lengths that are far too long.
+func (g *generator) ragged() {
+	s, k := g.scopeOver(g.fit(g.axes)), index{name: g.name("k")}
+	s, k.dim = scope{indexes: s.indexes[:len(s.indexes)-1], explicit: true}, s.axes()[len(s.indexes)-1]
+	by := scope{indexes: s.indexes[:g.IntN(len(s.indexes)+1)]}
+	length := g.integers(plan.I32, by.axes(), func(r *rand.Rand, s sizes, n int) []int {
+		return convertAll(make([]int, n), func(int) int { return []int{2_000_000_000, s.of(k.dim), r.IntN(s.of(k.dim)+2) - 1}[min(r.IntN(6), 2)] })
+	}).at(by.names()...).text
+	k.span = fmt.Sprintf(pick(g, "%s", "%s", "range(2, %s)", "range(max(%s, 0) / 2, %[1]s)"), length)
+	typ, fits := g.numberType(), length+" <= "+k.dim.name
+	value := g.reduce(typ, s, []index{k}, g.IntN(2))
+	if g.chance(40) {
+		s = s.with(index{name: g.name("j"), dim: k.dim})
+		value = g.sum(g.element(typ, s), "-", value)
+	}
+	if g.chance(60) {
+		g.define(s, expr{fmt.Sprintf("select(%s, %s, 1)", fits, value.text), typ, value.or(magnitude{bound: 1})})
+		return
+	}
+	b := g.shared("v", typ, s.axes())
+	g.emit(b, "%s = %s%s if %s", brackets(s.names()), g.replace(b, value).text, s.ranges(), fits)
+}
+
 // slice sets one row, column, diagonal or element of a buffer from others of it, as eliminations and wavefronts do.
 func (g *generator) slice() {
 	axes := []*dim{pick(g, g.axes...), pick(g, g.axes...)}

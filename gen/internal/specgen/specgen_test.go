@@ -13,7 +13,7 @@ import (
 	"github.com/kiln/kiln/runtime/compute"
 )
 
-var count = flag.Int("specs", 54, "how many cases to check")
+var count = flag.Int("specs", 56, "how many cases to check")
 
 func TestCasesAreValidAndFaultOnlyOnPurpose(t *testing.T) {
 	for seed := range uint64(*count) {

@@ -96,6 +96,9 @@ func (g *generator) reduceAxes(axes []*dim, reduced func(axis int) bool) {
 			kept = kept.with(i)
 		}
 	}
+	if len(over) == 1 && g.chance(25) {
+		over[0].span = g.openRange(over[0].dim)
+	}
 	typ := g.valueType()
 	result := g.define(kept, g.reduce(typ, kept, over, 1+g.IntN(2)))
 	if typ != plan.Bool && g.chance(50) {
@@ -108,6 +111,17 @@ func (g *generator) reduceAxes(axes []*dim, reduced func(axis int) bool) {
 		}
 		g.define(whole, g.sum(g.element(typ, whole), "-", result.at(at...)))
 	}
+}
+
+// openRange returns a range within d whose end a param or a buffer gives.
+func (g *generator) openRange(d *dim) string {
+	size := g.sizes.of(d)
+	end := pick(g, -1, 1, size, size, g.IntN(size+1), g.IntN(size+1))
+	name := g.param(plan.I32, tensor.FromInt(plan.I32, int64(end)))
+	if g.chance(60) {
+		name = g.integers(plan.I32, nil, func(*rand.Rand, sizes, int) []int { return []int{end} }).name
+	}
+	return fmt.Sprintf(pick(g, "min(%s, %s)", "range(3, min(%s, %s))", "range(max(%s, 0) / 8, %s)"), name, d.name)
 }
 
 func (g *generator) rowReduction() {
