@@ -41,16 +41,18 @@ func (b *builder) limited(e *ir.Expr) *ir.Expr {
 //
 //	sum(x[key[k]] for k)    is    select(any(key[k] is outside x for k), fault, sum(x[key[k]] or 0 for k))
 func (s *Spec) unfaulted(e *ir.Expr) *ir.Expr {
-	if e.Has&ir.HasLoop != 0 || slices.ContainsFunc(e.Args[1:], func(arg *ir.Expr) bool { return arg.Has&ir.HasFault != 0 }) {
+	if e.Has&ir.HasLoop != 0 || slices.ContainsFunc(e.Args[2:], func(bound *ir.Expr) bool { return bound.Has&ir.HasFault != 0 }) {
 		return nil
 	}
-	body, traps, ok := s.defuse(e.Body())
-	if !ok {
+	_, traps, ok := s.defuse(s.Select(e.Cond(), e.Body(), s.Zero(e.Body().Type)))
+	body, _, bodyOK := s.defuse(e.Body())
+	cond, _, condOK := s.defuse(e.Cond())
+	if !ok || !bodyOK || !condOK {
 		return nil
 	}
-	result := s.Reduce(e.Reduction, body, e.Cond(), e.Ranges()...)
+	result := s.Reduce(e.Reduction, body, cond, e.Ranges()...)
 	for _, trap := range traps {
-		result = s.Select(s.Reduce(ir.BitOr, trap.when, e.Cond(), e.Ranges()...), s.Fault(e.Type, trap.site), result)
+		result = s.Select(s.Reduce(ir.BitOr, trap.when, s.Bool(true), e.Ranges()...), s.Fault(e.Type, trap.site), result)
 	}
 	return result
 }

@@ -25,7 +25,7 @@ func (p *phase) fold(reductions []*ir.Expr) bool {
 		return false
 	}
 	axis := reductions[0].Ranges()[0]
-	axis.Lo, axis.Hi = p.Eval(axis.Lo).X, p.Eval(axis.Hi).X
+	axis.Lo, axis.Hi = p.Bound(axis.Lo).X, p.Bound(axis.Hi).X
 	var exprs []*ir.Expr // the condition and the body of each
 	var accumulators []*lower.Accumulator
 	for _, e := range reductions {

@@ -182,8 +182,8 @@ func (b *Builder) Within(name string, value, lo, hi, valid *ir.Expr) *ir.Expr {
 	return v
 }
 
-// bound evaluates an end of a range that the spec wrote. One that may wrap gets a name, since facts are about whole numbers.
-func (b *Builder) bound(e *ir.Expr) Value {
+// Bound evaluates an end of a range that the spec wrote. One that may wrap gets a name, since facts are about whole numbers.
+func (b *Builder) Bound(e *ir.Expr) Value {
 	value := b.Eval(e)
 	if !b.Exact(value.X) && !value.X.OfDims() {
 		v := b.define(b.Var(b.NewVar("bound", plan.I32)), value.X)

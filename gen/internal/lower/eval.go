@@ -175,7 +175,7 @@ func (b *Builder) funcLoop(e *ir.Expr) {
 	faults := b.Cell("fault", b.noFault())
 	// A pass whose test fails must still be able to report a fault in that test.
 	running := b.Cell("running", b.Bool(true))
-	lo, hi := b.bound(loop.Range.Lo).X, b.bound(loop.Range.Hi).X
+	lo, hi := b.Bound(loop.Range.Lo).X, b.Bound(loop.Range.Hi).X
 	b.For(loop.Range.Index.Name, Span{Lo: lo, Hi: b.Select(b.inRange(lo, hi), hi, lo), Step: b.Int(1)}, func(index *ir.Expr) {
 		current := []*ir.Expr{index}
 		for _, cell := range cells {

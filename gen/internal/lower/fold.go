@@ -210,7 +210,7 @@ func (b *Builder) FoldFirst(reductions []*ir.Expr, team Team, limit func(count *
 	if flow.Regular(swept) {
 		count = b.Points(swept)
 	} else {
-		lo, hi = b.bound(swept[0].Lo), b.bound(swept[0].Hi)
+		lo, hi = b.Bound(swept[0].Lo), b.Bound(swept[0].Hi)
 		count = b.Max(b.Sub(hi.X, lo.X), b.Int(0))
 		count = b.Counted(b.Select(b.And(b.inRange(lo.X, hi.X), b.Apply(ir.OpLt, lo.X, hi.X)), count, b.Int(0)), math.MaxInt32-1)
 	}
