@@ -64,6 +64,8 @@ func TestPatternsFollowSubscripts(t *testing.T) {
 		"y[i] = sum(a[i, k] for k in key[0])":                 flow.Segments,
 		"y[i] = sum(a[k, i] for k in key[0])":                 flow.Sweep,
 		"c[i, j] = sum(a[i, k] * b[k, j] for k)":              flow.Product,
+		"c[i, j] = sum(a[key[i], k] * b[k, j] for k)":         flow.Product,
+		"c[i, j] = sum(a[i, k] * b[k, j] for k in n)":         flow.Product,
 		"c[i, j] = min(abs(a[i, k] - b[j, k]) for k)":         flow.Product,
 		"c[i, j] = sum(grid[i, j+k] * x[i] for k in 99) + 1.": flow.Sweep,
 	} {

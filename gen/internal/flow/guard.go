@@ -37,22 +37,24 @@ func (b *builder) limited(e *ir.Expr) *ir.Expr {
 	return b.rebound(e, ranges)
 }
 
-// unfaulted returns a reduction that may fault as reductions that cannot, or nil.
-//
-//	sum(x[key[k]] for k)    is    select(any(key[k] is outside x for k), fault, sum(x[key[k]] or 0 for k))
-func (s *Spec) unfaulted(e *ir.Expr) *ir.Expr {
-	if e.Has&ir.HasLoop != 0 || slices.ContainsFunc(e.Args[2:], func(bound *ir.Expr) bool { return bound.Has&ir.HasFault != 0 }) {
-		return nil
+// freed returns a reduction in a form that its guards and faults do not keep from a better schedule.
+func (l *lifter) freed(key placeKey, used []ir.Range) *ir.Expr {
+	e := key.e
+	sameRanges := !slices.ContainsFunc(e.Args[2:], func(bound *ir.Expr) bool { return len(bound.Free) > 0 })
+	if key.content && !sameRanges {
+		return e
 	}
-	_, traps, ok := s.defuse(s.Select(e.Cond(), e.Body(), s.Zero(e.Body().Type)))
-	body, _, bodyOK := s.defuse(e.Body())
-	cond, _, condOK := s.defuse(e.Cond())
-	if !ok || !bodyOK || !condOK {
-		return nil
+	if limited := l.limited(e); limited != e || e.Has&ir.HasFault == 0 || l.options.Frugal {
+		return limited
 	}
-	result := s.Reduce(e.Reduction, body, cond, e.Ranges()...)
-	for _, trap := range traps {
-		result = s.Select(s.Reduce(ir.BitOr, trap.when, s.Bool(true), e.Ranges()...), s.Fault(e.Type, trap.site), result)
+	quiet, checked, ok := l.unfaulted(e)
+	if !ok {
+		return e
 	}
-	return result
+	// Behind a guard it could be neither shared by many points nor split over workgroups, and tiles carry no faults.
+	moves := key.guarded && (!key.content || len(used) == 0 || !Storable(e.Ranges())) && !l.Within(e.Ranges(), Recomputable)
+	if _, tiles := l.ContractionOf(used, quiet); moves || tiles && !l.Within(e.Ranges(), unrollPoints) {
+		return checked
+	}
+	return e
 }

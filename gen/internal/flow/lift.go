@@ -113,16 +113,8 @@ func (l *lifter) place(key placeKey, used []ir.Range) *ir.Expr {
 	if scanned := l.scan(e, used, key.skippable || !reached.IsBool(true)); scanned != nil {
 		return scanned
 	}
-	// Behind a guard, it could be neither shared by many points nor split over workgroups.
-	if shared := !slices.ContainsFunc(e.Args[2:], func(bound *ir.Expr) bool { return len(bound.Free) > 0 }); !key.content || shared {
-		if limited := l.limited(e); limited != e {
-			return l.expr(limited, key.guarded)
-		}
-		if gains := !key.content || len(used) == 0 || !Storable(e.Ranges()); key.guarded && gains && !l.options.Frugal && !l.Within(e.Ranges(), Recomputable) {
-			if quiet := l.unfaulted(e); quiet != nil {
-				return l.expr(quiet, true)
-			}
-		}
+	if freed := l.freed(key, used); freed != e {
+		return l.expr(freed, key.guarded)
 	}
 	if key.skippable || key.content || !Storable(used) || l.tooMany(used) {
 		return l.inside(e, key.guarded)

@@ -204,6 +204,9 @@ func (in *inliner) worthInlining(n *flow.Node) bool {
 		return in.recomputable(n.Value)
 	case !in.kept[n.Out] && in.unstorable(n):
 		return true
+	case n.Value.Has&ir.HasFault != 0 && !in.eager && slices.ContainsFunc(uses, in.isOperand):
+		// Tiles carry no faults.
+		return false
 	case len(loops(n.Value)) > 0:
 		return len(uses) == 1 && !repeats && uses[0].nested && !in.kept[n.Out] && in.serial(n)
 	case work <= trivialCost:
@@ -223,6 +226,13 @@ func (in *inliner) worthInlining(n *flow.Node) bool {
 	}
 	aligned := !slices.ContainsFunc(uses, func(u use) bool { return !slices.Equal(u.load.Args, n.Subs) })
 	return work*len(uses) <= copiesCost && (in.streams(n) <= 2 || !aligned) && !in.isEpilogue(n)
+}
+
+// isOperand reports whether a use is in a contraction.
+func (in *inliner) isOperand(u use) bool {
+	return u.nested && slices.ContainsFunc(flow.Reductions(u.reader.Exprs()...), func(e *ir.Expr) bool {
+		return slices.Contains(flow.Loads(e), u.load) && in.PatternOf(u.reader.Axes, e) == flow.Product
+	})
 }
 
 // unstorable reports whether n has more elements than a buffer can.

@@ -12,6 +12,9 @@ func (g *generator) contraction() {
 	typ := pick(g, plan.F32, plan.F32, g.numberType())
 	s := g.scopeOver(g.axes[:2])
 	k := index{name: g.name("k"), dim: g.axes[2]}
+	if g.chance(15) {
+		k.span = g.openRange(k.dim)
+	}
 	var batch []index
 	if len(g.axes) > 3 {
 		batch = g.scopeOver(g.axes[3:]).indexes
@@ -23,7 +26,12 @@ func (g *generator) contraction() {
 			slices.Reverse(indexes)
 		}
 		at := scope{indexes: slices.Concat(batch, indexes), outer: maxPoints, reduced: true}
-		e := g.convert(typ, g.array(typ, at.axes()).at(at.names()...))
+		subscripts := at.names()
+		if axis := g.IntN(len(subscripts)); g.chance(20) {
+			d := at.indexes[axis].dim
+			subscripts[axis] = g.keys([]*dim{d}, d, 0).at(subscripts[axis]).text
+		}
+		e := g.convert(typ, g.array(typ, at.axes()).at(subscripts...))
 		if g.chance(20) {
 			e = g.sum(e, "+", g.leaf(typ, at))
 		}
