@@ -175,3 +175,22 @@ func TestALongReductionOfUnknownLengthIsSplit(t *testing.T) {
 		}
 	}
 }
+
+func TestAGuardOnTheIndexesRemovesTheCheck(t *testing.T) {
+	for statements, checked := range map[string]bool{
+		"y[i] = x[i-1] + x[i+1] if i > 0 && i < N-1":                    false,
+		"y[i] = select(i == 0 || i == N-1, 0, x[i-1] + x[i+1])":         false,
+		"y[i] = select(i < 2, 0, x[i-2])":                               false,
+		"c[i, j] = a[i-1, j+1] if i >= 1 && j + 1 < M && a[i, j] > 0":   false,
+		"y[i] = x[i-2] if i > 0":                                        true,
+		"y[i] = x[i-1] + x[i+1] if i > 0 || i < N-1":                    true,
+		"y[i] = select(i == 1, 0, x[i-1])":                              true,
+		"y[i] = select(i > 0, x[i-1], 0) + select(x[i] > 0, x[i-1], 0)": true,
+		"c[i, j] = a[i-1, j] if j > 0":                                  true,
+	} {
+		_, nodes := nodesOf(passtest.Spec(t, passtest.Dynamic, statements))
+		if last := nodes[len(nodes)-1]; last.Value.Has&ir.HasFault != 0 != checked {
+			t.Errorf("%s: got %s", statements, last)
+		}
+	}
+}

@@ -26,6 +26,7 @@ func (b *builder) statement(stmt *ir.Stmt) {
 	if b.Within(a.ranges, 0) || a.cond.IsBool(false) {
 		return
 	}
+	b.acquit(&a)
 	inside := b.InsideAll(a.subs, a.home.Shape)
 	b.foldRepeats(&a, inside)
 	covers := b.covers(a)

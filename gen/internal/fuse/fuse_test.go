@@ -102,6 +102,7 @@ func TestStencilLoops(t *testing.T) {
 	}{
 		{"grid[i, j] += grid[i-1, j] + grid[i, j+1]", "repeat: n", "1 1"},
 		{"grid[i, j] += grid[i-2, j] * a[i, j]", "repeat: n", "1 2"},
+		{"board[i, j] += board[i-1, j] + board[i, j+1] if i > 0 && j < M-1", "repeat: n", "1 1"},
 		{"grid[i, j] += grid[i-3, j]", "repeat: n", ""},
 		{"grid[i, j] += grid[0, j]", "repeat: n", ""},
 		{"grid[i, j] += grid[i-1, j] * f32(pass)", "repeat: n, as: pass", ""},
