@@ -70,10 +70,7 @@ func (g *generator) slice() {
 	}
 	b.undeclared = false
 	somewhere := func(d *dim) string {
-		places := []string{g.param(plan.I32, g.Uint64N(uint64(g.sizes.of(d))))}
-		for _, pass := range g.passes {
-			places = append(places, pass)
-		}
+		places := append([]string{g.param(plan.I32, g.Uint64N(uint64(g.sizes.of(d))))}, g.passes...)
 		return pick(g, places...) + " % " + d.name
 	}
 	along := g.IntN(2)
