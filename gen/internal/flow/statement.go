@@ -40,7 +40,7 @@ func (b *builder) statement(stmt *ir.Stmt) {
 		a.subs[i] = lift.expr(sub, !a.cond.IsBool(true))
 	}
 	inside = b.InsideAll(a.subs, a.home.Shape)
-	if a.op != ir.OpInvalid && b.Injective(a.subs, a.ranges) {
+	if a.op != ir.OpInvalid && b.Injective(a.subs, a.home.Shape, a.ranges) {
 		a.op, a.value = ir.OpInvalid, b.Apply(a.op, b.Load(b.latest(a.home), a.subs...), a.value)
 	} else if a.op == ir.OpSub {
 		a.op, a.value = ir.OpAdd, b.Apply(ir.OpNeg, a.value)
@@ -140,13 +140,17 @@ func (s *Spec) step(sub *ir.Expr, ranges []ir.Range, index *ir.Var) (slope int64
 	return slope, offset
 }
 
-// Injective reports whether no two points of ranges have the same subscripts.
-func (s *Spec) Injective(subs []*ir.Expr, ranges []ir.Range) bool {
+// Injective reports whether no two points of ranges have the same subscripts into shape.
+func (s *Spec) Injective(subs, shape []*ir.Expr, ranges []ir.Range) bool {
 	return !slices.ContainsFunc(ranges, func(r ir.Range) bool {
-		return !slices.ContainsFunc(subs, func(sub *ir.Expr) bool {
+		for axis, sub := range subs {
+			// An even slope comes back to the same value once it has wrapped.
 			slope, _ := s.step(sub, ranges, r.Index)
-			return slope != 0
-		})
+			if slope != 0 && (int64(s.Greatest(r.Hi)) <= 1<<32/(slope&-slope) || s.Inside(sub, shape[axis]).IsBool(true)) {
+				return false
+			}
+		}
+		return true
 	})
 }
 

@@ -50,7 +50,7 @@ func scatterChoices(t *lower.Target, nest *fuse.Nest) []scatterChoice {
 	fallback, small := disjoint, yes
 	for _, m := range nest.Members {
 		switch {
-		case m.Kind != flow.Update || isCounter(m) || m.Op == ir.OpInvalid && t.Injective(m.Subs, m.Axes):
+		case m.Kind != flow.Update || isCounter(m) || m.Op == ir.OpInvalid && t.Injective(m.Subs, m.Out.Shape, m.Axes):
 		case m.Op == ir.OpInvalid || len(nest.Axes) == 0:
 			return []scatterChoice{{serial, yes}}
 		default:

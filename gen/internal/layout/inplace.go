@@ -68,13 +68,13 @@ func meetsOnlyItsOwn(s *flow.Spec, load *ir.Expr, writer *flow.Node) bool {
 	if writer.Kind != flow.Update {
 		return slices.Equal(load.Args, writer.Subs)
 	}
-	var agreed []*ir.Expr
+	var agreed, extents []*ir.Expr
 	for axis, sub := range writer.Subs {
 		if load.Args[axis] == sub {
-			agreed = append(agreed, sub)
+			agreed, extents = append(agreed, sub), append(extents, writer.Out.Shape[axis])
 		}
 	}
-	return s.Injective(agreed, writer.Axes)
+	return s.Injective(agreed, extents, writer.Axes)
 }
 
 // disjoint reports whether a load reads nothing that an Update writes.

@@ -98,6 +98,7 @@ func TestRandom(t *testing.T) {
 
 // cutsALoneScatter reports whether a failure is where two documented limits meet: without 64-bit
 // atomics one invocation does all of some scatters, and lavapipe fails a run in which one loops too long.
+// The fault names its kernel's first rule, which need not be the scatter.
 func cutsALoneScatter(c *proptest.Case, failure *proptest.Failure) bool {
 	fault, ok := errors.AsType[*compute.FaultError](failure.Err)
 	if !ok || fault.Fault != plan.LoopCut || failure.Mode != proptest.Minimal {
@@ -107,7 +108,7 @@ func cutsALoneScatter(c *proptest.Case, failure *proptest.Failure) bool {
 	return slices.ContainsFunc(spec.Rules, func(rule *ir.Rule) bool {
 		return slices.ContainsFunc(rule.Stmts, func(s *ir.Stmt) bool {
 			t := s.Target.Type
-			return s.Target.Name == fault.Buffer && s.Op != ir.OpInvalid && t.Size() == 8 && !kir.ByHalves(s.Op, t)
+			return s.Op != ir.OpInvalid && t.Size() == 8 && !kir.ByHalves(s.Op, t)
 		})
 	})
 }
