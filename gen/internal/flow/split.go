@@ -33,7 +33,7 @@ func (b *builder) add(n *Node) {
 	}
 	splits := map[*ir.Expr]*ir.Expr{}
 	if n.Kind != Scan {
-		for _, e := range Unguarded(n) {
+		for _, e := range unguarded(n) {
 			if finish := b.split(n, e); finish != nil {
 				splits[e] = finish
 			}
@@ -45,8 +45,8 @@ func (b *builder) add(n *Node) {
 	b.block.Add(n)
 }
 
-// Unguarded returns those outermost reductions of n that can be evaluated at every point.
-func Unguarded(n *Node) []*ir.Expr {
+// unguarded returns those outermost reductions of n that can be evaluated at every point.
+func unguarded(n *Node) []*ir.Expr {
 	strict := map[*ir.Expr]bool{}
 	var visit func(e *ir.Expr)
 	visit = func(e *ir.Expr) {
