@@ -42,7 +42,7 @@ type Node struct {
 	Winners *ir.Buffer
 	// Partial marks a Define that exists to spread a reduction over workgroups, which inlining would undo.
 	Partial bool
-	// Transfer marks a Define that Copies, and needs no kernel for it.
+	// Transfer marks a Define that only copies an input, and needs no kernel for it.
 	Transfer bool
 	Chunks   Chunks
 	Origin
@@ -104,8 +104,8 @@ func (n *Node) Fill() (word uint32, ok bool) {
 	return uint32(n.Value.Bits), constant && (n.Value.Bits == 0 || n.Out.Type.Size() == 4)
 }
 
-// Copies reports whether n only copies an input of its own type and shape.
-func (n *Node) Copies() bool {
+// copies reports whether n only copies an input of its own type and shape.
+func (n *Node) copies() bool {
 	from := n.Value.Buffer
 	return n.Kind == Define && from != nil && from.Role == plan.In && from.Type == n.Out.Type &&
 		slices.Equal(from.Shape, n.Out.Shape) && slices.Equal(n.Value.Args, n.Subs)

@@ -71,11 +71,8 @@ func (l *lifter) scanWithHead(p prefix) *ir.Expr {
 	index := l.LoopIndex(axis[0].Index.Name, longer.Lo, longer.Hi)
 	longer.Index = index.Var
 	used := append(slices.Clone(p.axes[:last]), longer)
-	scanned := l.lifter(used, false).scan(l.At(axis, []*ir.Expr{l.Sub(index, shift)}).Apply(p.whole), used, false)
-	if scanned == nil {
-		return nil
-	}
-	return l.At(used[last:], []*ir.Expr{l.Add(l.Var(axis[0].Index), shift)}).Apply(scanned)
+	coords := append(l.Vars(used[:last]), l.Add(l.Var(axis[0].Index), shift))
+	return l.scanAs(l.At(axis, []*ir.Expr{l.Sub(index, shift)}).Apply(p.whole), used, coords)
 }
 
 // runningWinner scans argmin or argmax: the winner is the point of the latest step that set a record.

@@ -238,7 +238,7 @@ func (b *builder) update(a assignment) {
 	n.Rewrite(b.onto(a.ranges, coords).Apply)
 	if a.op == ir.OpInvalid || a.home.Type.Size() >= 4 {
 		if def := b.block.Def(n.Base); def != nil && b.options.Frugal {
-			def.Transfer = def.Copies()
+			def.Transfer = def.copies()
 		}
 		b.assign(a.home, n)
 		return

@@ -27,14 +27,14 @@ type Printer struct {
 // Expr returns the text of e, which is spelled out even if it has an alias.
 func (p *Printer) Expr(e *Expr) string {
 	for _, v := range e.Free {
-		p.Name(v)
+		p.name(v)
 	}
 	p.budget = formatBudget
 	return p.spell(e, false)
 }
 
-// Name returns v's own name, with primes if another variable has that.
-func (p *Printer) Name(v *Var) string {
+// name returns v's own name, with primes if another variable has that.
+func (p *Printer) name(v *Var) string {
 	if p.names == nil {
 		p.names, p.taken = map[*Var]string{}, map[string]bool{}
 	}
@@ -56,9 +56,9 @@ func (p *Printer) Range(r Range) string {
 
 func (p *Printer) clause(r Range) string {
 	if r.Lo.IsInt(0) {
-		return "for " + p.Name(r.Index) + " in " + p.expr(r.Hi, false)
+		return "for " + p.name(r.Index) + " in " + p.expr(r.Hi, false)
 	}
-	return "for " + p.Name(r.Index) + " in range(" + p.list([]*Expr{r.Lo, r.Hi}) + ")"
+	return "for " + p.name(r.Index) + " in range(" + p.list([]*Expr{r.Lo, r.Hi}) + ")"
 }
 
 func (p *Printer) expr(e *Expr, operand bool) string {
@@ -74,7 +74,7 @@ func (p *Printer) spell(e *Expr, operand bool) string {
 	}
 	for _, v := range e.Bound {
 		if _, named := p.names[v]; !named {
-			defer delete(p.taken, p.Name(v))
+			defer delete(p.taken, p.name(v))
 			defer delete(p.names, v)
 		}
 	}
@@ -82,7 +82,7 @@ func (p *Printer) spell(e *Expr, operand bool) string {
 	case OpConst:
 		return formatConst(e)
 	case OpVar:
-		return p.Name(e.Var)
+		return p.name(e.Var)
 	case OpDim:
 		return e.Dim.Name
 	case OpParam:

@@ -59,8 +59,9 @@ func (p *part) jammed(j jam, flat *ir.Expr, width int) []site {
 // together has a team run the reductions of all its sites in one loop. Its first lane writes the results.
 func (p *part) together(sites []site, team lower.Team) {
 	var exprs []*ir.Expr
+	atEach := p.conditioned(p.members...)
 	for i, s := range sites {
-		exprs = append(exprs, p.At(p.axes, s.coords).All(p.conditioned(p.members))...)
+		exprs = append(exprs, p.At(p.axes, s.coords).All(atEach)...)
 		sites[i].valid = p.And(s.valid, p.Eq(team.Lane, p.Int(0)))
 	}
 	p.Prepared(exprs, team, func() { p.emit(p.members, p.axes, sites) })

@@ -86,7 +86,7 @@ func (p *part) exprs() []*ir.Expr {
 }
 
 // conditioned returns what members evaluate, each under its condition if it has a loop that might be long.
-func (p *part) conditioned(members []*flow.Node) (exprs []*ir.Expr) {
+func (p *part) conditioned(members ...*flow.Node) (exprs []*ir.Expr) {
 	for _, member := range members {
 		exprs = append(exprs, p.Guarded(p.Bool(true), member.Cond, member.Exprs()[1:]...)...)
 	}
@@ -121,7 +121,7 @@ func (p *part) punch(exprs ...*ir.Expr) {
 // run emits all that one of the part's workgroups does.
 func (p *part) run(group *ir.Expr) {
 	if p.Prepare(p.uniform(), p.workgroup()); len(p.axes) == 0 {
-		p.Prepared(p.conditioned(p.members), p.workgroup(), func() { p.visitTiles(group) })
+		p.Prepared(p.conditioned(p.members...), p.workgroup(), func() { p.visitTiles(group) })
 	} else {
 		p.visitTiles(group)
 	}

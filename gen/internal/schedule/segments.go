@@ -40,7 +40,7 @@ func averageLength(s *flow.Spec, axes []ir.Range, exprs []*ir.Expr) *ir.Expr {
 
 // shortSegments gives each point one invocation. Its subgroup then takes the long segments in turn, with all lanes.
 func (p *part) shortSegments() tiling {
-	needed := p.Needs(func(e *ir.Expr) bool { return e.Has&ir.HasReduce != 0 }, p.conditioned(p.members)...)
+	needed := p.Needs(func(e *ir.Expr) bool { return e.Has&ir.HasReduce != 0 }, p.conditioned(p.members...)...)
 	segments := slices.DeleteFunc(flow.Reductions(p.exprs()...), func(e *ir.Expr) bool {
 		guarded := !p.Tame(e) && needed[e] != p.Bool(true)
 		return p.Target.Walk(p.axes, e) != flow.Segments || guarded

@@ -250,7 +250,7 @@ func (p *part) row(s site, team lower.Team) {
 	for _, source := range p.members {
 		member := *source
 		member.Rewrite(at.Apply)
-		member.Axes, exprs = member.Axes[len(p.axes):], append(exprs, p.conditioned([]*flow.Node{&member})...)
+		member.Axes, exprs = member.Axes[len(p.axes):], append(exprs, p.conditioned(&member)...)
 		if p.sinks[source] != nil {
 			p.sinks[&member] = p.sinks[source]
 		}
