@@ -24,6 +24,8 @@ const (
 	AtomicFloat32
 	// AtomicInt64 is shaderBufferInt64Atomics.
 	AtomicInt64
+	// SharedAtomicFloat32 is shaderSharedFloat32AtomicAdd alone.
+	SharedAtomicFloat32
 )
 
 // The ids of a shader's specialization constants, each 32 bits wide.

@@ -39,6 +39,8 @@ type Info struct {
 	SharedBytes    int64
 	MaxBindings    int
 	BindingBytes   int64
+	// MemoryBytes is the size of the memory that holds buffers, or 0 if it is not known.
+	MemoryBytes int64
 }
 
 // A Device is safe for concurrent use. Work from all its queues starts in the order of submission.

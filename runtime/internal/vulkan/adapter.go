@@ -154,11 +154,12 @@ func (a *Adapter) newFeatureChain() *featureChain {
 // flags returns the booleans that make up each feature.
 func (c *featureChain) flags() map[plan.Features][]*uint32 {
 	return map[plan.Features][]*uint32{
-		plan.Int64:         {&c.core.Features.ShaderInt64},
-		plan.Float64:       {&c.core.Features.ShaderFloat64},
-		plan.Subgroups:     {&c.sizes.SubgroupSizeControl, &c.sizes.ComputeFullSubgroups},
-		plan.AtomicFloat32: {&c.floats.ShaderBufferFloat32AtomicAdd, &c.floats.ShaderSharedFloat32AtomicAdd},
-		plan.AtomicInt64:   {&c.integers.ShaderBufferInt64Atomics},
+		plan.Int64:               {&c.core.Features.ShaderInt64},
+		plan.Float64:             {&c.core.Features.ShaderFloat64},
+		plan.Subgroups:           {&c.sizes.SubgroupSizeControl, &c.sizes.ComputeFullSubgroups},
+		plan.AtomicFloat32:       {&c.floats.ShaderBufferFloat32AtomicAdd, &c.floats.ShaderSharedFloat32AtomicAdd},
+		plan.SharedAtomicFloat32: {&c.floats.ShaderSharedFloat32AtomicAdd},
+		plan.AtomicInt64:         {&c.integers.ShaderBufferInt64Atomics},
 	}
 }
 

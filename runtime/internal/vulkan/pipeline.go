@@ -2,7 +2,6 @@ package vulkan
 
 import (
 	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"sync"
@@ -96,7 +95,7 @@ func (q *queue) pipeline(op *backend.Op) (*pipeline, error) {
 	p := d.usePipeline(key)
 	p.built.Do(func() {
 		if p.layout, p.err = d.layout(len(op.Bindings)); p.err == nil {
-			p.handle, p.err = q.build(op.Launch.Shader, s.spirv, constants, p.layout)
+			p.handle, p.err = d.build(q.api, op.Launch.Shader, s.spirv, constants, p.layout)
 		}
 		if p.err != nil {
 			// The next use tries again.
@@ -131,85 +130,4 @@ func (d *device) dropUnusedPipelines() {
 			delete(d.pipelines, key)
 		}
 	}
-}
-
-func (q *queue) build(name string, spirv []byte, constants []int32, l layout) (vk.Pipeline, error) {
-	d := q.device
-	code, err := words(spirv)
-	if err != nil {
-		return 0, fmt.Errorf("%s: %w", name, err)
-	}
-	module, err := q.api.CreateShaderModule(d.handle, code)
-	if err != nil {
-		return 0, err
-	}
-	defer q.api.Destroy(d.handle, module)
-
-	// Each pipeline has a cache file of its own, so processes never have to merge theirs.
-	p := &d.adapter.properties
-	key := fmt.Appendln(nil, p.VendorID, p.DeviceID, p.DriverVersion, p.PipelineCacheUUID, d.info.Features, constants)
-	key = append(key, spirv...)
-	saved := d.options.Cache.Get(key)
-	d.options.Stats.Pipelines.Count(saved != nil)
-	cache, err := q.api.CreatePipelineCache(d.handle, saved)
-	if err != nil {
-		return 0, err
-	}
-	defer q.api.Destroy(d.handle, cache)
-
-	handle, err := q.api.CreateComputePipeline(d.handle, cache, &vk.ComputePipelineCreateInfo{
-		Header: vk.Header{SType: vk.StructureTypeComputePipelineCreateInfo},
-		Stage:  d.stage(module, constants),
-		Layout: l.pipeline,
-	})
-	if err != nil {
-		return 0, err
-	}
-	if saved == nil {
-		if data, err := q.api.GetPipelineCacheData(d.handle, cache); err == nil {
-			d.options.Cache.Put(key, data)
-		}
-	}
-	return handle, nil
-}
-
-func (d *device) stage(module vk.ShaderModule, constants []int32) vk.PipelineShaderStageCreateInfo {
-	entries := make([]vk.SpecializationMapEntry, len(constants))
-	for i := range entries {
-		entries[i] = vk.SpecializationMapEntry{ConstantID: uint32(i), Offset: uint32(4 * i), Size: 4}
-	}
-	stage := vk.PipelineShaderStageCreateInfo{
-		Header: vk.Header{SType: vk.StructureTypePipelineShaderStageCreateInfo},
-		Stage:  vk.ShaderStageCompute,
-		Module: module,
-		Name:   vk.CString("main"),
-		SpecializationInfo: &vk.SpecializationInfo{
-			MapEntryCount: uint32(len(entries)),
-			MapEntries:    &entries[0],
-			DataSize:      uintptr(4 * len(constants)),
-			Data:          &constants[0],
-		},
-	}
-	if d.info.Features&plan.Subgroups != 0 && int64(constants[plan.InvocationsID])%d.info.SubgroupSize == 0 {
-		stage.Flags = vk.PipelineShaderStageCreateRequireFullSubgroups
-	}
-	return stage
-}
-
-// words decodes SPIR-V. Drivers crash on a damaged module, so it checks that the instructions fill the file and end a function.
-func words(spirv []byte) ([]uint32, error) {
-	const magic, headerWords, opFunctionEnd = 0x07230203, 5, 56
-	code := make([]uint32, len(spirv)/4)
-	for i := range code {
-		code[i] = binary.LittleEndian.Uint32(spirv[4*i:])
-	}
-	next, last := headerWords, uint32(0)
-	for next < len(code) && code[next]>>16 > 0 {
-		last = code[next] & 0xFFFF
-		next += int(code[next] >> 16)
-	}
-	if 4*next != len(spirv) || code[0] != magic || last != opFunctionEnd {
-		return nil, errors.New("not a whole SPIR-V module; run go generate again")
-	}
-	return code, nil
 }
