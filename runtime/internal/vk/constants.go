@@ -27,11 +27,14 @@ const (
 	StructureTypeMemoryBarrier                                     = 46
 	StructureTypePhysicalDeviceFeatures2                           = 1000059000
 	StructureTypePhysicalDeviceProperties2                         = 1000059001
+	StructureTypePhysicalDeviceIDProperties                        = 1000071004
 	StructureTypePhysicalDeviceSubgroupProperties                  = 1000094000
 	StructureTypeDebugUtilsMessengerCreateInfo                     = 1000128004
 	StructureTypePhysicalDeviceMaintenance3Properties              = 1000168000
 	StructureTypePhysicalDeviceShaderSubgroupExtendedTypesFeatures = 1000175000
 	StructureTypePhysicalDeviceShaderAtomicInt64Features           = 1000180000
+	StructureTypePhysicalDeviceDriverProperties                    = 1000196000
+	StructureTypePhysicalDeviceFloatControlsProperties             = 1000197000
 	StructureTypePhysicalDeviceSubgroupSizeControlFeatures         = 1000225002
 	StructureTypeValidationFeatures                                = 1000247000
 	StructureTypePhysicalDeviceShaderAtomicFloatFeatures           = 1000260000
@@ -67,6 +70,7 @@ const (
 	PhysicalDeviceTypeDiscreteGPU   = 2
 	PhysicalDeviceTypeVirtualGPU    = 3
 	VendorIDMesa                    = 0x10005
+	DriverIDMoltenVK                = 14
 	QueueGraphics                   = 0x1
 	QueueCompute                    = 0x2
 

@@ -129,6 +129,27 @@ type PhysicalDeviceMaintenance3Properties struct {
 	MaxMemoryAllocationSize uint64
 }
 
+type PhysicalDeviceIDProperties struct {
+	Header
+	DeviceUUID [16]byte
+	_          [8]uint32
+}
+
+type PhysicalDeviceDriverProperties struct {
+	Header
+	DriverID uint32
+	_        [129]uint32
+}
+
+type PhysicalDeviceFloatControlsProperties struct {
+	Header
+	_                                     [2]uint32
+	ShaderSignedZeroInfNanPreserveFloat16 uint32
+	ShaderSignedZeroInfNanPreserveFloat32 uint32
+	ShaderSignedZeroInfNanPreserveFloat64 uint32
+	_                                     [12]uint32
+}
+
 type PhysicalDeviceFeatures2 struct {
 	Header
 	Features PhysicalDeviceFeatures

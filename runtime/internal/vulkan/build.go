@@ -2,7 +2,6 @@ package vulkan
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 
 	"github.com/kiln/kiln/runtime/internal/vk"
@@ -15,6 +14,7 @@ func (d *device) build(api *vk.API, name string, spirv []byte, constants []int32
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", name, err)
 	}
+	code = keepFloatsExact(code, d.adapter.preservedWidths())
 	module, err := api.CreateShaderModule(d.handle, code)
 	if err != nil {
 		return 0, err
@@ -24,7 +24,9 @@ func (d *device) build(api *vk.API, name string, spirv []byte, constants []int32
 	// Each pipeline has a cache file of its own, so processes never have to merge theirs.
 	p := &d.adapter.properties
 	key := fmt.Appendln(nil, p.VendorID, p.DeviceID, p.DriverVersion, p.PipelineCacheUUID, d.info.Features, constants)
-	key = append(key, spirv...)
+	for _, word := range code {
+		key = binary.LittleEndian.AppendUint32(key, word)
+	}
 	saved := d.options.Cache.Get(key)
 	d.options.Stats.Pipelines.Count(saved != nil)
 	cache, err := api.CreatePipelineCache(d.handle, saved)
@@ -70,22 +72,4 @@ func (d *device) stage(module vk.ShaderModule, constants []int32) vk.PipelineSha
 		stage.Flags = vk.PipelineShaderStageCreateRequireFullSubgroups
 	}
 	return stage
-}
-
-// words decodes SPIR-V. Drivers crash on a damaged module, so it checks that the instructions fill the file and end a function.
-func words(spirv []byte) ([]uint32, error) {
-	const magic, headerWords, opFunctionEnd = 0x07230203, 5, 56
-	code := make([]uint32, len(spirv)/4)
-	for i := range code {
-		code[i] = binary.LittleEndian.Uint32(spirv[4*i:])
-	}
-	next, last := headerWords, uint32(0)
-	for next < len(code) && code[next]>>16 > 0 {
-		last = code[next] & 0xFFFF
-		next += int(code[next] >> 16)
-	}
-	if 4*next != len(spirv) || code[0] != magic || last != opFunctionEnd {
-		return nil, errors.New("not a whole SPIR-V module; run go generate again")
-	}
-	return code, nil
 }

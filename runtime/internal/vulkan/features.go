@@ -1,0 +1,80 @@
+package vulkan
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/runtime/internal/vk"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// A featureChain is the optional features that kiln uses, linked for a query or for creating a device.
+type featureChain struct {
+	core       vk.PhysicalDeviceFeatures2
+	sizes      vk.PhysicalDeviceSubgroupSizeControlFeatures
+	wideGroups vk.PhysicalDeviceShaderSubgroupExtendedTypesFeatures
+	floats     vk.PhysicalDeviceShaderAtomicFloatFeatures
+	integers   vk.PhysicalDeviceShaderAtomicInt64Features
+	extensions []string
+}
+
+// newFeatureChain links the structures of the extensions that the device has.
+func (r *report) newFeatureChain() *featureChain {
+	c := new(featureChain)
+	c.core.SType = vk.StructureTypePhysicalDeviceFeatures2
+	link := func(extension string, h *vk.Header, sType uint32) {
+		if r.has(extension) {
+			h.SType = sType
+			c.core.Chain(h)
+			c.extensions = append(c.extensions, extension)
+		}
+	}
+	link("VK_EXT_subgroup_size_control", &c.sizes.Header, vk.StructureTypePhysicalDeviceSubgroupSizeControlFeatures)
+	link("VK_KHR_shader_subgroup_extended_types", &c.wideGroups.Header, vk.StructureTypePhysicalDeviceShaderSubgroupExtendedTypesFeatures)
+	link("VK_EXT_shader_atomic_float", &c.floats.Header, vk.StructureTypePhysicalDeviceShaderAtomicFloatFeatures)
+	link("VK_KHR_shader_atomic_int64", &c.integers.Header, vk.StructureTypePhysicalDeviceShaderAtomicInt64Features)
+	return c
+}
+
+// flags returns the booleans that make up each feature.
+func (c *featureChain) flags() map[plan.Features][]*uint32 {
+	return map[plan.Features][]*uint32{
+		plan.Int64:               {&c.core.Features.ShaderInt64},
+		plan.Float64:             {&c.core.Features.ShaderFloat64},
+		plan.Subgroups:           {&c.sizes.SubgroupSizeControl, &c.sizes.ComputeFullSubgroups},
+		plan.AtomicFloat32:       {&c.floats.ShaderBufferFloat32AtomicAdd, &c.floats.ShaderSharedFloat32AtomicAdd},
+		plan.SharedAtomicFloat32: {&c.floats.ShaderSharedFloat32AtomicAdd},
+		plan.AtomicInt64:         {&c.integers.ShaderBufferInt64Atomics},
+	}
+}
+
+// enabled returns the features whose flags are all set.
+func (c *featureChain) enabled() (features plan.Features) {
+	for feature, flags := range c.flags() {
+		if !slices.ContainsFunc(flags, func(flag *uint32) bool { return *flag == 0 }) {
+			features |= feature
+		}
+	}
+	return features
+}
+
+// enable returns a chain with just the given features on, so that the validation layer reports the use of any other.
+func (r *report) enable(features plan.Features) *featureChain {
+	c := r.newFeatureChain()
+	for feature, flags := range c.flags() {
+		if features&feature != 0 {
+			for _, flag := range flags {
+				*flag = 1
+			}
+		}
+	}
+	if r.wideGroups && features&plan.Subgroups != 0 {
+		c.wideGroups.ShaderSubgroupExtendedTypes = 1
+	}
+	// These have no structure to link. A device that lists the portability subset requires it.
+	for _, extension := range []string{floatControlsExtension, "VK_KHR_portability_subset"} {
+		if r.has(extension) {
+			c.extensions = append(c.extensions, extension)
+		}
+	}
+	return c
+}

@@ -1,0 +1,112 @@
+package vulkan
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// tool runs a program with the given input, and returns its output.
+func tool(t *testing.T, input []byte, name string, args ...string) []byte {
+	t.Helper()
+	var complaints bytes.Buffer
+	cmd := exec.Command(name, args...)
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &complaints
+	output, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s%s", name, err, output, &complaints)
+	}
+	return output
+}
+
+// addedLines patches a module, checks that it is valid and has lost nothing, and returns the new lines of its listing.
+func addedLines(t *testing.T, file string, widths ...uint32) (added []string) {
+	t.Helper()
+	original, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	code, err := words(original)
+	if err != nil {
+		t.Fatal(err)
+	}
+	patched, _ := binary.Append(nil, binary.LittleEndian, keepFloatsExact(code, widths))
+	tool(t, patched, "spirv-val", "--target-env", "vulkan1.1", "-")
+	list := func(module []byte) []string {
+		return strings.Split(string(tool(t, module, "spirv-dis", "--no-indent", "-")), "\n")
+	}
+	rest := list(original)
+	for _, line := range list(patched) {
+		if len(rest) > 0 && line == rest[0] {
+			rest = rest[1:]
+		} else {
+			added = append(added, regexp.MustCompile(`%\d+`).ReplaceAllString(line, "%N"))
+		}
+	}
+	if len(rest) > 0 {
+		t.Fatalf("%s has lost the line %q", file, rest[0])
+	}
+	return added
+}
+
+const (
+	capabilityLine = "OpCapability SignedZeroInfNanPreserve"
+	extensionLine  = `OpExtension "SPV_KHR_float_controls"`
+	modeLine       = "OpExecutionMode %main SignedZeroInfNanPreserve "
+	conversionLine = "OpDecorate %N NoContraction"
+)
+
+func TestFloatsAreKeptExact(t *testing.T) {
+	const (
+		integers = "y[0] += 1;"
+		singles  = "y[0] = floatBitsToInt(intBitsToFloat(y[1]) * 0.0);"
+		both     = "x[0] = double(float(x[1]));"
+	)
+	for _, c := range []struct {
+		body    string
+		allowed []uint32
+		want    []string
+	}{
+		{integers, []uint32{16, 32, 64}, nil},
+		{singles, nil, nil},
+		{singles, []uint32{16, 64}, nil},
+		{singles, []uint32{16, 32, 64}, []string{capabilityLine, extensionLine, modeLine + "32"}},
+		{both, nil, []string{conversionLine, conversionLine}},
+		{both, []uint32{32}, []string{capabilityLine, extensionLine, modeLine + "32", conversionLine, conversionLine}},
+		{both, []uint32{16, 32, 64}, []string{capabilityLine, extensionLine, modeLine + "64", modeLine + "32", conversionLine, conversionLine}},
+	} {
+		array := "int y[]"
+		if c.body == both {
+			array = "double x[]"
+		}
+		source := "#version 450\nlayout(binding = 0) buffer B { " + array + "; };\nvoid main() { " + c.body + " }\n"
+		file := filepath.Join(t.TempDir(), "test.spv")
+		tool(t, []byte(source), "glslangValidator", "--stdin", "-S", "comp", "--target-env", "vulkan1.1", "-o", file)
+		if got := addedLines(t, file, c.allowed...); !slices.Equal(got, c.want) {
+			t.Errorf("%s with widths %v:\ngot  %q\nwant %q", c.body, c.allowed, got, c.want)
+		}
+	}
+}
+
+func TestReleasedShadersAreKeptExact(t *testing.T) {
+	files, _ := filepath.Glob("../../../internal/compat/frozen_kiln/[^m]*.spv") // those for MPI are much the same
+	preserved := 0
+	for _, file := range files {
+		listing := tool(t, nil, "spirv-dis", file)
+		usesFloats := bytes.Contains(listing, []byte("OpTypeFloat 32"))
+		if got := slices.Contains(addedLines(t, file, 16, 32, 64), modeLine+"32"); got != usesFloats {
+			t.Errorf("%s: it uses floats: %t; they are preserved: %t", file, usesFloats, got)
+		} else if got {
+			preserved++
+		}
+	}
+	if preserved == 0 {
+		t.Errorf("none of %d released shaders has floats", len(files))
+	}
+}
