@@ -70,6 +70,7 @@ const (
 	PhysicalDeviceTypeDiscreteGPU   = 2
 	PhysicalDeviceTypeVirtualGPU    = 3
 	VendorIDMesa                    = 0x10005
+	DriverIDNVIDIAProprietary       = 4
 	DriverIDMoltenVK                = 14
 	QueueGraphics                   = 0x1
 	QueueCompute                    = 0x2

@@ -2,6 +2,7 @@ package vulkan
 
 import (
 	"github.com/kiln/kiln/runtime/internal/backend"
+	"github.com/kiln/kiln/runtime/internal/cuda"
 	"github.com/kiln/kiln/runtime/internal/diskcache"
 	"github.com/kiln/kiln/runtime/internal/stats"
 	"github.com/kiln/kiln/runtime/internal/vk"
@@ -61,5 +62,8 @@ func (a *Adapter) Open(o Options) (backend.Device, error) {
 	}
 	d.submitter = newSubmitter(a.api.Fork(), d.api.GetDeviceQueue(d.handle, a.family))
 	d.releaseClocks = func() {}
+	if a.driverID == vk.DriverIDNVIDIAProprietary {
+		d.releaseClocks = cuda.Hold(a.uuid)
+	}
 	return d, nil
 }

@@ -9,12 +9,9 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-const floatControlsExtension = "VK_KHR_shader_float_controls"
-
-// PCI vendor IDs.
 const (
-	vendorApple  = 0x106B
-	vendorNVIDIA = 0x10DE
+	floatControlsExtension = "VK_KHR_shader_float_controls"
+	vendorApple            = 0x106B
 )
 
 // A report is what a driver says of a device, true or not. Its methods work out what kiln may rely on, and call no driver.

@@ -10,7 +10,7 @@ import (
 
 func TestOnlyFeaturesThatWorkAreUsed(t *testing.T) {
 	const (
-		amd, intel                = 0x1002, 0x8086
+		nvidia, amd, intel        = 0x10DE, 0x1002, 0x8086
 		nvidiaDriver, radv, anv   = 4, 3, 6
 		moltenVK, honeykrisp      = vk.DriverIDMoltenVK, 26
 		floatAtomics              = plan.AtomicFloat32 | plan.SharedAtomicFloat32
@@ -23,7 +23,7 @@ func TestOnlyFeaturesThatWorkAreUsed(t *testing.T) {
 		driver, vendor, size, operations uint32
 		claimed, want                    plan.Features
 	}{
-		{"NVIDIA", nvidiaDriver, vendorNVIDIA, 32, allOperations, desktop | floatAtomics, desktop | floatAtomics},
+		{"NVIDIA", nvidiaDriver, nvidia, 32, allOperations, desktop | floatAtomics, desktop | floatAtomics},
 		{"RADV", radv, amd, 64, allOperations, desktop | plan.SharedAtomicFloat32, desktop | plan.SharedAtomicFloat32},
 		{"ANV", anv, intel, 32, allOperations, desktop, desktop},
 		{"MoltenVK on Apple silicon", moltenVK, vendorApple, 32, allOperations, metal, plan.Int64 | plan.Subgroups},

@@ -1,0 +1,5 @@
+//go:build !(((linux && !android) || windows) && (amd64 || arm64)) || kiln_nogpu
+
+package cuda
+
+func loadDriver() *driver { return nil }
