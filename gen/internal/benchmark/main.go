@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/kiln/kiln/runtime/compute"
 )
@@ -21,10 +22,11 @@ func main() {
 	chart := flag.String("chart", "", "write the chart to this SVG `file`")
 	small := flag.Bool("small", false, "use small sizes, to try the checks on any device")
 	profile := flag.Bool("profile", false, "also print the time of each kernel")
+	idle := flag.Duration("idle", 8*time.Second, "leave the device idle for this `duration` before timing a workload")
 	flag.Parse()
 	var err error
 	if *one != "" {
-		err = measureOne(*one, options{small: *small, profile: *profile})
+		err = measureOne(*one, options{small: *small, profile: *profile, idle: *idle})
 	} else {
 		err = measureAll(*only, *peers, *chart)
 	}
@@ -60,7 +62,7 @@ func measureOne(name string, opts options) (err error) {
 	return err
 }
 
-// measureAll gives each workload a process of its own: NVIDIA's driver holds the clocks up only for a process's first seconds.
+// measureAll gives each workload a process of its own, one after another, so that none keeps the card awake for the next.
 func measureAll(only, peersFile, chartFile string) error {
 	pattern, err := regexp.Compile(only)
 	if err != nil {

@@ -24,6 +24,8 @@ import (
 type options struct {
 	root           string
 	small, profile bool
+	// idle is how long the device rests before a workload is timed, as it would between the requests of a service.
+	idle time.Duration
 }
 
 // A run is one instance of a workload. The first error sticks, so that a workload reads as a list of steps.
@@ -41,9 +43,6 @@ type result struct {
 	workload
 	micros, work float64
 }
-
-// warmUp lets a GPU raise its clocks, should they have fallen while the host drew the inputs.
-const warmUp = 300 * time.Millisecond
 
 var dimsLine = regexp.MustCompile(`(?m)^dims: .*$`)
 
@@ -92,7 +91,7 @@ func (w workload) measure(dev *compute.Device, opts options) (_ result, err erro
 	defer func() { err = errors.Join(err, r.Close()) }()
 	if !opts.small {
 		w.prepare(r)
-		micros = w.time(r, opts.profile)
+		micros = w.time(r, opts)
 	}
 	verify := w.prepare(r)
 	if r.fail(r.Run(context.Background(), 0, nil)); r.err == nil {
@@ -102,7 +101,7 @@ func (w workload) measure(dev *compute.Device, opts options) (_ result, err erro
 }
 
 // time returns the microseconds of a run, as bench/peers.py measures them.
-func (w workload) time(r *run, profile bool) float64 {
+func (w workload) time(r *run, opts options) float64 {
 	ctx := context.Background()
 	if r.call == nil {
 		r.call = func() { r.fail(r.Start(0, nil)) }
@@ -115,13 +114,15 @@ func (w workload) time(r *run, profile bool) float64 {
 		r.fail(r.Wait(ctx))
 		return time.Since(start).Seconds() * 1e6 / float64(w.reps)
 	}
+	// This builds the pipelines and records the commands. After the rest, only the three discarded samples warm the device.
+	sample(0)
 	runtime.GC()
-	for start := time.Now(); time.Since(start) < warmUp && r.err == nil; {
-		sample(0)
+	if r.err == nil {
+		time.Sleep(opts.idle)
 	}
 	samples := tabulate(12, sample)
 	slices.Sort(samples[3:])
-	if profile {
+	if opts.profile {
 		times, err := compute.Profile(ctx, r.Instance, 0, nil)
 		r.fail(err)
 		for _, k := range times {
