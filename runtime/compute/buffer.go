@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"context"
 	"reflect"
 	"unsafe"
 
@@ -14,6 +15,7 @@ type Element interface {
 
 // A Buffer is an in, out or state buffer of an instance, as a row-major array. It stays valid across Resize.
 // Its methods copy, keep no slice, and take effect after the runs that have been started and before later ones.
+// Those that read return the *FaultError of the runs before them, along with the data, unless an earlier call has returned it.
 type Buffer[T Element] struct {
 	handle
 	one [1]T // keeps Get and Set off the heap
@@ -113,11 +115,10 @@ func (b *Buffer[T]) Set(value T) error {
 }
 
 // Get reads a buffer that has one element.
-func (b *Buffer[T]) Get() (value T, err error) {
-	if err := b.Read(b.one[:]); err != nil {
-		return value, err
-	}
-	return b.one[0], nil
+func (b *Buffer[T]) Get() (T, error) {
+	clear(b.one[:])
+	err := b.Read(b.one[:])
+	return b.one[0], err
 }
 
 // A span says which elements move, and which way.
@@ -146,7 +147,7 @@ func (h *handle) move(s span, data []byte) error {
 	case s.offset < 0 || s.offset > have-n:
 		return invalid("buffer %s has %d elements, so %d from offset %d do not fit", name, have, n, s.offset)
 	case !s.toDevice:
-		return in.read(h.index, s.offset*s.size, data)
+		return in.withFault(context.Background(), func() error { return in.read(h.index, s.offset*s.size, data) })
 	}
 	if err := in.write(h.index, s.offset*s.size, data); err != nil {
 		return err

@@ -147,7 +147,7 @@ func (in *Instance) leave(a access) {
 	in.mu.Unlock()
 }
 
-// Close waits for the runs in flight, then frees everything. Closing again does nothing.
+// Close waits for the runs in flight, then frees everything. It returns their fault unless an earlier call has. Closing again does nothing.
 func (in *Instance) Close() error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -159,8 +159,10 @@ func (in *Instance) Close() error {
 	if in.queue == nil {
 		return in.group.close()
 	}
+	ctx := context.Background()
+	fault := in.withFault(ctx, func() error { return nil })
 	in.pending = nil
-	err := in.await(context.Background(), in.last)
+	err := in.await(ctx, in.last)
 	in.recordings.Clear()
 	in.queue.Close()
 	in.bindings.Clear()
@@ -168,9 +170,10 @@ func (in *Instance) Close() error {
 		in.slots[i].release()
 	}
 	in.arena.free()
+	in.earlier.free()
 	in.mailbox.free()
 	in.device.stats.Closed(in.plan)
-	return errors.Join(err, in.group.close())
+	return errors.Join(fault, err, in.group.close())
 }
 
 // A slot is an instance's view of one buffer.

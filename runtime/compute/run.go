@@ -21,9 +21,8 @@ type runState struct {
 	params, status int
 	// sent is what the params buffer holds, and next is scratch space for its new contents.
 	sent, next []byte
-	// suspect says that a run since the last Wait may have faulted. Status word 0 gathers their faults.
-	suspect bool
-	profile *profile
+	profile    *profile
+	faultState
 }
 
 // A usage says for each buffer whether a program binds it, and whether it may change it.
@@ -86,15 +85,14 @@ func (in *Instance) Run(ctx context.Context, program int, params []uint64) error
 func (in *Instance) run(ctx context.Context, program int, params []uint64) error {
 	in.blocking = true
 	before := in.last
-	err := in.begin(ctx, program, params)
-	if err == nil {
+	saved, err := in.saveFaults()
+	if err = in.begin(ctx, err, program, params); err == nil {
 		err = in.finish(ctx)
 	}
 	if err != nil {
 		in.rewind()
-		// The faults of a run that was given up must not be charged to the next.
 		if in.last != before {
-			in.clearFault()
+			in.restoreFaults(saved)
 		}
 	}
 	return in.agree(err)
@@ -110,14 +108,14 @@ func (in *Instance) Start(program int, params []uint64) error {
 	defer in.rewind()
 	ctx := context.Background()
 	in.blocking = false
-	err := in.begin(ctx, program, params)
+	err := in.begin(ctx, nil, program, params)
 	if err == nil {
 		err = in.flush(ctx, false)
 	}
 	return in.agree(err)
 }
 
-// Wait waits for all started runs, and returns their fault if any. If ctx ends first they go on, and Wait may be called again.
+// Wait waits for all started runs, and returns their fault unless a Read has. If ctx ends first they go on, and Wait may be called again.
 func (in *Instance) Wait(ctx context.Context) error {
 	if err := in.enter(running); err != nil {
 		return err
@@ -127,9 +125,12 @@ func (in *Instance) Wait(ctx context.Context) error {
 	return in.agree(in.finish(ctx))
 }
 
-// begin walks a program, and leaves its last segment open.
-func (in *Instance) begin(ctx context.Context, program int, params []uint64) error {
-	if err := in.group.enter(in.prepare(program, params), int64(program), "the program that they run"); err != nil {
+// begin walks a program, and leaves its last segment open. If the run has already failed with err, it only tells the other ranks.
+func (in *Instance) begin(ctx context.Context, err error, program int, params []uint64) error {
+	if err == nil {
+		err = in.prepare(program, params)
+	}
+	if err := in.group.enter(err, int64(program), "the program that they run"); err != nil {
 		return err
 	}
 	return in.walk(ctx, in.plan.Programs[program].Steps)
@@ -219,29 +220,5 @@ func (in *Instance) finish(ctx context.Context) error {
 			in.slots[i].fresh, in.slots[i].wanted = true, false
 		}
 	}
-	return in.takeFault()
-}
-
-func (in *Instance) takeFault() error {
-	if !in.suspect {
-		return nil
-	}
-	word := in.statusWord(0)
-	if word == plan.Unset {
-		in.suspect = false
-		return nil
-	}
-	in.clearFault()
-	if int64(word) >= int64(len(in.plan.Sites)) {
-		return invalid("%s: a kernel reports fault %d, which the plan does not have", in.plan.Name, word)
-	}
-	site := in.plan.Sites[word]
-	return &FaultError{Fault: site.Fault, Rule: site.Rule, Buffer: site.Buffer}
-}
-
-func (in *Instance) clearFault() {
-	if in.suspect {
-		in.transfer(in.rearmOp(0))
-		in.suspect = false
-	}
+	return in.takeAllFaults()
 }
