@@ -52,6 +52,22 @@ float k_div_f32(float a, float b) {
 }
 {{end}}
 
+{{define "div_f64"}}
+// RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
+double k_div_f64(double a, double b) {
+    precise double q = a / b;
+    if (CAPS_LOOPS != 0) return q;
+    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+    // The reciprocal of a huge divisor would be flushed to zero.
+    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+    precise double near = top / bottom;
+    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+    return abs(change) < abs(near) ? better : near;
+}
+{{end}}
+
 {{define "sqrt_f32"}}
 // Makes the roots of squares exact, in the way of division.
 float k_sqrt_f32(float x) {

@@ -47,7 +47,12 @@ func Exact(table *ir.Table, args []*ir.Expr) []*ir.Expr {
 			add([]*ir.Expr{a, table.Float(t, x)}, ir.OpMul, ir.OpAdd, ir.OpSub, ir.OpDiv, ir.OpMin, ir.OpMax, ir.OpLt)
 			add([]*ir.Expr{table.Float(t, x), table.Float(t, 0)}, ir.OpDiv, ir.OpMul)
 		}
-		return exprs
+		// Constants round to their type after each operation, as variables do.
+		big, one := table.Float(t, 1<<24), table.Float(t, 1)
+		add([]*ir.Expr{table.Apply(ir.OpAdd, table.Apply(ir.OpAdd, big, one), one), big}, ir.OpSub, ir.OpEq)
+		add([]*ir.Expr{table.Apply(ir.OpMul, table.Float(t, 100), table.Float(t, 0.07))}, ir.OpCeil)
+		add([]*ir.Expr{table.Convert(t, table.Int(1<<24+1)), big}, ir.OpSub, ir.OpEq)
+		return append(exprs, table.Convert(plan.F64, table.Float(t, 0.1)))
 	}
 	add(args[:1], ir.OpComplement, ir.OpPopcount, ir.OpClz, ir.OpCtz)
 	add(args[:2], ir.OpAnd, ir.OpOr, ir.OpXor, ir.OpMulhi, ir.OpDiv, ir.OpRem)

@@ -32,7 +32,7 @@ func Specials(t ir.Type) []uint64 {
 	default:
 		for _, n := range []int64{
 			0, 1, 2, 3, 7, 31, 32, 33, 63, 64, 65, 127, 128, 255, 256, 32768, 65536, 1<<30 + 1<<22 + 1,
-			math.MaxInt32, 1 << 31, math.MaxUint32, 1 << 32, 1<<32 + 1, math.MaxInt64, math.MinInt64,
+			math.MaxInt32, 1 << 31, math.MaxUint32, 1 << 32, 1<<32 + 1, 1<<62 + 1<<54 + 1, math.MaxInt64, math.MinInt64,
 		} {
 			values = append(values, tensor.FromInt(t, n), tensor.FromInt(t, -n))
 		}

@@ -199,11 +199,11 @@ func (c *checker) convertNumber(x value, to plan.Type) value {
 		n = exact(unwrap(c.bits(n, t, x.pos), to))
 	case to.IsInteger():
 		n = exact(n.exact)
+	case to != t:
+		return typed(c.exprs.Convert(to, c.exprs.Const(t, c.oddBits(n, x.pos))))
 	}
 	e := c.exprs.Const(t, c.bits(n, t, x.pos))
 	switch {
-	case to.IsFloat() && to != t:
-		return typed(c.exprs.Convert(to, e))
 	case !c.frame.constant:
 		return typed(e)
 	case to == plan.F32:

@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"strconv"
 
+	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -109,6 +110,23 @@ func (c *checker) bits(n *number, t plan.Type, pos token.Pos) uint64 {
 		}
 	}
 	return uint64(math.Float32bits(f))
+}
+
+// oddBits returns n as an f32 whose last bit is set if it is inexact. Rounding that to 16 bits is rounding n once.
+func (c *checker) oddBits(n *number, pos token.Pos) uint64 {
+	bits := c.bits(n, plan.F32, pos)
+	nearest := float64(math.Float32frombits(uint32(bits)))
+	if n.exact == nil || math.IsInf(nearest, 0) || bits&1 != 0 {
+		return bits
+	}
+	size, nearestSize := foldExact(ir.OpAbs, n.exact), constant.MakeFloat64(math.Abs(nearest))
+	switch {
+	case constant.Compare(size, token.GTR, nearestSize):
+		return bits + 1
+	case constant.Compare(size, token.LSS, nearestSize):
+		return bits - 1
+	}
+	return bits
 }
 
 // usedAsFloat refuses x * (1/2), which Go takes for x * 0.

@@ -247,6 +247,9 @@ func (s *statement) store(v value) bool {
 			return false
 		}
 		s.result.Op = o.op
+	} else if stored := s.target.buffer.Type; v.number != nil && stored.IsFloat() && stored != t {
+		// By way of f32 the constant would round twice.
+		v = s.convertNumber(v, stored)
 	}
 	s.result.Value = s.want(v, t, "a value for "+s.Target.Text)
 	return s.result.Value != nil

@@ -3,6 +3,7 @@ package glsl_test
 import (
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/kiln/kiln/gen/internal/accuracy"
@@ -96,4 +97,32 @@ func TestExactQuotientsAndRoots(t *testing.T) {
 	}
 	operands := []*tensor.Tensor{tensorOf(plan.F32, as), tensorOf(plan.F32, bs)}
 	accuracy.CheckExact(t, build, operands, evaluate(t, build, operands...))
+}
+
+func TestWholeQuotientsAreExactWhereF64DividesByAReciprocal(t *testing.T) {
+	// Lavapipe takes the path of a GPU, with RADV's division and with an fma that rounds once.
+	likeRADV := strings.NewReplacer(
+		"q = a / b;\n    if (CAPS_LOOPS != 0) return q;", "q = a * (1.0 / b);",
+		"top / bottom", "top * (1.0 / bottom)",
+		"fma(-q,", "k_fma_f64(-q,",
+		"fma(fma(-near,", "k_fma_f64(k_fma_f64(-near,",
+	)
+	var as, bs []uint64
+	for quotient := range 64 {
+		for b := 1; b < 256; b++ {
+			as, bs = append(as, math.Float64bits(float64(quotient*b))), append(bs, math.Float64bits(float64(b)))
+		}
+	}
+	specials := []float64{0, 1, math.Inf(1), math.Inf(-1), math.NaN()}
+	for _, a := range specials {
+		for _, b := range specials {
+			as, bs = append(as, math.Float64bits(a)), append(bs, math.Float64bits(b))
+		}
+	}
+	build := func(table *ir.Table, args []*ir.Expr) []*ir.Expr {
+		// The fma brings its helper into the shader.
+		return []*ir.Expr{table.Apply(ir.OpFma, args[0], args[1], args[1]), table.Apply(ir.OpDiv, args[0], args[1])}
+	}
+	operands := []*tensor.Tensor{tensorOf(plan.F64, as), tensorOf(plan.F64, bs)}
+	accuracy.CheckExact(t, build, operands, evaluateEdited(t, likeRADV, build, operands...))
 }

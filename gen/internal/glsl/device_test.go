@@ -32,6 +32,8 @@ type rig struct {
 	data                []*tensor.Tensor
 	// local numbers an invocation in its workgroup, and global among all.
 	local, global *ir.Expr
+	// edit, if set, changes the shader's source, to stand in for another driver.
+	edit *strings.Replacer
 }
 
 func newRig(t *testing.T, groups, invocations int) *rig {
@@ -104,6 +106,13 @@ func (r *rig) compile() (glsl.Shader, []byte) {
 	t := r.t
 	t.Helper()
 	shader := check(glsl.Emit(&r.Kernel))(t)
+	if r.edit != nil {
+		edited := r.edit.Replace(shader.Source)
+		if edited == shader.Source {
+			t.Fatalf("the edit changes nothing in\n%s", edited)
+		}
+		shader.Source = edited
+	}
 	module, err := spirv.Compile(t.Context(), shader.Source)
 	if err != nil {
 		t.Fatalf("%v\n%s", err, shader.Source)
@@ -163,9 +172,15 @@ func (r *rig) run() {
 // evaluate returns the values of exprs, by expression, for each point of the operands.
 func evaluate(t *testing.T, build func(table *ir.Table, args []*ir.Expr) []*ir.Expr, operands ...*tensor.Tensor) [][]uint64 {
 	t.Helper()
+	return evaluateEdited(t, nil, build, operands...)
+}
+
+func evaluateEdited(t *testing.T, edit *strings.Replacer, build func(table *ir.Table, args []*ir.Expr) []*ir.Expr, operands ...*tensor.Tensor) [][]uint64 {
+	t.Helper()
 	const invocations = 64
 	n := operands[0].Len()
 	r := newRig(t, (n+invocations-1)/invocations, invocations)
+	r.edit = edit
 	var args []*ir.Expr
 	for _, data := range operands {
 		args = append(args, r.load(r.bind(data, false), r.Apply(ir.OpMin, r.global, r.Int(int64(n-1)))))

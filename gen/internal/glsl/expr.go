@@ -163,7 +163,18 @@ func (p *printer) expr(e *ir.Expr) code {
 			args[i] = p.expr(arg)
 		}
 	}
+	if len(e.Free) == 0 && (e.Type.IsFloat() || e.Args[0].Type.IsFloat()) {
+		// glslang folds f32 constants in double, and leaves a variable to the driver.
+		args[0] = p.variable(e.Args[0], args[0])
+	}
 	return p.apply(e, args)
+}
+
+// variable returns a new variable that holds the printed value of e.
+func (p *printer) variable(e *ir.Expr, value code) code {
+	name := p.name("t")
+	p.line("%s %s = %s;", p.qualified(e.Type, e), name, value.text)
+	return atom(name)
 }
 
 // operand prints an operand of float arithmetic.
@@ -262,7 +273,7 @@ func (p *printer) divide(e *ir.Expr, a, b code) code {
 	}
 	if t.IsFloat() {
 		divisor, _ := e.Args[1].Float()
-		if fraction, _ := math.Frexp(divisor); name == "div" && (t == plan.F64 || fraction == 0.5 && divisor <= 0x1p126) {
+		if fraction, _ := math.Frexp(divisor); name == "div" && fraction == 0.5 && divisor <= 0x1p126 {
 			return infix(a, "/", b)
 		}
 		return p.function(name, t, a, b)

@@ -115,13 +115,10 @@ func fma(typ ir.Type, a, b, c uint64) uint64 {
 	if typ == plan.F64 {
 		return round(typ, math.FMA(x, y, z))
 	}
-	// The product is exact in float64. An inexact sum moves to its odd neighbour, so that it cannot pass for a tie.
+	// The product is exact in float64.
 	t := total{sum: float64(x * y)}
 	t.add(z)
-	if t.lost != 0 && !math.IsNaN(t.lost) && math.Float64bits(t.sum)&1 == 0 {
-		t.sum = math.Nextafter(t.sum, math.Copysign(math.Inf(1), t.lost))
-	}
-	return round(typ, t.sum)
+	return round(typ, t.odd())
 }
 
 // A total is a compensated sum, which errs less than any order of plain additions.
@@ -140,6 +137,14 @@ func (t *total) value() float64 {
 		return t.sum
 	}
 	return t.sum + t.lost
+}
+
+// odd returns a sum of two terms, or its odd neighbour if it is inexact, so that it cannot pass for a tie in a narrower type.
+func (t *total) odd() float64 {
+	if t.lost != 0 && !math.IsNaN(t.lost) && math.Float64bits(t.sum)&1 == 0 {
+		return math.Nextafter(t.sum, math.Copysign(math.Inf(1), t.lost))
+	}
+	return t.sum
 }
 
 // conversion returns the function that converts a value of type from to the stored type to, and reads it back.
@@ -162,10 +167,16 @@ func conversion(from, to ir.Type) unaryFunc {
 }
 
 func integerToFloat[T int64 | uint64](to ir.Type, v T) uint64 {
-	if to == plan.F32 {
+	switch to {
+	case plan.F32:
 		return uint64(math.Float32bits(float32(v)))
+	case plan.F64:
+		return math.Float64bits(float64(v))
 	}
-	return tensor.FromFloat(to, float64(v))
+	// Both parts are exact. Rounding their sum to nearest could land on a tie between two 16-bit floats.
+	t := total{sum: float64(v &^ math.MaxUint32)}
+	t.add(float64(v & math.MaxUint32))
+	return tensor.FromFloat(to, t.odd())
 }
 
 // saturate returns the value of the integer type to that is nearest to x after truncation, and 0 for NaN.
