@@ -3,7 +3,8 @@
 //	apt-get install libpetsc-real-dev
 //	go run ./bench/halo
 //
-// The two take turns for a number of rounds, and each figure is from its fastest batch of exchanges.
+// Package halo runs twice: on slices from mpi.Alloc, and on slices from make, which it must copy.
+// The three take turns for a number of rounds, and each figure is from its fastest batch of exchanges.
 package main
 
 import (
@@ -26,11 +27,12 @@ var petscSource []byte
 
 func main() {
 	log.SetFlags(0)
-	rounds := flag.Int("rounds", 5, "how often each of the two runs")
+	rounds := flag.Int("rounds", 5, "how often each program runs")
+	goHeap := flag.Bool("make", false, "as a rank, exchange slices from make and not from mpi.Alloc")
 	flag.Parse()
 	var err error
 	if flag.NArg() > 0 {
-		err = runRank(flag.Args())
+		err = runRank(flag.Args(), *goHeap)
 	} else {
 		err = compare(max(*rounds, 1))
 	}
@@ -83,18 +85,20 @@ func compare(rounds int) error {
 	if err := errors.Join(selfErr, petscErr); err != nil {
 		return err
 	}
-	best := map[string][]float64{}
+	var allocated, made, theirs []float64
 	for range rounds {
-		for _, program := range []string{self, petsc} {
-			if best[program], err = improve(best[program], program, files); err != nil {
-				return err
-			}
+		var err1, err2, err3 error
+		allocated, err1 = improve(allocated, files, self)
+		made, err2 = improve(made, files, self, "-make")
+		theirs, err3 = improve(theirs, files, petsc)
+		if err := errors.Join(err1, err2, err3); err != nil {
+			return err
 		}
 	}
-	fmt.Println("| rows | bytes each way | halo, µs | VecScatter, µs | ratio |\n|---|--:|--:|--:|--:|")
+	fmt.Println("| rows | bytes each way | VecScatter, µs | mpi.Alloc, µs | ratio | make, µs | ratio |\n|---|--:|--:|--:|--:|--:|--:|")
 	for i, w := range workloads {
-		ours, theirs := best[self][i], best[petsc][i]
-		fmt.Printf("| %s | %d | %.2f | %.2f | %.2f |\n", map[bool]string{false: "contiguous", true: "scattered"}[w.scattered], w.bytes, ours*1e6, theirs*1e6, ours/theirs)
+		fmt.Printf("| %s | %d | %.2f | %.2f | %.2f | %.2f | %.2f |\n", map[bool]string{false: "contiguous", true: "scattered"}[w.scattered], w.bytes,
+			theirs[i]*1e6, allocated[i]*1e6, allocated[i]/theirs[i], made[i]*1e6, made[i]/theirs[i])
 	}
 	return nil
 }
@@ -113,9 +117,9 @@ func buildPETSc(dir string) (string, error) {
 }
 
 // improve runs a program on two ranks, and returns for each file the lesser of its seconds and those in best.
-func improve(best []float64, program string, files []string) ([]float64, error) {
-	words, err := output("mpirun", append([]string{"--allow-run-as-root", "--use-hwthread-cpus", "--bind-to", "hwthread", "-n", "2",
-		"--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo", program}, files...)...)
+func improve(best []float64, files []string, program string, flags ...string) ([]float64, error) {
+	words, err := output("mpirun", slices.Concat([]string{"--allow-run-as-root", "--use-hwthread-cpus", "--bind-to", "hwthread", "-n", "2",
+		"--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo", program}, flags, files)...)
 	if err != nil {
 		return nil, err
 	}

@@ -38,14 +38,14 @@ func readIndexSet(path string) (indexSet, error) {
 }
 
 // runRank prints the seconds that one exchange takes, for the index set in each file.
-func runRank(files []string) error {
+func runRank(files []string, goHeap bool) error {
 	return mpi.Run(func(world mpi.Comm) error {
 		for _, path := range files {
 			set, err := readIndexSet(path)
 			if err != nil {
 				return err
 			}
-			seconds, err := set.measure(world)
+			seconds, err := set.measure(world, goHeap)
 			if err != nil {
 				return err
 			}
@@ -57,7 +57,7 @@ func runRank(files []string) error {
 	})
 }
 
-func (s indexSet) measure(world mpi.Comm) (float64, error) {
+func (s indexSet) measure(world mpi.Comm, goHeap bool) (float64, error) {
 	wanted := make([]int, len(s.rows))
 	for i, row := range s.rows {
 		wanted[i] = (1-world.Rank())*s.owned + int(row)
@@ -67,7 +67,13 @@ func (s indexSet) measure(world mpi.Comm) (float64, error) {
 		return 0, err
 	}
 	defer plan.Close()
-	owned, ghosts := make([]float64, s.owned), make([]float64, len(wanted))
+	alloc := mpi.Alloc[float64]
+	if goHeap {
+		alloc = func(n int) []float64 { return make([]float64, n) }
+	}
+	owned, ghosts := alloc(s.owned), alloc(len(wanted))
+	defer mpi.Free(owned)
+	defer mpi.Free(ghosts)
 	for i := range owned {
 		owned[i] = float64(world.Rank()*s.owned + i)
 	}

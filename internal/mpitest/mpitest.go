@@ -36,6 +36,7 @@ var (
 	MPICH = Launcher{name: "mpich", programs: []string{os.Getenv("KILN_TEST_MPICH"), "mpiexec.mpich"}, optional: true, flags: []string{
 		"-launcher", "fork", "-hosts", "localhost", "-iface", "lo", "-genv", "UCX_TLS", "self,sm", "-genv", "FI_PROVIDER", "shm",
 	}}
+	MPICHByPort = Launcher{name: "mpich-port", programs: MPICH.programs, optional: true, flags: append([]string{"-pmi-port"}, MPICH.flags...)}
 )
 
 // limit is how long a job may take before it counts as hung.

@@ -60,6 +60,10 @@ func (g *group) close() error {
 	if g == nil {
 		return nil
 	}
+	for _, t := range g.transits {
+		t.free()
+	}
+	g.transits = nil
 	return errors.Join(closeHalos(g.halos), g.comm.Close())
 }
 

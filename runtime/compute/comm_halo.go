@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/runtime/halo"
+	"github.com/kiln/kiln/runtime/mpi"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -83,16 +84,31 @@ func closeHalos(halos []*haloPlan) (err error) {
 	return err
 }
 
-// A transit is the host's side of one buffer's exchange. MPI gets Go's memory, since
-// it may copy between processes in ways that fail on memory that a driver has mapped.
+// A transit is the host's side of one buffer's exchange.
 type transit struct {
-	exchange                 halo.Exchange[byte]
-	packed, received, ghosts []byte
-	rowBytes                 int
+	exchange halo.Exchange[byte]
+	// These come from mpi.Alloc. MPI may copy between processes in ways that fail on memory that a driver has mapped.
+	packed, received []byte
+	ghosts           []byte
+	rowBytes         int
+}
+
+func (t *transit) free() {
+	mpi.Free(t.packed)
+	mpi.Free(t.received)
 }
 
 // sized returns b with a new length, and arbitrary contents.
 func sized(b []byte, length int) []byte { return slices.Grow(b[:0], length)[:length] }
+
+// sizedForMPI is sized for memory from mpi.Alloc.
+func sizedForMPI(b []byte, length int) []byte {
+	if length <= cap(b) {
+		return b[:length]
+	}
+	mpi.Free(b)
+	return mpi.Alloc[byte](length)
+}
 
 // communicate does a step between ranks. It fails only if MPI does; see absorb.
 func (in *Instance) communicate(ctx context.Context, step plan.Communicate) error {
@@ -147,7 +163,7 @@ func (in *Instance) postHalos(ctx context.Context, step plan.Communicate) (err e
 			g.transits = append(g.transits, transit{})
 		}
 		t, h, width := &g.transits[k], g.halos[step.Comm.Halos[k]], in.rowBytes(i)
-		t.rowBytes, t.packed, t.received = width, sized(t.packed, width*len(h.packed)), sized(t.received, width*len(h.Ghosts()))
+		t.rowBytes, t.packed, t.received = width, sizedForMPI(t.packed, width*len(h.packed)), sizedForMPI(t.received, width*len(h.Ghosts()))
 		in.take(t.packed, i)
 		if h.exchangers[width] == nil {
 			h.exchangers[width] = halo.NewExchanger[byte](h.Plan, width)

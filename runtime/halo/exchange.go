@@ -9,10 +9,7 @@ import (
 )
 
 // Number is the element types that can be exchanged.
-type Number interface {
-	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 |
-		~float32 | ~float64 | ~complex64 | ~complex128
-}
+type Number = mpi.Number
 
 // An Exchanger moves rows by a plan. It keeps the contexts of finished exchanges, so once warm it allocates nothing.
 //
@@ -28,7 +25,7 @@ type Exchanger[T Number] struct {
 // A context is the memory of one exchange in flight.
 type context[T Number] struct {
 	owner    *Exchanger[T]
-	packed   []T
+	room     []uint64 // for packed rows, from the plan
 	requests []mpi.Request
 	uses     int
 }
@@ -59,12 +56,15 @@ func (x *Exchanger[T]) Volumes() (send, receive int) {
 
 // Post starts to send rows of owned, which is this rank's block, and to receive into ghosts, which has a row for each
 // of the plan's Ghosts. Until the exchange is complete, owned may be read but not changed, and ghosts not used.
+// Slices from mpi.Alloc save a copy on each side.
 func (x *Exchanger[T]) Post(owned, ghosts []T) (Exchange[T], error) {
 	return x.post(owned, x.plan.owned, ghosts, func(c *context[T], neighbor int, sends Range) []T {
-		if c.packed == nil {
-			c.packed = make([]T, len(x.plan.sends)*x.width)
+		if c.room == nil {
+			size, _ := x.Volumes()
+			c.room = x.plan.rooms.take(size)
 		}
-		return pack(x.schedules[neighbor], owned, x.rows(c.packed, sends), x.width)
+		packed := unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(c.room))), len(x.plan.sends)*x.width)
+		return pack(x.schedules[neighbor], owned, x.rows(packed, sends), x.width)
 	})
 }
 
@@ -109,7 +109,8 @@ func (e Exchange[T]) Complete() error {
 		return errNotInFlight
 	}
 	err := c.owner.plan.comm.Wait(c.requests)
-	c.requests, c.uses = c.requests[:0], c.uses+1
+	c.owner.plan.rooms.put(c.room)
+	c.room, c.requests, c.uses = nil, c.requests[:0], c.uses+1
 	c.owner.idle = append(c.owner.idle, c)
 	return err
 }

@@ -56,6 +56,7 @@ type Plan struct {
 	sends     []int32
 	neighbors []Neighbor
 	schedules []schedule // of each neighbour
+	rooms     rooms
 }
 
 // NewPlan agrees a plan in which this rank receives the given global rows, such as the columns of its part of a sparse
@@ -192,5 +193,8 @@ func (p *Plan) Sends() []int32 { return p.sends }
 // Neighbors returns the ranks that this one exchanges with, in the order in which it serves them.
 func (p *Plan) Neighbors() []Neighbor { return p.neighbors }
 
-// Close frees the plan's communicator. No exchange may be in flight.
-func (p *Plan) Close() error { return p.comm.Close() }
+// Close frees the plan's communicator and memory. No exchange may be in flight.
+func (p *Plan) Close() error {
+	p.rooms.free()
+	return p.comm.Close()
+}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -40,6 +39,10 @@ type library struct {
 	initThread, finalize, errorString, setErrhandler, commRank, commSize, commIdup, commFree uintptr
 	isend, issend, irecv, iprobe, getCount, ibarrier, test, schedYield                       uintptr
 
+	heap *cHeap
+	// mainThread initialises MPI, and so must also finalize it.
+	mainThread *thread
+
 	mu        sync.Mutex
 	finalized bool
 	args      [8]uintptr
@@ -48,9 +51,6 @@ type library struct {
 	status [8]int32
 	text   [1024]byte
 }
-
-// addr returns the address of heap memory that the caller keeps alive.
-func addr[T any](p *T) uintptr { return uintptr(unsafe.Pointer(p)) }
 
 func loadLibrary(l launcher) (*library, error) {
 	names := libraryNames(l)
@@ -102,13 +102,29 @@ func bind(so uintptr) (*library, error) {
 	if world, err := purego.Dlsym(so, "ompi_mpi_comm_world"); err == nil {
 		lib.abi = abi{world: world, byteType: find("ompi_mpi_byte"), errorsReturn: find("ompi_mpi_errors_return"), anySource: -1}
 	}
-	return lib, errors.Join(errs...)
+	var err error
+	lib.heap, err = loadCHeap()
+	return lib, errors.Join(append(errs, err)...)
+}
+
+// loadCHeap takes the process's allocator, not one that MPI may bring, since Alloc's memory outlives the library.
+func loadCHeap() (*cHeap, error) {
+	calloc, err1 := purego.Dlsym(purego.RTLD_DEFAULT, "calloc")
+	free, err2 := purego.Dlsym(purego.RTLD_DEFAULT, "free")
+	return &cHeap{
+		cAlloc: func(size int) unsafe.Pointer {
+			address, _, _ := purego.SyscallN(calloc, 1, uintptr(size))
+			return *(*unsafe.Pointer)(unsafe.Pointer(&address))
+		},
+		cFree: func(p unsafe.Pointer) { purego.SyscallN(free, uintptr(p)) },
+	}, errors.Join(err1, err2)
 }
 
 func (lib *library) start() error {
 	lib.mu.Lock()
 	defer lib.mu.Unlock()
-	if err := lib.call(lib.initThread, 0, 0, threadSerialized, addr(&lib.number)); err != nil {
+	lib.mainThread = newThread()
+	if err := lib.mainThread.do(func() error { return lib.call(lib.initThread, 0, 0, threadSerialized, addr(&lib.number)) }); err != nil {
 		return err
 	}
 	if lib.number < threadSerialized {
@@ -120,14 +136,15 @@ func (lib *library) start() error {
 func (lib *library) stop() error {
 	lib.mu.Lock()
 	defer lib.mu.Unlock()
-	err := lib.call(lib.finalize)
+	defer lib.mainThread.release()
+	err := lib.mainThread.do(func() error { return lib.call(lib.finalize) })
 	lib.finalized = true
 	if err != nil || lib.abi != mpichABI {
 		return err
 	}
 	// Recent MPICH takes leave of its launcher in an atexit handler. Go's exit runs none, and the
 	// launcher would then kill the ranks that are still running. Unloading the library runs it.
-	return purego.Dlclose(lib.so)
+	return lib.mainThread.do(func() error { return purego.Dlclose(lib.so) })
 }
 
 // call calls an MPI function. The caller holds mu.
@@ -150,8 +167,21 @@ func (lib *library) call(fn uintptr, args ...uintptr) error {
 func (lib *library) done(request *handle) (bool, error) {
 	lib.mu.Lock()
 	defer lib.mu.Unlock()
+	return lib.testLocked(request)
+}
+
+// testLocked is done for a caller that holds mu. It leaves the request's status in lib.status.
+func (lib *library) testLocked(request *handle) (bool, error) {
 	err := lib.call(lib.test, addr(request), addr(&lib.number), addr(&lib.status))
 	return err != nil || lib.number != 0, err
+}
+
+// messageLength returns the bytes in the message that lib.status describes. The caller holds mu.
+func (lib *library) messageLength() (int, error) {
+	if err := lib.call(lib.getCount, addr(&lib.status), lib.byteType, addr(&lib.number)); err != nil {
+		return 0, err
+	}
+	return int(lib.number), nil
 }
 
 func (lib *library) wait(request *handle) error {
@@ -187,19 +217,4 @@ func (i *idler) pause(lib *library) {
 	} else if waited > shortWait {
 		purego.SyscallN(lib.schedYield)
 	}
-}
-
-// A transfer is a request in flight. MPI holds its memory between calls, so that is pinned.
-type transfer struct {
-	request handle
-	pinner  runtime.Pinner
-	err     error
-}
-
-func (t *transfer) finish(lib *library) error {
-	defer t.pinner.Unpin()
-	if t.err != nil {
-		return t.err
-	}
-	return lib.wait(&t.request)
 }

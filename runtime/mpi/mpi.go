@@ -20,6 +20,7 @@ type Comm interface {
 
 	// Send and Receive start a transfer, which owns data until Wait returns. A
 	// message must not be longer than the data that receives it. Wait reports errors.
+	// Between processes, data is copied unless it comes from Alloc.
 	Send(to int, data []byte) Request
 	Receive(from int, data []byte) Request
 	// Wait finishes all of requests, each of which must be waited for once.

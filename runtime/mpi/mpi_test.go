@@ -32,6 +32,16 @@ func TestUnderMPI(t *testing.T) {
 	})
 }
 
+// With -pmi-port, only the library learns the size of the job.
+func TestLauncherThatHidesTheSize(t *testing.T) {
+	mpitest.Run(t, []mpitest.Job{{Launcher: mpitest.MPICHByPort, Ranks: 3}}, func(t *testing.T, world mpi.Comm) {
+		if world.Size() != 3 {
+			t.Errorf("this is rank %d of %d", world.Rank(), world.Size())
+		}
+		testAllReduce(t, world)
+	})
+}
+
 var nowhere *int
 
 func panics(f func()) (did bool) {
@@ -54,7 +64,7 @@ func check(t *testing.T, err error) {
 }
 
 func testComm(t *testing.T, world mpi.Comm) {
-	for _, test := range []func(*testing.T, mpi.Comm){testRing, testDeliver, testAllReduce, testAgree, testGather, testBadRequests, testConcurrentDups} {
+	for _, test := range []func(*testing.T, mpi.Comm){testRing, testShortMessage, testAllocated, testDeliver, testAllReduce, testAgree, testGather, testBadRequests, testConcurrentDups} {
 		test(t, world)
 	}
 }
@@ -71,6 +81,28 @@ func testRing(t *testing.T, c mpi.Comm) {
 		if bytes.Count(first, []byte{byte(previous)}) != size || bytes.Count(second, []byte{99}) != size {
 			t.Errorf("rank %d: messages of %d bytes arrived wrong or out of order", c.Rank(), size)
 		}
+	}
+}
+
+func testShortMessage(t *testing.T, c mpi.Comm) {
+	next, previous := (c.Rank()+1)%c.Size(), (c.Rank()+c.Size()-1)%c.Size()
+	for _, message := range []string{"abcde", "xy", ""} {
+		got, want := []byte("......"), (message + "......")[:6]
+		check(t, c.Wait([]mpi.Request{c.Send(next, []byte(message)), c.Receive(previous, got)}))
+		if string(got) != want {
+			t.Errorf("rank %d got %q, want %q", c.Rank(), got, want)
+		}
+	}
+}
+
+func testAllocated(t *testing.T, c mpi.Comm) {
+	next, previous := (c.Rank()+1)%c.Size(), (c.Rank()+c.Size()-1)%c.Size()
+	data := mpi.Alloc[byte](4)
+	defer mpi.Free(data)
+	data[1] = byte(1 + c.Rank())
+	check(t, c.Wait([]mpi.Request{c.Send(next, data[1:2]), c.Receive(previous, data[2:])}))
+	if want := []byte{0, byte(1 + c.Rank()), byte(1 + previous), 0}; !bytes.Equal(data, want) {
+		t.Errorf("rank %d has %v, want %v", c.Rank(), data, want)
 	}
 }
 
@@ -214,6 +246,8 @@ func TestWrongLibrary(t *testing.T) {
 	})
 	t.Run("of another launcher", func(t *testing.T) {
 		t.Setenv("KILN_MPI_LIBRARY", "libmpi.so.40")
-		mpitest.MustEnd(t, mpitest.MPICH.Self(t, 2), "unavailable=true", "started 2 ranks, but the library sees 1")
+		for _, launcher := range []mpitest.Launcher{mpitest.MPICH, mpitest.MPICHByPort} {
+			mpitest.MustEnd(t, launcher.Self(t, 2), "unavailable=true", "started 2 ranks, but the library sees 1")
+		}
 	})
 }

@@ -4,12 +4,9 @@ package mpi
 
 import (
 	"cmp"
-	"fmt"
-	"math"
 	"runtime"
 	"slices"
 	"time"
-	"unsafe"
 )
 
 // A native is an MPI communicator.
@@ -43,6 +40,7 @@ func openWorld(l launcher) (job, error) {
 	if err != nil {
 		return nil, err
 	}
+	processHeap.Store(lib.heap)
 	all := &native{lib: lib, comm: &lib.world}
 	if all.rank, err = all.query(lib.commRank); err != nil {
 		return nil, err
@@ -108,22 +106,14 @@ func (c *native) Receive(from int, data []byte) Request {
 
 func (c *native) start(fn uintptr, peer, tag int, data []byte) Request {
 	r, t := c.transfers.take()
-	if t.err = checkPeer(c, peer); len(data) > math.MaxInt32 {
-		t.err = fmt.Errorf("mpi: a message of %d bytes is over the limit of 2 GiB", len(data))
-	}
-	if t.err == nil {
-		first := unsafe.SliceData(data)
-		t.pinner.Pin(first)
-		t.err = c.locked(func(comm handle) error {
-			return c.lib.call(fn, addr(first), uintptr(len(data)), c.lib.byteType, uintptr(peer), uintptr(tag), comm, addr(&t.request))
-		})
-	}
+	*t = transfer{}
+	t.err = t.start(c, fn, peer, tag, data)
 	return r
 }
 
 func (c *native) Wait(requests []Request) (err error) {
 	for _, r := range requests {
-		err = cmp.Or(err, c.transfers.all[r].finish(c.lib))
+		err = cmp.Or(err, c.transfers.all[r].wait(c.lib))
 		c.transfers.release(r)
 	}
 	return err
@@ -142,10 +132,10 @@ func (c *native) Deliver(messages []Message) (received []Message, err error) {
 	for _, m := range messages {
 		r := c.start(c.lib.issend, m.Peer, tag, m.Data)
 		defer c.transfers.release(r)
-		t := c.transfers.all[r]
-		defer t.pinner.Unpin()
 		// A bad message must not keep this rank from the barrier.
-		if err = cmp.Or(err, t.err); t.err == nil {
+		if t := c.transfers.all[r]; t.err != nil {
+			err = cmp.Or(err, t.wait(c.lib))
+		} else {
 			sends = append(sends, t)
 		}
 	}
@@ -159,7 +149,7 @@ func (c *native) Deliver(messages []Message) (received []Message, err error) {
 			received = append(received, m)
 		case len(sends) > 0:
 			var sent bool
-			if sent, failure = c.lib.done(&sends[0].request); sent {
+			if sent, failure = sends[0].poll(c.lib); sent {
 				sends = sends[1:]
 			}
 		case barrier == nil:
@@ -183,8 +173,8 @@ func (c *native) probe(tag int) (m Message, found bool, err error) {
 		if found = err == nil && lib.number != 0; !found {
 			return err
 		}
-		err = lib.call(lib.getCount, addr(&lib.status), lib.byteType, addr(&lib.number))
-		m = Message{int(lib.status[lib.sourceField]), make([]byte, lib.number)}
+		length, err := lib.messageLength()
+		m = Message{int(lib.status[lib.sourceField]), make([]byte, length)}
 		return err
 	})
 	return m, found, err

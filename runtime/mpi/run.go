@@ -3,27 +3,7 @@ package mpi
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"strconv"
 	"sync/atomic"
-)
-
-// A launcher is a kind of mpirun, known by a variable that it sets.
-type launcher struct {
-	name, variable string
-	holdsSize      bool
-	libraries      []string
-}
-
-var (
-	openMPILibraries = []string{"libmpi.so.40", "libmpi.40.dylib"}
-	mpichLibraries   = []string{"libmpich.so.12", "libmpi.so.12", "libmpi.12.dylib"}
-
-	launchers = []launcher{
-		{"Open MPI", "OMPI_COMM_WORLD_SIZE", true, openMPILibraries},
-		{"MPICH", "PMI_SIZE", true, mpichLibraries},
-		{"PMIx", "PMIX_RANK", false, append(openMPILibraries, mpichLibraries...)},
-	}
 )
 
 // libraryVariable names the MPI library to load, where the search would not find the right one.
@@ -39,10 +19,8 @@ var started atomic.Bool
 //
 // The library is sought beside the mpiexec on PATH and then by the system's loader, unless KILN_MPI_LIBRARY names it.
 func Run(main func(world Comm) error) error {
-	for _, l := range launchers {
-		if os.Getenv(l.variable) != "" {
-			return l.run(main)
-		}
+	if l, found := findLauncher(); found {
+		return l.run(main)
 	}
 	return main(Single())
 }
@@ -55,8 +33,8 @@ func (l launcher) run(main func(Comm) error) error {
 	if err != nil {
 		return fmt.Errorf("%w under %s's launcher: %w", ErrUnavailable, l.name, err)
 	}
-	if want, _ := strconv.Atoi(os.Getenv(l.variable)); l.holdsSize && world.Size() != want {
-		return fmt.Errorf("%w: %s's launcher started %d ranks, but the library sees %d; use the launcher that came with it, or set %s",
+	if want := l.leastSize(); world.Size() < want {
+		return fmt.Errorf("%w: %s's launcher started %d ranks, but the library sees %d; use the launcher that came with it, give srun the --mpi that it needs, or set %s",
 			ErrUnavailable, l.name, want, world.Size(), libraryVariable)
 	}
 	err = main(world)
