@@ -28,7 +28,7 @@ func (c *checker) axisSubscripts(shape []*ir.Expr) []*ir.Expr {
 // wholeBuffer makes b the value of sym.
 func (c *checker) wholeBuffer(sym *symbol, b *ir.Buffer) value {
 	sym.buffer = b
-	return value{expr: c.exprs.Load(b, c.axisSubscripts(b.Shape)...), shape: b.Shape, array: sym}
+	return value{expr: c.exprs.Load(b, c.axisSubscripts(b.Shape)...), shape: b.Shape, array: sym}.storedAs(b.Type)
 }
 
 // broadcast gives result the shape that the operands have together.

@@ -22,10 +22,12 @@ type builtin struct {
 
 var builtins = func() map[string]builtin {
 	all := map[string]builtin{
-		"select":   {arity: 3, takes: numbers | bools},
-		"clamp":    {arity: 3, takes: numbers},
-		"bits":     {arity: 1, takes: floats},
-		"frombits": {arity: 1, takes: integers},
+		"select":       {arity: 3, takes: numbers | bools},
+		"clamp":        {arity: 3, takes: numbers},
+		"bits":         {arity: 1, takes: floats},
+		"frombits":     {arity: 1, takes: integers},
+		"f16frombits":  {arity: 1, takes: integers},
+		"bf16frombits": {arity: 1, takes: integers},
 	}
 	add := func(arity int, takes typeSet, ops ...ir.Op) {
 		for _, op := range ops {
@@ -66,7 +68,7 @@ func (c *checker) call(e *syntax.Call) value {
 		if !c.arity(name, 1, len(args)) || !args[0].valid() {
 			return value{}
 		}
-		return c.broadcast(name.At, args, c.convert(args[0], t))
+		return c.broadcast(name.At, args, c.convert(args[0], t).storedAs(t))
 	}
 	if !elementwise {
 		return c.unknownFunction(name)
@@ -115,11 +117,11 @@ func (c *checker) builtin(o operation, pos token.Pos, args []value) value {
 		return c.choose(o, pos, args[0], args[1], args[2])
 	case "rotl":
 		return c.shift(o, pos, args[0], args[1])
-	case "bits", "frombits":
+	case "bits", "frombits", "f16frombits", "bf16frombits":
 		if !c.takes(o, pos, args[0]) {
 			return value{}
 		}
-		return c.broadcast(pos, args, c.bitcast(args[0], o.takes))
+		return c.broadcast(pos, args, c.reinterpret(o.name, pos, args[0]))
 	case "clamp":
 		low := c.apply(operation{o.name, ir.OpMax, numbers}, pos, args[0], args[1])
 		return c.apply(operation{o.name, ir.OpMin, numbers}, pos, low, args[2])
@@ -152,24 +154,13 @@ func (c *checker) choose(o operation, pos token.Pos, condition, x, y value) valu
 		}
 		return chosen.value()
 	}
-	return c.broadcast(pos, []value{condition, x, y}, c.generic(t, types, func(t plan.Type) *ir.Expr {
+	chosen := c.generic(t, types, func(t plan.Type) *ir.Expr {
 		return c.exprs.Apply(ir.OpSelect, cond, c.as(x, t), c.as(y, t))
-	}))
-}
-
-// bitcast turns a float into an unsigned integer, or an integer into a float, of the same size.
-func (c *checker) bitcast(x value, from typeSet) value {
-	t := plan.F32
-	switch {
-	case x.expr != nil:
-		t = x.expr.Type
-	case from == integers && x.number != nil && constant.Sign(x.number.exact) < 0:
-		t = plan.I32
-	case from == integers:
-		t = plan.U32
+	})
+	if x.packed == y.packed {
+		chosen.packed = x.packed
 	}
-	to := map[plan.Type]plan.Type{plan.F32: plan.U32, plan.F64: plan.U64, plan.I32: plan.F32, plan.U32: plan.F32, plan.I64: plan.F64, plan.U64: plan.F64}[t]
-	return typed(c.exprs.Bitcast(to, c.as(x, t)))
+	return c.broadcast(pos, []value{condition, x, y}, chosen)
 }
 
 // convert checks "to(x)".

@@ -33,6 +33,7 @@ func Load(filename string, src []byte) (*ir.Spec, error) {
 	c.programs()
 	c.unusedBuffers()
 	c.goNames()
+	c.recurrences()
 	if err := c.errs.Err(); err != nil {
 		return nil, err
 	}

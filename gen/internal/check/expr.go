@@ -92,7 +92,7 @@ func (c *checker) element(e *syntax.Index) value {
 	}
 	load := c.exprs.Load(array.array.buffer, subs...)
 	c.mention(load, e.Pos())
-	return c.broadcast(e.Pos(), operands, typed(load))
+	return c.broadcast(e.Pos(), operands, typed(load).storedAs(load.Buffer.Type))
 }
 
 // subscripts checks those of a read or a write, and tells each index the axes that it subscripts alone.

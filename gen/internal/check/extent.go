@@ -121,7 +121,7 @@ func (c *checker) extent(e syntax.Expr, what string) *ir.Expr {
 		c.errorf(e.Pos(), "%s must be an integer expression of dims and constants", what)
 	case f.trouble != "":
 		c.errorf(e.Pos(), "%s %s", what, f.trouble)
-	default:
+	case c.checkDivisors(f.expr, e.Pos(), what):
 		return f.expr
 	}
 	return nil

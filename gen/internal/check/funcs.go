@@ -86,7 +86,7 @@ func argumentsKey(args []value) string {
 	for _, v := range args {
 		switch {
 		case v.expr != nil:
-			fmt.Fprintf(&key, "e%d %t", v.expr.ID, v.array != nil)
+			fmt.Fprintf(&key, "e%d %t %d", v.expr.ID, v.array != nil, v.packed)
 		case v.number != nil:
 			key.WriteString("n" + v.number.key())
 		case v.open != nil:

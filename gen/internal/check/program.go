@@ -71,6 +71,7 @@ func (c *checker) rule(r *rule) *ir.Rule {
 			}
 			c.addReads(&r.effects, pos, roots...)
 			c.checkSparse(pos, roots...)
+			c.checkRangeDivisors(r.checked.Name, pos, stmt)
 			c.checkBounds("rule "+r.checked.Name, pos, stmt)
 		}
 		r.effects.addWrite(c.symbols[decl.Target.Text], decl)
@@ -144,6 +145,8 @@ func (r *run) count(e syntax.Expr) *ir.Expr {
 		r.errorf(e.Pos(), "repeat must be an integer expression of dims and params; to stop on what a buffer holds, add while or until")
 	case f.trouble != "" && count.OfDims():
 		r.errorf(e.Pos(), "repeat %s", f.trouble)
+	default:
+		r.checkDivisors(f.expr, e.Pos(), "the repeat of a loop in program "+r.program)
 	}
 	return f.expr
 }

@@ -20,9 +20,19 @@ type value struct {
 	whole *syntax.Name
 	// array is set if the value is all of a buffer or a table, and so may take subscripts.
 	array *symbol
+	// packed is the storage type that the value was just loaded from or converted to, or 0.
+	packed plan.Type
 }
 
 func typed(e *ir.Expr) value { return value{expr: e} }
+
+// storedAs notes that v comes straight from an element of type t.
+func (v value) storedAs(t plan.Type) value {
+	if v.packed = 0; t != t.Value() {
+		v.packed = t
+	}
+	return v
+}
 
 func (v value) valid() bool   { return v.expr != nil || v.number != nil || v.open != nil }
 func (v value) isArray() bool { return len(v.shape) > 0 }

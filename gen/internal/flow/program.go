@@ -151,23 +151,31 @@ func (b *builder) rule(rule *ir.Rule) {
 	unit := b.newUnit(rule.NoFuse)
 	for _, stmt := range rule.Stmts {
 		b.begin(Origin{Rule: rule.Name, Pos: stmt.Pos, Unit: max(unit, b.newUnit(b.options.NoFuse)), Workgroup: rule.Workgroup, PinnedBy: rule.Name}, stmt.Target.Name)
+		b.checkRanges(stmt.Ranges)
 		b.statement(stmt)
 	}
 }
 
 func (b *builder) loop(source *ir.Loop) {
-	loop := &Loop{Count: newTranslator(b.Spec, nil).withPasses(b.passes).expr(source.Count), Pass: &ir.Pass{Name: "pass"}}
+	loop := &Loop{Count: b.onHost(source.Count), Pass: &ir.Pass{Name: "pass"}}
 	if source.Pass != nil {
 		loop.Pass.Name = source.Pass.Name
+	}
+	loop.Text = loop.Count.String()
+	// A check in the first pass shares a kernel, where one before the loop may need its own.
+	checkInside := b.Bool(false)
+	if bad := b.dividesByZero(source.Count); b.options.Frugal && startsWithRule(source) {
+		checkInside, loop.Count = bad, b.Select(bad, b.Const(loop.Count.Type, 1), loop.Count)
+	} else {
+		b.checkCount(source, bad)
 	}
 	if count, ok := loop.Count.Int(); ok && count <= 0 && loop.Count.Type.IsSigned() {
 		return
 	}
-	if b.unrolled(source, loop.Count) {
+	if checkInside.IsBool(false) && b.unrolled(source, loop.Count) {
 		return
 	}
 	b.Limit(loop.Pass, loop.Count)
-	loop.Text = loop.Count.String()
 	loop.Stops = source.While != nil || source.Until != nil
 	seeds, copies := b.takeSeeds(source, loop.Count)
 	b.close()
@@ -180,6 +188,7 @@ func (b *builder) loop(source *ir.Loop) {
 	}
 	b.items, b.passes[source.Pass] = nil, b.Pass(loop.Pass)
 	b.plantSeeds(seeds, copies, b.Pass(loop.Pass))
+	b.checkCount(source, checkInside)
 	b.steps(source.Steps)
 	b.endPass(source, loop)
 	b.close()

@@ -194,6 +194,7 @@ func (g *generator) integerExpr(a expr, s scope, operand func(plan.Type) expr) e
 			"(%s << 3)", "(%s >> 1)", "(%s & 21)", "clamp(%s, 2, 6)", "abs(%s)", "sign(%s)", "rotl(%s, 5)", "twice(%s)",
 			name + "(" + pick(g, "popcount", "clz", "ctz") + "(%s))",
 			name + "(" + pick(g, "i8", "u8", "i16", "u16") + "(%s))",
+			name + "(bits(" + pick(g, "f16frombits", "bf16frombits") + "(%s & 0xbfff)) >> 9)",
 			"(%s + " + name + "(" + pick(g, g.axes...).name + "))"}
 		if !s.whole {
 			formats = append(formats, name+"(lookup[%s & 7])", name+"(letters[%s & 3])")

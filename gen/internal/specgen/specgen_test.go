@@ -40,7 +40,7 @@ func TestCasesCoverTheLanguage(t *testing.T) {
 	}
 	for _, feature := range strings.Fields(`dynamic role:.state role:.temp csr zero clamp wrap mirror while: until: fuse: workgroup: program2
 		i8 u8 i16 u16 f16 bf16 u32 i64 u64 f64 bool \+= -= \*= \|= &= \^= min= max= sum\( prod\( mean\( count\( any\( all\( argmin\( argmax\(
-		select\( range\( lookup\[ collatz\( endless\(at\d fibonacci\( steps:.\[[^]]*repeat`) {
+		select\( range\( lookup\[ collatz\( \bf16frombits bf16frombits endless\(at\d fibonacci\( steps:.\[[^]]*repeat`) {
 		if !regexp.MustCompile(feature).MatchString(all.String()) {
 			t.Errorf("no case has %s", feature)
 		}

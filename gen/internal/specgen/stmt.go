@@ -252,11 +252,12 @@ func (g *generator) scatter() {
 	bins := g.dim(g.name("Bins"), pick(g, 1, 3, 17, 256, 1000, 5000, 70001))
 	last := s.indexes[len(s.indexes)-1]
 	axes, subscripts := []*dim{bins}, []string{""}
+	oneElement := false
 	switch roll := g.IntN(100); {
 	case roll < 8:
 		axes, subscripts = nil, nil
 	case roll < 18:
-		subscripts[0] = pick(g, "0", bins.name+" - 1")
+		subscripts[0], oneElement = pick(g, "0", bins.name+" - 1"), true
 	case roll < 28:
 		axes, subscripts = []*dim{last.dim}, []string{pick(g, last.name, last.name+" / 3")}
 	case roll < 45:
@@ -272,7 +273,8 @@ func (g *generator) scatter() {
 	}
 	b := g.private("v", g.storedType(typ), axes)
 	op, value := g.accumulate(b, value, g.points(s))
-	b.input = op == "*=" || op == "&=" || g.chance(30)
+	// Were one element all that it held, a later update from its neighbours would be refused as a recurrence.
+	b.input = op == "*=" || op == "&=" || g.chance(30) || oneElement
 	g.emit(b, "%s %s %s%s%s", brackets(subscripts), op, value.text, s.ranges(), cond)
 	g.pool = append(g.pool, b)
 }

@@ -111,7 +111,7 @@ func (r *reader) bytesTable(c *Const, n *yaml.Node) {
 	}
 	pos := r.src.pos(text)
 	var numbers [256]*Number
-	for _, b := range []byte(text.Value) {
+	for _, b := range r.src.bytes(text) {
 		if numbers[b] == nil {
 			numbers[b] = &Number{pos, constant.MakeInt64(int64(b))}
 		}

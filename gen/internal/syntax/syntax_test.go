@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"encoding/binary"
+	"go/constant"
 	"go/token"
 	"reflect"
 	"strings"
@@ -121,4 +122,37 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestBytes(t *testing.T) {
+	for text, want := range map[string]string{
+		`"\x89PNG\r\n\x1a\n"`:                 "\x89PNG\r\n\x1a\n",
+		`"é\xe9\u00e9 \xE9\U000000e9\_"`:      "é\xe9é \xe9é\u00a0",
+		`"\\x89\\\x89\"\x5cxé"`:               "\\x89\\\x89\"\\xé",
+		"\"\\xff \n  é\\\n  \\ \\x80\n\n é\"": "\xff é \x80\né",
+		`"\x20\x09\x0a\x00\xa0é"`:             " \t\n\x00\xa0é",
+		`'\x89é'`:                             `\x89é`,
+	} {
+		spec := "consts:\n é: {bytes: &text " + text + "}\n alias: {bytes: *text}\n"
+		wide := []byte{0xff, 0xfe}
+		for _, unit := range utf16.Encode([]rune(strings.ReplaceAll(spec, "\n", "\r\n"))) {
+			wide = binary.LittleEndian.AppendUint16(wide, unit)
+		}
+		for _, data := range [][]byte{[]byte(spec), wide} {
+			file, errs := Parse("s.yaml", data)
+			if errs != nil {
+				t.Fatalf("%s: %v", text, errs)
+			}
+			for _, table := range file.Consts {
+				var got []byte
+				for _, element := range table.Elems {
+					b, _ := constant.Int64Val(element.(*Number).Value)
+					got = append(got, byte(b))
+				}
+				if string(got) != want {
+					t.Errorf("%s: got %q, want %q", text, got, want)
+				}
+			}
+		}
+	}
 }

@@ -129,6 +129,23 @@ func (s *source) scalar(n *yaml.Node) scalar {
 	return scalar{source: s, value: n.Value, offsets: append(offsets, int32(at))}
 }
 
+// bytes returns a scalar's value in UTF-8, except that the escape \xNN is the byte NN. To YAML it is a character.
+func (s *source) bytes(n *yaml.Node) []byte {
+	if n.Style&yaml.DoubleQuotedStyle == 0 {
+		return []byte(n.Value)
+	}
+	var bytes []byte
+	offsets := s.scalar(n).offsets
+	for i, r := range n.Value {
+		if r >= utf8.RuneSelf && strings.HasPrefix(s.text[offsets[i]:], `\x`) {
+			bytes = append(bytes, byte(r))
+		} else {
+			bytes = utf8.AppendRune(bytes, r)
+		}
+	}
+	return bytes
+}
+
 func (s *source) skipSpace(at int, style yaml.Style) int {
 	for at < len(s.text) {
 		switch rest := s.text[at:]; {
