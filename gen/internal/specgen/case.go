@@ -141,6 +141,10 @@ func (w *writer) steps(steps []step) string {
 		for _, stmt := range s.stmts {
 			w.read(stmt.rest)
 			w.use(stmt.target.name, true)
+			// An out would start at zero again, and reading its neighbours would be refused as a recurrence.
+			if u := w.uses[stmt.target.name]; u.shared && slices.Contains(word.FindAllString(stmt.rest, -1), stmt.target.name) {
+				u.readFirst = true
+			}
 		}
 		if !slices.ContainsFunc(w.rules, func(rule step) bool { return rule.name == s.name }) {
 			w.rules = append(w.rules, s)
