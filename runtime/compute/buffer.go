@@ -1,7 +1,6 @@
 package compute
 
 import (
-	"context"
 	"reflect"
 	"unsafe"
 
@@ -133,10 +132,10 @@ func (h *handle) move(s span, data []byte) error {
 		return h.err
 	}
 	in := h.in
-	if err := in.enter(exclusive); err != nil {
+	if err := in.enterAlone(); err != nil {
 		return err
 	}
-	defer in.leave(exclusive)
+	defer in.leave()
 	if err := in.checkOwner(h.index, in.binding); err != nil {
 		return err
 	}
@@ -147,7 +146,7 @@ func (h *handle) move(s span, data []byte) error {
 	case s.offset < 0 || s.offset > have-n:
 		return invalid("buffer %s has %d elements, so %d from offset %d do not fit", name, have, n, s.offset)
 	case !s.toDevice:
-		return in.withFault(context.Background(), func() error { return in.read(h.index, s.offset*s.size, data) })
+		return in.withFault(func() error { return in.read(h.index, s.offset*s.size, data) })
 	}
 	if err := in.write(h.index, s.offset*s.size, data); err != nil {
 		return err

@@ -38,12 +38,13 @@ func TestBuffersAgreeWithASlice(t *testing.T) {
 				part := want[lo:][:random.IntN(len(want)-lo+1)]
 				switch random.IntN(4) {
 				case 0:
-					if random.IntN(5) == 0 {
-						cols, want = cols%7+1, nil
+					had := cols
+					if random.IntN(3) == 0 {
+						cols = 1 + random.IntN(7)
 					}
 					rows := random.IntN([]int{4, 40, 40_000}[random.IntN(3)])
 					must(t, in.Resize([]int{rows, cols}))
-					want = append(want, make([]byte, rows*cols)...)[:rows*cols]
+					want = resized(want, []int{len(want) / had, had}, []int{rows, cols})
 				case 1, 2:
 					source.Read(part)
 					must(t, m.WriteAt(part, lo))
@@ -193,8 +194,17 @@ func TestSparse(t *testing.T) {
 
 		must(t, in.Resize([]int{4, 3}))
 		holds([]int32{0, 2, 3, 3, 3}, m.Col, 7, 8, 9)
+		must(t, in.Resize([]int{4, 9}))
+		holds([]int32{0, 2, 3, 3, 3}, m.Col, 7, 8, 9)
+		must(t, in.Resize([]int{5, 2}))
+		holds([]int32{0, 1, 2, 2, 2, 2}, []int32{0, 1}, 8, 9)
+		must(t, in.Resize([]int{2, 3}))
+		must(t, a.Write(m))
 		must(t, in.Resize([]int{1, 3}))
 		holds([]int32{0, 2}, m.Col[:2], 7, 8)
+		must(t, in.Resize([]int{1, 2}))
+		holds([]int32{0, 1}, []int32{0}, 8)
+		must(t, in.Resize([]int{1, 0}))
 		must(t, in.Resize([]int{1, 2}))
 		holds([]int32{0, 0}, nil)
 		must(t, WriteSparseBytes(in, "A", 1, 2, []int32{0, 1}, []int32{1}, []byte{255}))

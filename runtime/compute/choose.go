@@ -44,6 +44,10 @@ type DeviceInfo struct {
 	Kind Kind
 	// Reason says why an open device was chosen.
 	Reason string
+	// MemoryBytes is the size of the memory that holds buffers, or 0 if it is not known. Other processes use it too.
+	MemoryBytes int64
+	// BindingBytes is the most that one buffer can take.
+	BindingBytes int64
 }
 
 func (i DeviceInfo) String() string {
@@ -54,7 +58,7 @@ func (i DeviceInfo) String() string {
 }
 
 func describe(info *backend.Info, reason string) DeviceInfo {
-	return DeviceInfo{Name: info.Name, Kind: Kind(info.Kind), Reason: reason}
+	return DeviceInfo{Name: info.Name, Kind: Kind(info.Kind), Reason: reason, MemoryBytes: info.MemoryBytes, BindingBytes: info.BindingBytes}
 }
 
 // Devices lists the Vulkan devices, best first, and then the Go loops.
@@ -68,7 +72,7 @@ func Devices() ([]DeviceInfo, error) {
 	if err != nil {
 		err = fmt.Errorf("%w: %w", ErrNoDevice, err)
 	}
-	return append(list, describe(&cpu.Info, "")), err
+	return append(list, describe(cpu.Info(), "")), err
 }
 
 func validationWanted() bool {
@@ -76,7 +80,8 @@ func validationWanted() bool {
 	return on
 }
 
-// Open opens the device that KILN_DEVICE names. If that is not set it takes the best GPU, or else the Go loops.
+// Open opens the device that KILN_DEVICE names. If that is not set it takes the best GPU, or else the Go loops;
+// an instance that this GPU cannot run then runs on the Go loops too.
 func Open() (*Device, error) { return OpenNamed("") }
 
 // OpenNamed opens a device by name, and never falls back to another. The name is "go" for the Go loops,

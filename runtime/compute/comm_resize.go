@@ -43,11 +43,13 @@ func (in *Instance) resizeRanks(dims []int64) error {
 		h.setDims(&g.Halos[k], dims)
 		halos = append(halos, h)
 	}
-	if err := in.rebind(dims, &migration{g, g.rows, rows, halos}); err != nil {
+	m := &migration{g, g.rows, g.halos}
+	g.rows, g.halos = rows, halos
+	if err := in.rebind(dims, m); err != nil {
+		halos, g.rows, g.halos = g.halos, m.from, m.formerHalos
 		return errors.Join(err, closeHalos(halos))
 	}
-	g.rows, g.halos, halos = rows, halos, g.halos
-	return closeHalos(halos)
+	return closeHalos(m.formerHalos)
 }
 
 // fingerprint returns a hash of the dims that the user gives.
@@ -65,6 +67,7 @@ func (in *Instance) fingerprint(dims []int64) int64 {
 type snapshot struct {
 	*binding
 	contents map[int][]byte
+	trimmed  []trimmedMatrix
 }
 
 // rebind is resizeLocal on all ranks or on none. m is nil unless the blocks change.
@@ -74,7 +77,7 @@ func (in *Instance) rebind(dims []int64, m *migration) error {
 		return err
 	}
 	if err = in.agree(in.bind(dims)); err == nil && before.binding != nil {
-		in.fitRowPointers(before.binding)
+		err = in.agree(in.fitMatrices(before.binding, before.trimmed))
 	}
 	if err == nil && m != nil {
 		err = in.agree(in.migrate(m, before))
@@ -91,25 +94,21 @@ func (in *Instance) rebind(dims []int64, m *migration) error {
 }
 
 // snapshot prepares a resize to dims, in which it sets the entries that each matrix keeps in place.
-func (in *Instance) snapshot(dims []int64, moving bool) (snapshot, error) {
-	s := snapshot{in.binding, map[int][]byte{}}
+func (in *Instance) snapshot(dims []int64, moving bool) (s snapshot, err error) {
+	s = snapshot{binding: in.binding, contents: map[int][]byte{}}
 	if s.binding == nil {
 		return s, nil
 	}
-	if err := in.countKeptEntries(dims); err != nil {
+	if s.trimmed, err = in.countKeptEntries(dims, func(m *plan.Sparse) bool { return moving && in.isSplit(m.Ptr) }); err != nil {
 		return s, err
-	}
-	for _, m := range in.plan.Sparse {
-		if moving && in.isSplit(m.Ptr) {
-			dims[m.Entries] = 0
-		}
 	}
 	next := in.lookUp(dims)
 	if next.refusal != nil {
 		return s, next.refusal
 	}
 	for i, slot := range in.slots {
-		rewritten := moving && (in.isSplit(i) || in.plan.Buffers[i].Role == plan.Hidden)
+		rewritten := moving && (in.isSplit(i) || in.plan.Buffers[i].Role == plan.Hidden) ||
+			slices.ContainsFunc(s.trimmed, func(m trimmedMatrix) bool { return m.of.Ptr == i })
 		if slot.storage != nil && !slot.borrowed && (rewritten || !slices.Equal(s.Buffers[i].Shape, next.Buffers[i].Shape)) {
 			s.contents[i] = make([]byte, s.Buffers[i].Bytes)
 			if err := in.read(i, 0, s.contents[i]); err != nil {
@@ -136,20 +135,20 @@ func (in *Instance) matrixOf(i int) *plan.Sparse {
 	return nil
 }
 
-// A migration moves the rows that two partitions share from their owners in one to those in the other.
+// A migration moves the rows that two partitions share from their owners in the former one to those in the group's.
 type migration struct {
 	*group
-	from, to halo.Partition
-	planned  []*haloPlan // for to
+	from        halo.Partition
+	formerHalos []*haloPlan
 }
 
 // move sends data, in which this rank's old row r starts at offset(r), and returns the leading rows of its new block.
 func (m *migration) move(data []byte, offset func(row int) int) ([]byte, error) {
 	lo, hi := m.from.Block(m.comm.Rank())
 	var messages []mpi.Message
-	for row := lo; row < hi && m.to.Owner(row) >= 0; {
-		owner := m.to.Owner(row)
-		end := min(hi, m.to[owner+1])
+	for row := lo; row < hi && m.rows.Owner(row) >= 0; {
+		owner := m.rows.Owner(row)
+		end := min(hi, m.rows[owner+1])
 		messages, row = append(messages, mpi.Message{Peer: owner, Data: data[offset(row-lo):offset(end-lo)]}), end
 	}
 	messages, err := m.comm.Deliver(messages)
@@ -160,10 +159,10 @@ func (m *migration) move(data []byte, offset func(row int) int) ([]byte, error) 
 	return block, err
 }
 
-// migrate writes the new halos' lists, empties the split buffers, and refills those
-// whose rows keep their shape. An error does not stop it, since other ranks go on.
+// migrate writes the new halos' lists, and refills the split buffers.
+// An error does not stop it, since other ranks go on.
 func (in *Instance) migrate(m *migration, before snapshot) (failure error) {
-	for k, h := range m.planned {
+	for k, h := range m.halos {
 		failure = cmp.Or(failure, in.storeHalo(&m.Halos[k], h))
 	}
 	for i := range before.contents {
@@ -176,40 +175,84 @@ func (in *Instance) migrate(m *migration, before snapshot) (failure error) {
 		if !saved || !in.isSplit(i) {
 			continue
 		}
-		if s := in.matrixOf(i); s == nil && slices.Equal(before.Buffers[i].Shape[1:], in.binding.Buffers[i].Shape[1:]) {
-			block, err := m.move(data, func(row int) int { return row * in.rowBytes(i) })
-			failure = cmp.Or(failure, err, in.write(i, 0, block))
-		} else if s != nil && i == s.Ptr && in.keepsColumns(s, before) {
+		if s := in.matrixOf(i); s == nil {
+			failure = cmp.Or(failure, in.migrateRows(m, i, data, before.Buffers[i].Shape))
+		} else if i == s.Ptr && !slices.ContainsFunc(m.Halos, func(h plan.Halo) bool { return h.Outer == s.Name }) {
 			failure = cmp.Or(failure, in.migrateMatrix(m, s, before))
 		}
 	}
 	return failure
 }
 
-// keepsColumns reports whether a split matrix has the global columns that it had before the split dim changed.
-func (in *Instance) keepsColumns(s *plan.Sparse, before snapshot) bool {
-	_, had := in.sparseShape(s, before.Dims)
-	_, has := in.sparseShape(s, in.binding.Dims)
-	return had == has && !slices.ContainsFunc(in.group.Halos, func(h plan.Halo) bool { return h.Matrix == s.Name || h.Outer == s.Name })
+// migrateRows refills dense buffer i, whose old block is data.
+func (in *Instance) migrateRows(m *migration, i int, data []byte, shape []int64) error {
+	// Rows take their new shape before they travel.
+	wide := append([]int64{shape[0]}, in.binding.Buffers[i].Shape[1:]...)
+	overlap := slices.Clone(shape)
+	narrow(overlap, wide)
+	rows := make([]byte, max(int(shape[0])*in.rowBytes(i), len(data)))
+	copy(rows, data)
+	rearrange(rows, int64(in.plan.Buffers[i].Type.Size()), shape, overlap, wide)
+	block, err := m.move(rows, func(row int) int { return row * in.rowBytes(i) })
+	return cmp.Or(err, in.write(i, 0, block))
 }
 
+// migrateMatrix refills a split matrix. For a square one that is collective, and plans its halo.
 func (in *Instance) migrateMatrix(m *migration, s *plan.Sparse, before snapshot) error {
-	ptr, size := elementsOf[int32](before.contents[s.Ptr]), in.plan.Buffers[s.Values].Type.Size()
-	counts := make([]int32, len(ptr)-1)
-	for row := range counts {
-		counts[row] = ptr[row+1] - ptr[row]
+	old, size := before.matrix(s), in.plan.Buffers[s.Values].Type.Size()
+	_, cols := in.sparseShape(s, in.binding.Dims)
+	square := slices.IndexFunc(m.Halos, func(h plan.Halo) bool { return h.Matrix == s.Name })
+	if square >= 0 {
+		start, _ := m.from.Block(m.comm.Rank())
+		old = joinSquare(old, before.matrix(in.sparseNamed(m.Halos[square].Outer)), start, m.formerHalos[square].Ghosts(), size)
+		cols = in.binding.Dims[m.Dim]
 	}
-	lengths, err1 := m.move(bytesOf(counts), func(row int) int { return 4 * row })
-	col, err2 := m.move(before.contents[s.Col], func(row int) int { return 4 * int(ptr[row]) })
-	values, err3 := m.move(before.contents[s.Values], func(row int) int { return size * int(ptr[row]) })
-	if err := errors.Join(err1, err2, err3); err != nil {
-		return err
-	}
-	moved := matrix{make([]int32, in.binding.Dims[m.Length]+1), elementsOf[int32](col), values}
-	copy(moved.ptr[1:], elementsOf[int32](lengths))
-	for row := range moved.ptr[1:] {
-		moved.ptr[row+1] += moved.ptr[row]
+	moved, err := m.moveMatrix(old.trim(int64(len(old.ptr)-1), cols, size), size)
+	if square >= 0 {
+		rows := pattern{Rows: len(moved.ptr) - 1, Cols: int(cols), Ptr: moved.ptr, Col: moved.col}
+		return cmp.Or(err, in.writeSquare(square, s, rows, moved.values))
 	}
 	copy(in.dims, in.binding.Dims)
-	return in.storeMatrix(s, moved)
+	return cmp.Or(err, in.storeMatrix(s, moved))
+}
+
+func (s snapshot) matrix(of *plan.Sparse) matrix {
+	return matrix{elementsOf[int32](s.contents[of.Ptr]), elementsOf[int32](s.contents[of.Col]), s.contents[of.Values]}
+}
+
+// joinSquare undoes writeSquare: it returns a block's rows with their global columns. Size is that of a value.
+func joinSquare(inner, outer matrix, start int, ghosts []int, size int) matrix {
+	whole := matrix{ptr: []int32{0}}
+	take := func(part matrix, row int, global func(col int32) int) {
+		for entry := int(part.ptr[row]); entry < int(part.ptr[row+1]); entry++ {
+			whole.col, whole.values = append(whole.col, int32(global(part.col[entry]))), append(whole.values, part.values[entry*size:][:size]...)
+		}
+	}
+	for row := range len(inner.ptr) - 1 {
+		take(inner, row, func(col int32) int { return start + int(col) })
+		take(outer, row, func(col int32) int { return ghosts[col] })
+		whole.ptr = append(whole.ptr, int32(len(whole.col)))
+	}
+	return whole
+}
+
+// moveMatrix is move for the rows of a matrix. It returns the whole new block, which on failure is empty.
+func (m *migration) moveMatrix(old matrix, size int) (matrix, error) {
+	counts := make([]int32, len(old.ptr)-1)
+	for row := range counts {
+		counts[row] = old.ptr[row+1] - old.ptr[row]
+	}
+	lengths, err1 := m.move(bytesOf(counts), func(row int) int { return 4 * row })
+	col, err2 := m.move(bytesOf(old.col), func(row int) int { return 4 * int(old.ptr[row]) })
+	values, err3 := m.move(old.values, func(row int) int { return size * int(old.ptr[row]) })
+	lo, hi := m.block()
+	ptr := make([]int32, hi-lo+1)
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return matrix{ptr: ptr}, err
+	}
+	copy(ptr[1:], elementsOf[int32](lengths))
+	for row := range ptr[1:] {
+		ptr[row+1] += ptr[row]
+	}
+	return matrix{ptr, elementsOf[int32](col), values}, nil
 }

@@ -81,11 +81,11 @@ func (c *fakeCommands) Free() {
 	c.Commands.Free()
 }
 
-func (q *fakeQueue) Record(ops []backend.Op) (backend.Commands, error) {
+func (q *fakeQueue) Record(ctx context.Context, ops []backend.Op) (backend.Commands, error) {
 	if err := q.fake.fail(); err != nil {
 		return nil, err
 	}
-	c, err := q.Queue.Record(ops)
+	c, err := q.Queue.Record(ctx, ops)
 	q.fake.recordings++
 	q.fake.recorded = append(q.fake.recorded, ops)
 	return &fakeCommands{Commands: c, queue: q}, err

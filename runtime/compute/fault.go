@@ -1,7 +1,6 @@
 package compute
 
 import (
-	"context"
 	"slices"
 
 	"github.com/kiln/kiln/runtime/internal/backend"
@@ -14,9 +13,19 @@ type faultState struct {
 	suspect bool
 	// earlier holds the word as it was before the current run, in case that run is given up.
 	earlier allocation
+	undo    undo
 	// unagreed is a fault that a Read has returned on this rank alone. The next collective wait gives it to all.
 	unagreed *FaultError
 }
+
+// An undo says how to take back the faults of the current run.
+type undo uint8
+
+const (
+	undoNothing    undo = iota // it has not begun
+	undoByClearing             // no earlier run can have left a fault
+	undoByCopying              // from earlier
+)
 
 // takeFault returns the fault in the status as last fetched, and clears it.
 func (in *Instance) takeFault() error {
@@ -42,7 +51,7 @@ func (in *Instance) clearFault() {
 }
 
 // withFault calls read, and then returns the fault of the runs so far. The status rides with read's own submission.
-func (in *Instance) withFault(ctx context.Context, read func() error) error {
+func (in *Instance) withFault(read func() error) error {
 	if !in.suspect {
 		return read()
 	}
@@ -53,7 +62,7 @@ func (in *Instance) withFault(ctx context.Context, read func() error) error {
 	if err := read(); err != nil {
 		return err
 	}
-	if err := in.drain(ctx); err != nil {
+	if err := in.drain(in.ctx); err != nil {
 		return err
 	}
 	err := in.takeFault()
@@ -83,27 +92,29 @@ func (in *Instance) firstFault(a, b *FaultError) *FaultError {
 	return b
 }
 
-// saveFaults sets aside the faults of the runs in flight, and reports whether there may be any.
-func (in *Instance) saveFaults() (saved bool, err error) {
+// saveFaults sets aside the faults of the runs in flight.
+func (in *Instance) saveFaults() (err error) {
 	if !in.suspect {
-		return false, nil
+		in.undo = undoByClearing
+		return nil
 	}
 	if in.earlier.Memory == nil {
-		if in.earlier, err = in.device.alloc(4, backend.Local, allocation{}); err != nil {
-			return false, err
+		if in.earlier, err = in.engine.alloc(4, backend.Local, allocation{}); err != nil {
+			return err
 		}
 	}
 	in.transfer(backend.Op{Kind: backend.Copy, From: in.rearmOp(0).To, To: in.earlier.region(4)})
-	return true, nil
+	in.undo = undoByCopying
+	return nil
 }
 
 // restoreFaults drops the faults since saveFaults. Those of a run that was given up must not be charged to the next.
-func (in *Instance) restoreFaults(saved bool) {
+func (in *Instance) restoreFaults() {
 	switch {
 	case !in.suspect:
-	case saved:
-		in.transfer(backend.Op{Kind: backend.Copy, From: in.earlier.region(4), To: in.rearmOp(0).To})
-	default:
+	case in.undo == undoByClearing:
 		in.clearFault()
+	case in.undo == undoByCopying:
+		in.transfer(backend.Op{Kind: backend.Copy, From: in.earlier.region(4), To: in.rearmOp(0).To})
 	}
 }

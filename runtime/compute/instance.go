@@ -3,38 +3,47 @@ package compute
 import (
 	"context"
 	"errors"
-	"fmt"
+	"runtime"
 	"slices"
-	"sync"
 
-	"github.com/kiln/kiln/runtime/internal/backend"
-	"github.com/kiln/kiln/runtime/internal/derive"
 	"github.com/kiln/kiln/runtime/internal/lru"
-	"github.com/kiln/kiln/runtime/internal/team"
 	"github.com/kiln/kiln/runtime/mpi"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// An Instance is a plan with its buffers on a device. Generated code wraps one.
-type Instance struct {
-	device *Device
-	plan   *plan.Plan
-	group  *group // nil without other ranks
+// An Instance is a plan with its buffers on a device. Generated code wraps one. Once neither it
+// nor any of its buffers is reachable the collector frees it, but only Close does so at a known time.
+type Instance struct{ *instanceState }
 
-	mu     sync.Mutex // held by each exported method; see enter
+type instanceState struct {
+	device  *Device
+	plan    *plan.Plan
+	group   *group // nil without other ranks
+	cleanup runtime.Cleanup
+
+	mu     lock // held by each exported method; see enter
 	closed bool
+	// ctx is that of the operation in progress.
+	ctx  context.Context
+	call callContext
+
+	// Where it runs.
+	seat
+	spare seat
+	// displaced, if not nil, is why it runs on the Go loops of a device that is a GPU.
+	displaced error
 
 	// Memory.
 	binding *binding
 	slots   []slot // by index in plan.Buffers
 	arena   allocation
 	shared  []int // one buffer for each shared storage, in the order of locking
+	locked  int   // how many of those the operation holds
 
-	// The derivation cache.
-	bindings   *lru.Cache[*binding]
 	recordings *lru.Cache[*recording]
+	// retired has the recordings that have left the cache while a run may still use them.
+	retired []*recording
 
-	stream
 	walker
 	runState
 
@@ -42,7 +51,7 @@ type Instance struct {
 	dims    []int64
 	key     []byte
 	entries [1]int32
-	copier  team.Copier
+	scratch []byte
 }
 
 // An Option changes how an instance is made.
@@ -72,18 +81,19 @@ func Load(dev *Device, p *plan.Plan, dims []int, opts ...Option) (*Instance, err
 	if err != nil {
 		return nil, err
 	}
-	in := &Instance{
+	state := &instanceState{
 		device:   dev,
 		plan:     p,
 		group:    group,
+		ctx:      context.Background(),
 		slots:    make([]slot, len(p.Buffers)),
-		bindings: lru.New[*binding](cacheEntries, cacheEntries, nil),
 		walker:   newWalker(p, dev.backend.Info()),
 		runState: newRunState(p),
 		dims:     make([]int64, len(p.Dims)),
-		copier:   team.Copier{Team: dev.team},
 	}
-	in.recordings = lru.New(cacheEntries, cacheOps, in.release)
+	state.recordings = lru.New(cacheEntries, cacheOps, (&Instance{state}).retire)
+	in := &Instance{state}
+	in.cleanup = runtime.AddCleanup(in, cleanUpInstance, state)
 	if err := in.load(dims, c.shares); err != nil {
 		return nil, errors.Join(err, in.Close())
 	}
@@ -91,25 +101,28 @@ func Load(dev *Device, p *plan.Plan, dims []int, opts ...Option) (*Instance, err
 }
 
 func (in *Instance) load(dims []int, shares []share) error {
-	in.mu.Lock()
-	defer in.mu.Unlock()
+	if err := in.enter(context.Background()); err != nil {
+		return err
+	}
+	defer in.leave()
 	if err := in.agree(in.attach(shares)); err != nil {
 		return err
 	}
-	in.lockShared(exclusive)
-	defer in.unlockShared(exclusive)
 	return in.resize(dims)
 }
 
-// attach gives a new instance its queue and its storages.
+// attach gives a new instance its seats and its storages, and locks those that it shares.
 func (in *Instance) attach(shares []share) (err error) {
 	if err := in.device.register(in); err != nil {
 		return err
 	}
-	if in.queue, err = in.device.backend.NewQueue(in.plan.Shaders); err != nil {
+	if in.seat, err = newSeat(in.device.engine, in.plan.Shaders); err != nil {
 		return err
 	}
 	in.device.stats.Loaded(in.plan)
+	if in.spare, err = newSeat(in.device.loops, nil); err != nil {
+		return err
+	}
 	for _, s := range shares {
 		if err := in.borrow(s); err != nil {
 			return err
@@ -117,113 +130,50 @@ func (in *Instance) attach(shares []share) (err error) {
 	}
 	for i, b := range in.plan.Buffers {
 		if s := &in.slots[i]; b.Role != plan.Temp && s.storage == nil {
-			s.storage = &storage{users: 1}
+			s.storage = new(storage)
+			s.users.Store(1)
 		}
 	}
-	return nil
+	return in.lockShared(exclusive)
 }
 
-// An access says whether an operation may change buffers that the spec only reads.
-type access bool
-
-const (
-	exclusive access = true
-	running   access = false
-)
-
-// enter starts an exported operation. Unless it fails, leave must follow.
-func (in *Instance) enter(a access) error {
-	in.mu.Lock()
-	if in.closed {
-		in.mu.Unlock()
-		return fmt.Errorf("%s: %w", in.plan.Name, ErrClosed)
-	}
-	in.lockShared(a)
-	return nil
-}
-
-func (in *Instance) leave(a access) {
-	in.unlockShared(a)
-	in.mu.Unlock()
-}
-
-// Close waits for the runs in flight, then frees everything. It returns their fault unless an earlier call has. Closing again does nothing.
+// Close waits for the runs in flight, then frees everything. It returns their fault unless an earlier call has.
+// Closing again does nothing.
 func (in *Instance) Close() error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.closed {
 		return nil
 	}
+	in.cleanup.Stop()
+	fault := in.withFault(func() error { return nil })
+	return errors.Join(fault, in.free(), in.group.close())
+}
+
+// free waits for the runs in flight, and frees all that is on the device. It may be repeated.
+func (in *Instance) free() error {
+	if in.closed {
+		return nil
+	}
 	in.closed = true
 	defer in.device.unregister(in)
-	if in.queue == nil {
-		return in.group.close()
+	if in.engine == nil {
+		return nil
 	}
-	ctx := context.Background()
-	fault := in.withFault(ctx, func() error { return nil })
 	in.pending = nil
-	err := in.await(ctx, in.last)
-	in.recordings.Clear()
-	in.queue.Close()
-	in.bindings.Clear()
+	err := in.awaitSeats()
+	in.dropRecordings()
+	// The wait fails only if the device has, and then nothing runs.
+	in.freeRetired(in.last)
+	in.vacate()
+	in.spare.vacate()
 	for i := range in.slots {
 		in.slots[i].release()
 	}
 	in.arena.free()
 	in.earlier.free()
-	in.mailbox.free()
 	in.device.stats.Closed(in.plan)
-	return errors.Join(fault, err, in.group.close())
-}
-
-// A slot is an instance's view of one buffer.
-type slot struct {
-	*storage // nil for a temp
-	// borrowed says that another instance made the storage, and alone resizes it.
-	borrowed bool
-	// seen is the memory that the recorded commands refer to.
-	seen backend.Memory
-
-	// mirror is where the host reads a copy of the buffer.
-	mirror allocation
-	// fresh says that the mirror will be up to date when all submitted work is done.
-	fresh bool
-	// wanted says that the host has read the buffer since a run last brought it along.
-	wanted bool
-}
-
-func (s *slot) release() {
-	s.mirror.free()
-	if s.storage == nil {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.users--; s.users == 0 {
-		s.memory.free()
-	}
-}
-
-// A storage holds a buffer that lasts between runs.
-type storage struct {
-	// mu guards the fields and the contents, once the storage is shared.
-	mu     sync.RWMutex
-	rank   uint64 // 0 unless shared; storages are locked in order of rank
-	users  int
-	memory allocation
-	extent *derive.Extent
-	// valid is the number of leading bytes that hold data. The rest mean zero, and are
-	// cleared only when something is about to read them, since a Write usually comes first.
-	valid int64
-}
-
-// region returns the bytes of buffer i, without padding.
-func (in *Instance) region(i int) backend.Region {
-	e := &in.binding.Buffers[i]
-	if s := in.slots[i].storage; s != nil {
-		return s.memory.region(e.Bytes)
-	}
-	return backend.Region{Memory: in.arena.Memory, Offset: e.Offset, Size: e.Bytes}
+	return err
 }
 
 // find returns the index of the buffer that the host knows by name.

@@ -28,13 +28,13 @@ var fills, copies = &plan.Kernel{Name: "(fill)"}, &plan.Kernel{Name: "(copy)"}
 
 // Profile is Instance.Run with each launch run alone and timed by the device's clock. Kernels come in order of first launch.
 func Profile(ctx context.Context, in *Instance, program int, params []uint64) ([]KernelTime, error) {
-	if err := in.enter(running); err != nil {
+	if err := in.enter(ctx); err != nil {
 		return nil, err
 	}
-	defer in.leave(running)
+	defer in.leave()
 	in.profile = new(profile)
 	defer func() { in.profile = nil }()
-	if err := in.run(ctx, program, params); err != nil {
+	if err := in.run(program, params); err != nil {
 		return nil, err
 	}
 	return in.profile.kernels, nil

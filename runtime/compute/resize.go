@@ -18,36 +18,50 @@ const (
 )
 
 // A binding is what follows from one set of dims: a layout or a refusal. The plan
-// and the device, which are the other inputs, are fixed for the cache that holds it.
+// and the engine, which are the other inputs, are fixed for the cache that holds it.
 type binding struct {
 	*derive.Layout
 	refusal error
+	engine  *engine
 	key     string
+	// built says for each program whether the pipelines of its kernels have been built.
+	built []bool
 }
 
+// lookUp returns the binding that dims would get: that of the instance's seat, or else of the Go loops if they may take over.
 func (in *Instance) lookUp(dims []int64) *binding {
-	in.key = in.key[:0]
-	for _, dim := range dims {
-		in.key = binary.AppendVarint(in.key, dim)
-	}
-	b, ok := in.bindings.Get(in.key)
-	in.device.stats.Layouts.Count(ok)
-	if !ok {
-		b = &binding{key: string(in.key)}
-		b.Layout, b.refusal = derive.New(in.plan, slices.Clone(dims), in.device.backend.Info())
-		in.device.stats.Layouts.Evicted(in.bindings.Add(in.key, b, 1))
+	b := in.lookUpAt(&in.seat, dims)
+	if b.refusal != nil && in.mayFallBack(b.refusal) {
+		if other := in.lookUpAt(&in.spare, dims); other.refusal == nil {
+			return other
+		}
 	}
 	return b
 }
 
-// Resize changes the dims that are not hidden. A buffer whose shape stays is kept, and so are the leading rows of
-// one whose first extent alone changes; the rest is zero. It allocates only past the bytes already held,
-// and on failure changes nothing.
+func (in *Instance) lookUpAt(s *seat, dims []int64) *binding {
+	in.key = in.key[:0]
+	for _, dim := range dims {
+		in.key = binary.AppendVarint(in.key, dim)
+	}
+	b, ok := s.bindings.Get(in.key)
+	in.device.stats.Layouts.Count(ok)
+	if !ok {
+		b = &binding{engine: s.engine, key: string(in.key), built: make([]bool, len(in.programs))}
+		b.Layout, b.refusal = derive.New(in.plan, slices.Clone(dims), s.engine.backend.Info())
+		in.device.stats.Layouts.Evicted(s.bindings.Add(in.key, b, 1))
+	}
+	return b
+}
+
+// Resize changes the dims that are not hidden. Each buffer keeps the elements whose subscripts are in both
+// its old and its new shape; the rest is zero. It allocates only past the bytes already held, and on failure changes nothing.
 func (in *Instance) Resize(dims []int) error {
-	if err := in.enter(exclusive); err != nil {
+	if err := in.enterAlone(); err != nil {
 		return err
 	}
-	defer in.leave(exclusive)
+	defer in.leave()
+	defer in.comeBack()
 	return in.resize(dims)
 }
 
@@ -74,14 +88,14 @@ func (in *Instance) resizeLocal(dims []int64) error {
 	if old == nil {
 		return in.bind(dims)
 	}
-	if err := in.countKeptEntries(dims); err != nil {
+	trimmed, err := in.countKeptEntries(dims, func(*plan.Sparse) bool { return false })
+	if err != nil {
 		return err
 	}
 	if err := in.bind(dims); err != nil {
 		return err
 	}
-	in.fitRowPointers(old)
-	return nil
+	return in.fitMatrices(old, trimmed)
 }
 
 // bind gives the instance new dims, hidden ones included. On failure nothing changes.
@@ -92,6 +106,19 @@ func (in *Instance) bind(dims []int64) error {
 	}
 	if err := in.checkBorrowed(b); err != nil {
 		return err
+	}
+	if b.engine != in.engine {
+		if err := in.fallBack(in.lookUpAt(&in.seat, dims).refusal); err != nil {
+			return err
+		}
+	}
+	for _, i := range in.shared {
+		if in.slots[i].borrowed {
+			continue
+		}
+		if err := in.claim(i); err != nil {
+			return err
+		}
 	}
 	first := in.binding == nil
 	if !in.fits(b) {
@@ -109,11 +136,9 @@ func (in *Instance) bind(dims []int64) error {
 			s.extent = e
 			continue
 		}
-		s.valid, s.extent, s.fresh = s.kept(e), e, false
-		if in.device.poison {
-			start := derive.RoundUp(s.valid, 4)
-			in.transfer(backend.Op{Kind: backend.Fill, To: s.memory.region(0).Slice(start, e.Padded()-start), Word: poisonWord})
-		}
+		s.setExtent(e)
+		s.fresh = false
+		in.poisonRest(s.storage)
 	}
 	if first {
 		if err := in.initialize(); err != nil {
@@ -123,12 +148,11 @@ func (in *Instance) bind(dims []int64) error {
 	return in.publish()
 }
 
-// kept returns the number of leading bytes that keep their meaning at a new extent.
-func (s *storage) kept(e *derive.Extent) int64 {
-	if s.extent == nil || len(e.Shape) > 0 && !slices.Equal(s.extent.Shape[1:], e.Shape[1:]) {
-		return 0
+// poisonRest fills what follows the valid bytes with NaN, on a device with that switch.
+func (in *Instance) poisonRest(s *storage) {
+	if start, end := derive.RoundUp(s.valid, 4), s.extent.Padded(); in.device.poison && start < end {
+		in.transfer(backend.Op{Kind: backend.Fill, To: s.memory.region(0).Slice(start, end-start), Word: poisonWord})
 	}
-	return min(s.valid, e.Bytes)
 }
 
 func (in *Instance) fits(b *binding) bool {
@@ -147,17 +171,11 @@ func (in *Instance) outgrows(i int, b *binding) bool {
 
 // grow moves each buffer that b outgrows to larger memory.
 func (in *Instance) grow(b *binding) (err error) {
-	// After the swap below these hold the old memory, so what is freed is right either way.
-	var arena allocation
-	larger := make([]allocation, len(in.slots))
-	defer func() {
-		for _, a := range append(larger, arena) {
-			a.free()
-		}
-	}()
+	larger := newReplacement(in)
+	defer larger.free()
 
 	if b.ArenaBytes > 0 && !in.arena.holds(b.ArenaBytes) {
-		if arena, err = in.device.alloc(b.ArenaBytes, backend.Local, in.arena); err != nil {
+		if larger.arena, err = in.engine.alloc(b.ArenaBytes, backend.Local, in.arena); err != nil {
 			return fmt.Errorf("%s: temporaries: %w", in.plan.Name, err)
 		}
 	}
@@ -168,29 +186,50 @@ func (in *Instance) grow(b *binding) (err error) {
 			continue
 		}
 		s, e, buffer := &in.slots[i], &b.Buffers[i], &in.plan.Buffers[i]
-		if larger[i], err = in.device.alloc(e.Padded(), placeOf(buffer.Role, e.Bytes), s.memory); err != nil {
+		if larger.buffers[i], err = in.engine.alloc(e.Padded(), placeOf(buffer.Role, e.Bytes), s.memory); err != nil {
 			return fmt.Errorf("%s: buffer %s: %w", in.plan.Name, buffer.Name, err)
 		}
-		if n := s.kept(e); n > 0 {
-			copies = append(copies, backend.Op{Kind: backend.Copy, From: s.memory.region(n), To: larger[i].region(n)})
+		if n := s.valid; n > 0 {
+			copies = append(copies, backend.Op{Kind: backend.Copy, From: s.memory.region(n), To: larger.buffers[i].region(n)})
 		}
 	}
 	if in.binding != nil {
 		if err := in.transferNow(context.Background(), copies...); err != nil {
 			return err
 		}
-		in.recordings.Clear()
+		in.dropRecordings()
 		in.device.stats.Grew(in.plan, b.Dims)
 	}
-	if arena.Memory != nil {
-		in.arena, arena = arena, in.arena
+	larger.swap(in)
+	return nil
+}
+
+// A replacement is new memory for some of an instance's buffers. After swap it is the old, so free is right either way.
+type replacement struct {
+	arena   allocation
+	buffers []allocation // by index in plan.Buffers
+}
+
+func newReplacement(in *Instance) *replacement {
+	return &replacement{buffers: make([]allocation, len(in.slots))}
+}
+
+func (r *replacement) swap(in *Instance) {
+	if r.arena.Memory != nil {
+		in.arena, r.arena = r.arena, in.arena
 	}
-	for i := range larger {
-		if s := &in.slots[i]; larger[i].Memory != nil {
-			s.memory, larger[i] = larger[i], s.memory
+	for i := range r.buffers {
+		if s := &in.slots[i]; r.buffers[i].Memory != nil {
+			s.memory, r.buffers[i] = r.buffers[i], s.memory
 		}
 	}
-	return nil
+}
+
+func (r *replacement) free() {
+	for _, a := range r.buffers {
+		a.free()
+	}
+	r.arena.free()
 }
 
 // placeOf puts small inputs where the host can write them without a copy on the device.

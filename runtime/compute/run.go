@@ -25,8 +25,8 @@ type runState struct {
 	faultState
 }
 
-// A usage says for each buffer whether a program binds it, and whether it may change it.
-type usage struct{ uses, writes []bool }
+// A usage says for each buffer whether a program binds it, and whether it may change it; and for each kernel whether it launches it.
+type usage struct{ uses, writes, launches []bool }
 
 func newRunState(p *plan.Plan) runState {
 	withRole := func(role plan.Role) int {
@@ -34,7 +34,7 @@ func newRunState(p *plan.Plan) runState {
 	}
 	s := runState{params: withRole(plan.Params), status: withRole(plan.Status), sent: make([]byte, 8*len(p.Params))}
 	for _, program := range p.Programs {
-		u := usage{make([]bool, len(p.Buffers)), make([]bool, len(p.Buffers))}
+		u := usage{make([]bool, len(p.Buffers)), make([]bool, len(p.Buffers)), make([]bool, len(p.Kernels))}
 		u.add(p, program.Steps)
 		s.programs = append(s.programs, u)
 	}
@@ -50,6 +50,7 @@ func (u *usage) add(p *plan.Plan, steps []plan.Step) {
 	for _, step := range steps {
 		switch step := step.(type) {
 		case plan.Dispatch:
+			u.launches[step.Kernel] = true
 			for binding, i := range step.Buffers {
 				mark(p.Kernels[step.Kernel].Writes[binding], i)
 			}
@@ -72,28 +73,25 @@ func (u *usage) add(p *plan.Plan, steps []plan.Step) {
 }
 
 // Run runs the program with that index in the plan, and waits for it and all runs before it.
-// Params has the bits of each of the plan's params. If ctx ends first, Run returns its error;
+// Params has the bits of each of the plan's params. If ctx ends or the device is closed first, Run returns that error;
 // the buffers that the program writes then hold arbitrary values.
 func (in *Instance) Run(ctx context.Context, program int, params []uint64) error {
-	if err := in.enter(running); err != nil {
+	if err := in.enter(ctx); err != nil {
 		return err
 	}
-	defer in.leave(running)
-	return in.run(ctx, program, params)
+	defer in.leave()
+	return in.run(program, params)
 }
 
-func (in *Instance) run(ctx context.Context, program int, params []uint64) error {
-	in.blocking = true
-	before := in.last
-	saved, err := in.saveFaults()
-	if err = in.begin(ctx, err, program, params); err == nil {
-		err = in.finish(ctx)
+func (in *Instance) run(program int, params []uint64) error {
+	in.blocking, in.undo = true, undoNothing
+	err := in.begin(in.ctx, program, params)
+	if err == nil {
+		err = in.finish(in.ctx)
 	}
 	if err != nil {
 		in.rewind()
-		if in.last != before {
-			in.restoreFaults(saved)
-		}
+		in.restoreFaults()
 	}
 	return in.agree(err)
 }
@@ -101,36 +99,36 @@ func (in *Instance) run(ctx context.Context, program int, params []uint64) error
 // Start is Run without the wait. It keeps no reference to params, and later runs, Writes and Reads are ordered
 // after it. It still blocks on the Go loops, for a loop with while or until, and when many runs are in flight.
 func (in *Instance) Start(program int, params []uint64) error {
-	if err := in.enter(running); err != nil {
+	if err := in.enter(context.Background()); err != nil {
 		return err
 	}
-	defer in.leave(running)
+	defer in.leave()
 	defer in.rewind()
-	ctx := context.Background()
 	in.blocking = false
-	err := in.begin(ctx, nil, program, params)
+	err := in.begin(in.ctx, program, params)
 	if err == nil {
-		err = in.flush(ctx, false)
+		err = in.flush(in.ctx, false)
 	}
 	return in.agree(err)
 }
 
 // Wait waits for all started runs, and returns their fault unless a Read has. If ctx ends first they go on, and Wait may be called again.
 func (in *Instance) Wait(ctx context.Context) error {
-	if err := in.enter(running); err != nil {
+	if p, ok := ctx.(*probe); ok {
+		p.found = in
+		return nil
+	}
+	if err := in.enter(ctx); err != nil {
 		return err
 	}
-	defer in.leave(running)
+	defer in.leave()
 	defer in.rewind()
-	return in.agree(in.finish(ctx))
+	return in.agree(in.finish(in.ctx))
 }
 
-// begin walks a program, and leaves its last segment open. If the run has already failed with err, it only tells the other ranks.
-func (in *Instance) begin(ctx context.Context, err error, program int, params []uint64) error {
-	if err == nil {
-		err = in.prepare(program, params)
-	}
-	if err := in.group.enter(err, int64(program), "the program that they run"); err != nil {
+// begin walks a program, and leaves its last segment open.
+func (in *Instance) begin(ctx context.Context, program int, params []uint64) error {
+	if err := in.group.enter(in.prepare(program, params), int64(program), "the program that they run"); err != nil {
 		return err
 	}
 	return in.walk(ctx, in.plan.Programs[program].Steps)
@@ -144,10 +142,21 @@ func (in *Instance) prepare(program int, params []uint64) error {
 	if len(params) != len(in.plan.Params) {
 		return invalid("%s takes %d params, got %d", in.plan.Name, len(in.plan.Params), len(params))
 	}
-	if err := in.followOwners(); err != nil {
+	if err := in.ctx.Err(); err != nil {
+		return err
+	}
+	if err := in.build(program); err != nil {
 		return err
 	}
 	u := &in.programs[program]
+	if err := in.takeShared(u); err != nil {
+		return err
+	}
+	if in.blocking {
+		if err := in.saveFaults(); err != nil {
+			return err
+		}
+	}
 	if err := in.setParams(params, in.params >= 0 && u.uses[in.params]); err != nil {
 		return err
 	}
@@ -155,6 +164,9 @@ func (in *Instance) prepare(program int, params []uint64) error {
 		s := &in.slots[i]
 		if s.storage == nil || !u.uses[i] {
 			continue
+		}
+		if s.former != nil && u.writes[i] && in.plan.Buffers[i].Role == plan.Out {
+			in.discard(i) // A program starts the outs that it assigns at zero, so their overlap is not worth moving.
 		}
 		if err := in.settle(i); err != nil {
 			return err
@@ -198,7 +210,7 @@ func (in *Instance) setParams(params []uint64, bound bool) error {
 func (in *Instance) finish(ctx context.Context) error {
 	brings := func(i int) bool {
 		s := &in.slots[i]
-		return s.wanted && !s.fresh && s.rank == 0 && s.valid == s.extent.Bytes && s.valid <= smallBytes && in.plan.Buffers[i].Role != plan.In
+		return s.wanted && !s.fresh && s.rank == 0 && s.former == nil && s.valid == s.extent.Bytes && s.valid <= smallBytes && in.plan.Buffers[i].Role != plan.In
 	}
 	first := true
 	for i := range in.slots {

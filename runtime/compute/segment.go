@@ -3,6 +3,7 @@ package compute
 import (
 	"context"
 	"encoding/binary"
+	"slices"
 
 	"github.com/kiln/kiln/runtime/internal/backend"
 	"github.com/kiln/kiln/runtime/internal/derive"
@@ -16,8 +17,8 @@ import (
 // the commands, so it is their key in the cache, and only a new trace is decoded and recorded.
 type segment struct {
 	trace []byte
-	// cost estimates how long the device will take, in bytes of memory traffic.
-	cost int64
+	// cost estimates how long the device will take, as a share of the budget.
+	cost float64
 	// unordered says that there is an op since the last barrier.
 	unordered bool
 }
@@ -27,24 +28,12 @@ type code int64
 
 const (
 	codeBarrier  code = iota
-	codeDispatch      // kernel, number of buffers, buffers, values of derive.Kernel.Varying
+	codeDispatch      // kernel, variant, number of buffers, buffers, values of derive.Kernel.Varying
 	codeFill          // buffer, word
 	codeCopy          // from, to
 	codeFetch         // buffer, which goes to its mirror
 	codeRearm         // index of the status word that becomes plan.Unset
 )
-
-// segmentOps bounds the ops of a segment, roughly.
-const segmentOps = 512
-
-// segmentCost returns the cost at which a segment should end. Short segments
-// keep a run cancellable and clear of the driver's watchdog.
-func segmentCost(kind backend.Kind) int64 {
-	if kind == backend.Discrete {
-		return 16 << 30
-	}
-	return 1 << 30
-}
 
 func (s *segment) put(n int64) { s.trace = binary.AppendVarint(s.trace, n) }
 
@@ -59,7 +48,7 @@ func (in *Instance) emit(c code, numbers ...int64) {
 	}
 	in.unordered = c != codeBarrier
 	if in.unordered {
-		in.cost += in.budget / segmentOps
+		in.cost += 1.0 / segmentOps
 	}
 }
 
@@ -71,7 +60,7 @@ func (in *Instance) barrier() {
 
 // use returns where buffer i is now, given the swaps so far, and counts its traffic.
 func (in *Instance) use(i int) int64 {
-	in.cost += in.binding.Buffers[i].Bytes
+	in.cost += in.budget.cost(in.binding.Buffers[i].Bytes, 0, 0)
 	return int64(in.where[i])
 }
 
@@ -80,10 +69,14 @@ func (in *Instance) dispatch(d plan.Dispatch) {
 	if kernel.Idle {
 		return
 	}
-	in.emit(codeDispatch, int64(d.Kernel), int64(len(d.Buffers)))
+	in.emit(codeDispatch, int64(d.Kernel), int64(kernel.Variant), int64(len(d.Buffers)))
+	var bytes int64
 	for _, i := range d.Buffers {
-		in.put(in.use(i))
+		in.put(int64(in.where[i]))
+		bytes += in.binding.Buffers[i].Bytes
 	}
+	operations, invocations := kernel.Work(&in.env)
+	in.cost += in.budget.cost(bytes, operations, invocations)
 	for _, e := range kernel.Varying {
 		in.put(e.Eval(&in.env))
 	}
@@ -104,17 +97,34 @@ type recording struct {
 	lastUse  backend.Ticket
 }
 
-// release frees a recording once no run uses it.
-func (in *Instance) release(r *recording) {
-	// A device that fails here fails the next wait too, which reports it.
-	_ = in.await(context.Background(), r.lastUse)
-	r.commands.Free()
+// retire frees a recording once no run uses it. If the wait for that is given up, a later call does.
+func (in *Instance) retire(r *recording) {
+	// A failure here comes up again at the next wait, which reports it.
+	_ = in.await(in.ctx, r.lastUse)
+	in.retired = append(in.retired, r)
+	in.freeRetired(in.done)
+}
+
+// freeRetired frees the retired recordings that no submission after t uses.
+func (in *Instance) freeRetired(t backend.Ticket) {
+	in.retired = slices.DeleteFunc(in.retired, func(r *recording) bool {
+		if r.lastUse <= t {
+			r.commands.Free()
+		}
+		return r.lastUse <= t
+	})
+}
+
+// dropRecordings forgets all commands, because memory that they name has moved.
+func (in *Instance) dropRecordings() {
+	in.recordings.Clear()
+	in.freeRetired(in.done)
 }
 
 // flush ends the segment and submits it, without waiting; in.last is then its ticket.
 // Awaited says that a wait will follow soon.
 func (in *Instance) flush(ctx context.Context, awaited bool) error {
-	trace := in.trace
+	trace, cost := in.trace, in.cost
 	in.segment = segment{trace: trace[:0]}
 	if err := ctx.Err(); err != nil {
 		return err
@@ -128,6 +138,10 @@ func (in *Instance) flush(ctx context.Context, awaited bool) error {
 	r, err := in.recordingOf(trace)
 	if err != nil {
 		return err
+	}
+	// The back end may join segments that nobody awaits, and the watchdog times them together.
+	if in.unawaited += cost; awaited || in.unawaited >= 1 {
+		awaited, in.unawaited = true, 0
 	}
 	if err := in.submit(ctx, r.commands, awaited); err != nil {
 		return err
@@ -143,7 +157,7 @@ func (in *Instance) recordingOf(trace []byte) (*recording, error) {
 		return r, nil
 	}
 	ops := in.decode(trace)
-	commands, err := in.queue.Record(ops)
+	commands, err := in.queue.Record(in.ctx, ops)
 	if err != nil {
 		return nil, err
 	}
@@ -165,6 +179,7 @@ func (in *Instance) decode(trace []byte) (ops []backend.Op) {
 		switch code(next()) {
 		case codeDispatch:
 			kernel := &in.binding.Kernels[next()]
+			next() // The variant only tells traces apart.
 			op = backend.Op{Kind: backend.Dispatch, Bindings: make([]backend.Region, next())}
 			for b := range op.Bindings {
 				i := int(next())

@@ -64,20 +64,21 @@ func (in *Instance) borrow(s share) error {
 
 // lend returns the storage of buffer i for another instance to use.
 func (in *Instance) lend(i int) (*storage, error) {
-	if err := in.enter(exclusive); err != nil {
+	if err := in.enterAlone(); err != nil {
 		return nil, err
 	}
-	defer in.leave(exclusive)
+	defer in.leave()
 	s := &in.slots[i]
 	if s.rank == 0 {
-		s.mu.Lock() // as enter would have
+		s.mu.Lock() // as enterAlone would have
+		in.locked++
 		s.rank = lastRank.Add(1)
 		in.addShared(i)
 	}
 	if err := in.publish(); err != nil {
 		return nil, err
 	}
-	s.users++
+	s.users.Add(1)
 	return s.storage, nil
 }
 
@@ -89,30 +90,31 @@ func (in *Instance) addShared(i int) {
 	}
 }
 
-// lockShared keeps other instances from changing the shared buffers, and from using those that this one may change.
-// The locks cover submission only. The device runs submissions in order.
-func (in *Instance) lockShared(a access) {
+// An access says whether an operation may change buffers that the spec only reads.
+type access bool
+
+const (
+	exclusive access = true
+	running   access = false
+)
+
+// lockShared keeps other instances from changing the shared buffers, and from using those that this one may change,
+// until leave. The locks need not outlast submission, since the device runs submissions in order.
+func (in *Instance) lockShared(a access) error {
 	for _, i := range in.shared {
-		if in.onlyReads(i, a) {
-			in.slots[i].mu.RLock()
-		} else {
-			in.slots[i].mu.Lock()
+		if err := in.slots[i].mu.acquire(in.ctx, a == exclusive || in.plan.Buffers[i].Role != plan.In); err != nil {
+			return err
 		}
+		in.locked++
 	}
+	return nil
 }
 
-func (in *Instance) unlockShared(a access) {
-	for _, i := range in.shared {
-		if in.onlyReads(i, a) {
-			in.slots[i].mu.RUnlock()
-		} else {
-			in.slots[i].mu.Unlock()
-		}
+func (in *Instance) unlockShared() {
+	for _, i := range in.shared[:in.locked] {
+		in.slots[i].mu.release()
 	}
-}
-
-func (in *Instance) onlyReads(i int, a access) bool {
-	return a == running && in.plan.Buffers[i].Role == plan.In
+	in.locked = 0
 }
 
 // publish submits what other instances must see: to them a shared buffer is always settled, with no transfer pending.
@@ -149,13 +151,33 @@ func (in *Instance) checkBorrowed(b *binding) error {
 	return nil
 }
 
-// followOwners prepares a run for what the owners of borrowed buffers have done since the last.
-func (in *Instance) followOwners() error {
+// takeShared locks the shared buffers for a run, and catches up with what other instances have done to them since the last.
+func (in *Instance) takeShared(u *usage) error {
+	if err := in.lockShared(running); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(in.shared, in.elsewhere) {
+		in.unlockShared()
+		if err := in.lockShared(exclusive); err != nil {
+			return err
+		}
+	}
+	if err := in.checkBorrowed(in.binding); err != nil || len(in.shared) == 0 {
+		return err
+	}
+	for i, used := range u.uses {
+		if !used {
+			continue
+		}
+		if err := in.claim(i); err != nil {
+			return err
+		}
+	}
 	for _, i := range in.shared {
-		if s := &in.slots[i]; s.borrowed && s.seen != s.memory.Memory {
-			in.recordings.Clear()
+		if s := &in.slots[i]; s.seen != s.memory.Memory {
+			in.dropRecordings()
 			s.seen = s.memory.Memory
 		}
 	}
-	return in.checkBorrowed(in.binding)
+	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kiln/kiln/runtime/internal/backend"
 	"github.com/kiln/kiln/runtime/plan"
 	"github.com/kiln/kiln/runtime/sparse"
 )
@@ -47,10 +46,11 @@ func (h handle) writeSparse(m pattern, values []byte) error {
 		return h.err
 	}
 	in, s := h.in, &h.in.plan.Sparse[h.index]
-	if err := in.enter(exclusive); err != nil {
+	if err := in.enterAlone(); err != nil {
 		return err
 	}
-	defer in.leave(exclusive)
+	defer in.leave()
+	defer in.comeBack()
 	return in.writeMatrix(s, m, values)
 }
 
@@ -82,6 +82,11 @@ func (in *Instance) storeMatrix(s *plan.Sparse, m matrix) error {
 	if err := in.bind(in.dims); err != nil {
 		return err
 	}
+	return in.fillMatrix(s, m)
+}
+
+// fillMatrix writes a valid matrix that has as many entries as the dims say.
+func (in *Instance) fillMatrix(s *plan.Sparse, m matrix) error {
 	// Kernels trust the row pointers, so the matrix stays empty until all else has arrived.
 	in.discard(s.Ptr)
 	if err := in.write(s.Col, 0, bytesOf(m.col)); err != nil {
@@ -91,46 +96,4 @@ func (in *Instance) storeMatrix(s *plan.Sparse, m matrix) error {
 		return err
 	}
 	return in.write(s.Ptr, 0, bytesOf(m.ptr))
-}
-
-// discard makes stored buffer i zero.
-func (in *Instance) discard(i int) { in.slots[i].valid, in.slots[i].fresh = 0, false }
-
-// countKeptEntries sets the number of entries in dims to those that each matrix keeps: the
-// leading rows' if only the number of rows changes, else none.
-func (in *Instance) countKeptEntries(dims []int64) error {
-	for i := range in.plan.Sparse {
-		s := &in.plan.Sparse[i]
-		rows, cols := in.sparseShape(s, in.binding.Dims)
-		newRows, newCols := in.sparseShape(s, dims)
-		switch {
-		case newCols != cols:
-			dims[s.Entries] = 0
-		case newRows < rows:
-			if err := in.read(s.Ptr, 4*newRows, bytesOf(in.entries[:])); err != nil {
-				return err
-			}
-			dims[s.Entries] = int64(in.entries[0])
-		}
-	}
-	return nil
-}
-
-// fitRowPointers completes a resize from old: a matrix without entries is all zero, and new rows are empty.
-func (in *Instance) fitRowPointers(old *binding) {
-	for i := range in.plan.Sparse {
-		s := &in.plan.Sparse[i]
-		entries, ptr, had := in.binding.Dims[s.Entries], in.region(s.Ptr), old.Buffers[s.Ptr].Bytes
-		if entries == 0 {
-			in.discard(s.Ptr)
-		} else if ptr.Size > had && in.slots[s.Ptr].valid == had {
-			in.transfer(backend.Op{Kind: backend.Fill, To: ptr.Slice(had, ptr.Size-had), Word: uint32(entries)})
-			in.slots[s.Ptr].valid = ptr.Size
-		}
-	}
-}
-
-func (in *Instance) sparseShape(s *plan.Sparse, dims []int64) (rows, cols int64) {
-	env := plan.Env{Dims: dims}
-	return max(s.Rows.Eval(&env), 0), s.Cols.Eval(&env)
 }

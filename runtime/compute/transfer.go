@@ -1,9 +1,6 @@
 package compute
 
 import (
-	"context"
-	"errors"
-
 	"github.com/kiln/kiln/runtime/internal/backend"
 	"github.com/kiln/kiln/runtime/internal/derive"
 	"github.com/kiln/kiln/runtime/pool"
@@ -11,11 +8,14 @@ import (
 
 // write stores data at a byte offset in buffer i, after all submitted work and before all later work.
 func (in *Instance) write(i int, offset int64, data []byte) error {
-	s, to := &in.slots[i], in.region(i).Slice(offset, int64(len(data)))
 	if len(data) == 0 {
 		return nil
 	}
-	if s.storage != nil && offset > s.valid {
+	if err := in.claim(i); err != nil {
+		return err
+	}
+	s, to := &in.slots[i], in.region(i).Slice(offset, int64(len(data)))
+	if s.storage != nil && to.Size < s.extent.Bytes && (offset > s.valid || s.former != nil) {
 		if err := in.settle(i); err != nil {
 			return err
 		}
@@ -25,7 +25,7 @@ func (in *Instance) write(i int, offset int64, data []byte) error {
 		return err
 	}
 	if s.storage != nil {
-		s.valid = max(s.valid, offset+to.Size)
+		s.valid, s.former = min(max(s.valid, offset+to.Size), s.extent.Bytes), nil
 	}
 	return nil
 }
@@ -33,8 +33,8 @@ func (in *Instance) write(i int, offset int64, data []byte) error {
 // store takes the cheapest way to the device. Private says that no other instance can be using the region.
 func (in *Instance) store(to backend.Region, data []byte, private bool) error {
 	switch {
-	case in.device.direct():
-		if err := in.drain(context.Background()); err != nil {
+	case in.engine.direct():
+		if err := in.drain(in.ctx); err != nil {
 			return err
 		}
 		in.copier.Copy(to.Bytes(), data)
@@ -43,24 +43,21 @@ func (in *Instance) store(to backend.Region, data []byte, private bool) error {
 	case len(data) <= smallBytes:
 		return in.post(to, data)
 	default:
-		return in.device.withStaging(func(area *stagingArea) error { return in.upload(area, to, data) })
+		return in.upload(to, data)
 	}
 	return nil
 }
 
 // post leaves data in the mailbox, for the next submission to pick up.
-func (in *Instance) post(to backend.Region, data []byte) (err error) {
+func (in *Instance) post(to backend.Region, data []byte) error {
 	in.device.stats.Staging.Count(in.letters != nil)
-	if in.letters == nil {
-		if in.mailbox, err = in.device.alloc(mailboxBytes, backend.Host, allocation{}); err != nil {
-			return err
-		}
-		in.letters = pool.NewArena(in.mailbox.Bytes())
+	if err := in.reserveMailbox(); err != nil {
+		return err
 	}
 	// Devices copy faster from aligned addresses.
 	size := int(derive.RoundUp(to.Size, 16))
 	if in.letters.Used()+size > mailboxBytes || len(in.pending) >= maxPending {
-		if err := in.drain(context.Background()); err != nil {
+		if err := in.drain(in.ctx); err != nil {
 			return err
 		}
 	}
@@ -71,10 +68,23 @@ func (in *Instance) post(to backend.Region, data []byte) (err error) {
 	return nil
 }
 
+func (in *Instance) reserveMailbox() (err error) {
+	if in.letters != nil || in.engine.direct() {
+		return nil
+	}
+	if in.mailbox, err = in.engine.alloc(mailboxBytes, backend.Host, allocation{}); err == nil {
+		in.letters = pool.NewArena(in.mailbox.Bytes())
+	}
+	return err
+}
+
 var zeros [4]byte
 
-// settle clears the part of stored buffer i that so far only means zero.
+// settle makes the bytes of stored buffer i say what they mean: it puts them in place, and clears the part that only means zero.
 func (in *Instance) settle(i int) error {
+	if err := in.reshape(i); err != nil {
+		return err
+	}
 	s, r := &in.slots[i], in.region(i)
 	if s.valid == r.Size {
 		return nil
@@ -94,13 +104,16 @@ func (in *Instance) read(i int, offset int64, data []byte) error {
 	if len(data) == 0 {
 		return nil
 	}
+	if err := in.claim(i); err != nil {
+		return err
+	}
 	if err := in.settle(i); err != nil {
 		return err
 	}
-	ctx, s, whole := context.Background(), &in.slots[i], in.region(i)
+	ctx, s, whole := in.ctx, &in.slots[i], in.region(i)
 	from := whole.Slice(offset, int64(len(data)))
 	switch {
-	case in.device.direct():
+	case in.engine.direct():
 		if err := in.drain(ctx); err != nil {
 			return err
 		}
@@ -120,7 +133,7 @@ func (in *Instance) read(i int, offset int64, data []byte) error {
 		s.fresh, s.wanted = true, true
 		copy(data, in.mirror(i)[offset:])
 	default:
-		return in.device.withStaging(func(area *stagingArea) error { return in.download(area, from, data) })
+		return in.download(from, data)
 	}
 	return nil
 }
@@ -133,12 +146,12 @@ func (in *Instance) reserveMirror(i int) error {
 		return nil
 	}
 	if s.mirror.Memory != nil {
-		if err := in.await(context.Background(), in.last); err != nil {
+		if err := in.await(in.ctx, in.last); err != nil {
 			return err
 		}
-		in.recordings.Clear()
+		in.dropRecordings()
 	}
-	larger, err := in.device.alloc(size, backend.Host, s.mirror)
+	larger, err := in.engine.alloc(size, backend.Host, s.mirror)
 	if err != nil {
 		return err
 	}
@@ -154,77 +167,3 @@ func (in *Instance) mirrorOp(i int) backend.Op {
 
 // mirror returns the host's copy of buffer i.
 func (in *Instance) mirror(i int) []byte { return in.mirrorOp(i).To.Bytes() }
-
-// Large transfers pass through the two halves of a staging area in turn: the host copies one while the device copies the other.
-const (
-	stagingAreas  = 4
-	halfBytes     = 8 << 20
-	minChunkBytes = 512 << 10
-)
-
-type stagingArea struct {
-	allocation
-	used bool
-}
-
-func (d *Device) newStagingArea() (*stagingArea, error) {
-	a, err := d.alloc(2*halfBytes, backend.Host, allocation{})
-	return &stagingArea{allocation: a}, err
-}
-
-func (d *Device) withStaging(use func(*stagingArea) error) error {
-	return d.staging.With(func(area *stagingArea) error {
-		d.stats.Staging.Count(area.used)
-		area.used = true
-		return use(area)
-	})
-}
-
-// chunk returns the kth piece of a transfer of size bytes: its offset, and its place in the area, which is empty past the end.
-func (a *stagingArea) chunk(k int, size int64) (int64, backend.Region) {
-	// A transfer takes at least four chunks if they are worth a submission, so that most of it overlaps.
-	step := min(max(derive.RoundUp(size/4, 4096), minChunkBytes), halfBytes)
-	offset := int64(k) * step
-	return offset, a.region(0).Slice(int64(k%2)*halfBytes, max(min(step, size-offset), 0))
-}
-
-func (in *Instance) upload(area *stagingArea, to backend.Region, data []byte) (err error) {
-	ctx := context.Background()
-	var users [2]backend.Ticket
-	for k := 0; err == nil; k++ {
-		offset, half := area.chunk(k, to.Size)
-		if half.Size == 0 {
-			break
-		}
-		if err = in.await(ctx, users[k%2]); err == nil {
-			in.copier.Copy(half.Bytes(), data[offset:][:half.Size])
-			err = in.submitWith(ctx, backend.Op{Kind: backend.Copy, From: half, To: to.Slice(offset, half.Size)})
-			users[k%2] = in.last
-		}
-	}
-	// Whatever happened, the device must be done with the area before it goes back.
-	return errors.Join(err, in.await(ctx, in.last))
-}
-
-func (in *Instance) download(area *stagingArea, from backend.Region, data []byte) (err error) {
-	ctx := context.Background()
-	request := func(k int) error {
-		offset, half := area.chunk(k, from.Size)
-		if half.Size == 0 {
-			return nil
-		}
-		return in.submitWith(ctx, backend.Op{Kind: backend.Copy, From: from.Slice(offset, half.Size), To: half})
-	}
-	err = request(0)
-	for k := 0; err == nil; k++ {
-		offset, half := area.chunk(k, from.Size)
-		if half.Size == 0 {
-			break
-		}
-		arrival := in.last
-		if err = errors.Join(request(k+1), in.await(ctx, arrival)); err == nil {
-			in.copier.Copy(data[offset:][:half.Size], half.Bytes())
-		}
-	}
-	return errors.Join(err, in.await(ctx, in.last))
-}

@@ -19,8 +19,10 @@ const (
 // A walker turns the steps of a run into segments.
 type walker struct {
 	segment
-	budget int64
-	env    plan.Env
+	budget budget
+	// unawaited is the cost of the segments since the last that was submitted as awaited.
+	unawaited float64
+	env       plan.Env
 	// where gives the buffer whose storage each buffer has for now. Only swaps change it.
 	where []int
 	// blocking says that the caller waits for the run, so it should stay cancellable.
@@ -28,10 +30,17 @@ type walker struct {
 }
 
 func newWalker(p *plan.Plan, device *backend.Info) walker {
-	w := walker{budget: segmentCost(device.Kind), env: derive.Env(device), where: make([]int, len(p.Buffers))}
-	w.env.Params = make([]int64, len(p.Params))
+	w := walker{env: plan.Env{Params: make([]int64, len(p.Params))}, where: make([]int, len(p.Buffers))}
+	w.suit(device)
 	w.rewind()
 	return w
+}
+
+// suit sets what depends on the device.
+func (w *walker) suit(device *backend.Info) {
+	env := derive.Env(device)
+	env.Dims, env.Params = w.env.Dims, w.env.Params
+	w.budget, w.env = budgetOf(device.Kind), env
 }
 
 // rewind drops what is left of a run.
@@ -47,6 +56,8 @@ func (in *Instance) walk(ctx context.Context, steps []plan.Step) (err error) {
 	for _, step := range steps {
 		switch step := step.(type) {
 		case plan.Dispatch:
+			// The end of a pass is the better place for a cut, since its segments repeat.
+			err = in.group.absorb(in.cutAt(ctx, 2))
 			in.dispatch(step)
 		case plan.Fill:
 			in.emit(codeFill, in.use(step.Buffer), int64(step.Word))
@@ -54,8 +65,7 @@ func (in *Instance) walk(ctx context.Context, steps []plan.Step) (err error) {
 			in.emit(codeCopy, in.use(step.From), in.use(step.To))
 		case plan.Barrier:
 			in.barrier()
-			// The end of a pass is the better place for a cut, since its segments repeat.
-			err = in.group.absorb(in.cutAt(ctx, 2*in.budget))
+			err = in.group.absorb(in.cutAt(ctx, 2))
 		case plan.Loop:
 			err = in.loop(ctx, step)
 		case plan.Communicate:
@@ -71,7 +81,7 @@ func (in *Instance) walk(ctx context.Context, steps []plan.Step) (err error) {
 }
 
 // cutAt ends the segment if it has reached a cost.
-func (in *Instance) cutAt(ctx context.Context, cost int64) error {
+func (in *Instance) cutAt(ctx context.Context, cost float64) error {
 	if in.cost < cost {
 		return nil
 	}
@@ -142,11 +152,11 @@ func (in *Instance) passes(ctx context.Context, l plan.Loop, count int64) (walke
 		if walked >= min(count, stop) {
 			return walked, stop, nil
 		}
-		if err := in.group.pass(in.cutAt(ctx, in.budget)); err != nil {
+		if err := in.group.pass(in.cutAt(ctx, 1)); err != nil {
 			return 0, 0, err
 		}
 		in.env.Passes[depth] = walked
-		in.cost += in.budget / segmentOps / 16 // Even an empty pass must lead to a cut, which checks ctx.
+		in.cost += 1.0 / segmentOps / 16 // Even an empty pass must lead to a cut, which checks ctx.
 		if err := in.walk(ctx, l.Body); err != nil {
 			return 0, 0, err
 		}

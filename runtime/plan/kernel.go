@@ -1,5 +1,7 @@
 package plan
 
+import "sync/atomic"
+
 // A Kernel is one fused computation. A Vulkan device runs the first variant that suits it; Go runs Loops.
 type Kernel struct {
 	Name string
@@ -7,6 +9,9 @@ type Kernel struct {
 	Writes   []bool
 	Variants []Variant
 	Loops    []Loops
+	// Operations is roughly the arithmetic of one launch, in simple operations on 32 bits. It may mention
+	// params and pass numbers. Where it is the zero Expr, the Items and Cost of Loops stand in.
+	Operations Expr
 }
 
 // Features is a set of optional abilities of a device.
@@ -72,6 +77,8 @@ type Loops struct {
 	// ScratchBytes is the least length of Frame.Scratch.
 	ScratchBytes Expr
 	Run          func(f *Frame, lo, hi int)
+	// Polls says that Run looks at Frame.Stop in all its long loops. Otherwise the runtime gives it few items at a time.
+	Polls bool
 }
 
 // A Frame is what Loops.Run works on. Every slice of bytes starts at a multiple of 8.
@@ -81,4 +88,6 @@ type Frame struct {
 	Args    []int32
 	// Scratch belongs to the calling goroutine. Its contents are arbitrary.
 	Scratch []byte
+	// Stop is set when the run has been given up. Run may then return at any point.
+	Stop atomic.Bool
 }

@@ -49,7 +49,7 @@ type Device interface {
 	// Alloc returns memory of arbitrary contents.
 	Alloc(size int64, place Place) (Memory, error)
 	NewQueue(shaders plan.Files) (Queue, error)
-	// Close must follow that of all queues, and the freeing of all memory.
+	// Close must follow that of all queues, and the freeing of all memory. It does not wait for a Build that was given up.
 	Close() error
 }
 
@@ -153,9 +153,11 @@ type Batch struct {
 // A Queue runs the work of one instance. It is not for concurrent use.
 // Submit and Wait allocate nothing once warm.
 type Queue interface {
-	// Record keeps ops. The Commands may be submitted any number of times, even while they run.
-	Record(ops []Op) (Commands, error)
-	// Submit may leave out some of the commands once ctx is done, but none of the transfers.
+	// Build compiles what it takes to record op, whose regions may be empty. If ctx ends first, that goes on in the background.
+	Build(ctx context.Context, op Op) error
+	// Record keeps ops, and builds what is missing. The Commands may be submitted any number of times, even while they run.
+	Record(ctx context.Context, ops []Op) (Commands, error)
+	// Submit may leave out any part of the commands once ctx is done, but none of the transfers.
 	Submit(ctx context.Context, b Batch) (Ticket, error)
 	// Wait returns when the submission and all earlier ones are done, and the host can read what they copied to Host memory.
 	Wait(ctx context.Context, t Ticket) error

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -13,8 +14,16 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
+// largestBuffer is the size of 2^31 elements of the widest type.
+const largestBuffer = 8 << 31
+
 // Info describes the device. It has no workgroups, so those limits are 0.
-var Info = backend.Info{Name: "go", Kind: backend.Go, MaxBindings: math.MaxInt, BindingBytes: math.MaxInt}
+var Info = sync.OnceValue(func() *backend.Info {
+	return &backend.Info{
+		Name: "go", Kind: backend.Go, MaxBindings: math.MaxInt,
+		BindingBytes: min(largestBuffer, addressableBytes()), MemoryBytes: min(memoryBytes(), addressableBytes()),
+	}
+})
 
 type device struct {
 	team *team.Team
@@ -26,7 +35,7 @@ type device struct {
 // Open returns a device that runs large kernels on t.
 func Open(t *team.Team) backend.Device { return &device{team: t, capacity: machineBytes()} }
 
-func (d *device) Info() *backend.Info { return &Info }
+func (d *device) Info() *backend.Info { return Info() }
 
 func (d *device) Close() error { return nil }
 
@@ -59,10 +68,12 @@ func (m *memory) Free() {
 }
 
 func (d *device) NewQueue(plan.Files) (backend.Queue, error) {
+	members := make([]member, d.team.Size())
 	return &queue{
 		team:   d.team,
 		copier: team.Copier{Team: d.team},
-		phase:  phaseJob{frames: make([]plan.Frame, d.team.Size())},
+		phase:  phaseJob{members: members},
+		watch:  watch{members: members},
 	}, nil
 }
 

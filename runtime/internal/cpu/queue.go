@@ -7,14 +7,13 @@ import (
 
 	"github.com/kiln/kiln/runtime/internal/backend"
 	"github.com/kiln/kiln/runtime/internal/team"
-	"github.com/kiln/kiln/runtime/plan"
 )
 
 const (
-	// pieceCost is the least number of operations, some ten microseconds' worth, that pay for another goroutine.
-	pieceCost = 1 << 15
-	// fillGrain is the same for the words of a fill.
+	// fillGrain is the least number of words that pay for another goroutine.
 	fillGrain = 1 << 17
+	// partBytes is how much of a fill or a copy is done between two looks at the context.
+	partBytes = 32 << 20
 )
 
 // A queue does all work inside Submit, one op after another.
@@ -24,21 +23,28 @@ type queue struct {
 	copier team.Copier
 	fill   fillJob
 	phase  phaseJob
+	watch  watch
 }
 
 type commands struct{ ops []backend.Op }
 
 func (*commands) Free() {}
 
-func (q *queue) Record(ops []backend.Op) (backend.Commands, error) { return &commands{ops}, nil }
+func (q *queue) Build(context.Context, backend.Op) error { return nil }
+
+func (q *queue) Record(_ context.Context, ops []backend.Op) (backend.Commands, error) {
+	return &commands{ops}, nil
+}
 
 func (q *queue) Submit(ctx context.Context, b backend.Batch) (backend.Ticket, error) {
 	for i := range b.Transfers {
-		q.do(&b.Transfers[i])
+		q.do(context.Background(), &b.Transfers[i])
 	}
 	if c, ok := b.Commands.(*commands); ok {
+		q.watch.begin(ctx)
+		defer q.watch.end()
 		for i := 0; i < len(c.ops) && ctx.Err() == nil; i++ {
-			q.do(&c.ops[i])
+			q.do(ctx, &c.ops[i])
 		}
 	}
 	q.last++
@@ -49,70 +55,33 @@ func (q *queue) Wait(context.Context, backend.Ticket) error { return nil }
 
 func (q *queue) Time(ctx context.Context, ops []backend.Op) ([]time.Duration, error) {
 	times := make([]time.Duration, len(ops))
-	for i := range ops {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
+	q.watch.begin(ctx)
+	defer q.watch.end()
+	for i := 0; i < len(ops) && ctx.Err() == nil; i++ {
 		start := time.Now()
-		q.do(&ops[i])
+		q.do(ctx, &ops[i])
 		times[i] = time.Since(start)
 	}
-	return times, nil
+	return times, ctx.Err()
 }
 
 func (q *queue) Close() {}
 
-func (q *queue) do(op *backend.Op) {
-	switch op.Kind {
-	case backend.Copy:
-		q.copier.Copy(op.To.Bytes(), op.From.Bytes())
-	case backend.Fill:
-		q.fill = fillJob{op.To.Bytes(), op.Word}
-		q.team.Run(&q.fill, int(op.To.Size/4), fillGrain)
-		q.fill.to = nil
-	case backend.Dispatch:
-		q.dispatch(op)
+func (q *queue) do(ctx context.Context, op *backend.Op) {
+	if op.Kind == backend.Dispatch {
+		q.phase.dispatch(q.team, op)
+		return
 	}
-}
-
-func (q *queue) dispatch(op *backend.Op) {
-	job := &q.phase
-	job.buffers = job.buffers[:0]
-	for _, region := range op.Bindings {
-		job.buffers = append(job.buffers, region.Bytes())
-	}
-	for i := range op.Launch.Phases {
-		job.Phase, job.run = &op.Launch.Phases[i], op.Launch.Kernel.Loops[i].Run
-		if job.Items <= 0 {
+	for at := int64(0); at < op.To.Size && ctx.Err() == nil; at += partBytes {
+		to := op.To.Slice(at, min(partBytes, op.To.Size-at))
+		if op.Kind == backend.Copy {
+			q.copier.Copy(to.Bytes(), op.From.Slice(at, to.Size).Bytes())
 			continue
 		}
-		grain, frames := max(pieceCost/max(job.Cost, 1), 1), job.frames
-		if job.Items/2 < grain {
-			frames = frames[:1]
-		}
-		// Scratch grows here, not on first use: any member may take a piece in a later run, which must not allocate.
-		for member := range frames {
-			if frame := &frames[member]; int64(len(frame.Scratch)) < job.ScratchBytes {
-				frame.Scratch = aligned(job.ScratchBytes)
-			}
-		}
-		q.team.Run(job, int(job.Items), int(grain))
+		q.fill = fillJob{to.Bytes(), op.Word}
+		q.team.Run(&q.fill, int(to.Size/4), fillGrain)
+		q.fill.to = nil
 	}
-	clear(job.buffers)
-}
-
-// A phaseJob runs one phase of a kernel, with a frame for each member of the team.
-type phaseJob struct {
-	*backend.Phase
-	run     func(f *plan.Frame, lo, hi int)
-	buffers [][]byte
-	frames  []plan.Frame
-}
-
-func (j *phaseJob) Do(member, lo, hi int) {
-	frame := &j.frames[member]
-	frame.Buffers, frame.Args = j.buffers, j.Args
-	j.run(frame, lo, hi)
 }
 
 type fillJob struct {

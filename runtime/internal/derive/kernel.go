@@ -16,11 +16,22 @@ type Kernel struct {
 	Varying []*plan.Expr
 	// Idle says that the kernel has no workgroups.
 	Idle bool
+	// Variant is the index of the choice.
+	Variant int
 
 	kernel  *plan.Kernel
 	variant *plan.Variant // nil for Go loops
+	work    work
 }
 
+// Next returns the kernel with the next variant that suits the device, if there is one.
+func (k *Kernel) Next(env *plan.Env, device *backend.Info) (next Kernel, ok bool) {
+	next.Variant = k.Variant + 1
+	ok = next.fill(k.kernel, env, device) == nil
+	return next, ok
+}
+
+// fill completes k with the first variant, from k.Variant on, that suits the device.
 func (k *Kernel) fill(kernel *plan.Kernel, env *plan.Env, device *backend.Info) error {
 	k.kernel = kernel
 	if device.Kind == backend.Go {
@@ -46,8 +57,8 @@ func varies(e plan.Expr) bool {
 
 func (k *Kernel) choose(env *plan.Env, device *backend.Info) error {
 	lack := "no variant of it fits these dims"
-	for i := range k.kernel.Variants {
-		v := &k.kernel.Variants[i]
+	for ; k.Variant < len(k.kernel.Variants); k.Variant++ {
+		v := &k.kernel.Variants[k.Variant]
 		if v.Unless.Eval(env) != 0 {
 			continue
 		}
@@ -59,6 +70,7 @@ func (k *Kernel) choose(env *plan.Env, device *backend.Info) error {
 			return fmt.Errorf("kernel %s is %w: it needs %d workgroups, and the limit is %d", k.kernel.Name, backend.ErrTooLarge, groups, math.MaxInt32)
 		}
 		k.variant, k.Idle = v, groups <= 0
+		k.work = newWork(k.kernel, groups*v.Invocations.Eval(env), env)
 		return nil
 	}
 	return fmt.Errorf("kernel %s is %w: %s", k.kernel.Name, backend.ErrUnsupported, lack)

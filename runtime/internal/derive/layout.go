@@ -11,7 +11,7 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// A Layout is a plan at one binding of its dims. It never changes.
+// A Layout is a plan at one binding of its dims. Only its kernels ever change, each to its Next.
 type Layout struct {
 	Dims       []int64
 	Buffers    []Extent

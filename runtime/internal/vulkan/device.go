@@ -25,18 +25,31 @@ type device struct {
 	slabs     map[slabClass][]*block
 	layouts   map[int]layout // by number of bindings
 	pipelines map[string]*pipeline
+	// A driver cannot be interrupted while it compiles, so after Close the last of the builders destroys the device.
+	builders int
+	closed   bool
 }
 
 func (d *device) Info() *backend.Info { return &d.info }
 
 func (d *device) Close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.closed = true
+	d.destroyIfIdle()
+	return d.complaints()
+}
+
+func (d *device) destroyIfIdle() {
+	if !d.closed || d.builders > 0 {
+		return
+	}
 	d.dropUnusedPipelines()
 	for _, l := range d.layouts {
 		d.api.Destroy(d.handle, l.pipeline, l.set)
 	}
 	d.api.DestroyDevice(d.handle)
 	d.releaseClocks()
-	return d.complaints()
 }
 
 // complaints returns what the validation layer has reported, if it is on.

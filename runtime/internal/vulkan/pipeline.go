@@ -1,10 +1,10 @@
 package vulkan
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"github.com/kiln/kiln/runtime/internal/backend"
@@ -50,11 +50,11 @@ func (d *device) layout(bindings int) (l layout, err error) {
 
 // A pipeline belongs to the device, so that further instances of a spec build nothing.
 type pipeline struct {
-	built  sync.Once
+	built  chan struct{} // closed once the next three are set
 	handle vk.Pipeline
 	layout layout
 	err    error
-	users  atomic.Int64 // dispatches in live recordings; it leaves 0 only under the device's mu
+	users  atomic.Int64 // its builder, and dispatches in live recordings; it leaves 0 only under the device's mu
 }
 
 // A shader is a module of a plan. Its digest names it among all plans.
@@ -77,8 +77,19 @@ func (q *queue) shader(name string) (*shader, error) {
 	return q.shaders[name], nil
 }
 
+func (q *queue) Build(ctx context.Context, op backend.Op) error {
+	if op = q.device.withCopyKernels([]backend.Op{op})[0]; op.Kind != backend.Dispatch {
+		return nil
+	}
+	p, err := q.pipeline(ctx, &op)
+	if err == nil {
+		p.users.Add(-1)
+	}
+	return err
+}
+
 // pipeline returns the pipeline of a dispatch with one more user, building it on first use.
-func (q *queue) pipeline(op *backend.Op) (*pipeline, error) {
+func (q *queue) pipeline(ctx context.Context, op *backend.Op) (*pipeline, error) {
 	constants := make([]int32, plan.FirstConstantID, plan.FirstConstantID+len(op.Launch.Constants))
 	constants[plan.SubgroupSizeID] = int32(q.device.info.SubgroupSize)
 	if q.device.adapter.capsLoops() {
@@ -91,36 +102,74 @@ func (q *queue) pipeline(op *backend.Op) (*pipeline, error) {
 	if err != nil {
 		return nil, failure("building kernel "+op.Launch.Kernel.Name, err)
 	}
-	d, key := q.device, string(s.digest[:])+fmt.Sprint(len(op.Bindings), constants)
-	p := d.usePipeline(key)
-	p.built.Do(func() {
-		if p.layout, p.err = d.layout(len(op.Bindings)); p.err == nil {
-			p.handle, p.err = d.build(q.api, op.Launch.Shader, s.spirv, constants, p.layout)
-		}
-		if p.err != nil {
-			// The next use tries again.
-			d.mu.Lock()
-			defer d.mu.Unlock()
-			delete(d.pipelines, key)
-		}
-	})
-	if p.err != nil {
-		return nil, failure("building kernel "+op.Launch.Kernel.Name, p.err)
+	p := q.device.usePipeline(recipe{op.Launch.Shader, s, len(op.Bindings), constants})
+	if err = p.await(ctx); err == nil && p.err != nil {
+		err = failure("building kernel "+op.Launch.Kernel.Name, p.err)
+	}
+	if err != nil {
+		p.users.Add(-1)
+		return nil, err
 	}
 	return p, nil
 }
 
-func (d *device) usePipeline(key string) *pipeline {
+func (p *pipeline) await(ctx context.Context) error {
+	// Asking a context for its channel may allocate.
+	select {
+	case <-p.built:
+		return nil
+	default:
+	}
+	select {
+	case <-p.built:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// A recipe is all that a pipeline is made from.
+type recipe struct {
+	name string
+	*shader
+	bindings  int
+	constants []int32
+}
+
+// usePipeline returns a pipeline with one more user. A new one is built on a goroutine of its own, so that the user can give up.
+func (d *device) usePipeline(r recipe) *pipeline {
+	key := string(r.digest[:]) + fmt.Sprint(r.bindings, r.constants)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.pipelines[key] == nil {
+	p := d.pipelines[key]
+	if p == nil {
 		if len(d.pipelines) >= maxPipelines {
 			d.dropUnusedPipelines()
 		}
-		d.pipelines[key] = new(pipeline)
+		p = &pipeline{built: make(chan struct{})}
+		p.users.Add(1)
+		d.pipelines[key] = p
+		d.builders++
+		go d.complete(p, key, r)
 	}
-	d.pipelines[key].users.Add(1)
-	return d.pipelines[key]
+	p.users.Add(1)
+	return p
+}
+
+// complete builds a new pipeline. A failure stays in the table, unless another try could succeed.
+func (d *device) complete(p *pipeline, key string, r recipe) {
+	if p.layout, p.err = d.layout(r.bindings); p.err == nil {
+		p.handle, p.err = d.build(d.adapter.api.Fork(), r.name, r.spirv, r.constants, p.layout)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if p.err != nil && errors.Is(failure(r.name, p.err), backend.ErrOutOfMemory) {
+		delete(d.pipelines, key)
+	}
+	p.users.Add(-1)
+	d.builders--
+	d.destroyIfIdle()
+	close(p.built)
 }
 
 func (d *device) dropUnusedPipelines() {

@@ -198,7 +198,7 @@ func (q *queue) Time(ctx context.Context, ops []backend.Op) (times []time.Durati
 	if r.timestamps, err = q.api.CreateTimestampPool(d.handle, uint32(len(stamps))); err != nil {
 		return nil, failure("creating timestamps", err)
 	}
-	if err := r.record(ops); err != nil {
+	if err := r.record(ctx, ops); err != nil {
 		return nil, err
 	}
 	t, err := q.Submit(ctx, backend.Batch{Commands: r, Awaited: true})

@@ -1,6 +1,7 @@
 package vulkan
 
 import (
+	"context"
 	"slices"
 
 	"github.com/kiln/kiln/runtime/internal/backend"
@@ -22,9 +23,9 @@ type dispatch struct {
 	set      vk.DescriptorSet
 }
 
-func (q *queue) Record(ops []backend.Op) (backend.Commands, error) {
+func (q *queue) Record(ctx context.Context, ops []backend.Op) (backend.Commands, error) {
 	r := &recording{queue: q}
-	if err := r.record(ops); err != nil {
+	if err := r.record(ctx, ops); err != nil {
 		r.Free()
 		return nil, err
 	}
@@ -42,13 +43,13 @@ func (r *recording) Free() {
 	}
 }
 
-func (r *recording) record(ops []backend.Op) error {
+func (r *recording) record(ctx context.Context, ops []backend.Op) error {
 	q := r.queue
 	ops = q.device.withCopyKernels(ops)
 	var bindings [][]backend.Region
 	for i := range ops {
 		if op := &ops[i]; op.Kind == backend.Dispatch {
-			p, err := q.pipeline(op)
+			p, err := q.pipeline(ctx, op)
 			if err != nil {
 				return err
 			}
