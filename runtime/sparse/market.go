@@ -16,8 +16,8 @@ import (
 // maxEmpty bounds the rows and columns that a header may claim beyond those that its entries could fill.
 const maxEmpty = 1 << 24
 
-// ReadMatrixMarket reads a matrix in the Matrix Market format: coordinate or array; real, integer or
-// pattern (whose entries are 1); general, symmetric or skew-symmetric. The result is as [Builder.Build] gives it,
+// ReadMatrixMarket reads a matrix in the Matrix Market format: coordinate or array; real, integer, unsigned-integer or
+// pattern (whose entries are 1); general, symmetric, hermitian or skew-symmetric. The result is as [Builder.Build] gives it,
 // with both triangles stored. A value that an integer T cannot hold exactly is an error.
 func ReadMatrixMarket[T Number](r io.Reader) (CSR[T], error) {
 	data, err := io.ReadAll(r)
@@ -95,8 +95,8 @@ func (f *marketFile) readBanner() error {
 	for i, allowed := range [][]string{
 		{"matrix"},
 		{"coordinate", "array"},
-		{"real", "double", "integer", "pattern"},
-		{"general", "symmetric", "skew-symmetric"},
+		{"real", "double", "integer", "unsigned-integer", "pattern"},
+		{"general", "symmetric", "skew-symmetric", "hermitian"}, // without complex values, hermitian is symmetric
 	} {
 		if !slices.Contains(allowed, words[i+1]) {
 			return fmt.Errorf("the header says %s, want %s", number.Quote(words[i+1]), strings.Join(allowed, " or "))

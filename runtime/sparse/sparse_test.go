@@ -98,6 +98,8 @@ var marketFiles = map[string]string{
 	banner + "coordinate pattern symmetric\n2 2 2\n1 1\n2 1\n":      "[[1 1] [1 0]]",
 	banner + "coordinate integer symmetric\n2 2 1\n1 2 3\n":         "[[0 3] [3 0]]",
 	banner + "coordinate integer skew-symmetric\n2 2 1\n2 1 3\n":    "[[0 -3] [3 0]]",
+	banner + "coordinate real hermitian\n2 2 1\n2 1 3\n":            "[[0 3] [3 0]]",
+	banner + "array unsigned-integer general\n1 2\n3\n4\n":          "[[3 4]]",
 	banner + "coordinate integer general\n0 0 0\n":                  "[]",
 	banner + "array integer general\n2 3\n1\n2\n3\n0\n5\n6\n":       "[[1 3 5] [2 0 6]]",
 	banner + "array integer symmetric\n2 2\n1\n2\n3\n":              "[[1 2] [2 3]]",
@@ -132,10 +134,10 @@ func TestReadMatrixMarketAsPeopleSaveIt(t *testing.T) {
 }
 
 var badMarketFiles = map[string]string{
-	"":                                                                 "want a header",
-	"2 2 1\n1 1 1\n":                                                   "line 1: found \"2 2 1\", want a header",
-	banner + "coordinate complex general\n":                            `says "complex"`,
-	banner + "coordinate real hermitian\n":                             `says "hermitian"`,
+	"":                                      "want a header",
+	"2 2 1\n1 1 1\n":                        "line 1: found \"2 2 1\", want a header",
+	banner + "coordinate complex general\n": `says "complex"`,
+	banner + "coordinate complex hermitian\n":                          `says "complex"`,
 	banner + "array real general form\n":                               `"form" after`,
 	banner + "array pattern general\n":                                 "cannot be a pattern",
 	banner + "coordinate real general\n2 2\n":                          "rows, columns and entries",
