@@ -1,11 +1,14 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
+	"encoding/xml"
 	"flag"
 	"fmt"
-	"os"
 
+	"github.com/kiln/kiln/gen/internal/atomicfile"
 	"github.com/kiln/kiln/gen/internal/svg"
 )
 
@@ -33,7 +36,8 @@ var explainCommand = &command{
 				return err
 			}
 			if *picture != "" {
-				if err := os.WriteFile(*picture, svg.Draw(c.charts()), 0o666); err != nil {
+				file := atomicfile.File{Path: *picture, Data: bytes.NewReader(svg.Draw(c.charts()))}
+				if err := svgKind.Write([]atomicfile.File{file}, operands); err != nil {
 					return err
 				}
 			}
@@ -46,6 +50,26 @@ var explainCommand = &command{
 			return encoder.Encode(c.Report)
 		}
 	},
+}
+
+var svgKind = atomicfile.Kind{Name: "an SVG picture", Matches: isSVG}
+
+// isSVG reports whether a file is XML whose root is an svg element.
+func isSVG(file *bufio.Reader) bool {
+	for decoder := xml.NewDecoder(file); ; {
+		token, err := decoder.RawToken()
+		if err != nil {
+			return false
+		}
+		switch token := token.(type) {
+		case xml.StartElement:
+			return token.Name.Local == "svg"
+		case xml.CharData:
+			if len(bytes.Trim(token, "\ufeff \t\r\n")) > 0 {
+				return false
+			}
+		}
+	}
 }
 
 func (c *compiled) charts() (charts []svg.Chart) {

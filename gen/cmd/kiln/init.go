@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
+	"github.com/kiln/kiln/gen/internal/atomicfile"
 	"github.com/kiln/kiln/gen/internal/gocode"
 	"github.com/kiln/kiln/gen/internal/gopkg"
 )
@@ -54,7 +56,8 @@ func (s *session) start(path, pkgName string) error {
 		return err
 	}
 	code := fmt.Sprintf("package %s\n\n//go:generate go tool kiln generate %s.yaml\n", pkg.Name, stem)
-	if err := errors.Join(os.WriteFile(spec, []byte(starterSpec), 0o666), os.WriteFile(directive, []byte(code), 0o666)); err != nil {
+	err = atomicfile.Write(atomicfile.File{Path: spec, Data: strings.NewReader(starterSpec)}, atomicfile.File{Path: directive, Data: strings.NewReader(code)})
+	if err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(s.stdout, "Wrote %s and %s.\nEdit the spec, run \"go generate ./...\", and call New%s.\n", spec, directive, gocode.TypeName(stem))

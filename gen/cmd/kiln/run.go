@@ -16,8 +16,10 @@ var runCommand = &command{
 	summary:  "run a spec on data files, with no Go written",
 	operands: "SPEC [NAME=VALUE...]",
 	details: "Runs one program and prints the out and state buffers as JSON.\n" +
-		"NAME is a buffer, a param or a dynamic dim. VALUE is a number, a .npy or .mtx file, or any\n" +
-		"other file as raw bytes. Dynamic dims come from the shapes of the inputs.\n" +
+		"NAME is a buffer, a param or a dynamic dim. VALUE is a number, or a .npy, .csv or .mtx file,\n" +
+		"or FILE:TENSOR of a .npz, .safetensors or .gguf file; each may be gzipped. Raw elements are read\n" +
+		"from raw:FILE, from .bin, .raw, a type's name or no extension, and into bytes from any other file.\n" +
+		"Dynamic dims come from the shapes of the inputs.\n" +
 		"The device \"reference\" is an interpreter that needs neither Vulkan nor glslang.",
 	examples: []string{
 		"kiln run -in inputs.json norm.yaml",
@@ -53,7 +55,7 @@ var runCommand = &command{
 			if err != nil {
 				return err
 			}
-			return s.runJob(&job{c, programs[0], inputs, device(), *dir})
+			return s.runJob(&job{c, programs[0], inputs, append(loader.Paths(), path), device(), *dir})
 		}
 	},
 }
@@ -63,8 +65,10 @@ type job struct {
 	*compiled
 	program string
 	inputs  tensor.Inputs
-	device  string
-	outDir  string
+	// paths has the files that the job was read from.
+	paths  []string
+	device string
+	outDir string
 }
 
 func (s *session) runJob(j *job) error {
@@ -92,7 +96,7 @@ func (s *session) runAlone(j *job) (_ tensor.Outputs, err error) {
 
 func (s *session) writeOutputs(j *job, outputs tensor.Outputs) error {
 	if j.outDir != "" {
-		return datafile.WriteNPYFiles(j.outDir, outputs)
+		return datafile.WriteNPYFiles(j.outDir, outputs, j.paths)
 	}
 	return datafile.WriteJSON(s.stdout, outputs)
 }

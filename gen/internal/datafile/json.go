@@ -17,13 +17,15 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// JSONFile takes the values in a JSON file.
+// JSONFile takes the values in a JSON file, which may be gzipped.
 func (l *Loader) JSONFile(path string) error {
-	data, err := readFile(path)
-	if err != nil {
-		return err
+	l.paths = append(l.paths, path)
+	_, gzipped := extension(path)
+	data, err := readFile(path, gzipped)
+	if err == nil {
+		err = l.JSON(data)
 	}
-	if err := l.JSON(data); err != nil {
+	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
@@ -35,9 +37,9 @@ func (l *Loader) JSON(data []byte) error {
 	if err != nil {
 		return err
 	}
-	var document json.RawMessage
-	if err := json.Unmarshal([]byte(text), &document); err != nil {
-		return explainSyntax(text, err)
+	document, err := parseJSON(text)
+	if err != nil {
+		return err
 	}
 	return eachMember(document, func(name string, value json.RawMessage) error {
 		in, err := l.lookup(name)
@@ -49,31 +51,6 @@ func (l *Loader) JSON(data []byte) error {
 		}
 		return nil
 	})
-}
-
-func explainSyntax(text string, err error) error {
-	syntax, ok := errors.AsType[*json.SyntaxError](err)
-	switch {
-	case !ok:
-		return err
-	case strings.TrimSpace(text) == "":
-		return errors.New("it is empty, want a JSON object")
-	}
-	at := min(max(int(syntax.Offset)-1, 0), len(text))
-	before, hint := text[:at], ""
-	switch rest := text[at:]; {
-	case strings.HasPrefix(rest, "NaN") || strings.HasPrefix(rest, "Inf"):
-		hint = `; write "NaN", "+Inf" and "-Inf" in quotes`
-	case strings.HasPrefix(err.Error(), "unexpected end"):
-		hint = "; is the file cut off?"
-	case strings.HasSuffix(strings.TrimSpace(before), ",") && strings.IndexAny(rest, "]}") == 0:
-		hint = "; JSON allows no comma after the last item"
-	case strings.HasPrefix(rest, "```"):
-		hint = "; remove the Markdown fence"
-	case strings.HasPrefix(rest, "/"):
-		hint = "; JSON has no comments"
-	}
-	return fmt.Errorf("line %d, column %d: %w%s", 1+strings.Count(before, "\n"), at-strings.LastIndexByte(before, '\n'), err, hint)
 }
 
 // eachMember visits the members of a well-formed object in order. Unlike a map, it notices a repeated key.

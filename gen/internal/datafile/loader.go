@@ -1,12 +1,9 @@
-// Package datafile reads the inputs of a run from JSON, .npy, .mtx and raw files and from arguments, and writes its outputs.
+// Package datafile reads the inputs of a run from files and arguments, and writes its outputs.
 package datafile
 
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -18,15 +15,13 @@ import (
 // ErrArgument is wrapped by the error for an argument that does not have the form NAME=VALUE.
 var ErrArgument = errors.New("want NAME=VALUE")
 
-// maxFileBytes bounds what is read from one file. It is what the largest buffer holds.
-const maxFileBytes = 8 << 31
-
 // A Loader gathers the inputs of a spec. A later value for a name replaces an earlier one.
 type Loader struct {
 	spec    *ir.Spec
 	dims    map[string]int
 	params  map[*ir.Param]uint64
 	buffers map[*ir.Buffer]contents
+	paths   []string
 }
 
 // contents is what was given for a buffer.
@@ -38,7 +33,7 @@ type contents struct {
 
 // NewLoader returns a loader that has been given nothing.
 func NewLoader(spec *ir.Spec) *Loader {
-	return &Loader{spec, map[string]int{}, map[*ir.Param]uint64{}, map[*ir.Buffer]contents{}}
+	return &Loader{spec: spec, dims: map[string]int{}, params: map[*ir.Param]uint64{}, buffers: map[*ir.Buffer]contents{}}
 }
 
 // An input is something that can be given a value: a param, a buffer, or else a dim.
@@ -99,7 +94,7 @@ func (l *Loader) lookup(name string) (input, error) {
 	return input{}, fmt.Errorf("unknown input %s: the spec takes %s", number.Quote(name), strings.Join(names, ", "))
 }
 
-// Argument takes NAME=VALUE, where VALUE is a number, true, false or the name of a file.
+// Argument takes NAME=VALUE, where VALUE is a number, true, false or [FORMAT:]FILE[:TENSOR].
 func (l *Loader) Argument(argument string) error {
 	name, value, _ := strings.Cut(argument, "=")
 	if name == "" || value == "" {
@@ -138,32 +133,27 @@ func (l *Loader) setScalar(in input, text string) error {
 	return err
 }
 
-func (l *Loader) setFile(b *ir.Buffer, path string) error {
-	data, err := readFile(path)
+func (l *Loader) setFile(b *ir.Buffer, value string) error {
+	if isScalar(value) && !exists(value) {
+		return fmt.Errorf("it is an array, so it takes a file and not the single value %s", value)
+	}
+	s, err := parseSource(value, b)
 	if err != nil {
-		if isScalar(path) {
-			return fmt.Errorf("it is an array, so it takes a file and not the single value %s", path)
-		}
 		return err
 	}
-	var c contents
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".npy":
-		c.Tensor, err = decodeNPY(data, b.Type)
-	case ".mtx":
-		c.Tensor, err = decodeMarket(data, b.Type)
-	default:
-		c.Tensor, err = decodeRaw(data, b)
-		c.flat = true
-	}
+	l.paths = append(l.paths, s.path)
+	c, err := s.read(b)
 	if err == nil {
 		err = l.setContents(b, c)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", value, err)
 	}
 	return nil
 }
+
+// Paths returns the files that have been read.
+func (l *Loader) Paths() []string { return l.paths }
 
 // setContents gives c the buffer's format, dense or csr, and keeps it.
 func (l *Loader) setContents(b *ir.Buffer, c contents) (err error) {
@@ -227,29 +217,4 @@ func (l *Loader) missingParams() error {
 		}
 	}
 	return errors.Join(missing...)
-}
-
-func readFile(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if info.Size() > maxFileBytes {
-		return nil, fmt.Errorf("%s has %d bytes, past the limit of %d", path, info.Size(), int64(maxFileBytes))
-	}
-	if info.Mode().IsRegular() {
-		return os.ReadFile(path)
-	}
-	// A pipe or a device does not tell its size, and may never end.
-	const maxStreamBytes = 1 << 30
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxStreamBytes+1))
-	if len(data) > maxStreamBytes {
-		return nil, fmt.Errorf("%s is not a regular file and is past the limit of %d bytes for those", path, maxStreamBytes)
-	}
-	return data, err
 }

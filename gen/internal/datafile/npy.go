@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,7 +18,6 @@ import (
 const (
 	npyMagic     = "\x93NUMPY"
 	maxNPYHeader = 1 << 16
-	npyAlignment = 64
 )
 
 // A dtype is a NumPy type: its code in a header, less the byte order, and its name in Python.
@@ -58,11 +55,7 @@ type npyHeader struct {
 
 // decodeNPY reads an array of typ, and may change data. A bf16 buffer also takes float32.
 func decodeNPY(data []byte, typ plan.Type) (*tensor.Tensor, error) {
-	text, body, err := splitNPY(data)
-	if err != nil {
-		return nil, err
-	}
-	header, err := parseNPYHeader(text)
+	header, body, err := parseNPY(data)
 	if err != nil {
 		return nil, err
 	}
@@ -95,13 +88,23 @@ func decodeNPY(data []byte, typ plan.Type) (*tensor.Tensor, error) {
 	return restore(t, typ), checkBools(t)
 }
 
+// parseNPY returns the header and what follows it.
+func parseNPY(data []byte) (npyHeader, []byte, error) {
+	text, body, err := splitNPY(data)
+	if err != nil {
+		return npyHeader{}, nil, err
+	}
+	header, err := parseNPYHeader(text)
+	return header, body, err
+}
+
 // splitNPY returns the text of the header and what follows it.
 func splitNPY(data []byte) (header string, body []byte, err error) {
 	cutOff := fmt.Errorf("found %d bytes, which end inside the header; is the file cut off?", len(data))
 	rest, ok := bytes.CutPrefix(data, []byte(npyMagic))
 	switch {
-	case bytes.HasPrefix(data, []byte("PK")):
-		return "", nil, errors.New("found a zip archive such as numpy.savez writes, want one array from numpy.save")
+	case bytes.HasPrefix(data, []byte(zipMagic)):
+		return "", nil, errors.New("found a zip archive such as numpy.savez writes, so its name must end in .npz")
 	case !ok && !strings.HasPrefix(npyMagic, string(data)):
 		return "", nil, fmt.Errorf("found %s at its start, want %q as numpy.save writes", number.Quote(string(data[:min(len(data), 8)])), npyMagic)
 	case len(rest) < 6:
@@ -175,49 +178,4 @@ func restore(t *tensor.Tensor, typ plan.Type) *tensor.Tensor {
 		stored.Set(i, t.At(i))
 	}
 	return stored
-}
-
-// WriteNPYFiles writes each output to dir/NAME.npy, and makes dir if need be.
-func WriteNPYFiles(dir string, outputs tensor.Outputs) error {
-	// Many file systems would put x and X in one file.
-	folded := map[string]string{}
-	for _, named := range outputs {
-		if other, ok := folded[strings.ToLower(named.Name)]; ok && foldsCase(dir, other, named.Name) {
-			return fmt.Errorf("buffers %s and %s would be one file in %s, which ignores letter case", other, named.Name, dir)
-		}
-		folded[strings.ToLower(named.Name)] = named.Name
-		if err := os.MkdirAll(dir, 0o777); err != nil {
-			return err
-		}
-		if err := os.WriteFile(npyPath(dir, named.Name), encodeNPY(named.Tensor), 0o666); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func npyPath(dir, name string) string { return filepath.Join(dir, name+".npy") }
-
-func foldsCase(dir, written, name string) bool {
-	a, errA := os.Stat(npyPath(dir, written))
-	b, errB := os.Stat(npyPath(dir, name))
-	return errA == nil && errB == nil && os.SameFile(a, b)
-}
-
-// encodeNPY returns t in format version 1. It widens bf16 to float32, which plain NumPy can read.
-func encodeNPY(t *tensor.Tensor) []byte {
-	if t.Type == plan.BF16 {
-		t = restore(t, plan.F32)
-	}
-	order, shape := "<", joinInts(t.Shape)
-	if t.Type.Size() == 1 {
-		order = "|"
-	}
-	if len(t.Shape) == 1 {
-		shape += ","
-	}
-	header := fmt.Sprintf("{'descr': '%s%s', 'fortran_order': False, 'shape': (%s), }", order, dtypes[t.Type].code, shape)
-	prefix := []byte(npyMagic + "\x01\x00")
-	header += strings.Repeat(" ", npyAlignment-1-(len(prefix)+2+len(header))%npyAlignment) + "\n"
-	return slices.Concat(binary.LittleEndian.AppendUint16(prefix, uint16(len(header))), []byte(header), t.Data)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -67,7 +68,7 @@ func TestWriteNPYFiles(t *testing.T) {
 	for typ := range dtypes {
 		outputs = append(outputs, tensor.Named{Name: typ.String(), Tensor: tensor.Of(typ, []uint64{0, 1, 1})})
 	}
-	if err := WriteNPYFiles(dir, outputs); err != nil {
+	if err := WriteNPYFiles(dir, outputs, nil); err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range outputs {
@@ -97,7 +98,11 @@ func FuzzNPY(f *testing.F) {
 		if err != nil || len(got.Shape) > 8 {
 			return
 		}
-		if again, err := decodeNPY(encodeNPY(got), got.Type); err != nil || !slices.Equal(again.Shape, got.Shape) || show(again) != show(got) {
+		encoded, err := io.ReadAll(encodeNPY(got))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if again, err := decodeNPY(encoded, got.Type); err != nil || !slices.Equal(again.Shape, got.Shape) || show(again) != show(got) {
 			t.Errorf("%s does not read back: %v", show(got), err)
 		}
 	})

@@ -16,16 +16,45 @@ func decodeRaw(data []byte, b *ir.Buffer) (*tensor.Tensor, error) {
 	size := b.Type.Size()
 	switch {
 	case b.Entries != nil:
-		return nil, errors.New("a csr buffer takes a .mtx or .npy file, not raw bytes")
-	case size > 1 && bytes.HasPrefix(data, []byte(npyMagic)):
-		return nil, errors.New("it is a NumPy file, so its name must end in .npy")
-	case size > 1 && bytes.HasPrefix(data, []byte("%%MatrixMarket")):
-		return nil, errors.New("it is a Matrix Market file, so its name must end in .mtx")
+		return nil, errors.New("a csr buffer takes a matrix, such as a .mtx or .npz file, not raw bytes")
 	case len(data)%size != 0:
 		return nil, fmt.Errorf("found %d raw bytes, want a multiple of %d", len(data), size)
 	}
 	t := &tensor.Tensor{Type: b.Type, Shape: []int{len(data) / size}, Data: data}
 	return t, checkBools(t)
+}
+
+// signatures has the first bytes of files that may have a raw file's name, and what to tell their user.
+var signatures = []struct{ start, advice string }{
+	{npyMagic, "it is a NumPy file, so its name must end in .npy"},
+	{"%%MatrixMarket", "it is a Matrix Market file, so its name must end in .mtx"},
+	{"GGUF", "it is a GGUF file, so its name must end in .gguf"},
+	{"\x1f\x8b\x08", "it is gzipped, so its name must end in .gz"},
+	{zipMagic, "it is a zip archive; if NumPy saved it, its name must end in .npz"},
+}
+
+// checkRaw refuses data that is plainly not elements of typ. Anything may be bytes.
+func checkRaw(data []byte, typ plan.Type) error {
+	const override = "; the prefix raw: takes a file's bytes as they are"
+	if typ.Size() == 1 {
+		return nil
+	}
+	for _, s := range signatures {
+		if bytes.HasPrefix(data, []byte(s.start)) {
+			return errors.New(s.advice + override)
+		}
+	}
+	if typ.IsFloat() && isLinesOfText(data) {
+		return errors.New("it is text; if it is a table of numbers, give it the prefix csv:" + override)
+	}
+	return nil
+}
+
+// isLinesOfText reports whether data is printable ASCII that ends a line. Real floats are next to never that, unless they are very few.
+func isLinesOfText(data []byte) bool {
+	const fewest = 8
+	binary := func(b byte) bool { return (b < ' ' || b > '~') && b != '\t' && b != '\r' && b != '\n' }
+	return len(data) >= fewest && data[len(data)-1] == '\n' && !slices.ContainsFunc(data, binary)
 }
 
 // checkBools reports a stored bool that kernels could not trust.

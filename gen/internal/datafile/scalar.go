@@ -21,10 +21,13 @@ func parseScalar(typ plan.Type, text string) (uint64, error) {
 	switch typ {
 	case plan.Bool:
 		switch strings.ToLower(text) {
-		case "true", "1":
+		case "true":
 			return 1, nil
-		case "false", "0":
+		case "false":
 			return 0, nil
+		}
+		if v, err := number.Parse[uint64](text); err == nil && v <= 1 {
+			return v, nil
 		}
 		return 0, fmt.Errorf("%s is neither true nor false", number.Quote(text))
 	case plan.U64:
