@@ -14,7 +14,7 @@ import (
 func decodeCSV(data []byte, typ plan.Type, rank int) (*tensor.Tensor, error) {
 	t, blank := &tensor.Tensor{Type: typ}, make([]byte, typ.Size())
 	rows, cols, err := numbercsv.Read(data, func(text string) error {
-		value, err := parseScalar(typ, text)
+		value, err := tensor.Parse(typ, text)
 		t.Data = append(t.Data, blank...)
 		t.Set(t.Len()-1, value)
 		return err

@@ -123,14 +123,14 @@ func DecodeJSON(object json.RawMessage, typ plan.Type) (*tensor.Tensor, error) {
 	err := eachMember(object, func(key string, list json.RawMessage) (err error) {
 		switch key {
 		case "shape":
-			t.Shape, err = decodeList(key, list, parseExtent)
+			t.Shape, err = decodeList(key, list, tensor.ParseExtent)
 		case "ptr":
 			t.Ptr, err = decodeList(key, list, number.Parse[int32])
 		case "col":
 			t.Col, err = decodeList(key, list, number.Parse[int32])
 		case "data":
 			var values []uint64
-			values, err = decodeList(key, list, func(text string) (uint64, error) { return parseScalar(typ, text) })
+			values, err = decodeList(key, list, func(text string) (uint64, error) { return tensor.Parse(typ, text) })
 			t.Data = tensor.Of(typ, values).Data
 		default:
 			err = fmt.Errorf("unknown key %s, want shape and data, and ptr and col if it is sparse", number.Quote(key))

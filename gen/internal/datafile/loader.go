@@ -118,17 +118,17 @@ func (l *Loader) Argument(argument string) error {
 func (l *Loader) setScalar(in input, text string) error {
 	switch {
 	case in.param != nil:
-		value, err := parseScalar(in.param.Type, text)
+		value, err := tensor.Parse(in.param.Type, text)
 		l.params[in.param] = value
 		return err
 	case in.buffer != nil:
-		value, err := parseScalar(in.buffer.Type, text)
+		value, err := tensor.Parse(in.buffer.Type, text)
 		t := tensor.New(in.buffer.Type)
 		t.Set(0, value)
 		l.buffers[in.buffer] = contents{Tensor: t}
 		return err
 	}
-	extent, err := parseExtent(text)
+	extent, err := tensor.ParseExtent(text)
 	l.dims[in.name] = extent
 	return err
 }

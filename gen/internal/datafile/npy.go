@@ -136,7 +136,7 @@ func parseNPYHeader(text string) (npyHeader, error) {
 	header := npyHeader{code: descr[2], bigEndian: descr[1] == ">", fortran: fortran[1] == "True"}
 	for _, field := range strings.FieldsFunc(shape[1], func(r rune) bool { return r == ',' || r == ' ' }) {
 		// Python 2 wrote long integers with a suffix.
-		extent, err := parseExtent(strings.TrimSuffix(field, "L"))
+		extent, err := tensor.ParseExtent(strings.TrimSuffix(field, "L"))
 		if err != nil {
 			return npyHeader{}, fmt.Errorf("shape: %w", err)
 		}

@@ -17,13 +17,13 @@ const maxExpanded = 1 << 28
 func decodeMarket(data []byte, typ plan.Type) (*tensor.Tensor, error) {
 	switch {
 	case typ == plan.F32:
-		return readMarket(data, typ, func(x float32) (uint64, error) { return fitFloat(typ, float64(x)) })
+		return readMarket(data, typ, func(x float32) (uint64, error) { return tensor.FitFloat(typ, float64(x)) })
 	case typ.IsFloat():
-		return readMarket(data, typ, func(x float64) (uint64, error) { return fitFloat(typ, x) })
+		return readMarket(data, typ, func(x float64) (uint64, error) { return tensor.FitFloat(typ, x) })
 	case typ == plan.U64:
 		return readMarket(data, typ, func(v uint64) (uint64, error) { return v, nil })
 	}
-	return readMarket(data, typ, func(v int64) (uint64, error) { return fitInt(typ, v) })
+	return readMarket(data, typ, func(v int64) (uint64, error) { return tensor.FitInt(typ, v) })
 }
 
 func readMarket[T sparse.Number](data []byte, typ plan.Type, fit func(T) (uint64, error)) (*tensor.Tensor, error) {
