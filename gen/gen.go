@@ -12,12 +12,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/kiln/kiln/gen/internal/check"
 	"github.com/kiln/kiln/gen/internal/compile"
 	"github.com/kiln/kiln/gen/internal/gocode"
 	"github.com/kiln/kiln/gen/internal/gopkg"
+	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/output"
 )
 
@@ -37,6 +40,8 @@ type Options struct {
 	Package string
 	// Test adds a test that compares each program on Vulkan and on the Go loops.
 	Test bool
+	// TestValues has dynamic dims and params for that test, by name and as on a command line. Each goes to every spec that has it.
+	TestValues map[string]string
 	// NoFuse and NoAlias switch off fusion, and the sharing of bytes between temps.
 	NoFuse, NoAlias bool
 }
@@ -59,13 +64,23 @@ func Generate(ctx context.Context, specs []Spec, opts Options) ([]Output, error)
 	outputs := make([]Output, len(specs))
 	var shaders []shader
 	var errs []error
+	unused := maps.Clone(opts.TestValues)
 	for i, spec := range specs {
 		outputs[i] = Output{Stem: gocode.Stem(spec.Path), Files: map[string][]byte{}}
-		more, err := generateSources(spec, &outputs[i], pkg, opts)
+		checked, err := check.Load(spec.Path, spec.Source)
+		if err != nil {
+			errs = append(errs, err)
+			continue
+		}
+		maps.DeleteFunc(unused, func(name, _ string) bool { return gocode.TestTakes(checked, name) })
+		more, err := generateSources(checked, &outputs[i], pkg, opts)
 		shaders, errs = append(shaders, more...), append(errs, err)
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
+	}
+	if len(unused) > 0 {
+		return nil, fmt.Errorf("the test takes dynamic dims and params, and no spec has one named %s", strings.Join(slices.Sorted(maps.Keys(unused)), " or "))
 	}
 	if err := addSPIRV(ctx, shaders, opts.Dir); err != nil {
 		return nil, err
@@ -92,19 +107,15 @@ func targetPackage(specs []Spec, opts Options) (*gopkg.Package, error) {
 }
 
 // generateSources adds the Go and GLSL of spec to out and its declarations to pkg, and returns the shaders left to compile.
-func generateSources(spec Spec, out *Output, pkg *gopkg.Package, opts Options) ([]shader, error) {
-	checked, err := check.Load(spec.Path, spec.Source)
-	if err != nil {
-		return nil, err
-	}
-	result, err := compile.Spec(checked, compile.Options{NoFuse: opts.NoFuse, NoAlias: opts.NoAlias, Loops: true})
+func generateSources(spec *ir.Spec, out *Output, pkg *gopkg.Package, opts Options) ([]shader, error) {
+	result, err := compile.Spec(spec, compile.Options{NoFuse: opts.NoFuse, NoAlias: opts.NoAlias, Loops: true})
 	if err != nil {
 		return nil, err
 	}
 	shaders := addGLSL(out, result)
-	unit := gocode.Unit{Spec: checked, Plan: result.Plan, Loops: result.Loops}
+	unit := gocode.Unit{Spec: spec, Plan: result.Plan, Loops: result.Loops}
 	if out.Files[output.GoFile(out.Stem)], err = unit.Source(pkg); err == nil && opts.Test {
-		out.Files[output.TestFile(out.Stem)], err = unit.Test(pkg)
+		out.Files[output.TestFile(out.Stem)], err = unit.Test(pkg, opts.TestValues)
 	}
 	return shaders, err
 }

@@ -11,23 +11,27 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// Distinct, as the bound of a Source, makes each integer array a permutation of its indexes, or if it is very long, random ones.
-const Distinct = 0
+// Integers is a range of values, from Least up to but not including Bound.
+type Integers struct{ Least, Bound int }
 
-// Integers lists bounds for [NewSource], from the most varied data to the tamest.
-// An integer may be a subscript, so callers go down the list while runs fault.
-var Integers = []int{Distinct, 256, 16, 2, 1}
+// Distinct stands for no fixed range. It makes each array a permutation of its indexes, or if it is very long, random ones.
+var Distinct = Integers{}
+
+// Ranges goes from the most varied data to the tamest. An integer may be a subscript or a divisor, so callers go down the list while runs fault.
+var Ranges = []Integers{Distinct, {0, 256}, {1, 256}, {0, 16}, {1, 16}, {0, 2}, {0, 1}, {1, 2}}
 
 // A Source gives the same arrays on every run and platform.
 type Source struct {
 	// Signed spreads floats over [-1, 1). Otherwise they lie in (0, 1], where more functions are defined.
-	Signed bool
-	bound  int
-	random *rand.Rand
+	Signed   bool
+	integers Integers
+	random   *rand.Rand
 }
 
-// NewSource returns a source whose integers are less than bound.
-func NewSource(bound int) *Source { return &Source{bound: bound, random: rand.New(rand.NewPCG(1, 1))} }
+// NewSource returns a source whose integers lie in the given range.
+func NewSource(integers Integers) *Source {
+	return &Source{integers: integers, random: rand.New(rand.NewPCG(1, 1))}
+}
 
 // period is a prime number of elements after which an array repeats. A GPU lowers its clocks while the host draws more.
 const period = 1<<24 + 43
@@ -35,11 +39,16 @@ const period = 1<<24 + 43
 // Array returns the stored bytes of n elements.
 func (s *Source) Array(typ plan.Type, n int) []byte {
 	data := make([]byte, 0, n*typ.Size()+8)
-	if typ.IsInteger() && s.bound == Distinct && n <= period {
+	if typ.IsInteger() && s.integers == Distinct && n <= period {
 		for _, v := range s.random.Perm(n) {
 			data = appendNumber(data, typ, float64(v))
 		}
 		return data
+	}
+	// An f64 uses all its bits, so that a pass through f32 shows.
+	steps := int64(1 << 24)
+	if typ == plan.F64 {
+		steps = 1 << 53
 	}
 	for range min(n, period) {
 		var x float64
@@ -47,11 +56,11 @@ func (s *Source) Array(typ plan.Type, n int) []byte {
 		case typ == plan.Bool:
 			x = float64(s.random.IntN(2))
 		case typ.IsInteger():
-			x = float64(s.random.IntN(cmp.Or(s.bound, n)))
+			x = float64(s.integers.Least + s.random.IntN(cmp.Or(s.integers.Bound, n)-s.integers.Least))
 		case s.Signed:
-			x = float64(s.random.IntN(1<<24)-1<<23) / (1 << 23)
+			x = float64(s.random.Int64N(steps)-steps/2) / float64(steps/2)
 		default:
-			x = float64(s.random.IntN(1<<24)+1) / (1 << 24)
+			x = float64(s.random.Int64N(steps)+1) / float64(steps)
 		}
 		data = appendNumber(data, typ, x)
 	}

@@ -18,14 +18,17 @@ func TestIntegers(t *testing.T) {
 	if slices.Sort(distinct); !bytes.Equal(distinct, []byte{0, 1, 2, 3, 4}) {
 		t.Errorf("the distinct integers are %v", distinct)
 	}
-	if bounded := NewSource(16).Array(plan.I16, 500); len(bounded) != 1000 || slices.Max(bounded) != 15 {
+	if bounded := NewSource(Integers{0, 16}).Array(plan.I16, 500); len(bounded) != 1000 || slices.Max(bounded) != 15 {
 		t.Errorf("%d bytes, at most %d", len(bounded), slices.Max(bounded))
+	}
+	if divisors := NewSource(Integers{1, 16}).Array(plan.U8, 500); slices.Min(divisors) != 1 || slices.Max(divisors) != 15 {
+		t.Errorf("from %d to %d", slices.Min(divisors), slices.Max(divisors))
 	}
 }
 
 func TestFloats(t *testing.T) {
 	for signed, least := range map[bool]float64{false: 0, true: -1} {
-		source, values := NewSource(1), make([]float32, 1000)
+		source, values := NewSource(Distinct), make([]float32, 1000)
 		source.Signed = signed
 		if _, err := binary.Decode(source.Array(plan.F32, len(values)), binary.LittleEndian, values); err != nil {
 			t.Fatal(err)

@@ -6,15 +6,12 @@
 package computetest
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/kiln/kiln/internal/sample"
 	"github.com/kiln/kiln/runtime/compute"
 	"github.com/kiln/kiln/runtime/plan"
 )
@@ -24,41 +21,56 @@ type Options struct {
 	// Scatters names the programs that assign through subscripts read from buffers.
 	// Where two points hit one element either value is right, so their inputs must not repeat a subscript.
 	Scatters []string
+	// Dims has values for dynamic dims, by name. The others are searched for.
+	Dims map[string]int
+	// Params has values for params, by name, in place of their defaults. A bool is 0 or 1.
+	Params map[string]float64
+	// Precision says for f64 buffers, by name, whether they are computed in plan.F64 throughout or partly in plan.F32,
+	// which sets their tolerance. The default is F64 unless the plan has a buffer or a param of a narrower float type.
+	Precision map[string]plan.Type
 }
 
 // Compare runs each program of p, as a subtest, on Vulkan and on the Go loops with the same seeded inputs. Integers must
 // be equal, and floats equal up to rounding. The Vulkan device is the one that KILN_DEVICE names, else the best,
-// lavapipe included; without one the test fails. A program for which no valid inputs are found is skipped, saying why.
+// lavapipe included; without one the test fails. So it does if no dims and inputs are found on which a program runs without a fault.
 func Compare(t *testing.T, p *plan.Plan, opts Options) {
+	if err := opts.check(p); err != nil {
+		t.Fatal(err)
+	}
 	name := os.Getenv("KILN_DEVICE")
 	if base, _, _ := strings.Cut(name, "+"); base == "" || base == "go" {
 		name = "vulkan"
 	}
-	devices := [2]*compute.Device{open(t, name), open(t, "go")}
-	dims, ok := chooseDims(p)
-	if !ok {
-		t.Skip("found no dims that meet the spec's conditions")
+	c := comparison{[2]*compute.Device{open(t, name), open(t, "go")}, p, opts}
+	candidates, err := searchDims(p, opts.Dims)
+	if err != nil {
+		t.Fatalf("%v\n%s", err, advice)
 	}
 	for index, program := range p.Programs {
 		t.Run(program.Name, func(t *testing.T) {
-			var fault *compute.FaultError
-			for _, bound := range sample.Integers {
-				err := compare(t.Context(), devices, trial{p, index, dims, bound, false})
-				if err == nil {
-					err = compare(t.Context(), devices, trial{p, index, dims, bound, true})
-				}
-				switch {
-				case err == nil:
-					return
-				case !errors.As(err, &fault):
-					t.Fatalf("with dims %v: %v", dims, err)
-				case slices.Contains(opts.Scatters, program.Name):
-					t.Skipf("distinct integers do not suit this program, and others could collide: %v", fault)
-				}
+			dims, err := c.program(t.Context(), index, candidates)
+			if err != nil {
+				t.Fatal(err)
 			}
-			t.Skipf("no seeded inputs suit this program: %v", fault)
+			t.Log("compared" + describeDims(p, dims))
 		})
 	}
+}
+
+const advice = "Give dims and params that suit the spec: kiln generate -test SPEC NAME=VALUE..."
+
+func (o Options) check(p *plan.Plan) error {
+	for name := range o.Dims {
+		if !slices.Contains(p.Dims, plan.Dim{Name: name}) {
+			return fmt.Errorf("the spec has no dynamic dim %s", name)
+		}
+	}
+	for name := range o.Params {
+		if !slices.ContainsFunc(p.Params, func(p plan.Param) bool { return p.Name == name }) {
+			return fmt.Errorf("the spec has no param %s", name)
+		}
+	}
+	return nil
 }
 
 func open(t *testing.T, name string) *compute.Device {
@@ -72,25 +84,4 @@ func open(t *testing.T, name string) *compute.Device {
 		}
 	})
 	return dev
-}
-
-// compare returns a *compute.FaultError only if the inputs are to blame.
-func compare(ctx context.Context, devices [2]*compute.Device, tr trial) error {
-	vulkan, vulkanErr := tr.run(ctx, devices[0])
-	loops, loopsErr := tr.run(ctx, devices[1])
-	// A fault that reaches no result need not be reported, so one device may be silent about it.
-	for i, err := range []error{vulkanErr, loopsErr} {
-		if _, isFault := errors.AsType[*compute.FaultError](err); err != nil && !isFault {
-			return fmt.Errorf("on %s: %w", devices[i].Info().Name, err)
-		}
-	}
-	if vulkanErr != nil && loopsErr != nil {
-		return loopsErr
-	}
-	for i, b := range tr.plan.Buffers {
-		if err := differ(b.Type, vulkan[i], loops[i]); err != nil {
-			return fmt.Errorf("buffer %s on %s and on the Go loops: %w", b.Name, devices[0].Info().Name, err)
-		}
-	}
-	return nil
 }

@@ -5,18 +5,35 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/kiln/kiln/runtime/half"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
 // tolerances has the relative error allowed for each float type. The two sides order their sums differently,
-// and a loop can magnify that. A wide buffer may hold what was computed in f32.
-var tolerances = map[plan.Type]float64{plan.F16: 4e-3, plan.BF16: 2e-2, plan.F32: 1e-3, plan.F64: 1e-3}
+// and a loop can magnify that.
+var tolerances = map[plan.Type]float64{plan.F16: 4e-3, plan.BF16: 2e-2, plan.F32: 1e-3, plan.F64: 1e-10}
+
+// tolerance returns the relative error allowed in a buffer of p.
+func (o Options) tolerance(p *plan.Plan, b plan.Buffer) float64 {
+	if b.Type != plan.F64 {
+		return tolerances[b.Type]
+	}
+	if precision, ok := o.Precision[b.Name]; ok {
+		return tolerances[precision]
+	}
+	isNarrow := func(typ plan.Type) bool { return typ.Value() == plan.F32 }
+	if slices.ContainsFunc(p.Buffers, func(b plan.Buffer) bool { return isNarrow(b.Type) }) ||
+		slices.ContainsFunc(p.Params, func(p plan.Param) bool { return isNarrow(p.Type) }) {
+		return tolerances[plan.F32]
+	}
+	return tolerances[plan.F64]
+}
 
 // differ describes the first element in which two arrays disagree. A float's error is measured against the larger
 // of its size and the array's mean size, since a sum that cancels keeps the error of its terms.
-func differ(typ plan.Type, a, b []byte) error {
+func differ(typ plan.Type, tolerance float64, a, b []byte) error {
 	size := typ.Size()
 	var mean float64
 	for i := range len(b) / size {
@@ -26,7 +43,7 @@ func differ(typ plan.Type, a, b []byte) error {
 	}
 	for i := range len(b) / size {
 		x, y := a[i*size:][:size], b[i*size:][:size]
-		if !bytes.Equal(x, y) && !(typ.IsFloat() && near(number(typ, x), number(typ, y), tolerances[typ], mean)) {
+		if !bytes.Equal(x, y) && !(typ.IsFloat() && near(number(typ, x), number(typ, y), tolerance, mean)) {
 			return fmt.Errorf("element %d is %v and %v (bytes %x and %x)", i, number(typ, x), number(typ, y), x, y)
 		}
 	}

@@ -3,7 +3,6 @@ package computetest
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/kiln/kiln/internal/sample"
@@ -13,11 +12,12 @@ import (
 
 // A trial is one run with its inputs.
 type trial struct {
-	plan    *plan.Plan
-	program int
-	dims    []int
-	bound   int // of integers
-	signed  bool
+	plan     *plan.Plan
+	program  int
+	dims     []int
+	given    map[string]float64 // params
+	integers sample.Integers
+	signed   bool
 }
 
 // run returns the bytes of the out and state buffers, by index. They are valid after a fault too.
@@ -52,7 +52,7 @@ func (tr trial) run(ctx context.Context, dev *compute.Device) (results [][]byte,
 }
 
 func (tr trial) fill(in *compute.Instance) error {
-	source, env := sample.NewSource(tr.bound), environment(tr.plan, tr.dims)
+	source, env := sample.NewSource(tr.integers), environment(tr.plan, tr.dims)
 	source.Signed = tr.signed
 	var ofMatrices []int
 	for _, m := range tr.plan.Sparse {
@@ -74,78 +74,22 @@ func (tr trial) fill(in *compute.Instance) error {
 	return nil
 }
 
-// params returns the defaults, and small values for params without one.
+// params returns the values that are given, else the defaults, else small ones.
 func (tr trial) params() []uint64 {
 	values := make([]uint64, len(tr.plan.Params))
 	for i, p := range tr.plan.Params {
-		switch {
+		switch value, ok := tr.given[p.Name]; {
+		case ok:
+			values[i] = sample.Bits(p.Type, value)
 		case p.HasDefault:
 			values[i] = p.Default
 		case p.Type.IsFloat():
 			values[i] = sample.Bits(p.Type, 0.25)
-		case tr.bound == sample.Distinct:
+		case tr.integers == sample.Distinct:
 			values[i] = sample.Bits(p.Type, 3)
 		default:
-			values[i] = sample.Bits(p.Type, float64(min(3, tr.bound-1)))
+			values[i] = sample.Bits(p.Type, float64(min(3, tr.integers.Bound-1)))
 		}
 	}
 	return values
-}
-
-func environment(p *plan.Plan, dims []int) *plan.Env {
-	env := &plan.Env{Dims: make([]int64, len(p.Dims))}
-	for i, n := range dims {
-		env.Dims[i] = int64(n)
-	}
-	return env
-}
-
-// maxGrowth bounds the elements that the choice of dims adds to the buffers.
-const maxGrowth = 1 << 18
-
-// chooseDims draws dims that meet the spec's conditions, from ever smaller ranges until the buffers are small enough.
-func chooseDims(p *plan.Plan) (dims []int, ok bool) {
-	n := 0
-	for n < len(p.Dims) && !p.Dims[n].Hidden {
-		n++
-	}
-	random, least := rand.New(rand.NewPCG(1, 1)), elements(p, environment(p, slices.Repeat([]int{1}, n)))
-	for _, scale := range []int{256, 128, 64, 32, 16, 8, 4, 2, 1, 4096} {
-		for try := range 1000 {
-			drawn := make([]int, n)
-			for i := range drawn {
-				// The later tries have equal dims, or dims of any proportions.
-				switch {
-				case try%2 == 1 && i > 0:
-					drawn[i] = drawn[0]
-				case try < 500:
-					drawn[i] = scale + random.IntN(scale)
-				default:
-					drawn[i] = 1 + random.IntN(2*scale)
-				}
-			}
-			env := environment(p, drawn)
-			if slices.ContainsFunc(p.Requires, func(r plan.Requirement) bool { return r.Holds.Eval(env) == 0 }) {
-				continue
-			}
-			if size := elements(p, env); size <= least+maxGrowth {
-				return drawn, true
-			} else if !ok || size < elements(p, environment(p, dims)) {
-				dims, ok = drawn, true
-			}
-			break
-		}
-	}
-	return dims, ok
-}
-
-func elements(p *plan.Plan, env *plan.Env) (sum float64) {
-	for _, b := range p.Buffers {
-		product := 1.0
-		for i := range b.Shape {
-			product *= float64(max(b.Shape[i].Eval(env), 0))
-		}
-		sum += product
-	}
-	return sum
 }

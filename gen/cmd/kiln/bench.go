@@ -96,7 +96,7 @@ func (b *bench) run(device string, programs []string) (err error) {
 // warmUp fills the in buffers that were not given, with ever tamer integers until the program runs without a fault.
 func (b *bench) warmUp(program string) (err error) {
 	dims := interp.BindDims(b.spec, b.inputs.Dims)
-	for _, integers := range sample.Integers {
+	for _, integers := range sample.Ranges {
 		source, random := sample.NewSource(integers), map[string]*tensor.Tensor{}
 		for _, buffer := range b.spec.Buffers {
 			if buffer.Role != plan.In || b.inputs.Buffers[buffer.Name] != nil {

@@ -9,7 +9,6 @@ import (
 	"go/scanner"
 	"go/token"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -79,7 +78,7 @@ func (u Unit) Source(pkg *gopkg.Package) ([]byte, error) {
 func (u Unit) newFile(pkg *gopkg.Package) *file {
 	f := &file{File: jen.NewFile(pkg.Name), Unit: u, pkg: pkg, typeName: TypeName(Stem(u.Spec.File)), names: scope{}}
 	f.NoFormat = true
-	f.HeaderComment(fmt.Sprintf("// %s from %s. DO NOT EDIT.", output.Mark, f.specName()))
+	f.HeaderComment(output.Header(u.Spec.File))
 	for _, importPath := range imports {
 		// An import may not share its name with a declaration in any file of the package.
 		name := path.Base(importPath)
@@ -97,7 +96,7 @@ func (f *file) isDeclared(name string) bool {
 	return ok
 }
 
-func (f *file) specName() string { return printable(filepath.Base(f.Spec.File)) }
+func (f *file) specName() string { return output.SpecName(f.Spec.File) }
 
 // whole is the position of faults that come from the file's name.
 func (f *file) whole() ir.Pos { return ir.Pos{Filename: f.Spec.File, Line: 1, Column: 1} }

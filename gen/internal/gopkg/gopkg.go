@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"go/ast"
-	"go/build/constraint"
 	"go/parser"
 	"go/token"
 	"io/fs"
@@ -43,69 +42,82 @@ func New(name string) (*Package, error) {
 }
 
 // Load reads the package in dir, which need not exist, without the files that are about to be replaced.
-// If name is empty, the package is named by its files, else by those replaced, else by its folder. A module's root is main.
+// If name is empty, the package is named by its files, else by its folder. A module's root is main.
 func Load(dir, name string, replaced ...string) (*Package, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
 	fset := token.NewFileSet()
-	var files []*ast.File
-	var own, tested, earlier string
-	for _, entry := range entries {
-		base := entry.Name()
-		if entry.IsDir() || !strings.HasSuffix(base, ".go") || base[0] == '.' || base[0] == '_' {
-			continue
-		}
-		mode := parser.ParseComments | parser.SkipObjectResolution
-		if slices.Contains(replaced, base) {
-			mode |= parser.PackageClauseOnly
-		}
-		// A file with errors still gives the declarations that could be parsed.
-		file, _ := parser.ParseFile(fset, filepath.Join(dir, base), nil, mode)
-		switch {
-		case file == nil || CheckName(file.Name.Name) != nil || ignored(file):
-			continue
-		case slices.Contains(replaced, base):
-			earlier = file.Name.Name
-			continue
-		case strings.HasSuffix(base, "_test.go"):
-			tested = strings.TrimSuffix(file.Name.Name, "_test")
-		case own == "" || own == "main" || file.Name.Name == name:
-			// Beside another package, a main is a program with a build tag of its own.
-			own = file.Name.Name
-		}
-		files = append(files, file)
-	}
-
-	p, err := New(cmp.Or(name, own, tested, earlier, folderName(dir)))
+	files, err := parseDir(fset, dir, replaced)
 	if err != nil {
 		return nil, err
 	}
-	if own != "" && own != p.Name {
+	own, strongest := "", noClaim
+	for _, f := range files {
+		// Beside another package, a main is a program that is run by its file's name.
+		if c := f.claim(dir); c > strongest || c == strongest && c != noClaim && (own == "main" || f.packageName() == name) {
+			own, strongest = f.packageName(), c
+		}
+	}
+	p, err := New(cmp.Or(name, own, folderName(dir)))
+	if err != nil {
+		return nil, err
+	}
+	if strongest >= generatedClaim && own != p.Name {
 		return nil, fmt.Errorf("the Go files in %s are package %s, not %s", dir, own, p.Name)
 	}
-	for _, file := range files {
-		if file.Name.Name == p.Name {
-			p.add(fset, file)
+	for _, f := range files {
+		if !f.replaced && !ignored(f.File) && f.Name.Name == p.Name {
+			p.add(fset, f.File)
 		}
 	}
 	return p, nil
 }
 
-// ignored reports whether file has the customary constraint that keeps it out of every build.
-func ignored(file *ast.File) bool {
-	for _, group := range file.Comments {
-		for _, comment := range group.List {
-			if comment.Pos() > file.Package {
-				return false
-			}
-			if expr, err := constraint.Parse(comment.Text); err == nil && expr.String() == "ignore" {
-				return true
+// GenerateArguments returns the words of the go:generate lines in the files of dir.
+func GenerateArguments(dir string) (words []string, err error) {
+	files, err := parseDir(token.NewFileSet(), dir, nil)
+	for _, f := range files {
+		for _, group := range f.Comments {
+			for _, comment := range group.List {
+				if line, ok := ast.ParseDirective(comment.Pos(), comment.Text); ok && line.Tool == "go" && line.Name == "generate" {
+					// go generate reports a line that it cannot split.
+					args, _ := line.ParseArgs()
+					for _, arg := range args {
+						words = append(words, arg.Arg)
+					}
+				}
 			}
 		}
 	}
-	return false
+	return words, err
+}
+
+// A goFile is a file whose package clause could be parsed.
+type goFile struct {
+	*ast.File
+	base     string
+	replaced bool
+}
+
+func parseDir(fset *token.FileSet, dir string, replaced []string) (files []goFile, err error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		base := entry.Name()
+		if entry.IsDir() || !strings.HasSuffix(base, ".go") || base[0] == '.' || base[0] == '_' {
+			continue
+		}
+		f, mode := goFile{base: base, replaced: slices.Contains(replaced, base)}, parser.ParseComments|parser.SkipObjectResolution
+		if f.replaced {
+			mode |= parser.PackageClauseOnly
+		}
+		// A file with errors still gives the declarations that could be parsed.
+		f.File, _ = parser.ParseFile(fset, filepath.Join(dir, base), nil, mode)
+		if f.File != nil && CheckName(f.Name.Name) == nil {
+			files = append(files, f)
+		}
+	}
+	return files, nil
 }
 
 func folderName(dir string) string {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kiln/kiln/gen/internal/atomicfile"
 	"github.com/kiln/kiln/gen/internal/spirv"
 )
 
@@ -31,12 +32,12 @@ func TestCompareAndApply(t *testing.T) {
 	dir := t.TempDir()
 	foreign := map[string]string{
 		"a_kiln/notes.txt": header, "a_kiln/mine.comp": "#version 450\n", "a_kiln/mine.spv": "\x03\x02\x23\x07",
-		"a_kiln_test.go": "package a\n", "b_kiln.go": header, ".b_kiln.go.1" + staged: "",
+		"a_kiln_test.go": "package a\n", "b_kiln.go": header, ".b_kiln.go.1" + atomicfile.Staged: "",
 	}
 	put(t, dir, foreign)
 	put(t, dir, map[string]string{
 		"a_kiln.go": header + "old", "a_kiln/same.comp": strings.ReplaceAll(header, "\n", "\r\n"),
-		"a_kiln/old.comp": header, "a_kiln/old.1.spv": stampPrefix, ".a_kiln.go.1" + staged: "", "a_kiln/.k.comp.1" + staged: "",
+		"a_kiln/old.comp": header, "a_kiln/old.1.spv": stampPrefix, ".a_kiln.go.1" + atomicfile.Staged: "", "a_kiln/.k.comp.1" + atomicfile.Staged: "",
 	})
 	files := map[string][]byte{"a_kiln.go": []byte(header + "new"), "a_kiln/same.comp": []byte(header), "a_kiln/new.2.spv": {1}}
 
@@ -67,6 +68,30 @@ func TestCompareAndApply(t *testing.T) {
 	files["a_kiln_test.go"] = []byte(header)
 	if _, err := Compare(dir, "a", files); err == nil || !strings.Contains(err.Error(), "kiln did not write") {
 		t.Errorf("replacing the user's own file gave %v", err)
+	}
+}
+
+func TestOnlyKilnsFilesAreReplaced(t *testing.T) {
+	// A header, OpCapability Shader and OpTypeVoid.
+	module := "\x03\x02\x23\x07" + strings.Repeat("\x00", 16) + "\x11\x00\x02\x00\x01\x00\x00\x00" + "\x13\x00\x02\x00\x01\x00\x00\x00"
+	for _, test := range []struct {
+		name, old string
+		replaced  bool
+	}{
+		{"a_kiln/k.comp", "#version 450\n", false},
+		{"a_kiln/k.comp", "// Faster than the " + header, false},
+		{"a_kiln/k.comp", "\ufeff// Licence.\r\n" + strings.ReplaceAll(header, "\n", "\r\n") + "edited", true},
+		{"a_kiln/k.comp", "", true},
+		{"a_kiln/k.1.spv", module, false},
+		{"a_kiln/k.1.spv", module[:24], true},
+		{"a_kiln/k.1.spv", module + stampPrefix, true},
+	} {
+		dir := t.TempDir()
+		put(t, dir, map[string]string{test.name: test.old})
+		changes, err := Compare(dir, "a", map[string][]byte{test.name: []byte(header)})
+		if (err == nil) != test.replaced || test.replaced && len(changes) != 1 {
+			t.Errorf("%s with %q: got %v, %v", test.name, test.old, changes, err)
+		}
 	}
 }
 
