@@ -151,5 +151,6 @@ func (h *handle) move(s span, data []byte) error {
 	if err := in.write(h.index, s.offset*s.size, data); err != nil {
 		return err
 	}
+	in.noteWrite(h.index, s.offset*s.size, data)
 	return in.publish()
 }

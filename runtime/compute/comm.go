@@ -10,7 +10,7 @@ import (
 
 // WithComm splits an instance of a spec with "distribute" over the ranks of comm. Each rank holds the rows
 // that Block names of every buffer whose first axis is that dim, and Read and Write cover only those.
-// All ranks must give the same dims and params, and write the same values to the other buffers.
+// All ranks must give the same dims and params, and write the same values to the other buffers; a run fails if they have not.
 //
 // Making the instance, Resize, runs, Wait and the Write of a square csr buffer are then collective:
 // every rank calls them in the same order, and all get the same error. Close the instance before mpi.Run ends.
@@ -28,6 +28,9 @@ type group struct {
 	// failure is what has gone wrong on this rank in the current run; see absorb.
 	failure error
 	passes  int
+
+	replicas []replica // see Instance.replicas
+	calls    uint64    // the runs and resizes so far
 
 	// Scratch space.
 	transits []transit

@@ -71,9 +71,23 @@ func (g *group) enter(err error, value int64, what string) error {
 	if g == nil {
 		return err
 	}
-	g.failure, g.passes = err, 0
+	g.open(err)
+	return g.require(value, what)
+}
+
+// open starts a collective call. A checkpoint must follow.
+func (g *group) open(err error) { g.failure, g.passes, g.calls = err, 0, g.calls+1 }
+
+// same is a checkpoint that reports whether all ranks have one value.
+func (g *group) same(value int64) (bool, error) {
 	t, err := g.checkpoint(value)
-	if err == nil && t.least != t.most {
+	return t.least == t.most, err
+}
+
+// require is a checkpoint that fails unless all ranks have one value, which stands for what.
+func (g *group) require(value int64, what string) error {
+	same, err := g.same(value)
+	if err == nil && !same {
 		return invalid("the ranks differ in %s", what)
 	}
 	return err

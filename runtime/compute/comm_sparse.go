@@ -19,7 +19,13 @@ func (in *Instance) writeMatrix(s *plan.Sparse, m pattern, values []byte) error 
 		return err
 	}
 	copy(in.dims, in.binding.Dims)
-	return in.storeMatrix(s, matrix{m.Ptr, m.Col, values})
+	if err := in.storeMatrix(s, matrix{m.Ptr, m.Col, values}); err != nil {
+		return err
+	}
+	in.noteWrite(s.Ptr, 0, bytesOf(m.Ptr))
+	in.noteWrite(s.Col, 0, bytesOf(m.Col))
+	in.noteWrite(s.Values, 0, values)
+	return nil
 }
 
 // writeSquare writes this rank's rows of the matrix of halo k, and plans that halo from their columns.

@@ -128,7 +128,7 @@ func (in *Instance) Wait(ctx context.Context) error {
 
 // begin walks a program, and leaves its last segment open.
 func (in *Instance) begin(ctx context.Context, program int, params []uint64) error {
-	if err := in.group.enter(in.prepare(program, params), int64(program), "the program that they run"); err != nil {
+	if err := in.enterRun(in.prepare(program, params), program, params); err != nil {
 		return err
 	}
 	return in.walk(ctx, in.plan.Programs[program].Steps)

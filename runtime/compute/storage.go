@@ -42,6 +42,8 @@ type storage struct {
 	// valid is the number of leading bytes that hold data. The rest mean zero, and are
 	// cleared only when something is about to read them, since a Write usually comes first.
 	valid int64
+	// hostWrites counts the user's writes, through any instance.
+	hostWrites uint64
 	// former, if not nil, is an earlier extent by which the bytes still lie, and overlap is the corner of it that has
 	// survived each resize since. They too are put in place only when something is about to read them.
 	former  *derive.Extent
