@@ -22,8 +22,20 @@ const (
 	opTypePipe      opcode = 38 // the last of them
 	opFunctionEnd   opcode = 56
 	opDecorate      opcode = 71
+	opConvertFToU   opcode = 109
+	opConvertFToS   opcode = 110
+	opConvertSToF   opcode = 111
+	opConvertUToF   opcode = 112
 	opFConvert      opcode = 115
 )
+
+func (op opcode) convertsFloat() bool {
+	switch op {
+	case opConvertFToU, opConvertFToS, opConvertSToF, opConvertUToF, opFConvert:
+		return true
+	}
+	return false
+}
 
 // An instruction is all the words of one.
 type instruction []uint32
@@ -70,7 +82,7 @@ func words(spirv []byte) ([]uint32, error) {
 }
 
 // keepFloatsExact returns a module that forbids two shortcuts which Vulkan otherwise allows, and Mesa takes: to assume
-// that floats of the given widths are never NaN, infinite or -0, and to drop a conversion to a narrower float and back.
+// that floats of the given widths are never NaN, infinite or -0, and to merge two conversions, and so skip a rounding.
 //
 // The generator cannot do this, since a module may ask for the first only on a device that offers it.
 func keepFloatsExact(code []uint32, widths []uint32) []uint32 {
@@ -92,7 +104,7 @@ func keepFloatsExact(code []uint32, widths []uint32) []uint32 {
 			afterCapabilities = at + len(in)
 		case op == opEntryPoint && len(in) > 2:
 			afterEntryPoint, entryPoint = at+len(in), in[2]
-		case op == opFConvert && len(in) > 2:
+		case op.convertsFloat() && len(in) > 2:
 			decorations = append(decorations, newInstruction(opDecorate, in[2], noContraction)...)
 		case op == opTypeFloat && len(in) > 2 && slices.Contains(widths, in[2]):
 			modes = append(modes, newInstruction(opExecutionMode, entryPoint, preserveMode, in[2])...)

@@ -66,6 +66,7 @@ func TestFloatsAreKeptExact(t *testing.T) {
 	const (
 		integers = "y[0] += 1;"
 		singles  = "y[0] = floatBitsToInt(intBitsToFloat(y[1]) * 0.0);"
+		rounded  = "y[0] = int(float(y[1]));"
 		both     = "x[0] = double(float(x[1]));"
 	)
 	for _, c := range []struct {
@@ -77,6 +78,7 @@ func TestFloatsAreKeptExact(t *testing.T) {
 		{singles, nil, nil},
 		{singles, []uint32{16, 64}, nil},
 		{singles, []uint32{16, 32, 64}, []string{capabilityLine, extensionLine, modeLine + "32"}},
+		{rounded, nil, []string{conversionLine, conversionLine}},
 		{both, nil, []string{conversionLine, conversionLine}},
 		{both, []uint32{32}, []string{capabilityLine, extensionLine, modeLine + "32", conversionLine, conversionLine}},
 		{both, []uint32{16, 32, 64}, []string{capabilityLine, extensionLine, modeLine + "64", modeLine + "32", conversionLine, conversionLine}},
