@@ -29,6 +29,8 @@ func TestDiffer(t *testing.T) {
 		"beside infinity": {plan.F32, floats(inf, 1), floats(inf, 2), false},
 		"f64 rounding":    {plan.F64, double(0.1), double(0.1 + 1e-15), true},
 		"f64 through f32": {plan.F64, double(0.1), double(float64(float32(0.1))), false},
+		"f64 residual":    {plan.F64, double(1e-8), double(1e-8 + 1e-13), true},
+		"f64 tiny":        {plan.F64, double(1e-20), double(1.01e-20), false},
 		"integers":        {plan.U16, []byte{1, 255}, []byte{0, 255}, false},
 	} {
 		if err := differ(test.typ, tolerances[test.typ], test.a, test.b); (err == nil) != test.agree {

@@ -15,6 +15,10 @@ import (
 // and a loop can magnify that.
 var tolerances = map[plan.Type]float64{plan.F16: 4e-3, plan.BF16: 2e-2, plan.F32: 1e-3, plan.F64: 1e-10}
 
+// cancelled is the error that f64 terms of the inputs' size, about 1, leave in a far smaller result such as a residual.
+// Such a result is still held to the tolerance of f32.
+const cancelled = 1e-11
+
 // tolerance returns the relative error allowed in a buffer of p.
 func (o Options) tolerance(p *plan.Plan, b plan.Buffer) float64 {
 	if b.Type != plan.F64 {
@@ -54,7 +58,8 @@ func near(x, y, tolerance, mean float64) bool {
 	if math.IsNaN(y) || math.IsInf(y, 0) {
 		return x == y || math.IsNaN(x) && math.IsNaN(y)
 	}
-	return math.Abs(x-y) <= tolerance*max(math.Abs(y), mean)
+	size := max(math.Abs(y), mean)
+	return math.Abs(x-y) <= max(tolerance*size, min(cancelled, tolerances[plan.F32]*size))
 }
 
 // number returns the first element of data.
