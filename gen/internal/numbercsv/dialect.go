@@ -73,17 +73,14 @@ func separatorOf(row string) rune {
 
 // markOf returns the decimal mark that the numbers in text show. Spreadsheets that write a decimal comma separate with semicolons or tabs.
 func markOf(text string, separator rune) rune {
-	point, comma := strings.Contains(text, "."), strings.Contains(text, ",")
-	// The comma goes first: 1,5 beside 1.234 must not make that a fraction, whatever points the names or dates hold.
+	// The comma goes first, since names and dates may hold points. Contains only saves time.
 	switch {
-	case comma && decimalComma.MatchString(text):
+	case strings.Contains(text, ",") && decimalComma.MatchString(text):
 		return ','
-	case point && decimalPoint.MatchString(text):
+	case separator == '\t' || strings.Contains(text, ".") && decimalPoint.MatchString(text):
 		return '.'
-	case separator == ';':
-		return 0
 	}
-	return '.'
+	return 0
 }
 
 func (d dialect) newReader(text string) *csv.Reader {
