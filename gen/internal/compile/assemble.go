@@ -21,12 +21,15 @@ type assembler struct {
 	params layout.Slot
 	// indexes has the place of each slot in the plan's buffers. That of a temp holds for one program.
 	indexes map[layout.Slot]int
+	// lowered has the kernel for the text of each signature, and known is shared by all signatures.
+	lowered map[string]*lowered
+	known   numbering[*ir.Buffer]
 }
 
 func newAssembler(out *output, s *flow.Spec) *assembler {
 	file := filepath.Base(s.Source.File)
 	a := &assembler{
-		output: out, Spec: s, indexes: map[layout.Slot]int{},
+		output: out, Spec: s, indexes: map[layout.Slot]int{}, lowered: map[string]*lowered{},
 		plan:   &plan.Plan{Version: plan.Version1, Name: strings.TrimSuffix(file, filepath.Ext(file))},
 		params: &ir.Buffer{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []*ir.Expr{s.Int(int64(2 * len(s.Source.Params)))}},
 	}

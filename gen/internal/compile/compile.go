@@ -87,11 +87,8 @@ func (a *assembler) program(source *ir.Program, name string, report *explain.Rep
 	if err := a.checkSizes(program); err != nil {
 		return plan.Program{}, err
 	}
-	dispatches := program.Dispatches()
-	for i, dispatch := range dispatches {
-		if err := a.kernel(dispatch, fmt.Sprintf("%s_%d", name, i+1), len(dispatches) > manyKernels); err != nil {
-			return plan.Program{}, err
-		}
+	if err := a.kernels(program.Dispatches(), name); err != nil {
+		return plan.Program{}, err
 	}
 	program.Order()
 	if !a.options.NoAlias {

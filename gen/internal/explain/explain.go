@@ -28,6 +28,8 @@ type Report struct {
 	spec  *flow.Spec
 	env   plan.Env
 	order []string
+	// outside counts the buffers of each name that are not in the arena.
+	outside map[string]int
 }
 
 // A Program is one program's figures. A loop's body counts once. Bindings leave out the params and the status word.
@@ -75,7 +77,12 @@ type Temp struct {
 
 // New returns a report without programs.
 func New(spec *flow.Spec) *Report {
-	r := &Report{SampleDims: map[string]int{}, Programs: map[string]*Program{}, spec: spec}
+	r := &Report{SampleDims: map[string]int{}, Programs: map[string]*Program{}, spec: spec, outside: map[string]int{}}
+	for _, home := range spec.Homes {
+		if home.Role != plan.Temp {
+			r.outside[home.Name]++
+		}
+	}
 	for _, dim := range spec.Source.Dims {
 		r.SampleDims[dim.Name], r.env.Dims = sampleDim, append(r.env.Dims, sampleDim)
 	}
@@ -108,15 +115,11 @@ func (r *Report) Add(name string, program, unfused *layout.Program, kernels []pl
 // tempNames numbers the temps that share a name with an earlier one, or with a buffer outside the arena.
 func (r *Report) tempNames(temps []*layout.Temp) map[layout.Slot]string {
 	names, count := map[layout.Slot]string{}, map[string]int{}
-	for _, home := range r.spec.Homes {
-		if home.Role != plan.Temp {
-			count[home.Name]++
-		}
-	}
 	for _, temp := range slices.SortedStableFunc(slices.Values(temps), func(a, b *layout.Temp) int { return a.First - b.First }) {
 		name := temp.Slot.Name
-		if count[name]++; count[name] > 1 {
-			names[temp.Slot] = fmt.Sprintf("%s#%d", name, count[name])
+		count[name]++
+		if number := r.outside[name] + count[name]; number > 1 {
+			names[temp.Slot] = fmt.Sprintf("%s#%d", name, number)
 		}
 	}
 	return names

@@ -137,7 +137,7 @@ type Loop struct {
 	Stops bool
 	Test  *Block
 	Body  []Item
-	// After has the homes that are read after the loop.
+	// After has the homes that the loop assigns and that are read after it.
 	After map[*ir.Buffer]bool
 }
 

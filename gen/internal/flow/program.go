@@ -2,7 +2,6 @@ package flow
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/runtime/plan"
@@ -47,17 +46,16 @@ func (s *Spec) Program(source *ir.Program, options Options) []Item {
 	b := &builder{Spec: s, options: options, passes: map[*ir.Pass]*ir.Expr{}}
 	b.open()
 	assigned := map[*ir.Buffer]bool{}
+	b.findRead(source.Steps, assigned)
 	b.findAssigned(source.Steps, assigned)
-	live := map[*ir.Buffer]bool{s.Status: true}
-	for _, home := range s.Homes {
+	for _, home := range s.InOrder(maps.Keys(assigned)) {
 		if home.Role == plan.Temp || home.Role == plan.Out && assigned[home] {
 			b.assign(home, s.Define(version(home), nil, s.Zero(home.Type.Value()), Origin{Pos: home.Pos}))
 		}
-		live[home] = home.Role != plan.Temp
 	}
 	b.steps(source.Steps)
 	b.close()
-	markLive(b.items, live, true)
+	dropDead(b.items, s.Status)
 	return b.items
 }
 
@@ -74,6 +72,33 @@ func (b *builder) findAssigned(steps []ir.Step, assigned map[*ir.Buffer]bool) {
 	}
 }
 
+// findRead adds the homes that steps read or communicate to assigned, as not assigned.
+func (b *builder) findRead(steps []ir.Step, assigned map[*ir.Buffer]bool) {
+	var read []*ir.Buffer
+	var roots []*ir.Expr
+	for _, step := range steps {
+		switch step := step.(type) {
+		case *ir.Rule:
+			for _, stmt := range step.Stmts {
+				roots = append(append(roots, stmt.Value, stmt.Cond), stmt.Subs...)
+			}
+		case *ir.Loop:
+			roots = append(roots, step.While, step.Until)
+			b.findRead(step.Steps, assigned)
+		case *ir.Communicate:
+			read = append(append(read, step.Reads...), step.Writes...)
+		}
+	}
+	for _, load := range Loads(roots...) {
+		read = append(read, load.Buffer)
+	}
+	for _, buffer := range read {
+		if home := b.homes[buffer]; home != nil {
+			assigned[home] = false
+		}
+	}
+}
+
 func (b *builder) open() {
 	b.block, b.current, b.shared = &Block{}, map[*ir.Buffer]*ir.Buffer{}, map[sharedKey]*ir.Buffer{}
 }
@@ -81,10 +106,8 @@ func (b *builder) open() {
 // close ends the open block, opens the next, and returns the first.
 func (b *builder) close() *Block {
 	block := b.block
-	for _, home := range append(slices.Clip(b.Homes), b.Status) {
-		if value := b.current[home]; value != nil {
-			block.Exits = append(block.Exits, Exit{home, value})
-		}
+	for _, home := range b.InOrder(maps.Keys(b.current)) {
+		block.Exits = append(block.Exits, Exit{home, b.current[home]})
 	}
 	if len(block.Nodes) > 0 {
 		b.items = append(b.items, block)
@@ -255,59 +278,4 @@ func (b *builder) stop(source *ir.Loop, name string, passes *ir.Expr, cond func(
 		Kind: Update, Out: version(b.Status), Base: b.latest(b.Status), Subs: []*ir.Expr{b.Int(int64(b.depth))}, Op: ir.OpMin,
 		Value: b.Convert(plan.U32, passes), Cond: b.lifter(nil, true).expr(cond(newTranslator(b.Spec, b)), false), Origin: b.origin,
 	})
-}
-
-// markLive turns the homes that are live after items into those live before. With prune it also drops dead exits and nodes.
-func markLive(items []Item, live map[*ir.Buffer]bool, prune bool) {
-	for _, item := range slices.Backward(items) {
-		switch item := item.(type) {
-		case *Block:
-			block := item
-			if !prune {
-				copied := *item
-				block = &copied
-			}
-			block.Exits = slices.DeleteFunc(slices.Clone(block.Exits), func(e Exit) bool { return !live[e.Home] })
-			for _, exit := range block.Exits {
-				live[exit.Home] = exit.Home.Role == plan.Status
-			}
-			for _, home := range block.Prune() {
-				live[home] = true
-			}
-		case *Loop:
-			markLoop(item, live, prune)
-		case *Communicate:
-			for _, home := range item.Writes {
-				live[home] = home.Role != plan.Temp
-			}
-			for _, home := range item.Reads {
-				live[home] = true
-			}
-		}
-	}
-}
-
-func markLoop(loop *Loop, live map[*ir.Buffer]bool, prune bool) {
-	loop.After = maps.Clone(live)
-	for grew := true; grew; {
-		before := maps.Clone(live)
-		markLive(loop.Body, before, false)
-		grew = false
-		for home, isLive := range before {
-			if isLive && !live[home] {
-				live[home], grew = true, true
-			}
-		}
-	}
-	count, fixed := loop.Count.Int()
-	if fixed && count > 0 && loop.Test == nil {
-		markLive(loop.Body, live, prune)
-		return
-	}
-	if prune {
-		markLive(loop.Body, maps.Clone(live), true)
-	}
-	if loop.Test != nil {
-		markLive([]Item{loop.Test}, live, prune)
-	}
 }

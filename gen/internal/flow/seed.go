@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -18,9 +19,9 @@ func (b *builder) takeSeeds(source *ir.Loop, count *ir.Expr) (seeds []Exit, copi
 	}
 	assigned := map[*ir.Buffer]bool{}
 	b.findAssigned(source.Steps, assigned)
-	for _, home := range b.Homes {
+	for _, home := range b.InOrder(maps.Keys(b.current)) {
 		n := b.block.Def(b.current[home])
-		if n == nil || n.Kind == Define && n.Value.Op == ir.OpConst {
+		if n.Kind == Define && n.Value.Op == ir.OpConst {
 			continue
 		}
 		copied := n.Kind == Define && n.Value.Op == ir.OpLoad && n.Value.Buffer.Role == plan.In && slices.Equal(n.Value.Args, n.Subs)

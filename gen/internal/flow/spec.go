@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -23,7 +24,9 @@ type Spec struct {
 	homes  map[*ir.Buffer]*ir.Buffer
 	sparse map[*ir.Buffer]Sparse
 	sites  map[plan.Site]int
-	axes   map[axisKey]*ir.Var
+	// ranks has the place of each home in Homes. Status comes after them.
+	ranks map[*ir.Buffer]int
+	axes  map[axisKey]*ir.Var
 	// unnamed has the shared indexes that have not stood for one of the user's yet.
 	unnamed map[*ir.Var]bool
 	units   int
@@ -65,7 +68,16 @@ func NewSpec(source *ir.Spec) *Spec {
 		depth = max(depth, loopDepth(program.Steps))
 	}
 	s.Status = &ir.Buffer{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []*ir.Expr{s.Int(int64(1 + depth))}}
+	s.ranks = map[*ir.Buffer]int{s.Status: len(s.Homes)}
+	for i, home := range s.Homes {
+		s.ranks[home] = i
+	}
 	return s
+}
+
+// InOrder returns homes in the spec's order.
+func (s *Spec) InOrder(homes iter.Seq[*ir.Buffer]) []*ir.Buffer {
+	return slices.SortedFunc(homes, func(a, b *ir.Buffer) int { return s.ranks[a] - s.ranks[b] })
 }
 
 func (s *Spec) addSparse(source *ir.Buffer, shape []*ir.Expr) {

@@ -83,8 +83,9 @@ func followersIn(block *flow.Block) map[*flow.Node]int {
 type wait struct {
 	stage int
 	// nest is set if joining it ends the wait.
-	nest   *Nest
-	reason string
+	nest *Nest
+	// reason is put into words only for the wait that decides.
+	reason func() string
 	// firm says that no nest could end it, which makes it the reason to give.
 	firm bool
 }
@@ -93,14 +94,14 @@ func (g *grouper) waits(n *flow.Node, reads []*ir.Buffer) []wait {
 	var waits []wait
 	for _, value := range reads {
 		if nest := g.nestOf[value]; nest != nil {
-			waits = append(waits, wait{nest.stage + 1, nest, g.describeRead(n, value), g.block.Def(value).Kind != flow.Define})
+			waits = append(waits, wait{nest.stage + 1, nest, func() string { return g.describeRead(n, value) }, g.block.Def(value).Kind != flow.Define})
 		}
 	}
 	if n.Base == nil {
 		return waits
 	}
 	if nest, def := g.nestOf[n.Base], g.block.Def(n.Base); nest != nil {
-		w := wait{nest.stage + 1, nil, fmt.Sprintf("rule %s updates %s, which rule %s must have written first", n.Rule, n.Out.Name, def.Rule), true}
+		w := wait{nest.stage + 1, nil, describeUpdate(n, def, "written"), true}
 		if g.commutes(n, nest.stage) {
 			w.stage = nest.stage
 		}
@@ -108,7 +109,7 @@ func (g *grouper) waits(n *flow.Node, reads []*ir.Buffer) []wait {
 	}
 	for _, reader := range g.readers[n.Base] {
 		if nest := g.nestOf[reader.Out]; nest != nil {
-			waits = append(waits, wait{nest.stage + 1, nil, fmt.Sprintf("rule %s updates %s, which rule %s must have read first", n.Rule, n.Out.Name, reader.Rule), true})
+			waits = append(waits, wait{nest.stage + 1, nil, describeUpdate(n, reader, "read"), true})
 		}
 	}
 	return waits
@@ -130,6 +131,12 @@ func (g *grouper) commutes(n *flow.Node, stage int) bool {
 		base = def.Base
 	}
 	return true
+}
+
+func describeUpdate(n, earlier *flow.Node, verb string) func() string {
+	return func() string {
+		return fmt.Sprintf("rule %s updates %s, which rule %s must have %s first", n.Rule, n.Out.Name, earlier.Rule, verb)
+	}
 }
 
 func (g *grouper) describeRead(n *flow.Node, value *ir.Buffer) string {
@@ -154,7 +161,7 @@ func (g *grouper) place(n *flow.Node) {
 		g.waiting[value]--
 	}
 	waits, pattern := g.waits(n, reads), g.patternOf(n)
-	var last wait
+	last := wait{reason: func() string { return "" }}
 	for _, w := range waits {
 		if w.stage > last.stage || w.stage == last.stage && w.firm {
 			last = w
@@ -168,7 +175,7 @@ func (g *grouper) place(n *flow.Node) {
 		if refusal == "" {
 			return
 		} else if refusal != unforwardable {
-			last.reason = refusal
+			last.reason = func() string { return refusal }
 		}
 	}
 	for _, nest := range g.nests[max(len(g.nests)-siblingWindow, 0):] {
@@ -178,7 +185,7 @@ func (g *grouper) place(n *flow.Node) {
 			return
 		}
 	}
-	nest := &Nest{Axes: n.Axes, stage: last.stage, unit: n.Unit, reason: last.reason}
+	nest := &Nest{Axes: n.Axes, stage: last.stage, unit: n.Unit, reason: last.reason()}
 	nest.budget.admit(n.Exprs(), 0)
 	g.nests, g.latest = append(g.nests, nest), max(g.latest, nest.stage)
 	g.enter(nest, n, pattern)

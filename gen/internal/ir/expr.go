@@ -143,23 +143,3 @@ func (e *Expr) FuncLoop() FuncLoop {
 	n := len(e.Bound) - 1
 	return FuncLoop{Range{e.Bound[0], e.Args[0], e.Args[1]}, e.Args[2], e.Bound[1:], e.Args[3 : 3+n], e.Args[3+n:]}
 }
-
-// Walk calls visit once for each distinct node of roots, users first. It skips the operands of a node for which visit is false.
-func Walk(visit func(*Expr) bool, roots ...*Expr) {
-	seen := map[*Expr]bool{}
-	var walk func(e *Expr)
-	walk = func(e *Expr) {
-		if e == nil || seen[e] {
-			return
-		}
-		seen[e] = true
-		if visit(e) {
-			for _, arg := range e.Args {
-				walk(arg)
-			}
-		}
-	}
-	for _, root := range roots {
-		walk(root)
-	}
-}

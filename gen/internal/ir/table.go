@@ -44,7 +44,8 @@ var seed = maphash.MakeSeed()
 func (e *Expr) hash() uint64 {
 	hash := maphash.Comparable(seed, e.head())
 	for _, arg := range e.Args {
-		hash = maphash.Comparable(seed, hash+uint64(arg.ID))
+		hash = (hash + uint64(arg.ID)) * 0x9e3779b97f4a7c15
+		hash ^= hash >> 32
 	}
 	return hash
 }

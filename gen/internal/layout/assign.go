@@ -26,7 +26,7 @@ type assigner struct {
 func Assign(s *flow.Spec, items []flow.Item, kernels map[*flow.Block][]*fuse.Kernel, alias bool) *Program {
 	a := &assigner{s, kernels, alias, &Program{lasting: map[Slot]bool{}}, map[*ir.Buffer]Slot{}, nil}
 	steps := a.items(items)
-	for _, home := range s.Homes {
+	for _, home := range s.InOrder(maps.Keys(a.moved)) {
 		if a.where(home) != home && home.Role != plan.Temp {
 			steps = append(steps, &Copy{a.where(home), home})
 		}
@@ -73,21 +73,33 @@ func (a *assigner) loop(source *flow.Loop) *Loop {
 	if source.Test != nil {
 		loop.Test = a.block(source.Test)
 	}
-	before, outer := maps.Clone(a.moved), a.around
+	homes, outer := a.assignedIn(source), a.around
+	starts := a.whereAll(homes)
 	a.around = append(slices.Clip(outer), loop)
 	loop.Body = a.items(source.Body)
-	ends := a.whereAll(a.Homes)
-	a.moved, a.around = before, outer
+	a.around = outer
 	kept := map[Slot]bool{}
-	for i, home := range a.Homes {
-		if start := a.where(home); start != ends[i] {
-			loop.Swaps = append(loop.Swaps, Copy{ends[i], start})
+	for i, home := range homes {
+		start, end := starts[i], a.where(home)
+		if a.moved[home] = start; start != end {
+			loop.Swaps = append(loop.Swaps, Copy{end, start})
 		}
 		outlives := source.After[home] || home.Role != plan.Temp
-		kept[a.where(home)], kept[ends[i]] = outlives, outlives
+		kept[start], kept[end] = outlives, outlives
 	}
 	loop.Guarded = loop.Stops && harmless(loop.Body, kept)
 	return loop
+}
+
+// assignedIn returns the variables that a loop's blocks assign, which are all that it can move.
+func (a *assigner) assignedIn(loop *flow.Loop) []*ir.Buffer {
+	homes := map[*ir.Buffer]bool{}
+	for _, block := range flow.Blocks(loop.Body) {
+		for _, exit := range block.Exits {
+			homes[exit.Home] = true
+		}
+	}
+	return a.InOrder(maps.Keys(homes))
 }
 
 // harmless reports whether steps leave the slots in kept alone once their kernels return at once.
@@ -133,18 +145,18 @@ func (a *assigner) block(source *flow.Block) []Step {
 	b := &blockAssigner{a, source, map[*ir.Buffer][]read{}, map[*ir.Buffer]Slot{}, map[Slot]*ir.Buffer{}, map[*ir.Buffer]*ir.Buffer{}, nil}
 	kernels := a.kernels[source]
 	b.survey(kernels)
-	var steps, stage []Step
+	var fills, steps, stage []Step
 	for i, kernel := range kernels {
 		stage = append(stage, b.dispatch(kernel))
 		if i+1 == len(kernels) || kernels[i+1].Stage != kernel.Stage {
-			steps, stage, b.before = slices.Concat(steps, b.before, stage), nil, nil
+			steps, stage, b.before = append(append(steps, b.before...), stage...), nil, nil
 		}
 	}
 	for _, exit := range source.Exits {
-		if word, fills := source.Def(exit.Value).Fill(); fills {
+		if word, ok := source.Def(exit.Value).Fill(); ok {
 			fill := &Fill{a.where(exit.Home), word}
 			if len(b.reads[exit.Home]) == 0 {
-				steps = slices.Insert(steps, 0, Step(fill))
+				fills = append(fills, fill)
 			} else {
 				steps = append(steps, fill)
 			}
@@ -153,7 +165,8 @@ func (a *assigner) block(source *flow.Block) []Step {
 		a.moved[exit.Home] = b.slots[exit.Value]
 		a.where(exit.Home)
 	}
-	return steps
+	slices.Reverse(fills)
+	return append(fills, steps...)
 }
 
 func (b *blockAssigner) survey(kernels []*fuse.Kernel) {

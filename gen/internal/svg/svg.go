@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/xml"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -74,9 +73,14 @@ func (c *canvas) chart(chart Chart) {
 	c.y += 3 * lineHeight
 
 	boxes := layOut(chart)
-	rows := []float64{c.y}
+	rows, narrow := []float64{c.y}, make([][]box, len(chart.Stages))
+	for _, b := range boxes {
+		if !b.fits() {
+			narrow[b.First] = append(narrow[b.First], b)
+		}
+	}
 	for i, kernels := range chart.Stages {
-		c.stage(i, kernels, boxes)
+		c.stage(i, kernels, narrow[i])
 		rows = append(rows, c.y)
 	}
 	for tick := int64(0); tick <= ticks && chart.Bytes > 0; tick++ {
@@ -114,8 +118,7 @@ func layOut(chart Chart) (boxes []box) {
 }
 
 // stage draws one row: its kernels on the left, and on the right a key to the boxes that start in it and are too narrow for their labels.
-func (c *canvas) stage(index int, kernels []string, boxes []box) {
-	narrow := slices.DeleteFunc(slices.Clone(boxes), func(b box) bool { return b.First != index || b.fits() })
+func (c *canvas) stage(index int, kernels []string, narrow []box) {
 	height := float64(max(len(kernels), len(narrow), 1)*lineHeight + rowPadding)
 	fill := [2]string{"#f0f0f0", "#fafafa"}[index%2]
 	fmt.Fprintf(c, `<rect y="%.1f" width="100%%" height="%.1f" fill="%s"/>`+"\n", c.y, height, fill)

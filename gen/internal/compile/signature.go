@@ -1,0 +1,179 @@
+package compile
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/flow"
+	"github.com/kiln/kiln/gen/internal/fuse"
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/layout"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// A signature spells out all that lowering reads of a dispatch, but for names. Values, slots, variables and invented
+// dims are numbered as they come, so dispatches that do the same to different buffers have the same text.
+type signature struct {
+	*flow.Spec
+	dispatch      *layout.Dispatch
+	text          []byte
+	values, slots numbering[*ir.Buffer]
+	exprs         numbering[*ir.Expr]
+	vars          numbering[*ir.Var]
+	passes        numbering[*ir.Pass]
+	// known numbers the buffers that stand only for themselves, for the whole plan.
+	known *numbering[*ir.Buffer]
+}
+
+// A numbering gives things places in the order in which it meets them.
+type numbering[T comparable] struct {
+	list   []T
+	places map[T]int
+}
+
+func (n *numbering[T]) place(thing T) (place int, isNew bool) {
+	place, known := n.places[thing]
+	if !known {
+		if n.places == nil {
+			n.places = map[T]int{}
+		}
+		place, n.list = len(n.list), append(n.list, thing)
+		n.places[thing] = place
+	}
+	return place, !known
+}
+
+// first writes a thing's place. It reports whether the thing is there and new, and so must be spelled out.
+func first[T any](s *signature, n *numbering[*T], thing *T) bool {
+	place, isNew := n.place(thing)
+	s.ints(place)
+	s.bools(thing != nil)
+	return isNew && thing != nil
+}
+
+func (a *assembler) signature(d *layout.Dispatch, terse bool) *signature {
+	s := &signature{Spec: a.Spec, dispatch: d, known: &a.known}
+	s.slots.place(a.params)
+	s.slots.place(a.Status)
+	s.bools(terse)
+	// Stages take turns in the direction in which they sweep memory.
+	s.ints(d.Stage%2, d.Workgroup, len(d.Around), len(d.Nests))
+	for _, loop := range d.Around {
+		first(s, &s.passes, loop.Pass)
+		s.expr(loop.Count)
+		s.bools(loop.Stops, loop.Guarded)
+	}
+	for _, nest := range d.Nests {
+		s.nest(nest)
+	}
+	return s
+}
+
+func (s *signature) ints(values ...int) {
+	for _, v := range values {
+		s.text = binary.AppendVarint(s.text, int64(v))
+	}
+}
+
+func (s *signature) bools(values ...bool) {
+	for _, v := range values {
+		if s.text = append(s.text, 0); v {
+			s.text[len(s.text)-1] = 1
+		}
+	}
+}
+
+func (s *signature) nest(nest *fuse.Nest) {
+	s.ranges(nest.Axes)
+	s.ints(int(nest.Pattern), nest.Across, len(nest.Members))
+	for _, member := range nest.Members {
+		s.node(member)
+		s.bools(nest.Internal[member.Out])
+	}
+	s.list(nest.Transposed...)
+	s.bools(nest.Stencil != nil)
+	if stencil := nest.Stencil; stencil != nil {
+		s.ints(stencil.Radius)
+		s.bools(stencil.Wraps[:]...)
+		s.list(stencil.PerDispatch, stencil.Passes)
+		for _, field := range stencil.Fields {
+			s.value(field)
+		}
+	}
+}
+
+func (s *signature) node(n *flow.Node) {
+	s.ints(int(n.Kind), int(n.Op), n.Workgroup)
+	s.bools(n.Partial, n.Transfer, n.Chunks.Across)
+	s.value(n.Out)
+	s.value(n.Base)
+	s.value(n.Winners)
+	s.ranges(n.Axes)
+	s.list(n.Subs...)
+	s.variable(n.Chunks.Index)
+	s.list(n.Value, n.Cond, n.Chunks.Count, n.Chunks.Size, n.Chunks.Seed)
+}
+
+func (s *signature) ranges(ranges []ir.Range) {
+	s.ints(len(ranges))
+	for _, r := range ranges {
+		s.variable(r.Index)
+		s.list(r.Lo, r.Hi)
+	}
+}
+
+func (s *signature) variable(v *ir.Var) {
+	if first(s, &s.vars, v) {
+		s.ints(int(v.Type))
+	}
+}
+
+func (s *signature) value(value *ir.Buffer) {
+	if !first(s, &s.values, value) {
+		return
+	}
+	s.ints(int(value.Type))
+	s.list(value.Shape...)
+	slot := s.dispatch.Slots[value]
+	if first(s, &s.slots, slot) {
+		s.ints(int(slot.Type))
+		s.list(slot.Shape...)
+	}
+	// Lowering knows a table's elements, and the bounds of a sparse matrix's.
+	known := value.Role == plan.Table || slices.ContainsFunc(s.Sparse, func(parts flow.Sparse) bool { return value == parts.Ptr || value == parts.Col })
+	if s.bools(known); known {
+		first(s, s.known, value)
+	}
+}
+
+func (s *signature) list(exprs ...*ir.Expr) {
+	s.ints(len(exprs))
+	for _, e := range exprs {
+		s.expr(e)
+	}
+}
+
+func (s *signature) expr(e *ir.Expr) {
+	if !first(s, &s.exprs, e) {
+		return
+	}
+	s.ints(int(e.Op), int(e.Type), int(e.Stored), int(e.Reduction), len(e.Bound))
+	s.text = binary.AppendUvarint(s.text, e.Bits)
+	for _, v := range e.Bound {
+		s.variable(v)
+	}
+	switch {
+	case e.Op == ir.OpVar:
+		s.variable(e.Var)
+	case e.Op == ir.OpLoad:
+		s.value(e.Buffer)
+	case e.Op == ir.OpPass:
+		first(s, &s.passes, e.Pass)
+	case e.Op == ir.OpDim && s.Derived[e.Dim] != nil:
+		s.ints(-1)
+		s.expr(s.Derived[e.Dim])
+	case e.Op == ir.OpDim, e.Op == ir.OpParam:
+		s.ints(e.ID)
+	}
+	s.list(e.Args...)
+}
