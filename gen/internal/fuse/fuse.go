@@ -135,11 +135,25 @@ func buffersOf(exprs ...*ir.Expr) []*ir.Buffer {
 	return buffers
 }
 
+// union returns set followed by the items of more that are new to it. It leaves set's array alone.
 func union[T comparable](set []T, more ...T) []T {
 	set = slices.Clip(set)
+	// Searching is faster than a map for a kernel's buffers, but a chain of inlined rules has any length.
+	if len(more) <= maxBuffers {
+		for _, item := range more {
+			if !slices.Contains(set, item) {
+				set = append(set, item)
+			}
+		}
+		return set
+	}
+	has := map[T]bool{}
+	for _, item := range set {
+		has[item] = true
+	}
 	for _, item := range more {
-		if !slices.Contains(set, item) {
-			set = append(set, item)
+		if !has[item] {
+			has[item], set = true, append(set, item)
 		}
 	}
 	return set

@@ -135,13 +135,15 @@ type inliner struct {
 	position map[*flow.Node]int
 	updated  map[*ir.Buffer]int
 	inlined  map[*ir.Buffer]bool
+	// took has the definitions that each node has taken in directly.
+	took map[*flow.Node][]*flow.Node
 	// eager counts only dispatches as a cost.
 	eager bool
 }
 
 // inline replaces loads with their definitions where recomputing is cheaper than memory. It returns the uses as they were before.
 func inline(s *flow.Spec, block *flow.Block, eager bool) map[*ir.Buffer][]use {
-	in := &inliner{s, block, map[*ir.Buffer][]use{}, map[*ir.Buffer]bool{}, map[*flow.Node]int{}, map[*ir.Buffer]int{}, map[*ir.Buffer]bool{}, eager}
+	in := &inliner{s, block, map[*ir.Buffer][]use{}, map[*ir.Buffer]bool{}, map[*flow.Node]int{}, map[*ir.Buffer]int{}, map[*ir.Buffer]bool{}, map[*flow.Node][]*flow.Node{}, eager}
 	for _, exit := range block.Exits {
 		in.kept[exit.Value] = true
 	}
@@ -159,7 +161,27 @@ func inline(s *flow.Spec, block *flow.Block, eager bool) map[*ir.Buffer][]use {
 		in.inlined[n.Out] = n.Kind == flow.Define && !n.Partial && in.worthInlining(n)
 	}
 	block.Prune()
+	for _, n := range block.Nodes {
+		n.Inlined = union(n.Inlined, in.rulesIn(n)...)
+	}
 	return in.uses
+}
+
+// rulesIn returns the rule of each definition that n has taken in, through others too, sources first.
+func (in *inliner) rulesIn(n *flow.Node) (rules []string) {
+	seen := map[*flow.Node]bool{}
+	var visit func(n *flow.Node)
+	visit = func(n *flow.Node) {
+		for _, def := range in.took[n] {
+			if !seen[def] {
+				seen[def] = true
+				visit(def)
+				rules = append(rules, def.Rule)
+			}
+		}
+	}
+	visit(n)
+	return rules
 }
 
 func (in *inliner) expand(reader *flow.Node, load *ir.Expr) *ir.Expr {
@@ -180,7 +202,7 @@ func (in *inliner) expand(reader *flow.Node, load *ir.Expr) *ir.Expr {
 	if def.Workgroup != 0 {
 		reader.Workgroup, reader.PinnedBy = def.Workgroup, def.PinnedBy
 	}
-	reader.Inlined = union(union(reader.Inlined, def.Inlined...), def.Rule)
+	in.took[reader] = append(in.took[reader], def)
 	return in.block.Expand(in.Spec, def, load)
 }
 
