@@ -33,8 +33,9 @@ func (s *Spec) defuse(e *ir.Expr) (quiet *ir.Expr, traps []trap, ok bool) {
 	// Callers test each trap ahead of those before it, and the lowest site is the one to report.
 	slices.SortStableFunc(faults, func(x, y *ir.Expr) int { return int(y.Bits) - int(x.Bits) })
 	silence := s.Replacer(zeros).Rewrite
+	reached := s.Needs(func(e *ir.Expr) bool { return e.Has&ir.HasFault != 0 }, e)
 	for _, fault := range faults {
-		traps = append(traps, trap{int(fault.Bits), s.reaches(e, silence, map[*ir.Expr]*ir.Expr{fault: s.Bool(true)})})
+		traps = append(traps, trap{int(fault.Bits), silence(reached[fault])})
 	}
 	return silence(e), traps, true
 }
@@ -75,19 +76,4 @@ func (s *Spec) somewhere(cond *ir.Expr, ranges []ir.Range) *ir.Expr {
 		cond = s.Reduce(ir.BitOr, cond, s.Bool(true), looped...)
 	}
 	return s.And(others, cond)
-}
-
-// reaches returns whether evaluating e evaluates the fault that known starts with.
-func (s *Spec) reaches(e *ir.Expr, silence func(*ir.Expr) *ir.Expr, known map[*ir.Expr]*ir.Expr) *ir.Expr {
-	if e.Has&ir.HasFault == 0 {
-		return s.Bool(false)
-	}
-	if known[e] == nil {
-		some := s.Bool(false)
-		for i, arg := range e.Args {
-			some = s.Or(some, s.And(silence(s.Enters(e, i)), s.reaches(arg, silence, known)))
-		}
-		known[e] = some
-	}
-	return known[e]
 }
