@@ -59,16 +59,40 @@ func BenchmarkRules(b *testing.B) {
 	}
 }
 
-// measure generates spec. It also reports the CPU time of kiln and of glslang, and kiln's peak memory.
+// BenchmarkGrowth explains the specs of each family at three sizes.
+func BenchmarkGrowth(b *testing.B) {
+	for _, f := range families {
+		for _, n := range []int{f.size, 2 * f.size, 4 * f.size} {
+			b.Run(fmt.Sprint(f.name, "/", n), func(b *testing.B) {
+				source := f.spec(n)
+				measureWork(b, func() error { return explainSpec(source) })
+			})
+		}
+	}
+}
+
+// measure generates spec. It also reports the CPU time of glslang.
 func measure(b *testing.B, spec Spec) {
+	children := cpuTime(syscall.RUSAGE_CHILDREN)
+	var outputs []Output
+	measureWork(b, func() (err error) {
+		outputs, err = Generate(b.Context(), []Spec{spec}, Options{Package: "p"})
+		return err
+	})
+	b.ReportMetric((cpuTime(syscall.RUSAGE_CHILDREN)-children).Seconds()/float64(b.N), "glslang-cpu-s/op")
+	// Beside the Go file, each shader has its GLSL and its SPIR-V.
+	b.ReportMetric(float64(len(outputs[0].Files)/2), "shaders")
+}
+
+// measureWork runs the benchmark's loop, and reports kiln's CPU time and peak memory.
+func measureWork(b *testing.B, work func() error) {
 	debug.FreeOSMemory()
 	stop, peak := make(chan struct{}), make(chan uint64)
 	go func() { peak <- watchMemory(stop) }()
-	own, children := cpuTime(syscall.RUSAGE_SELF), cpuTime(syscall.RUSAGE_CHILDREN)
-	var outputs []Output
+	own := cpuTime(syscall.RUSAGE_SELF)
 	var err error
 	for err == nil && b.Loop() {
-		outputs, err = Generate(b.Context(), []Spec{spec}, Options{Package: "p"})
+		err = work()
 	}
 	close(stop)
 	b.ReportMetric(float64(<-peak)/(1<<20), "peak-MiB")
@@ -76,9 +100,6 @@ func measure(b *testing.B, spec Spec) {
 		b.Fatal(err)
 	}
 	b.ReportMetric((cpuTime(syscall.RUSAGE_SELF)-own).Seconds()/float64(b.N), "kiln-cpu-s/op")
-	b.ReportMetric((cpuTime(syscall.RUSAGE_CHILDREN)-children).Seconds()/float64(b.N), "glslang-cpu-s/op")
-	// Beside the Go file, each shader has its GLSL and its SPIR-V.
-	b.ReportMetric(float64(len(outputs[0].Files)/2), "shaders")
 }
 
 func cpuTime(who int) time.Duration {
