@@ -1,4 +1,4 @@
-//go:build (darwin || linux) && (amd64 || arm64) && !android && !ios
+//go:build (darwin || linux) && (amd64 || arm64) && !android && !ios && !kiln_nogpu
 
 package mpi
 

@@ -1,4 +1,4 @@
-//go:build !((darwin || linux) && (amd64 || arm64)) || android || ios
+//go:build !((darwin || linux) && (amd64 || arm64)) || android || ios || kiln_nogpu
 
 package mpi
 
@@ -8,5 +8,5 @@ import (
 )
 
 func openWorld(launcher) (job, error) {
-	return nil, fmt.Errorf("kiln cannot load it on %s/%s", runtime.GOOS, runtime.GOARCH)
+	return nil, fmt.Errorf("this build cannot load it: it has the tag kiln_nogpu, or %s/%s is not supported", runtime.GOOS, runtime.GOARCH)
 }

@@ -1,4 +1,4 @@
-//go:build !(((linux && !android) || (darwin && !ios) || windows) && (amd64 || arm64))
+//go:build !(((linux && !android) || (darwin && !ios) || windows) && (amd64 || arm64)) || kiln_nogpu
 
 package vk
 
@@ -8,7 +8,7 @@ import (
 )
 
 func openLoader() (uintptr, error) {
-	return 0, fmt.Errorf("not available on %s/%s", runtime.GOOS, runtime.GOARCH)
+	return 0, fmt.Errorf("this build has the tag kiln_nogpu, or %s/%s is not supported", runtime.GOOS, runtime.GOARCH)
 }
 
 // Without a loader there is no function to call.
