@@ -39,7 +39,7 @@ func (a *assembler) kernel(d *layout.Dispatch, stem string, terse bool) error {
 		}
 		a.Loops = append(a.Loops, funcs...)
 	}
-	kernel.Writes = slices.Clone(d.Written)
+	kernel.Writes, kernel.Operations = slices.Clone(d.Written), a.operations(d)
 	d.Index, a.plan.Kernels = len(a.plan.Kernels), append(a.plan.Kernels, kernel)
 	return nil
 }

@@ -1,0 +1,214 @@
+package compile
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/fuse"
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/layout"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// Guesses, in simple operations and in passes. They need only be right to within a few times.
+const (
+	functionCost = 16
+	// wideCost is for f64, which most GPUs have few units for.
+	wideCost = 8
+	// A reduction whose length is data mostly covers a row of a sparse matrix, whose bytes the runtime counts.
+	unknownTerms  = 16
+	unknownPasses = 4096
+	// A func's loop runs in one lane, so a few points take as long as a workgroup of them.
+	leastLoopPoints = 256
+)
+
+// operations estimates the arithmetic of a dispatch: each expression counts once for each value of the indexes that it uses.
+func (a *assembler) operations(d *layout.Dispatch) plan.Expr {
+	var sum []plan.Expr
+	for _, nest := range d.Nests {
+		sum = append(sum, a.nestOperations(d, nest))
+	}
+	return chain(plan.OpAdd, sum)
+}
+
+func (a *assembler) nestOperations(d *layout.Dispatch, nest *fuse.Nest) plan.Expr {
+	c := &counter{assembler: a, ranges: map[*ir.Var]span{}, carriers: map[*ir.Var]*ir.Var{}}
+	for _, m := range nest.Members {
+		c.enter(m.Axes, unknownTerms)
+		c.count(ir.Indexes(m.Axes), 1)
+	}
+	ir.Walk(c.visit, nest.Exprs()...)
+
+	var sum []plan.Expr
+	for _, t := range c.terms {
+		sum = append(sum, chain(plan.OpMul, []plan.Expr{a.points(d, t.extents), plan.Const(t.weight)}))
+	}
+	factors := []plan.Expr{chain(plan.OpAdd, sum)}
+	if nest.Stencil != nil {
+		factors = append(factors, a.host(d.Around, nest.Stencil.PerDispatch))
+	}
+	if len(c.carriers) > 0 {
+		points := plan.Apply(plan.OpMax, a.points(d, c.extents(ir.Indexes(nest.Axes))), plan.Const(1))
+		factors = append(factors, fold(plan.Apply(plan.OpMax, plan.Apply(plan.OpDiv, plan.Const(leastLoopPoints), points), plan.Const(1))))
+	}
+	return chain(plan.OpMul, factors)
+}
+
+// A span bounds an index by host expressions.
+type span struct{ lo, hi *ir.Expr }
+
+// points multiplies the lengths of spans, on the host, where nothing wraps.
+func (a *assembler) points(d *layout.Dispatch, spans []span) plan.Expr {
+	var lengths []plan.Expr
+	for _, s := range spans {
+		length := a.host(d.Around, s.hi)
+		if !s.lo.IsInt(0) {
+			length = plan.Apply(plan.OpSub, length, a.host(d.Around, s.lo))
+		}
+		if !s.lo.IsInt(0) || !a.NotNegative(s.hi) {
+			length = plan.Apply(plan.OpMax, length, plan.Const(0))
+		}
+		lengths = append(lengths, fold(length))
+	}
+	return chain(plan.OpMul, lengths)
+}
+
+// A counter sums the operations of a nest as a polynomial in the lengths of its ranges.
+type counter struct {
+	*assembler
+	ranges map[*ir.Var]span
+	// carriers has, for each variable of a func's loop, the index of that loop.
+	carriers map[*ir.Var]*ir.Var
+	terms    []term
+}
+
+type term struct {
+	weight  int64
+	extents []span
+}
+
+func (c *counter) visit(e *ir.Expr) bool {
+	weight, vars := int64(1), e.Free
+	switch {
+	case e.Op == ir.OpVar || e.OnHost():
+		return false
+	case e.Op == ir.OpLoop:
+		loop := e.FuncLoop()
+		c.enter([]ir.Range{loop.Range}, unknownPasses)
+		for _, v := range e.Bound {
+			c.carriers[v] = loop.Range.Index
+		}
+		vars = slices.Concat(vars, e.Bound)
+	case e.Op == ir.OpReduce:
+		c.enter(e.Ranges(), unknownTerms)
+		vars = slices.Concat(vars, e.Bound)
+	case e.Op >= ir.OpSqrt && e.Op <= ir.OpSigmoid:
+		weight = functionCost
+	}
+	if e.Type == plan.F64 && e.Op != ir.OpLoad {
+		weight *= wideCost
+	}
+	c.count(vars, weight)
+	return true
+}
+
+// enter notes the widest that each range can be, or guesses its length if that depends on data.
+func (c *counter) enter(ranges []ir.Range, guess int64) {
+	for _, r := range ranges {
+		s := span{c.bound(r.Lo, false, boundDepth), c.bound(r.Hi, true, boundDepth)}
+		// A window, as from i-2 to i+3, is far shorter than its bounds.
+		if length := c.Canonical(c.Sub(r.Hi, r.Lo)); !r.Lo.OnHost() && length.OnHost() {
+			s = span{c.Int(0), length}
+		} else if s.lo == nil || s.hi == nil {
+			s = span{c.Int(0), c.Int(guess)}
+		}
+		c.ranges[r.Index] = s
+	}
+}
+
+// boundDepth keeps bound from walking a shared operand exponentially often.
+const boundDepth = 6
+
+// bound returns a host expression for about the most that e can be, or the least, or nil if it depends on data.
+func (c *counter) bound(e *ir.Expr, most bool, depth int) *ir.Expr {
+	switch {
+	case e.OnHost():
+		return e
+	case e.Op == ir.OpVar && most:
+		return c.ranges[e.Var].hi
+	case e.Op == ir.OpVar:
+		return c.ranges[e.Var].lo
+	case depth == 0 || !slices.Contains([]ir.Op{ir.OpAdd, ir.OpSub, ir.OpMul, ir.OpDiv, ir.OpQuo, ir.OpMin, ir.OpMax}, e.Op):
+		return nil
+	}
+	x, y := c.bound(e.Args[0], most, depth-1), c.bound(e.Args[1], most != (e.Op == ir.OpSub || e.Op == ir.OpDiv || e.Op == ir.OpQuo), depth-1)
+	switch {
+	case x != nil && y != nil:
+		return c.Table.Apply(e.Op, x, y)
+	case e.Op == ir.OpMin && most || e.Op == ir.OpMax && !most:
+		return cmp.Or(x, y)
+	}
+	return nil
+}
+
+// extents returns the spans over which vars vary, in a fixed order.
+func (c *counter) extents(vars []*ir.Var) []span {
+	indexes := map[*ir.Var]bool{}
+	for _, v := range vars {
+		indexes[cmp.Or(c.carriers[v], v)] = true
+	}
+	var extents []span
+	for index := range indexes {
+		if s, ok := c.ranges[index]; ok {
+			extents = append(extents, s)
+		}
+	}
+	slices.SortFunc(extents, func(a, b span) int { return cmp.Or(a.hi.ID-b.hi.ID, a.lo.ID-b.lo.ID) })
+	return extents
+}
+
+// count adds operations that run for each value of vars.
+func (c *counter) count(vars []*ir.Var, weight int64) {
+	extents := c.extents(vars)
+	i := slices.IndexFunc(c.terms, func(t term) bool { return slices.Equal(t.extents, extents) })
+	if i < 0 {
+		i, c.terms = len(c.terms), append(c.terms, term{extents: extents})
+	}
+	c.terms[i].weight += weight
+}
+
+// chain joins operands by OpAdd or OpMul, with the constants among them as one. Plan expressions saturate, so it cannot wrap.
+func chain(op plan.Op, operands []plan.Expr) plan.Expr {
+	identity := plan.Const(0)
+	if op == plan.OpMul {
+		identity = plan.Const(1)
+	}
+	constant, rest := identity, []plan.Expr(nil)
+	for _, e := range operands {
+		if e.Op == plan.OpConst {
+			constant = fold(plan.Apply(op, constant, e))
+		} else {
+			rest = append(rest, e)
+		}
+	}
+	if constant.Value != identity.Value || rest == nil {
+		rest = append(rest, constant)
+	}
+	joined := rest[0]
+	for _, e := range rest[1:] {
+		joined = plan.Apply(op, joined, e)
+	}
+	return joined
+}
+
+// fold evaluates e if it is made of constants.
+func fold(e plan.Expr) plan.Expr {
+	if isConstant(e) {
+		return plan.Const(e.Eval(nil))
+	}
+	return e
+}
+
+func isConstant(e plan.Expr) bool {
+	return e.Op == plan.OpConst || len(e.Args) > 0 && !slices.ContainsFunc(e.Args, func(arg plan.Expr) bool { return !isConstant(arg) })
+}
