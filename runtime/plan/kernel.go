@@ -77,7 +77,8 @@ type Loops struct {
 	// ScratchBytes is the least length of Frame.Scratch.
 	ScratchBytes Expr
 	Run          func(f *Frame, lo, hi int)
-	// Polls says that Run looks at Frame.Stop in all its long loops. Otherwise the runtime gives it few items at a time.
+	// Polls says that Run looks at Frame.Stop wherever one item can take much longer than Cost says.
+	// The runtime itself looks between calls, and limits their items to keep them short.
 	Polls bool
 }
 

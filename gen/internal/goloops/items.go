@@ -113,7 +113,7 @@ func (p *phase) schedule() plan.Loops {
 		merge()
 		report()
 	})
-	return plan.Loops{Items: hostOp(plan.OpMul, count, p.scatter.chosen), Cost: cost}
+	return plan.Loops{Items: hostOp(plan.OpMul, count, p.scatter.chosen), Cost: cost, Polls: true}
 }
 
 // parts computes some of the count partial results of the nest's totals, each from a run of tiles.

@@ -34,6 +34,7 @@ type printer struct {
 	values map[*ir.Var]*ir.Expr
 	// windows has the name of the slice, cut before its loop, that an access goes through.
 	windows map[kir.Stmt]string
+	polls   map[*kir.For]polling
 }
 
 // printKernel returns k as a function without its name. k has no statement that needs a workgroup.
@@ -41,8 +42,9 @@ func printKernel(table *ir.Table, k *kir.Kernel) jen.Code {
 	p := &printer{
 		table: table, taken: map[string]int{}, vars: map[*ir.Var]string{}, arrays: map[*kir.Memory]string{},
 		used: map[string]bool{}, carried: map[*ir.Var]bool{}, values: map[*ir.Var]*ir.Expr{}, windows: map[kir.Stmt]string{},
+		polls: map[*kir.For]polling{},
 	}
-	for _, name := range []string{"f", "lo", "hi", "scratch", "old", counter, "n", "plan", "loops", "half", "math", "bits"} {
+	for _, name := range []string{"f", "lo", "hi", "scratch", "old", counter, stripStart, "n", "plan", "loops", "half", "math", "bits"} {
 		p.taken[name] = 1
 	}
 	for _, m := range slices.Concat(k.Bindings, k.Shared) {
@@ -52,6 +54,7 @@ func printKernel(table *ir.Table, k *kir.Kernel) jen.Code {
 		p.declare(in.Var)
 	}
 	p.declareBlock(k.Body)
+	p.choosePolls(k)
 
 	body := p.block(k.Body)
 	scratch := p.scratch(k.Shared)

@@ -13,6 +13,9 @@ import (
 // counter is the variable that walks the windows. Loops with windows do not nest, so they can all use it.
 const counter = "at"
 
+// stripStart is likewise the index at which the current strip of such a loop starts.
+const stripStart = "from"
+
 // leastWindow is the fewest passes that repay cutting a window.
 const leastWindow = 8
 
@@ -24,7 +27,12 @@ type window struct {
 }
 
 func (p *printer) loop(s *kir.For) []jen.Code {
-	windows, names := p.findWindows(s)
+	first := s.Lo // the index at which the windows start
+	if p.polls[s] != never {
+		from := p.table.NewVar(stripStart, plan.I32)
+		first, p.vars[from] = p.table.Var(from), stripStart
+	}
+	windows, names := p.findWindows(s, first)
 	advance := p.advance(s.Carries)
 	body := append(p.block(s.Body), advance...)
 	if len(body) == 0 && len(s.Carries) == 0 {
@@ -54,26 +62,34 @@ func (p *printer) loop(s *kir.For) []jen.Code {
 		if !s.Step.IsInt(1) {
 			step = jen.Id(index).Op("+=").Add(p.expr(s.Step).bare())
 		}
+		if p.polls[s] != never {
+			body = slices.Insert(body, 0, poll())
+		}
 		return append(lines, jen.For(p.define(s.Index, p.expr(s.Lo).typed()), jen.Id(index).Op("<").Add(p.expr(s.Hi).above(rankCompare)), step).Block(body...))
 	}
 
 	if p.live(s.Index) {
 		value := jen.Int32().Call(jen.Id(counter))
-		if !s.Lo.IsInt(0) {
-			value = jen.Add(p.expr(s.Lo).above(rankSum - 1)).Op("+").Add(value)
+		if !first.IsInt(0) {
+			value = jen.Add(p.expr(first).above(rankSum - 1)).Op("+").Add(value)
 		}
 		body = slices.Insert(body, 0, p.define(s.Index, value))
+	}
+	inner := jen.For(jen.Id(counter).Op(":=").Range().Add(count)).Block(body...)
+	if p.polls[s] != never {
+		*count = *jen.Id("n")
+		return append(lines, p.strips(s, first, append(cuts, inner)))
 	}
 	passes := p.passes(s)
 	if n, ok := passes.Int(); ok && n > 0 {
 		*count = *jen.Lit(int(n))
-		return append(slices.Concat(lines, cuts), jen.For(jen.Id(counter).Op(":=").Range().Add(count)).Block(body...))
+		return append(slices.Concat(lines, cuts), inner)
 	}
 	// The windows of a loop without passes may lie anywhere.
 	*count = *jen.Id("n")
 	cuts = slices.Insert(cuts, 0, jen.Code(jen.Add(count).Op(":=").Int().Call(p.expr(passes).variable().bare())))
 	return append(lines, jen.If(p.expr(p.table.Apply(ir.OpLt, s.Lo, s.Hi)).bare()).
-		Block(append(cuts, jen.For(jen.Id(counter).Op(":=").Range().Add(count)).Block(body...))...))
+		Block(append(cuts, inner)...))
 }
 
 // passes returns how many times a loop with a step of 1 runs, if it runs at all.
@@ -126,7 +142,8 @@ func (p *printer) assign(v *ir.Var, next *ir.Expr) jen.Code {
 }
 
 // findWindows gives a window to each access that an innermost loop makes in every pass, one element further each time.
-func (p *printer) findWindows(s *kir.For) (windows []window, names []string) {
+// It starts where the loop's index is first.
+func (p *printer) findWindows(s *kir.For, first *ir.Expr) (windows []window, names []string) {
 	local := map[*ir.Var]bool{s.Index: true}
 	for _, c := range s.Carries {
 		local[c.Var] = true
@@ -158,7 +175,7 @@ func (p *printer) findWindows(s *kir.For) (windows []window, names []string) {
 		if !linear || !constant || step != 1 || slices.ContainsFunc(p.table.FromPoly(rest).Free, func(v *ir.Var) bool { return local[v] }) {
 			continue
 		}
-		w.start = p.table.FromPoly(rest.Add(p.table.Poly(s.Lo)))
+		w.start = p.table.FromPoly(rest.Add(p.table.Poly(first)))
 		if !slices.Contains(windows, w) {
 			windows, names = append(windows, w), append(names, p.name(w.array.Name+" run"))
 		}

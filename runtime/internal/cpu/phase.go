@@ -8,8 +8,12 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// pieceCost is the least number of operations, some ten microseconds' worth, that pay for another goroutine.
-const pieceCost = 1 << 15
+const (
+	// pieceCost is the least number of operations, some ten microseconds' worth, that pay for another goroutine.
+	pieceCost = 1 << 15
+	// trustedCost is the number of operations in the first call of loops whose items cannot run long unseen.
+	trustedCost = 1 << 22
+)
 
 // A phaseJob runs one phase of a kernel.
 type phaseJob struct {
@@ -40,10 +44,14 @@ func (j *phaseJob) dispatch(t *team.Team, op *backend.Op) {
 		if j.Items/2 < grain {
 			members = members[:1]
 		}
+		first := pace{items: max(grain/8, 1)}
+		if j.loops.Polls {
+			first.items = max(trustedCost/max(j.Cost, 1), 1)
+		}
 		// Scratch grows here, not on first use: any member may take a piece in a later run, which must not allocate.
 		for i := range members {
 			m := &members[i]
-			if m.pace = (pace{items: max(grain/8, 1)}); int64(len(m.frame.Scratch)) < j.ScratchBytes {
+			if m.pace = first; int64(len(m.frame.Scratch)) < j.ScratchBytes {
 				m.frame.Scratch = aligned(j.ScratchBytes)
 			}
 		}
@@ -56,7 +64,7 @@ func (j *phaseJob) Do(member, lo, hi int) {
 	m := &j.members[member]
 	m.frame.Buffers, m.frame.Args = j.buffers, j.Args
 	for lo < hi && !m.frame.Stop.Load() {
-		if j.loops.Polls || int64(hi-lo) <= m.pace.items {
+		if int64(hi-lo) <= m.pace.items {
 			j.loops.Run(&m.frame, lo, hi)
 			return
 		}
@@ -67,11 +75,10 @@ func (j *phaseJob) Do(member, lo, hi int) {
 	}
 }
 
-// callTime is about how long a call of loops that do not poll should take.
+// callTime is about how long a call of Loops.Run should take, so that a run can be given up between two.
 const callTime = 16 * time.Millisecond
 
-// A pace is the number of items for each call of loops that do not poll. It goes by the clock,
-// since Cost only guesses at a loop whose length is data.
+// A pace is the number of items for each call. It goes by the clock, since Cost is only a guess.
 type pace struct {
 	items int64
 	// first is how long the first call took. Most of it may be a cost of each call, which more items would spread.
