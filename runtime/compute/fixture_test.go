@@ -38,6 +38,10 @@ func open(t testing.TB, name string) *Device {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return closedAtEnd(t, dev)
+}
+
+func closedAtEnd(t testing.TB, dev *Device) *Device {
 	t.Cleanup(func() {
 		if err := dev.Close(); err != nil {
 			t.Error(err)

@@ -45,7 +45,7 @@ func (f *file) api() {
 		f.doc("Block returns the range of %s that this rank holds. Without compute.WithComm it is all of it.", dim.Name)
 		f.method("Block", f.whole()).Params().Params(jen.List(jen.Id("lo"), jen.Id("hi")).Int()).Block(jen.Return(onInstance("Block")))
 	}
-	f.doc("Close waits for started runs and frees the buffers.")
+	f.doc("Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.")
 	f.method("Close", f.whole()).Params().Error().Block(jen.Return(onInstance("Close")))
 }
 
@@ -226,8 +226,8 @@ func describeSteps(steps []ir.Step) string {
 func (f *file) resize() {
 	f.doc("Dims returns the current dims.")
 	f.method("Dims", f.whole()).Params().Id(f.typeName + "Dims").Block(jen.Return(jen.Id("m").Dot("dims")))
-	f.doc("Resize changes the dims. A buffer whose shape stays is kept, and so are the leading rows of one")
-	f.Add(comment("whose first extent alone changes; the rest is zero. On failure nothing changes."))
+	f.doc("Resize changes the dims. Each buffer keeps the elements whose subscripts are in both")
+	f.Add(comment("its old and its new shape; the rest is zero. On failure nothing changes."))
 	f.method("Resize", f.whole()).Params(jen.Id("dims").Id(f.typeName+"Dims")).Error().Block(
 		jen.If(jen.Err().Op(":=").Add(onInstance("Resize", f.dimsList())), jen.Err().Op("!=").Nil()).Block(jen.Return(jen.Err())),
 		jen.Id("m").Dot("dims").Op("=").Id("dims"),
