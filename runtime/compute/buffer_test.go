@@ -72,6 +72,15 @@ func TestLargeTransfers(t *testing.T) {
 	}
 }
 
+func TestLargeBufferStartsAsZero(t *testing.T) {
+	const n = 2*clearBytes + 5
+	m := BufferOf[uint8](load(t, open(t, "go+poison"), storagePlan(plan.U8), []int{n, 1}), "m")
+	must(t, m.WriteAt([]uint8{1, 2, 3}, 0))
+	want := make([]uint8, n)
+	copy(want, []uint8{1, 2, 3})
+	expect(t, m, want...)
+}
+
 func TestScalars(t *testing.T) {
 	onDevices(t, func(t *testing.T, dev *Device) {
 		p := storagePlan(plan.Bool)

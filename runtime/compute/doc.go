@@ -13,4 +13,6 @@
 //
 // A device is safe for concurrent use, and so are different instances. One instance does one thing at a time.
 // After an error an instance stays usable, unless the error is [ErrDeviceLost].
+//
+// The build tag kiln_nogpu leaves out all but the Go loops, for a static binary.
 package compute

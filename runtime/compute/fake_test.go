@@ -21,6 +21,7 @@ type fake struct {
 	calls, failAt int
 
 	queues, recordings int // live ones
+	failedBuilds       int
 	batches            []backend.Batch
 	recorded           [][]backend.Op
 }
@@ -79,6 +80,14 @@ func (c *fakeCommands) Free() {
 	}
 	c.queue.fake.recordings--
 	c.Commands.Free()
+}
+
+func (q *fakeQueue) Build(ctx context.Context, op backend.Op) error {
+	err := q.Queue.Build(ctx, op)
+	if err != nil {
+		q.fake.failedBuilds++
+	}
+	return err
 }
 
 func (q *fakeQueue) Record(ctx context.Context, ops []backend.Op) (backend.Commands, error) {

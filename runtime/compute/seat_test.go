@@ -59,7 +59,7 @@ func TestLoopsRunWhatTheGPUCannot(t *testing.T) {
 	_, err := Load(dev, p, []int{2})
 	refused(t, err, ErrUnsupported, "shaderFloat64")
 
-	p, _ = brokenPlan()
+	p = brokenPlan()
 	p.Kernels[kScale].Variants = p.Kernels[kScale].Variants[:1]
 	m = wrap(load(t, dev, p, []int{2}))
 	must(t, m.u.Write([]int32{4, 5}))

@@ -1,6 +1,8 @@
 package compute
 
 import (
+	"cmp"
+
 	"github.com/kiln/kiln/runtime/internal/backend"
 	"github.com/kiln/kiln/runtime/internal/derive"
 	"github.com/kiln/kiln/runtime/pool"
@@ -80,6 +82,8 @@ func (in *Instance) reserveMailbox() (err error) {
 
 var zeros [4]byte
 
+const clearBytes = 32 << 20
+
 // settle makes the bytes of stored buffer i say what they mean: it puts them in place, and clears the part that only means zero.
 func (in *Instance) settle(i int) error {
 	if err := in.reshape(i); err != nil {
@@ -93,6 +97,13 @@ func (in *Instance) settle(i int) error {
 	start := derive.RoundUp(s.valid, 4)
 	if err := in.write(i, s.valid, zeros[:min(start, r.Size)-s.valid]); err != nil {
 		return err
+	}
+	// The Go loops finish a transfer whatever the context says, so a long one goes in parts.
+	for ; in.engine.direct() && r.Size-start > clearBytes; start += clearBytes {
+		if err := cmp.Or(in.ctx.Err(), in.transferNow(in.ctx, backend.Op{Kind: backend.Fill, To: r.Slice(start, clearBytes)})); err != nil {
+			return err
+		}
+		s.valid = start + clearBytes
 	}
 	in.transfer(backend.Op{Kind: backend.Fill, To: r.Slice(start, derive.RoundUp(r.Size, 4)-start)})
 	s.valid = r.Size

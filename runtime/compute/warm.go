@@ -3,7 +3,6 @@ package compute
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/kiln/kiln/runtime/internal/backend"
 )
@@ -64,7 +63,7 @@ func (in *Instance) build(program int) error {
 			continue
 		}
 		err := in.buildKernel(k)
-		if in.mayFallBack(err) && in.lookUpAt(&in.spare, b.Dims).refusal == nil {
+		if in.mayFallBack(err) && !errors.Is(err, ErrOutOfMemory) && in.lookUpAt(&in.spare, b.Dims).refusal == nil {
 			b.refusal = err
 			return in.fallBack(err)
 		} else if err != nil {
@@ -91,13 +90,10 @@ func (in *Instance) buildKernel(k int) error {
 		case err == nil:
 			in.binding.Kernels[k] = kernel
 			return nil
-		case in.ctx.Err() != nil || errors.Is(err, ErrDeviceLost):
+		case !errors.Is(err, ErrUnsupported) && !errors.Is(err, ErrOutOfMemory): // Some compilers report any failure as the latter.
 			return err
 		}
 		failures = errors.Join(failures, err)
 	}
-	if errors.Is(failures, ErrOutOfMemory) {
-		return failures
-	}
-	return fmt.Errorf("%s: kernel %s is %w: %w", in.plan.Name, in.plan.Kernels[k].Name, ErrUnsupported, failures)
+	return failures
 }

@@ -39,11 +39,11 @@ func TestWarm(t *testing.T) {
 	})
 }
 
-// brokenFiles adds two shaders that cannot be built: "cut" is half a module, and "missing" is no file.
-type brokenFiles struct{ reads map[string]int }
+// brokenFiles adds the shader "cut", which is half a module, and the shader "missing", which is no file.
+type brokenFiles struct{}
 
-func (b brokenFiles) ReadFile(name string) ([]byte, error) {
-	switch b.reads[name]++; name {
+func (brokenFiles) ReadFile(name string) ([]byte, error) {
+	switch name {
 	case "cut":
 		code, err := shaders.ReadFile("scale")
 		return code[:len(code)/8*4], err
@@ -53,31 +53,36 @@ func (b brokenFiles) ReadFile(name string) ([]byte, error) {
 	return shaders.ReadFile(name)
 }
 
-// brokenPlan is testPlan with two variants of kernel scale that cannot be built, before the one that can.
-func brokenPlan() (*plan.Plan, brokenFiles) {
-	p, files := testPlan(), brokenFiles{map[string]int{}}
+// brokenPlan is testPlan with a first variant of kernel scale that cannot be built, and that takes other args.
+func brokenPlan() *plan.Plan {
+	p := testPlan()
 	k := &p.Kernels[kScale]
-	cut, missing := k.Variants[0], k.Variants[0]
-	cut.Shader, missing.Shader, cut.Args = "cut", "missing", append(slices.Clone(cut.Args), plan.Leaf(plan.OpParam, 0))
-	k.Variants, p.Shaders = slices.Insert(k.Variants, 0, cut, missing), files
-	return p, files
+	cut := k.Variants[0]
+	cut.Shader, cut.Args = "cut", append(slices.Clone(cut.Args), plan.Leaf(plan.OpParam, 0))
+	k.Variants, p.Shaders = slices.Insert(k.Variants, 0, cut), brokenFiles{}
+	return p
 }
 
 func TestNextVariantAfterAFailedBuild(t *testing.T) {
-	p, files := brokenPlan()
-	dev := open(t, validated())
+	dev, f := openFake(t, validated())
+	p := brokenPlan()
 	m := wrap(load(t, dev, p, []int{2}))
 	for p := range int32(3) {
 		must(t, m.serve(t.Context(), []int32{3, 4}, make([]int32, 2), p))
 		must(t, m.Run(t.Context(), twoStages, params(p, 0)))
 	}
-	if expect(t, m.u, 9, 12); files.reads["missing"] != 1 {
-		t.Errorf("a failed variant was tried %d times", files.reads["missing"])
+	if expect(t, m.u, 9, 12); f.failedBuilds != 1 {
+		t.Errorf("the failed variant was tried %d times", f.failedBuilds)
 	}
 
-	p.Kernels[kScale].Variants = p.Kernels[kScale].Variants[:2]
+	p.Kernels[kScale].Variants = p.Kernels[kScale].Variants[:1]
 	m = wrap(load(t, dev, p, []int{2}))
-	refused(t, m.Run(t.Context(), twoStages, params(1, 0)), ErrUnsupported, "kernel scale", "not a whole SPIR-V module", "does not exist")
+	refused(t, m.Run(t.Context(), twoStages, params(1, 0)), ErrUnsupported, "kernel scale", "not a whole SPIR-V module")
 	must(t, m.Run(t.Context(), rotate, params(0, 1)))
 	expect(t, m.u, 1, 1)
+
+	// A shader that cannot even be read is no fault of the driver, and another variant would only hide that.
+	p = brokenPlan()
+	p.Kernels[kScale].Variants[0].Shader = "missing"
+	refused(t, Warm(t.Context(), load(t, dev, p, []int{2})), fs.ErrNotExist, "kernel scale")
 }

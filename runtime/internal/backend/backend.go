@@ -154,6 +154,7 @@ type Batch struct {
 // Submit and Wait allocate nothing once warm.
 type Queue interface {
 	// Build compiles what it takes to record op, whose regions may be empty. If ctx ends first, that goes on in the background.
+	// A shader that the driver refuses gives ErrUnsupported.
 	Build(ctx context.Context, op Op) error
 	// Record keeps ops, and builds what is missing. The Commands may be submitted any number of times, even while they run.
 	Record(ctx context.Context, ops []Op) (Commands, error)

@@ -104,7 +104,7 @@ func (q *queue) pipeline(ctx context.Context, op *backend.Op) (*pipeline, error)
 	}
 	p := q.device.usePipeline(recipe{op.Launch.Shader, s, len(op.Bindings), constants})
 	if err = p.await(ctx); err == nil && p.err != nil {
-		err = failure("building kernel "+op.Launch.Kernel.Name, p.err)
+		err = fmt.Errorf("kernel %s: %w", op.Launch.Kernel.Name, p.err)
 	}
 	if err != nil {
 		p.users.Add(-1)
@@ -156,15 +156,19 @@ func (d *device) usePipeline(r recipe) *pipeline {
 	return p
 }
 
-// complete builds a new pipeline. A failure stays in the table, unless another try could succeed.
+// complete builds a new pipeline. A failure stays in the table, unless it is no fault of the shader.
 func (d *device) complete(p *pipeline, key string, r recipe) {
 	if p.layout, p.err = d.layout(r.bindings); p.err == nil {
 		p.handle, p.err = d.build(d.adapter.api.Fork(), r.name, r.spirv, r.constants, p.layout)
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if p.err != nil && errors.Is(failure(r.name, p.err), backend.ErrOutOfMemory) {
-		delete(d.pipelines, key)
+	if p.err != nil {
+		if p.err = failure("building its pipeline", p.err); errors.Is(p.err, backend.ErrOutOfMemory) || errors.Is(p.err, backend.ErrDeviceLost) {
+			delete(d.pipelines, key)
+		} else {
+			p.err = fmt.Errorf("%w: %w", backend.ErrUnsupported, p.err)
+		}
 	}
 	p.users.Add(-1)
 	d.builders--
