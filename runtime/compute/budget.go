@@ -1,12 +1,16 @@
 package compute
 
-import "github.com/kiln/kiln/runtime/internal/backend"
+import (
+	"github.com/kiln/kiln/runtime/internal/backend"
+	"github.com/kiln/kiln/runtime/internal/derive"
+)
 
 // A budget is the work at which a segment should end. Short segments keep a run cancellable, and
 // clear of the driver's watchdog, which resets a GPU after about 2 s. Each limit takes a slow
 // device of its kind a few tenths of a second at most.
 type budget struct {
-	bytes, operations float64
+	// The shares of a segment that one byte and one operation take.
+	perByte, perOperation float64
 }
 
 const (
@@ -19,18 +23,22 @@ const (
 func budgetOf(kind backend.Kind) budget {
 	switch kind {
 	case backend.Discrete:
-		return budget{16 << 30, 1 << 38}
-	case backend.Integrated:
-		return budget{1 << 30, 1 << 34}
+		return budget{1.0 / (16 << 30), 1.0 / (1 << 38)}
+	case backend.Software:
+		return budget{1.0 / (256 << 20), 1.0 / (1 << 25)}
 	}
-	return budget{1 << 30, 1 << 27}
+	return budget{1.0 / (1 << 30), 1.0 / (1 << 34)}
 }
 
-// cost returns the share of a segment that an op takes. Memory traffic and arithmetic overlap, so the larger counts.
-func (b budget) cost(bytes int64, operations float64, invocations int64) float64 {
-	cost := float64(bytes) / b.bytes
-	if serial := serialOperations * float64(invocations); operations > cost*min(b.operations, serial) {
-		return operations / min(b.operations, serial)
+// cost returns the share of a segment that an op takes. Memory traffic and arithmetic overlap, so the largest counts.
+func (b *budget) cost(bytes int64, w derive.Work) float64 {
+	// The built-in max takes several times as long, for the sake of NaN.
+	cost := float64(bytes) * b.perByte
+	if all := w.Operations * b.perOperation; all > cost {
+		cost = all
+	}
+	if serial := w.Operations * w.Share / serialOperations; serial > cost {
+		cost = serial
 	}
 	return cost
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kiln/kiln/runtime/internal/backend"
+	"github.com/kiln/kiln/runtime/internal/derive"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -165,10 +166,10 @@ func TestSegmentsCountArithmetic(t *testing.T) {
 func TestBudgetOfADiscreteGPU(t *testing.T) {
 	b := budgetOf(backend.Discrete)
 	// Eight passes of a stencil over 8192 by 8192 are still about as much as their memory traffic.
-	if cost := b.cost(512<<20, 8*20<<26, 1<<20); cost < 1.0/32 || cost > 1.0/16 {
+	if cost := b.cost(512<<20, derive.Work{Operations: 8 * 20 << 26, Share: 1e-6}); cost < 1.0/32 || cost > 1.0/16 {
 		t.Errorf("a stencil takes %g of a segment", cost)
 	}
-	if cost := b.cost(1<<20, 1e10, 256); cost < 1 {
+	if cost := b.cost(1<<20, derive.Work{Operations: 1e10, Share: 1.0 / 256}); cost < 1 {
 		t.Errorf("one workgroup with 10^10 operations takes %g of a segment", cost)
 	}
 }

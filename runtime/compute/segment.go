@@ -60,7 +60,7 @@ func (in *Instance) barrier() {
 
 // use returns where buffer i is now, given the swaps so far, and counts its traffic.
 func (in *Instance) use(i int) int64 {
-	in.cost += in.budget.cost(in.binding.Buffers[i].Bytes, 0, 0)
+	in.cost += in.budget.cost(in.binding.Buffers[i].Bytes, derive.Work{})
 	return int64(in.where[i])
 }
 
@@ -75,8 +75,7 @@ func (in *Instance) dispatch(d plan.Dispatch) {
 		in.put(int64(in.where[i]))
 		bytes += in.binding.Buffers[i].Bytes
 	}
-	operations, invocations := kernel.Work(&in.env)
-	in.cost += in.budget.cost(bytes, operations, invocations)
+	in.cost += in.budget.cost(bytes, kernel.Work(&in.env))
 	for _, e := range kernel.Varying {
 		in.put(e.Eval(&in.env))
 	}

@@ -19,9 +19,10 @@ type Kernel struct {
 	// Variant is the index of the choice.
 	Variant int
 
-	kernel  *plan.Kernel
-	variant *plan.Variant // nil for Go loops
-	work    work
+	kernel     *plan.Kernel
+	variant    *plan.Variant // nil for Go loops
+	work       Work
+	workVaries bool
 }
 
 // Next returns the kernel with the next variant that suits the device, if there is one.
@@ -70,7 +71,7 @@ func (k *Kernel) choose(env *plan.Env, device *backend.Info) error {
 			return fmt.Errorf("kernel %s is %w: it needs %d workgroups, and the limit is %d", k.kernel.Name, backend.ErrTooLarge, groups, math.MaxInt32)
 		}
 		k.variant, k.Idle = v, groups <= 0
-		k.work = newWork(k.kernel, groups*v.Invocations.Eval(env), env)
+		k.estimateWork(groups*v.Invocations.Eval(env), env)
 		return nil
 	}
 	return fmt.Errorf("kernel %s is %w: %s", k.kernel.Name, backend.ErrUnsupported, lack)

@@ -6,23 +6,30 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// work is the arithmetic of a launch on Vulkan.
-type work struct {
-	invocations int64
-	// operations is known unless it varies from run to run.
-	operations float64
-	varies     bool
+// Work is the arithmetic of a launch on Vulkan. It is zero for Go loops.
+type Work struct {
+	Operations float64
+	// Share is the part of them that falls to one invocation.
+	Share float64
 }
 
-func newWork(k *plan.Kernel, invocations int64, env *plan.Env) work {
-	w := work{invocations: invocations, varies: varies(k.Operations)}
-	if !estimated(k) {
-		w.varies = slices.ContainsFunc(k.Loops, func(l plan.Loops) bool { return varies(l.Items) || varies(l.Cost) })
+// Work returns an estimate for the current params and pass numbers.
+func (k *Kernel) Work(env *plan.Env) Work {
+	if k.workVaries {
+		return Work{operations(k.kernel, env), k.work.Share}
 	}
-	if !w.varies {
-		w.operations = operations(k, env)
+	return k.work
+}
+
+// estimateWork finds as much of the work as the dims decide.
+func (k *Kernel) estimateWork(invocations int64, env *plan.Env) {
+	k.work.Share, k.workVaries = 1/float64(max(invocations, 1)), varies(k.kernel.Operations)
+	if !estimated(k.kernel) {
+		k.workVaries = slices.ContainsFunc(k.kernel.Loops, func(l plan.Loops) bool { return varies(l.Items) || varies(l.Cost) })
 	}
-	return w
+	if !k.workVaries {
+		k.work.Operations = operations(k.kernel, env)
+	}
 }
 
 func estimated(k *plan.Kernel) bool {
@@ -37,12 +44,4 @@ func operations(k *plan.Kernel, env *plan.Env) (sum float64) {
 		sum += float64(max(k.Loops[i].Items.Eval(env), 0)) * float64(k.Loops[i].Cost.Eval(env))
 	}
 	return sum
-}
-
-// Work estimates the operations of a launch, and says how many invocations share them. Both are 0 for Go loops.
-func (k *Kernel) Work(env *plan.Env) (float64, int64) {
-	if k.work.varies {
-		return operations(k.kernel, env), k.work.invocations
-	}
-	return k.work.operations, k.work.invocations
 }
