@@ -165,7 +165,7 @@ dvec2 k_split_f64(double x) {
 
 {{define "pow"}}
 {{.T}} k_pow_{{.N}}({{.T}} x, {{.T}} y) {
-    bool whole = y == trunc(y);
+    bool whole = y == floor(y);
     if (whole && y >= 0.0 && y <= 8.0) {
         // Products are exact where they can be, and a constant y leaves nothing else.
         int n = int(y);
@@ -179,7 +179,7 @@ dvec2 k_split_f64(double x) {
     if (size == 0.0 || isinf(size) || isinf(y)) r = (size > 1.0) == (y > 0.0) ? {{.Inf}} : 0.0;
     if (size == 1.0) r = 1.0;
     if (isnan(x) || isnan(y) && x != 1.0 || x < 0.0 && !whole && !isinf(x)) return {{.NaN}};
-    return whole && 0.5 * y != trunc(0.5 * y) ? k_copysign_{{.N}}(r, x) : r;
+    return whole && 0.5 * y != floor(0.5 * y) ? k_copysign_{{.N}}(r, x) : r;
 }
 {{end}}
 

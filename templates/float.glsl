@@ -31,6 +31,20 @@ double k_copysign_f64(double size, double x) {
 }
 {{end}}
 
+{{/* On a processor without AVX-512, lavapipe's own trunc and roundEven of a double are wrong past 2^24, at ties and at -0. */}}
+{{define "trunc_f64"}}
+double k_trunc_f64(double x) { return k_copysign_f64(floor(abs(x)), x); }
+{{end}}
+
+{{define "round_f64"}}
+// From 2^52 on, every double is whole.
+double k_round_f64(double x) {
+    const double whole = 4503599627370496.0lf;
+    precise double size = abs(x) + whole - whole;
+    return abs(x) < whole ? k_copysign_f64(size, x) : x;
+}
+{{end}}
+
 {{define "madd_float"}}
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 {{.T}} k_madd_{{.N}}({{.T}} a, {{.T}} b, {{.T}} c) {

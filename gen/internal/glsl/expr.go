@@ -246,7 +246,9 @@ func (p *printer) apply(e *ir.Expr, args []code) code {
 			return p.call("min", args[0], atom(scalar{t}.constant(1)))
 		}
 	case ir.OpRound:
-		return p.call("roundEven", args...)
+		if t == plan.F32 {
+			return p.call("roundEven", args...)
+		}
 	case ir.OpRsqrt:
 		if t == plan.F32 {
 			return p.call("inversesqrt", args...)
