@@ -171,6 +171,7 @@ func TestDimsAreInferred(t *testing.T) {
 		{"[N / 2, M]", "x=twelve M=1", "dim N does not follow from the inputs: buffer x has 12 elements (12 bytes) for its shape [N / 2, M]"},
 		{"[N, M]", "x=twelve M=5", "no single value fits; give it as N=VALUE"},
 		{"[N, M]", "x=twelve M=5 N=2", "found 12 elements (12 bytes), want 10 for shape [2, 5]"},
+		{"[N / M]", "x=twelve N=12 M=0", "the divisor M is 0"},
 		{"[N]", "x=twelve", "dim M does not follow from the inputs; give it as M=VALUE"},
 	} {
 		spec := specOf(t, "dims: {N: dynamic, M: dynamic, Next: N + 1}", "x: {type: u8, shape: "+test.shape+", role: in}")

@@ -1,6 +1,7 @@
 package datafile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -119,7 +120,7 @@ func (l *Loader) checkDims(dims interp.Dims, sources map[*ir.Dim]string) error {
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
-		return err
+		return cmp.Or(l.brokenRequirement(dims), err)
 	}
 	for _, d := range l.userDims() {
 		if _, ok := dims[d]; !ok {
@@ -127,6 +128,16 @@ func (l *Loader) checkDims(dims interp.Dims, sources map[*ir.Dim]string) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// brokenRequirement returns one that dims break. It is the cause of any misfit, since an extent such as D / 0 means nothing.
+func (l *Loader) brokenRequirement(dims interp.Dims) error {
+	for _, r := range l.spec.Requires {
+		if len(unknown([]*ir.Expr{r.Holds}, dims)) == 0 && dims.Eval(r.Holds) == 0 {
+			return errors.New(r.Message)
+		}
+	}
+	return nil
 }
 
 // unsolved describes a buffer whose shape has d in it and yet did not settle it.
