@@ -30,7 +30,7 @@ func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
 }
 
-// A FaultError reports that a kernel met a bad subscript or divisor. The run still went to its end,
+// A FaultError reports that a kernel met a bad subscript or divisor, or a total or a range that an i32 cannot count. The run still went to its end,
 // with 0 for the bad value and the bad write dropped. Of several faults it is the first in the spec.
 type FaultError struct {
 	Fault plan.Fault
@@ -47,6 +47,10 @@ func (e *FaultError) Error() string {
 		return fmt.Sprintf("rule %s: a subscript is out of range in a write to buffer %s", e.Rule, e.Buffer)
 	case plan.DivideByZero:
 		return fmt.Sprintf("rule %s: integer division by zero while computing %s", e.Rule, e.Buffer)
+	case plan.Overflow:
+		return fmt.Sprintf("rule %s: a count or sum does not fit i32 while computing %s; add in i64, as in sum(i64(x))", e.Rule, e.Buffer)
+	case plan.TooManyPoints:
+		return fmt.Sprintf("rule %s: a range has 2^31 points or more while computing %s; divide it between two indexes", e.Rule, e.Buffer)
 	}
 	return fmt.Sprintf("rule %s: the driver cut a loop short while computing %s; use a GPU or the Go loops", e.Rule, e.Buffer)
 }

@@ -124,6 +124,10 @@ const (
 	DivideByZero
 	// LoopCut is a loop that the driver ended early.
 	LoopCut
+	// Overflow is a count, or a sum of 8- or 16-bit values, whose total does not fit an i32.
+	Overflow
+	// TooManyPoints is a range of 2^31 points or more where an i32 must count them.
+	TooManyPoints
 )
 
 // A Site is a place in the spec where a fault can occur. For faults other

@@ -24,12 +24,14 @@ type assembler struct {
 	// lowered has the kernel for the text of each signature, and known is shared by all signatures.
 	lowered map[string]*lowered
 	known   numbering[*ir.Buffer]
+	// countable has the numbers of points that the plan requires an i32 to hold.
+	countable map[*ir.Expr]bool
 }
 
 func newAssembler(out *output, s *flow.Spec) *assembler {
 	file := filepath.Base(s.Source.File)
 	a := &assembler{
-		output: out, Spec: s, indexes: map[layout.Slot]int{}, lowered: map[string]*lowered{},
+		output: out, Spec: s, indexes: map[layout.Slot]int{}, lowered: map[string]*lowered{}, countable: map[*ir.Expr]bool{},
 		plan:   &plan.Plan{Version: plan.Version1, Name: strings.TrimSuffix(file, filepath.Ext(file))},
 		params: &ir.Buffer{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []*ir.Expr{s.Int(int64(2 * len(s.Source.Params)))}},
 	}

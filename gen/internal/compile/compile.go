@@ -72,6 +72,7 @@ func (out *output) compile(spec *ir.Spec, prefix string) (*plan.Plan, *explain.R
 		a.plan.Programs = append(a.plan.Programs, program)
 	}
 	a.plan.Sites = a.Sites
+	a.requireLimits()
 	return a.plan, report, errs.Err()
 }
 

@@ -43,12 +43,12 @@ rules:
 // A field that lowering reads and a signature lacks would let different dispatches share a kernel.
 func TestSignaturesKnowEveryField(t *testing.T) {
 	for typ, fields := range map[reflect.Type]int{
-		reflect.TypeFor[layout.Dispatch](): 6,
+		reflect.TypeFor[layout.Dispatch](): 7,
 		reflect.TypeFor[layout.Loop]():     8,
 		reflect.TypeFor[fuse.Kernel]():     6,
 		reflect.TypeFor[fuse.Nest]():       14,
 		reflect.TypeFor[fuse.Stencil]():    5,
-		reflect.TypeFor[flow.Node]():       13,
+		reflect.TypeFor[flow.Node]():       14,
 		reflect.TypeFor[flow.Chunks]():     5,
 		reflect.TypeFor[ir.Expr]():         15,
 	} {

@@ -104,7 +104,7 @@ func (s *signature) nest(nest *fuse.Nest) {
 
 func (s *signature) node(n *flow.Node) {
 	s.ints(int(n.Kind), int(n.Op), n.Workgroup)
-	s.bools(n.Partial, n.Transfer, n.Chunks.Across)
+	s.bools(n.Partial, n.Transfer, n.Compensated, n.Chunks.Across)
 	s.value(n.Out)
 	s.value(n.Base)
 	s.value(n.Winners)
@@ -138,6 +138,7 @@ func (s *signature) value(value *ir.Buffer) {
 	if first(s, &s.slots, slot) {
 		s.ints(int(slot.Type))
 		s.list(slot.Shape...)
+		first(s, &s.slots, s.dispatch.Residuals[slot])
 	}
 	// Lowering knows a table's elements, and the bounds of a sparse matrix's.
 	known := value.Role == plan.Table || slices.ContainsFunc(s.Sparse, func(parts flow.Sparse) bool { return value == parts.Ptr || value == parts.Col })

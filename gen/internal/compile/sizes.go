@@ -3,7 +3,6 @@ package compile
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/kiln/kiln/gen/internal/diag"
 	"github.com/kiln/kiln/gen/internal/flow"
@@ -29,7 +28,7 @@ func (a *assembler) checkSizes(program *layout.Program) error {
 				if points, fixed := a.Fixed(member.Axes); points == math.MaxInt32 {
 					errs.Addf(member.Pos, "%s", message)
 				} else if !fixed && member.Kind != flow.Define {
-					a.requireCountable(member.Axes, message)
+					a.requireCountable(a.Points(member.Axes), message)
 				}
 			}
 		}
@@ -37,9 +36,18 @@ func (a *assembler) checkSizes(program *layout.Program) error {
 	return errs.Err()
 }
 
-func (a *assembler) requireCountable(axes []ir.Range, message string) {
-	if !slices.ContainsFunc(a.plan.Requires, func(r plan.Requirement) bool { return r.Message == message }) {
-		holds := plan.Apply(plan.OpLess, a.host(nil, a.Points(axes)), plan.Const(math.MaxInt32+1))
+// requireLimits adds the limits that package flow has relied on.
+func (a *assembler) requireLimits() {
+	for _, limit := range a.Limits {
+		a.requireCountable(limit.Points, limit.Message)
+	}
+}
+
+// requireCountable refuses the dims for which an i32 cannot hold points, unless they are refused already.
+func (a *assembler) requireCountable(points *ir.Expr, message string) {
+	if !a.countable[points] {
+		a.countable[points] = true
+		holds := plan.Apply(plan.OpLess, a.host(nil, points), plan.Const(math.MaxInt32+1))
 		a.plan.Requires = append(a.plan.Requires, plan.Requirement{Holds: holds, Message: message})
 	}
 }

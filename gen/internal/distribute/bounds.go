@@ -151,6 +151,8 @@ func (s *splitter) safe(e *ir.Expr) bool {
 		case ir.OpDiv, ir.OpRem, ir.OpMod:
 			d, _ := e.Args[1].Int()
 			safe = safe && (e.Type.IsFloat() || d != 0)
+		case ir.OpReduce:
+			safe = safe && !s.mayOverflow(e)
 		case ir.OpLoad:
 			for axis, sub := range e.Args {
 				safe = safe && (edgeOf(e.Buffer, axis) != ir.EdgeFault || s.inside(sub, e.Buffer.Shape[axis]))
@@ -159,6 +161,12 @@ func (s *splitter) safe(e *ir.Expr) bool {
 		return safe
 	}, e)
 	return safe
+}
+
+// mayOverflow reports whether the total of a reduction must be checked. A count over one range from 0 up always fits an i32.
+func (s *splitter) mayOverflow(e *ir.Expr) bool {
+	fits := e.Reduction == ir.Count && len(e.Bound) == 1 && s.excess(s.Int(0), e.Ranges()[0].Lo, nil) == 0
+	return e.Counts() && !fits
 }
 
 func (s *splitter) inside(sub, extent *ir.Expr) bool {

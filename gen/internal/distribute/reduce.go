@@ -111,14 +111,20 @@ func (sc *scope) newTotal(key guarded, h *home) *total {
 	text, how := e.Reduction.String()+" for "+sc.subject, reductions[e.Reduction]
 	var totals []*ir.Buffer
 	value := func(subs []*ir.Expr) *ir.Expr { return sc.Load(totals[len(totals)-1], subs...) }
-	switch e.Reduction {
-	case ir.Mean:
+	switch {
+	case e.Reduction == ir.Mean:
 		// The points are counted as floats, since all ranks together may have over 2^31.
-		totals = sc.allReduce(text, share{part(ir.Sum, e.Body(), e.Type), plan.CombineAdd}, share{part(ir.Count, sc.Bool(true), e.Type), plan.CombineAdd})
+		totals = sc.allReduce(text, share{part(ir.Sum, e.Body(), e.Type), plan.CombineAdd}, share{part(ir.Sum, sc.Float(e.Type, 1), e.Type), plan.CombineAdd})
 		value = func(subs []*ir.Expr) *ir.Expr {
 			return sc.Apply(ir.OpDiv, sc.Load(totals[0], subs...), sc.Load(totals[1], subs...))
 		}
-	case ir.ArgMin, ir.ArgMax:
+	case sc.mayOverflow(e):
+		estimate := part(ir.Sum, sc.Convert(plan.F32, e.Body()), plan.F32)
+		totals = sc.allReduce(text, share{part(e.Reduction, e.Body(), e.Type), how}, share{estimate, how})
+		value = func(subs []*ir.Expr) *ir.Expr {
+			return sc.Apply(ir.OpFits, sc.Load(totals[0], subs...), sc.Load(totals[1], subs...))
+		}
+	case e.Reduction.IsArg():
 		best := map[ir.Reduction]ir.Reduction{ir.ArgMin: ir.Min, ir.ArgMax: ir.Max}[e.Reduction]
 		totals = sc.allReduce(text, share{part(best, e.Body(), e.Body().Type), how}, share{part(e.Reduction, e.Body(), e.Type), plan.CombineWinner})
 	default:
@@ -190,15 +196,15 @@ func (src *source) tabulate(box []ir.Range, guard, e *ir.Expr, h *home, typ ir.T
 // pointsOrReduce is localReduce, except that it multiplies extents where e only counts the points of a box.
 func (sc *scope) pointsOrReduce(e *ir.Expr, h *home) *ir.Expr {
 	local := sc.localReduce(e, h)
-	if local.Reduction != ir.Count || !local.Body().IsBool(true) || !local.Cond().IsBool(true) ||
+	if local.Reduction != ir.Sum || !local.Type.IsFloat() || local.Body() != sc.Float(local.Type, 1) || !local.Cond().IsBool(true) ||
 		slices.ContainsFunc(local.Args, func(arg *ir.Expr) bool { return arg.UsesAny(local.Bound) }) {
 		return local
 	}
-	points := sc.Int(1)
+	points := local.Body()
 	for _, r := range local.Ranges() {
-		points = sc.Apply(ir.OpMul, points, sc.extent(r))
+		points = sc.Apply(ir.OpMul, points, sc.Convert(local.Type, sc.extent(r)))
 	}
-	return sc.Canonical(points)
+	return points
 }
 
 // A share is one rank's part of a result, and the way to combine it with the others.

@@ -40,11 +40,13 @@ type Node struct {
 	Op          ir.Op
 	// Winners is set for a Total of argmin or argmax. It has the index of each value in Out, or -1.
 	Winners *ir.Buffer
-	// Partial marks a Define that exists to spread a reduction over workgroups, which inlining would undo.
+	// Partial marks a Define that exists to spread a reduction over workgroups or dispatches, which inlining would undo.
 	Partial bool
 	// Transfer marks a Define that only copies an input, and needs no kernel for it.
 	Transfer bool
-	Chunks   Chunks
+	// Compensated marks an Update that keeps the rounding errors of its additions: see Spec.Residual.
+	Compensated bool
+	Chunks      Chunks
 	Origin
 }
 
@@ -96,6 +98,14 @@ func (n *Node) Results() []*ir.Buffer {
 		return []*ir.Buffer{n.Out, n.Winners}
 	}
 	return []*ir.Buffer{n.Out}
+}
+
+// Outputs returns the number of buffers that the node writes.
+func (n *Node) Outputs() int {
+	if n.Winners != nil || n.Compensated {
+		return 2
+	}
+	return 1
 }
 
 // Fill returns the word that a constant Define repeats.

@@ -194,3 +194,28 @@ func TestAGuardOnTheIndexesRemovesTheCheck(t *testing.T) {
 		}
 	}
 }
+
+func TestALargeProductIsRelayed(t *testing.T) {
+	for _, test := range []struct {
+		dims     string
+		promised bool
+		stored   int
+	}{
+		{"{N: 2000, M: 1024}", false, 0},
+		{"{N: 2000, M: 1025}", false, 1},
+		{"{N: 2000, M: 4096}", false, 3},
+		{"{N: 2000, M: 4096}", true, 0},
+		{"{N: 2000, M: 4097}", false, 0},
+		{"{N: 1000, M: 2000}", false, 0},
+		{"{N: 10000, M: 2000}", false, 0},
+		{"{N: dynamic, M: 2000}", false, 0},
+	} {
+		spec := passtest.Spec(t, test.dims, "gram[i, j] = sum(a[i, k] * a[j, k] for k); y[i] = gram[i, 0]")
+		spec.Programs[0].Promised = test.promised
+		_, nodes := nodesOf(spec)
+		stored := slices.DeleteFunc(slices.Clone(nodes), func(n *flow.Node) bool { return !n.Partial || len(n.Axes) != 2 })
+		if len(stored) != test.stored {
+			t.Errorf("%+v: got %q", test, nodes)
+		}
+	}
+}

@@ -10,8 +10,9 @@ import (
 
 // A value that the optimiser adds has the name of the variable that it serves, a dot, and its purpose.
 const (
-	scanSuffix  = ".scan"
-	partsSuffix = ".parts"
+	scanSuffix     = ".scan"
+	partsSuffix    = ".parts"
+	residualSuffix = ".residual"
 	// PartSuffix marks a stored part of an expression that reads too many buffers.
 	PartSuffix = ".part"
 )

@@ -23,8 +23,10 @@ type Options struct {
 type builder struct {
 	*Spec
 	options Options
-	items   []Item
-	block   *Block
+	// promised says that the program bounds its dispatches, so that a small gain is not worth another.
+	promised bool
+	items    []Item
+	block    *Block
 	// current has the latest value of each home that the open block has assigned.
 	current map[*ir.Buffer]*ir.Buffer
 	// shared has the value of each reduction that the open block has computed.
@@ -43,7 +45,7 @@ type builder struct {
 
 // Program returns the items of one of the spec's programs, without dead nodes.
 func (s *Spec) Program(source *ir.Program, options Options) []Item {
-	b := &builder{Spec: s, options: options, passes: map[*ir.Pass]*ir.Expr{}}
+	b := &builder{Spec: s, options: options, promised: source.Promised, passes: map[*ir.Pass]*ir.Expr{}}
 	b.open()
 	assigned := map[*ir.Buffer]bool{}
 	b.findRead(source.Steps, assigned)

@@ -18,6 +18,8 @@ type Spec struct {
 	Sparse []Sparse
 	Status *ir.Buffer
 	Sites  []plan.Site
+	// Limits has the numbers of points that the dims must keep under 2^31.
+	Limits []Limit
 	// Derived has the value of each dim that the optimiser invents.
 	Derived map[*ir.Dim]*ir.Expr
 
@@ -30,6 +32,12 @@ type Spec struct {
 	// unnamed has the shared indexes that have not stood for one of the user's yet.
 	unnamed map[*ir.Var]bool
 	units   int
+}
+
+// A Limit is an expression of dims, and the message for those that make it too large.
+type Limit struct {
+	Points  *ir.Expr
+	Message string
 }
 
 // Sparse is the homes of a csr buffer's parts.

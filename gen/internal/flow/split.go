@@ -94,7 +94,9 @@ func (b *builder) split(n *Node, e *ir.Expr) *ir.Expr {
 	switch pattern := b.PatternOf(n.Axes, e); {
 	case pattern == Columns && !b.Within(slices.Concat(n.Axes, ranges), 2*busyPoints):
 		count = b.Min(b.CeilQuo(b.Int(busyPoints), points), b.Quo(length, b.Int(64)))
-	case pattern == Product && b.Within(n.Axes, 8*busyPoints) && !b.Within(ranges, Recomputable-1):
+	case pattern == Product && !b.Within(n.Axes, 8*busyPoints):
+		return b.relay(n, e)
+	case pattern == Product && !b.Within(ranges, Recomputable-1):
 		count = b.Min(b.CeilQuo(b.Int(32*busyPoints), points), b.Quo(length, b.Int(256)))
 	case pattern != Product && b.Within(n.Axes, fewRows) && long:
 		count = b.Min(b.CeilQuo(b.Int(MaxPartials), points), b.Quo(length, b.Int(Recomputable)))

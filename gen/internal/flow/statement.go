@@ -17,6 +17,8 @@ type assignment struct {
 	subs        []*ir.Expr
 	op          ir.Op
 	value, cond *ir.Expr
+	// tooMany holds where a range is wide, which is a fault.
+	tooMany *ir.Expr
 }
 
 // statement adds a Define where it can, since those fuse best, and an Update otherwise.
@@ -48,21 +50,24 @@ func (b *builder) statement(stmt *ir.Stmt) {
 	if a.op == ir.OpInvalid {
 		a.value = b.Convert(a.home.Type, a.value)
 	}
-	if covers || b.worthDefining(a, inside) {
+	if a.tooMany.IsBool(false) && (covers || b.worthDefining(a, inside)) {
 		b.define(t, a, inside)
 		return
 	}
-	a.cond = b.And(a.cond, t.checked(inside, b.Bool(true), plan.BadWrite, a.home.Name))
+	countable := t.checked(b.Not(a.tooMany), b.Bool(true), plan.TooManyPoints, a.home.Name)
+	a.cond = b.And(countable, a.cond, t.checked(inside, b.Bool(true), plan.BadWrite, a.home.Name))
 	b.update(a)
 }
 
 func (b *builder) translateStatement(t *translator, stmt *ir.Stmt) assignment {
-	a := assignment{home: b.homes[stmt.Target], op: stmt.Op}
+	a := assignment{home: b.homes[stmt.Target], op: stmt.Op, tooMany: b.Bool(false)}
 	bounds := newTranslator(b.Spec, nil).withPasses(b.passes)
 	for _, source := range stmt.Ranges {
-		r := t.bind(source, bounds)
+		lo, hi := bounds.expr(source.Lo), bounds.expr(source.Hi)
+		r := t.bind(source.Index, lo, hi)
+		a.tooMany = b.Or(a.tooMany, b.isWide(lo, hi))
 		if r.Hi.IsInt(1) {
-			t.vars[source.Index] = bounds.expr(source.Lo)
+			t.vars[source.Index] = lo
 		} else {
 			a.ranges = append(a.ranges, r)
 		}
@@ -142,16 +147,19 @@ func (s *Spec) step(sub *ir.Expr, ranges []ir.Range, index *ir.Var) (slope int64
 
 // Injective reports whether no two points of ranges have the same subscripts into shape.
 func (s *Spec) Injective(subs, shape []*ir.Expr, ranges []ir.Range) bool {
-	return !slices.ContainsFunc(ranges, func(r ir.Range) bool {
-		for axis, sub := range subs {
-			// An even slope comes back to the same value once it has wrapped.
-			slope, _ := s.step(sub, ranges, r.Index)
-			if slope != 0 && (int64(s.Greatest(r.Hi)) <= 1<<32/(slope&-slope) || s.Inside(sub, shape[axis]).IsBool(true)) {
-				return false
-			}
+	return !slices.ContainsFunc(ranges, func(r ir.Range) bool { return !s.determines(subs, shape, ranges, r) })
+}
+
+// determines reports whether the points of ranges that have the same subscripts into shape agree on the index of r.
+func (s *Spec) determines(subs, shape []*ir.Expr, ranges []ir.Range, r ir.Range) bool {
+	for axis, sub := range subs {
+		// An even slope comes back to the same value once it has wrapped.
+		slope, _ := s.step(sub, ranges, r.Index)
+		if slope != 0 && (int64(s.Greatest(r.Hi)) <= 1<<32/(slope&-slope) || s.Inside(sub, shape[axis]).IsBool(true)) {
+			return true
 		}
-		return true
-	})
+	}
+	return false
 }
 
 // Disjoint reports whether subs, at any point, name no element that an Update writes: on some axis they lie
@@ -240,6 +248,7 @@ func (b *builder) update(a assignment) {
 		if def := b.block.Def(n.Base); def != nil && b.options.Frugal {
 			def.Transfer = def.copies()
 		}
+		n.Compensated = b.needsResidual(n)
 		b.assign(a.home, n)
 		return
 	}
@@ -254,6 +263,7 @@ func (b *builder) update(a assignment) {
 	widened := converted(n.Base, wide)
 	b.add(widened)
 	n.Base, n.Out.Type, n.Value = widened.Out, wide, b.Convert(wide, n.Value)
+	n.Compensated = b.needsResidual(n)
 	b.add(n)
 	b.assign(a.home, converted(n.Out, a.home.Type))
 }

@@ -60,6 +60,8 @@ func (t *translator) translate(e *ir.Expr) *ir.Expr {
 		return t.reduce(e)
 	case ir.OpLoop:
 		return t.loop(e.FuncLoop())
+	case ir.OpFits:
+		return t.fits(t.expr(e.Args[0]), t.expr(e.Args[1]))
 	}
 	args := t.all(e.Args)
 	image := t.Rebuild(e, args)
@@ -150,19 +152,30 @@ func (t *translator) narrow(sub *ir.Expr) *ir.Expr {
 	return t.Convert(plan.I32, sub)
 }
 
-// bind gives a range a new index. It starts at 0 if its length is known on the host.
-func (t *translator) bind(source ir.Range, bounds *translator) ir.Range {
-	lo, hi, shift := bounds.expr(source.Lo), bounds.expr(source.Hi), t.Int(0)
+// bind gives the source's index a range, which starts at 0 if its length is known on the host.
+func (t *translator) bind(source *ir.Var, lo, hi *ir.Expr) ir.Range {
 	if length := t.Length(lo, hi); length.OnHost() && lo.Has&(ir.HasFault|ir.HasReduce|ir.HasLoop) == 0 {
-		lo, hi, shift = t.Int(0), length, lo
+		t.requireCountable(length)
+		// The length of a wide range has wrapped. It gets one point, at which to fault.
+		return t.bindFrom(source, t.Int(0), t.Select(t.isWide(lo, hi), t.Int(1), length), lo)
 	}
-	index := t.LoopIndex(source.Index.Name, lo, hi)
-	t.vars[source.Index] = t.Add(index, shift)
+	return t.bindFrom(source, lo, hi, t.Int(0))
+}
+
+// bindFrom has the source's index stand for shift plus a new one, which runs from lo to hi.
+func (t *translator) bindFrom(source *ir.Var, lo, hi, shift *ir.Expr) ir.Range {
+	index := t.LoopIndex(source.Name, lo, hi)
+	t.vars[source] = t.Add(index, shift)
 	return ir.Range{Index: index.Var, Lo: lo, Hi: hi}
 }
 
 func (t *translator) loop(source ir.FuncLoop) *ir.Expr {
-	loop := ir.FuncLoop{Init: t.all(source.Init), Range: t.bind(source.Range, t)}
+	loop := ir.FuncLoop{Init: t.all(source.Init)}
+	if lo, hi := t.expr(source.Range.Lo), t.expr(source.Range.Hi); t.mayBeWide(lo, hi) {
+		loop.Range = t.bindFrom(source.Range.Index, lo, hi, t.Int(0))
+	} else {
+		loop.Range = t.bind(source.Range.Index, lo, hi)
+	}
 	for _, v := range source.Carried {
 		carried := t.NewVar(v.Name, v.Type)
 		t.vars[v] = t.Var(carried)
@@ -170,46 +183,6 @@ func (t *translator) loop(source ir.FuncLoop) *ir.Expr {
 	}
 	loop.While, loop.Next = t.expr(source.While), t.all(source.Next)
 	return t.Loop(loop)[0].Args[0]
-}
-
-// reduce leaves only monoids, argmin and argmax.
-func (t *translator) reduce(e *ir.Expr) *ir.Expr {
-	if sum := t.sparseSum(e); sum != nil {
-		return sum
-	}
-	ranges := e.Ranges()
-	for i, r := range ranges {
-		ranges[i] = t.bind(r, t)
-	}
-	body, cond := t.expr(e.Body()), t.expr(e.Cond())
-	switch e.Reduction {
-	case ir.Count:
-		return t.Reduce(ir.Sum, t.Convert(plan.I32, body), cond, ranges...)
-	case ir.Any, ir.All:
-		return t.Reduce(ir.ReductionOf(e.Reduction.Combiner()), body, cond, ranges...)
-	case ir.Mean:
-		return t.Apply(ir.OpDiv, t.Reduce(ir.Sum, body, cond, ranges...), t.census(e.Type, cond, ranges))
-	case ir.ArgMin, ir.ArgMax:
-		at := t.Reduce(e.Reduction, body, cond, ranges...)
-		shift := t.At(ranges, []*ir.Expr{t.Int(0)}).Apply(t.vars[e.Bound[0]])
-		return t.Select(t.Eq(at, t.Int(-1)), at, t.Add(at, shift))
-	}
-	return t.Reduce(e.Reduction, body, cond, ranges...)
-}
-
-// census returns, as a float, the number of points of ranges at which cond holds.
-func (t *translator) census(float ir.Type, cond *ir.Expr, ranges []ir.Range) *ir.Expr {
-	dependent := slices.ContainsFunc(ranges, func(r ir.Range) bool {
-		return r.Lo.UsesAny(ir.Indexes(ranges)) || r.Hi.UsesAny(ir.Indexes(ranges))
-	})
-	if dependent || !cond.IsBool(true) {
-		return t.Convert(float, t.Reduce(ir.Sum, t.Int(1), cond, ranges...))
-	}
-	points := t.Float(float, 1)
-	for _, r := range ranges {
-		points = t.Mul(points, t.Convert(float, t.Max(t.Sub(r.Hi, r.Lo), t.Int(0))))
-	}
-	return points
 }
 
 // sparseRow returns the range of a row's stored entries, and each one's value and column. A row outside the matrix is empty.
@@ -240,18 +213,23 @@ func (t *translator) sparseSum(e *ir.Expr) *ir.Expr {
 			outer = append(outer, r)
 		}
 	}
-	for i, r := range outer {
-		outer[i] = t.bind(r, t)
-	}
+	rows := t.domainOf(e, outer)
 	parts, row := t.sparse[factor.Buffer], t.narrow(t.expr(factor.Args[0]))
 	entries, value, col := t.sparseRow(parts, row)
 	t.vars[columns.Index], t.vars[stored] = col, value
 	wanted := t.And(t.Apply(ir.OpLe, t.expr(columns.Lo), col), t.Apply(ir.OpLt, col, t.expr(columns.Hi)), t.expr(e.Cond()))
-	sum := t.checked(t.Inside(row, parts.Shape[0]), t.Reduce(ir.Sum, t.expr(body), wanted, entries), plan.BadRead, factor.Buffer.Name)
-	if len(outer) > 0 {
-		return t.Reduce(ir.Sum, sum, t.Bool(true), outer...)
+	sumOf := func(term *ir.Expr) *ir.Expr {
+		sum := t.checked(t.Inside(row, parts.Shape[0]), t.Reduce(ir.Sum, term, wanted, entries), plan.BadRead, factor.Buffer.Name)
+		if len(outer) == 0 {
+			return sum
+		}
+		return t.over(rows, ir.Sum, sum, t.Bool(true))
 	}
-	return sum
+	term := t.expr(body)
+	if e.Counts() {
+		return t.countable(rows, t.fits(sumOf(term), sumOf(t.Convert(plan.F32, term))))
+	}
+	return t.countable(rows, sumOf(term))
 }
 
 // replaceFactor finds one factor A[row, j] of e with j among bound, and returns e with the variable stored in its place.

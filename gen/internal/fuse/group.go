@@ -147,6 +147,8 @@ func (g *grouper) describeRead(n *flow.Node, value *ir.Buffer) string {
 		}
 	}
 	switch {
+	case def.Partial && slices.Equal(def.Axes, n.Axes):
+		return fmt.Sprintf("rule %s adds a long sum in parts, to bound its rounding error", def.Rule)
 	case def.Kind == flow.Total || def.Partial:
 		return fmt.Sprintf("rule %s needs %s, to which all workgroups of rule %s contribute", reader, def.Subject(), def.Rule)
 	case def.Kind == flow.Update:

@@ -56,12 +56,12 @@ func (g *grouper) join(nest *Nest, n *flow.Node, pattern flow.Pattern, dependent
 			return fmt.Sprintf("with rule %s, one kernel would loop more than %d times", n.Rule, maxPasses)
 		}
 	}
-	outputs, accumulators := len(n.Results()), 0
+	outputs, accumulators := n.Outputs(), 0
 	for _, member := range nest.Members {
 		// The next update of a buffer takes over its binding.
 		if next := member.Out == n.Base || slices.ContainsFunc(nest.Members, func(m *flow.Node) bool { return m.Base == member.Out }); !next &&
 			(g.stored[member.Out] || g.waiting[member.Out] > 0 || member.Kind == flow.Total) {
-			outputs += len(member.Results())
+			outputs += member.Outputs()
 		}
 		if accumulates(member) {
 			accumulators++
@@ -187,7 +187,7 @@ func (g *grouper) forwardable(nest *Nest, n *flow.Node, rank int) bool {
 			continue
 		}
 		def := g.block.Def(u.load.Buffer)
-		if def.Kind != flow.Define && (def.Kind != flow.Scan || u.nested) {
+		if def.Partial || def.Kind != flow.Define && (def.Kind != flow.Scan || u.nested) {
 			return false
 		}
 		for axis, sub := range def.Subs {

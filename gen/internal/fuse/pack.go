@@ -72,10 +72,14 @@ func (p *packer) add(nest *Nest) (refusal string) {
 }
 
 // bindingsWritten counts a chain of updates to one buffer once.
-func bindingsWritten(nest *Nest) int {
-	return len(slices.DeleteFunc(nest.Writes(), func(value *ir.Buffer) bool {
-		return slices.ContainsFunc(nest.Members, func(m *flow.Node) bool { return m.Base == value })
-	}))
+func bindingsWritten(nest *Nest) (count int) {
+	for _, member := range nest.Members {
+		updatedAgain := slices.ContainsFunc(nest.Members, func(m *flow.Node) bool { return m.Base == member.Out })
+		if !updatedAgain && !nest.Internal[member.Out] {
+			count += member.Outputs()
+		}
+	}
+	return count
 }
 
 // rides reports whether nest loses little by taking a general schedule in lead's dispatch.

@@ -26,6 +26,7 @@ type helper struct {
 	Subgroups bool
 	// Func is the name of a helper that is made for one array, and Memory is how it reaches that array.
 	Func, Memory string
+	Residual     residual
 }
 
 // combiners has the operations that atomics and reductions take, by their names in helpers.

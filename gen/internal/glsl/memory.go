@@ -17,8 +17,8 @@ type array struct {
 	// asBits holds the elements as unsigned integers, which compare-and-swap needs.
 	asBits bool
 	views  []view
-	// helpers has the functions made for this array: by operation, and under OpInvalid the one that stores.
-	helpers map[ir.Op]string
+	// helpers has the names of the functions made for this array.
+	helpers map[helperKey]string
 }
 
 // A view is one declaration of an array. Those of a binding alias; shared memory cannot, and has one.
@@ -189,7 +189,7 @@ func (p *printer) store(s *kir.Store) {
 		}
 		p.line("%s = %s;", target, p.call(typeName, values...).text)
 	case p.packed(m):
-		p.line("%s(%s, %s);", p.arrayHelper("store", m, ir.OpInvalid, p.element(m, atom("at"))), p.expr(s.Index).text, values[0].text)
+		p.line("%s(%s, %s);", p.arrayHelper("store", m, helper{Memory: p.element(m, atom("at"))}), p.expr(s.Index).text, values[0].text)
 	default:
 		p.line("%s = %s;", p.element(m, p.expr(s.Index)), values[0].text)
 	}
@@ -209,46 +209,18 @@ func (p *printer) join(values []code, bits int) []code {
 	return words
 }
 
-func (p *printer) nativeAtomic(s *kir.Atomic) bool {
-	if s.To.Type == plan.F32 {
-		return s.Op == ir.OpAdd && p.kernel.Allows&plan.AtomicFloat32 != 0
-	}
-	return s.To.Type.IsInteger() && s.Op != ir.OpMul
-}
+type helperKey struct{ template, op string }
 
-func (p *printer) atomic(s *kir.Atomic) {
-	m := s.To
-	if combiners[s.Op] == "" || m.Type.Size() < 4 {
-		p.failf("%s has no atomic %s", m.Type, s.Op)
-		return
-	}
-	index, value := p.expr(s.Index), p.expr(s.Value)
-	if kir.ByHalves(s.Op, m.Type) && p.kernel.Allows&plan.AtomicInt64 == 0 {
-		p.line("%s(%s, %s);", p.arrayHelper("halves", m, s.Op, p.view(m, "uint")), index.text, value.text)
-		return
-	}
-	if m.Type.Size() == 8 {
-		p.require(plan.AtomicInt64, "a 64-bit atomic")
-	}
-	if p.array(m).asBits {
-		p.line("%s(%s, %s);", p.arrayHelper("update", m, s.Op, p.element(m, atom("at"))), index.text, value.text)
-		return
-	}
-	if m.Type == plan.F32 {
-		p.needs |= plan.AtomicFloat32
-	}
-	p.line("atomic%s(%s, %s);", capital(combiners[s.Op]), p.element(m, index), value.text)
-}
-
-// arrayHelper returns the function of a template that combines into m by op, or with OpInvalid stores to it.
-func (p *printer) arrayHelper(template string, m *kir.Memory, op ir.Op, memory string) string {
-	a := p.array(m)
-	if a.helpers[op] == "" {
+// arrayHelper returns the name of the function that a template makes for m.
+func (p *printer) arrayHelper(template string, m *kir.Memory, data helper) string {
+	a, key := p.array(m), helperKey{template, data.Op}
+	if a.helpers[key] == "" {
 		if a.helpers == nil {
-			a.helpers = map[ir.Op]string{}
+			a.helpers = map[helperKey]string{}
 		}
-		a.helpers[op] = p.name(template + " " + m.Name)
-		p.addHelper(template, helper{scalar: scalar{m.Type}, Op: combiners[op], Func: a.helpers[op], Memory: memory})
+		a.helpers[key] = p.name(template + " " + m.Name)
+		data.scalar, data.Func = scalar{m.Type}, a.helpers[key]
+		p.addHelper(template, data)
 	}
-	return a.helpers[op]
+	return a.helpers[key]
 }

@@ -162,7 +162,7 @@ func (p *printer) surveyBlock(block kir.Block) {
 		case *kir.Store:
 			p.array(s.To).hasQuads = p.array(s.To).hasQuads || len(s.Values) == 4
 		case *kir.Atomic:
-			p.array(s.To).asBits = p.array(s.To).asBits || !p.nativeAtomic(s)
+			p.surveyAtomic(s)
 		case *kir.For:
 			p.surveyBlock(s.Body)
 		case *kir.If:

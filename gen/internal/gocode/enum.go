@@ -15,10 +15,10 @@ import (
 var enumNames = map[reflect.Type][]string{
 	reflect.TypeFor[plan.Type]():     strings.Fields("_ Bool I8 U8 I16 U16 F16 BF16 I32 U32 I64 U64 F32 F64"),
 	reflect.TypeFor[plan.Role]():     strings.Fields("Temp In Out State Table Params Status Hidden"),
-	reflect.TypeFor[plan.Fault]():    strings.Fields("BadRead BadWrite DivideByZero LoopCut"),
+	reflect.TypeFor[plan.Fault]():    strings.Fields("BadRead BadWrite DivideByZero LoopCut Overflow TooManyPoints"),
 	reflect.TypeFor[plan.Edge]():     strings.Fields("Open Clamp Wrap Mirror"),
 	reflect.TypeFor[plan.CommOp]():   strings.Fields("Post Complete AllReduce"),
-	reflect.TypeFor[plan.Features](): strings.Fields("Int64 Float64 Subgroups AtomicFloat32 AtomicInt64"),
+	reflect.TypeFor[plan.Features](): strings.Fields("Int64 Float64 Subgroups AtomicFloat32 AtomicInt64 SharedAtomicFloat32"),
 	reflect.TypeFor[plan.Combine]():  strings.Fields("CombineAdd CombineMul CombineMin CombineMax CombineAnd CombineOr CombineXor CombineWinner"),
 	reflect.TypeFor[plan.Op](): strings.Fields(`OpConst OpDim OpParam OpPass OpSubgroupSize OpMaxInvocations OpAdd OpSub OpMul OpDiv OpRem
 		OpMin OpMax OpLess OpEqual OpSelect OpShl OpShr OpAnd OpOr OpXor OpCeilPow2 OpMagic OpCeilLog2`),

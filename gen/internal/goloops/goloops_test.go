@@ -2,6 +2,7 @@ package goloops_test
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -25,6 +26,7 @@ import (
 var (
 	seed  = flag.Uint64("seed", 0, "the first seed of the random specs; if it is set, no other cases run")
 	specs = flag.Uint64("specs", 20, "the number of random specs")
+	long  = flag.Bool("long", false, "also run the fixtures of billions of points")
 	keep  = flag.String("keep", "", "an empty folder in which to leave the generated module")
 )
 
@@ -44,6 +46,16 @@ func TestGeneratedGo(t *testing.T) {
 	m.run(t)
 }
 
+func TestLongFixtures(t *testing.T) {
+	if !*long {
+		t.Skip("they take minutes; -long runs them")
+	}
+	m := newModule(t)
+	m.long = true
+	m.addFixtures(t)
+	m.run(t)
+}
+
 func (m *module) addCase(name string, c *proptest.Case, plan int) {
 	m.jobs = append(m.jobs, job{plan, c.Programs, c.Inputs, name, func(t *testing.T, got tensor.Outputs, err error) {
 		if err := c.Judge(got, err); err != nil {
@@ -52,18 +64,19 @@ func (m *module) addCase(name string, c *proptest.Case, plan int) {
 	}})
 }
 
-// addFixtures adds the fixtures of the property test, and the conformance cases that are not among them.
+// addFixtures adds the fixtures of the property test, and the conformance cases that are not among them: the long ones, or the others.
 func (m *module) addFixtures(t *testing.T) {
-	shared := must(filepath.Glob("../../../../shared/cases/[cf]*/*.yaml"))(t)
+	shared := slices.Concat(must(filepath.Glob("../../../../shared/cases/[cf]*/*.yaml"))(t),
+		must(filepath.Glob("../../../../shared/next/cases/faults/*.yaml"))(t))
 	if len(shared) == 0 {
 		t.Run("conformance", func(t *testing.T) { t.Skip("there is no ../shared beside the repository") })
 	}
 	seen := map[string]bool{}
 	for _, path := range append(shared, must(filepath.Glob("../proptest/testdata/*/*.yaml"))(t)...) {
 		dir, stem := filepath.Dir(path), strings.TrimSuffix(filepath.Base(path), ".yaml")
-		if !seen[stem] {
+		c, err := proptest.Read(os.DirFS(dir), stem)
+		if !seen[stem] && !errors.Is(err, proptest.ErrRefused) && must(c, err)(t).Long == m.long {
 			seen[stem] = true
-			c := must(proptest.Read(os.DirFS(dir), stem))(t)
 			m.addCase(filepath.Base(dir)+"/"+stem, c, m.generate(t, must(c.Spec())(t), compile.Options{}))
 		}
 	}

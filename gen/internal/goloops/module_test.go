@@ -26,6 +26,8 @@ type module struct {
 	pkg   *gopkg.Package
 	plans []string
 	jobs  []job
+	// long says that the jobs are too much work for the race detector.
+	long bool
 }
 
 // A job and a result are as in testdata/runner, and a job also has its test.
@@ -95,10 +97,10 @@ func (m *module) command(t *testing.T, name string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// run builds the module with the race detector, judges every job, and has the linters read it.
+// run builds the module, judges every job, and has the linters read it.
 func (m *module) run(t *testing.T) {
 	m.write(t, "plans.go", fmt.Appendf(nil, "package main\nimport %q\nvar plans = []func() *plan.Plan{%s}\n", kilnPath+"/runtime/plan", strings.Join(m.plans, ", ")))
-	if output, err := m.command(t, "go", "build", "-race", "-o", "runner.exe").CombinedOutput(); err != nil {
+	if output, err := m.command(t, "go", "build", fmt.Sprint("-race=", !m.long), "-o", "runner.exe").CombinedOutput(); err != nil {
 		t.Fatalf("go build: %v\n%s", err, output)
 	}
 	var jobs, log bytes.Buffer

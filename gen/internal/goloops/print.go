@@ -218,6 +218,10 @@ func (p *printer) stmt(stmt kir.Stmt) []jen.Code {
 	case *kir.Store:
 		return []jen.Code{jen.Add(p.element(s, s.To, s.Index)).Op("=").Add(narrow(s.To.Type, p.expr(s.Values[0])))}
 	case *kir.Atomic:
+		if s.Compensated() {
+			arrays := []jen.Code{p.use(p.arrays[s.To]), p.use(p.arrays[s.To.Residual])}
+			return []jen.Code{helper("Add").Call(append(arrays, p.expr(s.Index).bare(), p.expr(s.Value).bare(), jen.Lit(!s.Exclusive))...)}
+		}
 		old := p.table.NewVar("old", s.To.Type)
 		p.vars[old] = "old"
 		change := jen.Func().Params(jen.Id("old").Add(typeName(old.Type))).Add(typeName(old.Type)).

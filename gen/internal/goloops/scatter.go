@@ -113,9 +113,11 @@ func (p *phase) openScatters() (merge func()) {
 		case p.scatter.mode == private:
 			if into = copies[key{target, m.Op}]; into == nil {
 				size := p.Product(p.ResolveAll(m.Out.Shape)...)
-				own := p.scratch("own "+m.Out.Name, m.Out.Type, size)
-				p.For("i", p.Upto(size), func(i *ir.Expr) { p.put(own, i, identity) })
-				merges = append(merges, func() { p.For("i", p.Upto(size), func(i *ir.Expr) { publish(i, p.get(own, i)) }) })
+				own := p.scratch("own "+m.Out.Name, heldAs(m.Op, m.Out.Type), size)
+				p.For("i", p.Upto(size), func(i *ir.Expr) { p.put(own, i, p.Identity(m.Op, own.Type)) })
+				merges = append(merges, func() {
+					p.For("i", p.Upto(size), func(i *ir.Expr) { publish(i, p.Convert(m.Out.Type, p.get(own, i))) })
+				})
 				into, copies[key{target, m.Op}] = own, own
 			}
 		}
@@ -128,8 +130,22 @@ func (p *phase) openScatters() (merge func()) {
 	}
 }
 
+// combine takes a write into memory that the goroutine has to itself.
 func (p *phase) combine(op ir.Op, memory *kir.Memory, w lower.Write) {
-	p.If(w.If, func() { p.put(memory, w.Index, p.Apply(op, p.get(memory, w.Index), w.Value)) })
+	p.If(w.If, func() {
+		old := p.get(memory, w.Index)
+		next := p.Apply(op, old, p.Convert(memory.Type, w.Value))
+		p.put(memory, w.Index, next)
+		if op != ir.OpAdd || memory.Residual == nil {
+			return
+		}
+		// Most additions lose little, and spare the call.
+		lost := p.Sub(w.Value, p.Sub(next, old))
+		allowed := p.Mul(p.Apply(ir.OpAbs, w.Value), p.Float(plan.F32, kir.Negligible))
+		p.If(p.Apply(ir.OpLt, allowed, p.Apply(ir.OpAbs, lost)), func() {
+			p.Emit(&kir.Atomic{Op: op, To: memory, Index: w.Index, Value: lost, Exclusive: true})
+		})
+	})
 }
 
 // count runs the counters that are behind branches, and returns the other members. A select on

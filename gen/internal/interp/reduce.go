@@ -58,8 +58,6 @@ func newReducer(r ir.Reduction, typ ir.Type) reducer {
 			return floatSum(typ, r == ir.Mean)
 		}
 		return monoid(ir.OpAdd, typ, 0)
-	case ir.Count:
-		return monoid(ir.OpAdd, plan.I32, 0)
 	case ir.Prod:
 		return monoid(ir.OpMul, typ, conversion(plan.I32, typ)(1))
 	case ir.Min, ir.All:
@@ -79,6 +77,12 @@ func monoid(op ir.Op, typ ir.Type, identity uint64) reducer {
 		add:    func(p *partial, x uint64, _ int32) { p.bits = combine(p.bits, x) },
 		result: func(p *partial) uint64 { return p.bits },
 	}
+}
+
+// wideSum adds bools or i32s in 64 bits.
+var wideSum = reducer{
+	add:    func(p *partial, x uint64, _ int32) { p.count += int64(int32(x)) },
+	result: func(p *partial) uint64 { return uint64(p.count) },
 }
 
 func floatSum(typ ir.Type, mean bool) reducer {
@@ -122,6 +126,21 @@ func argBest(typ ir.Type, greatest bool) reducer {
 }
 
 func (c *compiler) reduce(e *ir.Expr) value {
+	if !e.Counts() {
+		return c.reduceBy(newReducer(e.Reduction, e.Body().Type), e)
+	}
+	wide := c.reduceBy(wideSum, e)
+	return func() uint64 {
+		total := int64(wide())
+		if total < math.MinInt32 || total > math.MaxInt32 {
+			c.fault(plan.Overflow, c.target)
+			return 0
+		}
+		return uint64(uint32(total))
+	}
+}
+
+func (c *compiler) reduceBy(r reducer, e *ir.Expr) value {
 	ranges := e.Ranges()
 	var factor *ir.Expr
 	sparse := -1
@@ -133,7 +152,7 @@ func (c *compiler) reduce(e *ir.Expr) value {
 		spans[i] = c.span(r)
 		defer c.enter(r.Index)()
 	}
-	body, cond, r := c.compile(e.Body()), c.compile(e.Cond()), newReducer(e.Reduction, e.Body().Type)
+	body, cond := c.compile(e.Body()), c.compile(e.Cond())
 	index := new(uint64)
 	if len(spans) > 0 {
 		index = spans[0].index

@@ -24,6 +24,9 @@ const (
 	OpLoop // loop
 	// OpResult is the final value of the carried variable with index Bits of the loop Args[0].
 	OpResult // result
+	// OpFits is Args[0], the total of a reduction that Counts, and faults unless that is the true total.
+	// Args[1] is the same total as an f32, which does not wrap. Package distribute makes it, for a total over all ranks.
+	OpFits // fits
 
 	// OpConvert converts Args[0], of any value type, to the type Stored, and reads it back as Stored.Value().
 	// A number converts to bool by comparing with zero.

@@ -39,7 +39,15 @@ type Memory struct {
 	// Len is the number of elements of shared memory. It may use inputs that are specialization constants.
 	// The type of shared memory is a value type.
 	Len *ir.Expr
+	// Residual, if set, keeps what each Atomic OpAdd to an f32 rounds away, and hands that back to the element once it
+	// is large enough to count. The error then does not grow with the number of additions. It starts as zero, and what
+	// is left in it is negligible. Its padded length gives its form: with this array's it has a word for each element;
+	// otherwise with four words it keeps nothing; with more it is a hash table of pairs, an index plus 1 and its word.
+	Residual *Memory
 }
+
+// Negligible is the share of a term that an addition may round away without a Residual keeping it.
+const Negligible = 0x1p-15
 
 // A Source is where an input comes from.
 type Source uint8
@@ -108,7 +116,12 @@ type Atomic struct {
 	To    *Memory
 	Index *ir.Expr
 	Value *ir.Expr
+	// Exclusive says that one goroutine has To to itself, so that an addition needs only the care of its Residual.
+	Exclusive bool
 }
+
+// Compensated reports whether the Residual of To takes part.
+func (s *Atomic) Compensated() bool { return s.Op == ir.OpAdd && s.To.Residual != nil }
 
 // ByHalves reports whether two 32-bit atomics can combine a 64-bit value into an element.
 func ByHalves(op ir.Op, t ir.Type) bool {

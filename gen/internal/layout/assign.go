@@ -204,7 +204,31 @@ func (b *blockAssigner) dispatch(kernel *fuse.Kernel) Step {
 			}
 		}
 	}
+	b.addResiduals(d)
 	return d
+}
+
+// addResiduals gives each target of the dispatch's compensated updates a residual, which starts at zero.
+func (b *blockAssigner) addResiduals(d *Dispatch) {
+	var targets []Slot
+	updates := map[Slot][]*flow.Node{}
+	for _, nest := range d.Nests {
+		for _, member := range nest.Members {
+			if member.Kind != flow.Update {
+				continue
+			}
+			target := d.Slots[member.Out]
+			updates[target] = append(updates[target], member)
+			if member.Compensated && !slices.Contains(targets, target) {
+				targets = append(targets, target)
+			}
+		}
+	}
+	d.Residuals = map[Slot]Slot{}
+	for _, target := range targets {
+		d.Residuals[target] = b.Residual(updates[target])
+		b.before = append(b.before, &Fill{d.Residuals[target], 0})
+	}
 }
 
 // A writer is a member and its nest.

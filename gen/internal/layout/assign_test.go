@@ -57,7 +57,7 @@ func TestAValueIsUpdatedInPlaceOnlyWhereNoOtherPointReadsIt(t *testing.T) {
 		{"board[i, n-i] = board[i-1, n-i+1] for i in range(1, n)", "copy to board', board', copy to board"},
 		{"grid[n, j] += 1", "grid"},
 		{"v[2*i] = v[2*i+1] for i in N/2", "v"},
-		{"v[key[i]] += v[i]", "copy to v', v', copy to v"},
+		{"v[key[i]] += v[i]", "copy to v', fill v.residual', v', copy to v"},
 		{"old = v; v = u; u = old", "v, u"},
 		{"hist[key[i]] += 1", "fill hist, hist"},
 	} {
@@ -99,8 +99,8 @@ func TestLoops(t *testing.T) {
 
 func TestAnInputThatIsCopiedAndThenUpdatedNeedsOneKernel(t *testing.T) {
 	for statements, want := range map[string]string{
-		"y = x; y[key[i]] += 1":                 "copy to y, y",
-		"y[i] = x[N-1-i]; y[key[i]] += 1":       "y, y",
+		"y = x; y[key[i]] += 1":                 "copy to y, fill y.residual', y",
+		"y[i] = x[N-1-i]; y[key[i]] += 1":       "y, fill y.residual', y",
 		"y = x; v[i] = y[N-1-i]; y[key[i]] = 0": "copy to y, v, y",
 	} {
 		program := passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, statements), flow.Options{Frugal: true}).Assign(true)

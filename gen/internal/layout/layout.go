@@ -26,6 +26,8 @@ type Dispatch struct {
 	*fuse.Kernel
 	// Slots has the slot of each value that the kernel reads or writes.
 	Slots map[*ir.Buffer]Slot
+	// Residuals has, by their target's slot, that of the rounding errors of compensated updates.
+	Residuals map[Slot]Slot
 	// Around has the enclosing loops, outermost first.
 	Around []*Loop
 	// Bindings and Written are filled in when the kernel is lowered, before Order.

@@ -35,6 +35,10 @@ func (t *Target) Bind(slot layout.Slot, written bool) *kir.Memory {
 	if at < 0 {
 		at, d.Bindings, d.Written = len(d.Bindings), append(d.Bindings, slot), append(d.Written, false)
 		t.Memories = append(t.Memories, &kir.Memory{Name: slot.Name, Type: slot.Type})
+		if residual := d.Residuals[slot]; residual != nil {
+			memory := t.Memories[at]
+			memory.Residual = t.Bind(residual, true)
+		}
 	}
 	if written {
 		d.Written[at], t.Memories[at].Written = true, true

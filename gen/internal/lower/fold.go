@@ -6,77 +6,7 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/flow"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/runtime/plan"
 )
-
-// An Accumulator is one invocation's part of a reduction.
-type Accumulator struct {
-	op ir.Op
-	// at is the index of value, for argmin and argmax. blocks has the finished blocks of a float sum.
-	value, at, blocks *Cell
-}
-
-// Accumulator returns an empty accumulator. With arg it also finds the winning index.
-func (b *Builder) Accumulator(op ir.Op, t ir.Type, arg bool) *Accumulator {
-	a := &Accumulator{op: op, value: b.Cell(ir.ReductionOf(op).String(), b.Identity(op, t))}
-	if arg {
-		a.at = b.Cell("at", b.Int(-1))
-	} else if op == ir.OpAdd && t.IsFloat() {
-		a.blocks = b.Cell("blocks", b.Zero(t))
-	}
-	return a
-}
-
-// Accumulate takes in values[i] at points[i], where that is valid. Indexes rise from call to call.
-func (b *Builder) Accumulate(a *Accumulator, points []Point, values []*ir.Expr) {
-	identity, terms := b.Identity(a.op, a.value.Value.Type), make([]*ir.Expr, len(points))
-	for i, p := range points {
-		switch {
-		case a.at != nil:
-			wins := b.And(p.Valid, b.Or(b.Apply(ir.OpLt, a.at.Value, b.Int(0)), b.Beats(a.op, values[i], a.value.Value)))
-			a.value.Value, a.at.Value = b.Select(wins, values[i], a.value.Value), b.Select(wins, p.Index, a.at.Value)
-		case !identity.Type.IsFloat() && a.op != ir.OpMin && a.op != ir.OpMax:
-			// NVIDIA's driver 580 miscompiles min(min(a, -p), -p), which is why min and max go by the tree below.
-			a.value.Value = b.Select(p.Valid, b.Apply(a.op, a.value.Value, values[i]), a.value.Value)
-		default:
-			terms[i] = b.Select(p.Valid, values[i], identity)
-		}
-	}
-	if terms[0] == nil {
-		return
-	}
-	if a.op != ir.OpAdd || !slices.ContainsFunc(terms, func(e *ir.Expr) bool { return e.Op == ir.OpMul }) {
-		terms = []*ir.Expr{b.Builder.Combine(a.op, terms)}
-	}
-	// Products join one by one, so that each contracts to an fma.
-	for _, term := range terms {
-		a.value.Value = b.Apply(a.op, term, a.value.Value)
-	}
-}
-
-// Flush ends a block of a float sum.
-func (b *Builder) Flush(a *Accumulator) {
-	if a.blocks != nil {
-		a.blocks.Value, a.value.Value = b.Add(a.blocks.Value, a.value.Value), b.Zero(a.value.Value.Type)
-	}
-}
-
-// Finish returns the team's result, and for argmin and argmax its lowest index or -1.
-func (b *Builder) Finish(a *Accumulator, team Team) (value, at *ir.Expr) {
-	b.Drop(a.value, a.at, a.blocks)
-	own := a.value.Value
-	if a.blocks != nil && a.blocks.Value.Op != ir.OpConst {
-		own = b.Add(a.blocks.Value, own)
-	}
-	if value = b.Combine(team, a.op, own); a.at == nil {
-		return value, nil
-	} else if team.Lanes.IsInt(1) {
-		return value, a.at.Value
-	}
-	// As a u32, -1 loses to every index.
-	tied := b.Convert(plan.U32, b.Select(b.Beats(a.op, value, own), b.Int(-1), a.at.Value))
-	return value, b.Convert(plan.I32, b.Combine(team, ir.OpMin, tied))
-}
 
 // Prepare has the team run the reductions in exprs that depend only on the kernel's variables, those with
 // the same range in one loop. It leaves a guarded one that might be long to Eval, which branches around it.

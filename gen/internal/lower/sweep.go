@@ -43,11 +43,12 @@ func (b *Builder) Combine(team Team, op ir.Op, value *ir.Expr) *ir.Expr {
 // A Point is an index that an invocation visits, and whether it is in the range.
 type Point struct{ Index, Valid *ir.Expr }
 
-// blockPasses is the number of passes after which a float sum starts a new block.
-const blockPasses = 512
+// blockTerms is the most terms that a lane adds to a float sum before it starts a new block. An f32 addition errs by
+// 2^-24 of the sum so far, so the bound in docs/accuracy.md allows a chain of 1,677 over all the levels of a sum.
+const blockTerms = 512
 
 // Sweep visits each index below count once in the team. A lane's indexes rise. If flush
-// is not nil, it is called at least every blockPasses passes of a long range.
+// is not nil, it is called each time a lane has visited blockTerms points.
 func (b *Builder) Sweep(count *ir.Expr, team Team, visit func([]Point), flush func()) {
 	if team.Vector > 1 && !b.MultipleOf(count, team.Vector) {
 		team.Vector, team.Unroll, team.Used = 1, team.Unroll*team.Vector, nil
@@ -74,14 +75,15 @@ func (b *Builder) Sweep(count *ir.Expr, team Team, visit func([]Point), flush fu
 		}
 		visit(points)
 	}
+	blockPasses := blockTerms / max(team.Unroll*team.Vector, 1)
 	switch {
 	case team.Unroll == 0:
 	case count == team.Resident:
 		pass(b.Int(0), false)
 	case team.Masked || team.Unroll == 1 && !team.Lanes.IsInt(1):
-		b.blocked(b.CeilQuo(runs, step), func(t *ir.Expr) { pass(t, false) }, flush)
+		b.blocked(b.CeilQuo(runs, step), blockPasses, func(t *ir.Expr) { pass(t, false) }, flush)
 	default:
-		b.blocked(b.Quo(runs, step), func(t *ir.Expr) { pass(t, true) }, flush)
+		b.blocked(b.Quo(runs, step), blockPasses, func(t *ir.Expr) { pass(t, true) }, flush)
 		if left := b.Rest(runs, step); !left.IsInt(0) {
 			b.For("left", Span{team.Lane, left, team.Lanes, team.Unroll}, func(i *ir.Expr) {
 				visit(b.Run(b.Within("k", b.Add(b.Sub(runs, left), i), b.Int(0), runs, b.Bool(true)), b.Bool(true), team.Vector))
@@ -99,13 +101,19 @@ func (b *Builder) Run(run, valid *ir.Expr, width int) []Point {
 	return points
 }
 
-func (b *Builder) blocked(passes *ir.Expr, body func(t *ir.Expr), flush func()) {
-	if flush == nil || b.Target.Most(passes) <= 2*blockPasses {
+func (b *Builder) blocked(passes *ir.Expr, blockPasses int, body func(t *ir.Expr), flush func()) {
+	if flush == nil || b.Target.Most(passes) <= blockPasses {
 		b.For("pass", b.Upto(passes), body)
 		return
 	}
-	b.For("block", Span{Lo: b.Int(0), Hi: passes, Step: b.Int(blockPasses)}, func(first *ir.Expr) {
-		end := b.Within("end", b.Add(first, b.Min(b.Sub(passes, first), b.Int(blockPasses))), b.Int(0), b.Plus(passes, 1), b.Bool(true))
+	b.ForBlocks(passes, blockPasses, body, flush)
+}
+
+// ForBlocks emits a loop over the indexes below passes, and calls flush after each block of blockPasses of them.
+func (b *Builder) ForBlocks(passes *ir.Expr, blockPasses int, body func(t *ir.Expr), flush func()) {
+	step := b.Int(int64(blockPasses))
+	b.For("block", Span{Lo: b.Int(0), Hi: passes, Step: step}, func(first *ir.Expr) {
+		end := b.Within("end", b.Add(first, b.Min(b.Sub(passes, first), step)), b.Int(0), b.Plus(passes, 1), b.Bool(true))
 		b.For("pass", Span{first, end, b.Int(1), blockPasses}, body)
 		flush()
 	})

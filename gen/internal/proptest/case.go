@@ -12,6 +12,7 @@ package proptest
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -39,22 +40,31 @@ type Case struct {
 	Error []string
 	// Dispatches, unless 0, is the most that the last program may take.
 	Dispatches int
+	// Long marks a case that is too much work for the reference, and for all but the optimised mode.
+	Long bool
+	// Unordered marks a case whose float scatters round differently from run to run.
+	Unordered bool
 }
 
 // Spec checks the source. The compiler adds to a spec's expressions, so each use gets its own.
 func (c *Case) Spec() (*ir.Spec, error) { return check.Load("case.yaml", []byte(c.Source)) }
 
-// A fixture is the JSON beside a case's YAML, as in the conformance suite. Before is an addition.
+// A fixture is the JSON beside a case's YAML, as in the conformance suite. Before and Unordered are additions.
 type fixture struct {
 	Before     []string                   `json:"before,omitempty"`
 	Program    string                     `json:"program,omitempty"`
 	Dispatches int                        `json:"dispatches,omitempty"`
 	Error      []string                   `json:"error,omitempty"`
+	Long       bool                       `json:"optimised_only,omitempty"`
+	Unordered  bool                       `json:"unordered,omitempty"`
 	Rtol       float64                    `json:"rtol"`
 	Atol       float64                    `json:"atol"`
 	In         json.RawMessage            `json:"in"`
 	Want       map[string]json.RawMessage `json:"want,omitempty"`
 }
+
+// ErrRefused is the error of Read for a case whose spec or inputs are refused as it wants, so that it has nothing to run.
+var ErrRefused = errors.New("the case is refused before it runs")
 
 // Read returns the case in stem.yaml and stem.json.
 func Read(files fs.FS, stem string) (*Case, error) {
@@ -70,17 +80,10 @@ func Read(files fs.FS, stem string) (*Case, error) {
 		return nil, err
 	}
 	c := &Case{Source: string(source), Programs: append(f.Before, f.Program), Inexact: map[string]bool{},
-		Tolerance: Tolerance{f.Rtol, f.Atol}, Error: f.Error, Dispatches: f.Dispatches}
-	spec, err := c.Spec()
+		Tolerance: Tolerance{f.Rtol, f.Atol}, Error: f.Error, Dispatches: f.Dispatches, Long: f.Long, Unordered: f.Unordered}
+	spec, err := c.load(f.In)
 	if err != nil {
-		return nil, err
-	}
-	loader := datafile.NewLoader(spec)
-	if err := loader.JSON(f.In); err != nil {
-		return nil, err
-	}
-	if c.Inputs, err = loader.Inputs(); err != nil {
-		return nil, err
+		return nil, cmp.Or(c.Judge(nil, err), ErrRefused)
 	}
 	for _, b := range spec.Buffers {
 		if object, ok := f.Want[b.Name]; ok {
@@ -95,6 +98,20 @@ func Read(files fs.FS, stem string) (*Case, error) {
 		return nil, errors.New("a fixture must want an error, or buffers that the spec has")
 	}
 	return c, nil
+}
+
+// load checks the source, and sets the inputs from their JSON.
+func (c *Case) load(inputs []byte) (*ir.Spec, error) {
+	spec, err := c.Spec()
+	if err != nil {
+		return nil, err
+	}
+	loader := datafile.NewLoader(spec)
+	if err := loader.JSON(inputs); err != nil {
+		return nil, err
+	}
+	c.Inputs, err = loader.Inputs()
+	return spec, err
 }
 
 // Write saves c as stem.yaml and stem.json.

@@ -1,6 +1,7 @@
 package proptest_test
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -12,8 +13,6 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/compile"
 	"github.com/kiln/kiln/gen/internal/hazard"
-	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/kir"
 	"github.com/kiln/kiln/gen/internal/proptest"
 	"github.com/kiln/kiln/gen/internal/specgen"
 	"github.com/kiln/kiln/runtime/compute"
@@ -26,6 +25,7 @@ var (
 	stride    = flag.Uint64("stride", 1, "the step from one seed to the next")
 	mode      = flag.String("mode", "", "run random specs in this mode alone: optimised, minimal or unoptimised")
 	shrink    = flag.Int("shrink", 40, "how many smaller cases to try for each failure")
+	long      = flag.Bool("long", false, "also run the fixtures of billions of points")
 	found     = flag.String("found", filepath.Join("testdata", "found"), "the folder in which failures are saved")
 )
 
@@ -66,10 +66,7 @@ func TestRandom(t *testing.T) {
 			if err != nil {
 				t.Fatalf("%v\n%s", err, random.Source)
 			}
-			failure := runner.Check(t.Context(), c, modes...)
-			if failure != nil && cutsALoneScatter(c, failure) {
-				failure = runner.Check(t.Context(), c, slices.DeleteFunc(slices.Clone(modes), func(m proptest.Mode) bool { return m == proptest.Minimal })...)
-			}
+			failure := checkRandom(t.Context(), runner, c, modes...)
 			if failure == nil {
 				return
 			}
@@ -78,7 +75,7 @@ func TestRandom(t *testing.T) {
 				if err != nil {
 					return false
 				}
-				still := runner.Check(t.Context(), candidate, failure.Mode)
+				still := checkRandom(t.Context(), runner, candidate, failure.Mode)
 				if still != nil {
 					c, failure = candidate, still
 				}
@@ -96,32 +93,74 @@ func TestRandom(t *testing.T) {
 	}
 }
 
-// cutsALoneScatter reports whether a failure is where two documented limits meet: without 64-bit
-// atomics one invocation does all of some scatters, and lavapipe fails a run in which one loops too long.
-// The fault names its kernel's first rule, which need not be the scatter.
-func cutsALoneScatter(c *proptest.Case, failure *proptest.Failure) bool {
-	fault, ok := errors.AsType[*compute.FaultError](failure.Err)
-	if !ok || fault.Fault != plan.LoopCut || failure.Mode != proptest.Minimal {
-		return false
+// checkRandom allows for the place where two documented limits meet: without 64-bit atomics one invocation does
+// all of some scatters, and older lavapipes fail a run in which one loops too long. The case must then pass
+// with only those serial variants replaced, so that a cut in any other kernel is still a failure.
+func checkRandom(ctx context.Context, runner *proptest.Runner, c *proptest.Case, modes ...proptest.Mode) *proptest.Failure {
+	failure := runner.Check(ctx, c, modes...)
+	if failure == nil || failure.Mode != proptest.Minimal {
+		return failure
 	}
-	spec, _ := c.Spec()
-	return slices.ContainsFunc(spec.Rules, func(rule *ir.Rule) bool {
-		return slices.ContainsFunc(rule.Stmts, func(s *ir.Stmt) bool {
-			t := s.Target.Type
-			return s.Op != ir.OpInvalid && t.Size() == 8 && !kir.ByHalves(s.Op, t)
-		})
-	})
+	if fault, ok := errors.AsType[*compute.FaultError](failure.Err); !ok || fault.Fault != plan.LoopCut {
+		return failure
+	}
+	if err := runner.CheckSparingSerial(ctx, c); err != nil {
+		failure.Err = errors.Join(failure.Err, fmt.Errorf("without serial variants: %w", err))
+		return failure
+	}
+	return runner.Check(ctx, c, modes[slices.Index(modes, proptest.Minimal)+1:]...)
+}
+
+func TestOnlyALoneScatterExcusesALoopCut(t *testing.T) {
+	const head = `
+dims: {N: 2000000}
+buffers:
+  most: {type: i64, shape: [8], role: out}
+  spun: {type: f32, role: state}
+funcs:
+  spin(v): |
+    for k in N { v = v * 0.5 + 1 }
+    v
+rules:
+  scatter: most[(k * k) & 7] max= i64(k) for k in N
+`
+	runner := newRunner(t)
+	for source, excused := range map[string]bool{head: true, head + "  other: spun = spin(spun)": false} {
+		c := &proptest.Case{Source: source, Programs: []string{"run"}}
+		var err error
+		if c.Want, err = c.Reference(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		if runner.Check(t.Context(), c, proptest.Minimal) == nil {
+			t.Skip("this driver does not cut loops")
+		}
+		if failure := checkRandom(t.Context(), runner, c, proptest.Minimal); (failure == nil) != excused {
+			t.Errorf("got %v, want it excused: %t\n%s", failure, excused, source)
+		}
+	}
 }
 
 func TestFixturesOnDevice(t *testing.T) {
 	runner := newRunner(t)
-	eachFixture(t, func(t *testing.T, c *proptest.Case) {
+	eachFixture(t, false, func(t *testing.T, c *proptest.Case) {
 		modes := []proptest.Mode{proptest.Optimised, proptest.Minimal}
 		if strings.Contains(t.Name(), "/found/") {
 			// It may have been found in any mode. The others are about the optimiser, and slow without it.
 			modes = proptest.Modes
 		}
 		if failure := runner.Check(t.Context(), c, modes...); failure != nil {
+			t.Error(failure)
+		}
+	})
+}
+
+func TestLongFixturesOnDevice(t *testing.T) {
+	if !*long {
+		t.Skip("they take a minute on lavapipe; -long runs them")
+	}
+	runner := newRunner(t)
+	eachFixture(t, true, func(t *testing.T, c *proptest.Case) {
+		if failure := runner.Check(t.Context(), c, proptest.Optimised); failure != nil {
 			t.Error(failure)
 		}
 	})

@@ -39,7 +39,8 @@ func (c *Case) Reference(ctx context.Context) (outputs tensor.Outputs, err error
 		return nil, err
 	}
 	in := c.Inputs
-	in.Buffers = maps.Clone(in.Buffers)
+	in.Buffers = map[string]*tensor.Tensor{}
+	maps.Copy(in.Buffers, c.Inputs.Buffers)
 	for _, program := range c.Programs {
 		if outputs, err = interp.Run(ctx, spec, program, in); err != nil {
 			return nil, err

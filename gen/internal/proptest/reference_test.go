@@ -24,22 +24,25 @@ func fixtures(t *testing.T) []string {
 	return paths
 }
 
-// eachFixture runs test on every fixture, in parallel.
-func eachFixture(t *testing.T, test func(*testing.T, *proptest.Case)) {
+// eachFixture runs test in parallel on the fixtures that are long, or on the others.
+func eachFixture(t *testing.T, long bool, test func(*testing.T, *proptest.Case)) {
 	for _, stem := range fixtures(t) {
+		c, err := proptest.Read(testdata, stem)
+		if err != nil {
+			t.Fatalf("%s: %v", stem, err)
+		}
+		if c.Long != long {
+			continue
+		}
 		t.Run(strings.TrimPrefix(stem, "testdata/"), func(t *testing.T) {
 			t.Parallel()
-			c, err := proptest.Read(testdata, stem)
-			if err != nil {
-				t.Fatal(err)
-			}
 			test(t, c)
 		})
 	}
 }
 
 func TestFixturesOnReference(t *testing.T) {
-	eachFixture(t, func(t *testing.T, c *proptest.Case) {
+	eachFixture(t, false, func(t *testing.T, c *proptest.Case) {
 		if err := c.Judge(c.Reference(t.Context())); err != nil {
 			t.Error(err)
 		}

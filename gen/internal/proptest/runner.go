@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/kiln/kiln/gen/internal/compile"
 	"github.com/kiln/kiln/gen/internal/execute"
 	"github.com/kiln/kiln/gen/internal/hazard"
 	"github.com/kiln/kiln/gen/internal/interp"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/schedule"
 	"github.com/kiln/kiln/gen/internal/spirv"
 	"github.com/kiln/kiln/gen/internal/tensor"
 	"github.com/kiln/kiln/runtime/compute"
@@ -82,6 +84,26 @@ func (r *Runner) Check(ctx context.Context, c *Case, modes ...Mode) (failure *Fa
 		}
 	}
 	return nil
+}
+
+// CheckSparingSerial runs the variants of c that a device with the least limits takes, but for the serial ones.
+func (r *Runner) CheckSparingSerial(ctx context.Context, c *Case) error {
+	result, err := c.Compile(compile.Options{})
+	if err != nil {
+		return err
+	}
+	spared := false
+	for i, kernel := range result.Plan.Kernels {
+		if last := kernel.Variants[len(kernel.Variants)-1:]; strings.HasSuffix(last[0].Shader, "_"+schedule.Serial+".spv") {
+			spared = true
+		} else {
+			result.Plan.Kernels[i].Variants = last
+		}
+	}
+	if !spared {
+		return errors.New("no kernel has a serial variant")
+	}
+	return c.Run(ctx, r.full, result.Plan)
 }
 
 func (r *Runner) device(mode Mode, spec *ir.Spec) *compute.Device {
@@ -167,7 +189,8 @@ func (c *Case) Env(p *plan.Plan) *plan.Env {
 	return env
 }
 
-// Run runs c twice on one instance. The second run meets what the first left in out buffers, and must agree with it exactly.
+// Run runs c twice on one instance. The second run meets what the first left in out buffers, and must
+// agree with it exactly, unless c is Unordered.
 func (c *Case) Run(ctx context.Context, dev *compute.Device, p *plan.Plan) (err error) {
 	spec, err := c.Spec()
 	if err != nil {
@@ -185,7 +208,10 @@ func (c *Case) Run(ctx context.Context, dev *compute.Device, p *plan.Plan) (err 
 	if err := session.Write(c.firstState(spec)); err != nil {
 		return err
 	}
-	again := Case{Want: first, Error: c.Error}
+	again := &Case{Want: first, Error: c.Error}
+	if c.Unordered {
+		again = c
+	}
 	if err := again.Judge(c.runPrograms(ctx, session)); err != nil {
 		return fmt.Errorf("second run: %w", err)
 	}

@@ -17,7 +17,7 @@ const (
 	usualInvocations = 256
 	mostInvocations  = 1024
 
-	allFeatures = plan.Subgroups | plan.AtomicFloat32 | plan.AtomicInt64
+	allFeatures = plan.Subgroups | plan.AtomicFloat32 | plan.SharedAtomicFloat32 | plan.AtomicInt64
 )
 
 // A choice is the schedule of a kernel's first nest, and when it applies. The other nests adapt to its workgroup size.

@@ -8,6 +8,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/kir"
 	"github.com/kiln/kiln/gen/internal/lower"
+	"github.com/kiln/kiln/runtime/plan"
 )
 
 const (
@@ -161,7 +162,7 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 	// Each pass takes both slabs, so that their addresses are constants.
 	passes := t.CeilQuo(t.depth, t.Int(int64(2*t.slab())))
 	steps := t.Times(passes, 2)
-	t.For("pass", t.Upto(passes), func(pass *ir.Expr) {
+	t.forPasses(passes, func(pass *ir.Expr) {
 		for half := range 2 {
 			step, slab := t.Plus(t.Times(pass, 2), half), t.Int(int64(half*t.slab()))
 			next := t.Within("next", t.Min(t.Plus(step, 1), t.Plus(steps, -1)), t.Int(0), steps, t.Bool(true))
@@ -182,6 +183,28 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 	if t.Drop(slices.Concat(t.sums...)...); t.groups != t.count {
 		t.Barrier()
 	}
+}
+
+// forPasses emits the loop over the reduction. A long f32 sum goes in blocks, whose totals double its registers.
+func (t *tiled) forPasses(passes *ir.Expr, body func(pass *ir.Expr)) {
+	if t.Reduction.Reduction != ir.Sum || t.Reduction.Type != plan.F32 || t.Target.Most(t.depth) <= flow.TileTerms {
+		t.For("pass", t.Upto(passes), body)
+		return
+	}
+	sums := slices.Concat(t.sums...)
+	totals := make([]*lower.Cell, len(sums))
+	for i := range totals {
+		totals[i] = t.Cell("blocks", t.Zero(plan.F32))
+	}
+	t.ForBlocks(passes, flow.TileTerms/(2*t.slab()), body, func() {
+		for i, sum := range sums {
+			totals[i].Value, sum.Value = t.AddBlock(totals[i].Value, sum.Value)
+		}
+	})
+	for i, sum := range sums {
+		sum.Value = t.Add(totals[i].Value, sum.Value)
+	}
+	t.Drop(totals...)
 }
 
 // share returns the place in a slab of the n'th run that the invocation fetches: its line, and which run of that line.

@@ -129,7 +129,12 @@ func (p *part) run(group *ir.Expr) {
 
 func (p *part) visitTiles(group *ir.Expr) {
 	p.openSinks()
-	visit := func(tile *ir.Expr) { p.Assume(append(ir.Extents(p.axes), p.size), func() { p.visit(tile) }) }
+	visit := func(tile *ir.Expr) {
+		p.Assume(append(ir.Extents(p.axes), p.size), func() { p.visit(tile) })
+		if flush := p.flusher(p.members); flush != nil && (p.solo || p.groups != p.count) {
+			flush()
+		}
+	}
 	switch {
 	case p.solo:
 		p.If(p.And(p.Eq(group, p.Int(0)), p.Eq(p.invocation, p.Int(0))), func() { p.For("tile", p.Upto(p.count), visit) })

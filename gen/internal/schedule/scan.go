@@ -14,7 +14,7 @@ type running struct {
 	op          ir.Op
 	value, seed *ir.Expr
 	chunk       *ir.Var
-	carry       *lower.Cell
+	carry       *lower.Accumulator
 }
 
 // scan gives a workgroup one chunk of a row. In each pass a lane scans a run of neighbours, and the workgroup scans the runs' totals.
@@ -44,7 +44,7 @@ func (p *part) scan() tiling {
 		for _, s := range scans {
 			seed := p.seed(s, batch, chunk)
 			p.Prepare([]*ir.Expr{seed}, p.workgroup())
-			s.carry = p.Cell("carry", p.Eval(seed).X)
+			p.start(s, p.Eval(seed).X)
 		}
 		// A chunk starts at a multiple of every pass, so its runs are aligned.
 		firstRun, step := p.Mul(chunk, p.Quo(size, p.Int(lower.Vector))), p.Times(p.size, lower.Vector)
@@ -58,9 +58,14 @@ func (p *part) scan() tiling {
 			p.scanPass(scans, batch, p.run4("k", run(p.Quo(count, step)), length))
 		})
 		for _, s := range scans {
-			p.Drop(s.carry)
+			p.Finish(s.carry, p.Alone())
 		}
 	}}
+}
+
+func (p *part) start(s *running, seed *ir.Expr) {
+	s.carry = p.Accumulator(s.op, seed.Type, false)
+	p.Take(s.carry, seed)
 }
 
 func (p *part) seed(s *running, batch []*ir.Expr, chunk *ir.Expr) *ir.Expr {
@@ -93,7 +98,7 @@ func (p *part) columnScan(scans []*running, chunks flow.Chunks) tiling {
 		p.If(p.Less(flat, all), func() {
 			at := p.Unflatten(p.Within("column", flat, p.Int(0), all, p.Bool(true)), extents)
 			for _, s := range scans {
-				s.carry = p.Cell("carry", p.EvalAll([]*ir.Expr{p.seed(s, at[1:], at[0])})[0].X)
+				p.start(s, p.EvalAll([]*ir.Expr{p.seed(s, at[1:], at[0])})[0].X)
 			}
 			first := p.Mul(at[0], chunks.Size)
 			count := p.Counted(p.Max(p.Min(p.Sub(length, first), chunks.Size), p.Int(0)), p.Target.Most(chunks.Size))
@@ -105,12 +110,16 @@ func (p *part) columnScan(scans []*running, chunks flow.Chunks) tiling {
 				}
 				for n, s := range scans {
 					for i, term := range p.terms(s, n, sites) {
-						s.carry.Value = p.Apply(s.op, s.carry.Value, term)
-						sites[i].fills = append(sites[i].fills, s.carry.Value)
+						p.Take(s.carry, term)
+						sites[i].fills = append(sites[i].fills, p.Partial(s.carry))
 					}
 				}
 				p.emit(p.members, p.axes, sites)
-			}, nil)
+			}, func() {
+				for _, s := range scans {
+					p.Flush(s.carry)
+				}
+			})
 		})
 	}}
 }
@@ -128,9 +137,10 @@ func (p *part) scanPass(scans []*running, batch []*ir.Expr, points []lower.Point
 		before, total := p.Local("before", identity.Type), p.Local("total", identity.Type)
 		p.Emit(&kir.GroupScan{Before: before.Var, Total: total.Var, Op: s.op, Value: own[len(own)-1], Identity: identity})
 		for i := range sites {
-			sites[i].fills = append(sites[i].fills, p.Apply(s.op, s.carry.Value, p.Apply(s.op, before, own[i])))
+			sites[i].fills = append(sites[i].fills, p.Apply(s.op, p.Partial(s.carry), p.Apply(s.op, before, own[i])))
 		}
-		s.carry.Value = p.Apply(s.op, s.carry.Value, total)
+		p.Take(s.carry, total)
+		p.Flush(s.carry)
 	}
 	p.emit(p.members, p.axes, sites)
 }

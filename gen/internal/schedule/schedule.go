@@ -8,6 +8,7 @@ package schedule
 
 import (
 	"math"
+	"slices"
 
 	"github.com/kiln/kiln/gen/internal/flow"
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -24,6 +25,9 @@ type Variant struct {
 	lower.Inputs
 }
 
+// Serial is the name of a variant in which one invocation does all of a scatter, for want of 64-bit atomics.
+const Serial = "serial"
+
 // Variants returns a kernel's variants, best first. The last suits every device that has its types.
 func Variants(target *lower.Target) ([]Variant, error) {
 	var variants []Variant
@@ -36,8 +40,32 @@ func Variants(target *lower.Target) ([]Variant, error) {
 		if v.Unless.IsBool(false) && portable(target, v) {
 			break
 		}
+		for _, lesser := range withFewerFloatAtomics(c, v.Kernel) {
+			if v, err = build(target, lesser); err != nil {
+				return nil, err
+			}
+			variants = append(variants, v)
+		}
 	}
 	return variants, nil
+}
+
+// withFewerFloatAtomics returns a schedule with private copies of f32 targets again, for the devices that lack
+// an atomic addition of floats. RADV has one in shared memory alone, and many have none.
+func withFewerFloatAtomics(c choice, built *kir.Kernel) []choice {
+	privateSums := false
+	built.Body.Each(func(stmt kir.Stmt) {
+		if s, ok := stmt.(*kir.Atomic); ok && s.Op == ir.OpAdd && s.To.Type == plan.F32 && slices.Contains(built.Shared, s.To) {
+			privateSums = true
+		}
+	})
+	if !privateSums {
+		return nil
+	}
+	sharedOnly, none := c, c
+	sharedOnly.name, sharedOnly.features = c.name+"_shared", c.features&^plan.AtomicFloat32
+	none.name, none.features = c.name+"_cas", sharedOnly.features&^plan.SharedAtomicFloat32
+	return []choice{sharedOnly, none}
 }
 
 // portable reports whether a variant needs no more than every device has.
@@ -66,8 +94,8 @@ type variant struct {
 	choice
 	// size is the number of invocations in a workgroup.
 	size, invocation *ir.Expr
-	// sharedWords counts the private copies of scatter targets.
-	sharedWords int
+	// copiedWords counts the private copies of scatter targets, and sharedWords their residuals too.
+	copiedWords, sharedWords int
 }
 
 func build(target *lower.Target, c choice) (Variant, error) {
@@ -80,7 +108,9 @@ func build(target *lower.Target, c choice) (Variant, error) {
 	for i, nest := range target.Dispatch.Nests {
 		p := v.newPart(nest, i == 0)
 		p.first, groups = groups, b.Add(groups, p.groups)
-		parts = append(parts, p)
+		if parts = append(parts, p); p.solo {
+			c.name = Serial
+		}
 	}
 	group := b.Input("group", kir.Group, groups)
 	b.If(v.Running(), func() {

@@ -150,3 +150,17 @@ func TestPinnedWorkgroups(t *testing.T) {
 		}
 	}
 }
+
+func TestAPrivateFloatSumHasAVariantForEachKindOfAtomics(t *testing.T) {
+	k := build(t, passtest.Spec(t, "{N: dynamic, M: 64}", "z[key[i]] += x[i]"))
+	var got []plan.Features
+	for _, v := range k.variants[:3] {
+		got = append(got, v.Kernel.Allows&(plan.AtomicFloat32|plan.SharedAtomicFloat32))
+		if len(v.Kernel.Shared) == 0 {
+			t.Errorf("%s has no private copy", v.Name)
+		}
+	}
+	if want := []plan.Features{plan.AtomicFloat32 | plan.SharedAtomicFloat32, plan.SharedAtomicFloat32, 0}; !slices.Equal(got, want) {
+		t.Errorf("the variants allow %b, want %b", got, want)
+	}
+}

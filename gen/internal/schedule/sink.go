@@ -14,6 +14,9 @@ import (
 const (
 	// privateWords is the shared memory for a workgroup's own copies of scatter targets.
 	privateWords = 4096
+	// A workgroup's copies of all its targets take at most allPrivateWords, and with their residuals allSharedWords.
+	allPrivateWords = 3 * privateWords / 2
+	allSharedWords  = 2 * privateWords
 	// copyWords is the size up to which more copies, and so fewer collisions, are worth clearing and merging.
 	copyWords = 1024
 	// maxCopies gives each lane of a subgroup its own bank.
@@ -73,17 +76,40 @@ func (p *part) planSinks() {
 		if p.lead && p.private && size == dynamicTargets(p.Target.Spec, p.nest) {
 			words = privateWords
 		}
-		if words == 0 || words > privateWords || p.sharedWords+words > 3*privateWords/2 {
-			continue
+		if own := p.privateSink(member, words); own != nil {
+			p.sinks[member], owners[slots[member.Out]] = own, own
 		}
-		copies := 1 << (bits.Len(uint(min(max(copyWords/words, 1), maxCopies))) - 1)
-		if p.sharedWords+words*copies > 3*privateWords/2 {
-			copies = 1
-		}
-		p.sharedWords += words * copies
-		own := &sink{private: p.Shared(member.Out.Name, member.Out.Type, p.Int(int64((words+1)*copies))), size: p.Resolve(size), copies: copies}
-		p.sinks[member], owners[slots[member.Out]] = own, own
 	}
+}
+
+// privateSink returns copies of a member's target, of at most words elements, or nil if they do not fit.
+func (p *part) privateSink(member *flow.Node, words int) *sink {
+	compensated := p.Target.Dispatch.Residuals[p.Target.Dispatch.Slots[member.Out]] != nil
+	arrays := 1
+	if compensated {
+		arrays = 2
+	}
+	fits := func(copies int) bool {
+		return p.copiedWords+words*copies <= allPrivateWords && p.sharedWords+arrays*words*copies <= allSharedWords
+	}
+	if words == 0 || words > privateWords || !fits(1) {
+		return nil
+	}
+	copies := 1 << (bits.Len(uint(min(max(copyWords/words, 1), maxCopies))) - 1)
+	if !fits(copies) {
+		copies = 1
+	}
+	p.copiedWords += words * copies
+	p.sharedWords += arrays * words * copies
+	own := &sink{size: p.Resolve(p.Product(member.Out.Shape...)), copies: copies}
+	if !compensated {
+		// The element past the end takes the writes that fail a bounds check.
+		own.private = p.Shared(member.Out.Name, member.Out.Type, p.Int(int64((words+1)*copies)))
+		return own
+	}
+	own.private = p.Shared(member.Out.Name, member.Out.Type, p.Int(int64(words*copies)))
+	own.private.Residual = p.Shared(member.Out.Name+" residual", member.Out.Type, own.private.Len)
+	return own
 }
 
 // spread emits a loop in which the workgroup shares the indexes below count.
@@ -101,12 +127,34 @@ func (p *part) openSinks() {
 		default:
 			private = true
 			p.spread(p.Times(s.size, s.copies), func(index *ir.Expr) {
-				p.Store(s.private, []lower.Write{{Index: index, Value: p.Identity(member.Op, member.Out.Type), If: p.Bool(true)}})
+				empty := []lower.Write{{Index: index, Value: p.Identity(member.Op, member.Out.Type), If: p.Bool(true)}}
+				p.Store(s.private, empty)
+				if s.private.Residual != nil {
+					p.Store(s.private.Residual, empty)
+				}
 			})
 		}
 	}
 	if p.openTally(); private {
 		p.Barrier()
+	}
+}
+
+// flusher returns what ends a block of each float sum among members, or nil if there is none.
+func (p *part) flusher(members []*flow.Node) func() {
+	var sums []*lower.Accumulator
+	for _, member := range members {
+		if member.Kind == flow.Total && member.Op == ir.OpAdd && member.Value.Type.IsFloat() {
+			sums = append(sums, p.sinks[member].accumulator)
+		}
+	}
+	if len(sums) == 0 {
+		return nil
+	}
+	return func() {
+		for _, sum := range sums {
+			p.Flush(sum)
+		}
 	}
 }
 
@@ -234,7 +282,7 @@ func (p *part) write(member *flow.Node, results []result) {
 	for _, w := range writes {
 		switch {
 		case s != nil:
-			if member.Cond.Has&ir.HasFault != 0 {
+			if member.Cond.Has&ir.HasFault != 0 && s.private.Residual == nil {
 				// A bounds check nearly always holds, and a spare element is cheaper than a branch.
 				w.Index, w.If = p.Select(w.If, w.Index, s.size), p.Bool(true)
 			}

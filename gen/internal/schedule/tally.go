@@ -88,7 +88,7 @@ func (p *part) addToTally(sites []site, results [][]result) {
 func (p *part) unslice(word *ir.Expr, weight int) {
 	for bit, member := range p.tally.members {
 		own := p.Apply(ir.OpAnd, p.Apply(ir.OpShr, word, p.Int(int64(bit))), p.Int(1))
-		p.Accumulate(p.sinks[member].accumulator, []lower.Point{{Valid: p.Bool(true)}}, []*ir.Expr{p.Apply(ir.OpShl, own, p.Int(int64(weight)))})
+		p.Take(p.sinks[member].accumulator, p.Apply(ir.OpShl, own, p.Int(int64(weight))))
 	}
 }
 

@@ -16,6 +16,8 @@ const (
 	lineLanes = 32
 	// unrollSize bounds the expression nodes of all the points that an invocation takes at once.
 	unrollSize = 2400
+	// compensatedSize is what a compensated addition counts as among those. Drivers inline it, loops and all.
+	compensatedSize = 60
 	// streamedElements is how much of a row a lane has in flight at a time.
 	streamedElements = 16
 	// preloadElements is the part of a row up to which a lane can load all that it will need at the start.
@@ -109,6 +111,11 @@ func (p *part) maps() tiling {
 		width = lower.Vector
 	default:
 		unroll = 8
+	}
+	for _, member := range p.members {
+		if member.Compensated {
+			size += compensatedSize
+		}
 	}
 	// The nests of a kernel share its budget.
 	size *= len(p.Target.Dispatch.Nests)
@@ -283,7 +290,7 @@ func (p *part) finishRow(members []*flow.Node, s site, team lower.Team) {
 			sites[i].valid = p.And(s.valid, sites[i].valid)
 		}
 		p.emit(members, inner, sites)
-	}, nil)
+	}, p.flusher(members))
 }
 
 // columns gives neighbouring points to neighbouring invocations. While that leaves the GPU idle, more lanes share each reduction.

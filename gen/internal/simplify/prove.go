@@ -175,6 +175,9 @@ func (b *Builder) Exact(e *ir.Expr) bool { return b.polyInterval(b.Poly(e)).fits
 // Greatest returns a number that the i32 e does not exceed.
 func (b *Builder) Greatest(e *ir.Expr) int { return int(b.interval(e).hi) }
 
+// Least returns a number that the i32 e is not below.
+func (b *Builder) Least(e *ir.Expr) int { return int(b.interval(e).lo) }
+
 func (b *Builder) polyInterval(p ir.Poly) interval {
 	var sum interval
 	for _, term := range p {
@@ -248,6 +251,8 @@ func binaryInterval(op ir.Op, x, y interval) interval {
 		return interval{0, x.hi}
 	case op == ir.OpShr && x.lo >= 0 && y.lo >= 0:
 		return interval{0, math.Floor(x.hi / math.Exp2(y.lo))}
+	case op == ir.OpShr && y.lo >= 0:
+		return interval{math.Floor(x.lo / math.Exp2(y.lo)), math.Floor(max(x.hi, 0) / math.Exp2(y.lo))}
 	}
 	return anyInt32
 }

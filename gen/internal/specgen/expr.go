@@ -59,8 +59,12 @@ func (g *generator) tame(e expr) expr {
 	return call(e.typ, magnitude{bound: small}, pick(g, e.typ.String()+"(i32(%s) %% 9)", "mod(floor(%s), 8)"), e)
 }
 
-// summable returns e, tamed if a sum of n such values could be inexact.
+// summable returns e, tamed if a sum of n such values could be inexact or could fault.
 func (g *generator) summable(e expr, n int) expr {
+	if e.typ == plan.I32 && n >= 1<<15 {
+		// A sum of 16-bit values faults where any other wraps.
+		return call(e.typ, magnitude{}, "(%s + 1)", e)
+	}
 	if e.repeated(n).exactIn(e.typ) {
 		return e
 	}

@@ -234,7 +234,7 @@ func (g *generator) stopCondition() string {
 	if len(b.axes) == 0 {
 		return fmt.Sprintf("%s %% 3 == 0", element.text)
 	}
-	return fmt.Sprintf("sum(%s%s) %% 3 == 0", element.text, s.ranges())
+	return fmt.Sprintf("sum(%s%s) %% 3 == 0", g.summable(element, g.count(b.axes)).text, s.ranges())
 }
 
 func (g *generator) name(prefix string) string {

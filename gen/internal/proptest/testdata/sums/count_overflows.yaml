@@ -1,0 +1,5 @@
+dims: {N: dynamic}
+buffers:
+  pairs: {type: i32, role: out}
+rules:
+  add: pairs = count(i != j for i in N for j in N)
