@@ -62,8 +62,8 @@ func (m *Cg) Dims() CgDims {
 	return m.dims
 }
 
-// Resize changes the dims. A buffer whose shape stays is kept, and so are the leading rows of one
-// whose first extent alone changes; the rest is zero. On failure nothing changes.
+// Resize changes the dims. Each buffer keeps the elements whose subscripts are in both
+// its old and its new shape; the rest is zero. On failure nothing changes.
 func (m *Cg) Resize(dims CgDims) error {
 	if err := m.instance.Resize([]int{dims.N}); err != nil {
 		return err
@@ -72,20 +72,20 @@ func (m *Cg) Resize(dims CgDims) error {
 	return nil
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Cg) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed cg_kiln/solve_1_map.76e1ee9d.spv
-//go:embed cg_kiln/solve_1_portable.dcf0662f.spv
+//go:embed cg_kiln/solve_1_map.e9e60483.spv
+//go:embed cg_kiln/solve_1_portable.67349469.spv
 //go:embed cg_kiln/solve_2_map.aa635fd3.spv
 //go:embed cg_kiln/solve_2_portable.16104e8f.spv
-//go:embed cg_kiln/solve_3_portable.2ac9725e.spv
-//go:embed cg_kiln/solve_3_segments.2aeea481.spv
-//go:embed cg_kiln/solve_3_short.d12528d7.spv
-//go:embed cg_kiln/solve_4_map.335c26bd.spv
-//go:embed cg_kiln/solve_4_portable.16fcc426.spv
+//go:embed cg_kiln/solve_3_portable.e32bf789.spv
+//go:embed cg_kiln/solve_3_segments.6be66e97.spv
+//go:embed cg_kiln/solve_3_short.22500147.spv
+//go:embed cg_kiln/solve_4_map.e2439d42.spv
+//go:embed cg_kiln/solve_4_portable.426eae2e.spv
 //go:embed cg_kiln/solve_5_map.eaf0c03c.spv
 //go:embed cg_kiln/solve_5_portable.453ec9b9.spv
 var cgShaders embed.FS
@@ -104,28 +104,38 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 	e5 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, e3), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, e3), plan.Const(1)))
 	// 3 * e5
 	e6 := plan.Apply(plan.OpMul, plan.Const(3), e5)
+	// e3 * 2
+	e7 := plan.Apply(plan.OpMul, e3, plan.Const(2))
+	// e7 + 1
+	e8 := plan.Apply(plan.OpAdd, e7, plan.Const(1))
 	// A.entries / max(N, 1)
-	e7 := plan.Apply(plan.OpDiv, dimAEntries, plan.Apply(plan.OpMax, dimN, plan.Const(1)))
-	// 12 < e7
-	e8 := plan.Apply(plan.OpLess, plan.Const(12), e7)
-	// max(ceilPow2(e7 / 4), 4)
-	e9 := plan.Apply(plan.OpMax, plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpDiv, e7, plan.Const(4))), plan.Const(4))
-	// min(e9, 256)
-	e10 := plan.Apply(plan.OpMin, e9, plan.Const(256))
-	// 256 / e10
-	e11 := plan.Apply(plan.OpDiv, plan.Const(256), e10)
-	// min(e9, 128)
-	e12 := plan.Apply(plan.OpMin, e9, plan.Const(128))
-	// 128 / e12
-	e13 := plan.Apply(plan.OpDiv, plan.Const(128), e12)
+	e9 := plan.Apply(plan.OpDiv, dimAEntries, plan.Apply(plan.OpMax, dimN, plan.Const(1)))
+	// 12 < e9
+	e10 := plan.Apply(plan.OpLess, plan.Const(12), e9)
+	// max(ceilPow2(e9 / 4), 4)
+	e11 := plan.Apply(plan.OpMax, plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpDiv, e9, plan.Const(4))), plan.Const(4))
+	// min(e11, 256)
+	e12 := plan.Apply(plan.OpMin, e11, plan.Const(256))
+	// 256 / e12
+	e13 := plan.Apply(plan.OpDiv, plan.Const(256), e12)
+	// min(e11, 128)
+	e14 := plan.Apply(plan.OpMin, e11, plan.Const(128))
+	// 128 / e14
+	e15 := plan.Apply(plan.OpDiv, plan.Const(128), e14)
 	// 131 * ((N / e4) + min(N % e4, 1))
-	e14 := plan.Apply(plan.OpMul, plan.Const(131), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, e4), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, e4), plan.Const(1))))
+	e16 := plan.Apply(plan.OpMul, plan.Const(131), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, e4), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, e4), plan.Const(1))))
+	// ((N * 7) + (N * 16)) + 64
+	e17 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(7)), plan.Apply(plan.OpMul, dimN, plan.Const(16))), plan.Const(64))
 	// 10 * e5
-	e15 := plan.Apply(plan.OpMul, plan.Const(10), e5)
+	e18 := plan.Apply(plan.OpMul, plan.Const(10), e5)
+	// ((N * 12) + (e4 * 2)) + 2
+	e19 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(12)), plan.Apply(plan.OpMul, e4, plan.Const(2))), plan.Const(2))
 	// e2 + 1
-	e16 := plan.Apply(plan.OpAdd, e2, plan.Const(1))
+	e20 := plan.Apply(plan.OpAdd, e2, plan.Const(1))
 	// min((N / 1024) + min(N % 1024, 1), 1024) + 1
-	e17 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(1024)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e21 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(1024)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	// (((N * 5) + e7) + 2) + e8
+	e22 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(5)), e7), plan.Const(2)), e8)
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "cg",
@@ -161,7 +171,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_1_map.76e1ee9d.spv",
+						Shader:      "cg_kiln/solve_1_map.e9e60483.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -169,7 +179,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e3},
 					},
 					{
-						Shader:      "cg_kiln/solve_1_portable.dcf0662f.spv",
+						Shader:      "cg_kiln/solve_1_portable.67349469.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e3,
@@ -177,8 +187,15 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e3, Cost: e6, Args: []plan.Expr{dimN, e3}, Run: cgLoopStart},
+					{
+						Items: e3,
+						Cost:  e6,
+						Args:  []plan.Expr{dimN, e3},
+						Run:   cgLoopStart,
+						Polls: true,
+					},
 				},
+				Operations: plan.Apply(plan.OpMul, dimN, plan.Const(5)),
 			},
 			{
 				Name:   "start",
@@ -201,16 +218,17 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e3}, Run: cgLoopStart_2},
+					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e3}, Run: cgLoopStart_2, Polls: true},
 				},
+				Operations: e8,
 			},
 			{
 				Name:   "multiply+update",
 				Writes: []bool{false, false, false, false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_3_short.d12528d7.spv",
-						Unless:      e8,
+						Shader:      "cg_kiln/solve_3_short.22500147.spv",
+						Unless:      e10,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -219,33 +237,40 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e4},
 					},
 					{
-						Shader:      "cg_kiln/solve_3_segments.2aeea481.spv",
+						Shader:      "cg_kiln/solve_3_segments.6be66e97.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
-						Constants:   []plan.Expr{e11, e10},
+						Constants:   []plan.Expr{e13, e12},
 						Groups:      e4,
 						Args:        []plan.Expr{dimN, e4},
 					},
 					{
-						Shader:      "cg_kiln/solve_3_portable.2ac9725e.spv",
+						Shader:      "cg_kiln/solve_3_portable.e32bf789.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
-						Constants:   []plan.Expr{e13, e12},
+						Constants:   []plan.Expr{e15, e14},
 						Groups:      e4,
 						Args:        []plan.Expr{dimN, e4},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e4, Cost: e14, Args: []plan.Expr{dimN, e4}, Run: cgLoopMultiplyUpdate},
+					{
+						Items: e4,
+						Cost:  e16,
+						Args:  []plan.Expr{dimN, e4},
+						Run:   cgLoopMultiplyUpdate,
+						Polls: true,
+					},
 				},
+				Operations: e17,
 			},
 			{
 				Name:   "update",
 				Writes: []bool{false, true, false, false, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_4_map.335c26bd.spv",
+						Shader:      "cg_kiln/solve_4_map.e2439d42.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -253,7 +278,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{e4, dimN, e3},
 					},
 					{
-						Shader:      "cg_kiln/solve_4_portable.16fcc426.spv",
+						Shader:      "cg_kiln/solve_4_portable.426eae2e.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e3,
@@ -263,11 +288,13 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Loops: []plan.Loops{
 					{
 						Items: e3,
-						Cost:  e15,
+						Cost:  e18,
 						Args:  []plan.Expr{e4, dimN, e3},
 						Run:   cgLoopUpdate,
+						Polls: true,
 					},
 				},
+				Operations: e19,
 			},
 			{
 				Name:   "update",
@@ -278,21 +305,22 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
-						Groups:      e16,
+						Groups:      e20,
 						Args:        []plan.Expr{dimN, e3},
 					},
 					{
 						Shader:      "cg_kiln/solve_5_portable.453ec9b9.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
-						Groups:      e17,
+						Groups:      e21,
 						Args:        []plan.Expr{dimN, e3},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: dimN, Cost: plan.Const(5), Args: []plan.Expr{e3}, Run: cgLoopUpdatePhase1},
-					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e3}, Run: cgLoopUpdatePhase2},
+					{Items: dimN, Cost: plan.Const(5), Args: []plan.Expr{e3}, Run: cgLoopUpdatePhase1, Polls: true},
+					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e3}, Run: cgLoopUpdatePhase2, Polls: true},
 				},
+				Operations: e22,
 			},
 		},
 		Programs: []plan.Program{
@@ -345,19 +373,26 @@ func cgLoopStart(f *plan.Frame, lo, hi int) {
 	t := int32(uint32(N) / uint32(max(parts, 1)))
 	t2 := N - t*parts
 	for part := first; part < last; part++ {
+		if f.Stop.Load() {
+			return
+		}
 		t3 := t * part
 		sum := float64(0)
-		if t3+min(part, t2) < t3+t+min(part+1, t2) {
-			n := int(t3 + t + min(part+1, t2) - (t3 + min(part, t2)))
-			bRun := b[t3+min(part, t2):][:n]
-			rRun := r[t3+min(part, t2):][:n]
-			pRun := p[t3+min(part, t2):][:n]
+		for from := t3 + min(part, t2); from < t3+t+min(part+1, t2); {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t3+t+min(part+1, t2)-from), 4096)
+			bRun := b[from:][:n]
+			rRun := r[from:][:n]
+			pRun := p[from:][:n]
 			for at := range n {
 				b2 := bRun[at]
 				rRun[at] = b2
 				pRun[at] = b2
 				sum += float64(b2 * b2)
 			}
+			from += int32(n)
 		}
 		rhoParts[part] = float32(sum)
 	}
@@ -374,12 +409,15 @@ func cgLoopStart_2(f *plan.Frame, lo, hi int) {
 	t2 := t * 2
 	t3 := t * 3
 	sum := float64(0)
-	if 0 < t {
-		n := int(t)
-		rhoPartsRun2 := rhoParts[:n]
-		rhoPartsRun3 := rhoParts[t:][:n]
-		rhoPartsRun4 := rhoParts[t2:][:n]
-		rhoPartsRun5 := rhoParts[t3:][:n]
+	for from := int32(0); from < t; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t-from), 4096)
+		rhoPartsRun2 := rhoParts[from:][:n]
+		rhoPartsRun3 := rhoParts[t+from:][:n]
+		rhoPartsRun4 := rhoParts[t2+from:][:n]
+		rhoPartsRun5 := rhoParts[t3+from:][:n]
 		for at := range n {
 			rhoParts2 := rhoPartsRun2[at]
 			rhoParts3 := rhoPartsRun3[at]
@@ -387,15 +425,20 @@ func cgLoopStart_2(f *plan.Frame, lo, hi int) {
 			rhoParts5 := rhoPartsRun5[at]
 			sum += float64(rhoParts2 + rhoParts3 + (rhoParts4 + rhoParts5))
 		}
+		from += int32(n)
 	}
 	sum2 := sum
-	if t*4 < parts {
-		n := int(parts - t*4)
-		rhoPartsRun := rhoParts[t*4:][:n]
+	for from := t * 4; from < parts; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts-from), 4096)
+		rhoPartsRun := rhoParts[from:][:n]
 		for at := range n {
 			rhoParts6 := rhoPartsRun[at]
 			sum2 += float64(rhoParts6)
 		}
+		from += int32(n)
 	}
 	rho[0] = float32(sum2)
 }
@@ -417,21 +460,44 @@ func cgLoopMultiplyUpdate(f *plan.Frame, lo, hi int) {
 	t := int32(uint32(N) / uint32(max(parts, 1)))
 	t2 := N - t*parts
 	for part := first; part < last; part++ {
+		if f.Stop.Load() {
+			return
+		}
 		t3 := t * part
 		sum := float64(0)
 		for i := t3 + min(part, t2); i < t3+t+min(part+1, t2); i++ {
+			if f.Stop.Load() {
+				return
+			}
 			APtr2 := APtr[i]
 			APtr3 := APtr[i+1]
 			sum2 := float64(0)
-			if APtr2 < APtr3 {
-				n := int(APtr3 - APtr2)
-				AValuesRun := AValues[APtr2:][:n]
-				AColRun := ACol[APtr2:][:n]
-				for at := range n {
-					AValues2 := AValuesRun[at]
-					ACol2 := AColRun[at]
-					p2 := p[ACol2]
-					sum2 += float64(AValues2 * p2)
+			if from := APtr2; from < APtr3 {
+				if n := int(APtr3 - from); n <= 4096 {
+					AValuesRun := AValues[from:][:n]
+					AColRun := ACol[from:][:n]
+					for at := range n {
+						AValues2 := AValuesRun[at]
+						ACol2 := AColRun[at]
+						p2 := p[ACol2]
+						sum2 += float64(AValues2 * p2)
+					}
+				} else {
+					for from < APtr3 {
+						if f.Stop.Load() {
+							return
+						}
+						n := min(int(APtr3-from), 4096)
+						AValuesRun := AValues[from:][:n]
+						AColRun := ACol[from:][:n]
+						for at := range n {
+							AValues2 := AValuesRun[at]
+							ACol2 := AColRun[at]
+							p2 := p[ACol2]
+							sum2 += float64(AValues2 * p2)
+						}
+						from += int32(n)
+					}
 				}
 			}
 			p3 := p[i]
@@ -463,12 +529,15 @@ func cgLoopUpdate(f *plan.Frame, lo, hi int) {
 	t2 := t * 2
 	t3 := t * 3
 	sum := float64(0)
-	if 0 < t {
-		n := int(t)
-		alphaPartsRun2 := alphaParts[:n]
-		alphaPartsRun3 := alphaParts[t:][:n]
-		alphaPartsRun4 := alphaParts[t2:][:n]
-		alphaPartsRun5 := alphaParts[t3:][:n]
+	for from := int32(0); from < t; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t-from), 4096)
+		alphaPartsRun2 := alphaParts[from:][:n]
+		alphaPartsRun3 := alphaParts[t+from:][:n]
+		alphaPartsRun4 := alphaParts[t2+from:][:n]
+		alphaPartsRun5 := alphaParts[t3+from:][:n]
 		for at := range n {
 			alphaParts2 := alphaPartsRun2[at]
 			alphaParts3 := alphaPartsRun3[at]
@@ -476,29 +545,40 @@ func cgLoopUpdate(f *plan.Frame, lo, hi int) {
 			alphaParts5 := alphaPartsRun5[at]
 			sum += float64(alphaParts2 + alphaParts3 + (alphaParts4 + alphaParts5))
 		}
+		from += int32(n)
 	}
 	sum2 := sum
-	if t*4 < parts {
-		n := int(parts - t*4)
-		alphaPartsRun := alphaParts[t*4:][:n]
+	for from := t * 4; from < parts; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts-from), 4096)
+		alphaPartsRun := alphaParts[from:][:n]
 		for at := range n {
 			alphaParts6 := alphaPartsRun[at]
 			sum2 += float64(alphaParts6)
 		}
+		from += int32(n)
 	}
 	rho2 := rho[0]
 	t4 := int32(uint32(N) / uint32(max(parts2, 1)))
 	t5 := N - t4*parts2
 	t6 := rho2 / float32(sum2)
 	for part := first; part < last; part++ {
+		if f.Stop.Load() {
+			return
+		}
 		t7 := t4 * part
 		sum3 := float64(0)
-		if t7+min(part, t5) < t7+t4+min(part+1, t5) {
-			n := int(t7 + t4 + min(part+1, t5) - (t7 + min(part, t5)))
-			xRun := x[t7+min(part, t5):][:n]
-			pRun := p[t7+min(part, t5):][:n]
-			rRun := r[t7+min(part, t5):][:n]
-			qRun := q[t7+min(part, t5):][:n]
+		for from := t7 + min(part, t5); from < t7+t4+min(part+1, t5); {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t7+t4+min(part+1, t5)-from), 4096)
+			xRun := x[from:][:n]
+			pRun := p[from:][:n]
+			rRun := r[from:][:n]
+			qRun := q[from:][:n]
 			for at := range n {
 				x2 := xRun[at]
 				p2 := pRun[at]
@@ -509,6 +589,7 @@ func cgLoopUpdate(f *plan.Frame, lo, hi int) {
 				rRun[at] = t8
 				sum3 += float64(t8 * t8)
 			}
+			from += int32(n)
 		}
 		nextParts[part] = float32(sum3)
 	}
@@ -529,12 +610,15 @@ func cgLoopUpdatePhase1(f *plan.Frame, lo, hi int) {
 	t2 := t * 2
 	t3 := t * 3
 	sum := float64(0)
-	if 0 < t {
-		n := int(t)
-		nextPartsRun2 := nextParts[:n]
-		nextPartsRun3 := nextParts[t:][:n]
-		nextPartsRun4 := nextParts[t2:][:n]
-		nextPartsRun5 := nextParts[t3:][:n]
+	for from := int32(0); from < t; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t-from), 4096)
+		nextPartsRun2 := nextParts[from:][:n]
+		nextPartsRun3 := nextParts[t+from:][:n]
+		nextPartsRun4 := nextParts[t2+from:][:n]
+		nextPartsRun5 := nextParts[t3+from:][:n]
 		for at := range n {
 			nextParts2 := nextPartsRun2[at]
 			nextParts3 := nextPartsRun3[at]
@@ -542,15 +626,20 @@ func cgLoopUpdatePhase1(f *plan.Frame, lo, hi int) {
 			nextParts5 := nextPartsRun5[at]
 			sum += float64(nextParts2 + nextParts3 + (nextParts4 + nextParts5))
 		}
+		from += int32(n)
 	}
 	sum2 := sum
-	if t*4 < parts {
-		n := int(parts - t*4)
-		nextPartsRun := nextParts[t*4:][:n]
+	for from := t * 4; from < parts; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts-from), 4096)
+		nextPartsRun := nextParts[from:][:n]
 		for at := range n {
 			nextParts6 := nextPartsRun[at]
 			sum2 += float64(nextParts6)
 		}
+		from += int32(n)
 	}
 	rho3 := rho[0]
 	t4 := float32(sum2) / rho3
@@ -577,12 +666,15 @@ func cgLoopUpdatePhase2(f *plan.Frame, lo, hi int) {
 	t2 := t * 2
 	t3 := t * 3
 	sum := float64(0)
-	if 0 < t {
-		n := int(t)
-		nextPartsRun2 := nextParts[:n]
-		nextPartsRun3 := nextParts[t:][:n]
-		nextPartsRun4 := nextParts[t2:][:n]
-		nextPartsRun5 := nextParts[t3:][:n]
+	for from := int32(0); from < t; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t-from), 4096)
+		nextPartsRun2 := nextParts[from:][:n]
+		nextPartsRun3 := nextParts[t+from:][:n]
+		nextPartsRun4 := nextParts[t2+from:][:n]
+		nextPartsRun5 := nextParts[t3+from:][:n]
 		for at := range n {
 			nextParts2 := nextPartsRun2[at]
 			nextParts3 := nextPartsRun3[at]
@@ -590,15 +682,20 @@ func cgLoopUpdatePhase2(f *plan.Frame, lo, hi int) {
 			nextParts5 := nextPartsRun5[at]
 			sum += float64(nextParts2 + nextParts3 + (nextParts4 + nextParts5))
 		}
+		from += int32(n)
 	}
 	sum2 := sum
-	if t*4 < parts {
-		n := int(parts - t*4)
-		nextPartsRun := nextParts[t*4:][:n]
+	for from := t * 4; from < parts; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts-from), 4096)
+		nextPartsRun := nextParts[from:][:n]
 		for at := range n {
 			nextParts6 := nextPartsRun[at]
 			sum2 += float64(nextParts6)
 		}
+		from += int32(n)
 	}
 	rho2[0] = float32(sum2)
 }

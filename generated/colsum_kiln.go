@@ -56,7 +56,7 @@ func (m *Colsum) Wait(ctx context.Context) error {
 	return m.instance.Wait(ctx)
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Colsum) Close() error {
 	return m.instance.Close()
 }
@@ -95,8 +95,9 @@ var colsumPlan = sync.OnceValue(func() *plan.Plan {
 					{Shader: "colsum_kiln/run_1_portable.d1f9b6d7.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(2048)},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(128), Cost: plan.Const(4719616), ScratchBytes: plan.Const(16656), Run: colsumLoopAddSquare},
+					{Items: plan.Const(128), Cost: plan.Const(4719616), ScratchBytes: plan.Const(16656), Run: colsumLoopAddSquare, Polls: true},
 				},
+				Operations: plan.Const(268714016),
 			},
 			{
 				Name:   "add+square",
@@ -106,8 +107,9 @@ var colsumPlan = sync.OnceValue(func() *plan.Plan {
 					{Shader: "colsum_kiln/run_2_portable.8f5fecfe.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(64)},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(4), Cost: plan.Const(132096), ScratchBytes: plan.Const(16656), Run: colsumLoopAddSquare_2},
+					{Items: plan.Const(4), Cost: plan.Const(132096), ScratchBytes: plan.Const(16656), Run: colsumLoopAddSquare_2, Polls: true},
 				},
+				Operations: plan.Const(532480),
 			},
 		},
 		Programs: []plan.Program{
@@ -138,6 +140,9 @@ func colsumLoopAddSquare(f *plan.Frame, lo, hi int) {
 	sums, scratch := loops.Carve[float64](f.Scratch, 1040)
 	sums2, _ := loops.Carve[float64](scratch, 1040)
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		t := int32(uint32(tile) / 4)
 		start := (tile - t*4) * 1024
 		t3 := -start
@@ -151,6 +156,9 @@ func colsumLoopAddSquare(f *plan.Frame, lo, hi int) {
 		}
 		t4 := t * 2097152
 		for k := int32(0); k < 64; k++ {
+			if f.Stop.Load() {
+				return
+			}
 			k2 := k + 64
 			k3 := k + 128
 			k4 := k + 192
@@ -218,6 +226,9 @@ func colsumLoopAddSquare_2(f *plan.Frame, lo, hi int) {
 	sums, scratch := loops.Carve[float64](f.Scratch, 1040)
 	sums2, _ := loops.Carve[float64](scratch, 1040)
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		start := tile * 1024
 		t2 := -start
 		sumsRun6 := sums[start+t2:][:1024]

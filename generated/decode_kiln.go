@@ -62,7 +62,7 @@ func (m *Decode) Wait(ctx context.Context) error {
 	return m.instance.Wait(ctx)
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Decode) Close() error {
 	return m.instance.Close()
 }
@@ -101,8 +101,9 @@ var decodePlan = sync.OnceValue(func() *plan.Plan {
 					{Shader: "decode_kiln/step_1_portable.8d7436d5.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1024), Cost: plan.Const(2322), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}, ScratchBytes: plan.Const(1032), Run: decodeLoopStartNormExpand},
+					{Items: plan.Const(1024), Cost: plan.Const(2322), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}, ScratchBytes: plan.Const(1032), Run: decodeLoopStartNormExpand, Polls: true},
 				},
+				Operations: plan.Const(806932),
 			},
 			{
 				Name:   "start+project",
@@ -112,8 +113,9 @@ var decodePlan = sync.OnceValue(func() *plan.Plan {
 					{Shader: "decode_kiln/step_2_portable.4a3d83fb.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(256), Cost: plan.Const(4101), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}, Run: decodeLoopStartProject},
+					{Items: plan.Const(256), Cost: plan.Const(4101), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}, Run: decodeLoopStartProject, Polls: true},
 				},
+				Operations: plan.Const(788736),
 			},
 		},
 		Programs: []plan.Program{
@@ -190,6 +192,9 @@ func decodeLoopStartNormExpand(f *plan.Frame, lo, hi int) {
 	}
 	t8 := layer * 262144
 	for i := first; i < last; i++ {
+		if f.Stop.Load() {
+			return
+		}
 		t9 := t8 + i*256
 		sum2 := float64(0)
 		upRun := up[t9:][:64]
@@ -230,6 +235,9 @@ func decodeLoopStartProject(f *plan.Frame, lo, hi int) {
 	t := layer * 262144
 	t2 := layer == 0
 	for i := first; i < last; i++ {
+		if f.Stop.Load() {
+			return
+		}
 		t3 := t + i*1024
 		sum := float64(0)
 		downRun := down[t3:][:256]

@@ -60,7 +60,7 @@ func (m *Gelu) Wait(ctx context.Context) error {
 	return m.instance.Wait(ctx)
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Gelu) Close() error {
 	return m.instance.Close()
 }
@@ -93,8 +93,9 @@ var geluPlan = sync.OnceValue(func() *plan.Plan {
 					{Shader: "gelu_kiln/run_1_map.4862916a.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(16384), Cost: plan.Const(131072), Run: geluLoopAffineActivateResidual},
+					{Items: plan.Const(16384), Cost: plan.Const(131072), Run: geluLoopAffineActivateResidual, Polls: true},
 				},
+				Operations: plan.Const(2013274116),
 			},
 		},
 		Programs: []plan.Program{
@@ -122,6 +123,9 @@ func geluLoopAffineActivateResidual(f *plan.Frame, lo, hi int) {
 	first := int32(lo)
 	last := int32(hi)
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		t := tile * 4096
 		xRun := x[t:][:4096]
 		scaleRun := scale[:4096]

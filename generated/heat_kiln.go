@@ -52,7 +52,7 @@ func (m *Heat) Wait(ctx context.Context) error {
 	return m.instance.Wait(ctx)
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Heat) Close() error {
 	return m.instance.Close()
 }
@@ -77,8 +77,10 @@ var heatPlan = sync.OnceValue(func() *plan.Plan {
 	e2 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)), plan.Const(32))
 	// ((2048 / (subgroupSize() - 4)) * 103) + (min((2048 % (subgroupSize() - 4)) * 4, 1) * 103)
 	e3 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, plan.Const(2048), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4))), plan.Const(103)), plan.Apply(plan.OpMul, plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Const(2048), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4))), plan.Const(4)), plan.Const(1)), plan.Const(103)))
+	// e0 * 1140916227
+	e4 := plan.Apply(plan.OpMul, e0, plan.Const(1140916227))
 	// (100 / e0) + min(100 % e0, 1)
-	e4 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Const(100), e0), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Const(100), e0), plan.Const(1)))
+	e5 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Const(100), e0), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Const(100), e0), plan.Const(1)))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "heat",
@@ -104,8 +106,9 @@ var heatPlan = sync.OnceValue(func() *plan.Plan {
 					{Shader: "heat_kiln/run_1_plain.4d7fabda.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(16384), Cost: plan.Const(102400), Run: heatLoopDiffuse},
+					{Items: plan.Const(16384), Cost: plan.Const(102400), Run: heatLoopDiffuse, Polls: true},
 				},
+				Operations: e4,
 			},
 		},
 		Programs: []plan.Program{
@@ -113,7 +116,7 @@ var heatPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "run",
 				Steps: []plan.Step{
 					plan.Loop{
-						Count: e4,
+						Count: e5,
 						Body: []plan.Step{
 							// Launch diffuse on u, u.
 							plan.Dispatch{Kernel: 0, Buffers: []int{0, 1}},
@@ -139,19 +142,25 @@ func heatLoopDiffuse(f *plan.Frame, lo, hi int) {
 	first := int32(lo)
 	last := int32(hi)
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		t := int32(uint32(tile) / 2)
 		start := (tile - t*2) * 4096
 		if 1 <= t && t < 8191 {
 			t2 := max(start, 1)
 			t3 := t * 8192
-			if start < t2 {
-				n := int(t2 - start)
-				uRun11 := u[start+t3:][:n]
-				uRun12 := u[start+t3-8192:][:n]
-				uRun13 := u[start+t3+8192:][:n]
-				uRun14 := u2[start+t3:][:n]
+			for from := start; from < t2; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t2-from), 4096)
+				uRun11 := u[t3+from:][:n]
+				uRun12 := u[t3+from-8192:][:n]
+				uRun13 := u[t3+from+8192:][:n]
+				uRun14 := u2[t3+from:][:n]
 				for at := range n {
-					j := start + int32(at)
+					j := from + int32(at)
 					t4 := t3 + j
 					u3 := uRun11[at]
 					u4 := uRun12[at]
@@ -168,17 +177,21 @@ func heatLoopDiffuse(f *plan.Frame, lo, hi int) {
 					}
 					uRun14[at] = u3 + 0.2*(u4+u5+loops.Select(t5, u6, 0)+loops.Select(t6, u7, 0)-4*u3)
 				}
+				from += int32(n)
 			}
 			t7 := start + 4096
 			t8 := min(t7, 8191)
-			if t2 < t8 {
-				n := int(t8 - t2)
-				uRun5 := u[t2+t3:][:n]
-				uRun6 := u[t2+t3-8192:][:n]
-				uRun7 := u[t2+t3+8192:][:n]
-				uRun8 := u[t2+t3-1:][:n]
-				uRun9 := u[t2+t3+1:][:n]
-				uRun10 := u2[t2+t3:][:n]
+			for from := t2; from < t8; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t8-from), 4096)
+				uRun5 := u[t3+from:][:n]
+				uRun6 := u[t3+from-8192:][:n]
+				uRun7 := u[t3+from+8192:][:n]
+				uRun8 := u[t3+from-1:][:n]
+				uRun9 := u[t3+from+1:][:n]
+				uRun10 := u2[t3+from:][:n]
 				for at := range n {
 					u8 := uRun5[at]
 					u9 := uRun6[at]
@@ -187,15 +200,19 @@ func heatLoopDiffuse(f *plan.Frame, lo, hi int) {
 					u12 := uRun9[at]
 					uRun10[at] = u8 + 0.2*(u9+u10+u11+u12-4*u8)
 				}
+				from += int32(n)
 			}
-			if t8 < t7 {
-				n := int(t7 - t8)
-				uRun := u[t3+t8:][:n]
-				uRun2 := u[t3+t8-8192:][:n]
-				uRun3 := u[t3+t8+8192:][:n]
-				uRun4 := u2[t3+t8:][:n]
+			for from := t8; from < t7; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t7-from), 4096)
+				uRun := u[t3+from:][:n]
+				uRun2 := u[t3+from-8192:][:n]
+				uRun3 := u[t3+from+8192:][:n]
+				uRun4 := u2[t3+from:][:n]
 				for at := range n {
-					j3 := t8 + int32(at)
+					j3 := from + int32(at)
 					t10 := t3 + j3
 					u13 := uRun[at]
 					u14 := uRun2[at]
@@ -212,6 +229,7 @@ func heatLoopDiffuse(f *plan.Frame, lo, hi int) {
 					}
 					uRun4[at] = u13 + 0.2*(u14+u15+loops.Select(t11, u16, 0)+loops.Select(t12, u17, 0)-4*u13)
 				}
+				from += int32(n)
 			}
 		} else {
 			t14 := t * 8192

@@ -53,7 +53,7 @@ func (m *Histogram) Wait(ctx context.Context) error {
 	return m.instance.Wait(ctx)
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Histogram) Close() error {
 	return m.instance.Close()
 }
@@ -89,8 +89,9 @@ var histogramPlan = sync.OnceValue(func() *plan.Plan {
 					{Shader: "histogram_kiln/run_1_portable.b25df877.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(67108864), Cost: plan.Const(6), ScratchBytes: plan.Const(1044), Run: histogramLoopTally},
+					{Items: plan.Const(67108864), Cost: plan.Const(6), ScratchBytes: plan.Const(1044), Run: histogramLoopTally, Polls: true},
 				},
+				Operations: plan.Const(402653185),
 			},
 		},
 		Programs: []plan.Program{

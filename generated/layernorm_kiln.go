@@ -61,7 +61,7 @@ func (m *Layernorm) Wait(ctx context.Context) error {
 	return m.instance.Wait(ctx)
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Layernorm) Close() error {
 	return m.instance.Close()
 }
@@ -96,8 +96,9 @@ var layernormPlan = sync.OnceValue(func() *plan.Plan {
 					{Shader: "layernorm_kiln/run_1_portable.f9d75c00.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(16384)},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(16384), Cost: plan.Const(67272704), Run: layernormLoopResidualCenterScale},
+					{Items: plan.Const(16384), Cost: plan.Const(67272704), Run: layernormLoopResidualCenterScale, Polls: true},
 				},
+				Operations: plan.Const(1006952450),
 			},
 		},
 		Programs: []plan.Program{
@@ -125,6 +126,9 @@ func layernormLoopResidualCenterScale(f *plan.Frame, lo, hi int) {
 	first := int32(lo)
 	last := int32(hi)
 	for i := first; i < last; i++ {
+		if f.Stop.Load() {
+			return
+		}
 		t := i * 4096
 		sum := float64(0)
 		xRun6 := x[t:][:1024]

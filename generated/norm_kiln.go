@@ -89,8 +89,8 @@ func (m *Norm) Dims() NormDims {
 	return m.dims
 }
 
-// Resize changes the dims. A buffer whose shape stays is kept, and so are the leading rows of one
-// whose first extent alone changes; the rest is zero. On failure nothing changes.
+// Resize changes the dims. Each buffer keeps the elements whose subscripts are in both
+// its old and its new shape; the rest is zero. On failure nothing changes.
 func (m *Norm) Resize(dims NormDims) error {
 	if err := m.instance.Resize([]int{dims.Rows}); err != nil {
 		return err
@@ -99,7 +99,7 @@ func (m *Norm) Resize(dims NormDims) error {
 	return nil
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Norm) Close() error {
 	return m.instance.Close()
 }
@@ -197,6 +197,8 @@ var normPlan = sync.OnceValue(func() *plan.Plan {
 	e2 := plan.Apply(plan.OpDiv, plan.Const(256), e1)
 	// (Rows / e2) + (Rows % e2)
 	e3 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimRows, e2), plan.Apply(plan.OpRem, dimRows, e2))
+	// (((Rows * 4096) * 10) + (Rows * 19)) + 4098
+	e4 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimRows, plan.Const(4096)), plan.Const(10)), plan.Apply(plan.OpMul, dimRows, plan.Const(19))), plan.Const(4098))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "norm",
@@ -229,8 +231,9 @@ var normPlan = sync.OnceValue(func() *plan.Plan {
 					{Shader: "norm_kiln/normalize_1_portable.a7fa21ac.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: dimRows},
 				},
 				Loops: []plan.Loops{
-					{Items: dimRows, Cost: plan.Const(33685504), Run: normLoopCenterScale},
+					{Items: dimRows, Cost: plan.Const(33685504), Run: normLoopCenterScale, Polls: true},
 				},
+				Operations: e4,
 			},
 		},
 		Programs: []plan.Program{
@@ -257,6 +260,9 @@ func normLoopCenterScale(f *plan.Frame, lo, hi int) {
 	last := int32(hi)
 	eps := loops.View[float32](f.Buffers[3])[0]
 	for i := first; i < last; i++ {
+		if f.Stop.Load() {
+			return
+		}
 		t := i * 4096
 		sum := float64(0)
 		xRun6 := x[t:][:1024]

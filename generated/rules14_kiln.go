@@ -55,7 +55,7 @@ func (m *Rules14) Wait(ctx context.Context) error {
 	return m.instance.Wait(ctx)
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Rules14) Close() error {
 	return m.instance.Close()
 }
@@ -88,8 +88,9 @@ var rules14Plan = sync.OnceValue(func() *plan.Plan {
 					{Shader: "rules14_kiln/run_1_portable.2dfcef14.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1024)},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(67108864), Cost: plan.Const(59), ScratchBytes: plan.Const(168), Run: rules14LoopR0R13},
+					{Items: plan.Const(67108864), Cost: plan.Const(59), ScratchBytes: plan.Const(168), Run: rules14LoopR0R13, Polls: true},
 				},
+				Operations: plan.Const(4898947072),
 			},
 		},
 		Programs: []plan.Program{

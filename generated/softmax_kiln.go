@@ -55,7 +55,7 @@ func (m *Softmax) Wait(ctx context.Context) error {
 	return m.instance.Wait(ctx)
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Softmax) Close() error {
 	return m.instance.Close()
 }
@@ -87,8 +87,9 @@ var softmaxPlan = sync.OnceValue(func() *plan.Plan {
 					{Shader: "softmax_kiln/run_1_portable.480c8037.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(16384)},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(16384), Cost: plan.Const(33722368), ScratchBytes: plan.Const(16392), Run: softmaxLoopShiftNormalize},
+					{Items: plan.Const(16384), Cost: plan.Const(33722368), ScratchBytes: plan.Const(16392), Run: softmaxLoopShiftNormalize, Polls: true},
 				},
+				Operations: plan.Const(2684354560),
 			},
 		},
 		Programs: []plan.Program{
@@ -114,6 +115,9 @@ func softmaxLoopShiftNormalize(f *plan.Frame, lo, hi int) {
 	last := int32(hi)
 	cached, _ := loops.Carve[float32](f.Scratch, 4096)
 	for i := first; i < last; i++ {
+		if f.Stop.Load() {
+			return
+		}
 		t := i * 4096
 		maxValue := math.Float32frombits(0xff800000)
 		xRun2 := x[t:][:4096]

@@ -60,7 +60,7 @@ func (m *Stats) Wait(ctx context.Context) error {
 	return m.instance.Wait(ctx)
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Stats) Close() error {
 	return m.instance.Close()
 }
@@ -74,8 +74,8 @@ const (
 	StatsOffsetHighParts    = 12288
 )
 
-//go:embed stats_kiln/run_1_map.9cbadc0a.spv
-//go:embed stats_kiln/run_1_portable.c51ee5d5.spv
+//go:embed stats_kiln/run_1_map.8d236b86.spv
+//go:embed stats_kiln/run_1_portable.14884efe.spv
 //go:embed stats_kiln/run_2_map.5a6ed734.spv
 //go:embed stats_kiln/run_2_portable.a3f3035c.spv
 var statsShaders embed.FS
@@ -101,12 +101,13 @@ var statsPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "add+square+least+most",
 				Writes: []bool{false, true, true, true, true},
 				Variants: []plan.Variant{
-					{Shader: "stats_kiln/run_1_map.9cbadc0a.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
-					{Shader: "stats_kiln/run_1_portable.c51ee5d5.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1024)},
+					{Shader: "stats_kiln/run_1_map.8d236b86.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
+					{Shader: "stats_kiln/run_1_portable.14884efe.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1024)},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1024), Cost: plan.Const(196608), Run: statsLoopAddSquareLeastMost},
+					{Items: plan.Const(1024), Cost: plan.Const(196608), Run: statsLoopAddSquareLeastMost, Polls: true},
 				},
+				Operations: plan.Const(402653184),
 			},
 			{
 				Name:   "add+square+least+most",
@@ -116,8 +117,9 @@ var statsPlan = sync.OnceValue(func() *plan.Plan {
 					{Shader: "stats_kiln/run_2_portable.a3f3035c.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1)},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1), Cost: plan.Const(1), Run: statsLoopAddSquareLeastMost_2},
+					{Items: plan.Const(1), Cost: plan.Const(1), Run: statsLoopAddSquareLeastMost_2, Polls: true},
 				},
+				Operations: plan.Const(8196),
 			},
 		},
 		Programs: []plan.Program{
@@ -148,6 +150,9 @@ func statsLoopAddSquareLeastMost(f *plan.Frame, lo, hi int) {
 	first := int32(lo)
 	last := int32(hi)
 	for part := first; part < last; part++ {
+		if f.Stop.Load() {
+			return
+		}
 		t := part * 65536
 		sum := float64(0)
 		sum2 := float64(0)

@@ -55,7 +55,7 @@ func (m *Transpose) Wait(ctx context.Context) error {
 	return m.instance.Wait(ctx)
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Transpose) Close() error {
 	return m.instance.Close()
 }
@@ -88,8 +88,9 @@ var transposePlan = sync.OnceValue(func() *plan.Plan {
 					{Shader: "transpose_kiln/run_1_portable.6d1a104e.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(4096), Cost: plan.Const(65536), ScratchBytes: plan.Const(73736), Run: transposeLoopAdd},
+					{Items: plan.Const(4096), Cost: plan.Const(65536), ScratchBytes: plan.Const(73736), Run: transposeLoopAdd, Polls: true},
 				},
+				Operations: plan.Const(268435456),
 			},
 		},
 		Programs: []plan.Program{
@@ -116,6 +117,9 @@ func transposeLoopAdd(f *plan.Frame, lo, hi int) {
 	last := int32(hi)
 	zTurned, _ := loops.Carve[float32](f.Scratch, 18432)
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		t := int32(uint32(tile) / 64)
 		start := t * 128
 		start2 := (tile - t*64) * 128

@@ -89,8 +89,8 @@ func (m *Solver) Dims() SolverDims {
 	return m.dims
 }
 
-// Resize changes the dims. A buffer whose shape stays is kept, and so are the leading rows of one
-// whose first extent alone changes; the rest is zero. On failure nothing changes.
+// Resize changes the dims. Each buffer keeps the elements whose subscripts are in both
+// its old and its new shape; the rest is zero. On failure nothing changes.
 func (m *Solver) Resize(dims SolverDims) error {
 	if err := m.instance.Resize([]int{dims.N}); err != nil {
 		return err
@@ -104,57 +104,57 @@ func (m *Solver) Block() (lo, hi int) {
 	return m.instance.Block()
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Solver) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed solver_kiln/mpi_solve_11_map.809a6b13.spv
-//go:embed solver_kiln/mpi_solve_11_portable.40873e6d.spv
+//go:embed solver_kiln/mpi_solve_11_map.48364062.spv
+//go:embed solver_kiln/mpi_solve_11_portable.34a66cf7.spv
 //go:embed solver_kiln/mpi_solve_12_map.8b6d173b.spv
-//go:embed solver_kiln/mpi_solve_13_portable.f0824d8f.spv
-//go:embed solver_kiln/mpi_solve_13_segments.206cc952.spv
-//go:embed solver_kiln/mpi_solve_13_short.d0fb51c3.spv
-//go:embed solver_kiln/mpi_solve_14_portable.3800639b.spv
-//go:embed solver_kiln/mpi_solve_14_segments.7f558cb7.spv
-//go:embed solver_kiln/mpi_solve_14_short.ef7d96f8.spv
-//go:embed solver_kiln/mpi_solve_16_map.5aa68e10.spv
-//go:embed solver_kiln/mpi_solve_1_portable.a61c4c6b.spv
-//go:embed solver_kiln/mpi_solve_1_segments.066544c2.spv
-//go:embed solver_kiln/mpi_solve_1_short.809be42e.spv
+//go:embed solver_kiln/mpi_solve_13_portable.59ad24c5.spv
+//go:embed solver_kiln/mpi_solve_13_segments.05195feb.spv
+//go:embed solver_kiln/mpi_solve_13_short.4a071b05.spv
+//go:embed solver_kiln/mpi_solve_14_portable.f396bdf3.spv
+//go:embed solver_kiln/mpi_solve_14_segments.d3163998.spv
+//go:embed solver_kiln/mpi_solve_14_short.1fd4c4cb.spv
+//go:embed solver_kiln/mpi_solve_16_map.64924188.spv
+//go:embed solver_kiln/mpi_solve_1_portable.807171bd.spv
+//go:embed solver_kiln/mpi_solve_1_segments.5670900d.spv
+//go:embed solver_kiln/mpi_solve_1_short.30630147.spv
 //go:embed solver_kiln/mpi_solve_2_map.481c659f.spv
 //go:embed solver_kiln/mpi_solve_2_portable.55da9d32.spv
 //go:embed solver_kiln/mpi_solve_3_map.53a0089a.spv
 //go:embed solver_kiln/mpi_solve_5_map.b703961f.spv
-//go:embed solver_kiln/mpi_solve_6_portable.0a67285d.spv
-//go:embed solver_kiln/mpi_solve_6_segments.a1d466fe.spv
-//go:embed solver_kiln/mpi_solve_6_short.3775eedd.spv
-//go:embed solver_kiln/mpi_solve_7_portable.7a883e8b.spv
-//go:embed solver_kiln/mpi_solve_7_segments.38693e3a.spv
-//go:embed solver_kiln/mpi_solve_7_short.ae45f68b.spv
+//go:embed solver_kiln/mpi_solve_6_portable.756b7fa3.spv
+//go:embed solver_kiln/mpi_solve_6_segments.b8cef32a.spv
+//go:embed solver_kiln/mpi_solve_6_short.ea3989e1.spv
+//go:embed solver_kiln/mpi_solve_7_portable.3ecc2537.spv
+//go:embed solver_kiln/mpi_solve_7_segments.fab0bf7e.spv
+//go:embed solver_kiln/mpi_solve_7_short.bed76ebd.spv
 //go:embed solver_kiln/mpi_solve_8_map.a66b473e.spv
 //go:embed solver_kiln/mpi_solve_8_portable.d555ed9f.spv
-//go:embed solver_kiln/mpi_solve_9_map.342d6446.spv
-//go:embed solver_kiln/mpi_solve_9_portable.69a02937.spv
-//go:embed solver_kiln/solve_1_portable.21af7a00.spv
-//go:embed solver_kiln/solve_1_segments.f81b448d.spv
-//go:embed solver_kiln/solve_1_short.f612abb9.spv
+//go:embed solver_kiln/mpi_solve_9_map.5ca63eb0.spv
+//go:embed solver_kiln/mpi_solve_9_portable.764fb3dc.spv
+//go:embed solver_kiln/solve_1_portable.23104478.spv
+//go:embed solver_kiln/solve_1_segments.06d28100.spv
+//go:embed solver_kiln/solve_1_short.7990c8b2.spv
 //go:embed solver_kiln/solve_2_map.aa572244.spv
 //go:embed solver_kiln/solve_2_portable.b135af6c.spv
 //go:embed solver_kiln/solve_3_map.55efb156.spv
 //go:embed solver_kiln/solve_3_portable.e438ec36.spv
-//go:embed solver_kiln/solve_4_portable.20209d0a.spv
-//go:embed solver_kiln/solve_4_segments.5f4ef721.spv
-//go:embed solver_kiln/solve_4_short.e4527542.spv
-//go:embed solver_kiln/solve_5_map.13f3ebb1.spv
-//go:embed solver_kiln/solve_5_portable.75fed367.spv
-//go:embed solver_kiln/solve_6_map.e127e366.spv
-//go:embed solver_kiln/solve_6_portable.228cfbaf.spv
-//go:embed solver_kiln/solve_7_portable.8b316d17.spv
-//go:embed solver_kiln/solve_7_segments.184a22cf.spv
-//go:embed solver_kiln/solve_7_short.9023be45.spv
-//go:embed solver_kiln/solve_8_map.ed877cba.spv
-//go:embed solver_kiln/solve_8_portable.e2f0c5dc.spv
+//go:embed solver_kiln/solve_4_portable.195d1116.spv
+//go:embed solver_kiln/solve_4_segments.b185253b.spv
+//go:embed solver_kiln/solve_4_short.9d5d9878.spv
+//go:embed solver_kiln/solve_5_map.494fc277.spv
+//go:embed solver_kiln/solve_5_portable.95a8ff8e.spv
+//go:embed solver_kiln/solve_6_map.c11f298b.spv
+//go:embed solver_kiln/solve_6_portable.78db8567.spv
+//go:embed solver_kiln/solve_7_portable.00cc969f.spv
+//go:embed solver_kiln/solve_7_segments.010ff8a5.spv
+//go:embed solver_kiln/solve_7_short.777f3e43.spv
+//go:embed solver_kiln/solve_8_map.4f87a269.spv
+//go:embed solver_kiln/solve_8_portable.ba7a395c.spv
 var solverShaders embed.FS
 
 // solverPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -185,76 +185,122 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 	e12 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, e2), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, e2), plan.Const(1)))
 	// 117 * e12
 	e13 := plan.Apply(plan.OpMul, plan.Const(117), e12)
+	// ((N * 33) + ((N * 16) * 9)) + 32
+	e14 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(33)), plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimN, plan.Const(16)), plan.Const(9))), plan.Const(32))
+	// e2 * 9
+	e15 := plan.Apply(plan.OpMul, e2, plan.Const(9))
+	// (e15 + e15) + 131
+	e16 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e15, e15), plan.Const(131))
 	// 131 * e12
-	e14 := plan.Apply(plan.OpMul, plan.Const(131), e12)
+	e17 := plan.Apply(plan.OpMul, plan.Const(131), e12)
+	// (N * 16) * 8
+	e18 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimN, plan.Const(16)), plan.Const(8))
+	// ((N * 14) + e18) + 176
+	e19 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(14)), e18), plan.Const(176))
 	// 12 * ((N / e4) + min(N % e4, 1))
-	e15 := plan.Apply(plan.OpMul, plan.Const(12), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, e4), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, e4), plan.Const(1))))
+	e20 := plan.Apply(plan.OpMul, plan.Const(12), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, e4), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, e4), plan.Const(1))))
+	// ((N * 57) + e15) + 9
+	e21 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(57)), e15), plan.Const(9))
 	// e3 + 1
-	e16 := plan.Apply(plan.OpAdd, e3, plan.Const(1))
+	e22 := plan.Apply(plan.OpAdd, e3, plan.Const(1))
 	// min((N / 1024) + min(N % 1024, 1), 1024) + 1
-	e17 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(1024)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e23 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(1024)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	// e4 * 9
+	e24 := plan.Apply(plan.OpMul, e4, plan.Const(9))
+	// (((N * 28) + e24) + 9) + ((e24 + e24) + 153)
+	e25 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(28)), e24), plan.Const(9)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e24, e24), plan.Const(153)))
 	// 132 * e12
-	e18 := plan.Apply(plan.OpMul, plan.Const(132), e12)
+	e26 := plan.Apply(plan.OpMul, plan.Const(132), e12)
+	// ((N * 21) + e18) + 176
+	e27 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(21)), e18), plan.Const(176))
+	// e15 + 155
+	e28 := plan.Apply(plan.OpAdd, e15, plan.Const(155))
 	dimNLength := plan.Leaf(plan.OpDim, 3)
 	dimAOuterEntries := plan.Leaf(plan.OpDim, 7)
 	dimAGhosts := plan.Leaf(plan.OpDim, 6)
 	dimASends := plan.Leaf(plan.OpDim, 8)
 	// max(min((N.length / 16) + min(N.length % 16, 1), 1024), 1)
-	e23 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, plan.Const(16)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, plan.Const(16)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e33 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, plan.Const(16)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, plan.Const(16)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
 	// (N.length / 2048) + min(N.length % 2048, 1)
-	e24 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, plan.Const(2048)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, plan.Const(2048)), plan.Const(1)))
-	// max(min(e24, 1024), 1)
-	e25 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, e24, plan.Const(1024)), plan.Const(1))
+	e34 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, plan.Const(2048)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, plan.Const(2048)), plan.Const(1)))
+	// max(min(e34, 1024), 1)
+	e35 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, e34, plan.Const(1024)), plan.Const(1))
 	// A.entries / max(N.length, 1)
-	e26 := plan.Apply(plan.OpDiv, dimAEntries, plan.Apply(plan.OpMax, dimNLength, plan.Const(1)))
-	// 12 < e26
-	e27 := plan.Apply(plan.OpLess, plan.Const(12), e26)
-	// max(ceilPow2(e26 / 4), 4)
-	e28 := plan.Apply(plan.OpMax, plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpDiv, e26, plan.Const(4))), plan.Const(4))
-	// min(e28, 256)
-	e29 := plan.Apply(plan.OpMin, e28, plan.Const(256))
-	// 256 / e29
-	e30 := plan.Apply(plan.OpDiv, plan.Const(256), e29)
-	// min(e28, 128)
-	e31 := plan.Apply(plan.OpMin, e28, plan.Const(128))
-	// 128 / e31
-	e32 := plan.Apply(plan.OpDiv, plan.Const(128), e31)
-	// (N.length / e23) + min(N.length % e23, 1)
-	e33 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, e23), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, e23), plan.Const(1)))
-	// 117 * e33
-	e34 := plan.Apply(plan.OpMul, plan.Const(117), e33)
+	e36 := plan.Apply(plan.OpDiv, dimAEntries, plan.Apply(plan.OpMax, dimNLength, plan.Const(1)))
+	// 12 < e36
+	e37 := plan.Apply(plan.OpLess, plan.Const(12), e36)
+	// max(ceilPow2(e36 / 4), 4)
+	e38 := plan.Apply(plan.OpMax, plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpDiv, e36, plan.Const(4))), plan.Const(4))
+	// min(e38, 256)
+	e39 := plan.Apply(plan.OpMin, e38, plan.Const(256))
+	// 256 / e39
+	e40 := plan.Apply(plan.OpDiv, plan.Const(256), e39)
+	// min(e38, 128)
+	e41 := plan.Apply(plan.OpMin, e38, plan.Const(128))
+	// 128 / e41
+	e42 := plan.Apply(plan.OpDiv, plan.Const(128), e41)
+	// (N.length / e33) + min(N.length % e33, 1)
+	e43 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, e33), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, e33), plan.Const(1)))
+	// 117 * e43
+	e44 := plan.Apply(plan.OpMul, plan.Const(117), e43)
+	// ((N.length * 33) + ((N.length * 16) * 9)) + 32
+	e45 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimNLength, plan.Const(33)), plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimNLength, plan.Const(16)), plan.Const(9))), plan.Const(32))
+	// e33 * 9
+	e46 := plan.Apply(plan.OpMul, e33, plan.Const(9))
+	// (e46 + e46) + 2
+	e47 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e46, e46), plan.Const(2))
 	// (A.sends / 1024) + min(A.sends % 1024, 1)
-	e35 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimASends, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimASends, plan.Const(1024)), plan.Const(1)))
+	e48 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimASends, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimASends, plan.Const(1024)), plan.Const(1)))
+	// (A.sends * 14) + 8
+	e49 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimASends, plan.Const(14)), plan.Const(8))
 	// (N.length / 256) + min(N.length % 256, 1)
-	e36 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, plan.Const(256)), plan.Const(1)))
-	// (N.length / e30) + min(N.length % e30, 1)
-	e37 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, e30), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, e30), plan.Const(1)))
-	// (N.length / e32) + min(N.length % e32, 1)
-	e38 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, e32), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, e32), plan.Const(1)))
+	e50 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, plan.Const(256)), plan.Const(1)))
+	// (N.length / e40) + min(N.length % e40, 1)
+	e51 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, e40), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, e40), plan.Const(1)))
+	// (N.length / e42) + min(N.length % e42, 1)
+	e52 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, e42), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, e42), plan.Const(1)))
+	// (N.length * 16) * 8
+	e53 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimNLength, plan.Const(16)), plan.Const(8))
+	// ((N.length * 4) + e53) + 176
+	e54 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimNLength, plan.Const(4)), e53), plan.Const(176))
 	// A.outer.entries / max(N.length, 1)
-	e39 := plan.Apply(plan.OpDiv, dimAOuterEntries, plan.Apply(plan.OpMax, dimNLength, plan.Const(1)))
-	// 12 < e39
-	e40 := plan.Apply(plan.OpLess, plan.Const(12), e39)
-	// max(ceilPow2(e39 / 4), 4)
-	e41 := plan.Apply(plan.OpMax, plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpDiv, e39, plan.Const(4))), plan.Const(4))
-	// min(e41, 256)
-	e42 := plan.Apply(plan.OpMin, e41, plan.Const(256))
-	// 256 / e42
-	e43 := plan.Apply(plan.OpDiv, plan.Const(256), e42)
-	// min(e41, 128)
-	e44 := plan.Apply(plan.OpMin, e41, plan.Const(128))
-	// 128 / e44
-	e45 := plan.Apply(plan.OpDiv, plan.Const(128), e44)
-	// 133 * e33
-	e46 := plan.Apply(plan.OpMul, plan.Const(133), e33)
-	// 12 * ((N.length / e25) + min(N.length % e25, 1))
-	e47 := plan.Apply(plan.OpMul, plan.Const(12), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, e25), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, e25), plan.Const(1))))
-	// e24 + 1
-	e48 := plan.Apply(plan.OpAdd, e24, plan.Const(1))
+	e55 := plan.Apply(plan.OpDiv, dimAOuterEntries, plan.Apply(plan.OpMax, dimNLength, plan.Const(1)))
+	// 12 < e55
+	e56 := plan.Apply(plan.OpLess, plan.Const(12), e55)
+	// max(ceilPow2(e55 / 4), 4)
+	e57 := plan.Apply(plan.OpMax, plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpDiv, e55, plan.Const(4))), plan.Const(4))
+	// min(e57, 256)
+	e58 := plan.Apply(plan.OpMin, e57, plan.Const(256))
+	// 256 / e58
+	e59 := plan.Apply(plan.OpDiv, plan.Const(256), e58)
+	// min(e57, 128)
+	e60 := plan.Apply(plan.OpMin, e57, plan.Const(128))
+	// 128 / e60
+	e61 := plan.Apply(plan.OpDiv, plan.Const(128), e60)
+	// 133 * e43
+	e62 := plan.Apply(plan.OpMul, plan.Const(133), e43)
+	// ((N.length * 23) + e53) + 176
+	e63 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimNLength, plan.Const(23)), e53), plan.Const(176))
+	// e46 + 1
+	e64 := plan.Apply(plan.OpAdd, e46, plan.Const(1))
+	// 12 * ((N.length / e35) + min(N.length % e35, 1))
+	e65 := plan.Apply(plan.OpMul, plan.Const(12), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, e35), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, e35), plan.Const(1))))
+	// (N.length * 57) + 10
+	e66 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimNLength, plan.Const(57)), plan.Const(10))
+	// e35 * 9
+	e67 := plan.Apply(plan.OpMul, e35, plan.Const(9))
+	// (e67 + e67) + 2
+	e68 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e67, e67), plan.Const(2))
+	// e34 + 1
+	e69 := plan.Apply(plan.OpAdd, e34, plan.Const(1))
 	// ((N.length / 1024) + min(N.length % 1024, 1)) + 1
-	e49 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, plan.Const(1024)), plan.Const(1))), plan.Const(1))
-	// 134 * e33
-	e50 := plan.Apply(plan.OpMul, plan.Const(134), e33)
+	e70 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, plan.Const(1024)), plan.Const(1))), plan.Const(1))
+	// ((N.length * 28) + 10) + 155
+	e71 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimNLength, plan.Const(28)), plan.Const(10)), plan.Const(155))
+	// 134 * e43
+	e72 := plan.Apply(plan.OpMul, plan.Const(134), e43)
+	// ((N.length * 30) + e53) + 176
+	e73 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimNLength, plan.Const(30)), e53), plan.Const(176))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "solver",
@@ -305,7 +351,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true, true, true, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_1_short.f612abb9.spv",
+						Shader:      "solver_kiln/solve_1_short.7990c8b2.spv",
 						Unless:      e6,
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -315,7 +361,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_1_segments.f81b448d.spv",
+						Shader:      "solver_kiln/solve_1_segments.06d28100.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -324,7 +370,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_1_portable.21af7a00.spv",
+						Shader:      "solver_kiln/solve_1_portable.23104478.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -334,8 +380,15 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e2, Cost: e13, Args: []plan.Expr{dimN, e2}, Run: solverLoopStart},
+					{
+						Items: e2,
+						Cost:  e13,
+						Args:  []plan.Expr{dimN, e2},
+						Run:   solverLoopStart,
+						Polls: true,
+					},
 				},
+				Operations: e14,
 			},
 			{
 				Name:   "start",
@@ -359,8 +412,9 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e2, e2}, Run: solverLoopStart_2},
+					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e2, e2}, Run: solverLoopStart_2, Polls: true},
 				},
+				Operations: e16,
 			},
 			{
 				Name:   "while",
@@ -370,15 +424,16 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					{Shader: "solver_kiln/solve_3_portable.e438ec36.spv", Needs: plan.Float64, Invocations: plan.Const(128), Groups: plan.Const(1)},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1), Cost: plan.Const(1), Run: solverLoopWhile},
+					{Items: plan.Const(1), Cost: plan.Const(1), Run: solverLoopWhile, Polls: true},
 				},
+				Operations: plan.Const(21),
 			},
 			{
 				Name:   "step",
 				Writes: []bool{true, false, false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_4_short.e4527542.spv",
+						Shader:      "solver_kiln/solve_4_short.9d5d9878.spv",
 						Unless:      e6,
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -388,7 +443,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_4_segments.5f4ef721.spv",
+						Shader:      "solver_kiln/solve_4_segments.b185253b.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -397,7 +452,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_4_portable.20209d0a.spv",
+						Shader:      "solver_kiln/solve_4_portable.195d1116.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -409,18 +464,20 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Loops: []plan.Loops{
 					{
 						Items: e2,
-						Cost:  e14,
+						Cost:  e17,
 						Args:  []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e2},
 						Run:   solverLoopStep,
+						Polls: true,
 					},
 				},
+				Operations: e19,
 			},
 			{
 				Name:   "step",
 				Writes: []bool{false, false, true, false, false, true, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_5_map.13f3ebb1.spv",
+						Shader:      "solver_kiln/solve_5_map.494fc277.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -428,7 +485,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), e2, dimN, e4},
 					},
 					{
-						Shader:      "solver_kiln/solve_5_portable.75fed367.spv",
+						Shader:      "solver_kiln/solve_5_portable.95a8ff8e.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -439,44 +496,47 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Loops: []plan.Loops{
 					{
 						Items: e4,
-						Cost:  e15,
+						Cost:  e20,
 						Args:  []plan.Expr{plan.Leaf(plan.OpPass, 0), e2, dimN, e4},
 						Run:   solverLoopStep_2,
+						Polls: true,
 					},
 				},
+				Operations: e21,
 			},
 			{
 				Name:   "step+while",
 				Writes: []bool{true, false, false, false, false, true, false, true, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_6_map.e127e366.spv",
+						Shader:      "solver_kiln/solve_6_map.c11f298b.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
-						Groups:      e16,
+						Groups:      e22,
 						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e4, e4},
 					},
 					{
-						Shader:      "solver_kiln/solve_6_portable.228cfbaf.spv",
+						Shader:      "solver_kiln/solve_6_portable.78db8567.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
-						Groups:      e17,
+						Groups:      e23,
 						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e4, e4},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: dimN, Cost: plan.Const(7), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), e4}, Run: solverLoopStepWhilePhase1},
-					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), e4, e4}, Run: solverLoopStepWhilePhase2},
+					{Items: dimN, Cost: plan.Const(7), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), e4}, Run: solverLoopStepWhilePhase1, Polls: true},
+					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), e4, e4}, Run: solverLoopStepWhilePhase2, Polls: true},
 				},
+				Operations: e25,
 			},
 			{
 				Name:   "measure",
 				Writes: []bool{false, false, false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_7_short.9023be45.spv",
+						Shader:      "solver_kiln/solve_7_short.777f3e43.spv",
 						Unless:      e6,
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -486,7 +546,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_7_segments.184a22cf.spv",
+						Shader:      "solver_kiln/solve_7_segments.010ff8a5.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -495,7 +555,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_7_portable.8b316d17.spv",
+						Shader:      "solver_kiln/solve_7_portable.00cc969f.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -505,15 +565,22 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e2, Cost: e18, Args: []plan.Expr{dimN, e2}, Run: solverLoopMeasure},
+					{
+						Items: e2,
+						Cost:  e26,
+						Args:  []plan.Expr{dimN, e2},
+						Run:   solverLoopMeasure,
+						Polls: true,
+					},
 				},
+				Operations: e27,
 			},
 			{
 				Name:   "measure",
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_8_map.ed877cba.spv",
+						Shader:      "solver_kiln/solve_8_map.4f87a269.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -521,7 +588,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_8_portable.e2f0c5dc.spv",
+						Shader:      "solver_kiln/solve_8_portable.ba7a395c.spv",
 						Needs:       plan.Float64,
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(1024),
@@ -530,8 +597,9 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e2}, Run: solverLoopMeasure_2},
+					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e2}, Run: solverLoopMeasure_2, Polls: true},
 				},
+				Operations: e28,
 			},
 		},
 		Programs: []plan.Program{
@@ -618,20 +686,20 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				{Name: "r", Type: plan.F64, Shape: []plan.Expr{dimNLength}, Above: []int{12}},
 				{Name: "x.ghost", Type: plan.F64, Shape: []plan.Expr{dimAGhosts}, Above: []int{14}},
 				{Name: "p", Type: plan.F64, Shape: []plan.Expr{dimNLength}, Above: []int{17}},
-				{Name: "residual.part.parts", Type: plan.F64, Shape: []plan.Expr{e23}, Above: []int{18, 15}},
-				{Name: "rho.part.parts", Type: plan.F64, Shape: []plan.Expr{e23}, Above: []int{19}},
+				{Name: "residual.part.parts", Type: plan.F64, Shape: []plan.Expr{e33}, Above: []int{18, 15}},
+				{Name: "rho.part.parts", Type: plan.F64, Shape: []plan.Expr{e33}, Above: []int{19}},
 				{Name: "rho.total", Type: plan.F64, Above: []int{19}},
 				{Name: "p.packed", Type: plan.F64, Shape: []plan.Expr{dimASends}, Above: []int{19}},
 				{Name: "norm.total", Type: plan.F64, Above: []int{22}},
-				{Name: "norm.part.parts", Type: plan.F64, Shape: []plan.Expr{e23}, Above: []int{21}},
+				{Name: "norm.part.parts", Type: plan.F64, Shape: []plan.Expr{e33}, Above: []int{21}},
 				{Name: "rho.part", Type: plan.F64, Above: []int{25, 24}},
 				{Name: "norm.part", Type: plan.F64, Above: []int{26}},
 				{Name: "q.inner", Type: plan.F64, Shape: []plan.Expr{dimNLength}, Above: []int{23}},
 				{Name: "p.ghost", Type: plan.F64, Shape: []plan.Expr{dimAGhosts}, Above: []int{28}},
 				{Name: "q", Type: plan.F64, Shape: []plan.Expr{dimNLength}, Above: []int{29}},
-				{Name: "alpha.part.parts", Type: plan.F64, Shape: []plan.Expr{e23}, Above: []int{30}},
-				{Name: "next.part.parts", Type: plan.F64, Shape: []plan.Expr{e25}, Above: []int{30}},
-				{Name: "left.part.parts", Type: plan.F64, Shape: []plan.Expr{e25}, Above: []int{32}},
+				{Name: "alpha.part.parts", Type: plan.F64, Shape: []plan.Expr{e33}, Above: []int{30}},
+				{Name: "next.part.parts", Type: plan.F64, Shape: []plan.Expr{e35}, Above: []int{30}},
+				{Name: "left.part.parts", Type: plan.F64, Shape: []plan.Expr{e35}, Above: []int{32}},
 				{Name: "norm", Type: plan.F64, Above: []int{24, 30, 31, 33, 13, 14, 18, 20, 16}},
 				{Name: "rho", Type: plan.F64, Above: []int{34}},
 				{Name: "left", Type: plan.F64, Above: []int{35}},
@@ -663,37 +731,44 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true, true, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_1_short.809be42e.spv",
-							Unless:      e27,
+							Shader:      "solver_kiln/mpi_solve_1_short.30630147.spv",
+							Unless:      e37,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
 							Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0)},
-							Groups:      e23,
-							Args:        []plan.Expr{dimNLength, e23},
+							Groups:      e33,
+							Args:        []plan.Expr{dimNLength, e33},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_1_segments.066544c2.spv",
+							Shader:      "solver_kiln/mpi_solve_1_segments.5670900d.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
-							Constants:   []plan.Expr{e30, e29},
-							Groups:      e23,
-							Args:        []plan.Expr{dimNLength, e23},
+							Constants:   []plan.Expr{e40, e39},
+							Groups:      e33,
+							Args:        []plan.Expr{dimNLength, e33},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_1_portable.a61c4c6b.spv",
+							Shader:      "solver_kiln/mpi_solve_1_portable.807171bd.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
-							Constants:   []plan.Expr{e32, e31},
-							Groups:      e23,
-							Args:        []plan.Expr{dimNLength, e23},
+							Constants:   []plan.Expr{e42, e41},
+							Groups:      e33,
+							Args:        []plan.Expr{dimNLength, e33},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e23, Cost: e34, Args: []plan.Expr{dimNLength, e23}, Run: solverLoopStart_3},
+						{
+							Items: e33,
+							Cost:  e44,
+							Args:  []plan.Expr{dimNLength, e33},
+							Run:   solverLoopStart_3,
+							Polls: true,
+						},
 					},
+					Operations: e45,
 				},
 				{
 					Name:   "start",
@@ -705,7 +780,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
 							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e23, e23},
+							Args:        []plan.Expr{e33, e33},
 						},
 						{
 							Shader:      "solver_kiln/mpi_solve_2_portable.55da9d32.spv",
@@ -713,12 +788,13 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
 							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e23, e23},
+							Args:        []plan.Expr{e33, e33},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e23, e23}, Run: solverLoopStart_4},
+						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e33, e33}, Run: solverLoopStart_4, Polls: true},
 					},
+					Operations: e47,
 				},
 				{
 					Name:   "start",
@@ -727,8 +803,9 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						{Shader: "solver_kiln/mpi_solve_3_map.53a0089a.spv", Needs: plan.Float64, Invocations: plan.Const(128), Groups: plan.Const(1)},
 					},
 					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Run: solverLoopStart_5},
+						{Items: plan.Const(1), Cost: plan.Const(1), Run: solverLoopStart_5, Polls: true},
 					},
+					Operations: plan.Const(133),
 				},
 				{
 					Name:   "while",
@@ -738,8 +815,9 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						{Shader: "solver_kiln/solve_3_portable.e438ec36.spv", Needs: plan.Float64, Invocations: plan.Const(128), Groups: plan.Const(1)},
 					},
 					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Run: solverLoopWhile_2},
+						{Items: plan.Const(1), Cost: plan.Const(1), Run: solverLoopWhile_2, Polls: true},
 					},
+					Operations: plan.Const(21),
 				},
 				{
 					Name:   "step",
@@ -749,86 +827,95 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Shader:      "solver_kiln/mpi_solve_5_map.b703961f.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
-							Groups:      e35,
+							Groups:      e48,
 							Args:        []plan.Expr{dimASends, dimNLength},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: dimASends, Cost: plan.Const(7), Args: []plan.Expr{dimNLength}, ScratchBytes: plan.Const(12), Run: solverLoopStep_3},
+						{Items: dimASends, Cost: plan.Const(7), Args: []plan.Expr{dimNLength}, ScratchBytes: plan.Const(12), Run: solverLoopStep_3, Polls: true},
 					},
+					Operations: e49,
 				},
 				{
 					Name:   "step",
 					Writes: []bool{false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_6_short.3775eedd.spv",
-							Unless:      e27,
+							Shader:      "solver_kiln/mpi_solve_6_short.ea3989e1.spv",
+							Unless:      e37,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0)},
-							Groups:      e36,
+							Groups:      e50,
 							Args:        []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_6_segments.a1d466fe.spv",
+							Shader:      "solver_kiln/mpi_solve_6_segments.b8cef32a.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
-							Constants:   []plan.Expr{e30, e29},
-							Groups:      e37,
+							Constants:   []plan.Expr{e40, e39},
+							Groups:      e51,
 							Args:        []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_6_portable.0a67285d.spv",
+							Shader:      "solver_kiln/mpi_solve_6_portable.756b7fa3.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
-							Constants:   []plan.Expr{e32, e31},
-							Groups:      e38,
+							Constants:   []plan.Expr{e42, e41},
+							Groups:      e52,
 							Args:        []plan.Expr{dimNLength},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: dimNLength, Cost: plan.Const(129), Run: solverLoopStep_4},
+						{Items: dimNLength, Cost: plan.Const(129), Run: solverLoopStep_4, Polls: true},
 					},
+					Operations: e54,
 				},
 				{
 					Name:   "step",
 					Writes: []bool{false, false, false, false, false, false, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_7_short.ae45f68b.spv",
-							Unless:      e40,
+							Shader:      "solver_kiln/mpi_solve_7_short.bed76ebd.spv",
+							Unless:      e56,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
 							Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0)},
-							Groups:      e23,
-							Args:        []plan.Expr{dimNLength, e23},
+							Groups:      e33,
+							Args:        []plan.Expr{dimNLength, e33},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_7_segments.38693e3a.spv",
+							Shader:      "solver_kiln/mpi_solve_7_segments.fab0bf7e.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
-							Constants:   []plan.Expr{e43, e42},
-							Groups:      e23,
-							Args:        []plan.Expr{dimNLength, e23},
+							Constants:   []plan.Expr{e59, e58},
+							Groups:      e33,
+							Args:        []plan.Expr{dimNLength, e33},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_7_portable.7a883e8b.spv",
+							Shader:      "solver_kiln/mpi_solve_7_portable.3ecc2537.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
-							Constants:   []plan.Expr{e45, e44},
-							Groups:      e23,
-							Args:        []plan.Expr{dimNLength, e23},
+							Constants:   []plan.Expr{e61, e60},
+							Groups:      e33,
+							Args:        []plan.Expr{dimNLength, e33},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e23, Cost: e46, Args: []plan.Expr{dimNLength, e23}, Run: solverLoopStep_5},
+						{
+							Items: e33,
+							Cost:  e62,
+							Args:  []plan.Expr{dimNLength, e33},
+							Run:   solverLoopStep_5,
+							Polls: true,
+						},
 					},
+					Operations: e63,
 				},
 				{
 					Name:   "step",
@@ -840,7 +927,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
 							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e23},
+							Args:        []plan.Expr{e33},
 						},
 						{
 							Shader:      "solver_kiln/mpi_solve_8_portable.d555ed9f.spv",
@@ -848,37 +935,45 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
 							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e23},
+							Args:        []plan.Expr{e33},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e23}, Run: solverLoopStep_6},
+						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e33}, Run: solverLoopStep_6, Polls: true},
 					},
+					Operations: e64,
 				},
 				{
 					Name:   "step",
 					Writes: []bool{true, false, false, false, true, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_9_map.342d6446.spv",
+							Shader:      "solver_kiln/mpi_solve_9_map.5ca63eb0.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
-							Groups:      e25,
-							Args:        []plan.Expr{dimNLength, e25},
+							Groups:      e35,
+							Args:        []plan.Expr{dimNLength, e35},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_9_portable.69a02937.spv",
+							Shader:      "solver_kiln/mpi_solve_9_portable.764fb3dc.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
-							Groups:      e25,
-							Args:        []plan.Expr{dimNLength, e25},
+							Groups:      e35,
+							Args:        []plan.Expr{dimNLength, e35},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e25, Cost: e47, Args: []plan.Expr{dimNLength, e25}, Run: solverLoopStep_7},
+						{
+							Items: e35,
+							Cost:  e65,
+							Args:  []plan.Expr{dimNLength, e35},
+							Run:   solverLoopStep_7,
+							Polls: true,
+						},
 					},
+					Operations: e66,
 				},
 				{
 					Name:   "step",
@@ -890,7 +985,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
 							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e25, e25},
+							Args:        []plan.Expr{e35, e35},
 						},
 						{
 							Shader:      "solver_kiln/mpi_solve_2_portable.55da9d32.spv",
@@ -898,36 +993,38 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
 							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e25, e25},
+							Args:        []plan.Expr{e35, e35},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e25, e25}, Run: solverLoopStep_8},
+						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e35, e35}, Run: solverLoopStep_8, Polls: true},
 					},
+					Operations: e68,
 				},
 				{
 					Name:   "step+while",
 					Writes: []bool{false, false, false, false, true, true, false, false, true, true, false},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_11_map.809a6b13.spv",
+							Shader:      "solver_kiln/mpi_solve_11_map.48364062.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(256),
-							Groups:      e48,
+							Groups:      e69,
 							Args:        []plan.Expr{dimNLength, plan.Leaf(plan.OpPass, 0)},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_11_portable.40873e6d.spv",
+							Shader:      "solver_kiln/mpi_solve_11_portable.34a66cf7.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
-							Groups:      e49,
+							Groups:      e70,
 							Args:        []plan.Expr{dimNLength, plan.Leaf(plan.OpPass, 0)},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: dimNLength, Cost: plan.Const(7), Run: solverLoopStepWhilePhase1_2},
-						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}, Run: solverLoopStepWhilePhase2_2},
+						{Items: dimNLength, Cost: plan.Const(7), Run: solverLoopStepWhilePhase1_2, Polls: true},
+						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}, Run: solverLoopStepWhilePhase2_2, Polls: true},
 					},
+					Operations: e71,
 				},
 				{
 					Name:   "measure",
@@ -937,86 +1034,95 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Shader:      "solver_kiln/mpi_solve_12_map.8b6d173b.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
-							Groups:      e35,
+							Groups:      e48,
 							Args:        []plan.Expr{dimASends, dimNLength},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: dimASends, Cost: plan.Const(7), Args: []plan.Expr{dimNLength}, ScratchBytes: plan.Const(12), Run: solverLoopMeasure_3},
+						{Items: dimASends, Cost: plan.Const(7), Args: []plan.Expr{dimNLength}, ScratchBytes: plan.Const(12), Run: solverLoopMeasure_3, Polls: true},
 					},
+					Operations: e49,
 				},
 				{
 					Name:   "measure",
 					Writes: []bool{false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_13_short.d0fb51c3.spv",
-							Unless:      e27,
+							Shader:      "solver_kiln/mpi_solve_13_short.4a071b05.spv",
+							Unless:      e37,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0)},
-							Groups:      e36,
+							Groups:      e50,
 							Args:        []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_13_segments.206cc952.spv",
+							Shader:      "solver_kiln/mpi_solve_13_segments.05195feb.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
-							Constants:   []plan.Expr{e30, e29},
-							Groups:      e37,
+							Constants:   []plan.Expr{e40, e39},
+							Groups:      e51,
 							Args:        []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_13_portable.f0824d8f.spv",
+							Shader:      "solver_kiln/mpi_solve_13_portable.59ad24c5.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
-							Constants:   []plan.Expr{e32, e31},
-							Groups:      e38,
+							Constants:   []plan.Expr{e42, e41},
+							Groups:      e52,
 							Args:        []plan.Expr{dimNLength},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: dimNLength, Cost: plan.Const(129), Run: solverLoopMeasure_4},
+						{Items: dimNLength, Cost: plan.Const(129), Run: solverLoopMeasure_4, Polls: true},
 					},
+					Operations: e54,
 				},
 				{
 					Name:   "measure",
 					Writes: []bool{false, false, false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_14_short.ef7d96f8.spv",
-							Unless:      e40,
+							Shader:      "solver_kiln/mpi_solve_14_short.1fd4c4cb.spv",
+							Unless:      e56,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
 							Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0)},
-							Groups:      e23,
-							Args:        []plan.Expr{dimNLength, e23},
+							Groups:      e33,
+							Args:        []plan.Expr{dimNLength, e33},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_14_segments.7f558cb7.spv",
+							Shader:      "solver_kiln/mpi_solve_14_segments.d3163998.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
-							Constants:   []plan.Expr{e43, e42},
-							Groups:      e23,
-							Args:        []plan.Expr{dimNLength, e23},
+							Constants:   []plan.Expr{e59, e58},
+							Groups:      e33,
+							Args:        []plan.Expr{dimNLength, e33},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_14_portable.3800639b.spv",
+							Shader:      "solver_kiln/mpi_solve_14_portable.f396bdf3.spv",
 							Needs:       plan.Float64,
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
-							Constants:   []plan.Expr{e45, e44},
-							Groups:      e23,
-							Args:        []plan.Expr{dimNLength, e23},
+							Constants:   []plan.Expr{e61, e60},
+							Groups:      e33,
+							Args:        []plan.Expr{dimNLength, e33},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e23, Cost: e50, Args: []plan.Expr{dimNLength, e23}, Run: solverLoopMeasure_5},
+						{
+							Items: e33,
+							Cost:  e72,
+							Args:  []plan.Expr{dimNLength, e33},
+							Run:   solverLoopMeasure_5,
+							Polls: true,
+						},
 					},
+					Operations: e73,
 				},
 				{
 					Name:   "measure",
@@ -1028,7 +1134,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
 							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e23},
+							Args:        []plan.Expr{e33},
 						},
 						{
 							Shader:      "solver_kiln/mpi_solve_8_portable.d555ed9f.spv",
@@ -1036,22 +1142,24 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(1024),
 							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e23},
+							Args:        []plan.Expr{e33},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e23}, Run: solverLoopMeasure_6},
+						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e33}, Run: solverLoopMeasure_6, Polls: true},
 					},
+					Operations: e64,
 				},
 				{
 					Name:   "measure",
 					Writes: []bool{false, false, true},
 					Variants: []plan.Variant{
-						{Shader: "solver_kiln/mpi_solve_16_map.5aa68e10.spv", Needs: plan.Float64, Invocations: plan.Const(128), Groups: plan.Const(1)},
+						{Shader: "solver_kiln/mpi_solve_16_map.64924188.spv", Needs: plan.Float64, Invocations: plan.Const(128), Groups: plan.Const(1)},
 					},
 					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Run: solverLoopMeasure_7},
+						{Items: plan.Const(1), Cost: plan.Const(1), Run: solverLoopMeasure_7, Polls: true},
 					},
+					Operations: plan.Const(156),
 				},
 			},
 			Programs: []plan.Program{
@@ -1173,10 +1281,16 @@ func solverLoopStart(f *plan.Frame, lo, hi int) {
 	t := int32(uint32(N) / uint32(max(parts, 1)))
 	t2 := N - t*parts
 	for part := first; part < last; part++ {
+		if f.Stop.Load() {
+			return
+		}
 		t3 := t * part
 		sum := float64(0)
 		sum2 := float64(0)
 		for i := t3 + min(part, t2); i < t3+t+min(part+1, t2); i++ {
+			if f.Stop.Load() {
+				return
+			}
 			APtr2 := APtr[i]
 			APtr3 := APtr[i+1]
 			t4 := -APtr2 + APtr3
@@ -1185,6 +1299,9 @@ func solverLoopStart(f *plan.Frame, lo, hi int) {
 			sum3 := float64(0)
 			blocks := float64(0)
 			for block := int32(0); block < t6+min(t5-t6*1024, 1); block++ {
+				if f.Stop.Load() {
+					return
+				}
 				t7 := block * 1024
 				t8 := APtr2 + t7
 				sum4 := sum3
@@ -1198,16 +1315,18 @@ func solverLoopStart(f *plan.Frame, lo, hi int) {
 						sum4 += loops.Select(ACol2 == i, AValues2, 0)
 					}
 				}
-				sum3 = 0
-				blocks += sum4
+				t9 := blocks + sum4
+				t10 := sum4 - (t9 - blocks)
+				sum3 = loops.Select(math.Abs(t10) < math.Float64frombits(0x7ff0000000000000), t10, 0)
+				blocks = t9
 			}
 			b2 := b[i]
-			t9 := blocks + sum3
-			diagonal[i] = t9
+			t11 := blocks + sum3
+			diagonal[i] = t11
 			r[i] = b2
-			t10 := b2 / t9
-			p[i] = t10
-			sum += b2 * t10
+			t12 := b2 / t11
+			p[i] = t12
+			sum += b2 * t12
 			sum2 += b2 * b2
 		}
 		rhoParts[part] = sum
@@ -1230,18 +1349,24 @@ func solverLoopStart_2(f *plan.Frame, lo, hi int) {
 	sum := float64(0)
 	blocks := float64(0)
 	for block := int32(0); block < t+min(parts-t*1024, 1); block++ {
+		if f.Stop.Load() {
+			return
+		}
 		t2 := block * 1024
 		t3 := min(parts-t2, 1024)
 		t4 := int32(uint32(t3) / 4)
 		t5 := t4 * 2
 		t6 := t4 * 3
 		sum2 := sum
-		if t2 < t2+t4 {
-			n := int(t2 + t4 - t2)
-			rhoPartsRun2 := rhoParts[t2:][:n]
-			rhoPartsRun3 := rhoParts[t2+t4:][:n]
-			rhoPartsRun4 := rhoParts[t2+t5:][:n]
-			rhoPartsRun5 := rhoParts[t2+t6:][:n]
+		for from := t2; from < t2+t4; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t2+t4-from), 4096)
+			rhoPartsRun2 := rhoParts[from:][:n]
+			rhoPartsRun3 := rhoParts[t4+from:][:n]
+			rhoPartsRun4 := rhoParts[t5+from:][:n]
+			rhoPartsRun5 := rhoParts[t6+from:][:n]
 			for at := range n {
 				rhoParts2 := rhoPartsRun2[at]
 				rhoParts3 := rhoPartsRun3[at]
@@ -1249,35 +1374,48 @@ func solverLoopStart_2(f *plan.Frame, lo, hi int) {
 				rhoParts5 := rhoPartsRun5[at]
 				sum2 += rhoParts2 + rhoParts3 + (rhoParts4 + rhoParts5)
 			}
+			from += int32(n)
 		}
 		sum3 := sum2
-		if t2+t4*4 < t2+t3 {
-			n := int(t2 + t3 - (t2 + t4*4))
-			rhoPartsRun := rhoParts[t2+t4*4:][:n]
+		for from := t2 + t4*4; from < t2+t3; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t2+t3-from), 4096)
+			rhoPartsRun := rhoParts[from:][:n]
 			for at := range n {
 				rhoParts6 := rhoPartsRun[at]
 				sum3 += rhoParts6
 			}
+			from += int32(n)
 		}
-		sum = 0
-		blocks += sum3
+		t7 := blocks + sum3
+		t8 := sum3 - (t7 - blocks)
+		sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
+		blocks = t7
 	}
-	t7 := int32(uint32(parts2) / 1024)
+	t9 := int32(uint32(parts2) / 1024)
 	sum4 := float64(0)
 	blocks2 := float64(0)
-	for block2 := int32(0); block2 < t7+min(parts2-t7*1024, 1); block2++ {
-		t8 := block2 * 1024
-		t9 := min(parts2-t8, 1024)
-		t10 := int32(uint32(t9) / 4)
-		t11 := t10 * 2
-		t12 := t10 * 3
+	for block2 := int32(0); block2 < t9+min(parts2-t9*1024, 1); block2++ {
+		if f.Stop.Load() {
+			return
+		}
+		t10 := block2 * 1024
+		t11 := min(parts2-t10, 1024)
+		t12 := int32(uint32(t11) / 4)
+		t13 := t12 * 2
+		t14 := t12 * 3
 		sum5 := sum4
-		if t8 < t8+t10 {
-			n := int(t8 + t10 - t8)
-			normPartsRun2 := normParts[t8:][:n]
-			normPartsRun3 := normParts[t8+t10:][:n]
-			normPartsRun4 := normParts[t8+t11:][:n]
-			normPartsRun5 := normParts[t8+t12:][:n]
+		for from := t10; from < t10+t12; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t10+t12-from), 4096)
+			normPartsRun2 := normParts[from:][:n]
+			normPartsRun3 := normParts[t12+from:][:n]
+			normPartsRun4 := normParts[t13+from:][:n]
+			normPartsRun5 := normParts[t14+from:][:n]
 			for at := range n {
 				normParts2 := normPartsRun2[at]
 				normParts3 := normPartsRun3[at]
@@ -1285,23 +1423,30 @@ func solverLoopStart_2(f *plan.Frame, lo, hi int) {
 				normParts5 := normPartsRun5[at]
 				sum5 += normParts2 + normParts3 + (normParts4 + normParts5)
 			}
+			from += int32(n)
 		}
 		sum6 := sum5
-		if t8+t10*4 < t8+t9 {
-			n := int(t8 + t9 - (t8 + t10*4))
-			normPartsRun := normParts[t8+t10*4:][:n]
+		for from := t10 + t12*4; from < t10+t11; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t10+t11-from), 4096)
+			normPartsRun := normParts[from:][:n]
 			for at := range n {
 				normParts6 := normPartsRun[at]
 				sum6 += normParts6
 			}
+			from += int32(n)
 		}
-		sum4 = 0
-		blocks2 += sum6
+		t15 := blocks2 + sum6
+		t16 := sum6 - (t15 - blocks2)
+		sum4 = loops.Select(math.Abs(t16) < math.Float64frombits(0x7ff0000000000000), t16, 0)
+		blocks2 = t15
 	}
 	rho[0] = blocks + sum
-	t13 := math.Sqrt(blocks2 + sum4)
-	norm[0] = t13
-	left[0] = t13
+	t17 := math.Sqrt(blocks2 + sum4)
+	norm[0] = t17
+	left[0] = t17
 }
 
 // solverLoopWhile runs the items from lo up to hi of kernel while.
@@ -1341,9 +1486,15 @@ func solverLoopStep(f *plan.Frame, lo, hi int) {
 		t := int32(uint32(N) / uint32(max(parts, 1)))
 		t2 := N - t*parts
 		for part := first; part < last; part++ {
+			if f.Stop.Load() {
+				return
+			}
 			t3 := t * part
 			sum := float64(0)
 			for i := t3 + min(part, t2); i < t3+t+min(part+1, t2); i++ {
+				if f.Stop.Load() {
+					return
+				}
 				APtr2 := APtr[i]
 				APtr3 := APtr[i+1]
 				t4 := -APtr2 + APtr3
@@ -1352,6 +1503,9 @@ func solverLoopStep(f *plan.Frame, lo, hi int) {
 				sum2 := float64(0)
 				blocks := float64(0)
 				for block := int32(0); block < t6+min(t5-t6*1024, 1); block++ {
+					if f.Stop.Load() {
+						return
+					}
 					t7 := block * 1024
 					t8 := APtr2 + t7
 					sum3 := sum2
@@ -1366,13 +1520,15 @@ func solverLoopStep(f *plan.Frame, lo, hi int) {
 							sum3 += AValues2 * p2
 						}
 					}
-					sum2 = 0
-					blocks += sum3
+					t9 := blocks + sum3
+					t10 := sum3 - (t9 - blocks)
+					sum2 = loops.Select(math.Abs(t10) < math.Float64frombits(0x7ff0000000000000), t10, 0)
+					blocks = t9
 				}
 				p3 := p[i]
-				t9 := blocks + sum2
-				q[i] = t9
-				sum += p3 * t9
+				t11 := blocks + sum2
+				q[i] = t11
+				sum += p3 * t11
 			}
 			alphaParts[part] = sum
 		}
@@ -1405,18 +1561,24 @@ func solverLoopStep_2(f *plan.Frame, lo, hi int) {
 		sum := float64(0)
 		blocks := float64(0)
 		for block := int32(0); block < t+min(parts-t*1024, 1); block++ {
+			if f.Stop.Load() {
+				return
+			}
 			t2 := block * 1024
 			t3 := min(parts-t2, 1024)
 			t4 := int32(uint32(t3) / 4)
 			t5 := t4 * 2
 			t6 := t4 * 3
 			sum2 := sum
-			if t2 < t2+t4 {
-				n := int(t2 + t4 - t2)
-				alphaPartsRun2 := alphaParts[t2:][:n]
-				alphaPartsRun3 := alphaParts[t2+t4:][:n]
-				alphaPartsRun4 := alphaParts[t2+t5:][:n]
-				alphaPartsRun5 := alphaParts[t2+t6:][:n]
+			for from := t2; from < t2+t4; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t2+t4-from), 4096)
+				alphaPartsRun2 := alphaParts[from:][:n]
+				alphaPartsRun3 := alphaParts[t4+from:][:n]
+				alphaPartsRun4 := alphaParts[t5+from:][:n]
+				alphaPartsRun5 := alphaParts[t6+from:][:n]
 				for at := range n {
 					alphaParts2 := alphaPartsRun2[at]
 					alphaParts3 := alphaPartsRun3[at]
@@ -1424,47 +1586,61 @@ func solverLoopStep_2(f *plan.Frame, lo, hi int) {
 					alphaParts5 := alphaPartsRun5[at]
 					sum2 += alphaParts2 + alphaParts3 + (alphaParts4 + alphaParts5)
 				}
+				from += int32(n)
 			}
 			sum3 := sum2
-			if t2+t4*4 < t2+t3 {
-				n := int(t2 + t3 - (t2 + t4*4))
-				alphaPartsRun := alphaParts[t2+t4*4:][:n]
+			for from := t2 + t4*4; from < t2+t3; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t2+t3-from), 4096)
+				alphaPartsRun := alphaParts[from:][:n]
 				for at := range n {
 					alphaParts6 := alphaPartsRun[at]
 					sum3 += alphaParts6
 				}
+				from += int32(n)
 			}
-			sum = 0
-			blocks += sum3
+			t7 := blocks + sum3
+			t8 := sum3 - (t7 - blocks)
+			sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
+			blocks = t7
 		}
 		rho2 := rho[0]
-		t7 := int32(uint32(N) / uint32(max(parts2, 1)))
-		t8 := N - t7*parts2
-		t9 := rho2 / (blocks + sum)
+		t9 := int32(uint32(N) / uint32(max(parts2, 1)))
+		t10 := N - t9*parts2
+		t11 := rho2 / (blocks + sum)
 		for part := first; part < last; part++ {
-			t10 := t7 * part
+			if f.Stop.Load() {
+				return
+			}
+			t12 := t9 * part
 			sum4 := float64(0)
 			sum5 := float64(0)
-			if t10+min(part, t8) < t10+t7+min(part+1, t8) {
-				n := int(t10 + t7 + min(part+1, t8) - (t10 + min(part, t8)))
-				xRun := x[t10+min(part, t8):][:n]
-				pRun := p[t10+min(part, t8):][:n]
-				rRun := r[t10+min(part, t8):][:n]
-				qRun := q[t10+min(part, t8):][:n]
-				diagonalRun := diagonal[t10+min(part, t8):][:n]
+			for from := t12 + min(part, t10); from < t12+t9+min(part+1, t10); {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t12+t9+min(part+1, t10)-from), 4096)
+				xRun := x[from:][:n]
+				pRun := p[from:][:n]
+				rRun := r[from:][:n]
+				qRun := q[from:][:n]
+				diagonalRun := diagonal[from:][:n]
 				for at := range n {
 					x2 := xRun[at]
 					p2 := pRun[at]
 					r2 := rRun[at]
 					q2 := qRun[at]
 					diagonal2 := diagonalRun[at]
-					xRun[at] = x2 + t9*p2
-					t11 := r2 - t9*q2
-					rRun[at] = t11
-					t12 := t11 * t11
-					sum4 += t12 / diagonal2
-					sum5 += t12
+					xRun[at] = x2 + t11*p2
+					t13 := r2 - t11*q2
+					rRun[at] = t13
+					t14 := t13 * t13
+					sum4 += t14 / diagonal2
+					sum5 += t14
 				}
+				from += int32(n)
 			}
 			nextParts[part] = sum4
 			leftParts[part] = sum5
@@ -1492,18 +1668,24 @@ func solverLoopStepWhilePhase1(f *plan.Frame, lo, hi int) {
 		sum := float64(0)
 		blocks := float64(0)
 		for block := int32(0); block < t+min(parts-t*1024, 1); block++ {
+			if f.Stop.Load() {
+				return
+			}
 			t2 := block * 1024
 			t3 := min(parts-t2, 1024)
 			t4 := int32(uint32(t3) / 4)
 			t5 := t4 * 2
 			t6 := t4 * 3
 			sum2 := sum
-			if t2 < t2+t4 {
-				n := int(t2 + t4 - t2)
-				nextPartsRun2 := nextParts[t2:][:n]
-				nextPartsRun3 := nextParts[t2+t4:][:n]
-				nextPartsRun4 := nextParts[t2+t5:][:n]
-				nextPartsRun5 := nextParts[t2+t6:][:n]
+			for from := t2; from < t2+t4; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t2+t4-from), 4096)
+				nextPartsRun2 := nextParts[from:][:n]
+				nextPartsRun3 := nextParts[t4+from:][:n]
+				nextPartsRun4 := nextParts[t5+from:][:n]
+				nextPartsRun5 := nextParts[t6+from:][:n]
 				for at := range n {
 					nextParts2 := nextPartsRun2[at]
 					nextParts3 := nextPartsRun3[at]
@@ -1511,21 +1693,28 @@ func solverLoopStepWhilePhase1(f *plan.Frame, lo, hi int) {
 					nextParts5 := nextPartsRun5[at]
 					sum2 += nextParts2 + nextParts3 + (nextParts4 + nextParts5)
 				}
+				from += int32(n)
 			}
 			sum3 := sum2
-			if t2+t4*4 < t2+t3 {
-				n := int(t2 + t3 - (t2 + t4*4))
-				nextPartsRun := nextParts[t2+t4*4:][:n]
+			for from := t2 + t4*4; from < t2+t3; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t2+t3-from), 4096)
+				nextPartsRun := nextParts[from:][:n]
 				for at := range n {
 					nextParts6 := nextPartsRun[at]
 					sum3 += nextParts6
 				}
+				from += int32(n)
 			}
-			sum = 0
-			blocks += sum3
+			t7 := blocks + sum3
+			t8 := sum3 - (t7 - blocks)
+			sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
+			blocks = t7
 		}
 		rho3 := rho[0]
-		t7 := (blocks + sum) / rho3
+		t9 := (blocks + sum) / rho3
 		if first < last {
 			n := int(last - first)
 			rRun := r[first:][:n]
@@ -1535,7 +1724,7 @@ func solverLoopStepWhilePhase1(f *plan.Frame, lo, hi int) {
 				r2 := rRun[at]
 				diagonal2 := diagonalRun[at]
 				p2 := pRun[at]
-				pRun[at] = r2/diagonal2 + t7*p2
+				pRun[at] = r2/diagonal2 + t9*p2
 			}
 		}
 	}
@@ -1562,18 +1751,24 @@ func solverLoopStepWhilePhase2(f *plan.Frame, lo, hi int) {
 		sum := float64(0)
 		blocks := float64(0)
 		for block := int32(0); block < t+min(parts-t*1024, 1); block++ {
+			if f.Stop.Load() {
+				return
+			}
 			t2 := block * 1024
 			t3 := min(parts-t2, 1024)
 			t4 := int32(uint32(t3) / 4)
 			t5 := t4 * 2
 			t6 := t4 * 3
 			sum2 := sum
-			if t2 < t2+t4 {
-				n := int(t2 + t4 - t2)
-				nextPartsRun2 := nextParts[t2:][:n]
-				nextPartsRun3 := nextParts[t2+t4:][:n]
-				nextPartsRun4 := nextParts[t2+t5:][:n]
-				nextPartsRun5 := nextParts[t2+t6:][:n]
+			for from := t2; from < t2+t4; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t2+t4-from), 4096)
+				nextPartsRun2 := nextParts[from:][:n]
+				nextPartsRun3 := nextParts[t4+from:][:n]
+				nextPartsRun4 := nextParts[t5+from:][:n]
+				nextPartsRun5 := nextParts[t6+from:][:n]
 				for at := range n {
 					nextParts2 := nextPartsRun2[at]
 					nextParts3 := nextPartsRun3[at]
@@ -1581,35 +1776,48 @@ func solverLoopStepWhilePhase2(f *plan.Frame, lo, hi int) {
 					nextParts5 := nextPartsRun5[at]
 					sum2 += nextParts2 + nextParts3 + (nextParts4 + nextParts5)
 				}
+				from += int32(n)
 			}
 			sum3 := sum2
-			if t2+t4*4 < t2+t3 {
-				n := int(t2 + t3 - (t2 + t4*4))
-				nextPartsRun := nextParts[t2+t4*4:][:n]
+			for from := t2 + t4*4; from < t2+t3; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t2+t3-from), 4096)
+				nextPartsRun := nextParts[from:][:n]
 				for at := range n {
 					nextParts6 := nextPartsRun[at]
 					sum3 += nextParts6
 				}
+				from += int32(n)
 			}
-			sum = 0
-			blocks += sum3
+			t7 := blocks + sum3
+			t8 := sum3 - (t7 - blocks)
+			sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
+			blocks = t7
 		}
-		t7 := int32(uint32(parts2) / 1024)
+		t9 := int32(uint32(parts2) / 1024)
 		sum4 := float64(0)
 		blocks2 := float64(0)
-		for block2 := int32(0); block2 < t7+min(parts2-t7*1024, 1); block2++ {
-			t8 := block2 * 1024
-			t9 := min(parts2-t8, 1024)
-			t10 := int32(uint32(t9) / 4)
-			t11 := t10 * 2
-			t12 := t10 * 3
+		for block2 := int32(0); block2 < t9+min(parts2-t9*1024, 1); block2++ {
+			if f.Stop.Load() {
+				return
+			}
+			t10 := block2 * 1024
+			t11 := min(parts2-t10, 1024)
+			t12 := int32(uint32(t11) / 4)
+			t13 := t12 * 2
+			t14 := t12 * 3
 			sum5 := sum4
-			if t8 < t8+t10 {
-				n := int(t8 + t10 - t8)
-				leftPartsRun2 := leftParts[t8:][:n]
-				leftPartsRun3 := leftParts[t8+t10:][:n]
-				leftPartsRun4 := leftParts[t8+t11:][:n]
-				leftPartsRun5 := leftParts[t8+t12:][:n]
+			for from := t10; from < t10+t12; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t10+t12-from), 4096)
+				leftPartsRun2 := leftParts[from:][:n]
+				leftPartsRun3 := leftParts[t12+from:][:n]
+				leftPartsRun4 := leftParts[t13+from:][:n]
+				leftPartsRun5 := leftParts[t14+from:][:n]
 				for at := range n {
 					leftParts2 := leftPartsRun2[at]
 					leftParts3 := leftPartsRun3[at]
@@ -1617,27 +1825,34 @@ func solverLoopStepWhilePhase2(f *plan.Frame, lo, hi int) {
 					leftParts5 := leftPartsRun5[at]
 					sum5 += leftParts2 + leftParts3 + (leftParts4 + leftParts5)
 				}
+				from += int32(n)
 			}
 			sum6 := sum5
-			if t8+t10*4 < t8+t9 {
-				n := int(t8 + t9 - (t8 + t10*4))
-				leftPartsRun := leftParts[t8+t10*4:][:n]
+			for from := t10 + t12*4; from < t10+t11; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t10+t11-from), 4096)
+				leftPartsRun := leftParts[from:][:n]
 				for at := range n {
 					leftParts6 := leftPartsRun[at]
 					sum6 += leftParts6
 				}
+				from += int32(n)
 			}
-			sum4 = 0
-			blocks2 += sum6
+			t15 := blocks2 + sum6
+			t16 := sum6 - (t15 - blocks2)
+			sum4 = loops.Select(math.Abs(t16) < math.Float64frombits(0x7ff0000000000000), t16, 0)
+			blocks2 = t15
 		}
 		iterations2 := iterations[0]
 		norm2 := norm[0]
 		rho2[0] = blocks + sum
 		iterations[0] = iterations2 + 1
-		t13 := pass + 1
-		t14 := loops.Select(t13 < limit && !(tolerance*norm2 < math.Sqrt(blocks2+sum4)), uint32(t13), 4294967295)
-		if t14 != 4294967295 {
-			loops.Update(&status[1], func(old uint32) uint32 { return min(old, t14) })
+		t17 := pass + 1
+		t18 := loops.Select(t17 < limit && !(tolerance*norm2 < math.Sqrt(blocks2+sum4)), uint32(t17), 4294967295)
+		if t18 != 4294967295 {
+			loops.Update(&status[1], func(old uint32) uint32 { return min(old, t18) })
 		}
 	}
 }
@@ -1659,9 +1874,15 @@ func solverLoopMeasure(f *plan.Frame, lo, hi int) {
 	t := int32(uint32(N) / uint32(max(parts, 1)))
 	t2 := N - t*parts
 	for part := first; part < last; part++ {
+		if f.Stop.Load() {
+			return
+		}
 		t3 := t * part
 		sum := float64(0)
 		for i := t3 + min(part, t2); i < t3+t+min(part+1, t2); i++ {
+			if f.Stop.Load() {
+				return
+			}
 			APtr2 := APtr[i]
 			APtr3 := APtr[i+1]
 			t4 := -APtr2 + APtr3
@@ -1670,6 +1891,9 @@ func solverLoopMeasure(f *plan.Frame, lo, hi int) {
 			sum2 := float64(0)
 			blocks := float64(0)
 			for block := int32(0); block < t6+min(t5-t6*1024, 1); block++ {
+				if f.Stop.Load() {
+					return
+				}
 				t7 := block * 1024
 				t8 := APtr2 + t7
 				sum3 := sum2
@@ -1684,12 +1908,14 @@ func solverLoopMeasure(f *plan.Frame, lo, hi int) {
 						sum3 += AValues2 * x2
 					}
 				}
-				sum2 = 0
-				blocks += sum3
+				t9 := blocks + sum3
+				t10 := sum3 - (t9 - blocks)
+				sum2 = loops.Select(math.Abs(t10) < math.Float64frombits(0x7ff0000000000000), t10, 0)
+				blocks = t9
 			}
 			b2 := b[i]
-			t9 := b2 - (blocks + sum2)
-			sum += t9 * t9
+			t11 := b2 - (blocks + sum2)
+			sum += t11 * t11
 		}
 		residualParts[part] = sum
 	}
@@ -1707,18 +1933,24 @@ func solverLoopMeasure_2(f *plan.Frame, lo, hi int) {
 	sum := float64(0)
 	blocks := float64(0)
 	for block := int32(0); block < t+min(parts-t*1024, 1); block++ {
+		if f.Stop.Load() {
+			return
+		}
 		t2 := block * 1024
 		t3 := min(parts-t2, 1024)
 		t4 := int32(uint32(t3) / 4)
 		t5 := t4 * 2
 		t6 := t4 * 3
 		sum2 := sum
-		if t2 < t2+t4 {
-			n := int(t2 + t4 - t2)
-			residualPartsRun2 := residualParts[t2:][:n]
-			residualPartsRun3 := residualParts[t2+t4:][:n]
-			residualPartsRun4 := residualParts[t2+t5:][:n]
-			residualPartsRun5 := residualParts[t2+t6:][:n]
+		for from := t2; from < t2+t4; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t2+t4-from), 4096)
+			residualPartsRun2 := residualParts[from:][:n]
+			residualPartsRun3 := residualParts[t4+from:][:n]
+			residualPartsRun4 := residualParts[t5+from:][:n]
+			residualPartsRun5 := residualParts[t6+from:][:n]
 			for at := range n {
 				residualParts2 := residualPartsRun2[at]
 				residualParts3 := residualPartsRun3[at]
@@ -1726,18 +1958,25 @@ func solverLoopMeasure_2(f *plan.Frame, lo, hi int) {
 				residualParts5 := residualPartsRun5[at]
 				sum2 += residualParts2 + residualParts3 + (residualParts4 + residualParts5)
 			}
+			from += int32(n)
 		}
 		sum3 := sum2
-		if t2+t4*4 < t2+t3 {
-			n := int(t2 + t3 - (t2 + t4*4))
-			residualPartsRun := residualParts[t2+t4*4:][:n]
+		for from := t2 + t4*4; from < t2+t3; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t2+t3-from), 4096)
+			residualPartsRun := residualParts[from:][:n]
 			for at := range n {
 				residualParts6 := residualPartsRun[at]
 				sum3 += residualParts6
 			}
+			from += int32(n)
 		}
-		sum = 0
-		blocks += sum3
+		t7 := blocks + sum3
+		t8 := sum3 - (t7 - blocks)
+		sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
+		blocks = t7
 	}
 	norm2 := norm[0]
 	residual[0] = loops.Select(0 < norm2, math.Sqrt(blocks+sum)/norm2, 0)
@@ -1763,10 +2002,16 @@ func solverLoopStart_3(f *plan.Frame, lo, hi int) {
 	t := int32(uint32(NLength) / uint32(max(parts, 1)))
 	t2 := NLength - t*parts
 	for part := first; part < last; part++ {
+		if f.Stop.Load() {
+			return
+		}
 		t3 := t * part
 		sum := float64(0)
 		sum2 := float64(0)
 		for i := t3 + min(part, t2); i < t3+t+min(part+1, t2); i++ {
+			if f.Stop.Load() {
+				return
+			}
 			APtr2 := APtr[i]
 			APtr3 := APtr[i+1]
 			t4 := -APtr2 + APtr3
@@ -1775,6 +2020,9 @@ func solverLoopStart_3(f *plan.Frame, lo, hi int) {
 			sum3 := float64(0)
 			blocks := float64(0)
 			for block := int32(0); block < t6+min(t5-t6*1024, 1); block++ {
+				if f.Stop.Load() {
+					return
+				}
 				t7 := block * 1024
 				t8 := APtr2 + t7
 				sum4 := sum3
@@ -1788,16 +2036,18 @@ func solverLoopStart_3(f *plan.Frame, lo, hi int) {
 						sum4 += loops.Select(ACol2 == i, AValues2, 0)
 					}
 				}
-				sum3 = 0
-				blocks += sum4
+				t9 := blocks + sum4
+				t10 := sum4 - (t9 - blocks)
+				sum3 = loops.Select(math.Abs(t10) < math.Float64frombits(0x7ff0000000000000), t10, 0)
+				blocks = t9
 			}
 			b2 := b[i]
-			t9 := blocks + sum3
-			diagonal[i] = t9
+			t11 := blocks + sum3
+			diagonal[i] = t11
 			r[i] = b2
-			t10 := b2 / t9
-			p[i] = t10
-			sum += b2 * t10
+			t12 := b2 / t11
+			p[i] = t12
+			sum += b2 * t12
 			sum2 += b2 * b2
 		}
 		rhoPartParts[part] = sum
@@ -1819,18 +2069,24 @@ func solverLoopStart_4(f *plan.Frame, lo, hi int) {
 	sum := float64(0)
 	blocks := float64(0)
 	for block := int32(0); block < t+min(parts-t*1024, 1); block++ {
+		if f.Stop.Load() {
+			return
+		}
 		t2 := block * 1024
 		t3 := min(parts-t2, 1024)
 		t4 := int32(uint32(t3) / 4)
 		t5 := t4 * 2
 		t6 := t4 * 3
 		sum2 := sum
-		if t2 < t2+t4 {
-			n := int(t2 + t4 - t2)
-			rhoPartPartsRun2 := rhoPartParts[t2:][:n]
-			rhoPartPartsRun3 := rhoPartParts[t2+t4:][:n]
-			rhoPartPartsRun4 := rhoPartParts[t2+t5:][:n]
-			rhoPartPartsRun5 := rhoPartParts[t2+t6:][:n]
+		for from := t2; from < t2+t4; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t2+t4-from), 4096)
+			rhoPartPartsRun2 := rhoPartParts[from:][:n]
+			rhoPartPartsRun3 := rhoPartParts[t4+from:][:n]
+			rhoPartPartsRun4 := rhoPartParts[t5+from:][:n]
+			rhoPartPartsRun5 := rhoPartParts[t6+from:][:n]
 			for at := range n {
 				rhoPartParts2 := rhoPartPartsRun2[at]
 				rhoPartParts3 := rhoPartPartsRun3[at]
@@ -1838,35 +2094,48 @@ func solverLoopStart_4(f *plan.Frame, lo, hi int) {
 				rhoPartParts5 := rhoPartPartsRun5[at]
 				sum2 += rhoPartParts2 + rhoPartParts3 + (rhoPartParts4 + rhoPartParts5)
 			}
+			from += int32(n)
 		}
 		sum3 := sum2
-		if t2+t4*4 < t2+t3 {
-			n := int(t2 + t3 - (t2 + t4*4))
-			rhoPartPartsRun := rhoPartParts[t2+t4*4:][:n]
+		for from := t2 + t4*4; from < t2+t3; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t2+t3-from), 4096)
+			rhoPartPartsRun := rhoPartParts[from:][:n]
 			for at := range n {
 				rhoPartParts6 := rhoPartPartsRun[at]
 				sum3 += rhoPartParts6
 			}
+			from += int32(n)
 		}
-		sum = 0
-		blocks += sum3
+		t7 := blocks + sum3
+		t8 := sum3 - (t7 - blocks)
+		sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
+		blocks = t7
 	}
-	t7 := int32(uint32(parts2) / 1024)
+	t9 := int32(uint32(parts2) / 1024)
 	sum4 := float64(0)
 	blocks2 := float64(0)
-	for block2 := int32(0); block2 < t7+min(parts2-t7*1024, 1); block2++ {
-		t8 := block2 * 1024
-		t9 := min(parts2-t8, 1024)
-		t10 := int32(uint32(t9) / 4)
-		t11 := t10 * 2
-		t12 := t10 * 3
+	for block2 := int32(0); block2 < t9+min(parts2-t9*1024, 1); block2++ {
+		if f.Stop.Load() {
+			return
+		}
+		t10 := block2 * 1024
+		t11 := min(parts2-t10, 1024)
+		t12 := int32(uint32(t11) / 4)
+		t13 := t12 * 2
+		t14 := t12 * 3
 		sum5 := sum4
-		if t8 < t8+t10 {
-			n := int(t8 + t10 - t8)
-			normPartPartsRun2 := normPartParts[t8:][:n]
-			normPartPartsRun3 := normPartParts[t8+t10:][:n]
-			normPartPartsRun4 := normPartParts[t8+t11:][:n]
-			normPartPartsRun5 := normPartParts[t8+t12:][:n]
+		for from := t10; from < t10+t12; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t10+t12-from), 4096)
+			normPartPartsRun2 := normPartParts[from:][:n]
+			normPartPartsRun3 := normPartParts[t12+from:][:n]
+			normPartPartsRun4 := normPartParts[t13+from:][:n]
+			normPartPartsRun5 := normPartParts[t14+from:][:n]
 			for at := range n {
 				normPartParts2 := normPartPartsRun2[at]
 				normPartParts3 := normPartPartsRun3[at]
@@ -1874,18 +2143,25 @@ func solverLoopStart_4(f *plan.Frame, lo, hi int) {
 				normPartParts5 := normPartPartsRun5[at]
 				sum5 += normPartParts2 + normPartParts3 + (normPartParts4 + normPartParts5)
 			}
+			from += int32(n)
 		}
 		sum6 := sum5
-		if t8+t10*4 < t8+t9 {
-			n := int(t8 + t9 - (t8 + t10*4))
-			normPartPartsRun := normPartParts[t8+t10*4:][:n]
+		for from := t10 + t12*4; from < t10+t11; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t10+t11-from), 4096)
+			normPartPartsRun := normPartParts[from:][:n]
 			for at := range n {
 				normPartParts6 := normPartPartsRun[at]
 				sum6 += normPartParts6
 			}
+			from += int32(n)
 		}
-		sum4 = 0
-		blocks2 += sum6
+		t15 := blocks2 + sum6
+		t16 := sum6 - (t15 - blocks2)
+		sum4 = loops.Select(math.Abs(t16) < math.Float64frombits(0x7ff0000000000000), t16, 0)
+		blocks2 = t15
 	}
 	rhoPart[0] = blocks + sum
 	normPart[0] = blocks2 + sum4
@@ -1973,6 +2249,9 @@ func solverLoopStep_4(f *plan.Frame, lo, hi int) {
 	first := int32(lo)
 	last := int32(hi)
 	for i := first; i < last; i++ {
+		if f.Stop.Load() {
+			return
+		}
 		APtr2 := APtr[i]
 		APtr3 := APtr[i+1]
 		t := -APtr2 + APtr3
@@ -1981,6 +2260,9 @@ func solverLoopStep_4(f *plan.Frame, lo, hi int) {
 		sum := float64(0)
 		blocks := float64(0)
 		for block := int32(0); block < t3+min(t2-t3*1024, 1); block++ {
+			if f.Stop.Load() {
+				return
+			}
 			t4 := block * 1024
 			t5 := APtr2 + t4
 			sum2 := sum
@@ -1995,8 +2277,10 @@ func solverLoopStep_4(f *plan.Frame, lo, hi int) {
 					sum2 += AValues2 * p2
 				}
 			}
-			sum = 0
-			blocks += sum2
+			t6 := blocks + sum2
+			t7 := sum2 - (t6 - blocks)
+			sum = loops.Select(math.Abs(t7) < math.Float64frombits(0x7ff0000000000000), t7, 0)
+			blocks = t6
 		}
 		qInner[i] = blocks + sum
 	}
@@ -2021,9 +2305,15 @@ func solverLoopStep_5(f *plan.Frame, lo, hi int) {
 	t := int32(uint32(NLength) / uint32(max(parts, 1)))
 	t2 := NLength - t*parts
 	for part := first; part < last; part++ {
+		if f.Stop.Load() {
+			return
+		}
 		t3 := t * part
 		sum := float64(0)
 		for i := t3 + min(part, t2); i < t3+t+min(part+1, t2); i++ {
+			if f.Stop.Load() {
+				return
+			}
 			AOuterPtr2 := AOuterPtr[i]
 			AOuterPtr3 := AOuterPtr[i+1]
 			t4 := -AOuterPtr2 + AOuterPtr3
@@ -2032,6 +2322,9 @@ func solverLoopStep_5(f *plan.Frame, lo, hi int) {
 			sum2 := float64(0)
 			blocks := float64(0)
 			for block := int32(0); block < t6+min(t5-t6*1024, 1); block++ {
+				if f.Stop.Load() {
+					return
+				}
 				t7 := block * 1024
 				t8 := AOuterPtr2 + t7
 				sum3 := sum2
@@ -2046,14 +2339,16 @@ func solverLoopStep_5(f *plan.Frame, lo, hi int) {
 						sum3 += AOuterValues2 * pGhost2
 					}
 				}
-				sum2 = 0
-				blocks += sum3
+				t9 := blocks + sum3
+				t10 := sum3 - (t9 - blocks)
+				sum2 = loops.Select(math.Abs(t10) < math.Float64frombits(0x7ff0000000000000), t10, 0)
+				blocks = t9
 			}
 			qInner2 := qInner[i]
 			p2 := p[i]
-			t9 := qInner2 + (blocks + sum2)
-			q[i] = t9
-			sum += p2 * t9
+			t11 := qInner2 + (blocks + sum2)
+			q[i] = t11
+			sum += p2 * t11
 		}
 		alphaPartParts[part] = sum
 	}
@@ -2070,18 +2365,24 @@ func solverLoopStep_6(f *plan.Frame, lo, hi int) {
 	sum := float64(0)
 	blocks := float64(0)
 	for block := int32(0); block < t+min(parts-t*1024, 1); block++ {
+		if f.Stop.Load() {
+			return
+		}
 		t2 := block * 1024
 		t3 := min(parts-t2, 1024)
 		t4 := int32(uint32(t3) / 4)
 		t5 := t4 * 2
 		t6 := t4 * 3
 		sum2 := sum
-		if t2 < t2+t4 {
-			n := int(t2 + t4 - t2)
-			alphaPartPartsRun2 := alphaPartParts[t2:][:n]
-			alphaPartPartsRun3 := alphaPartParts[t2+t4:][:n]
-			alphaPartPartsRun4 := alphaPartParts[t2+t5:][:n]
-			alphaPartPartsRun5 := alphaPartParts[t2+t6:][:n]
+		for from := t2; from < t2+t4; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t2+t4-from), 4096)
+			alphaPartPartsRun2 := alphaPartParts[from:][:n]
+			alphaPartPartsRun3 := alphaPartParts[t4+from:][:n]
+			alphaPartPartsRun4 := alphaPartParts[t5+from:][:n]
+			alphaPartPartsRun5 := alphaPartParts[t6+from:][:n]
 			for at := range n {
 				alphaPartParts2 := alphaPartPartsRun2[at]
 				alphaPartParts3 := alphaPartPartsRun3[at]
@@ -2089,18 +2390,25 @@ func solverLoopStep_6(f *plan.Frame, lo, hi int) {
 				alphaPartParts5 := alphaPartPartsRun5[at]
 				sum2 += alphaPartParts2 + alphaPartParts3 + (alphaPartParts4 + alphaPartParts5)
 			}
+			from += int32(n)
 		}
 		sum3 := sum2
-		if t2+t4*4 < t2+t3 {
-			n := int(t2 + t3 - (t2 + t4*4))
-			alphaPartPartsRun := alphaPartParts[t2+t4*4:][:n]
+		for from := t2 + t4*4; from < t2+t3; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t2+t3-from), 4096)
+			alphaPartPartsRun := alphaPartParts[from:][:n]
 			for at := range n {
 				alphaPartParts6 := alphaPartPartsRun[at]
 				sum3 += alphaPartParts6
 			}
+			from += int32(n)
 		}
-		sum = 0
-		blocks += sum3
+		t7 := blocks + sum3
+		t8 := sum3 - (t7 - blocks)
+		sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
+		blocks = t7
 	}
 	alphaPart[0] = blocks + sum
 }
@@ -2128,16 +2436,22 @@ func solverLoopStep_7(f *plan.Frame, lo, hi int) {
 	t2 := NLength - t*parts
 	t3 := rho2 / alphaTotal2
 	for part := first; part < last; part++ {
+		if f.Stop.Load() {
+			return
+		}
 		t4 := t * part
 		sum := float64(0)
 		sum2 := float64(0)
-		if t4+min(part, t2) < t4+t+min(part+1, t2) {
-			n := int(t4 + t + min(part+1, t2) - (t4 + min(part, t2)))
-			xRun := x[t4+min(part, t2):][:n]
-			pRun := p[t4+min(part, t2):][:n]
-			rRun := r[t4+min(part, t2):][:n]
-			qRun := q[t4+min(part, t2):][:n]
-			diagonalRun := diagonal[t4+min(part, t2):][:n]
+		for from := t4 + min(part, t2); from < t4+t+min(part+1, t2); {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t4+t+min(part+1, t2)-from), 4096)
+			xRun := x[from:][:n]
+			pRun := p[from:][:n]
+			rRun := r[from:][:n]
+			qRun := q[from:][:n]
+			diagonalRun := diagonal[from:][:n]
 			for at := range n {
 				x2 := xRun[at]
 				p2 := pRun[at]
@@ -2151,6 +2465,7 @@ func solverLoopStep_7(f *plan.Frame, lo, hi int) {
 				sum += t6 / diagonal2
 				sum2 += t6
 			}
+			from += int32(n)
 		}
 		nextPartParts[part] = sum
 		leftPartParts[part] = sum2
@@ -2171,18 +2486,24 @@ func solverLoopStep_8(f *plan.Frame, lo, hi int) {
 	sum := float64(0)
 	blocks := float64(0)
 	for block := int32(0); block < t+min(parts-t*1024, 1); block++ {
+		if f.Stop.Load() {
+			return
+		}
 		t2 := block * 1024
 		t3 := min(parts-t2, 1024)
 		t4 := int32(uint32(t3) / 4)
 		t5 := t4 * 2
 		t6 := t4 * 3
 		sum2 := sum
-		if t2 < t2+t4 {
-			n := int(t2 + t4 - t2)
-			nextPartPartsRun2 := nextPartParts[t2:][:n]
-			nextPartPartsRun3 := nextPartParts[t2+t4:][:n]
-			nextPartPartsRun4 := nextPartParts[t2+t5:][:n]
-			nextPartPartsRun5 := nextPartParts[t2+t6:][:n]
+		for from := t2; from < t2+t4; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t2+t4-from), 4096)
+			nextPartPartsRun2 := nextPartParts[from:][:n]
+			nextPartPartsRun3 := nextPartParts[t4+from:][:n]
+			nextPartPartsRun4 := nextPartParts[t5+from:][:n]
+			nextPartPartsRun5 := nextPartParts[t6+from:][:n]
 			for at := range n {
 				nextPartParts2 := nextPartPartsRun2[at]
 				nextPartParts3 := nextPartPartsRun3[at]
@@ -2190,35 +2511,48 @@ func solverLoopStep_8(f *plan.Frame, lo, hi int) {
 				nextPartParts5 := nextPartPartsRun5[at]
 				sum2 += nextPartParts2 + nextPartParts3 + (nextPartParts4 + nextPartParts5)
 			}
+			from += int32(n)
 		}
 		sum3 := sum2
-		if t2+t4*4 < t2+t3 {
-			n := int(t2 + t3 - (t2 + t4*4))
-			nextPartPartsRun := nextPartParts[t2+t4*4:][:n]
+		for from := t2 + t4*4; from < t2+t3; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t2+t3-from), 4096)
+			nextPartPartsRun := nextPartParts[from:][:n]
 			for at := range n {
 				nextPartParts6 := nextPartPartsRun[at]
 				sum3 += nextPartParts6
 			}
+			from += int32(n)
 		}
-		sum = 0
-		blocks += sum3
+		t7 := blocks + sum3
+		t8 := sum3 - (t7 - blocks)
+		sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
+		blocks = t7
 	}
-	t7 := int32(uint32(parts2) / 1024)
+	t9 := int32(uint32(parts2) / 1024)
 	sum4 := float64(0)
 	blocks2 := float64(0)
-	for block2 := int32(0); block2 < t7+min(parts2-t7*1024, 1); block2++ {
-		t8 := block2 * 1024
-		t9 := min(parts2-t8, 1024)
-		t10 := int32(uint32(t9) / 4)
-		t11 := t10 * 2
-		t12 := t10 * 3
+	for block2 := int32(0); block2 < t9+min(parts2-t9*1024, 1); block2++ {
+		if f.Stop.Load() {
+			return
+		}
+		t10 := block2 * 1024
+		t11 := min(parts2-t10, 1024)
+		t12 := int32(uint32(t11) / 4)
+		t13 := t12 * 2
+		t14 := t12 * 3
 		sum5 := sum4
-		if t8 < t8+t10 {
-			n := int(t8 + t10 - t8)
-			leftPartPartsRun2 := leftPartParts[t8:][:n]
-			leftPartPartsRun3 := leftPartParts[t8+t10:][:n]
-			leftPartPartsRun4 := leftPartParts[t8+t11:][:n]
-			leftPartPartsRun5 := leftPartParts[t8+t12:][:n]
+		for from := t10; from < t10+t12; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t10+t12-from), 4096)
+			leftPartPartsRun2 := leftPartParts[from:][:n]
+			leftPartPartsRun3 := leftPartParts[t12+from:][:n]
+			leftPartPartsRun4 := leftPartParts[t13+from:][:n]
+			leftPartPartsRun5 := leftPartParts[t14+from:][:n]
 			for at := range n {
 				leftPartParts2 := leftPartPartsRun2[at]
 				leftPartParts3 := leftPartPartsRun3[at]
@@ -2226,18 +2560,25 @@ func solverLoopStep_8(f *plan.Frame, lo, hi int) {
 				leftPartParts5 := leftPartPartsRun5[at]
 				sum5 += leftPartParts2 + leftPartParts3 + (leftPartParts4 + leftPartParts5)
 			}
+			from += int32(n)
 		}
 		sum6 := sum5
-		if t8+t10*4 < t8+t9 {
-			n := int(t8 + t9 - (t8 + t10*4))
-			leftPartPartsRun := leftPartParts[t8+t10*4:][:n]
+		for from := t10 + t12*4; from < t10+t11; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t10+t11-from), 4096)
+			leftPartPartsRun := leftPartParts[from:][:n]
 			for at := range n {
 				leftPartParts6 := leftPartPartsRun[at]
 				sum6 += leftPartParts6
 			}
+			from += int32(n)
 		}
-		sum4 = 0
-		blocks2 += sum6
+		t15 := blocks2 + sum6
+		t16 := sum6 - (t15 - blocks2)
+		sum4 = loops.Select(math.Abs(t16) < math.Float64frombits(0x7ff0000000000000), t16, 0)
+		blocks2 = t15
 	}
 	nextPart[0] = blocks + sum
 	leftPart[0] = blocks2 + sum4
@@ -2346,6 +2687,9 @@ func solverLoopMeasure_4(f *plan.Frame, lo, hi int) {
 	first := int32(lo)
 	last := int32(hi)
 	for i := first; i < last; i++ {
+		if f.Stop.Load() {
+			return
+		}
 		APtr2 := APtr[i]
 		APtr3 := APtr[i+1]
 		t := -APtr2 + APtr3
@@ -2354,6 +2698,9 @@ func solverLoopMeasure_4(f *plan.Frame, lo, hi int) {
 		sum := float64(0)
 		blocks := float64(0)
 		for block := int32(0); block < t3+min(t2-t3*1024, 1); block++ {
+			if f.Stop.Load() {
+				return
+			}
 			t4 := block * 1024
 			t5 := APtr2 + t4
 			sum2 := sum
@@ -2368,8 +2715,10 @@ func solverLoopMeasure_4(f *plan.Frame, lo, hi int) {
 					sum2 += AValues2 * x2
 				}
 			}
-			sum = 0
-			blocks += sum2
+			t6 := blocks + sum2
+			t7 := sum2 - (t6 - blocks)
+			sum = loops.Select(math.Abs(t7) < math.Float64frombits(0x7ff0000000000000), t7, 0)
+			blocks = t6
 		}
 		eInner[i] = blocks + sum
 	}
@@ -2393,9 +2742,15 @@ func solverLoopMeasure_5(f *plan.Frame, lo, hi int) {
 	t := int32(uint32(NLength) / uint32(max(parts, 1)))
 	t2 := NLength - t*parts
 	for part := first; part < last; part++ {
+		if f.Stop.Load() {
+			return
+		}
 		t3 := t * part
 		sum := float64(0)
 		for i := t3 + min(part, t2); i < t3+t+min(part+1, t2); i++ {
+			if f.Stop.Load() {
+				return
+			}
 			AOuterPtr2 := AOuterPtr[i]
 			AOuterPtr3 := AOuterPtr[i+1]
 			t4 := -AOuterPtr2 + AOuterPtr3
@@ -2404,6 +2759,9 @@ func solverLoopMeasure_5(f *plan.Frame, lo, hi int) {
 			sum2 := float64(0)
 			blocks := float64(0)
 			for block := int32(0); block < t6+min(t5-t6*1024, 1); block++ {
+				if f.Stop.Load() {
+					return
+				}
 				t7 := block * 1024
 				t8 := AOuterPtr2 + t7
 				sum3 := sum2
@@ -2418,13 +2776,15 @@ func solverLoopMeasure_5(f *plan.Frame, lo, hi int) {
 						sum3 += AOuterValues2 * xGhost2
 					}
 				}
-				sum2 = 0
-				blocks += sum3
+				t9 := blocks + sum3
+				t10 := sum3 - (t9 - blocks)
+				sum2 = loops.Select(math.Abs(t10) < math.Float64frombits(0x7ff0000000000000), t10, 0)
+				blocks = t9
 			}
 			b2 := b[i]
 			eInner2 := eInner[i]
-			t9 := b2 - (eInner2 + (blocks + sum2))
-			sum += t9 * t9
+			t11 := b2 - (eInner2 + (blocks + sum2))
+			sum += t11 * t11
 		}
 		residualPartParts[part] = sum
 	}
@@ -2441,18 +2801,24 @@ func solverLoopMeasure_6(f *plan.Frame, lo, hi int) {
 	sum := float64(0)
 	blocks := float64(0)
 	for block := int32(0); block < t+min(parts-t*1024, 1); block++ {
+		if f.Stop.Load() {
+			return
+		}
 		t2 := block * 1024
 		t3 := min(parts-t2, 1024)
 		t4 := int32(uint32(t3) / 4)
 		t5 := t4 * 2
 		t6 := t4 * 3
 		sum2 := sum
-		if t2 < t2+t4 {
-			n := int(t2 + t4 - t2)
-			residualPartPartsRun2 := residualPartParts[t2:][:n]
-			residualPartPartsRun3 := residualPartParts[t2+t4:][:n]
-			residualPartPartsRun4 := residualPartParts[t2+t5:][:n]
-			residualPartPartsRun5 := residualPartParts[t2+t6:][:n]
+		for from := t2; from < t2+t4; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t2+t4-from), 4096)
+			residualPartPartsRun2 := residualPartParts[from:][:n]
+			residualPartPartsRun3 := residualPartParts[t4+from:][:n]
+			residualPartPartsRun4 := residualPartParts[t5+from:][:n]
+			residualPartPartsRun5 := residualPartParts[t6+from:][:n]
 			for at := range n {
 				residualPartParts2 := residualPartPartsRun2[at]
 				residualPartParts3 := residualPartPartsRun3[at]
@@ -2460,18 +2826,25 @@ func solverLoopMeasure_6(f *plan.Frame, lo, hi int) {
 				residualPartParts5 := residualPartPartsRun5[at]
 				sum2 += residualPartParts2 + residualPartParts3 + (residualPartParts4 + residualPartParts5)
 			}
+			from += int32(n)
 		}
 		sum3 := sum2
-		if t2+t4*4 < t2+t3 {
-			n := int(t2 + t3 - (t2 + t4*4))
-			residualPartPartsRun := residualPartParts[t2+t4*4:][:n]
+		for from := t2 + t4*4; from < t2+t3; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t2+t3-from), 4096)
+			residualPartPartsRun := residualPartParts[from:][:n]
 			for at := range n {
 				residualPartParts6 := residualPartPartsRun[at]
 				sum3 += residualPartParts6
 			}
+			from += int32(n)
 		}
-		sum = 0
-		blocks += sum3
+		t7 := blocks + sum3
+		t8 := sum3 - (t7 - blocks)
+		sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
+		blocks = t7
 	}
 	residualPart[0] = blocks + sum
 }

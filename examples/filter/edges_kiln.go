@@ -85,8 +85,8 @@ func (m *Edges) Dims() EdgesDims {
 	return m.dims
 }
 
-// Resize changes the dims. A buffer whose shape stays is kept, and so are the leading rows of one
-// whose first extent alone changes; the rest is zero. On failure nothing changes.
+// Resize changes the dims. Each buffer keeps the elements whose subscripts are in both
+// its old and its new shape; the rest is zero. On failure nothing changes.
 func (m *Edges) Resize(dims EdgesDims) error {
 	if err := m.instance.Resize([]int{dims.H, dims.W}); err != nil {
 		return err
@@ -95,7 +95,7 @@ func (m *Edges) Resize(dims EdgesDims) error {
 	return nil
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Edges) Close() error {
 	return m.instance.Close()
 }
@@ -210,10 +210,18 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 	e10 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4096))), plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, plan.Const(4096)), plan.Const(1))))
 	// 71 * min(4096, W)
 	e11 := plan.Apply(plan.OpMul, plan.Const(71), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	// ((H * W) * 63) + (W * 8)
+	e12 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(63)), plan.Apply(plan.OpMul, dimW, plan.Const(8)))
 	// 24 * min(4096, W)
-	e12 := plan.Apply(plan.OpMul, plan.Const(24), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	e13 := plan.Apply(plan.OpMul, plan.Const(24), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	// ((H * W) * 16) + (H * 8)
+	e14 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(16)), plan.Apply(plan.OpMul, dimH, plan.Const(8)))
 	// (40 * min(4096, W)) * ((e10 / e2) + min(e10 % e2, 1))
-	e13 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Const(40), plan.Apply(plan.OpMin, plan.Const(4096), dimW)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e10, e2), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e10, e2), plan.Const(1))))
+	e15 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Const(40), plan.Apply(plan.OpMin, plan.Const(4096), dimW)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e10, e2), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e10, e2), plan.Const(1))))
+	// ((((H * W) * 33) + (H * 4)) + (W * 4)) + 3
+	e16 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(33)), plan.Apply(plan.OpMul, dimH, plan.Const(4))), plan.Apply(plan.OpMul, dimW, plan.Const(4))), plan.Const(3))
+	// (e2 * 2) + 1
+	e17 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e2, plan.Const(2)), plan.Const(1))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "edges",
@@ -263,8 +271,9 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e10, Cost: e11, Args: []plan.Expr{dimW}, Run: edgesLoopDesaturateBlur},
+					{Items: e10, Cost: e11, Args: []plan.Expr{dimW}, Run: edgesLoopDesaturateBlur, Polls: true},
 				},
+				Operations: e12,
 			},
 			{
 				Name:   "blur",
@@ -285,8 +294,9 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e10, Cost: e12, Args: []plan.Expr{dimW, dimH}, Run: edgesLoopBlur},
+					{Items: e10, Cost: e13, Args: []plan.Expr{dimW, dimH}, Run: edgesLoopBlur, Polls: true},
 				},
+				Operations: e14,
 			},
 			{
 				Name:   "sobel+threshold",
@@ -326,11 +336,13 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Loops: []plan.Loops{
 					{
 						Items: e2,
-						Cost:  e13,
+						Cost:  e15,
 						Args:  []plan.Expr{dimH, dimW, e2},
 						Run:   edgesLoopSobelThreshold,
+						Polls: true,
 					},
 				},
+				Operations: e16,
 			},
 			{
 				Name:   "threshold",
@@ -353,8 +365,9 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e2}, Run: edgesLoopThreshold},
+					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e2}, Run: edgesLoopThreshold, Polls: true},
 				},
+				Operations: e17,
 			},
 		},
 		Programs: []plan.Program{
@@ -393,17 +406,23 @@ func edgesLoopDesaturateBlur(f *plan.Frame, lo, hi int) {
 	t3 := W - 1
 	t4 := W - 2
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		t5 := int32(uint32(tile) / uint32(max(t2, 1)))
 		start := (tile - t5*t2) * 4096
 		t6 := start + min(W-start, 4096)
 		t7 := min(max(start, 2), t6)
 		t8 := W * t5
 		t9 := t8 * 4
-		if start < t7 {
-			n := int(t7 - start)
-			acrossRun3 := across[start+t8:][:n]
+		for from := start; from < t7; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t7-from), 4096)
+			acrossRun3 := across[t8+from:][:n]
 			for at := range n {
-				j := start + int32(at)
+				j := from + int32(at)
 				edge := max(j-2, 0)
 				t10 := t9 + edge*4
 				t11 := edge < W
@@ -473,13 +492,17 @@ func edgesLoopDesaturateBlur(f *plan.Frame, lo, hi int) {
 				t21 := t20 + int32(uint8(int32(uint32(pixels11*77+pixels12*150+pixels13*29+128)/256)))*4
 				acrossRun3[at] = t21 + int32(uint8(int32(uint32(pixels14*77+pixels15*150+pixels16*29+128)/256)))
 			}
+			from += int32(n)
 		}
 		t22 := max(min(t6, t4), t7)
-		if t7 < t22 {
-			n := int(t22 - t7)
-			acrossRun2 := across[t7+t8:][:n]
+		for from := t7; from < t22; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t22-from), 4096)
+			acrossRun2 := across[t8+from:][:n]
 			for at := range n {
-				j2 := t7 + int32(at)
+				j2 := from + int32(at)
 				t23 := t9 + j2*4
 				pixels17 := int32(pixels[t23-8])
 				pixels18 := int32(pixels[t23-7])
@@ -501,12 +524,16 @@ func edgesLoopDesaturateBlur(f *plan.Frame, lo, hi int) {
 				t26 := t25 + int32(uint8(int32(uint32(pixels26*77+pixels27*150+pixels28*29+128)/256)))*4
 				acrossRun2[at] = t26 + int32(uint8(int32(uint32(pixels29*77+pixels30*150+pixels31*29+128)/256)))
 			}
+			from += int32(n)
 		}
-		if t22 < t6 {
-			n := int(t6 - t22)
-			acrossRun := across[t8+t22:][:n]
+		for from := t22; from < t6; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t6-from), 4096)
+			acrossRun := across[t8+from:][:n]
 			for at := range n {
-				j3 := t22 + int32(at)
+				j3 := from + int32(at)
 				edge5 := max(j3-2, 0)
 				t27 := t9 + edge5*4
 				t28 := edge5 < W
@@ -576,6 +603,7 @@ func edgesLoopDesaturateBlur(f *plan.Frame, lo, hi int) {
 				t38 := t37 + int32(uint8(int32(uint32(pixels41*77+pixels42*150+pixels43*29+128)/256)))*4
 				acrossRun[at] = t38 + int32(uint8(int32(uint32(pixels44*77+pixels45*150+pixels46*29+128)/256)))
 			}
+			from += int32(n)
 		}
 	}
 }
@@ -596,6 +624,9 @@ func edgesLoopBlur(f *plan.Frame, lo, hi int) {
 	t4 := W * 2
 	t5 := H - 1
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		t6 := int32(uint32(tile) / uint32(max(t2, 1)))
 		start := (tile - t6*t2) * 4096
 		if 2 <= t6 && t6 < t3 {
@@ -682,9 +713,15 @@ func edgesLoopSobelThreshold(f *plan.Frame, lo, hi int) {
 	t8 := W - 1
 	t9 := threshold * threshold
 	for part := first; part < last; part++ {
+		if f.Stop.Load() {
+			return
+		}
 		t10 := t4 * part
 		sum := int32(0)
 		for tile := t10 + min(part, t5); tile < t10+t4+min(part+1, t5); tile++ {
+			if f.Stop.Load() {
+				return
+			}
 			t11 := int32(uint32(tile) / uint32(max(t6, 1)))
 			start := (tile - t11*t6) * 4096
 			var sum2 int32
@@ -695,13 +732,16 @@ func edgesLoopSobelThreshold(f *plan.Frame, lo, hi int) {
 				t15 := t14 - W
 				t16 := t14 + W
 				sum3 := sum
-				if start < t13 {
-					n := int(t13 - start)
-					blurredRun11 := blurred[start+t16:][:n]
-					blurredRun12 := blurred[start+t15:][:n]
-					drawingRun3 := drawing[start+t14:][:n]
+				for from := start; from < t13; {
+					if f.Stop.Load() {
+						return
+					}
+					n := min(int(t13-from), 4096)
+					blurredRun11 := blurred[t16+from:][:n]
+					blurredRun12 := blurred[t15+from:][:n]
+					drawingRun3 := drawing[t14+from:][:n]
 					for at := range n {
-						j := start + int32(at)
+						j := from + int32(at)
 						edge := max(min(j+1, t8), 0)
 						t17 := edge < W
 						var blurred2 int32
@@ -738,20 +778,24 @@ func edgesLoopSobelThreshold(f *plan.Frame, lo, hi int) {
 						drawingRun3[at] = uint8(loops.Select[int32](t21, 0, 255))
 						sum3 += loops.Select[int32](t21, 1, 0)
 					}
+					from += int32(n)
 				}
 				t22 := max(min(t12, t8), t13)
 				sum4 := sum3
-				if t13 < t22 {
-					n := int(t22 - t13)
-					blurredRun3 := blurred[t13+t15+1:][:n]
-					blurredRun4 := blurred[t13+t15-1:][:n]
-					blurredRun5 := blurred[t13+t14+1:][:n]
-					blurredRun6 := blurred[t13+t14-1:][:n]
-					blurredRun7 := blurred[t13+t16+1:][:n]
-					blurredRun8 := blurred[t13+t16-1:][:n]
-					blurredRun9 := blurred[t13+t16:][:n]
-					blurredRun10 := blurred[t13+t15:][:n]
-					drawingRun2 := drawing[t13+t14:][:n]
+				for from := t13; from < t22; {
+					if f.Stop.Load() {
+						return
+					}
+					n := min(int(t22-from), 4096)
+					blurredRun3 := blurred[t15+from+1:][:n]
+					blurredRun4 := blurred[t15+from-1:][:n]
+					blurredRun5 := blurred[t14+from+1:][:n]
+					blurredRun6 := blurred[t14+from-1:][:n]
+					blurredRun7 := blurred[t16+from+1:][:n]
+					blurredRun8 := blurred[t16+from-1:][:n]
+					blurredRun9 := blurred[t16+from:][:n]
+					blurredRun10 := blurred[t15+from:][:n]
+					drawingRun2 := drawing[t14+from:][:n]
 					for at := range n {
 						blurred10 := int32(blurredRun3[at])
 						blurred11 := int32(blurredRun4[at])
@@ -767,15 +811,19 @@ func edgesLoopSobelThreshold(f *plan.Frame, lo, hi int) {
 						drawingRun2[at] = uint8(loops.Select[int32](t28, 0, 255))
 						sum4 += loops.Select[int32](t28, 1, 0)
 					}
+					from += int32(n)
 				}
 				sum5 := sum4
-				if t22 < t12 {
-					n := int(t12 - t22)
-					blurredRun := blurred[t16+t22:][:n]
-					blurredRun2 := blurred[t15+t22:][:n]
-					drawingRun := drawing[t14+t22:][:n]
+				for from := t22; from < t12; {
+					if f.Stop.Load() {
+						return
+					}
+					n := min(int(t12-from), 4096)
+					blurredRun := blurred[t16+from:][:n]
+					blurredRun2 := blurred[t15+from:][:n]
+					drawingRun := drawing[t14+from:][:n]
 					for at := range n {
-						j3 := t22 + int32(at)
+						j3 := from + int32(at)
 						edge3 := max(min(j3+1, t8), 0)
 						t29 := edge3 < W
 						var blurred18 int32
@@ -812,6 +860,7 @@ func edgesLoopSobelThreshold(f *plan.Frame, lo, hi int) {
 						drawingRun[at] = uint8(loops.Select[int32](t33, 0, 255))
 						sum5 += loops.Select[int32](t33, 1, 0)
 					}
+					from += int32(n)
 				}
 				sum2 = sum5
 			} else {
@@ -888,13 +937,17 @@ func edgesLoopThreshold(f *plan.Frame, lo, hi int) {
 	inked := loops.View[int32](f.Buffers[1])
 	parts := f.Args[0]
 	sum := int32(0)
-	if 0 < parts {
-		n := int(parts)
-		inkedPartsRun := inkedParts[:n]
+	for from := int32(0); from < parts; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts-from), 4096)
+		inkedPartsRun := inkedParts[from:][:n]
 		for at := range n {
 			inkedParts2 := inkedPartsRun[at]
 			sum += inkedParts2
 		}
+		from += int32(n)
 	}
 	inked[0] = sum
 }

@@ -85,8 +85,8 @@ func (m *Plate) Dims() PlateDims {
 	return m.dims
 }
 
-// Resize changes the dims. A buffer whose shape stays is kept, and so are the leading rows of one
-// whose first extent alone changes; the rest is zero. On failure nothing changes.
+// Resize changes the dims. Each buffer keeps the elements whose subscripts are in both
+// its old and its new shape; the rest is zero. On failure nothing changes.
 func (m *Plate) Resize(dims PlateDims) error {
 	if err := m.instance.Resize([]int{dims.H, dims.W}); err != nil {
 		return err
@@ -100,12 +100,12 @@ func (m *Plate) Block() (lo, hi int) {
 	return m.instance.Block()
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Plate) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed plate_kiln/mpi_simulate_1_map.1a703b70.spv
+//go:embed plate_kiln/mpi_simulate_1_map.3c4f3fc7.spv
 //go:embed plate_kiln/mpi_simulate_2_map.4f3183c7.spv
 //go:embed plate_kiln/mpi_simulate_3_map.d6a4b3c3.spv
 //go:embed plate_kiln/mpi_simulate_3_map4.c74f215f.spv
@@ -113,16 +113,16 @@ func (m *Plate) Close() error {
 //go:embed plate_kiln/mpi_simulate_4_map4.53d1b746.spv
 //go:embed plate_kiln/mpi_simulate_5_map.6a731d7d.spv
 //go:embed plate_kiln/mpi_simulate_5_map4.ca53ad81.spv
-//go:embed plate_kiln/mpi_simulate_7_map.df174081.spv
-//go:embed plate_kiln/mpi_simulate_7_portable.82b576c5.spv
+//go:embed plate_kiln/mpi_simulate_7_map.352e390a.spv
+//go:embed plate_kiln/mpi_simulate_7_portable.0811614b.spv
 //go:embed plate_kiln/mpi_simulate_8_map.1ca97a3e.spv
-//go:embed plate_kiln/simulate_1_map.69446047.spv
+//go:embed plate_kiln/simulate_1_map.40151b31.spv
 //go:embed plate_kiln/simulate_2_plain.65af4221.spv
 //go:embed plate_kiln/simulate_2_plain4.abb12cc1.spv
 //go:embed plate_kiln/simulate_2_stencil.bd4f4b36.spv
 //go:embed plate_kiln/simulate_2_stencil4.784d1c37.spv
-//go:embed plate_kiln/simulate_3_map.8edf9238.spv
-//go:embed plate_kiln/simulate_3_portable.870ffe4f.spv
+//go:embed plate_kiln/simulate_3_map.d43c92a6.spv
+//go:embed plate_kiln/simulate_3_portable.83b79bf9.spv
 //go:embed plate_kiln/simulate_4_map.d337afe3.spv
 //go:embed plate_kiln/simulate_4_portable.608efeb7.spv
 var plateShaders embed.FS
@@ -143,129 +143,159 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 	e6 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4096))), plan.Apply(plan.OpMul, dimH, e5))
 	// 28 * min(4096, W)
 	e7 := plan.Apply(plan.OpMul, plan.Const(28), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	// ((((H * W) * 10) + (H * 9)) + (W * 9)) + 13
+	e8 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(10)), plan.Apply(plan.OpMul, dimH, plan.Const(9))), plan.Apply(plan.OpMul, dimW, plan.Const(9))), plan.Const(13))
 	// select((((subgroupSize() < 8) == 0) & ((maxInvocations() < (subgroupSize() * 8)) == 0)) & ((64 < subgroupSize()) == 0), 8, 1)
-	e8 := plan.Apply(plan.OpSelect, plan.Apply(plan.OpAnd, plan.Apply(plan.OpAnd, plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)), plan.Const(0)), plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Leaf(plan.OpMaxInvocations, 0), plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8))), plan.Const(0))), plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Const(64), plan.Leaf(plan.OpSubgroupSize, 0)), plan.Const(0))), plan.Const(8), plan.Const(1))
-	// e8 == 1
-	e9 := plan.Apply(plan.OpEqual, e8, plan.Const(1))
+	e9 := plan.Apply(plan.OpSelect, plan.Apply(plan.OpAnd, plan.Apply(plan.OpAnd, plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)), plan.Const(0)), plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Leaf(plan.OpMaxInvocations, 0), plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8))), plan.Const(0))), plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Const(64), plan.Leaf(plan.OpSubgroupSize, 0)), plan.Const(0))), plan.Const(8), plan.Const(1))
+	// e9 == 1
+	e10 := plan.Apply(plan.OpEqual, e9, plan.Const(1))
 	// 0 < (W % 4)
-	e10 := plan.Apply(plan.OpLess, plan.Const(0), plan.Apply(plan.OpRem, dimW, plan.Const(4)))
-	// e9 | e10
-	e11 := plan.Apply(plan.OpOr, e9, e10)
+	e11 := plan.Apply(plan.OpLess, plan.Const(0), plan.Apply(plan.OpRem, dimW, plan.Const(4)))
+	// e10 | e11
+	e12 := plan.Apply(plan.OpOr, e10, e11)
 	// (subgroupSize() * 8) * 32
-	e12 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)), plan.Const(32))
+	e13 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)), plan.Const(32))
 	// (W / 4) / (subgroupSize() - 4)
-	e13 := plan.Apply(plan.OpDiv, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4)))
+	e14 := plan.Apply(plan.OpDiv, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4)))
 	// min(H % 80, 1)
-	e14 := plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimH, plan.Const(80)), plan.Const(1))
+	e15 := plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimH, plan.Const(80)), plan.Const(1))
 	// min(((W / 4) % (subgroupSize() - 4)) * 4, 1)
-	e15 := plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4))), plan.Const(4)), plan.Const(1))
-	// (((e13 * (H / 80)) + (e13 * e14)) + (e15 * (H / 80))) + (e15 * e14)
-	e16 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e13, plan.Apply(plan.OpDiv, dimH, plan.Const(80))), plan.Apply(plan.OpMul, e13, e14)), plan.Apply(plan.OpMul, e15, plan.Apply(plan.OpDiv, dimH, plan.Const(80)))), plan.Apply(plan.OpMul, e15, e14))
-	// e13 + e15
-	e17 := plan.Apply(plan.OpAdd, e13, e15)
-	// magic(e17)
-	e18 := plan.Apply(plan.OpMagic, e17)
-	// ceilLog2(e17)
-	e19 := plan.Apply(plan.OpCeilLog2, e17)
+	e16 := plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4))), plan.Const(4)), plan.Const(1))
+	// (((e14 * (H / 80)) + (e14 * e15)) + (e16 * (H / 80))) + (e16 * e15)
+	e17 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e14, plan.Apply(plan.OpDiv, dimH, plan.Const(80))), plan.Apply(plan.OpMul, e14, e15)), plan.Apply(plan.OpMul, e16, plan.Apply(plan.OpDiv, dimH, plan.Const(80)))), plan.Apply(plan.OpMul, e16, e15))
+	// e14 + e16
+	e18 := plan.Apply(plan.OpAdd, e14, e16)
+	// magic(e18)
+	e19 := plan.Apply(plan.OpMagic, e18)
+	// ceilLog2(e18)
+	e20 := plan.Apply(plan.OpCeilLog2, e18)
 	// (subgroupSize() - 4) * 4
-	e20 := plan.Apply(plan.OpMul, plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4)), plan.Const(4))
-	// W / e20
-	e21 := plan.Apply(plan.OpDiv, dimW, e20)
-	// min(W % e20, 1)
-	e22 := plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, e20), plan.Const(1))
-	// ((((H / 80) * e21) + ((H / 80) * e22)) + (e14 * e21)) + (e14 * e22)
-	e23 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimH, plan.Const(80)), e21), plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimH, plan.Const(80)), e22)), plan.Apply(plan.OpMul, e14, e21)), plan.Apply(plan.OpMul, e14, e22))
-	// e21 + e22
-	e24 := plan.Apply(plan.OpAdd, e21, e22)
-	// magic(e24)
-	e25 := plan.Apply(plan.OpMagic, e24)
-	// ceilLog2(e24)
-	e26 := plan.Apply(plan.OpCeilLog2, e24)
+	e21 := plan.Apply(plan.OpMul, plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4)), plan.Const(4))
+	// W / e21
+	e22 := plan.Apply(plan.OpDiv, dimW, e21)
+	// min(W % e21, 1)
+	e23 := plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, e21), plan.Const(1))
+	// ((((H / 80) * e22) + ((H / 80) * e23)) + (e15 * e22)) + (e15 * e23)
+	e24 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimH, plan.Const(80)), e22), plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimH, plan.Const(80)), e23)), plan.Apply(plan.OpMul, e15, e22)), plan.Apply(plan.OpMul, e15, e23))
+	// e22 + e23
+	e25 := plan.Apply(plan.OpAdd, e22, e23)
+	// magic(e25)
+	e26 := plan.Apply(plan.OpMagic, e25)
+	// ceilLog2(e25)
+	e27 := plan.Apply(plan.OpCeilLog2, e25)
 	// H * (W / 4)
-	e27 := plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
-	// (e27 / 256) + min((e27 % 256) * 4, 1)
-	e28 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e27, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e27, plan.Const(256)), plan.Const(4)), plan.Const(1)))
+	e28 := plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	// (e28 / 256) + min((e28 % 256) * 4, 1)
+	e29 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e28, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e28, plan.Const(256)), plan.Const(4)), plan.Const(1)))
 	// magic(W / 4)
-	e29 := plan.Apply(plan.OpMagic, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	e30 := plan.Apply(plan.OpMagic, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
 	// ceilLog2(W / 4)
-	e30 := plan.Apply(plan.OpCeilLog2, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	e31 := plan.Apply(plan.OpCeilLog2, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
 	// 21 * min(4096, W)
-	e31 := plan.Apply(plan.OpMul, plan.Const(21), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	e32 := plan.Apply(plan.OpMul, plan.Const(21), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	// (((((H * W) * 13) + (H * 4)) + (W * 4)) + 2) * e9
+	e33 := plan.Apply(plan.OpMul, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(13)), plan.Apply(plan.OpMul, dimH, plan.Const(4))), plan.Apply(plan.OpMul, dimW, plan.Const(4))), plan.Const(2)), e9)
 	// 2 * min(4096, W)
-	e32 := plan.Apply(plan.OpMul, plan.Const(2), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// e32 * ((e6 / e2) + min(e6 % e2, 1))
-	e33 := plan.Apply(plan.OpMul, e32, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e6, e2), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e6, e2), plan.Const(1))))
+	e34 := plan.Apply(plan.OpMul, plan.Const(2), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	// e34 * ((e6 / e2) + min(e6 % e2, 1))
+	e35 := plan.Apply(plan.OpMul, e34, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e6, e2), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e6, e2), plan.Const(1))))
+	// (H * W) * 3
+	e36 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(3))
 	// min(((H * W) / 512) + min(((H * W) % 512) * 4, 1), 1024) + 1
-	e34 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(512)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(512)), plan.Const(4)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e37 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(512)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(512)), plan.Const(4)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
 	// min(((H * W) / 256) + min(((H * W) % 256) * 4, 1), 1024) + 1
-	e35 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(256)), plan.Const(4)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e38 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(256)), plan.Const(4)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
 	// (H * (W / 16)) + (H * min(W % 16, 1))
-	e36 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(16))), plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, plan.Const(16)), plan.Const(1))))
+	e39 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(16))), plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, plan.Const(16)), plan.Const(1))))
 	// 52 * min(16, W)
-	e37 := plan.Apply(plan.OpMul, plan.Const(52), plan.Apply(plan.OpMin, plan.Const(16), dimW))
-	// (max(param(0), 0) / e8) + min(max(param(0), 0) % e8, 1)
-	e38 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMax, plan.Leaf(plan.OpParam, 0), plan.Const(0)), e8), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMax, plan.Leaf(plan.OpParam, 0), plan.Const(0)), e8), plan.Const(1)))
+	e40 := plan.Apply(plan.OpMul, plan.Const(52), plan.Apply(plan.OpMin, plan.Const(16), dimW))
+	// e2 * 2
+	e41 := plan.Apply(plan.OpMul, e2, plan.Const(2))
+	// ((e41 + e41) + 6) + ((((((H * W) * 4) * 8) + e36) + e41) + 12)
+	e42 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e41, e41), plan.Const(6)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(4)), plan.Const(8)), e36), e41), plan.Const(12)))
+	// (max(param(0), 0) / e9) + min(max(param(0), 0) % e9, 1)
+	e43 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMax, plan.Leaf(plan.OpParam, 0), plan.Const(0)), e9), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMax, plan.Leaf(plan.OpParam, 0), plan.Const(0)), e9), plan.Const(1)))
 	dimHLength := plan.Leaf(plan.OpDim, 3)
 	dimHSends := plan.Leaf(plan.OpDim, 6)
 	// max(min(((W * H.length) / 2048) + min((W * H.length) % 2048, 1), 1024), 1)
-	e41 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(2048)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(2048)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e46 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(2048)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(2048)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
 	// W * min(H.length, 1)
-	e42 := plan.Apply(plan.OpMul, dimW, plan.Apply(plan.OpMin, dimHLength, plan.Const(1)))
-	// e42 < 2147483648
-	e43 := plan.Apply(plan.OpLess, e42, plan.Const(2147483648))
+	e47 := plan.Apply(plan.OpMul, dimW, plan.Apply(plan.OpMin, dimHLength, plan.Const(1)))
+	// e47 < 2147483648
+	e48 := plan.Apply(plan.OpLess, e47, plan.Const(2147483648))
+	// max(H.length - max(1, H.length - 1), 0)
+	e49 := plan.Apply(plan.OpMax, plan.Apply(plan.OpSub, dimHLength, plan.Apply(plan.OpMax, plan.Const(1), plan.Apply(plan.OpSub, dimHLength, plan.Const(1)))), plan.Const(0))
+	// W * e49
+	e50 := plan.Apply(plan.OpMul, dimW, e49)
+	// e50 < 2147483648
+	e51 := plan.Apply(plan.OpLess, e50, plan.Const(2147483648))
 	// (W * H.length) < 2147483648
-	e44 := plan.Apply(plan.OpLess, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(2147483648))
+	e52 := plan.Apply(plan.OpLess, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(2147483648))
 	// ((W * H.length) / 1024) + min((W * H.length) % 1024, 1)
-	e45 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(1024)), plan.Const(1)))
+	e53 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(1024)), plan.Const(1)))
 	dimHStart := plan.Leaf(plan.OpDim, 2)
 	// ((W / 4096) * H.length) + (e5 * H.length)
-	e47 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), dimHLength), plan.Apply(plan.OpMul, e5, dimHLength))
+	e55 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), dimHLength), plan.Apply(plan.OpMul, e5, dimHLength))
 	// 29 * min(4096, W)
-	e48 := plan.Apply(plan.OpMul, plan.Const(29), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	e56 := plan.Apply(plan.OpMul, plan.Const(29), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	// ((((W * H.length) * 10) + (H.length * 10)) + (W * 9)) + 13
+	e57 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(10)), plan.Apply(plan.OpMul, dimHLength, plan.Const(10))), plan.Apply(plan.OpMul, dimW, plan.Const(9))), plan.Const(13))
 	// ((W * H.sends) / 1024) + min((W * H.sends) % 1024, 1)
-	e49 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHSends), plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHSends), plan.Const(1024)), plan.Const(1)))
+	e58 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHSends), plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHSends), plan.Const(1024)), plan.Const(1)))
 	// ((W / 4096) * H.sends) + (e5 * H.sends)
-	e50 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), dimHSends), plan.Apply(plan.OpMul, e5, dimHSends))
+	e59 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), dimHSends), plan.Apply(plan.OpMul, e5, dimHSends))
 	// 5 * min(4096, W)
-	e51 := plan.Apply(plan.OpMul, plan.Const(5), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	e60 := plan.Apply(plan.OpMul, plan.Const(5), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	// (((W * H.sends) * 3) + (H.sends * 2)) + 1
+	e61 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimW, dimHSends), plan.Const(3)), plan.Apply(plan.OpMul, dimHSends, plan.Const(2))), plan.Const(1))
 	// H.length * (W / 4)
-	e52 := plan.Apply(plan.OpMul, dimHLength, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
-	// ((((W / 4) / 64) + min(((W / 4) % 64) * 16, 1)) + (e52 / 256)) + min((e52 % 256) * 4, 1)
-	e53 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Const(64)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Const(64)), plan.Const(16)), plan.Const(1))), plan.Apply(plan.OpDiv, e52, plan.Const(256))), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e52, plan.Const(256)), plan.Const(4)), plan.Const(1)))
-	// (e45 + (W / 256)) + min((W % 256) * 4, 1)
-	e54 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e45, plan.Apply(plan.OpDiv, dimW, plan.Const(256))), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, dimW, plan.Const(256)), plan.Const(4)), plan.Const(1)))
+	e62 := plan.Apply(plan.OpMul, dimHLength, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	// ((((W / 4) / 64) + min(((W / 4) % 64) * 16, 1)) + (e62 / 256)) + min((e62 % 256) * 4, 1)
+	e63 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Const(64)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Const(64)), plan.Const(16)), plan.Const(1))), plan.Apply(plan.OpDiv, e62, plan.Const(256))), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e62, plan.Const(256)), plan.Const(4)), plan.Const(1)))
+	// (e53 + (W / 256)) + min((W % 256) * 4, 1)
+	e64 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e53, plan.Apply(plan.OpDiv, dimW, plan.Const(256))), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, dimW, plan.Const(256)), plan.Const(4)), plan.Const(1)))
 	// ((W / 4096) * 4) + (e5 * 4)
-	e55 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), plan.Const(4)), plan.Apply(plan.OpMul, e5, plan.Const(4)))
+	e65 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), plan.Const(4)), plan.Apply(plan.OpMul, e5, plan.Const(4)))
 	// 12 * min(4096, W)
-	e56 := plan.Apply(plan.OpMul, plan.Const(12), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	e66 := plan.Apply(plan.OpMul, plan.Const(12), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
 	// 23 * min(4096, W)
-	e57 := plan.Apply(plan.OpMul, plan.Const(23), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	e67 := plan.Apply(plan.OpMul, plan.Const(23), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	// (((W * 4) * 4) + 33) + (((((W * H.length) * 14) + (H.length * 5)) + (W * 4)) + 2)
+	e68 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimW, plan.Const(4)), plan.Const(4)), plan.Const(33)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(14)), plan.Apply(plan.OpMul, dimHLength, plan.Const(5))), plan.Apply(plan.OpMul, dimW, plan.Const(4))), plan.Const(2)))
 	// min(H.length, 1) * (W / 4)
-	e58 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMin, dimHLength, plan.Const(1)), plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
-	// (e58 / 256) + min((e58 % 256) * 4, 1)
-	e59 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e58, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e58, plan.Const(256)), plan.Const(4)), plan.Const(1)))
-	// (e42 / 1024) + min(e42 % 1024, 1)
-	e60 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e42, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e42, plan.Const(1024)), plan.Const(1)))
+	e69 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMin, dimHLength, plan.Const(1)), plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	// (e69 / 256) + min((e69 % 256) * 4, 1)
+	e70 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e69, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e69, plan.Const(256)), plan.Const(4)), plan.Const(1)))
+	// (e47 / 1024) + min(e47 % 1024, 1)
+	e71 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e47, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e47, plan.Const(1024)), plan.Const(1)))
 	// ((W / 4096) * min(H.length, 1)) + (e5 * min(H.length, 1))
-	e61 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), plan.Apply(plan.OpMin, dimHLength, plan.Const(1))), plan.Apply(plan.OpMul, e5, plan.Apply(plan.OpMin, dimHLength, plan.Const(1))))
+	e72 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), plan.Apply(plan.OpMin, dimHLength, plan.Const(1))), plan.Apply(plan.OpMul, e5, plan.Apply(plan.OpMin, dimHLength, plan.Const(1))))
 	// 33 * min(4096, W)
-	e62 := plan.Apply(plan.OpMul, plan.Const(33), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// max(H.length - max(1, H.length - 1), 0)
-	e63 := plan.Apply(plan.OpMax, plan.Apply(plan.OpSub, dimHLength, plan.Apply(plan.OpMax, plan.Const(1), plan.Apply(plan.OpSub, dimHLength, plan.Const(1)))), plan.Const(0))
-	// e63 * (W / 4)
-	e64 := plan.Apply(plan.OpMul, e63, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
-	// (e64 / 256) + min((e64 % 256) * 4, 1)
-	e65 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e64, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e64, plan.Const(256)), plan.Const(4)), plan.Const(1)))
-	// W * e63
-	e66 := plan.Apply(plan.OpMul, dimW, e63)
-	// (e66 / 1024) + min(e66 % 1024, 1)
-	e67 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e66, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e66, plan.Const(1024)), plan.Const(1)))
-	// e32 * ((e47 / e41) + min(e47 % e41, 1))
-	e68 := plan.Apply(plan.OpMul, e32, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e47, e41), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e47, e41), plan.Const(1))))
+	e73 := plan.Apply(plan.OpMul, plan.Const(33), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	// (((e47 * 16) + (min(H.length, 1) * 13)) + (W * 4)) + 2
+	e74 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e47, plan.Const(16)), plan.Apply(plan.OpMul, plan.Apply(plan.OpMin, dimHLength, plan.Const(1)), plan.Const(13))), plan.Apply(plan.OpMul, dimW, plan.Const(4))), plan.Const(2))
+	// e49 * (W / 4)
+	e75 := plan.Apply(plan.OpMul, e49, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	// (e75 / 256) + min((e75 % 256) * 4, 1)
+	e76 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e75, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e75, plan.Const(256)), plan.Const(4)), plan.Const(1)))
+	// (e50 / 1024) + min(e50 % 1024, 1)
+	e77 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e50, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e50, plan.Const(1024)), plan.Const(1)))
+	// (((e50 * 18) + (e49 * 20)) + (W * 4)) + 2
+	e78 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e50, plan.Const(18)), plan.Apply(plan.OpMul, e49, plan.Const(20))), plan.Apply(plan.OpMul, dimW, plan.Const(4))), plan.Const(2))
+	// e34 * ((e55 / e46) + min(e55 % e46, 1))
+	e79 := plan.Apply(plan.OpMul, e34, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e55, e46), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e55, e46), plan.Const(1))))
+	// (W * H.length) * 3
+	e80 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(3))
+	// e46 * 2
+	e81 := plan.Apply(plan.OpMul, e46, plan.Const(2))
+	// (e81 + e81) + 6
+	e82 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e81, e81), plan.Const(6))
 	// (((W * H.length) / 256) + min(((W * H.length) % 256) * 4, 1)) + 1
-	e69 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(256)), plan.Const(4)), plan.Const(1))), plan.Const(1))
+	e83 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(256)), plan.Const(4)), plan.Const(1))), plan.Const(1))
 	// 52 * min(4096, W)
-	e70 := plan.Apply(plan.OpMul, plan.Const(52), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	e84 := plan.Apply(plan.OpMul, plan.Const(52), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	// (((((W * H.length) * 4) * 8) + e80) + 13) + 6
+	e85 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(4)), plan.Const(8)), e80), plan.Const(13)), plan.Const(6))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "plate",
@@ -291,10 +321,6 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Holds:   e3,
 				Message: "rule paint: the statement for average has 2^31 points or more, which is past the limit",
 			},
-			{
-				Holds:   e3,
-				Message: "rule paint: the statement for peak has 2^31 points or more, which is past the limit",
-			},
 		},
 		Kernels: []plan.Kernel{
 			{
@@ -302,15 +328,16 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_1_map.69446047.spv",
+						Shader:      "plate_kiln/simulate_1_map.40151b31.spv",
 						Invocations: plan.Const(128),
 						Groups:      e4,
 						Args:        []plan.Expr{dimH, dimW, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e6, Cost: e7, Args: []plan.Expr{dimW, dimH}, Run: plateLoopIgnite},
+					{Items: e6, Cost: e7, Args: []plan.Expr{dimW, dimH}, Run: plateLoopIgnite, Polls: true},
 				},
+				Operations: e8,
 			},
 			{
 				Name:   "diffuse",
@@ -318,38 +345,38 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Variants: []plan.Variant{
 					{
 						Shader:      "plate_kiln/simulate_2_stencil4.784d1c37.spv",
-						Unless:      e11,
+						Unless:      e12,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)),
-						SharedBytes: e12,
+						SharedBytes: e13,
 						Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4)), plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8))},
-						Groups:      e16,
+						Groups:      e17,
 						Args: []plan.Expr{
 							plan.Apply(plan.OpDiv, dimW, plan.Const(4)),
 							dimH,
 							plan.Leaf(plan.OpSubgroupSize, 0),
 							plan.Leaf(plan.OpMaxInvocations, 0),
 							plan.Leaf(plan.OpPass, 0),
-							e18,
 							e19,
+							e20,
 						},
 					},
 					{
 						Shader:      "plate_kiln/simulate_2_stencil.bd4f4b36.spv",
-						Unless:      e9,
+						Unless:      e10,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)),
-						SharedBytes: e12,
+						SharedBytes: e13,
 						Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4)), plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8))},
-						Groups:      e23,
-						Args:        []plan.Expr{dimW, dimH, plan.Leaf(plan.OpSubgroupSize, 0), plan.Leaf(plan.OpMaxInvocations, 0), plan.Leaf(plan.OpPass, 0), e25, e26},
+						Groups:      e24,
+						Args:        []plan.Expr{dimW, dimH, plan.Leaf(plan.OpSubgroupSize, 0), plan.Leaf(plan.OpMaxInvocations, 0), plan.Leaf(plan.OpPass, 0), e26, e27},
 					},
 					{
 						Shader:      "plate_kiln/simulate_2_plain4.abb12cc1.spv",
-						Unless:      e10,
+						Unless:      e11,
 						Invocations: plan.Const(128),
-						Groups:      e28,
-						Args:        []plan.Expr{dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), e29, e30},
+						Groups:      e29,
+						Args:        []plan.Expr{dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), e30, e31},
 					},
 					{
 						Shader:      "plate_kiln/simulate_2_plain.65af4221.spv",
@@ -359,15 +386,16 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e6, Cost: e31, Args: []plan.Expr{dimW, dimH}, Run: plateLoopDiffuse},
+					{Items: e6, Cost: e32, Args: []plan.Expr{dimW, dimH}, Run: plateLoopDiffuse, Polls: true},
 				},
+				Operations: e33,
 			},
 			{
 				Name:   "paint",
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_3_map.8edf9238.spv",
+						Shader:      "plate_kiln/simulate_3_map.d43c92a6.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -375,7 +403,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimH, dimW, e2},
 					},
 					{
-						Shader:      "plate_kiln/simulate_3_portable.870ffe4f.spv",
+						Shader:      "plate_kiln/simulate_3_portable.83b79bf9.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e2,
@@ -385,11 +413,13 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Loops: []plan.Loops{
 					{
 						Items: e2,
-						Cost:  e33,
+						Cost:  e35,
 						Args:  []plan.Expr{dimH, dimW, e2},
 						Run:   plateLoopPaint,
+						Polls: true,
 					},
 				},
+				Operations: e36,
 			},
 			{
 				Name:   "paint",
@@ -400,21 +430,34 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
-						Groups:      e34,
+						Groups:      e37,
 						Args:        []plan.Expr{e2, e2, dimH, dimW},
 					},
 					{
 						Shader:      "plate_kiln/simulate_4_portable.608efeb7.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
-						Groups:      e35,
+						Groups:      e38,
 						Args:        []plan.Expr{e2, e2, dimH, dimW},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e2, e2, dimH, dimW}, Run: plateLoopPaintPhase1},
-					{Items: e36, Cost: e37, Args: []plan.Expr{e2, dimW}, Run: plateLoopPaintPhase2},
+					{
+						Items: plan.Const(1),
+						Cost:  plan.Const(1),
+						Args:  []plan.Expr{e2, e2, dimH, dimW},
+						Run:   plateLoopPaintPhase1,
+						Polls: true,
+					},
+					{
+						Items: e39,
+						Cost:  e40,
+						Args:  []plan.Expr{e2, dimW},
+						Run:   plateLoopPaintPhase2,
+						Polls: true,
+					},
 				},
+				Operations: e42,
 			},
 		},
 		Programs: []plan.Program{
@@ -425,7 +468,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					plan.Dispatch{Kernel: 0, Buffers: []int{0}},
 					plan.Barrier{},
 					plan.Loop{
-						Count: e38,
+						Count: e43,
 						Body: []plan.Step{
 							// Launch diffuse on u, u, params.
 							plan.Dispatch{Kernel: 1, Buffers: []int{0, 4, 7}},
@@ -466,11 +509,11 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				{Name: "peak", Type: plan.F32, Role: plan.Out},
 				{Name: "H.rows", Type: plan.I32, Role: plan.Hidden, Shape: []plan.Expr{dimHSends}},
 				{Name: "u.packed", Type: plan.F32, Shape: []plan.Expr{dimHSends, dimW}},
-				{Name: "average.part.parts", Type: plan.F32, Shape: []plan.Expr{e41}},
+				{Name: "average.part.parts", Type: plan.F32, Shape: []plan.Expr{e46}},
 				{Name: "average.total", Type: plan.F32},
 				{Name: "average.total2", Type: plan.F32, Above: []int{7}},
 				{Name: "peak.total", Type: plan.F32, Above: []int{8}},
-				{Name: "peak.part.parts", Type: plan.F32, Shape: []plan.Expr{e41}, Above: []int{6}},
+				{Name: "peak.part.parts", Type: plan.F32, Shape: []plan.Expr{e46}, Above: []int{6}},
 				{Name: "average.part", Type: plan.F32, Above: []int{10, 9}},
 				{Name: "average.part2", Type: plan.F32, Above: []int{11}},
 				{Name: "peak.part", Type: plan.F32, Above: []int{12}},
@@ -480,16 +523,16 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 			},
 			Requires: []plan.Requirement{
 				{
-					Holds:   e43,
+					Holds:   e48,
 					Message: "rule diffuse: the statement for u has 2^31 points or more, which is past the limit",
 				},
 				{
-					Holds:   e44,
-					Message: "rule paint: the statement for average has 2^31 points or more, which is past the limit",
+					Holds:   e51,
+					Message: "rule diffuse: the statement for u has 2^31 points or more, which is past the limit",
 				},
 				{
-					Holds:   e44,
-					Message: "rule paint: the statement for peak has 2^31 points or more, which is past the limit",
+					Holds:   e52,
+					Message: "rule paint: the statement for average has 2^31 points or more, which is past the limit",
 				},
 			},
 			Kernels: []plan.Kernel{
@@ -498,15 +541,16 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_1_map.1a703b70.spv",
+							Shader:      "plate_kiln/mpi_simulate_1_map.3c4f3fc7.spv",
 							Invocations: plan.Const(128),
-							Groups:      e45,
+							Groups:      e53,
 							Args:        []plan.Expr{dimW, dimHLength, dimHStart, dimH, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e47, Cost: e48, Args: []plan.Expr{dimW, dimHStart, dimH}, Run: plateLoopIgnite_2},
+						{Items: e55, Cost: e56, Args: []plan.Expr{dimW, dimHStart, dimH}, Run: plateLoopIgnite_2, Polls: true},
 					},
+					Operations: e57,
 				},
 				{
 					Name:   "diffuse",
@@ -515,13 +559,14 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						{
 							Shader:      "plate_kiln/mpi_simulate_2_map.4f3183c7.spv",
 							Invocations: plan.Const(128),
-							Groups:      e49,
+							Groups:      e58,
 							Args:        []plan.Expr{dimW, dimHSends, dimHLength, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e50, Cost: e51, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffuse_2},
+						{Items: e59, Cost: e60, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffuse_2, Polls: true},
 					},
+					Operations: e61,
 				},
 				{
 					Name:   "diffuse",
@@ -529,22 +574,23 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader:      "plate_kiln/mpi_simulate_3_map4.c74f215f.spv",
-							Unless:      e10,
+							Unless:      e11,
 							Invocations: plan.Const(128),
-							Groups:      e53,
-							Args:        []plan.Expr{plan.Apply(plan.OpDiv, dimW, plan.Const(4)), dimHLength, e29, e30},
+							Groups:      e63,
+							Args:        []plan.Expr{plan.Apply(plan.OpDiv, dimW, plan.Const(4)), dimHLength, e30, e31},
 						},
 						{
 							Shader:      "plate_kiln/mpi_simulate_3_map.d6a4b3c3.spv",
 							Invocations: plan.Const(128),
-							Groups:      e54,
+							Groups:      e64,
 							Args:        []plan.Expr{dimW, dimHLength, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e55, Cost: e56, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase1},
-						{Items: e47, Cost: e57, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase2},
+						{Items: e65, Cost: e66, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase1, Polls: true},
+						{Items: e55, Cost: e67, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase2, Polls: true},
 					},
+					Operations: e68,
 				},
 				{
 					Name:   "diffuse",
@@ -552,21 +598,22 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader:      "plate_kiln/mpi_simulate_4_map4.53d1b746.spv",
-							Unless:      e10,
+							Unless:      e11,
 							Invocations: plan.Const(128),
-							Groups:      e59,
+							Groups:      e70,
 							Args:        []plan.Expr{dimHLength, plan.Apply(plan.OpDiv, dimW, plan.Const(4))},
 						},
 						{
 							Shader:      "plate_kiln/mpi_simulate_4_map.c6de22b7.spv",
 							Invocations: plan.Const(128),
-							Groups:      e60,
+							Groups:      e71,
 							Args:        []plan.Expr{dimW, dimHLength},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e61, Cost: e62, Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_3},
+						{Items: e72, Cost: e73, Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_3, Polls: true},
 					},
+					Operations: e74,
 				},
 				{
 					Name:   "diffuse",
@@ -574,74 +621,84 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader:      "plate_kiln/mpi_simulate_5_map4.ca53ad81.spv",
-							Unless:      e10,
+							Unless:      e11,
 							Invocations: plan.Const(128),
-							Groups:      e65,
+							Groups:      e76,
 							Args:        []plan.Expr{dimHLength, plan.Apply(plan.OpDiv, dimW, plan.Const(4))},
 						},
 						{
 							Shader:      "plate_kiln/mpi_simulate_5_map.6a731d7d.spv",
 							Invocations: plan.Const(128),
-							Groups:      e67,
+							Groups:      e77,
 							Args:        []plan.Expr{dimW, dimHLength},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e63, Cost: plan.Apply(plan.OpMul, dimW, plan.Const(42)), Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_4},
+						{Items: e49, Cost: plan.Apply(plan.OpMul, dimW, plan.Const(42)), Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_4, Polls: true},
 					},
+					Operations: e78,
 				},
 				{
 					Name:   "paint",
 					Writes: []bool{false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/simulate_3_map.8edf9238.spv",
+							Shader:      "plate_kiln/simulate_3_map.d43c92a6.spv",
 							Needs:       plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(1024),
-							Groups:      e41,
-							Args:        []plan.Expr{dimW, dimHLength, e41},
+							Groups:      e46,
+							Args:        []plan.Expr{dimW, dimHLength, e46},
 						},
 						{
-							Shader:      "plate_kiln/simulate_3_portable.870ffe4f.spv",
+							Shader:      "plate_kiln/simulate_3_portable.83b79bf9.spv",
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(512),
-							Groups:      e41,
-							Args:        []plan.Expr{dimW, dimHLength, e41},
+							Groups:      e46,
+							Args:        []plan.Expr{dimW, dimHLength, e46},
 						},
 					},
 					Loops: []plan.Loops{
 						{
-							Items: e41,
-							Cost:  e68,
-							Args:  []plan.Expr{dimW, dimHLength, e41},
+							Items: e46,
+							Cost:  e79,
+							Args:  []plan.Expr{dimW, dimHLength, e46},
 							Run:   plateLoopPaint_2,
+							Polls: true,
 						},
 					},
+					Operations: e80,
 				},
 				{
 					Name:   "paint",
 					Writes: []bool{false, false, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_7_map.df174081.spv",
+							Shader:      "plate_kiln/mpi_simulate_7_map.352e390a.spv",
 							Needs:       plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(1024),
 							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e41, e41, dimW, dimHLength},
+							Args:        []plan.Expr{e46, e46, dimHLength, dimW},
 						},
 						{
-							Shader:      "plate_kiln/mpi_simulate_7_portable.82b576c5.spv",
+							Shader:      "plate_kiln/mpi_simulate_7_portable.0811614b.spv",
 							Invocations: plan.Const(128),
 							SharedBytes: plan.Const(512),
 							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e41, e41, dimW, dimHLength},
+							Args:        []plan.Expr{e46, e46, dimHLength, dimW},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e41, e41, dimW, dimHLength}, Run: plateLoopPaint_3},
+						{
+							Items: plan.Const(1),
+							Cost:  plan.Const(1),
+							Args:  []plan.Expr{e46, e46, dimHLength, dimW},
+							Run:   plateLoopPaint_3,
+							Polls: true,
+						},
 					},
+					Operations: e82,
 				},
 				{
 					Name:   "paint",
@@ -650,14 +707,15 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						{
 							Shader:      "plate_kiln/mpi_simulate_8_map.1ca97a3e.spv",
 							Invocations: plan.Const(128),
-							Groups:      e69,
+							Groups:      e83,
 							Args:        []plan.Expr{dimW, dimHLength},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Run: plateLoopPaintPhase1_2},
-						{Items: e47, Cost: e70, Args: []plan.Expr{dimW}, Run: plateLoopPaintPhase2_2},
+						{Items: plan.Const(1), Cost: plan.Const(1), Run: plateLoopPaintPhase1_2, Polls: true},
+						{Items: e55, Cost: e84, Args: []plan.Expr{dimW}, Run: plateLoopPaintPhase2_2, Polls: true},
 					},
+					Operations: e85,
 				},
 			},
 			Programs: []plan.Program{
@@ -737,6 +795,9 @@ func plateLoopIgnite(f *plan.Frame, lo, hi int) {
 	t6 := loops.Value(float32(0.2)) * 0.2
 	t7 := loops.Value(float32(0.06)) * 0.06
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		t8 := int32(uint32(tile) / uint32(max(t2, 1)))
 		start := (tile - t8*t2) * 4096
 		t9 := W * t8
@@ -777,6 +838,9 @@ func plateLoopDiffuse(f *plan.Frame, lo, hi int) {
 	t3 := H - 1
 	t4 := W - 1
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		t5 := int32(uint32(tile) / uint32(max(t2, 1)))
 		start := (tile - t5*t2) * 4096
 		if 1 <= t5 && t5 < t3 {
@@ -785,14 +849,17 @@ func plateLoopDiffuse(f *plan.Frame, lo, hi int) {
 			t8 := W * t5
 			t9 := t8 - W
 			t10 := t8 + W
-			if start < t7 {
-				n := int(t7 - start)
-				uRun11 := u[start+t8:][:n]
-				uRun12 := u[start+t9:][:n]
-				uRun13 := u[start+t10:][:n]
-				uRun14 := u2[start+t8:][:n]
+			for from := start; from < t7; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t7-from), 4096)
+				uRun11 := u[t8+from:][:n]
+				uRun12 := u[t9+from:][:n]
+				uRun13 := u[t10+from:][:n]
+				uRun14 := u2[t8+from:][:n]
 				for at := range n {
-					j := start + int32(at)
+					j := from + int32(at)
 					u3 := uRun11[at]
 					u4 := uRun12[at]
 					u5 := uRun13[at]
@@ -808,16 +875,20 @@ func plateLoopDiffuse(f *plan.Frame, lo, hi int) {
 					}
 					uRun14[at] = u3 + 0.2*(u4+u5+u6+u7-4*u3)
 				}
+				from += int32(n)
 			}
 			t12 := max(min(t6, t4), t7)
-			if t7 < t12 {
-				n := int(t12 - t7)
-				uRun5 := u[t7+t8:][:n]
-				uRun6 := u[t7+t9:][:n]
-				uRun7 := u[t7+t10:][:n]
-				uRun8 := u[t7+t8-1:][:n]
-				uRun9 := u[t7+t8+1:][:n]
-				uRun10 := u2[t7+t8:][:n]
+			for from := t7; from < t12; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t12-from), 4096)
+				uRun5 := u[t8+from:][:n]
+				uRun6 := u[t9+from:][:n]
+				uRun7 := u[t10+from:][:n]
+				uRun8 := u[t8+from-1:][:n]
+				uRun9 := u[t8+from+1:][:n]
+				uRun10 := u2[t8+from:][:n]
 				for at := range n {
 					u8 := uRun5[at]
 					u9 := uRun6[at]
@@ -826,15 +897,19 @@ func plateLoopDiffuse(f *plan.Frame, lo, hi int) {
 					u12 := uRun9[at]
 					uRun10[at] = u8 + 0.2*(u9+u10+u11+u12-4*u8)
 				}
+				from += int32(n)
 			}
-			if t12 < t6 {
-				n := int(t6 - t12)
-				uRun := u[t8+t12:][:n]
-				uRun2 := u[t9+t12:][:n]
-				uRun3 := u[t10+t12:][:n]
-				uRun4 := u2[t8+t12:][:n]
+			for from := t12; from < t6; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t6-from), 4096)
+				uRun := u[t8+from:][:n]
+				uRun2 := u[t9+from:][:n]
+				uRun3 := u[t10+from:][:n]
+				uRun4 := u2[t8+from:][:n]
 				for at := range n {
-					j3 := t12 + int32(at)
+					j3 := from + int32(at)
 					u13 := uRun[at]
 					u14 := uRun2[at]
 					u15 := uRun3[at]
@@ -850,6 +925,7 @@ func plateLoopDiffuse(f *plan.Frame, lo, hi int) {
 					}
 					uRun4[at] = u13 + 0.2*(u14+u15+u16+u17-4*u13)
 				}
+				from += int32(n)
 			}
 		} else {
 			t15 := start + min(W-start, 4096)
@@ -907,10 +983,16 @@ func plateLoopPaint(f *plan.Frame, lo, hi int) {
 	t5 := t3 - t4*parts
 	t6 := t + t2
 	for part := first; part < last; part++ {
+		if f.Stop.Load() {
+			return
+		}
 		t7 := t4 * part
 		sum := float64(0)
 		maxValue := math.Float32frombits(0xff800000)
 		for tile := t7 + min(part, t5); tile < t7+t4+min(part+1, t5); tile++ {
+			if f.Stop.Load() {
+				return
+			}
 			t8 := int32(uint32(tile) / uint32(max(t6, 1)))
 			start := (tile - t8*t6) * 4096
 			t9 := W * t8
@@ -951,12 +1033,15 @@ func plateLoopPaintPhase1(f *plan.Frame, lo, hi int) {
 	t2 := t * 2
 	t3 := t * 3
 	sum := float64(0)
-	if 0 < t {
-		n := int(t)
-		averagePartsRun2 := averageParts[:n]
-		averagePartsRun3 := averageParts[t:][:n]
-		averagePartsRun4 := averageParts[t2:][:n]
-		averagePartsRun5 := averageParts[t3:][:n]
+	for from := int32(0); from < t; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t-from), 4096)
+		averagePartsRun2 := averageParts[from:][:n]
+		averagePartsRun3 := averageParts[t+from:][:n]
+		averagePartsRun4 := averageParts[t2+from:][:n]
+		averagePartsRun5 := averageParts[t3+from:][:n]
 		for at := range n {
 			averageParts2 := averagePartsRun2[at]
 			averageParts3 := averagePartsRun3[at]
@@ -964,26 +1049,35 @@ func plateLoopPaintPhase1(f *plan.Frame, lo, hi int) {
 			averageParts5 := averagePartsRun5[at]
 			sum += float64(averageParts2 + averageParts3 + (averageParts4 + averageParts5))
 		}
+		from += int32(n)
 	}
 	sum2 := sum
-	if t*4 < parts {
-		n := int(parts - t*4)
-		averagePartsRun := averageParts[t*4:][:n]
+	for from := t * 4; from < parts; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts-from), 4096)
+		averagePartsRun := averageParts[from:][:n]
 		for at := range n {
 			averageParts6 := averagePartsRun[at]
 			sum2 += float64(averageParts6)
 		}
+		from += int32(n)
 	}
 	maxValue := math.Float32frombits(0xff800000)
-	if 0 < parts2 {
-		n := int(parts2)
-		peakPartsRun := peakParts[:n]
+	for from := int32(0); from < parts2; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts2-from), 4096)
+		peakPartsRun := peakParts[from:][:n]
 		for at := range n {
 			peakParts2 := peakPartsRun[at]
 			if !(peakParts2 <= maxValue) && !math.IsNaN(float64(maxValue)) {
 				maxValue = peakParts2
 			}
 		}
+		from += int32(n)
 	}
 	average[0] = float32(sum2) / (float32(H) * float32(W))
 	peak[0] = maxValue
@@ -1001,19 +1095,26 @@ func plateLoopPaintPhase2(f *plan.Frame, lo, hi int) {
 	parts := f.Args[0]
 	W := f.Args[1]
 	maxValue := math.Float32frombits(0xff800000)
-	if 0 < parts {
-		n := int(parts)
-		peakPartsRun := peakParts[:n]
+	for from := int32(0); from < parts; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts-from), 4096)
+		peakPartsRun := peakParts[from:][:n]
 		for at := range n {
 			peakParts2 := peakPartsRun[at]
 			if !(peakParts2 <= maxValue) && !math.IsNaN(float64(maxValue)) {
 				maxValue = peakParts2
 			}
 		}
+		from += int32(n)
 	}
 	t := int32(uint32(W) / 16)
 	t2 := t + min(W-t*16, 1)
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		t3 := int32(uint32(tile) / uint32(max(t2, 1)))
 		start := (tile - t3*t2) * 16
 		t4 := W * t3
@@ -1047,6 +1148,9 @@ func plateLoopIgnite_2(f *plan.Frame, lo, hi int) {
 	t6 := loops.Value(float32(0.2)) * 0.2
 	t7 := loops.Value(float32(0.06)) * 0.06
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		t8 := int32(uint32(tile) / uint32(max(t2, 1)))
 		start := (tile - t8*t2) * 4096
 		t9 := W * t8
@@ -1087,6 +1191,9 @@ func plateLoopDiffuse_2(f *plan.Frame, lo, hi int) {
 	t2 := t + min(W-t*4096, 1)
 	t3 := 0 < HLength
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		t4 := int32(uint32(tile) / uint32(max(t2, 1)))
 		start := (tile - t4*t2) * 4096
 		HRows2 := HRows[t4]
@@ -1123,6 +1230,9 @@ func plateLoopDiffusePhase1(f *plan.Frame, lo, hi int) {
 	t2 := t + min(W-t*4096, 1)
 	t3 := 0 < HLength
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		t4 := int32(uint32(tile) / uint32(max(t2, 1)))
 		start := (tile - t4*t2) * 4096
 		t5 := loops.Select(t4 < 2, t4, HLength+t4-4)
@@ -1160,6 +1270,9 @@ func plateLoopDiffusePhase2(f *plan.Frame, lo, hi int) {
 	t4 := W - 1
 	t5 := HLength - 2
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		t6 := int32(uint32(tile) / uint32(max(t2, 1)))
 		start := (tile - t6*t2) * 4096
 		if 1 <= t6 && t6 < t3 {
@@ -1168,14 +1281,17 @@ func plateLoopDiffusePhase2(f *plan.Frame, lo, hi int) {
 			t9 := W * t6
 			t10 := t9 - W
 			t11 := t9 + W
-			if start < t8 {
-				n := int(t8 - start)
-				uRun11 := u[start+t9:][:n]
-				uRun12 := u[start+t10:][:n]
-				uRun13 := u[start+t11:][:n]
-				uRun14 := u2[start+t9:][:n]
+			for from := start; from < t8; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t8-from), 4096)
+				uRun11 := u[t9+from:][:n]
+				uRun12 := u[t10+from:][:n]
+				uRun13 := u[t11+from:][:n]
+				uRun14 := u2[t9+from:][:n]
 				for at := range n {
-					j := start + int32(at)
+					j := from + int32(at)
 					u3 := uRun11[at]
 					u4 := uRun12[at]
 					u5 := uRun13[at]
@@ -1191,16 +1307,20 @@ func plateLoopDiffusePhase2(f *plan.Frame, lo, hi int) {
 					}
 					uRun14[at] = u3 + 0.2*(u4+u5+u6+u7-4*u3)
 				}
+				from += int32(n)
 			}
 			t13 := max(min(t7, t4), t8)
-			if t8 < t13 {
-				n := int(t13 - t8)
-				uRun5 := u[t8+t9:][:n]
-				uRun6 := u[t8+t10:][:n]
-				uRun7 := u[t8+t11:][:n]
-				uRun8 := u[t8+t9-1:][:n]
-				uRun9 := u[t8+t9+1:][:n]
-				uRun10 := u2[t8+t9:][:n]
+			for from := t8; from < t13; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t13-from), 4096)
+				uRun5 := u[t9+from:][:n]
+				uRun6 := u[t10+from:][:n]
+				uRun7 := u[t11+from:][:n]
+				uRun8 := u[t9+from-1:][:n]
+				uRun9 := u[t9+from+1:][:n]
+				uRun10 := u2[t9+from:][:n]
 				for at := range n {
 					u8 := uRun5[at]
 					u9 := uRun6[at]
@@ -1209,15 +1329,19 @@ func plateLoopDiffusePhase2(f *plan.Frame, lo, hi int) {
 					u12 := uRun9[at]
 					uRun10[at] = u8 + 0.2*(u9+u10+u11+u12-4*u8)
 				}
+				from += int32(n)
 			}
-			if t13 < t7 {
-				n := int(t7 - t13)
-				uRun := u[t9+t13:][:n]
-				uRun2 := u[t10+t13:][:n]
-				uRun3 := u[t11+t13:][:n]
-				uRun4 := u2[t9+t13:][:n]
+			for from := t13; from < t7; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t7-from), 4096)
+				uRun := u[t9+from:][:n]
+				uRun2 := u[t10+from:][:n]
+				uRun3 := u[t11+from:][:n]
+				uRun4 := u2[t9+from:][:n]
 				for at := range n {
-					j3 := t13 + int32(at)
+					j3 := from + int32(at)
 					u13 := uRun[at]
 					u14 := uRun2[at]
 					u15 := uRun3[at]
@@ -1233,6 +1357,7 @@ func plateLoopDiffusePhase2(f *plan.Frame, lo, hi int) {
 					}
 					uRun4[at] = u13 + 0.2*(u14+u15+u16+u17-4*u13)
 				}
+				from += int32(n)
 			}
 		} else {
 			t16 := start + min(W-start, 4096)
@@ -1296,19 +1421,25 @@ func plateLoopDiffuse_3(f *plan.Frame, lo, hi int) {
 	t8 := HLength <= 1
 	t9 := W - 1
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		start := tile * 4096
 		if t {
 			t10 := start + min(W-start, 4096)
 			t11 := min(max(start, 1), t10)
-			if start < t11 {
-				n := int(t11 - start)
-				uGhostRun5 := uGhost[start:][:n]
-				uGhostRun6 := uGhost[W*t4+start:][:n]
-				uRimRun7 := uRim[W*t6+start:][:n]
-				uRimRun8 := uRim[W*t7+start:][:n]
-				uRun3 := u[start:][:n]
+			for from := start; from < t11; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t11-from), 4096)
+				uGhostRun5 := uGhost[from:][:n]
+				uGhostRun6 := uGhost[W*t4+from:][:n]
+				uRimRun7 := uRim[W*t6+from:][:n]
+				uRimRun8 := uRim[W*t7+from:][:n]
+				uRun3 := u[from:][:n]
 				for at := range n {
-					j := start + int32(at)
+					j := from + int32(at)
 					var u2 float32
 					if t2 {
 						u2 = u[j]
@@ -1330,19 +1461,23 @@ func plateLoopDiffuse_3(f *plan.Frame, lo, hi int) {
 					uRim5 := uRimRun8[at]
 					uRun3[at] = u2 + 0.2*(uGhost2+loops.Select(t8, uGhost3, uRim2)+uRim3+uRim4-4*uRim5)
 				}
+				from += int32(n)
 			}
 			t13 := max(min(t10, t9), t11)
-			if t11 < t13 {
-				n := int(t13 - t11)
-				uGhostRun3 := uGhost[t11:][:n]
-				uGhostRun4 := uGhost[W*t4+t11:][:n]
-				uRimRun3 := uRim[W*t6+t11:][:n]
-				uRimRun4 := uRim[W*t7+t11-1:][:n]
-				uRimRun5 := uRim[W*t7+t11+1:][:n]
-				uRimRun6 := uRim[W*t7+t11:][:n]
-				uRun2 := u[t11:][:n]
+			for from := t11; from < t13; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t13-from), 4096)
+				uGhostRun3 := uGhost[from:][:n]
+				uGhostRun4 := uGhost[W*t4+from:][:n]
+				uRimRun3 := uRim[W*t6+from:][:n]
+				uRimRun4 := uRim[W*t7+from-1:][:n]
+				uRimRun5 := uRim[W*t7+from+1:][:n]
+				uRimRun6 := uRim[W*t7+from:][:n]
+				uRun2 := u[from:][:n]
 				for at := range n {
-					j2 := t11 + int32(at)
+					j2 := from + int32(at)
 					var u3 float32
 					if t2 {
 						u3 = u[j2]
@@ -1355,16 +1490,20 @@ func plateLoopDiffuse_3(f *plan.Frame, lo, hi int) {
 					uRim9 := uRimRun6[at]
 					uRun2[at] = u3 + 0.2*(uGhost4+loops.Select(t8, uGhost5, uRim6)+uRim7+uRim8-4*uRim9)
 				}
+				from += int32(n)
 			}
-			if t13 < t10 {
-				n := int(t10 - t13)
-				uGhostRun := uGhost[t13:][:n]
-				uGhostRun2 := uGhost[W*t4+t13:][:n]
-				uRimRun := uRim[W*t6+t13:][:n]
-				uRimRun2 := uRim[W*t7+t13:][:n]
-				uRun := u[t13:][:n]
+			for from := t13; from < t10; {
+				if f.Stop.Load() {
+					return
+				}
+				n := min(int(t10-from), 4096)
+				uGhostRun := uGhost[from:][:n]
+				uGhostRun2 := uGhost[W*t4+from:][:n]
+				uRimRun := uRim[W*t6+from:][:n]
+				uRimRun2 := uRim[W*t7+from:][:n]
+				uRun := u[from:][:n]
 				for at := range n {
-					j3 := t13 + int32(at)
+					j3 := from + int32(at)
 					var u4 float32
 					if t2 {
 						u4 = u[j3]
@@ -1386,6 +1525,7 @@ func plateLoopDiffuse_3(f *plan.Frame, lo, hi int) {
 					uRim13 := uRimRun2[at]
 					uRun[at] = u4 + 0.2*(uGhost6+loops.Select(t8, uGhost7, uRim10)+uRim11+uRim12-4*uRim13)
 				}
+				from += int32(n)
 			}
 		} else {
 			t16 := start + min(W-start, 4096)
@@ -1445,6 +1585,9 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 	t8 := W * 2
 	t9 := max(W-1, t3)
 	for i := first; i < t2; i++ {
+		if f.Stop.Load() {
+			return
+		}
 		t10 := W * i
 		t11 := t4 + t10
 		t12 := t + i
@@ -1479,14 +1622,17 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 				uRun6[at] = u2 + 0.2*(uRim2+uGhost2+uRim3+uRim4-4*uRim5)
 			}
 		}
-		if t3 < t9 {
-			n := int(t9 - t3)
-			uRun5 := u[t3+t11:][:n]
-			uRimRun14 := uRim[W*t15+t3:][:n]
-			uGhostRun8 := uGhost[t3+t16:][:n]
-			uRimRun15 := uRim[W*t17+t3-1:][:n]
-			uRimRun16 := uRim[W*t17+t3+1:][:n]
-			uRimRun17 := uRim[W*t17+t3:][:n]
+		for from := t3; from < t9; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t9-from), 4096)
+			uRun5 := u[t11+from:][:n]
+			uRimRun14 := uRim[W*t15+from:][:n]
+			uGhostRun8 := uGhost[t16+from:][:n]
+			uRimRun15 := uRim[W*t17+from-1:][:n]
+			uRimRun16 := uRim[W*t17+from+1:][:n]
+			uRimRun17 := uRim[W*t17+from:][:n]
 			for at := range n {
 				u3 := uRun5[at]
 				uRim6 := uRimRun14[at]
@@ -1496,15 +1642,19 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 				uRim9 := uRimRun17[at]
 				uRun5[at] = u3 + 0.2*(uRim6+uGhost3+uRim7+uRim8-4*uRim9)
 			}
+			from += int32(n)
 		}
-		if t9 < W {
-			n := int(W - t9)
-			uRun4 := u[t11+t9:][:n]
-			uRimRun12 := uRim[W*t15+t9:][:n]
-			uGhostRun7 := uGhost[t16+t9:][:n]
-			uRimRun13 := uRim[W*t17+t9:][:n]
+		for from := t9; from < W; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(W-from), 4096)
+			uRun4 := u[t11+from:][:n]
+			uRimRun12 := uRim[W*t15+from:][:n]
+			uGhostRun7 := uGhost[t16+from:][:n]
+			uRimRun13 := uRim[W*t17+from:][:n]
 			for at := range n {
-				j3 := t9 + int32(at)
+				j3 := from + int32(at)
 				u4 := uRun4[at]
 				uRim10 := uRimRun12[at]
 				uGhost4 := uGhostRun7[at]
@@ -1522,9 +1672,13 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 				uRim13 := uRimRun13[at]
 				uRun4[at] = u4 + 0.2*(uRim10+uGhost4+uRim11+uRim12-4*uRim13)
 			}
+			from += int32(n)
 		}
 	}
 	for i2 := t2; i2 < last; i2++ {
+		if f.Stop.Load() {
+			return
+		}
 		t24 := W * i2
 		t25 := t4 + t24
 		t26 := t + i2
@@ -1568,16 +1722,19 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 				uRun3[at] = u5 + 0.2*(loops.Select(t35, uGhost5, uRim14)+loops.Select(t36, uGhost6, uRim15)+uRim16+uRim17-4*uRim18)
 			}
 		}
-		if t3 < t9 {
-			n := int(t9 - t3)
-			uRun2 := u[t3+t25:][:n]
-			uGhostRun3 := uGhost[W*t27+t3:][:n]
-			uRimRun4 := uRim[W*t30+t3:][:n]
-			uGhostRun4 := uGhost[t3+t31:][:n]
-			uRimRun5 := uRim[W*t33+t3:][:n]
-			uRimRun6 := uRim[W*t34+t3-1:][:n]
-			uRimRun7 := uRim[W*t34+t3+1:][:n]
-			uRimRun8 := uRim[W*t34+t3:][:n]
+		for from := t3; from < t9; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t9-from), 4096)
+			uRun2 := u[t25+from:][:n]
+			uGhostRun3 := uGhost[W*t27+from:][:n]
+			uRimRun4 := uRim[W*t30+from:][:n]
+			uGhostRun4 := uGhost[t31+from:][:n]
+			uRimRun5 := uRim[W*t33+from:][:n]
+			uRimRun6 := uRim[W*t34+from-1:][:n]
+			uRimRun7 := uRim[W*t34+from+1:][:n]
+			uRimRun8 := uRim[W*t34+from:][:n]
 			for at := range n {
 				u6 := uRun2[at]
 				uGhost7 := uGhostRun3[at]
@@ -1589,17 +1746,21 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 				uRim23 := uRimRun8[at]
 				uRun2[at] = u6 + 0.2*(loops.Select(t35, uGhost7, uRim19)+loops.Select(t36, uGhost8, uRim20)+uRim21+uRim22-4*uRim23)
 			}
+			from += int32(n)
 		}
-		if t9 < W {
-			n := int(W - t9)
-			uRun := u[t9+t25:][:n]
-			uGhostRun := uGhost[W*t27+t9:][:n]
-			uRimRun := uRim[W*t30+t9:][:n]
-			uGhostRun2 := uGhost[t9+t31:][:n]
-			uRimRun2 := uRim[W*t33+t9:][:n]
-			uRimRun3 := uRim[W*t34+t9:][:n]
+		for from := t9; from < W; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(W-from), 4096)
+			uRun := u[t25+from:][:n]
+			uGhostRun := uGhost[W*t27+from:][:n]
+			uRimRun := uRim[W*t30+from:][:n]
+			uGhostRun2 := uGhost[t31+from:][:n]
+			uRimRun2 := uRim[W*t33+from:][:n]
+			uRimRun3 := uRim[W*t34+from:][:n]
 			for at := range n {
-				j6 := t9 + int32(at)
+				j6 := from + int32(at)
 				u7 := uRun[at]
 				uGhost9 := uGhostRun[at]
 				uRim24 := uRimRun[at]
@@ -1619,6 +1780,7 @@ func plateLoopDiffuse_4(f *plan.Frame, lo, hi int) {
 				uRim28 := uRimRun3[at]
 				uRun[at] = u7 + 0.2*(loops.Select(t35, uGhost9, uRim24)+loops.Select(t36, uGhost10, uRim25)+uRim26+uRim27-4*uRim28)
 			}
+			from += int32(n)
 		}
 	}
 }
@@ -1642,10 +1804,16 @@ func plateLoopPaint_2(f *plan.Frame, lo, hi int) {
 	t5 := t3 - t4*parts
 	t6 := t + t2
 	for part := first; part < last; part++ {
+		if f.Stop.Load() {
+			return
+		}
 		t7 := t4 * part
 		sum := float64(0)
 		maxValue := math.Float32frombits(0xff800000)
 		for tile := t7 + min(part, t5); tile < t7+t4+min(part+1, t5); tile++ {
+			if f.Stop.Load() {
+				return
+			}
 			t8 := int32(uint32(tile) / uint32(max(t6, 1)))
 			start := (tile - t8*t6) * 4096
 			t9 := W * t8
@@ -1681,18 +1849,21 @@ func plateLoopPaint_3(f *plan.Frame, lo, hi int) {
 	peakPart := loops.View[float32](f.Buffers[4])
 	parts := f.Args[0]
 	parts2 := f.Args[1]
-	W := f.Args[2]
-	HLength := f.Args[3]
+	HLength := f.Args[2]
+	W := f.Args[3]
 	t := int32(uint32(parts) / 4)
 	t2 := t * 2
 	t3 := t * 3
 	sum := float64(0)
-	if 0 < t {
-		n := int(t)
-		averagePartPartsRun2 := averagePartParts[:n]
-		averagePartPartsRun3 := averagePartParts[t:][:n]
-		averagePartPartsRun4 := averagePartParts[t2:][:n]
-		averagePartPartsRun5 := averagePartParts[t3:][:n]
+	for from := int32(0); from < t; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t-from), 4096)
+		averagePartPartsRun2 := averagePartParts[from:][:n]
+		averagePartPartsRun3 := averagePartParts[t+from:][:n]
+		averagePartPartsRun4 := averagePartParts[t2+from:][:n]
+		averagePartPartsRun5 := averagePartParts[t3+from:][:n]
 		for at := range n {
 			averagePartParts2 := averagePartPartsRun2[at]
 			averagePartParts3 := averagePartPartsRun3[at]
@@ -1700,29 +1871,38 @@ func plateLoopPaint_3(f *plan.Frame, lo, hi int) {
 			averagePartParts5 := averagePartPartsRun5[at]
 			sum += float64(averagePartParts2 + averagePartParts3 + (averagePartParts4 + averagePartParts5))
 		}
+		from += int32(n)
 	}
 	sum2 := sum
-	if t*4 < parts {
-		n := int(parts - t*4)
-		averagePartPartsRun := averagePartParts[t*4:][:n]
+	for from := t * 4; from < parts; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts-from), 4096)
+		averagePartPartsRun := averagePartParts[from:][:n]
 		for at := range n {
 			averagePartParts6 := averagePartPartsRun[at]
 			sum2 += float64(averagePartParts6)
 		}
+		from += int32(n)
 	}
 	maxValue := math.Float32frombits(0xff800000)
-	if 0 < parts2 {
-		n := int(parts2)
-		peakPartPartsRun := peakPartParts[:n]
+	for from := int32(0); from < parts2; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts2-from), 4096)
+		peakPartPartsRun := peakPartParts[from:][:n]
 		for at := range n {
 			peakPartParts2 := peakPartPartsRun[at]
 			if !(peakPartParts2 <= maxValue) && !math.IsNaN(float64(maxValue)) {
 				maxValue = peakPartParts2
 			}
 		}
+		from += int32(n)
 	}
 	averagePart[0] = float32(sum2)
-	averagePart2[0] = float32(W * HLength)
+	averagePart2[0] = float32(HLength) * float32(W)
 	peakPart[0] = maxValue
 }
 
@@ -1756,6 +1936,9 @@ func plateLoopPaintPhase2_2(f *plan.Frame, lo, hi int) {
 	t := int32(uint32(W) / 4096)
 	t2 := t + min(W-t*4096, 1)
 	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		t3 := int32(uint32(tile) / uint32(max(t2, 1)))
 		start := (tile - t3*t2) * 4096
 		t4 := W * t3

@@ -93,8 +93,8 @@ func (m *Photo) Dims() PhotoDims {
 	return m.dims
 }
 
-// Resize changes the dims. A buffer whose shape stays is kept, and so are the leading rows of one
-// whose first extent alone changes; the rest is zero. On failure nothing changes.
+// Resize changes the dims. Each buffer keeps the elements whose subscripts are in both
+// its old and its new shape; the rest is zero. On failure nothing changes.
 func (m *Photo) Resize(dims PhotoDims) error {
 	if err := m.instance.Resize([]int{dims.H, dims.W}); err != nil {
 		return err
@@ -103,7 +103,7 @@ func (m *Photo) Resize(dims PhotoDims) error {
 	return nil
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Photo) Close() error {
 	return m.instance.Close()
 }
@@ -184,13 +184,13 @@ func (s PhotoImage) String() string {
 	return string(s.Append(nil))
 }
 
-//go:embed photo_kiln/develop_1_map.68603e2e.spv
-//go:embed photo_kiln/develop_1_map4.33ba58d5.spv
-//go:embed photo_kiln/develop_1_portable.76c27756.spv
+//go:embed photo_kiln/develop_1_map.79685e96.spv
+//go:embed photo_kiln/develop_1_map4.eba8c81e.spv
+//go:embed photo_kiln/develop_1_portable.ed4f4e94.spv
 //go:embed photo_kiln/develop_2_map.76e36395.spv
 //go:embed photo_kiln/develop_2_portable.f45c3e20.spv
-//go:embed photo_kiln/develop_3_portable.60a329e4.spv
-//go:embed photo_kiln/develop_3_rows.56073400.spv
+//go:embed photo_kiln/develop_3_portable.a34a59c1.spv
+//go:embed photo_kiln/develop_3_rows.62e3ca61.spv
 //go:embed photo_kiln/develop_4_map.0b80ba12.spv
 //go:embed photo_kiln/develop_4_portable.0e730d2a.spv
 var photoShaders embed.FS
@@ -211,10 +211,22 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 	e6 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4096))), plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, plan.Const(4096)), plan.Const(1))))
 	// (97 * min(4096, W)) * ((e6 / e2) + min(e6 % e2, 1))
 	e7 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Const(97), plan.Apply(plan.OpMin, plan.Const(4096), dimW)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e6, e2), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e6, e2), plan.Const(1))))
+	// ((H * W) * 110) + 10
+	e8 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(110)), plan.Const(10))
+	// e2 * 2
+	e9 := plan.Apply(plan.OpMul, e2, plan.Const(2))
+	// ((((((((((((e9 + e9) + e9) + e9) + e9) + e9) + e9) + e9) + e9) + e9) + e9) + e9) + 84) + (e9 + 23)
+	e10 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e9, e9), e9), e9), e9), e9), e9), e9), e9), e9), e9), e9), plan.Const(84)), plan.Apply(plan.OpAdd, e9, plan.Const(23)))
 	// (H * (W / 16)) + (H * min(W % 16, 1))
-	e8 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(16))), plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, plan.Const(16)), plan.Const(1))))
-	// (584 * min(16, W)) * ((e8 / e3) + min(e8 % e3, 1))
-	e9 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Const(584), plan.Apply(plan.OpMin, plan.Const(16), dimW)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e8, e3), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e8, e3), plan.Const(1))))
+	e11 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(16))), plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, plan.Const(16)), plan.Const(1))))
+	// (584 * min(16, W)) * ((e11 / e3) + min(e11 % e3, 1))
+	e12 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Const(584), plan.Apply(plan.OpMin, plan.Const(16), dimW)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e11, e3), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e11, e3), plan.Const(1))))
+	// (((((H * W) * 97) + (((H * W) * 4) * 52)) + e9) + e9) + 46
+	e13 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(97)), plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(4)), plan.Const(52))), e9), e9), plan.Const(46))
+	// e3 * 2
+	e14 := plan.Apply(plan.OpMul, e3, plan.Const(2))
+	// (((e14 + e14) + e14) + e14) + 108
+	e15 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e14, e14), e14), e14), plan.Const(108))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "photo",
@@ -258,26 +270,6 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Holds:   e4,
 				Message: "rule measure: the statement for low has 2^31 points or more, which is past the limit",
 			},
-			{
-				Holds:   e4,
-				Message: "rule measure: the statement for high has 2^31 points or more, which is past the limit",
-			},
-			{
-				Holds:   e4,
-				Message: "rule measure: the statement for mean has 2^31 points or more, which is past the limit",
-			},
-			{
-				Holds:   e4,
-				Message: "rule expose: the statement for exposure has 2^31 points or more, which is past the limit",
-			},
-			{
-				Holds:   e4,
-				Message: "rule expose: the statement for white has 2^31 points or more, which is past the limit",
-			},
-			{
-				Holds:   e4,
-				Message: "rule measure: the statement for deviation has 2^31 points or more, which is past the limit",
-			},
 		},
 		Kernels: []plan.Kernel{
 			{
@@ -285,7 +277,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, true, true, true, true, true, true, true, true, true, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_1_map4.33ba58d5.spv",
+						Shader:      "photo_kiln/develop_1_map4.eba8c81e.spv",
 						Unless:      e5,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -294,7 +286,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), e2},
 					},
 					{
-						Shader:      "photo_kiln/develop_1_map.68603e2e.spv",
+						Shader:      "photo_kiln/develop_1_map.79685e96.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -302,7 +294,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimH, dimW, e2},
 					},
 					{
-						Shader:      "photo_kiln/develop_1_portable.76c27756.spv",
+						Shader:      "photo_kiln/develop_1_portable.ed4f4e94.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e2,
@@ -315,8 +307,10 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						Cost:  e7,
 						Args:  []plan.Expr{dimH, dimW, e2},
 						Run:   photoLoopMeasureLinearizeExpose,
+						Polls: true,
 					},
 				},
+				Operations: e8,
 			},
 			{
 				Name:   "measure+expose",
@@ -390,17 +384,19 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 							dimH,
 							dimW,
 						},
-						Run: photoLoopMeasureExposePhase1,
+						Run:   photoLoopMeasureExposePhase1,
+						Polls: true,
 					},
-					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e2, dimH, dimW}, Run: photoLoopMeasureExposePhase2},
+					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e2, dimH, dimW}, Run: photoLoopMeasureExposePhase2, Polls: true},
 				},
+				Operations: e10,
 			},
 			{
 				Name:   "measure+linearize+expose+compress",
 				Writes: []bool{false, false, false, false, true, true, true, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_3_rows.56073400.spv",
+						Shader:      "photo_kiln/develop_3_rows.62e3ca61.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -414,7 +410,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader:      "photo_kiln/develop_3_portable.60a329e4.spv",
+						Shader:      "photo_kiln/develop_3_portable.a34a59c1.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e3,
@@ -430,7 +426,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Loops: []plan.Loops{
 					{
 						Items: e3,
-						Cost:  e9,
+						Cost:  e12,
 						Args: []plan.Expr{
 							e2,
 							e2,
@@ -438,9 +434,11 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 							dimW,
 							e3,
 						},
-						Run: photoLoopMeasureLinearizeExposeCompress,
+						Run:   photoLoopMeasureLinearizeExposeCompress,
+						Polls: true,
 					},
 				},
+				Operations: e13,
 			},
 			{
 				Name:   "measure",
@@ -488,9 +486,11 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 							dimH,
 							dimW,
 						},
-						Run: photoLoopMeasure,
+						Run:   photoLoopMeasure,
+						Polls: true,
 					},
 				},
+				Operations: e15,
 			},
 		},
 		Programs: []plan.Program{
@@ -546,6 +546,9 @@ func photoLoopMeasureLinearizeExpose(f *plan.Frame, lo, hi int) {
 	t5 := t3 - t4*parts
 	t6 := t + t2
 	for part := first; part < last; part++ {
+		if f.Stop.Load() {
+			return
+		}
 		t7 := t4 * part
 		minValue := int32(2147483647)
 		minValue2 := int32(2147483647)
@@ -562,6 +565,9 @@ func photoLoopMeasureLinearizeExpose(f *plan.Frame, lo, hi int) {
 		sum5 := float64(0)
 		maxValue5 := math.Float32frombits(0xff800000)
 		for tile := t7 + min(part, t5); tile < t7+t4+min(part+1, t5); tile++ {
+			if f.Stop.Load() {
+				return
+			}
 			t8 := int32(uint32(tile) / uint32(max(t6, 1)))
 			start := (tile - t8*t6) * 4096
 			t9 := W * t8 * 4
@@ -677,87 +683,122 @@ func photoLoopMeasureExposePhase1(f *plan.Frame, lo, hi int) {
 	H := f.Args[12]
 	W := f.Args[13]
 	minValue := int32(2147483647)
-	if 0 < parts {
-		n := int(parts)
-		lowParts3Run := lowParts3[:n]
+	for from := int32(0); from < parts; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts-from), 4096)
+		lowParts3Run := lowParts3[from:][:n]
 		for at := range n {
 			lowParts3_2 := lowParts3Run[at]
 			minValue = min(lowParts3_2, minValue)
 		}
+		from += int32(n)
 	}
 	minValue2 := int32(2147483647)
-	if 0 < parts2 {
-		n := int(parts2)
-		lowParts2Run := lowParts2[:n]
+	for from := int32(0); from < parts2; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts2-from), 4096)
+		lowParts2Run := lowParts2[from:][:n]
 		for at := range n {
 			lowParts2_2 := lowParts2Run[at]
 			minValue2 = min(lowParts2_2, minValue2)
 		}
+		from += int32(n)
 	}
 	minValue3 := int32(2147483647)
-	if 0 < parts3 {
-		n := int(parts3)
-		lowParts1Run := lowParts1[:n]
+	for from := int32(0); from < parts3; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts3-from), 4096)
+		lowParts1Run := lowParts1[from:][:n]
 		for at := range n {
 			lowParts1_2 := lowParts1Run[at]
 			minValue3 = min(lowParts1_2, minValue3)
 		}
+		from += int32(n)
 	}
 	minValue4 := int32(2147483647)
-	if 0 < parts4 {
-		n := int(parts4)
-		lowParts0Run := lowParts0[:n]
+	for from := int32(0); from < parts4; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts4-from), 4096)
+		lowParts0Run := lowParts0[from:][:n]
 		for at := range n {
 			lowParts0_2 := lowParts0Run[at]
 			minValue4 = min(lowParts0_2, minValue4)
 		}
+		from += int32(n)
 	}
 	maxValue := int32(-2147483648)
-	if 0 < parts5 {
-		n := int(parts5)
-		highParts3Run := highParts3[:n]
+	for from := int32(0); from < parts5; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts5-from), 4096)
+		highParts3Run := highParts3[from:][:n]
 		for at := range n {
 			highParts3_2 := highParts3Run[at]
 			maxValue = max(highParts3_2, maxValue)
 		}
+		from += int32(n)
 	}
 	maxValue2 := int32(-2147483648)
-	if 0 < parts6 {
-		n := int(parts6)
-		highParts2Run := highParts2[:n]
+	for from := int32(0); from < parts6; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts6-from), 4096)
+		highParts2Run := highParts2[from:][:n]
 		for at := range n {
 			highParts2_2 := highParts2Run[at]
 			maxValue2 = max(highParts2_2, maxValue2)
 		}
+		from += int32(n)
 	}
 	maxValue3 := int32(-2147483648)
-	if 0 < parts7 {
-		n := int(parts7)
-		highParts1Run := highParts1[:n]
+	for from := int32(0); from < parts7; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts7-from), 4096)
+		highParts1Run := highParts1[from:][:n]
 		for at := range n {
 			highParts1_2 := highParts1Run[at]
 			maxValue3 = max(highParts1_2, maxValue3)
 		}
+		from += int32(n)
 	}
 	maxValue4 := int32(-2147483648)
-	if 0 < parts8 {
-		n := int(parts8)
-		highParts0Run := highParts0[:n]
+	for from := int32(0); from < parts8; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts8-from), 4096)
+		highParts0Run := highParts0[from:][:n]
 		for at := range n {
 			highParts0_2 := highParts0Run[at]
 			maxValue4 = max(highParts0_2, maxValue4)
 		}
+		from += int32(n)
 	}
 	t := int32(uint32(parts9) / 4)
 	t2 := t * 2
 	t3 := t * 3
 	sum := float64(0)
-	if 0 < t {
-		n := int(t)
-		meanParts3Run2 := meanParts3[:n]
-		meanParts3Run3 := meanParts3[t:][:n]
-		meanParts3Run4 := meanParts3[t2:][:n]
-		meanParts3Run5 := meanParts3[t3:][:n]
+	for from := int32(0); from < t; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t-from), 4096)
+		meanParts3Run2 := meanParts3[from:][:n]
+		meanParts3Run3 := meanParts3[t+from:][:n]
+		meanParts3Run4 := meanParts3[t2+from:][:n]
+		meanParts3Run5 := meanParts3[t3+from:][:n]
 		for at := range n {
 			meanParts3_2 := meanParts3Run2[at]
 			meanParts3_3 := meanParts3Run3[at]
@@ -765,26 +806,34 @@ func photoLoopMeasureExposePhase1(f *plan.Frame, lo, hi int) {
 			meanParts3_5 := meanParts3Run5[at]
 			sum += float64(meanParts3_2 + meanParts3_3 + (meanParts3_4 + meanParts3_5))
 		}
+		from += int32(n)
 	}
 	sum2 := sum
-	if t*4 < parts9 {
-		n := int(parts9 - t*4)
-		meanParts3Run := meanParts3[t*4:][:n]
+	for from := t * 4; from < parts9; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts9-from), 4096)
+		meanParts3Run := meanParts3[from:][:n]
 		for at := range n {
 			meanParts3_6 := meanParts3Run[at]
 			sum2 += float64(meanParts3_6)
 		}
+		from += int32(n)
 	}
 	t4 := int32(uint32(parts10) / 4)
 	t5 := t4 * 2
 	t6 := t4 * 3
 	sum3 := float64(0)
-	if 0 < t4 {
-		n := int(t4)
-		meanParts2Run2 := meanParts2[:n]
-		meanParts2Run3 := meanParts2[t4:][:n]
-		meanParts2Run4 := meanParts2[t5:][:n]
-		meanParts2Run5 := meanParts2[t6:][:n]
+	for from := int32(0); from < t4; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t4-from), 4096)
+		meanParts2Run2 := meanParts2[from:][:n]
+		meanParts2Run3 := meanParts2[t4+from:][:n]
+		meanParts2Run4 := meanParts2[t5+from:][:n]
+		meanParts2Run5 := meanParts2[t6+from:][:n]
 		for at := range n {
 			meanParts2_2 := meanParts2Run2[at]
 			meanParts2_3 := meanParts2Run3[at]
@@ -792,26 +841,34 @@ func photoLoopMeasureExposePhase1(f *plan.Frame, lo, hi int) {
 			meanParts2_5 := meanParts2Run5[at]
 			sum3 += float64(meanParts2_2 + meanParts2_3 + (meanParts2_4 + meanParts2_5))
 		}
+		from += int32(n)
 	}
 	sum4 := sum3
-	if t4*4 < parts10 {
-		n := int(parts10 - t4*4)
-		meanParts2Run := meanParts2[t4*4:][:n]
+	for from := t4 * 4; from < parts10; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts10-from), 4096)
+		meanParts2Run := meanParts2[from:][:n]
 		for at := range n {
 			meanParts2_6 := meanParts2Run[at]
 			sum4 += float64(meanParts2_6)
 		}
+		from += int32(n)
 	}
 	t7 := int32(uint32(parts11) / 4)
 	t8 := t7 * 2
 	t9 := t7 * 3
 	sum5 := float64(0)
-	if 0 < t7 {
-		n := int(t7)
-		meanParts1Run2 := meanParts1[:n]
-		meanParts1Run3 := meanParts1[t7:][:n]
-		meanParts1Run4 := meanParts1[t8:][:n]
-		meanParts1Run5 := meanParts1[t9:][:n]
+	for from := int32(0); from < t7; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t7-from), 4096)
+		meanParts1Run2 := meanParts1[from:][:n]
+		meanParts1Run3 := meanParts1[t7+from:][:n]
+		meanParts1Run4 := meanParts1[t8+from:][:n]
+		meanParts1Run5 := meanParts1[t9+from:][:n]
 		for at := range n {
 			meanParts1_2 := meanParts1Run2[at]
 			meanParts1_3 := meanParts1Run3[at]
@@ -819,26 +876,34 @@ func photoLoopMeasureExposePhase1(f *plan.Frame, lo, hi int) {
 			meanParts1_5 := meanParts1Run5[at]
 			sum5 += float64(meanParts1_2 + meanParts1_3 + (meanParts1_4 + meanParts1_5))
 		}
+		from += int32(n)
 	}
 	sum6 := sum5
-	if t7*4 < parts11 {
-		n := int(parts11 - t7*4)
-		meanParts1Run := meanParts1[t7*4:][:n]
+	for from := t7 * 4; from < parts11; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts11-from), 4096)
+		meanParts1Run := meanParts1[from:][:n]
 		for at := range n {
 			meanParts1_6 := meanParts1Run[at]
 			sum6 += float64(meanParts1_6)
 		}
+		from += int32(n)
 	}
 	t10 := int32(uint32(parts12) / 4)
 	t11 := t10 * 2
 	t12 := t10 * 3
 	sum7 := float64(0)
-	if 0 < t10 {
-		n := int(t10)
-		meanParts0Run2 := meanParts0[:n]
-		meanParts0Run3 := meanParts0[t10:][:n]
-		meanParts0Run4 := meanParts0[t11:][:n]
-		meanParts0Run5 := meanParts0[t12:][:n]
+	for from := int32(0); from < t10; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t10-from), 4096)
+		meanParts0Run2 := meanParts0[from:][:n]
+		meanParts0Run3 := meanParts0[t10+from:][:n]
+		meanParts0Run4 := meanParts0[t11+from:][:n]
+		meanParts0Run5 := meanParts0[t12+from:][:n]
 		for at := range n {
 			meanParts0_2 := meanParts0Run2[at]
 			meanParts0_3 := meanParts0Run3[at]
@@ -846,15 +911,20 @@ func photoLoopMeasureExposePhase1(f *plan.Frame, lo, hi int) {
 			meanParts0_5 := meanParts0Run5[at]
 			sum7 += float64(meanParts0_2 + meanParts0_3 + (meanParts0_4 + meanParts0_5))
 		}
+		from += int32(n)
 	}
 	sum8 := sum7
-	if t10*4 < parts12 {
-		n := int(parts12 - t10*4)
-		meanParts0Run := meanParts0[t10*4:][:n]
+	for from := t10 * 4; from < parts12; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts12-from), 4096)
+		meanParts0Run := meanParts0[from:][:n]
 		for at := range n {
 			meanParts0_6 := meanParts0Run[at]
 			sum8 += float64(meanParts0_6)
 		}
+		from += int32(n)
 	}
 	t13 := float32(sum2)
 	t14 := float32(sum4)
@@ -893,12 +963,15 @@ func photoLoopMeasureExposePhase2(f *plan.Frame, lo, hi int) {
 	t2 := t * 2
 	t3 := t * 3
 	sum := float64(0)
-	if 0 < t {
-		n := int(t)
-		exposurePartsRun2 := exposureParts[:n]
-		exposurePartsRun3 := exposureParts[t:][:n]
-		exposurePartsRun4 := exposureParts[t2:][:n]
-		exposurePartsRun5 := exposureParts[t3:][:n]
+	for from := int32(0); from < t; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t-from), 4096)
+		exposurePartsRun2 := exposureParts[from:][:n]
+		exposurePartsRun3 := exposureParts[t+from:][:n]
+		exposurePartsRun4 := exposureParts[t2+from:][:n]
+		exposurePartsRun5 := exposureParts[t3+from:][:n]
 		for at := range n {
 			exposureParts2 := exposurePartsRun2[at]
 			exposureParts3 := exposurePartsRun3[at]
@@ -906,15 +979,20 @@ func photoLoopMeasureExposePhase2(f *plan.Frame, lo, hi int) {
 			exposureParts5 := exposurePartsRun5[at]
 			sum += float64(exposureParts2 + exposureParts3 + (exposureParts4 + exposureParts5))
 		}
+		from += int32(n)
 	}
 	sum2 := sum
-	if t*4 < parts {
-		n := int(parts - t*4)
-		exposurePartsRun := exposureParts[t*4:][:n]
+	for from := t * 4; from < parts; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts-from), 4096)
+		exposurePartsRun := exposureParts[from:][:n]
 		for at := range n {
 			exposureParts6 := exposurePartsRun[at]
 			sum2 += float64(exposureParts6)
 		}
+		from += int32(n)
 	}
 	exposure[0] = key / loops.Exp(float32(sum2)/(float32(H)*float32(W)))
 }
@@ -944,12 +1022,15 @@ func photoLoopMeasureLinearizeExposeCompress(f *plan.Frame, lo, hi int) {
 	t2 := t * 2
 	t3 := t * 3
 	sum := float64(0)
-	if 0 < t {
-		n := int(t)
-		exposurePartsRun2 := exposureParts[:n]
-		exposurePartsRun3 := exposureParts[t:][:n]
-		exposurePartsRun4 := exposureParts[t2:][:n]
-		exposurePartsRun5 := exposureParts[t3:][:n]
+	for from := int32(0); from < t; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t-from), 4096)
+		exposurePartsRun2 := exposureParts[from:][:n]
+		exposurePartsRun3 := exposureParts[t+from:][:n]
+		exposurePartsRun4 := exposureParts[t2+from:][:n]
+		exposurePartsRun5 := exposureParts[t3+from:][:n]
 		for at := range n {
 			exposureParts2 := exposurePartsRun2[at]
 			exposureParts3 := exposurePartsRun3[at]
@@ -957,26 +1038,35 @@ func photoLoopMeasureLinearizeExposeCompress(f *plan.Frame, lo, hi int) {
 			exposureParts5 := exposurePartsRun5[at]
 			sum += float64(exposureParts2 + exposureParts3 + (exposureParts4 + exposureParts5))
 		}
+		from += int32(n)
 	}
 	sum2 := sum
-	if t*4 < parts {
-		n := int(parts - t*4)
-		exposurePartsRun := exposureParts[t*4:][:n]
+	for from := t * 4; from < parts; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts-from), 4096)
+		exposurePartsRun := exposureParts[from:][:n]
 		for at := range n {
 			exposureParts6 := exposurePartsRun[at]
 			sum2 += float64(exposureParts6)
 		}
+		from += int32(n)
 	}
 	maxValue := math.Float32frombits(0xff800000)
-	if 0 < parts2 {
-		n := int(parts2)
-		whitePartsRun := whiteParts[:n]
+	for from := int32(0); from < parts2; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts2-from), 4096)
+		whitePartsRun := whiteParts[from:][:n]
 		for at := range n {
 			whiteParts2 := whitePartsRun[at]
 			if !(whiteParts2 <= maxValue) && !math.IsNaN(float64(maxValue)) {
 				maxValue = whiteParts2
 			}
 		}
+		from += int32(n)
 	}
 	mean2 := mean[0]
 	mean3 := mean[1]
@@ -992,12 +1082,18 @@ func photoLoopMeasureLinearizeExposeCompress(f *plan.Frame, lo, hi int) {
 	t11 := max(t10*maxValue, 1)
 	t12 := t11 * t11
 	for part := first; part < last; part++ {
+		if f.Stop.Load() {
+			return
+		}
 		t13 := t7 * part
 		sum3 := float64(0)
 		sum4 := float64(0)
 		sum5 := float64(0)
 		sum6 := float64(0)
 		for tile := t13 + min(part, t8); tile < t13+t7+min(part+1, t8); tile++ {
+			if f.Stop.Load() {
+				return
+			}
 			t14 := int32(uint32(tile) / uint32(max(t9, 1)))
 			start := (tile - t14*t9) * 16
 			t15 := W * t14 * 4
@@ -1069,12 +1165,15 @@ func photoLoopMeasure(f *plan.Frame, lo, hi int) {
 	t2 := t * 2
 	t3 := t * 3
 	sum := float64(0)
-	if 0 < t {
-		n := int(t)
-		deviationParts3Run2 := deviationParts3[:n]
-		deviationParts3Run3 := deviationParts3[t:][:n]
-		deviationParts3Run4 := deviationParts3[t2:][:n]
-		deviationParts3Run5 := deviationParts3[t3:][:n]
+	for from := int32(0); from < t; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t-from), 4096)
+		deviationParts3Run2 := deviationParts3[from:][:n]
+		deviationParts3Run3 := deviationParts3[t+from:][:n]
+		deviationParts3Run4 := deviationParts3[t2+from:][:n]
+		deviationParts3Run5 := deviationParts3[t3+from:][:n]
 		for at := range n {
 			deviationParts3_2 := deviationParts3Run2[at]
 			deviationParts3_3 := deviationParts3Run3[at]
@@ -1082,26 +1181,34 @@ func photoLoopMeasure(f *plan.Frame, lo, hi int) {
 			deviationParts3_5 := deviationParts3Run5[at]
 			sum += float64(deviationParts3_2 + deviationParts3_3 + (deviationParts3_4 + deviationParts3_5))
 		}
+		from += int32(n)
 	}
 	sum2 := sum
-	if t*4 < parts {
-		n := int(parts - t*4)
-		deviationParts3Run := deviationParts3[t*4:][:n]
+	for from := t * 4; from < parts; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts-from), 4096)
+		deviationParts3Run := deviationParts3[from:][:n]
 		for at := range n {
 			deviationParts3_6 := deviationParts3Run[at]
 			sum2 += float64(deviationParts3_6)
 		}
+		from += int32(n)
 	}
 	t4 := int32(uint32(parts2) / 4)
 	t5 := t4 * 2
 	t6 := t4 * 3
 	sum3 := float64(0)
-	if 0 < t4 {
-		n := int(t4)
-		deviationParts2Run2 := deviationParts2[:n]
-		deviationParts2Run3 := deviationParts2[t4:][:n]
-		deviationParts2Run4 := deviationParts2[t5:][:n]
-		deviationParts2Run5 := deviationParts2[t6:][:n]
+	for from := int32(0); from < t4; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t4-from), 4096)
+		deviationParts2Run2 := deviationParts2[from:][:n]
+		deviationParts2Run3 := deviationParts2[t4+from:][:n]
+		deviationParts2Run4 := deviationParts2[t5+from:][:n]
+		deviationParts2Run5 := deviationParts2[t6+from:][:n]
 		for at := range n {
 			deviationParts2_2 := deviationParts2Run2[at]
 			deviationParts2_3 := deviationParts2Run3[at]
@@ -1109,26 +1216,34 @@ func photoLoopMeasure(f *plan.Frame, lo, hi int) {
 			deviationParts2_5 := deviationParts2Run5[at]
 			sum3 += float64(deviationParts2_2 + deviationParts2_3 + (deviationParts2_4 + deviationParts2_5))
 		}
+		from += int32(n)
 	}
 	sum4 := sum3
-	if t4*4 < parts2 {
-		n := int(parts2 - t4*4)
-		deviationParts2Run := deviationParts2[t4*4:][:n]
+	for from := t4 * 4; from < parts2; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts2-from), 4096)
+		deviationParts2Run := deviationParts2[from:][:n]
 		for at := range n {
 			deviationParts2_6 := deviationParts2Run[at]
 			sum4 += float64(deviationParts2_6)
 		}
+		from += int32(n)
 	}
 	t7 := int32(uint32(parts3) / 4)
 	t8 := t7 * 2
 	t9 := t7 * 3
 	sum5 := float64(0)
-	if 0 < t7 {
-		n := int(t7)
-		deviationParts1Run2 := deviationParts1[:n]
-		deviationParts1Run3 := deviationParts1[t7:][:n]
-		deviationParts1Run4 := deviationParts1[t8:][:n]
-		deviationParts1Run5 := deviationParts1[t9:][:n]
+	for from := int32(0); from < t7; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t7-from), 4096)
+		deviationParts1Run2 := deviationParts1[from:][:n]
+		deviationParts1Run3 := deviationParts1[t7+from:][:n]
+		deviationParts1Run4 := deviationParts1[t8+from:][:n]
+		deviationParts1Run5 := deviationParts1[t9+from:][:n]
 		for at := range n {
 			deviationParts1_2 := deviationParts1Run2[at]
 			deviationParts1_3 := deviationParts1Run3[at]
@@ -1136,26 +1251,34 @@ func photoLoopMeasure(f *plan.Frame, lo, hi int) {
 			deviationParts1_5 := deviationParts1Run5[at]
 			sum5 += float64(deviationParts1_2 + deviationParts1_3 + (deviationParts1_4 + deviationParts1_5))
 		}
+		from += int32(n)
 	}
 	sum6 := sum5
-	if t7*4 < parts3 {
-		n := int(parts3 - t7*4)
-		deviationParts1Run := deviationParts1[t7*4:][:n]
+	for from := t7 * 4; from < parts3; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts3-from), 4096)
+		deviationParts1Run := deviationParts1[from:][:n]
 		for at := range n {
 			deviationParts1_6 := deviationParts1Run[at]
 			sum6 += float64(deviationParts1_6)
 		}
+		from += int32(n)
 	}
 	t10 := int32(uint32(parts4) / 4)
 	t11 := t10 * 2
 	t12 := t10 * 3
 	sum7 := float64(0)
-	if 0 < t10 {
-		n := int(t10)
-		deviationParts0Run2 := deviationParts0[:n]
-		deviationParts0Run3 := deviationParts0[t10:][:n]
-		deviationParts0Run4 := deviationParts0[t11:][:n]
-		deviationParts0Run5 := deviationParts0[t12:][:n]
+	for from := int32(0); from < t10; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(t10-from), 4096)
+		deviationParts0Run2 := deviationParts0[from:][:n]
+		deviationParts0Run3 := deviationParts0[t10+from:][:n]
+		deviationParts0Run4 := deviationParts0[t11+from:][:n]
+		deviationParts0Run5 := deviationParts0[t12+from:][:n]
 		for at := range n {
 			deviationParts0_2 := deviationParts0Run2[at]
 			deviationParts0_3 := deviationParts0Run3[at]
@@ -1163,15 +1286,20 @@ func photoLoopMeasure(f *plan.Frame, lo, hi int) {
 			deviationParts0_5 := deviationParts0Run5[at]
 			sum7 += float64(deviationParts0_2 + deviationParts0_3 + (deviationParts0_4 + deviationParts0_5))
 		}
+		from += int32(n)
 	}
 	sum8 := sum7
-	if t10*4 < parts4 {
-		n := int(parts4 - t10*4)
-		deviationParts0Run := deviationParts0[t10*4:][:n]
+	for from := t10 * 4; from < parts4; {
+		if f.Stop.Load() {
+			return
+		}
+		n := min(int(parts4-from), 4096)
+		deviationParts0Run := deviationParts0[from:][:n]
 		for at := range n {
 			deviationParts0_6 := deviationParts0Run[at]
 			sum8 += float64(deviationParts0_6)
 		}
+		from += int32(n)
 	}
 	t13 := float32(sum2)
 	t14 := float32(sum4)

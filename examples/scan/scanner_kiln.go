@@ -98,8 +98,8 @@ func (m *Scanner) Dims() ScannerDims {
 	return m.dims
 }
 
-// Resize changes the dims. A buffer whose shape stays is kept, and so are the leading rows of one
-// whose first extent alone changes; the rest is zero. On failure nothing changes.
+// Resize changes the dims. Each buffer keeps the elements whose subscripts are in both
+// its old and its new shape; the rest is zero. On failure nothing changes.
 func (m *Scanner) Resize(dims ScannerDims) error {
 	if err := m.instance.Resize([]int{dims.N, dims.Length}); err != nil {
 		return err
@@ -108,15 +108,15 @@ func (m *Scanner) Resize(dims ScannerDims) error {
 	return nil
 }
 
-// Close waits for started runs and frees the buffers.
+// Close waits for started runs and frees the buffers. It returns their fault, unless an earlier call has.
 func (m *Scanner) Close() error {
 	return m.instance.Close()
 }
 
 //go:embed scanner_kiln/locate_1_portable.3876226c.spv
 //go:embed scanner_kiln/locate_1_rows.54413307.spv
-//go:embed scanner_kiln/locate_2_portable.c0b831c2.spv
-//go:embed scanner_kiln/locate_2_scan.653d3492.spv
+//go:embed scanner_kiln/locate_2_portable.610fedd0.spv
+//go:embed scanner_kiln/locate_2_scan.d6909e46.spv
 //go:embed scanner_kiln/match_1_map.04cf9bb6.spv
 //go:embed scanner_kiln/match_1_portable.6a27bffd.spv
 var scannerShaders embed.FS
@@ -155,8 +155,14 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 	e15 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e6, plan.Const(1024)), plan.Apply(plan.OpMul, e7, plan.Const(1024)))
 	// 1 + (e15 * 16)
 	e16 := plan.Apply(plan.OpAdd, plan.Const(1), plan.Apply(plan.OpMul, e15, plan.Const(16)))
-	// (19 + (e2 * 3)) * min(max(e15, 1), N)
-	e17 := plan.Apply(plan.OpMul, plan.Apply(plan.OpAdd, plan.Const(19), plan.Apply(plan.OpMul, e2, plan.Const(3))), plan.Apply(plan.OpMin, plan.Apply(plan.OpMax, e15, plan.Const(1)), dimN))
+	// (e2 * 6) + ((e2 * e15) * 11)
+	e17 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e2, plan.Const(6)), plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, e2, e15), plan.Const(11)))
+	// e2 * 3
+	e18 := plan.Apply(plan.OpMul, e2, plan.Const(3))
+	// (19 + e18) * min(max(e15, 1), N)
+	e19 := plan.Apply(plan.OpMul, plan.Apply(plan.OpAdd, plan.Const(19), e18), plan.Apply(plan.OpMin, plan.Apply(plan.OpMax, e15, plan.Const(1)), dimN))
+	// ((N * 20) + e18) + 1
+	e20 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(20)), e18), plan.Const(1))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "scanner",
@@ -202,8 +208,9 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: dimN, Cost: plan.Const(261), Args: []plan.Expr{dimN, dimLength}, ScratchBytes: plan.Const(168), Run: scannerLoopPngNops},
+					{Items: dimN, Cost: plan.Const(261), Args: []plan.Expr{dimN, dimLength}, ScratchBytes: plan.Const(168), Run: scannerLoopPngNops, Polls: true},
 				},
+				Operations: plan.Apply(plan.OpMul, dimN, plan.Const(275)),
 			},
 			{
 				Name:   "list",
@@ -228,15 +235,16 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e2, Cost: e16, Args: []plan.Expr{dimN}, Run: scannerLoopList},
+					{Items: e2, Cost: e16, Args: []plan.Expr{dimN}, Run: scannerLoopList, Polls: true},
 				},
+				Operations: e17,
 			},
 			{
 				Name:   "list",
 				Writes: []bool{false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "scanner_kiln/locate_2_scan.653d3492.spv",
+						Shader:      "scanner_kiln/locate_2_scan.d6909e46.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -244,7 +252,7 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e6},
 					},
 					{
-						Shader:      "scanner_kiln/locate_2_portable.c0b831c2.spv",
+						Shader:      "scanner_kiln/locate_2_portable.610fedd0.spv",
 						Invocations: plan.Const(128),
 						SharedBytes: plan.Const(512),
 						Groups:      e2,
@@ -252,8 +260,9 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1), Cost: e17, Args: []plan.Expr{dimN}, ScratchBytes: plan.Const(12), Run: scannerLoopList_2},
+					{Items: plan.Const(1), Cost: e19, Args: []plan.Expr{dimN}, ScratchBytes: plan.Const(12), Run: scannerLoopList_2, Polls: true},
 				},
+				Operations: e20,
 			},
 		},
 		Programs: []plan.Program{
@@ -1134,6 +1143,9 @@ func scannerLoopList(f *plan.Frame, lo, hi int) {
 	t3 := min(N-t2*t, 1)
 	t4 := t2*1024 + t3*1024
 	for chunk := first; chunk < last; chunk++ {
+		if f.Stop.Load() {
+			return
+		}
 		t5 := t2 * chunk
 		t6 := t3 * chunk * 1024
 		t7 := t5*-1024 - t6
@@ -1141,6 +1153,9 @@ func scannerLoopList(f *plan.Frame, lo, hi int) {
 		t9 := t5*1024 + t6
 		sum := int32(0)
 		for k := int32(0); k < t8; k++ {
+			if f.Stop.Load() {
+				return
+			}
 			t10 := t9 + k
 			t11 := t10 - 1
 			t12 := 0 <= t11
@@ -1155,6 +1170,9 @@ func scannerLoopList(f *plan.Frame, lo, hi int) {
 		t13 := max(min(t4, t7+N+1), t8)
 		sum2 := sum
 		for k2 := t8; k2 < t13; k2++ {
+			if f.Stop.Load() {
+				return
+			}
 			t14 := t9 + k2
 			t15 := t14 - 1
 			t16 := 0 <= t15
@@ -1168,6 +1186,9 @@ func scannerLoopList(f *plan.Frame, lo, hi int) {
 		}
 		sum3 := sum2
 		for k3 := t13; k3 < t4; k3++ {
+			if f.Stop.Load() {
+				return
+			}
 			t17 := t9 + k3
 			t18 := t17 - 1
 			t19 := 0 <= t18
@@ -1201,27 +1222,37 @@ func scannerLoopList_2(f *plan.Frame, lo, hi int) {
 	t4 := max(t3*1024+min(N-t3*t2, 1)*1024, 1)
 	t5 := int32(uint32(N) / uint32(max(t4, 1)))
 	for tile := int32(0); tile < t5+min(N-t5*t4, 1); tile++ {
+		if f.Stop.Load() {
+			return
+		}
 		start := t4 * tile
 		sum := int32(0)
-		if 0 < t {
-			n := int(t)
-			beforeScanPartsRun := beforeScanParts[:n]
+		for from := int32(0); from < t; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t-from), 4096)
+			beforeScanPartsRun := beforeScanParts[from:][:n]
 			for at := range n {
-				k := int32(at)
+				k := from + int32(at)
 				beforeScanParts2 := beforeScanPartsRun[at]
 				if k < tile {
 					sum = sum + beforeScanParts2
 				}
 			}
+			from += int32(n)
 		}
 		t6 := start + min(N-start, t4)
 		t7 := min(max(start, 1), t6)
 		beforeScan := sum
-		if start < t7 {
-			n := int(t7 - start)
-			flagsRun3 := flags[start:][:n]
+		for from := start; from < t7; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t7-from), 4096)
+			flagsRun3 := flags[from:][:n]
 			for at := range n {
-				i := start + int32(at)
+				i := from + int32(at)
 				t8 := i - 1
 				t9 := 0 <= t8
 				var flags2 int32
@@ -1243,14 +1274,18 @@ func scannerLoopList_2(f *plan.Frame, lo, hi int) {
 				}
 				beforeScan = t12
 			}
+			from += int32(n)
 		}
 		beforeScan2 := beforeScan
-		if t7 < t6 {
-			n := int(t6 - t7)
-			flagsRun := flags[t7-1:][:n]
-			flagsRun2 := flags[t7:][:n]
+		for from := t7; from < t6; {
+			if f.Stop.Load() {
+				return
+			}
+			n := min(int(t6-from), 4096)
+			flagsRun := flags[from-1:][:n]
+			flagsRun2 := flags[from:][:n]
 			for at := range n {
-				i2 := t7 + int32(at)
+				i2 := from + int32(at)
 				flags4 := flagsRun[at]
 				flags5 := flagsRun2[at]
 				t15 := flags5>>uint32(rule)&1 == 1
@@ -1267,6 +1302,7 @@ func scannerLoopList_2(f *plan.Frame, lo, hi int) {
 				}
 				beforeScan2 = t17
 			}
+			from += int32(n)
 		}
 	}
 	fault4 := fault[0]

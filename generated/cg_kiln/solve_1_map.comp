@@ -87,6 +87,7 @@ void main() {
     int t = int(uint(args.N) / uint(4096));
     int t_2 = t + min(args.N - t * 4096, 1);
     float sum_1 = 0.0;
+    float blocks_1 = 0.0;
     for (int tile_1 = group; tile_1 < t_2; tile_1 += args.parts_1) {
         precise float sum_2;
         if (tile_1 < t) {
@@ -192,9 +193,13 @@ void main() {
             }
             sum_2 = sum_7;
         }
-        sum_1 = sum_2;
+        precise float t_27 = blocks_1 + sum_2;
+        precise float t_28 = sum_2 - (t_27 - blocks_1);
+        sum_1 = abs(t_28) < uintBitsToFloat(0x7F800000u) ? t_28 : 0.0;
+        blocks_1 = t_27;
     }
-    float combined_1 = k_reduce_add_f32(sum_1, 256, 1);
+    precise float t_29 = blocks_1 + sum_1;
+    float combined_1 = k_reduce_add_f32(t_29, 256, 1);
     if (invocation_1 == 0) {
         rho_parts_1[group] = combined_1;
     }

@@ -95,6 +95,7 @@ void main() {
     int invocation_1 = k_invocation();
     int t = int(uint(args.N) / uint(teams_1));
     float sum_1 = 0.0;
+    float blocks_1 = 0.0;
     for (int tile_1 = group; tile_1 < t + min(args.N - t * teams_1, 1); tile_1 += args.parts_1) {
         int t_2 = int(uint(invocation_1) / uint(lanes_1));
         int t_3 = teams_1 * tile_1 + t_2;
@@ -109,9 +110,9 @@ void main() {
         int t_6 = int(uint(count_1) / uint(t_5));
         int t_7 = t_6 + min(count_1 - t_6 * t_5, 1);
         float sum_2 = 0.0;
-        precise float blocks_1 = 0.0;
-        for (int block_1 = 0; block_1 < t_7; block_1 += 512) {
-            int end_1 = block_1 + min(t_7 - block_1, 512);
+        float blocks_2 = 0.0;
+        for (int block_1 = 0; block_1 < t_7; block_1 += 128) {
+            int end_1 = block_1 + min(t_7 - block_1, 128);
             precise float sum_3 = sum_2;
             for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
                 int t_8 = lanes_1 * pass_1 * 4;
@@ -162,24 +163,30 @@ void main() {
                 if (t_21) p_5 = p[A_col_5];
                 sum_3 = (t_14 ? A_values_2 * p_2 : 0.0) + (t_16 ? A_values_3 * p_3 : 0.0) + ((t_18 ? A_values_4 * p_4 : 0.0) + (t_20 ? A_values_5 * p_5 : 0.0)) + sum_3;
             }
-            sum_2 = 0.0;
-            blocks_1 = blocks_1 + sum_3;
+            precise float t_22 = blocks_2 + sum_3;
+            precise float t_23 = sum_3 - (t_22 - blocks_2);
+            sum_2 = abs(t_23) < uintBitsToFloat(0x7F800000u) ? t_23 : 0.0;
+            blocks_2 = t_22;
         }
-        precise float t_22 = blocks_1 + sum_2;
-        float combined_1 = k_reduce_add_f32(t_22, lanes_1, 1);
+        precise float t_24 = blocks_2 + sum_2;
+        float combined_1 = k_reduce_add_f32(t_24, lanes_1, 1);
         float p_6 = float(0);
         if (t_4) p_6 = p[point_1];
-        int t_23 = invocation_1 - t_2 * lanes_1;
+        int t_25 = invocation_1 - t_2 * lanes_1;
         precise float sum_4;
-        if (t_4 && t_23 == 0) {
+        if (t_4 && t_25 == 0) {
             q[point_1] = combined_1;
             sum_4 = k_madd_f32(p_6, combined_1, sum_1);
         } else {
             sum_4 = sum_1;
         }
-        sum_1 = sum_4;
+        precise float t_26 = blocks_1 + sum_4;
+        precise float t_27 = sum_4 - (t_26 - blocks_1);
+        sum_1 = abs(t_27) < uintBitsToFloat(0x7F800000u) ? t_27 : 0.0;
+        blocks_1 = t_26;
     }
-    float combined_2 = k_reduce_add_f32(sum_1, 256, 1);
+    precise float t_28 = blocks_1 + sum_1;
+    float combined_2 = k_reduce_add_f32(t_28, 256, 1);
     if (invocation_1 == 0) {
         alpha_parts_1[group] = combined_2;
     }

@@ -106,6 +106,7 @@ void main() {
     int invocation_1 = k_invocation();
     int t = int(uint(args.N) / uint(256));
     float sum_1 = 0.0;
+    float blocks_1 = 0.0;
     for (int tile_1 = group; tile_1 < t + min(args.N - t * 256, 1); tile_1 += args.parts_1) {
         int t_2 = invocation_1 + tile_1 * 256;
         int point_1 = t_2;
@@ -202,9 +203,9 @@ void main() {
             int t_26 = int(uint(count_3) / uint(t_25));
             int t_27 = t_26 + min(count_3 - t_26 * t_25, 1);
             float sum_3 = 0.0;
-            precise float blocks_1 = 0.0;
-            for (int block_1 = 0; block_1 < t_27; block_1 += 512) {
-                int end_1 = block_1 + min(t_27 - block_1, 512);
+            float blocks_2 = 0.0;
+            for (int block_1 = 0; block_1 < t_27; block_1 += 128) {
+                int end_1 = block_1 + min(t_27 - block_1, 128);
                 precise float sum_4 = sum_3;
                 for (int pass_2 = block_1; pass_2 < end_1; pass_2++) {
                     int t_28 = subgroup_1 * pass_2 * 4;
@@ -250,14 +251,16 @@ void main() {
                     if (t_36) p_11 = p[A_col_11];
                     sum_4 = (t_33 ? A_values_8 * p_8 : 0.0) + (t_34 ? A_values_9 * p_9 : 0.0) + ((t_35 ? A_values_10 * p_10 : 0.0) + (t_36 ? A_values_11 * p_11 : 0.0)) + sum_4;
                 }
-                sum_3 = 0.0;
-                blocks_1 = blocks_1 + sum_4;
+                precise float t_37 = blocks_2 + sum_4;
+                precise float t_38 = sum_4 - (t_37 - blocks_2);
+                sum_3 = abs(t_38) < uintBitsToFloat(0x7F800000u) ? t_38 : 0.0;
+                blocks_2 = t_37;
             }
-            precise float t_37 = blocks_1 + sum_3;
-            float combined_2 = k_butterfly_add_f32(t_37, 1, SUBGROUP_SIZE);
-            bool t_38 = t_24 == combined_1;
-            segment_1 = t_38 ? combined_2 : segment_1;
-            waiting_1 = waiting_1 && !t_38;
+            precise float t_39 = blocks_2 + sum_3;
+            float combined_2 = k_butterfly_add_f32(t_39, 1, SUBGROUP_SIZE);
+            bool t_40 = t_24 == combined_1;
+            segment_1 = t_40 ? combined_2 : segment_1;
+            waiting_1 = waiting_1 && !t_40;
         }
         float segment_2 = segment_1;
         float p_12 = float(0);
@@ -269,9 +272,13 @@ void main() {
         } else {
             sum_5 = sum_1;
         }
-        sum_1 = sum_5;
+        precise float t_41 = blocks_1 + sum_5;
+        precise float t_42 = sum_5 - (t_41 - blocks_1);
+        sum_1 = abs(t_42) < uintBitsToFloat(0x7F800000u) ? t_42 : 0.0;
+        blocks_1 = t_41;
     }
-    float combined_3 = k_reduce_add_f32(sum_1, 256, 1);
+    precise float t_43 = blocks_1 + sum_1;
+    float combined_3 = k_reduce_add_f32(t_43, 256, 1);
     if (invocation_1 == 0) {
         alpha_parts_1[group] = combined_3;
     }

@@ -127,6 +127,7 @@ void main() {
     int t_9 = int(uint(args.N) / uint(4096));
     int t_10 = t_9 + min(args.N - t_9 * 4096, 1);
     float sum_1 = 0.0;
+    float blocks_1 = 0.0;
     for (int tile_1 = group; tile_1 < t_10; tile_1 += args.parts_2) {
         int tile_2 = t_10 - tile_1 - 1;
         precise float sum_2;
@@ -346,9 +347,13 @@ void main() {
             }
             sum_2 = sum_7;
         }
-        sum_1 = sum_2;
+        precise float t_107 = blocks_1 + sum_2;
+        precise float t_108 = sum_2 - (t_107 - blocks_1);
+        sum_1 = abs(t_108) < uintBitsToFloat(0x7F800000u) ? t_108 : 0.0;
+        blocks_1 = t_107;
     }
-    float combined_2 = k_reduce_add_f32(sum_1, 256, 1);
+    precise float t_109 = blocks_1 + sum_1;
+    float combined_2 = k_reduce_add_f32(t_109, 256, 1);
     if (invocation_1 == 0) {
         next_parts_1[group] = combined_2;
     }

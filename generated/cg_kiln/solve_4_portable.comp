@@ -94,6 +94,7 @@ void main() {
     int t_4 = int(uint(args.N) / uint(2048));
     int t_5 = t_4 + min(args.N - t_4 * 2048, 1);
     float sum_3 = 0.0;
+    float blocks_1 = 0.0;
     for (int tile_1 = group; tile_1 < t_5; tile_1 += args.parts_2) {
         int tile_2 = t_5 - tile_1 - 1;
         precise float sum_4;
@@ -313,9 +314,13 @@ void main() {
             }
             sum_4 = sum_9;
         }
-        sum_3 = sum_4;
+        precise float t_102 = blocks_1 + sum_4;
+        precise float t_103 = sum_4 - (t_102 - blocks_1);
+        sum_3 = abs(t_103) < uintBitsToFloat(0x7F800000u) ? t_103 : 0.0;
+        blocks_1 = t_102;
     }
-    float combined_2 = k_reduce_add_f32(sum_3, 128, 1);
+    precise float t_104 = blocks_1 + sum_3;
+    float combined_2 = k_reduce_add_f32(t_104, 128, 1);
     if (invocation_1 == 0) {
         next_parts_1[group] = combined_2;
     }

@@ -82,8 +82,10 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
-    precise float sum_1 = 0.0;
-    precise float sum_2 = 0.0;
+    float sum_1 = 0.0;
+    float blocks_1 = 0.0;
+    float sum_2 = 0.0;
+    float blocks_2 = 0.0;
     float min_1 = uintBitsToFloat(0x7F800000u);
     float max_1 = uintBitsToFloat(0xFF800000u);
     for (int tile_1 = group; tile_1 < 32768; tile_1 += 1024) {
@@ -92,28 +94,38 @@ void main() {
         vec4 x_2 = x_quads_1[(t >> 2) + 128];
         vec4 x_3 = x_quads_1[(t >> 2) + 256];
         vec4 x_4 = x_quads_1[(t >> 2) + 384];
-        precise float t_2 = k_madd_f32(x_2.z, x_2.z, k_madd_f32(x_2.y, x_2.y, k_madd_f32(x_2.x, x_2.x, k_madd_f32(x.w, x.w, k_madd_f32(x.z, x.z, k_madd_f32(x.y, x.y, k_madd_f32(x.x, x.x, sum_2)))))));
-        precise float t_3 = k_madd_f32(x_4.y, x_4.y, k_madd_f32(x_4.x, x_4.x, k_madd_f32(x_3.w, x_3.w, k_madd_f32(x_3.z, x_3.z, k_madd_f32(x_3.y, x_3.y, k_madd_f32(x_3.x, x_3.x, k_madd_f32(x_2.w, x_2.w, t_2)))))));
-        sum_1 = x.x + x.y + (x.z + x.w) + (x_2.x + x_2.y + (x_2.z + x_2.w)) + (x_3.x + x_3.y + (x_3.z + x_3.w) + (x_4.x + x_4.y + (x_4.z + x_4.w))) + sum_1;
-        sum_2 = k_madd_f32(x_4.w, x_4.w, k_madd_f32(x_4.z, x_4.z, t_3));
+        precise float t_2 = x.x + x.y + (x.z + x.w) + (x_2.x + x_2.y + (x_2.z + x_2.w)) + (x_3.x + x_3.y + (x_3.z + x_3.w) + (x_4.x + x_4.y + (x_4.z + x_4.w))) + sum_1;
+        precise float t_3 = blocks_1 + t_2;
+        precise float t_4 = t_2 - (t_3 - blocks_1);
+        precise float t_5 = k_madd_f32(x_2.z, x_2.z, k_madd_f32(x_2.y, x_2.y, k_madd_f32(x_2.x, x_2.x, k_madd_f32(x.w, x.w, k_madd_f32(x.z, x.z, k_madd_f32(x.y, x.y, k_madd_f32(x.x, x.x, sum_2)))))));
+        precise float t_6 = k_madd_f32(x_4.y, x_4.y, k_madd_f32(x_4.x, x_4.x, k_madd_f32(x_3.w, x_3.w, k_madd_f32(x_3.z, x_3.z, k_madd_f32(x_3.y, x_3.y, k_madd_f32(x_3.x, x_3.x, k_madd_f32(x_2.w, x_2.w, t_5)))))));
+        precise float t_7 = k_madd_f32(x_4.w, x_4.w, k_madd_f32(x_4.z, x_4.z, t_6));
+        precise float t_8 = blocks_2 + t_7;
+        precise float t_9 = t_7 - (t_8 - blocks_2);
+        sum_1 = abs(t_4) < uintBitsToFloat(0x7F800000u) ? t_4 : 0.0;
+        blocks_1 = t_3;
+        sum_2 = abs(t_9) < uintBitsToFloat(0x7F800000u) ? t_9 : 0.0;
+        blocks_2 = t_8;
         min_1 = k_min_f32(k_min_f32(k_min_f32(k_min_f32(k_min_f32(x.x, x.y), k_min_f32(x.z, x.w)), k_min_f32(k_min_f32(x_2.x, x_2.y), k_min_f32(x_2.z, x_2.w))), k_min_f32(k_min_f32(k_min_f32(x_3.x, x_3.y), k_min_f32(x_3.z, x_3.w)), k_min_f32(k_min_f32(x_4.x, x_4.y), k_min_f32(x_4.z, x_4.w)))), min_1);
         max_1 = k_max_f32(k_max_f32(k_max_f32(k_max_f32(k_max_f32(x.x, x.y), k_max_f32(x.z, x.w)), k_max_f32(k_max_f32(x_2.x, x_2.y), k_max_f32(x_2.z, x_2.w))), k_max_f32(k_max_f32(k_max_f32(x_3.x, x_3.y), k_max_f32(x_3.z, x_3.w)), k_max_f32(k_max_f32(x_4.x, x_4.y), k_max_f32(x_4.z, x_4.w)))), max_1);
     }
-    float combined_1 = k_reduce_add_f32(sum_1, 128, 1);
-    bool t_4 = invocation_1 == 0;
-    if (t_4) {
+    precise float t_10 = blocks_1 + sum_1;
+    float combined_1 = k_reduce_add_f32(t_10, 128, 1);
+    bool t_11 = invocation_1 == 0;
+    if (t_11) {
         total_parts_1[group] = combined_1;
     }
-    float combined_2 = k_reduce_add_f32(sum_2, 128, 1);
-    if (t_4) {
+    precise float t_12 = blocks_2 + sum_2;
+    float combined_2 = k_reduce_add_f32(t_12, 128, 1);
+    if (t_11) {
         squares_parts_1[group] = combined_2;
     }
     float combined_3 = k_reduce_min_f32(min_1, 128, 1);
-    if (t_4) {
+    if (t_11) {
         low_parts_1[group] = combined_3;
     }
     float combined_4 = k_reduce_max_f32(max_1, 128, 1);
-    if (t_4) {
+    if (t_11) {
         high_parts_1[group] = combined_4;
     }
 }

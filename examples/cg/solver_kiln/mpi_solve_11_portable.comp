@@ -31,6 +31,20 @@ layout(std430, binding = 8) restrict buffer Binding8a { double rho_4[]; };
 layout(std430, binding = 9) restrict buffer Binding9a { uint status_1[]; };
 layout(std430, binding = 10) restrict readonly buffer Binding10a { uint params_1[]; };
 
+// RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
+double k_div_f64(double a, double b) {
+    precise double q = a / b;
+    if (CAPS_LOOPS != 0) return q;
+    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+    // The reciprocal of a huge divisor would be flushed to zero.
+    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+    precise double near = top / bottom;
+    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+    return abs(change) < abs(near) ? better : near;
+}
+
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(double a, double b, double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
@@ -91,22 +105,22 @@ void main() {
             double r_9 = r[point_8];
             double diagonal_9 = diagonal_1[point_8];
             double p_9 = p[point_8];
-            precise double t_12 = next_total_2 / rho_2;
-            precise double t_13 = k_madd_f64(t_12, p_2, r_2 / diagonal_2);
+            precise double t_12 = k_div_f64(next_total_2, rho_2);
+            precise double t_13 = k_madd_f64(t_12, p_2, k_div_f64(r_2, diagonal_2));
             p[point_1] = t_13;
-            precise double t_14 = k_madd_f64(t_12, p_3, r_3 / diagonal_3);
+            precise double t_14 = k_madd_f64(t_12, p_3, k_div_f64(r_3, diagonal_3));
             p[point_2] = t_14;
-            precise double t_15 = k_madd_f64(t_12, p_4, r_4 / diagonal_4);
+            precise double t_15 = k_madd_f64(t_12, p_4, k_div_f64(r_4, diagonal_4));
             p[point_3] = t_15;
-            precise double t_16 = k_madd_f64(t_12, p_5, r_5 / diagonal_5);
+            precise double t_16 = k_madd_f64(t_12, p_5, k_div_f64(r_5, diagonal_5));
             p[point_4] = t_16;
-            precise double t_17 = k_madd_f64(t_12, p_6, r_6 / diagonal_6);
+            precise double t_17 = k_madd_f64(t_12, p_6, k_div_f64(r_6, diagonal_6));
             p[point_5] = t_17;
-            precise double t_18 = k_madd_f64(t_12, p_7, r_7 / diagonal_7);
+            precise double t_18 = k_madd_f64(t_12, p_7, k_div_f64(r_7, diagonal_7));
             p[point_6] = t_18;
-            precise double t_19 = k_madd_f64(t_12, p_8, r_8 / diagonal_8);
+            precise double t_19 = k_madd_f64(t_12, p_8, k_div_f64(r_8, diagonal_8));
             p[point_7] = t_19;
-            precise double t_20 = k_madd_f64(t_12, p_9, r_9 / diagonal_9);
+            precise double t_20 = k_madd_f64(t_12, p_9, k_div_f64(r_9, diagonal_9));
             p[point_8] = t_20;
         } else {
             int t_21 = invocation_1 + group_1 * 1024;
@@ -184,43 +198,43 @@ void main() {
             double p_17 = double(0);
             if (t_36) p_17 = p[point_16];
             if (t_29) {
-                precise double t_37 = next_total_3 / rho_3;
-                precise double t_38 = k_madd_f64(t_37, p_10, r_10 / diagonal_10);
+                precise double t_37 = k_div_f64(next_total_3, rho_3);
+                precise double t_38 = k_madd_f64(t_37, p_10, k_div_f64(r_10, diagonal_10));
                 p[point_9] = t_38;
             }
             if (t_30) {
-                precise double t_39 = next_total_3 / rho_3;
-                precise double t_40 = k_madd_f64(t_39, p_11, r_11 / diagonal_11);
+                precise double t_39 = k_div_f64(next_total_3, rho_3);
+                precise double t_40 = k_madd_f64(t_39, p_11, k_div_f64(r_11, diagonal_11));
                 p[point_10] = t_40;
             }
             if (t_31) {
-                precise double t_41 = next_total_3 / rho_3;
-                precise double t_42 = k_madd_f64(t_41, p_12, r_12 / diagonal_12);
+                precise double t_41 = k_div_f64(next_total_3, rho_3);
+                precise double t_42 = k_madd_f64(t_41, p_12, k_div_f64(r_12, diagonal_12));
                 p[point_11] = t_42;
             }
             if (t_32) {
-                precise double t_43 = next_total_3 / rho_3;
-                precise double t_44 = k_madd_f64(t_43, p_13, r_13 / diagonal_13);
+                precise double t_43 = k_div_f64(next_total_3, rho_3);
+                precise double t_44 = k_madd_f64(t_43, p_13, k_div_f64(r_13, diagonal_13));
                 p[point_12] = t_44;
             }
             if (t_33) {
-                precise double t_45 = next_total_3 / rho_3;
-                precise double t_46 = k_madd_f64(t_45, p_14, r_14 / diagonal_14);
+                precise double t_45 = k_div_f64(next_total_3, rho_3);
+                precise double t_46 = k_madd_f64(t_45, p_14, k_div_f64(r_14, diagonal_14));
                 p[point_13] = t_46;
             }
             if (t_34) {
-                precise double t_47 = next_total_3 / rho_3;
-                precise double t_48 = k_madd_f64(t_47, p_15, r_15 / diagonal_15);
+                precise double t_47 = k_div_f64(next_total_3, rho_3);
+                precise double t_48 = k_madd_f64(t_47, p_15, k_div_f64(r_15, diagonal_15));
                 p[point_14] = t_48;
             }
             if (t_35) {
-                precise double t_49 = next_total_3 / rho_3;
-                precise double t_50 = k_madd_f64(t_49, p_16, r_16 / diagonal_16);
+                precise double t_49 = k_div_f64(next_total_3, rho_3);
+                precise double t_50 = k_madd_f64(t_49, p_16, k_div_f64(r_16, diagonal_16));
                 p[point_15] = t_50;
             }
             if (t_36) {
-                precise double t_51 = next_total_3 / rho_3;
-                precise double t_52 = k_madd_f64(t_51, p_17, r_17 / diagonal_17);
+                precise double t_51 = k_div_f64(next_total_3, rho_3);
+                precise double t_52 = k_madd_f64(t_51, p_17, k_div_f64(r_17, diagonal_17));
                 p[point_16] = t_52;
             }
         }

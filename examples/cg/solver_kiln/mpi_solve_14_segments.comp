@@ -101,6 +101,7 @@ void main() {
     int invocation_1 = k_invocation();
     int t = int(uint(args.N_length_1) / uint(teams_1));
     double sum_1 = 0.0lf;
+    double blocks_1 = 0.0lf;
     for (int tile_1 = group; tile_1 < t + min(args.N_length_1 - t * teams_1, 1); tile_1 += args.parts_1) {
         int t_2 = int(uint(invocation_1) / uint(lanes_1));
         int t_3 = teams_1 * tile_1 + t_2;
@@ -115,9 +116,9 @@ void main() {
         int t_6 = int(uint(count_1) / uint(t_5));
         int t_7 = t_6 + min(count_1 - t_6 * t_5, 1);
         double sum_2 = 0.0lf;
-        precise double blocks_1 = 0.0lf;
-        for (int block_1 = 0; block_1 < t_7; block_1 += 512) {
-            int end_1 = block_1 + min(t_7 - block_1, 512);
+        double blocks_2 = 0.0lf;
+        for (int block_1 = 0; block_1 < t_7; block_1 += 128) {
+            int end_1 = block_1 + min(t_7 - block_1, 128);
             precise double sum_3 = sum_2;
             for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
                 int t_8 = lanes_1 * pass_1 * 4;
@@ -168,26 +169,32 @@ void main() {
                 if (t_21) x_ghost_5 = x_ghost_1[A_outer_col_5];
                 sum_3 = (t_14 ? A_outer_values_2 * x_ghost_2 : 0.0lf) + (t_16 ? A_outer_values_3 * x_ghost_3 : 0.0lf) + ((t_18 ? A_outer_values_4 * x_ghost_4 : 0.0lf) + (t_20 ? A_outer_values_5 * x_ghost_5 : 0.0lf)) + sum_3;
             }
-            sum_2 = 0.0lf;
-            blocks_1 = blocks_1 + sum_3;
+            precise double t_22 = blocks_2 + sum_3;
+            precise double t_23 = sum_3 - (t_22 - blocks_2);
+            sum_2 = abs(t_23) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_23 : 0.0lf;
+            blocks_2 = t_22;
         }
-        precise double t_22 = blocks_1 + sum_2;
-        double combined_1 = k_reduce_add_f64(t_22, lanes_1, 1);
+        precise double t_24 = blocks_2 + sum_2;
+        double combined_1 = k_reduce_add_f64(t_24, lanes_1, 1);
         double b_2 = double(0);
         if (t_4) b_2 = b[point_1];
         double e_inner_2 = double(0);
         if (t_4) e_inner_2 = e_inner_1[point_1];
-        int t_23 = invocation_1 - t_2 * lanes_1;
+        int t_25 = invocation_1 - t_2 * lanes_1;
         precise double sum_4;
-        if (t_4 && t_23 == 0) {
-            precise double t_24 = b_2 - (e_inner_2 + combined_1);
-            sum_4 = k_madd_f64(t_24, t_24, sum_1);
+        if (t_4 && t_25 == 0) {
+            precise double t_26 = b_2 - (e_inner_2 + combined_1);
+            sum_4 = k_madd_f64(t_26, t_26, sum_1);
         } else {
             sum_4 = sum_1;
         }
-        sum_1 = sum_4;
+        precise double t_27 = blocks_1 + sum_4;
+        precise double t_28 = sum_4 - (t_27 - blocks_1);
+        sum_1 = abs(t_28) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_28 : 0.0lf;
+        blocks_1 = t_27;
     }
-    double combined_2 = k_reduce_add_f64(sum_1, 256, 1);
+    precise double t_29 = blocks_1 + sum_1;
+    double combined_2 = k_reduce_add_f64(t_29, 256, 1);
     if (invocation_1 == 0) {
         residual_part_parts_1[group] = combined_2;
     }

@@ -87,6 +87,20 @@ double k_reduce_add_f64(double x, int lanes, int stride) {
     return k_butterfly_add_f64(x, stride, stride * readers);
 }
 
+// RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
+double k_div_f64(double a, double b) {
+    precise double q = a / b;
+    if (CAPS_LOOPS != 0) return q;
+    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+    // The reciprocal of a huge divisor would be flushed to zero.
+    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+    precise double near = top / bottom;
+    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+    return abs(change) < abs(near) ? better : near;
+}
+
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(double a, double b, double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
@@ -107,7 +121,9 @@ void main() {
     int invocation_1 = k_invocation();
     int t = int(uint(args.N_length_1) / uint(teams_1));
     double sum_1 = 0.0lf;
+    double blocks_1 = 0.0lf;
     double sum_2 = 0.0lf;
+    double blocks_2 = 0.0lf;
     for (int tile_1 = group; tile_1 < t + min(args.N_length_1 - t * teams_1, 1); tile_1 += args.parts_1) {
         int t_2 = int(uint(invocation_1) / uint(lanes_1));
         int t_3 = teams_1 * tile_1 + t_2;
@@ -122,9 +138,9 @@ void main() {
         int t_6 = int(uint(count_1) / uint(t_5));
         int t_7 = t_6 + min(count_1 - t_6 * t_5, 1);
         double sum_3 = 0.0lf;
-        precise double blocks_1 = 0.0lf;
-        for (int block_1 = 0; block_1 < t_7; block_1 += 512) {
-            int end_1 = block_1 + min(t_7 - block_1, 512);
+        double blocks_3 = 0.0lf;
+        for (int block_1 = 0; block_1 < t_7; block_1 += 128) {
+            int end_1 = block_1 + min(t_7 - block_1, 128);
             precise double sum_4 = sum_3;
             for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
                 int t_8 = lanes_1 * pass_1 * 4;
@@ -167,37 +183,47 @@ void main() {
                 if (t_21) A_values_5 = A_values_1[k_8];
                 sum_4 = (t_14 && A_col_2 == point_1 ? A_values_2 : 0.0lf) + (t_16 && A_col_3 == point_1 ? A_values_3 : 0.0lf) + ((t_18 && A_col_4 == point_1 ? A_values_4 : 0.0lf) + (t_20 && A_col_5 == point_1 ? A_values_5 : 0.0lf)) + sum_4;
             }
-            sum_3 = 0.0lf;
-            blocks_1 = blocks_1 + sum_4;
+            precise double t_22 = blocks_3 + sum_4;
+            precise double t_23 = sum_4 - (t_22 - blocks_3);
+            sum_3 = abs(t_23) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_23 : 0.0lf;
+            blocks_3 = t_22;
         }
-        precise double t_22 = blocks_1 + sum_3;
-        double combined_1 = k_reduce_add_f64(t_22, lanes_1, 1);
+        precise double t_24 = blocks_3 + sum_3;
+        double combined_1 = k_reduce_add_f64(t_24, lanes_1, 1);
         double b_2 = double(0);
         if (t_4) b_2 = b[point_1];
-        int t_23 = invocation_1 - t_2 * lanes_1;
+        int t_25 = invocation_1 - t_2 * lanes_1;
         precise double sum_5;
         precise double sum_6;
-        if (t_4 && t_23 == 0) {
+        if (t_4 && t_25 == 0) {
             diagonal_1[point_1] = combined_1;
             r[point_1] = b_2;
-            precise double t_24 = b_2 / combined_1;
-            p[point_1] = t_24;
-            sum_5 = k_madd_f64(b_2, t_24, sum_1);
+            precise double t_26 = k_div_f64(b_2, combined_1);
+            p[point_1] = t_26;
+            sum_5 = k_madd_f64(b_2, t_26, sum_1);
             sum_6 = k_madd_f64(b_2, b_2, sum_2);
         } else {
             sum_5 = sum_1;
             sum_6 = sum_2;
         }
-        sum_1 = sum_5;
-        sum_2 = sum_6;
+        precise double t_27 = blocks_1 + sum_5;
+        precise double t_28 = sum_5 - (t_27 - blocks_1);
+        precise double t_29 = blocks_2 + sum_6;
+        precise double t_30 = sum_6 - (t_29 - blocks_2);
+        sum_1 = abs(t_28) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_28 : 0.0lf;
+        blocks_1 = t_27;
+        sum_2 = abs(t_30) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_30 : 0.0lf;
+        blocks_2 = t_29;
     }
-    double combined_2 = k_reduce_add_f64(sum_1, 256, 1);
-    bool t_25 = invocation_1 == 0;
-    if (t_25) {
+    precise double t_31 = blocks_1 + sum_1;
+    double combined_2 = k_reduce_add_f64(t_31, 256, 1);
+    bool t_32 = invocation_1 == 0;
+    if (t_32) {
         rho_part_parts_1[group] = combined_2;
     }
-    double combined_3 = k_reduce_add_f64(sum_2, 256, 1);
-    if (t_25) {
+    precise double t_33 = blocks_2 + sum_2;
+    double combined_3 = k_reduce_add_f64(t_33, 256, 1);
+    if (t_32) {
         norm_part_parts_1[group] = combined_3;
     }
     if (CAPS_LOOPS != 0) {

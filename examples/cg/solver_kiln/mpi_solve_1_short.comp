@@ -64,6 +64,20 @@ double k_butterfly_add_f64(double x, int lo, int hi) {
     return x;
 }
 
+// RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
+double k_div_f64(double a, double b) {
+    precise double q = a / b;
+    if (CAPS_LOOPS != 0) return q;
+    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+    // The reciprocal of a huge divisor would be flushed to zero.
+    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+    precise double near = top / bottom;
+    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+    return abs(change) < abs(near) ? better : near;
+}
+
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(double a, double b, double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
@@ -118,7 +132,9 @@ void main() {
     int invocation_1 = k_invocation();
     int t = int(uint(args.N_length_1) / uint(256));
     double sum_1 = 0.0lf;
+    double blocks_1 = 0.0lf;
     double sum_2 = 0.0lf;
+    double blocks_2 = 0.0lf;
     for (int tile_1 = group; tile_1 < t + min(args.N_length_1 - t * 256, 1); tile_1 += args.parts_1) {
         int t_2 = invocation_1 + tile_1 * 256;
         int point_1 = t_2;
@@ -203,9 +219,9 @@ void main() {
             int t_26 = int(uint(count_3) / uint(t_25));
             int t_27 = t_26 + min(count_3 - t_26 * t_25, 1);
             double sum_4 = 0.0lf;
-            precise double blocks_1 = 0.0lf;
-            for (int block_1 = 0; block_1 < t_27; block_1 += 512) {
-                int end_1 = block_1 + min(t_27 - block_1, 512);
+            double blocks_3 = 0.0lf;
+            for (int block_1 = 0; block_1 < t_27; block_1 += 128) {
+                int end_1 = block_1 + min(t_27 - block_1, 128);
                 precise double sum_5 = sum_4;
                 for (int pass_2 = block_1; pass_2 < end_1; pass_2++) {
                     int t_28 = subgroup_1 * pass_2 * 4;
@@ -243,14 +259,16 @@ void main() {
                     if (t_36) A_values_11 = A_values_1[k_20];
                     sum_5 = (t_33 && A_col_8 == point_2 ? A_values_8 : 0.0lf) + (t_34 && A_col_9 == point_2 ? A_values_9 : 0.0lf) + ((t_35 && A_col_10 == point_2 ? A_values_10 : 0.0lf) + (t_36 && A_col_11 == point_2 ? A_values_11 : 0.0lf)) + sum_5;
                 }
-                sum_4 = 0.0lf;
-                blocks_1 = blocks_1 + sum_5;
+                precise double t_37 = blocks_3 + sum_5;
+                precise double t_38 = sum_5 - (t_37 - blocks_3);
+                sum_4 = abs(t_38) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_38 : 0.0lf;
+                blocks_3 = t_37;
             }
-            precise double t_37 = blocks_1 + sum_4;
-            double combined_2 = k_butterfly_add_f64(t_37, 1, SUBGROUP_SIZE);
-            bool t_38 = t_24 == combined_1;
-            segment_1 = t_38 ? combined_2 : segment_1;
-            waiting_1 = waiting_1 && !t_38;
+            precise double t_39 = blocks_3 + sum_4;
+            double combined_2 = k_butterfly_add_f64(t_39, 1, SUBGROUP_SIZE);
+            bool t_40 = t_24 == combined_1;
+            segment_1 = t_40 ? combined_2 : segment_1;
+            waiting_1 = waiting_1 && !t_40;
         }
         double segment_2 = segment_1;
         double b_2 = double(0);
@@ -260,24 +278,32 @@ void main() {
         if (t_3) {
             diagonal_1[point_1] = segment_2;
             r[point_1] = b_2;
-            precise double t_39 = b_2 / segment_2;
-            p[point_1] = t_39;
-            sum_6 = k_madd_f64(b_2, t_39, sum_1);
+            precise double t_41 = k_div_f64(b_2, segment_2);
+            p[point_1] = t_41;
+            sum_6 = k_madd_f64(b_2, t_41, sum_1);
             sum_7 = k_madd_f64(b_2, b_2, sum_2);
         } else {
             sum_6 = sum_1;
             sum_7 = sum_2;
         }
-        sum_1 = sum_6;
-        sum_2 = sum_7;
+        precise double t_42 = blocks_1 + sum_6;
+        precise double t_43 = sum_6 - (t_42 - blocks_1);
+        precise double t_44 = blocks_2 + sum_7;
+        precise double t_45 = sum_7 - (t_44 - blocks_2);
+        sum_1 = abs(t_43) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_43 : 0.0lf;
+        blocks_1 = t_42;
+        sum_2 = abs(t_45) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_45 : 0.0lf;
+        blocks_2 = t_44;
     }
-    double combined_3 = k_reduce_add_f64(sum_1, 256, 1);
-    bool t_40 = invocation_1 == 0;
-    if (t_40) {
+    precise double t_46 = blocks_1 + sum_1;
+    double combined_3 = k_reduce_add_f64(t_46, 256, 1);
+    bool t_47 = invocation_1 == 0;
+    if (t_47) {
         rho_part_parts_1[group] = combined_3;
     }
-    double combined_4 = k_reduce_add_f64(sum_2, 256, 1);
-    if (t_40) {
+    precise double t_48 = blocks_2 + sum_2;
+    double combined_4 = k_reduce_add_f64(t_48, 256, 1);
+    if (t_47) {
         norm_part_parts_1[group] = combined_4;
     }
     if (CAPS_LOOPS != 0) {

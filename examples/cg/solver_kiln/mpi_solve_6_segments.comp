@@ -103,9 +103,9 @@ void main() {
     int t_5 = int(uint(count_1) / uint(t_4));
     int t_6 = t_5 + min(count_1 - t_5 * t_4, 1);
     double sum_1 = 0.0lf;
-    precise double blocks_1 = 0.0lf;
-    for (int block_1 = 0; block_1 < t_6; block_1 += 512) {
-        int end_1 = block_1 + min(t_6 - block_1, 512);
+    double blocks_1 = 0.0lf;
+    for (int block_1 = 0; block_1 < t_6; block_1 += 128) {
+        int end_1 = block_1 + min(t_6 - block_1, 128);
         precise double sum_2 = sum_1;
         for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
             int t_7 = lanes_1 * pass_1 * 4;
@@ -156,13 +156,15 @@ void main() {
             if (t_20) p_5 = p[A_col_5];
             sum_2 = (t_13 ? A_values_2 * p_2 : 0.0lf) + (t_15 ? A_values_3 * p_3 : 0.0lf) + ((t_17 ? A_values_4 * p_4 : 0.0lf) + (t_19 ? A_values_5 * p_5 : 0.0lf)) + sum_2;
         }
-        sum_1 = 0.0lf;
-        blocks_1 = blocks_1 + sum_2;
+        precise double t_21 = blocks_1 + sum_2;
+        precise double t_22 = sum_2 - (t_21 - blocks_1);
+        sum_1 = abs(t_22) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_22 : 0.0lf;
+        blocks_1 = t_21;
     }
-    precise double t_21 = blocks_1 + sum_1;
-    double combined_1 = k_reduce_add_f64(t_21, lanes_1, 1);
-    int t_22 = invocation_1 - t * lanes_1;
-    if (t_3 && t_22 == 0) {
+    precise double t_23 = blocks_1 + sum_1;
+    double combined_1 = k_reduce_add_f64(t_23, lanes_1, 1);
+    int t_24 = invocation_1 - t * lanes_1;
+    if (t_3 && t_24 == 0) {
         q_inner_1[point_1] = combined_1;
     }
     if (CAPS_LOOPS != 0) {

@@ -162,9 +162,9 @@ void main() {
         int t_25 = int(uint(count_3) / uint(t_24));
         int t_26 = t_25 + min(count_3 - t_25 * t_24, 1);
         double sum_2 = 0.0lf;
-        precise double blocks_1 = 0.0lf;
-        for (int block_1 = 0; block_1 < t_26; block_1 += 512) {
-            int end_1 = block_1 + min(t_26 - block_1, 512);
+        double blocks_1 = 0.0lf;
+        for (int block_1 = 0; block_1 < t_26; block_1 += 128) {
+            int end_1 = block_1 + min(t_26 - block_1, 128);
             precise double sum_3 = sum_2;
             for (int pass_2 = block_1; pass_2 < end_1; pass_2++) {
                 int t_27 = subgroup_1 * pass_2 * 4;
@@ -210,14 +210,16 @@ void main() {
                 if (t_35) p_11 = p[A_col_11];
                 sum_3 = (t_32 ? A_values_8 * p_8 : 0.0lf) + (t_33 ? A_values_9 * p_9 : 0.0lf) + ((t_34 ? A_values_10 * p_10 : 0.0lf) + (t_35 ? A_values_11 * p_11 : 0.0lf)) + sum_3;
             }
-            sum_2 = 0.0lf;
-            blocks_1 = blocks_1 + sum_3;
+            precise double t_36 = blocks_1 + sum_3;
+            precise double t_37 = sum_3 - (t_36 - blocks_1);
+            sum_2 = abs(t_37) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_37 : 0.0lf;
+            blocks_1 = t_36;
         }
-        precise double t_36 = blocks_1 + sum_2;
-        double combined_2 = k_butterfly_add_f64(t_36, 1, SUBGROUP_SIZE);
-        bool t_37 = t_23 == combined_1;
-        segment_1 = t_37 ? combined_2 : segment_1;
-        waiting_1 = waiting_1 && !t_37;
+        precise double t_38 = blocks_1 + sum_2;
+        double combined_2 = k_butterfly_add_f64(t_38, 1, SUBGROUP_SIZE);
+        bool t_39 = t_23 == combined_1;
+        segment_1 = t_39 ? combined_2 : segment_1;
+        waiting_1 = waiting_1 && !t_39;
     }
     double segment_2 = segment_1;
     if (t_2) {

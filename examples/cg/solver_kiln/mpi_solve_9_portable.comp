@@ -30,6 +30,20 @@ layout(std430, binding = 6) restrict readonly buffer Binding6a { double diagonal
 layout(std430, binding = 7) restrict buffer Binding7a { double next_part_parts_1[]; };
 layout(std430, binding = 8) restrict buffer Binding8a { double left_part_parts_1[]; };
 
+// RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
+double k_div_f64(double a, double b) {
+    precise double q = a / b;
+    if (CAPS_LOOPS != 0) return q;
+    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+    // The reciprocal of a huge divisor would be flushed to zero.
+    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+    precise double near = top / bottom;
+    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+    return abs(change) < abs(near) ? better : near;
+}
+
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(double a, double b, double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
@@ -68,7 +82,9 @@ void main() {
     int invocation_1 = int(gl_LocalInvocationIndex);
     int t = int(uint(args.N_length_1) / uint(1024));
     double sum_1 = 0.0lf;
+    double blocks_1 = 0.0lf;
     double sum_2 = 0.0lf;
+    double blocks_2 = 0.0lf;
     for (int tile_1 = group; tile_1 < t + min(args.N_length_1 - t * 1024, 1); tile_1 += args.parts_1) {
         precise double sum_3;
         double sum_4;
@@ -131,7 +147,7 @@ void main() {
             double r_9 = r[point_8];
             double q_9 = q[point_8];
             double diagonal_9 = diagonal_1[point_8];
-            precise double t_10 = rho_2 / alpha_total_2;
+            precise double t_10 = k_div_f64(rho_2, alpha_total_2);
             precise double t_11 = k_madd_f64(t_10, p_2, x_2);
             x[point_1] = t_11;
             precise double t_12 = k_madd_f64(t_10, p_3, x_3);
@@ -173,7 +189,7 @@ void main() {
             precise double t_33 = t_25 * t_25;
             precise double t_34 = t_26 * t_26;
             precise double t_35 = t_34 + (t_33 + (t_32 + (t_31 + (t_30 + (t_29 + (t_28 + (t_27 + sum_2)))))));
-            sum_3 = t_27 / diagonal_2 + t_28 / diagonal_3 + (t_29 / diagonal_4 + t_30 / diagonal_5) + (t_31 / diagonal_6 + t_32 / diagonal_7 + (t_33 / diagonal_8 + t_34 / diagonal_9)) + sum_1;
+            sum_3 = k_div_f64(t_27, diagonal_2) + k_div_f64(t_28, diagonal_3) + (k_div_f64(t_29, diagonal_4) + k_div_f64(t_30, diagonal_5)) + (k_div_f64(t_31, diagonal_6) + k_div_f64(t_32, diagonal_7) + (k_div_f64(t_33, diagonal_8) + k_div_f64(t_34, diagonal_9))) + sum_1;
             sum_4 = t_35;
         } else {
             int t_36 = invocation_1 + tile_1 * 1024;
@@ -285,13 +301,13 @@ void main() {
             precise double sum_5;
             precise double sum_6;
             if (t_44) {
-                precise double t_52 = rho_3 / alpha_total_3;
+                precise double t_52 = k_div_f64(rho_3, alpha_total_3);
                 precise double t_53 = k_madd_f64(t_52, p_10, x_10);
                 x[point_9] = t_53;
                 precise double t_54 = k_madd_f64(-t_52, q_10, r_10);
                 r[point_9] = t_54;
                 precise double t_55 = t_54 * t_54;
-                sum_5 = t_55 / diagonal_10 + sum_1;
+                sum_5 = k_div_f64(t_55, diagonal_10) + sum_1;
                 sum_6 = t_55 + sum_2;
             } else {
                 sum_5 = sum_1;
@@ -300,13 +316,13 @@ void main() {
             precise double sum_7;
             precise double sum_8;
             if (t_45) {
-                precise double t_56 = rho_3 / alpha_total_3;
+                precise double t_56 = k_div_f64(rho_3, alpha_total_3);
                 precise double t_57 = k_madd_f64(t_56, p_11, x_11);
                 x[point_10] = t_57;
                 precise double t_58 = k_madd_f64(-t_56, q_11, r_11);
                 r[point_10] = t_58;
                 precise double t_59 = t_58 * t_58;
-                sum_7 = t_59 / diagonal_11 + sum_5;
+                sum_7 = k_div_f64(t_59, diagonal_11) + sum_5;
                 sum_8 = t_59 + sum_6;
             } else {
                 sum_7 = sum_5;
@@ -315,13 +331,13 @@ void main() {
             precise double sum_9;
             precise double sum_10;
             if (t_46) {
-                precise double t_60 = rho_3 / alpha_total_3;
+                precise double t_60 = k_div_f64(rho_3, alpha_total_3);
                 precise double t_61 = k_madd_f64(t_60, p_12, x_12);
                 x[point_11] = t_61;
                 precise double t_62 = k_madd_f64(-t_60, q_12, r_12);
                 r[point_11] = t_62;
                 precise double t_63 = t_62 * t_62;
-                sum_9 = t_63 / diagonal_12 + sum_7;
+                sum_9 = k_div_f64(t_63, diagonal_12) + sum_7;
                 sum_10 = t_63 + sum_8;
             } else {
                 sum_9 = sum_7;
@@ -330,13 +346,13 @@ void main() {
             precise double sum_11;
             precise double sum_12;
             if (t_47) {
-                precise double t_64 = rho_3 / alpha_total_3;
+                precise double t_64 = k_div_f64(rho_3, alpha_total_3);
                 precise double t_65 = k_madd_f64(t_64, p_13, x_13);
                 x[point_12] = t_65;
                 precise double t_66 = k_madd_f64(-t_64, q_13, r_13);
                 r[point_12] = t_66;
                 precise double t_67 = t_66 * t_66;
-                sum_11 = t_67 / diagonal_13 + sum_9;
+                sum_11 = k_div_f64(t_67, diagonal_13) + sum_9;
                 sum_12 = t_67 + sum_10;
             } else {
                 sum_11 = sum_9;
@@ -345,13 +361,13 @@ void main() {
             precise double sum_13;
             precise double sum_14;
             if (t_48) {
-                precise double t_68 = rho_3 / alpha_total_3;
+                precise double t_68 = k_div_f64(rho_3, alpha_total_3);
                 precise double t_69 = k_madd_f64(t_68, p_14, x_14);
                 x[point_13] = t_69;
                 precise double t_70 = k_madd_f64(-t_68, q_14, r_14);
                 r[point_13] = t_70;
                 precise double t_71 = t_70 * t_70;
-                sum_13 = t_71 / diagonal_14 + sum_11;
+                sum_13 = k_div_f64(t_71, diagonal_14) + sum_11;
                 sum_14 = t_71 + sum_12;
             } else {
                 sum_13 = sum_11;
@@ -360,13 +376,13 @@ void main() {
             precise double sum_15;
             precise double sum_16;
             if (t_49) {
-                precise double t_72 = rho_3 / alpha_total_3;
+                precise double t_72 = k_div_f64(rho_3, alpha_total_3);
                 precise double t_73 = k_madd_f64(t_72, p_15, x_15);
                 x[point_14] = t_73;
                 precise double t_74 = k_madd_f64(-t_72, q_15, r_15);
                 r[point_14] = t_74;
                 precise double t_75 = t_74 * t_74;
-                sum_15 = t_75 / diagonal_15 + sum_13;
+                sum_15 = k_div_f64(t_75, diagonal_15) + sum_13;
                 sum_16 = t_75 + sum_14;
             } else {
                 sum_15 = sum_13;
@@ -375,13 +391,13 @@ void main() {
             precise double sum_17;
             precise double sum_18;
             if (t_50) {
-                precise double t_76 = rho_3 / alpha_total_3;
+                precise double t_76 = k_div_f64(rho_3, alpha_total_3);
                 precise double t_77 = k_madd_f64(t_76, p_16, x_16);
                 x[point_15] = t_77;
                 precise double t_78 = k_madd_f64(-t_76, q_16, r_16);
                 r[point_15] = t_78;
                 precise double t_79 = t_78 * t_78;
-                sum_17 = t_79 / diagonal_16 + sum_15;
+                sum_17 = k_div_f64(t_79, diagonal_16) + sum_15;
                 sum_18 = t_79 + sum_16;
             } else {
                 sum_17 = sum_15;
@@ -390,13 +406,13 @@ void main() {
             precise double sum_19;
             precise double sum_20;
             if (t_51) {
-                precise double t_80 = rho_3 / alpha_total_3;
+                precise double t_80 = k_div_f64(rho_3, alpha_total_3);
                 precise double t_81 = k_madd_f64(t_80, p_17, x_17);
                 x[point_16] = t_81;
                 precise double t_82 = k_madd_f64(-t_80, q_17, r_17);
                 r[point_16] = t_82;
                 precise double t_83 = t_82 * t_82;
-                sum_19 = t_83 / diagonal_17 + sum_17;
+                sum_19 = k_div_f64(t_83, diagonal_17) + sum_17;
                 sum_20 = t_83 + sum_18;
             } else {
                 sum_19 = sum_17;
@@ -405,16 +421,24 @@ void main() {
             sum_3 = sum_19;
             sum_4 = sum_20;
         }
-        sum_1 = sum_3;
-        sum_2 = sum_4;
+        precise double t_84 = blocks_1 + sum_3;
+        precise double t_85 = sum_3 - (t_84 - blocks_1);
+        precise double t_86 = blocks_2 + sum_4;
+        precise double t_87 = sum_4 - (t_86 - blocks_2);
+        sum_1 = abs(t_85) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_85 : 0.0lf;
+        blocks_1 = t_84;
+        sum_2 = abs(t_87) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_87 : 0.0lf;
+        blocks_2 = t_86;
     }
-    double combined_1 = k_reduce_add_f64(sum_1, 128, 1);
-    bool t_84 = invocation_1 == 0;
-    if (t_84) {
+    precise double t_88 = blocks_1 + sum_1;
+    double combined_1 = k_reduce_add_f64(t_88, 128, 1);
+    bool t_89 = invocation_1 == 0;
+    if (t_89) {
         next_part_parts_1[group] = combined_1;
     }
-    double combined_2 = k_reduce_add_f64(sum_2, 128, 1);
-    if (t_84) {
+    precise double t_90 = blocks_2 + sum_2;
+    double combined_2 = k_reduce_add_f64(t_90, 128, 1);
+    if (t_89) {
         left_part_parts_1[group] = combined_2;
     }
 }

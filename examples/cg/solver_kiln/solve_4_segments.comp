@@ -104,6 +104,7 @@ void main() {
     if (uint(args.pass_1) < status_2) {
         int t = int(uint(args.N) / uint(teams_1));
         double sum_1 = 0.0lf;
+        double blocks_1 = 0.0lf;
         for (int tile_1 = group; tile_1 < t + min(args.N - t * teams_1, 1); tile_1 += args.parts_1) {
             int t_2 = int(uint(invocation_1) / uint(lanes_1));
             int t_3 = teams_1 * tile_1 + t_2;
@@ -118,9 +119,9 @@ void main() {
             int t_6 = int(uint(count_1) / uint(t_5));
             int t_7 = t_6 + min(count_1 - t_6 * t_5, 1);
             double sum_2 = 0.0lf;
-            precise double blocks_1 = 0.0lf;
-            for (int block_1 = 0; block_1 < t_7; block_1 += 512) {
-                int end_1 = block_1 + min(t_7 - block_1, 512);
+            double blocks_2 = 0.0lf;
+            for (int block_1 = 0; block_1 < t_7; block_1 += 128) {
+                int end_1 = block_1 + min(t_7 - block_1, 128);
                 precise double sum_3 = sum_2;
                 for (int pass_2 = block_1; pass_2 < end_1; pass_2++) {
                     int t_8 = lanes_1 * pass_2 * 4;
@@ -171,24 +172,30 @@ void main() {
                     if (t_21) p_5 = p[A_col_5];
                     sum_3 = (t_14 ? A_values_2 * p_2 : 0.0lf) + (t_16 ? A_values_3 * p_3 : 0.0lf) + ((t_18 ? A_values_4 * p_4 : 0.0lf) + (t_20 ? A_values_5 * p_5 : 0.0lf)) + sum_3;
                 }
-                sum_2 = 0.0lf;
-                blocks_1 = blocks_1 + sum_3;
+                precise double t_22 = blocks_2 + sum_3;
+                precise double t_23 = sum_3 - (t_22 - blocks_2);
+                sum_2 = abs(t_23) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_23 : 0.0lf;
+                blocks_2 = t_22;
             }
-            precise double t_22 = blocks_1 + sum_2;
-            double combined_1 = k_reduce_add_f64(t_22, lanes_1, 1);
+            precise double t_24 = blocks_2 + sum_2;
+            double combined_1 = k_reduce_add_f64(t_24, lanes_1, 1);
             double p_6 = double(0);
             if (t_4) p_6 = p[point_1];
-            int t_23 = invocation_1 - t_2 * lanes_1;
+            int t_25 = invocation_1 - t_2 * lanes_1;
             precise double sum_4;
-            if (t_4 && t_23 == 0) {
+            if (t_4 && t_25 == 0) {
                 q[point_1] = combined_1;
                 sum_4 = k_madd_f64(p_6, combined_1, sum_1);
             } else {
                 sum_4 = sum_1;
             }
-            sum_1 = sum_4;
+            precise double t_26 = blocks_1 + sum_4;
+            precise double t_27 = sum_4 - (t_26 - blocks_1);
+            sum_1 = abs(t_27) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_27 : 0.0lf;
+            blocks_1 = t_26;
         }
-        double combined_2 = k_reduce_add_f64(sum_1, 256, 1);
+        precise double t_28 = blocks_1 + sum_1;
+        double combined_2 = k_reduce_add_f64(t_28, 256, 1);
         if (invocation_1 == 0) {
             alpha_parts_1[group] = combined_2;
         }

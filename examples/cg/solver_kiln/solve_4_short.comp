@@ -115,6 +115,7 @@ void main() {
     if (uint(args.pass_1) < status_2) {
         int t = int(uint(args.N) / uint(256));
         double sum_1 = 0.0lf;
+        double blocks_1 = 0.0lf;
         for (int tile_1 = group; tile_1 < t + min(args.N - t * 256, 1); tile_1 += args.parts_1) {
             int t_2 = invocation_1 + tile_1 * 256;
             int point_1 = t_2;
@@ -211,9 +212,9 @@ void main() {
                 int t_26 = int(uint(count_3) / uint(t_25));
                 int t_27 = t_26 + min(count_3 - t_26 * t_25, 1);
                 double sum_3 = 0.0lf;
-                precise double blocks_1 = 0.0lf;
-                for (int block_1 = 0; block_1 < t_27; block_1 += 512) {
-                    int end_1 = block_1 + min(t_27 - block_1, 512);
+                double blocks_2 = 0.0lf;
+                for (int block_1 = 0; block_1 < t_27; block_1 += 128) {
+                    int end_1 = block_1 + min(t_27 - block_1, 128);
                     precise double sum_4 = sum_3;
                     for (int pass_3 = block_1; pass_3 < end_1; pass_3++) {
                         int t_28 = subgroup_1 * pass_3 * 4;
@@ -259,14 +260,16 @@ void main() {
                         if (t_36) p_11 = p[A_col_11];
                         sum_4 = (t_33 ? A_values_8 * p_8 : 0.0lf) + (t_34 ? A_values_9 * p_9 : 0.0lf) + ((t_35 ? A_values_10 * p_10 : 0.0lf) + (t_36 ? A_values_11 * p_11 : 0.0lf)) + sum_4;
                     }
-                    sum_3 = 0.0lf;
-                    blocks_1 = blocks_1 + sum_4;
+                    precise double t_37 = blocks_2 + sum_4;
+                    precise double t_38 = sum_4 - (t_37 - blocks_2);
+                    sum_3 = abs(t_38) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_38 : 0.0lf;
+                    blocks_2 = t_37;
                 }
-                precise double t_37 = blocks_1 + sum_3;
-                double combined_2 = k_butterfly_add_f64(t_37, 1, SUBGROUP_SIZE);
-                bool t_38 = t_24 == combined_1;
-                segment_1 = t_38 ? combined_2 : segment_1;
-                waiting_1 = waiting_1 && !t_38;
+                precise double t_39 = blocks_2 + sum_3;
+                double combined_2 = k_butterfly_add_f64(t_39, 1, SUBGROUP_SIZE);
+                bool t_40 = t_24 == combined_1;
+                segment_1 = t_40 ? combined_2 : segment_1;
+                waiting_1 = waiting_1 && !t_40;
             }
             double segment_2 = segment_1;
             double p_12 = double(0);
@@ -278,9 +281,13 @@ void main() {
             } else {
                 sum_5 = sum_1;
             }
-            sum_1 = sum_5;
+            precise double t_41 = blocks_1 + sum_5;
+            precise double t_42 = sum_5 - (t_41 - blocks_1);
+            sum_1 = abs(t_42) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_42 : 0.0lf;
+            blocks_1 = t_41;
         }
-        double combined_3 = k_reduce_add_f64(sum_1, 256, 1);
+        precise double t_43 = blocks_1 + sum_1;
+        double combined_3 = k_reduce_add_f64(t_43, 256, 1);
         if (invocation_1 == 0) {
             alpha_parts_1[group] = combined_3;
         }

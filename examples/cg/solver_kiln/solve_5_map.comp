@@ -89,6 +89,20 @@ double k_reduce_add_f64(double x, int lanes, int stride) {
     return k_butterfly_add_f64(x, stride, stride * readers);
 }
 
+// RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
+double k_div_f64(double a, double b) {
+    precise double q = a / b;
+    if (CAPS_LOOPS != 0) return q;
+    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+    // The reciprocal of a huge divisor would be flushed to zero.
+    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+    precise double near = top / bottom;
+    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+    return abs(change) < abs(near) ? better : near;
+}
+
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(double a, double b, double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
@@ -125,7 +139,9 @@ void main() {
         int t_9 = int(uint(args.N) / uint(2048));
         int t_10 = t_9 + min(args.N - t_9 * 2048, 1);
         double sum_1 = 0.0lf;
+        double blocks_1 = 0.0lf;
         double sum_2 = 0.0lf;
+        double blocks_2 = 0.0lf;
         for (int tile_1 = group; tile_1 < t_10; tile_1 += args.parts_2) {
             int tile_2 = t_10 - tile_1 - 1;
             precise double sum_3;
@@ -188,7 +204,7 @@ void main() {
                 double r_9 = r[point_8];
                 double q_9 = q[point_8];
                 double diagonal_9 = diagonal_1[point_8];
-                precise double t_19 = rho_2 / combined_1;
+                precise double t_19 = k_div_f64(rho_2, combined_1);
                 precise double t_20 = k_madd_f64(t_19, p_2, x_2);
                 x[point_1] = t_20;
                 precise double t_21 = k_madd_f64(t_19, p_3, x_3);
@@ -230,7 +246,7 @@ void main() {
                 precise double t_42 = t_34 * t_34;
                 precise double t_43 = t_35 * t_35;
                 precise double t_44 = t_43 + (t_42 + (t_41 + (t_40 + (t_39 + (t_38 + (t_37 + (t_36 + sum_2)))))));
-                sum_3 = t_36 / diagonal_2 + t_37 / diagonal_3 + (t_38 / diagonal_4 + t_39 / diagonal_5) + (t_40 / diagonal_6 + t_41 / diagonal_7 + (t_42 / diagonal_8 + t_43 / diagonal_9)) + sum_1;
+                sum_3 = k_div_f64(t_36, diagonal_2) + k_div_f64(t_37, diagonal_3) + (k_div_f64(t_38, diagonal_4) + k_div_f64(t_39, diagonal_5)) + (k_div_f64(t_40, diagonal_6) + k_div_f64(t_41, diagonal_7) + (k_div_f64(t_42, diagonal_8) + k_div_f64(t_43, diagonal_9))) + sum_1;
                 sum_4 = t_44;
             } else {
                 int t_45 = invocation_1 + tile_2 * 2048;
@@ -341,13 +357,13 @@ void main() {
                 precise double sum_5;
                 precise double sum_6;
                 if (t_53) {
-                    precise double t_61 = rho_3 / combined_1;
+                    precise double t_61 = k_div_f64(rho_3, combined_1);
                     precise double t_62 = k_madd_f64(t_61, p_10, x_10);
                     x[point_9] = t_62;
                     precise double t_63 = k_madd_f64(-t_61, q_10, r_10);
                     r[point_9] = t_63;
                     precise double t_64 = t_63 * t_63;
-                    sum_5 = t_64 / diagonal_10 + sum_1;
+                    sum_5 = k_div_f64(t_64, diagonal_10) + sum_1;
                     sum_6 = t_64 + sum_2;
                 } else {
                     sum_5 = sum_1;
@@ -356,13 +372,13 @@ void main() {
                 precise double sum_7;
                 precise double sum_8;
                 if (t_54) {
-                    precise double t_65 = rho_3 / combined_1;
+                    precise double t_65 = k_div_f64(rho_3, combined_1);
                     precise double t_66 = k_madd_f64(t_65, p_11, x_11);
                     x[point_10] = t_66;
                     precise double t_67 = k_madd_f64(-t_65, q_11, r_11);
                     r[point_10] = t_67;
                     precise double t_68 = t_67 * t_67;
-                    sum_7 = t_68 / diagonal_11 + sum_5;
+                    sum_7 = k_div_f64(t_68, diagonal_11) + sum_5;
                     sum_8 = t_68 + sum_6;
                 } else {
                     sum_7 = sum_5;
@@ -371,13 +387,13 @@ void main() {
                 precise double sum_9;
                 precise double sum_10;
                 if (t_55) {
-                    precise double t_69 = rho_3 / combined_1;
+                    precise double t_69 = k_div_f64(rho_3, combined_1);
                     precise double t_70 = k_madd_f64(t_69, p_12, x_12);
                     x[point_11] = t_70;
                     precise double t_71 = k_madd_f64(-t_69, q_12, r_12);
                     r[point_11] = t_71;
                     precise double t_72 = t_71 * t_71;
-                    sum_9 = t_72 / diagonal_12 + sum_7;
+                    sum_9 = k_div_f64(t_72, diagonal_12) + sum_7;
                     sum_10 = t_72 + sum_8;
                 } else {
                     sum_9 = sum_7;
@@ -386,13 +402,13 @@ void main() {
                 precise double sum_11;
                 precise double sum_12;
                 if (t_56) {
-                    precise double t_73 = rho_3 / combined_1;
+                    precise double t_73 = k_div_f64(rho_3, combined_1);
                     precise double t_74 = k_madd_f64(t_73, p_13, x_13);
                     x[point_12] = t_74;
                     precise double t_75 = k_madd_f64(-t_73, q_13, r_13);
                     r[point_12] = t_75;
                     precise double t_76 = t_75 * t_75;
-                    sum_11 = t_76 / diagonal_13 + sum_9;
+                    sum_11 = k_div_f64(t_76, diagonal_13) + sum_9;
                     sum_12 = t_76 + sum_10;
                 } else {
                     sum_11 = sum_9;
@@ -401,13 +417,13 @@ void main() {
                 precise double sum_13;
                 precise double sum_14;
                 if (t_57) {
-                    precise double t_77 = rho_3 / combined_1;
+                    precise double t_77 = k_div_f64(rho_3, combined_1);
                     precise double t_78 = k_madd_f64(t_77, p_14, x_14);
                     x[point_13] = t_78;
                     precise double t_79 = k_madd_f64(-t_77, q_14, r_14);
                     r[point_13] = t_79;
                     precise double t_80 = t_79 * t_79;
-                    sum_13 = t_80 / diagonal_14 + sum_11;
+                    sum_13 = k_div_f64(t_80, diagonal_14) + sum_11;
                     sum_14 = t_80 + sum_12;
                 } else {
                     sum_13 = sum_11;
@@ -416,13 +432,13 @@ void main() {
                 precise double sum_15;
                 precise double sum_16;
                 if (t_58) {
-                    precise double t_81 = rho_3 / combined_1;
+                    precise double t_81 = k_div_f64(rho_3, combined_1);
                     precise double t_82 = k_madd_f64(t_81, p_15, x_15);
                     x[point_14] = t_82;
                     precise double t_83 = k_madd_f64(-t_81, q_15, r_15);
                     r[point_14] = t_83;
                     precise double t_84 = t_83 * t_83;
-                    sum_15 = t_84 / diagonal_15 + sum_13;
+                    sum_15 = k_div_f64(t_84, diagonal_15) + sum_13;
                     sum_16 = t_84 + sum_14;
                 } else {
                     sum_15 = sum_13;
@@ -431,13 +447,13 @@ void main() {
                 precise double sum_17;
                 precise double sum_18;
                 if (t_59) {
-                    precise double t_85 = rho_3 / combined_1;
+                    precise double t_85 = k_div_f64(rho_3, combined_1);
                     precise double t_86 = k_madd_f64(t_85, p_16, x_16);
                     x[point_15] = t_86;
                     precise double t_87 = k_madd_f64(-t_85, q_16, r_16);
                     r[point_15] = t_87;
                     precise double t_88 = t_87 * t_87;
-                    sum_17 = t_88 / diagonal_16 + sum_15;
+                    sum_17 = k_div_f64(t_88, diagonal_16) + sum_15;
                     sum_18 = t_88 + sum_16;
                 } else {
                     sum_17 = sum_15;
@@ -446,13 +462,13 @@ void main() {
                 precise double sum_19;
                 precise double sum_20;
                 if (t_60) {
-                    precise double t_89 = rho_3 / combined_1;
+                    precise double t_89 = k_div_f64(rho_3, combined_1);
                     precise double t_90 = k_madd_f64(t_89, p_17, x_17);
                     x[point_16] = t_90;
                     precise double t_91 = k_madd_f64(-t_89, q_17, r_17);
                     r[point_16] = t_91;
                     precise double t_92 = t_91 * t_91;
-                    sum_19 = t_92 / diagonal_17 + sum_17;
+                    sum_19 = k_div_f64(t_92, diagonal_17) + sum_17;
                     sum_20 = t_92 + sum_18;
                 } else {
                     sum_19 = sum_17;
@@ -461,16 +477,24 @@ void main() {
                 sum_3 = sum_19;
                 sum_4 = sum_20;
             }
-            sum_1 = sum_3;
-            sum_2 = sum_4;
+            precise double t_93 = blocks_1 + sum_3;
+            precise double t_94 = sum_3 - (t_93 - blocks_1);
+            precise double t_95 = blocks_2 + sum_4;
+            precise double t_96 = sum_4 - (t_95 - blocks_2);
+            sum_1 = abs(t_94) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_94 : 0.0lf;
+            blocks_1 = t_93;
+            sum_2 = abs(t_96) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_96 : 0.0lf;
+            blocks_2 = t_95;
         }
-        double combined_2 = k_reduce_add_f64(sum_1, 256, 1);
-        bool t_93 = invocation_1 == 0;
-        if (t_93) {
+        precise double t_97 = blocks_1 + sum_1;
+        double combined_2 = k_reduce_add_f64(t_97, 256, 1);
+        bool t_98 = invocation_1 == 0;
+        if (t_98) {
             next_parts_1[group] = combined_2;
         }
-        double combined_3 = k_reduce_add_f64(sum_2, 256, 1);
-        if (t_93) {
+        precise double t_99 = blocks_2 + sum_2;
+        double combined_3 = k_reduce_add_f64(t_99, 256, 1);
+        if (t_98) {
             left_parts_1[group] = combined_3;
         }
     }

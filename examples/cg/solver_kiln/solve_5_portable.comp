@@ -59,6 +59,20 @@ double k_reduce_add_f64(double x, int lanes, int stride) {
     return x;
 }
 
+// RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
+double k_div_f64(double a, double b) {
+    precise double q = a / b;
+    if (CAPS_LOOPS != 0) return q;
+    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+    // The reciprocal of a huge divisor would be flushed to zero.
+    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+    precise double near = top / bottom;
+    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+    return abs(change) < abs(near) ? better : near;
+}
+
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(double a, double b, double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
@@ -92,7 +106,9 @@ void main() {
         int t_4 = int(uint(args.N) / uint(1024));
         int t_5 = t_4 + min(args.N - t_4 * 1024, 1);
         double sum_3 = 0.0lf;
+        double blocks_1 = 0.0lf;
         double sum_4 = 0.0lf;
+        double blocks_2 = 0.0lf;
         for (int tile_1 = group; tile_1 < t_5; tile_1 += args.parts_2) {
             int tile_2 = t_5 - tile_1 - 1;
             precise double sum_5;
@@ -155,7 +171,7 @@ void main() {
                 double r_9 = r[point_8];
                 double q_9 = q[point_8];
                 double diagonal_9 = diagonal_1[point_8];
-                precise double t_14 = rho_2 / combined_1;
+                precise double t_14 = k_div_f64(rho_2, combined_1);
                 precise double t_15 = k_madd_f64(t_14, p_2, x_2);
                 x[point_1] = t_15;
                 precise double t_16 = k_madd_f64(t_14, p_3, x_3);
@@ -197,7 +213,7 @@ void main() {
                 precise double t_37 = t_29 * t_29;
                 precise double t_38 = t_30 * t_30;
                 precise double t_39 = t_38 + (t_37 + (t_36 + (t_35 + (t_34 + (t_33 + (t_32 + (t_31 + sum_4)))))));
-                sum_5 = t_31 / diagonal_2 + t_32 / diagonal_3 + (t_33 / diagonal_4 + t_34 / diagonal_5) + (t_35 / diagonal_6 + t_36 / diagonal_7 + (t_37 / diagonal_8 + t_38 / diagonal_9)) + sum_3;
+                sum_5 = k_div_f64(t_31, diagonal_2) + k_div_f64(t_32, diagonal_3) + (k_div_f64(t_33, diagonal_4) + k_div_f64(t_34, diagonal_5)) + (k_div_f64(t_35, diagonal_6) + k_div_f64(t_36, diagonal_7) + (k_div_f64(t_37, diagonal_8) + k_div_f64(t_38, diagonal_9))) + sum_3;
                 sum_6 = t_39;
             } else {
                 int t_40 = invocation_1 + tile_2 * 1024;
@@ -308,13 +324,13 @@ void main() {
                 precise double sum_7;
                 precise double sum_8;
                 if (t_48) {
-                    precise double t_56 = rho_3 / combined_1;
+                    precise double t_56 = k_div_f64(rho_3, combined_1);
                     precise double t_57 = k_madd_f64(t_56, p_10, x_10);
                     x[point_9] = t_57;
                     precise double t_58 = k_madd_f64(-t_56, q_10, r_10);
                     r[point_9] = t_58;
                     precise double t_59 = t_58 * t_58;
-                    sum_7 = t_59 / diagonal_10 + sum_3;
+                    sum_7 = k_div_f64(t_59, diagonal_10) + sum_3;
                     sum_8 = t_59 + sum_4;
                 } else {
                     sum_7 = sum_3;
@@ -323,13 +339,13 @@ void main() {
                 precise double sum_9;
                 precise double sum_10;
                 if (t_49) {
-                    precise double t_60 = rho_3 / combined_1;
+                    precise double t_60 = k_div_f64(rho_3, combined_1);
                     precise double t_61 = k_madd_f64(t_60, p_11, x_11);
                     x[point_10] = t_61;
                     precise double t_62 = k_madd_f64(-t_60, q_11, r_11);
                     r[point_10] = t_62;
                     precise double t_63 = t_62 * t_62;
-                    sum_9 = t_63 / diagonal_11 + sum_7;
+                    sum_9 = k_div_f64(t_63, diagonal_11) + sum_7;
                     sum_10 = t_63 + sum_8;
                 } else {
                     sum_9 = sum_7;
@@ -338,13 +354,13 @@ void main() {
                 precise double sum_11;
                 precise double sum_12;
                 if (t_50) {
-                    precise double t_64 = rho_3 / combined_1;
+                    precise double t_64 = k_div_f64(rho_3, combined_1);
                     precise double t_65 = k_madd_f64(t_64, p_12, x_12);
                     x[point_11] = t_65;
                     precise double t_66 = k_madd_f64(-t_64, q_12, r_12);
                     r[point_11] = t_66;
                     precise double t_67 = t_66 * t_66;
-                    sum_11 = t_67 / diagonal_12 + sum_9;
+                    sum_11 = k_div_f64(t_67, diagonal_12) + sum_9;
                     sum_12 = t_67 + sum_10;
                 } else {
                     sum_11 = sum_9;
@@ -353,13 +369,13 @@ void main() {
                 precise double sum_13;
                 precise double sum_14;
                 if (t_51) {
-                    precise double t_68 = rho_3 / combined_1;
+                    precise double t_68 = k_div_f64(rho_3, combined_1);
                     precise double t_69 = k_madd_f64(t_68, p_13, x_13);
                     x[point_12] = t_69;
                     precise double t_70 = k_madd_f64(-t_68, q_13, r_13);
                     r[point_12] = t_70;
                     precise double t_71 = t_70 * t_70;
-                    sum_13 = t_71 / diagonal_13 + sum_11;
+                    sum_13 = k_div_f64(t_71, diagonal_13) + sum_11;
                     sum_14 = t_71 + sum_12;
                 } else {
                     sum_13 = sum_11;
@@ -368,13 +384,13 @@ void main() {
                 precise double sum_15;
                 precise double sum_16;
                 if (t_52) {
-                    precise double t_72 = rho_3 / combined_1;
+                    precise double t_72 = k_div_f64(rho_3, combined_1);
                     precise double t_73 = k_madd_f64(t_72, p_14, x_14);
                     x[point_13] = t_73;
                     precise double t_74 = k_madd_f64(-t_72, q_14, r_14);
                     r[point_13] = t_74;
                     precise double t_75 = t_74 * t_74;
-                    sum_15 = t_75 / diagonal_14 + sum_13;
+                    sum_15 = k_div_f64(t_75, diagonal_14) + sum_13;
                     sum_16 = t_75 + sum_14;
                 } else {
                     sum_15 = sum_13;
@@ -383,13 +399,13 @@ void main() {
                 precise double sum_17;
                 precise double sum_18;
                 if (t_53) {
-                    precise double t_76 = rho_3 / combined_1;
+                    precise double t_76 = k_div_f64(rho_3, combined_1);
                     precise double t_77 = k_madd_f64(t_76, p_15, x_15);
                     x[point_14] = t_77;
                     precise double t_78 = k_madd_f64(-t_76, q_15, r_15);
                     r[point_14] = t_78;
                     precise double t_79 = t_78 * t_78;
-                    sum_17 = t_79 / diagonal_15 + sum_15;
+                    sum_17 = k_div_f64(t_79, diagonal_15) + sum_15;
                     sum_18 = t_79 + sum_16;
                 } else {
                     sum_17 = sum_15;
@@ -398,13 +414,13 @@ void main() {
                 precise double sum_19;
                 precise double sum_20;
                 if (t_54) {
-                    precise double t_80 = rho_3 / combined_1;
+                    precise double t_80 = k_div_f64(rho_3, combined_1);
                     precise double t_81 = k_madd_f64(t_80, p_16, x_16);
                     x[point_15] = t_81;
                     precise double t_82 = k_madd_f64(-t_80, q_16, r_16);
                     r[point_15] = t_82;
                     precise double t_83 = t_82 * t_82;
-                    sum_19 = t_83 / diagonal_16 + sum_17;
+                    sum_19 = k_div_f64(t_83, diagonal_16) + sum_17;
                     sum_20 = t_83 + sum_18;
                 } else {
                     sum_19 = sum_17;
@@ -413,13 +429,13 @@ void main() {
                 precise double sum_21;
                 precise double sum_22;
                 if (t_55) {
-                    precise double t_84 = rho_3 / combined_1;
+                    precise double t_84 = k_div_f64(rho_3, combined_1);
                     precise double t_85 = k_madd_f64(t_84, p_17, x_17);
                     x[point_16] = t_85;
                     precise double t_86 = k_madd_f64(-t_84, q_17, r_17);
                     r[point_16] = t_86;
                     precise double t_87 = t_86 * t_86;
-                    sum_21 = t_87 / diagonal_17 + sum_19;
+                    sum_21 = k_div_f64(t_87, diagonal_17) + sum_19;
                     sum_22 = t_87 + sum_20;
                 } else {
                     sum_21 = sum_19;
@@ -428,16 +444,24 @@ void main() {
                 sum_5 = sum_21;
                 sum_6 = sum_22;
             }
-            sum_3 = sum_5;
-            sum_4 = sum_6;
+            precise double t_88 = blocks_1 + sum_5;
+            precise double t_89 = sum_5 - (t_88 - blocks_1);
+            precise double t_90 = blocks_2 + sum_6;
+            precise double t_91 = sum_6 - (t_90 - blocks_2);
+            sum_3 = abs(t_89) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_89 : 0.0lf;
+            blocks_1 = t_88;
+            sum_4 = abs(t_91) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_91 : 0.0lf;
+            blocks_2 = t_90;
         }
-        double combined_2 = k_reduce_add_f64(sum_3, 128, 1);
-        bool t_88 = invocation_1 == 0;
-        if (t_88) {
+        precise double t_92 = blocks_1 + sum_3;
+        double combined_2 = k_reduce_add_f64(t_92, 128, 1);
+        bool t_93 = invocation_1 == 0;
+        if (t_93) {
             next_parts_1[group] = combined_2;
         }
-        double combined_3 = k_reduce_add_f64(sum_4, 128, 1);
-        if (t_88) {
+        precise double t_94 = blocks_2 + sum_4;
+        double combined_3 = k_reduce_add_f64(t_94, 128, 1);
+        if (t_93) {
             left_parts_1[group] = combined_3;
         }
     }

@@ -60,6 +60,20 @@ double k_reduce_add_f64(double x, int lanes, int stride) {
     return x;
 }
 
+// RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
+double k_div_f64(double a, double b) {
+    precise double q = a / b;
+    if (CAPS_LOOPS != 0) return q;
+    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+    // The reciprocal of a huge divisor would be flushed to zero.
+    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+    precise double near = top / bottom;
+    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+    return abs(change) < abs(near) ? better : near;
+}
+
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(double a, double b, double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
@@ -142,22 +156,22 @@ void main() {
                     double r_9 = r[point_8];
                     double diagonal_9 = diagonal_1[point_8];
                     double p_9 = p[point_8];
-                    precise double t_17 = combined_1 / rho_2;
-                    precise double t_18 = k_madd_f64(t_17, p_2, r_2 / diagonal_2);
+                    precise double t_17 = k_div_f64(combined_1, rho_2);
+                    precise double t_18 = k_madd_f64(t_17, p_2, k_div_f64(r_2, diagonal_2));
                     p[point_1] = t_18;
-                    precise double t_19 = k_madd_f64(t_17, p_3, r_3 / diagonal_3);
+                    precise double t_19 = k_madd_f64(t_17, p_3, k_div_f64(r_3, diagonal_3));
                     p[point_2] = t_19;
-                    precise double t_20 = k_madd_f64(t_17, p_4, r_4 / diagonal_4);
+                    precise double t_20 = k_madd_f64(t_17, p_4, k_div_f64(r_4, diagonal_4));
                     p[point_3] = t_20;
-                    precise double t_21 = k_madd_f64(t_17, p_5, r_5 / diagonal_5);
+                    precise double t_21 = k_madd_f64(t_17, p_5, k_div_f64(r_5, diagonal_5));
                     p[point_4] = t_21;
-                    precise double t_22 = k_madd_f64(t_17, p_6, r_6 / diagonal_6);
+                    precise double t_22 = k_madd_f64(t_17, p_6, k_div_f64(r_6, diagonal_6));
                     p[point_5] = t_22;
-                    precise double t_23 = k_madd_f64(t_17, p_7, r_7 / diagonal_7);
+                    precise double t_23 = k_madd_f64(t_17, p_7, k_div_f64(r_7, diagonal_7));
                     p[point_6] = t_23;
-                    precise double t_24 = k_madd_f64(t_17, p_8, r_8 / diagonal_8);
+                    precise double t_24 = k_madd_f64(t_17, p_8, k_div_f64(r_8, diagonal_8));
                     p[point_7] = t_24;
-                    precise double t_25 = k_madd_f64(t_17, p_9, r_9 / diagonal_9);
+                    precise double t_25 = k_madd_f64(t_17, p_9, k_div_f64(r_9, diagonal_9));
                     p[point_8] = t_25;
                 } else {
                     int t_26 = invocation_1 + tile_1 * 1024;
@@ -234,43 +248,43 @@ void main() {
                     double p_17 = double(0);
                     if (t_41) p_17 = p[point_16];
                     if (t_34) {
-                        precise double t_42 = combined_1 / rho_3;
-                        precise double t_43 = k_madd_f64(t_42, p_10, r_10 / diagonal_10);
+                        precise double t_42 = k_div_f64(combined_1, rho_3);
+                        precise double t_43 = k_madd_f64(t_42, p_10, k_div_f64(r_10, diagonal_10));
                         p[point_9] = t_43;
                     }
                     if (t_35) {
-                        precise double t_44 = combined_1 / rho_3;
-                        precise double t_45 = k_madd_f64(t_44, p_11, r_11 / diagonal_11);
+                        precise double t_44 = k_div_f64(combined_1, rho_3);
+                        precise double t_45 = k_madd_f64(t_44, p_11, k_div_f64(r_11, diagonal_11));
                         p[point_10] = t_45;
                     }
                     if (t_36) {
-                        precise double t_46 = combined_1 / rho_3;
-                        precise double t_47 = k_madd_f64(t_46, p_12, r_12 / diagonal_12);
+                        precise double t_46 = k_div_f64(combined_1, rho_3);
+                        precise double t_47 = k_madd_f64(t_46, p_12, k_div_f64(r_12, diagonal_12));
                         p[point_11] = t_47;
                     }
                     if (t_37) {
-                        precise double t_48 = combined_1 / rho_3;
-                        precise double t_49 = k_madd_f64(t_48, p_13, r_13 / diagonal_13);
+                        precise double t_48 = k_div_f64(combined_1, rho_3);
+                        precise double t_49 = k_madd_f64(t_48, p_13, k_div_f64(r_13, diagonal_13));
                         p[point_12] = t_49;
                     }
                     if (t_38) {
-                        precise double t_50 = combined_1 / rho_3;
-                        precise double t_51 = k_madd_f64(t_50, p_14, r_14 / diagonal_14);
+                        precise double t_50 = k_div_f64(combined_1, rho_3);
+                        precise double t_51 = k_madd_f64(t_50, p_14, k_div_f64(r_14, diagonal_14));
                         p[point_13] = t_51;
                     }
                     if (t_39) {
-                        precise double t_52 = combined_1 / rho_3;
-                        precise double t_53 = k_madd_f64(t_52, p_15, r_15 / diagonal_15);
+                        precise double t_52 = k_div_f64(combined_1, rho_3);
+                        precise double t_53 = k_madd_f64(t_52, p_15, k_div_f64(r_15, diagonal_15));
                         p[point_14] = t_53;
                     }
                     if (t_40) {
-                        precise double t_54 = combined_1 / rho_3;
-                        precise double t_55 = k_madd_f64(t_54, p_16, r_16 / diagonal_16);
+                        precise double t_54 = k_div_f64(combined_1, rho_3);
+                        precise double t_55 = k_madd_f64(t_54, p_16, k_div_f64(r_16, diagonal_16));
                         p[point_15] = t_55;
                     }
                     if (t_41) {
-                        precise double t_56 = combined_1 / rho_3;
-                        precise double t_57 = k_madd_f64(t_56, p_17, r_17 / diagonal_17);
+                        precise double t_56 = k_div_f64(combined_1, rho_3);
+                        precise double t_57 = k_madd_f64(t_56, p_17, k_div_f64(r_17, diagonal_17));
                         p[point_16] = t_57;
                     }
                 }

@@ -2,7 +2,7 @@
 //
 // Kernel paint.
 // average.part = sum(average.part.parts[k] for k in parts)
-// average.part2 = f32(W * H.length)
+// average.part2 = f32(H.length) * f32(W)
 // peak.part = max(peak.part.parts[k] for k in parts)
 
 #version 450
@@ -19,8 +19,8 @@ layout(push_constant) uniform Args {
     int groups;
     int parts_1;
     int parts_2;
-    int W;
     int H_length_1;
+    int W;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float average_part_parts_1[]; };
@@ -155,7 +155,8 @@ void main() {
     int tile_1 = group * -1;
     if (invocation_1 + tile_1 * 256 < 1) {
         average_part_1[0] = combined_1;
-        average_part2_1[0] = float(args.W * args.H_length_1);
+        precise float t_13 = float(args.H_length_1) * float(args.W);
+        average_part2_1[0] = t_13;
         peak_part_1[0] = combined_2;
     }
 }

@@ -112,6 +112,7 @@ void main() {
     int t_2 = int(uint(t) / uint(4096));
     int t_3 = t_2 + min(t - t_2 * 4096, 1);
     float sum_1 = 0.0;
+    float blocks_1 = 0.0;
     float max_1 = uintBitsToFloat(0xFF800000u);
     for (int tile_1 = group; tile_1 < t_3; tile_1 += args.parts_1) {
         precise float sum_2;
@@ -210,16 +211,20 @@ void main() {
             sum_2 = sum_7;
             max_2 = max_7;
         }
-        sum_1 = sum_2;
+        precise float t_18 = blocks_1 + sum_2;
+        precise float t_19 = sum_2 - (t_18 - blocks_1);
+        sum_1 = abs(t_19) < uintBitsToFloat(0x7F800000u) ? t_19 : 0.0;
+        blocks_1 = t_18;
         max_1 = max_2;
     }
-    float combined_1 = k_reduce_add_f32(sum_1, 256, 1);
-    bool t_18 = invocation_1 == 0;
-    if (t_18) {
+    precise float t_20 = blocks_1 + sum_1;
+    float combined_1 = k_reduce_add_f32(t_20, 256, 1);
+    bool t_21 = invocation_1 == 0;
+    if (t_21) {
         average_parts_1[group] = combined_1;
     }
     float combined_2 = k_reduce_max_f32(max_1, 256, 1);
-    if (t_18) {
+    if (t_21) {
         peak_parts_1[group] = combined_2;
     }
 }

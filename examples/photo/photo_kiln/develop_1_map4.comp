@@ -131,7 +131,7 @@ float k_copysign_f32(float size, float x) {
 }
 
 float k_pow_f32(float x, float y) {
-    bool whole = y == trunc(y);
+    bool whole = y == floor(y);
     if (whole && y >= 0.0 && y <= 8.0) {
         // Products are exact where they can be, and a constant y leaves nothing else.
         int n = int(y);
@@ -145,7 +145,7 @@ float k_pow_f32(float x, float y) {
     if (size == 0.0 || isinf(size) || isinf(y)) r = (size > 1.0) == (y > 0.0) ? uintBitsToFloat(0x7F800000u) : 0.0;
     if (size == 1.0) r = 1.0;
     if (isnan(x) || isnan(y) && x != 1.0 || x < 0.0 && !whole && !isinf(x)) return uintBitsToFloat(0x7FC00000u);
-    return whole && 0.5 * y != trunc(0.5 * y) ? k_copysign_f32(r, x) : r;
+    return whole && 0.5 * y != floor(0.5 * y) ? k_copysign_f32(r, x) : r;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
@@ -332,10 +332,15 @@ void main() {
     int max_3 = int(0x80000000u);
     int max_4 = int(0x80000000u);
     float sum_1 = 0.0;
+    float blocks_1 = 0.0;
     float sum_2 = 0.0;
+    float blocks_2 = 0.0;
     float sum_3 = 0.0;
+    float blocks_3 = 0.0;
     float sum_4 = 0.0;
+    float blocks_4 = 0.0;
     float sum_5 = 0.0;
+    float blocks_5 = 0.0;
     float max_5 = uintBitsToFloat(0xFF800000u);
     for (int tile_1 = group; tile_1 < t_2 + min((t - t_2 * 1024) * 4, 1); tile_1 += args.parts_1) {
         int min_5;
@@ -991,6 +996,16 @@ void main() {
             sum_10 = sum_30;
             max_10 = max_30;
         }
+        precise float t_247 = blocks_1 + sum_6;
+        precise float t_248 = sum_6 - (t_247 - blocks_1);
+        precise float t_249 = blocks_2 + sum_7;
+        precise float t_250 = sum_7 - (t_249 - blocks_2);
+        precise float t_251 = blocks_3 + sum_8;
+        precise float t_252 = sum_8 - (t_251 - blocks_3);
+        precise float t_253 = blocks_4 + sum_9;
+        precise float t_254 = sum_9 - (t_253 - blocks_4);
+        precise float t_255 = blocks_5 + sum_10;
+        precise float t_256 = sum_10 - (t_255 - blocks_5);
         min_1 = min_5;
         min_2 = min_6;
         min_3 = min_7;
@@ -999,68 +1014,78 @@ void main() {
         max_2 = max_7;
         max_3 = max_8;
         max_4 = max_9;
-        sum_1 = sum_6;
-        sum_2 = sum_7;
-        sum_3 = sum_8;
-        sum_4 = sum_9;
-        sum_5 = sum_10;
+        sum_1 = abs(t_248) < uintBitsToFloat(0x7F800000u) ? t_248 : 0.0;
+        blocks_1 = t_247;
+        sum_2 = abs(t_250) < uintBitsToFloat(0x7F800000u) ? t_250 : 0.0;
+        blocks_2 = t_249;
+        sum_3 = abs(t_252) < uintBitsToFloat(0x7F800000u) ? t_252 : 0.0;
+        blocks_3 = t_251;
+        sum_4 = abs(t_254) < uintBitsToFloat(0x7F800000u) ? t_254 : 0.0;
+        blocks_4 = t_253;
+        sum_5 = abs(t_256) < uintBitsToFloat(0x7F800000u) ? t_256 : 0.0;
+        blocks_5 = t_255;
         max_5 = max_10;
     }
     int combined_1 = k_reduce_min_i32(min_1, 256, 1);
-    bool t_247 = invocation_1 == 0;
-    if (t_247) {
+    bool t_257 = invocation_1 == 0;
+    if (t_257) {
         low_parts0_1[group] = combined_1;
     }
     int combined_2 = k_reduce_min_i32(min_2, 256, 1);
-    if (t_247) {
+    if (t_257) {
         low_parts1_1[group] = combined_2;
     }
     int combined_3 = k_reduce_min_i32(min_3, 256, 1);
-    if (t_247) {
+    if (t_257) {
         low_parts2_1[group] = combined_3;
     }
     int combined_4 = k_reduce_min_i32(min_4, 256, 1);
-    if (t_247) {
+    if (t_257) {
         low_parts3_1[group] = combined_4;
     }
     int combined_5 = k_reduce_max_i32(max_1, 256, 1);
-    if (t_247) {
+    if (t_257) {
         high_parts0_1[group] = combined_5;
     }
     int combined_6 = k_reduce_max_i32(max_2, 256, 1);
-    if (t_247) {
+    if (t_257) {
         high_parts1_1[group] = combined_6;
     }
     int combined_7 = k_reduce_max_i32(max_3, 256, 1);
-    if (t_247) {
+    if (t_257) {
         high_parts2_1[group] = combined_7;
     }
     int combined_8 = k_reduce_max_i32(max_4, 256, 1);
-    if (t_247) {
+    if (t_257) {
         high_parts3_1[group] = combined_8;
     }
-    float combined_9 = k_reduce_add_f32(sum_1, 256, 1);
-    if (t_247) {
+    precise float t_258 = blocks_1 + sum_1;
+    float combined_9 = k_reduce_add_f32(t_258, 256, 1);
+    if (t_257) {
         mean_parts0_1[group] = combined_9;
     }
-    float combined_10 = k_reduce_add_f32(sum_2, 256, 1);
-    if (t_247) {
+    precise float t_259 = blocks_2 + sum_2;
+    float combined_10 = k_reduce_add_f32(t_259, 256, 1);
+    if (t_257) {
         mean_parts1_1[group] = combined_10;
     }
-    float combined_11 = k_reduce_add_f32(sum_3, 256, 1);
-    if (t_247) {
+    precise float t_260 = blocks_3 + sum_3;
+    float combined_11 = k_reduce_add_f32(t_260, 256, 1);
+    if (t_257) {
         mean_parts2_1[group] = combined_11;
     }
-    float combined_12 = k_reduce_add_f32(sum_4, 256, 1);
-    if (t_247) {
+    precise float t_261 = blocks_4 + sum_4;
+    float combined_12 = k_reduce_add_f32(t_261, 256, 1);
+    if (t_257) {
         mean_parts3_1[group] = combined_12;
     }
-    float combined_13 = k_reduce_add_f32(sum_5, 256, 1);
-    if (t_247) {
+    precise float t_262 = blocks_5 + sum_5;
+    float combined_13 = k_reduce_add_f32(t_262, 256, 1);
+    if (t_257) {
         exposure_parts_1[group] = combined_13;
     }
     float combined_14 = k_reduce_max_f32(max_5, 256, 1);
-    if (t_247) {
+    if (t_257) {
         white_parts_1[group] = combined_14;
     }
 }

@@ -123,7 +123,7 @@ float k_copysign_f32(float size, float x) {
 }
 
 float k_pow_f32(float x, float y) {
-    bool whole = y == trunc(y);
+    bool whole = y == floor(y);
     if (whole && y >= 0.0 && y <= 8.0) {
         // Products are exact where they can be, and a constant y leaves nothing else.
         int n = int(y);
@@ -137,7 +137,7 @@ float k_pow_f32(float x, float y) {
     if (size == 0.0 || isinf(size) || isinf(y)) r = (size > 1.0) == (y > 0.0) ? uintBitsToFloat(0x7F800000u) : 0.0;
     if (size == 1.0) r = 1.0;
     if (isnan(x) || isnan(y) && x != 1.0 || x < 0.0 && !whole && !isinf(x)) return uintBitsToFloat(0x7FC00000u);
-    return whole && 0.5 * y != trunc(0.5 * y) ? k_copysign_f32(r, x) : r;
+    return whole && 0.5 * y != floor(0.5 * y) ? k_copysign_f32(r, x) : r;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
@@ -246,10 +246,15 @@ void main() {
     int max_3 = int(0x80000000u);
     int max_4 = int(0x80000000u);
     float sum_1 = 0.0;
+    float blocks_1 = 0.0;
     float sum_2 = 0.0;
+    float blocks_2 = 0.0;
     float sum_3 = 0.0;
+    float blocks_3 = 0.0;
     float sum_4 = 0.0;
+    float blocks_4 = 0.0;
     float sum_5 = 0.0;
+    float blocks_5 = 0.0;
     float max_5 = uintBitsToFloat(0xFF800000u);
     for (int tile_1 = group; tile_1 < t_2 + min(t - t_2 * 1024, 1); tile_1 += args.parts_1) {
         int min_5;
@@ -897,6 +902,16 @@ void main() {
             sum_10 = sum_50;
             max_10 = max_50;
         }
+        precise float t_139 = blocks_1 + sum_6;
+        precise float t_140 = sum_6 - (t_139 - blocks_1);
+        precise float t_141 = blocks_2 + sum_7;
+        precise float t_142 = sum_7 - (t_141 - blocks_2);
+        precise float t_143 = blocks_3 + sum_8;
+        precise float t_144 = sum_8 - (t_143 - blocks_3);
+        precise float t_145 = blocks_4 + sum_9;
+        precise float t_146 = sum_9 - (t_145 - blocks_4);
+        precise float t_147 = blocks_5 + sum_10;
+        precise float t_148 = sum_10 - (t_147 - blocks_5);
         min_1 = min_5;
         min_2 = min_6;
         min_3 = min_7;
@@ -905,68 +920,78 @@ void main() {
         max_2 = max_7;
         max_3 = max_8;
         max_4 = max_9;
-        sum_1 = sum_6;
-        sum_2 = sum_7;
-        sum_3 = sum_8;
-        sum_4 = sum_9;
-        sum_5 = sum_10;
+        sum_1 = abs(t_140) < uintBitsToFloat(0x7F800000u) ? t_140 : 0.0;
+        blocks_1 = t_139;
+        sum_2 = abs(t_142) < uintBitsToFloat(0x7F800000u) ? t_142 : 0.0;
+        blocks_2 = t_141;
+        sum_3 = abs(t_144) < uintBitsToFloat(0x7F800000u) ? t_144 : 0.0;
+        blocks_3 = t_143;
+        sum_4 = abs(t_146) < uintBitsToFloat(0x7F800000u) ? t_146 : 0.0;
+        blocks_4 = t_145;
+        sum_5 = abs(t_148) < uintBitsToFloat(0x7F800000u) ? t_148 : 0.0;
+        blocks_5 = t_147;
         max_5 = max_10;
     }
     int combined_1 = k_reduce_min_i32(min_1, 128, 1);
-    bool t_139 = invocation_1 == 0;
-    if (t_139) {
+    bool t_149 = invocation_1 == 0;
+    if (t_149) {
         low_parts0_1[group] = combined_1;
     }
     int combined_2 = k_reduce_min_i32(min_2, 128, 1);
-    if (t_139) {
+    if (t_149) {
         low_parts1_1[group] = combined_2;
     }
     int combined_3 = k_reduce_min_i32(min_3, 128, 1);
-    if (t_139) {
+    if (t_149) {
         low_parts2_1[group] = combined_3;
     }
     int combined_4 = k_reduce_min_i32(min_4, 128, 1);
-    if (t_139) {
+    if (t_149) {
         low_parts3_1[group] = combined_4;
     }
     int combined_5 = k_reduce_max_i32(max_1, 128, 1);
-    if (t_139) {
+    if (t_149) {
         high_parts0_1[group] = combined_5;
     }
     int combined_6 = k_reduce_max_i32(max_2, 128, 1);
-    if (t_139) {
+    if (t_149) {
         high_parts1_1[group] = combined_6;
     }
     int combined_7 = k_reduce_max_i32(max_3, 128, 1);
-    if (t_139) {
+    if (t_149) {
         high_parts2_1[group] = combined_7;
     }
     int combined_8 = k_reduce_max_i32(max_4, 128, 1);
-    if (t_139) {
+    if (t_149) {
         high_parts3_1[group] = combined_8;
     }
-    float combined_9 = k_reduce_add_f32(sum_1, 128, 1);
-    if (t_139) {
+    precise float t_150 = blocks_1 + sum_1;
+    float combined_9 = k_reduce_add_f32(t_150, 128, 1);
+    if (t_149) {
         mean_parts0_1[group] = combined_9;
     }
-    float combined_10 = k_reduce_add_f32(sum_2, 128, 1);
-    if (t_139) {
+    precise float t_151 = blocks_2 + sum_2;
+    float combined_10 = k_reduce_add_f32(t_151, 128, 1);
+    if (t_149) {
         mean_parts1_1[group] = combined_10;
     }
-    float combined_11 = k_reduce_add_f32(sum_3, 128, 1);
-    if (t_139) {
+    precise float t_152 = blocks_3 + sum_3;
+    float combined_11 = k_reduce_add_f32(t_152, 128, 1);
+    if (t_149) {
         mean_parts2_1[group] = combined_11;
     }
-    float combined_12 = k_reduce_add_f32(sum_4, 128, 1);
-    if (t_139) {
+    precise float t_153 = blocks_4 + sum_4;
+    float combined_12 = k_reduce_add_f32(t_153, 128, 1);
+    if (t_149) {
         mean_parts3_1[group] = combined_12;
     }
-    float combined_13 = k_reduce_add_f32(sum_5, 128, 1);
-    if (t_139) {
+    precise float t_154 = blocks_5 + sum_5;
+    float combined_13 = k_reduce_add_f32(t_154, 128, 1);
+    if (t_149) {
         exposure_parts_1[group] = combined_13;
     }
     float combined_14 = k_reduce_max_f32(max_5, 128, 1);
-    if (t_139) {
+    if (t_149) {
         white_parts_1[group] = combined_14;
     }
 }

@@ -152,7 +152,7 @@ float k_copysign_f32(float size, float x) {
 }
 
 float k_pow_f32(float x, float y) {
-    bool whole = y == trunc(y);
+    bool whole = y == floor(y);
     if (whole && y >= 0.0 && y <= 8.0) {
         // Products are exact where they can be, and a constant y leaves nothing else.
         int n = int(y);
@@ -166,7 +166,7 @@ float k_pow_f32(float x, float y) {
     if (size == 0.0 || isinf(size) || isinf(y)) r = (size > 1.0) == (y > 0.0) ? uintBitsToFloat(0x7F800000u) : 0.0;
     if (size == 1.0) r = 1.0;
     if (isnan(x) || isnan(y) && x != 1.0 || x < 0.0 && !whole && !isinf(x)) return uintBitsToFloat(0x7FC00000u);
-    return whole && 0.5 * y != trunc(0.5 * y) ? k_copysign_f32(r, x) : r;
+    return whole && 0.5 * y != floor(0.5 * y) ? k_copysign_f32(r, x) : r;
 }
 
 int k_saturate_u8_f32(float x) {
@@ -219,9 +219,13 @@ void main() {
     int t_7 = args.H * args.W;
     int t_8 = int(uint(t_7) / uint(128));
     float sum_3 = 0.0;
+    float blocks_1 = 0.0;
     float sum_4 = 0.0;
+    float blocks_2 = 0.0;
     float sum_5 = 0.0;
+    float blocks_3 = 0.0;
     float sum_6 = 0.0;
+    float blocks_4 = 0.0;
     for (int tile_1 = group; tile_1 < t_8 + min(t_7 - t_8 * 128, 1); tile_1 += args.parts_3) {
         int t_9 = invocation_1 + tile_1 * 128;
         int point_1 = t_9;
@@ -278,26 +282,42 @@ void main() {
             precise float t_37 = k_madd_f32(255.0, t_34 <= 0.0031308 ? 12.92 * t_34 : k_madd_f32(1.055, k_pow_f32(t_34, 0.41666666), -0.055), 0.5);
             toned_1[t_10 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_u8_f32(t_35)), uint(k_saturate_u8_f32(t_36)), 8, 8), uint(k_saturate_u8_f32(t_37)), 16, 8), uint(pixels_6), 24, 8));
         }
-        sum_3 = sum_7;
-        sum_4 = sum_8;
-        sum_5 = sum_9;
-        sum_6 = sum_10;
+        precise float t_38 = blocks_1 + sum_7;
+        precise float t_39 = sum_7 - (t_38 - blocks_1);
+        precise float t_40 = blocks_2 + sum_8;
+        precise float t_41 = sum_8 - (t_40 - blocks_2);
+        precise float t_42 = blocks_3 + sum_9;
+        precise float t_43 = sum_9 - (t_42 - blocks_3);
+        precise float t_44 = blocks_4 + sum_10;
+        precise float t_45 = sum_10 - (t_44 - blocks_4);
+        sum_3 = abs(t_39) < uintBitsToFloat(0x7F800000u) ? t_39 : 0.0;
+        blocks_1 = t_38;
+        sum_4 = abs(t_41) < uintBitsToFloat(0x7F800000u) ? t_41 : 0.0;
+        blocks_2 = t_40;
+        sum_5 = abs(t_43) < uintBitsToFloat(0x7F800000u) ? t_43 : 0.0;
+        blocks_3 = t_42;
+        sum_6 = abs(t_45) < uintBitsToFloat(0x7F800000u) ? t_45 : 0.0;
+        blocks_4 = t_44;
     }
-    float combined_3 = k_reduce_add_f32(sum_3, 128, 1);
-    bool t_38 = invocation_1 == 0;
-    if (t_38) {
+    precise float t_46 = blocks_1 + sum_3;
+    float combined_3 = k_reduce_add_f32(t_46, 128, 1);
+    bool t_47 = invocation_1 == 0;
+    if (t_47) {
         deviation_parts0_1[group] = combined_3;
     }
-    float combined_4 = k_reduce_add_f32(sum_4, 128, 1);
-    if (t_38) {
+    precise float t_48 = blocks_2 + sum_4;
+    float combined_4 = k_reduce_add_f32(t_48, 128, 1);
+    if (t_47) {
         deviation_parts1_1[group] = combined_4;
     }
-    float combined_5 = k_reduce_add_f32(sum_5, 128, 1);
-    if (t_38) {
+    precise float t_49 = blocks_3 + sum_5;
+    float combined_5 = k_reduce_add_f32(t_49, 128, 1);
+    if (t_47) {
         deviation_parts2_1[group] = combined_5;
     }
-    float combined_6 = k_reduce_add_f32(sum_6, 128, 1);
-    if (t_38) {
+    precise float t_50 = blocks_4 + sum_6;
+    float combined_6 = k_reduce_add_f32(t_50, 128, 1);
+    if (t_47) {
         deviation_parts3_1[group] = combined_6;
     }
 }

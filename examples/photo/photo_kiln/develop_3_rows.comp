@@ -201,7 +201,7 @@ float k_copysign_f32(float size, float x) {
 }
 
 float k_pow_f32(float x, float y) {
-    bool whole = y == trunc(y);
+    bool whole = y == floor(y);
     if (whole && y >= 0.0 && y <= 8.0) {
         // Products are exact where they can be, and a constant y leaves nothing else.
         int n = int(y);
@@ -215,7 +215,7 @@ float k_pow_f32(float x, float y) {
     if (size == 0.0 || isinf(size) || isinf(y)) r = (size > 1.0) == (y > 0.0) ? uintBitsToFloat(0x7F800000u) : 0.0;
     if (size == 1.0) r = 1.0;
     if (isnan(x) || isnan(y) && x != 1.0 || x < 0.0 && !whole && !isinf(x)) return uintBitsToFloat(0x7FC00000u);
-    return whole && 0.5 * y != trunc(0.5 * y) ? k_copysign_f32(r, x) : r;
+    return whole && 0.5 * y != floor(0.5 * y) ? k_copysign_f32(r, x) : r;
 }
 
 int k_saturate_u8_f32(float x) {
@@ -270,9 +270,13 @@ void main() {
     int t_13 = args.H * args.W;
     int t_14 = int(uint(t_13) / uint(256));
     float sum_1 = 0.0;
+    float blocks_1 = 0.0;
     float sum_2 = 0.0;
+    float blocks_2 = 0.0;
     float sum_3 = 0.0;
+    float blocks_3 = 0.0;
     float sum_4 = 0.0;
+    float blocks_4 = 0.0;
     for (int tile_1 = group; tile_1 < t_14 + min(t_13 - t_14 * 256, 1); tile_1 += args.parts_3) {
         int t_15 = invocation_1 + tile_1 * 256;
         int point_1 = t_15;
@@ -329,26 +333,42 @@ void main() {
             precise float t_43 = k_madd_f32(255.0, t_40 <= 0.0031308 ? 12.92 * t_40 : k_madd_f32(1.055, k_pow_f32(t_40, 0.41666666), -0.055), 0.5);
             toned_1[t_16 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_u8_f32(t_41)), uint(k_saturate_u8_f32(t_42)), 8, 8), uint(k_saturate_u8_f32(t_43)), 16, 8), uint(pixels_6), 24, 8));
         }
-        sum_1 = sum_5;
-        sum_2 = sum_6;
-        sum_3 = sum_7;
-        sum_4 = sum_8;
+        precise float t_44 = blocks_1 + sum_5;
+        precise float t_45 = sum_5 - (t_44 - blocks_1);
+        precise float t_46 = blocks_2 + sum_6;
+        precise float t_47 = sum_6 - (t_46 - blocks_2);
+        precise float t_48 = blocks_3 + sum_7;
+        precise float t_49 = sum_7 - (t_48 - blocks_3);
+        precise float t_50 = blocks_4 + sum_8;
+        precise float t_51 = sum_8 - (t_50 - blocks_4);
+        sum_1 = abs(t_45) < uintBitsToFloat(0x7F800000u) ? t_45 : 0.0;
+        blocks_1 = t_44;
+        sum_2 = abs(t_47) < uintBitsToFloat(0x7F800000u) ? t_47 : 0.0;
+        blocks_2 = t_46;
+        sum_3 = abs(t_49) < uintBitsToFloat(0x7F800000u) ? t_49 : 0.0;
+        blocks_3 = t_48;
+        sum_4 = abs(t_51) < uintBitsToFloat(0x7F800000u) ? t_51 : 0.0;
+        blocks_4 = t_50;
     }
-    float combined_3 = k_reduce_add_f32(sum_1, 256, 1);
-    bool t_44 = invocation_1 == 0;
-    if (t_44) {
+    precise float t_52 = blocks_1 + sum_1;
+    float combined_3 = k_reduce_add_f32(t_52, 256, 1);
+    bool t_53 = invocation_1 == 0;
+    if (t_53) {
         deviation_parts0_1[group] = combined_3;
     }
-    float combined_4 = k_reduce_add_f32(sum_2, 256, 1);
-    if (t_44) {
+    precise float t_54 = blocks_2 + sum_2;
+    float combined_4 = k_reduce_add_f32(t_54, 256, 1);
+    if (t_53) {
         deviation_parts1_1[group] = combined_4;
     }
-    float combined_5 = k_reduce_add_f32(sum_3, 256, 1);
-    if (t_44) {
+    precise float t_55 = blocks_3 + sum_3;
+    float combined_5 = k_reduce_add_f32(t_55, 256, 1);
+    if (t_53) {
         deviation_parts2_1[group] = combined_5;
     }
-    float combined_6 = k_reduce_add_f32(sum_4, 256, 1);
-    if (t_44) {
+    precise float t_56 = blocks_4 + sum_4;
+    float combined_6 = k_reduce_add_f32(t_56, 256, 1);
+    if (t_53) {
         deviation_parts3_1[group] = combined_6;
     }
 }

@@ -108,7 +108,7 @@ void main() {
     int t_14 = t_13 * 1024;
     int count_1 = max(min(t_11 * -1024 - t_14 + args.N, args.quotient_1 * 1024 + t_12 * 1024), 0);
     int t_15 = int(uint(count_1) / uint(512));
-    int carry_1 = combined_1;
+    int sum_3 = combined_1;
     for (int pass_2 = 0; pass_2 < t_15; pass_2++) {
         int run_1 = t_11 * 256 + t_13 * 256 + invocation_1 + pass_2 * 128;
         int t_16 = run_1 * 4;
@@ -128,32 +128,32 @@ void main() {
         int t_27 = t_24 + t_26;
         int total_1;
         int before_1 = k_scan_add_i32(t_27, 0, total_1);
-        int t_28 = carry_1 + (before_1 + t_18);
+        int t_28 = sum_3 + (before_1 + t_18);
         bool t_29 = 0 <= t_28 && t_28 < args.N;
         if (t_19 && t_29) {
-            int t_30 = carry_1 + t_18;
+            int t_30 = sum_3 + t_18;
             offsets_1[t_30 + before_1] = t_16;
         }
-        int t_31 = carry_1 + (before_1 + t_21);
+        int t_31 = sum_3 + (before_1 + t_21);
         bool t_32 = 0 <= t_31 && t_31 < args.N;
         if (t_22 && t_32) {
-            int t_33 = carry_1 + t_18;
+            int t_33 = sum_3 + t_18;
             int t_34 = t_33 + t_20;
             offsets_1[t_34 + before_1] = t_16 + 1;
         }
-        int t_35 = carry_1 + (before_1 + t_24);
+        int t_35 = sum_3 + (before_1 + t_24);
         bool t_36 = 0 <= t_35 && t_35 < args.N;
         if (t_25 && t_36) {
-            int t_37 = carry_1 + t_18;
+            int t_37 = sum_3 + t_18;
             int t_38 = t_37 + t_20;
             int t_39 = t_38 + t_23;
             offsets_1[t_39 + before_1] = t_16 + 2;
         }
         bool t_40 = (k_shr_i32(flags_3.w, uint(rule_1)) & 1) == 1;
-        int t_41 = carry_1 + (before_1 + t_27);
+        int t_41 = sum_3 + (before_1 + t_27);
         bool t_42 = 0 <= t_41 && t_41 < args.N;
         if (t_40 && t_42) {
-            int t_43 = carry_1 + t_18;
+            int t_43 = sum_3 + t_18;
             int t_44 = t_43 + t_20;
             int t_45 = t_44 + t_23;
             offsets_1[t_45 + t_26 + before_1] = t_16 + 3;
@@ -162,7 +162,7 @@ void main() {
         if (t_46 != 4294967295u) {
             atomicMin(status_1[0], t_46);
         }
-        carry_1 = carry_1 + total_1;
+        sum_3 = sum_3 + total_1;
     }
     int t_47 = t_15 * 512;
     if (0 < count_1 - t_47) {
@@ -213,10 +213,10 @@ void main() {
         if (t_62) flags_11 = flags_1[k_5];
         if (t_53) {
             bool t_71 = (k_shr_i32(flags_8, uint(rule_1)) & 1) == 1;
-            int t_72 = carry_1 + (before_2 + t_64);
+            int t_72 = sum_3 + (before_2 + t_64);
             bool t_73 = 0 <= t_72 && t_72 < args.N;
             if (t_71 && t_73) {
-                int t_74 = carry_1 + t_64;
+                int t_74 = sum_3 + t_64;
                 offsets_1[t_74 + before_2] = k_2;
             }
             uint t_75 = t_71 ? (t_73 ? 4294967295u : 0u) : 4294967295u;
@@ -226,10 +226,10 @@ void main() {
         }
         if (t_56) {
             bool t_76 = (k_shr_i32(flags_9, uint(rule_1)) & 1) == 1;
-            int t_77 = carry_1 + (before_2 + t_66);
+            int t_77 = sum_3 + (before_2 + t_66);
             bool t_78 = 0 <= t_77 && t_77 < args.N;
             if (t_76 && t_78) {
-                int t_79 = carry_1 + t_64;
+                int t_79 = sum_3 + t_64;
                 int t_80 = t_79 + t_65;
                 offsets_1[t_80 + before_2] = k_3;
             }
@@ -240,10 +240,10 @@ void main() {
         }
         if (t_59) {
             bool t_82 = (k_shr_i32(flags_10, uint(rule_1)) & 1) == 1;
-            int t_83 = carry_1 + (before_2 + t_68);
+            int t_83 = sum_3 + (before_2 + t_68);
             bool t_84 = 0 <= t_83 && t_83 < args.N;
             if (t_82 && t_84) {
-                int t_85 = carry_1 + t_64;
+                int t_85 = sum_3 + t_64;
                 int t_86 = t_85 + t_65;
                 int t_87 = t_86 + t_67;
                 offsets_1[t_87 + before_2] = k_4;
@@ -255,10 +255,10 @@ void main() {
         }
         if (t_62) {
             bool t_89 = (k_shr_i32(flags_11, uint(rule_1)) & 1) == 1;
-            int t_90 = carry_1 + (before_2 + t_70);
+            int t_90 = sum_3 + (before_2 + t_70);
             bool t_91 = 0 <= t_90 && t_90 < args.N;
             if (t_89 && t_91) {
-                int t_92 = carry_1 + t_64;
+                int t_92 = sum_3 + t_64;
                 int t_93 = t_92 + t_65;
                 int t_94 = t_93 + t_67;
                 offsets_1[t_94 + t_69 + before_2] = k_5;

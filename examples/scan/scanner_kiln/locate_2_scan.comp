@@ -143,7 +143,7 @@ void main() {
     int t_15 = t_14 * 1024;
     int count_1 = max(min(t_12 * -1024 - t_15 + args.N, args.quotient_1 * 1024 + t_13 * 1024), 0);
     int t_16 = int(uint(count_1) / uint(1024));
-    int carry_1 = combined_1;
+    int sum_1 = combined_1;
     for (int pass_1 = 0; pass_1 < t_16; pass_1++) {
         int run_1 = t_12 * 256 + t_14 * 256 + invocation_1 + pass_1 * 256;
         int t_17 = run_1 * 4;
@@ -163,32 +163,32 @@ void main() {
         int t_28 = t_25 + t_27;
         int total_1;
         int before_1 = k_scan_add_i32(t_28, 0, total_1);
-        int t_29 = carry_1 + (before_1 + t_19);
+        int t_29 = sum_1 + (before_1 + t_19);
         bool t_30 = 0 <= t_29 && t_29 < args.N;
         if (t_20 && t_30) {
-            int t_31 = carry_1 + t_19;
+            int t_31 = sum_1 + t_19;
             offsets_1[t_31 + before_1] = t_17;
         }
-        int t_32 = carry_1 + (before_1 + t_22);
+        int t_32 = sum_1 + (before_1 + t_22);
         bool t_33 = 0 <= t_32 && t_32 < args.N;
         if (t_23 && t_33) {
-            int t_34 = carry_1 + t_19;
+            int t_34 = sum_1 + t_19;
             int t_35 = t_34 + t_21;
             offsets_1[t_35 + before_1] = t_17 + 1;
         }
-        int t_36 = carry_1 + (before_1 + t_25);
+        int t_36 = sum_1 + (before_1 + t_25);
         bool t_37 = 0 <= t_36 && t_36 < args.N;
         if (t_26 && t_37) {
-            int t_38 = carry_1 + t_19;
+            int t_38 = sum_1 + t_19;
             int t_39 = t_38 + t_21;
             int t_40 = t_39 + t_24;
             offsets_1[t_40 + before_1] = t_17 + 2;
         }
         bool t_41 = (k_shr_i32(flags_3.w, uint(rule_1)) & 1) == 1;
-        int t_42 = carry_1 + (before_1 + t_28);
+        int t_42 = sum_1 + (before_1 + t_28);
         bool t_43 = 0 <= t_42 && t_42 < args.N;
         if (t_41 && t_43) {
-            int t_44 = carry_1 + t_19;
+            int t_44 = sum_1 + t_19;
             int t_45 = t_44 + t_21;
             int t_46 = t_45 + t_24;
             offsets_1[t_46 + t_27 + before_1] = t_17 + 3;
@@ -197,7 +197,7 @@ void main() {
         if (t_47 != 4294967295u) {
             atomicMin(status_1[0], t_47);
         }
-        carry_1 = carry_1 + total_1;
+        sum_1 = sum_1 + total_1;
     }
     int t_48 = t_16 * 1024;
     if (0 < count_1 - t_48) {
@@ -248,10 +248,10 @@ void main() {
         if (t_63) flags_11 = flags_1[k_8];
         if (t_54) {
             bool t_72 = (k_shr_i32(flags_8, uint(rule_1)) & 1) == 1;
-            int t_73 = carry_1 + (before_2 + t_65);
+            int t_73 = sum_1 + (before_2 + t_65);
             bool t_74 = 0 <= t_73 && t_73 < args.N;
             if (t_72 && t_74) {
-                int t_75 = carry_1 + t_65;
+                int t_75 = sum_1 + t_65;
                 offsets_1[t_75 + before_2] = k_5;
             }
             uint t_76 = t_72 ? (t_74 ? 4294967295u : 0u) : 4294967295u;
@@ -261,10 +261,10 @@ void main() {
         }
         if (t_57) {
             bool t_77 = (k_shr_i32(flags_9, uint(rule_1)) & 1) == 1;
-            int t_78 = carry_1 + (before_2 + t_67);
+            int t_78 = sum_1 + (before_2 + t_67);
             bool t_79 = 0 <= t_78 && t_78 < args.N;
             if (t_77 && t_79) {
-                int t_80 = carry_1 + t_65;
+                int t_80 = sum_1 + t_65;
                 int t_81 = t_80 + t_66;
                 offsets_1[t_81 + before_2] = k_6;
             }
@@ -275,10 +275,10 @@ void main() {
         }
         if (t_60) {
             bool t_83 = (k_shr_i32(flags_10, uint(rule_1)) & 1) == 1;
-            int t_84 = carry_1 + (before_2 + t_69);
+            int t_84 = sum_1 + (before_2 + t_69);
             bool t_85 = 0 <= t_84 && t_84 < args.N;
             if (t_83 && t_85) {
-                int t_86 = carry_1 + t_65;
+                int t_86 = sum_1 + t_65;
                 int t_87 = t_86 + t_66;
                 int t_88 = t_87 + t_68;
                 offsets_1[t_88 + before_2] = k_7;
@@ -290,10 +290,10 @@ void main() {
         }
         if (t_63) {
             bool t_90 = (k_shr_i32(flags_11, uint(rule_1)) & 1) == 1;
-            int t_91 = carry_1 + (before_2 + t_71);
+            int t_91 = sum_1 + (before_2 + t_71);
             bool t_92 = 0 <= t_91 && t_91 < args.N;
             if (t_90 && t_92) {
-                int t_93 = carry_1 + t_65;
+                int t_93 = sum_1 + t_65;
                 int t_94 = t_93 + t_66;
                 int t_95 = t_94 + t_68;
                 offsets_1[t_95 + t_70 + before_2] = k_8;
