@@ -154,3 +154,12 @@ func TestSubstitutionKeepsTheValue(t *testing.T) {
 		w.leaves = w.leaves[:len(w.leaves)-1]
 	})
 }
+
+func TestAShiftPastTheWidthKeepsTheSign(t *testing.T) {
+	b := simplify.New(new(ir.Table))
+	for _, count := range []int64{31, 32, 1024, 65536} {
+		if shifted := b.Apply(ir.OpShr, b.Index("i", b.Int(-1), b.Int(4)), b.Int(count)); b.NotNegative(shifted) {
+			t.Errorf("%s is said not to be negative", shifted)
+		}
+	}
+}
