@@ -77,16 +77,16 @@ func (m *Cg) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed cg_kiln/solve_1_map.e9e60483.spv
+//go:embed cg_kiln/solve_1_map.0df571c0.spv
 //go:embed cg_kiln/solve_1_portable.67349469.spv
-//go:embed cg_kiln/solve_2_map.aa635fd3.spv
+//go:embed cg_kiln/solve_2_map.8d832ac4.spv
 //go:embed cg_kiln/solve_2_portable.16104e8f.spv
 //go:embed cg_kiln/solve_3_portable.e32bf789.spv
-//go:embed cg_kiln/solve_3_segments.6be66e97.spv
-//go:embed cg_kiln/solve_3_short.22500147.spv
-//go:embed cg_kiln/solve_4_map.e2439d42.spv
+//go:embed cg_kiln/solve_3_segments.31c97796.spv
+//go:embed cg_kiln/solve_3_short.89a8ce1a.spv
+//go:embed cg_kiln/solve_4_map.9d48500f.spv
 //go:embed cg_kiln/solve_4_portable.426eae2e.spv
-//go:embed cg_kiln/solve_5_map.eaf0c03c.spv
+//go:embed cg_kiln/solve_5_map.beb1b006.spv
 //go:embed cg_kiln/solve_5_portable.453ec9b9.spv
 var cgShaders embed.FS
 
@@ -171,7 +171,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_1_map.e9e60483.spv",
+						Shader:      "cg_kiln/solve_1_map.0df571c0.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -202,7 +202,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_2_map.aa635fd3.spv",
+						Shader:      "cg_kiln/solve_2_map.8d832ac4.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -227,7 +227,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_3_short.22500147.spv",
+						Shader:      "cg_kiln/solve_3_short.89a8ce1a.spv",
 						Unless:      e10,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -237,7 +237,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e4},
 					},
 					{
-						Shader:      "cg_kiln/solve_3_segments.6be66e97.spv",
+						Shader:      "cg_kiln/solve_3_segments.31c97796.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -270,7 +270,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, false, false, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_4_map.e2439d42.spv",
+						Shader:      "cg_kiln/solve_4_map.9d48500f.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -301,7 +301,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_5_map.eaf0c03c.spv",
+						Shader:      "cg_kiln/solve_5_map.beb1b006.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),

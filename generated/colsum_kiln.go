@@ -68,9 +68,9 @@ const (
 	ColsumOffsetSquaresParts = 524288
 )
 
-//go:embed colsum_kiln/run_1_columns.70e32c84.spv
+//go:embed colsum_kiln/run_1_columns.7a93e76a.spv
 //go:embed colsum_kiln/run_1_portable.d1f9b6d7.spv
-//go:embed colsum_kiln/run_2_columns.748c91ae.spv
+//go:embed colsum_kiln/run_2_columns.ee165393.spv
 //go:embed colsum_kiln/run_2_portable.8f5fecfe.spv
 var colsumShaders embed.FS
 
@@ -91,7 +91,7 @@ var colsumPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "add+square",
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
-					{Shader: "colsum_kiln/run_1_columns.70e32c84.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
+					{Shader: "colsum_kiln/run_1_columns.7a93e76a.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
 					{Shader: "colsum_kiln/run_1_portable.d1f9b6d7.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(2048)},
 				},
 				Loops: []plan.Loops{
@@ -103,7 +103,7 @@ var colsumPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "add+square",
 				Writes: []bool{false, false, true, true},
 				Variants: []plan.Variant{
-					{Shader: "colsum_kiln/run_2_columns.748c91ae.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(32)},
+					{Shader: "colsum_kiln/run_2_columns.ee165393.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(32)},
 					{Shader: "colsum_kiln/run_2_portable.8f5fecfe.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(64)},
 				},
 				Loops: []plan.Loops{

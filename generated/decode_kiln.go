@@ -74,9 +74,9 @@ const (
 )
 
 //go:embed decode_kiln/step_1_portable.8d7436d5.spv
-//go:embed decode_kiln/step_1_rows.15b32bd8.spv
+//go:embed decode_kiln/step_1_rows.5102a12b.spv
 //go:embed decode_kiln/step_2_portable.4a3d83fb.spv
-//go:embed decode_kiln/step_2_rows.0a0736a1.spv
+//go:embed decode_kiln/step_2_rows.1eb14078.spv
 var decodeShaders embed.FS
 
 // decodePlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -97,7 +97,7 @@ var decodePlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "start+norm+expand",
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "decode_kiln/step_1_rows.15b32bd8.spv", Needs: plan.Subgroups, Invocations: plan.Const(512), SharedBytes: plan.Const(2048), Groups: plan.Const(64), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
+					{Shader: "decode_kiln/step_1_rows.5102a12b.spv", Needs: plan.Subgroups, Invocations: plan.Const(512), SharedBytes: plan.Const(2048), Groups: plan.Const(64), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
 					{Shader: "decode_kiln/step_1_portable.8d7436d5.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
 				},
 				Loops: []plan.Loops{
@@ -109,7 +109,7 @@ var decodePlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "start+project",
 				Writes: []bool{false, false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "decode_kiln/step_2_rows.0a0736a1.spv", Needs: plan.Subgroups, Invocations: plan.Const(512), SharedBytes: plan.Const(2048), Groups: plan.Const(64), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
+					{Shader: "decode_kiln/step_2_rows.1eb14078.spv", Needs: plan.Subgroups, Invocations: plan.Const(512), SharedBytes: plan.Const(2048), Groups: plan.Const(64), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
 					{Shader: "decode_kiln/step_2_portable.4a3d83fb.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
 				},
 				Loops: []plan.Loops{

@@ -64,7 +64,7 @@ const (
 )
 
 //go:embed heat_kiln/run_1_plain.4d7fabda.spv
-//go:embed heat_kiln/run_1_stencil.e456dc47.spv
+//go:embed heat_kiln/run_1_stencil.cf136e0f.spv
 var heatShaders embed.FS
 
 // heatPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -94,7 +94,7 @@ var heatPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "heat_kiln/run_1_stencil.e456dc47.spv",
+						Shader:      "heat_kiln/run_1_stencil.cf136e0f.spv",
 						Unless:      e1,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)),

@@ -72,7 +72,7 @@ const (
 )
 
 //go:embed layernorm_kiln/run_1_portable.f9d75c00.spv
-//go:embed layernorm_kiln/run_1_resident.2fe4a3e3.spv
+//go:embed layernorm_kiln/run_1_resident.16693ca2.spv
 var layernormShaders embed.FS
 
 // layernormPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -92,7 +92,7 @@ var layernormPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "residual+center+scale",
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "layernorm_kiln/run_1_resident.2fe4a3e3.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(16384)},
+					{Shader: "layernorm_kiln/run_1_resident.16693ca2.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(16384)},
 					{Shader: "layernorm_kiln/run_1_portable.f9d75c00.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(16384)},
 				},
 				Loops: []plan.Loops{

@@ -185,7 +185,7 @@ const (
 )
 
 //go:embed norm_kiln/normalize_1_portable.a7fa21ac.spv
-//go:embed norm_kiln/normalize_1_resident.0983defb.spv
+//go:embed norm_kiln/normalize_1_resident.7f0c365e.spv
 var normShaders embed.FS
 
 // normPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -220,7 +220,7 @@ var normPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "norm_kiln/normalize_1_resident.0983defb.spv",
+						Shader:      "norm_kiln/normalize_1_resident.7f0c365e.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),

@@ -65,7 +65,7 @@ const (
 	Rules14ArenaBytes = 0
 )
 
-//go:embed rules14_kiln/run_1_map.26bc9859.spv
+//go:embed rules14_kiln/run_1_map.99dfefb5.spv
 //go:embed rules14_kiln/run_1_portable.2dfcef14.spv
 var rules14Shaders embed.FS
 
@@ -84,7 +84,7 @@ var rules14Plan = sync.OnceValue(func() *plan.Plan {
 				Name:   "r0..r13",
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
-					{Shader: "rules14_kiln/run_1_map.26bc9859.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
+					{Shader: "rules14_kiln/run_1_map.99dfefb5.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
 					{Shader: "rules14_kiln/run_1_portable.2dfcef14.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1024)},
 				},
 				Loops: []plan.Loops{

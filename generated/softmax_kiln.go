@@ -66,7 +66,7 @@ const (
 )
 
 //go:embed softmax_kiln/run_1_portable.480c8037.spv
-//go:embed softmax_kiln/run_1_resident.5621fdde.spv
+//go:embed softmax_kiln/run_1_resident.95018a43.spv
 var softmaxShaders embed.FS
 
 // softmaxPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
@@ -83,7 +83,7 @@ var softmaxPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "shift+normalize",
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
-					{Shader: "softmax_kiln/run_1_resident.5621fdde.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(8192)},
+					{Shader: "softmax_kiln/run_1_resident.95018a43.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(8192)},
 					{Shader: "softmax_kiln/run_1_portable.480c8037.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(16384)},
 				},
 				Loops: []plan.Loops{

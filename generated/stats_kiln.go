@@ -74,9 +74,9 @@ const (
 	StatsOffsetHighParts    = 12288
 )
 
-//go:embed stats_kiln/run_1_map.8d236b86.spv
+//go:embed stats_kiln/run_1_map.b48b83f8.spv
 //go:embed stats_kiln/run_1_portable.14884efe.spv
-//go:embed stats_kiln/run_2_map.5a6ed734.spv
+//go:embed stats_kiln/run_2_map.fc5a4fd9.spv
 //go:embed stats_kiln/run_2_portable.a3f3035c.spv
 var statsShaders embed.FS
 
@@ -101,7 +101,7 @@ var statsPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "add+square+least+most",
 				Writes: []bool{false, true, true, true, true},
 				Variants: []plan.Variant{
-					{Shader: "stats_kiln/run_1_map.8d236b86.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
+					{Shader: "stats_kiln/run_1_map.b48b83f8.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
 					{Shader: "stats_kiln/run_1_portable.14884efe.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1024)},
 				},
 				Loops: []plan.Loops{
@@ -113,7 +113,7 @@ var statsPlan = sync.OnceValue(func() *plan.Plan {
 				Name:   "add+square+least+most",
 				Writes: []bool{false, false, false, false, true, true, true, true},
 				Variants: []plan.Variant{
-					{Shader: "stats_kiln/run_2_map.5a6ed734.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1)},
+					{Shader: "stats_kiln/run_2_map.fc5a4fd9.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1)},
 					{Shader: "stats_kiln/run_2_portable.a3f3035c.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1)},
 				},
 				Loops: []plan.Loops{

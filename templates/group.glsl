@@ -40,12 +40,11 @@ int k_invocation() {
 {{.T}} k_shuffle_{{.N}}({{.T}} x, int lane) { return {{.FromWords (printf "subgroupShuffle(%s, lane)" (.ToWords "x"))}}; }
 {{end}}
 
+{{/* It never calls subgroupAdd, subgroupMax and their like. Where a shader has several on integers, NVIDIA's
+driver 580 may make them one subroutine that tests a stale predicate, and then gives all ones. */}}
 {{define "butterfly"}}
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 {{.T}} k_butterfly_{{.Op}}_{{.N}}({{.T}} x, int lo, int hi) {
-{{- if .Native}}
-    if (lo == 1 && hi >= SUBGROUP_SIZE) return subgroup{{.Native}}(x);
-{{- end}}
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;

@@ -113,47 +113,47 @@ func (m *Solver) Close() error {
 //go:embed solver_kiln/mpi_solve_11_portable.34a66cf7.spv
 //go:embed solver_kiln/mpi_solve_12_map.8b6d173b.spv
 //go:embed solver_kiln/mpi_solve_13_portable.59ad24c5.spv
-//go:embed solver_kiln/mpi_solve_13_segments.05195feb.spv
-//go:embed solver_kiln/mpi_solve_13_short.4a071b05.spv
+//go:embed solver_kiln/mpi_solve_13_segments.88675f1f.spv
+//go:embed solver_kiln/mpi_solve_13_short.f4147e47.spv
 //go:embed solver_kiln/mpi_solve_14_portable.f396bdf3.spv
-//go:embed solver_kiln/mpi_solve_14_segments.d3163998.spv
-//go:embed solver_kiln/mpi_solve_14_short.1fd4c4cb.spv
+//go:embed solver_kiln/mpi_solve_14_segments.ec0e4542.spv
+//go:embed solver_kiln/mpi_solve_14_short.7cfff6b3.spv
 //go:embed solver_kiln/mpi_solve_16_map.64924188.spv
 //go:embed solver_kiln/mpi_solve_1_portable.807171bd.spv
-//go:embed solver_kiln/mpi_solve_1_segments.5670900d.spv
-//go:embed solver_kiln/mpi_solve_1_short.30630147.spv
-//go:embed solver_kiln/mpi_solve_2_map.481c659f.spv
+//go:embed solver_kiln/mpi_solve_1_segments.09b5509f.spv
+//go:embed solver_kiln/mpi_solve_1_short.644f903f.spv
+//go:embed solver_kiln/mpi_solve_2_map.5daf5597.spv
 //go:embed solver_kiln/mpi_solve_2_portable.55da9d32.spv
 //go:embed solver_kiln/mpi_solve_3_map.53a0089a.spv
 //go:embed solver_kiln/mpi_solve_5_map.b703961f.spv
 //go:embed solver_kiln/mpi_solve_6_portable.756b7fa3.spv
-//go:embed solver_kiln/mpi_solve_6_segments.b8cef32a.spv
-//go:embed solver_kiln/mpi_solve_6_short.ea3989e1.spv
+//go:embed solver_kiln/mpi_solve_6_segments.027e1080.spv
+//go:embed solver_kiln/mpi_solve_6_short.3261e254.spv
 //go:embed solver_kiln/mpi_solve_7_portable.3ecc2537.spv
-//go:embed solver_kiln/mpi_solve_7_segments.fab0bf7e.spv
-//go:embed solver_kiln/mpi_solve_7_short.bed76ebd.spv
-//go:embed solver_kiln/mpi_solve_8_map.a66b473e.spv
+//go:embed solver_kiln/mpi_solve_7_segments.052bfba8.spv
+//go:embed solver_kiln/mpi_solve_7_short.d5192568.spv
+//go:embed solver_kiln/mpi_solve_8_map.81f59212.spv
 //go:embed solver_kiln/mpi_solve_8_portable.d555ed9f.spv
-//go:embed solver_kiln/mpi_solve_9_map.5ca63eb0.spv
+//go:embed solver_kiln/mpi_solve_9_map.5910d1a5.spv
 //go:embed solver_kiln/mpi_solve_9_portable.764fb3dc.spv
 //go:embed solver_kiln/solve_1_portable.23104478.spv
-//go:embed solver_kiln/solve_1_segments.06d28100.spv
-//go:embed solver_kiln/solve_1_short.7990c8b2.spv
-//go:embed solver_kiln/solve_2_map.aa572244.spv
+//go:embed solver_kiln/solve_1_segments.c88502cb.spv
+//go:embed solver_kiln/solve_1_short.e901b562.spv
+//go:embed solver_kiln/solve_2_map.70a7401d.spv
 //go:embed solver_kiln/solve_2_portable.b135af6c.spv
 //go:embed solver_kiln/solve_3_map.55efb156.spv
 //go:embed solver_kiln/solve_3_portable.e438ec36.spv
 //go:embed solver_kiln/solve_4_portable.195d1116.spv
-//go:embed solver_kiln/solve_4_segments.b185253b.spv
-//go:embed solver_kiln/solve_4_short.9d5d9878.spv
-//go:embed solver_kiln/solve_5_map.494fc277.spv
+//go:embed solver_kiln/solve_4_segments.fc558652.spv
+//go:embed solver_kiln/solve_4_short.be5f945b.spv
+//go:embed solver_kiln/solve_5_map.7949be83.spv
 //go:embed solver_kiln/solve_5_portable.95a8ff8e.spv
-//go:embed solver_kiln/solve_6_map.c11f298b.spv
+//go:embed solver_kiln/solve_6_map.8cc71174.spv
 //go:embed solver_kiln/solve_6_portable.78db8567.spv
 //go:embed solver_kiln/solve_7_portable.00cc969f.spv
-//go:embed solver_kiln/solve_7_segments.010ff8a5.spv
-//go:embed solver_kiln/solve_7_short.777f3e43.spv
-//go:embed solver_kiln/solve_8_map.4f87a269.spv
+//go:embed solver_kiln/solve_7_segments.12d08514.spv
+//go:embed solver_kiln/solve_7_short.95b937e7.spv
+//go:embed solver_kiln/solve_8_map.c6a20346.spv
 //go:embed solver_kiln/solve_8_portable.ba7a395c.spv
 var solverShaders embed.FS
 
@@ -351,7 +351,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true, true, true, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_1_short.7990c8b2.spv",
+						Shader:      "solver_kiln/solve_1_short.e901b562.spv",
 						Unless:      e6,
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -361,7 +361,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_1_segments.06d28100.spv",
+						Shader:      "solver_kiln/solve_1_segments.c88502cb.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -395,7 +395,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_2_map.aa572244.spv",
+						Shader:      "solver_kiln/solve_2_map.70a7401d.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -433,7 +433,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true, false, false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_4_short.9d5d9878.spv",
+						Shader:      "solver_kiln/solve_4_short.be5f945b.spv",
 						Unless:      e6,
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -443,7 +443,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_4_segments.b185253b.spv",
+						Shader:      "solver_kiln/solve_4_segments.fc558652.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -477,7 +477,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, false, false, true, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_5_map.494fc277.spv",
+						Shader:      "solver_kiln/solve_5_map.7949be83.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -509,7 +509,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true, false, false, false, false, true, false, true, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_6_map.c11f298b.spv",
+						Shader:      "solver_kiln/solve_6_map.8cc71174.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -536,7 +536,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_7_short.777f3e43.spv",
+						Shader:      "solver_kiln/solve_7_short.95b937e7.spv",
 						Unless:      e6,
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -546,7 +546,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimN, e2},
 					},
 					{
-						Shader:      "solver_kiln/solve_7_segments.010ff8a5.spv",
+						Shader:      "solver_kiln/solve_7_segments.12d08514.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -580,7 +580,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_8_map.4f87a269.spv",
+						Shader:      "solver_kiln/solve_8_map.c6a20346.spv",
 						Needs:       plan.Float64 | plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(2048),
@@ -731,7 +731,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true, true, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_1_short.30630147.spv",
+							Shader:      "solver_kiln/mpi_solve_1_short.644f903f.spv",
 							Unless:      e37,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
@@ -741,7 +741,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e33},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_1_segments.5670900d.spv",
+							Shader:      "solver_kiln/mpi_solve_1_segments.09b5509f.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -775,7 +775,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_2_map.481c659f.spv",
+							Shader:      "solver_kiln/mpi_solve_2_map.5daf5597.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -841,7 +841,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_6_short.ea3989e1.spv",
+							Shader:      "solver_kiln/mpi_solve_6_short.3261e254.spv",
 							Unless:      e37,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
@@ -850,7 +850,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_6_segments.b8cef32a.spv",
+							Shader:      "solver_kiln/mpi_solve_6_segments.027e1080.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -878,7 +878,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, false, false, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_7_short.bed76ebd.spv",
+							Shader:      "solver_kiln/mpi_solve_7_short.d5192568.spv",
 							Unless:      e56,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
@@ -888,7 +888,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e33},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_7_segments.fab0bf7e.spv",
+							Shader:      "solver_kiln/mpi_solve_7_segments.052bfba8.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -922,7 +922,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_8_map.a66b473e.spv",
+							Shader:      "solver_kiln/mpi_solve_8_map.81f59212.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -948,7 +948,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{true, false, false, false, true, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_9_map.5ca63eb0.spv",
+							Shader:      "solver_kiln/mpi_solve_9_map.5910d1a5.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -980,7 +980,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_2_map.481c659f.spv",
+							Shader:      "solver_kiln/mpi_solve_2_map.5daf5597.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -1048,7 +1048,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_13_short.4a071b05.spv",
+							Shader:      "solver_kiln/mpi_solve_13_short.f4147e47.spv",
 							Unless:      e37,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
@@ -1057,7 +1057,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_13_segments.05195feb.spv",
+							Shader:      "solver_kiln/mpi_solve_13_segments.88675f1f.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -1085,7 +1085,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_14_short.1fd4c4cb.spv",
+							Shader:      "solver_kiln/mpi_solve_14_short.7cfff6b3.spv",
 							Unless:      e56,
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
@@ -1095,7 +1095,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							Args:        []plan.Expr{dimNLength, e33},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_14_segments.d3163998.spv",
+							Shader:      "solver_kiln/mpi_solve_14_segments.ec0e4542.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),
@@ -1129,7 +1129,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_8_map.a66b473e.spv",
+							Shader:      "solver_kiln/mpi_solve_8_map.81f59212.spv",
 							Needs:       plan.Float64 | plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(2048),

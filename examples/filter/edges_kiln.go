@@ -179,10 +179,10 @@ func (s EdgesPlane) String() string {
 //go:embed edges_kiln/trace_1_map4.f00ad09d.spv
 //go:embed edges_kiln/trace_2_map.105f06cb.spv
 //go:embed edges_kiln/trace_2_map4.85d8cd11.spv
-//go:embed edges_kiln/trace_3_map.d51d561b.spv
-//go:embed edges_kiln/trace_3_map4.aefdd48e.spv
+//go:embed edges_kiln/trace_3_map.ca8968c1.spv
+//go:embed edges_kiln/trace_3_map4.af19cd2f.spv
 //go:embed edges_kiln/trace_3_portable.5fb607bf.spv
-//go:embed edges_kiln/trace_4_map.390fbb1b.spv
+//go:embed edges_kiln/trace_4_map.ef7aa882.spv
 //go:embed edges_kiln/trace_4_portable.6264cf16.spv
 var edgesShaders embed.FS
 
@@ -303,7 +303,7 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "edges_kiln/trace_3_map4.aefdd48e.spv",
+						Shader:      "edges_kiln/trace_3_map4.af19cd2f.spv",
 						Unless:      e4,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -318,7 +318,7 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader:      "edges_kiln/trace_3_map.d51d561b.spv",
+						Shader:      "edges_kiln/trace_3_map.ca8968c1.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -349,7 +349,7 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "edges_kiln/trace_4_map.390fbb1b.spv",
+						Shader:      "edges_kiln/trace_4_map.ef7aa882.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),

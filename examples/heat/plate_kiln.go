@@ -113,17 +113,17 @@ func (m *Plate) Close() error {
 //go:embed plate_kiln/mpi_simulate_4_map4.53d1b746.spv
 //go:embed plate_kiln/mpi_simulate_5_map.6a731d7d.spv
 //go:embed plate_kiln/mpi_simulate_5_map4.ca53ad81.spv
-//go:embed plate_kiln/mpi_simulate_7_map.352e390a.spv
+//go:embed plate_kiln/mpi_simulate_7_map.7c219bc4.spv
 //go:embed plate_kiln/mpi_simulate_7_portable.0811614b.spv
 //go:embed plate_kiln/mpi_simulate_8_map.1ca97a3e.spv
 //go:embed plate_kiln/simulate_1_map.40151b31.spv
 //go:embed plate_kiln/simulate_2_plain.65af4221.spv
 //go:embed plate_kiln/simulate_2_plain4.abb12cc1.spv
-//go:embed plate_kiln/simulate_2_stencil.bd4f4b36.spv
-//go:embed plate_kiln/simulate_2_stencil4.784d1c37.spv
-//go:embed plate_kiln/simulate_3_map.d43c92a6.spv
+//go:embed plate_kiln/simulate_2_stencil.c5ddf85c.spv
+//go:embed plate_kiln/simulate_2_stencil4.b2ab52bc.spv
+//go:embed plate_kiln/simulate_3_map.9234a6ac.spv
 //go:embed plate_kiln/simulate_3_portable.83b79bf9.spv
-//go:embed plate_kiln/simulate_4_map.d337afe3.spv
+//go:embed plate_kiln/simulate_4_map.016d706e.spv
 //go:embed plate_kiln/simulate_4_portable.608efeb7.spv
 var plateShaders embed.FS
 
@@ -344,7 +344,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_2_stencil4.784d1c37.spv",
+						Shader:      "plate_kiln/simulate_2_stencil4.b2ab52bc.spv",
 						Unless:      e12,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)),
@@ -362,7 +362,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader:      "plate_kiln/simulate_2_stencil.bd4f4b36.spv",
+						Shader:      "plate_kiln/simulate_2_stencil.c5ddf85c.spv",
 						Unless:      e10,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)),
@@ -395,7 +395,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_3_map.d43c92a6.spv",
+						Shader:      "plate_kiln/simulate_3_map.9234a6ac.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -426,7 +426,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_4_map.d337afe3.spv",
+						Shader:      "plate_kiln/simulate_4_map.016d706e.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -643,7 +643,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/simulate_3_map.d43c92a6.spv",
+							Shader:      "plate_kiln/simulate_3_map.9234a6ac.spv",
 							Needs:       plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(1024),
@@ -674,7 +674,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_7_map.352e390a.spv",
+							Shader:      "plate_kiln/mpi_simulate_7_map.7c219bc4.spv",
 							Needs:       plan.Subgroups,
 							Invocations: plan.Const(256),
 							SharedBytes: plan.Const(1024),

@@ -184,14 +184,14 @@ func (s PhotoImage) String() string {
 	return string(s.Append(nil))
 }
 
-//go:embed photo_kiln/develop_1_map.79685e96.spv
-//go:embed photo_kiln/develop_1_map4.eba8c81e.spv
+//go:embed photo_kiln/develop_1_map.f7dcf0cf.spv
+//go:embed photo_kiln/develop_1_map4.ecce5c5a.spv
 //go:embed photo_kiln/develop_1_portable.ed4f4e94.spv
-//go:embed photo_kiln/develop_2_map.76e36395.spv
+//go:embed photo_kiln/develop_2_map.5e3241f1.spv
 //go:embed photo_kiln/develop_2_portable.f45c3e20.spv
 //go:embed photo_kiln/develop_3_portable.a34a59c1.spv
-//go:embed photo_kiln/develop_3_rows.62e3ca61.spv
-//go:embed photo_kiln/develop_4_map.0b80ba12.spv
+//go:embed photo_kiln/develop_3_rows.764fa362.spv
+//go:embed photo_kiln/develop_4_map.86972ab5.spv
 //go:embed photo_kiln/develop_4_portable.0e730d2a.spv
 var photoShaders embed.FS
 
@@ -277,7 +277,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, true, true, true, true, true, true, true, true, true, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_1_map4.eba8c81e.spv",
+						Shader:      "photo_kiln/develop_1_map4.ecce5c5a.spv",
 						Unless:      e5,
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
@@ -286,7 +286,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						Args:        []plan.Expr{dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), e2},
 					},
 					{
-						Shader:      "photo_kiln/develop_1_map.79685e96.spv",
+						Shader:      "photo_kiln/develop_1_map.f7dcf0cf.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -317,7 +317,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, false, false, false, false, false, false, false, false, true, true, true, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_2_map.76e36395.spv",
+						Shader:      "photo_kiln/develop_2_map.5e3241f1.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -396,7 +396,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true, true, true, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_3_rows.62e3ca61.spv",
+						Shader:      "photo_kiln/develop_3_rows.764fa362.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -445,7 +445,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_4_map.0b80ba12.spv",
+						Shader:      "photo_kiln/develop_4_map.86972ab5.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),

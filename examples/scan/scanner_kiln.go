@@ -114,10 +114,10 @@ func (m *Scanner) Close() error {
 }
 
 //go:embed scanner_kiln/locate_1_portable.3876226c.spv
-//go:embed scanner_kiln/locate_1_rows.54413307.spv
+//go:embed scanner_kiln/locate_1_rows.2c1a6d2b.spv
 //go:embed scanner_kiln/locate_2_portable.610fedd0.spv
-//go:embed scanner_kiln/locate_2_scan.d6909e46.spv
-//go:embed scanner_kiln/match_1_map.04cf9bb6.spv
+//go:embed scanner_kiln/locate_2_scan.0c2b789f.spv
+//go:embed scanner_kiln/match_1_map.eb0fb25f.spv
 //go:embed scanner_kiln/match_1_portable.6a27bffd.spv
 var scannerShaders embed.FS
 
@@ -192,7 +192,7 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "scanner_kiln/match_1_map.04cf9bb6.spv",
+						Shader:      "scanner_kiln/match_1_map.eb0fb25f.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -217,7 +217,7 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "scanner_kiln/locate_1_rows.54413307.spv",
+						Shader:      "scanner_kiln/locate_1_rows.2c1a6d2b.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),
@@ -244,7 +244,7 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "scanner_kiln/locate_2_scan.d6909e46.spv",
+						Shader:      "scanner_kiln/locate_2_scan.0c2b789f.spv",
 						Needs:       plan.Subgroups,
 						Invocations: plan.Const(256),
 						SharedBytes: plan.Const(1024),

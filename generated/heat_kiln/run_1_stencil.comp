@@ -4,7 +4,6 @@
 // u[i, j] = u[i, j] + (0.2 * ((((select(0 <= (i - 1), u[i - 1, j], 0) + select((i + 1) < 8192, u[i + 1, j], 0)) + select(0 <= (j - 1), u[i, j ...
 
 #version 450
-#extension GL_KHR_shader_subgroup_arithmetic : require
 #extension GL_KHR_shader_subgroup_shuffle : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;

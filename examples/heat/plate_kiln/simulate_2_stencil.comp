@@ -4,7 +4,6 @@
 // u[i, j] = u[i, j] + (0.2 * ((((u[wrap(i - 1, H), j] + u[wrap(i + 1, H), j]) + u[i, wrap(j - 1, W)]) + u[i, wrap(j + 1, W)]) - (4 * u[i, j]))...
 
 #version 450
-#extension GL_KHR_shader_subgroup_arithmetic : require
 #extension GL_KHR_shader_subgroup_shuffle : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;

@@ -186,7 +186,6 @@ func (p *printer) extensions() []string {
 		{plan.Int64, "GL_ARB_gpu_shader_int64"},
 		{plan.AtomicInt64, "GL_EXT_shader_atomic_int64"},
 		{plan.AtomicFloat32 | plan.SharedAtomicFloat32, "GL_EXT_shader_atomic_float"},
-		{plan.Subgroups, "GL_KHR_shader_subgroup_arithmetic"},
 		{plan.Subgroups, "GL_KHR_shader_subgroup_shuffle"},
 	} {
 		if p.needs&ext.feature != 0 {

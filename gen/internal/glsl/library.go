@@ -47,14 +47,6 @@ func (h helper) Combine(a, b string) string {
 	return h.Op + "(" + a + ", " + b + ")"
 }
 
-// Native is the suffix of the subgroup function for Op, if there is one that is exact and needs no further feature.
-func (h helper) Native() string {
-	if h.Wide() || !h.typ.IsInteger() {
-		return ""
-	}
-	return capital(h.Op)
-}
-
 // Capital is Op as GLSL's functions spell it.
 func (h helper) Capital() string { return capital(h.Op) }
 
