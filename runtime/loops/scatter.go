@@ -35,6 +35,16 @@ func Add(target, residual []float32, at int32, x float32, contended bool) {
 	}
 }
 
+// TryAdd adds x to *p if their sizes show that too little can round away to matter. Otherwise x is for Add.
+func TryAdd(p *float32, x float32) bool {
+	// Half an ULP of 512x is negligible. Without their signs floats are in the order of their bits, and less one, 0 is the greatest.
+	if *asBits(p)<<1 > math.Float32bits(511*x)<<1-1 {
+		return false
+	}
+	*p += x
+	return true
+}
+
 // twoSum adds x to *p, and returns the sum and what it rounded away.
 func twoSum(p *float32, x float32, contended bool) (sum, lost float32) {
 	var old float32

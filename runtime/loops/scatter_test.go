@@ -21,7 +21,9 @@ func TestAddKeepsWhatRoundsAway(t *testing.T) {
 					group.Go(func() {
 						for range terms / goroutines {
 							for _, at := range hot {
-								loops.Add(target, residual, at, term, goroutines > 1)
+								if contended := goroutines > 1; contended || !loops.TryAdd(&target[at], term) {
+									loops.Add(target, residual, at, term, contended)
+								}
 							}
 						}
 					})
@@ -41,14 +43,17 @@ func TestAddKeepsWhatRoundsAway(t *testing.T) {
 func TestAddPassesSpecialValuesOn(t *testing.T) {
 	inf := float32(math.Inf(1))
 	for _, terms := range [][]float32{{1, inf, 1}, {inf, -inf}, {3e38, 3e38, 1}, {float32(math.NaN()), 1}} {
-		target, residual := make([]float32, 8), make([]float32, 8)
+		target, residual := make([]float32, 2), make([]float32, 2)
 		var want float32
 		for _, term := range terms {
 			loops.Add(target, residual, 0, term, false)
+			if !loops.TryAdd(&target[1], term) {
+				loops.Add(target, residual, 1, term, false)
+			}
 			want += term
 		}
-		if fmt.Sprint(target[0]) != fmt.Sprint(want) {
-			t.Errorf("%v: got %v, want %v", terms, target[0], want)
+		if fmt.Sprint(target) != fmt.Sprint([]float32{want, want}) {
+			t.Errorf("%v: got %v, want %v", terms, target, want)
 		}
 	}
 }

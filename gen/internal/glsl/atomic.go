@@ -62,6 +62,9 @@ func (p *printer) fetchAndCombine(op ir.Op, m *kir.Memory, index, value code) st
 	return fmt.Sprintf("atomic%s(%s, %s)", capital(combiners[op]), p.element(m, index), value.text)
 }
 
+// negligible is the share of a term that an addition may round away without a residual keeping it, as in package loops.
+const negligible = 0x1p-15
+
 // A residual is how the template "compensated" reaches an array and its kir.Memory.Residual.
 type residual struct {
 	Negligible string
@@ -74,7 +77,7 @@ type residual struct {
 // compensatedAdd returns the function that adds to m with the help of its residual.
 func (p *printer) compensatedAdd(m *kir.Memory) string {
 	r := residual{
-		Negligible: scalar{m.Type}.Literal(kir.Negligible),
+		Negligible: scalar{m.Type}.Literal(negligible),
 		Add:        p.fetchAndCombine(ir.OpAdd, m, atom("at"), atom("x")),
 		Keep:       p.fetchAndCombine(ir.OpAdd, m.Residual, atom("slot"), atom("lost")),
 		Words:      p.view(m.Residual, "uint"),

@@ -219,8 +219,7 @@ func (p *printer) stmt(stmt kir.Stmt) []jen.Code {
 		return []jen.Code{jen.Add(p.element(s, s.To, s.Index)).Op("=").Add(narrow(s.To.Type, p.expr(s.Values[0])))}
 	case *kir.Atomic:
 		if s.Compensated() {
-			arrays := []jen.Code{p.use(p.arrays[s.To]), p.use(p.arrays[s.To.Residual])}
-			return []jen.Code{helper("Add").Call(append(arrays, p.expr(s.Index).bare(), p.expr(s.Value).bare(), jen.Lit(!s.Exclusive))...)}
+			return []jen.Code{p.compensatedAdd(s)}
 		}
 		old := p.table.NewVar("old", s.To.Type)
 		p.vars[old] = "old"
@@ -304,4 +303,13 @@ func (p *printer) branch(s *kir.If) []jen.Code {
 		return append(lines, jen.If(p.expr(s.Cond).bare()).Block(then...))
 	}
 	return nil
+}
+
+// compensatedAdd adds to an array with a residual. Where that needs no atomics, the usual case is inlined.
+func (p *printer) compensatedAdd(s *kir.Atomic) jen.Code {
+	add := helper("Add").Call(p.use(p.arrays[s.To]), p.use(p.arrays[s.To.Residual]), p.expr(s.Index).bare(), p.expr(s.Value).bare(), jen.Lit(!s.Exclusive))
+	if !s.Exclusive {
+		return add
+	}
+	return jen.If(jen.Op("!").Add(helper("TryAdd")).Call(jen.Op("&").Add(p.element(s, s.To, s.Index)), p.expr(s.Value).bare())).Block(add)
 }

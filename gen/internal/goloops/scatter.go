@@ -133,18 +133,11 @@ func (p *phase) openScatters() (merge func()) {
 // combine takes a write into memory that the goroutine has to itself.
 func (p *phase) combine(op ir.Op, memory *kir.Memory, w lower.Write) {
 	p.If(w.If, func() {
-		old := p.get(memory, w.Index)
-		next := p.Apply(op, old, p.Convert(memory.Type, w.Value))
-		p.put(memory, w.Index, next)
-		if op != ir.OpAdd || memory.Residual == nil {
+		if op == ir.OpAdd && memory.Residual != nil {
+			p.Emit(&kir.Atomic{Op: op, To: memory, Index: w.Index, Value: w.Value, Exclusive: true})
 			return
 		}
-		// Most additions lose little, and spare the call.
-		lost := p.Sub(w.Value, p.Sub(next, old))
-		allowed := p.Mul(p.Apply(ir.OpAbs, w.Value), p.Float(plan.F32, kir.Negligible))
-		p.If(p.Apply(ir.OpLt, allowed, p.Apply(ir.OpAbs, lost)), func() {
-			p.Emit(&kir.Atomic{Op: op, To: memory, Index: w.Index, Value: lost, Exclusive: true})
-		})
+		p.put(memory, w.Index, p.Apply(op, p.get(memory, w.Index), p.Convert(memory.Type, w.Value)))
 	})
 }
 

@@ -46,9 +46,6 @@ type Memory struct {
 	Residual *Memory
 }
 
-// Negligible is the share of a term that an addition may round away without a Residual keeping it.
-const Negligible = 0x1p-15
-
 // A Source is where an input comes from.
 type Source uint8
 
