@@ -249,12 +249,10 @@ func binaryInterval(op ir.Op, x, y interval) interval {
 		return interval{0, y.hi}
 	case op == ir.OpAnd && x.lo >= 0:
 		return interval{0, x.hi}
-	case op == ir.OpShr && x.lo >= 0 && y.lo >= 0:
-		return interval{0, math.Floor(x.hi / math.Exp2(y.lo))}
 	case op == ir.OpShr && y.lo >= 0:
 		// An infinite divisor would give 0 for a negative x, which keeps its sign.
 		divisor := math.Exp2(min(y.lo, 32))
-		return interval{math.Floor(x.lo / divisor), math.Floor(max(x.hi, 0) / divisor)}
+		return interval{math.Floor(min(x.lo, 0) / divisor), math.Floor(max(x.hi, 0) / divisor)}
 	}
 	return anyInt32
 }
