@@ -16,12 +16,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kiln/kiln/gen/internal/check"
+	"github.com/kiln/kiln/gen/internal/back/gocode"
 	"github.com/kiln/kiln/gen/internal/compile"
-	"github.com/kiln/kiln/gen/internal/gocode"
-	"github.com/kiln/kiln/gen/internal/gopkg"
+	"github.com/kiln/kiln/gen/internal/files/gopkg"
+	"github.com/kiln/kiln/gen/internal/files/output"
+	"github.com/kiln/kiln/gen/internal/front/check"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/output"
 )
 
 // A Spec is the text of a spec.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kiln/kiln/gen/internal/check"
 	"github.com/kiln/kiln/gen/internal/compile"
+	"github.com/kiln/kiln/gen/internal/front/check"
 )
 
 // A family makes specs that grow with one number, from size up.

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/mod/module"
 
+	"github.com/kiln/kiln/gen/internal/back/gocode"
+	"github.com/kiln/kiln/gen/internal/back/spirv"
 	"github.com/kiln/kiln/gen/internal/compile"
-	"github.com/kiln/kiln/gen/internal/gocode"
-	"github.com/kiln/kiln/gen/internal/output"
-	"github.com/kiln/kiln/gen/internal/spirv"
+	"github.com/kiln/kiln/gen/internal/files/output"
 )
 
 // A shader is SPIR-V that an output still lacks.

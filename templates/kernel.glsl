@@ -1,7 +1,7 @@
 {{/*
 A name that starts with k_ is a helper, and a shader gets the helpers that it mentions, directly or not.
 The helper k_NAME_TYPE is the first of the templates NAME_TYPE, NAME_CLASS (float, signed, unsigned, integer) and NAME.
-In k_NAME_ARG_TYPE, ARG is an operation (.Op) or a second type (.To). See "scalar" in gen/internal/glsl for the other fields.
+In k_NAME_ARG_TYPE, ARG is an operation (.Op) or a second type (.To). See "scalar" in gen/internal/back/glsl for the other fields.
 
 Drivers may rewrite float arithmetic as if it were real arithmetic, unless its result is precise.
 Helpers whose loops cannot be unrolled use up lavapipe's budget of passes, so they are few.

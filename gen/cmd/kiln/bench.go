@@ -10,9 +10,9 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/kiln/kiln/gen/internal/execute"
+	"github.com/kiln/kiln/gen/internal/data/execute"
+	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/interp"
-	"github.com/kiln/kiln/gen/internal/tensor"
 	"github.com/kiln/kiln/internal/sample"
 	"github.com/kiln/kiln/runtime/compute"
 	"github.com/kiln/kiln/runtime/plan"

@@ -8,7 +8,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/kiln/kiln/gen/internal/diag"
+	"github.com/kiln/kiln/gen/internal/front/diag"
 )
 
 // The exit statuses.

@@ -3,8 +3,8 @@ package main
 import (
 	"errors"
 
-	"github.com/kiln/kiln/gen/internal/execute"
-	"github.com/kiln/kiln/gen/internal/tensor"
+	"github.com/kiln/kiln/gen/internal/data/execute"
+	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/runtime/mpi"
 )
 

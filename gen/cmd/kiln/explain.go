@@ -8,8 +8,8 @@ import (
 	"flag"
 	"fmt"
 
-	"github.com/kiln/kiln/gen/internal/atomicfile"
-	"github.com/kiln/kiln/gen/internal/svg"
+	"github.com/kiln/kiln/gen/internal/files/atomicfile"
+	"github.com/kiln/kiln/gen/internal/report/svg"
 )
 
 var explainCommand = &command{

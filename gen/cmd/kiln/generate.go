@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/gen"
-	"github.com/kiln/kiln/gen/internal/gocode"
-	"github.com/kiln/kiln/gen/internal/gopkg"
-	"github.com/kiln/kiln/gen/internal/origin"
-	"github.com/kiln/kiln/gen/internal/output"
-	"github.com/kiln/kiln/gen/internal/syntax"
+	"github.com/kiln/kiln/gen/internal/back/gocode"
+	"github.com/kiln/kiln/gen/internal/files/gopkg"
+	"github.com/kiln/kiln/gen/internal/files/origin"
+	"github.com/kiln/kiln/gen/internal/files/output"
+	"github.com/kiln/kiln/gen/internal/front/syntax"
 )
 
 var generateCommand = &command{

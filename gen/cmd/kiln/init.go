@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/kiln/kiln/gen/internal/atomicfile"
-	"github.com/kiln/kiln/gen/internal/gocode"
-	"github.com/kiln/kiln/gen/internal/gopkg"
+	"github.com/kiln/kiln/gen/internal/back/gocode"
+	"github.com/kiln/kiln/gen/internal/files/atomicfile"
+	"github.com/kiln/kiln/gen/internal/files/gopkg"
 )
 
 //go:embed starter.yaml

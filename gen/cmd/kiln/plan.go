@@ -7,7 +7,7 @@ import (
 	"math"
 
 	"github.com/kiln/kiln/gen/arena"
-	"github.com/kiln/kiln/gen/internal/arenacsv"
+	"github.com/kiln/kiln/gen/internal/data/arenacsv"
 )
 
 // planSteps keeps a search that fails under 20 seconds on one core.

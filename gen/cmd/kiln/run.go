@@ -5,10 +5,10 @@ import (
 	"flag"
 	"strings"
 
-	"github.com/kiln/kiln/gen/internal/datafile"
-	"github.com/kiln/kiln/gen/internal/execute"
+	"github.com/kiln/kiln/gen/internal/data/datafile"
+	"github.com/kiln/kiln/gen/internal/data/execute"
+	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/interp"
-	"github.com/kiln/kiln/gen/internal/tensor"
 )
 
 var runCommand = &command{

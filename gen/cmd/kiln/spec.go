@@ -8,13 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kiln/kiln/gen/internal/check"
+	"github.com/kiln/kiln/gen/internal/back/spirv"
 	"github.com/kiln/kiln/gen/internal/compile"
-	"github.com/kiln/kiln/gen/internal/datafile"
-	"github.com/kiln/kiln/gen/internal/diag"
+	"github.com/kiln/kiln/gen/internal/data/datafile"
+	"github.com/kiln/kiln/gen/internal/front/check"
+	"github.com/kiln/kiln/gen/internal/front/diag"
+	"github.com/kiln/kiln/gen/internal/front/syntax"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/spirv"
-	"github.com/kiln/kiln/gen/internal/syntax"
 )
 
 // readAtMost reads one byte more than limit, so that its caller can refuse a file of any size at once.

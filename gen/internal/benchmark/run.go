@@ -15,9 +15,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kiln/kiln/gen/internal/check"
+	"github.com/kiln/kiln/gen/internal/back/spirv"
 	"github.com/kiln/kiln/gen/internal/compile"
-	"github.com/kiln/kiln/gen/internal/spirv"
+	"github.com/kiln/kiln/gen/internal/front/check"
 	"github.com/kiln/kiln/runtime/compute"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kiln/kiln/gen/internal/flow"
+	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/layout"
-	"github.com/kiln/kiln/gen/internal/lower"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/runtime/plan"
 )
 

@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kiln/kiln/gen/internal/diag"
-	"github.com/kiln/kiln/gen/internal/distribute"
-	"github.com/kiln/kiln/gen/internal/explain"
-	"github.com/kiln/kiln/gen/internal/flow"
-	"github.com/kiln/kiln/gen/internal/fuse"
-	"github.com/kiln/kiln/gen/internal/goloops"
+	"github.com/kiln/kiln/gen/internal/back/goloops"
+	"github.com/kiln/kiln/gen/internal/front/diag"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/layout"
+	"github.com/kiln/kiln/gen/internal/mid/distribute"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/fuse"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
+	"github.com/kiln/kiln/gen/internal/report/explain"
 	"github.com/kiln/kiln/runtime/plan"
 )
 

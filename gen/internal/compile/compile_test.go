@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/tools/txtar"
 
-	"github.com/kiln/kiln/gen/internal/check"
 	"github.com/kiln/kiln/gen/internal/compile"
-	"github.com/kiln/kiln/gen/internal/explain"
-	"github.com/kiln/kiln/gen/internal/hazard"
+	"github.com/kiln/kiln/gen/internal/front/check"
+	"github.com/kiln/kiln/gen/internal/report/explain"
+	"github.com/kiln/kiln/gen/internal/testing/hazard"
 	"github.com/kiln/kiln/runtime/plan"
 )
 

@@ -4,20 +4,20 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kiln/kiln/gen/internal/diag"
-	"github.com/kiln/kiln/gen/internal/explain"
-	"github.com/kiln/kiln/gen/internal/glsl"
-	"github.com/kiln/kiln/gen/internal/goloops"
-	"github.com/kiln/kiln/gen/internal/layout"
-	"github.com/kiln/kiln/gen/internal/lower"
-	"github.com/kiln/kiln/gen/internal/schedule"
+	"github.com/kiln/kiln/gen/internal/back/glsl"
+	"github.com/kiln/kiln/gen/internal/back/goloops"
+	"github.com/kiln/kiln/gen/internal/back/gpu"
+	"github.com/kiln/kiln/gen/internal/back/lower"
+	"github.com/kiln/kiln/gen/internal/front/diag"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
+	"github.com/kiln/kiln/gen/internal/report/explain"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
 // kernel lowers a dispatch and adds it to the plan. Its shaders' names start with stem.
 func (a *assembler) kernel(d *layout.Dispatch, stem string, terse bool) error {
 	target := &lower.Target{Spec: a.Spec, Dispatch: d, Params: a.params, Terse: terse}
-	variants, err := schedule.Variants(target)
+	variants, err := gpu.Variants(target)
 	if err != nil {
 		lead := d.Nests[0].Members[0]
 		return diag.List{{Pos: lead.Pos, Msg: fmt.Sprintf("rule %s: %v", lead.Rule, err)}}
@@ -44,7 +44,7 @@ func (a *assembler) kernel(d *layout.Dispatch, stem string, terse bool) error {
 	return nil
 }
 
-func (a *assembler) variant(d *layout.Dispatch, v schedule.Variant, name string) (plan.Variant, error) {
+func (a *assembler) variant(d *layout.Dispatch, v gpu.Variant, name string) (plan.Variant, error) {
 	shader, err := glsl.Emit(v.Kernel)
 	if err != nil {
 		return plan.Variant{}, err

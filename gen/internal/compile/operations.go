@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kiln/kiln/gen/internal/fuse"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/layout"
+	"github.com/kiln/kiln/gen/internal/mid/fuse"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/runtime/plan"
 )
 

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kiln/kiln/gen/internal/explain"
-	"github.com/kiln/kiln/gen/internal/layout"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
+	"github.com/kiln/kiln/gen/internal/report/explain"
 )
 
 // A lowered is a kernel of the plan. Later dispatches with its signature launch it too, since lowering costs the most of all passes.

@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/kiln/kiln/gen/internal/compile"
-	"github.com/kiln/kiln/gen/internal/flow"
-	"github.com/kiln/kiln/gen/internal/fuse"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/layout"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/fuse"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
 )
 
 func TestOnlyAlikeStepsShareCode(t *testing.T) {

@@ -4,10 +4,10 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/kiln/kiln/gen/internal/flow"
-	"github.com/kiln/kiln/gen/internal/fuse"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/layout"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/fuse"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/runtime/plan"
 )
 

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/kiln/kiln/gen/internal/diag"
-	"github.com/kiln/kiln/gen/internal/flow"
+	"github.com/kiln/kiln/gen/internal/front/diag"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/layout"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/runtime/plan"
 )
 

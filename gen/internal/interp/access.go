@@ -1,8 +1,8 @@
 package interp
 
 import (
+	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/tensor"
 	"github.com/kiln/kiln/runtime/plan"
 )
 

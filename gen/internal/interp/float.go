@@ -3,8 +3,8 @@ package interp
 import (
 	"math"
 
+	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/tensor"
 	"github.com/kiln/kiln/runtime/plan"
 )
 

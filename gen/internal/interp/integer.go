@@ -5,8 +5,8 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/tensor"
 	"github.com/kiln/kiln/runtime/plan"
 )
 

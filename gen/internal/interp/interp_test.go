@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kiln/kiln/gen/internal/check"
-	"github.com/kiln/kiln/gen/internal/datafile"
+	"github.com/kiln/kiln/gen/internal/data/datafile"
+	"github.com/kiln/kiln/gen/internal/front/check"
 	"github.com/kiln/kiln/gen/internal/interp"
 	"github.com/kiln/kiln/runtime/compute"
 	"github.com/kiln/kiln/runtime/plan"

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/tensor"
 )
 
 // A matrix is a csr buffer with each row sorted and its duplicates added, so that it reads like the dense one.

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/tensor"
 	"github.com/kiln/kiln/runtime/plan"
 )
 

@@ -1,0 +1,177 @@
+package glsl
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/back/kir"
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+func (p *printer) block(block kir.Block) {
+	for _, stmt := range block {
+		p.stmt(stmt)
+	}
+}
+
+func (p *printer) stmt(stmt kir.Stmt) {
+	switch s := stmt.(type) {
+	case *kir.Let:
+		value := p.preciseExpr(s.Value)
+		p.line("%s %s = %s;", p.qualified(s.Dst.Type, s.Value), p.declare(s.Dst), value)
+	case *kir.Load:
+		p.load(s)
+	case *kir.Store:
+		p.store(s)
+	case *kir.Atomic:
+		p.atomic(s)
+	case *kir.For:
+		p.loop(s)
+	case *kir.Break:
+		p.line("if (%s) break;", p.expr(s.If).text)
+	case *kir.If:
+		p.branch(s)
+	case *kir.Barrier:
+		p.line("barrier();")
+	case *kir.GroupReduce:
+		p.define(s.Dst, p.collective("reduce", s.Op, s.Value, p.expr(s.Lanes), p.expr(s.Stride)))
+	case *kir.GroupScan:
+		total := p.name("total")
+		if s.Total != nil {
+			p.vars[s.Total] = total
+		}
+		p.line("%s %s;", p.typeName(s.Value.Type), total)
+		p.define(s.Before, p.collective("scan", s.Op, s.Value, p.expr(s.Identity), atom(total)))
+	case *kir.Shuffle:
+		p.define(s.Dst, p.function("shuffle", s.Value.Type, p.expr(s.Value), p.expr(s.Lane)).text)
+	case *kir.SubgroupReduce:
+		p.define(s.Dst, p.collective("butterfly", s.Op, s.Value, number(1), atom("SUBGROUP_SIZE")))
+	default:
+		p.failf("a shader has no statement like %T", stmt)
+	}
+}
+
+// define gives v a value. Without a v, the value is a call that is made for its effects.
+func (p *printer) define(v *ir.Var, value string) {
+	if v == nil {
+		p.line("%s;", value)
+		return
+	}
+	p.line("%s %s = %s;", p.typeName(v.Type), p.declare(v), value)
+}
+
+// qualified returns the type of a variable that takes the given values.
+func (p *printer) qualified(t ir.Type, values ...*ir.Expr) string {
+	if slices.ContainsFunc(values, hasRounding) {
+		return "precise " + p.typeName(t)
+	}
+	return p.typeName(t)
+}
+
+func (p *printer) collective(name string, op ir.Op, value *ir.Expr, args ...code) string {
+	if combiners[op] == "" {
+		p.failf("%s cannot combine with %s", name, op)
+		return "?"
+	}
+	return p.call(fmt.Sprintf("k_%s_%s_%s", name, combiners[op], value.Type), append([]code{p.expr(value)}, args...)...).text
+}
+
+func (p *printer) loop(s *kir.For) {
+	for _, c := range s.Carries {
+		init := p.preciseExpr(c.Init)
+		p.line("%s %s = %s;", p.qualified(c.Var.Type, c.Init, c.Next), p.declare(c.Var), init)
+	}
+	lo, hi, step, index := p.expr(s.Lo), p.expr(s.Hi), "++", p.declare(s.Index)
+	if !s.Step.IsInt(1) {
+		step = " += " + p.expr(s.Step).text
+	}
+	p.line("for (%s %s = %s; %s; %s%s) {", p.typeName(s.Index.Type), index, lo.text, infix(atom(index), "<", hi).text, index, step)
+	p.depth++
+	p.block(s.Body)
+	p.advance(s.Carries)
+	p.depth--
+	p.line("}")
+	for _, c := range s.Carries {
+		if c.Out != nil {
+			p.vars[c.Out] = p.vars[c.Var]
+		}
+	}
+}
+
+// advance gives all carried variables their next values at once. One that a later value reads has to wait.
+func (p *printer) advance(carries []kir.Carry) {
+	var waiting []string
+	for i, c := range carries {
+		name, next := p.vars[c.Var], p.preciseExpr(c.Next)
+		if slices.ContainsFunc(carries[i+1:], func(later kir.Carry) bool { return later.Next.Uses(c.Var) }) {
+			held := p.name("next " + c.Var.Name)
+			p.line("%s %s = %s;", p.qualified(c.Var.Type, c.Next), held, next)
+			waiting = append(waiting, name+" = "+held)
+		} else if next != name {
+			p.line("%s = %s;", name, next)
+		}
+	}
+	for _, assignment := range waiting {
+		p.line("%s;", assignment)
+	}
+}
+
+func (p *printer) branch(s *kir.If) {
+	cond := p.expr(s.Cond)
+	for _, m := range s.Merges {
+		p.line("%s %s;", p.qualified(m.Out.Type, m.Then, m.Else), p.declare(m.Out))
+	}
+	side := func(block kir.Block, value func(kir.Merge) *ir.Expr) {
+		p.depth++
+		p.block(block)
+		for _, m := range s.Merges {
+			p.line("%s = %s;", p.vars[m.Out], p.preciseExpr(value(m)))
+		}
+		p.depth--
+	}
+	p.line("if (%s) {", cond.text)
+	side(s.Then, func(m kir.Merge) *ir.Expr { return m.Then })
+	if len(s.Else) > 0 || len(s.Merges) > 0 {
+		p.line("} else {")
+		side(s.Else, func(m kir.Merge) *ir.Expr { return m.Else })
+	}
+	p.line("}")
+}
+
+// survey finds what must be known before anything is printed: how each array is held, and whether subgroups are used.
+func (p *printer) survey() {
+	p.arrays = map[*kir.Memory]*array{}
+	for _, m := range p.kernel.Bindings {
+		p.arrays[m] = &array{}
+	}
+	for _, m := range p.kernel.Shared {
+		p.arrays[m] = &array{shared: true}
+	}
+	p.surveyBlock(p.kernel.Body)
+	if p.crossesLanes {
+		p.require(plan.Subgroups, "an operation across a subgroup")
+	}
+}
+
+func (p *printer) surveyBlock(block kir.Block) {
+	for _, stmt := range block {
+		switch s := stmt.(type) {
+		case *kir.Load:
+			p.array(s.From).hasQuads = p.array(s.From).hasQuads || len(s.Dst) == 4
+		case *kir.Store:
+			p.array(s.To).hasQuads = p.array(s.To).hasQuads || len(s.Values) == 4
+		case *kir.Atomic:
+			p.surveyAtomic(s)
+		case *kir.For:
+			p.surveyBlock(s.Body)
+		case *kir.If:
+			p.surveyBlock(s.Then)
+			p.surveyBlock(s.Else)
+		case *kir.GroupReduce, *kir.GroupScan:
+			p.crossesLanes = p.crossesLanes || p.kernel.Allows&plan.Subgroups != 0
+		case *kir.Shuffle, *kir.SubgroupReduce:
+			p.crossesLanes = true
+		}
+	}
+}

@@ -1,0 +1,189 @@
+package goloops
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/back/lower"
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+const (
+	// maxPeeled bounds the size of a body that is copied for its boundaries.
+	maxPeeled = 600
+	// maxBounds bounds the conditions that make up an interior.
+	maxBounds = 12
+)
+
+// An interval is the indexes from lo up to, not including, hi.
+type interval struct{ lo, hi *ir.Expr }
+
+// A loop is a run of an axis's indexes, at each of which exprs are wanted.
+type loop struct {
+	axis  ir.Range
+	run   interval
+	exprs []*ir.Expr
+	// whole keeps the boundaries in one loop with the interior.
+	whole bool
+	// ways is how many indexes a pass may take at once, out of order. They come from equal parts
+	// of the run, so that each steps by one and its accesses get windows.
+	ways int
+}
+
+// sweep emits a loop, after all that does not change in it. The interior, where no load needs a test, has a loop of its own.
+func (p *phase) sweep(l loop, body func(indexes []*ir.Expr)) {
+	p.hoist(l.exprs)
+	all := interval{l.axis.Lo, l.axis.Hi}
+	inside, middle := all, l.run
+	if !l.whole {
+		inside = p.interior(l.axis, l.exprs)
+	}
+	if inside.lo != all.lo {
+		middle.lo = p.Min(p.Max(l.run.lo, inside.lo), l.run.hi)
+	}
+	if inside.hi != all.hi {
+		middle.hi = p.Max(p.Min(l.run.hi, inside.hi), middle.lo)
+	}
+	stretch := func(run, known interval, offsets ...*ir.Expr) {
+		if run.lo == run.hi || run.lo.Op == ir.OpConst && run.hi.Op == ir.OpConst && p.AtMost(run.hi, run.lo) {
+			return
+		}
+		name := l.axis.Index.Name
+		p.For(name, lower.Span{Lo: run.lo, Hi: run.hi, Step: p.Int(1)}, func(index *ir.Expr) {
+			indexes := make([]*ir.Expr, len(offsets))
+			for i, offset := range offsets {
+				indexes[i] = p.Within(name, p.Add(index, offset), known.lo, known.hi, p.Bool(true))
+			}
+			body(indexes)
+		})
+	}
+	zero := p.Int(0)
+	stretch(interval{l.run.lo, middle.lo}, all, zero)
+	if l.ways > 1 {
+		part := p.Quo(p.Max(p.Sub(middle.hi, middle.lo), zero), p.Int(int64(l.ways)))
+		offsets := make([]*ir.Expr, l.ways)
+		for i := range offsets {
+			offsets[i] = p.Times(part, i)
+		}
+		stretch(interval{middle.lo, p.Add(middle.lo, part)}, inside, offsets...)
+		middle.hi = p.Add(middle.lo, p.Times(part, l.ways))
+	} else {
+		stretch(middle, inside, zero)
+	}
+	stretch(interval{middle.hi, l.run.hi}, all, zero)
+}
+
+// each emits a plain loop over a run of the indexes below limit.
+func (p *phase) each(name string, run interval, limit *ir.Expr, body func(index *ir.Expr)) {
+	p.For(name, lower.Span{Lo: run.lo, Hi: run.hi, Step: p.Int(1)}, func(index *ir.Expr) {
+		body(p.Within(name, index, p.Int(0), limit, p.Bool(true)))
+	})
+}
+
+// at returns the function that substitutes an index for an axis.
+func (p *phase) at(axis ir.Range, index *ir.Expr) func(*ir.Expr) *ir.Expr {
+	return p.At([]ir.Range{axis}, []*ir.Expr{index}).Apply
+}
+
+// interior returns the indexes of axis at which the subscripts that step along it stay inside their buffers.
+// It is only a guess at what pays: the builder proves for itself which tests it can drop.
+func (p *phase) interior(axis ir.Range, exprs []*ir.Expr) interval {
+	all := interval{axis.Lo, axis.Hi}
+	if flow.Size(exprs...) > maxPeeled || p.Target.Within([]ir.Range{axis}, leastWindow-1) {
+		return all
+	}
+	inside, bounds := all, 0
+	// notNegative narrows inside to where slack >= 0.
+	notNegative := func(slack *ir.Expr) {
+		factor, others, linear := p.Poly(slack).Linear(p.Var(axis.Index))
+		slope, _ := factor.Const()
+		rest := p.FromPoly(others)
+		if !linear || len(factor) != 1 || !p.Closed(rest) || rest.Has&^(ir.HasParam|ir.HasPass) != 0 || p.NotNegative(slack) {
+			return
+		}
+		before := inside
+		if slope == 1 && len(factor[0].Atoms) == 0 {
+			inside.lo = p.Max(inside.lo, p.Canonical(p.Sub(p.Int(0), rest)))
+		} else if slope == -1 && len(factor[0].Atoms) == 0 {
+			inside.hi = p.Min(inside.hi, p.Canonical(p.Plus(rest, 1)))
+		}
+		if inside != before {
+			bounds++
+		}
+	}
+	within := func(sub, extent *ir.Expr) {
+		notNegative(sub)
+		notNegative(p.Sub(p.Plus(extent, -1), sub))
+	}
+	ir.Walk(func(e *ir.Expr) bool {
+		switch {
+		case !e.Uses(axis.Index):
+			return false
+		case e.Op == ir.OpClamp || e.Op == ir.OpWrap || e.Op == ir.OpMirror:
+			within(e.Args[0], e.Args[1])
+		case e.Op == ir.OpLoad:
+			for i, extent := range e.Buffer.Shape {
+				within(e.Args[i], p.Resolve(extent))
+			}
+		}
+		return true
+	}, exprs...)
+	if bounds > maxBounds {
+		return all
+	}
+	return inside
+}
+
+// hoist evaluates the loads and loops in exprs that depend on no index still to come. A loop that
+// might be long is left where a guard could skip it.
+func (p *phase) hoist(exprs []*ir.Expr) {
+	p.Prepare(exprs, p.Alone())
+	seen := map[*ir.Expr]bool{}
+	var visit func(e *ir.Expr, strict bool)
+	visit = func(e *ir.Expr, strict bool) {
+		if wasStrict, ok := seen[e]; ok && (wasStrict || !strict) || e.Has&(ir.HasLoad|ir.HasReduce|ir.HasLoop) == 0 {
+			return
+		}
+		seen[e] = strict
+		if e.Op != ir.OpLoop && p.Closed(e) && (strict || p.Tame(e)) {
+			p.Eval(e)
+			return
+		}
+		for i, arg := range e.Args {
+			visit(arg, strict && len(e.Bound) == 0 && (i == 0 || !e.Op.IsLazy()))
+		}
+	}
+	for _, e := range exprs {
+		visit(e, true)
+	}
+}
+
+func hasLoops(exprs ...*ir.Expr) bool {
+	return slices.ContainsFunc(exprs, func(e *ir.Expr) bool { return e.Has&(ir.HasReduce|ir.HasLoop) != 0 })
+}
+
+// sumBlock is the number of terms after which an f64 sum starts a new block. An f32 sum needs none, being held in f64.
+const sumBlock = 1024
+
+// blocked calls body for a run, or if flush is set for each block of it, and then flush.
+func (p *phase) blocked(run interval, flush func(), body func(interval)) {
+	length := p.Max(p.Sub(run.hi, run.lo), p.Int(0))
+	if flush == nil {
+		body(run)
+		return
+	}
+	p.For("block", p.Upto(p.CeilQuo(length, p.Int(sumBlock))), func(n *ir.Expr) {
+		lo := p.Add(run.lo, p.Times(n, sumBlock))
+		body(interval{lo, p.Add(lo, p.Min(p.Sub(run.hi, lo), p.Int(sumBlock)))})
+		flush()
+	})
+}
+
+// heldAs returns the type in which values of type t are combined by op.
+func heldAs(op ir.Op, t ir.Type) ir.Type {
+	if op == ir.OpAdd && t == plan.F32 {
+		return plan.F64
+	}
+	return t
+}

@@ -1,0 +1,138 @@
+package lower
+
+import (
+	"github.com/kiln/kiln/gen/internal/back/kir"
+	"github.com/kiln/kiln/gen/internal/ir"
+)
+
+// Vector is the number of elements in a wide access.
+const Vector = 4
+
+type vectorKey struct {
+	value        *ir.Buffer
+	index, guard *ir.Expr
+}
+
+// Memory returns the binding that holds a value.
+func (b *Builder) Memory(value *ir.Buffer, written bool) *kir.Memory {
+	return b.Target.Bind(b.Target.Dispatch.Slots[value], written)
+}
+
+// Address returns the index in memory of an element.
+func (b *Builder) Address(value *ir.Buffer, subs []*ir.Expr) *ir.Expr {
+	return b.Flatten(subs, b.ResolveAll(value.Shape))
+}
+
+// load reads an element, or gives 0 outside the buffer. No load relies on a check made elsewhere.
+func (b *Builder) load(value *ir.Buffer, subs []*ir.Expr) *ir.Expr {
+	if read := b.Held[value]; read != nil {
+		return read(subs)
+	}
+	guards := b.guardsOf(subs...)
+	shape := b.ResolveAll(value.Shape)
+	inside := b.InsideAll(subs, shape)
+	guard := b.And(append(guards, inside)...)
+	if guard.IsBool(false) {
+		return b.Zero(value.Type.Value())
+	}
+	if folded := b.Load(value, subs...); folded.Op == ir.OpConst {
+		return folded
+	}
+	index := b.Address(value, subs)
+	base, within, aligned := b.aligned(index)
+	switch {
+	case !aligned || !b.Vectors || value.Type.Size() > 4:
+		return b.elements(vectorKey{value, index, guard}, 1, guards)[0]
+	case len(shape) != 1 || inside.IsBool(true) || b.MultipleOf(shape[0], Vector):
+		return b.elements(vectorKey{value, base, guard}, Vector, guards)[within]
+	}
+	// A run that starts inside a buffer ends inside its padding, so one load serves elements whose tests differ.
+	run := b.elements(vectorKey{value, base, b.And(append(guards, b.Inside(base, shape[0]))...)}, Vector, guards)
+	return b.Select(inside, run[within], b.Zero(value.Type.Value()))
+}
+
+// elements loads width elements, once in a scope. Their ranges hold under guards.
+func (b *Builder) elements(key vectorKey, width int, guards []*ir.Expr) (elements []*ir.Expr) {
+	for s := b.scope; s != nil; s = s.parent {
+		if elements = s.vectors[key]; elements != nil {
+			return elements
+		}
+	}
+	load := &kir.Load{From: b.Memory(key.value, false), Index: key.index}
+	if !key.guard.IsBool(true) {
+		load.If = key.guard
+	}
+	for range width {
+		element := b.Element(key.value)
+		elements = append(elements, element)
+		b.guards[element.Var], load.Dst = guards, append(load.Dst, element.Var)
+	}
+	b.Emit(load)
+	b.scope.vectors[key] = elements
+	return elements
+}
+
+// aligned splits an index into a multiple of Vector and a constant rest, if it has that form.
+func (b *Builder) aligned(index *ir.Expr) (base *ir.Expr, within int, ok bool) {
+	_, offset := b.Poly(index).SplitConst()
+	within = int(offset & (Vector - 1))
+	base = b.Canonical(b.Plus(index, -within))
+	return base, within, b.MultipleOf(base, Vector)
+}
+
+// Read loads one element, or Vector of them, that are certainly inside memory.
+func (b *Builder) Read(memory *kir.Memory, index *ir.Expr, width int) []*ir.Expr {
+	load := &kir.Load{From: memory, Index: index}
+	values := make([]*ir.Expr, width)
+	for i := range values {
+		values[i] = b.Local(memory.Name, memory.Type.Value())
+		load.Dst = append(load.Dst, values[i].Var)
+	}
+	b.Emit(load)
+	return values
+}
+
+// A Write is a value for the element at Index, to be stored where If holds.
+type Write struct{ Index, Value, If *ir.Expr }
+
+// Store emits writes, with one access for each aligned run of Vector.
+func (b *Builder) Store(memory *kir.Memory, writes []Write) {
+	for len(writes) > 0 {
+		store := &kir.Store{To: memory, Index: writes[0].Index}
+		for _, w := range writes[:b.run(memory, writes)] {
+			// A store converts by itself.
+			if w.Value.Op == ir.OpConvert && w.Value.Stored == memory.Type && w.Value.Args[0].Type == w.Value.Type {
+				w.Value = w.Value.Args[0]
+			}
+			store.Values = append(store.Values, w.Value)
+		}
+		if b.If(writes[0].If, func() { b.Emit(store) }); len(store.Values) == 1 && memory.Type.Size() < 4 {
+			b.Passes += retries * b.repeats
+		}
+		writes = writes[len(store.Values):]
+	}
+}
+
+// run returns how many of writes the first access takes.
+func (b *Builder) run(memory *kir.Memory, writes []Write) int {
+	if len(writes) < Vector || !b.Vectors || memory.Type.Size() > 4 || !b.MultipleOf(writes[0].Index, Vector) {
+		return 1
+	}
+	for i, w := range writes[:Vector] {
+		if distance, ok := b.Poly(w.Index).Sub(b.Poly(writes[0].Index)).Const(); !ok || distance != int64(i) || w.If != writes[0].If {
+			return 1
+		}
+	}
+	return Vector
+}
+
+// retries is a generous count of the passes that a compare-and-swap loop takes.
+const retries = 64
+
+// Atomic combines a write into its element.
+func (b *Builder) Atomic(op ir.Op, memory *kir.Memory, w Write) {
+	b.If(w.If, func() { b.Emit(&kir.Atomic{Op: op, To: memory, Index: w.Index, Value: w.Value}) })
+	if w.Value.Type.IsFloat() || op == ir.OpMul {
+		b.Passes += retries * b.repeats
+	}
+}

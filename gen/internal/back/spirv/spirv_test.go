@@ -1,0 +1,49 @@
+package spirv_test
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"strings"
+	"testing"
+
+	"github.com/kiln/kiln/gen/internal/back/spirv"
+)
+
+const good, bad = "#version 450\nvoid main() {}\n", "#version 450\nvoid main() { missing(); }\n"
+
+func TestEveryWayGivesTheSameBytes(t *testing.T) {
+	want, err := spirv.Compile(t.Context(), good)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if want[8] != 0 || bytes.Contains(want, []byte("kiln-spirv")) {
+		t.Error("the module names glslang's version or a path")
+	}
+	sources := map[string]string{"a.spv": good, "b.spv": good}
+	if all, err := spirv.CompileAll(t.Context(), sources); err != nil || !bytes.Equal(all["a.spv"], want) || !bytes.Equal(all["b.spv"], want) {
+		t.Errorf("CompileAll differs from Compile (error %v)", err)
+	}
+	sources["unread.spv"] = bad
+	files := spirv.Lazy(sources)
+	if got, err := files.ReadFile("a.spv"); err != nil || !bytes.Equal(got, want) {
+		t.Errorf("Lazy differs from Compile (error %v)", err)
+	}
+	if _, err := files.ReadFile("c.spv"); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("reading an unknown shader: %v", err)
+	}
+}
+
+func TestErrorNamesShaderAndCause(t *testing.T) {
+	_, err := spirv.CompileAll(t.Context(), map[string]string{"a.spv": good, "b.spv": bad})
+	if err == nil || !strings.Contains(err.Error(), "b.spv") || !strings.Contains(err.Error(), "'missing'") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestMissingGlslangSaysHowToInstall(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	if _, err := spirv.Compile(t.Context(), good); !errors.Is(err, spirv.ErrNoGlslang) || !strings.Contains(err.Error(), "glslang-tools") {
+		t.Errorf("got %v", err)
+	}
+}

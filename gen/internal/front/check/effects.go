@@ -1,0 +1,122 @@
+package check
+
+import (
+	"go/token"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/front/diag"
+	"github.com/kiln/kiln/gen/internal/front/syntax"
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// effects is what a rule or a condition needs from the steps before it, and what it assigns.
+type effects struct {
+	// needs has the pass numbers used, and the temps read before they are assigned here.
+	needs   []need
+	assigns []*symbol
+	// seen has the symbols in either list.
+	seen map[*symbol]bool
+}
+
+type need struct {
+	sym *symbol
+	pos token.Pos
+}
+
+// first reports whether sym is new to e, and remembers it.
+func (e *effects) first(sym *symbol) bool {
+	if e.seen[sym] {
+		return false
+	}
+	if e.seen == nil {
+		e.seen = map[*symbol]bool{}
+	}
+	e.seen[sym] = true
+	return true
+}
+
+func (c *checker) addReads(effects *effects, pos token.Pos, roots ...*ir.Expr) {
+	ir.Walk(func(e *ir.Expr) bool {
+		var sym *symbol
+		switch {
+		case e.Op == ir.OpPass:
+			sym = c.symbols[e.Pass.Name]
+		case e.Op == ir.OpLoad && e.Buffer.Role == plan.Temp:
+			sym = c.symbols[e.Buffer.Name]
+		}
+		if sym != nil && effects.first(sym) {
+			effects.needs = append(effects.needs, need{sym, c.site(e, pos)})
+		}
+		return e.Has&(ir.HasLoad|ir.HasPass) != 0 && c.spend(pos, 1)
+	}, roots...)
+}
+
+func (e *effects) addWrite(target *symbol, stmt *syntax.Stmt) {
+	switch {
+	case !e.first(target):
+	case target.kind == kindTemp && stmt.Op.Name != "" && target.buffer != nil:
+		// Only a declared temp is known to start at zero.
+		e.needs = append(e.needs, need{target, stmt.Target.At})
+	default:
+		e.assigns = append(e.assigns, target)
+	}
+}
+
+// follow checks that the program has what the step at pos needs, and notes what the step assigns.
+func (r *run) follow(e *effects, pos token.Pos) {
+	if !r.spend(pos, (len(e.needs)+len(e.assigns))/2) {
+		return
+	}
+	for _, need := range e.needs {
+		switch name := need.sym.name.Text; {
+		case r.partial:
+		case need.sym.kind != kindPass:
+			if need.sym.assignedIn != r {
+				r.readTooEarly(need.pos, name, r.program)
+				need.sym.assignedIn = r
+			}
+		case !slices.Contains(r.passes, need.sym):
+			r.errorf(need.pos, "pass number %s is used outside its loop: program %s gets here with no enclosing loop that has as: %s", name, r.program, name)
+		}
+	}
+	for _, sym := range e.assigns {
+		sym.assignedIn = r
+	}
+}
+
+func (c *checker) readTooEarly(pos token.Pos, temp, program string) {
+	var hint string
+	if sym := c.symbols[temp]; sym.kind == kindBuffer {
+		hint = "; a buffer that the host writes needs the role in or state"
+	}
+	if program != "" {
+		program = " of program " + program
+	}
+	c.errorf(pos, "temp %s is read before any statement%s assigns it%s", temp, program, hint)
+}
+
+// unusedBuffers reports what is usually a typo: an undeclared temp that nothing reads, an out that nothing writes.
+func (c *checker) unusedBuffers() {
+	for _, sym := range c.ordered {
+		switch name := sym.name.Text; {
+		case c.partial || c.stopped:
+			return
+		case sym.kind == kindTemp && !sym.read:
+			c.errorf(sym.name.At, "%s is an undeclared temp that nothing reads, so it is unused: read it, remove it, or declare it as an out%s", name, c.misspeltBuffer(name))
+		case sym.kind == kindBuffer && sym.buffer != nil && sym.buffer.Role == plan.Out && !sym.assigned:
+			c.errorf(sym.name.At, "buffer %s has the role out, but nothing writes it", name)
+		}
+	}
+}
+
+// misspeltBuffer suggests the declared buffer that a target may have meant.
+func (c *checker) misspeltBuffer(name string) string {
+	var known []string
+	for _, sym := range c.ordered {
+		if sym.kind == kindBuffer && sym.buffer != nil && sym.buffer.Role != plan.In {
+			known = append(known, sym.name.Text)
+		}
+	}
+	return diag.DidYouMean(name, known)
+}

@@ -1,0 +1,210 @@
+package flow
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/simplify"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// A Spec holds what the programs of one spec share.
+type Spec struct {
+	*simplify.Builder
+	Source *ir.Spec
+	// Homes has the buffer in which each variable rests between blocks, in the spec's order.
+	Homes  []*ir.Buffer
+	Sparse []Sparse
+	Status *ir.Buffer
+	Sites  []plan.Site
+	// Limits has the numbers of points that the dims must keep under 2^31.
+	Limits []Limit
+	// Derived has the value of each dim that the optimiser invents.
+	Derived map[*ir.Dim]*ir.Expr
+
+	homes  map[*ir.Buffer]*ir.Buffer
+	sparse map[*ir.Buffer]Sparse
+	sites  map[plan.Site]int
+	// ranks has the place of each home in Homes. Status comes after them.
+	ranks map[*ir.Buffer]int
+	axes  map[axisKey]*ir.Var
+	// unnamed has the shared indexes that have not stood for one of the user's yet.
+	unnamed map[*ir.Var]bool
+	units   int
+}
+
+// A Limit is an expression of dims, and the message for those that make it too large.
+type Limit struct {
+	Points  *ir.Expr
+	Message string
+}
+
+// Sparse is the homes of a csr buffer's parts.
+type Sparse struct {
+	Source           *ir.Buffer
+	Shape            []*ir.Expr
+	Ptr, Col, Values *ir.Buffer
+}
+
+type axisKey struct {
+	inner    bool
+	position int
+	extent   *ir.Expr
+}
+
+// NewSpec gives each of source's buffers a home.
+func NewSpec(source *ir.Spec) *Spec {
+	s := &Spec{
+		Builder: simplify.New(source.Exprs), Source: source, Derived: map[*ir.Dim]*ir.Expr{},
+		homes: map[*ir.Buffer]*ir.Buffer{}, sparse: map[*ir.Buffer]Sparse{}, sites: map[plan.Site]int{}, axes: map[axisKey]*ir.Var{},
+		unnamed: map[*ir.Var]bool{},
+	}
+	extents := newTranslator(s, nil)
+	for _, buffer := range source.Buffers {
+		home := *buffer
+		home.Shape = extents.all(buffer.Shape)
+		if buffer.Entries != nil {
+			s.addSparse(buffer, home.Shape)
+			continue
+		}
+		s.homes[buffer] = &home
+		s.Homes = append(s.Homes, &home)
+	}
+	depth := 0
+	for _, program := range source.Programs {
+		depth = max(depth, loopDepth(program.Steps))
+	}
+	s.Status = &ir.Buffer{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []*ir.Expr{s.Int(int64(1 + depth))}}
+	s.ranks = map[*ir.Buffer]int{s.Status: len(s.Homes)}
+	for i, home := range s.Homes {
+		s.ranks[home] = i
+	}
+	return s
+}
+
+// InOrder returns homes in the spec's order.
+func (s *Spec) InOrder(homes iter.Seq[*ir.Buffer]) []*ir.Buffer {
+	return slices.SortedFunc(homes, func(a, b *ir.Buffer) int { return s.ranks[a] - s.ranks[b] })
+}
+
+func (s *Spec) addSparse(source *ir.Buffer, shape []*ir.Expr) {
+	part := func(suffix string, t ir.Type, extent *ir.Expr) *ir.Buffer {
+		home := &ir.Buffer{Name: source.Name + suffix, Pos: source.Pos, Type: t, Role: plan.In, Shape: []*ir.Expr{extent}}
+		s.Homes = append(s.Homes, home)
+		return home
+	}
+	entries := s.Dim(source.Entries)
+	parts := Sparse{source, shape, part(".ptr", plan.I32, s.Plus(shape[0], 1)), part(".col", plan.I32, entries), part(".values", source.Type, entries)}
+	// The runtime validates a matrix when it is written.
+	s.LimitElements(parts.Ptr, s.Plus(entries, 1))
+	s.LimitElements(parts.Col, shape[1])
+	s.sparse[source] = parts
+	s.Sparse = append(s.Sparse, parts)
+}
+
+func loopDepth(steps []ir.Step) int {
+	depth := 0
+	for _, step := range steps {
+		if loop, ok := step.(*ir.Loop); ok {
+			depth = max(depth, 1+loopDepth(loop.Steps))
+		}
+	}
+	return depth
+}
+
+// Site returns the index of a site in Sites.
+func (s *Spec) Site(site plan.Site) int {
+	index, ok := s.sites[site]
+	if !ok {
+		index = len(s.Sites)
+		s.sites[site] = index
+		s.Sites = append(s.Sites, site)
+	}
+	return index
+}
+
+// Axes returns the shared axes for a shape, and the subscripts of its elements. An extent of 1 gets no axis.
+func (s *Spec) Axes(shape []*ir.Expr) (axes []ir.Range, subs []*ir.Expr) {
+	return s.sharedRanges(false, shape)
+}
+
+func (s *Spec) sharedRanges(inner bool, shape []*ir.Expr) (axes []ir.Range, subs []*ir.Expr) {
+	for _, extent := range shape {
+		if extent.IsInt(1) {
+			subs = append(subs, s.Int(0))
+			continue
+		}
+		key := axisKey{inner, len(axes), extent}
+		if s.axes[key] == nil {
+			index := s.LoopIndex(ir.IndexName(inner, len(axes)), s.Int(0), extent).Var
+			s.axes[key], s.unnamed[index] = index, true
+		}
+		axes = append(axes, ir.Range{Index: s.axes[key], Lo: s.Int(0), Hi: extent})
+		subs = append(subs, s.Var(s.axes[key]))
+	}
+	return axes, subs
+}
+
+// Temp returns a new value.
+func Temp(name string, t ir.Type, shape []*ir.Expr) *ir.Buffer {
+	return &ir.Buffer{Name: name, Type: t, Shape: shape}
+}
+
+// Define returns the node for out[indexes of ranges] = value. The ranges start at 0 and are out's shape.
+func (s *Spec) Define(out *ir.Buffer, ranges []ir.Range, value *ir.Expr, origin Origin) *Node {
+	axes, subs := s.Axes(out.Shape)
+	return &Node{Out: out, Axes: axes, Subs: subs, Value: s.onto(ranges, subs).Apply(value), Cond: s.Bool(true), Origin: origin}
+}
+
+// element returns the value that a Define has at subs.
+func (s *Spec) element(n *Node, subs []*ir.Expr) *ir.Expr {
+	coords := s.Vars(n.Axes)
+	for i, index := range coords {
+		coords[i] = subs[slices.Index(n.Subs, index)]
+	}
+	return s.At(n.Axes, coords).Apply(n.Value)
+}
+
+// Regular reports whether ranges start at 0 and end at host expressions.
+func Regular(ranges []ir.Range) bool {
+	return !slices.ContainsFunc(ranges, func(r ir.Range) bool { return !r.Lo.IsInt(0) || !r.Hi.OnHost() })
+}
+
+// Storable reports whether a buffer can have an element for each point of ranges.
+func Storable(ranges []ir.Range) bool {
+	return !slices.ContainsFunc(ranges, func(r ir.Range) bool { return !r.Lo.IsInt(0) || !r.Hi.OfDims() })
+}
+
+// Fixed returns the number of points of regular ranges, if it is a constant. It saturates at 2^31-1.
+func (s *Spec) Fixed(ranges []ir.Range) (points int, ok bool) {
+	if !Regular(ranges) {
+		return 0, false
+	}
+	v, ok := s.Points(ranges).Int()
+	return int(v), ok
+}
+
+// Within reports whether ranges have a constant number of points, at most limit.
+func (s *Spec) Within(ranges []ir.Range, limit int) bool {
+	points, ok := s.Fixed(ranges)
+	return ok && points <= limit
+}
+
+// Derive returns a new dim that the host computes as value.
+func (s *Spec) Derive(name string, value *ir.Expr) *ir.Expr {
+	dim := &ir.Dim{Name: name}
+	s.Derived[dim] = value
+	s.LimitDim(dim, s.Most(value))
+	return s.Dim(dim)
+}
+
+// Most returns a number that the i32 e does not exceed, looking through derived dims.
+func (s *Spec) Most(e *ir.Expr) int {
+	return s.Greatest(s.Rewriter(func(*ir.Expr) bool { return false }, func(e *ir.Expr) *ir.Expr {
+		if value := s.Derived[e.Dim]; value != nil {
+			return value
+		}
+		return e
+	}).Rewrite(e))
+}

@@ -1,0 +1,128 @@
+package explain
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/fuse"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// A describer lists a program's steps and stages.
+type describer struct {
+	*Report
+	program *Program
+	kernels []plan.Kernel
+	// reasons has those of the dispatches still to come.
+	reasons []string
+	// fresh says that the next step opens a stage.
+	fresh bool
+	// numbered has the names of the slots whose own are ambiguous.
+	numbered map[layout.Slot]string
+}
+
+func (d *describer) name(slot layout.Slot) string { return cmp.Or(d.numbered[slot], slot.Name) }
+
+func (d *describer) steps(steps []layout.Step) []Step {
+	described := []Step{}
+	for _, step := range steps {
+		var s Step
+		switch step := step.(type) {
+		case *layout.Barrier:
+			d.fresh = true
+			continue
+		case *layout.Loop:
+			described = append(described, d.steps(step.Test)...)
+			described = append(described, Step{Kind: "loop", Name: describeLoop(step), Body: d.steps(step.Body)})
+			continue
+		case *layout.Dispatch:
+			s = d.kernel(step)
+		case *layout.Fill:
+			s = Step{Kind: "fill", Name: d.name(step.Slot), Bytes: d.Bytes(step.Slot)}
+		case *layout.Copy:
+			s = Step{Kind: "copy", Name: d.name(step.To), Bytes: 2 * d.Bytes(step.To)}
+		case *layout.Communicate:
+			s = Step{Kind: "communicate", Name: step.Text}
+		}
+		described = append(described, s)
+		d.addToStage(s)
+	}
+	return described
+}
+
+func (d *describer) addToStage(s Step) {
+	if d.fresh {
+		d.program.Stages, d.fresh = append(d.program.Stages, nil), false
+	}
+	label, open := s.Name, &d.program.Stages[len(d.program.Stages)-1]
+	if s.Kind != "kernel" {
+		label = s.Kind + " " + s.Name
+	}
+	*open = append(*open, label)
+}
+
+func describeLoop(loop *layout.Loop) string {
+	text := "repeat " + loop.Text
+	if loop.Stops {
+		text += ", or until its condition stops it"
+	}
+	for _, swap := range loop.Swaps {
+		text += "; " + swap.To.Name + " has two slots"
+	}
+	return text
+}
+
+func (d *describer) kernel(dispatch *layout.Dispatch) Step {
+	s := Step{Kind: "kernel", Name: KernelName(dispatch.Kernel), Rules: dispatch.Rules, Reason: d.reasons[0]}
+	d.reasons = d.reasons[1:]
+	var schedules []string
+	for _, nest := range dispatch.Nests {
+		if !slices.Contains(schedules, nest.Schedule()) {
+			schedules = append(schedules, nest.Schedule())
+		}
+		s.Shared = append(s.Shared, shared(nest, dispatch.Aliases)...)
+	}
+	s.Schedule = strings.Join(schedules, " and ")
+	d.program.Shared += len(s.Shared)
+	for _, variant := range d.kernels[dispatch.Index].Variants {
+		s.Shaders = append(s.Shaders, variant.Shader)
+	}
+	reads, writes := d.accesses(dispatch)
+	for i, slot := range slices.Concat(reads, writes) {
+		if s.Bytes += d.Bytes(slot); i < len(reads) {
+			s.Reads = append(s.Reads, d.name(slot))
+		} else {
+			s.Writes = append(s.Writes, d.name(slot))
+		}
+	}
+	return s
+}
+
+// shared returns the expressions of data that a nest computes once for several users.
+func shared(nest *fuse.Nest, aliases map[*ir.Expr]*ir.Expr) []string {
+	users := map[*ir.Expr]int{}
+	var order []*ir.Expr
+	count := func(exprs []*ir.Expr) {
+		for _, e := range exprs {
+			if users[e]++; users[e] == 2 && e.Has&ir.HasLoad != 0 && e.Op != ir.OpLoop {
+				order = append(order, e)
+			}
+		}
+	}
+	count(nest.Exprs())
+	ir.Walk(func(e *ir.Expr) bool { count(e.Args); return true }, nest.Exprs()...)
+	// Operands are older than their users, so each name is explained before it is used.
+	slices.SortFunc(order, func(a, b *ir.Expr) int { return a.ID - b.ID })
+	texts := make([]string, len(order))
+	for i, e := range order {
+		p, name := ir.Printer{Aliases: aliases}, ""
+		if load := aliases[e]; load != nil {
+			name = p.Expr(load) + " = "
+		}
+		texts[i] = shorten(name + p.Expr(e))
+	}
+	return texts
+}

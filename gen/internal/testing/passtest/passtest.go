@@ -1,0 +1,106 @@
+// Package passtest lets the tests of the optimiser's passes write a spec as its statements alone.
+//
+// Each buffer of the table below is declared if the statements name it. Any other name is a temp.
+package passtest
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kiln/kiln/gen/internal/back/kir"
+	"github.com/kiln/kiln/gen/internal/back/lower"
+	"github.com/kiln/kiln/gen/internal/front/check"
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/fuse"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+var buffers = map[string]string{
+	"x":     "{type: f32, shape: [N], role: in}",
+	"key":   "{type: i32, shape: [N], role: in}",
+	"a":     "{type: f32, shape: [N, M], role: in}",
+	"b":     "{type: f32, shape: [M, N], role: in}",
+	"A":     "{type: f32, shape: [N, N], role: in, format: csr}",
+	"y":     "{type: f32, shape: [N], role: out}",
+	"z":     "{type: f32, shape: [M], role: out}",
+	"c":     "{type: f32, shape: [N, M], role: out}",
+	"total": "{type: f32, role: out}",
+	"hist":  "{type: i32, shape: [16], role: out}",
+	"u":     "{type: f32, shape: [N], role: state, boundary: zero}",
+	"v":     "{type: f32, shape: [N], role: state}",
+	"board": "{type: f32, shape: [N, M], role: state}",
+	"grid":  "{type: f32, shape: [N, M], role: state, boundary: clamp}",
+}
+
+// Dynamic is the dims of most tests.
+const Dynamic = "{N: dynamic, M: dynamic}"
+
+// Spec checks a spec with the dims N and M, the i32 param n, and one rule, main. Statements are separated by
+// semicolons. Each of sections is a further line of YAML.
+func Spec(t testing.TB, dims, statements string, sections ...string) *ir.Spec {
+	t.Helper()
+	var declared []string
+	for _, name := range regexp.MustCompile(`\w+`).FindAllString(statements, -1) {
+		if line := fmt.Sprintf("  %s: %s\n", name, buffers[name]); buffers[name] != "" && !slices.Contains(declared, line) {
+			declared = append(declared, line)
+		}
+	}
+	source := fmt.Sprintf("dims: %s\nparams: {n: i32}\nbuffers:\n%srules:\n  main: |\n    %s\n%s\n",
+		dims, strings.Join(declared, ""), strings.ReplaceAll(statements, "; ", "\n    "), strings.Join(sections, "\n"))
+	spec, err := check.Load("test.yaml", []byte(source))
+	if err != nil {
+		t.Fatalf("%v\n%s", err, source)
+	}
+	return spec
+}
+
+// Repeat is the section that runs main in a loop with the given keys.
+func Repeat(keys string) string { return "programs: {run: [{" + keys + ", steps: [main]}]}" }
+
+// A Fused is a spec's first program after fusion.
+type Fused struct {
+	*flow.Spec
+	Items   []flow.Item
+	Kernels map[*flow.Block][]*fuse.Kernel
+}
+
+// Fuse runs the passes up to fusion.
+func Fuse(t testing.TB, spec *ir.Spec, options flow.Options) *Fused {
+	t.Helper()
+	f := &Fused{Spec: flow.NewSpec(spec), Kernels: map[*flow.Block][]*fuse.Kernel{}}
+	f.Items = f.Program(spec.Programs[0], options)
+	for _, block := range flow.Blocks(f.Items) {
+		var err error
+		if f.Kernels[block], err = fuse.Block(f.Spec, block, options); err != nil {
+			t.Fatal(err)
+		}
+	}
+	fuse.TileLoops(f.Spec, f.Items, f.Kernels)
+	return f
+}
+
+// Assign gives the program its slots.
+func (f *Fused) Assign(alias bool) *layout.Program {
+	return layout.Assign(f.Spec, f.Items, f.Kernels, alias)
+}
+
+// Target returns the program's first dispatch, ready to lower.
+func (f *Fused) Target() *lower.Target {
+	params := &ir.Buffer{Name: "params", Type: plan.U32, Role: plan.Params}
+	return &lower.Target{Spec: f.Spec, Dispatch: f.Assign(true).Dispatches()[0], Params: params}
+}
+
+// All returns a block's statements of one type, nested ones included.
+func All[S kir.Stmt](block kir.Block) (found []S) {
+	block.Each(func(stmt kir.Stmt) {
+		if s, ok := stmt.(S); ok {
+			found = append(found, s)
+		}
+	})
+	return found
+}

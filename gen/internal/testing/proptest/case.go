@@ -1,0 +1,157 @@
+// Package proptest holds the compiler to the reference interpreter, on random specs and on fixtures.
+//
+// Each case runs optimised, with fusion and aliasing off, and optimised on a device with the least limits that
+// Vulkan allows. Each run starts from an arena full of NaN and is made twice, and each plan must pass package hazard.
+// A random case that fails is shrunk and saved under testdata/found, where the tests replay it from then on.
+//
+//	go test ./gen/internal/testing/proptest -run Random -timeout 0 -seed 1000 -specs 5000
+//
+// KILN_DEVICE picks the device and -parallel the number of cases at once. A binary from go test -c needs only glslang.
+package proptest
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/data/datafile"
+	"github.com/kiln/kiln/gen/internal/data/tensor"
+	"github.com/kiln/kiln/gen/internal/front/check"
+	"github.com/kiln/kiln/gen/internal/ir"
+)
+
+// A Case is a spec, its inputs and what running it must give.
+type Case struct {
+	Source string
+	// Programs run in this order on one instance.
+	Programs []string
+	Inputs   tensor.Inputs
+	// Want may leave buffers out. Those that Inexact names may differ from it by Tolerance.
+	Want      tensor.Outputs
+	Inexact   map[string]bool
+	Tolerance Tolerance
+	// Error has words that the error must hold, if there must be one.
+	Error []string
+	// Dispatches, unless 0, is the most that the last program may take.
+	Dispatches int
+	// Long marks a case that is too much work for the reference, and for all but the optimised mode.
+	Long bool
+	// Unordered marks a case whose float scatters round differently from run to run.
+	Unordered bool
+}
+
+// Spec checks the source. The compiler adds to a spec's expressions, so each use gets its own.
+func (c *Case) Spec() (*ir.Spec, error) { return check.Load("case.yaml", []byte(c.Source)) }
+
+// A fixture is the JSON beside a case's YAML, as in the conformance suite. Before and Unordered are additions.
+type fixture struct {
+	Before     []string                   `json:"before,omitempty"`
+	Program    string                     `json:"program,omitempty"`
+	Dispatches int                        `json:"dispatches,omitempty"`
+	Error      []string                   `json:"error,omitempty"`
+	Long       bool                       `json:"optimised_only,omitempty"`
+	Unordered  bool                       `json:"unordered,omitempty"`
+	Rtol       float64                    `json:"rtol"`
+	Atol       float64                    `json:"atol"`
+	In         json.RawMessage            `json:"in"`
+	Want       map[string]json.RawMessage `json:"want,omitempty"`
+}
+
+// ErrRefused is the error of Read for a case whose spec or inputs are refused as it wants, so that it has nothing to run.
+var ErrRefused = errors.New("the case is refused before it runs")
+
+// Read returns the case in stem.yaml and stem.json.
+func Read(files fs.FS, stem string) (*Case, error) {
+	source, sourceErr := fs.ReadFile(files, stem+".yaml")
+	data, dataErr := fs.ReadFile(files, stem+".json")
+	if err := errors.Join(sourceErr, dataErr); err != nil {
+		return nil, err
+	}
+	f := fixture{Program: "run", Rtol: 1e-4, Atol: 1e-5, In: []byte("{}")}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&f); err != nil {
+		return nil, err
+	}
+	c := &Case{Source: string(source), Programs: append(f.Before, f.Program), Inexact: map[string]bool{},
+		Tolerance: Tolerance{f.Rtol, f.Atol}, Error: f.Error, Dispatches: f.Dispatches, Long: f.Long, Unordered: f.Unordered}
+	spec, err := c.load(f.In)
+	if err != nil {
+		return nil, cmp.Or(c.Judge(nil, err), ErrRefused)
+	}
+	for _, b := range spec.Buffers {
+		if object, ok := f.Want[b.Name]; ok {
+			t, err := datafile.DecodeJSON(object, b.Type)
+			if err != nil {
+				return nil, fmt.Errorf("want %s: %w", b.Name, err)
+			}
+			c.Want, c.Inexact[b.Name] = append(c.Want, tensor.Named{Name: b.Name, Tensor: t}), true
+		}
+	}
+	if len(c.Want) != len(f.Want) || len(c.Want)+len(c.Error) == 0 {
+		return nil, errors.New("a fixture must want an error, or buffers that the spec has")
+	}
+	return c, nil
+}
+
+// load checks the source, and sets the inputs from their JSON.
+func (c *Case) load(inputs []byte) (*ir.Spec, error) {
+	spec, err := c.Spec()
+	if err != nil {
+		return nil, err
+	}
+	loader := datafile.NewLoader(spec)
+	if err := loader.JSON(inputs); err != nil {
+		return nil, err
+	}
+	c.Inputs, err = loader.Inputs()
+	return spec, err
+}
+
+// Write saves c as stem.yaml and stem.json.
+func (c *Case) Write(stem string) error {
+	spec, err := c.Spec()
+	if err != nil {
+		return err
+	}
+	last := len(c.Programs) - 1
+	f := fixture{Before: c.Programs[:last], Program: c.Programs[last], Dispatches: c.Dispatches, Error: c.Error, Want: map[string]json.RawMessage{}}
+	if slices.ContainsFunc(c.Want, func(t tensor.Named) bool { return c.Inexact[t.Name] }) {
+		f.Rtol, f.Atol = c.Tolerance.Relative, c.Tolerance.Absolute
+	}
+	for _, t := range c.Want {
+		f.Want[t.Name] = encode(t.Tensor)
+	}
+	in := map[string]json.RawMessage{}
+	for i, extent := range c.Inputs.Dims {
+		in[spec.Dims[i].Name] = fmt.Append(nil, extent)
+	}
+	for i, p := range spec.Params {
+		in[p.Name] = datafile.AppendScalar(nil, p.Type, c.Inputs.Params[i])
+	}
+	for name, t := range c.Inputs.Buffers {
+		in[name] = encode(t)
+	}
+	if f.In, err = json.Marshal(in); err != nil {
+		return err
+	}
+	data, err := json.Marshal(f)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(stem+".yaml", []byte(c.Source), 0o666), os.WriteFile(stem+".json", append(data, '\n'), 0o666))
+}
+
+func encode(t *tensor.Tensor) json.RawMessage {
+	var text bytes.Buffer
+	out := bufio.NewWriter(&text)
+	datafile.EncodeJSON(out, t)
+	out.Flush()
+	return text.Bytes()
+}

@@ -1,0 +1,83 @@
+package proptest
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/kiln/kiln/gen/internal/data/datafile"
+	"github.com/kiln/kiln/gen/internal/data/tensor"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// A Tolerance lets a finite float differ from want by Absolute + Relative*|want|.
+// Even the zero Tolerance equates all NaNs, and both zeros.
+type Tolerance struct{ Relative, Absolute float64 }
+
+func (tol Tolerance) equal(typ plan.Type, got, want uint64) bool {
+	if !typ.IsFloat() {
+		return got == want
+	}
+	x, y := tensor.Float(typ, got), tensor.Float(typ, want)
+	if math.IsNaN(y) || math.IsInf(y, 0) {
+		return x == y || math.IsNaN(x) && math.IsNaN(y)
+	}
+	return math.Abs(x-y) <= tol.Absolute+tol.Relative*math.Abs(y)
+}
+
+// compare describes how got differs from want.
+func (tol Tolerance) compare(got *tensor.Tensor, want tensor.Named) error {
+	if got == nil {
+		return fmt.Errorf("%s is missing", want.Name)
+	}
+	if got.Type != want.Type || !slices.Equal(got.Shape, want.Shape) {
+		return fmt.Errorf("%s is %v%v, want %v%v", want.Name, got.Type, got.Shape, want.Type, want.Shape)
+	}
+	var examples []string
+	wrong := 0
+	for i := range want.Len() {
+		if tol.equal(want.Type, got.At(i), want.At(i)) {
+			continue
+		}
+		if wrong++; wrong <= 3 {
+			examples = append(examples, fmt.Sprintf("%s%v = %s, want %s", want.Name, subscripts(want.Shape, i),
+				datafile.AppendScalar(nil, got.Type, got.At(i)), datafile.AppendScalar(nil, want.Type, want.At(i))))
+		}
+	}
+	if wrong > 0 {
+		return fmt.Errorf("%d of %d elements differ: %s", wrong, want.Len(), strings.Join(examples, "; "))
+	}
+	return nil
+}
+
+func subscripts(shape []int, offset int) []int {
+	at := make([]int, len(shape))
+	for axis, extent := range slices.Backward(shape) {
+		at[axis], offset = offset%extent, offset/extent
+	}
+	return at
+}
+
+// Judge describes how the result of running c differs from what c wants.
+func (c *Case) Judge(got tensor.Outputs, err error) error {
+	if c.Error != nil {
+		if err == nil || slices.ContainsFunc(c.Error, func(word string) bool { return !strings.Contains(err.Error(), word) }) {
+			return fmt.Errorf("got the error %v, want one with %q", err, c.Error)
+		}
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for _, want := range c.Want {
+		var tol Tolerance
+		if c.Inexact[want.Name] {
+			tol = c.Tolerance
+		}
+		if err := tol.compare(got.Get(want.Name), want); err != nil {
+			return err
+		}
+	}
+	return nil
+}

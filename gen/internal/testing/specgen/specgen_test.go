@@ -1,0 +1,59 @@
+package specgen_test
+
+import (
+	"errors"
+	"flag"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/kiln/kiln/gen/internal/front/check"
+	"github.com/kiln/kiln/gen/internal/interp"
+	"github.com/kiln/kiln/gen/internal/testing/specgen"
+	"github.com/kiln/kiln/runtime/compute"
+)
+
+var count = flag.Int("specs", 56, "how many cases to check")
+
+func TestCasesAreValidAndFaultOnlyOnPurpose(t *testing.T) {
+	for seed := range uint64(*count) {
+		c := specgen.Generate(seed)
+		if again := specgen.Generate(seed); again.Source != c.Source {
+			t.Fatalf("seed %d gives two specs:\n%s\n%s", seed, c.Source, again.Source)
+		}
+		spec, err := check.Load("case.yaml", []byte(c.Source))
+		for _, program := range c.Programs {
+			if err == nil {
+				_, err = interp.Run(t.Context(), spec, program, c.Inputs)
+			}
+		}
+		if _, faults := errors.AsType[*compute.FaultError](err); faults != c.Faults || !faults && err != nil {
+			t.Errorf("seed %d, dims %v: got %v, want a fault: %v\n%s", seed, c.Inputs.Dims, err, c.Faults, c.Source)
+		}
+	}
+}
+
+func TestCasesCoverTheLanguage(t *testing.T) {
+	var all strings.Builder
+	for seed := range uint64(400) {
+		all.WriteString(specgen.Generate(seed).Source)
+	}
+	for _, feature := range strings.Fields(`dynamic role:.state role:.temp csr zero clamp wrap mirror while: until: fuse: workgroup: program2
+		i8 u8 i16 u16 f16 bf16 u32 i64 u64 f64 bool \+= -= \*= \|= &= \^= min= max= sum\( prod\( mean\( count\( any\( all\( argmin\( argmax\(
+		select\( range\( lookup\[ collatz\( \bf16frombits bf16frombits endless\(at\d fibonacci\( steps:.\[[^]]*repeat`) {
+		if !regexp.MustCompile(feature).MatchString(all.String()) {
+			t.Errorf("no case has %s", feature)
+		}
+	}
+}
+
+func TestShrinkKeepsOnlyWhatFails(t *testing.T) {
+	hasSparse := func(c *specgen.Case) bool { return strings.Contains(c.Source, "format: csr") }
+	c := specgen.Generate(9)
+	if !hasSparse(c) || strings.Count(c.Source, "  rule") < 2 {
+		t.Fatalf("want a csr buffer and several rules:\n%s", c.Source)
+	}
+	if c = c.Shrink(1000, hasSparse); !hasSparse(c) || strings.Count(c.Source, "  rule") != 1 {
+		t.Errorf("want the one rule with a csr buffer:\n%s", c.Source)
+	}
+}
