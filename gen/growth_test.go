@@ -9,6 +9,7 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/compile"
 	"github.com/kiln/kiln/gen/internal/front/check"
+	"github.com/kiln/kiln/gen/internal/report/explain"
 )
 
 // A family makes specs that grow with one number, from size up.
@@ -87,7 +88,11 @@ func explainSpec(source string) error {
 	if err != nil {
 		return err
 	}
-	return result.Report.WriteText(io.Discard)
+	report, err := explain.New(result)
+	if err != nil {
+		return err
+	}
+	return report.WriteText(io.Discard)
 }
 
 // Bytes allocated stand in for time, which a busy machine would blur.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"github.com/kiln/kiln/gen/internal/files/atomicfile"
+	"github.com/kiln/kiln/gen/internal/report/explain"
 	"github.com/kiln/kiln/gen/internal/report/svg"
 )
 
@@ -35,19 +36,23 @@ var explainCommand = &command{
 			if err != nil {
 				return err
 			}
+			report, err := explain.New(c.Result)
+			if err != nil {
+				return err
+			}
 			if *picture != "" {
-				file := atomicfile.File{Path: *picture, Data: bytes.NewReader(svg.Draw(c.charts()))}
+				file := atomicfile.File{Path: *picture, Data: bytes.NewReader(svg.Draw(c.charts(report)))}
 				if err := svgKind.Write([]atomicfile.File{file}, operands); err != nil {
 					return err
 				}
 			}
 			if !*asJSON {
-				return c.Report.WriteText(s.stdout)
+				return report.WriteText(s.stdout)
 			}
 			encoder := json.NewEncoder(s.stdout)
 			encoder.SetIndent("", "  ")
 			encoder.SetEscapeHTML(false)
-			return encoder.Encode(c.Report)
+			return encoder.Encode(report)
 		}
 	},
 }
@@ -72,17 +77,17 @@ func isSVG(file *bufio.Reader) bool {
 	}
 }
 
-func (c *compiled) charts() (charts []svg.Chart) {
+func (c *compiled) charts(report *explain.Report) (charts []svg.Chart) {
 	var dims string
 	for _, d := range c.spec.Dims {
-		if n, ok := c.Report.SampleDims[d.Name]; ok && !d.Hidden {
+		if n, ok := report.SampleDims[d.Name]; ok && !d.Hidden {
 			dims += fmt.Sprintf(", %s=%d", d.Name, n)
 		}
 	}
 	for _, p := range c.spec.Programs {
-		report := c.Report.Programs[p.Name]
-		chart := svg.Chart{Title: p.Name + dims, Bytes: report.ArenaBytes, Stages: report.Stages}
-		for _, t := range report.Temps {
+		program := report.Programs[p.Name]
+		chart := svg.Chart{Title: p.Name + dims, Bytes: program.ArenaBytes, Stages: program.Stages}
+		for _, t := range program.Temps {
 			chart.Blocks = append(chart.Blocks, svg.Block{Name: t.Name, Offset: t.Offset, Bytes: t.Bytes, First: t.First, Last: t.Last})
 		}
 		charts = append(charts, chart)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
@@ -59,7 +58,7 @@ func newAssembler(out *output, s *flow.Spec) *assembler {
 }
 
 func (a *assembler) host(around []*layout.Loop, e *ir.Expr) plan.Expr {
-	return lower.HostExpr(a.Spec, around, e)
+	return layout.HostExpr(a.Spec, around, e)
 }
 
 // index returns a slot's place in the plan's buffers, adding it if it has none.
@@ -73,7 +72,7 @@ func (a *assembler) index(slot layout.Slot) int {
 	}
 	a.indexes[slot] = len(a.plan.Buffers)
 	a.plan.Buffers = append(a.plan.Buffers, plan.Buffer{
-		Name: slot.Name, Type: slot.Type, Role: slot.Role, Shape: lower.HostExprs(a.Spec, nil, slot.Shape), Data: string(data),
+		Name: slot.Name, Type: slot.Type, Role: slot.Role, Shape: layout.HostExprs(a.Spec, nil, slot.Shape), Data: string(data),
 	})
 	return a.indexes[slot]
 }

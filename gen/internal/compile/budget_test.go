@@ -53,8 +53,8 @@ func TestBudgetsSplitRatherThanFail(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			result := mustBuild(t, "dims: {N: dynamic"+test.dims+"}\nbuffers:\n"+test.buffers+"rules:\n  main: |\n    "+
 				strings.ReplaceAll(test.statements, "\n", "\n    ")+"\n"+test.rest, compile.Options{})
-			if got := result.Report.Programs["run"].Dispatches; got > test.most {
-				t.Errorf("got %d dispatches, want at most %d:\n%s", got, test.most, outline(result))
+			if got := len(result.Single.Programs[0].Dispatches()); got > test.most {
+				t.Errorf("got %d dispatches, want at most %d:\n%s", got, test.most, outline(t, result))
 			}
 			for _, kernel := range result.Plan.Kernels {
 				if len(kernel.Writes) > maxBindings {

@@ -13,7 +13,6 @@ import (
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
-	"github.com/kiln/kiln/gen/internal/report/explain"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -25,7 +24,20 @@ type Result struct {
 	Plan    *plan.Plan
 	Shaders []Shader
 	Loops   []goloops.Func
-	Report  *explain.Report
+	// Single is how Plan came about, and Distributed how Plan.Distributed did, if there is one.
+	Single, Distributed *Unit
+}
+
+// A Unit is one plan, and the steps that Vulkan devices run for each of its programs.
+type Unit struct {
+	Spec     *flow.Spec
+	Plan     *plan.Plan
+	Programs []*layout.Program
+}
+
+// Unfused returns the i'th program as it would be without fusion, with its slots assigned but not ordered or placed.
+func (u *Unit) Unfused(i int) (*layout.Program, error) {
+	return (&assembler{output: &output{}, Spec: u.Spec}).arrange(u.Spec.Source.Programs[i], flow.Options{NoFuse: true})
 }
 
 // A Shader is the source of the SPIR-V that a variant names.
@@ -35,16 +47,20 @@ type Shader struct{ Name, GLSL string }
 func Spec(spec *ir.Spec, options Options) (*Result, error) {
 	out := &output{Result: &Result{}, options: options, shaders: map[string]string{}}
 	var err error
-	if out.Plan, out.Report, err = out.compile(spec, ""); err != nil || spec.Distribute == nil {
-		return out.Result, err
+	if out.Single, err = out.compile(spec, ""); err != nil {
+		return nil, err
+	}
+	if out.Plan = out.Single.Plan; spec.Distribute == nil {
+		return out.Result, nil
 	}
 	split, err := distribute.Split(spec)
 	if err != nil {
 		return nil, err
 	}
-	if out.Plan.Distributed, out.Report.Distributed, err = out.compile(split.Spec, "mpi_"); err != nil {
+	if out.Distributed, err = out.compile(split.Spec, "mpi_"); err != nil {
 		return nil, err
 	}
+	out.Plan.Distributed = out.Distributed.Plan
 	out.Plan.Distributed.Partition = split.Partition
 	return out.Result, nil
 }
@@ -58,29 +74,29 @@ type output struct {
 }
 
 // compile makes one plan. The names of its shaders start with prefix.
-func (out *output) compile(spec *ir.Spec, prefix string) (*plan.Plan, *explain.Report, error) {
+func (out *output) compile(spec *ir.Spec, prefix string) (*Unit, error) {
 	a := newAssembler(out, flow.NewSpec(spec))
-	report := explain.New(a.Spec)
+	unit := &Unit{Spec: a.Spec, Plan: a.plan}
 	var errs diag.List
 	for _, source := range spec.Programs {
-		program, err := a.program(source, prefix+source.Name, report)
+		program, err := a.program(source, prefix+source.Name, unit)
 		if list, ok := err.(diag.List); ok {
 			errs = append(errs, list...)
 		} else if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		a.plan.Programs = append(a.plan.Programs, program)
 	}
 	a.plan.Sites = a.Sites
 	a.requireLimits()
-	return a.plan, report, errs.Err()
+	return unit, errs.Err()
 }
 
 // manyKernels is the number past which glslang, at a seventh of a second for each shader, keeps a user waiting.
 const manyKernels = 32
 
 // program is the list of passes.
-func (a *assembler) program(source *ir.Program, name string, report *explain.Report) (plan.Program, error) {
+func (a *assembler) program(source *ir.Program, name string, unit *Unit) (plan.Program, error) {
 	program, err := a.choose(source)
 	if err != nil {
 		return plan.Program{}, err
@@ -93,17 +109,12 @@ func (a *assembler) program(source *ir.Program, name string, report *explain.Rep
 	}
 	program.Order()
 	if !a.options.NoAlias {
-		program.Serialize(report.Bytes)
+		program.Serialize(layout.NominalBytes(a.Spec))
 	}
-	arena, live, err := program.Place(report.Bytes, !a.options.NoAlias)
-	if err != nil {
+	if err := program.Place(layout.NominalBytes(a.Spec), !a.options.NoAlias); err != nil {
 		return plan.Program{}, err
 	}
-	unfused, err := a.arrange(source, flow.Options{NoFuse: true})
-	if err != nil {
-		return plan.Program{}, err
-	}
-	report.Add(source.Name, program, unfused, a.plan.Kernels, arena, live)
+	unit.Programs = append(unit.Programs, program)
 	a.addTemps(program.Temps)
 	return plan.Program{Name: source.Name, Steps: a.steps(program.Steps, nil)}, nil
 }
@@ -146,7 +157,7 @@ func (a *assembler) choose(source *ir.Program) (*layout.Program, error) {
 		return program, nil
 	}
 	message := fmt.Sprintf("program %s needs %d dispatches, but promises %d", source.Name, len(program.Dispatches()), source.Dispatches)
-	if reasons := explain.Reasons(program); len(reasons) > 1 {
+	if reasons := program.Reasons(); len(reasons) > 1 {
 		message += ": " + strings.Join(reasons[1:min(len(reasons), 6)], "; ")
 	}
 	return nil, diag.List{{Pos: source.PromisePos, Msg: message}}

@@ -47,8 +47,17 @@ func mustBuild(t *testing.T, source string, options compile.Options) *compile.Re
 	return result
 }
 
+func report(t *testing.T, result *compile.Result) *explain.Report {
+	t.Helper()
+	r, err := explain.New(result)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
 // outline describes a spec's one program, as YAML comments.
-func outline(result *compile.Result) string {
+func outline(t *testing.T, result *compile.Result) string {
 	var text strings.Builder
 	var write func(steps []explain.Step, indent string)
 	write = func(steps []explain.Step, indent string) {
@@ -64,7 +73,7 @@ func outline(result *compile.Result) string {
 			write(s.Body, indent+"  ")
 		}
 	}
-	p := result.Report.Programs[result.Plan.Programs[0].Name]
+	p := report(t, result).Programs[result.Plan.Programs[0].Name]
 	fmt.Fprintf(&text, "# dispatches: %d, arena: %d\n", p.Dispatches, p.ArenaBytes)
 	write(p.Steps, "  ")
 	return text.String()
@@ -99,7 +108,7 @@ func TestOutlines(t *testing.T) {
 				if own == "" {
 					source = workload(t, file.Name)
 				}
-				got, want := outline(mustBuild(t, source, compile.Options{})), strings.TrimSuffix(string(file.Data), own)
+				got, want := outline(t, mustBuild(t, source, compile.Options{})), strings.TrimSuffix(string(file.Data), own)
 				if archive.Files[i].Data = []byte(got + own); got != want && !*update {
 					t.Errorf("got\n%swant\n%sIf that is no worse, run with -update.", got, want)
 				}
@@ -118,7 +127,7 @@ func TestCompilingAgainGivesTheSame(t *testing.T) {
 		first := mustBuild(t, workload(t, name), compile.Options{})
 		for range 3 {
 			again := mustBuild(t, workload(t, name), compile.Options{})
-			if !reflect.DeepEqual(again.Plan, first.Plan) || !reflect.DeepEqual(again.Shaders, first.Shaders) || !reflect.DeepEqual(again.Report.Programs, first.Report.Programs) {
+			if !reflect.DeepEqual(again.Plan, first.Plan) || !reflect.DeepEqual(again.Shaders, first.Shaders) || !reflect.DeepEqual(report(t, again).Programs.Programs, report(t, first).Programs.Programs) {
 				t.Errorf("%s compiles differently the second time", name)
 			}
 		}
@@ -138,7 +147,7 @@ rules:
 
 func TestAPromiseTradesSpeedForDispatches(t *testing.T) {
 	dispatches := func(program string) int {
-		return mustBuild(t, columnSoftmax+"programs: {run: "+program+"}", compile.Options{}).Report.Programs["run"].Dispatches
+		return len(mustBuild(t, columnSoftmax+"programs: {run: "+program+"}", compile.Options{}).Single.Programs[0].Dispatches())
 	}
 	if free, promised := dispatches("[shift, normalize]"), dispatches("{steps: [shift, normalize], dispatches: 1}"); free == 1 || promised != 1 {
 		t.Errorf("got %d dispatches without the promise and %d with it", free, promised)

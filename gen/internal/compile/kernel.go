@@ -10,7 +10,6 @@ import (
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/front/diag"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
-	"github.com/kiln/kiln/gen/internal/report/explain"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -22,10 +21,10 @@ func (a *assembler) kernel(d *layout.Dispatch, stem string, terse bool) error {
 		lead := d.Nests[0].Members[0]
 		return diag.List{{Pos: lead.Pos, Msg: fmt.Sprintf("rule %s: %v", lead.Rule, err)}}
 	}
-	kernel := plan.Kernel{Name: explain.KernelName(d.Kernel)}
+	kernel := plan.Kernel{Name: d.Name()}
 	// The variants share their bindings, so none is printed before all have bound what they need.
 	for _, v := range variants {
-		v.Kernel.Name, v.Kernel.Doc, v.Kernel.Bindings = kernel.Name, explain.Doc(d.Kernel), target.Memories
+		v.Kernel.Name, v.Kernel.Doc, v.Kernel.Bindings = kernel.Name, d.Doc(), target.Memories
 		variant, err := a.variant(d, v, stem+"_"+v.Name+".spv")
 		if err != nil {
 			return fmt.Errorf("kernel %s: %w", kernel.Name, err)
@@ -60,6 +59,6 @@ func (a *assembler) variant(d *layout.Dispatch, v gpu.Variant, name string) (pla
 	return plan.Variant{
 		Shader: a.shaders[code], Needs: shader.Needs,
 		Unless: a.host(d.Around, v.Unless), Invocations: a.host(d.Around, v.Invocations), SharedBytes: a.host(d.Around, shared),
-		Groups: a.host(d.Around, v.Groups), Constants: lower.HostExprs(a.Spec, d.Around, v.Constants), Args: lower.HostExprs(a.Spec, d.Around, v.Args),
+		Groups: a.host(d.Around, v.Groups), Constants: layout.HostExprs(a.Spec, d.Around, v.Constants), Args: layout.HostExprs(a.Spec, d.Around, v.Args),
 	}, nil
 }

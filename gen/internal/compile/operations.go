@@ -12,7 +12,6 @@ import (
 
 // Guesses, in simple operations and in passes. They need only be right to within a few times.
 const (
-	functionCost = 16
 	// wideCost is for f64, which most GPUs have few units for.
 	wideCost = 8
 	// A reduction whose length is data mostly covers a row of a sparse matrix, whose bytes the runtime counts.
@@ -102,8 +101,8 @@ func (c *counter) visit(e *ir.Expr) bool {
 	case e.Op == ir.OpReduce:
 		c.enter(e.Ranges(), unknownTerms)
 		vars = slices.Concat(vars, e.Bound)
-	case e.Op >= ir.OpSqrt && e.Op <= ir.OpSigmoid:
-		weight = functionCost
+	case e.Op.IsScalar():
+		weight = int64(e.Op.Cost())
 	}
 	if e.Type == plan.F64 && e.Op != ir.OpLoad {
 		weight *= wideCost

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/mid/layout"
-	"github.com/kiln/kiln/gen/internal/report/explain"
 )
 
 // A lowered is a kernel of the plan. Later dispatches with its signature launch it too, since lowering costs the most of all passes.
@@ -60,7 +59,7 @@ func (a *assembler) reuse(old *lowered, d *layout.Dispatch, slots []layout.Slot)
 		d.Bindings = append(d.Bindings, slots[place])
 	}
 	d.Index, d.Written = old.index, slices.Clone(kernel.Writes)
-	if name := explain.KernelName(d.Kernel); name != kernel.Name {
+	if name := d.Name(); name != kernel.Name {
 		kernel.Name = name
 		d.Index, a.plan.Kernels = len(a.plan.Kernels), append(a.plan.Kernels, kernel)
 	}

@@ -103,7 +103,7 @@ func (p *Printer) spell(e *Expr, operand bool) string {
 	case OpNeg, OpNot, OpComplement:
 		return e.Op.String() + p.expr(e.Args[0], true)
 	}
-	if e.Op < OpLogicalAnd || e.Op > OpShr {
+	if !ops[e.Op].infix {
 		return e.Op.String() + "(" + p.list(e.Args) + ")"
 	}
 	text := p.expr(e.Args[0], true) + " " + e.Op.String() + " " + p.expr(e.Args[1], true)
@@ -143,4 +143,13 @@ func formatConst(e *Expr) string {
 		return strconv.FormatInt(v, 10)
 	}
 	return strconv.FormatUint(e.Bits, 10)
+}
+
+// Shorten cuts the text of an expression or a statement to the length of a line.
+func Shorten(text string) string {
+	const width = 140
+	if runes := []rune(text); len(runes) > width {
+		return string(runes[:width]) + "..."
+	}
+	return text
 }

@@ -1,128 +1,123 @@
 package ir
 
-//go:generate go tool stringer -type Op -linecomment
-
 // An Op is the operation at the root of an expression. Unless a comment says otherwise, operands and result
 // have one type, and the meaning is that of the spec's operator or function.
 type Op uint8
 
 const (
-	OpInvalid Op = iota // invalid
+	OpInvalid Op = iota
 
-	OpConst // const
-	OpVar   // var
-	OpDim   // dim
-	OpParam // param
-	OpPass  // pass
+	OpConst
+	OpVar
+	OpDim
+	OpParam
+	OpPass
 
 	// OpLoad reads Buffer at Args, which have any integer types. A csr buffer is read only as
 	// the language allows: as a factor in the body of a sum whose index is its second subscript, or on its diagonal.
-	OpLoad // load
+	OpLoad
 	// OpReduce combines a body over ranges: see Table.Reduce.
-	OpReduce // reduce
+	OpReduce
 	// OpLoop is a loop in a func: see Table.Loop. It occurs only under OpResult.
-	OpLoop // loop
+	OpLoop
 	// OpResult is the final value of the carried variable with index Bits of the loop Args[0].
-	OpResult // result
+	OpResult
 	// OpFits is Args[0], the total of a reduction that Counts, and faults unless that is the true total.
 	// Args[1] is the same total as an f32, which does not wrap. Package distribute makes it, for a total over all ranks.
-	OpFits // fits
+	OpFits
 
 	// OpConvert converts Args[0], of any value type, to the type Stored, and reads it back as Stored.Value().
 	// A number converts to bool by comparing with zero.
-	OpConvert // convert
+	OpConvert
 	// OpBitcast keeps the bits and changes the type to another of the same size.
-	OpBitcast // bitcast
+	OpBitcast
 
 	// OpSelect, OpLogicalAnd and OpLogicalOr do not fault in an operand that they skip.
-	OpSelect     // select
-	OpLogicalAnd // &&
-	OpLogicalOr  // ||
-	OpNot        // !
+	OpSelect
+	OpLogicalAnd
+	OpLogicalOr
+	OpNot
 
 	// Comparisons give bool. a > b is written b < a.
-	OpEq // ==
-	OpNe // !=
-	OpLt // <
-	OpLe // <=
+	OpEq
+	OpNe
+	OpLt
+	OpLe
 
-	OpAdd // +
-	OpSub // -
-	OpMul // *
-	OpDiv // /
-	OpRem // %
+	OpAdd
+	OpSub
+	OpMul
+	OpDiv
+	OpRem
 	// OpAnd, OpOr and OpXor also take bools, and evaluate both.
-	OpAnd // &
-	OpOr  // |
-	OpXor // ^
+	OpAnd
+	OpOr
+	OpXor
 	// The count of OpShl, OpShr and OpRotl has any integer type. A negative shift counts as past the width;
 	// a negative rotation goes right.
-	OpShl        // <<
-	OpShr        // >>
-	OpRotl       // rotl
-	OpNeg        // -
-	OpComplement // ^
+	OpShl
+	OpShr
+	OpRotl
+	OpNeg
+	OpComplement
 
-	OpAbs   // abs
-	OpMin   // min
-	OpMax   // max
-	OpSign  // sign
-	OpMod   // mod
-	OpFloor // floor
-	OpCeil  // ceil
-	OpTrunc // trunc
-	OpRound // round
-	OpFma   // fma
+	OpAbs
+	OpMin
+	OpMax
+	OpSign
+	OpMod
+	OpFloor
+	OpCeil
+	OpTrunc
+	OpRound
+	OpFma
 
-	OpSqrt    // sqrt
-	OpRsqrt   // rsqrt
-	OpExp     // exp
-	OpExp2    // exp2
-	OpExpm1   // expm1
-	OpLog     // log
-	OpLog2    // log2
-	OpLog1p   // log1p
-	OpPow     // pow
-	OpSin     // sin
-	OpCos     // cos
-	OpTan     // tan
-	OpAsin    // asin
-	OpAcos    // acos
-	OpAtan    // atan
-	OpAtan2   // atan2
-	OpSinh    // sinh
-	OpCosh    // cosh
-	OpTanh    // tanh
-	OpErf     // erf
-	OpSigmoid // sigmoid
+	OpSqrt
+	OpRsqrt
+	OpExp
+	OpExp2
+	OpExpm1
+	OpLog
+	OpLog2
+	OpLog1p
+	OpPow
+	OpSin
+	OpCos
+	OpTan
+	OpAsin
+	OpAcos
+	OpAtan
+	OpAtan2
+	OpSinh
+	OpCosh
+	OpTanh
+	OpErf
+	OpSigmoid
 
 	// OpIsNaN and OpIsInf give bool.
-	OpIsNaN // isnan
-	OpIsInf // isinf
+	OpIsNaN
+	OpIsInf
 	// OpPopcount, OpClz and OpCtz give their operand's type.
-	OpPopcount // popcount
-	OpClz      // clz
-	OpCtz      // ctz
-	OpMulhi    // mulhi
+	OpPopcount
+	OpClz
+	OpCtz
+	OpMulhi
 
 	// The rest are made by the optimiser, never by check.
 
 	// OpQuo divides an i32 that is not negative by a positive one. Other operands give any value, and no trap.
-	OpQuo // quo
+	OpQuo
 	// OpRest is the remainder of OpQuo.
-	OpRest // rest
+	OpRest
 	// OpFault is 0 and reports the site with index Bits.
-	OpFault // fault
+	OpFault
 	// OpClamp, OpWrap and OpMirror bring the index Args[0] inside the extent Args[1], or to 0 if that is empty.
-	OpClamp  // clamp
-	OpWrap   // wrap
-	OpMirror // mirror
+	OpClamp
+	OpWrap
+	OpMirror
 	// OpHost applies the plan.Op in Bits to host expressions.
-	OpHost // host
+	OpHost
 )
-
-// IsLazy reports whether op may skip the operands after its first.
-func (op Op) IsLazy() bool { return op == OpSelect || op == OpLogicalAnd || op == OpLogicalOr }
 
 // A Reduction is the way in which OpReduce combines its points.
 type Reduction uint8

@@ -208,10 +208,10 @@ func (t *Table) Apply(op Op, args ...*Expr) *Expr {
 
 // resultType returns the type of an operator or function applied to args.
 func resultType(op Op, args []*Expr) Type {
-	switch op {
-	case OpEq, OpNe, OpLt, OpLe, OpIsNaN, OpIsInf:
+	switch {
+	case op.Class() == Predicate:
 		return plan.Bool
-	case OpSelect:
+	case op == OpSelect:
 		return args[1].Type
 	}
 	return args[0].Type

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kiln/kiln/gen/internal/back/glsl"
 	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/testing/accuracy"
@@ -29,14 +28,6 @@ func TestExactOperations(t *testing.T) {
 			operands := accuracy.Operands(typ)
 			accuracy.CheckExact(t, accuracy.Exact, operands, evaluate(t, accuracy.Exact, operands...))
 		})
-	}
-}
-
-func TestSupportsEveryFloatFunction(t *testing.T) {
-	for op := ir.OpFloor; op <= ir.OpSigmoid; op++ {
-		if !glsl.Supports(op, plan.F32) || !glsl.Supports(op, plan.F64) || glsl.Supports(op, plan.I32) {
-			t.Errorf("%s should be supported for floats alone", op)
-		}
 	}
 }
 

@@ -88,29 +88,8 @@ func (p *printer) typeName(t ir.Type) string {
 	return scalar{t}.T()
 }
 
-// Supports reports whether shaders have op for operands of the value type t, with the accuracy of that type.
-func Supports(op ir.Op, t ir.Type) bool {
-	switch {
-	case op < ir.OpConvert || op > ir.OpRest:
-		return false
-	case op == ir.OpConvert, op == ir.OpSelect, op == ir.OpEq, op == ir.OpNe:
-		return true
-	case op == ir.OpLogicalAnd, op == ir.OpLogicalOr, op == ir.OpNot:
-		return t == plan.Bool
-	case op == ir.OpAnd, op == ir.OpOr, op == ir.OpXor:
-		return !t.IsFloat()
-	case op == ir.OpQuo, op == ir.OpRest:
-		return t == plan.I32
-	case ir.OpFloor <= op && op <= ir.OpIsInf:
-		return t.IsFloat()
-	case ir.OpShl <= op && op <= ir.OpRotl, op == ir.OpComplement, op >= ir.OpPopcount:
-		return t.IsInteger()
-	}
-	return t != plan.Bool
-}
-
 // rounds reports whether e is float arithmetic that a driver could rewrite unless it is precise.
-func rounds(e *ir.Expr) bool { return e.Type.IsFloat() && ir.OpAdd <= e.Op && e.Op <= ir.OpDiv }
+func rounds(e *ir.Expr) bool { return e.Type.IsFloat() && e.Op.Class() == ir.Arithmetic }
 
 func hasRounding(e *ir.Expr) (found bool) {
 	ir.Walk(func(e *ir.Expr) bool {
@@ -144,7 +123,7 @@ func (p *printer) expr(e *ir.Expr) code {
 			p.failf("%s is used before it is defined", e.Var.Name)
 		}
 		return atom(name)
-	case len(e.Args) == 0 || !Supports(e.Op, e.Args[0].Type):
+	case len(e.Args) == 0 || !e.Op.Takes(e.Args[0].Type):
 		p.failf("a shader has no %s of type %s", e.Op, e.Type)
 		return atom("?")
 	case rounds(e) && !p.precise:

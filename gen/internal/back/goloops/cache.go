@@ -44,7 +44,7 @@ func (p *phase) cache(ms members, next func(members) *rowValue) members {
 	return ms
 }
 
-func isCostly(e *ir.Expr) bool { return e.Op >= ir.OpExp && e.Op <= ir.OpSigmoid }
+func isCostly(e *ir.Expr) bool { return e.Op.Class() == ir.Transcendental }
 
 // cacheable reports whether e can be evaluated now at every index of axis, wanted or not.
 func (p *phase) cacheable(e *ir.Expr, axis ir.Range) bool {

@@ -3,9 +3,9 @@ package goloops
 import (
 	"slices"
 
-	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -70,7 +70,7 @@ func (p *phase) loopCost(exprs []*ir.Expr, depth int) plan.Expr {
 }
 
 func (p *phase) host(e *ir.Expr) plan.Expr {
-	return lower.HostExpr(p.Target.Spec, p.Target.Dispatch.Around, e)
+	return layout.HostExpr(p.Target.Spec, p.Target.Dispatch.Around, e)
 }
 
 // hostOp is plan.Apply with constants folded.

@@ -19,6 +19,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -50,7 +51,7 @@ func Kernel(t *lower.Target, name string) ([]Func, []plan.Loops, error) {
 			return nil, nil, fmt.Errorf("the Go loops of kernel %s: %w", name, err)
 		}
 		p.Kernel.Bindings = t.Memories
-		entry.Args, entry.ScratchBytes = lower.HostExprs(t.Spec, t.Dispatch.Around, inputs.Args), p.scratchBytes
+		entry.Args, entry.ScratchBytes = layout.HostExprs(t.Spec, t.Dispatch.Around, inputs.Args), p.scratchBytes
 		entries[i], funcs[i] = entry, Func{Name: name, Doc: p.doc(), Entry: &entries[i], Code: printKernel(t.Table, p.Kernel)}
 		if len(phases) > 1 {
 			funcs[i].Name = fmt.Sprintf("%s_phase%d", name, i+1)

@@ -196,7 +196,7 @@ func (p *printer) expr(e *ir.Expr) code {
 	}
 	if t.IsFloat() {
 		// To staticcheck, rounding or testing a converted integer is a mistake too.
-		x, whole := p.named(e.Args[0]), e.Op >= ir.OpFloor && e.Op <= ir.OpRound || e.Type == plan.Bool
+		x, whole := p.named(e.Args[0]), e.Op.Class() == ir.Rounding || e.Type == plan.Bool
 		if whole && x.Op == ir.OpConvert {
 			args[0] = args[0].opaque()
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -45,7 +46,7 @@ type scatterChoice struct {
 
 // scatterChoices returns the ways to run a nest, of which exactly one is chosen.
 func scatterChoices(t *lower.Target, nest *fuse.Nest) []scatterChoice {
-	host := func(e *ir.Expr) plan.Expr { return lower.HostExpr(t.Spec, t.Dispatch.Around, e) }
+	host := func(e *ir.Expr) plan.Expr { return layout.HostExpr(t.Spec, t.Dispatch.Around, e) }
 	yes := plan.Const(1)
 	fallback, small := disjoint, yes
 	for _, m := range nest.Members {

@@ -9,6 +9,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/gen/internal/testing/passtest"
 	"github.com/kiln/kiln/runtime/plan"
 )
@@ -42,7 +43,7 @@ func build(t *testing.T, spec *ir.Spec) kernel {
 
 // eval gives a host expression its value on a typical GPU.
 func (k kernel) eval(e *ir.Expr, dims ...int64) int64 {
-	image := lower.HostExpr(k.spec, nil, e)
+	image := layout.HostExpr(k.spec, nil, e)
 	return image.Eval(&plan.Env{Dims: dims, SubgroupSize: 32, MaxInvocations: 1024})
 }
 

@@ -1,6 +1,6 @@
 // Package kir is the kernel IR: structured statements in single-assignment form, which emitters only print.
 //
-// Expressions are ir.Exprs made of constants, variables and the scalar operations: OpConvert to OpQuo.
+// Expressions are ir.Exprs made of constants, variables and the operations for which Op.IsScalar holds.
 // They are total and have no effects: a division by zero is 0 and reports nothing, and OpSelect may evaluate both sides.
 // After Share each is a small tree, to be printed as it stands. Every variable is defined once, and is visible from there
 // to the end of its block.

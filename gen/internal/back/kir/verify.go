@@ -48,7 +48,7 @@ func (v *verifier) spreadOf(exprs []**ir.Expr, visible map[*ir.Var]spread) sprea
 		ir.Walk(func(e *ir.Expr) bool {
 			own, defined := visible[e.Var]
 			v.check(defined || e.Op != ir.OpVar, "%s is used where it is not defined", e)
-			v.check(e.Op <= ir.OpVar || e.Op >= ir.OpConvert && e.Op <= ir.OpQuo, "%s was not lowered", e)
+			v.check(e.Op.Class() == ir.Leaf || e.Op.IsScalar(), "%s was not lowered", e)
 			most = max(most, own)
 			return true
 		}, *e)

@@ -8,6 +8,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/gen/internal/testing/passtest"
 	"github.com/kiln/kiln/runtime/plan"
 )
@@ -104,7 +105,7 @@ func TestHostExprsKeepTheirMeaning(t *testing.T) {
 		s.Apply(ir.OpLe, p, n): 1, s.Apply(ir.OpNe, p, n): 1, s.Not(s.Convert(plan.Bool, p)): 0,
 		s.Derive("halves", s.CeilQuo(n, s.Int(2))): 2,
 	} {
-		if image := lower.HostExpr(s, nil, e); image.Eval(env) != want {
+		if image := layout.HostExpr(s, nil, e); image.Eval(env) != want {
 			t.Errorf("%s is %d, want %d", e, image.Eval(env), want)
 		}
 	}

@@ -90,6 +90,8 @@ type Program struct {
 	Steps []Step
 	// Temps has the slots in the arena, lowest first once they are placed.
 	Temps []*Temp
+	// ArenaBytes is the size of the arena, and LiveBytes the most that is live at once, at the sizes given to Place.
+	ArenaBytes, LiveBytes int64
 	// lasting has the slots that hold a variable from one block to another.
 	lasting map[Slot]bool
 }

@@ -37,9 +37,9 @@ func TestAChainOfTempsNeedsTwoPlaces(t *testing.T) {
 			p.Steps, from = append(p.Steps, &layout.Copy{From: from, To: to}), to
 		}
 		p.Order()
-		size, _, err := p.Place(func(layout.Slot) int64 { return 1000 }, alias)
-		if err != nil || size != want {
-			t.Fatalf("alias %v: got %d bytes and %v, want %d", alias, size, err, want)
+		err := p.Place(func(layout.Slot) int64 { return 1000 }, alias)
+		if err != nil || p.ArenaBytes != want {
+			t.Fatalf("alias %v: got %d bytes and %v, want %d", alias, p.ArenaBytes, err, want)
 		}
 		// At other sizes only Above keeps them apart.
 		for i, upper := range p.Temps {

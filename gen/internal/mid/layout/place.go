@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/arena"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -12,8 +13,8 @@ import (
 const searchSteps = 20_000_000
 
 // Place gives each temp an offset for the given sizes, and records the order that keeps temps apart at any others.
-// Without alias, no two share bytes. It returns the arena's size and the most bytes live at once.
-func (p *Program) Place(bytes func(Slot) int64, alias bool) (size, live int64, err error) {
+// Without alias, no two share bytes.
+func (p *Program) Place(bytes func(Slot) int64, alias bool) error {
 	buffers := make([]arena.Buffer, len(p.Temps))
 	for i, temp := range p.Temps {
 		if !alias {
@@ -24,7 +25,7 @@ func (p *Program) Place(bytes func(Slot) int64, alias bool) (size, live int64, e
 	}
 	placed, err := arena.Plan(buffers, arena.Options{Alignment: plan.Alignment, Steps: searchSteps})
 	if err != nil {
-		return 0, 0, err
+		return err
 	}
 	for i, temp := range p.Temps {
 		temp.Offset = placed.Offsets[i]
@@ -40,5 +41,24 @@ func (p *Program) Place(bytes func(Slot) int64, alias bool) (size, live int64, e
 			top[stage] = temp
 		}
 	}
-	return placed.Size, placed.LowerBound, nil
+	p.ArenaBytes, p.LiveBytes = placed.Size, placed.LowerBound
+	return nil
+}
+
+// nominalDim stands for each dynamic dim while temps are ordered and placed. The result holds at all dims, and is tightest near this.
+const nominalDim = 1024
+
+// NominalBytes returns the sizes by which Serialize and Place compare slots.
+func NominalBytes(s *flow.Spec) func(Slot) int64 {
+	env := &plan.Env{Dims: slices.Repeat([]int64{nominalDim}, len(s.Source.Dims))}
+	return func(slot Slot) int64 { return Bytes(s, slot, env) }
+}
+
+// Bytes returns the size of a slot at the dims of env, or a tebibyte if it is larger.
+func Bytes(s *flow.Spec, slot Slot, env *plan.Env) int64 {
+	size := plan.Const(int64(slot.Type.Size()))
+	for _, extent := range slot.Shape {
+		size = plan.Apply(plan.OpMul, size, HostExpr(s, nil, extent))
+	}
+	return max(min(size.Eval(env), 1<<40), 0)
 }

@@ -35,7 +35,7 @@ func TestIndependentChainsShareTheArena(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if program := result.Report.Programs["run"]; program.ArenaBytes>>20 != 4 {
+	if program := result.Single.Programs[0]; program.ArenaBytes>>20 != 4 {
 		t.Errorf("the arena has %d bytes, want one plane; the stages are %v and the temps %v", program.ArenaBytes, program.Stages, program.Temps)
 	}
 	if c.Want, err = c.Reference(t.Context()); err != nil {

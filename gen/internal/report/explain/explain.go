@@ -4,12 +4,10 @@ package explain
 import (
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/kiln/kiln/gen/internal/back/lower"
+	"github.com/kiln/kiln/gen/internal/compile"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
-	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/runtime/plan"
 )
@@ -75,36 +73,44 @@ type Temp struct {
 	Last   int    `json:"last_stage"`
 }
 
-// New returns a report without programs.
-func New(spec *flow.Spec) *Report {
-	r := &Report{SampleDims: map[string]int{}, Programs: map[string]*Program{}, spec: spec, outside: map[string]int{}}
-	for _, home := range spec.Homes {
+// New describes a compiled spec.
+func New(result *compile.Result) (*Report, error) {
+	r, err := describe(result.Single)
+	if err == nil && result.Distributed != nil {
+		r.Distributed, err = describe(result.Distributed)
+	}
+	return r, err
+}
+
+func describe(unit *compile.Unit) (*Report, error) {
+	r := &Report{SampleDims: map[string]int{}, Programs: map[string]*Program{}, spec: unit.Spec, outside: map[string]int{}}
+	for _, home := range unit.Spec.Homes {
 		if home.Role != plan.Temp {
 			r.outside[home.Name]++
 		}
 	}
-	for _, dim := range spec.Source.Dims {
+	for _, dim := range unit.Spec.Source.Dims {
 		r.SampleDims[dim.Name], r.env.Dims = sampleDim, append(r.env.Dims, sampleDim)
 	}
-	return r
+	for i, program := range unit.Programs {
+		unfused, err := unit.Unfused(i)
+		if err != nil {
+			return nil, err
+		}
+		r.add(unit.Plan.Programs[i].Name, program, unfused, unit.Plan.Kernels, program.ArenaBytes, program.LiveBytes)
+	}
+	return r, nil
 }
 
 // Bytes returns the size of a slot at the sample dims.
-func (r *Report) Bytes(slot layout.Slot) int64 {
-	const most = 1 << 40
-	size := plan.Const(int64(slot.Type.Size()))
-	for _, extent := range slot.Shape {
-		size = plan.Apply(plan.OpMul, size, lower.HostExpr(r.spec, nil, extent))
-	}
-	return max(min(size.Eval(&r.env), most), 0)
-}
+func (r *Report) Bytes(slot layout.Slot) int64 { return layout.Bytes(r.spec, slot, &r.env) }
 
-// Add describes a program that has been lowered and placed, beside the same one unfused.
-func (r *Report) Add(name string, program, unfused *layout.Program, kernels []plan.Kernel, arena, live int64) {
+// add describes a program that has been lowered and placed, beside the same one unfused.
+func (r *Report) add(name string, program, unfused *layout.Program, kernels []plan.Kernel, arena, live int64) {
 	p := &Program{ArenaBytes: arena, LiveBytes: live, Temps: []Temp{}, Stages: [][]string{}}
 	p.Dispatches, p.Bindings, p.Buffers, p.BytesMoved = r.count(program)
 	p.DispatchesUnfused, p.BindingsUnfused, _, p.BytesMovedUnfused = r.count(unfused)
-	d := describer{r, p, kernels, Reasons(program), true, r.tempNames(program.Temps)}
+	d := describer{r, p, kernels, program.Reasons(), true, r.tempNames(program.Temps)}
 	p.Steps = d.steps(program.Steps)
 	for _, temp := range program.Temps {
 		p.Temps = append(p.Temps, Temp{d.name(temp.Slot), temp.Offset, temp.Bytes, temp.First, temp.Last})
@@ -153,65 +159,4 @@ func (r *Report) accesses(d *layout.Dispatch) (reads, writes []layout.Slot) {
 		reads, writes = add(reads, nest.Reads()), add(writes, nest.Writes())
 	}
 	return reads, writes
-}
-
-// Reasons says for each dispatch why it is not part of the one before. The first has no reason.
-func Reasons(program *layout.Program) []string {
-	var reasons []string
-	boundary := ""
-	var walk func(steps []layout.Step)
-	walk = func(steps []layout.Step) {
-		for _, step := range steps {
-			switch step := step.(type) {
-			case *layout.Dispatch:
-				reason := step.Reason
-				if reason == "" && len(reasons) > 0 {
-					reason = fmt.Sprintf("rule %s %s", step.Rules[0], boundary)
-				}
-				reasons = append(reasons, reason)
-			case *layout.Loop:
-				boundary = "is tested before a loop"
-				walk(step.Test)
-				boundary = "starts the body of a loop"
-				walk(step.Body)
-				boundary = "follows a loop"
-			case *layout.Communicate:
-				boundary = "follows communication between ranks"
-			}
-		}
-	}
-	walk(program.Steps)
-	return reasons
-}
-
-// KernelName names a kernel after its rules.
-func KernelName(k *fuse.Kernel) string {
-	rules := k.Rules
-	if len(rules) > 4 {
-		return rules[0] + ".." + rules[len(rules)-1]
-	}
-	return strings.Join(rules, "+")
-}
-
-// Doc says what a kernel computes, for a comment in its code.
-func Doc(k *fuse.Kernel) []string {
-	const most = 12
-	var lines []string
-	for _, nest := range k.Nests {
-		for _, member := range nest.Members {
-			lines = append(lines, shorten(member.String()))
-		}
-	}
-	if len(lines) > most {
-		lines = append(lines[:most], fmt.Sprintf("and %d more", len(lines)-most))
-	}
-	return lines
-}
-
-func shorten(text string) string {
-	const width = 140
-	if runes := []rune(text); len(runes) > width {
-		return string(runes[:width]) + "..."
-	}
-	return text
 }

@@ -19,7 +19,11 @@ func report(t *testing.T, spec *ir.Spec) *explain.Report {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return result.Report
+	r, err := explain.New(result)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
 }
 
 func TestFiguresBeforeAndAfterFusion(t *testing.T) {

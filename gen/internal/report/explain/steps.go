@@ -76,7 +76,7 @@ func describeLoop(loop *layout.Loop) string {
 }
 
 func (d *describer) kernel(dispatch *layout.Dispatch) Step {
-	s := Step{Kind: "kernel", Name: KernelName(dispatch.Kernel), Rules: dispatch.Rules, Reason: d.reasons[0]}
+	s := Step{Kind: "kernel", Name: dispatch.Name(), Rules: dispatch.Rules, Reason: d.reasons[0]}
 	d.reasons = d.reasons[1:]
 	var schedules []string
 	for _, nest := range dispatch.Nests {
@@ -122,7 +122,7 @@ func shared(nest *fuse.Nest, aliases map[*ir.Expr]*ir.Expr) []string {
 		if load := aliases[e]; load != nil {
 			name = p.Expr(load) + " = "
 		}
-		texts[i] = shorten(name + p.Expr(e))
+		texts[i] = ir.Shorten(name + p.Expr(e))
 	}
 	return texts
 }

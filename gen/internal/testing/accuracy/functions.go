@@ -138,7 +138,7 @@ func CheckFunctions(t testing.TB, operands []*tensor.Tensor, results [][]uint64)
 
 // slack is the absolute error that does not count: near a zero of sin or cos, that of reducing x to an angle.
 func (f function) slack(t ir.Type, x, want float64) float64 {
-	if f.op < ir.OpSin || f.op > ir.OpTan || math.Abs(x) < 1 {
+	if periodic := f.op == ir.OpSin || f.op == ir.OpCos || f.op == ir.OpTan; !periodic || math.Abs(x) < 1 {
 		return 0
 	}
 	angle := map[ir.Type]float64{plan.F32: 1e-12, plan.F64: 1e-16}[t]

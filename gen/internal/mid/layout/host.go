@@ -1,11 +1,10 @@
-package lower
+package layout
 
 import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
-	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -17,7 +16,7 @@ var hostOps = map[ir.Op]plan.Op{
 }
 
 // HostExpr returns a host expression as the plan holds it, for a step inside the given loops.
-func HostExpr(s *flow.Spec, around []*layout.Loop, e *ir.Expr) plan.Expr {
+func HostExpr(s *flow.Spec, around []*Loop, e *ir.Expr) plan.Expr {
 	switch e.Op {
 	case ir.OpConst:
 		if v, ok := e.Int(); ok {
@@ -32,7 +31,7 @@ func HostExpr(s *flow.Spec, around []*layout.Loop, e *ir.Expr) plan.Expr {
 	case ir.OpParam:
 		return plan.Leaf(plan.OpParam, slices.Index(s.Source.Params, e.Param))
 	case ir.OpPass:
-		return plan.Leaf(plan.OpPass, slices.IndexFunc(around, func(l *layout.Loop) bool { return l.Pass == e.Pass }))
+		return plan.Leaf(plan.OpPass, slices.IndexFunc(around, func(l *Loop) bool { return l.Pass == e.Pass }))
 	}
 	args := HostExprs(s, around, e.Args)
 	if op, ok := hostOps[e.Op]; ok {
@@ -65,11 +64,11 @@ func HostExpr(s *flow.Spec, around []*layout.Loop, e *ir.Expr) plan.Expr {
 		}
 		return args[0]
 	}
-	panic("lower: " + e.String() + " is not a host expression")
+	panic("layout: " + e.String() + " is not a host expression")
 }
 
 // HostExprs applies HostExpr to each of exprs.
-func HostExprs(s *flow.Spec, around []*layout.Loop, exprs []*ir.Expr) []plan.Expr {
+func HostExprs(s *flow.Spec, around []*Loop, exprs []*ir.Expr) []plan.Expr {
 	var images []plan.Expr
 	for _, e := range exprs {
 		images = append(images, HostExpr(s, around, e))
