@@ -48,7 +48,7 @@ driver 580 may make them one subroutine that tests a stale predicate, and then g
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        {{.T}} other = {{.FromWords (printf "subgroupShuffleXor(%s, bit)" (.ToWords "x"))}};
+        {{.T}} other = {{.Exchange "x" "bit"}};
         x = {{.Combine "x" "other"}};
     }
     return x;
@@ -125,7 +125,8 @@ driver 580 may make them one subroutine that tests a stale predicate, and then g
     {{.T}} before = k_get_{{.N}}(max(me - 1, 0));
     total = k_get_{{.N}}(INVOCATIONS - 1);
     barrier();
-    return me == 0 ? identity : before;
+    if (me == 0) before = identity;
+    return before;
 {{- end}}
 }
 {{end}}

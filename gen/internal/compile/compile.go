@@ -37,7 +37,7 @@ type Unit struct {
 
 // Unfused returns the i'th program as it would be without fusion, with its slots assigned but not ordered or placed.
 func (u *Unit) Unfused(i int) (*layout.Program, error) {
-	return (&assembler{output: &output{}, Spec: u.Spec}).arrange(u.Spec.Source.Programs[i], flow.Options{NoFuse: true})
+	return (&assembler{output: &output{}, Spec: u.Spec}).arrange(u.Spec.Source.Programs[i], flow.Strategy{NoFuse: true})
 }
 
 // A Shader is the source of the SPIR-V that a variant names.
@@ -120,7 +120,7 @@ func (a *assembler) program(source *ir.Program, name string, unit *Unit) (plan.P
 }
 
 // arrange turns a program into kernels over slots.
-func (a *assembler) arrange(source *ir.Program, options flow.Options) (*layout.Program, error) {
+func (a *assembler) arrange(source *ir.Program, options flow.Strategy) (*layout.Program, error) {
 	items := a.Program(source, options)
 	kernels := map[*flow.Block][]*fuse.Kernel{}
 	for _, block := range flow.Blocks(items) {
@@ -135,15 +135,15 @@ func (a *assembler) arrange(source *ir.Program, options flow.Options) (*layout.P
 
 // choose arranges a program for speed. If that breaks its promise, or all its kernels are small, it tries for fewer dispatches.
 func (a *assembler) choose(source *ir.Program) (*layout.Program, error) {
-	program, err := a.arrange(source, flow.Options{NoFuse: a.options.NoFuse})
+	program, err := a.arrange(source, flow.Strategy{NoFuse: a.options.NoFuse})
 	if err != nil || a.options.NoFuse {
 		return program, err
 	}
 	broken := func() bool { return source.Promised && len(program.Dispatches()) > source.Dispatches }
 	small := !slices.ContainsFunc(program.Dispatches(), func(d *layout.Dispatch) bool { return !d.Small(a.Spec) })
-	others := []flow.Options{{Frugal: true}, {Frugal: true, Recompute: true}}
+	others := []flow.Strategy{{FewestDispatches: true}, {FewestDispatches: true, Recompute: true}}
 	if slices.ContainsFunc(source.Steps, func(step ir.Step) bool { _, loops := step.(*ir.Loop); return loops }) {
-		others = append(others, flow.Options{Frugal: true, Unroll: true})
+		others = append(others, flow.Strategy{FewestDispatches: true, Unroll: true})
 	}
 	for _, options := range others {
 		if !broken() && (!small || len(program.Dispatches()) <= 1) {

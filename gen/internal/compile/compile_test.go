@@ -127,7 +127,7 @@ func TestCompilingAgainGivesTheSame(t *testing.T) {
 		first := mustBuild(t, workload(t, name), compile.Options{})
 		for range 3 {
 			again := mustBuild(t, workload(t, name), compile.Options{})
-			if !reflect.DeepEqual(again.Plan, first.Plan) || !reflect.DeepEqual(again.Shaders, first.Shaders) || !reflect.DeepEqual(report(t, again).Programs.Programs, report(t, first).Programs.Programs) {
+			if !reflect.DeepEqual(again.Plan, first.Plan) || !reflect.DeepEqual(again.Shaders, first.Shaders) || !reflect.DeepEqual(report(t, again).Programs, report(t, first).Programs) {
 				t.Errorf("%s compiles differently the second time", name)
 			}
 		}

@@ -22,7 +22,7 @@ type owner struct{ rule, variable string }
 func ownersOf(d *layout.Dispatch) (owners []owner) {
 	for _, nest := range d.Nests {
 		for _, member := range nest.Members {
-			owners = append(owners, owner{member.Rule, member.Variable()})
+			owners = append(owners, owner{member.Rule, member.Variable})
 		}
 	}
 	return owners

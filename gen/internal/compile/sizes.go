@@ -6,6 +6,7 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/front/diag"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/runtime/plan"
@@ -17,12 +18,12 @@ func (a *assembler) checkSizes(program *layout.Program) error {
 	for _, dispatch := range program.Dispatches() {
 		for _, nest := range dispatch.Nests {
 			for _, member := range nest.Members {
-				if len(member.Axes) < 2 || !flow.Storable(member.Axes) {
+				if len(member.Axes) < 2 || !analysis.Storable(member.Axes) {
 					continue
 				}
-				message := fmt.Sprintf("rule %s: the statement for %s has 2^31 points or more, which is past the limit", member.Rule, member.Variable())
+				message := fmt.Sprintf("rule %s: the statement for %s has 2^31 points or more, which is past the limit", member.Rule, member.Variable)
 				if member.Kind == flow.Define {
-					message = fmt.Sprintf("rule %s: %s must be stored, and a stored buffer holds under 2^31 elements", member.Rule, member.Variable())
+					message = fmt.Sprintf("rule %s: %s must be stored, and a stored buffer holds under 2^31 elements", member.Rule, member.Variable)
 				}
 				// The runtime checks the size of each buffer.
 				if points, fixed := a.Fixed(member.Axes); points == math.MaxInt32 {

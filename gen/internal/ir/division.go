@@ -44,11 +44,11 @@ func mayDivideByZero(e *Expr) bool {
 
 // operandReached returns when e evaluates its i'th operand, given when e itself is evaluated.
 func (t *Table) operandReached(e *Expr, i int, reached *Expr) *Expr {
-	if i == 0 || !e.Op.IsLazy() {
+	guard, holds := e.Guard(i)
+	if guard == nil {
 		return reached
 	}
-	guard := e.Args[0]
-	if i == 2 || e.Op == OpLogicalOr {
+	if !holds {
 		guard = t.Apply(OpNot, guard)
 	}
 	if reached.IsBool(true) {

@@ -143,3 +143,24 @@ func (e *Expr) FuncLoop() FuncLoop {
 	n := len(e.Bound) - 1
 	return FuncLoop{Range{e.Bound[0], e.Args[0], e.Args[1]}, e.Args[2], e.Bound[1:], e.Args[3 : 3+n], e.Args[3+n:]}
 }
+
+// Guard returns the operand that decides whether e evaluates its i'th, and the value that it must have for that.
+// It is nil if there is none. Every analysis of which operands run starts from this.
+func (e *Expr) Guard(i int) (cond *Expr, holds bool) {
+	switch {
+	case e.Op.IsLazy() && i > 0:
+		return e.Args[0], i == 1 && e.Op != OpLogicalOr
+	case e.Op == OpReduce && i == 0 && !e.Cond().IsBool(true):
+		return e.Cond(), true
+	}
+	return nil, true
+}
+
+// Guards reports whether a condition can keep e from evaluating its i'th operand. An empty range does not count as one.
+func (e *Expr) Guards(i int) bool {
+	cond, _ := e.Guard(i)
+	return cond != nil
+}
+
+// Bounds returns the ends of a reduction's ranges.
+func (e *Expr) Bounds() []*Expr { return e.Args[2:] }

@@ -98,6 +98,8 @@ func (p *Printer) spell(e *Expr, operand bool) string {
 		return p.reduction(e)
 	case OpResult:
 		return fmt.Sprintf("%s.%d", p.expr(e.Args[0], true), e.Bits)
+	case OpTuple:
+		return "(" + p.list(e.Args) + ")"
 	case OpConvert:
 		return e.Stored.String() + "(" + p.list(e.Args) + ")"
 	case OpNeg, OpNot, OpComplement:
@@ -128,6 +130,9 @@ func (p *Printer) reduction(e *Expr) string {
 	}
 	if !e.Cond().IsBool(true) {
 		text += " if " + p.expr(e.Cond(), false)
+	}
+	if e.Body().Op == OpTuple {
+		return fmt.Sprintf("%s).%d", text, e.Bits)
 	}
 	return text + ")"
 }

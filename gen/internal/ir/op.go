@@ -115,58 +115,9 @@ const (
 	OpClamp
 	OpWrap
 	OpMirror
+	// OpTuple groups the values that a Combiner takes at once. It has its first one's type, and is only ever
+	// the body of a reduction or the value of a node that combines.
+	OpTuple
 	// OpHost applies the plan.Op in Bits to host expressions.
 	OpHost
 )
-
-// A Reduction is the way in which OpReduce combines its points.
-type Reduction uint8
-
-// The reductions. The body of Count, Any and All is bool.
-const (
-	Sum Reduction = iota + 1
-	Prod
-	Mean
-	Min
-	Max
-	Count
-	Any
-	All
-	ArgMin
-	ArgMax
-	// BitAnd, BitOr and BitXor come from accumulating statements, never from check.
-	BitAnd
-	BitOr
-	BitXor
-)
-
-var reductionNames = [...]string{"", "sum", "prod", "mean", "min", "max", "count", "any", "all", "argmin", "argmax", "and", "or", "xor"}
-
-// Combiner returns the operation that joins two partial results. That of ArgMin and ArgMax joins their values.
-func (r Reduction) Combiner() Op {
-	switch r {
-	case Prod:
-		return OpMul
-	case Min, ArgMin:
-		return OpMin
-	case Max, ArgMax:
-		return OpMax
-	case All, BitAnd:
-		return OpAnd
-	case Any, BitOr:
-		return OpOr
-	case BitXor:
-		return OpXor
-	}
-	return OpAdd
-}
-
-// IsArg reports whether r gives an index.
-func (r Reduction) IsArg() bool { return r == ArgMin || r == ArgMax }
-
-// ReductionOf returns the reduction that combines with op.
-func ReductionOf(op Op) Reduction {
-	return map[Op]Reduction{OpAdd: Sum, OpMul: Prod, OpMin: Min, OpMax: Max, OpAnd: BitAnd, OpOr: BitOr, OpXor: BitXor}[op]
-}
-
-func (r Reduction) String() string { return reductionNames[r] }

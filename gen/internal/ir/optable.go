@@ -135,6 +135,7 @@ var ops = [...]opInfo{
 	OpClamp:      {name: "clamp", class: BoundaryIndex, cost: 1},
 	OpWrap:       {name: "wrap", class: BoundaryIndex, cost: 1},
 	OpMirror:     {name: "mirror", class: BoundaryIndex, cost: 1},
+	OpTuple:      {name: "tuple", class: Structure},
 	OpHost:       {name: "host", class: HostValue, cost: 1},
 }
 

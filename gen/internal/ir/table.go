@@ -220,7 +220,7 @@ func resultType(op Op, args []*Expr) Type {
 // Reduce returns body combined over the points of ranges at which cond holds.
 func (t *Table) Reduce(r Reduction, body, cond *Expr, ranges ...Range) *Expr {
 	e := Expr{Op: OpReduce, Type: body.Type, Reduction: r, Args: []*Expr{body, cond}}
-	if r == Count || r.IsArg() {
+	if r == Count || r.IsArg() && body.Op != OpTuple {
 		e.Type = plan.I32
 	}
 	for _, span := range ranges {

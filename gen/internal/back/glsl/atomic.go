@@ -5,6 +5,7 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -38,7 +39,7 @@ func (p *printer) atomic(s *kir.Atomic) {
 	}
 	index, value := p.expr(s.Index), p.expr(s.Value)
 	switch {
-	case kir.ByHalves(s.Op, m.Type) && p.kernel.Allows&plan.AtomicInt64 == 0:
+	case target.ByHalves(s.Op, m.Type) && p.kernel.Allows&plan.AtomicInt64 == 0:
 		p.line("%s(%s, %s);", p.arrayHelper("halves", m, helper{Op: combiners[s.Op], Memory: p.view(m, "uint")}), index.text, value.text)
 	case s.Compensated():
 		p.line("%s(%s, %s);", p.compensatedAdd(m), index.text, value.text)

@@ -36,7 +36,7 @@ func Anonymous(k *kir.Kernel) (string, error) {
 }
 
 func emit(k *kir.Kernel, anonymous bool) (Shader, error) {
-	p := &printer{kernel: k, anonymous: anonymous, depth: 1, vars: map[*ir.Var]string{}, taken: map[string]int{}, included: map[string]bool{}}
+	p := &printer{kernel: k, anonymous: anonymous, depth: 1, vars: map[*ir.Var]string{}, taken: map[string]int{}, included: map[string]bool{}, tuples: map[string]tuple{}}
 	p.survey()
 	file := skeleton{
 		Doc:            commentLines(append([]string{"Kernel " + k.Name + "."}, k.Doc...)),
@@ -46,6 +46,7 @@ func emit(k *kir.Kernel, anonymous bool) (Shader, error) {
 		p.line("if (CAPS_LOOPS != 0 && %s) return;", p.call("k_phantom").text)
 	}
 	p.inputs(&file)
+	p.registers()
 	p.block(k.Body)
 	if k.Status != nil {
 		p.line("if (CAPS_LOOPS != 0) {")
@@ -62,6 +63,11 @@ func emit(k *kir.Kernel, anonymous bool) (Shader, error) {
 	for _, stage := range []string{"k_stage", "k_stagehigh"} {
 		if p.included[stage] {
 			shader.SharedPerInvocation += 4
+		}
+	}
+	for name, t := range p.tuples {
+		if p.included["k_stage_"+name] {
+			shader.SharedPerInvocation += t.bytes()
 		}
 	}
 	return shader, nil
@@ -88,6 +94,7 @@ type printer struct {
 
 	helpers  []string // each after those that it calls
 	included map[string]bool
+	tuples   map[string]tuple // by N
 	needs    plan.Features
 	unrolls  bool
 	// crossesLanes is set if the kernel uses subgroups.

@@ -17,6 +17,9 @@ var library = sync.OnceValue(func() *template.Template {
 
 var helperName = regexp.MustCompile(`\bk_[a-z]\w*`)
 
+// templateData is a helper or a tupleHelper.
+type templateData interface{ Combine(a, b string) string }
+
 // A helper is the data of a helper's template.
 type helper struct {
 	scalar
@@ -87,7 +90,16 @@ func (p *printer) include(name string) {
 	}
 	p.included[name] = true
 	parts := strings.Split(name, "_")[1:]
-	data := helper{scalar: scalar{typeNamed(parts[len(parts)-1])}, Subgroups: p.kernel.Allows&plan.Subgroups != 0}
+	subgroups := p.kernel.Allows&plan.Subgroups != 0
+	if t, ok := p.tuples[parts[len(parts)-1]]; ok {
+		template := parts[0]
+		if library().Lookup(template+"_tuple") != nil {
+			template += "_tuple"
+		}
+		p.addHelper(template, tupleHelper{tuple: t, Op: parts[1], Subgroups: subgroups})
+		return
+	}
+	data := helper{scalar: scalar{typeNamed(parts[len(parts)-1])}, Subgroups: subgroups}
 	if len(parts) == 3 {
 		data.Op, data.To = parts[1], scalar{typeNamed(parts[1])}
 	}
@@ -95,7 +107,7 @@ func (p *printer) include(name string) {
 }
 
 // addHelper adds a template's text after the helpers that it mentions, and notes what it uses.
-func (p *printer) addHelper(template string, data helper) {
+func (p *printer) addHelper(template string, data templateData) {
 	text := p.execute(template, data)
 	for _, name := range helperName.FindAllString(text, -1) {
 		p.include(name)

@@ -12,8 +12,8 @@ import (
 
 // An array is how a shader holds one kir.Memory.
 type array struct {
-	shared   bool
-	hasQuads bool
+	shared, inRegisters bool
+	hasQuads            bool
 	// asBits holds the elements as unsigned integers, which compare-and-swap needs.
 	asBits bool
 	views  []view
@@ -75,8 +75,19 @@ func (p *printer) declarations() []string {
 	return lines
 }
 
+// registers declares the invocation's own arrays. They take the results of arithmetic, so those of floats are precise.
+func (p *printer) registers() {
+	for _, m := range p.kernel.Registers {
+		element, qualifier := p.held(m).T(), ""
+		if m.Type.IsFloat() {
+			qualifier = "precise "
+		}
+		p.line("%s%s %s[%s];", qualifier, element, p.view(m, element), p.expr(m.Len).text)
+	}
+}
+
 // packed reports whether several of m's elements share a word.
-func (p *printer) packed(m *kir.Memory) bool { return m.Type.Size() < 4 && !p.array(m).shared }
+func (p *printer) packed(m *kir.Memory) bool { return m.Type.Size() < 4 && m.Len == nil }
 
 // held returns the type in which an array that is not packed holds its elements.
 func (p *printer) held(m *kir.Memory) scalar {
@@ -172,6 +183,10 @@ func (p *printer) load(s *kir.Load) {
 
 func (p *printer) store(s *kir.Store) {
 	m, stored := s.To, scalar{s.To.Type}
+	if p.array(m).inRegisters && m.Type.IsFloat() {
+		p.line("%s = %s;", p.element(m, p.expr(s.Index)), p.preciseExpr(s.Values[0]))
+		return
+	}
 	values := make([]code, len(s.Values))
 	for i, value := range s.Values {
 		values[i] = p.expr(value)

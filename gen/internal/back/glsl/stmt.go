@@ -1,7 +1,6 @@
 package glsl
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/back/kir"
@@ -35,29 +34,22 @@ func (p *printer) stmt(stmt kir.Stmt) {
 	case *kir.Barrier:
 		p.line("barrier();")
 	case *kir.GroupReduce:
-		p.define(s.Dst, p.collective("reduce", s.Op, s.Value, p.expr(s.Lanes), p.expr(s.Stride)))
+		p.unpack(s.Dst, s.Combiner, p.collective("reduce", s.Combiner, s.Values, p.expr(s.Lanes), p.expr(s.Stride)))
 	case *kir.GroupScan:
 		total := p.name("total")
-		if s.Total != nil {
-			p.vars[s.Total] = total
-		}
-		p.line("%s %s;", p.typeName(s.Value.Type), total)
-		p.define(s.Before, p.collective("scan", s.Op, s.Value, p.expr(s.Identity), atom(total)))
+		p.line("%s %s;", p.packedType(s.Combiner), total)
+		p.unpack(s.Before, s.Combiner, p.collective("scan", s.Combiner, s.Values, p.pack(s.Combiner, s.Combiner.Identity.Components()), atom(total)))
+		p.alias(s.Total, total)
 	case *kir.Shuffle:
 		p.define(s.Dst, p.function("shuffle", s.Value.Type, p.expr(s.Value), p.expr(s.Lane)).text)
 	case *kir.SubgroupReduce:
-		p.define(s.Dst, p.collective("butterfly", s.Op, s.Value, number(1), atom("SUBGROUP_SIZE")))
+		p.unpack(s.Dst, s.Combiner, p.collective("butterfly", s.Combiner, s.Values, number(1), atom("SUBGROUP_SIZE")))
 	default:
 		p.failf("a shader has no statement like %T", stmt)
 	}
 }
 
-// define gives v a value. Without a v, the value is a call that is made for its effects.
 func (p *printer) define(v *ir.Var, value string) {
-	if v == nil {
-		p.line("%s;", value)
-		return
-	}
 	p.line("%s %s = %s;", p.typeName(v.Type), p.declare(v), value)
 }
 
@@ -69,14 +61,6 @@ func (p *printer) qualified(t ir.Type, values ...*ir.Expr) string {
 	return p.typeName(t)
 }
 
-func (p *printer) collective(name string, op ir.Op, value *ir.Expr, args ...code) string {
-	if combiners[op] == "" {
-		p.failf("%s cannot combine with %s", name, op)
-		return "?"
-	}
-	return p.call(fmt.Sprintf("k_%s_%s_%s", name, combiners[op], value.Type), append([]code{p.expr(value)}, args...)...).text
-}
-
 func (p *printer) loop(s *kir.For) {
 	for _, c := range s.Carries {
 		init := p.preciseExpr(c.Init)
@@ -86,7 +70,11 @@ func (p *printer) loop(s *kir.For) {
 	if !s.Step.IsInt(1) {
 		step = " += " + p.expr(s.Step).text
 	}
-	p.line("for (%s %s = %s; %s; %s%s) {", p.typeName(s.Index.Type), index, lo.text, infix(atom(index), "<", hi).text, index, step)
+	hint := ""
+	if s.Unroll {
+		hint, p.unrolls = "[[unroll]] ", true
+	}
+	p.line("%sfor (%s %s = %s; %s; %s%s) {", hint, p.typeName(s.Index.Type), index, lo.text, infix(atom(index), "<", hi).text, index, step)
 	p.depth++
 	p.block(s.Body)
 	p.advance(s.Carries)
@@ -147,6 +135,9 @@ func (p *printer) survey() {
 	}
 	for _, m := range p.kernel.Shared {
 		p.arrays[m] = &array{shared: true}
+	}
+	for _, m := range p.kernel.Registers {
+		p.arrays[m] = &array{inRegisters: true}
 	}
 	p.surveyBlock(p.kernel.Body)
 	if p.crossesLanes {

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 )
 
 // A rowValue is a costly expression of one index, and the loops over that index that want it.
@@ -32,9 +32,9 @@ func (p *phase) cache(ms members, next func(members) *rowValue) members {
 		e, axis := value.copies[0], value.axis
 		row := p.scratch("cached", e.Type, p.Points([]ir.Range{axis}))
 		p.sweep(loop{axis: axis, run: interval{axis.Lo, axis.Hi}, exprs: []*ir.Expr{e}}, func(at []*ir.Expr) {
-			p.put(row, at[0], p.EvalAll([]*ir.Expr{p.at(axis, at[0])(e)})[0].X)
+			p.Put(row, at[0], p.EvalAll([]*ir.Expr{p.at(axis, at[0])(e)})[0].X)
 		})
-		load := p.hold(row.Name, e.Type, value.indexes[:1], func(subs []*ir.Expr) *ir.Expr { return p.get(row, subs[0]) })
+		load := p.hold(row.Name, e.Type, value.indexes[:1], func(subs []*ir.Expr) *ir.Expr { return p.Get(row, subs[0]) })
 		images := map[*ir.Expr]*ir.Expr{}
 		for i, copied := range value.copies {
 			images[copied] = p.WithArgs(load, value.indexes[i:i+1])
@@ -48,13 +48,13 @@ func isCostly(e *ir.Expr) bool { return e.Op.Class() == ir.Transcendental }
 
 // cacheable reports whether e can be evaluated now at every index of axis, wanted or not.
 func (p *phase) cacheable(e *ir.Expr, axis ir.Range) bool {
-	return e.Op != ir.OpLoop && e.Has&ir.HasFault == 0 && p.Tame(e) && p.closedBut(e, axis.Index)
+	return e.Op != ir.OpLoop && e.Op != ir.OpTuple && e.Has&ir.HasFault == 0 && p.Speculatable(e) && p.closedBut(e, axis.Index)
 }
 
 // common returns an outermost value in a reduction that is the same at all points and is dearer than one load, or nil.
 func (p *phase) common(ms members) (found *rowValue) {
-	for _, reduction := range flow.Reductions(ms.exprs()...) {
-		if len(reduction.Bound) > 1 || !flow.Storable(reduction.Ranges()) || !reduction.UsesAny(ir.Indexes(p.grid)) {
+	for _, reduction := range analysis.Reductions(ms.exprs()...) {
+		if len(reduction.Bound) > 1 || !analysis.Storable(reduction.Ranges()) || !reduction.UsesAny(ir.Indexes(p.grid)) {
 			continue
 		}
 		axis := reduction.Ranges()[0]
@@ -63,7 +63,7 @@ func (p *phase) common(ms members) (found *rowValue) {
 				return false
 			}
 			idle := func(load *ir.Expr) bool { return !load.Uses(axis.Index) }
-			if p.cacheable(e, axis) && (isCostly(e) || len(slices.DeleteFunc(flow.Loads(e), idle)) > 1) {
+			if p.cacheable(e, axis) && (isCostly(e) || len(slices.DeleteFunc(analysis.Loads(e), idle)) > 1) {
 				found = &rowValue{axis, []*ir.Expr{e}, []*ir.Expr{p.Var(axis.Index)}}
 			}
 			return len(e.Bound) == 0
@@ -94,13 +94,13 @@ func (p *phase) repeated(ms members) *rowValue {
 		}, exprs...)
 	}
 	ir.Walk(func(e *ir.Expr) bool {
-		if e.Op == ir.OpReduce && len(e.Bound) == 1 && flow.Storable(e.Ranges()) && p.Closed(e) && p.Pending(e) {
+		if e.Op == ir.OpReduce && len(e.Bound) == 1 && analysis.Storable(e.Ranges()) && p.Closed(e) && p.Pending(e) {
 			collect(e.Ranges()[0], e.Body(), e.Cond())
 		}
 		return e.Has&ir.HasReduce != 0 && len(e.Free) > 0
 	}, ms.exprs()...)
 	for _, m := range ms {
-		if inner := m.Axes[len(p.grid):]; len(values) > 0 && len(inner) == 1 && flow.Storable(inner) {
+		if inner := m.Axes[len(p.grid):]; len(values) > 0 && len(inner) == 1 && analysis.Storable(inner) {
 			collect(inner[0], m.Exprs()...)
 		}
 	}

@@ -4,45 +4,32 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
+	"github.com/kiln/kiln/gen/internal/mid/schedule"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// Guesses, in simple operations and in passes.
-const (
-	functionCost  = 16
-	unknownPasses = 16
-)
+// unknownPasses is a guess at the length of a loop that data decides.
+const unknownPasses = 16
 
 // tileCost estimates the operations in one tile. Plan expressions saturate, so it cannot wrap.
-func (p *phase) tileCost(t tiling) plan.Expr {
+func (p *phase) tileCost(t schedule.Tile) plan.Expr {
 	exprs := p.members.exprs()
 	longest := slices.MaxFunc(p.members, func(a, b *flow.Node) int { return len(a.Axes) - len(b.Axes) })
 	inner := hostOp(plan.OpMul, p.host(p.Points(longest.Axes[len(p.grid):])), plan.Const(int64(operations(exprs))))
 	cost := hostOp(plan.OpAdd, inner, p.loopCost(exprs, 2))
-	if t.width != nil {
-		width := p.Min(t.width, p.Points(p.grid[len(p.grid)-1:]))
-		cost = hostOp(plan.OpMul, cost, hostOp(plan.OpMul, p.host(width), plan.Const(int64(t.height))))
+	if t.Width != nil {
+		width := p.Min(t.Width, p.Points(p.grid[len(p.grid)-1:]))
+		cost = hostOp(plan.OpMul, cost, hostOp(plan.OpMul, p.host(width), plan.Const(int64(t.Height))))
 	}
 	return cost
 }
 
 // operations counts the work in exprs outside their loops, and one for a store.
 func operations(exprs []*ir.Expr) int {
-	count := 1
-	ir.Walk(func(e *ir.Expr) bool {
-		switch {
-		case len(e.Free) == 0 || len(e.Bound) > 0:
-			return false
-		case e.Op >= ir.OpSqrt && e.Op <= ir.OpSigmoid:
-			count += functionCost
-		case e.Op != ir.OpVar:
-			count++
-		}
-		return true
-	}, exprs...)
-	return count
+	return 1 + analysis.CostWhere(func(e *ir.Expr) bool { return len(e.Free) > 0 && len(e.Bound) == 0 }, exprs...).Work
 }
 
 // loopCost estimates the loops in exprs that run at each point, to a depth.
@@ -50,7 +37,7 @@ func (p *phase) loopCost(exprs []*ir.Expr, depth int) plan.Expr {
 	var cost plan.Expr
 	ir.Walk(func(e *ir.Expr) bool {
 		if len(e.Bound) == 0 || len(e.Free) == 0 || depth == 0 {
-			return len(e.Bound) == 0 && hasLoops(e)
+			return len(e.Bound) == 0 && analysis.HasLoops(e)
 		}
 		passes := plan.Const(unknownPasses)
 		var ranges []ir.Range
@@ -59,7 +46,7 @@ func (p *phase) loopCost(exprs []*ir.Expr, depth int) plan.Expr {
 		} else {
 			ranges = e.Ranges()
 		}
-		if flow.Regular(ranges) {
+		if analysis.Regular(ranges) {
 			passes = p.host(p.Points(ranges))
 		}
 		pass := hostOp(plan.OpAdd, plan.Const(int64(operations(e.Args))), p.loopCost(e.Args, depth-1))

@@ -14,14 +14,14 @@ func (p *phase) openFaults() (report func()) {
 		return func() {}
 	}
 	p.fault = p.scratch("fault", plan.U32, p.Int(1))
-	p.put(p.fault, p.Int(0), p.Const(plan.U32, plan.Unset))
-	return func() { p.Report(p.get(p.fault, p.Int(0)), p.Bool(true)) }
+	p.Put(p.fault, p.Int(0), p.Const(plan.U32, plan.Unset))
+	return func() { p.Report(p.Get(p.fault, p.Int(0)), p.Bool(true)) }
 }
 
 // note remembers a value's fault, if it has one where valid holds.
 func (p *phase) note(fault, valid *ir.Expr) {
 	if fault != nil {
-		p.If(p.And(valid, p.faulted(fault, 3)), func() { p.put(p.fault, p.Int(0), p.Min(p.get(p.fault, p.Int(0)), fault)) })
+		p.If(p.And(valid, p.faulted(fault, 3)), func() { p.Put(p.fault, p.Int(0), p.Min(p.Get(p.fault, p.Int(0)), fault)) })
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package goloops turns a fused kernel into plain Go: it schedules each nest for a CPU, and prints the result.
+// Package goloops turns a fused kernel into plain Go: it emits the phases that package schedule has chosen, and prints the result.
 //
 //	u[i] = u[i-1] + u[i+1]    becomes    for the first i {...}; for at := range n { out[at] = left[at] + right[at] }; for the last i {...}
 //
@@ -18,8 +18,8 @@ import (
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
-	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
+	"github.com/kiln/kiln/gen/internal/mid/schedule"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -36,16 +36,14 @@ type Func struct {
 }
 
 // Kernel returns the phases of a dispatch, as source and as the plan holds them.
-func Kernel(t *lower.Target, name string) ([]Func, []plan.Loops, error) {
+func Kernel(t *lower.Target, name string, scheduled []schedule.Phase) ([]Func, []plan.Loops, error) {
 	var phases []*phase
-	for _, nest := range t.Dispatch.Nests {
-		for _, choice := range scatterChoices(t, nest) {
-			phases = append(phases, newPhase(t, nest, choice))
-		}
+	for _, s := range scheduled {
+		phases = append(phases, newPhase(t, s))
 	}
 	funcs, entries := make([]Func, len(phases)), make([]plan.Loops, len(phases))
 	for i, p := range phases {
-		entry := p.schedule()
+		entry := p.emit()
 		inputs, err := p.Close(true)
 		if err != nil {
 			return nil, nil, fmt.Errorf("the Go loops of kernel %s: %w", name, err)
@@ -63,37 +61,31 @@ func Kernel(t *lower.Target, name string) ([]Func, []plan.Loops, error) {
 // A phase is one nest on its way to kernel IR.
 type phase struct {
 	*lower.Builder
-	nest    *fuse.Nest
+	schedule.Phase
 	members members
-	scatter scatterChoice
 	// grid has the axes that items divide. A member loops over the rest of its own at each of their points.
 	grid []ir.Range
 	// sinks has, by the value that a member makes, what takes in its result at each point.
 	sinks map[*ir.Buffer]sink
 	fault *kir.Memory
-	// branches says that the counters are too many for registers, so each is in scratch, behind a branch.
-	branches bool
 	// running has the value so far of each Scan.
-	running      map[*ir.Buffer]*lower.Cell
+	running      map[*ir.Buffer]lower.Cells
 	scratchBytes plan.Expr
 }
 
-func newPhase(t *lower.Target, nest *fuse.Nest, scatter scatterChoice) *phase {
-	p := &phase{Builder: lower.New(t, nil), nest: nest, scatter: scatter, sinks: map[*ir.Buffer]sink{}, running: map[*ir.Buffer]*lower.Cell{}}
+func newPhase(t *lower.Target, scheduled schedule.Phase) *phase {
+	p := &phase{Builder: lower.New(t, nil), Phase: scheduled, sinks: map[*ir.Buffer]sink{}, running: map[*ir.Buffer]lower.Cells{}}
 	p.Folder, p.Held = p.fold, map[*ir.Buffer]func([]*ir.Expr) *ir.Expr{}
-	p.members = members(nest.Members).rewritten(p.Resolve)
+	p.WideSums = true
+	if p.Tile.Width != nil {
+		p.Tile.Width = p.Resolve(p.Tile.Width)
+	}
+	_, p.members = p.Nest.Rewritten(p.Resolve)
 	for _, m := range p.members {
-		m.Axes = slices.Clone(m.Axes)
-		for i := range m.Axes {
-			m.Axes[i].Hi = p.Resolve(m.Axes[i].Hi)
-		}
-		if m.Winners != nil {
-			m.Subs = []*ir.Expr{p.Flatten(p.Vars(m.Axes), ir.Extents(m.Axes))}
-		}
 		guarded := p.Guarded(p.Bool(true), m.Cond, append([]*ir.Expr{m.Value}, m.Subs...)...)
 		m.Value, m.Subs = guarded[1], guarded[2:]
 	}
-	p.grid = p.members[0].Axes[:p.gridRank()]
+	p.grid = p.members[0].Axes[:p.Rank]
 	return p
 }
 
@@ -112,12 +104,6 @@ func (p *phase) hold(name string, t ir.Type, subs []*ir.Expr, read func(subs []*
 	return p.Table.Load(value, subs...)
 }
 
-func (p *phase) get(memory *kir.Memory, index *ir.Expr) *ir.Expr { return p.Read(memory, index, 1)[0] }
-
-func (p *phase) put(memory *kir.Memory, index, value *ir.Expr) {
-	p.Store(memory, []lower.Write{{Index: index, Value: value, If: p.Bool(true)}})
-}
-
 func (p *phase) doc() []string {
 	var names []string
 	for _, m := range p.members {
@@ -125,5 +111,6 @@ func (p *phase) doc() []string {
 			names = append(names, m.Out.Name)
 		}
 	}
-	return []string{"It computes " + strings.Join(names, ", ") + "." + p.scatter.mode.note()}
+	note := [...]string{schedule.PrivateCopy: " Each call scatters into a copy of its own.", schedule.OneGoroutine: " Its scatter runs on one goroutine."}
+	return []string{"It computes " + strings.Join(names, ", ") + "." + note[p.Scatter]}
 }

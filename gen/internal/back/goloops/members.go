@@ -21,13 +21,7 @@ func (ms members) rewritten(image func(*ir.Expr) *ir.Expr) members {
 	return copies
 }
 
-func (ms members) exprs() []*ir.Expr {
-	var exprs []*ir.Expr
-	for _, m := range ms {
-		exprs = append(exprs, m.Exprs()...)
-	}
-	return exprs
-}
+func (ms members) exprs() []*ir.Expr { return flow.Exprs(ms) }
 
 func (ms members) first(kind flow.Kind) *flow.Node {
 	if at := slices.IndexFunc(ms, func(m *flow.Node) bool { return m.Kind == kind }); at >= 0 {
@@ -36,14 +30,8 @@ func (ms members) first(kind flow.Kind) *flow.Node {
 	return nil
 }
 
-// A result is what a member gives at one point.
-type result struct {
-	cond, value *ir.Expr
-	subs        []*ir.Expr
-}
-
 // A sink takes in the results of a member that does not simply store them.
-type sink func(result)
+type sink func(lower.Result)
 
 // point does the work of one point of the grid. Members with the same inner axes share their loops.
 func (p *phase) point(ms members) {
@@ -89,57 +77,43 @@ func (p *phase) inner(ms members, axes []ir.Range) {
 func (p *phase) evaluate(ms members) (write func()) {
 	p.Prepare(ms.exprs(), p.Alone())
 	ms = p.count(ms)
-	results := make([]result, len(ms))
+	results := p.Evaluate(ms, lower.Instance{At: func(e *ir.Expr) *ir.Expr { return e }, Valid: p.Bool(true)})
 	var always *ir.Expr
-	for i, m := range ms {
-		cond, value := p.Eval(m.Cond), p.Eval(m.Value)
-		results[i] = result{cond: cond.X, value: value.X}
-		for _, sub := range p.EvalAll(m.Subs) {
-			results[i].subs, value.Fault = append(results[i].subs, sub.X), p.Lowest(value.Fault, sub.Fault)
-		}
-		if always = p.Lowest(always, cond.Fault); cond.X.IsBool(true) {
-			always = p.Lowest(always, value.Fault)
+	for _, r := range slices.Concat(results...) {
+		// A branch on the condition is cheaper than a select on it.
+		if r.Cond.IsBool(true) {
+			always = p.Lowest(always, p.FaultOf(r))
 		} else {
-			p.note(value.Fault, cond.X)
+			always = p.Lowest(always, r.CondFault)
+			p.note(r.Fault, r.Cond)
 		}
 	}
 	p.note(always, p.Bool(true))
 	return func() {
 		for i, m := range ms {
 			if sink := p.sinks[m.Out]; sink != nil {
-				sink(results[i])
-			} else if !p.nest.Internal[m.Out] {
-				p.Store(p.Memory(m.Out, true), []lower.Write{p.write(m, results[i])})
+				sink(results[i][0])
+			} else {
+				p.StoreResults(p.Nest, m, results[i]...)
 			}
 		}
 	}
 }
 
-func (p *phase) write(m *flow.Node, r result) lower.Write {
-	return lower.Write{Index: p.Address(m.Out, r.subs), Value: r.value, If: r.cond}
+// openAccumulator has a member's results collect in registers, and returns what publishes them.
+func (p *phase) openAccumulator(m *flow.Node) (publish func(part *ir.Expr)) {
+	a := p.Accumulator(p.Target.NodeCombiner(m))
+	p.sinks[m.Out] = func(r lower.Result) { p.Collect(a, r) }
+	return func(part *ir.Expr) { p.Publish(m, a, p.Alone(), part) }
 }
 
 // openTotals starts a partial result for each Total, and returns what stores them.
 func (p *phase) openTotals() (finish func(part *ir.Expr)) {
 	var stores []func(part *ir.Expr)
 	for _, m := range p.members {
-		if m.Kind != flow.Total {
-			continue
+		if m.Kind == flow.Total {
+			stores = append(stores, p.openAccumulator(m))
 		}
-		a := p.Accumulator(m.Op, heldAs(m.Op, m.Value.Type), m.Winners != nil)
-		p.sinks[m.Out] = func(r result) {
-			point := lower.Point{Valid: r.cond}
-			if m.Winners != nil {
-				point.Index = r.subs[0]
-			}
-			p.take(a, m.Op, point, r.value)
-		}
-		stores = append(stores, func(part *ir.Expr) {
-			value, at := p.Finish(a, p.Alone())
-			if p.put(p.Memory(m.Out, true), part, p.Convert(m.Value.Type, value)); at != nil {
-				p.put(p.Memory(m.Winners, true), part, at)
-			}
-		})
 	}
 	return func(part *ir.Expr) {
 		for _, store := range stores {

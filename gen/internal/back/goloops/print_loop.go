@@ -7,6 +7,7 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/schedule"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -15,9 +16,6 @@ const counter = "at"
 
 // stripStart is likewise the index at which the current strip of such a loop starts.
 const stripStart = "from"
-
-// leastWindow is the fewest passes that repay cutting a window.
-const leastWindow = 8
 
 // A window is the run of an array that a loop steps through. Cutting it out first takes
 // the bounds check and the index arithmetic out of the loop.
@@ -149,7 +147,7 @@ func (p *printer) findWindows(s *kir.For, first *ir.Expr) (windows []window, nam
 		local[c.Var] = true
 	}
 	passes, fixed := p.passes(s).Int()
-	if !s.Step.IsInt(1) || fixed && passes < leastWindow || !straight(s.Body, local) {
+	if !s.Step.IsInt(1) || fixed && passes < schedule.LeastRun || !straight(s.Body, local) {
 		return nil, nil
 	}
 	named := map[*ir.Var]*ir.Expr{}

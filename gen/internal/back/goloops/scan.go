@@ -19,9 +19,9 @@ func (p *phase) scanTile(ms members, t tile, chunk *ir.Expr, peel bool) {
 		if m.Chunks.Index != nil {
 			seed = p.Subst([]*ir.Var{m.Chunks.Index}, []*ir.Expr{chunk}).Apply(seed)
 		}
-		m.Chunks.Seed, scans, seeds = nil, append(scans, m), append(seeds, p.Convert(heldAs(m.Op, seed.Type), seed))
+		m.Chunks.Seed, scans, seeds = nil, append(scans, m), append(seeds, p.Convert(p.HeldAs(p.Target.NodeCombiner(m)), seed))
 	}
-	if t.across < 0 {
+	if t.Across < 0 {
 		for i, m := range scans {
 			p.resume(m, p.Eval(seeds[i]).X)
 		}
@@ -29,12 +29,14 @@ func (p *phase) scanTile(ms members, t tile, chunk *ir.Expr, peel bool) {
 		return
 	}
 
-	across, last := p.grid[t.across], p.grid[len(p.grid)-1]
-	saved := make([]*kir.Memory, len(scans))
+	across, last := p.grid[t.Across], p.grid[len(p.grid)-1]
+	saved := make([][]*kir.Memory, len(scans))
 	for i, m := range scans {
-		saved[i] = p.scratch("running "+m.Out.Name, seeds[i].Type, p.Int(int64(t.height)))
+		for _, component := range seeds[i].Components() {
+			saved[i] = append(saved[i], p.scratch("running "+m.Out.Name, component.Type, p.Int(int64(t.Height))))
+		}
 		p.eachRow(t, func(at func(*ir.Expr) *ir.Expr, row *ir.Expr) {
-			p.put(saved[i], p.Sub(row, t.rows.lo), p.Eval(at(seeds[i])).X)
+			p.save(saved[i], p.Sub(row, t.rows.lo), p.Eval(at(seeds[i])).X)
 		})
 	}
 	p.each(last.Index.Name, t.columns, last.Hi, func(step *ir.Expr) {
@@ -42,21 +44,30 @@ func (p *phase) scanTile(ms members, t tile, chunk *ir.Expr, peel bool) {
 		p.sweep(loop{axis: across, run: t.rows, exprs: stepped.exprs(), whole: !peel}, func(at []*ir.Expr) {
 			place := p.Sub(at[0], t.rows.lo)
 			for i, m := range scans {
-				p.resume(m, p.get(saved[i], place))
+				p.resume(m, p.Map(seeds[i], func(c int, _ *ir.Expr) *ir.Expr { return p.Get(saved[i][c], place) }))
 			}
 			p.point(stepped.rewritten(p.at(across, at[0])))
 			for i, m := range scans {
-				p.put(saved[i], place, p.running[m.Out].Value)
+				p.save(saved[i], place, p.Contents(p.running[m.Out]))
 			}
 		})
 	})
 }
 
+// save stores each component of a value in its own array.
+func (p *phase) save(arrays []*kir.Memory, place, value *ir.Expr) {
+	for i, component := range value.Components() {
+		p.Put(arrays[i], place, component)
+	}
+}
+
 // resume gives a scan its running value, which is what the members then read as its element.
 func (p *phase) resume(scan *flow.Node, value *ir.Expr) {
-	running := p.Cell(scan.Out.Name, value)
+	running := p.Cells(scan.Out.Name, value)
 	p.running[scan.Out] = running
-	p.Held[scan.Out] = func([]*ir.Expr) *ir.Expr { return p.Convert(scan.Value.Type, running.Value) }
+	for i, result := range scan.Results() {
+		p.Held[result] = func([]*ir.Expr) *ir.Expr { return p.Convert(result.Type.Value(), running[i].Value) }
+	}
 }
 
 // advanceScans takes the point's values into the scans, which then store their own elements like any other member.
@@ -65,8 +76,9 @@ func (p *phase) advanceScans(ms members) members {
 		if running := p.running[m.Out]; running != nil {
 			term := p.EvalAll([]*ir.Expr{m.Value})[0]
 			p.note(term.Fault, p.Bool(true))
-			running.Value = p.Apply(m.Op, p.Convert(running.Value.Type, term.X), running.Value)
-			m.Value = p.Load(m.Out, m.Subs...)
+			sum := p.Contents(running)
+			running.Set(p.Join(p.Target.NodeCombiner(m), p.Convert(sum.Type, term.X), sum))
+			m.Value = p.Target.LoadAll(m.Results(), m.Subs)
 		}
 	}
 	return ms

@@ -1,12 +1,12 @@
 package goloops
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/mid/flow"
-	"github.com/kiln/kiln/runtime/plan"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
+	"github.com/kiln/kiln/gen/internal/mid/schedule"
 )
 
 const (
@@ -53,7 +53,7 @@ func (p *phase) sweep(l loop, body func(indexes []*ir.Expr)) {
 		p.For(name, lower.Span{Lo: run.lo, Hi: run.hi, Step: p.Int(1)}, func(index *ir.Expr) {
 			indexes := make([]*ir.Expr, len(offsets))
 			for i, offset := range offsets {
-				indexes[i] = p.Within(name, p.Add(index, offset), known.lo, known.hi, p.Bool(true))
+				indexes[i] = p.Ranged(name, p.Add(index, offset), known.lo, known.hi, p.Bool(true))
 			}
 			body(indexes)
 		})
@@ -77,7 +77,7 @@ func (p *phase) sweep(l loop, body func(indexes []*ir.Expr)) {
 // each emits a plain loop over a run of the indexes below limit.
 func (p *phase) each(name string, run interval, limit *ir.Expr, body func(index *ir.Expr)) {
 	p.For(name, lower.Span{Lo: run.lo, Hi: run.hi, Step: p.Int(1)}, func(index *ir.Expr) {
-		body(p.Within(name, index, p.Int(0), limit, p.Bool(true)))
+		body(p.Ranged(name, index, p.Int(0), limit, p.Bool(true)))
 	})
 }
 
@@ -90,23 +90,21 @@ func (p *phase) at(axis ir.Range, index *ir.Expr) func(*ir.Expr) *ir.Expr {
 // It is only a guess at what pays: the builder proves for itself which tests it can drop.
 func (p *phase) interior(axis ir.Range, exprs []*ir.Expr) interval {
 	all := interval{axis.Lo, axis.Hi}
-	if flow.Size(exprs...) > maxPeeled || p.Target.Within([]ir.Range{axis}, leastWindow-1) {
+	if analysis.Size(exprs...) > maxPeeled || p.Target.HasAtMost([]ir.Range{axis}, schedule.LeastRun-1) {
 		return all
 	}
 	inside, bounds := all, 0
 	// notNegative narrows inside to where slack >= 0.
 	notNegative := func(slack *ir.Expr) {
-		factor, others, linear := p.Poly(slack).Linear(p.Var(axis.Index))
-		slope, _ := factor.Const()
-		rest := p.FromPoly(others)
-		if !linear || len(factor) != 1 || !p.Closed(rest) || rest.Has&^(ir.HasParam|ir.HasPass) != 0 || p.NotNegative(slack) {
+		lo, hi := p.Solve(slack, axis.Index)
+		if end := cmp.Or(lo, hi); end == nil || !p.Closed(end) || end.Has&^(ir.HasParam|ir.HasPass) != 0 || p.NotNegative(slack) {
 			return
 		}
 		before := inside
-		if slope == 1 && len(factor[0].Atoms) == 0 {
-			inside.lo = p.Max(inside.lo, p.Canonical(p.Sub(p.Int(0), rest)))
-		} else if slope == -1 && len(factor[0].Atoms) == 0 {
-			inside.hi = p.Min(inside.hi, p.Canonical(p.Plus(rest, 1)))
+		if lo != nil {
+			inside.lo = p.Max(inside.lo, lo)
+		} else {
+			inside.hi = p.Min(inside.hi, hi)
 		}
 		if inside != before {
 			bounds++
@@ -139,28 +137,18 @@ func (p *phase) interior(axis ir.Range, exprs []*ir.Expr) interval {
 // might be long is left where a guard could skip it.
 func (p *phase) hoist(exprs []*ir.Expr) {
 	p.Prepare(exprs, p.Alone())
-	seen := map[*ir.Expr]bool{}
-	var visit func(e *ir.Expr, strict bool)
-	visit = func(e *ir.Expr, strict bool) {
-		if wasStrict, ok := seen[e]; ok && (wasStrict || !strict) || e.Has&(ir.HasLoad|ir.HasReduce|ir.HasLoop) == 0 {
-			return
+	const costly = ir.HasLoad | ir.HasReduce | ir.HasLoop
+	always := analysis.Always(costly, exprs...)
+	ir.Walk(func(e *ir.Expr) bool {
+		if e.Has&costly == 0 {
+			return false
 		}
-		seen[e] = strict
-		if e.Op != ir.OpLoop && p.Closed(e) && (strict || p.Tame(e)) {
+		ready := e.Op != ir.OpLoop && p.Closed(e) && (always[e] || p.Speculatable(e))
+		if ready {
 			p.Eval(e)
-			return
 		}
-		for i, arg := range e.Args {
-			visit(arg, strict && len(e.Bound) == 0 && (i == 0 || !e.Op.IsLazy()))
-		}
-	}
-	for _, e := range exprs {
-		visit(e, true)
-	}
-}
-
-func hasLoops(exprs ...*ir.Expr) bool {
-	return slices.ContainsFunc(exprs, func(e *ir.Expr) bool { return e.Has&(ir.HasReduce|ir.HasLoop) != 0 })
+		return !ready
+	}, exprs...)
 }
 
 // sumBlock is the number of terms after which an f64 sum starts a new block. An f32 sum needs none, being held in f64.
@@ -178,12 +166,4 @@ func (p *phase) blocked(run interval, flush func(), body func(interval)) {
 		body(interval{lo, p.Add(lo, p.Min(p.Sub(run.hi, lo), p.Int(sumBlock)))})
 		flush()
 	})
-}
-
-// heldAs returns the type in which values of type t are combined by op.
-func heldAs(op ir.Op, t ir.Type) ir.Type {
-	if op == ir.OpAdd && t == plan.F32 {
-		return plan.F64
-	}
-	return t
 }

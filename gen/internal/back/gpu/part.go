@@ -6,29 +6,28 @@ import (
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
-	"github.com/kiln/kiln/gen/internal/mid/fuse"
-	"github.com/kiln/kiln/runtime/plan"
+	"github.com/kiln/kiln/gen/internal/mid/schedule"
+	"github.com/kiln/kiln/gen/internal/target"
 )
 
-// residentGroups bounds the workgroups of a part that has work to do once in each: about what a large GPU holds at a time.
-const residentGroups = 1024
-
-// A part is one nest's share of a variant: the workgroups from first on.
+// A part emits one nest's share of a variant: the workgroups from first on.
 type part struct {
-	*variant
-	nest *fuse.Nest
-	lead bool
+	*emitter
+	schedule.Part
 	// axes and members are the nest's, with what the variant knows of dims.
 	axes    []ir.Range
 	members []*flow.Node
-	// holes are variables that stand in the members for what a schedule computes in its own way.
-	holes []*ir.Var
+	// placeholders are variables that stand in the members for what a tiling computes in its own way.
+	placeholders []*ir.Var
 	tiling
 	first, groups *ir.Expr
-	// solo leaves all points to one invocation, for a device without the atomics that they need.
-	solo  bool
-	sinks map[*flow.Node]*sink
-	tally tally
+	// solo leaves all points to one invocation.
+	solo bool
+	// accumulators and privates have the sinks, by the value that their member makes.
+	accumulators map[*ir.Buffer]*lower.Accumulator
+	privates     map[*ir.Buffer]*lower.Private
+	// planes are those of the tally.
+	planes []*lower.Cell
 	// teamTrips is the length up to which each team runs a uniform reduction for itself.
 	teamTrips int
 }
@@ -39,51 +38,50 @@ type tiling struct {
 	visit func(tile *ir.Expr)
 }
 
-func (v *variant) newPart(nest *fuse.Nest, lead bool) *part {
-	p := &part{variant: v, nest: nest, lead: lead, axes: v.resolveRanges(nest.Axes), sinks: map[*flow.Node]*sink{}}
-	for _, source := range nest.Members {
-		member := *source
-		member.Rewrite(v.Resolve)
-		member.Axes = v.resolveRanges(member.Axes)
-		p.members = append(p.members, &member)
-		p.solo = p.solo || fuse.ScattersWide(source) && v.features&plan.AtomicInt64 == 0
-	}
-	p.planSinks()
-	if schedule := v.choice.tiling; lead && schedule != nil {
-		p.tiling = schedule(p)
-	} else {
-		p.tiling = p.teams()
-	}
-	switch total := nest.Total(); {
+func (e *emitter) newPart(scheduled schedule.Part) *part {
+	p := &part{emitter: e, Part: scheduled, accumulators: map[*ir.Buffer]*lower.Accumulator{}, privates: map[*ir.Buffer]*lower.Private{}}
+	p.axes, p.members = scheduled.Nest.Rewritten(e.Resolve)
+	p.tiling = p.tile()
+	switch total := p.Nest.Total(); {
 	case total != nil:
-		p.groups = v.Resolve(total.Out.Shape[0])
+		p.groups = e.Resolve(total.Out.Shape[0])
 	case p.solo:
-		p.groups = v.Int(1)
+		p.groups = e.Int(1)
 	case !p.count.OfDims():
-		p.groups = v.Int(int64(max(min(v.Target.Most(p.count), residentGroups), 1)))
-	case len(p.sinks) > 0 || len(p.uniform()) > 0:
-		p.groups = v.Min(p.count, v.Int(int64(residentGroups)))
+		p.groups = e.Int(int64(max(min(e.Target.Most(p.count), p.MaxGroups), 1)))
+	case slices.ContainsFunc(p.Sinks, schedule.Sink.Collects) || len(p.uniform()) > 0:
+		p.groups = e.Min(p.count, e.Int(int64(p.MaxGroups)))
 	default:
 		p.groups = p.count
 	}
 	return p
 }
 
-func (v *variant) resolveRanges(ranges []ir.Range) []ir.Range {
-	resolved := slices.Clone(ranges)
-	for i, r := range resolved {
-		resolved[i].Hi = v.Resolve(r.Hi)
+func (p *part) tile() tiling {
+	switch t := p.Tiling.(type) {
+	case schedule.Map:
+		return p.maps(t)
+	case schedule.Rows:
+		return p.rows(t)
+	case schedule.Columns:
+		return p.columns(t)
+	case schedule.Short:
+		return p.shortSegments(t)
+	case schedule.Scan:
+		return p.scan(t)
+	case schedule.Transpose:
+		return p.transpose(t)
+	case schedule.Contraction:
+		return p.contraction(t)
+	case schedule.Stencil:
+		return p.stencil(t)
+	case schedule.Serial:
+		return p.serial(t)
 	}
-	return resolved
+	panic("gpu: no emitter for " + p.Tiling.String())
 }
 
-func (p *part) exprs() []*ir.Expr {
-	var exprs []*ir.Expr
-	for _, member := range p.members {
-		exprs = append(exprs, member.Exprs()...)
-	}
-	return exprs
-}
+func (p *part) exprs() []*ir.Expr { return flow.Exprs(p.members) }
 
 // conditioned returns what members evaluate, each under its condition if it has a loop that might be long.
 func (p *part) conditioned(members ...*flow.Node) (exprs []*ir.Expr) {
@@ -97,7 +95,7 @@ func (p *part) conditioned(members ...*flow.Node) (exprs []*ir.Expr) {
 func (p *part) uniform() []*ir.Expr {
 	var found []*ir.Expr
 	ir.Walk(func(e *ir.Expr) bool {
-		if e.Op == ir.OpReduce && len(e.Free) == 0 && p.Tame(e) && p.Target.Trips(e) > p.teamTrips {
+		if e.Op == ir.OpReduce && len(e.Free) == 0 && p.Speculatable(e) && p.Target.Trips(e) > p.teamTrips {
 			found = append(found, e)
 		}
 		return e.Has&ir.HasReduce != 0
@@ -105,12 +103,12 @@ func (p *part) uniform() []*ir.Expr {
 	return found
 }
 
-// punch replaces each of exprs in the members with a new hole.
-func (p *part) punch(exprs ...*ir.Expr) {
+// setAside replaces each of exprs in the members with a new placeholder.
+func (p *part) setAside(exprs ...*ir.Expr) {
 	images := map[*ir.Expr]*ir.Expr{}
 	for _, e := range exprs {
-		hole := p.NewVar("hole", e.Type)
-		p.holes, images[e] = append(p.holes, hole), p.Var(hole)
+		placeholder := p.NewVar("placeholder", e.Type)
+		p.placeholders, images[e] = append(p.placeholders, placeholder), p.Var(placeholder)
 	}
 	replace := p.Replacer(images)
 	for _, member := range p.members {
@@ -151,7 +149,7 @@ func (p *part) visitTiles(group *ir.Expr) {
 type site struct {
 	coords []*ir.Expr
 	valid  *ir.Expr
-	// fills has a value for each hole.
+	// fills has a value for each placeholder.
 	fills []*ir.Expr
 }
 
@@ -169,11 +167,11 @@ func (p *part) at(s site, e *ir.Expr) *ir.Expr { return p.At(p.axes, s.coords).A
 
 // run4 returns the points of a run of Vector neighbours below extent: under one test if the extent is a multiple of it.
 func (p *part) run4(name string, run, extent *ir.Expr) []lower.Point {
-	if p.MultipleOf(extent, lower.Vector) {
-		run, valid := p.Below(name, run, p.Quo(extent, p.Int(lower.Vector)))
-		return p.Run(run, valid, lower.Vector)
+	if p.MultipleOf(extent, target.Vector) {
+		run, valid := p.Below(name, run, p.Quo(extent, p.Int(target.Vector)))
+		return p.Run(run, valid, target.Vector)
 	}
-	points := p.Run(run, nil, lower.Vector)
+	points := p.Run(run, nil, target.Vector)
 	for c, point := range points {
 		points[c].Index, points[c].Valid = p.Below(name, point.Index, extent)
 	}

@@ -6,10 +6,10 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/back/gpu"
 	"github.com/kiln/kiln/gen/internal/back/kir"
-	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
+	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/gen/internal/testing/passtest"
 	"github.com/kiln/kiln/runtime/plan"
 )
@@ -33,7 +33,7 @@ type kernel struct {
 
 func build(t *testing.T, spec *ir.Spec) kernel {
 	t.Helper()
-	target := passtest.Fuse(t, spec, flow.Options{}).Target()
+	target := passtest.Fuse(t, spec, flow.Strategy{}).Target()
 	variants, err := gpu.Variants(target)
 	if err != nil {
 		t.Fatal(err)
@@ -142,7 +142,7 @@ func TestPinnedWorkgroups(t *testing.T) {
 		// Invocations that combine values come in powers of two.
 		{normalize, 48, 32},
 		// A pass must not run past the end of its chunk.
-		{prefix, 1024, flow.ScanTile / lower.Vector},
+		{prefix, 1024, target.ScanTile / target.Vector},
 	} {
 		spec := passtest.Spec(t, large, test.statements)
 		spec.Rules[0].Workgroup = test.pin

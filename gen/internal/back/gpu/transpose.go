@@ -6,52 +6,18 @@ import (
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/schedule"
+	"github.com/kiln/kiln/gen/internal/target"
 )
-
-// A grid cuts ranges into tiles along two groups of them, and takes the others one point at a time.
-type grid struct {
-	batch, rows, cols []ir.Range
-	height, width     int
-}
-
-func (p *part) gridTiles(g grid) (down, across, all *ir.Expr) {
-	down, across = p.CeilQuo(p.Points(g.rows), p.Int(int64(g.height))), p.CeilQuo(p.Points(g.cols), p.Int(int64(g.width)))
-	return down, across, p.Product(p.Points(g.batch), down, across)
-}
-
-// locate returns a tile's batch coordinates, and its first row and column.
-func (p *part) locate(g grid, tile, down, across *ir.Expr) (batch []*ir.Expr, row, col *ir.Expr) {
-	extents := ir.Extents(g.batch)
-	at := p.Unflatten(tile, []*ir.Expr{p.Product(extents...), down, across})
-	batch = p.Unflatten(p.Within("batch", at[0], p.Int(0), p.Product(extents...), p.Bool(true)), extents)
-	return batch, p.Times(at[1], g.height), p.Times(at[2], g.width)
-}
-
-// coords puts the coordinates of a grid's groups in the order of the nest's axes. The flat position of an absent group is nil.
-func (p *part) coords(g grid, batch []*ir.Expr, row, col *ir.Expr) []*ir.Expr {
-	coords := p.Vars(p.axes)
-	place := func(ranges []ir.Range, values []*ir.Expr) {
-		for i, r := range ranges {
-			coords[slices.Index(ir.Indexes(p.axes), r.Index)] = values[i]
-		}
-	}
-	if place(g.batch, batch); row != nil {
-		place(g.rows, p.Unflatten(row, ir.Extents(g.rows)))
-	}
-	if col != nil {
-		place(g.cols, p.Unflatten(col, ir.Extents(g.cols)))
-	}
-	return coords
-}
 
 // line returns the points that lane takes among lanes in a tile's row: a run if the extent allows it, else single points a stride apart.
 func (p *part) line(name string, first, lane *ir.Expr, lanes int, extent *ir.Expr) (points []lower.Point, offsets []*ir.Expr) {
-	if p.MultipleOf(extent, lower.Vector) {
-		points = p.run4(name, p.Add(p.Quo(first, p.Int(lower.Vector)), lane), extent)
+	if p.MultipleOf(extent, target.Vector) {
+		points = p.run4(name, p.Add(p.Quo(first, p.Int(target.Vector)), lane), extent)
 	}
-	for c := range lower.Vector {
-		if len(points) == lower.Vector {
-			offsets = append(offsets, p.Plus(p.Times(lane, lower.Vector), c))
+	for c := range target.Vector {
+		if len(points) == target.Vector {
+			offsets = append(offsets, p.Plus(p.Times(lane, target.Vector), c))
 			continue
 		}
 		offsets = append(offsets, p.Plus(lane, c*lanes))
@@ -62,19 +28,19 @@ func (p *part) line(name string, first, lane *ir.Expr, lanes int, extent *ir.Exp
 }
 
 // transpose reads a square tile along one axis into shared memory, and visits it along the other.
-func (p *part) transpose() tiling {
-	const side = 32
-	across, last := p.nest.Across, len(p.axes)-1
+func (p *part) transpose(t schedule.Transpose) tiling {
+	side := t.Side
+	across, last := p.Nest.Across, len(p.axes)-1
 	g := grid{slices.Concat(p.axes[:across], p.axes[across+1:last]), p.axes[across : across+1], p.axes[last:], side, side}
-	loads := p.ResolveAll(p.nest.Transposed)
-	p.punch(loads...)
+	loads := p.ResolveAll(p.Nest.Transposed)
+	p.setAside(loads...)
 	var tiles []*kir.Memory
 	for _, load := range loads {
 		// One spare element in each row puts a column in all the banks.
 		tiles = append(tiles, p.Shared(load.Buffer.Name, load.Type, p.Int(int64(side*(side+1)))))
 	}
-	lanes := side / lower.Vector
-	step := usualInvocations / lanes
+	lanes := side / target.Vector
+	step := p.Greatest(p.size) / lanes
 	down, along, count := p.gridTiles(g)
 	return tiling{count, func(tile *ir.Expr) {
 		batch, row, col := p.locate(g, tile, down, along)

@@ -19,8 +19,10 @@ type Kernel struct {
 	Bindings []*Memory
 	// Shared is workgroup memory in a shader, and the goroutine's scratch in Go.
 	Shared []*Memory
-	Inputs []Input
-	Body   Block
+	// Registers are arrays of the invocation's own, of constant length, which only unrolled loops subscript.
+	Registers []*Memory
+	Inputs    []Input
+	Body      Block
 	// Allows has the optional features that the emitter may use besides Int64 and Float64, which follow from the types.
 	Allows plan.Features
 	// Status, if set, is the binding whose word 0 is lowered to CutSite when the driver has cut a loop short.
@@ -36,7 +38,7 @@ type Memory struct {
 	Type ir.Type // as stored
 	// Written is set if the kernel may change it.
 	Written bool
-	// Len is the number of elements of shared memory. It may use inputs that are specialization constants.
+	// Len is the number of elements of shared memory or of registers. It may use inputs that are specialization constants.
 	// The type of shared memory is a value type.
 	Len *ir.Expr
 	// Residual, if set, keeps what each Atomic OpAdd to an f32 rounds away, and hands that back to the element once it
@@ -89,6 +91,9 @@ type Let struct {
 	Value *ir.Expr
 }
 
+// A Span is the elements of shared memory, from Lo up to Hi, outside which no invocation's access falls. The zero Span is all of them.
+type Span struct{ Lo, Hi int }
+
 // Load reads one element, or four from a multiple of four, as their value type. Index counts single elements in both cases.
 // Where If is set and false, it touches nothing and gives zeros. A nil Dst is an element that nobody uses.
 type Load struct {
@@ -96,6 +101,7 @@ type Load struct {
 	From  *Memory
 	Index *ir.Expr
 	If    *ir.Expr
+	Span  Span
 }
 
 // Store writes one element, or four from a multiple of four, wrapping or rounding them to the stored type. Other
@@ -104,10 +110,11 @@ type Store struct {
 	To     *Memory
 	Index  *ir.Expr
 	Values []*ir.Expr
+	Span   Span
 }
 
 // Atomic combines a value into an element of 32 or 64 bits. Op is OpAdd, OpMul, OpMin, OpMax, OpAnd, OpOr or OpXor.
-// In a shader 64 bits are never in shared memory, and need plan.AtomicInt64 unless they go ByHalves.
+// In a shader 64 bits are never in shared memory, and need plan.AtomicInt64 unless target.ByHalves holds.
 type Atomic struct {
 	Op    ir.Op
 	To    *Memory
@@ -119,11 +126,6 @@ type Atomic struct {
 
 // Compensated reports whether the Residual of To takes part.
 func (s *Atomic) Compensated() bool { return s.Op == ir.OpAdd && s.To.Residual != nil }
-
-// ByHalves reports whether two 32-bit atomics can combine a 64-bit value into an element.
-func ByHalves(op ir.Op, t ir.Type) bool {
-	return t.IsInteger() && t.Size() == 8 && (op == ir.OpAdd || op == ir.OpAnd || op == ir.OpOr || op == ir.OpXor)
-}
 
 // A Carry is a value that goes round a loop. Var is Init in the first pass and then the Next of the pass before; all
 // change at once. Next is evaluated at the end of the body. Out, visible after the loop, is the last value, and may be nil.
@@ -138,6 +140,8 @@ type For struct {
 	Lo, Hi, Step *ir.Expr
 	Carries      []Carry
 	Body         Block
+	// Unroll asks the driver to write out all passes, whose number is a constant.
+	Unroll bool
 }
 
 // Break leaves the innermost loop if If holds, with the carried values as they were when the pass began.
@@ -159,23 +163,23 @@ type If struct {
 // Barrier waits for the whole workgroup and orders its accesses to shared memory.
 type Barrier struct{}
 
-// GroupReduce combines Value over teams of invocations, in a fixed order, and gives every member the same result.
+// GroupReduce combines the tuple Values over teams of invocations, in a fixed order, and gives every member the same result.
 // Invocation n is in the team of those that differ from it only in n / Stride % Lanes. Both are powers of two, made of
-// constants and specialization constants, and their product divides Invocations. Op is as in Atomic, and Value has any value type.
-// The whole workgroup must reach it. The emitter owns the shared memory for it, and puts barriers on both sides of its use.
+// constants and specialization constants, and their product divides Invocations.
+// The whole workgroup must reach it. The emitter owns the shared memory for it, and puts barriers on both sides of its use, which order no other.
 type GroupReduce struct {
-	Dst           *ir.Var
-	Op            ir.Op
-	Value         *ir.Expr
+	Dst           []*ir.Var
+	Combiner      *ir.Combiner
+	Values        []*ir.Expr
 	Lanes, Stride *ir.Expr
 }
 
-// GroupScan gives each invocation in Before the Values of all lower invocations combined (Identity for the first),
+// GroupScan gives each invocation in Before the Values of all lower invocations combined (the identity for the first),
 // and in Total those of the whole workgroup, whose size is a power of two. The rest is as in GroupReduce.
 type GroupScan struct {
-	Before, Total   *ir.Var
-	Op              ir.Op
-	Value, Identity *ir.Expr
+	Before, Total []*ir.Var
+	Combiner      *ir.Combiner
+	Values        []*ir.Expr
 }
 
 // Shuffle gives the Value, of any value type, of the invocation with number Lane in the subgroup. The whole subgroup must reach it.
@@ -186,9 +190,9 @@ type Shuffle struct {
 
 // SubgroupReduce is GroupReduce over one subgroup, without barriers. The whole subgroup must reach it.
 type SubgroupReduce struct {
-	Dst   *ir.Var
-	Op    ir.Op
-	Value *ir.Expr
+	Dst      []*ir.Var
+	Combiner *ir.Combiner
+	Values   []*ir.Expr
 }
 
 func (*Let) stmt()            {}

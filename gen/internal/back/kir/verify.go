@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
 )
@@ -17,8 +18,8 @@ const (
 	varying
 )
 
-// Verify checks that variables are defined before use, that only written memory is
-// written, and that every invocation reaches each barrier and collective operation.
+// Verify checks that variables are defined before use, that only written memory is written, that every invocation
+// reaches each barrier and collective operation, and that barriers part the accesses to shared memory that conflict.
 func Verify(k *Kernel) error {
 	v := &verifier{}
 	visible := map[*ir.Var]spread{}
@@ -28,6 +29,11 @@ func Verify(k *Kernel) error {
 		}
 	}
 	v.block(k.Body, visible, sameInGroup)
+	// In Go a goroutine has its scratch to itself.
+	if slices.ContainsFunc(k.Inputs, func(input Input) bool { return input.Source == Invocation }) {
+		races := &raceFinder{verifier: v, shared: k.Shared}
+		races.block(k.Body, accessSet{})
+	}
 	if err := errors.Join(v.faults...); err != nil {
 		return fmt.Errorf("kernel %s: %w", k.Name, err)
 	}

@@ -1,6 +1,10 @@
 package kir
 
-import "github.com/kiln/kiln/gen/internal/ir"
+import (
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+)
 
 // operands returns the expressions that a statement evaluates before any block of its own.
 func operands(stmt Stmt) []**ir.Expr {
@@ -13,11 +17,7 @@ func operands(stmt Stmt) []**ir.Expr {
 		}
 		return []**ir.Expr{&s.Index}
 	case *Store:
-		all := []**ir.Expr{&s.Index}
-		for i := range s.Values {
-			all = append(all, &s.Values[i])
-		}
-		return all
+		return append([]**ir.Expr{&s.Index}, places(s.Values)...)
 	case *Atomic:
 		return []**ir.Expr{&s.Index, &s.Value}
 	case *For:
@@ -31,15 +31,23 @@ func operands(stmt Stmt) []**ir.Expr {
 	case *If:
 		return []**ir.Expr{&s.Cond}
 	case *GroupReduce:
-		return []**ir.Expr{&s.Value, &s.Lanes, &s.Stride}
+		return append(places(s.Values), &s.Lanes, &s.Stride)
 	case *GroupScan:
-		return []**ir.Expr{&s.Value, &s.Identity}
+		return places(s.Values)
 	case *Shuffle:
 		return []**ir.Expr{&s.Value, &s.Lane}
 	case *SubgroupReduce:
-		return []**ir.Expr{&s.Value}
+		return places(s.Values)
 	}
 	return nil
+}
+
+func places(exprs []*ir.Expr) []**ir.Expr {
+	all := make([]**ir.Expr, len(exprs))
+	for i := range exprs {
+		all[i] = &exprs[i]
+	}
+	return all
 }
 
 // An arm is a nested block, the variables that it starts with, and the expressions evaluated at its end.
@@ -84,13 +92,13 @@ func results(stmt Stmt) []*ir.Var {
 			vars = append(vars, merge.Out)
 		}
 	case *GroupReduce:
-		return []*ir.Var{s.Dst}
+		return s.Dst
 	case *GroupScan:
-		return []*ir.Var{s.Before, s.Total}
+		return slices.Concat(s.Before, s.Total)
 	case *Shuffle:
 		return []*ir.Var{s.Dst}
 	case *SubgroupReduce:
-		return []*ir.Var{s.Dst}
+		return s.Dst
 	}
 	return vars
 }

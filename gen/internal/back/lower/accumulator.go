@@ -10,59 +10,85 @@ import (
 
 // An Accumulator is one invocation's part of a reduction.
 type Accumulator struct {
-	op ir.Op
-	// at is the index of value, for argmin and argmax. blocks has the finished blocks of a float sum.
-	value, at, blocks *Cell
+	// combiner is for the terms as they are held.
+	combiner *ir.Combiner
+	// result is the type of a scalar as it comes and goes.
+	result ir.Type
+	value  Cells
+	// blocks has the finished blocks of a float sum.
+	blocks *Cell
 }
 
-// Accumulator returns an empty accumulator. With arg it also finds the winning index.
-func (b *Builder) Accumulator(op ir.Op, t ir.Type, arg bool) *Accumulator {
-	a := &Accumulator{op: op, value: b.Cell(ir.ReductionOf(op).String(), b.Identity(op, t))}
-	if arg {
-		a.at = b.Cell("at", b.Int(-1))
-	} else if op == ir.OpAdd && t.IsFloat() {
-		a.blocks = b.Cell("blocks", b.Zero(t))
+// HeldAs returns the type in which a combiner's first value is kept.
+func (b *Builder) HeldAs(c *ir.Combiner) ir.Type {
+	if b.WideSums && c.IsFloatSum() {
+		return plan.F64
+	}
+	return c.Identity.Type
+}
+
+// Accumulator returns an empty accumulator.
+func (b *Builder) Accumulator(c *ir.Combiner) *Accumulator {
+	a := &Accumulator{combiner: c, result: c.Identity.Type}
+	if held := b.HeldAs(c); held != a.result {
+		a.combiner = b.Combiner(c.Reduction, b.Zero(held))
+	}
+	a.value = b.Cells(c.Reduction.String(), a.combiner.Identity)
+	if c.IsFloatSum() && a.combiner == c {
+		a.blocks = b.Cell("blocks", c.Identity)
 	}
 	return a
 }
 
-// Accumulate takes in values[i] at points[i], where that is valid. Indexes rise from call to call.
-func (b *Builder) Accumulate(a *Accumulator, points []Point, values []*ir.Expr) {
-	identity, terms := b.Identity(a.op, a.value.Value.Type), make([]*ir.Expr, len(points))
-	for i, p := range points {
-		switch {
-		case a.at != nil:
-			wins := b.And(p.Valid, b.Or(b.Apply(ir.OpLt, a.at.Value, b.Int(0)), b.Beats(a.op, values[i], a.value.Value)))
-			a.value.Value, a.at.Value = b.Select(wins, values[i], a.value.Value), b.Select(wins, p.Index, a.at.Value)
-		case !identity.Type.IsFloat() && a.op != ir.OpMin && a.op != ir.OpMax:
-			// NVIDIA's driver 580 miscompiles min(min(a, -p), -p), which is why min and max go by the tree below.
-			a.value.Value = b.Select(p.Valid, b.Apply(a.op, a.value.Value, values[i]), a.value.Value)
-		default:
-			terms[i] = b.Select(p.Valid, values[i], identity)
+// NeedsFlush reports whether the accumulator's error grows unless Flush is called now and then.
+func (a *Accumulator) NeedsFlush() bool { return a.blocks != nil }
+
+// A Term is a value, and whether it counts.
+type Term struct{ Value, Valid *ir.Expr }
+
+// Accumulate takes in terms.
+func (b *Builder) Accumulate(a *Accumulator, terms ...Term) {
+	c, sum := a.combiner, b.Contents(a.value)
+	// NVIDIA's driver 580 miscompiles min(min(a, -p), -p), which is why min and max go by a tree, as floats do.
+	if byTree := c.Op() == ir.OpMin || c.Op() == ir.OpMax || c.Op() != ir.OpInvalid && sum.Type.IsFloat(); !byTree {
+		for _, term := range terms {
+			sum = b.Select(term.Valid, b.Join(c, sum, term.Value), sum)
 		}
-	}
-	if terms[0] == nil {
+		a.value.Set(sum)
 		return
 	}
-	if a.op != ir.OpAdd || !slices.ContainsFunc(terms, func(e *ir.Expr) bool { return e.Op == ir.OpMul }) {
-		terms = []*ir.Expr{b.Builder.Combine(a.op, terms)}
+	values := make([]*ir.Expr, len(terms))
+	for i, term := range terms {
+		values[i] = b.Select(term.Valid, b.Convert(sum.Type, term.Value), c.Identity)
 	}
 	// Products join one by one, so that each contracts to an fma.
-	for _, term := range terms {
-		a.value.Value = b.Apply(a.op, term, a.value.Value)
+	if c.Op() != ir.OpAdd || !slices.ContainsFunc(values, func(e *ir.Expr) bool { return e.Op == ir.OpMul }) {
+		values = []*ir.Expr{b.JoinAll(c, values)}
 	}
+	for _, value := range values {
+		sum = b.Join(c, value, sum)
+	}
+	a.value.Set(sum)
 }
 
 // Take takes in one value.
-func (b *Builder) Take(a *Accumulator, value *ir.Expr) {
-	b.Accumulate(a, []Point{{Valid: b.Bool(true)}}, []*ir.Expr{value})
+func (b *Builder) Take(a *Accumulator, value *ir.Expr) { b.Accumulate(a, Term{value, b.Bool(true)}) }
+
+// Flush ends a block of each float sum among accumulators.
+func (b *Builder) Flush(accumulators ...*Accumulator) {
+	for _, a := range accumulators {
+		if a.blocks != nil {
+			a.blocks.Value, a.value[0].Value = b.AddBlock(a.blocks.Value, a.value[0].Value)
+		}
+	}
 }
 
-// Flush ends a block of a float sum.
-func (b *Builder) Flush(a *Accumulator) {
-	if a.blocks != nil {
-		a.blocks.Value, a.value.Value = b.AddBlock(a.blocks.Value, a.value.Value)
+// Flusher returns what calls Flush, or nil if none of accumulators needs that.
+func (b *Builder) Flusher(accumulators []*Accumulator) func() {
+	if !slices.ContainsFunc(accumulators, (*Accumulator).NeedsFlush) {
+		return nil
 	}
+	return func() { b.Flush(accumulators...) }
 }
 
 // AddBlock adds a block to a float sum, and returns what that rounded away. With the next block
@@ -76,22 +102,16 @@ func (b *Builder) AddBlock(blocks, block *ir.Expr) (sum, lost *ir.Expr) {
 
 // Partial returns all that the invocation has taken in.
 func (b *Builder) Partial(a *Accumulator) *ir.Expr {
-	if a.blocks == nil || a.blocks.Value.Op == ir.OpConst {
-		return a.value.Value
+	value := b.Contents(a.value)
+	if a.blocks != nil && a.blocks.Value.Op != ir.OpConst {
+		return b.Add(a.blocks.Value, value)
 	}
-	return b.Add(a.blocks.Value, a.value.Value)
+	return b.Convert(a.result, value)
 }
 
-// Finish returns the team's result, and for argmin and argmax its lowest index or -1.
-func (b *Builder) Finish(a *Accumulator, team Team) (value, at *ir.Expr) {
-	b.Drop(a.value, a.at, a.blocks)
-	own := b.Partial(a)
-	if value = b.Combine(team, a.op, own); a.at == nil {
-		return value, nil
-	} else if team.Lanes.IsInt(1) {
-		return value, a.at.Value
-	}
-	// As a u32, -1 loses to every index.
-	tied := b.Convert(plan.U32, b.Select(b.Beats(a.op, value, own), b.Int(-1), a.at.Value))
-	return value, b.Convert(plan.I32, b.Combine(team, ir.OpMin, tied))
+// Finish returns the team's result.
+func (b *Builder) Finish(a *Accumulator, team Team) *ir.Expr {
+	b.Drop(a.value...)
+	b.Drop(a.blocks)
+	return b.Combine(team, a.combiner.Reduction, b.Partial(a))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/gen/internal/mid/simplify"
@@ -24,8 +25,6 @@ type Target struct {
 	// Params is the slot of the params.
 	Params   layout.Slot
 	Memories []*kir.Memory
-	// Terse asks for few variants, since the program has many kernels.
-	Terse bool
 }
 
 // Bind returns the binding of a slot.
@@ -48,11 +47,13 @@ func (t *Target) Bind(slot layout.Slot, written bool) *kir.Memory {
 
 // A Builder writes the code of one variant.
 type Builder struct {
-	*simplify.Builder
+	analysis.Analyzer
 	Target *Target
 	Kernel *kir.Kernel
 	// Vectors allows 16-byte accesses.
 	Vectors bool
+	// WideSums has accumulators hold f32 sums in f64, where they need no blocks.
+	WideSums bool
 	// Folder, if set, may run reductions in place of Fold, and reports whether it has defined their values.
 	Folder func(reductions []*ir.Expr) bool
 	// Held reads the values that a schedule keeps outside the bindings. Their subscripts are not checked.
@@ -79,15 +80,8 @@ type scope struct {
 
 // New returns a builder for a variant in which each key of assumed equals its value.
 func New(target *Target, assumed map[*ir.Dim]*ir.Expr) *Builder {
-	b := &Builder{Builder: target.Final(), Target: target, Kernel: &kir.Kernel{}, guards: map[*ir.Var][]*ir.Expr{}, repeats: 1}
-	b.resolve = target.Rewriter(func(*ir.Expr) bool { return false }, func(e *ir.Expr) *ir.Expr {
-		if value := target.Derived[e.Dim]; value != nil && value.Op == ir.OpConst {
-			return value
-		} else if value := assumed[e.Dim]; value != nil {
-			return value
-		}
-		return e
-	})
+	b := &Builder{Analyzer: analysis.Analyzer{Builder: target.Final()}, Target: target, Kernel: &kir.Kernel{}, guards: map[*ir.Var][]*ir.Expr{}, repeats: 1}
+	b.resolve = target.Resolver(assumed)
 	b.open()
 	return b
 }
@@ -133,6 +127,15 @@ func (b *Builder) Local(name string, t ir.Type) *ir.Expr {
 	return b.define(b.Var(b.NewVar(name, t)))
 }
 
+// Locals returns new variables for the components of a value, and the tuple of them.
+func (b *Builder) Locals(name string, like *ir.Expr) (vars []*ir.Var, tuple *ir.Expr) {
+	tuple = b.Map(like, func(_ int, component *ir.Expr) *ir.Expr { return b.Local(name, component.Type) })
+	for _, component := range tuple.Components() {
+		vars = append(vars, component.Var)
+	}
+	return vars, tuple
+}
+
 // define registers v. Its range holds where those of the variables in from do.
 func (b *Builder) define(v *ir.Expr, from ...*ir.Expr) *ir.Expr {
 	b.guards[v.Var] = b.guardsOf(from...)
@@ -168,13 +171,18 @@ func (b *Builder) Constant(name string, value *ir.Expr) *ir.Expr {
 	if value.Op == ir.OpConst || slices.Contains(b.constants, value.Dim) {
 		return value
 	}
+	for _, dim := range b.constants {
+		if b.Target.Derived[dim] == value {
+			return b.Dim(dim)
+		}
+	}
 	dim := b.Target.Derive(name, value)
 	b.constants = append(b.constants, dim.Dim)
 	return dim
 }
 
-// Within names a value that is at least lo and less than hi wherever valid holds. Loads that depend on it happen only there.
-func (b *Builder) Within(name string, value, lo, hi, valid *ir.Expr) *ir.Expr {
+// Ranged names a value that is at least lo and less than hi wherever valid holds. Loads that depend on it happen only there.
+func (b *Builder) Ranged(name string, value, lo, hi, valid *ir.Expr) *ir.Expr {
 	if value.Op == ir.OpConst && valid.IsBool(true) {
 		return value
 	}
@@ -214,7 +222,7 @@ func (b *Builder) belowIf(name string, value, limit, valid *ir.Expr) *ir.Expr {
 			return v
 		}
 	}
-	b.scope.below[key] = b.Within(name, value, b.Int(0), limit, valid)
+	b.scope.below[key] = b.Ranged(name, value, b.Int(0), limit, valid)
 	return b.scope.below[key]
 }
 
@@ -222,6 +230,13 @@ func (b *Builder) belowIf(name string, value, limit, valid *ir.Expr) *ir.Expr {
 func (b *Builder) Shared(name string, t ir.Type, length *ir.Expr) *kir.Memory {
 	memory := &kir.Memory{Name: name, Type: t, Written: true, Len: length}
 	b.Kernel.Shared = append(b.Kernel.Shared, memory)
+	return memory
+}
+
+// Registers returns a new array of the invocation's own.
+func (b *Builder) Registers(name string, t ir.Type, length int) *kir.Memory {
+	memory := &kir.Memory{Name: name, Type: t, Written: true, Len: b.Int(int64(length))}
+	b.Kernel.Registers = append(b.Kernel.Registers, memory)
 	return memory
 }
 

@@ -20,6 +20,33 @@ func (b *Builder) Cell(name string, value *ir.Expr) *Cell {
 	return cell
 }
 
+// Cells are the cells for the components of a tuple.
+type Cells []*Cell
+
+// Cells returns new cells.
+func (b *Builder) Cells(name string, value *ir.Expr) (cells Cells) {
+	for _, component := range value.Components() {
+		cells = append(cells, b.Cell(name, component))
+	}
+	return cells
+}
+
+// Contents returns the tuple that cells hold.
+func (b *Builder) Contents(cells Cells) *ir.Expr {
+	values := make([]*ir.Expr, len(cells))
+	for i, cell := range cells {
+		values[i] = cell.Value
+	}
+	return b.Tuple(values...)
+}
+
+// Set assigns a tuple to the cells.
+func (cells Cells) Set(value *ir.Expr) {
+	for i, component := range value.Components() {
+		cells[i].Value = component
+	}
+}
+
 // Drop ends the life of cells, which keep their last values.
 func (b *Builder) Drop(cells ...*Cell) {
 	b.cells = slices.DeleteFunc(b.cells, func(cell *Cell) bool { return slices.Contains(cells, cell) })
@@ -37,10 +64,16 @@ func (b *Builder) snapshot() []*ir.Expr {
 type Span struct {
 	Lo, Hi, Step *ir.Expr
 	Most         int
+	Unroll       bool
 }
 
 // Upto returns the span from 0 to n.
 func (b *Builder) Upto(n *ir.Expr) Span { return Span{Lo: b.Int(0), Hi: n, Step: b.Int(1)} }
+
+// Unrolled emits a loop of n passes for the driver to write out. Registers may be subscripted by its index.
+func (b *Builder) Unrolled(name string, n int, body func(index *ir.Expr)) {
+	b.For(name, Span{Lo: b.Int(0), Hi: b.Int(int64(n)), Step: b.Int(1), Unroll: true}, body)
+}
 
 // For emits a loop.
 func (b *Builder) For(name string, span Span, body func(index *ir.Expr)) {
@@ -56,14 +89,16 @@ func (b *Builder) For(name string, span Span, body func(index *ir.Expr)) {
 		}
 	}
 	index := b.define(b.Index(name, span.Lo, span.Hi), span.Lo, span.Hi)
-	loop := &kir.For{Index: index.Var, Lo: span.Lo, Hi: span.Hi, Step: span.Step}
+	loop := &kir.For{Index: index.Var, Lo: span.Lo, Hi: span.Hi, Step: span.Step, Unroll: span.Unroll}
 	cells, inits, repeats := slices.Clone(b.cells), b.snapshot(), b.repeats
 	for _, cell := range cells {
 		cell.Value = b.Local(cell.name, cell.Value.Type)
 	}
 	carried := b.snapshot()
 	b.repeats *= float64(max(span.Most, 1))
-	b.Passes += b.repeats
+	if !span.Unroll {
+		b.Passes += b.repeats
+	}
 	loop.Body, b.repeats = b.nested(func() { body(index) }), repeats
 	for i, cell := range cells {
 		if cell.Value == carried[i] {

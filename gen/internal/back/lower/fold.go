@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 )
 
 // Prepare has the team run the reductions in exprs that depend only on the kernel's variables, those with
@@ -16,7 +16,7 @@ func (b *Builder) Prepare(exprs []*ir.Expr, team Team) {
 			first := level[0]
 			var same, rest []*ir.Expr
 			for _, e := range level {
-				if slices.Equal(e.Args[2:], first.Args[2:]) {
+				if slices.Equal(e.Bounds(), first.Bounds()) {
 					same = append(same, e)
 				} else {
 					rest = append(rest, e)
@@ -32,7 +32,7 @@ func (b *Builder) Prepare(exprs []*ir.Expr, team Team) {
 // Their latencies then overlap, at the cost of a register each.
 func (b *Builder) Preload(exprs []*ir.Expr, team Team) {
 	preload := func(exprs ...*ir.Expr) {
-		for _, load := range flow.Loads(exprs...) {
+		for _, load := range analysis.Loads(exprs...) {
 			if load.Has&(ir.HasReduce|ir.HasLoop) == 0 && b.Closed(load) {
 				b.Eval(load)
 			}
@@ -40,7 +40,7 @@ func (b *Builder) Preload(exprs []*ir.Expr, team Team) {
 	}
 	lanes, _ := team.Lanes.Int()
 	for _, e := range slices.Concat(b.ready(exprs)...) {
-		if !b.Target.Within(e.Ranges(), int(lanes)*team.Vector*team.Unroll) {
+		if !b.Target.HasAtMost(e.Ranges(), int(lanes)*team.Vector*team.Unroll) {
 			continue
 		}
 		b.Sweep(b.Points(e.Ranges()), team, func(points []Point) {
@@ -54,20 +54,7 @@ func (b *Builder) Preload(exprs []*ir.Expr, team Team) {
 
 // ready returns the reductions that Prepare runs. Each level needs only those before it.
 func (b *Builder) ready(exprs []*ir.Expr) [][]*ir.Expr {
-	strict := map[*ir.Expr]bool{}
-	var mark func(e *ir.Expr)
-	mark = func(e *ir.Expr) {
-		if strict[e] || e.Has&ir.HasReduce == 0 {
-			return
-		}
-		if strict[e] = true; len(e.Bound) == 0 {
-			for i, arg := range e.Args {
-				if i == 0 || !e.Op.IsLazy() {
-					mark(arg)
-				}
-			}
-		}
-	}
+	strict := analysis.Always(ir.HasReduce, exprs...)
 	var levels [][]*ir.Expr
 	depths := map[*ir.Expr]int{}
 	var depth func(e *ir.Expr) int
@@ -79,7 +66,7 @@ func (b *Builder) ready(exprs []*ir.Expr) [][]*ir.Expr {
 		for _, arg := range e.Args {
 			d = max(d, depth(arg))
 		}
-		if e.Op == ir.OpReduce && b.Closed(e) && (strict[e] || b.Tame(e)) {
+		if e.Op == ir.OpReduce && b.Closed(e) && (strict[e] || b.Speculatable(e)) {
 			if d++; len(levels) < d {
 				levels = append(levels, nil)
 			}
@@ -87,9 +74,6 @@ func (b *Builder) ready(exprs []*ir.Expr) [][]*ir.Expr {
 		}
 		depths[e] = d
 		return d
-	}
-	for _, e := range exprs {
-		mark(e)
 	}
 	for _, e := range exprs {
 		depth(e)
@@ -102,25 +86,21 @@ func (b *Builder) Closed(e *ir.Expr) bool {
 	return !slices.ContainsFunc(e.Free, func(v *ir.Var) bool { _, own := b.guards[v]; return !own })
 }
 
-// Tame reports whether every loop in e is as long as some data, so that running it needlessly does no harm.
-func (b *Builder) Tame(e *ir.Expr) bool {
-	tame := e.Has&ir.HasLoop == 0
-	ir.Walk(func(e *ir.Expr) bool {
-		if e.Op == ir.OpReduce {
-			tame = tame && !slices.ContainsFunc(e.Args[2:], func(bound *ir.Expr) bool { return !b.Builder.Tame(bound) })
-		}
-		return tame && e.Has&ir.HasReduce != 0
-	}, e)
-	return tame
-}
-
 // maxUnrolled bounds the expression nodes in one pass of a loop.
 const maxUnrolled = 1500
 
 // Fold runs reductions that have the same ranges, and defines their values.
 func (b *Builder) Fold(reductions []*ir.Expr, team Team) {
+	// The components of a tuple come from one accumulator.
+	var distinct []*ir.Expr
 	for _, e := range reductions {
-		b.evalInvariants(unguarded(e)...)
+		if first := b.Project(e, 0); !slices.Contains(distinct, first) {
+			distinct = append(distinct, first)
+		}
+	}
+	reductions = distinct
+	for _, e := range reductions {
+		b.evalInvariants(analysis.Unguarded(e)...)
 	}
 	if b.Folder == nil || !b.Folder(reductions) {
 		b.FoldFirst(reductions, team, nil)
@@ -132,12 +112,12 @@ func (b *Builder) FoldFirst(reductions []*ir.Expr, team Team, limit func(count *
 	first := reductions[0]
 	// A team spreads over all the ranges at once; one invocation nests them, which needs no division.
 	swept := first.Ranges()
-	if team.Lanes.IsInt(1) || !flow.Regular(swept) || !b.Target.Flattens(swept, first.Body(), first.Cond()) {
+	if team.Lanes.IsInt(1) || !analysis.Regular(swept) || !b.Target.Flattens(swept, first.Body(), first.Cond()) {
 		swept = swept[:1]
 	}
 	lo, hi := b.Eval(swept[0].Lo), b.Eval(swept[0].Hi)
 	var count *ir.Expr
-	if flow.Regular(swept) {
+	if analysis.Regular(swept) {
 		count = b.Points(swept)
 	} else {
 		lo, hi = b.Bound(swept[0].Lo), b.Bound(swept[0].Hi)
@@ -150,22 +130,26 @@ func (b *Builder) FoldFirst(reductions []*ir.Expr, team Team, limit func(count *
 	f := &fold{Builder: b, reductions: reductions, swept: swept, lo: lo.X, hi: hi.X}
 	f.run(count, team)
 	for i, e := range reductions {
-		value, at := b.Finish(f.accumulators[i], team)
-		if at != nil {
-			value = b.Select(b.Eq(at, b.Int(-1)), at, b.Add(at, lo.X))
-		}
+		value := b.Finish(f.accumulators[i], team)
 		b.Drop(f.faults[i])
 		fault := b.faultOf(f.faults[i])
 		if fault != nil {
-			fault = b.Combine(team, ir.OpMin, fault)
+			fault = b.Combine(team, ir.Min, fault)
 		}
-		b.Define(e, Value{value, b.Lowest(b.Lowest(lo.Fault, hi.Fault), fault)})
+		b.DefineReduction(e, Value{value, b.Lowest(b.Lowest(lo.Fault, hi.Fault), fault)})
+	}
+}
+
+// DefineReduction gives each component of the reduction e its value.
+func (b *Builder) DefineReduction(e *ir.Expr, value Value) {
+	for i, component := range value.X.Components() {
+		b.Define(b.Project(e, i), Value{component, value.Fault})
 	}
 }
 
 // Counted names a number of points, from 0 to most.
 func (b *Builder) Counted(count *ir.Expr, most int) *ir.Expr {
-	return b.Within("count", count, b.Int(0), b.Int(int64(min(b.Greatest(count), most)+1)), b.Bool(true))
+	return b.Ranged("count", count, b.Int(0), b.Int(int64(min(b.Greatest(count), most)+1)), b.Bool(true))
 }
 
 // A fold is the loop of reductions over the ranges in swept.
@@ -180,22 +164,10 @@ type fold struct {
 }
 
 func (f *fold) run(count *ir.Expr, team Team) {
-	var flush func()
 	for _, e := range f.reductions {
-		body, cond := e.Body(), e.Cond()
-		if rest := e.Ranges()[len(f.swept):]; len(rest) > 0 {
-			body, cond = f.Reduce(e.Reduction, body, cond, rest...), f.Bool(true)
-		}
-		a := f.Accumulator(e.Reduction.Combiner(), body.Type, e.Reduction.IsArg())
-		f.accumulators, f.faults = append(f.accumulators, a), append(f.faults, f.Cell("fault", f.noFault()))
+		body, cond := f.Peel(e, len(f.swept))
+		f.accumulators, f.faults = append(f.accumulators, f.Accumulator(f.CombinerOf(e))), append(f.faults, f.Cell("fault", f.noFault()))
 		f.bodies, f.conds = append(f.bodies, body), append(f.conds, cond)
-		if a.blocks != nil {
-			flush = func() {
-				for _, a := range f.accumulators {
-					f.Flush(a)
-				}
-			}
-		}
 	}
 	if team.Resident != count {
 		size := f.fresh(slices.Concat(f.bodies, f.conds))
@@ -203,29 +175,20 @@ func (f *fold) run(count *ir.Expr, team Team) {
 			team.Unroll /= 2
 		}
 	}
-	f.Sweep(count, team, f.visit, flush)
+	f.Sweep(count, team, f.visit, f.Flusher(f.accumulators))
 }
 
 // fresh counts the nodes of exprs that have no value yet. A loop counts as too many to copy.
 func (b *Builder) fresh(exprs []*ir.Expr) int {
-	size := 0
-	ir.Walk(func(e *ir.Expr) bool {
-		if _, done := b.lookup(e); done {
-			return false
-		}
-		if size++; len(e.Bound) > 0 {
-			size += maxUnrolled
-		}
-		return true
-	}, exprs...)
-	return size
+	cost := analysis.CostWhere(func(e *ir.Expr) bool { _, done := b.lookup(e); return !done }, exprs...)
+	return cost.Nodes + maxUnrolled*cost.Loops
 }
 
 func (f *fold) visit(points []Point) {
 	coords := make([][]*ir.Expr, len(points))
 	for i, p := range points {
-		if coords[i] = f.Unflatten(p.Index, ir.Extents(f.swept)); !flow.Regular(f.swept) {
-			coords[i][0] = f.Within("k", f.Add(f.lo, p.Index), f.lo, f.hi, f.Bool(true))
+		if coords[i] = f.Unflatten(p.Index, ir.Extents(f.swept)); !analysis.Regular(f.swept) {
+			coords[i][0] = f.Ranged("k", f.Add(f.lo, p.Index), f.lo, f.hi, f.Bool(true))
 		}
 	}
 	var exprs []*ir.Expr
@@ -237,14 +200,14 @@ func (f *fold) visit(points []Point) {
 	}
 	evaluated := f.EvalAll(exprs)
 	for r, a := range f.accumulators {
-		taken, values := slices.Clone(points), make([]*ir.Expr, len(points))
+		terms := make([]Term, len(points))
 		for i, p := range points {
 			cond, body := evaluated[0], evaluated[1]
-			taken[i].Valid, values[i], evaluated = f.And(p.Valid, cond.X), body.X, evaluated[2:]
-			fault := f.Lowest(f.FaultIf(p.Valid, cond.Fault, nil), f.FaultIf(taken[i].Valid, body.Fault, nil))
+			terms[i], evaluated = Term{body.X, f.And(p.Valid, cond.X)}, evaluated[2:]
+			fault := f.Lowest(f.FaultIf(p.Valid, cond.Fault, nil), f.FaultIf(terms[i].Valid, body.Fault, nil))
 			f.faults[r].Value = f.Lowest(f.faults[r].Value, fault)
 		}
-		f.Accumulate(a, taken, values)
+		f.Accumulate(a, terms...)
 	}
 }
 
@@ -252,8 +215,8 @@ func (f *fold) visit(points []Point) {
 func (b *Builder) Guarded(valid, cond *ir.Expr, exprs ...*ir.Expr) []*ir.Expr {
 	guarded := append([]*ir.Expr{cond}, exprs...)
 	for i, e := range guarded {
-		if e.Has&(ir.HasReduce|ir.HasLoop) != 0 && b.Pending(e) && !b.Tame(e) {
-			guarded[i] = b.Select(valid, e, b.Zero(e.Type))
+		if e.Has&(ir.HasReduce|ir.HasLoop) != 0 && b.Pending(e) && !b.Speculatable(e) {
+			guarded[i] = b.When(valid, e)
 		}
 		if i == 0 {
 			valid = b.And(valid, guarded[0])

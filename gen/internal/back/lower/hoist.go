@@ -2,6 +2,7 @@ package lower
 
 import (
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 )
 
 // evalInvariants runs, in front of a loop, the loops in its body that do not depend on it. Left
@@ -42,7 +43,7 @@ func (b *Builder) walkNeeded(visit func(*ir.Expr) bool, roots ...*ir.Expr) {
 		if seen[e] = true; e.Op != ir.OpLoop && b.Closed(e) && !visit(e) {
 			return
 		}
-		for _, arg := range unguarded(e) {
+		for _, arg := range analysis.Unguarded(e) {
 			walk(arg)
 		}
 	}
@@ -55,15 +56,4 @@ func (b *Builder) walkNeeded(visit func(*ir.Expr) bool, roots ...*ir.Expr) {
 func (b *Builder) unrun(e *ir.Expr) bool {
 	_, done := b.lookup(e)
 	return !done && e.Has&(ir.HasReduce|ir.HasLoop) != 0
-}
-
-// unguarded returns the operands of e that no condition can skip. An empty range does not count as one.
-func unguarded(e *ir.Expr) []*ir.Expr {
-	switch {
-	case e.Op.IsLazy():
-		return e.Args[:1]
-	case e.Op == ir.OpReduce && !e.Cond().IsBool(true):
-		return e.Args[1:]
-	}
-	return e.Args
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
+	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/gen/internal/testing/passtest"
 	"github.com/kiln/kiln/runtime/plan"
 )
@@ -18,7 +19,7 @@ const loopFunc = "funcs:\n  f(w): |\n    s = 0.0\n    for k in n { s = s * w + 1
 // lowered gives each invocation one run of the points of y, a vector of 400, and returns the code.
 func lowered(t *testing.T, statements string, width int) kir.Block {
 	t.Helper()
-	target := passtest.Fuse(t, passtest.Spec(t, "{N: 400, M: 100}", statements, loopFunc), flow.Options{}).Target()
+	target := passtest.Fuse(t, passtest.Spec(t, "{N: 400, M: 100}", statements, loopFunc), flow.Strategy{}).Target()
 	member, b := target.Dispatch.Nests[0].Members[0], lower.New(target, nil)
 	b.Vectors = true
 	var writes []lower.Write
@@ -35,7 +36,7 @@ func lowered(t *testing.T, statements string, width int) kir.Block {
 }
 
 func TestNeighboursShareWideAccesses(t *testing.T) {
-	body := lowered(t, "y[i] = u[i-1] + u[i] + u[i+1]", lower.Vector)
+	body := lowered(t, "y[i] = u[i-1] + u[i] + u[i+1]", target.Vector)
 	var widths []int
 	for _, load := range passtest.All[*kir.Load](body) {
 		if widths = append(widths, len(load.Dst)); (load.If != nil) != (len(load.Dst) == 1) {

@@ -3,10 +3,8 @@ package lower
 import (
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/target"
 )
-
-// Vector is the number of elements in a wide access.
-const Vector = 4
 
 type vectorKey struct {
 	value        *ir.Buffer
@@ -43,11 +41,11 @@ func (b *Builder) load(value *ir.Buffer, subs []*ir.Expr) *ir.Expr {
 	switch {
 	case !aligned || !b.Vectors || value.Type.Size() > 4:
 		return b.elements(vectorKey{value, index, guard}, 1, guards)[0]
-	case len(shape) != 1 || inside.IsBool(true) || b.MultipleOf(shape[0], Vector):
-		return b.elements(vectorKey{value, base, guard}, Vector, guards)[within]
+	case len(shape) != 1 || inside.IsBool(true) || b.MultipleOf(shape[0], target.Vector):
+		return b.elements(vectorKey{value, base, guard}, target.Vector, guards)[within]
 	}
 	// A run that starts inside a buffer ends inside its padding, so one load serves elements whose tests differ.
-	run := b.elements(vectorKey{value, base, b.And(append(guards, b.Inside(base, shape[0]))...)}, Vector, guards)
+	run := b.elements(vectorKey{value, base, b.And(append(guards, b.Inside(base, shape[0]))...)}, target.Vector, guards)
 	return b.Select(inside, run[within], b.Zero(value.Type.Value()))
 }
 
@@ -72,17 +70,17 @@ func (b *Builder) elements(key vectorKey, width int, guards []*ir.Expr) (element
 	return elements
 }
 
-// aligned splits an index into a multiple of Vector and a constant rest, if it has that form.
+// aligned splits an index into a multiple of target.Vector and a constant rest, if it has that form.
 func (b *Builder) aligned(index *ir.Expr) (base *ir.Expr, within int, ok bool) {
 	_, offset := b.Poly(index).SplitConst()
-	within = int(offset & (Vector - 1))
+	within = int(offset & (target.Vector - 1))
 	base = b.Canonical(b.Plus(index, -within))
-	return base, within, b.MultipleOf(base, Vector)
+	return base, within, b.MultipleOf(base, target.Vector)
 }
 
-// Read loads one element, or Vector of them, that are certainly inside memory.
+// Read loads one element, or target.Vector of them, that are certainly inside memory.
 func (b *Builder) Read(memory *kir.Memory, index *ir.Expr, width int) []*ir.Expr {
-	load := &kir.Load{From: memory, Index: index}
+	load := &kir.Load{From: memory, Index: index, Span: b.span(memory, index, width)}
 	values := make([]*ir.Expr, width)
 	for i := range values {
 		values[i] = b.Local(memory.Name, memory.Type.Value())
@@ -92,10 +90,28 @@ func (b *Builder) Read(memory *kir.Memory, index *ir.Expr, width int) []*ir.Expr
 	return values
 }
 
+// span bounds an access to shared memory.
+func (b *Builder) span(memory *kir.Memory, index *ir.Expr, width int) kir.Span {
+	if memory.Len == nil {
+		return kir.Span{}
+	}
+	return kir.Span{Lo: b.Least(index), Hi: b.Greatest(index) + width}
+}
+
+// Get loads one element that is certainly inside memory.
+func (b *Builder) Get(memory *kir.Memory, index *ir.Expr) *ir.Expr {
+	return b.Read(memory, index, 1)[0]
+}
+
+// Put stores one element.
+func (b *Builder) Put(memory *kir.Memory, index, value *ir.Expr) {
+	b.Store(memory, []Write{{index, value, b.Bool(true)}})
+}
+
 // A Write is a value for the element at Index, to be stored where If holds.
 type Write struct{ Index, Value, If *ir.Expr }
 
-// Store emits writes, with one access for each aligned run of Vector.
+// Store emits writes, with one access for each aligned run of target.Vector.
 func (b *Builder) Store(memory *kir.Memory, writes []Write) {
 	for len(writes) > 0 {
 		store := &kir.Store{To: memory, Index: writes[0].Index}
@@ -106,6 +122,7 @@ func (b *Builder) Store(memory *kir.Memory, writes []Write) {
 			}
 			store.Values = append(store.Values, w.Value)
 		}
+		store.Span = b.span(memory, store.Index, len(store.Values))
 		if b.If(writes[0].If, func() { b.Emit(store) }); len(store.Values) == 1 && memory.Type.Size() < 4 {
 			b.Passes += retries * b.repeats
 		}
@@ -115,15 +132,15 @@ func (b *Builder) Store(memory *kir.Memory, writes []Write) {
 
 // run returns how many of writes the first access takes.
 func (b *Builder) run(memory *kir.Memory, writes []Write) int {
-	if len(writes) < Vector || !b.Vectors || memory.Type.Size() > 4 || !b.MultipleOf(writes[0].Index, Vector) {
+	if len(writes) < target.Vector || !b.Vectors || memory.Type.Size() > 4 || !b.MultipleOf(writes[0].Index, target.Vector) {
 		return 1
 	}
-	for i, w := range writes[:Vector] {
+	for i, w := range writes[:target.Vector] {
 		if distance, ok := b.Poly(w.Index).Sub(b.Poly(writes[0].Index)).Const(); !ok || distance != int64(i) || w.If != writes[0].If {
 			return 1
 		}
 	}
-	return Vector
+	return target.Vector
 }
 
 // retries is a generous count of the passes that a compare-and-swap loop takes.

@@ -1,8 +1,11 @@
 package lower
 
 import (
+	"slices"
+
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/target"
 )
 
 // A Team is invocations that share the points of a range. In each pass a lane takes Unroll runs of Vector neighbours.
@@ -22,19 +25,20 @@ type Team struct {
 
 // Alone returns the team of one invocation.
 func (b *Builder) Alone() Team {
-	return Team{Lane: b.Int(0), Lanes: b.Int(1), Stride: b.Int(1), Vector: 1, Unroll: Vector}
+	return Team{Lane: b.Int(0), Lanes: b.Int(1), Stride: b.Int(1), Vector: 1, Unroll: target.Vector}
 }
 
 // Combine joins a value over the team.
-func (b *Builder) Combine(team Team, op ir.Op, value *ir.Expr) *ir.Expr {
+func (b *Builder) Combine(team Team, reduction ir.Reduction, value *ir.Expr) *ir.Expr {
 	if team.Lanes.IsInt(1) {
 		return value
 	}
-	out := b.Local("combined", value.Type)
+	vars, out := b.Locals("combined", value)
+	c, values := b.Combiner(reduction, value), slices.Clone(value.Components())
 	if team.Subgroup {
-		b.Emit(&kir.SubgroupReduce{Dst: out.Var, Op: op, Value: value})
+		b.Emit(&kir.SubgroupReduce{Dst: vars, Combiner: c, Values: values})
 	} else {
-		b.Emit(&kir.GroupReduce{Dst: out.Var, Op: op, Value: value, Lanes: team.Lanes, Stride: team.Stride})
+		b.Emit(&kir.GroupReduce{Dst: vars, Combiner: c, Values: values, Lanes: team.Lanes, Stride: team.Stride})
 	}
 	b.Passes += retries * b.repeats
 	return out
@@ -47,7 +51,7 @@ type Point struct{ Index, Valid *ir.Expr }
 // 2^-24 of the sum so far, so the bound in docs/accuracy.md allows a chain of 1,677 over all the levels of a sum.
 const blockTerms = 512
 
-// Sweep visits each index below count once in the team. A lane's indexes rise. If flush
+// Sweep visits each index below count once in the team. If flush
 // is not nil, it is called each time a lane has visited blockTerms points.
 func (b *Builder) Sweep(count *ir.Expr, team Team, visit func([]Point), flush func()) {
 	if team.Vector > 1 && !b.MultipleOf(count, team.Vector) {
@@ -69,7 +73,7 @@ func (b *Builder) Sweep(count *ir.Expr, team Team, visit func([]Point), flush fu
 				}
 				run = b.belowIf("k", run, runs, valid)
 			} else if !b.Less(run, runs).IsBool(true) {
-				run = b.Within("k", run, b.Int(0), runs, valid)
+				run = b.Ranged("k", run, b.Int(0), runs, valid)
 			}
 			points = append(points, b.Run(run, valid, team.Vector)...)
 		}
@@ -85,8 +89,8 @@ func (b *Builder) Sweep(count *ir.Expr, team Team, visit func([]Point), flush fu
 	default:
 		b.blocked(b.Quo(runs, step), blockPasses, func(t *ir.Expr) { pass(t, true) }, flush)
 		if left := b.Rest(runs, step); !left.IsInt(0) {
-			b.For("left", Span{team.Lane, left, team.Lanes, team.Unroll}, func(i *ir.Expr) {
-				visit(b.Run(b.Within("k", b.Add(b.Sub(runs, left), i), b.Int(0), runs, b.Bool(true)), b.Bool(true), team.Vector))
+			b.For("left", Span{Lo: team.Lane, Hi: left, Step: team.Lanes, Most: team.Unroll}, func(i *ir.Expr) {
+				visit(b.Run(b.Ranged("k", b.Add(b.Sub(runs, left), i), b.Int(0), runs, b.Bool(true)), b.Bool(true), team.Vector))
 			})
 		}
 	}
@@ -113,8 +117,8 @@ func (b *Builder) blocked(passes *ir.Expr, blockPasses int, body func(t *ir.Expr
 func (b *Builder) ForBlocks(passes *ir.Expr, blockPasses int, body func(t *ir.Expr), flush func()) {
 	step := b.Int(int64(blockPasses))
 	b.For("block", Span{Lo: b.Int(0), Hi: passes, Step: step}, func(first *ir.Expr) {
-		end := b.Within("end", b.Add(first, b.Min(b.Sub(passes, first), step)), b.Int(0), b.Plus(passes, 1), b.Bool(true))
-		b.For("pass", Span{first, end, b.Int(1), blockPasses}, body)
+		end := b.Ranged("end", b.Add(first, b.Min(b.Sub(passes, first), step)), b.Int(0), b.Plus(passes, 1), b.Bool(true))
+		b.For("pass", Span{Lo: first, Hi: end, Step: b.Int(1), Most: blockPasses}, body)
 		flush()
 	})
 }

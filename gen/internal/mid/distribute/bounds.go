@@ -1,19 +1,17 @@
 package distribute
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/simplify"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-const (
-	// unbounded stands for any distance that has no constant bound, or one too large to be a halo.
-	unbounded = 1 << 28
-	// maxSteps bounds the work of one question, since each min and max doubles it.
-	maxSteps = 1000
-)
+// unbounded stands for any distance that has no constant bound, or one too large to be a halo.
+const unbounded = 1 << 28
 
 // learn records the ranges of all indexes that are introduced at or under roots.
 func (s *splitter) learn(ranges []ir.Range, roots ...*ir.Expr) {
@@ -41,106 +39,33 @@ func (s *splitter) excess(x, y *ir.Expr, fixed []*ir.Var) int64 {
 	if x.Type != plan.I32 || y.Type != plan.I32 {
 		return unbounded
 	}
-	b := bounder{splitter: s, fixed: fixed}
-	return max(b.most(s.Poly(x).Sub(s.Poly(y))), 0)
-}
-
-// A bounder bounds a polynomial by replacing its atoms, one at a time, with their own bounds.
-type bounder struct {
-	*splitter
-	fixed []*ir.Var
-	steps int
-}
-
-// most returns an upper bound of p, or unbounded.
-func (b *bounder) most(p ir.Poly) int64 {
-	if b.steps++; b.steps > maxSteps {
-		return unbounded
+	prover := simplify.New(s.Table)
+	s.teach(prover, fixed, x, y)
+	if bound, ok := prover.UpperBound(x, y, unbounded); ok {
+		return bound
 	}
-	// Symbolic bounds go first, since they may cancel: k - i, for k in range(i-2, i+3).
-	for _, term := range p {
-		if len(term.Atoms) != 1 {
-			continue
-		}
-		atom, up := term.Atoms[0], term.Coef > 0
-		with := func(bound ir.Poly) int64 { return b.most(p.Sub(ir.Poly{term}).Add(bound.Scale(term.Coef))) }
-		if atom.Op == ir.OpMin || atom.Op == ir.OpMax {
-			x, y := with(b.Poly(atom.Args[0])), with(b.Poly(atom.Args[1]))
-			if up == (atom.Op == ir.OpMax) {
-				return max(x, y)
-			}
-			return min(x, y)
-		}
-		if r, ok := b.rangeOf(atom); ok && up {
-			return with(b.Poly(r.Hi).Sub(ir.ConstPoly(1)))
-		} else if ok {
-			return with(b.Poly(r.Lo))
-		}
-	}
-	var sum int64
-	for _, term := range p {
-		product := interval{term.Coef, term.Coef}
-		for _, atom := range term.Atoms {
-			product = product.times(b.atom(atom))
-		}
-		if product.hi >= unbounded {
-			return unbounded
-		}
-		sum += product.hi
-	}
-	return min(sum, unbounded)
+	return unbounded
 }
 
-func (b *bounder) rangeOf(atom *ir.Expr) (ir.Range, bool) {
-	r, ok := b.ranges[atom.Var]
-	return r, ok && !slices.Contains(b.fixed, atom.Var)
-}
-
-// An interval has both ends. One at or past unbounded is infinite.
-type interval struct{ lo, hi int64 }
-
-func (x interval) times(y interval) interval {
-	ends := []int64{x.lo * y.lo, x.lo * y.hi, x.hi * y.lo, x.hi * y.hi}
-	return interval{max(slices.Min(ends), -unbounded), min(slices.Max(ends), unbounded)}
-}
-
-func (b *bounder) interval(e *ir.Expr) interval {
-	p := b.Poly(e)
-	return interval{-b.most(p.Scale(-1)), b.most(p)}
-}
-
-func (b *bounder) atom(e *ir.Expr) interval {
-	if _, ok := b.rangeOf(e); ok {
-		return b.interval(e)
-	}
-	switch e.Op {
-	case ir.OpDim:
-		return interval{0, unbounded}
-	case ir.OpSelect:
-		x, y := b.interval(e.Args[1]), b.interval(e.Args[2])
-		return interval{min(x.lo, y.lo), max(x.hi, y.hi)}
-	case ir.OpDiv, ir.OpRem, ir.OpMod:
-		d, _ := e.Args[1].Int()
-		x := b.interval(e.Args[0])
+// teach tells a prover the ranges of the indexes and tables in exprs, and that no distance within a halo wraps.
+func (s *splitter) teach(prover *simplify.Builder, fixed []*ir.Var, exprs ...*ir.Expr) {
+	ir.Walk(func(e *ir.Expr) bool {
+		r, ranged := s.ranges[e.Var]
 		switch {
-		case d <= 0 || x.lo <= -unbounded || x.hi >= unbounded:
-		case e.Op == ir.OpDiv:
-			return interval{x.lo / d, x.hi / d}
-		case e.Op == ir.OpMod || x.lo >= 0:
-			return interval{0, d - 1}
-		default:
-			return interval{1 - d, d - 1}
+		case e.Op == ir.OpDim:
+			prover.LimitDim(e.Dim, math.MaxInt32-unbounded)
+		case ranged && slices.Contains(fixed, e.Var):
+			prover.LimitIndex(ir.Range{Index: e.Var, Lo: s.Int(-2 * unbounded), Hi: s.Int(2 * unbounded)})
+		case ranged:
+			s.teach(prover, fixed, r.Lo, r.Hi)
+			prover.LimitIndex(r)
+		case e.Op == ir.OpLoad && e.Type == plan.I32 && len(e.Buffer.Data) > 0:
+			order := func(a, b uint64) int { return cmp.Compare(int32(a), int32(b)) }
+			least, most := int32(slices.MinFunc(e.Buffer.Data, order)), int32(slices.MaxFunc(e.Buffer.Data, order))
+			prover.LimitElements(e.Buffer, s.Int(int64(least)), s.Int(int64(most)+1))
 		}
-	case ir.OpLoad:
-		if e.Buffer.Role == plan.Table && len(e.Buffer.Data) > 0 {
-			values := interval{math.MaxInt32, math.MinInt32}
-			for _, bits := range e.Buffer.Data {
-				values = interval{min(values.lo, int64(int32(bits))), max(values.hi, int64(int32(bits)))}
-			}
-			return values
-		}
-	}
-	return interval{-unbounded, unbounded}
+		return true
+	}, exprs...)
 }
 
 // safe reports whether evaluating e cannot fault, so that it may be moved out from under a condition.

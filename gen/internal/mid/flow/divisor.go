@@ -42,7 +42,7 @@ func (b *builder) checkRanges(ranges []ir.Range) {
 // checkCount reports a division by zero in a loop's count, where bad holds.
 func (b *builder) checkCount(source *ir.Loop, bad *ir.Expr) {
 	if !bad.IsBool(false) {
-		b.begin(Origin{Rule: "repeat", Pos: source.Pos, Unit: b.newUnit(b.options.NoFuse)}, "its count")
+		b.origin = Origin{Rule: "repeat", Pos: source.Pos, Unit: b.newUnit(b.options.NoFuse), Variable: "its count"}
 		b.reportDivision(bad)
 	}
 }
@@ -52,7 +52,7 @@ func (b *builder) reportDivision(bad *ir.Expr) {
 	b.assign(b.Status, &Node{
 		Kind: Update, Out: version(b.Status), Base: b.latest(b.Status), Subs: []*ir.Expr{b.Int(0)}, Op: ir.OpMin,
 		Value: b.Const(plan.U32, math.MaxUint32), Origin: b.origin,
-		Cond: newTranslator(b.Spec, b).checked(b.Not(bad), b.Bool(false), plan.DivideByZero, b.target),
+		Cond: newTranslator(b.Spec, b).checked(b.Not(bad), b.Bool(false), plan.DivideByZero, b.origin.Variable),
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -33,7 +34,7 @@ func (t *translator) domainOf(e *ir.Expr, source []ir.Range) domain {
 			continue
 		}
 		if wide := t.isWide(lo, hi); wide.UsesAny(ir.Indexes(d.ranges)) {
-			d.tooMany = t.Or(d.tooMany, t.somewhere(wide, d.ranges))
+			d.tooMany = t.Or(d.tooMany, t.Somewhere(wide, d.ranges))
 		} else {
 			d.tooMany = t.Or(d.tooMany, wide)
 		}
@@ -65,19 +66,19 @@ func (t *translator) goesByFours(e *ir.Expr, index *ir.Var, lo, hi *ir.Expr) boo
 		return false
 	}
 	// So many points would run outside a buffer that has no boundary.
-	checked := e.Cond().IsBool(true) && slices.ContainsFunc(Loads(e.Body()), func(load *ir.Expr) bool {
-		return load.Buffer.Boundary == nil && slices.ContainsFunc(load.Args, func(sub *ir.Expr) bool { return sub.Type == plan.I32 && t.stride(sub, index) == 1 })
+	checked := e.Cond().IsBool(true) && slices.ContainsFunc(analysis.Loads(e.Body()), func(load *ir.Expr) bool {
+		return load.Buffer.Boundary == nil && slices.ContainsFunc(load.Args, func(sub *ir.Expr) bool { return sub.Type == plan.I32 && t.Stride(sub, index) == 1 })
 	})
 	return lo.Op == ir.OpConst && hi.Op == ir.OpConst || len(e.Free) == 0 && !checked
 }
 
 // flatten makes sure that an i32 counts the points of a domain that schedules may take as one run.
 func (t *translator) flatten(d *domain, exprs ...*ir.Expr) {
-	if len(d.ranges) < 2 || d.most <= math.MaxInt32 || !Regular(d.ranges) || !t.Flattens(d.ranges, exprs...) {
+	if len(d.ranges) < 2 || d.most <= math.MaxInt32 || !analysis.Regular(d.ranges) || !t.Flattens(d.ranges, exprs...) {
 		return
 	}
 	d.most = math.MaxInt32
-	if Storable(d.ranges) {
+	if analysis.Storable(d.ranges) {
 		t.requireCountable(t.Points(d.ranges))
 		return
 	}
@@ -93,7 +94,7 @@ func (t *translator) flatten(d *domain, exprs ...*ir.Expr) {
 func (t *translator) requireCountable(points *ir.Expr) {
 	known := slices.ContainsFunc(t.Limits, func(limit Limit) bool { return limit.Points == points })
 	if points.OfDims() && !t.Exact(points) && !known {
-		message := fmt.Sprintf("rule %s: the ranges for %s have %s points, and the limit is 2^31-1", t.at.origin.Rule, t.at.target, points)
+		message := fmt.Sprintf("rule %s: the ranges for %s have %s points, and the limit is 2^31-1", t.at.origin.Rule, t.at.origin.Variable, points)
 		t.Limits = append(t.Limits, Limit{points, message})
 	}
 }
@@ -108,7 +109,7 @@ func (t *translator) countable(d domain, result *ir.Expr) *ir.Expr {
 	if result.Type.IsFloat() {
 		op = ir.OpMul
 	}
-	return t.Apply(op, result, t.checked(t.Not(d.tooMany), t.Identity(op, result.Type), plan.TooManyPoints, t.at.target))
+	return t.Apply(op, result, t.checked(t.Not(d.tooMany), t.Identity(op, result.Type), plan.TooManyPoints, t.at.origin.Variable))
 }
 
 // over returns body combined over the points of a domain at which cond holds.

@@ -1,12 +1,13 @@
 // Package flow turns statements into a graph of versioned values, in which a read cannot move past a write.
 //
-//	u[i] += u[i-1]    (boundary: zero)    becomes    u'[i] = u[i] + select(0 <= i-1, u[i-1], 0)
+//	u[i] += u[i-1]    (boundary: zero)    becomes    u' is u with u'[i] += select(0 <= i-1, u[i-1], 0)
 //
 // Boundaries, faults, guards and sparse rows become ordinary expressions. From here on a load is total:
-// it gives 0 outside its buffer.
+// it gives 0 outside its buffer. Nothing here depends on the hardware.
 package flow
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -22,10 +23,13 @@ const (
 	// Update is Base with Out[Subs] = Value at the points where Cond holds, or Op= if Op is set.
 	// Subs are inside Out at those points. With Op, several points may hit one element.
 	Update
-	// Scan is like Define, but each element is Value combined by Op along the last axis, up to and including its own.
+	// Scan is like Define, but each element is Value combined by Reduction along the last axis, up to and including its own.
 	Scan
 	// Total reduces Value, over the points where Cond holds, to one partial result in Out for each workgroup.
 	Total
+	// Assign is a statement as written: an Update whose Subs may be outside Out, which is then a fault, and whose
+	// axes are its own. Package rewrite leaves none.
+	Assign
 )
 
 // A Node makes one value. Values are buffers that nothing writes twice.
@@ -38,8 +42,11 @@ type Node struct {
 	Value, Cond *ir.Expr
 	Base        *ir.Buffer
 	Op          ir.Op
-	// Winners is set for a Total of argmin or argmax. It has the index of each value in Out, or -1.
-	Winners *ir.Buffer
+	Reduction   ir.Reduction
+	// Others has the results after Out, where the Value of a Scan or Total is a tuple.
+	Others []*ir.Buffer
+	// Overlong holds where a range of an Assign has 2^31 points or more, which is a fault.
+	Overlong *ir.Expr
 	// Partial marks a Define that exists to spread a reduction over workgroups or dispatches, which inlining would undo.
 	Partial bool
 	// Transfer marks a Define that only copies an input, and needs no kernel for it.
@@ -57,19 +64,6 @@ type Chunks struct {
 	Seed        *ir.Expr
 	// Across says that neighbours in memory lie along the axis before the last, in Out too. Size is then any number.
 	Across bool
-}
-
-// Origin is where a node comes from, and what may share its kernel.
-type Origin struct {
-	Rule string
-	Pos  ir.Pos
-	// Unit is 0 unless fusion is off, in which case only nodes of one unit fuse.
-	Unit int
-	// Workgroup is the size that the rule PinnedBy pins, or 0.
-	Workgroup int
-	PinnedBy  string
-	// Inlined has the other rules whose work the node has taken in.
-	Inlined []string
 }
 
 // Exprs returns all that the node evaluates.
@@ -93,19 +87,28 @@ func (n *Node) Rewrite(image func(*ir.Expr) *ir.Expr) {
 }
 
 // Results returns the values that the node makes.
-func (n *Node) Results() []*ir.Buffer {
-	if n.Winners != nil {
-		return []*ir.Buffer{n.Out, n.Winners}
-	}
-	return []*ir.Buffer{n.Out}
-}
+func (n *Node) Results() []*ir.Buffer { return append([]*ir.Buffer{n.Out}, n.Others...) }
 
 // Outputs returns the number of buffers that the node writes.
 func (n *Node) Outputs() int {
-	if n.Winners != nil || n.Compensated {
+	if n.Compensated {
 		return 2
 	}
-	return 1
+	return 1 + len(n.Others)
+}
+
+// Accumulates reports whether the node combines the values of several points.
+func (n *Node) Accumulates() bool { return n.Op != ir.OpInvalid || n.Reduction != 0 }
+
+// IsCounter reports whether the node accumulates into one element.
+func (n *Node) IsCounter() bool {
+	varies := slices.ContainsFunc(n.Subs, func(sub *ir.Expr) bool { return !sub.OnHost() })
+	return n.Kind == Update && n.Accumulates() && !varies
+}
+
+// NodeCombiner returns how a node that accumulates does so.
+func (s *Spec) NodeCombiner(n *Node) *ir.Combiner {
+	return s.Combiner(cmp.Or(n.Reduction, ir.ReductionOf(n.Op)), n.Value)
 }
 
 // Fill returns the word that a constant Define repeats.
@@ -114,142 +117,39 @@ func (n *Node) Fill() (word uint32, ok bool) {
 	return uint32(n.Value.Bits), constant && (n.Value.Bits == 0 || n.Out.Type.Size() == 4)
 }
 
-// copies reports whether n only copies an input of its own type and shape.
-func (n *Node) copies() bool {
+// Copies reports whether n only copies an input of its own type and shape.
+func (n *Node) Copies() bool {
 	from := n.Value.Buffer
 	return n.Kind == Define && from != nil && from.Role == plan.In && from.Type == n.Out.Type &&
 		slices.Equal(from.Shape, n.Out.Shape) && slices.Equal(n.Value.Args, n.Subs)
 }
 
-// An Item is a *Block, a *Loop or a *Communicate.
-type Item interface{ item() }
-
-// A Block is nodes in an order in which they can run. It reads each variable's value on entry from the variable's home.
-type Block struct {
-	Nodes []*Node
-	// Exits has the values that must be in their homes afterwards.
-	Exits []Exit
-	// Aliases has the load of a variable that each inlined expression stands for.
-	Aliases map[*ir.Expr]*ir.Expr
-	// defs has the maker of each value.
-	defs map[*ir.Buffer]*Node
+// Rename has the node read the image of each value that has one.
+func (s *Spec) Rename(n *Node, images map[*ir.Buffer]*ir.Buffer) {
+	n.Base = cmp.Or(images[n.Base], n.Base)
+	n.Rewrite(s.LoadRewriter(func(load *ir.Expr) *ir.Expr { return s.Load(cmp.Or(images[load.Buffer], load.Buffer), load.Args...) }).Rewrite)
 }
 
-// An Exit is the last value that a block gives to a variable.
-type Exit struct{ Home, Value *ir.Buffer }
-
-// A Loop repeats items. Its conditions are updates of the status buffer, in Test and at the end of Body.
-type Loop struct {
-	Count *ir.Expr
-	// Text describes the count.
-	Text  string
-	Pass  *ir.Pass
-	Stops bool
-	Test  *Block
-	Body  []Item
-	// After has the homes that the loop assigns and that are read after it.
-	After map[*ir.Buffer]bool
-}
-
-// Communicate is ir.Communicate on homes.
-type Communicate struct {
-	Comm          plan.Comm
-	Text          string
-	Reads, Writes []*ir.Buffer
-}
-
-func (*Block) item()       {}
-func (*Loop) item()        {}
-func (*Communicate) item() {}
-
-// Blocks returns the blocks of items, those in loops included.
-func Blocks(items []Item) []*Block {
-	var blocks []*Block
-	for _, item := range items {
-		switch item := item.(type) {
-		case *Block:
-			blocks = append(blocks, item)
-		case *Loop:
-			if item.Test != nil {
-				blocks = append(blocks, item.Test)
-			}
-			blocks = append(blocks, Blocks(item.Body)...)
-		}
+// LoadAll returns the elements of values at subs, as a tuple if there are several.
+func (s *Spec) LoadAll(values []*ir.Buffer, subs []*ir.Expr) *ir.Expr {
+	loads := make([]*ir.Expr, len(values))
+	for i, value := range values {
+		loads[i] = s.Load(value, subs...)
 	}
-	return blocks
+	return s.Tuple(loads...)
 }
 
-// Def returns the node that makes a value, or nil for a home.
-func (b *Block) Def(value *ir.Buffer) *Node { return b.defs[value] }
-
-// Add appends a node.
-func (b *Block) Add(n *Node) {
-	if b.defs == nil {
-		b.defs = map[*ir.Buffer]*Node{}
-	}
-	b.Nodes = append(b.Nodes, n)
-	for _, value := range n.Results() {
-		b.defs[value] = n
+// AddOthers gives a Scan or Total a result like Out for each further component of its value.
+func (n *Node) AddOthers() {
+	for _, component := range n.Value.Components()[1:] {
+		n.Others = append(n.Others, Temp(n.Out.Name, component.Type, n.Out.Shape))
 	}
 }
 
-// Prune drops the nodes that no exit depends on, and returns the homes that the rest read.
-func (b *Block) Prune() (homes []*ir.Buffer) {
-	needed := map[*ir.Buffer]bool{}
-	need := func(value *ir.Buffer) {
-		if !needed[value] && b.defs[value] == nil {
-			homes = append(homes, value)
-		}
-		needed[value] = true
+// Exprs returns all that nodes evaluate.
+func Exprs(nodes []*Node) (exprs []*ir.Expr) {
+	for _, n := range nodes {
+		exprs = append(exprs, n.Exprs()...)
 	}
-	for _, exit := range b.Exits {
-		need(exit.Value)
-	}
-	var kept []*Node
-	for _, n := range slices.Backward(b.Nodes) {
-		if !needed[n.Out] && !needed[n.Winners] {
-			continue
-		}
-		kept = append(kept, n)
-		for _, load := range Loads(n.Exprs()...) {
-			need(load.Buffer)
-		}
-		if n.Base != nil {
-			need(n.Base)
-		}
-	}
-	slices.Reverse(kept)
-	b.Nodes = kept
-	return homes
-}
-
-// Loads returns the distinct loads in exprs.
-func Loads(exprs ...*ir.Expr) []*ir.Expr {
-	var loads []*ir.Expr
-	ir.Walk(func(e *ir.Expr) bool {
-		if e.Op == ir.OpLoad {
-			loads = append(loads, e)
-		}
-		return e.Has&ir.HasLoad != 0
-	}, exprs...)
-	return loads
-}
-
-// Reductions returns the reductions in exprs that are inside no other, and in no loop.
-func Reductions(exprs ...*ir.Expr) []*ir.Expr {
-	var found []*ir.Expr
-	ir.Walk(func(e *ir.Expr) bool {
-		if e.Op == ir.OpReduce {
-			found = append(found, e)
-		}
-		return e.Has&ir.HasReduce != 0 && len(e.Bound) == 0
-	}, exprs...)
-	return found
-}
-
-// Size returns the number of distinct nodes in exprs.
-func Size(exprs ...*ir.Expr) int {
-	size := 0
-	ir.Walk(func(*ir.Expr) bool { size++; return true }, exprs...)
-	return size
+	return exprs
 }

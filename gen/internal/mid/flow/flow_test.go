@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/testing/passtest"
 )
@@ -13,7 +14,7 @@ import (
 func nodesOf(spec *ir.Spec) (*flow.Spec, []*flow.Node) {
 	s := flow.NewSpec(spec)
 	var nodes []*flow.Node
-	for _, block := range flow.Blocks(s.Program(spec.Programs[0], flow.Options{})) {
+	for _, block := range flow.Blocks(s.Program(spec.Programs[0], flow.Strategy{})) {
 		nodes = append(nodes, block.Nodes...)
 	}
 	return s, nodes
@@ -48,30 +49,30 @@ func TestNodes(t *testing.T) {
 
 func TestAReadKeepsItsVersion(t *testing.T) {
 	s, nodes := nodesOf(passtest.Spec(t, passtest.Dynamic, "old = v; v = x; y = old + v"))
-	old, sum := flow.Loads(nodes[0].Value), flow.Loads(nodes[2].Value)
+	old, sum := analysis.Loads(nodes[0].Value), analysis.Loads(nodes[2].Value)
 	if !slices.Contains(s.Homes, old[0].Buffer) || sum[0].Buffer != nodes[0].Out || sum[1].Buffer != nodes[1].Out {
 		t.Errorf("got %q", nodes)
 	}
 }
 
 func TestPatternsFollowSubscripts(t *testing.T) {
-	for statements, want := range map[string]flow.Pattern{
-		"y[i] = sum(a[i, k] for k)":                           flow.Rows,
-		"y[i] = sum(a[k, i] for k)":                           flow.Columns,
-		"y[i] = sum(u[i+k] for k in 99)":                      flow.Sweep,
-		"y[i] = sum(u[k] for k in key[i])":                    flow.Segments,
-		"y[i] = sum(a[k, j] for k in key[i], j)":              flow.Segments,
-		"y[i] = sum(a[i, k] for k in key[0])":                 flow.Segments,
-		"y[i] = sum(a[k, i] for k in key[0])":                 flow.Sweep,
-		"c[i, j] = sum(a[i, k] * b[k, j] for k)":              flow.Product,
-		"c[i, j] = sum(a[key[i], k] * b[k, j] for k)":         flow.Product,
-		"c[i, j] = sum(a[i, k] * b[k, j] for k in n)":         flow.Product,
-		"c[i, j] = min(abs(a[i, k] - b[j, k]) for k)":         flow.Product,
-		"c[i, j] = sum(grid[i, j+k] * x[i] for k in 99) + 1.": flow.Sweep,
+	for statements, want := range map[string]analysis.Pattern{
+		"y[i] = sum(a[i, k] for k)":                           analysis.Rows,
+		"y[i] = sum(a[k, i] for k)":                           analysis.Columns,
+		"y[i] = sum(u[i+k] for k in 99)":                      analysis.Sweep,
+		"y[i] = sum(u[k] for k in key[i])":                    analysis.Segments,
+		"y[i] = sum(a[k, j] for k in key[i], j)":              analysis.Segments,
+		"y[i] = sum(a[i, k] for k in key[0])":                 analysis.Segments,
+		"y[i] = sum(a[k, i] for k in key[0])":                 analysis.Sweep,
+		"c[i, j] = sum(a[i, k] * b[k, j] for k)":              analysis.Product,
+		"c[i, j] = sum(a[key[i], k] * b[k, j] for k)":         analysis.Product,
+		"c[i, j] = sum(a[i, k] * b[k, j] for k in n)":         analysis.Product,
+		"c[i, j] = min(abs(a[i, k] - b[j, k]) for k)":         analysis.Product,
+		"c[i, j] = sum(grid[i, j+k] * x[i] for k in 99) + 1.": analysis.Sweep,
 	} {
 		s, nodes := nodesOf(passtest.Spec(t, "{N: 200, M: 200}", statements))
 		last := nodes[len(nodes)-1]
-		if got := s.PatternOf(last.Axes, flow.Reductions(last.Value)[0]); got != want {
+		if got := s.PatternOf(last.Axes, analysis.Reductions(last.Value)[0]); got != want {
 			t.Errorf("%s: got %s, want %s", statements, got, want)
 		}
 	}
@@ -116,7 +117,7 @@ func TestEveryPrefixIsAScan(t *testing.T) {
 		}
 		for _, n := range slices.DeleteFunc(nodes, func(n *flow.Node) bool { return n.Partial }) {
 			ir.Walk(func(e *ir.Expr) bool {
-				if e.Op == ir.OpReduce && slices.ContainsFunc(e.Args[2:], func(bound *ir.Expr) bool { return len(bound.Free) > 0 }) {
+				if e.Op == ir.OpReduce && slices.ContainsFunc(e.Bounds(), func(bound *ir.Expr) bool { return len(bound.Free) > 0 }) {
 					t.Errorf("%s takes quadratic time in %s", statements, n)
 				}
 				return true
@@ -151,7 +152,7 @@ func TestNestedReductionsAreLiftedOnce(t *testing.T) {
 
 func TestOnlyVariablesReadLaterLeaveABlock(t *testing.T) {
 	spec := passtest.Spec(t, passtest.Dynamic, "step = v * 2; v += step", passtest.Repeat("repeat: n"))
-	exits := flow.Blocks(flow.NewSpec(spec).Program(spec.Programs[0], flow.Options{}))[1].Exits
+	exits := flow.Blocks(flow.NewSpec(spec).Program(spec.Programs[0], flow.Strategy{}))[1].Exits
 	if len(exits) != 1 || exits[0].Home.Name != "v" {
 		t.Errorf("got the exits %v, want v alone", exits)
 	}

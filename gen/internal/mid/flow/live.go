@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -13,8 +14,8 @@ type liveness struct {
 	// pending has the needs that are yet to be followed, and met has all that have been pending.
 	pending []need
 	met     map[need]bool
-	// values has those that a result depends on.
-	values map[*ir.Buffer]bool
+	// nodes has those that a result depends on.
+	nodes  map[*Node]bool
 	places map[*Block]place
 	bodies map[*Loop]*sequence
 }
@@ -47,9 +48,10 @@ type need struct {
 	home *ir.Buffer
 }
 
-// dropDead drops the exits and nodes that no result depends on, and fills in each loop's After.
-func dropDead(items []Item, status *ir.Buffer) {
-	l := &liveness{met: map[need]bool{}, values: map[*ir.Buffer]bool{}, places: map[*Block]place{}, bodies: map[*Loop]*sequence{}}
+// DropDead drops the exits and nodes that no result depends on, and fills in each loop's After.
+func DropDead(p *Program) {
+	items, status := p.Items, p.Status
+	l := &liveness{met: map[need]bool{}, nodes: map[*Node]bool{}, places: map[*Block]place{}, bodies: map[*Loop]*sequence{}}
 	program := l.index(&sequence{items: items})
 	for home := range program.writers {
 		if home.Role != plan.Temp {
@@ -70,7 +72,7 @@ func dropDead(items []Item, status *ir.Buffer) {
 	}
 	for block, at := range l.places {
 		block.Exits = slices.DeleteFunc(block.Exits, func(e Exit) bool { return e.Home != status && !l.met[need{place{at.in, at.at + 1}, e.Home}] })
-		block.Nodes = slices.DeleteFunc(block.Nodes, func(n *Node) bool { return !l.values[n.Out] && !l.values[n.Winners] })
+		block.Nodes = slices.DeleteFunc(block.Nodes, func(n *Node) bool { return !l.nodes[n] })
 	}
 }
 
@@ -158,11 +160,11 @@ func (l *liveness) keep(block *Block, value *ir.Buffer) {
 			l.need(l.places[block], value)
 			continue
 		}
-		if l.values[value] {
+		if l.nodes[n] {
 			continue
 		}
-		l.values[value] = true
-		for _, load := range Loads(n.Exprs()...) {
+		l.nodes[n] = true
+		for _, load := range analysis.Loads(n.Exprs()...) {
 			work = append(work, load.Buffer)
 		}
 		if n.Base != nil {

@@ -5,10 +5,11 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/simplify"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// reduce leaves only monoids, argmin and argmax.
+// reduce leaves only the reductions that have a Combiner.
 func (t *translator) reduce(e *ir.Expr) *ir.Expr {
 	if sum := t.sparseSum(e); sum != nil {
 		return sum
@@ -21,13 +22,12 @@ func (t *translator) reduce(e *ir.Expr) *ir.Expr {
 	case e.Counts():
 		result = t.count(d, t.Convert(plan.I32, body), cond)
 	case e.Reduction == ir.Any || e.Reduction == ir.All:
-		result = t.over(d, ir.ReductionOf(e.Reduction.Combiner()), body, cond)
+		result = t.over(d, ir.ReductionOf(e.Reduction.Op()), body, cond)
 	case e.Reduction == ir.Mean:
 		result = t.Apply(ir.OpDiv, t.over(d, ir.Sum, body, cond), t.census(d, e.Type, cond))
 	case e.Reduction.IsArg():
-		at := t.over(d, e.Reduction, body, cond)
-		shift := t.At(d.ranges, []*ir.Expr{t.Int(0)}).Apply(t.vars[e.Bound[0]])
-		result = t.Select(t.Eq(at, t.Int(-1)), at, t.Add(at, shift))
+		at := t.Project(t.over(d, e.Reduction, t.Tuple(body, t.vars[e.Bound[0]]), cond), 1)
+		result = t.Select(t.Eq(at, t.Int(simplify.NoIndex)), t.Int(-1), at)
 	default:
 		result = t.over(d, e.Reduction, body, cond)
 	}
@@ -47,7 +47,7 @@ func (t *translator) count(d domain, term, cond *ir.Expr) *ir.Expr {
 // same total in f32, which errs by far less. Not every device has 64-bit integers.
 func (t *translator) fits(total, estimate *ir.Expr) *ir.Expr {
 	gap := t.Apply(ir.OpAbs, t.Sub(estimate, t.Convert(plan.F32, total)))
-	return t.checked(t.Apply(ir.OpLt, gap, t.Float(plan.F32, 1<<31)), total, plan.Overflow, t.at.target)
+	return t.checked(t.Apply(ir.OpLt, gap, t.Float(plan.F32, 1<<31)), total, plan.Overflow, t.at.origin.Variable)
 }
 
 // census returns, as a float, the number of points at which cond holds.

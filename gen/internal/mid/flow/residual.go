@@ -4,28 +4,29 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
 // safeHits is the number of f32 additions to one element that stay within the bound of docs/accuracy.md by themselves.
 const safeHits = 1024
 
-// needsResidual reports whether an Update may add so many terms to an f32 that their rounding errors must be kept.
-func (b *builder) needsResidual(n *Node) bool {
+// NeedsResidual reports whether an Update may add so many terms to an f32 that their rounding errors must be kept.
+func (s *Spec) NeedsResidual(block *Block, n *Node) bool {
 	if n.Op != ir.OpAdd || n.Out.Type != plan.F32 {
 		return false
 	}
 	// Updates that follow each other may share a dispatch, and then the residual too.
-	if base := b.block.Def(n.Base); base != nil && base.Compensated {
+	if base := block.Def(n.Base); base != nil && base.Compensated {
 		return true
 	}
-	return !b.hitsFew(n).IsBool(true)
+	return !s.hitsFew(n).IsBool(true)
 }
 
 // hitsFew returns the condition on dims under which at most safeHits points of an Update hit one element.
 func (s *Spec) hitsFew(n *Node) *ir.Expr {
-	colliding := slices.DeleteFunc(slices.Clone(n.Axes), func(r ir.Range) bool { return s.determines(n.Subs, n.Out.Shape, n.Axes, r) })
-	if !Storable(colliding) {
+	colliding := slices.DeleteFunc(slices.Clone(n.Axes), func(r ir.Range) bool { return s.Determines(n.Subs, n.Out.Shape, n.Axes, r) })
+	if !analysis.Storable(colliding) {
 		return s.Bool(false)
 	}
 	return s.Less(s.Points(colliding), s.Int(safeHits+1))
@@ -43,14 +44,14 @@ func (s *Spec) Residual(updates []*Node) *ir.Buffer {
 		elements = s.Min(s.Add(elements, s.Min(s.elementsHit(n), s.Int(mostElements))), s.Int(mostElements))
 	}
 	words := s.Times(s.Select(few, s.Int(1), elements), wordsPerElement)
-	return Temp(target.Name+residualSuffix, plan.F32, []*ir.Expr{s.Min(s.Product(target.Shape...), words)})
+	return Temp(target.Name+".residual", plan.F32, []*ir.Expr{s.Min(s.Product(target.Shape...), words)})
 }
 
 // elementsHit returns an expression of dims that bounds the elements that an Update changes.
 func (s *Spec) elementsHit(n *Node) *ir.Expr {
 	counts := make([]*ir.Expr, len(n.Axes))
 	for i, axis := range n.Axes {
-		if Storable(n.Axes[i : i+1]) {
+		if analysis.Storable(n.Axes[i : i+1]) {
 			counts[i] = s.Points(n.Axes[i : i+1])
 		} else if counts[i] = s.keysAlong(n.Subs, axis.Index); counts[i] == nil {
 			return s.Product(n.Out.Shape...)

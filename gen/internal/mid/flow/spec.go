@@ -1,17 +1,20 @@
 package flow
 
 import (
+	"cmp"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/simplify"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
 // A Spec holds what the programs of one spec share.
 type Spec struct {
-	*simplify.Builder
+	analysis.Analyzer
 	Source *ir.Spec
 	// Homes has the buffer in which each variable rests between blocks, in the spec's order.
 	Homes  []*ir.Buffer
@@ -56,7 +59,7 @@ type axisKey struct {
 // NewSpec gives each of source's buffers a home.
 func NewSpec(source *ir.Spec) *Spec {
 	s := &Spec{
-		Builder: simplify.New(source.Exprs), Source: source, Derived: map[*ir.Dim]*ir.Expr{},
+		Analyzer: analysis.Analyzer{Builder: simplify.New(source.Exprs)}, Source: source, Derived: map[*ir.Dim]*ir.Expr{},
 		homes: map[*ir.Buffer]*ir.Buffer{}, sparse: map[*ir.Buffer]Sparse{}, sites: map[plan.Site]int{}, axes: map[axisKey]*ir.Var{},
 		unnamed: map[*ir.Var]bool{},
 	}
@@ -97,8 +100,8 @@ func (s *Spec) addSparse(source *ir.Buffer, shape []*ir.Expr) {
 	entries := s.Dim(source.Entries)
 	parts := Sparse{source, shape, part(".ptr", plan.I32, s.Plus(shape[0], 1)), part(".col", plan.I32, entries), part(".values", source.Type, entries)}
 	// The runtime validates a matrix when it is written.
-	s.LimitElements(parts.Ptr, s.Plus(entries, 1))
-	s.LimitElements(parts.Col, shape[1])
+	s.LimitElements(parts.Ptr, s.Int(0), s.Plus(entries, 1))
+	s.LimitElements(parts.Col, s.Int(0), shape[1])
 	s.sparse[source] = parts
 	s.Sparse = append(s.Sparse, parts)
 }
@@ -124,28 +127,6 @@ func (s *Spec) Site(site plan.Site) int {
 	return index
 }
 
-// Axes returns the shared axes for a shape, and the subscripts of its elements. An extent of 1 gets no axis.
-func (s *Spec) Axes(shape []*ir.Expr) (axes []ir.Range, subs []*ir.Expr) {
-	return s.sharedRanges(false, shape)
-}
-
-func (s *Spec) sharedRanges(inner bool, shape []*ir.Expr) (axes []ir.Range, subs []*ir.Expr) {
-	for _, extent := range shape {
-		if extent.IsInt(1) {
-			subs = append(subs, s.Int(0))
-			continue
-		}
-		key := axisKey{inner, len(axes), extent}
-		if s.axes[key] == nil {
-			index := s.LoopIndex(ir.IndexName(inner, len(axes)), s.Int(0), extent).Var
-			s.axes[key], s.unnamed[index] = index, true
-		}
-		axes = append(axes, ir.Range{Index: s.axes[key], Lo: s.Int(0), Hi: extent})
-		subs = append(subs, s.Var(s.axes[key]))
-	}
-	return axes, subs
-}
-
 // Temp returns a new value.
 func Temp(name string, t ir.Type, shape []*ir.Expr) *ir.Buffer {
 	return &ir.Buffer{Name: name, Type: t, Shape: shape}
@@ -154,7 +135,7 @@ func Temp(name string, t ir.Type, shape []*ir.Expr) *ir.Buffer {
 // Define returns the node for out[indexes of ranges] = value. The ranges start at 0 and are out's shape.
 func (s *Spec) Define(out *ir.Buffer, ranges []ir.Range, value *ir.Expr, origin Origin) *Node {
 	axes, subs := s.Axes(out.Shape)
-	return &Node{Out: out, Axes: axes, Subs: subs, Value: s.onto(ranges, subs).Apply(value), Cond: s.Bool(true), Origin: origin}
+	return &Node{Out: out, Axes: axes, Subs: subs, Value: s.Onto(ranges, subs).Apply(value), Cond: s.Bool(true), Origin: origin}
 }
 
 // element returns the value that a Define has at subs.
@@ -164,31 +145,6 @@ func (s *Spec) element(n *Node, subs []*ir.Expr) *ir.Expr {
 		coords[i] = subs[slices.Index(n.Subs, index)]
 	}
 	return s.At(n.Axes, coords).Apply(n.Value)
-}
-
-// Regular reports whether ranges start at 0 and end at host expressions.
-func Regular(ranges []ir.Range) bool {
-	return !slices.ContainsFunc(ranges, func(r ir.Range) bool { return !r.Lo.IsInt(0) || !r.Hi.OnHost() })
-}
-
-// Storable reports whether a buffer can have an element for each point of ranges.
-func Storable(ranges []ir.Range) bool {
-	return !slices.ContainsFunc(ranges, func(r ir.Range) bool { return !r.Lo.IsInt(0) || !r.Hi.OfDims() })
-}
-
-// Fixed returns the number of points of regular ranges, if it is a constant. It saturates at 2^31-1.
-func (s *Spec) Fixed(ranges []ir.Range) (points int, ok bool) {
-	if !Regular(ranges) {
-		return 0, false
-	}
-	v, ok := s.Points(ranges).Int()
-	return int(v), ok
-}
-
-// Within reports whether ranges have a constant number of points, at most limit.
-func (s *Spec) Within(ranges []ir.Range, limit int) bool {
-	points, ok := s.Fixed(ranges)
-	return ok && points <= limit
 }
 
 // Derive returns a new dim that the host computes as value.
@@ -207,4 +163,26 @@ func (s *Spec) Most(e *ir.Expr) int {
 		}
 		return e
 	}).Rewrite(e))
+}
+
+// Trips estimates the points of a reduction. An unknown number counts as the most.
+func (s *Spec) Trips(e *ir.Expr) int {
+	ranges := e.Ranges()
+	if dim := ranges[0].Hi.Dim; len(ranges) == 1 && dim != nil && !slices.Contains(s.Source.Dims, dim) {
+		return s.Greatest(ranges[0].Hi)
+	}
+	if points, ok := s.Fixed(ranges); ok {
+		return points
+	}
+	return math.MaxInt32
+}
+
+// Resolver returns a rewriter that replaces derived dims with their values where those are constants, and each key of assumed with its value.
+func (s *Spec) Resolver(assumed map[*ir.Dim]*ir.Expr) *simplify.Rewriter {
+	return s.Rewriter(func(*ir.Expr) bool { return false }, func(e *ir.Expr) *ir.Expr {
+		if value := s.Derived[e.Dim]; value != nil && value.Op == ir.OpConst {
+			return value
+		}
+		return cmp.Or(assumed[e.Dim], e)
+	})
 }

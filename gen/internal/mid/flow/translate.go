@@ -66,18 +66,14 @@ func (t *translator) translate(e *ir.Expr) *ir.Expr {
 	args := t.all(e.Args)
 	image := t.Rebuild(e, args)
 	if divides := e.Op == ir.OpDiv || e.Op == ir.OpRem || e.Op == ir.OpMod; divides && e.Type.IsInteger() && t.at != nil {
-		return t.checked(t.Apply(ir.OpNe, args[1], t.Zero(e.Type)), image, plan.DivideByZero, t.at.target)
+		return t.checked(t.Apply(ir.OpNe, args[1], t.Zero(e.Type)), image, plan.DivideByZero, t.at.origin.Variable)
 	}
 	return image
 }
 
 // checked returns value where ok holds, and a fault elsewhere.
 func (t *translator) checked(ok, value *ir.Expr, fault plan.Fault, buffer string) *ir.Expr {
-	if ok.IsBool(true) {
-		return value
-	}
-	site := t.Site(plan.Site{Fault: fault, Rule: t.at.origin.Rule, Buffer: buffer})
-	return t.Select(ok, value, t.Fault(value.Type, site))
+	return t.Checked(ok, value, fault, Origin{Rule: t.at.origin.Rule, Variable: buffer})
 }
 
 func (t *translator) load(e *ir.Expr) *ir.Expr {

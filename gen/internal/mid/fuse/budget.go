@@ -4,10 +4,14 @@ import (
 	"fmt"
 
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/target"
 )
 
-const tooMuchCode = "one kernel would have too much code"
+// TooMuchCode is a reason to keep things in different kernels.
+const TooMuchCode = "one kernel would have too much code"
+
+// maxSize bounds the expression nodes of a kernel, and so the driver's compile time.
+const maxSize = 2500
 
 // A budget counts the code and the buffers of a kernel in the making.
 type budget struct {
@@ -31,10 +35,10 @@ func (b *budget) admit(exprs []*ir.Expr, outputs int) (refusal string) {
 	switch {
 	case b.exprs == nil:
 		b.exprs, b.inputs = map[*ir.Expr]bool{}, map[*ir.Buffer]bool{}
-	case len(b.inputs)+len(inputs)+outputs > maxBuffers:
-		return fmt.Sprintf("one kernel would bind more than %d buffers", maxBuffers)
+	case len(b.inputs)+len(inputs)+outputs > target.MaxBuffers:
+		return fmt.Sprintf("one kernel would bind more than %d buffers", target.MaxBuffers)
 	case len(b.exprs)+len(added) > maxSize:
-		return tooMuchCode
+		return TooMuchCode
 	}
 	for _, e := range added {
 		b.exprs[e] = true
@@ -44,23 +48,3 @@ func (b *budget) admit(exprs []*ir.Expr, outputs int) (refusal string) {
 	}
 	return ""
 }
-
-// maxPasses leaves some of the 65,535 passes that lavapipe allows an invocation to the kernel's own loops.
-const maxPasses = 60_000
-
-// passes adds up those of each loop in exprs that always runs a known number.
-func passes(s *flow.Spec, exprs ...*ir.Expr) (total int) {
-	ir.Walk(func(e *ir.Expr) bool {
-		if e.Op == ir.OpLoop && e.FuncLoop().While.IsBool(true) {
-			count, _ := s.Fixed([]ir.Range{e.FuncLoop().Range})
-			total += count
-		}
-		return e.Has&ir.HasLoop != 0
-	}, exprs...)
-	return total
-}
-
-// maxAccumulators bounds the reductions that a nest carries in registers.
-const maxAccumulators = 48
-
-func accumulates(n *flow.Node) bool { return n.Op != ir.OpInvalid }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/testing/passtest"
@@ -44,7 +45,7 @@ func TestFusion(t *testing.T) {
 		{"t[i, k] = a[key[i], k]; c[i, j] = sum(t[i, k] * b[k, j&15] for k)", "t | c"},
 		{"t = x" + strings.Repeat("; t = t * t", 30) + "; y = t", "y"},
 	} {
-		f := passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, test.statements), flow.Options{})
+		f := passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, test.statements), flow.Strategy{})
 		if got := stored(kernelsOf(f)); got != test.want {
 			t.Errorf("%s: got %q, want %q", test.statements, got, test.want)
 		}
@@ -64,7 +65,7 @@ func TestNothingFusesAcrossWorkgroups(t *testing.T) {
 		{"v[key[i]] += 1; v[key[i]] max= 2", "must have written first"},
 		{"v[2*i] = v[2*i+1] for i in N/2; v[2*i+1] = 0 for i in N/2", "must have written first"},
 	} {
-		for _, options := range []flow.Options{{}, {Frugal: true}} {
+		for _, options := range []flow.Strategy{{}, {FewestDispatches: true}} {
 			kernels := kernelsOf(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, test.statements), options))
 			if last := kernels[len(kernels)-1]; last.Stage == 0 || !strings.Contains(last.Reason, test.reason) {
 				t.Errorf("%s, %+v: got %q, the last at stage %d because %q", test.statements, options, stored(kernels), last.Stage, last.Reason)
@@ -75,7 +76,7 @@ func TestNothingFusesAcrossWorkgroups(t *testing.T) {
 
 func TestFrugalFusionTurnsColumnsIntoRows(t *testing.T) {
 	const softmax = "e[i, j] = exp(a[i, j] - max(a[k, j] for k)); c[i, j] = e[i, j] / sum(e[k, j] for k)"
-	if got := stored(kernelsOf(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, softmax), flow.Options{Frugal: true}))); got != "c" {
+	if got := stored(kernelsOf(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, softmax), flow.Strategy{FewestDispatches: true}))); got != "c" {
 		t.Errorf("got %q, want c alone", got)
 	}
 }
@@ -83,12 +84,12 @@ func TestFrugalFusionTurnsColumnsIntoRows(t *testing.T) {
 func TestChainedStencilsDoNotGrowWithoutLimit(t *testing.T) {
 	const rounds = 40
 	stencil := "grid[i, j] = grid[i-1, j] + grid[i+1, j] + grid[i, j-1] + grid[i, j+1]"
-	kernels := kernelsOf(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, stencil+strings.Repeat("; "+stencil, rounds-1)), flow.Options{}))
+	kernels := kernelsOf(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, stencil+strings.Repeat("; "+stencil, rounds-1)), flow.Strategy{}))
 	if len(kernels) > rounds/2 {
 		t.Errorf("got %d kernels, want at most one for two rounds", len(kernels))
 	}
 	for _, kernel := range kernels {
-		if loads := len(flow.Loads(kernel.Nests[0].Exprs()...)); loads > 64 {
+		if loads := len(analysis.Loads(kernel.Nests[0].Exprs()...)); loads > 64 {
 			t.Errorf("one point makes %d loads", loads)
 		}
 	}
@@ -110,7 +111,7 @@ func TestStencilLoops(t *testing.T) {
 		{"c[i, j] = grid[i-1, j]; grid += c", "repeat: n", ""},
 	} {
 		got := ""
-		for _, kernel := range kernelsOf(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, test.statements, passtest.Repeat(test.loop)), flow.Options{})) {
+		for _, kernel := range kernelsOf(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, test.statements, passtest.Repeat(test.loop)), flow.Strategy{})) {
 			if stencil := kernel.Nests[0].Stencil; stencil != nil {
 				got = fmt.Sprint(len(stencil.Fields), stencil.Radius)
 			}
@@ -128,7 +129,7 @@ func TestLoopsThatFitLavapipesCapApartStayApart(t *testing.T) {
 		"t = walk(x, 40000); y = walk(t, 40000)": "t | y",
 		"t = walk(x, 90000); y = walk(t, 40000)": "y",
 	} {
-		if got := stored(kernelsOf(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, statements, walk), flow.Options{}))); got != want {
+		if got := stored(kernelsOf(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, statements, walk), flow.Strategy{}))); got != want {
 			t.Errorf("%s: got %q, want %q", statements, got, want)
 		}
 	}

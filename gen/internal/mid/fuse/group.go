@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 )
 
@@ -12,13 +13,12 @@ import (
 const siblingWindow = 16
 
 type grouper struct {
-	*flow.Spec
+	*Program
 	block *flow.Block
-	// written has the uses of each value as the spec has them, before inlining.
-	written map[*ir.Buffer][]use
-	frugal  bool
-	nests   []*Nest
-	nestOf  map[*ir.Buffer]*Nest
+	// singly gives each node a nest of its own.
+	singly bool
+	nests  []*Nest
+	nestOf map[*ir.Buffer]*Nest
 	// readers has the nodes that load each value, and waiting the number of those that have no nest yet.
 	readers map[*ir.Buffer][]*flow.Node
 	waiting map[*ir.Buffer]int
@@ -29,16 +29,34 @@ type grouper struct {
 	latest    int
 }
 
-// group puts each node in the earliest stage it can run in: in the nest of what it
+// Group puts each node in the earliest stage it can run in: in the nest of what it
 // reads if that can be forwarded, else in a nest with the same axes, else in a new one.
-func group(s *flow.Spec, block *flow.Block, written map[*ir.Buffer][]use, frugal bool) []*Nest {
-	g := &grouper{s, block, written, frugal, nil, map[*ir.Buffer]*Nest{}, map[*ir.Buffer][]*flow.Node{}, map[*ir.Buffer]int{}, map[*ir.Buffer]bool{}, followersIn(block), 0}
+func Group(p *Program) { p.groupAll(false) }
+
+// GroupSingly gives each node a nest of its own.
+func GroupSingly(p *Program) { p.groupAll(true) }
+
+func (p *Program) groupAll(singly bool) {
+	p.Nests = map[*flow.Block][]*Nest{}
+	for _, block := range flow.Blocks(p.Items) {
+		p.Nests[block] = p.group(block, singly)
+		for _, nest := range p.Nests[block] {
+			p.scheduler.Complete(nest)
+		}
+	}
+}
+
+func (p *Program) group(block *flow.Block, singly bool) []*Nest {
+	g := &grouper{
+		Program: p, block: block, singly: singly, followers: followersIn(block),
+		nestOf: map[*ir.Buffer]*Nest{}, readers: map[*ir.Buffer][]*flow.Node{}, waiting: map[*ir.Buffer]int{}, stored: map[*ir.Buffer]bool{},
+	}
 	for _, exit := range block.Exits {
 		g.stored[exit.Value] = true
 	}
 	for _, n := range block.Nodes {
 		g.stored[n.Base] = true
-		for _, value := range buffersOf(n.Exprs()...) {
+		for _, value := range analysis.Buffers(n.Exprs()...) {
 			g.readers[value] = append(g.readers[value], n)
 			g.waiting[value]++
 		}
@@ -52,7 +70,9 @@ func group(s *flow.Spec, block *flow.Block, written map[*ir.Buffer][]use, frugal
 		nest.Members = slices.DeleteFunc(nest.Members, func(m *flow.Node) bool { return m.Kind == flow.Define && !g.stored[m.Out] })
 		nest.Internal = map[*ir.Buffer]bool{}
 		for _, member := range nest.Members {
-			nest.Internal[member.Out] = member.Kind == flow.Scan && !g.stored[member.Out]
+			for _, value := range member.Results() {
+				nest.Internal[value] = member.Kind == flow.Scan && !g.stored[value]
+			}
 		}
 	}
 	return slices.DeleteFunc(g.nests, func(nest *Nest) bool { return len(nest.Members) == 0 })
@@ -65,7 +85,7 @@ func followersIn(block *flow.Block) map[*flow.Node]int {
 		if def := block.Def(n.Base); def != nil {
 			followers[def] = max(followers[def], followers[n]+1)
 		}
-		for _, load := range flow.Loads(n.Exprs()...) {
+		for _, load := range analysis.Loads(n.Exprs()...) {
 			def, steps := block.Def(load.Buffer), 1
 			if def == nil {
 				continue
@@ -122,10 +142,10 @@ func (g *grouper) commutes(n *flow.Node, stage int) bool {
 		switch {
 		case def.Kind != flow.Update || len(g.readers[base]) > 0 || slices.Contains(g.readers[def.Base], def):
 			return false
-		case accumulates(n):
+		case n.Accumulates():
 			// Each of those before def commutes with it, and so accumulates in the same way.
 			return def.Op == n.Op && n.Out.Type.Size() == 4
-		case accumulates(def) || steps == siblingWindow || !g.Disjoint(def.Subs, n):
+		case def.Accumulates() || steps == siblingWindow || !g.Disjoint(def.Subs, n.Subs, n.Axes):
 			return false
 		}
 		base = def.Base
@@ -141,7 +161,7 @@ func describeUpdate(n, earlier *flow.Node, verb string) func() string {
 
 func (g *grouper) describeRead(n *flow.Node, value *ir.Buffer) string {
 	def, reader := g.block.Def(value), n.Rule
-	for _, u := range g.written[value] {
+	for _, u := range g.uses[value] {
 		if u.reader.Rule == n.Rule || slices.Contains(n.Inlined, u.reader.Rule) {
 			reader = u.reader.Rule
 		}
@@ -158,7 +178,7 @@ func (g *grouper) describeRead(n *flow.Node, value *ir.Buffer) string {
 }
 
 func (g *grouper) place(n *flow.Node) {
-	reads := buffersOf(n.Exprs()...)
+	reads := analysis.Buffers(n.Exprs()...)
 	for _, value := range reads {
 		g.waiting[value]--
 	}
@@ -171,7 +191,7 @@ func (g *grouper) place(n *flow.Node) {
 	}
 	if last.nest != nil && !slices.ContainsFunc(waits, func(w wait) bool { return w.stage == last.stage && w.nest != last.nest }) {
 		refusal := g.join(last.nest, n, pattern, true)
-		if refusal == unforwardable && g.frugal && g.joinTurned(last.nest, n) {
+		if refusal == unforwardable && g.FewestDispatches && g.joinTurned(last.nest, n) {
 			return
 		}
 		if refusal == "" {
@@ -187,33 +207,33 @@ func (g *grouper) place(n *flow.Node) {
 			return
 		}
 	}
-	nest := &Nest{Axes: n.Axes, stage: last.stage, unit: n.Unit, reason: last.reason()}
+	nest := &Nest{Axes: n.Axes, stage: last.stage, Unit: n.Unit, reason: last.reason()}
 	nest.budget.admit(n.Exprs(), 0)
 	g.nests, g.latest = append(g.nests, nest), max(g.latest, nest.stage)
 	g.enter(nest, n, pattern)
 }
 
-func (g *grouper) patternOf(n *flow.Node) flow.Pattern {
+func (g *grouper) patternOf(n *flow.Node) analysis.Pattern {
 	if n.Kind == flow.Scan {
-		return flow.Prefix
+		return analysis.Prefix
 	}
-	pattern := flow.NoPattern
-	for _, e := range flow.Reductions(n.Exprs()...) {
+	pattern := analysis.Map
+	for _, e := range analysis.Reductions(n.Exprs()...) {
 		pattern = max(pattern, g.PatternOf(n.Axes, e))
 	}
 	return pattern
 }
 
-func (g *grouper) enter(nest *Nest, n *flow.Node, pattern flow.Pattern) {
+func (g *grouper) enter(nest *Nest, n *flow.Node, pattern analysis.Pattern) {
 	nest.Members = append(nest.Members, n)
 	if nest.Pattern = max(nest.Pattern, pattern); n.Workgroup != 0 {
-		nest.workgroup, nest.pinnedBy = n.Workgroup, n.PinnedBy
+		nest.Workgroup, nest.pinnedBy = n.Workgroup, n.PinnedBy
 	}
 	if len(n.Axes) < len(nest.Axes) {
 		nest.Axes = n.Axes
 	}
-	nest.rules = union(union(nest.rules, n.Inlined...), n.Rule)
-	for _, value := range buffersOf(n.Exprs()...) {
+	nest.Rules = union(union(nest.Rules, n.Inlined...), n.Rule)
+	for _, value := range analysis.Buffers(n.Exprs()...) {
 		g.stored[value] = g.stored[value] || g.nestOf[value] != nest
 	}
 	for _, value := range n.Results() {

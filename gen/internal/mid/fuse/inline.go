@@ -1,11 +1,12 @@
 package fuse
 
 import (
-	"math"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -15,7 +16,6 @@ const (
 	repeatCost  = 40   // what may be recomputed for each of many readers
 	copiesCost  = 320  // all the copies of a value that has several uses
 	onceCost    = 1200 // a value with one use
-	serialTrips = 64   // a reduction that one invocation may run inside another
 )
 
 // A use is one distinct load of a value.
@@ -92,43 +92,9 @@ func moves(s *flow.Spec, sub *ir.Expr, v *ir.Var) bool {
 	return found && ones <= 1
 }
 
-// cost estimates the work of evaluating exprs at one point, with each loop's body counted once.
-func cost(exprs ...*ir.Expr) int {
-	total := 0
-	ir.Walk(func(e *ir.Expr) bool {
-		switch {
-		case len(e.Args) == 0 && e.Op != ir.OpLoad:
-		case len(e.Free) == 0:
-			total++
-			return false
-		case e.Op == ir.OpLoad, e.Op == ir.OpDiv:
-			total += 4
-		case e.Op >= ir.OpSqrt && e.Op <= ir.OpSigmoid:
-			total += 8
-		default:
-			total++
-		}
-		return true
-	}, exprs...)
-	return total
-}
-
-// loops returns the reductions and loops in exprs that must be evaluated at each point.
-func loops(exprs ...*ir.Expr) []*ir.Expr {
-	var found []*ir.Expr
-	ir.Walk(func(e *ir.Expr) bool {
-		if len(e.Bound) > 0 && len(e.Free) > 0 {
-			found = append(found, e)
-		}
-		return len(e.Bound) == 0 && e.Has&(ir.HasReduce|ir.HasLoop) != 0
-	}, exprs...)
-	return found
-}
-
 type inliner struct {
-	*flow.Spec
+	*Program
 	block *flow.Block
-	uses  map[*ir.Buffer][]use
 	// kept has the values that reach memory whoever reads them.
 	kept map[*ir.Buffer]bool
 	// position and updated give the place in the block of each node, and of the Update that overwrites a value.
@@ -137,13 +103,20 @@ type inliner struct {
 	inlined  map[*ir.Buffer]bool
 	// took has the definitions that each node has taken in directly.
 	took map[*flow.Node][]*flow.Node
-	// eager counts only dispatches as a cost.
-	eager bool
 }
 
-// inline replaces loads with their definitions where recomputing is cheaper than memory. It returns the uses as they were before.
-func inline(s *flow.Spec, block *flow.Block, eager bool) map[*ir.Buffer][]use {
-	in := &inliner{s, block, map[*ir.Buffer][]use{}, map[*ir.Buffer]bool{}, map[*flow.Node]int{}, map[*ir.Buffer]int{}, map[*ir.Buffer]bool{}, map[*flow.Node][]*flow.Node{}, eager}
+// Inline replaces loads with their definitions where recomputing is cheaper than memory.
+func Inline(p *Program) {
+	for _, block := range flow.Blocks(p.Items) {
+		p.inline(block)
+	}
+}
+
+func (p *Program) inline(block *flow.Block) {
+	in := &inliner{
+		Program: p, block: block, kept: map[*ir.Buffer]bool{}, position: map[*flow.Node]int{},
+		updated: map[*ir.Buffer]int{}, inlined: map[*ir.Buffer]bool{}, took: map[*flow.Node][]*flow.Node{},
+	}
 	for _, exit := range block.Exits {
 		in.kept[exit.Value] = true
 	}
@@ -152,19 +125,15 @@ func inline(s *flow.Spec, block *flow.Block, eager bool) map[*ir.Buffer][]use {
 		if n.Base != nil {
 			in.kept[n.Base], in.updated[n.Base] = true, i
 		}
-		for _, u := range usesIn(s, n) {
-			in.uses[u.load.Buffer] = append(in.uses[u.load.Buffer], u)
-		}
 	}
 	for _, n := range block.Nodes {
-		n.Rewrite(s.LoadRewriter(func(load *ir.Expr) *ir.Expr { return in.expand(n, load) }).Rewrite)
+		n.Rewrite(p.LoadRewriter(func(load *ir.Expr) *ir.Expr { return in.expand(n, load) }).Rewrite)
 		in.inlined[n.Out] = n.Kind == flow.Define && !n.Partial && in.worthInlining(n)
 	}
 	block.Prune()
 	for _, n := range block.Nodes {
 		n.Inlined = union(n.Inlined, in.rulesIn(n)...)
 	}
-	return in.uses
 }
 
 // rulesIn returns the rule of each definition that n has taken in, through others too, sources first.
@@ -196,7 +165,7 @@ func (in *inliner) expand(reader *flow.Node, load *ir.Expr) *ir.Expr {
 		return load
 	}
 	// A value that is stored anyway is forwarded for nothing at its own point.
-	if in.kept[def.Out] && len(def.Axes) > 0 && slices.Equal(load.Args, def.Subs) && cost(def.Value) > trivialCost {
+	if in.kept[def.Out] && len(def.Axes) > 0 && slices.Equal(load.Args, def.Subs) && analysis.Work(def.Value) > trivialCost {
 		return load
 	}
 	if def.Workgroup != 0 {
@@ -208,32 +177,32 @@ func (in *inliner) expand(reader *flow.Node, load *ir.Expr) *ir.Expr {
 
 // passesUpdate reports whether a source of def is updated by the time of reader, which would then need a copy of it.
 func (in *inliner) passesUpdate(def, reader *flow.Node) bool {
-	return len(in.updated) > 0 && slices.ContainsFunc(buffersOf(def.Value), func(source *ir.Buffer) bool {
+	return len(in.updated) > 0 && slices.ContainsFunc(analysis.Buffers(def.Value), func(source *ir.Buffer) bool {
 		at, ok := in.updated[source]
 		return ok && at <= in.position[reader]
 	})
 }
 
 func (in *inliner) worthInlining(n *flow.Node) bool {
-	uses, work := in.uses[n.Out], cost(n.Value)
+	uses, work := in.uses[n.Out], analysis.Work(n.Value)
 	repeats := slices.ContainsFunc(uses, func(u use) bool { return !u.once })
 	switch {
 	case n.Value.Op == ir.OpConst:
 		return true
-	case len(uses) == 0 || flow.Size(n.Value) > onceCost || len(buffersOf(n.Value)) > maxBuffers-4:
+	case len(uses) == 0 || analysis.Size(n.Value) > onceCost || len(analysis.Buffers(n.Value)) > target.MaxBuffers-4:
 		return false
 	case len(n.Axes) == 0:
 		return in.recomputable(n.Value)
-	case !in.kept[n.Out] && in.unstorable(n):
+	case !in.kept[n.Out] && in.TooMany(n.Axes):
 		return true
-	case n.Value.Has&ir.HasFault != 0 && !in.eager && slices.ContainsFunc(uses, in.isOperand):
+	case n.Value.Has&ir.HasFault != 0 && !in.Recompute && slices.ContainsFunc(uses, in.isOperand):
 		// Tiles carry no faults.
 		return false
-	case len(loops(n.Value)) > 0:
-		return len(uses) == 1 && !repeats && uses[0].nested && !in.kept[n.Out] && in.serial(n)
+	case len(analysis.Loops(n.Value)) > 0:
+		return len(uses) == 1 && !repeats && uses[0].nested && !in.kept[n.Out] && in.scheduler.Serial(n)
 	case work <= trivialCost:
 		return true
-	case in.eager && work*len(uses) <= onceCost && !in.isEpilogue(n) && !slices.ContainsFunc(uses, func(u use) bool { return u.nested && !u.once }):
+	case in.Recompute && work*len(uses) <= onceCost && !in.isEpilogue(n) && !slices.ContainsFunc(uses, func(u use) bool { return u.nested && !u.once }):
 		return true
 	case in.kept[n.Out]:
 		return work <= repeatCost && work*len(uses) <= copiesCost && in.streams(n) <= 1 && !in.isEpilogue(n)
@@ -252,19 +221,13 @@ func (in *inliner) worthInlining(n *flow.Node) bool {
 
 // isOperand reports whether a use is in a contraction.
 func (in *inliner) isOperand(u use) bool {
-	return u.nested && slices.ContainsFunc(flow.Reductions(u.reader.Exprs()...), func(e *ir.Expr) bool {
-		return slices.Contains(flow.Loads(e), u.load) && in.PatternOf(u.reader.Axes, e) == flow.Product
+	return u.nested && slices.ContainsFunc(analysis.Reductions(u.reader.Exprs()...), func(e *ir.Expr) bool {
+		return slices.Contains(analysis.Loads(e), u.load) && in.PatternOf(u.reader.Axes, e) == analysis.Product
 	})
 }
 
-// unstorable reports whether n has more elements than a buffer can.
-func (in *inliner) unstorable(n *flow.Node) bool {
-	points, _ := in.Fixed(n.Axes)
-	return points == math.MaxInt32
-}
-
 func (in *inliner) smallReaders(uses []use) bool {
-	return !slices.ContainsFunc(uses, func(u use) bool { return u.nested || !in.Within(u.reader.Axes, flow.Recomputable) })
+	return !slices.ContainsFunc(uses, func(u use) bool { return u.nested || !in.HasAtMost(u.reader.Axes, in.scheduler.Recomputable()) })
 }
 
 // recomputable reports whether every workgroup can afford to compute the scalar e for itself.
@@ -273,34 +236,23 @@ func (in *inliner) recomputable(e *ir.Expr) bool {
 	ir.Walk(func(e *ir.Expr) bool {
 		if e.Op == ir.OpReduce {
 			reductions++
-			short = short && len(e.Free) == 0 && in.Trips(e) <= flow.Recomputable
+			short = short && len(e.Free) == 0 && in.Trips(e) <= in.scheduler.Recomputable()
 		}
 		return true
 	}, e)
-	return short && reductions <= 6 && e.Has&ir.HasLoop == 0 && flow.Size(e) <= copiesCost
-}
-
-// serial reports whether n's reductions lose nothing by running in one invocation each.
-func (in *inliner) serial(n *flow.Node) bool {
-	return !slices.ContainsFunc(loops(n.Value), func(e *ir.Expr) bool {
-		if e.Op == ir.OpLoop || in.Trips(e) <= serialTrips && in.Within(n.Axes, flow.Recomputable) {
-			return false
-		}
-		pattern := in.PatternOf(n.Axes, e)
-		return pattern == flow.Product || pattern >= flow.Rows && in.Trips(e) > serialTrips
-	})
+	return short && reductions <= 6 && e.Has&ir.HasLoop == 0 && analysis.Size(e) <= copiesCost
 }
 
 // streams counts the buffers from which n reads an element for each of its own.
 func (in *inliner) streams(n *flow.Node) int {
-	wide := slices.DeleteFunc(flow.Loads(n.Value), func(load *ir.Expr) bool { return len(load.Free) < len(n.Axes) })
-	return len(buffersOf(wide...))
+	wide := slices.DeleteFunc(analysis.Loads(n.Value), func(load *ir.Expr) bool { return len(load.Free) < len(n.Axes) })
+	return len(analysis.Buffers(wide...))
 }
 
 // isEpilogue reports whether n reads a value that is stored in its shape, whose kernel can compute n for nothing.
 func (in *inliner) isEpilogue(n *flow.Node) bool {
-	return slices.ContainsFunc(flow.Loads(n.Value), func(load *ir.Expr) bool {
+	return slices.ContainsFunc(analysis.Loads(n.Value), func(load *ir.Expr) bool {
 		def := in.block.Def(load.Buffer)
-		return def != nil && len(loops(def.Value)) > 0 && slices.Equal(def.Axes, n.Axes) && slices.Equal(load.Args, def.Subs)
+		return def != nil && len(analysis.Loops(def.Value)) > 0 && slices.Equal(def.Axes, n.Axes) && slices.Equal(load.Args, def.Subs)
 	})
 }

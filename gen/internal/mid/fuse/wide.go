@@ -1,31 +1,33 @@
 package fuse
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/front/diag"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/target"
 )
 
 // maxInputs leaves a node room for its own results.
-const maxInputs = maxBuffers - 2
+const maxInputs = target.MaxBuffers - 2
 
-// splitWide stores parts of each node that reads more buffers than a kernel can bind.
+// Narrow stores parts of each node that reads more buffers than a kernel can bind.
 //
 //	y = a0 + ... + a39    becomes    t = a0 + ... + a25; y = t + a26 + ... + a39
-func splitWide(s *flow.Spec, block *flow.Block) error {
-	nodes := block.Nodes
-	block.Nodes = nil
-	for _, n := range nodes {
-		if count := len(buffersOf(n.Exprs()...)); count > maxInputs && !divide(s, block, n) {
-			return diag.List{{Pos: n.Pos, Msg: fmt.Sprintf("rule %s: this statement reads %d buffers, and a kernel can read %d; "+
-				"kiln cannot divide it, so assign parts of it to temps", n.Rule, count, maxInputs)}}
-		}
-		block.Add(n)
+func Narrow(p *Program) error {
+	var errs diag.List
+	for _, block := range flow.Blocks(p.Items) {
+		block.Rebuild(func(n *flow.Node) {
+			if count := len(analysis.Buffers(n.Exprs()...)); count > maxInputs && !divide(p.Spec, block, n) {
+				errs.Addf(n.Pos, "rule %s: this statement reads %d buffers, and a kernel can read %d; "+
+					"kiln cannot divide it, so assign parts of it to temps", n.Rule, count, maxInputs)
+			}
+			block.Add(n)
+		})
 	}
-	return nil
+	return errs.Err()
 }
 
 // A divider narrows one node from its leaves up, and adds the nodes that store its parts.
@@ -146,10 +148,7 @@ func (d *divider) regionInside(r *region, e *ir.Expr) *region {
 		return newRegion(slices.Concat(r.around, e.Ranges()), e.Args, nil)
 	}
 	return newRegion(slices.Concat(r.around, e.Ranges()), e.Args, func(i int) *ir.Expr {
-		if i == 0 {
-			return d.And(d.guard(r, e), d.quiet(e.Cond()))
-		}
-		return d.guard(r, e)
+		return d.And(d.guard(r, e), d.quiet(d.Enters(e, i)))
 	})
 }
 
@@ -187,7 +186,7 @@ func (d *divider) guard(r *region, e *ir.Expr) *ir.Expr {
 // store returns a load that stands for part, the narrow form of e. It returns part if that cannot be stored, or gains nothing.
 func (d *divider) store(r *region, e, part *ir.Expr) *ir.Expr {
 	faults := part.Has&ir.HasFault != 0
-	if width := d.width(part); width < 2 || width > maxInputs || part.Op == ir.OpLoop || faults && r.entered == nil {
+	if width := d.width(part); width < 2 || width > maxInputs || part.Op == ir.OpLoop || part.Op == ir.OpTuple || faults && r.entered == nil {
 		return part
 	}
 	value := part
@@ -200,11 +199,11 @@ func (d *divider) store(r *region, e, part *ir.Expr) *ir.Expr {
 	}
 	used := slices.DeleteFunc(slices.Clone(r.around), func(over ir.Range) bool { return !value.Uses(over.Index) })
 	// A part has one result, which leaves room for its guard.
-	if len(buffersOf(value)) > maxInputs+1 || !flow.Storable(used) || len(used) < len(value.Free) {
+	if len(analysis.Buffers(value)) > maxInputs+1 || !analysis.Storable(used) || len(used) < len(value.Free) {
 		return part
 	}
 	if d.stored[value] == nil {
-		n := d.Define(flow.Temp(d.node.Out.Name+flow.PartSuffix, part.Type, ir.Extents(used)), used, value, d.node.Origin)
+		n := d.Define(flow.Temp(d.node.Out.Name+".part", part.Type, ir.Extents(used)), used, value, d.node.For(flow.ForPart))
 		d.block.Add(n)
 		d.stored[value] = d.Load(n.Out, d.Vars(used)...)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
 )
@@ -22,9 +23,9 @@ func inPlace(s *flow.Spec, nest *fuse.Nest, writer *flow.Node, old *ir.Buffer) b
 			case e.Has&ir.HasLoad == 0:
 				return false
 			case len(e.Bound) > 0:
-				rowWide := e.Op == ir.OpReduce && writer.Kind == flow.Define && nest.Pattern < flow.Segments && early(e) &&
+				rowWide := e.Op == ir.OpReduce && writer.Kind == flow.Define && nest.Pattern < analysis.Segments && early(e) &&
 					len(e.Free) > 0 && !slices.ContainsFunc(e.Free, func(v *ir.Var) bool { return !slices.Contains(axes, v) })
-				safe = safe && !slices.ContainsFunc(flow.Loads(e), func(load *ir.Expr) bool {
+				safe = safe && !slices.ContainsFunc(analysis.Loads(e), func(load *ir.Expr) bool {
 					return load.Buffer == old && !(rowWide && sameRow(load, writer, axes)) && !disjoint(s, load, writer)
 				})
 				return false
@@ -45,7 +46,7 @@ func inPlace(s *flow.Spec, nest *fuse.Nest, writer *flow.Node, old *ir.Buffer) b
 func early(e *ir.Expr) bool {
 	plain := e.Has&ir.HasLoop == 0
 	ir.Walk(func(e *ir.Expr) bool {
-		plain = plain && (e.Op != ir.OpReduce || flow.Storable(e.Ranges()))
+		plain = plain && (e.Op != ir.OpReduce || analysis.Storable(e.Ranges()))
 		return plain
 	}, e)
 	return plain
@@ -79,5 +80,5 @@ func meetsOnlyItsOwn(s *flow.Spec, load *ir.Expr, writer *flow.Node) bool {
 
 // disjoint reports whether a load reads nothing that an Update writes.
 func disjoint(s *flow.Spec, load *ir.Expr, writer *flow.Node) bool {
-	return writer.Kind == flow.Update && s.Disjoint(load.Args, writer)
+	return writer.Kind == flow.Update && s.Disjoint(load.Args, writer.Subs, writer.Axes)
 }

@@ -113,6 +113,8 @@ func (b *Builder) simplifySelect(cond, x, y *ir.Expr) *ir.Expr {
 		return x
 	case cond.IsBool(false):
 		return y
+	case x.Op == ir.OpTuple:
+		return b.Map(x, func(i int, component *ir.Expr) *ir.Expr { return b.Select(cond, component, y.Args[i]) })
 	case x.IsBool(true) && y.IsBool(false):
 		return cond
 	case x.Op == ir.OpSelect && x.Args[0] == cond:

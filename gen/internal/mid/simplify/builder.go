@@ -29,7 +29,8 @@ type facts struct {
 	spans    map[*ir.Expr]span
 	elements map[*ir.Buffer]span
 	// slack is how far below 2^31-1 a dim stays.
-	slack map[*ir.Dim]int
+	slack     map[*ir.Dim]int
+	combiners map[combinerKey]*ir.Combiner
 }
 
 // A span is the values from lo to hi, both included.
@@ -37,7 +38,7 @@ type span struct{ lo, hi *ir.Expr }
 
 // New returns a builder that knows only that dims are not negative.
 func New(table *ir.Table) *Builder {
-	return fresh(table, &facts{map[*ir.Expr]span{}, map[*ir.Buffer]span{}, map[*ir.Dim]int{}})
+	return fresh(table, &facts{map[*ir.Expr]span{}, map[*ir.Buffer]span{}, map[*ir.Dim]int{}, map[combinerKey]*ir.Combiner{}})
 }
 
 func fresh(table *ir.Table, known *facts) *Builder {
@@ -62,10 +63,15 @@ func (b *Builder) Final(extents ...*ir.Expr) *Builder {
 
 // Index returns a new i32 variable that is at least lo and less than hi.
 func (b *Builder) Index(name string, lo, hi *ir.Expr) *ir.Expr {
-	last := b.Canonical(b.Sub(hi, b.Int(1)))
-	v := b.Var(b.NewVar(name, plan.I32))
-	b.spans[v] = span{lo, last}
-	return v
+	v := b.NewVar(name, plan.I32)
+	b.LimitIndex(ir.Range{Index: v, Lo: lo, Hi: hi})
+	return b.Var(v)
+}
+
+// LimitIndex records the range of an index about which nothing has been asked yet.
+func (b *Builder) LimitIndex(r ir.Range) {
+	last := b.Canonical(b.Sub(r.Hi, b.Int(1)))
+	b.spans[b.Var(r.Index)] = span{r.Lo, last}
 }
 
 // Limit records that a pass number, which no expression uses yet, is less than count.
@@ -80,9 +86,9 @@ func (b *Builder) Limit(pass *ir.Pass, count *ir.Expr) {
 // LimitDim records that a dim, which no expression uses yet, is at most most.
 func (b *Builder) LimitDim(dim *ir.Dim, most int) { b.slack[dim] = math.MaxInt32 - max(most, 1) }
 
-// LimitElements records that every element of an i32 buffer is at least 0 and less than hi.
-func (b *Builder) LimitElements(buffer *ir.Buffer, hi *ir.Expr) {
-	b.elements[buffer] = span{b.Int(0), b.Sub(hi, b.Int(1))}
+// LimitElements records that every element of an i32 buffer is at least lo and less than hi.
+func (b *Builder) LimitElements(buffer *ir.Buffer, lo, hi *ir.Expr) {
+	b.elements[buffer] = span{lo, b.Sub(hi, b.Int(1))}
 }
 
 // Element returns a new variable for an element of buffer, with what is known of its range.
@@ -113,24 +119,24 @@ func (b *Builder) typeSpan(t ir.Type) (span, bool) {
 	return span{b.Int(0), b.Int(values - 1)}, true
 }
 
-// Tame reports whether e is made only of values whose range is known, so that a loop up to it is as long as the data.
-func (b *Builder) Tame(e *ir.Expr) bool {
-	tame := true
+// Bounded reports whether e is made only of values whose range is known, so that a loop up to it is as long as the data.
+func (b *Builder) Bounded(e *ir.Expr) bool {
+	bounded := true
 	ir.Walk(func(e *ir.Expr) bool {
 		switch e.Op {
 		case ir.OpLoad:
 			_, known := b.elementSpan(e.Buffer)
-			tame = tame && known
+			bounded = bounded && known
 			return false
 		case ir.OpVar:
 			_, known := b.spans[e]
-			tame = tame && known
+			bounded = bounded && known
 		case ir.OpParam, ir.OpReduce, ir.OpResult:
-			tame = false
+			bounded = false
 		}
-		return tame
+		return bounded
 	}, e)
-	return tame
+	return bounded
 }
 
 // Add returns x + y.
@@ -223,36 +229,6 @@ func (b *Builder) Fault(t ir.Type, site int) *ir.Expr {
 	return b.Intern(ir.Expr{Op: ir.OpFault, Type: t, Bits: uint64(site)})
 }
 
-// Identity returns the value that op leaves others unchanged by.
-func (b *Builder) Identity(op ir.Op, t ir.Type) *ir.Expr {
-	if t.IsFloat() {
-		return b.Float(t, map[ir.Op]float64{ir.OpMul: 1, ir.OpMin: math.Inf(1), ir.OpMax: math.Inf(-1)}[op])
-	}
-	ones := uint64(math.MaxUint64) >> (64 - 8*t.Size())
-	switch {
-	case t == plan.Bool:
-		return b.Bool(op == ir.OpAnd || op == ir.OpMin)
-	case op == ir.OpMul:
-		return b.Const(t, 1)
-	case op == ir.OpAnd, op == ir.OpMin && t.IsUnsigned():
-		return b.Const(t, ones)
-	case op == ir.OpMin:
-		return b.Const(t, ones>>1)
-	case op == ir.OpMax && t.IsSigned():
-		return b.Const(t, ones>>1+1)
-	}
-	return b.Zero(t)
-}
-
-// Combine joins values with op, as a balanced tree.
-func (b *Builder) Combine(op ir.Op, values []*ir.Expr) *ir.Expr {
-	if len(values) == 1 {
-		return values[0]
-	}
-	half := len(values) / 2
-	return b.Apply(op, b.Combine(op, values[:half]), b.Combine(op, values[half:]))
-}
-
 // Unflatten returns the coordinates of the flat'th point of a row-major space.
 func (b *Builder) Unflatten(flat *ir.Expr, extents []*ir.Expr) []*ir.Expr {
 	coords := make([]*ir.Expr, len(extents))
@@ -323,20 +299,4 @@ func (b *Builder) Vars(ranges []ir.Range) []*ir.Expr {
 // At returns the substitution of coords for the indexes of ranges.
 func (b *Builder) At(ranges []ir.Range, coords []*ir.Expr) *Subst {
 	return b.Subst(ir.Indexes(ranges), coords)
-}
-
-// Beats returns whether x strictly wins over y in an argmin (op is OpMin) or argmax. NaN wins.
-func (b *Builder) Beats(op ir.Op, x, y *ir.Expr) *ir.Expr {
-	lesser, greater := x, y
-	if op == ir.OpMax {
-		lesser, greater = y, x
-	}
-	if x.Type == plan.Bool {
-		return b.And(b.Not(lesser), greater)
-	}
-	wins := b.Apply(ir.OpLt, lesser, greater)
-	if x.Type.IsFloat() {
-		wins = b.Or(wins, b.And(b.Apply(ir.OpIsNaN, x), b.Not(b.Apply(ir.OpIsNaN, y))))
-	}
-	return wins
 }

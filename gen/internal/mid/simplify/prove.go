@@ -243,6 +243,8 @@ func binaryInterval(op ir.Op, x, y interval) interval {
 		return interval{min(x.lo, y.lo), max(x.hi, y.hi)}
 	case op == ir.OpQuo, op == ir.OpDiv && x.lo >= 0 && y.lo >= 0:
 		return interval{0, math.Floor(max(x.hi, 0) / max(y.lo, 1))}
+	case op == ir.OpDiv && y.lo >= 1:
+		return interval{math.Trunc(x.lo / y.lo), math.Trunc(max(x.hi, 0) / y.lo)}
 	case op == ir.OpRem && y.lo >= 0:
 		return interval{1 - max(y.hi, 1), max(y.hi, 1) - 1}
 	case op == ir.OpAnd && y.lo >= 0:

@@ -146,7 +146,7 @@ func (s *Subst) binder(e *ir.Expr) *ir.Expr {
 		for i, r := range ranges {
 			ranges[i] = rebind(r, inner)
 		}
-		return s.b.Reduce(e.Reduction, inner.Apply(e.Body()), inner.Apply(e.Cond()), ranges...)
+		return s.b.ReduceLike(e, inner.Apply(e.Body()), inner.Apply(e.Cond()), ranges...)
 	}
 	loop := e.FuncLoop()
 	loop.Range, loop.Init, loop.Carried = rebind(loop.Range, s), s.All(loop.Init), slices.Clone(loop.Carried)

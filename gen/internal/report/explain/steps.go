@@ -80,8 +80,8 @@ func (d *describer) kernel(dispatch *layout.Dispatch) Step {
 	d.reasons = d.reasons[1:]
 	var schedules []string
 	for _, nest := range dispatch.Nests {
-		if !slices.Contains(schedules, nest.Schedule()) {
-			schedules = append(schedules, nest.Schedule())
+		if !slices.Contains(schedules, nest.Family()) {
+			schedules = append(schedules, nest.Family())
 		}
 		s.Shared = append(s.Shared, shared(nest, dispatch.Aliases)...)
 	}

@@ -70,7 +70,7 @@ type Fused struct {
 }
 
 // Fuse runs the passes up to fusion.
-func Fuse(t testing.TB, spec *ir.Spec, options flow.Options) *Fused {
+func Fuse(t testing.TB, spec *ir.Spec, options flow.Strategy) *Fused {
 	t.Helper()
 	f := &Fused{Spec: flow.NewSpec(spec), Kernels: map[*flow.Block][]*fuse.Kernel{}}
 	f.Items = f.Program(spec.Programs[0], options)

@@ -1,0 +1,128 @@
+package fuse
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+)
+
+// A Kernel is nests that share a dispatch and do not depend on each other. The first decides the workgroup size.
+type Kernel struct {
+	Nests []*Nest
+	// Stage orders kernels: each reads only what earlier stages wrote.
+	Stage     int
+	Workgroup int
+	// Reason says why the kernel is not part of an earlier one.
+	Reason string
+	// Rules has the names of the rules whose work the kernel does, in the order in which they run.
+	Rules []string
+	// Aliases has the load of a variable that each inlined expression stands for.
+	Aliases map[*ir.Expr]*ir.Expr
+}
+
+// A Nest is nodes that run in one loop over Axes. A member with more axes has an inner loop over the rest.
+// Members read each other only through loads of a Scan at their own point. At each point, all reads come before all writes.
+type Nest struct {
+	Axes    []ir.Range
+	Members []*flow.Node
+	// Pattern is that of the reductions that depend on Axes alone.
+	Pattern analysis.Pattern
+	// Internal has the results of scans that only members read.
+	Internal map[*ir.Buffer]bool
+	// Transposed has the loads to read through shared tiles; their elements are neighbours along the axis Across.
+	Transposed []*ir.Expr
+	Across     int
+	// Stencil is set if a dispatch may do several passes of the enclosing loop.
+	Stencil *Stencil
+
+	// Unit and Workgroup are as in flow.Origin, and Rules as in Kernel.
+	Unit, Workgroup int
+	Rules           []string
+
+	stage            int
+	reason, pinnedBy string
+	budget           budget
+}
+
+// Exprs returns all that the nest evaluates.
+func (n *Nest) Exprs() []*ir.Expr { return flow.Exprs(n.Members) }
+
+// HasInner reports whether a member has an inner loop.
+func (n *Nest) HasInner() bool {
+	return slices.ContainsFunc(n.Members, func(m *flow.Node) bool { return len(m.Axes) > len(n.Axes) })
+}
+
+// Total returns a member that is a Total, or nil. All have the same number of partial results.
+func (n *Nest) Total() *flow.Node {
+	if at := slices.IndexFunc(n.Members, func(m *flow.Node) bool { return m.Kind == flow.Total }); at >= 0 {
+		return n.Members[at]
+	}
+	return nil
+}
+
+// Reads returns the values that the nest loads from memory.
+func (n *Nest) Reads() []*ir.Buffer {
+	return slices.DeleteFunc(analysis.Buffers(n.Exprs()...), func(value *ir.Buffer) bool {
+		return slices.ContainsFunc(n.Members, func(m *flow.Node) bool { return slices.Contains(m.Results(), value) })
+	})
+}
+
+// Writes returns the values that the nest stores.
+func (n *Nest) Writes() []*ir.Buffer {
+	var values []*ir.Buffer
+	for _, member := range n.Members {
+		values = append(values, member.Results()...)
+	}
+	return slices.DeleteFunc(values, func(value *ir.Buffer) bool { return n.Internal[value] })
+}
+
+// Family returns the kind of schedule that the nest calls for.
+func (n *Nest) Family() analysis.Pattern {
+	switch {
+	case n.Stencil != nil:
+		return analysis.Stencil
+	case n.Transposed != nil:
+		return analysis.Transpose
+	case n.Pattern == analysis.Map && n.HasInner():
+		return analysis.Rows
+	}
+	return n.Pattern
+}
+
+// A Stencil is a loop whose body maps fields on a plane to their next values, reading only near neighbours.
+// One dispatch then does several passes on overlapping tiles.
+type Stencil struct {
+	// Fields has the home of each member, which the members read as it was before the pass.
+	Fields []*ir.Buffer
+	Radius int
+	// Halo is the rim of a tile that goes stale, one radius in each pass.
+	Halo int
+	// Bands is the number of subgroups in a workgroup; each holds a band of the tile's rows.
+	Bands int
+	// Wraps says for each axis whether the plane is periodic.
+	Wraps [2]bool
+	// PerDispatch is the number of passes in a full dispatch: 1 on a device that cannot hold tiles.
+	PerDispatch *ir.Expr
+	// Passes is the number in this dispatch.
+	Passes *ir.Expr
+}
+
+// Rewritten returns copies of the nest's axes and members, with image applied to their extents and expressions.
+func (n *Nest) Rewritten(image func(*ir.Expr) *ir.Expr) (axes []ir.Range, members []*flow.Node) {
+	ranges := func(ranges []ir.Range) []ir.Range {
+		ranges = slices.Clone(ranges)
+		for i, r := range ranges {
+			ranges[i].Hi = image(r.Hi)
+		}
+		return ranges
+	}
+	for _, source := range n.Members {
+		member := *source
+		member.Rewrite(image)
+		member.Axes = ranges(member.Axes)
+		members = append(members, &member)
+	}
+	return ranges(n.Axes), members
+}

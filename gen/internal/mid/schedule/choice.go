@@ -1,0 +1,94 @@
+package schedule
+
+import "fmt"
+
+// A Kind is a family of schedules for a kernel's first nest.
+type Kind uint8
+
+const (
+	// The first five are the general schedules of the nests with those patterns, and KindPlain is that of the others.
+	KindMap Kind = iota
+	KindSweep
+	KindColumns
+	KindRows
+	KindSegments
+	KindPlain
+	// KindPrivate also gives each workgroup its own copy of a small scatter target whose size is dynamic.
+	KindPrivate
+	// KindResident keeps in registers a row that is read several times, and KindStreamed leaves it to the cache.
+	KindResident
+	KindStreamed
+	KindShort
+	KindScan
+	KindTranspose
+	KindStencil
+	KindLarge
+	KindSmall
+	// KindPortable needs only what every device has.
+	KindPortable
+)
+
+var kindNames = [...]string{
+	"map", "sweep", "columns", "rows", "segments", "plain", "private", "resident", "streamed",
+	"short", "scan", "transpose", "stencil", "large", "small", "portable",
+}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// Kinds returns them all.
+func Kinds() []Kind {
+	kinds := make([]Kind, len(kindNames))
+	for i := range kinds {
+		kinds[i] = Kind(i)
+	}
+	return kinds
+}
+
+// FloatAtomics says where a variant has the device add floats. Elsewhere it compares and swaps.
+type FloatAtomics uint8
+
+const (
+	Everywhere FloatAtomics = iota
+	// InSharedMemory suits RADV.
+	InSharedMemory
+	Nowhere
+)
+
+// A Choice is the free parameters of a schedule. A number that is 0 follows from the kernel.
+type Choice struct {
+	Kind Kind
+	// Aligned takes the dynamic dims along which the schedule wants wide accesses to be multiples of a vector.
+	Aligned bool
+	Atomics FloatAtomics
+
+	Invocations int
+	// Unroll is how much an invocation takes at once: runs of a map or a column, elements of a row, rows of a stencil.
+	Unroll int
+	// Lanes is the size of the team that shares a point's reductions.
+	Lanes int
+	// High and Wide are as in Contraction.
+	High, Wide int
+}
+
+// Stem is the choice's name without its numbers, as in the names of shaders.
+func (c Choice) Stem() string {
+	stem := c.Kind.String()
+	if c.Aligned {
+		stem += "4"
+	}
+	return stem + [...]string{InSharedMemory: "_shared", Nowhere: "_cas"}[c.Atomics]
+}
+
+// String spells the choice as tuning files do, such as "rows4 invocations=512 unroll=8".
+func (c Choice) String() string {
+	text := c.Stem()
+	for _, knob := range []struct {
+		name  string
+		value int
+	}{{"invocations", c.Invocations}, {"unroll", c.Unroll}, {"lanes", c.Lanes}, {"high", c.High}, {"wide", c.Wide}} {
+		if knob.value != 0 {
+			text += fmt.Sprintf(" %s=%d", knob.name, knob.value)
+		}
+	}
+	return text
+}

@@ -1,0 +1,216 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/fuse"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
+	"github.com/kiln/kiln/gen/internal/target"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+const usualInvocations = 256
+
+// A Planner schedules one dispatch for a GPU.
+type Planner struct {
+	*flow.Spec
+	gpu      *target.GPU
+	dispatch *layout.Dispatch
+	lead     *fuse.Nest
+	// terse asks for few variants, since the program has many kernels.
+	terse bool
+}
+
+// NewPlanner returns the planner of a dispatch. If terse, its defaults are few and small.
+func NewPlanner(s *flow.Spec, gpu *target.GPU, d *layout.Dispatch, terse bool) *Planner {
+	return &Planner{s, gpu, d, d.Nests[0], terse}
+}
+
+// Defaults returns the variants that a kernel gets unless it is tuned, best first. Some one of them suits every device that has its types.
+func (p *Planner) Defaults() []Variant {
+	var variants []Variant
+	settled := false
+	for _, c := range p.choices() {
+		// The portable schedule of a map is the usual one, but for subgroups.
+		if c.Kind != KindPortable && (settled || p.terse && p.isPlainMap()) {
+			continue
+		}
+		v := p.Variant(c)
+		if v.Unless.IsBool(true) {
+			continue
+		}
+		variants = append(variants, v)
+		// A variant for all dims leaves only the least of devices.
+		if settled = v.Unless == p.tilesFit(); settled && p.isPortable(v) {
+			break
+		}
+		for _, lesser := range withFewerFloatAtomics(v) {
+			variants = append(variants, p.Variant(lesser))
+		}
+	}
+	return variants
+}
+
+// Candidates returns the choices that can run the kernel, fast or not: first each kind, and then others of their numbers.
+func (p *Planner) Candidates() []Choice {
+	var plain, varied []Choice
+	for _, c := range p.choices() {
+		v := p.Variant(c)
+		if v.Invalid.IsBool(true) {
+			continue
+		}
+		plain, varied = append(append(plain, c), withFewerFloatAtomics(v)...), append(varied, p.variations(v)...)
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(append(plain, varied...), func(c Choice) bool {
+		v := p.Variant(c)
+		text := v.String()
+		repeated := seen[text]
+		seen[text] = true
+		return repeated || v.Invalid.IsBool(true)
+	})
+}
+
+// choices lists each kind that the kernel's structure allows, best first.
+func (p *Planner) choices() (choices []Choice) {
+	nest, pinned := p.lead, p.dispatch.Workgroup != 0
+	add := func(kind Kind) {
+		if len(p.alignedDims(kind)) > 0 {
+			choices = append(choices, Choice{Kind: kind, Aligned: true})
+		}
+		choices = append(choices, Choice{Kind: kind})
+	}
+	// These need workgroups of their own size.
+	switch {
+	case pinned:
+	case nest.Stencil != nil:
+		add(KindStencil)
+	case nest.Transposed != nil:
+		add(KindTranspose)
+	case nest.Pattern == analysis.Product && len(p.contractions()) > 0:
+		if p.takesLargeTiles() {
+			add(KindLarge)
+		}
+		add(KindSmall)
+	case nest.Pattern == analysis.Segments && !nest.HasInner():
+		add(KindShort)
+	}
+	if nest.Pattern != analysis.Prefix && p.dynamicTarget(nest) != nil {
+		add(KindPrivate)
+	}
+	switch row, passes := longestRow(p.Spec, nest.Axes, nest.Members); {
+	case nest.Pattern == analysis.Prefix:
+		add(KindScan)
+	case passes > 1 && !pinned && row.OfDims() && byRows(p.Spec, nest):
+		add(KindResident)
+		add(KindStreamed)
+	default:
+		add(generalKind(nest))
+	}
+	return append(choices, Choice{Kind: KindPortable})
+}
+
+func generalKind(nest *fuse.Nest) Kind {
+	switch nest.Family() {
+	case analysis.Map:
+		return KindMap
+	case analysis.Sweep:
+		return KindSweep
+	case analysis.Columns:
+		return KindColumns
+	case analysis.Rows:
+		return KindRows
+	case analysis.Segments:
+		return KindSegments
+	}
+	return KindPlain
+}
+
+// variations returns v's choice with other numbers: one at a time, and then the size of a workgroup with each of the others.
+func (p *Planner) variations(v Variant) (choices []Choice) {
+	if v.Kind == KindPortable {
+		return nil
+	}
+	sizes, unrolls, lanes := []int{128, 256, 512, 1024}, []int(nil), []int(nil)
+	switch tiling := v.Parts[0].Tiling.(type) {
+	case Map:
+		unrolls = []int{1, 2, 4, 8}
+	case Rows:
+		if unrolls = []int{4, 8, 16, 32}; tiling.Resident == nil {
+			lanes = []int{4, 8, 32, 128}
+		}
+	case Columns:
+		unrolls, lanes = []int{1, 2, 4, 8}, []int{1, 8, 32}
+	case Short:
+		unrolls = []int{2, 4, 8}
+	case Scan:
+		sizes, unrolls = sizes[:2], []int{4, 16}
+	case Stencil:
+		sizes, unrolls = nil, []int{4, 8, 12, 16}
+	case Contraction:
+		if v.Kind == KindLarge {
+			for _, shape := range [][2]int{{2, 2}, {1, 2}, {2, 1}} {
+				choices = append(choices, Choice{Kind: KindLarge, Aligned: v.Aligned, High: shape[0], Wide: shape[1]})
+			}
+		}
+		return choices
+	default:
+		return nil
+	}
+	if p.dispatch.Workgroup != 0 {
+		sizes = nil
+	}
+	with := func(size, unroll, lanes int) {
+		choices = append(choices, Choice{Kind: v.Kind, Aligned: v.Aligned, Invocations: size, Unroll: unroll, Lanes: lanes})
+	}
+	for _, size := range sizes {
+		with(size, 0, 0)
+	}
+	for _, size := range append([]int{0}, sizes...) {
+		for _, unroll := range unrolls {
+			with(size, unroll, 0)
+		}
+		for _, count := range lanes {
+			with(size, 0, count)
+		}
+	}
+	return choices
+}
+
+// withFewerFloatAtomics returns a schedule with private copies of f32 sums again, for the devices that lack an atomic addition of floats.
+func withFewerFloatAtomics(v Variant) []Choice {
+	for _, part := range v.Parts {
+		for i, member := range part.Nest.Members {
+			if part.Sinks[i].Copies > 0 && member.Op == ir.OpAdd && member.Out.Type == plan.F32 {
+				shared, none := v.Choice, v.Choice
+				shared.Atomics, none.Atomics = InSharedMemory, Nowhere
+				return []Choice{shared, none}
+			}
+		}
+	}
+	return nil
+}
+
+// isPortable reports whether a variant needs no more than every device has.
+func (p *Planner) isPortable(v Variant) bool {
+	_, isMap := v.Parts[0].Tiling.(Map)
+	return isMap && p.Most(v.Invocations) <= target.LeastInvocations && !slices.ContainsFunc(p.dispatch.Nests, collective)
+}
+
+// isPlainMap reports whether the kernel has only maps, with no atomics.
+func (p *Planner) isPlainMap() bool {
+	for _, nest := range p.dispatch.Nests {
+		if nest.Family() != analysis.Map || slices.ContainsFunc(nest.Members, func(m *flow.Node) bool { return m.Kind == flow.Update }) {
+			return false
+		}
+	}
+	return true
+}
+
+// collective reports whether a nest's invocations work together.
+func collective(nest *fuse.Nest) bool {
+	return nest.HasInner() || slices.ContainsFunc(nest.Members, (*flow.Node).Accumulates) || len(analysis.Reductions(nest.Exprs()...)) > 0
+}

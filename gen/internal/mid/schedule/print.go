@@ -1,0 +1,63 @@
+package schedule
+
+import (
+	"fmt"
+	"strings"
+)
+
+// String gives all the numbers of a variant, on one line.
+func (v Variant) String() string {
+	parts := []string{fmt.Sprintf("%s: %s invocations", v.Name, v.Invocations)}
+	for _, part := range v.Parts {
+		parts = append(parts, part.String())
+	}
+	if !v.Unless.IsBool(false) {
+		parts = append(parts, "unless "+v.Unless.String())
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (p Part) String() string {
+	text := p.Tiling.String()
+	for i, sink := range p.Sinks {
+		if sink.Copies > 0 && sink.Owner == i {
+			text += fmt.Sprintf(", %d private copies of %s", sink.Copies, p.Nest.Members[i].Out.Name)
+		}
+	}
+	return text + clause(p.Tally != nil, fmt.Sprintf("%d bit-sliced counters", len(p.Tally)))
+}
+
+func clause(holds bool, text string) string {
+	if holds {
+		return ", " + text
+	}
+	return ""
+}
+
+func (t Map) String() string {
+	return fmt.Sprintf("%d x %d points an invocation", t.Unroll, t.Vector) + clause(t.Backward, "backward")
+}
+
+func (t Rows) String() string {
+	return fmt.Sprintf("rows of %s lanes, %d x %d a lane", t.Lanes, t.Unroll, t.Vector) +
+		clause(t.Resident != nil, "resident") + clause(t.Masked, "masked") + clause(t.Preload > 0, "preloaded") + t.Jam.clause()
+}
+
+func (t Columns) String() string {
+	return fmt.Sprintf("%d columns to %s lanes, unrolled by %d", t.Width, t.Lanes, t.Unroll) + t.Jam.clause()
+}
+
+func (j Jam) clause() string { return clause(j.Axis >= 0, fmt.Sprintf("%d points jammed", j.Points)) }
+
+func (t Short) String() string {
+	return fmt.Sprintf("a lane for up to %d points, unrolled by %d", t.Longest, t.Unroll)
+}
+
+func (t Scan) String() string      { return fmt.Sprintf("a scan, %d points at a time", t.Unroll) }
+func (t Transpose) String() string { return fmt.Sprintf("tiles of %d x %[1]d", t.Side) }
+func (t Stencil) String() string   { return fmt.Sprintf("bands of %d rows", t.Height) }
+func (t Serial) String() string    { return fmt.Sprintf("one invocation, unrolled by %d", t.Unroll) }
+
+func (t Contraction) String() string {
+	return fmt.Sprintf("tiles of %d x %d, %d deep", t.High*tileBlock, t.Wide*tileBlock, t.Slab)
+}

@@ -1,0 +1,218 @@
+package schedule
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/fuse"
+	"github.com/kiln/kiln/gen/internal/target"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+const allFeatures = plan.Subgroups | plan.AtomicFloat32 | plan.SharedAtomicFloat32 | plan.AtomicInt64
+
+// Variant works out all the numbers of one of the kernel's candidates.
+func (p *Planner) Variant(c Choice) Variant {
+	v := Variant{Choice: c, Name: c.Stem(), Features: p.features(c), Invocations: p.invocations(c), Invalid: p.invalid(c)}
+	if c.Aligned {
+		v.Multiples = map[*ir.Dim]*ir.Expr{}
+		for _, dim := range p.alignedDims(c.Kind) {
+			v.Multiples[dim.Dim] = p.Times(p.Derive(dim.Dim.Name+"4", p.Quo(dim, p.Int(target.Vector))), target.Vector)
+			v.Invalid = p.Or(v.Invalid, p.Less(p.Int(0), p.Rest(dim, p.Int(target.Vector))))
+		}
+	}
+	v.Unless = p.Or(p.slow(c), v.Invalid)
+	t := &tiler{Planner: p, Analyzer: analysis.Analyzer{Builder: p.Final()}, variant: &v, resolve: p.Resolver(v.Multiples).Rewrite}
+	for _, nest := range p.dispatch.Nests {
+		part := t.part(nest)
+		if _, serial := part.Tiling.(Serial); serial {
+			v.Name = SerialName
+		}
+		v.Parts = append(v.Parts, part)
+	}
+	return v
+}
+
+func (p *Planner) features(c Choice) plan.Features {
+	if c.Kind == KindPortable {
+		return 0
+	}
+	features := allFeatures &^ [...]plan.Features{InSharedMemory: plan.AtomicFloat32, Nowhere: plan.AtomicFloat32 | plan.SharedAtomicFloat32}[c.Atomics]
+	if p.usualSize() < target.LeastInvocations {
+		features &^= plan.Subgroups
+	}
+	return features
+}
+
+// usualSize returns the size of a workgroup where the schedule has no reason for another.
+func (p *Planner) usualSize() int {
+	pinned, together := p.dispatch.Workgroup, slices.ContainsFunc(p.dispatch.Nests, collective)
+	switch {
+	case !together:
+		return cmp.Or(pinned, target.LeastInvocations)
+	case pinned == 0:
+		return usualInvocations
+	case p.lead.Pattern == analysis.Prefix:
+		// A pass of a scan must not run on into the next chunk.
+		pinned = min(pinned, target.ScanTile/target.Vector)
+	}
+	// Invocations that combine values come in powers of two.
+	return 1 << (bits.Len(uint(pinned)) - 1)
+}
+
+func (p *Planner) invocations(c Choice) *ir.Expr {
+	size := p.usualSize()
+	switch c.Kind {
+	case KindPortable:
+		size = min(size, target.LeastInvocations)
+	case KindStencil:
+		return p.Times(p.Host(plan.OpSubgroupSize), p.lead.Stencil.Bands)
+	case KindTranspose, KindLarge, KindSmall:
+		size = TileLanes * TileLanes
+	case KindResident:
+		return p.Between(p.residentLanes(c), cmp.Or(c.Invocations, usualInvocations), target.MostInvocations)
+	case KindStreamed:
+		// A row that is read several times must stay in the cache, so few are in flight at once.
+		size = target.MostInvocations
+	case KindMap, KindSweep, KindColumns, KindRows, KindSegments, KindPlain:
+		if !c.Aligned && p.isMostlyLaunch() {
+			// Fewer workgroups launch sooner.
+			size = 2 * usualInvocations
+		}
+	}
+	return p.Int(int64(cmp.Or(c.Invocations, size)))
+}
+
+// isMostlyLaunch reports whether the kernel reads its rows once, and has so few that lanes can load them all at the start.
+func (p *Planner) isMostlyLaunch() bool {
+	row, passes := longestRow(p.Spec, p.lead.Axes, p.lead.Members)
+	rows, fixed := p.Fixed(p.lead.Axes)
+	return passes == 1 && fixed && p.dispatch.Workgroup == 0 && byRows(p.Spec, p.lead) && rows*p.Most(row) <= p.gpu.BusyLanes*preloadElements
+}
+
+// tilesFit returns whether the kernel is a stencil whose loop counts on several passes a dispatch. Only KindStencil does those.
+func (p *Planner) tilesFit() *ir.Expr {
+	if p.lead.Stencil == nil {
+		return p.Bool(false)
+	}
+	return p.Less(p.Int(1), p.lead.Stencil.PerDispatch)
+}
+
+// invalid returns where a choice would be wrong, its alignment aside.
+func (p *Planner) invalid(c Choice) *ir.Expr {
+	switch c.Kind {
+	case KindStencil:
+		return p.Not(p.tilesFit())
+	case KindResident:
+		return p.Less(p.Int(target.MostInvocations), p.residentLanes(c))
+	case KindPrivate:
+		return p.Less(p.Int(privateWords), p.dynamicTarget(p.lead))
+	}
+	return p.tilesFit()
+}
+
+// slow returns where a later choice is faster.
+func (p *Planner) slow(c Choice) *ir.Expr {
+	switch c.Kind {
+	case KindShort:
+		return p.Less(p.Int(shortAverage), p.averageLength(p.lead.Axes, p.lead.Exprs()))
+	case KindLarge, KindSmall:
+		return p.tilesIdle(c)
+	}
+	return p.Bool(false)
+}
+
+// alignedDims returns the dynamic dims that keep a kind of schedule from wide accesses, unless they are multiples of a vector.
+func (p *Planner) alignedDims(kind Kind) (dims []*ir.Expr) {
+	nest := p.lead
+	var extents []*ir.Expr
+	switch row, _ := longestRow(p.Spec, nest.Axes, nest.Members); {
+	case hasWideTypes(nest):
+	case kind == KindStencil:
+		extents = append(extents, nest.Axes[1].Hi)
+	case kind == KindLarge:
+		for _, load := range analysis.Loads(p.contractions()[0].Reduction) {
+			if len(load.Args) > 0 {
+				extents = append(extents, load.Buffer.Shape[len(load.Args)-1])
+			}
+		}
+	case kind != KindResident && kind != generalKind(nest):
+	case row != nil && byRows(p.Spec, nest):
+		extents = append(extents, row)
+	case len(nest.Axes) > 1 && !flat(p.Spec, nest.Axes, nest.Members) || nest.Pattern == analysis.Columns:
+		extents = append(extents, nest.Axes[len(nest.Axes)-1].Hi)
+	}
+	for _, extent := range extents {
+		if extent.Op == ir.OpDim && p.Derived[extent.Dim] == nil && !slices.Contains(dims, extent) {
+			dims = append(dims, extent)
+		}
+	}
+	return dims
+}
+
+// A tiler works out the parts of one variant.
+type tiler struct {
+	*Planner
+	// Analyzer knows that the kernel runs only where it has points.
+	analysis.Analyzer
+	variant *Variant
+	resolve func(*ir.Expr) *ir.Expr
+	// copiedWords counts the private copies of scatter targets so far, and sharedWords their residuals too.
+	copiedWords, sharedWords int
+
+	// The rest describe the nest in hand, with what the variant knows of dims. Only the first nest's choice has numbers.
+	nest    *fuse.Nest
+	choice  Choice
+	axes    []ir.Range
+	members []*flow.Node
+}
+
+func (t *tiler) exprs() []*ir.Expr { return flow.Exprs(t.members) }
+
+func (t *tiler) part(nest *fuse.Nest) Part {
+	t.nest, t.choice = nest, t.variant.Choice
+	if nest != t.lead {
+		t.choice = Choice{Kind: generalKind(nest)}
+	}
+	t.axes, t.members = nest.Rewritten(t.resolve)
+	part := Part{Nest: nest, Sinks: t.sinks(), MaxGroups: t.gpu.ResidentGroups}
+	if part.Tiling = t.tiling(part.Sinks); !t.isSerial() {
+		part.Tally = t.tally(part.Sinks)
+	}
+	return part
+}
+
+func (t *tiler) isSerial() bool {
+	return t.variant.Features&plan.AtomicInt64 == 0 && slices.ContainsFunc(t.members, scattersWide)
+}
+
+// isCompact reports whether small code matters more than speed: few devices run a portable variant that has better ones before it.
+func (t *tiler) isCompact() bool {
+	return t.variant.Kind == KindPortable && !(t.terse && t.isPlainMap())
+}
+
+func (t *tiler) tiling(sinks []Sink) Tiling {
+	switch kind := t.choice.Kind; {
+	case t.nest.Pattern == analysis.Prefix:
+		return t.scan()
+	case kind == KindStencil:
+		return t.stencil()
+	case kind == KindTranspose:
+		return Transpose{Side: transposeSide}
+	case kind == KindLarge, kind == KindSmall:
+		return t.contraction(t.choice)
+	case kind == KindShort:
+		return Short{Longest: analysis.ShortRange, Unroll: cmp.Or(t.choice.Unroll, shortAverage/2), SubgroupUnroll: 4}
+	case t.isSerial():
+		return Serial{Unroll: min(max(unrollSize/analysis.Size(t.exprs()...), 1), streamedElements)}
+	case byRows(t.Spec, t.nest):
+		return t.rows()
+	case t.nest.Pattern != analysis.Map:
+		return t.columns()
+	}
+	return t.maps(slices.ContainsFunc(sinks, Sink.Collects))
+}

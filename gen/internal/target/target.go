@@ -1,0 +1,87 @@
+// Package target holds the numbers by which the optimiser knows a kind of hardware. They decide only speed: any values give right results.
+package target
+
+import "github.com/kiln/kiln/gen/internal/ir"
+
+// A Machine is what splitting and fusion need to know of a GPU or a CPU.
+type Machine struct {
+	Name string
+	// BusyPoints is the number of independent results that keeps it busy, and BusyProduct that of a tiled contraction.
+	BusyPoints, BusyProduct int
+	// BusyRows is the number of rows that keeps it busy with one workgroup each.
+	BusyRows int
+	// LongRow is the length from which a few rows are worth a second dispatch.
+	LongRow int
+	// Recomputable is the number of points that every workgroup may reduce for itself.
+	Recomputable int
+	// MaxPartials bounds the partial results of a reduction, and so the work of finishing it.
+	MaxPartials int
+	// PointsPerPartial is the least work that is worth a partial result, and TermsPerPartial the least part of one column.
+	PointsPerPartial, TermsPerPartial int
+	// ScanChunk is the least part of a scan's row that is worth a workgroup of its own.
+	ScanChunk int
+	// SmallNest is the number of points up to which a launch costs more than a poor schedule.
+	SmallNest int
+	// RegisterTiles says that a contraction keeps its f32 sums in registers, which leaves no room to bound their error.
+	RegisterTiles bool
+	// LeastTimeTile is the least extent of a stencil that gains by several passes a dispatch, or 0 if none does.
+	LeastTimeTile int
+}
+
+// A GPU is what schedules need to know of one.
+type GPU struct {
+	Machine
+	// BusyLanes is the number of invocations from which it hides its latency, and BusyTiles that of a contraction's tiles.
+	BusyLanes, BusyTiles int
+	// ResidentGroups is about the number of workgroups that it holds at a time.
+	ResidentGroups int
+	// LineLanes is the number of neighbouring invocations whose scalar accesses fill a cache line.
+	LineLanes int
+	// TinyNest is the number of points up to which each gets its own invocation.
+	TinyNest int
+	// PrivatePoints is the number of points past which a scatter gains by a copy of its target in shared memory.
+	PrivatePoints int
+}
+
+// Vulkan returns the numbers for all Vulkan devices. They were measured on an H100 and an H200.
+func Vulkan() *GPU {
+	return &GPU{
+		Machine: Machine{
+			Name: "Vulkan", BusyPoints: 1 << 17, BusyProduct: 1 << 20, BusyRows: 128, LongRow: 1 << 15, Recomputable: 4096,
+			MaxPartials: 1024, PointsPerPartial: 2048, TermsPerPartial: 64, ScanChunk: 8192, SmallNest: 1 << 14,
+			RegisterTiles: true, LeastTimeTile: 64,
+		},
+		BusyLanes: 1 << 15, BusyTiles: 100, ResidentGroups: 1024, LineLanes: 32, TinyNest: 1 << 12, PrivatePoints: 1 << 14,
+	}
+}
+
+// CPU returns the numbers for the Go loops. An item of theirs is a tile of about a thousand points, so a GPU's
+// splits also give a hundred cores their work. Contractions have larger tiles, and sum in f64.
+func CPU() *Machine {
+	cpu := Vulkan().Machine
+	cpu.Name, cpu.BusyProduct, cpu.RegisterTiles, cpu.LeastTimeTile = "the Go loops", 1<<16, false, 0
+	return &cpu
+}
+
+// What Vulkan guarantees, or kiln's shaders assume, on every device.
+const (
+	// LeastInvocations is the workgroup size that every device has, and MostInvocations the largest that kiln asks for.
+	LeastInvocations = 128
+	MostInvocations  = 1024
+	// Vector is the number of elements in a wide access.
+	Vector = 4
+	// MaxBuffers leaves two of a kernel's 30 bindings to the params and the status.
+	MaxBuffers = 28
+	// ScanTile divides the size of every chunk of a scan along rows.
+	ScanTile = 1024
+	// TileTerms is the most terms that a contraction adds to an f32 sum in a register before it starts a new block.
+	// The rest of the error that docs/accuracy.md allows is left to the sum of the blocks.
+	TileTerms = 1024
+	// MaxLoopPasses is the number of passes after which lavapipe ends an invocation's loops.
+	MaxLoopPasses = 1<<16 - 1
+)
+
+// ByHalves reports whether two 32-bit atomics can combine a 64-bit value into an element.
+func ByHalves(op ir.Op, t ir.Type) bool {
+	return t.IsInteger() && t.Size() == 8 && (op == ir.OpAdd || op == ir.OpAnd || op == ir.OpOr || op == ir.OpXor)
+}

@@ -1,0 +1,31 @@
+{{/*
+What the helpers of group.glsl need for a combiner of several values, which they take as a struct.
+*/}}
+
+{{define "tuple"}}
+struct {{.T}} { {{range $i, $field := .Fields}}{{$field.T}} v{{$i}}; {{end}}};
+{{end}}
+
+{{define "join_tuple"}}
+{{.T}} k_join_{{.Op}}_{{.N}}({{.T}} x, {{.T}} y) {
+    return {{.Next}};
+}
+{{end}}
+
+{{define "stage_tuple"}}
+shared {{.T}} k_stage_{{.N}}[INVOCATIONS];
+{{end}}
+
+{{define "put_tuple"}}
+void k_put_{{.N}}(int at, {{.T}} x) { k_stage_{{.N}}[at] = x; }
+{{end}}
+
+{{define "get_tuple"}}
+{{.T}} k_get_{{.N}}(int at) { return k_stage_{{.N}}[at]; }
+{{end}}
+
+{{define "shuffle_tuple"}}
+{{.T}} k_shuffle_{{.N}}({{.T}} x, int lane) {
+    return {{.T}}({{range $i, $field := .Fields}}{{if $i}}, {{end}}k_shuffle_{{$field.N}}(x.v{{$i}}, lane){{end}});
+}
+{{end}}
