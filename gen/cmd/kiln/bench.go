@@ -4,18 +4,12 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"text/tabwriter"
 	"time"
 
-	"github.com/kiln/kiln/gen/internal/data/execute"
 	"github.com/kiln/kiln/gen/internal/data/tensor"
-	"github.com/kiln/kiln/gen/internal/interp"
-	"github.com/kiln/kiln/internal/sample"
+	"github.com/kiln/kiln/gen/internal/measure"
 	"github.com/kiln/kiln/runtime/compute"
-	"github.com/kiln/kiln/runtime/plan"
 )
 
 var benchCommand = &command{
@@ -39,7 +33,7 @@ var benchCommand = &command{
 			if device() == referenceDevice {
 				return usagef("device %q has no kernels to time; name a Vulkan device", referenceDevice)
 			}
-			b := &bench{session: s, budget: *budget, spoke: time.Now()}
+			b := &bench{session: s, budget: *budget}
 			if b.compiled, err = s.compile(path, opts); err != nil {
 				return err
 			}
@@ -64,12 +58,12 @@ type bench struct {
 	*compiled
 	inputs    tensor.Inputs
 	budget    time.Duration
-	loaded    *execute.Session
+	subject   *measure.Subject
 	bandwidth float64
-	spoke     time.Time
 }
 
 func (b *bench) run(device string, programs []string) (err error) {
+	meter := measure.NewMeter(b.budget, b.stderr)
 	dev, err := openVulkan(device)
 	if err != nil {
 		return err
@@ -79,115 +73,36 @@ func (b *bench) run(device string, programs []string) (err error) {
 		return err
 	}
 	fmt.Fprintf(b.stdout, "%s: a copy moves %.1f GB/s\n", dev.Info().Name, b.bandwidth/1e9)
-	if b.loaded, err = execute.Load(dev, b.Plan, b.inputs); err != nil {
+	if b.subject, err = measure.Load(dev, b.spec, b.Plan, b.inputs, meter); err != nil {
 		return err
 	}
 	for _, program := range programs {
-		if err := b.warmUp(program); err != nil {
-			return err
-		}
-		if err := b.measure(program); err != nil {
+		if err := b.program(program); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// warmUp fills the in buffers that were not given, with ever tamer integers until the program runs without a fault.
-func (b *bench) warmUp(program string) (err error) {
-	dims := interp.BindDims(b.spec, b.inputs.Dims)
-	for _, integers := range sample.Ranges {
-		source, random := sample.NewSource(integers), map[string]*tensor.Tensor{}
-		for _, buffer := range b.spec.Buffers {
-			if buffer.Role != plan.In || b.inputs.Buffers[buffer.Name] != nil {
-				continue
-			}
-			b.progress("%s: filling %s", program, buffer.Name)
-			t := &tensor.Tensor{Type: buffer.Type, Shape: interp.Shape(buffer, dims)}
-			if buffer.Entries != nil {
-				t.Ptr, t.Col, t.Data = sample.Band(t.Type, t.Shape[0], t.Shape[1])
-			} else {
-				t.Data = source.Array(t.Type, tensor.Count(t.Shape))
-			}
-			random[buffer.Name] = t
-		}
-		if err := b.loaded.Write(random); err != nil {
-			return err
-		}
-		err = b.loaded.Run(b.ctx, program)
-		if _, faulted := errors.AsType[*compute.FaultError](err); !faulted || len(random) == 0 {
-			return err
-		}
-		err = fmt.Errorf("%w\nrandom data does not suit this spec; give files for %s", err, strings.Join(slices.Sorted(maps.Keys(random)), ", "))
-	}
-	return err
-}
-
-func (b *bench) measure(program string) error {
-	var runs []time.Duration
-	err := b.repeat(program+": run", func() error {
-		start := time.Now()
-		err := b.loaded.Run(b.ctx, program)
-		runs = append(runs, time.Since(start))
+func (b *bench) program(name string) error {
+	if err := b.subject.Fill(b.ctx, name); err != nil {
 		return err
-	})
+	}
+	runs, err := b.subject.Runs(b.ctx, name)
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(b.stdout, "\n%s: %s a run, the median of %d\n", program, brief(median(runs)), len(runs))
-
-	index := slices.IndexFunc(b.Plan.Programs, func(p plan.Program) bool { return p.Name == program })
-	var kernels []compute.KernelTime
-	times := map[int][]time.Duration{}
-	err = b.repeat(program+": profile", func() (err error) {
-		kernels, err = compute.Profile(b.ctx, b.loaded.Instance, index, b.inputs.Params)
-		for i, k := range kernels {
-			times[i] = append(times[i], k.Time)
-		}
-		return err
-	})
+	fmt.Fprintf(b.stdout, "\n%s: %s a run, the median of %d\n", name, measure.Brief(runs.Median), runs.Repeats)
+	kernels, err := b.subject.Kernels(b.ctx, name)
 	if err != nil {
 		return err
 	}
 	table := tabwriter.NewWriter(b.stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "launches\ttime\tGB/s\tof copy\t  kernel")
-	for i, k := range kernels {
-		took := max(median(times[i]), time.Nanosecond)
-		rate := float64(k.Bytes) / took.Seconds()
-		fmt.Fprintf(table, "%d\t%s\t%.1f\t%.0f%%\t  %s\n", k.Launches, brief(took), rate/1e9, 100*rate/b.bandwidth, k.Name)
+	for _, k := range kernels {
+		took := max(k.Median, time.Nanosecond)
+		rate := float64(k.BoundBytes) / took.Seconds()
+		fmt.Fprintf(table, "%d\t%s\t%.1f\t%.0f%%\t  %s\n", k.Launches, measure.Brief(took), rate/1e9, 100*rate/b.bandwidth, k.Name)
 	}
 	return table.Flush()
-}
-
-// repeat calls once for the length of the budget, and at least three times.
-func (b *bench) repeat(what string, once func() error) error {
-	for n, start := 1, time.Now(); n <= 3 || time.Since(start) < b.budget; n++ {
-		b.progress("%s %d", what, n)
-		if err := once(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// progress says what is going on, if nothing has been said for a while.
-func (b *bench) progress(format string, args ...any) {
-	if time.Since(b.spoke) > 3*time.Second {
-		fmt.Fprintf(b.stderr, format+"...\n", args...)
-		b.spoke = time.Now()
-	}
-}
-
-func median(times []time.Duration) time.Duration {
-	slices.Sort(times)
-	return times[len(times)/2]
-}
-
-// brief rounds d to three or four digits.
-func brief(d time.Duration) time.Duration {
-	unit := time.Nanosecond
-	for d/unit >= 2000 {
-		unit *= 10
-	}
-	return d.Round(unit)
 }
