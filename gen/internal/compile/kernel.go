@@ -10,6 +10,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/front/diag"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
+	"github.com/kiln/kiln/gen/internal/mid/work"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -38,7 +39,7 @@ func (a *assembler) kernel(d *layout.Dispatch, stem string, terse bool) error {
 		}
 		a.Loops = append(a.Loops, funcs...)
 	}
-	kernel.Writes, kernel.Operations = slices.Clone(d.Written), a.operations(d)
+	kernel.Writes, kernel.Operations = slices.Clone(d.Written), work.Estimate(a.Spec, d)
 	d.Index, a.plan.Kernels = len(a.plan.Kernels), append(a.plan.Kernels, kernel)
 	return nil
 }

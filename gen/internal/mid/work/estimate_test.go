@@ -1,13 +1,27 @@
-package compile_test
+package work_test
 
 import (
 	"testing"
 
 	"github.com/kiln/kiln/gen/internal/compile"
+	"github.com/kiln/kiln/gen/internal/front/check"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-func TestOperations(t *testing.T) {
+func build(t *testing.T, source string) *compile.Unit {
+	t.Helper()
+	spec, err := check.Load("test.yaml", []byte(source))
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := compile.Spec(spec, compile.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result.Single
+}
+
+func TestEstimate(t *testing.T) {
 	const (
 		n, passes = 3000, 1e6
 		head      = `
@@ -38,7 +52,7 @@ rules:
 		"z = spin(z, passes)":                                       256 * passes,
 		"x[i] = max(max(max(a[j, k] * a[l, i] for l) for k) for j)": n * n * n * n,
 	} {
-		p := mustBuild(t, head+statement+"\n", compile.Options{}).Plan
+		p := build(t, head+statement+"\n").Plan
 		env := &plan.Env{Dims: []int64{n, 5 * n}, Params: []int64{passes}, SubgroupSize: 32, MaxInvocations: 1024}
 		got := 0.0
 		for _, kernel := range p.Kernels {

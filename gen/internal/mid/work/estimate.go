@@ -1,10 +1,11 @@
-package compile
+package work
 
 import (
 	"cmp"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/runtime/plan"
@@ -21,17 +22,18 @@ const (
 	leastLoopPoints = 256
 )
 
-// operations estimates the arithmetic of a dispatch: each expression counts once for each value of the indexes that it uses.
-func (a *assembler) operations(d *layout.Dispatch) plan.Expr {
+// Estimate returns the plan's Operations for a dispatch: a formula in the dims for about the time that it takes, in additions.
+// Each expression counts once for each value of the indexes that it uses.
+func Estimate(s *flow.Spec, d *layout.Dispatch) plan.Expr {
 	var sum []plan.Expr
 	for _, nest := range d.Nests {
-		sum = append(sum, a.nestOperations(d, nest))
+		sum = append(sum, estimateNest(s, d, nest))
 	}
 	return chain(plan.OpAdd, sum)
 }
 
-func (a *assembler) nestOperations(d *layout.Dispatch, nest *fuse.Nest) plan.Expr {
-	c := &counter{assembler: a, ranges: map[*ir.Var]span{}, carriers: map[*ir.Var]*ir.Var{}}
+func estimateNest(s *flow.Spec, d *layout.Dispatch, nest *fuse.Nest) plan.Expr {
+	c := &estimator{Spec: s, around: d.Around, ranges: map[*ir.Var]span{}, carriers: map[*ir.Var]*ir.Var{}}
 	for _, m := range nest.Members {
 		c.enter(m.Axes, unknownTerms)
 		c.count(ir.Indexes(m.Axes), 1)
@@ -40,14 +42,14 @@ func (a *assembler) nestOperations(d *layout.Dispatch, nest *fuse.Nest) plan.Exp
 
 	var sum []plan.Expr
 	for _, t := range c.terms {
-		sum = append(sum, chain(plan.OpMul, []plan.Expr{a.points(d, t.extents), plan.Const(t.weight)}))
+		sum = append(sum, chain(plan.OpMul, []plan.Expr{c.points(t.extents), plan.Const(t.weight)}))
 	}
 	factors := []plan.Expr{chain(plan.OpAdd, sum)}
 	if nest.Stencil != nil {
-		factors = append(factors, a.host(d.Around, nest.Stencil.PerDispatch))
+		factors = append(factors, c.host(nest.Stencil.PerDispatch))
 	}
 	if len(c.carriers) > 0 {
-		points := plan.Apply(plan.OpMax, a.points(d, c.extents(ir.Indexes(nest.Axes))), plan.Const(1))
+		points := plan.Apply(plan.OpMax, c.points(c.extents(ir.Indexes(nest.Axes))), plan.Const(1))
 		factors = append(factors, fold(plan.Apply(plan.OpMax, plan.Apply(plan.OpDiv, plan.Const(leastLoopPoints), points), plan.Const(1))))
 	}
 	return chain(plan.OpMul, factors)
@@ -57,14 +59,14 @@ func (a *assembler) nestOperations(d *layout.Dispatch, nest *fuse.Nest) plan.Exp
 type span struct{ lo, hi *ir.Expr }
 
 // points multiplies the lengths of spans, on the host, where nothing wraps.
-func (a *assembler) points(d *layout.Dispatch, spans []span) plan.Expr {
+func (c *estimator) points(spans []span) plan.Expr {
 	var lengths []plan.Expr
 	for _, s := range spans {
-		length := a.host(d.Around, s.hi)
+		length := c.host(s.hi)
 		if !s.lo.IsInt(0) {
-			length = plan.Apply(plan.OpSub, length, a.host(d.Around, s.lo))
+			length = plan.Apply(plan.OpSub, length, c.host(s.lo))
 		}
-		if !s.lo.IsInt(0) || !a.NotNegative(s.hi) {
+		if !s.lo.IsInt(0) || !c.NotNegative(s.hi) {
 			length = plan.Apply(plan.OpMax, length, plan.Const(0))
 		}
 		lengths = append(lengths, fold(length))
@@ -72,9 +74,10 @@ func (a *assembler) points(d *layout.Dispatch, spans []span) plan.Expr {
 	return chain(plan.OpMul, lengths)
 }
 
-// A counter sums the operations of a nest as a polynomial in the lengths of its ranges.
-type counter struct {
-	*assembler
+// An estimator sums the operations of a nest as a polynomial in the lengths of its ranges.
+type estimator struct {
+	*flow.Spec
+	around []*layout.Loop
 	ranges map[*ir.Var]span
 	// carriers has, for each variable of a func's loop, the index of that loop.
 	carriers map[*ir.Var]*ir.Var
@@ -86,7 +89,9 @@ type term struct {
 	extents []span
 }
 
-func (c *counter) visit(e *ir.Expr) bool {
+func (c *estimator) host(e *ir.Expr) plan.Expr { return layout.HostExpr(c.Spec, c.around, e) }
+
+func (c *estimator) visit(e *ir.Expr) bool {
 	weight, vars := int64(1), e.Free
 	switch {
 	case e.Op == ir.OpVar || e.OnHost():
@@ -112,7 +117,7 @@ func (c *counter) visit(e *ir.Expr) bool {
 }
 
 // enter notes the widest that each range can be, or guesses its length if that depends on data.
-func (c *counter) enter(ranges []ir.Range, guess int64) {
+func (c *estimator) enter(ranges []ir.Range, guess int64) {
 	for _, r := range ranges {
 		s := span{c.bound(r.Lo, false, boundDepth), c.bound(r.Hi, true, boundDepth)}
 		// A window, as from i-2 to i+3, is far shorter than its bounds.
@@ -129,7 +134,7 @@ func (c *counter) enter(ranges []ir.Range, guess int64) {
 const boundDepth = 6
 
 // bound returns a host expression for about the most that e can be, or the least, or nil if it depends on data.
-func (c *counter) bound(e *ir.Expr, most bool, depth int) *ir.Expr {
+func (c *estimator) bound(e *ir.Expr, most bool, depth int) *ir.Expr {
 	switch {
 	case e.OnHost():
 		return e
@@ -151,7 +156,7 @@ func (c *counter) bound(e *ir.Expr, most bool, depth int) *ir.Expr {
 }
 
 // extents returns the spans over which vars vary, in a fixed order.
-func (c *counter) extents(vars []*ir.Var) []span {
+func (c *estimator) extents(vars []*ir.Var) []span {
 	indexes := map[*ir.Var]bool{}
 	for _, v := range vars {
 		indexes[cmp.Or(c.carriers[v], v)] = true
@@ -167,7 +172,7 @@ func (c *counter) extents(vars []*ir.Var) []span {
 }
 
 // count adds operations that run for each value of vars.
-func (c *counter) count(vars []*ir.Var, weight int64) {
+func (c *estimator) count(vars []*ir.Var, weight int64) {
 	extents := c.extents(vars)
 	i := slices.IndexFunc(c.terms, func(t term) bool { return slices.Equal(t.extents, extents) })
 	if i < 0 {
