@@ -11,13 +11,9 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// Guesses, in simple operations and in passes. They need only be right to within a few times.
 const (
 	// wideCost is for f64, which most GPUs have few units for.
 	wideCost = 8
-	// A reduction whose length is data mostly covers a row of a sparse matrix, whose bytes the runtime counts.
-	unknownTerms  = 16
-	unknownPasses = 4096
 	// A func's loop runs in one lane, so a few points take as long as a workgroup of them.
 	leastLoopPoints = 256
 )
