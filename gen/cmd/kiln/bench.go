@@ -4,12 +4,15 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"slices"
 	"text/tabwriter"
 	"time"
 
 	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/measure"
+	"github.com/kiln/kiln/gen/internal/mid/work"
 	"github.com/kiln/kiln/runtime/compute"
+	"github.com/kiln/kiln/runtime/plan"
 )
 
 var benchCommand = &command{
@@ -17,8 +20,9 @@ var benchCommand = &command{
 	summary:  "time a spec's programs, kernel by kernel",
 	operands: "SPEC [NAME=VALUE...]",
 	details: "Times whole runs by the host's clock, then each kernel alone by the device's, and compares the\n" +
-		"bytes that it binds with what the device copies in that time. NAME=VALUE is as for kiln run.\n" +
-		"An in buffer that is not given holds seeded random data, so dynamic dims need a value.",
+		"bytes that it touches with what the device copies in that time. NAME=VALUE is as for kiln run.\n" +
+		"An in buffer that is not given holds seeded random data, so dynamic dims need a value.\n" +
+		"Every run starts with the state buffers as given, or zero.",
 	examples: []string{"kiln bench norm.yaml Rows=100000", "kiln bench -no-fuse -time 200ms norm.yaml x=x.npy"},
 	setup: func(flags *flag.FlagSet) action {
 		program := flags.String("program", "", "time only program `P`")
@@ -97,12 +101,30 @@ func (b *bench) program(name string) error {
 	if err != nil {
 		return err
 	}
+	index := slices.IndexFunc(b.Plan.Programs, func(p plan.Program) bool { return p.Name == name })
+	counter := work.NewCounter(b.Single.Spec, work.SizesOf(b.Plan, b.subject.Inputs()))
+	return b.writeTable(kernels, counter.Kernels(b.Single.Programs[index]))
+}
+
+func (b *bench) writeTable(kernels []measure.Kernel, totals map[int]work.Total) error {
 	table := tabwriter.NewWriter(b.stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintln(table, "launches\ttime\tGB/s\tof copy\t  kernel")
+	fmt.Fprintln(table, "launches\ttime\tGB/s\tof copy\tGop/s\t  kernel")
+	guessed := false
 	for _, k := range kernels {
+		operations, bytes, mark := 0.0, float64(k.BoundBytes), ""
+		if total, ok := totals[k.Index]; ok {
+			operations, bytes = total.Of(k.Launches)
+			if total.Guessed {
+				guessed, mark = true, " *"
+			}
+		}
 		took := max(k.Median, time.Nanosecond)
-		rate := float64(k.BoundBytes) / took.Seconds()
-		fmt.Fprintf(table, "%d\t%s\t%.1f\t%.0f%%\t  %s\n", k.Launches, measure.Brief(took), rate/1e9, 100*rate/b.bandwidth, k.Name)
+		rate := bytes / took.Seconds()
+		fmt.Fprintf(table, "%d\t%s\t%.1f\t%.0f%%\t%.1f\t  %s%s\n",
+			k.Launches, measure.Brief(took), rate/1e9, 100*rate/b.bandwidth, operations/took.Seconds()/1e9, k.Name, mark)
+	}
+	if guessed {
+		fmt.Fprintln(table, "* Data decides how long its loops are, so its rates are estimates, and may be far too high.")
 	}
 	return table.Flush()
 }
