@@ -16,33 +16,44 @@ import (
 var explainCommand = &command{
 	name:     "explain",
 	summary:  "show a spec's kernels and memory layout",
-	operands: "SPEC",
-	details:  "Shows each program's kernels, why each boundary between them stands, what fusion saved,\nand where the temps lie in the arena.",
+	operands: "SPEC [NAME=VALUE...]",
+	details: "Shows each program's kernels with their arithmetic, workgroups and bytes, why each boundary between\n" +
+		"them stands, what fusion saved, and where the temps lie in the arena. NAME=VALUE is as for kiln run,\n" +
+		"but only sizes matter. Dims and params that are left out get sample values, which the report states.",
 	examples: []string{
-		"kiln explain norm.yaml",
+		"kiln explain norm.yaml Rows=100000",
 		"kiln explain -json norm.yaml",
 		"kiln explain -no-fuse -svg arena.svg norm.yaml",
 	},
 	setup: func(flags *flag.FlagSet) action {
 		asJSON := flags.Bool("json", false, "print JSON instead of text")
 		picture := flags.String("svg", "", "also draw kernels against arena bytes in `FILE`")
-		opts := compileFlags(flags)
+		ranks := flags.Int("ranks", explain.SampleRanks, "describe a spec with distribute on one of `N` ranks")
+		in, opts := inputFlag(flags), compileFlags(flags)
 
 		return func(s *session, operands []string) error {
-			if err := exactly(operands, "SPEC"); err != nil {
-				return err
-			}
-			c, err := s.compile(operands[0], opts)
+			path, values, err := specAndValues(operands)
 			if err != nil {
 				return err
 			}
-			report, err := explain.New(c.Result)
+			if *ranks < 1 || *ranks > mostRanks {
+				return usagef("-ranks is %d, want 1 to %d", *ranks, mostRanks)
+			}
+			c, err := s.compile(path, opts)
+			if err != nil {
+				return err
+			}
+			loader, err := gather(c.spec, *in, values)
+			if err != nil {
+				return err
+			}
+			report, err := explain.At(c.Result, loader, *ranks)
 			if err != nil {
 				return err
 			}
 			if *picture != "" {
 				file := atomicfile.File{Path: *picture, Data: bytes.NewReader(svg.Draw(c.charts(report)))}
-				if err := svgKind.Write([]atomicfile.File{file}, operands); err != nil {
+				if err := svgKind.Write([]atomicfile.File{file}, append(loader.Paths(), path)); err != nil {
 					return err
 				}
 			}
@@ -56,6 +67,9 @@ var explainCommand = &command{
 		}
 	},
 }
+
+// mostRanks is more than any machine has, and few enough to list their blocks.
+const mostRanks = 1 << 24
 
 var svgKind = atomicfile.Kind{Name: "an SVG picture", Matches: isSVG}
 

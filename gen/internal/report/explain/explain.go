@@ -3,35 +3,59 @@ package explain
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/compile"
+	"github.com/kiln/kiln/gen/internal/data/datafile"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
+	"github.com/kiln/kiln/gen/internal/mid/work"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// sampleDim is the value at which sizes are given for each dynamic dim.
-const sampleDim = 1024
-
 // A Report describes each program of a spec.
 type Report struct {
-	// SampleDims has the values of the dynamic dims at which bytes are counted.
-	SampleDims map[string]int      `json:"sample_dims,omitempty"`
-	Programs   map[string]*Program `json:"programs"`
-	// Distributed describes one rank under MPI.
-	Distributed *Report `json:"distributed,omitempty"`
+	// SampleDims has the values of the dynamic dims at which all is counted, and Params those of the params that matter to it.
+	SampleDims map[string]int   `json:"sample_dims,omitempty"`
+	Params     map[string]int64 `json:"params,omitempty"`
+	// Assumed names those of them that were not given.
+	Assumed  []string            `json:"assumed,omitempty"`
+	Notes    []Note              `json:"notes,omitempty"`
+	Programs map[string]*Program `json:"programs"`
+	// Distributed describes one rank under MPI, and has Rank, Ranks and Replicated.
+	Distributed *Report  `json:"distributed,omitempty"`
+	Rank        int      `json:"rank,omitempty"`
+	Ranks       int      `json:"ranks,omitempty"`
+	Replicated  []Buffer `json:"replicated,omitempty"`
 
-	spec  *flow.Spec
-	env   plan.Env
-	order []string
+	spec    *flow.Spec
+	env     plan.Env
+	counter *work.Counter
+	order   []string
 	// outside counts the buffers of each name that are not in the arena.
 	outside map[string]int
 }
 
-// A Program is one program's figures. A loop's body counts once. Bindings leave out the params and the status word.
+// A Buffer is one of the user's, with its size.
+type Buffer struct {
+	Name  string `json:"name"`
+	Bytes int64  `json:"bytes"`
+}
+
+// A Program is one program's figures.
 type Program struct {
+	// These are for one run. AtMost says that a loop may stop early, and Guessed that data decides a range.
+	Operations int64  `json:"operations"`
+	Bytes      int64  `json:"bytes"`
+	Launches   int64  `json:"launches"`
+	Workgroups int64  `json:"workgroups"`
+	AtMost     bool   `json:"at_most,omitempty"`
+	Guessed    bool   `json:"guessed,omitempty"`
+	Notes      []Note `json:"notes,omitempty"`
+
+	// In these a loop's body counts once. Bindings leave out the params and the status word.
 	Dispatches        int    `json:"dispatches"`
 	DispatchesUnfused int    `json:"dispatches_unfused"`
 	Bindings          int    `json:"bindings"`
@@ -59,9 +83,24 @@ type Step struct {
 	Rules    []string `json:"rules,omitempty"`
 	Reads    []string `json:"reads,omitempty"`
 	Writes   []string `json:"writes,omitempty"`
-	Bytes    int64    `json:"bytes,omitempty"`
-	Shared   []string `json:"shared,omitempty"`
-	Body     []Step   `json:"body,omitempty"`
+	// Bytes is what one launch reads and writes, as a mean over the passes of the loops around it. Loops and communication have none.
+	Bytes *int64 `json:"bytes,omitempty"`
+	*Work
+	Shared []string `json:"shared,omitempty"`
+	Body   []Step   `json:"body,omitempty"`
+}
+
+// Work is the rest of what a launch of a kernel does, on a typical GPU.
+type Work struct {
+	Operations int64 `json:"operations"`
+	Workgroups int64 `json:"workgroups"`
+	// Invocations is the size of a workgroup.
+	Invocations int64  `json:"invocations"`
+	Variant     string `json:"variant"`
+	// Launches is the number in one run, or the most if AtMost is set.
+	Launches int64 `json:"launches"`
+	AtMost   bool  `json:"at_most,omitempty"`
+	Guessed  bool  `json:"guessed,omitempty"`
 }
 
 // A Temp is a buffer in the arena. It is live in the stages from First up to, not including, Last.
@@ -73,49 +112,93 @@ type Temp struct {
 	Last   int    `json:"last_stage"`
 }
 
-// New describes a compiled spec.
+// New describes a compiled spec at sample sizes.
 func New(result *compile.Result) (*Report, error) {
-	r, err := describe(result.Single)
-	if err == nil && result.Distributed != nil {
-		r.Distributed, err = describe(result.Distributed)
-	}
-	return r, err
+	return At(result, datafile.NewLoader(result.Single.Spec.Source), SampleRanks)
 }
 
-func describe(unit *compile.Unit) (*Report, error) {
-	r := &Report{SampleDims: map[string]int{}, Programs: map[string]*Program{}, spec: unit.Spec, outside: map[string]int{}}
+// At describes a compiled spec at the sizes that follow from given, and under MPI for a number of ranks.
+func At(result *compile.Result, given *datafile.Loader, ranks int) (*Report, error) {
+	in, assumed, err := given.Assume(sampleDim, sampleParam)
+	if err != nil {
+		return nil, err
+	}
+	for _, matrix := range result.Plan.Sparse {
+		if in.Buffers[matrix.Name] == nil {
+			assumed = append(assumed, result.Plan.Dims[matrix.Entries].Name)
+		}
+	}
+	sizes := work.SizesOf(result.Plan, in)
+	refusals, err := checkDims(result.Plan, &sizes.Env, assumed)
+	if err != nil {
+		return nil, err
+	}
+	r, err := describe(result.Single, sizes, assumed)
+	if err != nil {
+		return nil, err
+	}
+	if r.Notes = refusals; result.Distributed == nil {
+		return r, nil
+	}
+	rank := ranks / 2
+	if r.Distributed, err = describe(result.Distributed, rankSizes(result.Plan, sizes, in, rank, ranks), assumed); err != nil {
+		return nil, err
+	}
+	r.Distributed.Rank, r.Distributed.Ranks = rank, ranks
+	r.Distributed.noteReplicated(result)
+	return r, nil
+}
+
+func describe(unit *compile.Unit, sizes work.Sizes, assumed []string) (*Report, error) {
+	r := &Report{Programs: map[string]*Program{}, spec: unit.Spec, env: sizes.Env, counter: work.NewCounter(unit.Spec, sizes), outside: map[string]int{}}
 	for _, home := range unit.Spec.Homes {
 		if home.Role != plan.Temp {
 			r.outside[home.Name]++
 		}
 	}
-	for _, dim := range unit.Spec.Source.Dims {
-		r.SampleDims[dim.Name], r.env.Dims = sampleDim, append(r.env.Dims, sampleDim)
-	}
+	places := placeTemps(unit.Plan, &r.env)
 	for i, program := range unit.Programs {
 		unfused, err := unit.Unfused(i)
 		if err != nil {
 			return nil, err
 		}
-		r.add(unit.Plan.Programs[i].Name, program, unfused, unit.Plan.Kernels, program.ArenaBytes, program.LiveBytes)
+		r.add(unit.Plan.Programs[i].Name, program, unfused, unit.Plan.Kernels, places[:len(program.Temps)])
+		places = places[len(program.Temps):]
 	}
+	r.stateSizes(assumed)
 	return r, nil
 }
 
-// Bytes returns the size of a slot at the sample dims.
-func (r *Report) Bytes(slot layout.Slot) int64 { return layout.Bytes(r.spec, slot, &r.env) }
+// bytes returns the size of a slot.
+func (r *Report) bytes(slot layout.Slot) int64 { return layout.Bytes(r.spec, slot, &r.env) }
 
 // add describes a program that has been lowered and placed, beside the same one unfused.
-func (r *Report) add(name string, program, unfused *layout.Program, kernels []plan.Kernel, arena, live int64) {
-	p := &Program{ArenaBytes: arena, LiveBytes: live, Temps: []Temp{}, Stages: [][]string{}}
-	p.Dispatches, p.Bindings, p.Buffers, p.BytesMoved = r.count(program)
-	p.DispatchesUnfused, p.BindingsUnfused, _, p.BytesMovedUnfused = r.count(unfused)
-	d := describer{r, p, kernels, program.Reasons(), true, r.tempNames(program.Temps)}
-	p.Steps = d.steps(program.Steps)
-	for _, temp := range program.Temps {
-		p.Temps = append(p.Temps, Temp{d.name(temp.Slot), temp.Offset, temp.Bytes, temp.First, temp.Last})
+func (r *Report) add(name string, program, unfused *layout.Program, kernels []plan.Kernel, places []place) {
+	p := &Program{Temps: []Temp{}, Stages: [][]string{}}
+	d := describer{Report: r, program: p, kernels: kernels, reasons: program.Reasons(), fresh: true, numbered: r.tempNames(program.Temps)}
+	p.Steps = d.steps(program.Steps, nil)
+	p.Operations, p.Bytes, p.Launches, p.Workgroups = whole(d.run.operations), whole(d.run.bytes), whole(d.run.launches), whole(d.run.workgroups)
+	p.Notes, p.BytesMoved = d.notes.best(), whole(d.moved)
+	p.Dispatches, p.Bindings, p.Buffers = r.count(program)
+	p.DispatchesUnfused, p.BindingsUnfused, _ = r.count(unfused)
+	moved := 0.0
+	for _, dispatch := range unfused.Dispatches() {
+		moved += r.counter.Dispatch(dispatch).Bytes()
 	}
+	p.BytesMovedUnfused = whole(moved)
+	for i, temp := range program.Temps {
+		p.Temps = append(p.Temps, Temp{d.name(temp.Slot), places[i].offset, places[i].bytes, temp.First, temp.Last})
+	}
+	p.ArenaBytes, p.LiveBytes = arenaBytes(p.Temps)
 	r.Programs[name], r.order = p, append(r.order, name)
+}
+
+// whole rounds a count, and saturates.
+func whole(count float64) int64 {
+	if count >= math.MaxInt64 {
+		return math.MaxInt64
+	}
+	return int64(math.Round(count))
 }
 
 // tempNames numbers the temps that share a name with an earlier one, or with a buffer outside the arena.
@@ -131,18 +214,17 @@ func (r *Report) tempNames(temps []*layout.Temp) map[layout.Slot]string {
 	return names
 }
 
-func (r *Report) count(program *layout.Program) (dispatches, bindings, buffers int, bytes int64) {
+func (r *Report) count(program *layout.Program) (dispatches, bindings, buffers int) {
 	distinct := map[layout.Slot]bool{}
 	for _, d := range program.Dispatches() {
 		reads, writes := r.accesses(d)
 		for _, slot := range slices.Concat(reads, writes) {
 			distinct[slot] = true
-			bytes += r.Bytes(slot)
 		}
 		dispatches++
 		bindings += len(writes) + len(slices.DeleteFunc(reads, func(slot layout.Slot) bool { return slices.Contains(writes, slot) }))
 	}
-	return dispatches, bindings, len(distinct), bytes
+	return dispatches, bindings, len(distinct)
 }
 
 // accesses returns the distinct slots of data that a dispatch reads, and those that it writes.

@@ -70,7 +70,7 @@ func TestTextGivesAReasonForEverySplit(t *testing.T) {
 		t.Errorf("got %d kernels and %d reasons", kernels, splits)
 	}
 	for _, line := range []string{
-		`dispatches +6 +6`, `each dynamic dim at 1024`, `repeat n; u has two slots`, `rule main needs the reduction for u`,
+		`dispatches +6 +6`, `assuming N=1024, M=1024, n=1;`, `repeat n; u has two slots`, `rule main needs the reduction for u`,
 		`rule main starts the body of a loop`, `rule main follows a loop`, `u#2 +at \d+ +4 KiB +stages`,
 	} {
 		if !regexp.MustCompile(line).MatchString(text.String()) {

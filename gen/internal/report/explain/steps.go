@@ -22,11 +22,15 @@ type describer struct {
 	fresh bool
 	// numbered has the names of the slots whose own are ambiguous.
 	numbered map[layout.Slot]string
+	// run sums the steps so far over all their launches, and moved the bytes of one launch of each kernel.
+	run   struct{ operations, bytes, launches, workgroups float64 }
+	moved float64
+	notes notes
 }
 
 func (d *describer) name(slot layout.Slot) string { return cmp.Or(d.numbered[slot], slot.Name) }
 
-func (d *describer) steps(steps []layout.Step) []Step {
+func (d *describer) steps(steps []layout.Step, around []*layout.Loop) []Step {
 	described := []Step{}
 	for _, step := range steps {
 		var s Step
@@ -35,17 +39,20 @@ func (d *describer) steps(steps []layout.Step) []Step {
 			d.fresh = true
 			continue
 		case *layout.Loop:
-			described = append(described, d.steps(step.Test)...)
-			described = append(described, Step{Kind: "loop", Name: describeLoop(step), Body: d.steps(step.Body)})
+			described = append(described, d.steps(step.Test, around)...)
+			described = append(described, d.loop(step, around))
 			continue
 		case *layout.Dispatch:
 			s = d.kernel(step)
 		case *layout.Fill:
-			s = Step{Kind: "fill", Name: d.name(step.Slot), Bytes: d.Bytes(step.Slot)}
+			s = Step{Kind: "fill", Name: d.name(step.Slot), Bytes: new(d.bytes(step.Slot))}
 		case *layout.Copy:
-			s = Step{Kind: "copy", Name: d.name(step.To), Bytes: 2 * d.Bytes(step.To)}
+			s = Step{Kind: "copy", Name: d.name(step.To), Bytes: new(2 * d.bytes(step.To))}
 		case *layout.Communicate:
 			s = Step{Kind: "communicate", Name: step.Text}
+		}
+		if s.Work == nil && s.Bytes != nil {
+			d.run.bytes += float64(*s.Bytes) * d.counter.Repeats(around)
 		}
 		described = append(described, s)
 		d.addToStage(s)
@@ -62,6 +69,14 @@ func (d *describer) addToStage(s Step) {
 		label = s.Kind + " " + s.Name
 	}
 	*open = append(*open, label)
+}
+
+func (d *describer) loop(loop *layout.Loop, around []*layout.Loop) Step {
+	d.program.AtMost = d.program.AtMost || loop.Stops
+	for _, swap := range loop.Swaps {
+		d.run.bytes += float64(2*d.bytes(swap.To)) * d.counter.SwapsBack(around, loop)
+	}
+	return Step{Kind: "loop", Name: describeLoop(loop), Body: d.steps(loop.Body, append(slices.Clip(around), loop))}
 }
 
 func describeLoop(loop *layout.Loop) string {
@@ -91,14 +106,32 @@ func (d *describer) kernel(dispatch *layout.Dispatch) Step {
 		s.Shaders = append(s.Shaders, variant.Shader)
 	}
 	reads, writes := d.accesses(dispatch)
-	for i, slot := range slices.Concat(reads, writes) {
-		if s.Bytes += d.Bytes(slot); i < len(reads) {
-			s.Reads = append(s.Reads, d.name(slot))
-		} else {
-			s.Writes = append(s.Writes, d.name(slot))
-		}
+	for _, slot := range reads {
+		s.Reads = append(s.Reads, d.name(slot))
 	}
+	for _, slot := range writes {
+		s.Writes = append(s.Writes, d.name(slot))
+	}
+	s.Work, s.Bytes = d.work(dispatch)
 	return s
+}
+
+// work counts a dispatch, and adds it to the program's totals and notes.
+func (d *describer) work(dispatch *layout.Dispatch) (w *Work, bytes *int64) {
+	count := d.counter.Dispatch(dispatch)
+	w = &Work{Operations: whole(count.Operations), Launches: whole(count.Launches), AtMost: count.AtMost, Guessed: count.Guessed}
+	if variant := typicalVariant(&d.kernels[dispatch.Index], &d.env); variant != nil {
+		w.Variant, w.Workgroups, w.Invocations = variantName(variant), max(variant.Groups.Eval(&d.env), 0), variant.Invocations.Eval(&d.env)
+	}
+	d.moved += count.Bytes()
+	d.run.operations += count.Launches * count.Operations
+	d.run.bytes += count.Launches * count.Bytes()
+	d.run.launches += count.Launches
+	d.run.workgroups += count.Launches * float64(w.Workgroups)
+	d.program.Guessed = d.program.Guessed || count.Guessed
+	d.noteGrowth(dispatch, count)
+	d.noteRecomputed(dispatch, count)
+	return w, new(whole(count.Bytes()))
 }
 
 // shared returns the expressions of data that a nest computes once for several users.
