@@ -1,16 +1,13 @@
 package sparse
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/kiln/kiln/internal/number"
-	"github.com/kiln/kiln/internal/textfile"
 )
 
 // maxEmpty bounds the rows and columns that a header may claim beyond those that its entries could fill.
@@ -24,15 +21,7 @@ func ReadMatrixMarket[T Number](r io.Reader) (CSR[T], error) {
 	if err != nil {
 		return CSR[T]{}, err
 	}
-	if bytes.HasPrefix(data, []byte("%%")) && !utf8.Valid(data) {
-		// Old files have authors' names in Latin-1. Outside a comment, the replacement is still an error.
-		data = bytes.ToValidUTF8(data, []byte("\ufffd"))
-	}
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return CSR[T]{}, invalid("%v", err)
-	}
-	file := marketFile{rest: text, commas: true}
+	file := marketFile{rest: decodeText(data), commas: true}
 	b, err := readMarket[T](&file)
 	if err != nil {
 		return CSR[T]{}, invalid("line %d: %v", max(file.line, 1), err)

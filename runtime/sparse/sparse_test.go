@@ -120,11 +120,12 @@ func TestReadMatrixMarket(t *testing.T) {
 }
 
 func TestReadMatrixMarketAsPeopleSaveIt(t *testing.T) {
-	wide := "\xff\xfe"
+	little, big := "\xff\xfe", "\xfe\xff"
 	for _, unit := range utf16.Encode([]rune(clean)) {
-		wide += string([]byte{byte(unit), byte(unit >> 8)})
+		little += string([]byte{byte(unit), byte(unit >> 8)})
+		big += string([]byte{byte(unit >> 8), byte(unit)})
 	}
-	files := []string{"\ufeff" + clean, wide, "\n" + clean + "\n\n", strings.ToUpper(clean), strings.ToLower(clean), clean + "% M\xfcller\n"}
+	files := []string{"\ufeff" + clean, little, big, "\n" + clean + "\n\n", strings.ToUpper(clean), strings.ToLower(clean), clean + "% M\xfcller\n"}
 	for _, change := range [][2]string{{"\n", "\r\n"}, {"\n", "\r"}, {"\n", " \t\n\n  "}, {" ", "\t"}, {" ", ","}, {" ", ", "}, {" ", ";"}} {
 		files = append(files, strings.ReplaceAll(clean, change[0], change[1]))
 	}

@@ -41,11 +41,7 @@ func Read(data []byte) (*Table, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", MaxSize>>20)
 	}
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	f, skipped, rows, err := detect(text)
+	f, skipped, rows, err := detect(textfile.Decode(data))
 	if err != nil {
 		return nil, err
 	}

@@ -33,11 +33,7 @@ func (l *Loader) JSONFile(path string) error {
 
 // JSON takes the values in an object such as {"x": {"shape": [2], "data": [1, 2]}, "eps": 0.1}.
 func (l *Loader) JSON(data []byte) error {
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return err
-	}
-	document, err := parseJSON(text)
+	document, err := parseJSON(textfile.Decode(data))
 	if err != nil {
 		return err
 	}

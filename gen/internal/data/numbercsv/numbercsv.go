@@ -31,12 +31,8 @@ type table struct {
 
 // Read calls add with each value, row by row and with a decimal point. Errors, those of add too, name their line.
 func Read(data []byte, add func(value string) error) (rows, cols int, err error) {
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return 0, 0, err
-	}
-	t := &table{add: add}
-	t.dialect, text = detect(text)
+	d, text := detect(textfile.Decode(data))
+	t := &table{dialect: d, add: add}
 	reader := t.newReader(text)
 	for {
 		record, err := reader.Read()

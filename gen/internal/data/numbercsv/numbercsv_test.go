@@ -26,6 +26,7 @@ var sameTable = map[string]string{
 	"Excel":                  "\ufeffa,b\r\n1.5,2\r\n,\r\n-3,4000\r\n,\r\n",
 	"Excel in Europe":        "Größe, cm;b\n1,5;2\n-3;4000",
 	"Excel's Unicode text":   "\xff\xfe" + strings.Join(strings.Split("a\tb\r\n1.5\t2\r\n-3\t4000\r\n", ""), "\x00") + "\x00",
+	"Excel in Latin-1":       "Gr\xf6\xdfe;\xb5m\n1,5;2\n-3;4000",
 	"separator line":         "sep=|\n1.5|2\n-3|4000\n",
 	"padded":                 " a , \"b, c\"\n\n  1.5 ,\t2 ,\n \t \n-3,\t4000,\n",
 	"quoted":                 `"a";"b"` + "\n" + `"1.5";"2"` + "\n" + `"-3";"4000"`,
@@ -73,7 +74,6 @@ var otherTables = map[string]string{
 	"1,5;1.234\n":                      `"1.234" has a point, but the file has decimal commas`,
 	"0,1\n0.5,2.0\n":                   "line 1 counts from 0 above rows of floats",
 	"1,2\n3,\"4\n":                     "line 2, fields separated by ','",
-	"caf\xe9\n1\n":                     "not valid UTF-8",
 	"0\n" + strings.Repeat("0.5\n", 8): "header=False",
 }
 

@@ -31,10 +31,7 @@ func Render(w io.Writer, err error, src []byte) {
 		}
 		list = List{one}
 	}
-	var lines []string
-	if text, err := textfile.Decode(src); err == nil {
-		lines = strings.Split(text, "\n")
-	}
+	lines := strings.Split(textfile.Decode(src), "\n")
 	for _, e := range list {
 		fmt.Fprintln(w, printable(e.Error()))
 		if n := e.Pos.Line; n >= 1 && n <= len(lines) && strings.TrimSpace(lines[n-1]) != "" {

@@ -59,11 +59,7 @@ func Parse(filename string, data []byte) (*File, diag.List) {
 	if len(data) > MaxSize {
 		return nil, diag.List{{Pos: start, Msg: fmt.Sprintf("the spec is larger than the limit of %d bytes", MaxSize)}}
 	}
-	text, err := textfile.Decode(data)
-	if bad, ok := errors.AsType[*textfile.Error](err); ok {
-		start.Line, start.Column = bad.Line, bad.Column
-		return nil, diag.List{{Pos: start, Msg: bad.Reason}}
-	}
+	text := textfile.Decode(data)
 	if strings.TrimSpace(text) == "" {
 		return nil, diag.List{{Pos: start, Msg: emptySpec}}
 	}
@@ -131,15 +127,19 @@ func (r *reader) yamlError(err error) {
 		r.errorf(r.src.file.Pos(0), "invalid YAML: %v", err)
 		return
 	}
-	mark, message := bad.Mark, bad.Message
-	if context := bad.ContextMark; context.Line > 0 && context.Line != mark.Line {
+	if bad.Stage == yaml.ReaderStage {
+		// These errors have no line, but the offset of the byte at fault.
+		at := min(bad.Mark.Index, len(r.src.text))
+		r.errorf(r.src.file.Pos(at), "invalid YAML: %s; save the file as UTF-8 text", bad.Message)
+		return
+	}
+	message := bad.Message
+	if context := bad.ContextMark; context.Line > 0 && context.Line != bad.Mark.Line {
 		message += fmt.Sprintf(" %s that starts on line %d", bad.ContextMsg, context.Line)
 	}
 	at := 0
-	if mark.Line > 0 {
-		at = r.src.offset(mark.Line, mark.Column)
-	} else if bad := strings.IndexFunc(r.src.text, isControl); bad >= 0 {
-		at = bad
+	if bad.Mark.Line > 0 {
+		at = r.src.offset(bad.Mark.Line, bad.Mark.Column)
 	}
 	// It looks like a space, and YAML stumbles only later.
 	if found := noBreakSpace.FindStringIndex(r.src.text[:r.src.lineEnd(at)]); found != nil {
@@ -156,8 +156,6 @@ func (r *reader) yamlError(err error) {
 	}
 	r.errorf(pos, "invalid YAML: %s", message)
 }
-
-func isControl(r rune) bool { return r < ' ' && r != '\t' && r != '\n' || 0x7f <= r && r < 0xa0 }
 
 // An extent is the size and the depth of a node with its aliases written out.
 type extent struct{ bytes, depth int }

@@ -83,13 +83,15 @@ func TestSavedFormsParseAlike(t *testing.T) {
 
 func TestBadBytesHavePositions(t *testing.T) {
 	for text, want := range map[string]string{
-		"dims: {}\n# caf\xe9\n":        "s.yaml:2:6: byte 0xe9 is not valid UTF-8",
-		"dims: {}\n# a\u2028b\n":       "s.yaml:2:4: this is a Unicode line separator",
-		"dims: {}\n\n# a\x1b\n":        "s.yaml:3:4: invalid YAML: control characters",
-		"dims: {N: \"1 +\u00a02\"}":    "s.yaml:1:15: this is a no-break space",
-		"dims:\n  N:\u00a01\n  M: 2\n": "s.yaml:2:5: invalid YAML: this is a no-break space",
-		"dims: {N: 1 × 2}":             "s.yaml:1:13: unexpected character U+00D7",
-		"```yaml\ndims: {}\n```\n":     "s.yaml:1:1: invalid YAML: found character that cannot start any token; remove this Markdown fence",
+		"dims: {}\n# caf\xe9\n":             "s.yaml:2:6: invalid YAML: incomplete UTF-8 octet sequence; save the file as UTF-8",
+		"# é\nconsts: {b: {bytes: \xfc}}\n": "s.yaml:2:21: invalid YAML: invalid leading UTF-8 octet",
+		"d\x00i\x00":                        "s.yaml:1:2: invalid YAML: control characters",
+		"dims: {}\n# a\u2028b\n":            "s.yaml:2:4: this is a Unicode line separator",
+		"dims: {}\n\n# a\x1b\n":             "s.yaml:3:4: invalid YAML: control characters",
+		"dims: {N: \"1 +\u00a02\"}":         "s.yaml:1:15: this is a no-break space",
+		"dims:\n  N:\u00a01\n  M: 2\n":      "s.yaml:2:5: invalid YAML: this is a no-break space",
+		"dims: {N: 1 × 2}":                  "s.yaml:1:13: unexpected character U+00D7",
+		"```yaml\ndims: {}\n```\n":          "s.yaml:1:1: invalid YAML: found character that cannot start any token; remove this Markdown fence",
 	} {
 		if _, errs := Parse("s.yaml", []byte(text)); !strings.HasPrefix(errs.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, errs, want)
@@ -114,7 +116,7 @@ func FuzzParse(f *testing.F) {
 			t.Fatal("neither a file nor an error")
 		}
 		// An escape, or YAML's .inf, spells a name in other bytes.
-		if text, _ := textfile.Decode(data); errs == nil && !strings.ContainsAny(text, `\.`) {
+		if text := textfile.Decode(data); errs == nil && !strings.ContainsAny(text, `\.`) {
 			for _, name := range names(reflect.ValueOf(file)) {
 				if !strings.HasPrefix(text[file.Source.Offset(name.At):], name.Text) {
 					t.Fatalf("%s is not at %s", name.Text, file.Source.Position(name.At))
