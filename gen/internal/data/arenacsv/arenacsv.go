@@ -18,7 +18,7 @@ import (
 // MaxSize is the most bytes in a file.
 const MaxSize = 64 << 20
 
-// maxTitle is how many lines, empty ones aside, may stand above the header.
+// maxTitle is how many lines, empty ones and comments aside, may stand above the header.
 const maxTitle = 20
 
 var columns = []string{"id", "lower", "upper", "size"}
@@ -98,7 +98,7 @@ func detect(text string) (f format, skipped int, rows string, err error) {
 				return format{separator, fields}, skipped + 1, rows[len(line):], checkHeader(fields, skipped+1)
 			}
 		}
-		if strings.TrimSpace(line) != "" {
+		if !isBlankOrComment(line) {
 			if titles++; titles > maxTitle {
 				break
 			}
@@ -106,6 +106,12 @@ func detect(text string) (f format, skipped int, rows string, err error) {
 		skipped, rows = skipped+1, rows[len(line):]
 	}
 	return format{}, 0, "", errors.New("found no header; the first line should be " + strings.Join(columns, ","))
+}
+
+func isBlankOrComment(line string) bool {
+	fields, _ := newReader(line, ',').Read()
+	fields = trim(fields)
+	return strings.TrimSpace(line) == "" || isComment(fields)
 }
 
 func checkHeader(header []string, line int) error {
@@ -121,8 +127,11 @@ func checkHeader(header []string, line int) error {
 	return nil
 }
 
+// isComment leaves a buffer free to have an id such as #1.
+func isComment(record []string) bool { return len(record) == 1 && strings.HasPrefix(record[0], "#") }
+
 func (t *Table) add(header, record []string) error {
-	if len(record) == 0 || len(record) == 1 && strings.HasPrefix(record[0], "#") {
+	if len(record) == 0 || isComment(record) {
 		return nil
 	}
 	if len(record) > len(header) {
@@ -155,8 +164,6 @@ func (t *Table) add(header, record []string) error {
 		}
 	}
 	switch {
-	case strings.EqualFold(strings.TrimSuffix(id, ":"), "total"):
-		return errors.New("this looks like a row of totals; delete it, or rename the buffer")
 	case b.Size < 0:
 		return fmt.Errorf("size %d is negative", b.Size)
 	case b.Upper < b.Lower:

@@ -10,16 +10,17 @@ import (
 )
 
 var saved = map[string]string{
-	"clean":         "id,lower,upper,size\na,0,3,4\nb,3,9,1024\n",
-	"windows":       "\ufeffid,lower,upper,size\r\na,0,3,4\r\nb,3,9,1024",
-	"spaces":        "\n ID , Lower, UPPER ,Size \n\n a , 0 ,3, 4 \n  \nb,3,9,1024  \n",
-	"semicolons":    "sep=;\nid;lower;upper;size;\n\"a\";0;3;4,0;\n;;;;\nb;3;9;1024;\n",
-	"tabs":          "note\tid\tlower\tupper\tsize\n\ta\t0\t3\t4\nx\tb\t3\t9\t1024\n",
-	"aligned":       "id  lower upper size\na       0     3    4\nb       3     9 1024\n",
-	"title":         "Buffers of the model\n\nsize,upper,lower,id\n4.0,3,0,a\n# the big one\n1024.00,9,3,b\n",
-	"exponents":     "id,lower,upper,size\na,0E+00,3e0,4.000e+00\nb,3,9,1.024E+03\n",
-	"no header":     "a,0,3,4\nb,3,9,1024\n",
-	"already built": "id,lower,upper,size,alignment,offset\na,0,3,4,1,7\nb,3,9,1024,,\n",
+	"clean":              "id,lower,upper,size\na,0,3,4\nb,3,9,1024\n",
+	"windows":            "\ufeffid,lower,upper,size\r\na,0,3,4\r\nb,3,9,1024",
+	"spaces":             "\n ID , Lower, UPPER ,Size \n\n a , 0 ,3, 4 \n  \nb,3,9,1024  \n",
+	"semicolons":         "sep=;\nid;lower;upper;size;\n\"a\";0;3;4,0;\n;;;;\nb;3;9;1024;\n",
+	"tabs":               "note\tid\tlower\tupper\tsize\n\ta\t0\t3\t4\nx\tb\t3\t9\t1024\n",
+	"aligned":            "id  lower upper size\na       0     3    4\nb       3     9 1024\n",
+	"title":              "Buffers of the model\n\nsize,upper,lower,id\n4.0,3,0,a\n# the big one\n1024.00,9,3,b\n",
+	"exponents":          "id,lower,upper,size\na,0E+00,3e0,4.000e+00\nb,3,9,1.024E+03\n",
+	"no header":          "a,0,3,4\nb,3,9,1024\n",
+	"comment, no header": "# from the profiler\na,0,3,4\nb,3,9,1024\n",
+	"already built":      "id,lower,upper,size,alignment,offset\na,0,3,4,1,7\nb,3,9,1024,,\n",
 }
 
 func TestFilesAsSaved(t *testing.T) {
@@ -27,6 +28,15 @@ func TestFilesAsSaved(t *testing.T) {
 	for name, text := range saved {
 		if got, err := Read([]byte(text)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %v, %v", name, got, err)
+		}
+	}
+}
+
+func TestAnyIDIsABuffer(t *testing.T) {
+	for _, id := range []string{"total", "Total:", "size", "#1", "gr\xf6\xdfe"} {
+		got, err := Read([]byte("id,lower,upper,size\n" + id + ",0,3,4\n"))
+		if err != nil || !reflect.DeepEqual(got.IDs, []string{id}) {
+			t.Errorf("%q: got %v, %v", id, got, err)
 		}
 	}
 }
@@ -42,7 +52,7 @@ func TestRefusals(t *testing.T) {
 		header + "a,0,3,1.000\n":                   `size "1.000" is not a whole number`,
 		header + "a,0,3,1.05E+06\n":                "not a whole number",
 		header + "a,0,3,99999999999999999999\n":    "out of range",
-		header + "a,0,3,4\nTotal,0,3,4\n":          "line 3: this looks like a row of totals",
+		header + "a,0,3,4\nTotal,,,4\n":            "line 3: lower is missing",
 		header + "a,4,3,1\n":                       "upper 3 is less than lower 4",
 		header + "a,0,3,-1\n":                      "size -1 is negative",
 		header + "a,0,3,4\n\"b,0,3,4\nc,0,3,4\n":   "line 3: extraneous or missing",

@@ -12,9 +12,10 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// isSparse reports whether f has the arrays that scipy.sparse.save_npz writes for every matrix.
+// isSparse reports whether f has the arrays that scipy.sparse.save_npz writes, in any of its formats.
 func (f npzFile) isSparse() bool {
-	return slices.Contains(f.names, "format") && slices.Contains(f.names, "shape") && slices.Contains(f.names, "data")
+	has := func(name string) bool { return slices.Contains(f.names, name) }
+	return has("format") && has("shape") && has("data") && (has("indices") || has("row") || has("coords") || has("offsets"))
 }
 
 // sparse reads a csr, csc or coo matrix as a csr one.

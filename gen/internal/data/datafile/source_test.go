@@ -89,6 +89,7 @@ func TestSources(t *testing.T) {
 		"one.npz": npzOf(t, map[string]string{"arr_0": array}), "cut.npz": npzOf(t, map[string]string{"x": array})[:60],
 		"two.npz": npzOf(t, map[string]string{"weight": array, "b": vector(plan.U8, 1, 2)}), "torch.bin": npzOf(t, map[string]string{"x": array}),
 		"own.npz":       npzOf(t, map[string]string{"x": array, "b": ""}),
+		"dense.npz":     npzOf(t, map[string]string{"x": array, "format": "", "shape": "", "data": ""}),
 		"m.safetensors": model, "m.safetensors.gz": gzipped(t, model), "m.gguf": gguf(25), "q.gguf": gguf(12),
 		"12:30.npy": array, "12:30.npz": npzOf(t, map[string]string{"a:b": array}), "raw:a.npy": array, "two.npz:copy.csv": "1,2",
 	})
@@ -97,7 +98,7 @@ func TestSources(t *testing.T) {
 			"a.bin": oneTwo, "a.RAW": oneTwo, "a.i16": oneTwo, "a.int16": oneTwo, "raw:a.u16": oneTwo, "raw:a.dat": oneTwo, "raw:plain.gz": oneTwo,
 			"a.csv": oneTwo, "row.tsv": oneTwo, "csv:a.txt": oneTwo,
 			"a.npy.gz": oneTwo, "a.csv.GZ": oneTwo, "a.i16.gz": oneTwo, "a.gz": oneTwo, "a.mtx.gz": oneTwo, "raw:a.dat.gz": oneTwo, "npy:array.gz": oneTwo,
-			"one.npz": oneTwo, "own.npz": oneTwo, "two.npz:weight": oneTwo, "npz:torch.bin:x": oneTwo, "m.safetensors:a:0": oneTwo, "m.safetensors.gz:a:0": oneTwo,
+			"one.npz": oneTwo, "own.npz": oneTwo, "dense.npz": oneTwo, "two.npz:weight": oneTwo, "npz:torch.bin:x": oneTwo, "m.safetensors:a:0": oneTwo, "m.safetensors.gz:a:0": oneTwo,
 			"12:30.npy": oneTwo, "12:30.npz:a:b": oneTwo, "raw:a.npy": oneTwo, "two.npz:copy.csv": oneTwo,
 
 			"a.u16": "a.u16: its name says that it holds u16, want i16",

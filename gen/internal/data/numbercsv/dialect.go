@@ -73,11 +73,20 @@ func separatorOf(row string) rune {
 
 // markOf returns the decimal mark that the numbers in text show. Spreadsheets that write a decimal comma separate with semicolons or tabs.
 func markOf(text string, separator rune) rune {
-	// The comma goes first, since names and dates may hold points. Contains only saves time.
+	fields := strings.FieldsFuncSeq(text, func(r rune) bool { return r == separator || r == '\n' })
+	shows := func(mark string, decimal *regexp.Regexp) bool {
+		for field := range fields {
+			// Names such as w[1,2] show nothing. Contains only saves time.
+			if strings.Contains(field, mark) && decimal.MatchString(field) && isNumber(strings.Trim(field, `" `)) {
+				return true
+			}
+		}
+		return false
+	}
 	switch {
-	case strings.Contains(text, ",") && decimalComma.MatchString(text):
+	case shows(",", decimalComma):
 		return ','
-	case separator == '\t' || strings.Contains(text, ".") && decimalPoint.MatchString(text):
+	case separator == '\t' || shows(".", decimalPoint):
 		return '.'
 	}
 	return 0

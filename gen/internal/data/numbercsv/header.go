@@ -14,7 +14,8 @@ var (
 	// wordValue is a word that stands for a value, or for the lack of one.
 	wordValue = regexp.MustCompile(`(?i)^(true|false|na|n/a|<na>|nat|null|none|nil|missing)$`)
 	// cellError is what a spreadsheet saves for a formula that failed, such as #N/A or #DIV/0!.
-	cellError = regexp.MustCompile(`^#(N/[AD]|NV|[\p{Lu}\d/_¡¿]+[!?])`)
+	// It is a whole field, which tells it from the start of a comment.
+	cellError = regexp.MustCompile(`^#(N/[AD]|NV|[\p{Lu}\d/_¡¿]+[!?]) *($|[,;\t|]| [-+.#\d])`)
 )
 
 // isHeader reports whether a record names the columns: in words, or by number after an index.

@@ -72,9 +72,6 @@ func (t *table) addRecord(line int, record []string) error {
 	if t.firstLine == 0 {
 		t.firstLine, t.width = line, len(record)
 		if isHeader(record) {
-			if len(record) == 1 && slices.ContainsFunc(strings.Fields(record[0]), isNumber) {
-				return fmt.Errorf("line %d: %s may be a name or a value; start the line with #, or leave only the number", line, t.quote(record))
-			}
 			t.indexes = countIndexes(record)
 			return nil
 		}
@@ -125,12 +122,12 @@ func (t *table) quote(record []string) string {
 }
 
 func (t *table) finish() (rows, cols int, err error) {
-	// A short column may well start at a bare 0 and go on in fractions.
-	const shortColumn = 8
+	// Data may well start at 0, or at 0,1 as a table of x and cos(x) does.
+	const leastNumbered = 3
 	switch {
 	case t.rows == 0:
 		return 0, 0, errors.New("it has no rows of numbers")
-	case t.numbered && t.rows > 1 && (t.width > 1 || t.rows > shortColumn):
+	case t.numbered && t.rows > 1 && t.width >= leastNumbered:
 		return 0, 0, fmt.Errorf("line %d counts from 0 above rows of floats, so it may be the column names that pandas writes; "+
 			"save with header=False, or write 0.0 if it is data", t.firstLine)
 	}
