@@ -146,7 +146,7 @@ var jsonCases = map[string]string{
 	`{"eps": 1,}`:      "no comma after the last",
 	good[:20]:          "cut off",
 	good + good:        "after top-level value",
-	"```json\n{}\n```": "Markdown fence",
+	"```json\n{}\n```": "line 1, column 1: invalid character",
 	"[]":               "want a JSON object",
 	" ":                "empty",
 }

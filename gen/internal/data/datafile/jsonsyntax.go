@@ -75,8 +75,6 @@ func explainSyntax(text string, at int, err error) error {
 		hint = "; is the file cut off?"
 	case strings.HasSuffix(strings.TrimSpace(before), ",") && strings.IndexAny(rest, "]}") == 0:
 		hint = "; JSON allows no comma after the last item"
-	case strings.HasPrefix(rest, "```"):
-		hint = "; remove the Markdown fence"
 	case strings.HasPrefix(rest, "/"):
 		hint = "; JSON has no comments"
 	}

@@ -112,7 +112,6 @@ var yamlHints = []struct {
 }{
 	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
 	{regexp.MustCompile(`:\s+!`), tagHint},
-	{regexp.MustCompile("^```"), "remove this Markdown fence"},
 	{regexp.MustCompile(`(\{|[:-]\s+\[).*\w\[`), "inside { } or [ ], put text that has brackets or commas in quotes"},
 	{regexp.MustCompile(`^\s*[^\s:#][^:#]*=`), "statements on several lines go after |, all with the same indentation"},
 }

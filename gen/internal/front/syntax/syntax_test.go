@@ -91,7 +91,7 @@ func TestBadBytesHavePositions(t *testing.T) {
 		"dims: {N: \"1 +\u00a02\"}":         "s.yaml:1:15: this is a no-break space",
 		"dims:\n  N:\u00a01\n  M: 2\n":      "s.yaml:2:5: invalid YAML: this is a no-break space",
 		"dims: {N: 1 × 2}":                  "s.yaml:1:13: unexpected character U+00D7",
-		"```yaml\ndims: {}\n```\n":          "s.yaml:1:1: invalid YAML: found character that cannot start any token; remove this Markdown fence",
+		"```yaml\ndims: {}\n```\n":          "s.yaml:1:1: invalid YAML: found character that cannot start any token",
 	} {
 		if _, errs := Parse("s.yaml", []byte(text)); !strings.HasPrefix(errs.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, errs, want)
