@@ -17,9 +17,6 @@ type Buffer struct {
 	Size         int64
 }
 
-// Interferes reports whether b and c are live at the same time.
-func (b Buffer) Interferes(c Buffer) bool { return max(b.Lower, c.Lower) < min(b.Upper, c.Upper) }
-
 // Options control [Plan]. The zero value places greedily at any byte.
 type Options struct {
 	// Alignment is what offsets are multiples of, and sizes are rounded up to. 0 means 1.

@@ -10,6 +10,8 @@ import (
 	"pgregory.net/rapid"
 )
 
+func interfere(a, b Buffer) bool { return max(a.Lower, b.Lower) < min(a.Upper, b.Upper) }
+
 func drawBuffers(t *rapid.T, most int) []Buffer {
 	return rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Buffer {
 		lower := rapid.IntRange(-3, 12).Draw(t, "lower")
@@ -21,7 +23,7 @@ func drawBuffers(t *rapid.T, most int) []Buffer {
 func overlaps(buffers []Buffer, offsets []int64) bool {
 	for i, a := range buffers {
 		for j, b := range buffers[:i] {
-			if a.Interferes(b) && max(offsets[i], offsets[j]) < min(offsets[i]+a.Size, offsets[j]+b.Size) {
+			if interfere(a, b) && max(offsets[i], offsets[j]) < min(offsets[i]+a.Size, offsets[j]+b.Size) {
 				return true
 			}
 		}

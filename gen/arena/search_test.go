@@ -22,7 +22,7 @@ func optimum(buffers []Buffer, tops []int64, height, best int64) int64 {
 		}
 		var base int64
 		for j, c := range buffers {
-			if b.Interferes(c) {
+			if interfere(b, c) {
 				base = max(base, tops[j])
 			}
 		}
