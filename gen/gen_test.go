@@ -4,11 +4,16 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
 
 	"golang.org/x/mod/module"
+
+	"github.com/kiln/kiln/gen/internal/back/spirv"
+	"github.com/kiln/kiln/gen/internal/files/output"
 )
 
 // The two programs' names differ only in case, and their shaders must not.
@@ -53,5 +58,28 @@ func TestFileNamesStayText(t *testing.T) {
 func TestOutputIgnoresPlaceAndEncoding(t *testing.T) {
 	if !reflect.DeepEqual(generate(t, "twins.yaml", twins), generate(t, "/some/where/twins.yaml", "\ufeff\r\n"+strings.ReplaceAll(twins, "\n", "\r\n"))) {
 		t.Error("the outputs differ")
+	}
+}
+
+// The first release kept debug names, and stamped a module with its GLSL alone.
+func TestModuleOfOtherFlagsIsReplaced(t *testing.T) {
+	const glsl, path = "#version 450\nvoid main() {}\n", "k.spv"
+	code, err := spirv.Compile(t.Context(), glsl)
+	if err != nil {
+		t.Fatal(err)
+	}
+	old, err := output.Stamp(code, glsl)
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir, out := t.TempDir(), &Output{Files: map[string][]byte{}}
+	if err := os.WriteFile(filepath.Join(dir, path), old, 0o666); err != nil {
+		t.Fatal(err)
+	}
+	if err := addSPIRV(t.Context(), []shader{{out, path, glsl}}, dir); err != nil {
+		t.Fatal(err)
+	}
+	if changes, err := output.Compare(dir, "a", out.Files); err != nil || len(changes) != 1 || changes[0].State != output.Changed {
+		t.Errorf("got %v, %v; want the module to change", changes, err)
 	}
 }

@@ -22,6 +22,9 @@ type shader struct {
 	path, glsl string
 }
 
+// recipe is all that the module depends on. Its stamp covers the flags, so that a change of those renews it too.
+func (s shader) recipe() string { return spirv.Flags + "\n" + s.glsl }
+
 // maxShaderName keeps paths short enough for Windows.
 const maxShaderName = 48
 
@@ -61,7 +64,7 @@ func addSPIRV(ctx context.Context, shaders []shader, dir string) error {
 	sources := map[string]string{}
 	for _, s := range shaders {
 		if dir != "" {
-			if old, err := os.ReadFile(filepath.Join(dir, filepath.FromSlash(s.path))); err == nil && output.IsStamped(old, s.glsl) {
+			if old, err := os.ReadFile(filepath.Join(dir, filepath.FromSlash(s.path))); err == nil && output.IsStamped(old, s.recipe()) {
 				s.out.Files[s.path] = old
 				continue
 			}
@@ -74,7 +77,7 @@ func addSPIRV(ctx context.Context, shaders []shader, dir string) error {
 	}
 	for _, s := range shaders {
 		if code, ok := modules[s.path]; ok {
-			if s.out.Files[s.path], err = output.Stamp(code, s.glsl); err != nil {
+			if s.out.Files[s.path], err = output.Stamp(code, s.recipe()); err != nil {
 				return err
 			}
 		}

@@ -23,6 +23,9 @@ import (
 var ErrNoGlslang = errors.New("glslang, which compiles the shaders, is not on PATH; install it with " +
 	"`apt install glslang-tools`, `dnf install glslang` or `brew install glslang`, or get the Vulkan SDK")
 
+// Flags are the options of glslang that shape a module. -g0 strips debug names, which no driver needs.
+const Flags = "--target-env vulkan1.1 -g0"
+
 // The header of a module is five words. The third names the tool in its high half, and the tool's version in its low half.
 const (
 	magic         = 0x07230203
@@ -39,7 +42,7 @@ func glslang() (string, error) {
 	return "", ErrNoGlslang
 }
 
-// Compile returns the SPIR-V of one shader. It holds no path and no version of glslang.
+// Compile returns the SPIR-V of one shader. It holds no debug name, no path and no version of glslang.
 func Compile(ctx context.Context, glsl string) ([]byte, error) {
 	tool, err := glslang()
 	if err != nil {
@@ -52,7 +55,7 @@ func Compile(ctx context.Context, glsl string) ([]byte, error) {
 	defer os.RemoveAll(dir)
 
 	file := filepath.Join(dir, "shader.spv")
-	cmd := exec.CommandContext(ctx, tool, "--target-env", "vulkan1.1", "--stdin", "-S", "comp", "-o", file)
+	cmd := exec.CommandContext(ctx, tool, append(strings.Fields(Flags), "--stdin", "-S", "comp", "-o", file)...)
 	cmd.Stdin = strings.NewReader(glsl)
 	if output, err := cmd.CombinedOutput(); ctx.Err() != nil {
 		return nil, ctx.Err()

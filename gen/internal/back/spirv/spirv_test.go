@@ -34,6 +34,13 @@ func TestEveryWayGivesTheSameBytes(t *testing.T) {
 	}
 }
 
+func TestModuleHasNoDebugNames(t *testing.T) {
+	module, err := spirv.Compile(t.Context(), "#version 450\nshared int telltale;\nvoid main() { telltale = 1; }\n")
+	if err != nil || bytes.Contains(module, []byte("telltale")) {
+		t.Errorf("the module names a variable (error %v)", err)
+	}
+}
+
 func TestErrorNamesShaderAndCause(t *testing.T) {
 	_, err := spirv.CompileAll(t.Context(), map[string]string{"a.spv": good, "b.spv": bad})
 	if err == nil || !strings.Contains(err.Error(), "b.spv") || !strings.Contains(err.Error(), "'missing'") {

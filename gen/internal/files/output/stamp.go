@@ -9,8 +9,9 @@ import (
 	"slices"
 )
 
-// A stamp is an OpSourceExtension, which has no meaning to drivers. It holds a hash of the GLSL and one of the code,
-// so each SPIR-V file proves by itself that it is kiln's, up to date and undamaged, whichever glslang made it.
+// A stamp is an OpSourceExtension, which has no meaning to drivers. It holds a hash of the recipe, which is the GLSL and
+// how it was compiled, and one of the code. So each SPIR-V file proves by itself that it is kiln's,
+// up to date and undamaged, whichever glslang made it.
 const stampPrefix = "kiln glsl="
 
 const (
@@ -22,28 +23,28 @@ const (
 // OpExtension, OpExtInstImport, OpMemoryModel, OpEntryPoint, OpExecutionMode, OpCapability and OpExecutionModeId.
 var preamble = []uint16{10, 11, 14, 15, 16, 17, 331}
 
-// Stamp returns the module that was compiled from glsl, with a record of that.
-func Stamp(module []byte, glsl string) ([]byte, error) {
+// Stamp returns the module that was compiled from recipe, with a record of that.
+func Stamp(module []byte, recipe string) ([]byte, error) {
 	at, ok := endOfPreamble(module)
 	if !ok {
 		return nil, errors.New("glslang wrote malformed SPIR-V")
 	}
-	return slices.Concat(module[:at], stamp(glsl, module[:at], module[at:]), module[at:]), nil
+	return slices.Concat(module[:at], stamp(recipe, module[:at], module[at:]), module[at:]), nil
 }
 
-// IsStamped reports whether module came from [Stamp] for this glsl, and is intact.
-func IsStamped(module []byte, glsl string) bool {
+// IsStamped reports whether module came from [Stamp] for this recipe, and is intact.
+func IsStamped(module []byte, recipe string) bool {
 	at, ok := endOfPreamble(module)
 	if !ok {
 		return false
 	}
 	end := min(at+instructionBytes(module[at:]), len(module))
-	return bytes.Equal(module[at:end], stamp(glsl, module[:at], module[end:]))
+	return bytes.Equal(module[at:end], stamp(recipe, module[:at], module[end:]))
 }
 
-func stamp(glsl string, before, after []byte) []byte {
+func stamp(recipe string, before, after []byte) []byte {
 	// The header's third word only names the tool.
-	source, code := sha256.Sum256([]byte(glsl)), sha256.Sum256(slices.Concat(before[:8], before[12:], after))
+	source, code := sha256.Sum256([]byte(recipe)), sha256.Sum256(slices.Concat(before[:8], before[12:], after))
 	text := fmt.Appendf(nil, "%s%x code=%x", stampPrefix, source[:16], code[:16])
 	text = append(text, make([]byte, 4-len(text)%4)...)
 	return append(binary.LittleEndian.AppendUint32(nil, uint32(1+len(text)/4)<<16|opSourceExtension), text...)
