@@ -47,6 +47,9 @@ func addGLSL(out *Output, result *compile.Result) (shaders []shader) {
 		out.Files[name+".comp"] = []byte(s.GLSL)
 		shaders = append(shaders, shader{out, paths[s.Name], s.GLSL})
 	}
+	if len(shaders) > 0 {
+		out.Files[output.Folder(out.Stem)+"/"+output.AttributesName] = []byte(output.Attributes)
+	}
 	for p := result.Plan; p != nil; p = p.Distributed {
 		for _, kernel := range p.Kernels {
 			for i := range kernel.Variants {

@@ -37,7 +37,7 @@ func TestCompareAndApply(t *testing.T) {
 	put(t, dir, foreign)
 	put(t, dir, map[string]string{
 		"a_kiln.go": header + "old", "a_kiln/same.comp": strings.ReplaceAll(header, "\n", "\r\n"),
-		"a_kiln/old.comp": header, "a_kiln/old.1.spv": stampPrefix, ".a_kiln.go.1" + atomicfile.Staged: "", "a_kiln/.k.comp.1" + atomicfile.Staged: "",
+		"a_kiln/" + AttributesName: Attributes, "a_kiln/old.comp": header, "a_kiln/old.1.spv": stampPrefix, ".a_kiln.go.1" + atomicfile.Staged: "", "a_kiln/.k.comp.1" + atomicfile.Staged: "",
 	})
 	files := map[string][]byte{"a_kiln.go": []byte(header + "new"), "a_kiln/same.comp": []byte(header), "a_kiln/new.2.spv": {1}}
 
@@ -48,7 +48,7 @@ func TestCompareAndApply(t *testing.T) {
 	}
 	want := []string{
 		"a_kiln.go changed", "new.2.spv missing",
-		".a_kiln.go.1.kiln-tmp left over", ".k.comp.1.kiln-tmp left over", "old.1.spv left over", "old.comp left over",
+		".a_kiln.go.1.kiln-tmp left over", ".gitattributes left over", ".k.comp.1.kiln-tmp left over", "old.1.spv left over", "old.comp left over",
 	}
 	if err != nil || !slices.Equal(got, want) {
 		t.Fatalf("got %q, %v; want %q", got, err, want)
@@ -82,6 +82,8 @@ func TestOnlyKilnsFilesAreReplaced(t *testing.T) {
 		{"a_kiln/k.comp", "// Faster than the " + header, false},
 		{"a_kiln/k.comp", "\ufeff// Licence.\r\n" + strings.ReplaceAll(header, "\n", "\r\n") + "edited", true},
 		{"a_kiln/k.comp", "", true},
+		{"a_kiln/.gitattributes", "*.spv filter=lfs\n", false},
+		{"a_kiln/.gitattributes", Attributes + "edited", true},
 		{"a_kiln/k.1.spv", module, false},
 		{"a_kiln/k.1.spv", module[:24], true},
 		{"a_kiln/k.1.spv", module + stampPrefix, true},
