@@ -11,8 +11,8 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// exprs prints the expressions of a plan. Dims, and expressions that are long or repeat, become
-// local variables with their formulas above them, so that the literal itself stays short.
+// exprs prints the expressions of a plan. Dims, the device's limits, and expressions that are long or repeat,
+// become local variables with their formulas above them, so that the literal itself stays short.
 type exprs struct {
 	nodes map[string]*exprNode
 	// counted says that every expression has been seen once, so that uses are complete.
@@ -61,40 +61,50 @@ func (x *exprs) intern(e plan.Expr, p *plan.Plan) *exprNode {
 }
 
 // code returns n as Go. A root is a whole field of the plan.
-func (x *exprs) code(n *exprNode, root bool) jen.Code {
+func (x *exprs) code(n *exprNode, root bool) term {
 	if !x.counted {
 		n.uses++
-		return jen.Nil()
+		return term{}
 	}
 	if n.local != "" {
-		return jen.Id(n.local)
+		return word(n.local)
 	}
-	code := x.spell(n)
+	code, formula := x.spell(n), ""
 	switch {
 	case n.dim != "":
 		n.local = x.locals.fresh("dim" + check.GoName(keepWords(n.dim, "")))
+	case n.op == plan.OpSubgroupSize || n.op == plan.OpMaxInvocations:
+		n.local = x.locals.fresh(opName(n.op))
 	case n.uses > 1 && n.size >= leastShared || root && n.size >= leastLong:
-		x.definitions = append(x.definitions, comment("%s", n.formula(false)))
+		formula = n.formula(false)
 		n.local = x.locals.fresh(fmt.Sprint("e", len(x.locals)))
 	default:
 		return code
 	}
-	x.definitions = append(x.definitions, jen.Id(n.local).Op(":=").Add(code))
-	return jen.Id(n.local)
+	x.definitions = append(x.definitions, jen.Add(commentLines(formula, 1)).Id(n.local).Op(":=").Add(code.layout(1, len(n.local+" := "))))
+	return word(n.local)
 }
 
-func (x *exprs) spell(n *exprNode) jen.Code {
-	args := []jen.Code{enum(reflect.ValueOf(n.op))}
+func (x *exprs) spell(n *exprNode) term {
+	args, value := []term{enum(reflect.ValueOf(n.op))}, word(fmt.Sprint(n.value))
 	for _, arg := range n.args {
 		args = append(args, x.code(arg, false))
 	}
 	switch {
 	case len(n.args) > 0:
-		return jen.Qual(planPath, "Apply").Call(args...)
+		return call(x.shorthand("op", "Apply"), args...)
 	case n.op == plan.OpConst:
-		return jen.Qual(planPath, "Const").Call(integer(n.value))
+		return call(x.shorthand("num", "Const"), value)
 	}
-	return jen.Qual(planPath, "Leaf").Call(args[0], integer(n.value))
+	return call(qualified(planPath, "Leaf"), args[0], value)
+}
+
+// shorthand returns a local name for a function of package plan, and defines it before its first use.
+func (x *exprs) shorthand(local, function string) term {
+	if x.counted && !x.locals[local] {
+		x.definitions = append(x.definitions, jen.Id(x.locals.fresh(local)).Op(":=").Qual(planPath, function))
+	}
+	return word(local)
 }
 
 var infix = map[plan.Op]string{
@@ -125,9 +135,12 @@ func (n *exprNode) formula(operand bool) string {
 	case n.op == plan.OpParam || n.op == plan.OpPass:
 		args = append(args, fmt.Sprint(n.value))
 	}
-	name := fmt.Sprint("op", n.op)
-	if names := enumNames[reflect.TypeOf(n.op)]; int(n.op) < len(names) {
-		name = unexported(strings.TrimPrefix(names[n.op], "Op"))
+	return opName(n.op) + "(" + strings.Join(args, ", ") + ")"
+}
+
+func opName(op plan.Op) string {
+	if name, ok := constNames[op]; ok {
+		return unexported(strings.TrimPrefix(name, "Op"))
 	}
-	return name + "(" + strings.Join(args, ", ") + ")"
+	return fmt.Sprint("op", op)
 }

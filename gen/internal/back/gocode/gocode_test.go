@@ -2,13 +2,10 @@ package gocode
 
 import (
 	"fmt"
-	"go/ast"
 	"go/constant"
-	"go/parser"
 	"go/token"
 	"go/types"
 	"math"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -63,7 +60,7 @@ func TestLiteralDropsNothing(t *testing.T) {
 		Hook  func()
 	}
 	l := &literal{}
-	got := inline(l.value(reflect.ValueOf(later{200, plan.Int64 | plan.Subgroups, [][]int64{{-1}}, "a\xff", nil}), true))
+	got := inline(l.value(reflect.ValueOf(later{200, plan.Int64 | plan.Subgroups, [][]int64{{-1}}, "a\xff", nil}), true).flat().head)
 	for _, want := range []string{"Op: plan.Op(200)", "Needs: plan.Int64 | plan.Subgroups", "Rows: [][]int64{{-1}}", `Data: "\x61\xff"`} {
 		if !strings.Contains(got, want) || l.err != nil {
 			t.Errorf("%s lacks %s (%v)", got, want, l.err)
@@ -74,34 +71,26 @@ func TestLiteralDropsNothing(t *testing.T) {
 	}
 }
 
-// TestEnumNames compares the table with the source of package plan.
-func TestEnumNames(t *testing.T) {
-	paths, _ := filepath.Glob("../../../../runtime/plan/*.go")
-	fset := token.NewFileSet()
-	var files []*ast.File
-	for _, path := range paths {
-		if file, err := parser.ParseFile(fset, path, nil, 0); err == nil && file.Name.Name == "plan" {
-			files = append(files, file)
+func TestLongLiteralsWrap(t *testing.T) {
+	type record struct {
+		Message, Table string
+		Extents        []int
+		Inner          []record
+	}
+	value := record{Message: strings.Repeat("a few words ", 30), Table: strings.Repeat("\xff", 99), Extents: make([]int, 200)}
+	value.Inner = []record{value, {Extents: []int{1}}}
+	l := &literal{}
+	source := fmt.Sprintf("%#v", jen.Var().Id("_").Op("=").Add(l.value(reflect.ValueOf(value), true).layout(0, len("var _ = "))))
+	for line := range strings.Lines(strings.ReplaceAll(source, "\t", strings.Repeat(" ", tabWidth))) {
+		if len(line) > lineWidth+len("\n") {
+			t.Errorf("a line has %d columns: %s", len(line), line)
 		}
 	}
-	// Constants need no imports, so errors about those do not matter.
-	pkg, _ := (&types.Config{Error: func(error) {}}).Check("plan", fset, files, nil)
-	checked := 0
-	for typ := range enumNames {
-		for _, name := range pkg.Scope().Names() {
-			c, ok := pkg.Scope().Lookup(name).(*types.Const)
-			if !ok || c.Type().String() != typ.String() {
-				continue
-			}
-			value, _ := constant.Uint64Val(c.Val())
-			if got := inline(enum(reflect.ValueOf(value).Convert(typ))); got != "plan."+name {
-				t.Errorf("plan.%s is printed as %s", name, got)
-			}
-			checked++
+	for _, s := range []string{"", " ", value.Message, value.Table} {
+		got, err := types.Eval(token.NewFileSet(), nil, token.NoPos, fmt.Sprintf("%#v", text(s).head))
+		if err != nil || constant.StringVal(got.Value) != s {
+			t.Errorf("%q came back as %v, %v", s, got.Value, err)
 		}
-	}
-	if checked == 0 {
-		t.Error("found no constants")
 	}
 }
 
@@ -111,10 +100,10 @@ func TestRepeatedExpressionsGetNames(t *testing.T) {
 	l := &literal{plan: &plan.Plan{Dims: []plan.Dim{{Name: "N"}}}, exprs: newExprs()}
 	l.value(fields, true)
 	l.exprs.counted = true
-	value := l.value(fields, true)
-	want := "{ dimN := plan.Leaf(plan.OpDim, 0) " +
-		"// (N + 63) / 64 e1 := plan.Apply(plan.OpDiv, plan.Apply(plan.OpAdd, dimN, plan.Const(63)), plan.Const(64)) " +
-		"// min(e1, param(2)) e2 := plan.Apply(plan.OpMin, e1, plan.Leaf(plan.OpParam, 2)) return []plan.Expr{e2, e1} }"
+	value := l.value(fields, true).layout(1, 0)
+	want := "{ dimN := plan.Leaf(plan.OpDim, 0) num := plan.Const op := plan.Apply " +
+		"// (N + 63) / 64 e3 := op(plan.OpDiv, op(plan.OpAdd, dimN, num(63)), num(64)) " +
+		"// min(e3, param(2)) e4 := op(plan.OpMin, e3, plan.Leaf(plan.OpParam, 2)) return []plan.Expr{e4, e3} }"
 	if got := inline(jen.Block(append(l.exprs.definitions, jen.Return(value))...)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

@@ -15,23 +15,24 @@ func (f *file) planName() string { return unexported(f.typeName) + "Plan" }
 // planAndLoops writes all that the API hands to the runtime.
 func (f *file) planAndLoops() {
 	name := f.declareFresh(f.planName(), f.whole())
-	l := &literal{named: map[any]jen.Code{}, exprs: newExprs()}
+	l := &literal{named: map[any]term{}, exprs: newExprs()}
 	f.arena(l)
 	f.shaders(l)
 	loopNames := make([]string, len(f.Loops))
 	for i, fn := range f.Loops {
 		loopNames[i] = f.declareFresh(unexported(f.typeName)+"Loop"+TypeName(fn.Name), f.whole())
-		l.named[&fn.Entry.Run] = jen.Id(loopNames[i])
+		l.named[&fn.Entry.Run] = word(loopNames[i])
 	}
 
 	// The first printing only learns which expressions repeat.
 	l.value(reflect.ValueOf(f.Plan), true)
 	l.exprs.counted = true
-	value := l.value(reflect.ValueOf(f.Plan), true)
+	value := l.value(reflect.ValueOf(f.Plan), true).layout(1, len("return "))
 	if l.err != nil {
 		f.errs.Addf(f.whole(), "%v, which is a bug in kiln", l.err)
 	}
-	f.doc("%s returns the compiled spec. It names plan.Version%d, so it does not build with a runtime that cannot run it.", name, f.Plan.Version)
+	f.doc("%s returns the compiled spec.", name)
+	f.Add(comment("It names plan.Version%d, so it does not build with a runtime that cannot run it.", f.Plan.Version))
 	f.Var().Id(name).Op("=").Qual("sync", "OnceValue").Call(
 		jen.Func().Params().Op("*").Qual(planPath, "Plan").Block(append(l.exprs.definitions, jen.Return(value))...),
 	)
@@ -42,7 +43,9 @@ func (f *file) planAndLoops() {
 			f.Comment("//")
 		}
 		for _, line := range fn.Doc {
-			f.Comment("//\t" + printable(line))
+			for _, piece := range wrap(printable(line), lineWidth-tabWidth) {
+				f.Comment("//\t" + piece)
+			}
 		}
 		f.Func().Id(loopNames[i]).Add(fn.Code)
 	}
@@ -75,7 +78,7 @@ func (f *file) arena(l *literal) {
 		for _, b := range temps {
 			name := f.declareFresh(f.typeName+"Offset"+check.GoName(keepWords(b.Name, "")), f.whole())
 			g.Id(name).Op("=").Add(integer(b.Offset))
-			l.named[&b.Offset] = jen.Id(name)
+			l.named[&b.Offset] = word(name)
 		}
 	})
 }
@@ -98,6 +101,6 @@ func (f *file) shaders(l *literal) {
 	name := f.declareFresh(unexported(f.typeName)+"Shaders", f.whole())
 	f.Var().Id(name).Qual("embed", "FS")
 	for p := f.Plan; p != nil; p = p.Distributed {
-		l.named[&p.Shaders] = jen.Id(name)
+		l.named[&p.Shaders] = word(name)
 	}
 }
