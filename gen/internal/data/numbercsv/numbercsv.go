@@ -31,12 +31,8 @@ type table struct {
 
 // Read calls add with each value, row by row and with a decimal point. Errors, those of add too, name their line.
 func Read(data []byte, add func(value string) error) (rows, cols int, err error) {
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return 0, 0, err
-	}
-	t := &table{add: add}
-	t.dialect, text = detect(text)
+	d, text := detect(textfile.Decode(data))
+	t := &table{dialect: d, add: add}
 	reader := t.newReader(text)
 	for {
 		record, err := reader.Read()
@@ -76,9 +72,6 @@ func (t *table) addRecord(line int, record []string) error {
 	if t.firstLine == 0 {
 		t.firstLine, t.width = line, len(record)
 		if isHeader(record) {
-			if len(record) == 1 && slices.ContainsFunc(strings.Fields(record[0]), isNumber) {
-				return fmt.Errorf("line %d: %s may be a name or a value; start the line with #, or leave only the number", line, t.quote(record))
-			}
 			t.indexes = countIndexes(record)
 			return nil
 		}
@@ -129,12 +122,12 @@ func (t *table) quote(record []string) string {
 }
 
 func (t *table) finish() (rows, cols int, err error) {
-	// A short column may well start at a bare 0 and go on in fractions.
-	const shortColumn = 8
+	// Data may well start at 0, or at 0,1 as a table of x and cos(x) does.
+	const leastNumbered = 3
 	switch {
 	case t.rows == 0:
 		return 0, 0, errors.New("it has no rows of numbers")
-	case t.numbered && t.rows > 1 && (t.width > 1 || t.rows > shortColumn):
+	case t.numbered && t.rows > 1 && t.width >= leastNumbered:
 		return 0, 0, fmt.Errorf("line %d counts from 0 above rows of floats, so it may be the column names that pandas writes; "+
 			"save with header=False, or write 0.0 if it is data", t.firstLine)
 	}
