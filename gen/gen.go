@@ -9,9 +9,11 @@
 package gen
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -22,6 +24,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/files/output"
 	"github.com/kiln/kiln/gen/internal/front/check"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/tune"
 )
 
 // A Spec is the text of a spec.
@@ -44,6 +47,12 @@ type Options struct {
 	TestValues map[string]string
 	// NoFuse and NoAlias switch off fusion, and the sharing of bytes between temps.
 	NoFuse, NoAlias bool
+	// Tuning has the text of the files that kiln tune has written, by the Path of their spec.
+	Tuning map[string][]byte
+	// Off names passes to leave out, and Dump those after which to write each program to Log. kiln help generate lists them.
+	Off, Dump []string
+	// Log, if set, gets the dumps, and a line for each stale entry of Tuning.
+	Log io.Writer
 }
 
 // An Output is what one spec generates.
@@ -108,7 +117,7 @@ func targetPackage(specs []Spec, opts Options) (*gopkg.Package, error) {
 
 // generateSources adds the Go and GLSL of spec to out and its declarations to pkg, and returns the shaders left to compile.
 func generateSources(spec *ir.Spec, out *Output, pkg *gopkg.Package, opts Options) ([]shader, error) {
-	result, err := compile.Spec(spec, compile.Options{NoFuse: opts.NoFuse, NoAlias: opts.NoAlias, Loops: true})
+	result, err := compileTuned(spec, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -118,4 +127,19 @@ func generateSources(spec *ir.Spec, out *Output, pkg *gopkg.Package, opts Option
 		out.Files[output.TestFile(out.Stem)], err = unit.Test(pkg, opts.TestValues)
 	}
 	return shaders, err
+}
+
+func compileTuned(spec *ir.Spec, opts Options) (*compile.Result, error) {
+	path, log := tune.Path(spec.File), cmp.Or(opts.Log, io.Discard)
+	file, err := tune.Parse(path, opts.Tuning[spec.File])
+	if err != nil {
+		return nil, err
+	}
+	result, stale, err := file.Compile(spec, compile.Options{
+		NoFuse: opts.NoFuse, NoAlias: opts.NoAlias, Loops: true, Off: opts.Off, Dump: opts.Dump, DumpTo: log,
+	})
+	for _, line := range tune.Warnings(path, stale) {
+		fmt.Fprintln(log, "kiln:", line)
+	}
+	return result, err
 }

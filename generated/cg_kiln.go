@@ -77,65 +77,93 @@ func (m *Cg) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed cg_kiln/solve_1_map.0df571c0.spv
-//go:embed cg_kiln/solve_1_portable.67349469.spv
+//go:embed cg_kiln/solve_1_map.cc2bf22a.spv
+//go:embed cg_kiln/solve_1_portable.55f353cb.spv
 //go:embed cg_kiln/solve_2_map.8d832ac4.spv
-//go:embed cg_kiln/solve_2_portable.16104e8f.spv
-//go:embed cg_kiln/solve_3_portable.e32bf789.spv
-//go:embed cg_kiln/solve_3_segments.31c97796.spv
-//go:embed cg_kiln/solve_3_short.89a8ce1a.spv
-//go:embed cg_kiln/solve_4_map.9d48500f.spv
-//go:embed cg_kiln/solve_4_portable.426eae2e.spv
-//go:embed cg_kiln/solve_5_map.beb1b006.spv
-//go:embed cg_kiln/solve_5_portable.453ec9b9.spv
+//go:embed cg_kiln/solve_2_portable.70e013bc.spv
+//go:embed cg_kiln/solve_3_portable.05deb405.spv
+//go:embed cg_kiln/solve_3_segments.586cdb0b.spv
+//go:embed cg_kiln/solve_3_short.79de8ff8.spv
+//go:embed cg_kiln/solve_4_map.3342a42b.spv
+//go:embed cg_kiln/solve_4_portable.60434c33.spv
+//go:embed cg_kiln/solve_5_map.9cf009eb.spv
+//go:embed cg_kiln/solve_5_portable.9c15b689.spv
 var cgShaders embed.FS
 
-// cgPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// cgPlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var cgPlan = sync.OnceValue(func() *plan.Plan {
 	dimN := plan.Leaf(plan.OpDim, 0)
+	num := plan.Const
+	op := plan.Apply
 	dimAEntries := plan.Leaf(plan.OpDim, 1)
 	// min((N / 2048) + min(N % 2048, 1), 1024)
-	e2 := plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(2048)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(2048)), plan.Const(1))), plan.Const(1024))
-	// max(e2, 1)
-	e3 := plan.Apply(plan.OpMax, e2, plan.Const(1))
+	e4 := op(
+		plan.OpMin,
+		op(plan.OpAdd, op(plan.OpDiv, dimN, num(2048)), op(plan.OpMin, op(plan.OpRem, dimN, num(2048)), num(1))),
+		num(1024),
+	)
+	// max(e4, 1)
+	e5 := op(plan.OpMax, e4, num(1))
 	// max(min((N / 16) + min(N % 16, 1), 1024), 1)
-	e4 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(16)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(16)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
-	// (N / e3) + min(N % e3, 1)
-	e5 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, e3), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, e3), plan.Const(1)))
-	// 3 * e5
-	e6 := plan.Apply(plan.OpMul, plan.Const(3), e5)
-	// e3 * 2
-	e7 := plan.Apply(plan.OpMul, e3, plan.Const(2))
-	// e7 + 1
-	e8 := plan.Apply(plan.OpAdd, e7, plan.Const(1))
+	e6 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(plan.OpAdd, op(plan.OpDiv, dimN, num(16)), op(plan.OpMin, op(plan.OpRem, dimN, num(16)), num(1))),
+			num(1024),
+		),
+		num(1),
+	)
+	// max(e5, 1)
+	e7 := op(plan.OpMax, e5, num(1))
+	// (N * 5) / e7
+	e8 := op(plan.OpDiv, op(plan.OpMul, dimN, num(5)), e7)
+	// e5 * 2
+	e9 := op(plan.OpMul, e5, num(2))
+	// e9 + 1
+	e10 := op(plan.OpAdd, e9, num(1))
 	// A.entries / max(N, 1)
-	e9 := plan.Apply(plan.OpDiv, dimAEntries, plan.Apply(plan.OpMax, dimN, plan.Const(1)))
-	// 12 < e9
-	e10 := plan.Apply(plan.OpLess, plan.Const(12), e9)
-	// max(ceilPow2(e9 / 4), 4)
-	e11 := plan.Apply(plan.OpMax, plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpDiv, e9, plan.Const(4))), plan.Const(4))
-	// min(e11, 256)
-	e12 := plan.Apply(plan.OpMin, e11, plan.Const(256))
-	// 256 / e12
-	e13 := plan.Apply(plan.OpDiv, plan.Const(256), e12)
-	// min(e11, 128)
-	e14 := plan.Apply(plan.OpMin, e11, plan.Const(128))
-	// 128 / e14
-	e15 := plan.Apply(plan.OpDiv, plan.Const(128), e14)
-	// 131 * ((N / e4) + min(N % e4, 1))
-	e16 := plan.Apply(plan.OpMul, plan.Const(131), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, e4), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, e4), plan.Const(1))))
+	e11 := op(plan.OpDiv, dimAEntries, op(plan.OpMax, dimN, num(1)))
+	// 12 < e11
+	e12 := op(plan.OpLess, num(12), e11)
+	subgroupSize := plan.Leaf(plan.OpSubgroupSize, 0)
+	// max(ceilPow2(e11 / 4), 4)
+	e14 := op(plan.OpMax, op(plan.OpCeilPow2, op(plan.OpDiv, e11, num(4))), num(4))
+	// min(e14, 256)
+	e15 := op(plan.OpMin, e14, num(256))
+	// 256 / e15
+	e16 := op(plan.OpDiv, num(256), e15)
+	// min(e14, 128)
+	e17 := op(plan.OpMin, e14, num(128))
+	// 128 / e17
+	e18 := op(plan.OpDiv, num(128), e17)
 	// ((N * 7) + (N * 16)) + 64
-	e17 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(7)), plan.Apply(plan.OpMul, dimN, plan.Const(16))), plan.Const(64))
-	// 10 * e5
-	e18 := plan.Apply(plan.OpMul, plan.Const(10), e5)
-	// ((N * 12) + (e4 * 2)) + 2
-	e19 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(12)), plan.Apply(plan.OpMul, e4, plan.Const(2))), plan.Const(2))
-	// e2 + 1
-	e20 := plan.Apply(plan.OpAdd, e2, plan.Const(1))
-	// min((N / 1024) + min(N % 1024, 1), 1024) + 1
-	e21 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(1024)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
-	// (((N * 5) + e7) + 2) + e8
-	e22 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(5)), e7), plan.Const(2)), e8)
+	e19 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimN, num(7)), op(plan.OpMul, dimN, num(16))), num(64))
+	// e19 / max(e6, 1)
+	e20 := op(plan.OpDiv, e19, op(plan.OpMax, e6, num(1)))
+	// ((N * 12) + (e6 * 2)) + 5
+	e21 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimN, num(12)), op(plan.OpMul, e6, num(2))), num(5))
+	// e21 / e7
+	e22 := op(plan.OpDiv, e21, e7)
+	// e4 + 1
+	e23 := op(plan.OpAdd, e4, num(1))
+	// min((N / 256) + min(N % 256, 1), 1024) + 1
+	e24 := op(
+		plan.OpAdd,
+		op(
+			plan.OpMin,
+			op(plan.OpAdd, op(plan.OpDiv, dimN, num(256)), op(plan.OpMin, op(plan.OpRem, dimN, num(256)), num(1))),
+			num(1024),
+		),
+		num(1),
+	)
+	// ((N * 5) + e9) + 5
+	e25 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimN, num(5)), e9), num(5))
+	// e25 / max(N, 1)
+	e26 := op(plan.OpDiv, e25, op(plan.OpMax, dimN, num(1)))
+	// e25 + e10
+	e27 := op(plan.OpAdd, e25, e10)
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "cg",
@@ -144,183 +172,121 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "A.entries", Hidden: true},
 		},
 		Buffers: []plan.Buffer{
-			{Name: "A.ptr", Type: plan.I32, Role: plan.In, Shape: []plan.Expr{plan.Apply(plan.OpAdd, dimN, plan.Const(1))}},
+			{Name: "A.ptr", Type: plan.I32, Role: plan.In, Shape: []plan.Expr{op(plan.OpAdd, dimN, num(1))}},
 			{Name: "A.col", Type: plan.I32, Role: plan.In, Shape: []plan.Expr{dimAEntries}},
 			{Name: "A.values", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{dimAEntries}},
 			{Name: "b", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{dimN}},
 			{Name: "x", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{dimN}},
 			{Name: "r", Type: plan.F32, Shape: []plan.Expr{dimN}},
 			{Name: "p", Type: plan.F32, Shape: []plan.Expr{dimN}, Above: []int{5}},
-			{Name: "rho.parts", Type: plan.F32, Shape: []plan.Expr{e3}, Above: []int{6}},
+			{Name: "rho.parts", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{6}},
 			{Name: "q", Type: plan.F32, Shape: []plan.Expr{dimN}, Above: []int{6}},
 			{Name: "rho", Type: plan.F32, Above: []int{7, 8, 6}},
 			{Name: "rho", Type: plan.F32, Above: []int{9}},
-			{Name: "alpha.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{10}},
-			{Name: "next.parts", Type: plan.F32, Shape: []plan.Expr{e3}, Above: []int{11, 10}},
-			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{plan.Const(2)}},
+			{Name: "alpha.parts", Type: plan.F32, Shape: []plan.Expr{e6}, Above: []int{10}},
+			{Name: "next.parts", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{11, 10}},
+			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(2)}},
 		},
-		Sparse: []plan.Sparse{
-			{Name: "A", Rows: dimN, Cols: dimN, Entries: 1, Ptr: 0, Col: 1, Values: 2},
-		},
-		Sites: []plan.Site{
-			{Fault: plan.LoopCut, Rule: "multiply", Buffer: "q"},
-		},
+		Sparse: []plan.Sparse{{Name: "A", Rows: dimN, Cols: dimN, Entries: 1, Ptr: 0, Col: 1, Values: 2}},
+		Sites:  []plan.Site{{Fault: plan.LoopCut, Rule: "multiply", Buffer: "q"}},
 		Kernels: []plan.Kernel{
 			{
 				Name:   "start",
 				Writes: []bool{false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_1_map.0df571c0.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      e3,
-						Args:        []plan.Expr{dimN, e3},
+						Shader: "cg_kiln/solve_1_map.cc2bf22a.spv", Needs: plan.Subgroups, Invocations: num(256),
+						SharedBytes: num(1024), Groups: e5, Args: []plan.Expr{dimN, e5},
 					},
 					{
-						Shader:      "cg_kiln/solve_1_portable.67349469.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Groups:      e3,
-						Args:        []plan.Expr{dimN, e3},
+						Shader: "cg_kiln/solve_1_portable.55f353cb.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: e5, Args: []plan.Expr{dimN, e5},
 					},
 				},
 				Loops: []plan.Loops{
-					{
-						Items: e3,
-						Cost:  e6,
-						Args:  []plan.Expr{dimN, e3},
-						Run:   cgLoopStart,
-						Polls: true,
-					},
+					{Items: e5, Cost: e8, Args: []plan.Expr{dimN, e5}, Run: cgLoopStart, Polls: true},
 				},
-				Operations: plan.Apply(plan.OpMul, dimN, plan.Const(5)),
+				Operations: op(plan.OpMul, dimN, num(5)),
 			},
 			{
 				Name:   "start",
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_2_map.8d832ac4.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      plan.Const(1),
-						Args:        []plan.Expr{e3},
+						Shader: "cg_kiln/solve_2_map.8d832ac4.spv", Needs: plan.Subgroups, Invocations: num(256),
+						SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e5},
 					},
 					{
-						Shader:      "cg_kiln/solve_2_portable.16104e8f.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Groups:      plan.Const(1),
-						Args:        []plan.Expr{e3},
+						Shader: "cg_kiln/solve_2_portable.70e013bc.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e5},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e3}, Run: cgLoopStart_2, Polls: true},
+					{Items: num(1), Cost: e10, Args: []plan.Expr{e5}, Run: cgLoopStart_2, Polls: true},
 				},
-				Operations: e8,
+				Operations: e10,
 			},
 			{
 				Name:   "multiply+update",
 				Writes: []bool{false, false, false, false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_3_short.89a8ce1a.spv",
-						Unless:      e10,
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0)},
-						Groups:      e4,
-						Args:        []plan.Expr{dimN, e4},
+						Shader: "cg_kiln/solve_3_short.79de8ff8.spv", Unless: e12, Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{subgroupSize}, Groups: e6,
+						Args: []plan.Expr{dimN, e6},
 					},
 					{
-						Shader:      "cg_kiln/solve_3_segments.31c97796.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Constants:   []plan.Expr{e13, e12},
-						Groups:      e4,
-						Args:        []plan.Expr{dimN, e4},
+						Shader: "cg_kiln/solve_3_segments.586cdb0b.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e16, e15}, Groups: e6,
+						Args: []plan.Expr{dimN, e6},
 					},
 					{
-						Shader:      "cg_kiln/solve_3_portable.e32bf789.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Constants:   []plan.Expr{e15, e14},
-						Groups:      e4,
-						Args:        []plan.Expr{dimN, e4},
+						Shader: "cg_kiln/solve_3_portable.05deb405.spv", Invocations: num(128),
+						SharedBytes: num(512), Constants: []plan.Expr{e18, e17}, Groups: e6,
+						Args: []plan.Expr{dimN, e6},
 					},
 				},
 				Loops: []plan.Loops{
-					{
-						Items: e4,
-						Cost:  e16,
-						Args:  []plan.Expr{dimN, e4},
-						Run:   cgLoopMultiplyUpdate,
-						Polls: true,
-					},
+					{Items: e6, Cost: e20, Args: []plan.Expr{dimN, e6}, Run: cgLoopMultiplyUpdate, Polls: true},
 				},
-				Operations: e17,
+				Operations: e19,
 			},
 			{
 				Name:   "update",
 				Writes: []bool{false, true, false, false, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_4_map.9d48500f.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      e3,
-						Args:        []plan.Expr{e4, dimN, e3},
+						Shader: "cg_kiln/solve_4_map.3342a42b.spv", Needs: plan.Subgroups, Invocations: num(256),
+						SharedBytes: num(1024), Groups: e5, Args: []plan.Expr{e6, dimN, e5},
 					},
 					{
-						Shader:      "cg_kiln/solve_4_portable.426eae2e.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Groups:      e3,
-						Args:        []plan.Expr{e4, dimN, e3},
+						Shader: "cg_kiln/solve_4_portable.60434c33.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: e5, Args: []plan.Expr{e6, dimN, e5},
 					},
 				},
 				Loops: []plan.Loops{
-					{
-						Items: e3,
-						Cost:  e18,
-						Args:  []plan.Expr{e4, dimN, e3},
-						Run:   cgLoopUpdate,
-						Polls: true,
-					},
+					{Items: e5, Cost: e22, Args: []plan.Expr{e6, dimN, e5}, Run: cgLoopUpdate, Polls: true},
 				},
-				Operations: e19,
+				Operations: e21,
 			},
 			{
 				Name:   "update",
 				Writes: []bool{false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "cg_kiln/solve_5_map.beb1b006.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      e20,
-						Args:        []plan.Expr{dimN, e3},
+						Shader: "cg_kiln/solve_5_map.9cf009eb.spv", Needs: plan.Subgroups, Invocations: num(256),
+						SharedBytes: num(1024), Groups: e23, Args: []plan.Expr{dimN, e5},
 					},
 					{
-						Shader:      "cg_kiln/solve_5_portable.453ec9b9.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Groups:      e21,
-						Args:        []plan.Expr{dimN, e3},
+						Shader: "cg_kiln/solve_5_portable.9c15b689.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: e24, Args: []plan.Expr{dimN, e5},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: dimN, Cost: plan.Const(5), Args: []plan.Expr{e3}, Run: cgLoopUpdatePhase1, Polls: true},
-					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e3}, Run: cgLoopUpdatePhase2, Polls: true},
+					{Items: dimN, Cost: e26, Args: []plan.Expr{e5}, Run: cgLoopUpdatePhase1, Polls: true},
+					{Items: num(1), Cost: e10, Args: []plan.Expr{e5}, Run: cgLoopUpdatePhase2, Polls: true},
 				},
-				Operations: e22,
+				Operations: e27,
 			},
 		},
 		Programs: []plan.Program{
@@ -335,7 +301,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 					plan.Dispatch{Kernel: 1, Buffers: []int{7, 9}},
 					plan.Barrier{},
 					plan.Loop{
-						Count: plan.Const(100),
+						Count: num(100),
 						Body: []plan.Step{
 							// Launch multiply+update on A.ptr, A.values, A.col, p, q, alpha.parts, status.
 							plan.Dispatch{Kernel: 2, Buffers: []int{0, 2, 1, 6, 8, 11, 13}},
@@ -347,9 +313,7 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 							plan.Dispatch{Kernel: 4, Buffers: []int{12, 5, 9, 6, 10}},
 							plan.Barrier{},
 						},
-						Swaps: []plan.Swap{
-							{Home: 9, Spare: 10},
-						},
+						Swaps: []plan.Swap{{Home: 9, Spare: 10}},
 					},
 				},
 			},

@@ -74,42 +74,68 @@ const (
 //go:embed colsum_kiln/run_2_portable.8f5fecfe.spv
 var colsumShaders embed.FS
 
-// colsumPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// colsumPlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var colsumPlan = sync.OnceValue(func() *plan.Plan {
+	num := plan.Const
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "colsum",
 		Buffers: []plan.Buffer{
-			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(16384), plan.Const(4096)}},
-			{Name: "total", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{plan.Const(4096)}},
-			{Name: "squares", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{plan.Const(4096)}},
-			{Name: "total.parts", Type: plan.F32, Shape: []plan.Expr{plan.Const(32), plan.Const(4096)}, Offset: ColsumOffsetTotalParts},
-			{Name: "squares.parts", Type: plan.F32, Shape: []plan.Expr{plan.Const(32), plan.Const(4096)}, Offset: ColsumOffsetSquaresParts},
+			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(16384), num(4096)}},
+			{Name: "total", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{num(4096)}},
+			{Name: "squares", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{num(4096)}},
+			{
+				Name: "total.parts", Type: plan.F32, Shape: []plan.Expr{num(32), num(4096)},
+				Offset: ColsumOffsetTotalParts,
+			},
+			{
+				Name: "squares.parts", Type: plan.F32, Shape: []plan.Expr{num(32), num(4096)},
+				Offset: ColsumOffsetSquaresParts,
+			},
 		},
 		Kernels: []plan.Kernel{
 			{
 				Name:   "add+square",
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
-					{Shader: "colsum_kiln/run_1_columns.7a93e76a.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
-					{Shader: "colsum_kiln/run_1_portable.d1f9b6d7.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(2048)},
+					{
+						Shader: "colsum_kiln/run_1_columns.7a93e76a.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: num(1024),
+					},
+					{
+						Shader: "colsum_kiln/run_1_portable.d1f9b6d7.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: num(2048),
+					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(128), Cost: plan.Const(4719616), ScratchBytes: plan.Const(16656), Run: colsumLoopAddSquare, Polls: true},
+					{
+						Items: num(128), Cost: num(2099328), ScratchBytes: num(16656), Run: colsumLoopAddSquare,
+						Polls: true,
+					},
 				},
-				Operations: plan.Const(268714016),
+				Operations: num(268714016),
 			},
 			{
 				Name:   "add+square",
 				Writes: []bool{false, false, true, true},
 				Variants: []plan.Variant{
-					{Shader: "colsum_kiln/run_2_columns.ee165393.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(32)},
-					{Shader: "colsum_kiln/run_2_portable.8f5fecfe.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(64)},
+					{
+						Shader: "colsum_kiln/run_2_columns.ee165393.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: num(32),
+					},
+					{
+						Shader: "colsum_kiln/run_2_portable.8f5fecfe.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: num(64),
+					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(4), Cost: plan.Const(132096), ScratchBytes: plan.Const(16656), Run: colsumLoopAddSquare_2, Polls: true},
+					{
+						Items: num(4), Cost: num(133120), ScratchBytes: num(16656), Run: colsumLoopAddSquare_2,
+						Polls: true,
+					},
 				},
-				Operations: plan.Const(532480),
+				Operations: num(532480),
 			},
 		},
 		Programs: []plan.Program{

@@ -73,49 +73,71 @@ const (
 	DecodeOffsetH    = 0
 )
 
-//go:embed decode_kiln/step_1_portable.8d7436d5.spv
+//go:embed decode_kiln/step_1_portable.3eea1104.spv
 //go:embed decode_kiln/step_1_rows.5102a12b.spv
-//go:embed decode_kiln/step_2_portable.4a3d83fb.spv
+//go:embed decode_kiln/step_2_portable.d6c9b709.spv
 //go:embed decode_kiln/step_2_rows.1eb14078.spv
 var decodeShaders embed.FS
 
-// decodePlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// decodePlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var decodePlan = sync.OnceValue(func() *plan.Plan {
+	num := plan.Const
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "decode",
 		Buffers: []plan.Buffer{
-			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(256)}},
-			{Name: "gain", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(12), plan.Const(256)}},
-			{Name: "up", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(12), plan.Const(1024), plan.Const(256)}},
-			{Name: "down", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(12), plan.Const(256), plan.Const(1024)}},
-			{Name: "y", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{plan.Const(256)}},
-			{Name: "h", Type: plan.F32, Shape: []plan.Expr{plan.Const(1024)}, Offset: DecodeOffsetH},
+			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(256)}},
+			{Name: "gain", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(12), num(256)}},
+			{Name: "up", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(12), num(1024), num(256)}},
+			{Name: "down", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(12), num(256), num(1024)}},
+			{Name: "y", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{num(256)}},
+			{Name: "h", Type: plan.F32, Shape: []plan.Expr{num(1024)}, Offset: DecodeOffsetH},
 		},
 		Kernels: []plan.Kernel{
 			{
 				Name:   "start+norm+expand",
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "decode_kiln/step_1_rows.5102a12b.spv", Needs: plan.Subgroups, Invocations: plan.Const(512), SharedBytes: plan.Const(2048), Groups: plan.Const(64), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
-					{Shader: "decode_kiln/step_1_portable.8d7436d5.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
+					{
+						Shader: "decode_kiln/step_1_rows.5102a12b.spv", Needs: plan.Subgroups,
+						Invocations: num(512), SharedBytes: num(2048), Groups: num(64),
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+					{
+						Shader: "decode_kiln/step_1_portable.3eea1104.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: num(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1024), Cost: plan.Const(2322), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}, ScratchBytes: plan.Const(1032), Run: decodeLoopStartNormExpand, Polls: true},
+					{
+						Items: num(1024), Cost: num(780), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+						ScratchBytes: num(1032), Run: decodeLoopStartNormExpand, Polls: true,
+					},
 				},
-				Operations: plan.Const(806932),
+				Operations: num(798735),
 			},
 			{
 				Name:   "start+project",
 				Writes: []bool{false, false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "decode_kiln/step_2_rows.1eb14078.spv", Needs: plan.Subgroups, Invocations: plan.Const(512), SharedBytes: plan.Const(2048), Groups: plan.Const(64), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
-					{Shader: "decode_kiln/step_2_portable.4a3d83fb.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}},
+					{
+						Shader: "decode_kiln/step_2_rows.1eb14078.spv", Needs: plan.Subgroups,
+						Invocations: num(512), SharedBytes: num(2048), Groups: num(64),
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+					{
+						Shader: "decode_kiln/step_2_portable.d6c9b709.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: num(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(256), Cost: plan.Const(4101), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}, Run: decodeLoopStartProject, Polls: true},
+					{
+						Items: num(256), Cost: num(3081), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+						Run: decodeLoopStartProject, Polls: true,
+					},
 				},
-				Operations: plan.Const(788736),
+				Operations: num(788736),
 			},
 		},
 		Programs: []plan.Program{
@@ -123,7 +145,7 @@ var decodePlan = sync.OnceValue(func() *plan.Plan {
 				Name: "step",
 				Steps: []plan.Step{
 					plan.Loop{
-						Count: plan.Const(12),
+						Count: num(12),
 						Body: []plan.Step{
 							// Launch start+norm+expand on x, y, up, gain, h.
 							plan.Dispatch{Kernel: 0, Buffers: []int{0, 4, 2, 1, 5}},

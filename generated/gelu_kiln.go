@@ -70,32 +70,33 @@ const (
 	GeluArenaBytes = 0
 )
 
-//go:embed gelu_kiln/run_1_map.4862916a.spv
+//go:embed gelu_kiln/run_1_map.a572ab95.spv
 var geluShaders embed.FS
 
-// geluPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// geluPlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var geluPlan = sync.OnceValue(func() *plan.Plan {
+	num := plan.Const
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "gelu",
 		Buffers: []plan.Buffer{
-			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(16384), plan.Const(4096)}},
-			{Name: "scale", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(4096)}},
-			{Name: "bias", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(4096)}},
-			{Name: "r", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(16384), plan.Const(4096)}},
-			{Name: "y", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{plan.Const(16384), plan.Const(4096)}},
+			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(16384), num(4096)}},
+			{Name: "scale", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(4096)}},
+			{Name: "bias", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(4096)}},
+			{Name: "r", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(16384), num(4096)}},
+			{Name: "y", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{num(16384), num(4096)}},
 		},
 		Kernels: []plan.Kernel{
 			{
-				Name:   "affine+activate+residual",
-				Writes: []bool{false, false, false, false, true},
+				Name: "affine+activate+residual", Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "gelu_kiln/run_1_map.4862916a.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
+					{Shader: "gelu_kiln/run_1_map.a572ab95.spv", Invocations: num(128), Groups: num(65536)},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(16384), Cost: plan.Const(131072), Run: geluLoopAffineActivateResidual, Polls: true},
+					{Items: num(16384), Cost: num(90112), Run: geluLoopAffineActivateResidual, Polls: true},
 				},
-				Operations: plan.Const(2013274116),
+				Operations: num(1476403204),
 			},
 		},
 		Programs: []plan.Program{

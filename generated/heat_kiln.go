@@ -63,30 +63,63 @@ const (
 	HeatOffsetU    = 0
 )
 
-//go:embed heat_kiln/run_1_plain.4d7fabda.spv
-//go:embed heat_kiln/run_1_stencil.cf136e0f.spv
+//go:embed heat_kiln/run_1_plain.af9f2e83.spv
+//go:embed heat_kiln/run_1_stencil.3cddb5a9.spv
 var heatShaders embed.FS
 
-// heatPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// heatPlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var heatPlan = sync.OnceValue(func() *plan.Plan {
-	// select((((subgroupSize() < 8) == 0) & ((maxInvocations() < (subgroupSize() * 8)) == 0)) & ((64 < subgroupSize()) == 0), 8, 1)
-	e0 := plan.Apply(plan.OpSelect, plan.Apply(plan.OpAnd, plan.Apply(plan.OpAnd, plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)), plan.Const(0)), plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Leaf(plan.OpMaxInvocations, 0), plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8))), plan.Const(0))), plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Const(64), plan.Leaf(plan.OpSubgroupSize, 0)), plan.Const(0))), plan.Const(8), plan.Const(1))
-	// e0 == 1
-	e1 := plan.Apply(plan.OpEqual, e0, plan.Const(1))
-	// (subgroupSize() * 8) * 32
-	e2 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)), plan.Const(32))
-	// ((2048 / (subgroupSize() - 4)) * 103) + (min((2048 % (subgroupSize() - 4)) * 4, 1) * 103)
-	e3 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, plan.Const(2048), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4))), plan.Const(103)), plan.Apply(plan.OpMul, plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Const(2048), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4))), plan.Const(4)), plan.Const(1)), plan.Const(103)))
-	// e0 * 1140916227
-	e4 := plan.Apply(plan.OpMul, e0, plan.Const(1140916227))
-	// (100 / e0) + min(100 % e0, 1)
-	e5 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Const(100), e0), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Const(100), e0), plan.Const(1)))
+	num := plan.Const
+	subgroupSize := plan.Leaf(plan.OpSubgroupSize, 0)
+	op := plan.Apply
+	maxInvocations := plan.Leaf(plan.OpMaxInvocations, 0)
+	// select((((subgroupSize < 8) == 0) & ((maxInvocations < (subgroupSize * 8)) == 0)) & ((64 < subgroupSize) == 0),
+	// 8, 1)
+	e4 := op(
+		plan.OpSelect,
+		op(
+			plan.OpAnd,
+			op(
+				plan.OpAnd, op(plan.OpEqual, op(plan.OpLess, subgroupSize, num(8)), num(0)),
+				op(plan.OpEqual, op(plan.OpLess, maxInvocations, op(plan.OpMul, subgroupSize, num(8))), num(0)),
+			),
+			op(plan.OpEqual, op(plan.OpLess, num(64), subgroupSize), num(0)),
+		),
+		num(8), num(1),
+	)
+	// 1 < e4
+	e5 := op(plan.OpLess, num(1), e4)
+	// e5 == 0
+	e6 := op(plan.OpEqual, e5, num(0))
+	// (subgroupSize * 8) * 32
+	e7 := op(plan.OpMul, op(plan.OpMul, subgroupSize, num(8)), num(32))
+	// ((2048 / (subgroupSize - 4)) * 103) + (min((2048 % (subgroupSize - 4)) * 4, 1) * 103)
+	e8 := op(
+		plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, num(2048), op(plan.OpSub, subgroupSize, num(4))), num(103)),
+		op(
+			plan.OpMul,
+			op(
+				plan.OpMin, op(plan.OpMul, op(plan.OpRem, num(2048), op(plan.OpSub, subgroupSize, num(4))), num(4)),
+				num(1),
+			),
+			num(103),
+		),
+	)
+	// e4 * 1140916227
+	e9 := op(plan.OpMul, e4, num(1140916227))
+	// (100 / e4) + min(100 % e4, 1)
+	e10 := op(plan.OpAdd, op(plan.OpDiv, num(100), e4), op(plan.OpMin, op(plan.OpRem, num(100), e4), num(1)))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "heat",
 		Buffers: []plan.Buffer{
-			{Name: "u", Type: plan.F32, Role: plan.State, Shape: []plan.Expr{plan.Const(8192), plan.Const(8192)}},
-			{Name: "u", Type: plan.F32, Shape: []plan.Expr{plan.Const(8192), plan.Const(8192)}, Offset: HeatOffsetU},
+			{Name: "u", Type: plan.F32, Role: plan.State, Shape: []plan.Expr{num(8192), num(8192)}},
+			{
+				Name: "u", Type: plan.F32, Shape: []plan.Expr{num(8192), num(8192)}, Offset: HeatOffsetU,
+				Only: plan.VulkanBackend,
+			},
+			{Name: "u", Type: plan.F32, Shape: []plan.Expr{num(8192), num(8192)}, Only: plan.GoBackend},
 		},
 		Kernels: []plan.Kernel{
 			{
@@ -94,21 +127,25 @@ var heatPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "heat_kiln/run_1_stencil.cf136e0f.spv",
-						Unless:      e1,
-						Needs:       plan.Subgroups,
-						Invocations: plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)),
-						SharedBytes: e2,
-						Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4)), plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8))},
-						Groups:      e3,
-						Args:        []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0), plan.Leaf(plan.OpMaxInvocations, 0), plan.Leaf(plan.OpPass, 0)},
+						Shader: "heat_kiln/run_1_stencil.3cddb5a9.spv", Unless: e6, Needs: plan.Subgroups,
+						Invocations: op(plan.OpMul, subgroupSize, num(8)), SharedBytes: e7,
+						Constants: []plan.Expr{
+							subgroupSize, op(plan.OpSub, subgroupSize, num(4)), op(plan.OpMul, subgroupSize, num(8)),
+						},
+						Groups: e8, Args: []plan.Expr{subgroupSize, maxInvocations, plan.Leaf(plan.OpPass, 0)},
 					},
-					{Shader: "heat_kiln/run_1_plain.4d7fabda.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
+					{
+						Shader: "heat_kiln/run_1_plain.af9f2e83.spv", Unless: e5, Invocations: num(128),
+						Groups: num(65536),
+					},
 				},
-				Loops: []plan.Loops{
-					{Items: plan.Const(16384), Cost: plan.Const(102400), Run: heatLoopDiffuse, Polls: true},
-				},
-				Operations: e4,
+				Operations: e9,
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name: "diffuse", Writes: []bool{false, true},
+				Loops: []plan.Loops{{Items: num(16384), Cost: num(69636), Run: heatLoopDiffuse, Polls: true}},
+				Only:  plan.GoBackend,
 			},
 		},
 		Programs: []plan.Program{
@@ -116,15 +153,24 @@ var heatPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "run",
 				Steps: []plan.Step{
 					plan.Loop{
-						Count: e5,
+						Count: e10,
 						Body: []plan.Step{
 							// Launch diffuse on u, u.
 							plan.Dispatch{Kernel: 0, Buffers: []int{0, 1}},
 							plan.Barrier{},
 						},
-						Swaps: []plan.Swap{
-							{Home: 0, Spare: 1},
+						Swaps: []plan.Swap{{Home: 0, Spare: 1}},
+					},
+				},
+				GoSteps: []plan.Step{
+					plan.Loop{
+						Count: num(100),
+						Body: []plan.Step{
+							// Launch diffuse on u, u.
+							plan.Dispatch{Kernel: 1, Buffers: []int{0, 2}},
+							plan.Barrier{},
 						},
+						Swaps: []plan.Swap{{Home: 0, Spare: 2}},
 					},
 				},
 			},

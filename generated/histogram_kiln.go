@@ -63,35 +63,38 @@ const (
 	HistogramArenaBytes = 0
 )
 
-//go:embed histogram_kiln/run_1_map.9f6655fe.spv
-//go:embed histogram_kiln/run_1_portable.b25df877.spv
+//go:embed histogram_kiln/run_1_map.3e6bfe00.spv
+//go:embed histogram_kiln/run_1_portable.b8956761.spv
 var histogramShaders embed.FS
 
-// histogramPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// histogramPlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var histogramPlan = sync.OnceValue(func() *plan.Plan {
+	num := plan.Const
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "histogram",
 		Buffers: []plan.Buffer{
-			{Name: "v", Type: plan.I32, Role: plan.In, Shape: []plan.Expr{plan.Const(67108864)}},
-			{Name: "hist", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{plan.Const(256)}},
-			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{plan.Const(1)}},
+			{Name: "v", Type: plan.I32, Role: plan.In, Shape: []plan.Expr{num(67108864)}},
+			{Name: "hist", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{num(256)}},
+			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(1)}},
 		},
-		Sites: []plan.Site{
-			{Fault: plan.BadWrite, Rule: "tally", Buffer: "hist"},
-		},
+		Sites: []plan.Site{{Fault: plan.BadWrite, Rule: "tally", Buffer: "hist"}},
 		Kernels: []plan.Kernel{
 			{
 				Name:   "tally",
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
-					{Shader: "histogram_kiln/run_1_map.9f6655fe.spv", Invocations: plan.Const(256), SharedBytes: plan.Const(4112), Groups: plan.Const(1024)},
-					{Shader: "histogram_kiln/run_1_portable.b25df877.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
+					{
+						Shader: "histogram_kiln/run_1_map.3e6bfe00.spv", Invocations: num(256),
+						SharedBytes: num(4112), Groups: num(1024),
+					},
+					{Shader: "histogram_kiln/run_1_portable.b8956761.spv", Invocations: num(128), Groups: num(262144)},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(67108864), Cost: plan.Const(6), ScratchBytes: plan.Const(1044), Run: histogramLoopTally, Polls: true},
+					{Items: num(67108864), Cost: num(6), ScratchBytes: num(1044), Run: histogramLoopTally, Polls: true},
 				},
-				Operations: plan.Const(402653185),
+				Operations: num(402653185),
 			},
 		},
 		Programs: []plan.Program{

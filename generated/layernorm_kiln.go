@@ -71,34 +71,42 @@ const (
 	LayernormArenaBytes = 0
 )
 
-//go:embed layernorm_kiln/run_1_portable.f9d75c00.spv
+//go:embed layernorm_kiln/run_1_portable.632957d9.spv
 //go:embed layernorm_kiln/run_1_resident.16693ca2.spv
 var layernormShaders embed.FS
 
-// layernormPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// layernormPlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var layernormPlan = sync.OnceValue(func() *plan.Plan {
+	num := plan.Const
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "layernorm",
 		Buffers: []plan.Buffer{
-			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(16384), plan.Const(4096)}},
-			{Name: "r", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(16384), plan.Const(4096)}},
-			{Name: "gain", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(4096)}},
-			{Name: "bias", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(4096)}},
-			{Name: "y", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{plan.Const(16384), plan.Const(4096)}},
+			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(16384), num(4096)}},
+			{Name: "r", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(16384), num(4096)}},
+			{Name: "gain", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(4096)}},
+			{Name: "bias", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(4096)}},
+			{Name: "y", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{num(16384), num(4096)}},
 		},
 		Kernels: []plan.Kernel{
 			{
 				Name:   "residual+center+scale",
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "layernorm_kiln/run_1_resident.16693ca2.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(16384)},
-					{Shader: "layernorm_kiln/run_1_portable.f9d75c00.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(16384)},
+					{
+						Shader: "layernorm_kiln/run_1_resident.16693ca2.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: num(16384),
+					},
+					{
+						Shader: "layernorm_kiln/run_1_portable.632957d9.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: num(16384),
+					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(16384), Cost: plan.Const(67272704), Run: layernormLoopResidualCenterScale, Polls: true},
+					{Items: num(16384), Cost: num(61457), Run: layernormLoopResidualCenterScale, Polls: true},
 				},
-				Operations: plan.Const(1006952450),
+				Operations: num(1006919682),
 			},
 		},
 		Programs: []plan.Program{

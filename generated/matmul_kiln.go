@@ -70,76 +70,95 @@ const (
 	MatmulOffsetCParts = 0
 )
 
-//go:embed matmul_kiln/run_1_large.891aae90.spv
-//go:embed matmul_kiln/run_1_portable.92725500.spv
-//go:embed matmul_kiln/run_2_large.b7494fcf.spv
-//go:embed matmul_kiln/run_2_portable.9689591d.spv
-//go:embed matmul_kiln/run_3_large.2e8e1d5c.spv
-//go:embed matmul_kiln/run_3_portable.39f1f144.spv
-//go:embed matmul_kiln/run_4_large.9e442306.spv
-//go:embed matmul_kiln/run_4_portable.570978bd.spv
+//go:embed matmul_kiln/run_1_large.983ee51a.spv
+//go:embed matmul_kiln/run_1_portable.c91f935c.spv
+//go:embed matmul_kiln/run_2_large.3f9baebe.spv
+//go:embed matmul_kiln/run_2_portable.49bafde2.spv
+//go:embed matmul_kiln/run_3_large.6a40f183.spv
+//go:embed matmul_kiln/run_3_portable.31860083.spv
+//go:embed matmul_kiln/run_4_large.c0268f8a.spv
+//go:embed matmul_kiln/run_4_portable.5fa78545.spv
 var matmulShaders embed.FS
 
-// matmulPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// matmulPlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var matmulPlan = sync.OnceValue(func() *plan.Plan {
+	num := plan.Const
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "matmul",
 		Buffers: []plan.Buffer{
-			{Name: "a", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(4096), plan.Const(4096)}},
-			{Name: "b", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(4096), plan.Const(4096)}},
-			{Name: "bias", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(4096)}},
-			{Name: "y", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{plan.Const(4096), plan.Const(4096)}},
-			{Name: "c.parts", Type: plan.F32, Shape: []plan.Expr{plan.Const(4096), plan.Const(4096)}, Offset: MatmulOffsetCParts},
+			{Name: "a", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(4096), num(4096)}},
+			{Name: "b", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(4096), num(4096)}},
+			{Name: "bias", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(4096)}},
+			{Name: "y", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{num(4096), num(4096)}},
+			{
+				Name: "c.parts", Type: plan.F32, Shape: []plan.Expr{num(4096), num(4096)}, Offset: MatmulOffsetCParts,
+				Only: plan.VulkanBackend,
+			},
 		},
 		Kernels: []plan.Kernel{
 			{
 				Name:   "product",
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "matmul_kiln/run_1_large.891aae90.spv", Invocations: plan.Const(256), SharedBytes: plan.Const(16896), Groups: plan.Const(1024)},
-					{Shader: "matmul_kiln/run_1_portable.92725500.spv", Invocations: plan.Const(128), Groups: plan.Const(32768)},
+					{
+						Shader: "matmul_kiln/run_1_large.983ee51a.spv", Invocations: num(256),
+						SharedBytes: num(16896), Groups: num(1024),
+					},
+					{Shader: "matmul_kiln/run_1_portable.c91f935c.spv", Invocations: num(128), Groups: num(32768)},
 				},
-				Loops: []plan.Loops{
-					{Items: plan.Const(4096), Cost: plan.Const(16781312), ScratchBytes: plan.Const(34824), Run: matmulLoopProduct, Polls: true},
-				},
-				Operations: plan.Const(34384904192),
+				Operations: num(34384904192),
+				Only:       plan.VulkanBackend,
 			},
 			{
 				Name:   "product",
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "matmul_kiln/run_2_large.b7494fcf.spv", Invocations: plan.Const(256), SharedBytes: plan.Const(16896), Groups: plan.Const(1024)},
-					{Shader: "matmul_kiln/run_2_portable.9689591d.spv", Invocations: plan.Const(128), Groups: plan.Const(32768)},
+					{
+						Shader: "matmul_kiln/run_2_large.3f9baebe.spv", Invocations: num(256),
+						SharedBytes: num(16896), Groups: num(1024),
+					},
+					{Shader: "matmul_kiln/run_2_portable.49bafde2.spv", Invocations: num(128), Groups: num(32768)},
 				},
-				Loops: []plan.Loops{
-					{Items: plan.Const(4096), Cost: plan.Const(20983808), ScratchBytes: plan.Const(34824), Run: matmulLoopProduct_2, Polls: true},
-				},
-				Operations: plan.Const(34418459648),
+				Operations: num(34418459648),
+				Only:       plan.VulkanBackend,
 			},
 			{
 				Name:   "product",
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "matmul_kiln/run_3_large.2e8e1d5c.spv", Invocations: plan.Const(256), SharedBytes: plan.Const(16896), Groups: plan.Const(1024)},
-					{Shader: "matmul_kiln/run_3_portable.39f1f144.spv", Invocations: plan.Const(128), Groups: plan.Const(32768)},
+					{
+						Shader: "matmul_kiln/run_3_large.6a40f183.spv", Invocations: num(256),
+						SharedBytes: num(16896), Groups: num(1024),
+					},
+					{Shader: "matmul_kiln/run_3_portable.31860083.spv", Invocations: num(128), Groups: num(32768)},
 				},
-				Loops: []plan.Loops{
-					{Items: plan.Const(4096), Cost: plan.Const(20983808), ScratchBytes: plan.Const(34824), Run: matmulLoopProduct_3, Polls: true},
-				},
-				Operations: plan.Const(34418459648),
+				Operations: num(34418459648),
+				Only:       plan.VulkanBackend,
 			},
 			{
 				Name:   "product+activate",
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "matmul_kiln/run_4_large.9e442306.spv", Invocations: plan.Const(256), SharedBytes: plan.Const(16896), Groups: plan.Const(1024)},
-					{Shader: "matmul_kiln/run_4_portable.570978bd.spv", Invocations: plan.Const(128), Groups: plan.Const(32768)},
+					{
+						Shader: "matmul_kiln/run_4_large.c0268f8a.spv", Invocations: num(256),
+						SharedBytes: num(16896), Groups: num(1024),
+					},
+					{Shader: "matmul_kiln/run_4_portable.5fa78545.spv", Invocations: num(128), Groups: num(32768)},
 				},
+				Operations: num(34452018177),
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name: "product+activate", Writes: []bool{false, false, false, true},
 				Loops: []plan.Loops{
-					{Items: plan.Const(4096), Cost: plan.Const(20996096), ScratchBytes: plan.Const(34824), Run: matmulLoopProductActivate, Polls: true},
+					{
+						Items: num(4096), Cost: num(33574913), ScratchBytes: num(34824),
+						Run: matmulLoopProductActivate, Polls: true,
+					},
 				},
-				Operations: plan.Const(34452018177),
+				Only: plan.GoBackend,
 			},
 		},
 		Programs: []plan.Program{
@@ -158,19 +177,24 @@ var matmulPlan = sync.OnceValue(func() *plan.Plan {
 					// Launch product+activate on a, b, c.parts, bias, y.
 					plan.Dispatch{Kernel: 3, Buffers: []int{0, 1, 4, 2, 3}},
 				},
+				GoSteps: []plan.Step{
+					// Launch product+activate on a, b, bias, y.
+					plan.Dispatch{Kernel: 4, Buffers: []int{0, 1, 2, 3}},
+				},
 			},
 		},
 		Shaders: matmulShaders,
 	}
 })
 
-// matmulLoopProduct runs the items from lo up to hi of kernel product.
+// matmulLoopProductActivate runs the items from lo up to hi of kernel product+activate.
 //
-//	It computes c.parts.
-func matmulLoopProduct(f *plan.Frame, lo, hi int) {
+//	It computes y.
+func matmulLoopProductActivate(f *plan.Frame, lo, hi int) {
 	a := loops.View[float32](f.Buffers[0])
 	b := loops.View[float32](f.Buffers[1])
-	cParts := loops.View[float32](f.Buffers[2])
+	bias := loops.View[float32](f.Buffers[2])
+	y := loops.View[float32](f.Buffers[3])
 	first := int32(lo)
 	last := int32(hi)
 	sums, _ := loops.Carve[float64](f.Scratch, 4352)
@@ -189,17 +213,17 @@ func matmulLoopProduct(f *plan.Frame, lo, hi int) {
 				sumsRun3[at] = 0
 			}
 		}
-		for k := int32(0); k < 128; k++ {
+		for k := int32(0); k < 512; k++ {
 			if f.Stop.Load() {
 				return
 			}
-			k2 := k + 128
-			k3 := k + 256
-			k4 := k + 384
-			k5 := k + 512
-			k6 := k + 640
-			k7 := k + 768
-			k8 := k + 896
+			k2 := k + 512
+			k3 := k + 1024
+			k4 := k + 1536
+			k5 := k + 2048
+			k6 := k + 2560
+			k7 := k + 3072
+			k8 := k + 3584
 			t6 := k * 4096
 			t7 := k2 * 4096
 			t8 := k3 * 4096
@@ -246,291 +270,12 @@ func matmulLoopProduct(f *plan.Frame, lo, hi int) {
 			t17 := t4 + i3*272
 			t18 := i3 * 4096
 			sumsRun := sums[start+t17:][:256]
-			cPartsRun := cParts[start+t18:][:256]
-			for at := range 256 {
-				sums3 := sumsRun[at]
-				cPartsRun[at] = float32(sums3)
-			}
-		}
-	}
-}
-
-// matmulLoopProduct_2 runs the items from lo up to hi of kernel product.
-//
-//	It computes c.parts.
-func matmulLoopProduct_2(f *plan.Frame, lo, hi int) {
-	a := loops.View[float32](f.Buffers[0])
-	b := loops.View[float32](f.Buffers[1])
-	cParts := loops.View[float32](f.Buffers[2])
-	first := int32(lo)
-	last := int32(hi)
-	sums, _ := loops.Carve[float64](f.Scratch, 4352)
-	for tile := first; tile < last; tile++ {
-		if f.Stop.Load() {
-			return
-		}
-		t := int32(uint32(tile)/16) * 16
-		start := (tile - t) * 256
-		t2 := t + 16
-		t4 := t*-272 - start
-		for i := t; i < t2; i++ {
-			t5 := t4 + i*272
-			sumsRun3 := sums[start+t5:][:256]
-			for at := range 256 {
-				sumsRun3[at] = 0
-			}
-		}
-		for k := int32(0); k < 128; k++ {
-			if f.Stop.Load() {
-				return
-			}
-			k2 := k + 128
-			k3 := k + 256
-			k4 := k + 384
-			k5 := k + 512
-			k6 := k + 640
-			k7 := k + 768
-			k8 := k + 896
-			t6 := k * 4096
-			t7 := k2 * 4096
-			t8 := k3 * 4096
-			t9 := k4 * 4096
-			t10 := k5 * 4096
-			t11 := k6 * 4096
-			t12 := k7 * 4096
-			t13 := k8 * 4096
-			for i2 := t; i2 < t2; i2++ {
-				t14 := i2 * 4096
-				a2 := a[k+t14+1024]
-				a3 := a[k2+t14+1024]
-				a4 := a[k3+t14+1024]
-				a5 := a[k4+t14+1024]
-				a6 := a[k5+t14+1024]
-				a7 := a[k6+t14+1024]
-				a8 := a[k7+t14+1024]
-				a9 := a[k8+t14+1024]
-				t15 := t4 + i2*272
-				bRun := b[start+t6+4194304:][:256]
-				bRun2 := b[start+t7+4194304:][:256]
-				bRun3 := b[start+t8+4194304:][:256]
-				bRun4 := b[start+t9+4194304:][:256]
-				bRun5 := b[start+t10+4194304:][:256]
-				bRun6 := b[start+t11+4194304:][:256]
-				bRun7 := b[start+t12+4194304:][:256]
-				bRun8 := b[start+t13+4194304:][:256]
-				sumsRun2 := sums[start+t15:][:256]
-				for at := range 256 {
-					b2 := bRun[at]
-					b3 := bRun2[at]
-					b4 := bRun3[at]
-					b5 := bRun4[at]
-					b6 := bRun5[at]
-					b7 := bRun6[at]
-					b8 := bRun7[at]
-					b9 := bRun8[at]
-					sums2 := sumsRun2[at]
-					sumsRun2[at] = sums2 + float64(a2*b2+a3*b3+(a4*b4+a5*b5)+(a6*b6+a7*b7+(a8*b8+a9*b9)))
-				}
-			}
-		}
-		for i3 := t; i3 < t2; i3++ {
-			t17 := i3 * 4096
-			t18 := t4 + i3*272
-			cPartsRun := cParts[start+t17:][:256]
-			sumsRun := sums[start+t18:][:256]
-			for at := range 256 {
-				cParts2 := cPartsRun[at]
-				sums3 := sumsRun[at]
-				cPartsRun[at] = cParts2 + float32(sums3)
-			}
-		}
-	}
-}
-
-// matmulLoopProduct_3 runs the items from lo up to hi of kernel product.
-//
-//	It computes c.parts.
-func matmulLoopProduct_3(f *plan.Frame, lo, hi int) {
-	a := loops.View[float32](f.Buffers[0])
-	b := loops.View[float32](f.Buffers[1])
-	cParts := loops.View[float32](f.Buffers[2])
-	first := int32(lo)
-	last := int32(hi)
-	sums, _ := loops.Carve[float64](f.Scratch, 4352)
-	for tile := first; tile < last; tile++ {
-		if f.Stop.Load() {
-			return
-		}
-		t := int32(uint32(tile)/16) * 16
-		start := (tile - t) * 256
-		t2 := t + 16
-		t4 := t*-272 - start
-		for i := t; i < t2; i++ {
-			t5 := t4 + i*272
-			sumsRun3 := sums[start+t5:][:256]
-			for at := range 256 {
-				sumsRun3[at] = 0
-			}
-		}
-		for k := int32(0); k < 128; k++ {
-			if f.Stop.Load() {
-				return
-			}
-			k2 := k + 128
-			k3 := k + 256
-			k4 := k + 384
-			k5 := k + 512
-			k6 := k + 640
-			k7 := k + 768
-			k8 := k + 896
-			t6 := k * 4096
-			t7 := k2 * 4096
-			t8 := k3 * 4096
-			t9 := k4 * 4096
-			t10 := k5 * 4096
-			t11 := k6 * 4096
-			t12 := k7 * 4096
-			t13 := k8 * 4096
-			for i2 := t; i2 < t2; i2++ {
-				t14 := i2 * 4096
-				a2 := a[k+t14+2048]
-				a3 := a[k2+t14+2048]
-				a4 := a[k3+t14+2048]
-				a5 := a[k4+t14+2048]
-				a6 := a[k5+t14+2048]
-				a7 := a[k6+t14+2048]
-				a8 := a[k7+t14+2048]
-				a9 := a[k8+t14+2048]
-				t15 := t4 + i2*272
-				bRun := b[start+t6+8388608:][:256]
-				bRun2 := b[start+t7+8388608:][:256]
-				bRun3 := b[start+t8+8388608:][:256]
-				bRun4 := b[start+t9+8388608:][:256]
-				bRun5 := b[start+t10+8388608:][:256]
-				bRun6 := b[start+t11+8388608:][:256]
-				bRun7 := b[start+t12+8388608:][:256]
-				bRun8 := b[start+t13+8388608:][:256]
-				sumsRun2 := sums[start+t15:][:256]
-				for at := range 256 {
-					b2 := bRun[at]
-					b3 := bRun2[at]
-					b4 := bRun3[at]
-					b5 := bRun4[at]
-					b6 := bRun5[at]
-					b7 := bRun6[at]
-					b8 := bRun7[at]
-					b9 := bRun8[at]
-					sums2 := sumsRun2[at]
-					sumsRun2[at] = sums2 + float64(a2*b2+a3*b3+(a4*b4+a5*b5)+(a6*b6+a7*b7+(a8*b8+a9*b9)))
-				}
-			}
-		}
-		for i3 := t; i3 < t2; i3++ {
-			t17 := i3 * 4096
-			t18 := t4 + i3*272
-			cPartsRun := cParts[start+t17:][:256]
-			sumsRun := sums[start+t18:][:256]
-			for at := range 256 {
-				cParts2 := cPartsRun[at]
-				sums3 := sumsRun[at]
-				cPartsRun[at] = cParts2 + float32(sums3)
-			}
-		}
-	}
-}
-
-// matmulLoopProductActivate runs the items from lo up to hi of kernel product+activate.
-//
-//	It computes y.
-func matmulLoopProductActivate(f *plan.Frame, lo, hi int) {
-	a := loops.View[float32](f.Buffers[0])
-	b := loops.View[float32](f.Buffers[1])
-	cParts := loops.View[float32](f.Buffers[2])
-	bias := loops.View[float32](f.Buffers[3])
-	y := loops.View[float32](f.Buffers[4])
-	first := int32(lo)
-	last := int32(hi)
-	sums, _ := loops.Carve[float64](f.Scratch, 4352)
-	for tile := first; tile < last; tile++ {
-		if f.Stop.Load() {
-			return
-		}
-		t := int32(uint32(tile)/16) * 16
-		start := (tile - t) * 256
-		t2 := t + 16
-		t4 := t*-272 - start
-		for i := t; i < t2; i++ {
-			t5 := t4 + i*272
-			sumsRun3 := sums[start+t5:][:256]
-			for at := range 256 {
-				sumsRun3[at] = 0
-			}
-		}
-		for k := int32(0); k < 128; k++ {
-			if f.Stop.Load() {
-				return
-			}
-			k2 := k + 128
-			k3 := k + 256
-			k4 := k + 384
-			k5 := k + 512
-			k6 := k + 640
-			k7 := k + 768
-			k8 := k + 896
-			t6 := k * 4096
-			t7 := k2 * 4096
-			t8 := k3 * 4096
-			t9 := k4 * 4096
-			t10 := k5 * 4096
-			t11 := k6 * 4096
-			t12 := k7 * 4096
-			t13 := k8 * 4096
-			for i2 := t; i2 < t2; i2++ {
-				t14 := i2 * 4096
-				a2 := a[k+t14+3072]
-				a3 := a[k2+t14+3072]
-				a4 := a[k3+t14+3072]
-				a5 := a[k4+t14+3072]
-				a6 := a[k5+t14+3072]
-				a7 := a[k6+t14+3072]
-				a8 := a[k7+t14+3072]
-				a9 := a[k8+t14+3072]
-				t15 := t4 + i2*272
-				bRun := b[start+t6+12582912:][:256]
-				bRun2 := b[start+t7+12582912:][:256]
-				bRun3 := b[start+t8+12582912:][:256]
-				bRun4 := b[start+t9+12582912:][:256]
-				bRun5 := b[start+t10+12582912:][:256]
-				bRun6 := b[start+t11+12582912:][:256]
-				bRun7 := b[start+t12+12582912:][:256]
-				bRun8 := b[start+t13+12582912:][:256]
-				sumsRun2 := sums[start+t15:][:256]
-				for at := range 256 {
-					b2 := bRun[at]
-					b3 := bRun2[at]
-					b4 := bRun3[at]
-					b5 := bRun4[at]
-					b6 := bRun5[at]
-					b7 := bRun6[at]
-					b8 := bRun7[at]
-					b9 := bRun8[at]
-					sums2 := sumsRun2[at]
-					sumsRun2[at] = sums2 + float64(a2*b2+a3*b3+(a4*b4+a5*b5)+(a6*b6+a7*b7+(a8*b8+a9*b9)))
-				}
-			}
-		}
-		for i3 := t; i3 < t2; i3++ {
-			t17 := i3 * 4096
-			t18 := t4 + i3*272
-			cPartsRun := cParts[start+t17:][:256]
-			sumsRun := sums[start+t18:][:256]
 			biasRun := bias[start:][:256]
-			yRun := y[start+t17:][:256]
+			yRun := y[start+t18:][:256]
 			for at := range 256 {
-				cParts2 := cPartsRun[at]
 				sums3 := sumsRun[at]
 				bias2 := biasRun[at]
-				yRun[at] = max(cParts2+float32(sums3)+bias2, 0)
+				yRun[at] = max(float32(sums3)+bias2, 0)
 			}
 		}
 	}

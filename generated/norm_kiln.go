@@ -184,35 +184,54 @@ const (
 	NormArenaBytes = 0
 )
 
-//go:embed norm_kiln/normalize_1_portable.a7fa21ac.spv
+//go:embed norm_kiln/normalize_1_portable.e1db0fad.spv
 //go:embed norm_kiln/normalize_1_resident.7f0c365e.spv
 var normShaders embed.FS
 
-// normPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// normPlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var normPlan = sync.OnceValue(func() *plan.Plan {
 	dimRows := plan.Leaf(plan.OpDim, 0)
+	num := plan.Const
+	op := plan.Apply
 	// min(max(128, min(max(8, ceilPow2(32768 / max(Rows, 1))), 1024)), 256)
-	e1 := plan.Apply(plan.OpMin, plan.Apply(plan.OpMax, plan.Const(128), plan.Apply(plan.OpMin, plan.Apply(plan.OpMax, plan.Const(8), plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpDiv, plan.Const(32768), plan.Apply(plan.OpMax, dimRows, plan.Const(1))))), plan.Const(1024))), plan.Const(256))
-	// 256 / e1
-	e2 := plan.Apply(plan.OpDiv, plan.Const(256), e1)
-	// (Rows / e2) + (Rows % e2)
-	e3 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimRows, e2), plan.Apply(plan.OpRem, dimRows, e2))
-	// (((Rows * 4096) * 10) + (Rows * 19)) + 4098
-	e4 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimRows, plan.Const(4096)), plan.Const(10)), plan.Apply(plan.OpMul, dimRows, plan.Const(19))), plan.Const(4098))
+	e3 := op(
+		plan.OpMin,
+		op(
+			plan.OpMax, num(128),
+			op(
+				plan.OpMin,
+				op(
+					plan.OpMax, num(8),
+					op(plan.OpCeilPow2, op(plan.OpDiv, num(32768), op(plan.OpMax, dimRows, num(1)))),
+				),
+				num(1024),
+			),
+		),
+		num(256),
+	)
+	// 256 / e3
+	e4 := op(plan.OpDiv, num(256), e3)
+	// (Rows / e4) + (Rows % e4)
+	e5 := op(plan.OpAdd, op(plan.OpDiv, dimRows, e4), op(plan.OpRem, dimRows, e4))
+	// (((Rows * 4096) * 10) + (Rows * 17)) + 4098
+	e6 := op(
+		plan.OpAdd,
+		op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimRows, num(4096)), num(10)), op(plan.OpMul, dimRows, num(17))),
+		num(4098),
+	)
+	// e6 / max(Rows, 1)
+	e7 := op(plan.OpDiv, e6, op(plan.OpMax, dimRows, num(1)))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "norm",
-		Dims: []plan.Dim{
-			{Name: "Rows"},
-		},
-		Params: []plan.Param{
-			{Name: "eps", Type: plan.F32, Default: 0x3727c5ac, HasDefault: true},
-		},
+		Dims:    []plan.Dim{{Name: "Rows"}},
+		Params:  []plan.Param{{Name: "eps", Type: plan.F32, Default: 0x3727c5ac, HasDefault: true}},
 		Buffers: []plan.Buffer{
-			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{dimRows, plan.Const(4096)}},
-			{Name: "gain", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(4096)}},
-			{Name: "y", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{dimRows, plan.Const(4096)}},
-			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{plan.Const(2)}},
+			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{dimRows, num(4096)}},
+			{Name: "gain", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(4096)}},
+			{Name: "y", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{dimRows, num(4096)}},
+			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(2)}},
 		},
 		Kernels: []plan.Kernel{
 			{
@@ -220,20 +239,17 @@ var normPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "norm_kiln/normalize_1_resident.7f0c365e.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Constants:   []plan.Expr{e2, e1},
-						Groups:      e3,
-						Args:        []plan.Expr{dimRows},
+						Shader: "norm_kiln/normalize_1_resident.7f0c365e.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e4, e3}, Groups: e5,
+						Args: []plan.Expr{dimRows},
 					},
-					{Shader: "norm_kiln/normalize_1_portable.a7fa21ac.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: dimRows},
+					{
+						Shader: "norm_kiln/normalize_1_portable.e1db0fad.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: dimRows,
+					},
 				},
-				Loops: []plan.Loops{
-					{Items: dimRows, Cost: plan.Const(33685504), Run: normLoopCenterScale, Polls: true},
-				},
-				Operations: e4,
+				Loops:      []plan.Loops{{Items: dimRows, Cost: e7, Run: normLoopCenterScale, Polls: true}},
+				Operations: e6,
 			},
 		},
 		Programs: []plan.Program{

@@ -66,31 +66,39 @@ const (
 )
 
 //go:embed rules14_kiln/run_1_map.99dfefb5.spv
-//go:embed rules14_kiln/run_1_portable.2dfcef14.spv
+//go:embed rules14_kiln/run_1_portable.5219e0ce.spv
 var rules14Shaders embed.FS
 
-// rules14Plan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// rules14Plan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var rules14Plan = sync.OnceValue(func() *plan.Plan {
+	num := plan.Const
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "rules14",
 		Buffers: []plan.Buffer{
-			{Name: "v", Type: plan.I32, Role: plan.In, Shape: []plan.Expr{plan.Const(67108864)}},
-			{Name: "flags", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{plan.Const(67108864)}},
-			{Name: "counts", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{plan.Const(14)}},
+			{Name: "v", Type: plan.I32, Role: plan.In, Shape: []plan.Expr{num(67108864)}},
+			{Name: "flags", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{num(67108864)}},
+			{Name: "counts", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{num(14)}},
 		},
 		Kernels: []plan.Kernel{
 			{
 				Name:   "r0..r13",
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
-					{Shader: "rules14_kiln/run_1_map.99dfefb5.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
-					{Shader: "rules14_kiln/run_1_portable.2dfcef14.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1024)},
+					{
+						Shader: "rules14_kiln/run_1_map.99dfefb5.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: num(1024),
+					},
+					{
+						Shader: "rules14_kiln/run_1_portable.5219e0ce.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: num(1024),
+					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(67108864), Cost: plan.Const(59), ScratchBytes: plan.Const(168), Run: rules14LoopR0R13, Polls: true},
+					{Items: num(67108864), Cost: num(73), ScratchBytes: num(168), Run: rules14LoopR0R13, Polls: true},
 				},
-				Operations: plan.Const(4898947072),
+				Operations: num(4898947072),
 			},
 		},
 		Programs: []plan.Program{

@@ -65,31 +65,42 @@ const (
 	SoftmaxArenaBytes = 0
 )
 
-//go:embed softmax_kiln/run_1_portable.480c8037.spv
+//go:embed softmax_kiln/run_1_portable.3a757325.spv
 //go:embed softmax_kiln/run_1_resident.95018a43.spv
 var softmaxShaders embed.FS
 
-// softmaxPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// softmaxPlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var softmaxPlan = sync.OnceValue(func() *plan.Plan {
+	num := plan.Const
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "softmax",
 		Buffers: []plan.Buffer{
-			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(16384), plan.Const(4096)}},
-			{Name: "y", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{plan.Const(16384), plan.Const(4096)}},
+			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(16384), num(4096)}},
+			{Name: "y", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{num(16384), num(4096)}},
 		},
 		Kernels: []plan.Kernel{
 			{
 				Name:   "shift+normalize",
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
-					{Shader: "softmax_kiln/run_1_resident.95018a43.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(8192)},
-					{Shader: "softmax_kiln/run_1_portable.480c8037.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(16384)},
+					{
+						Shader: "softmax_kiln/run_1_resident.95018a43.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: num(8192),
+					},
+					{
+						Shader: "softmax_kiln/run_1_portable.3a757325.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: num(16384),
+					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(16384), Cost: plan.Const(33722368), ScratchBytes: plan.Const(16392), Run: softmaxLoopShiftNormalize, Polls: true},
+					{
+						Items: num(16384), Cost: num(110592), ScratchBytes: num(16392),
+						Run: softmaxLoopShiftNormalize, Polls: true,
+					},
 				},
-				Operations: plan.Const(2684354560),
+				Operations: num(1811939328),
 			},
 		},
 		Programs: []plan.Program{

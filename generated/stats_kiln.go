@@ -74,52 +74,66 @@ const (
 	StatsOffsetHighParts    = 12288
 )
 
-//go:embed stats_kiln/run_1_map.b48b83f8.spv
-//go:embed stats_kiln/run_1_portable.14884efe.spv
+//go:embed stats_kiln/run_1_map.47cbde6b.spv
+//go:embed stats_kiln/run_1_portable.bb734ca8.spv
 //go:embed stats_kiln/run_2_map.fc5a4fd9.spv
 //go:embed stats_kiln/run_2_portable.a3f3035c.spv
 var statsShaders embed.FS
 
-// statsPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// statsPlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var statsPlan = sync.OnceValue(func() *plan.Plan {
+	num := plan.Const
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "stats",
 		Buffers: []plan.Buffer{
-			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(67108864)}},
+			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(67108864)}},
 			{Name: "total", Type: plan.F32, Role: plan.Out},
 			{Name: "squares", Type: plan.F32, Role: plan.Out},
 			{Name: "low", Type: plan.F32, Role: plan.Out},
 			{Name: "high", Type: plan.F32, Role: plan.Out},
-			{Name: "total.parts", Type: plan.F32, Shape: []plan.Expr{plan.Const(1024)}, Offset: StatsOffsetTotalParts},
-			{Name: "squares.parts", Type: plan.F32, Shape: []plan.Expr{plan.Const(1024)}, Offset: StatsOffsetSquaresParts},
-			{Name: "low.parts", Type: plan.F32, Shape: []plan.Expr{plan.Const(1024)}, Offset: StatsOffsetLowParts},
-			{Name: "high.parts", Type: plan.F32, Shape: []plan.Expr{plan.Const(1024)}, Offset: StatsOffsetHighParts},
+			{Name: "total.parts", Type: plan.F32, Shape: []plan.Expr{num(1024)}, Offset: StatsOffsetTotalParts},
+			{Name: "squares.parts", Type: plan.F32, Shape: []plan.Expr{num(1024)}, Offset: StatsOffsetSquaresParts},
+			{Name: "low.parts", Type: plan.F32, Shape: []plan.Expr{num(1024)}, Offset: StatsOffsetLowParts},
+			{Name: "high.parts", Type: plan.F32, Shape: []plan.Expr{num(1024)}, Offset: StatsOffsetHighParts},
 		},
 		Kernels: []plan.Kernel{
 			{
 				Name:   "add+square+least+most",
 				Writes: []bool{false, true, true, true, true},
 				Variants: []plan.Variant{
-					{Shader: "stats_kiln/run_1_map.b48b83f8.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1024)},
-					{Shader: "stats_kiln/run_1_portable.14884efe.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1024)},
+					{
+						Shader: "stats_kiln/run_1_map.47cbde6b.spv", Needs: plan.Subgroups, Invocations: num(256),
+						SharedBytes: num(1024), Groups: num(1024),
+					},
+					{
+						Shader: "stats_kiln/run_1_portable.bb734ca8.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: num(1024),
+					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1024), Cost: plan.Const(196608), Run: statsLoopAddSquareLeastMost, Polls: true},
+					{Items: num(1024), Cost: num(393216), Run: statsLoopAddSquareLeastMost, Polls: true},
 				},
-				Operations: plan.Const(402653184),
+				Operations: num(402653184),
 			},
 			{
 				Name:   "add+square+least+most",
 				Writes: []bool{false, false, false, false, true, true, true, true},
 				Variants: []plan.Variant{
-					{Shader: "stats_kiln/run_2_map.fc5a4fd9.spv", Needs: plan.Subgroups, Invocations: plan.Const(256), SharedBytes: plan.Const(1024), Groups: plan.Const(1)},
-					{Shader: "stats_kiln/run_2_portable.a3f3035c.spv", Invocations: plan.Const(128), SharedBytes: plan.Const(512), Groups: plan.Const(1)},
+					{
+						Shader: "stats_kiln/run_2_map.fc5a4fd9.spv", Needs: plan.Subgroups, Invocations: num(256),
+						SharedBytes: num(1024), Groups: num(1),
+					},
+					{
+						Shader: "stats_kiln/run_2_portable.a3f3035c.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: num(1),
+					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1), Cost: plan.Const(1), Run: statsLoopAddSquareLeastMost_2, Polls: true},
+					{Items: num(1), Cost: num(8196), Run: statsLoopAddSquareLeastMost_2, Polls: true},
 				},
-				Operations: plan.Const(8196),
+				Operations: num(8196),
 			},
 		},
 		Programs: []plan.Program{
@@ -129,7 +143,8 @@ var statsPlan = sync.OnceValue(func() *plan.Plan {
 					// Launch add+square+least+most on x, total.parts, squares.parts, low.parts, high.parts.
 					plan.Dispatch{Kernel: 0, Buffers: []int{0, 5, 6, 7, 8}},
 					plan.Barrier{},
-					// Launch add+square+least+most on total.parts, squares.parts, low.parts, high.parts, total, squares, low, high.
+					// Launch add+square+least+most on total.parts, squares.parts, low.parts, high.parts, total,
+					// squares, low, high.
 					plan.Dispatch{Kernel: 1, Buffers: []int{5, 6, 7, 8, 1, 2, 3, 4}},
 				},
 			},

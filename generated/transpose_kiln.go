@@ -65,32 +65,37 @@ const (
 	TransposeArenaBytes = 0
 )
 
-//go:embed transpose_kiln/run_1_portable.6d1a104e.spv
+//go:embed transpose_kiln/run_1_portable.623fe7d6.spv
 //go:embed transpose_kiln/run_1_transpose.f273540e.spv
 var transposeShaders embed.FS
 
-// transposePlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// transposePlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var transposePlan = sync.OnceValue(func() *plan.Plan {
+	num := plan.Const
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "transpose",
 		Buffers: []plan.Buffer{
-			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(8192), plan.Const(8192)}},
-			{Name: "z", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{plan.Const(8192), plan.Const(8192)}},
-			{Name: "y", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{plan.Const(8192), plan.Const(8192)}},
+			{Name: "x", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(8192), num(8192)}},
+			{Name: "z", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(8192), num(8192)}},
+			{Name: "y", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{num(8192), num(8192)}},
 		},
 		Kernels: []plan.Kernel{
 			{
 				Name:   "add",
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "transpose_kiln/run_1_transpose.f273540e.spv", Invocations: plan.Const(256), SharedBytes: plan.Const(4224), Groups: plan.Const(65536)},
-					{Shader: "transpose_kiln/run_1_portable.6d1a104e.spv", Invocations: plan.Const(128), Groups: plan.Const(65536)},
+					{
+						Shader: "transpose_kiln/run_1_transpose.f273540e.spv", Invocations: num(256),
+						SharedBytes: num(4224), Groups: num(65536),
+					},
+					{Shader: "transpose_kiln/run_1_portable.623fe7d6.spv", Invocations: num(128), Groups: num(262144)},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(4096), Cost: plan.Const(65536), ScratchBytes: plan.Const(73736), Run: transposeLoopAdd, Polls: true},
+					{Items: num(4096), Cost: num(65536), ScratchBytes: num(73736), Run: transposeLoopAdd, Polls: true},
 				},
-				Operations: plan.Const(268435456),
+				Operations: num(268435456),
 			},
 		},
 		Programs: []plan.Program{

@@ -109,198 +109,264 @@ func (m *Solver) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed solver_kiln/mpi_solve_11_map.48364062.spv
-//go:embed solver_kiln/mpi_solve_11_portable.34a66cf7.spv
-//go:embed solver_kiln/mpi_solve_12_map.8b6d173b.spv
-//go:embed solver_kiln/mpi_solve_13_portable.59ad24c5.spv
-//go:embed solver_kiln/mpi_solve_13_segments.88675f1f.spv
-//go:embed solver_kiln/mpi_solve_13_short.f4147e47.spv
-//go:embed solver_kiln/mpi_solve_14_portable.f396bdf3.spv
-//go:embed solver_kiln/mpi_solve_14_segments.ec0e4542.spv
-//go:embed solver_kiln/mpi_solve_14_short.7cfff6b3.spv
+//go:embed solver_kiln/mpi_solve_11_map.e968c2a9.spv
+//go:embed solver_kiln/mpi_solve_11_portable.e970e6ef.spv
+//go:embed solver_kiln/mpi_solve_12_map.e44c1edb.spv
+//go:embed solver_kiln/mpi_solve_13_portable.4bf46903.spv
+//go:embed solver_kiln/mpi_solve_13_segments.d12d6d7a.spv
+//go:embed solver_kiln/mpi_solve_13_short.5350a5d5.spv
+//go:embed solver_kiln/mpi_solve_14_portable.fd1efc95.spv
+//go:embed solver_kiln/mpi_solve_14_segments.c3cd1451.spv
+//go:embed solver_kiln/mpi_solve_14_short.5f9c72aa.spv
 //go:embed solver_kiln/mpi_solve_16_map.64924188.spv
-//go:embed solver_kiln/mpi_solve_1_portable.807171bd.spv
-//go:embed solver_kiln/mpi_solve_1_segments.09b5509f.spv
-//go:embed solver_kiln/mpi_solve_1_short.644f903f.spv
+//go:embed solver_kiln/mpi_solve_1_portable.918376bf.spv
+//go:embed solver_kiln/mpi_solve_1_segments.762f382f.spv
+//go:embed solver_kiln/mpi_solve_1_short.4dc6c66e.spv
 //go:embed solver_kiln/mpi_solve_2_map.5daf5597.spv
-//go:embed solver_kiln/mpi_solve_2_portable.55da9d32.spv
+//go:embed solver_kiln/mpi_solve_2_portable.c2039f3e.spv
 //go:embed solver_kiln/mpi_solve_3_map.53a0089a.spv
-//go:embed solver_kiln/mpi_solve_5_map.b703961f.spv
-//go:embed solver_kiln/mpi_solve_6_portable.756b7fa3.spv
-//go:embed solver_kiln/mpi_solve_6_segments.027e1080.spv
-//go:embed solver_kiln/mpi_solve_6_short.3261e254.spv
-//go:embed solver_kiln/mpi_solve_7_portable.3ecc2537.spv
-//go:embed solver_kiln/mpi_solve_7_segments.052bfba8.spv
-//go:embed solver_kiln/mpi_solve_7_short.d5192568.spv
+//go:embed solver_kiln/mpi_solve_5_map.a6975112.spv
+//go:embed solver_kiln/mpi_solve_6_portable.4e41cf07.spv
+//go:embed solver_kiln/mpi_solve_6_segments.b009601e.spv
+//go:embed solver_kiln/mpi_solve_6_short.966a7c9f.spv
+//go:embed solver_kiln/mpi_solve_7_portable.50336250.spv
+//go:embed solver_kiln/mpi_solve_7_segments.e3d7c4bf.spv
+//go:embed solver_kiln/mpi_solve_7_short.6d4c9197.spv
 //go:embed solver_kiln/mpi_solve_8_map.81f59212.spv
-//go:embed solver_kiln/mpi_solve_8_portable.d555ed9f.spv
-//go:embed solver_kiln/mpi_solve_9_map.5910d1a5.spv
-//go:embed solver_kiln/mpi_solve_9_portable.764fb3dc.spv
-//go:embed solver_kiln/solve_1_portable.23104478.spv
-//go:embed solver_kiln/solve_1_segments.c88502cb.spv
-//go:embed solver_kiln/solve_1_short.e901b562.spv
+//go:embed solver_kiln/mpi_solve_8_portable.d9302165.spv
+//go:embed solver_kiln/mpi_solve_9_map.4f7dcd6d.spv
+//go:embed solver_kiln/mpi_solve_9_portable.177162a8.spv
+//go:embed solver_kiln/solve_1_portable.01b3e83c.spv
+//go:embed solver_kiln/solve_1_segments.4ca78f96.spv
+//go:embed solver_kiln/solve_1_short.e5ded533.spv
 //go:embed solver_kiln/solve_2_map.70a7401d.spv
-//go:embed solver_kiln/solve_2_portable.b135af6c.spv
+//go:embed solver_kiln/solve_2_portable.eb203908.spv
 //go:embed solver_kiln/solve_3_map.55efb156.spv
 //go:embed solver_kiln/solve_3_portable.e438ec36.spv
-//go:embed solver_kiln/solve_4_portable.195d1116.spv
-//go:embed solver_kiln/solve_4_segments.fc558652.spv
-//go:embed solver_kiln/solve_4_short.be5f945b.spv
-//go:embed solver_kiln/solve_5_map.7949be83.spv
-//go:embed solver_kiln/solve_5_portable.95a8ff8e.spv
-//go:embed solver_kiln/solve_6_map.8cc71174.spv
-//go:embed solver_kiln/solve_6_portable.78db8567.spv
-//go:embed solver_kiln/solve_7_portable.00cc969f.spv
-//go:embed solver_kiln/solve_7_segments.12d08514.spv
-//go:embed solver_kiln/solve_7_short.95b937e7.spv
+//go:embed solver_kiln/solve_4_portable.48012605.spv
+//go:embed solver_kiln/solve_4_segments.edb0b84e.spv
+//go:embed solver_kiln/solve_4_short.88ffdbc6.spv
+//go:embed solver_kiln/solve_5_map.fe1b2813.spv
+//go:embed solver_kiln/solve_5_portable.d0e2a664.spv
+//go:embed solver_kiln/solve_6_map.d3393684.spv
+//go:embed solver_kiln/solve_6_portable.0d7e068e.spv
+//go:embed solver_kiln/solve_7_portable.93308c18.spv
+//go:embed solver_kiln/solve_7_segments.4440e192.spv
+//go:embed solver_kiln/solve_7_short.4953eb1d.spv
 //go:embed solver_kiln/solve_8_map.c6a20346.spv
-//go:embed solver_kiln/solve_8_portable.ba7a395c.spv
+//go:embed solver_kiln/solve_8_portable.a24c9399.spv
 var solverShaders embed.FS
 
-// solverPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// solverPlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var solverPlan = sync.OnceValue(func() *plan.Plan {
 	dimN := plan.Leaf(plan.OpDim, 0)
+	num := plan.Const
+	op := plan.Apply
 	dimAEntries := plan.Leaf(plan.OpDim, 1)
 	// max(min((N / 16) + min(N % 16, 1), 1024), 1)
-	e2 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(16)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(16)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e4 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(plan.OpAdd, op(plan.OpDiv, dimN, num(16)), op(plan.OpMin, op(plan.OpRem, dimN, num(16)), num(1))),
+			num(1024),
+		),
+		num(1),
+	)
 	// min((N / 2048) + min(N % 2048, 1), 1024)
-	e3 := plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(2048)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(2048)), plan.Const(1))), plan.Const(1024))
-	// max(e3, 1)
-	e4 := plan.Apply(plan.OpMax, e3, plan.Const(1))
+	e5 := op(
+		plan.OpMin,
+		op(plan.OpAdd, op(plan.OpDiv, dimN, num(2048)), op(plan.OpMin, op(plan.OpRem, dimN, num(2048)), num(1))),
+		num(1024),
+	)
+	// max(e5, 1)
+	e6 := op(plan.OpMax, e5, num(1))
 	// A.entries / max(N, 1)
-	e5 := plan.Apply(plan.OpDiv, dimAEntries, plan.Apply(plan.OpMax, dimN, plan.Const(1)))
-	// 12 < e5
-	e6 := plan.Apply(plan.OpLess, plan.Const(12), e5)
-	// max(ceilPow2(e5 / 4), 4)
-	e7 := plan.Apply(plan.OpMax, plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpDiv, e5, plan.Const(4))), plan.Const(4))
-	// min(e7, 256)
-	e8 := plan.Apply(plan.OpMin, e7, plan.Const(256))
-	// 256 / e8
-	e9 := plan.Apply(plan.OpDiv, plan.Const(256), e8)
-	// min(e7, 128)
-	e10 := plan.Apply(plan.OpMin, e7, plan.Const(128))
-	// 128 / e10
-	e11 := plan.Apply(plan.OpDiv, plan.Const(128), e10)
-	// (N / e2) + min(N % e2, 1)
-	e12 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, e2), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, e2), plan.Const(1)))
-	// 117 * e12
-	e13 := plan.Apply(plan.OpMul, plan.Const(117), e12)
-	// ((N * 33) + ((N * 16) * 9)) + 32
-	e14 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(33)), plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimN, plan.Const(16)), plan.Const(9))), plan.Const(32))
-	// e2 * 9
-	e15 := plan.Apply(plan.OpMul, e2, plan.Const(9))
-	// (e15 + e15) + 131
-	e16 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e15, e15), plan.Const(131))
-	// 131 * e12
-	e17 := plan.Apply(plan.OpMul, plan.Const(131), e12)
-	// (N * 16) * 8
-	e18 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimN, plan.Const(16)), plan.Const(8))
-	// ((N * 14) + e18) + 176
-	e19 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(14)), e18), plan.Const(176))
-	// 12 * ((N / e4) + min(N % e4, 1))
-	e20 := plan.Apply(plan.OpMul, plan.Const(12), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, e4), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, e4), plan.Const(1))))
-	// ((N * 57) + e15) + 9
-	e21 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(57)), e15), plan.Const(9))
-	// e3 + 1
-	e22 := plan.Apply(plan.OpAdd, e3, plan.Const(1))
-	// min((N / 1024) + min(N % 1024, 1), 1024) + 1
-	e23 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(1024)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e7 := op(plan.OpDiv, dimAEntries, op(plan.OpMax, dimN, num(1)))
+	// 12 < e7
+	e8 := op(plan.OpLess, num(12), e7)
+	subgroupSize := plan.Leaf(plan.OpSubgroupSize, 0)
+	// max(ceilPow2(e7 / 4), 4)
+	e10 := op(plan.OpMax, op(plan.OpCeilPow2, op(plan.OpDiv, e7, num(4))), num(4))
+	// min(e10, 256)
+	e11 := op(plan.OpMin, e10, num(256))
+	// 256 / e11
+	e12 := op(plan.OpDiv, num(256), e11)
+	// min(e10, 128)
+	e13 := op(plan.OpMin, e10, num(128))
+	// 128 / e13
+	e14 := op(plan.OpDiv, num(128), e13)
+	// ((N * 57) + ((N * 16) * 9)) + 32
+	e15 := op(
+		plan.OpAdd,
+		op(plan.OpAdd, op(plan.OpMul, dimN, num(57)), op(plan.OpMul, op(plan.OpMul, dimN, num(16)), num(9))), num(32),
+	)
+	// max(e4, 1)
+	e16 := op(plan.OpMax, e4, num(1))
+	// e15 / e16
+	e17 := op(plan.OpDiv, e15, e16)
 	// e4 * 9
-	e24 := plan.Apply(plan.OpMul, e4, plan.Const(9))
-	// (((N * 28) + e24) + 9) + ((e24 + e24) + 153)
-	e25 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(28)), e24), plan.Const(9)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e24, e24), plan.Const(153)))
-	// 132 * e12
-	e26 := plan.Apply(plan.OpMul, plan.Const(132), e12)
-	// ((N * 21) + e18) + 176
-	e27 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(21)), e18), plan.Const(176))
-	// e15 + 155
-	e28 := plan.Apply(plan.OpAdd, e15, plan.Const(155))
+	e18 := op(plan.OpMul, e4, num(9))
+	// (e18 + e18) + 67
+	e19 := op(plan.OpAdd, op(plan.OpAdd, e18, e18), num(67))
+	// (N * 16) * 8
+	e20 := op(plan.OpMul, op(plan.OpMul, dimN, num(16)), num(8))
+	// ((N * 14) + e20) + 176
+	e21 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimN, num(14)), e20), num(176))
+	// e21 / e16
+	e22 := op(plan.OpDiv, e21, e16)
+	// ((N * 81) + e18) + 33
+	e23 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimN, num(81)), e18), num(33))
+	// e23 / max(e6, 1)
+	e24 := op(plan.OpDiv, e23, op(plan.OpMax, e6, num(1)))
+	// e5 + 1
+	e25 := op(plan.OpAdd, e5, num(1))
+	// min((N / 256) + min(N % 256, 1), 1024) + 1
+	e26 := op(
+		plan.OpAdd,
+		op(
+			plan.OpMin,
+			op(plan.OpAdd, op(plan.OpDiv, dimN, num(256)), op(plan.OpMin, op(plan.OpRem, dimN, num(256)), num(1))),
+			num(1024),
+		),
+		num(1),
+	)
+	// e6 * 9
+	e27 := op(plan.OpMul, e6, num(9))
+	// ((N * 52) + e27) + 33
+	e28 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimN, num(52)), e27), num(33))
+	// e28 / max(N, 1)
+	e29 := op(plan.OpDiv, e28, op(plan.OpMax, dimN, num(1)))
+	// (e27 + e27) + 89
+	e30 := op(plan.OpAdd, op(plan.OpAdd, e27, e27), num(89))
+	// e28 + e30
+	e31 := op(plan.OpAdd, e28, e30)
+	// ((N * 21) + e20) + 176
+	e32 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimN, num(21)), e20), num(176))
+	// e32 / e16
+	e33 := op(plan.OpDiv, e32, e16)
+	// e18 + 115
+	e34 := op(plan.OpAdd, e18, num(115))
 	dimNLength := plan.Leaf(plan.OpDim, 3)
 	dimAOuterEntries := plan.Leaf(plan.OpDim, 7)
 	dimAGhosts := plan.Leaf(plan.OpDim, 6)
 	dimASends := plan.Leaf(plan.OpDim, 8)
 	// max(min((N.length / 16) + min(N.length % 16, 1), 1024), 1)
-	e33 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, plan.Const(16)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, plan.Const(16)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e39 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(
+				plan.OpAdd, op(plan.OpDiv, dimNLength, num(16)),
+				op(plan.OpMin, op(plan.OpRem, dimNLength, num(16)), num(1)),
+			),
+			num(1024),
+		),
+		num(1),
+	)
 	// (N.length / 2048) + min(N.length % 2048, 1)
-	e34 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, plan.Const(2048)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, plan.Const(2048)), plan.Const(1)))
-	// max(min(e34, 1024), 1)
-	e35 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, e34, plan.Const(1024)), plan.Const(1))
+	e40 := op(
+		plan.OpAdd, op(plan.OpDiv, dimNLength, num(2048)),
+		op(plan.OpMin, op(plan.OpRem, dimNLength, num(2048)), num(1)),
+	)
+	// max(min(e40, 1024), 1)
+	e41 := op(plan.OpMax, op(plan.OpMin, e40, num(1024)), num(1))
 	// A.entries / max(N.length, 1)
-	e36 := plan.Apply(plan.OpDiv, dimAEntries, plan.Apply(plan.OpMax, dimNLength, plan.Const(1)))
-	// 12 < e36
-	e37 := plan.Apply(plan.OpLess, plan.Const(12), e36)
-	// max(ceilPow2(e36 / 4), 4)
-	e38 := plan.Apply(plan.OpMax, plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpDiv, e36, plan.Const(4))), plan.Const(4))
-	// min(e38, 256)
-	e39 := plan.Apply(plan.OpMin, e38, plan.Const(256))
-	// 256 / e39
-	e40 := plan.Apply(plan.OpDiv, plan.Const(256), e39)
-	// min(e38, 128)
-	e41 := plan.Apply(plan.OpMin, e38, plan.Const(128))
-	// 128 / e41
-	e42 := plan.Apply(plan.OpDiv, plan.Const(128), e41)
-	// (N.length / e33) + min(N.length % e33, 1)
-	e43 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, e33), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, e33), plan.Const(1)))
-	// 117 * e43
-	e44 := plan.Apply(plan.OpMul, plan.Const(117), e43)
-	// ((N.length * 33) + ((N.length * 16) * 9)) + 32
-	e45 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimNLength, plan.Const(33)), plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimNLength, plan.Const(16)), plan.Const(9))), plan.Const(32))
-	// e33 * 9
-	e46 := plan.Apply(plan.OpMul, e33, plan.Const(9))
-	// (e46 + e46) + 2
-	e47 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e46, e46), plan.Const(2))
+	e42 := op(plan.OpDiv, dimAEntries, op(plan.OpMax, dimNLength, num(1)))
+	// 12 < e42
+	e43 := op(plan.OpLess, num(12), e42)
+	// max(ceilPow2(e42 / 4), 4)
+	e44 := op(plan.OpMax, op(plan.OpCeilPow2, op(plan.OpDiv, e42, num(4))), num(4))
+	// min(e44, 256)
+	e45 := op(plan.OpMin, e44, num(256))
+	// 256 / e45
+	e46 := op(plan.OpDiv, num(256), e45)
+	// min(e44, 128)
+	e47 := op(plan.OpMin, e44, num(128))
+	// 128 / e47
+	e48 := op(plan.OpDiv, num(128), e47)
+	// ((N.length * 57) + ((N.length * 16) * 9)) + 32
+	e49 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd, op(plan.OpMul, dimNLength, num(57)),
+			op(plan.OpMul, op(plan.OpMul, dimNLength, num(16)), num(9)),
+		),
+		num(32),
+	)
+	// max(e39, 1)
+	e50 := op(plan.OpMax, e39, num(1))
+	// e49 / e50
+	e51 := op(plan.OpDiv, e49, e50)
+	// e39 * 9
+	e52 := op(plan.OpMul, e39, num(9))
+	// (e52 + e52) + 2
+	e53 := op(plan.OpAdd, op(plan.OpAdd, e52, e52), num(2))
 	// (A.sends / 1024) + min(A.sends % 1024, 1)
-	e48 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimASends, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimASends, plan.Const(1024)), plan.Const(1)))
+	e54 := op(
+		plan.OpAdd, op(plan.OpDiv, dimASends, num(1024)), op(plan.OpMin, op(plan.OpRem, dimASends, num(1024)), num(1)),
+	)
 	// (A.sends * 14) + 8
-	e49 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimASends, plan.Const(14)), plan.Const(8))
+	e55 := op(plan.OpAdd, op(plan.OpMul, dimASends, num(14)), num(8))
+	// e55 / max(A.sends, 1)
+	e56 := op(plan.OpDiv, e55, op(plan.OpMax, dimASends, num(1)))
 	// (N.length / 256) + min(N.length % 256, 1)
-	e50 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, plan.Const(256)), plan.Const(1)))
-	// (N.length / e40) + min(N.length % e40, 1)
-	e51 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, e40), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, e40), plan.Const(1)))
-	// (N.length / e42) + min(N.length % e42, 1)
-	e52 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, e42), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, e42), plan.Const(1)))
+	e57 := op(
+		plan.OpAdd, op(plan.OpDiv, dimNLength, num(256)), op(plan.OpMin, op(plan.OpRem, dimNLength, num(256)), num(1)),
+	)
+	// (N.length / e46) + min(N.length % e46, 1)
+	e58 := op(plan.OpAdd, op(plan.OpDiv, dimNLength, e46), op(plan.OpMin, op(plan.OpRem, dimNLength, e46), num(1)))
+	// (N.length / e48) + min(N.length % e48, 1)
+	e59 := op(plan.OpAdd, op(plan.OpDiv, dimNLength, e48), op(plan.OpMin, op(plan.OpRem, dimNLength, e48), num(1)))
 	// (N.length * 16) * 8
-	e53 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimNLength, plan.Const(16)), plan.Const(8))
-	// ((N.length * 4) + e53) + 176
-	e54 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimNLength, plan.Const(4)), e53), plan.Const(176))
+	e60 := op(plan.OpMul, op(plan.OpMul, dimNLength, num(16)), num(8))
+	// ((N.length * 4) + e60) + 176
+	e61 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimNLength, num(4)), e60), num(176))
+	// e61 / max(N.length, 1)
+	e62 := op(plan.OpDiv, e61, op(plan.OpMax, dimNLength, num(1)))
 	// A.outer.entries / max(N.length, 1)
-	e55 := plan.Apply(plan.OpDiv, dimAOuterEntries, plan.Apply(plan.OpMax, dimNLength, plan.Const(1)))
-	// 12 < e55
-	e56 := plan.Apply(plan.OpLess, plan.Const(12), e55)
-	// max(ceilPow2(e55 / 4), 4)
-	e57 := plan.Apply(plan.OpMax, plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpDiv, e55, plan.Const(4))), plan.Const(4))
-	// min(e57, 256)
-	e58 := plan.Apply(plan.OpMin, e57, plan.Const(256))
-	// 256 / e58
-	e59 := plan.Apply(plan.OpDiv, plan.Const(256), e58)
-	// min(e57, 128)
-	e60 := plan.Apply(plan.OpMin, e57, plan.Const(128))
-	// 128 / e60
-	e61 := plan.Apply(plan.OpDiv, plan.Const(128), e60)
-	// 133 * e43
-	e62 := plan.Apply(plan.OpMul, plan.Const(133), e43)
-	// ((N.length * 23) + e53) + 176
-	e63 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimNLength, plan.Const(23)), e53), plan.Const(176))
-	// e46 + 1
-	e64 := plan.Apply(plan.OpAdd, e46, plan.Const(1))
-	// 12 * ((N.length / e35) + min(N.length % e35, 1))
-	e65 := plan.Apply(plan.OpMul, plan.Const(12), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, e35), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, e35), plan.Const(1))))
-	// (N.length * 57) + 10
-	e66 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimNLength, plan.Const(57)), plan.Const(10))
-	// e35 * 9
-	e67 := plan.Apply(plan.OpMul, e35, plan.Const(9))
-	// (e67 + e67) + 2
-	e68 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e67, e67), plan.Const(2))
-	// e34 + 1
-	e69 := plan.Apply(plan.OpAdd, e34, plan.Const(1))
-	// ((N.length / 1024) + min(N.length % 1024, 1)) + 1
-	e70 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimNLength, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimNLength, plan.Const(1024)), plan.Const(1))), plan.Const(1))
-	// ((N.length * 28) + 10) + 155
-	e71 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimNLength, plan.Const(28)), plan.Const(10)), plan.Const(155))
-	// 134 * e43
-	e72 := plan.Apply(plan.OpMul, plan.Const(134), e43)
-	// ((N.length * 30) + e53) + 176
-	e73 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimNLength, plan.Const(30)), e53), plan.Const(176))
+	e63 := op(plan.OpDiv, dimAOuterEntries, op(plan.OpMax, dimNLength, num(1)))
+	// 12 < e63
+	e64 := op(plan.OpLess, num(12), e63)
+	// max(ceilPow2(e63 / 4), 4)
+	e65 := op(plan.OpMax, op(plan.OpCeilPow2, op(plan.OpDiv, e63, num(4))), num(4))
+	// min(e65, 256)
+	e66 := op(plan.OpMin, e65, num(256))
+	// 256 / e66
+	e67 := op(plan.OpDiv, num(256), e66)
+	// min(e65, 128)
+	e68 := op(plan.OpMin, e65, num(128))
+	// 128 / e68
+	e69 := op(plan.OpDiv, num(128), e68)
+	// ((N.length * 23) + e60) + 176
+	e70 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimNLength, num(23)), e60), num(176))
+	// e70 / e50
+	e71 := op(plan.OpDiv, e70, e50)
+	// e52 + 1
+	e72 := op(plan.OpAdd, e52, num(1))
+	// (N.length * 81) + 34
+	e73 := op(plan.OpAdd, op(plan.OpMul, dimNLength, num(81)), num(34))
+	// e73 / max(e41, 1)
+	e74 := op(plan.OpDiv, e73, op(plan.OpMax, e41, num(1)))
+	// e41 * 9
+	e75 := op(plan.OpMul, e41, num(9))
+	// (e75 + e75) + 2
+	e76 := op(plan.OpAdd, op(plan.OpAdd, e75, e75), num(2))
+	// e40 + 1
+	e77 := op(plan.OpAdd, e40, num(1))
+	// e57 + 1
+	e78 := op(plan.OpAdd, e57, num(1))
+	// (N.length * 52) + 34
+	e79 := op(plan.OpAdd, op(plan.OpMul, dimNLength, num(52)), num(34))
+	// e79 / max(N.length, 1)
+	e80 := op(plan.OpDiv, e79, op(plan.OpMax, dimNLength, num(1)))
+	// e79 + 91
+	e81 := op(plan.OpAdd, e79, num(91))
+	// ((N.length * 30) + e60) + 176
+	e82 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimNLength, num(30)), e60), num(176))
+	// e82 / e50
+	e83 := op(plan.OpDiv, e82, e50)
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "solver",
@@ -313,7 +379,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "limit", Type: plan.I32, Default: 10000, HasDefault: true},
 		},
 		Buffers: []plan.Buffer{
-			{Name: "A.ptr", Type: plan.I32, Role: plan.In, Shape: []plan.Expr{plan.Apply(plan.OpAdd, dimN, plan.Const(1))}},
+			{Name: "A.ptr", Type: plan.I32, Role: plan.In, Shape: []plan.Expr{op(plan.OpAdd, dimN, num(1))}},
 			{Name: "A.col", Type: plan.I32, Role: plan.In, Shape: []plan.Expr{dimAEntries}},
 			{Name: "A.values", Type: plan.F64, Role: plan.In, Shape: []plan.Expr{dimAEntries}},
 			{Name: "b", Type: plan.F64, Role: plan.In, Shape: []plan.Expr{dimN}},
@@ -321,25 +387,23 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "iterations", Type: plan.I32, Role: plan.Out},
 			{Name: "residual", Type: plan.F64, Role: plan.Out},
 			{Name: "diagonal", Type: plan.F64, Shape: []plan.Expr{dimN}},
-			{Name: "residual.parts", Type: plan.F64, Shape: []plan.Expr{e2}},
+			{Name: "residual.parts", Type: plan.F64, Shape: []plan.Expr{e4}},
 			{Name: "r", Type: plan.F64, Shape: []plan.Expr{dimN}, Above: []int{7}},
 			{Name: "p", Type: plan.F64, Shape: []plan.Expr{dimN}, Above: []int{9}},
-			{Name: "rho.parts", Type: plan.F64, Shape: []plan.Expr{e2}, Above: []int{10}},
+			{Name: "rho.parts", Type: plan.F64, Shape: []plan.Expr{e4}, Above: []int{10}},
 			{Name: "q", Type: plan.F64, Shape: []plan.Expr{dimN}, Above: []int{10}},
-			{Name: "norm.parts", Type: plan.F64, Shape: []plan.Expr{e2}, Above: []int{11}},
-			{Name: "alpha.parts", Type: plan.F64, Shape: []plan.Expr{e2}, Above: []int{12}},
+			{Name: "norm.parts", Type: plan.F64, Shape: []plan.Expr{e4}, Above: []int{11}},
+			{Name: "alpha.parts", Type: plan.F64, Shape: []plan.Expr{e4}, Above: []int{12}},
 			{Name: "norm", Type: plan.F64, Above: []int{13, 10, 14, 8}},
 			{Name: "rho", Type: plan.F64, Above: []int{15}},
 			{Name: "left", Type: plan.F64, Above: []int{16}},
 			{Name: "rho", Type: plan.F64, Above: []int{17}},
-			{Name: "next.parts", Type: plan.F64, Shape: []plan.Expr{e4}, Above: []int{18}},
-			{Name: "left.parts", Type: plan.F64, Shape: []plan.Expr{e4}, Above: []int{19}},
-			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{plan.Const(2)}},
-			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{plan.Const(4)}},
+			{Name: "next.parts", Type: plan.F64, Shape: []plan.Expr{e6}, Above: []int{18}},
+			{Name: "left.parts", Type: plan.F64, Shape: []plan.Expr{e6}, Above: []int{19}},
+			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(2)}},
+			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(4)}},
 		},
-		Sparse: []plan.Sparse{
-			{Name: "A", Rows: dimN, Cols: dimN, Entries: 1, Ptr: 0, Col: 1, Values: 2},
-		},
+		Sparse: []plan.Sparse{{Name: "A", Rows: dimN, Cols: dimN, Entries: 1, Ptr: 0, Col: 1, Values: 2}},
 		Sites: []plan.Site{
 			{Fault: plan.LoopCut, Rule: "start", Buffer: "diagonal"},
 			{Fault: plan.LoopCut, Rule: "step", Buffer: "q"},
@@ -351,255 +415,181 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true, true, true, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_1_short.e901b562.spv",
-						Unless:      e6,
-						Needs:       plan.Float64 | plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(2048),
-						Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0)},
-						Groups:      e2,
-						Args:        []plan.Expr{dimN, e2},
+						Shader: "solver_kiln/solve_1_short.e5ded533.spv", Unless: e8,
+						Needs: plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+						Constants: []plan.Expr{subgroupSize}, Groups: e4, Args: []plan.Expr{dimN, e4},
 					},
 					{
-						Shader:      "solver_kiln/solve_1_segments.c88502cb.spv",
-						Needs:       plan.Float64 | plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(2048),
-						Constants:   []plan.Expr{e9, e8},
-						Groups:      e2,
-						Args:        []plan.Expr{dimN, e2},
+						Shader: "solver_kiln/solve_1_segments.4ca78f96.spv", Needs: plan.Float64 | plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(2048), Constants: []plan.Expr{e12, e11}, Groups: e4,
+						Args: []plan.Expr{dimN, e4},
 					},
 					{
-						Shader:      "solver_kiln/solve_1_portable.23104478.spv",
-						Needs:       plan.Float64,
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(1024),
-						Constants:   []plan.Expr{e11, e10},
-						Groups:      e2,
-						Args:        []plan.Expr{dimN, e2},
+						Shader: "solver_kiln/solve_1_portable.01b3e83c.spv", Needs: plan.Float64,
+						Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e14, e13}, Groups: e4,
+						Args: []plan.Expr{dimN, e4},
 					},
 				},
 				Loops: []plan.Loops{
-					{
-						Items: e2,
-						Cost:  e13,
-						Args:  []plan.Expr{dimN, e2},
-						Run:   solverLoopStart,
-						Polls: true,
-					},
+					{Items: e4, Cost: e17, Args: []plan.Expr{dimN, e4}, Run: solverLoopStart, Polls: true},
 				},
-				Operations: e14,
+				Operations: e15,
 			},
 			{
 				Name:   "start",
 				Writes: []bool{false, false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_2_map.70a7401d.spv",
-						Needs:       plan.Float64 | plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(2048),
-						Groups:      plan.Const(1),
-						Args:        []plan.Expr{e2, e2},
+						Shader: "solver_kiln/solve_2_map.70a7401d.spv", Needs: plan.Float64 | plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(2048), Groups: num(1), Args: []plan.Expr{e4, e4},
 					},
 					{
-						Shader:      "solver_kiln/solve_2_portable.b135af6c.spv",
-						Needs:       plan.Float64,
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(1024),
-						Groups:      plan.Const(1),
-						Args:        []plan.Expr{e2, e2},
+						Shader: "solver_kiln/solve_2_portable.eb203908.spv", Needs: plan.Float64,
+						Invocations: num(128), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e4, e4},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e2, e2}, Run: solverLoopStart_2, Polls: true},
+					{Items: num(1), Cost: e19, Args: []plan.Expr{e4, e4}, Run: solverLoopStart_2, Polls: true},
 				},
-				Operations: e16,
+				Operations: e19,
 			},
 			{
 				Name:   "while",
 				Writes: []bool{false, false, true, false},
 				Variants: []plan.Variant{
-					{Shader: "solver_kiln/solve_3_map.55efb156.spv", Needs: plan.Float64, Invocations: plan.Const(256), Groups: plan.Const(1)},
-					{Shader: "solver_kiln/solve_3_portable.e438ec36.spv", Needs: plan.Float64, Invocations: plan.Const(128), Groups: plan.Const(1)},
+					{
+						Shader: "solver_kiln/solve_3_map.55efb156.spv", Needs: plan.Float64, Invocations: num(256),
+						Groups: num(1),
+					},
+					{
+						Shader: "solver_kiln/solve_3_portable.e438ec36.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(1),
+					},
 				},
-				Loops: []plan.Loops{
-					{Items: plan.Const(1), Cost: plan.Const(1), Run: solverLoopWhile, Polls: true},
-				},
-				Operations: plan.Const(21),
+				Loops:      []plan.Loops{{Items: num(1), Cost: num(21), Run: solverLoopWhile, Polls: true}},
+				Operations: num(21),
 			},
 			{
 				Name:   "step",
 				Writes: []bool{true, false, false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_4_short.be5f945b.spv",
-						Unless:      e6,
-						Needs:       plan.Float64 | plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(2048),
-						Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0)},
-						Groups:      e2,
-						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e2},
+						Shader: "solver_kiln/solve_4_short.88ffdbc6.spv", Unless: e8,
+						Needs: plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+						Constants: []plan.Expr{subgroupSize}, Groups: e4,
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e4},
 					},
 					{
-						Shader:      "solver_kiln/solve_4_segments.fc558652.spv",
-						Needs:       plan.Float64 | plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(2048),
-						Constants:   []plan.Expr{e9, e8},
-						Groups:      e2,
-						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e2},
+						Shader: "solver_kiln/solve_4_segments.edb0b84e.spv", Needs: plan.Float64 | plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(2048), Constants: []plan.Expr{e12, e11}, Groups: e4,
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e4},
 					},
 					{
-						Shader:      "solver_kiln/solve_4_portable.195d1116.spv",
-						Needs:       plan.Float64,
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(1024),
-						Constants:   []plan.Expr{e11, e10},
-						Groups:      e2,
-						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e2},
+						Shader: "solver_kiln/solve_4_portable.48012605.spv", Needs: plan.Float64,
+						Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e14, e13}, Groups: e4,
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e4},
 					},
 				},
 				Loops: []plan.Loops{
 					{
-						Items: e2,
-						Cost:  e17,
-						Args:  []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e2},
-						Run:   solverLoopStep,
-						Polls: true,
+						Items: e4, Cost: e22, Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e4},
+						Run: solverLoopStep, Polls: true,
 					},
 				},
-				Operations: e19,
+				Operations: e21,
 			},
 			{
 				Name:   "step",
 				Writes: []bool{false, false, true, false, false, true, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_5_map.7949be83.spv",
-						Needs:       plan.Float64 | plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(2048),
-						Groups:      e4,
-						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), e2, dimN, e4},
+						Shader: "solver_kiln/solve_5_map.fe1b2813.spv", Needs: plan.Float64 | plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(2048), Groups: e6,
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), e4, dimN, e6},
 					},
 					{
-						Shader:      "solver_kiln/solve_5_portable.95a8ff8e.spv",
-						Needs:       plan.Float64,
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(1024),
-						Groups:      e4,
-						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), e2, dimN, e4},
+						Shader: "solver_kiln/solve_5_portable.d0e2a664.spv", Needs: plan.Float64,
+						Invocations: num(128), SharedBytes: num(1024), Groups: e6,
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), e4, dimN, e6},
 					},
 				},
 				Loops: []plan.Loops{
 					{
-						Items: e4,
-						Cost:  e20,
-						Args:  []plan.Expr{plan.Leaf(plan.OpPass, 0), e2, dimN, e4},
-						Run:   solverLoopStep_2,
-						Polls: true,
+						Items: e6, Cost: e24, Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), e4, dimN, e6},
+						Run: solverLoopStep_2, Polls: true,
 					},
 				},
-				Operations: e21,
+				Operations: e23,
 			},
 			{
 				Name:   "step+while",
 				Writes: []bool{true, false, false, false, false, true, false, true, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_6_map.8cc71174.spv",
-						Needs:       plan.Float64 | plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(2048),
-						Groups:      e22,
-						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e4, e4},
+						Shader: "solver_kiln/solve_6_map.d3393684.spv", Needs: plan.Float64 | plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(2048), Groups: e25,
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e6, e6},
 					},
 					{
-						Shader:      "solver_kiln/solve_6_portable.78db8567.spv",
-						Needs:       plan.Float64,
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(1024),
-						Groups:      e23,
-						Args:        []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e4, e4},
+						Shader: "solver_kiln/solve_6_portable.0d7e068e.spv", Needs: plan.Float64,
+						Invocations: num(128), SharedBytes: num(1024), Groups: e26,
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e6, e6},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: dimN, Cost: plan.Const(7), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), e4}, Run: solverLoopStepWhilePhase1, Polls: true},
-					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), e4, e4}, Run: solverLoopStepWhilePhase2, Polls: true},
+					{
+						Items: dimN, Cost: e29, Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), e6},
+						Run: solverLoopStepWhilePhase1, Polls: true,
+					},
+					{
+						Items: num(1), Cost: e30, Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), e6, e6},
+						Run: solverLoopStepWhilePhase2, Polls: true,
+					},
 				},
-				Operations: e25,
+				Operations: e31,
 			},
 			{
 				Name:   "measure",
 				Writes: []bool{false, false, false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_7_short.95b937e7.spv",
-						Unless:      e6,
-						Needs:       plan.Float64 | plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(2048),
-						Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0)},
-						Groups:      e2,
-						Args:        []plan.Expr{dimN, e2},
+						Shader: "solver_kiln/solve_7_short.4953eb1d.spv", Unless: e8,
+						Needs: plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+						Constants: []plan.Expr{subgroupSize}, Groups: e4, Args: []plan.Expr{dimN, e4},
 					},
 					{
-						Shader:      "solver_kiln/solve_7_segments.12d08514.spv",
-						Needs:       plan.Float64 | plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(2048),
-						Constants:   []plan.Expr{e9, e8},
-						Groups:      e2,
-						Args:        []plan.Expr{dimN, e2},
+						Shader: "solver_kiln/solve_7_segments.4440e192.spv", Needs: plan.Float64 | plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(2048), Constants: []plan.Expr{e12, e11}, Groups: e4,
+						Args: []plan.Expr{dimN, e4},
 					},
 					{
-						Shader:      "solver_kiln/solve_7_portable.00cc969f.spv",
-						Needs:       plan.Float64,
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(1024),
-						Constants:   []plan.Expr{e11, e10},
-						Groups:      e2,
-						Args:        []plan.Expr{dimN, e2},
+						Shader: "solver_kiln/solve_7_portable.93308c18.spv", Needs: plan.Float64,
+						Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e14, e13}, Groups: e4,
+						Args: []plan.Expr{dimN, e4},
 					},
 				},
 				Loops: []plan.Loops{
-					{
-						Items: e2,
-						Cost:  e26,
-						Args:  []plan.Expr{dimN, e2},
-						Run:   solverLoopMeasure,
-						Polls: true,
-					},
+					{Items: e4, Cost: e33, Args: []plan.Expr{dimN, e4}, Run: solverLoopMeasure, Polls: true},
 				},
-				Operations: e27,
+				Operations: e32,
 			},
 			{
 				Name:   "measure",
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "solver_kiln/solve_8_map.c6a20346.spv",
-						Needs:       plan.Float64 | plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(2048),
-						Groups:      plan.Const(1),
-						Args:        []plan.Expr{e2},
+						Shader: "solver_kiln/solve_8_map.c6a20346.spv", Needs: plan.Float64 | plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(2048), Groups: num(1), Args: []plan.Expr{e4},
 					},
 					{
-						Shader:      "solver_kiln/solve_8_portable.ba7a395c.spv",
-						Needs:       plan.Float64,
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(1024),
-						Groups:      plan.Const(1),
-						Args:        []plan.Expr{e2},
+						Shader: "solver_kiln/solve_8_portable.a24c9399.spv", Needs: plan.Float64,
+						Invocations: num(128), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e4},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e2}, Run: solverLoopMeasure_2, Polls: true},
+					{Items: num(1), Cost: e34, Args: []plan.Expr{e4}, Run: solverLoopMeasure_2, Polls: true},
 				},
-				Operations: e28,
+				Operations: e34,
 			},
 		},
 		Programs: []plan.Program{
@@ -623,13 +613,12 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 							// Launch step on status, alpha.parts, x, rho, p, r, q, diagonal, next.parts, left.parts.
 							plan.Dispatch{Kernel: 4, Buffers: []int{21, 14, 4, 16, 10, 9, 12, 7, 19, 20}},
 							plan.Barrier{},
-							// Launch step+while on status, next.parts, r, diagonal, rho, p, left.parts, iterations, norm, rho, params.
+							// Launch step+while on status, next.parts, r, diagonal, rho, p, left.parts, iterations,
+							// norm, rho, params.
 							plan.Dispatch{Kernel: 5, Buffers: []int{21, 19, 9, 7, 16, 10, 20, 5, 15, 18, 22}},
 							plan.Barrier{},
 						},
-						Swaps: []plan.Swap{
-							{Home: 16, Spare: 18},
-						},
+						Swaps: []plan.Swap{{Home: 16, Spare: 18}},
 						Stops: true,
 						Test: []plan.Step{
 							// Launch while on norm, left, status, params.
@@ -666,14 +655,17 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				{Name: "limit", Type: plan.I32, Default: 10000, HasDefault: true},
 			},
 			Buffers: []plan.Buffer{
-				{Name: "A.ptr", Type: plan.I32, Role: plan.In, Shape: []plan.Expr{plan.Apply(plan.OpAdd, dimNLength, plan.Const(1))}},
+				{Name: "A.ptr", Type: plan.I32, Role: plan.In, Shape: []plan.Expr{op(plan.OpAdd, dimNLength, num(1))}},
 				{Name: "A.col", Type: plan.I32, Role: plan.In, Shape: []plan.Expr{dimAEntries}},
 				{Name: "A.values", Type: plan.F64, Role: plan.In, Shape: []plan.Expr{dimAEntries}},
 				{Name: "b", Type: plan.F64, Role: plan.In, Shape: []plan.Expr{dimNLength}},
 				{Name: "x", Type: plan.F64, Role: plan.Out, Shape: []plan.Expr{dimNLength}},
 				{Name: "iterations", Type: plan.I32, Role: plan.Out},
 				{Name: "residual", Type: plan.F64, Role: plan.Out},
-				{Name: "A.outer.ptr", Type: plan.I32, Role: plan.In, Shape: []plan.Expr{plan.Apply(plan.OpAdd, dimNLength, plan.Const(1))}},
+				{
+					Name: "A.outer.ptr", Type: plan.I32, Role: plan.In,
+					Shape: []plan.Expr{op(plan.OpAdd, dimNLength, num(1))},
+				},
 				{Name: "A.outer.col", Type: plan.I32, Role: plan.In, Shape: []plan.Expr{dimAOuterEntries}},
 				{Name: "A.outer.values", Type: plan.F64, Role: plan.In, Shape: []plan.Expr{dimAOuterEntries}},
 				{Name: "A.columns", Type: plan.I32, Role: plan.Hidden, Shape: []plan.Expr{dimAGhosts}},
@@ -686,20 +678,20 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				{Name: "r", Type: plan.F64, Shape: []plan.Expr{dimNLength}, Above: []int{12}},
 				{Name: "x.ghost", Type: plan.F64, Shape: []plan.Expr{dimAGhosts}, Above: []int{14}},
 				{Name: "p", Type: plan.F64, Shape: []plan.Expr{dimNLength}, Above: []int{17}},
-				{Name: "residual.part.parts", Type: plan.F64, Shape: []plan.Expr{e33}, Above: []int{18, 15}},
-				{Name: "rho.part.parts", Type: plan.F64, Shape: []plan.Expr{e33}, Above: []int{19}},
+				{Name: "residual.part.parts", Type: plan.F64, Shape: []plan.Expr{e39}, Above: []int{18, 15}},
+				{Name: "rho.part.parts", Type: plan.F64, Shape: []plan.Expr{e39}, Above: []int{19}},
 				{Name: "rho.total", Type: plan.F64, Above: []int{19}},
 				{Name: "p.packed", Type: plan.F64, Shape: []plan.Expr{dimASends}, Above: []int{19}},
 				{Name: "norm.total", Type: plan.F64, Above: []int{22}},
-				{Name: "norm.part.parts", Type: plan.F64, Shape: []plan.Expr{e33}, Above: []int{21}},
+				{Name: "norm.part.parts", Type: plan.F64, Shape: []plan.Expr{e39}, Above: []int{21}},
 				{Name: "rho.part", Type: plan.F64, Above: []int{25, 24}},
 				{Name: "norm.part", Type: plan.F64, Above: []int{26}},
 				{Name: "q.inner", Type: plan.F64, Shape: []plan.Expr{dimNLength}, Above: []int{23}},
 				{Name: "p.ghost", Type: plan.F64, Shape: []plan.Expr{dimAGhosts}, Above: []int{28}},
 				{Name: "q", Type: plan.F64, Shape: []plan.Expr{dimNLength}, Above: []int{29}},
-				{Name: "alpha.part.parts", Type: plan.F64, Shape: []plan.Expr{e33}, Above: []int{30}},
-				{Name: "next.part.parts", Type: plan.F64, Shape: []plan.Expr{e35}, Above: []int{30}},
-				{Name: "left.part.parts", Type: plan.F64, Shape: []plan.Expr{e35}, Above: []int{32}},
+				{Name: "alpha.part.parts", Type: plan.F64, Shape: []plan.Expr{e39}, Above: []int{30}},
+				{Name: "next.part.parts", Type: plan.F64, Shape: []plan.Expr{e41}, Above: []int{30}},
+				{Name: "left.part.parts", Type: plan.F64, Shape: []plan.Expr{e41}, Above: []int{32}},
 				{Name: "norm", Type: plan.F64, Above: []int{24, 30, 31, 33, 13, 14, 18, 20, 16}},
 				{Name: "rho", Type: plan.F64, Above: []int{34}},
 				{Name: "left", Type: plan.F64, Above: []int{35}},
@@ -710,8 +702,8 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				{Name: "next.total", Type: plan.F64, Above: []int{40}},
 				{Name: "left.total", Type: plan.F64, Above: []int{41}},
 				{Name: "rho", Type: plan.F64, Above: []int{42}},
-				{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{plan.Const(2)}},
-				{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{plan.Const(4)}},
+				{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(2)}},
+				{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(4)}},
 			},
 			Sparse: []plan.Sparse{
 				{Name: "A", Rows: dimNLength, Cols: dimNLength, Entries: 1, Ptr: 0, Col: 1, Values: 2},
@@ -721,9 +713,10 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				{Rule: "step", Buffer: "p"},
 				{Rule: "measure", Buffer: "x"},
 				{Fault: plan.LoopCut, Rule: "start", Buffer: "diagonal"},
+				{Fault: plan.LoopCut, Rule: "step", Buffer: "q.inner"},
 				{Fault: plan.LoopCut, Rule: "step", Buffer: "q"},
-				{Fault: plan.LoopCut, Rule: "measure", Buffer: "e"},
-				{Fault: plan.LoopCut, Rule: "measure", Buffer: "residual"},
+				{Fault: plan.LoopCut, Rule: "measure", Buffer: "e.inner"},
+				{Fault: plan.LoopCut, Rule: "measure", Buffer: "residual.part"},
 			},
 			Kernels: []plan.Kernel{
 				{
@@ -731,435 +724,317 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true, true, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_1_short.644f903f.spv",
-							Unless:      e37,
-							Needs:       plan.Float64 | plan.Subgroups,
-							Invocations: plan.Const(256),
-							SharedBytes: plan.Const(2048),
-							Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0)},
-							Groups:      e33,
-							Args:        []plan.Expr{dimNLength, e33},
+							Shader: "solver_kiln/mpi_solve_1_short.4dc6c66e.spv", Unless: e43,
+							Needs: plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+							Constants: []plan.Expr{subgroupSize}, Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_1_segments.09b5509f.spv",
-							Needs:       plan.Float64 | plan.Subgroups,
-							Invocations: plan.Const(256),
-							SharedBytes: plan.Const(2048),
-							Constants:   []plan.Expr{e40, e39},
-							Groups:      e33,
-							Args:        []plan.Expr{dimNLength, e33},
+							Shader: "solver_kiln/mpi_solve_1_segments.762f382f.spv",
+							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+							Constants: []plan.Expr{e46, e45}, Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_1_portable.807171bd.spv",
-							Needs:       plan.Float64,
-							Invocations: plan.Const(128),
-							SharedBytes: plan.Const(1024),
-							Constants:   []plan.Expr{e42, e41},
-							Groups:      e33,
-							Args:        []plan.Expr{dimNLength, e33},
+							Shader: "solver_kiln/mpi_solve_1_portable.918376bf.spv", Needs: plan.Float64,
+							Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e48, e47},
+							Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
 					},
 					Loops: []plan.Loops{
 						{
-							Items: e33,
-							Cost:  e44,
-							Args:  []plan.Expr{dimNLength, e33},
-							Run:   solverLoopStart_3,
+							Items: e39, Cost: e51, Args: []plan.Expr{dimNLength, e39}, Run: solverLoopStart_3,
 							Polls: true,
 						},
 					},
-					Operations: e45,
+					Operations: e49,
 				},
 				{
 					Name:   "start",
 					Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_2_map.5daf5597.spv",
-							Needs:       plan.Float64 | plan.Subgroups,
-							Invocations: plan.Const(256),
-							SharedBytes: plan.Const(2048),
-							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e33, e33},
+							Shader: "solver_kiln/mpi_solve_2_map.5daf5597.spv",
+							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+							Groups: num(1), Args: []plan.Expr{e39, e39},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_2_portable.55da9d32.spv",
-							Needs:       plan.Float64,
-							Invocations: plan.Const(128),
-							SharedBytes: plan.Const(1024),
-							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e33, e33},
+							Shader: "solver_kiln/mpi_solve_2_portable.c2039f3e.spv", Needs: plan.Float64,
+							Invocations: num(128), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e39, e39},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e33, e33}, Run: solverLoopStart_4, Polls: true},
+						{Items: num(1), Cost: e53, Args: []plan.Expr{e39, e39}, Run: solverLoopStart_4, Polls: true},
 					},
-					Operations: e47,
+					Operations: e53,
 				},
 				{
-					Name:   "start",
-					Writes: []bool{false, false, true, true, true},
+					Name: "start", Writes: []bool{false, false, true, true, true},
 					Variants: []plan.Variant{
-						{Shader: "solver_kiln/mpi_solve_3_map.53a0089a.spv", Needs: plan.Float64, Invocations: plan.Const(128), Groups: plan.Const(1)},
+						{
+							Shader: "solver_kiln/mpi_solve_3_map.53a0089a.spv", Needs: plan.Float64,
+							Invocations: num(128), Groups: num(1),
+						},
 					},
-					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Run: solverLoopStart_5, Polls: true},
-					},
-					Operations: plan.Const(133),
+					Loops:      []plan.Loops{{Items: num(1), Cost: num(69), Run: solverLoopStart_5, Polls: true}},
+					Operations: num(69),
 				},
 				{
 					Name:   "while",
 					Writes: []bool{false, false, true, false},
 					Variants: []plan.Variant{
-						{Shader: "solver_kiln/solve_3_map.55efb156.spv", Needs: plan.Float64, Invocations: plan.Const(256), Groups: plan.Const(1)},
-						{Shader: "solver_kiln/solve_3_portable.e438ec36.spv", Needs: plan.Float64, Invocations: plan.Const(128), Groups: plan.Const(1)},
+						{
+							Shader: "solver_kiln/solve_3_map.55efb156.spv", Needs: plan.Float64,
+							Invocations: num(256), Groups: num(1),
+						},
+						{
+							Shader: "solver_kiln/solve_3_portable.e438ec36.spv", Needs: plan.Float64,
+							Invocations: num(128), Groups: num(1),
+						},
 					},
-					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Run: solverLoopWhile_2, Polls: true},
-					},
-					Operations: plan.Const(21),
+					Loops:      []plan.Loops{{Items: num(1), Cost: num(21), Run: solverLoopWhile_2, Polls: true}},
+					Operations: num(21),
 				},
 				{
-					Name:   "step",
-					Writes: []bool{false, false, true, true},
+					Name: "step", Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_5_map.b703961f.spv",
-							Needs:       plan.Float64,
-							Invocations: plan.Const(128),
-							Groups:      e48,
-							Args:        []plan.Expr{dimASends, dimNLength},
+							Shader: "solver_kiln/mpi_solve_5_map.a6975112.spv", Needs: plan.Float64,
+							Invocations: num(128), Groups: e54, Args: []plan.Expr{dimASends, dimNLength},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: dimASends, Cost: plan.Const(7), Args: []plan.Expr{dimNLength}, ScratchBytes: plan.Const(12), Run: solverLoopStep_3, Polls: true},
+						{
+							Items: dimASends, Cost: e56, Args: []plan.Expr{dimNLength}, ScratchBytes: num(12),
+							Run: solverLoopStep_3, Polls: true,
+						},
 					},
-					Operations: e49,
+					Operations: e55,
 				},
 				{
 					Name:   "step",
 					Writes: []bool{false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_6_short.3261e254.spv",
-							Unless:      e37,
-							Needs:       plan.Float64 | plan.Subgroups,
-							Invocations: plan.Const(256),
-							Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0)},
-							Groups:      e50,
-							Args:        []plan.Expr{dimNLength},
+							Shader: "solver_kiln/mpi_solve_6_short.966a7c9f.spv", Unless: e43,
+							Needs: plan.Float64 | plan.Subgroups, Invocations: num(256),
+							Constants: []plan.Expr{subgroupSize}, Groups: e57, Args: []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_6_segments.027e1080.spv",
-							Needs:       plan.Float64 | plan.Subgroups,
-							Invocations: plan.Const(256),
-							SharedBytes: plan.Const(2048),
-							Constants:   []plan.Expr{e40, e39},
-							Groups:      e51,
-							Args:        []plan.Expr{dimNLength},
+							Shader: "solver_kiln/mpi_solve_6_segments.b009601e.spv",
+							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+							Constants: []plan.Expr{e46, e45}, Groups: e58, Args: []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_6_portable.756b7fa3.spv",
-							Needs:       plan.Float64,
-							Invocations: plan.Const(128),
-							SharedBytes: plan.Const(1024),
-							Constants:   []plan.Expr{e42, e41},
-							Groups:      e52,
-							Args:        []plan.Expr{dimNLength},
+							Shader: "solver_kiln/mpi_solve_6_portable.4e41cf07.spv", Needs: plan.Float64,
+							Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e48, e47},
+							Groups: e59, Args: []plan.Expr{dimNLength},
 						},
 					},
-					Loops: []plan.Loops{
-						{Items: dimNLength, Cost: plan.Const(129), Run: solverLoopStep_4, Polls: true},
-					},
-					Operations: e54,
+					Loops:      []plan.Loops{{Items: dimNLength, Cost: e62, Run: solverLoopStep_4, Polls: true}},
+					Operations: e61,
 				},
 				{
 					Name:   "step",
 					Writes: []bool{false, false, false, false, false, false, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_7_short.d5192568.spv",
-							Unless:      e56,
-							Needs:       plan.Float64 | plan.Subgroups,
-							Invocations: plan.Const(256),
-							SharedBytes: plan.Const(2048),
-							Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0)},
-							Groups:      e33,
-							Args:        []plan.Expr{dimNLength, e33},
+							Shader: "solver_kiln/mpi_solve_7_short.6d4c9197.spv", Unless: e64,
+							Needs: plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+							Constants: []plan.Expr{subgroupSize}, Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_7_segments.052bfba8.spv",
-							Needs:       plan.Float64 | plan.Subgroups,
-							Invocations: plan.Const(256),
-							SharedBytes: plan.Const(2048),
-							Constants:   []plan.Expr{e59, e58},
-							Groups:      e33,
-							Args:        []plan.Expr{dimNLength, e33},
+							Shader: "solver_kiln/mpi_solve_7_segments.e3d7c4bf.spv",
+							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+							Constants: []plan.Expr{e67, e66}, Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_7_portable.3ecc2537.spv",
-							Needs:       plan.Float64,
-							Invocations: plan.Const(128),
-							SharedBytes: plan.Const(1024),
-							Constants:   []plan.Expr{e61, e60},
-							Groups:      e33,
-							Args:        []plan.Expr{dimNLength, e33},
+							Shader: "solver_kiln/mpi_solve_7_portable.50336250.spv", Needs: plan.Float64,
+							Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e69, e68},
+							Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
 					},
 					Loops: []plan.Loops{
-						{
-							Items: e33,
-							Cost:  e62,
-							Args:  []plan.Expr{dimNLength, e33},
-							Run:   solverLoopStep_5,
-							Polls: true,
-						},
+						{Items: e39, Cost: e71, Args: []plan.Expr{dimNLength, e39}, Run: solverLoopStep_5, Polls: true},
 					},
-					Operations: e63,
+					Operations: e70,
 				},
 				{
 					Name:   "step",
 					Writes: []bool{false, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_8_map.81f59212.spv",
-							Needs:       plan.Float64 | plan.Subgroups,
-							Invocations: plan.Const(256),
-							SharedBytes: plan.Const(2048),
-							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e33},
+							Shader: "solver_kiln/mpi_solve_8_map.81f59212.spv",
+							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+							Groups: num(1), Args: []plan.Expr{e39},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_8_portable.d555ed9f.spv",
-							Needs:       plan.Float64,
-							Invocations: plan.Const(128),
-							SharedBytes: plan.Const(1024),
-							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e33},
+							Shader: "solver_kiln/mpi_solve_8_portable.d9302165.spv", Needs: plan.Float64,
+							Invocations: num(128), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e39},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e33}, Run: solverLoopStep_6, Polls: true},
+						{Items: num(1), Cost: e72, Args: []plan.Expr{e39}, Run: solverLoopStep_6, Polls: true},
 					},
-					Operations: e64,
+					Operations: e72,
 				},
 				{
 					Name:   "step",
 					Writes: []bool{true, false, false, false, true, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_9_map.5910d1a5.spv",
-							Needs:       plan.Float64 | plan.Subgroups,
-							Invocations: plan.Const(256),
-							SharedBytes: plan.Const(2048),
-							Groups:      e35,
-							Args:        []plan.Expr{dimNLength, e35},
+							Shader: "solver_kiln/mpi_solve_9_map.4f7dcd6d.spv",
+							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+							Groups: e41, Args: []plan.Expr{dimNLength, e41},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_9_portable.764fb3dc.spv",
-							Needs:       plan.Float64,
-							Invocations: plan.Const(128),
-							SharedBytes: plan.Const(1024),
-							Groups:      e35,
-							Args:        []plan.Expr{dimNLength, e35},
+							Shader: "solver_kiln/mpi_solve_9_portable.177162a8.spv", Needs: plan.Float64,
+							Invocations: num(128), SharedBytes: num(1024), Groups: e41,
+							Args: []plan.Expr{dimNLength, e41},
 						},
 					},
 					Loops: []plan.Loops{
-						{
-							Items: e35,
-							Cost:  e65,
-							Args:  []plan.Expr{dimNLength, e35},
-							Run:   solverLoopStep_7,
-							Polls: true,
-						},
+						{Items: e41, Cost: e74, Args: []plan.Expr{dimNLength, e41}, Run: solverLoopStep_7, Polls: true},
 					},
-					Operations: e66,
+					Operations: e73,
 				},
 				{
 					Name:   "step",
 					Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_2_map.5daf5597.spv",
-							Needs:       plan.Float64 | plan.Subgroups,
-							Invocations: plan.Const(256),
-							SharedBytes: plan.Const(2048),
-							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e35, e35},
+							Shader: "solver_kiln/mpi_solve_2_map.5daf5597.spv",
+							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+							Groups: num(1), Args: []plan.Expr{e41, e41},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_2_portable.55da9d32.spv",
-							Needs:       plan.Float64,
-							Invocations: plan.Const(128),
-							SharedBytes: plan.Const(1024),
-							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e35, e35},
+							Shader: "solver_kiln/mpi_solve_2_portable.c2039f3e.spv", Needs: plan.Float64,
+							Invocations: num(128), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e41, e41},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e35, e35}, Run: solverLoopStep_8, Polls: true},
+						{Items: num(1), Cost: e76, Args: []plan.Expr{e41, e41}, Run: solverLoopStep_8, Polls: true},
 					},
-					Operations: e68,
+					Operations: e76,
 				},
 				{
 					Name:   "step+while",
 					Writes: []bool{false, false, false, false, true, true, false, false, true, true, false},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_11_map.48364062.spv",
-							Needs:       plan.Float64,
-							Invocations: plan.Const(256),
-							Groups:      e69,
-							Args:        []plan.Expr{dimNLength, plan.Leaf(plan.OpPass, 0)},
+							Shader: "solver_kiln/mpi_solve_11_map.e968c2a9.spv", Needs: plan.Float64,
+							Invocations: num(256), Groups: e77,
+							Args: []plan.Expr{dimNLength, plan.Leaf(plan.OpPass, 0)},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_11_portable.34a66cf7.spv",
-							Needs:       plan.Float64,
-							Invocations: plan.Const(128),
-							Groups:      e70,
-							Args:        []plan.Expr{dimNLength, plan.Leaf(plan.OpPass, 0)},
+							Shader: "solver_kiln/mpi_solve_11_portable.e970e6ef.spv", Needs: plan.Float64,
+							Invocations: num(128), Groups: e78,
+							Args: []plan.Expr{dimNLength, plan.Leaf(plan.OpPass, 0)},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: dimNLength, Cost: plan.Const(7), Run: solverLoopStepWhilePhase1_2, Polls: true},
-						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)}, Run: solverLoopStepWhilePhase2_2, Polls: true},
+						{Items: dimNLength, Cost: e80, Run: solverLoopStepWhilePhase1_2, Polls: true},
+						{
+							Items: num(1), Cost: num(91), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+							Run: solverLoopStepWhilePhase2_2, Polls: true,
+						},
 					},
-					Operations: e71,
+					Operations: e81,
 				},
 				{
-					Name:   "measure",
-					Writes: []bool{false, false, true, true},
+					Name: "measure", Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_12_map.8b6d173b.spv",
-							Needs:       plan.Float64,
-							Invocations: plan.Const(128),
-							Groups:      e48,
-							Args:        []plan.Expr{dimASends, dimNLength},
+							Shader: "solver_kiln/mpi_solve_12_map.e44c1edb.spv", Needs: plan.Float64,
+							Invocations: num(128), Groups: e54, Args: []plan.Expr{dimASends, dimNLength},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: dimASends, Cost: plan.Const(7), Args: []plan.Expr{dimNLength}, ScratchBytes: plan.Const(12), Run: solverLoopMeasure_3, Polls: true},
+						{
+							Items: dimASends, Cost: e56, Args: []plan.Expr{dimNLength}, ScratchBytes: num(12),
+							Run: solverLoopMeasure_3, Polls: true,
+						},
 					},
-					Operations: e49,
+					Operations: e55,
 				},
 				{
 					Name:   "measure",
 					Writes: []bool{false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_13_short.f4147e47.spv",
-							Unless:      e37,
-							Needs:       plan.Float64 | plan.Subgroups,
-							Invocations: plan.Const(256),
-							Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0)},
-							Groups:      e50,
-							Args:        []plan.Expr{dimNLength},
+							Shader: "solver_kiln/mpi_solve_13_short.5350a5d5.spv", Unless: e43,
+							Needs: plan.Float64 | plan.Subgroups, Invocations: num(256),
+							Constants: []plan.Expr{subgroupSize}, Groups: e57, Args: []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_13_segments.88675f1f.spv",
-							Needs:       plan.Float64 | plan.Subgroups,
-							Invocations: plan.Const(256),
-							SharedBytes: plan.Const(2048),
-							Constants:   []plan.Expr{e40, e39},
-							Groups:      e51,
-							Args:        []plan.Expr{dimNLength},
+							Shader: "solver_kiln/mpi_solve_13_segments.d12d6d7a.spv",
+							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+							Constants: []plan.Expr{e46, e45}, Groups: e58, Args: []plan.Expr{dimNLength},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_13_portable.59ad24c5.spv",
-							Needs:       plan.Float64,
-							Invocations: plan.Const(128),
-							SharedBytes: plan.Const(1024),
-							Constants:   []plan.Expr{e42, e41},
-							Groups:      e52,
-							Args:        []plan.Expr{dimNLength},
+							Shader: "solver_kiln/mpi_solve_13_portable.4bf46903.spv", Needs: plan.Float64,
+							Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e48, e47},
+							Groups: e59, Args: []plan.Expr{dimNLength},
 						},
 					},
-					Loops: []plan.Loops{
-						{Items: dimNLength, Cost: plan.Const(129), Run: solverLoopMeasure_4, Polls: true},
-					},
-					Operations: e54,
+					Loops:      []plan.Loops{{Items: dimNLength, Cost: e62, Run: solverLoopMeasure_4, Polls: true}},
+					Operations: e61,
 				},
 				{
 					Name:   "measure",
 					Writes: []bool{false, false, false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_14_short.7cfff6b3.spv",
-							Unless:      e56,
-							Needs:       plan.Float64 | plan.Subgroups,
-							Invocations: plan.Const(256),
-							SharedBytes: plan.Const(2048),
-							Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0)},
-							Groups:      e33,
-							Args:        []plan.Expr{dimNLength, e33},
+							Shader: "solver_kiln/mpi_solve_14_short.5f9c72aa.spv", Unless: e64,
+							Needs: plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+							Constants: []plan.Expr{subgroupSize}, Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_14_segments.ec0e4542.spv",
-							Needs:       plan.Float64 | plan.Subgroups,
-							Invocations: plan.Const(256),
-							SharedBytes: plan.Const(2048),
-							Constants:   []plan.Expr{e59, e58},
-							Groups:      e33,
-							Args:        []plan.Expr{dimNLength, e33},
+							Shader: "solver_kiln/mpi_solve_14_segments.c3cd1451.spv",
+							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+							Constants: []plan.Expr{e67, e66}, Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_14_portable.f396bdf3.spv",
-							Needs:       plan.Float64,
-							Invocations: plan.Const(128),
-							SharedBytes: plan.Const(1024),
-							Constants:   []plan.Expr{e61, e60},
-							Groups:      e33,
-							Args:        []plan.Expr{dimNLength, e33},
+							Shader: "solver_kiln/mpi_solve_14_portable.fd1efc95.spv", Needs: plan.Float64,
+							Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e69, e68},
+							Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
 					},
 					Loops: []plan.Loops{
 						{
-							Items: e33,
-							Cost:  e72,
-							Args:  []plan.Expr{dimNLength, e33},
-							Run:   solverLoopMeasure_5,
+							Items: e39, Cost: e83, Args: []plan.Expr{dimNLength, e39}, Run: solverLoopMeasure_5,
 							Polls: true,
 						},
 					},
-					Operations: e73,
+					Operations: e82,
 				},
 				{
 					Name:   "measure",
 					Writes: []bool{false, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "solver_kiln/mpi_solve_8_map.81f59212.spv",
-							Needs:       plan.Float64 | plan.Subgroups,
-							Invocations: plan.Const(256),
-							SharedBytes: plan.Const(2048),
-							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e33},
+							Shader: "solver_kiln/mpi_solve_8_map.81f59212.spv",
+							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
+							Groups: num(1), Args: []plan.Expr{e39},
 						},
 						{
-							Shader:      "solver_kiln/mpi_solve_8_portable.d555ed9f.spv",
-							Needs:       plan.Float64,
-							Invocations: plan.Const(128),
-							SharedBytes: plan.Const(1024),
-							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e33},
+							Shader: "solver_kiln/mpi_solve_8_portable.d9302165.spv", Needs: plan.Float64,
+							Invocations: num(128), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e39},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e33}, Run: solverLoopMeasure_6, Polls: true},
+						{Items: num(1), Cost: e72, Args: []plan.Expr{e39}, Run: solverLoopMeasure_6, Polls: true},
 					},
-					Operations: e64,
+					Operations: e72,
 				},
 				{
-					Name:   "measure",
-					Writes: []bool{false, false, true},
+					Name: "measure", Writes: []bool{false, false, true},
 					Variants: []plan.Variant{
-						{Shader: "solver_kiln/mpi_solve_16_map.64924188.spv", Needs: plan.Float64, Invocations: plan.Const(128), Groups: plan.Const(1)},
+						{
+							Shader: "solver_kiln/mpi_solve_16_map.64924188.spv", Needs: plan.Float64,
+							Invocations: num(128), Groups: num(1),
+						},
 					},
-					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Run: solverLoopMeasure_7, Polls: true},
-					},
-					Operations: plan.Const(156),
+					Loops:      []plan.Loops{{Items: num(1), Cost: num(116), Run: solverLoopMeasure_7, Polls: true}},
+					Operations: num(116),
 				},
 			},
 			Programs: []plan.Program{
@@ -1168,13 +1043,19 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Steps: []plan.Step{
 						plan.Fill{Buffer: 5},
 						plan.Fill{Buffer: 4},
-						// Launch start on A.ptr, A.col, A.values, b, diagonal, r, p, rho.part.parts, norm.part.parts, status.
+						// Launch start on A.ptr, A.col, A.values, b, diagonal, r, p, rho.part.parts, norm.part.parts,
+						// status.
 						plan.Dispatch{Kernel: 0, Buffers: []int{0, 1, 2, 3, 12, 17, 19, 21, 25, 44}},
 						plan.Barrier{},
 						// Launch start on rho.part.parts, norm.part.parts, rho.part, norm.part.
 						plan.Dispatch{Kernel: 1, Buffers: []int{21, 25, 26, 27}},
 						plan.Barrier{},
-						plan.Communicate{Comm: plan.Comm{Op: plan.AllReduce, Combines: []plan.Combine{plan.CombineAdd, plan.CombineAdd}}, Reads: []int{26, 27}, Writes: []int{22, 24}},
+						plan.Communicate{
+							Comm: plan.Comm{
+								Op: plan.AllReduce, Combines: []plan.Combine{plan.CombineAdd, plan.CombineAdd},
+							},
+							Reads: []int{26, 27}, Writes: []int{22, 24},
+						},
 						plan.Barrier{},
 						// Launch start on rho.total, norm.total, rho, norm, left.
 						plan.Dispatch{Kernel: 2, Buffers: []int{22, 24, 35, 34, 36}},
@@ -1182,39 +1063,51 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						plan.Loop{
 							Count: plan.Leaf(plan.OpParam, 1),
 							Body: []plan.Step{
-								// Launch step on A.rows, p, p.packed, status.
-								plan.Dispatch{Kernel: 4, Buffers: []int{11, 19, 23, 44}},
+								// Launch step on A.rows, p, status, p.packed.
+								plan.Dispatch{Kernel: 4, Buffers: []int{11, 19, 44, 23}},
 								plan.Barrier{},
 								plan.Communicate{Comm: plan.Comm{Halos: []int{0}}, Reads: []int{23}},
 								plan.Barrier{},
 								// Launch step on A.ptr, A.values, A.col, p, q.inner, status.
 								plan.Dispatch{Kernel: 5, Buffers: []int{0, 2, 1, 19, 28, 44}},
 								plan.Barrier{},
-								plan.Communicate{Comm: plan.Comm{Op: plan.Complete, Halos: []int{0}}, Writes: []int{29}},
+								plan.Communicate{
+									Comm: plan.Comm{Op: plan.Complete, Halos: []int{0}}, Writes: []int{29},
+								},
 								plan.Barrier{},
-								// Launch step on A.outer.ptr, A.outer.values, A.outer.col, p.ghost, q.inner, p, q, alpha.part.parts, status.
+								// Launch step on A.outer.ptr, A.outer.values, A.outer.col, p.ghost, q.inner, p, q,
+								// alpha.part.parts, status.
 								plan.Dispatch{Kernel: 6, Buffers: []int{7, 9, 8, 29, 28, 19, 30, 31, 44}},
 								plan.Barrier{},
 								// Launch step on alpha.part.parts, alpha.part.
 								plan.Dispatch{Kernel: 7, Buffers: []int{31, 37}},
 								plan.Barrier{},
-								plan.Communicate{Comm: plan.Comm{Op: plan.AllReduce, Combines: []plan.Combine{plan.CombineAdd}}, Reads: []int{37}, Writes: []int{38}},
+								plan.Communicate{
+									Comm:  plan.Comm{Op: plan.AllReduce, Combines: []plan.Combine{plan.CombineAdd}},
+									Reads: []int{37}, Writes: []int{38},
+								},
 								plan.Barrier{},
-								// Launch step on x, rho, alpha.total, p, r, q, diagonal, next.part.parts, left.part.parts.
+								// Launch step on x, rho, alpha.total, p, r, q, diagonal, next.part.parts,
+								// left.part.parts.
 								plan.Dispatch{Kernel: 8, Buffers: []int{4, 35, 38, 19, 17, 30, 12, 32, 33}},
 								plan.Barrier{},
 								// Launch step on next.part.parts, left.part.parts, next.part, left.part.
 								plan.Dispatch{Kernel: 9, Buffers: []int{32, 33, 39, 40}},
 								plan.Barrier{},
-								plan.Communicate{Comm: plan.Comm{Op: plan.AllReduce, Combines: []plan.Combine{plan.CombineAdd, plan.CombineAdd}}, Reads: []int{39, 40}, Writes: []int{41, 42}},
+								plan.Communicate{
+									Comm: plan.Comm{
+										Op:       plan.AllReduce,
+										Combines: []plan.Combine{plan.CombineAdd, plan.CombineAdd},
+									},
+									Reads: []int{39, 40}, Writes: []int{41, 42},
+								},
 								plan.Barrier{},
-								// Launch step+while on r, diagonal, next.total, rho, p, iterations, norm, left.total, rho, status, params.
+								// Launch step+while on r, diagonal, next.total, rho, p, iterations, norm, left.total,
+								// rho, status, params.
 								plan.Dispatch{Kernel: 10, Buffers: []int{17, 12, 41, 35, 19, 5, 34, 42, 43, 44, 45}},
 								plan.Barrier{},
 							},
-							Swaps: []plan.Swap{
-								{Home: 35, Spare: 43},
-							},
+							Swaps: []plan.Swap{{Home: 35, Spare: 43}},
 							Stops: true,
 							Test: []plan.Step{
 								// Launch while on norm, left, status, params.
@@ -1222,8 +1115,8 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 								plan.Barrier{},
 							},
 						},
-						// Launch measure on A.rows, x, x.packed, status.
-						plan.Dispatch{Kernel: 11, Buffers: []int{11, 4, 13, 44}},
+						// Launch measure on A.rows, x, status, x.packed.
+						plan.Dispatch{Kernel: 11, Buffers: []int{11, 4, 44, 13}},
 						plan.Barrier{},
 						plan.Communicate{Comm: plan.Comm{Halos: []int{0}}, Reads: []int{13}},
 						plan.Barrier{},
@@ -1232,13 +1125,17 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 						plan.Barrier{},
 						plan.Communicate{Comm: plan.Comm{Op: plan.Complete, Halos: []int{0}}, Writes: []int{18}},
 						plan.Barrier{},
-						// Launch measure on A.outer.ptr, A.outer.values, A.outer.col, x.ghost, b, e.inner, residual.part.parts, status.
+						// Launch measure on A.outer.ptr, A.outer.values, A.outer.col, x.ghost, b, e.inner,
+						// residual.part.parts, status.
 						plan.Dispatch{Kernel: 13, Buffers: []int{7, 9, 8, 18, 3, 14, 20, 44}},
 						plan.Barrier{},
 						// Launch measure on residual.part.parts, residual.part.
 						plan.Dispatch{Kernel: 14, Buffers: []int{20, 15}},
 						plan.Barrier{},
-						plan.Communicate{Comm: plan.Comm{Op: plan.AllReduce, Combines: []plan.Combine{plan.CombineAdd}}, Reads: []int{15}, Writes: []int{16}},
+						plan.Communicate{
+							Comm:  plan.Comm{Op: plan.AllReduce, Combines: []plan.Combine{plan.CombineAdd}},
+							Reads: []int{15}, Writes: []int{16},
+						},
 						plan.Barrier{},
 						// Launch measure on norm, residual.total, residual.
 						plan.Dispatch{Kernel: 15, Buffers: []int{34, 16, 6}},
@@ -1247,14 +1144,12 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 			},
 			Shaders: solverShaders,
 			Partition: &plan.Partition{
-				Dim:    0,
-				Start:  2,
-				Length: 3,
-				Rank:   4,
-				Ranks:  5,
-				Split:  []string{"A", "b", "x"},
+				Dim: 0, Start: 2, Length: 3, Rank: 4, Ranks: 5, Split: []string{"A", "b", "x"},
 				Halos: []plan.Halo{
-					{Before: 0, After: 0, Matrix: "A", Outer: "A.outer", Ghosts: 6, Columns: "A.columns", Sends: 8, Rows: "A.rows"},
+					{
+						Before: 0, After: 0, Matrix: "A", Outer: "A.outer", Ghosts: 6, Columns: "A.columns", Sends: 8,
+						Rows: "A.rows",
+					},
 				},
 			},
 		},
@@ -1353,20 +1248,19 @@ func solverLoopStart_2(f *plan.Frame, lo, hi int) {
 			return
 		}
 		t2 := block * 1024
-		t3 := min(parts-t2, 1024)
-		t4 := int32(uint32(t3) / 4)
-		t5 := t4 * 2
-		t6 := t4 * 3
+		t3 := int32(uint32(parts-t2) / 4)
+		t4 := t3 * 2
+		t5 := t3 * 3
 		sum2 := sum
-		for from := t2; from < t2+t4; {
+		for from := t2; from < t2+t3; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t2+t4-from), 4096)
+			n := min(int(t2+t3-from), 4096)
 			rhoPartsRun2 := rhoParts[from:][:n]
-			rhoPartsRun3 := rhoParts[t4+from:][:n]
-			rhoPartsRun4 := rhoParts[t5+from:][:n]
-			rhoPartsRun5 := rhoParts[t6+from:][:n]
+			rhoPartsRun3 := rhoParts[t3+from:][:n]
+			rhoPartsRun4 := rhoParts[t4+from:][:n]
+			rhoPartsRun5 := rhoParts[t5+from:][:n]
 			for at := range n {
 				rhoParts2 := rhoPartsRun2[at]
 				rhoParts3 := rhoPartsRun3[at]
@@ -1377,11 +1271,11 @@ func solverLoopStart_2(f *plan.Frame, lo, hi int) {
 			from += int32(n)
 		}
 		sum3 := sum2
-		for from := t2 + t4*4; from < t2+t3; {
+		for from := t2 + t3*4; from < parts; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t2+t3-from), 4096)
+			n := min(int(parts-from), 4096)
 			rhoPartsRun := rhoParts[from:][:n]
 			for at := range n {
 				rhoParts6 := rhoPartsRun[at]
@@ -1389,33 +1283,32 @@ func solverLoopStart_2(f *plan.Frame, lo, hi int) {
 			}
 			from += int32(n)
 		}
-		t7 := blocks + sum3
-		t8 := sum3 - (t7 - blocks)
-		sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
-		blocks = t7
+		t6 := blocks + sum3
+		t7 := sum3 - (t6 - blocks)
+		sum = loops.Select(math.Abs(t7) < math.Float64frombits(0x7ff0000000000000), t7, 0)
+		blocks = t6
 	}
-	t9 := int32(uint32(parts2) / 1024)
+	t8 := int32(uint32(parts2) / 1024)
 	sum4 := float64(0)
 	blocks2 := float64(0)
-	for block2 := int32(0); block2 < t9+min(parts2-t9*1024, 1); block2++ {
+	for block2 := int32(0); block2 < t8+min(parts2-t8*1024, 1); block2++ {
 		if f.Stop.Load() {
 			return
 		}
-		t10 := block2 * 1024
-		t11 := min(parts2-t10, 1024)
-		t12 := int32(uint32(t11) / 4)
-		t13 := t12 * 2
-		t14 := t12 * 3
+		t9 := block2 * 1024
+		t10 := int32(uint32(parts2-t9) / 4)
+		t11 := t10 * 2
+		t12 := t10 * 3
 		sum5 := sum4
-		for from := t10; from < t10+t12; {
+		for from := t9; from < t9+t10; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t10+t12-from), 4096)
+			n := min(int(t9+t10-from), 4096)
 			normPartsRun2 := normParts[from:][:n]
-			normPartsRun3 := normParts[t12+from:][:n]
-			normPartsRun4 := normParts[t13+from:][:n]
-			normPartsRun5 := normParts[t14+from:][:n]
+			normPartsRun3 := normParts[t10+from:][:n]
+			normPartsRun4 := normParts[t11+from:][:n]
+			normPartsRun5 := normParts[t12+from:][:n]
 			for at := range n {
 				normParts2 := normPartsRun2[at]
 				normParts3 := normPartsRun3[at]
@@ -1426,11 +1319,11 @@ func solverLoopStart_2(f *plan.Frame, lo, hi int) {
 			from += int32(n)
 		}
 		sum6 := sum5
-		for from := t10 + t12*4; from < t10+t11; {
+		for from := t9 + t10*4; from < parts2; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t10+t11-from), 4096)
+			n := min(int(parts2-from), 4096)
 			normPartsRun := normParts[from:][:n]
 			for at := range n {
 				normParts6 := normPartsRun[at]
@@ -1438,15 +1331,15 @@ func solverLoopStart_2(f *plan.Frame, lo, hi int) {
 			}
 			from += int32(n)
 		}
-		t15 := blocks2 + sum6
-		t16 := sum6 - (t15 - blocks2)
-		sum4 = loops.Select(math.Abs(t16) < math.Float64frombits(0x7ff0000000000000), t16, 0)
-		blocks2 = t15
+		t13 := blocks2 + sum6
+		t14 := sum6 - (t13 - blocks2)
+		sum4 = loops.Select(math.Abs(t14) < math.Float64frombits(0x7ff0000000000000), t14, 0)
+		blocks2 = t13
 	}
 	rho[0] = blocks + sum
-	t17 := math.Sqrt(blocks2 + sum4)
-	norm[0] = t17
-	left[0] = t17
+	t15 := math.Sqrt(blocks2 + sum4)
+	norm[0] = t15
+	left[0] = t15
 }
 
 // solverLoopWhile runs the items from lo up to hi of kernel while.
@@ -1565,20 +1458,19 @@ func solverLoopStep_2(f *plan.Frame, lo, hi int) {
 				return
 			}
 			t2 := block * 1024
-			t3 := min(parts-t2, 1024)
-			t4 := int32(uint32(t3) / 4)
-			t5 := t4 * 2
-			t6 := t4 * 3
+			t3 := int32(uint32(parts-t2) / 4)
+			t4 := t3 * 2
+			t5 := t3 * 3
 			sum2 := sum
-			for from := t2; from < t2+t4; {
+			for from := t2; from < t2+t3; {
 				if f.Stop.Load() {
 					return
 				}
-				n := min(int(t2+t4-from), 4096)
+				n := min(int(t2+t3-from), 4096)
 				alphaPartsRun2 := alphaParts[from:][:n]
-				alphaPartsRun3 := alphaParts[t4+from:][:n]
-				alphaPartsRun4 := alphaParts[t5+from:][:n]
-				alphaPartsRun5 := alphaParts[t6+from:][:n]
+				alphaPartsRun3 := alphaParts[t3+from:][:n]
+				alphaPartsRun4 := alphaParts[t4+from:][:n]
+				alphaPartsRun5 := alphaParts[t5+from:][:n]
 				for at := range n {
 					alphaParts2 := alphaPartsRun2[at]
 					alphaParts3 := alphaPartsRun3[at]
@@ -1589,11 +1481,11 @@ func solverLoopStep_2(f *plan.Frame, lo, hi int) {
 				from += int32(n)
 			}
 			sum3 := sum2
-			for from := t2 + t4*4; from < t2+t3; {
+			for from := t2 + t3*4; from < parts; {
 				if f.Stop.Load() {
 					return
 				}
-				n := min(int(t2+t3-from), 4096)
+				n := min(int(parts-from), 4096)
 				alphaPartsRun := alphaParts[from:][:n]
 				for at := range n {
 					alphaParts6 := alphaPartsRun[at]
@@ -1601,27 +1493,27 @@ func solverLoopStep_2(f *plan.Frame, lo, hi int) {
 				}
 				from += int32(n)
 			}
-			t7 := blocks + sum3
-			t8 := sum3 - (t7 - blocks)
-			sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
-			blocks = t7
+			t6 := blocks + sum3
+			t7 := sum3 - (t6 - blocks)
+			sum = loops.Select(math.Abs(t7) < math.Float64frombits(0x7ff0000000000000), t7, 0)
+			blocks = t6
 		}
 		rho2 := rho[0]
-		t9 := int32(uint32(N) / uint32(max(parts2, 1)))
-		t10 := N - t9*parts2
-		t11 := rho2 / (blocks + sum)
+		t8 := int32(uint32(N) / uint32(max(parts2, 1)))
+		t9 := N - t8*parts2
+		t10 := rho2 / (blocks + sum)
 		for part := first; part < last; part++ {
 			if f.Stop.Load() {
 				return
 			}
-			t12 := t9 * part
+			t11 := t8 * part
 			sum4 := float64(0)
 			sum5 := float64(0)
-			for from := t12 + min(part, t10); from < t12+t9+min(part+1, t10); {
+			for from := t11 + min(part, t9); from < t11+t8+min(part+1, t9); {
 				if f.Stop.Load() {
 					return
 				}
-				n := min(int(t12+t9+min(part+1, t10)-from), 4096)
+				n := min(int(t11+t8+min(part+1, t9)-from), 4096)
 				xRun := x[from:][:n]
 				pRun := p[from:][:n]
 				rRun := r[from:][:n]
@@ -1633,12 +1525,12 @@ func solverLoopStep_2(f *plan.Frame, lo, hi int) {
 					r2 := rRun[at]
 					q2 := qRun[at]
 					diagonal2 := diagonalRun[at]
-					xRun[at] = x2 + t11*p2
-					t13 := r2 - t11*q2
-					rRun[at] = t13
-					t14 := t13 * t13
-					sum4 += t14 / diagonal2
-					sum5 += t14
+					xRun[at] = x2 + t10*p2
+					t12 := r2 - t10*q2
+					rRun[at] = t12
+					t13 := t12 * t12
+					sum4 += t13 / diagonal2
+					sum5 += t13
 				}
 				from += int32(n)
 			}
@@ -1672,20 +1564,19 @@ func solverLoopStepWhilePhase1(f *plan.Frame, lo, hi int) {
 				return
 			}
 			t2 := block * 1024
-			t3 := min(parts-t2, 1024)
-			t4 := int32(uint32(t3) / 4)
-			t5 := t4 * 2
-			t6 := t4 * 3
+			t3 := int32(uint32(parts-t2) / 4)
+			t4 := t3 * 2
+			t5 := t3 * 3
 			sum2 := sum
-			for from := t2; from < t2+t4; {
+			for from := t2; from < t2+t3; {
 				if f.Stop.Load() {
 					return
 				}
-				n := min(int(t2+t4-from), 4096)
+				n := min(int(t2+t3-from), 4096)
 				nextPartsRun2 := nextParts[from:][:n]
-				nextPartsRun3 := nextParts[t4+from:][:n]
-				nextPartsRun4 := nextParts[t5+from:][:n]
-				nextPartsRun5 := nextParts[t6+from:][:n]
+				nextPartsRun3 := nextParts[t3+from:][:n]
+				nextPartsRun4 := nextParts[t4+from:][:n]
+				nextPartsRun5 := nextParts[t5+from:][:n]
 				for at := range n {
 					nextParts2 := nextPartsRun2[at]
 					nextParts3 := nextPartsRun3[at]
@@ -1696,11 +1587,11 @@ func solverLoopStepWhilePhase1(f *plan.Frame, lo, hi int) {
 				from += int32(n)
 			}
 			sum3 := sum2
-			for from := t2 + t4*4; from < t2+t3; {
+			for from := t2 + t3*4; from < parts; {
 				if f.Stop.Load() {
 					return
 				}
-				n := min(int(t2+t3-from), 4096)
+				n := min(int(parts-from), 4096)
 				nextPartsRun := nextParts[from:][:n]
 				for at := range n {
 					nextParts6 := nextPartsRun[at]
@@ -1708,13 +1599,13 @@ func solverLoopStepWhilePhase1(f *plan.Frame, lo, hi int) {
 				}
 				from += int32(n)
 			}
-			t7 := blocks + sum3
-			t8 := sum3 - (t7 - blocks)
-			sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
-			blocks = t7
+			t6 := blocks + sum3
+			t7 := sum3 - (t6 - blocks)
+			sum = loops.Select(math.Abs(t7) < math.Float64frombits(0x7ff0000000000000), t7, 0)
+			blocks = t6
 		}
 		rho3 := rho[0]
-		t9 := (blocks + sum) / rho3
+		t8 := (blocks + sum) / rho3
 		if first < last {
 			n := int(last - first)
 			rRun := r[first:][:n]
@@ -1724,7 +1615,7 @@ func solverLoopStepWhilePhase1(f *plan.Frame, lo, hi int) {
 				r2 := rRun[at]
 				diagonal2 := diagonalRun[at]
 				p2 := pRun[at]
-				pRun[at] = r2/diagonal2 + t9*p2
+				pRun[at] = r2/diagonal2 + t8*p2
 			}
 		}
 	}
@@ -1755,20 +1646,19 @@ func solverLoopStepWhilePhase2(f *plan.Frame, lo, hi int) {
 				return
 			}
 			t2 := block * 1024
-			t3 := min(parts-t2, 1024)
-			t4 := int32(uint32(t3) / 4)
-			t5 := t4 * 2
-			t6 := t4 * 3
+			t3 := int32(uint32(parts-t2) / 4)
+			t4 := t3 * 2
+			t5 := t3 * 3
 			sum2 := sum
-			for from := t2; from < t2+t4; {
+			for from := t2; from < t2+t3; {
 				if f.Stop.Load() {
 					return
 				}
-				n := min(int(t2+t4-from), 4096)
+				n := min(int(t2+t3-from), 4096)
 				nextPartsRun2 := nextParts[from:][:n]
-				nextPartsRun3 := nextParts[t4+from:][:n]
-				nextPartsRun4 := nextParts[t5+from:][:n]
-				nextPartsRun5 := nextParts[t6+from:][:n]
+				nextPartsRun3 := nextParts[t3+from:][:n]
+				nextPartsRun4 := nextParts[t4+from:][:n]
+				nextPartsRun5 := nextParts[t5+from:][:n]
 				for at := range n {
 					nextParts2 := nextPartsRun2[at]
 					nextParts3 := nextPartsRun3[at]
@@ -1779,11 +1669,11 @@ func solverLoopStepWhilePhase2(f *plan.Frame, lo, hi int) {
 				from += int32(n)
 			}
 			sum3 := sum2
-			for from := t2 + t4*4; from < t2+t3; {
+			for from := t2 + t3*4; from < parts; {
 				if f.Stop.Load() {
 					return
 				}
-				n := min(int(t2+t3-from), 4096)
+				n := min(int(parts-from), 4096)
 				nextPartsRun := nextParts[from:][:n]
 				for at := range n {
 					nextParts6 := nextPartsRun[at]
@@ -1791,33 +1681,32 @@ func solverLoopStepWhilePhase2(f *plan.Frame, lo, hi int) {
 				}
 				from += int32(n)
 			}
-			t7 := blocks + sum3
-			t8 := sum3 - (t7 - blocks)
-			sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
-			blocks = t7
+			t6 := blocks + sum3
+			t7 := sum3 - (t6 - blocks)
+			sum = loops.Select(math.Abs(t7) < math.Float64frombits(0x7ff0000000000000), t7, 0)
+			blocks = t6
 		}
-		t9 := int32(uint32(parts2) / 1024)
+		t8 := int32(uint32(parts2) / 1024)
 		sum4 := float64(0)
 		blocks2 := float64(0)
-		for block2 := int32(0); block2 < t9+min(parts2-t9*1024, 1); block2++ {
+		for block2 := int32(0); block2 < t8+min(parts2-t8*1024, 1); block2++ {
 			if f.Stop.Load() {
 				return
 			}
-			t10 := block2 * 1024
-			t11 := min(parts2-t10, 1024)
-			t12 := int32(uint32(t11) / 4)
-			t13 := t12 * 2
-			t14 := t12 * 3
+			t9 := block2 * 1024
+			t10 := int32(uint32(parts2-t9) / 4)
+			t11 := t10 * 2
+			t12 := t10 * 3
 			sum5 := sum4
-			for from := t10; from < t10+t12; {
+			for from := t9; from < t9+t10; {
 				if f.Stop.Load() {
 					return
 				}
-				n := min(int(t10+t12-from), 4096)
+				n := min(int(t9+t10-from), 4096)
 				leftPartsRun2 := leftParts[from:][:n]
-				leftPartsRun3 := leftParts[t12+from:][:n]
-				leftPartsRun4 := leftParts[t13+from:][:n]
-				leftPartsRun5 := leftParts[t14+from:][:n]
+				leftPartsRun3 := leftParts[t10+from:][:n]
+				leftPartsRun4 := leftParts[t11+from:][:n]
+				leftPartsRun5 := leftParts[t12+from:][:n]
 				for at := range n {
 					leftParts2 := leftPartsRun2[at]
 					leftParts3 := leftPartsRun3[at]
@@ -1828,11 +1717,11 @@ func solverLoopStepWhilePhase2(f *plan.Frame, lo, hi int) {
 				from += int32(n)
 			}
 			sum6 := sum5
-			for from := t10 + t12*4; from < t10+t11; {
+			for from := t9 + t10*4; from < parts2; {
 				if f.Stop.Load() {
 					return
 				}
-				n := min(int(t10+t11-from), 4096)
+				n := min(int(parts2-from), 4096)
 				leftPartsRun := leftParts[from:][:n]
 				for at := range n {
 					leftParts6 := leftPartsRun[at]
@@ -1840,19 +1729,19 @@ func solverLoopStepWhilePhase2(f *plan.Frame, lo, hi int) {
 				}
 				from += int32(n)
 			}
-			t15 := blocks2 + sum6
-			t16 := sum6 - (t15 - blocks2)
-			sum4 = loops.Select(math.Abs(t16) < math.Float64frombits(0x7ff0000000000000), t16, 0)
-			blocks2 = t15
+			t13 := blocks2 + sum6
+			t14 := sum6 - (t13 - blocks2)
+			sum4 = loops.Select(math.Abs(t14) < math.Float64frombits(0x7ff0000000000000), t14, 0)
+			blocks2 = t13
 		}
 		iterations2 := iterations[0]
 		norm2 := norm[0]
 		rho2[0] = blocks + sum
 		iterations[0] = iterations2 + 1
-		t17 := pass + 1
-		t18 := loops.Select(t17 < limit && !(tolerance*norm2 < math.Sqrt(blocks2+sum4)), uint32(t17), 4294967295)
-		if t18 != 4294967295 {
-			loops.Update(&status[1], func(old uint32) uint32 { return min(old, t18) })
+		t15 := pass + 1
+		t16 := loops.Select(t15 < limit && !(tolerance*norm2 < math.Sqrt(blocks2+sum4)), uint32(t15), 4294967295)
+		if t16 != 4294967295 {
+			loops.Update(&status[1], func(old uint32) uint32 { return min(old, t16) })
 		}
 	}
 }
@@ -1937,20 +1826,19 @@ func solverLoopMeasure_2(f *plan.Frame, lo, hi int) {
 			return
 		}
 		t2 := block * 1024
-		t3 := min(parts-t2, 1024)
-		t4 := int32(uint32(t3) / 4)
-		t5 := t4 * 2
-		t6 := t4 * 3
+		t3 := int32(uint32(parts-t2) / 4)
+		t4 := t3 * 2
+		t5 := t3 * 3
 		sum2 := sum
-		for from := t2; from < t2+t4; {
+		for from := t2; from < t2+t3; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t2+t4-from), 4096)
+			n := min(int(t2+t3-from), 4096)
 			residualPartsRun2 := residualParts[from:][:n]
-			residualPartsRun3 := residualParts[t4+from:][:n]
-			residualPartsRun4 := residualParts[t5+from:][:n]
-			residualPartsRun5 := residualParts[t6+from:][:n]
+			residualPartsRun3 := residualParts[t3+from:][:n]
+			residualPartsRun4 := residualParts[t4+from:][:n]
+			residualPartsRun5 := residualParts[t5+from:][:n]
 			for at := range n {
 				residualParts2 := residualPartsRun2[at]
 				residualParts3 := residualPartsRun3[at]
@@ -1961,11 +1849,11 @@ func solverLoopMeasure_2(f *plan.Frame, lo, hi int) {
 			from += int32(n)
 		}
 		sum3 := sum2
-		for from := t2 + t4*4; from < t2+t3; {
+		for from := t2 + t3*4; from < parts; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t2+t3-from), 4096)
+			n := min(int(parts-from), 4096)
 			residualPartsRun := residualParts[from:][:n]
 			for at := range n {
 				residualParts6 := residualPartsRun[at]
@@ -1973,10 +1861,10 @@ func solverLoopMeasure_2(f *plan.Frame, lo, hi int) {
 			}
 			from += int32(n)
 		}
-		t7 := blocks + sum3
-		t8 := sum3 - (t7 - blocks)
-		sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
-		blocks = t7
+		t6 := blocks + sum3
+		t7 := sum3 - (t6 - blocks)
+		sum = loops.Select(math.Abs(t7) < math.Float64frombits(0x7ff0000000000000), t7, 0)
+		blocks = t6
 	}
 	norm2 := norm[0]
 	residual[0] = loops.Select(0 < norm2, math.Sqrt(blocks+sum)/norm2, 0)
@@ -2073,20 +1961,19 @@ func solverLoopStart_4(f *plan.Frame, lo, hi int) {
 			return
 		}
 		t2 := block * 1024
-		t3 := min(parts-t2, 1024)
-		t4 := int32(uint32(t3) / 4)
-		t5 := t4 * 2
-		t6 := t4 * 3
+		t3 := int32(uint32(parts-t2) / 4)
+		t4 := t3 * 2
+		t5 := t3 * 3
 		sum2 := sum
-		for from := t2; from < t2+t4; {
+		for from := t2; from < t2+t3; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t2+t4-from), 4096)
+			n := min(int(t2+t3-from), 4096)
 			rhoPartPartsRun2 := rhoPartParts[from:][:n]
-			rhoPartPartsRun3 := rhoPartParts[t4+from:][:n]
-			rhoPartPartsRun4 := rhoPartParts[t5+from:][:n]
-			rhoPartPartsRun5 := rhoPartParts[t6+from:][:n]
+			rhoPartPartsRun3 := rhoPartParts[t3+from:][:n]
+			rhoPartPartsRun4 := rhoPartParts[t4+from:][:n]
+			rhoPartPartsRun5 := rhoPartParts[t5+from:][:n]
 			for at := range n {
 				rhoPartParts2 := rhoPartPartsRun2[at]
 				rhoPartParts3 := rhoPartPartsRun3[at]
@@ -2097,11 +1984,11 @@ func solverLoopStart_4(f *plan.Frame, lo, hi int) {
 			from += int32(n)
 		}
 		sum3 := sum2
-		for from := t2 + t4*4; from < t2+t3; {
+		for from := t2 + t3*4; from < parts; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t2+t3-from), 4096)
+			n := min(int(parts-from), 4096)
 			rhoPartPartsRun := rhoPartParts[from:][:n]
 			for at := range n {
 				rhoPartParts6 := rhoPartPartsRun[at]
@@ -2109,33 +1996,32 @@ func solverLoopStart_4(f *plan.Frame, lo, hi int) {
 			}
 			from += int32(n)
 		}
-		t7 := blocks + sum3
-		t8 := sum3 - (t7 - blocks)
-		sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
-		blocks = t7
+		t6 := blocks + sum3
+		t7 := sum3 - (t6 - blocks)
+		sum = loops.Select(math.Abs(t7) < math.Float64frombits(0x7ff0000000000000), t7, 0)
+		blocks = t6
 	}
-	t9 := int32(uint32(parts2) / 1024)
+	t8 := int32(uint32(parts2) / 1024)
 	sum4 := float64(0)
 	blocks2 := float64(0)
-	for block2 := int32(0); block2 < t9+min(parts2-t9*1024, 1); block2++ {
+	for block2 := int32(0); block2 < t8+min(parts2-t8*1024, 1); block2++ {
 		if f.Stop.Load() {
 			return
 		}
-		t10 := block2 * 1024
-		t11 := min(parts2-t10, 1024)
-		t12 := int32(uint32(t11) / 4)
-		t13 := t12 * 2
-		t14 := t12 * 3
+		t9 := block2 * 1024
+		t10 := int32(uint32(parts2-t9) / 4)
+		t11 := t10 * 2
+		t12 := t10 * 3
 		sum5 := sum4
-		for from := t10; from < t10+t12; {
+		for from := t9; from < t9+t10; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t10+t12-from), 4096)
+			n := min(int(t9+t10-from), 4096)
 			normPartPartsRun2 := normPartParts[from:][:n]
-			normPartPartsRun3 := normPartParts[t12+from:][:n]
-			normPartPartsRun4 := normPartParts[t13+from:][:n]
-			normPartPartsRun5 := normPartParts[t14+from:][:n]
+			normPartPartsRun3 := normPartParts[t10+from:][:n]
+			normPartPartsRun4 := normPartParts[t11+from:][:n]
+			normPartPartsRun5 := normPartParts[t12+from:][:n]
 			for at := range n {
 				normPartParts2 := normPartPartsRun2[at]
 				normPartParts3 := normPartPartsRun3[at]
@@ -2146,11 +2032,11 @@ func solverLoopStart_4(f *plan.Frame, lo, hi int) {
 			from += int32(n)
 		}
 		sum6 := sum5
-		for from := t10 + t12*4; from < t10+t11; {
+		for from := t9 + t10*4; from < parts2; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t10+t11-from), 4096)
+			n := min(int(parts2-from), 4096)
 			normPartPartsRun := normPartParts[from:][:n]
 			for at := range n {
 				normPartParts6 := normPartPartsRun[at]
@@ -2158,10 +2044,10 @@ func solverLoopStart_4(f *plan.Frame, lo, hi int) {
 			}
 			from += int32(n)
 		}
-		t15 := blocks2 + sum6
-		t16 := sum6 - (t15 - blocks2)
-		sum4 = loops.Select(math.Abs(t16) < math.Float64frombits(0x7ff0000000000000), t16, 0)
-		blocks2 = t15
+		t13 := blocks2 + sum6
+		t14 := sum6 - (t13 - blocks2)
+		sum4 = loops.Select(math.Abs(t14) < math.Float64frombits(0x7ff0000000000000), t14, 0)
+		blocks2 = t13
 	}
 	rhoPart[0] = blocks + sum
 	normPart[0] = blocks2 + sum4
@@ -2206,8 +2092,8 @@ func solverLoopWhile_2(f *plan.Frame, lo, hi int) {
 func solverLoopStep_3(f *plan.Frame, lo, hi int) {
 	ARows := loops.View[int32](f.Buffers[0])
 	p := loops.View[float64](f.Buffers[1])
-	pPacked := loops.View[float64](f.Buffers[2])
-	status := loops.View[uint32](f.Buffers[3])
+	status := loops.View[uint32](f.Buffers[2])
+	pPacked := loops.View[float64](f.Buffers[3])
 	first := int32(lo)
 	last := int32(hi)
 	NLength := f.Args[0]
@@ -2369,20 +2255,19 @@ func solverLoopStep_6(f *plan.Frame, lo, hi int) {
 			return
 		}
 		t2 := block * 1024
-		t3 := min(parts-t2, 1024)
-		t4 := int32(uint32(t3) / 4)
-		t5 := t4 * 2
-		t6 := t4 * 3
+		t3 := int32(uint32(parts-t2) / 4)
+		t4 := t3 * 2
+		t5 := t3 * 3
 		sum2 := sum
-		for from := t2; from < t2+t4; {
+		for from := t2; from < t2+t3; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t2+t4-from), 4096)
+			n := min(int(t2+t3-from), 4096)
 			alphaPartPartsRun2 := alphaPartParts[from:][:n]
-			alphaPartPartsRun3 := alphaPartParts[t4+from:][:n]
-			alphaPartPartsRun4 := alphaPartParts[t5+from:][:n]
-			alphaPartPartsRun5 := alphaPartParts[t6+from:][:n]
+			alphaPartPartsRun3 := alphaPartParts[t3+from:][:n]
+			alphaPartPartsRun4 := alphaPartParts[t4+from:][:n]
+			alphaPartPartsRun5 := alphaPartParts[t5+from:][:n]
 			for at := range n {
 				alphaPartParts2 := alphaPartPartsRun2[at]
 				alphaPartParts3 := alphaPartPartsRun3[at]
@@ -2393,11 +2278,11 @@ func solverLoopStep_6(f *plan.Frame, lo, hi int) {
 			from += int32(n)
 		}
 		sum3 := sum2
-		for from := t2 + t4*4; from < t2+t3; {
+		for from := t2 + t3*4; from < parts; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t2+t3-from), 4096)
+			n := min(int(parts-from), 4096)
 			alphaPartPartsRun := alphaPartParts[from:][:n]
 			for at := range n {
 				alphaPartParts6 := alphaPartPartsRun[at]
@@ -2405,10 +2290,10 @@ func solverLoopStep_6(f *plan.Frame, lo, hi int) {
 			}
 			from += int32(n)
 		}
-		t7 := blocks + sum3
-		t8 := sum3 - (t7 - blocks)
-		sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
-		blocks = t7
+		t6 := blocks + sum3
+		t7 := sum3 - (t6 - blocks)
+		sum = loops.Select(math.Abs(t7) < math.Float64frombits(0x7ff0000000000000), t7, 0)
+		blocks = t6
 	}
 	alphaPart[0] = blocks + sum
 }
@@ -2490,20 +2375,19 @@ func solverLoopStep_8(f *plan.Frame, lo, hi int) {
 			return
 		}
 		t2 := block * 1024
-		t3 := min(parts-t2, 1024)
-		t4 := int32(uint32(t3) / 4)
-		t5 := t4 * 2
-		t6 := t4 * 3
+		t3 := int32(uint32(parts-t2) / 4)
+		t4 := t3 * 2
+		t5 := t3 * 3
 		sum2 := sum
-		for from := t2; from < t2+t4; {
+		for from := t2; from < t2+t3; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t2+t4-from), 4096)
+			n := min(int(t2+t3-from), 4096)
 			nextPartPartsRun2 := nextPartParts[from:][:n]
-			nextPartPartsRun3 := nextPartParts[t4+from:][:n]
-			nextPartPartsRun4 := nextPartParts[t5+from:][:n]
-			nextPartPartsRun5 := nextPartParts[t6+from:][:n]
+			nextPartPartsRun3 := nextPartParts[t3+from:][:n]
+			nextPartPartsRun4 := nextPartParts[t4+from:][:n]
+			nextPartPartsRun5 := nextPartParts[t5+from:][:n]
 			for at := range n {
 				nextPartParts2 := nextPartPartsRun2[at]
 				nextPartParts3 := nextPartPartsRun3[at]
@@ -2514,11 +2398,11 @@ func solverLoopStep_8(f *plan.Frame, lo, hi int) {
 			from += int32(n)
 		}
 		sum3 := sum2
-		for from := t2 + t4*4; from < t2+t3; {
+		for from := t2 + t3*4; from < parts; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t2+t3-from), 4096)
+			n := min(int(parts-from), 4096)
 			nextPartPartsRun := nextPartParts[from:][:n]
 			for at := range n {
 				nextPartParts6 := nextPartPartsRun[at]
@@ -2526,33 +2410,32 @@ func solverLoopStep_8(f *plan.Frame, lo, hi int) {
 			}
 			from += int32(n)
 		}
-		t7 := blocks + sum3
-		t8 := sum3 - (t7 - blocks)
-		sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
-		blocks = t7
+		t6 := blocks + sum3
+		t7 := sum3 - (t6 - blocks)
+		sum = loops.Select(math.Abs(t7) < math.Float64frombits(0x7ff0000000000000), t7, 0)
+		blocks = t6
 	}
-	t9 := int32(uint32(parts2) / 1024)
+	t8 := int32(uint32(parts2) / 1024)
 	sum4 := float64(0)
 	blocks2 := float64(0)
-	for block2 := int32(0); block2 < t9+min(parts2-t9*1024, 1); block2++ {
+	for block2 := int32(0); block2 < t8+min(parts2-t8*1024, 1); block2++ {
 		if f.Stop.Load() {
 			return
 		}
-		t10 := block2 * 1024
-		t11 := min(parts2-t10, 1024)
-		t12 := int32(uint32(t11) / 4)
-		t13 := t12 * 2
-		t14 := t12 * 3
+		t9 := block2 * 1024
+		t10 := int32(uint32(parts2-t9) / 4)
+		t11 := t10 * 2
+		t12 := t10 * 3
 		sum5 := sum4
-		for from := t10; from < t10+t12; {
+		for from := t9; from < t9+t10; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t10+t12-from), 4096)
+			n := min(int(t9+t10-from), 4096)
 			leftPartPartsRun2 := leftPartParts[from:][:n]
-			leftPartPartsRun3 := leftPartParts[t12+from:][:n]
-			leftPartPartsRun4 := leftPartParts[t13+from:][:n]
-			leftPartPartsRun5 := leftPartParts[t14+from:][:n]
+			leftPartPartsRun3 := leftPartParts[t10+from:][:n]
+			leftPartPartsRun4 := leftPartParts[t11+from:][:n]
+			leftPartPartsRun5 := leftPartParts[t12+from:][:n]
 			for at := range n {
 				leftPartParts2 := leftPartPartsRun2[at]
 				leftPartParts3 := leftPartPartsRun3[at]
@@ -2563,11 +2446,11 @@ func solverLoopStep_8(f *plan.Frame, lo, hi int) {
 			from += int32(n)
 		}
 		sum6 := sum5
-		for from := t10 + t12*4; from < t10+t11; {
+		for from := t9 + t10*4; from < parts2; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t10+t11-from), 4096)
+			n := min(int(parts2-from), 4096)
 			leftPartPartsRun := leftPartParts[from:][:n]
 			for at := range n {
 				leftPartParts6 := leftPartPartsRun[at]
@@ -2575,10 +2458,10 @@ func solverLoopStep_8(f *plan.Frame, lo, hi int) {
 			}
 			from += int32(n)
 		}
-		t15 := blocks2 + sum6
-		t16 := sum6 - (t15 - blocks2)
-		sum4 = loops.Select(math.Abs(t16) < math.Float64frombits(0x7ff0000000000000), t16, 0)
-		blocks2 = t15
+		t13 := blocks2 + sum6
+		t14 := sum6 - (t13 - blocks2)
+		sum4 = loops.Select(math.Abs(t14) < math.Float64frombits(0x7ff0000000000000), t14, 0)
+		blocks2 = t13
 	}
 	nextPart[0] = blocks + sum
 	leftPart[0] = blocks2 + sum4
@@ -2644,8 +2527,8 @@ func solverLoopStepWhilePhase2_2(f *plan.Frame, lo, hi int) {
 func solverLoopMeasure_3(f *plan.Frame, lo, hi int) {
 	ARows := loops.View[int32](f.Buffers[0])
 	x := loops.View[float64](f.Buffers[1])
-	xPacked := loops.View[float64](f.Buffers[2])
-	status := loops.View[uint32](f.Buffers[3])
+	status := loops.View[uint32](f.Buffers[2])
+	xPacked := loops.View[float64](f.Buffers[3])
 	first := int32(lo)
 	last := int32(hi)
 	NLength := f.Args[0]
@@ -2805,20 +2688,19 @@ func solverLoopMeasure_6(f *plan.Frame, lo, hi int) {
 			return
 		}
 		t2 := block * 1024
-		t3 := min(parts-t2, 1024)
-		t4 := int32(uint32(t3) / 4)
-		t5 := t4 * 2
-		t6 := t4 * 3
+		t3 := int32(uint32(parts-t2) / 4)
+		t4 := t3 * 2
+		t5 := t3 * 3
 		sum2 := sum
-		for from := t2; from < t2+t4; {
+		for from := t2; from < t2+t3; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t2+t4-from), 4096)
+			n := min(int(t2+t3-from), 4096)
 			residualPartPartsRun2 := residualPartParts[from:][:n]
-			residualPartPartsRun3 := residualPartParts[t4+from:][:n]
-			residualPartPartsRun4 := residualPartParts[t5+from:][:n]
-			residualPartPartsRun5 := residualPartParts[t6+from:][:n]
+			residualPartPartsRun3 := residualPartParts[t3+from:][:n]
+			residualPartPartsRun4 := residualPartParts[t4+from:][:n]
+			residualPartPartsRun5 := residualPartParts[t5+from:][:n]
 			for at := range n {
 				residualPartParts2 := residualPartPartsRun2[at]
 				residualPartParts3 := residualPartPartsRun3[at]
@@ -2829,11 +2711,11 @@ func solverLoopMeasure_6(f *plan.Frame, lo, hi int) {
 			from += int32(n)
 		}
 		sum3 := sum2
-		for from := t2 + t4*4; from < t2+t3; {
+		for from := t2 + t3*4; from < parts; {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t2+t3-from), 4096)
+			n := min(int(parts-from), 4096)
 			residualPartPartsRun := residualPartParts[from:][:n]
 			for at := range n {
 				residualPartParts6 := residualPartPartsRun[at]
@@ -2841,10 +2723,10 @@ func solverLoopMeasure_6(f *plan.Frame, lo, hi int) {
 			}
 			from += int32(n)
 		}
-		t7 := blocks + sum3
-		t8 := sum3 - (t7 - blocks)
-		sum = loops.Select(math.Abs(t8) < math.Float64frombits(0x7ff0000000000000), t8, 0)
-		blocks = t7
+		t6 := blocks + sum3
+		t7 := sum3 - (t6 - blocks)
+		sum = loops.Select(math.Abs(t7) < math.Float64frombits(0x7ff0000000000000), t7, 0)
+		blocks = t6
 	}
 	residualPart[0] = blocks + sum
 }

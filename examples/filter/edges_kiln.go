@@ -175,53 +175,86 @@ func (s EdgesPlane) String() string {
 	return string(s.Append(nil))
 }
 
-//go:embed edges_kiln/trace_1_map.6d9ccb25.spv
-//go:embed edges_kiln/trace_1_map4.f00ad09d.spv
-//go:embed edges_kiln/trace_2_map.105f06cb.spv
-//go:embed edges_kiln/trace_2_map4.85d8cd11.spv
-//go:embed edges_kiln/trace_3_map.ca8968c1.spv
-//go:embed edges_kiln/trace_3_map4.af19cd2f.spv
-//go:embed edges_kiln/trace_3_portable.5fb607bf.spv
+//go:embed edges_kiln/trace_1_map.9018a12e.spv
+//go:embed edges_kiln/trace_1_map4.c757c87e.spv
+//go:embed edges_kiln/trace_2_map.725cc21c.spv
+//go:embed edges_kiln/trace_2_map4.1d4aeee7.spv
+//go:embed edges_kiln/trace_3_map.2dff11b4.spv
+//go:embed edges_kiln/trace_3_map4.49934825.spv
+//go:embed edges_kiln/trace_3_portable.b98e6c64.spv
 //go:embed edges_kiln/trace_4_map.ef7aa882.spv
-//go:embed edges_kiln/trace_4_portable.6264cf16.spv
+//go:embed edges_kiln/trace_4_portable.1d93b462.spv
 var edgesShaders embed.FS
 
-// edgesPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// edgesPlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var edgesPlan = sync.OnceValue(func() *plan.Plan {
 	dimH := plan.Leaf(plan.OpDim, 0)
 	dimW := plan.Leaf(plan.OpDim, 1)
+	num := plan.Const
+	op := plan.Apply
 	// max(min(((H * W) / 2048) + min((H * W) % 2048, 1), 1024), 1)
-	e2 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(2048)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(2048)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e4 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(
+				plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimH, dimW), num(2048)),
+				op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimH, dimW), num(2048)), num(1)),
+			),
+			num(1024),
+		),
+		num(1),
+	)
 	// (H * W) < 2147483648
-	e3 := plan.Apply(plan.OpLess, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(2147483648))
+	e5 := op(plan.OpLess, op(plan.OpMul, dimH, dimW), num(2147483648))
 	// 0 < (W % 4)
-	e4 := plan.Apply(plan.OpLess, plan.Const(0), plan.Apply(plan.OpRem, dimW, plan.Const(4)))
+	e6 := op(plan.OpLess, num(0), op(plan.OpRem, dimW, num(4)))
 	// H * (W / 4)
-	e5 := plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
-	// (e5 / 256) + min((e5 % 256) * 4, 1)
-	e6 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e5, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e5, plan.Const(256)), plan.Const(4)), plan.Const(1)))
+	e7 := op(plan.OpMul, dimH, op(plan.OpDiv, dimW, num(4)))
+	// (e7 / 256) + min((e7 % 256) * 4, 1)
+	e8 := op(
+		plan.OpAdd, op(plan.OpDiv, e7, num(256)),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e7, num(256)), num(4)), num(1)),
+	)
 	// magic(W / 4)
-	e7 := plan.Apply(plan.OpMagic, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	e9 := op(plan.OpMagic, op(plan.OpDiv, dimW, num(4)))
 	// ceilLog2(W / 4)
-	e8 := plan.Apply(plan.OpCeilLog2, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	e10 := op(plan.OpCeilLog2, op(plan.OpDiv, dimW, num(4)))
 	// ((H * W) / 1024) + min((H * W) % 1024, 1)
-	e9 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(1024)), plan.Const(1)))
+	e11 := op(
+		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimH, dimW), num(1024)),
+		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimH, dimW), num(1024)), num(1)),
+	)
 	// (H * (W / 4096)) + (H * min(W % 4096, 1))
-	e10 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4096))), plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, plan.Const(4096)), plan.Const(1))))
-	// 71 * min(4096, W)
-	e11 := plan.Apply(plan.OpMul, plan.Const(71), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// ((H * W) * 63) + (W * 8)
-	e12 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(63)), plan.Apply(plan.OpMul, dimW, plan.Const(8)))
-	// 24 * min(4096, W)
-	e13 := plan.Apply(plan.OpMul, plan.Const(24), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// ((H * W) * 16) + (H * 8)
-	e14 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(16)), plan.Apply(plan.OpMul, dimH, plan.Const(8)))
-	// (40 * min(4096, W)) * ((e10 / e2) + min(e10 % e2, 1))
-	e15 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Const(40), plan.Apply(plan.OpMin, plan.Const(4096), dimW)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e10, e2), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e10, e2), plan.Const(1))))
-	// ((((H * W) * 33) + (H * 4)) + (W * 4)) + 3
-	e16 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(33)), plan.Apply(plan.OpMul, dimH, plan.Const(4))), plan.Apply(plan.OpMul, dimW, plan.Const(4))), plan.Const(3))
-	// (e2 * 2) + 1
-	e17 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e2, plan.Const(2)), plan.Const(1))
+	e12 := op(
+		plan.OpAdd, op(plan.OpMul, dimH, op(plan.OpDiv, dimW, num(4096))),
+		op(plan.OpMul, dimH, op(plan.OpMin, op(plan.OpRem, dimW, num(4096)), num(1))),
+	)
+	// ((H * W) * 78) + (W * 8)
+	e13 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(78)), op(plan.OpMul, dimW, num(8)))
+	// max(e12, 1)
+	e14 := op(plan.OpMax, e12, num(1))
+	// e13 / e14
+	e15 := op(plan.OpDiv, e13, e14)
+	// ((H * W) * 19) + (H * 8)
+	e16 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(19)), op(plan.OpMul, dimH, num(8)))
+	// e16 / e14
+	e17 := op(plan.OpDiv, e16, e14)
+	// ((((H * W) * 39) + (H * 4)) + (W * 4)) + 3
+	e18 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(39)), op(plan.OpMul, dimH, num(4))),
+			op(plan.OpMul, dimW, num(4)),
+		),
+		num(3),
+	)
+	// e18 / max(e4, 1)
+	e19 := op(plan.OpDiv, e18, op(plan.OpMax, e4, num(1)))
+	// (e4 * 2) + 1
+	e20 := op(plan.OpAdd, op(plan.OpMul, e4, num(2)), num(1))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "edges",
@@ -229,145 +262,107 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "H"},
 			{Name: "W"},
 		},
-		Params: []plan.Param{
-			{Name: "threshold", Type: plan.F32, Default: 0x41400000, HasDefault: true},
-		},
+		Params: []plan.Param{{Name: "threshold", Type: plan.F32, Default: 0x41400000, HasDefault: true}},
 		Buffers: []plan.Buffer{
-			{Name: "pixels", Type: plan.U8, Role: plan.In, Shape: []plan.Expr{dimH, dimW, plan.Const(4)}},
+			{Name: "pixels", Type: plan.U8, Role: plan.In, Shape: []plan.Expr{dimH, dimW, num(4)}},
 			{Name: "drawing", Type: plan.U8, Role: plan.Out, Shape: []plan.Expr{dimH, dimW}},
 			{Name: "inked", Type: plan.I32, Role: plan.Out},
 			{Name: "across", Type: plan.I32, Shape: []plan.Expr{dimH, dimW}},
-			{Name: "inked.parts", Type: plan.I32, Shape: []plan.Expr{e2}},
+			{Name: "inked.parts", Type: plan.I32, Shape: []plan.Expr{e4}},
 			{Name: "blurred", Type: plan.U8, Shape: []plan.Expr{dimH, dimW}, Above: []int{3, 4}},
-			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{plan.Const(2)}},
-			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{plan.Const(1)}},
+			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(2)}},
+			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(1)}},
 		},
 		Requires: []plan.Requirement{
 			{
-				Holds:   e3,
-				Message: "rule threshold: the statement for inked has 2^31 points or more, which is past the limit",
+				Holds: e5,
+				Message: "rule threshold: the statement for inked has 2^31 points or more, which is past " +
+					"the limit",
 			},
 		},
-		Sites: []plan.Site{
-			{Fault: plan.LoopCut, Rule: "threshold", Buffer: "drawing"},
-		},
+		Sites: []plan.Site{{Fault: plan.LoopCut, Rule: "threshold", Buffer: "drawing"}},
 		Kernels: []plan.Kernel{
 			{
 				Name:   "desaturate+blur",
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "edges_kiln/trace_1_map4.f00ad09d.spv",
-						Unless:      e4,
-						Invocations: plan.Const(128),
-						Groups:      e6,
-						Args:        []plan.Expr{plan.Apply(plan.OpDiv, dimW, plan.Const(4)), dimH, e7, e8},
+						Shader: "edges_kiln/trace_1_map4.c757c87e.spv", Unless: e6, Invocations: num(128),
+						Groups: e8, Args: []plan.Expr{op(plan.OpDiv, dimW, num(4)), dimH, e9, e10},
 					},
 					{
-						Shader:      "edges_kiln/trace_1_map.6d9ccb25.spv",
-						Invocations: plan.Const(128),
-						Groups:      e9,
-						Args:        []plan.Expr{dimH, dimW, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
+						Shader: "edges_kiln/trace_1_map.9018a12e.spv", Invocations: num(128), Groups: e11,
+						Args: []plan.Expr{dimH, dimW, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e10, Cost: e11, Args: []plan.Expr{dimW}, Run: edgesLoopDesaturateBlur, Polls: true},
+					{Items: e12, Cost: e15, Args: []plan.Expr{dimW}, Run: edgesLoopDesaturateBlur, Polls: true},
 				},
-				Operations: e12,
+				Operations: e13,
 			},
 			{
 				Name:   "blur",
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "edges_kiln/trace_2_map4.85d8cd11.spv",
-						Unless:      e4,
-						Invocations: plan.Const(128),
-						Groups:      e6,
-						Args:        []plan.Expr{dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), e7, e8},
+						Shader: "edges_kiln/trace_2_map4.1d4aeee7.spv", Unless: e6, Invocations: num(128),
+						Groups: e8, Args: []plan.Expr{dimH, op(plan.OpDiv, dimW, num(4)), e9, e10},
 					},
 					{
-						Shader:      "edges_kiln/trace_2_map.105f06cb.spv",
-						Invocations: plan.Const(128),
-						Groups:      e9,
-						Args:        []plan.Expr{dimH, dimW, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
+						Shader: "edges_kiln/trace_2_map.725cc21c.spv", Invocations: num(128), Groups: e11,
+						Args: []plan.Expr{dimH, dimW, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e10, Cost: e13, Args: []plan.Expr{dimW, dimH}, Run: edgesLoopBlur, Polls: true},
+					{Items: e12, Cost: e17, Args: []plan.Expr{dimW, dimH}, Run: edgesLoopBlur, Polls: true},
 				},
-				Operations: e14,
+				Operations: e16,
 			},
 			{
 				Name:   "sobel+threshold",
 				Writes: []bool{false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "edges_kiln/trace_3_map4.af19cd2f.spv",
-						Unless:      e4,
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      e2,
-						Args: []plan.Expr{
-							dimH,
-							plan.Apply(plan.OpDiv, dimW, plan.Const(4)),
-							e2,
-							e7,
-							e8,
-						},
+						Shader: "edges_kiln/trace_3_map4.49934825.spv", Unless: e6, Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: e4,
+						Args: []plan.Expr{dimH, op(plan.OpDiv, dimW, num(4)), e4, e9, e10},
 					},
 					{
-						Shader:      "edges_kiln/trace_3_map.ca8968c1.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      e2,
-						Args:        []plan.Expr{dimH, dimW, e2, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
+						Shader: "edges_kiln/trace_3_map.2dff11b4.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: e4,
+						Args: []plan.Expr{dimH, dimW, e4, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
 					{
-						Shader:      "edges_kiln/trace_3_portable.5fb607bf.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Groups:      e2,
-						Args:        []plan.Expr{dimH, dimW, e2, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
+						Shader: "edges_kiln/trace_3_portable.b98e6c64.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: e4,
+						Args: []plan.Expr{dimH, dimW, e4, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
 				},
 				Loops: []plan.Loops{
 					{
-						Items: e2,
-						Cost:  e15,
-						Args:  []plan.Expr{dimH, dimW, e2},
-						Run:   edgesLoopSobelThreshold,
+						Items: e4, Cost: e19, Args: []plan.Expr{dimH, dimW, e4}, Run: edgesLoopSobelThreshold,
 						Polls: true,
 					},
 				},
-				Operations: e16,
+				Operations: e18,
 			},
 			{
 				Name:   "threshold",
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "edges_kiln/trace_4_map.ef7aa882.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      plan.Const(1),
-						Args:        []plan.Expr{e2},
+						Shader: "edges_kiln/trace_4_map.ef7aa882.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e4},
 					},
 					{
-						Shader:      "edges_kiln/trace_4_portable.6264cf16.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Groups:      plan.Const(1),
-						Args:        []plan.Expr{e2},
+						Shader: "edges_kiln/trace_4_portable.1d93b462.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e4},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e2}, Run: edgesLoopThreshold, Polls: true},
+					{Items: num(1), Cost: e20, Args: []plan.Expr{e4}, Run: edgesLoopThreshold, Polls: true},
 				},
-				Operations: e17,
+				Operations: e20,
 			},
 		},
 		Programs: []plan.Program{

@@ -105,197 +105,425 @@ func (m *Plate) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed plate_kiln/mpi_simulate_1_map.3c4f3fc7.spv
-//go:embed plate_kiln/mpi_simulate_2_map.4f3183c7.spv
-//go:embed plate_kiln/mpi_simulate_3_map.d6a4b3c3.spv
-//go:embed plate_kiln/mpi_simulate_3_map4.c74f215f.spv
-//go:embed plate_kiln/mpi_simulate_4_map.c6de22b7.spv
-//go:embed plate_kiln/mpi_simulate_4_map4.53d1b746.spv
-//go:embed plate_kiln/mpi_simulate_5_map.6a731d7d.spv
-//go:embed plate_kiln/mpi_simulate_5_map4.ca53ad81.spv
+//go:embed plate_kiln/mpi_simulate_1_map.c19b5ef9.spv
+//go:embed plate_kiln/mpi_simulate_2_map.98b03039.spv
+//go:embed plate_kiln/mpi_simulate_3_map.d123438b.spv
+//go:embed plate_kiln/mpi_simulate_3_map4.bed48d06.spv
+//go:embed plate_kiln/mpi_simulate_4_map.f3ed7a2b.spv
+//go:embed plate_kiln/mpi_simulate_4_map4.622e6252.spv
+//go:embed plate_kiln/mpi_simulate_5_map.52acea8a.spv
+//go:embed plate_kiln/mpi_simulate_5_map4.68adcbef.spv
 //go:embed plate_kiln/mpi_simulate_7_map.7c219bc4.spv
-//go:embed plate_kiln/mpi_simulate_7_portable.0811614b.spv
-//go:embed plate_kiln/mpi_simulate_8_map.1ca97a3e.spv
-//go:embed plate_kiln/simulate_1_map.40151b31.spv
-//go:embed plate_kiln/simulate_2_plain.65af4221.spv
-//go:embed plate_kiln/simulate_2_plain4.abb12cc1.spv
-//go:embed plate_kiln/simulate_2_stencil.c5ddf85c.spv
-//go:embed plate_kiln/simulate_2_stencil4.b2ab52bc.spv
-//go:embed plate_kiln/simulate_3_map.9234a6ac.spv
-//go:embed plate_kiln/simulate_3_portable.83b79bf9.spv
-//go:embed plate_kiln/simulate_4_map.016d706e.spv
-//go:embed plate_kiln/simulate_4_portable.608efeb7.spv
+//go:embed plate_kiln/mpi_simulate_7_portable.3aa37f64.spv
+//go:embed plate_kiln/mpi_simulate_8_map.1dfd8212.spv
+//go:embed plate_kiln/simulate_1_map.7a74c18c.spv
+//go:embed plate_kiln/simulate_2_plain.ccb31d83.spv
+//go:embed plate_kiln/simulate_2_plain4.62ed75a9.spv
+//go:embed plate_kiln/simulate_2_stencil.edae2eb5.spv
+//go:embed plate_kiln/simulate_2_stencil4.48893d42.spv
+//go:embed plate_kiln/simulate_3_map.066cc190.spv
+//go:embed plate_kiln/simulate_3_portable.00490301.spv
+//go:embed plate_kiln/simulate_4_map.2dabeee7.spv
+//go:embed plate_kiln/simulate_4_portable.f7b80924.spv
 var plateShaders embed.FS
 
-// platePlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// platePlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var platePlan = sync.OnceValue(func() *plan.Plan {
 	dimH := plan.Leaf(plan.OpDim, 0)
 	dimW := plan.Leaf(plan.OpDim, 1)
+	num := plan.Const
+	op := plan.Apply
 	// max(min(((H * W) / 2048) + min((H * W) % 2048, 1), 1024), 1)
-	e2 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(2048)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(2048)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e4 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(
+				plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimH, dimW), num(2048)),
+				op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimH, dimW), num(2048)), num(1)),
+			),
+			num(1024),
+		),
+		num(1),
+	)
 	// (H * W) < 2147483648
-	e3 := plan.Apply(plan.OpLess, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(2147483648))
+	e5 := op(plan.OpLess, op(plan.OpMul, dimH, dimW), num(2147483648))
 	// ((H * W) / 1024) + min((H * W) % 1024, 1)
-	e4 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(1024)), plan.Const(1)))
-	// min(W % 4096, 1)
-	e5 := plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, plan.Const(4096)), plan.Const(1))
-	// (H * (W / 4096)) + (H * e5)
-	e6 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4096))), plan.Apply(plan.OpMul, dimH, e5))
-	// 28 * min(4096, W)
-	e7 := plan.Apply(plan.OpMul, plan.Const(28), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// ((((H * W) * 10) + (H * 9)) + (W * 9)) + 13
-	e8 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(10)), plan.Apply(plan.OpMul, dimH, plan.Const(9))), plan.Apply(plan.OpMul, dimW, plan.Const(9))), plan.Const(13))
-	// select((((subgroupSize() < 8) == 0) & ((maxInvocations() < (subgroupSize() * 8)) == 0)) & ((64 < subgroupSize()) == 0), 8, 1)
-	e9 := plan.Apply(plan.OpSelect, plan.Apply(plan.OpAnd, plan.Apply(plan.OpAnd, plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)), plan.Const(0)), plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Leaf(plan.OpMaxInvocations, 0), plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8))), plan.Const(0))), plan.Apply(plan.OpEqual, plan.Apply(plan.OpLess, plan.Const(64), plan.Leaf(plan.OpSubgroupSize, 0)), plan.Const(0))), plan.Const(8), plan.Const(1))
-	// e9 == 1
-	e10 := plan.Apply(plan.OpEqual, e9, plan.Const(1))
+	e6 := op(
+		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimH, dimW), num(1024)),
+		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimH, dimW), num(1024)), num(1)),
+	)
+	// ((((H * W) * 10) + (H * 12)) + (W * 12)) + 13
+	e7 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(10)), op(plan.OpMul, dimH, num(12))),
+			op(plan.OpMul, dimW, num(12)),
+		),
+		num(13),
+	)
+	subgroupSize := plan.Leaf(plan.OpSubgroupSize, 0)
+	maxInvocations := plan.Leaf(plan.OpMaxInvocations, 0)
+	// select((((subgroupSize < 8) == 0) & ((maxInvocations < (subgroupSize * 8)) == 0)) & ((64 < subgroupSize) == 0),
+	// 8, 1)
+	e10 := op(
+		plan.OpSelect,
+		op(
+			plan.OpAnd,
+			op(
+				plan.OpAnd, op(plan.OpEqual, op(plan.OpLess, subgroupSize, num(8)), num(0)),
+				op(plan.OpEqual, op(plan.OpLess, maxInvocations, op(plan.OpMul, subgroupSize, num(8))), num(0)),
+			),
+			op(plan.OpEqual, op(plan.OpLess, num(64), subgroupSize), num(0)),
+		),
+		num(8), num(1),
+	)
+	// 1 < e10
+	e11 := op(plan.OpLess, num(1), e10)
+	// e11 == 0
+	e12 := op(plan.OpEqual, e11, num(0))
 	// 0 < (W % 4)
-	e11 := plan.Apply(plan.OpLess, plan.Const(0), plan.Apply(plan.OpRem, dimW, plan.Const(4)))
-	// e10 | e11
-	e12 := plan.Apply(plan.OpOr, e10, e11)
-	// (subgroupSize() * 8) * 32
-	e13 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)), plan.Const(32))
-	// (W / 4) / (subgroupSize() - 4)
-	e14 := plan.Apply(plan.OpDiv, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4)))
+	e13 := op(plan.OpLess, num(0), op(plan.OpRem, dimW, num(4)))
+	// e12 | e13
+	e14 := op(plan.OpOr, e12, e13)
+	// (subgroupSize * 8) * 32
+	e15 := op(plan.OpMul, op(plan.OpMul, subgroupSize, num(8)), num(32))
+	// (W / 4) / (subgroupSize - 4)
+	e16 := op(plan.OpDiv, op(plan.OpDiv, dimW, num(4)), op(plan.OpSub, subgroupSize, num(4)))
 	// min(H % 80, 1)
-	e15 := plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimH, plan.Const(80)), plan.Const(1))
-	// min(((W / 4) % (subgroupSize() - 4)) * 4, 1)
-	e16 := plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4))), plan.Const(4)), plan.Const(1))
-	// (((e14 * (H / 80)) + (e14 * e15)) + (e16 * (H / 80))) + (e16 * e15)
-	e17 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e14, plan.Apply(plan.OpDiv, dimH, plan.Const(80))), plan.Apply(plan.OpMul, e14, e15)), plan.Apply(plan.OpMul, e16, plan.Apply(plan.OpDiv, dimH, plan.Const(80)))), plan.Apply(plan.OpMul, e16, e15))
-	// e14 + e16
-	e18 := plan.Apply(plan.OpAdd, e14, e16)
-	// magic(e18)
-	e19 := plan.Apply(plan.OpMagic, e18)
-	// ceilLog2(e18)
-	e20 := plan.Apply(plan.OpCeilLog2, e18)
-	// (subgroupSize() - 4) * 4
-	e21 := plan.Apply(plan.OpMul, plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4)), plan.Const(4))
-	// W / e21
-	e22 := plan.Apply(plan.OpDiv, dimW, e21)
-	// min(W % e21, 1)
-	e23 := plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, e21), plan.Const(1))
-	// ((((H / 80) * e22) + ((H / 80) * e23)) + (e15 * e22)) + (e15 * e23)
-	e24 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimH, plan.Const(80)), e22), plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimH, plan.Const(80)), e23)), plan.Apply(plan.OpMul, e15, e22)), plan.Apply(plan.OpMul, e15, e23))
-	// e22 + e23
-	e25 := plan.Apply(plan.OpAdd, e22, e23)
-	// magic(e25)
-	e26 := plan.Apply(plan.OpMagic, e25)
-	// ceilLog2(e25)
-	e27 := plan.Apply(plan.OpCeilLog2, e25)
+	e17 := op(plan.OpMin, op(plan.OpRem, dimH, num(80)), num(1))
+	// min(((W / 4) % (subgroupSize - 4)) * 4, 1)
+	e18 := op(
+		plan.OpMin,
+		op(plan.OpMul, op(plan.OpRem, op(plan.OpDiv, dimW, num(4)), op(plan.OpSub, subgroupSize, num(4))), num(4)),
+		num(1),
+	)
+	// (((e16 * (H / 80)) + (e16 * e17)) + (e18 * (H / 80))) + (e18 * e17)
+	e19 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e16, op(plan.OpDiv, dimH, num(80))), op(plan.OpMul, e16, e17)),
+			op(plan.OpMul, e18, op(plan.OpDiv, dimH, num(80))),
+		),
+		op(plan.OpMul, e18, e17),
+	)
+	// e16 + e18
+	e20 := op(plan.OpAdd, e16, e18)
+	// magic(e20)
+	e21 := op(plan.OpMagic, e20)
+	// ceilLog2(e20)
+	e22 := op(plan.OpCeilLog2, e20)
+	// (subgroupSize - 4) * 4
+	e23 := op(plan.OpMul, op(plan.OpSub, subgroupSize, num(4)), num(4))
+	// W / e23
+	e24 := op(plan.OpDiv, dimW, e23)
+	// min(W % e23, 1)
+	e25 := op(plan.OpMin, op(plan.OpRem, dimW, e23), num(1))
+	// ((((H / 80) * e24) + ((H / 80) * e25)) + (e17 * e24)) + (e17 * e25)
+	e26 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(
+				plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimH, num(80)), e24),
+				op(plan.OpMul, op(plan.OpDiv, dimH, num(80)), e25),
+			),
+			op(plan.OpMul, e17, e24),
+		),
+		op(plan.OpMul, e17, e25),
+	)
+	// e24 + e25
+	e27 := op(plan.OpAdd, e24, e25)
+	// magic(e27)
+	e28 := op(plan.OpMagic, e27)
+	// ceilLog2(e27)
+	e29 := op(plan.OpCeilLog2, e27)
+	// e11 | e13
+	e30 := op(plan.OpOr, e11, e13)
 	// H * (W / 4)
-	e28 := plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
-	// (e28 / 256) + min((e28 % 256) * 4, 1)
-	e29 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e28, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e28, plan.Const(256)), plan.Const(4)), plan.Const(1)))
+	e31 := op(plan.OpMul, dimH, op(plan.OpDiv, dimW, num(4)))
+	// (e31 / 256) + min((e31 % 256) * 4, 1)
+	e32 := op(
+		plan.OpAdd, op(plan.OpDiv, e31, num(256)),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e31, num(256)), num(4)), num(1)),
+	)
 	// magic(W / 4)
-	e30 := plan.Apply(plan.OpMagic, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
+	e33 := op(plan.OpMagic, op(plan.OpDiv, dimW, num(4)))
 	// ceilLog2(W / 4)
-	e31 := plan.Apply(plan.OpCeilLog2, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
-	// 21 * min(4096, W)
-	e32 := plan.Apply(plan.OpMul, plan.Const(21), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// (((((H * W) * 13) + (H * 4)) + (W * 4)) + 2) * e9
-	e33 := plan.Apply(plan.OpMul, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(13)), plan.Apply(plan.OpMul, dimH, plan.Const(4))), plan.Apply(plan.OpMul, dimW, plan.Const(4))), plan.Const(2)), e9)
-	// 2 * min(4096, W)
-	e34 := plan.Apply(plan.OpMul, plan.Const(2), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// e34 * ((e6 / e2) + min(e6 % e2, 1))
-	e35 := plan.Apply(plan.OpMul, e34, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e6, e2), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e6, e2), plan.Const(1))))
+	e34 := op(plan.OpCeilLog2, op(plan.OpDiv, dimW, num(4)))
+	// ((((H * W) * 13) + (H * 4)) + (W * 4)) + 2
+	e35 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(13)), op(plan.OpMul, dimH, num(4))),
+			op(plan.OpMul, dimW, num(4)),
+		),
+		num(2),
+	)
+	// e35 * e10
+	e36 := op(plan.OpMul, e35, e10)
 	// (H * W) * 3
-	e36 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(3))
+	e37 := op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(3))
 	// min(((H * W) / 512) + min(((H * W) % 512) * 4, 1), 1024) + 1
-	e37 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(512)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(512)), plan.Const(4)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e38 := op(
+		plan.OpAdd,
+		op(
+			plan.OpMin,
+			op(
+				plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimH, dimW), num(512)),
+				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimH, dimW), num(512)), num(4)), num(1)),
+			),
+			num(1024),
+		),
+		num(1),
+	)
 	// min(((H * W) / 256) + min(((H * W) % 256) * 4, 1), 1024) + 1
-	e38 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(256)), plan.Const(4)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e39 := op(
+		plan.OpAdd,
+		op(
+			plan.OpMin,
+			op(
+				plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimH, dimW), num(256)),
+				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimH, dimW), num(256)), num(4)), num(1)),
+			),
+			num(1024),
+		),
+		num(1),
+	)
+	// e4 * 2
+	e40 := op(plan.OpMul, e4, num(2))
+	// (e40 + e40) + 9
+	e41 := op(plan.OpAdd, op(plan.OpAdd, e40, e40), num(9))
+	// (((((H * W) * 4) * 8) + ((H * W) * 6)) + e40) + 12
+	e42 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(
+				plan.OpAdd, op(plan.OpMul, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(4)), num(8)),
+				op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(6)),
+			),
+			e40,
+		),
+		num(12),
+	)
+	// e41 + e42
+	e43 := op(plan.OpAdd, e41, e42)
+	// min(W % 4096, 1)
+	e44 := op(plan.OpMin, op(plan.OpRem, dimW, num(4096)), num(1))
+	// (H * (W / 4096)) + (H * e44)
+	e45 := op(plan.OpAdd, op(plan.OpMul, dimH, op(plan.OpDiv, dimW, num(4096))), op(plan.OpMul, dimH, e44))
+	// max(e45, 1)
+	e46 := op(plan.OpMax, e45, num(1))
+	// e7 / e46
+	e47 := op(plan.OpDiv, e7, e46)
+	// e35 / e46
+	e48 := op(plan.OpDiv, e35, e46)
+	// e37 / max(e4, 1)
+	e49 := op(plan.OpDiv, e37, op(plan.OpMax, e4, num(1)))
 	// (H * (W / 16)) + (H * min(W % 16, 1))
-	e39 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(16))), plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, plan.Const(16)), plan.Const(1))))
-	// 52 * min(16, W)
-	e40 := plan.Apply(plan.OpMul, plan.Const(52), plan.Apply(plan.OpMin, plan.Const(16), dimW))
-	// e2 * 2
-	e41 := plan.Apply(plan.OpMul, e2, plan.Const(2))
-	// ((e41 + e41) + 6) + ((((((H * W) * 4) * 8) + e36) + e41) + 12)
-	e42 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e41, e41), plan.Const(6)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(4)), plan.Const(8)), e36), e41), plan.Const(12)))
-	// (max(param(0), 0) / e9) + min(max(param(0), 0) % e9, 1)
-	e43 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMax, plan.Leaf(plan.OpParam, 0), plan.Const(0)), e9), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMax, plan.Leaf(plan.OpParam, 0), plan.Const(0)), e9), plan.Const(1)))
+	e50 := op(
+		plan.OpAdd, op(plan.OpMul, dimH, op(plan.OpDiv, dimW, num(16))),
+		op(plan.OpMul, dimH, op(plan.OpMin, op(plan.OpRem, dimW, num(16)), num(1))),
+	)
+	// e42 / max(e50, 1)
+	e51 := op(plan.OpDiv, e42, op(plan.OpMax, e50, num(1)))
+	// (max(param(0), 0) / e10) + min(max(param(0), 0) % e10, 1)
+	e52 := op(
+		plan.OpAdd, op(plan.OpDiv, op(plan.OpMax, plan.Leaf(plan.OpParam, 0), num(0)), e10),
+		op(plan.OpMin, op(plan.OpRem, op(plan.OpMax, plan.Leaf(plan.OpParam, 0), num(0)), e10), num(1)),
+	)
 	dimHLength := plan.Leaf(plan.OpDim, 3)
 	dimHSends := plan.Leaf(plan.OpDim, 6)
 	// max(min(((W * H.length) / 2048) + min((W * H.length) % 2048, 1), 1024), 1)
-	e46 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(2048)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(2048)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e55 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(
+				plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimW, dimHLength), num(2048)),
+				op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimW, dimHLength), num(2048)), num(1)),
+			),
+			num(1024),
+		),
+		num(1),
+	)
 	// W * min(H.length, 1)
-	e47 := plan.Apply(plan.OpMul, dimW, plan.Apply(plan.OpMin, dimHLength, plan.Const(1)))
-	// e47 < 2147483648
-	e48 := plan.Apply(plan.OpLess, e47, plan.Const(2147483648))
+	e56 := op(plan.OpMul, dimW, op(plan.OpMin, dimHLength, num(1)))
+	// e56 < 2147483648
+	e57 := op(plan.OpLess, e56, num(2147483648))
 	// max(H.length - max(1, H.length - 1), 0)
-	e49 := plan.Apply(plan.OpMax, plan.Apply(plan.OpSub, dimHLength, plan.Apply(plan.OpMax, plan.Const(1), plan.Apply(plan.OpSub, dimHLength, plan.Const(1)))), plan.Const(0))
-	// W * e49
-	e50 := plan.Apply(plan.OpMul, dimW, e49)
-	// e50 < 2147483648
-	e51 := plan.Apply(plan.OpLess, e50, plan.Const(2147483648))
+	e58 := op(
+		plan.OpMax, op(plan.OpSub, dimHLength, op(plan.OpMax, num(1), op(plan.OpSub, dimHLength, num(1)))), num(0),
+	)
+	// W * e58
+	e59 := op(plan.OpMul, dimW, e58)
+	// e59 < 2147483648
+	e60 := op(plan.OpLess, e59, num(2147483648))
 	// (W * H.length) < 2147483648
-	e52 := plan.Apply(plan.OpLess, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(2147483648))
+	e61 := op(plan.OpLess, op(plan.OpMul, dimW, dimHLength), num(2147483648))
 	// ((W * H.length) / 1024) + min((W * H.length) % 1024, 1)
-	e53 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(1024)), plan.Const(1)))
+	e62 := op(
+		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimW, dimHLength), num(1024)),
+		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimW, dimHLength), num(1024)), num(1)),
+	)
 	dimHStart := plan.Leaf(plan.OpDim, 2)
-	// ((W / 4096) * H.length) + (e5 * H.length)
-	e55 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), dimHLength), plan.Apply(plan.OpMul, e5, dimHLength))
-	// 29 * min(4096, W)
-	e56 := plan.Apply(plan.OpMul, plan.Const(29), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// ((((W * H.length) * 10) + (H.length * 10)) + (W * 9)) + 13
-	e57 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(10)), plan.Apply(plan.OpMul, dimHLength, plan.Const(10))), plan.Apply(plan.OpMul, dimW, plan.Const(9))), plan.Const(13))
+	// ((W / 4096) * H.length) + (e44 * H.length)
+	e64 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimW, num(4096)), dimHLength), op(plan.OpMul, e44, dimHLength))
+	// ((((W * H.length) * 10) + (H.length * 13)) + (W * 12)) + 13
+	e65 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(
+				plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimW, dimHLength), num(10)),
+				op(plan.OpMul, dimHLength, num(13)),
+			),
+			op(plan.OpMul, dimW, num(12)),
+		),
+		num(13),
+	)
+	// max(e64, 1)
+	e66 := op(plan.OpMax, e64, num(1))
+	// e65 / e66
+	e67 := op(plan.OpDiv, e65, e66)
 	// ((W * H.sends) / 1024) + min((W * H.sends) % 1024, 1)
-	e58 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHSends), plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHSends), plan.Const(1024)), plan.Const(1)))
-	// ((W / 4096) * H.sends) + (e5 * H.sends)
-	e59 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), dimHSends), plan.Apply(plan.OpMul, e5, dimHSends))
-	// 5 * min(4096, W)
-	e60 := plan.Apply(plan.OpMul, plan.Const(5), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
+	e68 := op(
+		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimW, dimHSends), num(1024)),
+		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimW, dimHSends), num(1024)), num(1)),
+	)
+	// ((W / 4096) * H.sends) + (e44 * H.sends)
+	e69 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimW, num(4096)), dimHSends), op(plan.OpMul, e44, dimHSends))
 	// (((W * H.sends) * 3) + (H.sends * 2)) + 1
-	e61 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimW, dimHSends), plan.Const(3)), plan.Apply(plan.OpMul, dimHSends, plan.Const(2))), plan.Const(1))
+	e70 := op(
+		plan.OpAdd,
+		op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimW, dimHSends), num(3)), op(plan.OpMul, dimHSends, num(2))),
+		num(1),
+	)
+	// e70 / max(e69, 1)
+	e71 := op(plan.OpDiv, e70, op(plan.OpMax, e69, num(1)))
 	// H.length * (W / 4)
-	e62 := plan.Apply(plan.OpMul, dimHLength, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
-	// ((((W / 4) / 64) + min(((W / 4) % 64) * 16, 1)) + (e62 / 256)) + min((e62 % 256) * 4, 1)
-	e63 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Const(64)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), plan.Const(64)), plan.Const(16)), plan.Const(1))), plan.Apply(plan.OpDiv, e62, plan.Const(256))), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e62, plan.Const(256)), plan.Const(4)), plan.Const(1)))
-	// (e53 + (W / 256)) + min((W % 256) * 4, 1)
-	e64 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e53, plan.Apply(plan.OpDiv, dimW, plan.Const(256))), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, dimW, plan.Const(256)), plan.Const(4)), plan.Const(1)))
-	// ((W / 4096) * 4) + (e5 * 4)
-	e65 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), plan.Const(4)), plan.Apply(plan.OpMul, e5, plan.Const(4)))
-	// 12 * min(4096, W)
-	e66 := plan.Apply(plan.OpMul, plan.Const(12), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// 23 * min(4096, W)
-	e67 := plan.Apply(plan.OpMul, plan.Const(23), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// (((W * 4) * 4) + 33) + (((((W * H.length) * 14) + (H.length * 5)) + (W * 4)) + 2)
-	e68 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimW, plan.Const(4)), plan.Const(4)), plan.Const(33)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(14)), plan.Apply(plan.OpMul, dimHLength, plan.Const(5))), plan.Apply(plan.OpMul, dimW, plan.Const(4))), plan.Const(2)))
+	e72 := op(plan.OpMul, dimHLength, op(plan.OpDiv, dimW, num(4)))
+	// ((((W / 4) / 64) + min(((W / 4) % 64) * 16, 1)) + (e72 / 256)) + min((e72 % 256) * 4, 1)
+	e73 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(
+				plan.OpAdd, op(plan.OpDiv, op(plan.OpDiv, dimW, num(4)), num(64)),
+				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpDiv, dimW, num(4)), num(64)), num(16)), num(1)),
+			),
+			op(plan.OpDiv, e72, num(256)),
+		),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e72, num(256)), num(4)), num(1)),
+	)
+	// (e62 + (W / 256)) + min((W % 256) * 4, 1)
+	e74 := op(
+		plan.OpAdd, op(plan.OpAdd, e62, op(plan.OpDiv, dimW, num(256))),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimW, num(256)), num(4)), num(1)),
+	)
+	// ((W / 4096) * 4) + (e44 * 4)
+	e75 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimW, num(4096)), num(4)), op(plan.OpMul, e44, num(4)))
+	// ((W * 4) * 4) + 33
+	e76 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimW, num(4)), num(4)), num(33))
+	// e76 / max(e75, 1)
+	e77 := op(plan.OpDiv, e76, op(plan.OpMax, e75, num(1)))
+	// ((((W * H.length) * 14) + (H.length * 5)) + (W * 4)) + 2
+	e78 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(
+				plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimW, dimHLength), num(14)),
+				op(plan.OpMul, dimHLength, num(5)),
+			),
+			op(plan.OpMul, dimW, num(4)),
+		),
+		num(2),
+	)
+	// e78 / e66
+	e79 := op(plan.OpDiv, e78, e66)
+	// e76 + e78
+	e80 := op(plan.OpAdd, e76, e78)
 	// min(H.length, 1) * (W / 4)
-	e69 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMin, dimHLength, plan.Const(1)), plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
-	// (e69 / 256) + min((e69 % 256) * 4, 1)
-	e70 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e69, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e69, plan.Const(256)), plan.Const(4)), plan.Const(1)))
-	// (e47 / 1024) + min(e47 % 1024, 1)
-	e71 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e47, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e47, plan.Const(1024)), plan.Const(1)))
-	// ((W / 4096) * min(H.length, 1)) + (e5 * min(H.length, 1))
-	e72 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpDiv, dimW, plan.Const(4096)), plan.Apply(plan.OpMin, dimHLength, plan.Const(1))), plan.Apply(plan.OpMul, e5, plan.Apply(plan.OpMin, dimHLength, plan.Const(1))))
-	// 33 * min(4096, W)
-	e73 := plan.Apply(plan.OpMul, plan.Const(33), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// (((e47 * 16) + (min(H.length, 1) * 13)) + (W * 4)) + 2
-	e74 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e47, plan.Const(16)), plan.Apply(plan.OpMul, plan.Apply(plan.OpMin, dimHLength, plan.Const(1)), plan.Const(13))), plan.Apply(plan.OpMul, dimW, plan.Const(4))), plan.Const(2))
-	// e49 * (W / 4)
-	e75 := plan.Apply(plan.OpMul, e49, plan.Apply(plan.OpDiv, dimW, plan.Const(4)))
-	// (e75 / 256) + min((e75 % 256) * 4, 1)
-	e76 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e75, plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, e75, plan.Const(256)), plan.Const(4)), plan.Const(1)))
-	// (e50 / 1024) + min(e50 % 1024, 1)
-	e77 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e50, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e50, plan.Const(1024)), plan.Const(1)))
-	// (((e50 * 18) + (e49 * 20)) + (W * 4)) + 2
-	e78 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e50, plan.Const(18)), plan.Apply(plan.OpMul, e49, plan.Const(20))), plan.Apply(plan.OpMul, dimW, plan.Const(4))), plan.Const(2))
-	// e34 * ((e55 / e46) + min(e55 % e46, 1))
-	e79 := plan.Apply(plan.OpMul, e34, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e55, e46), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e55, e46), plan.Const(1))))
+	e81 := op(plan.OpMul, op(plan.OpMin, dimHLength, num(1)), op(plan.OpDiv, dimW, num(4)))
+	// (e81 / 256) + min((e81 % 256) * 4, 1)
+	e82 := op(
+		plan.OpAdd, op(plan.OpDiv, e81, num(256)),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e81, num(256)), num(4)), num(1)),
+	)
+	// (e56 / 1024) + min(e56 % 1024, 1)
+	e83 := op(plan.OpAdd, op(plan.OpDiv, e56, num(1024)), op(plan.OpMin, op(plan.OpRem, e56, num(1024)), num(1)))
+	// ((W / 4096) * min(H.length, 1)) + (e44 * min(H.length, 1))
+	e84 := op(
+		plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimW, num(4096)), op(plan.OpMin, dimHLength, num(1))),
+		op(plan.OpMul, e44, op(plan.OpMin, dimHLength, num(1))),
+	)
+	// (((e56 * 16) + (min(H.length, 1) * 13)) + (W * 4)) + 2
+	e85 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(plan.OpAdd, op(plan.OpMul, e56, num(16)), op(plan.OpMul, op(plan.OpMin, dimHLength, num(1)), num(13))),
+			op(plan.OpMul, dimW, num(4)),
+		),
+		num(2),
+	)
+	// e85 / max(e84, 1)
+	e86 := op(plan.OpDiv, e85, op(plan.OpMax, e84, num(1)))
+	// e58 * (W / 4)
+	e87 := op(plan.OpMul, e58, op(plan.OpDiv, dimW, num(4)))
+	// (e87 / 256) + min((e87 % 256) * 4, 1)
+	e88 := op(
+		plan.OpAdd, op(plan.OpDiv, e87, num(256)),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e87, num(256)), num(4)), num(1)),
+	)
+	// (e59 / 1024) + min(e59 % 1024, 1)
+	e89 := op(plan.OpAdd, op(plan.OpDiv, e59, num(1024)), op(plan.OpMin, op(plan.OpRem, e59, num(1024)), num(1)))
+	// (((e59 * 18) + (e58 * 20)) + (W * 4)) + 2
+	e90 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e59, num(18)), op(plan.OpMul, e58, num(20))),
+			op(plan.OpMul, dimW, num(4)),
+		),
+		num(2),
+	)
+	// e90 / max(e58, 1)
+	e91 := op(plan.OpDiv, e90, op(plan.OpMax, e58, num(1)))
 	// (W * H.length) * 3
-	e80 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(3))
-	// e46 * 2
-	e81 := plan.Apply(plan.OpMul, e46, plan.Const(2))
-	// (e81 + e81) + 6
-	e82 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e81, e81), plan.Const(6))
+	e92 := op(plan.OpMul, op(plan.OpMul, dimW, dimHLength), num(3))
+	// e92 / max(e55, 1)
+	e93 := op(plan.OpDiv, e92, op(plan.OpMax, e55, num(1)))
+	// e55 * 2
+	e94 := op(plan.OpMul, e55, num(2))
+	// (e94 + e94) + 6
+	e95 := op(plan.OpAdd, op(plan.OpAdd, e94, e94), num(6))
 	// (((W * H.length) / 256) + min(((W * H.length) % 256) * 4, 1)) + 1
-	e83 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(256)), plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(256)), plan.Const(4)), plan.Const(1))), plan.Const(1))
-	// 52 * min(4096, W)
-	e84 := plan.Apply(plan.OpMul, plan.Const(52), plan.Apply(plan.OpMin, plan.Const(4096), dimW))
-	// (((((W * H.length) * 4) * 8) + e80) + 13) + 6
-	e85 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimW, dimHLength), plan.Const(4)), plan.Const(8)), e80), plan.Const(13)), plan.Const(6))
+	e96 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimW, dimHLength), num(256)),
+			op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimW, dimHLength), num(256)), num(4)), num(1)),
+		),
+		num(1),
+	)
+	// ((((W * H.length) * 4) * 8) + ((W * H.length) * 6)) + 13
+	e97 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd, op(plan.OpMul, op(plan.OpMul, op(plan.OpMul, dimW, dimHLength), num(4)), num(8)),
+			op(plan.OpMul, op(plan.OpMul, dimW, dimHLength), num(6)),
+		),
+		num(13),
+	)
+	// e97 / e66
+	e98 := op(plan.OpDiv, e97, e66)
+	// e97 + 9
+	e99 := op(plan.OpAdd, e97, num(9))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "plate",
@@ -303,161 +531,143 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "H"},
 			{Name: "W"},
 		},
-		Params: []plan.Param{
-			{Name: "steps", Type: plan.I32, Default: 2000, HasDefault: true},
-		},
+		Params: []plan.Param{{Name: "steps", Type: plan.I32, Default: 2000, HasDefault: true}},
 		Buffers: []plan.Buffer{
 			{Name: "u", Type: plan.F32, Role: plan.State, Shape: []plan.Expr{dimH, dimW}},
-			{Name: "pixels", Type: plan.U8, Role: plan.Out, Shape: []plan.Expr{dimH, dimW, plan.Const(4)}},
+			{Name: "pixels", Type: plan.U8, Role: plan.Out, Shape: []plan.Expr{dimH, dimW, num(4)}},
 			{Name: "average", Type: plan.F32, Role: plan.Out},
 			{Name: "peak", Type: plan.F32, Role: plan.Out},
-			{Name: "u", Type: plan.F32, Shape: []plan.Expr{dimH, dimW}},
-			{Name: "average.parts", Type: plan.F32, Shape: []plan.Expr{e2}},
-			{Name: "peak.parts", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{5}},
-			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{plan.Const(2)}},
+			{Name: "u", Type: plan.F32, Shape: []plan.Expr{dimH, dimW}, Only: plan.VulkanBackend},
+			{Name: "average.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Only: plan.VulkanBackend},
+			{Name: "peak.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{5}, Only: plan.VulkanBackend},
+			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(2)}},
+			{Name: "u", Type: plan.F32, Shape: []plan.Expr{dimH, dimW}, Only: plan.GoBackend},
+			{Name: "average.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Only: plan.GoBackend},
+			{Name: "peak.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{9}, Only: plan.GoBackend},
 		},
 		Requires: []plan.Requirement{
 			{
-				Holds:   e3,
-				Message: "rule paint: the statement for average has 2^31 points or more, which is past the limit",
+				Holds: e5,
+				Message: "rule paint: the statement for average has 2^31 points or more, which is past " +
+					"the limit",
 			},
 		},
 		Kernels: []plan.Kernel{
 			{
-				Name:   "ignite",
-				Writes: []bool{true},
+				Name: "ignite", Writes: []bool{true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_1_map.40151b31.spv",
-						Invocations: plan.Const(128),
-						Groups:      e4,
-						Args:        []plan.Expr{dimH, dimW, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
+						Shader: "plate_kiln/simulate_1_map.7a74c18c.spv", Invocations: num(128), Groups: e6,
+						Args: []plan.Expr{dimH, dimW, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
 				},
-				Loops: []plan.Loops{
-					{Items: e6, Cost: e7, Args: []plan.Expr{dimW, dimH}, Run: plateLoopIgnite, Polls: true},
-				},
-				Operations: e8,
+				Operations: e7, Only: plan.VulkanBackend,
 			},
 			{
 				Name:   "diffuse",
 				Writes: []bool{false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_2_stencil4.b2ab52bc.spv",
-						Unless:      e12,
-						Needs:       plan.Subgroups,
-						Invocations: plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)),
-						SharedBytes: e13,
-						Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4)), plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8))},
-						Groups:      e17,
+						Shader: "plate_kiln/simulate_2_stencil4.48893d42.spv", Unless: e14, Needs: plan.Subgroups,
+						Invocations: op(plan.OpMul, subgroupSize, num(8)), SharedBytes: e15,
+						Constants: []plan.Expr{
+							subgroupSize, op(plan.OpSub, subgroupSize, num(4)), op(plan.OpMul, subgroupSize, num(8)),
+						},
+						Groups: e19,
 						Args: []plan.Expr{
-							plan.Apply(plan.OpDiv, dimW, plan.Const(4)),
-							dimH,
-							plan.Leaf(plan.OpSubgroupSize, 0),
-							plan.Leaf(plan.OpMaxInvocations, 0),
-							plan.Leaf(plan.OpPass, 0),
-							e19,
-							e20,
+							op(plan.OpDiv, dimW, num(4)), dimH, subgroupSize, maxInvocations, plan.Leaf(plan.OpPass, 0),
+							e21, e22,
 						},
 					},
 					{
-						Shader:      "plate_kiln/simulate_2_stencil.c5ddf85c.spv",
-						Unless:      e10,
-						Needs:       plan.Subgroups,
-						Invocations: plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8)),
-						SharedBytes: e13,
-						Constants:   []plan.Expr{plan.Leaf(plan.OpSubgroupSize, 0), plan.Apply(plan.OpSub, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(4)), plan.Apply(plan.OpMul, plan.Leaf(plan.OpSubgroupSize, 0), plan.Const(8))},
-						Groups:      e24,
-						Args:        []plan.Expr{dimW, dimH, plan.Leaf(plan.OpSubgroupSize, 0), plan.Leaf(plan.OpMaxInvocations, 0), plan.Leaf(plan.OpPass, 0), e26, e27},
+						Shader: "plate_kiln/simulate_2_stencil.edae2eb5.spv", Unless: e12, Needs: plan.Subgroups,
+						Invocations: op(plan.OpMul, subgroupSize, num(8)), SharedBytes: e15,
+						Constants: []plan.Expr{
+							subgroupSize, op(plan.OpSub, subgroupSize, num(4)), op(plan.OpMul, subgroupSize, num(8)),
+						},
+						Groups: e26,
+						Args: []plan.Expr{
+							dimW, dimH, subgroupSize, maxInvocations, plan.Leaf(plan.OpPass, 0), e28, e29,
+						},
 					},
 					{
-						Shader:      "plate_kiln/simulate_2_plain4.abb12cc1.spv",
-						Unless:      e11,
-						Invocations: plan.Const(128),
-						Groups:      e29,
-						Args:        []plan.Expr{dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), e30, e31},
+						Shader: "plate_kiln/simulate_2_plain4.62ed75a9.spv", Unless: e30, Invocations: num(128),
+						Groups: e32, Args: []plan.Expr{dimH, op(plan.OpDiv, dimW, num(4)), e33, e34},
 					},
 					{
-						Shader:      "plate_kiln/simulate_2_plain.65af4221.spv",
-						Invocations: plan.Const(128),
-						Groups:      e4,
-						Args:        []plan.Expr{dimH, dimW, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
+						Shader: "plate_kiln/simulate_2_plain.ccb31d83.spv", Unless: e11, Invocations: num(128),
+						Groups: e6,
+						Args:   []plan.Expr{dimH, dimW, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
 				},
-				Loops: []plan.Loops{
-					{Items: e6, Cost: e32, Args: []plan.Expr{dimW, dimH}, Run: plateLoopDiffuse, Polls: true},
-				},
-				Operations: e33,
+				Operations: e36,
+				Only:       plan.VulkanBackend,
 			},
 			{
 				Name:   "paint",
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_3_map.9234a6ac.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      e2,
-						Args:        []plan.Expr{dimH, dimW, e2},
+						Shader: "plate_kiln/simulate_3_map.066cc190.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: e4, Args: []plan.Expr{dimH, dimW, e4},
 					},
 					{
-						Shader:      "plate_kiln/simulate_3_portable.83b79bf9.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Groups:      e2,
-						Args:        []plan.Expr{dimH, dimW, e2},
+						Shader: "plate_kiln/simulate_3_portable.00490301.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: e4, Args: []plan.Expr{dimH, dimW, e4},
 					},
 				},
-				Loops: []plan.Loops{
-					{
-						Items: e2,
-						Cost:  e35,
-						Args:  []plan.Expr{dimH, dimW, e2},
-						Run:   plateLoopPaint,
-						Polls: true,
-					},
-				},
-				Operations: e36,
+				Operations: e37,
+				Only:       plan.VulkanBackend,
 			},
 			{
 				Name:   "paint",
 				Writes: []bool{false, false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "plate_kiln/simulate_4_map.016d706e.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      e37,
-						Args:        []plan.Expr{e2, e2, dimH, dimW},
+						Shader: "plate_kiln/simulate_4_map.2dabeee7.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: e38,
+						Args: []plan.Expr{e4, e4, dimH, dimW},
 					},
 					{
-						Shader:      "plate_kiln/simulate_4_portable.608efeb7.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Groups:      e38,
-						Args:        []plan.Expr{e2, e2, dimH, dimW},
+						Shader: "plate_kiln/simulate_4_portable.f7b80924.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: e39, Args: []plan.Expr{e4, e4, dimH, dimW},
 					},
 				},
+				Operations: e43,
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name: "ignite", Writes: []bool{true},
+				Loops: []plan.Loops{
+					{Items: e45, Cost: e47, Args: []plan.Expr{dimW, dimH}, Run: plateLoopIgnite, Polls: true},
+				},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "diffuse", Writes: []bool{false, true},
+				Loops: []plan.Loops{
+					{Items: e45, Cost: e48, Args: []plan.Expr{dimW, dimH}, Run: plateLoopDiffuse, Polls: true},
+				},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "paint", Writes: []bool{false, true, true},
+				Loops: []plan.Loops{
+					{Items: e4, Cost: e49, Args: []plan.Expr{dimH, dimW, e4}, Run: plateLoopPaint, Polls: true},
+				},
+				Only: plan.GoBackend,
+			},
+			{
+				Name:   "paint",
+				Writes: []bool{false, false, true, true, false, true},
 				Loops: []plan.Loops{
 					{
-						Items: plan.Const(1),
-						Cost:  plan.Const(1),
-						Args:  []plan.Expr{e2, e2, dimH, dimW},
-						Run:   plateLoopPaintPhase1,
+						Items: num(1), Cost: e41, Args: []plan.Expr{e4, e4, dimH, dimW}, Run: plateLoopPaintPhase1,
 						Polls: true,
 					},
-					{
-						Items: e39,
-						Cost:  e40,
-						Args:  []plan.Expr{e2, dimW},
-						Run:   plateLoopPaintPhase2,
-						Polls: true,
-					},
+					{Items: e50, Cost: e51, Args: []plan.Expr{e4, dimW}, Run: plateLoopPaintPhase2, Polls: true},
 				},
-				Operations: e42,
+				Only: plan.GoBackend,
 			},
 		},
 		Programs: []plan.Program{
@@ -468,21 +678,38 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					plan.Dispatch{Kernel: 0, Buffers: []int{0}},
 					plan.Barrier{},
 					plan.Loop{
-						Count: e43,
+						Count: e52,
 						Body: []plan.Step{
 							// Launch diffuse on u, u, params.
 							plan.Dispatch{Kernel: 1, Buffers: []int{0, 4, 7}},
 							plan.Barrier{},
 						},
-						Swaps: []plan.Swap{
-							{Home: 0, Spare: 4},
-						},
+						Swaps: []plan.Swap{{Home: 0, Spare: 4}},
 					},
 					// Launch paint on u, average.parts, peak.parts.
 					plan.Dispatch{Kernel: 2, Buffers: []int{0, 5, 6}},
 					plan.Barrier{},
 					// Launch paint on average.parts, peak.parts, average, peak, u, pixels.
 					plan.Dispatch{Kernel: 3, Buffers: []int{5, 6, 2, 3, 0, 1}},
+				},
+				GoSteps: []plan.Step{
+					// Launch ignite on u.
+					plan.Dispatch{Kernel: 4, Buffers: []int{0}},
+					plan.Barrier{},
+					plan.Loop{
+						Count: plan.Leaf(plan.OpParam, 0),
+						Body: []plan.Step{
+							// Launch diffuse on u, u.
+							plan.Dispatch{Kernel: 5, Buffers: []int{0, 8}},
+							plan.Barrier{},
+						},
+						Swaps: []plan.Swap{{Home: 0, Spare: 8}},
+					},
+					// Launch paint on u, average.parts, peak.parts.
+					plan.Dispatch{Kernel: 6, Buffers: []int{0, 9, 10}},
+					plan.Barrier{},
+					// Launch paint on average.parts, peak.parts, average, peak, u, pixels.
+					plan.Dispatch{Kernel: 7, Buffers: []int{9, 10, 2, 3, 0, 1}},
 				},
 			},
 		},
@@ -499,223 +726,213 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				{Name: "H.ranks", Hidden: true},
 				{Name: "H.sends", Hidden: true},
 			},
-			Params: []plan.Param{
-				{Name: "steps", Type: plan.I32, Default: 2000, HasDefault: true},
-			},
+			Params: []plan.Param{{Name: "steps", Type: plan.I32, Default: 2000, HasDefault: true}},
 			Buffers: []plan.Buffer{
 				{Name: "u", Type: plan.F32, Role: plan.State, Shape: []plan.Expr{dimHLength, dimW}},
-				{Name: "pixels", Type: plan.U8, Role: plan.Out, Shape: []plan.Expr{dimHLength, dimW, plan.Const(4)}},
+				{Name: "pixels", Type: plan.U8, Role: plan.Out, Shape: []plan.Expr{dimHLength, dimW, num(4)}},
 				{Name: "average", Type: plan.F32, Role: plan.Out},
 				{Name: "peak", Type: plan.F32, Role: plan.Out},
 				{Name: "H.rows", Type: plan.I32, Role: plan.Hidden, Shape: []plan.Expr{dimHSends}},
 				{Name: "u.packed", Type: plan.F32, Shape: []plan.Expr{dimHSends, dimW}},
-				{Name: "average.part.parts", Type: plan.F32, Shape: []plan.Expr{e46}},
+				{Name: "average.part.parts", Type: plan.F32, Shape: []plan.Expr{e55}},
 				{Name: "average.total", Type: plan.F32},
 				{Name: "average.total2", Type: plan.F32, Above: []int{7}},
 				{Name: "peak.total", Type: plan.F32, Above: []int{8}},
-				{Name: "peak.part.parts", Type: plan.F32, Shape: []plan.Expr{e46}, Above: []int{6}},
+				{Name: "peak.part.parts", Type: plan.F32, Shape: []plan.Expr{e55}, Above: []int{6}},
 				{Name: "average.part", Type: plan.F32, Above: []int{10, 9}},
 				{Name: "average.part2", Type: plan.F32, Above: []int{11}},
 				{Name: "peak.part", Type: plan.F32, Above: []int{12}},
 				{Name: "u", Type: plan.F32, Shape: []plan.Expr{dimHLength, dimW}, Above: []int{5}},
-				{Name: "u.rim", Type: plan.F32, Shape: []plan.Expr{plan.Const(4), dimW}, Above: []int{14}},
-				{Name: "u.ghost", Type: plan.F32, Shape: []plan.Expr{plan.Const(2), dimW}, Above: []int{15}},
+				{Name: "u.rim", Type: plan.F32, Shape: []plan.Expr{num(4), dimW}, Above: []int{14}},
+				{Name: "u.ghost", Type: plan.F32, Shape: []plan.Expr{num(2), dimW}, Above: []int{15}},
 			},
 			Requires: []plan.Requirement{
 				{
-					Holds:   e48,
-					Message: "rule diffuse: the statement for u has 2^31 points or more, which is past the limit",
+					Holds: e57,
+					Message: "rule diffuse: the statement for u has 2^31 points or more, which is past the " +
+						"limit",
 				},
 				{
-					Holds:   e51,
-					Message: "rule diffuse: the statement for u has 2^31 points or more, which is past the limit",
+					Holds: e60,
+					Message: "rule diffuse: the statement for u has 2^31 points or more, which is past the " +
+						"limit",
 				},
 				{
-					Holds:   e52,
-					Message: "rule paint: the statement for average has 2^31 points or more, which is past the limit",
+					Holds: e61,
+					Message: "rule paint: the statement for average.part has 2^31 points or more, which is " +
+						"past the limit",
 				},
 			},
 			Kernels: []plan.Kernel{
 				{
-					Name:   "ignite",
-					Writes: []bool{true},
+					Name: "ignite", Writes: []bool{true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_1_map.3c4f3fc7.spv",
-							Invocations: plan.Const(128),
-							Groups:      e53,
-							Args:        []plan.Expr{dimW, dimHLength, dimHStart, dimH, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
+							Shader: "plate_kiln/mpi_simulate_1_map.c19b5ef9.spv", Invocations: num(128),
+							Groups: e62,
+							Args: []plan.Expr{
+								dimW, dimHLength, dimHStart, dimH, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW),
+							},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e55, Cost: e56, Args: []plan.Expr{dimW, dimHStart, dimH}, Run: plateLoopIgnite_2, Polls: true},
+						{
+							Items: e64, Cost: e67, Args: []plan.Expr{dimW, dimHStart, dimH}, Run: plateLoopIgnite_2,
+							Polls: true,
+						},
 					},
-					Operations: e57,
+					Operations: e65,
 				},
 				{
-					Name:   "diffuse",
-					Writes: []bool{false, false, true},
+					Name: "diffuse", Writes: []bool{false, false, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_2_map.4f3183c7.spv",
-							Invocations: plan.Const(128),
-							Groups:      e58,
-							Args:        []plan.Expr{dimW, dimHSends, dimHLength, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
+							Shader: "plate_kiln/mpi_simulate_2_map.98b03039.spv", Invocations: num(128),
+							Groups: e68,
+							Args: []plan.Expr{
+								dimW, dimHSends, dimHLength, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW),
+							},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: e59, Cost: e60, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffuse_2, Polls: true},
+						{
+							Items: e69, Cost: e71, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffuse_2,
+							Polls: true,
+						},
 					},
-					Operations: e61,
+					Operations: e70,
 				},
 				{
 					Name:   "diffuse",
 					Writes: []bool{false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_3_map4.c74f215f.spv",
-							Unless:      e11,
-							Invocations: plan.Const(128),
-							Groups:      e63,
-							Args:        []plan.Expr{plan.Apply(plan.OpDiv, dimW, plan.Const(4)), dimHLength, e30, e31},
+							Shader: "plate_kiln/mpi_simulate_3_map4.bed48d06.spv", Unless: e13,
+							Invocations: num(128), Groups: e73,
+							Args: []plan.Expr{op(plan.OpDiv, dimW, num(4)), dimHLength, e33, e34},
 						},
 						{
-							Shader:      "plate_kiln/mpi_simulate_3_map.d6a4b3c3.spv",
-							Invocations: plan.Const(128),
-							Groups:      e64,
-							Args:        []plan.Expr{dimW, dimHLength, plan.Apply(plan.OpMagic, dimW), plan.Apply(plan.OpCeilLog2, dimW)},
-						},
-					},
-					Loops: []plan.Loops{
-						{Items: e65, Cost: e66, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase1, Polls: true},
-						{Items: e55, Cost: e67, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase2, Polls: true},
-					},
-					Operations: e68,
-				},
-				{
-					Name:   "diffuse",
-					Writes: []bool{true, false, false},
-					Variants: []plan.Variant{
-						{
-							Shader:      "plate_kiln/mpi_simulate_4_map4.53d1b746.spv",
-							Unless:      e11,
-							Invocations: plan.Const(128),
-							Groups:      e70,
-							Args:        []plan.Expr{dimHLength, plan.Apply(plan.OpDiv, dimW, plan.Const(4))},
-						},
-						{
-							Shader:      "plate_kiln/mpi_simulate_4_map.c6de22b7.spv",
-							Invocations: plan.Const(128),
-							Groups:      e71,
-							Args:        []plan.Expr{dimW, dimHLength},
-						},
-					},
-					Loops: []plan.Loops{
-						{Items: e72, Cost: e73, Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_3, Polls: true},
-					},
-					Operations: e74,
-				},
-				{
-					Name:   "diffuse",
-					Writes: []bool{true, false, false},
-					Variants: []plan.Variant{
-						{
-							Shader:      "plate_kiln/mpi_simulate_5_map4.ca53ad81.spv",
-							Unless:      e11,
-							Invocations: plan.Const(128),
-							Groups:      e76,
-							Args:        []plan.Expr{dimHLength, plan.Apply(plan.OpDiv, dimW, plan.Const(4))},
-						},
-						{
-							Shader:      "plate_kiln/mpi_simulate_5_map.6a731d7d.spv",
-							Invocations: plan.Const(128),
-							Groups:      e77,
-							Args:        []plan.Expr{dimW, dimHLength},
-						},
-					},
-					Loops: []plan.Loops{
-						{Items: e49, Cost: plan.Apply(plan.OpMul, dimW, plan.Const(42)), Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_4, Polls: true},
-					},
-					Operations: e78,
-				},
-				{
-					Name:   "paint",
-					Writes: []bool{false, true, true},
-					Variants: []plan.Variant{
-						{
-							Shader:      "plate_kiln/simulate_3_map.9234a6ac.spv",
-							Needs:       plan.Subgroups,
-							Invocations: plan.Const(256),
-							SharedBytes: plan.Const(1024),
-							Groups:      e46,
-							Args:        []plan.Expr{dimW, dimHLength, e46},
-						},
-						{
-							Shader:      "plate_kiln/simulate_3_portable.83b79bf9.spv",
-							Invocations: plan.Const(128),
-							SharedBytes: plan.Const(512),
-							Groups:      e46,
-							Args:        []plan.Expr{dimW, dimHLength, e46},
+							Shader: "plate_kiln/mpi_simulate_3_map.d123438b.spv", Invocations: num(128),
+							Groups: e74,
+							Args: []plan.Expr{
+								dimW, dimHLength, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW),
+							},
 						},
 					},
 					Loops: []plan.Loops{
 						{
-							Items: e46,
-							Cost:  e79,
-							Args:  []plan.Expr{dimW, dimHLength, e46},
-							Run:   plateLoopPaint_2,
+							Items: e75, Cost: e77, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase1,
+							Polls: true,
+						},
+						{
+							Items: e64, Cost: e79, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase2,
 							Polls: true,
 						},
 					},
 					Operations: e80,
 				},
 				{
-					Name:   "paint",
-					Writes: []bool{false, false, true, true, true},
+					Name:   "diffuse",
+					Writes: []bool{true, false, false},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_7_map.7c219bc4.spv",
-							Needs:       plan.Subgroups,
-							Invocations: plan.Const(256),
-							SharedBytes: plan.Const(1024),
-							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e46, e46, dimHLength, dimW},
+							Shader: "plate_kiln/mpi_simulate_4_map4.622e6252.spv", Unless: e13,
+							Invocations: num(128), Groups: e82,
+							Args: []plan.Expr{dimHLength, op(plan.OpDiv, dimW, num(4))},
 						},
 						{
-							Shader:      "plate_kiln/mpi_simulate_7_portable.0811614b.spv",
-							Invocations: plan.Const(128),
-							SharedBytes: plan.Const(512),
-							Groups:      plan.Const(1),
-							Args:        []plan.Expr{e46, e46, dimHLength, dimW},
+							Shader: "plate_kiln/mpi_simulate_4_map.f3ed7a2b.spv", Invocations: num(128),
+							Groups: e83, Args: []plan.Expr{dimW, dimHLength},
 						},
 					},
 					Loops: []plan.Loops{
 						{
-							Items: plan.Const(1),
-							Cost:  plan.Const(1),
-							Args:  []plan.Expr{e46, e46, dimHLength, dimW},
-							Run:   plateLoopPaint_3,
+							Items: e84, Cost: e86, Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_3,
 							Polls: true,
 						},
 					},
-					Operations: e82,
+					Operations: e85,
+				},
+				{
+					Name:   "diffuse",
+					Writes: []bool{true, false, false},
+					Variants: []plan.Variant{
+						{
+							Shader: "plate_kiln/mpi_simulate_5_map4.68adcbef.spv", Unless: e13,
+							Invocations: num(128), Groups: e88,
+							Args: []plan.Expr{dimHLength, op(plan.OpDiv, dimW, num(4))},
+						},
+						{
+							Shader: "plate_kiln/mpi_simulate_5_map.52acea8a.spv", Invocations: num(128),
+							Groups: e89, Args: []plan.Expr{dimW, dimHLength},
+						},
+					},
+					Loops: []plan.Loops{
+						{
+							Items: e58, Cost: e91, Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_4,
+							Polls: true,
+						},
+					},
+					Operations: e90,
+				},
+				{
+					Name:   "paint",
+					Writes: []bool{false, true, true},
+					Variants: []plan.Variant{
+						{
+							Shader: "plate_kiln/simulate_3_map.066cc190.spv", Needs: plan.Subgroups,
+							Invocations: num(256), SharedBytes: num(1024), Groups: e55,
+							Args: []plan.Expr{dimW, dimHLength, e55},
+						},
+						{
+							Shader: "plate_kiln/simulate_3_portable.00490301.spv", Invocations: num(128),
+							SharedBytes: num(512), Groups: e55, Args: []plan.Expr{dimW, dimHLength, e55},
+						},
+					},
+					Loops: []plan.Loops{
+						{
+							Items: e55, Cost: e93, Args: []plan.Expr{dimW, dimHLength, e55}, Run: plateLoopPaint_2,
+							Polls: true,
+						},
+					},
+					Operations: e92,
+				},
+				{
+					Name:   "paint",
+					Writes: []bool{false, false, true, true, true},
+					Variants: []plan.Variant{
+						{
+							Shader: "plate_kiln/mpi_simulate_7_map.7c219bc4.spv", Needs: plan.Subgroups,
+							Invocations: num(256), SharedBytes: num(1024), Groups: num(1),
+							Args: []plan.Expr{e55, e55, dimHLength, dimW},
+						},
+						{
+							Shader: "plate_kiln/mpi_simulate_7_portable.3aa37f64.spv", Invocations: num(128),
+							SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e55, e55, dimHLength, dimW},
+						},
+					},
+					Loops: []plan.Loops{
+						{
+							Items: num(1), Cost: e95, Args: []plan.Expr{e55, e55, dimHLength, dimW},
+							Run: plateLoopPaint_3, Polls: true,
+						},
+					},
+					Operations: e95,
 				},
 				{
 					Name:   "paint",
 					Writes: []bool{false, false, false, true, true, false, true},
 					Variants: []plan.Variant{
 						{
-							Shader:      "plate_kiln/mpi_simulate_8_map.1ca97a3e.spv",
-							Invocations: plan.Const(128),
-							Groups:      e83,
-							Args:        []plan.Expr{dimW, dimHLength},
+							Shader: "plate_kiln/mpi_simulate_8_map.1dfd8212.spv", Invocations: num(128),
+							Groups: e96, Args: []plan.Expr{dimW, dimHLength},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: plan.Const(1), Cost: plan.Const(1), Run: plateLoopPaintPhase1_2, Polls: true},
-						{Items: e55, Cost: e84, Args: []plan.Expr{dimW}, Run: plateLoopPaintPhase2_2, Polls: true},
+						{Items: num(1), Cost: num(9), Run: plateLoopPaintPhase1_2, Polls: true},
+						{Items: e64, Cost: e98, Args: []plan.Expr{dimW}, Run: plateLoopPaintPhase2_2, Polls: true},
 					},
-					Operations: e85,
+					Operations: e99,
 				},
 			},
 			Programs: []plan.Program{
@@ -736,7 +953,9 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 								// Launch diffuse on u, u.rim, u.
 								plan.Dispatch{Kernel: 2, Buffers: []int{0, 15, 14}},
 								plan.Barrier{},
-								plan.Communicate{Comm: plan.Comm{Op: plan.Complete, Halos: []int{0}}, Writes: []int{16}},
+								plan.Communicate{
+									Comm: plan.Comm{Op: plan.Complete, Halos: []int{0}}, Writes: []int{16},
+								},
 								plan.Barrier{},
 								// Launch diffuse on u, u.ghost, u.rim.
 								plan.Dispatch{Kernel: 3, Buffers: []int{14, 16, 15}},
@@ -745,9 +964,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 								plan.Dispatch{Kernel: 4, Buffers: []int{14, 15, 16}},
 								plan.Barrier{},
 							},
-							Swaps: []plan.Swap{
-								{Home: 0, Spare: 14},
-							},
+							Swaps: []plan.Swap{{Home: 0, Spare: 14}},
 						},
 						// Launch paint on u, average.part.parts, peak.part.parts.
 						plan.Dispatch{Kernel: 5, Buffers: []int{0, 6, 10}},
@@ -755,7 +972,13 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						// Launch paint on average.part.parts, peak.part.parts, average.part, average.part2, peak.part.
 						plan.Dispatch{Kernel: 6, Buffers: []int{6, 10, 11, 12, 13}},
 						plan.Barrier{},
-						plan.Communicate{Comm: plan.Comm{Op: plan.AllReduce, Combines: []plan.Combine{plan.CombineAdd, plan.CombineAdd, plan.CombineMax}}, Reads: []int{11, 12, 13}, Writes: []int{7, 8, 9}},
+						plan.Communicate{
+							Comm: plan.Comm{
+								Op:       plan.AllReduce,
+								Combines: []plan.Combine{plan.CombineAdd, plan.CombineAdd, plan.CombineMax},
+							},
+							Reads: []int{11, 12, 13}, Writes: []int{7, 8, 9},
+						},
 						plan.Barrier{},
 						// Launch paint on average.total, average.total2, peak.total, average, peak, u, pixels.
 						plan.Dispatch{Kernel: 7, Buffers: []int{7, 8, 9, 2, 3, 0, 1}},
@@ -764,15 +987,8 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 			},
 			Shaders: plateShaders,
 			Partition: &plan.Partition{
-				Dim:    0,
-				Start:  2,
-				Length: 3,
-				Rank:   4,
-				Ranks:  5,
-				Split:  []string{"u", "pixels"},
-				Halos: []plan.Halo{
-					{Before: 1, After: 1, Edge: plan.Wrap, Ghosts: 0, Sends: 6, Rows: "H.rows"},
-				},
+				Dim: 0, Start: 2, Length: 3, Rank: 4, Ranks: 5, Split: []string{"u", "pixels"},
+				Halos: []plan.Halo{{Before: 1, After: 1, Edge: plan.Wrap, Ghosts: 0, Sends: 6, Rows: "H.rows"}},
 			},
 		},
 	}

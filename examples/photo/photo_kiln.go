@@ -184,49 +184,117 @@ func (s PhotoImage) String() string {
 	return string(s.Append(nil))
 }
 
-//go:embed photo_kiln/develop_1_map.f7dcf0cf.spv
-//go:embed photo_kiln/develop_1_map4.ecce5c5a.spv
-//go:embed photo_kiln/develop_1_portable.ed4f4e94.spv
+//go:embed photo_kiln/develop_1_map.d4423ce8.spv
+//go:embed photo_kiln/develop_1_map4.d35a319b.spv
+//go:embed photo_kiln/develop_1_portable.5c8c7bbb.spv
 //go:embed photo_kiln/develop_2_map.5e3241f1.spv
-//go:embed photo_kiln/develop_2_portable.f45c3e20.spv
-//go:embed photo_kiln/develop_3_portable.a34a59c1.spv
+//go:embed photo_kiln/develop_2_portable.6f99eabd.spv
+//go:embed photo_kiln/develop_3_portable.552f5400.spv
 //go:embed photo_kiln/develop_3_rows.764fa362.spv
 //go:embed photo_kiln/develop_4_map.86972ab5.spv
-//go:embed photo_kiln/develop_4_portable.0e730d2a.spv
+//go:embed photo_kiln/develop_4_portable.60036644.spv
 var photoShaders embed.FS
 
-// photoPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// photoPlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var photoPlan = sync.OnceValue(func() *plan.Plan {
 	dimH := plan.Leaf(plan.OpDim, 0)
 	dimW := plan.Leaf(plan.OpDim, 1)
+	num := plan.Const
+	op := plan.Apply
 	// max(min(((H * W) / 2048) + min((H * W) % 2048, 1), 1024), 1)
-	e2 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(2048)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(2048)), plan.Const(1))), plan.Const(1024)), plan.Const(1))
+	e4 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(
+				plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimH, dimW), num(2048)),
+				op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimH, dimW), num(2048)), num(1)),
+			),
+			num(1024),
+		),
+		num(1),
+	)
 	// max(min(H * W, 1024), 1)
-	e3 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(1024)), plan.Const(1))
+	e5 := op(plan.OpMax, op(plan.OpMin, op(plan.OpMul, dimH, dimW), num(1024)), num(1))
 	// (H * W) < 2147483648
-	e4 := plan.Apply(plan.OpLess, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(2147483648))
+	e6 := op(plan.OpLess, op(plan.OpMul, dimH, dimW), num(2147483648))
 	// 0 < (W % 4)
-	e5 := plan.Apply(plan.OpLess, plan.Const(0), plan.Apply(plan.OpRem, dimW, plan.Const(4)))
-	// (H * (W / 4096)) + (H * min(W % 4096, 1))
-	e6 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4096))), plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, plan.Const(4096)), plan.Const(1))))
-	// (97 * min(4096, W)) * ((e6 / e2) + min(e6 % e2, 1))
-	e7 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Const(97), plan.Apply(plan.OpMin, plan.Const(4096), dimW)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e6, e2), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e6, e2), plan.Const(1))))
-	// ((H * W) * 110) + 10
-	e8 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(110)), plan.Const(10))
-	// e2 * 2
-	e9 := plan.Apply(plan.OpMul, e2, plan.Const(2))
-	// ((((((((((((e9 + e9) + e9) + e9) + e9) + e9) + e9) + e9) + e9) + e9) + e9) + e9) + 84) + (e9 + 23)
-	e10 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e9, e9), e9), e9), e9), e9), e9), e9), e9), e9), e9), e9), plan.Const(84)), plan.Apply(plan.OpAdd, e9, plan.Const(23)))
-	// (H * (W / 16)) + (H * min(W % 16, 1))
-	e11 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(16))), plan.Apply(plan.OpMul, dimH, plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimW, plan.Const(16)), plan.Const(1))))
-	// (584 * min(16, W)) * ((e11 / e3) + min(e11 % e3, 1))
-	e12 := plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Const(584), plan.Apply(plan.OpMin, plan.Const(16), dimW)), plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e11, e3), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e11, e3), plan.Const(1))))
-	// (((((H * W) * 97) + (((H * W) * 4) * 52)) + e9) + e9) + 46
-	e13 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(97)), plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, dimH, dimW), plan.Const(4)), plan.Const(52))), e9), e9), plan.Const(46))
-	// e3 * 2
-	e14 := plan.Apply(plan.OpMul, e3, plan.Const(2))
-	// (((e14 + e14) + e14) + e14) + 108
-	e15 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, e14, e14), e14), e14), plan.Const(108))
+	e7 := op(plan.OpLess, num(0), op(plan.OpRem, dimW, num(4)))
+	// ((H * W) * 105) + 10
+	e8 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(105)), num(10))
+	// e8 / max(e4, 1)
+	e9 := op(plan.OpDiv, e8, op(plan.OpMax, e4, num(1)))
+	// e4 * 2
+	e10 := op(plan.OpMul, e4, num(2))
+	// (((((((((((e10 + e10) + e10) + e10) + e10) + e10) + e10) + e10) + e10) + e10) + e10) + e10) + 96
+	e11 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(
+				plan.OpAdd,
+				op(
+					plan.OpAdd,
+					op(
+						plan.OpAdd,
+						op(
+							plan.OpAdd,
+							op(
+								plan.OpAdd,
+								op(
+									plan.OpAdd,
+									op(
+										plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, e10, e10), e10), e10),
+										e10,
+									),
+									e10,
+								),
+								e10,
+							),
+							e10,
+						),
+						e10,
+					),
+					e10,
+				),
+				e10,
+			),
+			e10,
+		),
+		num(96),
+	)
+	// e11 / 4
+	e12 := op(plan.OpDiv, e11, num(4))
+	// e10 + 21
+	e13 := op(plan.OpAdd, e10, num(21))
+	// e11 + e13
+	e14 := op(plan.OpAdd, e11, e13)
+	// (((((H * W) * 106) + (((H * W) * 4) * 45)) + e10) + e10) + 44
+	e15 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(
+				plan.OpAdd,
+				op(
+					plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(106)),
+					op(plan.OpMul, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(4)), num(45)),
+				),
+				e10,
+			),
+			e10,
+		),
+		num(44),
+	)
+	// e15 / max(e5, 1)
+	e16 := op(plan.OpDiv, e15, op(plan.OpMax, e5, num(1)))
+	// e5 * 2
+	e17 := op(plan.OpMul, e5, num(2))
+	// (((e17 + e17) + e17) + e17) + 88
+	e18 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, e17, e17), e17), e17), num(88))
+	// e18 / 4
+	e19 := op(plan.OpDiv, e18, num(4))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "photo",
@@ -234,279 +302,169 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "H"},
 			{Name: "W"},
 		},
-		Params: []plan.Param{
-			{Name: "key", Type: plan.F32, Default: 0x3e3851ec, HasDefault: true},
-		},
+		Params: []plan.Param{{Name: "key", Type: plan.F32, Default: 0x3e3851ec, HasDefault: true}},
 		Buffers: []plan.Buffer{
-			{Name: "pixels", Type: plan.U8, Role: plan.In, Shape: []plan.Expr{dimH, dimW, plan.Const(4)}},
-			{Name: "toned", Type: plan.U8, Role: plan.Out, Shape: []plan.Expr{dimH, dimW, plan.Const(4)}},
-			{Name: "low", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{plan.Const(4)}},
-			{Name: "high", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{plan.Const(4)}},
-			{Name: "mean", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{plan.Const(4)}},
-			{Name: "deviation", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{plan.Const(4)}},
+			{Name: "pixels", Type: plan.U8, Role: plan.In, Shape: []plan.Expr{dimH, dimW, num(4)}},
+			{Name: "toned", Type: plan.U8, Role: plan.Out, Shape: []plan.Expr{dimH, dimW, num(4)}},
+			{Name: "low", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{num(4)}},
+			{Name: "high", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{num(4)}},
+			{Name: "mean", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{num(4)}},
+			{Name: "deviation", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{num(4)}},
 			{Name: "exposure", Type: plan.F32, Role: plan.Out},
-			{Name: "low.parts0", Type: plan.I32, Shape: []plan.Expr{e2}},
-			{Name: "deviation.parts0", Type: plan.F32, Shape: []plan.Expr{e3}},
-			{Name: "low.parts1", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{7}},
-			{Name: "low.parts2", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{9}},
-			{Name: "deviation.parts1", Type: plan.F32, Shape: []plan.Expr{e3}, Above: []int{8}},
-			{Name: "low.parts3", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{10}},
-			{Name: "high.parts0", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{12}},
-			{Name: "deviation.parts2", Type: plan.F32, Shape: []plan.Expr{e3}, Above: []int{11}},
-			{Name: "high.parts1", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{13}},
-			{Name: "high.parts2", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{15}},
-			{Name: "deviation.parts3", Type: plan.F32, Shape: []plan.Expr{e3}, Above: []int{14}},
-			{Name: "high.parts3", Type: plan.I32, Shape: []plan.Expr{e2}, Above: []int{16}},
-			{Name: "exposure.parts", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{18, 17}},
-			{Name: "white.parts", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{19}},
-			{Name: "mean.parts0", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{20}},
-			{Name: "mean.parts1", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{21}},
-			{Name: "mean.parts2", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{22}},
-			{Name: "mean.parts3", Type: plan.F32, Shape: []plan.Expr{e2}, Above: []int{23}},
-			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{plan.Const(2)}},
+			{Name: "low.parts0", Type: plan.I32, Shape: []plan.Expr{e4}},
+			{Name: "deviation.parts0", Type: plan.F32, Shape: []plan.Expr{e5}},
+			{Name: "low.parts1", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{7}},
+			{Name: "low.parts2", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{9}},
+			{Name: "deviation.parts1", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{8}},
+			{Name: "low.parts3", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{10}},
+			{Name: "high.parts0", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{12}},
+			{Name: "deviation.parts2", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{11}},
+			{Name: "high.parts1", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{13}},
+			{Name: "high.parts2", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{15}},
+			{Name: "deviation.parts3", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{14}},
+			{Name: "high.parts3", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{16}},
+			{Name: "exposure.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{18, 17}},
+			{Name: "white.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{19}},
+			{Name: "mean.parts0", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{20}},
+			{Name: "mean.parts1", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{21}},
+			{Name: "mean.parts2", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{22}},
+			{Name: "mean.parts3", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{23}},
+			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(2)}},
 		},
 		Requires: []plan.Requirement{
 			{
-				Holds:   e4,
-				Message: "rule measure: the statement for low has 2^31 points or more, which is past the limit",
+				Holds: e6,
+				Message: "rule measure: the statement for low has 2^31 points or more, which is past the " +
+					"limit",
 			},
 		},
 		Kernels: []plan.Kernel{
 			{
-				Name:   "measure+linearize+expose",
-				Writes: []bool{false, true, true, true, true, true, true, true, true, true, true, true, true, true, true},
+				Name: "measure+linearize+expose",
+				Writes: []bool{
+					false, true, true, true, true, true, true, true, true, true, true, true, true, true, true,
+				},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_1_map4.ecce5c5a.spv",
-						Unless:      e5,
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      e2,
-						Args:        []plan.Expr{dimH, plan.Apply(plan.OpDiv, dimW, plan.Const(4)), e2},
+						Shader: "photo_kiln/develop_1_map4.d35a319b.spv", Unless: e7, Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: e4,
+						Args: []plan.Expr{dimH, op(plan.OpDiv, dimW, num(4)), e4},
 					},
 					{
-						Shader:      "photo_kiln/develop_1_map.f7dcf0cf.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      e2,
-						Args:        []plan.Expr{dimH, dimW, e2},
+						Shader: "photo_kiln/develop_1_map.d4423ce8.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: e4, Args: []plan.Expr{dimH, dimW, e4},
 					},
 					{
-						Shader:      "photo_kiln/develop_1_portable.ed4f4e94.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Groups:      e2,
-						Args:        []plan.Expr{dimH, dimW, e2},
+						Shader: "photo_kiln/develop_1_portable.5c8c7bbb.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: e4, Args: []plan.Expr{dimH, dimW, e4},
 					},
 				},
 				Loops: []plan.Loops{
 					{
-						Items: e2,
-						Cost:  e7,
-						Args:  []plan.Expr{dimH, dimW, e2},
-						Run:   photoLoopMeasureLinearizeExpose,
+						Items: e4, Cost: e9, Args: []plan.Expr{dimH, dimW, e4}, Run: photoLoopMeasureLinearizeExpose,
 						Polls: true,
 					},
 				},
 				Operations: e8,
 			},
 			{
-				Name:   "measure+expose",
-				Writes: []bool{false, false, false, false, false, false, false, false, false, false, false, false, true, true, true, false, true, false},
+				Name: "measure+expose",
+				Writes: []bool{
+					false, false, false, false, false, false, false, false, false, false, false, false, true, true,
+					true, false, true, false,
+				},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_2_map.5e3241f1.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      plan.Const(2),
-						Args: []plan.Expr{
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							dimH,
-							dimW,
-							e2,
-						},
+						Shader: "photo_kiln/develop_2_map.5e3241f1.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: num(2),
+						Args: []plan.Expr{e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, dimH, dimW, e4},
 					},
 					{
-						Shader:      "photo_kiln/develop_2_portable.f45c3e20.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Groups:      plan.Const(2),
-						Args: []plan.Expr{
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							dimH,
-							dimW,
-							e2,
-						},
+						Shader: "photo_kiln/develop_2_portable.6f99eabd.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: num(2),
+						Args: []plan.Expr{e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, dimH, dimW, e4},
 					},
 				},
 				Loops: []plan.Loops{
 					{
-						Items: plan.Const(4),
-						Cost:  plan.Const(18),
-						Args: []plan.Expr{
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							e2,
-							dimH,
-							dimW,
-						},
-						Run:   photoLoopMeasureExposePhase1,
+						Items: num(4), Cost: e12,
+						Args: []plan.Expr{e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, dimH, dimW},
+						Run:  photoLoopMeasureExposePhase1, Polls: true,
+					},
+					{
+						Items: num(1), Cost: e13, Args: []plan.Expr{e4, dimH, dimW}, Run: photoLoopMeasureExposePhase2,
 						Polls: true,
 					},
-					{Items: plan.Const(1), Cost: plan.Const(1), Args: []plan.Expr{e2, dimH, dimW}, Run: photoLoopMeasureExposePhase2, Polls: true},
 				},
-				Operations: e10,
+				Operations: e14,
 			},
 			{
 				Name:   "measure+linearize+expose+compress",
 				Writes: []bool{false, false, false, false, true, true, true, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_3_rows.764fa362.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      e3,
-						Args: []plan.Expr{
-							e2,
-							e2,
-							dimH,
-							dimW,
-							e3,
-						},
+						Shader: "photo_kiln/develop_3_rows.764fa362.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: e5,
+						Args: []plan.Expr{e4, e4, dimH, dimW, e5},
 					},
 					{
-						Shader:      "photo_kiln/develop_3_portable.a34a59c1.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Groups:      e3,
-						Args: []plan.Expr{
-							e2,
-							e2,
-							dimH,
-							dimW,
-							e3,
-						},
+						Shader: "photo_kiln/develop_3_portable.552f5400.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: e5, Args: []plan.Expr{e4, e4, dimH, dimW, e5},
 					},
 				},
 				Loops: []plan.Loops{
 					{
-						Items: e3,
-						Cost:  e12,
-						Args: []plan.Expr{
-							e2,
-							e2,
-							dimH,
-							dimW,
-							e3,
-						},
-						Run:   photoLoopMeasureLinearizeExposeCompress,
-						Polls: true,
+						Items: e5, Cost: e16, Args: []plan.Expr{e4, e4, dimH, dimW, e5},
+						Run: photoLoopMeasureLinearizeExposeCompress, Polls: true,
 					},
 				},
-				Operations: e13,
+				Operations: e15,
 			},
 			{
 				Name:   "measure",
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "photo_kiln/develop_4_map.86972ab5.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      plan.Const(1),
-						Args: []plan.Expr{
-							e3,
-							e3,
-							e3,
-							e3,
-							dimH,
-							dimW,
-						},
+						Shader: "photo_kiln/develop_4_map.86972ab5.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: num(1),
+						Args: []plan.Expr{e5, e5, e5, e5, dimH, dimW},
 					},
 					{
-						Shader:      "photo_kiln/develop_4_portable.0e730d2a.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Groups:      plan.Const(1),
-						Args: []plan.Expr{
-							e3,
-							e3,
-							e3,
-							e3,
-							dimH,
-							dimW,
-						},
+						Shader: "photo_kiln/develop_4_portable.60036644.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e5, e5, e5, e5, dimH, dimW},
 					},
 				},
 				Loops: []plan.Loops{
 					{
-						Items: plan.Const(4),
-						Cost:  plan.Const(26),
-						Args: []plan.Expr{
-							e3,
-							e3,
-							e3,
-							e3,
-							dimH,
-							dimW,
-						},
-						Run:   photoLoopMeasure,
+						Items: num(4), Cost: e19, Args: []plan.Expr{e5, e5, e5, e5, dimH, dimW}, Run: photoLoopMeasure,
 						Polls: true,
 					},
 				},
-				Operations: e15,
+				Operations: e18,
 			},
 		},
 		Programs: []plan.Program{
 			{
 				Name: "develop",
 				Steps: []plan.Step{
-					// Launch measure+linearize+expose on pixels, low.parts0, low.parts1, low.parts2, low.parts3, high.parts0, high.parts1, high.parts2, high.parts3, mean.parts0, mean.parts1, mean.parts2, mean.parts3, exposure.parts, white.parts.
+					// Launch measure+linearize+expose on pixels, low.parts0, low.parts1, low.parts2, low.parts3,
+					// high.parts0, high.parts1, high.parts2, high.parts3, mean.parts0, mean.parts1, mean.parts2,
+					// mean.parts3, exposure.parts, white.parts.
 					plan.Dispatch{Kernel: 0, Buffers: []int{0, 7, 9, 10, 12, 13, 15, 16, 18, 21, 22, 23, 24, 19, 20}},
 					plan.Barrier{},
-					// Launch measure+expose on low.parts3, low.parts2, low.parts1, low.parts0, high.parts3, high.parts2, high.parts1, high.parts0, mean.parts3, mean.parts2, mean.parts1, mean.parts0, low, high, mean, exposure.parts, exposure, params.
-					plan.Dispatch{Kernel: 1, Buffers: []int{12, 10, 9, 7, 18, 16, 15, 13, 24, 23, 22, 21, 2, 3, 4, 19, 6, 25}},
+					// Launch measure+expose on low.parts3, low.parts2, low.parts1, low.parts0, high.parts3,
+					// high.parts2, high.parts1, high.parts0, mean.parts3, mean.parts2, mean.parts1, mean.parts0, low,
+					// high, mean, exposure.parts, exposure, params.
+					plan.Dispatch{
+						Kernel: 1, Buffers: []int{12, 10, 9, 7, 18, 16, 15, 13, 24, 23, 22, 21, 2, 3, 4, 19, 6, 25},
+					},
 					plan.Barrier{},
-					// Launch measure+linearize+expose+compress on exposure.parts, white.parts, pixels, mean, toned, deviation.parts0, deviation.parts1, deviation.parts2, deviation.parts3, params.
+					// Launch measure+linearize+expose+compress on exposure.parts, white.parts, pixels, mean, toned,
+					// deviation.parts0, deviation.parts1, deviation.parts2, deviation.parts3, params.
 					plan.Dispatch{Kernel: 2, Buffers: []int{19, 20, 0, 4, 1, 8, 11, 14, 17, 25}},
 					plan.Barrier{},
-					// Launch measure on deviation.parts3, deviation.parts2, deviation.parts1, deviation.parts0, deviation.
+					// Launch measure on deviation.parts3, deviation.parts2, deviation.parts1, deviation.parts0,
+					// deviation.
 					plan.Dispatch{Kernel: 3, Buffers: []int{17, 14, 11, 8, 5}},
 				},
 			},
@@ -517,7 +475,8 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 
 // photoLoopMeasureLinearizeExpose runs the items from lo up to hi of kernel measure+linearize+expose.
 //
-//	It computes low.parts0, low.parts1, low.parts2, low.parts3, high.parts0, high.parts1, high.parts2, high.parts3, mean.parts0, mean.parts1, mean.parts2, mean.parts3, exposure.parts, white.parts.
+//	It computes low.parts0, low.parts1, low.parts2, low.parts3, high.parts0, high.parts1, high.parts2, high.parts3,
+//	mean.parts0, mean.parts1, mean.parts2, mean.parts3, exposure.parts, white.parts.
 func photoLoopMeasureLinearizeExpose(f *plan.Frame, lo, hi int) {
 	pixels := loops.View[uint8](f.Buffers[0])
 	lowParts0 := loops.View[int32](f.Buffers[1])

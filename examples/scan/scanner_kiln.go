@@ -113,56 +113,82 @@ func (m *Scanner) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed scanner_kiln/locate_1_portable.3876226c.spv
-//go:embed scanner_kiln/locate_1_rows.2c1a6d2b.spv
-//go:embed scanner_kiln/locate_2_portable.610fedd0.spv
+//go:embed scanner_kiln/locate_1_portable.637996a7.spv
+//go:embed scanner_kiln/locate_1_rows.4c3ad476.spv
+//go:embed scanner_kiln/locate_2_portable.86b459a5.spv
 //go:embed scanner_kiln/locate_2_scan.0c2b789f.spv
 //go:embed scanner_kiln/match_1_map.eb0fb25f.spv
-//go:embed scanner_kiln/match_1_portable.6a27bffd.spv
+//go:embed scanner_kiln/match_1_portable.9df06c87.spv
 var scannerShaders embed.FS
 
-// scannerPlan returns the compiled spec. It names plan.Version1, so it does not build with a runtime that cannot run it.
+// scannerPlan returns the compiled spec.
+// It names plan.Version1, so it does not build with a runtime that cannot run it.
 var scannerPlan = sync.OnceValue(func() *plan.Plan {
 	dimLength := plan.Leaf(plan.OpDim, 1)
 	dimN := plan.Leaf(plan.OpDim, 0)
+	num := plan.Const
+	op := plan.Apply
 	// max(min(N / 8192, 1024), 1)
-	e2 := plan.Apply(plan.OpMax, plan.Apply(plan.OpMin, plan.Apply(plan.OpDiv, dimN, plan.Const(8192)), plan.Const(1024)), plan.Const(1))
+	e4 := op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, dimN, num(8192)), num(1024)), num(1))
 	// min((N / 1024) + min(N % 1024, 1), 1024)
-	e3 := plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(1024)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(1024)), plan.Const(1))), plan.Const(1024))
-	// min((N / 512) + min(N % 512, 1), 1024)
-	e4 := plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, dimN, plan.Const(512)), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, plan.Const(512)), plan.Const(1))), plan.Const(1024))
-	// e2 * 1024
-	e5 := plan.Apply(plan.OpMul, e2, plan.Const(1024))
-	// N / e5
-	e6 := plan.Apply(plan.OpDiv, dimN, e5)
-	// min(N % e5, 1)
-	e7 := plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, dimN, e5), plan.Const(1))
-	// max(ceilPow2((e6 * 64) + (e7 * 64)), min(max(8, ceilPow2(32768 / e2)), ceilPow2(min((e6 * 256) + (e7 * 256), 536870911))))
-	e8 := plan.Apply(plan.OpMax, plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e6, plan.Const(64)), plan.Apply(plan.OpMul, e7, plan.Const(64)))), plan.Apply(plan.OpMin, plan.Apply(plan.OpMax, plan.Const(8), plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpDiv, plan.Const(32768), e2))), plan.Apply(plan.OpCeilPow2, plan.Apply(plan.OpMin, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e6, plan.Const(256)), plan.Apply(plan.OpMul, e7, plan.Const(256))), plan.Const(536870911)))))
-	// min(e8, 256)
-	e9 := plan.Apply(plan.OpMin, e8, plan.Const(256))
-	// 256 / e9
-	e10 := plan.Apply(plan.OpDiv, plan.Const(256), e9)
-	// (e2 / e10) + min(e2 % e10, 1)
-	e11 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e2, e10), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e2, e10), plan.Const(1)))
-	// min(e8, 128)
-	e12 := plan.Apply(plan.OpMin, e8, plan.Const(128))
-	// 128 / e12
-	e13 := plan.Apply(plan.OpDiv, plan.Const(128), e12)
-	// (e2 / e13) + min(e2 % e13, 1)
-	e14 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpDiv, e2, e13), plan.Apply(plan.OpMin, plan.Apply(plan.OpRem, e2, e13), plan.Const(1)))
-	// (e6 * 1024) + (e7 * 1024)
-	e15 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e6, plan.Const(1024)), plan.Apply(plan.OpMul, e7, plan.Const(1024)))
-	// 1 + (e15 * 16)
-	e16 := plan.Apply(plan.OpAdd, plan.Const(1), plan.Apply(plan.OpMul, e15, plan.Const(16)))
-	// (e2 * 6) + ((e2 * e15) * 11)
-	e17 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, e2, plan.Const(6)), plan.Apply(plan.OpMul, plan.Apply(plan.OpMul, e2, e15), plan.Const(11)))
-	// e2 * 3
-	e18 := plan.Apply(plan.OpMul, e2, plan.Const(3))
-	// (19 + e18) * min(max(e15, 1), N)
-	e19 := plan.Apply(plan.OpMul, plan.Apply(plan.OpAdd, plan.Const(19), e18), plan.Apply(plan.OpMin, plan.Apply(plan.OpMax, e15, plan.Const(1)), dimN))
-	// ((N * 20) + e18) + 1
-	e20 := plan.Apply(plan.OpAdd, plan.Apply(plan.OpAdd, plan.Apply(plan.OpMul, dimN, plan.Const(20)), e18), plan.Const(1))
+	e5 := op(
+		plan.OpMin,
+		op(plan.OpAdd, op(plan.OpDiv, dimN, num(1024)), op(plan.OpMin, op(plan.OpRem, dimN, num(1024)), num(1))),
+		num(1024),
+	)
+	// min((N / 256) + min(N % 256, 1), 1024)
+	e6 := op(
+		plan.OpMin,
+		op(plan.OpAdd, op(plan.OpDiv, dimN, num(256)), op(plan.OpMin, op(plan.OpRem, dimN, num(256)), num(1))),
+		num(1024),
+	)
+	// (N * 275) / max(N, 1)
+	e7 := op(plan.OpDiv, op(plan.OpMul, dimN, num(275)), op(plan.OpMax, dimN, num(1)))
+	// e4 * 1024
+	e8 := op(plan.OpMul, e4, num(1024))
+	// N / e8
+	e9 := op(plan.OpDiv, dimN, e8)
+	// min(N % e8, 1)
+	e10 := op(plan.OpMin, op(plan.OpRem, dimN, e8), num(1))
+	// max(ceilPow2((e9 * 64) + (e10 * 64)), min(max(8, ceilPow2(32768 / e4)), ceilPow2(min((e9 * 256) + (e10 * 256),
+	// 536870911))))
+	e11 := op(
+		plan.OpMax, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpMul, e9, num(64)), op(plan.OpMul, e10, num(64)))),
+		op(
+			plan.OpMin, op(plan.OpMax, num(8), op(plan.OpCeilPow2, op(plan.OpDiv, num(32768), e4))),
+			op(
+				plan.OpCeilPow2,
+				op(
+					plan.OpMin, op(plan.OpAdd, op(plan.OpMul, e9, num(256)), op(plan.OpMul, e10, num(256))),
+					num(536870911),
+				),
+			),
+		),
+	)
+	// min(e11, 256)
+	e12 := op(plan.OpMin, e11, num(256))
+	// 256 / e12
+	e13 := op(plan.OpDiv, num(256), e12)
+	// (e4 / e13) + min(e4 % e13, 1)
+	e14 := op(plan.OpAdd, op(plan.OpDiv, e4, e13), op(plan.OpMin, op(plan.OpRem, e4, e13), num(1)))
+	// min(e11, 128)
+	e15 := op(plan.OpMin, e11, num(128))
+	// 128 / e15
+	e16 := op(plan.OpDiv, num(128), e15)
+	// (e4 / e16) + min(e4 % e16, 1)
+	e17 := op(plan.OpAdd, op(plan.OpDiv, e4, e16), op(plan.OpMin, op(plan.OpRem, e4, e16), num(1)))
+	// (e4 * 6) + ((e4 * ((e9 * 1024) + (e10 * 1024))) * 11)
+	e18 := op(
+		plan.OpAdd, op(plan.OpMul, e4, num(6)),
+		op(
+			plan.OpMul,
+			op(plan.OpMul, e4, op(plan.OpAdd, op(plan.OpMul, e9, num(1024)), op(plan.OpMul, e10, num(1024)))), num(11),
+		),
+	)
+	// e18 / max(e4, 1)
+	e19 := op(plan.OpDiv, e18, op(plan.OpMax, e4, num(1)))
+	// ((N * 20) + (e4 * 3)) + 1
+	e20 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimN, num(20)), op(plan.OpMul, e4, num(3))), num(1))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "scanner",
@@ -170,17 +196,15 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "N"},
 			{Name: "Length"},
 		},
-		Params: []plan.Param{
-			{Name: "rule", Type: plan.I32},
-		},
+		Params: []plan.Param{{Name: "rule", Type: plan.I32}},
 		Buffers: []plan.Buffer{
 			{Name: "data", Type: plan.U8, Role: plan.In, Shape: []plan.Expr{dimLength}},
 			{Name: "flags", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{dimN}},
-			{Name: "counts", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{plan.Const(14)}},
+			{Name: "counts", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{num(14)}},
 			{Name: "offsets", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{dimN}},
-			{Name: "before.scan.parts", Type: plan.I32, Shape: []plan.Expr{e2}},
-			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{plan.Const(1)}},
-			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{plan.Const(2)}},
+			{Name: "before.scan.parts", Type: plan.I32, Shape: []plan.Expr{e4}},
+			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(1)}},
+			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(2)}},
 		},
 		Sites: []plan.Site{
 			{Fault: plan.BadWrite, Rule: "list", Buffer: "offsets"},
@@ -192,75 +216,60 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader:      "scanner_kiln/match_1_map.eb0fb25f.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      e3,
-						Args:        []plan.Expr{dimN, dimLength},
+						Shader: "scanner_kiln/match_1_map.eb0fb25f.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: e5, Args: []plan.Expr{dimN, dimLength},
 					},
 					{
-						Shader:      "scanner_kiln/match_1_portable.6a27bffd.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Groups:      e4,
-						Args:        []plan.Expr{dimN, dimLength},
+						Shader: "scanner_kiln/match_1_portable.9df06c87.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: e6, Args: []plan.Expr{dimN, dimLength},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: dimN, Cost: plan.Const(261), Args: []plan.Expr{dimN, dimLength}, ScratchBytes: plan.Const(168), Run: scannerLoopPngNops, Polls: true},
+					{
+						Items: dimN, Cost: e7, Args: []plan.Expr{dimN, dimLength}, ScratchBytes: num(168),
+						Run: scannerLoopPngNops, Polls: true,
+					},
 				},
-				Operations: plan.Apply(plan.OpMul, dimN, plan.Const(275)),
+				Operations: op(plan.OpMul, dimN, num(275)),
 			},
 			{
 				Name:   "list",
 				Writes: []bool{false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "scanner_kiln/locate_1_rows.2c1a6d2b.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Constants:   []plan.Expr{e10, e9},
-						Groups:      e11,
-						Args:        []plan.Expr{dimN, e6},
+						Shader: "scanner_kiln/locate_1_rows.4c3ad476.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e13, e12}, Groups: e14,
+						Args: []plan.Expr{dimN, e9},
 					},
 					{
-						Shader:      "scanner_kiln/locate_1_portable.3876226c.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Constants:   []plan.Expr{e13, e12},
-						Groups:      e14,
-						Args:        []plan.Expr{dimN, e6},
+						Shader: "scanner_kiln/locate_1_portable.637996a7.spv", Invocations: num(128),
+						SharedBytes: num(512), Constants: []plan.Expr{e16, e15}, Groups: e17,
+						Args: []plan.Expr{dimN, e9},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e2, Cost: e16, Args: []plan.Expr{dimN}, Run: scannerLoopList, Polls: true},
+					{Items: e4, Cost: e19, Args: []plan.Expr{dimN}, Run: scannerLoopList, Polls: true},
 				},
-				Operations: e17,
+				Operations: e18,
 			},
 			{
 				Name:   "list",
 				Writes: []bool{false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader:      "scanner_kiln/locate_2_scan.0c2b789f.spv",
-						Needs:       plan.Subgroups,
-						Invocations: plan.Const(256),
-						SharedBytes: plan.Const(1024),
-						Groups:      e2,
-						Args:        []plan.Expr{dimN, e6},
+						Shader: "scanner_kiln/locate_2_scan.0c2b789f.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: e4, Args: []plan.Expr{dimN, e9},
 					},
 					{
-						Shader:      "scanner_kiln/locate_2_portable.610fedd0.spv",
-						Invocations: plan.Const(128),
-						SharedBytes: plan.Const(512),
-						Groups:      e2,
-						Args:        []plan.Expr{dimN, e6},
+						Shader: "scanner_kiln/locate_2_portable.86b459a5.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: e4, Args: []plan.Expr{dimN, e9},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: plan.Const(1), Cost: e19, Args: []plan.Expr{dimN}, ScratchBytes: plan.Const(12), Run: scannerLoopList_2, Polls: true},
+					{
+						Items: num(1), Cost: e20, Args: []plan.Expr{dimN}, ScratchBytes: num(12),
+						Run: scannerLoopList_2, Polls: true,
+					},
 				},
 				Operations: e20,
 			},

@@ -19,12 +19,9 @@ layout(push_constant) uniform Args {
     int parts_1;
 } args;
 
-layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 b_quads_1[]; };
-layout(std430, binding = 0) restrict readonly buffer Binding0b { float b_9[]; };
-layout(std430, binding = 1) buffer Binding1a { vec4 r_quads_1[]; };
-layout(std430, binding = 1) buffer Binding1b { float r[]; };
-layout(std430, binding = 2) buffer Binding2a { vec4 p_quads_1[]; };
-layout(std430, binding = 2) buffer Binding2b { float p[]; };
+layout(std430, binding = 0) restrict readonly buffer Binding0a { float b[]; };
+layout(std430, binding = 1) restrict buffer Binding1a { float r[]; };
+layout(std430, binding = 2) restrict buffer Binding2a { float p[]; };
 layout(std430, binding = 3) restrict buffer Binding3a { float rho_parts_1[]; };
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
@@ -57,122 +54,34 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = int(uint(args.N) / uint(2048));
-    int t_2 = t + min(args.N - t * 2048, 1);
+    int t = int(uint(args.N) / uint(256));
     float sum_1 = 0.0;
     float blocks_1 = 0.0;
-    for (int tile_1 = group; tile_1 < t_2; tile_1 += args.parts_1) {
-        precise float sum_2;
-        if (tile_1 < t) {
-            int t_3 = invocation_1 + tile_1 * 512;
-            int point_1 = t_3;
-            int t_4 = t_3 + 128;
-            int point_2 = t_4;
-            int t_5 = t_3 + 256;
-            int point_3 = t_5;
-            int t_6 = t_3 + 384;
-            int point_4 = t_6;
-            int t_7 = point_1 * 4;
-            vec4 b = b_quads_1[t_7 >> 2];
-            int t_8 = point_2 * 4;
-            vec4 b_2 = b_quads_1[t_8 >> 2];
-            int t_9 = point_3 * 4;
-            vec4 b_3 = b_quads_1[t_9 >> 2];
-            int t_10 = point_4 * 4;
-            vec4 b_4 = b_quads_1[t_10 >> 2];
-            r_quads_1[t_7 >> 2] = vec4(b.x, b.y, b.z, b.w);
-            r_quads_1[t_8 >> 2] = vec4(b_2.x, b_2.y, b_2.z, b_2.w);
-            r_quads_1[t_9 >> 2] = vec4(b_3.x, b_3.y, b_3.z, b_3.w);
-            r_quads_1[t_10 >> 2] = vec4(b_4.x, b_4.y, b_4.z, b_4.w);
-            p_quads_1[t_7 >> 2] = vec4(b.x, b.y, b.z, b.w);
-            p_quads_1[t_8 >> 2] = vec4(b_2.x, b_2.y, b_2.z, b_2.w);
-            p_quads_1[t_9 >> 2] = vec4(b_3.x, b_3.y, b_3.z, b_3.w);
-            p_quads_1[t_10 >> 2] = vec4(b_4.x, b_4.y, b_4.z, b_4.w);
-            precise float t_11 = k_madd_f32(b_2.z, b_2.z, k_madd_f32(b_2.y, b_2.y, k_madd_f32(b_2.x, b_2.x, k_madd_f32(b.w, b.w, k_madd_f32(b.z, b.z, k_madd_f32(b.y, b.y, k_madd_f32(b.x, b.x, sum_1)))))));
-            precise float t_12 = k_madd_f32(b_4.y, b_4.y, k_madd_f32(b_4.x, b_4.x, k_madd_f32(b_3.w, b_3.w, k_madd_f32(b_3.z, b_3.z, k_madd_f32(b_3.y, b_3.y, k_madd_f32(b_3.x, b_3.x, k_madd_f32(b_2.w, b_2.w, t_11)))))));
-            sum_2 = k_madd_f32(b_4.w, b_4.w, k_madd_f32(b_4.z, b_4.z, t_12));
-        } else {
-            int t_13 = invocation_1 + tile_1 * 512;
-            int point_5 = t_13;
-            int t_14 = t_13 + 128;
-            int point_6 = t_14;
-            int t_15 = t_13 + 256;
-            int point_7 = t_15;
-            int t_16 = t_13 + 384;
-            int point_8 = t_16;
-            int t_17 = point_5 * 4;
-            int t_18 = int(uint(args.N) / uint(4));
-            bool t_19 = t_13 < t_18;
-            vec4 b_5 = vec4(0);
-            if (t_19) b_5 = b_quads_1[t_17 >> 2];
-            int t_20 = point_6 * 4;
-            bool t_21 = t_14 < t_18;
-            vec4 b_6 = vec4(0);
-            if (t_21) b_6 = b_quads_1[t_20 >> 2];
-            int t_22 = point_7 * 4;
-            bool t_23 = t_15 < t_18;
-            vec4 b_7 = vec4(0);
-            if (t_23) b_7 = b_quads_1[t_22 >> 2];
-            int t_24 = point_8 * 4;
-            bool t_25 = t_16 < t_18;
-            vec4 b_8 = vec4(0);
-            if (t_25) b_8 = b_quads_1[t_24 >> 2];
+    for (int tile_1 = group; tile_1 < t + min(args.N - t * 256, 1); tile_1 += args.parts_1) {
+        float sum_2 = sum_1;
+        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+            int t_2 = invocation_1 + tile_1 * 256 + run_1 * 128;
+            int point_1 = t_2;
+            bool t_3 = t_2 < args.N;
+            float b_2 = float(0);
+            if (t_3) b_2 = b[point_1];
             precise float sum_3;
-            if (t_19) {
-                r_quads_1[t_17 >> 2] = vec4(b_5.x, b_5.y, b_5.z, b_5.w);
-                p_quads_1[t_17 >> 2] = vec4(b_5.x, b_5.y, b_5.z, b_5.w);
-                sum_3 = k_madd_f32(b_5.w, b_5.w, k_madd_f32(b_5.z, b_5.z, k_madd_f32(b_5.y, b_5.y, k_madd_f32(b_5.x, b_5.x, sum_1))));
+            if (t_3) {
+                r[point_1] = b_2;
+                p[point_1] = b_2;
+                sum_3 = k_madd_f32(b_2, b_2, sum_2);
             } else {
-                sum_3 = sum_1;
+                sum_3 = sum_2;
             }
-            precise float sum_4;
-            if (t_21) {
-                r_quads_1[t_20 >> 2] = vec4(b_6.x, b_6.y, b_6.z, b_6.w);
-                p_quads_1[t_20 >> 2] = vec4(b_6.x, b_6.y, b_6.z, b_6.w);
-                sum_4 = k_madd_f32(b_6.w, b_6.w, k_madd_f32(b_6.z, b_6.z, k_madd_f32(b_6.y, b_6.y, k_madd_f32(b_6.x, b_6.x, sum_3))));
-            } else {
-                sum_4 = sum_3;
-            }
-            precise float sum_5;
-            if (t_23) {
-                r_quads_1[t_22 >> 2] = vec4(b_7.x, b_7.y, b_7.z, b_7.w);
-                p_quads_1[t_22 >> 2] = vec4(b_7.x, b_7.y, b_7.z, b_7.w);
-                sum_5 = k_madd_f32(b_7.w, b_7.w, k_madd_f32(b_7.z, b_7.z, k_madd_f32(b_7.y, b_7.y, k_madd_f32(b_7.x, b_7.x, sum_4))));
-            } else {
-                sum_5 = sum_4;
-            }
-            precise float sum_6;
-            if (t_25) {
-                r_quads_1[t_24 >> 2] = vec4(b_8.x, b_8.y, b_8.z, b_8.w);
-                p_quads_1[t_24 >> 2] = vec4(b_8.x, b_8.y, b_8.z, b_8.w);
-                sum_6 = k_madd_f32(b_8.w, b_8.w, k_madd_f32(b_8.z, b_8.z, k_madd_f32(b_8.y, b_8.y, k_madd_f32(b_8.x, b_8.x, sum_5))));
-            } else {
-                sum_6 = sum_5;
-            }
-            int t_26 = args.N - t_18 * 4;
-            float sum_7;
-            if (0 < t_26 && tile_1 == t_2 - 1) {
-                precise float sum_8 = sum_6;
-                for (int left_1 = invocation_1; left_1 < t_26; left_1 += 128) {
-                    int point_9 = args.N - t_26 + left_1;
-                    float b_10 = b_9[point_9];
-                    r[point_9] = b_10;
-                    p[point_9] = b_10;
-                    sum_8 = k_madd_f32(b_10, b_10, sum_8);
-                }
-                sum_7 = sum_8;
-            } else {
-                sum_7 = sum_6;
-            }
-            sum_2 = sum_7;
+            sum_2 = sum_3;
         }
-        precise float t_27 = blocks_1 + sum_2;
-        precise float t_28 = sum_2 - (t_27 - blocks_1);
-        sum_1 = abs(t_28) < uintBitsToFloat(0x7F800000u) ? t_28 : 0.0;
-        blocks_1 = t_27;
+        precise float t_4 = blocks_1 + sum_2;
+        precise float t_5 = sum_2 - (t_4 - blocks_1);
+        sum_1 = abs(t_5) < uintBitsToFloat(0x7F800000u) ? t_5 : 0.0;
+        blocks_1 = t_4;
     }
-    precise float t_29 = blocks_1 + sum_1;
-    float combined_1 = k_reduce_add_f32(t_29, 128, 1);
+    precise float t_6 = blocks_1 + sum_1;
+    float combined_1 = k_reduce_add_f32(t_6, 128, 1);
     if (invocation_1 == 0) {
         rho_parts_1[group] = combined_1;
     }

@@ -112,80 +112,50 @@ void main() {
         float blocks_2 = 0.0;
         for (int block_1 = 0; block_1 < t_7; block_1 += 128) {
             int end_1 = block_1 + min(t_7 - block_1, 128);
-            precise float sum_3 = sum_2;
+            float sum_3 = sum_2;
             for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
-                int t_8 = lanes_1 * pass_1 * 4;
-                int t_9 = invocation_1 - t_2 * lanes_1;
-                int t_10 = t_8 + t_9;
-                int k = t_10;
-                int t_11 = t_8 + lanes_1 + t_9;
-                int k_2 = t_11;
-                int t_12 = t_8 + lanes_1 * 2 + t_9;
-                int k_3 = t_12;
-                int t_13 = t_8 + lanes_1 * 3 + t_9;
-                int k_4 = t_13;
-                int k_5 = A_ptr_2 + k;
-                int k_6 = A_ptr_2 + k_2;
-                int k_7 = A_ptr_2 + k_3;
-                int k_8 = A_ptr_2 + k_4;
-                bool t_14 = t_10 < count_1;
-                bool t_15 = t_4 && t_14;
-                float A_values_2 = float(0);
-                if (t_15) A_values_2 = A_values_1[k_5];
-                int A_col_2 = int(0);
-                if (t_15) A_col_2 = A_col_1[k_5];
-                float p_2 = float(0);
-                if (t_15) p_2 = p[A_col_2];
-                bool t_16 = t_11 < count_1;
-                bool t_17 = t_4 && t_16;
-                float A_values_3 = float(0);
-                if (t_17) A_values_3 = A_values_1[k_6];
-                int A_col_3 = int(0);
-                if (t_17) A_col_3 = A_col_1[k_6];
-                float p_3 = float(0);
-                if (t_17) p_3 = p[A_col_3];
-                bool t_18 = t_12 < count_1;
-                bool t_19 = t_4 && t_18;
-                float A_values_4 = float(0);
-                if (t_19) A_values_4 = A_values_1[k_7];
-                int A_col_4 = int(0);
-                if (t_19) A_col_4 = A_col_1[k_7];
-                float p_4 = float(0);
-                if (t_19) p_4 = p[A_col_4];
-                bool t_20 = t_13 < count_1;
-                bool t_21 = t_4 && t_20;
-                float A_values_5 = float(0);
-                if (t_21) A_values_5 = A_values_1[k_8];
-                int A_col_5 = int(0);
-                if (t_21) A_col_5 = A_col_1[k_8];
-                float p_5 = float(0);
-                if (t_21) p_5 = p[A_col_5];
-                sum_3 = (t_14 ? A_values_2 * p_2 : 0.0) + (t_16 ? A_values_3 * p_3 : 0.0) + ((t_18 ? A_values_4 * p_4 : 0.0) + (t_20 ? A_values_5 * p_5 : 0.0)) + sum_3;
+                precise float sum_4 = sum_3;
+                [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+                    int t_8 = invocation_1 - t_2 * lanes_1;
+                    int t_9 = lanes_1 * pass_1 * 4 + lanes_1 * run_1 + t_8;
+                    int k = t_9;
+                    int k_2 = A_ptr_2 + k;
+                    bool t_10 = t_9 < count_1;
+                    bool t_11 = t_4 && t_10;
+                    float A_values_2 = float(0);
+                    if (t_11) A_values_2 = A_values_1[k_2];
+                    int A_col_2 = int(0);
+                    if (t_11) A_col_2 = A_col_1[k_2];
+                    float p_2 = float(0);
+                    if (t_11) p_2 = p[A_col_2];
+                    sum_4 = (t_10 ? A_values_2 * p_2 : 0.0) + sum_4;
+                }
+                sum_3 = sum_4;
             }
-            precise float t_22 = blocks_2 + sum_3;
-            precise float t_23 = sum_3 - (t_22 - blocks_2);
-            sum_2 = abs(t_23) < uintBitsToFloat(0x7F800000u) ? t_23 : 0.0;
-            blocks_2 = t_22;
+            precise float t_12 = blocks_2 + sum_3;
+            precise float t_13 = sum_3 - (t_12 - blocks_2);
+            sum_2 = abs(t_13) < uintBitsToFloat(0x7F800000u) ? t_13 : 0.0;
+            blocks_2 = t_12;
         }
-        precise float t_24 = blocks_2 + sum_2;
-        float combined_1 = k_reduce_add_f32(t_24, lanes_1, 1);
-        float p_6 = float(0);
-        if (t_4) p_6 = p[point_1];
-        int t_25 = invocation_1 - t_2 * lanes_1;
-        precise float sum_4;
-        if (t_4 && t_25 == 0) {
+        precise float t_14 = blocks_2 + sum_2;
+        float combined_1 = k_reduce_add_f32(t_14, lanes_1, 1);
+        float p_3 = float(0);
+        if (t_4) p_3 = p[point_1];
+        int t_15 = invocation_1 - t_2 * lanes_1;
+        precise float sum_5;
+        if (t_4 && t_15 == 0) {
             q[point_1] = combined_1;
-            sum_4 = k_madd_f32(p_6, combined_1, sum_1);
+            sum_5 = k_madd_f32(p_3, combined_1, sum_1);
         } else {
-            sum_4 = sum_1;
+            sum_5 = sum_1;
         }
-        precise float t_26 = blocks_1 + sum_4;
-        precise float t_27 = sum_4 - (t_26 - blocks_1);
-        sum_1 = abs(t_27) < uintBitsToFloat(0x7F800000u) ? t_27 : 0.0;
-        blocks_1 = t_26;
+        precise float t_16 = blocks_1 + sum_5;
+        precise float t_17 = sum_5 - (t_16 - blocks_1);
+        sum_1 = abs(t_17) < uintBitsToFloat(0x7F800000u) ? t_17 : 0.0;
+        blocks_1 = t_16;
     }
-    precise float t_28 = blocks_1 + sum_1;
-    float combined_2 = k_reduce_add_f32(t_28, 256, 1);
+    precise float t_18 = blocks_1 + sum_1;
+    float combined_2 = k_reduce_add_f32(t_18, 256, 1);
     if (invocation_1 == 0) {
         alpha_parts_1[group] = combined_2;
     }

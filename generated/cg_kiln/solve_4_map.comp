@@ -23,14 +23,14 @@ layout(push_constant) uniform Args {
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float alpha_parts_1[]; };
 layout(std430, binding = 1) buffer Binding1a { vec4 x_quads_1[]; };
-layout(std430, binding = 1) buffer Binding1b { float x_9[]; };
+layout(std430, binding = 1) buffer Binding1b { float x_8[]; };
 layout(std430, binding = 2) restrict readonly buffer Binding2a { float rho_1[]; };
 layout(std430, binding = 3) restrict readonly buffer Binding3a { vec4 p_quads_1[]; };
-layout(std430, binding = 3) restrict readonly buffer Binding3b { float p_9[]; };
+layout(std430, binding = 3) restrict readonly buffer Binding3b { float p_3[]; };
 layout(std430, binding = 4) buffer Binding4a { vec4 r_quads_1[]; };
-layout(std430, binding = 4) buffer Binding4b { float r_9[]; };
+layout(std430, binding = 4) buffer Binding4b { float r_8[]; };
 layout(std430, binding = 5) restrict readonly buffer Binding5a { vec4 q_quads_1[]; };
-layout(std430, binding = 5) restrict readonly buffer Binding5b { float q_9[]; };
+layout(std430, binding = 5) restrict readonly buffer Binding5b { float q_3[]; };
 layout(std430, binding = 6) restrict buffer Binding6a { float next_parts_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
@@ -102,6 +102,8 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = k_invocation();
+    precise float x[16];
+    precise float r[16];
     int k = invocation_1;
     int t = invocation_1 + 256;
     int k_2 = t;
@@ -129,230 +131,126 @@ void main() {
     float blocks_1 = 0.0;
     for (int tile_1 = group; tile_1 < t_10; tile_1 += args.parts_2) {
         int tile_2 = t_10 - tile_1 - 1;
-        precise float sum_2;
+        float sum_2;
         if (tile_2 < t_9) {
-            int t_11 = invocation_1 + tile_2 * 1024;
-            int point_1 = t_11;
-            int t_12 = t_11 + 256;
-            int point_2 = t_12;
-            int t_13 = t_11 + 512;
-            int point_3 = t_13;
-            int t_14 = t_11 + 768;
-            int point_4 = t_14;
-            int t_15 = point_1 * 4;
-            vec4 x = x_quads_1[t_15 >> 2];
-            float rho_2 = rho_1[0];
-            vec4 p = p_quads_1[t_15 >> 2];
-            vec4 r = r_quads_1[t_15 >> 2];
-            vec4 q = q_quads_1[t_15 >> 2];
-            int t_16 = point_2 * 4;
-            vec4 x_2 = x_quads_1[t_16 >> 2];
-            vec4 p_2 = p_quads_1[t_16 >> 2];
-            vec4 r_2 = r_quads_1[t_16 >> 2];
-            vec4 q_2 = q_quads_1[t_16 >> 2];
-            int t_17 = point_3 * 4;
-            vec4 x_3 = x_quads_1[t_17 >> 2];
-            vec4 p_3 = p_quads_1[t_17 >> 2];
-            vec4 r_3 = r_quads_1[t_17 >> 2];
-            vec4 q_3 = q_quads_1[t_17 >> 2];
-            int t_18 = point_4 * 4;
-            vec4 x_4 = x_quads_1[t_18 >> 2];
-            vec4 p_4 = p_quads_1[t_18 >> 2];
-            vec4 r_4 = r_quads_1[t_18 >> 2];
-            vec4 q_4 = q_quads_1[t_18 >> 2];
-            precise float t_19 = k_div_f32(rho_2, combined_1);
-            precise float t_20 = k_madd_f32(t_19, p.x, x.x);
-            precise float t_21 = k_madd_f32(t_19, p.y, x.y);
-            precise float t_22 = k_madd_f32(t_19, p.z, x.z);
-            precise float t_23 = k_madd_f32(t_19, p.w, x.w);
-            x_quads_1[t_15 >> 2] = vec4(t_20, t_21, t_22, t_23);
-            precise float t_24 = k_madd_f32(t_19, p_2.x, x_2.x);
-            precise float t_25 = k_madd_f32(t_19, p_2.y, x_2.y);
-            precise float t_26 = k_madd_f32(t_19, p_2.z, x_2.z);
-            precise float t_27 = k_madd_f32(t_19, p_2.w, x_2.w);
-            x_quads_1[t_16 >> 2] = vec4(t_24, t_25, t_26, t_27);
-            precise float t_28 = k_madd_f32(t_19, p_3.x, x_3.x);
-            precise float t_29 = k_madd_f32(t_19, p_3.y, x_3.y);
-            precise float t_30 = k_madd_f32(t_19, p_3.z, x_3.z);
-            precise float t_31 = k_madd_f32(t_19, p_3.w, x_3.w);
-            x_quads_1[t_17 >> 2] = vec4(t_28, t_29, t_30, t_31);
-            precise float t_32 = k_madd_f32(t_19, p_4.x, x_4.x);
-            precise float t_33 = k_madd_f32(t_19, p_4.y, x_4.y);
-            precise float t_34 = k_madd_f32(t_19, p_4.z, x_4.z);
-            precise float t_35 = k_madd_f32(t_19, p_4.w, x_4.w);
-            x_quads_1[t_18 >> 2] = vec4(t_32, t_33, t_34, t_35);
-            precise float t_36 = k_madd_f32(-t_19, q.x, r.x);
-            precise float t_37 = k_madd_f32(-t_19, q.y, r.y);
-            precise float t_38 = k_madd_f32(-t_19, q.z, r.z);
-            precise float t_39 = k_madd_f32(-t_19, q.w, r.w);
-            r_quads_1[t_15 >> 2] = vec4(t_36, t_37, t_38, t_39);
-            precise float t_40 = k_madd_f32(-t_19, q_2.x, r_2.x);
-            precise float t_41 = k_madd_f32(-t_19, q_2.y, r_2.y);
-            precise float t_42 = k_madd_f32(-t_19, q_2.z, r_2.z);
-            precise float t_43 = k_madd_f32(-t_19, q_2.w, r_2.w);
-            r_quads_1[t_16 >> 2] = vec4(t_40, t_41, t_42, t_43);
-            precise float t_44 = k_madd_f32(-t_19, q_3.x, r_3.x);
-            precise float t_45 = k_madd_f32(-t_19, q_3.y, r_3.y);
-            precise float t_46 = k_madd_f32(-t_19, q_3.z, r_3.z);
-            precise float t_47 = k_madd_f32(-t_19, q_3.w, r_3.w);
-            r_quads_1[t_17 >> 2] = vec4(t_44, t_45, t_46, t_47);
-            precise float t_48 = k_madd_f32(-t_19, q_4.x, r_4.x);
-            precise float t_49 = k_madd_f32(-t_19, q_4.y, r_4.y);
-            precise float t_50 = k_madd_f32(-t_19, q_4.z, r_4.z);
-            precise float t_51 = k_madd_f32(-t_19, q_4.w, r_4.w);
-            r_quads_1[t_18 >> 2] = vec4(t_48, t_49, t_50, t_51);
-            precise float t_52 = k_madd_f32(t_42, t_42, k_madd_f32(t_41, t_41, k_madd_f32(t_40, t_40, k_madd_f32(t_39, t_39, k_madd_f32(t_38, t_38, k_madd_f32(t_37, t_37, k_madd_f32(t_36, t_36, sum_1)))))));
-            precise float t_53 = k_madd_f32(t_49, t_49, k_madd_f32(t_48, t_48, k_madd_f32(t_47, t_47, k_madd_f32(t_46, t_46, k_madd_f32(t_45, t_45, k_madd_f32(t_44, t_44, k_madd_f32(t_43, t_43, t_52)))))));
-            sum_2 = k_madd_f32(t_51, t_51, k_madd_f32(t_50, t_50, t_53));
+            precise float sum_3 = sum_1;
+            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+                int t_11 = invocation_1 + tile_2 * 1024;
+                int point_1 = t_11 + run_1 * 256;
+                int t_12 = point_1 * 4;
+                vec4 x_2 = x_quads_1[t_12 >> 2];
+                float rho_2 = rho_1[0];
+                vec4 p = p_quads_1[t_12 >> 2];
+                vec4 r_2 = r_quads_1[t_12 >> 2];
+                vec4 q = q_quads_1[t_12 >> 2];
+                int t_13 = run_1 * 4;
+                precise float t_14 = k_div_f32(rho_2, combined_1);
+                x[t_13] = k_madd_f32(t_14, p.x, x_2.x);
+                int t_15 = t_13 + 1;
+                x[t_15] = k_madd_f32(t_14, p.y, x_2.y);
+                int t_16 = t_13 + 2;
+                x[t_16] = k_madd_f32(t_14, p.z, x_2.z);
+                int t_17 = t_13 + 3;
+                x[t_17] = k_madd_f32(t_14, p.w, x_2.w);
+                precise float t_18 = k_madd_f32(-t_14, q.x, r_2.x);
+                r[t_13] = t_18;
+                precise float t_19 = k_madd_f32(-t_14, q.y, r_2.y);
+                r[t_15] = t_19;
+                precise float t_20 = k_madd_f32(-t_14, q.z, r_2.z);
+                r[t_16] = t_20;
+                precise float t_21 = k_madd_f32(-t_14, q.w, r_2.w);
+                r[t_17] = t_21;
+                sum_3 = k_madd_f32(t_21, t_21, k_madd_f32(t_20, t_20, k_madd_f32(t_19, t_19, k_madd_f32(t_18, t_18, sum_3))));
+            }
+            [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+                int t_22 = invocation_1 + tile_2 * 1024;
+                int point_2 = t_22 + run_2 * 256;
+                int t_23 = run_2 * 4;
+                float x_3 = x[t_23];
+                int t_24 = t_23 + 1;
+                float x_4 = x[t_24];
+                int t_25 = t_23 + 2;
+                float x_5 = x[t_25];
+                int t_26 = t_23 + 3;
+                float x_6 = x[t_26];
+                int t_27 = point_2 * 4;
+                x_quads_1[t_27 >> 2] = vec4(x_3, x_4, x_5, x_6);
+                float r_3 = r[t_23];
+                float r_4 = r[t_24];
+                float r_5 = r[t_25];
+                float r_6 = r[t_26];
+                r_quads_1[t_27 >> 2] = vec4(r_3, r_4, r_5, r_6);
+            }
+            sum_2 = sum_3;
         } else {
-            int t_54 = invocation_1 + tile_2 * 1024;
-            int point_5 = t_54;
-            int t_55 = t_54 + 256;
-            int point_6 = t_55;
-            int t_56 = t_54 + 512;
-            int point_7 = t_56;
-            int t_57 = t_54 + 768;
-            int point_8 = t_57;
-            int t_58 = point_5 * 4;
-            int t_59 = int(uint(args.N) / uint(4));
-            bool t_60 = t_54 < t_59;
-            vec4 x_5 = vec4(0);
-            if (t_60) x_5 = x_quads_1[t_58 >> 2];
-            float rho_3 = rho_1[0];
-            vec4 p_5 = vec4(0);
-            if (t_60) p_5 = p_quads_1[t_58 >> 2];
-            vec4 r_5 = vec4(0);
-            if (t_60) r_5 = r_quads_1[t_58 >> 2];
-            vec4 q_5 = vec4(0);
-            if (t_60) q_5 = q_quads_1[t_58 >> 2];
-            int t_61 = point_6 * 4;
-            bool t_62 = t_55 < t_59;
-            vec4 x_6 = vec4(0);
-            if (t_62) x_6 = x_quads_1[t_61 >> 2];
-            vec4 p_6 = vec4(0);
-            if (t_62) p_6 = p_quads_1[t_61 >> 2];
-            vec4 r_6 = vec4(0);
-            if (t_62) r_6 = r_quads_1[t_61 >> 2];
-            vec4 q_6 = vec4(0);
-            if (t_62) q_6 = q_quads_1[t_61 >> 2];
-            int t_63 = point_7 * 4;
-            bool t_64 = t_56 < t_59;
-            vec4 x_7 = vec4(0);
-            if (t_64) x_7 = x_quads_1[t_63 >> 2];
-            vec4 p_7 = vec4(0);
-            if (t_64) p_7 = p_quads_1[t_63 >> 2];
-            vec4 r_7 = vec4(0);
-            if (t_64) r_7 = r_quads_1[t_63 >> 2];
-            vec4 q_7 = vec4(0);
-            if (t_64) q_7 = q_quads_1[t_63 >> 2];
-            int t_65 = point_8 * 4;
-            bool t_66 = t_57 < t_59;
-            vec4 x_8 = vec4(0);
-            if (t_66) x_8 = x_quads_1[t_65 >> 2];
-            vec4 p_8 = vec4(0);
-            if (t_66) p_8 = p_quads_1[t_65 >> 2];
-            vec4 r_8 = vec4(0);
-            if (t_66) r_8 = r_quads_1[t_65 >> 2];
-            vec4 q_8 = vec4(0);
-            if (t_66) q_8 = q_quads_1[t_65 >> 2];
-            precise float sum_3;
-            if (t_60) {
-                precise float t_67 = k_div_f32(rho_3, combined_1);
-                precise float t_68 = k_madd_f32(t_67, p_5.x, x_5.x);
-                precise float t_69 = k_madd_f32(t_67, p_5.y, x_5.y);
-                precise float t_70 = k_madd_f32(t_67, p_5.z, x_5.z);
-                precise float t_71 = k_madd_f32(t_67, p_5.w, x_5.w);
-                x_quads_1[t_58 >> 2] = vec4(t_68, t_69, t_70, t_71);
-                precise float t_72 = k_madd_f32(-t_67, q_5.x, r_5.x);
-                precise float t_73 = k_madd_f32(-t_67, q_5.y, r_5.y);
-                precise float t_74 = k_madd_f32(-t_67, q_5.z, r_5.z);
-                precise float t_75 = k_madd_f32(-t_67, q_5.w, r_5.w);
-                r_quads_1[t_58 >> 2] = vec4(t_72, t_73, t_74, t_75);
-                sum_3 = k_madd_f32(t_75, t_75, k_madd_f32(t_74, t_74, k_madd_f32(t_73, t_73, k_madd_f32(t_72, t_72, sum_1))));
-            } else {
-                sum_3 = sum_1;
-            }
-            precise float sum_4;
-            if (t_62) {
-                precise float t_76 = k_div_f32(rho_3, combined_1);
-                precise float t_77 = k_madd_f32(t_76, p_6.x, x_6.x);
-                precise float t_78 = k_madd_f32(t_76, p_6.y, x_6.y);
-                precise float t_79 = k_madd_f32(t_76, p_6.z, x_6.z);
-                precise float t_80 = k_madd_f32(t_76, p_6.w, x_6.w);
-                x_quads_1[t_61 >> 2] = vec4(t_77, t_78, t_79, t_80);
-                precise float t_81 = k_madd_f32(-t_76, q_6.x, r_6.x);
-                precise float t_82 = k_madd_f32(-t_76, q_6.y, r_6.y);
-                precise float t_83 = k_madd_f32(-t_76, q_6.z, r_6.z);
-                precise float t_84 = k_madd_f32(-t_76, q_6.w, r_6.w);
-                r_quads_1[t_61 >> 2] = vec4(t_81, t_82, t_83, t_84);
-                sum_4 = k_madd_f32(t_84, t_84, k_madd_f32(t_83, t_83, k_madd_f32(t_82, t_82, k_madd_f32(t_81, t_81, sum_3))));
-            } else {
-                sum_4 = sum_3;
-            }
-            precise float sum_5;
-            if (t_64) {
-                precise float t_85 = k_div_f32(rho_3, combined_1);
-                precise float t_86 = k_madd_f32(t_85, p_7.x, x_7.x);
-                precise float t_87 = k_madd_f32(t_85, p_7.y, x_7.y);
-                precise float t_88 = k_madd_f32(t_85, p_7.z, x_7.z);
-                precise float t_89 = k_madd_f32(t_85, p_7.w, x_7.w);
-                x_quads_1[t_63 >> 2] = vec4(t_86, t_87, t_88, t_89);
-                precise float t_90 = k_madd_f32(-t_85, q_7.x, r_7.x);
-                precise float t_91 = k_madd_f32(-t_85, q_7.y, r_7.y);
-                precise float t_92 = k_madd_f32(-t_85, q_7.z, r_7.z);
-                precise float t_93 = k_madd_f32(-t_85, q_7.w, r_7.w);
-                r_quads_1[t_63 >> 2] = vec4(t_90, t_91, t_92, t_93);
-                sum_5 = k_madd_f32(t_93, t_93, k_madd_f32(t_92, t_92, k_madd_f32(t_91, t_91, k_madd_f32(t_90, t_90, sum_4))));
-            } else {
-                sum_5 = sum_4;
-            }
-            precise float sum_6;
-            if (t_66) {
-                precise float t_94 = k_div_f32(rho_3, combined_1);
-                precise float t_95 = k_madd_f32(t_94, p_8.x, x_8.x);
-                precise float t_96 = k_madd_f32(t_94, p_8.y, x_8.y);
-                precise float t_97 = k_madd_f32(t_94, p_8.z, x_8.z);
-                precise float t_98 = k_madd_f32(t_94, p_8.w, x_8.w);
-                x_quads_1[t_65 >> 2] = vec4(t_95, t_96, t_97, t_98);
-                precise float t_99 = k_madd_f32(-t_94, q_8.x, r_8.x);
-                precise float t_100 = k_madd_f32(-t_94, q_8.y, r_8.y);
-                precise float t_101 = k_madd_f32(-t_94, q_8.z, r_8.z);
-                precise float t_102 = k_madd_f32(-t_94, q_8.w, r_8.w);
-                r_quads_1[t_65 >> 2] = vec4(t_99, t_100, t_101, t_102);
-                sum_6 = k_madd_f32(t_102, t_102, k_madd_f32(t_101, t_101, k_madd_f32(t_100, t_100, k_madd_f32(t_99, t_99, sum_5))));
-            } else {
-                sum_6 = sum_5;
-            }
-            int t_103 = args.N - t_59 * 4;
-            float sum_7;
-            if (0 < t_103 && tile_2 == t_10 - 1) {
-                precise float sum_8 = sum_6;
-                for (int left_1 = invocation_1; left_1 < t_103; left_1 += 256) {
-                    int point_9 = args.N - t_103 + left_1;
-                    float x_10 = x_9[point_9];
-                    float p_10 = p_9[point_9];
-                    float r_10 = r_9[point_9];
-                    float q_10 = q_9[point_9];
-                    precise float t_104 = k_div_f32(rho_3, combined_1);
-                    precise float t_105 = k_madd_f32(t_104, p_10, x_10);
-                    x_9[point_9] = t_105;
-                    precise float t_106 = k_madd_f32(-t_104, q_10, r_10);
-                    r_9[point_9] = t_106;
-                    sum_8 = k_madd_f32(t_106, t_106, sum_8);
+            float sum_4 = sum_1;
+            for (int run_3 = 0; run_3 < 4; run_3++) {
+                int t_28 = invocation_1 + tile_2 * 1024;
+                int t_29 = t_28 + run_3 * 256;
+                int point_3 = t_29;
+                int t_30 = point_3 * 4;
+                int t_31 = int(uint(args.N) / uint(4));
+                bool t_32 = t_29 < t_31;
+                vec4 x_7 = vec4(0);
+                if (t_32) x_7 = x_quads_1[t_30 >> 2];
+                float rho_3 = rho_1[0];
+                vec4 p_2 = vec4(0);
+                if (t_32) p_2 = p_quads_1[t_30 >> 2];
+                vec4 r_7 = vec4(0);
+                if (t_32) r_7 = r_quads_1[t_30 >> 2];
+                vec4 q_2 = vec4(0);
+                if (t_32) q_2 = q_quads_1[t_30 >> 2];
+                precise float sum_5;
+                if (t_32) {
+                    precise float t_33 = k_div_f32(rho_3, combined_1);
+                    precise float t_34 = k_madd_f32(t_33, p_2.x, x_7.x);
+                    precise float t_35 = k_madd_f32(t_33, p_2.y, x_7.y);
+                    precise float t_36 = k_madd_f32(t_33, p_2.z, x_7.z);
+                    precise float t_37 = k_madd_f32(t_33, p_2.w, x_7.w);
+                    x_quads_1[t_30 >> 2] = vec4(t_34, t_35, t_36, t_37);
+                    precise float t_38 = k_madd_f32(-t_33, q_2.x, r_7.x);
+                    precise float t_39 = k_madd_f32(-t_33, q_2.y, r_7.y);
+                    precise float t_40 = k_madd_f32(-t_33, q_2.z, r_7.z);
+                    precise float t_41 = k_madd_f32(-t_33, q_2.w, r_7.w);
+                    r_quads_1[t_30 >> 2] = vec4(t_38, t_39, t_40, t_41);
+                    sum_5 = k_madd_f32(t_41, t_41, k_madd_f32(t_40, t_40, k_madd_f32(t_39, t_39, k_madd_f32(t_38, t_38, sum_4))));
+                } else {
+                    sum_5 = sum_4;
                 }
-                sum_7 = sum_8;
-            } else {
-                sum_7 = sum_6;
+                sum_4 = sum_5;
             }
-            sum_2 = sum_7;
+            int t_42 = int(uint(args.N) / uint(4));
+            int t_43 = args.N - t_42 * 4;
+            float sum_6;
+            if (0 < t_43) {
+                precise float sum_7 = sum_4;
+                for (int left_1 = invocation_1; left_1 < t_43; left_1 += 256) {
+                    int point_4 = args.N - t_43 + left_1;
+                    float x_9 = x_8[point_4];
+                    float rho_4 = rho_1[0];
+                    float p_4 = p_3[point_4];
+                    float r_9 = r_8[point_4];
+                    float q_4 = q_3[point_4];
+                    precise float t_44 = k_div_f32(rho_4, combined_1);
+                    precise float t_45 = k_madd_f32(t_44, p_4, x_9);
+                    x_8[point_4] = t_45;
+                    precise float t_46 = k_madd_f32(-t_44, q_4, r_9);
+                    r_8[point_4] = t_46;
+                    sum_7 = k_madd_f32(t_46, t_46, sum_7);
+                }
+                sum_6 = sum_7;
+            } else {
+                sum_6 = sum_4;
+            }
+            sum_2 = sum_6;
         }
-        precise float t_107 = blocks_1 + sum_2;
-        precise float t_108 = sum_2 - (t_107 - blocks_1);
-        sum_1 = abs(t_108) < uintBitsToFloat(0x7F800000u) ? t_108 : 0.0;
-        blocks_1 = t_107;
+        precise float t_47 = blocks_1 + sum_2;
+        precise float t_48 = sum_2 - (t_47 - blocks_1);
+        sum_1 = abs(t_48) < uintBitsToFloat(0x7F800000u) ? t_48 : 0.0;
+        blocks_1 = t_47;
     }
-    precise float t_109 = blocks_1 + sum_1;
-    float combined_2 = k_reduce_add_f32(t_109, 256, 1);
+    precise float t_49 = blocks_1 + sum_1;
+    float combined_2 = k_reduce_add_f32(t_49, 256, 1);
     if (invocation_1 == 0) {
         next_parts_1[group] = combined_2;
     }

@@ -21,15 +21,11 @@ layout(push_constant) uniform Args {
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float alpha_parts_1[]; };
-layout(std430, binding = 1) buffer Binding1a { vec4 x_quads_1[]; };
-layout(std430, binding = 1) buffer Binding1b { float x_9[]; };
+layout(std430, binding = 1) restrict buffer Binding1a { float x[]; };
 layout(std430, binding = 2) restrict readonly buffer Binding2a { float rho_1[]; };
-layout(std430, binding = 3) restrict readonly buffer Binding3a { vec4 p_quads_1[]; };
-layout(std430, binding = 3) restrict readonly buffer Binding3b { float p_9[]; };
-layout(std430, binding = 4) buffer Binding4a { vec4 r_quads_1[]; };
-layout(std430, binding = 4) buffer Binding4b { float r_9[]; };
-layout(std430, binding = 5) restrict readonly buffer Binding5a { vec4 q_quads_1[]; };
-layout(std430, binding = 5) restrict readonly buffer Binding5b { float q_9[]; };
+layout(std430, binding = 3) restrict readonly buffer Binding3a { float p[]; };
+layout(std430, binding = 4) restrict buffer Binding4a { float r[]; };
+layout(std430, binding = 5) restrict readonly buffer Binding5a { float q[]; };
 layout(std430, binding = 6) restrict buffer Binding6a { float next_parts_1[]; };
 
 shared uint k_stage[INVOCATIONS];
@@ -74,253 +70,63 @@ void main() {
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
     int t = int(uint(args.parts_1) / uint(512));
-    precise float sum_1 = 0.0;
+    float sum_1 = 0.0;
     for (int pass_1 = 0; pass_1 < t; pass_1++) {
-        int t_2 = invocation_1 + pass_1 * 512;
-        float alpha_parts_2 = alpha_parts_1[t_2];
-        float alpha_parts_3 = alpha_parts_1[t_2 + 128];
-        float alpha_parts_4 = alpha_parts_1[t_2 + 256];
-        float alpha_parts_5 = alpha_parts_1[t_2 + 384];
-        sum_1 = alpha_parts_2 + alpha_parts_3 + (alpha_parts_4 + alpha_parts_5) + sum_1;
+        precise float sum_2 = sum_1;
+        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+            float alpha_parts_2 = alpha_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+            sum_2 = alpha_parts_2 + sum_2;
+        }
+        sum_1 = sum_2;
     }
-    int t_3 = args.parts_1 - t * 512;
-    precise float sum_2 = sum_1;
-    for (int left_1 = invocation_1; left_1 < t_3; left_1 += 128) {
-        int k = args.parts_1 - t_3 + left_1;
-        float alpha_parts_6 = alpha_parts_1[k];
-        sum_2 = alpha_parts_6 + sum_2;
+    int t_2 = args.parts_1 - t * 512;
+    precise float sum_3 = sum_1;
+    for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
+        int k = args.parts_1 - t_2 + left_1;
+        float alpha_parts_3 = alpha_parts_1[k];
+        sum_3 = alpha_parts_3 + sum_3;
     }
-    float combined_1 = k_reduce_add_f32(sum_2, 128, 1);
-    int t_4 = int(uint(args.N) / uint(2048));
-    int t_5 = t_4 + min(args.N - t_4 * 2048, 1);
-    float sum_3 = 0.0;
+    float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
+    int t_3 = int(uint(args.N) / uint(256));
+    int t_4 = t_3 + min(args.N - t_3 * 256, 1);
+    float sum_4 = 0.0;
     float blocks_1 = 0.0;
-    for (int tile_1 = group; tile_1 < t_5; tile_1 += args.parts_2) {
-        int tile_2 = t_5 - tile_1 - 1;
-        precise float sum_4;
-        if (tile_2 < t_4) {
-            int t_6 = invocation_1 + tile_2 * 512;
-            int point_1 = t_6;
-            int t_7 = t_6 + 128;
-            int point_2 = t_7;
-            int t_8 = t_6 + 256;
-            int point_3 = t_8;
-            int t_9 = t_6 + 384;
-            int point_4 = t_9;
-            int t_10 = point_1 * 4;
-            vec4 x = x_quads_1[t_10 >> 2];
+    for (int tile_1 = group; tile_1 < t_4; tile_1 += args.parts_2) {
+        int tile_2 = t_4 - tile_1 - 1;
+        float sum_5 = sum_4;
+        [[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
+            int t_5 = invocation_1 + tile_2 * 256 + run_2 * 128;
+            int point_1 = t_5;
+            bool t_6 = t_5 < args.N;
+            float x_2 = float(0);
+            if (t_6) x_2 = x[point_1];
             float rho_2 = rho_1[0];
-            vec4 p = p_quads_1[t_10 >> 2];
-            vec4 r = r_quads_1[t_10 >> 2];
-            vec4 q = q_quads_1[t_10 >> 2];
-            int t_11 = point_2 * 4;
-            vec4 x_2 = x_quads_1[t_11 >> 2];
-            vec4 p_2 = p_quads_1[t_11 >> 2];
-            vec4 r_2 = r_quads_1[t_11 >> 2];
-            vec4 q_2 = q_quads_1[t_11 >> 2];
-            int t_12 = point_3 * 4;
-            vec4 x_3 = x_quads_1[t_12 >> 2];
-            vec4 p_3 = p_quads_1[t_12 >> 2];
-            vec4 r_3 = r_quads_1[t_12 >> 2];
-            vec4 q_3 = q_quads_1[t_12 >> 2];
-            int t_13 = point_4 * 4;
-            vec4 x_4 = x_quads_1[t_13 >> 2];
-            vec4 p_4 = p_quads_1[t_13 >> 2];
-            vec4 r_4 = r_quads_1[t_13 >> 2];
-            vec4 q_4 = q_quads_1[t_13 >> 2];
-            precise float t_14 = k_div_f32(rho_2, combined_1);
-            precise float t_15 = k_madd_f32(t_14, p.x, x.x);
-            precise float t_16 = k_madd_f32(t_14, p.y, x.y);
-            precise float t_17 = k_madd_f32(t_14, p.z, x.z);
-            precise float t_18 = k_madd_f32(t_14, p.w, x.w);
-            x_quads_1[t_10 >> 2] = vec4(t_15, t_16, t_17, t_18);
-            precise float t_19 = k_madd_f32(t_14, p_2.x, x_2.x);
-            precise float t_20 = k_madd_f32(t_14, p_2.y, x_2.y);
-            precise float t_21 = k_madd_f32(t_14, p_2.z, x_2.z);
-            precise float t_22 = k_madd_f32(t_14, p_2.w, x_2.w);
-            x_quads_1[t_11 >> 2] = vec4(t_19, t_20, t_21, t_22);
-            precise float t_23 = k_madd_f32(t_14, p_3.x, x_3.x);
-            precise float t_24 = k_madd_f32(t_14, p_3.y, x_3.y);
-            precise float t_25 = k_madd_f32(t_14, p_3.z, x_3.z);
-            precise float t_26 = k_madd_f32(t_14, p_3.w, x_3.w);
-            x_quads_1[t_12 >> 2] = vec4(t_23, t_24, t_25, t_26);
-            precise float t_27 = k_madd_f32(t_14, p_4.x, x_4.x);
-            precise float t_28 = k_madd_f32(t_14, p_4.y, x_4.y);
-            precise float t_29 = k_madd_f32(t_14, p_4.z, x_4.z);
-            precise float t_30 = k_madd_f32(t_14, p_4.w, x_4.w);
-            x_quads_1[t_13 >> 2] = vec4(t_27, t_28, t_29, t_30);
-            precise float t_31 = k_madd_f32(-t_14, q.x, r.x);
-            precise float t_32 = k_madd_f32(-t_14, q.y, r.y);
-            precise float t_33 = k_madd_f32(-t_14, q.z, r.z);
-            precise float t_34 = k_madd_f32(-t_14, q.w, r.w);
-            r_quads_1[t_10 >> 2] = vec4(t_31, t_32, t_33, t_34);
-            precise float t_35 = k_madd_f32(-t_14, q_2.x, r_2.x);
-            precise float t_36 = k_madd_f32(-t_14, q_2.y, r_2.y);
-            precise float t_37 = k_madd_f32(-t_14, q_2.z, r_2.z);
-            precise float t_38 = k_madd_f32(-t_14, q_2.w, r_2.w);
-            r_quads_1[t_11 >> 2] = vec4(t_35, t_36, t_37, t_38);
-            precise float t_39 = k_madd_f32(-t_14, q_3.x, r_3.x);
-            precise float t_40 = k_madd_f32(-t_14, q_3.y, r_3.y);
-            precise float t_41 = k_madd_f32(-t_14, q_3.z, r_3.z);
-            precise float t_42 = k_madd_f32(-t_14, q_3.w, r_3.w);
-            r_quads_1[t_12 >> 2] = vec4(t_39, t_40, t_41, t_42);
-            precise float t_43 = k_madd_f32(-t_14, q_4.x, r_4.x);
-            precise float t_44 = k_madd_f32(-t_14, q_4.y, r_4.y);
-            precise float t_45 = k_madd_f32(-t_14, q_4.z, r_4.z);
-            precise float t_46 = k_madd_f32(-t_14, q_4.w, r_4.w);
-            r_quads_1[t_13 >> 2] = vec4(t_43, t_44, t_45, t_46);
-            precise float t_47 = k_madd_f32(t_37, t_37, k_madd_f32(t_36, t_36, k_madd_f32(t_35, t_35, k_madd_f32(t_34, t_34, k_madd_f32(t_33, t_33, k_madd_f32(t_32, t_32, k_madd_f32(t_31, t_31, sum_3)))))));
-            precise float t_48 = k_madd_f32(t_44, t_44, k_madd_f32(t_43, t_43, k_madd_f32(t_42, t_42, k_madd_f32(t_41, t_41, k_madd_f32(t_40, t_40, k_madd_f32(t_39, t_39, k_madd_f32(t_38, t_38, t_47)))))));
-            sum_4 = k_madd_f32(t_46, t_46, k_madd_f32(t_45, t_45, t_48));
-        } else {
-            int t_49 = invocation_1 + tile_2 * 512;
-            int point_5 = t_49;
-            int t_50 = t_49 + 128;
-            int point_6 = t_50;
-            int t_51 = t_49 + 256;
-            int point_7 = t_51;
-            int t_52 = t_49 + 384;
-            int point_8 = t_52;
-            int t_53 = point_5 * 4;
-            int t_54 = int(uint(args.N) / uint(4));
-            bool t_55 = t_49 < t_54;
-            vec4 x_5 = vec4(0);
-            if (t_55) x_5 = x_quads_1[t_53 >> 2];
-            float rho_3 = rho_1[0];
-            vec4 p_5 = vec4(0);
-            if (t_55) p_5 = p_quads_1[t_53 >> 2];
-            vec4 r_5 = vec4(0);
-            if (t_55) r_5 = r_quads_1[t_53 >> 2];
-            vec4 q_5 = vec4(0);
-            if (t_55) q_5 = q_quads_1[t_53 >> 2];
-            int t_56 = point_6 * 4;
-            bool t_57 = t_50 < t_54;
-            vec4 x_6 = vec4(0);
-            if (t_57) x_6 = x_quads_1[t_56 >> 2];
-            vec4 p_6 = vec4(0);
-            if (t_57) p_6 = p_quads_1[t_56 >> 2];
-            vec4 r_6 = vec4(0);
-            if (t_57) r_6 = r_quads_1[t_56 >> 2];
-            vec4 q_6 = vec4(0);
-            if (t_57) q_6 = q_quads_1[t_56 >> 2];
-            int t_58 = point_7 * 4;
-            bool t_59 = t_51 < t_54;
-            vec4 x_7 = vec4(0);
-            if (t_59) x_7 = x_quads_1[t_58 >> 2];
-            vec4 p_7 = vec4(0);
-            if (t_59) p_7 = p_quads_1[t_58 >> 2];
-            vec4 r_7 = vec4(0);
-            if (t_59) r_7 = r_quads_1[t_58 >> 2];
-            vec4 q_7 = vec4(0);
-            if (t_59) q_7 = q_quads_1[t_58 >> 2];
-            int t_60 = point_8 * 4;
-            bool t_61 = t_52 < t_54;
-            vec4 x_8 = vec4(0);
-            if (t_61) x_8 = x_quads_1[t_60 >> 2];
-            vec4 p_8 = vec4(0);
-            if (t_61) p_8 = p_quads_1[t_60 >> 2];
-            vec4 r_8 = vec4(0);
-            if (t_61) r_8 = r_quads_1[t_60 >> 2];
-            vec4 q_8 = vec4(0);
-            if (t_61) q_8 = q_quads_1[t_60 >> 2];
-            precise float sum_5;
-            if (t_55) {
-                precise float t_62 = k_div_f32(rho_3, combined_1);
-                precise float t_63 = k_madd_f32(t_62, p_5.x, x_5.x);
-                precise float t_64 = k_madd_f32(t_62, p_5.y, x_5.y);
-                precise float t_65 = k_madd_f32(t_62, p_5.z, x_5.z);
-                precise float t_66 = k_madd_f32(t_62, p_5.w, x_5.w);
-                x_quads_1[t_53 >> 2] = vec4(t_63, t_64, t_65, t_66);
-                precise float t_67 = k_madd_f32(-t_62, q_5.x, r_5.x);
-                precise float t_68 = k_madd_f32(-t_62, q_5.y, r_5.y);
-                precise float t_69 = k_madd_f32(-t_62, q_5.z, r_5.z);
-                precise float t_70 = k_madd_f32(-t_62, q_5.w, r_5.w);
-                r_quads_1[t_53 >> 2] = vec4(t_67, t_68, t_69, t_70);
-                sum_5 = k_madd_f32(t_70, t_70, k_madd_f32(t_69, t_69, k_madd_f32(t_68, t_68, k_madd_f32(t_67, t_67, sum_3))));
-            } else {
-                sum_5 = sum_3;
-            }
+            float p_2 = float(0);
+            if (t_6) p_2 = p[point_1];
+            float r_2 = float(0);
+            if (t_6) r_2 = r[point_1];
+            float q_2 = float(0);
+            if (t_6) q_2 = q[point_1];
             precise float sum_6;
-            if (t_57) {
-                precise float t_71 = k_div_f32(rho_3, combined_1);
-                precise float t_72 = k_madd_f32(t_71, p_6.x, x_6.x);
-                precise float t_73 = k_madd_f32(t_71, p_6.y, x_6.y);
-                precise float t_74 = k_madd_f32(t_71, p_6.z, x_6.z);
-                precise float t_75 = k_madd_f32(t_71, p_6.w, x_6.w);
-                x_quads_1[t_56 >> 2] = vec4(t_72, t_73, t_74, t_75);
-                precise float t_76 = k_madd_f32(-t_71, q_6.x, r_6.x);
-                precise float t_77 = k_madd_f32(-t_71, q_6.y, r_6.y);
-                precise float t_78 = k_madd_f32(-t_71, q_6.z, r_6.z);
-                precise float t_79 = k_madd_f32(-t_71, q_6.w, r_6.w);
-                r_quads_1[t_56 >> 2] = vec4(t_76, t_77, t_78, t_79);
-                sum_6 = k_madd_f32(t_79, t_79, k_madd_f32(t_78, t_78, k_madd_f32(t_77, t_77, k_madd_f32(t_76, t_76, sum_5))));
+            if (t_6) {
+                precise float t_7 = k_div_f32(rho_2, combined_1);
+                precise float t_8 = k_madd_f32(t_7, p_2, x_2);
+                x[point_1] = t_8;
+                precise float t_9 = k_madd_f32(-t_7, q_2, r_2);
+                r[point_1] = t_9;
+                sum_6 = k_madd_f32(t_9, t_9, sum_5);
             } else {
                 sum_6 = sum_5;
             }
-            precise float sum_7;
-            if (t_59) {
-                precise float t_80 = k_div_f32(rho_3, combined_1);
-                precise float t_81 = k_madd_f32(t_80, p_7.x, x_7.x);
-                precise float t_82 = k_madd_f32(t_80, p_7.y, x_7.y);
-                precise float t_83 = k_madd_f32(t_80, p_7.z, x_7.z);
-                precise float t_84 = k_madd_f32(t_80, p_7.w, x_7.w);
-                x_quads_1[t_58 >> 2] = vec4(t_81, t_82, t_83, t_84);
-                precise float t_85 = k_madd_f32(-t_80, q_7.x, r_7.x);
-                precise float t_86 = k_madd_f32(-t_80, q_7.y, r_7.y);
-                precise float t_87 = k_madd_f32(-t_80, q_7.z, r_7.z);
-                precise float t_88 = k_madd_f32(-t_80, q_7.w, r_7.w);
-                r_quads_1[t_58 >> 2] = vec4(t_85, t_86, t_87, t_88);
-                sum_7 = k_madd_f32(t_88, t_88, k_madd_f32(t_87, t_87, k_madd_f32(t_86, t_86, k_madd_f32(t_85, t_85, sum_6))));
-            } else {
-                sum_7 = sum_6;
-            }
-            precise float sum_8;
-            if (t_61) {
-                precise float t_89 = k_div_f32(rho_3, combined_1);
-                precise float t_90 = k_madd_f32(t_89, p_8.x, x_8.x);
-                precise float t_91 = k_madd_f32(t_89, p_8.y, x_8.y);
-                precise float t_92 = k_madd_f32(t_89, p_8.z, x_8.z);
-                precise float t_93 = k_madd_f32(t_89, p_8.w, x_8.w);
-                x_quads_1[t_60 >> 2] = vec4(t_90, t_91, t_92, t_93);
-                precise float t_94 = k_madd_f32(-t_89, q_8.x, r_8.x);
-                precise float t_95 = k_madd_f32(-t_89, q_8.y, r_8.y);
-                precise float t_96 = k_madd_f32(-t_89, q_8.z, r_8.z);
-                precise float t_97 = k_madd_f32(-t_89, q_8.w, r_8.w);
-                r_quads_1[t_60 >> 2] = vec4(t_94, t_95, t_96, t_97);
-                sum_8 = k_madd_f32(t_97, t_97, k_madd_f32(t_96, t_96, k_madd_f32(t_95, t_95, k_madd_f32(t_94, t_94, sum_7))));
-            } else {
-                sum_8 = sum_7;
-            }
-            int t_98 = args.N - t_54 * 4;
-            float sum_9;
-            if (0 < t_98 && tile_2 == t_5 - 1) {
-                precise float sum_10 = sum_8;
-                for (int left_2 = invocation_1; left_2 < t_98; left_2 += 128) {
-                    int point_9 = args.N - t_98 + left_2;
-                    float x_10 = x_9[point_9];
-                    float p_10 = p_9[point_9];
-                    float r_10 = r_9[point_9];
-                    float q_10 = q_9[point_9];
-                    precise float t_99 = k_div_f32(rho_3, combined_1);
-                    precise float t_100 = k_madd_f32(t_99, p_10, x_10);
-                    x_9[point_9] = t_100;
-                    precise float t_101 = k_madd_f32(-t_99, q_10, r_10);
-                    r_9[point_9] = t_101;
-                    sum_10 = k_madd_f32(t_101, t_101, sum_10);
-                }
-                sum_9 = sum_10;
-            } else {
-                sum_9 = sum_8;
-            }
-            sum_4 = sum_9;
+            sum_5 = sum_6;
         }
-        precise float t_102 = blocks_1 + sum_4;
-        precise float t_103 = sum_4 - (t_102 - blocks_1);
-        sum_3 = abs(t_103) < uintBitsToFloat(0x7F800000u) ? t_103 : 0.0;
-        blocks_1 = t_102;
+        precise float t_10 = blocks_1 + sum_5;
+        precise float t_11 = sum_5 - (t_10 - blocks_1);
+        sum_4 = abs(t_11) < uintBitsToFloat(0x7F800000u) ? t_11 : 0.0;
+        blocks_1 = t_10;
     }
-    precise float t_104 = blocks_1 + sum_3;
-    float combined_2 = k_reduce_add_f32(t_104, 128, 1);
+    precise float t_12 = blocks_1 + sum_4;
+    float combined_2 = k_reduce_add_f32(t_12, 128, 1);
     if (invocation_1 == 0) {
         next_parts_1[group] = combined_2;
     }

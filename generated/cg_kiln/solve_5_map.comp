@@ -21,11 +21,11 @@ layout(push_constant) uniform Args {
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float next_parts_1[]; };
 layout(std430, binding = 1) restrict readonly buffer Binding1a { vec4 r_quads_1[]; };
-layout(std430, binding = 1) restrict readonly buffer Binding1b { float r_3[]; };
+layout(std430, binding = 1) restrict readonly buffer Binding1b { float r_2[]; };
 layout(std430, binding = 2) restrict readonly buffer Binding2a { float rho_1[]; };
 layout(std430, binding = 3) buffer Binding3a { vec4 p_quads_1[]; };
-layout(std430, binding = 3) buffer Binding3b { float p_3[]; };
-layout(std430, binding = 4) restrict buffer Binding4a { float rho_3[]; };
+layout(std430, binding = 3) buffer Binding3b { float p_2[]; };
+layout(std430, binding = 4) restrict buffer Binding4a { float rho_4[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
@@ -124,49 +124,36 @@ void main() {
         precise float t_12 = (t_8 ? next_parts_2 : 0.0) + (t_9 ? next_parts_3 : 0.0) + ((t_10 ? next_parts_4 : 0.0) + (t_11 ? next_parts_5 : 0.0)) + k_zero_f32();
         float combined_1 = k_reduce_add_f32(t_12, 256, 1);
         for (int tile_1 = group_1; tile_1 < t_2; tile_1 += t_3) {
-            int t_13 = invocation_1 + tile_1 * 512;
-            int point_1 = t_13;
-            int t_14 = t_13 + 256;
-            int point_2 = t_14;
-            int t_15 = point_1 * 4;
-            int t_16 = int(uint(args.N) / uint(4));
-            bool t_17 = t_13 < t_16;
-            vec4 r = vec4(0);
-            if (t_17) r = r_quads_1[t_15 >> 2];
-            float rho_2 = rho_1[0];
-            vec4 p = vec4(0);
-            if (t_17) p = p_quads_1[t_15 >> 2];
-            int t_18 = point_2 * 4;
-            bool t_19 = t_14 < t_16;
-            vec4 r_2 = vec4(0);
-            if (t_19) r_2 = r_quads_1[t_18 >> 2];
-            vec4 p_2 = vec4(0);
-            if (t_19) p_2 = p_quads_1[t_18 >> 2];
-            if (t_17) {
-                precise float t_20 = k_div_f32(combined_1, rho_2);
-                precise float t_21 = k_madd_f32(t_20, p.x, r.x);
-                precise float t_22 = k_madd_f32(t_20, p.y, r.y);
-                precise float t_23 = k_madd_f32(t_20, p.z, r.z);
-                precise float t_24 = k_madd_f32(t_20, p.w, r.w);
-                p_quads_1[t_15 >> 2] = vec4(t_21, t_22, t_23, t_24);
+            [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+                int t_13 = invocation_1 + tile_1 * 512 + run_1 * 256;
+                int point_1 = t_13;
+                int t_14 = point_1 * 4;
+                int t_15 = int(uint(args.N) / uint(4));
+                bool t_16 = t_13 < t_15;
+                vec4 r = vec4(0);
+                if (t_16) r = r_quads_1[t_14 >> 2];
+                float rho_2 = rho_1[0];
+                vec4 p = vec4(0);
+                if (t_16) p = p_quads_1[t_14 >> 2];
+                if (t_16) {
+                    precise float t_17 = k_div_f32(combined_1, rho_2);
+                    precise float t_18 = k_madd_f32(t_17, p.x, r.x);
+                    precise float t_19 = k_madd_f32(t_17, p.y, r.y);
+                    precise float t_20 = k_madd_f32(t_17, p.z, r.z);
+                    precise float t_21 = k_madd_f32(t_17, p.w, r.w);
+                    p_quads_1[t_14 >> 2] = vec4(t_18, t_19, t_20, t_21);
+                }
             }
-            if (t_19) {
-                precise float t_25 = k_div_f32(combined_1, rho_2);
-                precise float t_26 = k_madd_f32(t_25, p_2.x, r_2.x);
-                precise float t_27 = k_madd_f32(t_25, p_2.y, r_2.y);
-                precise float t_28 = k_madd_f32(t_25, p_2.z, r_2.z);
-                precise float t_29 = k_madd_f32(t_25, p_2.w, r_2.w);
-                p_quads_1[t_18 >> 2] = vec4(t_26, t_27, t_28, t_29);
-            }
-            int t_30 = args.N - t_16 * 4;
-            if (0 < t_30 && tile_1 == t_2 - 1) {
-                for (int left_1 = invocation_1; left_1 < t_30; left_1 += 256) {
-                    int point_3 = args.N - t_30 + left_1;
-                    float r_4 = r_3[point_3];
-                    float p_4 = p_3[point_3];
-                    precise float t_31 = k_div_f32(combined_1, rho_2);
-                    precise float t_32 = k_madd_f32(t_31, p_4, r_4);
-                    p_3[point_3] = t_32;
+            int t_22 = int(uint(args.N) / uint(4));
+            int t_23 = args.N - t_22 * 4;
+            if (0 < t_23 && tile_1 == t_2 - 1) {
+                for (int left_1 = invocation_1; left_1 < t_23; left_1 += 256) {
+                    int point_2 = args.N - t_23 + left_1;
+                    float r_3 = r_2[point_2];
+                    float rho_3 = rho_1[0];
+                    float p_3 = p_2[point_2];
+                    precise float t_24 = k_madd_f32(k_div_f32(combined_1, rho_3), p_3, r_3);
+                    p_2[point_2] = t_24;
                 }
             }
         }
@@ -174,28 +161,28 @@ void main() {
     if (!t_4) {
         int group_2 = t_3 * -1 + group;
         int k_5 = invocation_1;
-        int t_33 = invocation_1 + 256;
-        int k_6 = t_33;
-        int t_34 = invocation_1 + 512;
-        int k_7 = t_34;
-        int t_35 = invocation_1 + 768;
-        int k_8 = t_35;
-        bool t_36 = invocation_1 < args.parts_1;
+        int t_25 = invocation_1 + 256;
+        int k_6 = t_25;
+        int t_26 = invocation_1 + 512;
+        int k_7 = t_26;
+        int t_27 = invocation_1 + 768;
+        int k_8 = t_27;
+        bool t_28 = invocation_1 < args.parts_1;
         float next_parts_6 = float(0);
-        if (t_36) next_parts_6 = next_parts_1[k_5];
-        bool t_37 = t_33 < args.parts_1;
+        if (t_28) next_parts_6 = next_parts_1[k_5];
+        bool t_29 = t_25 < args.parts_1;
         float next_parts_7 = float(0);
-        if (t_37) next_parts_7 = next_parts_1[k_6];
-        bool t_38 = t_34 < args.parts_1;
+        if (t_29) next_parts_7 = next_parts_1[k_6];
+        bool t_30 = t_26 < args.parts_1;
         float next_parts_8 = float(0);
-        if (t_38) next_parts_8 = next_parts_1[k_7];
-        bool t_39 = t_35 < args.parts_1;
+        if (t_30) next_parts_8 = next_parts_1[k_7];
+        bool t_31 = t_27 < args.parts_1;
         float next_parts_9 = float(0);
-        if (t_39) next_parts_9 = next_parts_1[k_8];
-        precise float t_40 = (t_36 ? next_parts_6 : 0.0) + (t_37 ? next_parts_7 : 0.0) + ((t_38 ? next_parts_8 : 0.0) + (t_39 ? next_parts_9 : 0.0)) + k_zero_f32();
-        float combined_2 = k_reduce_add_f32(t_40, 256, 1);
+        if (t_31) next_parts_9 = next_parts_1[k_8];
+        precise float t_32 = (t_28 ? next_parts_6 : 0.0) + (t_29 ? next_parts_7 : 0.0) + ((t_30 ? next_parts_8 : 0.0) + (t_31 ? next_parts_9 : 0.0)) + k_zero_f32();
+        float combined_2 = k_reduce_add_f32(t_32, 256, 1);
         if (invocation_1 + group_2 * 256 < 1) {
-            rho_3[0] = combined_2;
+            rho_4[0] = combined_2;
         }
     }
 }

@@ -19,11 +19,9 @@ layout(push_constant) uniform Args {
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float next_parts_1[]; };
-layout(std430, binding = 1) restrict readonly buffer Binding1a { vec4 r_quads_1[]; };
-layout(std430, binding = 1) restrict readonly buffer Binding1b { float r_3[]; };
+layout(std430, binding = 1) restrict readonly buffer Binding1a { float r[]; };
 layout(std430, binding = 2) restrict readonly buffer Binding2a { float rho_1[]; };
-layout(std430, binding = 3) buffer Binding3a { vec4 p_quads_1[]; };
-layout(std430, binding = 3) buffer Binding3b { float p_3[]; };
+layout(std430, binding = 3) restrict buffer Binding3a { float p[]; };
 layout(std430, binding = 4) restrict buffer Binding4a { float rho_3[]; };
 
 shared uint k_stage[INVOCATIONS];
@@ -67,100 +65,69 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = int(uint(args.N) / uint(1024));
-    int t_2 = t + min(args.N - t * 1024, 1);
+    int t = int(uint(args.N) / uint(256));
+    int t_2 = t + min(args.N - t * 256, 1);
     int t_3 = min(t_2, 1024);
     bool t_4 = group < t_3;
     if (t_4) {
         int group_1 = group;
         int t_5 = int(uint(args.parts_1) / uint(512));
-        precise float sum_1 = 0.0;
+        float sum_1 = 0.0;
         for (int pass_1 = 0; pass_1 < t_5; pass_1++) {
-            int t_6 = invocation_1 + pass_1 * 512;
-            float next_parts_2 = next_parts_1[t_6];
-            float next_parts_3 = next_parts_1[t_6 + 128];
-            float next_parts_4 = next_parts_1[t_6 + 256];
-            float next_parts_5 = next_parts_1[t_6 + 384];
-            sum_1 = next_parts_2 + next_parts_3 + (next_parts_4 + next_parts_5) + sum_1;
+            precise float sum_2 = sum_1;
+            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+                float next_parts_2 = next_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+                sum_2 = next_parts_2 + sum_2;
+            }
+            sum_1 = sum_2;
         }
-        int t_7 = args.parts_1 - t_5 * 512;
-        precise float sum_2 = sum_1;
-        for (int left_1 = invocation_1; left_1 < t_7; left_1 += 128) {
-            int t_8 = args.parts_1 - t_7;
-            int k = t_8 + left_1;
-            float next_parts_6 = next_parts_1[k];
-            sum_2 = next_parts_6 + sum_2;
+        int t_6 = args.parts_1 - t_5 * 512;
+        precise float sum_3 = sum_1;
+        for (int left_1 = invocation_1; left_1 < t_6; left_1 += 128) {
+            int t_7 = args.parts_1 - t_6;
+            int k = t_7 + left_1;
+            float next_parts_3 = next_parts_1[k];
+            sum_3 = next_parts_3 + sum_3;
         }
-        float combined_1 = k_reduce_add_f32(sum_2, 128, 1);
+        float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
         for (int tile_1 = group_1; tile_1 < t_2; tile_1 += t_3) {
-            int t_9 = invocation_1 + tile_1 * 256;
-            int point_1 = t_9;
-            int t_10 = t_9 + 128;
-            int point_2 = t_10;
-            int t_11 = point_1 * 4;
-            int t_12 = int(uint(args.N) / uint(4));
-            bool t_13 = t_9 < t_12;
-            vec4 r = vec4(0);
-            if (t_13) r = r_quads_1[t_11 >> 2];
-            float rho_2 = rho_1[0];
-            vec4 p = vec4(0);
-            if (t_13) p = p_quads_1[t_11 >> 2];
-            int t_14 = point_2 * 4;
-            bool t_15 = t_10 < t_12;
-            vec4 r_2 = vec4(0);
-            if (t_15) r_2 = r_quads_1[t_14 >> 2];
-            vec4 p_2 = vec4(0);
-            if (t_15) p_2 = p_quads_1[t_14 >> 2];
-            if (t_13) {
-                precise float t_16 = k_div_f32(combined_1, rho_2);
-                precise float t_17 = k_madd_f32(t_16, p.x, r.x);
-                precise float t_18 = k_madd_f32(t_16, p.y, r.y);
-                precise float t_19 = k_madd_f32(t_16, p.z, r.z);
-                precise float t_20 = k_madd_f32(t_16, p.w, r.w);
-                p_quads_1[t_11 >> 2] = vec4(t_17, t_18, t_19, t_20);
-            }
-            if (t_15) {
-                precise float t_21 = k_div_f32(combined_1, rho_2);
-                precise float t_22 = k_madd_f32(t_21, p_2.x, r_2.x);
-                precise float t_23 = k_madd_f32(t_21, p_2.y, r_2.y);
-                precise float t_24 = k_madd_f32(t_21, p_2.z, r_2.z);
-                precise float t_25 = k_madd_f32(t_21, p_2.w, r_2.w);
-                p_quads_1[t_14 >> 2] = vec4(t_22, t_23, t_24, t_25);
-            }
-            int t_26 = args.N - t_12 * 4;
-            if (0 < t_26 && tile_1 == t_2 - 1) {
-                for (int left_2 = invocation_1; left_2 < t_26; left_2 += 128) {
-                    int point_3 = args.N - t_26 + left_2;
-                    float r_4 = r_3[point_3];
-                    float p_4 = p_3[point_3];
-                    precise float t_27 = k_div_f32(combined_1, rho_2);
-                    precise float t_28 = k_madd_f32(t_27, p_4, r_4);
-                    p_3[point_3] = t_28;
+            [[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
+                int t_8 = invocation_1 + tile_1 * 256 + run_2 * 128;
+                int point_1 = t_8;
+                bool t_9 = t_8 < args.N;
+                float r_2 = float(0);
+                if (t_9) r_2 = r[point_1];
+                float rho_2 = rho_1[0];
+                float p_2 = float(0);
+                if (t_9) p_2 = p[point_1];
+                if (t_9) {
+                    precise float t_10 = k_madd_f32(k_div_f32(combined_1, rho_2), p_2, r_2);
+                    p[point_1] = t_10;
                 }
             }
         }
     }
     if (!t_4) {
         int group_2 = t_3 * -1 + group;
-        int t_29 = int(uint(args.parts_1) / uint(512));
-        precise float sum_3 = 0.0;
-        for (int pass_2 = 0; pass_2 < t_29; pass_2++) {
-            int t_30 = invocation_1 + pass_2 * 512;
-            float next_parts_7 = next_parts_1[t_30];
-            float next_parts_8 = next_parts_1[t_30 + 128];
-            float next_parts_9 = next_parts_1[t_30 + 256];
-            float next_parts_10 = next_parts_1[t_30 + 384];
-            sum_3 = next_parts_7 + next_parts_8 + (next_parts_9 + next_parts_10) + sum_3;
+        int t_11 = int(uint(args.parts_1) / uint(512));
+        float sum_4 = 0.0;
+        for (int pass_2 = 0; pass_2 < t_11; pass_2++) {
+            precise float sum_5 = sum_4;
+            [[unroll]] for (int run_3 = 0; run_3 < 4; run_3++) {
+                float next_parts_4 = next_parts_1[invocation_1 + pass_2 * 512 + run_3 * 128];
+                sum_5 = next_parts_4 + sum_5;
+            }
+            sum_4 = sum_5;
         }
-        int t_31 = args.parts_1 - t_29 * 512;
-        precise float sum_4 = sum_3;
-        for (int left_3 = invocation_1; left_3 < t_31; left_3 += 128) {
-            int t_32 = args.parts_1 - t_31;
-            int k_2 = t_32 + left_3;
-            float next_parts_11 = next_parts_1[k_2];
-            sum_4 = next_parts_11 + sum_4;
+        int t_12 = args.parts_1 - t_11 * 512;
+        precise float sum_6 = sum_4;
+        for (int left_2 = invocation_1; left_2 < t_12; left_2 += 128) {
+            int t_13 = args.parts_1 - t_12;
+            int k_2 = t_13 + left_2;
+            float next_parts_5 = next_parts_1[k_2];
+            sum_6 = next_parts_5 + sum_6;
         }
-        float combined_2 = k_reduce_add_f32(sum_4, 128, 1);
+        float combined_2 = k_reduce_add_f32(sum_6, 128, 1);
         if (invocation_1 + group_2 * 128 < 1) {
             rho_3[0] = combined_2;
         }

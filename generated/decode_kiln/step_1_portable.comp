@@ -16,14 +16,11 @@ layout(push_constant) uniform Args {
     int layer_1;
 } args;
 
-layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 x_quads_1[]; };
-layout(std430, binding = 1) restrict readonly buffer Binding1a { vec4 y_quads_1[]; };
-layout(std430, binding = 2) restrict readonly buffer Binding2a { vec4 up_quads_1[]; };
-layout(std430, binding = 3) restrict readonly buffer Binding3a { vec4 gain_quads_1[]; };
+layout(std430, binding = 0) restrict readonly buffer Binding0a { float x[]; };
+layout(std430, binding = 1) restrict readonly buffer Binding1a { float y[]; };
+layout(std430, binding = 2) restrict readonly buffer Binding2a { float up_1[]; };
+layout(std430, binding = 3) restrict readonly buffer Binding3a { float gain_1[]; };
 layout(std430, binding = 4) restrict buffer Binding4a { float h[]; };
-
-// Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
-float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(float a, float b, float c) {
@@ -57,39 +54,48 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = invocation_1 * 4;
-    int t_2 = int(uint(invocation_1) / uint(32));
-    int t_3 = t_2 * 128;
-    int t_4 = t - t_3;
-    vec4 x = x_quads_1[t_4 >> 2];
-    vec4 y = y_quads_1[t_4 >> 2];
-    int t_5 = t_4 + 128;
-    vec4 x_2 = x_quads_1[t_5 >> 2];
-    vec4 y_2 = y_quads_1[t_5 >> 2];
-    int t_6 = args.layer_1 * 262144 + t + group * 1024 + t_3;
-    vec4 up_1 = up_quads_1[t_6 >> 2];
-    int t_7 = args.layer_1 * 256 + t - t_3;
-    vec4 gain_1 = gain_quads_1[t_7 >> 2];
-    vec4 up_2 = up_quads_1[(t_6 >> 2) + 32];
-    vec4 gain_2 = gain_quads_1[(t_7 >> 2) + 32];
-    bool t_8 = args.layer_1 == 0;
-    float t_9 = t_8 ? x_2.w : y_2.w;
-    float t_10 = t_8 ? x_2.z : y_2.z;
-    float t_11 = t_8 ? x_2.y : y_2.y;
-    float t_12 = t_8 ? x_2.x : y_2.x;
-    float t_13 = t_8 ? x.w : y.w;
-    float t_14 = t_8 ? x.z : y.z;
-    float t_15 = t_8 ? x.y : y.y;
-    float t_16 = t_8 ? x.x : y.x;
-    precise float t_17 = k_madd_f32(t_10, t_10, k_madd_f32(t_11, t_11, k_madd_f32(t_12, t_12, k_madd_f32(t_13, t_13, k_madd_f32(t_14, t_14, k_madd_f32(t_15, t_15, k_madd_f32(t_16, t_16, k_zero_f32())))))));
-    precise float t_18 = k_madd_f32(t_9, t_9, t_17);
-    float combined_1 = k_reduce_add_f32(t_18, 32, 1);
-    precise float t_19 = inversesqrt(combined_1 / 256.0 + 1e-05);
-    precise float t_20 = k_madd_f32(up_2.x, t_12 * t_19 * gain_2.x, k_madd_f32(up_1.w, t_13 * t_19 * gain_1.w, k_madd_f32(up_1.z, t_14 * t_19 * gain_1.z, k_madd_f32(up_1.y, t_15 * t_19 * gain_1.y, k_madd_f32(up_1.x, t_16 * t_19 * gain_1.x, k_zero_f32())))));
-    precise float t_21 = k_madd_f32(up_2.w, t_9 * t_19 * gain_2.w, k_madd_f32(up_2.z, t_10 * t_19 * gain_2.z, k_madd_f32(up_2.y, t_11 * t_19 * gain_2.y, t_20)));
-    float combined_2 = k_reduce_add_f32(t_21, 32, 1);
-    if (invocation_1 - t_2 * 32 == 0) {
-        precise float t_22 = combined_2 * k_sigmoid_f32(combined_2);
-        h[group * 4 + t_2] = t_22;
+    float sum_1 = 0.0;
+    for (int pass_1 = 0; pass_1 < 2; pass_1++) {
+        precise float sum_2 = sum_1;
+        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+            int t = int(uint(invocation_1) / uint(32));
+            int t_2 = t * 32;
+            int t_3 = invocation_1 - t_2;
+            int t_4 = t_3 + pass_1 * 128 + run_1 * 32;
+            float x_2 = x[t_4];
+            float y_2 = y[t_4];
+            bool t_5 = args.layer_1 == 0;
+            float t_6 = t_5 ? x_2 : y_2;
+            sum_2 = k_madd_f32(t_6, t_6, sum_2);
+        }
+        sum_1 = sum_2;
+    }
+    float combined_1 = k_reduce_add_f32(sum_1, 32, 1);
+    float sum_3 = 0.0;
+    for (int pass_2 = 0; pass_2 < 2; pass_2++) {
+        precise float sum_4 = sum_3;
+        [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+            int t_7 = int(uint(invocation_1) / uint(32));
+            int t_8 = pass_2 * 128;
+            int t_9 = run_2 * 32;
+            float up_2 = up_1[args.layer_1 * 262144 + invocation_1 + group * 1024 + t_7 * 224 + t_8 + t_9];
+            int t_10 = t_7 * 32;
+            int t_11 = invocation_1 - t_10;
+            int t_12 = t_11 + t_8 + t_9;
+            float x_3 = x[t_12];
+            float y_3 = y[t_12];
+            float gain_2 = gain_1[args.layer_1 * 256 + invocation_1 - t_10 + t_8 + t_9];
+            bool t_13 = args.layer_1 == 0;
+            sum_4 = k_madd_f32(up_2, (t_13 ? x_3 : y_3) * inversesqrt(combined_1 / 256.0 + 1e-05) * gain_2, sum_4);
+        }
+        sum_3 = sum_4;
+    }
+    float combined_2 = k_reduce_add_f32(sum_3, 32, 1);
+    int t_14 = int(uint(invocation_1) / uint(32));
+    int t_15 = t_14 * 32;
+    int t_16 = invocation_1 - t_15;
+    if (t_16 == 0) {
+        precise float t_17 = combined_2 * k_sigmoid_f32(combined_2);
+        h[group * 4 + t_14] = t_17;
     }
 }

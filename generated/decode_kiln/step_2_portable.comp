@@ -16,13 +16,10 @@ layout(push_constant) uniform Args {
     int layer_1;
 } args;
 
-layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 down_quads_1[]; };
-layout(std430, binding = 1) restrict readonly buffer Binding1a { vec4 h_quads_1[]; };
+layout(std430, binding = 0) restrict readonly buffer Binding0a { float down_1[]; };
+layout(std430, binding = 1) restrict readonly buffer Binding1a { float h[]; };
 layout(std430, binding = 2) restrict readonly buffer Binding2a { float x[]; };
 layout(std430, binding = 3) restrict buffer Binding3a { float y[]; };
-
-// Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
-float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(float a, float b, float c) {
@@ -54,19 +51,23 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = invocation_1 * 4;
-    int t_2 = args.layer_1 * 262144 + t + group * 1024;
-    vec4 down_1 = down_quads_1[t_2 >> 2];
-    vec4 h = h_quads_1[t >> 2];
-    vec4 down_2 = down_quads_1[(t_2 >> 2) + 128];
-    vec4 h_2 = h_quads_1[(t >> 2) + 128];
     float x_2 = x[group];
     float y_2 = y[group];
-    precise float t_3 = k_madd_f32(down_2.z, h_2.z, k_madd_f32(down_2.y, h_2.y, k_madd_f32(down_2.x, h_2.x, k_madd_f32(down_1.w, h.w, k_madd_f32(down_1.z, h.z, k_madd_f32(down_1.y, h.y, k_madd_f32(down_1.x, h.x, k_zero_f32())))))));
-    precise float t_4 = k_madd_f32(down_2.w, h_2.w, t_3);
-    float combined_1 = k_reduce_add_f32(t_4, 128, 1);
+    float sum_1 = 0.0;
+    for (int pass_1 = 0; pass_1 < 2; pass_1++) {
+        precise float sum_2 = sum_1;
+        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+            int t = pass_1 * 512;
+            int t_2 = run_1 * 128;
+            float down_2 = down_1[args.layer_1 * 262144 + invocation_1 + group * 1024 + t + t_2];
+            float h_2 = h[invocation_1 + t + t_2];
+            sum_2 = k_madd_f32(down_2, h_2, sum_2);
+        }
+        sum_1 = sum_2;
+    }
+    float combined_1 = k_reduce_add_f32(sum_1, 128, 1);
     if (invocation_1 == 0) {
-        precise float t_5 = (args.layer_1 == 0 ? x_2 : y_2) + combined_1;
-        y[group] = t_5;
+        precise float t_3 = (args.layer_1 == 0 ? x_2 : y_2) + combined_1;
+        y[group] = t_3;
     }
 }

@@ -4,6 +4,7 @@
 // y[i, j] = ((0.5 * ((x[i, j] * scale[j]) + bias[j])) * (1 + tanh(0.7978846 * (((x[i, j] * scale[j]) + bias[j]) + (((0.044715 * ((x[i, j] * sc...
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
 layout(constant_id = 1) const int CAPS_LOOPS = 0;
@@ -43,43 +44,25 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = invocation_1 * 4 + group * 1024;
-    vec4 x = x_quads_1[t >> 2];
-    int t_2 = invocation_1 + group * 256;
-    int t_3 = t - int(uint(t_2) / uint(1024)) * 4096;
-    vec4 scale_1 = scale_quads_1[t_3 >> 2];
-    vec4 bias_1 = bias_quads_1[t_3 >> 2];
-    vec4 r = r_quads_1[t >> 2];
-    int t_4 = t + 512;
-    vec4 x_2 = x_quads_1[t_4 >> 2];
-    int t_5 = t - int(uint(t_2 + 128) / uint(1024)) * 4096 + 512;
-    vec4 scale_2 = scale_quads_1[t_5 >> 2];
-    vec4 bias_2 = bias_quads_1[t_5 >> 2];
-    vec4 r_2 = r_quads_1[t_4 >> 2];
-    precise float t_6 = k_madd_f32(x.x, scale_1.x, bias_1.x);
-    precise float t_7 = 0.5 * t_6 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_6 * t_6, t_6, t_6)));
-    precise float t_8 = k_madd_f32(x.y, scale_1.y, bias_1.y);
-    precise float t_9 = 0.5 * t_8 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_8 * t_8, t_8, t_8)));
-    precise float t_10 = k_madd_f32(x.z, scale_1.z, bias_1.z);
-    precise float t_11 = 0.5 * t_10 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_10 * t_10, t_10, t_10)));
-    precise float t_12 = k_madd_f32(x.w, scale_1.w, bias_1.w);
-    precise float t_13 = 0.5 * t_12 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_12 * t_12, t_12, t_12)));
-    precise float t_14 = t_7 + r.x;
-    precise float t_15 = t_9 + r.y;
-    precise float t_16 = t_11 + r.z;
-    precise float t_17 = t_13 + r.w;
-    y_quads_1[t >> 2] = vec4(t_14, t_15, t_16, t_17);
-    precise float t_18 = k_madd_f32(x_2.x, scale_2.x, bias_2.x);
-    precise float t_19 = 0.5 * t_18 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_18 * t_18, t_18, t_18)));
-    precise float t_20 = k_madd_f32(x_2.y, scale_2.y, bias_2.y);
-    precise float t_21 = 0.5 * t_20 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_20 * t_20, t_20, t_20)));
-    precise float t_22 = k_madd_f32(x_2.z, scale_2.z, bias_2.z);
-    precise float t_23 = 0.5 * t_22 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_22 * t_22, t_22, t_22)));
-    precise float t_24 = k_madd_f32(x_2.w, scale_2.w, bias_2.w);
-    precise float t_25 = 0.5 * t_24 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_24 * t_24, t_24, t_24)));
-    precise float t_26 = t_19 + r_2.x;
-    precise float t_27 = t_21 + r_2.y;
-    precise float t_28 = t_23 + r_2.z;
-    precise float t_29 = t_25 + r_2.w;
-    y_quads_1[t_4 >> 2] = vec4(t_26, t_27, t_28, t_29);
+    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+        int t = invocation_1 * 4 + group * 1024 + run_1 * 512;
+        vec4 x = x_quads_1[t >> 2];
+        int t_2 = t - int(uint(invocation_1 + group * 256 + run_1 * 128) / uint(1024)) * 4096;
+        vec4 scale_1 = scale_quads_1[t_2 >> 2];
+        vec4 bias_1 = bias_quads_1[t_2 >> 2];
+        vec4 r = r_quads_1[t >> 2];
+        precise float t_3 = k_madd_f32(x.x, scale_1.x, bias_1.x);
+        precise float t_4 = 0.5 * t_3 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_3 * t_3, t_3, t_3)));
+        precise float t_5 = k_madd_f32(x.y, scale_1.y, bias_1.y);
+        precise float t_6 = 0.5 * t_5 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_5 * t_5, t_5, t_5)));
+        precise float t_7 = k_madd_f32(x.z, scale_1.z, bias_1.z);
+        precise float t_8 = 0.5 * t_7 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_7 * t_7, t_7, t_7)));
+        precise float t_9 = k_madd_f32(x.w, scale_1.w, bias_1.w);
+        precise float t_10 = 0.5 * t_9 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_9 * t_9, t_9, t_9)));
+        precise float t_11 = t_4 + r.x;
+        precise float t_12 = t_6 + r.y;
+        precise float t_13 = t_8 + r.z;
+        precise float t_14 = t_10 + r.w;
+        y_quads_1[t >> 2] = vec4(t_11, t_12, t_13, t_14);
+    }
 }

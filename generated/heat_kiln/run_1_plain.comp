@@ -4,6 +4,7 @@
 // u[i, j] = u[i, j] + (0.2 * ((((select(0 <= (i - 1), u[i - 1, j], 0) + select((i + 1) < 8192, u[i + 1, j], 0)) + select(0 <= (j - 1), u[i, j ...
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
 layout(constant_id = 1) const int CAPS_LOOPS = 0;
@@ -28,48 +29,28 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = invocation_1 * 4 + group * 1024;
-    vec4 u = u_quads_1[t >> 2];
-    int t_2 = invocation_1 + group * 256;
-    int t_3 = int(uint(t_2) / uint(2048));
-    bool t_4 = 0 <= t_3 - 1;
-    vec4 u_2 = vec4(0);
-    if (t_4) u_2 = u_quads_1[(t - 8192) >> 2];
-    bool t_5 = t_3 + 1 < 8192;
-    vec4 u_3 = vec4(0);
-    if (t_5) u_3 = u_quads_1[(t >> 2) + 2048];
-    int t_6 = t_2 - t_3 * 2048;
-    bool t_7 = 0 < t_6;
-    float u_5 = float(0);
-    if (t_7) u_5 = u_4[t - 1];
-    bool t_8 = t_6 < 2047;
-    float u_6 = float(0);
-    if (t_8) u_6 = u_4[t + 4];
-    int t_9 = t + 512;
-    vec4 u_7 = u_quads_1[t_9 >> 2];
-    int t_10 = t_2 + 128;
-    int t_11 = int(uint(t_10) / uint(2048));
-    bool t_12 = 0 <= t_11 - 1;
-    vec4 u_8 = vec4(0);
-    if (t_12) u_8 = u_quads_1[(t - 7680) >> 2];
-    bool t_13 = t_11 + 1 < 8192;
-    vec4 u_9 = vec4(0);
-    if (t_13) u_9 = u_quads_1[(t >> 2) + 2176];
-    int t_14 = t_10 - t_11 * 2048;
-    bool t_15 = 0 < t_14;
-    float u_10 = float(0);
-    if (t_15) u_10 = u_4[t + 511];
-    bool t_16 = t_14 < 2047;
-    float u_11 = float(0);
-    if (t_16) u_11 = u_4[t + 516];
-    precise float t_17 = k_madd_f32(0.2, k_madd_f32(-4.0, u.x, (t_4 ? u_2.x : 0.0) + (t_5 ? u_3.x : 0.0) + (t_7 ? u_5 : 0.0) + u.y), u.x);
-    precise float t_18 = k_madd_f32(0.2, k_madd_f32(-4.0, u.y, (t_4 ? u_2.y : 0.0) + (t_5 ? u_3.y : 0.0) + u.x + u.z), u.y);
-    precise float t_19 = k_madd_f32(0.2, k_madd_f32(-4.0, u.z, (t_4 ? u_2.z : 0.0) + (t_5 ? u_3.z : 0.0) + u.y + u.w), u.z);
-    precise float t_20 = k_madd_f32(0.2, k_madd_f32(-4.0, u.w, (t_4 ? u_2.w : 0.0) + (t_5 ? u_3.w : 0.0) + u.z + (t_8 ? u_6 : 0.0)), u.w);
-    u_quads_2[t >> 2] = vec4(t_17, t_18, t_19, t_20);
-    precise float t_21 = k_madd_f32(0.2, k_madd_f32(-4.0, u_7.x, (t_12 ? u_8.x : 0.0) + (t_13 ? u_9.x : 0.0) + (t_15 ? u_10 : 0.0) + u_7.y), u_7.x);
-    precise float t_22 = k_madd_f32(0.2, k_madd_f32(-4.0, u_7.y, (t_12 ? u_8.y : 0.0) + (t_13 ? u_9.y : 0.0) + u_7.x + u_7.z), u_7.y);
-    precise float t_23 = k_madd_f32(0.2, k_madd_f32(-4.0, u_7.z, (t_12 ? u_8.z : 0.0) + (t_13 ? u_9.z : 0.0) + u_7.y + u_7.w), u_7.z);
-    precise float t_24 = k_madd_f32(0.2, k_madd_f32(-4.0, u_7.w, (t_12 ? u_8.w : 0.0) + (t_13 ? u_9.w : 0.0) + u_7.z + (t_16 ? u_11 : 0.0)), u_7.w);
-    u_quads_2[t_9 >> 2] = vec4(t_21, t_22, t_23, t_24);
+    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+        int t = invocation_1 * 4 + group * 1024 + run_1 * 512;
+        vec4 u = u_quads_1[t >> 2];
+        int t_2 = invocation_1 + group * 256 + run_1 * 128;
+        int t_3 = int(uint(t_2) / uint(2048));
+        bool t_4 = 0 <= t_3 - 1;
+        vec4 u_2 = vec4(0);
+        if (t_4) u_2 = u_quads_1[(t - 8192) >> 2];
+        bool t_5 = t_3 + 1 < 8192;
+        vec4 u_3 = vec4(0);
+        if (t_5) u_3 = u_quads_1[(t >> 2) + 2048];
+        int t_6 = t_2 - t_3 * 2048;
+        bool t_7 = 0 < t_6;
+        float u_5 = float(0);
+        if (t_7) u_5 = u_4[t - 1];
+        bool t_8 = t_6 < 2047;
+        float u_6 = float(0);
+        if (t_8) u_6 = u_4[t + 4];
+        precise float t_9 = k_madd_f32(0.2, k_madd_f32(-4.0, u.x, (t_4 ? u_2.x : 0.0) + (t_5 ? u_3.x : 0.0) + (t_7 ? u_5 : 0.0) + u.y), u.x);
+        precise float t_10 = k_madd_f32(0.2, k_madd_f32(-4.0, u.y, (t_4 ? u_2.y : 0.0) + (t_5 ? u_3.y : 0.0) + u.x + u.z), u.y);
+        precise float t_11 = k_madd_f32(0.2, k_madd_f32(-4.0, u.z, (t_4 ? u_2.z : 0.0) + (t_5 ? u_3.z : 0.0) + u.y + u.w), u.z);
+        precise float t_12 = k_madd_f32(0.2, k_madd_f32(-4.0, u.w, (t_4 ? u_2.w : 0.0) + (t_5 ? u_3.w : 0.0) + u.z + (t_8 ? u_6 : 0.0)), u.w);
+        u_quads_2[t >> 2] = vec4(t_9, t_10, t_11, t_12);
+    }
 }

@@ -4,6 +4,7 @@
 // u[i, j] = u[i, j] + (0.2 * ((((select(0 <= (i - 1), u[i - 1, j], 0) + select((i + 1) < 8192, u[i + 1, j], 0)) + select(0 <= (j - 1), u[i, j ...
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 #extension GL_KHR_shader_subgroup_shuffle : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
@@ -44,6 +45,8 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = k_invocation();
+    precise float u[84];
+    precise float next_u_1[48];
     int t = int(uint(invocation_1) / uint(subgroup_1));
     int band_1 = t;
     int t_2 = int(uint(2048) / uint(core_1));
@@ -51,600 +54,250 @@ void main() {
     int t_4 = int(uint(group) / uint(t_3));
     int t_5 = core_1 * (group - t_4 * t_3);
     if (0 < t_4 && t_4 < 102 && 0 < t_5 - 2 && t_5 + subgroup_1 - 3 < 2047) {
-        int t_6 = band_1 * 12 + t_4 * 80;
-        int t_7 = t_6 - 8;
-        int row_1 = t_7;
+        int t_6 = band_1 * 12;
+        int t_7 = t_6 + t_4 * 80;
+        int row_1 = t_7 - 8;
         int t_8 = invocation_1 - t * subgroup_1;
         int t_9 = t_5 + t_8 - 2;
         int run_1 = t_9;
-        int t_10 = row_1 * 8192 + run_1 * 4;
-        vec4 u = u_quads_1[t_10 >> 2];
-        int t_11 = t_10 + 8192;
-        vec4 u_2 = u_quads_1[t_11 >> 2];
-        int t_12 = t_10 + 16384;
-        vec4 u_3 = u_quads_1[t_12 >> 2];
-        int t_13 = t_10 + 24576;
-        vec4 u_4 = u_quads_1[t_13 >> 2];
-        int t_14 = t_10 + 32768;
-        vec4 u_5 = u_quads_1[t_14 >> 2];
-        int t_15 = t_10 + 40960;
-        vec4 u_6 = u_quads_1[t_15 >> 2];
-        int t_16 = t_10 + 49152;
-        vec4 u_7 = u_quads_1[t_16 >> 2];
-        int t_17 = t_10 + 57344;
-        vec4 u_8 = u_quads_1[t_17 >> 2];
-        int t_18 = t_10 + 65536;
-        vec4 u_9 = u_quads_1[t_18 >> 2];
-        int t_19 = t_10 + 73728;
-        vec4 u_10 = u_quads_1[t_19 >> 2];
-        int t_20 = t_10 + 81920;
-        vec4 u_11 = u_quads_1[t_20 >> 2];
-        int t_21 = t_10 + 90112;
-        vec4 u_12 = u_quads_1[t_21 >> 2];
-        int t_22 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
-        int t_23 = min(t_22, t_22 * args.pass_1 * -1 + 100);
-        float u_13 = u.x;
-        float u_14 = u.y;
-        float u_15 = u.z;
-        float u_16 = u.w;
-        float u_17 = u_2.x;
-        float u_18 = u_2.y;
-        float u_19 = u_2.z;
-        float u_20 = u_2.w;
-        float u_21 = u_3.x;
-        float u_22 = u_3.y;
-        float u_23 = u_3.z;
-        float u_24 = u_3.w;
-        float u_25 = u_4.x;
-        float u_26 = u_4.y;
-        float u_27 = u_4.z;
-        float u_28 = u_4.w;
-        float u_29 = u_5.x;
-        float u_30 = u_5.y;
-        float u_31 = u_5.z;
-        float u_32 = u_5.w;
-        float u_33 = u_6.x;
-        float u_34 = u_6.y;
-        float u_35 = u_6.z;
-        float u_36 = u_6.w;
-        float u_37 = u_7.x;
-        float u_38 = u_7.y;
-        float u_39 = u_7.z;
-        float u_40 = u_7.w;
-        float u_41 = u_8.x;
-        float u_42 = u_8.y;
-        float u_43 = u_8.z;
-        float u_44 = u_8.w;
-        float u_45 = u_9.x;
-        float u_46 = u_9.y;
-        float u_47 = u_9.z;
-        float u_48 = u_9.w;
-        float u_49 = u_10.x;
-        float u_50 = u_10.y;
-        float u_51 = u_10.z;
-        float u_52 = u_10.w;
-        float u_53 = u_11.x;
-        float u_54 = u_11.y;
-        float u_55 = u_11.z;
-        float u_56 = u_11.w;
-        float u_57 = u_12.x;
-        float u_58 = u_12.y;
-        float u_59 = u_12.z;
-        float u_60 = u_12.w;
-        for (int pass_2 = 0; pass_2 < t_23; pass_2++) {
-            int t_24 = subgroup_1 * band_1 * 4;
-            int t_25 = t_8 * 4;
-            int t_26 = t_24 + t_25;
-            edges_quads_1[t_26 >> 2] = uvec4(floatBitsToUint(u_13), floatBitsToUint(u_14), floatBitsToUint(u_15), floatBitsToUint(u_16));
-            int t_27 = size_1 * 4;
-            int t_28 = t_24 + t_27 + t_25;
-            edges_quads_1[t_28 >> 2] = uvec4(floatBitsToUint(u_57), floatBitsToUint(u_58), floatBitsToUint(u_59), floatBitsToUint(u_60));
-            barrier();
-            int t_29 = band_1 + 1;
-            int t_30 = subgroup_1 * (t_29 - int(uint(t_29) / uint(8)) * 8) * 4 + t_25;
-            uvec4 edges_1 = edges_quads_1[t_30 >> 2];
-            int t_31 = band_1 + 7;
-            int t_32 = subgroup_1 * (t_31 - int(uint(t_31) / uint(8)) * 8) * 4 + t_27 + t_25;
-            uvec4 edges_2 = edges_quads_1[t_32 >> 2];
-            barrier();
-            int t_33 = subgroup_1 - 1;
-            int t_34 = (t_8 - 1) & t_33;
-            float other_1 = k_shuffle_f32(u_16, t_34);
-            precise float next_1 = k_madd_f32(0.2, k_madd_f32(-4.0, u_13, uintBitsToFloat(edges_2.x) + u_17 + other_1 + u_14), u_13);
-            precise float next_2 = k_madd_f32(0.2, k_madd_f32(-4.0, u_14, uintBitsToFloat(edges_2.y) + u_18 + u_13 + u_15), u_14);
-            precise float next_3 = k_madd_f32(0.2, k_madd_f32(-4.0, u_15, uintBitsToFloat(edges_2.z) + u_19 + u_14 + u_16), u_15);
-            int t_35 = (t_8 + 1) & t_33;
-            float other_2 = k_shuffle_f32(u_13, t_35);
-            precise float next_4 = k_madd_f32(0.2, k_madd_f32(-4.0, u_16, uintBitsToFloat(edges_2.w) + u_20 + u_15 + other_2), u_16);
-            float other_3 = k_shuffle_f32(u_20, t_34);
-            precise float next_5 = k_madd_f32(0.2, k_madd_f32(-4.0, u_17, u_13 + u_21 + other_3 + u_18), u_17);
-            precise float next_6 = k_madd_f32(0.2, k_madd_f32(-4.0, u_18, u_14 + u_22 + u_17 + u_19), u_18);
-            precise float next_7 = k_madd_f32(0.2, k_madd_f32(-4.0, u_19, u_15 + u_23 + u_18 + u_20), u_19);
-            float other_4 = k_shuffle_f32(u_17, t_35);
-            precise float next_8 = k_madd_f32(0.2, k_madd_f32(-4.0, u_20, u_16 + u_24 + u_19 + other_4), u_20);
-            float other_5 = k_shuffle_f32(u_24, t_34);
-            precise float next_9 = k_madd_f32(0.2, k_madd_f32(-4.0, u_21, u_17 + u_25 + other_5 + u_22), u_21);
-            precise float next_10 = k_madd_f32(0.2, k_madd_f32(-4.0, u_22, u_18 + u_26 + u_21 + u_23), u_22);
-            precise float next_11 = k_madd_f32(0.2, k_madd_f32(-4.0, u_23, u_19 + u_27 + u_22 + u_24), u_23);
-            float other_6 = k_shuffle_f32(u_21, t_35);
-            precise float next_12 = k_madd_f32(0.2, k_madd_f32(-4.0, u_24, u_20 + u_28 + u_23 + other_6), u_24);
-            float other_7 = k_shuffle_f32(u_28, t_34);
-            precise float next_13 = k_madd_f32(0.2, k_madd_f32(-4.0, u_25, u_21 + u_29 + other_7 + u_26), u_25);
-            precise float next_14 = k_madd_f32(0.2, k_madd_f32(-4.0, u_26, u_22 + u_30 + u_25 + u_27), u_26);
-            precise float next_15 = k_madd_f32(0.2, k_madd_f32(-4.0, u_27, u_23 + u_31 + u_26 + u_28), u_27);
-            float other_8 = k_shuffle_f32(u_25, t_35);
-            precise float next_16 = k_madd_f32(0.2, k_madd_f32(-4.0, u_28, u_24 + u_32 + u_27 + other_8), u_28);
-            float other_9 = k_shuffle_f32(u_32, t_34);
-            precise float next_17 = k_madd_f32(0.2, k_madd_f32(-4.0, u_29, u_25 + u_33 + other_9 + u_30), u_29);
-            precise float next_18 = k_madd_f32(0.2, k_madd_f32(-4.0, u_30, u_26 + u_34 + u_29 + u_31), u_30);
-            precise float next_19 = k_madd_f32(0.2, k_madd_f32(-4.0, u_31, u_27 + u_35 + u_30 + u_32), u_31);
-            float other_10 = k_shuffle_f32(u_29, t_35);
-            precise float next_20 = k_madd_f32(0.2, k_madd_f32(-4.0, u_32, u_28 + u_36 + u_31 + other_10), u_32);
-            float other_11 = k_shuffle_f32(u_36, t_34);
-            precise float next_21 = k_madd_f32(0.2, k_madd_f32(-4.0, u_33, u_29 + u_37 + other_11 + u_34), u_33);
-            precise float next_22 = k_madd_f32(0.2, k_madd_f32(-4.0, u_34, u_30 + u_38 + u_33 + u_35), u_34);
-            precise float next_23 = k_madd_f32(0.2, k_madd_f32(-4.0, u_35, u_31 + u_39 + u_34 + u_36), u_35);
-            float other_12 = k_shuffle_f32(u_33, t_35);
-            precise float next_24 = k_madd_f32(0.2, k_madd_f32(-4.0, u_36, u_32 + u_40 + u_35 + other_12), u_36);
-            float other_13 = k_shuffle_f32(u_40, t_34);
-            precise float next_25 = k_madd_f32(0.2, k_madd_f32(-4.0, u_37, u_33 + u_41 + other_13 + u_38), u_37);
-            precise float next_26 = k_madd_f32(0.2, k_madd_f32(-4.0, u_38, u_34 + u_42 + u_37 + u_39), u_38);
-            precise float next_27 = k_madd_f32(0.2, k_madd_f32(-4.0, u_39, u_35 + u_43 + u_38 + u_40), u_39);
-            float other_14 = k_shuffle_f32(u_37, t_35);
-            precise float next_28 = k_madd_f32(0.2, k_madd_f32(-4.0, u_40, u_36 + u_44 + u_39 + other_14), u_40);
-            float other_15 = k_shuffle_f32(u_44, t_34);
-            precise float next_29 = k_madd_f32(0.2, k_madd_f32(-4.0, u_41, u_37 + u_45 + other_15 + u_42), u_41);
-            precise float next_30 = k_madd_f32(0.2, k_madd_f32(-4.0, u_42, u_38 + u_46 + u_41 + u_43), u_42);
-            precise float next_31 = k_madd_f32(0.2, k_madd_f32(-4.0, u_43, u_39 + u_47 + u_42 + u_44), u_43);
-            float other_16 = k_shuffle_f32(u_41, t_35);
-            precise float next_32 = k_madd_f32(0.2, k_madd_f32(-4.0, u_44, u_40 + u_48 + u_43 + other_16), u_44);
-            float other_17 = k_shuffle_f32(u_48, t_34);
-            precise float next_33 = k_madd_f32(0.2, k_madd_f32(-4.0, u_45, u_41 + u_49 + other_17 + u_46), u_45);
-            precise float next_34 = k_madd_f32(0.2, k_madd_f32(-4.0, u_46, u_42 + u_50 + u_45 + u_47), u_46);
-            precise float next_35 = k_madd_f32(0.2, k_madd_f32(-4.0, u_47, u_43 + u_51 + u_46 + u_48), u_47);
-            float other_18 = k_shuffle_f32(u_45, t_35);
-            precise float next_36 = k_madd_f32(0.2, k_madd_f32(-4.0, u_48, u_44 + u_52 + u_47 + other_18), u_48);
-            float other_19 = k_shuffle_f32(u_52, t_34);
-            precise float next_37 = k_madd_f32(0.2, k_madd_f32(-4.0, u_49, u_45 + u_53 + other_19 + u_50), u_49);
-            precise float next_38 = k_madd_f32(0.2, k_madd_f32(-4.0, u_50, u_46 + u_54 + u_49 + u_51), u_50);
-            precise float next_39 = k_madd_f32(0.2, k_madd_f32(-4.0, u_51, u_47 + u_55 + u_50 + u_52), u_51);
-            float other_20 = k_shuffle_f32(u_49, t_35);
-            precise float next_40 = k_madd_f32(0.2, k_madd_f32(-4.0, u_52, u_48 + u_56 + u_51 + other_20), u_52);
-            float other_21 = k_shuffle_f32(u_56, t_34);
-            precise float next_41 = k_madd_f32(0.2, k_madd_f32(-4.0, u_53, u_49 + u_57 + other_21 + u_54), u_53);
-            precise float next_42 = k_madd_f32(0.2, k_madd_f32(-4.0, u_54, u_50 + u_58 + u_53 + u_55), u_54);
-            precise float next_43 = k_madd_f32(0.2, k_madd_f32(-4.0, u_55, u_51 + u_59 + u_54 + u_56), u_55);
-            float other_22 = k_shuffle_f32(u_53, t_35);
-            precise float next_44 = k_madd_f32(0.2, k_madd_f32(-4.0, u_56, u_52 + u_60 + u_55 + other_22), u_56);
-            float other_23 = k_shuffle_f32(u_60, t_34);
-            precise float next_45 = k_madd_f32(0.2, k_madd_f32(-4.0, u_57, u_53 + uintBitsToFloat(edges_1.x) + other_23 + u_58), u_57);
-            precise float next_46 = k_madd_f32(0.2, k_madd_f32(-4.0, u_58, u_54 + uintBitsToFloat(edges_1.y) + u_57 + u_59), u_58);
-            precise float next_47 = k_madd_f32(0.2, k_madd_f32(-4.0, u_59, u_55 + uintBitsToFloat(edges_1.z) + u_58 + u_60), u_59);
-            float other_24 = k_shuffle_f32(u_57, t_35);
-            precise float next_48 = k_madd_f32(0.2, k_madd_f32(-4.0, u_60, u_56 + uintBitsToFloat(edges_1.w) + u_59 + other_24), u_60);
-            u_13 = next_1;
-            u_14 = next_2;
-            u_15 = next_3;
-            u_16 = next_4;
-            u_17 = next_5;
-            u_18 = next_6;
-            u_19 = next_7;
-            u_20 = next_8;
-            u_21 = next_9;
-            u_22 = next_10;
-            u_23 = next_11;
-            u_24 = next_12;
-            u_25 = next_13;
-            u_26 = next_14;
-            u_27 = next_15;
-            u_28 = next_16;
-            u_29 = next_17;
-            u_30 = next_18;
-            u_31 = next_19;
-            u_32 = next_20;
-            u_33 = next_21;
-            u_34 = next_22;
-            u_35 = next_23;
-            u_36 = next_24;
-            u_37 = next_25;
-            u_38 = next_26;
-            u_39 = next_27;
-            u_40 = next_28;
-            u_41 = next_29;
-            u_42 = next_30;
-            u_43 = next_31;
-            u_44 = next_32;
-            u_45 = next_33;
-            u_46 = next_34;
-            u_47 = next_35;
-            u_48 = next_36;
-            u_49 = next_37;
-            u_50 = next_38;
-            u_51 = next_39;
-            u_52 = next_40;
-            u_53 = next_41;
-            u_54 = next_42;
-            u_55 = next_43;
-            u_56 = next_44;
-            u_57 = next_45;
-            u_58 = next_46;
-            u_59 = next_47;
-            u_60 = next_48;
+        [[unroll]] for (int r = 0; r < 12; r++) {
+            int t_10 = row_1 * 8192 + run_1 * 4;
+            vec4 u_2 = u_quads_1[(t_10 + r * 8192) >> 2];
+            int t_11 = r * 6;
+            u[t_11 + 7] = u_2.x;
+            u[t_11 + 8] = u_2.y;
+            u[t_11 + 9] = u_2.z;
+            u[t_11 + 10] = u_2.w;
         }
-        int t_36 = t_8 - 2;
-        bool t_37 = 0 <= t_36 && t_36 < subgroup_1 - 4;
-        if (t_37) {
-            bool t_38 = 0 < band_1;
-            if (t_38) {
-                u_quads_2[t_10 >> 2] = vec4(u_13, u_14, u_15, u_16);
+        int t_12 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
+        int t_13 = min(t_12, t_12 * args.pass_1 * -1 + 100);
+        for (int pass_2 = 0; pass_2 < t_13; pass_2++) {
+            float u_3 = u[7];
+            float u_4 = u[8];
+            float u_5 = u[9];
+            float u_6 = u[10];
+            int t_14 = subgroup_1 * band_1 * 4;
+            int t_15 = t_8 * 4;
+            int t_16 = t_14 + t_15;
+            edges_quads_1[t_16 >> 2] = uvec4(floatBitsToUint(u_3), floatBitsToUint(u_4), floatBitsToUint(u_5), floatBitsToUint(u_6));
+            float u_7 = u[73];
+            float u_8 = u[74];
+            float u_9 = u[75];
+            float u_10 = u[76];
+            int t_17 = size_1 * 4;
+            int t_18 = t_14 + t_17 + t_15;
+            edges_quads_1[t_18 >> 2] = uvec4(floatBitsToUint(u_7), floatBitsToUint(u_8), floatBitsToUint(u_9), floatBitsToUint(u_10));
+            barrier();
+            int t_19 = band_1 + 1;
+            int t_20 = subgroup_1 * (t_19 - int(uint(t_19) / uint(8)) * 8) * 4 + t_15;
+            uvec4 edges_1 = edges_quads_1[t_20 >> 2];
+            u[79] = uintBitsToFloat(edges_1.x);
+            u[80] = uintBitsToFloat(edges_1.y);
+            u[81] = uintBitsToFloat(edges_1.z);
+            u[82] = uintBitsToFloat(edges_1.w);
+            int t_21 = band_1 + 7;
+            int t_22 = subgroup_1 * (t_21 - int(uint(t_21) / uint(8)) * 8) * 4 + t_17 + t_15;
+            uvec4 edges_2 = edges_quads_1[t_22 >> 2];
+            u[1] = uintBitsToFloat(edges_2.x);
+            u[2] = uintBitsToFloat(edges_2.y);
+            u[3] = uintBitsToFloat(edges_2.z);
+            u[4] = uintBitsToFloat(edges_2.w);
+            barrier();
+            [[unroll]] for (int r_2 = 0; r_2 < 12; r_2++) {
+                int t_23 = r_2 * 6;
+                float u_11 = u[t_23 + 10];
+                int t_24 = subgroup_1 - 1;
+                int t_25 = (t_8 - 1) & t_24;
+                float other_1 = k_shuffle_f32(u_11, t_25);
+                u[t_23 + 6] = other_1;
             }
-            if (t_38) {
-                u_quads_2[t_11 >> 2] = vec4(u_17, u_18, u_19, u_20);
+            [[unroll]] for (int r_3 = 0; r_3 < 12; r_3++) {
+                int t_26 = r_3 * 6;
+                float u_12 = u[t_26 + 7];
+                int t_27 = subgroup_1 - 1;
+                int t_28 = (t_8 + 1) & t_27;
+                float other_2 = k_shuffle_f32(u_12, t_28);
+                u[t_26 + 11] = other_2;
             }
-            if (t_38) {
-                u_quads_2[t_12 >> 2] = vec4(u_21, u_22, u_23, u_24);
+            [[unroll]] for (int r_4 = 0; r_4 < 12; r_4++) {
+                int t_29 = r_4 * 6;
+                float u_13 = u[t_29 + 7];
+                float u_14 = u[t_29 + 1];
+                float u_15 = u[t_29 + 13];
+                float u_16 = u[t_29 + 6];
+                float u_17 = u[t_29 + 8];
+                int t_30 = r_4 * 4;
+                next_u_1[t_30] = k_madd_f32(0.2, k_madd_f32(-4.0, u_13, u_14 + u_15 + u_16 + u_17), u_13);
+                float u_18 = u[t_29 + 2];
+                float u_19 = u[t_29 + 14];
+                float u_20 = u[t_29 + 9];
+                next_u_1[t_30 + 1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_17, u_18 + u_19 + u_13 + u_20), u_17);
+                float u_21 = u[t_29 + 3];
+                float u_22 = u[t_29 + 15];
+                float u_23 = u[t_29 + 10];
+                next_u_1[t_30 + 2] = k_madd_f32(0.2, k_madd_f32(-4.0, u_20, u_21 + u_22 + u_17 + u_23), u_20);
+                float u_24 = u[t_29 + 4];
+                float u_25 = u[t_29 + 16];
+                float u_26 = u[t_29 + 11];
+                next_u_1[t_30 + 3] = k_madd_f32(0.2, k_madd_f32(-4.0, u_23, u_24 + u_25 + u_20 + u_26), u_23);
             }
-            if (t_38) {
-                u_quads_2[t_13 >> 2] = vec4(u_25, u_26, u_27, u_28);
+            [[unroll]] for (int r_5 = 0; r_5 < 12; r_5++) {
+                int t_31 = r_5 * 4;
+                float next_u_2 = next_u_1[t_31];
+                int t_32 = r_5 * 6;
+                u[t_32 + 7] = next_u_2;
+                float next_u_3 = next_u_1[t_31 + 1];
+                u[t_32 + 8] = next_u_3;
+                float next_u_4 = next_u_1[t_31 + 2];
+                u[t_32 + 9] = next_u_4;
+                float next_u_5 = next_u_1[t_31 + 3];
+                u[t_32 + 10] = next_u_5;
             }
-            bool t_39 = band_1 < 7;
-            bool t_40 = t_38 && t_39;
-            if (t_40) {
-                u_quads_2[t_14 >> 2] = vec4(u_29, u_30, u_31, u_32);
-            }
-            if (t_40) {
-                u_quads_2[t_15 >> 2] = vec4(u_33, u_34, u_35, u_36);
-            }
-            if (t_40) {
-                u_quads_2[t_16 >> 2] = vec4(u_37, u_38, u_39, u_40);
-            }
-            if (t_40) {
-                u_quads_2[t_17 >> 2] = vec4(u_41, u_42, u_43, u_44);
-            }
-            if (t_39) {
-                u_quads_2[t_18 >> 2] = vec4(u_45, u_46, u_47, u_48);
-            }
-            if (t_39) {
-                u_quads_2[t_19 >> 2] = vec4(u_49, u_50, u_51, u_52);
-            }
-            if (t_39) {
-                u_quads_2[t_20 >> 2] = vec4(u_53, u_54, u_55, u_56);
-            }
-            if (t_39) {
-                u_quads_2[t_21 >> 2] = vec4(u_57, u_58, u_59, u_60);
+        }
+        int t_33 = t_8 - 2;
+        bool t_34 = 0 <= t_33 && t_33 < subgroup_1 - 4;
+        if (t_34) {
+            [[unroll]] for (int r_6 = 0; r_6 < 12; r_6++) {
+                int t_35 = r_6 * 6;
+                float u_27 = u[t_35 + 7];
+                float u_28 = u[t_35 + 8];
+                float u_29 = u[t_35 + 9];
+                float u_30 = u[t_35 + 10];
+                int t_36 = t_6 + r_6 - 8;
+                if (0 <= t_36 && t_36 < 80) {
+                    int t_37 = row_1 * 8192 + run_1 * 4;
+                    u_quads_2[(t_37 + r_6 * 8192) >> 2] = vec4(u_27, u_28, u_29, u_30);
+                }
             }
         }
     } else {
-        int t_41 = band_1 * 12 + t_4 * 80;
-        int t_42 = t_41 - 8;
-        int row_2 = t_42;
-        int row_3 = t_41 - 7;
-        int row_4 = t_41 - 6;
-        int row_5 = t_41 - 5;
-        int row_6 = t_41 - 4;
-        int row_7 = t_41 - 3;
-        int row_8 = t_41 - 2;
-        int row_9 = t_41 - 1;
-        int row_10 = t_41;
-        int row_11 = t_41 + 1;
-        int row_12 = t_41 + 2;
-        int row_13 = t_41 + 3;
-        int t_43 = invocation_1 - t * subgroup_1;
-        int t_44 = t_5 + t_43 - 2;
-        int run_2 = t_44;
-        int t_45 = run_2 * 4;
-        int t_46 = row_2 * 8192 + t_45;
-        int t_47 = band_1 * 3 + t_4 * 20;
-        bool t_48 = 0 < t_47 - 1 && t_47 < 2050;
-        bool t_49 = 0 <= t_44 && t_44 < 2048;
-        bool t_50 = t_48 && t_49;
-        vec4 u_61 = vec4(0);
-        if (t_50) u_61 = u_quads_1[t_46 >> 2];
-        int t_51 = row_3 * 8192 + t_45;
-        vec4 u_62 = vec4(0);
-        if (t_50) u_62 = u_quads_1[t_51 >> 2];
-        int t_52 = row_4 * 8192 + t_45;
-        vec4 u_63 = vec4(0);
-        if (t_50) u_63 = u_quads_1[t_52 >> 2];
-        int t_53 = row_5 * 8192 + t_45;
-        vec4 u_64 = vec4(0);
-        if (t_50) u_64 = u_quads_1[t_53 >> 2];
-        int t_54 = row_6 * 8192 + t_45;
-        bool t_55 = 0 < t_47 && t_47 < 2049;
-        bool t_56 = t_55 && t_49;
-        vec4 u_65 = vec4(0);
-        if (t_56) u_65 = u_quads_1[t_54 >> 2];
-        int t_57 = row_7 * 8192 + t_45;
-        vec4 u_66 = vec4(0);
-        if (t_56) u_66 = u_quads_1[t_57 >> 2];
-        int t_58 = row_8 * 8192 + t_45;
-        vec4 u_67 = vec4(0);
-        if (t_56) u_67 = u_quads_1[t_58 >> 2];
-        int t_59 = row_9 * 8192 + t_45;
-        vec4 u_68 = vec4(0);
-        if (t_56) u_68 = u_quads_1[t_59 >> 2];
-        int t_60 = row_10 * 8192 + t_45;
-        bool t_61 = t_47 < 2048;
-        bool t_62 = t_61 && t_49;
-        vec4 u_69 = vec4(0);
-        if (t_62) u_69 = u_quads_1[t_60 >> 2];
-        int t_63 = row_11 * 8192 + t_45;
-        vec4 u_70 = vec4(0);
-        if (t_62) u_70 = u_quads_1[t_63 >> 2];
-        int t_64 = row_12 * 8192 + t_45;
-        vec4 u_71 = vec4(0);
-        if (t_62) u_71 = u_quads_1[t_64 >> 2];
-        int t_65 = row_13 * 8192 + t_45;
-        vec4 u_72 = vec4(0);
-        if (t_62) u_72 = u_quads_1[t_65 >> 2];
-        int t_66 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
-        int t_67 = min(t_66, t_66 * args.pass_1 * -1 + 100);
-        float u_73 = u_61.x;
-        float u_74 = u_61.y;
-        float u_75 = u_61.z;
-        float u_76 = u_61.w;
-        float u_77 = u_62.x;
-        float u_78 = u_62.y;
-        float u_79 = u_62.z;
-        float u_80 = u_62.w;
-        float u_81 = u_63.x;
-        float u_82 = u_63.y;
-        float u_83 = u_63.z;
-        float u_84 = u_63.w;
-        float u_85 = u_64.x;
-        float u_86 = u_64.y;
-        float u_87 = u_64.z;
-        float u_88 = u_64.w;
-        float u_89 = u_65.x;
-        float u_90 = u_65.y;
-        float u_91 = u_65.z;
-        float u_92 = u_65.w;
-        float u_93 = u_66.x;
-        float u_94 = u_66.y;
-        float u_95 = u_66.z;
-        float u_96 = u_66.w;
-        float u_97 = u_67.x;
-        float u_98 = u_67.y;
-        float u_99 = u_67.z;
-        float u_100 = u_67.w;
-        float u_101 = u_68.x;
-        float u_102 = u_68.y;
-        float u_103 = u_68.z;
-        float u_104 = u_68.w;
-        float u_105 = u_69.x;
-        float u_106 = u_69.y;
-        float u_107 = u_69.z;
-        float u_108 = u_69.w;
-        float u_109 = u_70.x;
-        float u_110 = u_70.y;
-        float u_111 = u_70.z;
-        float u_112 = u_70.w;
-        float u_113 = u_71.x;
-        float u_114 = u_71.y;
-        float u_115 = u_71.z;
-        float u_116 = u_71.w;
-        float u_117 = u_72.x;
-        float u_118 = u_72.y;
-        float u_119 = u_72.z;
-        float u_120 = u_72.w;
-        for (int pass_3 = 0; pass_3 < t_67; pass_3++) {
-            int t_68 = subgroup_1 * band_1 * 4;
-            int t_69 = t_43 * 4;
-            int t_70 = t_68 + t_69;
-            edges_quads_1[t_70 >> 2] = uvec4(floatBitsToUint(u_73), floatBitsToUint(u_74), floatBitsToUint(u_75), floatBitsToUint(u_76));
-            int t_71 = size_1 * 4;
-            int t_72 = t_68 + t_71 + t_69;
-            edges_quads_1[t_72 >> 2] = uvec4(floatBitsToUint(u_117), floatBitsToUint(u_118), floatBitsToUint(u_119), floatBitsToUint(u_120));
-            barrier();
-            int t_73 = band_1 + 1;
-            int t_74 = subgroup_1 * (t_73 - int(uint(t_73) / uint(8)) * 8) * 4 + t_69;
-            uvec4 edges_3 = edges_quads_1[t_74 >> 2];
-            int t_75 = band_1 + 7;
-            int t_76 = subgroup_1 * (t_75 - int(uint(t_75) / uint(8)) * 8) * 4 + t_71 + t_69;
-            uvec4 edges_4 = edges_quads_1[t_76 >> 2];
-            barrier();
-            int t_77 = subgroup_1 - 1;
-            int t_78 = (t_43 - 1) & t_77;
-            float other_25 = k_shuffle_f32(u_76, t_78);
-            bool t_79 = 0 <= row_2 - 1;
-            bool t_80 = row_2 + 1 < 8192;
-            bool t_81 = 0 < run_2;
-            precise float t_82 = k_madd_f32(0.2, k_madd_f32(-4.0, u_73, (t_79 ? uintBitsToFloat(edges_4.x) : 0.0) + (t_80 ? u_77 : 0.0) + (t_81 ? other_25 : 0.0) + u_74), u_73);
-            float next_49 = t_82;
-            precise float t_83 = k_madd_f32(0.2, k_madd_f32(-4.0, u_74, (t_79 ? uintBitsToFloat(edges_4.y) : 0.0) + (t_80 ? u_78 : 0.0) + u_73 + u_75), u_74);
-            float next_50 = t_83;
-            precise float t_84 = k_madd_f32(0.2, k_madd_f32(-4.0, u_75, (t_79 ? uintBitsToFloat(edges_4.z) : 0.0) + (t_80 ? u_79 : 0.0) + u_74 + u_76), u_75);
-            float next_51 = t_84;
-            int t_85 = (t_43 + 1) & t_77;
-            float other_26 = k_shuffle_f32(u_73, t_85);
-            bool t_86 = run_2 < 2047;
-            precise float t_87 = k_madd_f32(0.2, k_madd_f32(-4.0, u_76, (t_79 ? uintBitsToFloat(edges_4.w) : 0.0) + (t_80 ? u_80 : 0.0) + u_75 + (t_86 ? other_26 : 0.0)), u_76);
-            float next_52 = t_87;
-            float other_27 = k_shuffle_f32(u_80, t_78);
-            bool t_88 = 0 <= row_3 - 1;
-            bool t_89 = row_3 + 1 < 8192;
-            precise float next_53 = k_madd_f32(0.2, k_madd_f32(-4.0, u_77, (t_88 ? u_73 : 0.0) + (t_89 ? u_81 : 0.0) + (t_81 ? other_27 : 0.0) + u_78), u_77);
-            precise float next_54 = k_madd_f32(0.2, k_madd_f32(-4.0, u_78, (t_88 ? u_74 : 0.0) + (t_89 ? u_82 : 0.0) + u_77 + u_79), u_78);
-            precise float next_55 = k_madd_f32(0.2, k_madd_f32(-4.0, u_79, (t_88 ? u_75 : 0.0) + (t_89 ? u_83 : 0.0) + u_78 + u_80), u_79);
-            float other_28 = k_shuffle_f32(u_77, t_85);
-            precise float next_56 = k_madd_f32(0.2, k_madd_f32(-4.0, u_80, (t_88 ? u_76 : 0.0) + (t_89 ? u_84 : 0.0) + u_79 + (t_86 ? other_28 : 0.0)), u_80);
-            float other_29 = k_shuffle_f32(u_84, t_78);
-            bool t_90 = 0 <= row_4 - 1;
-            bool t_91 = row_4 + 1 < 8192;
-            precise float next_57 = k_madd_f32(0.2, k_madd_f32(-4.0, u_81, (t_90 ? u_77 : 0.0) + (t_91 ? u_85 : 0.0) + (t_81 ? other_29 : 0.0) + u_82), u_81);
-            precise float next_58 = k_madd_f32(0.2, k_madd_f32(-4.0, u_82, (t_90 ? u_78 : 0.0) + (t_91 ? u_86 : 0.0) + u_81 + u_83), u_82);
-            precise float next_59 = k_madd_f32(0.2, k_madd_f32(-4.0, u_83, (t_90 ? u_79 : 0.0) + (t_91 ? u_87 : 0.0) + u_82 + u_84), u_83);
-            float other_30 = k_shuffle_f32(u_81, t_85);
-            precise float next_60 = k_madd_f32(0.2, k_madd_f32(-4.0, u_84, (t_90 ? u_80 : 0.0) + (t_91 ? u_88 : 0.0) + u_83 + (t_86 ? other_30 : 0.0)), u_84);
-            float other_31 = k_shuffle_f32(u_88, t_78);
-            bool t_92 = 0 <= row_5 - 1;
-            bool t_93 = row_5 + 1 < 8192;
-            precise float next_61 = k_madd_f32(0.2, k_madd_f32(-4.0, u_85, (t_92 ? u_81 : 0.0) + (t_93 ? u_89 : 0.0) + (t_81 ? other_31 : 0.0) + u_86), u_85);
-            precise float next_62 = k_madd_f32(0.2, k_madd_f32(-4.0, u_86, (t_92 ? u_82 : 0.0) + (t_93 ? u_90 : 0.0) + u_85 + u_87), u_86);
-            precise float next_63 = k_madd_f32(0.2, k_madd_f32(-4.0, u_87, (t_92 ? u_83 : 0.0) + (t_93 ? u_91 : 0.0) + u_86 + u_88), u_87);
-            float other_32 = k_shuffle_f32(u_85, t_85);
-            precise float next_64 = k_madd_f32(0.2, k_madd_f32(-4.0, u_88, (t_92 ? u_84 : 0.0) + (t_93 ? u_92 : 0.0) + u_87 + (t_86 ? other_32 : 0.0)), u_88);
-            float other_33 = k_shuffle_f32(u_92, t_78);
-            bool t_94 = 0 <= row_6 - 1;
-            bool t_95 = row_6 + 1 < 8192;
-            precise float next_65 = k_madd_f32(0.2, k_madd_f32(-4.0, u_89, (t_94 ? u_85 : 0.0) + (t_95 ? u_93 : 0.0) + (t_81 ? other_33 : 0.0) + u_90), u_89);
-            precise float next_66 = k_madd_f32(0.2, k_madd_f32(-4.0, u_90, (t_94 ? u_86 : 0.0) + (t_95 ? u_94 : 0.0) + u_89 + u_91), u_90);
-            precise float next_67 = k_madd_f32(0.2, k_madd_f32(-4.0, u_91, (t_94 ? u_87 : 0.0) + (t_95 ? u_95 : 0.0) + u_90 + u_92), u_91);
-            float other_34 = k_shuffle_f32(u_89, t_85);
-            precise float next_68 = k_madd_f32(0.2, k_madd_f32(-4.0, u_92, (t_94 ? u_88 : 0.0) + (t_95 ? u_96 : 0.0) + u_91 + (t_86 ? other_34 : 0.0)), u_92);
-            float other_35 = k_shuffle_f32(u_96, t_78);
-            bool t_96 = 0 <= row_7 - 1;
-            bool t_97 = row_7 + 1 < 8192;
-            precise float next_69 = k_madd_f32(0.2, k_madd_f32(-4.0, u_93, (t_96 ? u_89 : 0.0) + (t_97 ? u_97 : 0.0) + (t_81 ? other_35 : 0.0) + u_94), u_93);
-            precise float next_70 = k_madd_f32(0.2, k_madd_f32(-4.0, u_94, (t_96 ? u_90 : 0.0) + (t_97 ? u_98 : 0.0) + u_93 + u_95), u_94);
-            precise float next_71 = k_madd_f32(0.2, k_madd_f32(-4.0, u_95, (t_96 ? u_91 : 0.0) + (t_97 ? u_99 : 0.0) + u_94 + u_96), u_95);
-            float other_36 = k_shuffle_f32(u_93, t_85);
-            precise float next_72 = k_madd_f32(0.2, k_madd_f32(-4.0, u_96, (t_96 ? u_92 : 0.0) + (t_97 ? u_100 : 0.0) + u_95 + (t_86 ? other_36 : 0.0)), u_96);
-            float other_37 = k_shuffle_f32(u_100, t_78);
-            bool t_98 = 0 <= row_8 - 1;
-            bool t_99 = row_8 + 1 < 8192;
-            precise float next_73 = k_madd_f32(0.2, k_madd_f32(-4.0, u_97, (t_98 ? u_93 : 0.0) + (t_99 ? u_101 : 0.0) + (t_81 ? other_37 : 0.0) + u_98), u_97);
-            precise float next_74 = k_madd_f32(0.2, k_madd_f32(-4.0, u_98, (t_98 ? u_94 : 0.0) + (t_99 ? u_102 : 0.0) + u_97 + u_99), u_98);
-            precise float next_75 = k_madd_f32(0.2, k_madd_f32(-4.0, u_99, (t_98 ? u_95 : 0.0) + (t_99 ? u_103 : 0.0) + u_98 + u_100), u_99);
-            float other_38 = k_shuffle_f32(u_97, t_85);
-            precise float next_76 = k_madd_f32(0.2, k_madd_f32(-4.0, u_100, (t_98 ? u_96 : 0.0) + (t_99 ? u_104 : 0.0) + u_99 + (t_86 ? other_38 : 0.0)), u_100);
-            float other_39 = k_shuffle_f32(u_104, t_78);
-            bool t_100 = 0 <= row_9 - 1;
-            bool t_101 = row_9 + 1 < 8192;
-            precise float next_77 = k_madd_f32(0.2, k_madd_f32(-4.0, u_101, (t_100 ? u_97 : 0.0) + (t_101 ? u_105 : 0.0) + (t_81 ? other_39 : 0.0) + u_102), u_101);
-            precise float next_78 = k_madd_f32(0.2, k_madd_f32(-4.0, u_102, (t_100 ? u_98 : 0.0) + (t_101 ? u_106 : 0.0) + u_101 + u_103), u_102);
-            precise float next_79 = k_madd_f32(0.2, k_madd_f32(-4.0, u_103, (t_100 ? u_99 : 0.0) + (t_101 ? u_107 : 0.0) + u_102 + u_104), u_103);
-            float other_40 = k_shuffle_f32(u_101, t_85);
-            precise float next_80 = k_madd_f32(0.2, k_madd_f32(-4.0, u_104, (t_100 ? u_100 : 0.0) + (t_101 ? u_108 : 0.0) + u_103 + (t_86 ? other_40 : 0.0)), u_104);
-            float other_41 = k_shuffle_f32(u_108, t_78);
-            bool t_102 = 0 <= row_10 - 1;
-            bool t_103 = row_10 + 1 < 8192;
-            precise float next_81 = k_madd_f32(0.2, k_madd_f32(-4.0, u_105, (t_102 ? u_101 : 0.0) + (t_103 ? u_109 : 0.0) + (t_81 ? other_41 : 0.0) + u_106), u_105);
-            precise float next_82 = k_madd_f32(0.2, k_madd_f32(-4.0, u_106, (t_102 ? u_102 : 0.0) + (t_103 ? u_110 : 0.0) + u_105 + u_107), u_106);
-            precise float next_83 = k_madd_f32(0.2, k_madd_f32(-4.0, u_107, (t_102 ? u_103 : 0.0) + (t_103 ? u_111 : 0.0) + u_106 + u_108), u_107);
-            float other_42 = k_shuffle_f32(u_105, t_85);
-            precise float next_84 = k_madd_f32(0.2, k_madd_f32(-4.0, u_108, (t_102 ? u_104 : 0.0) + (t_103 ? u_112 : 0.0) + u_107 + (t_86 ? other_42 : 0.0)), u_108);
-            float other_43 = k_shuffle_f32(u_112, t_78);
-            bool t_104 = 0 <= row_11 - 1;
-            bool t_105 = row_11 + 1 < 8192;
-            precise float next_85 = k_madd_f32(0.2, k_madd_f32(-4.0, u_109, (t_104 ? u_105 : 0.0) + (t_105 ? u_113 : 0.0) + (t_81 ? other_43 : 0.0) + u_110), u_109);
-            precise float next_86 = k_madd_f32(0.2, k_madd_f32(-4.0, u_110, (t_104 ? u_106 : 0.0) + (t_105 ? u_114 : 0.0) + u_109 + u_111), u_110);
-            precise float next_87 = k_madd_f32(0.2, k_madd_f32(-4.0, u_111, (t_104 ? u_107 : 0.0) + (t_105 ? u_115 : 0.0) + u_110 + u_112), u_111);
-            float other_44 = k_shuffle_f32(u_109, t_85);
-            precise float next_88 = k_madd_f32(0.2, k_madd_f32(-4.0, u_112, (t_104 ? u_108 : 0.0) + (t_105 ? u_116 : 0.0) + u_111 + (t_86 ? other_44 : 0.0)), u_112);
-            float other_45 = k_shuffle_f32(u_116, t_78);
-            bool t_106 = 0 <= row_12 - 1;
-            bool t_107 = row_12 + 1 < 8192;
-            precise float next_89 = k_madd_f32(0.2, k_madd_f32(-4.0, u_113, (t_106 ? u_109 : 0.0) + (t_107 ? u_117 : 0.0) + (t_81 ? other_45 : 0.0) + u_114), u_113);
-            precise float next_90 = k_madd_f32(0.2, k_madd_f32(-4.0, u_114, (t_106 ? u_110 : 0.0) + (t_107 ? u_118 : 0.0) + u_113 + u_115), u_114);
-            precise float next_91 = k_madd_f32(0.2, k_madd_f32(-4.0, u_115, (t_106 ? u_111 : 0.0) + (t_107 ? u_119 : 0.0) + u_114 + u_116), u_115);
-            float other_46 = k_shuffle_f32(u_113, t_85);
-            precise float next_92 = k_madd_f32(0.2, k_madd_f32(-4.0, u_116, (t_106 ? u_112 : 0.0) + (t_107 ? u_120 : 0.0) + u_115 + (t_86 ? other_46 : 0.0)), u_116);
-            float other_47 = k_shuffle_f32(u_120, t_78);
-            bool t_108 = 0 <= row_13 - 1;
-            bool t_109 = row_13 + 1 < 8192;
-            precise float t_110 = k_madd_f32(0.2, k_madd_f32(-4.0, u_117, (t_108 ? u_113 : 0.0) + (t_109 ? uintBitsToFloat(edges_3.x) : 0.0) + (t_81 ? other_47 : 0.0) + u_118), u_117);
-            float next_93 = t_110;
-            precise float t_111 = k_madd_f32(0.2, k_madd_f32(-4.0, u_118, (t_108 ? u_114 : 0.0) + (t_109 ? uintBitsToFloat(edges_3.y) : 0.0) + u_117 + u_119), u_118);
-            float next_94 = t_111;
-            precise float t_112 = k_madd_f32(0.2, k_madd_f32(-4.0, u_119, (t_108 ? u_115 : 0.0) + (t_109 ? uintBitsToFloat(edges_3.z) : 0.0) + u_118 + u_120), u_119);
-            float next_95 = t_112;
-            float other_48 = k_shuffle_f32(u_117, t_85);
-            precise float t_113 = k_madd_f32(0.2, k_madd_f32(-4.0, u_120, (t_108 ? u_116 : 0.0) + (t_109 ? uintBitsToFloat(edges_3.w) : 0.0) + u_119 + (t_86 ? other_48 : 0.0)), u_120);
-            float next_96 = t_113;
-            u_73 = next_49;
-            u_74 = next_50;
-            u_75 = next_51;
-            u_76 = next_52;
-            u_77 = next_53;
-            u_78 = next_54;
-            u_79 = next_55;
-            u_80 = next_56;
-            u_81 = next_57;
-            u_82 = next_58;
-            u_83 = next_59;
-            u_84 = next_60;
-            u_85 = next_61;
-            u_86 = next_62;
-            u_87 = next_63;
-            u_88 = next_64;
-            u_89 = next_65;
-            u_90 = next_66;
-            u_91 = next_67;
-            u_92 = next_68;
-            u_93 = next_69;
-            u_94 = next_70;
-            u_95 = next_71;
-            u_96 = next_72;
-            u_97 = next_73;
-            u_98 = next_74;
-            u_99 = next_75;
-            u_100 = next_76;
-            u_101 = next_77;
-            u_102 = next_78;
-            u_103 = next_79;
-            u_104 = next_80;
-            u_105 = next_81;
-            u_106 = next_82;
-            u_107 = next_83;
-            u_108 = next_84;
-            u_109 = next_85;
-            u_110 = next_86;
-            u_111 = next_87;
-            u_112 = next_88;
-            u_113 = next_89;
-            u_114 = next_90;
-            u_115 = next_91;
-            u_116 = next_92;
-            u_117 = next_93;
-            u_118 = next_94;
-            u_119 = next_95;
-            u_120 = next_96;
+        int t_38 = invocation_1 - t * subgroup_1;
+        int t_39 = t_5 + t_38 - 2;
+        int run_2 = t_39;
+        [[unroll]] for (int r_7 = 0; r_7 < 12; r_7++) {
+            int t_40 = band_1 * 12;
+            int t_41 = t_40 + t_4 * 80;
+            int t_42 = t_41 + r_7 - 8;
+            int row_2 = t_42;
+            int t_43 = run_2 * 4;
+            bool t_44 = 0 <= t_39 && t_39 < 2048;
+            vec4 u_31 = vec4(0);
+            if (0 <= t_42 && t_42 < 8192 && t_44) u_31 = u_quads_1[(t_43 + row_2 * 8192) >> 2];
+            int t_45 = r_7 * 6;
+            u[t_45 + 7] = u_31.x;
+            u[t_45 + 8] = u_31.y;
+            u[t_45 + 9] = u_31.z;
+            u[t_45 + 10] = u_31.w;
         }
-        int t_114 = t_43 - 2;
-        bool t_115 = 0 <= t_114 && t_114 < subgroup_1 - 4;
-        if (t_115) {
-            bool t_116 = 0 < band_1;
-            bool t_117 = t_116 && t_48 && t_49;
-            if (t_117) {
-                u_quads_2[t_46 >> 2] = vec4(u_73, u_74, u_75, u_76);
+        int t_46 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
+        int t_47 = min(t_46, t_46 * args.pass_1 * -1 + 100);
+        for (int pass_3 = 0; pass_3 < t_47; pass_3++) {
+            float u_32 = u[7];
+            float u_33 = u[8];
+            float u_34 = u[9];
+            float u_35 = u[10];
+            int t_48 = subgroup_1 * band_1 * 4;
+            int t_49 = t_38 * 4;
+            int t_50 = t_48 + t_49;
+            edges_quads_1[t_50 >> 2] = uvec4(floatBitsToUint(u_32), floatBitsToUint(u_33), floatBitsToUint(u_34), floatBitsToUint(u_35));
+            float u_36 = u[73];
+            float u_37 = u[74];
+            float u_38 = u[75];
+            float u_39 = u[76];
+            int t_51 = size_1 * 4;
+            int t_52 = t_48 + t_51 + t_49;
+            edges_quads_1[t_52 >> 2] = uvec4(floatBitsToUint(u_36), floatBitsToUint(u_37), floatBitsToUint(u_38), floatBitsToUint(u_39));
+            barrier();
+            int t_53 = band_1 + 1;
+            int t_54 = subgroup_1 * (t_53 - int(uint(t_53) / uint(8)) * 8) * 4 + t_49;
+            uvec4 edges_3 = edges_quads_1[t_54 >> 2];
+            u[79] = uintBitsToFloat(edges_3.x);
+            u[80] = uintBitsToFloat(edges_3.y);
+            u[81] = uintBitsToFloat(edges_3.z);
+            u[82] = uintBitsToFloat(edges_3.w);
+            int t_55 = band_1 + 7;
+            int t_56 = subgroup_1 * (t_55 - int(uint(t_55) / uint(8)) * 8) * 4 + t_51 + t_49;
+            uvec4 edges_4 = edges_quads_1[t_56 >> 2];
+            u[1] = uintBitsToFloat(edges_4.x);
+            u[2] = uintBitsToFloat(edges_4.y);
+            u[3] = uintBitsToFloat(edges_4.z);
+            u[4] = uintBitsToFloat(edges_4.w);
+            barrier();
+            [[unroll]] for (int r_8 = 0; r_8 < 12; r_8++) {
+                int t_57 = r_8 * 6;
+                float u_40 = u[t_57 + 10];
+                int t_58 = subgroup_1 - 1;
+                int t_59 = (t_38 - 1) & t_58;
+                float other_3 = k_shuffle_f32(u_40, t_59);
+                u[t_57 + 6] = other_3;
             }
-            if (t_117) {
-                u_quads_2[t_51 >> 2] = vec4(u_77, u_78, u_79, u_80);
+            [[unroll]] for (int r_9 = 0; r_9 < 12; r_9++) {
+                int t_60 = r_9 * 6;
+                float u_41 = u[t_60 + 7];
+                int t_61 = subgroup_1 - 1;
+                int t_62 = (t_38 + 1) & t_61;
+                float other_4 = k_shuffle_f32(u_41, t_62);
+                u[t_60 + 11] = other_4;
             }
-            if (t_117) {
-                u_quads_2[t_52 >> 2] = vec4(u_81, u_82, u_83, u_84);
+            [[unroll]] for (int r_10 = 0; r_10 < 12; r_10++) {
+                int t_63 = band_1 * 12;
+                int t_64 = t_63 + t_4 * 80;
+                int row_3 = t_64 + r_10 - 8;
+                int t_65 = r_10 * 6;
+                float u_42 = u[t_65 + 7];
+                float u_43 = u[t_65 + 1];
+                float u_44 = u[t_65 + 13];
+                float u_45 = u[t_65 + 6];
+                float u_46 = u[t_65 + 8];
+                int t_66 = r_10 * 4;
+                bool t_67 = 0 <= row_3 - 1;
+                bool t_68 = row_3 + 1 < 8192;
+                next_u_1[t_66] = k_madd_f32(0.2, k_madd_f32(-4.0, u_42, (t_67 ? u_43 : 0.0) + (t_68 ? u_44 : 0.0) + (0 < run_2 ? u_45 : 0.0) + u_46), u_42);
+                float u_47 = u[t_65 + 2];
+                float u_48 = u[t_65 + 14];
+                float u_49 = u[t_65 + 9];
+                next_u_1[t_66 + 1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_46, (t_67 ? u_47 : 0.0) + (t_68 ? u_48 : 0.0) + u_42 + u_49), u_46);
+                float u_50 = u[t_65 + 3];
+                float u_51 = u[t_65 + 15];
+                float u_52 = u[t_65 + 10];
+                next_u_1[t_66 + 2] = k_madd_f32(0.2, k_madd_f32(-4.0, u_49, (t_67 ? u_50 : 0.0) + (t_68 ? u_51 : 0.0) + u_46 + u_52), u_49);
+                float u_53 = u[t_65 + 4];
+                float u_54 = u[t_65 + 16];
+                float u_55 = u[t_65 + 11];
+                next_u_1[t_66 + 3] = k_madd_f32(0.2, k_madd_f32(-4.0, u_52, (t_67 ? u_53 : 0.0) + (t_68 ? u_54 : 0.0) + u_49 + (run_2 < 2047 ? u_55 : 0.0)), u_52);
             }
-            if (t_117) {
-                u_quads_2[t_53 >> 2] = vec4(u_85, u_86, u_87, u_88);
+            [[unroll]] for (int r_11 = 0; r_11 < 12; r_11++) {
+                int t_69 = r_11 * 4;
+                float next_u_6 = next_u_1[t_69];
+                int t_70 = r_11 * 6;
+                u[t_70 + 7] = next_u_6;
+                float next_u_7 = next_u_1[t_69 + 1];
+                u[t_70 + 8] = next_u_7;
+                float next_u_8 = next_u_1[t_69 + 2];
+                u[t_70 + 9] = next_u_8;
+                float next_u_9 = next_u_1[t_69 + 3];
+                u[t_70 + 10] = next_u_9;
             }
-            bool t_118 = band_1 < 7;
-            bool t_119 = t_116 && t_118;
-            bool t_120 = t_119 && t_55 && t_49;
-            if (t_120) {
-                u_quads_2[t_54 >> 2] = vec4(u_89, u_90, u_91, u_92);
-            }
-            if (t_120) {
-                u_quads_2[t_57 >> 2] = vec4(u_93, u_94, u_95, u_96);
-            }
-            if (t_120) {
-                u_quads_2[t_58 >> 2] = vec4(u_97, u_98, u_99, u_100);
-            }
-            if (t_120) {
-                u_quads_2[t_59 >> 2] = vec4(u_101, u_102, u_103, u_104);
-            }
-            bool t_121 = t_118 && t_61 && t_49;
-            if (t_121) {
-                u_quads_2[t_60 >> 2] = vec4(u_105, u_106, u_107, u_108);
-            }
-            if (t_121) {
-                u_quads_2[t_63 >> 2] = vec4(u_109, u_110, u_111, u_112);
-            }
-            if (t_121) {
-                u_quads_2[t_64 >> 2] = vec4(u_113, u_114, u_115, u_116);
-            }
-            if (t_121) {
-                u_quads_2[t_65 >> 2] = vec4(u_117, u_118, u_119, u_120);
+        }
+        int t_71 = t_38 - 2;
+        bool t_72 = 0 <= t_71 && t_71 < subgroup_1 - 4;
+        if (t_72) {
+            [[unroll]] for (int r_12 = 0; r_12 < 12; r_12++) {
+                int t_73 = band_1 * 12;
+                int t_74 = t_73 + t_4 * 80;
+                int t_75 = t_74 + r_12 - 8;
+                int row_4 = t_75;
+                int t_76 = r_12 * 6;
+                float u_56 = u[t_76 + 7];
+                float u_57 = u[t_76 + 8];
+                float u_58 = u[t_76 + 9];
+                float u_59 = u[t_76 + 10];
+                int t_77 = t_73 + r_12 - 8;
+                bool t_78 = 0 <= t_39 && t_39 < 2048;
+                if (0 <= t_77 && t_77 < 80 && (0 <= t_75 && t_75 < 8192) && t_78) {
+                    int t_79 = run_2 * 4;
+                    u_quads_2[(t_79 + row_4 * 8192) >> 2] = vec4(u_56, u_57, u_58, u_59);
+                }
             }
         }
     }

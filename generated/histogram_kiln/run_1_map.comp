@@ -4,6 +4,7 @@
 // update hist[v[i]] += 1 for i in 67108864 if select((0 <= v[i]) && (v[i] < 256), true, fault())
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
 layout(constant_id = 1) const int CAPS_LOOPS = 0;
@@ -28,64 +29,36 @@ void main() {
     }
     barrier();
     for (int tile_1 = group; tile_1 < 16384; tile_1 += 1024) {
-        int t = invocation_1 * 4 + tile_1 * 4096;
-        ivec4 v = v_quads_1[t >> 2];
-        ivec4 v_2 = v_quads_1[(t >> 2) + 256];
-        ivec4 v_3 = v_quads_1[(t >> 2) + 512];
-        ivec4 v_4 = v_quads_1[(t >> 2) + 768];
-        bool t_2 = 0 <= v.x && v.x < 256;
-        int t_3 = invocation_1 - int(uint(invocation_1) / uint(4)) * 4;
-        atomicAdd(hist_1[(t_2 ? v.x : 256) * 4 + t_3], 1);
-        bool t_4 = 0 <= v.y && v.y < 256;
-        atomicAdd(hist_1[(t_4 ? v.y : 256) * 4 + t_3], 1);
-        bool t_5 = 0 <= v.z && v.z < 256;
-        atomicAdd(hist_1[(t_5 ? v.z : 256) * 4 + t_3], 1);
-        bool t_6 = 0 <= v.w && v.w < 256;
-        atomicAdd(hist_1[(t_6 ? v.w : 256) * 4 + t_3], 1);
-        bool t_7 = 0 <= v_2.x && v_2.x < 256;
-        atomicAdd(hist_1[(t_7 ? v_2.x : 256) * 4 + t_3], 1);
-        bool t_8 = 0 <= v_2.y && v_2.y < 256;
-        atomicAdd(hist_1[(t_8 ? v_2.y : 256) * 4 + t_3], 1);
-        bool t_9 = 0 <= v_2.z && v_2.z < 256;
-        atomicAdd(hist_1[(t_9 ? v_2.z : 256) * 4 + t_3], 1);
-        bool t_10 = 0 <= v_2.w && v_2.w < 256;
-        atomicAdd(hist_1[(t_10 ? v_2.w : 256) * 4 + t_3], 1);
-        bool t_11 = 0 <= v_3.x && v_3.x < 256;
-        atomicAdd(hist_1[(t_11 ? v_3.x : 256) * 4 + t_3], 1);
-        bool t_12 = 0 <= v_3.y && v_3.y < 256;
-        atomicAdd(hist_1[(t_12 ? v_3.y : 256) * 4 + t_3], 1);
-        bool t_13 = 0 <= v_3.z && v_3.z < 256;
-        atomicAdd(hist_1[(t_13 ? v_3.z : 256) * 4 + t_3], 1);
-        bool t_14 = 0 <= v_3.w && v_3.w < 256;
-        atomicAdd(hist_1[(t_14 ? v_3.w : 256) * 4 + t_3], 1);
-        bool t_15 = 0 <= v_4.x && v_4.x < 256;
-        atomicAdd(hist_1[(t_15 ? v_4.x : 256) * 4 + t_3], 1);
-        bool t_16 = 0 <= v_4.y && v_4.y < 256;
-        atomicAdd(hist_1[(t_16 ? v_4.y : 256) * 4 + t_3], 1);
-        bool t_17 = 0 <= v_4.z && v_4.z < 256;
-        atomicAdd(hist_1[(t_17 ? v_4.z : 256) * 4 + t_3], 1);
-        bool t_18 = 0 <= v_4.w && v_4.w < 256;
-        atomicAdd(hist_1[(t_18 ? v_4.w : 256) * 4 + t_3], 1);
-        uint t_19 = min(min(min(min(min(min(min(t_2 ? 4294967295u : 0u, t_4 ? 4294967295u : 0u), t_5 ? 4294967295u : 0u), t_6 ? 4294967295u : 0u), t_7 ? 4294967295u : 0u), t_8 ? 4294967295u : 0u), t_9 ? 4294967295u : 0u), t_10 ? 4294967295u : 0u);
-        uint t_20 = min(min(min(min(min(min(min(t_19, t_11 ? 4294967295u : 0u), t_12 ? 4294967295u : 0u), t_13 ? 4294967295u : 0u), t_14 ? 4294967295u : 0u), t_15 ? 4294967295u : 0u), t_16 ? 4294967295u : 0u), t_17 ? 4294967295u : 0u);
-        uint t_21 = min(t_20, t_18 ? 4294967295u : 0u);
-        if (t_21 != 4294967295u) {
-            atomicMin(status_1[0], t_21);
+        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+            ivec4 v = v_quads_1[(invocation_1 * 4 + tile_1 * 4096 + run_1 * 1024) >> 2];
+            bool t = 0 <= v.x && v.x < 256;
+            int t_2 = invocation_1 - int(uint(invocation_1) / uint(4)) * 4;
+            atomicAdd(hist_1[(t ? v.x : 256) * 4 + t_2], 1);
+            bool t_3 = 0 <= v.y && v.y < 256;
+            atomicAdd(hist_1[(t_3 ? v.y : 256) * 4 + t_2], 1);
+            bool t_4 = 0 <= v.z && v.z < 256;
+            atomicAdd(hist_1[(t_4 ? v.z : 256) * 4 + t_2], 1);
+            bool t_5 = 0 <= v.w && v.w < 256;
+            atomicAdd(hist_1[(t_5 ? v.w : 256) * 4 + t_2], 1);
+            uint t_6 = min(min(min(t ? 4294967295u : 0u, t_3 ? 4294967295u : 0u), t_4 ? 4294967295u : 0u), t_5 ? 4294967295u : 0u);
+            if (t_6 != 4294967295u) {
+                atomicMin(status_1[0], t_6);
+            }
         }
     }
     barrier();
     for (int element_2 = invocation_1; element_2 < 256; element_2 += 256) {
-        int t_22 = element_2 * 4;
-        int hist_2 = hist_1[t_22 + (element_2 - int(uint(element_2) / uint(4)) * 4)];
-        int t_23 = element_2 + 1;
-        int hist_3 = hist_1[t_22 + (t_23 - int(uint(t_23) / uint(4)) * 4)];
-        int t_24 = element_2 + 2;
-        int hist_4 = hist_1[t_22 + (t_24 - int(uint(t_24) / uint(4)) * 4)];
-        int t_25 = element_2 + 3;
-        int hist_5 = hist_1[t_22 + (t_25 - int(uint(t_25) / uint(4)) * 4)];
-        int t_26 = hist_2 + hist_3 + (hist_4 + hist_5);
-        if (t_26 != 0) {
-            atomicAdd(hist_6[element_2], t_26);
+        int t_7 = element_2 * 4;
+        int hist_2 = hist_1[t_7 + (element_2 - int(uint(element_2) / uint(4)) * 4)];
+        int t_8 = element_2 + 1;
+        int hist_3 = hist_1[t_7 + (t_8 - int(uint(t_8) / uint(4)) * 4)];
+        int t_9 = element_2 + 2;
+        int hist_4 = hist_1[t_7 + (t_9 - int(uint(t_9) / uint(4)) * 4)];
+        int t_10 = element_2 + 3;
+        int hist_5 = hist_1[t_7 + (t_10 - int(uint(t_10) / uint(4)) * 4)];
+        int t_11 = hist_2 + hist_3 + (hist_4 + hist_5);
+        if (t_11 != 0) {
+            atomicAdd(hist_6[element_2], t_11);
         }
     }
 }

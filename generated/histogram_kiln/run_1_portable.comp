@@ -4,6 +4,7 @@
 // update hist[v[i]] += 1 for i in 67108864 if select((0 <= v[i]) && (v[i] < 256), true, fault())
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
 layout(constant_id = 1) const int CAPS_LOOPS = 0;
@@ -14,7 +15,7 @@ layout(push_constant) uniform Args {
     int groups;
 } args;
 
-layout(std430, binding = 0) restrict readonly buffer Binding0a { ivec4 v_quads_1[]; };
+layout(std430, binding = 0) restrict readonly buffer Binding0a { int v[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { int hist_1[]; };
 layout(std430, binding = 2) restrict buffer Binding2a { uint status_1[]; };
 
@@ -22,43 +23,15 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = invocation_1 * 4 + group * 1024;
-    ivec4 v = v_quads_1[t >> 2];
-    ivec4 v_2 = v_quads_1[(t >> 2) + 128];
-    bool t_2 = 0 <= v.x && v.x < 256;
-    if (t_2) {
-        atomicAdd(hist_1[v.x], 1);
-    }
-    bool t_3 = 0 <= v.y && v.y < 256;
-    if (t_3) {
-        atomicAdd(hist_1[v.y], 1);
-    }
-    bool t_4 = 0 <= v.z && v.z < 256;
-    if (t_4) {
-        atomicAdd(hist_1[v.z], 1);
-    }
-    bool t_5 = 0 <= v.w && v.w < 256;
-    if (t_5) {
-        atomicAdd(hist_1[v.w], 1);
-    }
-    bool t_6 = 0 <= v_2.x && v_2.x < 256;
-    if (t_6) {
-        atomicAdd(hist_1[v_2.x], 1);
-    }
-    bool t_7 = 0 <= v_2.y && v_2.y < 256;
-    if (t_7) {
-        atomicAdd(hist_1[v_2.y], 1);
-    }
-    bool t_8 = 0 <= v_2.z && v_2.z < 256;
-    if (t_8) {
-        atomicAdd(hist_1[v_2.z], 1);
-    }
-    bool t_9 = 0 <= v_2.w && v_2.w < 256;
-    if (t_9) {
-        atomicAdd(hist_1[v_2.w], 1);
-    }
-    uint t_10 = min(min(min(min(min(min(min(t_2 ? 4294967295u : 0u, t_3 ? 4294967295u : 0u), t_4 ? 4294967295u : 0u), t_5 ? 4294967295u : 0u), t_6 ? 4294967295u : 0u), t_7 ? 4294967295u : 0u), t_8 ? 4294967295u : 0u), t_9 ? 4294967295u : 0u);
-    if (t_10 != 4294967295u) {
-        atomicMin(status_1[0], t_10);
+    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+        int v_2 = v[invocation_1 + group * 256 + run_1 * 128];
+        bool t = 0 <= v_2 && v_2 < 256;
+        if (t) {
+            atomicAdd(hist_1[v_2], 1);
+        }
+        uint t_2 = t ? 4294967295u : 0u;
+        if (t_2 != 4294967295u) {
+            atomicMin(status_1[0], t_2);
+        }
     }
 }

@@ -15,8 +15,8 @@ layout(push_constant) uniform Args {
     int groups;
 } args;
 
-layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 x_quads_1[]; };
-layout(std430, binding = 1) restrict buffer Binding1a { vec4 y_quads_1[]; };
+layout(std430, binding = 0) restrict readonly buffer Binding0a { float x[]; };
+layout(std430, binding = 1) restrict buffer Binding1a { float y[]; };
 
 float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
@@ -68,56 +68,44 @@ void main() {
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
     float max_1 = uintBitsToFloat(0xFF800000u);
-    for (int pass_1 = 0; pass_1 < 2; pass_1++) {
-        int t = invocation_1 * 4 + group * 4096;
-        int t_2 = t + pass_1 * 2048;
-        vec4 x = x_quads_1[t_2 >> 2];
-        vec4 x_2 = x_quads_1[(t_2 >> 2) + 128];
-        vec4 x_3 = x_quads_1[(t_2 >> 2) + 256];
-        vec4 x_4 = x_quads_1[(t_2 >> 2) + 384];
-        max_1 = k_max_f32(k_max_f32(k_max_f32(k_max_f32(k_max_f32(x.x, x.y), k_max_f32(x.z, x.w)), k_max_f32(k_max_f32(x_2.x, x_2.y), k_max_f32(x_2.z, x_2.w))), k_max_f32(k_max_f32(k_max_f32(x_3.x, x_3.y), k_max_f32(x_3.z, x_3.w)), k_max_f32(k_max_f32(x_4.x, x_4.y), k_max_f32(x_4.z, x_4.w)))), max_1);
+    for (int pass_1 = 0; pass_1 < 8; pass_1++) {
+        float max_2 = max_1;
+        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+            int t = invocation_1 + group * 4096;
+            float x_2 = x[t + pass_1 * 512 + run_1 * 128];
+            max_2 = k_max_f32(x_2, max_2);
+        }
+        max_1 = max_2;
     }
     float combined_1 = k_reduce_max_f32(max_1, 128, 1);
-    precise float sum_1 = 0.0;
-    for (int pass_2 = 0; pass_2 < 2; pass_2++) {
-        int t_3 = invocation_1 * 4 + group * 4096;
-        int t_4 = t_3 + pass_2 * 2048;
-        vec4 x_5 = x_quads_1[t_4 >> 2];
-        vec4 x_6 = x_quads_1[(t_4 >> 2) + 128];
-        vec4 x_7 = x_quads_1[(t_4 >> 2) + 256];
-        vec4 x_8 = x_quads_1[(t_4 >> 2) + 384];
-        sum_1 = exp(x_5.x - combined_1) + exp(x_5.y - combined_1) + (exp(x_5.z - combined_1) + exp(x_5.w - combined_1)) + (exp(x_6.x - combined_1) + exp(x_6.y - combined_1) + (exp(x_6.z - combined_1) + exp(x_6.w - combined_1))) + (exp(x_7.x - combined_1) + exp(x_7.y - combined_1) + (exp(x_7.z - combined_1) + exp(x_7.w - combined_1)) + (exp(x_8.x - combined_1) + exp(x_8.y - combined_1) + (exp(x_8.z - combined_1) + exp(x_8.w - combined_1)))) + sum_1;
+    float sum_1 = 0.0;
+    for (int pass_2 = 0; pass_2 < 8; pass_2++) {
+        precise float sum_2 = sum_1;
+        [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+            int t_2 = invocation_1 + group * 4096;
+            float x_3 = x[t_2 + pass_2 * 512 + run_2 * 128];
+            sum_2 = exp(x_3 - combined_1) + sum_2;
+        }
+        sum_1 = sum_2;
     }
     float combined_2 = k_reduce_add_f32(sum_1, 128, 1);
-    for (int pass_3 = 0; pass_3 < 2; pass_3++) {
-        int t_5 = invocation_1 * 4 + group * 4096;
-        int t_6 = t_5 + pass_3 * 2048;
-        vec4 x_9 = x_quads_1[t_6 >> 2];
-        int t_7 = t_6 + 512;
-        vec4 x_10 = x_quads_1[t_7 >> 2];
-        int t_8 = t_6 + 1024;
-        vec4 x_11 = x_quads_1[t_8 >> 2];
-        int t_9 = t_6 + 1536;
-        vec4 x_12 = x_quads_1[t_9 >> 2];
-        precise float t_10 = k_div_f32(exp(x_9.x - combined_1), combined_2);
-        precise float t_11 = k_div_f32(exp(x_9.y - combined_1), combined_2);
-        precise float t_12 = k_div_f32(exp(x_9.z - combined_1), combined_2);
-        precise float t_13 = k_div_f32(exp(x_9.w - combined_1), combined_2);
-        y_quads_1[t_6 >> 2] = vec4(t_10, t_11, t_12, t_13);
-        precise float t_14 = k_div_f32(exp(x_10.x - combined_1), combined_2);
-        precise float t_15 = k_div_f32(exp(x_10.y - combined_1), combined_2);
-        precise float t_16 = k_div_f32(exp(x_10.z - combined_1), combined_2);
-        precise float t_17 = k_div_f32(exp(x_10.w - combined_1), combined_2);
-        y_quads_1[t_7 >> 2] = vec4(t_14, t_15, t_16, t_17);
-        precise float t_18 = k_div_f32(exp(x_11.x - combined_1), combined_2);
-        precise float t_19 = k_div_f32(exp(x_11.y - combined_1), combined_2);
-        precise float t_20 = k_div_f32(exp(x_11.z - combined_1), combined_2);
-        precise float t_21 = k_div_f32(exp(x_11.w - combined_1), combined_2);
-        y_quads_1[t_8 >> 2] = vec4(t_18, t_19, t_20, t_21);
-        precise float t_22 = k_div_f32(exp(x_12.x - combined_1), combined_2);
-        precise float t_23 = k_div_f32(exp(x_12.y - combined_1), combined_2);
-        precise float t_24 = k_div_f32(exp(x_12.z - combined_1), combined_2);
-        precise float t_25 = k_div_f32(exp(x_12.w - combined_1), combined_2);
-        y_quads_1[t_9 >> 2] = vec4(t_22, t_23, t_24, t_25);
+    for (int pass_3 = 0; pass_3 < 8; pass_3++) {
+        int t_3 = invocation_1 + group * 4096;
+        int t_4 = t_3 + pass_3 * 512;
+        float x_4 = x[t_4];
+        int t_5 = t_4 + 128;
+        float x_5 = x[t_5];
+        int t_6 = t_4 + 256;
+        float x_6 = x[t_6];
+        int t_7 = t_4 + 384;
+        float x_7 = x[t_7];
+        precise float t_8 = k_div_f32(exp(x_4 - combined_1), combined_2);
+        y[t_4] = t_8;
+        precise float t_9 = k_div_f32(exp(x_5 - combined_1), combined_2);
+        y[t_5] = t_9;
+        precise float t_10 = k_div_f32(exp(x_6 - combined_1), combined_2);
+        y[t_6] = t_10;
+        precise float t_11 = k_div_f32(exp(x_7 - combined_1), combined_2);
+        y[t_7] = t_11;
     }
 }

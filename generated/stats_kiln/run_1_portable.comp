@@ -18,7 +18,7 @@ layout(push_constant) uniform Args {
     int groups;
 } args;
 
-layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 x_quads_1[]; };
+layout(std430, binding = 0) restrict readonly buffer Binding0a { float x[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { float total_parts_1[]; };
 layout(std430, binding = 2) restrict buffer Binding2a { float squares_parts_1[]; };
 layout(std430, binding = 3) restrict buffer Binding3a { float low_parts_1[]; };
@@ -88,44 +88,46 @@ void main() {
     float blocks_2 = 0.0;
     float min_1 = uintBitsToFloat(0x7F800000u);
     float max_1 = uintBitsToFloat(0xFF800000u);
-    for (int tile_1 = group; tile_1 < 32768; tile_1 += 1024) {
-        int t = invocation_1 * 4 + tile_1 * 2048;
-        vec4 x = x_quads_1[t >> 2];
-        vec4 x_2 = x_quads_1[(t >> 2) + 128];
-        vec4 x_3 = x_quads_1[(t >> 2) + 256];
-        vec4 x_4 = x_quads_1[(t >> 2) + 384];
-        precise float t_2 = x.x + x.y + (x.z + x.w) + (x_2.x + x_2.y + (x_2.z + x_2.w)) + (x_3.x + x_3.y + (x_3.z + x_3.w) + (x_4.x + x_4.y + (x_4.z + x_4.w))) + sum_1;
-        precise float t_3 = blocks_1 + t_2;
-        precise float t_4 = t_2 - (t_3 - blocks_1);
-        precise float t_5 = k_madd_f32(x_2.z, x_2.z, k_madd_f32(x_2.y, x_2.y, k_madd_f32(x_2.x, x_2.x, k_madd_f32(x.w, x.w, k_madd_f32(x.z, x.z, k_madd_f32(x.y, x.y, k_madd_f32(x.x, x.x, sum_2)))))));
-        precise float t_6 = k_madd_f32(x_4.y, x_4.y, k_madd_f32(x_4.x, x_4.x, k_madd_f32(x_3.w, x_3.w, k_madd_f32(x_3.z, x_3.z, k_madd_f32(x_3.y, x_3.y, k_madd_f32(x_3.x, x_3.x, k_madd_f32(x_2.w, x_2.w, t_5)))))));
-        precise float t_7 = k_madd_f32(x_4.w, x_4.w, k_madd_f32(x_4.z, x_4.z, t_6));
-        precise float t_8 = blocks_2 + t_7;
-        precise float t_9 = t_7 - (t_8 - blocks_2);
-        sum_1 = abs(t_4) < uintBitsToFloat(0x7F800000u) ? t_4 : 0.0;
-        blocks_1 = t_3;
-        sum_2 = abs(t_9) < uintBitsToFloat(0x7F800000u) ? t_9 : 0.0;
-        blocks_2 = t_8;
-        min_1 = k_min_f32(k_min_f32(k_min_f32(k_min_f32(k_min_f32(x.x, x.y), k_min_f32(x.z, x.w)), k_min_f32(k_min_f32(x_2.x, x_2.y), k_min_f32(x_2.z, x_2.w))), k_min_f32(k_min_f32(k_min_f32(x_3.x, x_3.y), k_min_f32(x_3.z, x_3.w)), k_min_f32(k_min_f32(x_4.x, x_4.y), k_min_f32(x_4.z, x_4.w)))), min_1);
-        max_1 = k_max_f32(k_max_f32(k_max_f32(k_max_f32(k_max_f32(x.x, x.y), k_max_f32(x.z, x.w)), k_max_f32(k_max_f32(x_2.x, x_2.y), k_max_f32(x_2.z, x_2.w))), k_max_f32(k_max_f32(k_max_f32(x_3.x, x_3.y), k_max_f32(x_3.z, x_3.w)), k_max_f32(k_max_f32(x_4.x, x_4.y), k_max_f32(x_4.z, x_4.w)))), max_1);
+    for (int tile_1 = group; tile_1 < 262144; tile_1 += 1024) {
+        precise float sum_3 = sum_1;
+        precise float sum_4 = sum_2;
+        float min_2 = min_1;
+        float max_2 = max_1;
+        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+            float x_2 = x[invocation_1 + tile_1 * 256 + run_1 * 128];
+            sum_3 = x_2 + sum_3;
+            sum_4 = k_madd_f32(x_2, x_2, sum_4);
+            min_2 = k_min_f32(x_2, min_2);
+            max_2 = k_max_f32(x_2, max_2);
+        }
+        precise float t = blocks_1 + sum_3;
+        precise float t_2 = sum_3 - (t - blocks_1);
+        precise float t_3 = blocks_2 + sum_4;
+        precise float t_4 = sum_4 - (t_3 - blocks_2);
+        sum_1 = abs(t_2) < uintBitsToFloat(0x7F800000u) ? t_2 : 0.0;
+        blocks_1 = t;
+        sum_2 = abs(t_4) < uintBitsToFloat(0x7F800000u) ? t_4 : 0.0;
+        blocks_2 = t_3;
+        min_1 = min_2;
+        max_1 = max_2;
     }
-    precise float t_10 = blocks_1 + sum_1;
-    float combined_1 = k_reduce_add_f32(t_10, 128, 1);
-    bool t_11 = invocation_1 == 0;
-    if (t_11) {
+    precise float t_5 = blocks_1 + sum_1;
+    float combined_1 = k_reduce_add_f32(t_5, 128, 1);
+    bool t_6 = invocation_1 == 0;
+    if (t_6) {
         total_parts_1[group] = combined_1;
     }
-    precise float t_12 = blocks_2 + sum_2;
-    float combined_2 = k_reduce_add_f32(t_12, 128, 1);
-    if (t_11) {
+    precise float t_7 = blocks_2 + sum_2;
+    float combined_2 = k_reduce_add_f32(t_7, 128, 1);
+    if (t_6) {
         squares_parts_1[group] = combined_2;
     }
     float combined_3 = k_reduce_min_f32(min_1, 128, 1);
-    if (t_11) {
+    if (t_6) {
         low_parts_1[group] = combined_3;
     }
     float combined_4 = k_reduce_max_f32(max_1, 128, 1);
-    if (t_11) {
+    if (t_6) {
         high_parts_1[group] = combined_4;
     }
 }

@@ -4,6 +4,7 @@
 // y[i, j] = x[i, j] + z[j, i] for i in 8192 for j in 8192
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
 layout(constant_id = 1) const int CAPS_LOOPS = 0;
@@ -15,37 +16,18 @@ layout(push_constant) uniform Args {
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float z[]; };
-layout(std430, binding = 1) restrict readonly buffer Binding1a { vec4 x_quads_1[]; };
-layout(std430, binding = 2) restrict buffer Binding2a { vec4 y_quads_1[]; };
+layout(std430, binding = 1) restrict readonly buffer Binding1a { float x[]; };
+layout(std430, binding = 2) restrict buffer Binding2a { float y[]; };
 
 void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = invocation_1 * 4 + group * 1024;
-    vec4 x = x_quads_1[t >> 2];
-    int t_2 = invocation_1 * 32768 + group * 8388608;
-    int t_3 = invocation_1 + group * 256;
-    int t_4 = t_2 - int(uint(t_3) / uint(2048)) * 67108863;
-    float z_2 = z[t_4];
-    float z_3 = z[t_4 + 8192];
-    float z_4 = z[t_4 + 16384];
-    float z_5 = z[t_4 + 24576];
-    int t_5 = t + 512;
-    vec4 x_2 = x_quads_1[t_5 >> 2];
-    int t_6 = t_2 - int(uint(t_3 + 128) / uint(2048)) * 67108863;
-    float z_6 = z[t_6 + 4194304];
-    float z_7 = z[t_6 + 4202496];
-    float z_8 = z[t_6 + 4210688];
-    float z_9 = z[t_6 + 4218880];
-    precise float t_7 = x.x + z_2;
-    precise float t_8 = x.y + z_3;
-    precise float t_9 = x.z + z_4;
-    precise float t_10 = x.w + z_5;
-    y_quads_1[t >> 2] = vec4(t_7, t_8, t_9, t_10);
-    precise float t_11 = x_2.x + z_6;
-    precise float t_12 = x_2.y + z_7;
-    precise float t_13 = x_2.z + z_8;
-    precise float t_14 = x_2.w + z_9;
-    y_quads_1[t_5 >> 2] = vec4(t_11, t_12, t_13, t_14);
+    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+        int t = invocation_1 + group * 256 + run_1 * 128;
+        float x_2 = x[t];
+        float z_2 = z[invocation_1 * 8192 + group * 2097152 + run_1 * 1048576 - int(uint(t) / uint(8192)) * 67108863];
+        precise float t_2 = x_2 + z_2;
+        y[t] = t_2;
+    }
 }

@@ -11,9 +11,11 @@ import (
 
 // KernelTime sums the launches of one kernel in a run. Fills and copies have the names "(fill)" and "(copy)".
 type KernelTime struct {
-	Name     string
-	Launches int
-	Time     time.Duration
+	Name string
+	// Kernel is the index of the kernel in the plan, or -1. On Vulkan, Variant is that of the variant that ran.
+	Kernel, Variant int
+	Launches        int
+	Time            time.Duration
 	// Bytes counts each bound buffer once a launch. It is the traffic of a kernel that passes over each once.
 	Bytes int64
 }
@@ -36,6 +38,11 @@ func Profile(ctx context.Context, in *Instance, program int, params []uint64) ([
 	defer func() { in.profile = nil }()
 	if err := in.run(program, params); err != nil {
 		return nil, err
+	}
+	for k := range in.plan.Kernels {
+		if i := slices.Index(in.profile.keys, &in.plan.Kernels[k]); i >= 0 {
+			in.profile.kernels[i].Kernel, in.profile.kernels[i].Variant = k, in.binding.Kernels[k].Variant
+		}
 	}
 	return in.profile.kernels, nil
 }
@@ -65,7 +72,7 @@ func (in *Instance) time(ctx context.Context, ops []backend.Op) error {
 func (p *profile) add(kernel *plan.Kernel, t time.Duration, regions ...backend.Region) {
 	i := slices.Index(p.keys, kernel)
 	if i < 0 {
-		i, p.keys, p.kernels = len(p.keys), append(p.keys, kernel), append(p.kernels, KernelTime{Name: kernel.Name})
+		i, p.keys, p.kernels = len(p.keys), append(p.keys, kernel), append(p.kernels, KernelTime{Name: kernel.Name, Kernel: -1})
 	}
 	k := &p.kernels[i]
 	k.Launches++

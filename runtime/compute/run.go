@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/runtime/internal/backend"
+	"github.com/kiln/kiln/runtime/internal/derive"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -36,6 +37,7 @@ func newRunState(p *plan.Plan) runState {
 	for _, program := range p.Programs {
 		u := usage{make([]bool, len(p.Buffers)), make([]bool, len(p.Buffers)), make([]bool, len(p.Kernels))}
 		u.add(p, program.Steps)
+		u.add(p, program.GoSteps)
 		s.programs = append(s.programs, u)
 	}
 	return s
@@ -131,7 +133,7 @@ func (in *Instance) begin(ctx context.Context, program int, params []uint64) err
 	if err := in.enterRun(in.prepare(program, params), program, params); err != nil {
 		return err
 	}
-	return in.walk(ctx, in.plan.Programs[program].Steps)
+	return in.walk(ctx, derive.Steps(&in.plan.Programs[program], in.engine.backend.Info()))
 }
 
 // prepare queues what must precede a program.

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/kiln/kiln/runtime/internal/backend"
+	"github.com/kiln/kiln/runtime/plan"
 )
 
 // Generated is a pointer to a type that kiln generated from a spec, or an *Instance.
@@ -59,7 +60,7 @@ func (in *Instance) build(program int) error {
 		return nil
 	}
 	for k, launched := range in.programs[program].launches {
-		if !launched {
+		if !launched || in.plan.Kernels[k].Only == plan.GoBackend {
 			continue
 		}
 		err := in.buildKernel(k)

@@ -1,6 +1,9 @@
 package plan
 
-import "sync/atomic"
+import (
+	"strings"
+	"sync/atomic"
+)
 
 // A Kernel is one fused computation. A Vulkan device runs the first variant that suits it; Go runs Loops.
 type Kernel struct {
@@ -12,6 +15,8 @@ type Kernel struct {
 	// Operations is roughly the arithmetic of one launch, in simple operations on 32 bits. It may mention
 	// params and pass numbers. Where it is the zero Expr, the Items and Cost of Loops stand in.
 	Operations Expr
+	// Only restricts the kernel to the back end whose steps launch it.
+	Only Backend
 }
 
 // Features is a set of optional abilities of a device.
@@ -52,7 +57,9 @@ const MaxArgs = 31
 // SharedBytes, at dims for which Unless is 0. Binding i is storage buffer i of descriptor set 0.
 type Variant struct {
 	// Shader names the SPIR-V in Plan.Shaders.
-	Shader      string
+	Shader string
+	// Model, if set, restricts a tuned variant to the devices of that model: see ModelOf.
+	Model       string
 	Unless      Expr
 	Needs       Features
 	Invocations Expr
@@ -64,6 +71,12 @@ type Variant struct {
 	// Args are i32 push constants. They follow a first one, which is Groups.
 	// Only Args may mention params and pass numbers.
 	Args []Expr
+}
+
+// ModelOf returns a device's name without the driver's details, which follow it in brackets.
+func ModelOf(device string) string {
+	model, _, _ := strings.Cut(device, " (")
+	return model
 }
 
 // Loops is one phase of a kernel as Go code. Phases run in order.

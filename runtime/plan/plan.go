@@ -95,7 +95,18 @@ type Buffer struct {
 	// past the end of every buffer in Above. Those have lower indexes.
 	Offset int64
 	Above  []int
+	// Only restricts a temp to the back end whose steps use it.
+	Only Backend
 }
+
+// A Backend is a way to run a plan.
+type Backend uint8
+
+const (
+	AnyBackend Backend = iota
+	VulkanBackend
+	GoBackend
+)
 
 // Sparse is a csr matrix, held in three buffers with role In: Ptr has Rows+1 i32 elements,
 // Col (i32) and Values have as many as the hidden dim Entries says.

@@ -5,6 +5,8 @@ package plan
 type Program struct {
 	Name  string
 	Steps []Step
+	// GoSteps, if not nil, replaces Steps on the Go loops. Both have the same Communicate steps.
+	GoSteps []Step
 }
 
 // A Step is a Dispatch, Fill, Copy, Barrier, Loop or Communicate. Steps between

@@ -7,6 +7,7 @@
 // update status[1] min= u32(pass + 1) if ((pass + 1) < limit) && !((tolerance * norm) < sqrt(left.total))
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
 layout(constant_id = 1) const int CAPS_LOOPS = 0;
@@ -27,7 +28,7 @@ layout(std430, binding = 4) restrict buffer Binding4a { double p[]; };
 layout(std430, binding = 5) restrict buffer Binding5a { int iterations_1[]; };
 layout(std430, binding = 6) restrict readonly buffer Binding6a { double norm_1[]; };
 layout(std430, binding = 7) restrict readonly buffer Binding7a { double left_total_1[]; };
-layout(std430, binding = 8) restrict buffer Binding8a { double rho_4[]; };
+layout(std430, binding = 8) restrict buffer Binding8a { double rho_3[]; };
 layout(std430, binding = 9) restrict buffer Binding9a { uint status_1[]; };
 layout(std430, binding = 10) restrict readonly buffer Binding10a { uint params_1[]; };
 
@@ -57,201 +58,42 @@ void main() {
     int invocation_1 = int(gl_LocalInvocationIndex);
     int limit_1 = int(params_1[2]);
     double tolerance_1 = packDouble2x32(uvec2(params_1[0], params_1[1]));
-    int t = int(uint(args.N_length_1) / uint(1024));
-    int t_2 = min(args.N_length_1 - t * 1024, 1);
+    int t = int(uint(args.N_length_1) / uint(256));
+    int t_2 = min(args.N_length_1 - t * 256, 1);
     bool t_3 = group < t + t_2;
     if (t_3) {
         int group_1 = group;
-        if (group_1 < t) {
-            int t_4 = invocation_1 + group_1 * 1024;
+        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+            int t_4 = invocation_1 + group_1 * 256 + run_1 * 128;
             int point_1 = t_4;
-            int t_5 = t_4 + 128;
-            int point_2 = t_5;
-            int t_6 = t_4 + 256;
-            int point_3 = t_6;
-            int t_7 = t_4 + 384;
-            int point_4 = t_7;
-            int t_8 = t_4 + 512;
-            int point_5 = t_8;
-            int t_9 = t_4 + 640;
-            int point_6 = t_9;
-            int t_10 = t_4 + 768;
-            int point_7 = t_10;
-            int t_11 = t_4 + 896;
-            int point_8 = t_11;
-            double r_2 = r[point_1];
-            double diagonal_2 = diagonal_1[point_1];
+            bool t_5 = t_4 < args.N_length_1;
+            double r_2 = double(0);
+            if (t_5) r_2 = r[point_1];
+            double diagonal_2 = double(0);
+            if (t_5) diagonal_2 = diagonal_1[point_1];
             double next_total_2 = next_total_1[0];
             double rho_2 = rho_1[0];
-            double p_2 = p[point_1];
-            double r_3 = r[point_2];
-            double diagonal_3 = diagonal_1[point_2];
-            double p_3 = p[point_2];
-            double r_4 = r[point_3];
-            double diagonal_4 = diagonal_1[point_3];
-            double p_4 = p[point_3];
-            double r_5 = r[point_4];
-            double diagonal_5 = diagonal_1[point_4];
-            double p_5 = p[point_4];
-            double r_6 = r[point_5];
-            double diagonal_6 = diagonal_1[point_5];
-            double p_6 = p[point_5];
-            double r_7 = r[point_6];
-            double diagonal_7 = diagonal_1[point_6];
-            double p_7 = p[point_6];
-            double r_8 = r[point_7];
-            double diagonal_8 = diagonal_1[point_7];
-            double p_8 = p[point_7];
-            double r_9 = r[point_8];
-            double diagonal_9 = diagonal_1[point_8];
-            double p_9 = p[point_8];
-            precise double t_12 = k_div_f64(next_total_2, rho_2);
-            precise double t_13 = k_madd_f64(t_12, p_2, k_div_f64(r_2, diagonal_2));
-            p[point_1] = t_13;
-            precise double t_14 = k_madd_f64(t_12, p_3, k_div_f64(r_3, diagonal_3));
-            p[point_2] = t_14;
-            precise double t_15 = k_madd_f64(t_12, p_4, k_div_f64(r_4, diagonal_4));
-            p[point_3] = t_15;
-            precise double t_16 = k_madd_f64(t_12, p_5, k_div_f64(r_5, diagonal_5));
-            p[point_4] = t_16;
-            precise double t_17 = k_madd_f64(t_12, p_6, k_div_f64(r_6, diagonal_6));
-            p[point_5] = t_17;
-            precise double t_18 = k_madd_f64(t_12, p_7, k_div_f64(r_7, diagonal_7));
-            p[point_6] = t_18;
-            precise double t_19 = k_madd_f64(t_12, p_8, k_div_f64(r_8, diagonal_8));
-            p[point_7] = t_19;
-            precise double t_20 = k_madd_f64(t_12, p_9, k_div_f64(r_9, diagonal_9));
-            p[point_8] = t_20;
-        } else {
-            int t_21 = invocation_1 + group_1 * 1024;
-            int point_9 = t_21;
-            int t_22 = t_21 + 128;
-            int point_10 = t_22;
-            int t_23 = t_21 + 256;
-            int point_11 = t_23;
-            int t_24 = t_21 + 384;
-            int point_12 = t_24;
-            int t_25 = t_21 + 512;
-            int point_13 = t_25;
-            int t_26 = t_21 + 640;
-            int point_14 = t_26;
-            int t_27 = t_21 + 768;
-            int point_15 = t_27;
-            int t_28 = t_21 + 896;
-            int point_16 = t_28;
-            bool t_29 = t_21 < args.N_length_1;
-            double r_10 = double(0);
-            if (t_29) r_10 = r[point_9];
-            double diagonal_10 = double(0);
-            if (t_29) diagonal_10 = diagonal_1[point_9];
-            double next_total_3 = next_total_1[0];
-            double rho_3 = rho_1[0];
-            double p_10 = double(0);
-            if (t_29) p_10 = p[point_9];
-            bool t_30 = t_22 < args.N_length_1;
-            double r_11 = double(0);
-            if (t_30) r_11 = r[point_10];
-            double diagonal_11 = double(0);
-            if (t_30) diagonal_11 = diagonal_1[point_10];
-            double p_11 = double(0);
-            if (t_30) p_11 = p[point_10];
-            bool t_31 = t_23 < args.N_length_1;
-            double r_12 = double(0);
-            if (t_31) r_12 = r[point_11];
-            double diagonal_12 = double(0);
-            if (t_31) diagonal_12 = diagonal_1[point_11];
-            double p_12 = double(0);
-            if (t_31) p_12 = p[point_11];
-            bool t_32 = t_24 < args.N_length_1;
-            double r_13 = double(0);
-            if (t_32) r_13 = r[point_12];
-            double diagonal_13 = double(0);
-            if (t_32) diagonal_13 = diagonal_1[point_12];
-            double p_13 = double(0);
-            if (t_32) p_13 = p[point_12];
-            bool t_33 = t_25 < args.N_length_1;
-            double r_14 = double(0);
-            if (t_33) r_14 = r[point_13];
-            double diagonal_14 = double(0);
-            if (t_33) diagonal_14 = diagonal_1[point_13];
-            double p_14 = double(0);
-            if (t_33) p_14 = p[point_13];
-            bool t_34 = t_26 < args.N_length_1;
-            double r_15 = double(0);
-            if (t_34) r_15 = r[point_14];
-            double diagonal_15 = double(0);
-            if (t_34) diagonal_15 = diagonal_1[point_14];
-            double p_15 = double(0);
-            if (t_34) p_15 = p[point_14];
-            bool t_35 = t_27 < args.N_length_1;
-            double r_16 = double(0);
-            if (t_35) r_16 = r[point_15];
-            double diagonal_16 = double(0);
-            if (t_35) diagonal_16 = diagonal_1[point_15];
-            double p_16 = double(0);
-            if (t_35) p_16 = p[point_15];
-            bool t_36 = t_28 < args.N_length_1;
-            double r_17 = double(0);
-            if (t_36) r_17 = r[point_16];
-            double diagonal_17 = double(0);
-            if (t_36) diagonal_17 = diagonal_1[point_16];
-            double p_17 = double(0);
-            if (t_36) p_17 = p[point_16];
-            if (t_29) {
-                precise double t_37 = k_div_f64(next_total_3, rho_3);
-                precise double t_38 = k_madd_f64(t_37, p_10, k_div_f64(r_10, diagonal_10));
-                p[point_9] = t_38;
-            }
-            if (t_30) {
-                precise double t_39 = k_div_f64(next_total_3, rho_3);
-                precise double t_40 = k_madd_f64(t_39, p_11, k_div_f64(r_11, diagonal_11));
-                p[point_10] = t_40;
-            }
-            if (t_31) {
-                precise double t_41 = k_div_f64(next_total_3, rho_3);
-                precise double t_42 = k_madd_f64(t_41, p_12, k_div_f64(r_12, diagonal_12));
-                p[point_11] = t_42;
-            }
-            if (t_32) {
-                precise double t_43 = k_div_f64(next_total_3, rho_3);
-                precise double t_44 = k_madd_f64(t_43, p_13, k_div_f64(r_13, diagonal_13));
-                p[point_12] = t_44;
-            }
-            if (t_33) {
-                precise double t_45 = k_div_f64(next_total_3, rho_3);
-                precise double t_46 = k_madd_f64(t_45, p_14, k_div_f64(r_14, diagonal_14));
-                p[point_13] = t_46;
-            }
-            if (t_34) {
-                precise double t_47 = k_div_f64(next_total_3, rho_3);
-                precise double t_48 = k_madd_f64(t_47, p_15, k_div_f64(r_15, diagonal_15));
-                p[point_14] = t_48;
-            }
-            if (t_35) {
-                precise double t_49 = k_div_f64(next_total_3, rho_3);
-                precise double t_50 = k_madd_f64(t_49, p_16, k_div_f64(r_16, diagonal_16));
-                p[point_15] = t_50;
-            }
-            if (t_36) {
-                precise double t_51 = k_div_f64(next_total_3, rho_3);
-                precise double t_52 = k_madd_f64(t_51, p_17, k_div_f64(r_17, diagonal_17));
-                p[point_16] = t_52;
+            double p_2 = double(0);
+            if (t_5) p_2 = p[point_1];
+            if (t_5) {
+                precise double t_6 = k_madd_f64(k_div_f64(next_total_2, rho_2), p_2, k_div_f64(r_2, diagonal_2));
+                p[point_1] = t_6;
             }
         }
     }
     if (!t_3) {
         int group_2 = t * -1 - t_2 + group;
-        double next_total_4 = next_total_1[0];
+        double next_total_3 = next_total_1[0];
         int iterations_2 = iterations_1[0];
         double norm_2 = norm_1[0];
         double left_total_2 = left_total_1[0];
         if (invocation_1 + group_2 * 128 < 1) {
-            rho_4[0] = next_total_4;
+            rho_3[0] = next_total_3;
             iterations_1[0] = iterations_2 + 1;
-            int t_53 = args.pass_1 + 1;
-            precise double t_54 = tolerance_1 * norm_2;
-            if (t_53 < limit_1 && !(t_54 < sqrt(left_total_2))) {
-                atomicMin(status_1[1], uint(t_53));
+            int t_7 = args.pass_1 + 1;
+            precise double t_8 = tolerance_1 * norm_2;
+            if (t_7 < limit_1 && !(t_8 < sqrt(left_total_2))) {
+                atomicMin(status_1[1], uint(t_7));
             }
         }
     }

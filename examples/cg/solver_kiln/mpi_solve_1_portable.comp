@@ -114,89 +114,65 @@ void main() {
         double blocks_3 = 0.0lf;
         for (int block_1 = 0; block_1 < t_7; block_1 += 128) {
             int end_1 = block_1 + min(t_7 - block_1, 128);
-            precise double sum_4 = sum_3;
+            double sum_4 = sum_3;
             for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
-                int t_8 = lanes_1 * pass_1 * 4;
-                int t_9 = invocation_1 - t_2 * lanes_1;
-                int t_10 = t_8 + t_9;
-                int k = t_10;
-                int t_11 = t_8 + lanes_1 + t_9;
-                int k_2 = t_11;
-                int t_12 = t_8 + lanes_1 * 2 + t_9;
-                int k_3 = t_12;
-                int t_13 = t_8 + lanes_1 * 3 + t_9;
-                int k_4 = t_13;
-                int k_5 = A_ptr_2 + k;
-                int k_6 = A_ptr_2 + k_2;
-                int k_7 = A_ptr_2 + k_3;
-                int k_8 = A_ptr_2 + k_4;
-                bool t_14 = t_10 < count_1;
-                bool t_15 = t_4 && t_14;
-                int A_col_2 = int(0);
-                if (t_15) A_col_2 = A_col_1[k_5];
-                double A_values_2 = double(0);
-                if (t_15) A_values_2 = A_values_1[k_5];
-                bool t_16 = t_11 < count_1;
-                bool t_17 = t_4 && t_16;
-                int A_col_3 = int(0);
-                if (t_17) A_col_3 = A_col_1[k_6];
-                double A_values_3 = double(0);
-                if (t_17) A_values_3 = A_values_1[k_6];
-                bool t_18 = t_12 < count_1;
-                bool t_19 = t_4 && t_18;
-                int A_col_4 = int(0);
-                if (t_19) A_col_4 = A_col_1[k_7];
-                double A_values_4 = double(0);
-                if (t_19) A_values_4 = A_values_1[k_7];
-                bool t_20 = t_13 < count_1;
-                bool t_21 = t_4 && t_20;
-                int A_col_5 = int(0);
-                if (t_21) A_col_5 = A_col_1[k_8];
-                double A_values_5 = double(0);
-                if (t_21) A_values_5 = A_values_1[k_8];
-                sum_4 = (t_14 && A_col_2 == point_1 ? A_values_2 : 0.0lf) + (t_16 && A_col_3 == point_1 ? A_values_3 : 0.0lf) + ((t_18 && A_col_4 == point_1 ? A_values_4 : 0.0lf) + (t_20 && A_col_5 == point_1 ? A_values_5 : 0.0lf)) + sum_4;
+                precise double sum_5 = sum_4;
+                [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+                    int t_8 = invocation_1 - t_2 * lanes_1;
+                    int t_9 = lanes_1 * pass_1 * 4 + lanes_1 * run_1 + t_8;
+                    int k = t_9;
+                    int k_2 = A_ptr_2 + k;
+                    bool t_10 = t_9 < count_1;
+                    bool t_11 = t_4 && t_10;
+                    int A_col_2 = int(0);
+                    if (t_11) A_col_2 = A_col_1[k_2];
+                    double A_values_2 = double(0);
+                    if (t_11) A_values_2 = A_values_1[k_2];
+                    sum_5 = (t_10 && A_col_2 == point_1 ? A_values_2 : 0.0lf) + sum_5;
+                }
+                sum_4 = sum_5;
             }
-            precise double t_22 = blocks_3 + sum_4;
-            precise double t_23 = sum_4 - (t_22 - blocks_3);
-            sum_3 = abs(t_23) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_23 : 0.0lf;
-            blocks_3 = t_22;
+            precise double t_12 = blocks_3 + sum_4;
+            precise double t_13 = sum_4 - (t_12 - blocks_3);
+            sum_3 = abs(t_13) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_13 : 0.0lf;
+            blocks_3 = t_12;
         }
-        precise double t_24 = blocks_3 + sum_3;
-        double combined_1 = k_reduce_add_f64(t_24, lanes_1, 1);
+        precise double t_14 = blocks_3 + sum_3;
+        double combined_1 = k_reduce_add_f64(t_14, lanes_1, 1);
         double b_2 = double(0);
         if (t_4) b_2 = b[point_1];
-        int t_25 = invocation_1 - t_2 * lanes_1;
-        precise double sum_5;
+        int t_15 = invocation_1 - t_2 * lanes_1;
         precise double sum_6;
-        if (t_4 && t_25 == 0) {
+        precise double sum_7;
+        if (t_4 && t_15 == 0) {
             diagonal_1[point_1] = combined_1;
             r[point_1] = b_2;
-            precise double t_26 = k_div_f64(b_2, combined_1);
-            p[point_1] = t_26;
-            sum_5 = k_madd_f64(b_2, t_26, sum_1);
-            sum_6 = k_madd_f64(b_2, b_2, sum_2);
+            precise double t_16 = k_div_f64(b_2, combined_1);
+            p[point_1] = t_16;
+            sum_6 = k_madd_f64(b_2, t_16, sum_1);
+            sum_7 = k_madd_f64(b_2, b_2, sum_2);
         } else {
-            sum_5 = sum_1;
-            sum_6 = sum_2;
+            sum_6 = sum_1;
+            sum_7 = sum_2;
         }
-        precise double t_27 = blocks_1 + sum_5;
-        precise double t_28 = sum_5 - (t_27 - blocks_1);
-        precise double t_29 = blocks_2 + sum_6;
-        precise double t_30 = sum_6 - (t_29 - blocks_2);
-        sum_1 = abs(t_28) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_28 : 0.0lf;
-        blocks_1 = t_27;
-        sum_2 = abs(t_30) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_30 : 0.0lf;
-        blocks_2 = t_29;
+        precise double t_17 = blocks_1 + sum_6;
+        precise double t_18 = sum_6 - (t_17 - blocks_1);
+        precise double t_19 = blocks_2 + sum_7;
+        precise double t_20 = sum_7 - (t_19 - blocks_2);
+        sum_1 = abs(t_18) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_18 : 0.0lf;
+        blocks_1 = t_17;
+        sum_2 = abs(t_20) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_20 : 0.0lf;
+        blocks_2 = t_19;
     }
-    precise double t_31 = blocks_1 + sum_1;
-    double combined_2 = k_reduce_add_f64(t_31, 128, 1);
-    bool t_32 = invocation_1 == 0;
-    if (t_32) {
+    precise double t_21 = blocks_1 + sum_1;
+    double combined_2 = k_reduce_add_f64(t_21, 128, 1);
+    bool t_22 = invocation_1 == 0;
+    if (t_22) {
         rho_part_parts_1[group] = combined_2;
     }
-    precise double t_33 = blocks_2 + sum_2;
-    double combined_3 = k_reduce_add_f64(t_33, 128, 1);
-    if (t_32) {
+    precise double t_23 = blocks_2 + sum_2;
+    double combined_3 = k_reduce_add_f64(t_23, 128, 1);
+    if (t_22) {
         norm_part_parts_1[group] = combined_3;
     }
     if (CAPS_LOOPS != 0) {

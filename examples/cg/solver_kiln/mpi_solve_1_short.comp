@@ -145,163 +145,101 @@ void main() {
         bool t_4 = t_3 && 32 < count_1;
         int count_2 = t_3 && !t_4 ? count_1 : 0;
         int t_5 = int(uint(count_2) / uint(6));
-        precise double sum_3 = 0.0lf;
+        double sum_3 = 0.0lf;
         for (int pass_1 = 0; pass_1 < t_5 + min(count_2 - t_5 * 6, 1); pass_1++) {
-            int t_6 = pass_1 * 6;
-            int k = t_6;
-            int t_7 = t_6 + 1;
-            int k_2 = t_7;
-            int t_8 = t_6 + 2;
-            int k_3 = t_8;
-            int t_9 = t_6 + 3;
-            int k_4 = t_9;
-            int t_10 = t_6 + 4;
-            int k_5 = t_10;
-            int t_11 = t_6 + 5;
-            int k_6 = t_11;
-            int k_7 = A_ptr_2 + k;
-            int k_8 = A_ptr_2 + k_2;
-            int k_9 = A_ptr_2 + k_3;
-            int k_10 = A_ptr_2 + k_4;
-            int k_11 = A_ptr_2 + k_5;
-            int k_12 = A_ptr_2 + k_6;
-            bool t_12 = t_6 < count_2;
-            bool t_13 = t_3 && t_12;
-            int A_col_2 = int(0);
-            if (t_13) A_col_2 = A_col_1[k_7];
-            double A_values_2 = double(0);
-            if (t_13) A_values_2 = A_values_1[k_7];
-            bool t_14 = t_7 < count_2;
-            bool t_15 = t_3 && t_14;
-            int A_col_3 = int(0);
-            if (t_15) A_col_3 = A_col_1[k_8];
-            double A_values_3 = double(0);
-            if (t_15) A_values_3 = A_values_1[k_8];
-            bool t_16 = t_8 < count_2;
-            bool t_17 = t_3 && t_16;
-            int A_col_4 = int(0);
-            if (t_17) A_col_4 = A_col_1[k_9];
-            double A_values_4 = double(0);
-            if (t_17) A_values_4 = A_values_1[k_9];
-            bool t_18 = t_9 < count_2;
-            bool t_19 = t_3 && t_18;
-            int A_col_5 = int(0);
-            if (t_19) A_col_5 = A_col_1[k_10];
-            double A_values_5 = double(0);
-            if (t_19) A_values_5 = A_values_1[k_10];
-            bool t_20 = t_10 < count_2;
-            bool t_21 = t_3 && t_20;
-            int A_col_6 = int(0);
-            if (t_21) A_col_6 = A_col_1[k_11];
-            double A_values_6 = double(0);
-            if (t_21) A_values_6 = A_values_1[k_11];
-            bool t_22 = t_11 < count_2;
-            bool t_23 = t_3 && t_22;
-            int A_col_7 = int(0);
-            if (t_23) A_col_7 = A_col_1[k_12];
-            double A_values_7 = double(0);
-            if (t_23) A_values_7 = A_values_1[k_12];
-            sum_3 = (t_12 && A_col_2 == point_1 ? A_values_2 : 0.0lf) + ((t_14 && A_col_3 == point_1 ? A_values_3 : 0.0lf) + (t_16 && A_col_4 == point_1 ? A_values_4 : 0.0lf)) + ((t_18 && A_col_5 == point_1 ? A_values_5 : 0.0lf) + ((t_20 && A_col_6 == point_1 ? A_values_6 : 0.0lf) + (t_22 && A_col_7 == point_1 ? A_values_7 : 0.0lf))) + sum_3;
+            precise double sum_4 = sum_3;
+            [[unroll]] for (int run_1 = 0; run_1 < 6; run_1++) {
+                int t_6 = pass_1 * 6 + run_1;
+                int k = t_6;
+                int k_2 = A_ptr_2 + k;
+                bool t_7 = t_6 < count_2;
+                bool t_8 = t_3 && t_7;
+                int A_col_2 = int(0);
+                if (t_8) A_col_2 = A_col_1[k_2];
+                double A_values_2 = double(0);
+                if (t_8) A_values_2 = A_values_1[k_2];
+                sum_4 = (t_7 && A_col_2 == point_1 ? A_values_2 : 0.0lf) + sum_4;
+            }
+            sum_3 = sum_4;
         }
         double segment_1 = sum_3;
         bool waiting_1 = t_4;
         for (int turn_1 = 0; turn_1 < subgroup_1; turn_1++) {
-            int t_24 = invocation_1 - int(uint(invocation_1) / uint(subgroup_1)) * subgroup_1;
-            int combined_1 = k_butterfly_min_i32(waiting_1 ? t_24 : subgroup_1, 1, SUBGROUP_SIZE);
+            int t_9 = invocation_1 - int(uint(invocation_1) / uint(subgroup_1)) * subgroup_1;
+            int combined_1 = k_butterfly_min_i32(waiting_1 ? t_9 : subgroup_1, 1, SUBGROUP_SIZE);
             if (combined_1 == subgroup_1) break;
-            int point_2 = t_2 - t_24 + combined_1;
+            int point_2 = t_2 - t_9 + combined_1;
             int A_ptr_4 = A_ptr_1[point_2];
             int A_ptr_5 = A_ptr_1[point_2 + 1];
             int count_3 = A_ptr_4 < A_ptr_5 ? max(A_ptr_4 * -1 + A_ptr_5, 0) : 0;
-            int t_25 = subgroup_1 * 4;
-            int t_26 = int(uint(count_3) / uint(t_25));
-            int t_27 = t_26 + min(count_3 - t_26 * t_25, 1);
-            double sum_4 = 0.0lf;
+            int t_10 = subgroup_1 * 4;
+            int t_11 = int(uint(count_3) / uint(t_10));
+            int t_12 = t_11 + min(count_3 - t_11 * t_10, 1);
+            double sum_5 = 0.0lf;
             double blocks_3 = 0.0lf;
-            for (int block_1 = 0; block_1 < t_27; block_1 += 128) {
-                int end_1 = block_1 + min(t_27 - block_1, 128);
-                precise double sum_5 = sum_4;
+            for (int block_1 = 0; block_1 < t_12; block_1 += 128) {
+                int end_1 = block_1 + min(t_12 - block_1, 128);
+                double sum_6 = sum_5;
                 for (int pass_2 = block_1; pass_2 < end_1; pass_2++) {
-                    int t_28 = subgroup_1 * pass_2 * 4;
-                    int t_29 = t_28 + t_24;
-                    int k_13 = t_29;
-                    int t_30 = t_28 + subgroup_1 + t_24;
-                    int k_14 = t_30;
-                    int t_31 = t_28 + subgroup_1 * 2 + t_24;
-                    int k_15 = t_31;
-                    int t_32 = t_28 + subgroup_1 * 3 + t_24;
-                    int k_16 = t_32;
-                    int k_17 = A_ptr_4 + k_13;
-                    int k_18 = A_ptr_4 + k_14;
-                    int k_19 = A_ptr_4 + k_15;
-                    int k_20 = A_ptr_4 + k_16;
-                    bool t_33 = t_29 < count_3;
-                    int A_col_8 = int(0);
-                    if (t_33) A_col_8 = A_col_1[k_17];
-                    double A_values_8 = double(0);
-                    if (t_33) A_values_8 = A_values_1[k_17];
-                    bool t_34 = t_30 < count_3;
-                    int A_col_9 = int(0);
-                    if (t_34) A_col_9 = A_col_1[k_18];
-                    double A_values_9 = double(0);
-                    if (t_34) A_values_9 = A_values_1[k_18];
-                    bool t_35 = t_31 < count_3;
-                    int A_col_10 = int(0);
-                    if (t_35) A_col_10 = A_col_1[k_19];
-                    double A_values_10 = double(0);
-                    if (t_35) A_values_10 = A_values_1[k_19];
-                    bool t_36 = t_32 < count_3;
-                    int A_col_11 = int(0);
-                    if (t_36) A_col_11 = A_col_1[k_20];
-                    double A_values_11 = double(0);
-                    if (t_36) A_values_11 = A_values_1[k_20];
-                    sum_5 = (t_33 && A_col_8 == point_2 ? A_values_8 : 0.0lf) + (t_34 && A_col_9 == point_2 ? A_values_9 : 0.0lf) + ((t_35 && A_col_10 == point_2 ? A_values_10 : 0.0lf) + (t_36 && A_col_11 == point_2 ? A_values_11 : 0.0lf)) + sum_5;
+                    precise double sum_7 = sum_6;
+                    [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+                        int t_13 = subgroup_1 * pass_2 * 4 + subgroup_1 * run_2 + t_9;
+                        int k_3 = t_13;
+                        int k_4 = A_ptr_4 + k_3;
+                        bool t_14 = t_13 < count_3;
+                        int A_col_3 = int(0);
+                        if (t_14) A_col_3 = A_col_1[k_4];
+                        double A_values_3 = double(0);
+                        if (t_14) A_values_3 = A_values_1[k_4];
+                        sum_7 = (t_14 && A_col_3 == point_2 ? A_values_3 : 0.0lf) + sum_7;
+                    }
+                    sum_6 = sum_7;
                 }
-                precise double t_37 = blocks_3 + sum_5;
-                precise double t_38 = sum_5 - (t_37 - blocks_3);
-                sum_4 = abs(t_38) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_38 : 0.0lf;
-                blocks_3 = t_37;
+                precise double t_15 = blocks_3 + sum_6;
+                precise double t_16 = sum_6 - (t_15 - blocks_3);
+                sum_5 = abs(t_16) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_16 : 0.0lf;
+                blocks_3 = t_15;
             }
-            precise double t_39 = blocks_3 + sum_4;
-            double combined_2 = k_butterfly_add_f64(t_39, 1, SUBGROUP_SIZE);
-            bool t_40 = t_24 == combined_1;
-            segment_1 = t_40 ? combined_2 : segment_1;
-            waiting_1 = waiting_1 && !t_40;
+            precise double t_17 = blocks_3 + sum_5;
+            double combined_2 = k_butterfly_add_f64(t_17, 1, SUBGROUP_SIZE);
+            bool t_18 = t_9 == combined_1;
+            segment_1 = t_18 ? combined_2 : segment_1;
+            waiting_1 = waiting_1 && !t_18;
         }
         double segment_2 = segment_1;
         double b_2 = double(0);
         if (t_3) b_2 = b[point_1];
-        precise double sum_6;
-        precise double sum_7;
+        precise double sum_8;
+        precise double sum_9;
         if (t_3) {
             diagonal_1[point_1] = segment_2;
             r[point_1] = b_2;
-            precise double t_41 = k_div_f64(b_2, segment_2);
-            p[point_1] = t_41;
-            sum_6 = k_madd_f64(b_2, t_41, sum_1);
-            sum_7 = k_madd_f64(b_2, b_2, sum_2);
+            precise double t_19 = k_div_f64(b_2, segment_2);
+            p[point_1] = t_19;
+            sum_8 = k_madd_f64(b_2, t_19, sum_1);
+            sum_9 = k_madd_f64(b_2, b_2, sum_2);
         } else {
-            sum_6 = sum_1;
-            sum_7 = sum_2;
+            sum_8 = sum_1;
+            sum_9 = sum_2;
         }
-        precise double t_42 = blocks_1 + sum_6;
-        precise double t_43 = sum_6 - (t_42 - blocks_1);
-        precise double t_44 = blocks_2 + sum_7;
-        precise double t_45 = sum_7 - (t_44 - blocks_2);
-        sum_1 = abs(t_43) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_43 : 0.0lf;
-        blocks_1 = t_42;
-        sum_2 = abs(t_45) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_45 : 0.0lf;
-        blocks_2 = t_44;
+        precise double t_20 = blocks_1 + sum_8;
+        precise double t_21 = sum_8 - (t_20 - blocks_1);
+        precise double t_22 = blocks_2 + sum_9;
+        precise double t_23 = sum_9 - (t_22 - blocks_2);
+        sum_1 = abs(t_21) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_21 : 0.0lf;
+        blocks_1 = t_20;
+        sum_2 = abs(t_23) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_23 : 0.0lf;
+        blocks_2 = t_22;
     }
-    precise double t_46 = blocks_1 + sum_1;
-    double combined_3 = k_reduce_add_f64(t_46, 256, 1);
-    bool t_47 = invocation_1 == 0;
-    if (t_47) {
+    precise double t_24 = blocks_1 + sum_1;
+    double combined_3 = k_reduce_add_f64(t_24, 256, 1);
+    bool t_25 = invocation_1 == 0;
+    if (t_25) {
         rho_part_parts_1[group] = combined_3;
     }
-    precise double t_48 = blocks_2 + sum_2;
-    double combined_4 = k_reduce_add_f64(t_48, 256, 1);
-    if (t_47) {
+    precise double t_26 = blocks_2 + sum_2;
+    double combined_4 = k_reduce_add_f64(t_26, 256, 1);
+    if (t_25) {
         norm_part_parts_1[group] = combined_4;
     }
     if (CAPS_LOOPS != 0) {

@@ -4,6 +4,7 @@
 // p.packed[i] = select((0 <= A.rows[i]) && (A.rows[i] < N.length), p[A.rows[i]], fault()) for i in A.sends
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
 layout(constant_id = 1) const int CAPS_LOOPS = 0;
@@ -18,193 +19,51 @@ layout(push_constant) uniform Args {
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int A_rows_1[]; };
 layout(std430, binding = 1) restrict readonly buffer Binding1a { double p[]; };
-layout(std430, binding = 2) restrict buffer Binding2a { double p_packed_1[]; };
-layout(std430, binding = 3) restrict buffer Binding3a { uint status_1[]; };
+layout(std430, binding = 2) restrict buffer Binding2a { uint status_1[]; };
+layout(std430, binding = 3) restrict buffer Binding3a { double p_packed_3[]; };
 
 void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
+    precise double p_packed_1[8];
     if (group < int(uint(args.A_sends_1) / uint(1024))) {
-        int t = invocation_1 + group * 1024;
-        int point_1 = t;
-        int t_2 = t + 128;
-        int point_2 = t_2;
-        int t_3 = t + 256;
-        int point_3 = t_3;
-        int t_4 = t + 384;
-        int point_4 = t_4;
-        int t_5 = t + 512;
-        int point_5 = t_5;
-        int t_6 = t + 640;
-        int point_6 = t_6;
-        int t_7 = t + 768;
-        int point_7 = t_7;
-        int t_8 = t + 896;
-        int point_8 = t_8;
-        int A_rows_2 = A_rows_1[point_1];
-        bool t_9 = 0 <= A_rows_2 && A_rows_2 < args.N_length_1;
-        double p_2 = double(0);
-        if (t_9) p_2 = p[A_rows_2];
-        int A_rows_3 = A_rows_1[point_2];
-        bool t_10 = 0 <= A_rows_3 && A_rows_3 < args.N_length_1;
-        double p_3 = double(0);
-        if (t_10) p_3 = p[A_rows_3];
-        int A_rows_4 = A_rows_1[point_3];
-        bool t_11 = 0 <= A_rows_4 && A_rows_4 < args.N_length_1;
-        double p_4 = double(0);
-        if (t_11) p_4 = p[A_rows_4];
-        int A_rows_5 = A_rows_1[point_4];
-        bool t_12 = 0 <= A_rows_5 && A_rows_5 < args.N_length_1;
-        double p_5 = double(0);
-        if (t_12) p_5 = p[A_rows_5];
-        int A_rows_6 = A_rows_1[point_5];
-        bool t_13 = 0 <= A_rows_6 && A_rows_6 < args.N_length_1;
-        double p_6 = double(0);
-        if (t_13) p_6 = p[A_rows_6];
-        int A_rows_7 = A_rows_1[point_6];
-        bool t_14 = 0 <= A_rows_7 && A_rows_7 < args.N_length_1;
-        double p_7 = double(0);
-        if (t_14) p_7 = p[A_rows_7];
-        int A_rows_8 = A_rows_1[point_7];
-        bool t_15 = 0 <= A_rows_8 && A_rows_8 < args.N_length_1;
-        double p_8 = double(0);
-        if (t_15) p_8 = p[A_rows_8];
-        int A_rows_9 = A_rows_1[point_8];
-        bool t_16 = 0 <= A_rows_9 && A_rows_9 < args.N_length_1;
-        double p_9 = double(0);
-        if (t_16) p_9 = p[A_rows_9];
-        p_packed_1[point_1] = t_9 ? p_2 : 0.0lf;
-        p_packed_1[point_2] = t_10 ? p_3 : 0.0lf;
-        p_packed_1[point_3] = t_11 ? p_4 : 0.0lf;
-        p_packed_1[point_4] = t_12 ? p_5 : 0.0lf;
-        p_packed_1[point_5] = t_13 ? p_6 : 0.0lf;
-        p_packed_1[point_6] = t_14 ? p_7 : 0.0lf;
-        p_packed_1[point_7] = t_15 ? p_8 : 0.0lf;
-        p_packed_1[point_8] = t_16 ? p_9 : 0.0lf;
-        uint t_17 = min(min(min(min(min(min(min(t_9 ? 4294967295u : 0u, t_10 ? 4294967295u : 0u), t_11 ? 4294967295u : 0u), t_12 ? 4294967295u : 0u), t_13 ? 4294967295u : 0u), t_14 ? 4294967295u : 0u), t_15 ? 4294967295u : 0u), t_16 ? 4294967295u : 0u);
-        if (t_17 != 4294967295u) {
-            atomicMin(status_1[0], t_17);
+        [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
+            int t = invocation_1 + group * 1024;
+            int point_1 = t + run_1 * 128;
+            int A_rows_2 = A_rows_1[point_1];
+            bool t_2 = 0 <= A_rows_2 && A_rows_2 < args.N_length_1;
+            double p_2 = double(0);
+            if (t_2) p_2 = p[A_rows_2];
+            p_packed_1[run_1] = t_2 ? p_2 : 0.0lf;
+            uint t_3 = t_2 ? 4294967295u : 0u;
+            if (t_3 != 4294967295u) {
+                atomicMin(status_1[0], t_3);
+            }
+        }
+        [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
+            int t_4 = invocation_1 + group * 1024;
+            int point_2 = t_4 + run_2 * 128;
+            double p_packed_2 = p_packed_1[run_2];
+            p_packed_3[point_2] = p_packed_2;
         }
     } else {
-        int t_18 = invocation_1 + group * 1024;
-        int point_9 = t_18;
-        int t_19 = t_18 + 128;
-        int point_10 = t_19;
-        int t_20 = t_18 + 256;
-        int point_11 = t_20;
-        int t_21 = t_18 + 384;
-        int point_12 = t_21;
-        int t_22 = t_18 + 512;
-        int point_13 = t_22;
-        int t_23 = t_18 + 640;
-        int point_14 = t_23;
-        int t_24 = t_18 + 768;
-        int point_15 = t_24;
-        int t_25 = t_18 + 896;
-        int point_16 = t_25;
-        bool t_26 = t_18 < args.A_sends_1;
-        int A_rows_10 = int(0);
-        if (t_26) A_rows_10 = A_rows_1[point_9];
-        bool t_27 = 0 <= A_rows_10 && A_rows_10 < args.N_length_1;
-        double p_10 = double(0);
-        if (t_26 && t_27) p_10 = p[A_rows_10];
-        bool t_28 = t_19 < args.A_sends_1;
-        int A_rows_11 = int(0);
-        if (t_28) A_rows_11 = A_rows_1[point_10];
-        bool t_29 = 0 <= A_rows_11 && A_rows_11 < args.N_length_1;
-        double p_11 = double(0);
-        if (t_28 && t_29) p_11 = p[A_rows_11];
-        bool t_30 = t_20 < args.A_sends_1;
-        int A_rows_12 = int(0);
-        if (t_30) A_rows_12 = A_rows_1[point_11];
-        bool t_31 = 0 <= A_rows_12 && A_rows_12 < args.N_length_1;
-        double p_12 = double(0);
-        if (t_30 && t_31) p_12 = p[A_rows_12];
-        bool t_32 = t_21 < args.A_sends_1;
-        int A_rows_13 = int(0);
-        if (t_32) A_rows_13 = A_rows_1[point_12];
-        bool t_33 = 0 <= A_rows_13 && A_rows_13 < args.N_length_1;
-        double p_13 = double(0);
-        if (t_32 && t_33) p_13 = p[A_rows_13];
-        bool t_34 = t_22 < args.A_sends_1;
-        int A_rows_14 = int(0);
-        if (t_34) A_rows_14 = A_rows_1[point_13];
-        bool t_35 = 0 <= A_rows_14 && A_rows_14 < args.N_length_1;
-        double p_14 = double(0);
-        if (t_34 && t_35) p_14 = p[A_rows_14];
-        bool t_36 = t_23 < args.A_sends_1;
-        int A_rows_15 = int(0);
-        if (t_36) A_rows_15 = A_rows_1[point_14];
-        bool t_37 = 0 <= A_rows_15 && A_rows_15 < args.N_length_1;
-        double p_15 = double(0);
-        if (t_36 && t_37) p_15 = p[A_rows_15];
-        bool t_38 = t_24 < args.A_sends_1;
-        int A_rows_16 = int(0);
-        if (t_38) A_rows_16 = A_rows_1[point_15];
-        bool t_39 = 0 <= A_rows_16 && A_rows_16 < args.N_length_1;
-        double p_16 = double(0);
-        if (t_38 && t_39) p_16 = p[A_rows_16];
-        bool t_40 = t_25 < args.A_sends_1;
-        int A_rows_17 = int(0);
-        if (t_40) A_rows_17 = A_rows_1[point_16];
-        bool t_41 = 0 <= A_rows_17 && A_rows_17 < args.N_length_1;
-        double p_17 = double(0);
-        if (t_40 && t_41) p_17 = p[A_rows_17];
-        if (t_26) {
-            p_packed_1[point_9] = t_27 ? p_10 : 0.0lf;
-            uint t_42 = t_27 ? 4294967295u : 0u;
-            if (t_42 != 4294967295u) {
-                atomicMin(status_1[0], t_42);
-            }
-        }
-        if (t_28) {
-            p_packed_1[point_10] = t_29 ? p_11 : 0.0lf;
-            uint t_43 = t_29 ? 4294967295u : 0u;
-            if (t_43 != 4294967295u) {
-                atomicMin(status_1[0], t_43);
-            }
-        }
-        if (t_30) {
-            p_packed_1[point_11] = t_31 ? p_12 : 0.0lf;
-            uint t_44 = t_31 ? 4294967295u : 0u;
-            if (t_44 != 4294967295u) {
-                atomicMin(status_1[0], t_44);
-            }
-        }
-        if (t_32) {
-            p_packed_1[point_12] = t_33 ? p_13 : 0.0lf;
-            uint t_45 = t_33 ? 4294967295u : 0u;
-            if (t_45 != 4294967295u) {
-                atomicMin(status_1[0], t_45);
-            }
-        }
-        if (t_34) {
-            p_packed_1[point_13] = t_35 ? p_14 : 0.0lf;
-            uint t_46 = t_35 ? 4294967295u : 0u;
-            if (t_46 != 4294967295u) {
-                atomicMin(status_1[0], t_46);
-            }
-        }
-        if (t_36) {
-            p_packed_1[point_14] = t_37 ? p_15 : 0.0lf;
-            uint t_47 = t_37 ? 4294967295u : 0u;
-            if (t_47 != 4294967295u) {
-                atomicMin(status_1[0], t_47);
-            }
-        }
-        if (t_38) {
-            p_packed_1[point_15] = t_39 ? p_16 : 0.0lf;
-            uint t_48 = t_39 ? 4294967295u : 0u;
-            if (t_48 != 4294967295u) {
-                atomicMin(status_1[0], t_48);
-            }
-        }
-        if (t_40) {
-            p_packed_1[point_16] = t_41 ? p_17 : 0.0lf;
-            uint t_49 = t_41 ? 4294967295u : 0u;
-            if (t_49 != 4294967295u) {
-                atomicMin(status_1[0], t_49);
+        for (int run_3 = 0; run_3 < 8; run_3++) {
+            int t_5 = invocation_1 + group * 1024;
+            int t_6 = t_5 + run_3 * 128;
+            int point_3 = t_6;
+            bool t_7 = t_6 < args.A_sends_1;
+            int A_rows_3 = int(0);
+            if (t_7) A_rows_3 = A_rows_1[point_3];
+            bool t_8 = 0 <= A_rows_3 && A_rows_3 < args.N_length_1;
+            double p_3 = double(0);
+            if (t_7 && t_8) p_3 = p[A_rows_3];
+            if (t_7) {
+                p_packed_3[point_3] = t_8 ? p_3 : 0.0lf;
+                uint t_9 = t_8 ? 4294967295u : 0u;
+                if (t_9 != 4294967295u) {
+                    atomicMin(status_1[0], t_9);
+                }
             }
         }
     }

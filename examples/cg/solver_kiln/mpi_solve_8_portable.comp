@@ -50,23 +50,23 @@ void main() {
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
     int t = int(uint(args.parts_1) / uint(512));
-    precise double sum_1 = 0.0lf;
+    double sum_1 = 0.0lf;
     for (int pass_1 = 0; pass_1 < t; pass_1++) {
-        int t_2 = invocation_1 + pass_1 * 512;
-        double alpha_part_parts_2 = alpha_part_parts_1[t_2];
-        double alpha_part_parts_3 = alpha_part_parts_1[t_2 + 128];
-        double alpha_part_parts_4 = alpha_part_parts_1[t_2 + 256];
-        double alpha_part_parts_5 = alpha_part_parts_1[t_2 + 384];
-        sum_1 = alpha_part_parts_2 + alpha_part_parts_3 + (alpha_part_parts_4 + alpha_part_parts_5) + sum_1;
+        precise double sum_2 = sum_1;
+        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+            double alpha_part_parts_2 = alpha_part_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+            sum_2 = alpha_part_parts_2 + sum_2;
+        }
+        sum_1 = sum_2;
     }
-    int t_3 = args.parts_1 - t * 512;
-    precise double sum_2 = sum_1;
-    for (int left_1 = invocation_1; left_1 < t_3; left_1 += 128) {
-        int k = args.parts_1 - t_3 + left_1;
-        double alpha_part_parts_6 = alpha_part_parts_1[k];
-        sum_2 = alpha_part_parts_6 + sum_2;
+    int t_2 = args.parts_1 - t * 512;
+    precise double sum_3 = sum_1;
+    for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
+        int k = args.parts_1 - t_2 + left_1;
+        double alpha_part_parts_3 = alpha_part_parts_1[k];
+        sum_3 = alpha_part_parts_3 + sum_3;
     }
-    double combined_1 = k_reduce_add_f64(sum_2, 128, 1);
+    double combined_1 = k_reduce_add_f64(sum_3, 128, 1);
     int tile_1 = group * -1;
     if (invocation_1 + tile_1 * 128 < 1) {
         alpha_part_1[0] = combined_1;

@@ -21,11 +21,11 @@ layout(push_constant) uniform Args {
     int parts_1;
 } args;
 
-layout(std430, binding = 0) restrict buffer Binding0a { double x[]; };
+layout(std430, binding = 0) restrict buffer Binding0a { double x_2[]; };
 layout(std430, binding = 1) restrict readonly buffer Binding1a { double rho_1[]; };
 layout(std430, binding = 2) restrict readonly buffer Binding2a { double alpha_total_1[]; };
 layout(std430, binding = 3) restrict readonly buffer Binding3a { double p[]; };
-layout(std430, binding = 4) restrict buffer Binding4a { double r[]; };
+layout(std430, binding = 4) restrict buffer Binding4a { double r_2[]; };
 layout(std430, binding = 5) restrict readonly buffer Binding5a { double q[]; };
 layout(std430, binding = 6) restrict readonly buffer Binding6a { double diagonal_1[]; };
 layout(std430, binding = 7) restrict buffer Binding7a { double next_part_parts_1[]; };
@@ -106,365 +106,106 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = k_invocation();
+    precise double x[8];
+    precise double r[8];
     int t = int(uint(args.N_length_1) / uint(2048));
     double sum_1 = 0.0lf;
     double blocks_1 = 0.0lf;
     double sum_2 = 0.0lf;
     double blocks_2 = 0.0lf;
     for (int tile_1 = group; tile_1 < t + min(args.N_length_1 - t * 2048, 1); tile_1 += args.parts_1) {
-        precise double sum_3;
+        double sum_3;
         double sum_4;
         if (tile_1 < t) {
-            int t_2 = invocation_1 + tile_1 * 2048;
-            int point_1 = t_2;
-            int t_3 = t_2 + 256;
-            int point_2 = t_3;
-            int t_4 = t_2 + 512;
-            int point_3 = t_4;
-            int t_5 = t_2 + 768;
-            int point_4 = t_5;
-            int t_6 = t_2 + 1024;
-            int point_5 = t_6;
-            int t_7 = t_2 + 1280;
-            int point_6 = t_7;
-            int t_8 = t_2 + 1536;
-            int point_7 = t_8;
-            int t_9 = t_2 + 1792;
-            int point_8 = t_9;
-            double x_2 = x[point_1];
-            double rho_2 = rho_1[0];
-            double alpha_total_2 = alpha_total_1[0];
-            double p_2 = p[point_1];
-            double r_2 = r[point_1];
-            double q_2 = q[point_1];
-            double diagonal_2 = diagonal_1[point_1];
-            double x_3 = x[point_2];
-            double p_3 = p[point_2];
-            double r_3 = r[point_2];
-            double q_3 = q[point_2];
-            double diagonal_3 = diagonal_1[point_2];
-            double x_4 = x[point_3];
-            double p_4 = p[point_3];
-            double r_4 = r[point_3];
-            double q_4 = q[point_3];
-            double diagonal_4 = diagonal_1[point_3];
-            double x_5 = x[point_4];
-            double p_5 = p[point_4];
-            double r_5 = r[point_4];
-            double q_5 = q[point_4];
-            double diagonal_5 = diagonal_1[point_4];
-            double x_6 = x[point_5];
-            double p_6 = p[point_5];
-            double r_6 = r[point_5];
-            double q_6 = q[point_5];
-            double diagonal_6 = diagonal_1[point_5];
-            double x_7 = x[point_6];
-            double p_7 = p[point_6];
-            double r_7 = r[point_6];
-            double q_7 = q[point_6];
-            double diagonal_7 = diagonal_1[point_6];
-            double x_8 = x[point_7];
-            double p_8 = p[point_7];
-            double r_8 = r[point_7];
-            double q_8 = q[point_7];
-            double diagonal_8 = diagonal_1[point_7];
-            double x_9 = x[point_8];
-            double p_9 = p[point_8];
-            double r_9 = r[point_8];
-            double q_9 = q[point_8];
-            double diagonal_9 = diagonal_1[point_8];
-            precise double t_10 = k_div_f64(rho_2, alpha_total_2);
-            precise double t_11 = k_madd_f64(t_10, p_2, x_2);
-            x[point_1] = t_11;
-            precise double t_12 = k_madd_f64(t_10, p_3, x_3);
-            x[point_2] = t_12;
-            precise double t_13 = k_madd_f64(t_10, p_4, x_4);
-            x[point_3] = t_13;
-            precise double t_14 = k_madd_f64(t_10, p_5, x_5);
-            x[point_4] = t_14;
-            precise double t_15 = k_madd_f64(t_10, p_6, x_6);
-            x[point_5] = t_15;
-            precise double t_16 = k_madd_f64(t_10, p_7, x_7);
-            x[point_6] = t_16;
-            precise double t_17 = k_madd_f64(t_10, p_8, x_8);
-            x[point_7] = t_17;
-            precise double t_18 = k_madd_f64(t_10, p_9, x_9);
-            x[point_8] = t_18;
-            precise double t_19 = k_madd_f64(-t_10, q_2, r_2);
-            r[point_1] = t_19;
-            precise double t_20 = k_madd_f64(-t_10, q_3, r_3);
-            r[point_2] = t_20;
-            precise double t_21 = k_madd_f64(-t_10, q_4, r_4);
-            r[point_3] = t_21;
-            precise double t_22 = k_madd_f64(-t_10, q_5, r_5);
-            r[point_4] = t_22;
-            precise double t_23 = k_madd_f64(-t_10, q_6, r_6);
-            r[point_5] = t_23;
-            precise double t_24 = k_madd_f64(-t_10, q_7, r_7);
-            r[point_6] = t_24;
-            precise double t_25 = k_madd_f64(-t_10, q_8, r_8);
-            r[point_7] = t_25;
-            precise double t_26 = k_madd_f64(-t_10, q_9, r_9);
-            r[point_8] = t_26;
-            precise double t_27 = t_19 * t_19;
-            precise double t_28 = t_20 * t_20;
-            precise double t_29 = t_21 * t_21;
-            precise double t_30 = t_22 * t_22;
-            precise double t_31 = t_23 * t_23;
-            precise double t_32 = t_24 * t_24;
-            precise double t_33 = t_25 * t_25;
-            precise double t_34 = t_26 * t_26;
-            precise double t_35 = t_34 + (t_33 + (t_32 + (t_31 + (t_30 + (t_29 + (t_28 + (t_27 + sum_2)))))));
-            sum_3 = k_div_f64(t_27, diagonal_2) + k_div_f64(t_28, diagonal_3) + (k_div_f64(t_29, diagonal_4) + k_div_f64(t_30, diagonal_5)) + (k_div_f64(t_31, diagonal_6) + k_div_f64(t_32, diagonal_7) + (k_div_f64(t_33, diagonal_8) + k_div_f64(t_34, diagonal_9))) + sum_1;
-            sum_4 = t_35;
+            precise double sum_5 = sum_1;
+            precise double sum_6 = sum_2;
+            [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
+                int t_2 = invocation_1 + tile_1 * 2048;
+                int point_1 = t_2 + run_1 * 256;
+                double x_3 = x_2[point_1];
+                double rho_2 = rho_1[0];
+                double alpha_total_2 = alpha_total_1[0];
+                double p_2 = p[point_1];
+                double r_3 = r_2[point_1];
+                double q_2 = q[point_1];
+                double diagonal_2 = diagonal_1[point_1];
+                precise double t_3 = k_div_f64(rho_2, alpha_total_2);
+                x[run_1] = k_madd_f64(t_3, p_2, x_3);
+                precise double t_4 = k_madd_f64(-t_3, q_2, r_3);
+                r[run_1] = t_4;
+                precise double t_5 = t_4 * t_4;
+                sum_5 = k_div_f64(t_5, diagonal_2) + sum_5;
+                sum_6 = t_5 + sum_6;
+            }
+            [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
+                int t_6 = invocation_1 + tile_1 * 2048;
+                int point_2 = t_6 + run_2 * 256;
+                double x_4 = x[run_2];
+                x_2[point_2] = x_4;
+                double r_4 = r[run_2];
+                r_2[point_2] = r_4;
+            }
+            sum_3 = sum_5;
+            sum_4 = sum_6;
         } else {
-            int t_36 = invocation_1 + tile_1 * 2048;
-            int point_9 = t_36;
-            int t_37 = t_36 + 256;
-            int point_10 = t_37;
-            int t_38 = t_36 + 512;
-            int point_11 = t_38;
-            int t_39 = t_36 + 768;
-            int point_12 = t_39;
-            int t_40 = t_36 + 1024;
-            int point_13 = t_40;
-            int t_41 = t_36 + 1280;
-            int point_14 = t_41;
-            int t_42 = t_36 + 1536;
-            int point_15 = t_42;
-            int t_43 = t_36 + 1792;
-            int point_16 = t_43;
-            bool t_44 = t_36 < args.N_length_1;
-            double x_10 = double(0);
-            if (t_44) x_10 = x[point_9];
-            double rho_3 = rho_1[0];
-            double alpha_total_3 = alpha_total_1[0];
-            double p_10 = double(0);
-            if (t_44) p_10 = p[point_9];
-            double r_10 = double(0);
-            if (t_44) r_10 = r[point_9];
-            double q_10 = double(0);
-            if (t_44) q_10 = q[point_9];
-            double diagonal_10 = double(0);
-            if (t_44) diagonal_10 = diagonal_1[point_9];
-            bool t_45 = t_37 < args.N_length_1;
-            double x_11 = double(0);
-            if (t_45) x_11 = x[point_10];
-            double p_11 = double(0);
-            if (t_45) p_11 = p[point_10];
-            double r_11 = double(0);
-            if (t_45) r_11 = r[point_10];
-            double q_11 = double(0);
-            if (t_45) q_11 = q[point_10];
-            double diagonal_11 = double(0);
-            if (t_45) diagonal_11 = diagonal_1[point_10];
-            bool t_46 = t_38 < args.N_length_1;
-            double x_12 = double(0);
-            if (t_46) x_12 = x[point_11];
-            double p_12 = double(0);
-            if (t_46) p_12 = p[point_11];
-            double r_12 = double(0);
-            if (t_46) r_12 = r[point_11];
-            double q_12 = double(0);
-            if (t_46) q_12 = q[point_11];
-            double diagonal_12 = double(0);
-            if (t_46) diagonal_12 = diagonal_1[point_11];
-            bool t_47 = t_39 < args.N_length_1;
-            double x_13 = double(0);
-            if (t_47) x_13 = x[point_12];
-            double p_13 = double(0);
-            if (t_47) p_13 = p[point_12];
-            double r_13 = double(0);
-            if (t_47) r_13 = r[point_12];
-            double q_13 = double(0);
-            if (t_47) q_13 = q[point_12];
-            double diagonal_13 = double(0);
-            if (t_47) diagonal_13 = diagonal_1[point_12];
-            bool t_48 = t_40 < args.N_length_1;
-            double x_14 = double(0);
-            if (t_48) x_14 = x[point_13];
-            double p_14 = double(0);
-            if (t_48) p_14 = p[point_13];
-            double r_14 = double(0);
-            if (t_48) r_14 = r[point_13];
-            double q_14 = double(0);
-            if (t_48) q_14 = q[point_13];
-            double diagonal_14 = double(0);
-            if (t_48) diagonal_14 = diagonal_1[point_13];
-            bool t_49 = t_41 < args.N_length_1;
-            double x_15 = double(0);
-            if (t_49) x_15 = x[point_14];
-            double p_15 = double(0);
-            if (t_49) p_15 = p[point_14];
-            double r_15 = double(0);
-            if (t_49) r_15 = r[point_14];
-            double q_15 = double(0);
-            if (t_49) q_15 = q[point_14];
-            double diagonal_15 = double(0);
-            if (t_49) diagonal_15 = diagonal_1[point_14];
-            bool t_50 = t_42 < args.N_length_1;
-            double x_16 = double(0);
-            if (t_50) x_16 = x[point_15];
-            double p_16 = double(0);
-            if (t_50) p_16 = p[point_15];
-            double r_16 = double(0);
-            if (t_50) r_16 = r[point_15];
-            double q_16 = double(0);
-            if (t_50) q_16 = q[point_15];
-            double diagonal_16 = double(0);
-            if (t_50) diagonal_16 = diagonal_1[point_15];
-            bool t_51 = t_43 < args.N_length_1;
-            double x_17 = double(0);
-            if (t_51) x_17 = x[point_16];
-            double p_17 = double(0);
-            if (t_51) p_17 = p[point_16];
-            double r_17 = double(0);
-            if (t_51) r_17 = r[point_16];
-            double q_17 = double(0);
-            if (t_51) q_17 = q[point_16];
-            double diagonal_17 = double(0);
-            if (t_51) diagonal_17 = diagonal_1[point_16];
-            precise double sum_5;
-            precise double sum_6;
-            if (t_44) {
-                precise double t_52 = k_div_f64(rho_3, alpha_total_3);
-                precise double t_53 = k_madd_f64(t_52, p_10, x_10);
-                x[point_9] = t_53;
-                precise double t_54 = k_madd_f64(-t_52, q_10, r_10);
-                r[point_9] = t_54;
-                precise double t_55 = t_54 * t_54;
-                sum_5 = k_div_f64(t_55, diagonal_10) + sum_1;
-                sum_6 = t_55 + sum_2;
-            } else {
-                sum_5 = sum_1;
-                sum_6 = sum_2;
+            double sum_7 = sum_1;
+            double sum_8 = sum_2;
+            for (int run_3 = 0; run_3 < 8; run_3++) {
+                int t_7 = invocation_1 + tile_1 * 2048;
+                int t_8 = t_7 + run_3 * 256;
+                int point_3 = t_8;
+                bool t_9 = t_8 < args.N_length_1;
+                double x_5 = double(0);
+                if (t_9) x_5 = x_2[point_3];
+                double rho_3 = rho_1[0];
+                double alpha_total_3 = alpha_total_1[0];
+                double p_3 = double(0);
+                if (t_9) p_3 = p[point_3];
+                double r_5 = double(0);
+                if (t_9) r_5 = r_2[point_3];
+                double q_3 = double(0);
+                if (t_9) q_3 = q[point_3];
+                double diagonal_3 = double(0);
+                if (t_9) diagonal_3 = diagonal_1[point_3];
+                precise double sum_9;
+                precise double sum_10;
+                if (t_9) {
+                    precise double t_10 = k_div_f64(rho_3, alpha_total_3);
+                    precise double t_11 = k_madd_f64(t_10, p_3, x_5);
+                    x_2[point_3] = t_11;
+                    precise double t_12 = k_madd_f64(-t_10, q_3, r_5);
+                    r_2[point_3] = t_12;
+                    precise double t_13 = t_12 * t_12;
+                    sum_9 = k_div_f64(t_13, diagonal_3) + sum_7;
+                    sum_10 = t_13 + sum_8;
+                } else {
+                    sum_9 = sum_7;
+                    sum_10 = sum_8;
+                }
+                sum_7 = sum_9;
+                sum_8 = sum_10;
             }
-            precise double sum_7;
-            precise double sum_8;
-            if (t_45) {
-                precise double t_56 = k_div_f64(rho_3, alpha_total_3);
-                precise double t_57 = k_madd_f64(t_56, p_11, x_11);
-                x[point_10] = t_57;
-                precise double t_58 = k_madd_f64(-t_56, q_11, r_11);
-                r[point_10] = t_58;
-                precise double t_59 = t_58 * t_58;
-                sum_7 = k_div_f64(t_59, diagonal_11) + sum_5;
-                sum_8 = t_59 + sum_6;
-            } else {
-                sum_7 = sum_5;
-                sum_8 = sum_6;
-            }
-            precise double sum_9;
-            precise double sum_10;
-            if (t_46) {
-                precise double t_60 = k_div_f64(rho_3, alpha_total_3);
-                precise double t_61 = k_madd_f64(t_60, p_12, x_12);
-                x[point_11] = t_61;
-                precise double t_62 = k_madd_f64(-t_60, q_12, r_12);
-                r[point_11] = t_62;
-                precise double t_63 = t_62 * t_62;
-                sum_9 = k_div_f64(t_63, diagonal_12) + sum_7;
-                sum_10 = t_63 + sum_8;
-            } else {
-                sum_9 = sum_7;
-                sum_10 = sum_8;
-            }
-            precise double sum_11;
-            precise double sum_12;
-            if (t_47) {
-                precise double t_64 = k_div_f64(rho_3, alpha_total_3);
-                precise double t_65 = k_madd_f64(t_64, p_13, x_13);
-                x[point_12] = t_65;
-                precise double t_66 = k_madd_f64(-t_64, q_13, r_13);
-                r[point_12] = t_66;
-                precise double t_67 = t_66 * t_66;
-                sum_11 = k_div_f64(t_67, diagonal_13) + sum_9;
-                sum_12 = t_67 + sum_10;
-            } else {
-                sum_11 = sum_9;
-                sum_12 = sum_10;
-            }
-            precise double sum_13;
-            precise double sum_14;
-            if (t_48) {
-                precise double t_68 = k_div_f64(rho_3, alpha_total_3);
-                precise double t_69 = k_madd_f64(t_68, p_14, x_14);
-                x[point_13] = t_69;
-                precise double t_70 = k_madd_f64(-t_68, q_14, r_14);
-                r[point_13] = t_70;
-                precise double t_71 = t_70 * t_70;
-                sum_13 = k_div_f64(t_71, diagonal_14) + sum_11;
-                sum_14 = t_71 + sum_12;
-            } else {
-                sum_13 = sum_11;
-                sum_14 = sum_12;
-            }
-            precise double sum_15;
-            precise double sum_16;
-            if (t_49) {
-                precise double t_72 = k_div_f64(rho_3, alpha_total_3);
-                precise double t_73 = k_madd_f64(t_72, p_15, x_15);
-                x[point_14] = t_73;
-                precise double t_74 = k_madd_f64(-t_72, q_15, r_15);
-                r[point_14] = t_74;
-                precise double t_75 = t_74 * t_74;
-                sum_15 = k_div_f64(t_75, diagonal_15) + sum_13;
-                sum_16 = t_75 + sum_14;
-            } else {
-                sum_15 = sum_13;
-                sum_16 = sum_14;
-            }
-            precise double sum_17;
-            precise double sum_18;
-            if (t_50) {
-                precise double t_76 = k_div_f64(rho_3, alpha_total_3);
-                precise double t_77 = k_madd_f64(t_76, p_16, x_16);
-                x[point_15] = t_77;
-                precise double t_78 = k_madd_f64(-t_76, q_16, r_16);
-                r[point_15] = t_78;
-                precise double t_79 = t_78 * t_78;
-                sum_17 = k_div_f64(t_79, diagonal_16) + sum_15;
-                sum_18 = t_79 + sum_16;
-            } else {
-                sum_17 = sum_15;
-                sum_18 = sum_16;
-            }
-            precise double sum_19;
-            precise double sum_20;
-            if (t_51) {
-                precise double t_80 = k_div_f64(rho_3, alpha_total_3);
-                precise double t_81 = k_madd_f64(t_80, p_17, x_17);
-                x[point_16] = t_81;
-                precise double t_82 = k_madd_f64(-t_80, q_17, r_17);
-                r[point_16] = t_82;
-                precise double t_83 = t_82 * t_82;
-                sum_19 = k_div_f64(t_83, diagonal_17) + sum_17;
-                sum_20 = t_83 + sum_18;
-            } else {
-                sum_19 = sum_17;
-                sum_20 = sum_18;
-            }
-            sum_3 = sum_19;
-            sum_4 = sum_20;
+            sum_3 = sum_7;
+            sum_4 = sum_8;
         }
-        precise double t_84 = blocks_1 + sum_3;
-        precise double t_85 = sum_3 - (t_84 - blocks_1);
-        precise double t_86 = blocks_2 + sum_4;
-        precise double t_87 = sum_4 - (t_86 - blocks_2);
-        sum_1 = abs(t_85) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_85 : 0.0lf;
-        blocks_1 = t_84;
-        sum_2 = abs(t_87) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_87 : 0.0lf;
-        blocks_2 = t_86;
+        precise double t_14 = blocks_1 + sum_3;
+        precise double t_15 = sum_3 - (t_14 - blocks_1);
+        precise double t_16 = blocks_2 + sum_4;
+        precise double t_17 = sum_4 - (t_16 - blocks_2);
+        sum_1 = abs(t_15) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_15 : 0.0lf;
+        blocks_1 = t_14;
+        sum_2 = abs(t_17) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_17 : 0.0lf;
+        blocks_2 = t_16;
     }
-    precise double t_88 = blocks_1 + sum_1;
-    double combined_1 = k_reduce_add_f64(t_88, 256, 1);
-    bool t_89 = invocation_1 == 0;
-    if (t_89) {
+    precise double t_18 = blocks_1 + sum_1;
+    double combined_1 = k_reduce_add_f64(t_18, 256, 1);
+    bool t_19 = invocation_1 == 0;
+    if (t_19) {
         next_part_parts_1[group] = combined_1;
     }
-    precise double t_90 = blocks_2 + sum_2;
-    double combined_2 = k_reduce_add_f64(t_90, 256, 1);
-    if (t_89) {
+    precise double t_20 = blocks_2 + sum_2;
+    double combined_2 = k_reduce_add_f64(t_20, 256, 1);
+    if (t_19) {
         left_part_parts_1[group] = combined_2;
     }
 }

@@ -56,46 +56,46 @@ void main() {
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
     int t = int(uint(args.parts_1) / uint(512));
-    precise double sum_1 = 0.0lf;
+    double sum_1 = 0.0lf;
     for (int pass_1 = 0; pass_1 < t; pass_1++) {
-        int t_2 = invocation_1 + pass_1 * 512;
-        double rho_parts_2 = rho_parts_1[t_2];
-        double rho_parts_3 = rho_parts_1[t_2 + 128];
-        double rho_parts_4 = rho_parts_1[t_2 + 256];
-        double rho_parts_5 = rho_parts_1[t_2 + 384];
-        sum_1 = rho_parts_2 + rho_parts_3 + (rho_parts_4 + rho_parts_5) + sum_1;
+        precise double sum_2 = sum_1;
+        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+            double rho_parts_2 = rho_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+            sum_2 = rho_parts_2 + sum_2;
+        }
+        sum_1 = sum_2;
     }
-    int t_3 = args.parts_1 - t * 512;
-    precise double sum_2 = sum_1;
-    for (int left_1 = invocation_1; left_1 < t_3; left_1 += 128) {
-        int k = args.parts_1 - t_3 + left_1;
-        double rho_parts_6 = rho_parts_1[k];
-        sum_2 = rho_parts_6 + sum_2;
+    int t_2 = args.parts_1 - t * 512;
+    precise double sum_3 = sum_1;
+    for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
+        int k = args.parts_1 - t_2 + left_1;
+        double rho_parts_3 = rho_parts_1[k];
+        sum_3 = rho_parts_3 + sum_3;
     }
-    double combined_1 = k_reduce_add_f64(sum_2, 128, 1);
-    int t_4 = int(uint(args.parts_2) / uint(512));
-    precise double sum_3 = 0.0lf;
-    for (int pass_2 = 0; pass_2 < t_4; pass_2++) {
-        int t_5 = invocation_1 + pass_2 * 512;
-        double norm_parts_2 = norm_parts_1[t_5];
-        double norm_parts_3 = norm_parts_1[t_5 + 128];
-        double norm_parts_4 = norm_parts_1[t_5 + 256];
-        double norm_parts_5 = norm_parts_1[t_5 + 384];
-        sum_3 = norm_parts_2 + norm_parts_3 + (norm_parts_4 + norm_parts_5) + sum_3;
+    double combined_1 = k_reduce_add_f64(sum_3, 128, 1);
+    int t_3 = int(uint(args.parts_2) / uint(512));
+    double sum_4 = 0.0lf;
+    for (int pass_2 = 0; pass_2 < t_3; pass_2++) {
+        precise double sum_5 = sum_4;
+        [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+            double norm_parts_2 = norm_parts_1[invocation_1 + pass_2 * 512 + run_2 * 128];
+            sum_5 = norm_parts_2 + sum_5;
+        }
+        sum_4 = sum_5;
     }
-    int t_6 = args.parts_2 - t_4 * 512;
-    precise double sum_4 = sum_3;
-    for (int left_2 = invocation_1; left_2 < t_6; left_2 += 128) {
-        int k_2 = args.parts_2 - t_6 + left_2;
-        double norm_parts_6 = norm_parts_1[k_2];
-        sum_4 = norm_parts_6 + sum_4;
+    int t_4 = args.parts_2 - t_3 * 512;
+    precise double sum_6 = sum_4;
+    for (int left_2 = invocation_1; left_2 < t_4; left_2 += 128) {
+        int k_2 = args.parts_2 - t_4 + left_2;
+        double norm_parts_3 = norm_parts_1[k_2];
+        sum_6 = norm_parts_3 + sum_6;
     }
-    double combined_2 = k_reduce_add_f64(sum_4, 128, 1);
+    double combined_2 = k_reduce_add_f64(sum_6, 128, 1);
     int tile_1 = group * -1;
     if (invocation_1 + tile_1 * 128 < 1) {
         rho_1[0] = combined_1;
-        double t_7 = sqrt(combined_2);
-        norm_1[0] = t_7;
-        left_3[0] = t_7;
+        double t_5 = sqrt(combined_2);
+        norm_1[0] = t_5;
+        left_3[0] = t_5;
     }
 }

@@ -25,10 +25,10 @@ layout(push_constant) uniform Args {
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { uint status_1[]; };
 layout(std430, binding = 1) restrict readonly buffer Binding1a { double alpha_parts_1[]; };
-layout(std430, binding = 2) restrict buffer Binding2a { double x[]; };
+layout(std430, binding = 2) restrict buffer Binding2a { double x_2[]; };
 layout(std430, binding = 3) restrict readonly buffer Binding3a { double rho_1[]; };
 layout(std430, binding = 4) restrict readonly buffer Binding4a { double p[]; };
-layout(std430, binding = 5) restrict buffer Binding5a { double r[]; };
+layout(std430, binding = 5) restrict buffer Binding5a { double r_2[]; };
 layout(std430, binding = 6) restrict readonly buffer Binding6a { double q[]; };
 layout(std430, binding = 7) restrict readonly buffer Binding7a { double diagonal_1[]; };
 layout(std430, binding = 8) restrict buffer Binding8a { double next_parts_1[]; };
@@ -112,6 +112,8 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = k_invocation();
+    precise double x[8];
+    precise double r[8];
     uint status_2 = status_1[1];
     if (uint(args.pass_1) < status_2) {
         int k = invocation_1;
@@ -143,357 +145,96 @@ void main() {
         double blocks_2 = 0.0lf;
         for (int tile_1 = group; tile_1 < t_10; tile_1 += args.parts_2) {
             int tile_2 = t_10 - tile_1 - 1;
-            precise double sum_3;
+            double sum_3;
             double sum_4;
             if (tile_2 < t_9) {
-                int t_11 = invocation_1 + tile_2 * 2048;
-                int point_1 = t_11;
-                int t_12 = t_11 + 256;
-                int point_2 = t_12;
-                int t_13 = t_11 + 512;
-                int point_3 = t_13;
-                int t_14 = t_11 + 768;
-                int point_4 = t_14;
-                int t_15 = t_11 + 1024;
-                int point_5 = t_15;
-                int t_16 = t_11 + 1280;
-                int point_6 = t_16;
-                int t_17 = t_11 + 1536;
-                int point_7 = t_17;
-                int t_18 = t_11 + 1792;
-                int point_8 = t_18;
-                double x_2 = x[point_1];
-                double rho_2 = rho_1[0];
-                double p_2 = p[point_1];
-                double r_2 = r[point_1];
-                double q_2 = q[point_1];
-                double diagonal_2 = diagonal_1[point_1];
-                double x_3 = x[point_2];
-                double p_3 = p[point_2];
-                double r_3 = r[point_2];
-                double q_3 = q[point_2];
-                double diagonal_3 = diagonal_1[point_2];
-                double x_4 = x[point_3];
-                double p_4 = p[point_3];
-                double r_4 = r[point_3];
-                double q_4 = q[point_3];
-                double diagonal_4 = diagonal_1[point_3];
-                double x_5 = x[point_4];
-                double p_5 = p[point_4];
-                double r_5 = r[point_4];
-                double q_5 = q[point_4];
-                double diagonal_5 = diagonal_1[point_4];
-                double x_6 = x[point_5];
-                double p_6 = p[point_5];
-                double r_6 = r[point_5];
-                double q_6 = q[point_5];
-                double diagonal_6 = diagonal_1[point_5];
-                double x_7 = x[point_6];
-                double p_7 = p[point_6];
-                double r_7 = r[point_6];
-                double q_7 = q[point_6];
-                double diagonal_7 = diagonal_1[point_6];
-                double x_8 = x[point_7];
-                double p_8 = p[point_7];
-                double r_8 = r[point_7];
-                double q_8 = q[point_7];
-                double diagonal_8 = diagonal_1[point_7];
-                double x_9 = x[point_8];
-                double p_9 = p[point_8];
-                double r_9 = r[point_8];
-                double q_9 = q[point_8];
-                double diagonal_9 = diagonal_1[point_8];
-                precise double t_19 = k_div_f64(rho_2, combined_1);
-                precise double t_20 = k_madd_f64(t_19, p_2, x_2);
-                x[point_1] = t_20;
-                precise double t_21 = k_madd_f64(t_19, p_3, x_3);
-                x[point_2] = t_21;
-                precise double t_22 = k_madd_f64(t_19, p_4, x_4);
-                x[point_3] = t_22;
-                precise double t_23 = k_madd_f64(t_19, p_5, x_5);
-                x[point_4] = t_23;
-                precise double t_24 = k_madd_f64(t_19, p_6, x_6);
-                x[point_5] = t_24;
-                precise double t_25 = k_madd_f64(t_19, p_7, x_7);
-                x[point_6] = t_25;
-                precise double t_26 = k_madd_f64(t_19, p_8, x_8);
-                x[point_7] = t_26;
-                precise double t_27 = k_madd_f64(t_19, p_9, x_9);
-                x[point_8] = t_27;
-                precise double t_28 = k_madd_f64(-t_19, q_2, r_2);
-                r[point_1] = t_28;
-                precise double t_29 = k_madd_f64(-t_19, q_3, r_3);
-                r[point_2] = t_29;
-                precise double t_30 = k_madd_f64(-t_19, q_4, r_4);
-                r[point_3] = t_30;
-                precise double t_31 = k_madd_f64(-t_19, q_5, r_5);
-                r[point_4] = t_31;
-                precise double t_32 = k_madd_f64(-t_19, q_6, r_6);
-                r[point_5] = t_32;
-                precise double t_33 = k_madd_f64(-t_19, q_7, r_7);
-                r[point_6] = t_33;
-                precise double t_34 = k_madd_f64(-t_19, q_8, r_8);
-                r[point_7] = t_34;
-                precise double t_35 = k_madd_f64(-t_19, q_9, r_9);
-                r[point_8] = t_35;
-                precise double t_36 = t_28 * t_28;
-                precise double t_37 = t_29 * t_29;
-                precise double t_38 = t_30 * t_30;
-                precise double t_39 = t_31 * t_31;
-                precise double t_40 = t_32 * t_32;
-                precise double t_41 = t_33 * t_33;
-                precise double t_42 = t_34 * t_34;
-                precise double t_43 = t_35 * t_35;
-                precise double t_44 = t_43 + (t_42 + (t_41 + (t_40 + (t_39 + (t_38 + (t_37 + (t_36 + sum_2)))))));
-                sum_3 = k_div_f64(t_36, diagonal_2) + k_div_f64(t_37, diagonal_3) + (k_div_f64(t_38, diagonal_4) + k_div_f64(t_39, diagonal_5)) + (k_div_f64(t_40, diagonal_6) + k_div_f64(t_41, diagonal_7) + (k_div_f64(t_42, diagonal_8) + k_div_f64(t_43, diagonal_9))) + sum_1;
-                sum_4 = t_44;
+                precise double sum_5 = sum_1;
+                precise double sum_6 = sum_2;
+                [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
+                    int t_11 = invocation_1 + tile_2 * 2048;
+                    int point_1 = t_11 + run_1 * 256;
+                    double x_3 = x_2[point_1];
+                    double rho_2 = rho_1[0];
+                    double p_2 = p[point_1];
+                    double r_3 = r_2[point_1];
+                    double q_2 = q[point_1];
+                    double diagonal_2 = diagonal_1[point_1];
+                    precise double t_12 = k_div_f64(rho_2, combined_1);
+                    x[run_1] = k_madd_f64(t_12, p_2, x_3);
+                    precise double t_13 = k_madd_f64(-t_12, q_2, r_3);
+                    r[run_1] = t_13;
+                    precise double t_14 = t_13 * t_13;
+                    sum_5 = k_div_f64(t_14, diagonal_2) + sum_5;
+                    sum_6 = t_14 + sum_6;
+                }
+                [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
+                    int t_15 = invocation_1 + tile_2 * 2048;
+                    int point_2 = t_15 + run_2 * 256;
+                    double x_4 = x[run_2];
+                    x_2[point_2] = x_4;
+                    double r_4 = r[run_2];
+                    r_2[point_2] = r_4;
+                }
+                sum_3 = sum_5;
+                sum_4 = sum_6;
             } else {
-                int t_45 = invocation_1 + tile_2 * 2048;
-                int point_9 = t_45;
-                int t_46 = t_45 + 256;
-                int point_10 = t_46;
-                int t_47 = t_45 + 512;
-                int point_11 = t_47;
-                int t_48 = t_45 + 768;
-                int point_12 = t_48;
-                int t_49 = t_45 + 1024;
-                int point_13 = t_49;
-                int t_50 = t_45 + 1280;
-                int point_14 = t_50;
-                int t_51 = t_45 + 1536;
-                int point_15 = t_51;
-                int t_52 = t_45 + 1792;
-                int point_16 = t_52;
-                bool t_53 = t_45 < args.N;
-                double x_10 = double(0);
-                if (t_53) x_10 = x[point_9];
-                double rho_3 = rho_1[0];
-                double p_10 = double(0);
-                if (t_53) p_10 = p[point_9];
-                double r_10 = double(0);
-                if (t_53) r_10 = r[point_9];
-                double q_10 = double(0);
-                if (t_53) q_10 = q[point_9];
-                double diagonal_10 = double(0);
-                if (t_53) diagonal_10 = diagonal_1[point_9];
-                bool t_54 = t_46 < args.N;
-                double x_11 = double(0);
-                if (t_54) x_11 = x[point_10];
-                double p_11 = double(0);
-                if (t_54) p_11 = p[point_10];
-                double r_11 = double(0);
-                if (t_54) r_11 = r[point_10];
-                double q_11 = double(0);
-                if (t_54) q_11 = q[point_10];
-                double diagonal_11 = double(0);
-                if (t_54) diagonal_11 = diagonal_1[point_10];
-                bool t_55 = t_47 < args.N;
-                double x_12 = double(0);
-                if (t_55) x_12 = x[point_11];
-                double p_12 = double(0);
-                if (t_55) p_12 = p[point_11];
-                double r_12 = double(0);
-                if (t_55) r_12 = r[point_11];
-                double q_12 = double(0);
-                if (t_55) q_12 = q[point_11];
-                double diagonal_12 = double(0);
-                if (t_55) diagonal_12 = diagonal_1[point_11];
-                bool t_56 = t_48 < args.N;
-                double x_13 = double(0);
-                if (t_56) x_13 = x[point_12];
-                double p_13 = double(0);
-                if (t_56) p_13 = p[point_12];
-                double r_13 = double(0);
-                if (t_56) r_13 = r[point_12];
-                double q_13 = double(0);
-                if (t_56) q_13 = q[point_12];
-                double diagonal_13 = double(0);
-                if (t_56) diagonal_13 = diagonal_1[point_12];
-                bool t_57 = t_49 < args.N;
-                double x_14 = double(0);
-                if (t_57) x_14 = x[point_13];
-                double p_14 = double(0);
-                if (t_57) p_14 = p[point_13];
-                double r_14 = double(0);
-                if (t_57) r_14 = r[point_13];
-                double q_14 = double(0);
-                if (t_57) q_14 = q[point_13];
-                double diagonal_14 = double(0);
-                if (t_57) diagonal_14 = diagonal_1[point_13];
-                bool t_58 = t_50 < args.N;
-                double x_15 = double(0);
-                if (t_58) x_15 = x[point_14];
-                double p_15 = double(0);
-                if (t_58) p_15 = p[point_14];
-                double r_15 = double(0);
-                if (t_58) r_15 = r[point_14];
-                double q_15 = double(0);
-                if (t_58) q_15 = q[point_14];
-                double diagonal_15 = double(0);
-                if (t_58) diagonal_15 = diagonal_1[point_14];
-                bool t_59 = t_51 < args.N;
-                double x_16 = double(0);
-                if (t_59) x_16 = x[point_15];
-                double p_16 = double(0);
-                if (t_59) p_16 = p[point_15];
-                double r_16 = double(0);
-                if (t_59) r_16 = r[point_15];
-                double q_16 = double(0);
-                if (t_59) q_16 = q[point_15];
-                double diagonal_16 = double(0);
-                if (t_59) diagonal_16 = diagonal_1[point_15];
-                bool t_60 = t_52 < args.N;
-                double x_17 = double(0);
-                if (t_60) x_17 = x[point_16];
-                double p_17 = double(0);
-                if (t_60) p_17 = p[point_16];
-                double r_17 = double(0);
-                if (t_60) r_17 = r[point_16];
-                double q_17 = double(0);
-                if (t_60) q_17 = q[point_16];
-                double diagonal_17 = double(0);
-                if (t_60) diagonal_17 = diagonal_1[point_16];
-                precise double sum_5;
-                precise double sum_6;
-                if (t_53) {
-                    precise double t_61 = k_div_f64(rho_3, combined_1);
-                    precise double t_62 = k_madd_f64(t_61, p_10, x_10);
-                    x[point_9] = t_62;
-                    precise double t_63 = k_madd_f64(-t_61, q_10, r_10);
-                    r[point_9] = t_63;
-                    precise double t_64 = t_63 * t_63;
-                    sum_5 = k_div_f64(t_64, diagonal_10) + sum_1;
-                    sum_6 = t_64 + sum_2;
-                } else {
-                    sum_5 = sum_1;
-                    sum_6 = sum_2;
+                double sum_7 = sum_1;
+                double sum_8 = sum_2;
+                for (int run_3 = 0; run_3 < 8; run_3++) {
+                    int t_16 = invocation_1 + tile_2 * 2048;
+                    int t_17 = t_16 + run_3 * 256;
+                    int point_3 = t_17;
+                    bool t_18 = t_17 < args.N;
+                    double x_5 = double(0);
+                    if (t_18) x_5 = x_2[point_3];
+                    double rho_3 = rho_1[0];
+                    double p_3 = double(0);
+                    if (t_18) p_3 = p[point_3];
+                    double r_5 = double(0);
+                    if (t_18) r_5 = r_2[point_3];
+                    double q_3 = double(0);
+                    if (t_18) q_3 = q[point_3];
+                    double diagonal_3 = double(0);
+                    if (t_18) diagonal_3 = diagonal_1[point_3];
+                    precise double sum_9;
+                    precise double sum_10;
+                    if (t_18) {
+                        precise double t_19 = k_div_f64(rho_3, combined_1);
+                        precise double t_20 = k_madd_f64(t_19, p_3, x_5);
+                        x_2[point_3] = t_20;
+                        precise double t_21 = k_madd_f64(-t_19, q_3, r_5);
+                        r_2[point_3] = t_21;
+                        precise double t_22 = t_21 * t_21;
+                        sum_9 = k_div_f64(t_22, diagonal_3) + sum_7;
+                        sum_10 = t_22 + sum_8;
+                    } else {
+                        sum_9 = sum_7;
+                        sum_10 = sum_8;
+                    }
+                    sum_7 = sum_9;
+                    sum_8 = sum_10;
                 }
-                precise double sum_7;
-                precise double sum_8;
-                if (t_54) {
-                    precise double t_65 = k_div_f64(rho_3, combined_1);
-                    precise double t_66 = k_madd_f64(t_65, p_11, x_11);
-                    x[point_10] = t_66;
-                    precise double t_67 = k_madd_f64(-t_65, q_11, r_11);
-                    r[point_10] = t_67;
-                    precise double t_68 = t_67 * t_67;
-                    sum_7 = k_div_f64(t_68, diagonal_11) + sum_5;
-                    sum_8 = t_68 + sum_6;
-                } else {
-                    sum_7 = sum_5;
-                    sum_8 = sum_6;
-                }
-                precise double sum_9;
-                precise double sum_10;
-                if (t_55) {
-                    precise double t_69 = k_div_f64(rho_3, combined_1);
-                    precise double t_70 = k_madd_f64(t_69, p_12, x_12);
-                    x[point_11] = t_70;
-                    precise double t_71 = k_madd_f64(-t_69, q_12, r_12);
-                    r[point_11] = t_71;
-                    precise double t_72 = t_71 * t_71;
-                    sum_9 = k_div_f64(t_72, diagonal_12) + sum_7;
-                    sum_10 = t_72 + sum_8;
-                } else {
-                    sum_9 = sum_7;
-                    sum_10 = sum_8;
-                }
-                precise double sum_11;
-                precise double sum_12;
-                if (t_56) {
-                    precise double t_73 = k_div_f64(rho_3, combined_1);
-                    precise double t_74 = k_madd_f64(t_73, p_13, x_13);
-                    x[point_12] = t_74;
-                    precise double t_75 = k_madd_f64(-t_73, q_13, r_13);
-                    r[point_12] = t_75;
-                    precise double t_76 = t_75 * t_75;
-                    sum_11 = k_div_f64(t_76, diagonal_13) + sum_9;
-                    sum_12 = t_76 + sum_10;
-                } else {
-                    sum_11 = sum_9;
-                    sum_12 = sum_10;
-                }
-                precise double sum_13;
-                precise double sum_14;
-                if (t_57) {
-                    precise double t_77 = k_div_f64(rho_3, combined_1);
-                    precise double t_78 = k_madd_f64(t_77, p_14, x_14);
-                    x[point_13] = t_78;
-                    precise double t_79 = k_madd_f64(-t_77, q_14, r_14);
-                    r[point_13] = t_79;
-                    precise double t_80 = t_79 * t_79;
-                    sum_13 = k_div_f64(t_80, diagonal_14) + sum_11;
-                    sum_14 = t_80 + sum_12;
-                } else {
-                    sum_13 = sum_11;
-                    sum_14 = sum_12;
-                }
-                precise double sum_15;
-                precise double sum_16;
-                if (t_58) {
-                    precise double t_81 = k_div_f64(rho_3, combined_1);
-                    precise double t_82 = k_madd_f64(t_81, p_15, x_15);
-                    x[point_14] = t_82;
-                    precise double t_83 = k_madd_f64(-t_81, q_15, r_15);
-                    r[point_14] = t_83;
-                    precise double t_84 = t_83 * t_83;
-                    sum_15 = k_div_f64(t_84, diagonal_15) + sum_13;
-                    sum_16 = t_84 + sum_14;
-                } else {
-                    sum_15 = sum_13;
-                    sum_16 = sum_14;
-                }
-                precise double sum_17;
-                precise double sum_18;
-                if (t_59) {
-                    precise double t_85 = k_div_f64(rho_3, combined_1);
-                    precise double t_86 = k_madd_f64(t_85, p_16, x_16);
-                    x[point_15] = t_86;
-                    precise double t_87 = k_madd_f64(-t_85, q_16, r_16);
-                    r[point_15] = t_87;
-                    precise double t_88 = t_87 * t_87;
-                    sum_17 = k_div_f64(t_88, diagonal_16) + sum_15;
-                    sum_18 = t_88 + sum_16;
-                } else {
-                    sum_17 = sum_15;
-                    sum_18 = sum_16;
-                }
-                precise double sum_19;
-                precise double sum_20;
-                if (t_60) {
-                    precise double t_89 = k_div_f64(rho_3, combined_1);
-                    precise double t_90 = k_madd_f64(t_89, p_17, x_17);
-                    x[point_16] = t_90;
-                    precise double t_91 = k_madd_f64(-t_89, q_17, r_17);
-                    r[point_16] = t_91;
-                    precise double t_92 = t_91 * t_91;
-                    sum_19 = k_div_f64(t_92, diagonal_17) + sum_17;
-                    sum_20 = t_92 + sum_18;
-                } else {
-                    sum_19 = sum_17;
-                    sum_20 = sum_18;
-                }
-                sum_3 = sum_19;
-                sum_4 = sum_20;
+                sum_3 = sum_7;
+                sum_4 = sum_8;
             }
-            precise double t_93 = blocks_1 + sum_3;
-            precise double t_94 = sum_3 - (t_93 - blocks_1);
-            precise double t_95 = blocks_2 + sum_4;
-            precise double t_96 = sum_4 - (t_95 - blocks_2);
-            sum_1 = abs(t_94) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_94 : 0.0lf;
-            blocks_1 = t_93;
-            sum_2 = abs(t_96) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_96 : 0.0lf;
-            blocks_2 = t_95;
+            precise double t_23 = blocks_1 + sum_3;
+            precise double t_24 = sum_3 - (t_23 - blocks_1);
+            precise double t_25 = blocks_2 + sum_4;
+            precise double t_26 = sum_4 - (t_25 - blocks_2);
+            sum_1 = abs(t_24) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_24 : 0.0lf;
+            blocks_1 = t_23;
+            sum_2 = abs(t_26) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_26 : 0.0lf;
+            blocks_2 = t_25;
         }
-        precise double t_97 = blocks_1 + sum_1;
-        double combined_2 = k_reduce_add_f64(t_97, 256, 1);
-        bool t_98 = invocation_1 == 0;
-        if (t_98) {
+        precise double t_27 = blocks_1 + sum_1;
+        double combined_2 = k_reduce_add_f64(t_27, 256, 1);
+        bool t_28 = invocation_1 == 0;
+        if (t_28) {
             next_parts_1[group] = combined_2;
         }
-        precise double t_99 = blocks_2 + sum_2;
-        double combined_3 = k_reduce_add_f64(t_99, 256, 1);
-        if (t_98) {
+        precise double t_29 = blocks_2 + sum_2;
+        double combined_3 = k_reduce_add_f64(t_29, 256, 1);
+        if (t_28) {
             left_parts_1[group] = combined_3;
         }
     }

@@ -86,382 +86,84 @@ void main() {
     uint status_2 = status_1[1];
     if (uint(args.pass_1) < status_2) {
         int t = int(uint(args.parts_1) / uint(512));
-        precise double sum_1 = 0.0lf;
+        double sum_1 = 0.0lf;
         for (int pass_2 = 0; pass_2 < t; pass_2++) {
-            int t_2 = invocation_1 + pass_2 * 512;
-            double alpha_parts_2 = alpha_parts_1[t_2];
-            double alpha_parts_3 = alpha_parts_1[t_2 + 128];
-            double alpha_parts_4 = alpha_parts_1[t_2 + 256];
-            double alpha_parts_5 = alpha_parts_1[t_2 + 384];
-            sum_1 = alpha_parts_2 + alpha_parts_3 + (alpha_parts_4 + alpha_parts_5) + sum_1;
-        }
-        int t_3 = args.parts_1 - t * 512;
-        precise double sum_2 = sum_1;
-        for (int left_1 = invocation_1; left_1 < t_3; left_1 += 128) {
-            int k = args.parts_1 - t_3 + left_1;
-            double alpha_parts_6 = alpha_parts_1[k];
-            sum_2 = alpha_parts_6 + sum_2;
-        }
-        double combined_1 = k_reduce_add_f64(sum_2, 128, 1);
-        int t_4 = int(uint(args.N) / uint(1024));
-        int t_5 = t_4 + min(args.N - t_4 * 1024, 1);
-        double sum_3 = 0.0lf;
-        double blocks_1 = 0.0lf;
-        double sum_4 = 0.0lf;
-        double blocks_2 = 0.0lf;
-        for (int tile_1 = group; tile_1 < t_5; tile_1 += args.parts_2) {
-            int tile_2 = t_5 - tile_1 - 1;
-            precise double sum_5;
-            double sum_6;
-            if (tile_2 < t_4) {
-                int t_6 = invocation_1 + tile_2 * 1024;
-                int point_1 = t_6;
-                int t_7 = t_6 + 128;
-                int point_2 = t_7;
-                int t_8 = t_6 + 256;
-                int point_3 = t_8;
-                int t_9 = t_6 + 384;
-                int point_4 = t_9;
-                int t_10 = t_6 + 512;
-                int point_5 = t_10;
-                int t_11 = t_6 + 640;
-                int point_6 = t_11;
-                int t_12 = t_6 + 768;
-                int point_7 = t_12;
-                int t_13 = t_6 + 896;
-                int point_8 = t_13;
-                double x_2 = x[point_1];
-                double rho_2 = rho_1[0];
-                double p_2 = p[point_1];
-                double r_2 = r[point_1];
-                double q_2 = q[point_1];
-                double diagonal_2 = diagonal_1[point_1];
-                double x_3 = x[point_2];
-                double p_3 = p[point_2];
-                double r_3 = r[point_2];
-                double q_3 = q[point_2];
-                double diagonal_3 = diagonal_1[point_2];
-                double x_4 = x[point_3];
-                double p_4 = p[point_3];
-                double r_4 = r[point_3];
-                double q_4 = q[point_3];
-                double diagonal_4 = diagonal_1[point_3];
-                double x_5 = x[point_4];
-                double p_5 = p[point_4];
-                double r_5 = r[point_4];
-                double q_5 = q[point_4];
-                double diagonal_5 = diagonal_1[point_4];
-                double x_6 = x[point_5];
-                double p_6 = p[point_5];
-                double r_6 = r[point_5];
-                double q_6 = q[point_5];
-                double diagonal_6 = diagonal_1[point_5];
-                double x_7 = x[point_6];
-                double p_7 = p[point_6];
-                double r_7 = r[point_6];
-                double q_7 = q[point_6];
-                double diagonal_7 = diagonal_1[point_6];
-                double x_8 = x[point_7];
-                double p_8 = p[point_7];
-                double r_8 = r[point_7];
-                double q_8 = q[point_7];
-                double diagonal_8 = diagonal_1[point_7];
-                double x_9 = x[point_8];
-                double p_9 = p[point_8];
-                double r_9 = r[point_8];
-                double q_9 = q[point_8];
-                double diagonal_9 = diagonal_1[point_8];
-                precise double t_14 = k_div_f64(rho_2, combined_1);
-                precise double t_15 = k_madd_f64(t_14, p_2, x_2);
-                x[point_1] = t_15;
-                precise double t_16 = k_madd_f64(t_14, p_3, x_3);
-                x[point_2] = t_16;
-                precise double t_17 = k_madd_f64(t_14, p_4, x_4);
-                x[point_3] = t_17;
-                precise double t_18 = k_madd_f64(t_14, p_5, x_5);
-                x[point_4] = t_18;
-                precise double t_19 = k_madd_f64(t_14, p_6, x_6);
-                x[point_5] = t_19;
-                precise double t_20 = k_madd_f64(t_14, p_7, x_7);
-                x[point_6] = t_20;
-                precise double t_21 = k_madd_f64(t_14, p_8, x_8);
-                x[point_7] = t_21;
-                precise double t_22 = k_madd_f64(t_14, p_9, x_9);
-                x[point_8] = t_22;
-                precise double t_23 = k_madd_f64(-t_14, q_2, r_2);
-                r[point_1] = t_23;
-                precise double t_24 = k_madd_f64(-t_14, q_3, r_3);
-                r[point_2] = t_24;
-                precise double t_25 = k_madd_f64(-t_14, q_4, r_4);
-                r[point_3] = t_25;
-                precise double t_26 = k_madd_f64(-t_14, q_5, r_5);
-                r[point_4] = t_26;
-                precise double t_27 = k_madd_f64(-t_14, q_6, r_6);
-                r[point_5] = t_27;
-                precise double t_28 = k_madd_f64(-t_14, q_7, r_7);
-                r[point_6] = t_28;
-                precise double t_29 = k_madd_f64(-t_14, q_8, r_8);
-                r[point_7] = t_29;
-                precise double t_30 = k_madd_f64(-t_14, q_9, r_9);
-                r[point_8] = t_30;
-                precise double t_31 = t_23 * t_23;
-                precise double t_32 = t_24 * t_24;
-                precise double t_33 = t_25 * t_25;
-                precise double t_34 = t_26 * t_26;
-                precise double t_35 = t_27 * t_27;
-                precise double t_36 = t_28 * t_28;
-                precise double t_37 = t_29 * t_29;
-                precise double t_38 = t_30 * t_30;
-                precise double t_39 = t_38 + (t_37 + (t_36 + (t_35 + (t_34 + (t_33 + (t_32 + (t_31 + sum_4)))))));
-                sum_5 = k_div_f64(t_31, diagonal_2) + k_div_f64(t_32, diagonal_3) + (k_div_f64(t_33, diagonal_4) + k_div_f64(t_34, diagonal_5)) + (k_div_f64(t_35, diagonal_6) + k_div_f64(t_36, diagonal_7) + (k_div_f64(t_37, diagonal_8) + k_div_f64(t_38, diagonal_9))) + sum_3;
-                sum_6 = t_39;
-            } else {
-                int t_40 = invocation_1 + tile_2 * 1024;
-                int point_9 = t_40;
-                int t_41 = t_40 + 128;
-                int point_10 = t_41;
-                int t_42 = t_40 + 256;
-                int point_11 = t_42;
-                int t_43 = t_40 + 384;
-                int point_12 = t_43;
-                int t_44 = t_40 + 512;
-                int point_13 = t_44;
-                int t_45 = t_40 + 640;
-                int point_14 = t_45;
-                int t_46 = t_40 + 768;
-                int point_15 = t_46;
-                int t_47 = t_40 + 896;
-                int point_16 = t_47;
-                bool t_48 = t_40 < args.N;
-                double x_10 = double(0);
-                if (t_48) x_10 = x[point_9];
-                double rho_3 = rho_1[0];
-                double p_10 = double(0);
-                if (t_48) p_10 = p[point_9];
-                double r_10 = double(0);
-                if (t_48) r_10 = r[point_9];
-                double q_10 = double(0);
-                if (t_48) q_10 = q[point_9];
-                double diagonal_10 = double(0);
-                if (t_48) diagonal_10 = diagonal_1[point_9];
-                bool t_49 = t_41 < args.N;
-                double x_11 = double(0);
-                if (t_49) x_11 = x[point_10];
-                double p_11 = double(0);
-                if (t_49) p_11 = p[point_10];
-                double r_11 = double(0);
-                if (t_49) r_11 = r[point_10];
-                double q_11 = double(0);
-                if (t_49) q_11 = q[point_10];
-                double diagonal_11 = double(0);
-                if (t_49) diagonal_11 = diagonal_1[point_10];
-                bool t_50 = t_42 < args.N;
-                double x_12 = double(0);
-                if (t_50) x_12 = x[point_11];
-                double p_12 = double(0);
-                if (t_50) p_12 = p[point_11];
-                double r_12 = double(0);
-                if (t_50) r_12 = r[point_11];
-                double q_12 = double(0);
-                if (t_50) q_12 = q[point_11];
-                double diagonal_12 = double(0);
-                if (t_50) diagonal_12 = diagonal_1[point_11];
-                bool t_51 = t_43 < args.N;
-                double x_13 = double(0);
-                if (t_51) x_13 = x[point_12];
-                double p_13 = double(0);
-                if (t_51) p_13 = p[point_12];
-                double r_13 = double(0);
-                if (t_51) r_13 = r[point_12];
-                double q_13 = double(0);
-                if (t_51) q_13 = q[point_12];
-                double diagonal_13 = double(0);
-                if (t_51) diagonal_13 = diagonal_1[point_12];
-                bool t_52 = t_44 < args.N;
-                double x_14 = double(0);
-                if (t_52) x_14 = x[point_13];
-                double p_14 = double(0);
-                if (t_52) p_14 = p[point_13];
-                double r_14 = double(0);
-                if (t_52) r_14 = r[point_13];
-                double q_14 = double(0);
-                if (t_52) q_14 = q[point_13];
-                double diagonal_14 = double(0);
-                if (t_52) diagonal_14 = diagonal_1[point_13];
-                bool t_53 = t_45 < args.N;
-                double x_15 = double(0);
-                if (t_53) x_15 = x[point_14];
-                double p_15 = double(0);
-                if (t_53) p_15 = p[point_14];
-                double r_15 = double(0);
-                if (t_53) r_15 = r[point_14];
-                double q_15 = double(0);
-                if (t_53) q_15 = q[point_14];
-                double diagonal_15 = double(0);
-                if (t_53) diagonal_15 = diagonal_1[point_14];
-                bool t_54 = t_46 < args.N;
-                double x_16 = double(0);
-                if (t_54) x_16 = x[point_15];
-                double p_16 = double(0);
-                if (t_54) p_16 = p[point_15];
-                double r_16 = double(0);
-                if (t_54) r_16 = r[point_15];
-                double q_16 = double(0);
-                if (t_54) q_16 = q[point_15];
-                double diagonal_16 = double(0);
-                if (t_54) diagonal_16 = diagonal_1[point_15];
-                bool t_55 = t_47 < args.N;
-                double x_17 = double(0);
-                if (t_55) x_17 = x[point_16];
-                double p_17 = double(0);
-                if (t_55) p_17 = p[point_16];
-                double r_17 = double(0);
-                if (t_55) r_17 = r[point_16];
-                double q_17 = double(0);
-                if (t_55) q_17 = q[point_16];
-                double diagonal_17 = double(0);
-                if (t_55) diagonal_17 = diagonal_1[point_16];
-                precise double sum_7;
-                precise double sum_8;
-                if (t_48) {
-                    precise double t_56 = k_div_f64(rho_3, combined_1);
-                    precise double t_57 = k_madd_f64(t_56, p_10, x_10);
-                    x[point_9] = t_57;
-                    precise double t_58 = k_madd_f64(-t_56, q_10, r_10);
-                    r[point_9] = t_58;
-                    precise double t_59 = t_58 * t_58;
-                    sum_7 = k_div_f64(t_59, diagonal_10) + sum_3;
-                    sum_8 = t_59 + sum_4;
-                } else {
-                    sum_7 = sum_3;
-                    sum_8 = sum_4;
-                }
-                precise double sum_9;
-                precise double sum_10;
-                if (t_49) {
-                    precise double t_60 = k_div_f64(rho_3, combined_1);
-                    precise double t_61 = k_madd_f64(t_60, p_11, x_11);
-                    x[point_10] = t_61;
-                    precise double t_62 = k_madd_f64(-t_60, q_11, r_11);
-                    r[point_10] = t_62;
-                    precise double t_63 = t_62 * t_62;
-                    sum_9 = k_div_f64(t_63, diagonal_11) + sum_7;
-                    sum_10 = t_63 + sum_8;
-                } else {
-                    sum_9 = sum_7;
-                    sum_10 = sum_8;
-                }
-                precise double sum_11;
-                precise double sum_12;
-                if (t_50) {
-                    precise double t_64 = k_div_f64(rho_3, combined_1);
-                    precise double t_65 = k_madd_f64(t_64, p_12, x_12);
-                    x[point_11] = t_65;
-                    precise double t_66 = k_madd_f64(-t_64, q_12, r_12);
-                    r[point_11] = t_66;
-                    precise double t_67 = t_66 * t_66;
-                    sum_11 = k_div_f64(t_67, diagonal_12) + sum_9;
-                    sum_12 = t_67 + sum_10;
-                } else {
-                    sum_11 = sum_9;
-                    sum_12 = sum_10;
-                }
-                precise double sum_13;
-                precise double sum_14;
-                if (t_51) {
-                    precise double t_68 = k_div_f64(rho_3, combined_1);
-                    precise double t_69 = k_madd_f64(t_68, p_13, x_13);
-                    x[point_12] = t_69;
-                    precise double t_70 = k_madd_f64(-t_68, q_13, r_13);
-                    r[point_12] = t_70;
-                    precise double t_71 = t_70 * t_70;
-                    sum_13 = k_div_f64(t_71, diagonal_13) + sum_11;
-                    sum_14 = t_71 + sum_12;
-                } else {
-                    sum_13 = sum_11;
-                    sum_14 = sum_12;
-                }
-                precise double sum_15;
-                precise double sum_16;
-                if (t_52) {
-                    precise double t_72 = k_div_f64(rho_3, combined_1);
-                    precise double t_73 = k_madd_f64(t_72, p_14, x_14);
-                    x[point_13] = t_73;
-                    precise double t_74 = k_madd_f64(-t_72, q_14, r_14);
-                    r[point_13] = t_74;
-                    precise double t_75 = t_74 * t_74;
-                    sum_15 = k_div_f64(t_75, diagonal_14) + sum_13;
-                    sum_16 = t_75 + sum_14;
-                } else {
-                    sum_15 = sum_13;
-                    sum_16 = sum_14;
-                }
-                precise double sum_17;
-                precise double sum_18;
-                if (t_53) {
-                    precise double t_76 = k_div_f64(rho_3, combined_1);
-                    precise double t_77 = k_madd_f64(t_76, p_15, x_15);
-                    x[point_14] = t_77;
-                    precise double t_78 = k_madd_f64(-t_76, q_15, r_15);
-                    r[point_14] = t_78;
-                    precise double t_79 = t_78 * t_78;
-                    sum_17 = k_div_f64(t_79, diagonal_15) + sum_15;
-                    sum_18 = t_79 + sum_16;
-                } else {
-                    sum_17 = sum_15;
-                    sum_18 = sum_16;
-                }
-                precise double sum_19;
-                precise double sum_20;
-                if (t_54) {
-                    precise double t_80 = k_div_f64(rho_3, combined_1);
-                    precise double t_81 = k_madd_f64(t_80, p_16, x_16);
-                    x[point_15] = t_81;
-                    precise double t_82 = k_madd_f64(-t_80, q_16, r_16);
-                    r[point_15] = t_82;
-                    precise double t_83 = t_82 * t_82;
-                    sum_19 = k_div_f64(t_83, diagonal_16) + sum_17;
-                    sum_20 = t_83 + sum_18;
-                } else {
-                    sum_19 = sum_17;
-                    sum_20 = sum_18;
-                }
-                precise double sum_21;
-                precise double sum_22;
-                if (t_55) {
-                    precise double t_84 = k_div_f64(rho_3, combined_1);
-                    precise double t_85 = k_madd_f64(t_84, p_17, x_17);
-                    x[point_16] = t_85;
-                    precise double t_86 = k_madd_f64(-t_84, q_17, r_17);
-                    r[point_16] = t_86;
-                    precise double t_87 = t_86 * t_86;
-                    sum_21 = k_div_f64(t_87, diagonal_17) + sum_19;
-                    sum_22 = t_87 + sum_20;
-                } else {
-                    sum_21 = sum_19;
-                    sum_22 = sum_20;
-                }
-                sum_5 = sum_21;
-                sum_6 = sum_22;
+            precise double sum_2 = sum_1;
+            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+                double alpha_parts_2 = alpha_parts_1[invocation_1 + pass_2 * 512 + run_1 * 128];
+                sum_2 = alpha_parts_2 + sum_2;
             }
-            precise double t_88 = blocks_1 + sum_5;
-            precise double t_89 = sum_5 - (t_88 - blocks_1);
-            precise double t_90 = blocks_2 + sum_6;
-            precise double t_91 = sum_6 - (t_90 - blocks_2);
-            sum_3 = abs(t_89) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_89 : 0.0lf;
-            blocks_1 = t_88;
-            sum_4 = abs(t_91) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_91 : 0.0lf;
-            blocks_2 = t_90;
+            sum_1 = sum_2;
         }
-        precise double t_92 = blocks_1 + sum_3;
-        double combined_2 = k_reduce_add_f64(t_92, 128, 1);
-        bool t_93 = invocation_1 == 0;
-        if (t_93) {
+        int t_2 = args.parts_1 - t * 512;
+        precise double sum_3 = sum_1;
+        for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
+            int k = args.parts_1 - t_2 + left_1;
+            double alpha_parts_3 = alpha_parts_1[k];
+            sum_3 = alpha_parts_3 + sum_3;
+        }
+        double combined_1 = k_reduce_add_f64(sum_3, 128, 1);
+        int t_3 = int(uint(args.N) / uint(256));
+        int t_4 = t_3 + min(args.N - t_3 * 256, 1);
+        double sum_4 = 0.0lf;
+        double blocks_1 = 0.0lf;
+        double sum_5 = 0.0lf;
+        double blocks_2 = 0.0lf;
+        for (int tile_1 = group; tile_1 < t_4; tile_1 += args.parts_2) {
+            int tile_2 = t_4 - tile_1 - 1;
+            double sum_6 = sum_4;
+            double sum_7 = sum_5;
+            [[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
+                int t_5 = invocation_1 + tile_2 * 256 + run_2 * 128;
+                int point_1 = t_5;
+                bool t_6 = t_5 < args.N;
+                double x_2 = double(0);
+                if (t_6) x_2 = x[point_1];
+                double rho_2 = rho_1[0];
+                double p_2 = double(0);
+                if (t_6) p_2 = p[point_1];
+                double r_2 = double(0);
+                if (t_6) r_2 = r[point_1];
+                double q_2 = double(0);
+                if (t_6) q_2 = q[point_1];
+                double diagonal_2 = double(0);
+                if (t_6) diagonal_2 = diagonal_1[point_1];
+                precise double sum_8;
+                precise double sum_9;
+                if (t_6) {
+                    precise double t_7 = k_div_f64(rho_2, combined_1);
+                    precise double t_8 = k_madd_f64(t_7, p_2, x_2);
+                    x[point_1] = t_8;
+                    precise double t_9 = k_madd_f64(-t_7, q_2, r_2);
+                    r[point_1] = t_9;
+                    precise double t_10 = t_9 * t_9;
+                    sum_8 = k_div_f64(t_10, diagonal_2) + sum_6;
+                    sum_9 = t_10 + sum_7;
+                } else {
+                    sum_8 = sum_6;
+                    sum_9 = sum_7;
+                }
+                sum_6 = sum_8;
+                sum_7 = sum_9;
+            }
+            precise double t_11 = blocks_1 + sum_6;
+            precise double t_12 = sum_6 - (t_11 - blocks_1);
+            precise double t_13 = blocks_2 + sum_7;
+            precise double t_14 = sum_7 - (t_13 - blocks_2);
+            sum_4 = abs(t_12) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_12 : 0.0lf;
+            blocks_1 = t_11;
+            sum_5 = abs(t_14) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_14 : 0.0lf;
+            blocks_2 = t_13;
+        }
+        precise double t_15 = blocks_1 + sum_4;
+        double combined_2 = k_reduce_add_f64(t_15, 128, 1);
+        bool t_16 = invocation_1 == 0;
+        if (t_16) {
             next_parts_1[group] = combined_2;
         }
-        precise double t_94 = blocks_2 + sum_4;
-        double combined_3 = k_reduce_add_f64(t_94, 128, 1);
-        if (t_93) {
+        precise double t_17 = blocks_2 + sum_5;
+        double combined_3 = k_reduce_add_f64(t_17, 128, 1);
+        if (t_16) {
             left_parts_1[group] = combined_3;
         }
     }

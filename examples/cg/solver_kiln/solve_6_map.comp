@@ -28,7 +28,7 @@ layout(std430, binding = 1) restrict readonly buffer Binding1a { double next_par
 layout(std430, binding = 2) restrict readonly buffer Binding2a { double r[]; };
 layout(std430, binding = 3) restrict readonly buffer Binding3a { double diagonal_1[]; };
 layout(std430, binding = 4) restrict readonly buffer Binding4a { double rho_1[]; };
-layout(std430, binding = 5) restrict buffer Binding5a { double p[]; };
+layout(std430, binding = 5) restrict buffer Binding5a { double p_2[]; };
 layout(std430, binding = 6) restrict readonly buffer Binding6a { double left_parts_1[]; };
 layout(std430, binding = 7) restrict buffer Binding7a { int iterations_1[]; };
 layout(std430, binding = 8) restrict readonly buffer Binding8a { double norm_1[]; };
@@ -115,6 +115,7 @@ void main() {
     int invocation_1 = k_invocation();
     int limit_1 = int(params_1[2]);
     double tolerance_1 = packDouble2x32(uvec2(params_1[0], params_1[1]));
+    precise double p[8];
     uint status_2 = status_1[1];
     if (uint(args.pass_1) < status_2) {
         int t = int(uint(args.N) / uint(2048));
@@ -146,177 +147,38 @@ void main() {
             double combined_1 = k_reduce_add_f64(t_12, 256, 1);
             for (int tile_1 = group_1; tile_1 < t_2; tile_1 += t_3) {
                 if (tile_1 < t) {
-                    int t_13 = invocation_1 + tile_1 * 2048;
-                    int point_1 = t_13;
-                    int t_14 = t_13 + 256;
-                    int point_2 = t_14;
-                    int t_15 = t_13 + 512;
-                    int point_3 = t_15;
-                    int t_16 = t_13 + 768;
-                    int point_4 = t_16;
-                    int t_17 = t_13 + 1024;
-                    int point_5 = t_17;
-                    int t_18 = t_13 + 1280;
-                    int point_6 = t_18;
-                    int t_19 = t_13 + 1536;
-                    int point_7 = t_19;
-                    int t_20 = t_13 + 1792;
-                    int point_8 = t_20;
-                    double r_2 = r[point_1];
-                    double diagonal_2 = diagonal_1[point_1];
-                    double rho_2 = rho_1[0];
-                    double p_2 = p[point_1];
-                    double r_3 = r[point_2];
-                    double diagonal_3 = diagonal_1[point_2];
-                    double p_3 = p[point_2];
-                    double r_4 = r[point_3];
-                    double diagonal_4 = diagonal_1[point_3];
-                    double p_4 = p[point_3];
-                    double r_5 = r[point_4];
-                    double diagonal_5 = diagonal_1[point_4];
-                    double p_5 = p[point_4];
-                    double r_6 = r[point_5];
-                    double diagonal_6 = diagonal_1[point_5];
-                    double p_6 = p[point_5];
-                    double r_7 = r[point_6];
-                    double diagonal_7 = diagonal_1[point_6];
-                    double p_7 = p[point_6];
-                    double r_8 = r[point_7];
-                    double diagonal_8 = diagonal_1[point_7];
-                    double p_8 = p[point_7];
-                    double r_9 = r[point_8];
-                    double diagonal_9 = diagonal_1[point_8];
-                    double p_9 = p[point_8];
-                    precise double t_21 = k_div_f64(combined_1, rho_2);
-                    precise double t_22 = k_madd_f64(t_21, p_2, k_div_f64(r_2, diagonal_2));
-                    p[point_1] = t_22;
-                    precise double t_23 = k_madd_f64(t_21, p_3, k_div_f64(r_3, diagonal_3));
-                    p[point_2] = t_23;
-                    precise double t_24 = k_madd_f64(t_21, p_4, k_div_f64(r_4, diagonal_4));
-                    p[point_3] = t_24;
-                    precise double t_25 = k_madd_f64(t_21, p_5, k_div_f64(r_5, diagonal_5));
-                    p[point_4] = t_25;
-                    precise double t_26 = k_madd_f64(t_21, p_6, k_div_f64(r_6, diagonal_6));
-                    p[point_5] = t_26;
-                    precise double t_27 = k_madd_f64(t_21, p_7, k_div_f64(r_7, diagonal_7));
-                    p[point_6] = t_27;
-                    precise double t_28 = k_madd_f64(t_21, p_8, k_div_f64(r_8, diagonal_8));
-                    p[point_7] = t_28;
-                    precise double t_29 = k_madd_f64(t_21, p_9, k_div_f64(r_9, diagonal_9));
-                    p[point_8] = t_29;
+                    [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
+                        int t_13 = invocation_1 + tile_1 * 2048;
+                        int point_1 = t_13 + run_1 * 256;
+                        double r_2 = r[point_1];
+                        double diagonal_2 = diagonal_1[point_1];
+                        double rho_2 = rho_1[0];
+                        double p_3 = p_2[point_1];
+                        p[run_1] = k_madd_f64(k_div_f64(combined_1, rho_2), p_3, k_div_f64(r_2, diagonal_2));
+                    }
+                    [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
+                        int t_14 = invocation_1 + tile_1 * 2048;
+                        int point_2 = t_14 + run_2 * 256;
+                        double p_4 = p[run_2];
+                        p_2[point_2] = p_4;
+                    }
                 } else {
-                    int t_30 = invocation_1 + tile_1 * 2048;
-                    int point_9 = t_30;
-                    int t_31 = t_30 + 256;
-                    int point_10 = t_31;
-                    int t_32 = t_30 + 512;
-                    int point_11 = t_32;
-                    int t_33 = t_30 + 768;
-                    int point_12 = t_33;
-                    int t_34 = t_30 + 1024;
-                    int point_13 = t_34;
-                    int t_35 = t_30 + 1280;
-                    int point_14 = t_35;
-                    int t_36 = t_30 + 1536;
-                    int point_15 = t_36;
-                    int t_37 = t_30 + 1792;
-                    int point_16 = t_37;
-                    bool t_38 = t_30 < args.N;
-                    double r_10 = double(0);
-                    if (t_38) r_10 = r[point_9];
-                    double diagonal_10 = double(0);
-                    if (t_38) diagonal_10 = diagonal_1[point_9];
-                    double rho_3 = rho_1[0];
-                    double p_10 = double(0);
-                    if (t_38) p_10 = p[point_9];
-                    bool t_39 = t_31 < args.N;
-                    double r_11 = double(0);
-                    if (t_39) r_11 = r[point_10];
-                    double diagonal_11 = double(0);
-                    if (t_39) diagonal_11 = diagonal_1[point_10];
-                    double p_11 = double(0);
-                    if (t_39) p_11 = p[point_10];
-                    bool t_40 = t_32 < args.N;
-                    double r_12 = double(0);
-                    if (t_40) r_12 = r[point_11];
-                    double diagonal_12 = double(0);
-                    if (t_40) diagonal_12 = diagonal_1[point_11];
-                    double p_12 = double(0);
-                    if (t_40) p_12 = p[point_11];
-                    bool t_41 = t_33 < args.N;
-                    double r_13 = double(0);
-                    if (t_41) r_13 = r[point_12];
-                    double diagonal_13 = double(0);
-                    if (t_41) diagonal_13 = diagonal_1[point_12];
-                    double p_13 = double(0);
-                    if (t_41) p_13 = p[point_12];
-                    bool t_42 = t_34 < args.N;
-                    double r_14 = double(0);
-                    if (t_42) r_14 = r[point_13];
-                    double diagonal_14 = double(0);
-                    if (t_42) diagonal_14 = diagonal_1[point_13];
-                    double p_14 = double(0);
-                    if (t_42) p_14 = p[point_13];
-                    bool t_43 = t_35 < args.N;
-                    double r_15 = double(0);
-                    if (t_43) r_15 = r[point_14];
-                    double diagonal_15 = double(0);
-                    if (t_43) diagonal_15 = diagonal_1[point_14];
-                    double p_15 = double(0);
-                    if (t_43) p_15 = p[point_14];
-                    bool t_44 = t_36 < args.N;
-                    double r_16 = double(0);
-                    if (t_44) r_16 = r[point_15];
-                    double diagonal_16 = double(0);
-                    if (t_44) diagonal_16 = diagonal_1[point_15];
-                    double p_16 = double(0);
-                    if (t_44) p_16 = p[point_15];
-                    bool t_45 = t_37 < args.N;
-                    double r_17 = double(0);
-                    if (t_45) r_17 = r[point_16];
-                    double diagonal_17 = double(0);
-                    if (t_45) diagonal_17 = diagonal_1[point_16];
-                    double p_17 = double(0);
-                    if (t_45) p_17 = p[point_16];
-                    if (t_38) {
-                        precise double t_46 = k_div_f64(combined_1, rho_3);
-                        precise double t_47 = k_madd_f64(t_46, p_10, k_div_f64(r_10, diagonal_10));
-                        p[point_9] = t_47;
-                    }
-                    if (t_39) {
-                        precise double t_48 = k_div_f64(combined_1, rho_3);
-                        precise double t_49 = k_madd_f64(t_48, p_11, k_div_f64(r_11, diagonal_11));
-                        p[point_10] = t_49;
-                    }
-                    if (t_40) {
-                        precise double t_50 = k_div_f64(combined_1, rho_3);
-                        precise double t_51 = k_madd_f64(t_50, p_12, k_div_f64(r_12, diagonal_12));
-                        p[point_11] = t_51;
-                    }
-                    if (t_41) {
-                        precise double t_52 = k_div_f64(combined_1, rho_3);
-                        precise double t_53 = k_madd_f64(t_52, p_13, k_div_f64(r_13, diagonal_13));
-                        p[point_12] = t_53;
-                    }
-                    if (t_42) {
-                        precise double t_54 = k_div_f64(combined_1, rho_3);
-                        precise double t_55 = k_madd_f64(t_54, p_14, k_div_f64(r_14, diagonal_14));
-                        p[point_13] = t_55;
-                    }
-                    if (t_43) {
-                        precise double t_56 = k_div_f64(combined_1, rho_3);
-                        precise double t_57 = k_madd_f64(t_56, p_15, k_div_f64(r_15, diagonal_15));
-                        p[point_14] = t_57;
-                    }
-                    if (t_44) {
-                        precise double t_58 = k_div_f64(combined_1, rho_3);
-                        precise double t_59 = k_madd_f64(t_58, p_16, k_div_f64(r_16, diagonal_16));
-                        p[point_15] = t_59;
-                    }
-                    if (t_45) {
-                        precise double t_60 = k_div_f64(combined_1, rho_3);
-                        precise double t_61 = k_madd_f64(t_60, p_17, k_div_f64(r_17, diagonal_17));
-                        p[point_16] = t_61;
+                    for (int run_3 = 0; run_3 < 8; run_3++) {
+                        int t_15 = invocation_1 + tile_1 * 2048;
+                        int t_16 = t_15 + run_3 * 256;
+                        int point_3 = t_16;
+                        bool t_17 = t_16 < args.N;
+                        double r_3 = double(0);
+                        if (t_17) r_3 = r[point_3];
+                        double diagonal_3 = double(0);
+                        if (t_17) diagonal_3 = diagonal_1[point_3];
+                        double rho_3 = rho_1[0];
+                        double p_5 = double(0);
+                        if (t_17) p_5 = p_2[point_3];
+                        if (t_17) {
+                            precise double t_18 = k_madd_f64(k_div_f64(combined_1, rho_3), p_5, k_div_f64(r_3, diagonal_3));
+                            p_2[point_3] = t_18;
+                        }
                     }
                 }
             }
@@ -324,53 +186,53 @@ void main() {
         if (!t_4) {
             int group_2 = t_3 * -1 + group;
             int k_5 = invocation_1;
-            int t_62 = invocation_1 + 256;
-            int k_6 = t_62;
-            int t_63 = invocation_1 + 512;
-            int k_7 = t_63;
-            int t_64 = invocation_1 + 768;
-            int k_8 = t_64;
-            bool t_65 = invocation_1 < args.parts_1;
+            int t_19 = invocation_1 + 256;
+            int k_6 = t_19;
+            int t_20 = invocation_1 + 512;
+            int k_7 = t_20;
+            int t_21 = invocation_1 + 768;
+            int k_8 = t_21;
+            bool t_22 = invocation_1 < args.parts_1;
             double next_parts_6 = double(0);
-            if (t_65) next_parts_6 = next_parts_1[k_5];
-            bool t_66 = t_62 < args.parts_1;
+            if (t_22) next_parts_6 = next_parts_1[k_5];
+            bool t_23 = t_19 < args.parts_1;
             double next_parts_7 = double(0);
-            if (t_66) next_parts_7 = next_parts_1[k_6];
-            bool t_67 = t_63 < args.parts_1;
+            if (t_23) next_parts_7 = next_parts_1[k_6];
+            bool t_24 = t_20 < args.parts_1;
             double next_parts_8 = double(0);
-            if (t_67) next_parts_8 = next_parts_1[k_7];
-            bool t_68 = t_64 < args.parts_1;
+            if (t_24) next_parts_8 = next_parts_1[k_7];
+            bool t_25 = t_21 < args.parts_1;
             double next_parts_9 = double(0);
-            if (t_68) next_parts_9 = next_parts_1[k_8];
-            precise double t_69 = (t_65 ? next_parts_6 : 0.0lf) + (t_66 ? next_parts_7 : 0.0lf) + ((t_67 ? next_parts_8 : 0.0lf) + (t_68 ? next_parts_9 : 0.0lf)) + k_zero_f64();
-            double combined_2 = k_reduce_add_f64(t_69, 256, 1);
+            if (t_25) next_parts_9 = next_parts_1[k_8];
+            precise double t_26 = (t_22 ? next_parts_6 : 0.0lf) + (t_23 ? next_parts_7 : 0.0lf) + ((t_24 ? next_parts_8 : 0.0lf) + (t_25 ? next_parts_9 : 0.0lf)) + k_zero_f64();
+            double combined_2 = k_reduce_add_f64(t_26, 256, 1);
             int k_9 = invocation_1;
-            int k_10 = t_62;
-            int k_11 = t_63;
-            int k_12 = t_64;
-            bool t_70 = invocation_1 < args.parts_2;
+            int k_10 = t_19;
+            int k_11 = t_20;
+            int k_12 = t_21;
+            bool t_27 = invocation_1 < args.parts_2;
             double left_parts_2 = double(0);
-            if (t_70) left_parts_2 = left_parts_1[k_9];
-            bool t_71 = t_62 < args.parts_2;
+            if (t_27) left_parts_2 = left_parts_1[k_9];
+            bool t_28 = t_19 < args.parts_2;
             double left_parts_3 = double(0);
-            if (t_71) left_parts_3 = left_parts_1[k_10];
-            bool t_72 = t_63 < args.parts_2;
+            if (t_28) left_parts_3 = left_parts_1[k_10];
+            bool t_29 = t_20 < args.parts_2;
             double left_parts_4 = double(0);
-            if (t_72) left_parts_4 = left_parts_1[k_11];
-            bool t_73 = t_64 < args.parts_2;
+            if (t_29) left_parts_4 = left_parts_1[k_11];
+            bool t_30 = t_21 < args.parts_2;
             double left_parts_5 = double(0);
-            if (t_73) left_parts_5 = left_parts_1[k_12];
-            precise double t_74 = (t_70 ? left_parts_2 : 0.0lf) + (t_71 ? left_parts_3 : 0.0lf) + ((t_72 ? left_parts_4 : 0.0lf) + (t_73 ? left_parts_5 : 0.0lf)) + k_zero_f64();
-            double combined_3 = k_reduce_add_f64(t_74, 256, 1);
+            if (t_30) left_parts_5 = left_parts_1[k_12];
+            precise double t_31 = (t_27 ? left_parts_2 : 0.0lf) + (t_28 ? left_parts_3 : 0.0lf) + ((t_29 ? left_parts_4 : 0.0lf) + (t_30 ? left_parts_5 : 0.0lf)) + k_zero_f64();
+            double combined_3 = k_reduce_add_f64(t_31, 256, 1);
             int iterations_2 = iterations_1[0];
             double norm_2 = norm_1[0];
             if (invocation_1 + group_2 * 256 < 1) {
                 rho_4[0] = combined_2;
                 iterations_1[0] = iterations_2 + 1;
-                int t_75 = args.pass_1 + 1;
-                precise double t_76 = tolerance_1 * norm_2;
-                if (t_75 < limit_1 && !(t_76 < sqrt(combined_3))) {
-                    atomicMin(status_1[1], uint(t_75));
+                int t_32 = args.pass_1 + 1;
+                precise double t_33 = tolerance_1 * norm_2;
+                if (t_32 < limit_1 && !(t_33 < sqrt(combined_3))) {
+                    atomicMin(status_1[1], uint(t_32));
                 }
             }
         }

@@ -31,7 +31,7 @@ layout(std430, binding = 5) restrict buffer Binding5a { double p[]; };
 layout(std430, binding = 6) restrict readonly buffer Binding6a { double left_parts_1[]; };
 layout(std430, binding = 7) restrict buffer Binding7a { int iterations_1[]; };
 layout(std430, binding = 8) restrict readonly buffer Binding8a { double norm_1[]; };
-layout(std430, binding = 9) restrict buffer Binding9a { double rho_4[]; };
+layout(std430, binding = 9) restrict buffer Binding9a { double rho_3[]; };
 layout(std430, binding = 10) restrict readonly buffer Binding10a { uint params_1[]; };
 
 uvec2 k_words_f64(double x) { return unpackDouble2x32(x); }
@@ -88,256 +88,98 @@ void main() {
     double tolerance_1 = packDouble2x32(uvec2(params_1[0], params_1[1]));
     uint status_2 = status_1[1];
     if (uint(args.pass_1) < status_2) {
-        int t = int(uint(args.N) / uint(1024));
-        int t_2 = t + min(args.N - t * 1024, 1);
+        int t = int(uint(args.N) / uint(256));
+        int t_2 = t + min(args.N - t * 256, 1);
         int t_3 = min(t_2, 1024);
         bool t_4 = group < t_3;
         if (t_4) {
             int group_1 = group;
             int t_5 = int(uint(args.parts_1) / uint(512));
-            precise double sum_1 = 0.0lf;
+            double sum_1 = 0.0lf;
             for (int pass_2 = 0; pass_2 < t_5; pass_2++) {
-                int t_6 = invocation_1 + pass_2 * 512;
-                double next_parts_2 = next_parts_1[t_6];
-                double next_parts_3 = next_parts_1[t_6 + 128];
-                double next_parts_4 = next_parts_1[t_6 + 256];
-                double next_parts_5 = next_parts_1[t_6 + 384];
-                sum_1 = next_parts_2 + next_parts_3 + (next_parts_4 + next_parts_5) + sum_1;
+                precise double sum_2 = sum_1;
+                [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+                    double next_parts_2 = next_parts_1[invocation_1 + pass_2 * 512 + run_1 * 128];
+                    sum_2 = next_parts_2 + sum_2;
+                }
+                sum_1 = sum_2;
             }
-            int t_7 = args.parts_1 - t_5 * 512;
-            precise double sum_2 = sum_1;
-            for (int left_1 = invocation_1; left_1 < t_7; left_1 += 128) {
-                int t_8 = args.parts_1 - t_7;
-                int k = t_8 + left_1;
-                double next_parts_6 = next_parts_1[k];
-                sum_2 = next_parts_6 + sum_2;
+            int t_6 = args.parts_1 - t_5 * 512;
+            precise double sum_3 = sum_1;
+            for (int left_1 = invocation_1; left_1 < t_6; left_1 += 128) {
+                int t_7 = args.parts_1 - t_6;
+                int k = t_7 + left_1;
+                double next_parts_3 = next_parts_1[k];
+                sum_3 = next_parts_3 + sum_3;
             }
-            double combined_1 = k_reduce_add_f64(sum_2, 128, 1);
+            double combined_1 = k_reduce_add_f64(sum_3, 128, 1);
             for (int tile_1 = group_1; tile_1 < t_2; tile_1 += t_3) {
-                if (tile_1 < t) {
-                    int t_9 = invocation_1 + tile_1 * 1024;
-                    int point_1 = t_9;
-                    int t_10 = t_9 + 128;
-                    int point_2 = t_10;
-                    int t_11 = t_9 + 256;
-                    int point_3 = t_11;
-                    int t_12 = t_9 + 384;
-                    int point_4 = t_12;
-                    int t_13 = t_9 + 512;
-                    int point_5 = t_13;
-                    int t_14 = t_9 + 640;
-                    int point_6 = t_14;
-                    int t_15 = t_9 + 768;
-                    int point_7 = t_15;
-                    int t_16 = t_9 + 896;
-                    int point_8 = t_16;
-                    double r_2 = r[point_1];
-                    double diagonal_2 = diagonal_1[point_1];
+                [[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
+                    int t_8 = invocation_1 + tile_1 * 256 + run_2 * 128;
+                    int point_1 = t_8;
+                    bool t_9 = t_8 < args.N;
+                    double r_2 = double(0);
+                    if (t_9) r_2 = r[point_1];
+                    double diagonal_2 = double(0);
+                    if (t_9) diagonal_2 = diagonal_1[point_1];
                     double rho_2 = rho_1[0];
-                    double p_2 = p[point_1];
-                    double r_3 = r[point_2];
-                    double diagonal_3 = diagonal_1[point_2];
-                    double p_3 = p[point_2];
-                    double r_4 = r[point_3];
-                    double diagonal_4 = diagonal_1[point_3];
-                    double p_4 = p[point_3];
-                    double r_5 = r[point_4];
-                    double diagonal_5 = diagonal_1[point_4];
-                    double p_5 = p[point_4];
-                    double r_6 = r[point_5];
-                    double diagonal_6 = diagonal_1[point_5];
-                    double p_6 = p[point_5];
-                    double r_7 = r[point_6];
-                    double diagonal_7 = diagonal_1[point_6];
-                    double p_7 = p[point_6];
-                    double r_8 = r[point_7];
-                    double diagonal_8 = diagonal_1[point_7];
-                    double p_8 = p[point_7];
-                    double r_9 = r[point_8];
-                    double diagonal_9 = diagonal_1[point_8];
-                    double p_9 = p[point_8];
-                    precise double t_17 = k_div_f64(combined_1, rho_2);
-                    precise double t_18 = k_madd_f64(t_17, p_2, k_div_f64(r_2, diagonal_2));
-                    p[point_1] = t_18;
-                    precise double t_19 = k_madd_f64(t_17, p_3, k_div_f64(r_3, diagonal_3));
-                    p[point_2] = t_19;
-                    precise double t_20 = k_madd_f64(t_17, p_4, k_div_f64(r_4, diagonal_4));
-                    p[point_3] = t_20;
-                    precise double t_21 = k_madd_f64(t_17, p_5, k_div_f64(r_5, diagonal_5));
-                    p[point_4] = t_21;
-                    precise double t_22 = k_madd_f64(t_17, p_6, k_div_f64(r_6, diagonal_6));
-                    p[point_5] = t_22;
-                    precise double t_23 = k_madd_f64(t_17, p_7, k_div_f64(r_7, diagonal_7));
-                    p[point_6] = t_23;
-                    precise double t_24 = k_madd_f64(t_17, p_8, k_div_f64(r_8, diagonal_8));
-                    p[point_7] = t_24;
-                    precise double t_25 = k_madd_f64(t_17, p_9, k_div_f64(r_9, diagonal_9));
-                    p[point_8] = t_25;
-                } else {
-                    int t_26 = invocation_1 + tile_1 * 1024;
-                    int point_9 = t_26;
-                    int t_27 = t_26 + 128;
-                    int point_10 = t_27;
-                    int t_28 = t_26 + 256;
-                    int point_11 = t_28;
-                    int t_29 = t_26 + 384;
-                    int point_12 = t_29;
-                    int t_30 = t_26 + 512;
-                    int point_13 = t_30;
-                    int t_31 = t_26 + 640;
-                    int point_14 = t_31;
-                    int t_32 = t_26 + 768;
-                    int point_15 = t_32;
-                    int t_33 = t_26 + 896;
-                    int point_16 = t_33;
-                    bool t_34 = t_26 < args.N;
-                    double r_10 = double(0);
-                    if (t_34) r_10 = r[point_9];
-                    double diagonal_10 = double(0);
-                    if (t_34) diagonal_10 = diagonal_1[point_9];
-                    double rho_3 = rho_1[0];
-                    double p_10 = double(0);
-                    if (t_34) p_10 = p[point_9];
-                    bool t_35 = t_27 < args.N;
-                    double r_11 = double(0);
-                    if (t_35) r_11 = r[point_10];
-                    double diagonal_11 = double(0);
-                    if (t_35) diagonal_11 = diagonal_1[point_10];
-                    double p_11 = double(0);
-                    if (t_35) p_11 = p[point_10];
-                    bool t_36 = t_28 < args.N;
-                    double r_12 = double(0);
-                    if (t_36) r_12 = r[point_11];
-                    double diagonal_12 = double(0);
-                    if (t_36) diagonal_12 = diagonal_1[point_11];
-                    double p_12 = double(0);
-                    if (t_36) p_12 = p[point_11];
-                    bool t_37 = t_29 < args.N;
-                    double r_13 = double(0);
-                    if (t_37) r_13 = r[point_12];
-                    double diagonal_13 = double(0);
-                    if (t_37) diagonal_13 = diagonal_1[point_12];
-                    double p_13 = double(0);
-                    if (t_37) p_13 = p[point_12];
-                    bool t_38 = t_30 < args.N;
-                    double r_14 = double(0);
-                    if (t_38) r_14 = r[point_13];
-                    double diagonal_14 = double(0);
-                    if (t_38) diagonal_14 = diagonal_1[point_13];
-                    double p_14 = double(0);
-                    if (t_38) p_14 = p[point_13];
-                    bool t_39 = t_31 < args.N;
-                    double r_15 = double(0);
-                    if (t_39) r_15 = r[point_14];
-                    double diagonal_15 = double(0);
-                    if (t_39) diagonal_15 = diagonal_1[point_14];
-                    double p_15 = double(0);
-                    if (t_39) p_15 = p[point_14];
-                    bool t_40 = t_32 < args.N;
-                    double r_16 = double(0);
-                    if (t_40) r_16 = r[point_15];
-                    double diagonal_16 = double(0);
-                    if (t_40) diagonal_16 = diagonal_1[point_15];
-                    double p_16 = double(0);
-                    if (t_40) p_16 = p[point_15];
-                    bool t_41 = t_33 < args.N;
-                    double r_17 = double(0);
-                    if (t_41) r_17 = r[point_16];
-                    double diagonal_17 = double(0);
-                    if (t_41) diagonal_17 = diagonal_1[point_16];
-                    double p_17 = double(0);
-                    if (t_41) p_17 = p[point_16];
-                    if (t_34) {
-                        precise double t_42 = k_div_f64(combined_1, rho_3);
-                        precise double t_43 = k_madd_f64(t_42, p_10, k_div_f64(r_10, diagonal_10));
-                        p[point_9] = t_43;
-                    }
-                    if (t_35) {
-                        precise double t_44 = k_div_f64(combined_1, rho_3);
-                        precise double t_45 = k_madd_f64(t_44, p_11, k_div_f64(r_11, diagonal_11));
-                        p[point_10] = t_45;
-                    }
-                    if (t_36) {
-                        precise double t_46 = k_div_f64(combined_1, rho_3);
-                        precise double t_47 = k_madd_f64(t_46, p_12, k_div_f64(r_12, diagonal_12));
-                        p[point_11] = t_47;
-                    }
-                    if (t_37) {
-                        precise double t_48 = k_div_f64(combined_1, rho_3);
-                        precise double t_49 = k_madd_f64(t_48, p_13, k_div_f64(r_13, diagonal_13));
-                        p[point_12] = t_49;
-                    }
-                    if (t_38) {
-                        precise double t_50 = k_div_f64(combined_1, rho_3);
-                        precise double t_51 = k_madd_f64(t_50, p_14, k_div_f64(r_14, diagonal_14));
-                        p[point_13] = t_51;
-                    }
-                    if (t_39) {
-                        precise double t_52 = k_div_f64(combined_1, rho_3);
-                        precise double t_53 = k_madd_f64(t_52, p_15, k_div_f64(r_15, diagonal_15));
-                        p[point_14] = t_53;
-                    }
-                    if (t_40) {
-                        precise double t_54 = k_div_f64(combined_1, rho_3);
-                        precise double t_55 = k_madd_f64(t_54, p_16, k_div_f64(r_16, diagonal_16));
-                        p[point_15] = t_55;
-                    }
-                    if (t_41) {
-                        precise double t_56 = k_div_f64(combined_1, rho_3);
-                        precise double t_57 = k_madd_f64(t_56, p_17, k_div_f64(r_17, diagonal_17));
-                        p[point_16] = t_57;
+                    double p_2 = double(0);
+                    if (t_9) p_2 = p[point_1];
+                    if (t_9) {
+                        precise double t_10 = k_madd_f64(k_div_f64(combined_1, rho_2), p_2, k_div_f64(r_2, diagonal_2));
+                        p[point_1] = t_10;
                     }
                 }
             }
         }
         if (!t_4) {
             int group_2 = t_3 * -1 + group;
-            int t_58 = int(uint(args.parts_1) / uint(512));
-            precise double sum_3 = 0.0lf;
-            for (int pass_3 = 0; pass_3 < t_58; pass_3++) {
-                int t_59 = invocation_1 + pass_3 * 512;
-                double next_parts_7 = next_parts_1[t_59];
-                double next_parts_8 = next_parts_1[t_59 + 128];
-                double next_parts_9 = next_parts_1[t_59 + 256];
-                double next_parts_10 = next_parts_1[t_59 + 384];
-                sum_3 = next_parts_7 + next_parts_8 + (next_parts_9 + next_parts_10) + sum_3;
+            int t_11 = int(uint(args.parts_1) / uint(512));
+            double sum_4 = 0.0lf;
+            for (int pass_3 = 0; pass_3 < t_11; pass_3++) {
+                precise double sum_5 = sum_4;
+                [[unroll]] for (int run_3 = 0; run_3 < 4; run_3++) {
+                    double next_parts_4 = next_parts_1[invocation_1 + pass_3 * 512 + run_3 * 128];
+                    sum_5 = next_parts_4 + sum_5;
+                }
+                sum_4 = sum_5;
             }
-            int t_60 = args.parts_1 - t_58 * 512;
-            precise double sum_4 = sum_3;
-            for (int left_2 = invocation_1; left_2 < t_60; left_2 += 128) {
-                int t_61 = args.parts_1 - t_60;
-                int k_2 = t_61 + left_2;
-                double next_parts_11 = next_parts_1[k_2];
-                sum_4 = next_parts_11 + sum_4;
+            int t_12 = args.parts_1 - t_11 * 512;
+            precise double sum_6 = sum_4;
+            for (int left_2 = invocation_1; left_2 < t_12; left_2 += 128) {
+                int t_13 = args.parts_1 - t_12;
+                int k_2 = t_13 + left_2;
+                double next_parts_5 = next_parts_1[k_2];
+                sum_6 = next_parts_5 + sum_6;
             }
-            double combined_2 = k_reduce_add_f64(sum_4, 128, 1);
-            int t_62 = int(uint(args.parts_2) / uint(512));
-            precise double sum_5 = 0.0lf;
-            for (int pass_4 = 0; pass_4 < t_62; pass_4++) {
-                int t_63 = invocation_1 + pass_4 * 512;
-                double left_parts_2 = left_parts_1[t_63];
-                double left_parts_3 = left_parts_1[t_63 + 128];
-                double left_parts_4 = left_parts_1[t_63 + 256];
-                double left_parts_5 = left_parts_1[t_63 + 384];
-                sum_5 = left_parts_2 + left_parts_3 + (left_parts_4 + left_parts_5) + sum_5;
+            double combined_2 = k_reduce_add_f64(sum_6, 128, 1);
+            int t_14 = int(uint(args.parts_2) / uint(512));
+            double sum_7 = 0.0lf;
+            for (int pass_4 = 0; pass_4 < t_14; pass_4++) {
+                precise double sum_8 = sum_7;
+                [[unroll]] for (int run_4 = 0; run_4 < 4; run_4++) {
+                    double left_parts_2 = left_parts_1[invocation_1 + pass_4 * 512 + run_4 * 128];
+                    sum_8 = left_parts_2 + sum_8;
+                }
+                sum_7 = sum_8;
             }
-            int t_64 = args.parts_2 - t_62 * 512;
-            precise double sum_6 = sum_5;
-            for (int left_3 = invocation_1; left_3 < t_64; left_3 += 128) {
-                int k_3 = args.parts_2 - t_64 + left_3;
-                double left_parts_6 = left_parts_1[k_3];
-                sum_6 = left_parts_6 + sum_6;
+            int t_15 = args.parts_2 - t_14 * 512;
+            precise double sum_9 = sum_7;
+            for (int left_3 = invocation_1; left_3 < t_15; left_3 += 128) {
+                int k_3 = args.parts_2 - t_15 + left_3;
+                double left_parts_3 = left_parts_1[k_3];
+                sum_9 = left_parts_3 + sum_9;
             }
-            double combined_3 = k_reduce_add_f64(sum_6, 128, 1);
+            double combined_3 = k_reduce_add_f64(sum_9, 128, 1);
             int iterations_2 = iterations_1[0];
             double norm_2 = norm_1[0];
             if (invocation_1 + group_2 * 128 < 1) {
-                rho_4[0] = combined_2;
+                rho_3[0] = combined_2;
                 iterations_1[0] = iterations_2 + 1;
-                int t_65 = args.pass_1 + 1;
-                precise double t_66 = tolerance_1 * norm_2;
-                if (t_65 < limit_1 && !(t_66 < sqrt(combined_3))) {
-                    atomicMin(status_1[1], uint(t_65));
+                int t_16 = args.pass_1 + 1;
+                precise double t_17 = tolerance_1 * norm_2;
+                if (t_16 < limit_1 && !(t_17 < sqrt(combined_3))) {
+                    atomicMin(status_1[1], uint(t_16));
                 }
             }
         }

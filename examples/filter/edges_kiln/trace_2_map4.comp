@@ -4,6 +4,7 @@
 // blurred[i, j] = u8((((((across[clamp(i - 2, H), j] + (4 * across[clamp(i - 1, H), j])) + (6 * across[i, j])) + (4 * across[clamp(i + 1, H), ...
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
 layout(constant_id = 1) const int CAPS_LOOPS = 0;
@@ -36,53 +37,30 @@ void main() {
     int t = args.H * args.W4;
     int t_2 = int(uint(t) / uint(256));
     int tile_1 = t_2 + min((t - t_2 * 256) * 4, 1) - group - 1;
-    int t_3 = invocation_1 + tile_1 * 256;
-    int point_1 = t_3;
-    int t_4 = t_3 + 128;
-    int point_2 = t_4;
-    uint t_5 = uint(args.derived_1);
-    int t_6 = args.derived_2 & 31;
-    int t_7 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_5), uint(t_6)));
-    int edge_1 = max(t_7 - 2, 0);
-    int t_8 = args.W4 * t_7 * -4;
-    int t_9 = point_1 * 4;
-    bool t_10 = t_3 < t;
-    ivec4 across_1 = ivec4(0);
-    if (t_10) across_1 = across_quads_1[(t_8 + args.W4 * edge_1 * 4 + t_9) >> 2];
-    int edge_2 = max(t_7 - 1, 0);
-    ivec4 across_2 = ivec4(0);
-    if (t_10) across_2 = across_quads_1[(t_8 + args.W4 * edge_2 * 4 + t_9) >> 2];
-    ivec4 across_3 = ivec4(0);
-    if (t_10) across_3 = across_quads_1[t_9 >> 2];
-    int t_11 = args.H - 1;
-    int edge_3 = max(min(t_7 + 1, t_11), 0);
-    ivec4 across_4 = ivec4(0);
-    if (t_10) across_4 = across_quads_1[(t_8 + args.W4 * edge_3 * 4 + t_9) >> 2];
-    int edge_4 = max(min(t_7 + 2, t_11), 0);
-    ivec4 across_5 = ivec4(0);
-    if (t_10) across_5 = across_quads_1[(t_8 + args.W4 * edge_4 * 4 + t_9) >> 2];
-    int t_12 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_5), uint(t_6)));
-    int edge_5 = max(t_12 - 2, 0);
-    int t_13 = args.W4 * t_12 * -4;
-    int t_14 = point_2 * 4;
-    bool t_15 = t_4 < t;
-    ivec4 across_6 = ivec4(0);
-    if (t_15) across_6 = across_quads_1[(t_13 + args.W4 * edge_5 * 4 + t_14) >> 2];
-    int edge_6 = max(t_12 - 1, 0);
-    ivec4 across_7 = ivec4(0);
-    if (t_15) across_7 = across_quads_1[(t_13 + args.W4 * edge_6 * 4 + t_14) >> 2];
-    ivec4 across_8 = ivec4(0);
-    if (t_15) across_8 = across_quads_1[t_14 >> 2];
-    int edge_7 = max(min(t_12 + 1, t_11), 0);
-    ivec4 across_9 = ivec4(0);
-    if (t_15) across_9 = across_quads_1[(t_13 + args.W4 * edge_7 * 4 + t_14) >> 2];
-    int edge_8 = max(min(t_12 + 2, t_11), 0);
-    ivec4 across_10 = ivec4(0);
-    if (t_15) across_10 = across_quads_1[(t_13 + args.W4 * edge_8 * 4 + t_14) >> 2];
-    if (t_10) {
-        blurred_1[t_9 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint((across_1.x + 4 * across_2.x + 6 * across_3.x + 4 * across_4.x + across_5.x + 128) / 256), uint((across_1.y + 4 * across_2.y + 6 * across_3.y + 4 * across_4.y + across_5.y + 128) / 256), 8, 8), uint((across_1.z + 4 * across_2.z + 6 * across_3.z + 4 * across_4.z + across_5.z + 128) / 256), 16, 8), uint((across_1.w + 4 * across_2.w + 6 * across_3.w + 4 * across_4.w + across_5.w + 128) / 256), 24, 8));
-    }
-    if (t_15) {
-        blurred_1[t_14 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint((across_6.x + 4 * across_7.x + 6 * across_8.x + 4 * across_9.x + across_10.x + 128) / 256), uint((across_6.y + 4 * across_7.y + 6 * across_8.y + 4 * across_9.y + across_10.y + 128) / 256), 8, 8), uint((across_6.z + 4 * across_7.z + 6 * across_8.z + 4 * across_9.z + across_10.z + 128) / 256), 16, 8), uint((across_6.w + 4 * across_7.w + 6 * across_8.w + 4 * across_9.w + across_10.w + 128) / 256), 24, 8));
+    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+        int t_3 = invocation_1 + tile_1 * 256 + run_1 * 128;
+        int point_1 = t_3;
+        int t_4 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, uint(args.derived_1)), uint(args.derived_2 & 31)));
+        int edge_1 = max(t_4 - 2, 0);
+        int t_5 = args.W4 * t_4 * -4;
+        int t_6 = point_1 * 4;
+        bool t_7 = t_3 < t;
+        ivec4 across_1 = ivec4(0);
+        if (t_7) across_1 = across_quads_1[(t_5 + args.W4 * edge_1 * 4 + t_6) >> 2];
+        int edge_2 = max(t_4 - 1, 0);
+        ivec4 across_2 = ivec4(0);
+        if (t_7) across_2 = across_quads_1[(t_5 + args.W4 * edge_2 * 4 + t_6) >> 2];
+        ivec4 across_3 = ivec4(0);
+        if (t_7) across_3 = across_quads_1[t_6 >> 2];
+        int t_8 = args.H - 1;
+        int edge_3 = max(min(t_4 + 1, t_8), 0);
+        ivec4 across_4 = ivec4(0);
+        if (t_7) across_4 = across_quads_1[(t_5 + args.W4 * edge_3 * 4 + t_6) >> 2];
+        int edge_4 = max(min(t_4 + 2, t_8), 0);
+        ivec4 across_5 = ivec4(0);
+        if (t_7) across_5 = across_quads_1[(t_5 + args.W4 * edge_4 * 4 + t_6) >> 2];
+        if (t_7) {
+            blurred_1[t_6 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint((across_1.x + 4 * across_2.x + 6 * across_3.x + 4 * across_4.x + across_5.x + 128) / 256), uint((across_1.y + 4 * across_2.y + 6 * across_3.y + 4 * across_4.y + across_5.y + 128) / 256), 8, 8), uint((across_1.z + 4 * across_2.z + 6 * across_3.z + 4 * across_4.z + across_5.z + 128) / 256), 16, 8), uint((across_1.w + 4 * across_2.w + 6 * across_3.w + 4 * across_4.w + across_5.w + 128) / 256), 24, 8));
+        }
     }
 }

@@ -46,21 +46,21 @@ void main() {
     int t = int(uint(args.parts_1) / uint(512));
     int sum_1 = 0;
     for (int pass_1 = 0; pass_1 < t; pass_1++) {
-        int t_2 = invocation_1 + pass_1 * 512;
-        int inked_parts_2 = inked_parts_1[t_2];
-        int inked_parts_3 = inked_parts_1[t_2 + 128];
-        int inked_parts_4 = inked_parts_1[t_2 + 256];
-        int inked_parts_5 = inked_parts_1[t_2 + 384];
-        sum_1 = sum_1 + inked_parts_2 + inked_parts_3 + inked_parts_4 + inked_parts_5;
+        int sum_2 = sum_1;
+        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+            int inked_parts_2 = inked_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+            sum_2 = sum_2 + inked_parts_2;
+        }
+        sum_1 = sum_2;
     }
-    int t_3 = args.parts_1 - t * 512;
-    int sum_2 = sum_1;
-    for (int left_1 = invocation_1; left_1 < t_3; left_1 += 128) {
-        int k = args.parts_1 - t_3 + left_1;
-        int inked_parts_6 = inked_parts_1[k];
-        sum_2 = sum_2 + inked_parts_6;
+    int t_2 = args.parts_1 - t * 512;
+    int sum_3 = sum_1;
+    for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
+        int k = args.parts_1 - t_2 + left_1;
+        int inked_parts_3 = inked_parts_1[k];
+        sum_3 = sum_3 + inked_parts_3;
     }
-    int combined_1 = k_reduce_add_i32(sum_2, 128, 1);
+    int combined_1 = k_reduce_add_i32(sum_3, 128, 1);
     int tile_1 = group * -1;
     if (invocation_1 + tile_1 * 128 < 1) {
         inked_1[0] = combined_1;

@@ -4,6 +4,7 @@
 // u.packed[i, j] = select(0 < H.length, u[wrap(H.rows[i], H.length), j], 0) for i in H.sends for j in W
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
 layout(constant_id = 1) const int CAPS_LOOPS = 0;
@@ -53,86 +54,60 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = invocation_1 + group * 256;
-    int point_1 = t;
-    int t_2 = t + 128;
-    int point_2 = t_2;
-    int t_3 = point_1 * 4;
-    uint t_4 = uint(args.derived_1);
-    int t_5 = args.derived_2 & 31;
-    int t_6 = int(k_shr_u32(k_mulhi_u32(uint(t_3) << 1, t_4), uint(t_5)));
-    int t_7 = args.W * args.H_sends_1;
-    int t_8 = int(uint(t_7) / uint(4));
-    bool t_9 = t < t_8;
-    int H_rows_2 = int(0);
-    if (t_9) H_rows_2 = H_rows_1[t_6];
-    int edge_1 = k_mod_i32(H_rows_2, args.H_length_1);
-    float u_2 = float(0);
-    if (t_9 && edge_1 < args.H_length_1) u_2 = u[args.W * t_6 * -1 + args.W * edge_1 + t_3];
-    int t_10 = int(k_shr_u32(k_mulhi_u32(uint(t_3 + 1) << 1, t_4), uint(t_5)));
-    int H_rows_3 = int(0);
-    if (t_9) H_rows_3 = H_rows_1[t_10];
-    int edge_2 = k_mod_i32(H_rows_3, args.H_length_1);
-    float u_3 = float(0);
-    if (t_9 && edge_2 < args.H_length_1) u_3 = u[args.W * t_10 * -1 + args.W * edge_2 + t_3 + 1];
-    int t_11 = int(k_shr_u32(k_mulhi_u32(uint(t_3 + 2) << 1, t_4), uint(t_5)));
-    int H_rows_4 = int(0);
-    if (t_9) H_rows_4 = H_rows_1[t_11];
-    int edge_3 = k_mod_i32(H_rows_4, args.H_length_1);
-    float u_4 = float(0);
-    if (t_9 && edge_3 < args.H_length_1) u_4 = u[args.W * t_11 * -1 + args.W * edge_3 + t_3 + 2];
-    int t_12 = int(k_shr_u32(k_mulhi_u32(uint(t_3 + 3) << 1, t_4), uint(t_5)));
-    int H_rows_5 = int(0);
-    if (t_9) H_rows_5 = H_rows_1[t_12];
-    int edge_4 = k_mod_i32(H_rows_5, args.H_length_1);
-    float u_5 = float(0);
-    if (t_9 && edge_4 < args.H_length_1) u_5 = u[args.W * t_12 * -1 + args.W * edge_4 + t_3 + 3];
-    int t_13 = point_2 * 4;
-    int t_14 = int(k_shr_u32(k_mulhi_u32(uint(t_13) << 1, t_4), uint(t_5)));
-    bool t_15 = t_2 < t_8;
-    int H_rows_6 = int(0);
-    if (t_15) H_rows_6 = H_rows_1[t_14];
-    int edge_5 = k_mod_i32(H_rows_6, args.H_length_1);
-    float u_6 = float(0);
-    if (t_15 && edge_5 < args.H_length_1) u_6 = u[args.W * t_14 * -1 + args.W * edge_5 + t_13];
-    int t_16 = int(k_shr_u32(k_mulhi_u32(uint(t_13 + 1) << 1, t_4), uint(t_5)));
-    int H_rows_7 = int(0);
-    if (t_15) H_rows_7 = H_rows_1[t_16];
-    int edge_6 = k_mod_i32(H_rows_7, args.H_length_1);
-    float u_7 = float(0);
-    if (t_15 && edge_6 < args.H_length_1) u_7 = u[args.W * t_16 * -1 + args.W * edge_6 + t_13 + 1];
-    int t_17 = int(k_shr_u32(k_mulhi_u32(uint(t_13 + 2) << 1, t_4), uint(t_5)));
-    int H_rows_8 = int(0);
-    if (t_15) H_rows_8 = H_rows_1[t_17];
-    int edge_7 = k_mod_i32(H_rows_8, args.H_length_1);
-    float u_8 = float(0);
-    if (t_15 && edge_7 < args.H_length_1) u_8 = u[args.W * t_17 * -1 + args.W * edge_7 + t_13 + 2];
-    int t_18 = int(k_shr_u32(k_mulhi_u32(uint(t_13 + 3) << 1, t_4), uint(t_5)));
-    int H_rows_9 = int(0);
-    if (t_15) H_rows_9 = H_rows_1[t_18];
-    int edge_8 = k_mod_i32(H_rows_9, args.H_length_1);
-    float u_9 = float(0);
-    if (t_15 && edge_8 < args.H_length_1) u_9 = u[args.W * t_18 * -1 + args.W * edge_8 + t_13 + 3];
-    if (t_9) {
-        bool t_19 = 0 < args.H_length_1;
-        u_packed_quads_1[t_3 >> 2] = vec4(t_19 ? u_2 : 0.0, t_19 ? u_3 : 0.0, t_19 ? u_4 : 0.0, t_19 ? u_5 : 0.0);
+    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+        int t = invocation_1 + group * 256 + run_1 * 128;
+        int point_1 = t;
+        int t_2 = point_1 * 4;
+        uint t_3 = uint(args.derived_1);
+        int t_4 = args.derived_2 & 31;
+        int t_5 = int(k_shr_u32(k_mulhi_u32(uint(t_2) << 1, t_3), uint(t_4)));
+        int t_6 = args.W * args.H_sends_1;
+        int t_7 = int(uint(t_6) / uint(4));
+        bool t_8 = t < t_7;
+        int H_rows_2 = int(0);
+        if (t_8) H_rows_2 = H_rows_1[t_5];
+        int edge_1 = k_mod_i32(H_rows_2, args.H_length_1);
+        float u_2 = float(0);
+        if (t_8 && edge_1 < args.H_length_1) u_2 = u[args.W * t_5 * -1 + args.W * edge_1 + t_2];
+        int t_9 = int(k_shr_u32(k_mulhi_u32(uint(t_2 + 1) << 1, t_3), uint(t_4)));
+        int H_rows_3 = int(0);
+        if (t_8) H_rows_3 = H_rows_1[t_9];
+        int edge_2 = k_mod_i32(H_rows_3, args.H_length_1);
+        float u_3 = float(0);
+        if (t_8 && edge_2 < args.H_length_1) u_3 = u[args.W * t_9 * -1 + args.W * edge_2 + t_2 + 1];
+        int t_10 = int(k_shr_u32(k_mulhi_u32(uint(t_2 + 2) << 1, t_3), uint(t_4)));
+        int H_rows_4 = int(0);
+        if (t_8) H_rows_4 = H_rows_1[t_10];
+        int edge_3 = k_mod_i32(H_rows_4, args.H_length_1);
+        float u_4 = float(0);
+        if (t_8 && edge_3 < args.H_length_1) u_4 = u[args.W * t_10 * -1 + args.W * edge_3 + t_2 + 2];
+        int t_11 = int(k_shr_u32(k_mulhi_u32(uint(t_2 + 3) << 1, t_3), uint(t_4)));
+        int H_rows_5 = int(0);
+        if (t_8) H_rows_5 = H_rows_1[t_11];
+        int edge_4 = k_mod_i32(H_rows_5, args.H_length_1);
+        float u_5 = float(0);
+        if (t_8 && edge_4 < args.H_length_1) u_5 = u[args.W * t_11 * -1 + args.W * edge_4 + t_2 + 3];
+        if (t_8) {
+            bool t_12 = 0 < args.H_length_1;
+            u_packed_quads_1[t_2 >> 2] = vec4(t_12 ? u_2 : 0.0, t_12 ? u_3 : 0.0, t_12 ? u_4 : 0.0, t_12 ? u_5 : 0.0);
+        }
     }
-    if (t_15) {
-        bool t_20 = 0 < args.H_length_1;
-        u_packed_quads_1[t_13 >> 2] = vec4(t_20 ? u_6 : 0.0, t_20 ? u_7 : 0.0, t_20 ? u_8 : 0.0, t_20 ? u_9 : 0.0);
-    }
-    int t_21 = t_7 - t_8 * 4;
-    int t_22 = int(uint(t_7) / uint(1024));
-    if (0 < t_21 && group == t_22 + min(t_7 - t_22 * 1024, 1) - 1) {
-        for (int left_1 = invocation_1; left_1 < t_21; left_1 += 128) {
-            int point_3 = t_7 - t_21 + left_1;
-            int t_23 = int(k_shr_u32(k_mulhi_u32(uint(point_3) << 1, t_4), uint(t_5)));
-            int H_rows_10 = H_rows_1[t_23];
-            int edge_9 = k_mod_i32(H_rows_10, args.H_length_1);
-            float u_10 = float(0);
-            if (edge_9 < args.H_length_1) u_10 = u[args.W * t_23 * -1 + args.W * edge_9 + point_3];
-            bool t_24 = 0 < args.H_length_1;
-            u_packed_1[point_3] = t_24 ? u_10 : 0.0;
+    int t_13 = args.W * args.H_sends_1;
+    int t_14 = int(uint(t_13) / uint(4));
+    int t_15 = t_13 - t_14 * 4;
+    int t_16 = int(uint(t_13) / uint(1024));
+    if (0 < t_15 && group == t_16 + min(t_13 - t_16 * 1024, 1) - 1) {
+        for (int left_1 = invocation_1; left_1 < t_15; left_1 += 128) {
+            int point_2 = t_13 - t_15 + left_1;
+            uint t_17 = uint(args.derived_1);
+            int t_18 = args.derived_2 & 31;
+            int t_19 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_17), uint(t_18)));
+            int H_rows_6 = H_rows_1[t_19];
+            int edge_5 = k_mod_i32(H_rows_6, args.H_length_1);
+            float u_6 = float(0);
+            if (edge_5 < args.H_length_1) u_6 = u[args.W * t_19 * -1 + args.W * edge_5 + point_2];
+            bool t_20 = 0 < args.H_length_1;
+            u_packed_1[point_2] = t_20 ? u_6 : 0.0;
         }
     }
 }

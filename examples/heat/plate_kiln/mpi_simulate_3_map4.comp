@@ -5,6 +5,7 @@
 // u[i, j] = select((0 <= (i - 1)) && ((i - 1) < (H.length - 2)), u[i, j] + (0.2 * ((((u[i - 1, j] + u[i + 1, j]) + u[i, wrap(j - 1, W)]) + u[i...
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
 layout(constant_id = 1) const int CAPS_LOOPS = 0;
@@ -20,7 +21,7 @@ layout(push_constant) uniform Args {
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 u_quads_1[]; };
-layout(std430, binding = 0) restrict readonly buffer Binding0b { float u_6[]; };
+layout(std430, binding = 0) restrict readonly buffer Binding0b { float u_5[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { vec4 u_rim_quads_1[]; };
 layout(std430, binding = 2) restrict buffer Binding2a { vec4 u_quads_2[]; };
 
@@ -64,109 +65,64 @@ void main() {
     bool t_3 = group < t + t_2;
     if (t_3) {
         int group_1 = group;
-        int t_4 = invocation_1 + group_1 * 256;
-        int point_1 = t_4;
-        int t_5 = t_4 + 128;
-        int point_2 = t_5;
-        uint t_6 = uint(args.derived_1);
-        int t_7 = args.derived_2 & 31;
-        int t_8 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_6), uint(t_7)));
-        int t_9 = t_8 < 2 ? t_8 : args.H_length_1 + t_8 - 4;
-        int edge_1 = k_mod_i32(t_9, args.H_length_1);
-        int t_10 = point_1 * 4;
-        int t_11 = args.W4 * 4;
-        bool t_12 = t_4 < t_11;
-        vec4 u = vec4(0);
-        if (t_12 && edge_1 < args.H_length_1) u = u_quads_1[(args.W4 * t_8 * -4 + args.W4 * edge_1 * 4 + t_10) >> 2];
-        int t_13 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_6), uint(t_7)));
-        int t_14 = t_13 < 2 ? t_13 : args.H_length_1 + t_13 - 4;
-        int edge_2 = k_mod_i32(t_14, args.H_length_1);
-        int t_15 = point_2 * 4;
-        bool t_16 = t_5 < t_11;
-        vec4 u_2 = vec4(0);
-        if (t_16 && edge_2 < args.H_length_1) u_2 = u_quads_1[(args.W4 * t_13 * -4 + args.W4 * edge_2 * 4 + t_15) >> 2];
-        if (t_12) {
-            bool t_17 = 0 <= t_9 && t_9 < args.H_length_1;
-            bool t_18 = 0 < args.H_length_1;
-            u_rim_quads_1[t_10 >> 2] = vec4(t_17 ? (t_18 ? u.x : 0.0) : 0.0, t_17 ? (t_18 ? u.y : 0.0) : 0.0, t_17 ? (t_18 ? u.z : 0.0) : 0.0, t_17 ? (t_18 ? u.w : 0.0) : 0.0);
-        }
-        if (t_16) {
-            bool t_19 = 0 <= t_14 && t_14 < args.H_length_1;
-            bool t_20 = 0 < args.H_length_1;
-            u_rim_quads_1[t_15 >> 2] = vec4(t_19 ? (t_20 ? u_2.x : 0.0) : 0.0, t_19 ? (t_20 ? u_2.y : 0.0) : 0.0, t_19 ? (t_20 ? u_2.z : 0.0) : 0.0, t_19 ? (t_20 ? u_2.w : 0.0) : 0.0);
+        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+            int t_4 = invocation_1 + group_1 * 256 + run_1 * 128;
+            int point_1 = t_4;
+            uint t_5 = uint(args.derived_1);
+            int t_6 = args.derived_2 & 31;
+            int t_7 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_5), uint(t_6)));
+            int t_8 = t_7 < 2 ? t_7 : args.H_length_1 + t_7 - 4;
+            int edge_1 = k_mod_i32(t_8, args.H_length_1);
+            int t_9 = point_1 * 4;
+            int t_10 = args.W4 * 4;
+            bool t_11 = t_4 < t_10;
+            vec4 u = vec4(0);
+            if (t_11 && edge_1 < args.H_length_1) u = u_quads_1[(args.W4 * t_7 * -4 + args.W4 * edge_1 * 4 + t_9) >> 2];
+            if (t_11) {
+                bool t_12 = 0 <= t_8 && t_8 < args.H_length_1;
+                bool t_13 = 0 < args.H_length_1;
+                u_rim_quads_1[t_9 >> 2] = vec4(t_12 ? (t_13 ? u.x : 0.0) : 0.0, t_12 ? (t_13 ? u.y : 0.0) : 0.0, t_12 ? (t_13 ? u.z : 0.0) : 0.0, t_12 ? (t_13 ? u.w : 0.0) : 0.0);
+            }
         }
     }
     if (!t_3) {
         int group_2 = t * -1 - t_2 + group;
-        int t_21 = invocation_1 + group_2 * 256;
-        int point_3 = t_21;
-        int t_22 = t_21 + 128;
-        int point_4 = t_22;
-        int t_23 = point_3 * 4;
-        int t_24 = args.H_length_1 * args.W4;
-        bool t_25 = t_21 < t_24;
-        vec4 u_3 = vec4(0);
-        if (t_25) u_3 = u_quads_1[t_23 >> 2];
-        int t_26 = args.W4 * -4;
-        uint t_27 = uint(args.derived_1);
-        int t_28 = args.derived_2 & 31;
-        int t_29 = int(k_shr_u32(k_mulhi_u32(uint(point_3) << 1, t_27), uint(t_28)));
-        int t_30 = t_29 - 1;
-        bool t_31 = 0 <= t_30;
-        vec4 u_4 = vec4(0);
-        if (t_25 && t_31) u_4 = u_quads_1[(t_26 + t_23) >> 2];
-        int t_32 = args.W4 * 4;
-        int t_33 = t_29 + 1;
-        vec4 u_5 = vec4(0);
-        if (t_25 && (0 <= t_33 && t_33 < args.H_length_1)) u_5 = u_quads_1[(t_32 + t_23) >> 2];
-        int t_34 = point_3 - t_29 * args.W4;
-        int t_35 = t_34 * 4;
-        int edge_3 = t_34 < 1 ? t_32 + t_35 - 1 : t_35 - 1;
-        int t_36 = args.W4 * t_29 * 4;
-        float u_7 = float(0);
-        if (t_25) u_7 = u_6[t_36 + edge_3];
-        int t_37 = args.W4 - 1;
-        int edge_4 = t_34 < t_37 ? t_35 + 4 : t_26 + t_35 + 4;
-        float u_8 = float(0);
-        if (t_25) u_8 = u_6[t_36 + edge_4];
-        int t_38 = point_4 * 4;
-        bool t_39 = t_22 < t_24;
-        vec4 u_9 = vec4(0);
-        if (t_39) u_9 = u_quads_1[t_38 >> 2];
-        int t_40 = int(k_shr_u32(k_mulhi_u32(uint(point_4) << 1, t_27), uint(t_28)));
-        int t_41 = t_40 - 1;
-        bool t_42 = 0 <= t_41;
-        vec4 u_10 = vec4(0);
-        if (t_39 && t_42) u_10 = u_quads_1[(t_26 + t_38) >> 2];
-        int t_43 = t_40 + 1;
-        vec4 u_11 = vec4(0);
-        if (t_39 && (0 <= t_43 && t_43 < args.H_length_1)) u_11 = u_quads_1[(t_32 + t_38) >> 2];
-        int t_44 = point_4 - t_40 * args.W4;
-        int t_45 = t_44 * 4;
-        int edge_5 = t_44 < 1 ? t_32 + t_45 - 1 : t_45 - 1;
-        int t_46 = args.W4 * t_40 * 4;
-        float u_12 = float(0);
-        if (t_39) u_12 = u_6[t_46 + edge_5];
-        int edge_6 = t_44 < t_37 ? t_45 + 4 : t_26 + t_45 + 4;
-        float u_13 = float(0);
-        if (t_39) u_13 = u_6[t_46 + edge_6];
-        if (t_25) {
-            int t_47 = args.H_length_1 - 2;
-            bool t_48 = t_31 && t_30 < t_47;
-            precise float t_49 = k_madd_f32(0.2, k_madd_f32(-4.0, u_3.x, u_4.x + u_5.x + u_7 + u_3.y), u_3.x);
-            precise float t_50 = k_madd_f32(0.2, k_madd_f32(-4.0, u_3.y, u_4.y + u_5.y + u_3.x + u_3.z), u_3.y);
-            precise float t_51 = k_madd_f32(0.2, k_madd_f32(-4.0, u_3.z, u_4.z + u_5.z + u_3.y + u_3.w), u_3.z);
-            precise float t_52 = k_madd_f32(0.2, k_madd_f32(-4.0, u_3.w, u_4.w + u_5.w + u_3.z + u_8), u_3.w);
-            u_quads_2[t_23 >> 2] = vec4(t_48 ? t_49 : u_3.x, t_48 ? t_50 : u_3.y, t_48 ? t_51 : u_3.z, t_48 ? t_52 : u_3.w);
-        }
-        if (t_39) {
-            int t_53 = args.H_length_1 - 2;
-            bool t_54 = t_42 && t_41 < t_53;
-            precise float t_55 = k_madd_f32(0.2, k_madd_f32(-4.0, u_9.x, u_10.x + u_11.x + u_12 + u_9.y), u_9.x);
-            precise float t_56 = k_madd_f32(0.2, k_madd_f32(-4.0, u_9.y, u_10.y + u_11.y + u_9.x + u_9.z), u_9.y);
-            precise float t_57 = k_madd_f32(0.2, k_madd_f32(-4.0, u_9.z, u_10.z + u_11.z + u_9.y + u_9.w), u_9.z);
-            precise float t_58 = k_madd_f32(0.2, k_madd_f32(-4.0, u_9.w, u_10.w + u_11.w + u_9.z + u_13), u_9.w);
-            u_quads_2[t_38 >> 2] = vec4(t_54 ? t_55 : u_9.x, t_54 ? t_56 : u_9.y, t_54 ? t_57 : u_9.z, t_54 ? t_58 : u_9.w);
+        [[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
+            int t_14 = invocation_1 + group_2 * 256 + run_2 * 128;
+            int point_2 = t_14;
+            int t_15 = point_2 * 4;
+            bool t_16 = t_14 < args.H_length_1 * args.W4;
+            vec4 u_2 = vec4(0);
+            if (t_16) u_2 = u_quads_1[t_15 >> 2];
+            int t_17 = args.W4 * -4;
+            uint t_18 = uint(args.derived_1);
+            int t_19 = args.derived_2 & 31;
+            int t_20 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_18), uint(t_19)));
+            int t_21 = t_20 - 1;
+            bool t_22 = 0 <= t_21;
+            vec4 u_3 = vec4(0);
+            if (t_16 && t_22) u_3 = u_quads_1[(t_17 + t_15) >> 2];
+            int t_23 = args.W4 * 4;
+            int t_24 = t_20 + 1;
+            vec4 u_4 = vec4(0);
+            if (t_16 && (0 <= t_24 && t_24 < args.H_length_1)) u_4 = u_quads_1[(t_23 + t_15) >> 2];
+            int t_25 = point_2 - t_20 * args.W4;
+            int t_26 = t_25 * 4;
+            int edge_2 = t_25 < 1 ? t_23 + t_26 - 1 : t_26 - 1;
+            int t_27 = args.W4 * t_20 * 4;
+            float u_6 = float(0);
+            if (t_16) u_6 = u_5[t_27 + edge_2];
+            int edge_3 = t_25 < args.W4 - 1 ? t_26 + 4 : t_17 + t_26 + 4;
+            float u_7 = float(0);
+            if (t_16) u_7 = u_5[t_27 + edge_3];
+            if (t_16) {
+                bool t_28 = t_22 && t_21 < args.H_length_1 - 2;
+                precise float t_29 = k_madd_f32(0.2, k_madd_f32(-4.0, u_2.x, u_3.x + u_4.x + u_6 + u_2.y), u_2.x);
+                precise float t_30 = k_madd_f32(0.2, k_madd_f32(-4.0, u_2.y, u_3.y + u_4.y + u_2.x + u_2.z), u_2.y);
+                precise float t_31 = k_madd_f32(0.2, k_madd_f32(-4.0, u_2.z, u_3.z + u_4.z + u_2.y + u_2.w), u_2.z);
+                precise float t_32 = k_madd_f32(0.2, k_madd_f32(-4.0, u_2.w, u_3.w + u_4.w + u_2.z + u_7), u_2.w);
+                u_quads_2[t_15 >> 2] = vec4(t_28 ? t_29 : u_2.x, t_28 ? t_30 : u_2.y, t_28 ? t_31 : u_2.z, t_28 ? t_32 : u_2.w);
+            }
         }
     }
 }

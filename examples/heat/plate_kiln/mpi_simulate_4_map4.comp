@@ -4,6 +4,7 @@
 // update u[i, j] = u[i, j] + (0.2 * ((((u.ghost[i, j] + select(H.length <= (i + 1), u.ghost[wrap(((H.length * -1) + i) + 2, 2), j], u.rim[wrap...
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
 layout(constant_id = 1) const int CAPS_LOOPS = 0;
@@ -48,73 +49,40 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = invocation_1 + group * 256;
-    int point_1 = t;
-    int t_2 = t + 128;
-    int point_2 = t_2;
-    int t_3 = point_1 * 4;
-    int t_4 = min(args.H_length_1, 1) * args.W4;
-    bool t_5 = t < t_4;
-    bool t_6 = 0 < args.H_length_1;
-    vec4 u = vec4(0);
-    if (t_5 && t_6) u = u_quads_1[t_3 >> 2];
-    vec4 u_ghost_1 = vec4(0);
-    if (t_5) u_ghost_1 = u_ghost_quads_1[t_3 >> 2];
-    int t_7 = args.H_length_1 * -1;
-    int edge_1 = k_mod_i32(t_7 + 2, 2);
-    int t_8 = args.W4 * edge_1 * 4;
-    vec4 u_ghost_2 = vec4(0);
-    if (t_5) u_ghost_2 = u_ghost_quads_1[(t_8 + t_3) >> 2];
-    int t_9 = min(2, args.H_length_1);
-    int edge_2 = k_mod_i32(1 < t_9 ? 1 : t_7 + 5, 4);
-    int t_10 = args.W4 * edge_2 * 4;
-    vec4 u_rim_1 = vec4(0);
-    if (t_5) u_rim_1 = u_rim_quads_1[(t_10 + t_3) >> 2];
-    int edge_3 = k_mod_i32(0 < t_9 ? 0 : t_7 + 4, 4);
-    int t_11 = args.W4 * 4;
-    int edge_4 = point_1 < 1 ? t_11 + t_3 - 1 : t_3 - 1;
-    int t_12 = args.W4 * edge_3 * 4;
-    float u_rim_3 = float(0);
-    if (t_5) u_rim_3 = u_rim_2[t_12 + edge_4];
-    vec4 u_rim_4 = vec4(0);
-    if (t_5) u_rim_4 = u_rim_quads_1[(t_12 + t_3) >> 2];
-    int t_13 = args.W4 - 1;
-    int t_14 = args.W4 * -4;
-    int edge_5 = point_1 < t_13 ? t_3 + 4 : t_14 + t_3 + 4;
-    float u_rim_5 = float(0);
-    if (t_5) u_rim_5 = u_rim_2[t_12 + edge_5];
-    int t_15 = point_2 * 4;
-    bool t_16 = t_2 < t_4;
-    vec4 u_2 = vec4(0);
-    if (t_16 && t_6) u_2 = u_quads_1[t_15 >> 2];
-    vec4 u_ghost_3 = vec4(0);
-    if (t_16) u_ghost_3 = u_ghost_quads_1[t_15 >> 2];
-    vec4 u_ghost_4 = vec4(0);
-    if (t_16) u_ghost_4 = u_ghost_quads_1[(t_8 + t_15) >> 2];
-    vec4 u_rim_6 = vec4(0);
-    if (t_16) u_rim_6 = u_rim_quads_1[(t_10 + t_15) >> 2];
-    int edge_6 = point_2 < 1 ? t_11 + t_15 - 1 : t_15 - 1;
-    float u_rim_7 = float(0);
-    if (t_16) u_rim_7 = u_rim_2[t_12 + edge_6];
-    vec4 u_rim_8 = vec4(0);
-    if (t_16) u_rim_8 = u_rim_quads_1[(t_12 + t_15) >> 2];
-    int edge_7 = point_2 < t_13 ? t_15 + 4 : t_14 + t_15 + 4;
-    float u_rim_9 = float(0);
-    if (t_16) u_rim_9 = u_rim_2[t_12 + edge_7];
-    if (t_5) {
-        bool t_17 = args.H_length_1 <= 1;
-        precise float t_18 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.x, u_ghost_1.x + (t_17 ? u_ghost_2.x : u_rim_1.x) + u_rim_3 + u_rim_4.y), u.x);
-        precise float t_19 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.y, u_ghost_1.y + (t_17 ? u_ghost_2.y : u_rim_1.y) + u_rim_4.x + u_rim_4.z), u.y);
-        precise float t_20 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.z, u_ghost_1.z + (t_17 ? u_ghost_2.z : u_rim_1.z) + u_rim_4.y + u_rim_4.w), u.z);
-        precise float t_21 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.w, u_ghost_1.w + (t_17 ? u_ghost_2.w : u_rim_1.w) + u_rim_4.z + u_rim_5), u.w);
-        u_quads_1[t_3 >> 2] = vec4(t_18, t_19, t_20, t_21);
-    }
-    if (t_16) {
-        bool t_22 = args.H_length_1 <= 1;
-        precise float t_23 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.x, u_ghost_3.x + (t_22 ? u_ghost_4.x : u_rim_6.x) + u_rim_7 + u_rim_8.y), u_2.x);
-        precise float t_24 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.y, u_ghost_3.y + (t_22 ? u_ghost_4.y : u_rim_6.y) + u_rim_8.x + u_rim_8.z), u_2.y);
-        precise float t_25 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.z, u_ghost_3.z + (t_22 ? u_ghost_4.z : u_rim_6.z) + u_rim_8.y + u_rim_8.w), u_2.z);
-        precise float t_26 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.w, u_ghost_3.w + (t_22 ? u_ghost_4.w : u_rim_6.w) + u_rim_8.z + u_rim_9), u_2.w);
-        u_quads_1[t_15 >> 2] = vec4(t_23, t_24, t_25, t_26);
+    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+        int t = invocation_1 + group * 256 + run_1 * 128;
+        int point_1 = t;
+        int t_2 = point_1 * 4;
+        bool t_3 = t < min(args.H_length_1, 1) * args.W4;
+        vec4 u = vec4(0);
+        if (t_3 && 0 < args.H_length_1) u = u_quads_1[t_2 >> 2];
+        vec4 u_ghost_1 = vec4(0);
+        if (t_3) u_ghost_1 = u_ghost_quads_1[t_2 >> 2];
+        int t_4 = args.H_length_1 * -1;
+        int edge_1 = k_mod_i32(t_4 + 2, 2);
+        vec4 u_ghost_2 = vec4(0);
+        if (t_3) u_ghost_2 = u_ghost_quads_1[(args.W4 * edge_1 * 4 + t_2) >> 2];
+        int t_5 = min(2, args.H_length_1);
+        int edge_2 = k_mod_i32(1 < t_5 ? 1 : t_4 + 5, 4);
+        vec4 u_rim_1 = vec4(0);
+        if (t_3) u_rim_1 = u_rim_quads_1[(args.W4 * edge_2 * 4 + t_2) >> 2];
+        int edge_3 = k_mod_i32(0 < t_5 ? 0 : t_4 + 4, 4);
+        int edge_4 = point_1 < 1 ? args.W4 * 4 + t_2 - 1 : t_2 - 1;
+        int t_6 = args.W4 * edge_3 * 4;
+        float u_rim_3 = float(0);
+        if (t_3) u_rim_3 = u_rim_2[t_6 + edge_4];
+        vec4 u_rim_4 = vec4(0);
+        if (t_3) u_rim_4 = u_rim_quads_1[(t_6 + t_2) >> 2];
+        int edge_5 = point_1 < args.W4 - 1 ? t_2 + 4 : args.W4 * -4 + t_2 + 4;
+        float u_rim_5 = float(0);
+        if (t_3) u_rim_5 = u_rim_2[t_6 + edge_5];
+        if (t_3) {
+            bool t_7 = args.H_length_1 <= 1;
+            precise float t_8 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.x, u_ghost_1.x + (t_7 ? u_ghost_2.x : u_rim_1.x) + u_rim_3 + u_rim_4.y), u.x);
+            precise float t_9 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.y, u_ghost_1.y + (t_7 ? u_ghost_2.y : u_rim_1.y) + u_rim_4.x + u_rim_4.z), u.y);
+            precise float t_10 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.z, u_ghost_1.z + (t_7 ? u_ghost_2.z : u_rim_1.z) + u_rim_4.y + u_rim_4.w), u.z);
+            precise float t_11 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.w, u_ghost_1.w + (t_7 ? u_ghost_2.w : u_rim_1.w) + u_rim_4.z + u_rim_5), u.w);
+            u_quads_1[t_2 >> 2] = vec4(t_8, t_9, t_10, t_11);
+        }
     }
 }

@@ -4,6 +4,7 @@
 // update u[max(1, H.length - 1) + i, j] = u[max(1, H.length - 1) + i, j] + (0.2 * ((((select(((max(1, H.length - 1) + i) - 1) < 0, u.ghost[wra...
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
 layout(constant_id = 1) const int CAPS_LOOPS = 0;
@@ -52,81 +53,47 @@ void main() {
     int t_2 = max(args.H_length_1 - t, 0) * args.W4;
     int t_3 = int(uint(t_2) / uint(256));
     int tile_1 = t_3 + min((t_2 - t_3 * 256) * 4, 1) - group - 1;
-    int t_4 = invocation_1 + tile_1 * 256;
-    int point_1 = t_4;
-    int t_5 = t_4 + 128;
-    int point_2 = t_5;
-    int t_6 = t * args.W4;
-    int t_7 = t_6 * 4;
-    int t_8 = point_1 * 4;
-    int t_9 = t_7 + t_8;
-    int t_10 = args.H_length_1 * args.W4;
-    int t_11 = t_10 - t_6;
-    bool t_12 = t_4 < t_11;
-    bool t_13 = t < args.H_length_1;
-    vec4 u = vec4(0);
-    if (t_12 && t_13) u = u_quads_1[t_9 >> 2];
-    int t_14 = t - 1;
-    int t_15 = min(2, args.H_length_1);
-    int t_16 = args.H_length_1 * -1 + t;
-    int edge_1 = k_mod_i32(t_14 < t_15 ? t_14 : t_16 + 3, 4);
-    int t_17 = args.W4 * edge_1 * 4;
-    vec4 u_rim_1 = vec4(0);
-    if (t_12) u_rim_1 = u_rim_quads_1[(t_17 + t_8) >> 2];
-    int t_18 = t_10 * -4 + t_7 + args.W4 * 8;
-    int t_19 = t_16 + 2;
-    bool t_20 = 0 <= t_19 && t_19 < 2;
-    vec4 u_ghost_1 = vec4(0);
-    if (t_12 && t_20) u_ghost_1 = u_ghost_quads_1[(t_18 + t_8) >> 2];
-    int edge_2 = k_mod_i32(t < t_15 ? t : t_16 + 4, 4);
-    int t_21 = t_8 - 1;
-    int t_22 = args.W4 * 4;
-    int t_23 = t_22 + t_8;
-    int t_24 = args.W4 * -4;
-    int t_25 = t_24 + t_8;
-    int edge_3 = t_21 < 0 ? t_23 - 1 : (t_21 < t_22 ? t_21 : t_25 - 1);
-    int t_26 = args.W4 * edge_2 * 4;
-    float u_rim_3 = float(0);
-    if (t_12) u_rim_3 = u_rim_2[t_26 + edge_3];
-    vec4 u_rim_4 = vec4(0);
-    if (t_12) u_rim_4 = u_rim_quads_1[(t_26 + t_8) >> 2];
-    int t_27 = t_8 + 4;
-    int edge_4 = t_27 < 0 ? t_23 + 4 : (t_27 < t_22 ? t_27 : t_25 + 4);
-    float u_rim_5 = float(0);
-    if (t_12) u_rim_5 = u_rim_2[t_26 + edge_4];
-    int t_28 = point_2 * 4;
-    int t_29 = t_7 + t_28;
-    bool t_30 = t_5 < t_11;
-    vec4 u_2 = vec4(0);
-    if (t_30 && t_13) u_2 = u_quads_1[t_29 >> 2];
-    vec4 u_rim_6 = vec4(0);
-    if (t_30) u_rim_6 = u_rim_quads_1[(t_17 + t_28) >> 2];
-    vec4 u_ghost_2 = vec4(0);
-    if (t_30 && t_20) u_ghost_2 = u_ghost_quads_1[(t_18 + t_28) >> 2];
-    int t_31 = t_28 - 1;
-    int t_32 = t_22 + t_28;
-    int t_33 = t_24 + t_28;
-    int edge_5 = t_31 < 0 ? t_32 - 1 : (t_31 < t_22 ? t_31 : t_33 - 1);
-    float u_rim_7 = float(0);
-    if (t_30) u_rim_7 = u_rim_2[t_26 + edge_5];
-    vec4 u_rim_8 = vec4(0);
-    if (t_30) u_rim_8 = u_rim_quads_1[(t_26 + t_28) >> 2];
-    int t_34 = t_28 + 4;
-    int edge_6 = t_34 < 0 ? t_32 + 4 : (t_34 < t_22 ? t_34 : t_33 + 4);
-    float u_rim_9 = float(0);
-    if (t_30) u_rim_9 = u_rim_2[t_26 + edge_6];
-    if (t_12) {
-        precise float t_35 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.x, u_rim_1.x + u_ghost_1.x + u_rim_3 + u_rim_4.y), u.x);
-        precise float t_36 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.y, u_rim_1.y + u_ghost_1.y + u_rim_4.x + u_rim_4.z), u.y);
-        precise float t_37 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.z, u_rim_1.z + u_ghost_1.z + u_rim_4.y + u_rim_4.w), u.z);
-        precise float t_38 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.w, u_rim_1.w + u_ghost_1.w + u_rim_4.z + u_rim_5), u.w);
-        u_quads_1[t_9 >> 2] = vec4(t_35, t_36, t_37, t_38);
-    }
-    if (t_30) {
-        precise float t_39 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.x, u_rim_6.x + u_ghost_2.x + u_rim_7 + u_rim_8.y), u_2.x);
-        precise float t_40 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.y, u_rim_6.y + u_ghost_2.y + u_rim_8.x + u_rim_8.z), u_2.y);
-        precise float t_41 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.z, u_rim_6.z + u_ghost_2.z + u_rim_8.y + u_rim_8.w), u_2.z);
-        precise float t_42 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_8.w, u_rim_6.w + u_ghost_2.w + u_rim_8.z + u_rim_9), u_2.w);
-        u_quads_1[t_29 >> 2] = vec4(t_39, t_40, t_41, t_42);
+    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+        int t_4 = invocation_1 + tile_1 * 256 + run_1 * 128;
+        int point_1 = t_4;
+        int t_5 = t * args.W4;
+        int t_6 = t_5 * 4;
+        int t_7 = point_1 * 4;
+        int t_8 = t_6 + t_7;
+        int t_9 = args.H_length_1 * args.W4;
+        bool t_10 = t_4 < t_9 - t_5;
+        vec4 u = vec4(0);
+        if (t_10 && t < args.H_length_1) u = u_quads_1[t_8 >> 2];
+        int t_11 = t - 1;
+        int t_12 = min(2, args.H_length_1);
+        int t_13 = args.H_length_1 * -1 + t;
+        int edge_1 = k_mod_i32(t_11 < t_12 ? t_11 : t_13 + 3, 4);
+        vec4 u_rim_1 = vec4(0);
+        if (t_10) u_rim_1 = u_rim_quads_1[(args.W4 * edge_1 * 4 + t_7) >> 2];
+        int t_14 = t_13 + 2;
+        vec4 u_ghost_1 = vec4(0);
+        if (t_10 && (0 <= t_14 && t_14 < 2)) u_ghost_1 = u_ghost_quads_1[(t_9 * -4 + t_6 + args.W4 * 8 + t_7) >> 2];
+        int edge_2 = k_mod_i32(t < t_12 ? t : t_13 + 4, 4);
+        int t_15 = t_7 - 1;
+        int t_16 = args.W4 * 4;
+        int t_17 = t_16 + t_7;
+        int t_18 = args.W4 * -4 + t_7;
+        int edge_3 = t_15 < 0 ? t_17 - 1 : (t_15 < t_16 ? t_15 : t_18 - 1);
+        int t_19 = args.W4 * edge_2 * 4;
+        float u_rim_3 = float(0);
+        if (t_10) u_rim_3 = u_rim_2[t_19 + edge_3];
+        vec4 u_rim_4 = vec4(0);
+        if (t_10) u_rim_4 = u_rim_quads_1[(t_19 + t_7) >> 2];
+        int t_20 = t_7 + 4;
+        int edge_4 = t_20 < 0 ? t_17 + 4 : (t_20 < t_16 ? t_20 : t_18 + 4);
+        float u_rim_5 = float(0);
+        if (t_10) u_rim_5 = u_rim_2[t_19 + edge_4];
+        if (t_10) {
+            precise float t_21 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.x, u_rim_1.x + u_ghost_1.x + u_rim_3 + u_rim_4.y), u.x);
+            precise float t_22 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.y, u_rim_1.y + u_ghost_1.y + u_rim_4.x + u_rim_4.z), u.y);
+            precise float t_23 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.z, u_rim_1.z + u_ghost_1.z + u_rim_4.y + u_rim_4.w), u.z);
+            precise float t_24 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.w, u_rim_1.w + u_ghost_1.w + u_rim_4.z + u_rim_5), u.w);
+            u_quads_1[t_8 >> 2] = vec4(t_21, t_22, t_23, t_24);
+        }
     }
 }

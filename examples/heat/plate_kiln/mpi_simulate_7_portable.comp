@@ -66,46 +66,46 @@ void main() {
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
     int t = int(uint(args.parts_1) / uint(512));
-    precise float sum_1 = 0.0;
+    float sum_1 = 0.0;
     for (int pass_1 = 0; pass_1 < t; pass_1++) {
-        int t_2 = invocation_1 + pass_1 * 512;
-        float average_part_parts_2 = average_part_parts_1[t_2];
-        float average_part_parts_3 = average_part_parts_1[t_2 + 128];
-        float average_part_parts_4 = average_part_parts_1[t_2 + 256];
-        float average_part_parts_5 = average_part_parts_1[t_2 + 384];
-        sum_1 = average_part_parts_2 + average_part_parts_3 + (average_part_parts_4 + average_part_parts_5) + sum_1;
+        precise float sum_2 = sum_1;
+        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+            float average_part_parts_2 = average_part_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+            sum_2 = average_part_parts_2 + sum_2;
+        }
+        sum_1 = sum_2;
     }
-    int t_3 = args.parts_1 - t * 512;
-    precise float sum_2 = sum_1;
-    for (int left_1 = invocation_1; left_1 < t_3; left_1 += 128) {
-        int k = args.parts_1 - t_3 + left_1;
-        float average_part_parts_6 = average_part_parts_1[k];
-        sum_2 = average_part_parts_6 + sum_2;
+    int t_2 = args.parts_1 - t * 512;
+    precise float sum_3 = sum_1;
+    for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
+        int k = args.parts_1 - t_2 + left_1;
+        float average_part_parts_3 = average_part_parts_1[k];
+        sum_3 = average_part_parts_3 + sum_3;
     }
-    float combined_1 = k_reduce_add_f32(sum_2, 128, 1);
-    int t_4 = int(uint(args.parts_2) / uint(512));
+    float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
+    int t_3 = int(uint(args.parts_2) / uint(512));
     float max_1 = uintBitsToFloat(0xFF800000u);
-    for (int pass_2 = 0; pass_2 < t_4; pass_2++) {
-        int t_5 = invocation_1 + pass_2 * 512;
-        float peak_part_parts_2 = peak_part_parts_1[t_5];
-        float peak_part_parts_3 = peak_part_parts_1[t_5 + 128];
-        float peak_part_parts_4 = peak_part_parts_1[t_5 + 256];
-        float peak_part_parts_5 = peak_part_parts_1[t_5 + 384];
-        max_1 = k_max_f32(k_max_f32(k_max_f32(peak_part_parts_2, peak_part_parts_3), k_max_f32(peak_part_parts_4, peak_part_parts_5)), max_1);
+    for (int pass_2 = 0; pass_2 < t_3; pass_2++) {
+        float max_2 = max_1;
+        [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+            float peak_part_parts_2 = peak_part_parts_1[invocation_1 + pass_2 * 512 + run_2 * 128];
+            max_2 = k_max_f32(peak_part_parts_2, max_2);
+        }
+        max_1 = max_2;
     }
-    int t_6 = args.parts_2 - t_4 * 512;
-    float max_2 = max_1;
-    for (int left_2 = invocation_1; left_2 < t_6; left_2 += 128) {
-        int k_2 = args.parts_2 - t_6 + left_2;
-        float peak_part_parts_6 = peak_part_parts_1[k_2];
-        max_2 = k_max_f32(peak_part_parts_6, max_2);
+    int t_4 = args.parts_2 - t_3 * 512;
+    float max_3 = max_1;
+    for (int left_2 = invocation_1; left_2 < t_4; left_2 += 128) {
+        int k_2 = args.parts_2 - t_4 + left_2;
+        float peak_part_parts_3 = peak_part_parts_1[k_2];
+        max_3 = k_max_f32(peak_part_parts_3, max_3);
     }
-    float combined_2 = k_reduce_max_f32(max_2, 128, 1);
+    float combined_2 = k_reduce_max_f32(max_3, 128, 1);
     int tile_1 = group * -1;
     if (invocation_1 + tile_1 * 128 < 1) {
         average_part_1[0] = combined_1;
-        precise float t_7 = float(args.H_length_1) * float(args.W);
-        average_part2_1[0] = t_7;
+        precise float t_5 = float(args.H_length_1) * float(args.W);
+        average_part2_1[0] = t_5;
         peak_part_1[0] = combined_2;
     }
 }

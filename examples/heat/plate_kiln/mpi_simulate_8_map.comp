@@ -6,6 +6,7 @@
 // pixels[i, j, c] = u8(select(c == 3, 255, i32(255 * min(max(((3 * u[i, j]) / peak.total) - f32(c), 0), 1)))) for i in H.length for j in W for...
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
 layout(constant_id = 1) const int CAPS_LOOPS = 0;
@@ -68,31 +69,20 @@ void main() {
     }
     if (!t) {
         int group_2 = group - 1;
-        int t_3 = invocation_1 + group_2 * 256;
-        int point_1 = t_3;
-        int t_4 = t_3 + 128;
-        int point_2 = t_4;
-        int t_5 = args.W * args.H_length_1;
-        bool t_6 = t_3 < t_5;
-        float u_2 = float(0);
-        if (t_6) u_2 = u[point_1];
-        float peak_total_3 = peak_total_1[0];
-        bool t_7 = t_4 < t_5;
-        float u_3 = float(0);
-        if (t_7) u_3 = u[point_2];
-        if (t_6) {
-            precise float t_8 = k_div_f32(3.0 * u_2, peak_total_3);
-            precise float t_9 = 255.0 * k_min_f32(k_max_f32(t_8 - k_zero_f32(), 0.0), 1.0);
-            precise float t_10 = 255.0 * k_min_f32(k_max_f32(t_8 - 1.0, 0.0), 1.0);
-            precise float t_11 = 255.0 * k_min_f32(k_max_f32(t_8 - 2.0, 0.0), 1.0);
-            pixels_1[point_1 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_9)), uint(k_saturate_i32_f32(t_10)), 8, 8), uint(k_saturate_i32_f32(t_11)), 16, 8), uint(255), 24, 8));
-        }
-        if (t_7) {
-            precise float t_12 = k_div_f32(3.0 * u_3, peak_total_3);
-            precise float t_13 = 255.0 * k_min_f32(k_max_f32(t_12 - k_zero_f32(), 0.0), 1.0);
-            precise float t_14 = 255.0 * k_min_f32(k_max_f32(t_12 - 1.0, 0.0), 1.0);
-            precise float t_15 = 255.0 * k_min_f32(k_max_f32(t_12 - 2.0, 0.0), 1.0);
-            pixels_1[point_2 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_13)), uint(k_saturate_i32_f32(t_14)), 8, 8), uint(k_saturate_i32_f32(t_15)), 16, 8), uint(255), 24, 8));
+        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+            int t_3 = invocation_1 + group_2 * 256 + run_1 * 128;
+            int point_1 = t_3;
+            bool t_4 = t_3 < args.W * args.H_length_1;
+            float u_2 = float(0);
+            if (t_4) u_2 = u[point_1];
+            float peak_total_3 = peak_total_1[0];
+            if (t_4) {
+                precise float t_5 = k_div_f32(3.0 * u_2, peak_total_3);
+                precise float t_6 = 255.0 * k_min_f32(k_max_f32(t_5 - k_zero_f32(), 0.0), 1.0);
+                precise float t_7 = 255.0 * k_min_f32(k_max_f32(t_5 - 1.0, 0.0), 1.0);
+                precise float t_8 = 255.0 * k_min_f32(k_max_f32(t_5 - 2.0, 0.0), 1.0);
+                pixels_1[point_1 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_6)), uint(k_saturate_i32_f32(t_7)), 8, 8), uint(k_saturate_i32_f32(t_8)), 16, 8), uint(255), 24, 8));
+            }
         }
     }
 }

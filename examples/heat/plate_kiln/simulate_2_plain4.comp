@@ -4,6 +4,7 @@
 // u[i, j] = u[i, j] + (0.2 * ((((u[wrap(i - 1, H), j] + u[wrap(i + 1, H), j]) + u[i, wrap(j - 1, W)]) + u[i, wrap(j + 1, W)]) - (4 * u[i, j]))...
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
 layout(constant_id = 1) const int CAPS_LOOPS = 0;
@@ -40,79 +41,40 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = invocation_1 + group * 256;
-    int point_1 = t;
-    int t_2 = t + 128;
-    int point_2 = t_2;
-    int t_3 = point_1 * 4;
-    int t_4 = args.H * args.W4;
-    bool t_5 = t < t_4;
-    vec4 u = vec4(0);
-    if (t_5) u = u_quads_1[t_3 >> 2];
-    uint t_6 = uint(args.derived_1);
-    int t_7 = args.derived_2 & 31;
-    int t_8 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_6), uint(t_7)));
-    int t_9 = t_8 - 1;
-    int t_10 = args.H + t_8;
-    int edge_1 = t_9 < 0 ? t_10 - 1 : t_9;
-    int t_11 = args.W4 * t_8;
-    int t_12 = t_11 * -4;
-    vec4 u_2 = vec4(0);
-    if (t_5) u_2 = u_quads_1[(t_12 + args.W4 * edge_1 * 4 + t_3) >> 2];
-    int t_13 = t_8 + 1;
-    int t_14 = args.H * -1;
-    int edge_2 = t_13 < 0 ? t_10 + 1 : (t_13 < args.H ? t_13 : t_14 + t_8 + 1);
-    vec4 u_3 = vec4(0);
-    if (t_5) u_3 = u_quads_1[(t_12 + args.W4 * edge_2 * 4 + t_3) >> 2];
-    int t_15 = point_1 - t_8 * args.W4;
-    int t_16 = args.W4 * 4;
-    int t_17 = t_15 * 4;
-    int edge_3 = t_15 < 1 ? t_16 + t_17 - 1 : t_17 - 1;
-    int t_18 = t_11 * 4;
-    float u_5 = float(0);
-    if (t_5) u_5 = u_4[t_18 + edge_3];
-    int t_19 = args.W4 - 1;
-    int t_20 = args.W4 * -4;
-    int edge_4 = t_15 < t_19 ? t_17 + 4 : t_20 + t_17 + 4;
-    float u_6 = float(0);
-    if (t_5) u_6 = u_4[t_18 + edge_4];
-    int t_21 = point_2 * 4;
-    bool t_22 = t_2 < t_4;
-    vec4 u_7 = vec4(0);
-    if (t_22) u_7 = u_quads_1[t_21 >> 2];
-    int t_23 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_6), uint(t_7)));
-    int t_24 = t_23 - 1;
-    int t_25 = args.H + t_23;
-    int edge_5 = t_24 < 0 ? t_25 - 1 : t_24;
-    int t_26 = args.W4 * t_23;
-    int t_27 = t_26 * -4;
-    vec4 u_8 = vec4(0);
-    if (t_22) u_8 = u_quads_1[(t_27 + args.W4 * edge_5 * 4 + t_21) >> 2];
-    int t_28 = t_23 + 1;
-    int edge_6 = t_28 < 0 ? t_25 + 1 : (t_28 < args.H ? t_28 : t_14 + t_23 + 1);
-    vec4 u_9 = vec4(0);
-    if (t_22) u_9 = u_quads_1[(t_27 + args.W4 * edge_6 * 4 + t_21) >> 2];
-    int t_29 = point_2 - t_23 * args.W4;
-    int t_30 = t_29 * 4;
-    int edge_7 = t_29 < 1 ? t_16 + t_30 - 1 : t_30 - 1;
-    int t_31 = t_26 * 4;
-    float u_10 = float(0);
-    if (t_22) u_10 = u_4[t_31 + edge_7];
-    int edge_8 = t_29 < t_19 ? t_30 + 4 : t_20 + t_30 + 4;
-    float u_11 = float(0);
-    if (t_22) u_11 = u_4[t_31 + edge_8];
-    if (t_5) {
-        precise float t_32 = k_madd_f32(0.2, k_madd_f32(-4.0, u.x, u_2.x + u_3.x + u_5 + u.y), u.x);
-        precise float t_33 = k_madd_f32(0.2, k_madd_f32(-4.0, u.y, u_2.y + u_3.y + u.x + u.z), u.y);
-        precise float t_34 = k_madd_f32(0.2, k_madd_f32(-4.0, u.z, u_2.z + u_3.z + u.y + u.w), u.z);
-        precise float t_35 = k_madd_f32(0.2, k_madd_f32(-4.0, u.w, u_2.w + u_3.w + u.z + u_6), u.w);
-        u_quads_2[t_3 >> 2] = vec4(t_32, t_33, t_34, t_35);
-    }
-    if (t_22) {
-        precise float t_36 = k_madd_f32(0.2, k_madd_f32(-4.0, u_7.x, u_8.x + u_9.x + u_10 + u_7.y), u_7.x);
-        precise float t_37 = k_madd_f32(0.2, k_madd_f32(-4.0, u_7.y, u_8.y + u_9.y + u_7.x + u_7.z), u_7.y);
-        precise float t_38 = k_madd_f32(0.2, k_madd_f32(-4.0, u_7.z, u_8.z + u_9.z + u_7.y + u_7.w), u_7.z);
-        precise float t_39 = k_madd_f32(0.2, k_madd_f32(-4.0, u_7.w, u_8.w + u_9.w + u_7.z + u_11), u_7.w);
-        u_quads_2[t_21 >> 2] = vec4(t_36, t_37, t_38, t_39);
+    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+        int t = invocation_1 + group * 256 + run_1 * 128;
+        int point_1 = t;
+        int t_2 = point_1 * 4;
+        bool t_3 = t < args.H * args.W4;
+        vec4 u = vec4(0);
+        if (t_3) u = u_quads_1[t_2 >> 2];
+        int t_4 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, uint(args.derived_1)), uint(args.derived_2 & 31)));
+        int t_5 = t_4 - 1;
+        int t_6 = args.H + t_4;
+        int edge_1 = t_5 < 0 ? t_6 - 1 : t_5;
+        int t_7 = args.W4 * t_4;
+        int t_8 = t_7 * -4;
+        vec4 u_2 = vec4(0);
+        if (t_3) u_2 = u_quads_1[(t_8 + args.W4 * edge_1 * 4 + t_2) >> 2];
+        int t_9 = t_4 + 1;
+        int edge_2 = t_9 < 0 ? t_6 + 1 : (t_9 < args.H ? t_9 : args.H * -1 + t_4 + 1);
+        vec4 u_3 = vec4(0);
+        if (t_3) u_3 = u_quads_1[(t_8 + args.W4 * edge_2 * 4 + t_2) >> 2];
+        int t_10 = point_1 - t_4 * args.W4;
+        int t_11 = t_10 * 4;
+        int edge_3 = t_10 < 1 ? args.W4 * 4 + t_11 - 1 : t_11 - 1;
+        int t_12 = t_7 * 4;
+        float u_5 = float(0);
+        if (t_3) u_5 = u_4[t_12 + edge_3];
+        int edge_4 = t_10 < args.W4 - 1 ? t_11 + 4 : args.W4 * -4 + t_11 + 4;
+        float u_6 = float(0);
+        if (t_3) u_6 = u_4[t_12 + edge_4];
+        if (t_3) {
+            precise float t_13 = k_madd_f32(0.2, k_madd_f32(-4.0, u.x, u_2.x + u_3.x + u_5 + u.y), u.x);
+            precise float t_14 = k_madd_f32(0.2, k_madd_f32(-4.0, u.y, u_2.y + u_3.y + u.x + u.z), u.y);
+            precise float t_15 = k_madd_f32(0.2, k_madd_f32(-4.0, u.z, u_2.z + u_3.z + u.y + u.w), u.z);
+            precise float t_16 = k_madd_f32(0.2, k_madd_f32(-4.0, u.w, u_2.w + u_3.w + u.z + u_6), u.w);
+            u_quads_2[t_2 >> 2] = vec4(t_13, t_14, t_15, t_16);
+        }
     }
 }

@@ -4,6 +4,7 @@
 // u[i, j] = u[i, j] + (0.2 * ((((u[wrap(i - 1, H), j] + u[wrap(i + 1, H), j]) + u[i, wrap(j - 1, W)]) + u[i, wrap(j + 1, W)]) - (4 * u[i, j]))...
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 #extension GL_KHR_shader_subgroup_shuffle : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
@@ -25,8 +26,8 @@ layout(push_constant) uniform Args {
     int derived_4;
 } args;
 
-layout(std430, binding = 0) restrict readonly buffer Binding0a { float u[]; };
-layout(std430, binding = 1) restrict buffer Binding1a { float u_98[]; };
+layout(std430, binding = 0) restrict readonly buffer Binding0a { float u_2[]; };
+layout(std430, binding = 1) restrict buffer Binding1a { float u_35[]; };
 layout(std430, binding = 2) restrict readonly buffer Binding2a { uint params_1[]; };
 shared uvec4 edges_quads_1[(size_1 * 8 + 3) / 4];
 
@@ -75,6 +76,8 @@ void main() {
     if (group >= args.groups) return;
     int invocation_1 = k_invocation();
     int steps_1 = int(params_1[0]);
+    precise float u[84];
+    precise float next_u_1[48];
     int t = int(uint(invocation_1) / uint(subgroup_1));
     int band_1 = t;
     int t_2 = int(k_shr_u32(k_mulhi_u32(uint(group) << 1, uint(args.derived_3)), uint(args.derived_4 & 31)));
@@ -83,948 +86,289 @@ void main() {
     int t_5 = int(uint(args.W) / uint(t_4));
     int t_6 = core_1 * (group - t_2 * (t_5 + min(args.W - t_5 * t_4, 1)));
     if (0 < t_2 && t_3 + 87 < args.H - 4 && 0 < t_6 - 2 && t_6 + subgroup_1 - 3 < int(uint(args.W) / uint(4)) - 1) {
-        int t_7 = band_1 * 12 + t_3;
-        int t_8 = t_7 - 8;
-        int row_1 = t_8;
+        int t_7 = band_1 * 12;
+        int t_8 = t_7 + t_3;
+        int row_1 = t_8 - 8;
         int t_9 = invocation_1 - t * subgroup_1;
         int run_1 = t_6 + t_9 - 2;
-        int t_10 = args.W * row_1;
-        int t_11 = run_1 * 4;
-        int t_12 = t_10 + t_11;
-        float u_2 = u[t_12];
-        int t_13 = t_12 + 1;
-        float u_3 = u[t_13];
-        int t_14 = t_12 + 2;
-        float u_4 = u[t_14];
-        int t_15 = t_12 + 3;
-        float u_5 = u[t_15];
-        int t_16 = t_10 + args.W + t_11;
-        float u_6 = u[t_16];
-        int t_17 = t_16 + 1;
-        float u_7 = u[t_17];
-        int t_18 = t_16 + 2;
-        float u_8 = u[t_18];
-        int t_19 = t_16 + 3;
-        float u_9 = u[t_19];
-        int t_20 = t_10 + args.W * 2 + t_11;
-        float u_10 = u[t_20];
-        int t_21 = t_20 + 1;
-        float u_11 = u[t_21];
-        int t_22 = t_20 + 2;
-        float u_12 = u[t_22];
-        int t_23 = t_20 + 3;
-        float u_13 = u[t_23];
-        int t_24 = t_10 + args.W * 3 + t_11;
-        float u_14 = u[t_24];
-        int t_25 = t_24 + 1;
-        float u_15 = u[t_25];
-        int t_26 = t_24 + 2;
-        float u_16 = u[t_26];
-        int t_27 = t_24 + 3;
-        float u_17 = u[t_27];
-        int t_28 = t_10 + args.W * 4 + t_11;
-        float u_18 = u[t_28];
-        int t_29 = t_28 + 1;
-        float u_19 = u[t_29];
-        int t_30 = t_28 + 2;
-        float u_20 = u[t_30];
-        int t_31 = t_28 + 3;
-        float u_21 = u[t_31];
-        int t_32 = t_10 + args.W * 5 + t_11;
-        float u_22 = u[t_32];
-        int t_33 = t_32 + 1;
-        float u_23 = u[t_33];
-        int t_34 = t_32 + 2;
-        float u_24 = u[t_34];
-        int t_35 = t_32 + 3;
-        float u_25 = u[t_35];
-        int t_36 = t_10 + args.W * 6 + t_11;
-        float u_26 = u[t_36];
-        int t_37 = t_36 + 1;
-        float u_27 = u[t_37];
-        int t_38 = t_36 + 2;
-        float u_28 = u[t_38];
-        int t_39 = t_36 + 3;
-        float u_29 = u[t_39];
-        int t_40 = t_10 + args.W * 7 + t_11;
-        float u_30 = u[t_40];
-        int t_41 = t_40 + 1;
-        float u_31 = u[t_41];
-        int t_42 = t_40 + 2;
-        float u_32 = u[t_42];
-        int t_43 = t_40 + 3;
-        float u_33 = u[t_43];
-        int t_44 = t_10 + args.W * 8 + t_11;
-        float u_34 = u[t_44];
-        int t_45 = t_44 + 1;
-        float u_35 = u[t_45];
-        int t_46 = t_44 + 2;
-        float u_36 = u[t_46];
-        int t_47 = t_44 + 3;
-        float u_37 = u[t_47];
-        int t_48 = t_10 + args.W * 9 + t_11;
-        float u_38 = u[t_48];
-        int t_49 = t_48 + 1;
-        float u_39 = u[t_49];
-        int t_50 = t_48 + 2;
-        float u_40 = u[t_50];
-        int t_51 = t_48 + 3;
-        float u_41 = u[t_51];
-        int t_52 = t_10 + args.W * 10 + t_11;
-        float u_42 = u[t_52];
-        int t_53 = t_52 + 1;
-        float u_43 = u[t_53];
-        int t_54 = t_52 + 2;
-        float u_44 = u[t_54];
-        int t_55 = t_52 + 3;
-        float u_45 = u[t_55];
-        int t_56 = t_10 + args.W * 11 + t_11;
-        float u_46 = u[t_56];
-        int t_57 = t_56 + 1;
-        float u_47 = u[t_57];
-        int t_58 = t_56 + 2;
-        float u_48 = u[t_58];
-        int t_59 = t_56 + 3;
-        float u_49 = u[t_59];
-        int t_60 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
-        int t_61 = min(t_60, t_60 * args.pass_1 * -1 + max(steps_1, 0));
-        float u_50 = u_2;
-        float u_51 = u_3;
-        float u_52 = u_4;
-        float u_53 = u_5;
-        float u_54 = u_6;
-        float u_55 = u_7;
-        float u_56 = u_8;
-        float u_57 = u_9;
-        float u_58 = u_10;
-        float u_59 = u_11;
-        float u_60 = u_12;
-        float u_61 = u_13;
-        float u_62 = u_14;
-        float u_63 = u_15;
-        float u_64 = u_16;
-        float u_65 = u_17;
-        float u_66 = u_18;
-        float u_67 = u_19;
-        float u_68 = u_20;
-        float u_69 = u_21;
-        float u_70 = u_22;
-        float u_71 = u_23;
-        float u_72 = u_24;
-        float u_73 = u_25;
-        float u_74 = u_26;
-        float u_75 = u_27;
-        float u_76 = u_28;
-        float u_77 = u_29;
-        float u_78 = u_30;
-        float u_79 = u_31;
-        float u_80 = u_32;
-        float u_81 = u_33;
-        float u_82 = u_34;
-        float u_83 = u_35;
-        float u_84 = u_36;
-        float u_85 = u_37;
-        float u_86 = u_38;
-        float u_87 = u_39;
-        float u_88 = u_40;
-        float u_89 = u_41;
-        float u_90 = u_42;
-        float u_91 = u_43;
-        float u_92 = u_44;
-        float u_93 = u_45;
-        float u_94 = u_46;
-        float u_95 = u_47;
-        float u_96 = u_48;
-        float u_97 = u_49;
-        for (int pass_2 = 0; pass_2 < t_61; pass_2++) {
-            int t_62 = subgroup_1 * band_1 * 4;
-            int t_63 = t_9 * 4;
-            int t_64 = t_62 + t_63;
-            edges_quads_1[t_64 >> 2] = uvec4(floatBitsToUint(u_50), floatBitsToUint(u_51), floatBitsToUint(u_52), floatBitsToUint(u_53));
-            int t_65 = size_1 * 4;
-            int t_66 = t_62 + t_65 + t_63;
-            edges_quads_1[t_66 >> 2] = uvec4(floatBitsToUint(u_94), floatBitsToUint(u_95), floatBitsToUint(u_96), floatBitsToUint(u_97));
-            barrier();
-            int t_67 = band_1 + 1;
-            int t_68 = subgroup_1 * (t_67 - int(uint(t_67) / uint(8)) * 8) * 4 + t_63;
-            uvec4 edges_1 = edges_quads_1[t_68 >> 2];
-            int t_69 = band_1 + 7;
-            int t_70 = subgroup_1 * (t_69 - int(uint(t_69) / uint(8)) * 8) * 4 + t_65 + t_63;
-            uvec4 edges_2 = edges_quads_1[t_70 >> 2];
-            barrier();
-            int t_71 = subgroup_1 - 1;
-            int t_72 = (t_9 - 1) & t_71;
-            float other_1 = k_shuffle_f32(u_53, t_72);
-            precise float next_1 = k_madd_f32(0.2, k_madd_f32(-4.0, u_50, uintBitsToFloat(edges_2.x) + u_54 + other_1 + u_51), u_50);
-            precise float next_2 = k_madd_f32(0.2, k_madd_f32(-4.0, u_51, uintBitsToFloat(edges_2.y) + u_55 + u_50 + u_52), u_51);
-            precise float next_3 = k_madd_f32(0.2, k_madd_f32(-4.0, u_52, uintBitsToFloat(edges_2.z) + u_56 + u_51 + u_53), u_52);
-            int t_73 = (t_9 + 1) & t_71;
-            float other_2 = k_shuffle_f32(u_50, t_73);
-            precise float next_4 = k_madd_f32(0.2, k_madd_f32(-4.0, u_53, uintBitsToFloat(edges_2.w) + u_57 + u_52 + other_2), u_53);
-            float other_3 = k_shuffle_f32(u_57, t_72);
-            precise float next_5 = k_madd_f32(0.2, k_madd_f32(-4.0, u_54, u_50 + u_58 + other_3 + u_55), u_54);
-            precise float next_6 = k_madd_f32(0.2, k_madd_f32(-4.0, u_55, u_51 + u_59 + u_54 + u_56), u_55);
-            precise float next_7 = k_madd_f32(0.2, k_madd_f32(-4.0, u_56, u_52 + u_60 + u_55 + u_57), u_56);
-            float other_4 = k_shuffle_f32(u_54, t_73);
-            precise float next_8 = k_madd_f32(0.2, k_madd_f32(-4.0, u_57, u_53 + u_61 + u_56 + other_4), u_57);
-            float other_5 = k_shuffle_f32(u_61, t_72);
-            precise float next_9 = k_madd_f32(0.2, k_madd_f32(-4.0, u_58, u_54 + u_62 + other_5 + u_59), u_58);
-            precise float next_10 = k_madd_f32(0.2, k_madd_f32(-4.0, u_59, u_55 + u_63 + u_58 + u_60), u_59);
-            precise float next_11 = k_madd_f32(0.2, k_madd_f32(-4.0, u_60, u_56 + u_64 + u_59 + u_61), u_60);
-            float other_6 = k_shuffle_f32(u_58, t_73);
-            precise float next_12 = k_madd_f32(0.2, k_madd_f32(-4.0, u_61, u_57 + u_65 + u_60 + other_6), u_61);
-            float other_7 = k_shuffle_f32(u_65, t_72);
-            precise float next_13 = k_madd_f32(0.2, k_madd_f32(-4.0, u_62, u_58 + u_66 + other_7 + u_63), u_62);
-            precise float next_14 = k_madd_f32(0.2, k_madd_f32(-4.0, u_63, u_59 + u_67 + u_62 + u_64), u_63);
-            precise float next_15 = k_madd_f32(0.2, k_madd_f32(-4.0, u_64, u_60 + u_68 + u_63 + u_65), u_64);
-            float other_8 = k_shuffle_f32(u_62, t_73);
-            precise float next_16 = k_madd_f32(0.2, k_madd_f32(-4.0, u_65, u_61 + u_69 + u_64 + other_8), u_65);
-            float other_9 = k_shuffle_f32(u_69, t_72);
-            precise float next_17 = k_madd_f32(0.2, k_madd_f32(-4.0, u_66, u_62 + u_70 + other_9 + u_67), u_66);
-            precise float next_18 = k_madd_f32(0.2, k_madd_f32(-4.0, u_67, u_63 + u_71 + u_66 + u_68), u_67);
-            precise float next_19 = k_madd_f32(0.2, k_madd_f32(-4.0, u_68, u_64 + u_72 + u_67 + u_69), u_68);
-            float other_10 = k_shuffle_f32(u_66, t_73);
-            precise float next_20 = k_madd_f32(0.2, k_madd_f32(-4.0, u_69, u_65 + u_73 + u_68 + other_10), u_69);
-            float other_11 = k_shuffle_f32(u_73, t_72);
-            precise float next_21 = k_madd_f32(0.2, k_madd_f32(-4.0, u_70, u_66 + u_74 + other_11 + u_71), u_70);
-            precise float next_22 = k_madd_f32(0.2, k_madd_f32(-4.0, u_71, u_67 + u_75 + u_70 + u_72), u_71);
-            precise float next_23 = k_madd_f32(0.2, k_madd_f32(-4.0, u_72, u_68 + u_76 + u_71 + u_73), u_72);
-            float other_12 = k_shuffle_f32(u_70, t_73);
-            precise float next_24 = k_madd_f32(0.2, k_madd_f32(-4.0, u_73, u_69 + u_77 + u_72 + other_12), u_73);
-            float other_13 = k_shuffle_f32(u_77, t_72);
-            precise float next_25 = k_madd_f32(0.2, k_madd_f32(-4.0, u_74, u_70 + u_78 + other_13 + u_75), u_74);
-            precise float next_26 = k_madd_f32(0.2, k_madd_f32(-4.0, u_75, u_71 + u_79 + u_74 + u_76), u_75);
-            precise float next_27 = k_madd_f32(0.2, k_madd_f32(-4.0, u_76, u_72 + u_80 + u_75 + u_77), u_76);
-            float other_14 = k_shuffle_f32(u_74, t_73);
-            precise float next_28 = k_madd_f32(0.2, k_madd_f32(-4.0, u_77, u_73 + u_81 + u_76 + other_14), u_77);
-            float other_15 = k_shuffle_f32(u_81, t_72);
-            precise float next_29 = k_madd_f32(0.2, k_madd_f32(-4.0, u_78, u_74 + u_82 + other_15 + u_79), u_78);
-            precise float next_30 = k_madd_f32(0.2, k_madd_f32(-4.0, u_79, u_75 + u_83 + u_78 + u_80), u_79);
-            precise float next_31 = k_madd_f32(0.2, k_madd_f32(-4.0, u_80, u_76 + u_84 + u_79 + u_81), u_80);
-            float other_16 = k_shuffle_f32(u_78, t_73);
-            precise float next_32 = k_madd_f32(0.2, k_madd_f32(-4.0, u_81, u_77 + u_85 + u_80 + other_16), u_81);
-            float other_17 = k_shuffle_f32(u_85, t_72);
-            precise float next_33 = k_madd_f32(0.2, k_madd_f32(-4.0, u_82, u_78 + u_86 + other_17 + u_83), u_82);
-            precise float next_34 = k_madd_f32(0.2, k_madd_f32(-4.0, u_83, u_79 + u_87 + u_82 + u_84), u_83);
-            precise float next_35 = k_madd_f32(0.2, k_madd_f32(-4.0, u_84, u_80 + u_88 + u_83 + u_85), u_84);
-            float other_18 = k_shuffle_f32(u_82, t_73);
-            precise float next_36 = k_madd_f32(0.2, k_madd_f32(-4.0, u_85, u_81 + u_89 + u_84 + other_18), u_85);
-            float other_19 = k_shuffle_f32(u_89, t_72);
-            precise float next_37 = k_madd_f32(0.2, k_madd_f32(-4.0, u_86, u_82 + u_90 + other_19 + u_87), u_86);
-            precise float next_38 = k_madd_f32(0.2, k_madd_f32(-4.0, u_87, u_83 + u_91 + u_86 + u_88), u_87);
-            precise float next_39 = k_madd_f32(0.2, k_madd_f32(-4.0, u_88, u_84 + u_92 + u_87 + u_89), u_88);
-            float other_20 = k_shuffle_f32(u_86, t_73);
-            precise float next_40 = k_madd_f32(0.2, k_madd_f32(-4.0, u_89, u_85 + u_93 + u_88 + other_20), u_89);
-            float other_21 = k_shuffle_f32(u_93, t_72);
-            precise float next_41 = k_madd_f32(0.2, k_madd_f32(-4.0, u_90, u_86 + u_94 + other_21 + u_91), u_90);
-            precise float next_42 = k_madd_f32(0.2, k_madd_f32(-4.0, u_91, u_87 + u_95 + u_90 + u_92), u_91);
-            precise float next_43 = k_madd_f32(0.2, k_madd_f32(-4.0, u_92, u_88 + u_96 + u_91 + u_93), u_92);
-            float other_22 = k_shuffle_f32(u_90, t_73);
-            precise float next_44 = k_madd_f32(0.2, k_madd_f32(-4.0, u_93, u_89 + u_97 + u_92 + other_22), u_93);
-            float other_23 = k_shuffle_f32(u_97, t_72);
-            precise float next_45 = k_madd_f32(0.2, k_madd_f32(-4.0, u_94, u_90 + uintBitsToFloat(edges_1.x) + other_23 + u_95), u_94);
-            precise float next_46 = k_madd_f32(0.2, k_madd_f32(-4.0, u_95, u_91 + uintBitsToFloat(edges_1.y) + u_94 + u_96), u_95);
-            precise float next_47 = k_madd_f32(0.2, k_madd_f32(-4.0, u_96, u_92 + uintBitsToFloat(edges_1.z) + u_95 + u_97), u_96);
-            float other_24 = k_shuffle_f32(u_94, t_73);
-            precise float next_48 = k_madd_f32(0.2, k_madd_f32(-4.0, u_97, u_93 + uintBitsToFloat(edges_1.w) + u_96 + other_24), u_97);
-            u_50 = next_1;
-            u_51 = next_2;
-            u_52 = next_3;
-            u_53 = next_4;
-            u_54 = next_5;
-            u_55 = next_6;
-            u_56 = next_7;
-            u_57 = next_8;
-            u_58 = next_9;
-            u_59 = next_10;
-            u_60 = next_11;
-            u_61 = next_12;
-            u_62 = next_13;
-            u_63 = next_14;
-            u_64 = next_15;
-            u_65 = next_16;
-            u_66 = next_17;
-            u_67 = next_18;
-            u_68 = next_19;
-            u_69 = next_20;
-            u_70 = next_21;
-            u_71 = next_22;
-            u_72 = next_23;
-            u_73 = next_24;
-            u_74 = next_25;
-            u_75 = next_26;
-            u_76 = next_27;
-            u_77 = next_28;
-            u_78 = next_29;
-            u_79 = next_30;
-            u_80 = next_31;
-            u_81 = next_32;
-            u_82 = next_33;
-            u_83 = next_34;
-            u_84 = next_35;
-            u_85 = next_36;
-            u_86 = next_37;
-            u_87 = next_38;
-            u_88 = next_39;
-            u_89 = next_40;
-            u_90 = next_41;
-            u_91 = next_42;
-            u_92 = next_43;
-            u_93 = next_44;
-            u_94 = next_45;
-            u_95 = next_46;
-            u_96 = next_47;
-            u_97 = next_48;
+        [[unroll]] for (int r = 0; r < 12; r++) {
+            int t_10 = args.W * row_1;
+            int t_11 = run_1 * 4;
+            int t_12 = t_10 + args.W * r + t_11;
+            float u_3 = u_2[t_12];
+            int t_13 = r * 6;
+            u[t_13 + 7] = u_3;
+            float u_4 = u_2[t_12 + 1];
+            u[t_13 + 8] = u_4;
+            float u_5 = u_2[t_12 + 2];
+            u[t_13 + 9] = u_5;
+            float u_6 = u_2[t_12 + 3];
+            u[t_13 + 10] = u_6;
         }
-        int t_74 = t_9 - 2;
-        bool t_75 = 0 <= t_74 && t_74 < subgroup_1 - 4;
-        if (t_75) {
-            bool t_76 = 0 < band_1;
-            if (t_76) {
-                u_98[t_12] = u_50;
+        int t_14 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
+        int t_15 = min(t_14, t_14 * args.pass_1 * -1 + max(steps_1, 0));
+        for (int pass_2 = 0; pass_2 < t_15; pass_2++) {
+            float u_7 = u[7];
+            float u_8 = u[8];
+            float u_9 = u[9];
+            float u_10 = u[10];
+            int t_16 = subgroup_1 * band_1 * 4;
+            int t_17 = t_9 * 4;
+            int t_18 = t_16 + t_17;
+            edges_quads_1[t_18 >> 2] = uvec4(floatBitsToUint(u_7), floatBitsToUint(u_8), floatBitsToUint(u_9), floatBitsToUint(u_10));
+            float u_11 = u[73];
+            float u_12 = u[74];
+            float u_13 = u[75];
+            float u_14 = u[76];
+            int t_19 = size_1 * 4;
+            int t_20 = t_16 + t_19 + t_17;
+            edges_quads_1[t_20 >> 2] = uvec4(floatBitsToUint(u_11), floatBitsToUint(u_12), floatBitsToUint(u_13), floatBitsToUint(u_14));
+            barrier();
+            int t_21 = band_1 + 1;
+            int t_22 = subgroup_1 * (t_21 - int(uint(t_21) / uint(8)) * 8) * 4 + t_17;
+            uvec4 edges_1 = edges_quads_1[t_22 >> 2];
+            u[79] = uintBitsToFloat(edges_1.x);
+            u[80] = uintBitsToFloat(edges_1.y);
+            u[81] = uintBitsToFloat(edges_1.z);
+            u[82] = uintBitsToFloat(edges_1.w);
+            int t_23 = band_1 + 7;
+            int t_24 = subgroup_1 * (t_23 - int(uint(t_23) / uint(8)) * 8) * 4 + t_19 + t_17;
+            uvec4 edges_2 = edges_quads_1[t_24 >> 2];
+            u[1] = uintBitsToFloat(edges_2.x);
+            u[2] = uintBitsToFloat(edges_2.y);
+            u[3] = uintBitsToFloat(edges_2.z);
+            u[4] = uintBitsToFloat(edges_2.w);
+            barrier();
+            [[unroll]] for (int r_2 = 0; r_2 < 12; r_2++) {
+                int t_25 = r_2 * 6;
+                float u_15 = u[t_25 + 10];
+                int t_26 = subgroup_1 - 1;
+                int t_27 = (t_9 - 1) & t_26;
+                float other_1 = k_shuffle_f32(u_15, t_27);
+                u[t_25 + 6] = other_1;
             }
-            if (t_76) {
-                u_98[t_13] = u_51;
+            [[unroll]] for (int r_3 = 0; r_3 < 12; r_3++) {
+                int t_28 = r_3 * 6;
+                float u_16 = u[t_28 + 7];
+                int t_29 = subgroup_1 - 1;
+                int t_30 = (t_9 + 1) & t_29;
+                float other_2 = k_shuffle_f32(u_16, t_30);
+                u[t_28 + 11] = other_2;
             }
-            if (t_76) {
-                u_98[t_14] = u_52;
+            [[unroll]] for (int r_4 = 0; r_4 < 12; r_4++) {
+                int t_31 = r_4 * 6;
+                float u_17 = u[t_31 + 7];
+                float u_18 = u[t_31 + 1];
+                float u_19 = u[t_31 + 13];
+                float u_20 = u[t_31 + 6];
+                float u_21 = u[t_31 + 8];
+                int t_32 = r_4 * 4;
+                next_u_1[t_32] = k_madd_f32(0.2, k_madd_f32(-4.0, u_17, u_18 + u_19 + u_20 + u_21), u_17);
+                float u_22 = u[t_31 + 2];
+                float u_23 = u[t_31 + 14];
+                float u_24 = u[t_31 + 9];
+                next_u_1[t_32 + 1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_21, u_22 + u_23 + u_17 + u_24), u_21);
+                float u_25 = u[t_31 + 3];
+                float u_26 = u[t_31 + 15];
+                float u_27 = u[t_31 + 10];
+                next_u_1[t_32 + 2] = k_madd_f32(0.2, k_madd_f32(-4.0, u_24, u_25 + u_26 + u_21 + u_27), u_24);
+                float u_28 = u[t_31 + 4];
+                float u_29 = u[t_31 + 16];
+                float u_30 = u[t_31 + 11];
+                next_u_1[t_32 + 3] = k_madd_f32(0.2, k_madd_f32(-4.0, u_27, u_28 + u_29 + u_24 + u_30), u_27);
             }
-            if (t_76) {
-                u_98[t_15] = u_53;
+            [[unroll]] for (int r_5 = 0; r_5 < 12; r_5++) {
+                int t_33 = r_5 * 4;
+                float next_u_2 = next_u_1[t_33];
+                int t_34 = r_5 * 6;
+                u[t_34 + 7] = next_u_2;
+                float next_u_3 = next_u_1[t_33 + 1];
+                u[t_34 + 8] = next_u_3;
+                float next_u_4 = next_u_1[t_33 + 2];
+                u[t_34 + 9] = next_u_4;
+                float next_u_5 = next_u_1[t_33 + 3];
+                u[t_34 + 10] = next_u_5;
             }
-            if (t_76) {
-                u_98[t_16] = u_54;
-            }
-            if (t_76) {
-                u_98[t_17] = u_55;
-            }
-            if (t_76) {
-                u_98[t_18] = u_56;
-            }
-            if (t_76) {
-                u_98[t_19] = u_57;
-            }
-            if (t_76) {
-                u_98[t_20] = u_58;
-            }
-            if (t_76) {
-                u_98[t_21] = u_59;
-            }
-            if (t_76) {
-                u_98[t_22] = u_60;
-            }
-            if (t_76) {
-                u_98[t_23] = u_61;
-            }
-            if (t_76) {
-                u_98[t_24] = u_62;
-            }
-            if (t_76) {
-                u_98[t_25] = u_63;
-            }
-            if (t_76) {
-                u_98[t_26] = u_64;
-            }
-            if (t_76) {
-                u_98[t_27] = u_65;
-            }
-            bool t_77 = band_1 < 7;
-            bool t_78 = t_76 && t_77;
-            if (t_78) {
-                u_98[t_28] = u_66;
-            }
-            if (t_78) {
-                u_98[t_29] = u_67;
-            }
-            if (t_78) {
-                u_98[t_30] = u_68;
-            }
-            if (t_78) {
-                u_98[t_31] = u_69;
-            }
-            if (t_78) {
-                u_98[t_32] = u_70;
-            }
-            if (t_78) {
-                u_98[t_33] = u_71;
-            }
-            if (t_78) {
-                u_98[t_34] = u_72;
-            }
-            if (t_78) {
-                u_98[t_35] = u_73;
-            }
-            if (t_78) {
-                u_98[t_36] = u_74;
-            }
-            if (t_78) {
-                u_98[t_37] = u_75;
-            }
-            if (t_78) {
-                u_98[t_38] = u_76;
-            }
-            if (t_78) {
-                u_98[t_39] = u_77;
-            }
-            if (t_78) {
-                u_98[t_40] = u_78;
-            }
-            if (t_78) {
-                u_98[t_41] = u_79;
-            }
-            if (t_78) {
-                u_98[t_42] = u_80;
-            }
-            if (t_78) {
-                u_98[t_43] = u_81;
-            }
-            if (t_77) {
-                u_98[t_44] = u_82;
-            }
-            if (t_77) {
-                u_98[t_45] = u_83;
-            }
-            if (t_77) {
-                u_98[t_46] = u_84;
-            }
-            if (t_77) {
-                u_98[t_47] = u_85;
-            }
-            if (t_77) {
-                u_98[t_48] = u_86;
-            }
-            if (t_77) {
-                u_98[t_49] = u_87;
-            }
-            if (t_77) {
-                u_98[t_50] = u_88;
-            }
-            if (t_77) {
-                u_98[t_51] = u_89;
-            }
-            if (t_77) {
-                u_98[t_52] = u_90;
-            }
-            if (t_77) {
-                u_98[t_53] = u_91;
-            }
-            if (t_77) {
-                u_98[t_54] = u_92;
-            }
-            if (t_77) {
-                u_98[t_55] = u_93;
-            }
-            if (t_77) {
-                u_98[t_56] = u_94;
-            }
-            if (t_77) {
-                u_98[t_57] = u_95;
-            }
-            if (t_77) {
-                u_98[t_58] = u_96;
-            }
-            if (t_77) {
-                u_98[t_59] = u_97;
+        }
+        int t_35 = t_9 - 2;
+        bool t_36 = 0 <= t_35 && t_35 < subgroup_1 - 4;
+        if (t_36) {
+            [[unroll]] for (int r_6 = 0; r_6 < 12; r_6++) {
+                int t_37 = r_6 * 6;
+                float u_31 = u[t_37 + 7];
+                float u_32 = u[t_37 + 8];
+                float u_33 = u[t_37 + 9];
+                float u_34 = u[t_37 + 10];
+                int t_38 = t_7 + r_6 - 8;
+                bool t_39 = 0 <= t_38 && t_38 < 80;
+                if (t_39) {
+                    int t_40 = args.W * row_1;
+                    int t_41 = run_1 * 4;
+                    int t_42 = t_40 + args.W * r_6 + t_41;
+                    u_35[t_42] = u_31;
+                }
+                if (t_39) {
+                    int t_43 = args.W * row_1;
+                    int t_44 = run_1 * 4;
+                    int t_45 = t_43 + args.W * r_6 + t_44;
+                    u_35[t_45 + 1] = u_32;
+                }
+                if (t_39) {
+                    int t_46 = args.W * row_1;
+                    int t_47 = run_1 * 4;
+                    int t_48 = t_46 + args.W * r_6 + t_47;
+                    u_35[t_48 + 2] = u_33;
+                }
+                if (t_39) {
+                    int t_49 = args.W * row_1;
+                    int t_50 = run_1 * 4;
+                    int t_51 = t_49 + args.W * r_6 + t_50;
+                    u_35[t_51 + 3] = u_34;
+                }
             }
         }
     } else {
-        int t_79 = band_1 * 12 + t_3;
-        int t_80 = t_79 - 8;
-        int row_2 = k_mod_i32(t_80, args.H);
-        int t_81 = t_79 - 7;
-        int row_3 = k_mod_i32(t_81, args.H);
-        int t_82 = t_79 - 6;
-        int row_4 = k_mod_i32(t_82, args.H);
-        int t_83 = t_79 - 5;
-        int row_5 = k_mod_i32(t_83, args.H);
-        int t_84 = t_79 - 4;
-        int row_6 = k_mod_i32(t_84, args.H);
-        int t_85 = t_79 - 3;
-        int row_7 = k_mod_i32(t_85, args.H);
-        int t_86 = t_79 - 2;
-        int row_8 = k_mod_i32(t_86, args.H);
-        int t_87 = t_79 - 1;
-        int row_9 = k_mod_i32(t_87, args.H);
-        int row_10 = k_mod_i32(t_79, args.H);
-        int t_88 = t_79 + 1;
-        int row_11 = k_mod_i32(t_88, args.H);
-        int t_89 = t_79 + 2;
-        int row_12 = k_mod_i32(t_89, args.H);
-        int t_90 = t_79 + 3;
-        int row_13 = k_mod_i32(t_90, args.H);
-        int t_91 = invocation_1 - t * subgroup_1;
-        int t_92 = t_91 * 4;
-        int t_93 = t_6 * 4 + t_92;
-        int t_94 = t_93 - 8;
-        int col_1 = k_mod_i32(t_94, args.W);
-        int t_95 = t_93 - 7;
-        int col_2 = k_mod_i32(t_95, args.W);
-        int t_96 = t_93 - 6;
-        int col_3 = k_mod_i32(t_96, args.W);
-        int t_97 = t_93 - 5;
-        int col_4 = k_mod_i32(t_97, args.W);
-        int t_98 = args.W * row_2;
-        int t_99 = t_98 + col_1;
-        float u_99 = u[t_99];
-        int t_100 = t_98 + col_2;
-        float u_100 = u[t_100];
-        int t_101 = t_98 + col_3;
-        float u_101 = u[t_101];
-        int t_102 = t_98 + col_4;
-        float u_102 = u[t_102];
-        int t_103 = args.W * row_3;
-        int t_104 = t_103 + col_1;
-        float u_103 = u[t_104];
-        int t_105 = t_103 + col_2;
-        float u_104 = u[t_105];
-        int t_106 = t_103 + col_3;
-        float u_105 = u[t_106];
-        int t_107 = t_103 + col_4;
-        float u_106 = u[t_107];
-        int t_108 = args.W * row_4;
-        int t_109 = t_108 + col_1;
-        float u_107 = u[t_109];
-        int t_110 = t_108 + col_2;
-        float u_108 = u[t_110];
-        int t_111 = t_108 + col_3;
-        float u_109 = u[t_111];
-        int t_112 = t_108 + col_4;
-        float u_110 = u[t_112];
-        int t_113 = args.W * row_5;
-        int t_114 = t_113 + col_1;
-        float u_111 = u[t_114];
-        int t_115 = t_113 + col_2;
-        float u_112 = u[t_115];
-        int t_116 = t_113 + col_3;
-        float u_113 = u[t_116];
-        int t_117 = t_113 + col_4;
-        float u_114 = u[t_117];
-        int t_118 = args.W * row_6;
-        int t_119 = t_118 + col_1;
-        float u_115 = u[t_119];
-        int t_120 = t_118 + col_2;
-        float u_116 = u[t_120];
-        int t_121 = t_118 + col_3;
-        float u_117 = u[t_121];
-        int t_122 = t_118 + col_4;
-        float u_118 = u[t_122];
-        int t_123 = args.W * row_7;
-        int t_124 = t_123 + col_1;
-        float u_119 = u[t_124];
-        int t_125 = t_123 + col_2;
-        float u_120 = u[t_125];
-        int t_126 = t_123 + col_3;
-        float u_121 = u[t_126];
-        int t_127 = t_123 + col_4;
-        float u_122 = u[t_127];
-        int t_128 = args.W * row_8;
-        int t_129 = t_128 + col_1;
-        float u_123 = u[t_129];
-        int t_130 = t_128 + col_2;
-        float u_124 = u[t_130];
-        int t_131 = t_128 + col_3;
-        float u_125 = u[t_131];
-        int t_132 = t_128 + col_4;
-        float u_126 = u[t_132];
-        int t_133 = args.W * row_9;
-        int t_134 = t_133 + col_1;
-        float u_127 = u[t_134];
-        int t_135 = t_133 + col_2;
-        float u_128 = u[t_135];
-        int t_136 = t_133 + col_3;
-        float u_129 = u[t_136];
-        int t_137 = t_133 + col_4;
-        float u_130 = u[t_137];
-        int t_138 = args.W * row_10;
-        int t_139 = t_138 + col_1;
-        float u_131 = u[t_139];
-        int t_140 = t_138 + col_2;
-        float u_132 = u[t_140];
-        int t_141 = t_138 + col_3;
-        float u_133 = u[t_141];
-        int t_142 = t_138 + col_4;
-        float u_134 = u[t_142];
-        int t_143 = args.W * row_11;
-        int t_144 = t_143 + col_1;
-        float u_135 = u[t_144];
-        int t_145 = t_143 + col_2;
-        float u_136 = u[t_145];
-        int t_146 = t_143 + col_3;
-        float u_137 = u[t_146];
-        int t_147 = t_143 + col_4;
-        float u_138 = u[t_147];
-        int t_148 = args.W * row_12;
-        int t_149 = t_148 + col_1;
-        float u_139 = u[t_149];
-        int t_150 = t_148 + col_2;
-        float u_140 = u[t_150];
-        int t_151 = t_148 + col_3;
-        float u_141 = u[t_151];
-        int t_152 = t_148 + col_4;
-        float u_142 = u[t_152];
-        int t_153 = args.W * row_13;
-        int t_154 = t_153 + col_1;
-        float u_143 = u[t_154];
-        int t_155 = t_153 + col_2;
-        float u_144 = u[t_155];
-        int t_156 = t_153 + col_3;
-        float u_145 = u[t_156];
-        int t_157 = t_153 + col_4;
-        float u_146 = u[t_157];
-        int t_158 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
-        int t_159 = min(t_158, t_158 * args.pass_1 * -1 + max(steps_1, 0));
-        float u_147 = u_99;
-        float u_148 = u_100;
-        float u_149 = u_101;
-        float u_150 = u_102;
-        float u_151 = u_103;
-        float u_152 = u_104;
-        float u_153 = u_105;
-        float u_154 = u_106;
-        float u_155 = u_107;
-        float u_156 = u_108;
-        float u_157 = u_109;
-        float u_158 = u_110;
-        float u_159 = u_111;
-        float u_160 = u_112;
-        float u_161 = u_113;
-        float u_162 = u_114;
-        float u_163 = u_115;
-        float u_164 = u_116;
-        float u_165 = u_117;
-        float u_166 = u_118;
-        float u_167 = u_119;
-        float u_168 = u_120;
-        float u_169 = u_121;
-        float u_170 = u_122;
-        float u_171 = u_123;
-        float u_172 = u_124;
-        float u_173 = u_125;
-        float u_174 = u_126;
-        float u_175 = u_127;
-        float u_176 = u_128;
-        float u_177 = u_129;
-        float u_178 = u_130;
-        float u_179 = u_131;
-        float u_180 = u_132;
-        float u_181 = u_133;
-        float u_182 = u_134;
-        float u_183 = u_135;
-        float u_184 = u_136;
-        float u_185 = u_137;
-        float u_186 = u_138;
-        float u_187 = u_139;
-        float u_188 = u_140;
-        float u_189 = u_141;
-        float u_190 = u_142;
-        float u_191 = u_143;
-        float u_192 = u_144;
-        float u_193 = u_145;
-        float u_194 = u_146;
-        for (int pass_3 = 0; pass_3 < t_159; pass_3++) {
-            int t_160 = subgroup_1 * band_1 * 4;
-            int t_161 = t_160 + t_92;
-            edges_quads_1[t_161 >> 2] = uvec4(floatBitsToUint(u_147), floatBitsToUint(u_148), floatBitsToUint(u_149), floatBitsToUint(u_150));
-            int t_162 = size_1 * 4;
-            int t_163 = t_160 + t_162 + t_92;
-            edges_quads_1[t_163 >> 2] = uvec4(floatBitsToUint(u_191), floatBitsToUint(u_192), floatBitsToUint(u_193), floatBitsToUint(u_194));
-            barrier();
-            int t_164 = band_1 + 1;
-            int t_165 = subgroup_1 * (t_164 - int(uint(t_164) / uint(8)) * 8) * 4 + t_92;
-            uvec4 edges_3 = edges_quads_1[t_165 >> 2];
-            int t_166 = band_1 + 7;
-            int t_167 = subgroup_1 * (t_166 - int(uint(t_166) / uint(8)) * 8) * 4 + t_162 + t_92;
-            uvec4 edges_4 = edges_quads_1[t_167 >> 2];
-            barrier();
-            int t_168 = subgroup_1 - 1;
-            int t_169 = (t_91 - 1) & t_168;
-            float other_25 = k_shuffle_f32(u_150, t_169);
-            precise float next_49 = k_madd_f32(0.2, k_madd_f32(-4.0, u_147, uintBitsToFloat(edges_4.x) + u_151 + other_25 + u_148), u_147);
-            precise float next_50 = k_madd_f32(0.2, k_madd_f32(-4.0, u_148, uintBitsToFloat(edges_4.y) + u_152 + u_147 + u_149), u_148);
-            precise float next_51 = k_madd_f32(0.2, k_madd_f32(-4.0, u_149, uintBitsToFloat(edges_4.z) + u_153 + u_148 + u_150), u_149);
-            int t_170 = (t_91 + 1) & t_168;
-            float other_26 = k_shuffle_f32(u_147, t_170);
-            precise float next_52 = k_madd_f32(0.2, k_madd_f32(-4.0, u_150, uintBitsToFloat(edges_4.w) + u_154 + u_149 + other_26), u_150);
-            float other_27 = k_shuffle_f32(u_154, t_169);
-            precise float next_53 = k_madd_f32(0.2, k_madd_f32(-4.0, u_151, u_147 + u_155 + other_27 + u_152), u_151);
-            precise float next_54 = k_madd_f32(0.2, k_madd_f32(-4.0, u_152, u_148 + u_156 + u_151 + u_153), u_152);
-            precise float next_55 = k_madd_f32(0.2, k_madd_f32(-4.0, u_153, u_149 + u_157 + u_152 + u_154), u_153);
-            float other_28 = k_shuffle_f32(u_151, t_170);
-            precise float next_56 = k_madd_f32(0.2, k_madd_f32(-4.0, u_154, u_150 + u_158 + u_153 + other_28), u_154);
-            float other_29 = k_shuffle_f32(u_158, t_169);
-            precise float next_57 = k_madd_f32(0.2, k_madd_f32(-4.0, u_155, u_151 + u_159 + other_29 + u_156), u_155);
-            precise float next_58 = k_madd_f32(0.2, k_madd_f32(-4.0, u_156, u_152 + u_160 + u_155 + u_157), u_156);
-            precise float next_59 = k_madd_f32(0.2, k_madd_f32(-4.0, u_157, u_153 + u_161 + u_156 + u_158), u_157);
-            float other_30 = k_shuffle_f32(u_155, t_170);
-            precise float next_60 = k_madd_f32(0.2, k_madd_f32(-4.0, u_158, u_154 + u_162 + u_157 + other_30), u_158);
-            float other_31 = k_shuffle_f32(u_162, t_169);
-            precise float next_61 = k_madd_f32(0.2, k_madd_f32(-4.0, u_159, u_155 + u_163 + other_31 + u_160), u_159);
-            precise float next_62 = k_madd_f32(0.2, k_madd_f32(-4.0, u_160, u_156 + u_164 + u_159 + u_161), u_160);
-            precise float next_63 = k_madd_f32(0.2, k_madd_f32(-4.0, u_161, u_157 + u_165 + u_160 + u_162), u_161);
-            float other_32 = k_shuffle_f32(u_159, t_170);
-            precise float next_64 = k_madd_f32(0.2, k_madd_f32(-4.0, u_162, u_158 + u_166 + u_161 + other_32), u_162);
-            float other_33 = k_shuffle_f32(u_166, t_169);
-            precise float next_65 = k_madd_f32(0.2, k_madd_f32(-4.0, u_163, u_159 + u_167 + other_33 + u_164), u_163);
-            precise float next_66 = k_madd_f32(0.2, k_madd_f32(-4.0, u_164, u_160 + u_168 + u_163 + u_165), u_164);
-            precise float next_67 = k_madd_f32(0.2, k_madd_f32(-4.0, u_165, u_161 + u_169 + u_164 + u_166), u_165);
-            float other_34 = k_shuffle_f32(u_163, t_170);
-            precise float next_68 = k_madd_f32(0.2, k_madd_f32(-4.0, u_166, u_162 + u_170 + u_165 + other_34), u_166);
-            float other_35 = k_shuffle_f32(u_170, t_169);
-            precise float next_69 = k_madd_f32(0.2, k_madd_f32(-4.0, u_167, u_163 + u_171 + other_35 + u_168), u_167);
-            precise float next_70 = k_madd_f32(0.2, k_madd_f32(-4.0, u_168, u_164 + u_172 + u_167 + u_169), u_168);
-            precise float next_71 = k_madd_f32(0.2, k_madd_f32(-4.0, u_169, u_165 + u_173 + u_168 + u_170), u_169);
-            float other_36 = k_shuffle_f32(u_167, t_170);
-            precise float next_72 = k_madd_f32(0.2, k_madd_f32(-4.0, u_170, u_166 + u_174 + u_169 + other_36), u_170);
-            float other_37 = k_shuffle_f32(u_174, t_169);
-            precise float next_73 = k_madd_f32(0.2, k_madd_f32(-4.0, u_171, u_167 + u_175 + other_37 + u_172), u_171);
-            precise float next_74 = k_madd_f32(0.2, k_madd_f32(-4.0, u_172, u_168 + u_176 + u_171 + u_173), u_172);
-            precise float next_75 = k_madd_f32(0.2, k_madd_f32(-4.0, u_173, u_169 + u_177 + u_172 + u_174), u_173);
-            float other_38 = k_shuffle_f32(u_171, t_170);
-            precise float next_76 = k_madd_f32(0.2, k_madd_f32(-4.0, u_174, u_170 + u_178 + u_173 + other_38), u_174);
-            float other_39 = k_shuffle_f32(u_178, t_169);
-            precise float next_77 = k_madd_f32(0.2, k_madd_f32(-4.0, u_175, u_171 + u_179 + other_39 + u_176), u_175);
-            precise float next_78 = k_madd_f32(0.2, k_madd_f32(-4.0, u_176, u_172 + u_180 + u_175 + u_177), u_176);
-            precise float next_79 = k_madd_f32(0.2, k_madd_f32(-4.0, u_177, u_173 + u_181 + u_176 + u_178), u_177);
-            float other_40 = k_shuffle_f32(u_175, t_170);
-            precise float next_80 = k_madd_f32(0.2, k_madd_f32(-4.0, u_178, u_174 + u_182 + u_177 + other_40), u_178);
-            float other_41 = k_shuffle_f32(u_182, t_169);
-            precise float next_81 = k_madd_f32(0.2, k_madd_f32(-4.0, u_179, u_175 + u_183 + other_41 + u_180), u_179);
-            precise float next_82 = k_madd_f32(0.2, k_madd_f32(-4.0, u_180, u_176 + u_184 + u_179 + u_181), u_180);
-            precise float next_83 = k_madd_f32(0.2, k_madd_f32(-4.0, u_181, u_177 + u_185 + u_180 + u_182), u_181);
-            float other_42 = k_shuffle_f32(u_179, t_170);
-            precise float next_84 = k_madd_f32(0.2, k_madd_f32(-4.0, u_182, u_178 + u_186 + u_181 + other_42), u_182);
-            float other_43 = k_shuffle_f32(u_186, t_169);
-            precise float next_85 = k_madd_f32(0.2, k_madd_f32(-4.0, u_183, u_179 + u_187 + other_43 + u_184), u_183);
-            precise float next_86 = k_madd_f32(0.2, k_madd_f32(-4.0, u_184, u_180 + u_188 + u_183 + u_185), u_184);
-            precise float next_87 = k_madd_f32(0.2, k_madd_f32(-4.0, u_185, u_181 + u_189 + u_184 + u_186), u_185);
-            float other_44 = k_shuffle_f32(u_183, t_170);
-            precise float next_88 = k_madd_f32(0.2, k_madd_f32(-4.0, u_186, u_182 + u_190 + u_185 + other_44), u_186);
-            float other_45 = k_shuffle_f32(u_190, t_169);
-            precise float next_89 = k_madd_f32(0.2, k_madd_f32(-4.0, u_187, u_183 + u_191 + other_45 + u_188), u_187);
-            precise float next_90 = k_madd_f32(0.2, k_madd_f32(-4.0, u_188, u_184 + u_192 + u_187 + u_189), u_188);
-            precise float next_91 = k_madd_f32(0.2, k_madd_f32(-4.0, u_189, u_185 + u_193 + u_188 + u_190), u_189);
-            float other_46 = k_shuffle_f32(u_187, t_170);
-            precise float next_92 = k_madd_f32(0.2, k_madd_f32(-4.0, u_190, u_186 + u_194 + u_189 + other_46), u_190);
-            float other_47 = k_shuffle_f32(u_194, t_169);
-            precise float next_93 = k_madd_f32(0.2, k_madd_f32(-4.0, u_191, u_187 + uintBitsToFloat(edges_3.x) + other_47 + u_192), u_191);
-            precise float next_94 = k_madd_f32(0.2, k_madd_f32(-4.0, u_192, u_188 + uintBitsToFloat(edges_3.y) + u_191 + u_193), u_192);
-            precise float next_95 = k_madd_f32(0.2, k_madd_f32(-4.0, u_193, u_189 + uintBitsToFloat(edges_3.z) + u_192 + u_194), u_193);
-            float other_48 = k_shuffle_f32(u_191, t_170);
-            precise float next_96 = k_madd_f32(0.2, k_madd_f32(-4.0, u_194, u_190 + uintBitsToFloat(edges_3.w) + u_193 + other_48), u_194);
-            u_147 = next_49;
-            u_148 = next_50;
-            u_149 = next_51;
-            u_150 = next_52;
-            u_151 = next_53;
-            u_152 = next_54;
-            u_153 = next_55;
-            u_154 = next_56;
-            u_155 = next_57;
-            u_156 = next_58;
-            u_157 = next_59;
-            u_158 = next_60;
-            u_159 = next_61;
-            u_160 = next_62;
-            u_161 = next_63;
-            u_162 = next_64;
-            u_163 = next_65;
-            u_164 = next_66;
-            u_165 = next_67;
-            u_166 = next_68;
-            u_167 = next_69;
-            u_168 = next_70;
-            u_169 = next_71;
-            u_170 = next_72;
-            u_171 = next_73;
-            u_172 = next_74;
-            u_173 = next_75;
-            u_174 = next_76;
-            u_175 = next_77;
-            u_176 = next_78;
-            u_177 = next_79;
-            u_178 = next_80;
-            u_179 = next_81;
-            u_180 = next_82;
-            u_181 = next_83;
-            u_182 = next_84;
-            u_183 = next_85;
-            u_184 = next_86;
-            u_185 = next_87;
-            u_186 = next_88;
-            u_187 = next_89;
-            u_188 = next_90;
-            u_189 = next_91;
-            u_190 = next_92;
-            u_191 = next_93;
-            u_192 = next_94;
-            u_193 = next_95;
-            u_194 = next_96;
+        int t_52 = invocation_1 - t * subgroup_1;
+        int t_53 = t_52 * 4;
+        int t_54 = t_6 * 4 + t_53;
+        int t_55 = t_54 - 8;
+        int col_1 = k_mod_i32(t_55, args.W);
+        int t_56 = t_54 - 7;
+        int col_2 = k_mod_i32(t_56, args.W);
+        int t_57 = t_54 - 6;
+        int col_3 = k_mod_i32(t_57, args.W);
+        int t_58 = t_54 - 5;
+        int col_4 = k_mod_i32(t_58, args.W);
+        [[unroll]] for (int r_7 = 0; r_7 < 12; r_7++) {
+            int t_59 = band_1 * 12;
+            int t_60 = t_59 + t_3;
+            int row_2 = k_mod_i32(t_60 + r_7 - 8, args.H);
+            int t_61 = args.W * row_2;
+            float u_36 = u_2[t_61 + col_1];
+            int t_62 = r_7 * 6;
+            u[t_62 + 7] = u_36;
+            float u_37 = u_2[t_61 + col_2];
+            u[t_62 + 8] = u_37;
+            float u_38 = u_2[t_61 + col_3];
+            u[t_62 + 9] = u_38;
+            float u_39 = u_2[t_61 + col_4];
+            u[t_62 + 10] = u_39;
         }
-        int t_171 = t_91 - 2;
-        bool t_172 = 0 <= t_171 && t_171 < subgroup_1 - 4;
-        if (t_172) {
-            bool t_173 = 0 < band_1;
-            bool t_174 = t_173 && (0 <= t_80 && t_80 < args.H);
-            bool t_175 = 0 <= t_94 && t_94 < args.W;
-            if (t_174 && t_175) {
-                u_98[t_99] = u_147;
+        int t_63 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
+        int t_64 = min(t_63, t_63 * args.pass_1 * -1 + max(steps_1, 0));
+        for (int pass_3 = 0; pass_3 < t_64; pass_3++) {
+            float u_40 = u[7];
+            float u_41 = u[8];
+            float u_42 = u[9];
+            float u_43 = u[10];
+            int t_65 = subgroup_1 * band_1 * 4;
+            int t_66 = t_65 + t_53;
+            edges_quads_1[t_66 >> 2] = uvec4(floatBitsToUint(u_40), floatBitsToUint(u_41), floatBitsToUint(u_42), floatBitsToUint(u_43));
+            float u_44 = u[73];
+            float u_45 = u[74];
+            float u_46 = u[75];
+            float u_47 = u[76];
+            int t_67 = size_1 * 4;
+            int t_68 = t_65 + t_67 + t_53;
+            edges_quads_1[t_68 >> 2] = uvec4(floatBitsToUint(u_44), floatBitsToUint(u_45), floatBitsToUint(u_46), floatBitsToUint(u_47));
+            barrier();
+            int t_69 = band_1 + 1;
+            int t_70 = subgroup_1 * (t_69 - int(uint(t_69) / uint(8)) * 8) * 4 + t_53;
+            uvec4 edges_3 = edges_quads_1[t_70 >> 2];
+            u[79] = uintBitsToFloat(edges_3.x);
+            u[80] = uintBitsToFloat(edges_3.y);
+            u[81] = uintBitsToFloat(edges_3.z);
+            u[82] = uintBitsToFloat(edges_3.w);
+            int t_71 = band_1 + 7;
+            int t_72 = subgroup_1 * (t_71 - int(uint(t_71) / uint(8)) * 8) * 4 + t_67 + t_53;
+            uvec4 edges_4 = edges_quads_1[t_72 >> 2];
+            u[1] = uintBitsToFloat(edges_4.x);
+            u[2] = uintBitsToFloat(edges_4.y);
+            u[3] = uintBitsToFloat(edges_4.z);
+            u[4] = uintBitsToFloat(edges_4.w);
+            barrier();
+            [[unroll]] for (int r_8 = 0; r_8 < 12; r_8++) {
+                int t_73 = r_8 * 6;
+                float u_48 = u[t_73 + 10];
+                int t_74 = subgroup_1 - 1;
+                int t_75 = (t_52 - 1) & t_74;
+                float other_3 = k_shuffle_f32(u_48, t_75);
+                u[t_73 + 6] = other_3;
             }
-            bool t_176 = 0 <= t_95 && t_95 < args.W;
-            if (t_174 && t_176) {
-                u_98[t_100] = u_148;
+            [[unroll]] for (int r_9 = 0; r_9 < 12; r_9++) {
+                int t_76 = r_9 * 6;
+                float u_49 = u[t_76 + 7];
+                int t_77 = subgroup_1 - 1;
+                int t_78 = (t_52 + 1) & t_77;
+                float other_4 = k_shuffle_f32(u_49, t_78);
+                u[t_76 + 11] = other_4;
             }
-            bool t_177 = 0 <= t_96 && t_96 < args.W;
-            if (t_174 && t_177) {
-                u_98[t_101] = u_149;
+            [[unroll]] for (int r_10 = 0; r_10 < 12; r_10++) {
+                int t_79 = r_10 * 6;
+                float u_50 = u[t_79 + 7];
+                float u_51 = u[t_79 + 1];
+                float u_52 = u[t_79 + 13];
+                float u_53 = u[t_79 + 6];
+                float u_54 = u[t_79 + 8];
+                int t_80 = r_10 * 4;
+                next_u_1[t_80] = k_madd_f32(0.2, k_madd_f32(-4.0, u_50, u_51 + u_52 + u_53 + u_54), u_50);
+                float u_55 = u[t_79 + 2];
+                float u_56 = u[t_79 + 14];
+                float u_57 = u[t_79 + 9];
+                next_u_1[t_80 + 1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_54, u_55 + u_56 + u_50 + u_57), u_54);
+                float u_58 = u[t_79 + 3];
+                float u_59 = u[t_79 + 15];
+                float u_60 = u[t_79 + 10];
+                next_u_1[t_80 + 2] = k_madd_f32(0.2, k_madd_f32(-4.0, u_57, u_58 + u_59 + u_54 + u_60), u_57);
+                float u_61 = u[t_79 + 4];
+                float u_62 = u[t_79 + 16];
+                float u_63 = u[t_79 + 11];
+                next_u_1[t_80 + 3] = k_madd_f32(0.2, k_madd_f32(-4.0, u_60, u_61 + u_62 + u_57 + u_63), u_60);
             }
-            bool t_178 = 0 <= t_97 && t_97 < args.W;
-            if (t_174 && t_178) {
-                u_98[t_102] = u_150;
+            [[unroll]] for (int r_11 = 0; r_11 < 12; r_11++) {
+                int t_81 = r_11 * 4;
+                float next_u_6 = next_u_1[t_81];
+                int t_82 = r_11 * 6;
+                u[t_82 + 7] = next_u_6;
+                float next_u_7 = next_u_1[t_81 + 1];
+                u[t_82 + 8] = next_u_7;
+                float next_u_8 = next_u_1[t_81 + 2];
+                u[t_82 + 9] = next_u_8;
+                float next_u_9 = next_u_1[t_81 + 3];
+                u[t_82 + 10] = next_u_9;
             }
-            bool t_179 = t_173 && (0 <= t_81 && t_81 < args.H);
-            if (t_179 && t_175) {
-                u_98[t_104] = u_151;
-            }
-            if (t_179 && t_176) {
-                u_98[t_105] = u_152;
-            }
-            if (t_179 && t_177) {
-                u_98[t_106] = u_153;
-            }
-            if (t_179 && t_178) {
-                u_98[t_107] = u_154;
-            }
-            bool t_180 = t_173 && (0 <= t_82 && t_82 < args.H);
-            if (t_180 && t_175) {
-                u_98[t_109] = u_155;
-            }
-            if (t_180 && t_176) {
-                u_98[t_110] = u_156;
-            }
-            if (t_180 && t_177) {
-                u_98[t_111] = u_157;
-            }
-            if (t_180 && t_178) {
-                u_98[t_112] = u_158;
-            }
-            bool t_181 = t_173 && (0 <= t_83 && t_83 < args.H);
-            if (t_181 && t_175) {
-                u_98[t_114] = u_159;
-            }
-            if (t_181 && t_176) {
-                u_98[t_115] = u_160;
-            }
-            if (t_181 && t_177) {
-                u_98[t_116] = u_161;
-            }
-            if (t_181 && t_178) {
-                u_98[t_117] = u_162;
-            }
-            bool t_182 = band_1 < 7;
-            bool t_183 = t_173 && t_182;
-            bool t_184 = t_183 && (0 <= t_84 && t_84 < args.H);
-            if (t_184 && t_175) {
-                u_98[t_119] = u_163;
-            }
-            if (t_184 && t_176) {
-                u_98[t_120] = u_164;
-            }
-            if (t_184 && t_177) {
-                u_98[t_121] = u_165;
-            }
-            if (t_184 && t_178) {
-                u_98[t_122] = u_166;
-            }
-            bool t_185 = t_183 && (0 <= t_85 && t_85 < args.H);
-            if (t_185 && t_175) {
-                u_98[t_124] = u_167;
-            }
-            if (t_185 && t_176) {
-                u_98[t_125] = u_168;
-            }
-            if (t_185 && t_177) {
-                u_98[t_126] = u_169;
-            }
-            if (t_185 && t_178) {
-                u_98[t_127] = u_170;
-            }
-            bool t_186 = t_183 && (0 <= t_86 && t_86 < args.H);
-            if (t_186 && t_175) {
-                u_98[t_129] = u_171;
-            }
-            if (t_186 && t_176) {
-                u_98[t_130] = u_172;
-            }
-            if (t_186 && t_177) {
-                u_98[t_131] = u_173;
-            }
-            if (t_186 && t_178) {
-                u_98[t_132] = u_174;
-            }
-            bool t_187 = t_183 && (0 <= t_87 && t_87 < args.H);
-            if (t_187 && t_175) {
-                u_98[t_134] = u_175;
-            }
-            if (t_187 && t_176) {
-                u_98[t_135] = u_176;
-            }
-            if (t_187 && t_177) {
-                u_98[t_136] = u_177;
-            }
-            if (t_187 && t_178) {
-                u_98[t_137] = u_178;
-            }
-            bool t_188 = t_182 && (0 <= t_79 && t_79 < args.H);
-            if (t_188 && t_175) {
-                u_98[t_139] = u_179;
-            }
-            if (t_188 && t_176) {
-                u_98[t_140] = u_180;
-            }
-            if (t_188 && t_177) {
-                u_98[t_141] = u_181;
-            }
-            if (t_188 && t_178) {
-                u_98[t_142] = u_182;
-            }
-            bool t_189 = t_182 && (0 <= t_88 && t_88 < args.H);
-            if (t_189 && t_175) {
-                u_98[t_144] = u_183;
-            }
-            if (t_189 && t_176) {
-                u_98[t_145] = u_184;
-            }
-            if (t_189 && t_177) {
-                u_98[t_146] = u_185;
-            }
-            if (t_189 && t_178) {
-                u_98[t_147] = u_186;
-            }
-            bool t_190 = t_182 && (0 <= t_89 && t_89 < args.H);
-            if (t_190 && t_175) {
-                u_98[t_149] = u_187;
-            }
-            if (t_190 && t_176) {
-                u_98[t_150] = u_188;
-            }
-            if (t_190 && t_177) {
-                u_98[t_151] = u_189;
-            }
-            if (t_190 && t_178) {
-                u_98[t_152] = u_190;
-            }
-            bool t_191 = t_182 && (0 <= t_90 && t_90 < args.H);
-            if (t_191 && t_175) {
-                u_98[t_154] = u_191;
-            }
-            if (t_191 && t_176) {
-                u_98[t_155] = u_192;
-            }
-            if (t_191 && t_177) {
-                u_98[t_156] = u_193;
-            }
-            if (t_191 && t_178) {
-                u_98[t_157] = u_194;
+        }
+        int t_83 = t_52 - 2;
+        bool t_84 = 0 <= t_83 && t_83 < subgroup_1 - 4;
+        if (t_84) {
+            [[unroll]] for (int r_12 = 0; r_12 < 12; r_12++) {
+                int t_85 = band_1 * 12;
+                int t_86 = t_85 + t_3;
+                int t_87 = t_86 + r_12 - 8;
+                int row_3 = k_mod_i32(t_87, args.H);
+                int t_88 = r_12 * 6;
+                float u_64 = u[t_88 + 7];
+                float u_65 = u[t_88 + 8];
+                float u_66 = u[t_88 + 9];
+                float u_67 = u[t_88 + 10];
+                int t_89 = t_85 + r_12 - 8;
+                bool t_90 = 0 <= t_89 && t_89 < 80 && (0 <= t_87 && t_87 < args.H);
+                if (t_90 && (0 <= t_55 && t_55 < args.W)) {
+                    int t_91 = args.W * row_3;
+                    u_35[t_91 + col_1] = u_64;
+                }
+                if (t_90 && (0 <= t_56 && t_56 < args.W)) {
+                    int t_92 = args.W * row_3;
+                    u_35[t_92 + col_2] = u_65;
+                }
+                if (t_90 && (0 <= t_57 && t_57 < args.W)) {
+                    int t_93 = args.W * row_3;
+                    u_35[t_93 + col_3] = u_66;
+                }
+                if (t_90 && (0 <= t_58 && t_58 < args.W)) {
+                    int t_94 = args.W * row_3;
+                    u_35[t_94 + col_4] = u_67;
+                }
             }
         }
     }

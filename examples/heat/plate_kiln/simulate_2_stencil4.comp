@@ -4,6 +4,7 @@
 // u[i, j] = u[i, j] + (0.2 * ((((u[wrap(i - 1, H), j] + u[wrap(i + 1, H), j]) + u[i, wrap(j - 1, W)]) + u[i, wrap(j + 1, W)]) - (4 * u[i, j]))...
 
 #version 450
+#extension GL_EXT_control_flow_attributes : require
 #extension GL_KHR_shader_subgroup_shuffle : require
 
 layout(constant_id = 0) const int SUBGROUP_SIZE = 32;
@@ -75,6 +76,8 @@ void main() {
     if (group >= args.groups) return;
     int invocation_1 = k_invocation();
     int steps_1 = int(params_1[0]);
+    precise float u[84];
+    precise float next_u_1[48];
     int t = int(uint(invocation_1) / uint(subgroup_1));
     int band_1 = t;
     int t_2 = int(k_shr_u32(k_mulhi_u32(uint(group) << 1, uint(args.derived_3)), uint(args.derived_4 & 31)));
@@ -82,556 +85,243 @@ void main() {
     int t_4 = int(uint(args.W4) / uint(core_1));
     int t_5 = core_1 * (group - t_2 * (t_4 + min((args.W4 - t_4 * core_1) * 4, 1)));
     if (0 < t_2 && t_3 + 87 < args.H - 4 && 0 < t_5 - 2 && t_5 + subgroup_1 - 3 < args.W4 - 1) {
-        int t_6 = band_1 * 12 + t_3;
-        int t_7 = t_6 - 8;
-        int row_1 = t_7;
+        int t_6 = band_1 * 12;
+        int t_7 = t_6 + t_3;
+        int row_1 = t_7 - 8;
         int t_8 = invocation_1 - t * subgroup_1;
         int t_9 = t_5 + t_8 - 2;
         int run_1 = t_9;
-        int t_10 = args.W4 * row_1 * 4;
-        int t_11 = run_1 * 4;
-        int t_12 = t_10 + t_11;
-        vec4 u = u_quads_1[t_12 >> 2];
-        int t_13 = t_10 + args.W4 * 4 + t_11;
-        vec4 u_2 = u_quads_1[t_13 >> 2];
-        int t_14 = t_10 + args.W4 * 8 + t_11;
-        vec4 u_3 = u_quads_1[t_14 >> 2];
-        int t_15 = t_10 + args.W4 * 12 + t_11;
-        vec4 u_4 = u_quads_1[t_15 >> 2];
-        int t_16 = t_10 + args.W4 * 16 + t_11;
-        vec4 u_5 = u_quads_1[t_16 >> 2];
-        int t_17 = t_10 + args.W4 * 20 + t_11;
-        vec4 u_6 = u_quads_1[t_17 >> 2];
-        int t_18 = t_10 + args.W4 * 24 + t_11;
-        vec4 u_7 = u_quads_1[t_18 >> 2];
-        int t_19 = t_10 + args.W4 * 28 + t_11;
-        vec4 u_8 = u_quads_1[t_19 >> 2];
-        int t_20 = t_10 + args.W4 * 32 + t_11;
-        vec4 u_9 = u_quads_1[t_20 >> 2];
-        int t_21 = t_10 + args.W4 * 36 + t_11;
-        vec4 u_10 = u_quads_1[t_21 >> 2];
-        int t_22 = t_10 + args.W4 * 40 + t_11;
-        vec4 u_11 = u_quads_1[t_22 >> 2];
-        int t_23 = t_10 + args.W4 * 44 + t_11;
-        vec4 u_12 = u_quads_1[t_23 >> 2];
-        int t_24 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
-        int t_25 = min(t_24, t_24 * args.pass_1 * -1 + max(steps_1, 0));
-        float u_13 = u.x;
-        float u_14 = u.y;
-        float u_15 = u.z;
-        float u_16 = u.w;
-        float u_17 = u_2.x;
-        float u_18 = u_2.y;
-        float u_19 = u_2.z;
-        float u_20 = u_2.w;
-        float u_21 = u_3.x;
-        float u_22 = u_3.y;
-        float u_23 = u_3.z;
-        float u_24 = u_3.w;
-        float u_25 = u_4.x;
-        float u_26 = u_4.y;
-        float u_27 = u_4.z;
-        float u_28 = u_4.w;
-        float u_29 = u_5.x;
-        float u_30 = u_5.y;
-        float u_31 = u_5.z;
-        float u_32 = u_5.w;
-        float u_33 = u_6.x;
-        float u_34 = u_6.y;
-        float u_35 = u_6.z;
-        float u_36 = u_6.w;
-        float u_37 = u_7.x;
-        float u_38 = u_7.y;
-        float u_39 = u_7.z;
-        float u_40 = u_7.w;
-        float u_41 = u_8.x;
-        float u_42 = u_8.y;
-        float u_43 = u_8.z;
-        float u_44 = u_8.w;
-        float u_45 = u_9.x;
-        float u_46 = u_9.y;
-        float u_47 = u_9.z;
-        float u_48 = u_9.w;
-        float u_49 = u_10.x;
-        float u_50 = u_10.y;
-        float u_51 = u_10.z;
-        float u_52 = u_10.w;
-        float u_53 = u_11.x;
-        float u_54 = u_11.y;
-        float u_55 = u_11.z;
-        float u_56 = u_11.w;
-        float u_57 = u_12.x;
-        float u_58 = u_12.y;
-        float u_59 = u_12.z;
-        float u_60 = u_12.w;
-        for (int pass_2 = 0; pass_2 < t_25; pass_2++) {
-            int t_26 = subgroup_1 * band_1 * 4;
-            int t_27 = t_8 * 4;
-            int t_28 = t_26 + t_27;
-            edges_quads_1[t_28 >> 2] = uvec4(floatBitsToUint(u_13), floatBitsToUint(u_14), floatBitsToUint(u_15), floatBitsToUint(u_16));
-            int t_29 = size_1 * 4;
-            int t_30 = t_26 + t_29 + t_27;
-            edges_quads_1[t_30 >> 2] = uvec4(floatBitsToUint(u_57), floatBitsToUint(u_58), floatBitsToUint(u_59), floatBitsToUint(u_60));
-            barrier();
-            int t_31 = band_1 + 1;
-            int t_32 = subgroup_1 * (t_31 - int(uint(t_31) / uint(8)) * 8) * 4 + t_27;
-            uvec4 edges_1 = edges_quads_1[t_32 >> 2];
-            int t_33 = band_1 + 7;
-            int t_34 = subgroup_1 * (t_33 - int(uint(t_33) / uint(8)) * 8) * 4 + t_29 + t_27;
-            uvec4 edges_2 = edges_quads_1[t_34 >> 2];
-            barrier();
-            int t_35 = subgroup_1 - 1;
-            int t_36 = (t_8 - 1) & t_35;
-            float other_1 = k_shuffle_f32(u_16, t_36);
-            precise float next_1 = k_madd_f32(0.2, k_madd_f32(-4.0, u_13, uintBitsToFloat(edges_2.x) + u_17 + other_1 + u_14), u_13);
-            precise float next_2 = k_madd_f32(0.2, k_madd_f32(-4.0, u_14, uintBitsToFloat(edges_2.y) + u_18 + u_13 + u_15), u_14);
-            precise float next_3 = k_madd_f32(0.2, k_madd_f32(-4.0, u_15, uintBitsToFloat(edges_2.z) + u_19 + u_14 + u_16), u_15);
-            int t_37 = (t_8 + 1) & t_35;
-            float other_2 = k_shuffle_f32(u_13, t_37);
-            precise float next_4 = k_madd_f32(0.2, k_madd_f32(-4.0, u_16, uintBitsToFloat(edges_2.w) + u_20 + u_15 + other_2), u_16);
-            float other_3 = k_shuffle_f32(u_20, t_36);
-            precise float next_5 = k_madd_f32(0.2, k_madd_f32(-4.0, u_17, u_13 + u_21 + other_3 + u_18), u_17);
-            precise float next_6 = k_madd_f32(0.2, k_madd_f32(-4.0, u_18, u_14 + u_22 + u_17 + u_19), u_18);
-            precise float next_7 = k_madd_f32(0.2, k_madd_f32(-4.0, u_19, u_15 + u_23 + u_18 + u_20), u_19);
-            float other_4 = k_shuffle_f32(u_17, t_37);
-            precise float next_8 = k_madd_f32(0.2, k_madd_f32(-4.0, u_20, u_16 + u_24 + u_19 + other_4), u_20);
-            float other_5 = k_shuffle_f32(u_24, t_36);
-            precise float next_9 = k_madd_f32(0.2, k_madd_f32(-4.0, u_21, u_17 + u_25 + other_5 + u_22), u_21);
-            precise float next_10 = k_madd_f32(0.2, k_madd_f32(-4.0, u_22, u_18 + u_26 + u_21 + u_23), u_22);
-            precise float next_11 = k_madd_f32(0.2, k_madd_f32(-4.0, u_23, u_19 + u_27 + u_22 + u_24), u_23);
-            float other_6 = k_shuffle_f32(u_21, t_37);
-            precise float next_12 = k_madd_f32(0.2, k_madd_f32(-4.0, u_24, u_20 + u_28 + u_23 + other_6), u_24);
-            float other_7 = k_shuffle_f32(u_28, t_36);
-            precise float next_13 = k_madd_f32(0.2, k_madd_f32(-4.0, u_25, u_21 + u_29 + other_7 + u_26), u_25);
-            precise float next_14 = k_madd_f32(0.2, k_madd_f32(-4.0, u_26, u_22 + u_30 + u_25 + u_27), u_26);
-            precise float next_15 = k_madd_f32(0.2, k_madd_f32(-4.0, u_27, u_23 + u_31 + u_26 + u_28), u_27);
-            float other_8 = k_shuffle_f32(u_25, t_37);
-            precise float next_16 = k_madd_f32(0.2, k_madd_f32(-4.0, u_28, u_24 + u_32 + u_27 + other_8), u_28);
-            float other_9 = k_shuffle_f32(u_32, t_36);
-            precise float next_17 = k_madd_f32(0.2, k_madd_f32(-4.0, u_29, u_25 + u_33 + other_9 + u_30), u_29);
-            precise float next_18 = k_madd_f32(0.2, k_madd_f32(-4.0, u_30, u_26 + u_34 + u_29 + u_31), u_30);
-            precise float next_19 = k_madd_f32(0.2, k_madd_f32(-4.0, u_31, u_27 + u_35 + u_30 + u_32), u_31);
-            float other_10 = k_shuffle_f32(u_29, t_37);
-            precise float next_20 = k_madd_f32(0.2, k_madd_f32(-4.0, u_32, u_28 + u_36 + u_31 + other_10), u_32);
-            float other_11 = k_shuffle_f32(u_36, t_36);
-            precise float next_21 = k_madd_f32(0.2, k_madd_f32(-4.0, u_33, u_29 + u_37 + other_11 + u_34), u_33);
-            precise float next_22 = k_madd_f32(0.2, k_madd_f32(-4.0, u_34, u_30 + u_38 + u_33 + u_35), u_34);
-            precise float next_23 = k_madd_f32(0.2, k_madd_f32(-4.0, u_35, u_31 + u_39 + u_34 + u_36), u_35);
-            float other_12 = k_shuffle_f32(u_33, t_37);
-            precise float next_24 = k_madd_f32(0.2, k_madd_f32(-4.0, u_36, u_32 + u_40 + u_35 + other_12), u_36);
-            float other_13 = k_shuffle_f32(u_40, t_36);
-            precise float next_25 = k_madd_f32(0.2, k_madd_f32(-4.0, u_37, u_33 + u_41 + other_13 + u_38), u_37);
-            precise float next_26 = k_madd_f32(0.2, k_madd_f32(-4.0, u_38, u_34 + u_42 + u_37 + u_39), u_38);
-            precise float next_27 = k_madd_f32(0.2, k_madd_f32(-4.0, u_39, u_35 + u_43 + u_38 + u_40), u_39);
-            float other_14 = k_shuffle_f32(u_37, t_37);
-            precise float next_28 = k_madd_f32(0.2, k_madd_f32(-4.0, u_40, u_36 + u_44 + u_39 + other_14), u_40);
-            float other_15 = k_shuffle_f32(u_44, t_36);
-            precise float next_29 = k_madd_f32(0.2, k_madd_f32(-4.0, u_41, u_37 + u_45 + other_15 + u_42), u_41);
-            precise float next_30 = k_madd_f32(0.2, k_madd_f32(-4.0, u_42, u_38 + u_46 + u_41 + u_43), u_42);
-            precise float next_31 = k_madd_f32(0.2, k_madd_f32(-4.0, u_43, u_39 + u_47 + u_42 + u_44), u_43);
-            float other_16 = k_shuffle_f32(u_41, t_37);
-            precise float next_32 = k_madd_f32(0.2, k_madd_f32(-4.0, u_44, u_40 + u_48 + u_43 + other_16), u_44);
-            float other_17 = k_shuffle_f32(u_48, t_36);
-            precise float next_33 = k_madd_f32(0.2, k_madd_f32(-4.0, u_45, u_41 + u_49 + other_17 + u_46), u_45);
-            precise float next_34 = k_madd_f32(0.2, k_madd_f32(-4.0, u_46, u_42 + u_50 + u_45 + u_47), u_46);
-            precise float next_35 = k_madd_f32(0.2, k_madd_f32(-4.0, u_47, u_43 + u_51 + u_46 + u_48), u_47);
-            float other_18 = k_shuffle_f32(u_45, t_37);
-            precise float next_36 = k_madd_f32(0.2, k_madd_f32(-4.0, u_48, u_44 + u_52 + u_47 + other_18), u_48);
-            float other_19 = k_shuffle_f32(u_52, t_36);
-            precise float next_37 = k_madd_f32(0.2, k_madd_f32(-4.0, u_49, u_45 + u_53 + other_19 + u_50), u_49);
-            precise float next_38 = k_madd_f32(0.2, k_madd_f32(-4.0, u_50, u_46 + u_54 + u_49 + u_51), u_50);
-            precise float next_39 = k_madd_f32(0.2, k_madd_f32(-4.0, u_51, u_47 + u_55 + u_50 + u_52), u_51);
-            float other_20 = k_shuffle_f32(u_49, t_37);
-            precise float next_40 = k_madd_f32(0.2, k_madd_f32(-4.0, u_52, u_48 + u_56 + u_51 + other_20), u_52);
-            float other_21 = k_shuffle_f32(u_56, t_36);
-            precise float next_41 = k_madd_f32(0.2, k_madd_f32(-4.0, u_53, u_49 + u_57 + other_21 + u_54), u_53);
-            precise float next_42 = k_madd_f32(0.2, k_madd_f32(-4.0, u_54, u_50 + u_58 + u_53 + u_55), u_54);
-            precise float next_43 = k_madd_f32(0.2, k_madd_f32(-4.0, u_55, u_51 + u_59 + u_54 + u_56), u_55);
-            float other_22 = k_shuffle_f32(u_53, t_37);
-            precise float next_44 = k_madd_f32(0.2, k_madd_f32(-4.0, u_56, u_52 + u_60 + u_55 + other_22), u_56);
-            float other_23 = k_shuffle_f32(u_60, t_36);
-            precise float next_45 = k_madd_f32(0.2, k_madd_f32(-4.0, u_57, u_53 + uintBitsToFloat(edges_1.x) + other_23 + u_58), u_57);
-            precise float next_46 = k_madd_f32(0.2, k_madd_f32(-4.0, u_58, u_54 + uintBitsToFloat(edges_1.y) + u_57 + u_59), u_58);
-            precise float next_47 = k_madd_f32(0.2, k_madd_f32(-4.0, u_59, u_55 + uintBitsToFloat(edges_1.z) + u_58 + u_60), u_59);
-            float other_24 = k_shuffle_f32(u_57, t_37);
-            precise float next_48 = k_madd_f32(0.2, k_madd_f32(-4.0, u_60, u_56 + uintBitsToFloat(edges_1.w) + u_59 + other_24), u_60);
-            u_13 = next_1;
-            u_14 = next_2;
-            u_15 = next_3;
-            u_16 = next_4;
-            u_17 = next_5;
-            u_18 = next_6;
-            u_19 = next_7;
-            u_20 = next_8;
-            u_21 = next_9;
-            u_22 = next_10;
-            u_23 = next_11;
-            u_24 = next_12;
-            u_25 = next_13;
-            u_26 = next_14;
-            u_27 = next_15;
-            u_28 = next_16;
-            u_29 = next_17;
-            u_30 = next_18;
-            u_31 = next_19;
-            u_32 = next_20;
-            u_33 = next_21;
-            u_34 = next_22;
-            u_35 = next_23;
-            u_36 = next_24;
-            u_37 = next_25;
-            u_38 = next_26;
-            u_39 = next_27;
-            u_40 = next_28;
-            u_41 = next_29;
-            u_42 = next_30;
-            u_43 = next_31;
-            u_44 = next_32;
-            u_45 = next_33;
-            u_46 = next_34;
-            u_47 = next_35;
-            u_48 = next_36;
-            u_49 = next_37;
-            u_50 = next_38;
-            u_51 = next_39;
-            u_52 = next_40;
-            u_53 = next_41;
-            u_54 = next_42;
-            u_55 = next_43;
-            u_56 = next_44;
-            u_57 = next_45;
-            u_58 = next_46;
-            u_59 = next_47;
-            u_60 = next_48;
+        [[unroll]] for (int r = 0; r < 12; r++) {
+            int t_10 = args.W4 * row_1 * 4;
+            int t_11 = run_1 * 4;
+            vec4 u_2 = u_quads_1[(t_10 + args.W4 * r * 4 + t_11) >> 2];
+            int t_12 = r * 6;
+            u[t_12 + 7] = u_2.x;
+            u[t_12 + 8] = u_2.y;
+            u[t_12 + 9] = u_2.z;
+            u[t_12 + 10] = u_2.w;
         }
-        int t_38 = t_8 - 2;
-        bool t_39 = 0 <= t_38 && t_38 < subgroup_1 - 4;
-        if (t_39) {
-            bool t_40 = 0 < band_1;
-            if (t_40) {
-                u_quads_2[t_12 >> 2] = vec4(u_13, u_14, u_15, u_16);
+        int t_13 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
+        int t_14 = min(t_13, t_13 * args.pass_1 * -1 + max(steps_1, 0));
+        for (int pass_2 = 0; pass_2 < t_14; pass_2++) {
+            float u_3 = u[7];
+            float u_4 = u[8];
+            float u_5 = u[9];
+            float u_6 = u[10];
+            int t_15 = subgroup_1 * band_1 * 4;
+            int t_16 = t_8 * 4;
+            int t_17 = t_15 + t_16;
+            edges_quads_1[t_17 >> 2] = uvec4(floatBitsToUint(u_3), floatBitsToUint(u_4), floatBitsToUint(u_5), floatBitsToUint(u_6));
+            float u_7 = u[73];
+            float u_8 = u[74];
+            float u_9 = u[75];
+            float u_10 = u[76];
+            int t_18 = size_1 * 4;
+            int t_19 = t_15 + t_18 + t_16;
+            edges_quads_1[t_19 >> 2] = uvec4(floatBitsToUint(u_7), floatBitsToUint(u_8), floatBitsToUint(u_9), floatBitsToUint(u_10));
+            barrier();
+            int t_20 = band_1 + 1;
+            int t_21 = subgroup_1 * (t_20 - int(uint(t_20) / uint(8)) * 8) * 4 + t_16;
+            uvec4 edges_1 = edges_quads_1[t_21 >> 2];
+            u[79] = uintBitsToFloat(edges_1.x);
+            u[80] = uintBitsToFloat(edges_1.y);
+            u[81] = uintBitsToFloat(edges_1.z);
+            u[82] = uintBitsToFloat(edges_1.w);
+            int t_22 = band_1 + 7;
+            int t_23 = subgroup_1 * (t_22 - int(uint(t_22) / uint(8)) * 8) * 4 + t_18 + t_16;
+            uvec4 edges_2 = edges_quads_1[t_23 >> 2];
+            u[1] = uintBitsToFloat(edges_2.x);
+            u[2] = uintBitsToFloat(edges_2.y);
+            u[3] = uintBitsToFloat(edges_2.z);
+            u[4] = uintBitsToFloat(edges_2.w);
+            barrier();
+            [[unroll]] for (int r_2 = 0; r_2 < 12; r_2++) {
+                int t_24 = r_2 * 6;
+                float u_11 = u[t_24 + 10];
+                int t_25 = subgroup_1 - 1;
+                int t_26 = (t_8 - 1) & t_25;
+                float other_1 = k_shuffle_f32(u_11, t_26);
+                u[t_24 + 6] = other_1;
             }
-            if (t_40) {
-                u_quads_2[t_13 >> 2] = vec4(u_17, u_18, u_19, u_20);
+            [[unroll]] for (int r_3 = 0; r_3 < 12; r_3++) {
+                int t_27 = r_3 * 6;
+                float u_12 = u[t_27 + 7];
+                int t_28 = subgroup_1 - 1;
+                int t_29 = (t_8 + 1) & t_28;
+                float other_2 = k_shuffle_f32(u_12, t_29);
+                u[t_27 + 11] = other_2;
             }
-            if (t_40) {
-                u_quads_2[t_14 >> 2] = vec4(u_21, u_22, u_23, u_24);
+            [[unroll]] for (int r_4 = 0; r_4 < 12; r_4++) {
+                int t_30 = r_4 * 6;
+                float u_13 = u[t_30 + 7];
+                float u_14 = u[t_30 + 1];
+                float u_15 = u[t_30 + 13];
+                float u_16 = u[t_30 + 6];
+                float u_17 = u[t_30 + 8];
+                int t_31 = r_4 * 4;
+                next_u_1[t_31] = k_madd_f32(0.2, k_madd_f32(-4.0, u_13, u_14 + u_15 + u_16 + u_17), u_13);
+                float u_18 = u[t_30 + 2];
+                float u_19 = u[t_30 + 14];
+                float u_20 = u[t_30 + 9];
+                next_u_1[t_31 + 1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_17, u_18 + u_19 + u_13 + u_20), u_17);
+                float u_21 = u[t_30 + 3];
+                float u_22 = u[t_30 + 15];
+                float u_23 = u[t_30 + 10];
+                next_u_1[t_31 + 2] = k_madd_f32(0.2, k_madd_f32(-4.0, u_20, u_21 + u_22 + u_17 + u_23), u_20);
+                float u_24 = u[t_30 + 4];
+                float u_25 = u[t_30 + 16];
+                float u_26 = u[t_30 + 11];
+                next_u_1[t_31 + 3] = k_madd_f32(0.2, k_madd_f32(-4.0, u_23, u_24 + u_25 + u_20 + u_26), u_23);
             }
-            if (t_40) {
-                u_quads_2[t_15 >> 2] = vec4(u_25, u_26, u_27, u_28);
+            [[unroll]] for (int r_5 = 0; r_5 < 12; r_5++) {
+                int t_32 = r_5 * 4;
+                float next_u_2 = next_u_1[t_32];
+                int t_33 = r_5 * 6;
+                u[t_33 + 7] = next_u_2;
+                float next_u_3 = next_u_1[t_32 + 1];
+                u[t_33 + 8] = next_u_3;
+                float next_u_4 = next_u_1[t_32 + 2];
+                u[t_33 + 9] = next_u_4;
+                float next_u_5 = next_u_1[t_32 + 3];
+                u[t_33 + 10] = next_u_5;
             }
-            bool t_41 = band_1 < 7;
-            bool t_42 = t_40 && t_41;
-            if (t_42) {
-                u_quads_2[t_16 >> 2] = vec4(u_29, u_30, u_31, u_32);
-            }
-            if (t_42) {
-                u_quads_2[t_17 >> 2] = vec4(u_33, u_34, u_35, u_36);
-            }
-            if (t_42) {
-                u_quads_2[t_18 >> 2] = vec4(u_37, u_38, u_39, u_40);
-            }
-            if (t_42) {
-                u_quads_2[t_19 >> 2] = vec4(u_41, u_42, u_43, u_44);
-            }
-            if (t_41) {
-                u_quads_2[t_20 >> 2] = vec4(u_45, u_46, u_47, u_48);
-            }
-            if (t_41) {
-                u_quads_2[t_21 >> 2] = vec4(u_49, u_50, u_51, u_52);
-            }
-            if (t_41) {
-                u_quads_2[t_22 >> 2] = vec4(u_53, u_54, u_55, u_56);
-            }
-            if (t_41) {
-                u_quads_2[t_23 >> 2] = vec4(u_57, u_58, u_59, u_60);
+        }
+        int t_34 = t_8 - 2;
+        bool t_35 = 0 <= t_34 && t_34 < subgroup_1 - 4;
+        if (t_35) {
+            [[unroll]] for (int r_6 = 0; r_6 < 12; r_6++) {
+                int t_36 = r_6 * 6;
+                float u_27 = u[t_36 + 7];
+                float u_28 = u[t_36 + 8];
+                float u_29 = u[t_36 + 9];
+                float u_30 = u[t_36 + 10];
+                int t_37 = t_6 + r_6 - 8;
+                if (0 <= t_37 && t_37 < 80) {
+                    int t_38 = args.W4 * row_1 * 4;
+                    int t_39 = run_1 * 4;
+                    u_quads_2[(t_38 + args.W4 * r_6 * 4 + t_39) >> 2] = vec4(u_27, u_28, u_29, u_30);
+                }
             }
         }
     } else {
-        int t_43 = band_1 * 12 + t_3;
-        int t_44 = t_43 - 8;
-        int row_2 = k_mod_i32(t_44, args.H);
-        int t_45 = t_43 - 7;
-        int row_3 = k_mod_i32(t_45, args.H);
-        int t_46 = t_43 - 6;
-        int row_4 = k_mod_i32(t_46, args.H);
-        int t_47 = t_43 - 5;
-        int row_5 = k_mod_i32(t_47, args.H);
-        int t_48 = t_43 - 4;
-        int row_6 = k_mod_i32(t_48, args.H);
-        int t_49 = t_43 - 3;
-        int row_7 = k_mod_i32(t_49, args.H);
-        int t_50 = t_43 - 2;
-        int row_8 = k_mod_i32(t_50, args.H);
-        int t_51 = t_43 - 1;
-        int row_9 = k_mod_i32(t_51, args.H);
-        int row_10 = k_mod_i32(t_43, args.H);
-        int t_52 = t_43 + 1;
-        int row_11 = k_mod_i32(t_52, args.H);
-        int t_53 = t_43 + 2;
-        int row_12 = k_mod_i32(t_53, args.H);
-        int t_54 = t_43 + 3;
-        int row_13 = k_mod_i32(t_54, args.H);
-        int t_55 = invocation_1 - t * subgroup_1;
-        int t_56 = t_5 + t_55 - 2;
-        int run_2 = k_mod_i32(t_56, args.W4);
-        int t_57 = run_2 * 4;
-        int t_58 = args.W4 * row_2 * 4 + t_57;
-        vec4 u_61 = u_quads_1[t_58 >> 2];
-        int t_59 = args.W4 * row_3 * 4 + t_57;
-        vec4 u_62 = u_quads_1[t_59 >> 2];
-        int t_60 = args.W4 * row_4 * 4 + t_57;
-        vec4 u_63 = u_quads_1[t_60 >> 2];
-        int t_61 = args.W4 * row_5 * 4 + t_57;
-        vec4 u_64 = u_quads_1[t_61 >> 2];
-        int t_62 = args.W4 * row_6 * 4 + t_57;
-        vec4 u_65 = u_quads_1[t_62 >> 2];
-        int t_63 = args.W4 * row_7 * 4 + t_57;
-        vec4 u_66 = u_quads_1[t_63 >> 2];
-        int t_64 = args.W4 * row_8 * 4 + t_57;
-        vec4 u_67 = u_quads_1[t_64 >> 2];
-        int t_65 = args.W4 * row_9 * 4 + t_57;
-        vec4 u_68 = u_quads_1[t_65 >> 2];
-        int t_66 = args.W4 * row_10 * 4 + t_57;
-        vec4 u_69 = u_quads_1[t_66 >> 2];
-        int t_67 = args.W4 * row_11 * 4 + t_57;
-        vec4 u_70 = u_quads_1[t_67 >> 2];
-        int t_68 = args.W4 * row_12 * 4 + t_57;
-        vec4 u_71 = u_quads_1[t_68 >> 2];
-        int t_69 = args.W4 * row_13 * 4 + t_57;
-        vec4 u_72 = u_quads_1[t_69 >> 2];
-        int t_70 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
-        int t_71 = min(t_70, t_70 * args.pass_1 * -1 + max(steps_1, 0));
-        float u_73 = u_61.x;
-        float u_74 = u_61.y;
-        float u_75 = u_61.z;
-        float u_76 = u_61.w;
-        float u_77 = u_62.x;
-        float u_78 = u_62.y;
-        float u_79 = u_62.z;
-        float u_80 = u_62.w;
-        float u_81 = u_63.x;
-        float u_82 = u_63.y;
-        float u_83 = u_63.z;
-        float u_84 = u_63.w;
-        float u_85 = u_64.x;
-        float u_86 = u_64.y;
-        float u_87 = u_64.z;
-        float u_88 = u_64.w;
-        float u_89 = u_65.x;
-        float u_90 = u_65.y;
-        float u_91 = u_65.z;
-        float u_92 = u_65.w;
-        float u_93 = u_66.x;
-        float u_94 = u_66.y;
-        float u_95 = u_66.z;
-        float u_96 = u_66.w;
-        float u_97 = u_67.x;
-        float u_98 = u_67.y;
-        float u_99 = u_67.z;
-        float u_100 = u_67.w;
-        float u_101 = u_68.x;
-        float u_102 = u_68.y;
-        float u_103 = u_68.z;
-        float u_104 = u_68.w;
-        float u_105 = u_69.x;
-        float u_106 = u_69.y;
-        float u_107 = u_69.z;
-        float u_108 = u_69.w;
-        float u_109 = u_70.x;
-        float u_110 = u_70.y;
-        float u_111 = u_70.z;
-        float u_112 = u_70.w;
-        float u_113 = u_71.x;
-        float u_114 = u_71.y;
-        float u_115 = u_71.z;
-        float u_116 = u_71.w;
-        float u_117 = u_72.x;
-        float u_118 = u_72.y;
-        float u_119 = u_72.z;
-        float u_120 = u_72.w;
-        for (int pass_3 = 0; pass_3 < t_71; pass_3++) {
-            int t_72 = subgroup_1 * band_1 * 4;
-            int t_73 = t_55 * 4;
-            int t_74 = t_72 + t_73;
-            edges_quads_1[t_74 >> 2] = uvec4(floatBitsToUint(u_73), floatBitsToUint(u_74), floatBitsToUint(u_75), floatBitsToUint(u_76));
-            int t_75 = size_1 * 4;
-            int t_76 = t_72 + t_75 + t_73;
-            edges_quads_1[t_76 >> 2] = uvec4(floatBitsToUint(u_117), floatBitsToUint(u_118), floatBitsToUint(u_119), floatBitsToUint(u_120));
-            barrier();
-            int t_77 = band_1 + 1;
-            int t_78 = subgroup_1 * (t_77 - int(uint(t_77) / uint(8)) * 8) * 4 + t_73;
-            uvec4 edges_3 = edges_quads_1[t_78 >> 2];
-            int t_79 = band_1 + 7;
-            int t_80 = subgroup_1 * (t_79 - int(uint(t_79) / uint(8)) * 8) * 4 + t_75 + t_73;
-            uvec4 edges_4 = edges_quads_1[t_80 >> 2];
-            barrier();
-            int t_81 = subgroup_1 - 1;
-            int t_82 = (t_55 - 1) & t_81;
-            float other_25 = k_shuffle_f32(u_76, t_82);
-            precise float next_49 = k_madd_f32(0.2, k_madd_f32(-4.0, u_73, uintBitsToFloat(edges_4.x) + u_77 + other_25 + u_74), u_73);
-            precise float next_50 = k_madd_f32(0.2, k_madd_f32(-4.0, u_74, uintBitsToFloat(edges_4.y) + u_78 + u_73 + u_75), u_74);
-            precise float next_51 = k_madd_f32(0.2, k_madd_f32(-4.0, u_75, uintBitsToFloat(edges_4.z) + u_79 + u_74 + u_76), u_75);
-            int t_83 = (t_55 + 1) & t_81;
-            float other_26 = k_shuffle_f32(u_73, t_83);
-            precise float next_52 = k_madd_f32(0.2, k_madd_f32(-4.0, u_76, uintBitsToFloat(edges_4.w) + u_80 + u_75 + other_26), u_76);
-            float other_27 = k_shuffle_f32(u_80, t_82);
-            precise float next_53 = k_madd_f32(0.2, k_madd_f32(-4.0, u_77, u_73 + u_81 + other_27 + u_78), u_77);
-            precise float next_54 = k_madd_f32(0.2, k_madd_f32(-4.0, u_78, u_74 + u_82 + u_77 + u_79), u_78);
-            precise float next_55 = k_madd_f32(0.2, k_madd_f32(-4.0, u_79, u_75 + u_83 + u_78 + u_80), u_79);
-            float other_28 = k_shuffle_f32(u_77, t_83);
-            precise float next_56 = k_madd_f32(0.2, k_madd_f32(-4.0, u_80, u_76 + u_84 + u_79 + other_28), u_80);
-            float other_29 = k_shuffle_f32(u_84, t_82);
-            precise float next_57 = k_madd_f32(0.2, k_madd_f32(-4.0, u_81, u_77 + u_85 + other_29 + u_82), u_81);
-            precise float next_58 = k_madd_f32(0.2, k_madd_f32(-4.0, u_82, u_78 + u_86 + u_81 + u_83), u_82);
-            precise float next_59 = k_madd_f32(0.2, k_madd_f32(-4.0, u_83, u_79 + u_87 + u_82 + u_84), u_83);
-            float other_30 = k_shuffle_f32(u_81, t_83);
-            precise float next_60 = k_madd_f32(0.2, k_madd_f32(-4.0, u_84, u_80 + u_88 + u_83 + other_30), u_84);
-            float other_31 = k_shuffle_f32(u_88, t_82);
-            precise float next_61 = k_madd_f32(0.2, k_madd_f32(-4.0, u_85, u_81 + u_89 + other_31 + u_86), u_85);
-            precise float next_62 = k_madd_f32(0.2, k_madd_f32(-4.0, u_86, u_82 + u_90 + u_85 + u_87), u_86);
-            precise float next_63 = k_madd_f32(0.2, k_madd_f32(-4.0, u_87, u_83 + u_91 + u_86 + u_88), u_87);
-            float other_32 = k_shuffle_f32(u_85, t_83);
-            precise float next_64 = k_madd_f32(0.2, k_madd_f32(-4.0, u_88, u_84 + u_92 + u_87 + other_32), u_88);
-            float other_33 = k_shuffle_f32(u_92, t_82);
-            precise float next_65 = k_madd_f32(0.2, k_madd_f32(-4.0, u_89, u_85 + u_93 + other_33 + u_90), u_89);
-            precise float next_66 = k_madd_f32(0.2, k_madd_f32(-4.0, u_90, u_86 + u_94 + u_89 + u_91), u_90);
-            precise float next_67 = k_madd_f32(0.2, k_madd_f32(-4.0, u_91, u_87 + u_95 + u_90 + u_92), u_91);
-            float other_34 = k_shuffle_f32(u_89, t_83);
-            precise float next_68 = k_madd_f32(0.2, k_madd_f32(-4.0, u_92, u_88 + u_96 + u_91 + other_34), u_92);
-            float other_35 = k_shuffle_f32(u_96, t_82);
-            precise float next_69 = k_madd_f32(0.2, k_madd_f32(-4.0, u_93, u_89 + u_97 + other_35 + u_94), u_93);
-            precise float next_70 = k_madd_f32(0.2, k_madd_f32(-4.0, u_94, u_90 + u_98 + u_93 + u_95), u_94);
-            precise float next_71 = k_madd_f32(0.2, k_madd_f32(-4.0, u_95, u_91 + u_99 + u_94 + u_96), u_95);
-            float other_36 = k_shuffle_f32(u_93, t_83);
-            precise float next_72 = k_madd_f32(0.2, k_madd_f32(-4.0, u_96, u_92 + u_100 + u_95 + other_36), u_96);
-            float other_37 = k_shuffle_f32(u_100, t_82);
-            precise float next_73 = k_madd_f32(0.2, k_madd_f32(-4.0, u_97, u_93 + u_101 + other_37 + u_98), u_97);
-            precise float next_74 = k_madd_f32(0.2, k_madd_f32(-4.0, u_98, u_94 + u_102 + u_97 + u_99), u_98);
-            precise float next_75 = k_madd_f32(0.2, k_madd_f32(-4.0, u_99, u_95 + u_103 + u_98 + u_100), u_99);
-            float other_38 = k_shuffle_f32(u_97, t_83);
-            precise float next_76 = k_madd_f32(0.2, k_madd_f32(-4.0, u_100, u_96 + u_104 + u_99 + other_38), u_100);
-            float other_39 = k_shuffle_f32(u_104, t_82);
-            precise float next_77 = k_madd_f32(0.2, k_madd_f32(-4.0, u_101, u_97 + u_105 + other_39 + u_102), u_101);
-            precise float next_78 = k_madd_f32(0.2, k_madd_f32(-4.0, u_102, u_98 + u_106 + u_101 + u_103), u_102);
-            precise float next_79 = k_madd_f32(0.2, k_madd_f32(-4.0, u_103, u_99 + u_107 + u_102 + u_104), u_103);
-            float other_40 = k_shuffle_f32(u_101, t_83);
-            precise float next_80 = k_madd_f32(0.2, k_madd_f32(-4.0, u_104, u_100 + u_108 + u_103 + other_40), u_104);
-            float other_41 = k_shuffle_f32(u_108, t_82);
-            precise float next_81 = k_madd_f32(0.2, k_madd_f32(-4.0, u_105, u_101 + u_109 + other_41 + u_106), u_105);
-            precise float next_82 = k_madd_f32(0.2, k_madd_f32(-4.0, u_106, u_102 + u_110 + u_105 + u_107), u_106);
-            precise float next_83 = k_madd_f32(0.2, k_madd_f32(-4.0, u_107, u_103 + u_111 + u_106 + u_108), u_107);
-            float other_42 = k_shuffle_f32(u_105, t_83);
-            precise float next_84 = k_madd_f32(0.2, k_madd_f32(-4.0, u_108, u_104 + u_112 + u_107 + other_42), u_108);
-            float other_43 = k_shuffle_f32(u_112, t_82);
-            precise float next_85 = k_madd_f32(0.2, k_madd_f32(-4.0, u_109, u_105 + u_113 + other_43 + u_110), u_109);
-            precise float next_86 = k_madd_f32(0.2, k_madd_f32(-4.0, u_110, u_106 + u_114 + u_109 + u_111), u_110);
-            precise float next_87 = k_madd_f32(0.2, k_madd_f32(-4.0, u_111, u_107 + u_115 + u_110 + u_112), u_111);
-            float other_44 = k_shuffle_f32(u_109, t_83);
-            precise float next_88 = k_madd_f32(0.2, k_madd_f32(-4.0, u_112, u_108 + u_116 + u_111 + other_44), u_112);
-            float other_45 = k_shuffle_f32(u_116, t_82);
-            precise float next_89 = k_madd_f32(0.2, k_madd_f32(-4.0, u_113, u_109 + u_117 + other_45 + u_114), u_113);
-            precise float next_90 = k_madd_f32(0.2, k_madd_f32(-4.0, u_114, u_110 + u_118 + u_113 + u_115), u_114);
-            precise float next_91 = k_madd_f32(0.2, k_madd_f32(-4.0, u_115, u_111 + u_119 + u_114 + u_116), u_115);
-            float other_46 = k_shuffle_f32(u_113, t_83);
-            precise float next_92 = k_madd_f32(0.2, k_madd_f32(-4.0, u_116, u_112 + u_120 + u_115 + other_46), u_116);
-            float other_47 = k_shuffle_f32(u_120, t_82);
-            precise float next_93 = k_madd_f32(0.2, k_madd_f32(-4.0, u_117, u_113 + uintBitsToFloat(edges_3.x) + other_47 + u_118), u_117);
-            precise float next_94 = k_madd_f32(0.2, k_madd_f32(-4.0, u_118, u_114 + uintBitsToFloat(edges_3.y) + u_117 + u_119), u_118);
-            precise float next_95 = k_madd_f32(0.2, k_madd_f32(-4.0, u_119, u_115 + uintBitsToFloat(edges_3.z) + u_118 + u_120), u_119);
-            float other_48 = k_shuffle_f32(u_117, t_83);
-            precise float next_96 = k_madd_f32(0.2, k_madd_f32(-4.0, u_120, u_116 + uintBitsToFloat(edges_3.w) + u_119 + other_48), u_120);
-            u_73 = next_49;
-            u_74 = next_50;
-            u_75 = next_51;
-            u_76 = next_52;
-            u_77 = next_53;
-            u_78 = next_54;
-            u_79 = next_55;
-            u_80 = next_56;
-            u_81 = next_57;
-            u_82 = next_58;
-            u_83 = next_59;
-            u_84 = next_60;
-            u_85 = next_61;
-            u_86 = next_62;
-            u_87 = next_63;
-            u_88 = next_64;
-            u_89 = next_65;
-            u_90 = next_66;
-            u_91 = next_67;
-            u_92 = next_68;
-            u_93 = next_69;
-            u_94 = next_70;
-            u_95 = next_71;
-            u_96 = next_72;
-            u_97 = next_73;
-            u_98 = next_74;
-            u_99 = next_75;
-            u_100 = next_76;
-            u_101 = next_77;
-            u_102 = next_78;
-            u_103 = next_79;
-            u_104 = next_80;
-            u_105 = next_81;
-            u_106 = next_82;
-            u_107 = next_83;
-            u_108 = next_84;
-            u_109 = next_85;
-            u_110 = next_86;
-            u_111 = next_87;
-            u_112 = next_88;
-            u_113 = next_89;
-            u_114 = next_90;
-            u_115 = next_91;
-            u_116 = next_92;
-            u_117 = next_93;
-            u_118 = next_94;
-            u_119 = next_95;
-            u_120 = next_96;
+        int t_40 = invocation_1 - t * subgroup_1;
+        int t_41 = t_5 + t_40 - 2;
+        int run_2 = k_mod_i32(t_41, args.W4);
+        [[unroll]] for (int r_7 = 0; r_7 < 12; r_7++) {
+            int t_42 = band_1 * 12;
+            int t_43 = t_42 + t_3;
+            int row_2 = k_mod_i32(t_43 + r_7 - 8, args.H);
+            int t_44 = run_2 * 4;
+            vec4 u_31 = u_quads_1[(args.W4 * row_2 * 4 + t_44) >> 2];
+            int t_45 = r_7 * 6;
+            u[t_45 + 7] = u_31.x;
+            u[t_45 + 8] = u_31.y;
+            u[t_45 + 9] = u_31.z;
+            u[t_45 + 10] = u_31.w;
         }
-        int t_84 = t_55 - 2;
-        bool t_85 = 0 <= t_84 && t_84 < subgroup_1 - 4;
-        if (t_85) {
-            bool t_86 = 0 < band_1;
-            bool t_87 = 0 <= t_56 && t_56 < args.W4;
-            if (t_86 && (0 <= t_44 && t_44 < args.H) && t_87) {
-                u_quads_2[t_58 >> 2] = vec4(u_73, u_74, u_75, u_76);
+        int t_46 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
+        int t_47 = min(t_46, t_46 * args.pass_1 * -1 + max(steps_1, 0));
+        for (int pass_3 = 0; pass_3 < t_47; pass_3++) {
+            float u_32 = u[7];
+            float u_33 = u[8];
+            float u_34 = u[9];
+            float u_35 = u[10];
+            int t_48 = subgroup_1 * band_1 * 4;
+            int t_49 = t_40 * 4;
+            int t_50 = t_48 + t_49;
+            edges_quads_1[t_50 >> 2] = uvec4(floatBitsToUint(u_32), floatBitsToUint(u_33), floatBitsToUint(u_34), floatBitsToUint(u_35));
+            float u_36 = u[73];
+            float u_37 = u[74];
+            float u_38 = u[75];
+            float u_39 = u[76];
+            int t_51 = size_1 * 4;
+            int t_52 = t_48 + t_51 + t_49;
+            edges_quads_1[t_52 >> 2] = uvec4(floatBitsToUint(u_36), floatBitsToUint(u_37), floatBitsToUint(u_38), floatBitsToUint(u_39));
+            barrier();
+            int t_53 = band_1 + 1;
+            int t_54 = subgroup_1 * (t_53 - int(uint(t_53) / uint(8)) * 8) * 4 + t_49;
+            uvec4 edges_3 = edges_quads_1[t_54 >> 2];
+            u[79] = uintBitsToFloat(edges_3.x);
+            u[80] = uintBitsToFloat(edges_3.y);
+            u[81] = uintBitsToFloat(edges_3.z);
+            u[82] = uintBitsToFloat(edges_3.w);
+            int t_55 = band_1 + 7;
+            int t_56 = subgroup_1 * (t_55 - int(uint(t_55) / uint(8)) * 8) * 4 + t_51 + t_49;
+            uvec4 edges_4 = edges_quads_1[t_56 >> 2];
+            u[1] = uintBitsToFloat(edges_4.x);
+            u[2] = uintBitsToFloat(edges_4.y);
+            u[3] = uintBitsToFloat(edges_4.z);
+            u[4] = uintBitsToFloat(edges_4.w);
+            barrier();
+            [[unroll]] for (int r_8 = 0; r_8 < 12; r_8++) {
+                int t_57 = r_8 * 6;
+                float u_40 = u[t_57 + 10];
+                int t_58 = subgroup_1 - 1;
+                int t_59 = (t_40 - 1) & t_58;
+                float other_3 = k_shuffle_f32(u_40, t_59);
+                u[t_57 + 6] = other_3;
             }
-            if (t_86 && (0 <= t_45 && t_45 < args.H) && t_87) {
-                u_quads_2[t_59 >> 2] = vec4(u_77, u_78, u_79, u_80);
+            [[unroll]] for (int r_9 = 0; r_9 < 12; r_9++) {
+                int t_60 = r_9 * 6;
+                float u_41 = u[t_60 + 7];
+                int t_61 = subgroup_1 - 1;
+                int t_62 = (t_40 + 1) & t_61;
+                float other_4 = k_shuffle_f32(u_41, t_62);
+                u[t_60 + 11] = other_4;
             }
-            if (t_86 && (0 <= t_46 && t_46 < args.H) && t_87) {
-                u_quads_2[t_60 >> 2] = vec4(u_81, u_82, u_83, u_84);
+            [[unroll]] for (int r_10 = 0; r_10 < 12; r_10++) {
+                int t_63 = r_10 * 6;
+                float u_42 = u[t_63 + 7];
+                float u_43 = u[t_63 + 1];
+                float u_44 = u[t_63 + 13];
+                float u_45 = u[t_63 + 6];
+                float u_46 = u[t_63 + 8];
+                int t_64 = r_10 * 4;
+                next_u_1[t_64] = k_madd_f32(0.2, k_madd_f32(-4.0, u_42, u_43 + u_44 + u_45 + u_46), u_42);
+                float u_47 = u[t_63 + 2];
+                float u_48 = u[t_63 + 14];
+                float u_49 = u[t_63 + 9];
+                next_u_1[t_64 + 1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_46, u_47 + u_48 + u_42 + u_49), u_46);
+                float u_50 = u[t_63 + 3];
+                float u_51 = u[t_63 + 15];
+                float u_52 = u[t_63 + 10];
+                next_u_1[t_64 + 2] = k_madd_f32(0.2, k_madd_f32(-4.0, u_49, u_50 + u_51 + u_46 + u_52), u_49);
+                float u_53 = u[t_63 + 4];
+                float u_54 = u[t_63 + 16];
+                float u_55 = u[t_63 + 11];
+                next_u_1[t_64 + 3] = k_madd_f32(0.2, k_madd_f32(-4.0, u_52, u_53 + u_54 + u_49 + u_55), u_52);
             }
-            if (t_86 && (0 <= t_47 && t_47 < args.H) && t_87) {
-                u_quads_2[t_61 >> 2] = vec4(u_85, u_86, u_87, u_88);
+            [[unroll]] for (int r_11 = 0; r_11 < 12; r_11++) {
+                int t_65 = r_11 * 4;
+                float next_u_6 = next_u_1[t_65];
+                int t_66 = r_11 * 6;
+                u[t_66 + 7] = next_u_6;
+                float next_u_7 = next_u_1[t_65 + 1];
+                u[t_66 + 8] = next_u_7;
+                float next_u_8 = next_u_1[t_65 + 2];
+                u[t_66 + 9] = next_u_8;
+                float next_u_9 = next_u_1[t_65 + 3];
+                u[t_66 + 10] = next_u_9;
             }
-            bool t_88 = band_1 < 7;
-            bool t_89 = t_86 && t_88;
-            if (t_89 && (0 <= t_48 && t_48 < args.H) && t_87) {
-                u_quads_2[t_62 >> 2] = vec4(u_89, u_90, u_91, u_92);
-            }
-            if (t_89 && (0 <= t_49 && t_49 < args.H) && t_87) {
-                u_quads_2[t_63 >> 2] = vec4(u_93, u_94, u_95, u_96);
-            }
-            if (t_89 && (0 <= t_50 && t_50 < args.H) && t_87) {
-                u_quads_2[t_64 >> 2] = vec4(u_97, u_98, u_99, u_100);
-            }
-            if (t_89 && (0 <= t_51 && t_51 < args.H) && t_87) {
-                u_quads_2[t_65 >> 2] = vec4(u_101, u_102, u_103, u_104);
-            }
-            if (t_88 && (0 <= t_43 && t_43 < args.H) && t_87) {
-                u_quads_2[t_66 >> 2] = vec4(u_105, u_106, u_107, u_108);
-            }
-            if (t_88 && (0 <= t_52 && t_52 < args.H) && t_87) {
-                u_quads_2[t_67 >> 2] = vec4(u_109, u_110, u_111, u_112);
-            }
-            if (t_88 && (0 <= t_53 && t_53 < args.H) && t_87) {
-                u_quads_2[t_68 >> 2] = vec4(u_113, u_114, u_115, u_116);
-            }
-            if (t_88 && (0 <= t_54 && t_54 < args.H) && t_87) {
-                u_quads_2[t_69 >> 2] = vec4(u_117, u_118, u_119, u_120);
+        }
+        int t_67 = t_40 - 2;
+        bool t_68 = 0 <= t_67 && t_67 < subgroup_1 - 4;
+        if (t_68) {
+            [[unroll]] for (int r_12 = 0; r_12 < 12; r_12++) {
+                int t_69 = band_1 * 12;
+                int t_70 = t_69 + t_3;
+                int t_71 = t_70 + r_12 - 8;
+                int row_3 = k_mod_i32(t_71, args.H);
+                int t_72 = r_12 * 6;
+                float u_56 = u[t_72 + 7];
+                float u_57 = u[t_72 + 8];
+                float u_58 = u[t_72 + 9];
+                float u_59 = u[t_72 + 10];
+                int t_73 = t_69 + r_12 - 8;
+                if (0 <= t_73 && t_73 < 80 && (0 <= t_71 && t_71 < args.H) && (0 <= t_41 && t_41 < args.W4)) {
+                    int t_74 = run_2 * 4;
+                    u_quads_2[(args.W4 * row_3 * 4 + t_74) >> 2] = vec4(u_56, u_57, u_58, u_59);
+                }
             }
         }
     }

@@ -21,7 +21,7 @@ layout(push_constant) uniform Args {
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 u_quads_1[]; };
-layout(std430, binding = 0) restrict readonly buffer Binding0b { float u_9[]; };
+layout(std430, binding = 0) restrict readonly buffer Binding0b { float u_3[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { float average_parts_1[]; };
 layout(std430, binding = 2) restrict buffer Binding2a { float peak_parts_1[]; };
 
@@ -109,121 +109,83 @@ void main() {
     int invocation_1 = k_invocation();
     int t = args.H * args.W;
     int t_2 = int(uint(t) / uint(4096));
-    int t_3 = t_2 + min(t - t_2 * 4096, 1);
     float sum_1 = 0.0;
     float blocks_1 = 0.0;
     float max_1 = uintBitsToFloat(0xFF800000u);
-    for (int tile_1 = group; tile_1 < t_3; tile_1 += args.parts_1) {
-        precise float sum_2;
+    for (int tile_1 = group; tile_1 < t_2 + min(t - t_2 * 4096, 1); tile_1 += args.parts_1) {
+        float sum_2;
         float max_2;
         if (tile_1 < t_2) {
-            int t_4 = invocation_1 + tile_1 * 1024;
-            int point_1 = t_4;
-            int t_5 = t_4 + 256;
-            int point_2 = t_5;
-            int t_6 = t_4 + 512;
-            int point_3 = t_6;
-            int t_7 = t_4 + 768;
-            int point_4 = t_7;
-            vec4 u = u_quads_1[point_1 * 4 >> 2];
-            vec4 u_2 = u_quads_1[point_2 * 4 >> 2];
-            vec4 u_3 = u_quads_1[point_3 * 4 >> 2];
-            vec4 u_4 = u_quads_1[point_4 * 4 >> 2];
-            sum_2 = u.x + u.y + (u.z + u.w) + (u_2.x + u_2.y + (u_2.z + u_2.w)) + (u_3.x + u_3.y + (u_3.z + u_3.w) + (u_4.x + u_4.y + (u_4.z + u_4.w))) + sum_1;
-            max_2 = k_max_f32(k_max_f32(k_max_f32(k_max_f32(k_max_f32(u.x, u.y), k_max_f32(u.z, u.w)), k_max_f32(k_max_f32(u_2.x, u_2.y), k_max_f32(u_2.z, u_2.w))), k_max_f32(k_max_f32(k_max_f32(u_3.x, u_3.y), k_max_f32(u_3.z, u_3.w)), k_max_f32(k_max_f32(u_4.x, u_4.y), k_max_f32(u_4.z, u_4.w)))), max_1);
+            precise float sum_3 = sum_1;
+            float max_3 = max_1;
+            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+                int t_3 = invocation_1 + tile_1 * 1024;
+                int point_1 = t_3 + run_1 * 256;
+                vec4 u = u_quads_1[point_1 * 4 >> 2];
+                sum_3 = u.x + u.y + (u.z + u.w) + sum_3;
+                max_3 = k_max_f32(k_max_f32(k_max_f32(u.x, u.y), k_max_f32(u.z, u.w)), max_3);
+            }
+            sum_2 = sum_3;
+            max_2 = max_3;
         } else {
-            int t_8 = invocation_1 + tile_1 * 1024;
-            int point_5 = t_8;
-            int t_9 = t_8 + 256;
-            int point_6 = t_9;
-            int t_10 = t_8 + 512;
-            int point_7 = t_10;
-            int t_11 = t_8 + 768;
-            int point_8 = t_11;
-            int t_12 = int(uint(t) / uint(4));
-            bool t_13 = t_8 < t_12;
-            vec4 u_5 = vec4(0);
-            if (t_13) u_5 = u_quads_1[point_5 * 4 >> 2];
-            bool t_14 = t_9 < t_12;
-            vec4 u_6 = vec4(0);
-            if (t_14) u_6 = u_quads_1[point_6 * 4 >> 2];
-            bool t_15 = t_10 < t_12;
-            vec4 u_7 = vec4(0);
-            if (t_15) u_7 = u_quads_1[point_7 * 4 >> 2];
-            bool t_16 = t_11 < t_12;
-            vec4 u_8 = vec4(0);
-            if (t_16) u_8 = u_quads_1[point_8 * 4 >> 2];
-            precise float sum_3;
-            float max_3;
-            if (t_13) {
-                sum_3 = u_5.x + u_5.y + (u_5.z + u_5.w) + sum_1;
-                max_3 = k_max_f32(k_max_f32(k_max_f32(u_5.x, u_5.y), k_max_f32(u_5.z, u_5.w)), max_1);
-            } else {
-                sum_3 = sum_1;
-                max_3 = max_1;
-            }
-            precise float sum_4;
-            float max_4;
-            if (t_14) {
-                sum_4 = u_6.x + u_6.y + (u_6.z + u_6.w) + sum_3;
-                max_4 = k_max_f32(k_max_f32(k_max_f32(u_6.x, u_6.y), k_max_f32(u_6.z, u_6.w)), max_3);
-            } else {
-                sum_4 = sum_3;
-                max_4 = max_3;
-            }
-            precise float sum_5;
-            float max_5;
-            if (t_15) {
-                sum_5 = u_7.x + u_7.y + (u_7.z + u_7.w) + sum_4;
-                max_5 = k_max_f32(k_max_f32(k_max_f32(u_7.x, u_7.y), k_max_f32(u_7.z, u_7.w)), max_4);
-            } else {
-                sum_5 = sum_4;
-                max_5 = max_4;
-            }
-            precise float sum_6;
-            float max_6;
-            if (t_16) {
-                sum_6 = u_8.x + u_8.y + (u_8.z + u_8.w) + sum_5;
-                max_6 = k_max_f32(k_max_f32(k_max_f32(u_8.x, u_8.y), k_max_f32(u_8.z, u_8.w)), max_5);
-            } else {
-                sum_6 = sum_5;
-                max_6 = max_5;
-            }
-            int t_17 = t - t_12 * 4;
-            float sum_7;
-            float max_7;
-            if (0 < t_17 && tile_1 == t_3 - 1) {
-                precise float sum_8 = sum_6;
-                float max_8 = max_6;
-                for (int left_1 = invocation_1; left_1 < t_17; left_1 += 256) {
-                    int point_9 = t - t_17 + left_1;
-                    float u_10 = u_9[point_9];
-                    sum_8 = u_10 + sum_8;
-                    max_8 = k_max_f32(u_10, max_8);
+            float sum_4 = sum_1;
+            float max_4 = max_1;
+            for (int run_2 = 0; run_2 < 4; run_2++) {
+                int t_4 = invocation_1 + tile_1 * 1024;
+                int t_5 = t_4 + run_2 * 256;
+                int point_2 = t_5;
+                int t_6 = int(uint(t) / uint(4));
+                bool t_7 = t_5 < t_6;
+                vec4 u_2 = vec4(0);
+                if (t_7) u_2 = u_quads_1[point_2 * 4 >> 2];
+                precise float sum_5;
+                float max_5;
+                if (t_7) {
+                    sum_5 = u_2.x + u_2.y + (u_2.z + u_2.w) + sum_4;
+                    max_5 = k_max_f32(k_max_f32(k_max_f32(u_2.x, u_2.y), k_max_f32(u_2.z, u_2.w)), max_4);
+                } else {
+                    sum_5 = sum_4;
+                    max_5 = max_4;
                 }
-                sum_7 = sum_8;
-                max_7 = max_8;
-            } else {
-                sum_7 = sum_6;
-                max_7 = max_6;
+                sum_4 = sum_5;
+                max_4 = max_5;
             }
-            sum_2 = sum_7;
-            max_2 = max_7;
+            int t_8 = int(uint(t) / uint(4));
+            int t_9 = t - t_8 * 4;
+            float sum_6;
+            float max_6;
+            if (0 < t_9) {
+                precise float sum_7 = sum_4;
+                float max_7 = max_4;
+                for (int left_1 = invocation_1; left_1 < t_9; left_1 += 256) {
+                    int point_3 = t - t_9 + left_1;
+                    float u_4 = u_3[point_3];
+                    sum_7 = u_4 + sum_7;
+                    max_7 = k_max_f32(u_4, max_7);
+                }
+                sum_6 = sum_7;
+                max_6 = max_7;
+            } else {
+                sum_6 = sum_4;
+                max_6 = max_4;
+            }
+            sum_2 = sum_6;
+            max_2 = max_6;
         }
-        precise float t_18 = blocks_1 + sum_2;
-        precise float t_19 = sum_2 - (t_18 - blocks_1);
-        sum_1 = abs(t_19) < uintBitsToFloat(0x7F800000u) ? t_19 : 0.0;
-        blocks_1 = t_18;
+        precise float t_10 = blocks_1 + sum_2;
+        precise float t_11 = sum_2 - (t_10 - blocks_1);
+        sum_1 = abs(t_11) < uintBitsToFloat(0x7F800000u) ? t_11 : 0.0;
+        blocks_1 = t_10;
         max_1 = max_2;
     }
-    precise float t_20 = blocks_1 + sum_1;
-    float combined_1 = k_reduce_add_f32(t_20, 256, 1);
-    bool t_21 = invocation_1 == 0;
-    if (t_21) {
+    precise float t_12 = blocks_1 + sum_1;
+    float combined_1 = k_reduce_add_f32(t_12, 256, 1);
+    bool t_13 = invocation_1 == 0;
+    if (t_13) {
         average_parts_1[group] = combined_1;
     }
     float combined_2 = k_reduce_max_f32(max_1, 256, 1);
-    if (t_21) {
+    if (t_13) {
         peak_parts_1[group] = combined_2;
     }
 }

@@ -19,8 +19,7 @@ layout(push_constant) uniform Args {
     int parts_1;
 } args;
 
-layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 u_quads_1[]; };
-layout(std430, binding = 0) restrict readonly buffer Binding0b { float u_9[]; };
+layout(std430, binding = 0) restrict readonly buffer Binding0a { float u[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { float average_parts_1[]; };
 layout(std430, binding = 2) restrict buffer Binding2a { float peak_parts_1[]; };
 
@@ -63,122 +62,45 @@ void main() {
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
     int t = args.H * args.W;
-    int t_2 = int(uint(t) / uint(2048));
-    int t_3 = t_2 + min(t - t_2 * 2048, 1);
+    int t_2 = int(uint(t) / uint(256));
     float sum_1 = 0.0;
     float blocks_1 = 0.0;
     float max_1 = uintBitsToFloat(0xFF800000u);
-    for (int tile_1 = group; tile_1 < t_3; tile_1 += args.parts_1) {
-        precise float sum_2;
-        float max_2;
-        if (tile_1 < t_2) {
-            int t_4 = invocation_1 + tile_1 * 512;
-            int point_1 = t_4;
-            int t_5 = t_4 + 128;
-            int point_2 = t_5;
-            int t_6 = t_4 + 256;
-            int point_3 = t_6;
-            int t_7 = t_4 + 384;
-            int point_4 = t_7;
-            vec4 u = u_quads_1[point_1 * 4 >> 2];
-            vec4 u_2 = u_quads_1[point_2 * 4 >> 2];
-            vec4 u_3 = u_quads_1[point_3 * 4 >> 2];
-            vec4 u_4 = u_quads_1[point_4 * 4 >> 2];
-            sum_2 = u.x + u.y + (u.z + u.w) + (u_2.x + u_2.y + (u_2.z + u_2.w)) + (u_3.x + u_3.y + (u_3.z + u_3.w) + (u_4.x + u_4.y + (u_4.z + u_4.w))) + sum_1;
-            max_2 = k_max_f32(k_max_f32(k_max_f32(k_max_f32(k_max_f32(u.x, u.y), k_max_f32(u.z, u.w)), k_max_f32(k_max_f32(u_2.x, u_2.y), k_max_f32(u_2.z, u_2.w))), k_max_f32(k_max_f32(k_max_f32(u_3.x, u_3.y), k_max_f32(u_3.z, u_3.w)), k_max_f32(k_max_f32(u_4.x, u_4.y), k_max_f32(u_4.z, u_4.w)))), max_1);
-        } else {
-            int t_8 = invocation_1 + tile_1 * 512;
-            int point_5 = t_8;
-            int t_9 = t_8 + 128;
-            int point_6 = t_9;
-            int t_10 = t_8 + 256;
-            int point_7 = t_10;
-            int t_11 = t_8 + 384;
-            int point_8 = t_11;
-            int t_12 = int(uint(t) / uint(4));
-            bool t_13 = t_8 < t_12;
-            vec4 u_5 = vec4(0);
-            if (t_13) u_5 = u_quads_1[point_5 * 4 >> 2];
-            bool t_14 = t_9 < t_12;
-            vec4 u_6 = vec4(0);
-            if (t_14) u_6 = u_quads_1[point_6 * 4 >> 2];
-            bool t_15 = t_10 < t_12;
-            vec4 u_7 = vec4(0);
-            if (t_15) u_7 = u_quads_1[point_7 * 4 >> 2];
-            bool t_16 = t_11 < t_12;
-            vec4 u_8 = vec4(0);
-            if (t_16) u_8 = u_quads_1[point_8 * 4 >> 2];
+    for (int tile_1 = group; tile_1 < t_2 + min(t - t_2 * 256, 1); tile_1 += args.parts_1) {
+        float sum_2 = sum_1;
+        float max_2 = max_1;
+        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+            int t_3 = invocation_1 + tile_1 * 256 + run_1 * 128;
+            int point_1 = t_3;
+            bool t_4 = t_3 < t;
+            float u_2 = float(0);
+            if (t_4) u_2 = u[point_1];
             precise float sum_3;
             float max_3;
-            if (t_13) {
-                sum_3 = u_5.x + u_5.y + (u_5.z + u_5.w) + sum_1;
-                max_3 = k_max_f32(k_max_f32(k_max_f32(u_5.x, u_5.y), k_max_f32(u_5.z, u_5.w)), max_1);
+            if (t_4) {
+                sum_3 = u_2 + sum_2;
+                max_3 = k_max_f32(u_2, max_2);
             } else {
-                sum_3 = sum_1;
-                max_3 = max_1;
+                sum_3 = sum_2;
+                max_3 = max_2;
             }
-            precise float sum_4;
-            float max_4;
-            if (t_14) {
-                sum_4 = u_6.x + u_6.y + (u_6.z + u_6.w) + sum_3;
-                max_4 = k_max_f32(k_max_f32(k_max_f32(u_6.x, u_6.y), k_max_f32(u_6.z, u_6.w)), max_3);
-            } else {
-                sum_4 = sum_3;
-                max_4 = max_3;
-            }
-            precise float sum_5;
-            float max_5;
-            if (t_15) {
-                sum_5 = u_7.x + u_7.y + (u_7.z + u_7.w) + sum_4;
-                max_5 = k_max_f32(k_max_f32(k_max_f32(u_7.x, u_7.y), k_max_f32(u_7.z, u_7.w)), max_4);
-            } else {
-                sum_5 = sum_4;
-                max_5 = max_4;
-            }
-            precise float sum_6;
-            float max_6;
-            if (t_16) {
-                sum_6 = u_8.x + u_8.y + (u_8.z + u_8.w) + sum_5;
-                max_6 = k_max_f32(k_max_f32(k_max_f32(u_8.x, u_8.y), k_max_f32(u_8.z, u_8.w)), max_5);
-            } else {
-                sum_6 = sum_5;
-                max_6 = max_5;
-            }
-            int t_17 = t - t_12 * 4;
-            float sum_7;
-            float max_7;
-            if (0 < t_17 && tile_1 == t_3 - 1) {
-                precise float sum_8 = sum_6;
-                float max_8 = max_6;
-                for (int left_1 = invocation_1; left_1 < t_17; left_1 += 128) {
-                    int point_9 = t - t_17 + left_1;
-                    float u_10 = u_9[point_9];
-                    sum_8 = u_10 + sum_8;
-                    max_8 = k_max_f32(u_10, max_8);
-                }
-                sum_7 = sum_8;
-                max_7 = max_8;
-            } else {
-                sum_7 = sum_6;
-                max_7 = max_6;
-            }
-            sum_2 = sum_7;
-            max_2 = max_7;
+            sum_2 = sum_3;
+            max_2 = max_3;
         }
-        precise float t_18 = blocks_1 + sum_2;
-        precise float t_19 = sum_2 - (t_18 - blocks_1);
-        sum_1 = abs(t_19) < uintBitsToFloat(0x7F800000u) ? t_19 : 0.0;
-        blocks_1 = t_18;
+        precise float t_5 = blocks_1 + sum_2;
+        precise float t_6 = sum_2 - (t_5 - blocks_1);
+        sum_1 = abs(t_6) < uintBitsToFloat(0x7F800000u) ? t_6 : 0.0;
+        blocks_1 = t_5;
         max_1 = max_2;
     }
-    precise float t_20 = blocks_1 + sum_1;
-    float combined_1 = k_reduce_add_f32(t_20, 128, 1);
-    bool t_21 = invocation_1 == 0;
-    if (t_21) {
+    precise float t_7 = blocks_1 + sum_1;
+    float combined_1 = k_reduce_add_f32(t_7, 128, 1);
+    bool t_8 = invocation_1 == 0;
+    if (t_8) {
         average_parts_1[group] = combined_1;
     }
     float combined_2 = k_reduce_max_f32(max_1, 128, 1);
-    if (t_21) {
+    if (t_8) {
         peak_parts_1[group] = combined_2;
     }
 }

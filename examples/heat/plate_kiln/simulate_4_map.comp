@@ -208,29 +208,19 @@ void main() {
         int t_24 = t_23 + min((t_22 - t_23 * 512) * 4, 1);
         for (int tile_2 = group_2; tile_2 < t_24; tile_2 += min(t_24, 1024)) {
             int tile_3 = t_24 - tile_2 - 1;
-            int t_25 = invocation_1 + tile_3 * 512;
-            int point_1 = t_25;
-            int t_26 = t_25 + 256;
-            int point_2 = t_26;
-            bool t_27 = t_25 < t_22;
-            float u_2 = float(0);
-            if (t_27) u_2 = u[point_1];
-            bool t_28 = t_26 < t_22;
-            float u_3 = float(0);
-            if (t_28) u_3 = u[point_2];
-            if (t_27) {
-                precise float t_29 = k_div_f32(3.0 * u_2, combined_3);
-                precise float t_30 = 255.0 * k_min_f32(k_max_f32(t_29 - k_zero_f32(), 0.0), 1.0);
-                precise float t_31 = 255.0 * k_min_f32(k_max_f32(t_29 - 1.0, 0.0), 1.0);
-                precise float t_32 = 255.0 * k_min_f32(k_max_f32(t_29 - 2.0, 0.0), 1.0);
-                pixels_1[point_1 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_30)), uint(k_saturate_i32_f32(t_31)), 8, 8), uint(k_saturate_i32_f32(t_32)), 16, 8), uint(255), 24, 8));
-            }
-            if (t_28) {
-                precise float t_33 = k_div_f32(3.0 * u_3, combined_3);
-                precise float t_34 = 255.0 * k_min_f32(k_max_f32(t_33 - k_zero_f32(), 0.0), 1.0);
-                precise float t_35 = 255.0 * k_min_f32(k_max_f32(t_33 - 1.0, 0.0), 1.0);
-                precise float t_36 = 255.0 * k_min_f32(k_max_f32(t_33 - 2.0, 0.0), 1.0);
-                pixels_1[point_2 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_34)), uint(k_saturate_i32_f32(t_35)), 8, 8), uint(k_saturate_i32_f32(t_36)), 16, 8), uint(255), 24, 8));
+            [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+                int t_25 = invocation_1 + tile_3 * 512 + run_1 * 256;
+                int point_1 = t_25;
+                bool t_26 = t_25 < t_22;
+                float u_2 = float(0);
+                if (t_26) u_2 = u[point_1];
+                if (t_26) {
+                    precise float t_27 = k_div_f32(3.0 * u_2, combined_3);
+                    precise float t_28 = 255.0 * k_min_f32(k_max_f32(t_27 - k_zero_f32(), 0.0), 1.0);
+                    precise float t_29 = 255.0 * k_min_f32(k_max_f32(t_27 - 1.0, 0.0), 1.0);
+                    precise float t_30 = 255.0 * k_min_f32(k_max_f32(t_27 - 2.0, 0.0), 1.0);
+                    pixels_1[point_1 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_28)), uint(k_saturate_i32_f32(t_29)), 8, 8), uint(k_saturate_i32_f32(t_30)), 16, 8), uint(255), 24, 8));
+                }
             }
         }
     }

@@ -92,98 +92,88 @@ void main() {
     if (t) {
         int group_1 = group;
         int t_2 = int(uint(args.parts_1) / uint(512));
-        precise float sum_1 = 0.0;
+        float sum_1 = 0.0;
         for (int pass_1 = 0; pass_1 < t_2; pass_1++) {
-            int t_3 = invocation_1 + pass_1 * 512;
-            float average_parts_2 = average_parts_1[t_3];
-            float average_parts_3 = average_parts_1[t_3 + 128];
-            float average_parts_4 = average_parts_1[t_3 + 256];
-            float average_parts_5 = average_parts_1[t_3 + 384];
-            sum_1 = average_parts_2 + average_parts_3 + (average_parts_4 + average_parts_5) + sum_1;
+            precise float sum_2 = sum_1;
+            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+                float average_parts_2 = average_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+                sum_2 = average_parts_2 + sum_2;
+            }
+            sum_1 = sum_2;
         }
-        int t_4 = args.parts_1 - t_2 * 512;
-        precise float sum_2 = sum_1;
-        for (int left_1 = invocation_1; left_1 < t_4; left_1 += 128) {
-            int k = args.parts_1 - t_4 + left_1;
-            float average_parts_6 = average_parts_1[k];
-            sum_2 = average_parts_6 + sum_2;
+        int t_3 = args.parts_1 - t_2 * 512;
+        precise float sum_3 = sum_1;
+        for (int left_1 = invocation_1; left_1 < t_3; left_1 += 128) {
+            int k = args.parts_1 - t_3 + left_1;
+            float average_parts_3 = average_parts_1[k];
+            sum_3 = average_parts_3 + sum_3;
         }
-        float combined_1 = k_reduce_add_f32(sum_2, 128, 1);
-        int t_5 = int(uint(args.parts_2) / uint(512));
+        float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
+        int t_4 = int(uint(args.parts_2) / uint(512));
         float max_1 = uintBitsToFloat(0xFF800000u);
-        for (int pass_2 = 0; pass_2 < t_5; pass_2++) {
-            int t_6 = invocation_1 + pass_2 * 512;
-            float peak_parts_2 = peak_parts_1[t_6];
-            float peak_parts_3 = peak_parts_1[t_6 + 128];
-            float peak_parts_4 = peak_parts_1[t_6 + 256];
-            float peak_parts_5 = peak_parts_1[t_6 + 384];
-            max_1 = k_max_f32(k_max_f32(k_max_f32(peak_parts_2, peak_parts_3), k_max_f32(peak_parts_4, peak_parts_5)), max_1);
+        for (int pass_2 = 0; pass_2 < t_4; pass_2++) {
+            float max_2 = max_1;
+            [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+                float peak_parts_2 = peak_parts_1[invocation_1 + pass_2 * 512 + run_2 * 128];
+                max_2 = k_max_f32(peak_parts_2, max_2);
+            }
+            max_1 = max_2;
         }
-        int t_7 = args.parts_2 - t_5 * 512;
-        float max_2 = max_1;
-        for (int left_2 = invocation_1; left_2 < t_7; left_2 += 128) {
-            int t_8 = args.parts_2 - t_7;
-            int k_2 = t_8 + left_2;
-            float peak_parts_6 = peak_parts_1[k_2];
-            max_2 = k_max_f32(peak_parts_6, max_2);
+        int t_5 = args.parts_2 - t_4 * 512;
+        float max_3 = max_1;
+        for (int left_2 = invocation_1; left_2 < t_5; left_2 += 128) {
+            int t_6 = args.parts_2 - t_5;
+            int k_2 = t_6 + left_2;
+            float peak_parts_3 = peak_parts_1[k_2];
+            max_3 = k_max_f32(peak_parts_3, max_3);
         }
-        float combined_2 = k_reduce_max_f32(max_2, 128, 1);
+        float combined_2 = k_reduce_max_f32(max_3, 128, 1);
         int tile_1 = group_1 * -1;
         if (invocation_1 + tile_1 * 128 < 1) {
-            precise float t_9 = k_div_f32(combined_1, float(args.H) * float(args.W));
-            average_1[0] = t_9;
+            precise float t_7 = k_div_f32(combined_1, float(args.H) * float(args.W));
+            average_1[0] = t_7;
             peak_1[0] = combined_2;
         }
     }
     if (!t) {
         int group_2 = group - 1;
-        int t_10 = int(uint(args.parts_2) / uint(512));
-        float max_3 = uintBitsToFloat(0xFF800000u);
-        for (int pass_3 = 0; pass_3 < t_10; pass_3++) {
-            int t_11 = invocation_1 + pass_3 * 512;
-            float peak_parts_7 = peak_parts_1[t_11];
-            float peak_parts_8 = peak_parts_1[t_11 + 128];
-            float peak_parts_9 = peak_parts_1[t_11 + 256];
-            float peak_parts_10 = peak_parts_1[t_11 + 384];
-            max_3 = k_max_f32(k_max_f32(k_max_f32(peak_parts_7, peak_parts_8), k_max_f32(peak_parts_9, peak_parts_10)), max_3);
-        }
-        int t_12 = args.parts_2 - t_10 * 512;
-        float max_4 = max_3;
-        for (int left_3 = invocation_1; left_3 < t_12; left_3 += 128) {
-            int t_13 = args.parts_2 - t_12;
-            int k_3 = t_13 + left_3;
-            float peak_parts_11 = peak_parts_1[k_3];
-            max_4 = k_max_f32(peak_parts_11, max_4);
-        }
-        float combined_3 = k_reduce_max_f32(max_4, 128, 1);
-        int t_14 = args.H * args.W;
-        int t_15 = int(uint(t_14) / uint(256));
-        int t_16 = t_15 + min((t_14 - t_15 * 256) * 4, 1);
-        for (int tile_2 = group_2; tile_2 < t_16; tile_2 += min(t_16, 1024)) {
-            int tile_3 = t_16 - tile_2 - 1;
-            int t_17 = invocation_1 + tile_3 * 256;
-            int point_1 = t_17;
-            int t_18 = t_17 + 128;
-            int point_2 = t_18;
-            bool t_19 = t_17 < t_14;
-            float u_2 = float(0);
-            if (t_19) u_2 = u[point_1];
-            bool t_20 = t_18 < t_14;
-            float u_3 = float(0);
-            if (t_20) u_3 = u[point_2];
-            if (t_19) {
-                precise float t_21 = k_div_f32(3.0 * u_2, combined_3);
-                precise float t_22 = 255.0 * k_min_f32(k_max_f32(t_21 - k_zero_f32(), 0.0), 1.0);
-                precise float t_23 = 255.0 * k_min_f32(k_max_f32(t_21 - 1.0, 0.0), 1.0);
-                precise float t_24 = 255.0 * k_min_f32(k_max_f32(t_21 - 2.0, 0.0), 1.0);
-                pixels_1[point_1 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_22)), uint(k_saturate_i32_f32(t_23)), 8, 8), uint(k_saturate_i32_f32(t_24)), 16, 8), uint(255), 24, 8));
+        int t_8 = int(uint(args.parts_2) / uint(512));
+        float max_4 = uintBitsToFloat(0xFF800000u);
+        for (int pass_3 = 0; pass_3 < t_8; pass_3++) {
+            float max_5 = max_4;
+            [[unroll]] for (int run_3 = 0; run_3 < 4; run_3++) {
+                float peak_parts_4 = peak_parts_1[invocation_1 + pass_3 * 512 + run_3 * 128];
+                max_5 = k_max_f32(peak_parts_4, max_5);
             }
-            if (t_20) {
-                precise float t_25 = k_div_f32(3.0 * u_3, combined_3);
-                precise float t_26 = 255.0 * k_min_f32(k_max_f32(t_25 - k_zero_f32(), 0.0), 1.0);
-                precise float t_27 = 255.0 * k_min_f32(k_max_f32(t_25 - 1.0, 0.0), 1.0);
-                precise float t_28 = 255.0 * k_min_f32(k_max_f32(t_25 - 2.0, 0.0), 1.0);
-                pixels_1[point_2 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_26)), uint(k_saturate_i32_f32(t_27)), 8, 8), uint(k_saturate_i32_f32(t_28)), 16, 8), uint(255), 24, 8));
+            max_4 = max_5;
+        }
+        int t_9 = args.parts_2 - t_8 * 512;
+        float max_6 = max_4;
+        for (int left_3 = invocation_1; left_3 < t_9; left_3 += 128) {
+            int t_10 = args.parts_2 - t_9;
+            int k_3 = t_10 + left_3;
+            float peak_parts_5 = peak_parts_1[k_3];
+            max_6 = k_max_f32(peak_parts_5, max_6);
+        }
+        float combined_3 = k_reduce_max_f32(max_6, 128, 1);
+        int t_11 = args.H * args.W;
+        int t_12 = int(uint(t_11) / uint(256));
+        int t_13 = t_12 + min((t_11 - t_12 * 256) * 4, 1);
+        for (int tile_2 = group_2; tile_2 < t_13; tile_2 += min(t_13, 1024)) {
+            int tile_3 = t_13 - tile_2 - 1;
+            [[unroll]] for (int run_4 = 0; run_4 < 2; run_4++) {
+                int t_14 = invocation_1 + tile_3 * 256 + run_4 * 128;
+                int point_1 = t_14;
+                bool t_15 = t_14 < t_11;
+                float u_2 = float(0);
+                if (t_15) u_2 = u[point_1];
+                if (t_15) {
+                    precise float t_16 = k_div_f32(3.0 * u_2, combined_3);
+                    precise float t_17 = 255.0 * k_min_f32(k_max_f32(t_16 - k_zero_f32(), 0.0), 1.0);
+                    precise float t_18 = 255.0 * k_min_f32(k_max_f32(t_16 - 1.0, 0.0), 1.0);
+                    precise float t_19 = 255.0 * k_min_f32(k_max_f32(t_16 - 2.0, 0.0), 1.0);
+                    pixels_1[point_1 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_17)), uint(k_saturate_i32_f32(t_18)), 8, 8), uint(k_saturate_i32_f32(t_19)), 16, 8), uint(255), 24, 8));
+                }
             }
         }
     }

@@ -181,143 +181,143 @@ void main() {
     int invocation_1 = int(gl_LocalInvocationIndex);
     float key_1 = uintBitsToFloat(params_1[0]);
     int t = int(uint(args.parts_1) / uint(512));
-    precise float sum_1 = 0.0;
+    float sum_1 = 0.0;
     for (int pass_1 = 0; pass_1 < t; pass_1++) {
-        int t_2 = invocation_1 + pass_1 * 512;
-        float exposure_parts_2 = exposure_parts_1[t_2];
-        float exposure_parts_3 = exposure_parts_1[t_2 + 128];
-        float exposure_parts_4 = exposure_parts_1[t_2 + 256];
-        float exposure_parts_5 = exposure_parts_1[t_2 + 384];
-        sum_1 = exposure_parts_2 + exposure_parts_3 + (exposure_parts_4 + exposure_parts_5) + sum_1;
+        precise float sum_2 = sum_1;
+        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+            float exposure_parts_2 = exposure_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+            sum_2 = exposure_parts_2 + sum_2;
+        }
+        sum_1 = sum_2;
     }
-    int t_3 = args.parts_1 - t * 512;
-    precise float sum_2 = sum_1;
-    for (int left_1 = invocation_1; left_1 < t_3; left_1 += 128) {
-        int k = args.parts_1 - t_3 + left_1;
-        float exposure_parts_6 = exposure_parts_1[k];
-        sum_2 = exposure_parts_6 + sum_2;
+    int t_2 = args.parts_1 - t * 512;
+    precise float sum_3 = sum_1;
+    for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
+        int k = args.parts_1 - t_2 + left_1;
+        float exposure_parts_3 = exposure_parts_1[k];
+        sum_3 = exposure_parts_3 + sum_3;
     }
-    float combined_1 = k_reduce_add_f32(sum_2, 128, 1);
-    int t_4 = int(uint(args.parts_2) / uint(512));
+    float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
+    int t_3 = int(uint(args.parts_2) / uint(512));
     float max_1 = uintBitsToFloat(0xFF800000u);
-    for (int pass_2 = 0; pass_2 < t_4; pass_2++) {
-        int t_5 = invocation_1 + pass_2 * 512;
-        float white_parts_2 = white_parts_1[t_5];
-        float white_parts_3 = white_parts_1[t_5 + 128];
-        float white_parts_4 = white_parts_1[t_5 + 256];
-        float white_parts_5 = white_parts_1[t_5 + 384];
-        max_1 = k_max_f32(k_max_f32(k_max_f32(white_parts_2, white_parts_3), k_max_f32(white_parts_4, white_parts_5)), max_1);
+    for (int pass_2 = 0; pass_2 < t_3; pass_2++) {
+        float max_2 = max_1;
+        [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+            float white_parts_2 = white_parts_1[invocation_1 + pass_2 * 512 + run_2 * 128];
+            max_2 = k_max_f32(white_parts_2, max_2);
+        }
+        max_1 = max_2;
     }
-    int t_6 = args.parts_2 - t_4 * 512;
-    float max_2 = max_1;
-    for (int left_2 = invocation_1; left_2 < t_6; left_2 += 128) {
-        int k_2 = args.parts_2 - t_6 + left_2;
-        float white_parts_6 = white_parts_1[k_2];
-        max_2 = k_max_f32(white_parts_6, max_2);
+    int t_4 = args.parts_2 - t_3 * 512;
+    float max_3 = max_1;
+    for (int left_2 = invocation_1; left_2 < t_4; left_2 += 128) {
+        int k_2 = args.parts_2 - t_4 + left_2;
+        float white_parts_3 = white_parts_1[k_2];
+        max_3 = k_max_f32(white_parts_3, max_3);
     }
-    float combined_2 = k_reduce_max_f32(max_2, 128, 1);
-    int t_7 = args.H * args.W;
-    int t_8 = int(uint(t_7) / uint(128));
-    float sum_3 = 0.0;
-    float blocks_1 = 0.0;
+    float combined_2 = k_reduce_max_f32(max_3, 128, 1);
+    int t_5 = args.H * args.W;
+    int t_6 = int(uint(t_5) / uint(128));
     float sum_4 = 0.0;
-    float blocks_2 = 0.0;
+    float blocks_1 = 0.0;
     float sum_5 = 0.0;
-    float blocks_3 = 0.0;
+    float blocks_2 = 0.0;
     float sum_6 = 0.0;
+    float blocks_3 = 0.0;
+    float sum_7 = 0.0;
     float blocks_4 = 0.0;
-    for (int tile_1 = group; tile_1 < t_8 + min(t_7 - t_8 * 128, 1); tile_1 += args.parts_3) {
-        int t_9 = invocation_1 + tile_1 * 128;
-        int point_1 = t_9;
-        int t_10 = point_1 * 4;
-        bool t_11 = t_9 < t_7;
+    for (int tile_1 = group; tile_1 < t_6 + min(t_5 - t_6 * 128, 1); tile_1 += args.parts_3) {
+        int t_7 = invocation_1 + tile_1 * 128;
+        int point_1 = t_7;
+        int t_8 = point_1 * 4;
+        bool t_9 = t_7 < t_5;
         uint pixels_2 = uint(0);
-        if (t_11) pixels_2 = pixels_1[t_10 >> 2];
+        if (t_9) pixels_2 = pixels_1[t_8 >> 2];
         int pixels_3 = int(bitfieldExtract(pixels_2, 0, 8));
         int pixels_4 = int(bitfieldExtract(pixels_2, 8, 8));
         int pixels_5 = int(bitfieldExtract(pixels_2, 16, 8));
         int pixels_6 = int(bitfieldExtract(pixels_2, 24, 8));
         vec4 mean_1 = mean_quads_1[0];
-        precise float sum_7;
         precise float sum_8;
         precise float sum_9;
         precise float sum_10;
-        if (t_11) {
-            float t_12 = float(pixels_3);
-            precise float t_13 = t_12 - mean_1.x;
-            float t_14 = float(pixels_4);
-            precise float t_15 = t_14 - mean_1.y;
-            float t_16 = float(pixels_5);
-            precise float t_17 = t_16 - mean_1.z;
-            precise float t_18 = float(pixels_6) - mean_1.w;
-            sum_7 = k_madd_f32(t_13, t_13, sum_3);
-            sum_8 = k_madd_f32(t_15, t_15, sum_4);
-            sum_9 = k_madd_f32(t_17, t_17, sum_5);
-            sum_10 = k_madd_f32(t_18, t_18, sum_6);
+        precise float sum_11;
+        if (t_9) {
+            float t_10 = float(pixels_3);
+            precise float t_11 = t_10 - mean_1.x;
+            float t_12 = float(pixels_4);
+            precise float t_13 = t_12 - mean_1.y;
+            float t_14 = float(pixels_5);
+            precise float t_15 = t_14 - mean_1.z;
+            precise float t_16 = float(pixels_6) - mean_1.w;
+            sum_8 = k_madd_f32(t_11, t_11, sum_4);
+            sum_9 = k_madd_f32(t_13, t_13, sum_5);
+            sum_10 = k_madd_f32(t_15, t_15, sum_6);
+            sum_11 = k_madd_f32(t_16, t_16, sum_7);
         } else {
-            sum_7 = sum_3;
             sum_8 = sum_4;
             sum_9 = sum_5;
             sum_10 = sum_6;
+            sum_11 = sum_7;
         }
-        if (t_11) {
-            precise float t_19 = k_div_f32(key_1, exp(k_div_f32(combined_1, float(args.H) * float(args.W))));
-            float t_20 = float(pixels_3);
-            precise float t_21 = k_div_f32(t_20, 255.0);
-            precise float t_22 = t_21 <= 0.04045 ? k_div_f32(t_21, 12.92) : k_pow_f32(k_div_f32(t_21 + 0.055, 1.055), 2.4);
-            float t_23 = float(pixels_4);
-            precise float t_24 = k_div_f32(t_23, 255.0);
-            precise float t_25 = t_24 <= 0.04045 ? k_div_f32(t_24, 12.92) : k_pow_f32(k_div_f32(t_24 + 0.055, 1.055), 2.4);
-            float t_26 = float(pixels_5);
-            precise float t_27 = k_div_f32(t_26, 255.0);
-            precise float t_28 = t_27 <= 0.04045 ? k_div_f32(t_27, 12.92) : k_pow_f32(k_div_f32(t_27 + 0.055, 1.055), 2.4);
-            precise float t_29 = t_19 * k_madd_f32(0.0722, t_28, k_madd_f32(0.7152, t_25, 0.2126 * t_22));
-            precise float t_30 = k_max_f32(t_19 * combined_2, 1.0);
-            precise float t_31 = k_div_f32(t_19 * (1.0 + k_div_f32(t_29, t_30 * t_30)), 1.0 + t_29);
-            precise float t_32 = t_31 * t_22;
-            precise float t_33 = t_31 * t_25;
-            precise float t_34 = t_31 * t_28;
+        if (t_9) {
+            precise float t_17 = k_div_f32(key_1, exp(k_div_f32(combined_1, float(args.H) * float(args.W))));
+            float t_18 = float(pixels_3);
+            precise float t_19 = k_div_f32(t_18, 255.0);
+            precise float t_20 = t_19 <= 0.04045 ? k_div_f32(t_19, 12.92) : k_pow_f32(k_div_f32(t_19 + 0.055, 1.055), 2.4);
+            float t_21 = float(pixels_4);
+            precise float t_22 = k_div_f32(t_21, 255.0);
+            precise float t_23 = t_22 <= 0.04045 ? k_div_f32(t_22, 12.92) : k_pow_f32(k_div_f32(t_22 + 0.055, 1.055), 2.4);
+            float t_24 = float(pixels_5);
+            precise float t_25 = k_div_f32(t_24, 255.0);
+            precise float t_26 = t_25 <= 0.04045 ? k_div_f32(t_25, 12.92) : k_pow_f32(k_div_f32(t_25 + 0.055, 1.055), 2.4);
+            precise float t_27 = t_17 * k_madd_f32(0.0722, t_26, k_madd_f32(0.7152, t_23, 0.2126 * t_20));
+            precise float t_28 = k_max_f32(t_17 * combined_2, 1.0);
+            precise float t_29 = k_div_f32(t_17 * (1.0 + k_div_f32(t_27, t_28 * t_28)), 1.0 + t_27);
+            precise float t_30 = t_29 * t_20;
+            precise float t_31 = t_29 * t_23;
+            precise float t_32 = t_29 * t_26;
+            precise float t_33 = k_madd_f32(255.0, t_30 <= 0.0031308 ? 12.92 * t_30 : k_madd_f32(1.055, k_pow_f32(t_30, 0.41666666), -0.055), 0.5);
+            precise float t_34 = k_madd_f32(255.0, t_31 <= 0.0031308 ? 12.92 * t_31 : k_madd_f32(1.055, k_pow_f32(t_31, 0.41666666), -0.055), 0.5);
             precise float t_35 = k_madd_f32(255.0, t_32 <= 0.0031308 ? 12.92 * t_32 : k_madd_f32(1.055, k_pow_f32(t_32, 0.41666666), -0.055), 0.5);
-            precise float t_36 = k_madd_f32(255.0, t_33 <= 0.0031308 ? 12.92 * t_33 : k_madd_f32(1.055, k_pow_f32(t_33, 0.41666666), -0.055), 0.5);
-            precise float t_37 = k_madd_f32(255.0, t_34 <= 0.0031308 ? 12.92 * t_34 : k_madd_f32(1.055, k_pow_f32(t_34, 0.41666666), -0.055), 0.5);
-            toned_1[t_10 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_u8_f32(t_35)), uint(k_saturate_u8_f32(t_36)), 8, 8), uint(k_saturate_u8_f32(t_37)), 16, 8), uint(pixels_6), 24, 8));
+            toned_1[t_8 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_u8_f32(t_33)), uint(k_saturate_u8_f32(t_34)), 8, 8), uint(k_saturate_u8_f32(t_35)), 16, 8), uint(pixels_6), 24, 8));
         }
-        precise float t_38 = blocks_1 + sum_7;
-        precise float t_39 = sum_7 - (t_38 - blocks_1);
-        precise float t_40 = blocks_2 + sum_8;
-        precise float t_41 = sum_8 - (t_40 - blocks_2);
-        precise float t_42 = blocks_3 + sum_9;
-        precise float t_43 = sum_9 - (t_42 - blocks_3);
-        precise float t_44 = blocks_4 + sum_10;
-        precise float t_45 = sum_10 - (t_44 - blocks_4);
-        sum_3 = abs(t_39) < uintBitsToFloat(0x7F800000u) ? t_39 : 0.0;
-        blocks_1 = t_38;
-        sum_4 = abs(t_41) < uintBitsToFloat(0x7F800000u) ? t_41 : 0.0;
-        blocks_2 = t_40;
-        sum_5 = abs(t_43) < uintBitsToFloat(0x7F800000u) ? t_43 : 0.0;
-        blocks_3 = t_42;
-        sum_6 = abs(t_45) < uintBitsToFloat(0x7F800000u) ? t_45 : 0.0;
-        blocks_4 = t_44;
+        precise float t_36 = blocks_1 + sum_8;
+        precise float t_37 = sum_8 - (t_36 - blocks_1);
+        precise float t_38 = blocks_2 + sum_9;
+        precise float t_39 = sum_9 - (t_38 - blocks_2);
+        precise float t_40 = blocks_3 + sum_10;
+        precise float t_41 = sum_10 - (t_40 - blocks_3);
+        precise float t_42 = blocks_4 + sum_11;
+        precise float t_43 = sum_11 - (t_42 - blocks_4);
+        sum_4 = abs(t_37) < uintBitsToFloat(0x7F800000u) ? t_37 : 0.0;
+        blocks_1 = t_36;
+        sum_5 = abs(t_39) < uintBitsToFloat(0x7F800000u) ? t_39 : 0.0;
+        blocks_2 = t_38;
+        sum_6 = abs(t_41) < uintBitsToFloat(0x7F800000u) ? t_41 : 0.0;
+        blocks_3 = t_40;
+        sum_7 = abs(t_43) < uintBitsToFloat(0x7F800000u) ? t_43 : 0.0;
+        blocks_4 = t_42;
     }
-    precise float t_46 = blocks_1 + sum_3;
-    float combined_3 = k_reduce_add_f32(t_46, 128, 1);
-    bool t_47 = invocation_1 == 0;
-    if (t_47) {
+    precise float t_44 = blocks_1 + sum_4;
+    float combined_3 = k_reduce_add_f32(t_44, 128, 1);
+    bool t_45 = invocation_1 == 0;
+    if (t_45) {
         deviation_parts0_1[group] = combined_3;
     }
-    precise float t_48 = blocks_2 + sum_4;
-    float combined_4 = k_reduce_add_f32(t_48, 128, 1);
-    if (t_47) {
+    precise float t_46 = blocks_2 + sum_5;
+    float combined_4 = k_reduce_add_f32(t_46, 128, 1);
+    if (t_45) {
         deviation_parts1_1[group] = combined_4;
     }
-    precise float t_49 = blocks_3 + sum_5;
-    float combined_5 = k_reduce_add_f32(t_49, 128, 1);
-    if (t_47) {
+    precise float t_47 = blocks_3 + sum_6;
+    float combined_5 = k_reduce_add_f32(t_47, 128, 1);
+    if (t_45) {
         deviation_parts2_1[group] = combined_5;
     }
-    precise float t_50 = blocks_4 + sum_6;
-    float combined_6 = k_reduce_add_f32(t_50, 128, 1);
-    if (t_47) {
+    precise float t_48 = blocks_4 + sum_7;
+    float combined_6 = k_reduce_add_f32(t_48, 128, 1);
+    if (t_45) {
         deviation_parts3_1[group] = combined_6;
     }
 }

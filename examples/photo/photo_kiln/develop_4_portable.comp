@@ -71,82 +71,82 @@ void main() {
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
     int t = int(uint(args.parts_1) / uint(512));
-    precise float sum_1 = 0.0;
+    float sum_1 = 0.0;
     for (int pass_1 = 0; pass_1 < t; pass_1++) {
-        int t_2 = invocation_1 + pass_1 * 512;
-        float deviation_parts3_2 = deviation_parts3_1[t_2];
-        float deviation_parts3_3 = deviation_parts3_1[t_2 + 128];
-        float deviation_parts3_4 = deviation_parts3_1[t_2 + 256];
-        float deviation_parts3_5 = deviation_parts3_1[t_2 + 384];
-        sum_1 = deviation_parts3_2 + deviation_parts3_3 + (deviation_parts3_4 + deviation_parts3_5) + sum_1;
+        precise float sum_2 = sum_1;
+        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+            float deviation_parts3_2 = deviation_parts3_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+            sum_2 = deviation_parts3_2 + sum_2;
+        }
+        sum_1 = sum_2;
     }
-    int t_3 = args.parts_1 - t * 512;
-    precise float sum_2 = sum_1;
-    for (int left_1 = invocation_1; left_1 < t_3; left_1 += 128) {
-        int k = args.parts_1 - t_3 + left_1;
-        float deviation_parts3_6 = deviation_parts3_1[k];
-        sum_2 = deviation_parts3_6 + sum_2;
+    int t_2 = args.parts_1 - t * 512;
+    precise float sum_3 = sum_1;
+    for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
+        int k = args.parts_1 - t_2 + left_1;
+        float deviation_parts3_3 = deviation_parts3_1[k];
+        sum_3 = deviation_parts3_3 + sum_3;
     }
-    float combined_1 = k_reduce_add_f32(sum_2, 128, 1);
-    int t_4 = int(uint(args.parts_2) / uint(512));
-    precise float sum_3 = 0.0;
-    for (int pass_2 = 0; pass_2 < t_4; pass_2++) {
-        int t_5 = invocation_1 + pass_2 * 512;
-        float deviation_parts2_2 = deviation_parts2_1[t_5];
-        float deviation_parts2_3 = deviation_parts2_1[t_5 + 128];
-        float deviation_parts2_4 = deviation_parts2_1[t_5 + 256];
-        float deviation_parts2_5 = deviation_parts2_1[t_5 + 384];
-        sum_3 = deviation_parts2_2 + deviation_parts2_3 + (deviation_parts2_4 + deviation_parts2_5) + sum_3;
+    float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
+    int t_3 = int(uint(args.parts_2) / uint(512));
+    float sum_4 = 0.0;
+    for (int pass_2 = 0; pass_2 < t_3; pass_2++) {
+        precise float sum_5 = sum_4;
+        [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+            float deviation_parts2_2 = deviation_parts2_1[invocation_1 + pass_2 * 512 + run_2 * 128];
+            sum_5 = deviation_parts2_2 + sum_5;
+        }
+        sum_4 = sum_5;
     }
-    int t_6 = args.parts_2 - t_4 * 512;
-    precise float sum_4 = sum_3;
-    for (int left_2 = invocation_1; left_2 < t_6; left_2 += 128) {
-        int k_2 = args.parts_2 - t_6 + left_2;
-        float deviation_parts2_6 = deviation_parts2_1[k_2];
-        sum_4 = deviation_parts2_6 + sum_4;
+    int t_4 = args.parts_2 - t_3 * 512;
+    precise float sum_6 = sum_4;
+    for (int left_2 = invocation_1; left_2 < t_4; left_2 += 128) {
+        int k_2 = args.parts_2 - t_4 + left_2;
+        float deviation_parts2_3 = deviation_parts2_1[k_2];
+        sum_6 = deviation_parts2_3 + sum_6;
     }
-    float combined_2 = k_reduce_add_f32(sum_4, 128, 1);
-    int t_7 = int(uint(args.parts_3) / uint(512));
-    precise float sum_5 = 0.0;
-    for (int pass_3 = 0; pass_3 < t_7; pass_3++) {
-        int t_8 = invocation_1 + pass_3 * 512;
-        float deviation_parts1_2 = deviation_parts1_1[t_8];
-        float deviation_parts1_3 = deviation_parts1_1[t_8 + 128];
-        float deviation_parts1_4 = deviation_parts1_1[t_8 + 256];
-        float deviation_parts1_5 = deviation_parts1_1[t_8 + 384];
-        sum_5 = deviation_parts1_2 + deviation_parts1_3 + (deviation_parts1_4 + deviation_parts1_5) + sum_5;
+    float combined_2 = k_reduce_add_f32(sum_6, 128, 1);
+    int t_5 = int(uint(args.parts_3) / uint(512));
+    float sum_7 = 0.0;
+    for (int pass_3 = 0; pass_3 < t_5; pass_3++) {
+        precise float sum_8 = sum_7;
+        [[unroll]] for (int run_3 = 0; run_3 < 4; run_3++) {
+            float deviation_parts1_2 = deviation_parts1_1[invocation_1 + pass_3 * 512 + run_3 * 128];
+            sum_8 = deviation_parts1_2 + sum_8;
+        }
+        sum_7 = sum_8;
     }
-    int t_9 = args.parts_3 - t_7 * 512;
-    precise float sum_6 = sum_5;
-    for (int left_3 = invocation_1; left_3 < t_9; left_3 += 128) {
-        int k_3 = args.parts_3 - t_9 + left_3;
-        float deviation_parts1_6 = deviation_parts1_1[k_3];
-        sum_6 = deviation_parts1_6 + sum_6;
+    int t_6 = args.parts_3 - t_5 * 512;
+    precise float sum_9 = sum_7;
+    for (int left_3 = invocation_1; left_3 < t_6; left_3 += 128) {
+        int k_3 = args.parts_3 - t_6 + left_3;
+        float deviation_parts1_3 = deviation_parts1_1[k_3];
+        sum_9 = deviation_parts1_3 + sum_9;
     }
-    float combined_3 = k_reduce_add_f32(sum_6, 128, 1);
-    int t_10 = int(uint(args.parts_4) / uint(512));
-    precise float sum_7 = 0.0;
-    for (int pass_4 = 0; pass_4 < t_10; pass_4++) {
-        int t_11 = invocation_1 + pass_4 * 512;
-        float deviation_parts0_2 = deviation_parts0_1[t_11];
-        float deviation_parts0_3 = deviation_parts0_1[t_11 + 128];
-        float deviation_parts0_4 = deviation_parts0_1[t_11 + 256];
-        float deviation_parts0_5 = deviation_parts0_1[t_11 + 384];
-        sum_7 = deviation_parts0_2 + deviation_parts0_3 + (deviation_parts0_4 + deviation_parts0_5) + sum_7;
+    float combined_3 = k_reduce_add_f32(sum_9, 128, 1);
+    int t_7 = int(uint(args.parts_4) / uint(512));
+    float sum_10 = 0.0;
+    for (int pass_4 = 0; pass_4 < t_7; pass_4++) {
+        precise float sum_11 = sum_10;
+        [[unroll]] for (int run_4 = 0; run_4 < 4; run_4++) {
+            float deviation_parts0_2 = deviation_parts0_1[invocation_1 + pass_4 * 512 + run_4 * 128];
+            sum_11 = deviation_parts0_2 + sum_11;
+        }
+        sum_10 = sum_11;
     }
-    int t_12 = args.parts_4 - t_10 * 512;
-    precise float sum_8 = sum_7;
-    for (int left_4 = invocation_1; left_4 < t_12; left_4 += 128) {
-        int k_4 = args.parts_4 - t_12 + left_4;
-        float deviation_parts0_6 = deviation_parts0_1[k_4];
-        sum_8 = deviation_parts0_6 + sum_8;
+    int t_8 = args.parts_4 - t_7 * 512;
+    precise float sum_12 = sum_10;
+    for (int left_4 = invocation_1; left_4 < t_8; left_4 += 128) {
+        int k_4 = args.parts_4 - t_8 + left_4;
+        float deviation_parts0_3 = deviation_parts0_1[k_4];
+        sum_12 = deviation_parts0_3 + sum_12;
     }
-    float combined_4 = k_reduce_add_f32(sum_8, 128, 1);
+    float combined_4 = k_reduce_add_f32(sum_12, 128, 1);
     int tile_1 = group * -1;
-    int t_13 = invocation_1 + tile_1 * 128;
-    int point_1 = t_13;
-    if (t_13 < 4) {
-        precise float t_14 = k_div_f32(point_1 == 3 ? combined_1 : (point_1 == 2 ? combined_2 : (point_1 == 1 ? combined_3 : (point_1 == 0 ? combined_4 : 0.0))), float(args.H) * float(args.W));
-        deviation_1[point_1] = k_sqrt_f32(t_14);
+    int t_9 = invocation_1 + tile_1 * 128;
+    int point_1 = t_9;
+    if (t_9 < 4) {
+        precise float t_10 = k_div_f32(point_1 == 3 ? combined_1 : (point_1 == 2 ? combined_2 : (point_1 == 1 ? combined_3 : (point_1 == 0 ? combined_4 : 0.0))), float(args.H) * float(args.W));
+        deviation_1[point_1] = k_sqrt_f32(t_10);
     }
 }

@@ -61,7 +61,8 @@ int k_scan_add_i32(int x, int identity, out int total) {
     int before = k_get_i32(max(me - 1, 0));
     total = k_get_i32(INVOCATIONS - 1);
     barrier();
-    return me == 0 ? identity : before;
+    if (me == 0) before = identity;
+    return before;
 }
 
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
@@ -81,191 +82,186 @@ void main() {
     int t_2 = int(uint(t) / uint(512));
     int sum_1 = 0;
     for (int pass_1 = 0; pass_1 < t_2; pass_1++) {
-        int t_3 = invocation_1 + pass_1 * 512;
-        int before_scan_parts_2 = before_scan_parts_1[t_3];
-        int t_4 = t_3 + 128;
-        int before_scan_parts_3 = before_scan_parts_1[t_4];
-        int t_5 = t_3 + 256;
-        int before_scan_parts_4 = before_scan_parts_1[t_5];
-        int t_6 = t_3 + 384;
-        int before_scan_parts_5 = before_scan_parts_1[t_6];
-        int t_7 = t_3 < group ? sum_1 + before_scan_parts_2 : sum_1;
-        int t_8 = t_4 < group ? t_7 + before_scan_parts_3 : t_7;
-        int t_9 = t_5 < group ? t_8 + before_scan_parts_4 : t_8;
-        sum_1 = t_6 < group ? t_9 + before_scan_parts_5 : t_9;
+        int sum_2 = sum_1;
+        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+            int t_3 = invocation_1 + pass_1 * 512 + run_1 * 128;
+            int before_scan_parts_2 = before_scan_parts_1[t_3];
+            sum_2 = t_3 < group ? sum_2 + before_scan_parts_2 : sum_2;
+        }
+        sum_1 = sum_2;
     }
-    int t_10 = t - t_2 * 512;
-    int sum_2 = sum_1;
-    for (int left_1 = invocation_1; left_1 < t_10; left_1 += 128) {
-        int k = t - t_10 + left_1;
-        int before_scan_parts_6 = before_scan_parts_1[k];
-        sum_2 = k < group ? sum_2 + before_scan_parts_6 : sum_2;
+    int t_4 = t - t_2 * 512;
+    int sum_3 = sum_1;
+    for (int left_1 = invocation_1; left_1 < t_4; left_1 += 128) {
+        int k = t - t_4 + left_1;
+        int before_scan_parts_3 = before_scan_parts_1[k];
+        sum_3 = k < group ? sum_3 + before_scan_parts_3 : sum_3;
     }
-    int combined_1 = k_reduce_add_i32(sum_2, 128, 1);
-    int t_11 = args.quotient_1 * group;
-    int t_12 = min(args.N - args.quotient_1 * (t * 1024), 1);
-    int t_13 = t_12 * group;
-    int t_14 = t_13 * 1024;
-    int count_1 = max(min(t_11 * -1024 - t_14 + args.N, args.quotient_1 * 1024 + t_12 * 1024), 0);
-    int t_15 = int(uint(count_1) / uint(512));
-    int sum_3 = combined_1;
-    for (int pass_2 = 0; pass_2 < t_15; pass_2++) {
-        int run_1 = t_11 * 256 + t_13 * 256 + invocation_1 + pass_2 * 128;
-        int t_16 = run_1 * 4;
-        bool t_17 = 0 < run_1;
+    int combined_1 = k_reduce_add_i32(sum_3, 128, 1);
+    int t_5 = args.quotient_1 * group;
+    int t_6 = min(args.N - args.quotient_1 * (t * 1024), 1);
+    int t_7 = t_6 * group;
+    int t_8 = t_7 * 1024;
+    int count_1 = max(min(t_5 * -1024 - t_8 + args.N, args.quotient_1 * 1024 + t_6 * 1024), 0);
+    int t_9 = int(uint(count_1) / uint(512));
+    int sum_4 = combined_1;
+    for (int pass_2 = 0; pass_2 < t_9; pass_2++) {
+        int run_2 = t_5 * 256 + t_7 * 256 + invocation_1 + pass_2 * 128;
+        int t_10 = run_2 * 4;
+        bool t_11 = 0 < run_2;
         int flags_2 = int(0);
-        if (t_17) flags_2 = flags_1[t_16 - 1];
-        ivec4 flags_3 = flags_quads_1[t_16 >> 2];
-        int t_18 = t_17 ? int((k_shr_i32(t_17 ? flags_2 : 0, uint(rule_1)) & 1) == 1) : 0;
-        bool t_19 = (k_shr_i32(flags_3.x, uint(rule_1)) & 1) == 1;
+        if (t_11) flags_2 = flags_1[t_10 - 1];
+        ivec4 flags_3 = flags_quads_1[t_10 >> 2];
+        int t_12 = t_11 ? int((k_shr_i32(t_11 ? flags_2 : 0, uint(rule_1)) & 1) == 1) : 0;
+        bool t_13 = (k_shr_i32(flags_3.x, uint(rule_1)) & 1) == 1;
+        int t_14 = int(t_13);
+        int t_15 = t_12 + t_14;
+        bool t_16 = (k_shr_i32(flags_3.y, uint(rule_1)) & 1) == 1;
+        int t_17 = int(t_16);
+        int t_18 = t_15 + t_17;
+        bool t_19 = (k_shr_i32(flags_3.z, uint(rule_1)) & 1) == 1;
         int t_20 = int(t_19);
         int t_21 = t_18 + t_20;
-        bool t_22 = (k_shr_i32(flags_3.y, uint(rule_1)) & 1) == 1;
-        int t_23 = int(t_22);
-        int t_24 = t_21 + t_23;
-        bool t_25 = (k_shr_i32(flags_3.z, uint(rule_1)) & 1) == 1;
-        int t_26 = int(t_25);
-        int t_27 = t_24 + t_26;
         int total_1;
-        int before_1 = k_scan_add_i32(t_27, 0, total_1);
-        int t_28 = sum_3 + (before_1 + t_18);
-        bool t_29 = 0 <= t_28 && t_28 < args.N;
-        if (t_19 && t_29) {
-            int t_30 = sum_3 + t_18;
-            offsets_1[t_30 + before_1] = t_16;
+        int before_1 = k_scan_add_i32(t_21, 0, total_1);
+        int t_22 = sum_4 + (before_1 + t_12);
+        bool t_23 = 0 <= t_22 && t_22 < args.N;
+        if (t_13 && t_23) {
+            int t_24 = sum_4 + t_12;
+            offsets_1[t_24 + before_1] = t_10;
         }
-        int t_31 = sum_3 + (before_1 + t_21);
-        bool t_32 = 0 <= t_31 && t_31 < args.N;
-        if (t_22 && t_32) {
-            int t_33 = sum_3 + t_18;
-            int t_34 = t_33 + t_20;
-            offsets_1[t_34 + before_1] = t_16 + 1;
+        int t_25 = sum_4 + (before_1 + t_15);
+        bool t_26 = 0 <= t_25 && t_25 < args.N;
+        if (t_16 && t_26) {
+            int t_27 = sum_4 + t_12;
+            int t_28 = t_27 + t_14;
+            offsets_1[t_28 + before_1] = t_10 + 1;
         }
-        int t_35 = sum_3 + (before_1 + t_24);
+        int t_29 = sum_4 + (before_1 + t_18);
+        bool t_30 = 0 <= t_29 && t_29 < args.N;
+        if (t_19 && t_30) {
+            int t_31 = sum_4 + t_12;
+            int t_32 = t_31 + t_14;
+            int t_33 = t_32 + t_17;
+            offsets_1[t_33 + before_1] = t_10 + 2;
+        }
+        bool t_34 = (k_shr_i32(flags_3.w, uint(rule_1)) & 1) == 1;
+        int t_35 = sum_4 + (before_1 + t_21);
         bool t_36 = 0 <= t_35 && t_35 < args.N;
-        if (t_25 && t_36) {
-            int t_37 = sum_3 + t_18;
-            int t_38 = t_37 + t_20;
-            int t_39 = t_38 + t_23;
-            offsets_1[t_39 + before_1] = t_16 + 2;
+        if (t_34 && t_36) {
+            int t_37 = sum_4 + t_12;
+            int t_38 = t_37 + t_14;
+            int t_39 = t_38 + t_17;
+            offsets_1[t_39 + t_20 + before_1] = t_10 + 3;
         }
-        bool t_40 = (k_shr_i32(flags_3.w, uint(rule_1)) & 1) == 1;
-        int t_41 = sum_3 + (before_1 + t_27);
-        bool t_42 = 0 <= t_41 && t_41 < args.N;
-        if (t_40 && t_42) {
-            int t_43 = sum_3 + t_18;
-            int t_44 = t_43 + t_20;
-            int t_45 = t_44 + t_23;
-            offsets_1[t_45 + t_26 + before_1] = t_16 + 3;
+        uint t_40 = min(min(min(t_13 ? (t_23 ? 4294967295u : 0u) : 4294967295u, t_16 ? (t_26 ? 4294967295u : 0u) : 4294967295u), t_19 ? (t_30 ? 4294967295u : 0u) : 4294967295u), t_34 ? (t_36 ? 4294967295u : 0u) : 4294967295u);
+        if (t_40 != 4294967295u) {
+            atomicMin(status_1[0], t_40);
         }
-        uint t_46 = min(min(min(t_19 ? (t_29 ? 4294967295u : 0u) : 4294967295u, t_22 ? (t_32 ? 4294967295u : 0u) : 4294967295u), t_25 ? (t_36 ? 4294967295u : 0u) : 4294967295u), t_40 ? (t_42 ? 4294967295u : 0u) : 4294967295u);
-        if (t_46 != 4294967295u) {
-            atomicMin(status_1[0], t_46);
-        }
-        sum_3 = sum_3 + total_1;
+        sum_4 = sum_4 + total_1;
     }
-    int t_47 = t_15 * 512;
-    if (0 < count_1 - t_47) {
-        int t_48 = t_11 * 1024 + t_14 + invocation_1 * 4 + t_47;
-        int k_2 = t_48;
-        int t_49 = t_48 + 1;
-        int k_3 = t_49;
-        int t_50 = t_48 + 2;
-        int k_4 = t_50;
-        int t_51 = t_48 + 3;
-        int k_5 = t_51;
-        int t_52 = k_2 - 1;
-        bool t_53 = t_48 < args.N;
-        bool t_54 = 0 <= t_52;
+    int t_41 = t_9 * 512;
+    if (0 < count_1 - t_41) {
+        int t_42 = t_5 * 1024 + t_8 + invocation_1 * 4 + t_41;
+        int k_2 = t_42;
+        int t_43 = t_42 + 1;
+        int k_3 = t_43;
+        int t_44 = t_42 + 2;
+        int k_4 = t_44;
+        int t_45 = t_42 + 3;
+        int k_5 = t_45;
+        int t_46 = k_2 - 1;
+        bool t_47 = t_42 < args.N;
+        bool t_48 = 0 <= t_46;
         int flags_4 = int(0);
-        if (t_53 && t_54) flags_4 = flags_1[t_52];
-        int t_55 = k_3 - 1;
-        bool t_56 = t_49 < args.N;
-        bool t_57 = 0 <= t_55;
+        if (t_47 && t_48) flags_4 = flags_1[t_46];
+        int t_49 = k_3 - 1;
+        bool t_50 = t_43 < args.N;
+        bool t_51 = 0 <= t_49;
         int flags_5 = int(0);
-        if (t_56 && t_57) flags_5 = flags_1[t_55];
-        int t_58 = k_4 - 1;
-        bool t_59 = t_50 < args.N;
-        bool t_60 = 0 <= t_58;
+        if (t_50 && t_51) flags_5 = flags_1[t_49];
+        int t_52 = k_4 - 1;
+        bool t_53 = t_44 < args.N;
+        bool t_54 = 0 <= t_52;
         int flags_6 = int(0);
-        if (t_59 && t_60) flags_6 = flags_1[t_58];
-        int t_61 = k_5 - 1;
-        bool t_62 = t_51 < args.N;
-        bool t_63 = 0 <= t_61;
+        if (t_53 && t_54) flags_6 = flags_1[t_52];
+        int t_55 = k_5 - 1;
+        bool t_56 = t_45 < args.N;
+        bool t_57 = 0 <= t_55;
         int flags_7 = int(0);
-        if (t_62 && t_63) flags_7 = flags_1[t_61];
-        int t_64 = t_53 ? (t_54 ? int((k_shr_i32(flags_4, uint(rule_1)) & 1) == 1) : 0) : 0;
-        int t_65 = t_56 ? (t_57 ? int((k_shr_i32(flags_5, uint(rule_1)) & 1) == 1) : 0) : 0;
-        int t_66 = t_64 + t_65;
-        int t_67 = t_59 ? (t_60 ? int((k_shr_i32(flags_6, uint(rule_1)) & 1) == 1) : 0) : 0;
-        int t_68 = t_66 + t_67;
-        int t_69 = t_62 ? (t_63 ? int((k_shr_i32(flags_7, uint(rule_1)) & 1) == 1) : 0) : 0;
-        int t_70 = t_68 + t_69;
+        if (t_56 && t_57) flags_7 = flags_1[t_55];
+        int t_58 = t_47 ? (t_48 ? int((k_shr_i32(flags_4, uint(rule_1)) & 1) == 1) : 0) : 0;
+        int t_59 = t_50 ? (t_51 ? int((k_shr_i32(flags_5, uint(rule_1)) & 1) == 1) : 0) : 0;
+        int t_60 = t_58 + t_59;
+        int t_61 = t_53 ? (t_54 ? int((k_shr_i32(flags_6, uint(rule_1)) & 1) == 1) : 0) : 0;
+        int t_62 = t_60 + t_61;
+        int t_63 = t_56 ? (t_57 ? int((k_shr_i32(flags_7, uint(rule_1)) & 1) == 1) : 0) : 0;
+        int t_64 = t_62 + t_63;
         int total_2;
-        int before_2 = k_scan_add_i32(t_70, 0, total_2);
+        int before_2 = k_scan_add_i32(t_64, 0, total_2);
         int flags_8 = int(0);
-        if (t_53) flags_8 = flags_1[k_2];
+        if (t_47) flags_8 = flags_1[k_2];
         int flags_9 = int(0);
-        if (t_56) flags_9 = flags_1[k_3];
+        if (t_50) flags_9 = flags_1[k_3];
         int flags_10 = int(0);
-        if (t_59) flags_10 = flags_1[k_4];
+        if (t_53) flags_10 = flags_1[k_4];
         int flags_11 = int(0);
-        if (t_62) flags_11 = flags_1[k_5];
-        if (t_53) {
-            bool t_71 = (k_shr_i32(flags_8, uint(rule_1)) & 1) == 1;
-            int t_72 = sum_3 + (before_2 + t_64);
-            bool t_73 = 0 <= t_72 && t_72 < args.N;
-            if (t_71 && t_73) {
-                int t_74 = sum_3 + t_64;
-                offsets_1[t_74 + before_2] = k_2;
+        if (t_56) flags_11 = flags_1[k_5];
+        if (t_47) {
+            bool t_65 = (k_shr_i32(flags_8, uint(rule_1)) & 1) == 1;
+            int t_66 = sum_4 + (before_2 + t_58);
+            bool t_67 = 0 <= t_66 && t_66 < args.N;
+            if (t_65 && t_67) {
+                int t_68 = sum_4 + t_58;
+                offsets_1[t_68 + before_2] = k_2;
             }
-            uint t_75 = t_71 ? (t_73 ? 4294967295u : 0u) : 4294967295u;
+            uint t_69 = t_65 ? (t_67 ? 4294967295u : 0u) : 4294967295u;
+            if (t_69 != 4294967295u) {
+                atomicMin(status_1[0], t_69);
+            }
+        }
+        if (t_50) {
+            bool t_70 = (k_shr_i32(flags_9, uint(rule_1)) & 1) == 1;
+            int t_71 = sum_4 + (before_2 + t_60);
+            bool t_72 = 0 <= t_71 && t_71 < args.N;
+            if (t_70 && t_72) {
+                int t_73 = sum_4 + t_58;
+                int t_74 = t_73 + t_59;
+                offsets_1[t_74 + before_2] = k_3;
+            }
+            uint t_75 = t_70 ? (t_72 ? 4294967295u : 0u) : 4294967295u;
             if (t_75 != 4294967295u) {
                 atomicMin(status_1[0], t_75);
             }
         }
-        if (t_56) {
-            bool t_76 = (k_shr_i32(flags_9, uint(rule_1)) & 1) == 1;
-            int t_77 = sum_3 + (before_2 + t_66);
+        if (t_53) {
+            bool t_76 = (k_shr_i32(flags_10, uint(rule_1)) & 1) == 1;
+            int t_77 = sum_4 + (before_2 + t_62);
             bool t_78 = 0 <= t_77 && t_77 < args.N;
             if (t_76 && t_78) {
-                int t_79 = sum_3 + t_64;
-                int t_80 = t_79 + t_65;
-                offsets_1[t_80 + before_2] = k_3;
+                int t_79 = sum_4 + t_58;
+                int t_80 = t_79 + t_59;
+                int t_81 = t_80 + t_61;
+                offsets_1[t_81 + before_2] = k_4;
             }
-            uint t_81 = t_76 ? (t_78 ? 4294967295u : 0u) : 4294967295u;
-            if (t_81 != 4294967295u) {
-                atomicMin(status_1[0], t_81);
-            }
-        }
-        if (t_59) {
-            bool t_82 = (k_shr_i32(flags_10, uint(rule_1)) & 1) == 1;
-            int t_83 = sum_3 + (before_2 + t_68);
-            bool t_84 = 0 <= t_83 && t_83 < args.N;
-            if (t_82 && t_84) {
-                int t_85 = sum_3 + t_64;
-                int t_86 = t_85 + t_65;
-                int t_87 = t_86 + t_67;
-                offsets_1[t_87 + before_2] = k_4;
-            }
-            uint t_88 = t_82 ? (t_84 ? 4294967295u : 0u) : 4294967295u;
-            if (t_88 != 4294967295u) {
-                atomicMin(status_1[0], t_88);
+            uint t_82 = t_76 ? (t_78 ? 4294967295u : 0u) : 4294967295u;
+            if (t_82 != 4294967295u) {
+                atomicMin(status_1[0], t_82);
             }
         }
-        if (t_62) {
-            bool t_89 = (k_shr_i32(flags_11, uint(rule_1)) & 1) == 1;
-            int t_90 = sum_3 + (before_2 + t_70);
-            bool t_91 = 0 <= t_90 && t_90 < args.N;
-            if (t_89 && t_91) {
-                int t_92 = sum_3 + t_64;
-                int t_93 = t_92 + t_65;
-                int t_94 = t_93 + t_67;
-                offsets_1[t_94 + t_69 + before_2] = k_5;
+        if (t_56) {
+            bool t_83 = (k_shr_i32(flags_11, uint(rule_1)) & 1) == 1;
+            int t_84 = sum_4 + (before_2 + t_64);
+            bool t_85 = 0 <= t_84 && t_84 < args.N;
+            if (t_83 && t_85) {
+                int t_86 = sum_4 + t_58;
+                int t_87 = t_86 + t_59;
+                int t_88 = t_87 + t_61;
+                offsets_1[t_88 + t_63 + before_2] = k_5;
             }
-            uint t_95 = t_89 ? (t_91 ? 4294967295u : 0u) : 4294967295u;
-            if (t_95 != 4294967295u) {
-                atomicMin(status_1[0], t_95);
+            uint t_89 = t_83 ? (t_85 ? 4294967295u : 0u) : 4294967295u;
+            if (t_89 != 4294967295u) {
+                atomicMin(status_1[0], t_89);
             }
         }
     }

@@ -32,7 +32,7 @@ type command struct {
 type action func(s *session, operands []string) error
 
 var commands = []*command{
-	initCommand, generateCommand, runCommand, explainCommand, benchCommand, planCommand, devicesCommand, versionCommand,
+	initCommand, generateCommand, runCommand, explainCommand, benchCommand, tuneCommand, planCommand, devicesCommand, versionCommand,
 }
 
 // A session is one use of the command.

@@ -22,6 +22,7 @@ var generateCommand = &command{
 	summary:  "write the Go API and the shaders of specs",
 	operands: "SPEC... [NAME=VALUE...]",
 	details: "For each STEM.yaml, writes STEM_kiln.go, and GLSL and SPIR-V under STEM_kiln/. Check them in.\n" +
+		"The schedules in STEM.tuning, which kiln tune writes, are added for their devices.\n" +
 		"Files are replaced only after everything has compiled. Prints nothing on success.\n" +
 		"NAME=VALUE gives the test of -test a dynamic dim or a param.",
 	examples: []string{
@@ -46,6 +47,7 @@ var generateCommand = &command{
 			}
 			return s.generate(paths, *onlyCheck, gen.Options{
 				Dir: *dir, Package: *pkg, Test: *test, TestValues: values, NoFuse: opts.NoFuse, NoAlias: opts.NoAlias,
+				Off: opts.Off, Dump: opts.Dump, Log: s.stderr,
 			})
 		}
 	},
@@ -67,9 +69,13 @@ func splitValues(operands []string) (paths []string, values map[string]string) {
 
 func (s *session) generate(paths []string, onlyCheck bool, opts gen.Options) error {
 	specs := make([]gen.Spec, len(paths))
+	opts.Tuning = map[string][]byte{}
 	for i, path := range paths {
 		source, err := s.readSpec(path)
 		if err != nil {
+			return err
+		}
+		if opts.Tuning[path], err = readTuning(path); err != nil {
 			return err
 		}
 		specs[i] = gen.Spec{Path: path, Source: source}
@@ -114,13 +120,14 @@ func (s *session) checkNamesakes(folder *origin.Folder, path string, changes []o
 	if err != nil {
 		return err
 	}
-	opts.Test, opts.TestValues = false, nil
+	opts.Test, opts.TestValues, opts.Log = false, nil, nil
 	for _, other := range folder.Namesakes(path) {
 		// A file that is no valid spec has written nothing.
 		source, err := readAtMost(other, syntax.MaxSize)
 		if err != nil {
 			continue
 		}
+		opts.Tuning[other], _ = readTuning(other)
 		outputs, err := gen.Generate(s.ctx, []gen.Spec{{Path: other, Source: source}}, opts)
 		if err == nil && output.Same(name, old, outputs[0].Files[name]) {
 			return origin.Clash(other, path, goFile)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/kiln/kiln/gen/internal/compile"
 )
 
 func writeOverview(w io.Writer) {
@@ -12,7 +14,7 @@ func writeOverview(w io.Writer) {
 	for _, c := range commands {
 		fmt.Fprintf(w, "  %-10s%s\n", c.name, c.summary)
 	}
-	fmt.Fprint(w, "\nRun \"kiln help COMMAND\" for its flags and examples.\n"+
+	fmt.Fprint(w, "\nRun \"kiln help COMMAND\" for its flags and examples, and for the passes that -dump and -off take.\n"+
 		"The exit status is 0, 1 for a bad spec, bad data, stale output or a failed run, or 2 for bad usage.\n")
 }
 
@@ -42,5 +44,19 @@ func (c *command) writeHelp(w io.Writer, flags *flag.FlagSet) {
 		fmt.Fprintf(w, "%s  %-17s%s\n", heading, typed, usage)
 		heading = ""
 	})
+	if flags.Lookup("dump") != nil {
+		writePasses(w)
+	}
 	fmt.Fprintf(w, "\nexamples:\n  %s\n", strings.Join(c.examples, "\n  "))
+}
+
+func writePasses(w io.Writer) {
+	fmt.Fprint(w, "\npasses, in order; those with a * can be off:\n")
+	for _, pass := range compile.Passes() {
+		mark := " "
+		if pass.Optional() {
+			mark = "*"
+		}
+		fmt.Fprintf(w, "  %s %-11s%s\n", mark, pass.Name, pass.Does)
+	}
 }

@@ -1,20 +1,22 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
 
-	"github.com/kiln/kiln/gen/internal/back/spirv"
 	"github.com/kiln/kiln/gen/internal/compile"
 	"github.com/kiln/kiln/gen/internal/data/datafile"
 	"github.com/kiln/kiln/gen/internal/front/check"
 	"github.com/kiln/kiln/gen/internal/front/diag"
 	"github.com/kiln/kiln/gen/internal/front/syntax"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/tune"
 )
 
 // readAtMost reads one byte more than limit, so that its caller can refuse a file of any size at once.
@@ -33,10 +35,33 @@ func (s *session) readSpec(path string) ([]byte, error) {
 	return source, err
 }
 
+// readTuning returns the text of a spec's tuning file, or none if there is no such file.
+func readTuning(spec string) ([]byte, error) {
+	text, err := os.ReadFile(tune.Path(spec))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return text, err
+}
+
+func (s *session) warn(lines []string) {
+	for _, line := range lines {
+		fmt.Fprintln(s.stderr, "kiln:", line)
+	}
+}
+
 func compileFlags(flags *flag.FlagSet) *compile.Options {
 	var opts compile.Options
 	flags.BoolVar(&opts.NoFuse, "no-fuse", false, "give each statement its own kernels, and skip the check of dispatches")
 	flags.BoolVar(&opts.NoAlias, "no-alias", false, "give each temp its own bytes")
+	passes := func(names *[]string) func(string) error {
+		return func(value string) error {
+			*names = append(*names, strings.Split(value, ",")...)
+			return opts.Check()
+		}
+	}
+	flags.Func("dump", "print each program after `PASS`, or after all, on standard error", passes(&opts.Dump))
+	flags.Func("off", "leave out `PASS`, and skip the check of dispatches", passes(&opts.Off))
 	return &opts
 }
 
@@ -44,6 +69,8 @@ func compileFlags(flags *flag.FlagSet) *compile.Options {
 type compiled struct {
 	spec *ir.Spec
 	*compile.Result
+	// tuning has the entries of the spec's tuning file that still hold.
+	tuning *tune.File
 }
 
 // compile makes every check of a spec that generating does.
@@ -56,19 +83,23 @@ func (s *session) compile(path string, opts *compile.Options) (*compiled, error)
 	if err != nil {
 		return nil, err
 	}
-	result, err := compile.Spec(spec, *opts)
+	text, err := readTuning(path)
 	if err != nil {
 		return nil, err
 	}
-	sources := map[string]string{}
-	for _, shader := range result.Shaders {
-		sources[shader.Name] = shader.GLSL
+	tuning, err := tune.Parse(tune.Path(path), text)
+	if err != nil {
+		return nil, err
 	}
-	shaders := spirv.Lazy(sources)
-	for p := result.Plan; p != nil; p = p.Distributed {
-		p.Shaders = shaders
+	opts.DumpTo = s.stderr
+	result, stale, err := tuning.Compile(spec, *opts)
+	if err != nil {
+		return nil, err
 	}
-	return &compiled{spec, result}, nil
+	s.warn(tune.Warnings(tune.Path(path), stale))
+	tuning.Drop(stale)
+	result.CompileShadersOnUse()
+	return &compiled{spec, result, tuning}, nil
 }
 
 // programs returns the program with the given name, or all for no name.

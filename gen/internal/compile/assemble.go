@@ -16,24 +16,28 @@ import (
 type assembler struct {
 	*output
 	*flow.Spec
-	plan   *plan.Plan
+	plan *plan.Plan
+	unit *Unit
+	// prefix starts the names of its shaders.
+	prefix string
 	params layout.Slot
 	// indexes has the place of each slot in the plan's buffers. That of a temp holds for one program.
 	indexes map[layout.Slot]int
-	// lowered has the kernel for the text of each signature, and known is shared by all signatures.
-	lowered map[string]*lowered
+	// lowered has the kernel for each signature, and known is shared by all signatures.
+	lowered map[loweredKey]*lowered
 	known   numbering[*ir.Buffer]
 	// countable has the numbers of points that the plan requires an i32 to hold.
 	countable map[*ir.Expr]bool
 }
 
-func newAssembler(out *output, s *flow.Spec) *assembler {
+func newAssembler(out *output, s *flow.Spec, prefix string) *assembler {
 	file := filepath.Base(s.Source.File)
 	a := &assembler{
-		output: out, Spec: s, indexes: map[layout.Slot]int{}, lowered: map[string]*lowered{}, countable: map[*ir.Expr]bool{},
+		output: out, Spec: s, prefix: prefix, indexes: map[layout.Slot]int{}, lowered: map[loweredKey]*lowered{}, countable: map[*ir.Expr]bool{},
 		plan:   &plan.Plan{Version: plan.Version1, Name: strings.TrimSuffix(file, filepath.Ext(file))},
 		params: &ir.Buffer{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []*ir.Expr{s.Int(int64(2 * len(s.Source.Params)))}},
 	}
+	a.unit = &Unit{Spec: s, Plan: a.plan}
 	for _, dim := range s.Source.Dims {
 		a.plan.Dims = append(a.plan.Dims, plan.Dim{Name: dim.Name, Hidden: dim.Hidden})
 	}
@@ -86,7 +90,7 @@ func (a *assembler) indexAll(slots []layout.Slot) []int {
 }
 
 // addTemps adds a program's temps: at their offsets if all sizes are fixed, else each above those that it must clear.
-func (a *assembler) addTemps(temps []*layout.Temp) {
+func (a *assembler) addTemps(temps []*layout.Temp, only plan.Backend) {
 	fixed := true
 	for _, temp := range temps {
 		delete(a.indexes, temp.Slot)
@@ -95,6 +99,7 @@ func (a *assembler) addTemps(temps []*layout.Temp) {
 	}
 	for _, temp := range temps {
 		buffer := &a.plan.Buffers[a.indexes[temp.Slot]]
+		buffer.Only = only
 		if fixed {
 			buffer.Offset = temp.Offset
 			continue

@@ -1,23 +1,20 @@
-// Package compile runs the optimiser's passes in order, and assembles their results into a plan.
+// Package compile runs the table of passes on each program of a spec, and assembles their results into a plan.
 package compile
 
 import (
-	"fmt"
-	"slices"
-	"strings"
+	"cmp"
+	"io"
 
 	"github.com/kiln/kiln/gen/internal/back/goloops"
+	"github.com/kiln/kiln/gen/internal/back/spirv"
 	"github.com/kiln/kiln/gen/internal/front/diag"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/distribute"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
-	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
+	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/runtime/plan"
 )
-
-// Options switch optimisations off, and the Go back end on.
-type Options struct{ NoFuse, NoAlias, Loops bool }
 
 // A Result is a compiled spec. Plan.Shaders is left to the caller, which turns Shaders into SPIR-V.
 type Result struct {
@@ -28,29 +25,53 @@ type Result struct {
 	Single, Distributed *Unit
 }
 
+// A Shader is the source of the SPIR-V that a variant names.
+type Shader struct{ Name, GLSL string }
+
+// CompileShadersOnUse gives the plan shaders that glslang compiles when a device first asks for them.
+func (r *Result) CompileShadersOnUse() {
+	sources := map[string]string{}
+	for _, shader := range r.Shaders {
+		sources[shader.Name] = shader.GLSL
+	}
+	shaders := spirv.Lazy(sources)
+	for p := r.Plan; p != nil; p = p.Distributed {
+		p.Shaders = shaders
+	}
+}
+
 // A Unit is one plan, and the steps that Vulkan devices run for each of its programs.
 type Unit struct {
 	Spec     *flow.Spec
 	Plan     *plan.Plan
 	Programs []*layout.Program
+	// Kernels has one for each of the plan's.
+	Kernels []Kernel
 }
 
 // Unfused returns the i'th program as it would be without fusion, with its slots assigned but not ordered or placed.
 func (u *Unit) Unfused(i int) (*layout.Program, error) {
-	return (&assembler{output: &output{}, Spec: u.Spec}).arrange(u.Spec.Source.Programs[i], flow.Strategy{NoFuse: true})
+	a := &assembler{output: &output{}, Spec: u.Spec}
+	s, err := a.newArranger(u.Spec.Source.Programs[i]).arrange(flow.Strategy{NoFuse: true}, &target.Vulkan().Machine)
+	if err != nil {
+		return nil, err
+	}
+	return s.laid, nil
 }
-
-// A Shader is the source of the SPIR-V that a variant names.
-type Shader struct{ Name, GLSL string }
 
 // Spec compiles a checked spec. Errors in the spec are a diag.List.
 func Spec(spec *ir.Spec, options Options) (*Result, error) {
-	out := &output{Result: &Result{}, options: options, shaders: map[string]string{}}
+	if err := options.Check(); err != nil {
+		return nil, err
+	}
+	options.GPU = cmp.Or(options.GPU, target.Vulkan())
+	out := &output{Result: &Result{}, options: options, shaders: map[string]string{}, shaderNames: map[string]bool{}}
 	var err error
 	if out.Single, err = out.compile(spec, ""); err != nil {
 		return nil, err
 	}
-	if out.Plan = out.Single.Plan; spec.Distribute == nil {
+	out.Plan = out.Single.Plan
+	if spec.Distribute == nil {
 		return out.Result, nil
 	}
 	split, err := distribute.Split(spec)
@@ -70,95 +91,78 @@ type output struct {
 	*Result
 	options Options
 	// shaders has the name of each distinct code. Kernels that differ only in their names share the first one's.
-	shaders map[string]string
+	shaders     map[string]string
+	shaderNames map[string]bool
 }
 
 // compile makes one plan. The names of its shaders start with prefix.
 func (out *output) compile(spec *ir.Spec, prefix string) (*Unit, error) {
-	a := newAssembler(out, flow.NewSpec(spec))
-	unit := &Unit{Spec: a.Spec, Plan: a.plan}
+	a := newAssembler(out, flow.NewSpec(spec), prefix)
 	var errs diag.List
 	for _, source := range spec.Programs {
-		program, err := a.program(source, prefix+source.Name, unit)
+		err := a.addProgram(source)
 		if list, ok := err.(diag.List); ok {
 			errs = append(errs, list...)
 		} else if err != nil {
 			return nil, err
 		}
-		a.plan.Programs = append(a.plan.Programs, program)
 	}
 	a.plan.Sites = a.Sites
 	a.requireLimits()
-	return unit, errs.Err()
+	return a.unit, errs.Err()
 }
 
-// manyKernels is the number past which glslang, at a seventh of a second for each shader, keeps a user waiting.
-const manyKernels = 32
-
-// program is the list of passes.
-func (a *assembler) program(source *ir.Program, name string, unit *Unit) (plan.Program, error) {
-	program, err := a.choose(source)
+// addProgram arranges a program for Vulkan and for the Go loops. Where the two come out alike, they share their steps.
+func (a *assembler) addProgram(source *ir.Program) error {
+	arranger := a.newArranger(source)
+	vulkan, err := arranger.choose(&a.options.GPU.Machine)
 	if err != nil {
-		return plan.Program{}, err
+		return err
 	}
-	if err := a.checkSizes(program); err != nil {
-		return plan.Program{}, err
+	// The dumps may say why a promise is broken.
+	if err := cmp.Or(vulkan.writeDumps(), vulkan.checkPromise()); err != nil {
+		return err
 	}
-	if err := a.kernels(program.Dispatches(), name); err != nil {
-		return plan.Program{}, err
+	var loops *state
+	if a.options.Loops {
+		if loops, err = arranger.choose(target.CPU()); err != nil {
+			return err
+		}
+		if loops.fused.String() != vulkan.fused.String() {
+			vulkan.only, loops.only = plan.VulkanBackend, plan.GoBackend
+		}
 	}
-	program.Order()
-	if !a.options.NoAlias {
-		program.Serialize(layout.NominalBytes(a.Spec))
+	program := plan.Program{Name: source.Name}
+	if program.Steps, err = vulkan.finish(); err != nil {
+		return err
 	}
-	if err := program.Place(layout.NominalBytes(a.Spec), !a.options.NoAlias); err != nil {
-		return plan.Program{}, err
+	if vulkan.only != plan.AnyBackend {
+		if program.GoSteps, err = loops.finish(); err != nil {
+			return err
+		}
 	}
-	unit.Programs = append(unit.Programs, program)
-	a.addTemps(program.Temps)
-	return plan.Program{Name: source.Name, Steps: a.steps(program.Steps, nil)}, nil
+	a.plan.Programs, a.unit.Programs = append(a.plan.Programs, program), append(a.unit.Programs, vulkan.laid)
+	return nil
 }
 
-// arrange turns a program into kernels over slots.
-func (a *assembler) arrange(source *ir.Program, options flow.Strategy) (*layout.Program, error) {
-	items := a.Program(source, options)
-	kernels := map[*flow.Block][]*fuse.Kernel{}
-	for _, block := range flow.Blocks(items) {
-		var err error
-		if kernels[block], err = fuse.Block(a.Spec, block, options); err != nil {
-			return nil, err
-		}
+// finish runs the final passes, and adds the kernels and temps to the plan.
+func (s *state) finish() ([]plan.Step, error) {
+	if err := s.checkSizes(s.laid); err != nil {
+		return nil, err
 	}
-	fuse.TileLoops(a.Spec, items, kernels)
-	return layout.Assign(a.Spec, items, kernels, !a.options.NoAlias), nil
+	if err := cmp.Or(s.run(finalPasses), s.writeDumps()); err != nil {
+		return nil, err
+	}
+	s.addTemps(s.laid.Temps, s.only)
+	return s.steps(s.laid.Steps, nil), nil
 }
 
-// choose arranges a program for speed. If that breaks its promise, or all its kernels are small, it tries for fewer dispatches.
-func (a *assembler) choose(source *ir.Program) (*layout.Program, error) {
-	program, err := a.arrange(source, flow.Strategy{NoFuse: a.options.NoFuse})
-	if err != nil || a.options.NoFuse {
-		return program, err
-	}
-	broken := func() bool { return source.Promised && len(program.Dispatches()) > source.Dispatches }
-	small := !slices.ContainsFunc(program.Dispatches(), func(d *layout.Dispatch) bool { return !d.Small(a.Spec) })
-	others := []flow.Strategy{{FewestDispatches: true}, {FewestDispatches: true, Recompute: true}}
-	if slices.ContainsFunc(source.Steps, func(step ir.Step) bool { _, loops := step.(*ir.Loop); return loops }) {
-		others = append(others, flow.Strategy{FewestDispatches: true, Unroll: true})
-	}
-	for _, options := range others {
-		if !broken() && (!small || len(program.Dispatches()) <= 1) {
-			break
-		}
-		if other, err := a.arrange(source, options); err == nil && len(other.Dispatches()) < len(program.Dispatches()) {
-			program = other
+func (s *state) writeDumps() error {
+	for _, dump := range s.dumps {
+		if _, err := io.WriteString(s.options.DumpTo, dump); err != nil {
+			return err
 		}
 	}
-	if !broken() {
-		return program, nil
-	}
-	message := fmt.Sprintf("program %s needs %d dispatches, but promises %d", source.Name, len(program.Dispatches()), source.Dispatches)
-	if reasons := program.Reasons(); len(reasons) > 1 {
-		message += ": " + strings.Join(reasons[1:min(len(reasons), 6)], "; ")
-	}
-	return nil, diag.List{{Pos: source.PromisePos, Msg: message}}
+	s.dumps = nil
+	return nil
 }

@@ -1,10 +1,10 @@
 package compile
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/mid/layout"
+	"github.com/kiln/kiln/runtime/plan"
 )
 
 // A lowered is a kernel of the plan. Later dispatches with its signature launch it too, since lowering costs the most of all passes.
@@ -28,39 +28,40 @@ func ownersOf(d *layout.Dispatch) (owners []owner) {
 	return owners
 }
 
-// kernels gives each of a program's dispatches a kernel in the plan.
-func (a *assembler) kernels(dispatches []*layout.Dispatch, program string) error {
-	terse := len(dispatches) > manyKernels
-	for i, d := range dispatches {
-		sig := a.signature(d, terse)
-		if old := a.lowered[string(sig.text)]; old != nil && (old.owners == nil || slices.Equal(old.owners, ownersOf(d))) {
-			a.reuse(old, d, sig.slots.list)
-			continue
-		}
-		if err := a.kernel(d, fmt.Sprintf("%s_%d", program, i+1), terse); err != nil {
-			return err
-		}
-		made := &lowered{index: d.Index}
-		for _, slot := range d.Bindings {
-			made.bindings = append(made.bindings, sig.slots.places[slot])
-		}
-		if slices.Contains(d.Bindings, a.Status) {
-			made.owners = ownersOf(d)
-		}
-		a.lowered[string(sig.text)] = made
-	}
-	return nil
+type loweredKey struct {
+	signature string
+	only      plan.Backend
 }
 
-// reuse binds a kernel to the slots of d. Under another name it gets another entry in the plan, with the same code.
-func (a *assembler) reuse(old *lowered, d *layout.Dispatch, slots []layout.Slot) {
-	kernel := a.plan.Kernels[old.index]
+func (s *state) keyOf(k scheduled) loweredKey { return loweredKey{string(k.signature.text), s.only} }
+
+// remember notes a kernel that has just been emitted.
+func (s *state) remember(k scheduled) {
+	made := &lowered{index: k.dispatch.Index}
+	for _, slot := range k.dispatch.Bindings {
+		made.bindings = append(made.bindings, k.signature.slots.places[slot])
+	}
+	if slices.Contains(k.dispatch.Bindings, s.Status) {
+		made.owners = ownersOf(k.dispatch)
+	}
+	s.lowered[s.keyOf(k)] = made
+}
+
+// reuse binds an earlier kernel to the slots of k's dispatch, and reports whether there is one.
+// Under another name it gets another entry in the plan, with the same code.
+func (s *state) reuse(k scheduled) bool {
+	old, d := s.lowered[s.keyOf(k)], k.dispatch
+	if old == nil || old.owners != nil && !slices.Equal(old.owners, ownersOf(d)) {
+		return false
+	}
+	kernel := s.plan.Kernels[old.index]
 	for _, place := range old.bindings {
-		d.Bindings = append(d.Bindings, slots[place])
+		d.Bindings = append(d.Bindings, k.signature.slots.list[place])
 	}
 	d.Index, d.Written = old.index, slices.Clone(kernel.Writes)
-	if name := d.Name(); name != kernel.Name {
-		kernel.Name = name
-		d.Index, a.plan.Kernels = len(a.plan.Kernels), append(a.plan.Kernels, kernel)
+	if k.Name != kernel.Name {
+		kernel.Name = k.Name
+		s.addKernel(k, kernel)
 	}
+	return true
 }

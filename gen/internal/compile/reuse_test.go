@@ -47,8 +47,8 @@ func TestSignaturesKnowEveryField(t *testing.T) {
 		reflect.TypeFor[layout.Loop]():     8,
 		reflect.TypeFor[fuse.Kernel]():     6,
 		reflect.TypeFor[fuse.Nest]():       14,
-		reflect.TypeFor[fuse.Stencil]():    5,
-		reflect.TypeFor[flow.Node]():       14,
+		reflect.TypeFor[fuse.Stencil]():    7,
+		reflect.TypeFor[flow.Node]():       16,
 		reflect.TypeFor[flow.Chunks]():     5,
 		reflect.TypeFor[ir.Expr]():         15,
 	} {

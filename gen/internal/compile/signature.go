@@ -1,7 +1,9 @@
 package compile
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -69,6 +71,12 @@ func (a *assembler) signature(d *layout.Dispatch, terse bool) *signature {
 	return s
 }
 
+// id abbreviates the text.
+func (s *signature) id() string {
+	hash := sha256.Sum256(s.text)
+	return hex.EncodeToString(hash[:5])
+}
+
 func (s *signature) ints(values ...int) {
 	for _, v := range values {
 		s.text = binary.AppendVarint(s.text, int64(v))
@@ -88,12 +96,14 @@ func (s *signature) nest(nest *fuse.Nest) {
 	s.ints(int(nest.Pattern), nest.Across, len(nest.Members))
 	for _, member := range nest.Members {
 		s.node(member)
-		s.bools(nest.Internal[member.Out])
+		for _, value := range member.Results() {
+			s.bools(nest.Internal[value])
+		}
 	}
 	s.list(nest.Transposed...)
 	s.bools(nest.Stencil != nil)
 	if stencil := nest.Stencil; stencil != nil {
-		s.ints(stencil.Radius)
+		s.ints(stencil.Radius, stencil.Halo, stencil.Bands)
 		s.bools(stencil.Wraps[:]...)
 		s.list(stencil.PerDispatch, stencil.Passes)
 		for _, field := range stencil.Fields {
@@ -103,11 +113,12 @@ func (s *signature) nest(nest *fuse.Nest) {
 }
 
 func (s *signature) node(n *flow.Node) {
-	s.ints(int(n.Kind), int(n.Op), n.Workgroup)
+	s.ints(int(n.Kind), int(n.Op), int(n.Reduction), n.Workgroup)
 	s.bools(n.Partial, n.Transfer, n.Compensated, n.Chunks.Across)
-	s.value(n.Out)
+	for _, value := range n.Results() {
+		s.value(value)
+	}
 	s.value(n.Base)
-	s.value(n.Winners)
 	s.ranges(n.Axes)
 	s.list(n.Subs...)
 	s.variable(n.Chunks.Index)
@@ -173,8 +184,10 @@ func (s *signature) expr(e *ir.Expr) {
 	case e.Op == ir.OpDim && s.Derived[e.Dim] != nil:
 		s.ints(-1)
 		s.expr(s.Derived[e.Dim])
-	case e.Op == ir.OpDim, e.Op == ir.OpParam:
-		s.ints(e.ID)
+	case e.Op == ir.OpDim:
+		s.ints(slices.Index(s.Source.Dims, e.Dim))
+	case e.Op == ir.OpParam:
+		s.ints(slices.Index(s.Source.Params, e.Param))
 	}
 	s.list(e.Args...)
 }

@@ -8,9 +8,7 @@ package measure
 
 import (
 	"context"
-	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/kiln/kiln/gen/internal/data/execute"
 	"github.com/kiln/kiln/gen/internal/data/tensor"
@@ -31,8 +29,6 @@ type Subject struct {
 	seeded, state map[string]*tensor.Tensor
 	// stale has the state buffers that a run may have changed.
 	stale []string
-	// kernels has the index of each kernel by the name under which the runtime reports it.
-	kernels map[string]int
 }
 
 // Load makes an instance of p, a plan of spec, and writes the inputs to it. Buffers that they leave out are zero.
@@ -40,7 +36,7 @@ func Load(dev *compute.Device, spec *ir.Spec, p *plan.Plan, in tensor.Inputs, me
 	s := &Subject{spec: spec, plan: p, meter: meter, given: in, state: map[string]*tensor.Tensor{}}
 	dims := interp.BindDims(spec, in.Dims)
 	var err error
-	if s.session, err = execute.Load(dev, s.withDistinctNames(), in); err != nil {
+	if s.session, err = execute.Load(dev, p, in); err != nil {
 		return nil, err
 	}
 	for _, buffer := range spec.Buffers {
@@ -52,20 +48,6 @@ func Load(dev *compute.Device, spec *ir.Spec, p *plan.Plan, in tensor.Inputs, me
 		}
 	}
 	return s, nil
-}
-
-// withDistinctNames numbers the kernels that share a name, since a profile tells kernels apart by nothing else.
-func (s *Subject) withDistinctNames() *plan.Plan {
-	renamed, count := *s.plan, map[string]int{}
-	renamed.Kernels, s.kernels = slices.Clone(s.plan.Kernels), map[string]int{}
-	for i := range renamed.Kernels {
-		kernel := &renamed.Kernels[i]
-		if count[kernel.Name]++; count[kernel.Name] > 1 {
-			kernel.Name = fmt.Sprintf("%s#%d", kernel.Name, count[kernel.Name])
-		}
-		s.kernels[kernel.Name] = i
-	}
-	return &renamed
 }
 
 // Inputs returns those given to Load, with the data that Fill has made.

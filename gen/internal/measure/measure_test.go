@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kiln/kiln/gen/internal/back/spirv"
 	"github.com/kiln/kiln/gen/internal/compile"
 	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/front/check"
@@ -31,11 +30,7 @@ func load(t *testing.T, source string, options compile.Options, in tensor.Inputs
 	t.Helper()
 	spec := must(check.Load("test.yaml", []byte(source)))(t)
 	result := must(compile.Spec(spec, options))(t)
-	sources := map[string]string{}
-	for _, shader := range result.Shaders {
-		sources[shader.Name] = shader.GLSL
-	}
-	result.Plan.Shaders = spirv.Lazy(sources)
+	result.CompileShadersOnUse()
 	dev := must(compute.OpenNamed(cmp.Or(os.Getenv("KILN_DEVICE"), "llvmpipe")))(t)
 	t.Cleanup(func() { dev.Close() })
 	return must(measure.Load(dev, spec, result.Plan, in, measure.NewMeter(0, io.Discard)))(t)

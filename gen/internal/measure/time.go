@@ -33,6 +33,8 @@ const NoKernel = -1
 type Kernel struct {
 	// Index is the kernel's place in the plan's Kernels, or NoKernel.
 	Index int
+	// Variant is the place among the kernel's variants of the one that ran.
+	Variant int
 	// Name is the kernel's, or "(fill)" or "(copy)".
 	Name     string
 	Launches int
@@ -44,15 +46,15 @@ type Kernel struct {
 // Kernels times the kernels of a program. They come in order of first launch; one that is never launched is left out.
 func (s *Subject) Kernels(ctx context.Context, program string) ([]Kernel, error) {
 	var last []compute.KernelTime
-	times := map[string][]time.Duration{}
+	times := map[int][]time.Duration{}
 	err := s.meter.repeat(program+": profile", func() error {
 		index, err := s.reset(ctx, program)
 		if err != nil {
 			return err
 		}
 		last, err = compute.Profile(ctx, s.session.Instance, index, s.given.Params)
-		for _, k := range last {
-			times[k.Name] = append(times[k.Name], k.Time)
+		for i, k := range last {
+			times[i] = append(times[i], k.Time)
 		}
 		return err
 	})
@@ -61,10 +63,7 @@ func (s *Subject) Kernels(ctx context.Context, program string) ([]Kernel, error)
 	}
 	kernels := make([]Kernel, len(last))
 	for i, k := range last {
-		kernels[i] = Kernel{NoKernel, k.Name, k.Launches, k.Bytes, timingOf(times[k.Name])}
-		if index, ok := s.kernels[k.Name]; ok {
-			kernels[i].Index, kernels[i].Name = index, s.plan.Kernels[index].Name
-		}
+		kernels[i] = Kernel{k.Kernel, k.Variant, k.Name, k.Launches, k.Bytes, timingOf(times[i])}
 	}
 	return kernels, nil
 }

@@ -60,7 +60,7 @@ func (k *Kernel) choose(env *plan.Env, device *backend.Info) error {
 	lack := "no variant of it fits these dims"
 	for ; k.Variant < len(k.kernel.Variants); k.Variant++ {
 		v := &k.kernel.Variants[k.Variant]
-		if v.Unless.Eval(env) != 0 {
+		if v.Model != "" && v.Model != plan.ModelOf(device.Name) || v.Unless.Eval(env) != 0 {
 			continue
 		}
 		if lack = k.lack(v, env, device); lack != "" {

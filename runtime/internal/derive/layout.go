@@ -49,6 +49,19 @@ func New(p *plan.Plan, dims []int64, device *backend.Info) (*Layout, error) {
 	return l, nil
 }
 
+// uses reports whether a device has a use for what is only for one back end.
+func uses(device *backend.Info, only plan.Backend) bool {
+	return only == plan.AnyBackend || (only == plan.GoBackend) == (device.Kind == backend.Go)
+}
+
+// Steps returns those that a device takes for a program.
+func Steps(program *plan.Program, device *backend.Info) []plan.Step {
+	if program.GoSteps != nil && device.Kind == backend.Go {
+		return program.GoSteps
+	}
+	return program.Steps
+}
+
 func describeDims(p *plan.Plan, dims []int64) string {
 	var parts []string
 	for i, dim := range p.Dims {
@@ -79,11 +92,17 @@ func (l *Layout) fill(p *plan.Plan, device *backend.Info) error {
 		}
 	}
 	for i := range p.Buffers {
+		if !uses(device, p.Buffers[i].Only) {
+			continue
+		}
 		if err := l.place(&l.Buffers[i], &p.Buffers[i], &env, device); err != nil {
 			return err
 		}
 	}
 	for i := range p.Kernels {
+		if !uses(device, p.Kernels[i].Only) {
+			continue
+		}
 		if err := l.Kernels[i].fill(&p.Kernels[i], &env, device); err != nil {
 			return err
 		}

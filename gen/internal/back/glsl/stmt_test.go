@@ -11,6 +11,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/simplify"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -226,6 +227,10 @@ func TestAtomics(t *testing.T) {
 	}
 }
 
+func (r *rig) combiner(op ir.Op, term *ir.Expr) *ir.Combiner {
+	return simplify.New(&r.Table).Combiner(ir.ReductionOf(op), term)
+}
+
 var groupMonoids = []monoid{{ir.OpAdd, plan.F32}, {ir.OpMax, plan.F64}, {ir.OpAdd, plan.I32}, {ir.OpMin, plan.I64}, {ir.OpOr, plan.Bool}}
 
 func TestGroupReduce(t *testing.T) {
@@ -240,7 +245,7 @@ func TestGroupReduce(t *testing.T) {
 				for _, m := range groupMonoids {
 					dst := r.NewVar("all", m.typ)
 					value := r.load(r.bind(m.operands(2*size.invocations), false), r.global)
-					r.add(&kir.GroupReduce{Dst: dst, Op: m.op, Value: value, Lanes: lanes, Stride: stride})
+					r.add(&kir.GroupReduce{Dst: []*ir.Var{dst}, Combiner: r.combiner(m.op, value), Values: []*ir.Expr{value}, Lanes: lanes, Stride: stride})
 					r.output(r.Var(dst))
 				}
 				r.run()
@@ -270,7 +275,7 @@ func TestGroupScan(t *testing.T) {
 			for _, m := range monoids {
 				before, total := r.NewVar("before", m.typ), r.NewVar("total", m.typ)
 				value := r.load(r.bind(m.operands(2*invocations), false), r.global)
-				r.add(&kir.GroupScan{Before: before, Total: total, Op: m.op, Value: value, Identity: r.Const(m.typ, 0)})
+				r.add(&kir.GroupScan{Before: []*ir.Var{before}, Total: []*ir.Var{total}, Combiner: r.combiner(m.op, value), Values: []*ir.Expr{value}})
 				r.output(r.Var(before), r.Var(total))
 			}
 			r.run()
@@ -297,7 +302,8 @@ func TestSubgroupsFollowInvocationNumbers(t *testing.T) {
 	r := newRig(t, 1, 128)
 	r.Allows = plan.Subgroups
 	second, sum := r.NewVar("second", plan.I32), r.NewVar("sum", plan.I32)
-	r.add(&kir.Shuffle{Dst: second, Value: r.local, Lane: r.Int(1)}, &kir.SubgroupReduce{Dst: sum, Op: ir.OpAdd, Value: r.local})
+	r.add(&kir.Shuffle{Dst: second, Value: r.local, Lane: r.Int(1)})
+	r.add(&kir.SubgroupReduce{Dst: []*ir.Var{sum}, Combiner: r.combiner(ir.OpAdd, r.local), Values: []*ir.Expr{r.local}})
 	got := r.output(r.input("width", kir.SubgroupSize, 0), r.Var(second), r.Var(sum))
 	r.run()
 	for n := range 128 {

@@ -7,6 +7,7 @@ import "github.com/kiln/kiln/runtime/plan"
 // constNames has the name of each typed constant of package plan.
 var constNames = map[any]string{
 	plan.AllReduce:           "AllReduce",
+	plan.AnyBackend:          "AnyBackend",
 	plan.AtomicFloat32:       "AtomicFloat32",
 	plan.AtomicInt64:         "AtomicInt64",
 	plan.BF16:                "BF16",
@@ -28,6 +29,7 @@ var constNames = map[any]string{
 	plan.F32:                 "F32",
 	plan.F64:                 "F64",
 	plan.Float64:             "Float64",
+	plan.GoBackend:           "GoBackend",
 	plan.Hidden:              "Hidden",
 	plan.I16:                 "I16",
 	plan.I32:                 "I32",
@@ -77,5 +79,6 @@ var constNames = map[any]string{
 	plan.U32:                 "U32",
 	plan.U64:                 "U64",
 	plan.U8:                  "U8",
+	plan.VulkanBackend:       "VulkanBackend",
 	plan.Wrap:                "Wrap",
 }

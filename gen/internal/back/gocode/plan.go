@@ -57,7 +57,7 @@ func (f *file) arena(l *literal) {
 	var size int64
 	for i := range f.Plan.Buffers {
 		b := &f.Plan.Buffers[i]
-		if b.Role != plan.Temp {
+		if b.Role != plan.Temp || b.Only == plan.GoBackend {
 			continue
 		}
 		bytes := int64(b.Type.Size())

@@ -92,8 +92,8 @@ func newPhase(t *lower.Target, scheduled schedule.Phase) *phase {
 // scratch returns an array that belongs to the goroutine.
 func (p *phase) scratch(name string, t ir.Type, length *ir.Expr) *kir.Memory {
 	// Each array may be followed by padding to a multiple of 8 bytes.
-	bytes := hostOp(plan.OpAdd, hostOp(plan.OpMul, p.host(length), plan.Const(int64(t.Size()))), plan.Const(8))
-	p.scratchBytes = hostOp(plan.OpAdd, p.scratchBytes, bytes)
+	bytes := layout.Chain(plan.OpMul, p.host(length), plan.Const(int64(t.Size())))
+	p.scratchBytes = layout.Chain(plan.OpAdd, p.scratchBytes, bytes, plan.Const(8))
 	return p.Shared(name, t, length)
 }
 
@@ -113,4 +113,8 @@ func (p *phase) doc() []string {
 	}
 	note := [...]string{schedule.PrivateCopy: " Each call scatters into a copy of its own.", schedule.OneGoroutine: " Its scatter runs on one goroutine."}
 	return []string{"It computes " + strings.Join(names, ", ") + "." + note[p.Scatter]}
+}
+
+func (p *phase) host(e *ir.Expr) plan.Expr {
+	return layout.HostExpr(p.Target.Spec, p.Target.Dispatch.Around, e)
 }

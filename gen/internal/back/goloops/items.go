@@ -4,7 +4,9 @@ import (
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/gen/internal/mid/schedule"
+	"github.com/kiln/kiln/gen/internal/mid/work"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -25,11 +27,9 @@ func (p *phase) counts(t schedule.Tile) []*ir.Expr {
 // emit builds the phase, and returns how many items it has and what one costs.
 func (p *phase) emit() plan.Loops {
 	t := p.Tile
-	tiles, cost := p.Product(p.counts(t)...), p.tileCost(t)
-	items, total := tiles, p.members.first(flow.Total)
+	items, total := p.Product(p.counts(t)...), p.members.first(flow.Total)
 	if total != nil {
 		items = p.Resolve(total.Out.Shape[0])
-		cost = hostOp(plan.OpMul, cost, p.host(p.CeilQuo(tiles, items)))
 	}
 	share, count := interval{p.Int(0), items}, plan.Const(1)
 	if p.Scatter != schedule.OneGoroutine && !items.IsInt(1) {
@@ -48,7 +48,8 @@ func (p *phase) emit() plan.Loops {
 		merge()
 		report()
 	})
-	return plan.Loops{Items: hostOp(plan.OpMul, count, p.host(p.Chosen)), Cost: cost, Polls: true}
+	cost := work.PerItem(p.Target.Spec, p.Target.Dispatch, p.Nest, count)
+	return plan.Loops{Items: layout.Chain(plan.OpMul, count, p.host(p.Chosen)), Cost: cost, Polls: true}
 }
 
 // parts computes some of the count partial results of the nest's totals, each from a run of tiles.

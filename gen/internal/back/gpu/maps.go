@@ -1,8 +1,11 @@
 package gpu
 
 import (
+	"os"
+
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/schedule"
 )
 
@@ -15,34 +18,74 @@ func (p *part) maps(m schedule.Map) tiling {
 			tile = p.Ranged("tile", p.Sub(p.Plus(tiles, -1), tile), p.Int(0), tiles, p.Bool(true))
 		}
 		first := p.Times(tile, m.Unroll)
+		guarded := func(u *ir.Expr) { p.emit(p.members, p.axes, p.mapRun(p.Add(first, u), m.Vector, false)) }
 		if m.Unroll <= 2 {
-			p.mapRuns(first, m, false)
+			if os.Getenv("KX") == "straight" {
+				var sites []site
+				for u := range m.Unroll {
+					sites = append(sites, p.mapRun(p.Plus(first, u), m.Vector, false)...)
+				}
+				p.emit(p.members, p.axes, sites)
+			} else {
+				p.Unrolled("run", m.Unroll, guarded)
+			}
 			p.mapTail(p.Eq(tile, p.Plus(tiles, -1)), m)
 			return
 		}
 		// Drivers move a load into the branch that uses it, so many are in flight only in code without tests.
-		p.IfElse(p.Less(tile, p.Quo(count, perTile)), func() { p.mapRuns(first, m, true) }, func() {
-			p.For("run", p.Upto(p.Int(int64(m.Unroll))), func(u *ir.Expr) {
-				p.mapRuns(p.Add(first, u), schedule.Map{Vector: m.Vector, Unroll: 1}, false)
-			})
+		p.IfElse(p.Less(tile, p.Quo(count, perTile)), func() { p.wholeTile(first, m) }, func() {
+			p.For("run", p.Upto(p.Int(int64(m.Unroll))), guarded)
 			p.mapTail(p.Bool(true), m)
 		})
 	}}
 }
 
-// mapRuns has each invocation visit m.Unroll runs, a workgroup's worth apart, from its first'th on. If whole, all are inside the nest.
-func (p *part) mapRuns(first *ir.Expr, m schedule.Map, whole bool) {
-	var points []lower.Point
-	for u := range m.Unroll {
-		run, valid := p.Add(p.Mul(p.Plus(first, u), p.size), p.invocation), p.Bool(true)
-		if runs := p.runs(m.Vector); whole && !p.Less(run, runs).IsBool(true) {
-			run = p.Ranged("point", run, p.Int(0), runs, valid)
-		} else {
-			run, valid = p.below(run, m.Vector)
-		}
-		points = append(points, p.Run(run, valid, m.Vector)...)
+// mapRun returns the invocation's sites among the n'th workgroup's worth of runs. If whole, they are known to be inside the nest.
+func (p *part) mapRun(n *ir.Expr, width int, whole bool) []site {
+	run, valid := p.Add(p.Mul(n, p.size), p.invocation), p.Bool(true)
+	if runs := p.runs(width); whole && !p.Less(run, runs).IsBool(true) {
+		run = p.Ranged("point", run, p.Int(0), runs, valid)
+	} else {
+		run, valid = p.below(run, width)
 	}
-	p.emit(p.members, p.axes, p.sites(points, p.axes))
+	return p.sites(p.Run(run, valid, width), p.axes)
+}
+
+// wholeTile visits runs that are all inside the nest. Values wait in registers until all
+// are computed, since a driver will not move a load above a store that might overlap it.
+func (p *part) wholeTile(first *ir.Expr, m schedule.Map) {
+	// A tally adds the words of all its sites at once.
+	if p.Tally != nil || os.Getenv("KX") == "straight" {
+		var sites []site
+		for u := range m.Unroll {
+			sites = append(sites, p.mapRun(p.Plus(first, u), m.Vector, true)...)
+		}
+		p.emit(p.members, p.axes, sites)
+		return
+	}
+	for _, member := range p.members {
+		if member.Kind == flow.Define {
+			p.waiting[member.Out] = p.Registers(member.Out.Name, member.Value.Type, m.Unroll*m.Vector)
+		}
+	}
+	p.Unrolled("run", m.Unroll, func(u *ir.Expr) {
+		p.waitingAt = p.Times(u, m.Vector)
+		p.emit(p.members, p.axes, p.mapRun(p.Add(first, u), m.Vector, true))
+	})
+	p.Unrolled("run", m.Unroll, func(u *ir.Expr) {
+		sites := p.mapRun(p.Add(first, u), m.Vector, true)
+		for _, member := range p.members {
+			if values := p.waiting[member.Out]; values != nil {
+				results := make([]lower.Result, len(sites))
+				for c, s := range sites {
+					value := p.Get(values, p.Plus(p.Times(u, m.Vector), c))
+					results[c] = lower.Result{Cond: p.Bool(true), Value: value, Subs: p.At(p.axes, s.coords).All(member.Subs)}
+				}
+				p.StoreResults(p.Nest, member, results...)
+			}
+		}
+	})
+	clear(p.waiting)
 }
 
 // mapTail has the last tile visit the points after the last whole run.

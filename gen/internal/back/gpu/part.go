@@ -3,6 +3,7 @@ package gpu
 import (
 	"slices"
 
+	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
@@ -26,6 +27,9 @@ type part struct {
 	// accumulators and privates have the sinks, by the value that their member makes.
 	accumulators map[*ir.Buffer]*lower.Accumulator
 	privates     map[*ir.Buffer]*lower.Private
+	// waiting has the registers that take the values of members in place of memory, from the index waitingAt on.
+	waiting   map[*ir.Buffer]*kir.Memory
+	waitingAt *ir.Expr
 	// planes are those of the tally.
 	planes []*lower.Cell
 	// teamTrips is the length up to which each team runs a uniform reduction for itself.
@@ -39,7 +43,10 @@ type tiling struct {
 }
 
 func (e *emitter) newPart(scheduled schedule.Part) *part {
-	p := &part{emitter: e, Part: scheduled, accumulators: map[*ir.Buffer]*lower.Accumulator{}, privates: map[*ir.Buffer]*lower.Private{}}
+	p := &part{
+		emitter: e, Part: scheduled,
+		accumulators: map[*ir.Buffer]*lower.Accumulator{}, privates: map[*ir.Buffer]*lower.Private{}, waiting: map[*ir.Buffer]*kir.Memory{},
+	}
 	p.axes, p.members = scheduled.Nest.Rewritten(e.Resolve)
 	p.tiling = p.tile()
 	switch total := p.Nest.Total(); {

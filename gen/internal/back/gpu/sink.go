@@ -105,6 +105,10 @@ func (p *part) write(member *flow.Node, results []lower.Result) {
 	switch a := p.accumulators[member.Out]; {
 	case a != nil:
 		p.Collect(a, results...)
+	case p.waiting[member.Out] != nil:
+		for c, r := range results {
+			p.Put(p.waiting[member.Out], p.Plus(p.waitingAt, c), r.Value)
+		}
 	case member.Kind == flow.Update && member.Accumulates():
 		for _, r := range results {
 			p.scatter(member, p.WriteOf(member, r))

@@ -13,11 +13,12 @@ import (
 type bench struct {
 	ir.Table
 	group, invocation *ir.Expr
-	in, out           *kir.Memory
+	in, out, tile     *kir.Memory
 }
 
 func newBench() *bench {
 	b := &bench{in: &kir.Memory{Name: "in", Type: plan.I32}, out: &kir.Memory{Name: "out", Type: plan.I32, Written: true}}
+	b.tile = &kir.Memory{Name: "tile", Type: plan.I32, Written: true, Len: b.Int(8)}
 	b.group, b.invocation = b.local("group"), b.local("invocation")
 	return b
 }
@@ -34,14 +35,14 @@ func (b *bench) loop(index, hi *ir.Expr, body ...kir.Stmt) *kir.For {
 }
 
 func (b *bench) verify(body kir.Block) error {
-	return kir.Verify(&kir.Kernel{Body: body, Inputs: []kir.Input{{Var: b.group.Var, Source: kir.Group}, {Var: b.invocation.Var, Source: kir.Invocation}}})
+	return kir.Verify(&kir.Kernel{Body: body, Shared: []*kir.Memory{b.tile}, Inputs: []kir.Input{{Var: b.group.Var, Source: kir.Group}, {Var: b.invocation.Var, Source: kir.Invocation}}})
 }
 
 func TestVerify(t *testing.T) {
 	b := newBench()
 	k, v, barrier := b.local("k"), b.local("v"), &kir.Barrier{}
 	when := func(e *ir.Expr, body ...kir.Stmt) *kir.If { return &kir.If{Cond: b.small(e), Then: body} }
-	subgroupWide := &kir.SubgroupReduce{Dst: v.Var, Op: ir.OpAdd, Value: b.invocation}
+	subgroupWide := &kir.SubgroupReduce{Dst: []*ir.Var{v.Var}, Values: []*ir.Expr{b.invocation}}
 	shuffle := &kir.Shuffle{Dst: k.Var, Value: b.invocation, Lane: b.Int(0)}
 	const divergent = "a barrier is reached by only some invocations"
 	for name, test := range map[string]struct {
@@ -61,6 +62,44 @@ func TestVerify(t *testing.T) {
 		"a use outside its block": {kir.Block{when(b.group, &kir.Let{Dst: v.Var, Value: b.group}), b.store(v)}, "v is used where it is not defined"},
 		"a store to an input":     {kir.Block{&kir.Store{To: b.in, Index: b.group, Values: []*ir.Expr{b.group}}}, "in is not marked as written"},
 		"a dim":                   {kir.Block{b.store(b.Dim(&ir.Dim{Name: "N"}))}, "N was not lowered"},
+	} {
+		if err := b.verify(test.body); (err == nil) != (test.want == "") || err != nil && !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%s: got %v, want %q", name, err, test.want)
+		}
+	}
+}
+
+func TestVerifyFindsRacesInSharedMemory(t *testing.T) {
+	b := newBench()
+	k, barrier := b.local("k"), &kir.Barrier{}
+	read := func(span kir.Span) kir.Stmt {
+		return &kir.Load{Dst: []*ir.Var{b.local("v").Var}, From: b.tile, Index: b.group, Span: span}
+	}
+	write := func(span kir.Span) kir.Stmt {
+		return &kir.Store{To: b.tile, Index: b.invocation, Values: []*ir.Expr{b.group}, Span: span}
+	}
+	add := &kir.Atomic{Op: ir.OpAdd, To: b.tile, Index: b.group, Value: b.group}
+	all, low, high := kir.Span{}, kir.Span{Lo: 0, Hi: 4}, kir.Span{Lo: 4, Hi: 8}
+	const (
+		readAfterWrite = "tile is read with no barrier since it was written"
+		writeAfterRead = "tile is written with no barrier since it was read"
+	)
+	for name, test := range map[string]struct {
+		body kir.Block
+		want string
+	}{
+		"parted":                    {kir.Block{write(all), barrier, read(all), barrier, write(all)}, ""},
+		"a read after a write":      {kir.Block{write(all), read(all)}, readAfterWrite},
+		"a write after a read":      {kir.Block{write(all), barrier, read(all), write(all)}, writeAfterRead},
+		"round a loop":              {kir.Block{b.loop(k, b.group, write(all), barrier, read(all))}, writeAfterRead},
+		"parted round a loop":       {kir.Block{b.loop(k, b.group, write(all), barrier, read(all), barrier)}, ""},
+		"two slabs":                 {kir.Block{b.loop(k, b.group, write(low), barrier, read(low), write(high), barrier, read(high))}, ""},
+		"slabs that overlap":        {kir.Block{read(low), write(kir.Span{Lo: 3, Hi: 8})}, writeAfterRead},
+		"a barrier in one arm":      {kir.Block{write(all), &kir.If{Cond: b.small(b.group), Then: kir.Block{barrier}}, read(all)}, readAfterWrite},
+		"a loop of no passes":       {kir.Block{write(all), b.loop(k, b.group, barrier), read(all)}, readAfterWrite},
+		"a break before a barrier":  {kir.Block{b.loop(k, b.group, write(all), &kir.Break{If: b.small(k)}, barrier), read(all)}, readAfterWrite},
+		"atomics together":          {kir.Block{b.loop(k, b.group, add)}, ""},
+		"an atomic after the clear": {kir.Block{write(all), add}, "changed atomically with no barrier since it was written"},
 	} {
 		if err := b.verify(test.body); (err == nil) != (test.want == "") || err != nil && !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want %q", name, err, test.want)

@@ -96,10 +96,13 @@ func (b *Builder) For(name string, span Span, body func(index *ir.Expr)) {
 	}
 	carried := b.snapshot()
 	b.repeats *= float64(max(span.Most, 1))
-	if !span.Unroll {
+	before := b.Passes
+	loop.Body = b.nested(func() { body(index) })
+	// Lavapipe may leave a loop that holds another as it is.
+	if !span.Unroll || b.Passes > before {
 		b.Passes += b.repeats
 	}
-	loop.Body, b.repeats = b.nested(func() { body(index) }), repeats
+	b.repeats = repeats
 	for i, cell := range cells {
 		if cell.Value == carried[i] {
 			b.Emit(&kir.Let{Dst: carried[i].Var, Value: inits[i]})

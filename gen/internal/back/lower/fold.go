@@ -175,6 +175,7 @@ func (f *fold) run(count *ir.Expr, team Team) {
 			team.Unroll /= 2
 		}
 	}
+	team.Rolled = f.Vectors && team.Vector*team.Unroll > 1
 	f.Sweep(count, team, f.visit, f.Flusher(f.accumulators))
 }
 

@@ -19,7 +19,7 @@ const loopFunc = "funcs:\n  f(w): |\n    s = 0.0\n    for k in n { s = s * w + 1
 // lowered gives each invocation one run of the points of y, a vector of 400, and returns the code.
 func lowered(t *testing.T, statements string, width int) kir.Block {
 	t.Helper()
-	target := passtest.Fuse(t, passtest.Spec(t, "{N: 400, M: 100}", statements, loopFunc), flow.Strategy{}).Target()
+	target := passtest.Target(t, passtest.Spec(t, "{N: 400, M: 100}", statements, loopFunc))
 	member, b := target.Dispatch.Nests[0].Members[0], lower.New(target, nil)
 	b.Vectors = true
 	var writes []lower.Write

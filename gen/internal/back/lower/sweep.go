@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"os"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/back/kir"
@@ -21,6 +22,8 @@ type Team struct {
 	Used *ir.Expr
 	// Masked has every pass test its points, instead of a second loop for the tail. It suits short ranges.
 	Masked bool
+	// Rolled leaves it to the driver to write out the runs of a pass. It suits code without stores, above which no load could move.
+	Rolled bool
 }
 
 // Alone returns the team of one invocation.
@@ -62,22 +65,30 @@ func (b *Builder) Sweep(count *ir.Expr, team Team, visit func([]Point), flush fu
 		team.Unroll, team.Resident = (max(b.Target.Most(runs), 0)+int(lanes)-1)/int(lanes), count
 	}
 	step := b.Times(team.Lanes, team.Unroll)
-	pass := func(t *ir.Expr, whole bool) {
-		var points []Point
-		for u := range team.Unroll {
-			run, valid := b.Add(b.Mul(t, step), b.Add(b.Times(team.Lanes, u), team.Lane)), b.Bool(true)
-			if !whole {
-				if valid = b.Less(run, runs); count == team.Resident && team.Used != nil {
-					// Only the last run in use needs a test.
-					valid = b.Or(b.Less(b.Int(int64(u+1)), team.Used), b.And(b.Less(b.Int(int64(u)), team.Used), valid))
-				}
-				run = b.belowIf("k", run, runs, valid)
-			} else if !b.Less(run, runs).IsBool(true) {
-				run = b.Ranged("k", run, b.Int(0), runs, valid)
+	// points returns the lane's u'th run of pass t. If whole, it is known to be in the range.
+	points := func(t, u *ir.Expr, whole bool) []Point {
+		run, valid := b.Add(b.Mul(t, step), b.Add(b.Mul(team.Lanes, u), team.Lane)), b.Bool(true)
+		if !whole {
+			if valid = b.Less(run, runs); count == team.Resident && team.Used != nil {
+				// Only the last run in use needs a test.
+				valid = b.Or(b.Less(b.Plus(u, 1), team.Used), b.And(b.Less(u, team.Used), valid))
 			}
-			points = append(points, b.Run(run, valid, team.Vector)...)
+			run = b.belowIf("k", run, runs, valid)
+		} else if !b.Less(run, runs).IsBool(true) {
+			run = b.Ranged("k", run, b.Int(0), runs, valid)
 		}
-		visit(points)
+		return b.Run(run, valid, team.Vector)
+	}
+	pass := func(t *ir.Expr, whole bool) {
+		if team.Rolled && count != team.Resident && os.Getenv("KX") == "" {
+			b.Unrolled("run", team.Unroll, func(u *ir.Expr) { visit(points(t, u, whole)) })
+			return
+		}
+		var all []Point
+		for u := range team.Unroll {
+			all = append(all, points(t, b.Int(int64(u)), whole)...)
+		}
+		visit(all)
 	}
 	blockPasses := blockTerms / max(team.Unroll*team.Vector, 1)
 	switch {

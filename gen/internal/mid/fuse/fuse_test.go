@@ -11,7 +11,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/testing/passtest"
 )
 
-func kernelsOf(f *passtest.Fused) (kernels []*fuse.Kernel) {
+func kernelsOf(f *fuse.Program) (kernels []*fuse.Kernel) {
 	for _, block := range flow.Blocks(f.Items) {
 		kernels = append(kernels, f.Kernels[block]...)
 	}

@@ -23,10 +23,10 @@ type assigner struct {
 
 // Assign gives each stored value a slot. A variable that cannot be updated in place moves to a new slot, and
 // comes back by a swap at the end of a pass or by a copy at the end of the program.
-func Assign(s *flow.Spec, items []flow.Item, kernels map[*flow.Block][]*fuse.Kernel, alias bool) *Program {
-	a := &assigner{s, kernels, alias, &Program{lasting: map[Slot]bool{}}, map[*ir.Buffer]Slot{}, nil}
-	steps := a.items(items)
-	for _, home := range s.InOrder(maps.Keys(a.moved)) {
+func Assign(p *fuse.Program, alias bool) *Program {
+	a := &assigner{p.Spec, p.Kernels, alias, &Program{lasting: map[Slot]bool{}}, map[*ir.Buffer]Slot{}, nil}
+	steps := a.items(p.Items)
+	for _, home := range a.InOrder(maps.Keys(a.moved)) {
 		if a.where(home) != home && home.Role != plan.Temp {
 			steps = append(steps, &Copy{a.where(home), home})
 		}

@@ -61,7 +61,7 @@ func TestAValueIsUpdatedInPlaceOnlyWhereNoOtherPointReadsIt(t *testing.T) {
 		{"old = v; v = u; u = old", "v, u"},
 		{"hist[key[i]] += 1", "fill hist, hist"},
 	} {
-		program := passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, test.statements), flow.Strategy{}).Assign(true)
+		program := layout.Assign(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, test.statements), flow.Strategy{}), true)
 		if got := outline(program.Steps); got != test.want {
 			t.Errorf("%s: got %q, want %q", test.statements, got, test.want)
 		}
@@ -69,7 +69,7 @@ func TestAValueIsUpdatedInPlaceOnlyWhereNoOtherPointReadsIt(t *testing.T) {
 }
 
 func TestWithoutAliasingNoKernelWritesWhatItReads(t *testing.T) {
-	program := passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, "v = v * 2"), flow.Strategy{}).Assign(false)
+	program := layout.Assign(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, "v = v * 2"), flow.Strategy{}), false)
 	if got := outline(program.Steps); got != "v', copy to v" {
 		t.Errorf("got %q", got)
 	}
@@ -86,7 +86,7 @@ func TestLoops(t *testing.T) {
 		// A fill would go on clearing hist after the stop.
 		{"hist[k] = 0; hist[key[i]] += 1", "repeat: n, until: max(hist) > 9", "fill hist, {fill hist, hist, status}", false},
 	} {
-		program := passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, test.statements, passtest.Repeat(test.loop)), flow.Strategy{}).Assign(true)
+		program := layout.Assign(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, test.statements, passtest.Repeat(test.loop)), flow.Strategy{}), true)
 		guarded := slices.ContainsFunc(program.Steps, func(step layout.Step) bool {
 			loop, ok := step.(*layout.Loop)
 			return ok && loop.Guarded
@@ -103,7 +103,7 @@ func TestAnInputThatIsCopiedAndThenUpdatedNeedsOneKernel(t *testing.T) {
 		"y[i] = x[N-1-i]; y[key[i]] += 1":       "y, fill y.residual', y",
 		"y = x; v[i] = y[N-1-i]; y[key[i]] = 0": "copy to y, v, y",
 	} {
-		program := passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, statements), flow.Strategy{FewestDispatches: true}).Assign(true)
+		program := layout.Assign(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, statements), flow.Strategy{FewestDispatches: true}), true)
 		if got := outline(program.Steps); got != want {
 			t.Errorf("%s: got %q, want %q", statements, got, want)
 		}

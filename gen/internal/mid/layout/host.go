@@ -75,3 +75,39 @@ func HostExprs(s *flow.Spec, around []*Loop, exprs []*ir.Expr) []plan.Expr {
 	}
 	return images
 }
+
+// Chain joins operands by OpAdd or OpMul, with the constants among them as one. Plan expressions saturate, so it cannot wrap.
+func Chain(op plan.Op, operands ...plan.Expr) plan.Expr {
+	identity := plan.Const(0)
+	if op == plan.OpMul {
+		identity = plan.Const(1)
+	}
+	constant, rest := identity, []plan.Expr(nil)
+	for _, e := range operands {
+		if e.Op == plan.OpConst {
+			constant = Fold(plan.Apply(op, constant, e))
+		} else {
+			rest = append(rest, e)
+		}
+	}
+	if constant.Value != identity.Value || rest == nil {
+		rest = append(rest, constant)
+	}
+	joined := rest[0]
+	for _, e := range rest[1:] {
+		joined = plan.Apply(op, joined, e)
+	}
+	return joined
+}
+
+// Fold evaluates e if it is made of constants.
+func Fold(e plan.Expr) plan.Expr {
+	if isConstant(e) {
+		return plan.Const(e.Eval(nil))
+	}
+	return e
+}
+
+func isConstant(e plan.Expr) bool {
+	return e.Op == plan.OpConst || len(e.Args) > 0 && !slices.ContainsFunc(e.Args, func(arg plan.Expr) bool { return !isConstant(arg) })
+}

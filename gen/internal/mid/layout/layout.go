@@ -94,6 +94,7 @@ type Program struct {
 	ArenaBytes, LiveBytes int64
 	// lasting has the slots that hold a variable from one block to another.
 	lasting map[Slot]bool
+	ordered bool
 }
 
 // Each calls visit for every step, a loop before its test and body.

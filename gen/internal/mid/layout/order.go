@@ -28,7 +28,7 @@ type orderer struct {
 // Lifetimes count stages, so reusing a temp's bytes adds no hazard. Barriers that are there already stay.
 func (p *Program) Order() {
 	o := &orderer{p, 0, map[Slot]bool{}, map[Slot]bool{}, map[Slot]*Temp{}}
-	p.Temps = nil
+	p.Temps, p.ordered = nil, true
 	p.Steps = o.steps(p.Steps)
 }
 

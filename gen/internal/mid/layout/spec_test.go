@@ -36,7 +36,7 @@ func TestIndependentChainsShareTheArena(t *testing.T) {
 		t.Fatal(err)
 	}
 	if program := result.Single.Programs[0]; program.ArenaBytes>>20 != 4 {
-		t.Errorf("the arena has %d bytes, want one plane; the stages are %v and the temps %v", program.ArenaBytes, program.Stages, program.Temps)
+		t.Errorf("the arena has %d bytes, want one plane; the program is\n%s", program.ArenaBytes, program)
 	}
 	if c.Want, err = c.Reference(t.Context()); err != nil {
 		t.Fatal(err)

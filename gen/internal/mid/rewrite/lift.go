@@ -185,11 +185,13 @@ func (b *rewriter) keyOf(n *flow.Node) sharedKey {
 // inside rewrites the parts of a reduction that stays where it is.
 func (l *lifter) inside(e *ir.Expr, guarded bool) *ir.Expr {
 	ranges := e.Ranges()
-	if !l.findsScans && l.HasAtMost(ranges, l.unrollLimit()) && e.Body().Has&ir.HasLoop == 0 {
+	// Joining tuples takes too much code to write out.
+	simple := e.Body().Op != ir.OpTuple && e.Body().Has&ir.HasLoop == 0
+	if simple && !l.findsScans && l.HasAtMost(ranges, l.unrollLimit()) {
 		inner := l.lifter(slices.Concat(l.around, ranges), false)
 		body := inner.expr(l.Masked(e), guarded)
 		if points, _ := l.Fixed(ranges); points*analysis.Size(body) <= unrollSize && body.Has&ir.HasReduce == 0 {
-			return l.unroll(l.CombinerOf(e), body, ranges, points).Components()[e.Bits]
+			return l.unroll(l.CombinerOf(e), body, ranges, points)
 		}
 	}
 	for i, r := range ranges {

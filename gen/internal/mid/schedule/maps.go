@@ -24,7 +24,7 @@ func (t *tiler) maps(collects bool) Map {
 	m := Map{Vector: 1, Unroll: 2, Backward: t.dispatch.Stage%2 == 1}
 	if t.terse && len(t.members) > target.Vector {
 		m.Unroll = 1
-	} else if collects {
+	} else if collects && !t.isCompact() {
 		m.Unroll = 4
 	}
 	loops := slices.ContainsFunc(t.exprs(), func(e *ir.Expr) bool { return e.Has&ir.HasLoop != 0 })
@@ -34,6 +34,8 @@ func (t *tiler) maps(collects bool) Map {
 		return Map{Vector: 1, Unroll: 1, Backward: m.Backward}
 	case t.choice.Unroll == 0 && t.HasAtMost(t.nest.Axes, t.gpu.TinyNest):
 		m.Unroll = 1
+	case t.isCompact() && !packed:
+		m.Unroll = 2
 	case size*target.Vector <= 2*unrollSize && !hasWideTypes(t.nest) &&
 		(last == 0 || packed || t.MultipleOf(t.axes[last].Hi, target.Vector) || flat(t.Spec, t.nest.Axes, t.nest.Members)):
 		m.Vector = target.Vector
@@ -47,7 +49,7 @@ func (t *tiler) maps(collects bool) Map {
 	}
 	// The nests of a kernel share its budget.
 	size *= len(t.dispatch.Nests)
-	for m.Unroll > 1 && (t.isCompact() || t.HasAtMost(t.nest.Axes, t.gpu.BusyLanes*m.Vector*m.Unroll)) {
+	for m.Unroll > 1 && t.HasAtMost(t.nest.Axes, t.gpu.BusyLanes*m.Vector*m.Unroll) {
 		m.Unroll /= 2
 	}
 	for m.Unroll = cmp.Or(t.choice.Unroll, m.Unroll); m.Unroll > 1 && size*m.Vector*m.Unroll > unrollSize; {

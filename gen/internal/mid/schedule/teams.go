@@ -53,7 +53,7 @@ func (t *tiler) rows() Rows {
 		r.Lanes = t.Int(int64(t.choice.Lanes))
 	}
 	if t.isCompact() {
-		r.Unroll = min(r.Unroll, target.Vector/r.Vector)
+		r.Vector, r.Unroll = 1, min(r.Vector*r.Unroll, target.Vector)
 	}
 	r.Unroll, r.Lanes = max(r.Unroll/r.Jam.Points, 1), t.Min(r.Lanes, size)
 	if lanes, fixed := r.Lanes.Int(); fixed && row != nil && r.Jam.Points == 1 && t.Most(row) <= int(lanes)*preloadElements {

@@ -25,7 +25,15 @@ func Estimate(s *flow.Spec, d *layout.Dispatch) plan.Expr {
 	for _, nest := range d.Nests {
 		sum = append(sum, estimateNest(s, d, nest))
 	}
-	return chain(plan.OpAdd, sum)
+	return layout.Chain(plan.OpAdd, sum...)
+}
+
+// PerItem returns the share of a nest's estimate that falls to each of a number of items.
+func PerItem(s *flow.Spec, d *layout.Dispatch, nest *fuse.Nest, items plan.Expr) plan.Expr {
+	if items.Op == plan.OpConst && items.Value == 1 {
+		return estimateNest(s, d, nest)
+	}
+	return layout.Fold(plan.Apply(plan.OpDiv, estimateNest(s, d, nest), layout.Fold(plan.Apply(plan.OpMax, items, plan.Const(1)))))
 }
 
 func estimateNest(s *flow.Spec, d *layout.Dispatch, nest *fuse.Nest) plan.Expr {
@@ -38,17 +46,17 @@ func estimateNest(s *flow.Spec, d *layout.Dispatch, nest *fuse.Nest) plan.Expr {
 
 	var sum []plan.Expr
 	for _, t := range c.terms {
-		sum = append(sum, chain(plan.OpMul, []plan.Expr{c.points(t.extents), plan.Const(t.weight)}))
+		sum = append(sum, layout.Chain(plan.OpMul, c.points(t.extents), plan.Const(t.weight)))
 	}
-	factors := []plan.Expr{chain(plan.OpAdd, sum)}
+	factors := []plan.Expr{layout.Chain(plan.OpAdd, sum...)}
 	if nest.Stencil != nil {
 		factors = append(factors, c.host(nest.Stencil.PerDispatch))
 	}
 	if len(c.carriers) > 0 {
 		points := plan.Apply(plan.OpMax, c.points(c.extents(ir.Indexes(nest.Axes))), plan.Const(1))
-		factors = append(factors, fold(plan.Apply(plan.OpMax, plan.Apply(plan.OpDiv, plan.Const(leastLoopPoints), points), plan.Const(1))))
+		factors = append(factors, layout.Fold(plan.Apply(plan.OpMax, plan.Apply(plan.OpDiv, plan.Const(leastLoopPoints), points), plan.Const(1))))
 	}
-	return chain(plan.OpMul, factors)
+	return layout.Chain(plan.OpMul, factors...)
 }
 
 // A span bounds an index by host expressions.
@@ -65,9 +73,9 @@ func (c *estimator) points(spans []span) plan.Expr {
 		if !s.lo.IsInt(0) || !c.NotNegative(s.hi) {
 			length = plan.Apply(plan.OpMax, length, plan.Const(0))
 		}
-		lengths = append(lengths, fold(length))
+		lengths = append(lengths, layout.Fold(length))
 	}
-	return chain(plan.OpMul, lengths)
+	return layout.Chain(plan.OpMul, lengths...)
 }
 
 // An estimator sums the operations of a nest as a polynomial in the lengths of its ranges.
@@ -175,40 +183,4 @@ func (c *estimator) count(vars []*ir.Var, weight int64) {
 		i, c.terms = len(c.terms), append(c.terms, term{extents: extents})
 	}
 	c.terms[i].weight += weight
-}
-
-// chain joins operands by OpAdd or OpMul, with the constants among them as one. Plan expressions saturate, so it cannot wrap.
-func chain(op plan.Op, operands []plan.Expr) plan.Expr {
-	identity := plan.Const(0)
-	if op == plan.OpMul {
-		identity = plan.Const(1)
-	}
-	constant, rest := identity, []plan.Expr(nil)
-	for _, e := range operands {
-		if e.Op == plan.OpConst {
-			constant = fold(plan.Apply(op, constant, e))
-		} else {
-			rest = append(rest, e)
-		}
-	}
-	if constant.Value != identity.Value || rest == nil {
-		rest = append(rest, constant)
-	}
-	joined := rest[0]
-	for _, e := range rest[1:] {
-		joined = plan.Apply(op, joined, e)
-	}
-	return joined
-}
-
-// fold evaluates e if it is made of constants.
-func fold(e plan.Expr) plan.Expr {
-	if isConstant(e) {
-		return plan.Const(e.Eval(nil))
-	}
-	return e
-}
-
-func isConstant(e plan.Expr) bool {
-	return e.Op == plan.OpConst || len(e.Args) > 0 && !slices.ContainsFunc(e.Args, func(arg plan.Expr) bool { return !isConstant(arg) })
 }

@@ -2,6 +2,7 @@ package work
 
 import (
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
@@ -58,7 +59,7 @@ func (l *launch) countNest(nest *fuse.Nest) {
 		l.countMember(root)
 	}
 	// Tiles are there to share the operands of a product, and nobody is surprised by its work.
-	if revisit := revisitOf(l.loops, l.accesses); nest.Pattern != flow.Product && revisit.Times > l.Revisit.Times {
+	if revisit := revisitOf(l.loops, l.accesses); nest.Pattern != analysis.Product && revisit.Times > l.Revisit.Times {
 		l.Revisit = revisit
 	}
 }
@@ -142,7 +143,7 @@ func (l *launch) add(op ir.Op, times float64) {
 func (l *launch) place(e *ir.Expr, s *scope) (in *scope, times float64) {
 	in = s.binder(e.Free)
 	// A tile shares its operands among its results.
-	if len(e.Free) == 0 || l.nest.Pattern == flow.Product {
+	if len(e.Free) == 0 || l.nest.Pattern == analysis.Product {
 		return in, in.points(e.Free)
 	}
 	// Invocations share nothing, so no value leaves the nest's axes.
@@ -206,7 +207,7 @@ func (l *launch) visitReduction(e *ir.Expr, in *scope, times float64) {
 	if inner.total == 0 {
 		return
 	}
-	l.add(e.Reduction.Combiner(), inner.total/in.total*times)
+	l.add(e.Reduction.Op(), inner.total/in.total*times)
 	l.loops = append(l.loops, body{inner, l.member})
 	l.visitAddress(e.Cond(), inner)
 	l.visit(e.Body(), inner)

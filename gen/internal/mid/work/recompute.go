@@ -32,7 +32,7 @@ func (l *launch) noteRepeat(e *ir.Expr, in *scope, times, effort float64) {
 	case alias != nil:
 		r.Variable, r.value = alias.Buffer.Name, alias.Buffer
 	case len(e.Bound) > 0:
-		r.Variable, r.Part = l.member.Variable(), true
+		r.Variable, r.Part = l.member.Variable, true
 	default:
 		return
 	}

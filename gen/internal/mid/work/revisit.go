@@ -53,7 +53,7 @@ func revisitOf(loops []body, accesses []access) (most Revisit) {
 		}
 	}
 	for _, loop := range loops {
-		r := Revisit{Rule: loop.member.Rule, Variable: loop.member.Variable(), Elements: elements, Times: 1 / elements}
+		r := Revisit{Rule: loop.member.Rule, Variable: loop.member.Variable, Elements: elements, Times: 1 / elements}
 		for s := loop.scope; s.parent != nil; s = s.parent {
 			if walks[s.Index] && !windows[s.Index] {
 				r.Lengths, r.Times = append(r.Lengths, s.length), r.Times*s.length

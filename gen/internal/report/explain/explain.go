@@ -162,7 +162,7 @@ func describe(unit *compile.Unit, sizes work.Sizes, assumed []string) (*Report, 
 		if err != nil {
 			return nil, err
 		}
-		r.add(unit.Plan.Programs[i].Name, program, unfused, unit.Plan.Kernels, places[:len(program.Temps)])
+		r.add(unit.Plan.Programs[i].Name, program, unfused, unit, places[:len(program.Temps)])
 		places = places[len(program.Temps):]
 	}
 	r.stateSizes(assumed)
@@ -173,9 +173,9 @@ func describe(unit *compile.Unit, sizes work.Sizes, assumed []string) (*Report, 
 func (r *Report) bytes(slot layout.Slot) int64 { return layout.Bytes(r.spec, slot, &r.env) }
 
 // add describes a program that has been lowered and placed, beside the same one unfused.
-func (r *Report) add(name string, program, unfused *layout.Program, kernels []plan.Kernel, places []place) {
+func (r *Report) add(name string, program, unfused *layout.Program, unit *compile.Unit, places []place) {
 	p := &Program{Temps: []Temp{}, Stages: [][]string{}}
-	d := describer{Report: r, program: p, kernels: kernels, reasons: program.Reasons(), fresh: true, numbered: r.tempNames(program.Temps)}
+	d := describer{Report: r, program: p, unit: unit, reasons: program.Reasons(), fresh: true, numbered: r.tempNames(program.Temps)}
 	p.Steps = d.steps(program.Steps, nil)
 	p.Operations, p.Bytes, p.Launches, p.Workgroups = whole(d.run.operations), whole(d.run.bytes), whole(d.run.launches), whole(d.run.workgroups)
 	p.Notes, p.BytesMoved = d.notes.best(), whole(d.moved)

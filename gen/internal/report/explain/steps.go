@@ -5,17 +5,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kiln/kiln/gen/internal/compile"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
-	"github.com/kiln/kiln/runtime/plan"
 )
 
 // A describer lists a program's steps and stages.
 type describer struct {
 	*Report
 	program *Program
-	kernels []plan.Kernel
+	unit    *compile.Unit
 	// reasons has those of the dispatches still to come.
 	reasons []string
 	// fresh says that the next step opens a stage.
@@ -95,14 +95,14 @@ func (d *describer) kernel(dispatch *layout.Dispatch) Step {
 	d.reasons = d.reasons[1:]
 	var schedules []string
 	for _, nest := range dispatch.Nests {
-		if !slices.Contains(schedules, nest.Family()) {
-			schedules = append(schedules, nest.Family())
+		if !slices.Contains(schedules, nest.Family().String()) {
+			schedules = append(schedules, nest.Family().String())
 		}
 		s.Shared = append(s.Shared, shared(nest, dispatch.Aliases)...)
 	}
 	s.Schedule = strings.Join(schedules, " and ")
 	d.program.Shared += len(s.Shared)
-	for _, variant := range d.kernels[dispatch.Index].Variants {
+	for _, variant := range d.unit.Plan.Kernels[dispatch.Index].Variants {
 		s.Shaders = append(s.Shaders, variant.Shader)
 	}
 	reads, writes := d.accesses(dispatch)
@@ -120,8 +120,10 @@ func (d *describer) kernel(dispatch *layout.Dispatch) Step {
 func (d *describer) work(dispatch *layout.Dispatch) (w *Work, bytes *int64) {
 	count := d.counter.Dispatch(dispatch)
 	w = &Work{Operations: whole(count.Operations), Launches: whole(count.Launches), AtMost: count.AtMost, Guessed: count.Guessed}
-	if variant := typicalVariant(&d.kernels[dispatch.Index], &d.env); variant != nil {
-		w.Variant, w.Workgroups, w.Invocations = variantName(variant), max(variant.Groups.Eval(&d.env), 0), variant.Invocations.Eval(&d.env)
+	kernel := &d.unit.Plan.Kernels[dispatch.Index]
+	if at := typicalVariant(kernel, &d.env); at >= 0 {
+		variant := &kernel.Variants[at]
+		w.Variant, w.Workgroups, w.Invocations = d.unit.Kernels[dispatch.Index].Variants[at].Name, max(variant.Groups.Eval(&d.env), 0), variant.Invocations.Eval(&d.env)
 	}
 	d.moved += count.Bytes()
 	d.run.operations += count.Launches * count.Operations

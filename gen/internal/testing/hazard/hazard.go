@@ -25,8 +25,10 @@ func Check(p *plan.Plan, env *plan.Env) error {
 		for i := range c.storage {
 			c.storage[i] = i
 		}
-		if err := c.steps(program.Steps, state{map[access]string{}, map[int]string{}, map[int]bool{}}); err != nil {
-			return fmt.Errorf("program %s at dims %v: %w", program.Name, env.Dims, err)
+		for _, steps := range [][]plan.Step{program.Steps, program.GoSteps} {
+			if err := c.steps(steps, state{map[access]string{}, map[int]string{}, map[int]bool{}}); err != nil {
+				return fmt.Errorf("program %s at dims %v: %w", program.Name, env.Dims, err)
+			}
 		}
 	}
 	return nil

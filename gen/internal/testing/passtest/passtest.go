@@ -17,6 +17,10 @@ import (
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
+	"github.com/kiln/kiln/gen/internal/mid/partition"
+	"github.com/kiln/kiln/gen/internal/mid/rewrite"
+	"github.com/kiln/kiln/gen/internal/mid/schedule"
+	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -62,37 +66,51 @@ func Spec(t testing.TB, dims, statements string, sections ...string) *ir.Spec {
 // Repeat is the section that runs main in a loop with the given keys.
 func Repeat(keys string) string { return "programs: {run: [{" + keys + ", steps: [main]}]}" }
 
-// A Fused is a spec's first program after fusion.
-type Fused struct {
-	*flow.Spec
-	Items   []flow.Item
-	Kernels map[*flow.Block][]*fuse.Kernel
-}
-
-// Fuse runs the passes up to fusion.
-func Fuse(t testing.TB, spec *ir.Spec, options flow.Strategy) *Fused {
-	t.Helper()
-	f := &Fused{Spec: flow.NewSpec(spec), Kernels: map[*flow.Block][]*fuse.Kernel{}}
-	f.Items = f.Program(spec.Programs[0], options)
-	for _, block := range flow.Blocks(f.Items) {
-		var err error
-		if f.Kernels[block], err = fuse.Block(f.Spec, block, options); err != nil {
-			t.Fatal(err)
-		}
+// Versioned runs the neutral passes on a spec's first program.
+func Versioned(spec *ir.Spec, strategy flow.Strategy) *flow.Program {
+	p := flow.Build(flow.NewSpec(spec), spec.Programs[0], strategy)
+	for _, pass := range []func(*flow.Program){
+		rewrite.DropChecks, rewrite.FoldRepeats, rewrite.Scans, rewrite.Lift, rewrite.Define, rewrite.Seed, flow.DropDead,
+	} {
+		pass(p)
 	}
-	fuse.TileLoops(f.Spec, f.Items, f.Kernels)
-	return f
+	return p
 }
 
-// Assign gives the program its slots.
-func (f *Fused) Assign(alias bool) *layout.Program {
-	return layout.Assign(f.Spec, f.Items, f.Kernels, alias)
+// Nodes returns those of all a program's blocks.
+func Nodes(p *flow.Program) (nodes []*flow.Node) {
+	for _, block := range flow.Blocks(p.Items) {
+		nodes = append(nodes, block.Nodes...)
+	}
+	return nodes
 }
 
-// Target returns the program's first dispatch, ready to lower.
-func (f *Fused) Target() *lower.Target {
+// Fuse goes on to kernels for Vulkan.
+func Fuse(t testing.TB, spec *ir.Spec, strategy flow.Strategy) *fuse.Program {
+	t.Helper()
+	p, machine := Versioned(spec, strategy), &target.Vulkan().Machine
+	partition.Split(p, machine)
+	fused := fuse.New(p, schedule.NewFusion(p, machine))
+	fuse.Inline(fused)
+	partition.Recompute(p, machine)
+	if err := fuse.Narrow(fused); err != nil {
+		t.Fatal(err)
+	}
+	fuse.Group(fused)
+	fuse.Pack(fused)
+	partition.TimeTile(fused, machine)
+	if err := fuse.Verify(fused); err != nil {
+		t.Fatal(err)
+	}
+	return fused
+}
+
+// Target returns the first dispatch of a spec's first program, ready to schedule and lower.
+func Target(t testing.TB, spec *ir.Spec) *lower.Target {
+	t.Helper()
+	fused := Fuse(t, spec, flow.Strategy{})
 	params := &ir.Buffer{Name: "params", Type: plan.U32, Role: plan.Params}
-	return &lower.Target{Spec: f.Spec, Dispatch: f.Assign(true).Dispatches()[0], Params: params}
+	return &lower.Target{Spec: fused.Spec, Dispatch: layout.Assign(fused, true).Dispatches()[0], Params: params}
 }
 
 // All returns a block's statements of one type, nested ones included.

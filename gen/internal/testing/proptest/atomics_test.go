@@ -43,7 +43,7 @@ rules:
 		if len(kernel.Variants) < 2 {
 			t.Errorf("without the features %b, only the portable variant is left", lacks)
 		}
-		if err := c.Run(t.Context(), dev, result.Plan); err != nil {
+		if _, err := c.Run(t.Context(), dev, result.Plan); err != nil {
 			t.Errorf("without the features %b: %v", lacks, err)
 		}
 	}

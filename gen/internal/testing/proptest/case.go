@@ -1,7 +1,7 @@
 // Package proptest holds the compiler to the reference interpreter, on random specs and on fixtures.
 //
-// Each case runs optimised, with fusion and aliasing off, and optimised on a device with the least limits that
-// Vulkan allows. Each run starts from an arena full of NaN and is made twice, and each plan must pass package hazard.
+// Each case runs in each Mode: optimised, with passes off, with forced schedules, and on a device with the least
+// limits that Vulkan allows. Each run starts from an arena full of NaN and is made twice, and each plan must pass package hazard.
 // A random case that fails is shrunk and saved under testdata/found, where the tests replay it from then on.
 //
 //	go test ./gen/internal/testing/proptest -run Random -timeout 0 -seed 1000 -specs 5000

@@ -23,7 +23,7 @@ var (
 	firstSeed = flag.Uint64("seed", 0, "the seed of the first random spec")
 	specs     = flag.Uint64("specs", 28, "how many random specs to run")
 	stride    = flag.Uint64("stride", 1, "the step from one seed to the next")
-	mode      = flag.String("mode", "", "run random specs in this mode alone: optimised, minimal or unoptimised")
+	mode      = flag.String("mode", "", "run random specs in this mode alone: optimised, minimal, unoptimised, forced or passes-off")
 	shrink    = flag.Int("shrink", 40, "how many smaller cases to try for each failure")
 	long      = flag.Bool("long", false, "also run the fixtures of billions of points")
 	found     = flag.String("found", filepath.Join("testdata", "found"), "the folder in which failures are saved")
@@ -58,6 +58,7 @@ func TestRandom(t *testing.T) {
 			t.Fatalf("-mode must be one of %v", proptest.Modes)
 		}
 	}
+	t.Cleanup(func() { t.Logf("these schedules ran: %v", runner.Ran.Counts()) })
 	for _, seed := range seeds(*specs) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()

@@ -1,0 +1,125 @@
+package proptest
+
+import (
+	"crypto/sha256"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"github.com/kiln/kiln/gen/internal/compile"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/schedule"
+	"github.com/kiln/kiln/gen/internal/target"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// ToyGPU returns numbers so small that the splits and schedules of large programs apply to small ones.
+func ToyGPU() *target.GPU {
+	return &target.GPU{
+		Machine: target.Machine{
+			Name: "a toy GPU", BusyPoints: 64, BusyProduct: 512, BusyRows: 8, LongRow: 64, Recomputable: 16, MaxPartials: 12,
+			PointsPerPartial: 512, TermsPerPartial: 4, ScanChunk: 512, SmallNest: 16, RegisterTiles: true, LeastTimeTile: 2,
+		},
+		BusyLanes: 16, BusyTiles: 1, ResidentGroups: 3, LineLanes: 4, TinyNest: 2, PrivatePoints: 4,
+	}
+}
+
+// options returns how a mode compiles c. What is random in them follows from its source.
+func (c *Case) options(mode Mode) compile.Options {
+	random := randomFor(c.Source)
+	switch mode {
+	case Unoptimised:
+		return compile.Options{NoFuse: true, NoAlias: true}
+	case Forced:
+		options := compile.Options{Prefer: c.anyCandidate}
+		if random.IntN(4) > 0 {
+			options.GPU = ToyGPU()
+		}
+		return options
+	case PassesOff:
+		optional := slices.DeleteFunc(compile.Passes(), func(pass compile.Pass) bool { return !pass.Optional() })
+		var options compile.Options
+		for range 1 + random.IntN(3) {
+			options.Off = append(options.Off, optional[random.IntN(len(optional))].Name)
+		}
+		return options
+	}
+	return compile.Options{}
+}
+
+func randomFor(text string) *rand.Rand { return rand.New(rand.NewChaCha8(sha256.Sum256([]byte(text)))) }
+
+// anyCandidate picks a kind of schedule that suits c's dims, with a bias to the special ones that come first, and then its numbers.
+func (c *Case) anyCandidate(k compile.Kernel) []compile.Preference {
+	random, env := randomFor(c.Source+k.ID), c.GivenEnv()
+	candidates := slices.DeleteFunc(k.Candidates(), func(choice schedule.Choice) bool { return !k.Suits(choice, env) })
+	stem := candidates[0].Stem()
+	if random.IntN(2) == 0 {
+		stems := slices.DeleteFunc(slices.Clone(candidates), func(choice schedule.Choice) bool { return choice.String() != choice.Stem() })
+		stem = stems[random.IntN(len(stems))].Stem()
+	}
+	candidates = slices.DeleteFunc(candidates, func(choice schedule.Choice) bool { return choice.Stem() != stem })
+	return []compile.Preference{{Choice: candidates[random.IntN(len(candidates))]}}
+}
+
+// GivenEnv is Env without the hidden dims, on which it never depends whether a schedule suits.
+func (c *Case) GivenEnv() *plan.Env {
+	return c.Env(&plan.Plan{Dims: make([]plan.Dim, len(c.Inputs.Dims))})
+}
+
+// Coverage counts the variants that have run, by their names and by their features. Goroutines may share it.
+type Coverage struct {
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+func (c *Coverage) add(variants []schedule.Variant) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.counts == nil {
+		c.counts = map[string]int{}
+	}
+	for _, v := range variants {
+		for _, label := range Labels(v) {
+			c.counts[label]++
+		}
+	}
+}
+
+// Counts returns how often each label has run.
+func (c *Coverage) Counts() map[string]int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.counts)
+}
+
+// Labels returns a variant's name, and a word for each path through an emitter that the name does not tell.
+func Labels(v schedule.Variant) []string {
+	labels := []string{v.Name}
+	note := func(label string, holds bool) {
+		if holds {
+			labels = append(labels, label)
+		}
+	}
+	for _, part := range v.Parts {
+		note("tally", part.Tally != nil)
+		note("copies", slices.ContainsFunc(part.Sinks, func(sink schedule.Sink) bool { return sink.Copies > 0 }))
+		switch tiling := part.Tiling.(type) {
+		case schedule.Map:
+			note("unrolled map", tiling.Unroll > 2)
+		case schedule.Rows:
+			note("jammed rows", tiling.Jam.Points > 1)
+			note("preloaded rows", tiling.Preload > 0)
+		case schedule.Columns:
+			note("jammed columns", tiling.Jam.Points > 1)
+		case schedule.Scan:
+			for _, member := range part.Nest.Members {
+				note("scan of columns", member.Chunks.Across)
+				note("scan in chunks", member.Chunks.Index != nil)
+				note("scan of tuples", member.Kind == flow.Scan && member.Others != nil)
+			}
+		}
+	}
+	return labels
+}

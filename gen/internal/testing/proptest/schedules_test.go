@@ -1,0 +1,177 @@
+package proptest_test
+
+import (
+	"flag"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kiln/kiln/gen/internal/compile"
+	"github.com/kiln/kiln/gen/internal/data/tensor"
+	"github.com/kiln/kiln/gen/internal/interp"
+	"github.com/kiln/kiln/gen/internal/mid/schedule"
+	"github.com/kiln/kiln/gen/internal/testing/proptest"
+	"github.com/kiln/kiln/internal/sample"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// scheduleBuffers has those that a case may name.
+const scheduleBuffers = `
+  a: {type: f32, shape: [N, M], role: in}
+  left: {type: f32, shape: [N, K], role: in}
+  right: {type: f32, shape: [K, M], role: in}
+  turned: {type: f32, shape: [M, N], role: in}
+  key: {type: u8, shape: [N, M], role: in}
+  few: {type: f32, shape: [3, M], role: in}
+  edged: {type: f32, shape: [N, M], role: in, boundary: zero}
+  y: {type: f32, shape: [N], role: out}
+  at: {type: i32, shape: [N], role: out}
+  z: {type: f32, shape: [M], role: out}
+  c: {type: f32, shape: [N, M], role: out}
+  places: {type: i32, shape: [N, M], role: out}
+  triples: {type: f32, shape: [N, 3], role: out}
+  bins: {type: f32, shape: [K], role: out}
+  tallies: {type: i32, shape: [K], role: out}
+  most: {type: i64, shape: [8], role: out}
+  counts: {type: i32, shape: [8], role: out}
+  clamped: {type: f32, shape: [N, M], role: state, boundary: clamp}
+  mirrored: {type: f32, shape: [N, M], role: state, boundary: mirror}
+  wrapped: {type: f32, shape: [N, M], role: state, boundary: wrap}
+  walled: {type: f32, shape: [N, M], role: state, boundary: zero}
+`
+
+// A shape is the dims N, M and K.
+type shape [3]int
+
+var (
+	aligned, odd = shape{36, 72, 20}, shape{37, 71, 19}
+	// These have whole tiles, and tiles of a stencil that are away from its edges.
+	largeAligned, largeOdd = shape{196, 260, 36}, shape{195, 259, 35}
+)
+
+var scheduleCases = []struct {
+	name, statements string
+	shapes           []shape
+	repeats          bool
+}{
+	{name: "map", statements: "c[i, j] = edged[i-1, j] + edged[i, j+1]", shapes: []shape{aligned, odd}},
+	{name: "totals", statements: "y[0] = sum(a); at[0] = argmax(a[i / M, i % M] for i in N * M)", shapes: []shape{largeOdd}},
+	{name: "tally", statements: "counts[0] += 1 for i, j if key[i, j] > 9; counts[1] += 1 for i, j if key[i, j] < 3; " +
+		"counts[2] += i32(key[i, j] == 7) for i, j; counts[3] += 1 for i, j if key[i, j] & 1 == 0; " +
+		"counts[4] += 1 for i, j if key[i, j] & 2 == 0; counts[5] += 1 for i, j if key[i, j] & 12 == 4", shapes: []shape{largeOdd}},
+	{name: "rows", statements: "y[i] = sum(a[i, k] for k); at[i] = argmin(a[i, k] for k)", shapes: []shape{aligned, {5, 1031, 1}}},
+	{name: "jammed rows", statements: "triples[i, v] = sum(a[i, k] * few[v, k] for k)", shapes: []shape{odd}},
+	{name: "softmax", statements: "e[i, j] = exp(a[i, j] - max(a[i, k] for k)); c[i, j] = e[i, j] / sum(e[i, k] for k)", shapes: []shape{{9, 1100, 1}, odd}},
+	{name: "columns", statements: "z[j] = sum(a[k, j] for k) + f32(argmax(a[k, j] for k))", shapes: []shape{aligned, odd}},
+	{name: "window", statements: "c[i, j] = sum(edged[i, j+k] * f32(k) for k in 33)", shapes: []shape{aligned, odd}},
+	{name: "jammed window", statements: "triples[i, v] = sum(edged[i+k, 0] * f32(k + v) for k in 40)", shapes: []shape{odd}},
+	{name: "segments", statements: "y[i] = sum(edged[i, k] for k in i32(key[i, 0]) * i % 70)", shapes: []shape{odd}},
+	{name: "product", statements: "c[i, j] = sum(left[i, k] * right[k, j] for k) + a[i, j]", shapes: []shape{largeAligned, largeOdd}},
+	{name: "least sum", statements: "c[i, j] = min(left[i, k] + right[k, j] for k)", shapes: []shape{odd}},
+	{name: "transpose", statements: "c[i, j] = turned[j, i] + a[i, j]", shapes: []shape{aligned, odd}},
+	{name: "scan", statements: "c[i, j] = sum(a[i, k] for k in j + 1); places[i, j] = argmax(a[i, k] for k in j)", shapes: []shape{{2, 1100, 1}}},
+	{name: "scan of columns", statements: "c[i, j] = sum(a[k, j] for k in i); places[i, j] = argmin(a[k, j] for k in range(i, N))", shapes: []shape{{70, 9, 1}}},
+	{name: "float scatter", statements: "bins[i32(key[i, j]) % K] += a[i, j]", shapes: []shape{odd}},
+	{name: "integer scatter", statements: "tallies[i32(key[i, j]) % K] += 1", shapes: []shape{odd}},
+	{name: "wide scatter", statements: "most[key[i, j] & 7] max= i64(i * j)", shapes: []shape{odd}},
+	{name: "clamped stencil", statements: "clamped[i, j] = (clamped[i-1, j] + clamped[i+1, j+1] + clamped[i, j-1]) / 3", shapes: []shape{largeAligned, odd}, repeats: true},
+	{name: "mirrored stencil", statements: "mirrored[i, j] = (mirrored[i-2, j+1] + mirrored[i+1, j-2]) / 2", shapes: []shape{aligned, largeOdd}, repeats: true},
+	{name: "wrapped stencil", statements: "wrapped[i, j] = (wrapped[i+1, j] + wrapped[i, j-1]) / 2", shapes: []shape{aligned, odd}, repeats: true},
+	{name: "two fields", statements: "old = walled; walled[i, j] = clamped[i, j+1] - walled[i-1, j] / 2; clamped[i, j] = old[i, j] / 2", shapes: []shape{odd}, repeats: true},
+}
+
+// scheduleCase returns statements on seeded data, with the reference's results.
+func scheduleCase(t *testing.T, statements string, repeats bool, dims shape) *proptest.Case {
+	source, words := "dims: {N: dynamic, M: dynamic, K: dynamic}\nparams: {passes: i32}\nbuffers:\n", regexp.MustCompile(`\w+`).FindAllString(statements, -1)
+	for line := range strings.Lines(scheduleBuffers) {
+		if name, _, _ := strings.Cut(strings.TrimSpace(line), ":"); slices.Contains(words, name) {
+			source += line
+		}
+	}
+	source += "rules:\n  main: |\n    " + strings.ReplaceAll(statements, "; ", "\n    ") + "\n"
+	if repeats {
+		source += "programs: {run: [{repeat: passes, steps: [main]}]}\n"
+	}
+	c := &proptest.Case{
+		Source: source, Programs: []string{"run"}, Unordered: true, Inexact: map[string]bool{},
+		Inputs:    tensor.Inputs{Dims: dims[:], Params: []uint64{11}, Buffers: map[string]*tensor.Tensor{}},
+		Tolerance: proptest.Tolerance{Relative: 1e-4, Absolute: 1e-4},
+	}
+	spec, err := c.Spec()
+	if err != nil {
+		t.Fatal(err)
+	}
+	data := sample.NewSource(sample.Ranges[0])
+	for _, b := range spec.Buffers {
+		if b.Role == plan.In || b.Role == plan.State {
+			extents := interp.Shape(b, interp.BindDims(spec, dims[:]))
+			c.Inputs.Buffers[b.Name] = &tensor.Tensor{Type: b.Type, Shape: extents, Data: data.Array(b.Type, tensor.Count(extents))}
+		}
+		c.Inexact[b.Name] = true
+	}
+	if c.Want, err = c.Reference(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+// TestEverySchedule forces each kind of schedule on each kernel that can take it, and with -long each candidate.
+func TestEverySchedule(t *testing.T) {
+	runner := newRunner(t)
+	t.Run("all", func(t *testing.T) {
+		for _, test := range scheduleCases {
+			for _, dims := range test.shapes {
+				t.Run(fmt.Sprint(test.name, dims), func(t *testing.T) {
+					t.Parallel()
+					forceEach(t, runner, scheduleCase(t, test.statements, test.repeats, dims))
+				})
+			}
+		}
+	})
+	wanted := []string{
+		"map4", "sweep4", "columns4", "rows4", "resident4", "large4", "stencil4", "private_cas", schedule.SerialName,
+		"tally", "copies", "unrolled map", "jammed rows", "jammed columns", "scan of columns", "scan in chunks", "scan of tuples",
+	}
+	for _, kind := range schedule.Kinds() {
+		wanted = append(wanted, kind.String())
+	}
+	ran := runner.Ran.Counts()
+	if missing := slices.DeleteFunc(wanted, func(label string) bool { return ran[label] > 0 }); len(missing) > 0 && !filtered() {
+		t.Errorf("these never ran: %q; these did: %v", missing, ran)
+	}
+}
+
+// filtered reports whether -run picks among subtests.
+func filtered() bool { return strings.Contains(flag.Lookup("test.run").Value.String(), "/") }
+
+func forceEach(t *testing.T, runner *proptest.Runner, c *proptest.Case) {
+	// Round n gives each kernel its n'th choice, if it has that many.
+	for n, more := 0, true; more; n++ {
+		more = false
+		var forced []schedule.Choice
+		options := compile.Options{GPU: proptest.ToyGPU(), Prefer: func(k compile.Kernel) []compile.Preference {
+			choices := slices.DeleteFunc(k.Candidates(), func(choice schedule.Choice) bool {
+				return !k.Suits(choice, c.GivenEnv()) || !*long && choice.String() != choice.Stem()
+			})
+			if more = more || n+1 < len(choices); n >= len(choices) {
+				return nil
+			}
+			forced = append(forced, choices[n])
+			return []compile.Preference{{Choice: choices[n]}}
+		}}
+		ran, err := runner.CheckWith(t.Context(), c, nil, options)
+		if err != nil {
+			t.Errorf("%v: %v", forced, err)
+			continue
+		}
+		for _, choice := range forced {
+			// Not every device adds floats atomically.
+			optional := strings.Contains(c.Source, "bins[") && choice.Atomics != schedule.Nowhere
+			if !optional && !slices.ContainsFunc(ran, func(v schedule.Variant) bool { return v.Choice == choice }) {
+				t.Errorf("%s was forced and did not run", choice)
+			}
+		}
+	}
+}
