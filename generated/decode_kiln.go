@@ -73,10 +73,10 @@ const (
 	DecodeOffsetH    = 0
 )
 
-//go:embed decode_kiln/step_1_portable.3eea1104.spv
-//go:embed decode_kiln/step_1_rows.5102a12b.spv
-//go:embed decode_kiln/step_2_portable.d6c9b709.spv
-//go:embed decode_kiln/step_2_rows.1eb14078.spv
+//go:embed decode_kiln/step_1_portable.f71b59bd.spv
+//go:embed decode_kiln/step_1_rows.91e5bc9e.spv
+//go:embed decode_kiln/step_2_portable.bac52fab.spv
+//go:embed decode_kiln/step_2_rows.1968e121.spv
 var decodeShaders embed.FS
 
 // decodePlan returns the compiled spec.
@@ -100,12 +100,12 @@ var decodePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "decode_kiln/step_1_rows.5102a12b.spv", Needs: plan.Subgroups,
+						Shader: "decode_kiln/step_1_rows.91e5bc9e.spv", Needs: plan.Subgroups,
 						Invocations: num(512), SharedBytes: num(2048), Groups: num(64),
 						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 					{
-						Shader: "decode_kiln/step_1_portable.3eea1104.spv", Invocations: num(128),
+						Shader: "decode_kiln/step_1_portable.f71b59bd.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -122,12 +122,12 @@ var decodePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "decode_kiln/step_2_rows.1eb14078.spv", Needs: plan.Subgroups,
+						Shader: "decode_kiln/step_2_rows.1968e121.spv", Needs: plan.Subgroups,
 						Invocations: num(512), SharedBytes: num(2048), Groups: num(64),
 						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 					{
-						Shader: "decode_kiln/step_2_portable.d6c9b709.spv", Invocations: num(128),
+						Shader: "decode_kiln/step_2_portable.bac52fab.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},

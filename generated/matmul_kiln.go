@@ -70,14 +70,14 @@ const (
 	MatmulOffsetCParts = 0
 )
 
-//go:embed matmul_kiln/run_1_large.983ee51a.spv
-//go:embed matmul_kiln/run_1_portable.c91f935c.spv
-//go:embed matmul_kiln/run_2_large.3f9baebe.spv
-//go:embed matmul_kiln/run_2_portable.49bafde2.spv
-//go:embed matmul_kiln/run_3_large.6a40f183.spv
-//go:embed matmul_kiln/run_3_portable.31860083.spv
-//go:embed matmul_kiln/run_4_large.c0268f8a.spv
-//go:embed matmul_kiln/run_4_portable.5fa78545.spv
+//go:embed matmul_kiln/run_1_large.5b089e2d.spv
+//go:embed matmul_kiln/run_1_portable.053c8ae5.spv
+//go:embed matmul_kiln/run_2_large.643da6c0.spv
+//go:embed matmul_kiln/run_2_portable.06628f6a.spv
+//go:embed matmul_kiln/run_3_large.b6fbae80.spv
+//go:embed matmul_kiln/run_3_portable.44b02c00.spv
+//go:embed matmul_kiln/run_4_large.d8e2edc2.spv
+//go:embed matmul_kiln/run_4_portable.babd99b7.spv
 var matmulShaders embed.FS
 
 // matmulPlan returns the compiled spec.
@@ -103,10 +103,10 @@ var matmulPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matmul_kiln/run_1_large.983ee51a.spv", Invocations: num(256),
+						Shader: "matmul_kiln/run_1_large.5b089e2d.spv", Invocations: num(256),
 						SharedBytes: num(16896), Groups: num(1024),
 					},
-					{Shader: "matmul_kiln/run_1_portable.c91f935c.spv", Invocations: num(128), Groups: num(32768)},
+					{Shader: "matmul_kiln/run_1_portable.053c8ae5.spv", Invocations: num(128), Groups: num(32768)},
 				},
 				Operations: num(34384904192),
 				Only:       plan.VulkanBackend,
@@ -116,10 +116,10 @@ var matmulPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matmul_kiln/run_2_large.3f9baebe.spv", Invocations: num(256),
+						Shader: "matmul_kiln/run_2_large.643da6c0.spv", Invocations: num(256),
 						SharedBytes: num(16896), Groups: num(1024),
 					},
-					{Shader: "matmul_kiln/run_2_portable.49bafde2.spv", Invocations: num(128), Groups: num(32768)},
+					{Shader: "matmul_kiln/run_2_portable.06628f6a.spv", Invocations: num(128), Groups: num(32768)},
 				},
 				Operations: num(34418459648),
 				Only:       plan.VulkanBackend,
@@ -129,10 +129,10 @@ var matmulPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matmul_kiln/run_3_large.6a40f183.spv", Invocations: num(256),
+						Shader: "matmul_kiln/run_3_large.b6fbae80.spv", Invocations: num(256),
 						SharedBytes: num(16896), Groups: num(1024),
 					},
-					{Shader: "matmul_kiln/run_3_portable.31860083.spv", Invocations: num(128), Groups: num(32768)},
+					{Shader: "matmul_kiln/run_3_portable.44b02c00.spv", Invocations: num(128), Groups: num(32768)},
 				},
 				Operations: num(34418459648),
 				Only:       plan.VulkanBackend,
@@ -142,10 +142,10 @@ var matmulPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matmul_kiln/run_4_large.c0268f8a.spv", Invocations: num(256),
+						Shader: "matmul_kiln/run_4_large.d8e2edc2.spv", Invocations: num(256),
 						SharedBytes: num(16896), Groups: num(1024),
 					},
-					{Shader: "matmul_kiln/run_4_portable.5fa78545.spv", Invocations: num(128), Groups: num(32768)},
+					{Shader: "matmul_kiln/run_4_portable.babd99b7.spv", Invocations: num(128), Groups: num(32768)},
 				},
 				Operations: num(34452018177),
 				Only:       plan.VulkanBackend,

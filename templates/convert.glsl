@@ -10,16 +10,16 @@
 
 {{define "extend_i32"}}
 // Lavapipe finds int64_t(2) >= 3l true where it sees the conversion.
-int64_t k_extend_i32(int x) { return packInt2x32(ivec2(x, x >> 31)); }
+int64_t k_extend_i32(const int x) { return packInt2x32(ivec2(x, x >> 31)); }
 {{end}}
 
 {{define "extend_u32"}}
-uint64_t k_extend_u32(uint x) { return uint64_t(x); }
+uint64_t k_extend_u32(const uint x) { return uint64_t(x); }
 {{end}}
 
 {{define "pack_f16"}}
 // packHalf2x16 may round either way; this rounds to nearest even.
-uint k_pack_f16(float x) {
+uint k_pack_f16(const float x) {
     uint bits = floatBitsToUint(x), size = bits & 0x7FFFFFFFu;
     uint normal = min((size - 0x38000000u + 0xFFFu + (size >> 13 & 1u)) >> 13, 0x7C00u);
     uint subnormal = uint(roundEven(abs(x) * 16777216.0));
@@ -29,7 +29,7 @@ uint k_pack_f16(float x) {
 {{end}}
 
 {{define "pack_bf16"}}
-uint k_pack_bf16(float x) {
+uint k_pack_bf16(const float x) {
     uint bits = floatBitsToUint(x);
     uint rounded = bits + 0x7FFFu + (bits >> 16 & 1u), quiet = bits | 0x400000u;
     return ((bits & 0x7FFFFFFFu) > 0x7F800000u ? quiet : rounded) >> 16;
@@ -38,7 +38,7 @@ uint k_pack_bf16(float x) {
 
 {{define "odd_f64"}}
 // Rounds to odd, so that rounding again to 16 bits is the same as rounding once.
-float k_odd_f64(double x) {
+float k_odd_f64(const double x) {
     precise float near = float(x);
     precise double back = double(near);
     uint toward_zero = floatBitsToUint(near) - uint(abs(back) > abs(x));
@@ -48,7 +48,7 @@ float k_odd_f64(double x) {
 
 {{define "odd_integer"}}
 // Rounds to odd, so that rounding again to 16 bits is the same as rounding once.
-float k_odd_{{.N}}({{.T}} x) {
+float k_odd_{{.N}}(const {{.T}} x) {
     {{.U}} size = {{if .Signed}}{{.U}}(abs(x)){{else}}x{{end}};
     int extra = max({{.Bits}} - 24 - int(k_clz_u{{.Bits}}(size)), 0);
     {{.U}} kept = size >> extra;

@@ -7,7 +7,7 @@ const {{.V}}2 k_ln2_{{.N}} = {{if .Wide}}dvec2(0.6931471805592082lf, 7.371002565
 
 {{define "expsum"}}
 // exp(hi + lo), where lo is small.
-{{.T}} k_expsum_{{.N}}({{.T}} hi, {{.T}} lo) {
+{{.T}} k_expsum_{{.N}}(const {{.T}} hi, const {{.T}} lo) {
     const {{.T}} limit = {{if .Wide}}760.0{{else}}110.0{{end}};
     precise {{.T}} n = roundEven(hi * 1.4426950408889634{{.LF}});
     precise {{.T}} r = hi - n * k_ln2_{{.N}}.x + (lo - n * k_ln2_{{.N}}.y);
@@ -18,18 +18,18 @@ const {{.V}}2 k_ln2_{{.N}} = {{if .Wide}}dvec2(0.6931471805592082lf, 7.371002565
 {{end}}
 
 {{define "exp_f64"}}
-double k_exp_f64(double x) { return k_expsum_f64(x, 0.0); }
+double k_exp_f64(const double x) { return k_expsum_f64(x, 0.0); }
 {{end}}
 
 {{define "exp2_f64"}}
-double k_exp2_f64(double x) {
+double k_exp2_f64(const double x) {
     precise double n = roundEven(x), r = (x - n) * 0.6931471805599453lf;
     return x > 1100.0 ? {{.Inf}} : x < -1100.0 ? 0.0 : k_scale_f64(k_exp_f64(r), int(n));
 }
 {{end}}
 
 {{define "expm1"}}
-{{.T}} k_expm1_{{.N}}({{.T}} x) {
+{{.T}} k_expm1_{{.N}}(const {{.T}} x) {
     {{.Series "exp" "x" 8 15}}
     precise {{.T}} y = abs(x) < 0.6 ? fma(x * x, p, x) : k_expsum_{{.N}}(x, 0.0) - 1.0;
     return x == 0.0 ? x : y;
@@ -37,15 +37,15 @@ double k_exp2_f64(double x) {
 {{end}}
 
 {{define "sigmoid_f32"}}
-float k_sigmoid_f32(float x) { return 1.0 / (1.0 + exp(-x)); }
+float k_sigmoid_f32(const float x) { return 1.0 / (1.0 + exp(-x)); }
 {{end}}
 
 {{define "sigmoid_f64"}}
-double k_sigmoid_f64(double x) { return 1.0 / (1.0 + k_exp_f64(-x)); }
+double k_sigmoid_f64(const double x) { return 1.0 / (1.0 + k_exp_f64(-x)); }
 {{end}}
 
 {{define "tanh_f32"}}
-float k_tanh_f32(float x) {
+float k_tanh_f32(const float x) {
     float z = x * x;
     {{.Series "tanh" "z" 4 0}}
     // The exponent is never positive, so nothing overflows.
@@ -55,14 +55,14 @@ float k_tanh_f32(float x) {
 {{end}}
 
 {{define "tanh_f64"}}
-double k_tanh_f64(double x) {
+double k_tanh_f64(const double x) {
     double e = k_expm1_f64(-2.0 * abs(x));
     return k_copysign_f64(e / (e + 2.0), x);
 }
 {{end}}
 
 {{define "sinh"}}
-{{.T}} k_sinh_{{.N}}({{.T}} x) {
+{{.T}} k_sinh_{{.N}}(const {{.T}} x) {
     {{.T}} e = k_expm1_{{.N}}(abs(x));
     precise {{.T}} y = abs(x) > 20.0 ? k_cosh_{{.N}}(x) : 0.5 * (e + e / (e + 1.0));
     return k_copysign_{{.N}}(y, x);
@@ -70,7 +70,7 @@ double k_tanh_f64(double x) {
 {{end}}
 
 {{define "cosh"}}
-{{.T}} k_cosh_{{.N}}({{.T}} x) {
+{{.T}} k_cosh_{{.N}}(const {{.T}} x) {
     // exp(x) overflows before cosh(x) does.
     bool large = abs(x) > 20.0;
     {{.T}} e = k_expsum_{{.N}}(large ? 0.5 * abs(x) : abs(x), 0.0);
@@ -81,7 +81,7 @@ double k_tanh_f64(double x) {
 
 {{define "split_f32"}}
 // Writes a positive x as (1 + f) * 2^n, with 1 + f between sqrt(1/2) and sqrt(2), and returns f and n.
-vec2 k_split_f32(float x) {
+vec2 k_split_f32(const float x) {
     int bits = floatBitsToInt(x) & 0x7FFFFFFF, n = 0;
     if (bits < 0x800000) {
         bits = floatBitsToInt(float(bits));
@@ -95,7 +95,7 @@ vec2 k_split_f32(float x) {
 
 {{define "split_f64"}}
 // Writes a positive x as (1 + f) * 2^n, with 1 + f between sqrt(1/2) and sqrt(2), and returns f and n.
-dvec2 k_split_f64(double x) {
+dvec2 k_split_f64(const double x) {
     uvec2 words = unpackDouble2x32(abs(x));
     int n = 0;
     if (words.y < 0x100000u) {
@@ -110,7 +110,7 @@ dvec2 k_split_f64(double x) {
 
 {{define "lognear"}}
 // log(1 + f) = 2 atanh(s), where s = f / (2 + f) and so 2s = f - sf.
-{{.T}} k_lognear_{{.N}}({{.T}} f) {
+{{.T}} k_lognear_{{.N}}(const {{.T}} f) {
     precise {{.T}} s = f / (2.0 + f), z = s * s;
     {{.Series "atanh" "z" 4 10}}
     precise {{.T}} y = f - s * (f - 2.0 * z * p);
@@ -120,14 +120,14 @@ dvec2 k_split_f64(double x) {
 
 {{define "logspecial"}}
 // y, unless the logarithm of x is not finite.
-{{.T}} k_logspecial_{{.N}}({{.T}} x, {{.T}} y) {
+{{.T}} k_logspecial_{{.N}}(const {{.T}} x, const {{.T}} y) {
     return x == 0.0 ? -{{.Inf}} : x < 0.0 ? {{.NaN}} : x < {{.Inf}} ? y : x;
 }
 {{end}}
 
 {{define "log"}}
 // GLSL's log has only an absolute bound near 1.
-{{.T}} k_log_{{.N}}({{.T}} x) {
+{{.T}} k_log_{{.N}}(const {{.T}} x) {
     {{.V}}2 parts = k_split_{{.N}}(x);
     precise {{.T}} y = fma(parts.y, k_ln2_{{.N}}.x, fma(parts.y, k_ln2_{{.N}}.y, k_lognear_{{.N}}(parts.x)));
     return k_logspecial_{{.N}}(x, y);
@@ -135,14 +135,14 @@ dvec2 k_split_f64(double x) {
 {{end}}
 
 {{define "log2"}}
-{{.T}} k_log2_{{.N}}({{.T}} x) {
+{{.T}} k_log2_{{.N}}(const {{.T}} x) {
     {{.V}}2 parts = k_split_{{.N}}(x);
     return k_logspecial_{{.N}}(x, fma(k_lognear_{{.N}}(parts.x), 1.4426950408889634{{.LF}}, parts.y));
 }
 {{end}}
 
 {{define "log1p"}}
-{{.T}} k_log1p_{{.N}}({{.T}} x) {
+{{.T}} k_log1p_{{.N}}(const {{.T}} x) {
     precise {{.T}} u = 1.0 + x, lost = x - (u - 1.0);
     precise {{.T}} y = k_log_{{.N}}(u) + (u > 0.0 && u < 1e30 ? lost / u : 0.0);
     return u == 1.0 ? x : y;
@@ -164,7 +164,7 @@ dvec2 k_split_f64(double x) {
 {{end}}
 
 {{define "pow"}}
-{{.T}} k_pow_{{.N}}({{.T}} x, {{.T}} y) {
+{{.T}} k_pow_{{.N}}(const {{.T}} x, const {{.T}} y) {
     bool whole = y == floor(y);
     if (whole && y >= 0.0 && y <= 8.0) {
         // Products are exact where they can be, and a constant y leaves nothing else.
@@ -184,7 +184,7 @@ dvec2 k_split_f64(double x) {
 {{end}}
 
 {{define "erf"}}
-{{.T}} k_erf_{{.N}}({{.T}} x) {
+{{.T}} k_erf_{{.N}}(const {{.T}} x) {
     {{.T}} z = x * x, size = abs(x);
     if (size < 1.0) {
         {{.Series "erf" "z" 9 17}}

@@ -7,25 +7,25 @@
 
 {{/* Where it knows that a is a number, NVIDIA's driver turns the inner choice into a minimum that drops b's NaN. */}}
 {{define "min_float"}}
-{{.T}} k_min_{{.N}}({{.T}} a, {{.T}} b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
+{{.T}} k_min_{{.N}}(const {{.T}} a, const {{.T}} b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 {{end}}
 
 {{define "max_float"}}
-{{.T}} k_max_{{.N}}({{.T}} a, {{.T}} b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
+{{.T}} k_max_{{.N}}(const {{.T}} a, const {{.T}} b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 {{end}}
 
 {{define "sign_float"}}
-{{.T}} k_sign_{{.N}}({{.T}} x) { return x > 0.0 ? 1.0 : x < 0.0 ? -1.0 : x; }
+{{.T}} k_sign_{{.N}}(const {{.T}} x) { return x > 0.0 ? 1.0 : x < 0.0 ? -1.0 : x; }
 {{end}}
 
 {{define "copysign_f32"}}
-float k_copysign_f32(float size, float x) {
+float k_copysign_f32(const float size, const float x) {
     return uintBitsToFloat(floatBitsToUint(size) & 0x7FFFFFFFu | floatBitsToUint(x) & 0x80000000u);
 }
 {{end}}
 
 {{define "copysign_f64"}}
-double k_copysign_f64(double size, double x) {
+double k_copysign_f64(const double size, const double x) {
     const uvec2 top = uvec2(0u, 0x80000000u);
     return packDouble2x32(unpackDouble2x32(size) & ~top | unpackDouble2x32(x) & top);
 }
@@ -33,12 +33,12 @@ double k_copysign_f64(double size, double x) {
 
 {{/* On a processor without AVX-512, lavapipe's own trunc and roundEven of a double are wrong past 2^24, at ties and at -0. */}}
 {{define "trunc_f64"}}
-double k_trunc_f64(double x) { return k_copysign_f64(floor(abs(x)), x); }
+double k_trunc_f64(const double x) { return k_copysign_f64(floor(abs(x)), x); }
 {{end}}
 
 {{define "round_f64"}}
 // From 2^52 on, every double is whole.
-double k_round_f64(double x) {
+double k_round_f64(const double x) {
     const double whole = 4503599627370496.0lf;
     precise double size = abs(x) + whole - whole;
     return abs(x) < whole ? k_copysign_f64(size, x) : x;
@@ -47,7 +47,7 @@ double k_round_f64(double x) {
 
 {{define "madd_float"}}
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-{{.T}} k_madd_{{.N}}({{.T}} a, {{.T}} b, {{.T}} c) {
+{{.T}} k_madd_{{.N}}(const {{.T}} a, const {{.T}} b, const {{.T}} c) {
     precise {{.T}} sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -56,7 +56,7 @@ double k_round_f64(double x) {
 {{define "div_f32"}}
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
-float k_div_f32(float a, float b) {
+float k_div_f32(const float a, const float b) {
     if (CAPS_LOOPS != 0) return a / b;
     // The reciprocal of a huge divisor would be flushed to zero.
     precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
@@ -68,7 +68,7 @@ float k_div_f32(float a, float b) {
 
 {{define "div_f64"}}
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
-double k_div_f64(double a, double b) {
+double k_div_f64(const double a, const double b) {
     precise double q = a / b;
     if (CAPS_LOOPS != 0) return q;
     double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
@@ -84,7 +84,7 @@ double k_div_f64(double a, double b) {
 
 {{define "sqrt_f32"}}
 // Makes the roots of squares exact, in the way of division.
-float k_sqrt_f32(float x) {
+float k_sqrt_f32(const float x) {
     if (CAPS_LOOPS != 0) return sqrt(x);
     precise float r = sqrt(x);
     precise float better = fma(fma(-r, r, x), 0.5 * inversesqrt(x), r), change = better - r;
@@ -93,7 +93,7 @@ float k_sqrt_f32(float x) {
 {{end}}
 
 {{define "rsqrt_f64"}}
-double k_rsqrt_f64(double x) {
+double k_rsqrt_f64(const double x) {
     precise double r = 1.0 / sqrt(x);
     return r;
 }
@@ -119,7 +119,7 @@ double k_rsqrt_f64(double x) {
 
 {{define "fma_float"}}
 // Lavapipe's fma rounds twice.
-{{.T}} k_fma_{{.N}}({{.T}} a, {{.T}} b, {{.T}} c) {
+{{.T}} k_fma_{{.N}}(const {{.T}} a, const {{.T}} b, const {{.T}} c) {
     precise {{.T}} r = fma(a, b, c);
     if (CAPS_LOOPS == 0) return r;
     {{.V}}2 product = k_twoproduct_{{.N}}(a, b), sum = k_twosum_{{.N}}(product.x, c);
@@ -130,7 +130,7 @@ double k_rsqrt_f64(double x) {
 
 {{define "scale"}}
 // x * 2^n, in two steps because 2^n may be out of range.
-{{.T}} k_scale_{{.N}}({{.T}} x, int n) {
+{{.T}} k_scale_{{.N}}(const {{.T}} x, const int n) {
     ivec2 halves = ivec2(n >> 1, n - (n >> 1));
 {{- if .Wide}}
     uvec2 top = uvec2(halves + 1023) << 20;
@@ -145,7 +145,7 @@ double k_rsqrt_f64(double x) {
 
 {{define "rem_float"}}
 // The exact remainder of truncated division, by long division of the significands.
-{{.T}} k_rem_{{.N}}({{.T}} a, {{.T}} b) {
+{{.T}} k_rem_{{.N}}(const {{.T}} a, const {{.T}} b) {
     if (isnan(a) || isinf(a) || isnan(b) || b == 0.0) return {{.NaN}};
     if (abs(a) < abs(b)) return a;
     const int fraction = {{if .Wide}}52{{else}}23{{end}}, bias = {{if .Wide}}1023{{else}}127{{end}};
@@ -163,7 +163,7 @@ double k_rsqrt_f64(double x) {
 {{end}}
 
 {{define "mod_float"}}
-{{.T}} k_mod_{{.N}}({{.T}} a, {{.T}} b) {
+{{.T}} k_mod_{{.N}}(const {{.T}} a, const {{.T}} b) {
     {{.T}} r = k_rem_{{.N}}(a, b);
     if (r == 0.0) return k_copysign_{{.N}}(r, b);
     precise {{.T}} floored = (r < 0.0) != (b < 0.0) ? r + b : r;

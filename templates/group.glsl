@@ -12,7 +12,7 @@ shared uint k_stagehigh[INVOCATIONS];
 {{end}}
 
 {{define "put"}}
-void k_put_{{.N}}(int at, {{.T}} x) {
+void k_put_{{.N}}(const int at, const {{.T}} x) {
 {{- if .Wide}}
     uvec2 words = k_words_{{.N}}(x);
     k_stage[at] = words.x;
@@ -24,7 +24,7 @@ void k_put_{{.N}}(int at, {{.T}} x) {
 {{end}}
 
 {{define "get"}}
-{{.T}} k_get_{{.N}}(int at) { return {{if .Wide}}{{.FromWords "uvec2(k_stage[at], k_stagehigh[at])"}}{{else}}{{.FromWords "k_stage[at]"}}{{end}}; }
+{{.T}} k_get_{{.N}}(const int at) { return {{if .Wide}}{{.FromWords "uvec2(k_stage[at], k_stagehigh[at])"}}{{else}}{{.FromWords "k_stage[at]"}}{{end}}; }
 {{end}}
 
 {{define "invocation"}}
@@ -37,14 +37,14 @@ int k_invocation() {
 
 {{define "shuffle"}}
 // Moves words, since 64-bit integers would need another feature.
-{{.T}} k_shuffle_{{.N}}({{.T}} x, int lane) { return {{.FromWords (printf "subgroupShuffle(%s, lane)" (.ToWords "x"))}}; }
+{{.T}} k_shuffle_{{.N}}(const {{.T}} x, const int lane) { return {{.FromWords (printf "subgroupShuffle(%s, lane)" (.ToWords "x"))}}; }
 {{end}}
 
 {{/* It never calls subgroupAdd, subgroupMax and their like. Where a shader has several on integers, NVIDIA's
 driver 580 may make them one subroutine that tests a stale predicate, and then gives all ones. */}}
 {{define "butterfly"}}
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-{{.T}} k_butterfly_{{.Op}}_{{.N}}({{.T}} x, int lo, int hi) {
+{{.T}} k_butterfly_{{.Op}}_{{.N}}({{.T}} x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -56,7 +56,7 @@ driver 580 may make them one subroutine that tests a stale predicate, and then g
 {{end}}
 
 {{define "reduce"}}
-{{.T}} k_reduce_{{.Op}}_{{.N}}({{.T}} x, int lanes, int stride) {
+{{.T}} k_reduce_{{.Op}}_{{.N}}({{.T}} x, const int lanes, const int stride) {
 {{- if .Subgroups}}
     int span = lanes * stride;
     x = k_butterfly_{{.Op}}_{{.N}}(x, stride, span);
@@ -90,7 +90,7 @@ driver 580 may make them one subroutine that tests a stale predicate, and then g
 {{end}}
 
 {{define "scan"}}
-{{.T}} k_scan_{{.Op}}_{{.N}}({{.T}} x, {{.T}} identity, out {{.T}} total) {
+{{.T}} k_scan_{{.Op}}_{{.N}}({{.T}} x, const {{.T}} identity, out {{.T}} total) {
 {{- if .Subgroups}}
     int me = k_invocation(), width = min(SUBGROUP_SIZE, INVOCATIONS), lane = me & width - 1;
     [[unroll]] for (int i = 0; i < findMSB(width); i++) {

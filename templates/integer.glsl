@@ -1,14 +1,14 @@
 {{/* Integer operations that GLSL lacks, or leaves undefined for some operands. */}}
 
 {{define "div_unsigned"}}
-{{.T}} k_div_{{.N}}({{.T}} a, {{.T}} b) {
+{{.T}} k_div_{{.N}}(const {{.T}} a, const {{.T}} b) {
     {{.T}} q = a / max(b, {{.T}}(1));
     return b == 0 ? {{.T}}(0) : q;
 }
 {{end}}
 
 {{define "div_signed"}}
-{{.T}} k_div_{{.N}}({{.T}} a, {{.T}} b) {
+{{.T}} k_div_{{.N}}(const {{.T}} a, const {{.T}} b) {
     // The least integer over -1 overflows.
     bool special = b == 0 || b == -1;
     {{.T}} q = a / (special ? {{.T}}(1) : b);
@@ -17,40 +17,40 @@
 {{end}}
 
 {{define "rem_integer"}}
-{{.T}} k_rem_{{.N}}({{.T}} a, {{.T}} b) {
+{{.T}} k_rem_{{.N}}(const {{.T}} a, const {{.T}} b) {
     {{.T}} r = a - k_div_{{.N}}(a, b) * b;
     return b == 0 ? {{.T}}(0) : r;
 }
 {{end}}
 
 {{define "mod_signed"}}
-{{.T}} k_mod_{{.N}}({{.T}} a, {{.T}} b) {
+{{.T}} k_mod_{{.N}}(const {{.T}} a, const {{.T}} b) {
     {{.T}} r = k_rem_{{.N}}(a, b);
     return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 {{end}}
 
 {{define "shl"}}
-{{.T}} k_shl_{{.N}}({{.T}} a, uint n) { return n < {{.Bits}}u ? a << n : {{.T}}(0); }
+{{.T}} k_shl_{{.N}}(const {{.T}} a, const uint n) { return n < {{.Bits}}u ? a << n : {{.T}}(0); }
 {{end}}
 
 {{define "shr_unsigned"}}
-{{.T}} k_shr_{{.N}}({{.T}} a, uint n) { return n < {{.Bits}}u ? a >> n : {{.T}}(0); }
+{{.T}} k_shr_{{.N}}(const {{.T}} a, const uint n) { return n < {{.Bits}}u ? a >> n : {{.T}}(0); }
 {{end}}
 
 {{define "shr_signed"}}
-{{.T}} k_shr_{{.N}}({{.T}} a, uint n) { return a >> min(n, {{.Bits}}u - 1u); }
+{{.T}} k_shr_{{.N}}(const {{.T}} a, const uint n) { return a >> min(n, {{.Bits}}u - 1u); }
 {{end}}
 
 {{define "rotl"}}
-{{.T}} k_rotl_{{.N}}({{.T}} a, uint n) {
+{{.T}} k_rotl_{{.N}}(const {{.T}} a, const uint n) {
     const uint mask = {{.Bits}}u - 1u;
     return {{.T}}({{.U}}(a) << (n & mask) | {{.U}}(a) >> (-n & mask));
 }
 {{end}}
 
 {{define "popcount"}}
-{{.T}} k_popcount_{{.N}}({{.T}} a) {
+{{.T}} k_popcount_{{.N}}(const {{.T}} a) {
 {{- if .Wide}}
     ivec2 n = bitCount(k_words_{{.N}}(a));
     return {{.T}}(n.x + n.y);
@@ -61,7 +61,7 @@
 {{end}}
 
 {{define "clz"}}
-{{.T}} k_clz_{{.N}}({{.T}} a) {
+{{.T}} k_clz_{{.N}}(const {{.T}} a) {
 {{- if .Wide}}
     ivec2 top = findMSB(k_words_{{.N}}(a));
     return {{.T}}(top.y >= 0 ? 31 - top.y : 63 - top.x);
@@ -72,7 +72,7 @@
 {{end}}
 
 {{define "ctz"}}
-{{.T}} k_ctz_{{.N}}({{.T}} a) { return k_popcount_{{.N}}(~a & (a - 1)); }
+{{.T}} k_ctz_{{.N}}(const {{.T}} a) { return k_popcount_{{.N}}(~a & (a - 1)); }
 {{end}}
 
 {{define "mulhi_u32"}}
@@ -84,7 +84,7 @@ uint k_mulhi_u32(uint a, uint b) {
 {{end}}
 
 {{define "mulhi_u64"}}
-uint64_t k_mulhi_u64(uint64_t a, uint64_t b) {
+uint64_t k_mulhi_u64(const uint64_t a, const uint64_t b) {
     const uint64_t low = 0xFFFFFFFFul;
     uint64_t first = (a >> 32) * (b & low) + ((a & low) * (b & low) >> 32);
     uint64_t second = (a & low) * (b >> 32) + (first & low);
@@ -93,7 +93,7 @@ uint64_t k_mulhi_u64(uint64_t a, uint64_t b) {
 {{end}}
 
 {{define "mulhi_signed"}}
-{{.T}} k_mulhi_{{.N}}({{.T}} a, {{.T}} b) {
+{{.T}} k_mulhi_{{.N}}(const {{.T}} a, const {{.T}} b) {
     const int top = {{.Bits}} - 1;
     return {{.T}}(k_mulhi_u{{.Bits}}({{.U}}(a), {{.U}}(b))) - (a >> top & b) - (b >> top & a);
 }

@@ -4,6 +4,7 @@ The helper k_NAME_TYPE is the first of the templates NAME_TYPE, NAME_CLASS (floa
 In k_NAME_ARG_TYPE, ARG is an operation (.Op) or a second type (.To). See "scalar" in gen/internal/back/glsl for the other fields.
 
 Drivers may rewrite float arithmetic as if it were real arithmetic, unless its result is precise.
+Parameters are const where they can be, since glslang copies any other into a variable at each call.
 Helpers whose loops cannot be unrolled use up lavapipe's budget of passes, so they are few.
 */}}
 

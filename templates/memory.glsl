@@ -2,7 +2,7 @@
 
 {{define "update"}}
 // Returns the old value. Compares bits, since a NaN equals nothing.
-{{.T}} {{.Func}}(int at, {{.T}} x) {
+{{.T}} {{.Func}}(const int at, const {{.T}} x) {
     {{.U}} seen = {{.Memory}};
     while (true) {
         {{.U}} old = seen;
@@ -19,7 +19,7 @@
 
 {{define "compensated"}}
 // What an addition rounds away waits in the residual, until it is large enough for the element to take it.
-void {{.Func}}(int at, float x) {
+void {{.Func}}(const int at, float x) {
     float negligible = abs(x) * {{.Residual.Negligible}};
     while (true) {
         float old = {{.Residual.Add}};
@@ -59,7 +59,7 @@ int {{.Func}}(int at) {
 
 {{define "store"}}
 // Other invocations may be storing to the same word.
-void {{.Func}}(int at, uint bits) {
+void {{.Func}}(const int at, const uint bits) {
     int offset = at * {{.StoredBits}} & 31;
     uint seen = {{.Memory}}, old;
     do {
@@ -71,7 +71,7 @@ void {{.Func}}(int at, uint bits) {
 
 {{define "halves"}}
 // The halves change at different times, but nothing reads them before all invocations are done.
-void {{.Func}}(int at, {{.T}} x) {
+void {{.Func}}(const int at, const {{.T}} x) {
     uvec2 words = {{.ToWords "x"}};
 {{- if eq .Op "add"}}
     uint low = atomicAdd({{.Memory}}[2 * at], words.x) + words.x;

@@ -3,7 +3,7 @@
 {{define "turns"}}
 {{- $words := 3}}{{if .Wide}}{{$words = 6}}{{end -}}
 // Payne and Hanek's reduction: multiplies the significand of x by just those bits of 1 / 2pi that reach the fraction of a turn.
-{{.T}} k_turns_{{.N}}({{.T}} x, out int quadrant) {
+{{.T}} k_turns_{{.N}}(const {{.T}} x, out int quadrant) {
     const int n = {{$words}};
     const uint table[] = uint[](
         0u, 0u, 0x28BE60DBu, 0x9391054Au, 0x7F09D5F4u, 0x7D4D3770u, 0x36D8A566u, 0x4F10E410u, 0x7F9458EAu
@@ -75,22 +75,22 @@
 {{end}}
 
 {{define "sin"}}
-{{.T}} k_sin_{{.N}}({{.T}} x) { return k_sincos_{{.N}}(x).x; }
+{{.T}} k_sin_{{.N}}(const {{.T}} x) { return k_sincos_{{.N}}(x).x; }
 {{end}}
 
 {{define "cos"}}
-{{.T}} k_cos_{{.N}}({{.T}} x) { return k_sincos_{{.N}}(x).y; }
+{{.T}} k_cos_{{.N}}(const {{.T}} x) { return k_sincos_{{.N}}(x).y; }
 {{end}}
 
 {{define "tan"}}
-{{.T}} k_tan_{{.N}}({{.T}} x) {
+{{.T}} k_tan_{{.N}}(const {{.T}} x) {
     {{.V}}2 y = k_sincos_{{.N}}(x);
     return y.x / y.y;
 }
 {{end}}
 
 {{define "atan"}}
-{{.T}} k_atan_{{.N}}({{.T}} x) {
+{{.T}} k_atan_{{.N}}(const {{.T}} x) {
     // Turning by a multiple of pi / 4 brings the angle within pi / 8.
     {{.T}} size = abs(x);
     precise {{.V}}3 turn = size > 2.41421356 ? {{.V}}3(2.0, -1.0, size)
@@ -103,7 +103,7 @@
 {{end}}
 
 {{define "atan2"}}
-{{.T}} k_atan2_{{.N}}({{.T}} y, {{.T}} x) {
+{{.T}} k_atan2_{{.N}}(const {{.T}} y, const {{.T}} x) {
     precise {{.T}} slope = {{if .Wide}}abs(y) / abs(x){{else}}k_div_f32(abs(y), abs(x)){{end}};
     if (y == 0.0 && x == 0.0) slope = 0.0;
     if (isinf(y) && isinf(x)) slope = 1.0;
@@ -114,14 +114,14 @@
 {{end}}
 
 {{define "asin"}}
-{{.T}} k_asin_{{.N}}({{.T}} x) {
+{{.T}} k_asin_{{.N}}(const {{.T}} x) {
     precise {{.T}} slope = x / sqrt((1.0 - x) * (1.0 + x));
     return abs(x) > 1.0 ? {{.NaN}} : k_atan_{{.N}}(slope);
 }
 {{end}}
 
 {{define "acos"}}
-{{.T}} k_acos_{{.N}}({{.T}} x) {
+{{.T}} k_acos_{{.N}}(const {{.T}} x) {
     precise {{.T}} slope = sqrt((1.0 - x) / (1.0 + x));
     return abs(x) > 1.0 ? {{.NaN}} : 2.0 * k_atan_{{.N}}(slope);
 }

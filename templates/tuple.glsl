@@ -7,7 +7,7 @@ struct {{.T}} { {{range $i, $field := .Fields}}{{$field.T}} v{{$i}}; {{end}}};
 {{end}}
 
 {{define "join_tuple"}}
-{{.T}} k_join_{{.Op}}_{{.N}}({{.T}} x, {{.T}} y) {
+{{.T}} k_join_{{.Op}}_{{.N}}(const {{.T}} x, const {{.T}} y) {
     return {{.Next}};
 }
 {{end}}
@@ -17,15 +17,15 @@ shared {{.T}} k_stage_{{.N}}[INVOCATIONS];
 {{end}}
 
 {{define "put_tuple"}}
-void k_put_{{.N}}(int at, {{.T}} x) { k_stage_{{.N}}[at] = x; }
+void k_put_{{.N}}(const int at, const {{.T}} x) { k_stage_{{.N}}[at] = x; }
 {{end}}
 
 {{define "get_tuple"}}
-{{.T}} k_get_{{.N}}(int at) { return k_stage_{{.N}}[at]; }
+{{.T}} k_get_{{.N}}(const int at) { return k_stage_{{.N}}[at]; }
 {{end}}
 
 {{define "shuffle_tuple"}}
-{{.T}} k_shuffle_{{.N}}({{.T}} x, int lane) {
+{{.T}} k_shuffle_{{.N}}(const {{.T}} x, const int lane) {
     return {{.T}}({{range $i, $field := .Fields}}{{if $i}}, {{end}}k_shuffle_{{$field.N}}(x.v{{$i}}, lane){{end}});
 }
 {{end}}

@@ -175,15 +175,15 @@ func (s EdgesPlane) String() string {
 	return string(s.Append(nil))
 }
 
-//go:embed edges_kiln/trace_1_map.9018a12e.spv
-//go:embed edges_kiln/trace_1_map4.c757c87e.spv
-//go:embed edges_kiln/trace_2_map.725cc21c.spv
-//go:embed edges_kiln/trace_2_map4.1d4aeee7.spv
-//go:embed edges_kiln/trace_3_map.2dff11b4.spv
-//go:embed edges_kiln/trace_3_map4.49934825.spv
-//go:embed edges_kiln/trace_3_portable.b98e6c64.spv
-//go:embed edges_kiln/trace_4_map.ef7aa882.spv
-//go:embed edges_kiln/trace_4_portable.1d93b462.spv
+//go:embed edges_kiln/trace_1_map.9ba6720c.spv
+//go:embed edges_kiln/trace_1_map4.05cba11a.spv
+//go:embed edges_kiln/trace_2_map.746df063.spv
+//go:embed edges_kiln/trace_2_map4.06ae80fd.spv
+//go:embed edges_kiln/trace_3_map.39b20abb.spv
+//go:embed edges_kiln/trace_3_map4.f813023d.spv
+//go:embed edges_kiln/trace_3_portable.3e60728b.spv
+//go:embed edges_kiln/trace_4_map.244e9178.spv
+//go:embed edges_kiln/trace_4_portable.aa1db81a.spv
 var edgesShaders embed.FS
 
 // edgesPlan returns the compiled spec.
@@ -287,11 +287,11 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "edges_kiln/trace_1_map4.c757c87e.spv", Unless: e6, Invocations: num(128),
+						Shader: "edges_kiln/trace_1_map4.05cba11a.spv", Unless: e6, Invocations: num(128),
 						Groups: e8, Args: []plan.Expr{op(plan.OpDiv, dimW, num(4)), dimH, e9, e10},
 					},
 					{
-						Shader: "edges_kiln/trace_1_map.9018a12e.spv", Invocations: num(128), Groups: e11,
+						Shader: "edges_kiln/trace_1_map.9ba6720c.spv", Invocations: num(128), Groups: e11,
 						Args: []plan.Expr{dimH, dimW, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
 				},
@@ -305,11 +305,11 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "edges_kiln/trace_2_map4.1d4aeee7.spv", Unless: e6, Invocations: num(128),
+						Shader: "edges_kiln/trace_2_map4.06ae80fd.spv", Unless: e6, Invocations: num(128),
 						Groups: e8, Args: []plan.Expr{dimH, op(plan.OpDiv, dimW, num(4)), e9, e10},
 					},
 					{
-						Shader: "edges_kiln/trace_2_map.725cc21c.spv", Invocations: num(128), Groups: e11,
+						Shader: "edges_kiln/trace_2_map.746df063.spv", Invocations: num(128), Groups: e11,
 						Args: []plan.Expr{dimH, dimW, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
 				},
@@ -323,17 +323,17 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "edges_kiln/trace_3_map4.49934825.spv", Unless: e6, Needs: plan.Subgroups,
+						Shader: "edges_kiln/trace_3_map4.f813023d.spv", Unless: e6, Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: e4,
 						Args: []plan.Expr{dimH, op(plan.OpDiv, dimW, num(4)), e4, e9, e10},
 					},
 					{
-						Shader: "edges_kiln/trace_3_map.2dff11b4.spv", Needs: plan.Subgroups,
+						Shader: "edges_kiln/trace_3_map.39b20abb.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: e4,
 						Args: []plan.Expr{dimH, dimW, e4, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
 					{
-						Shader: "edges_kiln/trace_3_portable.b98e6c64.spv", Invocations: num(128),
+						Shader: "edges_kiln/trace_3_portable.3e60728b.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: e4,
 						Args: []plan.Expr{dimH, dimW, e4, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
@@ -351,11 +351,11 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "edges_kiln/trace_4_map.ef7aa882.spv", Needs: plan.Subgroups,
+						Shader: "edges_kiln/trace_4_map.244e9178.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e4},
 					},
 					{
-						Shader: "edges_kiln/trace_4_portable.1d93b462.spv", Invocations: num(128),
+						Shader: "edges_kiln/trace_4_portable.aa1db81a.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e4},
 					},
 				},

@@ -35,13 +35,13 @@ int k_invocation() {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_add_f32(float x, int lo, int hi) {
+float k_butterfly_add_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -53,13 +53,13 @@ float k_butterfly_add_f32(float x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -135,8 +135,7 @@ void main() {
             for (int run_3 = 0; run_3 < 4; run_3++) {
                 int t_13 = invocation_1 + tile_1 * 1024;
                 int t_14 = t_13 + run_3 * 256;
-                int point_3 = t_14;
-                int t_15 = point_3 * 4;
+                int t_15 = t_14 * 4;
                 int t_16 = int(uint(args.N) / uint(4));
                 bool t_17 = t_14 < t_16;
                 vec4 b_2 = vec4(0);
@@ -157,10 +156,10 @@ void main() {
             if (0 < t_19) {
                 precise float sum_7 = sum_4;
                 for (int left_1 = invocation_1; left_1 < t_19; left_1 += 256) {
-                    int point_4 = args.N - t_19 + left_1;
-                    float b_4 = b_3[point_4];
-                    r_6[point_4] = b_4;
-                    p_6[point_4] = b_4;
+                    int point_3 = args.N - t_19 + left_1;
+                    float b_4 = b_3[point_3];
+                    r_6[point_3] = b_4;
+                    p_6[point_3] = b_4;
                     sum_7 = k_madd_f32(b_4, b_4, sum_7);
                 }
                 sum_6 = sum_7;

@@ -25,20 +25,20 @@ layout(std430, binding = 2) restrict buffer Binding2a { float p[]; };
 layout(std430, binding = 3) restrict buffer Binding3a { float rho_parts_1[]; };
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);
@@ -61,14 +61,13 @@ void main() {
         float sum_2 = sum_1;
         [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
             int t_2 = invocation_1 + tile_1 * 256 + run_1 * 128;
-            int point_1 = t_2;
             bool t_3 = t_2 < args.N;
             float b_2 = float(0);
-            if (t_3) b_2 = b[point_1];
+            if (t_3) b_2 = b[t_2];
             precise float sum_3;
             if (t_3) {
-                r[point_1] = b_2;
-                p[point_1] = b_2;
+                r[t_2] = b_2;
+                p[t_2] = b_2;
                 sum_3 = k_madd_f32(b_2, b_2, sum_2);
             } else {
                 sum_3 = sum_2;

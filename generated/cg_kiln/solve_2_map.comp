@@ -30,7 +30,7 @@ int k_invocation() {
 float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_add_f32(float x, int lo, int hi) {
+float k_butterfly_add_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -42,13 +42,13 @@ float k_butterfly_add_f32(float x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -72,25 +72,21 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = k_invocation();
-    int k = invocation_1;
     int t = invocation_1 + 256;
-    int k_2 = t;
     int t_2 = invocation_1 + 512;
-    int k_3 = t_2;
     int t_3 = invocation_1 + 768;
-    int k_4 = t_3;
     bool t_4 = invocation_1 < args.parts_1;
     float rho_parts_2 = float(0);
-    if (t_4) rho_parts_2 = rho_parts_1[k];
+    if (t_4) rho_parts_2 = rho_parts_1[invocation_1];
     bool t_5 = t < args.parts_1;
     float rho_parts_3 = float(0);
-    if (t_5) rho_parts_3 = rho_parts_1[k_2];
+    if (t_5) rho_parts_3 = rho_parts_1[t];
     bool t_6 = t_2 < args.parts_1;
     float rho_parts_4 = float(0);
-    if (t_6) rho_parts_4 = rho_parts_1[k_3];
+    if (t_6) rho_parts_4 = rho_parts_1[t_2];
     bool t_7 = t_3 < args.parts_1;
     float rho_parts_5 = float(0);
-    if (t_7) rho_parts_5 = rho_parts_1[k_4];
+    if (t_7) rho_parts_5 = rho_parts_1[t_3];
     precise float t_8 = (t_4 ? rho_parts_2 : 0.0) + (t_5 ? rho_parts_3 : 0.0) + ((t_6 ? rho_parts_4 : 0.0) + (t_7 ? rho_parts_5 : 0.0)) + k_zero_f32();
     float combined_1 = k_reduce_add_f32(t_8, 256, 1);
     int tile_1 = group * -1;

@@ -30,13 +30,13 @@ layout(std430, binding = 6) restrict buffer Binding6a { uint status_1[]; };
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);
@@ -49,7 +49,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -72,12 +72,11 @@ void main() {
     for (int tile_1 = group; tile_1 < t + min(args.N - t * teams_1, 1); tile_1 += args.parts_1) {
         int t_2 = int(uint(invocation_1) / uint(lanes_1));
         int t_3 = teams_1 * tile_1 + t_2;
-        int point_1 = t_3;
         bool t_4 = t_3 < args.N;
         int A_ptr_2 = int(0);
-        if (t_4) A_ptr_2 = A_ptr_1[point_1];
+        if (t_4) A_ptr_2 = A_ptr_1[t_3];
         int A_ptr_3 = int(0);
-        if (t_4) A_ptr_3 = A_ptr_1[point_1 + 1];
+        if (t_4) A_ptr_3 = A_ptr_1[t_3 + 1];
         int count_1 = t_4 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
         int t_5 = lanes_1 * 4;
         int t_6 = int(uint(count_1) / uint(t_5));
@@ -92,14 +91,13 @@ void main() {
                 [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
                     int t_8 = invocation_1 - t_2 * lanes_1;
                     int t_9 = lanes_1 * pass_1 * 4 + lanes_1 * run_1 + t_8;
-                    int k = t_9;
-                    int k_2 = A_ptr_2 + k;
+                    int k = A_ptr_2 + t_9;
                     bool t_10 = t_9 < count_1;
                     bool t_11 = t_4 && t_10;
                     float A_values_2 = float(0);
-                    if (t_11) A_values_2 = A_values_1[k_2];
+                    if (t_11) A_values_2 = A_values_1[k];
                     int A_col_2 = int(0);
-                    if (t_11) A_col_2 = A_col_1[k_2];
+                    if (t_11) A_col_2 = A_col_1[k];
                     float p_2 = float(0);
                     if (t_11) p_2 = p[A_col_2];
                     sum_4 = (t_10 ? A_values_2 * p_2 : 0.0) + sum_4;
@@ -114,11 +112,11 @@ void main() {
         precise float t_14 = blocks_2 + sum_2;
         float combined_1 = k_reduce_add_f32(t_14, lanes_1, 1);
         float p_3 = float(0);
-        if (t_4) p_3 = p[point_1];
+        if (t_4) p_3 = p[t_3];
         int t_15 = invocation_1 - t_2 * lanes_1;
         precise float sum_5;
         if (t_4 && t_15 == 0) {
-            q[point_1] = combined_1;
+            q[t_3] = combined_1;
             sum_5 = k_madd_f32(p_3, combined_1, sum_1);
         } else {
             sum_5 = sum_1;

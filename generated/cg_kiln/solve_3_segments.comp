@@ -36,7 +36,7 @@ int k_invocation() {
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_add_f32(float x, int lo, int hi) {
+float k_butterfly_add_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -48,13 +48,13 @@ float k_butterfly_add_f32(float x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -75,7 +75,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -98,12 +98,11 @@ void main() {
     for (int tile_1 = group; tile_1 < t + min(args.N - t * teams_1, 1); tile_1 += args.parts_1) {
         int t_2 = int(uint(invocation_1) / uint(lanes_1));
         int t_3 = teams_1 * tile_1 + t_2;
-        int point_1 = t_3;
         bool t_4 = t_3 < args.N;
         int A_ptr_2 = int(0);
-        if (t_4) A_ptr_2 = A_ptr_1[point_1];
+        if (t_4) A_ptr_2 = A_ptr_1[t_3];
         int A_ptr_3 = int(0);
-        if (t_4) A_ptr_3 = A_ptr_1[point_1 + 1];
+        if (t_4) A_ptr_3 = A_ptr_1[t_3 + 1];
         int count_1 = t_4 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
         int t_5 = lanes_1 * 4;
         int t_6 = int(uint(count_1) / uint(t_5));
@@ -112,50 +111,76 @@ void main() {
         float blocks_2 = 0.0;
         for (int block_1 = 0; block_1 < t_7; block_1 += 128) {
             int end_1 = block_1 + min(t_7 - block_1, 128);
-            float sum_3 = sum_2;
+            precise float sum_3 = sum_2;
             for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
-                precise float sum_4 = sum_3;
-                [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                    int t_8 = invocation_1 - t_2 * lanes_1;
-                    int t_9 = lanes_1 * pass_1 * 4 + lanes_1 * run_1 + t_8;
-                    int k = t_9;
-                    int k_2 = A_ptr_2 + k;
-                    bool t_10 = t_9 < count_1;
-                    bool t_11 = t_4 && t_10;
-                    float A_values_2 = float(0);
-                    if (t_11) A_values_2 = A_values_1[k_2];
-                    int A_col_2 = int(0);
-                    if (t_11) A_col_2 = A_col_1[k_2];
-                    float p_2 = float(0);
-                    if (t_11) p_2 = p[A_col_2];
-                    sum_4 = (t_10 ? A_values_2 * p_2 : 0.0) + sum_4;
-                }
-                sum_3 = sum_4;
+                int t_8 = lanes_1 * pass_1 * 4;
+                int t_9 = invocation_1 - t_2 * lanes_1;
+                int t_10 = t_8 + t_9;
+                int t_11 = t_8 + lanes_1 + t_9;
+                int t_12 = t_8 + lanes_1 * 2 + t_9;
+                int t_13 = t_8 + lanes_1 * 3 + t_9;
+                int k = A_ptr_2 + t_10;
+                int k_2 = A_ptr_2 + t_11;
+                int k_3 = A_ptr_2 + t_12;
+                int k_4 = A_ptr_2 + t_13;
+                bool t_14 = t_10 < count_1;
+                bool t_15 = t_4 && t_14;
+                float A_values_2 = float(0);
+                if (t_15) A_values_2 = A_values_1[k];
+                int A_col_2 = int(0);
+                if (t_15) A_col_2 = A_col_1[k];
+                float p_2 = float(0);
+                if (t_15) p_2 = p[A_col_2];
+                bool t_16 = t_11 < count_1;
+                bool t_17 = t_4 && t_16;
+                float A_values_3 = float(0);
+                if (t_17) A_values_3 = A_values_1[k_2];
+                int A_col_3 = int(0);
+                if (t_17) A_col_3 = A_col_1[k_2];
+                float p_3 = float(0);
+                if (t_17) p_3 = p[A_col_3];
+                bool t_18 = t_12 < count_1;
+                bool t_19 = t_4 && t_18;
+                float A_values_4 = float(0);
+                if (t_19) A_values_4 = A_values_1[k_3];
+                int A_col_4 = int(0);
+                if (t_19) A_col_4 = A_col_1[k_3];
+                float p_4 = float(0);
+                if (t_19) p_4 = p[A_col_4];
+                bool t_20 = t_13 < count_1;
+                bool t_21 = t_4 && t_20;
+                float A_values_5 = float(0);
+                if (t_21) A_values_5 = A_values_1[k_4];
+                int A_col_5 = int(0);
+                if (t_21) A_col_5 = A_col_1[k_4];
+                float p_5 = float(0);
+                if (t_21) p_5 = p[A_col_5];
+                sum_3 = (t_14 ? A_values_2 * p_2 : 0.0) + (t_16 ? A_values_3 * p_3 : 0.0) + ((t_18 ? A_values_4 * p_4 : 0.0) + (t_20 ? A_values_5 * p_5 : 0.0)) + sum_3;
             }
-            precise float t_12 = blocks_2 + sum_3;
-            precise float t_13 = sum_3 - (t_12 - blocks_2);
-            sum_2 = abs(t_13) < uintBitsToFloat(0x7F800000u) ? t_13 : 0.0;
-            blocks_2 = t_12;
+            precise float t_22 = blocks_2 + sum_3;
+            precise float t_23 = sum_3 - (t_22 - blocks_2);
+            sum_2 = abs(t_23) < uintBitsToFloat(0x7F800000u) ? t_23 : 0.0;
+            blocks_2 = t_22;
         }
-        precise float t_14 = blocks_2 + sum_2;
-        float combined_1 = k_reduce_add_f32(t_14, lanes_1, 1);
-        float p_3 = float(0);
-        if (t_4) p_3 = p[point_1];
-        int t_15 = invocation_1 - t_2 * lanes_1;
-        precise float sum_5;
-        if (t_4 && t_15 == 0) {
-            q[point_1] = combined_1;
-            sum_5 = k_madd_f32(p_3, combined_1, sum_1);
+        precise float t_24 = blocks_2 + sum_2;
+        float combined_1 = k_reduce_add_f32(t_24, lanes_1, 1);
+        float p_6 = float(0);
+        if (t_4) p_6 = p[t_3];
+        int t_25 = invocation_1 - t_2 * lanes_1;
+        precise float sum_4;
+        if (t_4 && t_25 == 0) {
+            q[t_3] = combined_1;
+            sum_4 = k_madd_f32(p_6, combined_1, sum_1);
         } else {
-            sum_5 = sum_1;
+            sum_4 = sum_1;
         }
-        precise float t_16 = blocks_1 + sum_5;
-        precise float t_17 = sum_5 - (t_16 - blocks_1);
-        sum_1 = abs(t_17) < uintBitsToFloat(0x7F800000u) ? t_17 : 0.0;
-        blocks_1 = t_16;
+        precise float t_26 = blocks_1 + sum_4;
+        precise float t_27 = sum_4 - (t_26 - blocks_1);
+        sum_1 = abs(t_27) < uintBitsToFloat(0x7F800000u) ? t_27 : 0.0;
+        blocks_1 = t_26;
     }
-    precise float t_18 = blocks_1 + sum_1;
-    float combined_2 = k_reduce_add_f32(t_18, 256, 1);
+    precise float t_28 = blocks_1 + sum_1;
+    float combined_2 = k_reduce_add_f32(t_28, 256, 1);
     if (invocation_1 == 0) {
         alpha_parts_1[group] = combined_2;
     }

@@ -43,7 +43,7 @@ int k_invocation() {
 float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_add_f32(float x, int lo, int hi) {
+float k_butterfly_add_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -55,13 +55,13 @@ float k_butterfly_add_f32(float x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -83,7 +83,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
-float k_div_f32(float a, float b) {
+float k_div_f32(const float a, const float b) {
     if (CAPS_LOOPS != 0) return a / b;
     // The reciprocal of a huge divisor would be flushed to zero.
     precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
@@ -93,7 +93,7 @@ float k_div_f32(float a, float b) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -104,25 +104,21 @@ void main() {
     int invocation_1 = k_invocation();
     precise float x[16];
     precise float r[16];
-    int k = invocation_1;
     int t = invocation_1 + 256;
-    int k_2 = t;
     int t_2 = invocation_1 + 512;
-    int k_3 = t_2;
     int t_3 = invocation_1 + 768;
-    int k_4 = t_3;
     bool t_4 = invocation_1 < args.parts_1;
     float alpha_parts_2 = float(0);
-    if (t_4) alpha_parts_2 = alpha_parts_1[k];
+    if (t_4) alpha_parts_2 = alpha_parts_1[invocation_1];
     bool t_5 = t < args.parts_1;
     float alpha_parts_3 = float(0);
-    if (t_5) alpha_parts_3 = alpha_parts_1[k_2];
+    if (t_5) alpha_parts_3 = alpha_parts_1[t];
     bool t_6 = t_2 < args.parts_1;
     float alpha_parts_4 = float(0);
-    if (t_6) alpha_parts_4 = alpha_parts_1[k_3];
+    if (t_6) alpha_parts_4 = alpha_parts_1[t_2];
     bool t_7 = t_3 < args.parts_1;
     float alpha_parts_5 = float(0);
-    if (t_7) alpha_parts_5 = alpha_parts_1[k_4];
+    if (t_7) alpha_parts_5 = alpha_parts_1[t_3];
     precise float t_8 = (t_4 ? alpha_parts_2 : 0.0) + (t_5 ? alpha_parts_3 : 0.0) + ((t_6 ? alpha_parts_4 : 0.0) + (t_7 ? alpha_parts_5 : 0.0)) + k_zero_f32();
     float combined_1 = k_reduce_add_f32(t_8, 256, 1);
     int t_9 = int(uint(args.N) / uint(4096));
@@ -187,8 +183,7 @@ void main() {
             for (int run_3 = 0; run_3 < 4; run_3++) {
                 int t_28 = invocation_1 + tile_2 * 1024;
                 int t_29 = t_28 + run_3 * 256;
-                int point_3 = t_29;
-                int t_30 = point_3 * 4;
+                int t_30 = t_29 * 4;
                 int t_31 = int(uint(args.N) / uint(4));
                 bool t_32 = t_29 < t_31;
                 vec4 x_7 = vec4(0);
@@ -225,17 +220,17 @@ void main() {
             if (0 < t_43) {
                 precise float sum_7 = sum_4;
                 for (int left_1 = invocation_1; left_1 < t_43; left_1 += 256) {
-                    int point_4 = args.N - t_43 + left_1;
-                    float x_9 = x_8[point_4];
+                    int point_3 = args.N - t_43 + left_1;
+                    float x_9 = x_8[point_3];
                     float rho_4 = rho_1[0];
-                    float p_4 = p_3[point_4];
-                    float r_9 = r_8[point_4];
-                    float q_4 = q_3[point_4];
+                    float p_4 = p_3[point_3];
+                    float r_9 = r_8[point_3];
+                    float q_4 = q_3[point_3];
                     precise float t_44 = k_div_f32(rho_4, combined_1);
                     precise float t_45 = k_madd_f32(t_44, p_4, x_9);
-                    x_8[point_4] = t_45;
+                    x_8[point_3] = t_45;
                     precise float t_46 = k_madd_f32(-t_44, q_4, r_9);
-                    r_8[point_4] = t_46;
+                    r_8[point_3] = t_46;
                     sum_7 = k_madd_f32(t_46, t_46, sum_7);
                 }
                 sum_6 = sum_7;

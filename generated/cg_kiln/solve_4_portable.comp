@@ -30,13 +30,13 @@ layout(std430, binding = 6) restrict buffer Binding6a { float next_parts_1[]; };
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);
@@ -50,7 +50,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
-float k_div_f32(float a, float b) {
+float k_div_f32(const float a, const float b) {
     if (CAPS_LOOPS != 0) return a / b;
     // The reciprocal of a huge divisor would be flushed to zero.
     precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
@@ -60,7 +60,7 @@ float k_div_f32(float a, float b) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -96,24 +96,23 @@ void main() {
         float sum_5 = sum_4;
         [[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
             int t_5 = invocation_1 + tile_2 * 256 + run_2 * 128;
-            int point_1 = t_5;
             bool t_6 = t_5 < args.N;
             float x_2 = float(0);
-            if (t_6) x_2 = x[point_1];
+            if (t_6) x_2 = x[t_5];
             float rho_2 = rho_1[0];
             float p_2 = float(0);
-            if (t_6) p_2 = p[point_1];
+            if (t_6) p_2 = p[t_5];
             float r_2 = float(0);
-            if (t_6) r_2 = r[point_1];
+            if (t_6) r_2 = r[t_5];
             float q_2 = float(0);
-            if (t_6) q_2 = q[point_1];
+            if (t_6) q_2 = q[t_5];
             precise float sum_6;
             if (t_6) {
                 precise float t_7 = k_div_f32(rho_2, combined_1);
                 precise float t_8 = k_madd_f32(t_7, p_2, x_2);
-                x[point_1] = t_8;
+                x[t_5] = t_8;
                 precise float t_9 = k_madd_f32(-t_7, q_2, r_2);
-                r[point_1] = t_9;
+                r[t_5] = t_9;
                 sum_6 = k_madd_f32(t_9, t_9, sum_5);
             } else {
                 sum_6 = sum_5;

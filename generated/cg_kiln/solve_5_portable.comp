@@ -26,13 +26,13 @@ layout(std430, binding = 4) restrict buffer Binding4a { float rho_3[]; };
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);
@@ -46,7 +46,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
-float k_div_f32(float a, float b) {
+float k_div_f32(const float a, const float b) {
     if (CAPS_LOOPS != 0) return a / b;
     // The reciprocal of a huge divisor would be flushed to zero.
     precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
@@ -56,7 +56,7 @@ float k_div_f32(float a, float b) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -70,7 +70,6 @@ void main() {
     int t_3 = min(t_2, 1024);
     bool t_4 = group < t_3;
     if (t_4) {
-        int group_1 = group;
         int t_5 = int(uint(args.parts_1) / uint(512));
         float sum_1 = 0.0;
         for (int pass_1 = 0; pass_1 < t_5; pass_1++) {
@@ -90,25 +89,24 @@ void main() {
             sum_3 = next_parts_3 + sum_3;
         }
         float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
-        for (int tile_1 = group_1; tile_1 < t_2; tile_1 += t_3) {
+        for (int tile_1 = group; tile_1 < t_2; tile_1 += t_3) {
             [[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
                 int t_8 = invocation_1 + tile_1 * 256 + run_2 * 128;
-                int point_1 = t_8;
                 bool t_9 = t_8 < args.N;
                 float r_2 = float(0);
-                if (t_9) r_2 = r[point_1];
+                if (t_9) r_2 = r[t_8];
                 float rho_2 = rho_1[0];
                 float p_2 = float(0);
-                if (t_9) p_2 = p[point_1];
+                if (t_9) p_2 = p[t_8];
                 if (t_9) {
                     precise float t_10 = k_madd_f32(k_div_f32(combined_1, rho_2), p_2, r_2);
-                    p[point_1] = t_10;
+                    p[t_8] = t_10;
                 }
             }
         }
     }
     if (!t_4) {
-        int group_2 = t_3 * -1 + group;
+        int group_1 = t_3 * -1 + group;
         int t_11 = int(uint(args.parts_1) / uint(512));
         float sum_4 = 0.0;
         for (int pass_2 = 0; pass_2 < t_11; pass_2++) {
@@ -128,7 +126,7 @@ void main() {
             sum_6 = next_parts_5 + sum_6;
         }
         float combined_2 = k_reduce_add_f32(sum_6, 128, 1);
-        if (invocation_1 + group_2 * 128 < 1) {
+        if (invocation_1 + group_1 * 128 < 1) {
             rho_3[0] = combined_2;
         }
     }

@@ -22,16 +22,16 @@ layout(std430, binding = 3) restrict readonly buffer Binding3a { vec4 r_quads_1[
 layout(std430, binding = 4) restrict buffer Binding4a { vec4 y_quads_1[]; };
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
 
-float k_copysign_f32(float size, float x) {
+float k_copysign_f32(const float size, const float x) {
     return uintBitsToFloat(floatBitsToUint(size) & 0x7FFFFFFFu | floatBitsToUint(x) & 0x80000000u);
 }
 
-float k_tanh_f32(float x) {
+float k_tanh_f32(const float x) {
     float z = x * x;
     float p = fma(fma(fma(0.021869488, z, -0.053968254), z, 0.13333334),
             z, -0.33333334);

@@ -20,7 +20,7 @@ layout(std430, binding = 0) restrict readonly buffer Binding0b { float u_4[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { vec4 u_quads_2[]; };
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }

@@ -19,7 +19,7 @@ layout(std430, binding = 1) restrict readonly buffer Binding1a { vec4 b_quads_1[
 layout(std430, binding = 2) restrict buffer Binding2a { vec4 c_parts_quads_1[]; };
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }

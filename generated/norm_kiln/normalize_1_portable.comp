@@ -22,13 +22,13 @@ layout(std430, binding = 3) restrict readonly buffer Binding3a { uint params_1[]
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);
@@ -41,7 +41,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -51,12 +51,11 @@ void main() {
     if (group >= args.groups) return;
     int invocation_1 = int(gl_LocalInvocationIndex);
     float eps_1 = uintBitsToFloat(params_1[0]);
-    int point_1 = group;
     float sum_1 = 0.0;
     for (int pass_1 = 0; pass_1 < 8; pass_1++) {
         precise float sum_2 = sum_1;
         [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            int t = invocation_1 + point_1 * 4096;
+            int t = invocation_1 + group * 4096;
             float x_2 = x[t + pass_1 * 512 + run_1 * 128];
             sum_2 = x_2 + sum_2;
         }
@@ -67,7 +66,7 @@ void main() {
     for (int pass_2 = 0; pass_2 < 8; pass_2++) {
         precise float sum_4 = sum_3;
         [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
-            int t_2 = invocation_1 + point_1 * 4096;
+            int t_2 = invocation_1 + group * 4096;
             float x_3 = x[t_2 + pass_2 * 512 + run_2 * 128];
             precise float t_3 = combined_1 / 4096.0;
             precise float t_4 = x_3 - t_3;
@@ -77,7 +76,7 @@ void main() {
     }
     float combined_2 = k_reduce_add_f32(sum_3, 128, 1);
     for (int pass_3 = 0; pass_3 < 8; pass_3++) {
-        int t_5 = invocation_1 + point_1 * 4096;
+        int t_5 = invocation_1 + group * 4096;
         int t_6 = pass_3 * 512;
         int t_7 = t_5 + t_6;
         float x_4 = x[t_7];

@@ -34,7 +34,7 @@ int k_invocation() {
 float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_add_f32(float x, int lo, int hi) {
+float k_butterfly_add_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -46,13 +46,13 @@ float k_butterfly_add_f32(float x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -73,7 +73,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -85,19 +85,14 @@ void main() {
     float eps_1 = uintBitsToFloat(params_1[0]);
     int t = int(uint(invocation_1) / uint(lanes_1));
     int t_2 = teams_1 * group + t;
-    int point_1 = t_2;
     int t_3 = lanes_1 * 4;
     int t_4 = invocation_1 - t * lanes_1;
     int t_5 = t_3 + t_4;
-    int k = t_5;
     int t_6 = lanes_1 * 5 + t_4;
-    int k_2 = t_6;
     int t_7 = lanes_1 * 6 + t_4;
-    int k_3 = t_7;
     int t_8 = lanes_1 * 7 + t_4;
-    int k_4 = t_8;
     int t_9 = lanes_1 * t * -4 + invocation_1 * 4;
-    int t_10 = point_1 * 4096;
+    int t_10 = t_2 * 4096;
     int t_11 = t_9 + t_10;
     bool t_12 = t_2 < args.Rows_1;
     vec4 x = vec4(0);
@@ -114,25 +109,25 @@ void main() {
     int t_18 = t_17 + t_10;
     vec4 x_4 = vec4(0);
     if (t_12) x_4 = x_quads_1[t_18 >> 2];
-    int t_19 = k * 4;
+    int t_19 = t_5 * 4;
     int t_20 = t_10 + t_19;
     bool t_21 = t_5 < 1024;
     bool t_22 = t_12 && t_21;
     vec4 x_5 = vec4(0);
     if (t_22) x_5 = x_quads_1[t_20 >> 2];
-    int t_23 = k_2 * 4;
+    int t_23 = t_6 * 4;
     int t_24 = t_10 + t_23;
     bool t_25 = t_6 < 1024;
     bool t_26 = t_12 && t_25;
     vec4 x_6 = vec4(0);
     if (t_26) x_6 = x_quads_1[t_24 >> 2];
-    int t_27 = k_3 * 4;
+    int t_27 = t_7 * 4;
     int t_28 = t_10 + t_27;
     bool t_29 = t_7 < 1024;
     bool t_30 = t_12 && t_29;
     vec4 x_7 = vec4(0);
     if (t_30) x_7 = x_quads_1[t_28 >> 2];
-    int t_31 = k_4 * 4;
+    int t_31 = t_8 * 4;
     int t_32 = t_10 + t_31;
     bool t_33 = t_8 < 1024;
     bool t_34 = t_12 && t_33;

@@ -33,13 +33,13 @@ layout(std430, binding = 2) restrict buffer Binding2a { int counts_1[]; };
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_i32(int at, int x) {
+void k_put_i32(const int at, const int x) {
     k_stage[at] = uint(x);
 }
 
-int k_get_i32(int at) { return int(k_stage[at]); }
+int k_get_i32(const int at) { return int(k_stage[at]); }
 
-int k_reduce_add_i32(int x, int lanes, int stride) {
+int k_reduce_add_i32(int x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_i32(me, x);
@@ -102,22 +102,21 @@ void main() {
             int t_14 = (t_2 & 33030144) == 5767168 ? t_13 | 2048 : t_13;
             int t_15 = (t_2 & 66060288) == 12582912 ? t_14 | 4096 : t_14;
             int t_16 = (t_2 & 132120576) == 27262976 ? t_15 | 8192 : t_15;
-            int hits_1 = t_16;
             flags_1[t] = t_16;
-            sum_15 = sum_15 + (hits_1 & 1);
-            sum_16 = sum_16 + ((hits_1 >> 1) & 1);
-            sum_17 = sum_17 + ((hits_1 >> 2) & 1);
-            sum_18 = sum_18 + ((hits_1 >> 3) & 1);
-            sum_19 = sum_19 + ((hits_1 >> 4) & 1);
-            sum_20 = sum_20 + ((hits_1 >> 5) & 1);
-            sum_21 = sum_21 + ((hits_1 >> 6) & 1);
-            sum_22 = sum_22 + ((hits_1 >> 7) & 1);
-            sum_23 = sum_23 + ((hits_1 >> 8) & 1);
-            sum_24 = sum_24 + ((hits_1 >> 9) & 1);
-            sum_25 = sum_25 + ((hits_1 >> 10) & 1);
-            sum_26 = sum_26 + ((hits_1 >> 11) & 1);
-            sum_27 = sum_27 + ((hits_1 >> 12) & 1);
-            sum_28 = sum_28 + ((hits_1 >> 13) & 1);
+            sum_15 = sum_15 + (t_16 & 1);
+            sum_16 = sum_16 + ((t_16 >> 1) & 1);
+            sum_17 = sum_17 + ((t_16 >> 2) & 1);
+            sum_18 = sum_18 + ((t_16 >> 3) & 1);
+            sum_19 = sum_19 + ((t_16 >> 4) & 1);
+            sum_20 = sum_20 + ((t_16 >> 5) & 1);
+            sum_21 = sum_21 + ((t_16 >> 6) & 1);
+            sum_22 = sum_22 + ((t_16 >> 7) & 1);
+            sum_23 = sum_23 + ((t_16 >> 8) & 1);
+            sum_24 = sum_24 + ((t_16 >> 9) & 1);
+            sum_25 = sum_25 + ((t_16 >> 10) & 1);
+            sum_26 = sum_26 + ((t_16 >> 11) & 1);
+            sum_27 = sum_27 + ((t_16 >> 12) & 1);
+            sum_28 = sum_28 + ((t_16 >> 13) & 1);
         }
         sum_1 = sum_15;
         sum_2 = sum_16;

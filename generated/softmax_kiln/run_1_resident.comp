@@ -25,10 +25,10 @@ int k_invocation() {
     return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
-float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
+float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_max_f32(float x, int lo, int hi) {
+float k_butterfly_max_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -40,13 +40,13 @@ float k_butterfly_max_f32(float x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_max_f32(float x, int lanes, int stride) {
+float k_reduce_max_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_max_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -70,7 +70,7 @@ float k_reduce_max_f32(float x, int lanes, int stride) {
 float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_add_f32(float x, int lo, int hi) {
+float k_butterfly_add_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -80,7 +80,7 @@ float k_butterfly_add_f32(float x, int lo, int hi) {
     return x;
 }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -102,7 +102,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
-float k_div_f32(float a, float b) {
+float k_div_f32(const float a, const float b) {
     if (CAPS_LOOPS != 0) return a / b;
     // The reciprocal of a huge divisor would be flushed to zero.
     precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;

@@ -32,17 +32,17 @@ int k_invocation() {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
 
-float k_min_f32(float a, float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
+float k_min_f32(const float a, const float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 
-float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
+float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_add_f32(float x, int lo, int hi) {
+float k_butterfly_add_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -54,13 +54,13 @@ float k_butterfly_add_f32(float x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -81,7 +81,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_min_f32(float x, int lo, int hi) {
+float k_butterfly_min_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -91,7 +91,7 @@ float k_butterfly_min_f32(float x, int lo, int hi) {
     return x;
 }
 
-float k_reduce_min_f32(float x, int lanes, int stride) {
+float k_reduce_min_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_min_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -112,7 +112,7 @@ float k_reduce_min_f32(float x, int lanes, int stride) {
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_max_f32(float x, int lo, int hi) {
+float k_butterfly_max_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -122,7 +122,7 @@ float k_butterfly_max_f32(float x, int lo, int hi) {
     return x;
 }
 
-float k_reduce_max_f32(float x, int lanes, int stride) {
+float k_reduce_max_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_max_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;

@@ -27,19 +27,19 @@ layout(std430, binding = 5) restrict buffer Binding5a { float squares_1[]; };
 layout(std430, binding = 6) restrict buffer Binding6a { float low_1[]; };
 layout(std430, binding = 7) restrict buffer Binding7a { float high_1[]; };
 
-float k_min_f32(float a, float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
+float k_min_f32(const float a, const float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 
-float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
+float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);
@@ -51,7 +51,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
     return x;
 }
 
-float k_reduce_min_f32(float x, int lanes, int stride) {
+float k_reduce_min_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);
@@ -63,7 +63,7 @@ float k_reduce_min_f32(float x, int lanes, int stride) {
     return x;
 }
 
-float k_reduce_max_f32(float x, int lanes, int stride) {
+float k_reduce_max_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);

@@ -241,7 +241,8 @@ func TestProfile(t *testing.T) {
 			}
 			times[i].Time = 0
 		}
-		if want := []KernelTime{{Name: "rotate", Launches: 3, Bytes: 3 * 8 * n}, {Name: "(copy)", Launches: 1, Bytes: 8 * n}}; !slices.Equal(times, want) {
+		want := []KernelTime{{Name: "rotate", Kernel: kRotate, Launches: 3, Bytes: 3 * 8 * n}, {Name: "(copy)", Kernel: -1, Launches: 1, Bytes: 8 * n}}
+		if !slices.Equal(times, want) {
 			t.Errorf("got %+v, want %+v", times, want)
 		}
 	})

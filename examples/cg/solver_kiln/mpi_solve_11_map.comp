@@ -33,7 +33,7 @@ layout(std430, binding = 9) restrict buffer Binding9a { uint status_1[]; };
 layout(std430, binding = 10) restrict readonly buffer Binding10a { uint params_1[]; };
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
-double k_div_f64(double a, double b) {
+double k_div_f64(const double a, const double b) {
     precise double q = a / b;
     if (CAPS_LOOPS != 0) return q;
     double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
@@ -47,7 +47,7 @@ double k_div_f64(double a, double b) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-double k_madd_f64(double a, double b, double c) {
+double k_madd_f64(const double a, const double b, const double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -63,10 +63,9 @@ void main() {
     int t_2 = min(args.N_length_1 - t * 2048, 1);
     bool t_3 = group < t + t_2;
     if (t_3) {
-        int group_1 = group;
-        if (group_1 < t) {
+        if (group < t) {
             [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
-                int t_4 = invocation_1 + group_1 * 2048;
+                int t_4 = invocation_1 + group * 2048;
                 int point_1 = t_4 + run_1 * 256;
                 double r_2 = r[point_1];
                 double diagonal_2 = diagonal_1[point_1];
@@ -76,39 +75,37 @@ void main() {
                 p[run_1] = k_madd_f64(k_div_f64(next_total_2, rho_2), p_3, k_div_f64(r_2, diagonal_2));
             }
             [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
-                int t_5 = invocation_1 + group_1 * 2048;
+                int t_5 = invocation_1 + group * 2048;
                 int point_2 = t_5 + run_2 * 256;
-                double p_4 = p[run_2];
-                p_2[point_2] = p_4;
+                p_2[point_2] = p[run_2];
             }
         } else {
             for (int run_3 = 0; run_3 < 8; run_3++) {
-                int t_6 = invocation_1 + group_1 * 2048;
+                int t_6 = invocation_1 + group * 2048;
                 int t_7 = t_6 + run_3 * 256;
-                int point_3 = t_7;
                 bool t_8 = t_7 < args.N_length_1;
                 double r_3 = double(0);
-                if (t_8) r_3 = r[point_3];
+                if (t_8) r_3 = r[t_7];
                 double diagonal_3 = double(0);
-                if (t_8) diagonal_3 = diagonal_1[point_3];
+                if (t_8) diagonal_3 = diagonal_1[t_7];
                 double next_total_3 = next_total_1[0];
                 double rho_3 = rho_1[0];
-                double p_5 = double(0);
-                if (t_8) p_5 = p_2[point_3];
+                double p_4 = double(0);
+                if (t_8) p_4 = p_2[t_7];
                 if (t_8) {
-                    precise double t_9 = k_madd_f64(k_div_f64(next_total_3, rho_3), p_5, k_div_f64(r_3, diagonal_3));
-                    p_2[point_3] = t_9;
+                    precise double t_9 = k_madd_f64(k_div_f64(next_total_3, rho_3), p_4, k_div_f64(r_3, diagonal_3));
+                    p_2[t_7] = t_9;
                 }
             }
         }
     }
     if (!t_3) {
-        int group_2 = t * -1 - t_2 + group;
+        int group_1 = t * -1 - t_2 + group;
         double next_total_4 = next_total_1[0];
         int iterations_2 = iterations_1[0];
         double norm_2 = norm_1[0];
         double left_total_2 = left_total_1[0];
-        if (invocation_1 + group_2 * 256 < 1) {
+        if (invocation_1 + group_1 * 256 < 1) {
             rho_4[0] = next_total_4;
             iterations_1[0] = iterations_2 + 1;
             int t_10 = args.pass_1 + 1;

@@ -33,7 +33,7 @@ layout(std430, binding = 9) restrict buffer Binding9a { uint status_1[]; };
 layout(std430, binding = 10) restrict readonly buffer Binding10a { uint params_1[]; };
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
-double k_div_f64(double a, double b) {
+double k_div_f64(const double a, const double b) {
     precise double q = a / b;
     if (CAPS_LOOPS != 0) return q;
     double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
@@ -47,7 +47,7 @@ double k_div_f64(double a, double b) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-double k_madd_f64(double a, double b, double c) {
+double k_madd_f64(const double a, const double b, const double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -62,32 +62,30 @@ void main() {
     int t_2 = min(args.N_length_1 - t * 256, 1);
     bool t_3 = group < t + t_2;
     if (t_3) {
-        int group_1 = group;
         [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-            int t_4 = invocation_1 + group_1 * 256 + run_1 * 128;
-            int point_1 = t_4;
+            int t_4 = invocation_1 + group * 256 + run_1 * 128;
             bool t_5 = t_4 < args.N_length_1;
             double r_2 = double(0);
-            if (t_5) r_2 = r[point_1];
+            if (t_5) r_2 = r[t_4];
             double diagonal_2 = double(0);
-            if (t_5) diagonal_2 = diagonal_1[point_1];
+            if (t_5) diagonal_2 = diagonal_1[t_4];
             double next_total_2 = next_total_1[0];
             double rho_2 = rho_1[0];
             double p_2 = double(0);
-            if (t_5) p_2 = p[point_1];
+            if (t_5) p_2 = p[t_4];
             if (t_5) {
                 precise double t_6 = k_madd_f64(k_div_f64(next_total_2, rho_2), p_2, k_div_f64(r_2, diagonal_2));
-                p[point_1] = t_6;
+                p[t_4] = t_6;
             }
         }
     }
     if (!t_3) {
-        int group_2 = t * -1 - t_2 + group;
+        int group_1 = t * -1 - t_2 + group;
         double next_total_3 = next_total_1[0];
         int iterations_2 = iterations_1[0];
         double norm_2 = norm_1[0];
         double left_total_2 = left_total_1[0];
-        if (invocation_1 + group_2 * 128 < 1) {
+        if (invocation_1 + group_1 * 128 < 1) {
             rho_3[0] = next_total_3;
             iterations_1[0] = iterations_2 + 1;
             int t_7 = args.pass_1 + 1;

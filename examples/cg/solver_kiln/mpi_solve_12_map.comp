@@ -20,7 +20,7 @@ layout(push_constant) uniform Args {
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int A_rows_1[]; };
 layout(std430, binding = 1) restrict readonly buffer Binding1a { double x[]; };
 layout(std430, binding = 2) restrict buffer Binding2a { uint status_1[]; };
-layout(std430, binding = 3) restrict buffer Binding3a { double x_packed_3[]; };
+layout(std430, binding = 3) restrict buffer Binding3a { double x_packed_2[]; };
 
 void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
@@ -44,22 +44,20 @@ void main() {
         [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
             int t_4 = invocation_1 + group * 1024;
             int point_2 = t_4 + run_2 * 128;
-            double x_packed_2 = x_packed_1[run_2];
-            x_packed_3[point_2] = x_packed_2;
+            x_packed_2[point_2] = x_packed_1[run_2];
         }
     } else {
         for (int run_3 = 0; run_3 < 8; run_3++) {
             int t_5 = invocation_1 + group * 1024;
             int t_6 = t_5 + run_3 * 128;
-            int point_3 = t_6;
             bool t_7 = t_6 < args.A_sends_1;
             int A_rows_3 = int(0);
-            if (t_7) A_rows_3 = A_rows_1[point_3];
+            if (t_7) A_rows_3 = A_rows_1[t_6];
             bool t_8 = 0 <= A_rows_3 && A_rows_3 < args.N_length_1;
             double x_3 = double(0);
             if (t_7 && t_8) x_3 = x[A_rows_3];
             if (t_7) {
-                x_packed_3[point_3] = t_8 ? x_3 : 0.0lf;
+                x_packed_2[t_6] = t_8 ? x_3 : 0.0lf;
                 uint t_9 = t_8 ? 4294967295u : 1u;
                 if (t_9 != 4294967295u) {
                     atomicMin(status_1[0], t_9);

@@ -31,15 +31,15 @@ shared uint k_stage[INVOCATIONS];
 
 shared uint k_stagehigh[INVOCATIONS];
 
-void k_put_f64(int at, double x) {
+void k_put_f64(const int at, const double x) {
     uvec2 words = k_words_f64(x);
     k_stage[at] = words.x;
     k_stagehigh[at] = words.y;
 }
 
-double k_get_f64(int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
+double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
-double k_reduce_add_f64(double x, int lanes, int stride) {
+double k_reduce_add_f64(double x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f64(me, x);
@@ -65,12 +65,11 @@ void main() {
     int invocation_1 = int(gl_LocalInvocationIndex);
     int t = int(uint(invocation_1) / uint(lanes_1));
     int t_2 = teams_1 * group + t;
-    int point_1 = t_2;
     bool t_3 = t_2 < args.N_length_1;
     int A_ptr_2 = int(0);
-    if (t_3) A_ptr_2 = A_ptr_1[point_1];
+    if (t_3) A_ptr_2 = A_ptr_1[t_2];
     int A_ptr_3 = int(0);
-    if (t_3) A_ptr_3 = A_ptr_1[point_1 + 1];
+    if (t_3) A_ptr_3 = A_ptr_1[t_2 + 1];
     int count_1 = t_3 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
     int t_4 = lanes_1 * 4;
     int t_5 = int(uint(count_1) / uint(t_4));
@@ -85,14 +84,13 @@ void main() {
             [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
                 int t_7 = invocation_1 - t * lanes_1;
                 int t_8 = lanes_1 * pass_1 * 4 + lanes_1 * run_1 + t_7;
-                int k = t_8;
-                int k_2 = A_ptr_2 + k;
+                int k = A_ptr_2 + t_8;
                 bool t_9 = t_8 < count_1;
                 bool t_10 = t_3 && t_9;
                 double A_values_2 = double(0);
-                if (t_10) A_values_2 = A_values_1[k_2];
+                if (t_10) A_values_2 = A_values_1[k];
                 int A_col_2 = int(0);
-                if (t_10) A_col_2 = A_col_1[k_2];
+                if (t_10) A_col_2 = A_col_1[k];
                 double x_2 = double(0);
                 if (t_10) x_2 = x[A_col_2];
                 sum_3 = (t_9 ? A_values_2 * x_2 : 0.0lf) + sum_3;
@@ -108,7 +106,7 @@ void main() {
     double combined_1 = k_reduce_add_f64(t_13, lanes_1, 1);
     int t_14 = invocation_1 - t * lanes_1;
     if (t_3 && t_14 == 0) {
-        e_inner_1[point_1] = combined_1;
+        e_inner_1[t_2] = combined_1;
     }
     if (CAPS_LOOPS != 0) {
         if (k_cut()) atomicMin(status_1[0], 5u);

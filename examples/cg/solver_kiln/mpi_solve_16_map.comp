@@ -19,7 +19,7 @@ layout(std430, binding = 1) restrict readonly buffer Binding1a { double residual
 layout(std430, binding = 2) restrict buffer Binding2a { double residual_1[]; };
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
-double k_div_f64(double a, double b) {
+double k_div_f64(const double a, const double b) {
     precise double q = a / b;
     if (CAPS_LOOPS != 0) return q;
     double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));

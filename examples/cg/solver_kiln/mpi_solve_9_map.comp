@@ -38,7 +38,7 @@ int k_invocation() {
 }
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
-double k_div_f64(double a, double b) {
+double k_div_f64(const double a, const double b) {
     precise double q = a / b;
     if (CAPS_LOOPS != 0) return q;
     double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
@@ -52,13 +52,13 @@ double k_div_f64(double a, double b) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-double k_madd_f64(double a, double b, double c) {
+double k_madd_f64(const double a, const double b, const double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-double k_butterfly_add_f64(double x, int lo, int hi) {
+double k_butterfly_add_f64(double x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -74,15 +74,15 @@ shared uint k_stage[INVOCATIONS];
 
 shared uint k_stagehigh[INVOCATIONS];
 
-void k_put_f64(int at, double x) {
+void k_put_f64(const int at, const double x) {
     uvec2 words = k_words_f64(x);
     k_stage[at] = words.x;
     k_stagehigh[at] = words.y;
 }
 
-double k_get_f64(int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
+double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
-double k_reduce_add_f64(double x, int lanes, int stride) {
+double k_reduce_add_f64(double x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f64(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -140,10 +140,8 @@ void main() {
             [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
                 int t_6 = invocation_1 + tile_1 * 2048;
                 int point_2 = t_6 + run_2 * 256;
-                double x_4 = x[run_2];
-                x_2[point_2] = x_4;
-                double r_4 = r[run_2];
-                r_2[point_2] = r_4;
+                x_2[point_2] = x[run_2];
+                r_2[point_2] = r[run_2];
             }
             sum_3 = sum_5;
             sum_4 = sum_6;
@@ -153,28 +151,27 @@ void main() {
             for (int run_3 = 0; run_3 < 8; run_3++) {
                 int t_7 = invocation_1 + tile_1 * 2048;
                 int t_8 = t_7 + run_3 * 256;
-                int point_3 = t_8;
                 bool t_9 = t_8 < args.N_length_1;
-                double x_5 = double(0);
-                if (t_9) x_5 = x_2[point_3];
+                double x_4 = double(0);
+                if (t_9) x_4 = x_2[t_8];
                 double rho_3 = rho_1[0];
                 double alpha_total_3 = alpha_total_1[0];
                 double p_3 = double(0);
-                if (t_9) p_3 = p[point_3];
-                double r_5 = double(0);
-                if (t_9) r_5 = r_2[point_3];
+                if (t_9) p_3 = p[t_8];
+                double r_4 = double(0);
+                if (t_9) r_4 = r_2[t_8];
                 double q_3 = double(0);
-                if (t_9) q_3 = q[point_3];
+                if (t_9) q_3 = q[t_8];
                 double diagonal_3 = double(0);
-                if (t_9) diagonal_3 = diagonal_1[point_3];
+                if (t_9) diagonal_3 = diagonal_1[t_8];
                 precise double sum_9;
                 precise double sum_10;
                 if (t_9) {
                     precise double t_10 = k_div_f64(rho_3, alpha_total_3);
-                    precise double t_11 = k_madd_f64(t_10, p_3, x_5);
-                    x_2[point_3] = t_11;
-                    precise double t_12 = k_madd_f64(-t_10, q_3, r_5);
-                    r_2[point_3] = t_12;
+                    precise double t_11 = k_madd_f64(t_10, p_3, x_4);
+                    x_2[t_8] = t_11;
+                    precise double t_12 = k_madd_f64(-t_10, q_3, r_4);
+                    r_2[t_8] = t_12;
                     precise double t_13 = t_12 * t_12;
                     sum_9 = k_div_f64(t_13, diagonal_3) + sum_7;
                     sum_10 = t_13 + sum_8;

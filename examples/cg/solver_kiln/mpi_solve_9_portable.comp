@@ -31,7 +31,7 @@ layout(std430, binding = 7) restrict buffer Binding7a { double next_part_parts_1
 layout(std430, binding = 8) restrict buffer Binding8a { double left_part_parts_1[]; };
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
-double k_div_f64(double a, double b) {
+double k_div_f64(const double a, const double b) {
     precise double q = a / b;
     if (CAPS_LOOPS != 0) return q;
     double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
@@ -45,7 +45,7 @@ double k_div_f64(double a, double b) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-double k_madd_f64(double a, double b, double c) {
+double k_madd_f64(const double a, const double b, const double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -56,15 +56,15 @@ shared uint k_stage[INVOCATIONS];
 
 shared uint k_stagehigh[INVOCATIONS];
 
-void k_put_f64(int at, double x) {
+void k_put_f64(const int at, const double x) {
     uvec2 words = k_words_f64(x);
     k_stage[at] = words.x;
     k_stagehigh[at] = words.y;
 }
 
-double k_get_f64(int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
+double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
-double k_reduce_add_f64(double x, int lanes, int stride) {
+double k_reduce_add_f64(double x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f64(me, x);
@@ -90,28 +90,27 @@ void main() {
         double sum_4 = sum_2;
         [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
             int t_2 = invocation_1 + tile_1 * 256 + run_1 * 128;
-            int point_1 = t_2;
             bool t_3 = t_2 < args.N_length_1;
             double x_2 = double(0);
-            if (t_3) x_2 = x[point_1];
+            if (t_3) x_2 = x[t_2];
             double rho_2 = rho_1[0];
             double alpha_total_2 = alpha_total_1[0];
             double p_2 = double(0);
-            if (t_3) p_2 = p[point_1];
+            if (t_3) p_2 = p[t_2];
             double r_2 = double(0);
-            if (t_3) r_2 = r[point_1];
+            if (t_3) r_2 = r[t_2];
             double q_2 = double(0);
-            if (t_3) q_2 = q[point_1];
+            if (t_3) q_2 = q[t_2];
             double diagonal_2 = double(0);
-            if (t_3) diagonal_2 = diagonal_1[point_1];
+            if (t_3) diagonal_2 = diagonal_1[t_2];
             precise double sum_5;
             precise double sum_6;
             if (t_3) {
                 precise double t_4 = k_div_f64(rho_2, alpha_total_2);
                 precise double t_5 = k_madd_f64(t_4, p_2, x_2);
-                x[point_1] = t_5;
+                x[t_2] = t_5;
                 precise double t_6 = k_madd_f64(-t_4, q_2, r_2);
-                r[point_1] = t_6;
+                r[t_2] = t_6;
                 precise double t_7 = t_6 * t_6;
                 sum_5 = k_div_f64(t_7, diagonal_2) + sum_3;
                 sum_6 = t_7 + sum_4;

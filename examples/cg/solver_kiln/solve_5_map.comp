@@ -44,7 +44,7 @@ int k_invocation() {
 double k_zero_f64() { return double(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-double k_butterfly_add_f64(double x, int lo, int hi) {
+double k_butterfly_add_f64(double x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -60,15 +60,15 @@ shared uint k_stage[INVOCATIONS];
 
 shared uint k_stagehigh[INVOCATIONS];
 
-void k_put_f64(int at, double x) {
+void k_put_f64(const int at, const double x) {
     uvec2 words = k_words_f64(x);
     k_stage[at] = words.x;
     k_stagehigh[at] = words.y;
 }
 
-double k_get_f64(int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
+double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
-double k_reduce_add_f64(double x, int lanes, int stride) {
+double k_reduce_add_f64(double x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f64(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -89,7 +89,7 @@ double k_reduce_add_f64(double x, int lanes, int stride) {
 }
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
-double k_div_f64(double a, double b) {
+double k_div_f64(const double a, const double b) {
     precise double q = a / b;
     if (CAPS_LOOPS != 0) return q;
     double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
@@ -103,7 +103,7 @@ double k_div_f64(double a, double b) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-double k_madd_f64(double a, double b, double c) {
+double k_madd_f64(const double a, const double b, const double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -116,25 +116,21 @@ void main() {
     precise double r[8];
     uint status_2 = status_1[1];
     if (uint(args.pass_1) < status_2) {
-        int k = invocation_1;
         int t = invocation_1 + 256;
-        int k_2 = t;
         int t_2 = invocation_1 + 512;
-        int k_3 = t_2;
         int t_3 = invocation_1 + 768;
-        int k_4 = t_3;
         bool t_4 = invocation_1 < args.parts_1;
         double alpha_parts_2 = double(0);
-        if (t_4) alpha_parts_2 = alpha_parts_1[k];
+        if (t_4) alpha_parts_2 = alpha_parts_1[invocation_1];
         bool t_5 = t < args.parts_1;
         double alpha_parts_3 = double(0);
-        if (t_5) alpha_parts_3 = alpha_parts_1[k_2];
+        if (t_5) alpha_parts_3 = alpha_parts_1[t];
         bool t_6 = t_2 < args.parts_1;
         double alpha_parts_4 = double(0);
-        if (t_6) alpha_parts_4 = alpha_parts_1[k_3];
+        if (t_6) alpha_parts_4 = alpha_parts_1[t_2];
         bool t_7 = t_3 < args.parts_1;
         double alpha_parts_5 = double(0);
-        if (t_7) alpha_parts_5 = alpha_parts_1[k_4];
+        if (t_7) alpha_parts_5 = alpha_parts_1[t_3];
         precise double t_8 = (t_4 ? alpha_parts_2 : 0.0lf) + (t_5 ? alpha_parts_3 : 0.0lf) + ((t_6 ? alpha_parts_4 : 0.0lf) + (t_7 ? alpha_parts_5 : 0.0lf)) + k_zero_f64();
         double combined_1 = k_reduce_add_f64(t_8, 256, 1);
         int t_9 = int(uint(args.N) / uint(2048));
@@ -170,10 +166,8 @@ void main() {
                 [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
                     int t_15 = invocation_1 + tile_2 * 2048;
                     int point_2 = t_15 + run_2 * 256;
-                    double x_4 = x[run_2];
-                    x_2[point_2] = x_4;
-                    double r_4 = r[run_2];
-                    r_2[point_2] = r_4;
+                    x_2[point_2] = x[run_2];
+                    r_2[point_2] = r[run_2];
                 }
                 sum_3 = sum_5;
                 sum_4 = sum_6;
@@ -183,27 +177,26 @@ void main() {
                 for (int run_3 = 0; run_3 < 8; run_3++) {
                     int t_16 = invocation_1 + tile_2 * 2048;
                     int t_17 = t_16 + run_3 * 256;
-                    int point_3 = t_17;
                     bool t_18 = t_17 < args.N;
-                    double x_5 = double(0);
-                    if (t_18) x_5 = x_2[point_3];
+                    double x_4 = double(0);
+                    if (t_18) x_4 = x_2[t_17];
                     double rho_3 = rho_1[0];
                     double p_3 = double(0);
-                    if (t_18) p_3 = p[point_3];
-                    double r_5 = double(0);
-                    if (t_18) r_5 = r_2[point_3];
+                    if (t_18) p_3 = p[t_17];
+                    double r_4 = double(0);
+                    if (t_18) r_4 = r_2[t_17];
                     double q_3 = double(0);
-                    if (t_18) q_3 = q[point_3];
+                    if (t_18) q_3 = q[t_17];
                     double diagonal_3 = double(0);
-                    if (t_18) diagonal_3 = diagonal_1[point_3];
+                    if (t_18) diagonal_3 = diagonal_1[t_17];
                     precise double sum_9;
                     precise double sum_10;
                     if (t_18) {
                         precise double t_19 = k_div_f64(rho_3, combined_1);
-                        precise double t_20 = k_madd_f64(t_19, p_3, x_5);
-                        x_2[point_3] = t_20;
-                        precise double t_21 = k_madd_f64(-t_19, q_3, r_5);
-                        r_2[point_3] = t_21;
+                        precise double t_20 = k_madd_f64(t_19, p_3, x_4);
+                        x_2[t_17] = t_20;
+                        precise double t_21 = k_madd_f64(-t_19, q_3, r_4);
+                        r_2[t_17] = t_21;
                         precise double t_22 = t_21 * t_21;
                         sum_9 = k_div_f64(t_22, diagonal_3) + sum_7;
                         sum_10 = t_22 + sum_8;

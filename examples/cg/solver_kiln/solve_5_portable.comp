@@ -39,15 +39,15 @@ shared uint k_stage[INVOCATIONS];
 
 shared uint k_stagehigh[INVOCATIONS];
 
-void k_put_f64(int at, double x) {
+void k_put_f64(const int at, const double x) {
     uvec2 words = k_words_f64(x);
     k_stage[at] = words.x;
     k_stagehigh[at] = words.y;
 }
 
-double k_get_f64(int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
+double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
-double k_reduce_add_f64(double x, int lanes, int stride) {
+double k_reduce_add_f64(double x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f64(me, x);
@@ -60,7 +60,7 @@ double k_reduce_add_f64(double x, int lanes, int stride) {
 }
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
-double k_div_f64(double a, double b) {
+double k_div_f64(const double a, const double b) {
     precise double q = a / b;
     if (CAPS_LOOPS != 0) return q;
     double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
@@ -74,7 +74,7 @@ double k_div_f64(double a, double b) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-double k_madd_f64(double a, double b, double c) {
+double k_madd_f64(const double a, const double b, const double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -115,27 +115,26 @@ void main() {
             double sum_7 = sum_5;
             [[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
                 int t_5 = invocation_1 + tile_2 * 256 + run_2 * 128;
-                int point_1 = t_5;
                 bool t_6 = t_5 < args.N;
                 double x_2 = double(0);
-                if (t_6) x_2 = x[point_1];
+                if (t_6) x_2 = x[t_5];
                 double rho_2 = rho_1[0];
                 double p_2 = double(0);
-                if (t_6) p_2 = p[point_1];
+                if (t_6) p_2 = p[t_5];
                 double r_2 = double(0);
-                if (t_6) r_2 = r[point_1];
+                if (t_6) r_2 = r[t_5];
                 double q_2 = double(0);
-                if (t_6) q_2 = q[point_1];
+                if (t_6) q_2 = q[t_5];
                 double diagonal_2 = double(0);
-                if (t_6) diagonal_2 = diagonal_1[point_1];
+                if (t_6) diagonal_2 = diagonal_1[t_5];
                 precise double sum_8;
                 precise double sum_9;
                 if (t_6) {
                     precise double t_7 = k_div_f64(rho_2, combined_1);
                     precise double t_8 = k_madd_f64(t_7, p_2, x_2);
-                    x[point_1] = t_8;
+                    x[t_5] = t_8;
                     precise double t_9 = k_madd_f64(-t_7, q_2, r_2);
-                    r[point_1] = t_9;
+                    r[t_5] = t_9;
                     precise double t_10 = t_9 * t_9;
                     sum_8 = k_div_f64(t_10, diagonal_2) + sum_6;
                     sum_9 = t_10 + sum_7;

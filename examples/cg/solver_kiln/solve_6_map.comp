@@ -45,7 +45,7 @@ int k_invocation() {
 double k_zero_f64() { return double(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-double k_butterfly_add_f64(double x, int lo, int hi) {
+double k_butterfly_add_f64(double x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -61,15 +61,15 @@ shared uint k_stage[INVOCATIONS];
 
 shared uint k_stagehigh[INVOCATIONS];
 
-void k_put_f64(int at, double x) {
+void k_put_f64(const int at, const double x) {
     uvec2 words = k_words_f64(x);
     k_stage[at] = words.x;
     k_stagehigh[at] = words.y;
 }
 
-double k_get_f64(int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
+double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
-double k_reduce_add_f64(double x, int lanes, int stride) {
+double k_reduce_add_f64(double x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f64(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -90,7 +90,7 @@ double k_reduce_add_f64(double x, int lanes, int stride) {
 }
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
-double k_div_f64(double a, double b) {
+double k_div_f64(const double a, const double b) {
     precise double q = a / b;
     if (CAPS_LOOPS != 0) return q;
     double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
@@ -104,7 +104,7 @@ double k_div_f64(double a, double b) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-double k_madd_f64(double a, double b, double c) {
+double k_madd_f64(const double a, const double b, const double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -123,29 +123,24 @@ void main() {
         int t_3 = min(t_2, 1024);
         bool t_4 = group < t_3;
         if (t_4) {
-            int group_1 = group;
-            int k = invocation_1;
             int t_5 = invocation_1 + 256;
-            int k_2 = t_5;
             int t_6 = invocation_1 + 512;
-            int k_3 = t_6;
             int t_7 = invocation_1 + 768;
-            int k_4 = t_7;
             bool t_8 = invocation_1 < args.parts_1;
             double next_parts_2 = double(0);
-            if (t_8) next_parts_2 = next_parts_1[k];
+            if (t_8) next_parts_2 = next_parts_1[invocation_1];
             bool t_9 = t_5 < args.parts_1;
             double next_parts_3 = double(0);
-            if (t_9) next_parts_3 = next_parts_1[k_2];
+            if (t_9) next_parts_3 = next_parts_1[t_5];
             bool t_10 = t_6 < args.parts_1;
             double next_parts_4 = double(0);
-            if (t_10) next_parts_4 = next_parts_1[k_3];
+            if (t_10) next_parts_4 = next_parts_1[t_6];
             bool t_11 = t_7 < args.parts_1;
             double next_parts_5 = double(0);
-            if (t_11) next_parts_5 = next_parts_1[k_4];
+            if (t_11) next_parts_5 = next_parts_1[t_7];
             precise double t_12 = (t_8 ? next_parts_2 : 0.0lf) + (t_9 ? next_parts_3 : 0.0lf) + ((t_10 ? next_parts_4 : 0.0lf) + (t_11 ? next_parts_5 : 0.0lf)) + k_zero_f64();
             double combined_1 = k_reduce_add_f64(t_12, 256, 1);
-            for (int tile_1 = group_1; tile_1 < t_2; tile_1 += t_3) {
+            for (int tile_1 = group; tile_1 < t_2; tile_1 += t_3) {
                 if (tile_1 < t) {
                     [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
                         int t_13 = invocation_1 + tile_1 * 2048;
@@ -159,74 +154,64 @@ void main() {
                     [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
                         int t_14 = invocation_1 + tile_1 * 2048;
                         int point_2 = t_14 + run_2 * 256;
-                        double p_4 = p[run_2];
-                        p_2[point_2] = p_4;
+                        p_2[point_2] = p[run_2];
                     }
                 } else {
                     for (int run_3 = 0; run_3 < 8; run_3++) {
                         int t_15 = invocation_1 + tile_1 * 2048;
                         int t_16 = t_15 + run_3 * 256;
-                        int point_3 = t_16;
                         bool t_17 = t_16 < args.N;
                         double r_3 = double(0);
-                        if (t_17) r_3 = r[point_3];
+                        if (t_17) r_3 = r[t_16];
                         double diagonal_3 = double(0);
-                        if (t_17) diagonal_3 = diagonal_1[point_3];
+                        if (t_17) diagonal_3 = diagonal_1[t_16];
                         double rho_3 = rho_1[0];
-                        double p_5 = double(0);
-                        if (t_17) p_5 = p_2[point_3];
+                        double p_4 = double(0);
+                        if (t_17) p_4 = p_2[t_16];
                         if (t_17) {
-                            precise double t_18 = k_madd_f64(k_div_f64(combined_1, rho_3), p_5, k_div_f64(r_3, diagonal_3));
-                            p_2[point_3] = t_18;
+                            precise double t_18 = k_madd_f64(k_div_f64(combined_1, rho_3), p_4, k_div_f64(r_3, diagonal_3));
+                            p_2[t_16] = t_18;
                         }
                     }
                 }
             }
         }
         if (!t_4) {
-            int group_2 = t_3 * -1 + group;
-            int k_5 = invocation_1;
+            int group_1 = t_3 * -1 + group;
             int t_19 = invocation_1 + 256;
-            int k_6 = t_19;
             int t_20 = invocation_1 + 512;
-            int k_7 = t_20;
             int t_21 = invocation_1 + 768;
-            int k_8 = t_21;
             bool t_22 = invocation_1 < args.parts_1;
             double next_parts_6 = double(0);
-            if (t_22) next_parts_6 = next_parts_1[k_5];
+            if (t_22) next_parts_6 = next_parts_1[invocation_1];
             bool t_23 = t_19 < args.parts_1;
             double next_parts_7 = double(0);
-            if (t_23) next_parts_7 = next_parts_1[k_6];
+            if (t_23) next_parts_7 = next_parts_1[t_19];
             bool t_24 = t_20 < args.parts_1;
             double next_parts_8 = double(0);
-            if (t_24) next_parts_8 = next_parts_1[k_7];
+            if (t_24) next_parts_8 = next_parts_1[t_20];
             bool t_25 = t_21 < args.parts_1;
             double next_parts_9 = double(0);
-            if (t_25) next_parts_9 = next_parts_1[k_8];
+            if (t_25) next_parts_9 = next_parts_1[t_21];
             precise double t_26 = (t_22 ? next_parts_6 : 0.0lf) + (t_23 ? next_parts_7 : 0.0lf) + ((t_24 ? next_parts_8 : 0.0lf) + (t_25 ? next_parts_9 : 0.0lf)) + k_zero_f64();
             double combined_2 = k_reduce_add_f64(t_26, 256, 1);
-            int k_9 = invocation_1;
-            int k_10 = t_19;
-            int k_11 = t_20;
-            int k_12 = t_21;
             bool t_27 = invocation_1 < args.parts_2;
             double left_parts_2 = double(0);
-            if (t_27) left_parts_2 = left_parts_1[k_9];
+            if (t_27) left_parts_2 = left_parts_1[invocation_1];
             bool t_28 = t_19 < args.parts_2;
             double left_parts_3 = double(0);
-            if (t_28) left_parts_3 = left_parts_1[k_10];
+            if (t_28) left_parts_3 = left_parts_1[t_19];
             bool t_29 = t_20 < args.parts_2;
             double left_parts_4 = double(0);
-            if (t_29) left_parts_4 = left_parts_1[k_11];
+            if (t_29) left_parts_4 = left_parts_1[t_20];
             bool t_30 = t_21 < args.parts_2;
             double left_parts_5 = double(0);
-            if (t_30) left_parts_5 = left_parts_1[k_12];
+            if (t_30) left_parts_5 = left_parts_1[t_21];
             precise double t_31 = (t_27 ? left_parts_2 : 0.0lf) + (t_28 ? left_parts_3 : 0.0lf) + ((t_29 ? left_parts_4 : 0.0lf) + (t_30 ? left_parts_5 : 0.0lf)) + k_zero_f64();
             double combined_3 = k_reduce_add_f64(t_31, 256, 1);
             int iterations_2 = iterations_1[0];
             double norm_2 = norm_1[0];
-            if (invocation_1 + group_2 * 256 < 1) {
+            if (invocation_1 + group_1 * 256 < 1) {
                 rho_4[0] = combined_2;
                 iterations_1[0] = iterations_2 + 1;
                 int t_32 = args.pass_1 + 1;

@@ -40,15 +40,15 @@ shared uint k_stage[INVOCATIONS];
 
 shared uint k_stagehigh[INVOCATIONS];
 
-void k_put_f64(int at, double x) {
+void k_put_f64(const int at, const double x) {
     uvec2 words = k_words_f64(x);
     k_stage[at] = words.x;
     k_stagehigh[at] = words.y;
 }
 
-double k_get_f64(int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
+double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
-double k_reduce_add_f64(double x, int lanes, int stride) {
+double k_reduce_add_f64(double x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f64(me, x);
@@ -61,7 +61,7 @@ double k_reduce_add_f64(double x, int lanes, int stride) {
 }
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
-double k_div_f64(double a, double b) {
+double k_div_f64(const double a, const double b) {
     precise double q = a / b;
     if (CAPS_LOOPS != 0) return q;
     double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
@@ -75,7 +75,7 @@ double k_div_f64(double a, double b) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-double k_madd_f64(double a, double b, double c) {
+double k_madd_f64(const double a, const double b, const double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -93,7 +93,6 @@ void main() {
         int t_3 = min(t_2, 1024);
         bool t_4 = group < t_3;
         if (t_4) {
-            int group_1 = group;
             int t_5 = int(uint(args.parts_1) / uint(512));
             double sum_1 = 0.0lf;
             for (int pass_2 = 0; pass_2 < t_5; pass_2++) {
@@ -113,27 +112,26 @@ void main() {
                 sum_3 = next_parts_3 + sum_3;
             }
             double combined_1 = k_reduce_add_f64(sum_3, 128, 1);
-            for (int tile_1 = group_1; tile_1 < t_2; tile_1 += t_3) {
+            for (int tile_1 = group; tile_1 < t_2; tile_1 += t_3) {
                 [[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
                     int t_8 = invocation_1 + tile_1 * 256 + run_2 * 128;
-                    int point_1 = t_8;
                     bool t_9 = t_8 < args.N;
                     double r_2 = double(0);
-                    if (t_9) r_2 = r[point_1];
+                    if (t_9) r_2 = r[t_8];
                     double diagonal_2 = double(0);
-                    if (t_9) diagonal_2 = diagonal_1[point_1];
+                    if (t_9) diagonal_2 = diagonal_1[t_8];
                     double rho_2 = rho_1[0];
                     double p_2 = double(0);
-                    if (t_9) p_2 = p[point_1];
+                    if (t_9) p_2 = p[t_8];
                     if (t_9) {
                         precise double t_10 = k_madd_f64(k_div_f64(combined_1, rho_2), p_2, k_div_f64(r_2, diagonal_2));
-                        p[point_1] = t_10;
+                        p[t_8] = t_10;
                     }
                 }
             }
         }
         if (!t_4) {
-            int group_2 = t_3 * -1 + group;
+            int group_1 = t_3 * -1 + group;
             int t_11 = int(uint(args.parts_1) / uint(512));
             double sum_4 = 0.0lf;
             for (int pass_3 = 0; pass_3 < t_11; pass_3++) {
@@ -173,7 +171,7 @@ void main() {
             double combined_3 = k_reduce_add_f64(sum_9, 128, 1);
             int iterations_2 = iterations_1[0];
             double norm_2 = norm_1[0];
-            if (invocation_1 + group_2 * 128 < 1) {
+            if (invocation_1 + group_1 * 128 < 1) {
                 rho_3[0] = combined_2;
                 iterations_1[0] = iterations_2 + 1;
                 int t_16 = args.pass_1 + 1;

@@ -33,15 +33,15 @@ shared uint k_stage[INVOCATIONS];
 
 shared uint k_stagehigh[INVOCATIONS];
 
-void k_put_f64(int at, double x) {
+void k_put_f64(const int at, const double x) {
     uvec2 words = k_words_f64(x);
     k_stage[at] = words.x;
     k_stagehigh[at] = words.y;
 }
 
-double k_get_f64(int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
+double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
-double k_reduce_add_f64(double x, int lanes, int stride) {
+double k_reduce_add_f64(double x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f64(me, x);
@@ -54,7 +54,7 @@ double k_reduce_add_f64(double x, int lanes, int stride) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-double k_madd_f64(double a, double b, double c) {
+double k_madd_f64(const double a, const double b, const double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -77,12 +77,11 @@ void main() {
     for (int tile_1 = group; tile_1 < t + min(args.N - t * teams_1, 1); tile_1 += args.parts_1) {
         int t_2 = int(uint(invocation_1) / uint(lanes_1));
         int t_3 = teams_1 * tile_1 + t_2;
-        int point_1 = t_3;
         bool t_4 = t_3 < args.N;
         int A_ptr_2 = int(0);
-        if (t_4) A_ptr_2 = A_ptr_1[point_1];
+        if (t_4) A_ptr_2 = A_ptr_1[t_3];
         int A_ptr_3 = int(0);
-        if (t_4) A_ptr_3 = A_ptr_1[point_1 + 1];
+        if (t_4) A_ptr_3 = A_ptr_1[t_3 + 1];
         int count_1 = t_4 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
         int t_5 = lanes_1 * 4;
         int t_6 = int(uint(count_1) / uint(t_5));
@@ -97,14 +96,13 @@ void main() {
                 [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
                     int t_8 = invocation_1 - t_2 * lanes_1;
                     int t_9 = lanes_1 * pass_1 * 4 + lanes_1 * run_1 + t_8;
-                    int k = t_9;
-                    int k_2 = A_ptr_2 + k;
+                    int k = A_ptr_2 + t_9;
                     bool t_10 = t_9 < count_1;
                     bool t_11 = t_4 && t_10;
                     double A_values_2 = double(0);
-                    if (t_11) A_values_2 = A_values_1[k_2];
+                    if (t_11) A_values_2 = A_values_1[k];
                     int A_col_2 = int(0);
-                    if (t_11) A_col_2 = A_col_1[k_2];
+                    if (t_11) A_col_2 = A_col_1[k];
                     double x_2 = double(0);
                     if (t_11) x_2 = x[A_col_2];
                     sum_4 = (t_10 ? A_values_2 * x_2 : 0.0lf) + sum_4;
@@ -119,7 +117,7 @@ void main() {
         precise double t_14 = blocks_2 + sum_2;
         double combined_1 = k_reduce_add_f64(t_14, lanes_1, 1);
         double b_2 = double(0);
-        if (t_4) b_2 = b[point_1];
+        if (t_4) b_2 = b[t_3];
         int t_15 = invocation_1 - t_2 * lanes_1;
         precise double sum_5;
         if (t_4 && t_15 == 0) {

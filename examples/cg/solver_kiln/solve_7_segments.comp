@@ -35,7 +35,7 @@ int k_invocation() {
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-double k_butterfly_add_f64(double x, int lo, int hi) {
+double k_butterfly_add_f64(double x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -51,15 +51,15 @@ shared uint k_stage[INVOCATIONS];
 
 shared uint k_stagehigh[INVOCATIONS];
 
-void k_put_f64(int at, double x) {
+void k_put_f64(const int at, const double x) {
     uvec2 words = k_words_f64(x);
     k_stage[at] = words.x;
     k_stagehigh[at] = words.y;
 }
 
-double k_get_f64(int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
+double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
-double k_reduce_add_f64(double x, int lanes, int stride) {
+double k_reduce_add_f64(double x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f64(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -80,7 +80,7 @@ double k_reduce_add_f64(double x, int lanes, int stride) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-double k_madd_f64(double a, double b, double c) {
+double k_madd_f64(const double a, const double b, const double c) {
     precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -103,12 +103,11 @@ void main() {
     for (int tile_1 = group; tile_1 < t + min(args.N - t * teams_1, 1); tile_1 += args.parts_1) {
         int t_2 = int(uint(invocation_1) / uint(lanes_1));
         int t_3 = teams_1 * tile_1 + t_2;
-        int point_1 = t_3;
         bool t_4 = t_3 < args.N;
         int A_ptr_2 = int(0);
-        if (t_4) A_ptr_2 = A_ptr_1[point_1];
+        if (t_4) A_ptr_2 = A_ptr_1[t_3];
         int A_ptr_3 = int(0);
-        if (t_4) A_ptr_3 = A_ptr_1[point_1 + 1];
+        if (t_4) A_ptr_3 = A_ptr_1[t_3 + 1];
         int count_1 = t_4 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
         int t_5 = lanes_1 * 4;
         int t_6 = int(uint(count_1) / uint(t_5));
@@ -117,50 +116,76 @@ void main() {
         double blocks_2 = 0.0lf;
         for (int block_1 = 0; block_1 < t_7; block_1 += 128) {
             int end_1 = block_1 + min(t_7 - block_1, 128);
-            double sum_3 = sum_2;
+            precise double sum_3 = sum_2;
             for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
-                precise double sum_4 = sum_3;
-                [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                    int t_8 = invocation_1 - t_2 * lanes_1;
-                    int t_9 = lanes_1 * pass_1 * 4 + lanes_1 * run_1 + t_8;
-                    int k = t_9;
-                    int k_2 = A_ptr_2 + k;
-                    bool t_10 = t_9 < count_1;
-                    bool t_11 = t_4 && t_10;
-                    double A_values_2 = double(0);
-                    if (t_11) A_values_2 = A_values_1[k_2];
-                    int A_col_2 = int(0);
-                    if (t_11) A_col_2 = A_col_1[k_2];
-                    double x_2 = double(0);
-                    if (t_11) x_2 = x[A_col_2];
-                    sum_4 = (t_10 ? A_values_2 * x_2 : 0.0lf) + sum_4;
-                }
-                sum_3 = sum_4;
+                int t_8 = lanes_1 * pass_1 * 4;
+                int t_9 = invocation_1 - t_2 * lanes_1;
+                int t_10 = t_8 + t_9;
+                int t_11 = t_8 + lanes_1 + t_9;
+                int t_12 = t_8 + lanes_1 * 2 + t_9;
+                int t_13 = t_8 + lanes_1 * 3 + t_9;
+                int k = A_ptr_2 + t_10;
+                int k_2 = A_ptr_2 + t_11;
+                int k_3 = A_ptr_2 + t_12;
+                int k_4 = A_ptr_2 + t_13;
+                bool t_14 = t_10 < count_1;
+                bool t_15 = t_4 && t_14;
+                double A_values_2 = double(0);
+                if (t_15) A_values_2 = A_values_1[k];
+                int A_col_2 = int(0);
+                if (t_15) A_col_2 = A_col_1[k];
+                double x_2 = double(0);
+                if (t_15) x_2 = x[A_col_2];
+                bool t_16 = t_11 < count_1;
+                bool t_17 = t_4 && t_16;
+                double A_values_3 = double(0);
+                if (t_17) A_values_3 = A_values_1[k_2];
+                int A_col_3 = int(0);
+                if (t_17) A_col_3 = A_col_1[k_2];
+                double x_3 = double(0);
+                if (t_17) x_3 = x[A_col_3];
+                bool t_18 = t_12 < count_1;
+                bool t_19 = t_4 && t_18;
+                double A_values_4 = double(0);
+                if (t_19) A_values_4 = A_values_1[k_3];
+                int A_col_4 = int(0);
+                if (t_19) A_col_4 = A_col_1[k_3];
+                double x_4 = double(0);
+                if (t_19) x_4 = x[A_col_4];
+                bool t_20 = t_13 < count_1;
+                bool t_21 = t_4 && t_20;
+                double A_values_5 = double(0);
+                if (t_21) A_values_5 = A_values_1[k_4];
+                int A_col_5 = int(0);
+                if (t_21) A_col_5 = A_col_1[k_4];
+                double x_5 = double(0);
+                if (t_21) x_5 = x[A_col_5];
+                sum_3 = (t_14 ? A_values_2 * x_2 : 0.0lf) + (t_16 ? A_values_3 * x_3 : 0.0lf) + ((t_18 ? A_values_4 * x_4 : 0.0lf) + (t_20 ? A_values_5 * x_5 : 0.0lf)) + sum_3;
             }
-            precise double t_12 = blocks_2 + sum_3;
-            precise double t_13 = sum_3 - (t_12 - blocks_2);
-            sum_2 = abs(t_13) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_13 : 0.0lf;
-            blocks_2 = t_12;
+            precise double t_22 = blocks_2 + sum_3;
+            precise double t_23 = sum_3 - (t_22 - blocks_2);
+            sum_2 = abs(t_23) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_23 : 0.0lf;
+            blocks_2 = t_22;
         }
-        precise double t_14 = blocks_2 + sum_2;
-        double combined_1 = k_reduce_add_f64(t_14, lanes_1, 1);
+        precise double t_24 = blocks_2 + sum_2;
+        double combined_1 = k_reduce_add_f64(t_24, lanes_1, 1);
         double b_2 = double(0);
-        if (t_4) b_2 = b[point_1];
-        int t_15 = invocation_1 - t_2 * lanes_1;
-        precise double sum_5;
-        if (t_4 && t_15 == 0) {
-            precise double t_16 = b_2 - combined_1;
-            sum_5 = k_madd_f64(t_16, t_16, sum_1);
+        if (t_4) b_2 = b[t_3];
+        int t_25 = invocation_1 - t_2 * lanes_1;
+        precise double sum_4;
+        if (t_4 && t_25 == 0) {
+            precise double t_26 = b_2 - combined_1;
+            sum_4 = k_madd_f64(t_26, t_26, sum_1);
         } else {
-            sum_5 = sum_1;
+            sum_4 = sum_1;
         }
-        precise double t_17 = blocks_1 + sum_5;
-        precise double t_18 = sum_5 - (t_17 - blocks_1);
-        sum_1 = abs(t_18) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_18 : 0.0lf;
-        blocks_1 = t_17;
+        precise double t_27 = blocks_1 + sum_4;
+        precise double t_28 = sum_4 - (t_27 - blocks_1);
+        sum_1 = abs(t_28) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_28 : 0.0lf;
+        blocks_1 = t_27;
     }
-    precise double t_19 = blocks_1 + sum_1;
-    double combined_2 = k_reduce_add_f64(t_19, 256, 1);
+    precise double t_29 = blocks_1 + sum_1;
+    double combined_2 = k_reduce_add_f64(t_29, 256, 1);
     if (invocation_1 == 0) {
         residual_parts_1[group] = combined_2;
     }

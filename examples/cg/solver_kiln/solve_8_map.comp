@@ -31,7 +31,7 @@ int k_invocation() {
 double k_zero_f64() { return double(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-double k_butterfly_add_f64(double x, int lo, int hi) {
+double k_butterfly_add_f64(double x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -47,15 +47,15 @@ shared uint k_stage[INVOCATIONS];
 
 shared uint k_stagehigh[INVOCATIONS];
 
-void k_put_f64(int at, double x) {
+void k_put_f64(const int at, const double x) {
     uvec2 words = k_words_f64(x);
     k_stage[at] = words.x;
     k_stagehigh[at] = words.y;
 }
 
-double k_get_f64(int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
+double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
-double k_reduce_add_f64(double x, int lanes, int stride) {
+double k_reduce_add_f64(double x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f64(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -76,7 +76,7 @@ double k_reduce_add_f64(double x, int lanes, int stride) {
 }
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
-double k_div_f64(double a, double b) {
+double k_div_f64(const double a, const double b) {
     precise double q = a / b;
     if (CAPS_LOOPS != 0) return q;
     double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
@@ -93,25 +93,21 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = k_invocation();
-    int k = invocation_1;
     int t = invocation_1 + 256;
-    int k_2 = t;
     int t_2 = invocation_1 + 512;
-    int k_3 = t_2;
     int t_3 = invocation_1 + 768;
-    int k_4 = t_3;
     bool t_4 = invocation_1 < args.parts_1;
     double residual_parts_2 = double(0);
-    if (t_4) residual_parts_2 = residual_parts_1[k];
+    if (t_4) residual_parts_2 = residual_parts_1[invocation_1];
     bool t_5 = t < args.parts_1;
     double residual_parts_3 = double(0);
-    if (t_5) residual_parts_3 = residual_parts_1[k_2];
+    if (t_5) residual_parts_3 = residual_parts_1[t];
     bool t_6 = t_2 < args.parts_1;
     double residual_parts_4 = double(0);
-    if (t_6) residual_parts_4 = residual_parts_1[k_3];
+    if (t_6) residual_parts_4 = residual_parts_1[t_2];
     bool t_7 = t_3 < args.parts_1;
     double residual_parts_5 = double(0);
-    if (t_7) residual_parts_5 = residual_parts_1[k_4];
+    if (t_7) residual_parts_5 = residual_parts_1[t_3];
     precise double t_8 = (t_4 ? residual_parts_2 : 0.0lf) + (t_5 ? residual_parts_3 : 0.0lf) + ((t_6 ? residual_parts_4 : 0.0lf) + (t_7 ? residual_parts_5 : 0.0lf)) + k_zero_f64();
     double combined_1 = k_reduce_add_f64(t_8, 256, 1);
     int tile_1 = group * -1;

@@ -20,7 +20,7 @@ layout(push_constant) uniform Args {
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { uint pixels_1[]; };
-layout(std430, binding = 1) restrict buffer Binding1a { int across_3[]; };
+layout(std430, binding = 1) restrict buffer Binding1a { int across_2[]; };
 
 uint k_mulhi_u32(uint a, uint b) {
     uint hi, lo;
@@ -28,7 +28,7 @@ uint k_mulhi_u32(uint a, uint b) {
     return hi;
 }
 
-uint k_shr_u32(uint a, uint n) { return n < 32u ? a >> n : uint(0); }
+uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
@@ -78,18 +78,16 @@ void main() {
         [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
             int t_12 = invocation_1 + group * 1024;
             int point_2 = t_12 + run_2 * 128;
-            int across_2 = across_1[run_2];
-            across_3[point_2] = across_2;
+            across_2[point_2] = across_1[run_2];
         }
     } else {
         for (int run_3 = 0; run_3 < 8; run_3++) {
             int t_13 = invocation_1 + group * 1024;
             int t_14 = t_13 + run_3 * 128;
-            int point_3 = t_14;
             uint t_15 = uint(args.derived_1);
             int t_16 = args.derived_2 & 31;
-            int t_17 = int(k_shr_u32(k_mulhi_u32(uint(point_3) << 1, t_15), uint(t_16)));
-            int t_18 = point_3 - t_17 * args.W;
+            int t_17 = int(k_shr_u32(k_mulhi_u32(uint(t_14) << 1, t_15), uint(t_16)));
+            int t_18 = t_14 - t_17 * args.W;
             int edge_5 = max(t_18 - 2, 0);
             int t_19 = args.W * t_17 * 4;
             bool t_20 = t_14 < t;
@@ -105,7 +103,7 @@ void main() {
             int pixels_28 = int(bitfieldExtract(pixels_26, 8, 8));
             int pixels_29 = int(bitfieldExtract(pixels_26, 16, 8));
             uint pixels_30 = uint(0);
-            if (t_20) pixels_30 = pixels_1[point_3 * 4 >> 2];
+            if (t_20) pixels_30 = pixels_1[t_14 * 4 >> 2];
             int pixels_31 = int(bitfieldExtract(pixels_30, 0, 8));
             int pixels_32 = int(bitfieldExtract(pixels_30, 8, 8));
             int pixels_33 = int(bitfieldExtract(pixels_30, 16, 8));
@@ -126,7 +124,7 @@ void main() {
                 int t_22 = int(bitfieldExtract(uint(int(uint(pixels_23 * 77 + pixels_24 * 150 + pixels_25 * 29 + 128) / uint(256))), 0, 8)) + int(bitfieldExtract(uint(int(uint(pixels_27 * 77 + pixels_28 * 150 + pixels_29 * 29 + 128) / uint(256))), 0, 8)) * 4;
                 int t_23 = t_22 + int(bitfieldExtract(uint(int(uint(pixels_31 * 77 + pixels_32 * 150 + pixels_33 * 29 + 128) / uint(256))), 0, 8)) * 6;
                 int t_24 = t_23 + int(bitfieldExtract(uint(int(uint(pixels_35 * 77 + pixels_36 * 150 + pixels_37 * 29 + 128) / uint(256))), 0, 8)) * 4;
-                across_3[point_3] = t_24 + int(bitfieldExtract(uint(int(uint(pixels_39 * 77 + pixels_40 * 150 + pixels_41 * 29 + 128) / uint(256))), 0, 8));
+                across_2[t_14] = t_24 + int(bitfieldExtract(uint(int(uint(pixels_39 * 77 + pixels_40 * 150 + pixels_41 * 29 + 128) / uint(256))), 0, 8));
             }
         }
     }

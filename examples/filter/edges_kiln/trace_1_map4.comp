@@ -28,7 +28,7 @@ uint k_mulhi_u32(uint a, uint b) {
     return hi;
 }
 
-uint k_shr_u32(uint a, uint n) { return n < 32u ? a >> n : uint(0); }
+uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
@@ -36,9 +36,8 @@ void main() {
     int invocation_1 = int(gl_LocalInvocationIndex);
     [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
         int t = invocation_1 + group * 256 + run_1 * 128;
-        int point_1 = t;
-        int t_2 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, uint(args.derived_1)), uint(args.derived_2 & 31)));
-        int t_3 = (point_1 - t_2 * args.W4) * 4;
+        int t_2 = int(k_shr_u32(k_mulhi_u32(uint(t) << 1, uint(args.derived_1)), uint(args.derived_2 & 31)));
+        int t_3 = (t - t_2 * args.W4) * 4;
         int edge_1 = max(t_3 - 2, 0);
         int t_4 = args.W4 * t_2 * 16;
         bool t_5 = t < args.H * args.W4;
@@ -53,7 +52,7 @@ void main() {
         int pixels_7 = int(bitfieldExtract(pixels_6, 0, 8));
         int pixels_8 = int(bitfieldExtract(pixels_6, 8, 8));
         int pixels_9 = int(bitfieldExtract(pixels_6, 16, 8));
-        int t_6 = point_1 * 16;
+        int t_6 = t * 16;
         uint pixels_10 = uint(0);
         if (t_5) pixels_10 = pixels_1[t_6 >> 2];
         int pixels_11 = int(bitfieldExtract(pixels_10, 0, 8));
@@ -97,7 +96,7 @@ void main() {
             int t_14 = t_13 * 4;
             int t_15 = int(bitfieldExtract(uint(int(uint(pixels_23 * 77 + pixels_24 * 150 + pixels_25 * 29 + 128) / uint(256))), 0, 8));
             int t_16 = int(bitfieldExtract(uint(int(uint(pixels_27 * 77 + pixels_28 * 150 + pixels_29 * 29 + 128) / uint(256))), 0, 8));
-            across_quads_1[point_1 * 4 >> 2] = ivec4(t_10 + t_12 + t_13, t_8 + t_9 * 4 + t_11 * 6 + t_14 + t_15, t_9 + t_12 + t_13 * 6 + t_15 * 4 + t_16, t_11 + t_14 + t_15 * 6 + t_16 * 4 + int(bitfieldExtract(uint(int(uint(pixels_31 * 77 + pixels_32 * 150 + pixels_33 * 29 + 128) / uint(256))), 0, 8)));
+            across_quads_1[t * 4 >> 2] = ivec4(t_10 + t_12 + t_13, t_8 + t_9 * 4 + t_11 * 6 + t_14 + t_15, t_9 + t_12 + t_13 * 6 + t_15 * 4 + t_16, t_11 + t_14 + t_15 * 6 + t_16 * 4 + int(bitfieldExtract(uint(int(uint(pixels_31 * 77 + pixels_32 * 150 + pixels_33 * 29 + 128) / uint(256))), 0, 8)));
         }
     }
 }

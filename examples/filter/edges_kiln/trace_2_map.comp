@@ -29,10 +29,10 @@ uint k_mulhi_u32(uint a, uint b) {
     return hi;
 }
 
-uint k_shr_u32(uint a, uint n) { return n < 32u ? a >> n : uint(0); }
+uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 // Other invocations may be storing to the same word.
-void store_blurred_1(int at, uint bits) {
+void store_blurred_1(const int at, const uint bits) {
     int offset = at * 8 & 31;
     uint seen = blurred_1[at >> 2], old;
     do {
@@ -51,8 +51,7 @@ void main() {
     int tile_1 = t_3 - group - 1;
     [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
         int t_4 = invocation_1 + tile_1 * 256 + run_1 * 128;
-        int point_1 = t_4;
-        int t_5 = point_1 * 4;
+        int t_5 = t_4 * 4;
         uint t_6 = uint(args.derived_1);
         int t_7 = args.derived_2 & 31;
         int t_8 = int(k_shr_u32(k_mulhi_u32(uint(t_5) << 1, t_6), uint(t_7)));
@@ -124,22 +123,22 @@ void main() {
     int t_20 = t - t_19 * 4;
     if (0 < t_20 && tile_1 == t_3 - 1) {
         for (int left_1 = invocation_1; left_1 < t_20; left_1 += 128) {
-            int point_2 = t - t_20 + left_1;
+            int point_1 = t - t_20 + left_1;
             uint t_21 = uint(args.derived_1);
             int t_22 = args.derived_2 & 31;
-            int t_23 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_21), uint(t_22)));
+            int t_23 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_21), uint(t_22)));
             int edge_17 = max(t_23 - 2, 0);
             int t_24 = args.W * t_23 * -1;
-            int across_19 = across_1[t_24 + args.W * edge_17 + point_2];
+            int across_19 = across_1[t_24 + args.W * edge_17 + point_1];
             int edge_18 = max(t_23 - 1, 0);
-            int across_20 = across_1[t_24 + args.W * edge_18 + point_2];
-            int across_21 = across_1[point_2];
+            int across_20 = across_1[t_24 + args.W * edge_18 + point_1];
+            int across_21 = across_1[point_1];
             int t_25 = args.H - 1;
             int edge_19 = max(min(t_23 + 1, t_25), 0);
-            int across_22 = across_1[t_24 + args.W * edge_19 + point_2];
+            int across_22 = across_1[t_24 + args.W * edge_19 + point_1];
             int edge_20 = max(min(t_23 + 2, t_25), 0);
-            int across_23 = across_1[t_24 + args.W * edge_20 + point_2];
-            store_blurred_1(point_2, uint((across_19 + 4 * across_20 + 6 * across_21 + 4 * across_22 + across_23 + 128) / 256));
+            int across_23 = across_1[t_24 + args.W * edge_20 + point_1];
+            store_blurred_1(point_1, uint((across_19 + 4 * across_20 + 6 * across_21 + 4 * across_22 + across_23 + 128) / 256));
         }
     }
 }

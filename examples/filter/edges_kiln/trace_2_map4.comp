@@ -28,7 +28,7 @@ uint k_mulhi_u32(uint a, uint b) {
     return hi;
 }
 
-uint k_shr_u32(uint a, uint n) { return n < 32u ? a >> n : uint(0); }
+uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
@@ -39,11 +39,10 @@ void main() {
     int tile_1 = t_2 + min((t - t_2 * 256) * 4, 1) - group - 1;
     [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
         int t_3 = invocation_1 + tile_1 * 256 + run_1 * 128;
-        int point_1 = t_3;
-        int t_4 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, uint(args.derived_1)), uint(args.derived_2 & 31)));
+        int t_4 = int(k_shr_u32(k_mulhi_u32(uint(t_3) << 1, uint(args.derived_1)), uint(args.derived_2 & 31)));
         int edge_1 = max(t_4 - 2, 0);
         int t_5 = args.W4 * t_4 * -4;
-        int t_6 = point_1 * 4;
+        int t_6 = t_3 * 4;
         bool t_7 = t_3 < t;
         ivec4 across_1 = ivec4(0);
         if (t_7) across_1 = across_quads_1[(t_5 + args.W4 * edge_1 * 4 + t_6) >> 2];

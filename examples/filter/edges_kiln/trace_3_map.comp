@@ -40,16 +40,16 @@ uint k_mulhi_u32(uint a, uint b) {
     return hi;
 }
 
-uint k_shr_u32(uint a, uint n) { return n < 32u ? a >> n : uint(0); }
+uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
 
 // Other invocations may be storing to the same word.
-void store_drawing_1(int at, uint bits) {
+void store_drawing_1(const int at, const uint bits) {
     int offset = at * 8 & 31;
     uint seen = drawing_6[at >> 2], old;
     do {
@@ -59,7 +59,7 @@ void store_drawing_1(int at, uint bits) {
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-int k_butterfly_add_i32(int x, int lo, int hi) {
+int k_butterfly_add_i32(int x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -71,13 +71,13 @@ int k_butterfly_add_i32(int x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_i32(int at, int x) {
+void k_put_i32(const int at, const int x) {
     k_stage[at] = uint(x);
 }
 
-int k_get_i32(int at) { return int(k_stage[at]); }
+int k_get_i32(const int at) { return int(k_stage[at]); }
 
-int k_reduce_add_i32(int x, int lanes, int stride) {
+int k_reduce_add_i32(int x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_i32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -269,8 +269,7 @@ void main() {
             for (int run_3 = 0; run_3 < 4; run_3++) {
                 int t_52 = invocation_1 + tile_1 * 1024;
                 int t_53 = t_52 + run_3 * 256;
-                int point_3 = t_53;
-                int t_54 = point_3 * 4;
+                int t_54 = t_53 * 4;
                 uint t_55 = uint(args.derived_1);
                 int t_56 = args.derived_2 & 31;
                 int t_57 = int(k_shr_u32(k_mulhi_u32(uint(t_54) << 1, t_55), uint(t_56)));
@@ -444,12 +443,12 @@ void main() {
             if (0 < t_102) {
                 int sum_7 = sum_4;
                 for (int left_1 = invocation_1; left_1 < t_102; left_1 += 256) {
-                    int point_4 = t - t_102 + left_1;
+                    int point_3 = t - t_102 + left_1;
                     uint t_103 = uint(args.derived_1);
                     int t_104 = args.derived_2 & 31;
-                    int t_105 = int(k_shr_u32(k_mulhi_u32(uint(point_4) << 1, t_103), uint(t_104)));
+                    int t_105 = int(k_shr_u32(k_mulhi_u32(uint(point_3) << 1, t_103), uint(t_104)));
                     int edge_33 = max(t_105 - 1, 0);
-                    int t_106 = point_4 - t_105 * args.W;
+                    int t_106 = point_3 - t_105 * args.W;
                     int t_107 = args.W - 1;
                     int edge_34 = min(t_106 + 1, t_107);
                     int t_108 = args.W * edge_33;
@@ -471,15 +470,15 @@ void main() {
                     uint blurred_140 = blurred_1[(t_111 + edge_35) >> 2];
                     int blurred_141 = int(bitfieldExtract(blurred_140, (t_111 + edge_35) * 8 & 31, 8));
                     int t_112 = t_109 * -1;
-                    uint blurred_142 = blurred_1[(t_112 + t_111 + point_4) >> 2];
-                    int blurred_143 = int(bitfieldExtract(blurred_142, (t_112 + t_111 + point_4) * 8 & 31, 8));
-                    uint blurred_144 = blurred_1[(t_112 + t_108 + point_4) >> 2];
-                    int blurred_145 = int(bitfieldExtract(blurred_144, (t_112 + t_108 + point_4) * 8 & 31, 8));
+                    uint blurred_142 = blurred_1[(t_112 + t_111 + point_3) >> 2];
+                    int blurred_143 = int(bitfieldExtract(blurred_142, (t_112 + t_111 + point_3) * 8 & 31, 8));
+                    uint blurred_144 = blurred_1[(t_112 + t_108 + point_3) >> 2];
+                    int blurred_145 = int(bitfieldExtract(blurred_144, (t_112 + t_108 + point_3) * 8 & 31, 8));
                     precise float t_113 = threshold_1 * threshold_1;
                     precise float t_114 = float(blurred_131 - blurred_133 + blurred_135 * 2 - blurred_137 * 2 + blurred_139 - blurred_141) / 8.0;
                     precise float t_115 = float(blurred_131 * -1 - blurred_133 + blurred_139 + blurred_141 + blurred_143 * 2 - blurred_145 * 2) / 8.0;
                     precise bool t_116 = t_113 <= k_madd_f32(t_115, t_115, t_114 * t_114);
-                    store_drawing_1(point_4, uint(t_116 ? 0 : 255));
+                    store_drawing_1(point_3, uint(t_116 ? 0 : 255));
                     sum_7 = sum_7 + int(t_116);
                 }
                 sum_6 = sum_7;

@@ -39,16 +39,16 @@ uint k_mulhi_u32(uint a, uint b) {
     return hi;
 }
 
-uint k_shr_u32(uint a, uint n) { return n < 32u ? a >> n : uint(0); }
+uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-int k_butterfly_add_i32(int x, int lo, int hi) {
+int k_butterfly_add_i32(int x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -60,13 +60,13 @@ int k_butterfly_add_i32(int x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_i32(int at, int x) {
+void k_put_i32(const int at, const int x) {
     k_stage[at] = uint(x);
 }
 
-int k_get_i32(int at) { return int(k_stage[at]); }
+int k_get_i32(const int at) { return int(k_stage[at]); }
 
-int k_reduce_add_i32(int x, int lanes, int stride) {
+int k_reduce_add_i32(int x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_i32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -186,15 +186,14 @@ void main() {
             for (int run_3 = 0; run_3 < 4; run_3++) {
                 int t_37 = invocation_1 + tile_1 * 1024;
                 int t_38 = t_37 + run_3 * 256;
-                int point_3 = t_38;
                 uint t_39 = uint(args.derived_1);
                 int t_40 = args.derived_2 & 31;
-                int t_41 = int(k_shr_u32(k_mulhi_u32(uint(point_3) << 1, t_39), uint(t_40)));
+                int t_41 = int(k_shr_u32(k_mulhi_u32(uint(t_38) << 1, t_39), uint(t_40)));
                 int edge_5 = max(t_41 - 1, 0);
                 int t_42 = args.W4 * t_41;
                 int t_43 = t_42 * -4;
                 int t_44 = args.W4 * edge_5 * 4;
-                int t_45 = point_3 * 4;
+                int t_45 = t_38 * 4;
                 bool t_46 = t_38 < t;
                 uint blurred_29 = uint(0);
                 if (t_46) blurred_29 = blurred_1[(t_43 + t_44 + t_45) >> 2];
@@ -202,7 +201,7 @@ void main() {
                 int blurred_31 = int(bitfieldExtract(blurred_29, 8, 8));
                 int blurred_32 = int(bitfieldExtract(blurred_29, 16, 8));
                 int blurred_33 = int(bitfieldExtract(blurred_29, 24, 8));
-                int t_47 = (point_3 - t_41 * args.W4) * 4;
+                int t_47 = (t_38 - t_41 * args.W4) * 4;
                 int edge_6 = max(t_47 - 1, 0);
                 uint blurred_34 = uint(0);
                 if (t_46) blurred_34 = blurred_1[(t_44 + edge_6) >> 2];

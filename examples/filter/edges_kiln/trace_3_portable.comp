@@ -33,16 +33,16 @@ uint k_mulhi_u32(uint a, uint b) {
     return hi;
 }
 
-uint k_shr_u32(uint a, uint n) { return n < 32u ? a >> n : uint(0); }
+uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
 
 // Other invocations may be storing to the same word.
-void store_drawing_1(int at, uint bits) {
+void store_drawing_1(const int at, const uint bits) {
     int offset = at * 8 & 31;
     uint seen = drawing_1[at >> 2], old;
     do {
@@ -53,13 +53,13 @@ void store_drawing_1(int at, uint bits) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_i32(int at, int x) {
+void k_put_i32(const int at, const int x) {
     k_stage[at] = uint(x);
 }
 
-int k_get_i32(int at) { return int(k_stage[at]); }
+int k_get_i32(const int at) { return int(k_stage[at]); }
 
-int k_reduce_add_i32(int x, int lanes, int stride) {
+int k_reduce_add_i32(int x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_i32(me, x);
@@ -92,8 +92,7 @@ void main() {
         int sum_2 = sum_1;
         [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
             int t_4 = invocation_1 + tile_1 * 256 + run_1 * 128;
-            int point_1 = t_4;
-            int t_5 = point_1 * 4;
+            int t_5 = t_4 * 4;
             uint t_6 = uint(args.derived_1);
             int t_7 = args.derived_2 & 31;
             int t_8 = int(k_shr_u32(k_mulhi_u32(uint(t_5) << 1, t_6), uint(t_7)));
@@ -267,12 +266,12 @@ void main() {
         if (0 < t_53 && tile_1 == t_3 - 1) {
             int sum_5 = sum_2;
             for (int left_1 = invocation_1; left_1 < t_53; left_1 += 128) {
-                int point_2 = t - t_53 + left_1;
+                int point_1 = t - t_53 + left_1;
                 uint t_54 = uint(args.derived_1);
                 int t_55 = args.derived_2 & 31;
-                int t_56 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_54), uint(t_55)));
+                int t_56 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_54), uint(t_55)));
                 int edge_17 = max(t_56 - 1, 0);
-                int t_57 = point_2 - t_56 * args.W;
+                int t_57 = point_1 - t_56 * args.W;
                 int t_58 = args.W - 1;
                 int edge_18 = min(t_57 + 1, t_58);
                 int t_59 = args.W * edge_17;
@@ -294,15 +293,15 @@ void main() {
                 uint blurred_76 = blurred_1[(t_62 + edge_19) >> 2];
                 int blurred_77 = int(bitfieldExtract(blurred_76, (t_62 + edge_19) * 8 & 31, 8));
                 int t_63 = t_60 * -1;
-                uint blurred_78 = blurred_1[(t_63 + t_62 + point_2) >> 2];
-                int blurred_79 = int(bitfieldExtract(blurred_78, (t_63 + t_62 + point_2) * 8 & 31, 8));
-                uint blurred_80 = blurred_1[(t_63 + t_59 + point_2) >> 2];
-                int blurred_81 = int(bitfieldExtract(blurred_80, (t_63 + t_59 + point_2) * 8 & 31, 8));
+                uint blurred_78 = blurred_1[(t_63 + t_62 + point_1) >> 2];
+                int blurred_79 = int(bitfieldExtract(blurred_78, (t_63 + t_62 + point_1) * 8 & 31, 8));
+                uint blurred_80 = blurred_1[(t_63 + t_59 + point_1) >> 2];
+                int blurred_81 = int(bitfieldExtract(blurred_80, (t_63 + t_59 + point_1) * 8 & 31, 8));
                 precise float t_64 = threshold_1 * threshold_1;
                 precise float t_65 = float(blurred_67 - blurred_69 + blurred_71 * 2 - blurred_73 * 2 + blurred_75 - blurred_77) / 8.0;
                 precise float t_66 = float(blurred_67 * -1 - blurred_69 + blurred_75 + blurred_77 + blurred_79 * 2 - blurred_81 * 2) / 8.0;
                 precise bool t_67 = t_64 <= k_madd_f32(t_66, t_66, t_65 * t_65);
-                store_drawing_1(point_2, uint(t_67 ? 0 : 255));
+                store_drawing_1(point_1, uint(t_67 ? 0 : 255));
                 sum_5 = sum_5 + int(t_67);
             }
             sum_4 = sum_5;

@@ -27,7 +27,7 @@ int k_invocation() {
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-int k_butterfly_add_i32(int x, int lo, int hi) {
+int k_butterfly_add_i32(int x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -39,13 +39,13 @@ int k_butterfly_add_i32(int x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_i32(int at, int x) {
+void k_put_i32(const int at, const int x) {
     k_stage[at] = uint(x);
 }
 
-int k_get_i32(int at) { return int(k_stage[at]); }
+int k_get_i32(const int at) { return int(k_stage[at]); }
 
-int k_reduce_add_i32(int x, int lanes, int stride) {
+int k_reduce_add_i32(int x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_i32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -69,25 +69,21 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = k_invocation();
-    int k = invocation_1;
     int t = invocation_1 + 256;
-    int k_2 = t;
     int t_2 = invocation_1 + 512;
-    int k_3 = t_2;
     int t_3 = invocation_1 + 768;
-    int k_4 = t_3;
     bool t_4 = invocation_1 < args.parts_1;
     int inked_parts_2 = int(0);
-    if (t_4) inked_parts_2 = inked_parts_1[k];
+    if (t_4) inked_parts_2 = inked_parts_1[invocation_1];
     bool t_5 = t < args.parts_1;
     int inked_parts_3 = int(0);
-    if (t_5) inked_parts_3 = inked_parts_1[k_2];
+    if (t_5) inked_parts_3 = inked_parts_1[t];
     bool t_6 = t_2 < args.parts_1;
     int inked_parts_4 = int(0);
-    if (t_6) inked_parts_4 = inked_parts_1[k_3];
+    if (t_6) inked_parts_4 = inked_parts_1[t_2];
     bool t_7 = t_3 < args.parts_1;
     int inked_parts_5 = int(0);
-    if (t_7) inked_parts_5 = inked_parts_1[k_4];
+    if (t_7) inked_parts_5 = inked_parts_1[t_3];
     int t_8 = t_4 ? inked_parts_2 : 0;
     int t_9 = t_5 ? t_8 + inked_parts_3 : t_8;
     int t_10 = t_6 ? t_9 + inked_parts_4 : t_9;

@@ -30,11 +30,11 @@ uint k_mulhi_u32(uint a, uint b) {
     return hi;
 }
 
-uint k_shr_u32(uint a, uint n) { return n < 32u ? a >> n : uint(0); }
+uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
-float k_div_f32(float a, float b) {
+float k_div_f32(const float a, const float b) {
     if (CAPS_LOOPS != 0) return a / b;
     // The reciprocal of a huge divisor would be flushed to zero.
     precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
@@ -44,7 +44,7 @@ float k_div_f32(float a, float b) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -55,11 +55,10 @@ void main() {
     int invocation_1 = int(gl_LocalInvocationIndex);
     [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
         int t = invocation_1 + group * 256 + run_1 * 128;
-        int point_1 = t;
         int t_2 = args.W * args.H_length_1;
         int t_3 = int(uint(t_2) / uint(4));
         if (t < t_3) {
-            int t_4 = point_1 * 4;
+            int t_4 = t * 4;
             uint t_5 = uint(args.derived_1);
             int t_6 = args.derived_2 & 31;
             int t_7 = int(k_shr_u32(k_mulhi_u32(uint(t_4) << 1, t_5), uint(t_6)));
@@ -130,15 +129,15 @@ void main() {
     int t_69 = int(uint(t_66) / uint(1024));
     if (0 < t_68 && group == t_69 + min(t_66 - t_69 * 1024, 1) - 1) {
         for (int left_1 = invocation_1; left_1 < t_68; left_1 += 128) {
-            int point_2 = t_66 - t_68 + left_1;
+            int point_1 = t_66 - t_68 + left_1;
             uint t_70 = uint(args.derived_1);
             int t_71 = args.derived_2 & 31;
-            int t_72 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_70), uint(t_71)));
+            int t_72 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_70), uint(t_71)));
             float t_73 = float(args.H);
             precise float t_74 = k_div_f32(float(args.H_start_1 + t_72) + 0.5, t_73);
             precise float t_75 = t_74 - 0.3;
             float t_76 = float(args.W);
-            precise float t_77 = k_div_f32(float(point_2 - t_72 * args.W) + 0.5, t_76);
+            precise float t_77 = k_div_f32(float(point_1 - t_72 * args.W) + 0.5, t_76);
             precise float t_78 = t_77 - 0.3;
             float t_79 = 0.15;
             precise float t_80 = t_79 * 0.15;
@@ -153,7 +152,7 @@ void main() {
             precise float t_89 = k_madd_f32(t_78, t_78, t_75 * t_75);
             precise float t_90 = k_madd_f32(t_82, t_82, t_81 * t_81);
             precise float t_91 = k_madd_f32(t_86, t_86, t_85 * t_85);
-            u[point_2] = float(t_89 < t_80 || t_90 < t_84 || t_91 < t_88);
+            u[point_1] = float(t_89 < t_80 || t_90 < t_84 || t_91 < t_88);
         }
     }
 }

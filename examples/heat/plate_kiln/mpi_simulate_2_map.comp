@@ -31,21 +31,21 @@ uint k_mulhi_u32(uint a, uint b) {
     return hi;
 }
 
-uint k_shr_u32(uint a, uint n) { return n < 32u ? a >> n : uint(0); }
+uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
-int k_div_i32(int a, int b) {
+int k_div_i32(const int a, const int b) {
     // The least integer over -1 overflows.
     bool special = b == 0 || b == -1;
     int q = a / (special ? int(1) : b);
     return special ? a * b : q;
 }
 
-int k_rem_i32(int a, int b) {
+int k_rem_i32(const int a, const int b) {
     int r = a - k_div_i32(a, b) * b;
     return b == 0 ? int(0) : r;
 }
 
-int k_mod_i32(int a, int b) {
+int k_mod_i32(const int a, const int b) {
     int r = k_rem_i32(a, b);
     return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
@@ -56,8 +56,7 @@ void main() {
     int invocation_1 = int(gl_LocalInvocationIndex);
     [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
         int t = invocation_1 + group * 256 + run_1 * 128;
-        int point_1 = t;
-        int t_2 = point_1 * 4;
+        int t_2 = t * 4;
         uint t_3 = uint(args.derived_1);
         int t_4 = args.derived_2 & 31;
         int t_5 = int(k_shr_u32(k_mulhi_u32(uint(t_2) << 1, t_3), uint(t_4)));
@@ -98,16 +97,16 @@ void main() {
     int t_16 = int(uint(t_13) / uint(1024));
     if (0 < t_15 && group == t_16 + min(t_13 - t_16 * 1024, 1) - 1) {
         for (int left_1 = invocation_1; left_1 < t_15; left_1 += 128) {
-            int point_2 = t_13 - t_15 + left_1;
+            int point_1 = t_13 - t_15 + left_1;
             uint t_17 = uint(args.derived_1);
             int t_18 = args.derived_2 & 31;
-            int t_19 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_17), uint(t_18)));
+            int t_19 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_17), uint(t_18)));
             int H_rows_6 = H_rows_1[t_19];
             int edge_5 = k_mod_i32(H_rows_6, args.H_length_1);
             float u_6 = float(0);
-            if (edge_5 < args.H_length_1) u_6 = u[args.W * t_19 * -1 + args.W * edge_5 + point_2];
+            if (edge_5 < args.H_length_1) u_6 = u[args.W * t_19 * -1 + args.W * edge_5 + point_1];
             bool t_20 = 0 < args.H_length_1;
-            u_packed_1[point_2] = t_20 ? u_6 : 0.0;
+            u_packed_1[point_1] = t_20 ? u_6 : 0.0;
         }
     }
 }

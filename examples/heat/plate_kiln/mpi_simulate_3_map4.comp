@@ -31,27 +31,27 @@ uint k_mulhi_u32(uint a, uint b) {
     return hi;
 }
 
-uint k_shr_u32(uint a, uint n) { return n < 32u ? a >> n : uint(0); }
+uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
-int k_div_i32(int a, int b) {
+int k_div_i32(const int a, const int b) {
     // The least integer over -1 overflows.
     bool special = b == 0 || b == -1;
     int q = a / (special ? int(1) : b);
     return special ? a * b : q;
 }
 
-int k_rem_i32(int a, int b) {
+int k_rem_i32(const int a, const int b) {
     int r = a - k_div_i32(a, b) * b;
     return b == 0 ? int(0) : r;
 }
 
-int k_mod_i32(int a, int b) {
+int k_mod_i32(const int a, const int b) {
     int r = k_rem_i32(a, b);
     return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -64,16 +64,14 @@ void main() {
     int t_2 = min((args.W4 - t * 64) * 16, 1);
     bool t_3 = group < t + t_2;
     if (t_3) {
-        int group_1 = group;
         [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-            int t_4 = invocation_1 + group_1 * 256 + run_1 * 128;
-            int point_1 = t_4;
+            int t_4 = invocation_1 + group * 256 + run_1 * 128;
             uint t_5 = uint(args.derived_1);
             int t_6 = args.derived_2 & 31;
-            int t_7 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_5), uint(t_6)));
+            int t_7 = int(k_shr_u32(k_mulhi_u32(uint(t_4) << 1, t_5), uint(t_6)));
             int t_8 = t_7 < 2 ? t_7 : args.H_length_1 + t_7 - 4;
             int edge_1 = k_mod_i32(t_8, args.H_length_1);
-            int t_9 = point_1 * 4;
+            int t_9 = t_4 * 4;
             int t_10 = args.W4 * 4;
             bool t_11 = t_4 < t_10;
             vec4 u = vec4(0);
@@ -86,18 +84,17 @@ void main() {
         }
     }
     if (!t_3) {
-        int group_2 = t * -1 - t_2 + group;
+        int group_1 = t * -1 - t_2 + group;
         [[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
-            int t_14 = invocation_1 + group_2 * 256 + run_2 * 128;
-            int point_2 = t_14;
-            int t_15 = point_2 * 4;
+            int t_14 = invocation_1 + group_1 * 256 + run_2 * 128;
+            int t_15 = t_14 * 4;
             bool t_16 = t_14 < args.H_length_1 * args.W4;
             vec4 u_2 = vec4(0);
             if (t_16) u_2 = u_quads_1[t_15 >> 2];
             int t_17 = args.W4 * -4;
             uint t_18 = uint(args.derived_1);
             int t_19 = args.derived_2 & 31;
-            int t_20 = int(k_shr_u32(k_mulhi_u32(uint(point_2) << 1, t_18), uint(t_19)));
+            int t_20 = int(k_shr_u32(k_mulhi_u32(uint(t_14) << 1, t_18), uint(t_19)));
             int t_21 = t_20 - 1;
             bool t_22 = 0 <= t_21;
             vec4 u_3 = vec4(0);
@@ -106,7 +103,7 @@ void main() {
             int t_24 = t_20 + 1;
             vec4 u_4 = vec4(0);
             if (t_16 && (0 <= t_24 && t_24 < args.H_length_1)) u_4 = u_quads_1[(t_23 + t_15) >> 2];
-            int t_25 = point_2 - t_20 * args.W4;
+            int t_25 = t_14 - t_20 * args.W4;
             int t_26 = t_25 * 4;
             int edge_2 = t_25 < 1 ? t_23 + t_26 - 1 : t_26 - 1;
             int t_27 = args.W4 * t_20 * 4;

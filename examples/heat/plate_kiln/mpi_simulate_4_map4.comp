@@ -22,25 +22,25 @@ layout(std430, binding = 1) restrict readonly buffer Binding1a { vec4 u_ghost_qu
 layout(std430, binding = 2) restrict readonly buffer Binding2a { vec4 u_rim_quads_1[]; };
 layout(std430, binding = 2) restrict readonly buffer Binding2b { float u_rim_2[]; };
 
-int k_div_i32(int a, int b) {
+int k_div_i32(const int a, const int b) {
     // The least integer over -1 overflows.
     bool special = b == 0 || b == -1;
     int q = a / (special ? int(1) : b);
     return special ? a * b : q;
 }
 
-int k_rem_i32(int a, int b) {
+int k_rem_i32(const int a, const int b) {
     int r = a - k_div_i32(a, b) * b;
     return b == 0 ? int(0) : r;
 }
 
-int k_mod_i32(int a, int b) {
+int k_mod_i32(const int a, const int b) {
     int r = k_rem_i32(a, b);
     return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -51,8 +51,7 @@ void main() {
     int invocation_1 = int(gl_LocalInvocationIndex);
     [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
         int t = invocation_1 + group * 256 + run_1 * 128;
-        int point_1 = t;
-        int t_2 = point_1 * 4;
+        int t_2 = t * 4;
         bool t_3 = t < min(args.H_length_1, 1) * args.W4;
         vec4 u = vec4(0);
         if (t_3 && 0 < args.H_length_1) u = u_quads_1[t_2 >> 2];
@@ -67,13 +66,13 @@ void main() {
         vec4 u_rim_1 = vec4(0);
         if (t_3) u_rim_1 = u_rim_quads_1[(args.W4 * edge_2 * 4 + t_2) >> 2];
         int edge_3 = k_mod_i32(0 < t_5 ? 0 : t_4 + 4, 4);
-        int edge_4 = point_1 < 1 ? args.W4 * 4 + t_2 - 1 : t_2 - 1;
+        int edge_4 = t < 1 ? args.W4 * 4 + t_2 - 1 : t_2 - 1;
         int t_6 = args.W4 * edge_3 * 4;
         float u_rim_3 = float(0);
         if (t_3) u_rim_3 = u_rim_2[t_6 + edge_4];
         vec4 u_rim_4 = vec4(0);
         if (t_3) u_rim_4 = u_rim_quads_1[(t_6 + t_2) >> 2];
-        int edge_5 = point_1 < args.W4 - 1 ? t_2 + 4 : args.W4 * -4 + t_2 + 4;
+        int edge_5 = t < args.W4 - 1 ? t_2 + 4 : args.W4 * -4 + t_2 + 4;
         float u_rim_5 = float(0);
         if (t_3) u_rim_5 = u_rim_2[t_6 + edge_5];
         if (t_3) {

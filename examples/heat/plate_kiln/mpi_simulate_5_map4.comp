@@ -22,25 +22,25 @@ layout(std430, binding = 1) restrict readonly buffer Binding1a { vec4 u_rim_quad
 layout(std430, binding = 1) restrict readonly buffer Binding1b { float u_rim_2[]; };
 layout(std430, binding = 2) restrict readonly buffer Binding2a { vec4 u_ghost_quads_1[]; };
 
-int k_div_i32(int a, int b) {
+int k_div_i32(const int a, const int b) {
     // The least integer over -1 overflows.
     bool special = b == 0 || b == -1;
     int q = a / (special ? int(1) : b);
     return special ? a * b : q;
 }
 
-int k_rem_i32(int a, int b) {
+int k_rem_i32(const int a, const int b) {
     int r = a - k_div_i32(a, b) * b;
     return b == 0 ? int(0) : r;
 }
 
-int k_mod_i32(int a, int b) {
+int k_mod_i32(const int a, const int b) {
     int r = k_rem_i32(a, b);
     return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -55,10 +55,9 @@ void main() {
     int tile_1 = t_3 + min((t_2 - t_3 * 256) * 4, 1) - group - 1;
     [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
         int t_4 = invocation_1 + tile_1 * 256 + run_1 * 128;
-        int point_1 = t_4;
         int t_5 = t * args.W4;
         int t_6 = t_5 * 4;
-        int t_7 = point_1 * 4;
+        int t_7 = t_4 * 4;
         int t_8 = t_6 + t_7;
         int t_9 = args.H_length_1 * args.W4;
         bool t_10 = t_4 < t_9 - t_5;

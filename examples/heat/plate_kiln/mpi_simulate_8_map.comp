@@ -29,7 +29,7 @@ layout(std430, binding = 6) restrict buffer Binding6a { uint pixels_1[]; };
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
-float k_div_f32(float a, float b) {
+float k_div_f32(const float a, const float b) {
     if (CAPS_LOOPS != 0) return a / b;
     // The reciprocal of a huge divisor would be flushed to zero.
     precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
@@ -41,9 +41,9 @@ float k_div_f32(float a, float b) {
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
 float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
-float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
+float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
-float k_min_f32(float a, float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
+float k_min_f32(const float a, const float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 
 int k_saturate_i32_f32(float x) {
     int n = int(max(x, -2.1474836e+09));
@@ -57,31 +57,29 @@ void main() {
     int invocation_1 = int(gl_LocalInvocationIndex);
     bool t = group < 1;
     if (t) {
-        int group_1 = group;
         float average_total_2 = average_total_1[0];
         float average_total2_2 = average_total2_1[0];
         float peak_total_2 = peak_total_1[0];
-        if (invocation_1 + group_1 * 128 < 1) {
+        if (invocation_1 + group * 128 < 1) {
             precise float t_2 = k_div_f32(average_total_2, average_total2_2);
             average_1[0] = t_2;
             peak_1[0] = peak_total_2;
         }
     }
     if (!t) {
-        int group_2 = group - 1;
+        int group_1 = group - 1;
         [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-            int t_3 = invocation_1 + group_2 * 256 + run_1 * 128;
-            int point_1 = t_3;
+            int t_3 = invocation_1 + group_1 * 256 + run_1 * 128;
             bool t_4 = t_3 < args.W * args.H_length_1;
             float u_2 = float(0);
-            if (t_4) u_2 = u[point_1];
+            if (t_4) u_2 = u[t_3];
             float peak_total_3 = peak_total_1[0];
             if (t_4) {
                 precise float t_5 = k_div_f32(3.0 * u_2, peak_total_3);
                 precise float t_6 = 255.0 * k_min_f32(k_max_f32(t_5 - k_zero_f32(), 0.0), 1.0);
                 precise float t_7 = 255.0 * k_min_f32(k_max_f32(t_5 - 1.0, 0.0), 1.0);
                 precise float t_8 = 255.0 * k_min_f32(k_max_f32(t_5 - 2.0, 0.0), 1.0);
-                pixels_1[point_1 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_6)), uint(k_saturate_i32_f32(t_7)), 8, 8), uint(k_saturate_i32_f32(t_8)), 16, 8), uint(255), 24, 8));
+                pixels_1[t_3 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_6)), uint(k_saturate_i32_f32(t_7)), 8, 8), uint(k_saturate_i32_f32(t_8)), 16, 8), uint(255), 24, 8));
             }
         }
     }

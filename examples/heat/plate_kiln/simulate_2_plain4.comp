@@ -29,10 +29,10 @@ uint k_mulhi_u32(uint a, uint b) {
     return hi;
 }
 
-uint k_shr_u32(uint a, uint n) { return n < 32u ? a >> n : uint(0); }
+uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
@@ -43,12 +43,11 @@ void main() {
     int invocation_1 = int(gl_LocalInvocationIndex);
     [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
         int t = invocation_1 + group * 256 + run_1 * 128;
-        int point_1 = t;
-        int t_2 = point_1 * 4;
+        int t_2 = t * 4;
         bool t_3 = t < args.H * args.W4;
         vec4 u = vec4(0);
         if (t_3) u = u_quads_1[t_2 >> 2];
-        int t_4 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, uint(args.derived_1)), uint(args.derived_2 & 31)));
+        int t_4 = int(k_shr_u32(k_mulhi_u32(uint(t) << 1, uint(args.derived_1)), uint(args.derived_2 & 31)));
         int t_5 = t_4 - 1;
         int t_6 = args.H + t_4;
         int edge_1 = t_5 < 0 ? t_6 - 1 : t_5;
@@ -60,7 +59,7 @@ void main() {
         int edge_2 = t_9 < 0 ? t_6 + 1 : (t_9 < args.H ? t_9 : args.H * -1 + t_4 + 1);
         vec4 u_3 = vec4(0);
         if (t_3) u_3 = u_quads_1[(t_8 + args.W4 * edge_2 * 4 + t_2) >> 2];
-        int t_10 = point_1 - t_4 * args.W4;
+        int t_10 = t - t_4 * args.W4;
         int t_11 = t_10 * 4;
         int edge_3 = t_10 < 1 ? args.W4 * 4 + t_11 - 1 : t_11 - 1;
         int t_12 = t_7 * 4;

@@ -31,10 +31,10 @@ int k_invocation() {
     return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
-float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
+float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_add_f32(float x, int lo, int hi) {
+float k_butterfly_add_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -46,13 +46,13 @@ float k_butterfly_add_f32(float x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -73,7 +73,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_max_f32(float x, int lo, int hi) {
+float k_butterfly_max_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -83,7 +83,7 @@ float k_butterfly_max_f32(float x, int lo, int hi) {
     return x;
 }
 
-float k_reduce_max_f32(float x, int lanes, int stride) {
+float k_reduce_max_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_max_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -133,11 +133,10 @@ void main() {
             for (int run_2 = 0; run_2 < 4; run_2++) {
                 int t_4 = invocation_1 + tile_1 * 1024;
                 int t_5 = t_4 + run_2 * 256;
-                int point_2 = t_5;
                 int t_6 = int(uint(t) / uint(4));
                 bool t_7 = t_5 < t_6;
                 vec4 u_2 = vec4(0);
-                if (t_7) u_2 = u_quads_1[point_2 * 4 >> 2];
+                if (t_7) u_2 = u_quads_1[t_5 * 4 >> 2];
                 precise float sum_5;
                 float max_5;
                 if (t_7) {
@@ -158,8 +157,8 @@ void main() {
                 precise float sum_7 = sum_4;
                 float max_7 = max_4;
                 for (int left_1 = invocation_1; left_1 < t_9; left_1 += 256) {
-                    int point_3 = t - t_9 + left_1;
-                    float u_4 = u_3[point_3];
+                    int point_2 = t - t_9 + left_1;
+                    float u_4 = u_3[point_2];
                     sum_7 = u_4 + sum_7;
                     max_7 = k_max_f32(u_4, max_7);
                 }

@@ -23,17 +23,17 @@ layout(std430, binding = 0) restrict readonly buffer Binding0a { float u[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { float average_parts_1[]; };
 layout(std430, binding = 2) restrict buffer Binding2a { float peak_parts_1[]; };
 
-float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
+float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);
@@ -45,7 +45,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
     return x;
 }
 
-float k_reduce_max_f32(float x, int lanes, int stride) {
+float k_reduce_max_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);
@@ -71,10 +71,9 @@ void main() {
         float max_2 = max_1;
         [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
             int t_3 = invocation_1 + tile_1 * 256 + run_1 * 128;
-            int point_1 = t_3;
             bool t_4 = t_3 < t;
             float u_2 = float(0);
-            if (t_4) u_2 = u[point_1];
+            if (t_4) u_2 = u[t_3];
             precise float sum_3;
             float max_3;
             if (t_4) {

@@ -30,13 +30,13 @@ layout(std430, binding = 5) restrict buffer Binding5a { uint pixels_1[]; };
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);
@@ -48,9 +48,9 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
     return x;
 }
 
-float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
+float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
-float k_reduce_max_f32(float x, int lanes, int stride) {
+float k_reduce_max_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);
@@ -64,7 +64,7 @@ float k_reduce_max_f32(float x, int lanes, int stride) {
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
-float k_div_f32(float a, float b) {
+float k_div_f32(const float a, const float b) {
     if (CAPS_LOOPS != 0) return a / b;
     // The reciprocal of a huge divisor would be flushed to zero.
     precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
@@ -76,7 +76,7 @@ float k_div_f32(float a, float b) {
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
 float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
-float k_min_f32(float a, float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
+float k_min_f32(const float a, const float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 
 int k_saturate_i32_f32(float x) {
     int n = int(max(x, -2.1474836e+09));
@@ -90,7 +90,6 @@ void main() {
     int invocation_1 = int(gl_LocalInvocationIndex);
     bool t = group < 1;
     if (t) {
-        int group_1 = group;
         int t_2 = int(uint(args.parts_1) / uint(512));
         float sum_1 = 0.0;
         for (int pass_1 = 0; pass_1 < t_2; pass_1++) {
@@ -128,7 +127,7 @@ void main() {
             max_3 = k_max_f32(peak_parts_3, max_3);
         }
         float combined_2 = k_reduce_max_f32(max_3, 128, 1);
-        int tile_1 = group_1 * -1;
+        int tile_1 = group * -1;
         if (invocation_1 + tile_1 * 128 < 1) {
             precise float t_7 = k_div_f32(combined_1, float(args.H) * float(args.W));
             average_1[0] = t_7;
@@ -136,7 +135,7 @@ void main() {
         }
     }
     if (!t) {
-        int group_2 = group - 1;
+        int group_1 = group - 1;
         int t_8 = int(uint(args.parts_2) / uint(512));
         float max_4 = uintBitsToFloat(0xFF800000u);
         for (int pass_3 = 0; pass_3 < t_8; pass_3++) {
@@ -159,20 +158,19 @@ void main() {
         int t_11 = args.H * args.W;
         int t_12 = int(uint(t_11) / uint(256));
         int t_13 = t_12 + min((t_11 - t_12 * 256) * 4, 1);
-        for (int tile_2 = group_2; tile_2 < t_13; tile_2 += min(t_13, 1024)) {
+        for (int tile_2 = group_1; tile_2 < t_13; tile_2 += min(t_13, 1024)) {
             int tile_3 = t_13 - tile_2 - 1;
             [[unroll]] for (int run_4 = 0; run_4 < 2; run_4++) {
                 int t_14 = invocation_1 + tile_3 * 256 + run_4 * 128;
-                int point_1 = t_14;
                 bool t_15 = t_14 < t_11;
                 float u_2 = float(0);
-                if (t_15) u_2 = u[point_1];
+                if (t_15) u_2 = u[t_14];
                 if (t_15) {
                     precise float t_16 = k_div_f32(3.0 * u_2, combined_3);
                     precise float t_17 = 255.0 * k_min_f32(k_max_f32(t_16 - k_zero_f32(), 0.0), 1.0);
                     precise float t_18 = 255.0 * k_min_f32(k_max_f32(t_16 - 1.0, 0.0), 1.0);
                     precise float t_19 = 255.0 * k_min_f32(k_max_f32(t_16 - 2.0, 0.0), 1.0);
-                    pixels_1[point_1 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_17)), uint(k_saturate_i32_f32(t_18)), 8, 8), uint(k_saturate_i32_f32(t_19)), 16, 8), uint(255), 24, 8));
+                    pixels_1[t_14 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_17)), uint(k_saturate_i32_f32(t_18)), 8, 8), uint(k_saturate_i32_f32(t_19)), 16, 8), uint(255), 24, 8));
                 }
             }
         }

@@ -55,7 +55,7 @@ int k_invocation() {
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
-float k_div_f32(float a, float b) {
+float k_div_f32(const float a, const float b) {
     if (CAPS_LOOPS != 0) return a / b;
     // The reciprocal of a huge divisor would be flushed to zero.
     precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
@@ -65,7 +65,7 @@ float k_div_f32(float a, float b) {
 }
 
 // Writes a positive x as (1 + f) * 2^n, with 1 + f between sqrt(1/2) and sqrt(2), and returns f and n.
-vec2 k_split_f32(float x) {
+vec2 k_split_f32(const float x) {
     int bits = floatBitsToInt(x) & 0x7FFFFFFF, n = 0;
     if (bits < 0x800000) {
         bits = floatBitsToInt(float(bits));
@@ -107,7 +107,7 @@ vec2 k_logwide_f32(float x) {
 }
 
 // x * 2^n, in two steps because 2^n may be out of range.
-float k_scale_f32(float x, int n) {
+float k_scale_f32(const float x, const int n) {
     ivec2 halves = ivec2(n >> 1, n - (n >> 1));
     vec2 factor = intBitsToFloat((halves + 127) << 23);
     precise float y = x * factor.x * factor.y;
@@ -115,7 +115,7 @@ float k_scale_f32(float x, int n) {
 }
 
 // exp(hi + lo), where lo is small.
-float k_expsum_f32(float hi, float lo) {
+float k_expsum_f32(const float hi, const float lo) {
     const float limit = 110.0;
     precise float n = roundEven(hi * 1.4426950408889634);
     precise float r = hi - n * k_ln2_f32.x + (lo - n * k_ln2_f32.y);
@@ -125,11 +125,11 @@ float k_expsum_f32(float hi, float lo) {
     return hi > limit ? uintBitsToFloat(0x7F800000u) : hi < -limit ? 0.0 : y;
 }
 
-float k_copysign_f32(float size, float x) {
+float k_copysign_f32(const float size, const float x) {
     return uintBitsToFloat(floatBitsToUint(size) & 0x7FFFFFFFu | floatBitsToUint(x) & 0x80000000u);
 }
 
-float k_pow_f32(float x, float y) {
+float k_pow_f32(const float x, const float y) {
     bool whole = y == floor(y);
     if (whole && y >= 0.0 && y <= 8.0) {
         // Products are exact where they can be, and a constant y leaves nothing else.
@@ -148,13 +148,13 @@ float k_pow_f32(float x, float y) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
 
 // log(1 + f) = 2 atanh(s), where s = f / (2 + f) and so 2s = f - sf.
-float k_lognear_f32(float f) {
+float k_lognear_f32(const float f) {
     precise float s = f / (2.0 + f), z = s * s;
     float p = fma(fma(fma(0.11111111, z, 0.14285715), z, 0.2),
             z, 0.33333334);
@@ -163,21 +163,21 @@ float k_lognear_f32(float f) {
 }
 
 // y, unless the logarithm of x is not finite.
-float k_logspecial_f32(float x, float y) {
+float k_logspecial_f32(const float x, const float y) {
     return x == 0.0 ? -uintBitsToFloat(0x7F800000u) : x < 0.0 ? uintBitsToFloat(0x7FC00000u) : x < uintBitsToFloat(0x7F800000u) ? y : x;
 }
 
 // GLSL's log has only an absolute bound near 1.
-float k_log_f32(float x) {
+float k_log_f32(const float x) {
     vec2 parts = k_split_f32(x);
     precise float y = fma(parts.y, k_ln2_f32.x, fma(parts.y, k_ln2_f32.y, k_lognear_f32(parts.x)));
     return k_logspecial_f32(x, y);
 }
 
-float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
+float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-int k_butterfly_min_i32(int x, int lo, int hi) {
+int k_butterfly_min_i32(int x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -189,13 +189,13 @@ int k_butterfly_min_i32(int x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_i32(int at, int x) {
+void k_put_i32(const int at, const int x) {
     k_stage[at] = uint(x);
 }
 
-int k_get_i32(int at) { return int(k_stage[at]); }
+int k_get_i32(const int at) { return int(k_stage[at]); }
 
-int k_reduce_min_i32(int x, int lanes, int stride) {
+int k_reduce_min_i32(int x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_min_i32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -216,7 +216,7 @@ int k_reduce_min_i32(int x, int lanes, int stride) {
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-int k_butterfly_max_i32(int x, int lo, int hi) {
+int k_butterfly_max_i32(int x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -226,7 +226,7 @@ int k_butterfly_max_i32(int x, int lo, int hi) {
     return x;
 }
 
-int k_reduce_max_i32(int x, int lanes, int stride) {
+int k_reduce_max_i32(int x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_max_i32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -247,7 +247,7 @@ int k_reduce_max_i32(int x, int lanes, int stride) {
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_add_f32(float x, int lo, int hi) {
+float k_butterfly_add_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -257,13 +257,13 @@ float k_butterfly_add_f32(float x, int lo, int hi) {
     return x;
 }
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -284,7 +284,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_max_f32(float x, int lo, int hi) {
+float k_butterfly_max_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -294,7 +294,7 @@ float k_butterfly_max_f32(float x, int lo, int hi) {
     return x;
 }
 
-float k_reduce_max_f32(float x, int lanes, int stride) {
+float k_reduce_max_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_max_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -431,10 +431,9 @@ void main() {
             for (int run_2 = 0; run_2 < 8; run_2++) {
                 int t_11 = invocation_1 + tile_1 * 2048;
                 int t_12 = t_11 + run_2 * 256;
-                int point_2 = t_12;
                 bool t_13 = t_12 < t;
                 uint pixels_7 = uint(0);
-                if (t_13) pixels_7 = pixels_1[point_2 * 4 >> 2];
+                if (t_13) pixels_7 = pixels_1[t_12 * 4 >> 2];
                 int pixels_8 = int(bitfieldExtract(pixels_7, 0, 8));
                 int pixels_9 = int(bitfieldExtract(pixels_7, 8, 8));
                 int pixels_10 = int(bitfieldExtract(pixels_7, 16, 8));

@@ -60,7 +60,7 @@ int k_invocation() {
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-int k_butterfly_min_i32(int x, int lo, int hi) {
+int k_butterfly_min_i32(int x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -72,13 +72,13 @@ int k_butterfly_min_i32(int x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_i32(int at, int x) {
+void k_put_i32(const int at, const int x) {
     k_stage[at] = uint(x);
 }
 
-int k_get_i32(int at) { return int(k_stage[at]); }
+int k_get_i32(const int at) { return int(k_stage[at]); }
 
-int k_reduce_min_i32(int x, int lanes, int stride) {
+int k_reduce_min_i32(int x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_min_i32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -99,7 +99,7 @@ int k_reduce_min_i32(int x, int lanes, int stride) {
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-int k_butterfly_max_i32(int x, int lo, int hi) {
+int k_butterfly_max_i32(int x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -109,7 +109,7 @@ int k_butterfly_max_i32(int x, int lo, int hi) {
     return x;
 }
 
-int k_reduce_max_i32(int x, int lanes, int stride) {
+int k_reduce_max_i32(int x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_max_i32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -133,7 +133,7 @@ int k_reduce_max_i32(int x, int lanes, int stride) {
 float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_add_f32(float x, int lo, int hi) {
+float k_butterfly_add_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -143,13 +143,13 @@ float k_butterfly_add_f32(float x, int lo, int hi) {
     return x;
 }
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -171,7 +171,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
-float k_div_f32(float a, float b) {
+float k_div_f32(const float a, const float b) {
     if (CAPS_LOOPS != 0) return a / b;
     // The reciprocal of a huge divisor would be flushed to zero.
     precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
@@ -187,257 +187,203 @@ void main() {
     float key_1 = uintBitsToFloat(params_1[0]);
     bool t = group < 1;
     if (t) {
-        int group_1 = group;
-        int k = invocation_1;
         int t_2 = invocation_1 + 256;
-        int k_2 = t_2;
         int t_3 = invocation_1 + 512;
-        int k_3 = t_3;
         int t_4 = invocation_1 + 768;
-        int k_4 = t_4;
         bool t_5 = invocation_1 < args.parts_1;
         int low_parts3_2 = int(0);
-        if (t_5) low_parts3_2 = low_parts3_1[k];
+        if (t_5) low_parts3_2 = low_parts3_1[invocation_1];
         bool t_6 = t_2 < args.parts_1;
         int low_parts3_3 = int(0);
-        if (t_6) low_parts3_3 = low_parts3_1[k_2];
+        if (t_6) low_parts3_3 = low_parts3_1[t_2];
         bool t_7 = t_3 < args.parts_1;
         int low_parts3_4 = int(0);
-        if (t_7) low_parts3_4 = low_parts3_1[k_3];
+        if (t_7) low_parts3_4 = low_parts3_1[t_3];
         bool t_8 = t_4 < args.parts_1;
         int low_parts3_5 = int(0);
-        if (t_8) low_parts3_5 = low_parts3_1[k_4];
+        if (t_8) low_parts3_5 = low_parts3_1[t_4];
         int combined_1 = k_reduce_min_i32(min(min(t_5 ? low_parts3_2 : 2147483647, t_6 ? low_parts3_3 : 2147483647), min(t_7 ? low_parts3_4 : 2147483647, t_8 ? low_parts3_5 : 2147483647)), 256, 1);
-        int k_5 = invocation_1;
-        int k_6 = t_2;
-        int k_7 = t_3;
-        int k_8 = t_4;
         bool t_9 = invocation_1 < args.parts_2;
         int low_parts2_2 = int(0);
-        if (t_9) low_parts2_2 = low_parts2_1[k_5];
+        if (t_9) low_parts2_2 = low_parts2_1[invocation_1];
         bool t_10 = t_2 < args.parts_2;
         int low_parts2_3 = int(0);
-        if (t_10) low_parts2_3 = low_parts2_1[k_6];
+        if (t_10) low_parts2_3 = low_parts2_1[t_2];
         bool t_11 = t_3 < args.parts_2;
         int low_parts2_4 = int(0);
-        if (t_11) low_parts2_4 = low_parts2_1[k_7];
+        if (t_11) low_parts2_4 = low_parts2_1[t_3];
         bool t_12 = t_4 < args.parts_2;
         int low_parts2_5 = int(0);
-        if (t_12) low_parts2_5 = low_parts2_1[k_8];
+        if (t_12) low_parts2_5 = low_parts2_1[t_4];
         int combined_2 = k_reduce_min_i32(min(min(t_9 ? low_parts2_2 : 2147483647, t_10 ? low_parts2_3 : 2147483647), min(t_11 ? low_parts2_4 : 2147483647, t_12 ? low_parts2_5 : 2147483647)), 256, 1);
-        int k_9 = invocation_1;
-        int k_10 = t_2;
-        int k_11 = t_3;
-        int k_12 = t_4;
         bool t_13 = invocation_1 < args.parts_3;
         int low_parts1_2 = int(0);
-        if (t_13) low_parts1_2 = low_parts1_1[k_9];
+        if (t_13) low_parts1_2 = low_parts1_1[invocation_1];
         bool t_14 = t_2 < args.parts_3;
         int low_parts1_3 = int(0);
-        if (t_14) low_parts1_3 = low_parts1_1[k_10];
+        if (t_14) low_parts1_3 = low_parts1_1[t_2];
         bool t_15 = t_3 < args.parts_3;
         int low_parts1_4 = int(0);
-        if (t_15) low_parts1_4 = low_parts1_1[k_11];
+        if (t_15) low_parts1_4 = low_parts1_1[t_3];
         bool t_16 = t_4 < args.parts_3;
         int low_parts1_5 = int(0);
-        if (t_16) low_parts1_5 = low_parts1_1[k_12];
+        if (t_16) low_parts1_5 = low_parts1_1[t_4];
         int combined_3 = k_reduce_min_i32(min(min(t_13 ? low_parts1_2 : 2147483647, t_14 ? low_parts1_3 : 2147483647), min(t_15 ? low_parts1_4 : 2147483647, t_16 ? low_parts1_5 : 2147483647)), 256, 1);
-        int k_13 = invocation_1;
-        int k_14 = t_2;
-        int k_15 = t_3;
-        int k_16 = t_4;
         bool t_17 = invocation_1 < args.parts_4;
         int low_parts0_2 = int(0);
-        if (t_17) low_parts0_2 = low_parts0_1[k_13];
+        if (t_17) low_parts0_2 = low_parts0_1[invocation_1];
         bool t_18 = t_2 < args.parts_4;
         int low_parts0_3 = int(0);
-        if (t_18) low_parts0_3 = low_parts0_1[k_14];
+        if (t_18) low_parts0_3 = low_parts0_1[t_2];
         bool t_19 = t_3 < args.parts_4;
         int low_parts0_4 = int(0);
-        if (t_19) low_parts0_4 = low_parts0_1[k_15];
+        if (t_19) low_parts0_4 = low_parts0_1[t_3];
         bool t_20 = t_4 < args.parts_4;
         int low_parts0_5 = int(0);
-        if (t_20) low_parts0_5 = low_parts0_1[k_16];
+        if (t_20) low_parts0_5 = low_parts0_1[t_4];
         int combined_4 = k_reduce_min_i32(min(min(t_17 ? low_parts0_2 : 2147483647, t_18 ? low_parts0_3 : 2147483647), min(t_19 ? low_parts0_4 : 2147483647, t_20 ? low_parts0_5 : 2147483647)), 256, 1);
-        int k_17 = invocation_1;
-        int k_18 = t_2;
-        int k_19 = t_3;
-        int k_20 = t_4;
         bool t_21 = invocation_1 < args.parts_5;
         int high_parts3_2 = int(0);
-        if (t_21) high_parts3_2 = high_parts3_1[k_17];
+        if (t_21) high_parts3_2 = high_parts3_1[invocation_1];
         bool t_22 = t_2 < args.parts_5;
         int high_parts3_3 = int(0);
-        if (t_22) high_parts3_3 = high_parts3_1[k_18];
+        if (t_22) high_parts3_3 = high_parts3_1[t_2];
         bool t_23 = t_3 < args.parts_5;
         int high_parts3_4 = int(0);
-        if (t_23) high_parts3_4 = high_parts3_1[k_19];
+        if (t_23) high_parts3_4 = high_parts3_1[t_3];
         bool t_24 = t_4 < args.parts_5;
         int high_parts3_5 = int(0);
-        if (t_24) high_parts3_5 = high_parts3_1[k_20];
+        if (t_24) high_parts3_5 = high_parts3_1[t_4];
         int combined_5 = k_reduce_max_i32(max(max(t_21 ? high_parts3_2 : int(0x80000000u), t_22 ? high_parts3_3 : int(0x80000000u)), max(t_23 ? high_parts3_4 : int(0x80000000u), t_24 ? high_parts3_5 : int(0x80000000u))), 256, 1);
-        int k_21 = invocation_1;
-        int k_22 = t_2;
-        int k_23 = t_3;
-        int k_24 = t_4;
         bool t_25 = invocation_1 < args.parts_6;
         int high_parts2_2 = int(0);
-        if (t_25) high_parts2_2 = high_parts2_1[k_21];
+        if (t_25) high_parts2_2 = high_parts2_1[invocation_1];
         bool t_26 = t_2 < args.parts_6;
         int high_parts2_3 = int(0);
-        if (t_26) high_parts2_3 = high_parts2_1[k_22];
+        if (t_26) high_parts2_3 = high_parts2_1[t_2];
         bool t_27 = t_3 < args.parts_6;
         int high_parts2_4 = int(0);
-        if (t_27) high_parts2_4 = high_parts2_1[k_23];
+        if (t_27) high_parts2_4 = high_parts2_1[t_3];
         bool t_28 = t_4 < args.parts_6;
         int high_parts2_5 = int(0);
-        if (t_28) high_parts2_5 = high_parts2_1[k_24];
+        if (t_28) high_parts2_5 = high_parts2_1[t_4];
         int combined_6 = k_reduce_max_i32(max(max(t_25 ? high_parts2_2 : int(0x80000000u), t_26 ? high_parts2_3 : int(0x80000000u)), max(t_27 ? high_parts2_4 : int(0x80000000u), t_28 ? high_parts2_5 : int(0x80000000u))), 256, 1);
-        int k_25 = invocation_1;
-        int k_26 = t_2;
-        int k_27 = t_3;
-        int k_28 = t_4;
         bool t_29 = invocation_1 < args.parts_7;
         int high_parts1_2 = int(0);
-        if (t_29) high_parts1_2 = high_parts1_1[k_25];
+        if (t_29) high_parts1_2 = high_parts1_1[invocation_1];
         bool t_30 = t_2 < args.parts_7;
         int high_parts1_3 = int(0);
-        if (t_30) high_parts1_3 = high_parts1_1[k_26];
+        if (t_30) high_parts1_3 = high_parts1_1[t_2];
         bool t_31 = t_3 < args.parts_7;
         int high_parts1_4 = int(0);
-        if (t_31) high_parts1_4 = high_parts1_1[k_27];
+        if (t_31) high_parts1_4 = high_parts1_1[t_3];
         bool t_32 = t_4 < args.parts_7;
         int high_parts1_5 = int(0);
-        if (t_32) high_parts1_5 = high_parts1_1[k_28];
+        if (t_32) high_parts1_5 = high_parts1_1[t_4];
         int combined_7 = k_reduce_max_i32(max(max(t_29 ? high_parts1_2 : int(0x80000000u), t_30 ? high_parts1_3 : int(0x80000000u)), max(t_31 ? high_parts1_4 : int(0x80000000u), t_32 ? high_parts1_5 : int(0x80000000u))), 256, 1);
-        int k_29 = invocation_1;
-        int k_30 = t_2;
-        int k_31 = t_3;
-        int k_32 = t_4;
         bool t_33 = invocation_1 < args.parts_8;
         int high_parts0_2 = int(0);
-        if (t_33) high_parts0_2 = high_parts0_1[k_29];
+        if (t_33) high_parts0_2 = high_parts0_1[invocation_1];
         bool t_34 = t_2 < args.parts_8;
         int high_parts0_3 = int(0);
-        if (t_34) high_parts0_3 = high_parts0_1[k_30];
+        if (t_34) high_parts0_3 = high_parts0_1[t_2];
         bool t_35 = t_3 < args.parts_8;
         int high_parts0_4 = int(0);
-        if (t_35) high_parts0_4 = high_parts0_1[k_31];
+        if (t_35) high_parts0_4 = high_parts0_1[t_3];
         bool t_36 = t_4 < args.parts_8;
         int high_parts0_5 = int(0);
-        if (t_36) high_parts0_5 = high_parts0_1[k_32];
+        if (t_36) high_parts0_5 = high_parts0_1[t_4];
         int combined_8 = k_reduce_max_i32(max(max(t_33 ? high_parts0_2 : int(0x80000000u), t_34 ? high_parts0_3 : int(0x80000000u)), max(t_35 ? high_parts0_4 : int(0x80000000u), t_36 ? high_parts0_5 : int(0x80000000u))), 256, 1);
-        int k_33 = invocation_1;
-        int k_34 = t_2;
-        int k_35 = t_3;
-        int k_36 = t_4;
         bool t_37 = invocation_1 < args.parts_9;
         float mean_parts3_2 = float(0);
-        if (t_37) mean_parts3_2 = mean_parts3_1[k_33];
+        if (t_37) mean_parts3_2 = mean_parts3_1[invocation_1];
         bool t_38 = t_2 < args.parts_9;
         float mean_parts3_3 = float(0);
-        if (t_38) mean_parts3_3 = mean_parts3_1[k_34];
+        if (t_38) mean_parts3_3 = mean_parts3_1[t_2];
         bool t_39 = t_3 < args.parts_9;
         float mean_parts3_4 = float(0);
-        if (t_39) mean_parts3_4 = mean_parts3_1[k_35];
+        if (t_39) mean_parts3_4 = mean_parts3_1[t_3];
         bool t_40 = t_4 < args.parts_9;
         float mean_parts3_5 = float(0);
-        if (t_40) mean_parts3_5 = mean_parts3_1[k_36];
+        if (t_40) mean_parts3_5 = mean_parts3_1[t_4];
         precise float t_41 = (t_37 ? mean_parts3_2 : 0.0) + (t_38 ? mean_parts3_3 : 0.0) + ((t_39 ? mean_parts3_4 : 0.0) + (t_40 ? mean_parts3_5 : 0.0)) + k_zero_f32();
         float combined_9 = k_reduce_add_f32(t_41, 256, 1);
-        int k_37 = invocation_1;
-        int k_38 = t_2;
-        int k_39 = t_3;
-        int k_40 = t_4;
         bool t_42 = invocation_1 < args.parts_10;
         float mean_parts2_2 = float(0);
-        if (t_42) mean_parts2_2 = mean_parts2_1[k_37];
+        if (t_42) mean_parts2_2 = mean_parts2_1[invocation_1];
         bool t_43 = t_2 < args.parts_10;
         float mean_parts2_3 = float(0);
-        if (t_43) mean_parts2_3 = mean_parts2_1[k_38];
+        if (t_43) mean_parts2_3 = mean_parts2_1[t_2];
         bool t_44 = t_3 < args.parts_10;
         float mean_parts2_4 = float(0);
-        if (t_44) mean_parts2_4 = mean_parts2_1[k_39];
+        if (t_44) mean_parts2_4 = mean_parts2_1[t_3];
         bool t_45 = t_4 < args.parts_10;
         float mean_parts2_5 = float(0);
-        if (t_45) mean_parts2_5 = mean_parts2_1[k_40];
+        if (t_45) mean_parts2_5 = mean_parts2_1[t_4];
         precise float t_46 = (t_42 ? mean_parts2_2 : 0.0) + (t_43 ? mean_parts2_3 : 0.0) + ((t_44 ? mean_parts2_4 : 0.0) + (t_45 ? mean_parts2_5 : 0.0)) + k_zero_f32();
         float combined_10 = k_reduce_add_f32(t_46, 256, 1);
-        int k_41 = invocation_1;
-        int k_42 = t_2;
-        int k_43 = t_3;
-        int k_44 = t_4;
         bool t_47 = invocation_1 < args.parts_11;
         float mean_parts1_2 = float(0);
-        if (t_47) mean_parts1_2 = mean_parts1_1[k_41];
+        if (t_47) mean_parts1_2 = mean_parts1_1[invocation_1];
         bool t_48 = t_2 < args.parts_11;
         float mean_parts1_3 = float(0);
-        if (t_48) mean_parts1_3 = mean_parts1_1[k_42];
+        if (t_48) mean_parts1_3 = mean_parts1_1[t_2];
         bool t_49 = t_3 < args.parts_11;
         float mean_parts1_4 = float(0);
-        if (t_49) mean_parts1_4 = mean_parts1_1[k_43];
+        if (t_49) mean_parts1_4 = mean_parts1_1[t_3];
         bool t_50 = t_4 < args.parts_11;
         float mean_parts1_5 = float(0);
-        if (t_50) mean_parts1_5 = mean_parts1_1[k_44];
+        if (t_50) mean_parts1_5 = mean_parts1_1[t_4];
         precise float t_51 = (t_47 ? mean_parts1_2 : 0.0) + (t_48 ? mean_parts1_3 : 0.0) + ((t_49 ? mean_parts1_4 : 0.0) + (t_50 ? mean_parts1_5 : 0.0)) + k_zero_f32();
         float combined_11 = k_reduce_add_f32(t_51, 256, 1);
-        int k_45 = invocation_1;
-        int k_46 = t_2;
-        int k_47 = t_3;
-        int k_48 = t_4;
         bool t_52 = invocation_1 < args.parts_12;
         float mean_parts0_2 = float(0);
-        if (t_52) mean_parts0_2 = mean_parts0_1[k_45];
+        if (t_52) mean_parts0_2 = mean_parts0_1[invocation_1];
         bool t_53 = t_2 < args.parts_12;
         float mean_parts0_3 = float(0);
-        if (t_53) mean_parts0_3 = mean_parts0_1[k_46];
+        if (t_53) mean_parts0_3 = mean_parts0_1[t_2];
         bool t_54 = t_3 < args.parts_12;
         float mean_parts0_4 = float(0);
-        if (t_54) mean_parts0_4 = mean_parts0_1[k_47];
+        if (t_54) mean_parts0_4 = mean_parts0_1[t_3];
         bool t_55 = t_4 < args.parts_12;
         float mean_parts0_5 = float(0);
-        if (t_55) mean_parts0_5 = mean_parts0_1[k_48];
+        if (t_55) mean_parts0_5 = mean_parts0_1[t_4];
         precise float t_56 = (t_52 ? mean_parts0_2 : 0.0) + (t_53 ? mean_parts0_3 : 0.0) + ((t_54 ? mean_parts0_4 : 0.0) + (t_55 ? mean_parts0_5 : 0.0)) + k_zero_f32();
         float combined_12 = k_reduce_add_f32(t_56, 256, 1);
-        int tile_1 = group_1 * -1;
+        int tile_1 = group * -1;
         int t_57 = invocation_1 + tile_1 * 256;
-        int point_1 = t_57;
         if (t_57 < 4) {
-            bool t_58 = point_1 == 3;
-            bool t_59 = point_1 == 2;
-            bool t_60 = point_1 == 1;
-            bool t_61 = point_1 == 0;
-            low_1[point_1] = t_58 ? combined_1 : (t_59 ? combined_2 : (t_60 ? combined_3 : (t_61 ? combined_4 : 0)));
-            high_1[point_1] = t_58 ? combined_5 : (t_59 ? combined_6 : (t_60 ? combined_7 : (t_61 ? combined_8 : 0)));
+            bool t_58 = t_57 == 3;
+            bool t_59 = t_57 == 2;
+            bool t_60 = t_57 == 1;
+            bool t_61 = t_57 == 0;
+            low_1[t_57] = t_58 ? combined_1 : (t_59 ? combined_2 : (t_60 ? combined_3 : (t_61 ? combined_4 : 0)));
+            high_1[t_57] = t_58 ? combined_5 : (t_59 ? combined_6 : (t_60 ? combined_7 : (t_61 ? combined_8 : 0)));
             precise float t_62 = float(args.H) * float(args.W);
             precise float t_63 = k_div_f32(t_58 ? combined_9 : (t_59 ? combined_10 : (t_60 ? combined_11 : (t_61 ? combined_12 : 0.0))), t_62);
-            mean_1[point_1] = t_63;
+            mean_1[t_57] = t_63;
         }
     }
     if (!t) {
-        int group_2 = group - 1;
-        int k_49 = invocation_1;
+        int group_1 = group - 1;
         int t_64 = invocation_1 + 256;
-        int k_50 = t_64;
         int t_65 = invocation_1 + 512;
-        int k_51 = t_65;
         int t_66 = invocation_1 + 768;
-        int k_52 = t_66;
         bool t_67 = invocation_1 < args.parts_13;
         float exposure_parts_2 = float(0);
-        if (t_67) exposure_parts_2 = exposure_parts_1[k_49];
+        if (t_67) exposure_parts_2 = exposure_parts_1[invocation_1];
         bool t_68 = t_64 < args.parts_13;
         float exposure_parts_3 = float(0);
-        if (t_68) exposure_parts_3 = exposure_parts_1[k_50];
+        if (t_68) exposure_parts_3 = exposure_parts_1[t_64];
         bool t_69 = t_65 < args.parts_13;
         float exposure_parts_4 = float(0);
-        if (t_69) exposure_parts_4 = exposure_parts_1[k_51];
+        if (t_69) exposure_parts_4 = exposure_parts_1[t_65];
         bool t_70 = t_66 < args.parts_13;
         float exposure_parts_5 = float(0);
-        if (t_70) exposure_parts_5 = exposure_parts_1[k_52];
+        if (t_70) exposure_parts_5 = exposure_parts_1[t_66];
         precise float t_71 = (t_67 ? exposure_parts_2 : 0.0) + (t_68 ? exposure_parts_3 : 0.0) + ((t_69 ? exposure_parts_4 : 0.0) + (t_70 ? exposure_parts_5 : 0.0)) + k_zero_f32();
         float combined_13 = k_reduce_add_f32(t_71, 256, 1);
-        int tile_2 = group_2 * -1;
+        int tile_2 = group_1 * -1;
         if (invocation_1 + tile_2 * 256 < 1) {
             precise float t_72 = float(args.H) * float(args.W);
             precise float t_73 = k_div_f32(key_1, exp(k_div_f32(combined_13, t_72)));

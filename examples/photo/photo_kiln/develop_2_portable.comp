@@ -54,13 +54,13 @@ layout(std430, binding = 17) restrict readonly buffer Binding17a { uint params_1
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_i32(int at, int x) {
+void k_put_i32(const int at, const int x) {
     k_stage[at] = uint(x);
 }
 
-int k_get_i32(int at) { return int(k_stage[at]); }
+int k_get_i32(const int at) { return int(k_stage[at]); }
 
-int k_reduce_min_i32(int x, int lanes, int stride) {
+int k_reduce_min_i32(int x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_i32(me, x);
@@ -72,7 +72,7 @@ int k_reduce_min_i32(int x, int lanes, int stride) {
     return x;
 }
 
-int k_reduce_max_i32(int x, int lanes, int stride) {
+int k_reduce_max_i32(int x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_i32(me, x);
@@ -84,13 +84,13 @@ int k_reduce_max_i32(int x, int lanes, int stride) {
     return x;
 }
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);
@@ -104,7 +104,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
-float k_div_f32(float a, float b) {
+float k_div_f32(const float a, const float b) {
     if (CAPS_LOOPS != 0) return a / b;
     // The reciprocal of a huge divisor would be flushed to zero.
     precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
@@ -120,7 +120,6 @@ void main() {
     float key_1 = uintBitsToFloat(params_1[0]);
     bool t = group < 1;
     if (t) {
-        int group_1 = group;
         int t_2 = int(uint(args.parts_1) / uint(512));
         int min_1 = 2147483647;
         for (int pass_1 = 0; pass_1 < t_2; pass_1++) {
@@ -337,23 +336,22 @@ void main() {
             sum_12 = mean_parts0_3 + sum_12;
         }
         float combined_12 = k_reduce_add_f32(sum_12, 128, 1);
-        int tile_1 = group_1 * -1;
+        int tile_1 = group * -1;
         int t_26 = invocation_1 + tile_1 * 128;
-        int point_1 = t_26;
         if (t_26 < 4) {
-            bool t_27 = point_1 == 3;
-            bool t_28 = point_1 == 2;
-            bool t_29 = point_1 == 1;
-            bool t_30 = point_1 == 0;
-            low_1[point_1] = t_27 ? combined_1 : (t_28 ? combined_2 : (t_29 ? combined_3 : (t_30 ? combined_4 : 0)));
-            high_1[point_1] = t_27 ? combined_5 : (t_28 ? combined_6 : (t_29 ? combined_7 : (t_30 ? combined_8 : 0)));
+            bool t_27 = t_26 == 3;
+            bool t_28 = t_26 == 2;
+            bool t_29 = t_26 == 1;
+            bool t_30 = t_26 == 0;
+            low_1[t_26] = t_27 ? combined_1 : (t_28 ? combined_2 : (t_29 ? combined_3 : (t_30 ? combined_4 : 0)));
+            high_1[t_26] = t_27 ? combined_5 : (t_28 ? combined_6 : (t_29 ? combined_7 : (t_30 ? combined_8 : 0)));
             precise float t_31 = float(args.H) * float(args.W);
             precise float t_32 = k_div_f32(t_27 ? combined_9 : (t_28 ? combined_10 : (t_29 ? combined_11 : (t_30 ? combined_12 : 0.0))), t_31);
-            mean_1[point_1] = t_32;
+            mean_1[t_26] = t_32;
         }
     }
     if (!t) {
-        int group_2 = group - 1;
+        int group_1 = group - 1;
         int t_33 = int(uint(args.parts_13) / uint(512));
         float sum_13 = 0.0;
         for (int pass_13 = 0; pass_13 < t_33; pass_13++) {
@@ -372,7 +370,7 @@ void main() {
             sum_15 = exposure_parts_3 + sum_15;
         }
         float combined_13 = k_reduce_add_f32(sum_15, 128, 1);
-        int tile_2 = group_2 * -1;
+        int tile_2 = group_1 * -1;
         if (invocation_1 + tile_2 * 128 < 1) {
             precise float t_35 = float(args.H) * float(args.W);
             precise float t_36 = k_div_f32(key_1, exp(k_div_f32(combined_13, t_35)));

@@ -37,13 +37,13 @@ layout(std430, binding = 9) restrict readonly buffer Binding9a { uint params_1[]
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);
@@ -55,9 +55,9 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
     return x;
 }
 
-float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
+float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
-float k_reduce_max_f32(float x, int lanes, int stride) {
+float k_reduce_max_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);
@@ -70,14 +70,14 @@ float k_reduce_max_f32(float x, int lanes, int stride) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
-float k_div_f32(float a, float b) {
+float k_div_f32(const float a, const float b) {
     if (CAPS_LOOPS != 0) return a / b;
     // The reciprocal of a huge divisor would be flushed to zero.
     precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
@@ -87,7 +87,7 @@ float k_div_f32(float a, float b) {
 }
 
 // Writes a positive x as (1 + f) * 2^n, with 1 + f between sqrt(1/2) and sqrt(2), and returns f and n.
-vec2 k_split_f32(float x) {
+vec2 k_split_f32(const float x) {
     int bits = floatBitsToInt(x) & 0x7FFFFFFF, n = 0;
     if (bits < 0x800000) {
         bits = floatBitsToInt(float(bits));
@@ -129,7 +129,7 @@ vec2 k_logwide_f32(float x) {
 }
 
 // x * 2^n, in two steps because 2^n may be out of range.
-float k_scale_f32(float x, int n) {
+float k_scale_f32(const float x, const int n) {
     ivec2 halves = ivec2(n >> 1, n - (n >> 1));
     vec2 factor = intBitsToFloat((halves + 127) << 23);
     precise float y = x * factor.x * factor.y;
@@ -137,7 +137,7 @@ float k_scale_f32(float x, int n) {
 }
 
 // exp(hi + lo), where lo is small.
-float k_expsum_f32(float hi, float lo) {
+float k_expsum_f32(const float hi, const float lo) {
     const float limit = 110.0;
     precise float n = roundEven(hi * 1.4426950408889634);
     precise float r = hi - n * k_ln2_f32.x + (lo - n * k_ln2_f32.y);
@@ -147,11 +147,11 @@ float k_expsum_f32(float hi, float lo) {
     return hi > limit ? uintBitsToFloat(0x7F800000u) : hi < -limit ? 0.0 : y;
 }
 
-float k_copysign_f32(float size, float x) {
+float k_copysign_f32(const float size, const float x) {
     return uintBitsToFloat(floatBitsToUint(size) & 0x7FFFFFFFu | floatBitsToUint(x) & 0x80000000u);
 }
 
-float k_pow_f32(float x, float y) {
+float k_pow_f32(const float x, const float y) {
     bool whole = y == floor(y);
     if (whole && y >= 0.0 && y <= 8.0) {
         // Products are exact where they can be, and a constant y leaves nothing else.
@@ -228,8 +228,7 @@ void main() {
     float blocks_4 = 0.0;
     for (int tile_1 = group; tile_1 < t_6 + min(t_5 - t_6 * 128, 1); tile_1 += args.parts_3) {
         int t_7 = invocation_1 + tile_1 * 128;
-        int point_1 = t_7;
-        int t_8 = point_1 * 4;
+        int t_8 = t_7 * 4;
         bool t_9 = t_7 < t_5;
         uint pixels_2 = uint(0);
         if (t_9) pixels_2 = pixels_1[t_8 >> 2];

@@ -46,7 +46,7 @@ int k_invocation() {
 float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_add_f32(float x, int lo, int hi) {
+float k_butterfly_add_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -58,13 +58,13 @@ float k_butterfly_add_f32(float x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -84,10 +84,10 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
     return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
-float k_max_f32(float a, float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
+float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_max_f32(float x, int lo, int hi) {
+float k_butterfly_max_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -97,7 +97,7 @@ float k_butterfly_max_f32(float x, int lo, int hi) {
     return x;
 }
 
-float k_reduce_max_f32(float x, int lanes, int stride) {
+float k_reduce_max_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_max_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -118,14 +118,14 @@ float k_reduce_max_f32(float x, int lanes, int stride) {
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
-float k_madd_f32(float a, float b, float c) {
+float k_madd_f32(const float a, const float b, const float c) {
     precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
     return sum;
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
-float k_div_f32(float a, float b) {
+float k_div_f32(const float a, const float b) {
     if (CAPS_LOOPS != 0) return a / b;
     // The reciprocal of a huge divisor would be flushed to zero.
     precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
@@ -135,7 +135,7 @@ float k_div_f32(float a, float b) {
 }
 
 // Writes a positive x as (1 + f) * 2^n, with 1 + f between sqrt(1/2) and sqrt(2), and returns f and n.
-vec2 k_split_f32(float x) {
+vec2 k_split_f32(const float x) {
     int bits = floatBitsToInt(x) & 0x7FFFFFFF, n = 0;
     if (bits < 0x800000) {
         bits = floatBitsToInt(float(bits));
@@ -177,7 +177,7 @@ vec2 k_logwide_f32(float x) {
 }
 
 // x * 2^n, in two steps because 2^n may be out of range.
-float k_scale_f32(float x, int n) {
+float k_scale_f32(const float x, const int n) {
     ivec2 halves = ivec2(n >> 1, n - (n >> 1));
     vec2 factor = intBitsToFloat((halves + 127) << 23);
     precise float y = x * factor.x * factor.y;
@@ -185,7 +185,7 @@ float k_scale_f32(float x, int n) {
 }
 
 // exp(hi + lo), where lo is small.
-float k_expsum_f32(float hi, float lo) {
+float k_expsum_f32(const float hi, const float lo) {
     const float limit = 110.0;
     precise float n = roundEven(hi * 1.4426950408889634);
     precise float r = hi - n * k_ln2_f32.x + (lo - n * k_ln2_f32.y);
@@ -195,11 +195,11 @@ float k_expsum_f32(float hi, float lo) {
     return hi > limit ? uintBitsToFloat(0x7F800000u) : hi < -limit ? 0.0 : y;
 }
 
-float k_copysign_f32(float size, float x) {
+float k_copysign_f32(const float size, const float x) {
     return uintBitsToFloat(floatBitsToUint(size) & 0x7FFFFFFFu | floatBitsToUint(x) & 0x80000000u);
 }
 
-float k_pow_f32(float x, float y) {
+float k_pow_f32(const float x, const float y) {
     bool whole = y == floor(y);
     if (whole && y >= 0.0 && y <= 8.0) {
         // Products are exact where they can be, and a constant y leaves nothing else.
@@ -228,43 +228,35 @@ void main() {
     if (group >= args.groups) return;
     int invocation_1 = k_invocation();
     float key_1 = uintBitsToFloat(params_1[0]);
-    int k = invocation_1;
     int t = invocation_1 + 256;
-    int k_2 = t;
     int t_2 = invocation_1 + 512;
-    int k_3 = t_2;
     int t_3 = invocation_1 + 768;
-    int k_4 = t_3;
     bool t_4 = invocation_1 < args.parts_1;
     float exposure_parts_2 = float(0);
-    if (t_4) exposure_parts_2 = exposure_parts_1[k];
+    if (t_4) exposure_parts_2 = exposure_parts_1[invocation_1];
     bool t_5 = t < args.parts_1;
     float exposure_parts_3 = float(0);
-    if (t_5) exposure_parts_3 = exposure_parts_1[k_2];
+    if (t_5) exposure_parts_3 = exposure_parts_1[t];
     bool t_6 = t_2 < args.parts_1;
     float exposure_parts_4 = float(0);
-    if (t_6) exposure_parts_4 = exposure_parts_1[k_3];
+    if (t_6) exposure_parts_4 = exposure_parts_1[t_2];
     bool t_7 = t_3 < args.parts_1;
     float exposure_parts_5 = float(0);
-    if (t_7) exposure_parts_5 = exposure_parts_1[k_4];
+    if (t_7) exposure_parts_5 = exposure_parts_1[t_3];
     precise float t_8 = (t_4 ? exposure_parts_2 : 0.0) + (t_5 ? exposure_parts_3 : 0.0) + ((t_6 ? exposure_parts_4 : 0.0) + (t_7 ? exposure_parts_5 : 0.0)) + k_zero_f32();
     float combined_1 = k_reduce_add_f32(t_8, 256, 1);
-    int k_5 = invocation_1;
-    int k_6 = t;
-    int k_7 = t_2;
-    int k_8 = t_3;
     bool t_9 = invocation_1 < args.parts_2;
     float white_parts_2 = float(0);
-    if (t_9) white_parts_2 = white_parts_1[k_5];
+    if (t_9) white_parts_2 = white_parts_1[invocation_1];
     bool t_10 = t < args.parts_2;
     float white_parts_3 = float(0);
-    if (t_10) white_parts_3 = white_parts_1[k_6];
+    if (t_10) white_parts_3 = white_parts_1[t];
     bool t_11 = t_2 < args.parts_2;
     float white_parts_4 = float(0);
-    if (t_11) white_parts_4 = white_parts_1[k_7];
+    if (t_11) white_parts_4 = white_parts_1[t_2];
     bool t_12 = t_3 < args.parts_2;
     float white_parts_5 = float(0);
-    if (t_12) white_parts_5 = white_parts_1[k_8];
+    if (t_12) white_parts_5 = white_parts_1[t_3];
     float combined_2 = k_reduce_max_f32(k_max_f32(k_max_f32(t_9 ? white_parts_2 : uintBitsToFloat(0xFF800000u), t_10 ? white_parts_3 : uintBitsToFloat(0xFF800000u)), k_max_f32(t_11 ? white_parts_4 : uintBitsToFloat(0xFF800000u), t_12 ? white_parts_5 : uintBitsToFloat(0xFF800000u))), 256, 1);
     int t_13 = args.H * args.W;
     int t_14 = int(uint(t_13) / uint(256));
@@ -278,8 +270,7 @@ void main() {
     float blocks_4 = 0.0;
     for (int tile_1 = group; tile_1 < t_14 + min(t_13 - t_14 * 256, 1); tile_1 += args.parts_3) {
         int t_15 = invocation_1 + tile_1 * 256;
-        int point_1 = t_15;
-        int t_16 = point_1 * 4;
+        int t_16 = t_15 * 4;
         bool t_17 = t_15 < t_13;
         uint pixels_2 = uint(0);
         if (t_17) pixels_2 = pixels_1[t_16 >> 2];

@@ -38,7 +38,7 @@ int k_invocation() {
 float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000u)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-float k_butterfly_add_f32(float x, int lo, int hi) {
+float k_butterfly_add_f32(float x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -50,13 +50,13 @@ float k_butterfly_add_f32(float x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_f32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -78,7 +78,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
-float k_div_f32(float a, float b) {
+float k_div_f32(const float a, const float b) {
     if (CAPS_LOOPS != 0) return a / b;
     // The reciprocal of a huge divisor would be flushed to zero.
     precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
@@ -88,7 +88,7 @@ float k_div_f32(float a, float b) {
 }
 
 // Makes the roots of squares exact, in the way of division.
-float k_sqrt_f32(float x) {
+float k_sqrt_f32(const float x) {
     if (CAPS_LOOPS != 0) return sqrt(x);
     precise float r = sqrt(x);
     precise float better = fma(fma(-r, r, x), 0.5 * inversesqrt(x), r), change = better - r;
@@ -99,86 +99,69 @@ void main() {
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
     if (group >= args.groups) return;
     int invocation_1 = k_invocation();
-    int k = invocation_1;
     int t = invocation_1 + 256;
-    int k_2 = t;
     int t_2 = invocation_1 + 512;
-    int k_3 = t_2;
     int t_3 = invocation_1 + 768;
-    int k_4 = t_3;
     bool t_4 = invocation_1 < args.parts_1;
     float deviation_parts3_2 = float(0);
-    if (t_4) deviation_parts3_2 = deviation_parts3_1[k];
+    if (t_4) deviation_parts3_2 = deviation_parts3_1[invocation_1];
     bool t_5 = t < args.parts_1;
     float deviation_parts3_3 = float(0);
-    if (t_5) deviation_parts3_3 = deviation_parts3_1[k_2];
+    if (t_5) deviation_parts3_3 = deviation_parts3_1[t];
     bool t_6 = t_2 < args.parts_1;
     float deviation_parts3_4 = float(0);
-    if (t_6) deviation_parts3_4 = deviation_parts3_1[k_3];
+    if (t_6) deviation_parts3_4 = deviation_parts3_1[t_2];
     bool t_7 = t_3 < args.parts_1;
     float deviation_parts3_5 = float(0);
-    if (t_7) deviation_parts3_5 = deviation_parts3_1[k_4];
+    if (t_7) deviation_parts3_5 = deviation_parts3_1[t_3];
     precise float t_8 = (t_4 ? deviation_parts3_2 : 0.0) + (t_5 ? deviation_parts3_3 : 0.0) + ((t_6 ? deviation_parts3_4 : 0.0) + (t_7 ? deviation_parts3_5 : 0.0)) + k_zero_f32();
     float combined_1 = k_reduce_add_f32(t_8, 256, 1);
-    int k_5 = invocation_1;
-    int k_6 = t;
-    int k_7 = t_2;
-    int k_8 = t_3;
     bool t_9 = invocation_1 < args.parts_2;
     float deviation_parts2_2 = float(0);
-    if (t_9) deviation_parts2_2 = deviation_parts2_1[k_5];
+    if (t_9) deviation_parts2_2 = deviation_parts2_1[invocation_1];
     bool t_10 = t < args.parts_2;
     float deviation_parts2_3 = float(0);
-    if (t_10) deviation_parts2_3 = deviation_parts2_1[k_6];
+    if (t_10) deviation_parts2_3 = deviation_parts2_1[t];
     bool t_11 = t_2 < args.parts_2;
     float deviation_parts2_4 = float(0);
-    if (t_11) deviation_parts2_4 = deviation_parts2_1[k_7];
+    if (t_11) deviation_parts2_4 = deviation_parts2_1[t_2];
     bool t_12 = t_3 < args.parts_2;
     float deviation_parts2_5 = float(0);
-    if (t_12) deviation_parts2_5 = deviation_parts2_1[k_8];
+    if (t_12) deviation_parts2_5 = deviation_parts2_1[t_3];
     precise float t_13 = (t_9 ? deviation_parts2_2 : 0.0) + (t_10 ? deviation_parts2_3 : 0.0) + ((t_11 ? deviation_parts2_4 : 0.0) + (t_12 ? deviation_parts2_5 : 0.0)) + k_zero_f32();
     float combined_2 = k_reduce_add_f32(t_13, 256, 1);
-    int k_9 = invocation_1;
-    int k_10 = t;
-    int k_11 = t_2;
-    int k_12 = t_3;
     bool t_14 = invocation_1 < args.parts_3;
     float deviation_parts1_2 = float(0);
-    if (t_14) deviation_parts1_2 = deviation_parts1_1[k_9];
+    if (t_14) deviation_parts1_2 = deviation_parts1_1[invocation_1];
     bool t_15 = t < args.parts_3;
     float deviation_parts1_3 = float(0);
-    if (t_15) deviation_parts1_3 = deviation_parts1_1[k_10];
+    if (t_15) deviation_parts1_3 = deviation_parts1_1[t];
     bool t_16 = t_2 < args.parts_3;
     float deviation_parts1_4 = float(0);
-    if (t_16) deviation_parts1_4 = deviation_parts1_1[k_11];
+    if (t_16) deviation_parts1_4 = deviation_parts1_1[t_2];
     bool t_17 = t_3 < args.parts_3;
     float deviation_parts1_5 = float(0);
-    if (t_17) deviation_parts1_5 = deviation_parts1_1[k_12];
+    if (t_17) deviation_parts1_5 = deviation_parts1_1[t_3];
     precise float t_18 = (t_14 ? deviation_parts1_2 : 0.0) + (t_15 ? deviation_parts1_3 : 0.0) + ((t_16 ? deviation_parts1_4 : 0.0) + (t_17 ? deviation_parts1_5 : 0.0)) + k_zero_f32();
     float combined_3 = k_reduce_add_f32(t_18, 256, 1);
-    int k_13 = invocation_1;
-    int k_14 = t;
-    int k_15 = t_2;
-    int k_16 = t_3;
     bool t_19 = invocation_1 < args.parts_4;
     float deviation_parts0_2 = float(0);
-    if (t_19) deviation_parts0_2 = deviation_parts0_1[k_13];
+    if (t_19) deviation_parts0_2 = deviation_parts0_1[invocation_1];
     bool t_20 = t < args.parts_4;
     float deviation_parts0_3 = float(0);
-    if (t_20) deviation_parts0_3 = deviation_parts0_1[k_14];
+    if (t_20) deviation_parts0_3 = deviation_parts0_1[t];
     bool t_21 = t_2 < args.parts_4;
     float deviation_parts0_4 = float(0);
-    if (t_21) deviation_parts0_4 = deviation_parts0_1[k_15];
+    if (t_21) deviation_parts0_4 = deviation_parts0_1[t_2];
     bool t_22 = t_3 < args.parts_4;
     float deviation_parts0_5 = float(0);
-    if (t_22) deviation_parts0_5 = deviation_parts0_1[k_16];
+    if (t_22) deviation_parts0_5 = deviation_parts0_1[t_3];
     precise float t_23 = (t_19 ? deviation_parts0_2 : 0.0) + (t_20 ? deviation_parts0_3 : 0.0) + ((t_21 ? deviation_parts0_4 : 0.0) + (t_22 ? deviation_parts0_5 : 0.0)) + k_zero_f32();
     float combined_4 = k_reduce_add_f32(t_23, 256, 1);
     int tile_1 = group * -1;
     int t_24 = invocation_1 + tile_1 * 256;
-    int point_1 = t_24;
     if (t_24 < 4) {
-        precise float t_25 = k_div_f32(point_1 == 3 ? combined_1 : (point_1 == 2 ? combined_2 : (point_1 == 1 ? combined_3 : (point_1 == 0 ? combined_4 : 0.0))), float(args.H) * float(args.W));
-        deviation_1[point_1] = k_sqrt_f32(t_25);
+        precise float t_25 = k_div_f32(t_24 == 3 ? combined_1 : (t_24 == 2 ? combined_2 : (t_24 == 1 ? combined_3 : (t_24 == 0 ? combined_4 : 0.0))), float(args.H) * float(args.W));
+        deviation_1[t_24] = k_sqrt_f32(t_25);
     }
 }

@@ -29,13 +29,13 @@ layout(std430, binding = 4) restrict buffer Binding4a { float deviation_1[]; };
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_f32(int at, float x) {
+void k_put_f32(const int at, const float x) {
     k_stage[at] = floatBitsToUint(x);
 }
 
-float k_get_f32(int at) { return uintBitsToFloat(k_stage[at]); }
+float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
-float k_reduce_add_f32(float x, int lanes, int stride) {
+float k_reduce_add_f32(float x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_f32(me, x);
@@ -49,7 +49,7 @@ float k_reduce_add_f32(float x, int lanes, int stride) {
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
-float k_div_f32(float a, float b) {
+float k_div_f32(const float a, const float b) {
     if (CAPS_LOOPS != 0) return a / b;
     // The reciprocal of a huge divisor would be flushed to zero.
     precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
@@ -59,7 +59,7 @@ float k_div_f32(float a, float b) {
 }
 
 // Makes the roots of squares exact, in the way of division.
-float k_sqrt_f32(float x) {
+float k_sqrt_f32(const float x) {
     if (CAPS_LOOPS != 0) return sqrt(x);
     precise float r = sqrt(x);
     precise float better = fma(fma(-r, r, x), 0.5 * inversesqrt(x), r), change = better - r;
@@ -144,9 +144,8 @@ void main() {
     float combined_4 = k_reduce_add_f32(sum_12, 128, 1);
     int tile_1 = group * -1;
     int t_9 = invocation_1 + tile_1 * 128;
-    int point_1 = t_9;
     if (t_9 < 4) {
-        precise float t_10 = k_div_f32(point_1 == 3 ? combined_1 : (point_1 == 2 ? combined_2 : (point_1 == 1 ? combined_3 : (point_1 == 0 ? combined_4 : 0.0))), float(args.H) * float(args.W));
-        deviation_1[point_1] = k_sqrt_f32(t_10);
+        precise float t_10 = k_div_f32(t_9 == 3 ? combined_1 : (t_9 == 2 ? combined_2 : (t_9 == 1 ? combined_3 : (t_9 == 0 ? combined_4 : 0.0))), float(args.H) * float(args.W));
+        deviation_1[t_9] = k_sqrt_f32(t_10);
     }
 }

@@ -24,17 +24,17 @@ layout(std430, binding = 1) restrict buffer Binding1a { int before_scan_parts_1[
 layout(std430, binding = 2) restrict buffer Binding2a { uint status_1[]; };
 layout(std430, binding = 3) restrict readonly buffer Binding3a { uint params_1[]; };
 
-int k_shr_i32(int a, uint n) { return a >> min(n, 32u - 1u); }
+int k_shr_i32(const int a, const uint n) { return a >> min(n, 32u - 1u); }
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_i32(int at, int x) {
+void k_put_i32(const int at, const int x) {
     k_stage[at] = uint(x);
 }
 
-int k_get_i32(int at) { return int(k_stage[at]); }
+int k_get_i32(const int at) { return int(k_stage[at]); }
 
-int k_reduce_add_i32(int x, int lanes, int stride) {
+int k_reduce_add_i32(int x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_i32(me, x);
@@ -61,7 +61,6 @@ void main() {
     int rule_1 = int(params_1[0]);
     int t = int(uint(invocation_1) / uint(lanes_1));
     int t_2 = teams_1 * group + t;
-    int point_1 = t_2;
     int t_3 = max(min(int(uint(args.N) / uint(8192)), 1024), 1);
     int t_4 = min(args.N - args.quotient_1 * (t_3 * 1024), 1);
     int t_5 = args.quotient_1 * 256 + t_4 * 256;
@@ -70,7 +69,7 @@ void main() {
     for (int pass_1 = 0; pass_1 < t_6; pass_1++) {
         int sum_2 = sum_1;
         [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            int t_7 = args.quotient_1 * point_1 * 1024 + t_4 * point_1 * 1024;
+            int t_7 = args.quotient_1 * t_2 * 1024 + t_4 * t_2 * 1024;
             int t_8 = lanes_1 * pass_1 * 4;
             int t_9 = lanes_1 * run_1;
             bool t_10 = t_2 < t_3;
@@ -89,7 +88,7 @@ void main() {
     int sum_3 = sum_1;
     for (int left_1 = t_15; left_1 < t_16; left_1 += lanes_1) {
         int k = args.quotient_1 * 1024 + t_4 * 1024 - t_16 + left_1;
-        int t_17 = args.quotient_1 * point_1 * 1024 + t_4 * point_1 * 1024;
+        int t_17 = args.quotient_1 * t_2 * 1024 + t_4 * t_2 * 1024;
         int t_18 = t_17 + k;
         int t_19 = t_18 - 1;
         bool t_20 = t_2 < t_3;
@@ -101,7 +100,7 @@ void main() {
     int combined_1 = k_reduce_add_i32(sum_3, lanes_1, 1);
     bool t_22 = t_2 < t_3;
     if (t_22 && t_15 == 0) {
-        before_scan_parts_1[point_1] = combined_1;
+        before_scan_parts_1[t_2] = combined_1;
     }
     if (CAPS_LOOPS != 0) {
         if (k_cut()) atomicMin(status_1[0], 1u);

@@ -32,10 +32,10 @@ int k_invocation() {
     return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
-int k_shr_i32(int a, uint n) { return a >> min(n, 32u - 1u); }
+int k_shr_i32(const int a, const uint n) { return a >> min(n, 32u - 1u); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-int k_butterfly_add_i32(int x, int lo, int hi) {
+int k_butterfly_add_i32(int x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -47,13 +47,13 @@ int k_butterfly_add_i32(int x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_i32(int at, int x) {
+void k_put_i32(const int at, const int x) {
     k_stage[at] = uint(x);
 }
 
-int k_get_i32(int at) { return int(k_stage[at]); }
+int k_get_i32(const int at) { return int(k_stage[at]); }
 
-int k_reduce_add_i32(int x, int lanes, int stride) {
+int k_reduce_add_i32(int x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_i32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -88,7 +88,6 @@ void main() {
     int rule_1 = int(params_1[0]);
     int t = int(uint(invocation_1) / uint(lanes_1));
     int t_2 = teams_1 * group + t;
-    int point_1 = t_2;
     int t_3 = max(min(int(uint(args.N) / uint(8192)), 1024), 1);
     int t_4 = min(args.N - args.quotient_1 * (t_3 * 1024), 1);
     int t_5 = args.quotient_1 * 64 + t_4 * 64;
@@ -97,7 +96,7 @@ void main() {
     for (int pass_1 = 0; pass_1 < t_6; pass_1++) {
         int sum_2 = sum_1;
         [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            int t_7 = args.quotient_1 * point_1 * 1024 + t_4 * point_1 * 1024;
+            int t_7 = args.quotient_1 * t_2 * 1024 + t_4 * t_2 * 1024;
             int t_8 = lanes_1 * pass_1 * 16;
             int t_9 = lanes_1 * run_1 * 4;
             int t_10 = t_7 - lanes_1 * t * 4 + t_8 + t_9 + invocation_1 * 4;
@@ -135,7 +134,7 @@ void main() {
     int sum_3 = sum_1;
     for (int left_1 = t_32; left_1 < t_33; left_1 += lanes_1) {
         int k = args.quotient_1 * 256 + t_4 * 256 - t_33 + left_1;
-        int t_34 = args.quotient_1 * point_1 * 1024 + t_4 * point_1 * 1024;
+        int t_34 = args.quotient_1 * t_2 * 1024 + t_4 * t_2 * 1024;
         int t_35 = t_34 + k * 4;
         int t_36 = t_35 - 1;
         bool t_37 = t_2 < t_3;
@@ -165,7 +164,7 @@ void main() {
     int combined_1 = k_reduce_add_i32(sum_3, lanes_1, 1);
     bool t_55 = t_2 < t_3;
     if (t_55 && t_32 == 0) {
-        before_scan_parts_1[point_1] = combined_1;
+        before_scan_parts_1[t_2] = combined_1;
     }
     if (CAPS_LOOPS != 0) {
         if (k_cut()) atomicMin(status_1[0], 1u);

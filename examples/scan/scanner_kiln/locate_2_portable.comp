@@ -27,13 +27,13 @@ layout(std430, binding = 4) restrict readonly buffer Binding4a { uint params_1[]
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_i32(int at, int x) {
+void k_put_i32(const int at, const int x) {
     k_stage[at] = uint(x);
 }
 
-int k_get_i32(int at) { return int(k_stage[at]); }
+int k_get_i32(const int at) { return int(k_stage[at]); }
 
-int k_reduce_add_i32(int x, int lanes, int stride) {
+int k_reduce_add_i32(int x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_i32(me, x);
@@ -45,9 +45,9 @@ int k_reduce_add_i32(int x, int lanes, int stride) {
     return x;
 }
 
-int k_shr_i32(int a, uint n) { return a >> min(n, 32u - 1u); }
+int k_shr_i32(const int a, const uint n) { return a >> min(n, 32u - 1u); }
 
-int k_scan_add_i32(int x, int identity, out int total) {
+int k_scan_add_i32(int x, const int identity, out int total) {
     int me = int(gl_LocalInvocationIndex);
     k_put_i32(me, x);
     barrier();
@@ -163,29 +163,25 @@ void main() {
     int t_41 = t_9 * 512;
     if (0 < count_1 - t_41) {
         int t_42 = t_5 * 1024 + t_8 + invocation_1 * 4 + t_41;
-        int k_2 = t_42;
         int t_43 = t_42 + 1;
-        int k_3 = t_43;
         int t_44 = t_42 + 2;
-        int k_4 = t_44;
         int t_45 = t_42 + 3;
-        int k_5 = t_45;
-        int t_46 = k_2 - 1;
+        int t_46 = t_42 - 1;
         bool t_47 = t_42 < args.N;
         bool t_48 = 0 <= t_46;
         int flags_4 = int(0);
         if (t_47 && t_48) flags_4 = flags_1[t_46];
-        int t_49 = k_3 - 1;
+        int t_49 = t_43 - 1;
         bool t_50 = t_43 < args.N;
         bool t_51 = 0 <= t_49;
         int flags_5 = int(0);
         if (t_50 && t_51) flags_5 = flags_1[t_49];
-        int t_52 = k_4 - 1;
+        int t_52 = t_44 - 1;
         bool t_53 = t_44 < args.N;
         bool t_54 = 0 <= t_52;
         int flags_6 = int(0);
         if (t_53 && t_54) flags_6 = flags_1[t_52];
-        int t_55 = k_5 - 1;
+        int t_55 = t_45 - 1;
         bool t_56 = t_45 < args.N;
         bool t_57 = 0 <= t_55;
         int flags_7 = int(0);
@@ -200,20 +196,20 @@ void main() {
         int total_2;
         int before_2 = k_scan_add_i32(t_64, 0, total_2);
         int flags_8 = int(0);
-        if (t_47) flags_8 = flags_1[k_2];
+        if (t_47) flags_8 = flags_1[t_42];
         int flags_9 = int(0);
-        if (t_50) flags_9 = flags_1[k_3];
+        if (t_50) flags_9 = flags_1[t_43];
         int flags_10 = int(0);
-        if (t_53) flags_10 = flags_1[k_4];
+        if (t_53) flags_10 = flags_1[t_44];
         int flags_11 = int(0);
-        if (t_56) flags_11 = flags_1[k_5];
+        if (t_56) flags_11 = flags_1[t_45];
         if (t_47) {
             bool t_65 = (k_shr_i32(flags_8, uint(rule_1)) & 1) == 1;
             int t_66 = sum_4 + (before_2 + t_58);
             bool t_67 = 0 <= t_66 && t_66 < args.N;
             if (t_65 && t_67) {
                 int t_68 = sum_4 + t_58;
-                offsets_1[t_68 + before_2] = k_2;
+                offsets_1[t_68 + before_2] = t_42;
             }
             uint t_69 = t_65 ? (t_67 ? 4294967295u : 0u) : 4294967295u;
             if (t_69 != 4294967295u) {
@@ -227,7 +223,7 @@ void main() {
             if (t_70 && t_72) {
                 int t_73 = sum_4 + t_58;
                 int t_74 = t_73 + t_59;
-                offsets_1[t_74 + before_2] = k_3;
+                offsets_1[t_74 + before_2] = t_43;
             }
             uint t_75 = t_70 ? (t_72 ? 4294967295u : 0u) : 4294967295u;
             if (t_75 != 4294967295u) {
@@ -242,7 +238,7 @@ void main() {
                 int t_79 = sum_4 + t_58;
                 int t_80 = t_79 + t_59;
                 int t_81 = t_80 + t_61;
-                offsets_1[t_81 + before_2] = k_4;
+                offsets_1[t_81 + before_2] = t_44;
             }
             uint t_82 = t_76 ? (t_78 ? 4294967295u : 0u) : 4294967295u;
             if (t_82 != 4294967295u) {
@@ -257,7 +253,7 @@ void main() {
                 int t_86 = sum_4 + t_58;
                 int t_87 = t_86 + t_59;
                 int t_88 = t_87 + t_61;
-                offsets_1[t_88 + t_63 + before_2] = k_5;
+                offsets_1[t_88 + t_63 + before_2] = t_45;
             }
             uint t_89 = t_83 ? (t_85 ? 4294967295u : 0u) : 4294967295u;
             if (t_89 != 4294967295u) {

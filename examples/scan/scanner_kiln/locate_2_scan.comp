@@ -33,7 +33,7 @@ int k_invocation() {
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-int k_butterfly_add_i32(int x, int lo, int hi) {
+int k_butterfly_add_i32(int x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -45,13 +45,13 @@ int k_butterfly_add_i32(int x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_i32(int at, int x) {
+void k_put_i32(const int at, const int x) {
     k_stage[at] = uint(x);
 }
 
-int k_get_i32(int at) { return int(k_stage[at]); }
+int k_get_i32(const int at) { return int(k_stage[at]); }
 
-int k_reduce_add_i32(int x, int lanes, int stride) {
+int k_reduce_add_i32(int x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_i32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -71,12 +71,12 @@ int k_reduce_add_i32(int x, int lanes, int stride) {
     return k_butterfly_add_i32(x, stride, stride * readers);
 }
 
-int k_shr_i32(int a, uint n) { return a >> min(n, 32u - 1u); }
+int k_shr_i32(const int a, const uint n) { return a >> min(n, 32u - 1u); }
 
 // Moves words, since 64-bit integers would need another feature.
-int k_shuffle_i32(int x, int lane) { return int(subgroupShuffle(uint(x), lane)); }
+int k_shuffle_i32(const int x, const int lane) { return int(subgroupShuffle(uint(x), lane)); }
 
-int k_scan_add_i32(int x, int identity, out int total) {
+int k_scan_add_i32(int x, const int identity, out int total) {
     int me = k_invocation(), width = min(SUBGROUP_SIZE, INVOCATIONS), lane = me & width - 1;
     [[unroll]] for (int i = 0; i < findMSB(width); i++) {
         int other = k_shuffle_i32(x, max(lane - (1 << i), 0));
@@ -111,30 +111,26 @@ void main() {
     if (group >= args.groups) return;
     int invocation_1 = k_invocation();
     int rule_1 = int(params_1[0]);
-    int k = invocation_1;
     int t = invocation_1 + 256;
-    int k_2 = t;
     int t_2 = invocation_1 + 512;
-    int k_3 = t_2;
     int t_3 = invocation_1 + 768;
-    int k_4 = t_3;
     int t_4 = max(min(int(uint(args.N) / uint(8192)), 1024), 1);
     bool t_5 = invocation_1 < t_4;
     int before_scan_parts_2 = int(0);
-    if (t_5) before_scan_parts_2 = before_scan_parts_1[k];
+    if (t_5) before_scan_parts_2 = before_scan_parts_1[invocation_1];
     bool t_6 = t < t_4;
     int before_scan_parts_3 = int(0);
-    if (t_6) before_scan_parts_3 = before_scan_parts_1[k_2];
+    if (t_6) before_scan_parts_3 = before_scan_parts_1[t];
     bool t_7 = t_2 < t_4;
     int before_scan_parts_4 = int(0);
-    if (t_7) before_scan_parts_4 = before_scan_parts_1[k_3];
+    if (t_7) before_scan_parts_4 = before_scan_parts_1[t_2];
     bool t_8 = t_3 < t_4;
     int before_scan_parts_5 = int(0);
-    if (t_8) before_scan_parts_5 = before_scan_parts_1[k_4];
-    int t_9 = t_5 && k < group ? before_scan_parts_2 : 0;
-    int t_10 = t_6 && k_2 < group ? t_9 + before_scan_parts_3 : t_9;
-    int t_11 = t_7 && k_3 < group ? t_10 + before_scan_parts_4 : t_10;
-    int combined_1 = k_reduce_add_i32(t_8 && k_4 < group ? t_11 + before_scan_parts_5 : t_11, 256, 1);
+    if (t_8) before_scan_parts_5 = before_scan_parts_1[t_3];
+    int t_9 = t_5 && invocation_1 < group ? before_scan_parts_2 : 0;
+    int t_10 = t_6 && t < group ? t_9 + before_scan_parts_3 : t_9;
+    int t_11 = t_7 && t_2 < group ? t_10 + before_scan_parts_4 : t_10;
+    int combined_1 = k_reduce_add_i32(t_8 && t_3 < group ? t_11 + before_scan_parts_5 : t_11, 256, 1);
     int t_12 = args.quotient_1 * group;
     int t_13 = min(args.N - args.quotient_1 * (t_4 * 1024), 1);
     int t_14 = t_13 * group;
@@ -200,29 +196,25 @@ void main() {
     int t_48 = t_16 * 1024;
     if (0 < count_1 - t_48) {
         int t_49 = t_12 * 1024 + t_15 + invocation_1 * 4 + t_48;
-        int k_5 = t_49;
         int t_50 = t_49 + 1;
-        int k_6 = t_50;
         int t_51 = t_49 + 2;
-        int k_7 = t_51;
         int t_52 = t_49 + 3;
-        int k_8 = t_52;
-        int t_53 = k_5 - 1;
+        int t_53 = t_49 - 1;
         bool t_54 = t_49 < args.N;
         bool t_55 = 0 <= t_53;
         int flags_4 = int(0);
         if (t_54 && t_55) flags_4 = flags_1[t_53];
-        int t_56 = k_6 - 1;
+        int t_56 = t_50 - 1;
         bool t_57 = t_50 < args.N;
         bool t_58 = 0 <= t_56;
         int flags_5 = int(0);
         if (t_57 && t_58) flags_5 = flags_1[t_56];
-        int t_59 = k_7 - 1;
+        int t_59 = t_51 - 1;
         bool t_60 = t_51 < args.N;
         bool t_61 = 0 <= t_59;
         int flags_6 = int(0);
         if (t_60 && t_61) flags_6 = flags_1[t_59];
-        int t_62 = k_8 - 1;
+        int t_62 = t_52 - 1;
         bool t_63 = t_52 < args.N;
         bool t_64 = 0 <= t_62;
         int flags_7 = int(0);
@@ -237,20 +229,20 @@ void main() {
         int total_2;
         int before_2 = k_scan_add_i32(t_71, 0, total_2);
         int flags_8 = int(0);
-        if (t_54) flags_8 = flags_1[k_5];
+        if (t_54) flags_8 = flags_1[t_49];
         int flags_9 = int(0);
-        if (t_57) flags_9 = flags_1[k_6];
+        if (t_57) flags_9 = flags_1[t_50];
         int flags_10 = int(0);
-        if (t_60) flags_10 = flags_1[k_7];
+        if (t_60) flags_10 = flags_1[t_51];
         int flags_11 = int(0);
-        if (t_63) flags_11 = flags_1[k_8];
+        if (t_63) flags_11 = flags_1[t_52];
         if (t_54) {
             bool t_72 = (k_shr_i32(flags_8, uint(rule_1)) & 1) == 1;
             int t_73 = sum_1 + (before_2 + t_65);
             bool t_74 = 0 <= t_73 && t_73 < args.N;
             if (t_72 && t_74) {
                 int t_75 = sum_1 + t_65;
-                offsets_1[t_75 + before_2] = k_5;
+                offsets_1[t_75 + before_2] = t_49;
             }
             uint t_76 = t_72 ? (t_74 ? 4294967295u : 0u) : 4294967295u;
             if (t_76 != 4294967295u) {
@@ -264,7 +256,7 @@ void main() {
             if (t_77 && t_79) {
                 int t_80 = sum_1 + t_65;
                 int t_81 = t_80 + t_66;
-                offsets_1[t_81 + before_2] = k_6;
+                offsets_1[t_81 + before_2] = t_50;
             }
             uint t_82 = t_77 ? (t_79 ? 4294967295u : 0u) : 4294967295u;
             if (t_82 != 4294967295u) {
@@ -279,7 +271,7 @@ void main() {
                 int t_86 = sum_1 + t_65;
                 int t_87 = t_86 + t_66;
                 int t_88 = t_87 + t_68;
-                offsets_1[t_88 + before_2] = k_7;
+                offsets_1[t_88 + before_2] = t_51;
             }
             uint t_89 = t_83 ? (t_85 ? 4294967295u : 0u) : 4294967295u;
             if (t_89 != 4294967295u) {
@@ -294,7 +286,7 @@ void main() {
                 int t_93 = sum_1 + t_65;
                 int t_94 = t_93 + t_66;
                 int t_95 = t_94 + t_68;
-                offsets_1[t_95 + t_70 + before_2] = k_8;
+                offsets_1[t_95 + t_70 + before_2] = t_52;
             }
             uint t_96 = t_90 ? (t_92 ? 4294967295u : 0u) : 4294967295u;
             if (t_96 != 4294967295u) {

@@ -42,7 +42,7 @@ int k_invocation() {
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
-int k_butterfly_add_i32(int x, int lo, int hi) {
+int k_butterfly_add_i32(int x, const int lo, const int hi) {
     [[unroll]] for (int i = 0; i < 7; i++) {
         int bit = 1 << i;
         if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
@@ -54,13 +54,13 @@ int k_butterfly_add_i32(int x, int lo, int hi) {
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_i32(int at, int x) {
+void k_put_i32(const int at, const int x) {
     k_stage[at] = uint(x);
 }
 
-int k_get_i32(int at) { return int(k_stage[at]); }
+int k_get_i32(const int at) { return int(k_stage[at]); }
 
-int k_reduce_add_i32(int x, int lanes, int stride) {
+int k_reduce_add_i32(int x, const int lanes, const int stride) {
     int span = lanes * stride;
     x = k_butterfly_add_i32(x, stride, span);
     if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
@@ -104,8 +104,7 @@ void main() {
     int plane_2 = 0;
     for (int tile_1 = group; tile_1 < t_2; tile_1 += min(t_2, 1024)) {
         int t_3 = invocation_1 + tile_1 * 256;
-        int point_1 = t_3;
-        int t_4 = point_1 * 4;
+        int t_4 = t_3 * 4;
         int t_5 = int(uint(args.N) / uint(4));
         bool t_6 = t_3 < t_5;
         bool t_7 = t_4 < args.Length_1;
@@ -344,57 +343,57 @@ void main() {
             int sum_41 = t_182;
             int sum_42 = t_183;
             for (int left_1 = invocation_1; left_1 < t_162; left_1 += 256) {
-                int point_2 = args.N - t_162 + left_1;
-                bool t_184 = point_2 < args.Length_1;
+                int point_1 = args.N - t_162 + left_1;
+                bool t_184 = point_1 < args.Length_1;
                 uint data_20 = uint(0);
-                if (t_184) data_20 = data_1[point_2 >> 2];
-                int data_21 = int(bitfieldExtract(data_20, point_2 * 8 & 31, 8));
-                int t_185 = point_2 + 1;
+                if (t_184) data_20 = data_1[point_1 >> 2];
+                int data_21 = int(bitfieldExtract(data_20, point_1 * 8 & 31, 8));
+                int t_185 = point_1 + 1;
                 bool t_186 = t_185 < args.Length_1;
                 uint data_22 = uint(0);
                 if (t_186) data_22 = data_1[t_185 >> 2];
                 int data_23 = int(bitfieldExtract(data_22, t_185 * 8 & 31, 8));
-                int t_187 = point_2 + 2;
+                int t_187 = point_1 + 2;
                 bool t_188 = 0 <= t_187 && t_187 < args.Length_1;
                 uint data_24 = uint(0);
                 if (t_188) data_24 = data_1[t_187 >> 2];
                 int data_25 = int(bitfieldExtract(data_24, t_187 * 8 & 31, 8));
-                int t_189 = point_2 + 3;
+                int t_189 = point_1 + 3;
                 bool t_190 = 0 <= t_189 && t_189 < args.Length_1;
                 uint data_26 = uint(0);
                 if (t_190) data_26 = data_1[t_189 >> 2];
                 int data_27 = int(bitfieldExtract(data_26, t_189 * 8 & 31, 8));
-                int t_191 = point_2 + 4;
+                int t_191 = point_1 + 4;
                 bool t_192 = 0 <= t_191 && t_191 < args.Length_1;
                 uint data_28 = uint(0);
                 if (t_192) data_28 = data_1[t_191 >> 2];
                 int data_29 = int(bitfieldExtract(data_28, t_191 * 8 & 31, 8));
-                int t_193 = point_2 + 5;
+                int t_193 = point_1 + 5;
                 bool t_194 = 0 <= t_193 && t_193 < args.Length_1;
                 uint data_30 = uint(0);
                 if (t_194) data_30 = data_1[t_193 >> 2];
                 int data_31 = int(bitfieldExtract(data_30, t_193 * 8 & 31, 8));
-                int t_195 = point_2 + 6;
+                int t_195 = point_1 + 6;
                 bool t_196 = 0 <= t_195 && t_195 < args.Length_1;
                 uint data_32 = uint(0);
                 if (t_196) data_32 = data_1[t_195 >> 2];
                 int data_33 = int(bitfieldExtract(data_32, t_195 * 8 & 31, 8));
-                int t_197 = point_2 + 7;
+                int t_197 = point_1 + 7;
                 bool t_198 = 0 <= t_197 && t_197 < args.Length_1;
                 uint data_34 = uint(0);
                 if (t_198) data_34 = data_1[t_197 >> 2];
                 int data_35 = int(bitfieldExtract(data_34, t_197 * 8 & 31, 8));
-                int t_199 = point_2 + 8;
+                int t_199 = point_1 + 8;
                 bool t_200 = 0 <= t_199 && t_199 < args.Length_1;
                 uint data_36 = uint(0);
                 if (t_200) data_36 = data_1[t_199 >> 2];
                 int data_37 = int(bitfieldExtract(data_36, t_199 * 8 & 31, 8));
-                int t_201 = point_2 + 9;
+                int t_201 = point_1 + 9;
                 bool t_202 = 0 <= t_201 && t_201 < args.Length_1;
                 uint data_38 = uint(0);
                 if (t_202) data_38 = data_1[t_201 >> 2];
                 int data_39 = int(bitfieldExtract(data_38, t_201 * 8 & 31, 8));
-                int t_203 = point_2 + 10;
+                int t_203 = point_1 + 10;
                 bool t_204 = 0 <= t_203 && t_203 < args.Length_1;
                 uint data_40 = uint(0);
                 if (t_204) data_40 = data_1[t_203 >> 2];
@@ -434,22 +433,21 @@ void main() {
                 int t_237 = t_214 == 116 && (t_206 | 32) == 111 && t_215 == 100 && (t_208 | 32) == 111 ? t_236 | 2048 : t_236;
                 int t_238 = t_205 == 13 && t_206 == 10 ? t_237 | 4096 : t_237;
                 int t_239 = t_213 ? t_238 | 8192 : t_238;
-                int hits_5 = t_239;
-                flags_1[point_2] = t_239;
-                sum_29 = sum_29 + (hits_5 & 1);
-                sum_30 = sum_30 + ((hits_5 >> 1) & 1);
-                sum_31 = sum_31 + ((hits_5 >> 2) & 1);
-                sum_32 = sum_32 + ((hits_5 >> 3) & 1);
-                sum_33 = sum_33 + ((hits_5 >> 4) & 1);
-                sum_34 = sum_34 + ((hits_5 >> 5) & 1);
-                sum_35 = sum_35 + ((hits_5 >> 6) & 1);
-                sum_36 = sum_36 + ((hits_5 >> 7) & 1);
-                sum_37 = sum_37 + ((hits_5 >> 8) & 1);
-                sum_38 = sum_38 + ((hits_5 >> 9) & 1);
-                sum_39 = sum_39 + ((hits_5 >> 10) & 1);
-                sum_40 = sum_40 + ((hits_5 >> 11) & 1);
-                sum_41 = sum_41 + ((hits_5 >> 12) & 1);
-                sum_42 = sum_42 + ((hits_5 >> 13) & 1);
+                flags_1[point_1] = t_239;
+                sum_29 = sum_29 + (t_239 & 1);
+                sum_30 = sum_30 + ((t_239 >> 1) & 1);
+                sum_31 = sum_31 + ((t_239 >> 2) & 1);
+                sum_32 = sum_32 + ((t_239 >> 3) & 1);
+                sum_33 = sum_33 + ((t_239 >> 4) & 1);
+                sum_34 = sum_34 + ((t_239 >> 5) & 1);
+                sum_35 = sum_35 + ((t_239 >> 6) & 1);
+                sum_36 = sum_36 + ((t_239 >> 7) & 1);
+                sum_37 = sum_37 + ((t_239 >> 8) & 1);
+                sum_38 = sum_38 + ((t_239 >> 9) & 1);
+                sum_39 = sum_39 + ((t_239 >> 10) & 1);
+                sum_40 = sum_40 + ((t_239 >> 11) & 1);
+                sum_41 = sum_41 + ((t_239 >> 12) & 1);
+                sum_42 = sum_42 + ((t_239 >> 13) & 1);
             }
             sum_15 = sum_29;
             sum_16 = sum_30;

@@ -35,13 +35,13 @@ layout(std430, binding = 2) restrict buffer Binding2a { int counts_1[]; };
 
 shared uint k_stage[INVOCATIONS];
 
-void k_put_i32(int at, int x) {
+void k_put_i32(const int at, const int x) {
     k_stage[at] = uint(x);
 }
 
-int k_get_i32(int at) { return int(k_stage[at]); }
+int k_get_i32(const int at) { return int(k_stage[at]); }
 
-int k_reduce_add_i32(int x, int lanes, int stride) {
+int k_reduce_add_i32(int x, const int lanes, const int stride) {
     int me = int(gl_LocalInvocationIndex);
     [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
         k_put_i32(me, x);
@@ -90,58 +90,57 @@ void main() {
         int sum_28 = sum_14;
         [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
             int t_3 = invocation_1 + tile_1 * 256 + run_1 * 128;
-            int point_1 = t_3;
             bool t_4 = t_3 < args.N;
-            bool t_5 = point_1 < args.Length_1;
+            bool t_5 = t_3 < args.Length_1;
             uint data_2 = uint(0);
-            if (t_4 && t_5) data_2 = data_1[point_1 >> 2];
-            int data_3 = int(bitfieldExtract(data_2, point_1 * 8 & 31, 8));
-            int t_6 = point_1 + 1;
+            if (t_4 && t_5) data_2 = data_1[t_3 >> 2];
+            int data_3 = int(bitfieldExtract(data_2, t_3 * 8 & 31, 8));
+            int t_6 = t_3 + 1;
             bool t_7 = t_6 < args.Length_1;
             uint data_4 = uint(0);
             if (t_4 && t_7) data_4 = data_1[t_6 >> 2];
             int data_5 = int(bitfieldExtract(data_4, t_6 * 8 & 31, 8));
-            int t_8 = point_1 + 2;
+            int t_8 = t_3 + 2;
             bool t_9 = 0 <= t_8 && t_8 < args.Length_1;
             uint data_6 = uint(0);
             if (t_4 && t_9) data_6 = data_1[t_8 >> 2];
             int data_7 = int(bitfieldExtract(data_6, t_8 * 8 & 31, 8));
-            int t_10 = point_1 + 3;
+            int t_10 = t_3 + 3;
             bool t_11 = 0 <= t_10 && t_10 < args.Length_1;
             uint data_8 = uint(0);
             if (t_4 && t_11) data_8 = data_1[t_10 >> 2];
             int data_9 = int(bitfieldExtract(data_8, t_10 * 8 & 31, 8));
-            int t_12 = point_1 + 4;
+            int t_12 = t_3 + 4;
             bool t_13 = 0 <= t_12 && t_12 < args.Length_1;
             uint data_10 = uint(0);
             if (t_4 && t_13) data_10 = data_1[t_12 >> 2];
             int data_11 = int(bitfieldExtract(data_10, t_12 * 8 & 31, 8));
-            int t_14 = point_1 + 5;
+            int t_14 = t_3 + 5;
             bool t_15 = 0 <= t_14 && t_14 < args.Length_1;
             uint data_12 = uint(0);
             if (t_4 && t_15) data_12 = data_1[t_14 >> 2];
             int data_13 = int(bitfieldExtract(data_12, t_14 * 8 & 31, 8));
-            int t_16 = point_1 + 6;
+            int t_16 = t_3 + 6;
             bool t_17 = 0 <= t_16 && t_16 < args.Length_1;
             uint data_14 = uint(0);
             if (t_4 && t_17) data_14 = data_1[t_16 >> 2];
             int data_15 = int(bitfieldExtract(data_14, t_16 * 8 & 31, 8));
-            int t_18 = point_1 + 7;
+            int t_18 = t_3 + 7;
             bool t_19 = 0 <= t_18 && t_18 < args.Length_1;
             uint data_16 = uint(0);
             if (t_4 && t_19) data_16 = data_1[t_18 >> 2];
             int data_17 = int(bitfieldExtract(data_16, t_18 * 8 & 31, 8));
-            int t_20 = point_1 + 8;
+            int t_20 = t_3 + 8;
             bool t_21 = 0 <= t_20 && t_20 < args.Length_1;
             uint data_18 = uint(0);
             if (t_4 && t_21) data_18 = data_1[t_20 >> 2];
             int data_19 = int(bitfieldExtract(data_18, t_20 * 8 & 31, 8));
-            int t_22 = point_1 + 9;
+            int t_22 = t_3 + 9;
             bool t_23 = 0 <= t_22 && t_22 < args.Length_1;
             uint data_20 = uint(0);
             if (t_4 && t_23) data_20 = data_1[t_22 >> 2];
             int data_21 = int(bitfieldExtract(data_20, t_22 * 8 & 31, 8));
-            int t_24 = point_1 + 10;
+            int t_24 = t_3 + 10;
             bool t_25 = 0 <= t_24 && t_24 < args.Length_1;
             uint data_22 = uint(0);
             if (t_4 && t_25) data_22 = data_1[t_24 >> 2];
@@ -183,7 +182,7 @@ void main() {
             int t_60 = t_34 ? t_59 | 8192 : t_59;
             int hits_1 = t_4 ? t_60 : 0;
             if (t_4) {
-                flags_1[point_1] = t_60;
+                flags_1[t_3] = t_60;
             }
             sum_15 = sum_15 + (hits_1 & 1);
             sum_16 = sum_16 + ((hits_1 >> 1) & 1);

@@ -53,6 +53,7 @@ func (sh *shell) write(name, text string) {
 }
 
 // follow does what a page says. A code block with title=NAME is that file, and a console block is commands with their output.
+// A text block is only for reading.
 func (sh *shell) follow(page string) {
 	text, err := os.ReadFile(filepath.Join(repository(sh.t), page))
 	if err != nil {
@@ -67,14 +68,14 @@ func (sh *shell) follow(page string) {
 				command, want, _ := strings.Cut(step, "\n")
 				sh.expect(command, want)
 			}
-		default:
+		case language != "text":
 			sh.t.Errorf("%s has a block that is not tested:\n%s", page, body)
 		}
 	}
 }
 
 func TestReferencePages(t *testing.T) {
-	for _, page := range []string{"README.md", "docs/command.md", "docs/go-loops.md", "docs/memory.md"} {
+	for _, page := range []string{"README.md", "docs/architecture.md", "docs/command.md", "docs/go-loops.md", "docs/memory.md"} {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
 			sh := newShell(t)

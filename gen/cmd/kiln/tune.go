@@ -24,7 +24,7 @@ var tuneCommand = &command{
 	details: "Times each kernel's candidate schedules, the slowest kernel first, checks that their results agree, and\n" +
 		"writes the best to STEM.tuning beside the spec. kiln generate then adds them for this model of device\n" +
 		"and for dims within four times these; all else keeps the defaults. NAME=VALUE is as for kiln bench.",
-	examples: []string{"kiln tune norm.yaml Rows=100000", "kiln tune -time 5m -program step heat.yaml"},
+	examples: []string{"kiln tune -time 5s norm.yaml Rows=1000", "kiln tune -time 2s -program normalize norm.yaml x=x.npy"},
 	setup: func(flags *flag.FlagSet) action {
 		program := flags.String("program", "", "tune only program `P`")
 		device, in, opts := deviceFlag(flags), inputFlag(flags), compileFlags(flags)

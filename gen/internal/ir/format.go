@@ -11,6 +11,11 @@ import (
 // formatBudget bounds the nodes printed, since a tree can be exponentially larger than its graph.
 const formatBudget = 400
 
+var hostNames = map[plan.Op]string{
+	plan.OpSubgroupSize: "subgroup_size", plan.OpMaxInvocations: "max_invocations",
+	plan.OpCeilPow2: "ceil_pow2", plan.OpCeilLog2: "ceil_log2", plan.OpMagic: "magic",
+}
+
 // String returns e much as a spec would write it, cut short if it is long.
 func (e *Expr) String() string { return new(Printer).Expr(e) }
 
@@ -98,6 +103,8 @@ func (p *Printer) spell(e *Expr, operand bool) string {
 		return p.reduction(e)
 	case OpResult:
 		return fmt.Sprintf("%s.%d", p.expr(e.Args[0], true), e.Bits)
+	case OpHost:
+		return hostNames[plan.Op(e.Bits)] + "(" + p.list(e.Args) + ")"
 	case OpTuple:
 		return "(" + p.list(e.Args) + ")"
 	case OpConvert:

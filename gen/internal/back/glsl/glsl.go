@@ -36,7 +36,10 @@ func Anonymous(k *kir.Kernel) (string, error) {
 }
 
 func emit(k *kir.Kernel, anonymous bool) (Shader, error) {
-	p := &printer{kernel: k, anonymous: anonymous, depth: 1, vars: map[*ir.Var]string{}, taken: map[string]int{}, included: map[string]bool{}, tuples: map[string]tuple{}}
+	p := &printer{
+		kernel: k, anonymous: anonymous, body: new(strings.Builder), depth: 1, vars: map[*ir.Var]string{}, taken: map[string]int{},
+		carried: map[*ir.Var]bool{}, included: map[string]bool{}, tuples: map[string]tuple{},
+	}
 	p.survey()
 	file := skeleton{
 		Doc:            commentLines(append([]string{"Kernel " + k.Name + "."}, k.Doc...)),
@@ -82,15 +85,19 @@ type skeleton struct {
 
 type printer struct {
 	kernel *kir.Kernel
-	body   strings.Builder
+	body   *strings.Builder
 	depth  int
 	errs   []error
 	// anonymous numbers identifiers instead of naming them.
 	anonymous bool
 
-	vars   map[*ir.Var]string
-	taken  map[string]int // how many names have each stem
-	arrays map[*kir.Memory]*array
+	vars  map[*ir.Var]string
+	taken map[string]int // how many names have each stem
+	// uses counts the expressions that use each variable, if the kernel has registers.
+	uses map[*ir.Var]int
+	// carried has the variables that change, which a copy cannot share a name with.
+	carried map[*ir.Var]bool
+	arrays  map[*kir.Memory]*array
 
 	helpers  []string // each after those that it calls
 	included map[string]bool
@@ -111,7 +118,7 @@ func (p *printer) failf(format string, args ...any) {
 
 func (p *printer) line(format string, args ...any) {
 	p.body.WriteString(strings.Repeat("    ", p.depth))
-	fmt.Fprintf(&p.body, format, args...)
+	fmt.Fprintf(p.body, format, args...)
 	p.body.WriteByte('\n')
 }
 

@@ -3,6 +3,7 @@ package glsl
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kiln/kiln/gen/internal/back/kir"
@@ -13,7 +14,9 @@ import (
 // An array is how a shader holds one kir.Memory.
 type array struct {
 	shared, inRegisters bool
-	hasQuads            bool
+	// scalars has a variable for each element of registers that only constants subscript.
+	scalars  []string
+	hasQuads bool
 	// asBits holds the elements as unsigned integers, which compare-and-swap needs.
 	asBits bool
 	views  []view
@@ -72,18 +75,7 @@ func (p *printer) declarations() []string {
 		}
 	}
 	p.specialized = false
-	return lines
-}
-
-// registers declares the invocation's own arrays. They take the results of arithmetic, so those of floats are precise.
-func (p *printer) registers() {
-	for _, m := range p.kernel.Registers {
-		element, qualifier := p.held(m).T(), ""
-		if m.Type.IsFloat() {
-			qualifier = "precise "
-		}
-		p.line("%s%s %s[%s];", qualifier, element, p.view(m, element), p.expr(m.Len).text)
-	}
+	return append(lines, p.scalarDeclarations()...)
 }
 
 // packed reports whether several of m's elements share a word.
@@ -103,6 +95,9 @@ func (p *printer) held(m *kir.Memory) scalar {
 // element returns the element of m at an index, or the word that holds it.
 func (p *printer) element(m *kir.Memory, index code) string {
 	switch a := p.array(m); {
+	case a.scalars != nil:
+		at, _ := strconv.Atoi(index.text)
+		return a.scalars[at]
 	case p.packed(m):
 		return p.view(m, "uint") + "[" + infix(index, ">>", number(int64(3-m.Type.Size()))).text + "]"
 	case a.shared && a.hasQuads:
@@ -183,7 +178,7 @@ func (p *printer) load(s *kir.Load) {
 
 func (p *printer) store(s *kir.Store) {
 	m, stored := s.To, scalar{s.To.Type}
-	if p.array(m).inRegisters && m.Type.IsFloat() {
+	if a := p.array(m); a.inRegisters && m.Type.IsFloat() && (a.scalars == nil || isMultiplyAdd(s.Values[0])) {
 		p.line("%s = %s;", p.element(m, p.expr(s.Index)), p.preciseExpr(s.Values[0]))
 		return
 	}

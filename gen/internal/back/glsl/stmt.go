@@ -9,14 +9,20 @@ import (
 )
 
 func (p *printer) block(block kir.Block) {
-	for _, stmt := range block {
-		p.stmt(stmt)
+	for i, stmt := range block {
+		if !p.readInPlace(stmt, block[i+1:]) {
+			p.stmt(stmt)
+		}
 	}
 }
 
 func (p *printer) stmt(stmt kir.Stmt) {
 	switch s := stmt.(type) {
 	case *kir.Let:
+		if from := s.Value.Var; from != nil && !p.carried[from] {
+			p.vars[s.Dst] = p.expr(s.Value).text
+			return
+		}
 		value := p.preciseExpr(s.Value)
 		p.line("%s %s = %s;", p.qualified(s.Dst.Type, s.Value), p.declare(s.Dst), value)
 	case *kir.Load:
@@ -26,7 +32,11 @@ func (p *printer) stmt(stmt kir.Stmt) {
 	case *kir.Atomic:
 		p.atomic(s)
 	case *kir.For:
-		p.loop(s)
+		if s.Unroll == kir.ByCalls {
+			p.calls(s)
+		} else {
+			p.loop(s)
+		}
 	case *kir.Break:
 		p.line("if (%s) break;", p.expr(s.If).text)
 	case *kir.If:
@@ -63,6 +73,7 @@ func (p *printer) qualified(t ir.Type, values ...*ir.Expr) string {
 
 func (p *printer) loop(s *kir.For) {
 	for _, c := range s.Carries {
+		p.carried[c.Var] = true
 		init := p.preciseExpr(c.Init)
 		p.line("%s %s = %s;", p.qualified(c.Var.Type, c.Init, c.Next), p.declare(c.Var), init)
 	}
@@ -71,7 +82,7 @@ func (p *printer) loop(s *kir.For) {
 		step = " += " + p.expr(s.Step).text
 	}
 	hint := ""
-	if s.Unroll {
+	if s.Unroll == kir.ByHint {
 		hint, p.unrolls = "[[unroll]] ", true
 	}
 	p.line("%sfor (%s %s = %s; %s; %s%s) {", hint, p.typeName(s.Index.Type), index, lo.text, infix(atom(index), "<", hi).text, index, step)
@@ -140,6 +151,7 @@ func (p *printer) survey() {
 		p.arrays[m] = &array{inRegisters: true}
 	}
 	p.surveyBlock(p.kernel.Body)
+	p.surveyRegisters()
 	if p.crossesLanes {
 		p.require(plan.Subgroups, "an operation across a subgroup")
 	}

@@ -31,7 +31,7 @@ func (p *phase) cache(ms members, next func(members) *rowValue) members {
 	for value := next(ms); value != nil; value = next(ms) {
 		e, axis := value.copies[0], value.axis
 		row := p.scratch("cached", e.Type, p.Points([]ir.Range{axis}))
-		p.sweep(loop{axis: axis, run: interval{axis.Lo, axis.Hi}, exprs: []*ir.Expr{e}}, func(at []*ir.Expr) {
+		p.emitLoop(loop{axis: axis, run: interval{axis.Lo, axis.Hi}, exprs: []*ir.Expr{e}}, func(at []*ir.Expr) {
 			p.Put(row, at[0], p.EvalAll([]*ir.Expr{p.at(axis, at[0])(e)})[0].X)
 		})
 		load := p.hold(row.Name, e.Type, value.indexes[:1], func(subs []*ir.Expr) *ir.Expr { return p.Get(row, subs[0]) })

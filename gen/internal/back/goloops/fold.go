@@ -38,7 +38,7 @@ func (p *phase) fold(reductions []*ir.Expr) bool {
 	}
 	p.blocked(interval{axis.Lo, axis.Hi}, flush, func(run interval) {
 		l.run = run
-		p.sweep(l, func(indexes []*ir.Expr) { p.accumulate(reductions, accumulators, l, indexes) })
+		p.emitLoop(l, func(indexes []*ir.Expr) { p.accumulate(reductions, accumulators, l, indexes) })
 	})
 	for i, e := range reductions {
 		p.DefineReduction(e, lower.Value{X: p.Finish(accumulators[i], p.Alone())})

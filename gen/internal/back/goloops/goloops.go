@@ -3,7 +3,7 @@
 //	u[i] = u[i-1] + u[i+1]    becomes    for the first i {...}; for at := range n { out[at] = left[at] + right[at] }; for the last i {...}
 //
 // A nest is one phase, whose items the runtime deals out to goroutines. Items share nothing, so there are no barriers.
-// items.go divides the points into items, members.go says what happens at a point, sweep.go builds each loop,
+// items.go divides the points into items, members.go says what happens at a point, loop.go builds each loop,
 // and print.go turns the kernel IR into Go.
 package goloops
 

@@ -102,7 +102,7 @@ func (p *phase) tiles(t schedule.Tile, share interval) {
 				p.scanTile(ms, area, coords[last], interior)
 				return
 			}
-			ms = p.stageTransposed(p.stageColumns(ms, area), area)
+			ms = p.cacheTransposed(p.interchangeColumns(ms, area), area)
 			p.eachRow(area, func(at func(*ir.Expr) *ir.Expr, _ *ir.Expr) { p.row(ms.rewritten(at), area.columns, interior) })
 		})
 	})
@@ -145,7 +145,7 @@ func (p *phase) splitInterior(axes []ir.Range, coords []*ir.Expr, body func(ms m
 // row visits a run of points along the last axis of the grid.
 func (p *phase) row(ms members, run interval, peel bool) {
 	axis := p.grid[len(p.grid)-1]
-	p.sweep(loop{axis: axis, run: run, exprs: ms.exprs(), whole: !peel}, func(at []*ir.Expr) {
+	p.emitLoop(loop{axis: axis, run: run, exprs: ms.exprs(), whole: !peel}, func(at []*ir.Expr) {
 		p.point(ms.rewritten(p.at(axis, at[0])))
 	})
 }

@@ -70,7 +70,7 @@ func (p *phase) inner(ms members, axes []ir.Range) {
 		return
 	}
 	l := loop{axis: axes[0], run: interval{axes[0].Lo, axes[0].Hi}, exprs: ms.exprs(), whole: len(axes) > 1}
-	p.sweep(l, func(at []*ir.Expr) { p.inner(ms.rewritten(p.at(axes[0], at[0])), axes[1:]) })
+	p.emitLoop(l, func(at []*ir.Expr) { p.inner(ms.rewritten(p.at(axes[0], at[0])), axes[1:]) })
 }
 
 // evaluate does all the reads of members at a point, and returns what does the writes.

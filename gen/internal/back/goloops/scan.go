@@ -41,7 +41,7 @@ func (p *phase) scanTile(ms members, t tile, chunk *ir.Expr, peel bool) {
 	}
 	p.each(last.Index.Name, t.columns, last.Hi, func(step *ir.Expr) {
 		stepped := ms.rewritten(p.at(last, step))
-		p.sweep(loop{axis: across, run: t.rows, exprs: stepped.exprs(), whole: !peel}, func(at []*ir.Expr) {
+		p.emitLoop(loop{axis: across, run: t.rows, exprs: stepped.exprs(), whole: !peel}, func(at []*ir.Expr) {
 			place := p.Sub(at[0], t.rows.lo)
 			for i, m := range scans {
 				p.resume(m, p.Map(seeds[i], func(c int, _ *ir.Expr) *ir.Expr { return p.Get(saved[i][c], place) }))

@@ -21,14 +21,14 @@ const (
 
 // A tiled contraction is one reduction over a workgroup's tile.
 type tiled struct {
-	*part
+	*nestEmitter
 	analysis.Contraction
 	grid
 	Slab, BlockTerms int
 	// depth is the number of points in the reduction.
 	depth *ir.Expr
-	// sums has the invocation's results, row by row.
-	sums *kir.Memory
+	// sums has the invocation's results, row by row, and only constants subscript it. Loops work on a copy in results.
+	sums, results *kir.Memory
 	// at is the tile's batch coordinates.
 	at []*ir.Expr
 }
@@ -43,12 +43,10 @@ type operand struct {
 	alongDepth bool
 	slabs      *kir.Memory
 	fetched    []*lower.Cell
-	// line has the values that the invocation needs at one point of the reduction.
-	line *kir.Memory
 }
 
 // contraction gives a workgroup a tile of results, of which each invocation keeps blocks of 4 by 4 in registers.
-func (p *part) contraction(shape schedule.Contraction) tiling {
+func (p *nestEmitter) contraction(shape schedule.Contraction) tiling {
 	all, high, wide := p.Target.Contractions(p.axes, p.exprs()), shape.High, shape.Wide
 	g := grid{all[0].Batch, all[0].Rows, all[0].Cols, high * tileBlock, wide * tileBlock}
 	var reductions []*ir.Expr
@@ -65,30 +63,30 @@ func (p *part) contraction(shape schedule.Contraction) tiling {
 		x := p.Ranged("x", p.Add(p.Times(at[1], 8), at[3]), p.Int(0), p.Int(tileLanes), p.Bool(true))
 		var done []*tiled
 		for _, c := range all {
-			t := &tiled{part: p, Contraction: c, grid: g, Slab: shape.Slab, BlockTerms: shape.BlockTerms, depth: p.Points(c.Reduction.Ranges()), at: batch}
+			t := &tiled{nestEmitter: p, Contraction: c, grid: g, Slab: shape.Slab, BlockTerms: shape.BlockTerms, depth: p.Points(c.Reduction.Ranges()), at: batch}
 			t.accumulate(row, col, y, x)
 			done = append(done, t)
 		}
 		p.Unrolled("row", high*target.Vector, func(r *ir.Expr) {
 			i, inside := p.Below("i", p.Add(row, p.offset(y, r)), p.Product(ir.Extents(g.rows)...))
-			var sites []site
+			var instances []instance
 			for run := range wide {
 				first := p.Add(p.Quo(col, p.Int(target.Vector)), p.Plus(x, run*tileLanes))
 				for c, point := range p.run4("j", first, p.Product(ir.Extents(g.cols)...)) {
-					s := site{coords: p.coords(g, batch, i, point.Index), valid: p.And(inside, point.Valid)}
+					s := instance{coords: p.coords(g, batch, i, point.Index), valid: p.And(inside, point.Valid)}
 					for _, t := range done {
-						s.fills = append(s.fills, p.Get(t.sums, t.cell(r, p.Int(int64(run*target.Vector+c)))))
+						s.fills = append(s.fills, p.Get(t.results, t.cell(r, p.Int(int64(run*target.Vector+c)))))
 					}
-					sites = append(sites, s)
+					instances = append(instances, s)
 				}
 			}
-			p.emit(p.members, p.axes, sites)
+			p.emit(p.members, p.axes, instances)
 		})
 	}}
 }
 
 // offset returns the offset in a tile of a lane's n'th row or column.
-func (p *part) offset(lane, n *ir.Expr) *ir.Expr {
+func (p *nestEmitter) offset(lane, n *ir.Expr) *ir.Expr {
 	vector := p.Int(target.Vector)
 	return p.Add(p.Times(lane, target.Vector), p.Add(p.Times(p.Quo(n, vector), tileBlock), p.Rest(n, vector)))
 }
@@ -97,11 +95,11 @@ func (p *part) offset(lane, n *ir.Expr) *ir.Expr {
 func (t *tiled) cells() int                  { return t.height / tileLanes * (t.width / tileLanes) }
 func (t *tiled) cell(r, c *ir.Expr) *ir.Expr { return t.Add(t.Times(r, t.width/tileLanes), c) }
 
-// filled returns registers for each of the invocation's results, which all hold value.
-func (t *tiled) filled(name string, value *ir.Expr) *kir.Memory {
-	registers := t.Registers(name, value.Type, t.cells())
-	t.Unrolled("i", t.cells(), func(i *ir.Expr) { t.Put(registers, i, value) })
-	return registers
+// copyCells sets each of the invocation's results in one array of registers to that in another.
+func (t *tiled) copyCells(to, from *kir.Memory) {
+	for i := range int64(t.cells()) {
+		t.Put(to, t.Int(i), t.Get(from, t.Int(i)))
+	}
 }
 
 // pitch is the length of a slab's rows. The spare run spreads a column over the banks.
@@ -115,7 +113,6 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 			o.side = t.height
 		}
 		o.slabs = t.Shared("slabs", e.Type, t.Int(int64(2*t.Slab*o.pitch())))
-		o.line = t.Registers("line", e.Type, o.side/tileLanes)
 		if loads := analysis.Loads(e); len(loads) > 0 {
 			widest := slices.MaxFunc(loads, func(a, b *ir.Expr) int { return len(a.Free) - len(b.Free) })
 			o.alongDepth = !analysis.Fastest(widest).UsesAny(ir.Indexes(slices.Concat(t.Rows, t.Cols)))
@@ -125,7 +122,10 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 		}
 		operands = append(operands, o)
 	}
-	t.sums = t.filled("sums", t.CombinerOf(t.Reduction).Identity)
+	t.sums, t.results = t.Registers("sum", t.Reduction.Type, t.cells()), t.Registers("results", t.Reduction.Type, t.cells())
+	for i := range int64(t.cells()) {
+		t.Put(t.sums, t.Int(i), t.CombinerOf(t.Reduction).Identity)
+	}
 	// Each pass takes both slabs, so that their addresses are constants.
 	passes := t.CeilQuo(t.depth, t.Int(int64(2*t.Slab)))
 	steps := t.Times(passes, 2)
@@ -152,21 +152,26 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 	}
 }
 
-// forPasses emits the loop over the reduction. A long f32 sum goes in blocks, whose totals double its registers.
+// forPasses emits the loop over the reduction, and fills results. A long f32 sum goes in blocks, whose totals double its registers.
 func (t *tiled) forPasses(passes *ir.Expr, body func(pass *ir.Expr)) {
 	if t.Reduction.Reduction != ir.Sum || t.Reduction.Type != plan.F32 || t.Target.Most(t.depth) <= t.BlockTerms {
 		t.For("pass", t.Upto(passes), body)
+		t.copyCells(t.results, t.sums)
 		return
 	}
-	totals := t.filled("blocks", t.Zero(plan.F32))
+	totals := t.Registers("blocks", plan.F32, t.cells())
+	t.Unrolled("i", t.cells(), func(i *ir.Expr) { t.Put(totals, i, t.Zero(plan.F32)) })
 	t.ForBlocks(passes, t.BlockTerms/(2*t.Slab), body, func() {
+		t.copyCells(t.results, t.sums)
 		t.Unrolled("i", t.cells(), func(i *ir.Expr) {
-			total, lost := t.AddBlock(t.Get(totals, i), t.Get(t.sums, i))
+			total, lost := t.AddBlock(t.Get(totals, i), t.Get(t.results, i))
 			t.Put(totals, i, total)
-			t.Put(t.sums, i, lost)
+			t.Put(t.results, i, lost)
 		})
+		t.copyCells(t.sums, t.results)
 	})
-	t.Unrolled("i", t.cells(), func(i *ir.Expr) { t.Put(t.sums, i, t.Add(t.Get(totals, i), t.Get(t.sums, i))) })
+	t.copyCells(t.results, t.sums)
+	t.Unrolled("i", t.cells(), func(i *ir.Expr) { t.Put(t.results, i, t.Add(t.Get(totals, i), t.Get(t.results, i))) })
 }
 
 // share returns the place in a slab of the n'th run that the invocation fetches: its line, and which run of that line.
@@ -231,7 +236,9 @@ func (t *tiled) storeSlab(o *operand, slab *ir.Expr) {
 
 // multiply combines every row with every column at each point of a slab.
 func (t *tiled) multiply(operands []*operand, slab, step, y, x *ir.Expr) {
-	t.Unrolled("k", t.Slab, func(k *ir.Expr) {
+	points := lower.Span{Lo: t.Int(0), Hi: t.Int(int64(t.Slab)), Step: t.Int(1), Unroll: kir.ByCalls}
+	t.For("k", points, func(k *ir.Expr) {
+		lines := map[*operand][]*ir.Expr{}
 		for _, o := range operands {
 			lane := x
 			if o.left {
@@ -239,31 +246,32 @@ func (t *tiled) multiply(operands []*operand, slab, step, y, x *ir.Expr) {
 			}
 			for n := 0; n < o.side/tileLanes; n += target.Vector {
 				at := t.Add(t.Times(t.Add(slab, k), o.pitch()), t.offset(lane, t.Int(int64(n))))
-				for i, value := range t.Read(o.slabs, at, target.Vector) {
-					t.Put(o.line, t.Int(int64(n+i)), value)
-				}
+				lines[o] = append(lines[o], t.Read(o.slabs, at, target.Vector)...)
 			}
 		}
 		valid := t.Bool(true)
 		if !t.Bilinear {
 			valid = t.Less(t.Add(t.Times(step, t.Slab), k), t.depth)
 		}
-		t.Unrolled("r", t.height/tileLanes, func(r *ir.Expr) {
-			t.Unrolled("c", t.width/tileLanes, func(c *ir.Expr) { t.addTerm(operands, r, c, valid) })
-		})
+		for r := range t.height / tileLanes {
+			for c := range t.width / tileLanes {
+				t.addTerm(lines, r, c, valid)
+			}
+		}
 	})
 }
 
-// addTerm takes the operands' lines into one of the invocation's results.
-func (t *tiled) addTerm(operands []*operand, r, c, valid *ir.Expr) {
+// addTerm takes one of each operand's values into one of the invocation's results.
+func (t *tiled) addTerm(lines map[*operand][]*ir.Expr, r, c int, valid *ir.Expr) {
 	images := map[*ir.Expr]*ir.Expr{}
-	for _, o := range operands {
+	for o, line := range lines {
 		if o.left {
-			images[o.expr] = t.Get(o.line, r)
+			images[o.expr] = line[r]
 		} else {
-			images[o.expr] = t.Get(o.line, c)
+			images[o.expr] = line[c]
 		}
 	}
-	term, sum := t.Eval(t.Replacer(images).Rewrite(t.Body)).X, t.Get(t.sums, t.cell(r, c))
-	t.Put(t.sums, t.cell(r, c), t.Select(valid, t.Join(t.CombinerOf(t.Reduction), term, sum), sum))
+	cell := t.cell(t.Int(int64(r)), t.Int(int64(c)))
+	term, sum := t.Eval(t.Replacer(images).Rewrite(t.Body)).X, t.Get(t.sums, cell)
+	t.Put(t.sums, cell, t.Select(valid, t.Join(t.CombinerOf(t.Reduction), term, sum), sum))
 }

@@ -36,19 +36,19 @@ func Emit(dispatch *lower.Target, v schedule.Variant) (Shader, error) {
 	b.Vectors, b.Kernel.Allows = true, v.Features
 	e := &emitter{Builder: b, size: b.Constant("size", b.Resolve(v.Invocations))}
 	e.invocation = b.Input("invocation", kir.Invocation, e.size)
-	var parts []*part
+	var nests []*nestEmitter
 	groups := b.Int(0)
 	for _, scheduled := range v.Parts {
-		p := e.newPart(scheduled)
+		p := e.newNestEmitter(scheduled)
 		p.first, groups = groups, b.Add(groups, p.groups)
-		parts = append(parts, p)
+		nests = append(nests, p)
 	}
 	group := b.Input("group", kir.Group, groups)
 	b.If(b.Running(), func() {
-		for _, p := range parts {
+		for _, p := range nests {
 			mine := b.And(b.Not(b.Less(group, p.first)), b.Less(group, b.Add(p.first, p.groups)))
 			b.If(mine, func() {
-				if len(parts) == 1 {
+				if len(nests) == 1 {
 					p.run(group)
 				} else {
 					p.run(b.Ranged("group", b.Sub(group, p.first), b.Int(0), p.groups, b.Bool(true)))
@@ -74,5 +74,5 @@ func Emit(dispatch *lower.Target, v schedule.Variant) (Shader, error) {
 
 // workgroup returns the team of all invocations.
 func (e *emitter) workgroup() lower.Team {
-	return lower.Team{Lane: e.invocation, Lanes: e.size, Stride: e.Int(1), Vector: target.Vector, Unroll: 1}
+	return lower.Team{Lane: e.invocation, Lanes: e.size, Stride: e.Int(1), Vector: target.Vector, Unroll: 1, Rolled: true}
 }

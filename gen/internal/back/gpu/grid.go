@@ -12,13 +12,13 @@ type grid struct {
 	height, width     int
 }
 
-func (p *part) gridTiles(g grid) (down, across, all *ir.Expr) {
+func (p *nestEmitter) gridTiles(g grid) (down, across, all *ir.Expr) {
 	down, across = p.CeilQuo(p.Points(g.rows), p.Int(int64(g.height))), p.CeilQuo(p.Points(g.cols), p.Int(int64(g.width)))
 	return down, across, p.Product(p.Points(g.batch), down, across)
 }
 
 // locate returns a tile's batch coordinates, and its first row and column.
-func (p *part) locate(g grid, tile, down, across *ir.Expr) (batch []*ir.Expr, row, col *ir.Expr) {
+func (p *nestEmitter) locate(g grid, tile, down, across *ir.Expr) (batch []*ir.Expr, row, col *ir.Expr) {
 	extents := ir.Extents(g.batch)
 	at := p.Unflatten(tile, []*ir.Expr{p.Product(extents...), down, across})
 	batch = p.Unflatten(p.Ranged("batch", at[0], p.Int(0), p.Product(extents...), p.Bool(true)), extents)
@@ -26,7 +26,7 @@ func (p *part) locate(g grid, tile, down, across *ir.Expr) (batch []*ir.Expr, ro
 }
 
 // coords puts the coordinates of a grid's groups in the order of the nest's axes. The flat position of an absent group is nil.
-func (p *part) coords(g grid, batch []*ir.Expr, row, col *ir.Expr) []*ir.Expr {
+func (p *nestEmitter) coords(g grid, batch []*ir.Expr, row, col *ir.Expr) []*ir.Expr {
 	coords := p.Vars(p.axes)
 	place := func(ranges []ir.Range, values []*ir.Expr) {
 		for i, r := range ranges {

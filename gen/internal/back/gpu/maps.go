@@ -1,8 +1,6 @@
 package gpu
 
 import (
-	"os"
-
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
@@ -10,7 +8,7 @@ import (
 )
 
 // maps gives each invocation a few runs of neighbouring points.
-func (p *part) maps(m schedule.Map) tiling {
+func (p *nestEmitter) maps(m schedule.Map) tiling {
 	count, perTile := p.Points(p.axes), p.Times(p.size, m.Vector*m.Unroll)
 	tiles := p.CeilQuo(count, perTile)
 	return tiling{tiles, func(tile *ir.Expr) {
@@ -20,15 +18,7 @@ func (p *part) maps(m schedule.Map) tiling {
 		first := p.Times(tile, m.Unroll)
 		guarded := func(u *ir.Expr) { p.emit(p.members, p.axes, p.mapRun(p.Add(first, u), m.Vector, false)) }
 		if m.Unroll <= 2 {
-			if os.Getenv("KX") == "straight" {
-				var sites []site
-				for u := range m.Unroll {
-					sites = append(sites, p.mapRun(p.Plus(first, u), m.Vector, false)...)
-				}
-				p.emit(p.members, p.axes, sites)
-			} else {
-				p.Unrolled("run", m.Unroll, guarded)
-			}
+			p.Unrolled("run", m.Unroll, guarded)
 			p.mapTail(p.Eq(tile, p.Plus(tiles, -1)), m)
 			return
 		}
@@ -40,27 +30,27 @@ func (p *part) maps(m schedule.Map) tiling {
 	}}
 }
 
-// mapRun returns the invocation's sites among the n'th workgroup's worth of runs. If whole, they are known to be inside the nest.
-func (p *part) mapRun(n *ir.Expr, width int, whole bool) []site {
+// mapRun returns the invocation's instances among the n'th workgroup's worth of runs. If whole, they are known to be inside the nest.
+func (p *nestEmitter) mapRun(n *ir.Expr, width int, whole bool) []instance {
 	run, valid := p.Add(p.Mul(n, p.size), p.invocation), p.Bool(true)
 	if runs := p.runs(width); whole && !p.Less(run, runs).IsBool(true) {
 		run = p.Ranged("point", run, p.Int(0), runs, valid)
 	} else {
 		run, valid = p.below(run, width)
 	}
-	return p.sites(p.Run(run, valid, width), p.axes)
+	return p.instances(p.Run(run, valid, width), p.axes)
 }
 
 // wholeTile visits runs that are all inside the nest. Values wait in registers until all
 // are computed, since a driver will not move a load above a store that might overlap it.
-func (p *part) wholeTile(first *ir.Expr, m schedule.Map) {
-	// A tally adds the words of all its sites at once.
-	if p.Tally != nil || os.Getenv("KX") == "straight" {
-		var sites []site
+func (p *nestEmitter) wholeTile(first *ir.Expr, m schedule.Map) {
+	// A tally adds the words of all its instances at once.
+	if p.Tally != nil {
+		var instances []instance
 		for u := range m.Unroll {
-			sites = append(sites, p.mapRun(p.Plus(first, u), m.Vector, true)...)
+			instances = append(instances, p.mapRun(p.Plus(first, u), m.Vector, true)...)
 		}
-		p.emit(p.members, p.axes, sites)
+		p.emit(p.members, p.axes, instances)
 		return
 	}
 	for _, member := range p.members {
@@ -73,11 +63,11 @@ func (p *part) wholeTile(first *ir.Expr, m schedule.Map) {
 		p.emit(p.members, p.axes, p.mapRun(p.Add(first, u), m.Vector, true))
 	})
 	p.Unrolled("run", m.Unroll, func(u *ir.Expr) {
-		sites := p.mapRun(p.Add(first, u), m.Vector, true)
+		instances := p.mapRun(p.Add(first, u), m.Vector, true)
 		for _, member := range p.members {
 			if values := p.waiting[member.Out]; values != nil {
-				results := make([]lower.Result, len(sites))
-				for c, s := range sites {
+				results := make([]lower.Result, len(instances))
+				for c, s := range instances {
 					value := p.Get(values, p.Plus(p.Times(u, m.Vector), c))
 					results[c] = lower.Result{Cond: p.Bool(true), Value: value, Subs: p.At(p.axes, s.coords).All(member.Subs)}
 				}
@@ -89,13 +79,13 @@ func (p *part) wholeTile(first *ir.Expr, m schedule.Map) {
 }
 
 // mapTail has the last tile visit the points after the last whole run.
-func (p *part) mapTail(isLast *ir.Expr, m schedule.Map) {
+func (p *nestEmitter) mapTail(isLast *ir.Expr, m schedule.Map) {
 	count := p.Points(p.axes)
 	left := p.Rest(count, p.Int(int64(m.Vector)))
 	p.If(p.And(p.Less(p.Int(0), left), isLast), func() {
 		p.For("left", lower.Span{Lo: p.invocation, Hi: left, Step: p.size, Most: m.Vector}, func(i *ir.Expr) {
 			point := lower.Point{Index: p.position(p.Add(p.Sub(count, left), i)), Valid: p.Bool(true)}
-			p.emit(p.members, p.axes, p.sites([]lower.Point{point}, p.axes))
+			p.emit(p.members, p.axes, p.instances([]lower.Point{point}, p.axes))
 		})
 	})
 }

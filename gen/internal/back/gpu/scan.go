@@ -22,7 +22,7 @@ type running struct {
 }
 
 // scan gives a workgroup one chunk of a row. In each pass a lane scans a run of neighbours, and the workgroup scans the runs' totals.
-func (p *part) scan(t schedule.Scan) tiling {
+func (p *nestEmitter) scan(t schedule.Scan) tiling {
 	var members []*flow.Node
 	var loads []*ir.Expr
 	for _, member := range p.members {
@@ -69,20 +69,20 @@ func (p *part) scan(t schedule.Scan) tiling {
 	}}
 }
 
-func (p *part) start(s *running, seed *ir.Expr) {
+func (p *nestEmitter) start(s *running, seed *ir.Expr) {
 	s.carry = p.Accumulator(s.combiner)
 	p.Take(s.carry, seed)
 }
 
-func (p *part) seed(s *running, batch []*ir.Expr, chunk *ir.Expr) *ir.Expr {
+func (p *nestEmitter) seed(s *running, batch []*ir.Expr, chunk *ir.Expr) *ir.Expr {
 	return p.Subst(append(ir.Indexes(p.axes[:len(batch)]), s.chunk), append(slices.Clip(batch), chunk)).Apply(s.seed)
 }
 
-// terms evaluates what a scan adds at sites, whose fills have the scans before it.
-func (p *part) terms(s *running, sites []site) []*ir.Expr {
+// terms evaluates what a scan adds at instances, whose fills have the scans before it.
+func (p *nestEmitter) terms(s *running, instances []instance) []*ir.Expr {
 	var fault *ir.Expr
-	terms := make([]*ir.Expr, len(sites))
-	for i, at := range sites {
+	terms := make([]*ir.Expr, len(instances))
+	for i, at := range instances {
 		value := p.Subst(slices.Concat(ir.Indexes(p.axes), p.placeholders[:s.earlier]), slices.Concat(at.coords, at.fills)).Apply(s.value)
 		terms[i] = p.Select(at.valid, value, s.combiner.Identity)
 	}
@@ -94,11 +94,11 @@ func (p *part) terms(s *running, sites []site) []*ir.Expr {
 }
 
 // columnScan gives an invocation one chunk of one column, which it runs through alone.
-func (p *part) columnScan(scans []*running, chunks flow.Chunks, unroll int) tiling {
+func (p *nestEmitter) columnScan(scans []*running, chunks flow.Chunks, unroll int) tiling {
 	last := len(p.axes) - 1
 	extents, length := append([]*ir.Expr{chunks.Count}, ir.Extents(p.axes[:last])...), p.axes[last].Hi
 	alone := p.Alone()
-	alone.Unroll = unroll
+	alone.Unroll, alone.Rolled = unroll, false
 	return tiling{p.CeilQuo(p.Mul(chunks.Count, p.Points(p.axes[:last])), p.size), func(tile *ir.Expr) {
 		flat, all := p.Add(p.Mul(tile, p.size), p.invocation), p.Product(extents...)
 		p.If(p.Less(flat, all), func() {
@@ -108,19 +108,19 @@ func (p *part) columnScan(scans []*running, chunks flow.Chunks, unroll int) tili
 			}
 			first := p.Mul(at[0], chunks.Size)
 			count := p.Counted(p.Max(p.Min(p.Sub(length, first), chunks.Size), p.Int(0)), p.Target.Most(chunks.Size))
-			p.Sweep(count, alone, func(points []lower.Point) {
-				sites := make([]site, len(points))
+			p.Traverse(count, alone, func(points []lower.Point) {
+				instances := make([]instance, len(points))
 				for i, point := range points {
 					row := p.Ranged("row", p.Add(first, point.Index), p.Int(0), length, p.Bool(true))
-					sites[i] = site{coords: append(slices.Clone(at[1:]), row), valid: point.Valid}
+					instances[i] = instance{coords: append(slices.Clone(at[1:]), row), valid: point.Valid}
 				}
 				for _, s := range scans {
-					for i, term := range p.terms(s, sites) {
+					for i, term := range p.terms(s, instances) {
 						p.Take(s.carry, term)
-						sites[i].fills = append(sites[i].fills, p.Partial(s.carry).Components()...)
+						instances[i].fills = append(instances[i].fills, p.Partial(s.carry).Components()...)
 					}
 				}
-				p.emit(p.members, p.axes, sites)
+				p.emit(p.members, p.axes, instances)
 			}, func() {
 				for _, s := range scans {
 					p.Flush(s.carry)
@@ -130,24 +130,24 @@ func (p *part) columnScan(scans []*running, chunks flow.Chunks, unroll int) tili
 	}}
 }
 
-func (p *part) scanPass(scans []*running, batch []*ir.Expr, points []lower.Point) {
-	sites := make([]site, len(points))
+func (p *nestEmitter) scanPass(scans []*running, batch []*ir.Expr, points []lower.Point) {
+	instances := make([]instance, len(points))
 	for i, point := range points {
-		sites[i] = site{coords: append(slices.Clip(batch), point.Index), valid: point.Valid}
+		instances[i] = instance{coords: append(slices.Clip(batch), point.Index), valid: point.Valid}
 	}
 	for _, s := range scans {
-		c, own := s.combiner, p.terms(s, sites)
+		c, own := s.combiner, p.terms(s, instances)
 		for i := 1; i < len(own); i++ {
 			own[i] = p.Join(c, own[i-1], own[i])
 		}
 		beforeVars, before := p.Locals("before", c.Identity)
 		totalVars, total := p.Locals("total", c.Identity)
 		p.Emit(&kir.GroupScan{Before: beforeVars, Total: totalVars, Combiner: c, Values: slices.Clone(own[len(own)-1].Components())})
-		for i := range sites {
-			sites[i].fills = append(sites[i].fills, p.Join(c, p.Partial(s.carry), p.Join(c, before, own[i])).Components()...)
+		for i := range instances {
+			instances[i].fills = append(instances[i].fills, p.Join(c, p.Partial(s.carry), p.Join(c, before, own[i])).Components()...)
 		}
 		p.Take(s.carry, total)
 		p.Flush(s.carry)
 	}
-	p.emit(p.members, p.axes, sites)
+	p.emit(p.members, p.axes, instances)
 }

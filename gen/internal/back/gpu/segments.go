@@ -13,7 +13,7 @@ import (
 )
 
 // shortSegments gives each point one invocation. Its subgroup then takes the long segments in turn, with all lanes.
-func (p *part) shortSegments(short schedule.Short) tiling {
+func (p *nestEmitter) shortSegments(short schedule.Short) tiling {
 	needed := p.Needs(func(e *ir.Expr) bool { return e.Has&ir.HasReduce != 0 }, p.conditioned(p.members...)...)
 	segments := slices.DeleteFunc(analysis.Reductions(p.exprs()...), func(e *ir.Expr) bool {
 		guarded := !p.Speculatable(e) && needed[e] != p.Bool(true)
@@ -23,16 +23,16 @@ func (p *part) shortSegments(short schedule.Short) tiling {
 	return tiling{p.CeilQuo(p.Points(p.axes), p.size), func(tile *ir.Expr) {
 		flat := p.Add(p.Mul(tile, p.size), p.invocation)
 		index, valid := p.below(flat, 1)
-		own := site{coords: p.Unflatten(index, ir.Extents(p.axes)), valid: valid}
+		own := instance{coords: p.Unflatten(index, ir.Extents(p.axes)), valid: valid}
 		for _, e := range segments {
 			own.fills = append(own.fills, p.Name("segment", p.segment(e, own, flat, short)))
 		}
-		p.emit(p.members, p.axes, []site{own})
+		p.emit(p.members, p.axes, []instance{own})
 	}}
 }
 
-// segment reduces e at the invocation's own site, whose position is flat.
-func (p *part) segment(e *ir.Expr, own site, flat *ir.Expr, limits schedule.Short) lower.Value {
+// segment reduces e at the invocation's own instance, whose position is flat.
+func (p *nestEmitter) segment(e *ir.Expr, own instance, flat *ir.Expr, limits schedule.Short) lower.Value {
 	alone, long := p.Alone(), p.Bool(false)
 	alone.Masked, alone.Unroll = true, limits.Unroll
 	mine := p.at(own, e)
@@ -47,7 +47,7 @@ func (p *part) segment(e *ir.Expr, own site, flat *ir.Expr, limits schedule.Shor
 	p.For("turn", lower.Span{Lo: p.Int(0), Hi: lanes, Step: p.Int(1), Most: target.MostInvocations}, func(*ir.Expr) {
 		owner := p.Combine(team, ir.Min, p.Select(waiting.Value, team.Lane, lanes))
 		p.Emit(&kir.Break{If: p.Eq(owner, lanes)})
-		theirs := p.at(site{coords: p.Unflatten(p.position(p.Add(p.Sub(flat, team.Lane), owner)), ir.Extents(p.axes))}, e)
+		theirs := p.at(instance{coords: p.Unflatten(p.position(p.Add(p.Sub(flat, team.Lane), owner)), ir.Extents(p.axes))}, e)
 		p.Fold([]*ir.Expr{theirs}, team)
 		whole, served := p.Eval(theirs), p.Eq(team.Lane, owner)
 		value.Value, waiting.Value = p.Select(served, whole.X, value.Value), p.And(waiting.Value, p.Not(served))

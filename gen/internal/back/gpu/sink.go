@@ -10,13 +10,13 @@ import (
 )
 
 // spread emits a loop in which the workgroup shares the indexes below count.
-func (p *part) spread(count *ir.Expr, body func(index *ir.Expr)) {
+func (p *nestEmitter) spread(count *ir.Expr, body func(index *ir.Expr)) {
 	// No private copy is so large that a lane takes more elements than this.
 	const most = 128
 	p.For("element", lower.Span{Lo: p.invocation, Hi: count, Step: p.size, Most: most}, body)
 }
 
-func (p *part) openSinks() {
+func (p *nestEmitter) openSinks() {
 	for i, member := range p.members {
 		switch sink := p.Sinks[i]; {
 		case sink.InRegisters:
@@ -34,7 +34,7 @@ func (p *part) openSinks() {
 	}
 }
 
-func (p *part) newPrivate(member *flow.Node, sink schedule.Sink) *lower.Private {
+func (p *nestEmitter) newPrivate(member *flow.Node, sink schedule.Sink) *lower.Private {
 	own, dispatch := &lower.Private{Member: member, Copies: sink.Copies, Each: p.spread}, p.Target.Dispatch
 	if dispatch.Residuals[dispatch.Slots[member.Out]] == nil {
 		// The element past the end takes the writes that fail a bounds check.
@@ -47,7 +47,7 @@ func (p *part) newPrivate(member *flow.Node, sink schedule.Sink) *lower.Private 
 }
 
 // flusher returns what ends a block of each float sum among members, or nil if there is none.
-func (p *part) flusher(members []*flow.Node) func() {
+func (p *nestEmitter) flusher(members []*flow.Node) func() {
 	var accumulators []*lower.Accumulator
 	for _, member := range members {
 		if a := p.accumulators[member.Out]; a != nil {
@@ -57,7 +57,7 @@ func (p *part) flusher(members []*flow.Node) func() {
 	return p.Flusher(accumulators)
 }
 
-func (p *part) closeSinks(group *ir.Expr) {
+func (p *nestEmitter) closeSinks(group *ir.Expr) {
 	p.closeTally()
 	if len(p.privates) > 0 {
 		p.Barrier()
@@ -71,21 +71,21 @@ func (p *part) closeSinks(group *ir.Expr) {
 	}
 }
 
-// emit evaluates members at sites of ranges, and then writes their results.
-func (p *part) emit(members []*flow.Node, ranges []ir.Range, sites []site) {
-	instances := make([]lower.Instance, len(sites))
-	for i, s := range sites {
+// emit evaluates members at instances of ranges, and then writes their results.
+func (p *nestEmitter) emit(members []*flow.Node, ranges []ir.Range, instances []instance) {
+	lowered := make([]lower.Instance, len(instances))
+	for i, s := range instances {
 		at := p.Subst(slices.Concat(ir.Indexes(ranges), p.placeholders), slices.Concat(s.coords, s.fills))
-		instances[i] = lower.Instance{At: at.Apply, Valid: s.valid}
+		lowered[i] = lower.Instance{At: at.Apply, Valid: s.valid}
 	}
-	results := p.Evaluate(members, instances...)
-	p.addToTally(sites, results)
-	for first := 0; first < len(sites); {
+	results := p.Evaluate(members, lowered...)
+	p.addToTally(instances, results)
+	for first := 0; first < len(instances); {
 		last := first
-		for last < len(sites) && sites[last].valid == sites[first].valid {
+		for last < len(instances) && instances[last].valid == instances[first].valid {
 			last++
 		}
-		p.If(sites[first].valid, func() {
+		p.If(instances[first].valid, func() {
 			var fault *ir.Expr
 			for m, member := range members {
 				for _, r := range results[m][first:last] {
@@ -101,7 +101,7 @@ func (p *part) emit(members []*flow.Node, ranges []ir.Range, sites []site) {
 	}
 }
 
-func (p *part) write(member *flow.Node, results []lower.Result) {
+func (p *nestEmitter) write(member *flow.Node, results []lower.Result) {
 	switch a := p.accumulators[member.Out]; {
 	case a != nil:
 		p.Collect(a, results...)
@@ -118,7 +118,7 @@ func (p *part) write(member *flow.Node, results []lower.Result) {
 	}
 }
 
-func (p *part) scatter(member *flow.Node, w lower.Write) {
+func (p *nestEmitter) scatter(member *flow.Node, w lower.Write) {
 	switch memory, own := p.Memory(member.Out, true), p.privates[member.Out]; {
 	case own != nil:
 		if member.Cond.Has&ir.HasFault != 0 && own.Memory.Residual == nil {

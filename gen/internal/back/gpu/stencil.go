@@ -18,7 +18,7 @@ type neighbour struct{ field, down, right int }
 // A band is a subgroup's rows of a tile, in registers. Left and right neighbours come by shuffle, the rows
 // above and below through shared memory. Each pass spoils one more radius at the tile's rim, so only its core is stored.
 type band struct {
-	*part
+	*nestEmitter
 	*fuse.Stencil
 	height      int
 	lanes, lane *ir.Expr
@@ -33,8 +33,8 @@ type band struct {
 }
 
 // stencil runs several passes of a loop on one tile.
-func (p *part) stencil(t schedule.Stencil) tiling {
-	b := &band{part: p, Stencil: p.Nest.Stencil, height: t.Height, lanes: p.Constant("subgroup", p.Host(plan.OpSubgroupSize))}
+func (p *nestEmitter) stencil(t schedule.Stencil) tiling {
+	b := &band{nestEmitter: p, Stencil: p.Nest.Stencil, height: t.Height, lanes: p.Constant("subgroup", p.Host(plan.OpSubgroupSize))}
 	b.edges = p.Shared("edges", plan.U32, p.Times(p.size, 2*b.Radius*len(b.Fields)*target.Vector))
 	for _, field := range b.Fields {
 		b.cells = append(b.cells, p.Registers(field.Name, field.Type.Value(), (b.height+2*b.Radius)*b.pitch()))

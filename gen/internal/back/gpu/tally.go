@@ -13,14 +13,14 @@ import (
 const tallyPlanes = 4
 
 // counted returns whether a member that adds 1 or 0 adds 1.
-func (p *part) counted(r lower.Result) *ir.Expr {
+func (p *nestEmitter) counted(r lower.Result) *ir.Expr {
 	if r.Value.Op == ir.OpConvert && r.Value.Args[0].Type == plan.Bool {
 		return p.And(r.Cond, r.Value.Args[0])
 	}
 	return p.And(r.Cond, p.Eq(r.Value, p.Int(1)))
 }
 
-func (p *part) openTally() {
+func (p *nestEmitter) openTally() {
 	if p.Tally == nil {
 		return
 	}
@@ -29,13 +29,13 @@ func (p *part) openTally() {
 	}
 }
 
-// addToTally takes in the results of p.members at sites.
-func (p *part) addToTally(sites []site, results [][]lower.Result) {
+// addToTally takes in the results of p.members at instances.
+func (p *nestEmitter) addToTally(instances []instance, results [][]lower.Result) {
 	if p.Tally == nil {
 		return
 	}
-	words := make([]*ir.Expr, len(sites))
-	for i, s := range sites {
+	words := make([]*ir.Expr, len(instances))
+	for i, s := range instances {
 		word := p.Int(0)
 		for bit, member := range p.Tally {
 			word = p.Select(p.counted(results[member][i]), p.Apply(ir.OpOr, word, p.Int(1<<bit)), word)
@@ -60,14 +60,14 @@ func (p *part) addToTally(sites []site, results [][]lower.Result) {
 }
 
 // unslice adds each bit of word, times 2^weight, to its counter.
-func (p *part) unslice(word *ir.Expr, weight int) {
+func (p *nestEmitter) unslice(word *ir.Expr, weight int) {
 	for bit, member := range p.Tally {
 		own := p.Apply(ir.OpAnd, p.Apply(ir.OpShr, word, p.Int(int64(bit))), p.Int(1))
 		p.Take(p.accumulators[p.members[member].Out], p.Apply(ir.OpShl, own, p.Int(int64(weight))))
 	}
 }
 
-func (p *part) closeTally() {
+func (p *nestEmitter) closeTally() {
 	for weight, plane := range p.planes {
 		p.unslice(plane.Value, weight)
 	}

@@ -12,11 +12,11 @@ import (
 )
 
 // serial has one invocation visit all points. It takes several in each pass if it can, to spare lavapipe's budget of passes.
-func (p *part) serial(t schedule.Serial) tiling {
+func (p *nestEmitter) serial(t schedule.Serial) tiling {
 	p.solo = true
 	if p.Nest.Pattern != analysis.Map || p.Nest.HasInner() {
 		return tiling{p.Points(p.axes), func(tile *ir.Expr) {
-			p.row(site{coords: p.Unflatten(p.position(tile), ir.Extents(p.axes)), valid: p.Bool(true)}, p.Alone())
+			p.row(instance{coords: p.Unflatten(p.position(tile), ir.Extents(p.axes)), valid: p.Bool(true)}, p.Alone())
 		}}
 	}
 	unroll := t.Unroll
@@ -25,28 +25,31 @@ func (p *part) serial(t schedule.Serial) tiling {
 		for u := range points {
 			points[u].Index, points[u].Valid = p.below(p.Plus(p.Times(tile, unroll), u), 1)
 		}
-		p.emit(p.members, p.axes, p.sites(points, p.axes))
+		p.emit(p.members, p.axes, p.instances(points, p.axes))
 	}}
 }
 
 // position names a flat position that is inside the nest.
-func (p *part) position(flat *ir.Expr) *ir.Expr {
+func (p *nestEmitter) position(flat *ir.Expr) *ir.Expr {
 	return p.Ranged("point", flat, p.Int(0), p.Product(ir.Extents(p.axes)...), p.Bool(true))
 }
 
 // below names a flat position in runs of width points, and returns whether it is inside the nest.
-func (p *part) below(flat *ir.Expr, width int) (run, valid *ir.Expr) {
+func (p *nestEmitter) below(flat *ir.Expr, width int) (run, valid *ir.Expr) {
 	return p.Below("point", flat, p.runs(width))
 }
 
 // runs returns the number of whole runs of width points in a nest that is not empty.
-func (p *part) runs(width int) *ir.Expr {
+func (p *nestEmitter) runs(width int) *ir.Expr {
 	return p.Quo(p.Product(ir.Extents(p.axes)...), p.Int(int64(width)))
 }
 
 // rows gives each point a team of neighbouring lanes.
-func (p *part) rows(r schedule.Rows) tiling {
-	team := lower.Team{Lanes: p.Constant("lanes", r.Lanes), Stride: p.Int(1), Vector: r.Vector, Unroll: r.Unroll, Resident: r.Resident, Masked: r.Masked}
+func (p *nestEmitter) rows(r schedule.Rows) tiling {
+	team := lower.Team{
+		Lanes: p.Constant("lanes", r.Lanes), Stride: p.Int(1), Vector: r.Vector, Unroll: r.Unroll,
+		Resident: r.Resident, Masked: r.Masked, Rolled: r.Rolled,
+	}
 	if r.Resident != nil && r.Resident.Op != ir.OpConst {
 		team.Used = p.Constant("used", p.CeilQuo(r.Resident, p.Times(team.Lanes, team.Vector)))
 	}
@@ -54,17 +57,17 @@ func (p *part) rows(r schedule.Rows) tiling {
 	teams := p.Constant("teams", p.Quo(p.size, team.Lanes))
 	return tiling{p.CeilQuo(p.Points(r.Jam.Others(p.axes)), teams), func(tile *ir.Expr) {
 		team.Lane = p.Rest(p.invocation, team.Lanes)
-		sites := p.jammed(r.Jam, p.Add(p.Mul(tile, teams), p.Quo(p.invocation, team.Lanes)), 1)
-		if len(sites) > 1 {
-			p.together(sites, team)
+		instances := p.jammed(r.Jam, p.Add(p.Mul(tile, teams), p.Quo(p.invocation, team.Lanes)), 1)
+		if len(instances) > 1 {
+			p.together(instances, team)
 		} else {
-			p.row(sites[0], team)
+			p.row(instances[0], team)
 		}
 	}}
 }
 
 // row has a team do all the work at one point: its reductions, then the inner loops, then the point's own results.
-func (p *part) row(s site, team lower.Team) {
+func (p *nestEmitter) row(s instance, team lower.Team) {
 	at := p.At(p.axes, s.coords)
 	var shapes [][]*flow.Node
 	var exprs []*ir.Expr
@@ -89,24 +92,25 @@ func (p *part) row(s site, team lower.Team) {
 }
 
 // finishRow writes the members of a row that have the same inner axes.
-func (p *part) finishRow(members []*flow.Node, s site, team lower.Team) {
+func (p *nestEmitter) finishRow(members []*flow.Node, s instance, team lower.Team) {
 	inner := members[0].Axes
 	if len(inner) == 0 {
-		p.emit(members, p.axes, []site{{coords: s.coords, valid: p.And(s.valid, p.Eq(team.Lane, p.Int(0)))}})
+		p.emit(members, p.axes, []instance{{coords: s.coords, valid: p.And(s.valid, p.Eq(team.Lane, p.Int(0)))}})
 		return
 	}
-	p.Sweep(p.Points(inner), team, func(points []lower.Point) {
-		sites := p.sites(points, inner)
-		for i := range sites {
-			sites[i].valid = p.And(s.valid, sites[i].valid)
+	team.Rolled = false // for the stores
+	p.Traverse(p.Points(inner), team, func(points []lower.Point) {
+		instances := p.instances(points, inner)
+		for i := range instances {
+			instances[i].valid = p.And(s.valid, instances[i].valid)
 		}
-		p.emit(members, inner, sites)
+		p.emit(members, inner, instances)
 	}, p.flusher(members))
 }
 
 // columns gives neighbouring points to neighbouring invocations.
-func (p *part) columns(c schedule.Columns) tiling {
-	team := lower.Team{Lanes: p.Constant("lanes", c.Lanes), Vector: target.Vector, Unroll: c.Unroll}
+func (p *nestEmitter) columns(c schedule.Columns) tiling {
+	team := lower.Team{Lanes: p.Constant("lanes", c.Lanes), Vector: target.Vector, Unroll: c.Unroll, Rolled: true}
 	runs := p.Quo(p.Points(c.Jam.Others(p.axes)), p.Int(int64(c.Width)))
 	teams := p.Constant("teams", p.Quo(p.size, team.Lanes))
 	return tiling{p.CeilQuo(runs, teams), func(tile *ir.Expr) {
@@ -115,29 +119,29 @@ func (p *part) columns(c schedule.Columns) tiling {
 	}}
 }
 
-// jammed returns the sites of the flat'th run of width points along the jam's other axes, for each point of its own.
-func (p *part) jammed(j schedule.Jam, flat *ir.Expr, width int) []site {
+// jammed returns the instances of the flat'th run of width points along the jam's other axes, for each point of its own.
+func (p *nestEmitter) jammed(j schedule.Jam, flat *ir.Expr, width int) []instance {
 	others := j.Others(p.axes)
 	run, valid := p.Below("point", flat, p.Quo(p.Product(ir.Extents(others)...), p.Int(int64(width))))
-	var sites []site
+	var instances []instance
 	for point := range j.Points {
-		for _, s := range p.sites(p.Run(run, valid, width), others) {
+		for _, s := range p.instances(p.Run(run, valid, width), others) {
 			if j.Axis >= 0 {
 				s.coords = slices.Insert(s.coords, j.Axis, p.Int(int64(point)))
 			}
-			sites = append(sites, s)
+			instances = append(instances, s)
 		}
 	}
-	return sites
+	return instances
 }
 
-// together has a team run the reductions of all its sites in one loop. Its first lane writes the results.
-func (p *part) together(sites []site, team lower.Team) {
+// together has a team run the reductions of all its instances in one loop. Its first lane writes the results.
+func (p *nestEmitter) together(instances []instance, team lower.Team) {
 	var exprs []*ir.Expr
 	atEach := p.conditioned(p.members...)
-	for i, s := range sites {
+	for i, s := range instances {
 		exprs = append(exprs, p.At(p.axes, s.coords).All(atEach)...)
-		sites[i].valid = p.And(s.valid, p.Eq(team.Lane, p.Int(0)))
+		instances[i].valid = p.And(s.valid, p.Eq(team.Lane, p.Int(0)))
 	}
-	p.Prepared(exprs, team, func() { p.emit(p.members, p.axes, sites) })
+	p.Prepared(exprs, team, func() { p.emit(p.members, p.axes, instances) })
 }

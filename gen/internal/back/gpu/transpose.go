@@ -11,7 +11,7 @@ import (
 )
 
 // line returns the points that lane takes among lanes in a tile's row: a run if the extent allows it, else single points a stride apart.
-func (p *part) line(name string, first, lane *ir.Expr, lanes int, extent *ir.Expr) (points []lower.Point, offsets []*ir.Expr) {
+func (p *nestEmitter) line(name string, first, lane *ir.Expr, lanes int, extent *ir.Expr) (points []lower.Point, offsets []*ir.Expr) {
 	if p.MultipleOf(extent, target.Vector) {
 		points = p.run4(name, p.Add(p.Quo(first, p.Int(target.Vector)), lane), extent)
 	}
@@ -28,7 +28,7 @@ func (p *part) line(name string, first, lane *ir.Expr, lanes int, extent *ir.Exp
 }
 
 // transpose reads a square tile along one axis into shared memory, and visits it along the other.
-func (p *part) transpose(t schedule.Transpose) tiling {
+func (p *nestEmitter) transpose(t schedule.Transpose) tiling {
 	side := t.Side
 	across, last := p.Nest.Across, len(p.axes)-1
 	g := grid{slices.Concat(p.axes[:across], p.axes[across+1:last]), p.axes[across : across+1], p.axes[last:], side, side}
@@ -56,14 +56,14 @@ func (p *part) transpose(t schedule.Transpose) tiling {
 				}
 			}
 		}
-		var sites []site
+		var instances []instance
 		var places, exprs []*ir.Expr
 		for first := 0; first < side; first += step {
 			i, inside := p.Below("i", p.Add(row, p.Plus(line, first)), g.rows[0].Hi)
 			points, offsets := p.line("j", col, lane, lanes, g.cols[0].Hi)
 			for c, point := range points {
-				s := site{coords: p.coords(g, batch, i, point.Index), valid: p.And(inside, point.Valid)}
-				sites, places = append(sites, s), append(places, p.Add(p.Times(p.Plus(line, first), side+1), offsets[c]))
+				s := instance{coords: p.coords(g, batch, i, point.Index), valid: p.And(inside, point.Valid)}
+				instances, places = append(instances, s), append(places, p.Add(p.Times(p.Plus(line, first), side+1), offsets[c]))
 				exprs = append(exprs, p.At(p.axes, s.coords).All(p.exprs())...)
 			}
 		}
@@ -75,10 +75,10 @@ func (p *part) transpose(t schedule.Transpose) tiling {
 		p.Barrier()
 		for i, place := range places {
 			for _, memory := range tiles {
-				sites[i].fills = append(sites[i].fills, p.Read(memory, place, 1)...)
+				instances[i].fills = append(instances[i].fills, p.Read(memory, place, 1)...)
 			}
 		}
-		if p.emit(p.members, p.axes, sites); p.groups != p.count {
+		if p.emit(p.members, p.axes, instances); p.groups != p.count {
 			p.Barrier()
 		}
 	}}

@@ -140,9 +140,20 @@ type For struct {
 	Lo, Hi, Step *ir.Expr
 	Carries      []Carry
 	Body         Block
-	// Unroll asks the driver to write out all passes, whose number is a constant.
-	Unroll bool
+	Unroll       Unrolling
 }
+
+// An Unrolling is a way to have the driver write out all passes of a loop from 0 to a constant.
+type Unrolling uint8
+
+const (
+	NotUnrolled Unrolling = iota
+	// ByHint leaves the loop in the code.
+	ByHint
+	// ByCalls makes the body a function, and calls it for each pass. NVIDIA's driver inlines calls before it unrolls
+	// loops, and schedules the result better. Such a loop carries nothing, and has no Break.
+	ByCalls
+)
 
 // Break leaves the innermost loop if If holds, with the carried values as they were when the pass began.
 type Break struct{ If *ir.Expr }

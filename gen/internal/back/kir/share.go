@@ -78,24 +78,24 @@ func (s *sharer) tree(e *ir.Expr, level int) (*ir.Expr, int) {
 			return name, 0
 		}
 	}
-	home, height := s.home(e, level), 0
+	placement, height := s.placement(e, level), 0
 	args := slices.Clone(e.Args)
 	for i, arg := range args {
 		var below int
-		args[i], below = s.tree(arg, home)
+		args[i], below = s.tree(arg, placement)
 		height = max(height, below+1)
 	}
 	image := s.table.WithArgs(e, args)
-	if s.users[e] < 2 && height < maxDepth && home == level {
+	if s.users[e] < 2 && height < maxDepth && placement == level {
 		return image, height
 	}
-	name, in := s.table.NewVar("t", e.Type), s.scopes[home]
+	name, in := s.table.NewVar("t", e.Type), s.scopes[placement]
 	in.block, in.names[e] = append(in.block, &Let{name, image}), s.table.Var(name)
 	return in.names[e], 0
 }
 
-// home returns the level at which to compute e: just outside the outermost loop that does not change it.
-func (s *sharer) home(e *ir.Expr, level int) int {
+// placement returns the level at which to compute e: just outside the outermost loop that does not change it.
+func (s *sharer) placement(e *ir.Expr, level int) int {
 	if !s.hoist {
 		return level
 	}

@@ -135,3 +135,26 @@ func (b Block) Exprs() []*ir.Expr {
 	})
 	return all
 }
+
+// Uses returns the variables that a loop's body takes from outside the loop, in order of first use.
+func (s *For) Uses() (outer []*ir.Var) {
+	own := map[*ir.Var]bool{}
+	Block{s}.Each(func(stmt Stmt) {
+		for _, v := range results(stmt) {
+			own[v] = true
+		}
+		for _, a := range arms(stmt) {
+			for _, v := range a.enters {
+				own[v] = true
+			}
+		}
+	})
+	for _, e := range s.Body.Exprs() {
+		for _, v := range e.Free {
+			if !own[v] && !slices.Contains(outer, v) {
+				outer = append(outer, v)
+			}
+		}
+	}
+	return outer
+}

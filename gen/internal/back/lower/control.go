@@ -64,7 +64,7 @@ func (b *Builder) snapshot() []*ir.Expr {
 type Span struct {
 	Lo, Hi, Step *ir.Expr
 	Most         int
-	Unroll       bool
+	Unroll       kir.Unrolling
 }
 
 // Upto returns the span from 0 to n.
@@ -72,7 +72,7 @@ func (b *Builder) Upto(n *ir.Expr) Span { return Span{Lo: b.Int(0), Hi: n, Step:
 
 // Unrolled emits a loop of n passes for the driver to write out. Registers may be subscripted by its index.
 func (b *Builder) Unrolled(name string, n int, body func(index *ir.Expr)) {
-	b.For(name, Span{Lo: b.Int(0), Hi: b.Int(int64(n)), Step: b.Int(1), Unroll: true}, body)
+	b.For(name, Span{Lo: b.Int(0), Hi: b.Int(int64(n)), Step: b.Int(1), Unroll: kir.ByHint}, body)
 }
 
 // For emits a loop.
@@ -99,7 +99,7 @@ func (b *Builder) For(name string, span Span, body func(index *ir.Expr)) {
 	before := b.Passes
 	loop.Body = b.nested(func() { body(index) })
 	// Lavapipe may leave a loop that holds another as it is.
-	if !span.Unroll || b.Passes > before {
+	if span.Unroll == kir.NotUnrolled || b.Passes > before {
 		b.Passes += b.repeats
 	}
 	b.repeats = repeats

@@ -43,7 +43,7 @@ func (b *Builder) Preload(exprs []*ir.Expr, team Team) {
 		if !b.Target.HasAtMost(e.Ranges(), int(lanes)*team.Vector*team.Unroll) {
 			continue
 		}
-		b.Sweep(b.Points(e.Ranges()), team, func(points []Point) {
+		b.Traverse(b.Points(e.Ranges()), team, func(points []Point) {
 			for _, p := range points {
 				preload(b.At(e.Ranges(), b.Unflatten(p.Index, ir.Extents(e.Ranges()))).All(e.Args[:2])...)
 			}
@@ -111,23 +111,23 @@ func (b *Builder) Fold(reductions []*ir.Expr, team Team) {
 func (b *Builder) FoldFirst(reductions []*ir.Expr, team Team, limit func(count *ir.Expr) *ir.Expr) {
 	first := reductions[0]
 	// A team spreads over all the ranges at once; one invocation nests them, which needs no division.
-	swept := first.Ranges()
-	if team.Lanes.IsInt(1) || !analysis.Regular(swept) || !b.Target.Flattens(swept, first.Body(), first.Cond()) {
-		swept = swept[:1]
+	covered := first.Ranges()
+	if team.Lanes.IsInt(1) || !analysis.Regular(covered) || !b.Target.Flattens(covered, first.Body(), first.Cond()) {
+		covered = covered[:1]
 	}
-	lo, hi := b.Eval(swept[0].Lo), b.Eval(swept[0].Hi)
+	lo, hi := b.Eval(covered[0].Lo), b.Eval(covered[0].Hi)
 	var count *ir.Expr
-	if analysis.Regular(swept) {
-		count = b.Points(swept)
+	if analysis.Regular(covered) {
+		count = b.Points(covered)
 	} else {
-		lo, hi = b.Bound(swept[0].Lo), b.Bound(swept[0].Hi)
+		lo, hi = b.Bound(covered[0].Lo), b.Bound(covered[0].Hi)
 		count = b.Max(b.Sub(hi.X, lo.X), b.Int(0))
 		count = b.Counted(b.Select(b.And(b.inRange(lo.X, hi.X), b.Apply(ir.OpLt, lo.X, hi.X)), count, b.Int(0)), math.MaxInt32-1)
 	}
 	if limit != nil {
 		count = limit(count)
 	}
-	f := &fold{Builder: b, reductions: reductions, swept: swept, lo: lo.X, hi: hi.X}
+	f := &fold{Builder: b, reductions: reductions, covered: covered, lo: lo.X, hi: hi.X}
 	f.run(count, team)
 	for i, e := range reductions {
 		value := b.Finish(f.accumulators[i], team)
@@ -152,11 +152,11 @@ func (b *Builder) Counted(count *ir.Expr, most int) *ir.Expr {
 	return b.Ranged("count", count, b.Int(0), b.Int(int64(min(b.Greatest(count), most)+1)), b.Bool(true))
 }
 
-// A fold is the loop of reductions over the ranges in swept.
+// A fold is the loop of reductions over the ranges in covered.
 type fold struct {
 	*Builder
 	reductions    []*ir.Expr
-	swept         []ir.Range
+	covered       []ir.Range
 	lo, hi        *ir.Expr
 	accumulators  []*Accumulator
 	faults        []*Cell
@@ -165,7 +165,7 @@ type fold struct {
 
 func (f *fold) run(count *ir.Expr, team Team) {
 	for _, e := range f.reductions {
-		body, cond := f.Peel(e, len(f.swept))
+		body, cond := f.Peel(e, len(f.covered))
 		f.accumulators, f.faults = append(f.accumulators, f.Accumulator(f.CombinerOf(e))), append(f.faults, f.Cell("fault", f.noFault()))
 		f.bodies, f.conds = append(f.bodies, body), append(f.conds, cond)
 	}
@@ -175,8 +175,7 @@ func (f *fold) run(count *ir.Expr, team Team) {
 			team.Unroll /= 2
 		}
 	}
-	team.Rolled = f.Vectors && team.Vector*team.Unroll > 1
-	f.Sweep(count, team, f.visit, f.Flusher(f.accumulators))
+	f.Traverse(count, team, f.visit, f.Flusher(f.accumulators))
 }
 
 // fresh counts the nodes of exprs that have no value yet. A loop counts as too many to copy.
@@ -188,14 +187,14 @@ func (b *Builder) fresh(exprs []*ir.Expr) int {
 func (f *fold) visit(points []Point) {
 	coords := make([][]*ir.Expr, len(points))
 	for i, p := range points {
-		if coords[i] = f.Unflatten(p.Index, ir.Extents(f.swept)); !analysis.Regular(f.swept) {
+		if coords[i] = f.Unflatten(p.Index, ir.Extents(f.covered)); !analysis.Regular(f.covered) {
 			coords[i][0] = f.Ranged("k", f.Add(f.lo, p.Index), f.lo, f.hi, f.Bool(true))
 		}
 	}
 	var exprs []*ir.Expr
 	for r, e := range f.reductions {
 		for i := range points {
-			at := f.Subst(e.Bound[:len(f.swept)], coords[i])
+			at := f.Subst(e.Bound[:len(f.covered)], coords[i])
 			exprs = append(exprs, f.Guarded(points[i].Valid, at.Apply(f.conds[r]), at.Apply(f.bodies[r]))...)
 		}
 	}

@@ -71,7 +71,11 @@ func loopsOf(block kir.Block) string {
 	for _, stmt := range block {
 		switch s := stmt.(type) {
 		case *kir.For:
-			text += "for(" + loopsOf(s.Body) + ")"
+			if s.Unroll != kir.NotUnrolled {
+				text += loopsOf(s.Body)
+			} else {
+				text += "for(" + loopsOf(s.Body) + ")"
+			}
 		case *kir.If:
 			if inner := loopsOf(slices.Concat(s.Then, s.Else)); inner != "" {
 				text += "if(" + inner + ")"

@@ -3,9 +3,9 @@
 //	v[i] = u[i-1] + u[i+1]    pack u; post; v[l] = u[l-1] + u[l+1] inside the block; complete; v[l] at its ends
 //	s = sum(v[i] for i)       part = sum(v[l] for l in N.length); all-reduce part into total; s = total
 //
-// One rule places all work: a point of a statement or reduction is evaluated by the rank that owns its home row,
+// One rule places all work: a point of a statement or reduction is evaluated by the rank that owns its anchor row,
 // and may read split buffers only a bounded distance from that row, or through the columns of a csr buffer.
-// Work without a home row is repeated on every rank. The optimiser needs to know none of this.
+// Work without an anchor row is repeated on every rank. The optimiser needs to know none of this.
 //
 // What the pass adds is named after what it serves, then a dot and a word: "u.ghost".
 package distribute

@@ -10,11 +10,11 @@ import (
 // reduce rewrites a reduction in place if one rank can evaluate it, and else as the result of an all-reduce.
 func (sc *scope) reduce(e *ir.Expr) *ir.Expr {
 	reads := sc.splitReads(e)
-	var h *home
+	var h *anchor
 	if len(reads) == 0 && len(e.Free) == 0 {
-		h = sc.spanningHome(e.Ranges())
-	} else if !sc.near(sc.home, rowsUsing(reads, e.Bound...)) {
-		h = sc.readHome(e.Ranges(), e)
+		h = sc.spanningAnchor(e.Ranges())
+	} else if !sc.near(sc.anchor, rowsUsing(reads, e.Bound...)) {
+		h = sc.readAnchor(e.Ranges(), e)
 	}
 	if h == nil {
 		return sc.localReduce(e, nil)
@@ -30,7 +30,7 @@ func (sc *scope) reduce(e *ir.Expr) *ir.Expr {
 }
 
 // localReduce rewrites e over the points that h gives this rank, or over all its points if h is nil.
-func (sc *scope) localReduce(e *ir.Expr, h *home) *ir.Expr {
+func (sc *scope) localReduce(e *ir.Expr, h *anchor) *ir.Expr {
 	reads := sc.splitReads(e)
 	for _, index := range e.Bound {
 		if m := sc.matrices[matrixAt(index, reads)]; m != nil {
@@ -41,7 +41,7 @@ func (sc *scope) localReduce(e *ir.Expr, h *home) *ir.Expr {
 }
 
 // rebuild rewrites e. If c is set, it visits only those entries of a matrix.
-func (sc *scope) rebuild(e *ir.Expr, h *home, c *column) *ir.Expr {
+func (sc *scope) rebuild(e *ir.Expr, h *anchor, c *column) *ir.Expr {
 	var ranges []ir.Range
 	cond := sc.Bool(true)
 	for _, r := range e.Ranges() {
@@ -55,7 +55,7 @@ func (sc *scope) rebuild(e *ir.Expr, h *home, c *column) *ir.Expr {
 			}
 		case h != nil && r.Index == h.index && matrixAt(r.Index, loads(e)) != nil:
 			// A replicated matrix's entries come in no order, so they are filtered.
-			ranges, sc.home = append(ranges, sc.bind(r.Index, lo, hi, nil)), h
+			ranges, sc.anchor = append(ranges, sc.bind(r.Index, lo, hi, nil)), h
 			cond = sc.within(sc.localRow(sc.expr(h.row)), sc.Int(0), sc.length)
 		case h != nil && r.Index == h.index && e.Reduction.IsArg():
 			// The index is the result, so it stays global.
@@ -98,7 +98,7 @@ var reductions = map[ir.Reduction]plan.Combine{
 }
 
 // newTotal places the statements and the all-reduce for a reduction. It returns nil after reporting an error.
-func (sc *scope) newTotal(key guarded, h *home) *total {
+func (sc *scope) newTotal(key guarded, h *anchor) *total {
 	e := key.reduction
 	box, guard, ok := sc.boxOf(e)
 	if !ok {
@@ -137,7 +137,7 @@ func (sc *scope) newTotal(key guarded, h *home) *total {
 func (sc *scope) boxOf(e *ir.Expr) (box []ir.Range, wanted *ir.Expr, ok bool) {
 	wanted = sc.Bool(true)
 	for _, v := range e.Free {
-		if sc.home != nil && sc.home.row.Uses(v) || sc.columnOf(sc.Var(v)) != nil {
+		if sc.anchor != nil && sc.anchor.row.Uses(v) || sc.columnOf(sc.Var(v)) != nil {
 			sc.errorf("%s is read across ranks: it is distributed over %s, and this %s over %[2]s differs for each %[4]s",
 				sc.splitReads(e)[0].Buffer.Name, sc.n.Dim.Name, e.Reduction, v.Name)
 			return nil, nil, false
@@ -173,7 +173,7 @@ func axisOf(v *ir.Var, e *ir.Expr) *ir.Expr {
 }
 
 // tabulate places a statement that stores this rank's part of the reduction e, as typ, for each point of box.
-func (src *source) tabulate(box []ir.Range, guard, e *ir.Expr, h *home, typ ir.Type) *ir.Buffer {
+func (src *source) tabulate(box []ir.Range, guard, e *ir.Expr, h *anchor, typ ir.Type) *ir.Buffer {
 	part := src.temp("part", typ, each(box, src.extent)...)
 	src.place(func(d *draft) *ir.Stmt {
 		d.shared = true
@@ -194,7 +194,7 @@ func (src *source) tabulate(box []ir.Range, guard, e *ir.Expr, h *home, typ ir.T
 }
 
 // pointsOrReduce is localReduce, except that it multiplies extents where e only counts the points of a box.
-func (sc *scope) pointsOrReduce(e *ir.Expr, h *home) *ir.Expr {
+func (sc *scope) pointsOrReduce(e *ir.Expr, h *anchor) *ir.Expr {
 	local := sc.localReduce(e, h)
 	if local.Reduction != ir.Sum || !local.Type.IsFloat() || local.Body() != sc.Float(local.Type, 1) || !local.Cond().IsBool(true) ||
 		slices.ContainsFunc(local.Args, func(arg *ir.Expr) bool { return arg.UsesAny(local.Bound) }) {

@@ -16,7 +16,7 @@ type scope struct {
 	// guard is the spec's condition under which this scope is evaluated, if it is one.
 	guard  *ir.Expr
 	column *column
-	home   *home
+	anchor *anchor
 	done   map[*ir.Expr]*ir.Expr
 }
 
@@ -27,7 +27,9 @@ func (sc *scope) fresh() *scope {
 	return sc
 }
 
-func (sc *scope) child() *scope { return (&scope{draft: sc.draft, parent: sc, home: sc.home}).fresh() }
+func (sc *scope) child() *scope {
+	return (&scope{draft: sc.draft, parent: sc, anchor: sc.anchor}).fresh()
+}
 
 // rename gives v a new variable in sc.
 func (sc *scope) rename(v *ir.Var) *ir.Var {
@@ -37,10 +39,10 @@ func (sc *scope) rename(v *ir.Var) *ir.Var {
 }
 
 // bind introduces an index with its bounds as rewritten. If it is h's index, it visits this rank's points alone.
-func (sc *scope) bind(index *ir.Var, lo, hi *ir.Expr, h *home) ir.Range {
+func (sc *scope) bind(index *ir.Var, lo, hi *ir.Expr, h *anchor) ir.Range {
 	renamed := sc.rename(index)
 	if h != nil && h.index == index {
-		sc.home = h
+		sc.anchor = h
 		sc.values[index] = sc.sub(sc.add(sc.Var(renamed), sc.start), h.shift)
 		lo, hi = sc.clip(sc.add(lo, h.shift), sc.add(hi, h.shift), h.overhang)
 	}
@@ -114,7 +116,7 @@ func (sc *scope) load(e *ir.Expr) *ir.Expr {
 	if c := sc.columnOf(e.Args[0]); c != nil && b.Entries == nil {
 		return sc.gather(c, b, subs)
 	}
-	r := sc.distance(sc.home, e.Args[0])
+	r := sc.distance(sc.anchor, e.Args[0])
 	if !r.bounded() || b.Entries != nil && r != (reach{}) {
 		return sc.refuse(e)
 	}
@@ -124,14 +126,14 @@ func (sc *scope) load(e *ir.Expr) *ir.Expr {
 	}
 	if bandEdge(b) != plan.Open && sc.shared {
 		// Points outside the split dim are real here, and their reads come back inside it.
-		overhang := sc.home.overhang
+		overhang := sc.anchor.overhang
 		if bandEdge(b) == plan.Clamp {
 			// The ghosts are clamped too, so one serves for any distance.
 			overhang = reach{min(overhang.before, 1), min(overhang.after, 1)}
 		}
 		r = reach{r.before + overhang.before, r.after + overhang.after}
 		if !r.bounded() {
-			sc.errorf("%s is read across ranks: %s may lie any distance outside %s, and the boundary leads back inside", b.Name, sc.home.index.Name, sc.n.Dim.Name)
+			sc.errorf("%s is read across ranks: %s may lie any distance outside %s, and the boundary leads back inside", b.Name, sc.anchor.index.Name, sc.n.Dim.Name)
 			return sc.Const(e.Type, 0)
 		}
 	}
@@ -141,7 +143,7 @@ func (sc *scope) load(e *ir.Expr) *ir.Expr {
 func (sc *scope) refuse(e *ir.Expr) *ir.Expr {
 	name, dim := e.Buffer.Name, sc.n.Dim.Name
 	switch {
-	case sc.home == nil:
+	case sc.anchor == nil:
 		sc.errorf("%s is read across ranks: it is distributed over %s, but %s is replicated, so it can take "+
 			"values of %s only through a reduction or an accumulation over %s", name, dim, sc.subject, name, dim)
 	case e.Buffer.Entries != nil:

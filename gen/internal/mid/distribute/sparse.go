@@ -54,7 +54,7 @@ func matrixAt(index *ir.Var, reads []*ir.Expr) *ir.Buffer {
 }
 
 // sparseSum rewrites e, whose index runs over the entries of a row of m.
-func (sc *scope) sparseSum(e *ir.Expr, h *home, m *matrix, index *ir.Var) *ir.Expr {
+func (sc *scope) sparseSum(e *ir.Expr, h *anchor, m *matrix, index *ir.Var) *ir.Expr {
 	inner := sc.rebuild(e, h, &column{matrix: m, index: index})
 	if sc.hoisting && sc.parent == nil {
 		inner = sc.early(inner)

@@ -38,7 +38,7 @@ func (b *block) statement(rule *ir.Rule, stmt *ir.Stmt) {
 	b.learn(stmt.Ranges, operands(stmt)...)
 	if b.blocks[stmt.Target] != nil {
 		src.assignBlock(stmt)
-	} else if h := src.accumulationHome(stmt); h != nil {
+	} else if h := src.accumulationAnchor(stmt); h != nil {
 		src.accumulate(stmt, h)
 	} else {
 		src.place(func(d *draft) *ir.Stmt { return d.statement(stmt, stmt.Target, nil) })
@@ -47,7 +47,7 @@ func (b *block) statement(rule *ir.Rule, stmt *ir.Stmt) {
 
 // assignBlock places a statement whose target is split. Each rank writes its own rows.
 func (src *source) assignBlock(stmt *ir.Stmt) {
-	h := src.writtenHome(stmt)
+	h := src.writtenAnchor(stmt)
 	build := func(d *draft) *ir.Stmt {
 		local := d.statement(stmt, src.blocks[stmt.Target], h)
 		row := local.Subs[0]
@@ -80,25 +80,25 @@ func (sc *scope) checkReplicated(stmt *ir.Stmt) {
 }
 
 // statement rewrites stmt to write target, at the points that h gives this rank.
-func (d *draft) statement(stmt *ir.Stmt, target *ir.Buffer, h *home) *ir.Stmt {
+func (d *draft) statement(stmt *ir.Stmt, target *ir.Buffer, h *anchor) *ir.Stmt {
 	sc := d.root()
-	sc.home = h
+	sc.anchor = h
 	guarded := func(e *ir.Expr) *ir.Expr { return sc.under(stmt.Cond, e) }
 	ranges := each(stmt.Ranges, func(r ir.Range) ir.Range { return sc.bind(r.Index, r.Lo, r.Hi, h) })
 	d.own = ranges
 	return &ir.Stmt{Target: target, Op: stmt.Op, Ranges: ranges, Cond: sc.expr(stmt.Cond), Subs: each(stmt.Subs, guarded), Value: guarded(stmt.Value)}
 }
 
-// accumulationHome returns nil unless stmt accumulates over the split dim.
-func (src *source) accumulationHome(stmt *ir.Stmt) *home {
+// accumulationAnchor returns nil unless stmt accumulates over the split dim.
+func (src *source) accumulationAnchor(stmt *ir.Stmt) *anchor {
 	if stmt.Op == ir.OpInvalid {
 		return nil
 	}
 	spansTarget := slices.ContainsFunc(stmt.Target.Shape, func(extent *ir.Expr) bool { return extent == src.n })
 	if len(src.splitReads(operands(stmt)...)) == 0 && !spansTarget {
-		return src.spanningHome(stmt.Ranges)
+		return src.spanningAnchor(stmt.Ranges)
 	}
-	return src.readHome(stmt.Ranges, operands(stmt)...)
+	return src.readAnchor(stmt.Ranges, operands(stmt)...)
 }
 
 var accumulations = map[ir.Op]plan.Combine{
@@ -108,7 +108,7 @@ var accumulations = map[ir.Op]plan.Combine{
 
 // accumulate places an accumulation over the split dim into a replicated buffer. Each rank starts from the
 // identity and in the value type, so that the stored value counts once and a narrow target is rounded once.
-func (src *source) accumulate(stmt *ir.Stmt, h *home) {
+func (src *source) accumulate(stmt *ir.Stmt, h *anchor) {
 	how, typ := accumulations[stmt.Op], stmt.Target.Type.Value()
 	part := src.temp("part", typ, stmt.Target.Shape...)
 	src.run(src.step(src.fill(part, ir.OpInvalid, func([]*ir.Expr) *ir.Expr { return src.identity(how, typ) })))

@@ -152,7 +152,10 @@ func (b *definer) update(n *flow.Node) {
 		_, subs := b.Axes(from.Shape)
 		b.block.Add(b.Define(to, nil, b.Convert(to.Type, b.Load(from, subs...)), n.Origin))
 	}
-	before, after, wide := n.Base, n.Out, n.Out.Type.Value()
+	before, after, wide := n.Base, n.Out, plan.I32
+	if after.Type.IsFloat() {
+		wide = plan.F32
+	}
 	n.Base, n.Out, n.Value = flow.Temp(after.Name, wide, after.Shape), flow.Temp(after.Name, wide, after.Shape), b.Convert(wide, n.Value)
 	convert(before, n.Base)
 	n.Compensated = b.NeedsResidual(b.block, n)

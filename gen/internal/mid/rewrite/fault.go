@@ -40,10 +40,10 @@ func (b *rewriter) hoistFaults(e *ir.Expr) (quiet *ir.Expr, traps []trap, ok boo
 	return silence(e), traps, true
 }
 
-// unfaulted returns a reduction without its faults, and the same value with them outside it. It fails as hoistFaults does.
+// withFaultsOutside returns a reduction without its faults, and the same value with them outside it. It fails as hoistFaults does.
 //
 //	sum(x[key[k]] for k)    is    select(any(key[k] is outside x for k), fault, sum(x[key[k]] or 0 for k))
-func (b *rewriter) unfaulted(e *ir.Expr) (quiet, checked *ir.Expr, ok bool) {
+func (b *rewriter) withFaultsOutside(e *ir.Expr) (quiet, checked *ir.Expr, ok bool) {
 	if e.Has&ir.HasLoop != 0 || slices.ContainsFunc(e.Bounds(), func(bound *ir.Expr) bool { return bound.Has&ir.HasFault != 0 }) {
 		return nil, nil, false
 	}

@@ -39,8 +39,8 @@ func (b *rewriter) limited(e *ir.Expr) *ir.Expr {
 	return b.Rebound(e, ranges)
 }
 
-// freed returns a reduction in a form that its guards and faults do not keep from a better schedule.
-func (l *lifter) freed(key placeKey, used []ir.Range) *ir.Expr {
+// unhindered returns a reduction in a form that its guards and faults do not keep from a better schedule.
+func (l *lifter) unhindered(key placeKey, used []ir.Range) *ir.Expr {
 	e := key.e
 	sameRanges := !slices.ContainsFunc(e.Bounds(), func(bound *ir.Expr) bool { return len(bound.Free) > 0 })
 	if key.gainless && !sameRanges {
@@ -49,7 +49,7 @@ func (l *lifter) freed(key placeKey, used []ir.Range) *ir.Expr {
 	if limited := l.limited(e); limited != e || e.Has&ir.HasFault == 0 || l.FewestDispatches {
 		return limited
 	}
-	quiet, checked, ok := l.unfaulted(e)
+	quiet, checked, ok := l.withFaultsOutside(e)
 	if !ok {
 		return e
 	}

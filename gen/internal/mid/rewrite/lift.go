@@ -152,8 +152,8 @@ func (l *lifter) place(key placeKey, used []ir.Range) *ir.Expr {
 		}
 		return l.inside(e, key.guarded)
 	}
-	if freed := l.freed(key, used); freed != e {
-		return l.expr(freed, key.guarded)
+	if unhindered := l.unhindered(key, used); unhindered != e {
+		return l.expr(unhindered, key.guarded)
 	}
 	if key.skippable || key.gainless || !analysis.Storable(used) || l.TooMany(used) {
 		return l.inside(e, key.guarded)

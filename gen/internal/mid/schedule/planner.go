@@ -152,7 +152,7 @@ func (p *Planner) variations(v Variant) (choices []Choice) {
 		sizes, unrolls = nil, []int{4, 8, 12, 16}
 	case Contraction:
 		if v.Kind == KindLarge {
-			for _, shape := range [][2]int{{2, 2}, {1, 2}, {2, 1}} {
+			for _, shape := range [][2]int{{2, 2}, {2, 4}, {4, 2}, {1, 2}, {2, 1}} {
 				choices = append(choices, Choice{Kind: KindLarge, Aligned: v.Aligned, High: shape[0], Wide: shape[1]})
 			}
 		}

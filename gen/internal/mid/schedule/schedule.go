@@ -65,6 +65,8 @@ type Rows struct {
 	Resident *ir.Expr
 	// Masked has every pass test its points, instead of a second loop for the tail.
 	Masked bool
+	// Rolled leaves it to the driver to write out the runs of a pass, which makes the code smaller.
+	Rolled bool
 	// Preload, if not 0, has a team ask for all its data at once, and run by itself the shared reductions of up to that length.
 	Preload int
 	Jam     Jam

@@ -78,8 +78,8 @@ func (l *launch) countMember(root *scope) {
 	for _, sub := range m.Subs {
 		l.visitAddress(sub, in)
 	}
-	if m.Op != ir.OpInvalid {
-		l.add(m.Op, in.total)
+	if m.Accumulates() {
+		l.add(l.spec.NodeCombiner(m).Reduction.Op(), in.total)
 	}
 	l.loops = append(l.loops, body{in, m})
 	if chunks := m.Chunks; chunks.Index != nil {
@@ -109,8 +109,8 @@ func (l *launch) store(in *scope) {
 	if m.Kind != flow.Total && !m.Partial {
 		l.accesses = append(l.accesses, access{in, m.Subs, l.elements(m.Out)})
 	}
-	if !l.nest.Internal[m.Out] {
-		for _, value := range m.Results() {
+	for _, value := range m.Results() {
+		if !l.nest.Internal[value] {
 			l.written.add(l.slot(value), whole(l.host, value))
 		}
 	}

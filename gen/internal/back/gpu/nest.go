@@ -1,0 +1,186 @@
+package gpu
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/back/kir"
+	"github.com/kiln/kiln/gen/internal/back/lower"
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/schedule"
+	"github.com/kiln/kiln/gen/internal/target"
+)
+
+// A nestEmitter writes one nest's share of a variant: the workgroups from first on.
+type nestEmitter struct {
+	*emitter
+	schedule.Part
+	// axes and members are the nest's, with what the variant knows of dims.
+	axes    []ir.Range
+	members []*flow.Node
+	// placeholders are variables that stand in the members for what a tiling computes in its own way.
+	placeholders []*ir.Var
+	tiling
+	first, groups *ir.Expr
+	// solo leaves all points to one invocation.
+	solo bool
+	// accumulators and privates have the sinks, by the value that their member makes.
+	accumulators map[*ir.Buffer]*lower.Accumulator
+	privates     map[*ir.Buffer]*lower.Private
+	// waiting has the registers that take the values of members in place of memory, from the index waitingAt on.
+	waiting   map[*ir.Buffer]*kir.Memory
+	waitingAt *ir.Expr
+	// planes are those of the tally.
+	planes []*lower.Cell
+	// teamTrips is the length up to which each team runs a uniform reduction for itself.
+	teamTrips int
+}
+
+// A tiling divides a nest's points into count tiles. One workgroup visits each.
+type tiling struct {
+	count *ir.Expr
+	visit func(tile *ir.Expr)
+}
+
+func (e *emitter) newNestEmitter(scheduled schedule.Part) *nestEmitter {
+	p := &nestEmitter{
+		emitter: e, Part: scheduled,
+		accumulators: map[*ir.Buffer]*lower.Accumulator{}, privates: map[*ir.Buffer]*lower.Private{}, waiting: map[*ir.Buffer]*kir.Memory{},
+	}
+	p.axes, p.members = scheduled.Nest.Rewritten(e.Resolve)
+	p.tiling = p.tile()
+	switch total := p.Nest.Total(); {
+	case total != nil:
+		p.groups = e.Resolve(total.Out.Shape[0])
+	case p.solo:
+		p.groups = e.Int(1)
+	case !p.count.OfDims():
+		p.groups = e.Int(int64(max(min(e.Target.Most(p.count), p.MaxGroups), 1)))
+	case slices.ContainsFunc(p.Sinks, schedule.Sink.Collects) || len(p.uniform()) > 0:
+		p.groups = e.Min(p.count, e.Int(int64(p.MaxGroups)))
+	default:
+		p.groups = p.count
+	}
+	return p
+}
+
+func (p *nestEmitter) tile() tiling {
+	switch t := p.Tiling.(type) {
+	case schedule.Map:
+		return p.maps(t)
+	case schedule.Rows:
+		return p.rows(t)
+	case schedule.Columns:
+		return p.columns(t)
+	case schedule.Short:
+		return p.shortSegments(t)
+	case schedule.Scan:
+		return p.scan(t)
+	case schedule.Transpose:
+		return p.transpose(t)
+	case schedule.Contraction:
+		return p.contraction(t)
+	case schedule.Stencil:
+		return p.stencil(t)
+	case schedule.Serial:
+		return p.serial(t)
+	}
+	panic("gpu: no emitter for " + p.Tiling.String())
+}
+
+func (p *nestEmitter) exprs() []*ir.Expr { return flow.Exprs(p.members) }
+
+// conditioned returns what members evaluate, each under its condition if it has a loop that might be long.
+func (p *nestEmitter) conditioned(members ...*flow.Node) (exprs []*ir.Expr) {
+	for _, member := range members {
+		exprs = append(exprs, p.Guarded(p.Bool(true), member.Cond, member.Exprs()[1:]...)...)
+	}
+	return exprs
+}
+
+// uniform returns the reductions that have one value for all points.
+func (p *nestEmitter) uniform() []*ir.Expr {
+	var found []*ir.Expr
+	ir.Walk(func(e *ir.Expr) bool {
+		if e.Op == ir.OpReduce && len(e.Free) == 0 && p.Speculatable(e) && p.Target.Trips(e) > p.teamTrips {
+			found = append(found, e)
+		}
+		return e.Has&ir.HasReduce != 0
+	}, p.exprs()...)
+	return found
+}
+
+// setAside replaces each of exprs in the members with a new placeholder.
+func (p *nestEmitter) setAside(exprs ...*ir.Expr) {
+	images := map[*ir.Expr]*ir.Expr{}
+	for _, e := range exprs {
+		placeholder := p.NewVar("placeholder", e.Type)
+		p.placeholders, images[e] = append(p.placeholders, placeholder), p.Var(placeholder)
+	}
+	replace := p.Replacer(images)
+	for _, member := range p.members {
+		member.Rewrite(replace.Rewrite)
+	}
+}
+
+// run emits all that one of the nest's workgroups does.
+func (p *nestEmitter) run(group *ir.Expr) {
+	if p.Prepare(p.uniform(), p.workgroup()); len(p.axes) == 0 {
+		p.Prepared(p.conditioned(p.members...), p.workgroup(), func() { p.visitTiles(group) })
+	} else {
+		p.visitTiles(group)
+	}
+}
+
+func (p *nestEmitter) visitTiles(group *ir.Expr) {
+	p.openSinks()
+	visit := func(tile *ir.Expr) {
+		p.Assume(append(ir.Extents(p.axes), p.size), func() { p.visit(tile) })
+		if flush := p.flusher(p.members); flush != nil && (p.solo || p.groups != p.count) {
+			flush()
+		}
+	}
+	switch {
+	case p.solo:
+		p.If(p.And(p.Eq(group, p.Int(0)), p.Eq(p.invocation, p.Int(0))), func() { p.For("tile", p.Upto(p.count), visit) })
+	case p.groups == p.count:
+		visit(group)
+	default:
+		most := p.Target.Most(p.count)/max(p.Target.Most(p.groups), 1) + 1
+		p.For("tile", lower.Span{Lo: group, Hi: p.count, Step: p.groups, Most: most}, visit)
+	}
+	p.closeSinks(group)
+}
+
+// An instance is a point of a nest that an invocation visits, if valid holds.
+type instance struct {
+	coords []*ir.Expr
+	valid  *ir.Expr
+	// fills has a value for each placeholder.
+	fills []*ir.Expr
+}
+
+// instances returns the instances at flat positions in ranges.
+func (p *nestEmitter) instances(points []lower.Point, ranges []ir.Range) []instance {
+	instances := make([]instance, len(points))
+	for i, point := range points {
+		instances[i] = instance{coords: p.Unflatten(point.Index, ir.Extents(ranges)), valid: point.Valid}
+	}
+	return instances
+}
+
+// at returns e at an instance of the nest's axes.
+func (p *nestEmitter) at(s instance, e *ir.Expr) *ir.Expr { return p.At(p.axes, s.coords).Apply(e) }
+
+// run4 returns the points of a run of Vector neighbours below extent: under one test if the extent is a multiple of it.
+func (p *nestEmitter) run4(name string, run, extent *ir.Expr) []lower.Point {
+	if p.MultipleOf(extent, target.Vector) {
+		run, valid := p.Below(name, run, p.Quo(extent, p.Int(target.Vector)))
+		return p.Run(run, valid, target.Vector)
+	}
+	points := p.Run(run, nil, target.Vector)
+	for c, point := range points {
+		points[c].Index, points[c].Valid = p.Below(name, point.Index, extent)
+	}
+	return points
+}

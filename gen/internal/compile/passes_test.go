@@ -1,0 +1,114 @@
+package compile_test
+
+import (
+	"bytes"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/kiln/kiln/gen/internal/compile"
+)
+
+// everyPass gives each optional pass something to do.
+const everyPass = `
+dims: {N: 1048576, Side: 512}
+buffers:
+  x: {type: f32, shape: [N], role: in}
+  w: {type: f32, shape: [256, 8192], role: in}
+  v: {type: f32, shape: [8192], role: in}
+  start: {type: f32, shape: [8], role: in}
+  y: {type: f32, shape: [N], role: out}
+  z: {type: f32, shape: [N], role: out}
+  a: {type: f32, shape: [256], role: out}
+  b: {type: f32, shape: [8], role: out}
+  c: {type: f32, shape: [16], role: out}
+  plate: {type: f32, shape: [Side, Side], role: state, boundary: zero}
+rules:
+  shift: y[i] = x[i-1] if i > 0
+  prefix: z[i] = sum(x[k] for k in i)
+  weigh: a[i] = sum(w[i, k] * v[k] / sum(v) for k)
+  begin: b = start
+  turn: b[i] = b[7-i] * 2
+  count: c[i] = f32(i)
+  diffuse: plate[i, j] = plate[i-1, j] + plate[i, j+1]
+programs:
+  run: [shift, prefix, weigh, count]
+  loops: [begin, {repeat: 3, steps: [turn]}, {repeat: 9, steps: [diffuse]}]
+`
+
+// twoChains has two large temps that need not be live together.
+const twoChains = `
+dims: {N: 1048576}
+buffers:
+  x: {type: f32, shape: [N], role: in}
+  y: {type: f32, shape: [N], role: out}
+  z: {type: f32, shape: [N], role: out}
+rules:
+  first: {fuse: false, do: p = x + 1}
+  second: {fuse: false, do: q = x + 2}
+  third: {fuse: false, do: y = p * 3}
+  fourth: {fuse: false, do: z = q * 4}
+`
+
+func dump(t *testing.T, source string, options compile.Options, passes ...string) string {
+	t.Helper()
+	var text strings.Builder
+	options.Dump, options.DumpTo = passes, &text
+	mustBuild(t, source, options)
+	return text.String()
+}
+
+func TestEveryPassCanBeDumped(t *testing.T) {
+	all := dump(t, everyPass, compile.Options{Loops: true}, compile.AllPasses)
+	for _, pass := range compile.Passes() {
+		one := dump(t, everyPass, compile.Options{Loops: true}, pass.Name)
+		heading, body, _ := strings.Cut(one, "\n")
+		if !strings.HasPrefix(heading, "== run after "+pass.Name) || strings.HasPrefix(body, "==") || !strings.Contains(all, heading) {
+			t.Errorf("the dump of %s starts with %.200q", pass.Name, one)
+		}
+	}
+	// Only Vulkan takes several passes of a stencil at once.
+	if !strings.Contains(all, "== loops after place, for the Go loops") || strings.Contains(all, "== run after place, for the Go loops") {
+		t.Error("the Go loops should have steps of their own for the stencil, and only for that")
+	}
+}
+
+func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
+	for _, pass := range compile.Passes() {
+		if !pass.Optional() {
+			continue
+		}
+		spec := everyPass
+		if pass.Name == "serialize" {
+			spec = twoChains
+		}
+		if dump(t, spec, compile.Options{Off: []string{pass.Name}}, pass.Name) == dump(t, spec, compile.Options{}, pass.Name) {
+			t.Errorf("the pass %s changes nothing", pass.Name)
+		}
+	}
+}
+
+func TestOptionsNameRealPasses(t *testing.T) {
+	for want, options := range map[string]compile.Options{
+		`no pass "inlin"; did you mean inline?`: {Dump: []string{"inlin"}},
+		`no pass "all"`:                         {Off: []string{"all"}},
+		"can do without the pass slots":         {Off: []string{"slots"}},
+	} {
+		if err := options.Check(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestWhatDecidesKnowsNoKernelIR(t *testing.T) {
+	const internal = "github.com/kiln/kiln/gen/internal/"
+	for packages, forbidden := range map[string]string{
+		"../mid/... ../target":                       internal + "back/",
+		"../mid/flow ../mid/rewrite ../mid/analysis": internal + "target",
+	} {
+		imports, err := exec.Command("go", append([]string{"list", "-deps"}, strings.Fields(packages)...)...).Output()
+		if err != nil || !bytes.Contains(imports, []byte(internal+"ir")) || bytes.Contains(imports, []byte(forbidden)) {
+			t.Errorf("%s must not import %s; got %v and\n%s", packages, forbidden, err, imports)
+		}
+	}
+}
