@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/kiln/kiln/gen/internal/compile"
+	"github.com/kiln/kiln/gen/internal/data/datafile"
 	"github.com/kiln/kiln/gen/internal/front/check"
 	"github.com/kiln/kiln/gen/internal/report/explain"
 )
@@ -88,7 +89,7 @@ func explainSpec(source string) error {
 	if err != nil {
 		return err
 	}
-	report, err := explain.New(result)
+	report, err := explain.At(result, datafile.NewLoader(result.Single.Spec.Source), explain.SampleRanks)
 	if err != nil {
 		return err
 	}

@@ -77,17 +77,17 @@ func (m *Cg) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed cg_kiln/solve_1_map.89d78992.spv
-//go:embed cg_kiln/solve_1_portable.4d3b57f8.spv
-//go:embed cg_kiln/solve_2_map.adc5b5f6.spv
-//go:embed cg_kiln/solve_2_portable.363a109f.spv
-//go:embed cg_kiln/solve_3_portable.17fde607.spv
-//go:embed cg_kiln/solve_3_segments.b3347a2d.spv
-//go:embed cg_kiln/solve_3_short.ef4c071f.spv
-//go:embed cg_kiln/solve_4_map.250ec696.spv
-//go:embed cg_kiln/solve_4_portable.72f6e806.spv
-//go:embed cg_kiln/solve_5_map.9ef07a59.spv
-//go:embed cg_kiln/solve_5_portable.7762e6d0.spv
+//go:embed cg_kiln/solve_1_map.a0bceaba.spv
+//go:embed cg_kiln/solve_1_portable.0de90b52.spv
+//go:embed cg_kiln/solve_2_map.a9442c78.spv
+//go:embed cg_kiln/solve_2_portable.6273cb3c.spv
+//go:embed cg_kiln/solve_3_portable.2833e718.spv
+//go:embed cg_kiln/solve_3_segments.cce79a92.spv
+//go:embed cg_kiln/solve_3_short.c27f6392.spv
+//go:embed cg_kiln/solve_4_map.14c01265.spv
+//go:embed cg_kiln/solve_4_portable.58d5d838.spv
+//go:embed cg_kiln/solve_5_map.6eb6f988.spv
+//go:embed cg_kiln/solve_5_portable.70af44a1.spv
 var cgShaders embed.FS
 
 // cgPlan returns the compiled spec.
@@ -195,11 +195,11 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "cg_kiln/solve_1_map.89d78992.spv", Needs: plan.Subgroups, Invocations: num(256),
+						Shader: "cg_kiln/solve_1_map.a0bceaba.spv", Needs: plan.Subgroups, Invocations: num(256),
 						SharedBytes: num(1024), Groups: e5, Args: []plan.Expr{dimN, e5},
 					},
 					{
-						Shader: "cg_kiln/solve_1_portable.4d3b57f8.spv", Invocations: num(128),
+						Shader: "cg_kiln/solve_1_portable.0de90b52.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: e5, Args: []plan.Expr{dimN, e5},
 					},
 				},
@@ -213,11 +213,11 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "cg_kiln/solve_2_map.adc5b5f6.spv", Needs: plan.Subgroups, Invocations: num(256),
+						Shader: "cg_kiln/solve_2_map.a9442c78.spv", Needs: plan.Subgroups, Invocations: num(256),
 						SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e5},
 					},
 					{
-						Shader: "cg_kiln/solve_2_portable.363a109f.spv", Invocations: num(128),
+						Shader: "cg_kiln/solve_2_portable.6273cb3c.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e5},
 					},
 				},
@@ -231,17 +231,17 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "cg_kiln/solve_3_short.ef4c071f.spv", Unless: e12, Needs: plan.Subgroups,
+						Shader: "cg_kiln/solve_3_short.c27f6392.spv", Unless: e12, Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{subgroupSize}, Groups: e6,
 						Args: []plan.Expr{dimN, e6},
 					},
 					{
-						Shader: "cg_kiln/solve_3_segments.b3347a2d.spv", Needs: plan.Subgroups,
+						Shader: "cg_kiln/solve_3_segments.cce79a92.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e16, e15}, Groups: e6,
 						Args: []plan.Expr{dimN, e6},
 					},
 					{
-						Shader: "cg_kiln/solve_3_portable.17fde607.spv", Invocations: num(128),
+						Shader: "cg_kiln/solve_3_portable.2833e718.spv", Invocations: num(128),
 						SharedBytes: num(512), Constants: []plan.Expr{e18, e17}, Groups: e6,
 						Args: []plan.Expr{dimN, e6},
 					},
@@ -256,11 +256,11 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, false, false, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "cg_kiln/solve_4_map.250ec696.spv", Needs: plan.Subgroups, Invocations: num(256),
+						Shader: "cg_kiln/solve_4_map.14c01265.spv", Needs: plan.Subgroups, Invocations: num(256),
 						SharedBytes: num(1024), Groups: e5, Args: []plan.Expr{e6, dimN, e5},
 					},
 					{
-						Shader: "cg_kiln/solve_4_portable.72f6e806.spv", Invocations: num(128),
+						Shader: "cg_kiln/solve_4_portable.58d5d838.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: e5, Args: []plan.Expr{e6, dimN, e5},
 					},
 				},
@@ -274,11 +274,11 @@ var cgPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "cg_kiln/solve_5_map.9ef07a59.spv", Needs: plan.Subgroups, Invocations: num(256),
+						Shader: "cg_kiln/solve_5_map.6eb6f988.spv", Needs: plan.Subgroups, Invocations: num(256),
 						SharedBytes: num(1024), Groups: e23, Args: []plan.Expr{dimN, e5},
 					},
 					{
-						Shader: "cg_kiln/solve_5_portable.7762e6d0.spv", Invocations: num(128),
+						Shader: "cg_kiln/solve_5_portable.70af44a1.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: e24, Args: []plan.Expr{dimN, e5},
 					},
 				},

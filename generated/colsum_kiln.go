@@ -68,10 +68,10 @@ const (
 	ColsumOffsetSquaresParts = 524288
 )
 
-//go:embed colsum_kiln/run_1_columns.517248cc.spv
-//go:embed colsum_kiln/run_1_portable.0b9228a5.spv
-//go:embed colsum_kiln/run_2_columns.0c9c4083.spv
-//go:embed colsum_kiln/run_2_portable.24f3e726.spv
+//go:embed colsum_kiln/run_1_columns.8c8d3919.spv
+//go:embed colsum_kiln/run_1_portable.f5db305c.spv
+//go:embed colsum_kiln/run_2_columns.7b9c7833.spv
+//go:embed colsum_kiln/run_2_portable.b016ec4d.spv
 var colsumShaders embed.FS
 
 // colsumPlan returns the compiled spec.
@@ -100,11 +100,11 @@ var colsumPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "colsum_kiln/run_1_columns.517248cc.spv", Needs: plan.Subgroups,
+						Shader: "colsum_kiln/run_1_columns.8c8d3919.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: num(1024),
 					},
 					{
-						Shader: "colsum_kiln/run_1_portable.0b9228a5.spv", Invocations: num(128),
+						Shader: "colsum_kiln/run_1_portable.f5db305c.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(2048),
 					},
 				},
@@ -121,11 +121,11 @@ var colsumPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "colsum_kiln/run_2_columns.0c9c4083.spv", Needs: plan.Subgroups,
+						Shader: "colsum_kiln/run_2_columns.7b9c7833.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: num(32),
 					},
 					{
-						Shader: "colsum_kiln/run_2_portable.24f3e726.spv", Invocations: num(128),
+						Shader: "colsum_kiln/run_2_portable.b016ec4d.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(64),
 					},
 				},

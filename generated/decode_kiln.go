@@ -73,10 +73,10 @@ const (
 	DecodeOffsetH    = 0
 )
 
-//go:embed decode_kiln/step_1_portable.f71b59bd.spv
-//go:embed decode_kiln/step_1_rows.91e5bc9e.spv
-//go:embed decode_kiln/step_2_portable.bac52fab.spv
-//go:embed decode_kiln/step_2_rows.1968e121.spv
+//go:embed decode_kiln/step_1_portable.56353823.spv
+//go:embed decode_kiln/step_1_rows.7bd1c3e5.spv
+//go:embed decode_kiln/step_2_portable.4c46c6f6.spv
+//go:embed decode_kiln/step_2_rows.39771c12.spv
 var decodeShaders embed.FS
 
 // decodePlan returns the compiled spec.
@@ -100,12 +100,12 @@ var decodePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "decode_kiln/step_1_rows.91e5bc9e.spv", Needs: plan.Subgroups,
+						Shader: "decode_kiln/step_1_rows.7bd1c3e5.spv", Needs: plan.Subgroups,
 						Invocations: num(512), SharedBytes: num(2048), Groups: num(64),
 						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 					{
-						Shader: "decode_kiln/step_1_portable.f71b59bd.spv", Invocations: num(128),
+						Shader: "decode_kiln/step_1_portable.56353823.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -122,12 +122,12 @@ var decodePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "decode_kiln/step_2_rows.1968e121.spv", Needs: plan.Subgroups,
+						Shader: "decode_kiln/step_2_rows.39771c12.spv", Needs: plan.Subgroups,
 						Invocations: num(512), SharedBytes: num(2048), Groups: num(64),
 						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 					{
-						Shader: "decode_kiln/step_2_portable.bac52fab.spv", Invocations: num(128),
+						Shader: "decode_kiln/step_2_portable.4c46c6f6.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},

@@ -70,7 +70,7 @@ const (
 	GeluArenaBytes = 0
 )
 
-//go:embed gelu_kiln/run_1_map.a254fe45.spv
+//go:embed gelu_kiln/run_1_map.b0b0a5ee.spv
 var geluShaders embed.FS
 
 // geluPlan returns the compiled spec.
@@ -91,7 +91,7 @@ var geluPlan = sync.OnceValue(func() *plan.Plan {
 			{
 				Name: "affine+activate+residual", Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
-					{Shader: "gelu_kiln/run_1_map.a254fe45.spv", Invocations: num(128), Groups: num(65536)},
+					{Shader: "gelu_kiln/run_1_map.b0b0a5ee.spv", Invocations: num(128), Groups: num(65536)},
 				},
 				Loops: []plan.Loops{
 					{Items: num(16384), Cost: num(90112), Run: geluLoopAffineActivateResidual, Polls: true},

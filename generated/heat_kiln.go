@@ -63,8 +63,8 @@ const (
 	HeatOffsetU    = 0
 )
 
-//go:embed heat_kiln/run_1_plain.c3c3b1fc.spv
-//go:embed heat_kiln/run_1_stencil.c6c5acee.spv
+//go:embed heat_kiln/run_1_plain.1eedf4de.spv
+//go:embed heat_kiln/run_1_stencil.2f732132.spv
 var heatShaders embed.FS
 
 // heatPlan returns the compiled spec.
@@ -127,7 +127,7 @@ var heatPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "heat_kiln/run_1_stencil.c6c5acee.spv", Unless: e6, Needs: plan.Subgroups,
+						Shader: "heat_kiln/run_1_stencil.2f732132.spv", Unless: e6, Needs: plan.Subgroups,
 						Invocations: op(plan.OpMul, subgroupSize, num(8)), SharedBytes: e7,
 						Constants: []plan.Expr{
 							subgroupSize, op(plan.OpSub, subgroupSize, num(4)), op(plan.OpMul, subgroupSize, num(8)),
@@ -135,7 +135,7 @@ var heatPlan = sync.OnceValue(func() *plan.Plan {
 						Groups: e8, Args: []plan.Expr{subgroupSize, maxInvocations, plan.Leaf(plan.OpPass, 0)},
 					},
 					{
-						Shader: "heat_kiln/run_1_plain.c3c3b1fc.spv", Unless: e5, Invocations: num(128),
+						Shader: "heat_kiln/run_1_plain.1eedf4de.spv", Unless: e5, Invocations: num(128),
 						Groups: num(65536),
 					},
 				},

@@ -63,8 +63,8 @@ const (
 	HistogramArenaBytes = 0
 )
 
-//go:embed histogram_kiln/run_1_map.3e6bfe00.spv
-//go:embed histogram_kiln/run_1_portable.b8956761.spv
+//go:embed histogram_kiln/run_1_map.bd12e239.spv
+//go:embed histogram_kiln/run_1_portable.87036139.spv
 var histogramShaders embed.FS
 
 // histogramPlan returns the compiled spec.
@@ -86,10 +86,10 @@ var histogramPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "histogram_kiln/run_1_map.3e6bfe00.spv", Invocations: num(256),
+						Shader: "histogram_kiln/run_1_map.bd12e239.spv", Invocations: num(256),
 						SharedBytes: num(4112), Groups: num(1024),
 					},
-					{Shader: "histogram_kiln/run_1_portable.b8956761.spv", Invocations: num(128), Groups: num(262144)},
+					{Shader: "histogram_kiln/run_1_portable.87036139.spv", Invocations: num(128), Groups: num(262144)},
 				},
 				Loops: []plan.Loops{
 					{Items: num(67108864), Cost: num(6), ScratchBytes: num(1044), Run: histogramLoopTally, Polls: true},

@@ -71,8 +71,8 @@ const (
 	LayernormArenaBytes = 0
 )
 
-//go:embed layernorm_kiln/run_1_portable.61fb71a0.spv
-//go:embed layernorm_kiln/run_1_resident.2b349aa1.spv
+//go:embed layernorm_kiln/run_1_portable.959446e3.spv
+//go:embed layernorm_kiln/run_1_resident.f6c31ac0.spv
 var layernormShaders embed.FS
 
 // layernormPlan returns the compiled spec.
@@ -95,11 +95,11 @@ var layernormPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "layernorm_kiln/run_1_resident.2b349aa1.spv", Needs: plan.Subgroups,
+						Shader: "layernorm_kiln/run_1_resident.f6c31ac0.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: num(16384),
 					},
 					{
-						Shader: "layernorm_kiln/run_1_portable.61fb71a0.spv", Invocations: num(128),
+						Shader: "layernorm_kiln/run_1_portable.959446e3.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(16384),
 					},
 				},

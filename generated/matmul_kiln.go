@@ -70,14 +70,14 @@ const (
 	MatmulOffsetCParts = 0
 )
 
-//go:embed matmul_kiln/run_1_large.5b089e2d.spv
-//go:embed matmul_kiln/run_1_portable.053c8ae5.spv
-//go:embed matmul_kiln/run_2_large.643da6c0.spv
-//go:embed matmul_kiln/run_2_portable.06628f6a.spv
-//go:embed matmul_kiln/run_3_large.b6fbae80.spv
-//go:embed matmul_kiln/run_3_portable.44b02c00.spv
-//go:embed matmul_kiln/run_4_large.d8e2edc2.spv
-//go:embed matmul_kiln/run_4_portable.babd99b7.spv
+//go:embed matmul_kiln/run_1_large.6d3e3ff7.spv
+//go:embed matmul_kiln/run_1_portable.16a97c30.spv
+//go:embed matmul_kiln/run_2_large.1ae45256.spv
+//go:embed matmul_kiln/run_2_portable.6f21aa33.spv
+//go:embed matmul_kiln/run_3_large.b031709b.spv
+//go:embed matmul_kiln/run_3_portable.991b2dc5.spv
+//go:embed matmul_kiln/run_4_large.43d34d5a.spv
+//go:embed matmul_kiln/run_4_portable.3f60f074.spv
 var matmulShaders embed.FS
 
 // matmulPlan returns the compiled spec.
@@ -103,10 +103,10 @@ var matmulPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matmul_kiln/run_1_large.5b089e2d.spv", Invocations: num(256),
+						Shader: "matmul_kiln/run_1_large.6d3e3ff7.spv", Invocations: num(256),
 						SharedBytes: num(16896), Groups: num(1024),
 					},
-					{Shader: "matmul_kiln/run_1_portable.053c8ae5.spv", Invocations: num(128), Groups: num(32768)},
+					{Shader: "matmul_kiln/run_1_portable.16a97c30.spv", Invocations: num(128), Groups: num(32768)},
 				},
 				Operations: num(34384904192),
 				Only:       plan.VulkanBackend,
@@ -116,10 +116,10 @@ var matmulPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matmul_kiln/run_2_large.643da6c0.spv", Invocations: num(256),
+						Shader: "matmul_kiln/run_2_large.1ae45256.spv", Invocations: num(256),
 						SharedBytes: num(16896), Groups: num(1024),
 					},
-					{Shader: "matmul_kiln/run_2_portable.06628f6a.spv", Invocations: num(128), Groups: num(32768)},
+					{Shader: "matmul_kiln/run_2_portable.6f21aa33.spv", Invocations: num(128), Groups: num(32768)},
 				},
 				Operations: num(34418459648),
 				Only:       plan.VulkanBackend,
@@ -129,10 +129,10 @@ var matmulPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matmul_kiln/run_3_large.b6fbae80.spv", Invocations: num(256),
+						Shader: "matmul_kiln/run_3_large.b031709b.spv", Invocations: num(256),
 						SharedBytes: num(16896), Groups: num(1024),
 					},
-					{Shader: "matmul_kiln/run_3_portable.44b02c00.spv", Invocations: num(128), Groups: num(32768)},
+					{Shader: "matmul_kiln/run_3_portable.991b2dc5.spv", Invocations: num(128), Groups: num(32768)},
 				},
 				Operations: num(34418459648),
 				Only:       plan.VulkanBackend,
@@ -142,10 +142,10 @@ var matmulPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matmul_kiln/run_4_large.d8e2edc2.spv", Invocations: num(256),
+						Shader: "matmul_kiln/run_4_large.43d34d5a.spv", Invocations: num(256),
 						SharedBytes: num(16896), Groups: num(1024),
 					},
-					{Shader: "matmul_kiln/run_4_portable.babd99b7.spv", Invocations: num(128), Groups: num(32768)},
+					{Shader: "matmul_kiln/run_4_portable.3f60f074.spv", Invocations: num(128), Groups: num(32768)},
 				},
 				Operations: num(34452018177),
 				Only:       plan.VulkanBackend,

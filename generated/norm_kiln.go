@@ -184,8 +184,8 @@ const (
 	NormArenaBytes = 0
 )
 
-//go:embed norm_kiln/normalize_1_portable.16d5c2cb.spv
-//go:embed norm_kiln/normalize_1_resident.c2d655a2.spv
+//go:embed norm_kiln/normalize_1_portable.cbffd8d3.spv
+//go:embed norm_kiln/normalize_1_resident.82518d5f.spv
 var normShaders embed.FS
 
 // normPlan returns the compiled spec.
@@ -239,12 +239,12 @@ var normPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "norm_kiln/normalize_1_resident.c2d655a2.spv", Needs: plan.Subgroups,
+						Shader: "norm_kiln/normalize_1_resident.82518d5f.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e4, e3}, Groups: e5,
 						Args: []plan.Expr{dimRows},
 					},
 					{
-						Shader: "norm_kiln/normalize_1_portable.16d5c2cb.spv", Invocations: num(128),
+						Shader: "norm_kiln/normalize_1_portable.cbffd8d3.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: dimRows,
 					},
 				},

@@ -65,8 +65,8 @@ const (
 	Rules14ArenaBytes = 0
 )
 
-//go:embed rules14_kiln/run_1_map.499295f0.spv
-//go:embed rules14_kiln/run_1_portable.ab818622.spv
+//go:embed rules14_kiln/run_1_map.1e2dbd40.spv
+//go:embed rules14_kiln/run_1_portable.d7d530b8.spv
 var rules14Shaders embed.FS
 
 // rules14Plan returns the compiled spec.
@@ -87,11 +87,11 @@ var rules14Plan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "rules14_kiln/run_1_map.499295f0.spv", Needs: plan.Subgroups,
+						Shader: "rules14_kiln/run_1_map.1e2dbd40.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: num(1024),
 					},
 					{
-						Shader: "rules14_kiln/run_1_portable.ab818622.spv", Invocations: num(128),
+						Shader: "rules14_kiln/run_1_portable.d7d530b8.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(1024),
 					},
 				},

@@ -65,8 +65,8 @@ const (
 	SoftmaxArenaBytes = 0
 )
 
-//go:embed softmax_kiln/run_1_portable.2c23fe37.spv
-//go:embed softmax_kiln/run_1_resident.f4ce2389.spv
+//go:embed softmax_kiln/run_1_portable.9768a1d5.spv
+//go:embed softmax_kiln/run_1_resident.142d0ed2.spv
 var softmaxShaders embed.FS
 
 // softmaxPlan returns the compiled spec.
@@ -86,11 +86,11 @@ var softmaxPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "softmax_kiln/run_1_resident.f4ce2389.spv", Needs: plan.Subgroups,
+						Shader: "softmax_kiln/run_1_resident.142d0ed2.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: num(8192),
 					},
 					{
-						Shader: "softmax_kiln/run_1_portable.2c23fe37.spv", Invocations: num(128),
+						Shader: "softmax_kiln/run_1_portable.9768a1d5.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(16384),
 					},
 				},

@@ -74,10 +74,10 @@ const (
 	StatsOffsetHighParts    = 12288
 )
 
-//go:embed stats_kiln/run_1_map.25ceb8db.spv
-//go:embed stats_kiln/run_1_portable.f60440af.spv
-//go:embed stats_kiln/run_2_map.67b0edd4.spv
-//go:embed stats_kiln/run_2_portable.02dd75ba.spv
+//go:embed stats_kiln/run_1_map.1474d34a.spv
+//go:embed stats_kiln/run_1_portable.b5a8f511.spv
+//go:embed stats_kiln/run_2_map.9e79f6bf.spv
+//go:embed stats_kiln/run_2_portable.3da94f52.spv
 var statsShaders embed.FS
 
 // statsPlan returns the compiled spec.
@@ -104,11 +104,11 @@ var statsPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "stats_kiln/run_1_map.25ceb8db.spv", Needs: plan.Subgroups, Invocations: num(256),
+						Shader: "stats_kiln/run_1_map.1474d34a.spv", Needs: plan.Subgroups, Invocations: num(256),
 						SharedBytes: num(1024), Groups: num(1024),
 					},
 					{
-						Shader: "stats_kiln/run_1_portable.f60440af.spv", Invocations: num(128),
+						Shader: "stats_kiln/run_1_portable.b5a8f511.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(1024),
 					},
 				},
@@ -122,11 +122,11 @@ var statsPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "stats_kiln/run_2_map.67b0edd4.spv", Needs: plan.Subgroups, Invocations: num(256),
+						Shader: "stats_kiln/run_2_map.9e79f6bf.spv", Needs: plan.Subgroups, Invocations: num(256),
 						SharedBytes: num(1024), Groups: num(1),
 					},
 					{
-						Shader: "stats_kiln/run_2_portable.02dd75ba.spv", Invocations: num(128),
+						Shader: "stats_kiln/run_2_portable.3da94f52.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(1),
 					},
 				},

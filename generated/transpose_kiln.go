@@ -65,8 +65,8 @@ const (
 	TransposeArenaBytes = 0
 )
 
-//go:embed transpose_kiln/run_1_portable.623fe7d6.spv
-//go:embed transpose_kiln/run_1_transpose.f273540e.spv
+//go:embed transpose_kiln/run_1_portable.9ba4cb77.spv
+//go:embed transpose_kiln/run_1_transpose.f7f17628.spv
 var transposeShaders embed.FS
 
 // transposePlan returns the compiled spec.
@@ -87,10 +87,10 @@ var transposePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "transpose_kiln/run_1_transpose.f273540e.spv", Invocations: num(256),
+						Shader: "transpose_kiln/run_1_transpose.f7f17628.spv", Invocations: num(256),
 						SharedBytes: num(4224), Groups: num(65536),
 					},
-					{Shader: "transpose_kiln/run_1_portable.623fe7d6.spv", Invocations: num(128), Groups: num(262144)},
+					{Shader: "transpose_kiln/run_1_portable.9ba4cb77.spv", Invocations: num(128), Groups: num(262144)},
 				},
 				Loops: []plan.Loops{
 					{Items: num(4096), Cost: num(65536), ScratchBytes: num(73736), Run: transposeLoopAdd, Polls: true},

@@ -23,8 +23,8 @@ const int INVOCATIONS = int(gl_WorkGroupSize.x);
 {{range .Constants}}{{.}}
 {{end}}
 layout(push_constant) uniform Args {
-    int groups;
-{{range .Args}}    {{.}}
+	int groups;
+{{range .Args}}	{{.}}
 {{end}}} args;
 {{if .Memory}}
 {{range .Memory}}{{.}}
@@ -32,8 +32,8 @@ layout(push_constant) uniform Args {
 {{.}}
 {{end}}
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
 {{.Body}}}
 {{end}}
 
@@ -41,9 +41,9 @@ void main() {
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
 // So this loop comes out right only if all before it did. The driver cannot know that it has two passes.
 bool k_cut() {
-    uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
-    for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
-    return seen != 3u;
+	uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
+	for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
+	return seen != 3u;
 }
 {{end}}
 
@@ -51,6 +51,6 @@ bool k_cut() {
 // Lavapipe fills a vector with lanes past the end of the workgroup. Their loads give 0, and a loop that
 // this keeps going uses up the passes of all. The driver cannot know that a real invocation is never one.
 bool k_phantom() {
-    return gl_LocalInvocationIndex >= uint(INVOCATIONS) + (uint(args.groups) >> 31);
+	return gl_LocalInvocationIndex >= uint(INVOCATIONS) + (uint(args.groups) >> 31);
 }
 {{end}}

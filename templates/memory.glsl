@@ -3,82 +3,82 @@
 {{define "update"}}
 // Returns the old value. Compares bits, since a NaN equals nothing.
 {{.T}} {{.Func}}(const int at, const {{.T}} x) {
-    {{.U}} seen = {{.Memory}};
-    while (true) {
-        {{.U}} old = seen;
-        {{.T}} current = {{.FromBits "old"}};
-        {{.U}} next = {{.ToBits (.Combine "current" "x")}};
+	{{.U}} seen = {{.Memory}};
+	while (true) {
+		{{.U}} old = seen;
+		{{.T}} current = {{.FromBits "old"}};
+		{{.U}} next = {{.ToBits (.Combine "current" "x")}};
 {{- if or (eq .Op "min") (eq .Op "max")}}
-        if (next == old) return current;
+		if (next == old) return current;
 {{- end}}
-        seen = atomicCompSwap({{.Memory}}, old, next);
-        if (seen == old) return current;
-    }
+		seen = atomicCompSwap({{.Memory}}, old, next);
+		if (seen == old) return current;
+	}
 }
 {{end}}
 
 {{define "compensated"}}
 // What an addition rounds away waits in the residual, until it is large enough for the element to take it.
 void {{.Func}}(const int at, float x) {
-    float negligible = abs(x) * {{.Residual.Negligible}};
-    while (true) {
-        float old = {{.Residual.Add}};
-        precise float sum = old + x, lost = x - (sum - old);
-        if (!(abs(lost) > negligible)) return;
+	float negligible = abs(x) * {{.Residual.Negligible}};
+	while (true) {
+		float old = {{.Residual.Add}};
+		precise float sum = old + x, lost = x - (sum - old);
+		if (!(abs(lost) > negligible)) return;
 {{- if .Residual.Locate}}
-        int slot = {{.Residual.Locate}}(at);
-        if (slot < 0) return;
+		int slot = {{.Residual.Locate}}(at);
+		if (slot < 0) return;
 {{- else}}
-        int slot = at;
+		int slot = at;
 {{- end}}
-        old = {{.Residual.Keep}};
-        precise float kept = old + lost, rest = lost - (kept - old);
-        if (!(abs(kept) > abs(sum) * 3.8146973e-06)) return;
-        precise float owed = uintBitsToFloat(atomicExchange({{.Residual.Words}}[slot], 0u)) + rest;
-        x = owed;
-    }
+		old = {{.Residual.Keep}};
+		precise float kept = old + lost, rest = lost - (kept - old);
+		if (!(abs(kept) > abs(sum) * 3.8146973e-06)) return;
+		precise float owed = uintBitsToFloat(atomicExchange({{.Residual.Words}}[slot], 0u)) + rest;
+		x = owed;
+	}
 }
 {{end}}
 
 {{define "locate"}}
 // Returns the word of the residual for an element, or -1 where one error may be dropped.
 int {{.Func}}(int at) {
-    int words = {{.Residual.Words}}.length();
-    if (words == {{.Memory}}.length()) return at;
-    if (words == 4) return -1;
-    // Eight neighbours stay together. The number of slots is odd, so steps of eight reach them all.
-    uint slots = uint(words / 2 - 1), key = uint(at) + 1u, slot, low;
-    umulExtended((uint(at) >> 3) * 0x9E3779B9u, slots, slot, low);
-    for (slot = (slot + (uint(at) & 7u)) % slots; ; slot = (slot + 8u) % slots) {
-        uint owner = atomicCompSwap({{.Residual.Words}}[2u * slot], 0u, key);
-        if (owner == 0u) return -1;
-        if (owner == key) return int(2u * slot + 1u);
-    }
+	int words = {{.Residual.Words}}.length();
+	if (words == {{.Memory}}.length()) return at;
+	if (words == 4) return -1;
+	// Eight neighbours stay together. The number of slots is odd, so steps of eight reach them all.
+	uint slots = uint(words / 2 - 1), key = uint(at) + 1u, slot, low;
+	umulExtended((uint(at) >> 3) * 0x9E3779B9u, slots, slot, low);
+	for (slot = (slot + (uint(at) & 7u)) % slots; ; slot = (slot + 8u) % slots) {
+		uint owner = atomicCompSwap({{.Residual.Words}}[2u * slot], 0u, key);
+		if (owner == 0u) return -1;
+		if (owner == key) return int(2u * slot + 1u);
+	}
 }
 {{end}}
 
 {{define "store"}}
 // Other invocations may be storing to the same word.
 void {{.Func}}(const int at, const uint bits) {
-    int offset = at * {{.StoredBits}} & 31;
-    uint seen = {{.Memory}}, old;
-    do {
-        old = seen;
-        seen = atomicCompSwap({{.Memory}}, old, bitfieldInsert(old, bits, offset, {{.StoredBits}}));
-    } while (seen != old);
+	int offset = at * {{.StoredBits}} & 31;
+	uint seen = {{.Memory}}, old;
+	do {
+		old = seen;
+		seen = atomicCompSwap({{.Memory}}, old, bitfieldInsert(old, bits, offset, {{.StoredBits}}));
+	} while (seen != old);
 }
 {{end}}
 
 {{define "halves"}}
 // The halves change at different times, but nothing reads them before all invocations are done.
 void {{.Func}}(const int at, const {{.T}} x) {
-    uvec2 words = {{.ToWords "x"}};
+	uvec2 words = {{.ToWords "x"}};
 {{- if eq .Op "add"}}
-    uint low = atomicAdd({{.Memory}}[2 * at], words.x) + words.x;
-    atomicAdd({{.Memory}}[2 * at + 1], words.y + uint(low < words.x));
+	uint low = atomicAdd({{.Memory}}[2 * at], words.x) + words.x;
+	atomicAdd({{.Memory}}[2 * at + 1], words.y + uint(low < words.x));
 {{- else}}
-    atomic{{.Capital}}({{.Memory}}[2 * at], words.x);
-    atomic{{.Capital}}({{.Memory}}[2 * at + 1], words.y);
+	atomic{{.Capital}}({{.Memory}}[2 * at], words.x);
+	atomic{{.Capital}}({{.Memory}}[2 * at + 1], words.y);
 {{- end}}
 }
 {{end}}

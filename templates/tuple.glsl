@@ -8,7 +8,7 @@ struct {{.T}} { {{range $i, $field := .Fields}}{{$field.T}} v{{$i}}; {{end}}};
 
 {{define "join_tuple"}}
 {{.T}} k_join_{{.Op}}_{{.N}}(const {{.T}} x, const {{.T}} y) {
-    return {{.Next}};
+	return {{.Next}};
 }
 {{end}}
 
@@ -26,6 +26,6 @@ void k_put_{{.N}}(const int at, const {{.T}} x) { k_stage_{{.N}}[at] = x; }
 
 {{define "shuffle_tuple"}}
 {{.T}} k_shuffle_{{.N}}(const {{.T}} x, const int lane) {
-    return {{.T}}({{range $i, $field := .Fields}}{{if $i}}, {{end}}k_shuffle_{{$field.N}}(x.v{{$i}}, lane){{end}});
+	return {{.T}}({{range $i, $field := .Fields}}{{if $i}}, {{end}}k_shuffle_{{$field.N}}(x.v{{$i}}, lane){{end}});
 }
 {{end}}

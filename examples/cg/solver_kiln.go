@@ -109,52 +109,52 @@ func (m *Solver) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed solver_kiln/mpi_solve_11_map.3af7a022.spv
-//go:embed solver_kiln/mpi_solve_11_portable.e2728f4b.spv
-//go:embed solver_kiln/mpi_solve_12_map.773242f3.spv
-//go:embed solver_kiln/mpi_solve_13_portable.62f500e5.spv
-//go:embed solver_kiln/mpi_solve_13_segments.da374f21.spv
-//go:embed solver_kiln/mpi_solve_13_short.c8b03838.spv
-//go:embed solver_kiln/mpi_solve_14_portable.4379a050.spv
-//go:embed solver_kiln/mpi_solve_14_segments.feb93a15.spv
-//go:embed solver_kiln/mpi_solve_14_short.a094a673.spv
-//go:embed solver_kiln/mpi_solve_16_map.05ae1113.spv
-//go:embed solver_kiln/mpi_solve_1_portable.6a10c798.spv
-//go:embed solver_kiln/mpi_solve_1_segments.20c7b76d.spv
-//go:embed solver_kiln/mpi_solve_1_short.dca8ce7c.spv
-//go:embed solver_kiln/mpi_solve_2_map.480fba3b.spv
-//go:embed solver_kiln/mpi_solve_2_portable.3ce225a0.spv
-//go:embed solver_kiln/mpi_solve_3_map.53a0089a.spv
-//go:embed solver_kiln/mpi_solve_5_map.83250964.spv
-//go:embed solver_kiln/mpi_solve_6_portable.428975b2.spv
-//go:embed solver_kiln/mpi_solve_6_segments.b0e5a086.spv
-//go:embed solver_kiln/mpi_solve_6_short.890fa0a7.spv
-//go:embed solver_kiln/mpi_solve_7_portable.7e49b5c5.spv
-//go:embed solver_kiln/mpi_solve_7_segments.91f83b71.spv
-//go:embed solver_kiln/mpi_solve_7_short.60abf24e.spv
-//go:embed solver_kiln/mpi_solve_8_map.2ca2dd38.spv
-//go:embed solver_kiln/mpi_solve_8_portable.8bb15cd7.spv
-//go:embed solver_kiln/mpi_solve_9_map.018d9d8e.spv
-//go:embed solver_kiln/mpi_solve_9_portable.3ac4e051.spv
-//go:embed solver_kiln/solve_1_portable.3005b01d.spv
-//go:embed solver_kiln/solve_1_segments.766f27ef.spv
-//go:embed solver_kiln/solve_1_short.8b38c192.spv
-//go:embed solver_kiln/solve_2_map.4a1e8b69.spv
-//go:embed solver_kiln/solve_2_portable.17160c8c.spv
-//go:embed solver_kiln/solve_3_map.55efb156.spv
-//go:embed solver_kiln/solve_3_portable.e438ec36.spv
-//go:embed solver_kiln/solve_4_portable.cdd109fd.spv
-//go:embed solver_kiln/solve_4_segments.1203edc9.spv
-//go:embed solver_kiln/solve_4_short.5312fc11.spv
-//go:embed solver_kiln/solve_5_map.e5667521.spv
-//go:embed solver_kiln/solve_5_portable.232abf79.spv
-//go:embed solver_kiln/solve_6_map.0c29770c.spv
-//go:embed solver_kiln/solve_6_portable.095fa500.spv
-//go:embed solver_kiln/solve_7_portable.befe8818.spv
-//go:embed solver_kiln/solve_7_segments.53951cd0.spv
-//go:embed solver_kiln/solve_7_short.e0c1c605.spv
-//go:embed solver_kiln/solve_8_map.e37c31f5.spv
-//go:embed solver_kiln/solve_8_portable.530e836e.spv
+//go:embed solver_kiln/mpi_solve_11_map.15c0e093.spv
+//go:embed solver_kiln/mpi_solve_11_portable.08aaa8a7.spv
+//go:embed solver_kiln/mpi_solve_12_map.23aaf1b0.spv
+//go:embed solver_kiln/mpi_solve_13_portable.c1655ec4.spv
+//go:embed solver_kiln/mpi_solve_13_segments.4bae2f09.spv
+//go:embed solver_kiln/mpi_solve_13_short.a14c276e.spv
+//go:embed solver_kiln/mpi_solve_14_portable.19b052c4.spv
+//go:embed solver_kiln/mpi_solve_14_segments.e0aa1554.spv
+//go:embed solver_kiln/mpi_solve_14_short.b2ddcac8.spv
+//go:embed solver_kiln/mpi_solve_16_map.1178e3c4.spv
+//go:embed solver_kiln/mpi_solve_1_portable.cbbe7cc9.spv
+//go:embed solver_kiln/mpi_solve_1_segments.cccc79e0.spv
+//go:embed solver_kiln/mpi_solve_1_short.8643863c.spv
+//go:embed solver_kiln/mpi_solve_2_map.de9e8cb4.spv
+//go:embed solver_kiln/mpi_solve_2_portable.d852c907.spv
+//go:embed solver_kiln/mpi_solve_3_map.7e320e1f.spv
+//go:embed solver_kiln/mpi_solve_5_map.94f1fa2e.spv
+//go:embed solver_kiln/mpi_solve_6_portable.937a3b14.spv
+//go:embed solver_kiln/mpi_solve_6_segments.7b7c38eb.spv
+//go:embed solver_kiln/mpi_solve_6_short.93b548ed.spv
+//go:embed solver_kiln/mpi_solve_7_portable.36eb5515.spv
+//go:embed solver_kiln/mpi_solve_7_segments.55fc633c.spv
+//go:embed solver_kiln/mpi_solve_7_short.2ee31faf.spv
+//go:embed solver_kiln/mpi_solve_8_map.ec3cffbf.spv
+//go:embed solver_kiln/mpi_solve_8_portable.ec5aef46.spv
+//go:embed solver_kiln/mpi_solve_9_map.94196904.spv
+//go:embed solver_kiln/mpi_solve_9_portable.3a0d9abe.spv
+//go:embed solver_kiln/solve_1_portable.43028a70.spv
+//go:embed solver_kiln/solve_1_segments.beec96cf.spv
+//go:embed solver_kiln/solve_1_short.287c8680.spv
+//go:embed solver_kiln/solve_2_map.fa27ea49.spv
+//go:embed solver_kiln/solve_2_portable.e8f495fe.spv
+//go:embed solver_kiln/solve_3_map.d6736a4e.spv
+//go:embed solver_kiln/solve_3_portable.5147249f.spv
+//go:embed solver_kiln/solve_4_portable.0ed32090.spv
+//go:embed solver_kiln/solve_4_segments.ad7eb28a.spv
+//go:embed solver_kiln/solve_4_short.96c317cb.spv
+//go:embed solver_kiln/solve_5_map.74b19526.spv
+//go:embed solver_kiln/solve_5_portable.74af2fae.spv
+//go:embed solver_kiln/solve_6_map.3b47a967.spv
+//go:embed solver_kiln/solve_6_portable.4fb6054d.spv
+//go:embed solver_kiln/solve_7_portable.6de56e0a.spv
+//go:embed solver_kiln/solve_7_segments.ec6681e5.spv
+//go:embed solver_kiln/solve_7_short.d7e7e358.spv
+//go:embed solver_kiln/solve_8_map.5c167761.spv
+//go:embed solver_kiln/solve_8_portable.be2bf79c.spv
 var solverShaders embed.FS
 
 // solverPlan returns the compiled spec.
@@ -415,17 +415,17 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true, true, true, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "solver_kiln/solve_1_short.8b38c192.spv", Unless: e8,
+						Shader: "solver_kiln/solve_1_short.287c8680.spv", Unless: e8,
 						Needs: plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 						Constants: []plan.Expr{subgroupSize}, Groups: e4, Args: []plan.Expr{dimN, e4},
 					},
 					{
-						Shader: "solver_kiln/solve_1_segments.766f27ef.spv", Needs: plan.Float64 | plan.Subgroups,
+						Shader: "solver_kiln/solve_1_segments.beec96cf.spv", Needs: plan.Float64 | plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(2048), Constants: []plan.Expr{e12, e11}, Groups: e4,
 						Args: []plan.Expr{dimN, e4},
 					},
 					{
-						Shader: "solver_kiln/solve_1_portable.3005b01d.spv", Needs: plan.Float64,
+						Shader: "solver_kiln/solve_1_portable.43028a70.spv", Needs: plan.Float64,
 						Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e14, e13}, Groups: e4,
 						Args: []plan.Expr{dimN, e4},
 					},
@@ -440,11 +440,11 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "solver_kiln/solve_2_map.4a1e8b69.spv", Needs: plan.Float64 | plan.Subgroups,
+						Shader: "solver_kiln/solve_2_map.fa27ea49.spv", Needs: plan.Float64 | plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(2048), Groups: num(1), Args: []plan.Expr{e4, e4},
 					},
 					{
-						Shader: "solver_kiln/solve_2_portable.17160c8c.spv", Needs: plan.Float64,
+						Shader: "solver_kiln/solve_2_portable.e8f495fe.spv", Needs: plan.Float64,
 						Invocations: num(128), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e4, e4},
 					},
 				},
@@ -458,11 +458,11 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "solver_kiln/solve_3_map.55efb156.spv", Needs: plan.Float64, Invocations: num(256),
+						Shader: "solver_kiln/solve_3_map.d6736a4e.spv", Needs: plan.Float64, Invocations: num(256),
 						Groups: num(1),
 					},
 					{
-						Shader: "solver_kiln/solve_3_portable.e438ec36.spv", Needs: plan.Float64,
+						Shader: "solver_kiln/solve_3_portable.5147249f.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(1),
 					},
 				},
@@ -474,18 +474,18 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true, false, false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "solver_kiln/solve_4_short.5312fc11.spv", Unless: e8,
+						Shader: "solver_kiln/solve_4_short.96c317cb.spv", Unless: e8,
 						Needs: plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 						Constants: []plan.Expr{subgroupSize}, Groups: e4,
 						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e4},
 					},
 					{
-						Shader: "solver_kiln/solve_4_segments.1203edc9.spv", Needs: plan.Float64 | plan.Subgroups,
+						Shader: "solver_kiln/solve_4_segments.ad7eb28a.spv", Needs: plan.Float64 | plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(2048), Constants: []plan.Expr{e12, e11}, Groups: e4,
 						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e4},
 					},
 					{
-						Shader: "solver_kiln/solve_4_portable.cdd109fd.spv", Needs: plan.Float64,
+						Shader: "solver_kiln/solve_4_portable.0ed32090.spv", Needs: plan.Float64,
 						Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e14, e13}, Groups: e4,
 						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e4},
 					},
@@ -503,12 +503,12 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, false, false, true, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "solver_kiln/solve_5_map.e5667521.spv", Needs: plan.Float64 | plan.Subgroups,
+						Shader: "solver_kiln/solve_5_map.74b19526.spv", Needs: plan.Float64 | plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(2048), Groups: e6,
 						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), e4, dimN, e6},
 					},
 					{
-						Shader: "solver_kiln/solve_5_portable.232abf79.spv", Needs: plan.Float64,
+						Shader: "solver_kiln/solve_5_portable.74af2fae.spv", Needs: plan.Float64,
 						Invocations: num(128), SharedBytes: num(1024), Groups: e6,
 						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), e4, dimN, e6},
 					},
@@ -526,12 +526,12 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true, false, false, false, false, true, false, true, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "solver_kiln/solve_6_map.0c29770c.spv", Needs: plan.Float64 | plan.Subgroups,
+						Shader: "solver_kiln/solve_6_map.3b47a967.spv", Needs: plan.Float64 | plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(2048), Groups: e25,
 						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e6, e6},
 					},
 					{
-						Shader: "solver_kiln/solve_6_portable.095fa500.spv", Needs: plan.Float64,
+						Shader: "solver_kiln/solve_6_portable.4fb6054d.spv", Needs: plan.Float64,
 						Invocations: num(128), SharedBytes: num(1024), Groups: e26,
 						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), dimN, e6, e6},
 					},
@@ -553,17 +553,17 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "solver_kiln/solve_7_short.e0c1c605.spv", Unless: e8,
+						Shader: "solver_kiln/solve_7_short.d7e7e358.spv", Unless: e8,
 						Needs: plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 						Constants: []plan.Expr{subgroupSize}, Groups: e4, Args: []plan.Expr{dimN, e4},
 					},
 					{
-						Shader: "solver_kiln/solve_7_segments.53951cd0.spv", Needs: plan.Float64 | plan.Subgroups,
+						Shader: "solver_kiln/solve_7_segments.ec6681e5.spv", Needs: plan.Float64 | plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(2048), Constants: []plan.Expr{e12, e11}, Groups: e4,
 						Args: []plan.Expr{dimN, e4},
 					},
 					{
-						Shader: "solver_kiln/solve_7_portable.befe8818.spv", Needs: plan.Float64,
+						Shader: "solver_kiln/solve_7_portable.6de56e0a.spv", Needs: plan.Float64,
 						Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e14, e13}, Groups: e4,
 						Args: []plan.Expr{dimN, e4},
 					},
@@ -578,11 +578,11 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "solver_kiln/solve_8_map.e37c31f5.spv", Needs: plan.Float64 | plan.Subgroups,
+						Shader: "solver_kiln/solve_8_map.5c167761.spv", Needs: plan.Float64 | plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(2048), Groups: num(1), Args: []plan.Expr{e4},
 					},
 					{
-						Shader: "solver_kiln/solve_8_portable.530e836e.spv", Needs: plan.Float64,
+						Shader: "solver_kiln/solve_8_portable.be2bf79c.spv", Needs: plan.Float64,
 						Invocations: num(128), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e4},
 					},
 				},
@@ -724,17 +724,17 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true, true, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/mpi_solve_1_short.dca8ce7c.spv", Unless: e43,
+							Shader: "solver_kiln/mpi_solve_1_short.8643863c.spv", Unless: e43,
 							Needs: plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 							Constants: []plan.Expr{subgroupSize}, Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_1_segments.20c7b76d.spv",
+							Shader: "solver_kiln/mpi_solve_1_segments.cccc79e0.spv",
 							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 							Constants: []plan.Expr{e46, e45}, Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_1_portable.6a10c798.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_1_portable.cbbe7cc9.spv", Needs: plan.Float64,
 							Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e48, e47},
 							Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
@@ -752,12 +752,12 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/mpi_solve_2_map.480fba3b.spv",
+							Shader: "solver_kiln/mpi_solve_2_map.de9e8cb4.spv",
 							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 							Groups: num(1), Args: []plan.Expr{e39, e39},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_2_portable.3ce225a0.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_2_portable.d852c907.spv", Needs: plan.Float64,
 							Invocations: num(128), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e39, e39},
 						},
 					},
@@ -770,7 +770,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Name: "start", Writes: []bool{false, false, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/mpi_solve_3_map.53a0089a.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_3_map.7e320e1f.spv", Needs: plan.Float64,
 							Invocations: num(128), Groups: num(1),
 						},
 					},
@@ -782,11 +782,11 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, false},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/solve_3_map.55efb156.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/solve_3_map.d6736a4e.spv", Needs: plan.Float64,
 							Invocations: num(256), Groups: num(1),
 						},
 						{
-							Shader: "solver_kiln/solve_3_portable.e438ec36.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/solve_3_portable.5147249f.spv", Needs: plan.Float64,
 							Invocations: num(128), Groups: num(1),
 						},
 					},
@@ -797,7 +797,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Name: "step", Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/mpi_solve_5_map.83250964.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_5_map.94f1fa2e.spv", Needs: plan.Float64,
 							Invocations: num(128), Groups: e54, Args: []plan.Expr{dimASends, dimNLength},
 						},
 					},
@@ -814,17 +814,17 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/mpi_solve_6_short.890fa0a7.spv", Unless: e43,
+							Shader: "solver_kiln/mpi_solve_6_short.93b548ed.spv", Unless: e43,
 							Needs: plan.Float64 | plan.Subgroups, Invocations: num(256),
 							Constants: []plan.Expr{subgroupSize}, Groups: e57, Args: []plan.Expr{dimNLength},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_6_segments.b0e5a086.spv",
+							Shader: "solver_kiln/mpi_solve_6_segments.7b7c38eb.spv",
 							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 							Constants: []plan.Expr{e46, e45}, Groups: e58, Args: []plan.Expr{dimNLength},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_6_portable.428975b2.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_6_portable.937a3b14.spv", Needs: plan.Float64,
 							Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e48, e47},
 							Groups: e59, Args: []plan.Expr{dimNLength},
 						},
@@ -837,17 +837,17 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, false, false, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/mpi_solve_7_short.60abf24e.spv", Unless: e64,
+							Shader: "solver_kiln/mpi_solve_7_short.2ee31faf.spv", Unless: e64,
 							Needs: plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 							Constants: []plan.Expr{subgroupSize}, Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_7_segments.91f83b71.spv",
+							Shader: "solver_kiln/mpi_solve_7_segments.55fc633c.spv",
 							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 							Constants: []plan.Expr{e67, e66}, Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_7_portable.7e49b5c5.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_7_portable.36eb5515.spv", Needs: plan.Float64,
 							Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e69, e68},
 							Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
@@ -862,12 +862,12 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/mpi_solve_8_map.2ca2dd38.spv",
+							Shader: "solver_kiln/mpi_solve_8_map.ec3cffbf.spv",
 							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 							Groups: num(1), Args: []plan.Expr{e39},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_8_portable.8bb15cd7.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_8_portable.ec5aef46.spv", Needs: plan.Float64,
 							Invocations: num(128), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e39},
 						},
 					},
@@ -881,12 +881,12 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{true, false, false, false, true, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/mpi_solve_9_map.018d9d8e.spv",
+							Shader: "solver_kiln/mpi_solve_9_map.94196904.spv",
 							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 							Groups: e41, Args: []plan.Expr{dimNLength, e41},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_9_portable.3ac4e051.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_9_portable.3a0d9abe.spv", Needs: plan.Float64,
 							Invocations: num(128), SharedBytes: num(1024), Groups: e41,
 							Args: []plan.Expr{dimNLength, e41},
 						},
@@ -901,12 +901,12 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/mpi_solve_2_map.480fba3b.spv",
+							Shader: "solver_kiln/mpi_solve_2_map.de9e8cb4.spv",
 							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 							Groups: num(1), Args: []plan.Expr{e41, e41},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_2_portable.3ce225a0.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_2_portable.d852c907.spv", Needs: plan.Float64,
 							Invocations: num(128), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e41, e41},
 						},
 					},
@@ -920,12 +920,12 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true, false, false, true, true, false},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/mpi_solve_11_map.3af7a022.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_11_map.15c0e093.spv", Needs: plan.Float64,
 							Invocations: num(256), Groups: e77,
 							Args: []plan.Expr{dimNLength, plan.Leaf(plan.OpPass, 0)},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_11_portable.e2728f4b.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_11_portable.08aaa8a7.spv", Needs: plan.Float64,
 							Invocations: num(128), Groups: e78,
 							Args: []plan.Expr{dimNLength, plan.Leaf(plan.OpPass, 0)},
 						},
@@ -943,7 +943,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Name: "measure", Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/mpi_solve_12_map.773242f3.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_12_map.23aaf1b0.spv", Needs: plan.Float64,
 							Invocations: num(128), Groups: e54, Args: []plan.Expr{dimASends, dimNLength},
 						},
 					},
@@ -960,17 +960,17 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/mpi_solve_13_short.c8b03838.spv", Unless: e43,
+							Shader: "solver_kiln/mpi_solve_13_short.a14c276e.spv", Unless: e43,
 							Needs: plan.Float64 | plan.Subgroups, Invocations: num(256),
 							Constants: []plan.Expr{subgroupSize}, Groups: e57, Args: []plan.Expr{dimNLength},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_13_segments.da374f21.spv",
+							Shader: "solver_kiln/mpi_solve_13_segments.4bae2f09.spv",
 							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 							Constants: []plan.Expr{e46, e45}, Groups: e58, Args: []plan.Expr{dimNLength},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_13_portable.62f500e5.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_13_portable.c1655ec4.spv", Needs: plan.Float64,
 							Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e48, e47},
 							Groups: e59, Args: []plan.Expr{dimNLength},
 						},
@@ -983,17 +983,17 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/mpi_solve_14_short.a094a673.spv", Unless: e64,
+							Shader: "solver_kiln/mpi_solve_14_short.b2ddcac8.spv", Unless: e64,
 							Needs: plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 							Constants: []plan.Expr{subgroupSize}, Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_14_segments.feb93a15.spv",
+							Shader: "solver_kiln/mpi_solve_14_segments.e0aa1554.spv",
 							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 							Constants: []plan.Expr{e67, e66}, Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_14_portable.4379a050.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_14_portable.19b052c4.spv", Needs: plan.Float64,
 							Invocations: num(128), SharedBytes: num(1024), Constants: []plan.Expr{e69, e68},
 							Groups: e39, Args: []plan.Expr{dimNLength, e39},
 						},
@@ -1011,12 +1011,12 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/mpi_solve_8_map.2ca2dd38.spv",
+							Shader: "solver_kiln/mpi_solve_8_map.ec3cffbf.spv",
 							Needs:  plan.Float64 | plan.Subgroups, Invocations: num(256), SharedBytes: num(2048),
 							Groups: num(1), Args: []plan.Expr{e39},
 						},
 						{
-							Shader: "solver_kiln/mpi_solve_8_portable.8bb15cd7.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_8_portable.ec5aef46.spv", Needs: plan.Float64,
 							Invocations: num(128), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e39},
 						},
 					},
@@ -1029,7 +1029,7 @@ var solverPlan = sync.OnceValue(func() *plan.Plan {
 					Name: "measure", Writes: []bool{false, false, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "solver_kiln/mpi_solve_16_map.05ae1113.spv", Needs: plan.Float64,
+							Shader: "solver_kiln/mpi_solve_16_map.1178e3c4.spv", Needs: plan.Float64,
 							Invocations: num(128), Groups: num(1),
 						},
 					},

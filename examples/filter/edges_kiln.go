@@ -175,15 +175,15 @@ func (s EdgesPlane) String() string {
 	return string(s.Append(nil))
 }
 
-//go:embed edges_kiln/trace_1_map.9ba6720c.spv
-//go:embed edges_kiln/trace_1_map4.05cba11a.spv
-//go:embed edges_kiln/trace_2_map.746df063.spv
-//go:embed edges_kiln/trace_2_map4.06ae80fd.spv
-//go:embed edges_kiln/trace_3_map.39b20abb.spv
-//go:embed edges_kiln/trace_3_map4.f813023d.spv
-//go:embed edges_kiln/trace_3_portable.3e60728b.spv
-//go:embed edges_kiln/trace_4_map.244e9178.spv
-//go:embed edges_kiln/trace_4_portable.aa1db81a.spv
+//go:embed edges_kiln/trace_1_map.c860ab58.spv
+//go:embed edges_kiln/trace_1_map4.d9aef075.spv
+//go:embed edges_kiln/trace_2_map.59c589f4.spv
+//go:embed edges_kiln/trace_2_map4.6544d42a.spv
+//go:embed edges_kiln/trace_3_map.a35ea355.spv
+//go:embed edges_kiln/trace_3_map4.ca165daf.spv
+//go:embed edges_kiln/trace_3_portable.34555715.spv
+//go:embed edges_kiln/trace_4_map.95dde51f.spv
+//go:embed edges_kiln/trace_4_portable.79139378.spv
 var edgesShaders embed.FS
 
 // edgesPlan returns the compiled spec.
@@ -287,11 +287,11 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "edges_kiln/trace_1_map4.05cba11a.spv", Unless: e6, Invocations: num(128),
+						Shader: "edges_kiln/trace_1_map4.d9aef075.spv", Unless: e6, Invocations: num(128),
 						Groups: e8, Args: []plan.Expr{op(plan.OpDiv, dimW, num(4)), dimH, e9, e10},
 					},
 					{
-						Shader: "edges_kiln/trace_1_map.9ba6720c.spv", Invocations: num(128), Groups: e11,
+						Shader: "edges_kiln/trace_1_map.c860ab58.spv", Invocations: num(128), Groups: e11,
 						Args: []plan.Expr{dimH, dimW, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
 				},
@@ -305,11 +305,11 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "edges_kiln/trace_2_map4.06ae80fd.spv", Unless: e6, Invocations: num(128),
+						Shader: "edges_kiln/trace_2_map4.6544d42a.spv", Unless: e6, Invocations: num(128),
 						Groups: e8, Args: []plan.Expr{dimH, op(plan.OpDiv, dimW, num(4)), e9, e10},
 					},
 					{
-						Shader: "edges_kiln/trace_2_map.746df063.spv", Invocations: num(128), Groups: e11,
+						Shader: "edges_kiln/trace_2_map.59c589f4.spv", Invocations: num(128), Groups: e11,
 						Args: []plan.Expr{dimH, dimW, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
 				},
@@ -323,17 +323,17 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "edges_kiln/trace_3_map4.f813023d.spv", Unless: e6, Needs: plan.Subgroups,
+						Shader: "edges_kiln/trace_3_map4.ca165daf.spv", Unless: e6, Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: e4,
 						Args: []plan.Expr{dimH, op(plan.OpDiv, dimW, num(4)), e4, e9, e10},
 					},
 					{
-						Shader: "edges_kiln/trace_3_map.39b20abb.spv", Needs: plan.Subgroups,
+						Shader: "edges_kiln/trace_3_map.a35ea355.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: e4,
 						Args: []plan.Expr{dimH, dimW, e4, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
 					{
-						Shader: "edges_kiln/trace_3_portable.3e60728b.spv", Invocations: num(128),
+						Shader: "edges_kiln/trace_3_portable.34555715.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: e4,
 						Args: []plan.Expr{dimH, dimW, e4, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
@@ -351,11 +351,11 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "edges_kiln/trace_4_map.244e9178.spv", Needs: plan.Subgroups,
+						Shader: "edges_kiln/trace_4_map.95dde51f.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e4},
 					},
 					{
-						Shader: "edges_kiln/trace_4_portable.aa1db81a.spv", Invocations: num(128),
+						Shader: "edges_kiln/trace_4_portable.79139378.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e4},
 					},
 				},

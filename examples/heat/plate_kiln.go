@@ -105,26 +105,26 @@ func (m *Plate) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed plate_kiln/mpi_simulate_1_map.58dcc3d0.spv
-//go:embed plate_kiln/mpi_simulate_2_map.bb2362b2.spv
-//go:embed plate_kiln/mpi_simulate_3_map.a12aedf4.spv
-//go:embed plate_kiln/mpi_simulate_3_map4.507c7bad.spv
-//go:embed plate_kiln/mpi_simulate_4_map.be5a0552.spv
-//go:embed plate_kiln/mpi_simulate_4_map4.e2114bf1.spv
-//go:embed plate_kiln/mpi_simulate_5_map.431ea2dc.spv
-//go:embed plate_kiln/mpi_simulate_5_map4.33fd651c.spv
-//go:embed plate_kiln/mpi_simulate_7_map.d89b4a9a.spv
-//go:embed plate_kiln/mpi_simulate_7_portable.e35f9bb6.spv
-//go:embed plate_kiln/mpi_simulate_8_map.ae43deb6.spv
-//go:embed plate_kiln/simulate_1_map.8365f337.spv
-//go:embed plate_kiln/simulate_2_plain.fcdef8fe.spv
-//go:embed plate_kiln/simulate_2_plain4.e1116730.spv
-//go:embed plate_kiln/simulate_2_stencil.c216712d.spv
-//go:embed plate_kiln/simulate_2_stencil4.751f6558.spv
-//go:embed plate_kiln/simulate_3_map.093f5f49.spv
-//go:embed plate_kiln/simulate_3_portable.70c9d775.spv
-//go:embed plate_kiln/simulate_4_map.aa131d91.spv
-//go:embed plate_kiln/simulate_4_portable.9c223ba3.spv
+//go:embed plate_kiln/mpi_simulate_1_map.576e471f.spv
+//go:embed plate_kiln/mpi_simulate_2_map.1404fe15.spv
+//go:embed plate_kiln/mpi_simulate_3_map.e2fb2d80.spv
+//go:embed plate_kiln/mpi_simulate_3_map4.f2feae68.spv
+//go:embed plate_kiln/mpi_simulate_4_map.df969442.spv
+//go:embed plate_kiln/mpi_simulate_4_map4.50e81835.spv
+//go:embed plate_kiln/mpi_simulate_5_map.fb0e0e66.spv
+//go:embed plate_kiln/mpi_simulate_5_map4.2192b282.spv
+//go:embed plate_kiln/mpi_simulate_7_map.4caf490c.spv
+//go:embed plate_kiln/mpi_simulate_7_portable.26969c31.spv
+//go:embed plate_kiln/mpi_simulate_8_map.4cfad126.spv
+//go:embed plate_kiln/simulate_1_map.baae8195.spv
+//go:embed plate_kiln/simulate_2_plain.2bf41dc5.spv
+//go:embed plate_kiln/simulate_2_plain4.c91256f6.spv
+//go:embed plate_kiln/simulate_2_stencil.7e992d3c.spv
+//go:embed plate_kiln/simulate_2_stencil4.d1079c4a.spv
+//go:embed plate_kiln/simulate_3_map.a55f978e.spv
+//go:embed plate_kiln/simulate_3_portable.742759ce.spv
+//go:embed plate_kiln/simulate_4_map.625e7511.spv
+//go:embed plate_kiln/simulate_4_portable.c6544fe6.spv
 var plateShaders embed.FS
 
 // platePlan returns the compiled spec.
@@ -557,7 +557,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Name: "ignite", Writes: []bool{true},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/simulate_1_map.8365f337.spv", Invocations: num(128), Groups: e6,
+						Shader: "plate_kiln/simulate_1_map.baae8195.spv", Invocations: num(128), Groups: e6,
 						Args: []plan.Expr{dimH, dimW, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
 				},
@@ -568,7 +568,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/simulate_2_stencil4.751f6558.spv", Unless: e14, Needs: plan.Subgroups,
+						Shader: "plate_kiln/simulate_2_stencil4.d1079c4a.spv", Unless: e14, Needs: plan.Subgroups,
 						Invocations: op(plan.OpMul, subgroupSize, num(8)), SharedBytes: e15,
 						Constants: []plan.Expr{
 							subgroupSize, op(plan.OpSub, subgroupSize, num(4)), op(plan.OpMul, subgroupSize, num(8)),
@@ -580,7 +580,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader: "plate_kiln/simulate_2_stencil.c216712d.spv", Unless: e12, Needs: plan.Subgroups,
+						Shader: "plate_kiln/simulate_2_stencil.7e992d3c.spv", Unless: e12, Needs: plan.Subgroups,
 						Invocations: op(plan.OpMul, subgroupSize, num(8)), SharedBytes: e15,
 						Constants: []plan.Expr{
 							subgroupSize, op(plan.OpSub, subgroupSize, num(4)), op(plan.OpMul, subgroupSize, num(8)),
@@ -591,11 +591,11 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader: "plate_kiln/simulate_2_plain4.e1116730.spv", Unless: e30, Invocations: num(128),
+						Shader: "plate_kiln/simulate_2_plain4.c91256f6.spv", Unless: e30, Invocations: num(128),
 						Groups: e32, Args: []plan.Expr{dimH, op(plan.OpDiv, dimW, num(4)), e33, e34},
 					},
 					{
-						Shader: "plate_kiln/simulate_2_plain.fcdef8fe.spv", Unless: e11, Invocations: num(128),
+						Shader: "plate_kiln/simulate_2_plain.2bf41dc5.spv", Unless: e11, Invocations: num(128),
 						Groups: e6,
 						Args:   []plan.Expr{dimH, dimW, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
 					},
@@ -608,11 +608,11 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/simulate_3_map.093f5f49.spv", Needs: plan.Subgroups,
+						Shader: "plate_kiln/simulate_3_map.a55f978e.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: e4, Args: []plan.Expr{dimH, dimW, e4},
 					},
 					{
-						Shader: "plate_kiln/simulate_3_portable.70c9d775.spv", Invocations: num(128),
+						Shader: "plate_kiln/simulate_3_portable.742759ce.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: e4, Args: []plan.Expr{dimH, dimW, e4},
 					},
 				},
@@ -624,12 +624,12 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/simulate_4_map.aa131d91.spv", Needs: plan.Subgroups,
+						Shader: "plate_kiln/simulate_4_map.625e7511.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: e38,
 						Args: []plan.Expr{e4, e4, dimH, dimW},
 					},
 					{
-						Shader: "plate_kiln/simulate_4_portable.9c223ba3.spv", Invocations: num(128),
+						Shader: "plate_kiln/simulate_4_portable.c6544fe6.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: e39, Args: []plan.Expr{e4, e4, dimH, dimW},
 					},
 				},
@@ -768,7 +768,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Name: "ignite", Writes: []bool{true},
 					Variants: []plan.Variant{
 						{
-							Shader: "plate_kiln/mpi_simulate_1_map.58dcc3d0.spv", Invocations: num(128),
+							Shader: "plate_kiln/mpi_simulate_1_map.576e471f.spv", Invocations: num(128),
 							Groups: e62,
 							Args: []plan.Expr{
 								dimW, dimHLength, dimHStart, dimH, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW),
@@ -787,7 +787,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Name: "diffuse", Writes: []bool{false, false, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "plate_kiln/mpi_simulate_2_map.bb2362b2.spv", Invocations: num(128),
+							Shader: "plate_kiln/mpi_simulate_2_map.1404fe15.spv", Invocations: num(128),
 							Groups: e68,
 							Args: []plan.Expr{
 								dimW, dimHSends, dimHLength, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW),
@@ -807,12 +807,12 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "plate_kiln/mpi_simulate_3_map4.507c7bad.spv", Unless: e13,
+							Shader: "plate_kiln/mpi_simulate_3_map4.f2feae68.spv", Unless: e13,
 							Invocations: num(128), Groups: e73,
 							Args: []plan.Expr{op(plan.OpDiv, dimW, num(4)), dimHLength, e33, e34},
 						},
 						{
-							Shader: "plate_kiln/mpi_simulate_3_map.a12aedf4.spv", Invocations: num(128),
+							Shader: "plate_kiln/mpi_simulate_3_map.e2fb2d80.spv", Invocations: num(128),
 							Groups: e74,
 							Args: []plan.Expr{
 								dimW, dimHLength, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW),
@@ -836,12 +836,12 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{true, false, false},
 					Variants: []plan.Variant{
 						{
-							Shader: "plate_kiln/mpi_simulate_4_map4.e2114bf1.spv", Unless: e13,
+							Shader: "plate_kiln/mpi_simulate_4_map4.50e81835.spv", Unless: e13,
 							Invocations: num(128), Groups: e82,
 							Args: []plan.Expr{dimHLength, op(plan.OpDiv, dimW, num(4))},
 						},
 						{
-							Shader: "plate_kiln/mpi_simulate_4_map.be5a0552.spv", Invocations: num(128),
+							Shader: "plate_kiln/mpi_simulate_4_map.df969442.spv", Invocations: num(128),
 							Groups: e83, Args: []plan.Expr{dimW, dimHLength},
 						},
 					},
@@ -858,12 +858,12 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{true, false, false},
 					Variants: []plan.Variant{
 						{
-							Shader: "plate_kiln/mpi_simulate_5_map4.33fd651c.spv", Unless: e13,
+							Shader: "plate_kiln/mpi_simulate_5_map4.2192b282.spv", Unless: e13,
 							Invocations: num(128), Groups: e88,
 							Args: []plan.Expr{dimHLength, op(plan.OpDiv, dimW, num(4))},
 						},
 						{
-							Shader: "plate_kiln/mpi_simulate_5_map.431ea2dc.spv", Invocations: num(128),
+							Shader: "plate_kiln/mpi_simulate_5_map.fb0e0e66.spv", Invocations: num(128),
 							Groups: e89, Args: []plan.Expr{dimW, dimHLength},
 						},
 					},
@@ -880,12 +880,12 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "plate_kiln/simulate_3_map.093f5f49.spv", Needs: plan.Subgroups,
+							Shader: "plate_kiln/simulate_3_map.a55f978e.spv", Needs: plan.Subgroups,
 							Invocations: num(256), SharedBytes: num(1024), Groups: e55,
 							Args: []plan.Expr{dimW, dimHLength, e55},
 						},
 						{
-							Shader: "plate_kiln/simulate_3_portable.70c9d775.spv", Invocations: num(128),
+							Shader: "plate_kiln/simulate_3_portable.742759ce.spv", Invocations: num(128),
 							SharedBytes: num(512), Groups: e55, Args: []plan.Expr{dimW, dimHLength, e55},
 						},
 					},
@@ -902,12 +902,12 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "plate_kiln/mpi_simulate_7_map.d89b4a9a.spv", Needs: plan.Subgroups,
+							Shader: "plate_kiln/mpi_simulate_7_map.4caf490c.spv", Needs: plan.Subgroups,
 							Invocations: num(256), SharedBytes: num(1024), Groups: num(1),
 							Args: []plan.Expr{e55, e55, dimHLength, dimW},
 						},
 						{
-							Shader: "plate_kiln/mpi_simulate_7_portable.e35f9bb6.spv", Invocations: num(128),
+							Shader: "plate_kiln/mpi_simulate_7_portable.26969c31.spv", Invocations: num(128),
 							SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e55, e55, dimHLength, dimW},
 						},
 					},
@@ -924,7 +924,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, true, true, false, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "plate_kiln/mpi_simulate_8_map.ae43deb6.spv", Invocations: num(128),
+							Shader: "plate_kiln/mpi_simulate_8_map.4cfad126.spv", Invocations: num(128),
 							Groups: e96, Args: []plan.Expr{dimW, dimHLength},
 						},
 					},

@@ -184,15 +184,15 @@ func (s PhotoImage) String() string {
 	return string(s.Append(nil))
 }
 
-//go:embed photo_kiln/develop_1_map.c7e7124b.spv
-//go:embed photo_kiln/develop_1_map4.7da6b924.spv
-//go:embed photo_kiln/develop_1_portable.4b2fb862.spv
-//go:embed photo_kiln/develop_2_map.22e207ce.spv
-//go:embed photo_kiln/develop_2_portable.05a2fee2.spv
-//go:embed photo_kiln/develop_3_portable.09c1e332.spv
-//go:embed photo_kiln/develop_3_rows.59d925c1.spv
-//go:embed photo_kiln/develop_4_map.5e6f4499.spv
-//go:embed photo_kiln/develop_4_portable.c94675eb.spv
+//go:embed photo_kiln/develop_1_map.37fb1197.spv
+//go:embed photo_kiln/develop_1_map4.18fc90fa.spv
+//go:embed photo_kiln/develop_1_portable.679f066a.spv
+//go:embed photo_kiln/develop_2_map.b1414be1.spv
+//go:embed photo_kiln/develop_2_portable.0a5910ee.spv
+//go:embed photo_kiln/develop_3_portable.3483d47d.spv
+//go:embed photo_kiln/develop_3_rows.1b42060d.spv
+//go:embed photo_kiln/develop_4_map.59c06b36.spv
+//go:embed photo_kiln/develop_4_portable.e5d2a6a4.spv
 var photoShaders embed.FS
 
 // photoPlan returns the compiled spec.
@@ -346,16 +346,16 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				},
 				Variants: []plan.Variant{
 					{
-						Shader: "photo_kiln/develop_1_map4.7da6b924.spv", Unless: e7, Needs: plan.Subgroups,
+						Shader: "photo_kiln/develop_1_map4.18fc90fa.spv", Unless: e7, Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: e4,
 						Args: []plan.Expr{dimH, op(plan.OpDiv, dimW, num(4)), e4},
 					},
 					{
-						Shader: "photo_kiln/develop_1_map.c7e7124b.spv", Needs: plan.Subgroups,
+						Shader: "photo_kiln/develop_1_map.37fb1197.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: e4, Args: []plan.Expr{dimH, dimW, e4},
 					},
 					{
-						Shader: "photo_kiln/develop_1_portable.4b2fb862.spv", Invocations: num(128),
+						Shader: "photo_kiln/develop_1_portable.679f066a.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: e4, Args: []plan.Expr{dimH, dimW, e4},
 					},
 				},
@@ -375,12 +375,12 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				},
 				Variants: []plan.Variant{
 					{
-						Shader: "photo_kiln/develop_2_map.22e207ce.spv", Needs: plan.Subgroups,
+						Shader: "photo_kiln/develop_2_map.b1414be1.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: num(2),
 						Args: []plan.Expr{e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, dimH, dimW, e4},
 					},
 					{
-						Shader: "photo_kiln/develop_2_portable.05a2fee2.spv", Invocations: num(128),
+						Shader: "photo_kiln/develop_2_portable.0a5910ee.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(2),
 						Args: []plan.Expr{e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, dimH, dimW, e4},
 					},
@@ -403,12 +403,12 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true, true, true, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "photo_kiln/develop_3_rows.59d925c1.spv", Needs: plan.Subgroups,
+						Shader: "photo_kiln/develop_3_rows.1b42060d.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: e5,
 						Args: []plan.Expr{e4, e4, dimH, dimW, e5},
 					},
 					{
-						Shader: "photo_kiln/develop_3_portable.09c1e332.spv", Invocations: num(128),
+						Shader: "photo_kiln/develop_3_portable.3483d47d.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: e5, Args: []plan.Expr{e4, e4, dimH, dimW, e5},
 					},
 				},
@@ -425,12 +425,12 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "photo_kiln/develop_4_map.5e6f4499.spv", Needs: plan.Subgroups,
+						Shader: "photo_kiln/develop_4_map.59c06b36.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: num(1),
 						Args: []plan.Expr{e5, e5, e5, e5, dimH, dimW},
 					},
 					{
-						Shader: "photo_kiln/develop_4_portable.c94675eb.spv", Invocations: num(128),
+						Shader: "photo_kiln/develop_4_portable.e5d2a6a4.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e5, e5, e5, e5, dimH, dimW},
 					},
 				},

@@ -113,12 +113,12 @@ func (m *Scanner) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed scanner_kiln/locate_1_portable.7cb09b53.spv
-//go:embed scanner_kiln/locate_1_rows.75f97ff0.spv
-//go:embed scanner_kiln/locate_2_portable.4f342022.spv
-//go:embed scanner_kiln/locate_2_scan.0ad98ef2.spv
-//go:embed scanner_kiln/match_1_map.8b687579.spv
-//go:embed scanner_kiln/match_1_portable.58cd434c.spv
+//go:embed scanner_kiln/locate_1_portable.f01d6304.spv
+//go:embed scanner_kiln/locate_1_rows.b3ca4f04.spv
+//go:embed scanner_kiln/locate_2_portable.b8ce66fd.spv
+//go:embed scanner_kiln/locate_2_scan.9d0d7eca.spv
+//go:embed scanner_kiln/match_1_map.a80eb56f.spv
+//go:embed scanner_kiln/match_1_portable.388a1052.spv
 var scannerShaders embed.FS
 
 // scannerPlan returns the compiled spec.
@@ -216,11 +216,11 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "scanner_kiln/match_1_map.8b687579.spv", Needs: plan.Subgroups,
+						Shader: "scanner_kiln/match_1_map.a80eb56f.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: e5, Args: []plan.Expr{dimN, dimLength},
 					},
 					{
-						Shader: "scanner_kiln/match_1_portable.58cd434c.spv", Invocations: num(128),
+						Shader: "scanner_kiln/match_1_portable.388a1052.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: e6, Args: []plan.Expr{dimN, dimLength},
 					},
 				},
@@ -237,12 +237,12 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "scanner_kiln/locate_1_rows.75f97ff0.spv", Needs: plan.Subgroups,
+						Shader: "scanner_kiln/locate_1_rows.b3ca4f04.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e13, e12}, Groups: e14,
 						Args: []plan.Expr{dimN, e9},
 					},
 					{
-						Shader: "scanner_kiln/locate_1_portable.7cb09b53.spv", Invocations: num(128),
+						Shader: "scanner_kiln/locate_1_portable.f01d6304.spv", Invocations: num(128),
 						SharedBytes: num(512), Constants: []plan.Expr{e16, e15}, Groups: e17,
 						Args: []plan.Expr{dimN, e9},
 					},
@@ -257,11 +257,11 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "scanner_kiln/locate_2_scan.0ad98ef2.spv", Needs: plan.Subgroups,
+						Shader: "scanner_kiln/locate_2_scan.9d0d7eca.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: e4, Args: []plan.Expr{dimN, e9},
 					},
 					{
-						Shader: "scanner_kiln/locate_2_portable.4f342022.spv", Invocations: num(128),
+						Shader: "scanner_kiln/locate_2_portable.b8ce66fd.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: e4, Args: []plan.Expr{dimN, e9},
 					},
 				},

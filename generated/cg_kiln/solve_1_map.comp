@@ -15,9 +15,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N;
-    int parts_1;
+	int groups;
+	int N;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 b_quads_1[]; };
@@ -30,152 +30,152 @@ layout(std430, binding = 3) restrict buffer Binding3a { float rho_parts_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    precise float r[16];
-    precise float p[16];
-    int t = int(uint(args.N) / uint(4096));
-    float sum_1 = 0.0;
-    float blocks_1 = 0.0;
-    for (int tile_1 = group; tile_1 < t + min(args.N - t * 4096, 1); tile_1 += args.parts_1) {
-        float sum_2;
-        if (tile_1 < t) {
-            precise float sum_3 = sum_1;
-            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                int t_2 = invocation_1 + tile_1 * 1024;
-                int point_1 = t_2 + run_1 * 256;
-                vec4 b = b_quads_1[point_1 * 4 >> 2];
-                int t_3 = run_1 * 4;
-                r[t_3] = b.x;
-                int t_4 = t_3 + 1;
-                r[t_4] = b.y;
-                int t_5 = t_3 + 2;
-                r[t_5] = b.z;
-                int t_6 = t_3 + 3;
-                r[t_6] = b.w;
-                p[t_3] = b.x;
-                p[t_4] = b.y;
-                p[t_5] = b.z;
-                p[t_6] = b.w;
-                sum_3 = k_madd_f32(b.w, b.w, k_madd_f32(b.z, b.z, k_madd_f32(b.y, b.y, k_madd_f32(b.x, b.x, sum_3))));
-            }
-            [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
-                int t_7 = invocation_1 + tile_1 * 1024;
-                int point_2 = t_7 + run_2 * 256;
-                int t_8 = run_2 * 4;
-                float r_2 = r[t_8];
-                int t_9 = t_8 + 1;
-                float r_3 = r[t_9];
-                int t_10 = t_8 + 2;
-                float r_4 = r[t_10];
-                int t_11 = t_8 + 3;
-                float r_5 = r[t_11];
-                int t_12 = point_2 * 4;
-                r_quads_1[t_12 >> 2] = vec4(r_2, r_3, r_4, r_5);
-                float p_2 = p[t_8];
-                float p_3 = p[t_9];
-                float p_4 = p[t_10];
-                float p_5 = p[t_11];
-                p_quads_1[t_12 >> 2] = vec4(p_2, p_3, p_4, p_5);
-            }
-            sum_2 = sum_3;
-        } else {
-            float sum_4 = sum_1;
-            for (int run_3 = 0; run_3 < 4; run_3++) {
-                int t_13 = invocation_1 + tile_1 * 1024;
-                int t_14 = t_13 + run_3 * 256;
-                int t_15 = t_14 * 4;
-                int t_16 = int(uint(args.N) / uint(4));
-                bool t_17 = t_14 < t_16;
-                vec4 b_2 = vec4(0);
-                if (t_17) b_2 = b_quads_1[t_15 >> 2];
-                precise float sum_5;
-                if (t_17) {
-                    r_quads_1[t_15 >> 2] = vec4(b_2.x, b_2.y, b_2.z, b_2.w);
-                    p_quads_1[t_15 >> 2] = vec4(b_2.x, b_2.y, b_2.z, b_2.w);
-                    sum_5 = k_madd_f32(b_2.w, b_2.w, k_madd_f32(b_2.z, b_2.z, k_madd_f32(b_2.y, b_2.y, k_madd_f32(b_2.x, b_2.x, sum_4))));
-                } else {
-                    sum_5 = sum_4;
-                }
-                sum_4 = sum_5;
-            }
-            int t_18 = int(uint(args.N) / uint(4));
-            int t_19 = args.N - t_18 * 4;
-            float sum_6;
-            if (0 < t_19) {
-                precise float sum_7 = sum_4;
-                for (int left_1 = invocation_1; left_1 < t_19; left_1 += 256) {
-                    int point_3 = args.N - t_19 + left_1;
-                    float b_4 = b_3[point_3];
-                    r_6[point_3] = b_4;
-                    p_6[point_3] = b_4;
-                    sum_7 = k_madd_f32(b_4, b_4, sum_7);
-                }
-                sum_6 = sum_7;
-            } else {
-                sum_6 = sum_4;
-            }
-            sum_2 = sum_6;
-        }
-        precise float t_20 = blocks_1 + sum_2;
-        precise float t_21 = sum_2 - (t_20 - blocks_1);
-        sum_1 = abs(t_21) < uintBitsToFloat(0x7F800000u) ? t_21 : 0.0;
-        blocks_1 = t_20;
-    }
-    precise float t_22 = blocks_1 + sum_1;
-    float combined_1 = k_reduce_add_f32(t_22, 256, 1);
-    if (invocation_1 == 0) {
-        rho_parts_1[group] = combined_1;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	precise float r[16];
+	precise float p[16];
+	int t = int(uint(args.N) / uint(4096));
+	float sum_1 = 0.0;
+	float blocks_1 = 0.0;
+	for (int tile_1 = group; tile_1 < t + min(args.N - t * 4096, 1); tile_1 += args.parts_1) {
+		float sum_2;
+		if (tile_1 < t) {
+			precise float sum_3 = sum_1;
+			[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+				int t_2 = invocation_1 + tile_1 * 1024;
+				int point_1 = t_2 + run_1 * 256;
+				vec4 b = b_quads_1[point_1 * 4 >> 2];
+				int t_3 = run_1 * 4;
+				r[t_3] = b.x;
+				int t_4 = t_3 + 1;
+				r[t_4] = b.y;
+				int t_5 = t_3 + 2;
+				r[t_5] = b.z;
+				int t_6 = t_3 + 3;
+				r[t_6] = b.w;
+				p[t_3] = b.x;
+				p[t_4] = b.y;
+				p[t_5] = b.z;
+				p[t_6] = b.w;
+				sum_3 = k_madd_f32(b.w, b.w, k_madd_f32(b.z, b.z, k_madd_f32(b.y, b.y, k_madd_f32(b.x, b.x, sum_3))));
+			}
+			[[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+				int t_7 = invocation_1 + tile_1 * 1024;
+				int point_2 = t_7 + run_2 * 256;
+				int t_8 = run_2 * 4;
+				float r_2 = r[t_8];
+				int t_9 = t_8 + 1;
+				float r_3 = r[t_9];
+				int t_10 = t_8 + 2;
+				float r_4 = r[t_10];
+				int t_11 = t_8 + 3;
+				float r_5 = r[t_11];
+				int t_12 = point_2 * 4;
+				r_quads_1[t_12 >> 2] = vec4(r_2, r_3, r_4, r_5);
+				float p_2 = p[t_8];
+				float p_3 = p[t_9];
+				float p_4 = p[t_10];
+				float p_5 = p[t_11];
+				p_quads_1[t_12 >> 2] = vec4(p_2, p_3, p_4, p_5);
+			}
+			sum_2 = sum_3;
+		} else {
+			float sum_4 = sum_1;
+			for (int run_3 = 0; run_3 < 4; run_3++) {
+				int t_13 = invocation_1 + tile_1 * 1024;
+				int t_14 = t_13 + run_3 * 256;
+				int t_15 = t_14 * 4;
+				int t_16 = int(uint(args.N) / uint(4));
+				bool t_17 = t_14 < t_16;
+				vec4 b_2 = vec4(0);
+				if (t_17) b_2 = b_quads_1[t_15 >> 2];
+				precise float sum_5;
+				if (t_17) {
+					r_quads_1[t_15 >> 2] = vec4(b_2.x, b_2.y, b_2.z, b_2.w);
+					p_quads_1[t_15 >> 2] = vec4(b_2.x, b_2.y, b_2.z, b_2.w);
+					sum_5 = k_madd_f32(b_2.w, b_2.w, k_madd_f32(b_2.z, b_2.z, k_madd_f32(b_2.y, b_2.y, k_madd_f32(b_2.x, b_2.x, sum_4))));
+				} else {
+					sum_5 = sum_4;
+				}
+				sum_4 = sum_5;
+			}
+			int t_18 = int(uint(args.N) / uint(4));
+			int t_19 = args.N - t_18 * 4;
+			float sum_6;
+			if (0 < t_19) {
+				precise float sum_7 = sum_4;
+				for (int left_1 = invocation_1; left_1 < t_19; left_1 += 256) {
+					int point_3 = args.N - t_19 + left_1;
+					float b_4 = b_3[point_3];
+					r_6[point_3] = b_4;
+					p_6[point_3] = b_4;
+					sum_7 = k_madd_f32(b_4, b_4, sum_7);
+				}
+				sum_6 = sum_7;
+			} else {
+				sum_6 = sum_4;
+			}
+			sum_2 = sum_6;
+		}
+		precise float t_20 = blocks_1 + sum_2;
+		precise float t_21 = sum_2 - (t_20 - blocks_1);
+		sum_1 = abs(t_21) < uintBitsToFloat(0x7F800000u) ? t_21 : 0.0;
+		blocks_1 = t_20;
+	}
+	precise float t_22 = blocks_1 + sum_1;
+	float combined_1 = k_reduce_add_f32(t_22, 256, 1);
+	if (invocation_1 == 0) {
+		rho_parts_1[group] = combined_1;
+	}
 }

@@ -14,9 +14,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N;
-    int parts_1;
+	int groups;
+	int N;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float b[]; };
@@ -26,62 +26,62 @@ layout(std430, binding = 3) restrict buffer Binding3a { float rho_parts_1[]; };
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = int(uint(args.N) / uint(256));
-    float sum_1 = 0.0;
-    float blocks_1 = 0.0;
-    for (int tile_1 = group; tile_1 < t + min(args.N - t * 256, 1); tile_1 += args.parts_1) {
-        float sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-            int t_2 = invocation_1 + tile_1 * 256 + run_1 * 128;
-            bool t_3 = t_2 < args.N;
-            float b_2 = float(0);
-            if (t_3) b_2 = b[t_2];
-            precise float sum_3;
-            if (t_3) {
-                r[t_2] = b_2;
-                p[t_2] = b_2;
-                sum_3 = k_madd_f32(b_2, b_2, sum_2);
-            } else {
-                sum_3 = sum_2;
-            }
-            sum_2 = sum_3;
-        }
-        precise float t_4 = blocks_1 + sum_2;
-        precise float t_5 = sum_2 - (t_4 - blocks_1);
-        sum_1 = abs(t_5) < uintBitsToFloat(0x7F800000u) ? t_5 : 0.0;
-        blocks_1 = t_4;
-    }
-    precise float t_6 = blocks_1 + sum_1;
-    float combined_1 = k_reduce_add_f32(t_6, 128, 1);
-    if (invocation_1 == 0) {
-        rho_parts_1[group] = combined_1;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = int(uint(args.N) / uint(256));
+	float sum_1 = 0.0;
+	float blocks_1 = 0.0;
+	for (int tile_1 = group; tile_1 < t + min(args.N - t * 256, 1); tile_1 += args.parts_1) {
+		float sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+			int t_2 = invocation_1 + tile_1 * 256 + run_1 * 128;
+			bool t_3 = t_2 < args.N;
+			float b_2 = float(0);
+			if (t_3) b_2 = b[t_2];
+			precise float sum_3;
+			if (t_3) {
+				r[t_2] = b_2;
+				p[t_2] = b_2;
+				sum_3 = k_madd_f32(b_2, b_2, sum_2);
+			} else {
+				sum_3 = sum_2;
+			}
+			sum_2 = sum_3;
+		}
+		precise float t_4 = blocks_1 + sum_2;
+		precise float t_5 = sum_2 - (t_4 - blocks_1);
+		sum_1 = abs(t_5) < uintBitsToFloat(0x7F800000u) ? t_5 : 0.0;
+		blocks_1 = t_4;
+	}
+	precise float t_6 = blocks_1 + sum_1;
+	float combined_1 = k_reduce_add_f32(t_6, 128, 1);
+	if (invocation_1 == 0) {
+		rho_parts_1[group] = combined_1;
+	}
 }

@@ -16,9 +16,9 @@ layout(constant_id = 3) const int teams_1 = 1;
 layout(constant_id = 4) const int lanes_1 = 1;
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N;
-    int parts_1;
+	int groups;
+	int N;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int A_ptr_1[]; };
@@ -31,160 +31,160 @@ layout(std430, binding = 6) restrict buffer Binding6a { uint status_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
 // So this loop comes out right only if all before it did. The driver cannot know that it has two passes.
 bool k_cut() {
-    uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
-    for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
-    return seen != 3u;
+	uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
+	for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
+	return seen != 3u;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = int(uint(args.N) / uint(teams_1));
-    float sum_1 = 0.0;
-    float blocks_1 = 0.0;
-    for (int tile_1 = group; tile_1 < t + min(args.N - t * teams_1, 1); tile_1 += args.parts_1) {
-        int t_2 = int(uint(invocation_1) / uint(lanes_1));
-        int t_3 = teams_1 * tile_1 + t_2;
-        bool t_4 = t_3 < args.N;
-        int A_ptr_2 = int(0);
-        if (t_4) A_ptr_2 = A_ptr_1[t_3];
-        int A_ptr_3 = int(0);
-        if (t_4) A_ptr_3 = A_ptr_1[t_3 + 1];
-        int count_1 = t_4 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
-        int t_5 = lanes_1 * 4;
-        int t_6 = int(uint(count_1) / uint(t_5));
-        int t_7 = t_6 + min(count_1 - t_6 * t_5, 1);
-        float sum_2 = 0.0;
-        float blocks_2 = 0.0;
-        for (int block_1 = 0; block_1 < t_7; block_1 += 128) {
-            int end_1 = block_1 + min(t_7 - block_1, 128);
-            precise float sum_3 = sum_2;
-            for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
-                int t_8 = lanes_1 * pass_1 * 4;
-                int t_9 = invocation_1 - t_2 * lanes_1;
-                int t_10 = t_8 + t_9;
-                int t_11 = t_8 + lanes_1 + t_9;
-                int t_12 = t_8 + lanes_1 * 2 + t_9;
-                int t_13 = t_8 + lanes_1 * 3 + t_9;
-                int k = A_ptr_2 + t_10;
-                int k_2 = A_ptr_2 + t_11;
-                int k_3 = A_ptr_2 + t_12;
-                int k_4 = A_ptr_2 + t_13;
-                bool t_14 = t_10 < count_1;
-                bool t_15 = t_4 && t_14;
-                float A_values_2 = float(0);
-                if (t_15) A_values_2 = A_values_1[k];
-                int A_col_2 = int(0);
-                if (t_15) A_col_2 = A_col_1[k];
-                float p_2 = float(0);
-                if (t_15) p_2 = p[A_col_2];
-                bool t_16 = t_11 < count_1;
-                bool t_17 = t_4 && t_16;
-                float A_values_3 = float(0);
-                if (t_17) A_values_3 = A_values_1[k_2];
-                int A_col_3 = int(0);
-                if (t_17) A_col_3 = A_col_1[k_2];
-                float p_3 = float(0);
-                if (t_17) p_3 = p[A_col_3];
-                bool t_18 = t_12 < count_1;
-                bool t_19 = t_4 && t_18;
-                float A_values_4 = float(0);
-                if (t_19) A_values_4 = A_values_1[k_3];
-                int A_col_4 = int(0);
-                if (t_19) A_col_4 = A_col_1[k_3];
-                float p_4 = float(0);
-                if (t_19) p_4 = p[A_col_4];
-                bool t_20 = t_13 < count_1;
-                bool t_21 = t_4 && t_20;
-                float A_values_5 = float(0);
-                if (t_21) A_values_5 = A_values_1[k_4];
-                int A_col_5 = int(0);
-                if (t_21) A_col_5 = A_col_1[k_4];
-                float p_5 = float(0);
-                if (t_21) p_5 = p[A_col_5];
-                sum_3 = (t_14 ? A_values_2 * p_2 : 0.0) + (t_16 ? A_values_3 * p_3 : 0.0) + ((t_18 ? A_values_4 * p_4 : 0.0) + (t_20 ? A_values_5 * p_5 : 0.0)) + sum_3;
-            }
-            precise float t_22 = blocks_2 + sum_3;
-            precise float t_23 = sum_3 - (t_22 - blocks_2);
-            sum_2 = abs(t_23) < uintBitsToFloat(0x7F800000u) ? t_23 : 0.0;
-            blocks_2 = t_22;
-        }
-        precise float t_24 = blocks_2 + sum_2;
-        float combined_1 = k_reduce_add_f32(t_24, lanes_1, 1);
-        float p_6 = float(0);
-        if (t_4) p_6 = p[t_3];
-        int t_25 = invocation_1 - t_2 * lanes_1;
-        precise float sum_4;
-        if (t_4 && t_25 == 0) {
-            q[t_3] = combined_1;
-            sum_4 = k_madd_f32(p_6, combined_1, sum_1);
-        } else {
-            sum_4 = sum_1;
-        }
-        precise float t_26 = blocks_1 + sum_4;
-        precise float t_27 = sum_4 - (t_26 - blocks_1);
-        sum_1 = abs(t_27) < uintBitsToFloat(0x7F800000u) ? t_27 : 0.0;
-        blocks_1 = t_26;
-    }
-    precise float t_28 = blocks_1 + sum_1;
-    float combined_2 = k_reduce_add_f32(t_28, 256, 1);
-    if (invocation_1 == 0) {
-        alpha_parts_1[group] = combined_2;
-    }
-    if (CAPS_LOOPS != 0) {
-        if (k_cut()) atomicMin(status_1[0], 0u);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = int(uint(args.N) / uint(teams_1));
+	float sum_1 = 0.0;
+	float blocks_1 = 0.0;
+	for (int tile_1 = group; tile_1 < t + min(args.N - t * teams_1, 1); tile_1 += args.parts_1) {
+		int t_2 = int(uint(invocation_1) / uint(lanes_1));
+		int t_3 = teams_1 * tile_1 + t_2;
+		bool t_4 = t_3 < args.N;
+		int A_ptr_2 = int(0);
+		if (t_4) A_ptr_2 = A_ptr_1[t_3];
+		int A_ptr_3 = int(0);
+		if (t_4) A_ptr_3 = A_ptr_1[t_3 + 1];
+		int count_1 = t_4 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
+		int t_5 = lanes_1 * 4;
+		int t_6 = int(uint(count_1) / uint(t_5));
+		int t_7 = t_6 + min(count_1 - t_6 * t_5, 1);
+		float sum_2 = 0.0;
+		float blocks_2 = 0.0;
+		for (int block_1 = 0; block_1 < t_7; block_1 += 128) {
+			int end_1 = block_1 + min(t_7 - block_1, 128);
+			precise float sum_3 = sum_2;
+			for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
+				int t_8 = lanes_1 * pass_1 * 4;
+				int t_9 = invocation_1 - t_2 * lanes_1;
+				int t_10 = t_8 + t_9;
+				int t_11 = t_8 + lanes_1 + t_9;
+				int t_12 = t_8 + lanes_1 * 2 + t_9;
+				int t_13 = t_8 + lanes_1 * 3 + t_9;
+				int k = A_ptr_2 + t_10;
+				int k_2 = A_ptr_2 + t_11;
+				int k_3 = A_ptr_2 + t_12;
+				int k_4 = A_ptr_2 + t_13;
+				bool t_14 = t_10 < count_1;
+				bool t_15 = t_4 && t_14;
+				float A_values_2 = float(0);
+				if (t_15) A_values_2 = A_values_1[k];
+				int A_col_2 = int(0);
+				if (t_15) A_col_2 = A_col_1[k];
+				float p_2 = float(0);
+				if (t_15) p_2 = p[A_col_2];
+				bool t_16 = t_11 < count_1;
+				bool t_17 = t_4 && t_16;
+				float A_values_3 = float(0);
+				if (t_17) A_values_3 = A_values_1[k_2];
+				int A_col_3 = int(0);
+				if (t_17) A_col_3 = A_col_1[k_2];
+				float p_3 = float(0);
+				if (t_17) p_3 = p[A_col_3];
+				bool t_18 = t_12 < count_1;
+				bool t_19 = t_4 && t_18;
+				float A_values_4 = float(0);
+				if (t_19) A_values_4 = A_values_1[k_3];
+				int A_col_4 = int(0);
+				if (t_19) A_col_4 = A_col_1[k_3];
+				float p_4 = float(0);
+				if (t_19) p_4 = p[A_col_4];
+				bool t_20 = t_13 < count_1;
+				bool t_21 = t_4 && t_20;
+				float A_values_5 = float(0);
+				if (t_21) A_values_5 = A_values_1[k_4];
+				int A_col_5 = int(0);
+				if (t_21) A_col_5 = A_col_1[k_4];
+				float p_5 = float(0);
+				if (t_21) p_5 = p[A_col_5];
+				sum_3 = (t_14 ? A_values_2 * p_2 : 0.0) + (t_16 ? A_values_3 * p_3 : 0.0) + ((t_18 ? A_values_4 * p_4 : 0.0) + (t_20 ? A_values_5 * p_5 : 0.0)) + sum_3;
+			}
+			precise float t_22 = blocks_2 + sum_3;
+			precise float t_23 = sum_3 - (t_22 - blocks_2);
+			sum_2 = abs(t_23) < uintBitsToFloat(0x7F800000u) ? t_23 : 0.0;
+			blocks_2 = t_22;
+		}
+		precise float t_24 = blocks_2 + sum_2;
+		float combined_1 = k_reduce_add_f32(t_24, lanes_1, 1);
+		float p_6 = float(0);
+		if (t_4) p_6 = p[t_3];
+		int t_25 = invocation_1 - t_2 * lanes_1;
+		precise float sum_4;
+		if (t_4 && t_25 == 0) {
+			q[t_3] = combined_1;
+			sum_4 = k_madd_f32(p_6, combined_1, sum_1);
+		} else {
+			sum_4 = sum_1;
+		}
+		precise float t_26 = blocks_1 + sum_4;
+		precise float t_27 = sum_4 - (t_26 - blocks_1);
+		sum_1 = abs(t_27) < uintBitsToFloat(0x7F800000u) ? t_27 : 0.0;
+		blocks_1 = t_26;
+	}
+	precise float t_28 = blocks_1 + sum_1;
+	float combined_2 = k_reduce_add_f32(t_28, 256, 1);
+	if (invocation_1 == 0) {
+		alpha_parts_1[group] = combined_2;
+	}
+	if (CAPS_LOOPS != 0) {
+		if (k_cut()) atomicMin(status_1[0], 0u);
+	}
 }

@@ -15,10 +15,10 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int parts_1;
-    int N;
-    int parts_2;
+	int groups;
+	int parts_1;
+	int N;
+	int parts_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float alpha_parts_1[]; };
@@ -35,8 +35,8 @@ layout(std430, binding = 6) restrict buffer Binding6a { float next_parts_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -44,209 +44,209 @@ float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    precise float x[16];
-    precise float r[16];
-    int t = invocation_1 + 256;
-    int t_2 = invocation_1 + 512;
-    int t_3 = invocation_1 + 768;
-    bool t_4 = invocation_1 < args.parts_1;
-    float alpha_parts_2 = float(0);
-    if (t_4) alpha_parts_2 = alpha_parts_1[invocation_1];
-    bool t_5 = t < args.parts_1;
-    float alpha_parts_3 = float(0);
-    if (t_5) alpha_parts_3 = alpha_parts_1[t];
-    bool t_6 = t_2 < args.parts_1;
-    float alpha_parts_4 = float(0);
-    if (t_6) alpha_parts_4 = alpha_parts_1[t_2];
-    bool t_7 = t_3 < args.parts_1;
-    float alpha_parts_5 = float(0);
-    if (t_7) alpha_parts_5 = alpha_parts_1[t_3];
-    precise float t_8 = (t_4 ? alpha_parts_2 : 0.0) + (t_5 ? alpha_parts_3 : 0.0) + ((t_6 ? alpha_parts_4 : 0.0) + (t_7 ? alpha_parts_5 : 0.0)) + k_zero_f32();
-    float combined_1 = k_reduce_add_f32(t_8, 256, 1);
-    int t_9 = int(uint(args.N) / uint(4096));
-    int t_10 = t_9 + min(args.N - t_9 * 4096, 1);
-    float sum_1 = 0.0;
-    float blocks_1 = 0.0;
-    for (int tile_1 = group; tile_1 < t_10; tile_1 += args.parts_2) {
-        int tile_2 = t_10 - tile_1 - 1;
-        float sum_2;
-        if (tile_2 < t_9) {
-            precise float sum_3 = sum_1;
-            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                int t_11 = invocation_1 + tile_2 * 1024;
-                int point_1 = t_11 + run_1 * 256;
-                int t_12 = point_1 * 4;
-                vec4 x_2 = x_quads_1[t_12 >> 2];
-                float rho_2 = rho_1[0];
-                vec4 p = p_quads_1[t_12 >> 2];
-                vec4 r_2 = r_quads_1[t_12 >> 2];
-                vec4 q = q_quads_1[t_12 >> 2];
-                int t_13 = run_1 * 4;
-                precise float t_14 = k_div_f32(rho_2, combined_1);
-                x[t_13] = k_madd_f32(t_14, p.x, x_2.x);
-                int t_15 = t_13 + 1;
-                x[t_15] = k_madd_f32(t_14, p.y, x_2.y);
-                int t_16 = t_13 + 2;
-                x[t_16] = k_madd_f32(t_14, p.z, x_2.z);
-                int t_17 = t_13 + 3;
-                x[t_17] = k_madd_f32(t_14, p.w, x_2.w);
-                precise float t_18 = k_madd_f32(-t_14, q.x, r_2.x);
-                r[t_13] = t_18;
-                precise float t_19 = k_madd_f32(-t_14, q.y, r_2.y);
-                r[t_15] = t_19;
-                precise float t_20 = k_madd_f32(-t_14, q.z, r_2.z);
-                r[t_16] = t_20;
-                precise float t_21 = k_madd_f32(-t_14, q.w, r_2.w);
-                r[t_17] = t_21;
-                sum_3 = k_madd_f32(t_21, t_21, k_madd_f32(t_20, t_20, k_madd_f32(t_19, t_19, k_madd_f32(t_18, t_18, sum_3))));
-            }
-            [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
-                int t_22 = invocation_1 + tile_2 * 1024;
-                int point_2 = t_22 + run_2 * 256;
-                int t_23 = run_2 * 4;
-                float x_3 = x[t_23];
-                int t_24 = t_23 + 1;
-                float x_4 = x[t_24];
-                int t_25 = t_23 + 2;
-                float x_5 = x[t_25];
-                int t_26 = t_23 + 3;
-                float x_6 = x[t_26];
-                int t_27 = point_2 * 4;
-                x_quads_1[t_27 >> 2] = vec4(x_3, x_4, x_5, x_6);
-                float r_3 = r[t_23];
-                float r_4 = r[t_24];
-                float r_5 = r[t_25];
-                float r_6 = r[t_26];
-                r_quads_1[t_27 >> 2] = vec4(r_3, r_4, r_5, r_6);
-            }
-            sum_2 = sum_3;
-        } else {
-            float sum_4 = sum_1;
-            for (int run_3 = 0; run_3 < 4; run_3++) {
-                int t_28 = invocation_1 + tile_2 * 1024;
-                int t_29 = t_28 + run_3 * 256;
-                int t_30 = t_29 * 4;
-                int t_31 = int(uint(args.N) / uint(4));
-                bool t_32 = t_29 < t_31;
-                vec4 x_7 = vec4(0);
-                if (t_32) x_7 = x_quads_1[t_30 >> 2];
-                float rho_3 = rho_1[0];
-                vec4 p_2 = vec4(0);
-                if (t_32) p_2 = p_quads_1[t_30 >> 2];
-                vec4 r_7 = vec4(0);
-                if (t_32) r_7 = r_quads_1[t_30 >> 2];
-                vec4 q_2 = vec4(0);
-                if (t_32) q_2 = q_quads_1[t_30 >> 2];
-                precise float sum_5;
-                if (t_32) {
-                    precise float t_33 = k_div_f32(rho_3, combined_1);
-                    precise float t_34 = k_madd_f32(t_33, p_2.x, x_7.x);
-                    precise float t_35 = k_madd_f32(t_33, p_2.y, x_7.y);
-                    precise float t_36 = k_madd_f32(t_33, p_2.z, x_7.z);
-                    precise float t_37 = k_madd_f32(t_33, p_2.w, x_7.w);
-                    x_quads_1[t_30 >> 2] = vec4(t_34, t_35, t_36, t_37);
-                    precise float t_38 = k_madd_f32(-t_33, q_2.x, r_7.x);
-                    precise float t_39 = k_madd_f32(-t_33, q_2.y, r_7.y);
-                    precise float t_40 = k_madd_f32(-t_33, q_2.z, r_7.z);
-                    precise float t_41 = k_madd_f32(-t_33, q_2.w, r_7.w);
-                    r_quads_1[t_30 >> 2] = vec4(t_38, t_39, t_40, t_41);
-                    sum_5 = k_madd_f32(t_41, t_41, k_madd_f32(t_40, t_40, k_madd_f32(t_39, t_39, k_madd_f32(t_38, t_38, sum_4))));
-                } else {
-                    sum_5 = sum_4;
-                }
-                sum_4 = sum_5;
-            }
-            int t_42 = int(uint(args.N) / uint(4));
-            int t_43 = args.N - t_42 * 4;
-            float sum_6;
-            if (0 < t_43) {
-                precise float sum_7 = sum_4;
-                for (int left_1 = invocation_1; left_1 < t_43; left_1 += 256) {
-                    int point_3 = args.N - t_43 + left_1;
-                    float x_9 = x_8[point_3];
-                    float rho_4 = rho_1[0];
-                    float p_4 = p_3[point_3];
-                    float r_9 = r_8[point_3];
-                    float q_4 = q_3[point_3];
-                    precise float t_44 = k_div_f32(rho_4, combined_1);
-                    precise float t_45 = k_madd_f32(t_44, p_4, x_9);
-                    x_8[point_3] = t_45;
-                    precise float t_46 = k_madd_f32(-t_44, q_4, r_9);
-                    r_8[point_3] = t_46;
-                    sum_7 = k_madd_f32(t_46, t_46, sum_7);
-                }
-                sum_6 = sum_7;
-            } else {
-                sum_6 = sum_4;
-            }
-            sum_2 = sum_6;
-        }
-        precise float t_47 = blocks_1 + sum_2;
-        precise float t_48 = sum_2 - (t_47 - blocks_1);
-        sum_1 = abs(t_48) < uintBitsToFloat(0x7F800000u) ? t_48 : 0.0;
-        blocks_1 = t_47;
-    }
-    precise float t_49 = blocks_1 + sum_1;
-    float combined_2 = k_reduce_add_f32(t_49, 256, 1);
-    if (invocation_1 == 0) {
-        next_parts_1[group] = combined_2;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	precise float x[16];
+	precise float r[16];
+	int t = invocation_1 + 256;
+	int t_2 = invocation_1 + 512;
+	int t_3 = invocation_1 + 768;
+	bool t_4 = invocation_1 < args.parts_1;
+	float alpha_parts_2 = float(0);
+	if (t_4) alpha_parts_2 = alpha_parts_1[invocation_1];
+	bool t_5 = t < args.parts_1;
+	float alpha_parts_3 = float(0);
+	if (t_5) alpha_parts_3 = alpha_parts_1[t];
+	bool t_6 = t_2 < args.parts_1;
+	float alpha_parts_4 = float(0);
+	if (t_6) alpha_parts_4 = alpha_parts_1[t_2];
+	bool t_7 = t_3 < args.parts_1;
+	float alpha_parts_5 = float(0);
+	if (t_7) alpha_parts_5 = alpha_parts_1[t_3];
+	precise float t_8 = (t_4 ? alpha_parts_2 : 0.0) + (t_5 ? alpha_parts_3 : 0.0) + ((t_6 ? alpha_parts_4 : 0.0) + (t_7 ? alpha_parts_5 : 0.0)) + k_zero_f32();
+	float combined_1 = k_reduce_add_f32(t_8, 256, 1);
+	int t_9 = int(uint(args.N) / uint(4096));
+	int t_10 = t_9 + min(args.N - t_9 * 4096, 1);
+	float sum_1 = 0.0;
+	float blocks_1 = 0.0;
+	for (int tile_1 = group; tile_1 < t_10; tile_1 += args.parts_2) {
+		int tile_2 = t_10 - tile_1 - 1;
+		float sum_2;
+		if (tile_2 < t_9) {
+			precise float sum_3 = sum_1;
+			[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+				int t_11 = invocation_1 + tile_2 * 1024;
+				int point_1 = t_11 + run_1 * 256;
+				int t_12 = point_1 * 4;
+				vec4 x_2 = x_quads_1[t_12 >> 2];
+				float rho_2 = rho_1[0];
+				vec4 p = p_quads_1[t_12 >> 2];
+				vec4 r_2 = r_quads_1[t_12 >> 2];
+				vec4 q = q_quads_1[t_12 >> 2];
+				int t_13 = run_1 * 4;
+				precise float t_14 = k_div_f32(rho_2, combined_1);
+				x[t_13] = k_madd_f32(t_14, p.x, x_2.x);
+				int t_15 = t_13 + 1;
+				x[t_15] = k_madd_f32(t_14, p.y, x_2.y);
+				int t_16 = t_13 + 2;
+				x[t_16] = k_madd_f32(t_14, p.z, x_2.z);
+				int t_17 = t_13 + 3;
+				x[t_17] = k_madd_f32(t_14, p.w, x_2.w);
+				precise float t_18 = k_madd_f32(-t_14, q.x, r_2.x);
+				r[t_13] = t_18;
+				precise float t_19 = k_madd_f32(-t_14, q.y, r_2.y);
+				r[t_15] = t_19;
+				precise float t_20 = k_madd_f32(-t_14, q.z, r_2.z);
+				r[t_16] = t_20;
+				precise float t_21 = k_madd_f32(-t_14, q.w, r_2.w);
+				r[t_17] = t_21;
+				sum_3 = k_madd_f32(t_21, t_21, k_madd_f32(t_20, t_20, k_madd_f32(t_19, t_19, k_madd_f32(t_18, t_18, sum_3))));
+			}
+			[[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+				int t_22 = invocation_1 + tile_2 * 1024;
+				int point_2 = t_22 + run_2 * 256;
+				int t_23 = run_2 * 4;
+				float x_3 = x[t_23];
+				int t_24 = t_23 + 1;
+				float x_4 = x[t_24];
+				int t_25 = t_23 + 2;
+				float x_5 = x[t_25];
+				int t_26 = t_23 + 3;
+				float x_6 = x[t_26];
+				int t_27 = point_2 * 4;
+				x_quads_1[t_27 >> 2] = vec4(x_3, x_4, x_5, x_6);
+				float r_3 = r[t_23];
+				float r_4 = r[t_24];
+				float r_5 = r[t_25];
+				float r_6 = r[t_26];
+				r_quads_1[t_27 >> 2] = vec4(r_3, r_4, r_5, r_6);
+			}
+			sum_2 = sum_3;
+		} else {
+			float sum_4 = sum_1;
+			for (int run_3 = 0; run_3 < 4; run_3++) {
+				int t_28 = invocation_1 + tile_2 * 1024;
+				int t_29 = t_28 + run_3 * 256;
+				int t_30 = t_29 * 4;
+				int t_31 = int(uint(args.N) / uint(4));
+				bool t_32 = t_29 < t_31;
+				vec4 x_7 = vec4(0);
+				if (t_32) x_7 = x_quads_1[t_30 >> 2];
+				float rho_3 = rho_1[0];
+				vec4 p_2 = vec4(0);
+				if (t_32) p_2 = p_quads_1[t_30 >> 2];
+				vec4 r_7 = vec4(0);
+				if (t_32) r_7 = r_quads_1[t_30 >> 2];
+				vec4 q_2 = vec4(0);
+				if (t_32) q_2 = q_quads_1[t_30 >> 2];
+				precise float sum_5;
+				if (t_32) {
+					precise float t_33 = k_div_f32(rho_3, combined_1);
+					precise float t_34 = k_madd_f32(t_33, p_2.x, x_7.x);
+					precise float t_35 = k_madd_f32(t_33, p_2.y, x_7.y);
+					precise float t_36 = k_madd_f32(t_33, p_2.z, x_7.z);
+					precise float t_37 = k_madd_f32(t_33, p_2.w, x_7.w);
+					x_quads_1[t_30 >> 2] = vec4(t_34, t_35, t_36, t_37);
+					precise float t_38 = k_madd_f32(-t_33, q_2.x, r_7.x);
+					precise float t_39 = k_madd_f32(-t_33, q_2.y, r_7.y);
+					precise float t_40 = k_madd_f32(-t_33, q_2.z, r_7.z);
+					precise float t_41 = k_madd_f32(-t_33, q_2.w, r_7.w);
+					r_quads_1[t_30 >> 2] = vec4(t_38, t_39, t_40, t_41);
+					sum_5 = k_madd_f32(t_41, t_41, k_madd_f32(t_40, t_40, k_madd_f32(t_39, t_39, k_madd_f32(t_38, t_38, sum_4))));
+				} else {
+					sum_5 = sum_4;
+				}
+				sum_4 = sum_5;
+			}
+			int t_42 = int(uint(args.N) / uint(4));
+			int t_43 = args.N - t_42 * 4;
+			float sum_6;
+			if (0 < t_43) {
+				precise float sum_7 = sum_4;
+				for (int left_1 = invocation_1; left_1 < t_43; left_1 += 256) {
+					int point_3 = args.N - t_43 + left_1;
+					float x_9 = x_8[point_3];
+					float rho_4 = rho_1[0];
+					float p_4 = p_3[point_3];
+					float r_9 = r_8[point_3];
+					float q_4 = q_3[point_3];
+					precise float t_44 = k_div_f32(rho_4, combined_1);
+					precise float t_45 = k_madd_f32(t_44, p_4, x_9);
+					x_8[point_3] = t_45;
+					precise float t_46 = k_madd_f32(-t_44, q_4, r_9);
+					r_8[point_3] = t_46;
+					sum_7 = k_madd_f32(t_46, t_46, sum_7);
+				}
+				sum_6 = sum_7;
+			} else {
+				sum_6 = sum_4;
+			}
+			sum_2 = sum_6;
+		}
+		precise float t_47 = blocks_1 + sum_2;
+		precise float t_48 = sum_2 - (t_47 - blocks_1);
+		sum_1 = abs(t_48) < uintBitsToFloat(0x7F800000u) ? t_48 : 0.0;
+		blocks_1 = t_47;
+	}
+	precise float t_49 = blocks_1 + sum_1;
+	float combined_2 = k_reduce_add_f32(t_49, 256, 1);
+	if (invocation_1 == 0) {
+		next_parts_1[group] = combined_2;
+	}
 }

@@ -14,10 +14,10 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int parts_1;
-    int N;
-    int parts_2;
+	int groups;
+	int parts_1;
+	int N;
+	int parts_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float alpha_parts_1[]; };
@@ -31,102 +31,102 @@ layout(std430, binding = 6) restrict buffer Binding6a { float next_parts_1[]; };
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = int(uint(args.parts_1) / uint(512));
-    float sum_1 = 0.0;
-    for (int pass_1 = 0; pass_1 < t; pass_1++) {
-        precise float sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            float alpha_parts_2 = alpha_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
-            sum_2 = alpha_parts_2 + sum_2;
-        }
-        sum_1 = sum_2;
-    }
-    int t_2 = args.parts_1 - t * 512;
-    precise float sum_3 = sum_1;
-    for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
-        int k = args.parts_1 - t_2 + left_1;
-        float alpha_parts_3 = alpha_parts_1[k];
-        sum_3 = alpha_parts_3 + sum_3;
-    }
-    float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
-    int t_3 = int(uint(args.N) / uint(256));
-    int t_4 = t_3 + min(args.N - t_3 * 256, 1);
-    float sum_4 = 0.0;
-    float blocks_1 = 0.0;
-    for (int tile_1 = group; tile_1 < t_4; tile_1 += args.parts_2) {
-        int tile_2 = t_4 - tile_1 - 1;
-        float sum_5 = sum_4;
-        [[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
-            int t_5 = invocation_1 + tile_2 * 256 + run_2 * 128;
-            bool t_6 = t_5 < args.N;
-            float x_2 = float(0);
-            if (t_6) x_2 = x[t_5];
-            float rho_2 = rho_1[0];
-            float p_2 = float(0);
-            if (t_6) p_2 = p[t_5];
-            float r_2 = float(0);
-            if (t_6) r_2 = r[t_5];
-            float q_2 = float(0);
-            if (t_6) q_2 = q[t_5];
-            precise float sum_6;
-            if (t_6) {
-                precise float t_7 = k_div_f32(rho_2, combined_1);
-                precise float t_8 = k_madd_f32(t_7, p_2, x_2);
-                x[t_5] = t_8;
-                precise float t_9 = k_madd_f32(-t_7, q_2, r_2);
-                r[t_5] = t_9;
-                sum_6 = k_madd_f32(t_9, t_9, sum_5);
-            } else {
-                sum_6 = sum_5;
-            }
-            sum_5 = sum_6;
-        }
-        precise float t_10 = blocks_1 + sum_5;
-        precise float t_11 = sum_5 - (t_10 - blocks_1);
-        sum_4 = abs(t_11) < uintBitsToFloat(0x7F800000u) ? t_11 : 0.0;
-        blocks_1 = t_10;
-    }
-    precise float t_12 = blocks_1 + sum_4;
-    float combined_2 = k_reduce_add_f32(t_12, 128, 1);
-    if (invocation_1 == 0) {
-        next_parts_1[group] = combined_2;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = int(uint(args.parts_1) / uint(512));
+	float sum_1 = 0.0;
+	for (int pass_1 = 0; pass_1 < t; pass_1++) {
+		precise float sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			float alpha_parts_2 = alpha_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+			sum_2 = alpha_parts_2 + sum_2;
+		}
+		sum_1 = sum_2;
+	}
+	int t_2 = args.parts_1 - t * 512;
+	precise float sum_3 = sum_1;
+	for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
+		int k = args.parts_1 - t_2 + left_1;
+		float alpha_parts_3 = alpha_parts_1[k];
+		sum_3 = alpha_parts_3 + sum_3;
+	}
+	float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
+	int t_3 = int(uint(args.N) / uint(256));
+	int t_4 = t_3 + min(args.N - t_3 * 256, 1);
+	float sum_4 = 0.0;
+	float blocks_1 = 0.0;
+	for (int tile_1 = group; tile_1 < t_4; tile_1 += args.parts_2) {
+		int tile_2 = t_4 - tile_1 - 1;
+		float sum_5 = sum_4;
+		[[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
+			int t_5 = invocation_1 + tile_2 * 256 + run_2 * 128;
+			bool t_6 = t_5 < args.N;
+			float x_2 = float(0);
+			if (t_6) x_2 = x[t_5];
+			float rho_2 = rho_1[0];
+			float p_2 = float(0);
+			if (t_6) p_2 = p[t_5];
+			float r_2 = float(0);
+			if (t_6) r_2 = r[t_5];
+			float q_2 = float(0);
+			if (t_6) q_2 = q[t_5];
+			precise float sum_6;
+			if (t_6) {
+				precise float t_7 = k_div_f32(rho_2, combined_1);
+				precise float t_8 = k_madd_f32(t_7, p_2, x_2);
+				x[t_5] = t_8;
+				precise float t_9 = k_madd_f32(-t_7, q_2, r_2);
+				r[t_5] = t_9;
+				sum_6 = k_madd_f32(t_9, t_9, sum_5);
+			} else {
+				sum_6 = sum_5;
+			}
+			sum_5 = sum_6;
+		}
+		precise float t_10 = blocks_1 + sum_5;
+		precise float t_11 = sum_5 - (t_10 - blocks_1);
+		sum_4 = abs(t_11) < uintBitsToFloat(0x7F800000u) ? t_11 : 0.0;
+		blocks_1 = t_10;
+	}
+	precise float t_12 = blocks_1 + sum_4;
+	float combined_2 = k_reduce_add_f32(t_12, 128, 1);
+	if (invocation_1 == 0) {
+		next_parts_1[group] = combined_2;
+	}
 }

@@ -14,9 +14,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N;
-    int parts_1;
+	int groups;
+	int N;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float next_parts_1[]; };
@@ -29,8 +29,8 @@ layout(std430, binding = 4) restrict buffer Binding4a { float rho_4[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -38,141 +38,141 @@ float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = int(uint(args.N) / uint(2048));
-    int t_2 = t + min(args.N - t * 2048, 1);
-    int t_3 = min(t_2, 1024);
-    bool t_4 = group < t_3;
-    if (t_4) {
-        int t_5 = invocation_1 + 256;
-        int t_6 = invocation_1 + 512;
-        int t_7 = invocation_1 + 768;
-        bool t_8 = invocation_1 < args.parts_1;
-        float next_parts_2 = float(0);
-        if (t_8) next_parts_2 = next_parts_1[invocation_1];
-        bool t_9 = t_5 < args.parts_1;
-        float next_parts_3 = float(0);
-        if (t_9) next_parts_3 = next_parts_1[t_5];
-        bool t_10 = t_6 < args.parts_1;
-        float next_parts_4 = float(0);
-        if (t_10) next_parts_4 = next_parts_1[t_6];
-        bool t_11 = t_7 < args.parts_1;
-        float next_parts_5 = float(0);
-        if (t_11) next_parts_5 = next_parts_1[t_7];
-        precise float t_12 = (t_8 ? next_parts_2 : 0.0) + (t_9 ? next_parts_3 : 0.0) + ((t_10 ? next_parts_4 : 0.0) + (t_11 ? next_parts_5 : 0.0)) + k_zero_f32();
-        float combined_1 = k_reduce_add_f32(t_12, 256, 1);
-        for (int tile_1 = group; tile_1 < t_2; tile_1 += t_3) {
-            [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-                int t_13 = invocation_1 + tile_1 * 512 + run_1 * 256;
-                int t_14 = t_13 * 4;
-                int t_15 = int(uint(args.N) / uint(4));
-                bool t_16 = t_13 < t_15;
-                vec4 r = vec4(0);
-                if (t_16) r = r_quads_1[t_14 >> 2];
-                float rho_2 = rho_1[0];
-                vec4 p = vec4(0);
-                if (t_16) p = p_quads_1[t_14 >> 2];
-                if (t_16) {
-                    precise float t_17 = k_div_f32(combined_1, rho_2);
-                    precise float t_18 = k_madd_f32(t_17, p.x, r.x);
-                    precise float t_19 = k_madd_f32(t_17, p.y, r.y);
-                    precise float t_20 = k_madd_f32(t_17, p.z, r.z);
-                    precise float t_21 = k_madd_f32(t_17, p.w, r.w);
-                    p_quads_1[t_14 >> 2] = vec4(t_18, t_19, t_20, t_21);
-                }
-            }
-            int t_22 = int(uint(args.N) / uint(4));
-            int t_23 = args.N - t_22 * 4;
-            if (0 < t_23 && tile_1 == t_2 - 1) {
-                for (int left_1 = invocation_1; left_1 < t_23; left_1 += 256) {
-                    int point_1 = args.N - t_23 + left_1;
-                    float r_3 = r_2[point_1];
-                    float rho_3 = rho_1[0];
-                    float p_3 = p_2[point_1];
-                    precise float t_24 = k_madd_f32(k_div_f32(combined_1, rho_3), p_3, r_3);
-                    p_2[point_1] = t_24;
-                }
-            }
-        }
-    }
-    if (!t_4) {
-        int group_1 = t_3 * -1 + group;
-        int t_25 = invocation_1 + 256;
-        int t_26 = invocation_1 + 512;
-        int t_27 = invocation_1 + 768;
-        bool t_28 = invocation_1 < args.parts_1;
-        float next_parts_6 = float(0);
-        if (t_28) next_parts_6 = next_parts_1[invocation_1];
-        bool t_29 = t_25 < args.parts_1;
-        float next_parts_7 = float(0);
-        if (t_29) next_parts_7 = next_parts_1[t_25];
-        bool t_30 = t_26 < args.parts_1;
-        float next_parts_8 = float(0);
-        if (t_30) next_parts_8 = next_parts_1[t_26];
-        bool t_31 = t_27 < args.parts_1;
-        float next_parts_9 = float(0);
-        if (t_31) next_parts_9 = next_parts_1[t_27];
-        precise float t_32 = (t_28 ? next_parts_6 : 0.0) + (t_29 ? next_parts_7 : 0.0) + ((t_30 ? next_parts_8 : 0.0) + (t_31 ? next_parts_9 : 0.0)) + k_zero_f32();
-        float combined_2 = k_reduce_add_f32(t_32, 256, 1);
-        if (invocation_1 + group_1 * 256 < 1) {
-            rho_4[0] = combined_2;
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = int(uint(args.N) / uint(2048));
+	int t_2 = t + min(args.N - t * 2048, 1);
+	int t_3 = min(t_2, 1024);
+	bool t_4 = group < t_3;
+	if (t_4) {
+		int t_5 = invocation_1 + 256;
+		int t_6 = invocation_1 + 512;
+		int t_7 = invocation_1 + 768;
+		bool t_8 = invocation_1 < args.parts_1;
+		float next_parts_2 = float(0);
+		if (t_8) next_parts_2 = next_parts_1[invocation_1];
+		bool t_9 = t_5 < args.parts_1;
+		float next_parts_3 = float(0);
+		if (t_9) next_parts_3 = next_parts_1[t_5];
+		bool t_10 = t_6 < args.parts_1;
+		float next_parts_4 = float(0);
+		if (t_10) next_parts_4 = next_parts_1[t_6];
+		bool t_11 = t_7 < args.parts_1;
+		float next_parts_5 = float(0);
+		if (t_11) next_parts_5 = next_parts_1[t_7];
+		precise float t_12 = (t_8 ? next_parts_2 : 0.0) + (t_9 ? next_parts_3 : 0.0) + ((t_10 ? next_parts_4 : 0.0) + (t_11 ? next_parts_5 : 0.0)) + k_zero_f32();
+		float combined_1 = k_reduce_add_f32(t_12, 256, 1);
+		for (int tile_1 = group; tile_1 < t_2; tile_1 += t_3) {
+			[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+				int t_13 = invocation_1 + tile_1 * 512 + run_1 * 256;
+				int t_14 = t_13 * 4;
+				int t_15 = int(uint(args.N) / uint(4));
+				bool t_16 = t_13 < t_15;
+				vec4 r = vec4(0);
+				if (t_16) r = r_quads_1[t_14 >> 2];
+				float rho_2 = rho_1[0];
+				vec4 p = vec4(0);
+				if (t_16) p = p_quads_1[t_14 >> 2];
+				if (t_16) {
+					precise float t_17 = k_div_f32(combined_1, rho_2);
+					precise float t_18 = k_madd_f32(t_17, p.x, r.x);
+					precise float t_19 = k_madd_f32(t_17, p.y, r.y);
+					precise float t_20 = k_madd_f32(t_17, p.z, r.z);
+					precise float t_21 = k_madd_f32(t_17, p.w, r.w);
+					p_quads_1[t_14 >> 2] = vec4(t_18, t_19, t_20, t_21);
+				}
+			}
+			int t_22 = int(uint(args.N) / uint(4));
+			int t_23 = args.N - t_22 * 4;
+			if (0 < t_23 && tile_1 == t_2 - 1) {
+				for (int left_1 = invocation_1; left_1 < t_23; left_1 += 256) {
+					int point_1 = args.N - t_23 + left_1;
+					float r_3 = r_2[point_1];
+					float rho_3 = rho_1[0];
+					float p_3 = p_2[point_1];
+					precise float t_24 = k_madd_f32(k_div_f32(combined_1, rho_3), p_3, r_3);
+					p_2[point_1] = t_24;
+				}
+			}
+		}
+	}
+	if (!t_4) {
+		int group_1 = t_3 * -1 + group;
+		int t_25 = invocation_1 + 256;
+		int t_26 = invocation_1 + 512;
+		int t_27 = invocation_1 + 768;
+		bool t_28 = invocation_1 < args.parts_1;
+		float next_parts_6 = float(0);
+		if (t_28) next_parts_6 = next_parts_1[invocation_1];
+		bool t_29 = t_25 < args.parts_1;
+		float next_parts_7 = float(0);
+		if (t_29) next_parts_7 = next_parts_1[t_25];
+		bool t_30 = t_26 < args.parts_1;
+		float next_parts_8 = float(0);
+		if (t_30) next_parts_8 = next_parts_1[t_26];
+		bool t_31 = t_27 < args.parts_1;
+		float next_parts_9 = float(0);
+		if (t_31) next_parts_9 = next_parts_1[t_27];
+		precise float t_32 = (t_28 ? next_parts_6 : 0.0) + (t_29 ? next_parts_7 : 0.0) + ((t_30 ? next_parts_8 : 0.0) + (t_31 ? next_parts_9 : 0.0)) + k_zero_f32();
+		float combined_2 = k_reduce_add_f32(t_32, 256, 1);
+		if (invocation_1 + group_1 * 256 < 1) {
+			rho_4[0] = combined_2;
+		}
+	}
 }

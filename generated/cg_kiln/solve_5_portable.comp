@@ -13,9 +13,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N;
-    int parts_1;
+	int groups;
+	int N;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float next_parts_1[]; };
@@ -27,107 +27,107 @@ layout(std430, binding = 4) restrict buffer Binding4a { float rho_3[]; };
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = int(uint(args.N) / uint(256));
-    int t_2 = t + min(args.N - t * 256, 1);
-    int t_3 = min(t_2, 1024);
-    bool t_4 = group < t_3;
-    if (t_4) {
-        int t_5 = int(uint(args.parts_1) / uint(512));
-        float sum_1 = 0.0;
-        for (int pass_1 = 0; pass_1 < t_5; pass_1++) {
-            precise float sum_2 = sum_1;
-            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                float next_parts_2 = next_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
-                sum_2 = next_parts_2 + sum_2;
-            }
-            sum_1 = sum_2;
-        }
-        int t_6 = args.parts_1 - t_5 * 512;
-        precise float sum_3 = sum_1;
-        for (int left_1 = invocation_1; left_1 < t_6; left_1 += 128) {
-            int t_7 = args.parts_1 - t_6;
-            int k = t_7 + left_1;
-            float next_parts_3 = next_parts_1[k];
-            sum_3 = next_parts_3 + sum_3;
-        }
-        float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
-        for (int tile_1 = group; tile_1 < t_2; tile_1 += t_3) {
-            [[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
-                int t_8 = invocation_1 + tile_1 * 256 + run_2 * 128;
-                bool t_9 = t_8 < args.N;
-                float r_2 = float(0);
-                if (t_9) r_2 = r[t_8];
-                float rho_2 = rho_1[0];
-                float p_2 = float(0);
-                if (t_9) p_2 = p[t_8];
-                if (t_9) {
-                    precise float t_10 = k_madd_f32(k_div_f32(combined_1, rho_2), p_2, r_2);
-                    p[t_8] = t_10;
-                }
-            }
-        }
-    }
-    if (!t_4) {
-        int group_1 = t_3 * -1 + group;
-        int t_11 = int(uint(args.parts_1) / uint(512));
-        float sum_4 = 0.0;
-        for (int pass_2 = 0; pass_2 < t_11; pass_2++) {
-            precise float sum_5 = sum_4;
-            [[unroll]] for (int run_3 = 0; run_3 < 4; run_3++) {
-                float next_parts_4 = next_parts_1[invocation_1 + pass_2 * 512 + run_3 * 128];
-                sum_5 = next_parts_4 + sum_5;
-            }
-            sum_4 = sum_5;
-        }
-        int t_12 = args.parts_1 - t_11 * 512;
-        precise float sum_6 = sum_4;
-        for (int left_2 = invocation_1; left_2 < t_12; left_2 += 128) {
-            int t_13 = args.parts_1 - t_12;
-            int k_2 = t_13 + left_2;
-            float next_parts_5 = next_parts_1[k_2];
-            sum_6 = next_parts_5 + sum_6;
-        }
-        float combined_2 = k_reduce_add_f32(sum_6, 128, 1);
-        if (invocation_1 + group_1 * 128 < 1) {
-            rho_3[0] = combined_2;
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = int(uint(args.N) / uint(256));
+	int t_2 = t + min(args.N - t * 256, 1);
+	int t_3 = min(t_2, 1024);
+	bool t_4 = group < t_3;
+	if (t_4) {
+		int t_5 = int(uint(args.parts_1) / uint(512));
+		float sum_1 = 0.0;
+		for (int pass_1 = 0; pass_1 < t_5; pass_1++) {
+			precise float sum_2 = sum_1;
+			[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+				float next_parts_2 = next_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+				sum_2 = next_parts_2 + sum_2;
+			}
+			sum_1 = sum_2;
+		}
+		int t_6 = args.parts_1 - t_5 * 512;
+		precise float sum_3 = sum_1;
+		for (int left_1 = invocation_1; left_1 < t_6; left_1 += 128) {
+			int t_7 = args.parts_1 - t_6;
+			int k = t_7 + left_1;
+			float next_parts_3 = next_parts_1[k];
+			sum_3 = next_parts_3 + sum_3;
+		}
+		float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
+		for (int tile_1 = group; tile_1 < t_2; tile_1 += t_3) {
+			[[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
+				int t_8 = invocation_1 + tile_1 * 256 + run_2 * 128;
+				bool t_9 = t_8 < args.N;
+				float r_2 = float(0);
+				if (t_9) r_2 = r[t_8];
+				float rho_2 = rho_1[0];
+				float p_2 = float(0);
+				if (t_9) p_2 = p[t_8];
+				if (t_9) {
+					precise float t_10 = k_madd_f32(k_div_f32(combined_1, rho_2), p_2, r_2);
+					p[t_8] = t_10;
+				}
+			}
+		}
+	}
+	if (!t_4) {
+		int group_1 = t_3 * -1 + group;
+		int t_11 = int(uint(args.parts_1) / uint(512));
+		float sum_4 = 0.0;
+		for (int pass_2 = 0; pass_2 < t_11; pass_2++) {
+			precise float sum_5 = sum_4;
+			[[unroll]] for (int run_3 = 0; run_3 < 4; run_3++) {
+				float next_parts_4 = next_parts_1[invocation_1 + pass_2 * 512 + run_3 * 128];
+				sum_5 = next_parts_4 + sum_5;
+			}
+			sum_4 = sum_5;
+		}
+		int t_12 = args.parts_1 - t_11 * 512;
+		precise float sum_6 = sum_4;
+		for (int left_2 = invocation_1; left_2 < t_12; left_2 += 128) {
+			int t_13 = args.parts_1 - t_12;
+			int k_2 = t_13 + left_2;
+			float next_parts_5 = next_parts_1[k_2];
+			sum_6 = next_parts_5 + sum_6;
+		}
+		float combined_2 = k_reduce_add_f32(sum_6, 128, 1);
+		if (invocation_1 + group_1 * 128 < 1) {
+			rho_3[0] = combined_2;
+		}
+	}
 }

@@ -14,7 +14,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 x_quads_1[]; };
@@ -23,97 +23,97 @@ layout(std430, binding = 2) restrict buffer Binding2a { vec4 squares_parts_quads
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    precise float sum_1 = 0.0;
-    precise float sum_2 = 0.0;
-    precise float sum_3 = 0.0;
-    precise float sum_4 = 0.0;
-    precise float sum_5 = 0.0;
-    precise float sum_6 = 0.0;
-    precise float sum_7 = 0.0;
-    precise float sum_8 = 0.0;
-    for (int pass_1 = 0; pass_1 < 16; pass_1++) {
-        int t = invocation_1 * 4 + group * 128;
-        int t_2 = int(uint(invocation_1) / uint(32));
-        int t_3 = t + t_2 * 16256 + int(uint(group * 32 + (invocation_1 - t_2 * 32)) / uint(1024)) * 2093056 + pass_1 * 131072;
-        vec4 x = x_quads_1[t_3 >> 2];
-        vec4 x_2 = x_quads_1[(t_3 >> 2) + 1024];
-        vec4 x_3 = x_quads_1[(t_3 >> 2) + 2048];
-        vec4 x_4 = x_quads_1[(t_3 >> 2) + 3072];
-        sum_1 = x.x + x_2.x + (x_3.x + x_4.x) + sum_1;
-        sum_2 = k_madd_f32(x_4.x, x_4.x, k_madd_f32(x_3.x, x_3.x, k_madd_f32(x_2.x, x_2.x, k_madd_f32(x.x, x.x, sum_2))));
-        sum_3 = x.y + x_2.y + (x_3.y + x_4.y) + sum_3;
-        sum_4 = k_madd_f32(x_4.y, x_4.y, k_madd_f32(x_3.y, x_3.y, k_madd_f32(x_2.y, x_2.y, k_madd_f32(x.y, x.y, sum_4))));
-        sum_5 = x.z + x_2.z + (x_3.z + x_4.z) + sum_5;
-        sum_6 = k_madd_f32(x_4.z, x_4.z, k_madd_f32(x_3.z, x_3.z, k_madd_f32(x_2.z, x_2.z, k_madd_f32(x.z, x.z, sum_6))));
-        sum_7 = x.w + x_2.w + (x_3.w + x_4.w) + sum_7;
-        sum_8 = k_madd_f32(x_4.w, x_4.w, k_madd_f32(x_3.w, x_3.w, k_madd_f32(x_2.w, x_2.w, k_madd_f32(x.w, x.w, sum_8))));
-    }
-    float combined_1 = k_reduce_add_f32(sum_1, 8, 32);
-    float combined_2 = k_reduce_add_f32(sum_2, 8, 32);
-    float combined_3 = k_reduce_add_f32(sum_3, 8, 32);
-    float combined_4 = k_reduce_add_f32(sum_4, 8, 32);
-    float combined_5 = k_reduce_add_f32(sum_5, 8, 32);
-    float combined_6 = k_reduce_add_f32(sum_6, 8, 32);
-    float combined_7 = k_reduce_add_f32(sum_7, 8, 32);
-    float combined_8 = k_reduce_add_f32(sum_8, 8, 32);
-    int t_4 = int(uint(invocation_1) / uint(32));
-    if (t_4 == 0) {
-        int t_5 = invocation_1 * 4 + group * 128;
-        int t_6 = t_5 - t_4 * 128;
-        total_parts_quads_1[t_6 >> 2] = vec4(combined_1, combined_3, combined_5, combined_7);
-        squares_parts_quads_1[t_6 >> 2] = vec4(combined_2, combined_4, combined_6, combined_8);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	precise float sum_1 = 0.0;
+	precise float sum_2 = 0.0;
+	precise float sum_3 = 0.0;
+	precise float sum_4 = 0.0;
+	precise float sum_5 = 0.0;
+	precise float sum_6 = 0.0;
+	precise float sum_7 = 0.0;
+	precise float sum_8 = 0.0;
+	for (int pass_1 = 0; pass_1 < 16; pass_1++) {
+		int t = invocation_1 * 4 + group * 128;
+		int t_2 = int(uint(invocation_1) / uint(32));
+		int t_3 = t + t_2 * 16256 + int(uint(group * 32 + (invocation_1 - t_2 * 32)) / uint(1024)) * 2093056 + pass_1 * 131072;
+		vec4 x = x_quads_1[t_3 >> 2];
+		vec4 x_2 = x_quads_1[(t_3 >> 2) + 1024];
+		vec4 x_3 = x_quads_1[(t_3 >> 2) + 2048];
+		vec4 x_4 = x_quads_1[(t_3 >> 2) + 3072];
+		sum_1 = x.x + x_2.x + (x_3.x + x_4.x) + sum_1;
+		sum_2 = k_madd_f32(x_4.x, x_4.x, k_madd_f32(x_3.x, x_3.x, k_madd_f32(x_2.x, x_2.x, k_madd_f32(x.x, x.x, sum_2))));
+		sum_3 = x.y + x_2.y + (x_3.y + x_4.y) + sum_3;
+		sum_4 = k_madd_f32(x_4.y, x_4.y, k_madd_f32(x_3.y, x_3.y, k_madd_f32(x_2.y, x_2.y, k_madd_f32(x.y, x.y, sum_4))));
+		sum_5 = x.z + x_2.z + (x_3.z + x_4.z) + sum_5;
+		sum_6 = k_madd_f32(x_4.z, x_4.z, k_madd_f32(x_3.z, x_3.z, k_madd_f32(x_2.z, x_2.z, k_madd_f32(x.z, x.z, sum_6))));
+		sum_7 = x.w + x_2.w + (x_3.w + x_4.w) + sum_7;
+		sum_8 = k_madd_f32(x_4.w, x_4.w, k_madd_f32(x_3.w, x_3.w, k_madd_f32(x_2.w, x_2.w, k_madd_f32(x.w, x.w, sum_8))));
+	}
+	float combined_1 = k_reduce_add_f32(sum_1, 8, 32);
+	float combined_2 = k_reduce_add_f32(sum_2, 8, 32);
+	float combined_3 = k_reduce_add_f32(sum_3, 8, 32);
+	float combined_4 = k_reduce_add_f32(sum_4, 8, 32);
+	float combined_5 = k_reduce_add_f32(sum_5, 8, 32);
+	float combined_6 = k_reduce_add_f32(sum_6, 8, 32);
+	float combined_7 = k_reduce_add_f32(sum_7, 8, 32);
+	float combined_8 = k_reduce_add_f32(sum_8, 8, 32);
+	int t_4 = int(uint(invocation_1) / uint(32));
+	if (t_4 == 0) {
+		int t_5 = invocation_1 * 4 + group * 128;
+		int t_6 = t_5 - t_4 * 128;
+		total_parts_quads_1[t_6 >> 2] = vec4(combined_1, combined_3, combined_5, combined_7);
+		squares_parts_quads_1[t_6 >> 2] = vec4(combined_2, combined_4, combined_6, combined_8);
+	}
 }

@@ -14,7 +14,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 total_parts_quads_1[]; };
@@ -24,8 +24,8 @@ layout(std430, binding = 3) restrict buffer Binding3a { vec4 squares_quads_1[]; 
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -33,80 +33,80 @@ float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = invocation_1 * 4 + group * 128;
-    int t_2 = int(uint(invocation_1) / uint(32));
-    int t_3 = t + t_2 * 16256;
-    vec4 total_parts_1 = total_parts_quads_1[t_3 >> 2];
-    int t_4 = t_3 + 4096;
-    vec4 total_parts_2 = total_parts_quads_1[t_4 >> 2];
-    int t_5 = t_3 + 8192;
-    vec4 total_parts_3 = total_parts_quads_1[t_5 >> 2];
-    int t_6 = t_3 + 12288;
-    vec4 total_parts_4 = total_parts_quads_1[t_6 >> 2];
-    vec4 squares_parts_1 = squares_parts_quads_1[t_3 >> 2];
-    vec4 squares_parts_2 = squares_parts_quads_1[t_4 >> 2];
-    vec4 squares_parts_3 = squares_parts_quads_1[t_5 >> 2];
-    vec4 squares_parts_4 = squares_parts_quads_1[t_6 >> 2];
-    precise float t_7 = total_parts_1.x + total_parts_2.x + (total_parts_3.x + total_parts_4.x) + k_zero_f32();
-    float combined_1 = k_reduce_add_f32(t_7, 8, 32);
-    precise float t_8 = squares_parts_1.x + squares_parts_2.x + (squares_parts_3.x + squares_parts_4.x) + k_zero_f32();
-    float combined_2 = k_reduce_add_f32(t_8, 8, 32);
-    precise float t_9 = total_parts_1.y + total_parts_2.y + (total_parts_3.y + total_parts_4.y) + k_zero_f32();
-    float combined_3 = k_reduce_add_f32(t_9, 8, 32);
-    precise float t_10 = squares_parts_1.y + squares_parts_2.y + (squares_parts_3.y + squares_parts_4.y) + k_zero_f32();
-    float combined_4 = k_reduce_add_f32(t_10, 8, 32);
-    precise float t_11 = total_parts_1.z + total_parts_2.z + (total_parts_3.z + total_parts_4.z) + k_zero_f32();
-    float combined_5 = k_reduce_add_f32(t_11, 8, 32);
-    precise float t_12 = squares_parts_1.z + squares_parts_2.z + (squares_parts_3.z + squares_parts_4.z) + k_zero_f32();
-    float combined_6 = k_reduce_add_f32(t_12, 8, 32);
-    precise float t_13 = total_parts_1.w + total_parts_2.w + (total_parts_3.w + total_parts_4.w) + k_zero_f32();
-    float combined_7 = k_reduce_add_f32(t_13, 8, 32);
-    precise float t_14 = squares_parts_1.w + squares_parts_2.w + (squares_parts_3.w + squares_parts_4.w) + k_zero_f32();
-    float combined_8 = k_reduce_add_f32(t_14, 8, 32);
-    if (t_2 == 0) {
-        int t_15 = t - t_2 * 128;
-        total_quads_1[t_15 >> 2] = vec4(combined_1, combined_3, combined_5, combined_7);
-        squares_quads_1[t_15 >> 2] = vec4(combined_2, combined_4, combined_6, combined_8);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = invocation_1 * 4 + group * 128;
+	int t_2 = int(uint(invocation_1) / uint(32));
+	int t_3 = t + t_2 * 16256;
+	vec4 total_parts_1 = total_parts_quads_1[t_3 >> 2];
+	int t_4 = t_3 + 4096;
+	vec4 total_parts_2 = total_parts_quads_1[t_4 >> 2];
+	int t_5 = t_3 + 8192;
+	vec4 total_parts_3 = total_parts_quads_1[t_5 >> 2];
+	int t_6 = t_3 + 12288;
+	vec4 total_parts_4 = total_parts_quads_1[t_6 >> 2];
+	vec4 squares_parts_1 = squares_parts_quads_1[t_3 >> 2];
+	vec4 squares_parts_2 = squares_parts_quads_1[t_4 >> 2];
+	vec4 squares_parts_3 = squares_parts_quads_1[t_5 >> 2];
+	vec4 squares_parts_4 = squares_parts_quads_1[t_6 >> 2];
+	precise float t_7 = total_parts_1.x + total_parts_2.x + (total_parts_3.x + total_parts_4.x) + k_zero_f32();
+	float combined_1 = k_reduce_add_f32(t_7, 8, 32);
+	precise float t_8 = squares_parts_1.x + squares_parts_2.x + (squares_parts_3.x + squares_parts_4.x) + k_zero_f32();
+	float combined_2 = k_reduce_add_f32(t_8, 8, 32);
+	precise float t_9 = total_parts_1.y + total_parts_2.y + (total_parts_3.y + total_parts_4.y) + k_zero_f32();
+	float combined_3 = k_reduce_add_f32(t_9, 8, 32);
+	precise float t_10 = squares_parts_1.y + squares_parts_2.y + (squares_parts_3.y + squares_parts_4.y) + k_zero_f32();
+	float combined_4 = k_reduce_add_f32(t_10, 8, 32);
+	precise float t_11 = total_parts_1.z + total_parts_2.z + (total_parts_3.z + total_parts_4.z) + k_zero_f32();
+	float combined_5 = k_reduce_add_f32(t_11, 8, 32);
+	precise float t_12 = squares_parts_1.z + squares_parts_2.z + (squares_parts_3.z + squares_parts_4.z) + k_zero_f32();
+	float combined_6 = k_reduce_add_f32(t_12, 8, 32);
+	precise float t_13 = total_parts_1.w + total_parts_2.w + (total_parts_3.w + total_parts_4.w) + k_zero_f32();
+	float combined_7 = k_reduce_add_f32(t_13, 8, 32);
+	precise float t_14 = squares_parts_1.w + squares_parts_2.w + (squares_parts_3.w + squares_parts_4.w) + k_zero_f32();
+	float combined_8 = k_reduce_add_f32(t_14, 8, 32);
+	if (t_2 == 0) {
+		int t_15 = t - t_2 * 128;
+		total_quads_1[t_15 >> 2] = vec4(combined_1, combined_3, combined_5, combined_7);
+		squares_quads_1[t_15 >> 2] = vec4(combined_2, combined_4, combined_6, combined_8);
+	}
 }

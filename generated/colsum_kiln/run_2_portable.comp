@@ -13,7 +13,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 total_parts_quads_1[]; };
@@ -27,60 +27,60 @@ float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = invocation_1 * 4 + group * 64;
-    int t_2 = int(uint(invocation_1) / uint(16));
-    int t_3 = t + t_2 * 16320;
-    vec4 total_parts_1 = total_parts_quads_1[t_3 >> 2];
-    int t_4 = t_3 + 4096;
-    vec4 total_parts_2 = total_parts_quads_1[t_4 >> 2];
-    int t_5 = t_3 + 8192;
-    vec4 total_parts_3 = total_parts_quads_1[t_5 >> 2];
-    int t_6 = t_3 + 12288;
-    vec4 total_parts_4 = total_parts_quads_1[t_6 >> 2];
-    vec4 squares_parts_1 = squares_parts_quads_1[t_3 >> 2];
-    vec4 squares_parts_2 = squares_parts_quads_1[t_4 >> 2];
-    vec4 squares_parts_3 = squares_parts_quads_1[t_5 >> 2];
-    vec4 squares_parts_4 = squares_parts_quads_1[t_6 >> 2];
-    precise float t_7 = total_parts_1.x + total_parts_2.x + (total_parts_3.x + total_parts_4.x) + k_zero_f32();
-    float combined_1 = k_reduce_add_f32(t_7, 8, 16);
-    precise float t_8 = squares_parts_1.x + squares_parts_2.x + (squares_parts_3.x + squares_parts_4.x) + k_zero_f32();
-    float combined_2 = k_reduce_add_f32(t_8, 8, 16);
-    precise float t_9 = total_parts_1.y + total_parts_2.y + (total_parts_3.y + total_parts_4.y) + k_zero_f32();
-    float combined_3 = k_reduce_add_f32(t_9, 8, 16);
-    precise float t_10 = squares_parts_1.y + squares_parts_2.y + (squares_parts_3.y + squares_parts_4.y) + k_zero_f32();
-    float combined_4 = k_reduce_add_f32(t_10, 8, 16);
-    precise float t_11 = total_parts_1.z + total_parts_2.z + (total_parts_3.z + total_parts_4.z) + k_zero_f32();
-    float combined_5 = k_reduce_add_f32(t_11, 8, 16);
-    precise float t_12 = squares_parts_1.z + squares_parts_2.z + (squares_parts_3.z + squares_parts_4.z) + k_zero_f32();
-    float combined_6 = k_reduce_add_f32(t_12, 8, 16);
-    precise float t_13 = total_parts_1.w + total_parts_2.w + (total_parts_3.w + total_parts_4.w) + k_zero_f32();
-    float combined_7 = k_reduce_add_f32(t_13, 8, 16);
-    precise float t_14 = squares_parts_1.w + squares_parts_2.w + (squares_parts_3.w + squares_parts_4.w) + k_zero_f32();
-    float combined_8 = k_reduce_add_f32(t_14, 8, 16);
-    if (t_2 == 0) {
-        int t_15 = t - t_2 * 64;
-        total_quads_1[t_15 >> 2] = vec4(combined_1, combined_3, combined_5, combined_7);
-        squares_quads_1[t_15 >> 2] = vec4(combined_2, combined_4, combined_6, combined_8);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = invocation_1 * 4 + group * 64;
+	int t_2 = int(uint(invocation_1) / uint(16));
+	int t_3 = t + t_2 * 16320;
+	vec4 total_parts_1 = total_parts_quads_1[t_3 >> 2];
+	int t_4 = t_3 + 4096;
+	vec4 total_parts_2 = total_parts_quads_1[t_4 >> 2];
+	int t_5 = t_3 + 8192;
+	vec4 total_parts_3 = total_parts_quads_1[t_5 >> 2];
+	int t_6 = t_3 + 12288;
+	vec4 total_parts_4 = total_parts_quads_1[t_6 >> 2];
+	vec4 squares_parts_1 = squares_parts_quads_1[t_3 >> 2];
+	vec4 squares_parts_2 = squares_parts_quads_1[t_4 >> 2];
+	vec4 squares_parts_3 = squares_parts_quads_1[t_5 >> 2];
+	vec4 squares_parts_4 = squares_parts_quads_1[t_6 >> 2];
+	precise float t_7 = total_parts_1.x + total_parts_2.x + (total_parts_3.x + total_parts_4.x) + k_zero_f32();
+	float combined_1 = k_reduce_add_f32(t_7, 8, 16);
+	precise float t_8 = squares_parts_1.x + squares_parts_2.x + (squares_parts_3.x + squares_parts_4.x) + k_zero_f32();
+	float combined_2 = k_reduce_add_f32(t_8, 8, 16);
+	precise float t_9 = total_parts_1.y + total_parts_2.y + (total_parts_3.y + total_parts_4.y) + k_zero_f32();
+	float combined_3 = k_reduce_add_f32(t_9, 8, 16);
+	precise float t_10 = squares_parts_1.y + squares_parts_2.y + (squares_parts_3.y + squares_parts_4.y) + k_zero_f32();
+	float combined_4 = k_reduce_add_f32(t_10, 8, 16);
+	precise float t_11 = total_parts_1.z + total_parts_2.z + (total_parts_3.z + total_parts_4.z) + k_zero_f32();
+	float combined_5 = k_reduce_add_f32(t_11, 8, 16);
+	precise float t_12 = squares_parts_1.z + squares_parts_2.z + (squares_parts_3.z + squares_parts_4.z) + k_zero_f32();
+	float combined_6 = k_reduce_add_f32(t_12, 8, 16);
+	precise float t_13 = total_parts_1.w + total_parts_2.w + (total_parts_3.w + total_parts_4.w) + k_zero_f32();
+	float combined_7 = k_reduce_add_f32(t_13, 8, 16);
+	precise float t_14 = squares_parts_1.w + squares_parts_2.w + (squares_parts_3.w + squares_parts_4.w) + k_zero_f32();
+	float combined_8 = k_reduce_add_f32(t_14, 8, 16);
+	if (t_2 == 0) {
+		int t_15 = t - t_2 * 64;
+		total_quads_1[t_15 >> 2] = vec4(combined_1, combined_3, combined_5, combined_7);
+		squares_quads_1[t_15 >> 2] = vec4(combined_2, combined_4, combined_6, combined_8);
+	}
 }

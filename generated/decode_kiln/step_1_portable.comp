@@ -12,8 +12,8 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int layer_1;
+	int groups;
+	int layer_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float x[]; };
@@ -24,78 +24,78 @@ layout(std430, binding = 4) restrict buffer Binding4a { float h[]; };
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 float k_sigmoid_f32(const float x) { return 1.0 / (1.0 + exp(-x)); }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    float sum_1 = 0.0;
-    for (int pass_1 = 0; pass_1 < 2; pass_1++) {
-        precise float sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            int t = int(uint(invocation_1) / uint(32));
-            int t_2 = t * 32;
-            int t_3 = invocation_1 - t_2;
-            int t_4 = t_3 + pass_1 * 128 + run_1 * 32;
-            float x_2 = x[t_4];
-            float y_2 = y[t_4];
-            bool t_5 = args.layer_1 == 0;
-            float t_6 = t_5 ? x_2 : y_2;
-            sum_2 = k_madd_f32(t_6, t_6, sum_2);
-        }
-        sum_1 = sum_2;
-    }
-    float combined_1 = k_reduce_add_f32(sum_1, 32, 1);
-    float sum_3 = 0.0;
-    for (int pass_2 = 0; pass_2 < 2; pass_2++) {
-        precise float sum_4 = sum_3;
-        [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
-            int t_7 = int(uint(invocation_1) / uint(32));
-            int t_8 = pass_2 * 128;
-            int t_9 = run_2 * 32;
-            float up_2 = up_1[args.layer_1 * 262144 + invocation_1 + group * 1024 + t_7 * 224 + t_8 + t_9];
-            int t_10 = t_7 * 32;
-            int t_11 = invocation_1 - t_10;
-            int t_12 = t_11 + t_8 + t_9;
-            float x_3 = x[t_12];
-            float y_3 = y[t_12];
-            float gain_2 = gain_1[args.layer_1 * 256 + invocation_1 - t_10 + t_8 + t_9];
-            bool t_13 = args.layer_1 == 0;
-            sum_4 = k_madd_f32(up_2, (t_13 ? x_3 : y_3) * inversesqrt(combined_1 / 256.0 + 1e-05) * gain_2, sum_4);
-        }
-        sum_3 = sum_4;
-    }
-    float combined_2 = k_reduce_add_f32(sum_3, 32, 1);
-    int t_14 = int(uint(invocation_1) / uint(32));
-    int t_15 = t_14 * 32;
-    int t_16 = invocation_1 - t_15;
-    if (t_16 == 0) {
-        precise float t_17 = combined_2 * k_sigmoid_f32(combined_2);
-        h[group * 4 + t_14] = t_17;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	float sum_1 = 0.0;
+	for (int pass_1 = 0; pass_1 < 2; pass_1++) {
+		precise float sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			int t = int(uint(invocation_1) / uint(32));
+			int t_2 = t * 32;
+			int t_3 = invocation_1 - t_2;
+			int t_4 = t_3 + pass_1 * 128 + run_1 * 32;
+			float x_2 = x[t_4];
+			float y_2 = y[t_4];
+			bool t_5 = args.layer_1 == 0;
+			float t_6 = t_5 ? x_2 : y_2;
+			sum_2 = k_madd_f32(t_6, t_6, sum_2);
+		}
+		sum_1 = sum_2;
+	}
+	float combined_1 = k_reduce_add_f32(sum_1, 32, 1);
+	float sum_3 = 0.0;
+	for (int pass_2 = 0; pass_2 < 2; pass_2++) {
+		precise float sum_4 = sum_3;
+		[[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+			int t_7 = int(uint(invocation_1) / uint(32));
+			int t_8 = pass_2 * 128;
+			int t_9 = run_2 * 32;
+			float up_2 = up_1[args.layer_1 * 262144 + invocation_1 + group * 1024 + t_7 * 224 + t_8 + t_9];
+			int t_10 = t_7 * 32;
+			int t_11 = invocation_1 - t_10;
+			int t_12 = t_11 + t_8 + t_9;
+			float x_3 = x[t_12];
+			float y_3 = y[t_12];
+			float gain_2 = gain_1[args.layer_1 * 256 + invocation_1 - t_10 + t_8 + t_9];
+			bool t_13 = args.layer_1 == 0;
+			sum_4 = k_madd_f32(up_2, (t_13 ? x_3 : y_3) * inversesqrt(combined_1 / 256.0 + 1e-05) * gain_2, sum_4);
+		}
+		sum_3 = sum_4;
+	}
+	float combined_2 = k_reduce_add_f32(sum_3, 32, 1);
+	int t_14 = int(uint(invocation_1) / uint(32));
+	int t_15 = t_14 * 32;
+	int t_16 = invocation_1 - t_15;
+	if (t_16 == 0) {
+		precise float t_17 = combined_2 * k_sigmoid_f32(combined_2);
+		h[group * 4 + t_14] = t_17;
+	}
 }

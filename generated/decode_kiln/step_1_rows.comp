@@ -13,8 +13,8 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int layer_1;
+	int groups;
+	int layer_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 x_quads_1[]; };
@@ -25,8 +25,8 @@ layout(std430, binding = 4) restrict buffer Binding4a { float h[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -34,88 +34,88 @@ float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 float k_sigmoid_f32(const float x) { return 1.0 / (1.0 + exp(-x)); }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = invocation_1 * 4;
-    int t_2 = int(uint(invocation_1) / uint(32));
-    int t_3 = t_2 * 128;
-    int t_4 = t - t_3;
-    vec4 x = x_quads_1[t_4 >> 2];
-    vec4 y = y_quads_1[t_4 >> 2];
-    int t_5 = t_4 + 128;
-    vec4 x_2 = x_quads_1[t_5 >> 2];
-    vec4 y_2 = y_quads_1[t_5 >> 2];
-    int t_6 = args.layer_1 * 262144 + t + group * 4096 + t_3;
-    vec4 up_1 = up_quads_1[t_6 >> 2];
-    int t_7 = args.layer_1 * 256 + t - t_3;
-    vec4 gain_1 = gain_quads_1[t_7 >> 2];
-    vec4 up_2 = up_quads_1[(t_6 >> 2) + 32];
-    vec4 gain_2 = gain_quads_1[(t_7 >> 2) + 32];
-    bool t_8 = args.layer_1 == 0;
-    float t_9 = t_8 ? x_2.w : y_2.w;
-    float t_10 = t_8 ? x_2.z : y_2.z;
-    float t_11 = t_8 ? x_2.y : y_2.y;
-    float t_12 = t_8 ? x_2.x : y_2.x;
-    float t_13 = t_8 ? x.w : y.w;
-    float t_14 = t_8 ? x.z : y.z;
-    float t_15 = t_8 ? x.y : y.y;
-    float t_16 = t_8 ? x.x : y.x;
-    precise float t_17 = k_madd_f32(t_10, t_10, k_madd_f32(t_11, t_11, k_madd_f32(t_12, t_12, k_madd_f32(t_13, t_13, k_madd_f32(t_14, t_14, k_madd_f32(t_15, t_15, k_madd_f32(t_16, t_16, k_zero_f32())))))));
-    precise float t_18 = k_madd_f32(t_9, t_9, t_17);
-    float combined_1 = k_reduce_add_f32(t_18, 32, 1);
-    precise float t_19 = inversesqrt(combined_1 / 256.0 + 1e-05);
-    precise float t_20 = k_madd_f32(up_2.x, t_12 * t_19 * gain_2.x, k_madd_f32(up_1.w, t_13 * t_19 * gain_1.w, k_madd_f32(up_1.z, t_14 * t_19 * gain_1.z, k_madd_f32(up_1.y, t_15 * t_19 * gain_1.y, k_madd_f32(up_1.x, t_16 * t_19 * gain_1.x, k_zero_f32())))));
-    precise float t_21 = k_madd_f32(up_2.w, t_9 * t_19 * gain_2.w, k_madd_f32(up_2.z, t_10 * t_19 * gain_2.z, k_madd_f32(up_2.y, t_11 * t_19 * gain_2.y, t_20)));
-    float combined_2 = k_reduce_add_f32(t_21, 32, 1);
-    if (invocation_1 - t_2 * 32 == 0) {
-        precise float t_22 = combined_2 * k_sigmoid_f32(combined_2);
-        h[group * 16 + t_2] = t_22;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = invocation_1 * 4;
+	int t_2 = int(uint(invocation_1) / uint(32));
+	int t_3 = t_2 * 128;
+	int t_4 = t - t_3;
+	vec4 x = x_quads_1[t_4 >> 2];
+	vec4 y = y_quads_1[t_4 >> 2];
+	int t_5 = t_4 + 128;
+	vec4 x_2 = x_quads_1[t_5 >> 2];
+	vec4 y_2 = y_quads_1[t_5 >> 2];
+	int t_6 = args.layer_1 * 262144 + t + group * 4096 + t_3;
+	vec4 up_1 = up_quads_1[t_6 >> 2];
+	int t_7 = args.layer_1 * 256 + t - t_3;
+	vec4 gain_1 = gain_quads_1[t_7 >> 2];
+	vec4 up_2 = up_quads_1[(t_6 >> 2) + 32];
+	vec4 gain_2 = gain_quads_1[(t_7 >> 2) + 32];
+	bool t_8 = args.layer_1 == 0;
+	float t_9 = t_8 ? x_2.w : y_2.w;
+	float t_10 = t_8 ? x_2.z : y_2.z;
+	float t_11 = t_8 ? x_2.y : y_2.y;
+	float t_12 = t_8 ? x_2.x : y_2.x;
+	float t_13 = t_8 ? x.w : y.w;
+	float t_14 = t_8 ? x.z : y.z;
+	float t_15 = t_8 ? x.y : y.y;
+	float t_16 = t_8 ? x.x : y.x;
+	precise float t_17 = k_madd_f32(t_10, t_10, k_madd_f32(t_11, t_11, k_madd_f32(t_12, t_12, k_madd_f32(t_13, t_13, k_madd_f32(t_14, t_14, k_madd_f32(t_15, t_15, k_madd_f32(t_16, t_16, k_zero_f32())))))));
+	precise float t_18 = k_madd_f32(t_9, t_9, t_17);
+	float combined_1 = k_reduce_add_f32(t_18, 32, 1);
+	precise float t_19 = inversesqrt(combined_1 / 256.0 + 1e-05);
+	precise float t_20 = k_madd_f32(up_2.x, t_12 * t_19 * gain_2.x, k_madd_f32(up_1.w, t_13 * t_19 * gain_1.w, k_madd_f32(up_1.z, t_14 * t_19 * gain_1.z, k_madd_f32(up_1.y, t_15 * t_19 * gain_1.y, k_madd_f32(up_1.x, t_16 * t_19 * gain_1.x, k_zero_f32())))));
+	precise float t_21 = k_madd_f32(up_2.w, t_9 * t_19 * gain_2.w, k_madd_f32(up_2.z, t_10 * t_19 * gain_2.z, k_madd_f32(up_2.y, t_11 * t_19 * gain_2.y, t_20)));
+	float combined_2 = k_reduce_add_f32(t_21, 32, 1);
+	if (invocation_1 - t_2 * 32 == 0) {
+		precise float t_22 = combined_2 * k_sigmoid_f32(combined_2);
+		h[group * 16 + t_2] = t_22;
+	}
 }

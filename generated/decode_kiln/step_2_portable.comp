@@ -12,8 +12,8 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int layer_1;
+	int groups;
+	int layer_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float down_1[]; };
@@ -23,51 +23,51 @@ layout(std430, binding = 3) restrict buffer Binding3a { float y[]; };
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    float x_2 = x[group];
-    float y_2 = y[group];
-    float sum_1 = 0.0;
-    for (int pass_1 = 0; pass_1 < 2; pass_1++) {
-        precise float sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            int t = pass_1 * 512;
-            int t_2 = run_1 * 128;
-            float down_2 = down_1[args.layer_1 * 262144 + invocation_1 + group * 1024 + t + t_2];
-            float h_2 = h[invocation_1 + t + t_2];
-            sum_2 = k_madd_f32(down_2, h_2, sum_2);
-        }
-        sum_1 = sum_2;
-    }
-    float combined_1 = k_reduce_add_f32(sum_1, 128, 1);
-    if (invocation_1 == 0) {
-        precise float t_3 = (args.layer_1 == 0 ? x_2 : y_2) + combined_1;
-        y[group] = t_3;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	float x_2 = x[group];
+	float y_2 = y[group];
+	float sum_1 = 0.0;
+	for (int pass_1 = 0; pass_1 < 2; pass_1++) {
+		precise float sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			int t = pass_1 * 512;
+			int t_2 = run_1 * 128;
+			float down_2 = down_1[args.layer_1 * 262144 + invocation_1 + group * 1024 + t + t_2];
+			float h_2 = h[invocation_1 + t + t_2];
+			sum_2 = k_madd_f32(down_2, h_2, sum_2);
+		}
+		sum_1 = sum_2;
+	}
+	float combined_1 = k_reduce_add_f32(sum_1, 128, 1);
+	if (invocation_1 == 0) {
+		precise float t_3 = (args.layer_1 == 0 ? x_2 : y_2) + combined_1;
+		y[group] = t_3;
+	}
 }

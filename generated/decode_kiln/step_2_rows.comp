@@ -13,8 +13,8 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int layer_1;
+	int groups;
+	int layer_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 down_quads_1[]; };
@@ -24,8 +24,8 @@ layout(std430, binding = 3) restrict buffer Binding3a { float y[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -33,70 +33,70 @@ float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = invocation_1 * 4;
-    int t_2 = int(uint(invocation_1) / uint(128));
-    int t_3 = t_2 * 512;
-    int t_4 = args.layer_1 * 262144 + t + group * 4096 + t_3;
-    vec4 down_1 = down_quads_1[t_4 >> 2];
-    int t_5 = t - t_3;
-    vec4 h = h_quads_1[t_5 >> 2];
-    vec4 down_2 = down_quads_1[(t_4 >> 2) + 128];
-    vec4 h_2 = h_quads_1[(t_5 >> 2) + 128];
-    int t_6 = group * 4 + t_2;
-    float x_2 = x[t_6];
-    float y_2 = y[t_6];
-    precise float t_7 = k_madd_f32(down_2.z, h_2.z, k_madd_f32(down_2.y, h_2.y, k_madd_f32(down_2.x, h_2.x, k_madd_f32(down_1.w, h.w, k_madd_f32(down_1.z, h.z, k_madd_f32(down_1.y, h.y, k_madd_f32(down_1.x, h.x, k_zero_f32())))))));
-    precise float t_8 = k_madd_f32(down_2.w, h_2.w, t_7);
-    float combined_1 = k_reduce_add_f32(t_8, 128, 1);
-    if (invocation_1 - t_2 * 128 == 0) {
-        precise float t_9 = (args.layer_1 == 0 ? x_2 : y_2) + combined_1;
-        y[t_6] = t_9;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = invocation_1 * 4;
+	int t_2 = int(uint(invocation_1) / uint(128));
+	int t_3 = t_2 * 512;
+	int t_4 = args.layer_1 * 262144 + t + group * 4096 + t_3;
+	vec4 down_1 = down_quads_1[t_4 >> 2];
+	int t_5 = t - t_3;
+	vec4 h = h_quads_1[t_5 >> 2];
+	vec4 down_2 = down_quads_1[(t_4 >> 2) + 128];
+	vec4 h_2 = h_quads_1[(t_5 >> 2) + 128];
+	int t_6 = group * 4 + t_2;
+	float x_2 = x[t_6];
+	float y_2 = y[t_6];
+	precise float t_7 = k_madd_f32(down_2.z, h_2.z, k_madd_f32(down_2.y, h_2.y, k_madd_f32(down_2.x, h_2.x, k_madd_f32(down_1.w, h.w, k_madd_f32(down_1.z, h.z, k_madd_f32(down_1.y, h.y, k_madd_f32(down_1.x, h.x, k_zero_f32())))))));
+	precise float t_8 = k_madd_f32(down_2.w, h_2.w, t_7);
+	float combined_1 = k_reduce_add_f32(t_8, 128, 1);
+	if (invocation_1 - t_2 * 128 == 0) {
+		precise float t_9 = (args.layer_1 == 0 ? x_2 : y_2) + combined_1;
+		y[t_6] = t_9;
+	}
 }

@@ -12,7 +12,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 x_quads_1[]; };
@@ -23,46 +23,46 @@ layout(std430, binding = 4) restrict buffer Binding4a { vec4 y_quads_1[]; };
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 float k_copysign_f32(const float size, const float x) {
-    return uintBitsToFloat(floatBitsToUint(size) & 0x7FFFFFFFu | floatBitsToUint(x) & 0x80000000u);
+	return uintBitsToFloat(floatBitsToUint(size) & 0x7FFFFFFFu | floatBitsToUint(x) & 0x80000000u);
 }
 
 float k_tanh_f32(const float x) {
-    float z = x * x;
-    float p = fma(fma(fma(0.021869488, z, -0.053968254), z, 0.13333334),
+	float z = x * x;
+	float p = fma(fma(fma(0.021869488, z, -0.053968254), z, 0.13333334),
             z, -0.33333334);
-    // The exponent is never positive, so nothing overflows.
-    float e = exp2(abs(x) * -2.88539008);
-    return k_copysign_f32(mix((1.0 - e) / (1.0 + e), fma(x * z, p, x), z < 0.0625), x);
+	// The exponent is never positive, so nothing overflows.
+	float e = exp2(abs(x) * -2.88539008);
+	return k_copysign_f32(mix((1.0 - e) / (1.0 + e), fma(x * z, p, x), z < 0.0625), x);
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-        int t = invocation_1 * 4 + group * 1024 + run_1 * 512;
-        vec4 x = x_quads_1[t >> 2];
-        int t_2 = t - int(uint(invocation_1 + group * 256 + run_1 * 128) / uint(1024)) * 4096;
-        vec4 scale_1 = scale_quads_1[t_2 >> 2];
-        vec4 bias_1 = bias_quads_1[t_2 >> 2];
-        vec4 r = r_quads_1[t >> 2];
-        precise float t_3 = k_madd_f32(x.x, scale_1.x, bias_1.x);
-        precise float t_4 = 0.5 * t_3 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_3 * t_3, t_3, t_3)));
-        precise float t_5 = k_madd_f32(x.y, scale_1.y, bias_1.y);
-        precise float t_6 = 0.5 * t_5 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_5 * t_5, t_5, t_5)));
-        precise float t_7 = k_madd_f32(x.z, scale_1.z, bias_1.z);
-        precise float t_8 = 0.5 * t_7 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_7 * t_7, t_7, t_7)));
-        precise float t_9 = k_madd_f32(x.w, scale_1.w, bias_1.w);
-        precise float t_10 = 0.5 * t_9 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_9 * t_9, t_9, t_9)));
-        precise float t_11 = t_4 + r.x;
-        precise float t_12 = t_6 + r.y;
-        precise float t_13 = t_8 + r.z;
-        precise float t_14 = t_10 + r.w;
-        y_quads_1[t >> 2] = vec4(t_11, t_12, t_13, t_14);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+		int t = invocation_1 * 4 + group * 1024 + run_1 * 512;
+		vec4 x = x_quads_1[t >> 2];
+		int t_2 = t - int(uint(invocation_1 + group * 256 + run_1 * 128) / uint(1024)) * 4096;
+		vec4 scale_1 = scale_quads_1[t_2 >> 2];
+		vec4 bias_1 = bias_quads_1[t_2 >> 2];
+		vec4 r = r_quads_1[t >> 2];
+		precise float t_3 = k_madd_f32(x.x, scale_1.x, bias_1.x);
+		precise float t_4 = 0.5 * t_3 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_3 * t_3, t_3, t_3)));
+		precise float t_5 = k_madd_f32(x.y, scale_1.y, bias_1.y);
+		precise float t_6 = 0.5 * t_5 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_5 * t_5, t_5, t_5)));
+		precise float t_7 = k_madd_f32(x.z, scale_1.z, bias_1.z);
+		precise float t_8 = 0.5 * t_7 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_7 * t_7, t_7, t_7)));
+		precise float t_9 = k_madd_f32(x.w, scale_1.w, bias_1.w);
+		precise float t_10 = 0.5 * t_9 * (1.0 + k_tanh_f32(0.7978846 * k_madd_f32(0.044715 * t_9 * t_9, t_9, t_9)));
+		precise float t_11 = t_4 + r.x;
+		precise float t_12 = t_6 + r.y;
+		precise float t_13 = t_8 + r.z;
+		precise float t_14 = t_10 + r.w;
+		y_quads_1[t >> 2] = vec4(t_11, t_12, t_13, t_14);
+	}
 }

@@ -12,7 +12,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 u_quads_1[]; };
@@ -21,36 +21,36 @@ layout(std430, binding = 1) restrict buffer Binding1a { vec4 u_quads_2[]; };
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-        int t = invocation_1 * 4 + group * 1024 + run_1 * 512;
-        vec4 u = u_quads_1[t >> 2];
-        int t_2 = invocation_1 + group * 256 + run_1 * 128;
-        int t_3 = int(uint(t_2) / uint(2048));
-        bool t_4 = 0 <= t_3 - 1;
-        vec4 u_2 = vec4(0);
-        if (t_4) u_2 = u_quads_1[(t - 8192) >> 2];
-        bool t_5 = t_3 + 1 < 8192;
-        vec4 u_3 = vec4(0);
-        if (t_5) u_3 = u_quads_1[(t >> 2) + 2048];
-        int t_6 = t_2 - t_3 * 2048;
-        bool t_7 = 0 < t_6;
-        float u_5 = float(0);
-        if (t_7) u_5 = u_4[t - 1];
-        bool t_8 = t_6 < 2047;
-        float u_6 = float(0);
-        if (t_8) u_6 = u_4[t + 4];
-        precise float t_9 = k_madd_f32(0.2, k_madd_f32(-4.0, u.x, (t_4 ? u_2.x : 0.0) + (t_5 ? u_3.x : 0.0) + (t_7 ? u_5 : 0.0) + u.y), u.x);
-        precise float t_10 = k_madd_f32(0.2, k_madd_f32(-4.0, u.y, (t_4 ? u_2.y : 0.0) + (t_5 ? u_3.y : 0.0) + u.x + u.z), u.y);
-        precise float t_11 = k_madd_f32(0.2, k_madd_f32(-4.0, u.z, (t_4 ? u_2.z : 0.0) + (t_5 ? u_3.z : 0.0) + u.y + u.w), u.z);
-        precise float t_12 = k_madd_f32(0.2, k_madd_f32(-4.0, u.w, (t_4 ? u_2.w : 0.0) + (t_5 ? u_3.w : 0.0) + u.z + (t_8 ? u_6 : 0.0)), u.w);
-        u_quads_2[t >> 2] = vec4(t_9, t_10, t_11, t_12);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+		int t = invocation_1 * 4 + group * 1024 + run_1 * 512;
+		vec4 u = u_quads_1[t >> 2];
+		int t_2 = invocation_1 + group * 256 + run_1 * 128;
+		int t_3 = int(uint(t_2) / uint(2048));
+		bool t_4 = 0 <= t_3 - 1;
+		vec4 u_2 = vec4(0);
+		if (t_4) u_2 = u_quads_1[(t - 8192) >> 2];
+		bool t_5 = t_3 + 1 < 8192;
+		vec4 u_3 = vec4(0);
+		if (t_5) u_3 = u_quads_1[(t >> 2) + 2048];
+		int t_6 = t_2 - t_3 * 2048;
+		bool t_7 = 0 < t_6;
+		float u_5 = float(0);
+		if (t_7) u_5 = u_4[t - 1];
+		bool t_8 = t_6 < 2047;
+		float u_6 = float(0);
+		if (t_8) u_6 = u_4[t + 4];
+		precise float t_9 = k_madd_f32(0.2, k_madd_f32(-4.0, u.x, (t_4 ? u_2.x : 0.0) + (t_5 ? u_3.x : 0.0) + (t_7 ? u_5 : 0.0) + u.y), u.x);
+		precise float t_10 = k_madd_f32(0.2, k_madd_f32(-4.0, u.y, (t_4 ? u_2.y : 0.0) + (t_5 ? u_3.y : 0.0) + u.x + u.z), u.y);
+		precise float t_11 = k_madd_f32(0.2, k_madd_f32(-4.0, u.z, (t_4 ? u_2.z : 0.0) + (t_5 ? u_3.z : 0.0) + u.y + u.w), u.z);
+		precise float t_12 = k_madd_f32(0.2, k_madd_f32(-4.0, u.w, (t_4 ? u_2.w : 0.0) + (t_5 ? u_3.w : 0.0) + u.z + (t_8 ? u_6 : 0.0)), u.w);
+		u_quads_2[t >> 2] = vec4(t_9, t_10, t_11, t_12);
+	}
 }

@@ -12,7 +12,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { ivec4 v_quads_1[]; };
@@ -21,44 +21,44 @@ layout(std430, binding = 2) restrict buffer Binding2a { uint status_1[]; };
 shared int hist_1[1028];
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    for (int element_1 = invocation_1; element_1 < 1024; element_1 += 256) {
-        hist_1[element_1] = 0;
-    }
-    barrier();
-    for (int tile_1 = group; tile_1 < 16384; tile_1 += 1024) {
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            ivec4 v = v_quads_1[(invocation_1 * 4 + tile_1 * 4096 + run_1 * 1024) >> 2];
-            bool t = 0 <= v.x && v.x < 256;
-            int t_2 = invocation_1 - int(uint(invocation_1) / uint(4)) * 4;
-            atomicAdd(hist_1[(t ? v.x : 256) * 4 + t_2], 1);
-            bool t_3 = 0 <= v.y && v.y < 256;
-            atomicAdd(hist_1[(t_3 ? v.y : 256) * 4 + t_2], 1);
-            bool t_4 = 0 <= v.z && v.z < 256;
-            atomicAdd(hist_1[(t_4 ? v.z : 256) * 4 + t_2], 1);
-            bool t_5 = 0 <= v.w && v.w < 256;
-            atomicAdd(hist_1[(t_5 ? v.w : 256) * 4 + t_2], 1);
-            uint t_6 = min(min(min(t ? 4294967295u : 0u, t_3 ? 4294967295u : 0u), t_4 ? 4294967295u : 0u), t_5 ? 4294967295u : 0u);
-            if (t_6 != 4294967295u) {
-                atomicMin(status_1[0], t_6);
-            }
-        }
-    }
-    barrier();
-    for (int element_2 = invocation_1; element_2 < 256; element_2 += 256) {
-        int t_7 = element_2 * 4;
-        int hist_2 = hist_1[t_7 + (element_2 - int(uint(element_2) / uint(4)) * 4)];
-        int t_8 = element_2 + 1;
-        int hist_3 = hist_1[t_7 + (t_8 - int(uint(t_8) / uint(4)) * 4)];
-        int t_9 = element_2 + 2;
-        int hist_4 = hist_1[t_7 + (t_9 - int(uint(t_9) / uint(4)) * 4)];
-        int t_10 = element_2 + 3;
-        int hist_5 = hist_1[t_7 + (t_10 - int(uint(t_10) / uint(4)) * 4)];
-        int t_11 = hist_2 + hist_3 + (hist_4 + hist_5);
-        if (t_11 != 0) {
-            atomicAdd(hist_6[element_2], t_11);
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	for (int element_1 = invocation_1; element_1 < 1024; element_1 += 256) {
+		hist_1[element_1] = 0;
+	}
+	barrier();
+	for (int tile_1 = group; tile_1 < 16384; tile_1 += 1024) {
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			ivec4 v = v_quads_1[(invocation_1 * 4 + tile_1 * 4096 + run_1 * 1024) >> 2];
+			bool t = 0 <= v.x && v.x < 256;
+			int t_2 = invocation_1 - int(uint(invocation_1) / uint(4)) * 4;
+			atomicAdd(hist_1[(t ? v.x : 256) * 4 + t_2], 1);
+			bool t_3 = 0 <= v.y && v.y < 256;
+			atomicAdd(hist_1[(t_3 ? v.y : 256) * 4 + t_2], 1);
+			bool t_4 = 0 <= v.z && v.z < 256;
+			atomicAdd(hist_1[(t_4 ? v.z : 256) * 4 + t_2], 1);
+			bool t_5 = 0 <= v.w && v.w < 256;
+			atomicAdd(hist_1[(t_5 ? v.w : 256) * 4 + t_2], 1);
+			uint t_6 = min(min(min(t ? 4294967295u : 0u, t_3 ? 4294967295u : 0u), t_4 ? 4294967295u : 0u), t_5 ? 4294967295u : 0u);
+			if (t_6 != 4294967295u) {
+				atomicMin(status_1[0], t_6);
+			}
+		}
+	}
+	barrier();
+	for (int element_2 = invocation_1; element_2 < 256; element_2 += 256) {
+		int t_7 = element_2 * 4;
+		int hist_2 = hist_1[t_7 + (element_2 - int(uint(element_2) / uint(4)) * 4)];
+		int t_8 = element_2 + 1;
+		int hist_3 = hist_1[t_7 + (t_8 - int(uint(t_8) / uint(4)) * 4)];
+		int t_9 = element_2 + 2;
+		int hist_4 = hist_1[t_7 + (t_9 - int(uint(t_9) / uint(4)) * 4)];
+		int t_10 = element_2 + 3;
+		int hist_5 = hist_1[t_7 + (t_10 - int(uint(t_10) / uint(4)) * 4)];
+		int t_11 = hist_2 + hist_3 + (hist_4 + hist_5);
+		if (t_11 != 0) {
+			atomicAdd(hist_6[element_2], t_11);
+		}
+	}
 }

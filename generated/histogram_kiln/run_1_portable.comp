@@ -12,7 +12,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int v[]; };
@@ -20,18 +20,18 @@ layout(std430, binding = 1) restrict buffer Binding1a { int hist_1[]; };
 layout(std430, binding = 2) restrict buffer Binding2a { uint status_1[]; };
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-        int v_2 = v[invocation_1 + group * 256 + run_1 * 128];
-        bool t = 0 <= v_2 && v_2 < 256;
-        if (t) {
-            atomicAdd(hist_1[v_2], 1);
-        }
-        uint t_2 = t ? 4294967295u : 0u;
-        if (t_2 != 4294967295u) {
-            atomicMin(status_1[0], t_2);
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+		int v_2 = v[invocation_1 + group * 256 + run_1 * 128];
+		bool t = 0 <= v_2 && v_2 < 256;
+		if (t) {
+			atomicAdd(hist_1[v_2], 1);
+		}
+		uint t_2 = t ? 4294967295u : 0u;
+		if (t_2 != 4294967295u) {
+			atomicMin(status_1[0], t_2);
+		}
+	}
 }

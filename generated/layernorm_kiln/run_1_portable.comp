@@ -12,7 +12,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float x[]; };
@@ -24,97 +24,97 @@ layout(std430, binding = 4) restrict buffer Binding4a { float y[]; };
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    float sum_1 = 0.0;
-    for (int pass_1 = 0; pass_1 < 8; pass_1++) {
-        precise float sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            int t = invocation_1 + group * 4096;
-            int t_2 = t + pass_1 * 512 + run_1 * 128;
-            float x_2 = x[t_2];
-            float r_2 = r[t_2];
-            sum_2 = x_2 + r_2 + sum_2;
-        }
-        sum_1 = sum_2;
-    }
-    float combined_1 = k_reduce_add_f32(sum_1, 128, 1);
-    float sum_3 = 0.0;
-    for (int pass_2 = 0; pass_2 < 8; pass_2++) {
-        precise float sum_4 = sum_3;
-        [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
-            int t_3 = invocation_1 + group * 4096;
-            int t_4 = t_3 + pass_2 * 512 + run_2 * 128;
-            float x_3 = x[t_4];
-            float r_3 = r[t_4];
-            precise float t_5 = combined_1 / 4096.0;
-            precise float t_6 = x_3 + r_3 - t_5;
-            sum_4 = k_madd_f32(t_6, t_6, sum_4);
-        }
-        sum_3 = sum_4;
-    }
-    float combined_2 = k_reduce_add_f32(sum_3, 128, 1);
-    for (int pass_3 = 0; pass_3 < 8; pass_3++) {
-        int t_7 = invocation_1 + group * 4096;
-        int t_8 = pass_3 * 512;
-        int t_9 = t_7 + t_8;
-        float x_4 = x[t_9];
-        float r_4 = r[t_9];
-        int t_10 = invocation_1 + t_8;
-        float gain_2 = gain_1[t_10];
-        float bias_2 = bias_1[t_10];
-        int t_11 = t_9 + 128;
-        float x_5 = x[t_11];
-        float r_5 = r[t_11];
-        int t_12 = t_10 + 128;
-        float gain_3 = gain_1[t_12];
-        float bias_3 = bias_1[t_12];
-        int t_13 = t_9 + 256;
-        float x_6 = x[t_13];
-        float r_6 = r[t_13];
-        int t_14 = t_10 + 256;
-        float gain_4 = gain_1[t_14];
-        float bias_4 = bias_1[t_14];
-        int t_15 = t_9 + 384;
-        float x_7 = x[t_15];
-        float r_7 = r[t_15];
-        int t_16 = t_10 + 384;
-        float gain_5 = gain_1[t_16];
-        float bias_5 = bias_1[t_16];
-        precise float t_17 = combined_1 / 4096.0;
-        precise float t_18 = inversesqrt(combined_2 / 4096.0 + 1e-05);
-        precise float t_19 = k_madd_f32((x_4 + r_4 - t_17) * t_18, gain_2, bias_2);
-        y[t_9] = t_19;
-        precise float t_20 = k_madd_f32((x_5 + r_5 - t_17) * t_18, gain_3, bias_3);
-        y[t_11] = t_20;
-        precise float t_21 = k_madd_f32((x_6 + r_6 - t_17) * t_18, gain_4, bias_4);
-        y[t_13] = t_21;
-        precise float t_22 = k_madd_f32((x_7 + r_7 - t_17) * t_18, gain_5, bias_5);
-        y[t_15] = t_22;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	float sum_1 = 0.0;
+	for (int pass_1 = 0; pass_1 < 8; pass_1++) {
+		precise float sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			int t = invocation_1 + group * 4096;
+			int t_2 = t + pass_1 * 512 + run_1 * 128;
+			float x_2 = x[t_2];
+			float r_2 = r[t_2];
+			sum_2 = x_2 + r_2 + sum_2;
+		}
+		sum_1 = sum_2;
+	}
+	float combined_1 = k_reduce_add_f32(sum_1, 128, 1);
+	float sum_3 = 0.0;
+	for (int pass_2 = 0; pass_2 < 8; pass_2++) {
+		precise float sum_4 = sum_3;
+		[[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+			int t_3 = invocation_1 + group * 4096;
+			int t_4 = t_3 + pass_2 * 512 + run_2 * 128;
+			float x_3 = x[t_4];
+			float r_3 = r[t_4];
+			precise float t_5 = combined_1 / 4096.0;
+			precise float t_6 = x_3 + r_3 - t_5;
+			sum_4 = k_madd_f32(t_6, t_6, sum_4);
+		}
+		sum_3 = sum_4;
+	}
+	float combined_2 = k_reduce_add_f32(sum_3, 128, 1);
+	for (int pass_3 = 0; pass_3 < 8; pass_3++) {
+		int t_7 = invocation_1 + group * 4096;
+		int t_8 = pass_3 * 512;
+		int t_9 = t_7 + t_8;
+		float x_4 = x[t_9];
+		float r_4 = r[t_9];
+		int t_10 = invocation_1 + t_8;
+		float gain_2 = gain_1[t_10];
+		float bias_2 = bias_1[t_10];
+		int t_11 = t_9 + 128;
+		float x_5 = x[t_11];
+		float r_5 = r[t_11];
+		int t_12 = t_10 + 128;
+		float gain_3 = gain_1[t_12];
+		float bias_3 = bias_1[t_12];
+		int t_13 = t_9 + 256;
+		float x_6 = x[t_13];
+		float r_6 = r[t_13];
+		int t_14 = t_10 + 256;
+		float gain_4 = gain_1[t_14];
+		float bias_4 = bias_1[t_14];
+		int t_15 = t_9 + 384;
+		float x_7 = x[t_15];
+		float r_7 = r[t_15];
+		int t_16 = t_10 + 384;
+		float gain_5 = gain_1[t_16];
+		float bias_5 = bias_1[t_16];
+		precise float t_17 = combined_1 / 4096.0;
+		precise float t_18 = inversesqrt(combined_2 / 4096.0 + 1e-05);
+		precise float t_19 = k_madd_f32((x_4 + r_4 - t_17) * t_18, gain_2, bias_2);
+		y[t_9] = t_19;
+		precise float t_20 = k_madd_f32((x_5 + r_5 - t_17) * t_18, gain_3, bias_3);
+		y[t_11] = t_20;
+		precise float t_21 = k_madd_f32((x_6 + r_6 - t_17) * t_18, gain_4, bias_4);
+		y[t_13] = t_21;
+		precise float t_22 = k_madd_f32((x_7 + r_7 - t_17) * t_18, gain_5, bias_5);
+		y[t_15] = t_22;
+	}
 }

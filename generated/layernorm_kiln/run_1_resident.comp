@@ -13,7 +13,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 x_quads_1[]; };
@@ -24,8 +24,8 @@ layout(std430, binding = 4) restrict buffer Binding4a { vec4 y_quads_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -33,135 +33,135 @@ float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = invocation_1 * 4;
-    int t_2 = t + group * 4096;
-    vec4 x = x_quads_1[t_2 >> 2];
-    vec4 r = r_quads_1[t_2 >> 2];
-    int t_3 = t_2 + 1024;
-    vec4 x_2 = x_quads_1[t_3 >> 2];
-    vec4 r_2 = r_quads_1[t_3 >> 2];
-    int t_4 = t_2 + 2048;
-    vec4 x_3 = x_quads_1[t_4 >> 2];
-    vec4 r_3 = r_quads_1[t_4 >> 2];
-    int t_5 = t_2 + 3072;
-    vec4 x_4 = x_quads_1[t_5 >> 2];
-    vec4 r_4 = r_quads_1[t_5 >> 2];
-    precise float t_6 = x.x + r.x;
-    precise float t_7 = x.y + r.y;
-    precise float t_8 = x.z + r.z;
-    precise float t_9 = x.w + r.w;
-    precise float t_10 = x_2.x + r_2.x;
-    precise float t_11 = x_2.y + r_2.y;
-    precise float t_12 = x_2.z + r_2.z;
-    precise float t_13 = x_2.w + r_2.w;
-    precise float t_14 = x_3.x + r_3.x;
-    precise float t_15 = x_3.y + r_3.y;
-    precise float t_16 = x_3.z + r_3.z;
-    precise float t_17 = x_3.w + r_3.w;
-    precise float t_18 = x_4.x + r_4.x;
-    precise float t_19 = x_4.y + r_4.y;
-    precise float t_20 = x_4.z + r_4.z;
-    precise float t_21 = x_4.w + r_4.w;
-    precise float t_22 = t_6 + t_7 + (t_8 + t_9) + (t_10 + t_11 + (t_12 + t_13)) + (t_14 + t_15 + (t_16 + t_17) + (t_18 + t_19 + (t_20 + t_21))) + k_zero_f32();
-    float combined_1 = k_reduce_add_f32(t_22, 256, 1);
-    precise float t_23 = combined_1 / 4096.0;
-    precise float t_24 = t_21 - t_23;
-    precise float t_25 = t_20 - t_23;
-    precise float t_26 = t_19 - t_23;
-    precise float t_27 = t_18 - t_23;
-    precise float t_28 = t_17 - t_23;
-    precise float t_29 = t_16 - t_23;
-    precise float t_30 = t_15 - t_23;
-    precise float t_31 = t_14 - t_23;
-    precise float t_32 = t_13 - t_23;
-    precise float t_33 = t_12 - t_23;
-    precise float t_34 = t_11 - t_23;
-    precise float t_35 = t_10 - t_23;
-    precise float t_36 = t_9 - t_23;
-    precise float t_37 = t_8 - t_23;
-    precise float t_38 = t_7 - t_23;
-    precise float t_39 = t_6 - t_23;
-    precise float t_40 = k_madd_f32(t_33, t_33, k_madd_f32(t_34, t_34, k_madd_f32(t_35, t_35, k_madd_f32(t_36, t_36, k_madd_f32(t_37, t_37, k_madd_f32(t_38, t_38, k_madd_f32(t_39, t_39, k_zero_f32())))))));
-    precise float t_41 = k_madd_f32(t_26, t_26, k_madd_f32(t_27, t_27, k_madd_f32(t_28, t_28, k_madd_f32(t_29, t_29, k_madd_f32(t_30, t_30, k_madd_f32(t_31, t_31, k_madd_f32(t_32, t_32, t_40)))))));
-    precise float t_42 = k_madd_f32(t_24, t_24, k_madd_f32(t_25, t_25, t_41));
-    float combined_2 = k_reduce_add_f32(t_42, 256, 1);
-    vec4 gain_1 = gain_quads_1[t >> 2];
-    vec4 bias_1 = bias_quads_1[t >> 2];
-    int t_43 = t + 1024;
-    vec4 gain_2 = gain_quads_1[t_43 >> 2];
-    vec4 bias_2 = bias_quads_1[t_43 >> 2];
-    int t_44 = t + 2048;
-    vec4 gain_3 = gain_quads_1[t_44 >> 2];
-    vec4 bias_3 = bias_quads_1[t_44 >> 2];
-    int t_45 = t + 3072;
-    vec4 gain_4 = gain_quads_1[t_45 >> 2];
-    vec4 bias_4 = bias_quads_1[t_45 >> 2];
-    precise float t_46 = inversesqrt(combined_2 / 4096.0 + 1e-05);
-    precise float t_47 = k_madd_f32(t_39 * t_46, gain_1.x, bias_1.x);
-    precise float t_48 = k_madd_f32(t_38 * t_46, gain_1.y, bias_1.y);
-    precise float t_49 = k_madd_f32(t_37 * t_46, gain_1.z, bias_1.z);
-    precise float t_50 = k_madd_f32(t_36 * t_46, gain_1.w, bias_1.w);
-    y_quads_1[t_2 >> 2] = vec4(t_47, t_48, t_49, t_50);
-    precise float t_51 = k_madd_f32(t_35 * t_46, gain_2.x, bias_2.x);
-    precise float t_52 = k_madd_f32(t_34 * t_46, gain_2.y, bias_2.y);
-    precise float t_53 = k_madd_f32(t_33 * t_46, gain_2.z, bias_2.z);
-    precise float t_54 = k_madd_f32(t_32 * t_46, gain_2.w, bias_2.w);
-    y_quads_1[t_3 >> 2] = vec4(t_51, t_52, t_53, t_54);
-    precise float t_55 = k_madd_f32(t_31 * t_46, gain_3.x, bias_3.x);
-    precise float t_56 = k_madd_f32(t_30 * t_46, gain_3.y, bias_3.y);
-    precise float t_57 = k_madd_f32(t_29 * t_46, gain_3.z, bias_3.z);
-    precise float t_58 = k_madd_f32(t_28 * t_46, gain_3.w, bias_3.w);
-    y_quads_1[t_4 >> 2] = vec4(t_55, t_56, t_57, t_58);
-    precise float t_59 = k_madd_f32(t_27 * t_46, gain_4.x, bias_4.x);
-    precise float t_60 = k_madd_f32(t_26 * t_46, gain_4.y, bias_4.y);
-    precise float t_61 = k_madd_f32(t_25 * t_46, gain_4.z, bias_4.z);
-    precise float t_62 = k_madd_f32(t_24 * t_46, gain_4.w, bias_4.w);
-    y_quads_1[t_5 >> 2] = vec4(t_59, t_60, t_61, t_62);
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = invocation_1 * 4;
+	int t_2 = t + group * 4096;
+	vec4 x = x_quads_1[t_2 >> 2];
+	vec4 r = r_quads_1[t_2 >> 2];
+	int t_3 = t_2 + 1024;
+	vec4 x_2 = x_quads_1[t_3 >> 2];
+	vec4 r_2 = r_quads_1[t_3 >> 2];
+	int t_4 = t_2 + 2048;
+	vec4 x_3 = x_quads_1[t_4 >> 2];
+	vec4 r_3 = r_quads_1[t_4 >> 2];
+	int t_5 = t_2 + 3072;
+	vec4 x_4 = x_quads_1[t_5 >> 2];
+	vec4 r_4 = r_quads_1[t_5 >> 2];
+	precise float t_6 = x.x + r.x;
+	precise float t_7 = x.y + r.y;
+	precise float t_8 = x.z + r.z;
+	precise float t_9 = x.w + r.w;
+	precise float t_10 = x_2.x + r_2.x;
+	precise float t_11 = x_2.y + r_2.y;
+	precise float t_12 = x_2.z + r_2.z;
+	precise float t_13 = x_2.w + r_2.w;
+	precise float t_14 = x_3.x + r_3.x;
+	precise float t_15 = x_3.y + r_3.y;
+	precise float t_16 = x_3.z + r_3.z;
+	precise float t_17 = x_3.w + r_3.w;
+	precise float t_18 = x_4.x + r_4.x;
+	precise float t_19 = x_4.y + r_4.y;
+	precise float t_20 = x_4.z + r_4.z;
+	precise float t_21 = x_4.w + r_4.w;
+	precise float t_22 = t_6 + t_7 + (t_8 + t_9) + (t_10 + t_11 + (t_12 + t_13)) + (t_14 + t_15 + (t_16 + t_17) + (t_18 + t_19 + (t_20 + t_21))) + k_zero_f32();
+	float combined_1 = k_reduce_add_f32(t_22, 256, 1);
+	precise float t_23 = combined_1 / 4096.0;
+	precise float t_24 = t_21 - t_23;
+	precise float t_25 = t_20 - t_23;
+	precise float t_26 = t_19 - t_23;
+	precise float t_27 = t_18 - t_23;
+	precise float t_28 = t_17 - t_23;
+	precise float t_29 = t_16 - t_23;
+	precise float t_30 = t_15 - t_23;
+	precise float t_31 = t_14 - t_23;
+	precise float t_32 = t_13 - t_23;
+	precise float t_33 = t_12 - t_23;
+	precise float t_34 = t_11 - t_23;
+	precise float t_35 = t_10 - t_23;
+	precise float t_36 = t_9 - t_23;
+	precise float t_37 = t_8 - t_23;
+	precise float t_38 = t_7 - t_23;
+	precise float t_39 = t_6 - t_23;
+	precise float t_40 = k_madd_f32(t_33, t_33, k_madd_f32(t_34, t_34, k_madd_f32(t_35, t_35, k_madd_f32(t_36, t_36, k_madd_f32(t_37, t_37, k_madd_f32(t_38, t_38, k_madd_f32(t_39, t_39, k_zero_f32())))))));
+	precise float t_41 = k_madd_f32(t_26, t_26, k_madd_f32(t_27, t_27, k_madd_f32(t_28, t_28, k_madd_f32(t_29, t_29, k_madd_f32(t_30, t_30, k_madd_f32(t_31, t_31, k_madd_f32(t_32, t_32, t_40)))))));
+	precise float t_42 = k_madd_f32(t_24, t_24, k_madd_f32(t_25, t_25, t_41));
+	float combined_2 = k_reduce_add_f32(t_42, 256, 1);
+	vec4 gain_1 = gain_quads_1[t >> 2];
+	vec4 bias_1 = bias_quads_1[t >> 2];
+	int t_43 = t + 1024;
+	vec4 gain_2 = gain_quads_1[t_43 >> 2];
+	vec4 bias_2 = bias_quads_1[t_43 >> 2];
+	int t_44 = t + 2048;
+	vec4 gain_3 = gain_quads_1[t_44 >> 2];
+	vec4 bias_3 = bias_quads_1[t_44 >> 2];
+	int t_45 = t + 3072;
+	vec4 gain_4 = gain_quads_1[t_45 >> 2];
+	vec4 bias_4 = bias_quads_1[t_45 >> 2];
+	precise float t_46 = inversesqrt(combined_2 / 4096.0 + 1e-05);
+	precise float t_47 = k_madd_f32(t_39 * t_46, gain_1.x, bias_1.x);
+	precise float t_48 = k_madd_f32(t_38 * t_46, gain_1.y, bias_1.y);
+	precise float t_49 = k_madd_f32(t_37 * t_46, gain_1.z, bias_1.z);
+	precise float t_50 = k_madd_f32(t_36 * t_46, gain_1.w, bias_1.w);
+	y_quads_1[t_2 >> 2] = vec4(t_47, t_48, t_49, t_50);
+	precise float t_51 = k_madd_f32(t_35 * t_46, gain_2.x, bias_2.x);
+	precise float t_52 = k_madd_f32(t_34 * t_46, gain_2.y, bias_2.y);
+	precise float t_53 = k_madd_f32(t_33 * t_46, gain_2.z, bias_2.z);
+	precise float t_54 = k_madd_f32(t_32 * t_46, gain_2.w, bias_2.w);
+	y_quads_1[t_3 >> 2] = vec4(t_51, t_52, t_53, t_54);
+	precise float t_55 = k_madd_f32(t_31 * t_46, gain_3.x, bias_3.x);
+	precise float t_56 = k_madd_f32(t_30 * t_46, gain_3.y, bias_3.y);
+	precise float t_57 = k_madd_f32(t_29 * t_46, gain_3.z, bias_3.z);
+	precise float t_58 = k_madd_f32(t_28 * t_46, gain_3.w, bias_3.w);
+	y_quads_1[t_4 >> 2] = vec4(t_55, t_56, t_57, t_58);
+	precise float t_59 = k_madd_f32(t_27 * t_46, gain_4.x, bias_4.x);
+	precise float t_60 = k_madd_f32(t_26 * t_46, gain_4.y, bias_4.y);
+	precise float t_61 = k_madd_f32(t_25 * t_46, gain_4.z, bias_4.z);
+	precise float t_62 = k_madd_f32(t_24 * t_46, gain_4.w, bias_4.w);
+	y_quads_1[t_5 >> 2] = vec4(t_59, t_60, t_61, t_62);
 }

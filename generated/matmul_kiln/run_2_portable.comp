@@ -11,7 +11,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 a_quads_1[]; };
@@ -20,64 +20,64 @@ layout(std430, binding = 2) restrict buffer Binding2a { vec4 c_parts_quads_1[]; 
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    float sum_1 = 0.0;
-    float blocks_1 = 0.0;
-    float sum_2 = 0.0;
-    float blocks_2 = 0.0;
-    float sum_3 = 0.0;
-    float blocks_3 = 0.0;
-    float sum_4 = 0.0;
-    float blocks_4 = 0.0;
-    for (int block_1 = 0; block_1 < 256; block_1 += 128) {
-        int end_1 = block_1 + min(block_1 * -1 + 256, 128);
-        precise float sum_5 = sum_1;
-        precise float sum_6 = sum_2;
-        precise float sum_7 = sum_3;
-        precise float sum_8 = sum_4;
-        for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
-            int t = int(uint(invocation_1 + group * 128) / uint(1024)) * 4096;
-            vec4 a = a_quads_1[((t + pass_1 * 4) >> 2) + 256];
-            int t_2 = invocation_1 * 4 + group * 512;
-            int t_3 = t_2 - t + pass_1 * 16384;
-            vec4 b = b_quads_1[(t_3 >> 2) + 1048576];
-            vec4 b_2 = b_quads_1[(t_3 >> 2) + 1049600];
-            vec4 b_3 = b_quads_1[(t_3 >> 2) + 1050624];
-            vec4 b_4 = b_quads_1[(t_3 >> 2) + 1051648];
-            sum_5 = k_madd_f32(a.w, b_4.x, k_madd_f32(a.z, b_3.x, k_madd_f32(a.y, b_2.x, k_madd_f32(a.x, b.x, sum_5))));
-            sum_6 = k_madd_f32(a.w, b_4.y, k_madd_f32(a.z, b_3.y, k_madd_f32(a.y, b_2.y, k_madd_f32(a.x, b.y, sum_6))));
-            sum_7 = k_madd_f32(a.w, b_4.z, k_madd_f32(a.z, b_3.z, k_madd_f32(a.y, b_2.z, k_madd_f32(a.x, b.z, sum_7))));
-            sum_8 = k_madd_f32(a.w, b_4.w, k_madd_f32(a.z, b_3.w, k_madd_f32(a.y, b_2.w, k_madd_f32(a.x, b.w, sum_8))));
-        }
-        precise float t_4 = blocks_1 + sum_5;
-        precise float t_5 = sum_5 - (t_4 - blocks_1);
-        precise float t_6 = blocks_2 + sum_6;
-        precise float t_7 = sum_6 - (t_6 - blocks_2);
-        precise float t_8 = blocks_3 + sum_7;
-        precise float t_9 = sum_7 - (t_8 - blocks_3);
-        precise float t_10 = blocks_4 + sum_8;
-        precise float t_11 = sum_8 - (t_10 - blocks_4);
-        sum_1 = abs(t_5) < uintBitsToFloat(0x7F800000u) ? t_5 : 0.0;
-        blocks_1 = t_4;
-        sum_2 = abs(t_7) < uintBitsToFloat(0x7F800000u) ? t_7 : 0.0;
-        blocks_2 = t_6;
-        sum_3 = abs(t_9) < uintBitsToFloat(0x7F800000u) ? t_9 : 0.0;
-        blocks_3 = t_8;
-        sum_4 = abs(t_11) < uintBitsToFloat(0x7F800000u) ? t_11 : 0.0;
-        blocks_4 = t_10;
-    }
-    int t_12 = invocation_1 * 4 + group * 512;
-    vec4 c_parts_1 = c_parts_quads_1[t_12 >> 2];
-    precise float t_13 = c_parts_1.x + (blocks_1 + sum_1);
-    precise float t_14 = c_parts_1.y + (blocks_2 + sum_2);
-    precise float t_15 = c_parts_1.z + (blocks_3 + sum_3);
-    precise float t_16 = c_parts_1.w + (blocks_4 + sum_4);
-    c_parts_quads_1[t_12 >> 2] = vec4(t_13, t_14, t_15, t_16);
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	float sum_1 = 0.0;
+	float blocks_1 = 0.0;
+	float sum_2 = 0.0;
+	float blocks_2 = 0.0;
+	float sum_3 = 0.0;
+	float blocks_3 = 0.0;
+	float sum_4 = 0.0;
+	float blocks_4 = 0.0;
+	for (int block_1 = 0; block_1 < 256; block_1 += 128) {
+		int end_1 = block_1 + min(block_1 * -1 + 256, 128);
+		precise float sum_5 = sum_1;
+		precise float sum_6 = sum_2;
+		precise float sum_7 = sum_3;
+		precise float sum_8 = sum_4;
+		for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
+			int t = int(uint(invocation_1 + group * 128) / uint(1024)) * 4096;
+			vec4 a = a_quads_1[((t + pass_1 * 4) >> 2) + 256];
+			int t_2 = invocation_1 * 4 + group * 512;
+			int t_3 = t_2 - t + pass_1 * 16384;
+			vec4 b = b_quads_1[(t_3 >> 2) + 1048576];
+			vec4 b_2 = b_quads_1[(t_3 >> 2) + 1049600];
+			vec4 b_3 = b_quads_1[(t_3 >> 2) + 1050624];
+			vec4 b_4 = b_quads_1[(t_3 >> 2) + 1051648];
+			sum_5 = k_madd_f32(a.w, b_4.x, k_madd_f32(a.z, b_3.x, k_madd_f32(a.y, b_2.x, k_madd_f32(a.x, b.x, sum_5))));
+			sum_6 = k_madd_f32(a.w, b_4.y, k_madd_f32(a.z, b_3.y, k_madd_f32(a.y, b_2.y, k_madd_f32(a.x, b.y, sum_6))));
+			sum_7 = k_madd_f32(a.w, b_4.z, k_madd_f32(a.z, b_3.z, k_madd_f32(a.y, b_2.z, k_madd_f32(a.x, b.z, sum_7))));
+			sum_8 = k_madd_f32(a.w, b_4.w, k_madd_f32(a.z, b_3.w, k_madd_f32(a.y, b_2.w, k_madd_f32(a.x, b.w, sum_8))));
+		}
+		precise float t_4 = blocks_1 + sum_5;
+		precise float t_5 = sum_5 - (t_4 - blocks_1);
+		precise float t_6 = blocks_2 + sum_6;
+		precise float t_7 = sum_6 - (t_6 - blocks_2);
+		precise float t_8 = blocks_3 + sum_7;
+		precise float t_9 = sum_7 - (t_8 - blocks_3);
+		precise float t_10 = blocks_4 + sum_8;
+		precise float t_11 = sum_8 - (t_10 - blocks_4);
+		sum_1 = abs(t_5) < uintBitsToFloat(0x7F800000u) ? t_5 : 0.0;
+		blocks_1 = t_4;
+		sum_2 = abs(t_7) < uintBitsToFloat(0x7F800000u) ? t_7 : 0.0;
+		blocks_2 = t_6;
+		sum_3 = abs(t_9) < uintBitsToFloat(0x7F800000u) ? t_9 : 0.0;
+		blocks_3 = t_8;
+		sum_4 = abs(t_11) < uintBitsToFloat(0x7F800000u) ? t_11 : 0.0;
+		blocks_4 = t_10;
+	}
+	int t_12 = invocation_1 * 4 + group * 512;
+	vec4 c_parts_1 = c_parts_quads_1[t_12 >> 2];
+	precise float t_13 = c_parts_1.x + (blocks_1 + sum_1);
+	precise float t_14 = c_parts_1.y + (blocks_2 + sum_2);
+	precise float t_15 = c_parts_1.z + (blocks_3 + sum_3);
+	precise float t_16 = c_parts_1.w + (blocks_4 + sum_4);
+	c_parts_quads_1[t_12 >> 2] = vec4(t_13, t_14, t_15, t_16);
 }

@@ -11,7 +11,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 a_quads_1[]; };
@@ -22,70 +22,70 @@ layout(std430, binding = 4) restrict buffer Binding4a { vec4 y_quads_1[]; };
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    float sum_1 = 0.0;
-    float blocks_1 = 0.0;
-    float sum_2 = 0.0;
-    float blocks_2 = 0.0;
-    float sum_3 = 0.0;
-    float blocks_3 = 0.0;
-    float sum_4 = 0.0;
-    float blocks_4 = 0.0;
-    for (int block_1 = 0; block_1 < 256; block_1 += 128) {
-        int end_1 = block_1 + min(block_1 * -1 + 256, 128);
-        precise float sum_5 = sum_1;
-        precise float sum_6 = sum_2;
-        precise float sum_7 = sum_3;
-        precise float sum_8 = sum_4;
-        for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
-            int t = int(uint(invocation_1 + group * 128) / uint(1024)) * 4096;
-            vec4 a = a_quads_1[((t + pass_1 * 4) >> 2) + 768];
-            int t_2 = invocation_1 * 4 + group * 512;
-            int t_3 = t_2 - t;
-            int t_4 = t_3 + pass_1 * 16384;
-            vec4 b = b_quads_1[(t_4 >> 2) + 3145728];
-            vec4 b_2 = b_quads_1[(t_4 >> 2) + 3146752];
-            vec4 b_3 = b_quads_1[(t_4 >> 2) + 3147776];
-            vec4 b_4 = b_quads_1[(t_4 >> 2) + 3148800];
-            sum_5 = k_madd_f32(a.w, b_4.x, k_madd_f32(a.z, b_3.x, k_madd_f32(a.y, b_2.x, k_madd_f32(a.x, b.x, sum_5))));
-            sum_6 = k_madd_f32(a.w, b_4.y, k_madd_f32(a.z, b_3.y, k_madd_f32(a.y, b_2.y, k_madd_f32(a.x, b.y, sum_6))));
-            sum_7 = k_madd_f32(a.w, b_4.z, k_madd_f32(a.z, b_3.z, k_madd_f32(a.y, b_2.z, k_madd_f32(a.x, b.z, sum_7))));
-            sum_8 = k_madd_f32(a.w, b_4.w, k_madd_f32(a.z, b_3.w, k_madd_f32(a.y, b_2.w, k_madd_f32(a.x, b.w, sum_8))));
-        }
-        precise float t_5 = blocks_1 + sum_5;
-        precise float t_6 = sum_5 - (t_5 - blocks_1);
-        precise float t_7 = blocks_2 + sum_6;
-        precise float t_8 = sum_6 - (t_7 - blocks_2);
-        precise float t_9 = blocks_3 + sum_7;
-        precise float t_10 = sum_7 - (t_9 - blocks_3);
-        precise float t_11 = blocks_4 + sum_8;
-        precise float t_12 = sum_8 - (t_11 - blocks_4);
-        sum_1 = abs(t_6) < uintBitsToFloat(0x7F800000u) ? t_6 : 0.0;
-        blocks_1 = t_5;
-        sum_2 = abs(t_8) < uintBitsToFloat(0x7F800000u) ? t_8 : 0.0;
-        blocks_2 = t_7;
-        sum_3 = abs(t_10) < uintBitsToFloat(0x7F800000u) ? t_10 : 0.0;
-        blocks_3 = t_9;
-        sum_4 = abs(t_12) < uintBitsToFloat(0x7F800000u) ? t_12 : 0.0;
-        blocks_4 = t_11;
-    }
-    int t_13 = invocation_1 * 4 + group * 512;
-    vec4 c_parts_1 = c_parts_quads_1[t_13 >> 2];
-    int t_14 = int(uint(invocation_1 + group * 128) / uint(1024)) * 4096;
-    int t_15 = t_13 - t_14;
-    vec4 bias_1 = bias_quads_1[t_15 >> 2];
-    precise float t_16 = c_parts_1.x + (blocks_1 + sum_1) + bias_1.x;
-    precise float t_17 = c_parts_1.y + (blocks_2 + sum_2) + bias_1.y;
-    precise float t_18 = c_parts_1.z + (blocks_3 + sum_3) + bias_1.z;
-    precise float t_19 = c_parts_1.w + (blocks_4 + sum_4) + bias_1.w;
-    y_quads_1[t_13 >> 2] = vec4(k_max_f32(t_16, 0.0), k_max_f32(t_17, 0.0), k_max_f32(t_18, 0.0), k_max_f32(t_19, 0.0));
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	float sum_1 = 0.0;
+	float blocks_1 = 0.0;
+	float sum_2 = 0.0;
+	float blocks_2 = 0.0;
+	float sum_3 = 0.0;
+	float blocks_3 = 0.0;
+	float sum_4 = 0.0;
+	float blocks_4 = 0.0;
+	for (int block_1 = 0; block_1 < 256; block_1 += 128) {
+		int end_1 = block_1 + min(block_1 * -1 + 256, 128);
+		precise float sum_5 = sum_1;
+		precise float sum_6 = sum_2;
+		precise float sum_7 = sum_3;
+		precise float sum_8 = sum_4;
+		for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
+			int t = int(uint(invocation_1 + group * 128) / uint(1024)) * 4096;
+			vec4 a = a_quads_1[((t + pass_1 * 4) >> 2) + 768];
+			int t_2 = invocation_1 * 4 + group * 512;
+			int t_3 = t_2 - t;
+			int t_4 = t_3 + pass_1 * 16384;
+			vec4 b = b_quads_1[(t_4 >> 2) + 3145728];
+			vec4 b_2 = b_quads_1[(t_4 >> 2) + 3146752];
+			vec4 b_3 = b_quads_1[(t_4 >> 2) + 3147776];
+			vec4 b_4 = b_quads_1[(t_4 >> 2) + 3148800];
+			sum_5 = k_madd_f32(a.w, b_4.x, k_madd_f32(a.z, b_3.x, k_madd_f32(a.y, b_2.x, k_madd_f32(a.x, b.x, sum_5))));
+			sum_6 = k_madd_f32(a.w, b_4.y, k_madd_f32(a.z, b_3.y, k_madd_f32(a.y, b_2.y, k_madd_f32(a.x, b.y, sum_6))));
+			sum_7 = k_madd_f32(a.w, b_4.z, k_madd_f32(a.z, b_3.z, k_madd_f32(a.y, b_2.z, k_madd_f32(a.x, b.z, sum_7))));
+			sum_8 = k_madd_f32(a.w, b_4.w, k_madd_f32(a.z, b_3.w, k_madd_f32(a.y, b_2.w, k_madd_f32(a.x, b.w, sum_8))));
+		}
+		precise float t_5 = blocks_1 + sum_5;
+		precise float t_6 = sum_5 - (t_5 - blocks_1);
+		precise float t_7 = blocks_2 + sum_6;
+		precise float t_8 = sum_6 - (t_7 - blocks_2);
+		precise float t_9 = blocks_3 + sum_7;
+		precise float t_10 = sum_7 - (t_9 - blocks_3);
+		precise float t_11 = blocks_4 + sum_8;
+		precise float t_12 = sum_8 - (t_11 - blocks_4);
+		sum_1 = abs(t_6) < uintBitsToFloat(0x7F800000u) ? t_6 : 0.0;
+		blocks_1 = t_5;
+		sum_2 = abs(t_8) < uintBitsToFloat(0x7F800000u) ? t_8 : 0.0;
+		blocks_2 = t_7;
+		sum_3 = abs(t_10) < uintBitsToFloat(0x7F800000u) ? t_10 : 0.0;
+		blocks_3 = t_9;
+		sum_4 = abs(t_12) < uintBitsToFloat(0x7F800000u) ? t_12 : 0.0;
+		blocks_4 = t_11;
+	}
+	int t_13 = invocation_1 * 4 + group * 512;
+	vec4 c_parts_1 = c_parts_quads_1[t_13 >> 2];
+	int t_14 = int(uint(invocation_1 + group * 128) / uint(1024)) * 4096;
+	int t_15 = t_13 - t_14;
+	vec4 bias_1 = bias_quads_1[t_15 >> 2];
+	precise float t_16 = c_parts_1.x + (blocks_1 + sum_1) + bias_1.x;
+	precise float t_17 = c_parts_1.y + (blocks_2 + sum_2) + bias_1.y;
+	precise float t_18 = c_parts_1.z + (blocks_3 + sum_3) + bias_1.z;
+	precise float t_19 = c_parts_1.w + (blocks_4 + sum_4) + bias_1.w;
+	y_quads_1[t_13 >> 2] = vec4(k_max_f32(t_16, 0.0), k_max_f32(t_17, 0.0), k_max_f32(t_18, 0.0), k_max_f32(t_19, 0.0));
 }

@@ -12,7 +12,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float x[]; };
@@ -23,83 +23,83 @@ layout(std430, binding = 3) restrict readonly buffer Binding3a { uint params_1[]
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    float eps_1 = uintBitsToFloat(params_1[0]);
-    float sum_1 = 0.0;
-    for (int pass_1 = 0; pass_1 < 8; pass_1++) {
-        precise float sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            int t = invocation_1 + group * 4096;
-            float x_2 = x[t + pass_1 * 512 + run_1 * 128];
-            sum_2 = x_2 + sum_2;
-        }
-        sum_1 = sum_2;
-    }
-    float combined_1 = k_reduce_add_f32(sum_1, 128, 1);
-    float sum_3 = 0.0;
-    for (int pass_2 = 0; pass_2 < 8; pass_2++) {
-        precise float sum_4 = sum_3;
-        [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
-            int t_2 = invocation_1 + group * 4096;
-            float x_3 = x[t_2 + pass_2 * 512 + run_2 * 128];
-            precise float t_3 = combined_1 / 4096.0;
-            precise float t_4 = x_3 - t_3;
-            sum_4 = k_madd_f32(t_4, t_4, sum_4);
-        }
-        sum_3 = sum_4;
-    }
-    float combined_2 = k_reduce_add_f32(sum_3, 128, 1);
-    for (int pass_3 = 0; pass_3 < 8; pass_3++) {
-        int t_5 = invocation_1 + group * 4096;
-        int t_6 = pass_3 * 512;
-        int t_7 = t_5 + t_6;
-        float x_4 = x[t_7];
-        int t_8 = invocation_1 + t_6;
-        float gain_2 = gain_1[t_8];
-        int t_9 = t_7 + 128;
-        float x_5 = x[t_9];
-        float gain_3 = gain_1[t_8 + 128];
-        int t_10 = t_7 + 256;
-        float x_6 = x[t_10];
-        float gain_4 = gain_1[t_8 + 256];
-        int t_11 = t_7 + 384;
-        float x_7 = x[t_11];
-        float gain_5 = gain_1[t_8 + 384];
-        precise float t_12 = combined_1 / 4096.0;
-        precise float t_13 = inversesqrt(combined_2 / 4096.0 + eps_1);
-        precise float t_14 = (x_4 - t_12) * t_13 * gain_2;
-        y[t_7] = t_14;
-        precise float t_15 = (x_5 - t_12) * t_13 * gain_3;
-        y[t_9] = t_15;
-        precise float t_16 = (x_6 - t_12) * t_13 * gain_4;
-        y[t_10] = t_16;
-        precise float t_17 = (x_7 - t_12) * t_13 * gain_5;
-        y[t_11] = t_17;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	float eps_1 = uintBitsToFloat(params_1[0]);
+	float sum_1 = 0.0;
+	for (int pass_1 = 0; pass_1 < 8; pass_1++) {
+		precise float sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			int t = invocation_1 + group * 4096;
+			float x_2 = x[t + pass_1 * 512 + run_1 * 128];
+			sum_2 = x_2 + sum_2;
+		}
+		sum_1 = sum_2;
+	}
+	float combined_1 = k_reduce_add_f32(sum_1, 128, 1);
+	float sum_3 = 0.0;
+	for (int pass_2 = 0; pass_2 < 8; pass_2++) {
+		precise float sum_4 = sum_3;
+		[[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+			int t_2 = invocation_1 + group * 4096;
+			float x_3 = x[t_2 + pass_2 * 512 + run_2 * 128];
+			precise float t_3 = combined_1 / 4096.0;
+			precise float t_4 = x_3 - t_3;
+			sum_4 = k_madd_f32(t_4, t_4, sum_4);
+		}
+		sum_3 = sum_4;
+	}
+	float combined_2 = k_reduce_add_f32(sum_3, 128, 1);
+	for (int pass_3 = 0; pass_3 < 8; pass_3++) {
+		int t_5 = invocation_1 + group * 4096;
+		int t_6 = pass_3 * 512;
+		int t_7 = t_5 + t_6;
+		float x_4 = x[t_7];
+		int t_8 = invocation_1 + t_6;
+		float gain_2 = gain_1[t_8];
+		int t_9 = t_7 + 128;
+		float x_5 = x[t_9];
+		float gain_3 = gain_1[t_8 + 128];
+		int t_10 = t_7 + 256;
+		float x_6 = x[t_10];
+		float gain_4 = gain_1[t_8 + 256];
+		int t_11 = t_7 + 384;
+		float x_7 = x[t_11];
+		float gain_5 = gain_1[t_8 + 384];
+		precise float t_12 = combined_1 / 4096.0;
+		precise float t_13 = inversesqrt(combined_2 / 4096.0 + eps_1);
+		precise float t_14 = (x_4 - t_12) * t_13 * gain_2;
+		y[t_7] = t_14;
+		precise float t_15 = (x_5 - t_12) * t_13 * gain_3;
+		y[t_9] = t_15;
+		precise float t_16 = (x_6 - t_12) * t_13 * gain_4;
+		y[t_10] = t_16;
+		precise float t_17 = (x_7 - t_12) * t_13 * gain_5;
+		y[t_11] = t_17;
+	}
 }

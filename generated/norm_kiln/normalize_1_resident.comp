@@ -15,8 +15,8 @@ layout(constant_id = 3) const int teams_1 = 1;
 layout(constant_id = 4) const int lanes_1 = 1;
 
 layout(push_constant) uniform Args {
-    int groups;
-    int Rows_1;
+	int groups;
+	int Rows_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 x_quads_1[]; };
@@ -26,8 +26,8 @@ layout(std430, binding = 3) restrict readonly buffer Binding3a { uint params_1[]
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -35,210 +35,210 @@ float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    float eps_1 = uintBitsToFloat(params_1[0]);
-    int t = int(uint(invocation_1) / uint(lanes_1));
-    int t_2 = teams_1 * group + t;
-    int t_3 = lanes_1 * 4;
-    int t_4 = invocation_1 - t * lanes_1;
-    int t_5 = t_3 + t_4;
-    int t_6 = lanes_1 * 5 + t_4;
-    int t_7 = lanes_1 * 6 + t_4;
-    int t_8 = lanes_1 * 7 + t_4;
-    int t_9 = lanes_1 * t * -4 + invocation_1 * 4;
-    int t_10 = t_2 * 4096;
-    int t_11 = t_9 + t_10;
-    bool t_12 = t_2 < args.Rows_1;
-    vec4 x = vec4(0);
-    if (t_12) x = x_quads_1[t_11 >> 2];
-    int t_13 = t_9 + t_3;
-    int t_14 = t_13 + t_10;
-    vec4 x_2 = vec4(0);
-    if (t_12) x_2 = x_quads_1[t_14 >> 2];
-    int t_15 = t_9 + lanes_1 * 8;
-    int t_16 = t_15 + t_10;
-    vec4 x_3 = vec4(0);
-    if (t_12) x_3 = x_quads_1[t_16 >> 2];
-    int t_17 = t_9 + lanes_1 * 12;
-    int t_18 = t_17 + t_10;
-    vec4 x_4 = vec4(0);
-    if (t_12) x_4 = x_quads_1[t_18 >> 2];
-    int t_19 = t_5 * 4;
-    int t_20 = t_10 + t_19;
-    bool t_21 = t_5 < 1024;
-    bool t_22 = t_12 && t_21;
-    vec4 x_5 = vec4(0);
-    if (t_22) x_5 = x_quads_1[t_20 >> 2];
-    int t_23 = t_6 * 4;
-    int t_24 = t_10 + t_23;
-    bool t_25 = t_6 < 1024;
-    bool t_26 = t_12 && t_25;
-    vec4 x_6 = vec4(0);
-    if (t_26) x_6 = x_quads_1[t_24 >> 2];
-    int t_27 = t_7 * 4;
-    int t_28 = t_10 + t_27;
-    bool t_29 = t_7 < 1024;
-    bool t_30 = t_12 && t_29;
-    vec4 x_7 = vec4(0);
-    if (t_30) x_7 = x_quads_1[t_28 >> 2];
-    int t_31 = t_8 * 4;
-    int t_32 = t_10 + t_31;
-    bool t_33 = t_8 < 1024;
-    bool t_34 = t_12 && t_33;
-    vec4 x_8 = vec4(0);
-    if (t_34) x_8 = x_quads_1[t_32 >> 2];
-    precise float t_35 = x.x + x.y + (x.z + x.w) + (x_2.x + x_2.y + (x_2.z + x_2.w)) + (x_3.x + x_3.y + (x_3.z + x_3.w) + (x_4.x + x_4.y + (x_4.z + x_4.w))) + ((t_21 ? x_5.x : 0.0) + (t_21 ? x_5.y : 0.0) + ((t_21 ? x_5.z : 0.0) + (t_21 ? x_5.w : 0.0)) + ((t_25 ? x_6.x : 0.0) + (t_25 ? x_6.y : 0.0) + ((t_25 ? x_6.z : 0.0) + (t_25 ? x_6.w : 0.0))) + ((t_29 ? x_7.x : 0.0) + (t_29 ? x_7.y : 0.0) + ((t_29 ? x_7.z : 0.0) + (t_29 ? x_7.w : 0.0)) + ((t_33 ? x_8.x : 0.0) + (t_33 ? x_8.y : 0.0) + ((t_33 ? x_8.z : 0.0) + (t_33 ? x_8.w : 0.0))))) + k_zero_f32();
-    float combined_1 = k_reduce_add_f32(t_35, lanes_1, 1);
-    precise float t_36 = combined_1 / 4096.0;
-    precise float t_37 = x_8.w - t_36;
-    precise float t_38 = x_8.z - t_36;
-    precise float t_39 = x_8.y - t_36;
-    precise float t_40 = x_8.x - t_36;
-    precise float t_41 = x_7.w - t_36;
-    precise float t_42 = x_7.z - t_36;
-    precise float t_43 = x_7.y - t_36;
-    precise float t_44 = x_7.x - t_36;
-    precise float t_45 = x_6.w - t_36;
-    precise float t_46 = x_6.z - t_36;
-    precise float t_47 = x_6.y - t_36;
-    precise float t_48 = x_6.x - t_36;
-    precise float t_49 = x_5.w - t_36;
-    precise float t_50 = x_5.z - t_36;
-    precise float t_51 = x_5.y - t_36;
-    precise float t_52 = x_5.x - t_36;
-    precise float t_53 = x_4.w - t_36;
-    precise float t_54 = x_4.z - t_36;
-    precise float t_55 = x_4.y - t_36;
-    precise float t_56 = x_4.x - t_36;
-    precise float t_57 = x_3.w - t_36;
-    precise float t_58 = x_3.z - t_36;
-    precise float t_59 = x_3.y - t_36;
-    precise float t_60 = x_3.x - t_36;
-    precise float t_61 = x_2.w - t_36;
-    precise float t_62 = x_2.z - t_36;
-    precise float t_63 = x_2.y - t_36;
-    precise float t_64 = x_2.x - t_36;
-    precise float t_65 = x.w - t_36;
-    precise float t_66 = x.z - t_36;
-    precise float t_67 = x.y - t_36;
-    precise float t_68 = x.x - t_36;
-    precise float t_69 = k_madd_f32(t_62, t_62, k_madd_f32(t_63, t_63, k_madd_f32(t_64, t_64, k_madd_f32(t_65, t_65, k_madd_f32(t_66, t_66, k_madd_f32(t_67, t_67, k_madd_f32(t_68, t_68, k_zero_f32())))))));
-    precise float t_70 = k_madd_f32(t_55, t_55, k_madd_f32(t_56, t_56, k_madd_f32(t_57, t_57, k_madd_f32(t_58, t_58, k_madd_f32(t_59, t_59, k_madd_f32(t_60, t_60, k_madd_f32(t_61, t_61, t_69)))))));
-    precise float t_71 = (t_25 ? t_48 * t_48 : 0.0) + ((t_21 ? t_49 * t_49 : 0.0) + ((t_21 ? t_50 * t_50 : 0.0) + ((t_21 ? t_51 * t_51 : 0.0) + ((t_21 ? t_52 * t_52 : 0.0) + k_madd_f32(t_53, t_53, k_madd_f32(t_54, t_54, t_70))))));
-    precise float t_72 = (t_29 ? t_42 * t_42 : 0.0) + ((t_29 ? t_43 * t_43 : 0.0) + ((t_29 ? t_44 * t_44 : 0.0) + ((t_25 ? t_45 * t_45 : 0.0) + ((t_25 ? t_46 * t_46 : 0.0) + ((t_25 ? t_47 * t_47 : 0.0) + t_71)))));
-    precise float t_73 = (t_33 ? t_37 * t_37 : 0.0) + ((t_33 ? t_38 * t_38 : 0.0) + ((t_33 ? t_39 * t_39 : 0.0) + ((t_33 ? t_40 * t_40 : 0.0) + ((t_29 ? t_41 * t_41 : 0.0) + t_72))));
-    float combined_2 = k_reduce_add_f32(t_73, lanes_1, 1);
-    vec4 gain_1 = gain_quads_1[t_9 >> 2];
-    vec4 gain_2 = gain_quads_1[t_13 >> 2];
-    vec4 gain_3 = gain_quads_1[t_15 >> 2];
-    vec4 gain_4 = gain_quads_1[t_17 >> 2];
-    vec4 gain_5 = vec4(0);
-    if (t_21) gain_5 = gain_quads_1[t_19 >> 2];
-    vec4 gain_6 = vec4(0);
-    if (t_25) gain_6 = gain_quads_1[t_23 >> 2];
-    vec4 gain_7 = vec4(0);
-    if (t_29) gain_7 = gain_quads_1[t_27 >> 2];
-    vec4 gain_8 = vec4(0);
-    if (t_33) gain_8 = gain_quads_1[t_31 >> 2];
-    if (t_12) {
-        precise float t_74 = inversesqrt(combined_2 / 4096.0 + eps_1);
-        precise float t_75 = t_68 * t_74 * gain_1.x;
-        precise float t_76 = t_67 * t_74 * gain_1.y;
-        precise float t_77 = t_66 * t_74 * gain_1.z;
-        precise float t_78 = t_65 * t_74 * gain_1.w;
-        y_quads_1[t_11 >> 2] = vec4(t_75, t_76, t_77, t_78);
-        precise float t_79 = t_64 * t_74 * gain_2.x;
-        precise float t_80 = t_63 * t_74 * gain_2.y;
-        precise float t_81 = t_62 * t_74 * gain_2.z;
-        precise float t_82 = t_61 * t_74 * gain_2.w;
-        y_quads_1[t_14 >> 2] = vec4(t_79, t_80, t_81, t_82);
-        precise float t_83 = t_60 * t_74 * gain_3.x;
-        precise float t_84 = t_59 * t_74 * gain_3.y;
-        precise float t_85 = t_58 * t_74 * gain_3.z;
-        precise float t_86 = t_57 * t_74 * gain_3.w;
-        y_quads_1[t_16 >> 2] = vec4(t_83, t_84, t_85, t_86);
-        precise float t_87 = t_56 * t_74 * gain_4.x;
-        precise float t_88 = t_55 * t_74 * gain_4.y;
-        precise float t_89 = t_54 * t_74 * gain_4.z;
-        precise float t_90 = t_53 * t_74 * gain_4.w;
-        y_quads_1[t_18 >> 2] = vec4(t_87, t_88, t_89, t_90);
-    }
-    if (t_22) {
-        precise float t_91 = inversesqrt(combined_2 / 4096.0 + eps_1);
-        precise float t_92 = t_52 * t_91 * gain_5.x;
-        precise float t_93 = t_51 * t_91 * gain_5.y;
-        precise float t_94 = t_50 * t_91 * gain_5.z;
-        precise float t_95 = t_49 * t_91 * gain_5.w;
-        y_quads_1[t_20 >> 2] = vec4(t_92, t_93, t_94, t_95);
-    }
-    if (t_26) {
-        precise float t_96 = inversesqrt(combined_2 / 4096.0 + eps_1);
-        precise float t_97 = t_48 * t_96 * gain_6.x;
-        precise float t_98 = t_47 * t_96 * gain_6.y;
-        precise float t_99 = t_46 * t_96 * gain_6.z;
-        precise float t_100 = t_45 * t_96 * gain_6.w;
-        y_quads_1[t_24 >> 2] = vec4(t_97, t_98, t_99, t_100);
-    }
-    if (t_30) {
-        precise float t_101 = inversesqrt(combined_2 / 4096.0 + eps_1);
-        precise float t_102 = t_44 * t_101 * gain_7.x;
-        precise float t_103 = t_43 * t_101 * gain_7.y;
-        precise float t_104 = t_42 * t_101 * gain_7.z;
-        precise float t_105 = t_41 * t_101 * gain_7.w;
-        y_quads_1[t_28 >> 2] = vec4(t_102, t_103, t_104, t_105);
-    }
-    if (t_34) {
-        precise float t_106 = inversesqrt(combined_2 / 4096.0 + eps_1);
-        precise float t_107 = t_40 * t_106 * gain_8.x;
-        precise float t_108 = t_39 * t_106 * gain_8.y;
-        precise float t_109 = t_38 * t_106 * gain_8.z;
-        precise float t_110 = t_37 * t_106 * gain_8.w;
-        y_quads_1[t_32 >> 2] = vec4(t_107, t_108, t_109, t_110);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	float eps_1 = uintBitsToFloat(params_1[0]);
+	int t = int(uint(invocation_1) / uint(lanes_1));
+	int t_2 = teams_1 * group + t;
+	int t_3 = lanes_1 * 4;
+	int t_4 = invocation_1 - t * lanes_1;
+	int t_5 = t_3 + t_4;
+	int t_6 = lanes_1 * 5 + t_4;
+	int t_7 = lanes_1 * 6 + t_4;
+	int t_8 = lanes_1 * 7 + t_4;
+	int t_9 = lanes_1 * t * -4 + invocation_1 * 4;
+	int t_10 = t_2 * 4096;
+	int t_11 = t_9 + t_10;
+	bool t_12 = t_2 < args.Rows_1;
+	vec4 x = vec4(0);
+	if (t_12) x = x_quads_1[t_11 >> 2];
+	int t_13 = t_9 + t_3;
+	int t_14 = t_13 + t_10;
+	vec4 x_2 = vec4(0);
+	if (t_12) x_2 = x_quads_1[t_14 >> 2];
+	int t_15 = t_9 + lanes_1 * 8;
+	int t_16 = t_15 + t_10;
+	vec4 x_3 = vec4(0);
+	if (t_12) x_3 = x_quads_1[t_16 >> 2];
+	int t_17 = t_9 + lanes_1 * 12;
+	int t_18 = t_17 + t_10;
+	vec4 x_4 = vec4(0);
+	if (t_12) x_4 = x_quads_1[t_18 >> 2];
+	int t_19 = t_5 * 4;
+	int t_20 = t_10 + t_19;
+	bool t_21 = t_5 < 1024;
+	bool t_22 = t_12 && t_21;
+	vec4 x_5 = vec4(0);
+	if (t_22) x_5 = x_quads_1[t_20 >> 2];
+	int t_23 = t_6 * 4;
+	int t_24 = t_10 + t_23;
+	bool t_25 = t_6 < 1024;
+	bool t_26 = t_12 && t_25;
+	vec4 x_6 = vec4(0);
+	if (t_26) x_6 = x_quads_1[t_24 >> 2];
+	int t_27 = t_7 * 4;
+	int t_28 = t_10 + t_27;
+	bool t_29 = t_7 < 1024;
+	bool t_30 = t_12 && t_29;
+	vec4 x_7 = vec4(0);
+	if (t_30) x_7 = x_quads_1[t_28 >> 2];
+	int t_31 = t_8 * 4;
+	int t_32 = t_10 + t_31;
+	bool t_33 = t_8 < 1024;
+	bool t_34 = t_12 && t_33;
+	vec4 x_8 = vec4(0);
+	if (t_34) x_8 = x_quads_1[t_32 >> 2];
+	precise float t_35 = x.x + x.y + (x.z + x.w) + (x_2.x + x_2.y + (x_2.z + x_2.w)) + (x_3.x + x_3.y + (x_3.z + x_3.w) + (x_4.x + x_4.y + (x_4.z + x_4.w))) + ((t_21 ? x_5.x : 0.0) + (t_21 ? x_5.y : 0.0) + ((t_21 ? x_5.z : 0.0) + (t_21 ? x_5.w : 0.0)) + ((t_25 ? x_6.x : 0.0) + (t_25 ? x_6.y : 0.0) + ((t_25 ? x_6.z : 0.0) + (t_25 ? x_6.w : 0.0))) + ((t_29 ? x_7.x : 0.0) + (t_29 ? x_7.y : 0.0) + ((t_29 ? x_7.z : 0.0) + (t_29 ? x_7.w : 0.0)) + ((t_33 ? x_8.x : 0.0) + (t_33 ? x_8.y : 0.0) + ((t_33 ? x_8.z : 0.0) + (t_33 ? x_8.w : 0.0))))) + k_zero_f32();
+	float combined_1 = k_reduce_add_f32(t_35, lanes_1, 1);
+	precise float t_36 = combined_1 / 4096.0;
+	precise float t_37 = x_8.w - t_36;
+	precise float t_38 = x_8.z - t_36;
+	precise float t_39 = x_8.y - t_36;
+	precise float t_40 = x_8.x - t_36;
+	precise float t_41 = x_7.w - t_36;
+	precise float t_42 = x_7.z - t_36;
+	precise float t_43 = x_7.y - t_36;
+	precise float t_44 = x_7.x - t_36;
+	precise float t_45 = x_6.w - t_36;
+	precise float t_46 = x_6.z - t_36;
+	precise float t_47 = x_6.y - t_36;
+	precise float t_48 = x_6.x - t_36;
+	precise float t_49 = x_5.w - t_36;
+	precise float t_50 = x_5.z - t_36;
+	precise float t_51 = x_5.y - t_36;
+	precise float t_52 = x_5.x - t_36;
+	precise float t_53 = x_4.w - t_36;
+	precise float t_54 = x_4.z - t_36;
+	precise float t_55 = x_4.y - t_36;
+	precise float t_56 = x_4.x - t_36;
+	precise float t_57 = x_3.w - t_36;
+	precise float t_58 = x_3.z - t_36;
+	precise float t_59 = x_3.y - t_36;
+	precise float t_60 = x_3.x - t_36;
+	precise float t_61 = x_2.w - t_36;
+	precise float t_62 = x_2.z - t_36;
+	precise float t_63 = x_2.y - t_36;
+	precise float t_64 = x_2.x - t_36;
+	precise float t_65 = x.w - t_36;
+	precise float t_66 = x.z - t_36;
+	precise float t_67 = x.y - t_36;
+	precise float t_68 = x.x - t_36;
+	precise float t_69 = k_madd_f32(t_62, t_62, k_madd_f32(t_63, t_63, k_madd_f32(t_64, t_64, k_madd_f32(t_65, t_65, k_madd_f32(t_66, t_66, k_madd_f32(t_67, t_67, k_madd_f32(t_68, t_68, k_zero_f32())))))));
+	precise float t_70 = k_madd_f32(t_55, t_55, k_madd_f32(t_56, t_56, k_madd_f32(t_57, t_57, k_madd_f32(t_58, t_58, k_madd_f32(t_59, t_59, k_madd_f32(t_60, t_60, k_madd_f32(t_61, t_61, t_69)))))));
+	precise float t_71 = (t_25 ? t_48 * t_48 : 0.0) + ((t_21 ? t_49 * t_49 : 0.0) + ((t_21 ? t_50 * t_50 : 0.0) + ((t_21 ? t_51 * t_51 : 0.0) + ((t_21 ? t_52 * t_52 : 0.0) + k_madd_f32(t_53, t_53, k_madd_f32(t_54, t_54, t_70))))));
+	precise float t_72 = (t_29 ? t_42 * t_42 : 0.0) + ((t_29 ? t_43 * t_43 : 0.0) + ((t_29 ? t_44 * t_44 : 0.0) + ((t_25 ? t_45 * t_45 : 0.0) + ((t_25 ? t_46 * t_46 : 0.0) + ((t_25 ? t_47 * t_47 : 0.0) + t_71)))));
+	precise float t_73 = (t_33 ? t_37 * t_37 : 0.0) + ((t_33 ? t_38 * t_38 : 0.0) + ((t_33 ? t_39 * t_39 : 0.0) + ((t_33 ? t_40 * t_40 : 0.0) + ((t_29 ? t_41 * t_41 : 0.0) + t_72))));
+	float combined_2 = k_reduce_add_f32(t_73, lanes_1, 1);
+	vec4 gain_1 = gain_quads_1[t_9 >> 2];
+	vec4 gain_2 = gain_quads_1[t_13 >> 2];
+	vec4 gain_3 = gain_quads_1[t_15 >> 2];
+	vec4 gain_4 = gain_quads_1[t_17 >> 2];
+	vec4 gain_5 = vec4(0);
+	if (t_21) gain_5 = gain_quads_1[t_19 >> 2];
+	vec4 gain_6 = vec4(0);
+	if (t_25) gain_6 = gain_quads_1[t_23 >> 2];
+	vec4 gain_7 = vec4(0);
+	if (t_29) gain_7 = gain_quads_1[t_27 >> 2];
+	vec4 gain_8 = vec4(0);
+	if (t_33) gain_8 = gain_quads_1[t_31 >> 2];
+	if (t_12) {
+		precise float t_74 = inversesqrt(combined_2 / 4096.0 + eps_1);
+		precise float t_75 = t_68 * t_74 * gain_1.x;
+		precise float t_76 = t_67 * t_74 * gain_1.y;
+		precise float t_77 = t_66 * t_74 * gain_1.z;
+		precise float t_78 = t_65 * t_74 * gain_1.w;
+		y_quads_1[t_11 >> 2] = vec4(t_75, t_76, t_77, t_78);
+		precise float t_79 = t_64 * t_74 * gain_2.x;
+		precise float t_80 = t_63 * t_74 * gain_2.y;
+		precise float t_81 = t_62 * t_74 * gain_2.z;
+		precise float t_82 = t_61 * t_74 * gain_2.w;
+		y_quads_1[t_14 >> 2] = vec4(t_79, t_80, t_81, t_82);
+		precise float t_83 = t_60 * t_74 * gain_3.x;
+		precise float t_84 = t_59 * t_74 * gain_3.y;
+		precise float t_85 = t_58 * t_74 * gain_3.z;
+		precise float t_86 = t_57 * t_74 * gain_3.w;
+		y_quads_1[t_16 >> 2] = vec4(t_83, t_84, t_85, t_86);
+		precise float t_87 = t_56 * t_74 * gain_4.x;
+		precise float t_88 = t_55 * t_74 * gain_4.y;
+		precise float t_89 = t_54 * t_74 * gain_4.z;
+		precise float t_90 = t_53 * t_74 * gain_4.w;
+		y_quads_1[t_18 >> 2] = vec4(t_87, t_88, t_89, t_90);
+	}
+	if (t_22) {
+		precise float t_91 = inversesqrt(combined_2 / 4096.0 + eps_1);
+		precise float t_92 = t_52 * t_91 * gain_5.x;
+		precise float t_93 = t_51 * t_91 * gain_5.y;
+		precise float t_94 = t_50 * t_91 * gain_5.z;
+		precise float t_95 = t_49 * t_91 * gain_5.w;
+		y_quads_1[t_20 >> 2] = vec4(t_92, t_93, t_94, t_95);
+	}
+	if (t_26) {
+		precise float t_96 = inversesqrt(combined_2 / 4096.0 + eps_1);
+		precise float t_97 = t_48 * t_96 * gain_6.x;
+		precise float t_98 = t_47 * t_96 * gain_6.y;
+		precise float t_99 = t_46 * t_96 * gain_6.z;
+		precise float t_100 = t_45 * t_96 * gain_6.w;
+		y_quads_1[t_24 >> 2] = vec4(t_97, t_98, t_99, t_100);
+	}
+	if (t_30) {
+		precise float t_101 = inversesqrt(combined_2 / 4096.0 + eps_1);
+		precise float t_102 = t_44 * t_101 * gain_7.x;
+		precise float t_103 = t_43 * t_101 * gain_7.y;
+		precise float t_104 = t_42 * t_101 * gain_7.z;
+		precise float t_105 = t_41 * t_101 * gain_7.w;
+		y_quads_1[t_28 >> 2] = vec4(t_102, t_103, t_104, t_105);
+	}
+	if (t_34) {
+		precise float t_106 = inversesqrt(combined_2 / 4096.0 + eps_1);
+		precise float t_107 = t_40 * t_106 * gain_8.x;
+		precise float t_108 = t_39 * t_106 * gain_8.y;
+		precise float t_109 = t_38 * t_106 * gain_8.z;
+		precise float t_110 = t_37 * t_106 * gain_8.w;
+		y_quads_1[t_32 >> 2] = vec4(t_107, t_108, t_109, t_110);
+	}
 }

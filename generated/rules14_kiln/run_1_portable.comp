@@ -24,7 +24,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int v[]; };
@@ -34,160 +34,160 @@ layout(std430, binding = 2) restrict buffer Binding2a { int counts_1[]; };
 shared uint k_stage[INVOCATIONS];
 
 void k_put_i32(const int at, const int x) {
-    k_stage[at] = uint(x);
+	k_stage[at] = uint(x);
 }
 
 int k_get_i32(const int at) { return int(k_stage[at]); }
 
 int k_reduce_add_i32(int x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_i32(me, x);
-        barrier();
-        int other = k_get_i32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_i32(me, x);
+		barrier();
+		int other = k_get_i32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int sum_1 = 0;
-    int sum_2 = 0;
-    int sum_3 = 0;
-    int sum_4 = 0;
-    int sum_5 = 0;
-    int sum_6 = 0;
-    int sum_7 = 0;
-    int sum_8 = 0;
-    int sum_9 = 0;
-    int sum_10 = 0;
-    int sum_11 = 0;
-    int sum_12 = 0;
-    int sum_13 = 0;
-    int sum_14 = 0;
-    for (int tile_1 = group; tile_1 < 262144; tile_1 += 1024) {
-        int sum_15 = sum_1;
-        int sum_16 = sum_2;
-        int sum_17 = sum_3;
-        int sum_18 = sum_4;
-        int sum_19 = sum_5;
-        int sum_20 = sum_6;
-        int sum_21 = sum_7;
-        int sum_22 = sum_8;
-        int sum_23 = sum_9;
-        int sum_24 = sum_10;
-        int sum_25 = sum_11;
-        int sum_26 = sum_12;
-        int sum_27 = sum_13;
-        int sum_28 = sum_14;
-        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-            int t = invocation_1 + tile_1 * 256 + run_1 * 128;
-            int v_2 = v[t];
-            int t_2 = v_2 * 1664525 + 1013904223;
-            int t_3 = (t_2 & 16128) == 0 ? 1 : 0;
-            int t_4 = (t_2 & 32256) == 512 ? t_3 | 2 : t_3;
-            int t_5 = (t_2 & 64512) == 2048 ? t_4 | 4 : t_4;
-            int t_6 = (t_2 & 129024) == 6144 ? t_5 | 8 : t_5;
-            int t_7 = (t_2 & 258048) == 16384 ? t_6 | 16 : t_6;
-            int t_8 = (t_2 & 516096) == 40960 ? t_7 | 32 : t_7;
-            int t_9 = (t_2 & 1032192) == 98304 ? t_8 | 64 : t_8;
-            int t_10 = (t_2 & 2064384) == 229376 ? t_9 | 128 : t_9;
-            int t_11 = (t_2 & 4128768) == 524288 ? t_10 | 256 : t_10;
-            int t_12 = (t_2 & 8257536) == 1179648 ? t_11 | 512 : t_11;
-            int t_13 = (t_2 & 16515072) == 2621440 ? t_12 | 1024 : t_12;
-            int t_14 = (t_2 & 33030144) == 5767168 ? t_13 | 2048 : t_13;
-            int t_15 = (t_2 & 66060288) == 12582912 ? t_14 | 4096 : t_14;
-            int t_16 = (t_2 & 132120576) == 27262976 ? t_15 | 8192 : t_15;
-            flags_1[t] = t_16;
-            sum_15 = sum_15 + (t_16 & 1);
-            sum_16 = sum_16 + ((t_16 >> 1) & 1);
-            sum_17 = sum_17 + ((t_16 >> 2) & 1);
-            sum_18 = sum_18 + ((t_16 >> 3) & 1);
-            sum_19 = sum_19 + ((t_16 >> 4) & 1);
-            sum_20 = sum_20 + ((t_16 >> 5) & 1);
-            sum_21 = sum_21 + ((t_16 >> 6) & 1);
-            sum_22 = sum_22 + ((t_16 >> 7) & 1);
-            sum_23 = sum_23 + ((t_16 >> 8) & 1);
-            sum_24 = sum_24 + ((t_16 >> 9) & 1);
-            sum_25 = sum_25 + ((t_16 >> 10) & 1);
-            sum_26 = sum_26 + ((t_16 >> 11) & 1);
-            sum_27 = sum_27 + ((t_16 >> 12) & 1);
-            sum_28 = sum_28 + ((t_16 >> 13) & 1);
-        }
-        sum_1 = sum_15;
-        sum_2 = sum_16;
-        sum_3 = sum_17;
-        sum_4 = sum_18;
-        sum_5 = sum_19;
-        sum_6 = sum_20;
-        sum_7 = sum_21;
-        sum_8 = sum_22;
-        sum_9 = sum_23;
-        sum_10 = sum_24;
-        sum_11 = sum_25;
-        sum_12 = sum_26;
-        sum_13 = sum_27;
-        sum_14 = sum_28;
-    }
-    int combined_1 = k_reduce_add_i32(sum_1, 128, 1);
-    bool t_17 = invocation_1 == 0;
-    if (t_17 && combined_1 != 0) {
-        atomicAdd(counts_1[0], combined_1);
-    }
-    int combined_2 = k_reduce_add_i32(sum_2, 128, 1);
-    if (t_17 && combined_2 != 0) {
-        atomicAdd(counts_1[1], combined_2);
-    }
-    int combined_3 = k_reduce_add_i32(sum_3, 128, 1);
-    if (t_17 && combined_3 != 0) {
-        atomicAdd(counts_1[2], combined_3);
-    }
-    int combined_4 = k_reduce_add_i32(sum_4, 128, 1);
-    if (t_17 && combined_4 != 0) {
-        atomicAdd(counts_1[3], combined_4);
-    }
-    int combined_5 = k_reduce_add_i32(sum_5, 128, 1);
-    if (t_17 && combined_5 != 0) {
-        atomicAdd(counts_1[4], combined_5);
-    }
-    int combined_6 = k_reduce_add_i32(sum_6, 128, 1);
-    if (t_17 && combined_6 != 0) {
-        atomicAdd(counts_1[5], combined_6);
-    }
-    int combined_7 = k_reduce_add_i32(sum_7, 128, 1);
-    if (t_17 && combined_7 != 0) {
-        atomicAdd(counts_1[6], combined_7);
-    }
-    int combined_8 = k_reduce_add_i32(sum_8, 128, 1);
-    if (t_17 && combined_8 != 0) {
-        atomicAdd(counts_1[7], combined_8);
-    }
-    int combined_9 = k_reduce_add_i32(sum_9, 128, 1);
-    if (t_17 && combined_9 != 0) {
-        atomicAdd(counts_1[8], combined_9);
-    }
-    int combined_10 = k_reduce_add_i32(sum_10, 128, 1);
-    if (t_17 && combined_10 != 0) {
-        atomicAdd(counts_1[9], combined_10);
-    }
-    int combined_11 = k_reduce_add_i32(sum_11, 128, 1);
-    if (t_17 && combined_11 != 0) {
-        atomicAdd(counts_1[10], combined_11);
-    }
-    int combined_12 = k_reduce_add_i32(sum_12, 128, 1);
-    if (t_17 && combined_12 != 0) {
-        atomicAdd(counts_1[11], combined_12);
-    }
-    int combined_13 = k_reduce_add_i32(sum_13, 128, 1);
-    if (t_17 && combined_13 != 0) {
-        atomicAdd(counts_1[12], combined_13);
-    }
-    int combined_14 = k_reduce_add_i32(sum_14, 128, 1);
-    if (t_17 && combined_14 != 0) {
-        atomicAdd(counts_1[13], combined_14);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int sum_1 = 0;
+	int sum_2 = 0;
+	int sum_3 = 0;
+	int sum_4 = 0;
+	int sum_5 = 0;
+	int sum_6 = 0;
+	int sum_7 = 0;
+	int sum_8 = 0;
+	int sum_9 = 0;
+	int sum_10 = 0;
+	int sum_11 = 0;
+	int sum_12 = 0;
+	int sum_13 = 0;
+	int sum_14 = 0;
+	for (int tile_1 = group; tile_1 < 262144; tile_1 += 1024) {
+		int sum_15 = sum_1;
+		int sum_16 = sum_2;
+		int sum_17 = sum_3;
+		int sum_18 = sum_4;
+		int sum_19 = sum_5;
+		int sum_20 = sum_6;
+		int sum_21 = sum_7;
+		int sum_22 = sum_8;
+		int sum_23 = sum_9;
+		int sum_24 = sum_10;
+		int sum_25 = sum_11;
+		int sum_26 = sum_12;
+		int sum_27 = sum_13;
+		int sum_28 = sum_14;
+		[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+			int t = invocation_1 + tile_1 * 256 + run_1 * 128;
+			int v_2 = v[t];
+			int t_2 = v_2 * 1664525 + 1013904223;
+			int t_3 = (t_2 & 16128) == 0 ? 1 : 0;
+			int t_4 = (t_2 & 32256) == 512 ? t_3 | 2 : t_3;
+			int t_5 = (t_2 & 64512) == 2048 ? t_4 | 4 : t_4;
+			int t_6 = (t_2 & 129024) == 6144 ? t_5 | 8 : t_5;
+			int t_7 = (t_2 & 258048) == 16384 ? t_6 | 16 : t_6;
+			int t_8 = (t_2 & 516096) == 40960 ? t_7 | 32 : t_7;
+			int t_9 = (t_2 & 1032192) == 98304 ? t_8 | 64 : t_8;
+			int t_10 = (t_2 & 2064384) == 229376 ? t_9 | 128 : t_9;
+			int t_11 = (t_2 & 4128768) == 524288 ? t_10 | 256 : t_10;
+			int t_12 = (t_2 & 8257536) == 1179648 ? t_11 | 512 : t_11;
+			int t_13 = (t_2 & 16515072) == 2621440 ? t_12 | 1024 : t_12;
+			int t_14 = (t_2 & 33030144) == 5767168 ? t_13 | 2048 : t_13;
+			int t_15 = (t_2 & 66060288) == 12582912 ? t_14 | 4096 : t_14;
+			int t_16 = (t_2 & 132120576) == 27262976 ? t_15 | 8192 : t_15;
+			flags_1[t] = t_16;
+			sum_15 = sum_15 + (t_16 & 1);
+			sum_16 = sum_16 + ((t_16 >> 1) & 1);
+			sum_17 = sum_17 + ((t_16 >> 2) & 1);
+			sum_18 = sum_18 + ((t_16 >> 3) & 1);
+			sum_19 = sum_19 + ((t_16 >> 4) & 1);
+			sum_20 = sum_20 + ((t_16 >> 5) & 1);
+			sum_21 = sum_21 + ((t_16 >> 6) & 1);
+			sum_22 = sum_22 + ((t_16 >> 7) & 1);
+			sum_23 = sum_23 + ((t_16 >> 8) & 1);
+			sum_24 = sum_24 + ((t_16 >> 9) & 1);
+			sum_25 = sum_25 + ((t_16 >> 10) & 1);
+			sum_26 = sum_26 + ((t_16 >> 11) & 1);
+			sum_27 = sum_27 + ((t_16 >> 12) & 1);
+			sum_28 = sum_28 + ((t_16 >> 13) & 1);
+		}
+		sum_1 = sum_15;
+		sum_2 = sum_16;
+		sum_3 = sum_17;
+		sum_4 = sum_18;
+		sum_5 = sum_19;
+		sum_6 = sum_20;
+		sum_7 = sum_21;
+		sum_8 = sum_22;
+		sum_9 = sum_23;
+		sum_10 = sum_24;
+		sum_11 = sum_25;
+		sum_12 = sum_26;
+		sum_13 = sum_27;
+		sum_14 = sum_28;
+	}
+	int combined_1 = k_reduce_add_i32(sum_1, 128, 1);
+	bool t_17 = invocation_1 == 0;
+	if (t_17 && combined_1 != 0) {
+		atomicAdd(counts_1[0], combined_1);
+	}
+	int combined_2 = k_reduce_add_i32(sum_2, 128, 1);
+	if (t_17 && combined_2 != 0) {
+		atomicAdd(counts_1[1], combined_2);
+	}
+	int combined_3 = k_reduce_add_i32(sum_3, 128, 1);
+	if (t_17 && combined_3 != 0) {
+		atomicAdd(counts_1[2], combined_3);
+	}
+	int combined_4 = k_reduce_add_i32(sum_4, 128, 1);
+	if (t_17 && combined_4 != 0) {
+		atomicAdd(counts_1[3], combined_4);
+	}
+	int combined_5 = k_reduce_add_i32(sum_5, 128, 1);
+	if (t_17 && combined_5 != 0) {
+		atomicAdd(counts_1[4], combined_5);
+	}
+	int combined_6 = k_reduce_add_i32(sum_6, 128, 1);
+	if (t_17 && combined_6 != 0) {
+		atomicAdd(counts_1[5], combined_6);
+	}
+	int combined_7 = k_reduce_add_i32(sum_7, 128, 1);
+	if (t_17 && combined_7 != 0) {
+		atomicAdd(counts_1[6], combined_7);
+	}
+	int combined_8 = k_reduce_add_i32(sum_8, 128, 1);
+	if (t_17 && combined_8 != 0) {
+		atomicAdd(counts_1[7], combined_8);
+	}
+	int combined_9 = k_reduce_add_i32(sum_9, 128, 1);
+	if (t_17 && combined_9 != 0) {
+		atomicAdd(counts_1[8], combined_9);
+	}
+	int combined_10 = k_reduce_add_i32(sum_10, 128, 1);
+	if (t_17 && combined_10 != 0) {
+		atomicAdd(counts_1[9], combined_10);
+	}
+	int combined_11 = k_reduce_add_i32(sum_11, 128, 1);
+	if (t_17 && combined_11 != 0) {
+		atomicAdd(counts_1[10], combined_11);
+	}
+	int combined_12 = k_reduce_add_i32(sum_12, 128, 1);
+	if (t_17 && combined_12 != 0) {
+		atomicAdd(counts_1[11], combined_12);
+	}
+	int combined_13 = k_reduce_add_i32(sum_13, 128, 1);
+	if (t_17 && combined_13 != 0) {
+		atomicAdd(counts_1[12], combined_13);
+	}
+	int combined_14 = k_reduce_add_i32(sum_14, 128, 1);
+	if (t_17 && combined_14 != 0) {
+		atomicAdd(counts_1[13], combined_14);
+	}
 }

@@ -12,7 +12,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float x[]; };
@@ -23,89 +23,89 @@ float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || is
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_max_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = k_max_f32(x, other);
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = k_max_f32(x, other);
+		barrier();
+	}
+	return x;
 }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    float max_1 = uintBitsToFloat(0xFF800000u);
-    for (int pass_1 = 0; pass_1 < 8; pass_1++) {
-        float max_2 = max_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            int t = invocation_1 + group * 4096;
-            float x_2 = x[t + pass_1 * 512 + run_1 * 128];
-            max_2 = k_max_f32(x_2, max_2);
-        }
-        max_1 = max_2;
-    }
-    float combined_1 = k_reduce_max_f32(max_1, 128, 1);
-    float sum_1 = 0.0;
-    for (int pass_2 = 0; pass_2 < 8; pass_2++) {
-        precise float sum_2 = sum_1;
-        [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
-            int t_2 = invocation_1 + group * 4096;
-            float x_3 = x[t_2 + pass_2 * 512 + run_2 * 128];
-            sum_2 = exp(x_3 - combined_1) + sum_2;
-        }
-        sum_1 = sum_2;
-    }
-    float combined_2 = k_reduce_add_f32(sum_1, 128, 1);
-    for (int pass_3 = 0; pass_3 < 8; pass_3++) {
-        int t_3 = invocation_1 + group * 4096;
-        int t_4 = t_3 + pass_3 * 512;
-        float x_4 = x[t_4];
-        int t_5 = t_4 + 128;
-        float x_5 = x[t_5];
-        int t_6 = t_4 + 256;
-        float x_6 = x[t_6];
-        int t_7 = t_4 + 384;
-        float x_7 = x[t_7];
-        precise float t_8 = k_div_f32(exp(x_4 - combined_1), combined_2);
-        y[t_4] = t_8;
-        precise float t_9 = k_div_f32(exp(x_5 - combined_1), combined_2);
-        y[t_5] = t_9;
-        precise float t_10 = k_div_f32(exp(x_6 - combined_1), combined_2);
-        y[t_6] = t_10;
-        precise float t_11 = k_div_f32(exp(x_7 - combined_1), combined_2);
-        y[t_7] = t_11;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	float max_1 = uintBitsToFloat(0xFF800000u);
+	for (int pass_1 = 0; pass_1 < 8; pass_1++) {
+		float max_2 = max_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			int t = invocation_1 + group * 4096;
+			float x_2 = x[t + pass_1 * 512 + run_1 * 128];
+			max_2 = k_max_f32(x_2, max_2);
+		}
+		max_1 = max_2;
+	}
+	float combined_1 = k_reduce_max_f32(max_1, 128, 1);
+	float sum_1 = 0.0;
+	for (int pass_2 = 0; pass_2 < 8; pass_2++) {
+		precise float sum_2 = sum_1;
+		[[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+			int t_2 = invocation_1 + group * 4096;
+			float x_3 = x[t_2 + pass_2 * 512 + run_2 * 128];
+			sum_2 = exp(x_3 - combined_1) + sum_2;
+		}
+		sum_1 = sum_2;
+	}
+	float combined_2 = k_reduce_add_f32(sum_1, 128, 1);
+	for (int pass_3 = 0; pass_3 < 8; pass_3++) {
+		int t_3 = invocation_1 + group * 4096;
+		int t_4 = t_3 + pass_3 * 512;
+		float x_4 = x[t_4];
+		int t_5 = t_4 + 128;
+		float x_5 = x[t_5];
+		int t_6 = t_4 + 256;
+		float x_6 = x[t_6];
+		int t_7 = t_4 + 384;
+		float x_7 = x[t_7];
+		precise float t_8 = k_div_f32(exp(x_4 - combined_1), combined_2);
+		y[t_4] = t_8;
+		precise float t_9 = k_div_f32(exp(x_5 - combined_1), combined_2);
+		y[t_5] = t_9;
+		precise float t_10 = k_div_f32(exp(x_6 - combined_1), combined_2);
+		y[t_6] = t_10;
+		precise float t_11 = k_div_f32(exp(x_7 - combined_1), combined_2);
+		y[t_7] = t_11;
+	}
 }

@@ -13,7 +13,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 x_quads_1[]; };
@@ -21,49 +21,49 @@ layout(std430, binding = 1) restrict buffer Binding1a { vec4 y_quads_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_max_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = k_max_f32(x, other);
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = k_max_f32(x, other);
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_max_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_max_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_max_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = k_max_f32(x, other);
-    }
-    barrier();
-    return k_butterfly_max_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = k_max_f32(x, other);
+	}
+	barrier();
+	return k_butterfly_max_f32(x, stride, stride * readers);
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -71,139 +71,139 @@ float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = invocation_1 * 4 + group * 8192 + int(uint(invocation_1) / uint(128)) * 3584;
-    vec4 x = x_quads_1[t >> 2];
-    int t_2 = t + 512;
-    vec4 x_2 = x_quads_1[t_2 >> 2];
-    int t_3 = t + 1024;
-    vec4 x_3 = x_quads_1[t_3 >> 2];
-    int t_4 = t + 1536;
-    vec4 x_4 = x_quads_1[t_4 >> 2];
-    int t_5 = t + 2048;
-    vec4 x_5 = x_quads_1[t_5 >> 2];
-    int t_6 = t + 2560;
-    vec4 x_6 = x_quads_1[t_6 >> 2];
-    int t_7 = t + 3072;
-    vec4 x_7 = x_quads_1[t_7 >> 2];
-    int t_8 = t + 3584;
-    vec4 x_8 = x_quads_1[t_8 >> 2];
-    float combined_1 = k_reduce_max_f32(k_max_f32(k_max_f32(k_max_f32(k_max_f32(k_max_f32(x.x, x.y), k_max_f32(x.z, x.w)), k_max_f32(k_max_f32(x_2.x, x_2.y), k_max_f32(x_2.z, x_2.w))), k_max_f32(k_max_f32(k_max_f32(x_3.x, x_3.y), k_max_f32(x_3.z, x_3.w)), k_max_f32(k_max_f32(x_4.x, x_4.y), k_max_f32(x_4.z, x_4.w)))), k_max_f32(k_max_f32(k_max_f32(k_max_f32(x_5.x, x_5.y), k_max_f32(x_5.z, x_5.w)), k_max_f32(k_max_f32(x_6.x, x_6.y), k_max_f32(x_6.z, x_6.w))), k_max_f32(k_max_f32(k_max_f32(x_7.x, x_7.y), k_max_f32(x_7.z, x_7.w)), k_max_f32(k_max_f32(x_8.x, x_8.y), k_max_f32(x_8.z, x_8.w))))), 128, 1);
-    precise float t_9 = exp(x.x - combined_1);
-    precise float t_10 = exp(x.y - combined_1);
-    precise float t_11 = exp(x.z - combined_1);
-    precise float t_12 = exp(x.w - combined_1);
-    precise float t_13 = exp(x_2.x - combined_1);
-    precise float t_14 = exp(x_2.y - combined_1);
-    precise float t_15 = exp(x_2.z - combined_1);
-    precise float t_16 = exp(x_2.w - combined_1);
-    precise float t_17 = exp(x_3.x - combined_1);
-    precise float t_18 = exp(x_3.y - combined_1);
-    precise float t_19 = exp(x_3.z - combined_1);
-    precise float t_20 = exp(x_3.w - combined_1);
-    precise float t_21 = exp(x_4.x - combined_1);
-    precise float t_22 = exp(x_4.y - combined_1);
-    precise float t_23 = exp(x_4.z - combined_1);
-    precise float t_24 = exp(x_4.w - combined_1);
-    precise float t_25 = exp(x_5.x - combined_1);
-    precise float t_26 = exp(x_5.y - combined_1);
-    precise float t_27 = exp(x_5.z - combined_1);
-    precise float t_28 = exp(x_5.w - combined_1);
-    precise float t_29 = exp(x_6.x - combined_1);
-    precise float t_30 = exp(x_6.y - combined_1);
-    precise float t_31 = exp(x_6.z - combined_1);
-    precise float t_32 = exp(x_6.w - combined_1);
-    precise float t_33 = exp(x_7.x - combined_1);
-    precise float t_34 = exp(x_7.y - combined_1);
-    precise float t_35 = exp(x_7.z - combined_1);
-    precise float t_36 = exp(x_7.w - combined_1);
-    precise float t_37 = exp(x_8.x - combined_1);
-    precise float t_38 = exp(x_8.y - combined_1);
-    precise float t_39 = exp(x_8.z - combined_1);
-    precise float t_40 = exp(x_8.w - combined_1);
-    precise float t_41 = t_9 + t_10 + (t_11 + t_12) + (t_13 + t_14 + (t_15 + t_16)) + (t_17 + t_18 + (t_19 + t_20) + (t_21 + t_22 + (t_23 + t_24))) + (t_25 + t_26 + (t_27 + t_28) + (t_29 + t_30 + (t_31 + t_32)) + (t_33 + t_34 + (t_35 + t_36) + (t_37 + t_38 + (t_39 + t_40)))) + k_zero_f32();
-    float combined_2 = k_reduce_add_f32(t_41, 128, 1);
-    precise float t_42 = k_div_f32(t_9, combined_2);
-    precise float t_43 = k_div_f32(t_10, combined_2);
-    precise float t_44 = k_div_f32(t_11, combined_2);
-    precise float t_45 = k_div_f32(t_12, combined_2);
-    y_quads_1[t >> 2] = vec4(t_42, t_43, t_44, t_45);
-    precise float t_46 = k_div_f32(t_13, combined_2);
-    precise float t_47 = k_div_f32(t_14, combined_2);
-    precise float t_48 = k_div_f32(t_15, combined_2);
-    precise float t_49 = k_div_f32(t_16, combined_2);
-    y_quads_1[t_2 >> 2] = vec4(t_46, t_47, t_48, t_49);
-    precise float t_50 = k_div_f32(t_17, combined_2);
-    precise float t_51 = k_div_f32(t_18, combined_2);
-    precise float t_52 = k_div_f32(t_19, combined_2);
-    precise float t_53 = k_div_f32(t_20, combined_2);
-    y_quads_1[t_3 >> 2] = vec4(t_50, t_51, t_52, t_53);
-    precise float t_54 = k_div_f32(t_21, combined_2);
-    precise float t_55 = k_div_f32(t_22, combined_2);
-    precise float t_56 = k_div_f32(t_23, combined_2);
-    precise float t_57 = k_div_f32(t_24, combined_2);
-    y_quads_1[t_4 >> 2] = vec4(t_54, t_55, t_56, t_57);
-    precise float t_58 = k_div_f32(t_25, combined_2);
-    precise float t_59 = k_div_f32(t_26, combined_2);
-    precise float t_60 = k_div_f32(t_27, combined_2);
-    precise float t_61 = k_div_f32(t_28, combined_2);
-    y_quads_1[t_5 >> 2] = vec4(t_58, t_59, t_60, t_61);
-    precise float t_62 = k_div_f32(t_29, combined_2);
-    precise float t_63 = k_div_f32(t_30, combined_2);
-    precise float t_64 = k_div_f32(t_31, combined_2);
-    precise float t_65 = k_div_f32(t_32, combined_2);
-    y_quads_1[t_6 >> 2] = vec4(t_62, t_63, t_64, t_65);
-    precise float t_66 = k_div_f32(t_33, combined_2);
-    precise float t_67 = k_div_f32(t_34, combined_2);
-    precise float t_68 = k_div_f32(t_35, combined_2);
-    precise float t_69 = k_div_f32(t_36, combined_2);
-    y_quads_1[t_7 >> 2] = vec4(t_66, t_67, t_68, t_69);
-    precise float t_70 = k_div_f32(t_37, combined_2);
-    precise float t_71 = k_div_f32(t_38, combined_2);
-    precise float t_72 = k_div_f32(t_39, combined_2);
-    precise float t_73 = k_div_f32(t_40, combined_2);
-    y_quads_1[t_8 >> 2] = vec4(t_70, t_71, t_72, t_73);
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = invocation_1 * 4 + group * 8192 + int(uint(invocation_1) / uint(128)) * 3584;
+	vec4 x = x_quads_1[t >> 2];
+	int t_2 = t + 512;
+	vec4 x_2 = x_quads_1[t_2 >> 2];
+	int t_3 = t + 1024;
+	vec4 x_3 = x_quads_1[t_3 >> 2];
+	int t_4 = t + 1536;
+	vec4 x_4 = x_quads_1[t_4 >> 2];
+	int t_5 = t + 2048;
+	vec4 x_5 = x_quads_1[t_5 >> 2];
+	int t_6 = t + 2560;
+	vec4 x_6 = x_quads_1[t_6 >> 2];
+	int t_7 = t + 3072;
+	vec4 x_7 = x_quads_1[t_7 >> 2];
+	int t_8 = t + 3584;
+	vec4 x_8 = x_quads_1[t_8 >> 2];
+	float combined_1 = k_reduce_max_f32(k_max_f32(k_max_f32(k_max_f32(k_max_f32(k_max_f32(x.x, x.y), k_max_f32(x.z, x.w)), k_max_f32(k_max_f32(x_2.x, x_2.y), k_max_f32(x_2.z, x_2.w))), k_max_f32(k_max_f32(k_max_f32(x_3.x, x_3.y), k_max_f32(x_3.z, x_3.w)), k_max_f32(k_max_f32(x_4.x, x_4.y), k_max_f32(x_4.z, x_4.w)))), k_max_f32(k_max_f32(k_max_f32(k_max_f32(x_5.x, x_5.y), k_max_f32(x_5.z, x_5.w)), k_max_f32(k_max_f32(x_6.x, x_6.y), k_max_f32(x_6.z, x_6.w))), k_max_f32(k_max_f32(k_max_f32(x_7.x, x_7.y), k_max_f32(x_7.z, x_7.w)), k_max_f32(k_max_f32(x_8.x, x_8.y), k_max_f32(x_8.z, x_8.w))))), 128, 1);
+	precise float t_9 = exp(x.x - combined_1);
+	precise float t_10 = exp(x.y - combined_1);
+	precise float t_11 = exp(x.z - combined_1);
+	precise float t_12 = exp(x.w - combined_1);
+	precise float t_13 = exp(x_2.x - combined_1);
+	precise float t_14 = exp(x_2.y - combined_1);
+	precise float t_15 = exp(x_2.z - combined_1);
+	precise float t_16 = exp(x_2.w - combined_1);
+	precise float t_17 = exp(x_3.x - combined_1);
+	precise float t_18 = exp(x_3.y - combined_1);
+	precise float t_19 = exp(x_3.z - combined_1);
+	precise float t_20 = exp(x_3.w - combined_1);
+	precise float t_21 = exp(x_4.x - combined_1);
+	precise float t_22 = exp(x_4.y - combined_1);
+	precise float t_23 = exp(x_4.z - combined_1);
+	precise float t_24 = exp(x_4.w - combined_1);
+	precise float t_25 = exp(x_5.x - combined_1);
+	precise float t_26 = exp(x_5.y - combined_1);
+	precise float t_27 = exp(x_5.z - combined_1);
+	precise float t_28 = exp(x_5.w - combined_1);
+	precise float t_29 = exp(x_6.x - combined_1);
+	precise float t_30 = exp(x_6.y - combined_1);
+	precise float t_31 = exp(x_6.z - combined_1);
+	precise float t_32 = exp(x_6.w - combined_1);
+	precise float t_33 = exp(x_7.x - combined_1);
+	precise float t_34 = exp(x_7.y - combined_1);
+	precise float t_35 = exp(x_7.z - combined_1);
+	precise float t_36 = exp(x_7.w - combined_1);
+	precise float t_37 = exp(x_8.x - combined_1);
+	precise float t_38 = exp(x_8.y - combined_1);
+	precise float t_39 = exp(x_8.z - combined_1);
+	precise float t_40 = exp(x_8.w - combined_1);
+	precise float t_41 = t_9 + t_10 + (t_11 + t_12) + (t_13 + t_14 + (t_15 + t_16)) + (t_17 + t_18 + (t_19 + t_20) + (t_21 + t_22 + (t_23 + t_24))) + (t_25 + t_26 + (t_27 + t_28) + (t_29 + t_30 + (t_31 + t_32)) + (t_33 + t_34 + (t_35 + t_36) + (t_37 + t_38 + (t_39 + t_40)))) + k_zero_f32();
+	float combined_2 = k_reduce_add_f32(t_41, 128, 1);
+	precise float t_42 = k_div_f32(t_9, combined_2);
+	precise float t_43 = k_div_f32(t_10, combined_2);
+	precise float t_44 = k_div_f32(t_11, combined_2);
+	precise float t_45 = k_div_f32(t_12, combined_2);
+	y_quads_1[t >> 2] = vec4(t_42, t_43, t_44, t_45);
+	precise float t_46 = k_div_f32(t_13, combined_2);
+	precise float t_47 = k_div_f32(t_14, combined_2);
+	precise float t_48 = k_div_f32(t_15, combined_2);
+	precise float t_49 = k_div_f32(t_16, combined_2);
+	y_quads_1[t_2 >> 2] = vec4(t_46, t_47, t_48, t_49);
+	precise float t_50 = k_div_f32(t_17, combined_2);
+	precise float t_51 = k_div_f32(t_18, combined_2);
+	precise float t_52 = k_div_f32(t_19, combined_2);
+	precise float t_53 = k_div_f32(t_20, combined_2);
+	y_quads_1[t_3 >> 2] = vec4(t_50, t_51, t_52, t_53);
+	precise float t_54 = k_div_f32(t_21, combined_2);
+	precise float t_55 = k_div_f32(t_22, combined_2);
+	precise float t_56 = k_div_f32(t_23, combined_2);
+	precise float t_57 = k_div_f32(t_24, combined_2);
+	y_quads_1[t_4 >> 2] = vec4(t_54, t_55, t_56, t_57);
+	precise float t_58 = k_div_f32(t_25, combined_2);
+	precise float t_59 = k_div_f32(t_26, combined_2);
+	precise float t_60 = k_div_f32(t_27, combined_2);
+	precise float t_61 = k_div_f32(t_28, combined_2);
+	y_quads_1[t_5 >> 2] = vec4(t_58, t_59, t_60, t_61);
+	precise float t_62 = k_div_f32(t_29, combined_2);
+	precise float t_63 = k_div_f32(t_30, combined_2);
+	precise float t_64 = k_div_f32(t_31, combined_2);
+	precise float t_65 = k_div_f32(t_32, combined_2);
+	y_quads_1[t_6 >> 2] = vec4(t_62, t_63, t_64, t_65);
+	precise float t_66 = k_div_f32(t_33, combined_2);
+	precise float t_67 = k_div_f32(t_34, combined_2);
+	precise float t_68 = k_div_f32(t_35, combined_2);
+	precise float t_69 = k_div_f32(t_36, combined_2);
+	y_quads_1[t_7 >> 2] = vec4(t_66, t_67, t_68, t_69);
+	precise float t_70 = k_div_f32(t_37, combined_2);
+	precise float t_71 = k_div_f32(t_38, combined_2);
+	precise float t_72 = k_div_f32(t_39, combined_2);
+	precise float t_73 = k_div_f32(t_40, combined_2);
+	y_quads_1[t_8 >> 2] = vec4(t_70, t_71, t_72, t_73);
 }

@@ -16,7 +16,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 x_quads_1[]; };
@@ -27,14 +27,14 @@ layout(std430, binding = 4) restrict buffer Binding4a { float high_parts_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 float k_min_f32(const float a, const float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
@@ -43,155 +43,155 @@ float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || is
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_min_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = k_min_f32(x, other);
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = k_min_f32(x, other);
+	}
+	return x;
 }
 
 float k_reduce_min_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_min_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_min_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = k_min_f32(x, other);
-    }
-    barrier();
-    return k_butterfly_min_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = k_min_f32(x, other);
+	}
+	barrier();
+	return k_butterfly_min_f32(x, stride, stride * readers);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_max_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = k_max_f32(x, other);
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = k_max_f32(x, other);
+	}
+	return x;
 }
 
 float k_reduce_max_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_max_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_max_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = k_max_f32(x, other);
-    }
-    barrier();
-    return k_butterfly_max_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = k_max_f32(x, other);
+	}
+	barrier();
+	return k_butterfly_max_f32(x, stride, stride * readers);
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    float sum_1 = 0.0;
-    float blocks_1 = 0.0;
-    float sum_2 = 0.0;
-    float blocks_2 = 0.0;
-    float min_1 = uintBitsToFloat(0x7F800000u);
-    float max_1 = uintBitsToFloat(0xFF800000u);
-    for (int tile_1 = group; tile_1 < 16384; tile_1 += 1024) {
-        precise float sum_3 = sum_1;
-        precise float sum_4 = sum_2;
-        float min_2 = min_1;
-        float max_2 = max_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            vec4 x = x_quads_1[(invocation_1 * 4 + tile_1 * 4096 + run_1 * 1024) >> 2];
-            sum_3 = x.x + x.y + (x.z + x.w) + sum_3;
-            sum_4 = k_madd_f32(x.w, x.w, k_madd_f32(x.z, x.z, k_madd_f32(x.y, x.y, k_madd_f32(x.x, x.x, sum_4))));
-            min_2 = k_min_f32(k_min_f32(k_min_f32(x.x, x.y), k_min_f32(x.z, x.w)), min_2);
-            max_2 = k_max_f32(k_max_f32(k_max_f32(x.x, x.y), k_max_f32(x.z, x.w)), max_2);
-        }
-        precise float t = blocks_1 + sum_3;
-        precise float t_2 = sum_3 - (t - blocks_1);
-        precise float t_3 = blocks_2 + sum_4;
-        precise float t_4 = sum_4 - (t_3 - blocks_2);
-        sum_1 = abs(t_2) < uintBitsToFloat(0x7F800000u) ? t_2 : 0.0;
-        blocks_1 = t;
-        sum_2 = abs(t_4) < uintBitsToFloat(0x7F800000u) ? t_4 : 0.0;
-        blocks_2 = t_3;
-        min_1 = min_2;
-        max_1 = max_2;
-    }
-    precise float t_5 = blocks_1 + sum_1;
-    float combined_1 = k_reduce_add_f32(t_5, 256, 1);
-    bool t_6 = invocation_1 == 0;
-    if (t_6) {
-        total_parts_1[group] = combined_1;
-    }
-    precise float t_7 = blocks_2 + sum_2;
-    float combined_2 = k_reduce_add_f32(t_7, 256, 1);
-    if (t_6) {
-        squares_parts_1[group] = combined_2;
-    }
-    float combined_3 = k_reduce_min_f32(min_1, 256, 1);
-    if (t_6) {
-        low_parts_1[group] = combined_3;
-    }
-    float combined_4 = k_reduce_max_f32(max_1, 256, 1);
-    if (t_6) {
-        high_parts_1[group] = combined_4;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	float sum_1 = 0.0;
+	float blocks_1 = 0.0;
+	float sum_2 = 0.0;
+	float blocks_2 = 0.0;
+	float min_1 = uintBitsToFloat(0x7F800000u);
+	float max_1 = uintBitsToFloat(0xFF800000u);
+	for (int tile_1 = group; tile_1 < 16384; tile_1 += 1024) {
+		precise float sum_3 = sum_1;
+		precise float sum_4 = sum_2;
+		float min_2 = min_1;
+		float max_2 = max_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			vec4 x = x_quads_1[(invocation_1 * 4 + tile_1 * 4096 + run_1 * 1024) >> 2];
+			sum_3 = x.x + x.y + (x.z + x.w) + sum_3;
+			sum_4 = k_madd_f32(x.w, x.w, k_madd_f32(x.z, x.z, k_madd_f32(x.y, x.y, k_madd_f32(x.x, x.x, sum_4))));
+			min_2 = k_min_f32(k_min_f32(k_min_f32(x.x, x.y), k_min_f32(x.z, x.w)), min_2);
+			max_2 = k_max_f32(k_max_f32(k_max_f32(x.x, x.y), k_max_f32(x.z, x.w)), max_2);
+		}
+		precise float t = blocks_1 + sum_3;
+		precise float t_2 = sum_3 - (t - blocks_1);
+		precise float t_3 = blocks_2 + sum_4;
+		precise float t_4 = sum_4 - (t_3 - blocks_2);
+		sum_1 = abs(t_2) < uintBitsToFloat(0x7F800000u) ? t_2 : 0.0;
+		blocks_1 = t;
+		sum_2 = abs(t_4) < uintBitsToFloat(0x7F800000u) ? t_4 : 0.0;
+		blocks_2 = t_3;
+		min_1 = min_2;
+		max_1 = max_2;
+	}
+	precise float t_5 = blocks_1 + sum_1;
+	float combined_1 = k_reduce_add_f32(t_5, 256, 1);
+	bool t_6 = invocation_1 == 0;
+	if (t_6) {
+		total_parts_1[group] = combined_1;
+	}
+	precise float t_7 = blocks_2 + sum_2;
+	float combined_2 = k_reduce_add_f32(t_7, 256, 1);
+	if (t_6) {
+		squares_parts_1[group] = combined_2;
+	}
+	float combined_3 = k_reduce_min_f32(min_1, 256, 1);
+	if (t_6) {
+		low_parts_1[group] = combined_3;
+	}
+	float combined_4 = k_reduce_max_f32(max_1, 256, 1);
+	if (t_6) {
+		high_parts_1[group] = combined_4;
+	}
 }

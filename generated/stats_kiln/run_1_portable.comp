@@ -15,7 +15,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float x[]; };
@@ -26,8 +26,8 @@ layout(std430, binding = 4) restrict buffer Binding4a { float high_parts_1[]; };
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 float k_min_f32(const float a, const float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
@@ -37,97 +37,97 @@ float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || is
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 float k_reduce_min_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = k_min_f32(x, other);
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = k_min_f32(x, other);
+		barrier();
+	}
+	return x;
 }
 
 float k_reduce_max_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = k_max_f32(x, other);
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = k_max_f32(x, other);
+		barrier();
+	}
+	return x;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    float sum_1 = 0.0;
-    float blocks_1 = 0.0;
-    float sum_2 = 0.0;
-    float blocks_2 = 0.0;
-    float min_1 = uintBitsToFloat(0x7F800000u);
-    float max_1 = uintBitsToFloat(0xFF800000u);
-    for (int tile_1 = group; tile_1 < 262144; tile_1 += 1024) {
-        precise float sum_3 = sum_1;
-        precise float sum_4 = sum_2;
-        float min_2 = min_1;
-        float max_2 = max_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-            float x_2 = x[invocation_1 + tile_1 * 256 + run_1 * 128];
-            sum_3 = x_2 + sum_3;
-            sum_4 = k_madd_f32(x_2, x_2, sum_4);
-            min_2 = k_min_f32(x_2, min_2);
-            max_2 = k_max_f32(x_2, max_2);
-        }
-        precise float t = blocks_1 + sum_3;
-        precise float t_2 = sum_3 - (t - blocks_1);
-        precise float t_3 = blocks_2 + sum_4;
-        precise float t_4 = sum_4 - (t_3 - blocks_2);
-        sum_1 = abs(t_2) < uintBitsToFloat(0x7F800000u) ? t_2 : 0.0;
-        blocks_1 = t;
-        sum_2 = abs(t_4) < uintBitsToFloat(0x7F800000u) ? t_4 : 0.0;
-        blocks_2 = t_3;
-        min_1 = min_2;
-        max_1 = max_2;
-    }
-    precise float t_5 = blocks_1 + sum_1;
-    float combined_1 = k_reduce_add_f32(t_5, 128, 1);
-    bool t_6 = invocation_1 == 0;
-    if (t_6) {
-        total_parts_1[group] = combined_1;
-    }
-    precise float t_7 = blocks_2 + sum_2;
-    float combined_2 = k_reduce_add_f32(t_7, 128, 1);
-    if (t_6) {
-        squares_parts_1[group] = combined_2;
-    }
-    float combined_3 = k_reduce_min_f32(min_1, 128, 1);
-    if (t_6) {
-        low_parts_1[group] = combined_3;
-    }
-    float combined_4 = k_reduce_max_f32(max_1, 128, 1);
-    if (t_6) {
-        high_parts_1[group] = combined_4;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	float sum_1 = 0.0;
+	float blocks_1 = 0.0;
+	float sum_2 = 0.0;
+	float blocks_2 = 0.0;
+	float min_1 = uintBitsToFloat(0x7F800000u);
+	float max_1 = uintBitsToFloat(0xFF800000u);
+	for (int tile_1 = group; tile_1 < 262144; tile_1 += 1024) {
+		precise float sum_3 = sum_1;
+		precise float sum_4 = sum_2;
+		float min_2 = min_1;
+		float max_2 = max_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+			float x_2 = x[invocation_1 + tile_1 * 256 + run_1 * 128];
+			sum_3 = x_2 + sum_3;
+			sum_4 = k_madd_f32(x_2, x_2, sum_4);
+			min_2 = k_min_f32(x_2, min_2);
+			max_2 = k_max_f32(x_2, max_2);
+		}
+		precise float t = blocks_1 + sum_3;
+		precise float t_2 = sum_3 - (t - blocks_1);
+		precise float t_3 = blocks_2 + sum_4;
+		precise float t_4 = sum_4 - (t_3 - blocks_2);
+		sum_1 = abs(t_2) < uintBitsToFloat(0x7F800000u) ? t_2 : 0.0;
+		blocks_1 = t;
+		sum_2 = abs(t_4) < uintBitsToFloat(0x7F800000u) ? t_4 : 0.0;
+		blocks_2 = t_3;
+		min_1 = min_2;
+		max_1 = max_2;
+	}
+	precise float t_5 = blocks_1 + sum_1;
+	float combined_1 = k_reduce_add_f32(t_5, 128, 1);
+	bool t_6 = invocation_1 == 0;
+	if (t_6) {
+		total_parts_1[group] = combined_1;
+	}
+	precise float t_7 = blocks_2 + sum_2;
+	float combined_2 = k_reduce_add_f32(t_7, 128, 1);
+	if (t_6) {
+		squares_parts_1[group] = combined_2;
+	}
+	float combined_3 = k_reduce_min_f32(min_1, 128, 1);
+	if (t_6) {
+		low_parts_1[group] = combined_3;
+	}
+	float combined_4 = k_reduce_max_f32(max_1, 128, 1);
+	if (t_6) {
+		high_parts_1[group] = combined_4;
+	}
 }

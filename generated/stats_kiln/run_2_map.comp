@@ -16,7 +16,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 total_parts_quads_1[]; };
@@ -30,8 +30,8 @@ layout(std430, binding = 7) restrict buffer Binding7a { float high_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -39,129 +39,129 @@ float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 float k_min_f32(const float a, const float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_min_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = k_min_f32(x, other);
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = k_min_f32(x, other);
+	}
+	return x;
 }
 
 float k_reduce_min_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_min_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_min_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = k_min_f32(x, other);
-    }
-    barrier();
-    return k_butterfly_min_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = k_min_f32(x, other);
+	}
+	barrier();
+	return k_butterfly_min_f32(x, stride, stride * readers);
 }
 
 float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_max_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = k_max_f32(x, other);
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = k_max_f32(x, other);
+	}
+	return x;
 }
 
 float k_reduce_max_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_max_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_max_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = k_max_f32(x, other);
-    }
-    barrier();
-    return k_butterfly_max_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = k_max_f32(x, other);
+	}
+	barrier();
+	return k_butterfly_max_f32(x, stride, stride * readers);
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = invocation_1 * 4;
-    vec4 total_parts_1 = total_parts_quads_1[t >> 2];
-    vec4 squares_parts_1 = squares_parts_quads_1[t >> 2];
-    vec4 low_parts_1 = low_parts_quads_1[t >> 2];
-    vec4 high_parts_1 = high_parts_quads_1[t >> 2];
-    precise float t_2 = total_parts_1.x + total_parts_1.y + (total_parts_1.z + total_parts_1.w) + k_zero_f32();
-    float combined_1 = k_reduce_add_f32(t_2, 256, 1);
-    precise float t_3 = squares_parts_1.x + squares_parts_1.y + (squares_parts_1.z + squares_parts_1.w) + k_zero_f32();
-    float combined_2 = k_reduce_add_f32(t_3, 256, 1);
-    float combined_3 = k_reduce_min_f32(k_min_f32(k_min_f32(low_parts_1.x, low_parts_1.y), k_min_f32(low_parts_1.z, low_parts_1.w)), 256, 1);
-    float combined_4 = k_reduce_max_f32(k_max_f32(k_max_f32(high_parts_1.x, high_parts_1.y), k_max_f32(high_parts_1.z, high_parts_1.w)), 256, 1);
-    int tile_1 = group * -1;
-    if (invocation_1 + tile_1 * 256 < 1) {
-        total_1[0] = combined_1;
-        squares_1[0] = combined_2;
-        low_1[0] = combined_3;
-        high_1[0] = combined_4;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = invocation_1 * 4;
+	vec4 total_parts_1 = total_parts_quads_1[t >> 2];
+	vec4 squares_parts_1 = squares_parts_quads_1[t >> 2];
+	vec4 low_parts_1 = low_parts_quads_1[t >> 2];
+	vec4 high_parts_1 = high_parts_quads_1[t >> 2];
+	precise float t_2 = total_parts_1.x + total_parts_1.y + (total_parts_1.z + total_parts_1.w) + k_zero_f32();
+	float combined_1 = k_reduce_add_f32(t_2, 256, 1);
+	precise float t_3 = squares_parts_1.x + squares_parts_1.y + (squares_parts_1.z + squares_parts_1.w) + k_zero_f32();
+	float combined_2 = k_reduce_add_f32(t_3, 256, 1);
+	float combined_3 = k_reduce_min_f32(k_min_f32(k_min_f32(low_parts_1.x, low_parts_1.y), k_min_f32(low_parts_1.z, low_parts_1.w)), 256, 1);
+	float combined_4 = k_reduce_max_f32(k_max_f32(k_max_f32(high_parts_1.x, high_parts_1.y), k_max_f32(high_parts_1.z, high_parts_1.w)), 256, 1);
+	int tile_1 = group * -1;
+	if (invocation_1 + tile_1 * 256 < 1) {
+		total_1[0] = combined_1;
+		squares_1[0] = combined_2;
+		low_1[0] = combined_3;
+		high_1[0] = combined_4;
+	}
 }

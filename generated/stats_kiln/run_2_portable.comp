@@ -15,7 +15,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 total_parts_quads_1[]; };
@@ -34,75 +34,75 @@ float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || is
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 float k_reduce_min_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = k_min_f32(x, other);
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = k_min_f32(x, other);
+		barrier();
+	}
+	return x;
 }
 
 float k_reduce_max_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = k_max_f32(x, other);
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = k_max_f32(x, other);
+		barrier();
+	}
+	return x;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    precise float sum_1 = 0.0;
-    precise float sum_2 = 0.0;
-    float min_1 = uintBitsToFloat(0x7F800000u);
-    float max_1 = uintBitsToFloat(0xFF800000u);
-    for (int pass_1 = 0; pass_1 < 2; pass_1++) {
-        int t = invocation_1 * 4 + pass_1 * 512;
-        vec4 total_parts_1 = total_parts_quads_1[t >> 2];
-        vec4 squares_parts_1 = squares_parts_quads_1[t >> 2];
-        vec4 low_parts_1 = low_parts_quads_1[t >> 2];
-        vec4 high_parts_1 = high_parts_quads_1[t >> 2];
-        sum_1 = total_parts_1.x + total_parts_1.y + (total_parts_1.z + total_parts_1.w) + sum_1;
-        sum_2 = squares_parts_1.x + squares_parts_1.y + (squares_parts_1.z + squares_parts_1.w) + sum_2;
-        min_1 = k_min_f32(k_min_f32(k_min_f32(low_parts_1.x, low_parts_1.y), k_min_f32(low_parts_1.z, low_parts_1.w)), min_1);
-        max_1 = k_max_f32(k_max_f32(k_max_f32(high_parts_1.x, high_parts_1.y), k_max_f32(high_parts_1.z, high_parts_1.w)), max_1);
-    }
-    float combined_1 = k_reduce_add_f32(sum_1, 128, 1);
-    float combined_2 = k_reduce_add_f32(sum_2, 128, 1);
-    float combined_3 = k_reduce_min_f32(min_1, 128, 1);
-    float combined_4 = k_reduce_max_f32(max_1, 128, 1);
-    int tile_1 = group * -1;
-    if (invocation_1 + tile_1 * 128 < 1) {
-        total_1[0] = combined_1;
-        squares_1[0] = combined_2;
-        low_1[0] = combined_3;
-        high_1[0] = combined_4;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	precise float sum_1 = 0.0;
+	precise float sum_2 = 0.0;
+	float min_1 = uintBitsToFloat(0x7F800000u);
+	float max_1 = uintBitsToFloat(0xFF800000u);
+	for (int pass_1 = 0; pass_1 < 2; pass_1++) {
+		int t = invocation_1 * 4 + pass_1 * 512;
+		vec4 total_parts_1 = total_parts_quads_1[t >> 2];
+		vec4 squares_parts_1 = squares_parts_quads_1[t >> 2];
+		vec4 low_parts_1 = low_parts_quads_1[t >> 2];
+		vec4 high_parts_1 = high_parts_quads_1[t >> 2];
+		sum_1 = total_parts_1.x + total_parts_1.y + (total_parts_1.z + total_parts_1.w) + sum_1;
+		sum_2 = squares_parts_1.x + squares_parts_1.y + (squares_parts_1.z + squares_parts_1.w) + sum_2;
+		min_1 = k_min_f32(k_min_f32(k_min_f32(low_parts_1.x, low_parts_1.y), k_min_f32(low_parts_1.z, low_parts_1.w)), min_1);
+		max_1 = k_max_f32(k_max_f32(k_max_f32(high_parts_1.x, high_parts_1.y), k_max_f32(high_parts_1.z, high_parts_1.w)), max_1);
+	}
+	float combined_1 = k_reduce_add_f32(sum_1, 128, 1);
+	float combined_2 = k_reduce_add_f32(sum_2, 128, 1);
+	float combined_3 = k_reduce_min_f32(min_1, 128, 1);
+	float combined_4 = k_reduce_max_f32(max_1, 128, 1);
+	int tile_1 = group * -1;
+	if (invocation_1 + tile_1 * 128 < 1) {
+		total_1[0] = combined_1;
+		squares_1[0] = combined_2;
+		low_1[0] = combined_3;
+		high_1[0] = combined_4;
+	}
 }

@@ -12,7 +12,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float z[]; };
@@ -20,14 +20,14 @@ layout(std430, binding = 1) restrict readonly buffer Binding1a { float x[]; };
 layout(std430, binding = 2) restrict buffer Binding2a { float y[]; };
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-        int t = invocation_1 + group * 256 + run_1 * 128;
-        float x_2 = x[t];
-        float z_2 = z[invocation_1 * 8192 + group * 2097152 + run_1 * 1048576 - int(uint(t) / uint(8192)) * 67108863];
-        precise float t_2 = x_2 + z_2;
-        y[t] = t_2;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+		int t = invocation_1 + group * 256 + run_1 * 128;
+		float x_2 = x[t];
+		float z_2 = z[invocation_1 * 8192 + group * 2097152 + run_1 * 1048576 - int(uint(t) / uint(8192)) * 67108863];
+		precise float t_2 = x_2 + z_2;
+		y[t] = t_2;
+	}
 }

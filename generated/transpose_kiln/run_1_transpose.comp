@@ -11,7 +11,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 z_quads_1[]; };
@@ -20,31 +20,31 @@ layout(std430, binding = 2) restrict buffer Binding2a { vec4 y_quads_1[]; };
 shared float z_2[1056];
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = invocation_1 * 4;
-    int t_2 = int(uint(group) / uint(256));
-    int t_3 = int(uint(invocation_1) / uint(8));
-    int t_4 = t_3 * 8160;
-    vec4 z = z_quads_1[(t + group * 262144 - t_2 * 67108832 + t_4) >> 2];
-    int t_5 = t + group * 32 + t_2 * 253952 + t_4;
-    vec4 x = x_quads_1[t_5 >> 2];
-    int t_6 = invocation_1 - t_3 * 8;
-    int t_7 = t_6 * 132 + t_3;
-    z_2[t_7] = z.x;
-    z_2[t_7 + 33] = z.y;
-    z_2[t_7 + 66] = z.z;
-    z_2[t_7 + 99] = z.w;
-    barrier();
-    int t_8 = t_6 * 4 + t_3 * 33;
-    float z_3 = z_2[t_8];
-    float z_4 = z_2[t_8 + 1];
-    float z_5 = z_2[t_8 + 2];
-    float z_6 = z_2[t_8 + 3];
-    precise float t_9 = x.x + z_3;
-    precise float t_10 = x.y + z_4;
-    precise float t_11 = x.z + z_5;
-    precise float t_12 = x.w + z_6;
-    y_quads_1[t_5 >> 2] = vec4(t_9, t_10, t_11, t_12);
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = invocation_1 * 4;
+	int t_2 = int(uint(group) / uint(256));
+	int t_3 = int(uint(invocation_1) / uint(8));
+	int t_4 = t_3 * 8160;
+	vec4 z = z_quads_1[(t + group * 262144 - t_2 * 67108832 + t_4) >> 2];
+	int t_5 = t + group * 32 + t_2 * 253952 + t_4;
+	vec4 x = x_quads_1[t_5 >> 2];
+	int t_6 = invocation_1 - t_3 * 8;
+	int t_7 = t_6 * 132 + t_3;
+	z_2[t_7] = z.x;
+	z_2[t_7 + 33] = z.y;
+	z_2[t_7 + 66] = z.z;
+	z_2[t_7 + 99] = z.w;
+	barrier();
+	int t_8 = t_6 * 4 + t_3 * 33;
+	float z_3 = z_2[t_8];
+	float z_4 = z_2[t_8 + 1];
+	float z_5 = z_2[t_8 + 2];
+	float z_6 = z_2[t_8 + 3];
+	precise float t_9 = x.x + z_3;
+	precise float t_10 = x.y + z_4;
+	precise float t_11 = x.z + z_5;
+	precise float t_12 = x.w + z_6;
+	y_quads_1[t_5 >> 2] = vec4(t_9, t_10, t_11, t_12);
 }

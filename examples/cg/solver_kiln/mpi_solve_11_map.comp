@@ -15,9 +15,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N_length_1;
-    int pass_1;
+	int groups;
+	int N_length_1;
+	int pass_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { double r[]; };
@@ -34,85 +34,85 @@ layout(std430, binding = 10) restrict readonly buffer Binding10a { uint params_1
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
 double k_div_f64(const double a, const double b) {
-    precise double q = a / b;
-    if (CAPS_LOOPS != 0) return q;
-    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
-    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
-    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise double near = top / bottom;
-    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
-    return abs(change) < abs(near) ? better : near;
+	precise double q = a / b;
+	if (CAPS_LOOPS != 0) return q;
+	double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+	precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+	if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise double near = top / bottom;
+	precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+	return abs(change) < abs(near) ? better : near;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(const double a, const double b, const double c) {
-    precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int limit_1 = int(params_1[2]);
-    double tolerance_1 = packDouble2x32(uvec2(params_1[0], params_1[1]));
-    precise double p[8];
-    int t = int(uint(args.N_length_1) / uint(2048));
-    int t_2 = min(args.N_length_1 - t * 2048, 1);
-    bool t_3 = group < t + t_2;
-    if (t_3) {
-        if (group < t) {
-            [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
-                int t_4 = invocation_1 + group * 2048;
-                int point_1 = t_4 + run_1 * 256;
-                double r_2 = r[point_1];
-                double diagonal_2 = diagonal_1[point_1];
-                double next_total_2 = next_total_1[0];
-                double rho_2 = rho_1[0];
-                double p_3 = p_2[point_1];
-                p[run_1] = k_madd_f64(k_div_f64(next_total_2, rho_2), p_3, k_div_f64(r_2, diagonal_2));
-            }
-            [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
-                int t_5 = invocation_1 + group * 2048;
-                int point_2 = t_5 + run_2 * 256;
-                p_2[point_2] = p[run_2];
-            }
-        } else {
-            for (int run_3 = 0; run_3 < 8; run_3++) {
-                int t_6 = invocation_1 + group * 2048;
-                int t_7 = t_6 + run_3 * 256;
-                bool t_8 = t_7 < args.N_length_1;
-                double r_3 = double(0);
-                if (t_8) r_3 = r[t_7];
-                double diagonal_3 = double(0);
-                if (t_8) diagonal_3 = diagonal_1[t_7];
-                double next_total_3 = next_total_1[0];
-                double rho_3 = rho_1[0];
-                double p_4 = double(0);
-                if (t_8) p_4 = p_2[t_7];
-                if (t_8) {
-                    precise double t_9 = k_madd_f64(k_div_f64(next_total_3, rho_3), p_4, k_div_f64(r_3, diagonal_3));
-                    p_2[t_7] = t_9;
-                }
-            }
-        }
-    }
-    if (!t_3) {
-        int group_1 = t * -1 - t_2 + group;
-        double next_total_4 = next_total_1[0];
-        int iterations_2 = iterations_1[0];
-        double norm_2 = norm_1[0];
-        double left_total_2 = left_total_1[0];
-        if (invocation_1 + group_1 * 256 < 1) {
-            rho_4[0] = next_total_4;
-            iterations_1[0] = iterations_2 + 1;
-            int t_10 = args.pass_1 + 1;
-            precise double t_11 = tolerance_1 * norm_2;
-            if (t_10 < limit_1 && !(t_11 < sqrt(left_total_2))) {
-                atomicMin(status_1[1], uint(t_10));
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int limit_1 = int(params_1[2]);
+	double tolerance_1 = packDouble2x32(uvec2(params_1[0], params_1[1]));
+	precise double p[8];
+	int t = int(uint(args.N_length_1) / uint(2048));
+	int t_2 = min(args.N_length_1 - t * 2048, 1);
+	bool t_3 = group < t + t_2;
+	if (t_3) {
+		if (group < t) {
+			[[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
+				int t_4 = invocation_1 + group * 2048;
+				int point_1 = t_4 + run_1 * 256;
+				double r_2 = r[point_1];
+				double diagonal_2 = diagonal_1[point_1];
+				double next_total_2 = next_total_1[0];
+				double rho_2 = rho_1[0];
+				double p_3 = p_2[point_1];
+				p[run_1] = k_madd_f64(k_div_f64(next_total_2, rho_2), p_3, k_div_f64(r_2, diagonal_2));
+			}
+			[[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
+				int t_5 = invocation_1 + group * 2048;
+				int point_2 = t_5 + run_2 * 256;
+				p_2[point_2] = p[run_2];
+			}
+		} else {
+			for (int run_3 = 0; run_3 < 8; run_3++) {
+				int t_6 = invocation_1 + group * 2048;
+				int t_7 = t_6 + run_3 * 256;
+				bool t_8 = t_7 < args.N_length_1;
+				double r_3 = double(0);
+				if (t_8) r_3 = r[t_7];
+				double diagonal_3 = double(0);
+				if (t_8) diagonal_3 = diagonal_1[t_7];
+				double next_total_3 = next_total_1[0];
+				double rho_3 = rho_1[0];
+				double p_4 = double(0);
+				if (t_8) p_4 = p_2[t_7];
+				if (t_8) {
+					precise double t_9 = k_madd_f64(k_div_f64(next_total_3, rho_3), p_4, k_div_f64(r_3, diagonal_3));
+					p_2[t_7] = t_9;
+				}
+			}
+		}
+	}
+	if (!t_3) {
+		int group_1 = t * -1 - t_2 + group;
+		double next_total_4 = next_total_1[0];
+		int iterations_2 = iterations_1[0];
+		double norm_2 = norm_1[0];
+		double left_total_2 = left_total_1[0];
+		if (invocation_1 + group_1 * 256 < 1) {
+			rho_4[0] = next_total_4;
+			iterations_1[0] = iterations_2 + 1;
+			int t_10 = args.pass_1 + 1;
+			precise double t_11 = tolerance_1 * norm_2;
+			if (t_10 < limit_1 && !(t_11 < sqrt(left_total_2))) {
+				atomicMin(status_1[1], uint(t_10));
+			}
+		}
+	}
 }

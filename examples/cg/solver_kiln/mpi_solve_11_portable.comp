@@ -15,9 +15,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N_length_1;
-    int pass_1;
+	int groups;
+	int N_length_1;
+	int pass_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { double r[]; };
@@ -34,65 +34,65 @@ layout(std430, binding = 10) restrict readonly buffer Binding10a { uint params_1
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
 double k_div_f64(const double a, const double b) {
-    precise double q = a / b;
-    if (CAPS_LOOPS != 0) return q;
-    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
-    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
-    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise double near = top / bottom;
-    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
-    return abs(change) < abs(near) ? better : near;
+	precise double q = a / b;
+	if (CAPS_LOOPS != 0) return q;
+	double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+	precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+	if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise double near = top / bottom;
+	precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+	return abs(change) < abs(near) ? better : near;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(const double a, const double b, const double c) {
-    precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int limit_1 = int(params_1[2]);
-    double tolerance_1 = packDouble2x32(uvec2(params_1[0], params_1[1]));
-    int t = int(uint(args.N_length_1) / uint(256));
-    int t_2 = min(args.N_length_1 - t * 256, 1);
-    bool t_3 = group < t + t_2;
-    if (t_3) {
-        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-            int t_4 = invocation_1 + group * 256 + run_1 * 128;
-            bool t_5 = t_4 < args.N_length_1;
-            double r_2 = double(0);
-            if (t_5) r_2 = r[t_4];
-            double diagonal_2 = double(0);
-            if (t_5) diagonal_2 = diagonal_1[t_4];
-            double next_total_2 = next_total_1[0];
-            double rho_2 = rho_1[0];
-            double p_2 = double(0);
-            if (t_5) p_2 = p[t_4];
-            if (t_5) {
-                precise double t_6 = k_madd_f64(k_div_f64(next_total_2, rho_2), p_2, k_div_f64(r_2, diagonal_2));
-                p[t_4] = t_6;
-            }
-        }
-    }
-    if (!t_3) {
-        int group_1 = t * -1 - t_2 + group;
-        double next_total_3 = next_total_1[0];
-        int iterations_2 = iterations_1[0];
-        double norm_2 = norm_1[0];
-        double left_total_2 = left_total_1[0];
-        if (invocation_1 + group_1 * 128 < 1) {
-            rho_3[0] = next_total_3;
-            iterations_1[0] = iterations_2 + 1;
-            int t_7 = args.pass_1 + 1;
-            precise double t_8 = tolerance_1 * norm_2;
-            if (t_7 < limit_1 && !(t_8 < sqrt(left_total_2))) {
-                atomicMin(status_1[1], uint(t_7));
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int limit_1 = int(params_1[2]);
+	double tolerance_1 = packDouble2x32(uvec2(params_1[0], params_1[1]));
+	int t = int(uint(args.N_length_1) / uint(256));
+	int t_2 = min(args.N_length_1 - t * 256, 1);
+	bool t_3 = group < t + t_2;
+	if (t_3) {
+		[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+			int t_4 = invocation_1 + group * 256 + run_1 * 128;
+			bool t_5 = t_4 < args.N_length_1;
+			double r_2 = double(0);
+			if (t_5) r_2 = r[t_4];
+			double diagonal_2 = double(0);
+			if (t_5) diagonal_2 = diagonal_1[t_4];
+			double next_total_2 = next_total_1[0];
+			double rho_2 = rho_1[0];
+			double p_2 = double(0);
+			if (t_5) p_2 = p[t_4];
+			if (t_5) {
+				precise double t_6 = k_madd_f64(k_div_f64(next_total_2, rho_2), p_2, k_div_f64(r_2, diagonal_2));
+				p[t_4] = t_6;
+			}
+		}
+	}
+	if (!t_3) {
+		int group_1 = t * -1 - t_2 + group;
+		double next_total_3 = next_total_1[0];
+		int iterations_2 = iterations_1[0];
+		double norm_2 = norm_1[0];
+		double left_total_2 = left_total_1[0];
+		if (invocation_1 + group_1 * 128 < 1) {
+			rho_3[0] = next_total_3;
+			iterations_1[0] = iterations_2 + 1;
+			int t_7 = args.pass_1 + 1;
+			precise double t_8 = tolerance_1 * norm_2;
+			if (t_7 < limit_1 && !(t_8 < sqrt(left_total_2))) {
+				atomicMin(status_1[1], uint(t_7));
+			}
+		}
+	}
 }

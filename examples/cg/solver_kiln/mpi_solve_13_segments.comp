@@ -15,8 +15,8 @@ layout(constant_id = 3) const int teams_1 = 1;
 layout(constant_id = 4) const int lanes_1 = 1;
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N_length_1;
+	int groups;
+	int N_length_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int A_ptr_1[]; };
@@ -28,19 +28,19 @@ layout(std430, binding = 5) restrict buffer Binding5a { uint status_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 double k_butterfly_add_f64(double x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        double other = packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		double other = packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 uvec2 k_words_f64(double x) { return unpackDouble2x32(x); }
@@ -50,118 +50,118 @@ shared uint k_stage[INVOCATIONS];
 shared uint k_stagehigh[INVOCATIONS];
 
 void k_put_f64(const int at, const double x) {
-    uvec2 words = k_words_f64(x);
-    k_stage[at] = words.x;
-    k_stagehigh[at] = words.y;
+	uvec2 words = k_words_f64(x);
+	k_stage[at] = words.x;
+	k_stagehigh[at] = words.y;
 }
 
 double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
 double k_reduce_add_f64(double x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f64(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f64(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f64(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f64(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        double other = k_get_f64(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f64(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f64(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f64(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		double other = k_get_f64(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f64(x, stride, stride * readers);
 }
 
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
 // So this loop comes out right only if all before it did. The driver cannot know that it has two passes.
 bool k_cut() {
-    uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
-    for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
-    return seen != 3u;
+	uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
+	for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
+	return seen != 3u;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = int(uint(invocation_1) / uint(lanes_1));
-    int t_2 = teams_1 * group + t;
-    bool t_3 = t_2 < args.N_length_1;
-    int A_ptr_2 = int(0);
-    if (t_3) A_ptr_2 = A_ptr_1[t_2];
-    int A_ptr_3 = int(0);
-    if (t_3) A_ptr_3 = A_ptr_1[t_2 + 1];
-    int count_1 = t_3 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
-    int t_4 = lanes_1 * 4;
-    int t_5 = int(uint(count_1) / uint(t_4));
-    int t_6 = t_5 + min(count_1 - t_5 * t_4, 1);
-    double sum_1 = 0.0lf;
-    double blocks_1 = 0.0lf;
-    for (int block_1 = 0; block_1 < t_6; block_1 += 128) {
-        int end_1 = block_1 + min(t_6 - block_1, 128);
-        precise double sum_2 = sum_1;
-        for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
-            int t_7 = lanes_1 * pass_1 * 4;
-            int t_8 = invocation_1 - t * lanes_1;
-            int t_9 = t_7 + t_8;
-            int t_10 = t_7 + lanes_1 + t_8;
-            int t_11 = t_7 + lanes_1 * 2 + t_8;
-            int t_12 = t_7 + lanes_1 * 3 + t_8;
-            int k = A_ptr_2 + t_9;
-            int k_2 = A_ptr_2 + t_10;
-            int k_3 = A_ptr_2 + t_11;
-            int k_4 = A_ptr_2 + t_12;
-            bool t_13 = t_9 < count_1;
-            bool t_14 = t_3 && t_13;
-            double A_values_2 = double(0);
-            if (t_14) A_values_2 = A_values_1[k];
-            int A_col_2 = int(0);
-            if (t_14) A_col_2 = A_col_1[k];
-            double x_2 = double(0);
-            if (t_14) x_2 = x[A_col_2];
-            bool t_15 = t_10 < count_1;
-            bool t_16 = t_3 && t_15;
-            double A_values_3 = double(0);
-            if (t_16) A_values_3 = A_values_1[k_2];
-            int A_col_3 = int(0);
-            if (t_16) A_col_3 = A_col_1[k_2];
-            double x_3 = double(0);
-            if (t_16) x_3 = x[A_col_3];
-            bool t_17 = t_11 < count_1;
-            bool t_18 = t_3 && t_17;
-            double A_values_4 = double(0);
-            if (t_18) A_values_4 = A_values_1[k_3];
-            int A_col_4 = int(0);
-            if (t_18) A_col_4 = A_col_1[k_3];
-            double x_4 = double(0);
-            if (t_18) x_4 = x[A_col_4];
-            bool t_19 = t_12 < count_1;
-            bool t_20 = t_3 && t_19;
-            double A_values_5 = double(0);
-            if (t_20) A_values_5 = A_values_1[k_4];
-            int A_col_5 = int(0);
-            if (t_20) A_col_5 = A_col_1[k_4];
-            double x_5 = double(0);
-            if (t_20) x_5 = x[A_col_5];
-            sum_2 = (t_13 ? A_values_2 * x_2 : 0.0lf) + (t_15 ? A_values_3 * x_3 : 0.0lf) + ((t_17 ? A_values_4 * x_4 : 0.0lf) + (t_19 ? A_values_5 * x_5 : 0.0lf)) + sum_2;
-        }
-        precise double t_21 = blocks_1 + sum_2;
-        precise double t_22 = sum_2 - (t_21 - blocks_1);
-        sum_1 = abs(t_22) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_22 : 0.0lf;
-        blocks_1 = t_21;
-    }
-    precise double t_23 = blocks_1 + sum_1;
-    double combined_1 = k_reduce_add_f64(t_23, lanes_1, 1);
-    int t_24 = invocation_1 - t * lanes_1;
-    if (t_3 && t_24 == 0) {
-        e_inner_1[t_2] = combined_1;
-    }
-    if (CAPS_LOOPS != 0) {
-        if (k_cut()) atomicMin(status_1[0], 5u);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = int(uint(invocation_1) / uint(lanes_1));
+	int t_2 = teams_1 * group + t;
+	bool t_3 = t_2 < args.N_length_1;
+	int A_ptr_2 = int(0);
+	if (t_3) A_ptr_2 = A_ptr_1[t_2];
+	int A_ptr_3 = int(0);
+	if (t_3) A_ptr_3 = A_ptr_1[t_2 + 1];
+	int count_1 = t_3 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
+	int t_4 = lanes_1 * 4;
+	int t_5 = int(uint(count_1) / uint(t_4));
+	int t_6 = t_5 + min(count_1 - t_5 * t_4, 1);
+	double sum_1 = 0.0lf;
+	double blocks_1 = 0.0lf;
+	for (int block_1 = 0; block_1 < t_6; block_1 += 128) {
+		int end_1 = block_1 + min(t_6 - block_1, 128);
+		precise double sum_2 = sum_1;
+		for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
+			int t_7 = lanes_1 * pass_1 * 4;
+			int t_8 = invocation_1 - t * lanes_1;
+			int t_9 = t_7 + t_8;
+			int t_10 = t_7 + lanes_1 + t_8;
+			int t_11 = t_7 + lanes_1 * 2 + t_8;
+			int t_12 = t_7 + lanes_1 * 3 + t_8;
+			int k = A_ptr_2 + t_9;
+			int k_2 = A_ptr_2 + t_10;
+			int k_3 = A_ptr_2 + t_11;
+			int k_4 = A_ptr_2 + t_12;
+			bool t_13 = t_9 < count_1;
+			bool t_14 = t_3 && t_13;
+			double A_values_2 = double(0);
+			if (t_14) A_values_2 = A_values_1[k];
+			int A_col_2 = int(0);
+			if (t_14) A_col_2 = A_col_1[k];
+			double x_2 = double(0);
+			if (t_14) x_2 = x[A_col_2];
+			bool t_15 = t_10 < count_1;
+			bool t_16 = t_3 && t_15;
+			double A_values_3 = double(0);
+			if (t_16) A_values_3 = A_values_1[k_2];
+			int A_col_3 = int(0);
+			if (t_16) A_col_3 = A_col_1[k_2];
+			double x_3 = double(0);
+			if (t_16) x_3 = x[A_col_3];
+			bool t_17 = t_11 < count_1;
+			bool t_18 = t_3 && t_17;
+			double A_values_4 = double(0);
+			if (t_18) A_values_4 = A_values_1[k_3];
+			int A_col_4 = int(0);
+			if (t_18) A_col_4 = A_col_1[k_3];
+			double x_4 = double(0);
+			if (t_18) x_4 = x[A_col_4];
+			bool t_19 = t_12 < count_1;
+			bool t_20 = t_3 && t_19;
+			double A_values_5 = double(0);
+			if (t_20) A_values_5 = A_values_1[k_4];
+			int A_col_5 = int(0);
+			if (t_20) A_col_5 = A_col_1[k_4];
+			double x_5 = double(0);
+			if (t_20) x_5 = x[A_col_5];
+			sum_2 = (t_13 ? A_values_2 * x_2 : 0.0lf) + (t_15 ? A_values_3 * x_3 : 0.0lf) + ((t_17 ? A_values_4 * x_4 : 0.0lf) + (t_19 ? A_values_5 * x_5 : 0.0lf)) + sum_2;
+		}
+		precise double t_21 = blocks_1 + sum_2;
+		precise double t_22 = sum_2 - (t_21 - blocks_1);
+		sum_1 = abs(t_22) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_22 : 0.0lf;
+		blocks_1 = t_21;
+	}
+	precise double t_23 = blocks_1 + sum_1;
+	double combined_1 = k_reduce_add_f64(t_23, lanes_1, 1);
+	int t_24 = invocation_1 - t * lanes_1;
+	if (t_3 && t_24 == 0) {
+		e_inner_1[t_2] = combined_1;
+	}
+	if (CAPS_LOOPS != 0) {
+		if (k_cut()) atomicMin(status_1[0], 5u);
+	}
 }

@@ -14,9 +14,9 @@ const int INVOCATIONS = int(gl_WorkGroupSize.x);
 layout(constant_id = 3) const int subgroup_1 = 1;
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N_length_1;
-    int parts_1;
+	int groups;
+	int N_length_1;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int A_outer_ptr_1[]; };
@@ -30,36 +30,36 @@ layout(std430, binding = 7) restrict buffer Binding7a { uint status_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 int k_butterfly_min_i32(int x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        int other = int(subgroupShuffleXor(uint(x), bit));
-        x = min(x, other);
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		int other = int(subgroupShuffleXor(uint(x), bit));
+		x = min(x, other);
+	}
+	return x;
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 double k_butterfly_add_f64(double x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        double other = packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		double other = packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(const double a, const double b, const double c) {
-    precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 uvec2 k_words_f64(double x) { return unpackDouble2x32(x); }
@@ -69,168 +69,168 @@ shared uint k_stage[INVOCATIONS];
 shared uint k_stagehigh[INVOCATIONS];
 
 void k_put_f64(const int at, const double x) {
-    uvec2 words = k_words_f64(x);
-    k_stage[at] = words.x;
-    k_stagehigh[at] = words.y;
+	uvec2 words = k_words_f64(x);
+	k_stage[at] = words.x;
+	k_stagehigh[at] = words.y;
 }
 
 double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
 double k_reduce_add_f64(double x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f64(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f64(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f64(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f64(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        double other = k_get_f64(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f64(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f64(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f64(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		double other = k_get_f64(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f64(x, stride, stride * readers);
 }
 
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
 // So this loop comes out right only if all before it did. The driver cannot know that it has two passes.
 bool k_cut() {
-    uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
-    for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
-    return seen != 3u;
+	uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
+	for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
+	return seen != 3u;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = int(uint(args.N_length_1) / uint(256));
-    double sum_1 = 0.0lf;
-    double blocks_1 = 0.0lf;
-    for (int tile_1 = group; tile_1 < t + min(args.N_length_1 - t * 256, 1); tile_1 += args.parts_1) {
-        int t_2 = invocation_1 + tile_1 * 256;
-        bool t_3 = t_2 < args.N_length_1;
-        int A_outer_ptr_2 = int(0);
-        if (t_3) A_outer_ptr_2 = A_outer_ptr_1[t_2];
-        int A_outer_ptr_3 = int(0);
-        if (t_3) A_outer_ptr_3 = A_outer_ptr_1[t_2 + 1];
-        int count_1 = t_3 && A_outer_ptr_2 < A_outer_ptr_3 ? max(A_outer_ptr_2 * -1 + A_outer_ptr_3, 0) : 0;
-        bool t_4 = t_3 && 32 < count_1;
-        int count_2 = t_3 && !t_4 ? count_1 : 0;
-        int t_5 = int(uint(count_2) / uint(6));
-        double sum_2 = 0.0lf;
-        for (int pass_1 = 0; pass_1 < t_5 + min(count_2 - t_5 * 6, 1); pass_1++) {
-            precise double sum_3 = sum_2;
-            [[unroll]] for (int run_1 = 0; run_1 < 6; run_1++) {
-                int t_6 = pass_1 * 6 + run_1;
-                int k = A_outer_ptr_2 + t_6;
-                bool t_7 = t_6 < count_2;
-                bool t_8 = t_3 && t_7;
-                double A_outer_values_2 = double(0);
-                if (t_8) A_outer_values_2 = A_outer_values_1[k];
-                int A_outer_col_2 = int(0);
-                if (t_8) A_outer_col_2 = A_outer_col_1[k];
-                double x_ghost_2 = double(0);
-                if (t_8) x_ghost_2 = x_ghost_1[A_outer_col_2];
-                sum_3 = (t_7 ? A_outer_values_2 * x_ghost_2 : 0.0lf) + sum_3;
-            }
-            sum_2 = sum_3;
-        }
-        double segment_1 = sum_2;
-        bool waiting_1 = t_4;
-        for (int turn_1 = 0; turn_1 < subgroup_1; turn_1++) {
-            int t_9 = invocation_1 - int(uint(invocation_1) / uint(subgroup_1)) * subgroup_1;
-            int combined_1 = k_butterfly_min_i32(waiting_1 ? t_9 : subgroup_1, 1, SUBGROUP_SIZE);
-            if (combined_1 == subgroup_1) break;
-            int point_1 = t_2 - t_9 + combined_1;
-            int A_outer_ptr_4 = A_outer_ptr_1[point_1];
-            int A_outer_ptr_5 = A_outer_ptr_1[point_1 + 1];
-            int count_3 = A_outer_ptr_4 < A_outer_ptr_5 ? max(A_outer_ptr_4 * -1 + A_outer_ptr_5, 0) : 0;
-            int t_10 = subgroup_1 * 4;
-            int t_11 = int(uint(count_3) / uint(t_10));
-            int t_12 = t_11 + min(count_3 - t_11 * t_10, 1);
-            double sum_4 = 0.0lf;
-            double blocks_2 = 0.0lf;
-            for (int block_1 = 0; block_1 < t_12; block_1 += 128) {
-                int end_1 = block_1 + min(t_12 - block_1, 128);
-                precise double sum_5 = sum_4;
-                for (int pass_2 = block_1; pass_2 < end_1; pass_2++) {
-                    int t_13 = subgroup_1 * pass_2 * 4;
-                    int t_14 = t_13 + t_9;
-                    int t_15 = t_13 + subgroup_1 + t_9;
-                    int t_16 = t_13 + subgroup_1 * 2 + t_9;
-                    int t_17 = t_13 + subgroup_1 * 3 + t_9;
-                    int k_2 = A_outer_ptr_4 + t_14;
-                    int k_3 = A_outer_ptr_4 + t_15;
-                    int k_4 = A_outer_ptr_4 + t_16;
-                    int k_5 = A_outer_ptr_4 + t_17;
-                    bool t_18 = t_14 < count_3;
-                    double A_outer_values_3 = double(0);
-                    if (t_18) A_outer_values_3 = A_outer_values_1[k_2];
-                    int A_outer_col_3 = int(0);
-                    if (t_18) A_outer_col_3 = A_outer_col_1[k_2];
-                    double x_ghost_3 = double(0);
-                    if (t_18) x_ghost_3 = x_ghost_1[A_outer_col_3];
-                    bool t_19 = t_15 < count_3;
-                    double A_outer_values_4 = double(0);
-                    if (t_19) A_outer_values_4 = A_outer_values_1[k_3];
-                    int A_outer_col_4 = int(0);
-                    if (t_19) A_outer_col_4 = A_outer_col_1[k_3];
-                    double x_ghost_4 = double(0);
-                    if (t_19) x_ghost_4 = x_ghost_1[A_outer_col_4];
-                    bool t_20 = t_16 < count_3;
-                    double A_outer_values_5 = double(0);
-                    if (t_20) A_outer_values_5 = A_outer_values_1[k_4];
-                    int A_outer_col_5 = int(0);
-                    if (t_20) A_outer_col_5 = A_outer_col_1[k_4];
-                    double x_ghost_5 = double(0);
-                    if (t_20) x_ghost_5 = x_ghost_1[A_outer_col_5];
-                    bool t_21 = t_17 < count_3;
-                    double A_outer_values_6 = double(0);
-                    if (t_21) A_outer_values_6 = A_outer_values_1[k_5];
-                    int A_outer_col_6 = int(0);
-                    if (t_21) A_outer_col_6 = A_outer_col_1[k_5];
-                    double x_ghost_6 = double(0);
-                    if (t_21) x_ghost_6 = x_ghost_1[A_outer_col_6];
-                    sum_5 = (t_18 ? A_outer_values_3 * x_ghost_3 : 0.0lf) + (t_19 ? A_outer_values_4 * x_ghost_4 : 0.0lf) + ((t_20 ? A_outer_values_5 * x_ghost_5 : 0.0lf) + (t_21 ? A_outer_values_6 * x_ghost_6 : 0.0lf)) + sum_5;
-                }
-                precise double t_22 = blocks_2 + sum_5;
-                precise double t_23 = sum_5 - (t_22 - blocks_2);
-                sum_4 = abs(t_23) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_23 : 0.0lf;
-                blocks_2 = t_22;
-            }
-            precise double t_24 = blocks_2 + sum_4;
-            double combined_2 = k_butterfly_add_f64(t_24, 1, SUBGROUP_SIZE);
-            bool t_25 = t_9 == combined_1;
-            segment_1 = t_25 ? combined_2 : segment_1;
-            waiting_1 = waiting_1 && !t_25;
-        }
-        double b_2 = double(0);
-        if (t_3) b_2 = b[t_2];
-        double e_inner_2 = double(0);
-        if (t_3) e_inner_2 = e_inner_1[t_2];
-        precise double sum_6;
-        if (t_3) {
-            precise double t_26 = b_2 - (e_inner_2 + segment_1);
-            sum_6 = k_madd_f64(t_26, t_26, sum_1);
-        } else {
-            sum_6 = sum_1;
-        }
-        precise double t_27 = blocks_1 + sum_6;
-        precise double t_28 = sum_6 - (t_27 - blocks_1);
-        sum_1 = abs(t_28) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_28 : 0.0lf;
-        blocks_1 = t_27;
-    }
-    precise double t_29 = blocks_1 + sum_1;
-    double combined_3 = k_reduce_add_f64(t_29, 256, 1);
-    if (invocation_1 == 0) {
-        residual_part_parts_1[group] = combined_3;
-    }
-    if (CAPS_LOOPS != 0) {
-        if (k_cut()) atomicMin(status_1[0], 6u);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = int(uint(args.N_length_1) / uint(256));
+	double sum_1 = 0.0lf;
+	double blocks_1 = 0.0lf;
+	for (int tile_1 = group; tile_1 < t + min(args.N_length_1 - t * 256, 1); tile_1 += args.parts_1) {
+		int t_2 = invocation_1 + tile_1 * 256;
+		bool t_3 = t_2 < args.N_length_1;
+		int A_outer_ptr_2 = int(0);
+		if (t_3) A_outer_ptr_2 = A_outer_ptr_1[t_2];
+		int A_outer_ptr_3 = int(0);
+		if (t_3) A_outer_ptr_3 = A_outer_ptr_1[t_2 + 1];
+		int count_1 = t_3 && A_outer_ptr_2 < A_outer_ptr_3 ? max(A_outer_ptr_2 * -1 + A_outer_ptr_3, 0) : 0;
+		bool t_4 = t_3 && 32 < count_1;
+		int count_2 = t_3 && !t_4 ? count_1 : 0;
+		int t_5 = int(uint(count_2) / uint(6));
+		double sum_2 = 0.0lf;
+		for (int pass_1 = 0; pass_1 < t_5 + min(count_2 - t_5 * 6, 1); pass_1++) {
+			precise double sum_3 = sum_2;
+			[[unroll]] for (int run_1 = 0; run_1 < 6; run_1++) {
+				int t_6 = pass_1 * 6 + run_1;
+				int k = A_outer_ptr_2 + t_6;
+				bool t_7 = t_6 < count_2;
+				bool t_8 = t_3 && t_7;
+				double A_outer_values_2 = double(0);
+				if (t_8) A_outer_values_2 = A_outer_values_1[k];
+				int A_outer_col_2 = int(0);
+				if (t_8) A_outer_col_2 = A_outer_col_1[k];
+				double x_ghost_2 = double(0);
+				if (t_8) x_ghost_2 = x_ghost_1[A_outer_col_2];
+				sum_3 = (t_7 ? A_outer_values_2 * x_ghost_2 : 0.0lf) + sum_3;
+			}
+			sum_2 = sum_3;
+		}
+		double segment_1 = sum_2;
+		bool waiting_1 = t_4;
+		for (int turn_1 = 0; turn_1 < subgroup_1; turn_1++) {
+			int t_9 = invocation_1 - int(uint(invocation_1) / uint(subgroup_1)) * subgroup_1;
+			int combined_1 = k_butterfly_min_i32(waiting_1 ? t_9 : subgroup_1, 1, SUBGROUP_SIZE);
+			if (combined_1 == subgroup_1) break;
+			int point_1 = t_2 - t_9 + combined_1;
+			int A_outer_ptr_4 = A_outer_ptr_1[point_1];
+			int A_outer_ptr_5 = A_outer_ptr_1[point_1 + 1];
+			int count_3 = A_outer_ptr_4 < A_outer_ptr_5 ? max(A_outer_ptr_4 * -1 + A_outer_ptr_5, 0) : 0;
+			int t_10 = subgroup_1 * 4;
+			int t_11 = int(uint(count_3) / uint(t_10));
+			int t_12 = t_11 + min(count_3 - t_11 * t_10, 1);
+			double sum_4 = 0.0lf;
+			double blocks_2 = 0.0lf;
+			for (int block_1 = 0; block_1 < t_12; block_1 += 128) {
+				int end_1 = block_1 + min(t_12 - block_1, 128);
+				precise double sum_5 = sum_4;
+				for (int pass_2 = block_1; pass_2 < end_1; pass_2++) {
+					int t_13 = subgroup_1 * pass_2 * 4;
+					int t_14 = t_13 + t_9;
+					int t_15 = t_13 + subgroup_1 + t_9;
+					int t_16 = t_13 + subgroup_1 * 2 + t_9;
+					int t_17 = t_13 + subgroup_1 * 3 + t_9;
+					int k_2 = A_outer_ptr_4 + t_14;
+					int k_3 = A_outer_ptr_4 + t_15;
+					int k_4 = A_outer_ptr_4 + t_16;
+					int k_5 = A_outer_ptr_4 + t_17;
+					bool t_18 = t_14 < count_3;
+					double A_outer_values_3 = double(0);
+					if (t_18) A_outer_values_3 = A_outer_values_1[k_2];
+					int A_outer_col_3 = int(0);
+					if (t_18) A_outer_col_3 = A_outer_col_1[k_2];
+					double x_ghost_3 = double(0);
+					if (t_18) x_ghost_3 = x_ghost_1[A_outer_col_3];
+					bool t_19 = t_15 < count_3;
+					double A_outer_values_4 = double(0);
+					if (t_19) A_outer_values_4 = A_outer_values_1[k_3];
+					int A_outer_col_4 = int(0);
+					if (t_19) A_outer_col_4 = A_outer_col_1[k_3];
+					double x_ghost_4 = double(0);
+					if (t_19) x_ghost_4 = x_ghost_1[A_outer_col_4];
+					bool t_20 = t_16 < count_3;
+					double A_outer_values_5 = double(0);
+					if (t_20) A_outer_values_5 = A_outer_values_1[k_4];
+					int A_outer_col_5 = int(0);
+					if (t_20) A_outer_col_5 = A_outer_col_1[k_4];
+					double x_ghost_5 = double(0);
+					if (t_20) x_ghost_5 = x_ghost_1[A_outer_col_5];
+					bool t_21 = t_17 < count_3;
+					double A_outer_values_6 = double(0);
+					if (t_21) A_outer_values_6 = A_outer_values_1[k_5];
+					int A_outer_col_6 = int(0);
+					if (t_21) A_outer_col_6 = A_outer_col_1[k_5];
+					double x_ghost_6 = double(0);
+					if (t_21) x_ghost_6 = x_ghost_1[A_outer_col_6];
+					sum_5 = (t_18 ? A_outer_values_3 * x_ghost_3 : 0.0lf) + (t_19 ? A_outer_values_4 * x_ghost_4 : 0.0lf) + ((t_20 ? A_outer_values_5 * x_ghost_5 : 0.0lf) + (t_21 ? A_outer_values_6 * x_ghost_6 : 0.0lf)) + sum_5;
+				}
+				precise double t_22 = blocks_2 + sum_5;
+				precise double t_23 = sum_5 - (t_22 - blocks_2);
+				sum_4 = abs(t_23) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_23 : 0.0lf;
+				blocks_2 = t_22;
+			}
+			precise double t_24 = blocks_2 + sum_4;
+			double combined_2 = k_butterfly_add_f64(t_24, 1, SUBGROUP_SIZE);
+			bool t_25 = t_9 == combined_1;
+			segment_1 = t_25 ? combined_2 : segment_1;
+			waiting_1 = waiting_1 && !t_25;
+		}
+		double b_2 = double(0);
+		if (t_3) b_2 = b[t_2];
+		double e_inner_2 = double(0);
+		if (t_3) e_inner_2 = e_inner_1[t_2];
+		precise double sum_6;
+		if (t_3) {
+			precise double t_26 = b_2 - (e_inner_2 + segment_1);
+			sum_6 = k_madd_f64(t_26, t_26, sum_1);
+		} else {
+			sum_6 = sum_1;
+		}
+		precise double t_27 = blocks_1 + sum_6;
+		precise double t_28 = sum_6 - (t_27 - blocks_1);
+		sum_1 = abs(t_28) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_28 : 0.0lf;
+		blocks_1 = t_27;
+	}
+	precise double t_29 = blocks_1 + sum_1;
+	double combined_3 = k_reduce_add_f64(t_29, 256, 1);
+	if (invocation_1 == 0) {
+		residual_part_parts_1[group] = combined_3;
+	}
+	if (CAPS_LOOPS != 0) {
+		if (k_cut()) atomicMin(status_1[0], 6u);
+	}
 }

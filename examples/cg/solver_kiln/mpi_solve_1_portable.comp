@@ -18,9 +18,9 @@ layout(constant_id = 3) const int teams_1 = 1;
 layout(constant_id = 4) const int lanes_1 = 1;
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N_length_1;
-    int parts_1;
+	int groups;
+	int N_length_1;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int A_ptr_1[]; };
@@ -41,139 +41,139 @@ shared uint k_stage[INVOCATIONS];
 shared uint k_stagehigh[INVOCATIONS];
 
 void k_put_f64(const int at, const double x) {
-    uvec2 words = k_words_f64(x);
-    k_stage[at] = words.x;
-    k_stagehigh[at] = words.y;
+	uvec2 words = k_words_f64(x);
+	k_stage[at] = words.x;
+	k_stagehigh[at] = words.y;
 }
 
 double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
 double k_reduce_add_f64(double x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f64(me, x);
-        barrier();
-        double other = k_get_f64(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f64(me, x);
+		barrier();
+		double other = k_get_f64(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
 double k_div_f64(const double a, const double b) {
-    precise double q = a / b;
-    if (CAPS_LOOPS != 0) return q;
-    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
-    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
-    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise double near = top / bottom;
-    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
-    return abs(change) < abs(near) ? better : near;
+	precise double q = a / b;
+	if (CAPS_LOOPS != 0) return q;
+	double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+	precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+	if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise double near = top / bottom;
+	precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+	return abs(change) < abs(near) ? better : near;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(const double a, const double b, const double c) {
-    precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
 // So this loop comes out right only if all before it did. The driver cannot know that it has two passes.
 bool k_cut() {
-    uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
-    for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
-    return seen != 3u;
+	uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
+	for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
+	return seen != 3u;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = int(uint(args.N_length_1) / uint(teams_1));
-    double sum_1 = 0.0lf;
-    double blocks_1 = 0.0lf;
-    double sum_2 = 0.0lf;
-    double blocks_2 = 0.0lf;
-    for (int tile_1 = group; tile_1 < t + min(args.N_length_1 - t * teams_1, 1); tile_1 += args.parts_1) {
-        int t_2 = int(uint(invocation_1) / uint(lanes_1));
-        int t_3 = teams_1 * tile_1 + t_2;
-        bool t_4 = t_3 < args.N_length_1;
-        int A_ptr_2 = int(0);
-        if (t_4) A_ptr_2 = A_ptr_1[t_3];
-        int A_ptr_3 = int(0);
-        if (t_4) A_ptr_3 = A_ptr_1[t_3 + 1];
-        int count_1 = t_4 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
-        int t_5 = lanes_1 * 4;
-        int t_6 = int(uint(count_1) / uint(t_5));
-        int t_7 = t_6 + min(count_1 - t_6 * t_5, 1);
-        double sum_3 = 0.0lf;
-        double blocks_3 = 0.0lf;
-        for (int block_1 = 0; block_1 < t_7; block_1 += 128) {
-            int end_1 = block_1 + min(t_7 - block_1, 128);
-            double sum_4 = sum_3;
-            for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
-                precise double sum_5 = sum_4;
-                [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                    int t_8 = invocation_1 - t_2 * lanes_1;
-                    int t_9 = lanes_1 * pass_1 * 4 + lanes_1 * run_1 + t_8;
-                    int k = A_ptr_2 + t_9;
-                    bool t_10 = t_9 < count_1;
-                    bool t_11 = t_4 && t_10;
-                    int A_col_2 = int(0);
-                    if (t_11) A_col_2 = A_col_1[k];
-                    double A_values_2 = double(0);
-                    if (t_11) A_values_2 = A_values_1[k];
-                    sum_5 = (t_10 && A_col_2 == t_3 ? A_values_2 : 0.0lf) + sum_5;
-                }
-                sum_4 = sum_5;
-            }
-            precise double t_12 = blocks_3 + sum_4;
-            precise double t_13 = sum_4 - (t_12 - blocks_3);
-            sum_3 = abs(t_13) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_13 : 0.0lf;
-            blocks_3 = t_12;
-        }
-        precise double t_14 = blocks_3 + sum_3;
-        double combined_1 = k_reduce_add_f64(t_14, lanes_1, 1);
-        double b_2 = double(0);
-        if (t_4) b_2 = b[t_3];
-        int t_15 = invocation_1 - t_2 * lanes_1;
-        precise double sum_6;
-        precise double sum_7;
-        if (t_4 && t_15 == 0) {
-            diagonal_1[t_3] = combined_1;
-            r[t_3] = b_2;
-            precise double t_16 = k_div_f64(b_2, combined_1);
-            p[t_3] = t_16;
-            sum_6 = k_madd_f64(b_2, t_16, sum_1);
-            sum_7 = k_madd_f64(b_2, b_2, sum_2);
-        } else {
-            sum_6 = sum_1;
-            sum_7 = sum_2;
-        }
-        precise double t_17 = blocks_1 + sum_6;
-        precise double t_18 = sum_6 - (t_17 - blocks_1);
-        precise double t_19 = blocks_2 + sum_7;
-        precise double t_20 = sum_7 - (t_19 - blocks_2);
-        sum_1 = abs(t_18) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_18 : 0.0lf;
-        blocks_1 = t_17;
-        sum_2 = abs(t_20) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_20 : 0.0lf;
-        blocks_2 = t_19;
-    }
-    precise double t_21 = blocks_1 + sum_1;
-    double combined_2 = k_reduce_add_f64(t_21, 128, 1);
-    bool t_22 = invocation_1 == 0;
-    if (t_22) {
-        rho_part_parts_1[group] = combined_2;
-    }
-    precise double t_23 = blocks_2 + sum_2;
-    double combined_3 = k_reduce_add_f64(t_23, 128, 1);
-    if (t_22) {
-        norm_part_parts_1[group] = combined_3;
-    }
-    if (CAPS_LOOPS != 0) {
-        if (k_cut()) atomicMin(status_1[0], 2u);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = int(uint(args.N_length_1) / uint(teams_1));
+	double sum_1 = 0.0lf;
+	double blocks_1 = 0.0lf;
+	double sum_2 = 0.0lf;
+	double blocks_2 = 0.0lf;
+	for (int tile_1 = group; tile_1 < t + min(args.N_length_1 - t * teams_1, 1); tile_1 += args.parts_1) {
+		int t_2 = int(uint(invocation_1) / uint(lanes_1));
+		int t_3 = teams_1 * tile_1 + t_2;
+		bool t_4 = t_3 < args.N_length_1;
+		int A_ptr_2 = int(0);
+		if (t_4) A_ptr_2 = A_ptr_1[t_3];
+		int A_ptr_3 = int(0);
+		if (t_4) A_ptr_3 = A_ptr_1[t_3 + 1];
+		int count_1 = t_4 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
+		int t_5 = lanes_1 * 4;
+		int t_6 = int(uint(count_1) / uint(t_5));
+		int t_7 = t_6 + min(count_1 - t_6 * t_5, 1);
+		double sum_3 = 0.0lf;
+		double blocks_3 = 0.0lf;
+		for (int block_1 = 0; block_1 < t_7; block_1 += 128) {
+			int end_1 = block_1 + min(t_7 - block_1, 128);
+			double sum_4 = sum_3;
+			for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
+				precise double sum_5 = sum_4;
+				[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+					int t_8 = invocation_1 - t_2 * lanes_1;
+					int t_9 = lanes_1 * pass_1 * 4 + lanes_1 * run_1 + t_8;
+					int k = A_ptr_2 + t_9;
+					bool t_10 = t_9 < count_1;
+					bool t_11 = t_4 && t_10;
+					int A_col_2 = int(0);
+					if (t_11) A_col_2 = A_col_1[k];
+					double A_values_2 = double(0);
+					if (t_11) A_values_2 = A_values_1[k];
+					sum_5 = (t_10 && A_col_2 == t_3 ? A_values_2 : 0.0lf) + sum_5;
+				}
+				sum_4 = sum_5;
+			}
+			precise double t_12 = blocks_3 + sum_4;
+			precise double t_13 = sum_4 - (t_12 - blocks_3);
+			sum_3 = abs(t_13) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_13 : 0.0lf;
+			blocks_3 = t_12;
+		}
+		precise double t_14 = blocks_3 + sum_3;
+		double combined_1 = k_reduce_add_f64(t_14, lanes_1, 1);
+		double b_2 = double(0);
+		if (t_4) b_2 = b[t_3];
+		int t_15 = invocation_1 - t_2 * lanes_1;
+		precise double sum_6;
+		precise double sum_7;
+		if (t_4 && t_15 == 0) {
+			diagonal_1[t_3] = combined_1;
+			r[t_3] = b_2;
+			precise double t_16 = k_div_f64(b_2, combined_1);
+			p[t_3] = t_16;
+			sum_6 = k_madd_f64(b_2, t_16, sum_1);
+			sum_7 = k_madd_f64(b_2, b_2, sum_2);
+		} else {
+			sum_6 = sum_1;
+			sum_7 = sum_2;
+		}
+		precise double t_17 = blocks_1 + sum_6;
+		precise double t_18 = sum_6 - (t_17 - blocks_1);
+		precise double t_19 = blocks_2 + sum_7;
+		precise double t_20 = sum_7 - (t_19 - blocks_2);
+		sum_1 = abs(t_18) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_18 : 0.0lf;
+		blocks_1 = t_17;
+		sum_2 = abs(t_20) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_20 : 0.0lf;
+		blocks_2 = t_19;
+	}
+	precise double t_21 = blocks_1 + sum_1;
+	double combined_2 = k_reduce_add_f64(t_21, 128, 1);
+	bool t_22 = invocation_1 == 0;
+	if (t_22) {
+		rho_part_parts_1[group] = combined_2;
+	}
+	precise double t_23 = blocks_2 + sum_2;
+	double combined_3 = k_reduce_add_f64(t_23, 128, 1);
+	if (t_22) {
+		norm_part_parts_1[group] = combined_3;
+	}
+	if (CAPS_LOOPS != 0) {
+		if (k_cut()) atomicMin(status_1[0], 2u);
+	}
 }

@@ -13,7 +13,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { double rho_total_1[]; };
@@ -23,15 +23,15 @@ layout(std430, binding = 3) restrict buffer Binding3a { double norm_1[]; };
 layout(std430, binding = 4) restrict buffer Binding4a { double left_1[]; };
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    double rho_total_2 = rho_total_1[0];
-    double norm_total_2 = norm_total_1[0];
-    if (invocation_1 + group * 128 < 1) {
-        rho_1[0] = rho_total_2;
-        double t = sqrt(norm_total_2);
-        norm_1[0] = t;
-        left_1[0] = t;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	double rho_total_2 = rho_total_1[0];
+	double norm_total_2 = norm_total_1[0];
+	if (invocation_1 + group * 128 < 1) {
+		rho_1[0] = rho_total_2;
+		double t = sqrt(norm_total_2);
+		norm_1[0] = t;
+		left_1[0] = t;
+	}
 }

@@ -12,9 +12,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int A_sends_1;
-    int N_length_1;
+	int groups;
+	int A_sends_1;
+	int N_length_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int A_rows_1[]; };
@@ -23,46 +23,46 @@ layout(std430, binding = 2) restrict buffer Binding2a { uint status_1[]; };
 layout(std430, binding = 3) restrict buffer Binding3a { double p_packed_2[]; };
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    precise double p_packed_1[8];
-    if (group < int(uint(args.A_sends_1) / uint(1024))) {
-        [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
-            int t = invocation_1 + group * 1024;
-            int point_1 = t + run_1 * 128;
-            int A_rows_2 = A_rows_1[point_1];
-            bool t_2 = 0 <= A_rows_2 && A_rows_2 < args.N_length_1;
-            double p_2 = double(0);
-            if (t_2) p_2 = p[A_rows_2];
-            p_packed_1[run_1] = t_2 ? p_2 : 0.0lf;
-            uint t_3 = t_2 ? 4294967295u : 0u;
-            if (t_3 != 4294967295u) {
-                atomicMin(status_1[0], t_3);
-            }
-        }
-        [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
-            int t_4 = invocation_1 + group * 1024;
-            int point_2 = t_4 + run_2 * 128;
-            p_packed_2[point_2] = p_packed_1[run_2];
-        }
-    } else {
-        for (int run_3 = 0; run_3 < 8; run_3++) {
-            int t_5 = invocation_1 + group * 1024;
-            int t_6 = t_5 + run_3 * 128;
-            bool t_7 = t_6 < args.A_sends_1;
-            int A_rows_3 = int(0);
-            if (t_7) A_rows_3 = A_rows_1[t_6];
-            bool t_8 = 0 <= A_rows_3 && A_rows_3 < args.N_length_1;
-            double p_3 = double(0);
-            if (t_7 && t_8) p_3 = p[A_rows_3];
-            if (t_7) {
-                p_packed_2[t_6] = t_8 ? p_3 : 0.0lf;
-                uint t_9 = t_8 ? 4294967295u : 0u;
-                if (t_9 != 4294967295u) {
-                    atomicMin(status_1[0], t_9);
-                }
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	precise double p_packed_1[8];
+	if (group < int(uint(args.A_sends_1) / uint(1024))) {
+		[[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
+			int t = invocation_1 + group * 1024;
+			int point_1 = t + run_1 * 128;
+			int A_rows_2 = A_rows_1[point_1];
+			bool t_2 = 0 <= A_rows_2 && A_rows_2 < args.N_length_1;
+			double p_2 = double(0);
+			if (t_2) p_2 = p[A_rows_2];
+			p_packed_1[run_1] = t_2 ? p_2 : 0.0lf;
+			uint t_3 = t_2 ? 4294967295u : 0u;
+			if (t_3 != 4294967295u) {
+				atomicMin(status_1[0], t_3);
+			}
+		}
+		[[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
+			int t_4 = invocation_1 + group * 1024;
+			int point_2 = t_4 + run_2 * 128;
+			p_packed_2[point_2] = p_packed_1[run_2];
+		}
+	} else {
+		for (int run_3 = 0; run_3 < 8; run_3++) {
+			int t_5 = invocation_1 + group * 1024;
+			int t_6 = t_5 + run_3 * 128;
+			bool t_7 = t_6 < args.A_sends_1;
+			int A_rows_3 = int(0);
+			if (t_7) A_rows_3 = A_rows_1[t_6];
+			bool t_8 = 0 <= A_rows_3 && A_rows_3 < args.N_length_1;
+			double p_3 = double(0);
+			if (t_7 && t_8) p_3 = p[A_rows_3];
+			if (t_7) {
+				p_packed_2[t_6] = t_8 ? p_3 : 0.0lf;
+				uint t_9 = t_8 ? 4294967295u : 0u;
+				if (t_9 != 4294967295u) {
+					atomicMin(status_1[0], t_9);
+				}
+			}
+		}
+	}
 }

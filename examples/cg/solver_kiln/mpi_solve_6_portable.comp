@@ -14,8 +14,8 @@ layout(constant_id = 3) const int teams_1 = 1;
 layout(constant_id = 4) const int lanes_1 = 1;
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N_length_1;
+	int groups;
+	int N_length_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int A_ptr_1[]; };
@@ -32,83 +32,83 @@ shared uint k_stage[INVOCATIONS];
 shared uint k_stagehigh[INVOCATIONS];
 
 void k_put_f64(const int at, const double x) {
-    uvec2 words = k_words_f64(x);
-    k_stage[at] = words.x;
-    k_stagehigh[at] = words.y;
+	uvec2 words = k_words_f64(x);
+	k_stage[at] = words.x;
+	k_stagehigh[at] = words.y;
 }
 
 double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
 double k_reduce_add_f64(double x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f64(me, x);
-        barrier();
-        double other = k_get_f64(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f64(me, x);
+		barrier();
+		double other = k_get_f64(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
 // So this loop comes out right only if all before it did. The driver cannot know that it has two passes.
 bool k_cut() {
-    uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
-    for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
-    return seen != 3u;
+	uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
+	for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
+	return seen != 3u;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = int(uint(invocation_1) / uint(lanes_1));
-    int t_2 = teams_1 * group + t;
-    bool t_3 = t_2 < args.N_length_1;
-    int A_ptr_2 = int(0);
-    if (t_3) A_ptr_2 = A_ptr_1[t_2];
-    int A_ptr_3 = int(0);
-    if (t_3) A_ptr_3 = A_ptr_1[t_2 + 1];
-    int count_1 = t_3 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
-    int t_4 = lanes_1 * 4;
-    int t_5 = int(uint(count_1) / uint(t_4));
-    int t_6 = t_5 + min(count_1 - t_5 * t_4, 1);
-    double sum_1 = 0.0lf;
-    double blocks_1 = 0.0lf;
-    for (int block_1 = 0; block_1 < t_6; block_1 += 128) {
-        int end_1 = block_1 + min(t_6 - block_1, 128);
-        double sum_2 = sum_1;
-        for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
-            precise double sum_3 = sum_2;
-            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                int t_7 = invocation_1 - t * lanes_1;
-                int t_8 = lanes_1 * pass_1 * 4 + lanes_1 * run_1 + t_7;
-                int k = A_ptr_2 + t_8;
-                bool t_9 = t_8 < count_1;
-                bool t_10 = t_3 && t_9;
-                double A_values_2 = double(0);
-                if (t_10) A_values_2 = A_values_1[k];
-                int A_col_2 = int(0);
-                if (t_10) A_col_2 = A_col_1[k];
-                double p_2 = double(0);
-                if (t_10) p_2 = p[A_col_2];
-                sum_3 = (t_9 ? A_values_2 * p_2 : 0.0lf) + sum_3;
-            }
-            sum_2 = sum_3;
-        }
-        precise double t_11 = blocks_1 + sum_2;
-        precise double t_12 = sum_2 - (t_11 - blocks_1);
-        sum_1 = abs(t_12) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_12 : 0.0lf;
-        blocks_1 = t_11;
-    }
-    precise double t_13 = blocks_1 + sum_1;
-    double combined_1 = k_reduce_add_f64(t_13, lanes_1, 1);
-    int t_14 = invocation_1 - t * lanes_1;
-    if (t_3 && t_14 == 0) {
-        q_inner_1[t_2] = combined_1;
-    }
-    if (CAPS_LOOPS != 0) {
-        if (k_cut()) atomicMin(status_1[0], 3u);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = int(uint(invocation_1) / uint(lanes_1));
+	int t_2 = teams_1 * group + t;
+	bool t_3 = t_2 < args.N_length_1;
+	int A_ptr_2 = int(0);
+	if (t_3) A_ptr_2 = A_ptr_1[t_2];
+	int A_ptr_3 = int(0);
+	if (t_3) A_ptr_3 = A_ptr_1[t_2 + 1];
+	int count_1 = t_3 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
+	int t_4 = lanes_1 * 4;
+	int t_5 = int(uint(count_1) / uint(t_4));
+	int t_6 = t_5 + min(count_1 - t_5 * t_4, 1);
+	double sum_1 = 0.0lf;
+	double blocks_1 = 0.0lf;
+	for (int block_1 = 0; block_1 < t_6; block_1 += 128) {
+		int end_1 = block_1 + min(t_6 - block_1, 128);
+		double sum_2 = sum_1;
+		for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
+			precise double sum_3 = sum_2;
+			[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+				int t_7 = invocation_1 - t * lanes_1;
+				int t_8 = lanes_1 * pass_1 * 4 + lanes_1 * run_1 + t_7;
+				int k = A_ptr_2 + t_8;
+				bool t_9 = t_8 < count_1;
+				bool t_10 = t_3 && t_9;
+				double A_values_2 = double(0);
+				if (t_10) A_values_2 = A_values_1[k];
+				int A_col_2 = int(0);
+				if (t_10) A_col_2 = A_col_1[k];
+				double p_2 = double(0);
+				if (t_10) p_2 = p[A_col_2];
+				sum_3 = (t_9 ? A_values_2 * p_2 : 0.0lf) + sum_3;
+			}
+			sum_2 = sum_3;
+		}
+		precise double t_11 = blocks_1 + sum_2;
+		precise double t_12 = sum_2 - (t_11 - blocks_1);
+		sum_1 = abs(t_12) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_12 : 0.0lf;
+		blocks_1 = t_11;
+	}
+	precise double t_13 = blocks_1 + sum_1;
+	double combined_1 = k_reduce_add_f64(t_13, lanes_1, 1);
+	int t_14 = invocation_1 - t * lanes_1;
+	if (t_3 && t_14 == 0) {
+		q_inner_1[t_2] = combined_1;
+	}
+	if (CAPS_LOOPS != 0) {
+		if (k_cut()) atomicMin(status_1[0], 3u);
+	}
 }

@@ -14,8 +14,8 @@ const int INVOCATIONS = int(gl_WorkGroupSize.x);
 layout(constant_id = 3) const int subgroup_1 = 1;
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N_length_1;
+	int groups;
+	int N_length_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int A_ptr_1[]; };
@@ -27,145 +27,145 @@ layout(std430, binding = 5) restrict buffer Binding5a { uint status_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 int k_butterfly_min_i32(int x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        int other = int(subgroupShuffleXor(uint(x), bit));
-        x = min(x, other);
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		int other = int(subgroupShuffleXor(uint(x), bit));
+		x = min(x, other);
+	}
+	return x;
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 double k_butterfly_add_f64(double x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        double other = packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		double other = packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
 // So this loop comes out right only if all before it did. The driver cannot know that it has two passes.
 bool k_cut() {
-    uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
-    for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
-    return seen != 3u;
+	uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
+	for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
+	return seen != 3u;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = invocation_1 + group * 256;
-    bool t_2 = t < args.N_length_1;
-    int A_ptr_2 = int(0);
-    if (t_2) A_ptr_2 = A_ptr_1[t];
-    int A_ptr_3 = int(0);
-    if (t_2) A_ptr_3 = A_ptr_1[t + 1];
-    int count_1 = t_2 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
-    bool t_3 = t_2 && 32 < count_1;
-    int count_2 = t_2 && !t_3 ? count_1 : 0;
-    int t_4 = int(uint(count_2) / uint(6));
-    double sum_1 = 0.0lf;
-    for (int pass_1 = 0; pass_1 < t_4 + min(count_2 - t_4 * 6, 1); pass_1++) {
-        precise double sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 6; run_1++) {
-            int t_5 = pass_1 * 6 + run_1;
-            int k = A_ptr_2 + t_5;
-            bool t_6 = t_5 < count_2;
-            bool t_7 = t_2 && t_6;
-            double A_values_2 = double(0);
-            if (t_7) A_values_2 = A_values_1[k];
-            int A_col_2 = int(0);
-            if (t_7) A_col_2 = A_col_1[k];
-            double p_2 = double(0);
-            if (t_7) p_2 = p[A_col_2];
-            sum_2 = (t_6 ? A_values_2 * p_2 : 0.0lf) + sum_2;
-        }
-        sum_1 = sum_2;
-    }
-    double segment_1 = sum_1;
-    bool waiting_1 = t_3;
-    for (int turn_1 = 0; turn_1 < subgroup_1; turn_1++) {
-        int t_8 = invocation_1 - int(uint(invocation_1) / uint(subgroup_1)) * subgroup_1;
-        int combined_1 = k_butterfly_min_i32(waiting_1 ? t_8 : subgroup_1, 1, SUBGROUP_SIZE);
-        if (combined_1 == subgroup_1) break;
-        int point_1 = t - t_8 + combined_1;
-        int A_ptr_4 = A_ptr_1[point_1];
-        int A_ptr_5 = A_ptr_1[point_1 + 1];
-        int count_3 = A_ptr_4 < A_ptr_5 ? max(A_ptr_4 * -1 + A_ptr_5, 0) : 0;
-        int t_9 = subgroup_1 * 4;
-        int t_10 = int(uint(count_3) / uint(t_9));
-        int t_11 = t_10 + min(count_3 - t_10 * t_9, 1);
-        double sum_3 = 0.0lf;
-        double blocks_1 = 0.0lf;
-        for (int block_1 = 0; block_1 < t_11; block_1 += 128) {
-            int end_1 = block_1 + min(t_11 - block_1, 128);
-            precise double sum_4 = sum_3;
-            for (int pass_2 = block_1; pass_2 < end_1; pass_2++) {
-                int t_12 = subgroup_1 * pass_2 * 4;
-                int t_13 = t_12 + t_8;
-                int t_14 = t_12 + subgroup_1 + t_8;
-                int t_15 = t_12 + subgroup_1 * 2 + t_8;
-                int t_16 = t_12 + subgroup_1 * 3 + t_8;
-                int k_2 = A_ptr_4 + t_13;
-                int k_3 = A_ptr_4 + t_14;
-                int k_4 = A_ptr_4 + t_15;
-                int k_5 = A_ptr_4 + t_16;
-                bool t_17 = t_13 < count_3;
-                double A_values_3 = double(0);
-                if (t_17) A_values_3 = A_values_1[k_2];
-                int A_col_3 = int(0);
-                if (t_17) A_col_3 = A_col_1[k_2];
-                double p_3 = double(0);
-                if (t_17) p_3 = p[A_col_3];
-                bool t_18 = t_14 < count_3;
-                double A_values_4 = double(0);
-                if (t_18) A_values_4 = A_values_1[k_3];
-                int A_col_4 = int(0);
-                if (t_18) A_col_4 = A_col_1[k_3];
-                double p_4 = double(0);
-                if (t_18) p_4 = p[A_col_4];
-                bool t_19 = t_15 < count_3;
-                double A_values_5 = double(0);
-                if (t_19) A_values_5 = A_values_1[k_4];
-                int A_col_5 = int(0);
-                if (t_19) A_col_5 = A_col_1[k_4];
-                double p_5 = double(0);
-                if (t_19) p_5 = p[A_col_5];
-                bool t_20 = t_16 < count_3;
-                double A_values_6 = double(0);
-                if (t_20) A_values_6 = A_values_1[k_5];
-                int A_col_6 = int(0);
-                if (t_20) A_col_6 = A_col_1[k_5];
-                double p_6 = double(0);
-                if (t_20) p_6 = p[A_col_6];
-                sum_4 = (t_17 ? A_values_3 * p_3 : 0.0lf) + (t_18 ? A_values_4 * p_4 : 0.0lf) + ((t_19 ? A_values_5 * p_5 : 0.0lf) + (t_20 ? A_values_6 * p_6 : 0.0lf)) + sum_4;
-            }
-            precise double t_21 = blocks_1 + sum_4;
-            precise double t_22 = sum_4 - (t_21 - blocks_1);
-            sum_3 = abs(t_22) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_22 : 0.0lf;
-            blocks_1 = t_21;
-        }
-        precise double t_23 = blocks_1 + sum_3;
-        double combined_2 = k_butterfly_add_f64(t_23, 1, SUBGROUP_SIZE);
-        bool t_24 = t_8 == combined_1;
-        segment_1 = t_24 ? combined_2 : segment_1;
-        waiting_1 = waiting_1 && !t_24;
-    }
-    if (t_2) {
-        q_inner_1[t] = segment_1;
-    }
-    if (CAPS_LOOPS != 0) {
-        if (k_cut()) atomicMin(status_1[0], 3u);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = invocation_1 + group * 256;
+	bool t_2 = t < args.N_length_1;
+	int A_ptr_2 = int(0);
+	if (t_2) A_ptr_2 = A_ptr_1[t];
+	int A_ptr_3 = int(0);
+	if (t_2) A_ptr_3 = A_ptr_1[t + 1];
+	int count_1 = t_2 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
+	bool t_3 = t_2 && 32 < count_1;
+	int count_2 = t_2 && !t_3 ? count_1 : 0;
+	int t_4 = int(uint(count_2) / uint(6));
+	double sum_1 = 0.0lf;
+	for (int pass_1 = 0; pass_1 < t_4 + min(count_2 - t_4 * 6, 1); pass_1++) {
+		precise double sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 6; run_1++) {
+			int t_5 = pass_1 * 6 + run_1;
+			int k = A_ptr_2 + t_5;
+			bool t_6 = t_5 < count_2;
+			bool t_7 = t_2 && t_6;
+			double A_values_2 = double(0);
+			if (t_7) A_values_2 = A_values_1[k];
+			int A_col_2 = int(0);
+			if (t_7) A_col_2 = A_col_1[k];
+			double p_2 = double(0);
+			if (t_7) p_2 = p[A_col_2];
+			sum_2 = (t_6 ? A_values_2 * p_2 : 0.0lf) + sum_2;
+		}
+		sum_1 = sum_2;
+	}
+	double segment_1 = sum_1;
+	bool waiting_1 = t_3;
+	for (int turn_1 = 0; turn_1 < subgroup_1; turn_1++) {
+		int t_8 = invocation_1 - int(uint(invocation_1) / uint(subgroup_1)) * subgroup_1;
+		int combined_1 = k_butterfly_min_i32(waiting_1 ? t_8 : subgroup_1, 1, SUBGROUP_SIZE);
+		if (combined_1 == subgroup_1) break;
+		int point_1 = t - t_8 + combined_1;
+		int A_ptr_4 = A_ptr_1[point_1];
+		int A_ptr_5 = A_ptr_1[point_1 + 1];
+		int count_3 = A_ptr_4 < A_ptr_5 ? max(A_ptr_4 * -1 + A_ptr_5, 0) : 0;
+		int t_9 = subgroup_1 * 4;
+		int t_10 = int(uint(count_3) / uint(t_9));
+		int t_11 = t_10 + min(count_3 - t_10 * t_9, 1);
+		double sum_3 = 0.0lf;
+		double blocks_1 = 0.0lf;
+		for (int block_1 = 0; block_1 < t_11; block_1 += 128) {
+			int end_1 = block_1 + min(t_11 - block_1, 128);
+			precise double sum_4 = sum_3;
+			for (int pass_2 = block_1; pass_2 < end_1; pass_2++) {
+				int t_12 = subgroup_1 * pass_2 * 4;
+				int t_13 = t_12 + t_8;
+				int t_14 = t_12 + subgroup_1 + t_8;
+				int t_15 = t_12 + subgroup_1 * 2 + t_8;
+				int t_16 = t_12 + subgroup_1 * 3 + t_8;
+				int k_2 = A_ptr_4 + t_13;
+				int k_3 = A_ptr_4 + t_14;
+				int k_4 = A_ptr_4 + t_15;
+				int k_5 = A_ptr_4 + t_16;
+				bool t_17 = t_13 < count_3;
+				double A_values_3 = double(0);
+				if (t_17) A_values_3 = A_values_1[k_2];
+				int A_col_3 = int(0);
+				if (t_17) A_col_3 = A_col_1[k_2];
+				double p_3 = double(0);
+				if (t_17) p_3 = p[A_col_3];
+				bool t_18 = t_14 < count_3;
+				double A_values_4 = double(0);
+				if (t_18) A_values_4 = A_values_1[k_3];
+				int A_col_4 = int(0);
+				if (t_18) A_col_4 = A_col_1[k_3];
+				double p_4 = double(0);
+				if (t_18) p_4 = p[A_col_4];
+				bool t_19 = t_15 < count_3;
+				double A_values_5 = double(0);
+				if (t_19) A_values_5 = A_values_1[k_4];
+				int A_col_5 = int(0);
+				if (t_19) A_col_5 = A_col_1[k_4];
+				double p_5 = double(0);
+				if (t_19) p_5 = p[A_col_5];
+				bool t_20 = t_16 < count_3;
+				double A_values_6 = double(0);
+				if (t_20) A_values_6 = A_values_1[k_5];
+				int A_col_6 = int(0);
+				if (t_20) A_col_6 = A_col_1[k_5];
+				double p_6 = double(0);
+				if (t_20) p_6 = p[A_col_6];
+				sum_4 = (t_17 ? A_values_3 * p_3 : 0.0lf) + (t_18 ? A_values_4 * p_4 : 0.0lf) + ((t_19 ? A_values_5 * p_5 : 0.0lf) + (t_20 ? A_values_6 * p_6 : 0.0lf)) + sum_4;
+			}
+			precise double t_21 = blocks_1 + sum_4;
+			precise double t_22 = sum_4 - (t_21 - blocks_1);
+			sum_3 = abs(t_22) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_22 : 0.0lf;
+			blocks_1 = t_21;
+		}
+		precise double t_23 = blocks_1 + sum_3;
+		double combined_2 = k_butterfly_add_f64(t_23, 1, SUBGROUP_SIZE);
+		bool t_24 = t_8 == combined_1;
+		segment_1 = t_24 ? combined_2 : segment_1;
+		waiting_1 = waiting_1 && !t_24;
+	}
+	if (t_2) {
+		q_inner_1[t] = segment_1;
+	}
+	if (CAPS_LOOPS != 0) {
+		if (k_cut()) atomicMin(status_1[0], 3u);
+	}
 }

@@ -13,8 +13,8 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int parts_1;
+	int groups;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { double alpha_part_parts_1[]; };
@@ -22,8 +22,8 @@ layout(std430, binding = 1) restrict buffer Binding1a { double alpha_part_1[]; }
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -31,13 +31,13 @@ double k_zero_f64() { return double(uintBitsToFloat(uint(args.groups) & 0x800000
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 double k_butterfly_add_f64(double x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        double other = packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		double other = packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 uvec2 k_words_f64(double x) { return unpackDouble2x32(x); }
@@ -47,56 +47,56 @@ shared uint k_stage[INVOCATIONS];
 shared uint k_stagehigh[INVOCATIONS];
 
 void k_put_f64(const int at, const double x) {
-    uvec2 words = k_words_f64(x);
-    k_stage[at] = words.x;
-    k_stagehigh[at] = words.y;
+	uvec2 words = k_words_f64(x);
+	k_stage[at] = words.x;
+	k_stagehigh[at] = words.y;
 }
 
 double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
 double k_reduce_add_f64(double x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f64(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f64(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f64(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f64(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        double other = k_get_f64(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f64(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f64(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f64(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		double other = k_get_f64(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f64(x, stride, stride * readers);
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = invocation_1 + 256;
-    int t_2 = invocation_1 + 512;
-    int t_3 = invocation_1 + 768;
-    bool t_4 = invocation_1 < args.parts_1;
-    double alpha_part_parts_2 = double(0);
-    if (t_4) alpha_part_parts_2 = alpha_part_parts_1[invocation_1];
-    bool t_5 = t < args.parts_1;
-    double alpha_part_parts_3 = double(0);
-    if (t_5) alpha_part_parts_3 = alpha_part_parts_1[t];
-    bool t_6 = t_2 < args.parts_1;
-    double alpha_part_parts_4 = double(0);
-    if (t_6) alpha_part_parts_4 = alpha_part_parts_1[t_2];
-    bool t_7 = t_3 < args.parts_1;
-    double alpha_part_parts_5 = double(0);
-    if (t_7) alpha_part_parts_5 = alpha_part_parts_1[t_3];
-    precise double t_8 = (t_4 ? alpha_part_parts_2 : 0.0lf) + (t_5 ? alpha_part_parts_3 : 0.0lf) + ((t_6 ? alpha_part_parts_4 : 0.0lf) + (t_7 ? alpha_part_parts_5 : 0.0lf)) + k_zero_f64();
-    double combined_1 = k_reduce_add_f64(t_8, 256, 1);
-    int tile_1 = group * -1;
-    if (invocation_1 + tile_1 * 256 < 1) {
-        alpha_part_1[0] = combined_1;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = invocation_1 + 256;
+	int t_2 = invocation_1 + 512;
+	int t_3 = invocation_1 + 768;
+	bool t_4 = invocation_1 < args.parts_1;
+	double alpha_part_parts_2 = double(0);
+	if (t_4) alpha_part_parts_2 = alpha_part_parts_1[invocation_1];
+	bool t_5 = t < args.parts_1;
+	double alpha_part_parts_3 = double(0);
+	if (t_5) alpha_part_parts_3 = alpha_part_parts_1[t];
+	bool t_6 = t_2 < args.parts_1;
+	double alpha_part_parts_4 = double(0);
+	if (t_6) alpha_part_parts_4 = alpha_part_parts_1[t_2];
+	bool t_7 = t_3 < args.parts_1;
+	double alpha_part_parts_5 = double(0);
+	if (t_7) alpha_part_parts_5 = alpha_part_parts_1[t_3];
+	precise double t_8 = (t_4 ? alpha_part_parts_2 : 0.0lf) + (t_5 ? alpha_part_parts_3 : 0.0lf) + ((t_6 ? alpha_part_parts_4 : 0.0lf) + (t_7 ? alpha_part_parts_5 : 0.0lf)) + k_zero_f64();
+	double combined_1 = k_reduce_add_f64(t_8, 256, 1);
+	int tile_1 = group * -1;
+	if (invocation_1 + tile_1 * 256 < 1) {
+		alpha_part_1[0] = combined_1;
+	}
 }

@@ -16,9 +16,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N_length_1;
-    int parts_1;
+	int groups;
+	int N_length_1;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict buffer Binding0a { double x_2[]; };
@@ -33,39 +33,39 @@ layout(std430, binding = 8) restrict buffer Binding8a { double left_part_parts_1
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
 double k_div_f64(const double a, const double b) {
-    precise double q = a / b;
-    if (CAPS_LOOPS != 0) return q;
-    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
-    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
-    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise double near = top / bottom;
-    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
-    return abs(change) < abs(near) ? better : near;
+	precise double q = a / b;
+	if (CAPS_LOOPS != 0) return q;
+	double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+	precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+	if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise double near = top / bottom;
+	precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+	return abs(change) < abs(near) ? better : near;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(const double a, const double b, const double c) {
-    precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 double k_butterfly_add_f64(double x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        double other = packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		double other = packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 uvec2 k_words_f64(double x) { return unpackDouble2x32(x); }
@@ -75,134 +75,134 @@ shared uint k_stage[INVOCATIONS];
 shared uint k_stagehigh[INVOCATIONS];
 
 void k_put_f64(const int at, const double x) {
-    uvec2 words = k_words_f64(x);
-    k_stage[at] = words.x;
-    k_stagehigh[at] = words.y;
+	uvec2 words = k_words_f64(x);
+	k_stage[at] = words.x;
+	k_stagehigh[at] = words.y;
 }
 
 double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
 double k_reduce_add_f64(double x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f64(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f64(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f64(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f64(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        double other = k_get_f64(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f64(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f64(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f64(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		double other = k_get_f64(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f64(x, stride, stride * readers);
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    precise double x[8];
-    precise double r[8];
-    int t = int(uint(args.N_length_1) / uint(2048));
-    double sum_1 = 0.0lf;
-    double blocks_1 = 0.0lf;
-    double sum_2 = 0.0lf;
-    double blocks_2 = 0.0lf;
-    for (int tile_1 = group; tile_1 < t + min(args.N_length_1 - t * 2048, 1); tile_1 += args.parts_1) {
-        double sum_3;
-        double sum_4;
-        if (tile_1 < t) {
-            precise double sum_5 = sum_1;
-            precise double sum_6 = sum_2;
-            [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
-                int t_2 = invocation_1 + tile_1 * 2048;
-                int point_1 = t_2 + run_1 * 256;
-                double x_3 = x_2[point_1];
-                double rho_2 = rho_1[0];
-                double alpha_total_2 = alpha_total_1[0];
-                double p_2 = p[point_1];
-                double r_3 = r_2[point_1];
-                double q_2 = q[point_1];
-                double diagonal_2 = diagonal_1[point_1];
-                precise double t_3 = k_div_f64(rho_2, alpha_total_2);
-                x[run_1] = k_madd_f64(t_3, p_2, x_3);
-                precise double t_4 = k_madd_f64(-t_3, q_2, r_3);
-                r[run_1] = t_4;
-                precise double t_5 = t_4 * t_4;
-                sum_5 = k_div_f64(t_5, diagonal_2) + sum_5;
-                sum_6 = t_5 + sum_6;
-            }
-            [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
-                int t_6 = invocation_1 + tile_1 * 2048;
-                int point_2 = t_6 + run_2 * 256;
-                x_2[point_2] = x[run_2];
-                r_2[point_2] = r[run_2];
-            }
-            sum_3 = sum_5;
-            sum_4 = sum_6;
-        } else {
-            double sum_7 = sum_1;
-            double sum_8 = sum_2;
-            for (int run_3 = 0; run_3 < 8; run_3++) {
-                int t_7 = invocation_1 + tile_1 * 2048;
-                int t_8 = t_7 + run_3 * 256;
-                bool t_9 = t_8 < args.N_length_1;
-                double x_4 = double(0);
-                if (t_9) x_4 = x_2[t_8];
-                double rho_3 = rho_1[0];
-                double alpha_total_3 = alpha_total_1[0];
-                double p_3 = double(0);
-                if (t_9) p_3 = p[t_8];
-                double r_4 = double(0);
-                if (t_9) r_4 = r_2[t_8];
-                double q_3 = double(0);
-                if (t_9) q_3 = q[t_8];
-                double diagonal_3 = double(0);
-                if (t_9) diagonal_3 = diagonal_1[t_8];
-                precise double sum_9;
-                precise double sum_10;
-                if (t_9) {
-                    precise double t_10 = k_div_f64(rho_3, alpha_total_3);
-                    precise double t_11 = k_madd_f64(t_10, p_3, x_4);
-                    x_2[t_8] = t_11;
-                    precise double t_12 = k_madd_f64(-t_10, q_3, r_4);
-                    r_2[t_8] = t_12;
-                    precise double t_13 = t_12 * t_12;
-                    sum_9 = k_div_f64(t_13, diagonal_3) + sum_7;
-                    sum_10 = t_13 + sum_8;
-                } else {
-                    sum_9 = sum_7;
-                    sum_10 = sum_8;
-                }
-                sum_7 = sum_9;
-                sum_8 = sum_10;
-            }
-            sum_3 = sum_7;
-            sum_4 = sum_8;
-        }
-        precise double t_14 = blocks_1 + sum_3;
-        precise double t_15 = sum_3 - (t_14 - blocks_1);
-        precise double t_16 = blocks_2 + sum_4;
-        precise double t_17 = sum_4 - (t_16 - blocks_2);
-        sum_1 = abs(t_15) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_15 : 0.0lf;
-        blocks_1 = t_14;
-        sum_2 = abs(t_17) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_17 : 0.0lf;
-        blocks_2 = t_16;
-    }
-    precise double t_18 = blocks_1 + sum_1;
-    double combined_1 = k_reduce_add_f64(t_18, 256, 1);
-    bool t_19 = invocation_1 == 0;
-    if (t_19) {
-        next_part_parts_1[group] = combined_1;
-    }
-    precise double t_20 = blocks_2 + sum_2;
-    double combined_2 = k_reduce_add_f64(t_20, 256, 1);
-    if (t_19) {
-        left_part_parts_1[group] = combined_2;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	precise double x[8];
+	precise double r[8];
+	int t = int(uint(args.N_length_1) / uint(2048));
+	double sum_1 = 0.0lf;
+	double blocks_1 = 0.0lf;
+	double sum_2 = 0.0lf;
+	double blocks_2 = 0.0lf;
+	for (int tile_1 = group; tile_1 < t + min(args.N_length_1 - t * 2048, 1); tile_1 += args.parts_1) {
+		double sum_3;
+		double sum_4;
+		if (tile_1 < t) {
+			precise double sum_5 = sum_1;
+			precise double sum_6 = sum_2;
+			[[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
+				int t_2 = invocation_1 + tile_1 * 2048;
+				int point_1 = t_2 + run_1 * 256;
+				double x_3 = x_2[point_1];
+				double rho_2 = rho_1[0];
+				double alpha_total_2 = alpha_total_1[0];
+				double p_2 = p[point_1];
+				double r_3 = r_2[point_1];
+				double q_2 = q[point_1];
+				double diagonal_2 = diagonal_1[point_1];
+				precise double t_3 = k_div_f64(rho_2, alpha_total_2);
+				x[run_1] = k_madd_f64(t_3, p_2, x_3);
+				precise double t_4 = k_madd_f64(-t_3, q_2, r_3);
+				r[run_1] = t_4;
+				precise double t_5 = t_4 * t_4;
+				sum_5 = k_div_f64(t_5, diagonal_2) + sum_5;
+				sum_6 = t_5 + sum_6;
+			}
+			[[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
+				int t_6 = invocation_1 + tile_1 * 2048;
+				int point_2 = t_6 + run_2 * 256;
+				x_2[point_2] = x[run_2];
+				r_2[point_2] = r[run_2];
+			}
+			sum_3 = sum_5;
+			sum_4 = sum_6;
+		} else {
+			double sum_7 = sum_1;
+			double sum_8 = sum_2;
+			for (int run_3 = 0; run_3 < 8; run_3++) {
+				int t_7 = invocation_1 + tile_1 * 2048;
+				int t_8 = t_7 + run_3 * 256;
+				bool t_9 = t_8 < args.N_length_1;
+				double x_4 = double(0);
+				if (t_9) x_4 = x_2[t_8];
+				double rho_3 = rho_1[0];
+				double alpha_total_3 = alpha_total_1[0];
+				double p_3 = double(0);
+				if (t_9) p_3 = p[t_8];
+				double r_4 = double(0);
+				if (t_9) r_4 = r_2[t_8];
+				double q_3 = double(0);
+				if (t_9) q_3 = q[t_8];
+				double diagonal_3 = double(0);
+				if (t_9) diagonal_3 = diagonal_1[t_8];
+				precise double sum_9;
+				precise double sum_10;
+				if (t_9) {
+					precise double t_10 = k_div_f64(rho_3, alpha_total_3);
+					precise double t_11 = k_madd_f64(t_10, p_3, x_4);
+					x_2[t_8] = t_11;
+					precise double t_12 = k_madd_f64(-t_10, q_3, r_4);
+					r_2[t_8] = t_12;
+					precise double t_13 = t_12 * t_12;
+					sum_9 = k_div_f64(t_13, diagonal_3) + sum_7;
+					sum_10 = t_13 + sum_8;
+				} else {
+					sum_9 = sum_7;
+					sum_10 = sum_8;
+				}
+				sum_7 = sum_9;
+				sum_8 = sum_10;
+			}
+			sum_3 = sum_7;
+			sum_4 = sum_8;
+		}
+		precise double t_14 = blocks_1 + sum_3;
+		precise double t_15 = sum_3 - (t_14 - blocks_1);
+		precise double t_16 = blocks_2 + sum_4;
+		precise double t_17 = sum_4 - (t_16 - blocks_2);
+		sum_1 = abs(t_15) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_15 : 0.0lf;
+		blocks_1 = t_14;
+		sum_2 = abs(t_17) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_17 : 0.0lf;
+		blocks_2 = t_16;
+	}
+	precise double t_18 = blocks_1 + sum_1;
+	double combined_1 = k_reduce_add_f64(t_18, 256, 1);
+	bool t_19 = invocation_1 == 0;
+	if (t_19) {
+		next_part_parts_1[group] = combined_1;
+	}
+	precise double t_20 = blocks_2 + sum_2;
+	double combined_2 = k_reduce_add_f64(t_20, 256, 1);
+	if (t_19) {
+		left_part_parts_1[group] = combined_2;
+	}
 }

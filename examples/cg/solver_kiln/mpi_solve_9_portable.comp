@@ -15,9 +15,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N_length_1;
-    int parts_1;
+	int groups;
+	int N_length_1;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict buffer Binding0a { double x[]; };
@@ -32,22 +32,22 @@ layout(std430, binding = 8) restrict buffer Binding8a { double left_part_parts_1
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
 double k_div_f64(const double a, const double b) {
-    precise double q = a / b;
-    if (CAPS_LOOPS != 0) return q;
-    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
-    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
-    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise double near = top / bottom;
-    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
-    return abs(change) < abs(near) ? better : near;
+	precise double q = a / b;
+	if (CAPS_LOOPS != 0) return q;
+	double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+	precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+	if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise double near = top / bottom;
+	precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+	return abs(change) < abs(near) ? better : near;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(const double a, const double b, const double c) {
-    precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 uvec2 k_words_f64(double x) { return unpackDouble2x32(x); }
@@ -57,88 +57,88 @@ shared uint k_stage[INVOCATIONS];
 shared uint k_stagehigh[INVOCATIONS];
 
 void k_put_f64(const int at, const double x) {
-    uvec2 words = k_words_f64(x);
-    k_stage[at] = words.x;
-    k_stagehigh[at] = words.y;
+	uvec2 words = k_words_f64(x);
+	k_stage[at] = words.x;
+	k_stagehigh[at] = words.y;
 }
 
 double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
 double k_reduce_add_f64(double x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f64(me, x);
-        barrier();
-        double other = k_get_f64(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f64(me, x);
+		barrier();
+		double other = k_get_f64(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = int(uint(args.N_length_1) / uint(256));
-    double sum_1 = 0.0lf;
-    double blocks_1 = 0.0lf;
-    double sum_2 = 0.0lf;
-    double blocks_2 = 0.0lf;
-    for (int tile_1 = group; tile_1 < t + min(args.N_length_1 - t * 256, 1); tile_1 += args.parts_1) {
-        double sum_3 = sum_1;
-        double sum_4 = sum_2;
-        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-            int t_2 = invocation_1 + tile_1 * 256 + run_1 * 128;
-            bool t_3 = t_2 < args.N_length_1;
-            double x_2 = double(0);
-            if (t_3) x_2 = x[t_2];
-            double rho_2 = rho_1[0];
-            double alpha_total_2 = alpha_total_1[0];
-            double p_2 = double(0);
-            if (t_3) p_2 = p[t_2];
-            double r_2 = double(0);
-            if (t_3) r_2 = r[t_2];
-            double q_2 = double(0);
-            if (t_3) q_2 = q[t_2];
-            double diagonal_2 = double(0);
-            if (t_3) diagonal_2 = diagonal_1[t_2];
-            precise double sum_5;
-            precise double sum_6;
-            if (t_3) {
-                precise double t_4 = k_div_f64(rho_2, alpha_total_2);
-                precise double t_5 = k_madd_f64(t_4, p_2, x_2);
-                x[t_2] = t_5;
-                precise double t_6 = k_madd_f64(-t_4, q_2, r_2);
-                r[t_2] = t_6;
-                precise double t_7 = t_6 * t_6;
-                sum_5 = k_div_f64(t_7, diagonal_2) + sum_3;
-                sum_6 = t_7 + sum_4;
-            } else {
-                sum_5 = sum_3;
-                sum_6 = sum_4;
-            }
-            sum_3 = sum_5;
-            sum_4 = sum_6;
-        }
-        precise double t_8 = blocks_1 + sum_3;
-        precise double t_9 = sum_3 - (t_8 - blocks_1);
-        precise double t_10 = blocks_2 + sum_4;
-        precise double t_11 = sum_4 - (t_10 - blocks_2);
-        sum_1 = abs(t_9) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_9 : 0.0lf;
-        blocks_1 = t_8;
-        sum_2 = abs(t_11) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_11 : 0.0lf;
-        blocks_2 = t_10;
-    }
-    precise double t_12 = blocks_1 + sum_1;
-    double combined_1 = k_reduce_add_f64(t_12, 128, 1);
-    bool t_13 = invocation_1 == 0;
-    if (t_13) {
-        next_part_parts_1[group] = combined_1;
-    }
-    precise double t_14 = blocks_2 + sum_2;
-    double combined_2 = k_reduce_add_f64(t_14, 128, 1);
-    if (t_13) {
-        left_part_parts_1[group] = combined_2;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = int(uint(args.N_length_1) / uint(256));
+	double sum_1 = 0.0lf;
+	double blocks_1 = 0.0lf;
+	double sum_2 = 0.0lf;
+	double blocks_2 = 0.0lf;
+	for (int tile_1 = group; tile_1 < t + min(args.N_length_1 - t * 256, 1); tile_1 += args.parts_1) {
+		double sum_3 = sum_1;
+		double sum_4 = sum_2;
+		[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+			int t_2 = invocation_1 + tile_1 * 256 + run_1 * 128;
+			bool t_3 = t_2 < args.N_length_1;
+			double x_2 = double(0);
+			if (t_3) x_2 = x[t_2];
+			double rho_2 = rho_1[0];
+			double alpha_total_2 = alpha_total_1[0];
+			double p_2 = double(0);
+			if (t_3) p_2 = p[t_2];
+			double r_2 = double(0);
+			if (t_3) r_2 = r[t_2];
+			double q_2 = double(0);
+			if (t_3) q_2 = q[t_2];
+			double diagonal_2 = double(0);
+			if (t_3) diagonal_2 = diagonal_1[t_2];
+			precise double sum_5;
+			precise double sum_6;
+			if (t_3) {
+				precise double t_4 = k_div_f64(rho_2, alpha_total_2);
+				precise double t_5 = k_madd_f64(t_4, p_2, x_2);
+				x[t_2] = t_5;
+				precise double t_6 = k_madd_f64(-t_4, q_2, r_2);
+				r[t_2] = t_6;
+				precise double t_7 = t_6 * t_6;
+				sum_5 = k_div_f64(t_7, diagonal_2) + sum_3;
+				sum_6 = t_7 + sum_4;
+			} else {
+				sum_5 = sum_3;
+				sum_6 = sum_4;
+			}
+			sum_3 = sum_5;
+			sum_4 = sum_6;
+		}
+		precise double t_8 = blocks_1 + sum_3;
+		precise double t_9 = sum_3 - (t_8 - blocks_1);
+		precise double t_10 = blocks_2 + sum_4;
+		precise double t_11 = sum_4 - (t_10 - blocks_2);
+		sum_1 = abs(t_9) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_9 : 0.0lf;
+		blocks_1 = t_8;
+		sum_2 = abs(t_11) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_11 : 0.0lf;
+		blocks_2 = t_10;
+	}
+	precise double t_12 = blocks_1 + sum_1;
+	double combined_1 = k_reduce_add_f64(t_12, 128, 1);
+	bool t_13 = invocation_1 == 0;
+	if (t_13) {
+		next_part_parts_1[group] = combined_1;
+	}
+	precise double t_14 = blocks_2 + sum_2;
+	double combined_2 = k_reduce_add_f64(t_14, 128, 1);
+	if (t_13) {
+		left_part_parts_1[group] = combined_2;
+	}
 }

@@ -14,9 +14,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int parts_1;
-    int parts_2;
+	int groups;
+	int parts_1;
+	int parts_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { double rho_parts_1[]; };
@@ -32,70 +32,70 @@ shared uint k_stage[INVOCATIONS];
 shared uint k_stagehigh[INVOCATIONS];
 
 void k_put_f64(const int at, const double x) {
-    uvec2 words = k_words_f64(x);
-    k_stage[at] = words.x;
-    k_stagehigh[at] = words.y;
+	uvec2 words = k_words_f64(x);
+	k_stage[at] = words.x;
+	k_stagehigh[at] = words.y;
 }
 
 double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
 double k_reduce_add_f64(double x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f64(me, x);
-        barrier();
-        double other = k_get_f64(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f64(me, x);
+		barrier();
+		double other = k_get_f64(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = int(uint(args.parts_1) / uint(512));
-    double sum_1 = 0.0lf;
-    for (int pass_1 = 0; pass_1 < t; pass_1++) {
-        precise double sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            double rho_parts_2 = rho_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
-            sum_2 = rho_parts_2 + sum_2;
-        }
-        sum_1 = sum_2;
-    }
-    int t_2 = args.parts_1 - t * 512;
-    precise double sum_3 = sum_1;
-    for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
-        int k = args.parts_1 - t_2 + left_1;
-        double rho_parts_3 = rho_parts_1[k];
-        sum_3 = rho_parts_3 + sum_3;
-    }
-    double combined_1 = k_reduce_add_f64(sum_3, 128, 1);
-    int t_3 = int(uint(args.parts_2) / uint(512));
-    double sum_4 = 0.0lf;
-    for (int pass_2 = 0; pass_2 < t_3; pass_2++) {
-        precise double sum_5 = sum_4;
-        [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
-            double norm_parts_2 = norm_parts_1[invocation_1 + pass_2 * 512 + run_2 * 128];
-            sum_5 = norm_parts_2 + sum_5;
-        }
-        sum_4 = sum_5;
-    }
-    int t_4 = args.parts_2 - t_3 * 512;
-    precise double sum_6 = sum_4;
-    for (int left_2 = invocation_1; left_2 < t_4; left_2 += 128) {
-        int k_2 = args.parts_2 - t_4 + left_2;
-        double norm_parts_3 = norm_parts_1[k_2];
-        sum_6 = norm_parts_3 + sum_6;
-    }
-    double combined_2 = k_reduce_add_f64(sum_6, 128, 1);
-    int tile_1 = group * -1;
-    if (invocation_1 + tile_1 * 128 < 1) {
-        rho_1[0] = combined_1;
-        double t_5 = sqrt(combined_2);
-        norm_1[0] = t_5;
-        left_3[0] = t_5;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = int(uint(args.parts_1) / uint(512));
+	double sum_1 = 0.0lf;
+	for (int pass_1 = 0; pass_1 < t; pass_1++) {
+		precise double sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			double rho_parts_2 = rho_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+			sum_2 = rho_parts_2 + sum_2;
+		}
+		sum_1 = sum_2;
+	}
+	int t_2 = args.parts_1 - t * 512;
+	precise double sum_3 = sum_1;
+	for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
+		int k = args.parts_1 - t_2 + left_1;
+		double rho_parts_3 = rho_parts_1[k];
+		sum_3 = rho_parts_3 + sum_3;
+	}
+	double combined_1 = k_reduce_add_f64(sum_3, 128, 1);
+	int t_3 = int(uint(args.parts_2) / uint(512));
+	double sum_4 = 0.0lf;
+	for (int pass_2 = 0; pass_2 < t_3; pass_2++) {
+		precise double sum_5 = sum_4;
+		[[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+			double norm_parts_2 = norm_parts_1[invocation_1 + pass_2 * 512 + run_2 * 128];
+			sum_5 = norm_parts_2 + sum_5;
+		}
+		sum_4 = sum_5;
+	}
+	int t_4 = args.parts_2 - t_3 * 512;
+	precise double sum_6 = sum_4;
+	for (int left_2 = invocation_1; left_2 < t_4; left_2 += 128) {
+		int k_2 = args.parts_2 - t_4 + left_2;
+		double norm_parts_3 = norm_parts_1[k_2];
+		sum_6 = norm_parts_3 + sum_6;
+	}
+	double combined_2 = k_reduce_add_f64(sum_6, 128, 1);
+	int tile_1 = group * -1;
+	if (invocation_1 + tile_1 * 128 < 1) {
+		rho_1[0] = combined_1;
+		double t_5 = sqrt(combined_2);
+		norm_1[0] = t_5;
+		left_3[0] = t_5;
+	}
 }

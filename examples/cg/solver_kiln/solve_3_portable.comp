@@ -11,7 +11,7 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
+	int groups;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { double norm_1[]; };
@@ -20,16 +20,16 @@ layout(std430, binding = 2) restrict buffer Binding2a { uint status_1[]; };
 layout(std430, binding = 3) restrict readonly buffer Binding3a { uint params_1[]; };
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    double tolerance_1 = packDouble2x32(uvec2(params_1[0], params_1[1]));
-    double norm_2 = norm_1[0];
-    double left_2 = left_1[0];
-    if (invocation_1 + group * 128 < 1) {
-        precise double t = tolerance_1 * norm_2;
-        if (!(t < left_2)) {
-            atomicMin(status_1[1], 0u);
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	double tolerance_1 = packDouble2x32(uvec2(params_1[0], params_1[1]));
+	double norm_2 = norm_1[0];
+	double left_2 = left_1[0];
+	if (invocation_1 + group * 128 < 1) {
+		precise double t = tolerance_1 * norm_2;
+		if (!(t < left_2)) {
+			atomicMin(status_1[1], 0u);
+		}
+	}
 }

@@ -15,10 +15,10 @@ layout(constant_id = 3) const int teams_1 = 1;
 layout(constant_id = 4) const int lanes_1 = 1;
 
 layout(push_constant) uniform Args {
-    int groups;
-    int pass_1;
-    int N;
-    int parts_1;
+	int groups;
+	int pass_1;
+	int N;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict buffer Binding0a { uint status_1[]; };
@@ -36,112 +36,112 @@ shared uint k_stage[INVOCATIONS];
 shared uint k_stagehigh[INVOCATIONS];
 
 void k_put_f64(const int at, const double x) {
-    uvec2 words = k_words_f64(x);
-    k_stage[at] = words.x;
-    k_stagehigh[at] = words.y;
+	uvec2 words = k_words_f64(x);
+	k_stage[at] = words.x;
+	k_stagehigh[at] = words.y;
 }
 
 double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
 double k_reduce_add_f64(double x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f64(me, x);
-        barrier();
-        double other = k_get_f64(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f64(me, x);
+		barrier();
+		double other = k_get_f64(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(const double a, const double b, const double c) {
-    precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
 // So this loop comes out right only if all before it did. The driver cannot know that it has two passes.
 bool k_cut() {
-    uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
-    for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
-    return seen != 3u;
+	uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
+	for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
+	return seen != 3u;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    uint status_2 = status_1[1];
-    if (uint(args.pass_1) < status_2) {
-        int t = int(uint(args.N) / uint(teams_1));
-        double sum_1 = 0.0lf;
-        double blocks_1 = 0.0lf;
-        for (int tile_1 = group; tile_1 < t + min(args.N - t * teams_1, 1); tile_1 += args.parts_1) {
-            int t_2 = int(uint(invocation_1) / uint(lanes_1));
-            int t_3 = teams_1 * tile_1 + t_2;
-            bool t_4 = t_3 < args.N;
-            int A_ptr_2 = int(0);
-            if (t_4) A_ptr_2 = A_ptr_1[t_3];
-            int A_ptr_3 = int(0);
-            if (t_4) A_ptr_3 = A_ptr_1[t_3 + 1];
-            int count_1 = t_4 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
-            int t_5 = lanes_1 * 4;
-            int t_6 = int(uint(count_1) / uint(t_5));
-            int t_7 = t_6 + min(count_1 - t_6 * t_5, 1);
-            double sum_2 = 0.0lf;
-            double blocks_2 = 0.0lf;
-            for (int block_1 = 0; block_1 < t_7; block_1 += 128) {
-                int end_1 = block_1 + min(t_7 - block_1, 128);
-                double sum_3 = sum_2;
-                for (int pass_2 = block_1; pass_2 < end_1; pass_2++) {
-                    precise double sum_4 = sum_3;
-                    [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                        int t_8 = invocation_1 - t_2 * lanes_1;
-                        int t_9 = lanes_1 * pass_2 * 4 + lanes_1 * run_1 + t_8;
-                        int k = A_ptr_2 + t_9;
-                        bool t_10 = t_9 < count_1;
-                        bool t_11 = t_4 && t_10;
-                        double A_values_2 = double(0);
-                        if (t_11) A_values_2 = A_values_1[k];
-                        int A_col_2 = int(0);
-                        if (t_11) A_col_2 = A_col_1[k];
-                        double p_2 = double(0);
-                        if (t_11) p_2 = p[A_col_2];
-                        sum_4 = (t_10 ? A_values_2 * p_2 : 0.0lf) + sum_4;
-                    }
-                    sum_3 = sum_4;
-                }
-                precise double t_12 = blocks_2 + sum_3;
-                precise double t_13 = sum_3 - (t_12 - blocks_2);
-                sum_2 = abs(t_13) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_13 : 0.0lf;
-                blocks_2 = t_12;
-            }
-            precise double t_14 = blocks_2 + sum_2;
-            double combined_1 = k_reduce_add_f64(t_14, lanes_1, 1);
-            double p_3 = double(0);
-            if (t_4) p_3 = p[t_3];
-            int t_15 = invocation_1 - t_2 * lanes_1;
-            precise double sum_5;
-            if (t_4 && t_15 == 0) {
-                q[t_3] = combined_1;
-                sum_5 = k_madd_f64(p_3, combined_1, sum_1);
-            } else {
-                sum_5 = sum_1;
-            }
-            precise double t_16 = blocks_1 + sum_5;
-            precise double t_17 = sum_5 - (t_16 - blocks_1);
-            sum_1 = abs(t_17) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_17 : 0.0lf;
-            blocks_1 = t_16;
-        }
-        precise double t_18 = blocks_1 + sum_1;
-        double combined_2 = k_reduce_add_f64(t_18, 128, 1);
-        if (invocation_1 == 0) {
-            alpha_parts_1[group] = combined_2;
-        }
-    }
-    if (CAPS_LOOPS != 0) {
-        if (k_cut()) atomicMin(status_1[0], 1u);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	uint status_2 = status_1[1];
+	if (uint(args.pass_1) < status_2) {
+		int t = int(uint(args.N) / uint(teams_1));
+		double sum_1 = 0.0lf;
+		double blocks_1 = 0.0lf;
+		for (int tile_1 = group; tile_1 < t + min(args.N - t * teams_1, 1); tile_1 += args.parts_1) {
+			int t_2 = int(uint(invocation_1) / uint(lanes_1));
+			int t_3 = teams_1 * tile_1 + t_2;
+			bool t_4 = t_3 < args.N;
+			int A_ptr_2 = int(0);
+			if (t_4) A_ptr_2 = A_ptr_1[t_3];
+			int A_ptr_3 = int(0);
+			if (t_4) A_ptr_3 = A_ptr_1[t_3 + 1];
+			int count_1 = t_4 && A_ptr_2 < A_ptr_3 ? max(A_ptr_2 * -1 + A_ptr_3, 0) : 0;
+			int t_5 = lanes_1 * 4;
+			int t_6 = int(uint(count_1) / uint(t_5));
+			int t_7 = t_6 + min(count_1 - t_6 * t_5, 1);
+			double sum_2 = 0.0lf;
+			double blocks_2 = 0.0lf;
+			for (int block_1 = 0; block_1 < t_7; block_1 += 128) {
+				int end_1 = block_1 + min(t_7 - block_1, 128);
+				double sum_3 = sum_2;
+				for (int pass_2 = block_1; pass_2 < end_1; pass_2++) {
+					precise double sum_4 = sum_3;
+					[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+						int t_8 = invocation_1 - t_2 * lanes_1;
+						int t_9 = lanes_1 * pass_2 * 4 + lanes_1 * run_1 + t_8;
+						int k = A_ptr_2 + t_9;
+						bool t_10 = t_9 < count_1;
+						bool t_11 = t_4 && t_10;
+						double A_values_2 = double(0);
+						if (t_11) A_values_2 = A_values_1[k];
+						int A_col_2 = int(0);
+						if (t_11) A_col_2 = A_col_1[k];
+						double p_2 = double(0);
+						if (t_11) p_2 = p[A_col_2];
+						sum_4 = (t_10 ? A_values_2 * p_2 : 0.0lf) + sum_4;
+					}
+					sum_3 = sum_4;
+				}
+				precise double t_12 = blocks_2 + sum_3;
+				precise double t_13 = sum_3 - (t_12 - blocks_2);
+				sum_2 = abs(t_13) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_13 : 0.0lf;
+				blocks_2 = t_12;
+			}
+			precise double t_14 = blocks_2 + sum_2;
+			double combined_1 = k_reduce_add_f64(t_14, lanes_1, 1);
+			double p_3 = double(0);
+			if (t_4) p_3 = p[t_3];
+			int t_15 = invocation_1 - t_2 * lanes_1;
+			precise double sum_5;
+			if (t_4 && t_15 == 0) {
+				q[t_3] = combined_1;
+				sum_5 = k_madd_f64(p_3, combined_1, sum_1);
+			} else {
+				sum_5 = sum_1;
+			}
+			precise double t_16 = blocks_1 + sum_5;
+			precise double t_17 = sum_5 - (t_16 - blocks_1);
+			sum_1 = abs(t_17) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_17 : 0.0lf;
+			blocks_1 = t_16;
+		}
+		precise double t_18 = blocks_1 + sum_1;
+		double combined_2 = k_reduce_add_f64(t_18, 128, 1);
+		if (invocation_1 == 0) {
+			alpha_parts_1[group] = combined_2;
+		}
+	}
+	if (CAPS_LOOPS != 0) {
+		if (k_cut()) atomicMin(status_1[0], 1u);
+	}
 }

@@ -16,11 +16,11 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int pass_1;
-    int parts_1;
-    int N;
-    int parts_2;
+	int groups;
+	int pass_1;
+	int parts_1;
+	int N;
+	int parts_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { uint status_1[]; };
@@ -36,8 +36,8 @@ layout(std430, binding = 9) restrict buffer Binding9a { double left_parts_1[]; }
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -45,13 +45,13 @@ double k_zero_f64() { return double(uintBitsToFloat(uint(args.groups) & 0x800000
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 double k_butterfly_add_f64(double x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        double other = packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		double other = packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 uvec2 k_words_f64(double x) { return unpackDouble2x32(x); }
@@ -61,174 +61,174 @@ shared uint k_stage[INVOCATIONS];
 shared uint k_stagehigh[INVOCATIONS];
 
 void k_put_f64(const int at, const double x) {
-    uvec2 words = k_words_f64(x);
-    k_stage[at] = words.x;
-    k_stagehigh[at] = words.y;
+	uvec2 words = k_words_f64(x);
+	k_stage[at] = words.x;
+	k_stagehigh[at] = words.y;
 }
 
 double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
 double k_reduce_add_f64(double x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f64(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f64(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f64(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f64(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        double other = k_get_f64(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f64(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f64(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f64(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		double other = k_get_f64(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f64(x, stride, stride * readers);
 }
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
 double k_div_f64(const double a, const double b) {
-    precise double q = a / b;
-    if (CAPS_LOOPS != 0) return q;
-    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
-    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
-    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise double near = top / bottom;
-    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
-    return abs(change) < abs(near) ? better : near;
+	precise double q = a / b;
+	if (CAPS_LOOPS != 0) return q;
+	double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+	precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+	if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise double near = top / bottom;
+	precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+	return abs(change) < abs(near) ? better : near;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(const double a, const double b, const double c) {
-    precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    precise double x[8];
-    precise double r[8];
-    uint status_2 = status_1[1];
-    if (uint(args.pass_1) < status_2) {
-        int t = invocation_1 + 256;
-        int t_2 = invocation_1 + 512;
-        int t_3 = invocation_1 + 768;
-        bool t_4 = invocation_1 < args.parts_1;
-        double alpha_parts_2 = double(0);
-        if (t_4) alpha_parts_2 = alpha_parts_1[invocation_1];
-        bool t_5 = t < args.parts_1;
-        double alpha_parts_3 = double(0);
-        if (t_5) alpha_parts_3 = alpha_parts_1[t];
-        bool t_6 = t_2 < args.parts_1;
-        double alpha_parts_4 = double(0);
-        if (t_6) alpha_parts_4 = alpha_parts_1[t_2];
-        bool t_7 = t_3 < args.parts_1;
-        double alpha_parts_5 = double(0);
-        if (t_7) alpha_parts_5 = alpha_parts_1[t_3];
-        precise double t_8 = (t_4 ? alpha_parts_2 : 0.0lf) + (t_5 ? alpha_parts_3 : 0.0lf) + ((t_6 ? alpha_parts_4 : 0.0lf) + (t_7 ? alpha_parts_5 : 0.0lf)) + k_zero_f64();
-        double combined_1 = k_reduce_add_f64(t_8, 256, 1);
-        int t_9 = int(uint(args.N) / uint(2048));
-        int t_10 = t_9 + min(args.N - t_9 * 2048, 1);
-        double sum_1 = 0.0lf;
-        double blocks_1 = 0.0lf;
-        double sum_2 = 0.0lf;
-        double blocks_2 = 0.0lf;
-        for (int tile_1 = group; tile_1 < t_10; tile_1 += args.parts_2) {
-            int tile_2 = t_10 - tile_1 - 1;
-            double sum_3;
-            double sum_4;
-            if (tile_2 < t_9) {
-                precise double sum_5 = sum_1;
-                precise double sum_6 = sum_2;
-                [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
-                    int t_11 = invocation_1 + tile_2 * 2048;
-                    int point_1 = t_11 + run_1 * 256;
-                    double x_3 = x_2[point_1];
-                    double rho_2 = rho_1[0];
-                    double p_2 = p[point_1];
-                    double r_3 = r_2[point_1];
-                    double q_2 = q[point_1];
-                    double diagonal_2 = diagonal_1[point_1];
-                    precise double t_12 = k_div_f64(rho_2, combined_1);
-                    x[run_1] = k_madd_f64(t_12, p_2, x_3);
-                    precise double t_13 = k_madd_f64(-t_12, q_2, r_3);
-                    r[run_1] = t_13;
-                    precise double t_14 = t_13 * t_13;
-                    sum_5 = k_div_f64(t_14, diagonal_2) + sum_5;
-                    sum_6 = t_14 + sum_6;
-                }
-                [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
-                    int t_15 = invocation_1 + tile_2 * 2048;
-                    int point_2 = t_15 + run_2 * 256;
-                    x_2[point_2] = x[run_2];
-                    r_2[point_2] = r[run_2];
-                }
-                sum_3 = sum_5;
-                sum_4 = sum_6;
-            } else {
-                double sum_7 = sum_1;
-                double sum_8 = sum_2;
-                for (int run_3 = 0; run_3 < 8; run_3++) {
-                    int t_16 = invocation_1 + tile_2 * 2048;
-                    int t_17 = t_16 + run_3 * 256;
-                    bool t_18 = t_17 < args.N;
-                    double x_4 = double(0);
-                    if (t_18) x_4 = x_2[t_17];
-                    double rho_3 = rho_1[0];
-                    double p_3 = double(0);
-                    if (t_18) p_3 = p[t_17];
-                    double r_4 = double(0);
-                    if (t_18) r_4 = r_2[t_17];
-                    double q_3 = double(0);
-                    if (t_18) q_3 = q[t_17];
-                    double diagonal_3 = double(0);
-                    if (t_18) diagonal_3 = diagonal_1[t_17];
-                    precise double sum_9;
-                    precise double sum_10;
-                    if (t_18) {
-                        precise double t_19 = k_div_f64(rho_3, combined_1);
-                        precise double t_20 = k_madd_f64(t_19, p_3, x_4);
-                        x_2[t_17] = t_20;
-                        precise double t_21 = k_madd_f64(-t_19, q_3, r_4);
-                        r_2[t_17] = t_21;
-                        precise double t_22 = t_21 * t_21;
-                        sum_9 = k_div_f64(t_22, diagonal_3) + sum_7;
-                        sum_10 = t_22 + sum_8;
-                    } else {
-                        sum_9 = sum_7;
-                        sum_10 = sum_8;
-                    }
-                    sum_7 = sum_9;
-                    sum_8 = sum_10;
-                }
-                sum_3 = sum_7;
-                sum_4 = sum_8;
-            }
-            precise double t_23 = blocks_1 + sum_3;
-            precise double t_24 = sum_3 - (t_23 - blocks_1);
-            precise double t_25 = blocks_2 + sum_4;
-            precise double t_26 = sum_4 - (t_25 - blocks_2);
-            sum_1 = abs(t_24) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_24 : 0.0lf;
-            blocks_1 = t_23;
-            sum_2 = abs(t_26) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_26 : 0.0lf;
-            blocks_2 = t_25;
-        }
-        precise double t_27 = blocks_1 + sum_1;
-        double combined_2 = k_reduce_add_f64(t_27, 256, 1);
-        bool t_28 = invocation_1 == 0;
-        if (t_28) {
-            next_parts_1[group] = combined_2;
-        }
-        precise double t_29 = blocks_2 + sum_2;
-        double combined_3 = k_reduce_add_f64(t_29, 256, 1);
-        if (t_28) {
-            left_parts_1[group] = combined_3;
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	precise double x[8];
+	precise double r[8];
+	uint status_2 = status_1[1];
+	if (uint(args.pass_1) < status_2) {
+		int t = invocation_1 + 256;
+		int t_2 = invocation_1 + 512;
+		int t_3 = invocation_1 + 768;
+		bool t_4 = invocation_1 < args.parts_1;
+		double alpha_parts_2 = double(0);
+		if (t_4) alpha_parts_2 = alpha_parts_1[invocation_1];
+		bool t_5 = t < args.parts_1;
+		double alpha_parts_3 = double(0);
+		if (t_5) alpha_parts_3 = alpha_parts_1[t];
+		bool t_6 = t_2 < args.parts_1;
+		double alpha_parts_4 = double(0);
+		if (t_6) alpha_parts_4 = alpha_parts_1[t_2];
+		bool t_7 = t_3 < args.parts_1;
+		double alpha_parts_5 = double(0);
+		if (t_7) alpha_parts_5 = alpha_parts_1[t_3];
+		precise double t_8 = (t_4 ? alpha_parts_2 : 0.0lf) + (t_5 ? alpha_parts_3 : 0.0lf) + ((t_6 ? alpha_parts_4 : 0.0lf) + (t_7 ? alpha_parts_5 : 0.0lf)) + k_zero_f64();
+		double combined_1 = k_reduce_add_f64(t_8, 256, 1);
+		int t_9 = int(uint(args.N) / uint(2048));
+		int t_10 = t_9 + min(args.N - t_9 * 2048, 1);
+		double sum_1 = 0.0lf;
+		double blocks_1 = 0.0lf;
+		double sum_2 = 0.0lf;
+		double blocks_2 = 0.0lf;
+		for (int tile_1 = group; tile_1 < t_10; tile_1 += args.parts_2) {
+			int tile_2 = t_10 - tile_1 - 1;
+			double sum_3;
+			double sum_4;
+			if (tile_2 < t_9) {
+				precise double sum_5 = sum_1;
+				precise double sum_6 = sum_2;
+				[[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
+					int t_11 = invocation_1 + tile_2 * 2048;
+					int point_1 = t_11 + run_1 * 256;
+					double x_3 = x_2[point_1];
+					double rho_2 = rho_1[0];
+					double p_2 = p[point_1];
+					double r_3 = r_2[point_1];
+					double q_2 = q[point_1];
+					double diagonal_2 = diagonal_1[point_1];
+					precise double t_12 = k_div_f64(rho_2, combined_1);
+					x[run_1] = k_madd_f64(t_12, p_2, x_3);
+					precise double t_13 = k_madd_f64(-t_12, q_2, r_3);
+					r[run_1] = t_13;
+					precise double t_14 = t_13 * t_13;
+					sum_5 = k_div_f64(t_14, diagonal_2) + sum_5;
+					sum_6 = t_14 + sum_6;
+				}
+				[[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
+					int t_15 = invocation_1 + tile_2 * 2048;
+					int point_2 = t_15 + run_2 * 256;
+					x_2[point_2] = x[run_2];
+					r_2[point_2] = r[run_2];
+				}
+				sum_3 = sum_5;
+				sum_4 = sum_6;
+			} else {
+				double sum_7 = sum_1;
+				double sum_8 = sum_2;
+				for (int run_3 = 0; run_3 < 8; run_3++) {
+					int t_16 = invocation_1 + tile_2 * 2048;
+					int t_17 = t_16 + run_3 * 256;
+					bool t_18 = t_17 < args.N;
+					double x_4 = double(0);
+					if (t_18) x_4 = x_2[t_17];
+					double rho_3 = rho_1[0];
+					double p_3 = double(0);
+					if (t_18) p_3 = p[t_17];
+					double r_4 = double(0);
+					if (t_18) r_4 = r_2[t_17];
+					double q_3 = double(0);
+					if (t_18) q_3 = q[t_17];
+					double diagonal_3 = double(0);
+					if (t_18) diagonal_3 = diagonal_1[t_17];
+					precise double sum_9;
+					precise double sum_10;
+					if (t_18) {
+						precise double t_19 = k_div_f64(rho_3, combined_1);
+						precise double t_20 = k_madd_f64(t_19, p_3, x_4);
+						x_2[t_17] = t_20;
+						precise double t_21 = k_madd_f64(-t_19, q_3, r_4);
+						r_2[t_17] = t_21;
+						precise double t_22 = t_21 * t_21;
+						sum_9 = k_div_f64(t_22, diagonal_3) + sum_7;
+						sum_10 = t_22 + sum_8;
+					} else {
+						sum_9 = sum_7;
+						sum_10 = sum_8;
+					}
+					sum_7 = sum_9;
+					sum_8 = sum_10;
+				}
+				sum_3 = sum_7;
+				sum_4 = sum_8;
+			}
+			precise double t_23 = blocks_1 + sum_3;
+			precise double t_24 = sum_3 - (t_23 - blocks_1);
+			precise double t_25 = blocks_2 + sum_4;
+			precise double t_26 = sum_4 - (t_25 - blocks_2);
+			sum_1 = abs(t_24) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_24 : 0.0lf;
+			blocks_1 = t_23;
+			sum_2 = abs(t_26) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_26 : 0.0lf;
+			blocks_2 = t_25;
+		}
+		precise double t_27 = blocks_1 + sum_1;
+		double combined_2 = k_reduce_add_f64(t_27, 256, 1);
+		bool t_28 = invocation_1 == 0;
+		if (t_28) {
+			next_parts_1[group] = combined_2;
+		}
+		precise double t_29 = blocks_2 + sum_2;
+		double combined_3 = k_reduce_add_f64(t_29, 256, 1);
+		if (t_28) {
+			left_parts_1[group] = combined_3;
+		}
+	}
 }

@@ -15,11 +15,11 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int pass_1;
-    int parts_1;
-    int N;
-    int parts_2;
+	int groups;
+	int pass_1;
+	int parts_1;
+	int N;
+	int parts_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { uint status_1[]; };
@@ -40,130 +40,130 @@ shared uint k_stage[INVOCATIONS];
 shared uint k_stagehigh[INVOCATIONS];
 
 void k_put_f64(const int at, const double x) {
-    uvec2 words = k_words_f64(x);
-    k_stage[at] = words.x;
-    k_stagehigh[at] = words.y;
+	uvec2 words = k_words_f64(x);
+	k_stage[at] = words.x;
+	k_stagehigh[at] = words.y;
 }
 
 double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
 double k_reduce_add_f64(double x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f64(me, x);
-        barrier();
-        double other = k_get_f64(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f64(me, x);
+		barrier();
+		double other = k_get_f64(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
 double k_div_f64(const double a, const double b) {
-    precise double q = a / b;
-    if (CAPS_LOOPS != 0) return q;
-    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
-    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
-    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise double near = top / bottom;
-    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
-    return abs(change) < abs(near) ? better : near;
+	precise double q = a / b;
+	if (CAPS_LOOPS != 0) return q;
+	double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+	precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+	if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise double near = top / bottom;
+	precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+	return abs(change) < abs(near) ? better : near;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(const double a, const double b, const double c) {
-    precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    uint status_2 = status_1[1];
-    if (uint(args.pass_1) < status_2) {
-        int t = int(uint(args.parts_1) / uint(512));
-        double sum_1 = 0.0lf;
-        for (int pass_2 = 0; pass_2 < t; pass_2++) {
-            precise double sum_2 = sum_1;
-            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                double alpha_parts_2 = alpha_parts_1[invocation_1 + pass_2 * 512 + run_1 * 128];
-                sum_2 = alpha_parts_2 + sum_2;
-            }
-            sum_1 = sum_2;
-        }
-        int t_2 = args.parts_1 - t * 512;
-        precise double sum_3 = sum_1;
-        for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
-            int k = args.parts_1 - t_2 + left_1;
-            double alpha_parts_3 = alpha_parts_1[k];
-            sum_3 = alpha_parts_3 + sum_3;
-        }
-        double combined_1 = k_reduce_add_f64(sum_3, 128, 1);
-        int t_3 = int(uint(args.N) / uint(256));
-        int t_4 = t_3 + min(args.N - t_3 * 256, 1);
-        double sum_4 = 0.0lf;
-        double blocks_1 = 0.0lf;
-        double sum_5 = 0.0lf;
-        double blocks_2 = 0.0lf;
-        for (int tile_1 = group; tile_1 < t_4; tile_1 += args.parts_2) {
-            int tile_2 = t_4 - tile_1 - 1;
-            double sum_6 = sum_4;
-            double sum_7 = sum_5;
-            [[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
-                int t_5 = invocation_1 + tile_2 * 256 + run_2 * 128;
-                bool t_6 = t_5 < args.N;
-                double x_2 = double(0);
-                if (t_6) x_2 = x[t_5];
-                double rho_2 = rho_1[0];
-                double p_2 = double(0);
-                if (t_6) p_2 = p[t_5];
-                double r_2 = double(0);
-                if (t_6) r_2 = r[t_5];
-                double q_2 = double(0);
-                if (t_6) q_2 = q[t_5];
-                double diagonal_2 = double(0);
-                if (t_6) diagonal_2 = diagonal_1[t_5];
-                precise double sum_8;
-                precise double sum_9;
-                if (t_6) {
-                    precise double t_7 = k_div_f64(rho_2, combined_1);
-                    precise double t_8 = k_madd_f64(t_7, p_2, x_2);
-                    x[t_5] = t_8;
-                    precise double t_9 = k_madd_f64(-t_7, q_2, r_2);
-                    r[t_5] = t_9;
-                    precise double t_10 = t_9 * t_9;
-                    sum_8 = k_div_f64(t_10, diagonal_2) + sum_6;
-                    sum_9 = t_10 + sum_7;
-                } else {
-                    sum_8 = sum_6;
-                    sum_9 = sum_7;
-                }
-                sum_6 = sum_8;
-                sum_7 = sum_9;
-            }
-            precise double t_11 = blocks_1 + sum_6;
-            precise double t_12 = sum_6 - (t_11 - blocks_1);
-            precise double t_13 = blocks_2 + sum_7;
-            precise double t_14 = sum_7 - (t_13 - blocks_2);
-            sum_4 = abs(t_12) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_12 : 0.0lf;
-            blocks_1 = t_11;
-            sum_5 = abs(t_14) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_14 : 0.0lf;
-            blocks_2 = t_13;
-        }
-        precise double t_15 = blocks_1 + sum_4;
-        double combined_2 = k_reduce_add_f64(t_15, 128, 1);
-        bool t_16 = invocation_1 == 0;
-        if (t_16) {
-            next_parts_1[group] = combined_2;
-        }
-        precise double t_17 = blocks_2 + sum_5;
-        double combined_3 = k_reduce_add_f64(t_17, 128, 1);
-        if (t_16) {
-            left_parts_1[group] = combined_3;
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	uint status_2 = status_1[1];
+	if (uint(args.pass_1) < status_2) {
+		int t = int(uint(args.parts_1) / uint(512));
+		double sum_1 = 0.0lf;
+		for (int pass_2 = 0; pass_2 < t; pass_2++) {
+			precise double sum_2 = sum_1;
+			[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+				double alpha_parts_2 = alpha_parts_1[invocation_1 + pass_2 * 512 + run_1 * 128];
+				sum_2 = alpha_parts_2 + sum_2;
+			}
+			sum_1 = sum_2;
+		}
+		int t_2 = args.parts_1 - t * 512;
+		precise double sum_3 = sum_1;
+		for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
+			int k = args.parts_1 - t_2 + left_1;
+			double alpha_parts_3 = alpha_parts_1[k];
+			sum_3 = alpha_parts_3 + sum_3;
+		}
+		double combined_1 = k_reduce_add_f64(sum_3, 128, 1);
+		int t_3 = int(uint(args.N) / uint(256));
+		int t_4 = t_3 + min(args.N - t_3 * 256, 1);
+		double sum_4 = 0.0lf;
+		double blocks_1 = 0.0lf;
+		double sum_5 = 0.0lf;
+		double blocks_2 = 0.0lf;
+		for (int tile_1 = group; tile_1 < t_4; tile_1 += args.parts_2) {
+			int tile_2 = t_4 - tile_1 - 1;
+			double sum_6 = sum_4;
+			double sum_7 = sum_5;
+			[[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
+				int t_5 = invocation_1 + tile_2 * 256 + run_2 * 128;
+				bool t_6 = t_5 < args.N;
+				double x_2 = double(0);
+				if (t_6) x_2 = x[t_5];
+				double rho_2 = rho_1[0];
+				double p_2 = double(0);
+				if (t_6) p_2 = p[t_5];
+				double r_2 = double(0);
+				if (t_6) r_2 = r[t_5];
+				double q_2 = double(0);
+				if (t_6) q_2 = q[t_5];
+				double diagonal_2 = double(0);
+				if (t_6) diagonal_2 = diagonal_1[t_5];
+				precise double sum_8;
+				precise double sum_9;
+				if (t_6) {
+					precise double t_7 = k_div_f64(rho_2, combined_1);
+					precise double t_8 = k_madd_f64(t_7, p_2, x_2);
+					x[t_5] = t_8;
+					precise double t_9 = k_madd_f64(-t_7, q_2, r_2);
+					r[t_5] = t_9;
+					precise double t_10 = t_9 * t_9;
+					sum_8 = k_div_f64(t_10, diagonal_2) + sum_6;
+					sum_9 = t_10 + sum_7;
+				} else {
+					sum_8 = sum_6;
+					sum_9 = sum_7;
+				}
+				sum_6 = sum_8;
+				sum_7 = sum_9;
+			}
+			precise double t_11 = blocks_1 + sum_6;
+			precise double t_12 = sum_6 - (t_11 - blocks_1);
+			precise double t_13 = blocks_2 + sum_7;
+			precise double t_14 = sum_7 - (t_13 - blocks_2);
+			sum_4 = abs(t_12) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_12 : 0.0lf;
+			blocks_1 = t_11;
+			sum_5 = abs(t_14) < packDouble2x32(uvec2(0x0u, 0x7FF00000u)) ? t_14 : 0.0lf;
+			blocks_2 = t_13;
+		}
+		precise double t_15 = blocks_1 + sum_4;
+		double combined_2 = k_reduce_add_f64(t_15, 128, 1);
+		bool t_16 = invocation_1 == 0;
+		if (t_16) {
+			next_parts_1[group] = combined_2;
+		}
+		precise double t_17 = blocks_2 + sum_5;
+		double combined_3 = k_reduce_add_f64(t_17, 128, 1);
+		if (t_16) {
+			left_parts_1[group] = combined_3;
+		}
+	}
 }

@@ -16,11 +16,11 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int pass_1;
-    int N;
-    int parts_1;
-    int parts_2;
+	int groups;
+	int pass_1;
+	int N;
+	int parts_1;
+	int parts_2;
 } args;
 
 layout(std430, binding = 0) restrict buffer Binding0a { uint status_1[]; };
@@ -37,8 +37,8 @@ layout(std430, binding = 10) restrict readonly buffer Binding10a { uint params_1
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -46,13 +46,13 @@ double k_zero_f64() { return double(uintBitsToFloat(uint(args.groups) & 0x800000
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 double k_butterfly_add_f64(double x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        double other = packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		double other = packDouble2x32(subgroupShuffleXor(unpackDouble2x32(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 uvec2 k_words_f64(double x) { return unpackDouble2x32(x); }
@@ -62,164 +62,164 @@ shared uint k_stage[INVOCATIONS];
 shared uint k_stagehigh[INVOCATIONS];
 
 void k_put_f64(const int at, const double x) {
-    uvec2 words = k_words_f64(x);
-    k_stage[at] = words.x;
-    k_stagehigh[at] = words.y;
+	uvec2 words = k_words_f64(x);
+	k_stage[at] = words.x;
+	k_stagehigh[at] = words.y;
 }
 
 double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
 double k_reduce_add_f64(double x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f64(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f64(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f64(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f64(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        double other = k_get_f64(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f64(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f64(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f64(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		double other = k_get_f64(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f64(x, stride, stride * readers);
 }
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
 double k_div_f64(const double a, const double b) {
-    precise double q = a / b;
-    if (CAPS_LOOPS != 0) return q;
-    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
-    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
-    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise double near = top / bottom;
-    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
-    return abs(change) < abs(near) ? better : near;
+	precise double q = a / b;
+	if (CAPS_LOOPS != 0) return q;
+	double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+	precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+	if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise double near = top / bottom;
+	precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+	return abs(change) < abs(near) ? better : near;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(const double a, const double b, const double c) {
-    precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int limit_1 = int(params_1[2]);
-    double tolerance_1 = packDouble2x32(uvec2(params_1[0], params_1[1]));
-    precise double p[8];
-    uint status_2 = status_1[1];
-    if (uint(args.pass_1) < status_2) {
-        int t = int(uint(args.N) / uint(2048));
-        int t_2 = t + min(args.N - t * 2048, 1);
-        int t_3 = min(t_2, 1024);
-        bool t_4 = group < t_3;
-        if (t_4) {
-            int t_5 = invocation_1 + 256;
-            int t_6 = invocation_1 + 512;
-            int t_7 = invocation_1 + 768;
-            bool t_8 = invocation_1 < args.parts_1;
-            double next_parts_2 = double(0);
-            if (t_8) next_parts_2 = next_parts_1[invocation_1];
-            bool t_9 = t_5 < args.parts_1;
-            double next_parts_3 = double(0);
-            if (t_9) next_parts_3 = next_parts_1[t_5];
-            bool t_10 = t_6 < args.parts_1;
-            double next_parts_4 = double(0);
-            if (t_10) next_parts_4 = next_parts_1[t_6];
-            bool t_11 = t_7 < args.parts_1;
-            double next_parts_5 = double(0);
-            if (t_11) next_parts_5 = next_parts_1[t_7];
-            precise double t_12 = (t_8 ? next_parts_2 : 0.0lf) + (t_9 ? next_parts_3 : 0.0lf) + ((t_10 ? next_parts_4 : 0.0lf) + (t_11 ? next_parts_5 : 0.0lf)) + k_zero_f64();
-            double combined_1 = k_reduce_add_f64(t_12, 256, 1);
-            for (int tile_1 = group; tile_1 < t_2; tile_1 += t_3) {
-                if (tile_1 < t) {
-                    [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
-                        int t_13 = invocation_1 + tile_1 * 2048;
-                        int point_1 = t_13 + run_1 * 256;
-                        double r_2 = r[point_1];
-                        double diagonal_2 = diagonal_1[point_1];
-                        double rho_2 = rho_1[0];
-                        double p_3 = p_2[point_1];
-                        p[run_1] = k_madd_f64(k_div_f64(combined_1, rho_2), p_3, k_div_f64(r_2, diagonal_2));
-                    }
-                    [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
-                        int t_14 = invocation_1 + tile_1 * 2048;
-                        int point_2 = t_14 + run_2 * 256;
-                        p_2[point_2] = p[run_2];
-                    }
-                } else {
-                    for (int run_3 = 0; run_3 < 8; run_3++) {
-                        int t_15 = invocation_1 + tile_1 * 2048;
-                        int t_16 = t_15 + run_3 * 256;
-                        bool t_17 = t_16 < args.N;
-                        double r_3 = double(0);
-                        if (t_17) r_3 = r[t_16];
-                        double diagonal_3 = double(0);
-                        if (t_17) diagonal_3 = diagonal_1[t_16];
-                        double rho_3 = rho_1[0];
-                        double p_4 = double(0);
-                        if (t_17) p_4 = p_2[t_16];
-                        if (t_17) {
-                            precise double t_18 = k_madd_f64(k_div_f64(combined_1, rho_3), p_4, k_div_f64(r_3, diagonal_3));
-                            p_2[t_16] = t_18;
-                        }
-                    }
-                }
-            }
-        }
-        if (!t_4) {
-            int group_1 = t_3 * -1 + group;
-            int t_19 = invocation_1 + 256;
-            int t_20 = invocation_1 + 512;
-            int t_21 = invocation_1 + 768;
-            bool t_22 = invocation_1 < args.parts_1;
-            double next_parts_6 = double(0);
-            if (t_22) next_parts_6 = next_parts_1[invocation_1];
-            bool t_23 = t_19 < args.parts_1;
-            double next_parts_7 = double(0);
-            if (t_23) next_parts_7 = next_parts_1[t_19];
-            bool t_24 = t_20 < args.parts_1;
-            double next_parts_8 = double(0);
-            if (t_24) next_parts_8 = next_parts_1[t_20];
-            bool t_25 = t_21 < args.parts_1;
-            double next_parts_9 = double(0);
-            if (t_25) next_parts_9 = next_parts_1[t_21];
-            precise double t_26 = (t_22 ? next_parts_6 : 0.0lf) + (t_23 ? next_parts_7 : 0.0lf) + ((t_24 ? next_parts_8 : 0.0lf) + (t_25 ? next_parts_9 : 0.0lf)) + k_zero_f64();
-            double combined_2 = k_reduce_add_f64(t_26, 256, 1);
-            bool t_27 = invocation_1 < args.parts_2;
-            double left_parts_2 = double(0);
-            if (t_27) left_parts_2 = left_parts_1[invocation_1];
-            bool t_28 = t_19 < args.parts_2;
-            double left_parts_3 = double(0);
-            if (t_28) left_parts_3 = left_parts_1[t_19];
-            bool t_29 = t_20 < args.parts_2;
-            double left_parts_4 = double(0);
-            if (t_29) left_parts_4 = left_parts_1[t_20];
-            bool t_30 = t_21 < args.parts_2;
-            double left_parts_5 = double(0);
-            if (t_30) left_parts_5 = left_parts_1[t_21];
-            precise double t_31 = (t_27 ? left_parts_2 : 0.0lf) + (t_28 ? left_parts_3 : 0.0lf) + ((t_29 ? left_parts_4 : 0.0lf) + (t_30 ? left_parts_5 : 0.0lf)) + k_zero_f64();
-            double combined_3 = k_reduce_add_f64(t_31, 256, 1);
-            int iterations_2 = iterations_1[0];
-            double norm_2 = norm_1[0];
-            if (invocation_1 + group_1 * 256 < 1) {
-                rho_4[0] = combined_2;
-                iterations_1[0] = iterations_2 + 1;
-                int t_32 = args.pass_1 + 1;
-                precise double t_33 = tolerance_1 * norm_2;
-                if (t_32 < limit_1 && !(t_33 < sqrt(combined_3))) {
-                    atomicMin(status_1[1], uint(t_32));
-                }
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int limit_1 = int(params_1[2]);
+	double tolerance_1 = packDouble2x32(uvec2(params_1[0], params_1[1]));
+	precise double p[8];
+	uint status_2 = status_1[1];
+	if (uint(args.pass_1) < status_2) {
+		int t = int(uint(args.N) / uint(2048));
+		int t_2 = t + min(args.N - t * 2048, 1);
+		int t_3 = min(t_2, 1024);
+		bool t_4 = group < t_3;
+		if (t_4) {
+			int t_5 = invocation_1 + 256;
+			int t_6 = invocation_1 + 512;
+			int t_7 = invocation_1 + 768;
+			bool t_8 = invocation_1 < args.parts_1;
+			double next_parts_2 = double(0);
+			if (t_8) next_parts_2 = next_parts_1[invocation_1];
+			bool t_9 = t_5 < args.parts_1;
+			double next_parts_3 = double(0);
+			if (t_9) next_parts_3 = next_parts_1[t_5];
+			bool t_10 = t_6 < args.parts_1;
+			double next_parts_4 = double(0);
+			if (t_10) next_parts_4 = next_parts_1[t_6];
+			bool t_11 = t_7 < args.parts_1;
+			double next_parts_5 = double(0);
+			if (t_11) next_parts_5 = next_parts_1[t_7];
+			precise double t_12 = (t_8 ? next_parts_2 : 0.0lf) + (t_9 ? next_parts_3 : 0.0lf) + ((t_10 ? next_parts_4 : 0.0lf) + (t_11 ? next_parts_5 : 0.0lf)) + k_zero_f64();
+			double combined_1 = k_reduce_add_f64(t_12, 256, 1);
+			for (int tile_1 = group; tile_1 < t_2; tile_1 += t_3) {
+				if (tile_1 < t) {
+					[[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
+						int t_13 = invocation_1 + tile_1 * 2048;
+						int point_1 = t_13 + run_1 * 256;
+						double r_2 = r[point_1];
+						double diagonal_2 = diagonal_1[point_1];
+						double rho_2 = rho_1[0];
+						double p_3 = p_2[point_1];
+						p[run_1] = k_madd_f64(k_div_f64(combined_1, rho_2), p_3, k_div_f64(r_2, diagonal_2));
+					}
+					[[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
+						int t_14 = invocation_1 + tile_1 * 2048;
+						int point_2 = t_14 + run_2 * 256;
+						p_2[point_2] = p[run_2];
+					}
+				} else {
+					for (int run_3 = 0; run_3 < 8; run_3++) {
+						int t_15 = invocation_1 + tile_1 * 2048;
+						int t_16 = t_15 + run_3 * 256;
+						bool t_17 = t_16 < args.N;
+						double r_3 = double(0);
+						if (t_17) r_3 = r[t_16];
+						double diagonal_3 = double(0);
+						if (t_17) diagonal_3 = diagonal_1[t_16];
+						double rho_3 = rho_1[0];
+						double p_4 = double(0);
+						if (t_17) p_4 = p_2[t_16];
+						if (t_17) {
+							precise double t_18 = k_madd_f64(k_div_f64(combined_1, rho_3), p_4, k_div_f64(r_3, diagonal_3));
+							p_2[t_16] = t_18;
+						}
+					}
+				}
+			}
+		}
+		if (!t_4) {
+			int group_1 = t_3 * -1 + group;
+			int t_19 = invocation_1 + 256;
+			int t_20 = invocation_1 + 512;
+			int t_21 = invocation_1 + 768;
+			bool t_22 = invocation_1 < args.parts_1;
+			double next_parts_6 = double(0);
+			if (t_22) next_parts_6 = next_parts_1[invocation_1];
+			bool t_23 = t_19 < args.parts_1;
+			double next_parts_7 = double(0);
+			if (t_23) next_parts_7 = next_parts_1[t_19];
+			bool t_24 = t_20 < args.parts_1;
+			double next_parts_8 = double(0);
+			if (t_24) next_parts_8 = next_parts_1[t_20];
+			bool t_25 = t_21 < args.parts_1;
+			double next_parts_9 = double(0);
+			if (t_25) next_parts_9 = next_parts_1[t_21];
+			precise double t_26 = (t_22 ? next_parts_6 : 0.0lf) + (t_23 ? next_parts_7 : 0.0lf) + ((t_24 ? next_parts_8 : 0.0lf) + (t_25 ? next_parts_9 : 0.0lf)) + k_zero_f64();
+			double combined_2 = k_reduce_add_f64(t_26, 256, 1);
+			bool t_27 = invocation_1 < args.parts_2;
+			double left_parts_2 = double(0);
+			if (t_27) left_parts_2 = left_parts_1[invocation_1];
+			bool t_28 = t_19 < args.parts_2;
+			double left_parts_3 = double(0);
+			if (t_28) left_parts_3 = left_parts_1[t_19];
+			bool t_29 = t_20 < args.parts_2;
+			double left_parts_4 = double(0);
+			if (t_29) left_parts_4 = left_parts_1[t_20];
+			bool t_30 = t_21 < args.parts_2;
+			double left_parts_5 = double(0);
+			if (t_30) left_parts_5 = left_parts_1[t_21];
+			precise double t_31 = (t_27 ? left_parts_2 : 0.0lf) + (t_28 ? left_parts_3 : 0.0lf) + ((t_29 ? left_parts_4 : 0.0lf) + (t_30 ? left_parts_5 : 0.0lf)) + k_zero_f64();
+			double combined_3 = k_reduce_add_f64(t_31, 256, 1);
+			int iterations_2 = iterations_1[0];
+			double norm_2 = norm_1[0];
+			if (invocation_1 + group_1 * 256 < 1) {
+				rho_4[0] = combined_2;
+				iterations_1[0] = iterations_2 + 1;
+				int t_32 = args.pass_1 + 1;
+				precise double t_33 = tolerance_1 * norm_2;
+				if (t_32 < limit_1 && !(t_33 < sqrt(combined_3))) {
+					atomicMin(status_1[1], uint(t_32));
+				}
+			}
+		}
+	}
 }

@@ -15,11 +15,11 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int pass_1;
-    int N;
-    int parts_1;
-    int parts_2;
+	int groups;
+	int pass_1;
+	int N;
+	int parts_1;
+	int parts_2;
 } args;
 
 layout(std430, binding = 0) restrict buffer Binding0a { uint status_1[]; };
@@ -41,145 +41,145 @@ shared uint k_stage[INVOCATIONS];
 shared uint k_stagehigh[INVOCATIONS];
 
 void k_put_f64(const int at, const double x) {
-    uvec2 words = k_words_f64(x);
-    k_stage[at] = words.x;
-    k_stagehigh[at] = words.y;
+	uvec2 words = k_words_f64(x);
+	k_stage[at] = words.x;
+	k_stagehigh[at] = words.y;
 }
 
 double k_get_f64(const int at) { return packDouble2x32(uvec2(k_stage[at], k_stagehigh[at])); }
 
 double k_reduce_add_f64(double x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f64(me, x);
-        barrier();
-        double other = k_get_f64(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f64(me, x);
+		barrier();
+		double other = k_get_f64(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 // RADV multiplies by a reciprocal, so that 49.0 / 49.0 is not 1. A quotient that is already the nearest skips the correction.
 double k_div_f64(const double a, const double b) {
-    precise double q = a / b;
-    if (CAPS_LOOPS != 0) return q;
-    double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
-    precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
-    if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise double near = top / bottom;
-    precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
-    return abs(change) < abs(near) ? better : near;
+	precise double q = a / b;
+	if (CAPS_LOOPS != 0) return q;
+	double power = packDouble2x32(unpackDouble2x32(q) & uvec2(0u, 0x7FF00000u));
+	precise double rest = fma(-q, b, a), half_step = power * 1.1102230246251565e-16lf * abs(b);
+	if (!(abs(rest) > half_step) && abs(b) < 1e307lf) return q;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise double scale = abs(b) >= 1e307lf ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise double near = top / bottom;
+	precise double better = fma(fma(-near, bottom, top), 1.0 / bottom, near), change = better - near;
+	return abs(change) < abs(near) ? better : near;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 double k_madd_f64(const double a, const double b, const double c) {
-    precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise double sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int limit_1 = int(params_1[2]);
-    double tolerance_1 = packDouble2x32(uvec2(params_1[0], params_1[1]));
-    uint status_2 = status_1[1];
-    if (uint(args.pass_1) < status_2) {
-        int t = int(uint(args.N) / uint(256));
-        int t_2 = t + min(args.N - t * 256, 1);
-        int t_3 = min(t_2, 1024);
-        bool t_4 = group < t_3;
-        if (t_4) {
-            int t_5 = int(uint(args.parts_1) / uint(512));
-            double sum_1 = 0.0lf;
-            for (int pass_2 = 0; pass_2 < t_5; pass_2++) {
-                precise double sum_2 = sum_1;
-                [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                    double next_parts_2 = next_parts_1[invocation_1 + pass_2 * 512 + run_1 * 128];
-                    sum_2 = next_parts_2 + sum_2;
-                }
-                sum_1 = sum_2;
-            }
-            int t_6 = args.parts_1 - t_5 * 512;
-            precise double sum_3 = sum_1;
-            for (int left_1 = invocation_1; left_1 < t_6; left_1 += 128) {
-                int t_7 = args.parts_1 - t_6;
-                int k = t_7 + left_1;
-                double next_parts_3 = next_parts_1[k];
-                sum_3 = next_parts_3 + sum_3;
-            }
-            double combined_1 = k_reduce_add_f64(sum_3, 128, 1);
-            for (int tile_1 = group; tile_1 < t_2; tile_1 += t_3) {
-                [[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
-                    int t_8 = invocation_1 + tile_1 * 256 + run_2 * 128;
-                    bool t_9 = t_8 < args.N;
-                    double r_2 = double(0);
-                    if (t_9) r_2 = r[t_8];
-                    double diagonal_2 = double(0);
-                    if (t_9) diagonal_2 = diagonal_1[t_8];
-                    double rho_2 = rho_1[0];
-                    double p_2 = double(0);
-                    if (t_9) p_2 = p[t_8];
-                    if (t_9) {
-                        precise double t_10 = k_madd_f64(k_div_f64(combined_1, rho_2), p_2, k_div_f64(r_2, diagonal_2));
-                        p[t_8] = t_10;
-                    }
-                }
-            }
-        }
-        if (!t_4) {
-            int group_1 = t_3 * -1 + group;
-            int t_11 = int(uint(args.parts_1) / uint(512));
-            double sum_4 = 0.0lf;
-            for (int pass_3 = 0; pass_3 < t_11; pass_3++) {
-                precise double sum_5 = sum_4;
-                [[unroll]] for (int run_3 = 0; run_3 < 4; run_3++) {
-                    double next_parts_4 = next_parts_1[invocation_1 + pass_3 * 512 + run_3 * 128];
-                    sum_5 = next_parts_4 + sum_5;
-                }
-                sum_4 = sum_5;
-            }
-            int t_12 = args.parts_1 - t_11 * 512;
-            precise double sum_6 = sum_4;
-            for (int left_2 = invocation_1; left_2 < t_12; left_2 += 128) {
-                int t_13 = args.parts_1 - t_12;
-                int k_2 = t_13 + left_2;
-                double next_parts_5 = next_parts_1[k_2];
-                sum_6 = next_parts_5 + sum_6;
-            }
-            double combined_2 = k_reduce_add_f64(sum_6, 128, 1);
-            int t_14 = int(uint(args.parts_2) / uint(512));
-            double sum_7 = 0.0lf;
-            for (int pass_4 = 0; pass_4 < t_14; pass_4++) {
-                precise double sum_8 = sum_7;
-                [[unroll]] for (int run_4 = 0; run_4 < 4; run_4++) {
-                    double left_parts_2 = left_parts_1[invocation_1 + pass_4 * 512 + run_4 * 128];
-                    sum_8 = left_parts_2 + sum_8;
-                }
-                sum_7 = sum_8;
-            }
-            int t_15 = args.parts_2 - t_14 * 512;
-            precise double sum_9 = sum_7;
-            for (int left_3 = invocation_1; left_3 < t_15; left_3 += 128) {
-                int k_3 = args.parts_2 - t_15 + left_3;
-                double left_parts_3 = left_parts_1[k_3];
-                sum_9 = left_parts_3 + sum_9;
-            }
-            double combined_3 = k_reduce_add_f64(sum_9, 128, 1);
-            int iterations_2 = iterations_1[0];
-            double norm_2 = norm_1[0];
-            if (invocation_1 + group_1 * 128 < 1) {
-                rho_3[0] = combined_2;
-                iterations_1[0] = iterations_2 + 1;
-                int t_16 = args.pass_1 + 1;
-                precise double t_17 = tolerance_1 * norm_2;
-                if (t_16 < limit_1 && !(t_17 < sqrt(combined_3))) {
-                    atomicMin(status_1[1], uint(t_16));
-                }
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int limit_1 = int(params_1[2]);
+	double tolerance_1 = packDouble2x32(uvec2(params_1[0], params_1[1]));
+	uint status_2 = status_1[1];
+	if (uint(args.pass_1) < status_2) {
+		int t = int(uint(args.N) / uint(256));
+		int t_2 = t + min(args.N - t * 256, 1);
+		int t_3 = min(t_2, 1024);
+		bool t_4 = group < t_3;
+		if (t_4) {
+			int t_5 = int(uint(args.parts_1) / uint(512));
+			double sum_1 = 0.0lf;
+			for (int pass_2 = 0; pass_2 < t_5; pass_2++) {
+				precise double sum_2 = sum_1;
+				[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+					double next_parts_2 = next_parts_1[invocation_1 + pass_2 * 512 + run_1 * 128];
+					sum_2 = next_parts_2 + sum_2;
+				}
+				sum_1 = sum_2;
+			}
+			int t_6 = args.parts_1 - t_5 * 512;
+			precise double sum_3 = sum_1;
+			for (int left_1 = invocation_1; left_1 < t_6; left_1 += 128) {
+				int t_7 = args.parts_1 - t_6;
+				int k = t_7 + left_1;
+				double next_parts_3 = next_parts_1[k];
+				sum_3 = next_parts_3 + sum_3;
+			}
+			double combined_1 = k_reduce_add_f64(sum_3, 128, 1);
+			for (int tile_1 = group; tile_1 < t_2; tile_1 += t_3) {
+				[[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
+					int t_8 = invocation_1 + tile_1 * 256 + run_2 * 128;
+					bool t_9 = t_8 < args.N;
+					double r_2 = double(0);
+					if (t_9) r_2 = r[t_8];
+					double diagonal_2 = double(0);
+					if (t_9) diagonal_2 = diagonal_1[t_8];
+					double rho_2 = rho_1[0];
+					double p_2 = double(0);
+					if (t_9) p_2 = p[t_8];
+					if (t_9) {
+						precise double t_10 = k_madd_f64(k_div_f64(combined_1, rho_2), p_2, k_div_f64(r_2, diagonal_2));
+						p[t_8] = t_10;
+					}
+				}
+			}
+		}
+		if (!t_4) {
+			int group_1 = t_3 * -1 + group;
+			int t_11 = int(uint(args.parts_1) / uint(512));
+			double sum_4 = 0.0lf;
+			for (int pass_3 = 0; pass_3 < t_11; pass_3++) {
+				precise double sum_5 = sum_4;
+				[[unroll]] for (int run_3 = 0; run_3 < 4; run_3++) {
+					double next_parts_4 = next_parts_1[invocation_1 + pass_3 * 512 + run_3 * 128];
+					sum_5 = next_parts_4 + sum_5;
+				}
+				sum_4 = sum_5;
+			}
+			int t_12 = args.parts_1 - t_11 * 512;
+			precise double sum_6 = sum_4;
+			for (int left_2 = invocation_1; left_2 < t_12; left_2 += 128) {
+				int t_13 = args.parts_1 - t_12;
+				int k_2 = t_13 + left_2;
+				double next_parts_5 = next_parts_1[k_2];
+				sum_6 = next_parts_5 + sum_6;
+			}
+			double combined_2 = k_reduce_add_f64(sum_6, 128, 1);
+			int t_14 = int(uint(args.parts_2) / uint(512));
+			double sum_7 = 0.0lf;
+			for (int pass_4 = 0; pass_4 < t_14; pass_4++) {
+				precise double sum_8 = sum_7;
+				[[unroll]] for (int run_4 = 0; run_4 < 4; run_4++) {
+					double left_parts_2 = left_parts_1[invocation_1 + pass_4 * 512 + run_4 * 128];
+					sum_8 = left_parts_2 + sum_8;
+				}
+				sum_7 = sum_8;
+			}
+			int t_15 = args.parts_2 - t_14 * 512;
+			precise double sum_9 = sum_7;
+			for (int left_3 = invocation_1; left_3 < t_15; left_3 += 128) {
+				int k_3 = args.parts_2 - t_15 + left_3;
+				double left_parts_3 = left_parts_1[k_3];
+				sum_9 = left_parts_3 + sum_9;
+			}
+			double combined_3 = k_reduce_add_f64(sum_9, 128, 1);
+			int iterations_2 = iterations_1[0];
+			double norm_2 = norm_1[0];
+			if (invocation_1 + group_1 * 128 < 1) {
+				rho_3[0] = combined_2;
+				iterations_1[0] = iterations_2 + 1;
+				int t_16 = args.pass_1 + 1;
+				precise double t_17 = tolerance_1 * norm_2;
+				if (t_16 < limit_1 && !(t_17 < sqrt(combined_3))) {
+					atomicMin(status_1[1], uint(t_16));
+				}
+			}
+		}
+	}
 }

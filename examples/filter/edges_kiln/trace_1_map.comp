@@ -12,120 +12,120 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int H;
-    int W;
-    int derived_1;
-    int derived_2;
+	int groups;
+	int H;
+	int W;
+	int derived_1;
+	int derived_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { uint pixels_1[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { int across_2[]; };
 
 uint k_mulhi_u32(uint a, uint b) {
-    uint hi, lo;
-    umulExtended(a, b, hi, lo);
-    return hi;
+	uint hi, lo;
+	umulExtended(a, b, hi, lo);
+	return hi;
 }
 
 uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int across_1[8];
-    int t = args.H * args.W;
-    if (group < int(uint(t) / uint(1024))) {
-        [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
-            int t_2 = invocation_1 + group * 1024;
-            int point_1 = t_2 + run_1 * 128;
-            uint t_3 = uint(args.derived_1);
-            int t_4 = args.derived_2 & 31;
-            int t_5 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_3), uint(t_4)));
-            int t_6 = point_1 - t_5 * args.W;
-            int edge_1 = max(t_6 - 2, 0);
-            int t_7 = args.W * t_5 * 4;
-            uint pixels_2 = pixels_1[(t_7 + edge_1 * 4) >> 2];
-            int pixels_3 = int(bitfieldExtract(pixels_2, 0, 8));
-            int pixels_4 = int(bitfieldExtract(pixels_2, 8, 8));
-            int pixels_5 = int(bitfieldExtract(pixels_2, 16, 8));
-            int edge_2 = max(t_6 - 1, 0);
-            uint pixels_6 = pixels_1[(t_7 + edge_2 * 4) >> 2];
-            int pixels_7 = int(bitfieldExtract(pixels_6, 0, 8));
-            int pixels_8 = int(bitfieldExtract(pixels_6, 8, 8));
-            int pixels_9 = int(bitfieldExtract(pixels_6, 16, 8));
-            uint pixels_10 = pixels_1[point_1 * 4 >> 2];
-            int pixels_11 = int(bitfieldExtract(pixels_10, 0, 8));
-            int pixels_12 = int(bitfieldExtract(pixels_10, 8, 8));
-            int pixels_13 = int(bitfieldExtract(pixels_10, 16, 8));
-            int t_8 = args.W - 1;
-            int edge_3 = min(t_6 + 1, t_8);
-            uint pixels_14 = pixels_1[(t_7 + edge_3 * 4) >> 2];
-            int pixels_15 = int(bitfieldExtract(pixels_14, 0, 8));
-            int pixels_16 = int(bitfieldExtract(pixels_14, 8, 8));
-            int pixels_17 = int(bitfieldExtract(pixels_14, 16, 8));
-            int edge_4 = max(min(t_6 + 2, t_8), 0);
-            uint pixels_18 = pixels_1[(t_7 + edge_4 * 4) >> 2];
-            int pixels_19 = int(bitfieldExtract(pixels_18, 0, 8));
-            int pixels_20 = int(bitfieldExtract(pixels_18, 8, 8));
-            int pixels_21 = int(bitfieldExtract(pixels_18, 16, 8));
-            int t_9 = int(bitfieldExtract(uint(int(uint(pixels_3 * 77 + pixels_4 * 150 + pixels_5 * 29 + 128) / uint(256))), 0, 8)) + int(bitfieldExtract(uint(int(uint(pixels_7 * 77 + pixels_8 * 150 + pixels_9 * 29 + 128) / uint(256))), 0, 8)) * 4;
-            int t_10 = t_9 + int(bitfieldExtract(uint(int(uint(pixels_11 * 77 + pixels_12 * 150 + pixels_13 * 29 + 128) / uint(256))), 0, 8)) * 6;
-            int t_11 = t_10 + int(bitfieldExtract(uint(int(uint(pixels_15 * 77 + pixels_16 * 150 + pixels_17 * 29 + 128) / uint(256))), 0, 8)) * 4;
-            across_1[run_1] = t_11 + int(bitfieldExtract(uint(int(uint(pixels_19 * 77 + pixels_20 * 150 + pixels_21 * 29 + 128) / uint(256))), 0, 8));
-        }
-        [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
-            int t_12 = invocation_1 + group * 1024;
-            int point_2 = t_12 + run_2 * 128;
-            across_2[point_2] = across_1[run_2];
-        }
-    } else {
-        for (int run_3 = 0; run_3 < 8; run_3++) {
-            int t_13 = invocation_1 + group * 1024;
-            int t_14 = t_13 + run_3 * 128;
-            uint t_15 = uint(args.derived_1);
-            int t_16 = args.derived_2 & 31;
-            int t_17 = int(k_shr_u32(k_mulhi_u32(uint(t_14) << 1, t_15), uint(t_16)));
-            int t_18 = t_14 - t_17 * args.W;
-            int edge_5 = max(t_18 - 2, 0);
-            int t_19 = args.W * t_17 * 4;
-            bool t_20 = t_14 < t;
-            uint pixels_22 = uint(0);
-            if (t_20) pixels_22 = pixels_1[(t_19 + edge_5 * 4) >> 2];
-            int pixels_23 = int(bitfieldExtract(pixels_22, 0, 8));
-            int pixels_24 = int(bitfieldExtract(pixels_22, 8, 8));
-            int pixels_25 = int(bitfieldExtract(pixels_22, 16, 8));
-            int edge_6 = max(t_18 - 1, 0);
-            uint pixels_26 = uint(0);
-            if (t_20) pixels_26 = pixels_1[(t_19 + edge_6 * 4) >> 2];
-            int pixels_27 = int(bitfieldExtract(pixels_26, 0, 8));
-            int pixels_28 = int(bitfieldExtract(pixels_26, 8, 8));
-            int pixels_29 = int(bitfieldExtract(pixels_26, 16, 8));
-            uint pixels_30 = uint(0);
-            if (t_20) pixels_30 = pixels_1[t_14 * 4 >> 2];
-            int pixels_31 = int(bitfieldExtract(pixels_30, 0, 8));
-            int pixels_32 = int(bitfieldExtract(pixels_30, 8, 8));
-            int pixels_33 = int(bitfieldExtract(pixels_30, 16, 8));
-            int t_21 = args.W - 1;
-            int edge_7 = min(t_18 + 1, t_21);
-            uint pixels_34 = uint(0);
-            if (t_20) pixels_34 = pixels_1[(t_19 + edge_7 * 4) >> 2];
-            int pixels_35 = int(bitfieldExtract(pixels_34, 0, 8));
-            int pixels_36 = int(bitfieldExtract(pixels_34, 8, 8));
-            int pixels_37 = int(bitfieldExtract(pixels_34, 16, 8));
-            int edge_8 = max(min(t_18 + 2, t_21), 0);
-            uint pixels_38 = uint(0);
-            if (t_20) pixels_38 = pixels_1[(t_19 + edge_8 * 4) >> 2];
-            int pixels_39 = int(bitfieldExtract(pixels_38, 0, 8));
-            int pixels_40 = int(bitfieldExtract(pixels_38, 8, 8));
-            int pixels_41 = int(bitfieldExtract(pixels_38, 16, 8));
-            if (t_20) {
-                int t_22 = int(bitfieldExtract(uint(int(uint(pixels_23 * 77 + pixels_24 * 150 + pixels_25 * 29 + 128) / uint(256))), 0, 8)) + int(bitfieldExtract(uint(int(uint(pixels_27 * 77 + pixels_28 * 150 + pixels_29 * 29 + 128) / uint(256))), 0, 8)) * 4;
-                int t_23 = t_22 + int(bitfieldExtract(uint(int(uint(pixels_31 * 77 + pixels_32 * 150 + pixels_33 * 29 + 128) / uint(256))), 0, 8)) * 6;
-                int t_24 = t_23 + int(bitfieldExtract(uint(int(uint(pixels_35 * 77 + pixels_36 * 150 + pixels_37 * 29 + 128) / uint(256))), 0, 8)) * 4;
-                across_2[t_14] = t_24 + int(bitfieldExtract(uint(int(uint(pixels_39 * 77 + pixels_40 * 150 + pixels_41 * 29 + 128) / uint(256))), 0, 8));
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int across_1[8];
+	int t = args.H * args.W;
+	if (group < int(uint(t) / uint(1024))) {
+		[[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
+			int t_2 = invocation_1 + group * 1024;
+			int point_1 = t_2 + run_1 * 128;
+			uint t_3 = uint(args.derived_1);
+			int t_4 = args.derived_2 & 31;
+			int t_5 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_3), uint(t_4)));
+			int t_6 = point_1 - t_5 * args.W;
+			int edge_1 = max(t_6 - 2, 0);
+			int t_7 = args.W * t_5 * 4;
+			uint pixels_2 = pixels_1[(t_7 + edge_1 * 4) >> 2];
+			int pixels_3 = int(bitfieldExtract(pixels_2, 0, 8));
+			int pixels_4 = int(bitfieldExtract(pixels_2, 8, 8));
+			int pixels_5 = int(bitfieldExtract(pixels_2, 16, 8));
+			int edge_2 = max(t_6 - 1, 0);
+			uint pixels_6 = pixels_1[(t_7 + edge_2 * 4) >> 2];
+			int pixels_7 = int(bitfieldExtract(pixels_6, 0, 8));
+			int pixels_8 = int(bitfieldExtract(pixels_6, 8, 8));
+			int pixels_9 = int(bitfieldExtract(pixels_6, 16, 8));
+			uint pixels_10 = pixels_1[point_1 * 4 >> 2];
+			int pixels_11 = int(bitfieldExtract(pixels_10, 0, 8));
+			int pixels_12 = int(bitfieldExtract(pixels_10, 8, 8));
+			int pixels_13 = int(bitfieldExtract(pixels_10, 16, 8));
+			int t_8 = args.W - 1;
+			int edge_3 = min(t_6 + 1, t_8);
+			uint pixels_14 = pixels_1[(t_7 + edge_3 * 4) >> 2];
+			int pixels_15 = int(bitfieldExtract(pixels_14, 0, 8));
+			int pixels_16 = int(bitfieldExtract(pixels_14, 8, 8));
+			int pixels_17 = int(bitfieldExtract(pixels_14, 16, 8));
+			int edge_4 = max(min(t_6 + 2, t_8), 0);
+			uint pixels_18 = pixels_1[(t_7 + edge_4 * 4) >> 2];
+			int pixels_19 = int(bitfieldExtract(pixels_18, 0, 8));
+			int pixels_20 = int(bitfieldExtract(pixels_18, 8, 8));
+			int pixels_21 = int(bitfieldExtract(pixels_18, 16, 8));
+			int t_9 = int(bitfieldExtract(uint(int(uint(pixels_3 * 77 + pixels_4 * 150 + pixels_5 * 29 + 128) / uint(256))), 0, 8)) + int(bitfieldExtract(uint(int(uint(pixels_7 * 77 + pixels_8 * 150 + pixels_9 * 29 + 128) / uint(256))), 0, 8)) * 4;
+			int t_10 = t_9 + int(bitfieldExtract(uint(int(uint(pixels_11 * 77 + pixels_12 * 150 + pixels_13 * 29 + 128) / uint(256))), 0, 8)) * 6;
+			int t_11 = t_10 + int(bitfieldExtract(uint(int(uint(pixels_15 * 77 + pixels_16 * 150 + pixels_17 * 29 + 128) / uint(256))), 0, 8)) * 4;
+			across_1[run_1] = t_11 + int(bitfieldExtract(uint(int(uint(pixels_19 * 77 + pixels_20 * 150 + pixels_21 * 29 + 128) / uint(256))), 0, 8));
+		}
+		[[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
+			int t_12 = invocation_1 + group * 1024;
+			int point_2 = t_12 + run_2 * 128;
+			across_2[point_2] = across_1[run_2];
+		}
+	} else {
+		for (int run_3 = 0; run_3 < 8; run_3++) {
+			int t_13 = invocation_1 + group * 1024;
+			int t_14 = t_13 + run_3 * 128;
+			uint t_15 = uint(args.derived_1);
+			int t_16 = args.derived_2 & 31;
+			int t_17 = int(k_shr_u32(k_mulhi_u32(uint(t_14) << 1, t_15), uint(t_16)));
+			int t_18 = t_14 - t_17 * args.W;
+			int edge_5 = max(t_18 - 2, 0);
+			int t_19 = args.W * t_17 * 4;
+			bool t_20 = t_14 < t;
+			uint pixels_22 = uint(0);
+			if (t_20) pixels_22 = pixels_1[(t_19 + edge_5 * 4) >> 2];
+			int pixels_23 = int(bitfieldExtract(pixels_22, 0, 8));
+			int pixels_24 = int(bitfieldExtract(pixels_22, 8, 8));
+			int pixels_25 = int(bitfieldExtract(pixels_22, 16, 8));
+			int edge_6 = max(t_18 - 1, 0);
+			uint pixels_26 = uint(0);
+			if (t_20) pixels_26 = pixels_1[(t_19 + edge_6 * 4) >> 2];
+			int pixels_27 = int(bitfieldExtract(pixels_26, 0, 8));
+			int pixels_28 = int(bitfieldExtract(pixels_26, 8, 8));
+			int pixels_29 = int(bitfieldExtract(pixels_26, 16, 8));
+			uint pixels_30 = uint(0);
+			if (t_20) pixels_30 = pixels_1[t_14 * 4 >> 2];
+			int pixels_31 = int(bitfieldExtract(pixels_30, 0, 8));
+			int pixels_32 = int(bitfieldExtract(pixels_30, 8, 8));
+			int pixels_33 = int(bitfieldExtract(pixels_30, 16, 8));
+			int t_21 = args.W - 1;
+			int edge_7 = min(t_18 + 1, t_21);
+			uint pixels_34 = uint(0);
+			if (t_20) pixels_34 = pixels_1[(t_19 + edge_7 * 4) >> 2];
+			int pixels_35 = int(bitfieldExtract(pixels_34, 0, 8));
+			int pixels_36 = int(bitfieldExtract(pixels_34, 8, 8));
+			int pixels_37 = int(bitfieldExtract(pixels_34, 16, 8));
+			int edge_8 = max(min(t_18 + 2, t_21), 0);
+			uint pixels_38 = uint(0);
+			if (t_20) pixels_38 = pixels_1[(t_19 + edge_8 * 4) >> 2];
+			int pixels_39 = int(bitfieldExtract(pixels_38, 0, 8));
+			int pixels_40 = int(bitfieldExtract(pixels_38, 8, 8));
+			int pixels_41 = int(bitfieldExtract(pixels_38, 16, 8));
+			if (t_20) {
+				int t_22 = int(bitfieldExtract(uint(int(uint(pixels_23 * 77 + pixels_24 * 150 + pixels_25 * 29 + 128) / uint(256))), 0, 8)) + int(bitfieldExtract(uint(int(uint(pixels_27 * 77 + pixels_28 * 150 + pixels_29 * 29 + 128) / uint(256))), 0, 8)) * 4;
+				int t_23 = t_22 + int(bitfieldExtract(uint(int(uint(pixels_31 * 77 + pixels_32 * 150 + pixels_33 * 29 + 128) / uint(256))), 0, 8)) * 6;
+				int t_24 = t_23 + int(bitfieldExtract(uint(int(uint(pixels_35 * 77 + pixels_36 * 150 + pixels_37 * 29 + 128) / uint(256))), 0, 8)) * 4;
+				across_2[t_14] = t_24 + int(bitfieldExtract(uint(int(uint(pixels_39 * 77 + pixels_40 * 150 + pixels_41 * 29 + 128) / uint(256))), 0, 8));
+			}
+		}
+	}
 }

@@ -12,91 +12,91 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int W4;
-    int H;
-    int derived_1;
-    int derived_2;
+	int groups;
+	int W4;
+	int H;
+	int derived_1;
+	int derived_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { uint pixels_1[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { ivec4 across_quads_1[]; };
 
 uint k_mulhi_u32(uint a, uint b) {
-    uint hi, lo;
-    umulExtended(a, b, hi, lo);
-    return hi;
+	uint hi, lo;
+	umulExtended(a, b, hi, lo);
+	return hi;
 }
 
 uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-        int t = invocation_1 + group * 256 + run_1 * 128;
-        int t_2 = int(k_shr_u32(k_mulhi_u32(uint(t) << 1, uint(args.derived_1)), uint(args.derived_2 & 31)));
-        int t_3 = (t - t_2 * args.W4) * 4;
-        int edge_1 = max(t_3 - 2, 0);
-        int t_4 = args.W4 * t_2 * 16;
-        bool t_5 = t < args.H * args.W4;
-        uint pixels_2 = uint(0);
-        if (t_5) pixels_2 = pixels_1[(t_4 + edge_1 * 4) >> 2];
-        int pixels_3 = int(bitfieldExtract(pixels_2, 0, 8));
-        int pixels_4 = int(bitfieldExtract(pixels_2, 8, 8));
-        int pixels_5 = int(bitfieldExtract(pixels_2, 16, 8));
-        int edge_2 = max(t_3 - 1, 0);
-        uint pixels_6 = uint(0);
-        if (t_5) pixels_6 = pixels_1[(t_4 + edge_2 * 4) >> 2];
-        int pixels_7 = int(bitfieldExtract(pixels_6, 0, 8));
-        int pixels_8 = int(bitfieldExtract(pixels_6, 8, 8));
-        int pixels_9 = int(bitfieldExtract(pixels_6, 16, 8));
-        int t_6 = t * 16;
-        uint pixels_10 = uint(0);
-        if (t_5) pixels_10 = pixels_1[t_6 >> 2];
-        int pixels_11 = int(bitfieldExtract(pixels_10, 0, 8));
-        int pixels_12 = int(bitfieldExtract(pixels_10, 8, 8));
-        int pixels_13 = int(bitfieldExtract(pixels_10, 16, 8));
-        uint pixels_14 = uint(0);
-        if (t_5) pixels_14 = pixels_1[(t_6 >> 2) + 1];
-        int pixels_15 = int(bitfieldExtract(pixels_14, 0, 8));
-        int pixels_16 = int(bitfieldExtract(pixels_14, 8, 8));
-        int pixels_17 = int(bitfieldExtract(pixels_14, 16, 8));
-        uint pixels_18 = uint(0);
-        if (t_5) pixels_18 = pixels_1[(t_6 >> 2) + 2];
-        int pixels_19 = int(bitfieldExtract(pixels_18, 0, 8));
-        int pixels_20 = int(bitfieldExtract(pixels_18, 8, 8));
-        int pixels_21 = int(bitfieldExtract(pixels_18, 16, 8));
-        uint pixels_22 = uint(0);
-        if (t_5) pixels_22 = pixels_1[(t_6 >> 2) + 3];
-        int pixels_23 = int(bitfieldExtract(pixels_22, 0, 8));
-        int pixels_24 = int(bitfieldExtract(pixels_22, 8, 8));
-        int pixels_25 = int(bitfieldExtract(pixels_22, 16, 8));
-        int t_7 = args.W4 * 4 - 1;
-        int edge_3 = min(t_3 + 4, t_7);
-        uint pixels_26 = uint(0);
-        if (t_5) pixels_26 = pixels_1[(t_4 + edge_3 * 4) >> 2];
-        int pixels_27 = int(bitfieldExtract(pixels_26, 0, 8));
-        int pixels_28 = int(bitfieldExtract(pixels_26, 8, 8));
-        int pixels_29 = int(bitfieldExtract(pixels_26, 16, 8));
-        int edge_4 = min(t_3 + 5, t_7);
-        uint pixels_30 = uint(0);
-        if (t_5) pixels_30 = pixels_1[(t_4 + edge_4 * 4) >> 2];
-        int pixels_31 = int(bitfieldExtract(pixels_30, 0, 8));
-        int pixels_32 = int(bitfieldExtract(pixels_30, 8, 8));
-        int pixels_33 = int(bitfieldExtract(pixels_30, 16, 8));
-        if (t_5) {
-            int t_8 = int(bitfieldExtract(uint(int(uint(pixels_7 * 77 + pixels_8 * 150 + pixels_9 * 29 + 128) / uint(256))), 0, 8));
-            int t_9 = int(bitfieldExtract(uint(int(uint(pixels_11 * 77 + pixels_12 * 150 + pixels_13 * 29 + 128) / uint(256))), 0, 8));
-            int t_10 = int(bitfieldExtract(uint(int(uint(pixels_3 * 77 + pixels_4 * 150 + pixels_5 * 29 + 128) / uint(256))), 0, 8)) + t_8 * 4 + t_9 * 6;
-            int t_11 = int(bitfieldExtract(uint(int(uint(pixels_15 * 77 + pixels_16 * 150 + pixels_17 * 29 + 128) / uint(256))), 0, 8));
-            int t_12 = t_11 * 4;
-            int t_13 = int(bitfieldExtract(uint(int(uint(pixels_19 * 77 + pixels_20 * 150 + pixels_21 * 29 + 128) / uint(256))), 0, 8));
-            int t_14 = t_13 * 4;
-            int t_15 = int(bitfieldExtract(uint(int(uint(pixels_23 * 77 + pixels_24 * 150 + pixels_25 * 29 + 128) / uint(256))), 0, 8));
-            int t_16 = int(bitfieldExtract(uint(int(uint(pixels_27 * 77 + pixels_28 * 150 + pixels_29 * 29 + 128) / uint(256))), 0, 8));
-            across_quads_1[t * 4 >> 2] = ivec4(t_10 + t_12 + t_13, t_8 + t_9 * 4 + t_11 * 6 + t_14 + t_15, t_9 + t_12 + t_13 * 6 + t_15 * 4 + t_16, t_11 + t_14 + t_15 * 6 + t_16 * 4 + int(bitfieldExtract(uint(int(uint(pixels_31 * 77 + pixels_32 * 150 + pixels_33 * 29 + 128) / uint(256))), 0, 8)));
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+		int t = invocation_1 + group * 256 + run_1 * 128;
+		int t_2 = int(k_shr_u32(k_mulhi_u32(uint(t) << 1, uint(args.derived_1)), uint(args.derived_2 & 31)));
+		int t_3 = (t - t_2 * args.W4) * 4;
+		int edge_1 = max(t_3 - 2, 0);
+		int t_4 = args.W4 * t_2 * 16;
+		bool t_5 = t < args.H * args.W4;
+		uint pixels_2 = uint(0);
+		if (t_5) pixels_2 = pixels_1[(t_4 + edge_1 * 4) >> 2];
+		int pixels_3 = int(bitfieldExtract(pixels_2, 0, 8));
+		int pixels_4 = int(bitfieldExtract(pixels_2, 8, 8));
+		int pixels_5 = int(bitfieldExtract(pixels_2, 16, 8));
+		int edge_2 = max(t_3 - 1, 0);
+		uint pixels_6 = uint(0);
+		if (t_5) pixels_6 = pixels_1[(t_4 + edge_2 * 4) >> 2];
+		int pixels_7 = int(bitfieldExtract(pixels_6, 0, 8));
+		int pixels_8 = int(bitfieldExtract(pixels_6, 8, 8));
+		int pixels_9 = int(bitfieldExtract(pixels_6, 16, 8));
+		int t_6 = t * 16;
+		uint pixels_10 = uint(0);
+		if (t_5) pixels_10 = pixels_1[t_6 >> 2];
+		int pixels_11 = int(bitfieldExtract(pixels_10, 0, 8));
+		int pixels_12 = int(bitfieldExtract(pixels_10, 8, 8));
+		int pixels_13 = int(bitfieldExtract(pixels_10, 16, 8));
+		uint pixels_14 = uint(0);
+		if (t_5) pixels_14 = pixels_1[(t_6 >> 2) + 1];
+		int pixels_15 = int(bitfieldExtract(pixels_14, 0, 8));
+		int pixels_16 = int(bitfieldExtract(pixels_14, 8, 8));
+		int pixels_17 = int(bitfieldExtract(pixels_14, 16, 8));
+		uint pixels_18 = uint(0);
+		if (t_5) pixels_18 = pixels_1[(t_6 >> 2) + 2];
+		int pixels_19 = int(bitfieldExtract(pixels_18, 0, 8));
+		int pixels_20 = int(bitfieldExtract(pixels_18, 8, 8));
+		int pixels_21 = int(bitfieldExtract(pixels_18, 16, 8));
+		uint pixels_22 = uint(0);
+		if (t_5) pixels_22 = pixels_1[(t_6 >> 2) + 3];
+		int pixels_23 = int(bitfieldExtract(pixels_22, 0, 8));
+		int pixels_24 = int(bitfieldExtract(pixels_22, 8, 8));
+		int pixels_25 = int(bitfieldExtract(pixels_22, 16, 8));
+		int t_7 = args.W4 * 4 - 1;
+		int edge_3 = min(t_3 + 4, t_7);
+		uint pixels_26 = uint(0);
+		if (t_5) pixels_26 = pixels_1[(t_4 + edge_3 * 4) >> 2];
+		int pixels_27 = int(bitfieldExtract(pixels_26, 0, 8));
+		int pixels_28 = int(bitfieldExtract(pixels_26, 8, 8));
+		int pixels_29 = int(bitfieldExtract(pixels_26, 16, 8));
+		int edge_4 = min(t_3 + 5, t_7);
+		uint pixels_30 = uint(0);
+		if (t_5) pixels_30 = pixels_1[(t_4 + edge_4 * 4) >> 2];
+		int pixels_31 = int(bitfieldExtract(pixels_30, 0, 8));
+		int pixels_32 = int(bitfieldExtract(pixels_30, 8, 8));
+		int pixels_33 = int(bitfieldExtract(pixels_30, 16, 8));
+		if (t_5) {
+			int t_8 = int(bitfieldExtract(uint(int(uint(pixels_7 * 77 + pixels_8 * 150 + pixels_9 * 29 + 128) / uint(256))), 0, 8));
+			int t_9 = int(bitfieldExtract(uint(int(uint(pixels_11 * 77 + pixels_12 * 150 + pixels_13 * 29 + 128) / uint(256))), 0, 8));
+			int t_10 = int(bitfieldExtract(uint(int(uint(pixels_3 * 77 + pixels_4 * 150 + pixels_5 * 29 + 128) / uint(256))), 0, 8)) + t_8 * 4 + t_9 * 6;
+			int t_11 = int(bitfieldExtract(uint(int(uint(pixels_15 * 77 + pixels_16 * 150 + pixels_17 * 29 + 128) / uint(256))), 0, 8));
+			int t_12 = t_11 * 4;
+			int t_13 = int(bitfieldExtract(uint(int(uint(pixels_19 * 77 + pixels_20 * 150 + pixels_21 * 29 + 128) / uint(256))), 0, 8));
+			int t_14 = t_13 * 4;
+			int t_15 = int(bitfieldExtract(uint(int(uint(pixels_23 * 77 + pixels_24 * 150 + pixels_25 * 29 + 128) / uint(256))), 0, 8));
+			int t_16 = int(bitfieldExtract(uint(int(uint(pixels_27 * 77 + pixels_28 * 150 + pixels_29 * 29 + 128) / uint(256))), 0, 8));
+			across_quads_1[t * 4 >> 2] = ivec4(t_10 + t_12 + t_13, t_8 + t_9 * 4 + t_11 * 6 + t_14 + t_15, t_9 + t_12 + t_13 * 6 + t_15 * 4 + t_16, t_11 + t_14 + t_15 * 6 + t_16 * 4 + int(bitfieldExtract(uint(int(uint(pixels_31 * 77 + pixels_32 * 150 + pixels_33 * 29 + 128) / uint(256))), 0, 8)));
+		}
+	}
 }

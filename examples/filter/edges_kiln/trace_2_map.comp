@@ -12,11 +12,11 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int H;
-    int W;
-    int derived_1;
-    int derived_2;
+	int groups;
+	int H;
+	int W;
+	int derived_1;
+	int derived_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int across_1[]; };
@@ -24,121 +24,121 @@ layout(std430, binding = 0) restrict readonly buffer Binding0b { ivec4 across_qu
 layout(std430, binding = 1) restrict buffer Binding1a { uint blurred_1[]; };
 
 uint k_mulhi_u32(uint a, uint b) {
-    uint hi, lo;
-    umulExtended(a, b, hi, lo);
-    return hi;
+	uint hi, lo;
+	umulExtended(a, b, hi, lo);
+	return hi;
 }
 
 uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 // Other invocations may be storing to the same word.
 void store_blurred_1(const int at, const uint bits) {
-    int offset = at * 8 & 31;
-    uint seen = blurred_1[at >> 2], old;
-    do {
-        old = seen;
-        seen = atomicCompSwap(blurred_1[at >> 2], old, bitfieldInsert(old, bits, offset, 8));
-    } while (seen != old);
+	int offset = at * 8 & 31;
+	uint seen = blurred_1[at >> 2], old;
+	do {
+		old = seen;
+		seen = atomicCompSwap(blurred_1[at >> 2], old, bitfieldInsert(old, bits, offset, 8));
+	} while (seen != old);
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = args.H * args.W;
-    int t_2 = int(uint(t) / uint(1024));
-    int t_3 = t_2 + min(t - t_2 * 1024, 1);
-    int tile_1 = t_3 - group - 1;
-    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-        int t_4 = invocation_1 + tile_1 * 256 + run_1 * 128;
-        int t_5 = t_4 * 4;
-        uint t_6 = uint(args.derived_1);
-        int t_7 = args.derived_2 & 31;
-        int t_8 = int(k_shr_u32(k_mulhi_u32(uint(t_5) << 1, t_6), uint(t_7)));
-        int edge_1 = max(t_8 - 2, 0);
-        int t_9 = args.W * t_8 * -1;
-        int t_10 = int(uint(t) / uint(4));
-        bool t_11 = t_4 < t_10;
-        int across_2 = int(0);
-        if (t_11) across_2 = across_1[t_9 + args.W * edge_1 + t_5];
-        int edge_2 = max(t_8 - 1, 0);
-        int across_3 = int(0);
-        if (t_11) across_3 = across_1[t_9 + args.W * edge_2 + t_5];
-        ivec4 across_4 = ivec4(0);
-        if (t_11) across_4 = across_quads_1[t_5 >> 2];
-        int t_12 = args.H - 1;
-        int edge_3 = min(t_8 + 1, t_12);
-        int across_5 = int(0);
-        if (t_11) across_5 = across_1[t_9 + args.W * edge_3 + t_5];
-        int edge_4 = min(t_8 + 2, t_12);
-        int across_6 = int(0);
-        if (t_11) across_6 = across_1[t_9 + args.W * edge_4 + t_5];
-        int t_13 = int(k_shr_u32(k_mulhi_u32(uint(t_5 + 1) << 1, t_6), uint(t_7)));
-        int edge_5 = max(t_13 - 2, 0);
-        int t_14 = args.W * t_13 * -1;
-        int across_7 = int(0);
-        if (t_11) across_7 = across_1[t_14 + args.W * edge_5 + t_5 + 1];
-        int edge_6 = max(t_13 - 1, 0);
-        int across_8 = int(0);
-        if (t_11) across_8 = across_1[t_14 + args.W * edge_6 + t_5 + 1];
-        int edge_7 = min(t_13 + 1, t_12);
-        int across_9 = int(0);
-        if (t_11) across_9 = across_1[t_14 + args.W * edge_7 + t_5 + 1];
-        int edge_8 = min(t_13 + 2, t_12);
-        int across_10 = int(0);
-        if (t_11) across_10 = across_1[t_14 + args.W * edge_8 + t_5 + 1];
-        int t_15 = int(k_shr_u32(k_mulhi_u32(uint(t_5 + 2) << 1, t_6), uint(t_7)));
-        int edge_9 = max(t_15 - 2, 0);
-        int t_16 = args.W * t_15 * -1;
-        int across_11 = int(0);
-        if (t_11) across_11 = across_1[t_16 + args.W * edge_9 + t_5 + 2];
-        int edge_10 = max(t_15 - 1, 0);
-        int across_12 = int(0);
-        if (t_11) across_12 = across_1[t_16 + args.W * edge_10 + t_5 + 2];
-        int edge_11 = min(t_15 + 1, t_12);
-        int across_13 = int(0);
-        if (t_11) across_13 = across_1[t_16 + args.W * edge_11 + t_5 + 2];
-        int edge_12 = min(t_15 + 2, t_12);
-        int across_14 = int(0);
-        if (t_11) across_14 = across_1[t_16 + args.W * edge_12 + t_5 + 2];
-        int t_17 = int(k_shr_u32(k_mulhi_u32(uint(t_5 + 3) << 1, t_6), uint(t_7)));
-        int edge_13 = max(t_17 - 2, 0);
-        int t_18 = args.W * t_17 * -1;
-        int across_15 = int(0);
-        if (t_11) across_15 = across_1[t_18 + args.W * edge_13 + t_5 + 3];
-        int edge_14 = max(t_17 - 1, 0);
-        int across_16 = int(0);
-        if (t_11) across_16 = across_1[t_18 + args.W * edge_14 + t_5 + 3];
-        int edge_15 = min(t_17 + 1, t_12);
-        int across_17 = int(0);
-        if (t_11) across_17 = across_1[t_18 + args.W * edge_15 + t_5 + 3];
-        int edge_16 = min(t_17 + 2, t_12);
-        int across_18 = int(0);
-        if (t_11) across_18 = across_1[t_18 + args.W * edge_16 + t_5 + 3];
-        if (t_11) {
-            blurred_1[t_5 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint((across_2 + 4 * across_3 + 6 * across_4.x + 4 * across_5 + across_6 + 128) / 256), uint((across_7 + 4 * across_8 + 6 * across_4.y + 4 * across_9 + across_10 + 128) / 256), 8, 8), uint((across_11 + 4 * across_12 + 6 * across_4.z + 4 * across_13 + across_14 + 128) / 256), 16, 8), uint((across_15 + 4 * across_16 + 6 * across_4.w + 4 * across_17 + across_18 + 128) / 256), 24, 8));
-        }
-    }
-    int t_19 = int(uint(t) / uint(4));
-    int t_20 = t - t_19 * 4;
-    if (0 < t_20 && tile_1 == t_3 - 1) {
-        for (int left_1 = invocation_1; left_1 < t_20; left_1 += 128) {
-            int point_1 = t - t_20 + left_1;
-            uint t_21 = uint(args.derived_1);
-            int t_22 = args.derived_2 & 31;
-            int t_23 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_21), uint(t_22)));
-            int edge_17 = max(t_23 - 2, 0);
-            int t_24 = args.W * t_23 * -1;
-            int across_19 = across_1[t_24 + args.W * edge_17 + point_1];
-            int edge_18 = max(t_23 - 1, 0);
-            int across_20 = across_1[t_24 + args.W * edge_18 + point_1];
-            int across_21 = across_1[point_1];
-            int t_25 = args.H - 1;
-            int edge_19 = max(min(t_23 + 1, t_25), 0);
-            int across_22 = across_1[t_24 + args.W * edge_19 + point_1];
-            int edge_20 = max(min(t_23 + 2, t_25), 0);
-            int across_23 = across_1[t_24 + args.W * edge_20 + point_1];
-            store_blurred_1(point_1, uint((across_19 + 4 * across_20 + 6 * across_21 + 4 * across_22 + across_23 + 128) / 256));
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = args.H * args.W;
+	int t_2 = int(uint(t) / uint(1024));
+	int t_3 = t_2 + min(t - t_2 * 1024, 1);
+	int tile_1 = t_3 - group - 1;
+	[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+		int t_4 = invocation_1 + tile_1 * 256 + run_1 * 128;
+		int t_5 = t_4 * 4;
+		uint t_6 = uint(args.derived_1);
+		int t_7 = args.derived_2 & 31;
+		int t_8 = int(k_shr_u32(k_mulhi_u32(uint(t_5) << 1, t_6), uint(t_7)));
+		int edge_1 = max(t_8 - 2, 0);
+		int t_9 = args.W * t_8 * -1;
+		int t_10 = int(uint(t) / uint(4));
+		bool t_11 = t_4 < t_10;
+		int across_2 = int(0);
+		if (t_11) across_2 = across_1[t_9 + args.W * edge_1 + t_5];
+		int edge_2 = max(t_8 - 1, 0);
+		int across_3 = int(0);
+		if (t_11) across_3 = across_1[t_9 + args.W * edge_2 + t_5];
+		ivec4 across_4 = ivec4(0);
+		if (t_11) across_4 = across_quads_1[t_5 >> 2];
+		int t_12 = args.H - 1;
+		int edge_3 = min(t_8 + 1, t_12);
+		int across_5 = int(0);
+		if (t_11) across_5 = across_1[t_9 + args.W * edge_3 + t_5];
+		int edge_4 = min(t_8 + 2, t_12);
+		int across_6 = int(0);
+		if (t_11) across_6 = across_1[t_9 + args.W * edge_4 + t_5];
+		int t_13 = int(k_shr_u32(k_mulhi_u32(uint(t_5 + 1) << 1, t_6), uint(t_7)));
+		int edge_5 = max(t_13 - 2, 0);
+		int t_14 = args.W * t_13 * -1;
+		int across_7 = int(0);
+		if (t_11) across_7 = across_1[t_14 + args.W * edge_5 + t_5 + 1];
+		int edge_6 = max(t_13 - 1, 0);
+		int across_8 = int(0);
+		if (t_11) across_8 = across_1[t_14 + args.W * edge_6 + t_5 + 1];
+		int edge_7 = min(t_13 + 1, t_12);
+		int across_9 = int(0);
+		if (t_11) across_9 = across_1[t_14 + args.W * edge_7 + t_5 + 1];
+		int edge_8 = min(t_13 + 2, t_12);
+		int across_10 = int(0);
+		if (t_11) across_10 = across_1[t_14 + args.W * edge_8 + t_5 + 1];
+		int t_15 = int(k_shr_u32(k_mulhi_u32(uint(t_5 + 2) << 1, t_6), uint(t_7)));
+		int edge_9 = max(t_15 - 2, 0);
+		int t_16 = args.W * t_15 * -1;
+		int across_11 = int(0);
+		if (t_11) across_11 = across_1[t_16 + args.W * edge_9 + t_5 + 2];
+		int edge_10 = max(t_15 - 1, 0);
+		int across_12 = int(0);
+		if (t_11) across_12 = across_1[t_16 + args.W * edge_10 + t_5 + 2];
+		int edge_11 = min(t_15 + 1, t_12);
+		int across_13 = int(0);
+		if (t_11) across_13 = across_1[t_16 + args.W * edge_11 + t_5 + 2];
+		int edge_12 = min(t_15 + 2, t_12);
+		int across_14 = int(0);
+		if (t_11) across_14 = across_1[t_16 + args.W * edge_12 + t_5 + 2];
+		int t_17 = int(k_shr_u32(k_mulhi_u32(uint(t_5 + 3) << 1, t_6), uint(t_7)));
+		int edge_13 = max(t_17 - 2, 0);
+		int t_18 = args.W * t_17 * -1;
+		int across_15 = int(0);
+		if (t_11) across_15 = across_1[t_18 + args.W * edge_13 + t_5 + 3];
+		int edge_14 = max(t_17 - 1, 0);
+		int across_16 = int(0);
+		if (t_11) across_16 = across_1[t_18 + args.W * edge_14 + t_5 + 3];
+		int edge_15 = min(t_17 + 1, t_12);
+		int across_17 = int(0);
+		if (t_11) across_17 = across_1[t_18 + args.W * edge_15 + t_5 + 3];
+		int edge_16 = min(t_17 + 2, t_12);
+		int across_18 = int(0);
+		if (t_11) across_18 = across_1[t_18 + args.W * edge_16 + t_5 + 3];
+		if (t_11) {
+			blurred_1[t_5 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint((across_2 + 4 * across_3 + 6 * across_4.x + 4 * across_5 + across_6 + 128) / 256), uint((across_7 + 4 * across_8 + 6 * across_4.y + 4 * across_9 + across_10 + 128) / 256), 8, 8), uint((across_11 + 4 * across_12 + 6 * across_4.z + 4 * across_13 + across_14 + 128) / 256), 16, 8), uint((across_15 + 4 * across_16 + 6 * across_4.w + 4 * across_17 + across_18 + 128) / 256), 24, 8));
+		}
+	}
+	int t_19 = int(uint(t) / uint(4));
+	int t_20 = t - t_19 * 4;
+	if (0 < t_20 && tile_1 == t_3 - 1) {
+		for (int left_1 = invocation_1; left_1 < t_20; left_1 += 128) {
+			int point_1 = t - t_20 + left_1;
+			uint t_21 = uint(args.derived_1);
+			int t_22 = args.derived_2 & 31;
+			int t_23 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_21), uint(t_22)));
+			int edge_17 = max(t_23 - 2, 0);
+			int t_24 = args.W * t_23 * -1;
+			int across_19 = across_1[t_24 + args.W * edge_17 + point_1];
+			int edge_18 = max(t_23 - 1, 0);
+			int across_20 = across_1[t_24 + args.W * edge_18 + point_1];
+			int across_21 = across_1[point_1];
+			int t_25 = args.H - 1;
+			int edge_19 = max(min(t_23 + 1, t_25), 0);
+			int across_22 = across_1[t_24 + args.W * edge_19 + point_1];
+			int edge_20 = max(min(t_23 + 2, t_25), 0);
+			int across_23 = across_1[t_24 + args.W * edge_20 + point_1];
+			store_blurred_1(point_1, uint((across_19 + 4 * across_20 + 6 * across_21 + 4 * across_22 + across_23 + 128) / 256));
+		}
+	}
 }

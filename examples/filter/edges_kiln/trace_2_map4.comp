@@ -12,54 +12,54 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int H;
-    int W4;
-    int derived_1;
-    int derived_2;
+	int groups;
+	int H;
+	int W4;
+	int derived_1;
+	int derived_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { ivec4 across_quads_1[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { uint blurred_1[]; };
 
 uint k_mulhi_u32(uint a, uint b) {
-    uint hi, lo;
-    umulExtended(a, b, hi, lo);
-    return hi;
+	uint hi, lo;
+	umulExtended(a, b, hi, lo);
+	return hi;
 }
 
 uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = args.H * args.W4;
-    int t_2 = int(uint(t) / uint(256));
-    int tile_1 = t_2 + min((t - t_2 * 256) * 4, 1) - group - 1;
-    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-        int t_3 = invocation_1 + tile_1 * 256 + run_1 * 128;
-        int t_4 = int(k_shr_u32(k_mulhi_u32(uint(t_3) << 1, uint(args.derived_1)), uint(args.derived_2 & 31)));
-        int edge_1 = max(t_4 - 2, 0);
-        int t_5 = args.W4 * t_4 * -4;
-        int t_6 = t_3 * 4;
-        bool t_7 = t_3 < t;
-        ivec4 across_1 = ivec4(0);
-        if (t_7) across_1 = across_quads_1[(t_5 + args.W4 * edge_1 * 4 + t_6) >> 2];
-        int edge_2 = max(t_4 - 1, 0);
-        ivec4 across_2 = ivec4(0);
-        if (t_7) across_2 = across_quads_1[(t_5 + args.W4 * edge_2 * 4 + t_6) >> 2];
-        ivec4 across_3 = ivec4(0);
-        if (t_7) across_3 = across_quads_1[t_6 >> 2];
-        int t_8 = args.H - 1;
-        int edge_3 = max(min(t_4 + 1, t_8), 0);
-        ivec4 across_4 = ivec4(0);
-        if (t_7) across_4 = across_quads_1[(t_5 + args.W4 * edge_3 * 4 + t_6) >> 2];
-        int edge_4 = max(min(t_4 + 2, t_8), 0);
-        ivec4 across_5 = ivec4(0);
-        if (t_7) across_5 = across_quads_1[(t_5 + args.W4 * edge_4 * 4 + t_6) >> 2];
-        if (t_7) {
-            blurred_1[t_6 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint((across_1.x + 4 * across_2.x + 6 * across_3.x + 4 * across_4.x + across_5.x + 128) / 256), uint((across_1.y + 4 * across_2.y + 6 * across_3.y + 4 * across_4.y + across_5.y + 128) / 256), 8, 8), uint((across_1.z + 4 * across_2.z + 6 * across_3.z + 4 * across_4.z + across_5.z + 128) / 256), 16, 8), uint((across_1.w + 4 * across_2.w + 6 * across_3.w + 4 * across_4.w + across_5.w + 128) / 256), 24, 8));
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = args.H * args.W4;
+	int t_2 = int(uint(t) / uint(256));
+	int tile_1 = t_2 + min((t - t_2 * 256) * 4, 1) - group - 1;
+	[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+		int t_3 = invocation_1 + tile_1 * 256 + run_1 * 128;
+		int t_4 = int(k_shr_u32(k_mulhi_u32(uint(t_3) << 1, uint(args.derived_1)), uint(args.derived_2 & 31)));
+		int edge_1 = max(t_4 - 2, 0);
+		int t_5 = args.W4 * t_4 * -4;
+		int t_6 = t_3 * 4;
+		bool t_7 = t_3 < t;
+		ivec4 across_1 = ivec4(0);
+		if (t_7) across_1 = across_quads_1[(t_5 + args.W4 * edge_1 * 4 + t_6) >> 2];
+		int edge_2 = max(t_4 - 1, 0);
+		ivec4 across_2 = ivec4(0);
+		if (t_7) across_2 = across_quads_1[(t_5 + args.W4 * edge_2 * 4 + t_6) >> 2];
+		ivec4 across_3 = ivec4(0);
+		if (t_7) across_3 = across_quads_1[t_6 >> 2];
+		int t_8 = args.H - 1;
+		int edge_3 = max(min(t_4 + 1, t_8), 0);
+		ivec4 across_4 = ivec4(0);
+		if (t_7) across_4 = across_quads_1[(t_5 + args.W4 * edge_3 * 4 + t_6) >> 2];
+		int edge_4 = max(min(t_4 + 2, t_8), 0);
+		ivec4 across_5 = ivec4(0);
+		if (t_7) across_5 = across_quads_1[(t_5 + args.W4 * edge_4 * 4 + t_6) >> 2];
+		if (t_7) {
+			blurred_1[t_6 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint((across_1.x + 4 * across_2.x + 6 * across_3.x + 4 * across_4.x + across_5.x + 128) / 256), uint((across_1.y + 4 * across_2.y + 6 * across_3.y + 4 * across_4.y + across_5.y + 128) / 256), 8, 8), uint((across_1.z + 4 * across_2.z + 6 * across_3.z + 4 * across_4.z + across_5.z + 128) / 256), 16, 8), uint((across_1.w + 4 * across_2.w + 6 * across_3.w + 4 * across_4.w + across_5.w + 128) / 256), 24, 8));
+		}
+	}
 }

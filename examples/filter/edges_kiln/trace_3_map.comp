@@ -14,12 +14,12 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int H;
-    int W;
-    int parts_1;
-    int derived_1;
-    int derived_2;
+	int groups;
+	int H;
+	int W;
+	int parts_1;
+	int derived_1;
+	int derived_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { uint blurred_1[]; };
@@ -30,470 +30,470 @@ layout(std430, binding = 4) restrict buffer Binding4a { uint status_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 uint k_mulhi_u32(uint a, uint b) {
-    uint hi, lo;
-    umulExtended(a, b, hi, lo);
-    return hi;
+	uint hi, lo;
+	umulExtended(a, b, hi, lo);
+	return hi;
 }
 
 uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 // Other invocations may be storing to the same word.
 void store_drawing_1(const int at, const uint bits) {
-    int offset = at * 8 & 31;
-    uint seen = drawing_6[at >> 2], old;
-    do {
-        old = seen;
-        seen = atomicCompSwap(drawing_6[at >> 2], old, bitfieldInsert(old, bits, offset, 8));
-    } while (seen != old);
+	int offset = at * 8 & 31;
+	uint seen = drawing_6[at >> 2], old;
+	do {
+		old = seen;
+		seen = atomicCompSwap(drawing_6[at >> 2], old, bitfieldInsert(old, bits, offset, 8));
+	} while (seen != old);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 int k_butterfly_add_i32(int x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        int other = int(subgroupShuffleXor(uint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		int other = int(subgroupShuffleXor(uint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_i32(const int at, const int x) {
-    k_stage[at] = uint(x);
+	k_stage[at] = uint(x);
 }
 
 int k_get_i32(const int at) { return int(k_stage[at]); }
 
 int k_reduce_add_i32(int x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_i32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_i32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_i32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_i32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        int other = k_get_i32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_i32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_i32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_i32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		int other = k_get_i32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_i32(x, stride, stride * readers);
 }
 
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
 // So this loop comes out right only if all before it did. The driver cannot know that it has two passes.
 bool k_cut() {
-    uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
-    for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
-    return seen != 3u;
+	uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
+	for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
+	return seen != 3u;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    float threshold_1 = uintBitsToFloat(params_1[0]);
-    int drawing_1[16];
-    int t = args.H * args.W;
-    int t_2 = int(uint(t) / uint(4096));
-    int sum_1 = 0;
-    for (int tile_1 = group; tile_1 < t_2 + min(t - t_2 * 4096, 1); tile_1 += args.parts_1) {
-        int sum_2;
-        if (tile_1 < t_2) {
-            int sum_3 = sum_1;
-            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                int t_3 = invocation_1 + tile_1 * 1024;
-                int point_1 = t_3 + run_1 * 256;
-                int t_4 = point_1 * 4;
-                uint t_5 = uint(args.derived_1);
-                int t_6 = args.derived_2 & 31;
-                int t_7 = int(k_shr_u32(k_mulhi_u32(uint(t_4) << 1, t_5), uint(t_6)));
-                int edge_1 = max(t_7 - 1, 0);
-                int t_8 = t_4 - t_7 * args.W;
-                int t_9 = args.W - 1;
-                int edge_2 = min(t_8 + 1, t_9);
-                int t_10 = args.W * edge_1;
-                uint blurred_2 = blurred_1[(t_10 + edge_2) >> 2];
-                int blurred_3 = int(bitfieldExtract(blurred_2, (t_10 + edge_2) * 8 & 31, 8));
-                int edge_3 = max(t_8 - 1, 0);
-                uint blurred_4 = blurred_1[(t_10 + edge_3) >> 2];
-                int blurred_5 = int(bitfieldExtract(blurred_4, (t_10 + edge_3) * 8 & 31, 8));
-                int t_11 = args.W * t_7;
-                uint blurred_6 = blurred_1[(t_11 + edge_2) >> 2];
-                int blurred_7 = int(bitfieldExtract(blurred_6, (t_11 + edge_2) * 8 & 31, 8));
-                uint blurred_8 = blurred_1[(t_11 + edge_3) >> 2];
-                int blurred_9 = int(bitfieldExtract(blurred_8, (t_11 + edge_3) * 8 & 31, 8));
-                int t_12 = args.H - 1;
-                int edge_4 = min(t_7 + 1, t_12);
-                int t_13 = args.W * edge_4;
-                uint blurred_10 = blurred_1[(t_13 + edge_2) >> 2];
-                int blurred_11 = int(bitfieldExtract(blurred_10, (t_13 + edge_2) * 8 & 31, 8));
-                uint blurred_12 = blurred_1[(t_13 + edge_3) >> 2];
-                int blurred_13 = int(bitfieldExtract(blurred_12, (t_13 + edge_3) * 8 & 31, 8));
-                int t_14 = t_11 * -1;
-                uint blurred_14 = blurred_1[(t_14 + t_13 + t_4) >> 2];
-                int blurred_15 = int(bitfieldExtract(blurred_14, (t_14 + t_13 + t_4) * 8 & 31, 8));
-                uint blurred_16 = blurred_1[(t_14 + t_10 + t_4) >> 2];
-                int blurred_17 = int(bitfieldExtract(blurred_16, (t_14 + t_10 + t_4) * 8 & 31, 8));
-                int t_15 = t_4 + 1;
-                int t_16 = int(k_shr_u32(k_mulhi_u32(uint(t_15) << 1, t_5), uint(t_6)));
-                int edge_5 = max(t_16 - 1, 0);
-                int t_17 = t_15 - t_16 * args.W;
-                int edge_6 = min(t_17 + 1, t_9);
-                int t_18 = args.W * edge_5;
-                uint blurred_18 = blurred_1[(t_18 + edge_6) >> 2];
-                int blurred_19 = int(bitfieldExtract(blurred_18, (t_18 + edge_6) * 8 & 31, 8));
-                int edge_7 = max(t_17 - 1, 0);
-                uint blurred_20 = blurred_1[(t_18 + edge_7) >> 2];
-                int blurred_21 = int(bitfieldExtract(blurred_20, (t_18 + edge_7) * 8 & 31, 8));
-                int t_19 = args.W * t_16;
-                uint blurred_22 = blurred_1[(t_19 + edge_6) >> 2];
-                int blurred_23 = int(bitfieldExtract(blurred_22, (t_19 + edge_6) * 8 & 31, 8));
-                uint blurred_24 = blurred_1[(t_19 + edge_7) >> 2];
-                int blurred_25 = int(bitfieldExtract(blurred_24, (t_19 + edge_7) * 8 & 31, 8));
-                int edge_8 = min(t_16 + 1, t_12);
-                int t_20 = args.W * edge_8;
-                uint blurred_26 = blurred_1[(t_20 + edge_6) >> 2];
-                int blurred_27 = int(bitfieldExtract(blurred_26, (t_20 + edge_6) * 8 & 31, 8));
-                uint blurred_28 = blurred_1[(t_20 + edge_7) >> 2];
-                int blurred_29 = int(bitfieldExtract(blurred_28, (t_20 + edge_7) * 8 & 31, 8));
-                int t_21 = t_19 * -1;
-                uint blurred_30 = blurred_1[(t_21 + t_20 + t_4 + 1) >> 2];
-                int blurred_31 = int(bitfieldExtract(blurred_30, (t_21 + t_20 + t_4 + 1) * 8 & 31, 8));
-                uint blurred_32 = blurred_1[(t_21 + t_18 + t_4 + 1) >> 2];
-                int blurred_33 = int(bitfieldExtract(blurred_32, (t_21 + t_18 + t_4 + 1) * 8 & 31, 8));
-                int t_22 = t_4 + 2;
-                int t_23 = int(k_shr_u32(k_mulhi_u32(uint(t_22) << 1, t_5), uint(t_6)));
-                int edge_9 = max(t_23 - 1, 0);
-                int t_24 = t_22 - t_23 * args.W;
-                int edge_10 = min(t_24 + 1, t_9);
-                int t_25 = args.W * edge_9;
-                uint blurred_34 = blurred_1[(t_25 + edge_10) >> 2];
-                int blurred_35 = int(bitfieldExtract(blurred_34, (t_25 + edge_10) * 8 & 31, 8));
-                int edge_11 = max(t_24 - 1, 0);
-                uint blurred_36 = blurred_1[(t_25 + edge_11) >> 2];
-                int blurred_37 = int(bitfieldExtract(blurred_36, (t_25 + edge_11) * 8 & 31, 8));
-                int t_26 = args.W * t_23;
-                uint blurred_38 = blurred_1[(t_26 + edge_10) >> 2];
-                int blurred_39 = int(bitfieldExtract(blurred_38, (t_26 + edge_10) * 8 & 31, 8));
-                uint blurred_40 = blurred_1[(t_26 + edge_11) >> 2];
-                int blurred_41 = int(bitfieldExtract(blurred_40, (t_26 + edge_11) * 8 & 31, 8));
-                int edge_12 = min(t_23 + 1, t_12);
-                int t_27 = args.W * edge_12;
-                uint blurred_42 = blurred_1[(t_27 + edge_10) >> 2];
-                int blurred_43 = int(bitfieldExtract(blurred_42, (t_27 + edge_10) * 8 & 31, 8));
-                uint blurred_44 = blurred_1[(t_27 + edge_11) >> 2];
-                int blurred_45 = int(bitfieldExtract(blurred_44, (t_27 + edge_11) * 8 & 31, 8));
-                int t_28 = t_26 * -1;
-                uint blurred_46 = blurred_1[(t_28 + t_27 + t_4 + 2) >> 2];
-                int blurred_47 = int(bitfieldExtract(blurred_46, (t_28 + t_27 + t_4 + 2) * 8 & 31, 8));
-                uint blurred_48 = blurred_1[(t_28 + t_25 + t_4 + 2) >> 2];
-                int blurred_49 = int(bitfieldExtract(blurred_48, (t_28 + t_25 + t_4 + 2) * 8 & 31, 8));
-                int t_29 = t_4 + 3;
-                int t_30 = int(k_shr_u32(k_mulhi_u32(uint(t_29) << 1, t_5), uint(t_6)));
-                int edge_13 = max(t_30 - 1, 0);
-                int t_31 = t_29 - t_30 * args.W;
-                int edge_14 = min(t_31 + 1, t_9);
-                int t_32 = args.W * edge_13;
-                uint blurred_50 = blurred_1[(t_32 + edge_14) >> 2];
-                int blurred_51 = int(bitfieldExtract(blurred_50, (t_32 + edge_14) * 8 & 31, 8));
-                int edge_15 = max(t_31 - 1, 0);
-                uint blurred_52 = blurred_1[(t_32 + edge_15) >> 2];
-                int blurred_53 = int(bitfieldExtract(blurred_52, (t_32 + edge_15) * 8 & 31, 8));
-                int t_33 = args.W * t_30;
-                uint blurred_54 = blurred_1[(t_33 + edge_14) >> 2];
-                int blurred_55 = int(bitfieldExtract(blurred_54, (t_33 + edge_14) * 8 & 31, 8));
-                uint blurred_56 = blurred_1[(t_33 + edge_15) >> 2];
-                int blurred_57 = int(bitfieldExtract(blurred_56, (t_33 + edge_15) * 8 & 31, 8));
-                int edge_16 = min(t_30 + 1, t_12);
-                int t_34 = args.W * edge_16;
-                uint blurred_58 = blurred_1[(t_34 + edge_14) >> 2];
-                int blurred_59 = int(bitfieldExtract(blurred_58, (t_34 + edge_14) * 8 & 31, 8));
-                uint blurred_60 = blurred_1[(t_34 + edge_15) >> 2];
-                int blurred_61 = int(bitfieldExtract(blurred_60, (t_34 + edge_15) * 8 & 31, 8));
-                int t_35 = t_33 * -1;
-                uint blurred_62 = blurred_1[(t_35 + t_34 + t_4 + 3) >> 2];
-                int blurred_63 = int(bitfieldExtract(blurred_62, (t_35 + t_34 + t_4 + 3) * 8 & 31, 8));
-                uint blurred_64 = blurred_1[(t_35 + t_32 + t_4 + 3) >> 2];
-                int blurred_65 = int(bitfieldExtract(blurred_64, (t_35 + t_32 + t_4 + 3) * 8 & 31, 8));
-                int t_36 = run_1 * 4;
-                precise float t_37 = threshold_1 * threshold_1;
-                precise float t_38 = float(blurred_3 - blurred_5 + blurred_7 * 2 - blurred_9 * 2 + blurred_11 - blurred_13) / 8.0;
-                precise float t_39 = float(blurred_3 * -1 - blurred_5 + blurred_11 + blurred_13 + blurred_15 * 2 - blurred_17 * 2) / 8.0;
-                precise bool t_40 = t_37 <= k_madd_f32(t_39, t_39, t_38 * t_38);
-                drawing_1[t_36] = int(bitfieldExtract(uint(t_40 ? 0 : 255), 0, 8));
-                precise float t_41 = float(blurred_19 - blurred_21 + blurred_23 * 2 - blurred_25 * 2 + blurred_27 - blurred_29) / 8.0;
-                precise float t_42 = float(blurred_19 * -1 - blurred_21 + blurred_27 + blurred_29 + blurred_31 * 2 - blurred_33 * 2) / 8.0;
-                precise bool t_43 = t_37 <= k_madd_f32(t_42, t_42, t_41 * t_41);
-                drawing_1[t_36 + 1] = int(bitfieldExtract(uint(t_43 ? 0 : 255), 0, 8));
-                precise float t_44 = float(blurred_35 - blurred_37 + blurred_39 * 2 - blurred_41 * 2 + blurred_43 - blurred_45) / 8.0;
-                precise float t_45 = float(blurred_35 * -1 - blurred_37 + blurred_43 + blurred_45 + blurred_47 * 2 - blurred_49 * 2) / 8.0;
-                precise bool t_46 = t_37 <= k_madd_f32(t_45, t_45, t_44 * t_44);
-                drawing_1[t_36 + 2] = int(bitfieldExtract(uint(t_46 ? 0 : 255), 0, 8));
-                precise float t_47 = float(blurred_51 - blurred_53 + blurred_55 * 2 - blurred_57 * 2 + blurred_59 - blurred_61) / 8.0;
-                precise float t_48 = float(blurred_51 * -1 - blurred_53 + blurred_59 + blurred_61 + blurred_63 * 2 - blurred_65 * 2) / 8.0;
-                precise bool t_49 = t_37 <= k_madd_f32(t_48, t_48, t_47 * t_47);
-                drawing_1[t_36 + 3] = int(bitfieldExtract(uint(t_49 ? 0 : 255), 0, 8));
-                sum_3 = sum_3 + int(t_40) + int(t_43) + int(t_46) + int(t_49);
-            }
-            [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
-                int t_50 = invocation_1 + tile_1 * 1024;
-                int point_2 = t_50 + run_2 * 256;
-                int t_51 = run_2 * 4;
-                int drawing_2 = drawing_1[t_51];
-                int drawing_3 = drawing_1[t_51 + 1];
-                int drawing_4 = drawing_1[t_51 + 2];
-                int drawing_5 = drawing_1[t_51 + 3];
-                drawing_6[point_2 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(drawing_2), uint(drawing_3), 8, 8), uint(drawing_4), 16, 8), uint(drawing_5), 24, 8));
-            }
-            sum_2 = sum_3;
-        } else {
-            int sum_4 = sum_1;
-            for (int run_3 = 0; run_3 < 4; run_3++) {
-                int t_52 = invocation_1 + tile_1 * 1024;
-                int t_53 = t_52 + run_3 * 256;
-                int t_54 = t_53 * 4;
-                uint t_55 = uint(args.derived_1);
-                int t_56 = args.derived_2 & 31;
-                int t_57 = int(k_shr_u32(k_mulhi_u32(uint(t_54) << 1, t_55), uint(t_56)));
-                int edge_17 = max(t_57 - 1, 0);
-                int t_58 = t_54 - t_57 * args.W;
-                int t_59 = args.W - 1;
-                int edge_18 = min(t_58 + 1, t_59);
-                int t_60 = args.W * edge_17;
-                int t_61 = int(uint(t) / uint(4));
-                bool t_62 = t_53 < t_61;
-                uint blurred_66 = uint(0);
-                if (t_62) blurred_66 = blurred_1[(t_60 + edge_18) >> 2];
-                int blurred_67 = int(bitfieldExtract(blurred_66, (t_60 + edge_18) * 8 & 31, 8));
-                int edge_19 = max(t_58 - 1, 0);
-                uint blurred_68 = uint(0);
-                if (t_62) blurred_68 = blurred_1[(t_60 + edge_19) >> 2];
-                int blurred_69 = int(bitfieldExtract(blurred_68, (t_60 + edge_19) * 8 & 31, 8));
-                int t_63 = args.W * t_57;
-                uint blurred_70 = uint(0);
-                if (t_62) blurred_70 = blurred_1[(t_63 + edge_18) >> 2];
-                int blurred_71 = int(bitfieldExtract(blurred_70, (t_63 + edge_18) * 8 & 31, 8));
-                uint blurred_72 = uint(0);
-                if (t_62) blurred_72 = blurred_1[(t_63 + edge_19) >> 2];
-                int blurred_73 = int(bitfieldExtract(blurred_72, (t_63 + edge_19) * 8 & 31, 8));
-                int t_64 = args.H - 1;
-                int edge_20 = min(t_57 + 1, t_64);
-                int t_65 = args.W * edge_20;
-                uint blurred_74 = uint(0);
-                if (t_62) blurred_74 = blurred_1[(t_65 + edge_18) >> 2];
-                int blurred_75 = int(bitfieldExtract(blurred_74, (t_65 + edge_18) * 8 & 31, 8));
-                uint blurred_76 = uint(0);
-                if (t_62) blurred_76 = blurred_1[(t_65 + edge_19) >> 2];
-                int blurred_77 = int(bitfieldExtract(blurred_76, (t_65 + edge_19) * 8 & 31, 8));
-                int t_66 = t_63 * -1;
-                uint blurred_78 = uint(0);
-                if (t_62) blurred_78 = blurred_1[(t_66 + t_65 + t_54) >> 2];
-                int blurred_79 = int(bitfieldExtract(blurred_78, (t_66 + t_65 + t_54) * 8 & 31, 8));
-                uint blurred_80 = uint(0);
-                if (t_62) blurred_80 = blurred_1[(t_66 + t_60 + t_54) >> 2];
-                int blurred_81 = int(bitfieldExtract(blurred_80, (t_66 + t_60 + t_54) * 8 & 31, 8));
-                int t_67 = t_54 + 1;
-                int t_68 = int(k_shr_u32(k_mulhi_u32(uint(t_67) << 1, t_55), uint(t_56)));
-                int edge_21 = max(t_68 - 1, 0);
-                int t_69 = t_67 - t_68 * args.W;
-                int edge_22 = min(t_69 + 1, t_59);
-                int t_70 = args.W * edge_21;
-                uint blurred_82 = uint(0);
-                if (t_62) blurred_82 = blurred_1[(t_70 + edge_22) >> 2];
-                int blurred_83 = int(bitfieldExtract(blurred_82, (t_70 + edge_22) * 8 & 31, 8));
-                int edge_23 = max(t_69 - 1, 0);
-                uint blurred_84 = uint(0);
-                if (t_62) blurred_84 = blurred_1[(t_70 + edge_23) >> 2];
-                int blurred_85 = int(bitfieldExtract(blurred_84, (t_70 + edge_23) * 8 & 31, 8));
-                int t_71 = args.W * t_68;
-                uint blurred_86 = uint(0);
-                if (t_62) blurred_86 = blurred_1[(t_71 + edge_22) >> 2];
-                int blurred_87 = int(bitfieldExtract(blurred_86, (t_71 + edge_22) * 8 & 31, 8));
-                uint blurred_88 = uint(0);
-                if (t_62) blurred_88 = blurred_1[(t_71 + edge_23) >> 2];
-                int blurred_89 = int(bitfieldExtract(blurred_88, (t_71 + edge_23) * 8 & 31, 8));
-                int edge_24 = min(t_68 + 1, t_64);
-                int t_72 = args.W * edge_24;
-                uint blurred_90 = uint(0);
-                if (t_62) blurred_90 = blurred_1[(t_72 + edge_22) >> 2];
-                int blurred_91 = int(bitfieldExtract(blurred_90, (t_72 + edge_22) * 8 & 31, 8));
-                uint blurred_92 = uint(0);
-                if (t_62) blurred_92 = blurred_1[(t_72 + edge_23) >> 2];
-                int blurred_93 = int(bitfieldExtract(blurred_92, (t_72 + edge_23) * 8 & 31, 8));
-                int t_73 = t_71 * -1;
-                uint blurred_94 = uint(0);
-                if (t_62) blurred_94 = blurred_1[(t_73 + t_72 + t_54 + 1) >> 2];
-                int blurred_95 = int(bitfieldExtract(blurred_94, (t_73 + t_72 + t_54 + 1) * 8 & 31, 8));
-                uint blurred_96 = uint(0);
-                if (t_62) blurred_96 = blurred_1[(t_73 + t_70 + t_54 + 1) >> 2];
-                int blurred_97 = int(bitfieldExtract(blurred_96, (t_73 + t_70 + t_54 + 1) * 8 & 31, 8));
-                int t_74 = t_54 + 2;
-                int t_75 = int(k_shr_u32(k_mulhi_u32(uint(t_74) << 1, t_55), uint(t_56)));
-                int edge_25 = max(t_75 - 1, 0);
-                int t_76 = t_74 - t_75 * args.W;
-                int edge_26 = min(t_76 + 1, t_59);
-                int t_77 = args.W * edge_25;
-                uint blurred_98 = uint(0);
-                if (t_62) blurred_98 = blurred_1[(t_77 + edge_26) >> 2];
-                int blurred_99 = int(bitfieldExtract(blurred_98, (t_77 + edge_26) * 8 & 31, 8));
-                int edge_27 = max(t_76 - 1, 0);
-                uint blurred_100 = uint(0);
-                if (t_62) blurred_100 = blurred_1[(t_77 + edge_27) >> 2];
-                int blurred_101 = int(bitfieldExtract(blurred_100, (t_77 + edge_27) * 8 & 31, 8));
-                int t_78 = args.W * t_75;
-                uint blurred_102 = uint(0);
-                if (t_62) blurred_102 = blurred_1[(t_78 + edge_26) >> 2];
-                int blurred_103 = int(bitfieldExtract(blurred_102, (t_78 + edge_26) * 8 & 31, 8));
-                uint blurred_104 = uint(0);
-                if (t_62) blurred_104 = blurred_1[(t_78 + edge_27) >> 2];
-                int blurred_105 = int(bitfieldExtract(blurred_104, (t_78 + edge_27) * 8 & 31, 8));
-                int edge_28 = min(t_75 + 1, t_64);
-                int t_79 = args.W * edge_28;
-                uint blurred_106 = uint(0);
-                if (t_62) blurred_106 = blurred_1[(t_79 + edge_26) >> 2];
-                int blurred_107 = int(bitfieldExtract(blurred_106, (t_79 + edge_26) * 8 & 31, 8));
-                uint blurred_108 = uint(0);
-                if (t_62) blurred_108 = blurred_1[(t_79 + edge_27) >> 2];
-                int blurred_109 = int(bitfieldExtract(blurred_108, (t_79 + edge_27) * 8 & 31, 8));
-                int t_80 = t_78 * -1;
-                uint blurred_110 = uint(0);
-                if (t_62) blurred_110 = blurred_1[(t_80 + t_79 + t_54 + 2) >> 2];
-                int blurred_111 = int(bitfieldExtract(blurred_110, (t_80 + t_79 + t_54 + 2) * 8 & 31, 8));
-                uint blurred_112 = uint(0);
-                if (t_62) blurred_112 = blurred_1[(t_80 + t_77 + t_54 + 2) >> 2];
-                int blurred_113 = int(bitfieldExtract(blurred_112, (t_80 + t_77 + t_54 + 2) * 8 & 31, 8));
-                int t_81 = t_54 + 3;
-                int t_82 = int(k_shr_u32(k_mulhi_u32(uint(t_81) << 1, t_55), uint(t_56)));
-                int edge_29 = max(t_82 - 1, 0);
-                int t_83 = t_81 - t_82 * args.W;
-                int edge_30 = min(t_83 + 1, t_59);
-                int t_84 = args.W * edge_29;
-                uint blurred_114 = uint(0);
-                if (t_62) blurred_114 = blurred_1[(t_84 + edge_30) >> 2];
-                int blurred_115 = int(bitfieldExtract(blurred_114, (t_84 + edge_30) * 8 & 31, 8));
-                int edge_31 = max(t_83 - 1, 0);
-                uint blurred_116 = uint(0);
-                if (t_62) blurred_116 = blurred_1[(t_84 + edge_31) >> 2];
-                int blurred_117 = int(bitfieldExtract(blurred_116, (t_84 + edge_31) * 8 & 31, 8));
-                int t_85 = args.W * t_82;
-                uint blurred_118 = uint(0);
-                if (t_62) blurred_118 = blurred_1[(t_85 + edge_30) >> 2];
-                int blurred_119 = int(bitfieldExtract(blurred_118, (t_85 + edge_30) * 8 & 31, 8));
-                uint blurred_120 = uint(0);
-                if (t_62) blurred_120 = blurred_1[(t_85 + edge_31) >> 2];
-                int blurred_121 = int(bitfieldExtract(blurred_120, (t_85 + edge_31) * 8 & 31, 8));
-                int edge_32 = min(t_82 + 1, t_64);
-                int t_86 = args.W * edge_32;
-                uint blurred_122 = uint(0);
-                if (t_62) blurred_122 = blurred_1[(t_86 + edge_30) >> 2];
-                int blurred_123 = int(bitfieldExtract(blurred_122, (t_86 + edge_30) * 8 & 31, 8));
-                uint blurred_124 = uint(0);
-                if (t_62) blurred_124 = blurred_1[(t_86 + edge_31) >> 2];
-                int blurred_125 = int(bitfieldExtract(blurred_124, (t_86 + edge_31) * 8 & 31, 8));
-                int t_87 = t_85 * -1;
-                uint blurred_126 = uint(0);
-                if (t_62) blurred_126 = blurred_1[(t_87 + t_86 + t_54 + 3) >> 2];
-                int blurred_127 = int(bitfieldExtract(blurred_126, (t_87 + t_86 + t_54 + 3) * 8 & 31, 8));
-                uint blurred_128 = uint(0);
-                if (t_62) blurred_128 = blurred_1[(t_87 + t_84 + t_54 + 3) >> 2];
-                int blurred_129 = int(bitfieldExtract(blurred_128, (t_87 + t_84 + t_54 + 3) * 8 & 31, 8));
-                int sum_5;
-                if (t_62) {
-                    precise float t_88 = threshold_1 * threshold_1;
-                    precise float t_89 = float(blurred_67 - blurred_69 + blurred_71 * 2 - blurred_73 * 2 + blurred_75 - blurred_77) / 8.0;
-                    precise float t_90 = float(blurred_67 * -1 - blurred_69 + blurred_75 + blurred_77 + blurred_79 * 2 - blurred_81 * 2) / 8.0;
-                    precise bool t_91 = t_88 <= k_madd_f32(t_90, t_90, t_89 * t_89);
-                    precise float t_92 = float(blurred_83 - blurred_85 + blurred_87 * 2 - blurred_89 * 2 + blurred_91 - blurred_93) / 8.0;
-                    precise float t_93 = float(blurred_83 * -1 - blurred_85 + blurred_91 + blurred_93 + blurred_95 * 2 - blurred_97 * 2) / 8.0;
-                    precise bool t_94 = t_88 <= k_madd_f32(t_93, t_93, t_92 * t_92);
-                    precise float t_95 = float(blurred_99 - blurred_101 + blurred_103 * 2 - blurred_105 * 2 + blurred_107 - blurred_109) / 8.0;
-                    precise float t_96 = float(blurred_99 * -1 - blurred_101 + blurred_107 + blurred_109 + blurred_111 * 2 - blurred_113 * 2) / 8.0;
-                    precise bool t_97 = t_88 <= k_madd_f32(t_96, t_96, t_95 * t_95);
-                    precise float t_98 = float(blurred_115 - blurred_117 + blurred_119 * 2 - blurred_121 * 2 + blurred_123 - blurred_125) / 8.0;
-                    precise float t_99 = float(blurred_115 * -1 - blurred_117 + blurred_123 + blurred_125 + blurred_127 * 2 - blurred_129 * 2) / 8.0;
-                    precise bool t_100 = t_88 <= k_madd_f32(t_99, t_99, t_98 * t_98);
-                    drawing_6[t_54 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(t_91 ? 0 : 255), uint(t_94 ? 0 : 255), 8, 8), uint(t_97 ? 0 : 255), 16, 8), uint(t_100 ? 0 : 255), 24, 8));
-                    sum_5 = sum_4 + int(t_91) + int(t_94) + int(t_97) + int(t_100);
-                } else {
-                    sum_5 = sum_4;
-                }
-                sum_4 = sum_5;
-            }
-            int t_101 = int(uint(t) / uint(4));
-            int t_102 = t - t_101 * 4;
-            int sum_6;
-            if (0 < t_102) {
-                int sum_7 = sum_4;
-                for (int left_1 = invocation_1; left_1 < t_102; left_1 += 256) {
-                    int point_3 = t - t_102 + left_1;
-                    uint t_103 = uint(args.derived_1);
-                    int t_104 = args.derived_2 & 31;
-                    int t_105 = int(k_shr_u32(k_mulhi_u32(uint(point_3) << 1, t_103), uint(t_104)));
-                    int edge_33 = max(t_105 - 1, 0);
-                    int t_106 = point_3 - t_105 * args.W;
-                    int t_107 = args.W - 1;
-                    int edge_34 = min(t_106 + 1, t_107);
-                    int t_108 = args.W * edge_33;
-                    uint blurred_130 = blurred_1[(t_108 + edge_34) >> 2];
-                    int blurred_131 = int(bitfieldExtract(blurred_130, (t_108 + edge_34) * 8 & 31, 8));
-                    int edge_35 = max(t_106 - 1, 0);
-                    uint blurred_132 = blurred_1[(t_108 + edge_35) >> 2];
-                    int blurred_133 = int(bitfieldExtract(blurred_132, (t_108 + edge_35) * 8 & 31, 8));
-                    int t_109 = args.W * t_105;
-                    uint blurred_134 = blurred_1[(t_109 + edge_34) >> 2];
-                    int blurred_135 = int(bitfieldExtract(blurred_134, (t_109 + edge_34) * 8 & 31, 8));
-                    uint blurred_136 = blurred_1[(t_109 + edge_35) >> 2];
-                    int blurred_137 = int(bitfieldExtract(blurred_136, (t_109 + edge_35) * 8 & 31, 8));
-                    int t_110 = args.H - 1;
-                    int edge_36 = max(min(t_105 + 1, t_110), 0);
-                    int t_111 = args.W * edge_36;
-                    uint blurred_138 = blurred_1[(t_111 + edge_34) >> 2];
-                    int blurred_139 = int(bitfieldExtract(blurred_138, (t_111 + edge_34) * 8 & 31, 8));
-                    uint blurred_140 = blurred_1[(t_111 + edge_35) >> 2];
-                    int blurred_141 = int(bitfieldExtract(blurred_140, (t_111 + edge_35) * 8 & 31, 8));
-                    int t_112 = t_109 * -1;
-                    uint blurred_142 = blurred_1[(t_112 + t_111 + point_3) >> 2];
-                    int blurred_143 = int(bitfieldExtract(blurred_142, (t_112 + t_111 + point_3) * 8 & 31, 8));
-                    uint blurred_144 = blurred_1[(t_112 + t_108 + point_3) >> 2];
-                    int blurred_145 = int(bitfieldExtract(blurred_144, (t_112 + t_108 + point_3) * 8 & 31, 8));
-                    precise float t_113 = threshold_1 * threshold_1;
-                    precise float t_114 = float(blurred_131 - blurred_133 + blurred_135 * 2 - blurred_137 * 2 + blurred_139 - blurred_141) / 8.0;
-                    precise float t_115 = float(blurred_131 * -1 - blurred_133 + blurred_139 + blurred_141 + blurred_143 * 2 - blurred_145 * 2) / 8.0;
-                    precise bool t_116 = t_113 <= k_madd_f32(t_115, t_115, t_114 * t_114);
-                    store_drawing_1(point_3, uint(t_116 ? 0 : 255));
-                    sum_7 = sum_7 + int(t_116);
-                }
-                sum_6 = sum_7;
-            } else {
-                sum_6 = sum_4;
-            }
-            sum_2 = sum_6;
-        }
-        sum_1 = sum_2;
-    }
-    int combined_1 = k_reduce_add_i32(sum_1, 256, 1);
-    if (invocation_1 == 0) {
-        inked_parts_1[group] = combined_1;
-    }
-    if (CAPS_LOOPS != 0) {
-        if (k_cut()) atomicMin(status_1[0], 0u);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	float threshold_1 = uintBitsToFloat(params_1[0]);
+	int drawing_1[16];
+	int t = args.H * args.W;
+	int t_2 = int(uint(t) / uint(4096));
+	int sum_1 = 0;
+	for (int tile_1 = group; tile_1 < t_2 + min(t - t_2 * 4096, 1); tile_1 += args.parts_1) {
+		int sum_2;
+		if (tile_1 < t_2) {
+			int sum_3 = sum_1;
+			[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+				int t_3 = invocation_1 + tile_1 * 1024;
+				int point_1 = t_3 + run_1 * 256;
+				int t_4 = point_1 * 4;
+				uint t_5 = uint(args.derived_1);
+				int t_6 = args.derived_2 & 31;
+				int t_7 = int(k_shr_u32(k_mulhi_u32(uint(t_4) << 1, t_5), uint(t_6)));
+				int edge_1 = max(t_7 - 1, 0);
+				int t_8 = t_4 - t_7 * args.W;
+				int t_9 = args.W - 1;
+				int edge_2 = min(t_8 + 1, t_9);
+				int t_10 = args.W * edge_1;
+				uint blurred_2 = blurred_1[(t_10 + edge_2) >> 2];
+				int blurred_3 = int(bitfieldExtract(blurred_2, (t_10 + edge_2) * 8 & 31, 8));
+				int edge_3 = max(t_8 - 1, 0);
+				uint blurred_4 = blurred_1[(t_10 + edge_3) >> 2];
+				int blurred_5 = int(bitfieldExtract(blurred_4, (t_10 + edge_3) * 8 & 31, 8));
+				int t_11 = args.W * t_7;
+				uint blurred_6 = blurred_1[(t_11 + edge_2) >> 2];
+				int blurred_7 = int(bitfieldExtract(blurred_6, (t_11 + edge_2) * 8 & 31, 8));
+				uint blurred_8 = blurred_1[(t_11 + edge_3) >> 2];
+				int blurred_9 = int(bitfieldExtract(blurred_8, (t_11 + edge_3) * 8 & 31, 8));
+				int t_12 = args.H - 1;
+				int edge_4 = min(t_7 + 1, t_12);
+				int t_13 = args.W * edge_4;
+				uint blurred_10 = blurred_1[(t_13 + edge_2) >> 2];
+				int blurred_11 = int(bitfieldExtract(blurred_10, (t_13 + edge_2) * 8 & 31, 8));
+				uint blurred_12 = blurred_1[(t_13 + edge_3) >> 2];
+				int blurred_13 = int(bitfieldExtract(blurred_12, (t_13 + edge_3) * 8 & 31, 8));
+				int t_14 = t_11 * -1;
+				uint blurred_14 = blurred_1[(t_14 + t_13 + t_4) >> 2];
+				int blurred_15 = int(bitfieldExtract(blurred_14, (t_14 + t_13 + t_4) * 8 & 31, 8));
+				uint blurred_16 = blurred_1[(t_14 + t_10 + t_4) >> 2];
+				int blurred_17 = int(bitfieldExtract(blurred_16, (t_14 + t_10 + t_4) * 8 & 31, 8));
+				int t_15 = t_4 + 1;
+				int t_16 = int(k_shr_u32(k_mulhi_u32(uint(t_15) << 1, t_5), uint(t_6)));
+				int edge_5 = max(t_16 - 1, 0);
+				int t_17 = t_15 - t_16 * args.W;
+				int edge_6 = min(t_17 + 1, t_9);
+				int t_18 = args.W * edge_5;
+				uint blurred_18 = blurred_1[(t_18 + edge_6) >> 2];
+				int blurred_19 = int(bitfieldExtract(blurred_18, (t_18 + edge_6) * 8 & 31, 8));
+				int edge_7 = max(t_17 - 1, 0);
+				uint blurred_20 = blurred_1[(t_18 + edge_7) >> 2];
+				int blurred_21 = int(bitfieldExtract(blurred_20, (t_18 + edge_7) * 8 & 31, 8));
+				int t_19 = args.W * t_16;
+				uint blurred_22 = blurred_1[(t_19 + edge_6) >> 2];
+				int blurred_23 = int(bitfieldExtract(blurred_22, (t_19 + edge_6) * 8 & 31, 8));
+				uint blurred_24 = blurred_1[(t_19 + edge_7) >> 2];
+				int blurred_25 = int(bitfieldExtract(blurred_24, (t_19 + edge_7) * 8 & 31, 8));
+				int edge_8 = min(t_16 + 1, t_12);
+				int t_20 = args.W * edge_8;
+				uint blurred_26 = blurred_1[(t_20 + edge_6) >> 2];
+				int blurred_27 = int(bitfieldExtract(blurred_26, (t_20 + edge_6) * 8 & 31, 8));
+				uint blurred_28 = blurred_1[(t_20 + edge_7) >> 2];
+				int blurred_29 = int(bitfieldExtract(blurred_28, (t_20 + edge_7) * 8 & 31, 8));
+				int t_21 = t_19 * -1;
+				uint blurred_30 = blurred_1[(t_21 + t_20 + t_4 + 1) >> 2];
+				int blurred_31 = int(bitfieldExtract(blurred_30, (t_21 + t_20 + t_4 + 1) * 8 & 31, 8));
+				uint blurred_32 = blurred_1[(t_21 + t_18 + t_4 + 1) >> 2];
+				int blurred_33 = int(bitfieldExtract(blurred_32, (t_21 + t_18 + t_4 + 1) * 8 & 31, 8));
+				int t_22 = t_4 + 2;
+				int t_23 = int(k_shr_u32(k_mulhi_u32(uint(t_22) << 1, t_5), uint(t_6)));
+				int edge_9 = max(t_23 - 1, 0);
+				int t_24 = t_22 - t_23 * args.W;
+				int edge_10 = min(t_24 + 1, t_9);
+				int t_25 = args.W * edge_9;
+				uint blurred_34 = blurred_1[(t_25 + edge_10) >> 2];
+				int blurred_35 = int(bitfieldExtract(blurred_34, (t_25 + edge_10) * 8 & 31, 8));
+				int edge_11 = max(t_24 - 1, 0);
+				uint blurred_36 = blurred_1[(t_25 + edge_11) >> 2];
+				int blurred_37 = int(bitfieldExtract(blurred_36, (t_25 + edge_11) * 8 & 31, 8));
+				int t_26 = args.W * t_23;
+				uint blurred_38 = blurred_1[(t_26 + edge_10) >> 2];
+				int blurred_39 = int(bitfieldExtract(blurred_38, (t_26 + edge_10) * 8 & 31, 8));
+				uint blurred_40 = blurred_1[(t_26 + edge_11) >> 2];
+				int blurred_41 = int(bitfieldExtract(blurred_40, (t_26 + edge_11) * 8 & 31, 8));
+				int edge_12 = min(t_23 + 1, t_12);
+				int t_27 = args.W * edge_12;
+				uint blurred_42 = blurred_1[(t_27 + edge_10) >> 2];
+				int blurred_43 = int(bitfieldExtract(blurred_42, (t_27 + edge_10) * 8 & 31, 8));
+				uint blurred_44 = blurred_1[(t_27 + edge_11) >> 2];
+				int blurred_45 = int(bitfieldExtract(blurred_44, (t_27 + edge_11) * 8 & 31, 8));
+				int t_28 = t_26 * -1;
+				uint blurred_46 = blurred_1[(t_28 + t_27 + t_4 + 2) >> 2];
+				int blurred_47 = int(bitfieldExtract(blurred_46, (t_28 + t_27 + t_4 + 2) * 8 & 31, 8));
+				uint blurred_48 = blurred_1[(t_28 + t_25 + t_4 + 2) >> 2];
+				int blurred_49 = int(bitfieldExtract(blurred_48, (t_28 + t_25 + t_4 + 2) * 8 & 31, 8));
+				int t_29 = t_4 + 3;
+				int t_30 = int(k_shr_u32(k_mulhi_u32(uint(t_29) << 1, t_5), uint(t_6)));
+				int edge_13 = max(t_30 - 1, 0);
+				int t_31 = t_29 - t_30 * args.W;
+				int edge_14 = min(t_31 + 1, t_9);
+				int t_32 = args.W * edge_13;
+				uint blurred_50 = blurred_1[(t_32 + edge_14) >> 2];
+				int blurred_51 = int(bitfieldExtract(blurred_50, (t_32 + edge_14) * 8 & 31, 8));
+				int edge_15 = max(t_31 - 1, 0);
+				uint blurred_52 = blurred_1[(t_32 + edge_15) >> 2];
+				int blurred_53 = int(bitfieldExtract(blurred_52, (t_32 + edge_15) * 8 & 31, 8));
+				int t_33 = args.W * t_30;
+				uint blurred_54 = blurred_1[(t_33 + edge_14) >> 2];
+				int blurred_55 = int(bitfieldExtract(blurred_54, (t_33 + edge_14) * 8 & 31, 8));
+				uint blurred_56 = blurred_1[(t_33 + edge_15) >> 2];
+				int blurred_57 = int(bitfieldExtract(blurred_56, (t_33 + edge_15) * 8 & 31, 8));
+				int edge_16 = min(t_30 + 1, t_12);
+				int t_34 = args.W * edge_16;
+				uint blurred_58 = blurred_1[(t_34 + edge_14) >> 2];
+				int blurred_59 = int(bitfieldExtract(blurred_58, (t_34 + edge_14) * 8 & 31, 8));
+				uint blurred_60 = blurred_1[(t_34 + edge_15) >> 2];
+				int blurred_61 = int(bitfieldExtract(blurred_60, (t_34 + edge_15) * 8 & 31, 8));
+				int t_35 = t_33 * -1;
+				uint blurred_62 = blurred_1[(t_35 + t_34 + t_4 + 3) >> 2];
+				int blurred_63 = int(bitfieldExtract(blurred_62, (t_35 + t_34 + t_4 + 3) * 8 & 31, 8));
+				uint blurred_64 = blurred_1[(t_35 + t_32 + t_4 + 3) >> 2];
+				int blurred_65 = int(bitfieldExtract(blurred_64, (t_35 + t_32 + t_4 + 3) * 8 & 31, 8));
+				int t_36 = run_1 * 4;
+				precise float t_37 = threshold_1 * threshold_1;
+				precise float t_38 = float(blurred_3 - blurred_5 + blurred_7 * 2 - blurred_9 * 2 + blurred_11 - blurred_13) / 8.0;
+				precise float t_39 = float(blurred_3 * -1 - blurred_5 + blurred_11 + blurred_13 + blurred_15 * 2 - blurred_17 * 2) / 8.0;
+				precise bool t_40 = t_37 <= k_madd_f32(t_39, t_39, t_38 * t_38);
+				drawing_1[t_36] = int(bitfieldExtract(uint(t_40 ? 0 : 255), 0, 8));
+				precise float t_41 = float(blurred_19 - blurred_21 + blurred_23 * 2 - blurred_25 * 2 + blurred_27 - blurred_29) / 8.0;
+				precise float t_42 = float(blurred_19 * -1 - blurred_21 + blurred_27 + blurred_29 + blurred_31 * 2 - blurred_33 * 2) / 8.0;
+				precise bool t_43 = t_37 <= k_madd_f32(t_42, t_42, t_41 * t_41);
+				drawing_1[t_36 + 1] = int(bitfieldExtract(uint(t_43 ? 0 : 255), 0, 8));
+				precise float t_44 = float(blurred_35 - blurred_37 + blurred_39 * 2 - blurred_41 * 2 + blurred_43 - blurred_45) / 8.0;
+				precise float t_45 = float(blurred_35 * -1 - blurred_37 + blurred_43 + blurred_45 + blurred_47 * 2 - blurred_49 * 2) / 8.0;
+				precise bool t_46 = t_37 <= k_madd_f32(t_45, t_45, t_44 * t_44);
+				drawing_1[t_36 + 2] = int(bitfieldExtract(uint(t_46 ? 0 : 255), 0, 8));
+				precise float t_47 = float(blurred_51 - blurred_53 + blurred_55 * 2 - blurred_57 * 2 + blurred_59 - blurred_61) / 8.0;
+				precise float t_48 = float(blurred_51 * -1 - blurred_53 + blurred_59 + blurred_61 + blurred_63 * 2 - blurred_65 * 2) / 8.0;
+				precise bool t_49 = t_37 <= k_madd_f32(t_48, t_48, t_47 * t_47);
+				drawing_1[t_36 + 3] = int(bitfieldExtract(uint(t_49 ? 0 : 255), 0, 8));
+				sum_3 = sum_3 + int(t_40) + int(t_43) + int(t_46) + int(t_49);
+			}
+			[[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+				int t_50 = invocation_1 + tile_1 * 1024;
+				int point_2 = t_50 + run_2 * 256;
+				int t_51 = run_2 * 4;
+				int drawing_2 = drawing_1[t_51];
+				int drawing_3 = drawing_1[t_51 + 1];
+				int drawing_4 = drawing_1[t_51 + 2];
+				int drawing_5 = drawing_1[t_51 + 3];
+				drawing_6[point_2 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(drawing_2), uint(drawing_3), 8, 8), uint(drawing_4), 16, 8), uint(drawing_5), 24, 8));
+			}
+			sum_2 = sum_3;
+		} else {
+			int sum_4 = sum_1;
+			for (int run_3 = 0; run_3 < 4; run_3++) {
+				int t_52 = invocation_1 + tile_1 * 1024;
+				int t_53 = t_52 + run_3 * 256;
+				int t_54 = t_53 * 4;
+				uint t_55 = uint(args.derived_1);
+				int t_56 = args.derived_2 & 31;
+				int t_57 = int(k_shr_u32(k_mulhi_u32(uint(t_54) << 1, t_55), uint(t_56)));
+				int edge_17 = max(t_57 - 1, 0);
+				int t_58 = t_54 - t_57 * args.W;
+				int t_59 = args.W - 1;
+				int edge_18 = min(t_58 + 1, t_59);
+				int t_60 = args.W * edge_17;
+				int t_61 = int(uint(t) / uint(4));
+				bool t_62 = t_53 < t_61;
+				uint blurred_66 = uint(0);
+				if (t_62) blurred_66 = blurred_1[(t_60 + edge_18) >> 2];
+				int blurred_67 = int(bitfieldExtract(blurred_66, (t_60 + edge_18) * 8 & 31, 8));
+				int edge_19 = max(t_58 - 1, 0);
+				uint blurred_68 = uint(0);
+				if (t_62) blurred_68 = blurred_1[(t_60 + edge_19) >> 2];
+				int blurred_69 = int(bitfieldExtract(blurred_68, (t_60 + edge_19) * 8 & 31, 8));
+				int t_63 = args.W * t_57;
+				uint blurred_70 = uint(0);
+				if (t_62) blurred_70 = blurred_1[(t_63 + edge_18) >> 2];
+				int blurred_71 = int(bitfieldExtract(blurred_70, (t_63 + edge_18) * 8 & 31, 8));
+				uint blurred_72 = uint(0);
+				if (t_62) blurred_72 = blurred_1[(t_63 + edge_19) >> 2];
+				int blurred_73 = int(bitfieldExtract(blurred_72, (t_63 + edge_19) * 8 & 31, 8));
+				int t_64 = args.H - 1;
+				int edge_20 = min(t_57 + 1, t_64);
+				int t_65 = args.W * edge_20;
+				uint blurred_74 = uint(0);
+				if (t_62) blurred_74 = blurred_1[(t_65 + edge_18) >> 2];
+				int blurred_75 = int(bitfieldExtract(blurred_74, (t_65 + edge_18) * 8 & 31, 8));
+				uint blurred_76 = uint(0);
+				if (t_62) blurred_76 = blurred_1[(t_65 + edge_19) >> 2];
+				int blurred_77 = int(bitfieldExtract(blurred_76, (t_65 + edge_19) * 8 & 31, 8));
+				int t_66 = t_63 * -1;
+				uint blurred_78 = uint(0);
+				if (t_62) blurred_78 = blurred_1[(t_66 + t_65 + t_54) >> 2];
+				int blurred_79 = int(bitfieldExtract(blurred_78, (t_66 + t_65 + t_54) * 8 & 31, 8));
+				uint blurred_80 = uint(0);
+				if (t_62) blurred_80 = blurred_1[(t_66 + t_60 + t_54) >> 2];
+				int blurred_81 = int(bitfieldExtract(blurred_80, (t_66 + t_60 + t_54) * 8 & 31, 8));
+				int t_67 = t_54 + 1;
+				int t_68 = int(k_shr_u32(k_mulhi_u32(uint(t_67) << 1, t_55), uint(t_56)));
+				int edge_21 = max(t_68 - 1, 0);
+				int t_69 = t_67 - t_68 * args.W;
+				int edge_22 = min(t_69 + 1, t_59);
+				int t_70 = args.W * edge_21;
+				uint blurred_82 = uint(0);
+				if (t_62) blurred_82 = blurred_1[(t_70 + edge_22) >> 2];
+				int blurred_83 = int(bitfieldExtract(blurred_82, (t_70 + edge_22) * 8 & 31, 8));
+				int edge_23 = max(t_69 - 1, 0);
+				uint blurred_84 = uint(0);
+				if (t_62) blurred_84 = blurred_1[(t_70 + edge_23) >> 2];
+				int blurred_85 = int(bitfieldExtract(blurred_84, (t_70 + edge_23) * 8 & 31, 8));
+				int t_71 = args.W * t_68;
+				uint blurred_86 = uint(0);
+				if (t_62) blurred_86 = blurred_1[(t_71 + edge_22) >> 2];
+				int blurred_87 = int(bitfieldExtract(blurred_86, (t_71 + edge_22) * 8 & 31, 8));
+				uint blurred_88 = uint(0);
+				if (t_62) blurred_88 = blurred_1[(t_71 + edge_23) >> 2];
+				int blurred_89 = int(bitfieldExtract(blurred_88, (t_71 + edge_23) * 8 & 31, 8));
+				int edge_24 = min(t_68 + 1, t_64);
+				int t_72 = args.W * edge_24;
+				uint blurred_90 = uint(0);
+				if (t_62) blurred_90 = blurred_1[(t_72 + edge_22) >> 2];
+				int blurred_91 = int(bitfieldExtract(blurred_90, (t_72 + edge_22) * 8 & 31, 8));
+				uint blurred_92 = uint(0);
+				if (t_62) blurred_92 = blurred_1[(t_72 + edge_23) >> 2];
+				int blurred_93 = int(bitfieldExtract(blurred_92, (t_72 + edge_23) * 8 & 31, 8));
+				int t_73 = t_71 * -1;
+				uint blurred_94 = uint(0);
+				if (t_62) blurred_94 = blurred_1[(t_73 + t_72 + t_54 + 1) >> 2];
+				int blurred_95 = int(bitfieldExtract(blurred_94, (t_73 + t_72 + t_54 + 1) * 8 & 31, 8));
+				uint blurred_96 = uint(0);
+				if (t_62) blurred_96 = blurred_1[(t_73 + t_70 + t_54 + 1) >> 2];
+				int blurred_97 = int(bitfieldExtract(blurred_96, (t_73 + t_70 + t_54 + 1) * 8 & 31, 8));
+				int t_74 = t_54 + 2;
+				int t_75 = int(k_shr_u32(k_mulhi_u32(uint(t_74) << 1, t_55), uint(t_56)));
+				int edge_25 = max(t_75 - 1, 0);
+				int t_76 = t_74 - t_75 * args.W;
+				int edge_26 = min(t_76 + 1, t_59);
+				int t_77 = args.W * edge_25;
+				uint blurred_98 = uint(0);
+				if (t_62) blurred_98 = blurred_1[(t_77 + edge_26) >> 2];
+				int blurred_99 = int(bitfieldExtract(blurred_98, (t_77 + edge_26) * 8 & 31, 8));
+				int edge_27 = max(t_76 - 1, 0);
+				uint blurred_100 = uint(0);
+				if (t_62) blurred_100 = blurred_1[(t_77 + edge_27) >> 2];
+				int blurred_101 = int(bitfieldExtract(blurred_100, (t_77 + edge_27) * 8 & 31, 8));
+				int t_78 = args.W * t_75;
+				uint blurred_102 = uint(0);
+				if (t_62) blurred_102 = blurred_1[(t_78 + edge_26) >> 2];
+				int blurred_103 = int(bitfieldExtract(blurred_102, (t_78 + edge_26) * 8 & 31, 8));
+				uint blurred_104 = uint(0);
+				if (t_62) blurred_104 = blurred_1[(t_78 + edge_27) >> 2];
+				int blurred_105 = int(bitfieldExtract(blurred_104, (t_78 + edge_27) * 8 & 31, 8));
+				int edge_28 = min(t_75 + 1, t_64);
+				int t_79 = args.W * edge_28;
+				uint blurred_106 = uint(0);
+				if (t_62) blurred_106 = blurred_1[(t_79 + edge_26) >> 2];
+				int blurred_107 = int(bitfieldExtract(blurred_106, (t_79 + edge_26) * 8 & 31, 8));
+				uint blurred_108 = uint(0);
+				if (t_62) blurred_108 = blurred_1[(t_79 + edge_27) >> 2];
+				int blurred_109 = int(bitfieldExtract(blurred_108, (t_79 + edge_27) * 8 & 31, 8));
+				int t_80 = t_78 * -1;
+				uint blurred_110 = uint(0);
+				if (t_62) blurred_110 = blurred_1[(t_80 + t_79 + t_54 + 2) >> 2];
+				int blurred_111 = int(bitfieldExtract(blurred_110, (t_80 + t_79 + t_54 + 2) * 8 & 31, 8));
+				uint blurred_112 = uint(0);
+				if (t_62) blurred_112 = blurred_1[(t_80 + t_77 + t_54 + 2) >> 2];
+				int blurred_113 = int(bitfieldExtract(blurred_112, (t_80 + t_77 + t_54 + 2) * 8 & 31, 8));
+				int t_81 = t_54 + 3;
+				int t_82 = int(k_shr_u32(k_mulhi_u32(uint(t_81) << 1, t_55), uint(t_56)));
+				int edge_29 = max(t_82 - 1, 0);
+				int t_83 = t_81 - t_82 * args.W;
+				int edge_30 = min(t_83 + 1, t_59);
+				int t_84 = args.W * edge_29;
+				uint blurred_114 = uint(0);
+				if (t_62) blurred_114 = blurred_1[(t_84 + edge_30) >> 2];
+				int blurred_115 = int(bitfieldExtract(blurred_114, (t_84 + edge_30) * 8 & 31, 8));
+				int edge_31 = max(t_83 - 1, 0);
+				uint blurred_116 = uint(0);
+				if (t_62) blurred_116 = blurred_1[(t_84 + edge_31) >> 2];
+				int blurred_117 = int(bitfieldExtract(blurred_116, (t_84 + edge_31) * 8 & 31, 8));
+				int t_85 = args.W * t_82;
+				uint blurred_118 = uint(0);
+				if (t_62) blurred_118 = blurred_1[(t_85 + edge_30) >> 2];
+				int blurred_119 = int(bitfieldExtract(blurred_118, (t_85 + edge_30) * 8 & 31, 8));
+				uint blurred_120 = uint(0);
+				if (t_62) blurred_120 = blurred_1[(t_85 + edge_31) >> 2];
+				int blurred_121 = int(bitfieldExtract(blurred_120, (t_85 + edge_31) * 8 & 31, 8));
+				int edge_32 = min(t_82 + 1, t_64);
+				int t_86 = args.W * edge_32;
+				uint blurred_122 = uint(0);
+				if (t_62) blurred_122 = blurred_1[(t_86 + edge_30) >> 2];
+				int blurred_123 = int(bitfieldExtract(blurred_122, (t_86 + edge_30) * 8 & 31, 8));
+				uint blurred_124 = uint(0);
+				if (t_62) blurred_124 = blurred_1[(t_86 + edge_31) >> 2];
+				int blurred_125 = int(bitfieldExtract(blurred_124, (t_86 + edge_31) * 8 & 31, 8));
+				int t_87 = t_85 * -1;
+				uint blurred_126 = uint(0);
+				if (t_62) blurred_126 = blurred_1[(t_87 + t_86 + t_54 + 3) >> 2];
+				int blurred_127 = int(bitfieldExtract(blurred_126, (t_87 + t_86 + t_54 + 3) * 8 & 31, 8));
+				uint blurred_128 = uint(0);
+				if (t_62) blurred_128 = blurred_1[(t_87 + t_84 + t_54 + 3) >> 2];
+				int blurred_129 = int(bitfieldExtract(blurred_128, (t_87 + t_84 + t_54 + 3) * 8 & 31, 8));
+				int sum_5;
+				if (t_62) {
+					precise float t_88 = threshold_1 * threshold_1;
+					precise float t_89 = float(blurred_67 - blurred_69 + blurred_71 * 2 - blurred_73 * 2 + blurred_75 - blurred_77) / 8.0;
+					precise float t_90 = float(blurred_67 * -1 - blurred_69 + blurred_75 + blurred_77 + blurred_79 * 2 - blurred_81 * 2) / 8.0;
+					precise bool t_91 = t_88 <= k_madd_f32(t_90, t_90, t_89 * t_89);
+					precise float t_92 = float(blurred_83 - blurred_85 + blurred_87 * 2 - blurred_89 * 2 + blurred_91 - blurred_93) / 8.0;
+					precise float t_93 = float(blurred_83 * -1 - blurred_85 + blurred_91 + blurred_93 + blurred_95 * 2 - blurred_97 * 2) / 8.0;
+					precise bool t_94 = t_88 <= k_madd_f32(t_93, t_93, t_92 * t_92);
+					precise float t_95 = float(blurred_99 - blurred_101 + blurred_103 * 2 - blurred_105 * 2 + blurred_107 - blurred_109) / 8.0;
+					precise float t_96 = float(blurred_99 * -1 - blurred_101 + blurred_107 + blurred_109 + blurred_111 * 2 - blurred_113 * 2) / 8.0;
+					precise bool t_97 = t_88 <= k_madd_f32(t_96, t_96, t_95 * t_95);
+					precise float t_98 = float(blurred_115 - blurred_117 + blurred_119 * 2 - blurred_121 * 2 + blurred_123 - blurred_125) / 8.0;
+					precise float t_99 = float(blurred_115 * -1 - blurred_117 + blurred_123 + blurred_125 + blurred_127 * 2 - blurred_129 * 2) / 8.0;
+					precise bool t_100 = t_88 <= k_madd_f32(t_99, t_99, t_98 * t_98);
+					drawing_6[t_54 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(t_91 ? 0 : 255), uint(t_94 ? 0 : 255), 8, 8), uint(t_97 ? 0 : 255), 16, 8), uint(t_100 ? 0 : 255), 24, 8));
+					sum_5 = sum_4 + int(t_91) + int(t_94) + int(t_97) + int(t_100);
+				} else {
+					sum_5 = sum_4;
+				}
+				sum_4 = sum_5;
+			}
+			int t_101 = int(uint(t) / uint(4));
+			int t_102 = t - t_101 * 4;
+			int sum_6;
+			if (0 < t_102) {
+				int sum_7 = sum_4;
+				for (int left_1 = invocation_1; left_1 < t_102; left_1 += 256) {
+					int point_3 = t - t_102 + left_1;
+					uint t_103 = uint(args.derived_1);
+					int t_104 = args.derived_2 & 31;
+					int t_105 = int(k_shr_u32(k_mulhi_u32(uint(point_3) << 1, t_103), uint(t_104)));
+					int edge_33 = max(t_105 - 1, 0);
+					int t_106 = point_3 - t_105 * args.W;
+					int t_107 = args.W - 1;
+					int edge_34 = min(t_106 + 1, t_107);
+					int t_108 = args.W * edge_33;
+					uint blurred_130 = blurred_1[(t_108 + edge_34) >> 2];
+					int blurred_131 = int(bitfieldExtract(blurred_130, (t_108 + edge_34) * 8 & 31, 8));
+					int edge_35 = max(t_106 - 1, 0);
+					uint blurred_132 = blurred_1[(t_108 + edge_35) >> 2];
+					int blurred_133 = int(bitfieldExtract(blurred_132, (t_108 + edge_35) * 8 & 31, 8));
+					int t_109 = args.W * t_105;
+					uint blurred_134 = blurred_1[(t_109 + edge_34) >> 2];
+					int blurred_135 = int(bitfieldExtract(blurred_134, (t_109 + edge_34) * 8 & 31, 8));
+					uint blurred_136 = blurred_1[(t_109 + edge_35) >> 2];
+					int blurred_137 = int(bitfieldExtract(blurred_136, (t_109 + edge_35) * 8 & 31, 8));
+					int t_110 = args.H - 1;
+					int edge_36 = max(min(t_105 + 1, t_110), 0);
+					int t_111 = args.W * edge_36;
+					uint blurred_138 = blurred_1[(t_111 + edge_34) >> 2];
+					int blurred_139 = int(bitfieldExtract(blurred_138, (t_111 + edge_34) * 8 & 31, 8));
+					uint blurred_140 = blurred_1[(t_111 + edge_35) >> 2];
+					int blurred_141 = int(bitfieldExtract(blurred_140, (t_111 + edge_35) * 8 & 31, 8));
+					int t_112 = t_109 * -1;
+					uint blurred_142 = blurred_1[(t_112 + t_111 + point_3) >> 2];
+					int blurred_143 = int(bitfieldExtract(blurred_142, (t_112 + t_111 + point_3) * 8 & 31, 8));
+					uint blurred_144 = blurred_1[(t_112 + t_108 + point_3) >> 2];
+					int blurred_145 = int(bitfieldExtract(blurred_144, (t_112 + t_108 + point_3) * 8 & 31, 8));
+					precise float t_113 = threshold_1 * threshold_1;
+					precise float t_114 = float(blurred_131 - blurred_133 + blurred_135 * 2 - blurred_137 * 2 + blurred_139 - blurred_141) / 8.0;
+					precise float t_115 = float(blurred_131 * -1 - blurred_133 + blurred_139 + blurred_141 + blurred_143 * 2 - blurred_145 * 2) / 8.0;
+					precise bool t_116 = t_113 <= k_madd_f32(t_115, t_115, t_114 * t_114);
+					store_drawing_1(point_3, uint(t_116 ? 0 : 255));
+					sum_7 = sum_7 + int(t_116);
+				}
+				sum_6 = sum_7;
+			} else {
+				sum_6 = sum_4;
+			}
+			sum_2 = sum_6;
+		}
+		sum_1 = sum_2;
+	}
+	int combined_1 = k_reduce_add_i32(sum_1, 256, 1);
+	if (invocation_1 == 0) {
+		inked_parts_1[group] = combined_1;
+	}
+	if (CAPS_LOOPS != 0) {
+		if (k_cut()) atomicMin(status_1[0], 0u);
+	}
 }

@@ -14,12 +14,12 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int H;
-    int W4;
-    int parts_1;
-    int derived_1;
-    int derived_2;
+	int groups;
+	int H;
+	int W4;
+	int parts_1;
+	int derived_1;
+	int derived_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { uint blurred_1[]; };
@@ -29,249 +29,249 @@ layout(std430, binding = 3) restrict readonly buffer Binding3a { uint params_1[]
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 uint k_mulhi_u32(uint a, uint b) {
-    uint hi, lo;
-    umulExtended(a, b, hi, lo);
-    return hi;
+	uint hi, lo;
+	umulExtended(a, b, hi, lo);
+	return hi;
 }
 
 uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 int k_butterfly_add_i32(int x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        int other = int(subgroupShuffleXor(uint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		int other = int(subgroupShuffleXor(uint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_i32(const int at, const int x) {
-    k_stage[at] = uint(x);
+	k_stage[at] = uint(x);
 }
 
 int k_get_i32(const int at) { return int(k_stage[at]); }
 
 int k_reduce_add_i32(int x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_i32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_i32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_i32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_i32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        int other = k_get_i32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_i32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_i32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_i32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		int other = k_get_i32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_i32(x, stride, stride * readers);
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    float threshold_1 = uintBitsToFloat(params_1[0]);
-    int drawing_1[16];
-    int t = args.H * args.W4;
-    int t_2 = int(uint(t) / uint(1024));
-    int sum_1 = 0;
-    for (int tile_1 = group; tile_1 < t_2 + min((t - t_2 * 1024) * 4, 1); tile_1 += args.parts_1) {
-        int sum_2;
-        if (tile_1 < t_2) {
-            int sum_3 = sum_1;
-            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                int t_3 = invocation_1 + tile_1 * 1024;
-                int point_1 = t_3 + run_1 * 256;
-                uint t_4 = uint(args.derived_1);
-                int t_5 = args.derived_2 & 31;
-                int t_6 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_4), uint(t_5)));
-                int edge_1 = max(t_6 - 1, 0);
-                int t_7 = args.W4 * t_6;
-                int t_8 = t_7 * -4;
-                int t_9 = args.W4 * edge_1 * 4;
-                int t_10 = point_1 * 4;
-                uint blurred_2 = blurred_1[(t_8 + t_9 + t_10) >> 2];
-                int blurred_3 = int(bitfieldExtract(blurred_2, 0, 8));
-                int blurred_4 = int(bitfieldExtract(blurred_2, 8, 8));
-                int blurred_5 = int(bitfieldExtract(blurred_2, 16, 8));
-                int blurred_6 = int(bitfieldExtract(blurred_2, 24, 8));
-                int t_11 = (point_1 - t_6 * args.W4) * 4;
-                int edge_2 = max(t_11 - 1, 0);
-                uint blurred_7 = blurred_1[(t_9 + edge_2) >> 2];
-                int blurred_8 = int(bitfieldExtract(blurred_7, (t_9 + edge_2) * 8 & 31, 8));
-                uint blurred_9 = blurred_1[t_10 >> 2];
-                int blurred_10 = int(bitfieldExtract(blurred_9, 0, 8));
-                int blurred_11 = int(bitfieldExtract(blurred_9, 8, 8));
-                int blurred_12 = int(bitfieldExtract(blurred_9, 16, 8));
-                int blurred_13 = int(bitfieldExtract(blurred_9, 24, 8));
-                int t_12 = t_7 * 4;
-                uint blurred_14 = blurred_1[(t_12 + edge_2) >> 2];
-                int blurred_15 = int(bitfieldExtract(blurred_14, (t_12 + edge_2) * 8 & 31, 8));
-                int t_13 = args.H - 1;
-                int edge_3 = max(min(t_6 + 1, t_13), 0);
-                int t_14 = args.W4 * edge_3 * 4;
-                uint blurred_16 = blurred_1[(t_8 + t_14 + t_10) >> 2];
-                int blurred_17 = int(bitfieldExtract(blurred_16, 0, 8));
-                int blurred_18 = int(bitfieldExtract(blurred_16, 8, 8));
-                int blurred_19 = int(bitfieldExtract(blurred_16, 16, 8));
-                int blurred_20 = int(bitfieldExtract(blurred_16, 24, 8));
-                uint blurred_21 = blurred_1[(t_14 + edge_2) >> 2];
-                int blurred_22 = int(bitfieldExtract(blurred_21, (t_14 + edge_2) * 8 & 31, 8));
-                int t_15 = args.W4 * 4 - 1;
-                int edge_4 = min(t_11 + 4, t_15);
-                uint blurred_23 = blurred_1[(t_9 + edge_4) >> 2];
-                int blurred_24 = int(bitfieldExtract(blurred_23, (t_9 + edge_4) * 8 & 31, 8));
-                uint blurred_25 = blurred_1[(t_12 + edge_4) >> 2];
-                int blurred_26 = int(bitfieldExtract(blurred_25, (t_12 + edge_4) * 8 & 31, 8));
-                uint blurred_27 = blurred_1[(t_14 + edge_4) >> 2];
-                int blurred_28 = int(bitfieldExtract(blurred_27, (t_14 + edge_4) * 8 & 31, 8));
-                int t_16 = run_1 * 4;
-                precise float t_17 = threshold_1 * threshold_1;
-                int t_18 = blurred_11 * 2;
-                precise float t_19 = float(blurred_4 - blurred_8 + t_18 - blurred_15 * 2 + blurred_18 - blurred_22) / 8.0;
-                precise float t_20 = float(blurred_3 * -2 - blurred_4 - blurred_8 + blurred_17 * 2 + blurred_18 + blurred_22) / 8.0;
-                precise bool t_21 = t_17 <= k_madd_f32(t_20, t_20, t_19 * t_19);
-                drawing_1[t_16] = int(bitfieldExtract(uint(t_21 ? 0 : 255), 0, 8));
-                int t_22 = blurred_3 * -1;
-                int t_23 = blurred_12 * 2;
-                precise float t_24 = float(t_22 + blurred_5 - blurred_10 * 2 + t_23 - blurred_17 + blurred_19) / 8.0;
-                precise float t_25 = float(t_22 - blurred_4 * 2 - blurred_5 + blurred_17 + blurred_18 * 2 + blurred_19) / 8.0;
-                precise bool t_26 = t_17 <= k_madd_f32(t_25, t_25, t_24 * t_24);
-                drawing_1[t_16 + 1] = int(bitfieldExtract(uint(t_26 ? 0 : 255), 0, 8));
-                int t_27 = blurred_4 * -1;
-                precise float t_28 = float(t_27 + blurred_6 - t_18 + blurred_13 * 2 - blurred_18 + blurred_20) / 8.0;
-                precise float t_29 = float(t_27 - blurred_5 * 2 - blurred_6 + blurred_18 + blurred_19 * 2 + blurred_20) / 8.0;
-                precise bool t_30 = t_17 <= k_madd_f32(t_29, t_29, t_28 * t_28);
-                drawing_1[t_16 + 2] = int(bitfieldExtract(uint(t_30 ? 0 : 255), 0, 8));
-                int t_31 = blurred_5 * -1;
-                precise float t_32 = float(t_31 - t_23 - blurred_19 + blurred_24 + blurred_26 * 2 + blurred_28) / 8.0;
-                precise float t_33 = float(t_31 - blurred_6 * 2 + blurred_19 + blurred_20 * 2 - blurred_24 + blurred_28) / 8.0;
-                precise bool t_34 = t_17 <= k_madd_f32(t_33, t_33, t_32 * t_32);
-                drawing_1[t_16 + 3] = int(bitfieldExtract(uint(t_34 ? 0 : 255), 0, 8));
-                sum_3 = sum_3 + int(t_21) + int(t_26) + int(t_30) + int(t_34);
-            }
-            [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
-                int t_35 = invocation_1 + tile_1 * 1024;
-                int point_2 = t_35 + run_2 * 256;
-                int t_36 = run_2 * 4;
-                int drawing_2 = drawing_1[t_36];
-                int drawing_3 = drawing_1[t_36 + 1];
-                int drawing_4 = drawing_1[t_36 + 2];
-                int drawing_5 = drawing_1[t_36 + 3];
-                drawing_6[point_2 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(drawing_2), uint(drawing_3), 8, 8), uint(drawing_4), 16, 8), uint(drawing_5), 24, 8));
-            }
-            sum_2 = sum_3;
-        } else {
-            int sum_4 = sum_1;
-            for (int run_3 = 0; run_3 < 4; run_3++) {
-                int t_37 = invocation_1 + tile_1 * 1024;
-                int t_38 = t_37 + run_3 * 256;
-                uint t_39 = uint(args.derived_1);
-                int t_40 = args.derived_2 & 31;
-                int t_41 = int(k_shr_u32(k_mulhi_u32(uint(t_38) << 1, t_39), uint(t_40)));
-                int edge_5 = max(t_41 - 1, 0);
-                int t_42 = args.W4 * t_41;
-                int t_43 = t_42 * -4;
-                int t_44 = args.W4 * edge_5 * 4;
-                int t_45 = t_38 * 4;
-                bool t_46 = t_38 < t;
-                uint blurred_29 = uint(0);
-                if (t_46) blurred_29 = blurred_1[(t_43 + t_44 + t_45) >> 2];
-                int blurred_30 = int(bitfieldExtract(blurred_29, 0, 8));
-                int blurred_31 = int(bitfieldExtract(blurred_29, 8, 8));
-                int blurred_32 = int(bitfieldExtract(blurred_29, 16, 8));
-                int blurred_33 = int(bitfieldExtract(blurred_29, 24, 8));
-                int t_47 = (t_38 - t_41 * args.W4) * 4;
-                int edge_6 = max(t_47 - 1, 0);
-                uint blurred_34 = uint(0);
-                if (t_46) blurred_34 = blurred_1[(t_44 + edge_6) >> 2];
-                int blurred_35 = int(bitfieldExtract(blurred_34, (t_44 + edge_6) * 8 & 31, 8));
-                uint blurred_36 = uint(0);
-                if (t_46) blurred_36 = blurred_1[t_45 >> 2];
-                int blurred_37 = int(bitfieldExtract(blurred_36, 0, 8));
-                int blurred_38 = int(bitfieldExtract(blurred_36, 8, 8));
-                int blurred_39 = int(bitfieldExtract(blurred_36, 16, 8));
-                int blurred_40 = int(bitfieldExtract(blurred_36, 24, 8));
-                int t_48 = t_42 * 4;
-                uint blurred_41 = uint(0);
-                if (t_46) blurred_41 = blurred_1[(t_48 + edge_6) >> 2];
-                int blurred_42 = int(bitfieldExtract(blurred_41, (t_48 + edge_6) * 8 & 31, 8));
-                int t_49 = args.H - 1;
-                int edge_7 = max(min(t_41 + 1, t_49), 0);
-                int t_50 = args.W4 * edge_7 * 4;
-                uint blurred_43 = uint(0);
-                if (t_46) blurred_43 = blurred_1[(t_43 + t_50 + t_45) >> 2];
-                int blurred_44 = int(bitfieldExtract(blurred_43, 0, 8));
-                int blurred_45 = int(bitfieldExtract(blurred_43, 8, 8));
-                int blurred_46 = int(bitfieldExtract(blurred_43, 16, 8));
-                int blurred_47 = int(bitfieldExtract(blurred_43, 24, 8));
-                uint blurred_48 = uint(0);
-                if (t_46) blurred_48 = blurred_1[(t_50 + edge_6) >> 2];
-                int blurred_49 = int(bitfieldExtract(blurred_48, (t_50 + edge_6) * 8 & 31, 8));
-                int t_51 = args.W4 * 4 - 1;
-                int edge_8 = min(t_47 + 4, t_51);
-                uint blurred_50 = uint(0);
-                if (t_46) blurred_50 = blurred_1[(t_44 + edge_8) >> 2];
-                int blurred_51 = int(bitfieldExtract(blurred_50, (t_44 + edge_8) * 8 & 31, 8));
-                uint blurred_52 = uint(0);
-                if (t_46) blurred_52 = blurred_1[(t_48 + edge_8) >> 2];
-                int blurred_53 = int(bitfieldExtract(blurred_52, (t_48 + edge_8) * 8 & 31, 8));
-                uint blurred_54 = uint(0);
-                if (t_46) blurred_54 = blurred_1[(t_50 + edge_8) >> 2];
-                int blurred_55 = int(bitfieldExtract(blurred_54, (t_50 + edge_8) * 8 & 31, 8));
-                int sum_5;
-                if (t_46) {
-                    precise float t_52 = threshold_1 * threshold_1;
-                    int t_53 = blurred_38 * 2;
-                    precise float t_54 = float(blurred_31 - blurred_35 + t_53 - blurred_42 * 2 + blurred_45 - blurred_49) / 8.0;
-                    precise float t_55 = float(blurred_30 * -2 - blurred_31 - blurred_35 + blurred_44 * 2 + blurred_45 + blurred_49) / 8.0;
-                    precise bool t_56 = t_52 <= k_madd_f32(t_55, t_55, t_54 * t_54);
-                    int t_57 = blurred_30 * -1;
-                    int t_58 = blurred_39 * 2;
-                    precise float t_59 = float(t_57 + blurred_32 - blurred_37 * 2 + t_58 - blurred_44 + blurred_46) / 8.0;
-                    precise float t_60 = float(t_57 - blurred_31 * 2 - blurred_32 + blurred_44 + blurred_45 * 2 + blurred_46) / 8.0;
-                    precise bool t_61 = t_52 <= k_madd_f32(t_60, t_60, t_59 * t_59);
-                    int t_62 = blurred_31 * -1;
-                    precise float t_63 = float(t_62 + blurred_33 - t_53 + blurred_40 * 2 - blurred_45 + blurred_47) / 8.0;
-                    precise float t_64 = float(t_62 - blurred_32 * 2 - blurred_33 + blurred_45 + blurred_46 * 2 + blurred_47) / 8.0;
-                    precise bool t_65 = t_52 <= k_madd_f32(t_64, t_64, t_63 * t_63);
-                    int t_66 = blurred_32 * -1;
-                    precise float t_67 = float(t_66 - t_58 - blurred_46 + blurred_51 + blurred_53 * 2 + blurred_55) / 8.0;
-                    precise float t_68 = float(t_66 - blurred_33 * 2 + blurred_46 + blurred_47 * 2 - blurred_51 + blurred_55) / 8.0;
-                    precise bool t_69 = t_52 <= k_madd_f32(t_68, t_68, t_67 * t_67);
-                    drawing_6[t_45 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(t_56 ? 0 : 255), uint(t_61 ? 0 : 255), 8, 8), uint(t_65 ? 0 : 255), 16, 8), uint(t_69 ? 0 : 255), 24, 8));
-                    sum_5 = sum_4 + int(t_56) + int(t_61) + int(t_65) + int(t_69);
-                } else {
-                    sum_5 = sum_4;
-                }
-                sum_4 = sum_5;
-            }
-            sum_2 = sum_4;
-        }
-        sum_1 = sum_2;
-    }
-    int combined_1 = k_reduce_add_i32(sum_1, 256, 1);
-    if (invocation_1 == 0) {
-        inked_parts_1[group] = combined_1;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	float threshold_1 = uintBitsToFloat(params_1[0]);
+	int drawing_1[16];
+	int t = args.H * args.W4;
+	int t_2 = int(uint(t) / uint(1024));
+	int sum_1 = 0;
+	for (int tile_1 = group; tile_1 < t_2 + min((t - t_2 * 1024) * 4, 1); tile_1 += args.parts_1) {
+		int sum_2;
+		if (tile_1 < t_2) {
+			int sum_3 = sum_1;
+			[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+				int t_3 = invocation_1 + tile_1 * 1024;
+				int point_1 = t_3 + run_1 * 256;
+				uint t_4 = uint(args.derived_1);
+				int t_5 = args.derived_2 & 31;
+				int t_6 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_4), uint(t_5)));
+				int edge_1 = max(t_6 - 1, 0);
+				int t_7 = args.W4 * t_6;
+				int t_8 = t_7 * -4;
+				int t_9 = args.W4 * edge_1 * 4;
+				int t_10 = point_1 * 4;
+				uint blurred_2 = blurred_1[(t_8 + t_9 + t_10) >> 2];
+				int blurred_3 = int(bitfieldExtract(blurred_2, 0, 8));
+				int blurred_4 = int(bitfieldExtract(blurred_2, 8, 8));
+				int blurred_5 = int(bitfieldExtract(blurred_2, 16, 8));
+				int blurred_6 = int(bitfieldExtract(blurred_2, 24, 8));
+				int t_11 = (point_1 - t_6 * args.W4) * 4;
+				int edge_2 = max(t_11 - 1, 0);
+				uint blurred_7 = blurred_1[(t_9 + edge_2) >> 2];
+				int blurred_8 = int(bitfieldExtract(blurred_7, (t_9 + edge_2) * 8 & 31, 8));
+				uint blurred_9 = blurred_1[t_10 >> 2];
+				int blurred_10 = int(bitfieldExtract(blurred_9, 0, 8));
+				int blurred_11 = int(bitfieldExtract(blurred_9, 8, 8));
+				int blurred_12 = int(bitfieldExtract(blurred_9, 16, 8));
+				int blurred_13 = int(bitfieldExtract(blurred_9, 24, 8));
+				int t_12 = t_7 * 4;
+				uint blurred_14 = blurred_1[(t_12 + edge_2) >> 2];
+				int blurred_15 = int(bitfieldExtract(blurred_14, (t_12 + edge_2) * 8 & 31, 8));
+				int t_13 = args.H - 1;
+				int edge_3 = max(min(t_6 + 1, t_13), 0);
+				int t_14 = args.W4 * edge_3 * 4;
+				uint blurred_16 = blurred_1[(t_8 + t_14 + t_10) >> 2];
+				int blurred_17 = int(bitfieldExtract(blurred_16, 0, 8));
+				int blurred_18 = int(bitfieldExtract(blurred_16, 8, 8));
+				int blurred_19 = int(bitfieldExtract(blurred_16, 16, 8));
+				int blurred_20 = int(bitfieldExtract(blurred_16, 24, 8));
+				uint blurred_21 = blurred_1[(t_14 + edge_2) >> 2];
+				int blurred_22 = int(bitfieldExtract(blurred_21, (t_14 + edge_2) * 8 & 31, 8));
+				int t_15 = args.W4 * 4 - 1;
+				int edge_4 = min(t_11 + 4, t_15);
+				uint blurred_23 = blurred_1[(t_9 + edge_4) >> 2];
+				int blurred_24 = int(bitfieldExtract(blurred_23, (t_9 + edge_4) * 8 & 31, 8));
+				uint blurred_25 = blurred_1[(t_12 + edge_4) >> 2];
+				int blurred_26 = int(bitfieldExtract(blurred_25, (t_12 + edge_4) * 8 & 31, 8));
+				uint blurred_27 = blurred_1[(t_14 + edge_4) >> 2];
+				int blurred_28 = int(bitfieldExtract(blurred_27, (t_14 + edge_4) * 8 & 31, 8));
+				int t_16 = run_1 * 4;
+				precise float t_17 = threshold_1 * threshold_1;
+				int t_18 = blurred_11 * 2;
+				precise float t_19 = float(blurred_4 - blurred_8 + t_18 - blurred_15 * 2 + blurred_18 - blurred_22) / 8.0;
+				precise float t_20 = float(blurred_3 * -2 - blurred_4 - blurred_8 + blurred_17 * 2 + blurred_18 + blurred_22) / 8.0;
+				precise bool t_21 = t_17 <= k_madd_f32(t_20, t_20, t_19 * t_19);
+				drawing_1[t_16] = int(bitfieldExtract(uint(t_21 ? 0 : 255), 0, 8));
+				int t_22 = blurred_3 * -1;
+				int t_23 = blurred_12 * 2;
+				precise float t_24 = float(t_22 + blurred_5 - blurred_10 * 2 + t_23 - blurred_17 + blurred_19) / 8.0;
+				precise float t_25 = float(t_22 - blurred_4 * 2 - blurred_5 + blurred_17 + blurred_18 * 2 + blurred_19) / 8.0;
+				precise bool t_26 = t_17 <= k_madd_f32(t_25, t_25, t_24 * t_24);
+				drawing_1[t_16 + 1] = int(bitfieldExtract(uint(t_26 ? 0 : 255), 0, 8));
+				int t_27 = blurred_4 * -1;
+				precise float t_28 = float(t_27 + blurred_6 - t_18 + blurred_13 * 2 - blurred_18 + blurred_20) / 8.0;
+				precise float t_29 = float(t_27 - blurred_5 * 2 - blurred_6 + blurred_18 + blurred_19 * 2 + blurred_20) / 8.0;
+				precise bool t_30 = t_17 <= k_madd_f32(t_29, t_29, t_28 * t_28);
+				drawing_1[t_16 + 2] = int(bitfieldExtract(uint(t_30 ? 0 : 255), 0, 8));
+				int t_31 = blurred_5 * -1;
+				precise float t_32 = float(t_31 - t_23 - blurred_19 + blurred_24 + blurred_26 * 2 + blurred_28) / 8.0;
+				precise float t_33 = float(t_31 - blurred_6 * 2 + blurred_19 + blurred_20 * 2 - blurred_24 + blurred_28) / 8.0;
+				precise bool t_34 = t_17 <= k_madd_f32(t_33, t_33, t_32 * t_32);
+				drawing_1[t_16 + 3] = int(bitfieldExtract(uint(t_34 ? 0 : 255), 0, 8));
+				sum_3 = sum_3 + int(t_21) + int(t_26) + int(t_30) + int(t_34);
+			}
+			[[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+				int t_35 = invocation_1 + tile_1 * 1024;
+				int point_2 = t_35 + run_2 * 256;
+				int t_36 = run_2 * 4;
+				int drawing_2 = drawing_1[t_36];
+				int drawing_3 = drawing_1[t_36 + 1];
+				int drawing_4 = drawing_1[t_36 + 2];
+				int drawing_5 = drawing_1[t_36 + 3];
+				drawing_6[point_2 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(drawing_2), uint(drawing_3), 8, 8), uint(drawing_4), 16, 8), uint(drawing_5), 24, 8));
+			}
+			sum_2 = sum_3;
+		} else {
+			int sum_4 = sum_1;
+			for (int run_3 = 0; run_3 < 4; run_3++) {
+				int t_37 = invocation_1 + tile_1 * 1024;
+				int t_38 = t_37 + run_3 * 256;
+				uint t_39 = uint(args.derived_1);
+				int t_40 = args.derived_2 & 31;
+				int t_41 = int(k_shr_u32(k_mulhi_u32(uint(t_38) << 1, t_39), uint(t_40)));
+				int edge_5 = max(t_41 - 1, 0);
+				int t_42 = args.W4 * t_41;
+				int t_43 = t_42 * -4;
+				int t_44 = args.W4 * edge_5 * 4;
+				int t_45 = t_38 * 4;
+				bool t_46 = t_38 < t;
+				uint blurred_29 = uint(0);
+				if (t_46) blurred_29 = blurred_1[(t_43 + t_44 + t_45) >> 2];
+				int blurred_30 = int(bitfieldExtract(blurred_29, 0, 8));
+				int blurred_31 = int(bitfieldExtract(blurred_29, 8, 8));
+				int blurred_32 = int(bitfieldExtract(blurred_29, 16, 8));
+				int blurred_33 = int(bitfieldExtract(blurred_29, 24, 8));
+				int t_47 = (t_38 - t_41 * args.W4) * 4;
+				int edge_6 = max(t_47 - 1, 0);
+				uint blurred_34 = uint(0);
+				if (t_46) blurred_34 = blurred_1[(t_44 + edge_6) >> 2];
+				int blurred_35 = int(bitfieldExtract(blurred_34, (t_44 + edge_6) * 8 & 31, 8));
+				uint blurred_36 = uint(0);
+				if (t_46) blurred_36 = blurred_1[t_45 >> 2];
+				int blurred_37 = int(bitfieldExtract(blurred_36, 0, 8));
+				int blurred_38 = int(bitfieldExtract(blurred_36, 8, 8));
+				int blurred_39 = int(bitfieldExtract(blurred_36, 16, 8));
+				int blurred_40 = int(bitfieldExtract(blurred_36, 24, 8));
+				int t_48 = t_42 * 4;
+				uint blurred_41 = uint(0);
+				if (t_46) blurred_41 = blurred_1[(t_48 + edge_6) >> 2];
+				int blurred_42 = int(bitfieldExtract(blurred_41, (t_48 + edge_6) * 8 & 31, 8));
+				int t_49 = args.H - 1;
+				int edge_7 = max(min(t_41 + 1, t_49), 0);
+				int t_50 = args.W4 * edge_7 * 4;
+				uint blurred_43 = uint(0);
+				if (t_46) blurred_43 = blurred_1[(t_43 + t_50 + t_45) >> 2];
+				int blurred_44 = int(bitfieldExtract(blurred_43, 0, 8));
+				int blurred_45 = int(bitfieldExtract(blurred_43, 8, 8));
+				int blurred_46 = int(bitfieldExtract(blurred_43, 16, 8));
+				int blurred_47 = int(bitfieldExtract(blurred_43, 24, 8));
+				uint blurred_48 = uint(0);
+				if (t_46) blurred_48 = blurred_1[(t_50 + edge_6) >> 2];
+				int blurred_49 = int(bitfieldExtract(blurred_48, (t_50 + edge_6) * 8 & 31, 8));
+				int t_51 = args.W4 * 4 - 1;
+				int edge_8 = min(t_47 + 4, t_51);
+				uint blurred_50 = uint(0);
+				if (t_46) blurred_50 = blurred_1[(t_44 + edge_8) >> 2];
+				int blurred_51 = int(bitfieldExtract(blurred_50, (t_44 + edge_8) * 8 & 31, 8));
+				uint blurred_52 = uint(0);
+				if (t_46) blurred_52 = blurred_1[(t_48 + edge_8) >> 2];
+				int blurred_53 = int(bitfieldExtract(blurred_52, (t_48 + edge_8) * 8 & 31, 8));
+				uint blurred_54 = uint(0);
+				if (t_46) blurred_54 = blurred_1[(t_50 + edge_8) >> 2];
+				int blurred_55 = int(bitfieldExtract(blurred_54, (t_50 + edge_8) * 8 & 31, 8));
+				int sum_5;
+				if (t_46) {
+					precise float t_52 = threshold_1 * threshold_1;
+					int t_53 = blurred_38 * 2;
+					precise float t_54 = float(blurred_31 - blurred_35 + t_53 - blurred_42 * 2 + blurred_45 - blurred_49) / 8.0;
+					precise float t_55 = float(blurred_30 * -2 - blurred_31 - blurred_35 + blurred_44 * 2 + blurred_45 + blurred_49) / 8.0;
+					precise bool t_56 = t_52 <= k_madd_f32(t_55, t_55, t_54 * t_54);
+					int t_57 = blurred_30 * -1;
+					int t_58 = blurred_39 * 2;
+					precise float t_59 = float(t_57 + blurred_32 - blurred_37 * 2 + t_58 - blurred_44 + blurred_46) / 8.0;
+					precise float t_60 = float(t_57 - blurred_31 * 2 - blurred_32 + blurred_44 + blurred_45 * 2 + blurred_46) / 8.0;
+					precise bool t_61 = t_52 <= k_madd_f32(t_60, t_60, t_59 * t_59);
+					int t_62 = blurred_31 * -1;
+					precise float t_63 = float(t_62 + blurred_33 - t_53 + blurred_40 * 2 - blurred_45 + blurred_47) / 8.0;
+					precise float t_64 = float(t_62 - blurred_32 * 2 - blurred_33 + blurred_45 + blurred_46 * 2 + blurred_47) / 8.0;
+					precise bool t_65 = t_52 <= k_madd_f32(t_64, t_64, t_63 * t_63);
+					int t_66 = blurred_32 * -1;
+					precise float t_67 = float(t_66 - t_58 - blurred_46 + blurred_51 + blurred_53 * 2 + blurred_55) / 8.0;
+					precise float t_68 = float(t_66 - blurred_33 * 2 + blurred_46 + blurred_47 * 2 - blurred_51 + blurred_55) / 8.0;
+					precise bool t_69 = t_52 <= k_madd_f32(t_68, t_68, t_67 * t_67);
+					drawing_6[t_45 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(t_56 ? 0 : 255), uint(t_61 ? 0 : 255), 8, 8), uint(t_65 ? 0 : 255), 16, 8), uint(t_69 ? 0 : 255), 24, 8));
+					sum_5 = sum_4 + int(t_56) + int(t_61) + int(t_65) + int(t_69);
+				} else {
+					sum_5 = sum_4;
+				}
+				sum_4 = sum_5;
+			}
+			sum_2 = sum_4;
+		}
+		sum_1 = sum_2;
+	}
+	int combined_1 = k_reduce_add_i32(sum_1, 256, 1);
+	if (invocation_1 == 0) {
+		inked_parts_1[group] = combined_1;
+	}
 }

@@ -13,12 +13,12 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int H;
-    int W;
-    int parts_1;
-    int derived_1;
-    int derived_2;
+	int groups;
+	int H;
+	int W;
+	int parts_1;
+	int derived_1;
+	int derived_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { uint blurred_1[]; };
@@ -28,293 +28,293 @@ layout(std430, binding = 3) restrict readonly buffer Binding3a { uint params_1[]
 layout(std430, binding = 4) restrict buffer Binding4a { uint status_1[]; };
 
 uint k_mulhi_u32(uint a, uint b) {
-    uint hi, lo;
-    umulExtended(a, b, hi, lo);
-    return hi;
+	uint hi, lo;
+	umulExtended(a, b, hi, lo);
+	return hi;
 }
 
 uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 // Other invocations may be storing to the same word.
 void store_drawing_1(const int at, const uint bits) {
-    int offset = at * 8 & 31;
-    uint seen = drawing_1[at >> 2], old;
-    do {
-        old = seen;
-        seen = atomicCompSwap(drawing_1[at >> 2], old, bitfieldInsert(old, bits, offset, 8));
-    } while (seen != old);
+	int offset = at * 8 & 31;
+	uint seen = drawing_1[at >> 2], old;
+	do {
+		old = seen;
+		seen = atomicCompSwap(drawing_1[at >> 2], old, bitfieldInsert(old, bits, offset, 8));
+	} while (seen != old);
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_i32(const int at, const int x) {
-    k_stage[at] = uint(x);
+	k_stage[at] = uint(x);
 }
 
 int k_get_i32(const int at) { return int(k_stage[at]); }
 
 int k_reduce_add_i32(int x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_i32(me, x);
-        barrier();
-        int other = k_get_i32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_i32(me, x);
+		barrier();
+		int other = k_get_i32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
 // So this loop comes out right only if all before it did. The driver cannot know that it has two passes.
 bool k_cut() {
-    uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
-    for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
-    return seen != 3u;
+	uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
+	for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
+	return seen != 3u;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    float threshold_1 = uintBitsToFloat(params_1[0]);
-    int t = args.H * args.W;
-    int t_2 = int(uint(t) / uint(1024));
-    int t_3 = t_2 + min(t - t_2 * 1024, 1);
-    int sum_1 = 0;
-    for (int tile_1 = group; tile_1 < t_3; tile_1 += args.parts_1) {
-        int sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-            int t_4 = invocation_1 + tile_1 * 256 + run_1 * 128;
-            int t_5 = t_4 * 4;
-            uint t_6 = uint(args.derived_1);
-            int t_7 = args.derived_2 & 31;
-            int t_8 = int(k_shr_u32(k_mulhi_u32(uint(t_5) << 1, t_6), uint(t_7)));
-            int edge_1 = max(t_8 - 1, 0);
-            int t_9 = t_5 - t_8 * args.W;
-            int t_10 = args.W - 1;
-            int edge_2 = min(t_9 + 1, t_10);
-            int t_11 = args.W * edge_1;
-            int t_12 = int(uint(t) / uint(4));
-            bool t_13 = t_4 < t_12;
-            uint blurred_2 = uint(0);
-            if (t_13) blurred_2 = blurred_1[(t_11 + edge_2) >> 2];
-            int blurred_3 = int(bitfieldExtract(blurred_2, (t_11 + edge_2) * 8 & 31, 8));
-            int edge_3 = max(t_9 - 1, 0);
-            uint blurred_4 = uint(0);
-            if (t_13) blurred_4 = blurred_1[(t_11 + edge_3) >> 2];
-            int blurred_5 = int(bitfieldExtract(blurred_4, (t_11 + edge_3) * 8 & 31, 8));
-            int t_14 = args.W * t_8;
-            uint blurred_6 = uint(0);
-            if (t_13) blurred_6 = blurred_1[(t_14 + edge_2) >> 2];
-            int blurred_7 = int(bitfieldExtract(blurred_6, (t_14 + edge_2) * 8 & 31, 8));
-            uint blurred_8 = uint(0);
-            if (t_13) blurred_8 = blurred_1[(t_14 + edge_3) >> 2];
-            int blurred_9 = int(bitfieldExtract(blurred_8, (t_14 + edge_3) * 8 & 31, 8));
-            int t_15 = args.H - 1;
-            int edge_4 = min(t_8 + 1, t_15);
-            int t_16 = args.W * edge_4;
-            uint blurred_10 = uint(0);
-            if (t_13) blurred_10 = blurred_1[(t_16 + edge_2) >> 2];
-            int blurred_11 = int(bitfieldExtract(blurred_10, (t_16 + edge_2) * 8 & 31, 8));
-            uint blurred_12 = uint(0);
-            if (t_13) blurred_12 = blurred_1[(t_16 + edge_3) >> 2];
-            int blurred_13 = int(bitfieldExtract(blurred_12, (t_16 + edge_3) * 8 & 31, 8));
-            int t_17 = t_14 * -1;
-            uint blurred_14 = uint(0);
-            if (t_13) blurred_14 = blurred_1[(t_17 + t_16 + t_5) >> 2];
-            int blurred_15 = int(bitfieldExtract(blurred_14, (t_17 + t_16 + t_5) * 8 & 31, 8));
-            uint blurred_16 = uint(0);
-            if (t_13) blurred_16 = blurred_1[(t_17 + t_11 + t_5) >> 2];
-            int blurred_17 = int(bitfieldExtract(blurred_16, (t_17 + t_11 + t_5) * 8 & 31, 8));
-            int t_18 = t_5 + 1;
-            int t_19 = int(k_shr_u32(k_mulhi_u32(uint(t_18) << 1, t_6), uint(t_7)));
-            int edge_5 = max(t_19 - 1, 0);
-            int t_20 = t_18 - t_19 * args.W;
-            int edge_6 = min(t_20 + 1, t_10);
-            int t_21 = args.W * edge_5;
-            uint blurred_18 = uint(0);
-            if (t_13) blurred_18 = blurred_1[(t_21 + edge_6) >> 2];
-            int blurred_19 = int(bitfieldExtract(blurred_18, (t_21 + edge_6) * 8 & 31, 8));
-            int edge_7 = max(t_20 - 1, 0);
-            uint blurred_20 = uint(0);
-            if (t_13) blurred_20 = blurred_1[(t_21 + edge_7) >> 2];
-            int blurred_21 = int(bitfieldExtract(blurred_20, (t_21 + edge_7) * 8 & 31, 8));
-            int t_22 = args.W * t_19;
-            uint blurred_22 = uint(0);
-            if (t_13) blurred_22 = blurred_1[(t_22 + edge_6) >> 2];
-            int blurred_23 = int(bitfieldExtract(blurred_22, (t_22 + edge_6) * 8 & 31, 8));
-            uint blurred_24 = uint(0);
-            if (t_13) blurred_24 = blurred_1[(t_22 + edge_7) >> 2];
-            int blurred_25 = int(bitfieldExtract(blurred_24, (t_22 + edge_7) * 8 & 31, 8));
-            int edge_8 = min(t_19 + 1, t_15);
-            int t_23 = args.W * edge_8;
-            uint blurred_26 = uint(0);
-            if (t_13) blurred_26 = blurred_1[(t_23 + edge_6) >> 2];
-            int blurred_27 = int(bitfieldExtract(blurred_26, (t_23 + edge_6) * 8 & 31, 8));
-            uint blurred_28 = uint(0);
-            if (t_13) blurred_28 = blurred_1[(t_23 + edge_7) >> 2];
-            int blurred_29 = int(bitfieldExtract(blurred_28, (t_23 + edge_7) * 8 & 31, 8));
-            int t_24 = t_22 * -1;
-            uint blurred_30 = uint(0);
-            if (t_13) blurred_30 = blurred_1[(t_24 + t_23 + t_5 + 1) >> 2];
-            int blurred_31 = int(bitfieldExtract(blurred_30, (t_24 + t_23 + t_5 + 1) * 8 & 31, 8));
-            uint blurred_32 = uint(0);
-            if (t_13) blurred_32 = blurred_1[(t_24 + t_21 + t_5 + 1) >> 2];
-            int blurred_33 = int(bitfieldExtract(blurred_32, (t_24 + t_21 + t_5 + 1) * 8 & 31, 8));
-            int t_25 = t_5 + 2;
-            int t_26 = int(k_shr_u32(k_mulhi_u32(uint(t_25) << 1, t_6), uint(t_7)));
-            int edge_9 = max(t_26 - 1, 0);
-            int t_27 = t_25 - t_26 * args.W;
-            int edge_10 = min(t_27 + 1, t_10);
-            int t_28 = args.W * edge_9;
-            uint blurred_34 = uint(0);
-            if (t_13) blurred_34 = blurred_1[(t_28 + edge_10) >> 2];
-            int blurred_35 = int(bitfieldExtract(blurred_34, (t_28 + edge_10) * 8 & 31, 8));
-            int edge_11 = max(t_27 - 1, 0);
-            uint blurred_36 = uint(0);
-            if (t_13) blurred_36 = blurred_1[(t_28 + edge_11) >> 2];
-            int blurred_37 = int(bitfieldExtract(blurred_36, (t_28 + edge_11) * 8 & 31, 8));
-            int t_29 = args.W * t_26;
-            uint blurred_38 = uint(0);
-            if (t_13) blurred_38 = blurred_1[(t_29 + edge_10) >> 2];
-            int blurred_39 = int(bitfieldExtract(blurred_38, (t_29 + edge_10) * 8 & 31, 8));
-            uint blurred_40 = uint(0);
-            if (t_13) blurred_40 = blurred_1[(t_29 + edge_11) >> 2];
-            int blurred_41 = int(bitfieldExtract(blurred_40, (t_29 + edge_11) * 8 & 31, 8));
-            int edge_12 = min(t_26 + 1, t_15);
-            int t_30 = args.W * edge_12;
-            uint blurred_42 = uint(0);
-            if (t_13) blurred_42 = blurred_1[(t_30 + edge_10) >> 2];
-            int blurred_43 = int(bitfieldExtract(blurred_42, (t_30 + edge_10) * 8 & 31, 8));
-            uint blurred_44 = uint(0);
-            if (t_13) blurred_44 = blurred_1[(t_30 + edge_11) >> 2];
-            int blurred_45 = int(bitfieldExtract(blurred_44, (t_30 + edge_11) * 8 & 31, 8));
-            int t_31 = t_29 * -1;
-            uint blurred_46 = uint(0);
-            if (t_13) blurred_46 = blurred_1[(t_31 + t_30 + t_5 + 2) >> 2];
-            int blurred_47 = int(bitfieldExtract(blurred_46, (t_31 + t_30 + t_5 + 2) * 8 & 31, 8));
-            uint blurred_48 = uint(0);
-            if (t_13) blurred_48 = blurred_1[(t_31 + t_28 + t_5 + 2) >> 2];
-            int blurred_49 = int(bitfieldExtract(blurred_48, (t_31 + t_28 + t_5 + 2) * 8 & 31, 8));
-            int t_32 = t_5 + 3;
-            int t_33 = int(k_shr_u32(k_mulhi_u32(uint(t_32) << 1, t_6), uint(t_7)));
-            int edge_13 = max(t_33 - 1, 0);
-            int t_34 = t_32 - t_33 * args.W;
-            int edge_14 = min(t_34 + 1, t_10);
-            int t_35 = args.W * edge_13;
-            uint blurred_50 = uint(0);
-            if (t_13) blurred_50 = blurred_1[(t_35 + edge_14) >> 2];
-            int blurred_51 = int(bitfieldExtract(blurred_50, (t_35 + edge_14) * 8 & 31, 8));
-            int edge_15 = max(t_34 - 1, 0);
-            uint blurred_52 = uint(0);
-            if (t_13) blurred_52 = blurred_1[(t_35 + edge_15) >> 2];
-            int blurred_53 = int(bitfieldExtract(blurred_52, (t_35 + edge_15) * 8 & 31, 8));
-            int t_36 = args.W * t_33;
-            uint blurred_54 = uint(0);
-            if (t_13) blurred_54 = blurred_1[(t_36 + edge_14) >> 2];
-            int blurred_55 = int(bitfieldExtract(blurred_54, (t_36 + edge_14) * 8 & 31, 8));
-            uint blurred_56 = uint(0);
-            if (t_13) blurred_56 = blurred_1[(t_36 + edge_15) >> 2];
-            int blurred_57 = int(bitfieldExtract(blurred_56, (t_36 + edge_15) * 8 & 31, 8));
-            int edge_16 = min(t_33 + 1, t_15);
-            int t_37 = args.W * edge_16;
-            uint blurred_58 = uint(0);
-            if (t_13) blurred_58 = blurred_1[(t_37 + edge_14) >> 2];
-            int blurred_59 = int(bitfieldExtract(blurred_58, (t_37 + edge_14) * 8 & 31, 8));
-            uint blurred_60 = uint(0);
-            if (t_13) blurred_60 = blurred_1[(t_37 + edge_15) >> 2];
-            int blurred_61 = int(bitfieldExtract(blurred_60, (t_37 + edge_15) * 8 & 31, 8));
-            int t_38 = t_36 * -1;
-            uint blurred_62 = uint(0);
-            if (t_13) blurred_62 = blurred_1[(t_38 + t_37 + t_5 + 3) >> 2];
-            int blurred_63 = int(bitfieldExtract(blurred_62, (t_38 + t_37 + t_5 + 3) * 8 & 31, 8));
-            uint blurred_64 = uint(0);
-            if (t_13) blurred_64 = blurred_1[(t_38 + t_35 + t_5 + 3) >> 2];
-            int blurred_65 = int(bitfieldExtract(blurred_64, (t_38 + t_35 + t_5 + 3) * 8 & 31, 8));
-            int sum_3;
-            if (t_13) {
-                precise float t_39 = threshold_1 * threshold_1;
-                precise float t_40 = float(blurred_3 - blurred_5 + blurred_7 * 2 - blurred_9 * 2 + blurred_11 - blurred_13) / 8.0;
-                precise float t_41 = float(blurred_3 * -1 - blurred_5 + blurred_11 + blurred_13 + blurred_15 * 2 - blurred_17 * 2) / 8.0;
-                precise bool t_42 = t_39 <= k_madd_f32(t_41, t_41, t_40 * t_40);
-                precise float t_43 = float(blurred_19 - blurred_21 + blurred_23 * 2 - blurred_25 * 2 + blurred_27 - blurred_29) / 8.0;
-                precise float t_44 = float(blurred_19 * -1 - blurred_21 + blurred_27 + blurred_29 + blurred_31 * 2 - blurred_33 * 2) / 8.0;
-                precise bool t_45 = t_39 <= k_madd_f32(t_44, t_44, t_43 * t_43);
-                precise float t_46 = float(blurred_35 - blurred_37 + blurred_39 * 2 - blurred_41 * 2 + blurred_43 - blurred_45) / 8.0;
-                precise float t_47 = float(blurred_35 * -1 - blurred_37 + blurred_43 + blurred_45 + blurred_47 * 2 - blurred_49 * 2) / 8.0;
-                precise bool t_48 = t_39 <= k_madd_f32(t_47, t_47, t_46 * t_46);
-                precise float t_49 = float(blurred_51 - blurred_53 + blurred_55 * 2 - blurred_57 * 2 + blurred_59 - blurred_61) / 8.0;
-                precise float t_50 = float(blurred_51 * -1 - blurred_53 + blurred_59 + blurred_61 + blurred_63 * 2 - blurred_65 * 2) / 8.0;
-                precise bool t_51 = t_39 <= k_madd_f32(t_50, t_50, t_49 * t_49);
-                drawing_1[t_5 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(t_42 ? 0 : 255), uint(t_45 ? 0 : 255), 8, 8), uint(t_48 ? 0 : 255), 16, 8), uint(t_51 ? 0 : 255), 24, 8));
-                sum_3 = sum_2 + int(t_42) + int(t_45) + int(t_48) + int(t_51);
-            } else {
-                sum_3 = sum_2;
-            }
-            sum_2 = sum_3;
-        }
-        int t_52 = int(uint(t) / uint(4));
-        int t_53 = t - t_52 * 4;
-        int sum_4;
-        if (0 < t_53 && tile_1 == t_3 - 1) {
-            int sum_5 = sum_2;
-            for (int left_1 = invocation_1; left_1 < t_53; left_1 += 128) {
-                int point_1 = t - t_53 + left_1;
-                uint t_54 = uint(args.derived_1);
-                int t_55 = args.derived_2 & 31;
-                int t_56 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_54), uint(t_55)));
-                int edge_17 = max(t_56 - 1, 0);
-                int t_57 = point_1 - t_56 * args.W;
-                int t_58 = args.W - 1;
-                int edge_18 = min(t_57 + 1, t_58);
-                int t_59 = args.W * edge_17;
-                uint blurred_66 = blurred_1[(t_59 + edge_18) >> 2];
-                int blurred_67 = int(bitfieldExtract(blurred_66, (t_59 + edge_18) * 8 & 31, 8));
-                int edge_19 = max(t_57 - 1, 0);
-                uint blurred_68 = blurred_1[(t_59 + edge_19) >> 2];
-                int blurred_69 = int(bitfieldExtract(blurred_68, (t_59 + edge_19) * 8 & 31, 8));
-                int t_60 = args.W * t_56;
-                uint blurred_70 = blurred_1[(t_60 + edge_18) >> 2];
-                int blurred_71 = int(bitfieldExtract(blurred_70, (t_60 + edge_18) * 8 & 31, 8));
-                uint blurred_72 = blurred_1[(t_60 + edge_19) >> 2];
-                int blurred_73 = int(bitfieldExtract(blurred_72, (t_60 + edge_19) * 8 & 31, 8));
-                int t_61 = args.H - 1;
-                int edge_20 = max(min(t_56 + 1, t_61), 0);
-                int t_62 = args.W * edge_20;
-                uint blurred_74 = blurred_1[(t_62 + edge_18) >> 2];
-                int blurred_75 = int(bitfieldExtract(blurred_74, (t_62 + edge_18) * 8 & 31, 8));
-                uint blurred_76 = blurred_1[(t_62 + edge_19) >> 2];
-                int blurred_77 = int(bitfieldExtract(blurred_76, (t_62 + edge_19) * 8 & 31, 8));
-                int t_63 = t_60 * -1;
-                uint blurred_78 = blurred_1[(t_63 + t_62 + point_1) >> 2];
-                int blurred_79 = int(bitfieldExtract(blurred_78, (t_63 + t_62 + point_1) * 8 & 31, 8));
-                uint blurred_80 = blurred_1[(t_63 + t_59 + point_1) >> 2];
-                int blurred_81 = int(bitfieldExtract(blurred_80, (t_63 + t_59 + point_1) * 8 & 31, 8));
-                precise float t_64 = threshold_1 * threshold_1;
-                precise float t_65 = float(blurred_67 - blurred_69 + blurred_71 * 2 - blurred_73 * 2 + blurred_75 - blurred_77) / 8.0;
-                precise float t_66 = float(blurred_67 * -1 - blurred_69 + blurred_75 + blurred_77 + blurred_79 * 2 - blurred_81 * 2) / 8.0;
-                precise bool t_67 = t_64 <= k_madd_f32(t_66, t_66, t_65 * t_65);
-                store_drawing_1(point_1, uint(t_67 ? 0 : 255));
-                sum_5 = sum_5 + int(t_67);
-            }
-            sum_4 = sum_5;
-        } else {
-            sum_4 = sum_2;
-        }
-        sum_1 = sum_4;
-    }
-    int combined_1 = k_reduce_add_i32(sum_1, 128, 1);
-    if (invocation_1 == 0) {
-        inked_parts_1[group] = combined_1;
-    }
-    if (CAPS_LOOPS != 0) {
-        if (k_cut()) atomicMin(status_1[0], 0u);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	float threshold_1 = uintBitsToFloat(params_1[0]);
+	int t = args.H * args.W;
+	int t_2 = int(uint(t) / uint(1024));
+	int t_3 = t_2 + min(t - t_2 * 1024, 1);
+	int sum_1 = 0;
+	for (int tile_1 = group; tile_1 < t_3; tile_1 += args.parts_1) {
+		int sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+			int t_4 = invocation_1 + tile_1 * 256 + run_1 * 128;
+			int t_5 = t_4 * 4;
+			uint t_6 = uint(args.derived_1);
+			int t_7 = args.derived_2 & 31;
+			int t_8 = int(k_shr_u32(k_mulhi_u32(uint(t_5) << 1, t_6), uint(t_7)));
+			int edge_1 = max(t_8 - 1, 0);
+			int t_9 = t_5 - t_8 * args.W;
+			int t_10 = args.W - 1;
+			int edge_2 = min(t_9 + 1, t_10);
+			int t_11 = args.W * edge_1;
+			int t_12 = int(uint(t) / uint(4));
+			bool t_13 = t_4 < t_12;
+			uint blurred_2 = uint(0);
+			if (t_13) blurred_2 = blurred_1[(t_11 + edge_2) >> 2];
+			int blurred_3 = int(bitfieldExtract(blurred_2, (t_11 + edge_2) * 8 & 31, 8));
+			int edge_3 = max(t_9 - 1, 0);
+			uint blurred_4 = uint(0);
+			if (t_13) blurred_4 = blurred_1[(t_11 + edge_3) >> 2];
+			int blurred_5 = int(bitfieldExtract(blurred_4, (t_11 + edge_3) * 8 & 31, 8));
+			int t_14 = args.W * t_8;
+			uint blurred_6 = uint(0);
+			if (t_13) blurred_6 = blurred_1[(t_14 + edge_2) >> 2];
+			int blurred_7 = int(bitfieldExtract(blurred_6, (t_14 + edge_2) * 8 & 31, 8));
+			uint blurred_8 = uint(0);
+			if (t_13) blurred_8 = blurred_1[(t_14 + edge_3) >> 2];
+			int blurred_9 = int(bitfieldExtract(blurred_8, (t_14 + edge_3) * 8 & 31, 8));
+			int t_15 = args.H - 1;
+			int edge_4 = min(t_8 + 1, t_15);
+			int t_16 = args.W * edge_4;
+			uint blurred_10 = uint(0);
+			if (t_13) blurred_10 = blurred_1[(t_16 + edge_2) >> 2];
+			int blurred_11 = int(bitfieldExtract(blurred_10, (t_16 + edge_2) * 8 & 31, 8));
+			uint blurred_12 = uint(0);
+			if (t_13) blurred_12 = blurred_1[(t_16 + edge_3) >> 2];
+			int blurred_13 = int(bitfieldExtract(blurred_12, (t_16 + edge_3) * 8 & 31, 8));
+			int t_17 = t_14 * -1;
+			uint blurred_14 = uint(0);
+			if (t_13) blurred_14 = blurred_1[(t_17 + t_16 + t_5) >> 2];
+			int blurred_15 = int(bitfieldExtract(blurred_14, (t_17 + t_16 + t_5) * 8 & 31, 8));
+			uint blurred_16 = uint(0);
+			if (t_13) blurred_16 = blurred_1[(t_17 + t_11 + t_5) >> 2];
+			int blurred_17 = int(bitfieldExtract(blurred_16, (t_17 + t_11 + t_5) * 8 & 31, 8));
+			int t_18 = t_5 + 1;
+			int t_19 = int(k_shr_u32(k_mulhi_u32(uint(t_18) << 1, t_6), uint(t_7)));
+			int edge_5 = max(t_19 - 1, 0);
+			int t_20 = t_18 - t_19 * args.W;
+			int edge_6 = min(t_20 + 1, t_10);
+			int t_21 = args.W * edge_5;
+			uint blurred_18 = uint(0);
+			if (t_13) blurred_18 = blurred_1[(t_21 + edge_6) >> 2];
+			int blurred_19 = int(bitfieldExtract(blurred_18, (t_21 + edge_6) * 8 & 31, 8));
+			int edge_7 = max(t_20 - 1, 0);
+			uint blurred_20 = uint(0);
+			if (t_13) blurred_20 = blurred_1[(t_21 + edge_7) >> 2];
+			int blurred_21 = int(bitfieldExtract(blurred_20, (t_21 + edge_7) * 8 & 31, 8));
+			int t_22 = args.W * t_19;
+			uint blurred_22 = uint(0);
+			if (t_13) blurred_22 = blurred_1[(t_22 + edge_6) >> 2];
+			int blurred_23 = int(bitfieldExtract(blurred_22, (t_22 + edge_6) * 8 & 31, 8));
+			uint blurred_24 = uint(0);
+			if (t_13) blurred_24 = blurred_1[(t_22 + edge_7) >> 2];
+			int blurred_25 = int(bitfieldExtract(blurred_24, (t_22 + edge_7) * 8 & 31, 8));
+			int edge_8 = min(t_19 + 1, t_15);
+			int t_23 = args.W * edge_8;
+			uint blurred_26 = uint(0);
+			if (t_13) blurred_26 = blurred_1[(t_23 + edge_6) >> 2];
+			int blurred_27 = int(bitfieldExtract(blurred_26, (t_23 + edge_6) * 8 & 31, 8));
+			uint blurred_28 = uint(0);
+			if (t_13) blurred_28 = blurred_1[(t_23 + edge_7) >> 2];
+			int blurred_29 = int(bitfieldExtract(blurred_28, (t_23 + edge_7) * 8 & 31, 8));
+			int t_24 = t_22 * -1;
+			uint blurred_30 = uint(0);
+			if (t_13) blurred_30 = blurred_1[(t_24 + t_23 + t_5 + 1) >> 2];
+			int blurred_31 = int(bitfieldExtract(blurred_30, (t_24 + t_23 + t_5 + 1) * 8 & 31, 8));
+			uint blurred_32 = uint(0);
+			if (t_13) blurred_32 = blurred_1[(t_24 + t_21 + t_5 + 1) >> 2];
+			int blurred_33 = int(bitfieldExtract(blurred_32, (t_24 + t_21 + t_5 + 1) * 8 & 31, 8));
+			int t_25 = t_5 + 2;
+			int t_26 = int(k_shr_u32(k_mulhi_u32(uint(t_25) << 1, t_6), uint(t_7)));
+			int edge_9 = max(t_26 - 1, 0);
+			int t_27 = t_25 - t_26 * args.W;
+			int edge_10 = min(t_27 + 1, t_10);
+			int t_28 = args.W * edge_9;
+			uint blurred_34 = uint(0);
+			if (t_13) blurred_34 = blurred_1[(t_28 + edge_10) >> 2];
+			int blurred_35 = int(bitfieldExtract(blurred_34, (t_28 + edge_10) * 8 & 31, 8));
+			int edge_11 = max(t_27 - 1, 0);
+			uint blurred_36 = uint(0);
+			if (t_13) blurred_36 = blurred_1[(t_28 + edge_11) >> 2];
+			int blurred_37 = int(bitfieldExtract(blurred_36, (t_28 + edge_11) * 8 & 31, 8));
+			int t_29 = args.W * t_26;
+			uint blurred_38 = uint(0);
+			if (t_13) blurred_38 = blurred_1[(t_29 + edge_10) >> 2];
+			int blurred_39 = int(bitfieldExtract(blurred_38, (t_29 + edge_10) * 8 & 31, 8));
+			uint blurred_40 = uint(0);
+			if (t_13) blurred_40 = blurred_1[(t_29 + edge_11) >> 2];
+			int blurred_41 = int(bitfieldExtract(blurred_40, (t_29 + edge_11) * 8 & 31, 8));
+			int edge_12 = min(t_26 + 1, t_15);
+			int t_30 = args.W * edge_12;
+			uint blurred_42 = uint(0);
+			if (t_13) blurred_42 = blurred_1[(t_30 + edge_10) >> 2];
+			int blurred_43 = int(bitfieldExtract(blurred_42, (t_30 + edge_10) * 8 & 31, 8));
+			uint blurred_44 = uint(0);
+			if (t_13) blurred_44 = blurred_1[(t_30 + edge_11) >> 2];
+			int blurred_45 = int(bitfieldExtract(blurred_44, (t_30 + edge_11) * 8 & 31, 8));
+			int t_31 = t_29 * -1;
+			uint blurred_46 = uint(0);
+			if (t_13) blurred_46 = blurred_1[(t_31 + t_30 + t_5 + 2) >> 2];
+			int blurred_47 = int(bitfieldExtract(blurred_46, (t_31 + t_30 + t_5 + 2) * 8 & 31, 8));
+			uint blurred_48 = uint(0);
+			if (t_13) blurred_48 = blurred_1[(t_31 + t_28 + t_5 + 2) >> 2];
+			int blurred_49 = int(bitfieldExtract(blurred_48, (t_31 + t_28 + t_5 + 2) * 8 & 31, 8));
+			int t_32 = t_5 + 3;
+			int t_33 = int(k_shr_u32(k_mulhi_u32(uint(t_32) << 1, t_6), uint(t_7)));
+			int edge_13 = max(t_33 - 1, 0);
+			int t_34 = t_32 - t_33 * args.W;
+			int edge_14 = min(t_34 + 1, t_10);
+			int t_35 = args.W * edge_13;
+			uint blurred_50 = uint(0);
+			if (t_13) blurred_50 = blurred_1[(t_35 + edge_14) >> 2];
+			int blurred_51 = int(bitfieldExtract(blurred_50, (t_35 + edge_14) * 8 & 31, 8));
+			int edge_15 = max(t_34 - 1, 0);
+			uint blurred_52 = uint(0);
+			if (t_13) blurred_52 = blurred_1[(t_35 + edge_15) >> 2];
+			int blurred_53 = int(bitfieldExtract(blurred_52, (t_35 + edge_15) * 8 & 31, 8));
+			int t_36 = args.W * t_33;
+			uint blurred_54 = uint(0);
+			if (t_13) blurred_54 = blurred_1[(t_36 + edge_14) >> 2];
+			int blurred_55 = int(bitfieldExtract(blurred_54, (t_36 + edge_14) * 8 & 31, 8));
+			uint blurred_56 = uint(0);
+			if (t_13) blurred_56 = blurred_1[(t_36 + edge_15) >> 2];
+			int blurred_57 = int(bitfieldExtract(blurred_56, (t_36 + edge_15) * 8 & 31, 8));
+			int edge_16 = min(t_33 + 1, t_15);
+			int t_37 = args.W * edge_16;
+			uint blurred_58 = uint(0);
+			if (t_13) blurred_58 = blurred_1[(t_37 + edge_14) >> 2];
+			int blurred_59 = int(bitfieldExtract(blurred_58, (t_37 + edge_14) * 8 & 31, 8));
+			uint blurred_60 = uint(0);
+			if (t_13) blurred_60 = blurred_1[(t_37 + edge_15) >> 2];
+			int blurred_61 = int(bitfieldExtract(blurred_60, (t_37 + edge_15) * 8 & 31, 8));
+			int t_38 = t_36 * -1;
+			uint blurred_62 = uint(0);
+			if (t_13) blurred_62 = blurred_1[(t_38 + t_37 + t_5 + 3) >> 2];
+			int blurred_63 = int(bitfieldExtract(blurred_62, (t_38 + t_37 + t_5 + 3) * 8 & 31, 8));
+			uint blurred_64 = uint(0);
+			if (t_13) blurred_64 = blurred_1[(t_38 + t_35 + t_5 + 3) >> 2];
+			int blurred_65 = int(bitfieldExtract(blurred_64, (t_38 + t_35 + t_5 + 3) * 8 & 31, 8));
+			int sum_3;
+			if (t_13) {
+				precise float t_39 = threshold_1 * threshold_1;
+				precise float t_40 = float(blurred_3 - blurred_5 + blurred_7 * 2 - blurred_9 * 2 + blurred_11 - blurred_13) / 8.0;
+				precise float t_41 = float(blurred_3 * -1 - blurred_5 + blurred_11 + blurred_13 + blurred_15 * 2 - blurred_17 * 2) / 8.0;
+				precise bool t_42 = t_39 <= k_madd_f32(t_41, t_41, t_40 * t_40);
+				precise float t_43 = float(blurred_19 - blurred_21 + blurred_23 * 2 - blurred_25 * 2 + blurred_27 - blurred_29) / 8.0;
+				precise float t_44 = float(blurred_19 * -1 - blurred_21 + blurred_27 + blurred_29 + blurred_31 * 2 - blurred_33 * 2) / 8.0;
+				precise bool t_45 = t_39 <= k_madd_f32(t_44, t_44, t_43 * t_43);
+				precise float t_46 = float(blurred_35 - blurred_37 + blurred_39 * 2 - blurred_41 * 2 + blurred_43 - blurred_45) / 8.0;
+				precise float t_47 = float(blurred_35 * -1 - blurred_37 + blurred_43 + blurred_45 + blurred_47 * 2 - blurred_49 * 2) / 8.0;
+				precise bool t_48 = t_39 <= k_madd_f32(t_47, t_47, t_46 * t_46);
+				precise float t_49 = float(blurred_51 - blurred_53 + blurred_55 * 2 - blurred_57 * 2 + blurred_59 - blurred_61) / 8.0;
+				precise float t_50 = float(blurred_51 * -1 - blurred_53 + blurred_59 + blurred_61 + blurred_63 * 2 - blurred_65 * 2) / 8.0;
+				precise bool t_51 = t_39 <= k_madd_f32(t_50, t_50, t_49 * t_49);
+				drawing_1[t_5 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(t_42 ? 0 : 255), uint(t_45 ? 0 : 255), 8, 8), uint(t_48 ? 0 : 255), 16, 8), uint(t_51 ? 0 : 255), 24, 8));
+				sum_3 = sum_2 + int(t_42) + int(t_45) + int(t_48) + int(t_51);
+			} else {
+				sum_3 = sum_2;
+			}
+			sum_2 = sum_3;
+		}
+		int t_52 = int(uint(t) / uint(4));
+		int t_53 = t - t_52 * 4;
+		int sum_4;
+		if (0 < t_53 && tile_1 == t_3 - 1) {
+			int sum_5 = sum_2;
+			for (int left_1 = invocation_1; left_1 < t_53; left_1 += 128) {
+				int point_1 = t - t_53 + left_1;
+				uint t_54 = uint(args.derived_1);
+				int t_55 = args.derived_2 & 31;
+				int t_56 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_54), uint(t_55)));
+				int edge_17 = max(t_56 - 1, 0);
+				int t_57 = point_1 - t_56 * args.W;
+				int t_58 = args.W - 1;
+				int edge_18 = min(t_57 + 1, t_58);
+				int t_59 = args.W * edge_17;
+				uint blurred_66 = blurred_1[(t_59 + edge_18) >> 2];
+				int blurred_67 = int(bitfieldExtract(blurred_66, (t_59 + edge_18) * 8 & 31, 8));
+				int edge_19 = max(t_57 - 1, 0);
+				uint blurred_68 = blurred_1[(t_59 + edge_19) >> 2];
+				int blurred_69 = int(bitfieldExtract(blurred_68, (t_59 + edge_19) * 8 & 31, 8));
+				int t_60 = args.W * t_56;
+				uint blurred_70 = blurred_1[(t_60 + edge_18) >> 2];
+				int blurred_71 = int(bitfieldExtract(blurred_70, (t_60 + edge_18) * 8 & 31, 8));
+				uint blurred_72 = blurred_1[(t_60 + edge_19) >> 2];
+				int blurred_73 = int(bitfieldExtract(blurred_72, (t_60 + edge_19) * 8 & 31, 8));
+				int t_61 = args.H - 1;
+				int edge_20 = max(min(t_56 + 1, t_61), 0);
+				int t_62 = args.W * edge_20;
+				uint blurred_74 = blurred_1[(t_62 + edge_18) >> 2];
+				int blurred_75 = int(bitfieldExtract(blurred_74, (t_62 + edge_18) * 8 & 31, 8));
+				uint blurred_76 = blurred_1[(t_62 + edge_19) >> 2];
+				int blurred_77 = int(bitfieldExtract(blurred_76, (t_62 + edge_19) * 8 & 31, 8));
+				int t_63 = t_60 * -1;
+				uint blurred_78 = blurred_1[(t_63 + t_62 + point_1) >> 2];
+				int blurred_79 = int(bitfieldExtract(blurred_78, (t_63 + t_62 + point_1) * 8 & 31, 8));
+				uint blurred_80 = blurred_1[(t_63 + t_59 + point_1) >> 2];
+				int blurred_81 = int(bitfieldExtract(blurred_80, (t_63 + t_59 + point_1) * 8 & 31, 8));
+				precise float t_64 = threshold_1 * threshold_1;
+				precise float t_65 = float(blurred_67 - blurred_69 + blurred_71 * 2 - blurred_73 * 2 + blurred_75 - blurred_77) / 8.0;
+				precise float t_66 = float(blurred_67 * -1 - blurred_69 + blurred_75 + blurred_77 + blurred_79 * 2 - blurred_81 * 2) / 8.0;
+				precise bool t_67 = t_64 <= k_madd_f32(t_66, t_66, t_65 * t_65);
+				store_drawing_1(point_1, uint(t_67 ? 0 : 255));
+				sum_5 = sum_5 + int(t_67);
+			}
+			sum_4 = sum_5;
+		} else {
+			sum_4 = sum_2;
+		}
+		sum_1 = sum_4;
+	}
+	int combined_1 = k_reduce_add_i32(sum_1, 128, 1);
+	if (invocation_1 == 0) {
+		inked_parts_1[group] = combined_1;
+	}
+	if (CAPS_LOOPS != 0) {
+		if (k_cut()) atomicMin(status_1[0], 0u);
+	}
 }

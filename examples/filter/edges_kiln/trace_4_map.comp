@@ -13,8 +13,8 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int parts_1;
+	int groups;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int inked_parts_1[]; };
@@ -22,74 +22,74 @@ layout(std430, binding = 1) restrict buffer Binding1a { int inked_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 int k_butterfly_add_i32(int x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        int other = int(subgroupShuffleXor(uint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		int other = int(subgroupShuffleXor(uint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_i32(const int at, const int x) {
-    k_stage[at] = uint(x);
+	k_stage[at] = uint(x);
 }
 
 int k_get_i32(const int at) { return int(k_stage[at]); }
 
 int k_reduce_add_i32(int x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_i32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_i32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_i32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_i32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        int other = k_get_i32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_i32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_i32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_i32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		int other = k_get_i32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_i32(x, stride, stride * readers);
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = invocation_1 + 256;
-    int t_2 = invocation_1 + 512;
-    int t_3 = invocation_1 + 768;
-    bool t_4 = invocation_1 < args.parts_1;
-    int inked_parts_2 = int(0);
-    if (t_4) inked_parts_2 = inked_parts_1[invocation_1];
-    bool t_5 = t < args.parts_1;
-    int inked_parts_3 = int(0);
-    if (t_5) inked_parts_3 = inked_parts_1[t];
-    bool t_6 = t_2 < args.parts_1;
-    int inked_parts_4 = int(0);
-    if (t_6) inked_parts_4 = inked_parts_1[t_2];
-    bool t_7 = t_3 < args.parts_1;
-    int inked_parts_5 = int(0);
-    if (t_7) inked_parts_5 = inked_parts_1[t_3];
-    int t_8 = t_4 ? inked_parts_2 : 0;
-    int t_9 = t_5 ? t_8 + inked_parts_3 : t_8;
-    int t_10 = t_6 ? t_9 + inked_parts_4 : t_9;
-    int combined_1 = k_reduce_add_i32(t_7 ? t_10 + inked_parts_5 : t_10, 256, 1);
-    int tile_1 = group * -1;
-    if (invocation_1 + tile_1 * 256 < 1) {
-        inked_1[0] = combined_1;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = invocation_1 + 256;
+	int t_2 = invocation_1 + 512;
+	int t_3 = invocation_1 + 768;
+	bool t_4 = invocation_1 < args.parts_1;
+	int inked_parts_2 = int(0);
+	if (t_4) inked_parts_2 = inked_parts_1[invocation_1];
+	bool t_5 = t < args.parts_1;
+	int inked_parts_3 = int(0);
+	if (t_5) inked_parts_3 = inked_parts_1[t];
+	bool t_6 = t_2 < args.parts_1;
+	int inked_parts_4 = int(0);
+	if (t_6) inked_parts_4 = inked_parts_1[t_2];
+	bool t_7 = t_3 < args.parts_1;
+	int inked_parts_5 = int(0);
+	if (t_7) inked_parts_5 = inked_parts_1[t_3];
+	int t_8 = t_4 ? inked_parts_2 : 0;
+	int t_9 = t_5 ? t_8 + inked_parts_3 : t_8;
+	int t_10 = t_6 ? t_9 + inked_parts_4 : t_9;
+	int combined_1 = k_reduce_add_i32(t_7 ? t_10 + inked_parts_5 : t_10, 256, 1);
+	int tile_1 = group * -1;
+	if (invocation_1 + tile_1 * 256 < 1) {
+		inked_1[0] = combined_1;
+	}
 }

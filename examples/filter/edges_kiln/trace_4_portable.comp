@@ -12,8 +12,8 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int parts_1;
+	int groups;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int inked_parts_1[]; };
@@ -22,47 +22,47 @@ layout(std430, binding = 1) restrict buffer Binding1a { int inked_1[]; };
 shared uint k_stage[INVOCATIONS];
 
 void k_put_i32(const int at, const int x) {
-    k_stage[at] = uint(x);
+	k_stage[at] = uint(x);
 }
 
 int k_get_i32(const int at) { return int(k_stage[at]); }
 
 int k_reduce_add_i32(int x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_i32(me, x);
-        barrier();
-        int other = k_get_i32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_i32(me, x);
+		barrier();
+		int other = k_get_i32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = int(uint(args.parts_1) / uint(512));
-    int sum_1 = 0;
-    for (int pass_1 = 0; pass_1 < t; pass_1++) {
-        int sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            int inked_parts_2 = inked_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
-            sum_2 = sum_2 + inked_parts_2;
-        }
-        sum_1 = sum_2;
-    }
-    int t_2 = args.parts_1 - t * 512;
-    int sum_3 = sum_1;
-    for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
-        int k = args.parts_1 - t_2 + left_1;
-        int inked_parts_3 = inked_parts_1[k];
-        sum_3 = sum_3 + inked_parts_3;
-    }
-    int combined_1 = k_reduce_add_i32(sum_3, 128, 1);
-    int tile_1 = group * -1;
-    if (invocation_1 + tile_1 * 128 < 1) {
-        inked_1[0] = combined_1;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = int(uint(args.parts_1) / uint(512));
+	int sum_1 = 0;
+	for (int pass_1 = 0; pass_1 < t; pass_1++) {
+		int sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			int inked_parts_2 = inked_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+			sum_2 = sum_2 + inked_parts_2;
+		}
+		sum_1 = sum_2;
+	}
+	int t_2 = args.parts_1 - t * 512;
+	int sum_3 = sum_1;
+	for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
+		int k = args.parts_1 - t_2 + left_1;
+		int inked_parts_3 = inked_parts_1[k];
+		sum_3 = sum_3 + inked_parts_3;
+	}
+	int combined_1 = k_reduce_add_i32(sum_3, 128, 1);
+	int tile_1 = group * -1;
+	if (invocation_1 + tile_1 * 128 < 1) {
+		inked_1[0] = combined_1;
+	}
 }

@@ -12,22 +12,22 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int W;
-    int H_length_1;
-    int H_start_1;
-    int H;
-    int derived_1;
-    int derived_2;
+	int groups;
+	int W;
+	int H_length_1;
+	int H_start_1;
+	int H;
+	int derived_1;
+	int derived_2;
 } args;
 
 layout(std430, binding = 0) buffer Binding0a { vec4 u_quads_1[]; };
 layout(std430, binding = 0) buffer Binding0b { float u[]; };
 
 uint k_mulhi_u32(uint a, uint b) {
-    uint hi, lo;
-    umulExtended(a, b, hi, lo);
-    return hi;
+	uint hi, lo;
+	umulExtended(a, b, hi, lo);
+	return hi;
 }
 
 uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
@@ -35,124 +35,124 @@ uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-        int t = invocation_1 + group * 256 + run_1 * 128;
-        int t_2 = args.W * args.H_length_1;
-        int t_3 = int(uint(t_2) / uint(4));
-        if (t < t_3) {
-            int t_4 = t * 4;
-            uint t_5 = uint(args.derived_1);
-            int t_6 = args.derived_2 & 31;
-            int t_7 = int(k_shr_u32(k_mulhi_u32(uint(t_4) << 1, t_5), uint(t_6)));
-            float t_8 = float(args.H);
-            precise float t_9 = k_div_f32(float(args.H_start_1 + t_7) + 0.5, t_8);
-            precise float t_10 = t_9 - 0.3;
-            float t_11 = float(args.W);
-            precise float t_12 = k_div_f32(float(t_4 - t_7 * args.W) + 0.5, t_11);
-            precise float t_13 = t_12 - 0.3;
-            float t_14 = 0.15;
-            precise float t_15 = t_14 * 0.15;
-            precise float t_16 = t_9 - 0.62;
-            precise float t_17 = t_12 - 0.7;
-            float t_18 = 0.2;
-            precise float t_19 = t_18 * 0.2;
-            precise float t_20 = t_9 - 0.93;
-            precise float t_21 = t_12 - 0.2;
-            float t_22 = 0.06;
-            precise float t_23 = t_22 * 0.06;
-            int t_24 = t_4 + 1;
-            int t_25 = int(k_shr_u32(k_mulhi_u32(uint(t_24) << 1, t_5), uint(t_6)));
-            precise float t_26 = k_div_f32(float(args.H_start_1 + t_25) + 0.5, t_8);
-            precise float t_27 = t_26 - 0.3;
-            precise float t_28 = k_div_f32(float(t_24 - t_25 * args.W) + 0.5, t_11);
-            precise float t_29 = t_28 - 0.3;
-            precise float t_30 = t_26 - 0.62;
-            precise float t_31 = t_28 - 0.7;
-            precise float t_32 = t_26 - 0.93;
-            precise float t_33 = t_28 - 0.2;
-            int t_34 = t_4 + 2;
-            int t_35 = int(k_shr_u32(k_mulhi_u32(uint(t_34) << 1, t_5), uint(t_6)));
-            precise float t_36 = k_div_f32(float(args.H_start_1 + t_35) + 0.5, t_8);
-            precise float t_37 = t_36 - 0.3;
-            precise float t_38 = k_div_f32(float(t_34 - t_35 * args.W) + 0.5, t_11);
-            precise float t_39 = t_38 - 0.3;
-            precise float t_40 = t_36 - 0.62;
-            precise float t_41 = t_38 - 0.7;
-            precise float t_42 = t_36 - 0.93;
-            precise float t_43 = t_38 - 0.2;
-            int t_44 = t_4 + 3;
-            int t_45 = int(k_shr_u32(k_mulhi_u32(uint(t_44) << 1, t_5), uint(t_6)));
-            precise float t_46 = k_div_f32(float(args.H_start_1 + t_45) + 0.5, t_8);
-            precise float t_47 = t_46 - 0.3;
-            precise float t_48 = k_div_f32(float(t_44 - t_45 * args.W) + 0.5, t_11);
-            precise float t_49 = t_48 - 0.3;
-            precise float t_50 = t_46 - 0.62;
-            precise float t_51 = t_48 - 0.7;
-            precise float t_52 = t_46 - 0.93;
-            precise float t_53 = t_48 - 0.2;
-            precise float t_54 = k_madd_f32(t_13, t_13, t_10 * t_10);
-            precise float t_55 = k_madd_f32(t_17, t_17, t_16 * t_16);
-            precise float t_56 = k_madd_f32(t_21, t_21, t_20 * t_20);
-            precise float t_57 = k_madd_f32(t_29, t_29, t_27 * t_27);
-            precise float t_58 = k_madd_f32(t_31, t_31, t_30 * t_30);
-            precise float t_59 = k_madd_f32(t_33, t_33, t_32 * t_32);
-            precise float t_60 = k_madd_f32(t_39, t_39, t_37 * t_37);
-            precise float t_61 = k_madd_f32(t_41, t_41, t_40 * t_40);
-            precise float t_62 = k_madd_f32(t_43, t_43, t_42 * t_42);
-            precise float t_63 = k_madd_f32(t_49, t_49, t_47 * t_47);
-            precise float t_64 = k_madd_f32(t_51, t_51, t_50 * t_50);
-            precise float t_65 = k_madd_f32(t_53, t_53, t_52 * t_52);
-            u_quads_1[t_4 >> 2] = vec4(float(t_54 < t_15 || t_55 < t_19 || t_56 < t_23), float(t_57 < t_15 || t_58 < t_19 || t_59 < t_23), float(t_60 < t_15 || t_61 < t_19 || t_62 < t_23), float(t_63 < t_15 || t_64 < t_19 || t_65 < t_23));
-        }
-    }
-    int t_66 = args.W * args.H_length_1;
-    int t_67 = int(uint(t_66) / uint(4));
-    int t_68 = t_66 - t_67 * 4;
-    int t_69 = int(uint(t_66) / uint(1024));
-    if (0 < t_68 && group == t_69 + min(t_66 - t_69 * 1024, 1) - 1) {
-        for (int left_1 = invocation_1; left_1 < t_68; left_1 += 128) {
-            int point_1 = t_66 - t_68 + left_1;
-            uint t_70 = uint(args.derived_1);
-            int t_71 = args.derived_2 & 31;
-            int t_72 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_70), uint(t_71)));
-            float t_73 = float(args.H);
-            precise float t_74 = k_div_f32(float(args.H_start_1 + t_72) + 0.5, t_73);
-            precise float t_75 = t_74 - 0.3;
-            float t_76 = float(args.W);
-            precise float t_77 = k_div_f32(float(point_1 - t_72 * args.W) + 0.5, t_76);
-            precise float t_78 = t_77 - 0.3;
-            float t_79 = 0.15;
-            precise float t_80 = t_79 * 0.15;
-            precise float t_81 = t_74 - 0.62;
-            precise float t_82 = t_77 - 0.7;
-            float t_83 = 0.2;
-            precise float t_84 = t_83 * 0.2;
-            precise float t_85 = t_74 - 0.93;
-            precise float t_86 = t_77 - 0.2;
-            float t_87 = 0.06;
-            precise float t_88 = t_87 * 0.06;
-            precise float t_89 = k_madd_f32(t_78, t_78, t_75 * t_75);
-            precise float t_90 = k_madd_f32(t_82, t_82, t_81 * t_81);
-            precise float t_91 = k_madd_f32(t_86, t_86, t_85 * t_85);
-            u[point_1] = float(t_89 < t_80 || t_90 < t_84 || t_91 < t_88);
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+		int t = invocation_1 + group * 256 + run_1 * 128;
+		int t_2 = args.W * args.H_length_1;
+		int t_3 = int(uint(t_2) / uint(4));
+		if (t < t_3) {
+			int t_4 = t * 4;
+			uint t_5 = uint(args.derived_1);
+			int t_6 = args.derived_2 & 31;
+			int t_7 = int(k_shr_u32(k_mulhi_u32(uint(t_4) << 1, t_5), uint(t_6)));
+			float t_8 = float(args.H);
+			precise float t_9 = k_div_f32(float(args.H_start_1 + t_7) + 0.5, t_8);
+			precise float t_10 = t_9 - 0.3;
+			float t_11 = float(args.W);
+			precise float t_12 = k_div_f32(float(t_4 - t_7 * args.W) + 0.5, t_11);
+			precise float t_13 = t_12 - 0.3;
+			float t_14 = 0.15;
+			precise float t_15 = t_14 * 0.15;
+			precise float t_16 = t_9 - 0.62;
+			precise float t_17 = t_12 - 0.7;
+			float t_18 = 0.2;
+			precise float t_19 = t_18 * 0.2;
+			precise float t_20 = t_9 - 0.93;
+			precise float t_21 = t_12 - 0.2;
+			float t_22 = 0.06;
+			precise float t_23 = t_22 * 0.06;
+			int t_24 = t_4 + 1;
+			int t_25 = int(k_shr_u32(k_mulhi_u32(uint(t_24) << 1, t_5), uint(t_6)));
+			precise float t_26 = k_div_f32(float(args.H_start_1 + t_25) + 0.5, t_8);
+			precise float t_27 = t_26 - 0.3;
+			precise float t_28 = k_div_f32(float(t_24 - t_25 * args.W) + 0.5, t_11);
+			precise float t_29 = t_28 - 0.3;
+			precise float t_30 = t_26 - 0.62;
+			precise float t_31 = t_28 - 0.7;
+			precise float t_32 = t_26 - 0.93;
+			precise float t_33 = t_28 - 0.2;
+			int t_34 = t_4 + 2;
+			int t_35 = int(k_shr_u32(k_mulhi_u32(uint(t_34) << 1, t_5), uint(t_6)));
+			precise float t_36 = k_div_f32(float(args.H_start_1 + t_35) + 0.5, t_8);
+			precise float t_37 = t_36 - 0.3;
+			precise float t_38 = k_div_f32(float(t_34 - t_35 * args.W) + 0.5, t_11);
+			precise float t_39 = t_38 - 0.3;
+			precise float t_40 = t_36 - 0.62;
+			precise float t_41 = t_38 - 0.7;
+			precise float t_42 = t_36 - 0.93;
+			precise float t_43 = t_38 - 0.2;
+			int t_44 = t_4 + 3;
+			int t_45 = int(k_shr_u32(k_mulhi_u32(uint(t_44) << 1, t_5), uint(t_6)));
+			precise float t_46 = k_div_f32(float(args.H_start_1 + t_45) + 0.5, t_8);
+			precise float t_47 = t_46 - 0.3;
+			precise float t_48 = k_div_f32(float(t_44 - t_45 * args.W) + 0.5, t_11);
+			precise float t_49 = t_48 - 0.3;
+			precise float t_50 = t_46 - 0.62;
+			precise float t_51 = t_48 - 0.7;
+			precise float t_52 = t_46 - 0.93;
+			precise float t_53 = t_48 - 0.2;
+			precise float t_54 = k_madd_f32(t_13, t_13, t_10 * t_10);
+			precise float t_55 = k_madd_f32(t_17, t_17, t_16 * t_16);
+			precise float t_56 = k_madd_f32(t_21, t_21, t_20 * t_20);
+			precise float t_57 = k_madd_f32(t_29, t_29, t_27 * t_27);
+			precise float t_58 = k_madd_f32(t_31, t_31, t_30 * t_30);
+			precise float t_59 = k_madd_f32(t_33, t_33, t_32 * t_32);
+			precise float t_60 = k_madd_f32(t_39, t_39, t_37 * t_37);
+			precise float t_61 = k_madd_f32(t_41, t_41, t_40 * t_40);
+			precise float t_62 = k_madd_f32(t_43, t_43, t_42 * t_42);
+			precise float t_63 = k_madd_f32(t_49, t_49, t_47 * t_47);
+			precise float t_64 = k_madd_f32(t_51, t_51, t_50 * t_50);
+			precise float t_65 = k_madd_f32(t_53, t_53, t_52 * t_52);
+			u_quads_1[t_4 >> 2] = vec4(float(t_54 < t_15 || t_55 < t_19 || t_56 < t_23), float(t_57 < t_15 || t_58 < t_19 || t_59 < t_23), float(t_60 < t_15 || t_61 < t_19 || t_62 < t_23), float(t_63 < t_15 || t_64 < t_19 || t_65 < t_23));
+		}
+	}
+	int t_66 = args.W * args.H_length_1;
+	int t_67 = int(uint(t_66) / uint(4));
+	int t_68 = t_66 - t_67 * 4;
+	int t_69 = int(uint(t_66) / uint(1024));
+	if (0 < t_68 && group == t_69 + min(t_66 - t_69 * 1024, 1) - 1) {
+		for (int left_1 = invocation_1; left_1 < t_68; left_1 += 128) {
+			int point_1 = t_66 - t_68 + left_1;
+			uint t_70 = uint(args.derived_1);
+			int t_71 = args.derived_2 & 31;
+			int t_72 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_70), uint(t_71)));
+			float t_73 = float(args.H);
+			precise float t_74 = k_div_f32(float(args.H_start_1 + t_72) + 0.5, t_73);
+			precise float t_75 = t_74 - 0.3;
+			float t_76 = float(args.W);
+			precise float t_77 = k_div_f32(float(point_1 - t_72 * args.W) + 0.5, t_76);
+			precise float t_78 = t_77 - 0.3;
+			float t_79 = 0.15;
+			precise float t_80 = t_79 * 0.15;
+			precise float t_81 = t_74 - 0.62;
+			precise float t_82 = t_77 - 0.7;
+			float t_83 = 0.2;
+			precise float t_84 = t_83 * 0.2;
+			precise float t_85 = t_74 - 0.93;
+			precise float t_86 = t_77 - 0.2;
+			float t_87 = 0.06;
+			precise float t_88 = t_87 * 0.06;
+			precise float t_89 = k_madd_f32(t_78, t_78, t_75 * t_75);
+			precise float t_90 = k_madd_f32(t_82, t_82, t_81 * t_81);
+			precise float t_91 = k_madd_f32(t_86, t_86, t_85 * t_85);
+			u[point_1] = float(t_89 < t_80 || t_90 < t_84 || t_91 < t_88);
+		}
+	}
 }

@@ -12,12 +12,12 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int W;
-    int H_sends_1;
-    int H_length_1;
-    int derived_1;
-    int derived_2;
+	int groups;
+	int W;
+	int H_sends_1;
+	int H_length_1;
+	int derived_1;
+	int derived_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int H_rows_1[]; };
@@ -26,87 +26,87 @@ layout(std430, binding = 2) buffer Binding2a { vec4 u_packed_quads_1[]; };
 layout(std430, binding = 2) buffer Binding2b { float u_packed_1[]; };
 
 uint k_mulhi_u32(uint a, uint b) {
-    uint hi, lo;
-    umulExtended(a, b, hi, lo);
-    return hi;
+	uint hi, lo;
+	umulExtended(a, b, hi, lo);
+	return hi;
 }
 
 uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 int k_div_i32(const int a, const int b) {
-    // The least integer over -1 overflows.
-    bool special = b == 0 || b == -1;
-    int q = a / (special ? int(1) : b);
-    return special ? a * b : q;
+	// The least integer over -1 overflows.
+	bool special = b == 0 || b == -1;
+	int q = a / (special ? int(1) : b);
+	return special ? a * b : q;
 }
 
 int k_rem_i32(const int a, const int b) {
-    int r = a - k_div_i32(a, b) * b;
-    return b == 0 ? int(0) : r;
+	int r = a - k_div_i32(a, b) * b;
+	return b == 0 ? int(0) : r;
 }
 
 int k_mod_i32(const int a, const int b) {
-    int r = k_rem_i32(a, b);
-    return r != 0 && (r ^ b) < 0 ? r + b : r;
+	int r = k_rem_i32(a, b);
+	return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-        int t = invocation_1 + group * 256 + run_1 * 128;
-        int t_2 = t * 4;
-        uint t_3 = uint(args.derived_1);
-        int t_4 = args.derived_2 & 31;
-        int t_5 = int(k_shr_u32(k_mulhi_u32(uint(t_2) << 1, t_3), uint(t_4)));
-        int t_6 = args.W * args.H_sends_1;
-        int t_7 = int(uint(t_6) / uint(4));
-        bool t_8 = t < t_7;
-        int H_rows_2 = int(0);
-        if (t_8) H_rows_2 = H_rows_1[t_5];
-        int edge_1 = k_mod_i32(H_rows_2, args.H_length_1);
-        float u_2 = float(0);
-        if (t_8 && edge_1 < args.H_length_1) u_2 = u[args.W * t_5 * -1 + args.W * edge_1 + t_2];
-        int t_9 = int(k_shr_u32(k_mulhi_u32(uint(t_2 + 1) << 1, t_3), uint(t_4)));
-        int H_rows_3 = int(0);
-        if (t_8) H_rows_3 = H_rows_1[t_9];
-        int edge_2 = k_mod_i32(H_rows_3, args.H_length_1);
-        float u_3 = float(0);
-        if (t_8 && edge_2 < args.H_length_1) u_3 = u[args.W * t_9 * -1 + args.W * edge_2 + t_2 + 1];
-        int t_10 = int(k_shr_u32(k_mulhi_u32(uint(t_2 + 2) << 1, t_3), uint(t_4)));
-        int H_rows_4 = int(0);
-        if (t_8) H_rows_4 = H_rows_1[t_10];
-        int edge_3 = k_mod_i32(H_rows_4, args.H_length_1);
-        float u_4 = float(0);
-        if (t_8 && edge_3 < args.H_length_1) u_4 = u[args.W * t_10 * -1 + args.W * edge_3 + t_2 + 2];
-        int t_11 = int(k_shr_u32(k_mulhi_u32(uint(t_2 + 3) << 1, t_3), uint(t_4)));
-        int H_rows_5 = int(0);
-        if (t_8) H_rows_5 = H_rows_1[t_11];
-        int edge_4 = k_mod_i32(H_rows_5, args.H_length_1);
-        float u_5 = float(0);
-        if (t_8 && edge_4 < args.H_length_1) u_5 = u[args.W * t_11 * -1 + args.W * edge_4 + t_2 + 3];
-        if (t_8) {
-            bool t_12 = 0 < args.H_length_1;
-            u_packed_quads_1[t_2 >> 2] = vec4(t_12 ? u_2 : 0.0, t_12 ? u_3 : 0.0, t_12 ? u_4 : 0.0, t_12 ? u_5 : 0.0);
-        }
-    }
-    int t_13 = args.W * args.H_sends_1;
-    int t_14 = int(uint(t_13) / uint(4));
-    int t_15 = t_13 - t_14 * 4;
-    int t_16 = int(uint(t_13) / uint(1024));
-    if (0 < t_15 && group == t_16 + min(t_13 - t_16 * 1024, 1) - 1) {
-        for (int left_1 = invocation_1; left_1 < t_15; left_1 += 128) {
-            int point_1 = t_13 - t_15 + left_1;
-            uint t_17 = uint(args.derived_1);
-            int t_18 = args.derived_2 & 31;
-            int t_19 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_17), uint(t_18)));
-            int H_rows_6 = H_rows_1[t_19];
-            int edge_5 = k_mod_i32(H_rows_6, args.H_length_1);
-            float u_6 = float(0);
-            if (edge_5 < args.H_length_1) u_6 = u[args.W * t_19 * -1 + args.W * edge_5 + point_1];
-            bool t_20 = 0 < args.H_length_1;
-            u_packed_1[point_1] = t_20 ? u_6 : 0.0;
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+		int t = invocation_1 + group * 256 + run_1 * 128;
+		int t_2 = t * 4;
+		uint t_3 = uint(args.derived_1);
+		int t_4 = args.derived_2 & 31;
+		int t_5 = int(k_shr_u32(k_mulhi_u32(uint(t_2) << 1, t_3), uint(t_4)));
+		int t_6 = args.W * args.H_sends_1;
+		int t_7 = int(uint(t_6) / uint(4));
+		bool t_8 = t < t_7;
+		int H_rows_2 = int(0);
+		if (t_8) H_rows_2 = H_rows_1[t_5];
+		int edge_1 = k_mod_i32(H_rows_2, args.H_length_1);
+		float u_2 = float(0);
+		if (t_8 && edge_1 < args.H_length_1) u_2 = u[args.W * t_5 * -1 + args.W * edge_1 + t_2];
+		int t_9 = int(k_shr_u32(k_mulhi_u32(uint(t_2 + 1) << 1, t_3), uint(t_4)));
+		int H_rows_3 = int(0);
+		if (t_8) H_rows_3 = H_rows_1[t_9];
+		int edge_2 = k_mod_i32(H_rows_3, args.H_length_1);
+		float u_3 = float(0);
+		if (t_8 && edge_2 < args.H_length_1) u_3 = u[args.W * t_9 * -1 + args.W * edge_2 + t_2 + 1];
+		int t_10 = int(k_shr_u32(k_mulhi_u32(uint(t_2 + 2) << 1, t_3), uint(t_4)));
+		int H_rows_4 = int(0);
+		if (t_8) H_rows_4 = H_rows_1[t_10];
+		int edge_3 = k_mod_i32(H_rows_4, args.H_length_1);
+		float u_4 = float(0);
+		if (t_8 && edge_3 < args.H_length_1) u_4 = u[args.W * t_10 * -1 + args.W * edge_3 + t_2 + 2];
+		int t_11 = int(k_shr_u32(k_mulhi_u32(uint(t_2 + 3) << 1, t_3), uint(t_4)));
+		int H_rows_5 = int(0);
+		if (t_8) H_rows_5 = H_rows_1[t_11];
+		int edge_4 = k_mod_i32(H_rows_5, args.H_length_1);
+		float u_5 = float(0);
+		if (t_8 && edge_4 < args.H_length_1) u_5 = u[args.W * t_11 * -1 + args.W * edge_4 + t_2 + 3];
+		if (t_8) {
+			bool t_12 = 0 < args.H_length_1;
+			u_packed_quads_1[t_2 >> 2] = vec4(t_12 ? u_2 : 0.0, t_12 ? u_3 : 0.0, t_12 ? u_4 : 0.0, t_12 ? u_5 : 0.0);
+		}
+	}
+	int t_13 = args.W * args.H_sends_1;
+	int t_14 = int(uint(t_13) / uint(4));
+	int t_15 = t_13 - t_14 * 4;
+	int t_16 = int(uint(t_13) / uint(1024));
+	if (0 < t_15 && group == t_16 + min(t_13 - t_16 * 1024, 1) - 1) {
+		for (int left_1 = invocation_1; left_1 < t_15; left_1 += 128) {
+			int point_1 = t_13 - t_15 + left_1;
+			uint t_17 = uint(args.derived_1);
+			int t_18 = args.derived_2 & 31;
+			int t_19 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_17), uint(t_18)));
+			int H_rows_6 = H_rows_1[t_19];
+			int edge_5 = k_mod_i32(H_rows_6, args.H_length_1);
+			float u_6 = float(0);
+			if (edge_5 < args.H_length_1) u_6 = u[args.W * t_19 * -1 + args.W * edge_5 + point_1];
+			bool t_20 = 0 < args.H_length_1;
+			u_packed_1[point_1] = t_20 ? u_6 : 0.0;
+		}
+	}
 }

@@ -13,11 +13,11 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int W;
-    int H_length_1;
-    int derived_1;
-    int derived_2;
+	int groups;
+	int W;
+	int H_length_1;
+	int derived_1;
+	int derived_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float u_2[]; };
@@ -25,153 +25,153 @@ layout(std430, binding = 1) restrict buffer Binding1a { float u_rim_2[]; };
 layout(std430, binding = 2) restrict buffer Binding2a { float u_10[]; };
 
 uint k_mulhi_u32(uint a, uint b) {
-    uint hi, lo;
-    umulExtended(a, b, hi, lo);
-    return hi;
+	uint hi, lo;
+	umulExtended(a, b, hi, lo);
+	return hi;
 }
 
 uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 int k_div_i32(const int a, const int b) {
-    // The least integer over -1 overflows.
-    bool special = b == 0 || b == -1;
-    int q = a / (special ? int(1) : b);
-    return special ? a * b : q;
+	// The least integer over -1 overflows.
+	bool special = b == 0 || b == -1;
+	int q = a / (special ? int(1) : b);
+	return special ? a * b : q;
 }
 
 int k_rem_i32(const int a, const int b) {
-    int r = a - k_div_i32(a, b) * b;
-    return b == 0 ? int(0) : r;
+	int r = a - k_div_i32(a, b) * b;
+	return b == 0 ? int(0) : r;
 }
 
 int k_mod_i32(const int a, const int b) {
-    int r = k_rem_i32(a, b);
-    return r != 0 && (r ^ b) < 0 ? r + b : r;
+	int r = k_rem_i32(a, b);
+	return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    precise float u_rim_1[8];
-    precise float u[8];
-    int t = int(uint(args.W) / uint(256));
-    int t_2 = min((args.W - t * 256) * 4, 1);
-    bool t_3 = group < t + t_2;
-    if (t_3) {
-        if (group < t) {
-            [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
-                int t_4 = invocation_1 + group * 1024;
-                int point_1 = t_4 + run_1 * 128;
-                uint t_5 = uint(args.derived_1);
-                int t_6 = args.derived_2 & 31;
-                int t_7 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_5), uint(t_6)));
-                int t_8 = t_7 < 2 ? t_7 : args.H_length_1 + t_7 - 4;
-                int edge_1 = k_mod_i32(t_8, args.H_length_1);
-                float u_3 = float(0);
-                if (edge_1 < args.H_length_1) u_3 = u_2[args.W * t_7 * -1 + args.W * edge_1 + point_1];
-                bool t_9 = 0 < args.H_length_1;
-                u_rim_1[run_1] = 0 <= t_8 && t_8 < args.H_length_1 ? (t_9 ? u_3 : 0.0) : 0.0;
-            }
-            [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
-                int t_10 = invocation_1 + group * 1024;
-                int point_2 = t_10 + run_2 * 128;
-                u_rim_2[point_2] = u_rim_1[run_2];
-            }
-        } else {
-            for (int run_3 = 0; run_3 < 8; run_3++) {
-                int t_11 = invocation_1 + group * 1024;
-                int t_12 = t_11 + run_3 * 128;
-                uint t_13 = uint(args.derived_1);
-                int t_14 = args.derived_2 & 31;
-                int t_15 = int(k_shr_u32(k_mulhi_u32(uint(t_12) << 1, t_13), uint(t_14)));
-                int t_16 = t_15 < 2 ? t_15 : args.H_length_1 + t_15 - 4;
-                int edge_2 = k_mod_i32(t_16, args.H_length_1);
-                bool t_17 = t_12 < args.W * 4;
-                float u_4 = float(0);
-                if (t_17 && edge_2 < args.H_length_1) u_4 = u_2[args.W * t_15 * -1 + args.W * edge_2 + t_12];
-                if (t_17) {
-                    bool t_18 = 0 < args.H_length_1;
-                    u_rim_2[t_12] = 0 <= t_16 && t_16 < args.H_length_1 ? (t_18 ? u_4 : 0.0) : 0.0;
-                }
-            }
-        }
-    }
-    if (!t_3) {
-        int group_1 = t * -1 - t_2 + group;
-        int t_19 = args.W * args.H_length_1;
-        if (group_1 < int(uint(t_19) / uint(1024))) {
-            [[unroll]] for (int run_4 = 0; run_4 < 8; run_4++) {
-                int t_20 = invocation_1 + group_1 * 1024;
-                int point_3 = t_20 + run_4 * 128;
-                float u_5 = u_2[point_3];
-                int t_21 = args.W * -1;
-                uint t_22 = uint(args.derived_1);
-                int t_23 = args.derived_2 & 31;
-                int t_24 = int(k_shr_u32(k_mulhi_u32(uint(point_3) << 1, t_22), uint(t_23)));
-                int t_25 = t_24 - 1;
-                bool t_26 = 0 <= t_25;
-                float u_6 = float(0);
-                if (t_26) u_6 = u_2[t_21 + point_3];
-                int t_27 = t_24 + 1;
-                float u_7 = float(0);
-                if (0 <= t_27 && t_27 < args.H_length_1) u_7 = u_2[args.W + point_3];
-                int t_28 = point_3 - t_24 * args.W;
-                int t_29 = t_28 - 1;
-                int edge_3 = t_29 < 0 ? args.W + t_28 - 1 : t_29;
-                int t_30 = args.W * t_24;
-                float u_8 = u_2[t_30 + edge_3];
-                int t_31 = t_28 + 1;
-                int edge_4 = t_31 < args.W ? t_31 : t_21 + t_28 + 1;
-                float u_9 = u_2[t_30 + edge_4];
-                int t_32 = args.H_length_1 - 2;
-                u[run_4] = t_26 && t_25 < t_32 ? k_madd_f32(0.2, k_madd_f32(-4.0, u_5, u_6 + u_7 + u_8 + u_9), u_5) : u_5;
-            }
-            [[unroll]] for (int run_5 = 0; run_5 < 8; run_5++) {
-                int t_33 = invocation_1 + group_1 * 1024;
-                int point_4 = t_33 + run_5 * 128;
-                u_10[point_4] = u[run_5];
-            }
-        } else {
-            for (int run_6 = 0; run_6 < 8; run_6++) {
-                int t_34 = invocation_1 + group_1 * 1024;
-                int t_35 = t_34 + run_6 * 128;
-                bool t_36 = t_35 < t_19;
-                float u_11 = float(0);
-                if (t_36) u_11 = u_2[t_35];
-                int t_37 = args.W * -1;
-                uint t_38 = uint(args.derived_1);
-                int t_39 = args.derived_2 & 31;
-                int t_40 = int(k_shr_u32(k_mulhi_u32(uint(t_35) << 1, t_38), uint(t_39)));
-                int t_41 = t_40 - 1;
-                bool t_42 = 0 <= t_41;
-                float u_12 = float(0);
-                if (t_36 && t_42) u_12 = u_2[t_37 + t_35];
-                int t_43 = t_40 + 1;
-                float u_13 = float(0);
-                if (t_36 && (0 <= t_43 && t_43 < args.H_length_1)) u_13 = u_2[args.W + t_35];
-                int t_44 = t_35 - t_40 * args.W;
-                int t_45 = t_44 - 1;
-                int edge_5 = t_45 < 0 ? args.W + t_44 - 1 : t_45;
-                int t_46 = args.W * t_40;
-                float u_14 = float(0);
-                if (t_36) u_14 = u_2[t_46 + edge_5];
-                int t_47 = t_44 + 1;
-                int edge_6 = t_47 < args.W ? t_47 : t_37 + t_44 + 1;
-                float u_15 = float(0);
-                if (t_36) u_15 = u_2[t_46 + edge_6];
-                if (t_36) {
-                    int t_48 = args.H_length_1 - 2;
-                    precise float t_49 = k_madd_f32(0.2, k_madd_f32(-4.0, u_11, u_12 + u_13 + u_14 + u_15), u_11);
-                    u_10[t_35] = t_42 && t_41 < t_48 ? t_49 : u_11;
-                }
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	precise float u_rim_1[8];
+	precise float u[8];
+	int t = int(uint(args.W) / uint(256));
+	int t_2 = min((args.W - t * 256) * 4, 1);
+	bool t_3 = group < t + t_2;
+	if (t_3) {
+		if (group < t) {
+			[[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
+				int t_4 = invocation_1 + group * 1024;
+				int point_1 = t_4 + run_1 * 128;
+				uint t_5 = uint(args.derived_1);
+				int t_6 = args.derived_2 & 31;
+				int t_7 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_5), uint(t_6)));
+				int t_8 = t_7 < 2 ? t_7 : args.H_length_1 + t_7 - 4;
+				int edge_1 = k_mod_i32(t_8, args.H_length_1);
+				float u_3 = float(0);
+				if (edge_1 < args.H_length_1) u_3 = u_2[args.W * t_7 * -1 + args.W * edge_1 + point_1];
+				bool t_9 = 0 < args.H_length_1;
+				u_rim_1[run_1] = 0 <= t_8 && t_8 < args.H_length_1 ? (t_9 ? u_3 : 0.0) : 0.0;
+			}
+			[[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
+				int t_10 = invocation_1 + group * 1024;
+				int point_2 = t_10 + run_2 * 128;
+				u_rim_2[point_2] = u_rim_1[run_2];
+			}
+		} else {
+			for (int run_3 = 0; run_3 < 8; run_3++) {
+				int t_11 = invocation_1 + group * 1024;
+				int t_12 = t_11 + run_3 * 128;
+				uint t_13 = uint(args.derived_1);
+				int t_14 = args.derived_2 & 31;
+				int t_15 = int(k_shr_u32(k_mulhi_u32(uint(t_12) << 1, t_13), uint(t_14)));
+				int t_16 = t_15 < 2 ? t_15 : args.H_length_1 + t_15 - 4;
+				int edge_2 = k_mod_i32(t_16, args.H_length_1);
+				bool t_17 = t_12 < args.W * 4;
+				float u_4 = float(0);
+				if (t_17 && edge_2 < args.H_length_1) u_4 = u_2[args.W * t_15 * -1 + args.W * edge_2 + t_12];
+				if (t_17) {
+					bool t_18 = 0 < args.H_length_1;
+					u_rim_2[t_12] = 0 <= t_16 && t_16 < args.H_length_1 ? (t_18 ? u_4 : 0.0) : 0.0;
+				}
+			}
+		}
+	}
+	if (!t_3) {
+		int group_1 = t * -1 - t_2 + group;
+		int t_19 = args.W * args.H_length_1;
+		if (group_1 < int(uint(t_19) / uint(1024))) {
+			[[unroll]] for (int run_4 = 0; run_4 < 8; run_4++) {
+				int t_20 = invocation_1 + group_1 * 1024;
+				int point_3 = t_20 + run_4 * 128;
+				float u_5 = u_2[point_3];
+				int t_21 = args.W * -1;
+				uint t_22 = uint(args.derived_1);
+				int t_23 = args.derived_2 & 31;
+				int t_24 = int(k_shr_u32(k_mulhi_u32(uint(point_3) << 1, t_22), uint(t_23)));
+				int t_25 = t_24 - 1;
+				bool t_26 = 0 <= t_25;
+				float u_6 = float(0);
+				if (t_26) u_6 = u_2[t_21 + point_3];
+				int t_27 = t_24 + 1;
+				float u_7 = float(0);
+				if (0 <= t_27 && t_27 < args.H_length_1) u_7 = u_2[args.W + point_3];
+				int t_28 = point_3 - t_24 * args.W;
+				int t_29 = t_28 - 1;
+				int edge_3 = t_29 < 0 ? args.W + t_28 - 1 : t_29;
+				int t_30 = args.W * t_24;
+				float u_8 = u_2[t_30 + edge_3];
+				int t_31 = t_28 + 1;
+				int edge_4 = t_31 < args.W ? t_31 : t_21 + t_28 + 1;
+				float u_9 = u_2[t_30 + edge_4];
+				int t_32 = args.H_length_1 - 2;
+				u[run_4] = t_26 && t_25 < t_32 ? k_madd_f32(0.2, k_madd_f32(-4.0, u_5, u_6 + u_7 + u_8 + u_9), u_5) : u_5;
+			}
+			[[unroll]] for (int run_5 = 0; run_5 < 8; run_5++) {
+				int t_33 = invocation_1 + group_1 * 1024;
+				int point_4 = t_33 + run_5 * 128;
+				u_10[point_4] = u[run_5];
+			}
+		} else {
+			for (int run_6 = 0; run_6 < 8; run_6++) {
+				int t_34 = invocation_1 + group_1 * 1024;
+				int t_35 = t_34 + run_6 * 128;
+				bool t_36 = t_35 < t_19;
+				float u_11 = float(0);
+				if (t_36) u_11 = u_2[t_35];
+				int t_37 = args.W * -1;
+				uint t_38 = uint(args.derived_1);
+				int t_39 = args.derived_2 & 31;
+				int t_40 = int(k_shr_u32(k_mulhi_u32(uint(t_35) << 1, t_38), uint(t_39)));
+				int t_41 = t_40 - 1;
+				bool t_42 = 0 <= t_41;
+				float u_12 = float(0);
+				if (t_36 && t_42) u_12 = u_2[t_37 + t_35];
+				int t_43 = t_40 + 1;
+				float u_13 = float(0);
+				if (t_36 && (0 <= t_43 && t_43 < args.H_length_1)) u_13 = u_2[args.W + t_35];
+				int t_44 = t_35 - t_40 * args.W;
+				int t_45 = t_44 - 1;
+				int edge_5 = t_45 < 0 ? args.W + t_44 - 1 : t_45;
+				int t_46 = args.W * t_40;
+				float u_14 = float(0);
+				if (t_36) u_14 = u_2[t_46 + edge_5];
+				int t_47 = t_44 + 1;
+				int edge_6 = t_47 < args.W ? t_47 : t_37 + t_44 + 1;
+				float u_15 = float(0);
+				if (t_36) u_15 = u_2[t_46 + edge_6];
+				if (t_36) {
+					int t_48 = args.H_length_1 - 2;
+					precise float t_49 = k_madd_f32(0.2, k_madd_f32(-4.0, u_11, u_12 + u_13 + u_14 + u_15), u_11);
+					u_10[t_35] = t_42 && t_41 < t_48 ? t_49 : u_11;
+				}
+			}
+		}
+	}
 }

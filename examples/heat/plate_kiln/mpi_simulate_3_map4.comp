@@ -13,11 +13,11 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int W4;
-    int H_length_1;
-    int derived_1;
-    int derived_2;
+	int groups;
+	int W4;
+	int H_length_1;
+	int derived_1;
+	int derived_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 u_quads_1[]; };
@@ -26,100 +26,100 @@ layout(std430, binding = 1) restrict buffer Binding1a { vec4 u_rim_quads_1[]; };
 layout(std430, binding = 2) restrict buffer Binding2a { vec4 u_quads_2[]; };
 
 uint k_mulhi_u32(uint a, uint b) {
-    uint hi, lo;
-    umulExtended(a, b, hi, lo);
-    return hi;
+	uint hi, lo;
+	umulExtended(a, b, hi, lo);
+	return hi;
 }
 
 uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 int k_div_i32(const int a, const int b) {
-    // The least integer over -1 overflows.
-    bool special = b == 0 || b == -1;
-    int q = a / (special ? int(1) : b);
-    return special ? a * b : q;
+	// The least integer over -1 overflows.
+	bool special = b == 0 || b == -1;
+	int q = a / (special ? int(1) : b);
+	return special ? a * b : q;
 }
 
 int k_rem_i32(const int a, const int b) {
-    int r = a - k_div_i32(a, b) * b;
-    return b == 0 ? int(0) : r;
+	int r = a - k_div_i32(a, b) * b;
+	return b == 0 ? int(0) : r;
 }
 
 int k_mod_i32(const int a, const int b) {
-    int r = k_rem_i32(a, b);
-    return r != 0 && (r ^ b) < 0 ? r + b : r;
+	int r = k_rem_i32(a, b);
+	return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = int(uint(args.W4) / uint(64));
-    int t_2 = min((args.W4 - t * 64) * 16, 1);
-    bool t_3 = group < t + t_2;
-    if (t_3) {
-        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-            int t_4 = invocation_1 + group * 256 + run_1 * 128;
-            uint t_5 = uint(args.derived_1);
-            int t_6 = args.derived_2 & 31;
-            int t_7 = int(k_shr_u32(k_mulhi_u32(uint(t_4) << 1, t_5), uint(t_6)));
-            int t_8 = t_7 < 2 ? t_7 : args.H_length_1 + t_7 - 4;
-            int edge_1 = k_mod_i32(t_8, args.H_length_1);
-            int t_9 = t_4 * 4;
-            int t_10 = args.W4 * 4;
-            bool t_11 = t_4 < t_10;
-            vec4 u = vec4(0);
-            if (t_11 && edge_1 < args.H_length_1) u = u_quads_1[(args.W4 * t_7 * -4 + args.W4 * edge_1 * 4 + t_9) >> 2];
-            if (t_11) {
-                bool t_12 = 0 <= t_8 && t_8 < args.H_length_1;
-                bool t_13 = 0 < args.H_length_1;
-                u_rim_quads_1[t_9 >> 2] = vec4(t_12 ? (t_13 ? u.x : 0.0) : 0.0, t_12 ? (t_13 ? u.y : 0.0) : 0.0, t_12 ? (t_13 ? u.z : 0.0) : 0.0, t_12 ? (t_13 ? u.w : 0.0) : 0.0);
-            }
-        }
-    }
-    if (!t_3) {
-        int group_1 = t * -1 - t_2 + group;
-        [[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
-            int t_14 = invocation_1 + group_1 * 256 + run_2 * 128;
-            int t_15 = t_14 * 4;
-            bool t_16 = t_14 < args.H_length_1 * args.W4;
-            vec4 u_2 = vec4(0);
-            if (t_16) u_2 = u_quads_1[t_15 >> 2];
-            int t_17 = args.W4 * -4;
-            uint t_18 = uint(args.derived_1);
-            int t_19 = args.derived_2 & 31;
-            int t_20 = int(k_shr_u32(k_mulhi_u32(uint(t_14) << 1, t_18), uint(t_19)));
-            int t_21 = t_20 - 1;
-            bool t_22 = 0 <= t_21;
-            vec4 u_3 = vec4(0);
-            if (t_16 && t_22) u_3 = u_quads_1[(t_17 + t_15) >> 2];
-            int t_23 = args.W4 * 4;
-            int t_24 = t_20 + 1;
-            vec4 u_4 = vec4(0);
-            if (t_16 && (0 <= t_24 && t_24 < args.H_length_1)) u_4 = u_quads_1[(t_23 + t_15) >> 2];
-            int t_25 = t_14 - t_20 * args.W4;
-            int t_26 = t_25 * 4;
-            int edge_2 = t_25 < 1 ? t_23 + t_26 - 1 : t_26 - 1;
-            int t_27 = args.W4 * t_20 * 4;
-            float u_6 = float(0);
-            if (t_16) u_6 = u_5[t_27 + edge_2];
-            int edge_3 = t_25 < args.W4 - 1 ? t_26 + 4 : t_17 + t_26 + 4;
-            float u_7 = float(0);
-            if (t_16) u_7 = u_5[t_27 + edge_3];
-            if (t_16) {
-                bool t_28 = t_22 && t_21 < args.H_length_1 - 2;
-                precise float t_29 = k_madd_f32(0.2, k_madd_f32(-4.0, u_2.x, u_3.x + u_4.x + u_6 + u_2.y), u_2.x);
-                precise float t_30 = k_madd_f32(0.2, k_madd_f32(-4.0, u_2.y, u_3.y + u_4.y + u_2.x + u_2.z), u_2.y);
-                precise float t_31 = k_madd_f32(0.2, k_madd_f32(-4.0, u_2.z, u_3.z + u_4.z + u_2.y + u_2.w), u_2.z);
-                precise float t_32 = k_madd_f32(0.2, k_madd_f32(-4.0, u_2.w, u_3.w + u_4.w + u_2.z + u_7), u_2.w);
-                u_quads_2[t_15 >> 2] = vec4(t_28 ? t_29 : u_2.x, t_28 ? t_30 : u_2.y, t_28 ? t_31 : u_2.z, t_28 ? t_32 : u_2.w);
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = int(uint(args.W4) / uint(64));
+	int t_2 = min((args.W4 - t * 64) * 16, 1);
+	bool t_3 = group < t + t_2;
+	if (t_3) {
+		[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+			int t_4 = invocation_1 + group * 256 + run_1 * 128;
+			uint t_5 = uint(args.derived_1);
+			int t_6 = args.derived_2 & 31;
+			int t_7 = int(k_shr_u32(k_mulhi_u32(uint(t_4) << 1, t_5), uint(t_6)));
+			int t_8 = t_7 < 2 ? t_7 : args.H_length_1 + t_7 - 4;
+			int edge_1 = k_mod_i32(t_8, args.H_length_1);
+			int t_9 = t_4 * 4;
+			int t_10 = args.W4 * 4;
+			bool t_11 = t_4 < t_10;
+			vec4 u = vec4(0);
+			if (t_11 && edge_1 < args.H_length_1) u = u_quads_1[(args.W4 * t_7 * -4 + args.W4 * edge_1 * 4 + t_9) >> 2];
+			if (t_11) {
+				bool t_12 = 0 <= t_8 && t_8 < args.H_length_1;
+				bool t_13 = 0 < args.H_length_1;
+				u_rim_quads_1[t_9 >> 2] = vec4(t_12 ? (t_13 ? u.x : 0.0) : 0.0, t_12 ? (t_13 ? u.y : 0.0) : 0.0, t_12 ? (t_13 ? u.z : 0.0) : 0.0, t_12 ? (t_13 ? u.w : 0.0) : 0.0);
+			}
+		}
+	}
+	if (!t_3) {
+		int group_1 = t * -1 - t_2 + group;
+		[[unroll]] for (int run_2 = 0; run_2 < 2; run_2++) {
+			int t_14 = invocation_1 + group_1 * 256 + run_2 * 128;
+			int t_15 = t_14 * 4;
+			bool t_16 = t_14 < args.H_length_1 * args.W4;
+			vec4 u_2 = vec4(0);
+			if (t_16) u_2 = u_quads_1[t_15 >> 2];
+			int t_17 = args.W4 * -4;
+			uint t_18 = uint(args.derived_1);
+			int t_19 = args.derived_2 & 31;
+			int t_20 = int(k_shr_u32(k_mulhi_u32(uint(t_14) << 1, t_18), uint(t_19)));
+			int t_21 = t_20 - 1;
+			bool t_22 = 0 <= t_21;
+			vec4 u_3 = vec4(0);
+			if (t_16 && t_22) u_3 = u_quads_1[(t_17 + t_15) >> 2];
+			int t_23 = args.W4 * 4;
+			int t_24 = t_20 + 1;
+			vec4 u_4 = vec4(0);
+			if (t_16 && (0 <= t_24 && t_24 < args.H_length_1)) u_4 = u_quads_1[(t_23 + t_15) >> 2];
+			int t_25 = t_14 - t_20 * args.W4;
+			int t_26 = t_25 * 4;
+			int edge_2 = t_25 < 1 ? t_23 + t_26 - 1 : t_26 - 1;
+			int t_27 = args.W4 * t_20 * 4;
+			float u_6 = float(0);
+			if (t_16) u_6 = u_5[t_27 + edge_2];
+			int edge_3 = t_25 < args.W4 - 1 ? t_26 + 4 : t_17 + t_26 + 4;
+			float u_7 = float(0);
+			if (t_16) u_7 = u_5[t_27 + edge_3];
+			if (t_16) {
+				bool t_28 = t_22 && t_21 < args.H_length_1 - 2;
+				precise float t_29 = k_madd_f32(0.2, k_madd_f32(-4.0, u_2.x, u_3.x + u_4.x + u_6 + u_2.y), u_2.x);
+				precise float t_30 = k_madd_f32(0.2, k_madd_f32(-4.0, u_2.y, u_3.y + u_4.y + u_2.x + u_2.z), u_2.y);
+				precise float t_31 = k_madd_f32(0.2, k_madd_f32(-4.0, u_2.z, u_3.z + u_4.z + u_2.y + u_2.w), u_2.z);
+				precise float t_32 = k_madd_f32(0.2, k_madd_f32(-4.0, u_2.w, u_3.w + u_4.w + u_2.z + u_7), u_2.w);
+				u_quads_2[t_15 >> 2] = vec4(t_28 ? t_29 : u_2.x, t_28 ? t_30 : u_2.y, t_28 ? t_31 : u_2.z, t_28 ? t_32 : u_2.w);
+			}
+		}
+	}
 }

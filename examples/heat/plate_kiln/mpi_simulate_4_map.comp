@@ -12,9 +12,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int W;
-    int H_length_1;
+	int groups;
+	int W;
+	int H_length_1;
 } args;
 
 layout(std430, binding = 0) restrict buffer Binding0a { float u[]; };
@@ -22,97 +22,97 @@ layout(std430, binding = 1) restrict readonly buffer Binding1a { float u_ghost_1
 layout(std430, binding = 2) restrict readonly buffer Binding2a { float u_rim_1[]; };
 
 int k_div_i32(const int a, const int b) {
-    // The least integer over -1 overflows.
-    bool special = b == 0 || b == -1;
-    int q = a / (special ? int(1) : b);
-    return special ? a * b : q;
+	// The least integer over -1 overflows.
+	bool special = b == 0 || b == -1;
+	int q = a / (special ? int(1) : b);
+	return special ? a * b : q;
 }
 
 int k_rem_i32(const int a, const int b) {
-    int r = a - k_div_i32(a, b) * b;
-    return b == 0 ? int(0) : r;
+	int r = a - k_div_i32(a, b) * b;
+	return b == 0 ? int(0) : r;
 }
 
 int k_mod_i32(const int a, const int b) {
-    int r = k_rem_i32(a, b);
-    return r != 0 && (r ^ b) < 0 ? r + b : r;
+	int r = k_rem_i32(a, b);
+	return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = args.W * min(args.H_length_1, 1);
-    if (group < int(uint(t) / uint(1024))) {
-        [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
-            int t_2 = invocation_1 + group * 1024;
-            int point_1 = t_2 + run_1 * 128;
-            bool t_3 = 0 < args.H_length_1;
-            float u_2 = float(0);
-            if (t_3) u_2 = u[point_1];
-            float u_ghost_2 = u_ghost_1[point_1];
-            int t_4 = args.H_length_1 * -1;
-            int t_5 = k_mod_i32(t_4 + 2, 2);
-            float u_ghost_3 = u_ghost_1[args.W * t_5 + point_1];
-            int t_6 = min(2, args.H_length_1);
-            int t_7 = k_mod_i32(1 < t_6 ? 1 : t_4 + 5, 4);
-            float u_rim_2 = u_rim_1[args.W * t_7 + point_1];
-            int t_8 = k_mod_i32(0 < t_6 ? 0 : t_4 + 4, 4);
-            int t_9 = point_1 - 1;
-            int edge_1 = t_9 < 0 ? args.W + point_1 - 1 : t_9;
-            int t_10 = args.W * t_8;
-            float u_rim_3 = u_rim_1[t_10 + edge_1];
-            int t_11 = point_1 + 1;
-            int t_12 = args.W * -1;
-            int edge_2 = t_11 < args.W ? t_11 : t_12 + point_1 + 1;
-            float u_rim_4 = u_rim_1[t_10 + edge_2];
-            float u_rim_5 = u_rim_1[t_10 + point_1];
-            bool t_13 = args.H_length_1 <= 1;
-            precise float t_14 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_5, u_ghost_2 + (t_13 ? u_ghost_3 : u_rim_2) + u_rim_3 + u_rim_4), u_2);
-            u[point_1] = t_14;
-        }
-    } else {
-        for (int run_2 = 0; run_2 < 8; run_2++) {
-            int t_15 = invocation_1 + group * 1024;
-            int t_16 = t_15 + run_2 * 128;
-            bool t_17 = t_16 < t;
-            bool t_18 = 0 < args.H_length_1;
-            float u_3 = float(0);
-            if (t_17 && t_18) u_3 = u[t_16];
-            float u_ghost_4 = float(0);
-            if (t_17) u_ghost_4 = u_ghost_1[t_16];
-            int t_19 = args.H_length_1 * -1;
-            int t_20 = k_mod_i32(t_19 + 2, 2);
-            float u_ghost_5 = float(0);
-            if (t_17) u_ghost_5 = u_ghost_1[args.W * t_20 + t_16];
-            int t_21 = min(2, args.H_length_1);
-            int t_22 = k_mod_i32(1 < t_21 ? 1 : t_19 + 5, 4);
-            float u_rim_6 = float(0);
-            if (t_17) u_rim_6 = u_rim_1[args.W * t_22 + t_16];
-            int t_23 = k_mod_i32(0 < t_21 ? 0 : t_19 + 4, 4);
-            int t_24 = t_16 - 1;
-            int edge_3 = t_24 < 0 ? args.W + t_16 - 1 : t_24;
-            int t_25 = args.W * t_23;
-            float u_rim_7 = float(0);
-            if (t_17) u_rim_7 = u_rim_1[t_25 + edge_3];
-            int t_26 = t_16 + 1;
-            int t_27 = args.W * -1;
-            int edge_4 = t_26 < args.W ? t_26 : t_27 + t_16 + 1;
-            float u_rim_8 = float(0);
-            if (t_17) u_rim_8 = u_rim_1[t_25 + edge_4];
-            float u_rim_9 = float(0);
-            if (t_17) u_rim_9 = u_rim_1[t_25 + t_16];
-            if (t_17) {
-                bool t_28 = args.H_length_1 <= 1;
-                precise float t_29 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_9, u_ghost_4 + (t_28 ? u_ghost_5 : u_rim_6) + u_rim_7 + u_rim_8), u_3);
-                u[t_16] = t_29;
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = args.W * min(args.H_length_1, 1);
+	if (group < int(uint(t) / uint(1024))) {
+		[[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
+			int t_2 = invocation_1 + group * 1024;
+			int point_1 = t_2 + run_1 * 128;
+			bool t_3 = 0 < args.H_length_1;
+			float u_2 = float(0);
+			if (t_3) u_2 = u[point_1];
+			float u_ghost_2 = u_ghost_1[point_1];
+			int t_4 = args.H_length_1 * -1;
+			int t_5 = k_mod_i32(t_4 + 2, 2);
+			float u_ghost_3 = u_ghost_1[args.W * t_5 + point_1];
+			int t_6 = min(2, args.H_length_1);
+			int t_7 = k_mod_i32(1 < t_6 ? 1 : t_4 + 5, 4);
+			float u_rim_2 = u_rim_1[args.W * t_7 + point_1];
+			int t_8 = k_mod_i32(0 < t_6 ? 0 : t_4 + 4, 4);
+			int t_9 = point_1 - 1;
+			int edge_1 = t_9 < 0 ? args.W + point_1 - 1 : t_9;
+			int t_10 = args.W * t_8;
+			float u_rim_3 = u_rim_1[t_10 + edge_1];
+			int t_11 = point_1 + 1;
+			int t_12 = args.W * -1;
+			int edge_2 = t_11 < args.W ? t_11 : t_12 + point_1 + 1;
+			float u_rim_4 = u_rim_1[t_10 + edge_2];
+			float u_rim_5 = u_rim_1[t_10 + point_1];
+			bool t_13 = args.H_length_1 <= 1;
+			precise float t_14 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_5, u_ghost_2 + (t_13 ? u_ghost_3 : u_rim_2) + u_rim_3 + u_rim_4), u_2);
+			u[point_1] = t_14;
+		}
+	} else {
+		for (int run_2 = 0; run_2 < 8; run_2++) {
+			int t_15 = invocation_1 + group * 1024;
+			int t_16 = t_15 + run_2 * 128;
+			bool t_17 = t_16 < t;
+			bool t_18 = 0 < args.H_length_1;
+			float u_3 = float(0);
+			if (t_17 && t_18) u_3 = u[t_16];
+			float u_ghost_4 = float(0);
+			if (t_17) u_ghost_4 = u_ghost_1[t_16];
+			int t_19 = args.H_length_1 * -1;
+			int t_20 = k_mod_i32(t_19 + 2, 2);
+			float u_ghost_5 = float(0);
+			if (t_17) u_ghost_5 = u_ghost_1[args.W * t_20 + t_16];
+			int t_21 = min(2, args.H_length_1);
+			int t_22 = k_mod_i32(1 < t_21 ? 1 : t_19 + 5, 4);
+			float u_rim_6 = float(0);
+			if (t_17) u_rim_6 = u_rim_1[args.W * t_22 + t_16];
+			int t_23 = k_mod_i32(0 < t_21 ? 0 : t_19 + 4, 4);
+			int t_24 = t_16 - 1;
+			int edge_3 = t_24 < 0 ? args.W + t_16 - 1 : t_24;
+			int t_25 = args.W * t_23;
+			float u_rim_7 = float(0);
+			if (t_17) u_rim_7 = u_rim_1[t_25 + edge_3];
+			int t_26 = t_16 + 1;
+			int t_27 = args.W * -1;
+			int edge_4 = t_26 < args.W ? t_26 : t_27 + t_16 + 1;
+			float u_rim_8 = float(0);
+			if (t_17) u_rim_8 = u_rim_1[t_25 + edge_4];
+			float u_rim_9 = float(0);
+			if (t_17) u_rim_9 = u_rim_1[t_25 + t_16];
+			if (t_17) {
+				bool t_28 = args.H_length_1 <= 1;
+				precise float t_29 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_9, u_ghost_4 + (t_28 ? u_ghost_5 : u_rim_6) + u_rim_7 + u_rim_8), u_3);
+				u[t_16] = t_29;
+			}
+		}
+	}
 }

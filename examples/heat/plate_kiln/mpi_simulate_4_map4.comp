@@ -12,9 +12,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int H_length_1;
-    int W4;
+	int groups;
+	int H_length_1;
+	int W4;
 } args;
 
 layout(std430, binding = 0) restrict buffer Binding0a { vec4 u_quads_1[]; };
@@ -23,65 +23,65 @@ layout(std430, binding = 2) restrict readonly buffer Binding2a { vec4 u_rim_quad
 layout(std430, binding = 2) restrict readonly buffer Binding2b { float u_rim_2[]; };
 
 int k_div_i32(const int a, const int b) {
-    // The least integer over -1 overflows.
-    bool special = b == 0 || b == -1;
-    int q = a / (special ? int(1) : b);
-    return special ? a * b : q;
+	// The least integer over -1 overflows.
+	bool special = b == 0 || b == -1;
+	int q = a / (special ? int(1) : b);
+	return special ? a * b : q;
 }
 
 int k_rem_i32(const int a, const int b) {
-    int r = a - k_div_i32(a, b) * b;
-    return b == 0 ? int(0) : r;
+	int r = a - k_div_i32(a, b) * b;
+	return b == 0 ? int(0) : r;
 }
 
 int k_mod_i32(const int a, const int b) {
-    int r = k_rem_i32(a, b);
-    return r != 0 && (r ^ b) < 0 ? r + b : r;
+	int r = k_rem_i32(a, b);
+	return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-        int t = invocation_1 + group * 256 + run_1 * 128;
-        int t_2 = t * 4;
-        bool t_3 = t < min(args.H_length_1, 1) * args.W4;
-        vec4 u = vec4(0);
-        if (t_3 && 0 < args.H_length_1) u = u_quads_1[t_2 >> 2];
-        vec4 u_ghost_1 = vec4(0);
-        if (t_3) u_ghost_1 = u_ghost_quads_1[t_2 >> 2];
-        int t_4 = args.H_length_1 * -1;
-        int edge_1 = k_mod_i32(t_4 + 2, 2);
-        vec4 u_ghost_2 = vec4(0);
-        if (t_3) u_ghost_2 = u_ghost_quads_1[(args.W4 * edge_1 * 4 + t_2) >> 2];
-        int t_5 = min(2, args.H_length_1);
-        int edge_2 = k_mod_i32(1 < t_5 ? 1 : t_4 + 5, 4);
-        vec4 u_rim_1 = vec4(0);
-        if (t_3) u_rim_1 = u_rim_quads_1[(args.W4 * edge_2 * 4 + t_2) >> 2];
-        int edge_3 = k_mod_i32(0 < t_5 ? 0 : t_4 + 4, 4);
-        int edge_4 = t < 1 ? args.W4 * 4 + t_2 - 1 : t_2 - 1;
-        int t_6 = args.W4 * edge_3 * 4;
-        float u_rim_3 = float(0);
-        if (t_3) u_rim_3 = u_rim_2[t_6 + edge_4];
-        vec4 u_rim_4 = vec4(0);
-        if (t_3) u_rim_4 = u_rim_quads_1[(t_6 + t_2) >> 2];
-        int edge_5 = t < args.W4 - 1 ? t_2 + 4 : args.W4 * -4 + t_2 + 4;
-        float u_rim_5 = float(0);
-        if (t_3) u_rim_5 = u_rim_2[t_6 + edge_5];
-        if (t_3) {
-            bool t_7 = args.H_length_1 <= 1;
-            precise float t_8 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.x, u_ghost_1.x + (t_7 ? u_ghost_2.x : u_rim_1.x) + u_rim_3 + u_rim_4.y), u.x);
-            precise float t_9 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.y, u_ghost_1.y + (t_7 ? u_ghost_2.y : u_rim_1.y) + u_rim_4.x + u_rim_4.z), u.y);
-            precise float t_10 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.z, u_ghost_1.z + (t_7 ? u_ghost_2.z : u_rim_1.z) + u_rim_4.y + u_rim_4.w), u.z);
-            precise float t_11 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.w, u_ghost_1.w + (t_7 ? u_ghost_2.w : u_rim_1.w) + u_rim_4.z + u_rim_5), u.w);
-            u_quads_1[t_2 >> 2] = vec4(t_8, t_9, t_10, t_11);
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+		int t = invocation_1 + group * 256 + run_1 * 128;
+		int t_2 = t * 4;
+		bool t_3 = t < min(args.H_length_1, 1) * args.W4;
+		vec4 u = vec4(0);
+		if (t_3 && 0 < args.H_length_1) u = u_quads_1[t_2 >> 2];
+		vec4 u_ghost_1 = vec4(0);
+		if (t_3) u_ghost_1 = u_ghost_quads_1[t_2 >> 2];
+		int t_4 = args.H_length_1 * -1;
+		int edge_1 = k_mod_i32(t_4 + 2, 2);
+		vec4 u_ghost_2 = vec4(0);
+		if (t_3) u_ghost_2 = u_ghost_quads_1[(args.W4 * edge_1 * 4 + t_2) >> 2];
+		int t_5 = min(2, args.H_length_1);
+		int edge_2 = k_mod_i32(1 < t_5 ? 1 : t_4 + 5, 4);
+		vec4 u_rim_1 = vec4(0);
+		if (t_3) u_rim_1 = u_rim_quads_1[(args.W4 * edge_2 * 4 + t_2) >> 2];
+		int edge_3 = k_mod_i32(0 < t_5 ? 0 : t_4 + 4, 4);
+		int edge_4 = t < 1 ? args.W4 * 4 + t_2 - 1 : t_2 - 1;
+		int t_6 = args.W4 * edge_3 * 4;
+		float u_rim_3 = float(0);
+		if (t_3) u_rim_3 = u_rim_2[t_6 + edge_4];
+		vec4 u_rim_4 = vec4(0);
+		if (t_3) u_rim_4 = u_rim_quads_1[(t_6 + t_2) >> 2];
+		int edge_5 = t < args.W4 - 1 ? t_2 + 4 : args.W4 * -4 + t_2 + 4;
+		float u_rim_5 = float(0);
+		if (t_3) u_rim_5 = u_rim_2[t_6 + edge_5];
+		if (t_3) {
+			bool t_7 = args.H_length_1 <= 1;
+			precise float t_8 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.x, u_ghost_1.x + (t_7 ? u_ghost_2.x : u_rim_1.x) + u_rim_3 + u_rim_4.y), u.x);
+			precise float t_9 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.y, u_ghost_1.y + (t_7 ? u_ghost_2.y : u_rim_1.y) + u_rim_4.x + u_rim_4.z), u.y);
+			precise float t_10 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.z, u_ghost_1.z + (t_7 ? u_ghost_2.z : u_rim_1.z) + u_rim_4.y + u_rim_4.w), u.z);
+			precise float t_11 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.w, u_ghost_1.w + (t_7 ? u_ghost_2.w : u_rim_1.w) + u_rim_4.z + u_rim_5), u.w);
+			u_quads_1[t_2 >> 2] = vec4(t_8, t_9, t_10, t_11);
+		}
+	}
 }

@@ -12,9 +12,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int W;
-    int H_length_1;
+	int groups;
+	int W;
+	int H_length_1;
 } args;
 
 layout(std430, binding = 0) restrict buffer Binding0a { float u[]; };
@@ -22,110 +22,110 @@ layout(std430, binding = 1) restrict readonly buffer Binding1a { float u_rim_1[]
 layout(std430, binding = 2) restrict readonly buffer Binding2a { float u_ghost_1[]; };
 
 int k_div_i32(const int a, const int b) {
-    // The least integer over -1 overflows.
-    bool special = b == 0 || b == -1;
-    int q = a / (special ? int(1) : b);
-    return special ? a * b : q;
+	// The least integer over -1 overflows.
+	bool special = b == 0 || b == -1;
+	int q = a / (special ? int(1) : b);
+	return special ? a * b : q;
 }
 
 int k_rem_i32(const int a, const int b) {
-    int r = a - k_div_i32(a, b) * b;
-    return b == 0 ? int(0) : r;
+	int r = a - k_div_i32(a, b) * b;
+	return b == 0 ? int(0) : r;
 }
 
 int k_mod_i32(const int a, const int b) {
-    int r = k_rem_i32(a, b);
-    return r != 0 && (r ^ b) < 0 ? r + b : r;
+	int r = k_rem_i32(a, b);
+	return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = max(1, args.H_length_1 - 1);
-    int t_2 = args.W * max(args.H_length_1 - t, 0);
-    int t_3 = int(uint(t_2) / uint(1024));
-    int tile_1 = t_3 + min(t_2 - t_3 * 1024, 1) - group - 1;
-    if (tile_1 < t_3) {
-        [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
-            int t_4 = invocation_1 + tile_1 * 1024;
-            int point_1 = t_4 + run_1 * 128;
-            int t_5 = args.W * t;
-            int t_6 = t_5 + point_1;
-            bool t_7 = t < args.H_length_1;
-            float u_2 = float(0);
-            if (t_7) u_2 = u[t_6];
-            int t_8 = t - 1;
-            int t_9 = min(2, args.H_length_1);
-            int t_10 = args.H_length_1 * -1 + t;
-            int t_11 = k_mod_i32(t_8 < t_9 ? t_8 : t_10 + 3, 4);
-            float u_rim_2 = u_rim_1[args.W * t_11 + point_1];
-            int t_12 = args.W * args.H_length_1;
-            int t_13 = t_12 * -1 + t_5 + args.W * 2;
-            int t_14 = t_10 + 2;
-            bool t_15 = 0 <= t_14 && t_14 < 2;
-            float u_ghost_2 = float(0);
-            if (t_15) u_ghost_2 = u_ghost_1[t_13 + point_1];
-            int t_16 = k_mod_i32(t < t_9 ? t : t_10 + 4, 4);
-            int t_17 = point_1 - 1;
-            int t_18 = args.W + point_1;
-            int edge_1 = t_17 < 0 ? t_18 - 1 : t_17;
-            int t_19 = args.W * t_16;
-            float u_rim_3 = u_rim_1[t_19 + edge_1];
-            int t_20 = point_1 + 1;
-            int t_21 = args.W * -1;
-            int edge_2 = t_20 < 0 ? t_18 + 1 : (t_20 < args.W ? t_20 : t_21 + point_1 + 1);
-            float u_rim_4 = u_rim_1[t_19 + edge_2];
-            float u_rim_5 = u_rim_1[t_19 + point_1];
-            precise float t_22 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_5, u_rim_2 + u_ghost_2 + u_rim_3 + u_rim_4), u_2);
-            u[t_6] = t_22;
-        }
-    } else {
-        for (int run_2 = 0; run_2 < 8; run_2++) {
-            int t_23 = invocation_1 + tile_1 * 1024;
-            int t_24 = t_23 + run_2 * 128;
-            int t_25 = args.W * t;
-            int t_26 = t_25 + t_24;
-            int t_27 = args.W * args.H_length_1;
-            bool t_28 = t_24 < t_27 - t_25;
-            bool t_29 = t < args.H_length_1;
-            float u_3 = float(0);
-            if (t_28 && t_29) u_3 = u[t_26];
-            int t_30 = t - 1;
-            int t_31 = min(2, args.H_length_1);
-            int t_32 = args.H_length_1 * -1 + t;
-            int t_33 = k_mod_i32(t_30 < t_31 ? t_30 : t_32 + 3, 4);
-            float u_rim_6 = float(0);
-            if (t_28) u_rim_6 = u_rim_1[args.W * t_33 + t_24];
-            int t_34 = t_27 * -1 + t_25 + args.W * 2;
-            int t_35 = t_32 + 2;
-            bool t_36 = 0 <= t_35 && t_35 < 2;
-            float u_ghost_3 = float(0);
-            if (t_28 && t_36) u_ghost_3 = u_ghost_1[t_34 + t_24];
-            int t_37 = k_mod_i32(t < t_31 ? t : t_32 + 4, 4);
-            int t_38 = t_24 - 1;
-            int t_39 = args.W + t_24;
-            int edge_3 = t_38 < 0 ? t_39 - 1 : t_38;
-            int t_40 = args.W * t_37;
-            float u_rim_7 = float(0);
-            if (t_28) u_rim_7 = u_rim_1[t_40 + edge_3];
-            int t_41 = t_24 + 1;
-            int t_42 = args.W * -1;
-            int edge_4 = t_41 < 0 ? t_39 + 1 : (t_41 < args.W ? t_41 : t_42 + t_24 + 1);
-            float u_rim_8 = float(0);
-            if (t_28) u_rim_8 = u_rim_1[t_40 + edge_4];
-            float u_rim_9 = float(0);
-            if (t_28) u_rim_9 = u_rim_1[t_40 + t_24];
-            if (t_28) {
-                precise float t_43 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_9, u_rim_6 + u_ghost_3 + u_rim_7 + u_rim_8), u_3);
-                u[t_26] = t_43;
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = max(1, args.H_length_1 - 1);
+	int t_2 = args.W * max(args.H_length_1 - t, 0);
+	int t_3 = int(uint(t_2) / uint(1024));
+	int tile_1 = t_3 + min(t_2 - t_3 * 1024, 1) - group - 1;
+	if (tile_1 < t_3) {
+		[[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
+			int t_4 = invocation_1 + tile_1 * 1024;
+			int point_1 = t_4 + run_1 * 128;
+			int t_5 = args.W * t;
+			int t_6 = t_5 + point_1;
+			bool t_7 = t < args.H_length_1;
+			float u_2 = float(0);
+			if (t_7) u_2 = u[t_6];
+			int t_8 = t - 1;
+			int t_9 = min(2, args.H_length_1);
+			int t_10 = args.H_length_1 * -1 + t;
+			int t_11 = k_mod_i32(t_8 < t_9 ? t_8 : t_10 + 3, 4);
+			float u_rim_2 = u_rim_1[args.W * t_11 + point_1];
+			int t_12 = args.W * args.H_length_1;
+			int t_13 = t_12 * -1 + t_5 + args.W * 2;
+			int t_14 = t_10 + 2;
+			bool t_15 = 0 <= t_14 && t_14 < 2;
+			float u_ghost_2 = float(0);
+			if (t_15) u_ghost_2 = u_ghost_1[t_13 + point_1];
+			int t_16 = k_mod_i32(t < t_9 ? t : t_10 + 4, 4);
+			int t_17 = point_1 - 1;
+			int t_18 = args.W + point_1;
+			int edge_1 = t_17 < 0 ? t_18 - 1 : t_17;
+			int t_19 = args.W * t_16;
+			float u_rim_3 = u_rim_1[t_19 + edge_1];
+			int t_20 = point_1 + 1;
+			int t_21 = args.W * -1;
+			int edge_2 = t_20 < 0 ? t_18 + 1 : (t_20 < args.W ? t_20 : t_21 + point_1 + 1);
+			float u_rim_4 = u_rim_1[t_19 + edge_2];
+			float u_rim_5 = u_rim_1[t_19 + point_1];
+			precise float t_22 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_5, u_rim_2 + u_ghost_2 + u_rim_3 + u_rim_4), u_2);
+			u[t_6] = t_22;
+		}
+	} else {
+		for (int run_2 = 0; run_2 < 8; run_2++) {
+			int t_23 = invocation_1 + tile_1 * 1024;
+			int t_24 = t_23 + run_2 * 128;
+			int t_25 = args.W * t;
+			int t_26 = t_25 + t_24;
+			int t_27 = args.W * args.H_length_1;
+			bool t_28 = t_24 < t_27 - t_25;
+			bool t_29 = t < args.H_length_1;
+			float u_3 = float(0);
+			if (t_28 && t_29) u_3 = u[t_26];
+			int t_30 = t - 1;
+			int t_31 = min(2, args.H_length_1);
+			int t_32 = args.H_length_1 * -1 + t;
+			int t_33 = k_mod_i32(t_30 < t_31 ? t_30 : t_32 + 3, 4);
+			float u_rim_6 = float(0);
+			if (t_28) u_rim_6 = u_rim_1[args.W * t_33 + t_24];
+			int t_34 = t_27 * -1 + t_25 + args.W * 2;
+			int t_35 = t_32 + 2;
+			bool t_36 = 0 <= t_35 && t_35 < 2;
+			float u_ghost_3 = float(0);
+			if (t_28 && t_36) u_ghost_3 = u_ghost_1[t_34 + t_24];
+			int t_37 = k_mod_i32(t < t_31 ? t : t_32 + 4, 4);
+			int t_38 = t_24 - 1;
+			int t_39 = args.W + t_24;
+			int edge_3 = t_38 < 0 ? t_39 - 1 : t_38;
+			int t_40 = args.W * t_37;
+			float u_rim_7 = float(0);
+			if (t_28) u_rim_7 = u_rim_1[t_40 + edge_3];
+			int t_41 = t_24 + 1;
+			int t_42 = args.W * -1;
+			int edge_4 = t_41 < 0 ? t_39 + 1 : (t_41 < args.W ? t_41 : t_42 + t_24 + 1);
+			float u_rim_8 = float(0);
+			if (t_28) u_rim_8 = u_rim_1[t_40 + edge_4];
+			float u_rim_9 = float(0);
+			if (t_28) u_rim_9 = u_rim_1[t_40 + t_24];
+			if (t_28) {
+				precise float t_43 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_9, u_rim_6 + u_ghost_3 + u_rim_7 + u_rim_8), u_3);
+				u[t_26] = t_43;
+			}
+		}
+	}
 }

@@ -12,9 +12,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int H_length_1;
-    int W4;
+	int groups;
+	int H_length_1;
+	int W4;
 } args;
 
 layout(std430, binding = 0) restrict buffer Binding0a { vec4 u_quads_1[]; };
@@ -23,76 +23,76 @@ layout(std430, binding = 1) restrict readonly buffer Binding1b { float u_rim_2[]
 layout(std430, binding = 2) restrict readonly buffer Binding2a { vec4 u_ghost_quads_1[]; };
 
 int k_div_i32(const int a, const int b) {
-    // The least integer over -1 overflows.
-    bool special = b == 0 || b == -1;
-    int q = a / (special ? int(1) : b);
-    return special ? a * b : q;
+	// The least integer over -1 overflows.
+	bool special = b == 0 || b == -1;
+	int q = a / (special ? int(1) : b);
+	return special ? a * b : q;
 }
 
 int k_rem_i32(const int a, const int b) {
-    int r = a - k_div_i32(a, b) * b;
-    return b == 0 ? int(0) : r;
+	int r = a - k_div_i32(a, b) * b;
+	return b == 0 ? int(0) : r;
 }
 
 int k_mod_i32(const int a, const int b) {
-    int r = k_rem_i32(a, b);
-    return r != 0 && (r ^ b) < 0 ? r + b : r;
+	int r = k_rem_i32(a, b);
+	return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = max(1, args.H_length_1 - 1);
-    int t_2 = max(args.H_length_1 - t, 0) * args.W4;
-    int t_3 = int(uint(t_2) / uint(256));
-    int tile_1 = t_3 + min((t_2 - t_3 * 256) * 4, 1) - group - 1;
-    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-        int t_4 = invocation_1 + tile_1 * 256 + run_1 * 128;
-        int t_5 = t * args.W4;
-        int t_6 = t_5 * 4;
-        int t_7 = t_4 * 4;
-        int t_8 = t_6 + t_7;
-        int t_9 = args.H_length_1 * args.W4;
-        bool t_10 = t_4 < t_9 - t_5;
-        vec4 u = vec4(0);
-        if (t_10 && t < args.H_length_1) u = u_quads_1[t_8 >> 2];
-        int t_11 = t - 1;
-        int t_12 = min(2, args.H_length_1);
-        int t_13 = args.H_length_1 * -1 + t;
-        int edge_1 = k_mod_i32(t_11 < t_12 ? t_11 : t_13 + 3, 4);
-        vec4 u_rim_1 = vec4(0);
-        if (t_10) u_rim_1 = u_rim_quads_1[(args.W4 * edge_1 * 4 + t_7) >> 2];
-        int t_14 = t_13 + 2;
-        vec4 u_ghost_1 = vec4(0);
-        if (t_10 && (0 <= t_14 && t_14 < 2)) u_ghost_1 = u_ghost_quads_1[(t_9 * -4 + t_6 + args.W4 * 8 + t_7) >> 2];
-        int edge_2 = k_mod_i32(t < t_12 ? t : t_13 + 4, 4);
-        int t_15 = t_7 - 1;
-        int t_16 = args.W4 * 4;
-        int t_17 = t_16 + t_7;
-        int t_18 = args.W4 * -4 + t_7;
-        int edge_3 = t_15 < 0 ? t_17 - 1 : (t_15 < t_16 ? t_15 : t_18 - 1);
-        int t_19 = args.W4 * edge_2 * 4;
-        float u_rim_3 = float(0);
-        if (t_10) u_rim_3 = u_rim_2[t_19 + edge_3];
-        vec4 u_rim_4 = vec4(0);
-        if (t_10) u_rim_4 = u_rim_quads_1[(t_19 + t_7) >> 2];
-        int t_20 = t_7 + 4;
-        int edge_4 = t_20 < 0 ? t_17 + 4 : (t_20 < t_16 ? t_20 : t_18 + 4);
-        float u_rim_5 = float(0);
-        if (t_10) u_rim_5 = u_rim_2[t_19 + edge_4];
-        if (t_10) {
-            precise float t_21 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.x, u_rim_1.x + u_ghost_1.x + u_rim_3 + u_rim_4.y), u.x);
-            precise float t_22 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.y, u_rim_1.y + u_ghost_1.y + u_rim_4.x + u_rim_4.z), u.y);
-            precise float t_23 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.z, u_rim_1.z + u_ghost_1.z + u_rim_4.y + u_rim_4.w), u.z);
-            precise float t_24 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.w, u_rim_1.w + u_ghost_1.w + u_rim_4.z + u_rim_5), u.w);
-            u_quads_1[t_8 >> 2] = vec4(t_21, t_22, t_23, t_24);
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = max(1, args.H_length_1 - 1);
+	int t_2 = max(args.H_length_1 - t, 0) * args.W4;
+	int t_3 = int(uint(t_2) / uint(256));
+	int tile_1 = t_3 + min((t_2 - t_3 * 256) * 4, 1) - group - 1;
+	[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+		int t_4 = invocation_1 + tile_1 * 256 + run_1 * 128;
+		int t_5 = t * args.W4;
+		int t_6 = t_5 * 4;
+		int t_7 = t_4 * 4;
+		int t_8 = t_6 + t_7;
+		int t_9 = args.H_length_1 * args.W4;
+		bool t_10 = t_4 < t_9 - t_5;
+		vec4 u = vec4(0);
+		if (t_10 && t < args.H_length_1) u = u_quads_1[t_8 >> 2];
+		int t_11 = t - 1;
+		int t_12 = min(2, args.H_length_1);
+		int t_13 = args.H_length_1 * -1 + t;
+		int edge_1 = k_mod_i32(t_11 < t_12 ? t_11 : t_13 + 3, 4);
+		vec4 u_rim_1 = vec4(0);
+		if (t_10) u_rim_1 = u_rim_quads_1[(args.W4 * edge_1 * 4 + t_7) >> 2];
+		int t_14 = t_13 + 2;
+		vec4 u_ghost_1 = vec4(0);
+		if (t_10 && (0 <= t_14 && t_14 < 2)) u_ghost_1 = u_ghost_quads_1[(t_9 * -4 + t_6 + args.W4 * 8 + t_7) >> 2];
+		int edge_2 = k_mod_i32(t < t_12 ? t : t_13 + 4, 4);
+		int t_15 = t_7 - 1;
+		int t_16 = args.W4 * 4;
+		int t_17 = t_16 + t_7;
+		int t_18 = args.W4 * -4 + t_7;
+		int edge_3 = t_15 < 0 ? t_17 - 1 : (t_15 < t_16 ? t_15 : t_18 - 1);
+		int t_19 = args.W4 * edge_2 * 4;
+		float u_rim_3 = float(0);
+		if (t_10) u_rim_3 = u_rim_2[t_19 + edge_3];
+		vec4 u_rim_4 = vec4(0);
+		if (t_10) u_rim_4 = u_rim_quads_1[(t_19 + t_7) >> 2];
+		int t_20 = t_7 + 4;
+		int edge_4 = t_20 < 0 ? t_17 + 4 : (t_20 < t_16 ? t_20 : t_18 + 4);
+		float u_rim_5 = float(0);
+		if (t_10) u_rim_5 = u_rim_2[t_19 + edge_4];
+		if (t_10) {
+			precise float t_21 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.x, u_rim_1.x + u_ghost_1.x + u_rim_3 + u_rim_4.y), u.x);
+			precise float t_22 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.y, u_rim_1.y + u_ghost_1.y + u_rim_4.x + u_rim_4.z), u.y);
+			precise float t_23 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.z, u_rim_1.z + u_ghost_1.z + u_rim_4.y + u_rim_4.w), u.z);
+			precise float t_24 = k_madd_f32(0.2, k_madd_f32(-4.0, u_rim_4.w, u_rim_1.w + u_ghost_1.w + u_rim_4.z + u_rim_5), u.w);
+			u_quads_1[t_8 >> 2] = vec4(t_21, t_22, t_23, t_24);
+		}
+	}
 }

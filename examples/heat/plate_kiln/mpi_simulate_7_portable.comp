@@ -14,11 +14,11 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int parts_1;
-    int parts_2;
-    int H_length_1;
-    int W;
+	int groups;
+	int parts_1;
+	int parts_2;
+	int H_length_1;
+	int W;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float average_part_parts_1[]; };
@@ -30,82 +30,82 @@ layout(std430, binding = 4) restrict buffer Binding4a { float peak_part_1[]; };
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 float k_reduce_max_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = k_max_f32(x, other);
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = k_max_f32(x, other);
+		barrier();
+	}
+	return x;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = int(uint(args.parts_1) / uint(512));
-    float sum_1 = 0.0;
-    for (int pass_1 = 0; pass_1 < t; pass_1++) {
-        precise float sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            float average_part_parts_2 = average_part_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
-            sum_2 = average_part_parts_2 + sum_2;
-        }
-        sum_1 = sum_2;
-    }
-    int t_2 = args.parts_1 - t * 512;
-    precise float sum_3 = sum_1;
-    for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
-        int k = args.parts_1 - t_2 + left_1;
-        float average_part_parts_3 = average_part_parts_1[k];
-        sum_3 = average_part_parts_3 + sum_3;
-    }
-    float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
-    int t_3 = int(uint(args.parts_2) / uint(512));
-    float max_1 = uintBitsToFloat(0xFF800000u);
-    for (int pass_2 = 0; pass_2 < t_3; pass_2++) {
-        float max_2 = max_1;
-        [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
-            float peak_part_parts_2 = peak_part_parts_1[invocation_1 + pass_2 * 512 + run_2 * 128];
-            max_2 = k_max_f32(peak_part_parts_2, max_2);
-        }
-        max_1 = max_2;
-    }
-    int t_4 = args.parts_2 - t_3 * 512;
-    float max_3 = max_1;
-    for (int left_2 = invocation_1; left_2 < t_4; left_2 += 128) {
-        int k_2 = args.parts_2 - t_4 + left_2;
-        float peak_part_parts_3 = peak_part_parts_1[k_2];
-        max_3 = k_max_f32(peak_part_parts_3, max_3);
-    }
-    float combined_2 = k_reduce_max_f32(max_3, 128, 1);
-    int tile_1 = group * -1;
-    if (invocation_1 + tile_1 * 128 < 1) {
-        average_part_1[0] = combined_1;
-        precise float t_5 = float(args.H_length_1) * float(args.W);
-        average_part2_1[0] = t_5;
-        peak_part_1[0] = combined_2;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = int(uint(args.parts_1) / uint(512));
+	float sum_1 = 0.0;
+	for (int pass_1 = 0; pass_1 < t; pass_1++) {
+		precise float sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			float average_part_parts_2 = average_part_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+			sum_2 = average_part_parts_2 + sum_2;
+		}
+		sum_1 = sum_2;
+	}
+	int t_2 = args.parts_1 - t * 512;
+	precise float sum_3 = sum_1;
+	for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
+		int k = args.parts_1 - t_2 + left_1;
+		float average_part_parts_3 = average_part_parts_1[k];
+		sum_3 = average_part_parts_3 + sum_3;
+	}
+	float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
+	int t_3 = int(uint(args.parts_2) / uint(512));
+	float max_1 = uintBitsToFloat(0xFF800000u);
+	for (int pass_2 = 0; pass_2 < t_3; pass_2++) {
+		float max_2 = max_1;
+		[[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+			float peak_part_parts_2 = peak_part_parts_1[invocation_1 + pass_2 * 512 + run_2 * 128];
+			max_2 = k_max_f32(peak_part_parts_2, max_2);
+		}
+		max_1 = max_2;
+	}
+	int t_4 = args.parts_2 - t_3 * 512;
+	float max_3 = max_1;
+	for (int left_2 = invocation_1; left_2 < t_4; left_2 += 128) {
+		int k_2 = args.parts_2 - t_4 + left_2;
+		float peak_part_parts_3 = peak_part_parts_1[k_2];
+		max_3 = k_max_f32(peak_part_parts_3, max_3);
+	}
+	float combined_2 = k_reduce_max_f32(max_3, 128, 1);
+	int tile_1 = group * -1;
+	if (invocation_1 + tile_1 * 128 < 1) {
+		average_part_1[0] = combined_1;
+		precise float t_5 = float(args.H_length_1) * float(args.W);
+		average_part2_1[0] = t_5;
+		peak_part_1[0] = combined_2;
+	}
 }

@@ -14,9 +14,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int W;
-    int H_length_1;
+	int groups;
+	int W;
+	int H_length_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float average_total_1[]; };
@@ -30,12 +30,12 @@ layout(std430, binding = 6) restrict buffer Binding6a { uint pixels_1[]; };
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -46,41 +46,41 @@ float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || is
 float k_min_f32(const float a, const float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 
 int k_saturate_i32_f32(float x) {
-    int n = int(max(x, -2.1474836e+09));
-    n = x >= 2.1474836e+09 ? 2147483647 : n;
-    return isnan(x) ? int(0) : n;
+	int n = int(max(x, -2.1474836e+09));
+	n = x >= 2.1474836e+09 ? 2147483647 : n;
+	return isnan(x) ? int(0) : n;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    bool t = group < 1;
-    if (t) {
-        float average_total_2 = average_total_1[0];
-        float average_total2_2 = average_total2_1[0];
-        float peak_total_2 = peak_total_1[0];
-        if (invocation_1 + group * 128 < 1) {
-            precise float t_2 = k_div_f32(average_total_2, average_total2_2);
-            average_1[0] = t_2;
-            peak_1[0] = peak_total_2;
-        }
-    }
-    if (!t) {
-        int group_1 = group - 1;
-        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-            int t_3 = invocation_1 + group_1 * 256 + run_1 * 128;
-            bool t_4 = t_3 < args.W * args.H_length_1;
-            float u_2 = float(0);
-            if (t_4) u_2 = u[t_3];
-            float peak_total_3 = peak_total_1[0];
-            if (t_4) {
-                precise float t_5 = k_div_f32(3.0 * u_2, peak_total_3);
-                precise float t_6 = 255.0 * k_min_f32(k_max_f32(t_5 - k_zero_f32(), 0.0), 1.0);
-                precise float t_7 = 255.0 * k_min_f32(k_max_f32(t_5 - 1.0, 0.0), 1.0);
-                precise float t_8 = 255.0 * k_min_f32(k_max_f32(t_5 - 2.0, 0.0), 1.0);
-                pixels_1[t_3 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_6)), uint(k_saturate_i32_f32(t_7)), 8, 8), uint(k_saturate_i32_f32(t_8)), 16, 8), uint(255), 24, 8));
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	bool t = group < 1;
+	if (t) {
+		float average_total_2 = average_total_1[0];
+		float average_total2_2 = average_total2_1[0];
+		float peak_total_2 = peak_total_1[0];
+		if (invocation_1 + group * 128 < 1) {
+			precise float t_2 = k_div_f32(average_total_2, average_total2_2);
+			average_1[0] = t_2;
+			peak_1[0] = peak_total_2;
+		}
+	}
+	if (!t) {
+		int group_1 = group - 1;
+		[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+			int t_3 = invocation_1 + group_1 * 256 + run_1 * 128;
+			bool t_4 = t_3 < args.W * args.H_length_1;
+			float u_2 = float(0);
+			if (t_4) u_2 = u[t_3];
+			float peak_total_3 = peak_total_1[0];
+			if (t_4) {
+				precise float t_5 = k_div_f32(3.0 * u_2, peak_total_3);
+				precise float t_6 = 255.0 * k_min_f32(k_max_f32(t_5 - k_zero_f32(), 0.0), 1.0);
+				precise float t_7 = 255.0 * k_min_f32(k_max_f32(t_5 - 1.0, 0.0), 1.0);
+				precise float t_8 = 255.0 * k_min_f32(k_max_f32(t_5 - 2.0, 0.0), 1.0);
+				pixels_1[t_3 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_6)), uint(k_saturate_i32_f32(t_7)), 8, 8), uint(k_saturate_i32_f32(t_8)), 16, 8), uint(255), 24, 8));
+			}
+		}
+	}
 }

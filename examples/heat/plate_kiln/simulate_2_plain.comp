@@ -12,105 +12,105 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int H;
-    int W;
-    int derived_1;
-    int derived_2;
+	int groups;
+	int H;
+	int W;
+	int derived_1;
+	int derived_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float u_2[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { float u_8[]; };
 
 uint k_mulhi_u32(uint a, uint b) {
-    uint hi, lo;
-    umulExtended(a, b, hi, lo);
-    return hi;
+	uint hi, lo;
+	umulExtended(a, b, hi, lo);
+	return hi;
 }
 
 uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    precise float u[8];
-    int t = args.H * args.W;
-    if (group < int(uint(t) / uint(1024))) {
-        [[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
-            int t_2 = invocation_1 + group * 1024;
-            int point_1 = t_2 + run_1 * 128;
-            float u_3 = u_2[point_1];
-            uint t_3 = uint(args.derived_1);
-            int t_4 = args.derived_2 & 31;
-            int t_5 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_3), uint(t_4)));
-            int t_6 = t_5 - 1;
-            int t_7 = args.H + t_5;
-            int edge_1 = t_6 < 0 ? t_7 - 1 : t_6;
-            int t_8 = args.W * t_5;
-            int t_9 = t_8 * -1;
-            float u_4 = u_2[t_9 + args.W * edge_1 + point_1];
-            int t_10 = t_5 + 1;
-            int t_11 = args.H * -1;
-            int edge_2 = t_10 < 0 ? t_7 + 1 : (t_10 < args.H ? t_10 : t_11 + t_5 + 1);
-            float u_5 = u_2[t_9 + args.W * edge_2 + point_1];
-            int t_12 = point_1 - t_5 * args.W;
-            int t_13 = t_12 - 1;
-            int edge_3 = t_13 < 0 ? args.W + t_12 - 1 : t_13;
-            float u_6 = u_2[t_8 + edge_3];
-            int t_14 = t_12 + 1;
-            int t_15 = args.W * -1;
-            int edge_4 = t_14 < args.W ? t_14 : t_15 + t_12 + 1;
-            float u_7 = u_2[t_8 + edge_4];
-            u[run_1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_3, u_4 + u_5 + u_6 + u_7), u_3);
-        }
-        [[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
-            int t_16 = invocation_1 + group * 1024;
-            int point_2 = t_16 + run_2 * 128;
-            u_8[point_2] = u[run_2];
-        }
-    } else {
-        for (int run_3 = 0; run_3 < 8; run_3++) {
-            int t_17 = invocation_1 + group * 1024;
-            int t_18 = t_17 + run_3 * 128;
-            bool t_19 = t_18 < t;
-            float u_9 = float(0);
-            if (t_19) u_9 = u_2[t_18];
-            uint t_20 = uint(args.derived_1);
-            int t_21 = args.derived_2 & 31;
-            int t_22 = int(k_shr_u32(k_mulhi_u32(uint(t_18) << 1, t_20), uint(t_21)));
-            int t_23 = t_22 - 1;
-            int t_24 = args.H + t_22;
-            int edge_5 = t_23 < 0 ? t_24 - 1 : t_23;
-            int t_25 = args.W * t_22;
-            int t_26 = t_25 * -1;
-            float u_10 = float(0);
-            if (t_19) u_10 = u_2[t_26 + args.W * edge_5 + t_18];
-            int t_27 = t_22 + 1;
-            int t_28 = args.H * -1;
-            int edge_6 = t_27 < 0 ? t_24 + 1 : (t_27 < args.H ? t_27 : t_28 + t_22 + 1);
-            float u_11 = float(0);
-            if (t_19) u_11 = u_2[t_26 + args.W * edge_6 + t_18];
-            int t_29 = t_18 - t_22 * args.W;
-            int t_30 = t_29 - 1;
-            int edge_7 = t_30 < 0 ? args.W + t_29 - 1 : t_30;
-            float u_12 = float(0);
-            if (t_19) u_12 = u_2[t_25 + edge_7];
-            int t_31 = t_29 + 1;
-            int t_32 = args.W * -1;
-            int edge_8 = t_31 < args.W ? t_31 : t_32 + t_29 + 1;
-            float u_13 = float(0);
-            if (t_19) u_13 = u_2[t_25 + edge_8];
-            if (t_19) {
-                precise float t_33 = k_madd_f32(0.2, k_madd_f32(-4.0, u_9, u_10 + u_11 + u_12 + u_13), u_9);
-                u_8[t_18] = t_33;
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	precise float u[8];
+	int t = args.H * args.W;
+	if (group < int(uint(t) / uint(1024))) {
+		[[unroll]] for (int run_1 = 0; run_1 < 8; run_1++) {
+			int t_2 = invocation_1 + group * 1024;
+			int point_1 = t_2 + run_1 * 128;
+			float u_3 = u_2[point_1];
+			uint t_3 = uint(args.derived_1);
+			int t_4 = args.derived_2 & 31;
+			int t_5 = int(k_shr_u32(k_mulhi_u32(uint(point_1) << 1, t_3), uint(t_4)));
+			int t_6 = t_5 - 1;
+			int t_7 = args.H + t_5;
+			int edge_1 = t_6 < 0 ? t_7 - 1 : t_6;
+			int t_8 = args.W * t_5;
+			int t_9 = t_8 * -1;
+			float u_4 = u_2[t_9 + args.W * edge_1 + point_1];
+			int t_10 = t_5 + 1;
+			int t_11 = args.H * -1;
+			int edge_2 = t_10 < 0 ? t_7 + 1 : (t_10 < args.H ? t_10 : t_11 + t_5 + 1);
+			float u_5 = u_2[t_9 + args.W * edge_2 + point_1];
+			int t_12 = point_1 - t_5 * args.W;
+			int t_13 = t_12 - 1;
+			int edge_3 = t_13 < 0 ? args.W + t_12 - 1 : t_13;
+			float u_6 = u_2[t_8 + edge_3];
+			int t_14 = t_12 + 1;
+			int t_15 = args.W * -1;
+			int edge_4 = t_14 < args.W ? t_14 : t_15 + t_12 + 1;
+			float u_7 = u_2[t_8 + edge_4];
+			u[run_1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_3, u_4 + u_5 + u_6 + u_7), u_3);
+		}
+		[[unroll]] for (int run_2 = 0; run_2 < 8; run_2++) {
+			int t_16 = invocation_1 + group * 1024;
+			int point_2 = t_16 + run_2 * 128;
+			u_8[point_2] = u[run_2];
+		}
+	} else {
+		for (int run_3 = 0; run_3 < 8; run_3++) {
+			int t_17 = invocation_1 + group * 1024;
+			int t_18 = t_17 + run_3 * 128;
+			bool t_19 = t_18 < t;
+			float u_9 = float(0);
+			if (t_19) u_9 = u_2[t_18];
+			uint t_20 = uint(args.derived_1);
+			int t_21 = args.derived_2 & 31;
+			int t_22 = int(k_shr_u32(k_mulhi_u32(uint(t_18) << 1, t_20), uint(t_21)));
+			int t_23 = t_22 - 1;
+			int t_24 = args.H + t_22;
+			int edge_5 = t_23 < 0 ? t_24 - 1 : t_23;
+			int t_25 = args.W * t_22;
+			int t_26 = t_25 * -1;
+			float u_10 = float(0);
+			if (t_19) u_10 = u_2[t_26 + args.W * edge_5 + t_18];
+			int t_27 = t_22 + 1;
+			int t_28 = args.H * -1;
+			int edge_6 = t_27 < 0 ? t_24 + 1 : (t_27 < args.H ? t_27 : t_28 + t_22 + 1);
+			float u_11 = float(0);
+			if (t_19) u_11 = u_2[t_26 + args.W * edge_6 + t_18];
+			int t_29 = t_18 - t_22 * args.W;
+			int t_30 = t_29 - 1;
+			int edge_7 = t_30 < 0 ? args.W + t_29 - 1 : t_30;
+			float u_12 = float(0);
+			if (t_19) u_12 = u_2[t_25 + edge_7];
+			int t_31 = t_29 + 1;
+			int t_32 = args.W * -1;
+			int edge_8 = t_31 < args.W ? t_31 : t_32 + t_29 + 1;
+			float u_13 = float(0);
+			if (t_19) u_13 = u_2[t_25 + edge_8];
+			if (t_19) {
+				precise float t_33 = k_madd_f32(0.2, k_madd_f32(-4.0, u_9, u_10 + u_11 + u_12 + u_13), u_9);
+				u_8[t_18] = t_33;
+			}
+		}
+	}
 }

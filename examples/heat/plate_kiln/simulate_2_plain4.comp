@@ -12,11 +12,11 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int H;
-    int W4;
-    int derived_1;
-    int derived_2;
+	int groups;
+	int H;
+	int W4;
+	int derived_1;
+	int derived_2;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 u_quads_1[]; };
@@ -24,56 +24,56 @@ layout(std430, binding = 0) restrict readonly buffer Binding0b { float u_4[]; };
 layout(std430, binding = 1) restrict buffer Binding1a { vec4 u_quads_2[]; };
 
 uint k_mulhi_u32(uint a, uint b) {
-    uint hi, lo;
-    umulExtended(a, b, hi, lo);
-    return hi;
+	uint hi, lo;
+	umulExtended(a, b, hi, lo);
+	return hi;
 }
 
 uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-        int t = invocation_1 + group * 256 + run_1 * 128;
-        int t_2 = t * 4;
-        bool t_3 = t < args.H * args.W4;
-        vec4 u = vec4(0);
-        if (t_3) u = u_quads_1[t_2 >> 2];
-        int t_4 = int(k_shr_u32(k_mulhi_u32(uint(t) << 1, uint(args.derived_1)), uint(args.derived_2 & 31)));
-        int t_5 = t_4 - 1;
-        int t_6 = args.H + t_4;
-        int edge_1 = t_5 < 0 ? t_6 - 1 : t_5;
-        int t_7 = args.W4 * t_4;
-        int t_8 = t_7 * -4;
-        vec4 u_2 = vec4(0);
-        if (t_3) u_2 = u_quads_1[(t_8 + args.W4 * edge_1 * 4 + t_2) >> 2];
-        int t_9 = t_4 + 1;
-        int edge_2 = t_9 < 0 ? t_6 + 1 : (t_9 < args.H ? t_9 : args.H * -1 + t_4 + 1);
-        vec4 u_3 = vec4(0);
-        if (t_3) u_3 = u_quads_1[(t_8 + args.W4 * edge_2 * 4 + t_2) >> 2];
-        int t_10 = t - t_4 * args.W4;
-        int t_11 = t_10 * 4;
-        int edge_3 = t_10 < 1 ? args.W4 * 4 + t_11 - 1 : t_11 - 1;
-        int t_12 = t_7 * 4;
-        float u_5 = float(0);
-        if (t_3) u_5 = u_4[t_12 + edge_3];
-        int edge_4 = t_10 < args.W4 - 1 ? t_11 + 4 : args.W4 * -4 + t_11 + 4;
-        float u_6 = float(0);
-        if (t_3) u_6 = u_4[t_12 + edge_4];
-        if (t_3) {
-            precise float t_13 = k_madd_f32(0.2, k_madd_f32(-4.0, u.x, u_2.x + u_3.x + u_5 + u.y), u.x);
-            precise float t_14 = k_madd_f32(0.2, k_madd_f32(-4.0, u.y, u_2.y + u_3.y + u.x + u.z), u.y);
-            precise float t_15 = k_madd_f32(0.2, k_madd_f32(-4.0, u.z, u_2.z + u_3.z + u.y + u.w), u.z);
-            precise float t_16 = k_madd_f32(0.2, k_madd_f32(-4.0, u.w, u_2.w + u_3.w + u.z + u_6), u.w);
-            u_quads_2[t_2 >> 2] = vec4(t_13, t_14, t_15, t_16);
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+		int t = invocation_1 + group * 256 + run_1 * 128;
+		int t_2 = t * 4;
+		bool t_3 = t < args.H * args.W4;
+		vec4 u = vec4(0);
+		if (t_3) u = u_quads_1[t_2 >> 2];
+		int t_4 = int(k_shr_u32(k_mulhi_u32(uint(t) << 1, uint(args.derived_1)), uint(args.derived_2 & 31)));
+		int t_5 = t_4 - 1;
+		int t_6 = args.H + t_4;
+		int edge_1 = t_5 < 0 ? t_6 - 1 : t_5;
+		int t_7 = args.W4 * t_4;
+		int t_8 = t_7 * -4;
+		vec4 u_2 = vec4(0);
+		if (t_3) u_2 = u_quads_1[(t_8 + args.W4 * edge_1 * 4 + t_2) >> 2];
+		int t_9 = t_4 + 1;
+		int edge_2 = t_9 < 0 ? t_6 + 1 : (t_9 < args.H ? t_9 : args.H * -1 + t_4 + 1);
+		vec4 u_3 = vec4(0);
+		if (t_3) u_3 = u_quads_1[(t_8 + args.W4 * edge_2 * 4 + t_2) >> 2];
+		int t_10 = t - t_4 * args.W4;
+		int t_11 = t_10 * 4;
+		int edge_3 = t_10 < 1 ? args.W4 * 4 + t_11 - 1 : t_11 - 1;
+		int t_12 = t_7 * 4;
+		float u_5 = float(0);
+		if (t_3) u_5 = u_4[t_12 + edge_3];
+		int edge_4 = t_10 < args.W4 - 1 ? t_11 + 4 : args.W4 * -4 + t_11 + 4;
+		float u_6 = float(0);
+		if (t_3) u_6 = u_4[t_12 + edge_4];
+		if (t_3) {
+			precise float t_13 = k_madd_f32(0.2, k_madd_f32(-4.0, u.x, u_2.x + u_3.x + u_5 + u.y), u.x);
+			precise float t_14 = k_madd_f32(0.2, k_madd_f32(-4.0, u.y, u_2.y + u_3.y + u.x + u.z), u.y);
+			precise float t_15 = k_madd_f32(0.2, k_madd_f32(-4.0, u.z, u_2.z + u_3.z + u.y + u.w), u.z);
+			precise float t_16 = k_madd_f32(0.2, k_madd_f32(-4.0, u.w, u_2.w + u_3.w + u.z + u_6), u.w);
+			u_quads_2[t_2 >> 2] = vec4(t_13, t_14, t_15, t_16);
+		}
+	}
 }

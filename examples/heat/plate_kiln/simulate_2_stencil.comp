@@ -16,14 +16,14 @@ layout(constant_id = 4) const int core_1 = 1;
 layout(constant_id = 5) const int size_1 = 1;
 
 layout(push_constant) uniform Args {
-    int groups;
-    int W;
-    int H;
-    int derived_1;
-    int derived_2;
-    int pass_1;
-    int derived_3;
-    int derived_4;
+	int groups;
+	int W;
+	int H;
+	int derived_1;
+	int derived_2;
+	int pass_1;
+	int derived_3;
+	int derived_4;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float u_2[]; };
@@ -33,14 +33,14 @@ shared uvec4 edges_quads_1[(size_1 * 8 + 3) / 4];
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 uint k_mulhi_u32(uint a, uint b) {
-    uint hi, lo;
-    umulExtended(a, b, hi, lo);
-    return hi;
+	uint hi, lo;
+	umulExtended(a, b, hi, lo);
+	return hi;
 }
 
 uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
@@ -50,317 +50,317 @@ float k_shuffle_f32(const float x, const int lane) { return uintBitsToFloat(subg
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 int k_div_i32(const int a, const int b) {
-    // The least integer over -1 overflows.
-    bool special = b == 0 || b == -1;
-    int q = a / (special ? int(1) : b);
-    return special ? a * b : q;
+	// The least integer over -1 overflows.
+	bool special = b == 0 || b == -1;
+	int q = a / (special ? int(1) : b);
+	return special ? a * b : q;
 }
 
 int k_rem_i32(const int a, const int b) {
-    int r = a - k_div_i32(a, b) * b;
-    return b == 0 ? int(0) : r;
+	int r = a - k_div_i32(a, b) * b;
+	return b == 0 ? int(0) : r;
 }
 
 int k_mod_i32(const int a, const int b) {
-    int r = k_rem_i32(a, b);
-    return r != 0 && (r ^ b) < 0 ? r + b : r;
+	int r = k_rem_i32(a, b);
+	return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int steps_1 = int(params_1[0]);
-    precise float u[84];
-    precise float next_u_1[48];
-    int t = int(uint(invocation_1) / uint(subgroup_1));
-    int t_2 = int(k_shr_u32(k_mulhi_u32(uint(group) << 1, uint(args.derived_3)), uint(args.derived_4 & 31)));
-    int t_3 = t_2 * 80;
-    int t_4 = core_1 * 4;
-    int t_5 = int(uint(args.W) / uint(t_4));
-    int t_6 = core_1 * (group - t_2 * (t_5 + min(args.W - t_5 * t_4, 1)));
-    if (0 < t_2 && t_3 + 87 < args.H - 4 && 0 < t_6 - 2 && t_6 + subgroup_1 - 3 < int(uint(args.W) / uint(4)) - 1) {
-        int t_7 = t * 12;
-        int t_8 = t_7 + t_3;
-        int row_1 = t_8 - 8;
-        int t_9 = invocation_1 - t * subgroup_1;
-        int run_1 = t_6 + t_9 - 2;
-        [[unroll]] for (int r = 0; r < 12; r++) {
-            int t_10 = args.W * row_1;
-            int t_11 = run_1 * 4;
-            int t_12 = t_10 + args.W * r + t_11;
-            float u_3 = u_2[t_12];
-            int t_13 = r * 6;
-            u[t_13 + 7] = u_3;
-            float u_4 = u_2[t_12 + 1];
-            u[t_13 + 8] = u_4;
-            float u_5 = u_2[t_12 + 2];
-            u[t_13 + 9] = u_5;
-            float u_6 = u_2[t_12 + 3];
-            u[t_13 + 10] = u_6;
-        }
-        int t_14 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
-        int t_15 = min(t_14, t_14 * args.pass_1 * -1 + max(steps_1, 0));
-        for (int pass_2 = 0; pass_2 < t_15; pass_2++) {
-            float u_7 = u[7];
-            float u_8 = u[8];
-            float u_9 = u[9];
-            float u_10 = u[10];
-            int t_16 = subgroup_1 * t * 4;
-            int t_17 = t_9 * 4;
-            int t_18 = t_16 + t_17;
-            edges_quads_1[t_18 >> 2] = uvec4(floatBitsToUint(u_7), floatBitsToUint(u_8), floatBitsToUint(u_9), floatBitsToUint(u_10));
-            float u_11 = u[73];
-            float u_12 = u[74];
-            float u_13 = u[75];
-            float u_14 = u[76];
-            int t_19 = size_1 * 4;
-            int t_20 = t_16 + t_19 + t_17;
-            edges_quads_1[t_20 >> 2] = uvec4(floatBitsToUint(u_11), floatBitsToUint(u_12), floatBitsToUint(u_13), floatBitsToUint(u_14));
-            barrier();
-            int t_21 = t + 1;
-            int t_22 = subgroup_1 * (t_21 - int(uint(t_21) / uint(8)) * 8) * 4 + t_17;
-            uvec4 edges_1 = edges_quads_1[t_22 >> 2];
-            u[79] = uintBitsToFloat(edges_1.x);
-            u[80] = uintBitsToFloat(edges_1.y);
-            u[81] = uintBitsToFloat(edges_1.z);
-            u[82] = uintBitsToFloat(edges_1.w);
-            int t_23 = t + 7;
-            int t_24 = subgroup_1 * (t_23 - int(uint(t_23) / uint(8)) * 8) * 4 + t_19 + t_17;
-            uvec4 edges_2 = edges_quads_1[t_24 >> 2];
-            u[1] = uintBitsToFloat(edges_2.x);
-            u[2] = uintBitsToFloat(edges_2.y);
-            u[3] = uintBitsToFloat(edges_2.z);
-            u[4] = uintBitsToFloat(edges_2.w);
-            barrier();
-            [[unroll]] for (int r_2 = 0; r_2 < 12; r_2++) {
-                int t_25 = r_2 * 6;
-                float u_15 = u[t_25 + 10];
-                int t_26 = subgroup_1 - 1;
-                int t_27 = (t_9 - 1) & t_26;
-                float other_1 = k_shuffle_f32(u_15, t_27);
-                u[t_25 + 6] = other_1;
-            }
-            [[unroll]] for (int r_3 = 0; r_3 < 12; r_3++) {
-                int t_28 = r_3 * 6;
-                float u_16 = u[t_28 + 7];
-                int t_29 = subgroup_1 - 1;
-                int t_30 = (t_9 + 1) & t_29;
-                float other_2 = k_shuffle_f32(u_16, t_30);
-                u[t_28 + 11] = other_2;
-            }
-            [[unroll]] for (int r_4 = 0; r_4 < 12; r_4++) {
-                int t_31 = r_4 * 6;
-                float u_17 = u[t_31 + 7];
-                float u_18 = u[t_31 + 1];
-                float u_19 = u[t_31 + 13];
-                float u_20 = u[t_31 + 6];
-                float u_21 = u[t_31 + 8];
-                int t_32 = r_4 * 4;
-                next_u_1[t_32] = k_madd_f32(0.2, k_madd_f32(-4.0, u_17, u_18 + u_19 + u_20 + u_21), u_17);
-                float u_22 = u[t_31 + 2];
-                float u_23 = u[t_31 + 14];
-                float u_24 = u[t_31 + 9];
-                next_u_1[t_32 + 1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_21, u_22 + u_23 + u_17 + u_24), u_21);
-                float u_25 = u[t_31 + 3];
-                float u_26 = u[t_31 + 15];
-                float u_27 = u[t_31 + 10];
-                next_u_1[t_32 + 2] = k_madd_f32(0.2, k_madd_f32(-4.0, u_24, u_25 + u_26 + u_21 + u_27), u_24);
-                float u_28 = u[t_31 + 4];
-                float u_29 = u[t_31 + 16];
-                next_u_1[t_32 + 3] = k_madd_f32(0.2, k_madd_f32(-4.0, u_27, u_28 + u_29 + u_24 + u[t_31 + 11]), u_27);
-            }
-            [[unroll]] for (int r_5 = 0; r_5 < 12; r_5++) {
-                int t_33 = r_5 * 4;
-                float next_u_2 = next_u_1[t_33];
-                int t_34 = r_5 * 6;
-                u[t_34 + 7] = next_u_2;
-                u[t_34 + 8] = next_u_1[t_33 + 1];
-                u[t_34 + 9] = next_u_1[t_33 + 2];
-                u[t_34 + 10] = next_u_1[t_33 + 3];
-            }
-        }
-        int t_35 = t_9 - 2;
-        bool t_36 = 0 <= t_35 && t_35 < subgroup_1 - 4;
-        if (t_36) {
-            [[unroll]] for (int r_6 = 0; r_6 < 12; r_6++) {
-                int t_37 = r_6 * 6;
-                float u_30 = u[t_37 + 7];
-                float u_31 = u[t_37 + 8];
-                float u_32 = u[t_37 + 9];
-                float u_33 = u[t_37 + 10];
-                int t_38 = t_7 + r_6 - 8;
-                bool t_39 = 0 <= t_38 && t_38 < 80;
-                if (t_39) {
-                    int t_40 = args.W * row_1;
-                    int t_41 = run_1 * 4;
-                    int t_42 = t_40 + args.W * r_6 + t_41;
-                    u_34[t_42] = u_30;
-                }
-                if (t_39) {
-                    int t_43 = args.W * row_1;
-                    int t_44 = run_1 * 4;
-                    int t_45 = t_43 + args.W * r_6 + t_44;
-                    u_34[t_45 + 1] = u_31;
-                }
-                if (t_39) {
-                    int t_46 = args.W * row_1;
-                    int t_47 = run_1 * 4;
-                    int t_48 = t_46 + args.W * r_6 + t_47;
-                    u_34[t_48 + 2] = u_32;
-                }
-                if (t_39) {
-                    int t_49 = args.W * row_1;
-                    int t_50 = run_1 * 4;
-                    int t_51 = t_49 + args.W * r_6 + t_50;
-                    u_34[t_51 + 3] = u_33;
-                }
-            }
-        }
-    } else {
-        int t_52 = invocation_1 - t * subgroup_1;
-        int t_53 = t_52 * 4;
-        int t_54 = t_6 * 4 + t_53;
-        int t_55 = t_54 - 8;
-        int col_1 = k_mod_i32(t_55, args.W);
-        int t_56 = t_54 - 7;
-        int col_2 = k_mod_i32(t_56, args.W);
-        int t_57 = t_54 - 6;
-        int col_3 = k_mod_i32(t_57, args.W);
-        int t_58 = t_54 - 5;
-        int col_4 = k_mod_i32(t_58, args.W);
-        [[unroll]] for (int r_7 = 0; r_7 < 12; r_7++) {
-            int t_59 = t * 12;
-            int t_60 = t_59 + t_3;
-            int row_2 = k_mod_i32(t_60 + r_7 - 8, args.H);
-            int t_61 = args.W * row_2;
-            float u_35 = u_2[t_61 + col_1];
-            int t_62 = r_7 * 6;
-            u[t_62 + 7] = u_35;
-            float u_36 = u_2[t_61 + col_2];
-            u[t_62 + 8] = u_36;
-            float u_37 = u_2[t_61 + col_3];
-            u[t_62 + 9] = u_37;
-            float u_38 = u_2[t_61 + col_4];
-            u[t_62 + 10] = u_38;
-        }
-        int t_63 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
-        int t_64 = min(t_63, t_63 * args.pass_1 * -1 + max(steps_1, 0));
-        for (int pass_3 = 0; pass_3 < t_64; pass_3++) {
-            float u_39 = u[7];
-            float u_40 = u[8];
-            float u_41 = u[9];
-            float u_42 = u[10];
-            int t_65 = subgroup_1 * t * 4;
-            int t_66 = t_65 + t_53;
-            edges_quads_1[t_66 >> 2] = uvec4(floatBitsToUint(u_39), floatBitsToUint(u_40), floatBitsToUint(u_41), floatBitsToUint(u_42));
-            float u_43 = u[73];
-            float u_44 = u[74];
-            float u_45 = u[75];
-            float u_46 = u[76];
-            int t_67 = size_1 * 4;
-            int t_68 = t_65 + t_67 + t_53;
-            edges_quads_1[t_68 >> 2] = uvec4(floatBitsToUint(u_43), floatBitsToUint(u_44), floatBitsToUint(u_45), floatBitsToUint(u_46));
-            barrier();
-            int t_69 = t + 1;
-            int t_70 = subgroup_1 * (t_69 - int(uint(t_69) / uint(8)) * 8) * 4 + t_53;
-            uvec4 edges_3 = edges_quads_1[t_70 >> 2];
-            u[79] = uintBitsToFloat(edges_3.x);
-            u[80] = uintBitsToFloat(edges_3.y);
-            u[81] = uintBitsToFloat(edges_3.z);
-            u[82] = uintBitsToFloat(edges_3.w);
-            int t_71 = t + 7;
-            int t_72 = subgroup_1 * (t_71 - int(uint(t_71) / uint(8)) * 8) * 4 + t_67 + t_53;
-            uvec4 edges_4 = edges_quads_1[t_72 >> 2];
-            u[1] = uintBitsToFloat(edges_4.x);
-            u[2] = uintBitsToFloat(edges_4.y);
-            u[3] = uintBitsToFloat(edges_4.z);
-            u[4] = uintBitsToFloat(edges_4.w);
-            barrier();
-            [[unroll]] for (int r_8 = 0; r_8 < 12; r_8++) {
-                int t_73 = r_8 * 6;
-                float u_47 = u[t_73 + 10];
-                int t_74 = subgroup_1 - 1;
-                int t_75 = (t_52 - 1) & t_74;
-                float other_3 = k_shuffle_f32(u_47, t_75);
-                u[t_73 + 6] = other_3;
-            }
-            [[unroll]] for (int r_9 = 0; r_9 < 12; r_9++) {
-                int t_76 = r_9 * 6;
-                float u_48 = u[t_76 + 7];
-                int t_77 = subgroup_1 - 1;
-                int t_78 = (t_52 + 1) & t_77;
-                float other_4 = k_shuffle_f32(u_48, t_78);
-                u[t_76 + 11] = other_4;
-            }
-            [[unroll]] for (int r_10 = 0; r_10 < 12; r_10++) {
-                int t_79 = r_10 * 6;
-                float u_49 = u[t_79 + 7];
-                float u_50 = u[t_79 + 1];
-                float u_51 = u[t_79 + 13];
-                float u_52 = u[t_79 + 6];
-                float u_53 = u[t_79 + 8];
-                int t_80 = r_10 * 4;
-                next_u_1[t_80] = k_madd_f32(0.2, k_madd_f32(-4.0, u_49, u_50 + u_51 + u_52 + u_53), u_49);
-                float u_54 = u[t_79 + 2];
-                float u_55 = u[t_79 + 14];
-                float u_56 = u[t_79 + 9];
-                next_u_1[t_80 + 1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_53, u_54 + u_55 + u_49 + u_56), u_53);
-                float u_57 = u[t_79 + 3];
-                float u_58 = u[t_79 + 15];
-                float u_59 = u[t_79 + 10];
-                next_u_1[t_80 + 2] = k_madd_f32(0.2, k_madd_f32(-4.0, u_56, u_57 + u_58 + u_53 + u_59), u_56);
-                float u_60 = u[t_79 + 4];
-                float u_61 = u[t_79 + 16];
-                next_u_1[t_80 + 3] = k_madd_f32(0.2, k_madd_f32(-4.0, u_59, u_60 + u_61 + u_56 + u[t_79 + 11]), u_59);
-            }
-            [[unroll]] for (int r_11 = 0; r_11 < 12; r_11++) {
-                int t_81 = r_11 * 4;
-                float next_u_3 = next_u_1[t_81];
-                int t_82 = r_11 * 6;
-                u[t_82 + 7] = next_u_3;
-                u[t_82 + 8] = next_u_1[t_81 + 1];
-                u[t_82 + 9] = next_u_1[t_81 + 2];
-                u[t_82 + 10] = next_u_1[t_81 + 3];
-            }
-        }
-        int t_83 = t_52 - 2;
-        bool t_84 = 0 <= t_83 && t_83 < subgroup_1 - 4;
-        if (t_84) {
-            [[unroll]] for (int r_12 = 0; r_12 < 12; r_12++) {
-                int t_85 = t * 12;
-                int t_86 = t_85 + t_3;
-                int t_87 = t_86 + r_12 - 8;
-                int row_3 = k_mod_i32(t_87, args.H);
-                int t_88 = r_12 * 6;
-                float u_62 = u[t_88 + 7];
-                float u_63 = u[t_88 + 8];
-                float u_64 = u[t_88 + 9];
-                float u_65 = u[t_88 + 10];
-                int t_89 = t_85 + r_12 - 8;
-                bool t_90 = 0 <= t_89 && t_89 < 80 && (0 <= t_87 && t_87 < args.H);
-                if (t_90 && (0 <= t_55 && t_55 < args.W)) {
-                    int t_91 = args.W * row_3;
-                    u_34[t_91 + col_1] = u_62;
-                }
-                if (t_90 && (0 <= t_56 && t_56 < args.W)) {
-                    int t_92 = args.W * row_3;
-                    u_34[t_92 + col_2] = u_63;
-                }
-                if (t_90 && (0 <= t_57 && t_57 < args.W)) {
-                    int t_93 = args.W * row_3;
-                    u_34[t_93 + col_3] = u_64;
-                }
-                if (t_90 && (0 <= t_58 && t_58 < args.W)) {
-                    int t_94 = args.W * row_3;
-                    u_34[t_94 + col_4] = u_65;
-                }
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int steps_1 = int(params_1[0]);
+	precise float u[84];
+	precise float next_u_1[48];
+	int t = int(uint(invocation_1) / uint(subgroup_1));
+	int t_2 = int(k_shr_u32(k_mulhi_u32(uint(group) << 1, uint(args.derived_3)), uint(args.derived_4 & 31)));
+	int t_3 = t_2 * 80;
+	int t_4 = core_1 * 4;
+	int t_5 = int(uint(args.W) / uint(t_4));
+	int t_6 = core_1 * (group - t_2 * (t_5 + min(args.W - t_5 * t_4, 1)));
+	if (0 < t_2 && t_3 + 87 < args.H - 4 && 0 < t_6 - 2 && t_6 + subgroup_1 - 3 < int(uint(args.W) / uint(4)) - 1) {
+		int t_7 = t * 12;
+		int t_8 = t_7 + t_3;
+		int row_1 = t_8 - 8;
+		int t_9 = invocation_1 - t * subgroup_1;
+		int run_1 = t_6 + t_9 - 2;
+		[[unroll]] for (int r = 0; r < 12; r++) {
+			int t_10 = args.W * row_1;
+			int t_11 = run_1 * 4;
+			int t_12 = t_10 + args.W * r + t_11;
+			float u_3 = u_2[t_12];
+			int t_13 = r * 6;
+			u[t_13 + 7] = u_3;
+			float u_4 = u_2[t_12 + 1];
+			u[t_13 + 8] = u_4;
+			float u_5 = u_2[t_12 + 2];
+			u[t_13 + 9] = u_5;
+			float u_6 = u_2[t_12 + 3];
+			u[t_13 + 10] = u_6;
+		}
+		int t_14 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
+		int t_15 = min(t_14, t_14 * args.pass_1 * -1 + max(steps_1, 0));
+		for (int pass_2 = 0; pass_2 < t_15; pass_2++) {
+			float u_7 = u[7];
+			float u_8 = u[8];
+			float u_9 = u[9];
+			float u_10 = u[10];
+			int t_16 = subgroup_1 * t * 4;
+			int t_17 = t_9 * 4;
+			int t_18 = t_16 + t_17;
+			edges_quads_1[t_18 >> 2] = uvec4(floatBitsToUint(u_7), floatBitsToUint(u_8), floatBitsToUint(u_9), floatBitsToUint(u_10));
+			float u_11 = u[73];
+			float u_12 = u[74];
+			float u_13 = u[75];
+			float u_14 = u[76];
+			int t_19 = size_1 * 4;
+			int t_20 = t_16 + t_19 + t_17;
+			edges_quads_1[t_20 >> 2] = uvec4(floatBitsToUint(u_11), floatBitsToUint(u_12), floatBitsToUint(u_13), floatBitsToUint(u_14));
+			barrier();
+			int t_21 = t + 1;
+			int t_22 = subgroup_1 * (t_21 - int(uint(t_21) / uint(8)) * 8) * 4 + t_17;
+			uvec4 edges_1 = edges_quads_1[t_22 >> 2];
+			u[79] = uintBitsToFloat(edges_1.x);
+			u[80] = uintBitsToFloat(edges_1.y);
+			u[81] = uintBitsToFloat(edges_1.z);
+			u[82] = uintBitsToFloat(edges_1.w);
+			int t_23 = t + 7;
+			int t_24 = subgroup_1 * (t_23 - int(uint(t_23) / uint(8)) * 8) * 4 + t_19 + t_17;
+			uvec4 edges_2 = edges_quads_1[t_24 >> 2];
+			u[1] = uintBitsToFloat(edges_2.x);
+			u[2] = uintBitsToFloat(edges_2.y);
+			u[3] = uintBitsToFloat(edges_2.z);
+			u[4] = uintBitsToFloat(edges_2.w);
+			barrier();
+			[[unroll]] for (int r_2 = 0; r_2 < 12; r_2++) {
+				int t_25 = r_2 * 6;
+				float u_15 = u[t_25 + 10];
+				int t_26 = subgroup_1 - 1;
+				int t_27 = (t_9 - 1) & t_26;
+				float other_1 = k_shuffle_f32(u_15, t_27);
+				u[t_25 + 6] = other_1;
+			}
+			[[unroll]] for (int r_3 = 0; r_3 < 12; r_3++) {
+				int t_28 = r_3 * 6;
+				float u_16 = u[t_28 + 7];
+				int t_29 = subgroup_1 - 1;
+				int t_30 = (t_9 + 1) & t_29;
+				float other_2 = k_shuffle_f32(u_16, t_30);
+				u[t_28 + 11] = other_2;
+			}
+			[[unroll]] for (int r_4 = 0; r_4 < 12; r_4++) {
+				int t_31 = r_4 * 6;
+				float u_17 = u[t_31 + 7];
+				float u_18 = u[t_31 + 1];
+				float u_19 = u[t_31 + 13];
+				float u_20 = u[t_31 + 6];
+				float u_21 = u[t_31 + 8];
+				int t_32 = r_4 * 4;
+				next_u_1[t_32] = k_madd_f32(0.2, k_madd_f32(-4.0, u_17, u_18 + u_19 + u_20 + u_21), u_17);
+				float u_22 = u[t_31 + 2];
+				float u_23 = u[t_31 + 14];
+				float u_24 = u[t_31 + 9];
+				next_u_1[t_32 + 1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_21, u_22 + u_23 + u_17 + u_24), u_21);
+				float u_25 = u[t_31 + 3];
+				float u_26 = u[t_31 + 15];
+				float u_27 = u[t_31 + 10];
+				next_u_1[t_32 + 2] = k_madd_f32(0.2, k_madd_f32(-4.0, u_24, u_25 + u_26 + u_21 + u_27), u_24);
+				float u_28 = u[t_31 + 4];
+				float u_29 = u[t_31 + 16];
+				next_u_1[t_32 + 3] = k_madd_f32(0.2, k_madd_f32(-4.0, u_27, u_28 + u_29 + u_24 + u[t_31 + 11]), u_27);
+			}
+			[[unroll]] for (int r_5 = 0; r_5 < 12; r_5++) {
+				int t_33 = r_5 * 4;
+				float next_u_2 = next_u_1[t_33];
+				int t_34 = r_5 * 6;
+				u[t_34 + 7] = next_u_2;
+				u[t_34 + 8] = next_u_1[t_33 + 1];
+				u[t_34 + 9] = next_u_1[t_33 + 2];
+				u[t_34 + 10] = next_u_1[t_33 + 3];
+			}
+		}
+		int t_35 = t_9 - 2;
+		bool t_36 = 0 <= t_35 && t_35 < subgroup_1 - 4;
+		if (t_36) {
+			[[unroll]] for (int r_6 = 0; r_6 < 12; r_6++) {
+				int t_37 = r_6 * 6;
+				float u_30 = u[t_37 + 7];
+				float u_31 = u[t_37 + 8];
+				float u_32 = u[t_37 + 9];
+				float u_33 = u[t_37 + 10];
+				int t_38 = t_7 + r_6 - 8;
+				bool t_39 = 0 <= t_38 && t_38 < 80;
+				if (t_39) {
+					int t_40 = args.W * row_1;
+					int t_41 = run_1 * 4;
+					int t_42 = t_40 + args.W * r_6 + t_41;
+					u_34[t_42] = u_30;
+				}
+				if (t_39) {
+					int t_43 = args.W * row_1;
+					int t_44 = run_1 * 4;
+					int t_45 = t_43 + args.W * r_6 + t_44;
+					u_34[t_45 + 1] = u_31;
+				}
+				if (t_39) {
+					int t_46 = args.W * row_1;
+					int t_47 = run_1 * 4;
+					int t_48 = t_46 + args.W * r_6 + t_47;
+					u_34[t_48 + 2] = u_32;
+				}
+				if (t_39) {
+					int t_49 = args.W * row_1;
+					int t_50 = run_1 * 4;
+					int t_51 = t_49 + args.W * r_6 + t_50;
+					u_34[t_51 + 3] = u_33;
+				}
+			}
+		}
+	} else {
+		int t_52 = invocation_1 - t * subgroup_1;
+		int t_53 = t_52 * 4;
+		int t_54 = t_6 * 4 + t_53;
+		int t_55 = t_54 - 8;
+		int col_1 = k_mod_i32(t_55, args.W);
+		int t_56 = t_54 - 7;
+		int col_2 = k_mod_i32(t_56, args.W);
+		int t_57 = t_54 - 6;
+		int col_3 = k_mod_i32(t_57, args.W);
+		int t_58 = t_54 - 5;
+		int col_4 = k_mod_i32(t_58, args.W);
+		[[unroll]] for (int r_7 = 0; r_7 < 12; r_7++) {
+			int t_59 = t * 12;
+			int t_60 = t_59 + t_3;
+			int row_2 = k_mod_i32(t_60 + r_7 - 8, args.H);
+			int t_61 = args.W * row_2;
+			float u_35 = u_2[t_61 + col_1];
+			int t_62 = r_7 * 6;
+			u[t_62 + 7] = u_35;
+			float u_36 = u_2[t_61 + col_2];
+			u[t_62 + 8] = u_36;
+			float u_37 = u_2[t_61 + col_3];
+			u[t_62 + 9] = u_37;
+			float u_38 = u_2[t_61 + col_4];
+			u[t_62 + 10] = u_38;
+		}
+		int t_63 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
+		int t_64 = min(t_63, t_63 * args.pass_1 * -1 + max(steps_1, 0));
+		for (int pass_3 = 0; pass_3 < t_64; pass_3++) {
+			float u_39 = u[7];
+			float u_40 = u[8];
+			float u_41 = u[9];
+			float u_42 = u[10];
+			int t_65 = subgroup_1 * t * 4;
+			int t_66 = t_65 + t_53;
+			edges_quads_1[t_66 >> 2] = uvec4(floatBitsToUint(u_39), floatBitsToUint(u_40), floatBitsToUint(u_41), floatBitsToUint(u_42));
+			float u_43 = u[73];
+			float u_44 = u[74];
+			float u_45 = u[75];
+			float u_46 = u[76];
+			int t_67 = size_1 * 4;
+			int t_68 = t_65 + t_67 + t_53;
+			edges_quads_1[t_68 >> 2] = uvec4(floatBitsToUint(u_43), floatBitsToUint(u_44), floatBitsToUint(u_45), floatBitsToUint(u_46));
+			barrier();
+			int t_69 = t + 1;
+			int t_70 = subgroup_1 * (t_69 - int(uint(t_69) / uint(8)) * 8) * 4 + t_53;
+			uvec4 edges_3 = edges_quads_1[t_70 >> 2];
+			u[79] = uintBitsToFloat(edges_3.x);
+			u[80] = uintBitsToFloat(edges_3.y);
+			u[81] = uintBitsToFloat(edges_3.z);
+			u[82] = uintBitsToFloat(edges_3.w);
+			int t_71 = t + 7;
+			int t_72 = subgroup_1 * (t_71 - int(uint(t_71) / uint(8)) * 8) * 4 + t_67 + t_53;
+			uvec4 edges_4 = edges_quads_1[t_72 >> 2];
+			u[1] = uintBitsToFloat(edges_4.x);
+			u[2] = uintBitsToFloat(edges_4.y);
+			u[3] = uintBitsToFloat(edges_4.z);
+			u[4] = uintBitsToFloat(edges_4.w);
+			barrier();
+			[[unroll]] for (int r_8 = 0; r_8 < 12; r_8++) {
+				int t_73 = r_8 * 6;
+				float u_47 = u[t_73 + 10];
+				int t_74 = subgroup_1 - 1;
+				int t_75 = (t_52 - 1) & t_74;
+				float other_3 = k_shuffle_f32(u_47, t_75);
+				u[t_73 + 6] = other_3;
+			}
+			[[unroll]] for (int r_9 = 0; r_9 < 12; r_9++) {
+				int t_76 = r_9 * 6;
+				float u_48 = u[t_76 + 7];
+				int t_77 = subgroup_1 - 1;
+				int t_78 = (t_52 + 1) & t_77;
+				float other_4 = k_shuffle_f32(u_48, t_78);
+				u[t_76 + 11] = other_4;
+			}
+			[[unroll]] for (int r_10 = 0; r_10 < 12; r_10++) {
+				int t_79 = r_10 * 6;
+				float u_49 = u[t_79 + 7];
+				float u_50 = u[t_79 + 1];
+				float u_51 = u[t_79 + 13];
+				float u_52 = u[t_79 + 6];
+				float u_53 = u[t_79 + 8];
+				int t_80 = r_10 * 4;
+				next_u_1[t_80] = k_madd_f32(0.2, k_madd_f32(-4.0, u_49, u_50 + u_51 + u_52 + u_53), u_49);
+				float u_54 = u[t_79 + 2];
+				float u_55 = u[t_79 + 14];
+				float u_56 = u[t_79 + 9];
+				next_u_1[t_80 + 1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_53, u_54 + u_55 + u_49 + u_56), u_53);
+				float u_57 = u[t_79 + 3];
+				float u_58 = u[t_79 + 15];
+				float u_59 = u[t_79 + 10];
+				next_u_1[t_80 + 2] = k_madd_f32(0.2, k_madd_f32(-4.0, u_56, u_57 + u_58 + u_53 + u_59), u_56);
+				float u_60 = u[t_79 + 4];
+				float u_61 = u[t_79 + 16];
+				next_u_1[t_80 + 3] = k_madd_f32(0.2, k_madd_f32(-4.0, u_59, u_60 + u_61 + u_56 + u[t_79 + 11]), u_59);
+			}
+			[[unroll]] for (int r_11 = 0; r_11 < 12; r_11++) {
+				int t_81 = r_11 * 4;
+				float next_u_3 = next_u_1[t_81];
+				int t_82 = r_11 * 6;
+				u[t_82 + 7] = next_u_3;
+				u[t_82 + 8] = next_u_1[t_81 + 1];
+				u[t_82 + 9] = next_u_1[t_81 + 2];
+				u[t_82 + 10] = next_u_1[t_81 + 3];
+			}
+		}
+		int t_83 = t_52 - 2;
+		bool t_84 = 0 <= t_83 && t_83 < subgroup_1 - 4;
+		if (t_84) {
+			[[unroll]] for (int r_12 = 0; r_12 < 12; r_12++) {
+				int t_85 = t * 12;
+				int t_86 = t_85 + t_3;
+				int t_87 = t_86 + r_12 - 8;
+				int row_3 = k_mod_i32(t_87, args.H);
+				int t_88 = r_12 * 6;
+				float u_62 = u[t_88 + 7];
+				float u_63 = u[t_88 + 8];
+				float u_64 = u[t_88 + 9];
+				float u_65 = u[t_88 + 10];
+				int t_89 = t_85 + r_12 - 8;
+				bool t_90 = 0 <= t_89 && t_89 < 80 && (0 <= t_87 && t_87 < args.H);
+				if (t_90 && (0 <= t_55 && t_55 < args.W)) {
+					int t_91 = args.W * row_3;
+					u_34[t_91 + col_1] = u_62;
+				}
+				if (t_90 && (0 <= t_56 && t_56 < args.W)) {
+					int t_92 = args.W * row_3;
+					u_34[t_92 + col_2] = u_63;
+				}
+				if (t_90 && (0 <= t_57 && t_57 < args.W)) {
+					int t_93 = args.W * row_3;
+					u_34[t_93 + col_3] = u_64;
+				}
+				if (t_90 && (0 <= t_58 && t_58 < args.W)) {
+					int t_94 = args.W * row_3;
+					u_34[t_94 + col_4] = u_65;
+				}
+			}
+		}
+	}
 }

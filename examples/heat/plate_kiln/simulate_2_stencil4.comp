@@ -16,14 +16,14 @@ layout(constant_id = 4) const int core_1 = 1;
 layout(constant_id = 5) const int size_1 = 1;
 
 layout(push_constant) uniform Args {
-    int groups;
-    int W4;
-    int H;
-    int derived_1;
-    int derived_2;
-    int pass_1;
-    int derived_3;
-    int derived_4;
+	int groups;
+	int W4;
+	int H;
+	int derived_1;
+	int derived_2;
+	int pass_1;
+	int derived_3;
+	int derived_4;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 u_quads_1[]; };
@@ -33,14 +33,14 @@ shared uvec4 edges_quads_1[(size_1 * 8 + 3) / 4];
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 uint k_mulhi_u32(uint a, uint b) {
-    uint hi, lo;
-    umulExtended(a, b, hi, lo);
-    return hi;
+	uint hi, lo;
+	umulExtended(a, b, hi, lo);
+	return hi;
 }
 
 uint k_shr_u32(const uint a, const uint n) { return n < 32u ? a >> n : uint(0); }
@@ -50,269 +50,269 @@ float k_shuffle_f32(const float x, const int lane) { return uintBitsToFloat(subg
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 int k_div_i32(const int a, const int b) {
-    // The least integer over -1 overflows.
-    bool special = b == 0 || b == -1;
-    int q = a / (special ? int(1) : b);
-    return special ? a * b : q;
+	// The least integer over -1 overflows.
+	bool special = b == 0 || b == -1;
+	int q = a / (special ? int(1) : b);
+	return special ? a * b : q;
 }
 
 int k_rem_i32(const int a, const int b) {
-    int r = a - k_div_i32(a, b) * b;
-    return b == 0 ? int(0) : r;
+	int r = a - k_div_i32(a, b) * b;
+	return b == 0 ? int(0) : r;
 }
 
 int k_mod_i32(const int a, const int b) {
-    int r = k_rem_i32(a, b);
-    return r != 0 && (r ^ b) < 0 ? r + b : r;
+	int r = k_rem_i32(a, b);
+	return r != 0 && (r ^ b) < 0 ? r + b : r;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int steps_1 = int(params_1[0]);
-    precise float u[84];
-    precise float next_u_1[48];
-    int t = int(uint(invocation_1) / uint(subgroup_1));
-    int t_2 = int(k_shr_u32(k_mulhi_u32(uint(group) << 1, uint(args.derived_3)), uint(args.derived_4 & 31)));
-    int t_3 = t_2 * 80;
-    int t_4 = int(uint(args.W4) / uint(core_1));
-    int t_5 = core_1 * (group - t_2 * (t_4 + min((args.W4 - t_4 * core_1) * 4, 1)));
-    if (0 < t_2 && t_3 + 87 < args.H - 4 && 0 < t_5 - 2 && t_5 + subgroup_1 - 3 < args.W4 - 1) {
-        int t_6 = t * 12;
-        int t_7 = t_6 + t_3;
-        int row_1 = t_7 - 8;
-        int t_8 = invocation_1 - t * subgroup_1;
-        int t_9 = t_5 + t_8 - 2;
-        [[unroll]] for (int r = 0; r < 12; r++) {
-            int t_10 = args.W4 * row_1 * 4;
-            int t_11 = t_9 * 4;
-            vec4 u_2 = u_quads_1[(t_10 + args.W4 * r * 4 + t_11) >> 2];
-            int t_12 = r * 6;
-            u[t_12 + 7] = u_2.x;
-            u[t_12 + 8] = u_2.y;
-            u[t_12 + 9] = u_2.z;
-            u[t_12 + 10] = u_2.w;
-        }
-        int t_13 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
-        int t_14 = min(t_13, t_13 * args.pass_1 * -1 + max(steps_1, 0));
-        for (int pass_2 = 0; pass_2 < t_14; pass_2++) {
-            float u_3 = u[7];
-            float u_4 = u[8];
-            float u_5 = u[9];
-            float u_6 = u[10];
-            int t_15 = subgroup_1 * t * 4;
-            int t_16 = t_8 * 4;
-            int t_17 = t_15 + t_16;
-            edges_quads_1[t_17 >> 2] = uvec4(floatBitsToUint(u_3), floatBitsToUint(u_4), floatBitsToUint(u_5), floatBitsToUint(u_6));
-            float u_7 = u[73];
-            float u_8 = u[74];
-            float u_9 = u[75];
-            float u_10 = u[76];
-            int t_18 = size_1 * 4;
-            int t_19 = t_15 + t_18 + t_16;
-            edges_quads_1[t_19 >> 2] = uvec4(floatBitsToUint(u_7), floatBitsToUint(u_8), floatBitsToUint(u_9), floatBitsToUint(u_10));
-            barrier();
-            int t_20 = t + 1;
-            int t_21 = subgroup_1 * (t_20 - int(uint(t_20) / uint(8)) * 8) * 4 + t_16;
-            uvec4 edges_1 = edges_quads_1[t_21 >> 2];
-            u[79] = uintBitsToFloat(edges_1.x);
-            u[80] = uintBitsToFloat(edges_1.y);
-            u[81] = uintBitsToFloat(edges_1.z);
-            u[82] = uintBitsToFloat(edges_1.w);
-            int t_22 = t + 7;
-            int t_23 = subgroup_1 * (t_22 - int(uint(t_22) / uint(8)) * 8) * 4 + t_18 + t_16;
-            uvec4 edges_2 = edges_quads_1[t_23 >> 2];
-            u[1] = uintBitsToFloat(edges_2.x);
-            u[2] = uintBitsToFloat(edges_2.y);
-            u[3] = uintBitsToFloat(edges_2.z);
-            u[4] = uintBitsToFloat(edges_2.w);
-            barrier();
-            [[unroll]] for (int r_2 = 0; r_2 < 12; r_2++) {
-                int t_24 = r_2 * 6;
-                float u_11 = u[t_24 + 10];
-                int t_25 = subgroup_1 - 1;
-                int t_26 = (t_8 - 1) & t_25;
-                float other_1 = k_shuffle_f32(u_11, t_26);
-                u[t_24 + 6] = other_1;
-            }
-            [[unroll]] for (int r_3 = 0; r_3 < 12; r_3++) {
-                int t_27 = r_3 * 6;
-                float u_12 = u[t_27 + 7];
-                int t_28 = subgroup_1 - 1;
-                int t_29 = (t_8 + 1) & t_28;
-                float other_2 = k_shuffle_f32(u_12, t_29);
-                u[t_27 + 11] = other_2;
-            }
-            [[unroll]] for (int r_4 = 0; r_4 < 12; r_4++) {
-                int t_30 = r_4 * 6;
-                float u_13 = u[t_30 + 7];
-                float u_14 = u[t_30 + 1];
-                float u_15 = u[t_30 + 13];
-                float u_16 = u[t_30 + 6];
-                float u_17 = u[t_30 + 8];
-                int t_31 = r_4 * 4;
-                next_u_1[t_31] = k_madd_f32(0.2, k_madd_f32(-4.0, u_13, u_14 + u_15 + u_16 + u_17), u_13);
-                float u_18 = u[t_30 + 2];
-                float u_19 = u[t_30 + 14];
-                float u_20 = u[t_30 + 9];
-                next_u_1[t_31 + 1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_17, u_18 + u_19 + u_13 + u_20), u_17);
-                float u_21 = u[t_30 + 3];
-                float u_22 = u[t_30 + 15];
-                float u_23 = u[t_30 + 10];
-                next_u_1[t_31 + 2] = k_madd_f32(0.2, k_madd_f32(-4.0, u_20, u_21 + u_22 + u_17 + u_23), u_20);
-                float u_24 = u[t_30 + 4];
-                float u_25 = u[t_30 + 16];
-                next_u_1[t_31 + 3] = k_madd_f32(0.2, k_madd_f32(-4.0, u_23, u_24 + u_25 + u_20 + u[t_30 + 11]), u_23);
-            }
-            [[unroll]] for (int r_5 = 0; r_5 < 12; r_5++) {
-                int t_32 = r_5 * 4;
-                float next_u_2 = next_u_1[t_32];
-                int t_33 = r_5 * 6;
-                u[t_33 + 7] = next_u_2;
-                u[t_33 + 8] = next_u_1[t_32 + 1];
-                u[t_33 + 9] = next_u_1[t_32 + 2];
-                u[t_33 + 10] = next_u_1[t_32 + 3];
-            }
-        }
-        int t_34 = t_8 - 2;
-        bool t_35 = 0 <= t_34 && t_34 < subgroup_1 - 4;
-        if (t_35) {
-            [[unroll]] for (int r_6 = 0; r_6 < 12; r_6++) {
-                int t_36 = r_6 * 6;
-                float u_26 = u[t_36 + 7];
-                float u_27 = u[t_36 + 8];
-                float u_28 = u[t_36 + 9];
-                float u_29 = u[t_36 + 10];
-                int t_37 = t_6 + r_6 - 8;
-                if (0 <= t_37 && t_37 < 80) {
-                    int t_38 = args.W4 * row_1 * 4;
-                    int t_39 = t_9 * 4;
-                    u_quads_2[(t_38 + args.W4 * r_6 * 4 + t_39) >> 2] = vec4(u_26, u_27, u_28, u_29);
-                }
-            }
-        }
-    } else {
-        int t_40 = invocation_1 - t * subgroup_1;
-        int t_41 = t_5 + t_40 - 2;
-        int run_1 = k_mod_i32(t_41, args.W4);
-        [[unroll]] for (int r_7 = 0; r_7 < 12; r_7++) {
-            int t_42 = t * 12;
-            int t_43 = t_42 + t_3;
-            int row_2 = k_mod_i32(t_43 + r_7 - 8, args.H);
-            int t_44 = run_1 * 4;
-            vec4 u_30 = u_quads_1[(args.W4 * row_2 * 4 + t_44) >> 2];
-            int t_45 = r_7 * 6;
-            u[t_45 + 7] = u_30.x;
-            u[t_45 + 8] = u_30.y;
-            u[t_45 + 9] = u_30.z;
-            u[t_45 + 10] = u_30.w;
-        }
-        int t_46 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
-        int t_47 = min(t_46, t_46 * args.pass_1 * -1 + max(steps_1, 0));
-        for (int pass_3 = 0; pass_3 < t_47; pass_3++) {
-            float u_31 = u[7];
-            float u_32 = u[8];
-            float u_33 = u[9];
-            float u_34 = u[10];
-            int t_48 = subgroup_1 * t * 4;
-            int t_49 = t_40 * 4;
-            int t_50 = t_48 + t_49;
-            edges_quads_1[t_50 >> 2] = uvec4(floatBitsToUint(u_31), floatBitsToUint(u_32), floatBitsToUint(u_33), floatBitsToUint(u_34));
-            float u_35 = u[73];
-            float u_36 = u[74];
-            float u_37 = u[75];
-            float u_38 = u[76];
-            int t_51 = size_1 * 4;
-            int t_52 = t_48 + t_51 + t_49;
-            edges_quads_1[t_52 >> 2] = uvec4(floatBitsToUint(u_35), floatBitsToUint(u_36), floatBitsToUint(u_37), floatBitsToUint(u_38));
-            barrier();
-            int t_53 = t + 1;
-            int t_54 = subgroup_1 * (t_53 - int(uint(t_53) / uint(8)) * 8) * 4 + t_49;
-            uvec4 edges_3 = edges_quads_1[t_54 >> 2];
-            u[79] = uintBitsToFloat(edges_3.x);
-            u[80] = uintBitsToFloat(edges_3.y);
-            u[81] = uintBitsToFloat(edges_3.z);
-            u[82] = uintBitsToFloat(edges_3.w);
-            int t_55 = t + 7;
-            int t_56 = subgroup_1 * (t_55 - int(uint(t_55) / uint(8)) * 8) * 4 + t_51 + t_49;
-            uvec4 edges_4 = edges_quads_1[t_56 >> 2];
-            u[1] = uintBitsToFloat(edges_4.x);
-            u[2] = uintBitsToFloat(edges_4.y);
-            u[3] = uintBitsToFloat(edges_4.z);
-            u[4] = uintBitsToFloat(edges_4.w);
-            barrier();
-            [[unroll]] for (int r_8 = 0; r_8 < 12; r_8++) {
-                int t_57 = r_8 * 6;
-                float u_39 = u[t_57 + 10];
-                int t_58 = subgroup_1 - 1;
-                int t_59 = (t_40 - 1) & t_58;
-                float other_3 = k_shuffle_f32(u_39, t_59);
-                u[t_57 + 6] = other_3;
-            }
-            [[unroll]] for (int r_9 = 0; r_9 < 12; r_9++) {
-                int t_60 = r_9 * 6;
-                float u_40 = u[t_60 + 7];
-                int t_61 = subgroup_1 - 1;
-                int t_62 = (t_40 + 1) & t_61;
-                float other_4 = k_shuffle_f32(u_40, t_62);
-                u[t_60 + 11] = other_4;
-            }
-            [[unroll]] for (int r_10 = 0; r_10 < 12; r_10++) {
-                int t_63 = r_10 * 6;
-                float u_41 = u[t_63 + 7];
-                float u_42 = u[t_63 + 1];
-                float u_43 = u[t_63 + 13];
-                float u_44 = u[t_63 + 6];
-                float u_45 = u[t_63 + 8];
-                int t_64 = r_10 * 4;
-                next_u_1[t_64] = k_madd_f32(0.2, k_madd_f32(-4.0, u_41, u_42 + u_43 + u_44 + u_45), u_41);
-                float u_46 = u[t_63 + 2];
-                float u_47 = u[t_63 + 14];
-                float u_48 = u[t_63 + 9];
-                next_u_1[t_64 + 1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_45, u_46 + u_47 + u_41 + u_48), u_45);
-                float u_49 = u[t_63 + 3];
-                float u_50 = u[t_63 + 15];
-                float u_51 = u[t_63 + 10];
-                next_u_1[t_64 + 2] = k_madd_f32(0.2, k_madd_f32(-4.0, u_48, u_49 + u_50 + u_45 + u_51), u_48);
-                float u_52 = u[t_63 + 4];
-                float u_53 = u[t_63 + 16];
-                next_u_1[t_64 + 3] = k_madd_f32(0.2, k_madd_f32(-4.0, u_51, u_52 + u_53 + u_48 + u[t_63 + 11]), u_51);
-            }
-            [[unroll]] for (int r_11 = 0; r_11 < 12; r_11++) {
-                int t_65 = r_11 * 4;
-                float next_u_3 = next_u_1[t_65];
-                int t_66 = r_11 * 6;
-                u[t_66 + 7] = next_u_3;
-                u[t_66 + 8] = next_u_1[t_65 + 1];
-                u[t_66 + 9] = next_u_1[t_65 + 2];
-                u[t_66 + 10] = next_u_1[t_65 + 3];
-            }
-        }
-        int t_67 = t_40 - 2;
-        bool t_68 = 0 <= t_67 && t_67 < subgroup_1 - 4;
-        if (t_68) {
-            [[unroll]] for (int r_12 = 0; r_12 < 12; r_12++) {
-                int t_69 = t * 12;
-                int t_70 = t_69 + t_3;
-                int t_71 = t_70 + r_12 - 8;
-                int row_3 = k_mod_i32(t_71, args.H);
-                int t_72 = r_12 * 6;
-                float u_54 = u[t_72 + 7];
-                float u_55 = u[t_72 + 8];
-                float u_56 = u[t_72 + 9];
-                float u_57 = u[t_72 + 10];
-                int t_73 = t_69 + r_12 - 8;
-                if (0 <= t_73 && t_73 < 80 && (0 <= t_71 && t_71 < args.H) && (0 <= t_41 && t_41 < args.W4)) {
-                    int t_74 = run_1 * 4;
-                    u_quads_2[(args.W4 * row_3 * 4 + t_74) >> 2] = vec4(u_54, u_55, u_56, u_57);
-                }
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int steps_1 = int(params_1[0]);
+	precise float u[84];
+	precise float next_u_1[48];
+	int t = int(uint(invocation_1) / uint(subgroup_1));
+	int t_2 = int(k_shr_u32(k_mulhi_u32(uint(group) << 1, uint(args.derived_3)), uint(args.derived_4 & 31)));
+	int t_3 = t_2 * 80;
+	int t_4 = int(uint(args.W4) / uint(core_1));
+	int t_5 = core_1 * (group - t_2 * (t_4 + min((args.W4 - t_4 * core_1) * 4, 1)));
+	if (0 < t_2 && t_3 + 87 < args.H - 4 && 0 < t_5 - 2 && t_5 + subgroup_1 - 3 < args.W4 - 1) {
+		int t_6 = t * 12;
+		int t_7 = t_6 + t_3;
+		int row_1 = t_7 - 8;
+		int t_8 = invocation_1 - t * subgroup_1;
+		int t_9 = t_5 + t_8 - 2;
+		[[unroll]] for (int r = 0; r < 12; r++) {
+			int t_10 = args.W4 * row_1 * 4;
+			int t_11 = t_9 * 4;
+			vec4 u_2 = u_quads_1[(t_10 + args.W4 * r * 4 + t_11) >> 2];
+			int t_12 = r * 6;
+			u[t_12 + 7] = u_2.x;
+			u[t_12 + 8] = u_2.y;
+			u[t_12 + 9] = u_2.z;
+			u[t_12 + 10] = u_2.w;
+		}
+		int t_13 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
+		int t_14 = min(t_13, t_13 * args.pass_1 * -1 + max(steps_1, 0));
+		for (int pass_2 = 0; pass_2 < t_14; pass_2++) {
+			float u_3 = u[7];
+			float u_4 = u[8];
+			float u_5 = u[9];
+			float u_6 = u[10];
+			int t_15 = subgroup_1 * t * 4;
+			int t_16 = t_8 * 4;
+			int t_17 = t_15 + t_16;
+			edges_quads_1[t_17 >> 2] = uvec4(floatBitsToUint(u_3), floatBitsToUint(u_4), floatBitsToUint(u_5), floatBitsToUint(u_6));
+			float u_7 = u[73];
+			float u_8 = u[74];
+			float u_9 = u[75];
+			float u_10 = u[76];
+			int t_18 = size_1 * 4;
+			int t_19 = t_15 + t_18 + t_16;
+			edges_quads_1[t_19 >> 2] = uvec4(floatBitsToUint(u_7), floatBitsToUint(u_8), floatBitsToUint(u_9), floatBitsToUint(u_10));
+			barrier();
+			int t_20 = t + 1;
+			int t_21 = subgroup_1 * (t_20 - int(uint(t_20) / uint(8)) * 8) * 4 + t_16;
+			uvec4 edges_1 = edges_quads_1[t_21 >> 2];
+			u[79] = uintBitsToFloat(edges_1.x);
+			u[80] = uintBitsToFloat(edges_1.y);
+			u[81] = uintBitsToFloat(edges_1.z);
+			u[82] = uintBitsToFloat(edges_1.w);
+			int t_22 = t + 7;
+			int t_23 = subgroup_1 * (t_22 - int(uint(t_22) / uint(8)) * 8) * 4 + t_18 + t_16;
+			uvec4 edges_2 = edges_quads_1[t_23 >> 2];
+			u[1] = uintBitsToFloat(edges_2.x);
+			u[2] = uintBitsToFloat(edges_2.y);
+			u[3] = uintBitsToFloat(edges_2.z);
+			u[4] = uintBitsToFloat(edges_2.w);
+			barrier();
+			[[unroll]] for (int r_2 = 0; r_2 < 12; r_2++) {
+				int t_24 = r_2 * 6;
+				float u_11 = u[t_24 + 10];
+				int t_25 = subgroup_1 - 1;
+				int t_26 = (t_8 - 1) & t_25;
+				float other_1 = k_shuffle_f32(u_11, t_26);
+				u[t_24 + 6] = other_1;
+			}
+			[[unroll]] for (int r_3 = 0; r_3 < 12; r_3++) {
+				int t_27 = r_3 * 6;
+				float u_12 = u[t_27 + 7];
+				int t_28 = subgroup_1 - 1;
+				int t_29 = (t_8 + 1) & t_28;
+				float other_2 = k_shuffle_f32(u_12, t_29);
+				u[t_27 + 11] = other_2;
+			}
+			[[unroll]] for (int r_4 = 0; r_4 < 12; r_4++) {
+				int t_30 = r_4 * 6;
+				float u_13 = u[t_30 + 7];
+				float u_14 = u[t_30 + 1];
+				float u_15 = u[t_30 + 13];
+				float u_16 = u[t_30 + 6];
+				float u_17 = u[t_30 + 8];
+				int t_31 = r_4 * 4;
+				next_u_1[t_31] = k_madd_f32(0.2, k_madd_f32(-4.0, u_13, u_14 + u_15 + u_16 + u_17), u_13);
+				float u_18 = u[t_30 + 2];
+				float u_19 = u[t_30 + 14];
+				float u_20 = u[t_30 + 9];
+				next_u_1[t_31 + 1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_17, u_18 + u_19 + u_13 + u_20), u_17);
+				float u_21 = u[t_30 + 3];
+				float u_22 = u[t_30 + 15];
+				float u_23 = u[t_30 + 10];
+				next_u_1[t_31 + 2] = k_madd_f32(0.2, k_madd_f32(-4.0, u_20, u_21 + u_22 + u_17 + u_23), u_20);
+				float u_24 = u[t_30 + 4];
+				float u_25 = u[t_30 + 16];
+				next_u_1[t_31 + 3] = k_madd_f32(0.2, k_madd_f32(-4.0, u_23, u_24 + u_25 + u_20 + u[t_30 + 11]), u_23);
+			}
+			[[unroll]] for (int r_5 = 0; r_5 < 12; r_5++) {
+				int t_32 = r_5 * 4;
+				float next_u_2 = next_u_1[t_32];
+				int t_33 = r_5 * 6;
+				u[t_33 + 7] = next_u_2;
+				u[t_33 + 8] = next_u_1[t_32 + 1];
+				u[t_33 + 9] = next_u_1[t_32 + 2];
+				u[t_33 + 10] = next_u_1[t_32 + 3];
+			}
+		}
+		int t_34 = t_8 - 2;
+		bool t_35 = 0 <= t_34 && t_34 < subgroup_1 - 4;
+		if (t_35) {
+			[[unroll]] for (int r_6 = 0; r_6 < 12; r_6++) {
+				int t_36 = r_6 * 6;
+				float u_26 = u[t_36 + 7];
+				float u_27 = u[t_36 + 8];
+				float u_28 = u[t_36 + 9];
+				float u_29 = u[t_36 + 10];
+				int t_37 = t_6 + r_6 - 8;
+				if (0 <= t_37 && t_37 < 80) {
+					int t_38 = args.W4 * row_1 * 4;
+					int t_39 = t_9 * 4;
+					u_quads_2[(t_38 + args.W4 * r_6 * 4 + t_39) >> 2] = vec4(u_26, u_27, u_28, u_29);
+				}
+			}
+		}
+	} else {
+		int t_40 = invocation_1 - t * subgroup_1;
+		int t_41 = t_5 + t_40 - 2;
+		int run_1 = k_mod_i32(t_41, args.W4);
+		[[unroll]] for (int r_7 = 0; r_7 < 12; r_7++) {
+			int t_42 = t * 12;
+			int t_43 = t_42 + t_3;
+			int row_2 = k_mod_i32(t_43 + r_7 - 8, args.H);
+			int t_44 = run_1 * 4;
+			vec4 u_30 = u_quads_1[(args.W4 * row_2 * 4 + t_44) >> 2];
+			int t_45 = r_7 * 6;
+			u[t_45 + 7] = u_30.x;
+			u[t_45 + 8] = u_30.y;
+			u[t_45 + 9] = u_30.z;
+			u[t_45 + 10] = u_30.w;
+		}
+		int t_46 = 8 <= args.derived_1 && args.derived_1 * 8 <= args.derived_2 && args.derived_1 <= 64 ? 8 : 1;
+		int t_47 = min(t_46, t_46 * args.pass_1 * -1 + max(steps_1, 0));
+		for (int pass_3 = 0; pass_3 < t_47; pass_3++) {
+			float u_31 = u[7];
+			float u_32 = u[8];
+			float u_33 = u[9];
+			float u_34 = u[10];
+			int t_48 = subgroup_1 * t * 4;
+			int t_49 = t_40 * 4;
+			int t_50 = t_48 + t_49;
+			edges_quads_1[t_50 >> 2] = uvec4(floatBitsToUint(u_31), floatBitsToUint(u_32), floatBitsToUint(u_33), floatBitsToUint(u_34));
+			float u_35 = u[73];
+			float u_36 = u[74];
+			float u_37 = u[75];
+			float u_38 = u[76];
+			int t_51 = size_1 * 4;
+			int t_52 = t_48 + t_51 + t_49;
+			edges_quads_1[t_52 >> 2] = uvec4(floatBitsToUint(u_35), floatBitsToUint(u_36), floatBitsToUint(u_37), floatBitsToUint(u_38));
+			barrier();
+			int t_53 = t + 1;
+			int t_54 = subgroup_1 * (t_53 - int(uint(t_53) / uint(8)) * 8) * 4 + t_49;
+			uvec4 edges_3 = edges_quads_1[t_54 >> 2];
+			u[79] = uintBitsToFloat(edges_3.x);
+			u[80] = uintBitsToFloat(edges_3.y);
+			u[81] = uintBitsToFloat(edges_3.z);
+			u[82] = uintBitsToFloat(edges_3.w);
+			int t_55 = t + 7;
+			int t_56 = subgroup_1 * (t_55 - int(uint(t_55) / uint(8)) * 8) * 4 + t_51 + t_49;
+			uvec4 edges_4 = edges_quads_1[t_56 >> 2];
+			u[1] = uintBitsToFloat(edges_4.x);
+			u[2] = uintBitsToFloat(edges_4.y);
+			u[3] = uintBitsToFloat(edges_4.z);
+			u[4] = uintBitsToFloat(edges_4.w);
+			barrier();
+			[[unroll]] for (int r_8 = 0; r_8 < 12; r_8++) {
+				int t_57 = r_8 * 6;
+				float u_39 = u[t_57 + 10];
+				int t_58 = subgroup_1 - 1;
+				int t_59 = (t_40 - 1) & t_58;
+				float other_3 = k_shuffle_f32(u_39, t_59);
+				u[t_57 + 6] = other_3;
+			}
+			[[unroll]] for (int r_9 = 0; r_9 < 12; r_9++) {
+				int t_60 = r_9 * 6;
+				float u_40 = u[t_60 + 7];
+				int t_61 = subgroup_1 - 1;
+				int t_62 = (t_40 + 1) & t_61;
+				float other_4 = k_shuffle_f32(u_40, t_62);
+				u[t_60 + 11] = other_4;
+			}
+			[[unroll]] for (int r_10 = 0; r_10 < 12; r_10++) {
+				int t_63 = r_10 * 6;
+				float u_41 = u[t_63 + 7];
+				float u_42 = u[t_63 + 1];
+				float u_43 = u[t_63 + 13];
+				float u_44 = u[t_63 + 6];
+				float u_45 = u[t_63 + 8];
+				int t_64 = r_10 * 4;
+				next_u_1[t_64] = k_madd_f32(0.2, k_madd_f32(-4.0, u_41, u_42 + u_43 + u_44 + u_45), u_41);
+				float u_46 = u[t_63 + 2];
+				float u_47 = u[t_63 + 14];
+				float u_48 = u[t_63 + 9];
+				next_u_1[t_64 + 1] = k_madd_f32(0.2, k_madd_f32(-4.0, u_45, u_46 + u_47 + u_41 + u_48), u_45);
+				float u_49 = u[t_63 + 3];
+				float u_50 = u[t_63 + 15];
+				float u_51 = u[t_63 + 10];
+				next_u_1[t_64 + 2] = k_madd_f32(0.2, k_madd_f32(-4.0, u_48, u_49 + u_50 + u_45 + u_51), u_48);
+				float u_52 = u[t_63 + 4];
+				float u_53 = u[t_63 + 16];
+				next_u_1[t_64 + 3] = k_madd_f32(0.2, k_madd_f32(-4.0, u_51, u_52 + u_53 + u_48 + u[t_63 + 11]), u_51);
+			}
+			[[unroll]] for (int r_11 = 0; r_11 < 12; r_11++) {
+				int t_65 = r_11 * 4;
+				float next_u_3 = next_u_1[t_65];
+				int t_66 = r_11 * 6;
+				u[t_66 + 7] = next_u_3;
+				u[t_66 + 8] = next_u_1[t_65 + 1];
+				u[t_66 + 9] = next_u_1[t_65 + 2];
+				u[t_66 + 10] = next_u_1[t_65 + 3];
+			}
+		}
+		int t_67 = t_40 - 2;
+		bool t_68 = 0 <= t_67 && t_67 < subgroup_1 - 4;
+		if (t_68) {
+			[[unroll]] for (int r_12 = 0; r_12 < 12; r_12++) {
+				int t_69 = t * 12;
+				int t_70 = t_69 + t_3;
+				int t_71 = t_70 + r_12 - 8;
+				int row_3 = k_mod_i32(t_71, args.H);
+				int t_72 = r_12 * 6;
+				float u_54 = u[t_72 + 7];
+				float u_55 = u[t_72 + 8];
+				float u_56 = u[t_72 + 9];
+				float u_57 = u[t_72 + 10];
+				int t_73 = t_69 + r_12 - 8;
+				if (0 <= t_73 && t_73 < 80 && (0 <= t_71 && t_71 < args.H) && (0 <= t_41 && t_41 < args.W4)) {
+					int t_74 = run_1 * 4;
+					u_quads_2[(args.W4 * row_3 * 4 + t_74) >> 2] = vec4(u_54, u_55, u_56, u_57);
+				}
+			}
+		}
+	}
 }

@@ -14,10 +14,10 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int H;
-    int W;
-    int parts_1;
+	int groups;
+	int H;
+	int W;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { vec4 u_quads_1[]; };
@@ -27,164 +27,164 @@ layout(std430, binding = 2) restrict buffer Binding2a { float peak_parts_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_max_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = k_max_f32(x, other);
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = k_max_f32(x, other);
+	}
+	return x;
 }
 
 float k_reduce_max_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_max_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_max_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = k_max_f32(x, other);
-    }
-    barrier();
-    return k_butterfly_max_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = k_max_f32(x, other);
+	}
+	barrier();
+	return k_butterfly_max_f32(x, stride, stride * readers);
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = args.H * args.W;
-    int t_2 = int(uint(t) / uint(4096));
-    float sum_1 = 0.0;
-    float blocks_1 = 0.0;
-    float max_1 = uintBitsToFloat(0xFF800000u);
-    for (int tile_1 = group; tile_1 < t_2 + min(t - t_2 * 4096, 1); tile_1 += args.parts_1) {
-        float sum_2;
-        float max_2;
-        if (tile_1 < t_2) {
-            precise float sum_3 = sum_1;
-            float max_3 = max_1;
-            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                int t_3 = invocation_1 + tile_1 * 1024;
-                int point_1 = t_3 + run_1 * 256;
-                vec4 u = u_quads_1[point_1 * 4 >> 2];
-                sum_3 = u.x + u.y + (u.z + u.w) + sum_3;
-                max_3 = k_max_f32(k_max_f32(k_max_f32(u.x, u.y), k_max_f32(u.z, u.w)), max_3);
-            }
-            sum_2 = sum_3;
-            max_2 = max_3;
-        } else {
-            float sum_4 = sum_1;
-            float max_4 = max_1;
-            for (int run_2 = 0; run_2 < 4; run_2++) {
-                int t_4 = invocation_1 + tile_1 * 1024;
-                int t_5 = t_4 + run_2 * 256;
-                int t_6 = int(uint(t) / uint(4));
-                bool t_7 = t_5 < t_6;
-                vec4 u_2 = vec4(0);
-                if (t_7) u_2 = u_quads_1[t_5 * 4 >> 2];
-                precise float sum_5;
-                float max_5;
-                if (t_7) {
-                    sum_5 = u_2.x + u_2.y + (u_2.z + u_2.w) + sum_4;
-                    max_5 = k_max_f32(k_max_f32(k_max_f32(u_2.x, u_2.y), k_max_f32(u_2.z, u_2.w)), max_4);
-                } else {
-                    sum_5 = sum_4;
-                    max_5 = max_4;
-                }
-                sum_4 = sum_5;
-                max_4 = max_5;
-            }
-            int t_8 = int(uint(t) / uint(4));
-            int t_9 = t - t_8 * 4;
-            float sum_6;
-            float max_6;
-            if (0 < t_9) {
-                precise float sum_7 = sum_4;
-                float max_7 = max_4;
-                for (int left_1 = invocation_1; left_1 < t_9; left_1 += 256) {
-                    int point_2 = t - t_9 + left_1;
-                    float u_4 = u_3[point_2];
-                    sum_7 = u_4 + sum_7;
-                    max_7 = k_max_f32(u_4, max_7);
-                }
-                sum_6 = sum_7;
-                max_6 = max_7;
-            } else {
-                sum_6 = sum_4;
-                max_6 = max_4;
-            }
-            sum_2 = sum_6;
-            max_2 = max_6;
-        }
-        precise float t_10 = blocks_1 + sum_2;
-        precise float t_11 = sum_2 - (t_10 - blocks_1);
-        sum_1 = abs(t_11) < uintBitsToFloat(0x7F800000u) ? t_11 : 0.0;
-        blocks_1 = t_10;
-        max_1 = max_2;
-    }
-    precise float t_12 = blocks_1 + sum_1;
-    float combined_1 = k_reduce_add_f32(t_12, 256, 1);
-    bool t_13 = invocation_1 == 0;
-    if (t_13) {
-        average_parts_1[group] = combined_1;
-    }
-    float combined_2 = k_reduce_max_f32(max_1, 256, 1);
-    if (t_13) {
-        peak_parts_1[group] = combined_2;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = args.H * args.W;
+	int t_2 = int(uint(t) / uint(4096));
+	float sum_1 = 0.0;
+	float blocks_1 = 0.0;
+	float max_1 = uintBitsToFloat(0xFF800000u);
+	for (int tile_1 = group; tile_1 < t_2 + min(t - t_2 * 4096, 1); tile_1 += args.parts_1) {
+		float sum_2;
+		float max_2;
+		if (tile_1 < t_2) {
+			precise float sum_3 = sum_1;
+			float max_3 = max_1;
+			[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+				int t_3 = invocation_1 + tile_1 * 1024;
+				int point_1 = t_3 + run_1 * 256;
+				vec4 u = u_quads_1[point_1 * 4 >> 2];
+				sum_3 = u.x + u.y + (u.z + u.w) + sum_3;
+				max_3 = k_max_f32(k_max_f32(k_max_f32(u.x, u.y), k_max_f32(u.z, u.w)), max_3);
+			}
+			sum_2 = sum_3;
+			max_2 = max_3;
+		} else {
+			float sum_4 = sum_1;
+			float max_4 = max_1;
+			for (int run_2 = 0; run_2 < 4; run_2++) {
+				int t_4 = invocation_1 + tile_1 * 1024;
+				int t_5 = t_4 + run_2 * 256;
+				int t_6 = int(uint(t) / uint(4));
+				bool t_7 = t_5 < t_6;
+				vec4 u_2 = vec4(0);
+				if (t_7) u_2 = u_quads_1[t_5 * 4 >> 2];
+				precise float sum_5;
+				float max_5;
+				if (t_7) {
+					sum_5 = u_2.x + u_2.y + (u_2.z + u_2.w) + sum_4;
+					max_5 = k_max_f32(k_max_f32(k_max_f32(u_2.x, u_2.y), k_max_f32(u_2.z, u_2.w)), max_4);
+				} else {
+					sum_5 = sum_4;
+					max_5 = max_4;
+				}
+				sum_4 = sum_5;
+				max_4 = max_5;
+			}
+			int t_8 = int(uint(t) / uint(4));
+			int t_9 = t - t_8 * 4;
+			float sum_6;
+			float max_6;
+			if (0 < t_9) {
+				precise float sum_7 = sum_4;
+				float max_7 = max_4;
+				for (int left_1 = invocation_1; left_1 < t_9; left_1 += 256) {
+					int point_2 = t - t_9 + left_1;
+					float u_4 = u_3[point_2];
+					sum_7 = u_4 + sum_7;
+					max_7 = k_max_f32(u_4, max_7);
+				}
+				sum_6 = sum_7;
+				max_6 = max_7;
+			} else {
+				sum_6 = sum_4;
+				max_6 = max_4;
+			}
+			sum_2 = sum_6;
+			max_2 = max_6;
+		}
+		precise float t_10 = blocks_1 + sum_2;
+		precise float t_11 = sum_2 - (t_10 - blocks_1);
+		sum_1 = abs(t_11) < uintBitsToFloat(0x7F800000u) ? t_11 : 0.0;
+		blocks_1 = t_10;
+		max_1 = max_2;
+	}
+	precise float t_12 = blocks_1 + sum_1;
+	float combined_1 = k_reduce_add_f32(t_12, 256, 1);
+	bool t_13 = invocation_1 == 0;
+	if (t_13) {
+		average_parts_1[group] = combined_1;
+	}
+	float combined_2 = k_reduce_max_f32(max_1, 256, 1);
+	if (t_13) {
+		peak_parts_1[group] = combined_2;
+	}
 }

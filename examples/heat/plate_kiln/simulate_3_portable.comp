@@ -13,10 +13,10 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int H;
-    int W;
-    int parts_1;
+	int groups;
+	int H;
+	int W;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float u[]; };
@@ -28,78 +28,78 @@ float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || is
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 float k_reduce_max_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = k_max_f32(x, other);
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = k_max_f32(x, other);
+		barrier();
+	}
+	return x;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = args.H * args.W;
-    int t_2 = int(uint(t) / uint(256));
-    float sum_1 = 0.0;
-    float blocks_1 = 0.0;
-    float max_1 = uintBitsToFloat(0xFF800000u);
-    for (int tile_1 = group; tile_1 < t_2 + min(t - t_2 * 256, 1); tile_1 += args.parts_1) {
-        float sum_2 = sum_1;
-        float max_2 = max_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-            int t_3 = invocation_1 + tile_1 * 256 + run_1 * 128;
-            bool t_4 = t_3 < t;
-            float u_2 = float(0);
-            if (t_4) u_2 = u[t_3];
-            precise float sum_3;
-            float max_3;
-            if (t_4) {
-                sum_3 = u_2 + sum_2;
-                max_3 = k_max_f32(u_2, max_2);
-            } else {
-                sum_3 = sum_2;
-                max_3 = max_2;
-            }
-            sum_2 = sum_3;
-            max_2 = max_3;
-        }
-        precise float t_5 = blocks_1 + sum_2;
-        precise float t_6 = sum_2 - (t_5 - blocks_1);
-        sum_1 = abs(t_6) < uintBitsToFloat(0x7F800000u) ? t_6 : 0.0;
-        blocks_1 = t_5;
-        max_1 = max_2;
-    }
-    precise float t_7 = blocks_1 + sum_1;
-    float combined_1 = k_reduce_add_f32(t_7, 128, 1);
-    bool t_8 = invocation_1 == 0;
-    if (t_8) {
-        average_parts_1[group] = combined_1;
-    }
-    float combined_2 = k_reduce_max_f32(max_1, 128, 1);
-    if (t_8) {
-        peak_parts_1[group] = combined_2;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = args.H * args.W;
+	int t_2 = int(uint(t) / uint(256));
+	float sum_1 = 0.0;
+	float blocks_1 = 0.0;
+	float max_1 = uintBitsToFloat(0xFF800000u);
+	for (int tile_1 = group; tile_1 < t_2 + min(t - t_2 * 256, 1); tile_1 += args.parts_1) {
+		float sum_2 = sum_1;
+		float max_2 = max_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+			int t_3 = invocation_1 + tile_1 * 256 + run_1 * 128;
+			bool t_4 = t_3 < t;
+			float u_2 = float(0);
+			if (t_4) u_2 = u[t_3];
+			precise float sum_3;
+			float max_3;
+			if (t_4) {
+				sum_3 = u_2 + sum_2;
+				max_3 = k_max_f32(u_2, max_2);
+			} else {
+				sum_3 = sum_2;
+				max_3 = max_2;
+			}
+			sum_2 = sum_3;
+			max_2 = max_3;
+		}
+		precise float t_5 = blocks_1 + sum_2;
+		precise float t_6 = sum_2 - (t_5 - blocks_1);
+		sum_1 = abs(t_6) < uintBitsToFloat(0x7F800000u) ? t_6 : 0.0;
+		blocks_1 = t_5;
+		max_1 = max_2;
+	}
+	precise float t_7 = blocks_1 + sum_1;
+	float combined_1 = k_reduce_add_f32(t_7, 128, 1);
+	bool t_8 = invocation_1 == 0;
+	if (t_8) {
+		average_parts_1[group] = combined_1;
+	}
+	float combined_2 = k_reduce_max_f32(max_1, 128, 1);
+	if (t_8) {
+		peak_parts_1[group] = combined_2;
+	}
 }

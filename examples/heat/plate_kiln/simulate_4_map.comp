@@ -15,11 +15,11 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int parts_1;
-    int parts_2;
-    int H;
-    int W;
+	int groups;
+	int parts_1;
+	int parts_2;
+	int H;
+	int W;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float average_parts_1[]; };
@@ -31,8 +31,8 @@ layout(std430, binding = 5) restrict buffer Binding5a { uint pixels_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -40,174 +40,174 @@ float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_max_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = k_max_f32(x, other);
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = k_max_f32(x, other);
+	}
+	return x;
 }
 
 float k_reduce_max_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_max_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_max_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = k_max_f32(x, other);
-    }
-    barrier();
-    return k_butterfly_max_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = k_max_f32(x, other);
+	}
+	barrier();
+	return k_butterfly_max_f32(x, stride, stride * readers);
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 float k_min_f32(const float a, const float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 
 int k_saturate_i32_f32(float x) {
-    int n = int(max(x, -2.1474836e+09));
-    n = x >= 2.1474836e+09 ? 2147483647 : n;
-    return isnan(x) ? int(0) : n;
+	int n = int(max(x, -2.1474836e+09));
+	n = x >= 2.1474836e+09 ? 2147483647 : n;
+	return isnan(x) ? int(0) : n;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    bool t = group < 1;
-    if (t) {
-        int t_2 = invocation_1 + 256;
-        int t_3 = invocation_1 + 512;
-        int t_4 = invocation_1 + 768;
-        bool t_5 = invocation_1 < args.parts_1;
-        float average_parts_2 = float(0);
-        if (t_5) average_parts_2 = average_parts_1[invocation_1];
-        bool t_6 = t_2 < args.parts_1;
-        float average_parts_3 = float(0);
-        if (t_6) average_parts_3 = average_parts_1[t_2];
-        bool t_7 = t_3 < args.parts_1;
-        float average_parts_4 = float(0);
-        if (t_7) average_parts_4 = average_parts_1[t_3];
-        bool t_8 = t_4 < args.parts_1;
-        float average_parts_5 = float(0);
-        if (t_8) average_parts_5 = average_parts_1[t_4];
-        precise float t_9 = (t_5 ? average_parts_2 : 0.0) + (t_6 ? average_parts_3 : 0.0) + ((t_7 ? average_parts_4 : 0.0) + (t_8 ? average_parts_5 : 0.0)) + k_zero_f32();
-        float combined_1 = k_reduce_add_f32(t_9, 256, 1);
-        bool t_10 = invocation_1 < args.parts_2;
-        float peak_parts_2 = float(0);
-        if (t_10) peak_parts_2 = peak_parts_1[invocation_1];
-        bool t_11 = t_2 < args.parts_2;
-        float peak_parts_3 = float(0);
-        if (t_11) peak_parts_3 = peak_parts_1[t_2];
-        bool t_12 = t_3 < args.parts_2;
-        float peak_parts_4 = float(0);
-        if (t_12) peak_parts_4 = peak_parts_1[t_3];
-        bool t_13 = t_4 < args.parts_2;
-        float peak_parts_5 = float(0);
-        if (t_13) peak_parts_5 = peak_parts_1[t_4];
-        float combined_2 = k_reduce_max_f32(k_max_f32(k_max_f32(t_10 ? peak_parts_2 : uintBitsToFloat(0xFF800000u), t_11 ? peak_parts_3 : uintBitsToFloat(0xFF800000u)), k_max_f32(t_12 ? peak_parts_4 : uintBitsToFloat(0xFF800000u), t_13 ? peak_parts_5 : uintBitsToFloat(0xFF800000u))), 256, 1);
-        int tile_1 = group * -1;
-        if (invocation_1 + tile_1 * 256 < 1) {
-            precise float t_14 = k_div_f32(combined_1, float(args.H) * float(args.W));
-            average_1[0] = t_14;
-            peak_1[0] = combined_2;
-        }
-    }
-    if (!t) {
-        int group_1 = group - 1;
-        int t_15 = invocation_1 + 256;
-        int t_16 = invocation_1 + 512;
-        int t_17 = invocation_1 + 768;
-        bool t_18 = invocation_1 < args.parts_2;
-        float peak_parts_6 = float(0);
-        if (t_18) peak_parts_6 = peak_parts_1[invocation_1];
-        bool t_19 = t_15 < args.parts_2;
-        float peak_parts_7 = float(0);
-        if (t_19) peak_parts_7 = peak_parts_1[t_15];
-        bool t_20 = t_16 < args.parts_2;
-        float peak_parts_8 = float(0);
-        if (t_20) peak_parts_8 = peak_parts_1[t_16];
-        bool t_21 = t_17 < args.parts_2;
-        float peak_parts_9 = float(0);
-        if (t_21) peak_parts_9 = peak_parts_1[t_17];
-        float combined_3 = k_reduce_max_f32(k_max_f32(k_max_f32(t_18 ? peak_parts_6 : uintBitsToFloat(0xFF800000u), t_19 ? peak_parts_7 : uintBitsToFloat(0xFF800000u)), k_max_f32(t_20 ? peak_parts_8 : uintBitsToFloat(0xFF800000u), t_21 ? peak_parts_9 : uintBitsToFloat(0xFF800000u))), 256, 1);
-        int t_22 = args.H * args.W;
-        int t_23 = int(uint(t_22) / uint(512));
-        int t_24 = t_23 + min((t_22 - t_23 * 512) * 4, 1);
-        for (int tile_2 = group_1; tile_2 < t_24; tile_2 += min(t_24, 1024)) {
-            int tile_3 = t_24 - tile_2 - 1;
-            [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-                int t_25 = invocation_1 + tile_3 * 512 + run_1 * 256;
-                bool t_26 = t_25 < t_22;
-                float u_2 = float(0);
-                if (t_26) u_2 = u[t_25];
-                if (t_26) {
-                    precise float t_27 = k_div_f32(3.0 * u_2, combined_3);
-                    precise float t_28 = 255.0 * k_min_f32(k_max_f32(t_27 - k_zero_f32(), 0.0), 1.0);
-                    precise float t_29 = 255.0 * k_min_f32(k_max_f32(t_27 - 1.0, 0.0), 1.0);
-                    precise float t_30 = 255.0 * k_min_f32(k_max_f32(t_27 - 2.0, 0.0), 1.0);
-                    pixels_1[t_25 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_28)), uint(k_saturate_i32_f32(t_29)), 8, 8), uint(k_saturate_i32_f32(t_30)), 16, 8), uint(255), 24, 8));
-                }
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	bool t = group < 1;
+	if (t) {
+		int t_2 = invocation_1 + 256;
+		int t_3 = invocation_1 + 512;
+		int t_4 = invocation_1 + 768;
+		bool t_5 = invocation_1 < args.parts_1;
+		float average_parts_2 = float(0);
+		if (t_5) average_parts_2 = average_parts_1[invocation_1];
+		bool t_6 = t_2 < args.parts_1;
+		float average_parts_3 = float(0);
+		if (t_6) average_parts_3 = average_parts_1[t_2];
+		bool t_7 = t_3 < args.parts_1;
+		float average_parts_4 = float(0);
+		if (t_7) average_parts_4 = average_parts_1[t_3];
+		bool t_8 = t_4 < args.parts_1;
+		float average_parts_5 = float(0);
+		if (t_8) average_parts_5 = average_parts_1[t_4];
+		precise float t_9 = (t_5 ? average_parts_2 : 0.0) + (t_6 ? average_parts_3 : 0.0) + ((t_7 ? average_parts_4 : 0.0) + (t_8 ? average_parts_5 : 0.0)) + k_zero_f32();
+		float combined_1 = k_reduce_add_f32(t_9, 256, 1);
+		bool t_10 = invocation_1 < args.parts_2;
+		float peak_parts_2 = float(0);
+		if (t_10) peak_parts_2 = peak_parts_1[invocation_1];
+		bool t_11 = t_2 < args.parts_2;
+		float peak_parts_3 = float(0);
+		if (t_11) peak_parts_3 = peak_parts_1[t_2];
+		bool t_12 = t_3 < args.parts_2;
+		float peak_parts_4 = float(0);
+		if (t_12) peak_parts_4 = peak_parts_1[t_3];
+		bool t_13 = t_4 < args.parts_2;
+		float peak_parts_5 = float(0);
+		if (t_13) peak_parts_5 = peak_parts_1[t_4];
+		float combined_2 = k_reduce_max_f32(k_max_f32(k_max_f32(t_10 ? peak_parts_2 : uintBitsToFloat(0xFF800000u), t_11 ? peak_parts_3 : uintBitsToFloat(0xFF800000u)), k_max_f32(t_12 ? peak_parts_4 : uintBitsToFloat(0xFF800000u), t_13 ? peak_parts_5 : uintBitsToFloat(0xFF800000u))), 256, 1);
+		int tile_1 = group * -1;
+		if (invocation_1 + tile_1 * 256 < 1) {
+			precise float t_14 = k_div_f32(combined_1, float(args.H) * float(args.W));
+			average_1[0] = t_14;
+			peak_1[0] = combined_2;
+		}
+	}
+	if (!t) {
+		int group_1 = group - 1;
+		int t_15 = invocation_1 + 256;
+		int t_16 = invocation_1 + 512;
+		int t_17 = invocation_1 + 768;
+		bool t_18 = invocation_1 < args.parts_2;
+		float peak_parts_6 = float(0);
+		if (t_18) peak_parts_6 = peak_parts_1[invocation_1];
+		bool t_19 = t_15 < args.parts_2;
+		float peak_parts_7 = float(0);
+		if (t_19) peak_parts_7 = peak_parts_1[t_15];
+		bool t_20 = t_16 < args.parts_2;
+		float peak_parts_8 = float(0);
+		if (t_20) peak_parts_8 = peak_parts_1[t_16];
+		bool t_21 = t_17 < args.parts_2;
+		float peak_parts_9 = float(0);
+		if (t_21) peak_parts_9 = peak_parts_1[t_17];
+		float combined_3 = k_reduce_max_f32(k_max_f32(k_max_f32(t_18 ? peak_parts_6 : uintBitsToFloat(0xFF800000u), t_19 ? peak_parts_7 : uintBitsToFloat(0xFF800000u)), k_max_f32(t_20 ? peak_parts_8 : uintBitsToFloat(0xFF800000u), t_21 ? peak_parts_9 : uintBitsToFloat(0xFF800000u))), 256, 1);
+		int t_22 = args.H * args.W;
+		int t_23 = int(uint(t_22) / uint(512));
+		int t_24 = t_23 + min((t_22 - t_23 * 512) * 4, 1);
+		for (int tile_2 = group_1; tile_2 < t_24; tile_2 += min(t_24, 1024)) {
+			int tile_3 = t_24 - tile_2 - 1;
+			[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+				int t_25 = invocation_1 + tile_3 * 512 + run_1 * 256;
+				bool t_26 = t_25 < t_22;
+				float u_2 = float(0);
+				if (t_26) u_2 = u[t_25];
+				if (t_26) {
+					precise float t_27 = k_div_f32(3.0 * u_2, combined_3);
+					precise float t_28 = 255.0 * k_min_f32(k_max_f32(t_27 - k_zero_f32(), 0.0), 1.0);
+					precise float t_29 = 255.0 * k_min_f32(k_max_f32(t_27 - 1.0, 0.0), 1.0);
+					precise float t_30 = 255.0 * k_min_f32(k_max_f32(t_27 - 2.0, 0.0), 1.0);
+					pixels_1[t_25 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_28)), uint(k_saturate_i32_f32(t_29)), 8, 8), uint(k_saturate_i32_f32(t_30)), 16, 8), uint(255), 24, 8));
+				}
+			}
+		}
+	}
 }

@@ -14,11 +14,11 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int parts_1;
-    int parts_2;
-    int H;
-    int W;
+	int groups;
+	int parts_1;
+	int parts_2;
+	int H;
+	int W;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float average_parts_1[]; };
@@ -31,46 +31,46 @@ layout(std430, binding = 5) restrict buffer Binding5a { uint pixels_1[]; };
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 float k_reduce_max_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = k_max_f32(x, other);
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = k_max_f32(x, other);
+		barrier();
+	}
+	return x;
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -79,100 +79,100 @@ float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000
 float k_min_f32(const float a, const float b) { return mix(mix(b, a, a < b || isnan(a)), b, isnan(b)); }
 
 int k_saturate_i32_f32(float x) {
-    int n = int(max(x, -2.1474836e+09));
-    n = x >= 2.1474836e+09 ? 2147483647 : n;
-    return isnan(x) ? int(0) : n;
+	int n = int(max(x, -2.1474836e+09));
+	n = x >= 2.1474836e+09 ? 2147483647 : n;
+	return isnan(x) ? int(0) : n;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    bool t = group < 1;
-    if (t) {
-        int t_2 = int(uint(args.parts_1) / uint(512));
-        float sum_1 = 0.0;
-        for (int pass_1 = 0; pass_1 < t_2; pass_1++) {
-            precise float sum_2 = sum_1;
-            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                float average_parts_2 = average_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
-                sum_2 = average_parts_2 + sum_2;
-            }
-            sum_1 = sum_2;
-        }
-        int t_3 = args.parts_1 - t_2 * 512;
-        precise float sum_3 = sum_1;
-        for (int left_1 = invocation_1; left_1 < t_3; left_1 += 128) {
-            int k = args.parts_1 - t_3 + left_1;
-            float average_parts_3 = average_parts_1[k];
-            sum_3 = average_parts_3 + sum_3;
-        }
-        float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
-        int t_4 = int(uint(args.parts_2) / uint(512));
-        float max_1 = uintBitsToFloat(0xFF800000u);
-        for (int pass_2 = 0; pass_2 < t_4; pass_2++) {
-            float max_2 = max_1;
-            [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
-                float peak_parts_2 = peak_parts_1[invocation_1 + pass_2 * 512 + run_2 * 128];
-                max_2 = k_max_f32(peak_parts_2, max_2);
-            }
-            max_1 = max_2;
-        }
-        int t_5 = args.parts_2 - t_4 * 512;
-        float max_3 = max_1;
-        for (int left_2 = invocation_1; left_2 < t_5; left_2 += 128) {
-            int t_6 = args.parts_2 - t_5;
-            int k_2 = t_6 + left_2;
-            float peak_parts_3 = peak_parts_1[k_2];
-            max_3 = k_max_f32(peak_parts_3, max_3);
-        }
-        float combined_2 = k_reduce_max_f32(max_3, 128, 1);
-        int tile_1 = group * -1;
-        if (invocation_1 + tile_1 * 128 < 1) {
-            precise float t_7 = k_div_f32(combined_1, float(args.H) * float(args.W));
-            average_1[0] = t_7;
-            peak_1[0] = combined_2;
-        }
-    }
-    if (!t) {
-        int group_1 = group - 1;
-        int t_8 = int(uint(args.parts_2) / uint(512));
-        float max_4 = uintBitsToFloat(0xFF800000u);
-        for (int pass_3 = 0; pass_3 < t_8; pass_3++) {
-            float max_5 = max_4;
-            [[unroll]] for (int run_3 = 0; run_3 < 4; run_3++) {
-                float peak_parts_4 = peak_parts_1[invocation_1 + pass_3 * 512 + run_3 * 128];
-                max_5 = k_max_f32(peak_parts_4, max_5);
-            }
-            max_4 = max_5;
-        }
-        int t_9 = args.parts_2 - t_8 * 512;
-        float max_6 = max_4;
-        for (int left_3 = invocation_1; left_3 < t_9; left_3 += 128) {
-            int t_10 = args.parts_2 - t_9;
-            int k_3 = t_10 + left_3;
-            float peak_parts_5 = peak_parts_1[k_3];
-            max_6 = k_max_f32(peak_parts_5, max_6);
-        }
-        float combined_3 = k_reduce_max_f32(max_6, 128, 1);
-        int t_11 = args.H * args.W;
-        int t_12 = int(uint(t_11) / uint(256));
-        int t_13 = t_12 + min((t_11 - t_12 * 256) * 4, 1);
-        for (int tile_2 = group_1; tile_2 < t_13; tile_2 += min(t_13, 1024)) {
-            int tile_3 = t_13 - tile_2 - 1;
-            [[unroll]] for (int run_4 = 0; run_4 < 2; run_4++) {
-                int t_14 = invocation_1 + tile_3 * 256 + run_4 * 128;
-                bool t_15 = t_14 < t_11;
-                float u_2 = float(0);
-                if (t_15) u_2 = u[t_14];
-                if (t_15) {
-                    precise float t_16 = k_div_f32(3.0 * u_2, combined_3);
-                    precise float t_17 = 255.0 * k_min_f32(k_max_f32(t_16 - k_zero_f32(), 0.0), 1.0);
-                    precise float t_18 = 255.0 * k_min_f32(k_max_f32(t_16 - 1.0, 0.0), 1.0);
-                    precise float t_19 = 255.0 * k_min_f32(k_max_f32(t_16 - 2.0, 0.0), 1.0);
-                    pixels_1[t_14 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_17)), uint(k_saturate_i32_f32(t_18)), 8, 8), uint(k_saturate_i32_f32(t_19)), 16, 8), uint(255), 24, 8));
-                }
-            }
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	bool t = group < 1;
+	if (t) {
+		int t_2 = int(uint(args.parts_1) / uint(512));
+		float sum_1 = 0.0;
+		for (int pass_1 = 0; pass_1 < t_2; pass_1++) {
+			precise float sum_2 = sum_1;
+			[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+				float average_parts_2 = average_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+				sum_2 = average_parts_2 + sum_2;
+			}
+			sum_1 = sum_2;
+		}
+		int t_3 = args.parts_1 - t_2 * 512;
+		precise float sum_3 = sum_1;
+		for (int left_1 = invocation_1; left_1 < t_3; left_1 += 128) {
+			int k = args.parts_1 - t_3 + left_1;
+			float average_parts_3 = average_parts_1[k];
+			sum_3 = average_parts_3 + sum_3;
+		}
+		float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
+		int t_4 = int(uint(args.parts_2) / uint(512));
+		float max_1 = uintBitsToFloat(0xFF800000u);
+		for (int pass_2 = 0; pass_2 < t_4; pass_2++) {
+			float max_2 = max_1;
+			[[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+				float peak_parts_2 = peak_parts_1[invocation_1 + pass_2 * 512 + run_2 * 128];
+				max_2 = k_max_f32(peak_parts_2, max_2);
+			}
+			max_1 = max_2;
+		}
+		int t_5 = args.parts_2 - t_4 * 512;
+		float max_3 = max_1;
+		for (int left_2 = invocation_1; left_2 < t_5; left_2 += 128) {
+			int t_6 = args.parts_2 - t_5;
+			int k_2 = t_6 + left_2;
+			float peak_parts_3 = peak_parts_1[k_2];
+			max_3 = k_max_f32(peak_parts_3, max_3);
+		}
+		float combined_2 = k_reduce_max_f32(max_3, 128, 1);
+		int tile_1 = group * -1;
+		if (invocation_1 + tile_1 * 128 < 1) {
+			precise float t_7 = k_div_f32(combined_1, float(args.H) * float(args.W));
+			average_1[0] = t_7;
+			peak_1[0] = combined_2;
+		}
+	}
+	if (!t) {
+		int group_1 = group - 1;
+		int t_8 = int(uint(args.parts_2) / uint(512));
+		float max_4 = uintBitsToFloat(0xFF800000u);
+		for (int pass_3 = 0; pass_3 < t_8; pass_3++) {
+			float max_5 = max_4;
+			[[unroll]] for (int run_3 = 0; run_3 < 4; run_3++) {
+				float peak_parts_4 = peak_parts_1[invocation_1 + pass_3 * 512 + run_3 * 128];
+				max_5 = k_max_f32(peak_parts_4, max_5);
+			}
+			max_4 = max_5;
+		}
+		int t_9 = args.parts_2 - t_8 * 512;
+		float max_6 = max_4;
+		for (int left_3 = invocation_1; left_3 < t_9; left_3 += 128) {
+			int t_10 = args.parts_2 - t_9;
+			int k_3 = t_10 + left_3;
+			float peak_parts_5 = peak_parts_1[k_3];
+			max_6 = k_max_f32(peak_parts_5, max_6);
+		}
+		float combined_3 = k_reduce_max_f32(max_6, 128, 1);
+		int t_11 = args.H * args.W;
+		int t_12 = int(uint(t_11) / uint(256));
+		int t_13 = t_12 + min((t_11 - t_12 * 256) * 4, 1);
+		for (int tile_2 = group_1; tile_2 < t_13; tile_2 += min(t_13, 1024)) {
+			int tile_3 = t_13 - tile_2 - 1;
+			[[unroll]] for (int run_4 = 0; run_4 < 2; run_4++) {
+				int t_14 = invocation_1 + tile_3 * 256 + run_4 * 128;
+				bool t_15 = t_14 < t_11;
+				float u_2 = float(0);
+				if (t_15) u_2 = u[t_14];
+				if (t_15) {
+					precise float t_16 = k_div_f32(3.0 * u_2, combined_3);
+					precise float t_17 = 255.0 * k_min_f32(k_max_f32(t_16 - k_zero_f32(), 0.0), 1.0);
+					precise float t_18 = 255.0 * k_min_f32(k_max_f32(t_16 - 1.0, 0.0), 1.0);
+					precise float t_19 = 255.0 * k_min_f32(k_max_f32(t_16 - 2.0, 0.0), 1.0);
+					pixels_1[t_14 * 4 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_i32_f32(t_17)), uint(k_saturate_i32_f32(t_18)), 8, 8), uint(k_saturate_i32_f32(t_19)), 16, 8), uint(255), 24, 8));
+				}
+			}
+		}
+	}
 }

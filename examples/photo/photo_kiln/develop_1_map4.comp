@@ -25,10 +25,10 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int H;
-    int W4;
-    int parts_1;
+	int groups;
+	int H;
+	int W4;
+	int parts_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { uint pixels_1[]; };
@@ -49,45 +49,45 @@ layout(std430, binding = 14) restrict buffer Binding14a { float white_parts_1[];
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 // Writes a positive x as (1 + f) * 2^n, with 1 + f between sqrt(1/2) and sqrt(2), and returns f and n.
 vec2 k_split_f32(const float x) {
-    int bits = floatBitsToInt(x) & 0x7FFFFFFF, n = 0;
-    if (bits < 0x800000) {
-        bits = floatBitsToInt(float(bits));
-        n = -149;
-    }
-    int shift = (bits - 0x3F3504F3) >> 23;
-    precise float f = intBitsToFloat(bits - (shift << 23)) - 1.0;
-    return vec2(f, n + shift);
+	int bits = floatBitsToInt(x) & 0x7FFFFFFF, n = 0;
+	if (bits < 0x800000) {
+		bits = floatBitsToInt(float(bits));
+		n = -149;
+	}
+	int shift = (bits - 0x3F3504F3) >> 23;
+	precise float f = intBitsToFloat(bits - (shift << 23)) - 1.0;
+	return vec2(f, n + shift);
 }
 
 // The rounded sum and its error.
 vec2 k_twosum_f32(float a, float b) {
-    precise float sum = a + b, part = sum - a, lost = (a - (sum - part)) + (b - part);
-    return vec2(sum, lost);
+	precise float sum = a + b, part = sum - a, lost = (a - (sum - part)) + (b - part);
+	return vec2(sum, lost);
 }
 
 // The rounded product and its error, by Dekker's method, since fma need not be fused.
 vec2 k_twoproduct_f32(float a, float b) {
-    precise vec2 both = vec2(a, b), scaled = both * 4097.0;
-    precise vec2 hi = scaled - (scaled - both), lo = both - hi;
-    precise float product = a * b, lost = hi.x * hi.y - product + hi.x * lo.y + lo.x * hi.y + lo.x * lo.y;
-    return vec2(product, lost);
+	precise vec2 both = vec2(a, b), scaled = both * 4097.0;
+	precise vec2 hi = scaled - (scaled - both), lo = both - hi;
+	precise float product = a * b, lost = hi.x * hi.y - product + hi.x * lo.y + lo.x * hi.y + lo.x * lo.y;
+	return vec2(product, lost);
 }
 
 // In two parts. The first is short, so that its product with an exponent is exact.
@@ -95,598 +95,598 @@ const vec2 k_ln2_f32 = vec2(0.693145751953125, 1.42860682e-6);
 
 // The logarithm of a positive, finite x as a sum of two numbers, which has about six bits more than one.
 vec2 k_logwide_f32(float x) {
-    vec2 parts = k_split_f32(x), divisor = k_twosum_f32(2.0, parts.x);
-    precise float s = parts.x / divisor.x, z = s * s;
-    vec2 back = k_twoproduct_f32(s, divisor.x);
-    precise float lost = (parts.x - back.x - back.y - s * divisor.y) / divisor.x;
-    float p = fma(fma(fma(fma(0.09090909, z, 0.11111111), z, 0.14285715),
+	vec2 parts = k_split_f32(x), divisor = k_twosum_f32(2.0, parts.x);
+	precise float s = parts.x / divisor.x, z = s * s;
+	vec2 back = k_twoproduct_f32(s, divisor.x);
+	precise float lost = (parts.x - back.x - back.y - s * divisor.y) / divisor.x;
+	float p = fma(fma(fma(fma(0.09090909, z, 0.11111111), z, 0.14285715),
             z, 0.2), z, 0.33333334);
-    vec2 sum = k_twosum_f32(parts.y * k_ln2_f32.x, 2.0 * s);
-    precise float rest = sum.y + parts.y * k_ln2_f32.y + 2.0 * fma(z, fma(s, p, lost), lost);
-    return k_twosum_f32(sum.x, rest);
+	vec2 sum = k_twosum_f32(parts.y * k_ln2_f32.x, 2.0 * s);
+	precise float rest = sum.y + parts.y * k_ln2_f32.y + 2.0 * fma(z, fma(s, p, lost), lost);
+	return k_twosum_f32(sum.x, rest);
 }
 
 // x * 2^n, in two steps because 2^n may be out of range.
 float k_scale_f32(const float x, const int n) {
-    ivec2 halves = ivec2(n >> 1, n - (n >> 1));
-    vec2 factor = intBitsToFloat((halves + 127) << 23);
-    precise float y = x * factor.x * factor.y;
-    return y;
+	ivec2 halves = ivec2(n >> 1, n - (n >> 1));
+	vec2 factor = intBitsToFloat((halves + 127) << 23);
+	precise float y = x * factor.x * factor.y;
+	return y;
 }
 
 // exp(hi + lo), where lo is small.
 float k_expsum_f32(const float hi, const float lo) {
-    const float limit = 110.0;
-    precise float n = roundEven(hi * 1.4426950408889634);
-    precise float r = hi - n * k_ln2_f32.x + (lo - n * k_ln2_f32.y);
-    float p = fma(fma(fma(fma(fma(0.0001984127, r, 0.0013888889), r, 0.008333334),
+	const float limit = 110.0;
+	precise float n = roundEven(hi * 1.4426950408889634);
+	precise float r = hi - n * k_ln2_f32.x + (lo - n * k_ln2_f32.y);
+	float p = fma(fma(fma(fma(fma(0.0001984127, r, 0.0013888889), r, 0.008333334),
             r, 0.041666668), r, 0.16666667), r, 0.5);
-    precise float y = k_scale_f32(1.0 + fma(r * r, p, r), int(n));
-    return hi > limit ? uintBitsToFloat(0x7F800000u) : hi < -limit ? 0.0 : y;
+	precise float y = k_scale_f32(1.0 + fma(r * r, p, r), int(n));
+	return hi > limit ? uintBitsToFloat(0x7F800000u) : hi < -limit ? 0.0 : y;
 }
 
 float k_copysign_f32(const float size, const float x) {
-    return uintBitsToFloat(floatBitsToUint(size) & 0x7FFFFFFFu | floatBitsToUint(x) & 0x80000000u);
+	return uintBitsToFloat(floatBitsToUint(size) & 0x7FFFFFFFu | floatBitsToUint(x) & 0x80000000u);
 }
 
 float k_pow_f32(const float x, const float y) {
-    bool whole = y == floor(y);
-    if (whole && y >= 0.0 && y <= 8.0) {
-        // Products are exact where they can be, and a constant y leaves nothing else.
-        int n = int(y);
-        precise float x2 = x * x, x4 = x2 * x2;
-        precise float product = ((n & 1) != 0 ? x : 1.0) * ((n & 2) != 0 ? x2 : 1.0) * ((n & 4) != 0 ? x4 : 1.0);
-        return n == 8 ? x4 * x4 : product;
-    }
-    float size = abs(x);
-    vec2 l = k_logwide_f32(size), power = k_twoproduct_f32(l.x, y);
-    float r = k_expsum_f32(power.x, fma(l.y, y, power.y));
-    if (size == 0.0 || isinf(size) || isinf(y)) r = (size > 1.0) == (y > 0.0) ? uintBitsToFloat(0x7F800000u) : 0.0;
-    if (size == 1.0) r = 1.0;
-    if (isnan(x) || isnan(y) && x != 1.0 || x < 0.0 && !whole && !isinf(x)) return uintBitsToFloat(0x7FC00000u);
-    return whole && 0.5 * y != floor(0.5 * y) ? k_copysign_f32(r, x) : r;
+	bool whole = y == floor(y);
+	if (whole && y >= 0.0 && y <= 8.0) {
+		// Products are exact where they can be, and a constant y leaves nothing else.
+		int n = int(y);
+		precise float x2 = x * x, x4 = x2 * x2;
+		precise float product = ((n & 1) != 0 ? x : 1.0) * ((n & 2) != 0 ? x2 : 1.0) * ((n & 4) != 0 ? x4 : 1.0);
+		return n == 8 ? x4 * x4 : product;
+	}
+	float size = abs(x);
+	vec2 l = k_logwide_f32(size), power = k_twoproduct_f32(l.x, y);
+	float r = k_expsum_f32(power.x, fma(l.y, y, power.y));
+	if (size == 0.0 || isinf(size) || isinf(y)) r = (size > 1.0) == (y > 0.0) ? uintBitsToFloat(0x7F800000u) : 0.0;
+	if (size == 1.0) r = 1.0;
+	if (isnan(x) || isnan(y) && x != 1.0 || x < 0.0 && !whole && !isinf(x)) return uintBitsToFloat(0x7FC00000u);
+	return whole && 0.5 * y != floor(0.5 * y) ? k_copysign_f32(r, x) : r;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 // log(1 + f) = 2 atanh(s), where s = f / (2 + f) and so 2s = f - sf.
 float k_lognear_f32(const float f) {
-    precise float s = f / (2.0 + f), z = s * s;
-    float p = fma(fma(fma(0.11111111, z, 0.14285715), z, 0.2),
+	precise float s = f / (2.0 + f), z = s * s;
+	float p = fma(fma(fma(0.11111111, z, 0.14285715), z, 0.2),
             z, 0.33333334);
-    precise float y = f - s * (f - 2.0 * z * p);
-    return y;
+	precise float y = f - s * (f - 2.0 * z * p);
+	return y;
 }
 
 // y, unless the logarithm of x is not finite.
 float k_logspecial_f32(const float x, const float y) {
-    return x == 0.0 ? -uintBitsToFloat(0x7F800000u) : x < 0.0 ? uintBitsToFloat(0x7FC00000u) : x < uintBitsToFloat(0x7F800000u) ? y : x;
+	return x == 0.0 ? -uintBitsToFloat(0x7F800000u) : x < 0.0 ? uintBitsToFloat(0x7FC00000u) : x < uintBitsToFloat(0x7F800000u) ? y : x;
 }
 
 // GLSL's log has only an absolute bound near 1.
 float k_log_f32(const float x) {
-    vec2 parts = k_split_f32(x);
-    precise float y = fma(parts.y, k_ln2_f32.x, fma(parts.y, k_ln2_f32.y, k_lognear_f32(parts.x)));
-    return k_logspecial_f32(x, y);
+	vec2 parts = k_split_f32(x);
+	precise float y = fma(parts.y, k_ln2_f32.x, fma(parts.y, k_ln2_f32.y, k_lognear_f32(parts.x)));
+	return k_logspecial_f32(x, y);
 }
 
 float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 int k_butterfly_min_i32(int x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        int other = int(subgroupShuffleXor(uint(x), bit));
-        x = min(x, other);
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		int other = int(subgroupShuffleXor(uint(x), bit));
+		x = min(x, other);
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_i32(const int at, const int x) {
-    k_stage[at] = uint(x);
+	k_stage[at] = uint(x);
 }
 
 int k_get_i32(const int at) { return int(k_stage[at]); }
 
 int k_reduce_min_i32(int x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_min_i32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_min_i32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_i32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_i32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        int other = k_get_i32(at + i * readers * apart);
-        x = min(x, other);
-    }
-    barrier();
-    return k_butterfly_min_i32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_i32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_i32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		int other = k_get_i32(at + i * readers * apart);
+		x = min(x, other);
+	}
+	barrier();
+	return k_butterfly_min_i32(x, stride, stride * readers);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 int k_butterfly_max_i32(int x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        int other = int(subgroupShuffleXor(uint(x), bit));
-        x = max(x, other);
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		int other = int(subgroupShuffleXor(uint(x), bit));
+		x = max(x, other);
+	}
+	return x;
 }
 
 int k_reduce_max_i32(int x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_max_i32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_max_i32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_i32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_i32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        int other = k_get_i32(at + i * readers * apart);
-        x = max(x, other);
-    }
-    barrier();
-    return k_butterfly_max_i32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_i32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_i32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		int other = k_get_i32(at + i * readers * apart);
+		x = max(x, other);
+	}
+	barrier();
+	return k_butterfly_max_i32(x, stride, stride * readers);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_max_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = k_max_f32(x, other);
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = k_max_f32(x, other);
+	}
+	return x;
 }
 
 float k_reduce_max_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_max_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_max_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = k_max_f32(x, other);
-    }
-    barrier();
-    return k_butterfly_max_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = k_max_f32(x, other);
+	}
+	barrier();
+	return k_butterfly_max_f32(x, stride, stride * readers);
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = args.H * args.W4;
-    int t_2 = int(uint(t) / uint(1024));
-    int min_1 = 2147483647;
-    int min_2 = 2147483647;
-    int min_3 = 2147483647;
-    int min_4 = 2147483647;
-    int max_1 = int(0x80000000u);
-    int max_2 = int(0x80000000u);
-    int max_3 = int(0x80000000u);
-    int max_4 = int(0x80000000u);
-    float sum_1 = 0.0;
-    float blocks_1 = 0.0;
-    float sum_2 = 0.0;
-    float blocks_2 = 0.0;
-    float sum_3 = 0.0;
-    float blocks_3 = 0.0;
-    float sum_4 = 0.0;
-    float blocks_4 = 0.0;
-    float sum_5 = 0.0;
-    float blocks_5 = 0.0;
-    float max_5 = uintBitsToFloat(0xFF800000u);
-    for (int tile_1 = group; tile_1 < t_2 + min((t - t_2 * 1024) * 4, 1); tile_1 += args.parts_1) {
-        int min_5;
-        int min_6;
-        int min_7;
-        int min_8;
-        int max_6;
-        int max_7;
-        int max_8;
-        int max_9;
-        float sum_6;
-        float sum_7;
-        float sum_8;
-        float sum_9;
-        float sum_10;
-        float max_10;
-        if (tile_1 < t_2) {
-            int min_9 = min_1;
-            int min_10 = min_2;
-            int min_11 = min_3;
-            int min_12 = min_4;
-            int max_11 = max_1;
-            int max_12 = max_2;
-            int max_13 = max_3;
-            int max_14 = max_4;
-            precise float sum_11 = sum_1;
-            precise float sum_12 = sum_2;
-            precise float sum_13 = sum_3;
-            precise float sum_14 = sum_4;
-            precise float sum_15 = sum_5;
-            float max_15 = max_5;
-            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                int t_3 = invocation_1 + tile_1 * 1024;
-                int point_1 = t_3 + run_1 * 256;
-                int t_4 = point_1 * 16;
-                uint pixels_2 = pixels_1[t_4 >> 2];
-                int pixels_3 = int(bitfieldExtract(pixels_2, 0, 8));
-                int pixels_4 = int(bitfieldExtract(pixels_2, 8, 8));
-                int pixels_5 = int(bitfieldExtract(pixels_2, 16, 8));
-                int pixels_6 = int(bitfieldExtract(pixels_2, 24, 8));
-                uint pixels_7 = pixels_1[(t_4 >> 2) + 1];
-                int pixels_8 = int(bitfieldExtract(pixels_7, 0, 8));
-                int pixels_9 = int(bitfieldExtract(pixels_7, 8, 8));
-                int pixels_10 = int(bitfieldExtract(pixels_7, 16, 8));
-                int pixels_11 = int(bitfieldExtract(pixels_7, 24, 8));
-                uint pixels_12 = pixels_1[(t_4 >> 2) + 2];
-                int pixels_13 = int(bitfieldExtract(pixels_12, 0, 8));
-                int pixels_14 = int(bitfieldExtract(pixels_12, 8, 8));
-                int pixels_15 = int(bitfieldExtract(pixels_12, 16, 8));
-                int pixels_16 = int(bitfieldExtract(pixels_12, 24, 8));
-                uint pixels_17 = pixels_1[(t_4 >> 2) + 3];
-                int pixels_18 = int(bitfieldExtract(pixels_17, 0, 8));
-                int pixels_19 = int(bitfieldExtract(pixels_17, 8, 8));
-                int pixels_20 = int(bitfieldExtract(pixels_17, 16, 8));
-                int pixels_21 = int(bitfieldExtract(pixels_17, 24, 8));
-                float t_5 = float(pixels_3);
-                float t_6 = float(pixels_8);
-                float t_7 = float(pixels_13);
-                float t_8 = float(pixels_18);
-                float t_9 = float(pixels_4);
-                float t_10 = float(pixels_9);
-                float t_11 = float(pixels_14);
-                float t_12 = float(pixels_19);
-                float t_13 = float(pixels_5);
-                float t_14 = float(pixels_10);
-                float t_15 = float(pixels_15);
-                float t_16 = float(pixels_20);
-                precise float t_17 = k_div_f32(t_5, 255.0);
-                precise float t_18 = k_div_f32(t_9, 255.0);
-                precise float t_19 = k_div_f32(t_13, 255.0);
-                precise float t_20 = k_madd_f32(0.0722, t_19 <= 0.04045 ? k_div_f32(t_19, 12.92) : k_pow_f32(k_div_f32(t_19 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_18 <= 0.04045 ? k_div_f32(t_18, 12.92) : k_pow_f32(k_div_f32(t_18 + 0.055, 1.055), 2.4), 0.2126 * (t_17 <= 0.04045 ? k_div_f32(t_17, 12.92) : k_pow_f32(k_div_f32(t_17 + 0.055, 1.055), 2.4))));
-                precise float t_21 = k_div_f32(t_6, 255.0);
-                precise float t_22 = k_div_f32(t_10, 255.0);
-                precise float t_23 = k_div_f32(t_14, 255.0);
-                precise float t_24 = k_madd_f32(0.0722, t_23 <= 0.04045 ? k_div_f32(t_23, 12.92) : k_pow_f32(k_div_f32(t_23 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_22 <= 0.04045 ? k_div_f32(t_22, 12.92) : k_pow_f32(k_div_f32(t_22 + 0.055, 1.055), 2.4), 0.2126 * (t_21 <= 0.04045 ? k_div_f32(t_21, 12.92) : k_pow_f32(k_div_f32(t_21 + 0.055, 1.055), 2.4))));
-                precise float t_25 = k_div_f32(t_7, 255.0);
-                precise float t_26 = k_div_f32(t_11, 255.0);
-                precise float t_27 = k_div_f32(t_15, 255.0);
-                precise float t_28 = k_madd_f32(0.0722, t_27 <= 0.04045 ? k_div_f32(t_27, 12.92) : k_pow_f32(k_div_f32(t_27 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_26 <= 0.04045 ? k_div_f32(t_26, 12.92) : k_pow_f32(k_div_f32(t_26 + 0.055, 1.055), 2.4), 0.2126 * (t_25 <= 0.04045 ? k_div_f32(t_25, 12.92) : k_pow_f32(k_div_f32(t_25 + 0.055, 1.055), 2.4))));
-                precise float t_29 = k_div_f32(t_8, 255.0);
-                precise float t_30 = k_div_f32(t_12, 255.0);
-                precise float t_31 = k_div_f32(t_16, 255.0);
-                precise float t_32 = k_madd_f32(0.0722, t_31 <= 0.04045 ? k_div_f32(t_31, 12.92) : k_pow_f32(k_div_f32(t_31 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_30 <= 0.04045 ? k_div_f32(t_30, 12.92) : k_pow_f32(k_div_f32(t_30 + 0.055, 1.055), 2.4), 0.2126 * (t_29 <= 0.04045 ? k_div_f32(t_29, 12.92) : k_pow_f32(k_div_f32(t_29 + 0.055, 1.055), 2.4))));
-                min_9 = min(min(min(pixels_3, pixels_8), min(pixels_13, pixels_18)), min_9);
-                min_10 = min(min(min(pixels_4, pixels_9), min(pixels_14, pixels_19)), min_10);
-                min_11 = min(min(min(pixels_5, pixels_10), min(pixels_15, pixels_20)), min_11);
-                min_12 = min(min(min(pixels_6, pixels_11), min(pixels_16, pixels_21)), min_12);
-                max_11 = max(max(max(pixels_3, pixels_8), max(pixels_13, pixels_18)), max_11);
-                max_12 = max(max(max(pixels_4, pixels_9), max(pixels_14, pixels_19)), max_12);
-                max_13 = max(max(max(pixels_5, pixels_10), max(pixels_15, pixels_20)), max_13);
-                max_14 = max(max(max(pixels_6, pixels_11), max(pixels_16, pixels_21)), max_14);
-                sum_11 = t_5 + t_6 + (t_7 + t_8) + sum_11;
-                sum_12 = t_9 + t_10 + (t_11 + t_12) + sum_12;
-                sum_13 = t_13 + t_14 + (t_15 + t_16) + sum_13;
-                sum_14 = float(pixels_6) + float(pixels_11) + (float(pixels_16) + float(pixels_21)) + sum_14;
-                sum_15 = k_log_f32(t_20 + 0.001) + k_log_f32(t_24 + 0.001) + (k_log_f32(t_28 + 0.001) + k_log_f32(t_32 + 0.001)) + sum_15;
-                max_15 = k_max_f32(k_max_f32(k_max_f32(t_20, t_24), k_max_f32(t_28, t_32)), max_15);
-            }
-            min_5 = min_9;
-            min_6 = min_10;
-            min_7 = min_11;
-            min_8 = min_12;
-            max_6 = max_11;
-            max_7 = max_12;
-            max_8 = max_13;
-            max_9 = max_14;
-            sum_6 = sum_11;
-            sum_7 = sum_12;
-            sum_8 = sum_13;
-            sum_9 = sum_14;
-            sum_10 = sum_15;
-            max_10 = max_15;
-        } else {
-            int min_13 = min_1;
-            int min_14 = min_2;
-            int min_15 = min_3;
-            int min_16 = min_4;
-            int max_16 = max_1;
-            int max_17 = max_2;
-            int max_18 = max_3;
-            int max_19 = max_4;
-            float sum_16 = sum_1;
-            float sum_17 = sum_2;
-            float sum_18 = sum_3;
-            float sum_19 = sum_4;
-            float sum_20 = sum_5;
-            float max_20 = max_5;
-            for (int run_2 = 0; run_2 < 4; run_2++) {
-                int t_33 = invocation_1 + tile_1 * 1024;
-                int t_34 = t_33 + run_2 * 256;
-                int t_35 = t_34 * 16;
-                bool t_36 = t_34 < t;
-                uint pixels_22 = uint(0);
-                if (t_36) pixels_22 = pixels_1[t_35 >> 2];
-                int pixels_23 = int(bitfieldExtract(pixels_22, 0, 8));
-                int pixels_24 = int(bitfieldExtract(pixels_22, 8, 8));
-                int pixels_25 = int(bitfieldExtract(pixels_22, 16, 8));
-                int pixels_26 = int(bitfieldExtract(pixels_22, 24, 8));
-                uint pixels_27 = uint(0);
-                if (t_36) pixels_27 = pixels_1[(t_35 >> 2) + 1];
-                int pixels_28 = int(bitfieldExtract(pixels_27, 0, 8));
-                int pixels_29 = int(bitfieldExtract(pixels_27, 8, 8));
-                int pixels_30 = int(bitfieldExtract(pixels_27, 16, 8));
-                int pixels_31 = int(bitfieldExtract(pixels_27, 24, 8));
-                uint pixels_32 = uint(0);
-                if (t_36) pixels_32 = pixels_1[(t_35 >> 2) + 2];
-                int pixels_33 = int(bitfieldExtract(pixels_32, 0, 8));
-                int pixels_34 = int(bitfieldExtract(pixels_32, 8, 8));
-                int pixels_35 = int(bitfieldExtract(pixels_32, 16, 8));
-                int pixels_36 = int(bitfieldExtract(pixels_32, 24, 8));
-                uint pixels_37 = uint(0);
-                if (t_36) pixels_37 = pixels_1[(t_35 >> 2) + 3];
-                int pixels_38 = int(bitfieldExtract(pixels_37, 0, 8));
-                int pixels_39 = int(bitfieldExtract(pixels_37, 8, 8));
-                int pixels_40 = int(bitfieldExtract(pixels_37, 16, 8));
-                int pixels_41 = int(bitfieldExtract(pixels_37, 24, 8));
-                int min_17;
-                int min_18;
-                int min_19;
-                int min_20;
-                int max_21;
-                int max_22;
-                int max_23;
-                int max_24;
-                precise float sum_21;
-                precise float sum_22;
-                precise float sum_23;
-                precise float sum_24;
-                precise float sum_25;
-                float max_25;
-                if (t_36) {
-                    float t_37 = float(pixels_23);
-                    float t_38 = float(pixels_28);
-                    float t_39 = float(pixels_33);
-                    float t_40 = float(pixels_38);
-                    float t_41 = float(pixels_24);
-                    float t_42 = float(pixels_29);
-                    float t_43 = float(pixels_34);
-                    float t_44 = float(pixels_39);
-                    float t_45 = float(pixels_25);
-                    float t_46 = float(pixels_30);
-                    float t_47 = float(pixels_35);
-                    float t_48 = float(pixels_40);
-                    precise float t_49 = k_div_f32(t_37, 255.0);
-                    precise float t_50 = k_div_f32(t_41, 255.0);
-                    precise float t_51 = k_div_f32(t_45, 255.0);
-                    precise float t_52 = k_madd_f32(0.0722, t_51 <= 0.04045 ? k_div_f32(t_51, 12.92) : k_pow_f32(k_div_f32(t_51 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_50 <= 0.04045 ? k_div_f32(t_50, 12.92) : k_pow_f32(k_div_f32(t_50 + 0.055, 1.055), 2.4), 0.2126 * (t_49 <= 0.04045 ? k_div_f32(t_49, 12.92) : k_pow_f32(k_div_f32(t_49 + 0.055, 1.055), 2.4))));
-                    precise float t_53 = k_div_f32(t_38, 255.0);
-                    precise float t_54 = k_div_f32(t_42, 255.0);
-                    precise float t_55 = k_div_f32(t_46, 255.0);
-                    precise float t_56 = k_madd_f32(0.0722, t_55 <= 0.04045 ? k_div_f32(t_55, 12.92) : k_pow_f32(k_div_f32(t_55 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_54 <= 0.04045 ? k_div_f32(t_54, 12.92) : k_pow_f32(k_div_f32(t_54 + 0.055, 1.055), 2.4), 0.2126 * (t_53 <= 0.04045 ? k_div_f32(t_53, 12.92) : k_pow_f32(k_div_f32(t_53 + 0.055, 1.055), 2.4))));
-                    precise float t_57 = k_div_f32(t_39, 255.0);
-                    precise float t_58 = k_div_f32(t_43, 255.0);
-                    precise float t_59 = k_div_f32(t_47, 255.0);
-                    precise float t_60 = k_madd_f32(0.0722, t_59 <= 0.04045 ? k_div_f32(t_59, 12.92) : k_pow_f32(k_div_f32(t_59 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_58 <= 0.04045 ? k_div_f32(t_58, 12.92) : k_pow_f32(k_div_f32(t_58 + 0.055, 1.055), 2.4), 0.2126 * (t_57 <= 0.04045 ? k_div_f32(t_57, 12.92) : k_pow_f32(k_div_f32(t_57 + 0.055, 1.055), 2.4))));
-                    precise float t_61 = k_div_f32(t_40, 255.0);
-                    precise float t_62 = k_div_f32(t_44, 255.0);
-                    precise float t_63 = k_div_f32(t_48, 255.0);
-                    precise float t_64 = k_madd_f32(0.0722, t_63 <= 0.04045 ? k_div_f32(t_63, 12.92) : k_pow_f32(k_div_f32(t_63 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_62 <= 0.04045 ? k_div_f32(t_62, 12.92) : k_pow_f32(k_div_f32(t_62 + 0.055, 1.055), 2.4), 0.2126 * (t_61 <= 0.04045 ? k_div_f32(t_61, 12.92) : k_pow_f32(k_div_f32(t_61 + 0.055, 1.055), 2.4))));
-                    min_17 = min(min(min(pixels_23, pixels_28), min(pixels_33, pixels_38)), min_13);
-                    min_18 = min(min(min(pixels_24, pixels_29), min(pixels_34, pixels_39)), min_14);
-                    min_19 = min(min(min(pixels_25, pixels_30), min(pixels_35, pixels_40)), min_15);
-                    min_20 = min(min(min(pixels_26, pixels_31), min(pixels_36, pixels_41)), min_16);
-                    max_21 = max(max(max(pixels_23, pixels_28), max(pixels_33, pixels_38)), max_16);
-                    max_22 = max(max(max(pixels_24, pixels_29), max(pixels_34, pixels_39)), max_17);
-                    max_23 = max(max(max(pixels_25, pixels_30), max(pixels_35, pixels_40)), max_18);
-                    max_24 = max(max(max(pixels_26, pixels_31), max(pixels_36, pixels_41)), max_19);
-                    sum_21 = t_37 + t_38 + (t_39 + t_40) + sum_16;
-                    sum_22 = t_41 + t_42 + (t_43 + t_44) + sum_17;
-                    sum_23 = t_45 + t_46 + (t_47 + t_48) + sum_18;
-                    sum_24 = float(pixels_26) + float(pixels_31) + (float(pixels_36) + float(pixels_41)) + sum_19;
-                    sum_25 = k_log_f32(t_52 + 0.001) + k_log_f32(t_56 + 0.001) + (k_log_f32(t_60 + 0.001) + k_log_f32(t_64 + 0.001)) + sum_20;
-                    max_25 = k_max_f32(k_max_f32(k_max_f32(t_52, t_56), k_max_f32(t_60, t_64)), max_20);
-                } else {
-                    min_17 = min_13;
-                    min_18 = min_14;
-                    min_19 = min_15;
-                    min_20 = min_16;
-                    max_21 = max_16;
-                    max_22 = max_17;
-                    max_23 = max_18;
-                    max_24 = max_19;
-                    sum_21 = sum_16;
-                    sum_22 = sum_17;
-                    sum_23 = sum_18;
-                    sum_24 = sum_19;
-                    sum_25 = sum_20;
-                    max_25 = max_20;
-                }
-                min_13 = min_17;
-                min_14 = min_18;
-                min_15 = min_19;
-                min_16 = min_20;
-                max_16 = max_21;
-                max_17 = max_22;
-                max_18 = max_23;
-                max_19 = max_24;
-                sum_16 = sum_21;
-                sum_17 = sum_22;
-                sum_18 = sum_23;
-                sum_19 = sum_24;
-                sum_20 = sum_25;
-                max_20 = max_25;
-            }
-            min_5 = min_13;
-            min_6 = min_14;
-            min_7 = min_15;
-            min_8 = min_16;
-            max_6 = max_16;
-            max_7 = max_17;
-            max_8 = max_18;
-            max_9 = max_19;
-            sum_6 = sum_16;
-            sum_7 = sum_17;
-            sum_8 = sum_18;
-            sum_9 = sum_19;
-            sum_10 = sum_20;
-            max_10 = max_20;
-        }
-        precise float t_65 = blocks_1 + sum_6;
-        precise float t_66 = sum_6 - (t_65 - blocks_1);
-        precise float t_67 = blocks_2 + sum_7;
-        precise float t_68 = sum_7 - (t_67 - blocks_2);
-        precise float t_69 = blocks_3 + sum_8;
-        precise float t_70 = sum_8 - (t_69 - blocks_3);
-        precise float t_71 = blocks_4 + sum_9;
-        precise float t_72 = sum_9 - (t_71 - blocks_4);
-        precise float t_73 = blocks_5 + sum_10;
-        precise float t_74 = sum_10 - (t_73 - blocks_5);
-        min_1 = min_5;
-        min_2 = min_6;
-        min_3 = min_7;
-        min_4 = min_8;
-        max_1 = max_6;
-        max_2 = max_7;
-        max_3 = max_8;
-        max_4 = max_9;
-        sum_1 = abs(t_66) < uintBitsToFloat(0x7F800000u) ? t_66 : 0.0;
-        blocks_1 = t_65;
-        sum_2 = abs(t_68) < uintBitsToFloat(0x7F800000u) ? t_68 : 0.0;
-        blocks_2 = t_67;
-        sum_3 = abs(t_70) < uintBitsToFloat(0x7F800000u) ? t_70 : 0.0;
-        blocks_3 = t_69;
-        sum_4 = abs(t_72) < uintBitsToFloat(0x7F800000u) ? t_72 : 0.0;
-        blocks_4 = t_71;
-        sum_5 = abs(t_74) < uintBitsToFloat(0x7F800000u) ? t_74 : 0.0;
-        blocks_5 = t_73;
-        max_5 = max_10;
-    }
-    int combined_1 = k_reduce_min_i32(min_1, 256, 1);
-    bool t_75 = invocation_1 == 0;
-    if (t_75) {
-        low_parts0_1[group] = combined_1;
-    }
-    int combined_2 = k_reduce_min_i32(min_2, 256, 1);
-    if (t_75) {
-        low_parts1_1[group] = combined_2;
-    }
-    int combined_3 = k_reduce_min_i32(min_3, 256, 1);
-    if (t_75) {
-        low_parts2_1[group] = combined_3;
-    }
-    int combined_4 = k_reduce_min_i32(min_4, 256, 1);
-    if (t_75) {
-        low_parts3_1[group] = combined_4;
-    }
-    int combined_5 = k_reduce_max_i32(max_1, 256, 1);
-    if (t_75) {
-        high_parts0_1[group] = combined_5;
-    }
-    int combined_6 = k_reduce_max_i32(max_2, 256, 1);
-    if (t_75) {
-        high_parts1_1[group] = combined_6;
-    }
-    int combined_7 = k_reduce_max_i32(max_3, 256, 1);
-    if (t_75) {
-        high_parts2_1[group] = combined_7;
-    }
-    int combined_8 = k_reduce_max_i32(max_4, 256, 1);
-    if (t_75) {
-        high_parts3_1[group] = combined_8;
-    }
-    precise float t_76 = blocks_1 + sum_1;
-    float combined_9 = k_reduce_add_f32(t_76, 256, 1);
-    if (t_75) {
-        mean_parts0_1[group] = combined_9;
-    }
-    precise float t_77 = blocks_2 + sum_2;
-    float combined_10 = k_reduce_add_f32(t_77, 256, 1);
-    if (t_75) {
-        mean_parts1_1[group] = combined_10;
-    }
-    precise float t_78 = blocks_3 + sum_3;
-    float combined_11 = k_reduce_add_f32(t_78, 256, 1);
-    if (t_75) {
-        mean_parts2_1[group] = combined_11;
-    }
-    precise float t_79 = blocks_4 + sum_4;
-    float combined_12 = k_reduce_add_f32(t_79, 256, 1);
-    if (t_75) {
-        mean_parts3_1[group] = combined_12;
-    }
-    precise float t_80 = blocks_5 + sum_5;
-    float combined_13 = k_reduce_add_f32(t_80, 256, 1);
-    if (t_75) {
-        exposure_parts_1[group] = combined_13;
-    }
-    float combined_14 = k_reduce_max_f32(max_5, 256, 1);
-    if (t_75) {
-        white_parts_1[group] = combined_14;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = args.H * args.W4;
+	int t_2 = int(uint(t) / uint(1024));
+	int min_1 = 2147483647;
+	int min_2 = 2147483647;
+	int min_3 = 2147483647;
+	int min_4 = 2147483647;
+	int max_1 = int(0x80000000u);
+	int max_2 = int(0x80000000u);
+	int max_3 = int(0x80000000u);
+	int max_4 = int(0x80000000u);
+	float sum_1 = 0.0;
+	float blocks_1 = 0.0;
+	float sum_2 = 0.0;
+	float blocks_2 = 0.0;
+	float sum_3 = 0.0;
+	float blocks_3 = 0.0;
+	float sum_4 = 0.0;
+	float blocks_4 = 0.0;
+	float sum_5 = 0.0;
+	float blocks_5 = 0.0;
+	float max_5 = uintBitsToFloat(0xFF800000u);
+	for (int tile_1 = group; tile_1 < t_2 + min((t - t_2 * 1024) * 4, 1); tile_1 += args.parts_1) {
+		int min_5;
+		int min_6;
+		int min_7;
+		int min_8;
+		int max_6;
+		int max_7;
+		int max_8;
+		int max_9;
+		float sum_6;
+		float sum_7;
+		float sum_8;
+		float sum_9;
+		float sum_10;
+		float max_10;
+		if (tile_1 < t_2) {
+			int min_9 = min_1;
+			int min_10 = min_2;
+			int min_11 = min_3;
+			int min_12 = min_4;
+			int max_11 = max_1;
+			int max_12 = max_2;
+			int max_13 = max_3;
+			int max_14 = max_4;
+			precise float sum_11 = sum_1;
+			precise float sum_12 = sum_2;
+			precise float sum_13 = sum_3;
+			precise float sum_14 = sum_4;
+			precise float sum_15 = sum_5;
+			float max_15 = max_5;
+			[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+				int t_3 = invocation_1 + tile_1 * 1024;
+				int point_1 = t_3 + run_1 * 256;
+				int t_4 = point_1 * 16;
+				uint pixels_2 = pixels_1[t_4 >> 2];
+				int pixels_3 = int(bitfieldExtract(pixels_2, 0, 8));
+				int pixels_4 = int(bitfieldExtract(pixels_2, 8, 8));
+				int pixels_5 = int(bitfieldExtract(pixels_2, 16, 8));
+				int pixels_6 = int(bitfieldExtract(pixels_2, 24, 8));
+				uint pixels_7 = pixels_1[(t_4 >> 2) + 1];
+				int pixels_8 = int(bitfieldExtract(pixels_7, 0, 8));
+				int pixels_9 = int(bitfieldExtract(pixels_7, 8, 8));
+				int pixels_10 = int(bitfieldExtract(pixels_7, 16, 8));
+				int pixels_11 = int(bitfieldExtract(pixels_7, 24, 8));
+				uint pixels_12 = pixels_1[(t_4 >> 2) + 2];
+				int pixels_13 = int(bitfieldExtract(pixels_12, 0, 8));
+				int pixels_14 = int(bitfieldExtract(pixels_12, 8, 8));
+				int pixels_15 = int(bitfieldExtract(pixels_12, 16, 8));
+				int pixels_16 = int(bitfieldExtract(pixels_12, 24, 8));
+				uint pixels_17 = pixels_1[(t_4 >> 2) + 3];
+				int pixels_18 = int(bitfieldExtract(pixels_17, 0, 8));
+				int pixels_19 = int(bitfieldExtract(pixels_17, 8, 8));
+				int pixels_20 = int(bitfieldExtract(pixels_17, 16, 8));
+				int pixels_21 = int(bitfieldExtract(pixels_17, 24, 8));
+				float t_5 = float(pixels_3);
+				float t_6 = float(pixels_8);
+				float t_7 = float(pixels_13);
+				float t_8 = float(pixels_18);
+				float t_9 = float(pixels_4);
+				float t_10 = float(pixels_9);
+				float t_11 = float(pixels_14);
+				float t_12 = float(pixels_19);
+				float t_13 = float(pixels_5);
+				float t_14 = float(pixels_10);
+				float t_15 = float(pixels_15);
+				float t_16 = float(pixels_20);
+				precise float t_17 = k_div_f32(t_5, 255.0);
+				precise float t_18 = k_div_f32(t_9, 255.0);
+				precise float t_19 = k_div_f32(t_13, 255.0);
+				precise float t_20 = k_madd_f32(0.0722, t_19 <= 0.04045 ? k_div_f32(t_19, 12.92) : k_pow_f32(k_div_f32(t_19 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_18 <= 0.04045 ? k_div_f32(t_18, 12.92) : k_pow_f32(k_div_f32(t_18 + 0.055, 1.055), 2.4), 0.2126 * (t_17 <= 0.04045 ? k_div_f32(t_17, 12.92) : k_pow_f32(k_div_f32(t_17 + 0.055, 1.055), 2.4))));
+				precise float t_21 = k_div_f32(t_6, 255.0);
+				precise float t_22 = k_div_f32(t_10, 255.0);
+				precise float t_23 = k_div_f32(t_14, 255.0);
+				precise float t_24 = k_madd_f32(0.0722, t_23 <= 0.04045 ? k_div_f32(t_23, 12.92) : k_pow_f32(k_div_f32(t_23 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_22 <= 0.04045 ? k_div_f32(t_22, 12.92) : k_pow_f32(k_div_f32(t_22 + 0.055, 1.055), 2.4), 0.2126 * (t_21 <= 0.04045 ? k_div_f32(t_21, 12.92) : k_pow_f32(k_div_f32(t_21 + 0.055, 1.055), 2.4))));
+				precise float t_25 = k_div_f32(t_7, 255.0);
+				precise float t_26 = k_div_f32(t_11, 255.0);
+				precise float t_27 = k_div_f32(t_15, 255.0);
+				precise float t_28 = k_madd_f32(0.0722, t_27 <= 0.04045 ? k_div_f32(t_27, 12.92) : k_pow_f32(k_div_f32(t_27 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_26 <= 0.04045 ? k_div_f32(t_26, 12.92) : k_pow_f32(k_div_f32(t_26 + 0.055, 1.055), 2.4), 0.2126 * (t_25 <= 0.04045 ? k_div_f32(t_25, 12.92) : k_pow_f32(k_div_f32(t_25 + 0.055, 1.055), 2.4))));
+				precise float t_29 = k_div_f32(t_8, 255.0);
+				precise float t_30 = k_div_f32(t_12, 255.0);
+				precise float t_31 = k_div_f32(t_16, 255.0);
+				precise float t_32 = k_madd_f32(0.0722, t_31 <= 0.04045 ? k_div_f32(t_31, 12.92) : k_pow_f32(k_div_f32(t_31 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_30 <= 0.04045 ? k_div_f32(t_30, 12.92) : k_pow_f32(k_div_f32(t_30 + 0.055, 1.055), 2.4), 0.2126 * (t_29 <= 0.04045 ? k_div_f32(t_29, 12.92) : k_pow_f32(k_div_f32(t_29 + 0.055, 1.055), 2.4))));
+				min_9 = min(min(min(pixels_3, pixels_8), min(pixels_13, pixels_18)), min_9);
+				min_10 = min(min(min(pixels_4, pixels_9), min(pixels_14, pixels_19)), min_10);
+				min_11 = min(min(min(pixels_5, pixels_10), min(pixels_15, pixels_20)), min_11);
+				min_12 = min(min(min(pixels_6, pixels_11), min(pixels_16, pixels_21)), min_12);
+				max_11 = max(max(max(pixels_3, pixels_8), max(pixels_13, pixels_18)), max_11);
+				max_12 = max(max(max(pixels_4, pixels_9), max(pixels_14, pixels_19)), max_12);
+				max_13 = max(max(max(pixels_5, pixels_10), max(pixels_15, pixels_20)), max_13);
+				max_14 = max(max(max(pixels_6, pixels_11), max(pixels_16, pixels_21)), max_14);
+				sum_11 = t_5 + t_6 + (t_7 + t_8) + sum_11;
+				sum_12 = t_9 + t_10 + (t_11 + t_12) + sum_12;
+				sum_13 = t_13 + t_14 + (t_15 + t_16) + sum_13;
+				sum_14 = float(pixels_6) + float(pixels_11) + (float(pixels_16) + float(pixels_21)) + sum_14;
+				sum_15 = k_log_f32(t_20 + 0.001) + k_log_f32(t_24 + 0.001) + (k_log_f32(t_28 + 0.001) + k_log_f32(t_32 + 0.001)) + sum_15;
+				max_15 = k_max_f32(k_max_f32(k_max_f32(t_20, t_24), k_max_f32(t_28, t_32)), max_15);
+			}
+			min_5 = min_9;
+			min_6 = min_10;
+			min_7 = min_11;
+			min_8 = min_12;
+			max_6 = max_11;
+			max_7 = max_12;
+			max_8 = max_13;
+			max_9 = max_14;
+			sum_6 = sum_11;
+			sum_7 = sum_12;
+			sum_8 = sum_13;
+			sum_9 = sum_14;
+			sum_10 = sum_15;
+			max_10 = max_15;
+		} else {
+			int min_13 = min_1;
+			int min_14 = min_2;
+			int min_15 = min_3;
+			int min_16 = min_4;
+			int max_16 = max_1;
+			int max_17 = max_2;
+			int max_18 = max_3;
+			int max_19 = max_4;
+			float sum_16 = sum_1;
+			float sum_17 = sum_2;
+			float sum_18 = sum_3;
+			float sum_19 = sum_4;
+			float sum_20 = sum_5;
+			float max_20 = max_5;
+			for (int run_2 = 0; run_2 < 4; run_2++) {
+				int t_33 = invocation_1 + tile_1 * 1024;
+				int t_34 = t_33 + run_2 * 256;
+				int t_35 = t_34 * 16;
+				bool t_36 = t_34 < t;
+				uint pixels_22 = uint(0);
+				if (t_36) pixels_22 = pixels_1[t_35 >> 2];
+				int pixels_23 = int(bitfieldExtract(pixels_22, 0, 8));
+				int pixels_24 = int(bitfieldExtract(pixels_22, 8, 8));
+				int pixels_25 = int(bitfieldExtract(pixels_22, 16, 8));
+				int pixels_26 = int(bitfieldExtract(pixels_22, 24, 8));
+				uint pixels_27 = uint(0);
+				if (t_36) pixels_27 = pixels_1[(t_35 >> 2) + 1];
+				int pixels_28 = int(bitfieldExtract(pixels_27, 0, 8));
+				int pixels_29 = int(bitfieldExtract(pixels_27, 8, 8));
+				int pixels_30 = int(bitfieldExtract(pixels_27, 16, 8));
+				int pixels_31 = int(bitfieldExtract(pixels_27, 24, 8));
+				uint pixels_32 = uint(0);
+				if (t_36) pixels_32 = pixels_1[(t_35 >> 2) + 2];
+				int pixels_33 = int(bitfieldExtract(pixels_32, 0, 8));
+				int pixels_34 = int(bitfieldExtract(pixels_32, 8, 8));
+				int pixels_35 = int(bitfieldExtract(pixels_32, 16, 8));
+				int pixels_36 = int(bitfieldExtract(pixels_32, 24, 8));
+				uint pixels_37 = uint(0);
+				if (t_36) pixels_37 = pixels_1[(t_35 >> 2) + 3];
+				int pixels_38 = int(bitfieldExtract(pixels_37, 0, 8));
+				int pixels_39 = int(bitfieldExtract(pixels_37, 8, 8));
+				int pixels_40 = int(bitfieldExtract(pixels_37, 16, 8));
+				int pixels_41 = int(bitfieldExtract(pixels_37, 24, 8));
+				int min_17;
+				int min_18;
+				int min_19;
+				int min_20;
+				int max_21;
+				int max_22;
+				int max_23;
+				int max_24;
+				precise float sum_21;
+				precise float sum_22;
+				precise float sum_23;
+				precise float sum_24;
+				precise float sum_25;
+				float max_25;
+				if (t_36) {
+					float t_37 = float(pixels_23);
+					float t_38 = float(pixels_28);
+					float t_39 = float(pixels_33);
+					float t_40 = float(pixels_38);
+					float t_41 = float(pixels_24);
+					float t_42 = float(pixels_29);
+					float t_43 = float(pixels_34);
+					float t_44 = float(pixels_39);
+					float t_45 = float(pixels_25);
+					float t_46 = float(pixels_30);
+					float t_47 = float(pixels_35);
+					float t_48 = float(pixels_40);
+					precise float t_49 = k_div_f32(t_37, 255.0);
+					precise float t_50 = k_div_f32(t_41, 255.0);
+					precise float t_51 = k_div_f32(t_45, 255.0);
+					precise float t_52 = k_madd_f32(0.0722, t_51 <= 0.04045 ? k_div_f32(t_51, 12.92) : k_pow_f32(k_div_f32(t_51 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_50 <= 0.04045 ? k_div_f32(t_50, 12.92) : k_pow_f32(k_div_f32(t_50 + 0.055, 1.055), 2.4), 0.2126 * (t_49 <= 0.04045 ? k_div_f32(t_49, 12.92) : k_pow_f32(k_div_f32(t_49 + 0.055, 1.055), 2.4))));
+					precise float t_53 = k_div_f32(t_38, 255.0);
+					precise float t_54 = k_div_f32(t_42, 255.0);
+					precise float t_55 = k_div_f32(t_46, 255.0);
+					precise float t_56 = k_madd_f32(0.0722, t_55 <= 0.04045 ? k_div_f32(t_55, 12.92) : k_pow_f32(k_div_f32(t_55 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_54 <= 0.04045 ? k_div_f32(t_54, 12.92) : k_pow_f32(k_div_f32(t_54 + 0.055, 1.055), 2.4), 0.2126 * (t_53 <= 0.04045 ? k_div_f32(t_53, 12.92) : k_pow_f32(k_div_f32(t_53 + 0.055, 1.055), 2.4))));
+					precise float t_57 = k_div_f32(t_39, 255.0);
+					precise float t_58 = k_div_f32(t_43, 255.0);
+					precise float t_59 = k_div_f32(t_47, 255.0);
+					precise float t_60 = k_madd_f32(0.0722, t_59 <= 0.04045 ? k_div_f32(t_59, 12.92) : k_pow_f32(k_div_f32(t_59 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_58 <= 0.04045 ? k_div_f32(t_58, 12.92) : k_pow_f32(k_div_f32(t_58 + 0.055, 1.055), 2.4), 0.2126 * (t_57 <= 0.04045 ? k_div_f32(t_57, 12.92) : k_pow_f32(k_div_f32(t_57 + 0.055, 1.055), 2.4))));
+					precise float t_61 = k_div_f32(t_40, 255.0);
+					precise float t_62 = k_div_f32(t_44, 255.0);
+					precise float t_63 = k_div_f32(t_48, 255.0);
+					precise float t_64 = k_madd_f32(0.0722, t_63 <= 0.04045 ? k_div_f32(t_63, 12.92) : k_pow_f32(k_div_f32(t_63 + 0.055, 1.055), 2.4), k_madd_f32(0.7152, t_62 <= 0.04045 ? k_div_f32(t_62, 12.92) : k_pow_f32(k_div_f32(t_62 + 0.055, 1.055), 2.4), 0.2126 * (t_61 <= 0.04045 ? k_div_f32(t_61, 12.92) : k_pow_f32(k_div_f32(t_61 + 0.055, 1.055), 2.4))));
+					min_17 = min(min(min(pixels_23, pixels_28), min(pixels_33, pixels_38)), min_13);
+					min_18 = min(min(min(pixels_24, pixels_29), min(pixels_34, pixels_39)), min_14);
+					min_19 = min(min(min(pixels_25, pixels_30), min(pixels_35, pixels_40)), min_15);
+					min_20 = min(min(min(pixels_26, pixels_31), min(pixels_36, pixels_41)), min_16);
+					max_21 = max(max(max(pixels_23, pixels_28), max(pixels_33, pixels_38)), max_16);
+					max_22 = max(max(max(pixels_24, pixels_29), max(pixels_34, pixels_39)), max_17);
+					max_23 = max(max(max(pixels_25, pixels_30), max(pixels_35, pixels_40)), max_18);
+					max_24 = max(max(max(pixels_26, pixels_31), max(pixels_36, pixels_41)), max_19);
+					sum_21 = t_37 + t_38 + (t_39 + t_40) + sum_16;
+					sum_22 = t_41 + t_42 + (t_43 + t_44) + sum_17;
+					sum_23 = t_45 + t_46 + (t_47 + t_48) + sum_18;
+					sum_24 = float(pixels_26) + float(pixels_31) + (float(pixels_36) + float(pixels_41)) + sum_19;
+					sum_25 = k_log_f32(t_52 + 0.001) + k_log_f32(t_56 + 0.001) + (k_log_f32(t_60 + 0.001) + k_log_f32(t_64 + 0.001)) + sum_20;
+					max_25 = k_max_f32(k_max_f32(k_max_f32(t_52, t_56), k_max_f32(t_60, t_64)), max_20);
+				} else {
+					min_17 = min_13;
+					min_18 = min_14;
+					min_19 = min_15;
+					min_20 = min_16;
+					max_21 = max_16;
+					max_22 = max_17;
+					max_23 = max_18;
+					max_24 = max_19;
+					sum_21 = sum_16;
+					sum_22 = sum_17;
+					sum_23 = sum_18;
+					sum_24 = sum_19;
+					sum_25 = sum_20;
+					max_25 = max_20;
+				}
+				min_13 = min_17;
+				min_14 = min_18;
+				min_15 = min_19;
+				min_16 = min_20;
+				max_16 = max_21;
+				max_17 = max_22;
+				max_18 = max_23;
+				max_19 = max_24;
+				sum_16 = sum_21;
+				sum_17 = sum_22;
+				sum_18 = sum_23;
+				sum_19 = sum_24;
+				sum_20 = sum_25;
+				max_20 = max_25;
+			}
+			min_5 = min_13;
+			min_6 = min_14;
+			min_7 = min_15;
+			min_8 = min_16;
+			max_6 = max_16;
+			max_7 = max_17;
+			max_8 = max_18;
+			max_9 = max_19;
+			sum_6 = sum_16;
+			sum_7 = sum_17;
+			sum_8 = sum_18;
+			sum_9 = sum_19;
+			sum_10 = sum_20;
+			max_10 = max_20;
+		}
+		precise float t_65 = blocks_1 + sum_6;
+		precise float t_66 = sum_6 - (t_65 - blocks_1);
+		precise float t_67 = blocks_2 + sum_7;
+		precise float t_68 = sum_7 - (t_67 - blocks_2);
+		precise float t_69 = blocks_3 + sum_8;
+		precise float t_70 = sum_8 - (t_69 - blocks_3);
+		precise float t_71 = blocks_4 + sum_9;
+		precise float t_72 = sum_9 - (t_71 - blocks_4);
+		precise float t_73 = blocks_5 + sum_10;
+		precise float t_74 = sum_10 - (t_73 - blocks_5);
+		min_1 = min_5;
+		min_2 = min_6;
+		min_3 = min_7;
+		min_4 = min_8;
+		max_1 = max_6;
+		max_2 = max_7;
+		max_3 = max_8;
+		max_4 = max_9;
+		sum_1 = abs(t_66) < uintBitsToFloat(0x7F800000u) ? t_66 : 0.0;
+		blocks_1 = t_65;
+		sum_2 = abs(t_68) < uintBitsToFloat(0x7F800000u) ? t_68 : 0.0;
+		blocks_2 = t_67;
+		sum_3 = abs(t_70) < uintBitsToFloat(0x7F800000u) ? t_70 : 0.0;
+		blocks_3 = t_69;
+		sum_4 = abs(t_72) < uintBitsToFloat(0x7F800000u) ? t_72 : 0.0;
+		blocks_4 = t_71;
+		sum_5 = abs(t_74) < uintBitsToFloat(0x7F800000u) ? t_74 : 0.0;
+		blocks_5 = t_73;
+		max_5 = max_10;
+	}
+	int combined_1 = k_reduce_min_i32(min_1, 256, 1);
+	bool t_75 = invocation_1 == 0;
+	if (t_75) {
+		low_parts0_1[group] = combined_1;
+	}
+	int combined_2 = k_reduce_min_i32(min_2, 256, 1);
+	if (t_75) {
+		low_parts1_1[group] = combined_2;
+	}
+	int combined_3 = k_reduce_min_i32(min_3, 256, 1);
+	if (t_75) {
+		low_parts2_1[group] = combined_3;
+	}
+	int combined_4 = k_reduce_min_i32(min_4, 256, 1);
+	if (t_75) {
+		low_parts3_1[group] = combined_4;
+	}
+	int combined_5 = k_reduce_max_i32(max_1, 256, 1);
+	if (t_75) {
+		high_parts0_1[group] = combined_5;
+	}
+	int combined_6 = k_reduce_max_i32(max_2, 256, 1);
+	if (t_75) {
+		high_parts1_1[group] = combined_6;
+	}
+	int combined_7 = k_reduce_max_i32(max_3, 256, 1);
+	if (t_75) {
+		high_parts2_1[group] = combined_7;
+	}
+	int combined_8 = k_reduce_max_i32(max_4, 256, 1);
+	if (t_75) {
+		high_parts3_1[group] = combined_8;
+	}
+	precise float t_76 = blocks_1 + sum_1;
+	float combined_9 = k_reduce_add_f32(t_76, 256, 1);
+	if (t_75) {
+		mean_parts0_1[group] = combined_9;
+	}
+	precise float t_77 = blocks_2 + sum_2;
+	float combined_10 = k_reduce_add_f32(t_77, 256, 1);
+	if (t_75) {
+		mean_parts1_1[group] = combined_10;
+	}
+	precise float t_78 = blocks_3 + sum_3;
+	float combined_11 = k_reduce_add_f32(t_78, 256, 1);
+	if (t_75) {
+		mean_parts2_1[group] = combined_11;
+	}
+	precise float t_79 = blocks_4 + sum_4;
+	float combined_12 = k_reduce_add_f32(t_79, 256, 1);
+	if (t_75) {
+		mean_parts3_1[group] = combined_12;
+	}
+	precise float t_80 = blocks_5 + sum_5;
+	float combined_13 = k_reduce_add_f32(t_80, 256, 1);
+	if (t_75) {
+		exposure_parts_1[group] = combined_13;
+	}
+	float combined_14 = k_reduce_max_f32(max_5, 256, 1);
+	if (t_75) {
+		white_parts_1[group] = combined_14;
+	}
 }

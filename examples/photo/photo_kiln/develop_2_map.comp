@@ -16,22 +16,22 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int parts_1;
-    int parts_2;
-    int parts_3;
-    int parts_4;
-    int parts_5;
-    int parts_6;
-    int parts_7;
-    int parts_8;
-    int parts_9;
-    int parts_10;
-    int parts_11;
-    int parts_12;
-    int H;
-    int W;
-    int parts_13;
+	int groups;
+	int parts_1;
+	int parts_2;
+	int parts_3;
+	int parts_4;
+	int parts_5;
+	int parts_6;
+	int parts_7;
+	int parts_8;
+	int parts_9;
+	int parts_10;
+	int parts_11;
+	int parts_12;
+	int H;
+	int W;
+	int parts_13;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int low_parts3_1[]; };
@@ -55,78 +55,78 @@ layout(std430, binding = 17) restrict readonly buffer Binding17a { uint params_1
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 int k_butterfly_min_i32(int x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        int other = int(subgroupShuffleXor(uint(x), bit));
-        x = min(x, other);
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		int other = int(subgroupShuffleXor(uint(x), bit));
+		x = min(x, other);
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_i32(const int at, const int x) {
-    k_stage[at] = uint(x);
+	k_stage[at] = uint(x);
 }
 
 int k_get_i32(const int at) { return int(k_stage[at]); }
 
 int k_reduce_min_i32(int x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_min_i32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_min_i32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_i32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_i32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        int other = k_get_i32(at + i * readers * apart);
-        x = min(x, other);
-    }
-    barrier();
-    return k_butterfly_min_i32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_i32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_i32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		int other = k_get_i32(at + i * readers * apart);
+		x = min(x, other);
+	}
+	barrier();
+	return k_butterfly_min_i32(x, stride, stride * readers);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 int k_butterfly_max_i32(int x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        int other = int(subgroupShuffleXor(uint(x), bit));
-        x = max(x, other);
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		int other = int(subgroupShuffleXor(uint(x), bit));
+		x = max(x, other);
+	}
+	return x;
 }
 
 int k_reduce_max_i32(int x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_max_i32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_max_i32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_i32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_i32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        int other = k_get_i32(at + i * readers * apart);
-        x = max(x, other);
-    }
-    barrier();
-    return k_butterfly_max_i32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_i32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_i32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		int other = k_get_i32(at + i * readers * apart);
+		x = max(x, other);
+	}
+	barrier();
+	return k_butterfly_max_i32(x, stride, stride * readers);
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -134,260 +134,260 @@ float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    float key_1 = uintBitsToFloat(params_1[0]);
-    bool t = group < 1;
-    if (t) {
-        int t_2 = invocation_1 + 256;
-        int t_3 = invocation_1 + 512;
-        int t_4 = invocation_1 + 768;
-        bool t_5 = invocation_1 < args.parts_1;
-        int low_parts3_2 = int(0);
-        if (t_5) low_parts3_2 = low_parts3_1[invocation_1];
-        bool t_6 = t_2 < args.parts_1;
-        int low_parts3_3 = int(0);
-        if (t_6) low_parts3_3 = low_parts3_1[t_2];
-        bool t_7 = t_3 < args.parts_1;
-        int low_parts3_4 = int(0);
-        if (t_7) low_parts3_4 = low_parts3_1[t_3];
-        bool t_8 = t_4 < args.parts_1;
-        int low_parts3_5 = int(0);
-        if (t_8) low_parts3_5 = low_parts3_1[t_4];
-        int combined_1 = k_reduce_min_i32(min(min(t_5 ? low_parts3_2 : 2147483647, t_6 ? low_parts3_3 : 2147483647), min(t_7 ? low_parts3_4 : 2147483647, t_8 ? low_parts3_5 : 2147483647)), 256, 1);
-        bool t_9 = invocation_1 < args.parts_2;
-        int low_parts2_2 = int(0);
-        if (t_9) low_parts2_2 = low_parts2_1[invocation_1];
-        bool t_10 = t_2 < args.parts_2;
-        int low_parts2_3 = int(0);
-        if (t_10) low_parts2_3 = low_parts2_1[t_2];
-        bool t_11 = t_3 < args.parts_2;
-        int low_parts2_4 = int(0);
-        if (t_11) low_parts2_4 = low_parts2_1[t_3];
-        bool t_12 = t_4 < args.parts_2;
-        int low_parts2_5 = int(0);
-        if (t_12) low_parts2_5 = low_parts2_1[t_4];
-        int combined_2 = k_reduce_min_i32(min(min(t_9 ? low_parts2_2 : 2147483647, t_10 ? low_parts2_3 : 2147483647), min(t_11 ? low_parts2_4 : 2147483647, t_12 ? low_parts2_5 : 2147483647)), 256, 1);
-        bool t_13 = invocation_1 < args.parts_3;
-        int low_parts1_2 = int(0);
-        if (t_13) low_parts1_2 = low_parts1_1[invocation_1];
-        bool t_14 = t_2 < args.parts_3;
-        int low_parts1_3 = int(0);
-        if (t_14) low_parts1_3 = low_parts1_1[t_2];
-        bool t_15 = t_3 < args.parts_3;
-        int low_parts1_4 = int(0);
-        if (t_15) low_parts1_4 = low_parts1_1[t_3];
-        bool t_16 = t_4 < args.parts_3;
-        int low_parts1_5 = int(0);
-        if (t_16) low_parts1_5 = low_parts1_1[t_4];
-        int combined_3 = k_reduce_min_i32(min(min(t_13 ? low_parts1_2 : 2147483647, t_14 ? low_parts1_3 : 2147483647), min(t_15 ? low_parts1_4 : 2147483647, t_16 ? low_parts1_5 : 2147483647)), 256, 1);
-        bool t_17 = invocation_1 < args.parts_4;
-        int low_parts0_2 = int(0);
-        if (t_17) low_parts0_2 = low_parts0_1[invocation_1];
-        bool t_18 = t_2 < args.parts_4;
-        int low_parts0_3 = int(0);
-        if (t_18) low_parts0_3 = low_parts0_1[t_2];
-        bool t_19 = t_3 < args.parts_4;
-        int low_parts0_4 = int(0);
-        if (t_19) low_parts0_4 = low_parts0_1[t_3];
-        bool t_20 = t_4 < args.parts_4;
-        int low_parts0_5 = int(0);
-        if (t_20) low_parts0_5 = low_parts0_1[t_4];
-        int combined_4 = k_reduce_min_i32(min(min(t_17 ? low_parts0_2 : 2147483647, t_18 ? low_parts0_3 : 2147483647), min(t_19 ? low_parts0_4 : 2147483647, t_20 ? low_parts0_5 : 2147483647)), 256, 1);
-        bool t_21 = invocation_1 < args.parts_5;
-        int high_parts3_2 = int(0);
-        if (t_21) high_parts3_2 = high_parts3_1[invocation_1];
-        bool t_22 = t_2 < args.parts_5;
-        int high_parts3_3 = int(0);
-        if (t_22) high_parts3_3 = high_parts3_1[t_2];
-        bool t_23 = t_3 < args.parts_5;
-        int high_parts3_4 = int(0);
-        if (t_23) high_parts3_4 = high_parts3_1[t_3];
-        bool t_24 = t_4 < args.parts_5;
-        int high_parts3_5 = int(0);
-        if (t_24) high_parts3_5 = high_parts3_1[t_4];
-        int combined_5 = k_reduce_max_i32(max(max(t_21 ? high_parts3_2 : int(0x80000000u), t_22 ? high_parts3_3 : int(0x80000000u)), max(t_23 ? high_parts3_4 : int(0x80000000u), t_24 ? high_parts3_5 : int(0x80000000u))), 256, 1);
-        bool t_25 = invocation_1 < args.parts_6;
-        int high_parts2_2 = int(0);
-        if (t_25) high_parts2_2 = high_parts2_1[invocation_1];
-        bool t_26 = t_2 < args.parts_6;
-        int high_parts2_3 = int(0);
-        if (t_26) high_parts2_3 = high_parts2_1[t_2];
-        bool t_27 = t_3 < args.parts_6;
-        int high_parts2_4 = int(0);
-        if (t_27) high_parts2_4 = high_parts2_1[t_3];
-        bool t_28 = t_4 < args.parts_6;
-        int high_parts2_5 = int(0);
-        if (t_28) high_parts2_5 = high_parts2_1[t_4];
-        int combined_6 = k_reduce_max_i32(max(max(t_25 ? high_parts2_2 : int(0x80000000u), t_26 ? high_parts2_3 : int(0x80000000u)), max(t_27 ? high_parts2_4 : int(0x80000000u), t_28 ? high_parts2_5 : int(0x80000000u))), 256, 1);
-        bool t_29 = invocation_1 < args.parts_7;
-        int high_parts1_2 = int(0);
-        if (t_29) high_parts1_2 = high_parts1_1[invocation_1];
-        bool t_30 = t_2 < args.parts_7;
-        int high_parts1_3 = int(0);
-        if (t_30) high_parts1_3 = high_parts1_1[t_2];
-        bool t_31 = t_3 < args.parts_7;
-        int high_parts1_4 = int(0);
-        if (t_31) high_parts1_4 = high_parts1_1[t_3];
-        bool t_32 = t_4 < args.parts_7;
-        int high_parts1_5 = int(0);
-        if (t_32) high_parts1_5 = high_parts1_1[t_4];
-        int combined_7 = k_reduce_max_i32(max(max(t_29 ? high_parts1_2 : int(0x80000000u), t_30 ? high_parts1_3 : int(0x80000000u)), max(t_31 ? high_parts1_4 : int(0x80000000u), t_32 ? high_parts1_5 : int(0x80000000u))), 256, 1);
-        bool t_33 = invocation_1 < args.parts_8;
-        int high_parts0_2 = int(0);
-        if (t_33) high_parts0_2 = high_parts0_1[invocation_1];
-        bool t_34 = t_2 < args.parts_8;
-        int high_parts0_3 = int(0);
-        if (t_34) high_parts0_3 = high_parts0_1[t_2];
-        bool t_35 = t_3 < args.parts_8;
-        int high_parts0_4 = int(0);
-        if (t_35) high_parts0_4 = high_parts0_1[t_3];
-        bool t_36 = t_4 < args.parts_8;
-        int high_parts0_5 = int(0);
-        if (t_36) high_parts0_5 = high_parts0_1[t_4];
-        int combined_8 = k_reduce_max_i32(max(max(t_33 ? high_parts0_2 : int(0x80000000u), t_34 ? high_parts0_3 : int(0x80000000u)), max(t_35 ? high_parts0_4 : int(0x80000000u), t_36 ? high_parts0_5 : int(0x80000000u))), 256, 1);
-        bool t_37 = invocation_1 < args.parts_9;
-        float mean_parts3_2 = float(0);
-        if (t_37) mean_parts3_2 = mean_parts3_1[invocation_1];
-        bool t_38 = t_2 < args.parts_9;
-        float mean_parts3_3 = float(0);
-        if (t_38) mean_parts3_3 = mean_parts3_1[t_2];
-        bool t_39 = t_3 < args.parts_9;
-        float mean_parts3_4 = float(0);
-        if (t_39) mean_parts3_4 = mean_parts3_1[t_3];
-        bool t_40 = t_4 < args.parts_9;
-        float mean_parts3_5 = float(0);
-        if (t_40) mean_parts3_5 = mean_parts3_1[t_4];
-        precise float t_41 = (t_37 ? mean_parts3_2 : 0.0) + (t_38 ? mean_parts3_3 : 0.0) + ((t_39 ? mean_parts3_4 : 0.0) + (t_40 ? mean_parts3_5 : 0.0)) + k_zero_f32();
-        float combined_9 = k_reduce_add_f32(t_41, 256, 1);
-        bool t_42 = invocation_1 < args.parts_10;
-        float mean_parts2_2 = float(0);
-        if (t_42) mean_parts2_2 = mean_parts2_1[invocation_1];
-        bool t_43 = t_2 < args.parts_10;
-        float mean_parts2_3 = float(0);
-        if (t_43) mean_parts2_3 = mean_parts2_1[t_2];
-        bool t_44 = t_3 < args.parts_10;
-        float mean_parts2_4 = float(0);
-        if (t_44) mean_parts2_4 = mean_parts2_1[t_3];
-        bool t_45 = t_4 < args.parts_10;
-        float mean_parts2_5 = float(0);
-        if (t_45) mean_parts2_5 = mean_parts2_1[t_4];
-        precise float t_46 = (t_42 ? mean_parts2_2 : 0.0) + (t_43 ? mean_parts2_3 : 0.0) + ((t_44 ? mean_parts2_4 : 0.0) + (t_45 ? mean_parts2_5 : 0.0)) + k_zero_f32();
-        float combined_10 = k_reduce_add_f32(t_46, 256, 1);
-        bool t_47 = invocation_1 < args.parts_11;
-        float mean_parts1_2 = float(0);
-        if (t_47) mean_parts1_2 = mean_parts1_1[invocation_1];
-        bool t_48 = t_2 < args.parts_11;
-        float mean_parts1_3 = float(0);
-        if (t_48) mean_parts1_3 = mean_parts1_1[t_2];
-        bool t_49 = t_3 < args.parts_11;
-        float mean_parts1_4 = float(0);
-        if (t_49) mean_parts1_4 = mean_parts1_1[t_3];
-        bool t_50 = t_4 < args.parts_11;
-        float mean_parts1_5 = float(0);
-        if (t_50) mean_parts1_5 = mean_parts1_1[t_4];
-        precise float t_51 = (t_47 ? mean_parts1_2 : 0.0) + (t_48 ? mean_parts1_3 : 0.0) + ((t_49 ? mean_parts1_4 : 0.0) + (t_50 ? mean_parts1_5 : 0.0)) + k_zero_f32();
-        float combined_11 = k_reduce_add_f32(t_51, 256, 1);
-        bool t_52 = invocation_1 < args.parts_12;
-        float mean_parts0_2 = float(0);
-        if (t_52) mean_parts0_2 = mean_parts0_1[invocation_1];
-        bool t_53 = t_2 < args.parts_12;
-        float mean_parts0_3 = float(0);
-        if (t_53) mean_parts0_3 = mean_parts0_1[t_2];
-        bool t_54 = t_3 < args.parts_12;
-        float mean_parts0_4 = float(0);
-        if (t_54) mean_parts0_4 = mean_parts0_1[t_3];
-        bool t_55 = t_4 < args.parts_12;
-        float mean_parts0_5 = float(0);
-        if (t_55) mean_parts0_5 = mean_parts0_1[t_4];
-        precise float t_56 = (t_52 ? mean_parts0_2 : 0.0) + (t_53 ? mean_parts0_3 : 0.0) + ((t_54 ? mean_parts0_4 : 0.0) + (t_55 ? mean_parts0_5 : 0.0)) + k_zero_f32();
-        float combined_12 = k_reduce_add_f32(t_56, 256, 1);
-        int tile_1 = group * -1;
-        int t_57 = invocation_1 + tile_1 * 256;
-        if (t_57 < 4) {
-            bool t_58 = t_57 == 3;
-            bool t_59 = t_57 == 2;
-            bool t_60 = t_57 == 1;
-            bool t_61 = t_57 == 0;
-            low_1[t_57] = t_58 ? combined_1 : (t_59 ? combined_2 : (t_60 ? combined_3 : (t_61 ? combined_4 : 0)));
-            high_1[t_57] = t_58 ? combined_5 : (t_59 ? combined_6 : (t_60 ? combined_7 : (t_61 ? combined_8 : 0)));
-            precise float t_62 = float(args.H) * float(args.W);
-            precise float t_63 = k_div_f32(t_58 ? combined_9 : (t_59 ? combined_10 : (t_60 ? combined_11 : (t_61 ? combined_12 : 0.0))), t_62);
-            mean_1[t_57] = t_63;
-        }
-    }
-    if (!t) {
-        int group_1 = group - 1;
-        int t_64 = invocation_1 + 256;
-        int t_65 = invocation_1 + 512;
-        int t_66 = invocation_1 + 768;
-        bool t_67 = invocation_1 < args.parts_13;
-        float exposure_parts_2 = float(0);
-        if (t_67) exposure_parts_2 = exposure_parts_1[invocation_1];
-        bool t_68 = t_64 < args.parts_13;
-        float exposure_parts_3 = float(0);
-        if (t_68) exposure_parts_3 = exposure_parts_1[t_64];
-        bool t_69 = t_65 < args.parts_13;
-        float exposure_parts_4 = float(0);
-        if (t_69) exposure_parts_4 = exposure_parts_1[t_65];
-        bool t_70 = t_66 < args.parts_13;
-        float exposure_parts_5 = float(0);
-        if (t_70) exposure_parts_5 = exposure_parts_1[t_66];
-        precise float t_71 = (t_67 ? exposure_parts_2 : 0.0) + (t_68 ? exposure_parts_3 : 0.0) + ((t_69 ? exposure_parts_4 : 0.0) + (t_70 ? exposure_parts_5 : 0.0)) + k_zero_f32();
-        float combined_13 = k_reduce_add_f32(t_71, 256, 1);
-        int tile_2 = group_1 * -1;
-        if (invocation_1 + tile_2 * 256 < 1) {
-            precise float t_72 = float(args.H) * float(args.W);
-            precise float t_73 = k_div_f32(key_1, exp(k_div_f32(combined_13, t_72)));
-            exposure_1[0] = t_73;
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	float key_1 = uintBitsToFloat(params_1[0]);
+	bool t = group < 1;
+	if (t) {
+		int t_2 = invocation_1 + 256;
+		int t_3 = invocation_1 + 512;
+		int t_4 = invocation_1 + 768;
+		bool t_5 = invocation_1 < args.parts_1;
+		int low_parts3_2 = int(0);
+		if (t_5) low_parts3_2 = low_parts3_1[invocation_1];
+		bool t_6 = t_2 < args.parts_1;
+		int low_parts3_3 = int(0);
+		if (t_6) low_parts3_3 = low_parts3_1[t_2];
+		bool t_7 = t_3 < args.parts_1;
+		int low_parts3_4 = int(0);
+		if (t_7) low_parts3_4 = low_parts3_1[t_3];
+		bool t_8 = t_4 < args.parts_1;
+		int low_parts3_5 = int(0);
+		if (t_8) low_parts3_5 = low_parts3_1[t_4];
+		int combined_1 = k_reduce_min_i32(min(min(t_5 ? low_parts3_2 : 2147483647, t_6 ? low_parts3_3 : 2147483647), min(t_7 ? low_parts3_4 : 2147483647, t_8 ? low_parts3_5 : 2147483647)), 256, 1);
+		bool t_9 = invocation_1 < args.parts_2;
+		int low_parts2_2 = int(0);
+		if (t_9) low_parts2_2 = low_parts2_1[invocation_1];
+		bool t_10 = t_2 < args.parts_2;
+		int low_parts2_3 = int(0);
+		if (t_10) low_parts2_3 = low_parts2_1[t_2];
+		bool t_11 = t_3 < args.parts_2;
+		int low_parts2_4 = int(0);
+		if (t_11) low_parts2_4 = low_parts2_1[t_3];
+		bool t_12 = t_4 < args.parts_2;
+		int low_parts2_5 = int(0);
+		if (t_12) low_parts2_5 = low_parts2_1[t_4];
+		int combined_2 = k_reduce_min_i32(min(min(t_9 ? low_parts2_2 : 2147483647, t_10 ? low_parts2_3 : 2147483647), min(t_11 ? low_parts2_4 : 2147483647, t_12 ? low_parts2_5 : 2147483647)), 256, 1);
+		bool t_13 = invocation_1 < args.parts_3;
+		int low_parts1_2 = int(0);
+		if (t_13) low_parts1_2 = low_parts1_1[invocation_1];
+		bool t_14 = t_2 < args.parts_3;
+		int low_parts1_3 = int(0);
+		if (t_14) low_parts1_3 = low_parts1_1[t_2];
+		bool t_15 = t_3 < args.parts_3;
+		int low_parts1_4 = int(0);
+		if (t_15) low_parts1_4 = low_parts1_1[t_3];
+		bool t_16 = t_4 < args.parts_3;
+		int low_parts1_5 = int(0);
+		if (t_16) low_parts1_5 = low_parts1_1[t_4];
+		int combined_3 = k_reduce_min_i32(min(min(t_13 ? low_parts1_2 : 2147483647, t_14 ? low_parts1_3 : 2147483647), min(t_15 ? low_parts1_4 : 2147483647, t_16 ? low_parts1_5 : 2147483647)), 256, 1);
+		bool t_17 = invocation_1 < args.parts_4;
+		int low_parts0_2 = int(0);
+		if (t_17) low_parts0_2 = low_parts0_1[invocation_1];
+		bool t_18 = t_2 < args.parts_4;
+		int low_parts0_3 = int(0);
+		if (t_18) low_parts0_3 = low_parts0_1[t_2];
+		bool t_19 = t_3 < args.parts_4;
+		int low_parts0_4 = int(0);
+		if (t_19) low_parts0_4 = low_parts0_1[t_3];
+		bool t_20 = t_4 < args.parts_4;
+		int low_parts0_5 = int(0);
+		if (t_20) low_parts0_5 = low_parts0_1[t_4];
+		int combined_4 = k_reduce_min_i32(min(min(t_17 ? low_parts0_2 : 2147483647, t_18 ? low_parts0_3 : 2147483647), min(t_19 ? low_parts0_4 : 2147483647, t_20 ? low_parts0_5 : 2147483647)), 256, 1);
+		bool t_21 = invocation_1 < args.parts_5;
+		int high_parts3_2 = int(0);
+		if (t_21) high_parts3_2 = high_parts3_1[invocation_1];
+		bool t_22 = t_2 < args.parts_5;
+		int high_parts3_3 = int(0);
+		if (t_22) high_parts3_3 = high_parts3_1[t_2];
+		bool t_23 = t_3 < args.parts_5;
+		int high_parts3_4 = int(0);
+		if (t_23) high_parts3_4 = high_parts3_1[t_3];
+		bool t_24 = t_4 < args.parts_5;
+		int high_parts3_5 = int(0);
+		if (t_24) high_parts3_5 = high_parts3_1[t_4];
+		int combined_5 = k_reduce_max_i32(max(max(t_21 ? high_parts3_2 : int(0x80000000u), t_22 ? high_parts3_3 : int(0x80000000u)), max(t_23 ? high_parts3_4 : int(0x80000000u), t_24 ? high_parts3_5 : int(0x80000000u))), 256, 1);
+		bool t_25 = invocation_1 < args.parts_6;
+		int high_parts2_2 = int(0);
+		if (t_25) high_parts2_2 = high_parts2_1[invocation_1];
+		bool t_26 = t_2 < args.parts_6;
+		int high_parts2_3 = int(0);
+		if (t_26) high_parts2_3 = high_parts2_1[t_2];
+		bool t_27 = t_3 < args.parts_6;
+		int high_parts2_4 = int(0);
+		if (t_27) high_parts2_4 = high_parts2_1[t_3];
+		bool t_28 = t_4 < args.parts_6;
+		int high_parts2_5 = int(0);
+		if (t_28) high_parts2_5 = high_parts2_1[t_4];
+		int combined_6 = k_reduce_max_i32(max(max(t_25 ? high_parts2_2 : int(0x80000000u), t_26 ? high_parts2_3 : int(0x80000000u)), max(t_27 ? high_parts2_4 : int(0x80000000u), t_28 ? high_parts2_5 : int(0x80000000u))), 256, 1);
+		bool t_29 = invocation_1 < args.parts_7;
+		int high_parts1_2 = int(0);
+		if (t_29) high_parts1_2 = high_parts1_1[invocation_1];
+		bool t_30 = t_2 < args.parts_7;
+		int high_parts1_3 = int(0);
+		if (t_30) high_parts1_3 = high_parts1_1[t_2];
+		bool t_31 = t_3 < args.parts_7;
+		int high_parts1_4 = int(0);
+		if (t_31) high_parts1_4 = high_parts1_1[t_3];
+		bool t_32 = t_4 < args.parts_7;
+		int high_parts1_5 = int(0);
+		if (t_32) high_parts1_5 = high_parts1_1[t_4];
+		int combined_7 = k_reduce_max_i32(max(max(t_29 ? high_parts1_2 : int(0x80000000u), t_30 ? high_parts1_3 : int(0x80000000u)), max(t_31 ? high_parts1_4 : int(0x80000000u), t_32 ? high_parts1_5 : int(0x80000000u))), 256, 1);
+		bool t_33 = invocation_1 < args.parts_8;
+		int high_parts0_2 = int(0);
+		if (t_33) high_parts0_2 = high_parts0_1[invocation_1];
+		bool t_34 = t_2 < args.parts_8;
+		int high_parts0_3 = int(0);
+		if (t_34) high_parts0_3 = high_parts0_1[t_2];
+		bool t_35 = t_3 < args.parts_8;
+		int high_parts0_4 = int(0);
+		if (t_35) high_parts0_4 = high_parts0_1[t_3];
+		bool t_36 = t_4 < args.parts_8;
+		int high_parts0_5 = int(0);
+		if (t_36) high_parts0_5 = high_parts0_1[t_4];
+		int combined_8 = k_reduce_max_i32(max(max(t_33 ? high_parts0_2 : int(0x80000000u), t_34 ? high_parts0_3 : int(0x80000000u)), max(t_35 ? high_parts0_4 : int(0x80000000u), t_36 ? high_parts0_5 : int(0x80000000u))), 256, 1);
+		bool t_37 = invocation_1 < args.parts_9;
+		float mean_parts3_2 = float(0);
+		if (t_37) mean_parts3_2 = mean_parts3_1[invocation_1];
+		bool t_38 = t_2 < args.parts_9;
+		float mean_parts3_3 = float(0);
+		if (t_38) mean_parts3_3 = mean_parts3_1[t_2];
+		bool t_39 = t_3 < args.parts_9;
+		float mean_parts3_4 = float(0);
+		if (t_39) mean_parts3_4 = mean_parts3_1[t_3];
+		bool t_40 = t_4 < args.parts_9;
+		float mean_parts3_5 = float(0);
+		if (t_40) mean_parts3_5 = mean_parts3_1[t_4];
+		precise float t_41 = (t_37 ? mean_parts3_2 : 0.0) + (t_38 ? mean_parts3_3 : 0.0) + ((t_39 ? mean_parts3_4 : 0.0) + (t_40 ? mean_parts3_5 : 0.0)) + k_zero_f32();
+		float combined_9 = k_reduce_add_f32(t_41, 256, 1);
+		bool t_42 = invocation_1 < args.parts_10;
+		float mean_parts2_2 = float(0);
+		if (t_42) mean_parts2_2 = mean_parts2_1[invocation_1];
+		bool t_43 = t_2 < args.parts_10;
+		float mean_parts2_3 = float(0);
+		if (t_43) mean_parts2_3 = mean_parts2_1[t_2];
+		bool t_44 = t_3 < args.parts_10;
+		float mean_parts2_4 = float(0);
+		if (t_44) mean_parts2_4 = mean_parts2_1[t_3];
+		bool t_45 = t_4 < args.parts_10;
+		float mean_parts2_5 = float(0);
+		if (t_45) mean_parts2_5 = mean_parts2_1[t_4];
+		precise float t_46 = (t_42 ? mean_parts2_2 : 0.0) + (t_43 ? mean_parts2_3 : 0.0) + ((t_44 ? mean_parts2_4 : 0.0) + (t_45 ? mean_parts2_5 : 0.0)) + k_zero_f32();
+		float combined_10 = k_reduce_add_f32(t_46, 256, 1);
+		bool t_47 = invocation_1 < args.parts_11;
+		float mean_parts1_2 = float(0);
+		if (t_47) mean_parts1_2 = mean_parts1_1[invocation_1];
+		bool t_48 = t_2 < args.parts_11;
+		float mean_parts1_3 = float(0);
+		if (t_48) mean_parts1_3 = mean_parts1_1[t_2];
+		bool t_49 = t_3 < args.parts_11;
+		float mean_parts1_4 = float(0);
+		if (t_49) mean_parts1_4 = mean_parts1_1[t_3];
+		bool t_50 = t_4 < args.parts_11;
+		float mean_parts1_5 = float(0);
+		if (t_50) mean_parts1_5 = mean_parts1_1[t_4];
+		precise float t_51 = (t_47 ? mean_parts1_2 : 0.0) + (t_48 ? mean_parts1_3 : 0.0) + ((t_49 ? mean_parts1_4 : 0.0) + (t_50 ? mean_parts1_5 : 0.0)) + k_zero_f32();
+		float combined_11 = k_reduce_add_f32(t_51, 256, 1);
+		bool t_52 = invocation_1 < args.parts_12;
+		float mean_parts0_2 = float(0);
+		if (t_52) mean_parts0_2 = mean_parts0_1[invocation_1];
+		bool t_53 = t_2 < args.parts_12;
+		float mean_parts0_3 = float(0);
+		if (t_53) mean_parts0_3 = mean_parts0_1[t_2];
+		bool t_54 = t_3 < args.parts_12;
+		float mean_parts0_4 = float(0);
+		if (t_54) mean_parts0_4 = mean_parts0_1[t_3];
+		bool t_55 = t_4 < args.parts_12;
+		float mean_parts0_5 = float(0);
+		if (t_55) mean_parts0_5 = mean_parts0_1[t_4];
+		precise float t_56 = (t_52 ? mean_parts0_2 : 0.0) + (t_53 ? mean_parts0_3 : 0.0) + ((t_54 ? mean_parts0_4 : 0.0) + (t_55 ? mean_parts0_5 : 0.0)) + k_zero_f32();
+		float combined_12 = k_reduce_add_f32(t_56, 256, 1);
+		int tile_1 = group * -1;
+		int t_57 = invocation_1 + tile_1 * 256;
+		if (t_57 < 4) {
+			bool t_58 = t_57 == 3;
+			bool t_59 = t_57 == 2;
+			bool t_60 = t_57 == 1;
+			bool t_61 = t_57 == 0;
+			low_1[t_57] = t_58 ? combined_1 : (t_59 ? combined_2 : (t_60 ? combined_3 : (t_61 ? combined_4 : 0)));
+			high_1[t_57] = t_58 ? combined_5 : (t_59 ? combined_6 : (t_60 ? combined_7 : (t_61 ? combined_8 : 0)));
+			precise float t_62 = float(args.H) * float(args.W);
+			precise float t_63 = k_div_f32(t_58 ? combined_9 : (t_59 ? combined_10 : (t_60 ? combined_11 : (t_61 ? combined_12 : 0.0))), t_62);
+			mean_1[t_57] = t_63;
+		}
+	}
+	if (!t) {
+		int group_1 = group - 1;
+		int t_64 = invocation_1 + 256;
+		int t_65 = invocation_1 + 512;
+		int t_66 = invocation_1 + 768;
+		bool t_67 = invocation_1 < args.parts_13;
+		float exposure_parts_2 = float(0);
+		if (t_67) exposure_parts_2 = exposure_parts_1[invocation_1];
+		bool t_68 = t_64 < args.parts_13;
+		float exposure_parts_3 = float(0);
+		if (t_68) exposure_parts_3 = exposure_parts_1[t_64];
+		bool t_69 = t_65 < args.parts_13;
+		float exposure_parts_4 = float(0);
+		if (t_69) exposure_parts_4 = exposure_parts_1[t_65];
+		bool t_70 = t_66 < args.parts_13;
+		float exposure_parts_5 = float(0);
+		if (t_70) exposure_parts_5 = exposure_parts_1[t_66];
+		precise float t_71 = (t_67 ? exposure_parts_2 : 0.0) + (t_68 ? exposure_parts_3 : 0.0) + ((t_69 ? exposure_parts_4 : 0.0) + (t_70 ? exposure_parts_5 : 0.0)) + k_zero_f32();
+		float combined_13 = k_reduce_add_f32(t_71, 256, 1);
+		int tile_2 = group_1 * -1;
+		if (invocation_1 + tile_2 * 256 < 1) {
+			precise float t_72 = float(args.H) * float(args.W);
+			precise float t_73 = k_div_f32(key_1, exp(k_div_f32(combined_13, t_72)));
+			exposure_1[0] = t_73;
+		}
+	}
 }

@@ -15,22 +15,22 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int parts_1;
-    int parts_2;
-    int parts_3;
-    int parts_4;
-    int parts_5;
-    int parts_6;
-    int parts_7;
-    int parts_8;
-    int parts_9;
-    int parts_10;
-    int parts_11;
-    int parts_12;
-    int H;
-    int W;
-    int parts_13;
+	int groups;
+	int parts_1;
+	int parts_2;
+	int parts_3;
+	int parts_4;
+	int parts_5;
+	int parts_6;
+	int parts_7;
+	int parts_8;
+	int parts_9;
+	int parts_10;
+	int parts_11;
+	int parts_12;
+	int H;
+	int W;
+	int parts_13;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int low_parts3_1[]; };
@@ -55,326 +55,326 @@ layout(std430, binding = 17) restrict readonly buffer Binding17a { uint params_1
 shared uint k_stage[INVOCATIONS];
 
 void k_put_i32(const int at, const int x) {
-    k_stage[at] = uint(x);
+	k_stage[at] = uint(x);
 }
 
 int k_get_i32(const int at) { return int(k_stage[at]); }
 
 int k_reduce_min_i32(int x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_i32(me, x);
-        barrier();
-        int other = k_get_i32(me ^ stride << i);
-        x = min(x, other);
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_i32(me, x);
+		barrier();
+		int other = k_get_i32(me ^ stride << i);
+		x = min(x, other);
+		barrier();
+	}
+	return x;
 }
 
 int k_reduce_max_i32(int x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_i32(me, x);
-        barrier();
-        int other = k_get_i32(me ^ stride << i);
-        x = max(x, other);
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_i32(me, x);
+		barrier();
+		int other = k_get_i32(me ^ stride << i);
+		x = max(x, other);
+		barrier();
+	}
+	return x;
 }
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    float key_1 = uintBitsToFloat(params_1[0]);
-    bool t = group < 1;
-    if (t) {
-        int t_2 = int(uint(args.parts_1) / uint(512));
-        int min_1 = 2147483647;
-        for (int pass_1 = 0; pass_1 < t_2; pass_1++) {
-            int min_2 = min_1;
-            [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-                int low_parts3_2 = low_parts3_1[invocation_1 + pass_1 * 512 + run_1 * 128];
-                min_2 = min(low_parts3_2, min_2);
-            }
-            min_1 = min_2;
-        }
-        int t_3 = args.parts_1 - t_2 * 512;
-        int min_3 = min_1;
-        for (int left_1 = invocation_1; left_1 < t_3; left_1 += 128) {
-            int k = args.parts_1 - t_3 + left_1;
-            int low_parts3_3 = low_parts3_1[k];
-            min_3 = min(low_parts3_3, min_3);
-        }
-        int combined_1 = k_reduce_min_i32(min_3, 128, 1);
-        int t_4 = int(uint(args.parts_2) / uint(512));
-        int min_4 = 2147483647;
-        for (int pass_2 = 0; pass_2 < t_4; pass_2++) {
-            int min_5 = min_4;
-            [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
-                int low_parts2_2 = low_parts2_1[invocation_1 + pass_2 * 512 + run_2 * 128];
-                min_5 = min(low_parts2_2, min_5);
-            }
-            min_4 = min_5;
-        }
-        int t_5 = args.parts_2 - t_4 * 512;
-        int min_6 = min_4;
-        for (int left_2 = invocation_1; left_2 < t_5; left_2 += 128) {
-            int k_2 = args.parts_2 - t_5 + left_2;
-            int low_parts2_3 = low_parts2_1[k_2];
-            min_6 = min(low_parts2_3, min_6);
-        }
-        int combined_2 = k_reduce_min_i32(min_6, 128, 1);
-        int t_6 = int(uint(args.parts_3) / uint(512));
-        int min_7 = 2147483647;
-        for (int pass_3 = 0; pass_3 < t_6; pass_3++) {
-            int min_8 = min_7;
-            [[unroll]] for (int run_3 = 0; run_3 < 4; run_3++) {
-                int low_parts1_2 = low_parts1_1[invocation_1 + pass_3 * 512 + run_3 * 128];
-                min_8 = min(low_parts1_2, min_8);
-            }
-            min_7 = min_8;
-        }
-        int t_7 = args.parts_3 - t_6 * 512;
-        int min_9 = min_7;
-        for (int left_3 = invocation_1; left_3 < t_7; left_3 += 128) {
-            int k_3 = args.parts_3 - t_7 + left_3;
-            int low_parts1_3 = low_parts1_1[k_3];
-            min_9 = min(low_parts1_3, min_9);
-        }
-        int combined_3 = k_reduce_min_i32(min_9, 128, 1);
-        int t_8 = int(uint(args.parts_4) / uint(512));
-        int min_10 = 2147483647;
-        for (int pass_4 = 0; pass_4 < t_8; pass_4++) {
-            int min_11 = min_10;
-            [[unroll]] for (int run_4 = 0; run_4 < 4; run_4++) {
-                int low_parts0_2 = low_parts0_1[invocation_1 + pass_4 * 512 + run_4 * 128];
-                min_11 = min(low_parts0_2, min_11);
-            }
-            min_10 = min_11;
-        }
-        int t_9 = args.parts_4 - t_8 * 512;
-        int min_12 = min_10;
-        for (int left_4 = invocation_1; left_4 < t_9; left_4 += 128) {
-            int k_4 = args.parts_4 - t_9 + left_4;
-            int low_parts0_3 = low_parts0_1[k_4];
-            min_12 = min(low_parts0_3, min_12);
-        }
-        int combined_4 = k_reduce_min_i32(min_12, 128, 1);
-        int t_10 = int(uint(args.parts_5) / uint(512));
-        int max_1 = int(0x80000000u);
-        for (int pass_5 = 0; pass_5 < t_10; pass_5++) {
-            int max_2 = max_1;
-            [[unroll]] for (int run_5 = 0; run_5 < 4; run_5++) {
-                int high_parts3_2 = high_parts3_1[invocation_1 + pass_5 * 512 + run_5 * 128];
-                max_2 = max(high_parts3_2, max_2);
-            }
-            max_1 = max_2;
-        }
-        int t_11 = args.parts_5 - t_10 * 512;
-        int max_3 = max_1;
-        for (int left_5 = invocation_1; left_5 < t_11; left_5 += 128) {
-            int k_5 = args.parts_5 - t_11 + left_5;
-            int high_parts3_3 = high_parts3_1[k_5];
-            max_3 = max(high_parts3_3, max_3);
-        }
-        int combined_5 = k_reduce_max_i32(max_3, 128, 1);
-        int t_12 = int(uint(args.parts_6) / uint(512));
-        int max_4 = int(0x80000000u);
-        for (int pass_6 = 0; pass_6 < t_12; pass_6++) {
-            int max_5 = max_4;
-            [[unroll]] for (int run_6 = 0; run_6 < 4; run_6++) {
-                int high_parts2_2 = high_parts2_1[invocation_1 + pass_6 * 512 + run_6 * 128];
-                max_5 = max(high_parts2_2, max_5);
-            }
-            max_4 = max_5;
-        }
-        int t_13 = args.parts_6 - t_12 * 512;
-        int max_6 = max_4;
-        for (int left_6 = invocation_1; left_6 < t_13; left_6 += 128) {
-            int k_6 = args.parts_6 - t_13 + left_6;
-            int high_parts2_3 = high_parts2_1[k_6];
-            max_6 = max(high_parts2_3, max_6);
-        }
-        int combined_6 = k_reduce_max_i32(max_6, 128, 1);
-        int t_14 = int(uint(args.parts_7) / uint(512));
-        int max_7 = int(0x80000000u);
-        for (int pass_7 = 0; pass_7 < t_14; pass_7++) {
-            int max_8 = max_7;
-            [[unroll]] for (int run_7 = 0; run_7 < 4; run_7++) {
-                int high_parts1_2 = high_parts1_1[invocation_1 + pass_7 * 512 + run_7 * 128];
-                max_8 = max(high_parts1_2, max_8);
-            }
-            max_7 = max_8;
-        }
-        int t_15 = args.parts_7 - t_14 * 512;
-        int max_9 = max_7;
-        for (int left_7 = invocation_1; left_7 < t_15; left_7 += 128) {
-            int k_7 = args.parts_7 - t_15 + left_7;
-            int high_parts1_3 = high_parts1_1[k_7];
-            max_9 = max(high_parts1_3, max_9);
-        }
-        int combined_7 = k_reduce_max_i32(max_9, 128, 1);
-        int t_16 = int(uint(args.parts_8) / uint(512));
-        int max_10 = int(0x80000000u);
-        for (int pass_8 = 0; pass_8 < t_16; pass_8++) {
-            int max_11 = max_10;
-            [[unroll]] for (int run_8 = 0; run_8 < 4; run_8++) {
-                int high_parts0_2 = high_parts0_1[invocation_1 + pass_8 * 512 + run_8 * 128];
-                max_11 = max(high_parts0_2, max_11);
-            }
-            max_10 = max_11;
-        }
-        int t_17 = args.parts_8 - t_16 * 512;
-        int max_12 = max_10;
-        for (int left_8 = invocation_1; left_8 < t_17; left_8 += 128) {
-            int k_8 = args.parts_8 - t_17 + left_8;
-            int high_parts0_3 = high_parts0_1[k_8];
-            max_12 = max(high_parts0_3, max_12);
-        }
-        int combined_8 = k_reduce_max_i32(max_12, 128, 1);
-        int t_18 = int(uint(args.parts_9) / uint(512));
-        float sum_1 = 0.0;
-        for (int pass_9 = 0; pass_9 < t_18; pass_9++) {
-            precise float sum_2 = sum_1;
-            [[unroll]] for (int run_9 = 0; run_9 < 4; run_9++) {
-                float mean_parts3_2 = mean_parts3_1[invocation_1 + pass_9 * 512 + run_9 * 128];
-                sum_2 = mean_parts3_2 + sum_2;
-            }
-            sum_1 = sum_2;
-        }
-        int t_19 = args.parts_9 - t_18 * 512;
-        precise float sum_3 = sum_1;
-        for (int left_9 = invocation_1; left_9 < t_19; left_9 += 128) {
-            int k_9 = args.parts_9 - t_19 + left_9;
-            float mean_parts3_3 = mean_parts3_1[k_9];
-            sum_3 = mean_parts3_3 + sum_3;
-        }
-        float combined_9 = k_reduce_add_f32(sum_3, 128, 1);
-        int t_20 = int(uint(args.parts_10) / uint(512));
-        float sum_4 = 0.0;
-        for (int pass_10 = 0; pass_10 < t_20; pass_10++) {
-            precise float sum_5 = sum_4;
-            [[unroll]] for (int run_10 = 0; run_10 < 4; run_10++) {
-                float mean_parts2_2 = mean_parts2_1[invocation_1 + pass_10 * 512 + run_10 * 128];
-                sum_5 = mean_parts2_2 + sum_5;
-            }
-            sum_4 = sum_5;
-        }
-        int t_21 = args.parts_10 - t_20 * 512;
-        precise float sum_6 = sum_4;
-        for (int left_10 = invocation_1; left_10 < t_21; left_10 += 128) {
-            int k_10 = args.parts_10 - t_21 + left_10;
-            float mean_parts2_3 = mean_parts2_1[k_10];
-            sum_6 = mean_parts2_3 + sum_6;
-        }
-        float combined_10 = k_reduce_add_f32(sum_6, 128, 1);
-        int t_22 = int(uint(args.parts_11) / uint(512));
-        float sum_7 = 0.0;
-        for (int pass_11 = 0; pass_11 < t_22; pass_11++) {
-            precise float sum_8 = sum_7;
-            [[unroll]] for (int run_11 = 0; run_11 < 4; run_11++) {
-                float mean_parts1_2 = mean_parts1_1[invocation_1 + pass_11 * 512 + run_11 * 128];
-                sum_8 = mean_parts1_2 + sum_8;
-            }
-            sum_7 = sum_8;
-        }
-        int t_23 = args.parts_11 - t_22 * 512;
-        precise float sum_9 = sum_7;
-        for (int left_11 = invocation_1; left_11 < t_23; left_11 += 128) {
-            int k_11 = args.parts_11 - t_23 + left_11;
-            float mean_parts1_3 = mean_parts1_1[k_11];
-            sum_9 = mean_parts1_3 + sum_9;
-        }
-        float combined_11 = k_reduce_add_f32(sum_9, 128, 1);
-        int t_24 = int(uint(args.parts_12) / uint(512));
-        float sum_10 = 0.0;
-        for (int pass_12 = 0; pass_12 < t_24; pass_12++) {
-            precise float sum_11 = sum_10;
-            [[unroll]] for (int run_12 = 0; run_12 < 4; run_12++) {
-                float mean_parts0_2 = mean_parts0_1[invocation_1 + pass_12 * 512 + run_12 * 128];
-                sum_11 = mean_parts0_2 + sum_11;
-            }
-            sum_10 = sum_11;
-        }
-        int t_25 = args.parts_12 - t_24 * 512;
-        precise float sum_12 = sum_10;
-        for (int left_12 = invocation_1; left_12 < t_25; left_12 += 128) {
-            int k_12 = args.parts_12 - t_25 + left_12;
-            float mean_parts0_3 = mean_parts0_1[k_12];
-            sum_12 = mean_parts0_3 + sum_12;
-        }
-        float combined_12 = k_reduce_add_f32(sum_12, 128, 1);
-        int tile_1 = group * -1;
-        int t_26 = invocation_1 + tile_1 * 128;
-        if (t_26 < 4) {
-            bool t_27 = t_26 == 3;
-            bool t_28 = t_26 == 2;
-            bool t_29 = t_26 == 1;
-            bool t_30 = t_26 == 0;
-            low_1[t_26] = t_27 ? combined_1 : (t_28 ? combined_2 : (t_29 ? combined_3 : (t_30 ? combined_4 : 0)));
-            high_1[t_26] = t_27 ? combined_5 : (t_28 ? combined_6 : (t_29 ? combined_7 : (t_30 ? combined_8 : 0)));
-            precise float t_31 = float(args.H) * float(args.W);
-            precise float t_32 = k_div_f32(t_27 ? combined_9 : (t_28 ? combined_10 : (t_29 ? combined_11 : (t_30 ? combined_12 : 0.0))), t_31);
-            mean_1[t_26] = t_32;
-        }
-    }
-    if (!t) {
-        int group_1 = group - 1;
-        int t_33 = int(uint(args.parts_13) / uint(512));
-        float sum_13 = 0.0;
-        for (int pass_13 = 0; pass_13 < t_33; pass_13++) {
-            precise float sum_14 = sum_13;
-            [[unroll]] for (int run_13 = 0; run_13 < 4; run_13++) {
-                float exposure_parts_2 = exposure_parts_1[invocation_1 + pass_13 * 512 + run_13 * 128];
-                sum_14 = exposure_parts_2 + sum_14;
-            }
-            sum_13 = sum_14;
-        }
-        int t_34 = args.parts_13 - t_33 * 512;
-        precise float sum_15 = sum_13;
-        for (int left_13 = invocation_1; left_13 < t_34; left_13 += 128) {
-            int k_13 = args.parts_13 - t_34 + left_13;
-            float exposure_parts_3 = exposure_parts_1[k_13];
-            sum_15 = exposure_parts_3 + sum_15;
-        }
-        float combined_13 = k_reduce_add_f32(sum_15, 128, 1);
-        int tile_2 = group_1 * -1;
-        if (invocation_1 + tile_2 * 128 < 1) {
-            precise float t_35 = float(args.H) * float(args.W);
-            precise float t_36 = k_div_f32(key_1, exp(k_div_f32(combined_13, t_35)));
-            exposure_1[0] = t_36;
-        }
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	float key_1 = uintBitsToFloat(params_1[0]);
+	bool t = group < 1;
+	if (t) {
+		int t_2 = int(uint(args.parts_1) / uint(512));
+		int min_1 = 2147483647;
+		for (int pass_1 = 0; pass_1 < t_2; pass_1++) {
+			int min_2 = min_1;
+			[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+				int low_parts3_2 = low_parts3_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+				min_2 = min(low_parts3_2, min_2);
+			}
+			min_1 = min_2;
+		}
+		int t_3 = args.parts_1 - t_2 * 512;
+		int min_3 = min_1;
+		for (int left_1 = invocation_1; left_1 < t_3; left_1 += 128) {
+			int k = args.parts_1 - t_3 + left_1;
+			int low_parts3_3 = low_parts3_1[k];
+			min_3 = min(low_parts3_3, min_3);
+		}
+		int combined_1 = k_reduce_min_i32(min_3, 128, 1);
+		int t_4 = int(uint(args.parts_2) / uint(512));
+		int min_4 = 2147483647;
+		for (int pass_2 = 0; pass_2 < t_4; pass_2++) {
+			int min_5 = min_4;
+			[[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+				int low_parts2_2 = low_parts2_1[invocation_1 + pass_2 * 512 + run_2 * 128];
+				min_5 = min(low_parts2_2, min_5);
+			}
+			min_4 = min_5;
+		}
+		int t_5 = args.parts_2 - t_4 * 512;
+		int min_6 = min_4;
+		for (int left_2 = invocation_1; left_2 < t_5; left_2 += 128) {
+			int k_2 = args.parts_2 - t_5 + left_2;
+			int low_parts2_3 = low_parts2_1[k_2];
+			min_6 = min(low_parts2_3, min_6);
+		}
+		int combined_2 = k_reduce_min_i32(min_6, 128, 1);
+		int t_6 = int(uint(args.parts_3) / uint(512));
+		int min_7 = 2147483647;
+		for (int pass_3 = 0; pass_3 < t_6; pass_3++) {
+			int min_8 = min_7;
+			[[unroll]] for (int run_3 = 0; run_3 < 4; run_3++) {
+				int low_parts1_2 = low_parts1_1[invocation_1 + pass_3 * 512 + run_3 * 128];
+				min_8 = min(low_parts1_2, min_8);
+			}
+			min_7 = min_8;
+		}
+		int t_7 = args.parts_3 - t_6 * 512;
+		int min_9 = min_7;
+		for (int left_3 = invocation_1; left_3 < t_7; left_3 += 128) {
+			int k_3 = args.parts_3 - t_7 + left_3;
+			int low_parts1_3 = low_parts1_1[k_3];
+			min_9 = min(low_parts1_3, min_9);
+		}
+		int combined_3 = k_reduce_min_i32(min_9, 128, 1);
+		int t_8 = int(uint(args.parts_4) / uint(512));
+		int min_10 = 2147483647;
+		for (int pass_4 = 0; pass_4 < t_8; pass_4++) {
+			int min_11 = min_10;
+			[[unroll]] for (int run_4 = 0; run_4 < 4; run_4++) {
+				int low_parts0_2 = low_parts0_1[invocation_1 + pass_4 * 512 + run_4 * 128];
+				min_11 = min(low_parts0_2, min_11);
+			}
+			min_10 = min_11;
+		}
+		int t_9 = args.parts_4 - t_8 * 512;
+		int min_12 = min_10;
+		for (int left_4 = invocation_1; left_4 < t_9; left_4 += 128) {
+			int k_4 = args.parts_4 - t_9 + left_4;
+			int low_parts0_3 = low_parts0_1[k_4];
+			min_12 = min(low_parts0_3, min_12);
+		}
+		int combined_4 = k_reduce_min_i32(min_12, 128, 1);
+		int t_10 = int(uint(args.parts_5) / uint(512));
+		int max_1 = int(0x80000000u);
+		for (int pass_5 = 0; pass_5 < t_10; pass_5++) {
+			int max_2 = max_1;
+			[[unroll]] for (int run_5 = 0; run_5 < 4; run_5++) {
+				int high_parts3_2 = high_parts3_1[invocation_1 + pass_5 * 512 + run_5 * 128];
+				max_2 = max(high_parts3_2, max_2);
+			}
+			max_1 = max_2;
+		}
+		int t_11 = args.parts_5 - t_10 * 512;
+		int max_3 = max_1;
+		for (int left_5 = invocation_1; left_5 < t_11; left_5 += 128) {
+			int k_5 = args.parts_5 - t_11 + left_5;
+			int high_parts3_3 = high_parts3_1[k_5];
+			max_3 = max(high_parts3_3, max_3);
+		}
+		int combined_5 = k_reduce_max_i32(max_3, 128, 1);
+		int t_12 = int(uint(args.parts_6) / uint(512));
+		int max_4 = int(0x80000000u);
+		for (int pass_6 = 0; pass_6 < t_12; pass_6++) {
+			int max_5 = max_4;
+			[[unroll]] for (int run_6 = 0; run_6 < 4; run_6++) {
+				int high_parts2_2 = high_parts2_1[invocation_1 + pass_6 * 512 + run_6 * 128];
+				max_5 = max(high_parts2_2, max_5);
+			}
+			max_4 = max_5;
+		}
+		int t_13 = args.parts_6 - t_12 * 512;
+		int max_6 = max_4;
+		for (int left_6 = invocation_1; left_6 < t_13; left_6 += 128) {
+			int k_6 = args.parts_6 - t_13 + left_6;
+			int high_parts2_3 = high_parts2_1[k_6];
+			max_6 = max(high_parts2_3, max_6);
+		}
+		int combined_6 = k_reduce_max_i32(max_6, 128, 1);
+		int t_14 = int(uint(args.parts_7) / uint(512));
+		int max_7 = int(0x80000000u);
+		for (int pass_7 = 0; pass_7 < t_14; pass_7++) {
+			int max_8 = max_7;
+			[[unroll]] for (int run_7 = 0; run_7 < 4; run_7++) {
+				int high_parts1_2 = high_parts1_1[invocation_1 + pass_7 * 512 + run_7 * 128];
+				max_8 = max(high_parts1_2, max_8);
+			}
+			max_7 = max_8;
+		}
+		int t_15 = args.parts_7 - t_14 * 512;
+		int max_9 = max_7;
+		for (int left_7 = invocation_1; left_7 < t_15; left_7 += 128) {
+			int k_7 = args.parts_7 - t_15 + left_7;
+			int high_parts1_3 = high_parts1_1[k_7];
+			max_9 = max(high_parts1_3, max_9);
+		}
+		int combined_7 = k_reduce_max_i32(max_9, 128, 1);
+		int t_16 = int(uint(args.parts_8) / uint(512));
+		int max_10 = int(0x80000000u);
+		for (int pass_8 = 0; pass_8 < t_16; pass_8++) {
+			int max_11 = max_10;
+			[[unroll]] for (int run_8 = 0; run_8 < 4; run_8++) {
+				int high_parts0_2 = high_parts0_1[invocation_1 + pass_8 * 512 + run_8 * 128];
+				max_11 = max(high_parts0_2, max_11);
+			}
+			max_10 = max_11;
+		}
+		int t_17 = args.parts_8 - t_16 * 512;
+		int max_12 = max_10;
+		for (int left_8 = invocation_1; left_8 < t_17; left_8 += 128) {
+			int k_8 = args.parts_8 - t_17 + left_8;
+			int high_parts0_3 = high_parts0_1[k_8];
+			max_12 = max(high_parts0_3, max_12);
+		}
+		int combined_8 = k_reduce_max_i32(max_12, 128, 1);
+		int t_18 = int(uint(args.parts_9) / uint(512));
+		float sum_1 = 0.0;
+		for (int pass_9 = 0; pass_9 < t_18; pass_9++) {
+			precise float sum_2 = sum_1;
+			[[unroll]] for (int run_9 = 0; run_9 < 4; run_9++) {
+				float mean_parts3_2 = mean_parts3_1[invocation_1 + pass_9 * 512 + run_9 * 128];
+				sum_2 = mean_parts3_2 + sum_2;
+			}
+			sum_1 = sum_2;
+		}
+		int t_19 = args.parts_9 - t_18 * 512;
+		precise float sum_3 = sum_1;
+		for (int left_9 = invocation_1; left_9 < t_19; left_9 += 128) {
+			int k_9 = args.parts_9 - t_19 + left_9;
+			float mean_parts3_3 = mean_parts3_1[k_9];
+			sum_3 = mean_parts3_3 + sum_3;
+		}
+		float combined_9 = k_reduce_add_f32(sum_3, 128, 1);
+		int t_20 = int(uint(args.parts_10) / uint(512));
+		float sum_4 = 0.0;
+		for (int pass_10 = 0; pass_10 < t_20; pass_10++) {
+			precise float sum_5 = sum_4;
+			[[unroll]] for (int run_10 = 0; run_10 < 4; run_10++) {
+				float mean_parts2_2 = mean_parts2_1[invocation_1 + pass_10 * 512 + run_10 * 128];
+				sum_5 = mean_parts2_2 + sum_5;
+			}
+			sum_4 = sum_5;
+		}
+		int t_21 = args.parts_10 - t_20 * 512;
+		precise float sum_6 = sum_4;
+		for (int left_10 = invocation_1; left_10 < t_21; left_10 += 128) {
+			int k_10 = args.parts_10 - t_21 + left_10;
+			float mean_parts2_3 = mean_parts2_1[k_10];
+			sum_6 = mean_parts2_3 + sum_6;
+		}
+		float combined_10 = k_reduce_add_f32(sum_6, 128, 1);
+		int t_22 = int(uint(args.parts_11) / uint(512));
+		float sum_7 = 0.0;
+		for (int pass_11 = 0; pass_11 < t_22; pass_11++) {
+			precise float sum_8 = sum_7;
+			[[unroll]] for (int run_11 = 0; run_11 < 4; run_11++) {
+				float mean_parts1_2 = mean_parts1_1[invocation_1 + pass_11 * 512 + run_11 * 128];
+				sum_8 = mean_parts1_2 + sum_8;
+			}
+			sum_7 = sum_8;
+		}
+		int t_23 = args.parts_11 - t_22 * 512;
+		precise float sum_9 = sum_7;
+		for (int left_11 = invocation_1; left_11 < t_23; left_11 += 128) {
+			int k_11 = args.parts_11 - t_23 + left_11;
+			float mean_parts1_3 = mean_parts1_1[k_11];
+			sum_9 = mean_parts1_3 + sum_9;
+		}
+		float combined_11 = k_reduce_add_f32(sum_9, 128, 1);
+		int t_24 = int(uint(args.parts_12) / uint(512));
+		float sum_10 = 0.0;
+		for (int pass_12 = 0; pass_12 < t_24; pass_12++) {
+			precise float sum_11 = sum_10;
+			[[unroll]] for (int run_12 = 0; run_12 < 4; run_12++) {
+				float mean_parts0_2 = mean_parts0_1[invocation_1 + pass_12 * 512 + run_12 * 128];
+				sum_11 = mean_parts0_2 + sum_11;
+			}
+			sum_10 = sum_11;
+		}
+		int t_25 = args.parts_12 - t_24 * 512;
+		precise float sum_12 = sum_10;
+		for (int left_12 = invocation_1; left_12 < t_25; left_12 += 128) {
+			int k_12 = args.parts_12 - t_25 + left_12;
+			float mean_parts0_3 = mean_parts0_1[k_12];
+			sum_12 = mean_parts0_3 + sum_12;
+		}
+		float combined_12 = k_reduce_add_f32(sum_12, 128, 1);
+		int tile_1 = group * -1;
+		int t_26 = invocation_1 + tile_1 * 128;
+		if (t_26 < 4) {
+			bool t_27 = t_26 == 3;
+			bool t_28 = t_26 == 2;
+			bool t_29 = t_26 == 1;
+			bool t_30 = t_26 == 0;
+			low_1[t_26] = t_27 ? combined_1 : (t_28 ? combined_2 : (t_29 ? combined_3 : (t_30 ? combined_4 : 0)));
+			high_1[t_26] = t_27 ? combined_5 : (t_28 ? combined_6 : (t_29 ? combined_7 : (t_30 ? combined_8 : 0)));
+			precise float t_31 = float(args.H) * float(args.W);
+			precise float t_32 = k_div_f32(t_27 ? combined_9 : (t_28 ? combined_10 : (t_29 ? combined_11 : (t_30 ? combined_12 : 0.0))), t_31);
+			mean_1[t_26] = t_32;
+		}
+	}
+	if (!t) {
+		int group_1 = group - 1;
+		int t_33 = int(uint(args.parts_13) / uint(512));
+		float sum_13 = 0.0;
+		for (int pass_13 = 0; pass_13 < t_33; pass_13++) {
+			precise float sum_14 = sum_13;
+			[[unroll]] for (int run_13 = 0; run_13 < 4; run_13++) {
+				float exposure_parts_2 = exposure_parts_1[invocation_1 + pass_13 * 512 + run_13 * 128];
+				sum_14 = exposure_parts_2 + sum_14;
+			}
+			sum_13 = sum_14;
+		}
+		int t_34 = args.parts_13 - t_33 * 512;
+		precise float sum_15 = sum_13;
+		for (int left_13 = invocation_1; left_13 < t_34; left_13 += 128) {
+			int k_13 = args.parts_13 - t_34 + left_13;
+			float exposure_parts_3 = exposure_parts_1[k_13];
+			sum_15 = exposure_parts_3 + sum_15;
+		}
+		float combined_13 = k_reduce_add_f32(sum_15, 128, 1);
+		int tile_2 = group_1 * -1;
+		if (invocation_1 + tile_2 * 128 < 1) {
+			precise float t_35 = float(args.H) * float(args.W);
+			precise float t_36 = k_div_f32(key_1, exp(k_div_f32(combined_13, t_35)));
+			exposure_1[0] = t_36;
+		}
+	}
 }

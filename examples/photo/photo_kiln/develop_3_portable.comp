@@ -16,12 +16,12 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int parts_1;
-    int parts_2;
-    int H;
-    int W;
-    int parts_3;
+	int groups;
+	int parts_1;
+	int parts_2;
+	int H;
+	int W;
+	int parts_3;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float exposure_parts_1[]; };
@@ -38,78 +38,78 @@ layout(std430, binding = 9) restrict readonly buffer Binding9a { uint params_1[]
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 float k_max_f32(const float a, const float b) { return mix(mix(b, a, a > b || isnan(a)), b, isnan(b)); }
 
 float k_reduce_max_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = k_max_f32(x, other);
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = k_max_f32(x, other);
+		barrier();
+	}
+	return x;
 }
 
 // Lavapipe splits an fma and then takes out common factors, which turns inf * 0 + inf * 1 into inf.
 float k_madd_f32(const float a, const float b, const float c) {
-    precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
-    return sum;
+	precise float sum = CAPS_LOOPS != 0 ? a * b + c : fma(a, b, c);
+	return sum;
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 // Writes a positive x as (1 + f) * 2^n, with 1 + f between sqrt(1/2) and sqrt(2), and returns f and n.
 vec2 k_split_f32(const float x) {
-    int bits = floatBitsToInt(x) & 0x7FFFFFFF, n = 0;
-    if (bits < 0x800000) {
-        bits = floatBitsToInt(float(bits));
-        n = -149;
-    }
-    int shift = (bits - 0x3F3504F3) >> 23;
-    precise float f = intBitsToFloat(bits - (shift << 23)) - 1.0;
-    return vec2(f, n + shift);
+	int bits = floatBitsToInt(x) & 0x7FFFFFFF, n = 0;
+	if (bits < 0x800000) {
+		bits = floatBitsToInt(float(bits));
+		n = -149;
+	}
+	int shift = (bits - 0x3F3504F3) >> 23;
+	precise float f = intBitsToFloat(bits - (shift << 23)) - 1.0;
+	return vec2(f, n + shift);
 }
 
 // The rounded sum and its error.
 vec2 k_twosum_f32(float a, float b) {
-    precise float sum = a + b, part = sum - a, lost = (a - (sum - part)) + (b - part);
-    return vec2(sum, lost);
+	precise float sum = a + b, part = sum - a, lost = (a - (sum - part)) + (b - part);
+	return vec2(sum, lost);
 }
 
 // The rounded product and its error, by Dekker's method, since fma need not be fused.
 vec2 k_twoproduct_f32(float a, float b) {
-    precise vec2 both = vec2(a, b), scaled = both * 4097.0;
-    precise vec2 hi = scaled - (scaled - both), lo = both - hi;
-    precise float product = a * b, lost = hi.x * hi.y - product + hi.x * lo.y + lo.x * hi.y + lo.x * lo.y;
-    return vec2(product, lost);
+	precise vec2 both = vec2(a, b), scaled = both * 4097.0;
+	precise vec2 hi = scaled - (scaled - both), lo = both - hi;
+	precise float product = a * b, lost = hi.x * hi.y - product + hi.x * lo.y + lo.x * hi.y + lo.x * lo.y;
+	return vec2(product, lost);
 }
 
 // In two parts. The first is short, so that its product with an exponent is exact.
@@ -117,206 +117,206 @@ const vec2 k_ln2_f32 = vec2(0.693145751953125, 1.42860682e-6);
 
 // The logarithm of a positive, finite x as a sum of two numbers, which has about six bits more than one.
 vec2 k_logwide_f32(float x) {
-    vec2 parts = k_split_f32(x), divisor = k_twosum_f32(2.0, parts.x);
-    precise float s = parts.x / divisor.x, z = s * s;
-    vec2 back = k_twoproduct_f32(s, divisor.x);
-    precise float lost = (parts.x - back.x - back.y - s * divisor.y) / divisor.x;
-    float p = fma(fma(fma(fma(0.09090909, z, 0.11111111), z, 0.14285715),
+	vec2 parts = k_split_f32(x), divisor = k_twosum_f32(2.0, parts.x);
+	precise float s = parts.x / divisor.x, z = s * s;
+	vec2 back = k_twoproduct_f32(s, divisor.x);
+	precise float lost = (parts.x - back.x - back.y - s * divisor.y) / divisor.x;
+	float p = fma(fma(fma(fma(0.09090909, z, 0.11111111), z, 0.14285715),
             z, 0.2), z, 0.33333334);
-    vec2 sum = k_twosum_f32(parts.y * k_ln2_f32.x, 2.0 * s);
-    precise float rest = sum.y + parts.y * k_ln2_f32.y + 2.0 * fma(z, fma(s, p, lost), lost);
-    return k_twosum_f32(sum.x, rest);
+	vec2 sum = k_twosum_f32(parts.y * k_ln2_f32.x, 2.0 * s);
+	precise float rest = sum.y + parts.y * k_ln2_f32.y + 2.0 * fma(z, fma(s, p, lost), lost);
+	return k_twosum_f32(sum.x, rest);
 }
 
 // x * 2^n, in two steps because 2^n may be out of range.
 float k_scale_f32(const float x, const int n) {
-    ivec2 halves = ivec2(n >> 1, n - (n >> 1));
-    vec2 factor = intBitsToFloat((halves + 127) << 23);
-    precise float y = x * factor.x * factor.y;
-    return y;
+	ivec2 halves = ivec2(n >> 1, n - (n >> 1));
+	vec2 factor = intBitsToFloat((halves + 127) << 23);
+	precise float y = x * factor.x * factor.y;
+	return y;
 }
 
 // exp(hi + lo), where lo is small.
 float k_expsum_f32(const float hi, const float lo) {
-    const float limit = 110.0;
-    precise float n = roundEven(hi * 1.4426950408889634);
-    precise float r = hi - n * k_ln2_f32.x + (lo - n * k_ln2_f32.y);
-    float p = fma(fma(fma(fma(fma(0.0001984127, r, 0.0013888889), r, 0.008333334),
+	const float limit = 110.0;
+	precise float n = roundEven(hi * 1.4426950408889634);
+	precise float r = hi - n * k_ln2_f32.x + (lo - n * k_ln2_f32.y);
+	float p = fma(fma(fma(fma(fma(0.0001984127, r, 0.0013888889), r, 0.008333334),
             r, 0.041666668), r, 0.16666667), r, 0.5);
-    precise float y = k_scale_f32(1.0 + fma(r * r, p, r), int(n));
-    return hi > limit ? uintBitsToFloat(0x7F800000u) : hi < -limit ? 0.0 : y;
+	precise float y = k_scale_f32(1.0 + fma(r * r, p, r), int(n));
+	return hi > limit ? uintBitsToFloat(0x7F800000u) : hi < -limit ? 0.0 : y;
 }
 
 float k_copysign_f32(const float size, const float x) {
-    return uintBitsToFloat(floatBitsToUint(size) & 0x7FFFFFFFu | floatBitsToUint(x) & 0x80000000u);
+	return uintBitsToFloat(floatBitsToUint(size) & 0x7FFFFFFFu | floatBitsToUint(x) & 0x80000000u);
 }
 
 float k_pow_f32(const float x, const float y) {
-    bool whole = y == floor(y);
-    if (whole && y >= 0.0 && y <= 8.0) {
-        // Products are exact where they can be, and a constant y leaves nothing else.
-        int n = int(y);
-        precise float x2 = x * x, x4 = x2 * x2;
-        precise float product = ((n & 1) != 0 ? x : 1.0) * ((n & 2) != 0 ? x2 : 1.0) * ((n & 4) != 0 ? x4 : 1.0);
-        return n == 8 ? x4 * x4 : product;
-    }
-    float size = abs(x);
-    vec2 l = k_logwide_f32(size), power = k_twoproduct_f32(l.x, y);
-    float r = k_expsum_f32(power.x, fma(l.y, y, power.y));
-    if (size == 0.0 || isinf(size) || isinf(y)) r = (size > 1.0) == (y > 0.0) ? uintBitsToFloat(0x7F800000u) : 0.0;
-    if (size == 1.0) r = 1.0;
-    if (isnan(x) || isnan(y) && x != 1.0 || x < 0.0 && !whole && !isinf(x)) return uintBitsToFloat(0x7FC00000u);
-    return whole && 0.5 * y != floor(0.5 * y) ? k_copysign_f32(r, x) : r;
+	bool whole = y == floor(y);
+	if (whole && y >= 0.0 && y <= 8.0) {
+		// Products are exact where they can be, and a constant y leaves nothing else.
+		int n = int(y);
+		precise float x2 = x * x, x4 = x2 * x2;
+		precise float product = ((n & 1) != 0 ? x : 1.0) * ((n & 2) != 0 ? x2 : 1.0) * ((n & 4) != 0 ? x4 : 1.0);
+		return n == 8 ? x4 * x4 : product;
+	}
+	float size = abs(x);
+	vec2 l = k_logwide_f32(size), power = k_twoproduct_f32(l.x, y);
+	float r = k_expsum_f32(power.x, fma(l.y, y, power.y));
+	if (size == 0.0 || isinf(size) || isinf(y)) r = (size > 1.0) == (y > 0.0) ? uintBitsToFloat(0x7F800000u) : 0.0;
+	if (size == 1.0) r = 1.0;
+	if (isnan(x) || isnan(y) && x != 1.0 || x < 0.0 && !whole && !isinf(x)) return uintBitsToFloat(0x7FC00000u);
+	return whole && 0.5 * y != floor(0.5 * y) ? k_copysign_f32(r, x) : r;
 }
 
 int k_saturate_u8_f32(float x) {
-    int n = int(max(x, 0.0));
-    n = x >= 256.0 ? 255 : n;
-    return isnan(x) ? int(0) : n;
+	int n = int(max(x, 0.0));
+	n = x >= 256.0 ? 255 : n;
+	return isnan(x) ? int(0) : n;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    float key_1 = uintBitsToFloat(params_1[0]);
-    int t = int(uint(args.parts_1) / uint(512));
-    float sum_1 = 0.0;
-    for (int pass_1 = 0; pass_1 < t; pass_1++) {
-        precise float sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            float exposure_parts_2 = exposure_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
-            sum_2 = exposure_parts_2 + sum_2;
-        }
-        sum_1 = sum_2;
-    }
-    int t_2 = args.parts_1 - t * 512;
-    precise float sum_3 = sum_1;
-    for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
-        int k = args.parts_1 - t_2 + left_1;
-        float exposure_parts_3 = exposure_parts_1[k];
-        sum_3 = exposure_parts_3 + sum_3;
-    }
-    float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
-    int t_3 = int(uint(args.parts_2) / uint(512));
-    float max_1 = uintBitsToFloat(0xFF800000u);
-    for (int pass_2 = 0; pass_2 < t_3; pass_2++) {
-        float max_2 = max_1;
-        [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
-            float white_parts_2 = white_parts_1[invocation_1 + pass_2 * 512 + run_2 * 128];
-            max_2 = k_max_f32(white_parts_2, max_2);
-        }
-        max_1 = max_2;
-    }
-    int t_4 = args.parts_2 - t_3 * 512;
-    float max_3 = max_1;
-    for (int left_2 = invocation_1; left_2 < t_4; left_2 += 128) {
-        int k_2 = args.parts_2 - t_4 + left_2;
-        float white_parts_3 = white_parts_1[k_2];
-        max_3 = k_max_f32(white_parts_3, max_3);
-    }
-    float combined_2 = k_reduce_max_f32(max_3, 128, 1);
-    int t_5 = args.H * args.W;
-    int t_6 = int(uint(t_5) / uint(128));
-    float sum_4 = 0.0;
-    float blocks_1 = 0.0;
-    float sum_5 = 0.0;
-    float blocks_2 = 0.0;
-    float sum_6 = 0.0;
-    float blocks_3 = 0.0;
-    float sum_7 = 0.0;
-    float blocks_4 = 0.0;
-    for (int tile_1 = group; tile_1 < t_6 + min(t_5 - t_6 * 128, 1); tile_1 += args.parts_3) {
-        int t_7 = invocation_1 + tile_1 * 128;
-        int t_8 = t_7 * 4;
-        bool t_9 = t_7 < t_5;
-        uint pixels_2 = uint(0);
-        if (t_9) pixels_2 = pixels_1[t_8 >> 2];
-        int pixels_3 = int(bitfieldExtract(pixels_2, 0, 8));
-        int pixels_4 = int(bitfieldExtract(pixels_2, 8, 8));
-        int pixels_5 = int(bitfieldExtract(pixels_2, 16, 8));
-        int pixels_6 = int(bitfieldExtract(pixels_2, 24, 8));
-        vec4 mean_1 = mean_quads_1[0];
-        precise float sum_8;
-        precise float sum_9;
-        precise float sum_10;
-        precise float sum_11;
-        if (t_9) {
-            float t_10 = float(pixels_3);
-            precise float t_11 = t_10 - mean_1.x;
-            float t_12 = float(pixels_4);
-            precise float t_13 = t_12 - mean_1.y;
-            float t_14 = float(pixels_5);
-            precise float t_15 = t_14 - mean_1.z;
-            precise float t_16 = float(pixels_6) - mean_1.w;
-            sum_8 = k_madd_f32(t_11, t_11, sum_4);
-            sum_9 = k_madd_f32(t_13, t_13, sum_5);
-            sum_10 = k_madd_f32(t_15, t_15, sum_6);
-            sum_11 = k_madd_f32(t_16, t_16, sum_7);
-        } else {
-            sum_8 = sum_4;
-            sum_9 = sum_5;
-            sum_10 = sum_6;
-            sum_11 = sum_7;
-        }
-        if (t_9) {
-            precise float t_17 = k_div_f32(key_1, exp(k_div_f32(combined_1, float(args.H) * float(args.W))));
-            float t_18 = float(pixels_3);
-            precise float t_19 = k_div_f32(t_18, 255.0);
-            precise float t_20 = t_19 <= 0.04045 ? k_div_f32(t_19, 12.92) : k_pow_f32(k_div_f32(t_19 + 0.055, 1.055), 2.4);
-            float t_21 = float(pixels_4);
-            precise float t_22 = k_div_f32(t_21, 255.0);
-            precise float t_23 = t_22 <= 0.04045 ? k_div_f32(t_22, 12.92) : k_pow_f32(k_div_f32(t_22 + 0.055, 1.055), 2.4);
-            float t_24 = float(pixels_5);
-            precise float t_25 = k_div_f32(t_24, 255.0);
-            precise float t_26 = t_25 <= 0.04045 ? k_div_f32(t_25, 12.92) : k_pow_f32(k_div_f32(t_25 + 0.055, 1.055), 2.4);
-            precise float t_27 = t_17 * k_madd_f32(0.0722, t_26, k_madd_f32(0.7152, t_23, 0.2126 * t_20));
-            precise float t_28 = k_max_f32(t_17 * combined_2, 1.0);
-            precise float t_29 = k_div_f32(t_17 * (1.0 + k_div_f32(t_27, t_28 * t_28)), 1.0 + t_27);
-            precise float t_30 = t_29 * t_20;
-            precise float t_31 = t_29 * t_23;
-            precise float t_32 = t_29 * t_26;
-            precise float t_33 = k_madd_f32(255.0, t_30 <= 0.0031308 ? 12.92 * t_30 : k_madd_f32(1.055, k_pow_f32(t_30, 0.41666666), -0.055), 0.5);
-            precise float t_34 = k_madd_f32(255.0, t_31 <= 0.0031308 ? 12.92 * t_31 : k_madd_f32(1.055, k_pow_f32(t_31, 0.41666666), -0.055), 0.5);
-            precise float t_35 = k_madd_f32(255.0, t_32 <= 0.0031308 ? 12.92 * t_32 : k_madd_f32(1.055, k_pow_f32(t_32, 0.41666666), -0.055), 0.5);
-            toned_1[t_8 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_u8_f32(t_33)), uint(k_saturate_u8_f32(t_34)), 8, 8), uint(k_saturate_u8_f32(t_35)), 16, 8), uint(pixels_6), 24, 8));
-        }
-        precise float t_36 = blocks_1 + sum_8;
-        precise float t_37 = sum_8 - (t_36 - blocks_1);
-        precise float t_38 = blocks_2 + sum_9;
-        precise float t_39 = sum_9 - (t_38 - blocks_2);
-        precise float t_40 = blocks_3 + sum_10;
-        precise float t_41 = sum_10 - (t_40 - blocks_3);
-        precise float t_42 = blocks_4 + sum_11;
-        precise float t_43 = sum_11 - (t_42 - blocks_4);
-        sum_4 = abs(t_37) < uintBitsToFloat(0x7F800000u) ? t_37 : 0.0;
-        blocks_1 = t_36;
-        sum_5 = abs(t_39) < uintBitsToFloat(0x7F800000u) ? t_39 : 0.0;
-        blocks_2 = t_38;
-        sum_6 = abs(t_41) < uintBitsToFloat(0x7F800000u) ? t_41 : 0.0;
-        blocks_3 = t_40;
-        sum_7 = abs(t_43) < uintBitsToFloat(0x7F800000u) ? t_43 : 0.0;
-        blocks_4 = t_42;
-    }
-    precise float t_44 = blocks_1 + sum_4;
-    float combined_3 = k_reduce_add_f32(t_44, 128, 1);
-    bool t_45 = invocation_1 == 0;
-    if (t_45) {
-        deviation_parts0_1[group] = combined_3;
-    }
-    precise float t_46 = blocks_2 + sum_5;
-    float combined_4 = k_reduce_add_f32(t_46, 128, 1);
-    if (t_45) {
-        deviation_parts1_1[group] = combined_4;
-    }
-    precise float t_47 = blocks_3 + sum_6;
-    float combined_5 = k_reduce_add_f32(t_47, 128, 1);
-    if (t_45) {
-        deviation_parts2_1[group] = combined_5;
-    }
-    precise float t_48 = blocks_4 + sum_7;
-    float combined_6 = k_reduce_add_f32(t_48, 128, 1);
-    if (t_45) {
-        deviation_parts3_1[group] = combined_6;
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	float key_1 = uintBitsToFloat(params_1[0]);
+	int t = int(uint(args.parts_1) / uint(512));
+	float sum_1 = 0.0;
+	for (int pass_1 = 0; pass_1 < t; pass_1++) {
+		precise float sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			float exposure_parts_2 = exposure_parts_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+			sum_2 = exposure_parts_2 + sum_2;
+		}
+		sum_1 = sum_2;
+	}
+	int t_2 = args.parts_1 - t * 512;
+	precise float sum_3 = sum_1;
+	for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
+		int k = args.parts_1 - t_2 + left_1;
+		float exposure_parts_3 = exposure_parts_1[k];
+		sum_3 = exposure_parts_3 + sum_3;
+	}
+	float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
+	int t_3 = int(uint(args.parts_2) / uint(512));
+	float max_1 = uintBitsToFloat(0xFF800000u);
+	for (int pass_2 = 0; pass_2 < t_3; pass_2++) {
+		float max_2 = max_1;
+		[[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+			float white_parts_2 = white_parts_1[invocation_1 + pass_2 * 512 + run_2 * 128];
+			max_2 = k_max_f32(white_parts_2, max_2);
+		}
+		max_1 = max_2;
+	}
+	int t_4 = args.parts_2 - t_3 * 512;
+	float max_3 = max_1;
+	for (int left_2 = invocation_1; left_2 < t_4; left_2 += 128) {
+		int k_2 = args.parts_2 - t_4 + left_2;
+		float white_parts_3 = white_parts_1[k_2];
+		max_3 = k_max_f32(white_parts_3, max_3);
+	}
+	float combined_2 = k_reduce_max_f32(max_3, 128, 1);
+	int t_5 = args.H * args.W;
+	int t_6 = int(uint(t_5) / uint(128));
+	float sum_4 = 0.0;
+	float blocks_1 = 0.0;
+	float sum_5 = 0.0;
+	float blocks_2 = 0.0;
+	float sum_6 = 0.0;
+	float blocks_3 = 0.0;
+	float sum_7 = 0.0;
+	float blocks_4 = 0.0;
+	for (int tile_1 = group; tile_1 < t_6 + min(t_5 - t_6 * 128, 1); tile_1 += args.parts_3) {
+		int t_7 = invocation_1 + tile_1 * 128;
+		int t_8 = t_7 * 4;
+		bool t_9 = t_7 < t_5;
+		uint pixels_2 = uint(0);
+		if (t_9) pixels_2 = pixels_1[t_8 >> 2];
+		int pixels_3 = int(bitfieldExtract(pixels_2, 0, 8));
+		int pixels_4 = int(bitfieldExtract(pixels_2, 8, 8));
+		int pixels_5 = int(bitfieldExtract(pixels_2, 16, 8));
+		int pixels_6 = int(bitfieldExtract(pixels_2, 24, 8));
+		vec4 mean_1 = mean_quads_1[0];
+		precise float sum_8;
+		precise float sum_9;
+		precise float sum_10;
+		precise float sum_11;
+		if (t_9) {
+			float t_10 = float(pixels_3);
+			precise float t_11 = t_10 - mean_1.x;
+			float t_12 = float(pixels_4);
+			precise float t_13 = t_12 - mean_1.y;
+			float t_14 = float(pixels_5);
+			precise float t_15 = t_14 - mean_1.z;
+			precise float t_16 = float(pixels_6) - mean_1.w;
+			sum_8 = k_madd_f32(t_11, t_11, sum_4);
+			sum_9 = k_madd_f32(t_13, t_13, sum_5);
+			sum_10 = k_madd_f32(t_15, t_15, sum_6);
+			sum_11 = k_madd_f32(t_16, t_16, sum_7);
+		} else {
+			sum_8 = sum_4;
+			sum_9 = sum_5;
+			sum_10 = sum_6;
+			sum_11 = sum_7;
+		}
+		if (t_9) {
+			precise float t_17 = k_div_f32(key_1, exp(k_div_f32(combined_1, float(args.H) * float(args.W))));
+			float t_18 = float(pixels_3);
+			precise float t_19 = k_div_f32(t_18, 255.0);
+			precise float t_20 = t_19 <= 0.04045 ? k_div_f32(t_19, 12.92) : k_pow_f32(k_div_f32(t_19 + 0.055, 1.055), 2.4);
+			float t_21 = float(pixels_4);
+			precise float t_22 = k_div_f32(t_21, 255.0);
+			precise float t_23 = t_22 <= 0.04045 ? k_div_f32(t_22, 12.92) : k_pow_f32(k_div_f32(t_22 + 0.055, 1.055), 2.4);
+			float t_24 = float(pixels_5);
+			precise float t_25 = k_div_f32(t_24, 255.0);
+			precise float t_26 = t_25 <= 0.04045 ? k_div_f32(t_25, 12.92) : k_pow_f32(k_div_f32(t_25 + 0.055, 1.055), 2.4);
+			precise float t_27 = t_17 * k_madd_f32(0.0722, t_26, k_madd_f32(0.7152, t_23, 0.2126 * t_20));
+			precise float t_28 = k_max_f32(t_17 * combined_2, 1.0);
+			precise float t_29 = k_div_f32(t_17 * (1.0 + k_div_f32(t_27, t_28 * t_28)), 1.0 + t_27);
+			precise float t_30 = t_29 * t_20;
+			precise float t_31 = t_29 * t_23;
+			precise float t_32 = t_29 * t_26;
+			precise float t_33 = k_madd_f32(255.0, t_30 <= 0.0031308 ? 12.92 * t_30 : k_madd_f32(1.055, k_pow_f32(t_30, 0.41666666), -0.055), 0.5);
+			precise float t_34 = k_madd_f32(255.0, t_31 <= 0.0031308 ? 12.92 * t_31 : k_madd_f32(1.055, k_pow_f32(t_31, 0.41666666), -0.055), 0.5);
+			precise float t_35 = k_madd_f32(255.0, t_32 <= 0.0031308 ? 12.92 * t_32 : k_madd_f32(1.055, k_pow_f32(t_32, 0.41666666), -0.055), 0.5);
+			toned_1[t_8 >> 2] = uint(bitfieldInsert(bitfieldInsert(bitfieldInsert(uint(k_saturate_u8_f32(t_33)), uint(k_saturate_u8_f32(t_34)), 8, 8), uint(k_saturate_u8_f32(t_35)), 16, 8), uint(pixels_6), 24, 8));
+		}
+		precise float t_36 = blocks_1 + sum_8;
+		precise float t_37 = sum_8 - (t_36 - blocks_1);
+		precise float t_38 = blocks_2 + sum_9;
+		precise float t_39 = sum_9 - (t_38 - blocks_2);
+		precise float t_40 = blocks_3 + sum_10;
+		precise float t_41 = sum_10 - (t_40 - blocks_3);
+		precise float t_42 = blocks_4 + sum_11;
+		precise float t_43 = sum_11 - (t_42 - blocks_4);
+		sum_4 = abs(t_37) < uintBitsToFloat(0x7F800000u) ? t_37 : 0.0;
+		blocks_1 = t_36;
+		sum_5 = abs(t_39) < uintBitsToFloat(0x7F800000u) ? t_39 : 0.0;
+		blocks_2 = t_38;
+		sum_6 = abs(t_41) < uintBitsToFloat(0x7F800000u) ? t_41 : 0.0;
+		blocks_3 = t_40;
+		sum_7 = abs(t_43) < uintBitsToFloat(0x7F800000u) ? t_43 : 0.0;
+		blocks_4 = t_42;
+	}
+	precise float t_44 = blocks_1 + sum_4;
+	float combined_3 = k_reduce_add_f32(t_44, 128, 1);
+	bool t_45 = invocation_1 == 0;
+	if (t_45) {
+		deviation_parts0_1[group] = combined_3;
+	}
+	precise float t_46 = blocks_2 + sum_5;
+	float combined_4 = k_reduce_add_f32(t_46, 128, 1);
+	if (t_45) {
+		deviation_parts1_1[group] = combined_4;
+	}
+	precise float t_47 = blocks_3 + sum_6;
+	float combined_5 = k_reduce_add_f32(t_47, 128, 1);
+	if (t_45) {
+		deviation_parts2_1[group] = combined_5;
+	}
+	precise float t_48 = blocks_4 + sum_7;
+	float combined_6 = k_reduce_add_f32(t_48, 128, 1);
+	if (t_45) {
+		deviation_parts3_1[group] = combined_6;
+	}
 }

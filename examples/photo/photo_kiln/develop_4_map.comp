@@ -13,13 +13,13 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int parts_1;
-    int parts_2;
-    int parts_3;
-    int parts_4;
-    int H;
-    int W;
+	int groups;
+	int parts_1;
+	int parts_2;
+	int parts_3;
+	int parts_4;
+	int H;
+	int W;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float deviation_parts3_1[]; };
@@ -30,8 +30,8 @@ layout(std430, binding = 4) restrict buffer Binding4a { float deviation_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Drivers fold NaN * 0 and x / inf even where they are precise, so this is a zero that they cannot see.
@@ -39,129 +39,129 @@ float k_zero_f32() { return float(uintBitsToFloat(uint(args.groups) & 0x80000000
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 float k_butterfly_add_f32(float x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		float other = uintBitsToFloat(subgroupShuffleXor(floatBitsToUint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_f32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_f32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_f32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_f32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        float other = k_get_f32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_f32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_f32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_f32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		float other = k_get_f32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_f32(x, stride, stride * readers);
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 // Makes the roots of squares exact, in the way of division.
 float k_sqrt_f32(const float x) {
-    if (CAPS_LOOPS != 0) return sqrt(x);
-    precise float r = sqrt(x);
-    precise float better = fma(fma(-r, r, x), 0.5 * inversesqrt(x), r), change = better - r;
-    return abs(change) < r ? better : r;
+	if (CAPS_LOOPS != 0) return sqrt(x);
+	precise float r = sqrt(x);
+	precise float better = fma(fma(-r, r, x), 0.5 * inversesqrt(x), r), change = better - r;
+	return abs(change) < r ? better : r;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = invocation_1 + 256;
-    int t_2 = invocation_1 + 512;
-    int t_3 = invocation_1 + 768;
-    bool t_4 = invocation_1 < args.parts_1;
-    float deviation_parts3_2 = float(0);
-    if (t_4) deviation_parts3_2 = deviation_parts3_1[invocation_1];
-    bool t_5 = t < args.parts_1;
-    float deviation_parts3_3 = float(0);
-    if (t_5) deviation_parts3_3 = deviation_parts3_1[t];
-    bool t_6 = t_2 < args.parts_1;
-    float deviation_parts3_4 = float(0);
-    if (t_6) deviation_parts3_4 = deviation_parts3_1[t_2];
-    bool t_7 = t_3 < args.parts_1;
-    float deviation_parts3_5 = float(0);
-    if (t_7) deviation_parts3_5 = deviation_parts3_1[t_3];
-    precise float t_8 = (t_4 ? deviation_parts3_2 : 0.0) + (t_5 ? deviation_parts3_3 : 0.0) + ((t_6 ? deviation_parts3_4 : 0.0) + (t_7 ? deviation_parts3_5 : 0.0)) + k_zero_f32();
-    float combined_1 = k_reduce_add_f32(t_8, 256, 1);
-    bool t_9 = invocation_1 < args.parts_2;
-    float deviation_parts2_2 = float(0);
-    if (t_9) deviation_parts2_2 = deviation_parts2_1[invocation_1];
-    bool t_10 = t < args.parts_2;
-    float deviation_parts2_3 = float(0);
-    if (t_10) deviation_parts2_3 = deviation_parts2_1[t];
-    bool t_11 = t_2 < args.parts_2;
-    float deviation_parts2_4 = float(0);
-    if (t_11) deviation_parts2_4 = deviation_parts2_1[t_2];
-    bool t_12 = t_3 < args.parts_2;
-    float deviation_parts2_5 = float(0);
-    if (t_12) deviation_parts2_5 = deviation_parts2_1[t_3];
-    precise float t_13 = (t_9 ? deviation_parts2_2 : 0.0) + (t_10 ? deviation_parts2_3 : 0.0) + ((t_11 ? deviation_parts2_4 : 0.0) + (t_12 ? deviation_parts2_5 : 0.0)) + k_zero_f32();
-    float combined_2 = k_reduce_add_f32(t_13, 256, 1);
-    bool t_14 = invocation_1 < args.parts_3;
-    float deviation_parts1_2 = float(0);
-    if (t_14) deviation_parts1_2 = deviation_parts1_1[invocation_1];
-    bool t_15 = t < args.parts_3;
-    float deviation_parts1_3 = float(0);
-    if (t_15) deviation_parts1_3 = deviation_parts1_1[t];
-    bool t_16 = t_2 < args.parts_3;
-    float deviation_parts1_4 = float(0);
-    if (t_16) deviation_parts1_4 = deviation_parts1_1[t_2];
-    bool t_17 = t_3 < args.parts_3;
-    float deviation_parts1_5 = float(0);
-    if (t_17) deviation_parts1_5 = deviation_parts1_1[t_3];
-    precise float t_18 = (t_14 ? deviation_parts1_2 : 0.0) + (t_15 ? deviation_parts1_3 : 0.0) + ((t_16 ? deviation_parts1_4 : 0.0) + (t_17 ? deviation_parts1_5 : 0.0)) + k_zero_f32();
-    float combined_3 = k_reduce_add_f32(t_18, 256, 1);
-    bool t_19 = invocation_1 < args.parts_4;
-    float deviation_parts0_2 = float(0);
-    if (t_19) deviation_parts0_2 = deviation_parts0_1[invocation_1];
-    bool t_20 = t < args.parts_4;
-    float deviation_parts0_3 = float(0);
-    if (t_20) deviation_parts0_3 = deviation_parts0_1[t];
-    bool t_21 = t_2 < args.parts_4;
-    float deviation_parts0_4 = float(0);
-    if (t_21) deviation_parts0_4 = deviation_parts0_1[t_2];
-    bool t_22 = t_3 < args.parts_4;
-    float deviation_parts0_5 = float(0);
-    if (t_22) deviation_parts0_5 = deviation_parts0_1[t_3];
-    precise float t_23 = (t_19 ? deviation_parts0_2 : 0.0) + (t_20 ? deviation_parts0_3 : 0.0) + ((t_21 ? deviation_parts0_4 : 0.0) + (t_22 ? deviation_parts0_5 : 0.0)) + k_zero_f32();
-    float combined_4 = k_reduce_add_f32(t_23, 256, 1);
-    int tile_1 = group * -1;
-    int t_24 = invocation_1 + tile_1 * 256;
-    if (t_24 < 4) {
-        precise float t_25 = k_div_f32(t_24 == 3 ? combined_1 : (t_24 == 2 ? combined_2 : (t_24 == 1 ? combined_3 : (t_24 == 0 ? combined_4 : 0.0))), float(args.H) * float(args.W));
-        deviation_1[t_24] = k_sqrt_f32(t_25);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = invocation_1 + 256;
+	int t_2 = invocation_1 + 512;
+	int t_3 = invocation_1 + 768;
+	bool t_4 = invocation_1 < args.parts_1;
+	float deviation_parts3_2 = float(0);
+	if (t_4) deviation_parts3_2 = deviation_parts3_1[invocation_1];
+	bool t_5 = t < args.parts_1;
+	float deviation_parts3_3 = float(0);
+	if (t_5) deviation_parts3_3 = deviation_parts3_1[t];
+	bool t_6 = t_2 < args.parts_1;
+	float deviation_parts3_4 = float(0);
+	if (t_6) deviation_parts3_4 = deviation_parts3_1[t_2];
+	bool t_7 = t_3 < args.parts_1;
+	float deviation_parts3_5 = float(0);
+	if (t_7) deviation_parts3_5 = deviation_parts3_1[t_3];
+	precise float t_8 = (t_4 ? deviation_parts3_2 : 0.0) + (t_5 ? deviation_parts3_3 : 0.0) + ((t_6 ? deviation_parts3_4 : 0.0) + (t_7 ? deviation_parts3_5 : 0.0)) + k_zero_f32();
+	float combined_1 = k_reduce_add_f32(t_8, 256, 1);
+	bool t_9 = invocation_1 < args.parts_2;
+	float deviation_parts2_2 = float(0);
+	if (t_9) deviation_parts2_2 = deviation_parts2_1[invocation_1];
+	bool t_10 = t < args.parts_2;
+	float deviation_parts2_3 = float(0);
+	if (t_10) deviation_parts2_3 = deviation_parts2_1[t];
+	bool t_11 = t_2 < args.parts_2;
+	float deviation_parts2_4 = float(0);
+	if (t_11) deviation_parts2_4 = deviation_parts2_1[t_2];
+	bool t_12 = t_3 < args.parts_2;
+	float deviation_parts2_5 = float(0);
+	if (t_12) deviation_parts2_5 = deviation_parts2_1[t_3];
+	precise float t_13 = (t_9 ? deviation_parts2_2 : 0.0) + (t_10 ? deviation_parts2_3 : 0.0) + ((t_11 ? deviation_parts2_4 : 0.0) + (t_12 ? deviation_parts2_5 : 0.0)) + k_zero_f32();
+	float combined_2 = k_reduce_add_f32(t_13, 256, 1);
+	bool t_14 = invocation_1 < args.parts_3;
+	float deviation_parts1_2 = float(0);
+	if (t_14) deviation_parts1_2 = deviation_parts1_1[invocation_1];
+	bool t_15 = t < args.parts_3;
+	float deviation_parts1_3 = float(0);
+	if (t_15) deviation_parts1_3 = deviation_parts1_1[t];
+	bool t_16 = t_2 < args.parts_3;
+	float deviation_parts1_4 = float(0);
+	if (t_16) deviation_parts1_4 = deviation_parts1_1[t_2];
+	bool t_17 = t_3 < args.parts_3;
+	float deviation_parts1_5 = float(0);
+	if (t_17) deviation_parts1_5 = deviation_parts1_1[t_3];
+	precise float t_18 = (t_14 ? deviation_parts1_2 : 0.0) + (t_15 ? deviation_parts1_3 : 0.0) + ((t_16 ? deviation_parts1_4 : 0.0) + (t_17 ? deviation_parts1_5 : 0.0)) + k_zero_f32();
+	float combined_3 = k_reduce_add_f32(t_18, 256, 1);
+	bool t_19 = invocation_1 < args.parts_4;
+	float deviation_parts0_2 = float(0);
+	if (t_19) deviation_parts0_2 = deviation_parts0_1[invocation_1];
+	bool t_20 = t < args.parts_4;
+	float deviation_parts0_3 = float(0);
+	if (t_20) deviation_parts0_3 = deviation_parts0_1[t];
+	bool t_21 = t_2 < args.parts_4;
+	float deviation_parts0_4 = float(0);
+	if (t_21) deviation_parts0_4 = deviation_parts0_1[t_2];
+	bool t_22 = t_3 < args.parts_4;
+	float deviation_parts0_5 = float(0);
+	if (t_22) deviation_parts0_5 = deviation_parts0_1[t_3];
+	precise float t_23 = (t_19 ? deviation_parts0_2 : 0.0) + (t_20 ? deviation_parts0_3 : 0.0) + ((t_21 ? deviation_parts0_4 : 0.0) + (t_22 ? deviation_parts0_5 : 0.0)) + k_zero_f32();
+	float combined_4 = k_reduce_add_f32(t_23, 256, 1);
+	int tile_1 = group * -1;
+	int t_24 = invocation_1 + tile_1 * 256;
+	if (t_24 < 4) {
+		precise float t_25 = k_div_f32(t_24 == 3 ? combined_1 : (t_24 == 2 ? combined_2 : (t_24 == 1 ? combined_3 : (t_24 == 0 ? combined_4 : 0.0))), float(args.H) * float(args.W));
+		deviation_1[t_24] = k_sqrt_f32(t_25);
+	}
 }

@@ -12,13 +12,13 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int parts_1;
-    int parts_2;
-    int parts_3;
-    int parts_4;
-    int H;
-    int W;
+	int groups;
+	int parts_1;
+	int parts_2;
+	int parts_3;
+	int parts_4;
+	int H;
+	int W;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { float deviation_parts3_1[]; };
@@ -30,122 +30,122 @@ layout(std430, binding = 4) restrict buffer Binding4a { float deviation_1[]; };
 shared uint k_stage[INVOCATIONS];
 
 void k_put_f32(const int at, const float x) {
-    k_stage[at] = floatBitsToUint(x);
+	k_stage[at] = floatBitsToUint(x);
 }
 
 float k_get_f32(const int at) { return uintBitsToFloat(k_stage[at]); }
 
 float k_reduce_add_f32(float x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_f32(me, x);
-        barrier();
-        float other = k_get_f32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_f32(me, x);
+		barrier();
+		float other = k_get_f32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 // GPUs multiply by an approximate reciprocal, so that floor(6.0 / 3.0) could be 1. One step of Newton's method
 // makes exact quotients exact. Lavapipe, which is what caps loops, divides exactly and has no true fma.
 float k_div_f32(const float a, const float b) {
-    if (CAPS_LOOPS != 0) return a / b;
-    // The reciprocal of a huge divisor would be flushed to zero.
-    precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
-    precise float q = top / bottom;
-    precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
-    return abs(change) < abs(q) ? better : q;
+	if (CAPS_LOOPS != 0) return a / b;
+	// The reciprocal of a huge divisor would be flushed to zero.
+	precise float scale = abs(b) > 1e37 ? 0.25 : 1.0, top = a * scale, bottom = b * scale;
+	precise float q = top / bottom;
+	precise float better = fma(fma(-q, bottom, top), 1.0 / bottom, q), change = better - q;
+	return abs(change) < abs(q) ? better : q;
 }
 
 // Makes the roots of squares exact, in the way of division.
 float k_sqrt_f32(const float x) {
-    if (CAPS_LOOPS != 0) return sqrt(x);
-    precise float r = sqrt(x);
-    precise float better = fma(fma(-r, r, x), 0.5 * inversesqrt(x), r), change = better - r;
-    return abs(change) < r ? better : r;
+	if (CAPS_LOOPS != 0) return sqrt(x);
+	precise float r = sqrt(x);
+	precise float better = fma(fma(-r, r, x), 0.5 * inversesqrt(x), r), change = better - r;
+	return abs(change) < r ? better : r;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = int(uint(args.parts_1) / uint(512));
-    float sum_1 = 0.0;
-    for (int pass_1 = 0; pass_1 < t; pass_1++) {
-        precise float sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            float deviation_parts3_2 = deviation_parts3_1[invocation_1 + pass_1 * 512 + run_1 * 128];
-            sum_2 = deviation_parts3_2 + sum_2;
-        }
-        sum_1 = sum_2;
-    }
-    int t_2 = args.parts_1 - t * 512;
-    precise float sum_3 = sum_1;
-    for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
-        int k = args.parts_1 - t_2 + left_1;
-        float deviation_parts3_3 = deviation_parts3_1[k];
-        sum_3 = deviation_parts3_3 + sum_3;
-    }
-    float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
-    int t_3 = int(uint(args.parts_2) / uint(512));
-    float sum_4 = 0.0;
-    for (int pass_2 = 0; pass_2 < t_3; pass_2++) {
-        precise float sum_5 = sum_4;
-        [[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
-            float deviation_parts2_2 = deviation_parts2_1[invocation_1 + pass_2 * 512 + run_2 * 128];
-            sum_5 = deviation_parts2_2 + sum_5;
-        }
-        sum_4 = sum_5;
-    }
-    int t_4 = args.parts_2 - t_3 * 512;
-    precise float sum_6 = sum_4;
-    for (int left_2 = invocation_1; left_2 < t_4; left_2 += 128) {
-        int k_2 = args.parts_2 - t_4 + left_2;
-        float deviation_parts2_3 = deviation_parts2_1[k_2];
-        sum_6 = deviation_parts2_3 + sum_6;
-    }
-    float combined_2 = k_reduce_add_f32(sum_6, 128, 1);
-    int t_5 = int(uint(args.parts_3) / uint(512));
-    float sum_7 = 0.0;
-    for (int pass_3 = 0; pass_3 < t_5; pass_3++) {
-        precise float sum_8 = sum_7;
-        [[unroll]] for (int run_3 = 0; run_3 < 4; run_3++) {
-            float deviation_parts1_2 = deviation_parts1_1[invocation_1 + pass_3 * 512 + run_3 * 128];
-            sum_8 = deviation_parts1_2 + sum_8;
-        }
-        sum_7 = sum_8;
-    }
-    int t_6 = args.parts_3 - t_5 * 512;
-    precise float sum_9 = sum_7;
-    for (int left_3 = invocation_1; left_3 < t_6; left_3 += 128) {
-        int k_3 = args.parts_3 - t_6 + left_3;
-        float deviation_parts1_3 = deviation_parts1_1[k_3];
-        sum_9 = deviation_parts1_3 + sum_9;
-    }
-    float combined_3 = k_reduce_add_f32(sum_9, 128, 1);
-    int t_7 = int(uint(args.parts_4) / uint(512));
-    float sum_10 = 0.0;
-    for (int pass_4 = 0; pass_4 < t_7; pass_4++) {
-        precise float sum_11 = sum_10;
-        [[unroll]] for (int run_4 = 0; run_4 < 4; run_4++) {
-            float deviation_parts0_2 = deviation_parts0_1[invocation_1 + pass_4 * 512 + run_4 * 128];
-            sum_11 = deviation_parts0_2 + sum_11;
-        }
-        sum_10 = sum_11;
-    }
-    int t_8 = args.parts_4 - t_7 * 512;
-    precise float sum_12 = sum_10;
-    for (int left_4 = invocation_1; left_4 < t_8; left_4 += 128) {
-        int k_4 = args.parts_4 - t_8 + left_4;
-        float deviation_parts0_3 = deviation_parts0_1[k_4];
-        sum_12 = deviation_parts0_3 + sum_12;
-    }
-    float combined_4 = k_reduce_add_f32(sum_12, 128, 1);
-    int tile_1 = group * -1;
-    int t_9 = invocation_1 + tile_1 * 128;
-    if (t_9 < 4) {
-        precise float t_10 = k_div_f32(t_9 == 3 ? combined_1 : (t_9 == 2 ? combined_2 : (t_9 == 1 ? combined_3 : (t_9 == 0 ? combined_4 : 0.0))), float(args.H) * float(args.W));
-        deviation_1[t_9] = k_sqrt_f32(t_10);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = int(uint(args.parts_1) / uint(512));
+	float sum_1 = 0.0;
+	for (int pass_1 = 0; pass_1 < t; pass_1++) {
+		precise float sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			float deviation_parts3_2 = deviation_parts3_1[invocation_1 + pass_1 * 512 + run_1 * 128];
+			sum_2 = deviation_parts3_2 + sum_2;
+		}
+		sum_1 = sum_2;
+	}
+	int t_2 = args.parts_1 - t * 512;
+	precise float sum_3 = sum_1;
+	for (int left_1 = invocation_1; left_1 < t_2; left_1 += 128) {
+		int k = args.parts_1 - t_2 + left_1;
+		float deviation_parts3_3 = deviation_parts3_1[k];
+		sum_3 = deviation_parts3_3 + sum_3;
+	}
+	float combined_1 = k_reduce_add_f32(sum_3, 128, 1);
+	int t_3 = int(uint(args.parts_2) / uint(512));
+	float sum_4 = 0.0;
+	for (int pass_2 = 0; pass_2 < t_3; pass_2++) {
+		precise float sum_5 = sum_4;
+		[[unroll]] for (int run_2 = 0; run_2 < 4; run_2++) {
+			float deviation_parts2_2 = deviation_parts2_1[invocation_1 + pass_2 * 512 + run_2 * 128];
+			sum_5 = deviation_parts2_2 + sum_5;
+		}
+		sum_4 = sum_5;
+	}
+	int t_4 = args.parts_2 - t_3 * 512;
+	precise float sum_6 = sum_4;
+	for (int left_2 = invocation_1; left_2 < t_4; left_2 += 128) {
+		int k_2 = args.parts_2 - t_4 + left_2;
+		float deviation_parts2_3 = deviation_parts2_1[k_2];
+		sum_6 = deviation_parts2_3 + sum_6;
+	}
+	float combined_2 = k_reduce_add_f32(sum_6, 128, 1);
+	int t_5 = int(uint(args.parts_3) / uint(512));
+	float sum_7 = 0.0;
+	for (int pass_3 = 0; pass_3 < t_5; pass_3++) {
+		precise float sum_8 = sum_7;
+		[[unroll]] for (int run_3 = 0; run_3 < 4; run_3++) {
+			float deviation_parts1_2 = deviation_parts1_1[invocation_1 + pass_3 * 512 + run_3 * 128];
+			sum_8 = deviation_parts1_2 + sum_8;
+		}
+		sum_7 = sum_8;
+	}
+	int t_6 = args.parts_3 - t_5 * 512;
+	precise float sum_9 = sum_7;
+	for (int left_3 = invocation_1; left_3 < t_6; left_3 += 128) {
+		int k_3 = args.parts_3 - t_6 + left_3;
+		float deviation_parts1_3 = deviation_parts1_1[k_3];
+		sum_9 = deviation_parts1_3 + sum_9;
+	}
+	float combined_3 = k_reduce_add_f32(sum_9, 128, 1);
+	int t_7 = int(uint(args.parts_4) / uint(512));
+	float sum_10 = 0.0;
+	for (int pass_4 = 0; pass_4 < t_7; pass_4++) {
+		precise float sum_11 = sum_10;
+		[[unroll]] for (int run_4 = 0; run_4 < 4; run_4++) {
+			float deviation_parts0_2 = deviation_parts0_1[invocation_1 + pass_4 * 512 + run_4 * 128];
+			sum_11 = deviation_parts0_2 + sum_11;
+		}
+		sum_10 = sum_11;
+	}
+	int t_8 = args.parts_4 - t_7 * 512;
+	precise float sum_12 = sum_10;
+	for (int left_4 = invocation_1; left_4 < t_8; left_4 += 128) {
+		int k_4 = args.parts_4 - t_8 + left_4;
+		float deviation_parts0_3 = deviation_parts0_1[k_4];
+		sum_12 = deviation_parts0_3 + sum_12;
+	}
+	float combined_4 = k_reduce_add_f32(sum_12, 128, 1);
+	int tile_1 = group * -1;
+	int t_9 = invocation_1 + tile_1 * 128;
+	if (t_9 < 4) {
+		precise float t_10 = k_div_f32(t_9 == 3 ? combined_1 : (t_9 == 2 ? combined_2 : (t_9 == 1 ? combined_3 : (t_9 == 0 ? combined_4 : 0.0))), float(args.H) * float(args.W));
+		deviation_1[t_9] = k_sqrt_f32(t_10);
+	}
 }

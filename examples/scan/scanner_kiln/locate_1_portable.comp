@@ -14,9 +14,9 @@ layout(constant_id = 3) const int teams_1 = 1;
 layout(constant_id = 4) const int lanes_1 = 1;
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N;
-    int quotient_1;
+	int groups;
+	int N;
+	int quotient_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int flags_1[]; };
@@ -29,80 +29,80 @@ int k_shr_i32(const int a, const uint n) { return a >> min(n, 32u - 1u); }
 shared uint k_stage[INVOCATIONS];
 
 void k_put_i32(const int at, const int x) {
-    k_stage[at] = uint(x);
+	k_stage[at] = uint(x);
 }
 
 int k_get_i32(const int at) { return int(k_stage[at]); }
 
 int k_reduce_add_i32(int x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_i32(me, x);
-        barrier();
-        int other = k_get_i32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_i32(me, x);
+		barrier();
+		int other = k_get_i32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
 // So this loop comes out right only if all before it did. The driver cannot know that it has two passes.
 bool k_cut() {
-    uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
-    for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
-    return seen != 3u;
+	uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
+	for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
+	return seen != 3u;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int rule_1 = int(params_1[0]);
-    int t = int(uint(invocation_1) / uint(lanes_1));
-    int t_2 = teams_1 * group + t;
-    int t_3 = max(min(int(uint(args.N) / uint(8192)), 1024), 1);
-    int t_4 = min(args.N - args.quotient_1 * (t_3 * 1024), 1);
-    int t_5 = args.quotient_1 * 256 + t_4 * 256;
-    int t_6 = int(uint(t_5) / uint(lanes_1));
-    int sum_1 = 0;
-    for (int pass_1 = 0; pass_1 < t_6; pass_1++) {
-        int sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            int t_7 = args.quotient_1 * t_2 * 1024 + t_4 * t_2 * 1024;
-            int t_8 = lanes_1 * pass_1 * 4;
-            int t_9 = lanes_1 * run_1;
-            bool t_10 = t_2 < t_3;
-            int t_11 = invocation_1 - t * lanes_1;
-            int t_12 = t_7 + t_8 + t_9 + t_11;
-            int t_13 = t_12 - 1;
-            bool t_14 = 0 <= t_13;
-            int flags_2 = int(0);
-            if (t_10 && (t_14 && t_13 < args.N)) flags_2 = flags_1[t_7 - lanes_1 * t + t_8 + t_9 + invocation_1 - 1];
-            sum_2 = t_12 < args.N ? sum_2 + (t_14 ? int((k_shr_i32(flags_2, uint(rule_1)) & 1) == 1) : 0) : sum_2;
-        }
-        sum_1 = sum_2;
-    }
-    int t_15 = invocation_1 - t * lanes_1;
-    int t_16 = (t_5 - t_6 * lanes_1) * 4;
-    int sum_3 = sum_1;
-    for (int left_1 = t_15; left_1 < t_16; left_1 += lanes_1) {
-        int k = args.quotient_1 * 1024 + t_4 * 1024 - t_16 + left_1;
-        int t_17 = args.quotient_1 * t_2 * 1024 + t_4 * t_2 * 1024;
-        int t_18 = t_17 + k;
-        int t_19 = t_18 - 1;
-        bool t_20 = t_2 < t_3;
-        bool t_21 = 0 <= t_19;
-        int flags_3 = int(0);
-        if (t_20 && (t_21 && t_19 < args.N)) flags_3 = flags_1[t_19];
-        sum_3 = t_18 < args.N ? sum_3 + (t_21 ? int((k_shr_i32(flags_3, uint(rule_1)) & 1) == 1) : 0) : sum_3;
-    }
-    int combined_1 = k_reduce_add_i32(sum_3, lanes_1, 1);
-    bool t_22 = t_2 < t_3;
-    if (t_22 && t_15 == 0) {
-        before_scan_parts_1[t_2] = combined_1;
-    }
-    if (CAPS_LOOPS != 0) {
-        if (k_cut()) atomicMin(status_1[0], 1u);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int rule_1 = int(params_1[0]);
+	int t = int(uint(invocation_1) / uint(lanes_1));
+	int t_2 = teams_1 * group + t;
+	int t_3 = max(min(int(uint(args.N) / uint(8192)), 1024), 1);
+	int t_4 = min(args.N - args.quotient_1 * (t_3 * 1024), 1);
+	int t_5 = args.quotient_1 * 256 + t_4 * 256;
+	int t_6 = int(uint(t_5) / uint(lanes_1));
+	int sum_1 = 0;
+	for (int pass_1 = 0; pass_1 < t_6; pass_1++) {
+		int sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			int t_7 = args.quotient_1 * t_2 * 1024 + t_4 * t_2 * 1024;
+			int t_8 = lanes_1 * pass_1 * 4;
+			int t_9 = lanes_1 * run_1;
+			bool t_10 = t_2 < t_3;
+			int t_11 = invocation_1 - t * lanes_1;
+			int t_12 = t_7 + t_8 + t_9 + t_11;
+			int t_13 = t_12 - 1;
+			bool t_14 = 0 <= t_13;
+			int flags_2 = int(0);
+			if (t_10 && (t_14 && t_13 < args.N)) flags_2 = flags_1[t_7 - lanes_1 * t + t_8 + t_9 + invocation_1 - 1];
+			sum_2 = t_12 < args.N ? sum_2 + (t_14 ? int((k_shr_i32(flags_2, uint(rule_1)) & 1) == 1) : 0) : sum_2;
+		}
+		sum_1 = sum_2;
+	}
+	int t_15 = invocation_1 - t * lanes_1;
+	int t_16 = (t_5 - t_6 * lanes_1) * 4;
+	int sum_3 = sum_1;
+	for (int left_1 = t_15; left_1 < t_16; left_1 += lanes_1) {
+		int k = args.quotient_1 * 1024 + t_4 * 1024 - t_16 + left_1;
+		int t_17 = args.quotient_1 * t_2 * 1024 + t_4 * t_2 * 1024;
+		int t_18 = t_17 + k;
+		int t_19 = t_18 - 1;
+		bool t_20 = t_2 < t_3;
+		bool t_21 = 0 <= t_19;
+		int flags_3 = int(0);
+		if (t_20 && (t_21 && t_19 < args.N)) flags_3 = flags_1[t_19];
+		sum_3 = t_18 < args.N ? sum_3 + (t_21 ? int((k_shr_i32(flags_3, uint(rule_1)) & 1) == 1) : 0) : sum_3;
+	}
+	int combined_1 = k_reduce_add_i32(sum_3, lanes_1, 1);
+	bool t_22 = t_2 < t_3;
+	if (t_22 && t_15 == 0) {
+		before_scan_parts_1[t_2] = combined_1;
+	}
+	if (CAPS_LOOPS != 0) {
+		if (k_cut()) atomicMin(status_1[0], 1u);
+	}
 }

@@ -15,9 +15,9 @@ layout(constant_id = 3) const int teams_1 = 1;
 layout(constant_id = 4) const int lanes_1 = 1;
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N;
-    int quotient_1;
+	int groups;
+	int N;
+	int quotient_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int flags_1[]; };
@@ -28,145 +28,145 @@ layout(std430, binding = 3) restrict readonly buffer Binding3a { uint params_1[]
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 int k_shr_i32(const int a, const uint n) { return a >> min(n, 32u - 1u); }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 int k_butterfly_add_i32(int x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        int other = int(subgroupShuffleXor(uint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		int other = int(subgroupShuffleXor(uint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_i32(const int at, const int x) {
-    k_stage[at] = uint(x);
+	k_stage[at] = uint(x);
 }
 
 int k_get_i32(const int at) { return int(k_stage[at]); }
 
 int k_reduce_add_i32(int x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_i32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_i32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_i32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_i32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        int other = k_get_i32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_i32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_i32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_i32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		int other = k_get_i32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_i32(x, stride, stride * readers);
 }
 
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
 // So this loop comes out right only if all before it did. The driver cannot know that it has two passes.
 bool k_cut() {
-    uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
-    for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
-    return seen != 3u;
+	uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
+	for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
+	return seen != 3u;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int rule_1 = int(params_1[0]);
-    int t = int(uint(invocation_1) / uint(lanes_1));
-    int t_2 = teams_1 * group + t;
-    int t_3 = max(min(int(uint(args.N) / uint(8192)), 1024), 1);
-    int t_4 = min(args.N - args.quotient_1 * (t_3 * 1024), 1);
-    int t_5 = args.quotient_1 * 64 + t_4 * 64;
-    int t_6 = int(uint(t_5) / uint(lanes_1));
-    int sum_1 = 0;
-    for (int pass_1 = 0; pass_1 < t_6; pass_1++) {
-        int sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            int t_7 = args.quotient_1 * t_2 * 1024 + t_4 * t_2 * 1024;
-            int t_8 = lanes_1 * pass_1 * 16;
-            int t_9 = lanes_1 * run_1 * 4;
-            int t_10 = t_7 - lanes_1 * t * 4 + t_8 + t_9 + invocation_1 * 4;
-            bool t_11 = t_2 < t_3;
-            int t_12 = t_10 - 4;
-            int flags_2 = int(0);
-            if (t_11 && (0 <= t_12 && t_12 < args.N)) flags_2 = flags_1[t_10 - 1];
-            ivec4 flags_3 = ivec4(0);
-            if (t_11 && (0 <= t_10 && t_10 < args.N)) flags_3 = flags_quads_1[t_10 >> 2];
-            int t_13 = invocation_1 - t * lanes_1;
-            int t_14 = t_7 + t_8 + t_9 + t_13 * 4;
-            int t_15 = t_14 + 2;
-            bool t_16 = t_15 < args.N;
-            int t_17 = t_14 + 1;
-            bool t_18 = t_17 < args.N;
-            bool t_19 = t_14 < args.N;
-            int t_20 = t_14 - 1;
-            bool t_21 = 0 <= t_20;
-            int t_22 = t_21 ? int((k_shr_i32(t_21 && t_20 < args.N ? flags_2 : 0, uint(rule_1)) & 1) == 1) : 0;
-            int t_23 = t_19 ? sum_2 + t_22 : sum_2;
-            bool t_24 = 0 <= t_14;
-            int t_25 = t_23 + (t_24 ? int((k_shr_i32(t_24 && t_19 ? flags_3.x : 0, uint(rule_1)) & 1) == 1) : 0);
-            int t_26 = t_18 ? t_25 : t_23;
-            bool t_27 = 0 <= t_17;
-            int t_28 = t_26 + (t_27 ? int((k_shr_i32(t_27 && t_18 ? flags_3.y : 0, uint(rule_1)) & 1) == 1) : 0);
-            int t_29 = t_16 ? t_28 : t_26;
-            bool t_30 = 0 <= t_15;
-            int t_31 = t_29 + (t_30 ? int((k_shr_i32(t_30 && t_16 ? flags_3.z : 0, uint(rule_1)) & 1) == 1) : 0);
-            sum_2 = t_14 + 3 < args.N ? t_31 : t_29;
-        }
-        sum_1 = sum_2;
-    }
-    int t_32 = invocation_1 - t * lanes_1;
-    int t_33 = (t_5 - t_6 * lanes_1) * 4;
-    int sum_3 = sum_1;
-    for (int left_1 = t_32; left_1 < t_33; left_1 += lanes_1) {
-        int k = args.quotient_1 * 256 + t_4 * 256 - t_33 + left_1;
-        int t_34 = args.quotient_1 * t_2 * 1024 + t_4 * t_2 * 1024;
-        int t_35 = t_34 + k * 4;
-        int t_36 = t_35 - 1;
-        bool t_37 = t_2 < t_3;
-        int t_38 = t_35 - 4;
-        int flags_4 = int(0);
-        if (t_37 && (0 <= t_38 && t_38 < args.N)) flags_4 = flags_1[t_36];
-        bool t_39 = 0 <= t_35;
-        bool t_40 = t_35 < args.N;
-        bool t_41 = t_39 && t_40;
-        ivec4 flags_5 = ivec4(0);
-        if (t_37 && t_41) flags_5 = flags_quads_1[t_35 >> 2];
-        int t_42 = t_35 + 2;
-        bool t_43 = t_42 < args.N;
-        int t_44 = t_35 + 1;
-        bool t_45 = t_44 < args.N;
-        bool t_46 = 0 <= t_36;
-        int t_47 = t_46 ? int((k_shr_i32(t_46 && t_36 < args.N ? flags_4 : 0, uint(rule_1)) & 1) == 1) : 0;
-        int t_48 = t_40 ? sum_3 + t_47 : sum_3;
-        int t_49 = t_45 ? t_48 + (t_39 ? int((k_shr_i32(t_41 ? flags_5.x : 0, uint(rule_1)) & 1) == 1) : 0) : t_48;
-        bool t_50 = 0 <= t_44;
-        int t_51 = t_49 + (t_50 ? int((k_shr_i32(t_50 && t_45 ? flags_5.y : 0, uint(rule_1)) & 1) == 1) : 0);
-        int t_52 = t_43 ? t_51 : t_49;
-        bool t_53 = 0 <= t_42;
-        int t_54 = t_52 + (t_53 ? int((k_shr_i32(t_53 && t_43 ? flags_5.z : 0, uint(rule_1)) & 1) == 1) : 0);
-        sum_3 = t_35 + 3 < args.N ? t_54 : t_52;
-    }
-    int combined_1 = k_reduce_add_i32(sum_3, lanes_1, 1);
-    bool t_55 = t_2 < t_3;
-    if (t_55 && t_32 == 0) {
-        before_scan_parts_1[t_2] = combined_1;
-    }
-    if (CAPS_LOOPS != 0) {
-        if (k_cut()) atomicMin(status_1[0], 1u);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int rule_1 = int(params_1[0]);
+	int t = int(uint(invocation_1) / uint(lanes_1));
+	int t_2 = teams_1 * group + t;
+	int t_3 = max(min(int(uint(args.N) / uint(8192)), 1024), 1);
+	int t_4 = min(args.N - args.quotient_1 * (t_3 * 1024), 1);
+	int t_5 = args.quotient_1 * 64 + t_4 * 64;
+	int t_6 = int(uint(t_5) / uint(lanes_1));
+	int sum_1 = 0;
+	for (int pass_1 = 0; pass_1 < t_6; pass_1++) {
+		int sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			int t_7 = args.quotient_1 * t_2 * 1024 + t_4 * t_2 * 1024;
+			int t_8 = lanes_1 * pass_1 * 16;
+			int t_9 = lanes_1 * run_1 * 4;
+			int t_10 = t_7 - lanes_1 * t * 4 + t_8 + t_9 + invocation_1 * 4;
+			bool t_11 = t_2 < t_3;
+			int t_12 = t_10 - 4;
+			int flags_2 = int(0);
+			if (t_11 && (0 <= t_12 && t_12 < args.N)) flags_2 = flags_1[t_10 - 1];
+			ivec4 flags_3 = ivec4(0);
+			if (t_11 && (0 <= t_10 && t_10 < args.N)) flags_3 = flags_quads_1[t_10 >> 2];
+			int t_13 = invocation_1 - t * lanes_1;
+			int t_14 = t_7 + t_8 + t_9 + t_13 * 4;
+			int t_15 = t_14 + 2;
+			bool t_16 = t_15 < args.N;
+			int t_17 = t_14 + 1;
+			bool t_18 = t_17 < args.N;
+			bool t_19 = t_14 < args.N;
+			int t_20 = t_14 - 1;
+			bool t_21 = 0 <= t_20;
+			int t_22 = t_21 ? int((k_shr_i32(t_21 && t_20 < args.N ? flags_2 : 0, uint(rule_1)) & 1) == 1) : 0;
+			int t_23 = t_19 ? sum_2 + t_22 : sum_2;
+			bool t_24 = 0 <= t_14;
+			int t_25 = t_23 + (t_24 ? int((k_shr_i32(t_24 && t_19 ? flags_3.x : 0, uint(rule_1)) & 1) == 1) : 0);
+			int t_26 = t_18 ? t_25 : t_23;
+			bool t_27 = 0 <= t_17;
+			int t_28 = t_26 + (t_27 ? int((k_shr_i32(t_27 && t_18 ? flags_3.y : 0, uint(rule_1)) & 1) == 1) : 0);
+			int t_29 = t_16 ? t_28 : t_26;
+			bool t_30 = 0 <= t_15;
+			int t_31 = t_29 + (t_30 ? int((k_shr_i32(t_30 && t_16 ? flags_3.z : 0, uint(rule_1)) & 1) == 1) : 0);
+			sum_2 = t_14 + 3 < args.N ? t_31 : t_29;
+		}
+		sum_1 = sum_2;
+	}
+	int t_32 = invocation_1 - t * lanes_1;
+	int t_33 = (t_5 - t_6 * lanes_1) * 4;
+	int sum_3 = sum_1;
+	for (int left_1 = t_32; left_1 < t_33; left_1 += lanes_1) {
+		int k = args.quotient_1 * 256 + t_4 * 256 - t_33 + left_1;
+		int t_34 = args.quotient_1 * t_2 * 1024 + t_4 * t_2 * 1024;
+		int t_35 = t_34 + k * 4;
+		int t_36 = t_35 - 1;
+		bool t_37 = t_2 < t_3;
+		int t_38 = t_35 - 4;
+		int flags_4 = int(0);
+		if (t_37 && (0 <= t_38 && t_38 < args.N)) flags_4 = flags_1[t_36];
+		bool t_39 = 0 <= t_35;
+		bool t_40 = t_35 < args.N;
+		bool t_41 = t_39 && t_40;
+		ivec4 flags_5 = ivec4(0);
+		if (t_37 && t_41) flags_5 = flags_quads_1[t_35 >> 2];
+		int t_42 = t_35 + 2;
+		bool t_43 = t_42 < args.N;
+		int t_44 = t_35 + 1;
+		bool t_45 = t_44 < args.N;
+		bool t_46 = 0 <= t_36;
+		int t_47 = t_46 ? int((k_shr_i32(t_46 && t_36 < args.N ? flags_4 : 0, uint(rule_1)) & 1) == 1) : 0;
+		int t_48 = t_40 ? sum_3 + t_47 : sum_3;
+		int t_49 = t_45 ? t_48 + (t_39 ? int((k_shr_i32(t_41 ? flags_5.x : 0, uint(rule_1)) & 1) == 1) : 0) : t_48;
+		bool t_50 = 0 <= t_44;
+		int t_51 = t_49 + (t_50 ? int((k_shr_i32(t_50 && t_45 ? flags_5.y : 0, uint(rule_1)) & 1) == 1) : 0);
+		int t_52 = t_43 ? t_51 : t_49;
+		bool t_53 = 0 <= t_42;
+		int t_54 = t_52 + (t_53 ? int((k_shr_i32(t_53 && t_43 ? flags_5.z : 0, uint(rule_1)) & 1) == 1) : 0);
+		sum_3 = t_35 + 3 < args.N ? t_54 : t_52;
+	}
+	int combined_1 = k_reduce_add_i32(sum_3, lanes_1, 1);
+	bool t_55 = t_2 < t_3;
+	if (t_55 && t_32 == 0) {
+		before_scan_parts_1[t_2] = combined_1;
+	}
+	if (CAPS_LOOPS != 0) {
+		if (k_cut()) atomicMin(status_1[0], 1u);
+	}
 }

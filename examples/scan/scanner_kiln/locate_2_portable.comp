@@ -13,9 +13,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N;
-    int quotient_1;
+	int groups;
+	int N;
+	int quotient_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int before_scan_parts_1[]; };
@@ -28,240 +28,240 @@ layout(std430, binding = 4) restrict readonly buffer Binding4a { uint params_1[]
 shared uint k_stage[INVOCATIONS];
 
 void k_put_i32(const int at, const int x) {
-    k_stage[at] = uint(x);
+	k_stage[at] = uint(x);
 }
 
 int k_get_i32(const int at) { return int(k_stage[at]); }
 
 int k_reduce_add_i32(int x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_i32(me, x);
-        barrier();
-        int other = k_get_i32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_i32(me, x);
+		barrier();
+		int other = k_get_i32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 int k_shr_i32(const int a, const uint n) { return a >> min(n, 32u - 1u); }
 
 int k_scan_add_i32(int x, const int identity, out int total) {
-    int me = int(gl_LocalInvocationIndex);
-    k_put_i32(me, x);
-    barrier();
-    [[unroll]] for (int i = 0; i < findMSB(INVOCATIONS); i++) {
-        int other = k_get_i32(max(me - (1 << i), 0));
-        barrier();
-        if (me >= 1 << i) x = other + x;
-        k_put_i32(me, x);
-        barrier();
-    }
-    int before = k_get_i32(max(me - 1, 0));
-    total = k_get_i32(INVOCATIONS - 1);
-    barrier();
-    if (me == 0) before = identity;
-    return before;
+	int me = int(gl_LocalInvocationIndex);
+	k_put_i32(me, x);
+	barrier();
+	[[unroll]] for (int i = 0; i < findMSB(INVOCATIONS); i++) {
+		int other = k_get_i32(max(me - (1 << i), 0));
+		barrier();
+		if (me >= 1 << i) x = other + x;
+		k_put_i32(me, x);
+		barrier();
+	}
+	int before = k_get_i32(max(me - 1, 0));
+	total = k_get_i32(INVOCATIONS - 1);
+	barrier();
+	if (me == 0) before = identity;
+	return before;
 }
 
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
 // So this loop comes out right only if all before it did. The driver cannot know that it has two passes.
 bool k_cut() {
-    uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
-    for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
-    return seen != 3u;
+	uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
+	for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
+	return seen != 3u;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int rule_1 = int(params_1[0]);
-    int t = max(min(int(uint(args.N) / uint(8192)), 1024), 1);
-    int t_2 = int(uint(t) / uint(512));
-    int sum_1 = 0;
-    for (int pass_1 = 0; pass_1 < t_2; pass_1++) {
-        int sum_2 = sum_1;
-        [[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
-            int t_3 = invocation_1 + pass_1 * 512 + run_1 * 128;
-            int before_scan_parts_2 = before_scan_parts_1[t_3];
-            sum_2 = t_3 < group ? sum_2 + before_scan_parts_2 : sum_2;
-        }
-        sum_1 = sum_2;
-    }
-    int t_4 = t - t_2 * 512;
-    int sum_3 = sum_1;
-    for (int left_1 = invocation_1; left_1 < t_4; left_1 += 128) {
-        int k = t - t_4 + left_1;
-        int before_scan_parts_3 = before_scan_parts_1[k];
-        sum_3 = k < group ? sum_3 + before_scan_parts_3 : sum_3;
-    }
-    int combined_1 = k_reduce_add_i32(sum_3, 128, 1);
-    int t_5 = args.quotient_1 * group;
-    int t_6 = min(args.N - args.quotient_1 * (t * 1024), 1);
-    int t_7 = t_6 * group;
-    int t_8 = t_7 * 1024;
-    int count_1 = max(min(t_5 * -1024 - t_8 + args.N, args.quotient_1 * 1024 + t_6 * 1024), 0);
-    int t_9 = int(uint(count_1) / uint(512));
-    int sum_4 = combined_1;
-    for (int pass_2 = 0; pass_2 < t_9; pass_2++) {
-        int run_2 = t_5 * 256 + t_7 * 256 + invocation_1 + pass_2 * 128;
-        int t_10 = run_2 * 4;
-        bool t_11 = 0 < run_2;
-        int flags_2 = int(0);
-        if (t_11) flags_2 = flags_1[t_10 - 1];
-        ivec4 flags_3 = flags_quads_1[t_10 >> 2];
-        int t_12 = t_11 ? int((k_shr_i32(t_11 ? flags_2 : 0, uint(rule_1)) & 1) == 1) : 0;
-        bool t_13 = (k_shr_i32(flags_3.x, uint(rule_1)) & 1) == 1;
-        int t_14 = int(t_13);
-        int t_15 = t_12 + t_14;
-        bool t_16 = (k_shr_i32(flags_3.y, uint(rule_1)) & 1) == 1;
-        int t_17 = int(t_16);
-        int t_18 = t_15 + t_17;
-        bool t_19 = (k_shr_i32(flags_3.z, uint(rule_1)) & 1) == 1;
-        int t_20 = int(t_19);
-        int t_21 = t_18 + t_20;
-        int total_1;
-        int before_1 = k_scan_add_i32(t_21, 0, total_1);
-        int t_22 = sum_4 + (before_1 + t_12);
-        bool t_23 = 0 <= t_22 && t_22 < args.N;
-        if (t_13 && t_23) {
-            int t_24 = sum_4 + t_12;
-            offsets_1[t_24 + before_1] = t_10;
-        }
-        int t_25 = sum_4 + (before_1 + t_15);
-        bool t_26 = 0 <= t_25 && t_25 < args.N;
-        if (t_16 && t_26) {
-            int t_27 = sum_4 + t_12;
-            int t_28 = t_27 + t_14;
-            offsets_1[t_28 + before_1] = t_10 + 1;
-        }
-        int t_29 = sum_4 + (before_1 + t_18);
-        bool t_30 = 0 <= t_29 && t_29 < args.N;
-        if (t_19 && t_30) {
-            int t_31 = sum_4 + t_12;
-            int t_32 = t_31 + t_14;
-            int t_33 = t_32 + t_17;
-            offsets_1[t_33 + before_1] = t_10 + 2;
-        }
-        bool t_34 = (k_shr_i32(flags_3.w, uint(rule_1)) & 1) == 1;
-        int t_35 = sum_4 + (before_1 + t_21);
-        bool t_36 = 0 <= t_35 && t_35 < args.N;
-        if (t_34 && t_36) {
-            int t_37 = sum_4 + t_12;
-            int t_38 = t_37 + t_14;
-            int t_39 = t_38 + t_17;
-            offsets_1[t_39 + t_20 + before_1] = t_10 + 3;
-        }
-        uint t_40 = min(min(min(t_13 ? (t_23 ? 4294967295u : 0u) : 4294967295u, t_16 ? (t_26 ? 4294967295u : 0u) : 4294967295u), t_19 ? (t_30 ? 4294967295u : 0u) : 4294967295u), t_34 ? (t_36 ? 4294967295u : 0u) : 4294967295u);
-        if (t_40 != 4294967295u) {
-            atomicMin(status_1[0], t_40);
-        }
-        sum_4 = sum_4 + total_1;
-    }
-    int t_41 = t_9 * 512;
-    if (0 < count_1 - t_41) {
-        int t_42 = t_5 * 1024 + t_8 + invocation_1 * 4 + t_41;
-        int t_43 = t_42 + 1;
-        int t_44 = t_42 + 2;
-        int t_45 = t_42 + 3;
-        int t_46 = t_42 - 1;
-        bool t_47 = t_42 < args.N;
-        bool t_48 = 0 <= t_46;
-        int flags_4 = int(0);
-        if (t_47 && t_48) flags_4 = flags_1[t_46];
-        int t_49 = t_43 - 1;
-        bool t_50 = t_43 < args.N;
-        bool t_51 = 0 <= t_49;
-        int flags_5 = int(0);
-        if (t_50 && t_51) flags_5 = flags_1[t_49];
-        int t_52 = t_44 - 1;
-        bool t_53 = t_44 < args.N;
-        bool t_54 = 0 <= t_52;
-        int flags_6 = int(0);
-        if (t_53 && t_54) flags_6 = flags_1[t_52];
-        int t_55 = t_45 - 1;
-        bool t_56 = t_45 < args.N;
-        bool t_57 = 0 <= t_55;
-        int flags_7 = int(0);
-        if (t_56 && t_57) flags_7 = flags_1[t_55];
-        int t_58 = t_47 ? (t_48 ? int((k_shr_i32(flags_4, uint(rule_1)) & 1) == 1) : 0) : 0;
-        int t_59 = t_50 ? (t_51 ? int((k_shr_i32(flags_5, uint(rule_1)) & 1) == 1) : 0) : 0;
-        int t_60 = t_58 + t_59;
-        int t_61 = t_53 ? (t_54 ? int((k_shr_i32(flags_6, uint(rule_1)) & 1) == 1) : 0) : 0;
-        int t_62 = t_60 + t_61;
-        int t_63 = t_56 ? (t_57 ? int((k_shr_i32(flags_7, uint(rule_1)) & 1) == 1) : 0) : 0;
-        int t_64 = t_62 + t_63;
-        int total_2;
-        int before_2 = k_scan_add_i32(t_64, 0, total_2);
-        int flags_8 = int(0);
-        if (t_47) flags_8 = flags_1[t_42];
-        int flags_9 = int(0);
-        if (t_50) flags_9 = flags_1[t_43];
-        int flags_10 = int(0);
-        if (t_53) flags_10 = flags_1[t_44];
-        int flags_11 = int(0);
-        if (t_56) flags_11 = flags_1[t_45];
-        if (t_47) {
-            bool t_65 = (k_shr_i32(flags_8, uint(rule_1)) & 1) == 1;
-            int t_66 = sum_4 + (before_2 + t_58);
-            bool t_67 = 0 <= t_66 && t_66 < args.N;
-            if (t_65 && t_67) {
-                int t_68 = sum_4 + t_58;
-                offsets_1[t_68 + before_2] = t_42;
-            }
-            uint t_69 = t_65 ? (t_67 ? 4294967295u : 0u) : 4294967295u;
-            if (t_69 != 4294967295u) {
-                atomicMin(status_1[0], t_69);
-            }
-        }
-        if (t_50) {
-            bool t_70 = (k_shr_i32(flags_9, uint(rule_1)) & 1) == 1;
-            int t_71 = sum_4 + (before_2 + t_60);
-            bool t_72 = 0 <= t_71 && t_71 < args.N;
-            if (t_70 && t_72) {
-                int t_73 = sum_4 + t_58;
-                int t_74 = t_73 + t_59;
-                offsets_1[t_74 + before_2] = t_43;
-            }
-            uint t_75 = t_70 ? (t_72 ? 4294967295u : 0u) : 4294967295u;
-            if (t_75 != 4294967295u) {
-                atomicMin(status_1[0], t_75);
-            }
-        }
-        if (t_53) {
-            bool t_76 = (k_shr_i32(flags_10, uint(rule_1)) & 1) == 1;
-            int t_77 = sum_4 + (before_2 + t_62);
-            bool t_78 = 0 <= t_77 && t_77 < args.N;
-            if (t_76 && t_78) {
-                int t_79 = sum_4 + t_58;
-                int t_80 = t_79 + t_59;
-                int t_81 = t_80 + t_61;
-                offsets_1[t_81 + before_2] = t_44;
-            }
-            uint t_82 = t_76 ? (t_78 ? 4294967295u : 0u) : 4294967295u;
-            if (t_82 != 4294967295u) {
-                atomicMin(status_1[0], t_82);
-            }
-        }
-        if (t_56) {
-            bool t_83 = (k_shr_i32(flags_11, uint(rule_1)) & 1) == 1;
-            int t_84 = sum_4 + (before_2 + t_64);
-            bool t_85 = 0 <= t_84 && t_84 < args.N;
-            if (t_83 && t_85) {
-                int t_86 = sum_4 + t_58;
-                int t_87 = t_86 + t_59;
-                int t_88 = t_87 + t_61;
-                offsets_1[t_88 + t_63 + before_2] = t_45;
-            }
-            uint t_89 = t_83 ? (t_85 ? 4294967295u : 0u) : 4294967295u;
-            if (t_89 != 4294967295u) {
-                atomicMin(status_1[0], t_89);
-            }
-        }
-    }
-    if (CAPS_LOOPS != 0) {
-        if (k_cut()) atomicMin(status_1[0], 1u);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int rule_1 = int(params_1[0]);
+	int t = max(min(int(uint(args.N) / uint(8192)), 1024), 1);
+	int t_2 = int(uint(t) / uint(512));
+	int sum_1 = 0;
+	for (int pass_1 = 0; pass_1 < t_2; pass_1++) {
+		int sum_2 = sum_1;
+		[[unroll]] for (int run_1 = 0; run_1 < 4; run_1++) {
+			int t_3 = invocation_1 + pass_1 * 512 + run_1 * 128;
+			int before_scan_parts_2 = before_scan_parts_1[t_3];
+			sum_2 = t_3 < group ? sum_2 + before_scan_parts_2 : sum_2;
+		}
+		sum_1 = sum_2;
+	}
+	int t_4 = t - t_2 * 512;
+	int sum_3 = sum_1;
+	for (int left_1 = invocation_1; left_1 < t_4; left_1 += 128) {
+		int k = t - t_4 + left_1;
+		int before_scan_parts_3 = before_scan_parts_1[k];
+		sum_3 = k < group ? sum_3 + before_scan_parts_3 : sum_3;
+	}
+	int combined_1 = k_reduce_add_i32(sum_3, 128, 1);
+	int t_5 = args.quotient_1 * group;
+	int t_6 = min(args.N - args.quotient_1 * (t * 1024), 1);
+	int t_7 = t_6 * group;
+	int t_8 = t_7 * 1024;
+	int count_1 = max(min(t_5 * -1024 - t_8 + args.N, args.quotient_1 * 1024 + t_6 * 1024), 0);
+	int t_9 = int(uint(count_1) / uint(512));
+	int sum_4 = combined_1;
+	for (int pass_2 = 0; pass_2 < t_9; pass_2++) {
+		int run_2 = t_5 * 256 + t_7 * 256 + invocation_1 + pass_2 * 128;
+		int t_10 = run_2 * 4;
+		bool t_11 = 0 < run_2;
+		int flags_2 = int(0);
+		if (t_11) flags_2 = flags_1[t_10 - 1];
+		ivec4 flags_3 = flags_quads_1[t_10 >> 2];
+		int t_12 = t_11 ? int((k_shr_i32(t_11 ? flags_2 : 0, uint(rule_1)) & 1) == 1) : 0;
+		bool t_13 = (k_shr_i32(flags_3.x, uint(rule_1)) & 1) == 1;
+		int t_14 = int(t_13);
+		int t_15 = t_12 + t_14;
+		bool t_16 = (k_shr_i32(flags_3.y, uint(rule_1)) & 1) == 1;
+		int t_17 = int(t_16);
+		int t_18 = t_15 + t_17;
+		bool t_19 = (k_shr_i32(flags_3.z, uint(rule_1)) & 1) == 1;
+		int t_20 = int(t_19);
+		int t_21 = t_18 + t_20;
+		int total_1;
+		int before_1 = k_scan_add_i32(t_21, 0, total_1);
+		int t_22 = sum_4 + (before_1 + t_12);
+		bool t_23 = 0 <= t_22 && t_22 < args.N;
+		if (t_13 && t_23) {
+			int t_24 = sum_4 + t_12;
+			offsets_1[t_24 + before_1] = t_10;
+		}
+		int t_25 = sum_4 + (before_1 + t_15);
+		bool t_26 = 0 <= t_25 && t_25 < args.N;
+		if (t_16 && t_26) {
+			int t_27 = sum_4 + t_12;
+			int t_28 = t_27 + t_14;
+			offsets_1[t_28 + before_1] = t_10 + 1;
+		}
+		int t_29 = sum_4 + (before_1 + t_18);
+		bool t_30 = 0 <= t_29 && t_29 < args.N;
+		if (t_19 && t_30) {
+			int t_31 = sum_4 + t_12;
+			int t_32 = t_31 + t_14;
+			int t_33 = t_32 + t_17;
+			offsets_1[t_33 + before_1] = t_10 + 2;
+		}
+		bool t_34 = (k_shr_i32(flags_3.w, uint(rule_1)) & 1) == 1;
+		int t_35 = sum_4 + (before_1 + t_21);
+		bool t_36 = 0 <= t_35 && t_35 < args.N;
+		if (t_34 && t_36) {
+			int t_37 = sum_4 + t_12;
+			int t_38 = t_37 + t_14;
+			int t_39 = t_38 + t_17;
+			offsets_1[t_39 + t_20 + before_1] = t_10 + 3;
+		}
+		uint t_40 = min(min(min(t_13 ? (t_23 ? 4294967295u : 0u) : 4294967295u, t_16 ? (t_26 ? 4294967295u : 0u) : 4294967295u), t_19 ? (t_30 ? 4294967295u : 0u) : 4294967295u), t_34 ? (t_36 ? 4294967295u : 0u) : 4294967295u);
+		if (t_40 != 4294967295u) {
+			atomicMin(status_1[0], t_40);
+		}
+		sum_4 = sum_4 + total_1;
+	}
+	int t_41 = t_9 * 512;
+	if (0 < count_1 - t_41) {
+		int t_42 = t_5 * 1024 + t_8 + invocation_1 * 4 + t_41;
+		int t_43 = t_42 + 1;
+		int t_44 = t_42 + 2;
+		int t_45 = t_42 + 3;
+		int t_46 = t_42 - 1;
+		bool t_47 = t_42 < args.N;
+		bool t_48 = 0 <= t_46;
+		int flags_4 = int(0);
+		if (t_47 && t_48) flags_4 = flags_1[t_46];
+		int t_49 = t_43 - 1;
+		bool t_50 = t_43 < args.N;
+		bool t_51 = 0 <= t_49;
+		int flags_5 = int(0);
+		if (t_50 && t_51) flags_5 = flags_1[t_49];
+		int t_52 = t_44 - 1;
+		bool t_53 = t_44 < args.N;
+		bool t_54 = 0 <= t_52;
+		int flags_6 = int(0);
+		if (t_53 && t_54) flags_6 = flags_1[t_52];
+		int t_55 = t_45 - 1;
+		bool t_56 = t_45 < args.N;
+		bool t_57 = 0 <= t_55;
+		int flags_7 = int(0);
+		if (t_56 && t_57) flags_7 = flags_1[t_55];
+		int t_58 = t_47 ? (t_48 ? int((k_shr_i32(flags_4, uint(rule_1)) & 1) == 1) : 0) : 0;
+		int t_59 = t_50 ? (t_51 ? int((k_shr_i32(flags_5, uint(rule_1)) & 1) == 1) : 0) : 0;
+		int t_60 = t_58 + t_59;
+		int t_61 = t_53 ? (t_54 ? int((k_shr_i32(flags_6, uint(rule_1)) & 1) == 1) : 0) : 0;
+		int t_62 = t_60 + t_61;
+		int t_63 = t_56 ? (t_57 ? int((k_shr_i32(flags_7, uint(rule_1)) & 1) == 1) : 0) : 0;
+		int t_64 = t_62 + t_63;
+		int total_2;
+		int before_2 = k_scan_add_i32(t_64, 0, total_2);
+		int flags_8 = int(0);
+		if (t_47) flags_8 = flags_1[t_42];
+		int flags_9 = int(0);
+		if (t_50) flags_9 = flags_1[t_43];
+		int flags_10 = int(0);
+		if (t_53) flags_10 = flags_1[t_44];
+		int flags_11 = int(0);
+		if (t_56) flags_11 = flags_1[t_45];
+		if (t_47) {
+			bool t_65 = (k_shr_i32(flags_8, uint(rule_1)) & 1) == 1;
+			int t_66 = sum_4 + (before_2 + t_58);
+			bool t_67 = 0 <= t_66 && t_66 < args.N;
+			if (t_65 && t_67) {
+				int t_68 = sum_4 + t_58;
+				offsets_1[t_68 + before_2] = t_42;
+			}
+			uint t_69 = t_65 ? (t_67 ? 4294967295u : 0u) : 4294967295u;
+			if (t_69 != 4294967295u) {
+				atomicMin(status_1[0], t_69);
+			}
+		}
+		if (t_50) {
+			bool t_70 = (k_shr_i32(flags_9, uint(rule_1)) & 1) == 1;
+			int t_71 = sum_4 + (before_2 + t_60);
+			bool t_72 = 0 <= t_71 && t_71 < args.N;
+			if (t_70 && t_72) {
+				int t_73 = sum_4 + t_58;
+				int t_74 = t_73 + t_59;
+				offsets_1[t_74 + before_2] = t_43;
+			}
+			uint t_75 = t_70 ? (t_72 ? 4294967295u : 0u) : 4294967295u;
+			if (t_75 != 4294967295u) {
+				atomicMin(status_1[0], t_75);
+			}
+		}
+		if (t_53) {
+			bool t_76 = (k_shr_i32(flags_10, uint(rule_1)) & 1) == 1;
+			int t_77 = sum_4 + (before_2 + t_62);
+			bool t_78 = 0 <= t_77 && t_77 < args.N;
+			if (t_76 && t_78) {
+				int t_79 = sum_4 + t_58;
+				int t_80 = t_79 + t_59;
+				int t_81 = t_80 + t_61;
+				offsets_1[t_81 + before_2] = t_44;
+			}
+			uint t_82 = t_76 ? (t_78 ? 4294967295u : 0u) : 4294967295u;
+			if (t_82 != 4294967295u) {
+				atomicMin(status_1[0], t_82);
+			}
+		}
+		if (t_56) {
+			bool t_83 = (k_shr_i32(flags_11, uint(rule_1)) & 1) == 1;
+			int t_84 = sum_4 + (before_2 + t_64);
+			bool t_85 = 0 <= t_84 && t_84 < args.N;
+			if (t_83 && t_85) {
+				int t_86 = sum_4 + t_58;
+				int t_87 = t_86 + t_59;
+				int t_88 = t_87 + t_61;
+				offsets_1[t_88 + t_63 + before_2] = t_45;
+			}
+			uint t_89 = t_83 ? (t_85 ? 4294967295u : 0u) : 4294967295u;
+			if (t_89 != 4294967295u) {
+				atomicMin(status_1[0], t_89);
+			}
+		}
+	}
+	if (CAPS_LOOPS != 0) {
+		if (k_cut()) atomicMin(status_1[0], 1u);
+	}
 }

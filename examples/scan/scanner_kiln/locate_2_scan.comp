@@ -14,9 +14,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N;
-    int quotient_1;
+	int groups;
+	int N;
+	int quotient_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { int before_scan_parts_1[]; };
@@ -28,47 +28,47 @@ layout(std430, binding = 4) restrict readonly buffer Binding4a { uint params_1[]
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 int k_butterfly_add_i32(int x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        int other = int(subgroupShuffleXor(uint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		int other = int(subgroupShuffleXor(uint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_i32(const int at, const int x) {
-    k_stage[at] = uint(x);
+	k_stage[at] = uint(x);
 }
 
 int k_get_i32(const int at) { return int(k_stage[at]); }
 
 int k_reduce_add_i32(int x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_i32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_i32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_i32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_i32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        int other = k_get_i32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_i32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_i32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_i32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		int other = k_get_i32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_i32(x, stride, stride * readers);
 }
 
 int k_shr_i32(const int a, const uint n) { return a >> min(n, 32u - 1u); }
@@ -77,224 +77,224 @@ int k_shr_i32(const int a, const uint n) { return a >> min(n, 32u - 1u); }
 int k_shuffle_i32(const int x, const int lane) { return int(subgroupShuffle(uint(x), lane)); }
 
 int k_scan_add_i32(int x, const int identity, out int total) {
-    int me = k_invocation(), width = min(SUBGROUP_SIZE, INVOCATIONS), lane = me & width - 1;
-    [[unroll]] for (int i = 0; i < findMSB(width); i++) {
-        int other = k_shuffle_i32(x, max(lane - (1 << i), 0));
-        if (lane >= 1 << i) x = other + x;
-    }
-    int near = k_shuffle_i32(x, max(lane - 1, 0)), far = identity;
-    if (lane == 0) near = identity;
+	int me = k_invocation(), width = min(SUBGROUP_SIZE, INVOCATIONS), lane = me & width - 1;
+	[[unroll]] for (int i = 0; i < findMSB(width); i++) {
+		int other = k_shuffle_i32(x, max(lane - (1 << i), 0));
+		if (lane >= 1 << i) x = other + x;
+	}
+	int near = k_shuffle_i32(x, max(lane - 1, 0)), far = identity;
+	if (lane == 0) near = identity;
 
-    int subgroup = me >> findMSB(width);
-    if (lane == width - 1) k_put_i32(subgroup, x);
-    barrier();
-    total = identity;
-    [[unroll]] for (int i = 0; i < INVOCATIONS / width; i++) {
-        if (i == subgroup) far = total;
-        int other = k_get_i32(i);
-        total = total + other;
-    }
-    barrier();
-    return far + near;
+	int subgroup = me >> findMSB(width);
+	if (lane == width - 1) k_put_i32(subgroup, x);
+	barrier();
+	total = identity;
+	[[unroll]] for (int i = 0; i < INVOCATIONS / width; i++) {
+		if (i == subgroup) far = total;
+		int other = k_get_i32(i);
+		total = total + other;
+	}
+	barrier();
+	return far + near;
 }
 
 // Lavapipe counts the passes of all loops together, and past its cap ends every loop after one pass.
 // So this loop comes out right only if all before it did. The driver cannot know that it has two passes.
 bool k_cut() {
-    uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
-    for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
-    return seen != 3u;
+	uint passes = 2u + (uint(args.groups) >> 31), seen = 0u;
+	for (uint pass = 0u; pass < passes; pass++) seen |= 1u << pass;
+	return seen != 3u;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int rule_1 = int(params_1[0]);
-    int t = invocation_1 + 256;
-    int t_2 = invocation_1 + 512;
-    int t_3 = invocation_1 + 768;
-    int t_4 = max(min(int(uint(args.N) / uint(8192)), 1024), 1);
-    bool t_5 = invocation_1 < t_4;
-    int before_scan_parts_2 = int(0);
-    if (t_5) before_scan_parts_2 = before_scan_parts_1[invocation_1];
-    bool t_6 = t < t_4;
-    int before_scan_parts_3 = int(0);
-    if (t_6) before_scan_parts_3 = before_scan_parts_1[t];
-    bool t_7 = t_2 < t_4;
-    int before_scan_parts_4 = int(0);
-    if (t_7) before_scan_parts_4 = before_scan_parts_1[t_2];
-    bool t_8 = t_3 < t_4;
-    int before_scan_parts_5 = int(0);
-    if (t_8) before_scan_parts_5 = before_scan_parts_1[t_3];
-    int t_9 = t_5 && invocation_1 < group ? before_scan_parts_2 : 0;
-    int t_10 = t_6 && t < group ? t_9 + before_scan_parts_3 : t_9;
-    int t_11 = t_7 && t_2 < group ? t_10 + before_scan_parts_4 : t_10;
-    int combined_1 = k_reduce_add_i32(t_8 && t_3 < group ? t_11 + before_scan_parts_5 : t_11, 256, 1);
-    int t_12 = args.quotient_1 * group;
-    int t_13 = min(args.N - args.quotient_1 * (t_4 * 1024), 1);
-    int t_14 = t_13 * group;
-    int t_15 = t_14 * 1024;
-    int count_1 = max(min(t_12 * -1024 - t_15 + args.N, args.quotient_1 * 1024 + t_13 * 1024), 0);
-    int t_16 = int(uint(count_1) / uint(1024));
-    int sum_1 = combined_1;
-    for (int pass_1 = 0; pass_1 < t_16; pass_1++) {
-        int run_1 = t_12 * 256 + t_14 * 256 + invocation_1 + pass_1 * 256;
-        int t_17 = run_1 * 4;
-        bool t_18 = 0 < run_1;
-        int flags_2 = int(0);
-        if (t_18) flags_2 = flags_1[t_17 - 1];
-        ivec4 flags_3 = flags_quads_1[t_17 >> 2];
-        int t_19 = t_18 ? int((k_shr_i32(t_18 ? flags_2 : 0, uint(rule_1)) & 1) == 1) : 0;
-        bool t_20 = (k_shr_i32(flags_3.x, uint(rule_1)) & 1) == 1;
-        int t_21 = int(t_20);
-        int t_22 = t_19 + t_21;
-        bool t_23 = (k_shr_i32(flags_3.y, uint(rule_1)) & 1) == 1;
-        int t_24 = int(t_23);
-        int t_25 = t_22 + t_24;
-        bool t_26 = (k_shr_i32(flags_3.z, uint(rule_1)) & 1) == 1;
-        int t_27 = int(t_26);
-        int t_28 = t_25 + t_27;
-        int total_1;
-        int before_1 = k_scan_add_i32(t_28, 0, total_1);
-        int t_29 = sum_1 + (before_1 + t_19);
-        bool t_30 = 0 <= t_29 && t_29 < args.N;
-        if (t_20 && t_30) {
-            int t_31 = sum_1 + t_19;
-            offsets_1[t_31 + before_1] = t_17;
-        }
-        int t_32 = sum_1 + (before_1 + t_22);
-        bool t_33 = 0 <= t_32 && t_32 < args.N;
-        if (t_23 && t_33) {
-            int t_34 = sum_1 + t_19;
-            int t_35 = t_34 + t_21;
-            offsets_1[t_35 + before_1] = t_17 + 1;
-        }
-        int t_36 = sum_1 + (before_1 + t_25);
-        bool t_37 = 0 <= t_36 && t_36 < args.N;
-        if (t_26 && t_37) {
-            int t_38 = sum_1 + t_19;
-            int t_39 = t_38 + t_21;
-            int t_40 = t_39 + t_24;
-            offsets_1[t_40 + before_1] = t_17 + 2;
-        }
-        bool t_41 = (k_shr_i32(flags_3.w, uint(rule_1)) & 1) == 1;
-        int t_42 = sum_1 + (before_1 + t_28);
-        bool t_43 = 0 <= t_42 && t_42 < args.N;
-        if (t_41 && t_43) {
-            int t_44 = sum_1 + t_19;
-            int t_45 = t_44 + t_21;
-            int t_46 = t_45 + t_24;
-            offsets_1[t_46 + t_27 + before_1] = t_17 + 3;
-        }
-        uint t_47 = min(min(min(t_20 ? (t_30 ? 4294967295u : 0u) : 4294967295u, t_23 ? (t_33 ? 4294967295u : 0u) : 4294967295u), t_26 ? (t_37 ? 4294967295u : 0u) : 4294967295u), t_41 ? (t_43 ? 4294967295u : 0u) : 4294967295u);
-        if (t_47 != 4294967295u) {
-            atomicMin(status_1[0], t_47);
-        }
-        sum_1 = sum_1 + total_1;
-    }
-    int t_48 = t_16 * 1024;
-    if (0 < count_1 - t_48) {
-        int t_49 = t_12 * 1024 + t_15 + invocation_1 * 4 + t_48;
-        int t_50 = t_49 + 1;
-        int t_51 = t_49 + 2;
-        int t_52 = t_49 + 3;
-        int t_53 = t_49 - 1;
-        bool t_54 = t_49 < args.N;
-        bool t_55 = 0 <= t_53;
-        int flags_4 = int(0);
-        if (t_54 && t_55) flags_4 = flags_1[t_53];
-        int t_56 = t_50 - 1;
-        bool t_57 = t_50 < args.N;
-        bool t_58 = 0 <= t_56;
-        int flags_5 = int(0);
-        if (t_57 && t_58) flags_5 = flags_1[t_56];
-        int t_59 = t_51 - 1;
-        bool t_60 = t_51 < args.N;
-        bool t_61 = 0 <= t_59;
-        int flags_6 = int(0);
-        if (t_60 && t_61) flags_6 = flags_1[t_59];
-        int t_62 = t_52 - 1;
-        bool t_63 = t_52 < args.N;
-        bool t_64 = 0 <= t_62;
-        int flags_7 = int(0);
-        if (t_63 && t_64) flags_7 = flags_1[t_62];
-        int t_65 = t_54 ? (t_55 ? int((k_shr_i32(flags_4, uint(rule_1)) & 1) == 1) : 0) : 0;
-        int t_66 = t_57 ? (t_58 ? int((k_shr_i32(flags_5, uint(rule_1)) & 1) == 1) : 0) : 0;
-        int t_67 = t_65 + t_66;
-        int t_68 = t_60 ? (t_61 ? int((k_shr_i32(flags_6, uint(rule_1)) & 1) == 1) : 0) : 0;
-        int t_69 = t_67 + t_68;
-        int t_70 = t_63 ? (t_64 ? int((k_shr_i32(flags_7, uint(rule_1)) & 1) == 1) : 0) : 0;
-        int t_71 = t_69 + t_70;
-        int total_2;
-        int before_2 = k_scan_add_i32(t_71, 0, total_2);
-        int flags_8 = int(0);
-        if (t_54) flags_8 = flags_1[t_49];
-        int flags_9 = int(0);
-        if (t_57) flags_9 = flags_1[t_50];
-        int flags_10 = int(0);
-        if (t_60) flags_10 = flags_1[t_51];
-        int flags_11 = int(0);
-        if (t_63) flags_11 = flags_1[t_52];
-        if (t_54) {
-            bool t_72 = (k_shr_i32(flags_8, uint(rule_1)) & 1) == 1;
-            int t_73 = sum_1 + (before_2 + t_65);
-            bool t_74 = 0 <= t_73 && t_73 < args.N;
-            if (t_72 && t_74) {
-                int t_75 = sum_1 + t_65;
-                offsets_1[t_75 + before_2] = t_49;
-            }
-            uint t_76 = t_72 ? (t_74 ? 4294967295u : 0u) : 4294967295u;
-            if (t_76 != 4294967295u) {
-                atomicMin(status_1[0], t_76);
-            }
-        }
-        if (t_57) {
-            bool t_77 = (k_shr_i32(flags_9, uint(rule_1)) & 1) == 1;
-            int t_78 = sum_1 + (before_2 + t_67);
-            bool t_79 = 0 <= t_78 && t_78 < args.N;
-            if (t_77 && t_79) {
-                int t_80 = sum_1 + t_65;
-                int t_81 = t_80 + t_66;
-                offsets_1[t_81 + before_2] = t_50;
-            }
-            uint t_82 = t_77 ? (t_79 ? 4294967295u : 0u) : 4294967295u;
-            if (t_82 != 4294967295u) {
-                atomicMin(status_1[0], t_82);
-            }
-        }
-        if (t_60) {
-            bool t_83 = (k_shr_i32(flags_10, uint(rule_1)) & 1) == 1;
-            int t_84 = sum_1 + (before_2 + t_69);
-            bool t_85 = 0 <= t_84 && t_84 < args.N;
-            if (t_83 && t_85) {
-                int t_86 = sum_1 + t_65;
-                int t_87 = t_86 + t_66;
-                int t_88 = t_87 + t_68;
-                offsets_1[t_88 + before_2] = t_51;
-            }
-            uint t_89 = t_83 ? (t_85 ? 4294967295u : 0u) : 4294967295u;
-            if (t_89 != 4294967295u) {
-                atomicMin(status_1[0], t_89);
-            }
-        }
-        if (t_63) {
-            bool t_90 = (k_shr_i32(flags_11, uint(rule_1)) & 1) == 1;
-            int t_91 = sum_1 + (before_2 + t_71);
-            bool t_92 = 0 <= t_91 && t_91 < args.N;
-            if (t_90 && t_92) {
-                int t_93 = sum_1 + t_65;
-                int t_94 = t_93 + t_66;
-                int t_95 = t_94 + t_68;
-                offsets_1[t_95 + t_70 + before_2] = t_52;
-            }
-            uint t_96 = t_90 ? (t_92 ? 4294967295u : 0u) : 4294967295u;
-            if (t_96 != 4294967295u) {
-                atomicMin(status_1[0], t_96);
-            }
-        }
-    }
-    if (CAPS_LOOPS != 0) {
-        if (k_cut()) atomicMin(status_1[0], 1u);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int rule_1 = int(params_1[0]);
+	int t = invocation_1 + 256;
+	int t_2 = invocation_1 + 512;
+	int t_3 = invocation_1 + 768;
+	int t_4 = max(min(int(uint(args.N) / uint(8192)), 1024), 1);
+	bool t_5 = invocation_1 < t_4;
+	int before_scan_parts_2 = int(0);
+	if (t_5) before_scan_parts_2 = before_scan_parts_1[invocation_1];
+	bool t_6 = t < t_4;
+	int before_scan_parts_3 = int(0);
+	if (t_6) before_scan_parts_3 = before_scan_parts_1[t];
+	bool t_7 = t_2 < t_4;
+	int before_scan_parts_4 = int(0);
+	if (t_7) before_scan_parts_4 = before_scan_parts_1[t_2];
+	bool t_8 = t_3 < t_4;
+	int before_scan_parts_5 = int(0);
+	if (t_8) before_scan_parts_5 = before_scan_parts_1[t_3];
+	int t_9 = t_5 && invocation_1 < group ? before_scan_parts_2 : 0;
+	int t_10 = t_6 && t < group ? t_9 + before_scan_parts_3 : t_9;
+	int t_11 = t_7 && t_2 < group ? t_10 + before_scan_parts_4 : t_10;
+	int combined_1 = k_reduce_add_i32(t_8 && t_3 < group ? t_11 + before_scan_parts_5 : t_11, 256, 1);
+	int t_12 = args.quotient_1 * group;
+	int t_13 = min(args.N - args.quotient_1 * (t_4 * 1024), 1);
+	int t_14 = t_13 * group;
+	int t_15 = t_14 * 1024;
+	int count_1 = max(min(t_12 * -1024 - t_15 + args.N, args.quotient_1 * 1024 + t_13 * 1024), 0);
+	int t_16 = int(uint(count_1) / uint(1024));
+	int sum_1 = combined_1;
+	for (int pass_1 = 0; pass_1 < t_16; pass_1++) {
+		int run_1 = t_12 * 256 + t_14 * 256 + invocation_1 + pass_1 * 256;
+		int t_17 = run_1 * 4;
+		bool t_18 = 0 < run_1;
+		int flags_2 = int(0);
+		if (t_18) flags_2 = flags_1[t_17 - 1];
+		ivec4 flags_3 = flags_quads_1[t_17 >> 2];
+		int t_19 = t_18 ? int((k_shr_i32(t_18 ? flags_2 : 0, uint(rule_1)) & 1) == 1) : 0;
+		bool t_20 = (k_shr_i32(flags_3.x, uint(rule_1)) & 1) == 1;
+		int t_21 = int(t_20);
+		int t_22 = t_19 + t_21;
+		bool t_23 = (k_shr_i32(flags_3.y, uint(rule_1)) & 1) == 1;
+		int t_24 = int(t_23);
+		int t_25 = t_22 + t_24;
+		bool t_26 = (k_shr_i32(flags_3.z, uint(rule_1)) & 1) == 1;
+		int t_27 = int(t_26);
+		int t_28 = t_25 + t_27;
+		int total_1;
+		int before_1 = k_scan_add_i32(t_28, 0, total_1);
+		int t_29 = sum_1 + (before_1 + t_19);
+		bool t_30 = 0 <= t_29 && t_29 < args.N;
+		if (t_20 && t_30) {
+			int t_31 = sum_1 + t_19;
+			offsets_1[t_31 + before_1] = t_17;
+		}
+		int t_32 = sum_1 + (before_1 + t_22);
+		bool t_33 = 0 <= t_32 && t_32 < args.N;
+		if (t_23 && t_33) {
+			int t_34 = sum_1 + t_19;
+			int t_35 = t_34 + t_21;
+			offsets_1[t_35 + before_1] = t_17 + 1;
+		}
+		int t_36 = sum_1 + (before_1 + t_25);
+		bool t_37 = 0 <= t_36 && t_36 < args.N;
+		if (t_26 && t_37) {
+			int t_38 = sum_1 + t_19;
+			int t_39 = t_38 + t_21;
+			int t_40 = t_39 + t_24;
+			offsets_1[t_40 + before_1] = t_17 + 2;
+		}
+		bool t_41 = (k_shr_i32(flags_3.w, uint(rule_1)) & 1) == 1;
+		int t_42 = sum_1 + (before_1 + t_28);
+		bool t_43 = 0 <= t_42 && t_42 < args.N;
+		if (t_41 && t_43) {
+			int t_44 = sum_1 + t_19;
+			int t_45 = t_44 + t_21;
+			int t_46 = t_45 + t_24;
+			offsets_1[t_46 + t_27 + before_1] = t_17 + 3;
+		}
+		uint t_47 = min(min(min(t_20 ? (t_30 ? 4294967295u : 0u) : 4294967295u, t_23 ? (t_33 ? 4294967295u : 0u) : 4294967295u), t_26 ? (t_37 ? 4294967295u : 0u) : 4294967295u), t_41 ? (t_43 ? 4294967295u : 0u) : 4294967295u);
+		if (t_47 != 4294967295u) {
+			atomicMin(status_1[0], t_47);
+		}
+		sum_1 = sum_1 + total_1;
+	}
+	int t_48 = t_16 * 1024;
+	if (0 < count_1 - t_48) {
+		int t_49 = t_12 * 1024 + t_15 + invocation_1 * 4 + t_48;
+		int t_50 = t_49 + 1;
+		int t_51 = t_49 + 2;
+		int t_52 = t_49 + 3;
+		int t_53 = t_49 - 1;
+		bool t_54 = t_49 < args.N;
+		bool t_55 = 0 <= t_53;
+		int flags_4 = int(0);
+		if (t_54 && t_55) flags_4 = flags_1[t_53];
+		int t_56 = t_50 - 1;
+		bool t_57 = t_50 < args.N;
+		bool t_58 = 0 <= t_56;
+		int flags_5 = int(0);
+		if (t_57 && t_58) flags_5 = flags_1[t_56];
+		int t_59 = t_51 - 1;
+		bool t_60 = t_51 < args.N;
+		bool t_61 = 0 <= t_59;
+		int flags_6 = int(0);
+		if (t_60 && t_61) flags_6 = flags_1[t_59];
+		int t_62 = t_52 - 1;
+		bool t_63 = t_52 < args.N;
+		bool t_64 = 0 <= t_62;
+		int flags_7 = int(0);
+		if (t_63 && t_64) flags_7 = flags_1[t_62];
+		int t_65 = t_54 ? (t_55 ? int((k_shr_i32(flags_4, uint(rule_1)) & 1) == 1) : 0) : 0;
+		int t_66 = t_57 ? (t_58 ? int((k_shr_i32(flags_5, uint(rule_1)) & 1) == 1) : 0) : 0;
+		int t_67 = t_65 + t_66;
+		int t_68 = t_60 ? (t_61 ? int((k_shr_i32(flags_6, uint(rule_1)) & 1) == 1) : 0) : 0;
+		int t_69 = t_67 + t_68;
+		int t_70 = t_63 ? (t_64 ? int((k_shr_i32(flags_7, uint(rule_1)) & 1) == 1) : 0) : 0;
+		int t_71 = t_69 + t_70;
+		int total_2;
+		int before_2 = k_scan_add_i32(t_71, 0, total_2);
+		int flags_8 = int(0);
+		if (t_54) flags_8 = flags_1[t_49];
+		int flags_9 = int(0);
+		if (t_57) flags_9 = flags_1[t_50];
+		int flags_10 = int(0);
+		if (t_60) flags_10 = flags_1[t_51];
+		int flags_11 = int(0);
+		if (t_63) flags_11 = flags_1[t_52];
+		if (t_54) {
+			bool t_72 = (k_shr_i32(flags_8, uint(rule_1)) & 1) == 1;
+			int t_73 = sum_1 + (before_2 + t_65);
+			bool t_74 = 0 <= t_73 && t_73 < args.N;
+			if (t_72 && t_74) {
+				int t_75 = sum_1 + t_65;
+				offsets_1[t_75 + before_2] = t_49;
+			}
+			uint t_76 = t_72 ? (t_74 ? 4294967295u : 0u) : 4294967295u;
+			if (t_76 != 4294967295u) {
+				atomicMin(status_1[0], t_76);
+			}
+		}
+		if (t_57) {
+			bool t_77 = (k_shr_i32(flags_9, uint(rule_1)) & 1) == 1;
+			int t_78 = sum_1 + (before_2 + t_67);
+			bool t_79 = 0 <= t_78 && t_78 < args.N;
+			if (t_77 && t_79) {
+				int t_80 = sum_1 + t_65;
+				int t_81 = t_80 + t_66;
+				offsets_1[t_81 + before_2] = t_50;
+			}
+			uint t_82 = t_77 ? (t_79 ? 4294967295u : 0u) : 4294967295u;
+			if (t_82 != 4294967295u) {
+				atomicMin(status_1[0], t_82);
+			}
+		}
+		if (t_60) {
+			bool t_83 = (k_shr_i32(flags_10, uint(rule_1)) & 1) == 1;
+			int t_84 = sum_1 + (before_2 + t_69);
+			bool t_85 = 0 <= t_84 && t_84 < args.N;
+			if (t_83 && t_85) {
+				int t_86 = sum_1 + t_65;
+				int t_87 = t_86 + t_66;
+				int t_88 = t_87 + t_68;
+				offsets_1[t_88 + before_2] = t_51;
+			}
+			uint t_89 = t_83 ? (t_85 ? 4294967295u : 0u) : 4294967295u;
+			if (t_89 != 4294967295u) {
+				atomicMin(status_1[0], t_89);
+			}
+		}
+		if (t_63) {
+			bool t_90 = (k_shr_i32(flags_11, uint(rule_1)) & 1) == 1;
+			int t_91 = sum_1 + (before_2 + t_71);
+			bool t_92 = 0 <= t_91 && t_91 < args.N;
+			if (t_90 && t_92) {
+				int t_93 = sum_1 + t_65;
+				int t_94 = t_93 + t_66;
+				int t_95 = t_94 + t_68;
+				offsets_1[t_95 + t_70 + before_2] = t_52;
+			}
+			uint t_96 = t_90 ? (t_92 ? 4294967295u : 0u) : 4294967295u;
+			if (t_96 != 4294967295u) {
+				atomicMin(status_1[0], t_96);
+			}
+		}
+	}
+	if (CAPS_LOOPS != 0) {
+		if (k_cut()) atomicMin(status_1[0], 1u);
+	}
 }

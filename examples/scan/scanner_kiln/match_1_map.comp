@@ -25,9 +25,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N;
-    int Length_1;
+	int groups;
+	int N;
+	int Length_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { uint data_1[]; };
@@ -37,547 +37,547 @@ layout(std430, binding = 2) restrict buffer Binding2a { int counts_1[]; };
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
-    if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
-    return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
+	if (INVOCATIONS % SUBGROUP_SIZE != 0) return int(gl_LocalInvocationIndex);
+	return int(gl_SubgroupID) * SUBGROUP_SIZE + int(gl_SubgroupInvocationID);
 }
 
 // Combines the lanes of a subgroup whose numbers differ only in the bits from lo up to hi.
 int k_butterfly_add_i32(int x, const int lo, const int hi) {
-    [[unroll]] for (int i = 0; i < 7; i++) {
-        int bit = 1 << i;
-        if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
-        int other = int(subgroupShuffleXor(uint(x), bit));
-        x = x + other;
-    }
-    return x;
+	[[unroll]] for (int i = 0; i < 7; i++) {
+		int bit = 1 << i;
+		if (bit < lo || bit >= min(hi, SUBGROUP_SIZE)) continue;
+		int other = int(subgroupShuffleXor(uint(x), bit));
+		x = x + other;
+	}
+	return x;
 }
 
 shared uint k_stage[INVOCATIONS];
 
 void k_put_i32(const int at, const int x) {
-    k_stage[at] = uint(x);
+	k_stage[at] = uint(x);
 }
 
 int k_get_i32(const int at) { return int(k_stage[at]); }
 
 int k_reduce_add_i32(int x, const int lanes, const int stride) {
-    int span = lanes * stride;
-    x = k_butterfly_add_i32(x, stride, span);
-    if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
+	int span = lanes * stride;
+	x = k_butterfly_add_i32(x, stride, span);
+	if (lanes == 1 || span <= SUBGROUP_SIZE) return x;
 
-    // A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
-    int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
-    int readers = min(apart / stride, partials);
-    k_put_i32(me, x);
-    barrier();
-    int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
-    x = k_get_i32(at);
-    [[unroll]] for (int i = 1; i < partials / readers; i++) {
-        int other = k_get_i32(at + i * readers * apart);
-        x = x + other;
-    }
-    barrier();
-    return k_butterfly_add_i32(x, stride, stride * readers);
+	// A team has a partial result in each of several subgroups, and the members in one subgroup share the work of reading them.
+	int me = k_invocation(), apart = max(stride, SUBGROUP_SIZE), partials = span / apart;
+	int readers = min(apart / stride, partials);
+	k_put_i32(me, x);
+	barrier();
+	int at = (me & ~(span - apart)) + (me >> findMSB(stride) & readers - 1) * apart;
+	x = k_get_i32(at);
+	[[unroll]] for (int i = 1; i < partials / readers; i++) {
+		int other = k_get_i32(at + i * readers * apart);
+		x = x + other;
+	}
+	barrier();
+	return k_butterfly_add_i32(x, stride, stride * readers);
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = k_invocation();
-    int t = int(uint(args.N) / uint(1024));
-    int t_2 = t + min(args.N - t * 1024, 1);
-    int sum_1 = 0;
-    int sum_2 = 0;
-    int sum_3 = 0;
-    int sum_4 = 0;
-    int sum_5 = 0;
-    int sum_6 = 0;
-    int sum_7 = 0;
-    int sum_8 = 0;
-    int sum_9 = 0;
-    int sum_10 = 0;
-    int sum_11 = 0;
-    int sum_12 = 0;
-    int sum_13 = 0;
-    int sum_14 = 0;
-    int plane_1 = 0;
-    int plane_2 = 0;
-    for (int tile_1 = group; tile_1 < t_2; tile_1 += min(t_2, 1024)) {
-        int t_3 = invocation_1 + tile_1 * 256;
-        int t_4 = t_3 * 4;
-        int t_5 = int(uint(args.N) / uint(4));
-        bool t_6 = t_3 < t_5;
-        bool t_7 = t_4 < args.Length_1;
-        uint data_2 = uint(0);
-        if (t_6 && t_7) data_2 = data_1[t_4 >> 2];
-        int data_3 = int(bitfieldExtract(data_2, 0, 8));
-        int data_4 = int(bitfieldExtract(data_2, 8, 8));
-        int data_5 = int(bitfieldExtract(data_2, 16, 8));
-        int data_6 = int(bitfieldExtract(data_2, 24, 8));
-        int t_8 = t_4 + 4;
-        bool t_9 = t_8 < args.Length_1;
-        uint data_7 = uint(0);
-        if (t_6 && t_9) data_7 = data_1[t_8 >> 2];
-        int data_8 = int(bitfieldExtract(data_7, 0, 8));
-        int data_9 = int(bitfieldExtract(data_7, 8, 8));
-        int data_10 = int(bitfieldExtract(data_7, 16, 8));
-        int data_11 = int(bitfieldExtract(data_7, 24, 8));
-        int t_10 = t_4 + 8;
-        bool t_11 = 0 <= t_10 && t_10 < args.Length_1;
-        uint data_12 = uint(0);
-        if (t_6 && t_11) data_12 = data_1[t_10 >> 2];
-        int data_13 = int(bitfieldExtract(data_12, 0, 8));
-        int data_14 = int(bitfieldExtract(data_12, 8, 8));
-        int data_15 = int(bitfieldExtract(data_12, 16, 8));
-        int data_16 = int(bitfieldExtract(data_12, 24, 8));
-        int t_12 = t_4 + 12;
-        bool t_13 = 0 <= t_12 && t_12 < args.Length_1;
-        uint data_17 = uint(0);
-        if (t_6 && t_13) data_17 = data_1[t_12 >> 2];
-        int data_18 = int(bitfieldExtract(data_17, 0, 8));
-        int data_19 = int(bitfieldExtract(data_17, 8, 8));
-        int t_14 = t_7 ? data_3 : 0;
-        int t_15 = t_4 + 1 < args.Length_1 ? data_4 : 0;
-        bool t_16 = t_15 == 144;
-        int t_17 = t_4 + 2 < args.Length_1 ? data_5 : 0;
-        bool t_18 = t_17 == 144;
-        int t_19 = t_4 + 3 < args.Length_1 ? data_6 : 0;
-        bool t_20 = t_19 == 144;
-        int t_21 = t_9 ? data_8 : 0;
-        bool t_22 = t_21 == 144;
-        int t_23 = t_4 + 5 < args.Length_1 ? data_9 : 0;
-        bool t_24 = t_23 == 144;
-        int t_25 = t_4 + 6 < args.Length_1 ? data_10 : 0;
-        bool t_26 = t_25 == 144;
-        int t_27 = t_4 + 7 < args.Length_1 ? data_11 : 0;
-        bool t_28 = t_27 == 144;
-        bool t_29 = t_14 == 144 && t_16 && t_18 && t_20 && t_22 && t_24 && t_26 && t_28;
-        int t_30 = t_14 | 32;
-        int t_31 = t_15 | 32;
-        int t_32 = t_17 | 32;
-        int t_33 = t_19 | 32;
-        bool t_34 = t_33 == 111;
-        bool t_35 = 48 <= t_15 && t_15 <= 57;
-        bool t_36 = 48 <= t_17 && t_17 <= 57;
-        bool t_37 = 48 <= t_19 && t_19 <= 57;
-        bool t_38 = t_21 == 45;
-        bool t_39 = 48 <= t_23 && t_23 <= 57;
-        bool t_40 = 48 <= t_25 && t_25 <= 57;
-        bool t_41 = t_27 == 45;
-        bool t_42 = 48 <= t_14 && t_14 <= 57 && t_35 && t_36 && t_37 && t_38 && (t_39 && t_40) && t_41;
-        int t_43 = t_11 ? data_13 : 0;
-        bool t_44 = 48 <= t_43 && t_43 <= 57;
-        int t_45 = t_4 + 9;
-        int t_46 = 0 <= t_45 && t_45 < args.Length_1 ? data_14 : 0;
-        bool t_47 = 48 <= t_46 && t_46 <= 57;
-        bool t_48 = t_44 && t_47;
-        bool t_49 = 97 <= t_32 && t_32 <= 122;
-        bool t_50 = t_17 == 116;
-        bool t_51 = t_14 == 104 && t_15 == 116 && t_50 && t_19 == 112;
-        bool t_52 = t_25 == 47;
-        bool t_53 = t_23 == 58;
-        bool t_54 = t_27 == 47;
-        bool t_55 = t_15 == 45;
-        bool t_56 = t_17 == 45;
-        bool t_57 = t_19 == 45;
-        bool t_58 = t_14 == 45 && t_55 && t_56 && t_57 && t_38 && t_23 == 66 && t_25 == 69 && t_27 == 71;
-        int t_59 = t_4 + 10;
-        int t_60 = 0 <= t_59 && t_59 < args.Length_1 ? data_15 : 0;
-        bool t_61 = t_19 == 70;
-        bool t_62 = t_15 == 80;
-        bool t_63 = t_17 == 255;
-        bool t_64 = t_19 == 71;
-        bool t_65 = t_27 == 10;
-        bool t_66 = t_14 == 137 && t_62 && t_17 == 78 && t_64 && t_21 == 13 && t_23 == 10 && t_25 == 26 && t_65;
-        int t_67 = t_66 ? 1 : 0;
-        int t_68 = t_14 == 255 && t_15 == 216 && t_63 ? t_67 | 2 : t_67;
-        int t_69 = (t_14 == 71 && t_15 == 73 && t_17 == 70 && t_19 == 56 && (t_21 == 55 || t_21 == 57)) && t_23 == 97 ? t_68 | 4 : t_68;
-        int t_70 = t_14 == 37 && t_62 && t_17 == 68 && t_61 && t_38 ? t_69 | 8 : t_69;
-        int t_71 = t_14 == 80 && t_15 == 75 && t_17 == 3 && t_19 == 4 ? t_70 | 16 : t_70;
-        int t_72 = t_14 == 31 && t_15 == 139 && t_17 == 8 ? t_71 | 32 : t_71;
-        int t_73 = t_14 == 127 && t_15 == 69 && t_17 == 76 && t_61 ? t_72 | 64 : t_72;
-        int t_74 = t_58 && t_43 == 73 && t_46 == 78 && t_60 == 32 ? t_73 | 128 : t_73;
-        int t_75 = (t_51 && t_21 == 58 && t_23 == 47 && t_52) || (t_51 && t_21 == 115 && t_53 && t_52 && t_54) ? t_74 | 256 : t_74;
-        int t_76 = 97 <= t_30 && t_30 <= 122 && t_15 == 64 && t_49 ? t_75 | 512 : t_75;
-        int t_77 = t_42 && t_48 ? t_76 | 1024 : t_76;
-        int t_78 = t_30 == 116 && t_31 == 111 && t_32 == 100 && t_34 ? t_77 | 2048 : t_77;
-        int t_79 = t_14 == 13 && t_15 == 10 ? t_78 | 4096 : t_78;
-        int t_80 = t_29 ? t_79 | 8192 : t_79;
-        int hits_1 = t_6 ? t_80 : 0;
-        bool t_81 = t_43 == 144;
-        int t_82 = t_21 | 32;
-        bool t_83 = t_82 == 111;
-        bool t_84 = 48 <= t_21 && t_21 <= 57;
-        bool t_85 = t_23 == 45;
-        bool t_86 = 48 <= t_27 && t_27 <= 57;
-        bool t_87 = 48 <= t_60 && t_60 <= 57;
-        bool t_88 = 97 <= t_33 && t_33 <= 122;
-        bool t_89 = t_19 == 116;
-        bool t_90 = t_15 == 104 && t_50 && t_89 && t_21 == 112;
-        bool t_91 = t_25 == 58;
-        bool t_92 = t_43 == 47;
-        bool t_93 = t_55 && t_56 && t_57 && t_38 && t_85 && t_25 == 66 && t_27 == 69 && t_43 == 71 && t_46 == 73;
-        int t_94 = t_4 + 11;
-        int t_95 = 0 <= t_94 && t_94 < args.Length_1 ? data_16 : 0;
-        bool t_96 = t_21 == 70;
-        bool t_97 = t_17 == 80;
-        bool t_98 = t_19 == 255;
-        bool t_99 = t_43 == 10;
-        bool t_100 = t_15 == 137 && t_97 && t_19 == 78 && t_21 == 71 && t_23 == 13 && t_25 == 10 && t_27 == 26 && t_99;
-        int t_101 = t_100 ? 1 : 0;
-        int t_102 = t_15 == 255 && t_17 == 216 && t_98 ? t_101 | 2 : t_101;
-        int t_103 = (t_15 == 71 && t_17 == 73 && t_61 && t_21 == 56 && (t_23 == 55 || t_23 == 57)) && t_25 == 97 ? t_102 | 4 : t_102;
-        int t_104 = t_15 == 37 && t_97 && t_19 == 68 && t_96 && t_85 ? t_103 | 8 : t_103;
-        int t_105 = t_62 && t_17 == 75 && t_19 == 3 && t_21 == 4 ? t_104 | 16 : t_104;
-        int t_106 = t_15 == 31 && t_17 == 139 && t_19 == 8 ? t_105 | 32 : t_105;
-        int t_107 = t_15 == 127 && t_17 == 69 && t_19 == 76 && t_96 ? t_106 | 64 : t_106;
-        int t_108 = t_93 && t_60 == 78 && t_95 == 32 ? t_107 | 128 : t_107;
-        int t_109 = (t_90 && t_53 && t_52 && t_54) || (t_90 && t_23 == 115 && t_91 && t_54 && t_92) ? t_108 | 256 : t_108;
-        int t_110 = 97 <= t_31 && t_31 <= 122 && t_17 == 64 && t_88 ? t_109 | 512 : t_109;
-        int t_111 = t_35 && t_36 && t_37 && t_84 && t_85 && (t_40 && t_86) && t_43 == 45 && (t_47 && t_87) ? t_110 | 1024 : t_110;
-        int t_112 = t_31 == 116 && t_32 == 111 && t_33 == 100 && t_83 ? t_111 | 2048 : t_111;
-        int t_113 = t_15 == 13 && t_17 == 10 ? t_112 | 4096 : t_112;
-        int t_114 = t_16 && t_18 && t_20 && t_22 && t_24 && t_26 && t_28 && t_81 ? t_113 | 8192 : t_113;
-        int hits_2 = t_6 ? t_114 : 0;
-        bool t_115 = t_46 == 144;
-        int t_116 = t_23 | 32;
-        bool t_117 = t_25 == 45;
-        bool t_118 = 48 <= t_95 && t_95 <= 57;
-        bool t_119 = t_21 == 116;
-        bool t_120 = t_17 == 104 && t_89 && t_119 && t_23 == 112;
-        bool t_121 = t_27 == 58;
-        bool t_122 = t_46 == 47;
-        bool t_123 = t_56 && t_57 && t_38 && t_85 && t_117 && t_27 == 66 && t_43 == 69 && t_46 == 71 && t_60 == 73;
-        int t_124 = t_13 ? data_18 : 0;
-        bool t_125 = t_23 == 70;
-        bool t_126 = t_19 == 80;
-        bool t_127 = t_17 == 137 && t_126 && t_21 == 78 && t_23 == 71 && t_25 == 13 && t_65 && t_43 == 26 && t_46 == 10;
-        int t_128 = t_127 ? 1 : 0;
-        int t_129 = t_63 && t_19 == 216 && t_21 == 255 ? t_128 | 2 : t_128;
-        int t_130 = (t_17 == 71 && t_19 == 73 && t_96 && t_23 == 56 && (t_25 == 55 || t_25 == 57)) && t_27 == 97 ? t_129 | 4 : t_129;
-        int t_131 = t_17 == 37 && t_126 && t_21 == 68 && t_125 && t_117 ? t_130 | 8 : t_130;
-        int t_132 = t_97 && t_19 == 75 && t_21 == 3 && t_23 == 4 ? t_131 | 16 : t_131;
-        int t_133 = t_17 == 31 && t_19 == 139 && t_21 == 8 ? t_132 | 32 : t_132;
-        int t_134 = t_17 == 127 && t_19 == 69 && t_21 == 76 && t_125 ? t_133 | 64 : t_133;
-        int t_135 = t_123 && t_95 == 78 && t_124 == 32 ? t_134 | 128 : t_134;
-        int t_136 = (t_120 && t_91 && t_54 && t_92) || (t_120 && t_25 == 115 && t_121 && t_92 && t_122) ? t_135 | 256 : t_135;
-        int t_137 = t_49 && t_19 == 64 && (97 <= t_82 && t_82 <= 122) ? t_136 | 512 : t_136;
-        int t_138 = t_36 && t_37 && t_84 && t_39 && t_117 && (t_86 && t_44) && t_46 == 45 && (t_87 && t_118) ? t_137 | 1024 : t_137;
-        int t_139 = t_32 == 116 && t_34 && t_82 == 100 && t_116 == 111 ? t_138 | 2048 : t_138;
-        int t_140 = t_17 == 13 && t_19 == 10 ? t_139 | 4096 : t_139;
-        int t_141 = t_18 && t_20 && t_22 && t_24 && t_26 && t_28 && t_81 && t_115 ? t_140 | 8192 : t_140;
-        int hits_3 = t_6 ? t_141 : 0;
-        bool t_142 = t_19 == 104 && t_119 && t_23 == 116 && t_25 == 112;
-        bool t_143 = t_57 && t_38 && t_85 && t_117 && t_41 && t_43 == 66 && t_46 == 69 && t_60 == 71 && t_95 == 73;
-        int t_144 = t_4 + 13;
-        bool t_145 = t_25 == 70;
-        bool t_146 = t_21 == 80;
-        bool t_147 = t_19 == 137 && t_146 && t_23 == 78 && t_25 == 71 && t_27 == 13 && t_99 && t_46 == 26 && t_60 == 10;
-        int t_148 = t_147 ? 1 : 0;
-        int t_149 = t_98 && t_21 == 216 && t_23 == 255 ? t_148 | 2 : t_148;
-        int t_150 = (t_64 && t_21 == 73 && t_125 && t_25 == 56 && (t_27 == 55 || t_27 == 57)) && t_43 == 97 ? t_149 | 4 : t_149;
-        int t_151 = t_19 == 37 && t_146 && t_23 == 68 && t_145 && t_41 ? t_150 | 8 : t_150;
-        int t_152 = t_126 && t_21 == 75 && t_23 == 3 && t_25 == 4 ? t_151 | 16 : t_151;
-        int t_153 = t_19 == 31 && t_21 == 139 && t_23 == 8 ? t_152 | 32 : t_152;
-        int t_154 = t_19 == 127 && t_21 == 69 && t_23 == 76 && t_145 ? t_153 | 64 : t_153;
-        int t_155 = t_143 && t_124 == 78 && (0 <= t_144 && t_144 < args.Length_1 ? data_19 : 0) == 32 ? t_154 | 128 : t_154;
-        int t_156 = (t_142 && t_121 && t_92 && t_122) || (t_142 && t_27 == 115 && t_43 == 58 && t_122 && t_60 == 47) ? t_155 | 256 : t_155;
-        int t_157 = t_88 && t_21 == 64 && (97 <= t_116 && t_116 <= 122) ? t_156 | 512 : t_156;
-        int t_158 = t_37 && t_84 && t_39 && t_40 && t_41 && t_48 && t_60 == 45 && (t_118 && (48 <= t_124 && t_124 <= 57)) ? t_157 | 1024 : t_157;
-        int t_159 = t_33 == 116 && t_83 && t_116 == 100 && (t_25 | 32) == 111 ? t_158 | 2048 : t_158;
-        int t_160 = t_19 == 13 && t_21 == 10 ? t_159 | 4096 : t_159;
-        int t_161 = t_20 && t_22 && t_24 && t_26 && t_28 && t_81 && t_115 && t_60 == 144 ? t_160 | 8192 : t_160;
-        int hits_4 = t_6 ? t_161 : 0;
-        if (t_6) {
-            flags_quads_1[t_4 >> 2] = ivec4(t_80, t_114, t_141, t_161);
-        }
-        int t_162 = args.N - t_5 * 4;
-        int sum_15;
-        int sum_16;
-        int sum_17;
-        int sum_18;
-        int sum_19;
-        int sum_20;
-        int sum_21;
-        int sum_22;
-        int sum_23;
-        int sum_24;
-        int sum_25;
-        int sum_26;
-        int sum_27;
-        int sum_28;
-        if (0 < t_162 && tile_1 == t_2 - 1) {
-            int t_163 = hits_1 ^ hits_2;
-            int t_164 = (hits_1 & hits_2) | (t_163 & plane_1);
-            int t_165 = hits_3 ^ hits_4;
-            int t_166 = t_163 ^ plane_1;
-            int t_167 = (hits_3 & hits_4) | (t_165 & t_166);
-            int t_168 = t_164 ^ t_167;
-            int t_169 = (t_164 & t_167) | (t_168 & plane_2);
-            int t_170 = sum_1 + ((t_169 & 1) << 2);
-            int t_171 = sum_2 + (((t_169 >> 1) & 1) << 2);
-            int t_172 = sum_3 + (((t_169 >> 2) & 1) << 2);
-            int t_173 = sum_4 + (((t_169 >> 3) & 1) << 2);
-            int t_174 = sum_5 + (((t_169 >> 4) & 1) << 2);
-            int t_175 = sum_6 + (((t_169 >> 5) & 1) << 2);
-            int t_176 = sum_7 + (((t_169 >> 6) & 1) << 2);
-            int t_177 = sum_8 + (((t_169 >> 7) & 1) << 2);
-            int t_178 = sum_9 + (((t_169 >> 8) & 1) << 2);
-            int t_179 = sum_10 + (((t_169 >> 9) & 1) << 2);
-            int t_180 = sum_11 + (((t_169 >> 10) & 1) << 2);
-            int t_181 = sum_12 + (((t_169 >> 11) & 1) << 2);
-            int t_182 = sum_13 + (((t_169 >> 12) & 1) << 2);
-            int t_183 = sum_14 + (((t_169 >> 13) & 1) << 2);
-            int sum_29 = t_170;
-            int sum_30 = t_171;
-            int sum_31 = t_172;
-            int sum_32 = t_173;
-            int sum_33 = t_174;
-            int sum_34 = t_175;
-            int sum_35 = t_176;
-            int sum_36 = t_177;
-            int sum_37 = t_178;
-            int sum_38 = t_179;
-            int sum_39 = t_180;
-            int sum_40 = t_181;
-            int sum_41 = t_182;
-            int sum_42 = t_183;
-            for (int left_1 = invocation_1; left_1 < t_162; left_1 += 256) {
-                int point_1 = args.N - t_162 + left_1;
-                bool t_184 = point_1 < args.Length_1;
-                uint data_20 = uint(0);
-                if (t_184) data_20 = data_1[point_1 >> 2];
-                int data_21 = int(bitfieldExtract(data_20, point_1 * 8 & 31, 8));
-                int t_185 = point_1 + 1;
-                bool t_186 = t_185 < args.Length_1;
-                uint data_22 = uint(0);
-                if (t_186) data_22 = data_1[t_185 >> 2];
-                int data_23 = int(bitfieldExtract(data_22, t_185 * 8 & 31, 8));
-                int t_187 = point_1 + 2;
-                bool t_188 = 0 <= t_187 && t_187 < args.Length_1;
-                uint data_24 = uint(0);
-                if (t_188) data_24 = data_1[t_187 >> 2];
-                int data_25 = int(bitfieldExtract(data_24, t_187 * 8 & 31, 8));
-                int t_189 = point_1 + 3;
-                bool t_190 = 0 <= t_189 && t_189 < args.Length_1;
-                uint data_26 = uint(0);
-                if (t_190) data_26 = data_1[t_189 >> 2];
-                int data_27 = int(bitfieldExtract(data_26, t_189 * 8 & 31, 8));
-                int t_191 = point_1 + 4;
-                bool t_192 = 0 <= t_191 && t_191 < args.Length_1;
-                uint data_28 = uint(0);
-                if (t_192) data_28 = data_1[t_191 >> 2];
-                int data_29 = int(bitfieldExtract(data_28, t_191 * 8 & 31, 8));
-                int t_193 = point_1 + 5;
-                bool t_194 = 0 <= t_193 && t_193 < args.Length_1;
-                uint data_30 = uint(0);
-                if (t_194) data_30 = data_1[t_193 >> 2];
-                int data_31 = int(bitfieldExtract(data_30, t_193 * 8 & 31, 8));
-                int t_195 = point_1 + 6;
-                bool t_196 = 0 <= t_195 && t_195 < args.Length_1;
-                uint data_32 = uint(0);
-                if (t_196) data_32 = data_1[t_195 >> 2];
-                int data_33 = int(bitfieldExtract(data_32, t_195 * 8 & 31, 8));
-                int t_197 = point_1 + 7;
-                bool t_198 = 0 <= t_197 && t_197 < args.Length_1;
-                uint data_34 = uint(0);
-                if (t_198) data_34 = data_1[t_197 >> 2];
-                int data_35 = int(bitfieldExtract(data_34, t_197 * 8 & 31, 8));
-                int t_199 = point_1 + 8;
-                bool t_200 = 0 <= t_199 && t_199 < args.Length_1;
-                uint data_36 = uint(0);
-                if (t_200) data_36 = data_1[t_199 >> 2];
-                int data_37 = int(bitfieldExtract(data_36, t_199 * 8 & 31, 8));
-                int t_201 = point_1 + 9;
-                bool t_202 = 0 <= t_201 && t_201 < args.Length_1;
-                uint data_38 = uint(0);
-                if (t_202) data_38 = data_1[t_201 >> 2];
-                int data_39 = int(bitfieldExtract(data_38, t_201 * 8 & 31, 8));
-                int t_203 = point_1 + 10;
-                bool t_204 = 0 <= t_203 && t_203 < args.Length_1;
-                uint data_40 = uint(0);
-                if (t_204) data_40 = data_1[t_203 >> 2];
-                int data_41 = int(bitfieldExtract(data_40, t_203 * 8 & 31, 8));
-                int t_205 = t_184 ? data_21 : 0;
-                int t_206 = t_186 ? data_23 : 0;
-                int t_207 = t_188 ? data_25 : 0;
-                int t_208 = t_190 ? data_27 : 0;
-                int t_209 = t_192 ? data_29 : 0;
-                int t_210 = t_194 ? data_31 : 0;
-                int t_211 = t_196 ? data_33 : 0;
-                int t_212 = t_198 ? data_35 : 0;
-                bool t_213 = t_205 == 144 && t_206 == 144 && t_207 == 144 && t_208 == 144 && t_209 == 144 && t_210 == 144 && t_211 == 144 && t_212 == 144;
-                int t_214 = t_205 | 32;
-                int t_215 = t_207 | 32;
-                bool t_216 = t_209 == 45;
-                bool t_217 = 48 <= t_205 && t_205 <= 57 && (48 <= t_206 && t_206 <= 57) && (48 <= t_207 && t_207 <= 57) && (48 <= t_208 && t_208 <= 57) && t_216 && (48 <= t_210 && t_210 <= 57 && (48 <= t_211 && t_211 <= 57)) && t_212 == 45;
-                int t_218 = t_200 ? data_37 : 0;
-                int t_219 = t_202 ? data_39 : 0;
-                bool t_220 = t_205 == 104 && t_206 == 116 && t_207 == 116 && t_208 == 112;
-                bool t_221 = t_211 == 47;
-                bool t_222 = t_205 == 45 && t_206 == 45 && t_207 == 45 && t_208 == 45 && t_216 && t_210 == 66 && t_211 == 69 && t_212 == 71;
-                bool t_223 = t_208 == 70;
-                bool t_224 = t_206 == 80;
-                bool t_225 = t_205 == 137 && t_224 && t_207 == 78 && t_208 == 71 && t_209 == 13 && t_210 == 10 && t_211 == 26 && t_212 == 10;
-                int t_226 = t_225 ? 1 : 0;
-                int t_227 = t_205 == 255 && t_206 == 216 && t_207 == 255 ? t_226 | 2 : t_226;
-                int t_228 = (t_205 == 71 && t_206 == 73 && t_207 == 70 && t_208 == 56 && (t_209 == 55 || t_209 == 57)) && t_210 == 97 ? t_227 | 4 : t_227;
-                int t_229 = t_205 == 37 && t_224 && t_207 == 68 && t_223 && t_216 ? t_228 | 8 : t_228;
-                int t_230 = t_205 == 80 && t_206 == 75 && t_207 == 3 && t_208 == 4 ? t_229 | 16 : t_229;
-                int t_231 = t_205 == 31 && t_206 == 139 && t_207 == 8 ? t_230 | 32 : t_230;
-                int t_232 = t_205 == 127 && t_206 == 69 && t_207 == 76 && t_223 ? t_231 | 64 : t_231;
-                int t_233 = t_222 && t_218 == 73 && t_219 == 78 && (t_204 ? data_41 : 0) == 32 ? t_232 | 128 : t_232;
-                int t_234 = (t_220 && t_209 == 58 && t_210 == 47 && t_221) || (t_220 && t_209 == 115 && t_210 == 58 && t_221 && t_212 == 47) ? t_233 | 256 : t_233;
-                int t_235 = 97 <= t_214 && t_214 <= 122 && t_206 == 64 && (97 <= t_215 && t_215 <= 122) ? t_234 | 512 : t_234;
-                int t_236 = t_217 && (48 <= t_218 && t_218 <= 57 && (48 <= t_219 && t_219 <= 57)) ? t_235 | 1024 : t_235;
-                int t_237 = t_214 == 116 && (t_206 | 32) == 111 && t_215 == 100 && (t_208 | 32) == 111 ? t_236 | 2048 : t_236;
-                int t_238 = t_205 == 13 && t_206 == 10 ? t_237 | 4096 : t_237;
-                int t_239 = t_213 ? t_238 | 8192 : t_238;
-                flags_1[point_1] = t_239;
-                sum_29 = sum_29 + (t_239 & 1);
-                sum_30 = sum_30 + ((t_239 >> 1) & 1);
-                sum_31 = sum_31 + ((t_239 >> 2) & 1);
-                sum_32 = sum_32 + ((t_239 >> 3) & 1);
-                sum_33 = sum_33 + ((t_239 >> 4) & 1);
-                sum_34 = sum_34 + ((t_239 >> 5) & 1);
-                sum_35 = sum_35 + ((t_239 >> 6) & 1);
-                sum_36 = sum_36 + ((t_239 >> 7) & 1);
-                sum_37 = sum_37 + ((t_239 >> 8) & 1);
-                sum_38 = sum_38 + ((t_239 >> 9) & 1);
-                sum_39 = sum_39 + ((t_239 >> 10) & 1);
-                sum_40 = sum_40 + ((t_239 >> 11) & 1);
-                sum_41 = sum_41 + ((t_239 >> 12) & 1);
-                sum_42 = sum_42 + ((t_239 >> 13) & 1);
-            }
-            sum_15 = sum_29;
-            sum_16 = sum_30;
-            sum_17 = sum_31;
-            sum_18 = sum_32;
-            sum_19 = sum_33;
-            sum_20 = sum_34;
-            sum_21 = sum_35;
-            sum_22 = sum_36;
-            sum_23 = sum_37;
-            sum_24 = sum_38;
-            sum_25 = sum_39;
-            sum_26 = sum_40;
-            sum_27 = sum_41;
-            sum_28 = sum_42;
-        } else {
-            int t_240 = hits_1 ^ hits_2;
-            int t_241 = (hits_1 & hits_2) | (t_240 & plane_1);
-            int t_242 = hits_3 ^ hits_4;
-            int t_243 = t_240 ^ plane_1;
-            int t_244 = (hits_3 & hits_4) | (t_242 & t_243);
-            int t_245 = t_241 ^ t_244;
-            int t_246 = (t_241 & t_244) | (t_245 & plane_2);
-            int t_247 = sum_1 + ((t_246 & 1) << 2);
-            int t_248 = sum_2 + (((t_246 >> 1) & 1) << 2);
-            int t_249 = sum_3 + (((t_246 >> 2) & 1) << 2);
-            int t_250 = sum_4 + (((t_246 >> 3) & 1) << 2);
-            int t_251 = sum_5 + (((t_246 >> 4) & 1) << 2);
-            int t_252 = sum_6 + (((t_246 >> 5) & 1) << 2);
-            int t_253 = sum_7 + (((t_246 >> 6) & 1) << 2);
-            int t_254 = sum_8 + (((t_246 >> 7) & 1) << 2);
-            int t_255 = sum_9 + (((t_246 >> 8) & 1) << 2);
-            int t_256 = sum_10 + (((t_246 >> 9) & 1) << 2);
-            int t_257 = sum_11 + (((t_246 >> 10) & 1) << 2);
-            int t_258 = sum_12 + (((t_246 >> 11) & 1) << 2);
-            int t_259 = sum_13 + (((t_246 >> 12) & 1) << 2);
-            int t_260 = sum_14 + (((t_246 >> 13) & 1) << 2);
-            sum_15 = t_247;
-            sum_16 = t_248;
-            sum_17 = t_249;
-            sum_18 = t_250;
-            sum_19 = t_251;
-            sum_20 = t_252;
-            sum_21 = t_253;
-            sum_22 = t_254;
-            sum_23 = t_255;
-            sum_24 = t_256;
-            sum_25 = t_257;
-            sum_26 = t_258;
-            sum_27 = t_259;
-            sum_28 = t_260;
-        }
-        int t_261 = hits_3 ^ hits_4;
-        int t_262 = hits_1 ^ hits_2;
-        int t_263 = t_262 ^ plane_1;
-        int t_264 = (hits_1 & hits_2) | (t_262 & plane_1);
-        int t_265 = (hits_3 & hits_4) | (t_261 & t_263);
-        int t_266 = t_264 ^ t_265;
-        sum_1 = sum_15;
-        sum_2 = sum_16;
-        sum_3 = sum_17;
-        sum_4 = sum_18;
-        sum_5 = sum_19;
-        sum_6 = sum_20;
-        sum_7 = sum_21;
-        sum_8 = sum_22;
-        sum_9 = sum_23;
-        sum_10 = sum_24;
-        sum_11 = sum_25;
-        sum_12 = sum_26;
-        sum_13 = sum_27;
-        sum_14 = sum_28;
-        plane_1 = t_261 ^ t_263;
-        plane_2 = t_266 ^ plane_2;
-    }
-    int combined_1 = k_reduce_add_i32(sum_1 + (plane_1 & 1) + ((plane_2 & 1) << 1), 256, 1);
-    bool t_267 = invocation_1 == 0;
-    if (t_267 && combined_1 != 0) {
-        atomicAdd(counts_1[0], combined_1);
-    }
-    int combined_2 = k_reduce_add_i32(sum_2 + ((plane_1 >> 1) & 1) + (((plane_2 >> 1) & 1) << 1), 256, 1);
-    if (t_267 && combined_2 != 0) {
-        atomicAdd(counts_1[1], combined_2);
-    }
-    int combined_3 = k_reduce_add_i32(sum_3 + ((plane_1 >> 2) & 1) + (((plane_2 >> 2) & 1) << 1), 256, 1);
-    if (t_267 && combined_3 != 0) {
-        atomicAdd(counts_1[2], combined_3);
-    }
-    int combined_4 = k_reduce_add_i32(sum_4 + ((plane_1 >> 3) & 1) + (((plane_2 >> 3) & 1) << 1), 256, 1);
-    if (t_267 && combined_4 != 0) {
-        atomicAdd(counts_1[3], combined_4);
-    }
-    int combined_5 = k_reduce_add_i32(sum_5 + ((plane_1 >> 4) & 1) + (((plane_2 >> 4) & 1) << 1), 256, 1);
-    if (t_267 && combined_5 != 0) {
-        atomicAdd(counts_1[4], combined_5);
-    }
-    int combined_6 = k_reduce_add_i32(sum_6 + ((plane_1 >> 5) & 1) + (((plane_2 >> 5) & 1) << 1), 256, 1);
-    if (t_267 && combined_6 != 0) {
-        atomicAdd(counts_1[5], combined_6);
-    }
-    int combined_7 = k_reduce_add_i32(sum_7 + ((plane_1 >> 6) & 1) + (((plane_2 >> 6) & 1) << 1), 256, 1);
-    if (t_267 && combined_7 != 0) {
-        atomicAdd(counts_1[6], combined_7);
-    }
-    int combined_8 = k_reduce_add_i32(sum_8 + ((plane_1 >> 7) & 1) + (((plane_2 >> 7) & 1) << 1), 256, 1);
-    if (t_267 && combined_8 != 0) {
-        atomicAdd(counts_1[7], combined_8);
-    }
-    int combined_9 = k_reduce_add_i32(sum_9 + ((plane_1 >> 8) & 1) + (((plane_2 >> 8) & 1) << 1), 256, 1);
-    if (t_267 && combined_9 != 0) {
-        atomicAdd(counts_1[8], combined_9);
-    }
-    int combined_10 = k_reduce_add_i32(sum_10 + ((plane_1 >> 9) & 1) + (((plane_2 >> 9) & 1) << 1), 256, 1);
-    if (t_267 && combined_10 != 0) {
-        atomicAdd(counts_1[9], combined_10);
-    }
-    int combined_11 = k_reduce_add_i32(sum_11 + ((plane_1 >> 10) & 1) + (((plane_2 >> 10) & 1) << 1), 256, 1);
-    if (t_267 && combined_11 != 0) {
-        atomicAdd(counts_1[10], combined_11);
-    }
-    int combined_12 = k_reduce_add_i32(sum_12 + ((plane_1 >> 11) & 1) + (((plane_2 >> 11) & 1) << 1), 256, 1);
-    if (t_267 && combined_12 != 0) {
-        atomicAdd(counts_1[11], combined_12);
-    }
-    int combined_13 = k_reduce_add_i32(sum_13 + ((plane_1 >> 12) & 1) + (((plane_2 >> 12) & 1) << 1), 256, 1);
-    if (t_267 && combined_13 != 0) {
-        atomicAdd(counts_1[12], combined_13);
-    }
-    int combined_14 = k_reduce_add_i32(sum_14 + ((plane_1 >> 13) & 1) + (((plane_2 >> 13) & 1) << 1), 256, 1);
-    if (t_267 && combined_14 != 0) {
-        atomicAdd(counts_1[13], combined_14);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = k_invocation();
+	int t = int(uint(args.N) / uint(1024));
+	int t_2 = t + min(args.N - t * 1024, 1);
+	int sum_1 = 0;
+	int sum_2 = 0;
+	int sum_3 = 0;
+	int sum_4 = 0;
+	int sum_5 = 0;
+	int sum_6 = 0;
+	int sum_7 = 0;
+	int sum_8 = 0;
+	int sum_9 = 0;
+	int sum_10 = 0;
+	int sum_11 = 0;
+	int sum_12 = 0;
+	int sum_13 = 0;
+	int sum_14 = 0;
+	int plane_1 = 0;
+	int plane_2 = 0;
+	for (int tile_1 = group; tile_1 < t_2; tile_1 += min(t_2, 1024)) {
+		int t_3 = invocation_1 + tile_1 * 256;
+		int t_4 = t_3 * 4;
+		int t_5 = int(uint(args.N) / uint(4));
+		bool t_6 = t_3 < t_5;
+		bool t_7 = t_4 < args.Length_1;
+		uint data_2 = uint(0);
+		if (t_6 && t_7) data_2 = data_1[t_4 >> 2];
+		int data_3 = int(bitfieldExtract(data_2, 0, 8));
+		int data_4 = int(bitfieldExtract(data_2, 8, 8));
+		int data_5 = int(bitfieldExtract(data_2, 16, 8));
+		int data_6 = int(bitfieldExtract(data_2, 24, 8));
+		int t_8 = t_4 + 4;
+		bool t_9 = t_8 < args.Length_1;
+		uint data_7 = uint(0);
+		if (t_6 && t_9) data_7 = data_1[t_8 >> 2];
+		int data_8 = int(bitfieldExtract(data_7, 0, 8));
+		int data_9 = int(bitfieldExtract(data_7, 8, 8));
+		int data_10 = int(bitfieldExtract(data_7, 16, 8));
+		int data_11 = int(bitfieldExtract(data_7, 24, 8));
+		int t_10 = t_4 + 8;
+		bool t_11 = 0 <= t_10 && t_10 < args.Length_1;
+		uint data_12 = uint(0);
+		if (t_6 && t_11) data_12 = data_1[t_10 >> 2];
+		int data_13 = int(bitfieldExtract(data_12, 0, 8));
+		int data_14 = int(bitfieldExtract(data_12, 8, 8));
+		int data_15 = int(bitfieldExtract(data_12, 16, 8));
+		int data_16 = int(bitfieldExtract(data_12, 24, 8));
+		int t_12 = t_4 + 12;
+		bool t_13 = 0 <= t_12 && t_12 < args.Length_1;
+		uint data_17 = uint(0);
+		if (t_6 && t_13) data_17 = data_1[t_12 >> 2];
+		int data_18 = int(bitfieldExtract(data_17, 0, 8));
+		int data_19 = int(bitfieldExtract(data_17, 8, 8));
+		int t_14 = t_7 ? data_3 : 0;
+		int t_15 = t_4 + 1 < args.Length_1 ? data_4 : 0;
+		bool t_16 = t_15 == 144;
+		int t_17 = t_4 + 2 < args.Length_1 ? data_5 : 0;
+		bool t_18 = t_17 == 144;
+		int t_19 = t_4 + 3 < args.Length_1 ? data_6 : 0;
+		bool t_20 = t_19 == 144;
+		int t_21 = t_9 ? data_8 : 0;
+		bool t_22 = t_21 == 144;
+		int t_23 = t_4 + 5 < args.Length_1 ? data_9 : 0;
+		bool t_24 = t_23 == 144;
+		int t_25 = t_4 + 6 < args.Length_1 ? data_10 : 0;
+		bool t_26 = t_25 == 144;
+		int t_27 = t_4 + 7 < args.Length_1 ? data_11 : 0;
+		bool t_28 = t_27 == 144;
+		bool t_29 = t_14 == 144 && t_16 && t_18 && t_20 && t_22 && t_24 && t_26 && t_28;
+		int t_30 = t_14 | 32;
+		int t_31 = t_15 | 32;
+		int t_32 = t_17 | 32;
+		int t_33 = t_19 | 32;
+		bool t_34 = t_33 == 111;
+		bool t_35 = 48 <= t_15 && t_15 <= 57;
+		bool t_36 = 48 <= t_17 && t_17 <= 57;
+		bool t_37 = 48 <= t_19 && t_19 <= 57;
+		bool t_38 = t_21 == 45;
+		bool t_39 = 48 <= t_23 && t_23 <= 57;
+		bool t_40 = 48 <= t_25 && t_25 <= 57;
+		bool t_41 = t_27 == 45;
+		bool t_42 = 48 <= t_14 && t_14 <= 57 && t_35 && t_36 && t_37 && t_38 && (t_39 && t_40) && t_41;
+		int t_43 = t_11 ? data_13 : 0;
+		bool t_44 = 48 <= t_43 && t_43 <= 57;
+		int t_45 = t_4 + 9;
+		int t_46 = 0 <= t_45 && t_45 < args.Length_1 ? data_14 : 0;
+		bool t_47 = 48 <= t_46 && t_46 <= 57;
+		bool t_48 = t_44 && t_47;
+		bool t_49 = 97 <= t_32 && t_32 <= 122;
+		bool t_50 = t_17 == 116;
+		bool t_51 = t_14 == 104 && t_15 == 116 && t_50 && t_19 == 112;
+		bool t_52 = t_25 == 47;
+		bool t_53 = t_23 == 58;
+		bool t_54 = t_27 == 47;
+		bool t_55 = t_15 == 45;
+		bool t_56 = t_17 == 45;
+		bool t_57 = t_19 == 45;
+		bool t_58 = t_14 == 45 && t_55 && t_56 && t_57 && t_38 && t_23 == 66 && t_25 == 69 && t_27 == 71;
+		int t_59 = t_4 + 10;
+		int t_60 = 0 <= t_59 && t_59 < args.Length_1 ? data_15 : 0;
+		bool t_61 = t_19 == 70;
+		bool t_62 = t_15 == 80;
+		bool t_63 = t_17 == 255;
+		bool t_64 = t_19 == 71;
+		bool t_65 = t_27 == 10;
+		bool t_66 = t_14 == 137 && t_62 && t_17 == 78 && t_64 && t_21 == 13 && t_23 == 10 && t_25 == 26 && t_65;
+		int t_67 = t_66 ? 1 : 0;
+		int t_68 = t_14 == 255 && t_15 == 216 && t_63 ? t_67 | 2 : t_67;
+		int t_69 = (t_14 == 71 && t_15 == 73 && t_17 == 70 && t_19 == 56 && (t_21 == 55 || t_21 == 57)) && t_23 == 97 ? t_68 | 4 : t_68;
+		int t_70 = t_14 == 37 && t_62 && t_17 == 68 && t_61 && t_38 ? t_69 | 8 : t_69;
+		int t_71 = t_14 == 80 && t_15 == 75 && t_17 == 3 && t_19 == 4 ? t_70 | 16 : t_70;
+		int t_72 = t_14 == 31 && t_15 == 139 && t_17 == 8 ? t_71 | 32 : t_71;
+		int t_73 = t_14 == 127 && t_15 == 69 && t_17 == 76 && t_61 ? t_72 | 64 : t_72;
+		int t_74 = t_58 && t_43 == 73 && t_46 == 78 && t_60 == 32 ? t_73 | 128 : t_73;
+		int t_75 = (t_51 && t_21 == 58 && t_23 == 47 && t_52) || (t_51 && t_21 == 115 && t_53 && t_52 && t_54) ? t_74 | 256 : t_74;
+		int t_76 = 97 <= t_30 && t_30 <= 122 && t_15 == 64 && t_49 ? t_75 | 512 : t_75;
+		int t_77 = t_42 && t_48 ? t_76 | 1024 : t_76;
+		int t_78 = t_30 == 116 && t_31 == 111 && t_32 == 100 && t_34 ? t_77 | 2048 : t_77;
+		int t_79 = t_14 == 13 && t_15 == 10 ? t_78 | 4096 : t_78;
+		int t_80 = t_29 ? t_79 | 8192 : t_79;
+		int hits_1 = t_6 ? t_80 : 0;
+		bool t_81 = t_43 == 144;
+		int t_82 = t_21 | 32;
+		bool t_83 = t_82 == 111;
+		bool t_84 = 48 <= t_21 && t_21 <= 57;
+		bool t_85 = t_23 == 45;
+		bool t_86 = 48 <= t_27 && t_27 <= 57;
+		bool t_87 = 48 <= t_60 && t_60 <= 57;
+		bool t_88 = 97 <= t_33 && t_33 <= 122;
+		bool t_89 = t_19 == 116;
+		bool t_90 = t_15 == 104 && t_50 && t_89 && t_21 == 112;
+		bool t_91 = t_25 == 58;
+		bool t_92 = t_43 == 47;
+		bool t_93 = t_55 && t_56 && t_57 && t_38 && t_85 && t_25 == 66 && t_27 == 69 && t_43 == 71 && t_46 == 73;
+		int t_94 = t_4 + 11;
+		int t_95 = 0 <= t_94 && t_94 < args.Length_1 ? data_16 : 0;
+		bool t_96 = t_21 == 70;
+		bool t_97 = t_17 == 80;
+		bool t_98 = t_19 == 255;
+		bool t_99 = t_43 == 10;
+		bool t_100 = t_15 == 137 && t_97 && t_19 == 78 && t_21 == 71 && t_23 == 13 && t_25 == 10 && t_27 == 26 && t_99;
+		int t_101 = t_100 ? 1 : 0;
+		int t_102 = t_15 == 255 && t_17 == 216 && t_98 ? t_101 | 2 : t_101;
+		int t_103 = (t_15 == 71 && t_17 == 73 && t_61 && t_21 == 56 && (t_23 == 55 || t_23 == 57)) && t_25 == 97 ? t_102 | 4 : t_102;
+		int t_104 = t_15 == 37 && t_97 && t_19 == 68 && t_96 && t_85 ? t_103 | 8 : t_103;
+		int t_105 = t_62 && t_17 == 75 && t_19 == 3 && t_21 == 4 ? t_104 | 16 : t_104;
+		int t_106 = t_15 == 31 && t_17 == 139 && t_19 == 8 ? t_105 | 32 : t_105;
+		int t_107 = t_15 == 127 && t_17 == 69 && t_19 == 76 && t_96 ? t_106 | 64 : t_106;
+		int t_108 = t_93 && t_60 == 78 && t_95 == 32 ? t_107 | 128 : t_107;
+		int t_109 = (t_90 && t_53 && t_52 && t_54) || (t_90 && t_23 == 115 && t_91 && t_54 && t_92) ? t_108 | 256 : t_108;
+		int t_110 = 97 <= t_31 && t_31 <= 122 && t_17 == 64 && t_88 ? t_109 | 512 : t_109;
+		int t_111 = t_35 && t_36 && t_37 && t_84 && t_85 && (t_40 && t_86) && t_43 == 45 && (t_47 && t_87) ? t_110 | 1024 : t_110;
+		int t_112 = t_31 == 116 && t_32 == 111 && t_33 == 100 && t_83 ? t_111 | 2048 : t_111;
+		int t_113 = t_15 == 13 && t_17 == 10 ? t_112 | 4096 : t_112;
+		int t_114 = t_16 && t_18 && t_20 && t_22 && t_24 && t_26 && t_28 && t_81 ? t_113 | 8192 : t_113;
+		int hits_2 = t_6 ? t_114 : 0;
+		bool t_115 = t_46 == 144;
+		int t_116 = t_23 | 32;
+		bool t_117 = t_25 == 45;
+		bool t_118 = 48 <= t_95 && t_95 <= 57;
+		bool t_119 = t_21 == 116;
+		bool t_120 = t_17 == 104 && t_89 && t_119 && t_23 == 112;
+		bool t_121 = t_27 == 58;
+		bool t_122 = t_46 == 47;
+		bool t_123 = t_56 && t_57 && t_38 && t_85 && t_117 && t_27 == 66 && t_43 == 69 && t_46 == 71 && t_60 == 73;
+		int t_124 = t_13 ? data_18 : 0;
+		bool t_125 = t_23 == 70;
+		bool t_126 = t_19 == 80;
+		bool t_127 = t_17 == 137 && t_126 && t_21 == 78 && t_23 == 71 && t_25 == 13 && t_65 && t_43 == 26 && t_46 == 10;
+		int t_128 = t_127 ? 1 : 0;
+		int t_129 = t_63 && t_19 == 216 && t_21 == 255 ? t_128 | 2 : t_128;
+		int t_130 = (t_17 == 71 && t_19 == 73 && t_96 && t_23 == 56 && (t_25 == 55 || t_25 == 57)) && t_27 == 97 ? t_129 | 4 : t_129;
+		int t_131 = t_17 == 37 && t_126 && t_21 == 68 && t_125 && t_117 ? t_130 | 8 : t_130;
+		int t_132 = t_97 && t_19 == 75 && t_21 == 3 && t_23 == 4 ? t_131 | 16 : t_131;
+		int t_133 = t_17 == 31 && t_19 == 139 && t_21 == 8 ? t_132 | 32 : t_132;
+		int t_134 = t_17 == 127 && t_19 == 69 && t_21 == 76 && t_125 ? t_133 | 64 : t_133;
+		int t_135 = t_123 && t_95 == 78 && t_124 == 32 ? t_134 | 128 : t_134;
+		int t_136 = (t_120 && t_91 && t_54 && t_92) || (t_120 && t_25 == 115 && t_121 && t_92 && t_122) ? t_135 | 256 : t_135;
+		int t_137 = t_49 && t_19 == 64 && (97 <= t_82 && t_82 <= 122) ? t_136 | 512 : t_136;
+		int t_138 = t_36 && t_37 && t_84 && t_39 && t_117 && (t_86 && t_44) && t_46 == 45 && (t_87 && t_118) ? t_137 | 1024 : t_137;
+		int t_139 = t_32 == 116 && t_34 && t_82 == 100 && t_116 == 111 ? t_138 | 2048 : t_138;
+		int t_140 = t_17 == 13 && t_19 == 10 ? t_139 | 4096 : t_139;
+		int t_141 = t_18 && t_20 && t_22 && t_24 && t_26 && t_28 && t_81 && t_115 ? t_140 | 8192 : t_140;
+		int hits_3 = t_6 ? t_141 : 0;
+		bool t_142 = t_19 == 104 && t_119 && t_23 == 116 && t_25 == 112;
+		bool t_143 = t_57 && t_38 && t_85 && t_117 && t_41 && t_43 == 66 && t_46 == 69 && t_60 == 71 && t_95 == 73;
+		int t_144 = t_4 + 13;
+		bool t_145 = t_25 == 70;
+		bool t_146 = t_21 == 80;
+		bool t_147 = t_19 == 137 && t_146 && t_23 == 78 && t_25 == 71 && t_27 == 13 && t_99 && t_46 == 26 && t_60 == 10;
+		int t_148 = t_147 ? 1 : 0;
+		int t_149 = t_98 && t_21 == 216 && t_23 == 255 ? t_148 | 2 : t_148;
+		int t_150 = (t_64 && t_21 == 73 && t_125 && t_25 == 56 && (t_27 == 55 || t_27 == 57)) && t_43 == 97 ? t_149 | 4 : t_149;
+		int t_151 = t_19 == 37 && t_146 && t_23 == 68 && t_145 && t_41 ? t_150 | 8 : t_150;
+		int t_152 = t_126 && t_21 == 75 && t_23 == 3 && t_25 == 4 ? t_151 | 16 : t_151;
+		int t_153 = t_19 == 31 && t_21 == 139 && t_23 == 8 ? t_152 | 32 : t_152;
+		int t_154 = t_19 == 127 && t_21 == 69 && t_23 == 76 && t_145 ? t_153 | 64 : t_153;
+		int t_155 = t_143 && t_124 == 78 && (0 <= t_144 && t_144 < args.Length_1 ? data_19 : 0) == 32 ? t_154 | 128 : t_154;
+		int t_156 = (t_142 && t_121 && t_92 && t_122) || (t_142 && t_27 == 115 && t_43 == 58 && t_122 && t_60 == 47) ? t_155 | 256 : t_155;
+		int t_157 = t_88 && t_21 == 64 && (97 <= t_116 && t_116 <= 122) ? t_156 | 512 : t_156;
+		int t_158 = t_37 && t_84 && t_39 && t_40 && t_41 && t_48 && t_60 == 45 && (t_118 && (48 <= t_124 && t_124 <= 57)) ? t_157 | 1024 : t_157;
+		int t_159 = t_33 == 116 && t_83 && t_116 == 100 && (t_25 | 32) == 111 ? t_158 | 2048 : t_158;
+		int t_160 = t_19 == 13 && t_21 == 10 ? t_159 | 4096 : t_159;
+		int t_161 = t_20 && t_22 && t_24 && t_26 && t_28 && t_81 && t_115 && t_60 == 144 ? t_160 | 8192 : t_160;
+		int hits_4 = t_6 ? t_161 : 0;
+		if (t_6) {
+			flags_quads_1[t_4 >> 2] = ivec4(t_80, t_114, t_141, t_161);
+		}
+		int t_162 = args.N - t_5 * 4;
+		int sum_15;
+		int sum_16;
+		int sum_17;
+		int sum_18;
+		int sum_19;
+		int sum_20;
+		int sum_21;
+		int sum_22;
+		int sum_23;
+		int sum_24;
+		int sum_25;
+		int sum_26;
+		int sum_27;
+		int sum_28;
+		if (0 < t_162 && tile_1 == t_2 - 1) {
+			int t_163 = hits_1 ^ hits_2;
+			int t_164 = (hits_1 & hits_2) | (t_163 & plane_1);
+			int t_165 = hits_3 ^ hits_4;
+			int t_166 = t_163 ^ plane_1;
+			int t_167 = (hits_3 & hits_4) | (t_165 & t_166);
+			int t_168 = t_164 ^ t_167;
+			int t_169 = (t_164 & t_167) | (t_168 & plane_2);
+			int t_170 = sum_1 + ((t_169 & 1) << 2);
+			int t_171 = sum_2 + (((t_169 >> 1) & 1) << 2);
+			int t_172 = sum_3 + (((t_169 >> 2) & 1) << 2);
+			int t_173 = sum_4 + (((t_169 >> 3) & 1) << 2);
+			int t_174 = sum_5 + (((t_169 >> 4) & 1) << 2);
+			int t_175 = sum_6 + (((t_169 >> 5) & 1) << 2);
+			int t_176 = sum_7 + (((t_169 >> 6) & 1) << 2);
+			int t_177 = sum_8 + (((t_169 >> 7) & 1) << 2);
+			int t_178 = sum_9 + (((t_169 >> 8) & 1) << 2);
+			int t_179 = sum_10 + (((t_169 >> 9) & 1) << 2);
+			int t_180 = sum_11 + (((t_169 >> 10) & 1) << 2);
+			int t_181 = sum_12 + (((t_169 >> 11) & 1) << 2);
+			int t_182 = sum_13 + (((t_169 >> 12) & 1) << 2);
+			int t_183 = sum_14 + (((t_169 >> 13) & 1) << 2);
+			int sum_29 = t_170;
+			int sum_30 = t_171;
+			int sum_31 = t_172;
+			int sum_32 = t_173;
+			int sum_33 = t_174;
+			int sum_34 = t_175;
+			int sum_35 = t_176;
+			int sum_36 = t_177;
+			int sum_37 = t_178;
+			int sum_38 = t_179;
+			int sum_39 = t_180;
+			int sum_40 = t_181;
+			int sum_41 = t_182;
+			int sum_42 = t_183;
+			for (int left_1 = invocation_1; left_1 < t_162; left_1 += 256) {
+				int point_1 = args.N - t_162 + left_1;
+				bool t_184 = point_1 < args.Length_1;
+				uint data_20 = uint(0);
+				if (t_184) data_20 = data_1[point_1 >> 2];
+				int data_21 = int(bitfieldExtract(data_20, point_1 * 8 & 31, 8));
+				int t_185 = point_1 + 1;
+				bool t_186 = t_185 < args.Length_1;
+				uint data_22 = uint(0);
+				if (t_186) data_22 = data_1[t_185 >> 2];
+				int data_23 = int(bitfieldExtract(data_22, t_185 * 8 & 31, 8));
+				int t_187 = point_1 + 2;
+				bool t_188 = 0 <= t_187 && t_187 < args.Length_1;
+				uint data_24 = uint(0);
+				if (t_188) data_24 = data_1[t_187 >> 2];
+				int data_25 = int(bitfieldExtract(data_24, t_187 * 8 & 31, 8));
+				int t_189 = point_1 + 3;
+				bool t_190 = 0 <= t_189 && t_189 < args.Length_1;
+				uint data_26 = uint(0);
+				if (t_190) data_26 = data_1[t_189 >> 2];
+				int data_27 = int(bitfieldExtract(data_26, t_189 * 8 & 31, 8));
+				int t_191 = point_1 + 4;
+				bool t_192 = 0 <= t_191 && t_191 < args.Length_1;
+				uint data_28 = uint(0);
+				if (t_192) data_28 = data_1[t_191 >> 2];
+				int data_29 = int(bitfieldExtract(data_28, t_191 * 8 & 31, 8));
+				int t_193 = point_1 + 5;
+				bool t_194 = 0 <= t_193 && t_193 < args.Length_1;
+				uint data_30 = uint(0);
+				if (t_194) data_30 = data_1[t_193 >> 2];
+				int data_31 = int(bitfieldExtract(data_30, t_193 * 8 & 31, 8));
+				int t_195 = point_1 + 6;
+				bool t_196 = 0 <= t_195 && t_195 < args.Length_1;
+				uint data_32 = uint(0);
+				if (t_196) data_32 = data_1[t_195 >> 2];
+				int data_33 = int(bitfieldExtract(data_32, t_195 * 8 & 31, 8));
+				int t_197 = point_1 + 7;
+				bool t_198 = 0 <= t_197 && t_197 < args.Length_1;
+				uint data_34 = uint(0);
+				if (t_198) data_34 = data_1[t_197 >> 2];
+				int data_35 = int(bitfieldExtract(data_34, t_197 * 8 & 31, 8));
+				int t_199 = point_1 + 8;
+				bool t_200 = 0 <= t_199 && t_199 < args.Length_1;
+				uint data_36 = uint(0);
+				if (t_200) data_36 = data_1[t_199 >> 2];
+				int data_37 = int(bitfieldExtract(data_36, t_199 * 8 & 31, 8));
+				int t_201 = point_1 + 9;
+				bool t_202 = 0 <= t_201 && t_201 < args.Length_1;
+				uint data_38 = uint(0);
+				if (t_202) data_38 = data_1[t_201 >> 2];
+				int data_39 = int(bitfieldExtract(data_38, t_201 * 8 & 31, 8));
+				int t_203 = point_1 + 10;
+				bool t_204 = 0 <= t_203 && t_203 < args.Length_1;
+				uint data_40 = uint(0);
+				if (t_204) data_40 = data_1[t_203 >> 2];
+				int data_41 = int(bitfieldExtract(data_40, t_203 * 8 & 31, 8));
+				int t_205 = t_184 ? data_21 : 0;
+				int t_206 = t_186 ? data_23 : 0;
+				int t_207 = t_188 ? data_25 : 0;
+				int t_208 = t_190 ? data_27 : 0;
+				int t_209 = t_192 ? data_29 : 0;
+				int t_210 = t_194 ? data_31 : 0;
+				int t_211 = t_196 ? data_33 : 0;
+				int t_212 = t_198 ? data_35 : 0;
+				bool t_213 = t_205 == 144 && t_206 == 144 && t_207 == 144 && t_208 == 144 && t_209 == 144 && t_210 == 144 && t_211 == 144 && t_212 == 144;
+				int t_214 = t_205 | 32;
+				int t_215 = t_207 | 32;
+				bool t_216 = t_209 == 45;
+				bool t_217 = 48 <= t_205 && t_205 <= 57 && (48 <= t_206 && t_206 <= 57) && (48 <= t_207 && t_207 <= 57) && (48 <= t_208 && t_208 <= 57) && t_216 && (48 <= t_210 && t_210 <= 57 && (48 <= t_211 && t_211 <= 57)) && t_212 == 45;
+				int t_218 = t_200 ? data_37 : 0;
+				int t_219 = t_202 ? data_39 : 0;
+				bool t_220 = t_205 == 104 && t_206 == 116 && t_207 == 116 && t_208 == 112;
+				bool t_221 = t_211 == 47;
+				bool t_222 = t_205 == 45 && t_206 == 45 && t_207 == 45 && t_208 == 45 && t_216 && t_210 == 66 && t_211 == 69 && t_212 == 71;
+				bool t_223 = t_208 == 70;
+				bool t_224 = t_206 == 80;
+				bool t_225 = t_205 == 137 && t_224 && t_207 == 78 && t_208 == 71 && t_209 == 13 && t_210 == 10 && t_211 == 26 && t_212 == 10;
+				int t_226 = t_225 ? 1 : 0;
+				int t_227 = t_205 == 255 && t_206 == 216 && t_207 == 255 ? t_226 | 2 : t_226;
+				int t_228 = (t_205 == 71 && t_206 == 73 && t_207 == 70 && t_208 == 56 && (t_209 == 55 || t_209 == 57)) && t_210 == 97 ? t_227 | 4 : t_227;
+				int t_229 = t_205 == 37 && t_224 && t_207 == 68 && t_223 && t_216 ? t_228 | 8 : t_228;
+				int t_230 = t_205 == 80 && t_206 == 75 && t_207 == 3 && t_208 == 4 ? t_229 | 16 : t_229;
+				int t_231 = t_205 == 31 && t_206 == 139 && t_207 == 8 ? t_230 | 32 : t_230;
+				int t_232 = t_205 == 127 && t_206 == 69 && t_207 == 76 && t_223 ? t_231 | 64 : t_231;
+				int t_233 = t_222 && t_218 == 73 && t_219 == 78 && (t_204 ? data_41 : 0) == 32 ? t_232 | 128 : t_232;
+				int t_234 = (t_220 && t_209 == 58 && t_210 == 47 && t_221) || (t_220 && t_209 == 115 && t_210 == 58 && t_221 && t_212 == 47) ? t_233 | 256 : t_233;
+				int t_235 = 97 <= t_214 && t_214 <= 122 && t_206 == 64 && (97 <= t_215 && t_215 <= 122) ? t_234 | 512 : t_234;
+				int t_236 = t_217 && (48 <= t_218 && t_218 <= 57 && (48 <= t_219 && t_219 <= 57)) ? t_235 | 1024 : t_235;
+				int t_237 = t_214 == 116 && (t_206 | 32) == 111 && t_215 == 100 && (t_208 | 32) == 111 ? t_236 | 2048 : t_236;
+				int t_238 = t_205 == 13 && t_206 == 10 ? t_237 | 4096 : t_237;
+				int t_239 = t_213 ? t_238 | 8192 : t_238;
+				flags_1[point_1] = t_239;
+				sum_29 = sum_29 + (t_239 & 1);
+				sum_30 = sum_30 + ((t_239 >> 1) & 1);
+				sum_31 = sum_31 + ((t_239 >> 2) & 1);
+				sum_32 = sum_32 + ((t_239 >> 3) & 1);
+				sum_33 = sum_33 + ((t_239 >> 4) & 1);
+				sum_34 = sum_34 + ((t_239 >> 5) & 1);
+				sum_35 = sum_35 + ((t_239 >> 6) & 1);
+				sum_36 = sum_36 + ((t_239 >> 7) & 1);
+				sum_37 = sum_37 + ((t_239 >> 8) & 1);
+				sum_38 = sum_38 + ((t_239 >> 9) & 1);
+				sum_39 = sum_39 + ((t_239 >> 10) & 1);
+				sum_40 = sum_40 + ((t_239 >> 11) & 1);
+				sum_41 = sum_41 + ((t_239 >> 12) & 1);
+				sum_42 = sum_42 + ((t_239 >> 13) & 1);
+			}
+			sum_15 = sum_29;
+			sum_16 = sum_30;
+			sum_17 = sum_31;
+			sum_18 = sum_32;
+			sum_19 = sum_33;
+			sum_20 = sum_34;
+			sum_21 = sum_35;
+			sum_22 = sum_36;
+			sum_23 = sum_37;
+			sum_24 = sum_38;
+			sum_25 = sum_39;
+			sum_26 = sum_40;
+			sum_27 = sum_41;
+			sum_28 = sum_42;
+		} else {
+			int t_240 = hits_1 ^ hits_2;
+			int t_241 = (hits_1 & hits_2) | (t_240 & plane_1);
+			int t_242 = hits_3 ^ hits_4;
+			int t_243 = t_240 ^ plane_1;
+			int t_244 = (hits_3 & hits_4) | (t_242 & t_243);
+			int t_245 = t_241 ^ t_244;
+			int t_246 = (t_241 & t_244) | (t_245 & plane_2);
+			int t_247 = sum_1 + ((t_246 & 1) << 2);
+			int t_248 = sum_2 + (((t_246 >> 1) & 1) << 2);
+			int t_249 = sum_3 + (((t_246 >> 2) & 1) << 2);
+			int t_250 = sum_4 + (((t_246 >> 3) & 1) << 2);
+			int t_251 = sum_5 + (((t_246 >> 4) & 1) << 2);
+			int t_252 = sum_6 + (((t_246 >> 5) & 1) << 2);
+			int t_253 = sum_7 + (((t_246 >> 6) & 1) << 2);
+			int t_254 = sum_8 + (((t_246 >> 7) & 1) << 2);
+			int t_255 = sum_9 + (((t_246 >> 8) & 1) << 2);
+			int t_256 = sum_10 + (((t_246 >> 9) & 1) << 2);
+			int t_257 = sum_11 + (((t_246 >> 10) & 1) << 2);
+			int t_258 = sum_12 + (((t_246 >> 11) & 1) << 2);
+			int t_259 = sum_13 + (((t_246 >> 12) & 1) << 2);
+			int t_260 = sum_14 + (((t_246 >> 13) & 1) << 2);
+			sum_15 = t_247;
+			sum_16 = t_248;
+			sum_17 = t_249;
+			sum_18 = t_250;
+			sum_19 = t_251;
+			sum_20 = t_252;
+			sum_21 = t_253;
+			sum_22 = t_254;
+			sum_23 = t_255;
+			sum_24 = t_256;
+			sum_25 = t_257;
+			sum_26 = t_258;
+			sum_27 = t_259;
+			sum_28 = t_260;
+		}
+		int t_261 = hits_3 ^ hits_4;
+		int t_262 = hits_1 ^ hits_2;
+		int t_263 = t_262 ^ plane_1;
+		int t_264 = (hits_1 & hits_2) | (t_262 & plane_1);
+		int t_265 = (hits_3 & hits_4) | (t_261 & t_263);
+		int t_266 = t_264 ^ t_265;
+		sum_1 = sum_15;
+		sum_2 = sum_16;
+		sum_3 = sum_17;
+		sum_4 = sum_18;
+		sum_5 = sum_19;
+		sum_6 = sum_20;
+		sum_7 = sum_21;
+		sum_8 = sum_22;
+		sum_9 = sum_23;
+		sum_10 = sum_24;
+		sum_11 = sum_25;
+		sum_12 = sum_26;
+		sum_13 = sum_27;
+		sum_14 = sum_28;
+		plane_1 = t_261 ^ t_263;
+		plane_2 = t_266 ^ plane_2;
+	}
+	int combined_1 = k_reduce_add_i32(sum_1 + (plane_1 & 1) + ((plane_2 & 1) << 1), 256, 1);
+	bool t_267 = invocation_1 == 0;
+	if (t_267 && combined_1 != 0) {
+		atomicAdd(counts_1[0], combined_1);
+	}
+	int combined_2 = k_reduce_add_i32(sum_2 + ((plane_1 >> 1) & 1) + (((plane_2 >> 1) & 1) << 1), 256, 1);
+	if (t_267 && combined_2 != 0) {
+		atomicAdd(counts_1[1], combined_2);
+	}
+	int combined_3 = k_reduce_add_i32(sum_3 + ((plane_1 >> 2) & 1) + (((plane_2 >> 2) & 1) << 1), 256, 1);
+	if (t_267 && combined_3 != 0) {
+		atomicAdd(counts_1[2], combined_3);
+	}
+	int combined_4 = k_reduce_add_i32(sum_4 + ((plane_1 >> 3) & 1) + (((plane_2 >> 3) & 1) << 1), 256, 1);
+	if (t_267 && combined_4 != 0) {
+		atomicAdd(counts_1[3], combined_4);
+	}
+	int combined_5 = k_reduce_add_i32(sum_5 + ((plane_1 >> 4) & 1) + (((plane_2 >> 4) & 1) << 1), 256, 1);
+	if (t_267 && combined_5 != 0) {
+		atomicAdd(counts_1[4], combined_5);
+	}
+	int combined_6 = k_reduce_add_i32(sum_6 + ((plane_1 >> 5) & 1) + (((plane_2 >> 5) & 1) << 1), 256, 1);
+	if (t_267 && combined_6 != 0) {
+		atomicAdd(counts_1[5], combined_6);
+	}
+	int combined_7 = k_reduce_add_i32(sum_7 + ((plane_1 >> 6) & 1) + (((plane_2 >> 6) & 1) << 1), 256, 1);
+	if (t_267 && combined_7 != 0) {
+		atomicAdd(counts_1[6], combined_7);
+	}
+	int combined_8 = k_reduce_add_i32(sum_8 + ((plane_1 >> 7) & 1) + (((plane_2 >> 7) & 1) << 1), 256, 1);
+	if (t_267 && combined_8 != 0) {
+		atomicAdd(counts_1[7], combined_8);
+	}
+	int combined_9 = k_reduce_add_i32(sum_9 + ((plane_1 >> 8) & 1) + (((plane_2 >> 8) & 1) << 1), 256, 1);
+	if (t_267 && combined_9 != 0) {
+		atomicAdd(counts_1[8], combined_9);
+	}
+	int combined_10 = k_reduce_add_i32(sum_10 + ((plane_1 >> 9) & 1) + (((plane_2 >> 9) & 1) << 1), 256, 1);
+	if (t_267 && combined_10 != 0) {
+		atomicAdd(counts_1[9], combined_10);
+	}
+	int combined_11 = k_reduce_add_i32(sum_11 + ((plane_1 >> 10) & 1) + (((plane_2 >> 10) & 1) << 1), 256, 1);
+	if (t_267 && combined_11 != 0) {
+		atomicAdd(counts_1[10], combined_11);
+	}
+	int combined_12 = k_reduce_add_i32(sum_12 + ((plane_1 >> 11) & 1) + (((plane_2 >> 11) & 1) << 1), 256, 1);
+	if (t_267 && combined_12 != 0) {
+		atomicAdd(counts_1[11], combined_12);
+	}
+	int combined_13 = k_reduce_add_i32(sum_13 + ((plane_1 >> 12) & 1) + (((plane_2 >> 12) & 1) << 1), 256, 1);
+	if (t_267 && combined_13 != 0) {
+		atomicAdd(counts_1[12], combined_13);
+	}
+	int combined_14 = k_reduce_add_i32(sum_14 + ((plane_1 >> 13) & 1) + (((plane_2 >> 13) & 1) << 1), 256, 1);
+	if (t_267 && combined_14 != 0) {
+		atomicAdd(counts_1[13], combined_14);
+	}
 }

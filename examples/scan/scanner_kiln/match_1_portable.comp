@@ -24,9 +24,9 @@ layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 
 layout(push_constant) uniform Args {
-    int groups;
-    int N;
-    int Length_1;
+	int groups;
+	int N;
+	int Length_1;
 } args;
 
 layout(std430, binding = 0) restrict readonly buffer Binding0a { uint data_1[]; };
@@ -36,239 +36,239 @@ layout(std430, binding = 2) restrict buffer Binding2a { int counts_1[]; };
 shared uint k_stage[INVOCATIONS];
 
 void k_put_i32(const int at, const int x) {
-    k_stage[at] = uint(x);
+	k_stage[at] = uint(x);
 }
 
 int k_get_i32(const int at) { return int(k_stage[at]); }
 
 int k_reduce_add_i32(int x, const int lanes, const int stride) {
-    int me = int(gl_LocalInvocationIndex);
-    [[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
-        k_put_i32(me, x);
-        barrier();
-        int other = k_get_i32(me ^ stride << i);
-        x = x + other;
-        barrier();
-    }
-    return x;
+	int me = int(gl_LocalInvocationIndex);
+	[[unroll]] for (int i = 0; i < findMSB(lanes); i++) {
+		k_put_i32(me, x);
+		barrier();
+		int other = k_get_i32(me ^ stride << i);
+		x = x + other;
+		barrier();
+	}
+	return x;
 }
 
 void main() {
-    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (group >= args.groups) return;
-    int invocation_1 = int(gl_LocalInvocationIndex);
-    int t = int(uint(args.N) / uint(256));
-    int t_2 = t + min(args.N - t * 256, 1);
-    int sum_1 = 0;
-    int sum_2 = 0;
-    int sum_3 = 0;
-    int sum_4 = 0;
-    int sum_5 = 0;
-    int sum_6 = 0;
-    int sum_7 = 0;
-    int sum_8 = 0;
-    int sum_9 = 0;
-    int sum_10 = 0;
-    int sum_11 = 0;
-    int sum_12 = 0;
-    int sum_13 = 0;
-    int sum_14 = 0;
-    for (int tile_1 = group; tile_1 < t_2; tile_1 += min(t_2, 1024)) {
-        int sum_15 = sum_1;
-        int sum_16 = sum_2;
-        int sum_17 = sum_3;
-        int sum_18 = sum_4;
-        int sum_19 = sum_5;
-        int sum_20 = sum_6;
-        int sum_21 = sum_7;
-        int sum_22 = sum_8;
-        int sum_23 = sum_9;
-        int sum_24 = sum_10;
-        int sum_25 = sum_11;
-        int sum_26 = sum_12;
-        int sum_27 = sum_13;
-        int sum_28 = sum_14;
-        [[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
-            int t_3 = invocation_1 + tile_1 * 256 + run_1 * 128;
-            bool t_4 = t_3 < args.N;
-            bool t_5 = t_3 < args.Length_1;
-            uint data_2 = uint(0);
-            if (t_4 && t_5) data_2 = data_1[t_3 >> 2];
-            int data_3 = int(bitfieldExtract(data_2, t_3 * 8 & 31, 8));
-            int t_6 = t_3 + 1;
-            bool t_7 = t_6 < args.Length_1;
-            uint data_4 = uint(0);
-            if (t_4 && t_7) data_4 = data_1[t_6 >> 2];
-            int data_5 = int(bitfieldExtract(data_4, t_6 * 8 & 31, 8));
-            int t_8 = t_3 + 2;
-            bool t_9 = 0 <= t_8 && t_8 < args.Length_1;
-            uint data_6 = uint(0);
-            if (t_4 && t_9) data_6 = data_1[t_8 >> 2];
-            int data_7 = int(bitfieldExtract(data_6, t_8 * 8 & 31, 8));
-            int t_10 = t_3 + 3;
-            bool t_11 = 0 <= t_10 && t_10 < args.Length_1;
-            uint data_8 = uint(0);
-            if (t_4 && t_11) data_8 = data_1[t_10 >> 2];
-            int data_9 = int(bitfieldExtract(data_8, t_10 * 8 & 31, 8));
-            int t_12 = t_3 + 4;
-            bool t_13 = 0 <= t_12 && t_12 < args.Length_1;
-            uint data_10 = uint(0);
-            if (t_4 && t_13) data_10 = data_1[t_12 >> 2];
-            int data_11 = int(bitfieldExtract(data_10, t_12 * 8 & 31, 8));
-            int t_14 = t_3 + 5;
-            bool t_15 = 0 <= t_14 && t_14 < args.Length_1;
-            uint data_12 = uint(0);
-            if (t_4 && t_15) data_12 = data_1[t_14 >> 2];
-            int data_13 = int(bitfieldExtract(data_12, t_14 * 8 & 31, 8));
-            int t_16 = t_3 + 6;
-            bool t_17 = 0 <= t_16 && t_16 < args.Length_1;
-            uint data_14 = uint(0);
-            if (t_4 && t_17) data_14 = data_1[t_16 >> 2];
-            int data_15 = int(bitfieldExtract(data_14, t_16 * 8 & 31, 8));
-            int t_18 = t_3 + 7;
-            bool t_19 = 0 <= t_18 && t_18 < args.Length_1;
-            uint data_16 = uint(0);
-            if (t_4 && t_19) data_16 = data_1[t_18 >> 2];
-            int data_17 = int(bitfieldExtract(data_16, t_18 * 8 & 31, 8));
-            int t_20 = t_3 + 8;
-            bool t_21 = 0 <= t_20 && t_20 < args.Length_1;
-            uint data_18 = uint(0);
-            if (t_4 && t_21) data_18 = data_1[t_20 >> 2];
-            int data_19 = int(bitfieldExtract(data_18, t_20 * 8 & 31, 8));
-            int t_22 = t_3 + 9;
-            bool t_23 = 0 <= t_22 && t_22 < args.Length_1;
-            uint data_20 = uint(0);
-            if (t_4 && t_23) data_20 = data_1[t_22 >> 2];
-            int data_21 = int(bitfieldExtract(data_20, t_22 * 8 & 31, 8));
-            int t_24 = t_3 + 10;
-            bool t_25 = 0 <= t_24 && t_24 < args.Length_1;
-            uint data_22 = uint(0);
-            if (t_4 && t_25) data_22 = data_1[t_24 >> 2];
-            int data_23 = int(bitfieldExtract(data_22, t_24 * 8 & 31, 8));
-            int t_26 = t_5 ? data_3 : 0;
-            int t_27 = t_7 ? data_5 : 0;
-            int t_28 = t_9 ? data_7 : 0;
-            int t_29 = t_11 ? data_9 : 0;
-            int t_30 = t_13 ? data_11 : 0;
-            int t_31 = t_15 ? data_13 : 0;
-            int t_32 = t_17 ? data_15 : 0;
-            int t_33 = t_19 ? data_17 : 0;
-            bool t_34 = t_26 == 144 && t_27 == 144 && t_28 == 144 && t_29 == 144 && t_30 == 144 && t_31 == 144 && t_32 == 144 && t_33 == 144;
-            int t_35 = t_26 | 32;
-            int t_36 = t_28 | 32;
-            bool t_37 = t_30 == 45;
-            bool t_38 = 48 <= t_26 && t_26 <= 57 && (48 <= t_27 && t_27 <= 57) && (48 <= t_28 && t_28 <= 57) && (48 <= t_29 && t_29 <= 57) && t_37 && (48 <= t_31 && t_31 <= 57 && (48 <= t_32 && t_32 <= 57)) && t_33 == 45;
-            int t_39 = t_21 ? data_19 : 0;
-            int t_40 = t_23 ? data_21 : 0;
-            bool t_41 = t_26 == 104 && t_27 == 116 && t_28 == 116 && t_29 == 112;
-            bool t_42 = t_32 == 47;
-            bool t_43 = t_26 == 45 && t_27 == 45 && t_28 == 45 && t_29 == 45 && t_37 && t_31 == 66 && t_32 == 69 && t_33 == 71;
-            bool t_44 = t_29 == 70;
-            bool t_45 = t_27 == 80;
-            bool t_46 = t_26 == 137 && t_45 && t_28 == 78 && t_29 == 71 && t_30 == 13 && t_31 == 10 && t_32 == 26 && t_33 == 10;
-            int t_47 = t_46 ? 1 : 0;
-            int t_48 = t_26 == 255 && t_27 == 216 && t_28 == 255 ? t_47 | 2 : t_47;
-            int t_49 = (t_26 == 71 && t_27 == 73 && t_28 == 70 && t_29 == 56 && (t_30 == 55 || t_30 == 57)) && t_31 == 97 ? t_48 | 4 : t_48;
-            int t_50 = t_26 == 37 && t_45 && t_28 == 68 && t_44 && t_37 ? t_49 | 8 : t_49;
-            int t_51 = t_26 == 80 && t_27 == 75 && t_28 == 3 && t_29 == 4 ? t_50 | 16 : t_50;
-            int t_52 = t_26 == 31 && t_27 == 139 && t_28 == 8 ? t_51 | 32 : t_51;
-            int t_53 = t_26 == 127 && t_27 == 69 && t_28 == 76 && t_44 ? t_52 | 64 : t_52;
-            int t_54 = t_43 && t_39 == 73 && t_40 == 78 && (t_25 ? data_23 : 0) == 32 ? t_53 | 128 : t_53;
-            int t_55 = (t_41 && t_30 == 58 && t_31 == 47 && t_42) || (t_41 && t_30 == 115 && t_31 == 58 && t_42 && t_33 == 47) ? t_54 | 256 : t_54;
-            int t_56 = 97 <= t_35 && t_35 <= 122 && t_27 == 64 && (97 <= t_36 && t_36 <= 122) ? t_55 | 512 : t_55;
-            int t_57 = t_38 && (48 <= t_39 && t_39 <= 57 && (48 <= t_40 && t_40 <= 57)) ? t_56 | 1024 : t_56;
-            int t_58 = t_35 == 116 && (t_27 | 32) == 111 && t_36 == 100 && (t_29 | 32) == 111 ? t_57 | 2048 : t_57;
-            int t_59 = t_26 == 13 && t_27 == 10 ? t_58 | 4096 : t_58;
-            int t_60 = t_34 ? t_59 | 8192 : t_59;
-            int hits_1 = t_4 ? t_60 : 0;
-            if (t_4) {
-                flags_1[t_3] = t_60;
-            }
-            sum_15 = sum_15 + (hits_1 & 1);
-            sum_16 = sum_16 + ((hits_1 >> 1) & 1);
-            sum_17 = sum_17 + ((hits_1 >> 2) & 1);
-            sum_18 = sum_18 + ((hits_1 >> 3) & 1);
-            sum_19 = sum_19 + ((hits_1 >> 4) & 1);
-            sum_20 = sum_20 + ((hits_1 >> 5) & 1);
-            sum_21 = sum_21 + ((hits_1 >> 6) & 1);
-            sum_22 = sum_22 + ((hits_1 >> 7) & 1);
-            sum_23 = sum_23 + ((hits_1 >> 8) & 1);
-            sum_24 = sum_24 + ((hits_1 >> 9) & 1);
-            sum_25 = sum_25 + ((hits_1 >> 10) & 1);
-            sum_26 = sum_26 + ((hits_1 >> 11) & 1);
-            sum_27 = sum_27 + ((hits_1 >> 12) & 1);
-            sum_28 = sum_28 + ((hits_1 >> 13) & 1);
-        }
-        sum_1 = sum_15;
-        sum_2 = sum_16;
-        sum_3 = sum_17;
-        sum_4 = sum_18;
-        sum_5 = sum_19;
-        sum_6 = sum_20;
-        sum_7 = sum_21;
-        sum_8 = sum_22;
-        sum_9 = sum_23;
-        sum_10 = sum_24;
-        sum_11 = sum_25;
-        sum_12 = sum_26;
-        sum_13 = sum_27;
-        sum_14 = sum_28;
-    }
-    int combined_1 = k_reduce_add_i32(sum_1, 128, 1);
-    bool t_61 = invocation_1 == 0;
-    if (t_61 && combined_1 != 0) {
-        atomicAdd(counts_1[0], combined_1);
-    }
-    int combined_2 = k_reduce_add_i32(sum_2, 128, 1);
-    if (t_61 && combined_2 != 0) {
-        atomicAdd(counts_1[1], combined_2);
-    }
-    int combined_3 = k_reduce_add_i32(sum_3, 128, 1);
-    if (t_61 && combined_3 != 0) {
-        atomicAdd(counts_1[2], combined_3);
-    }
-    int combined_4 = k_reduce_add_i32(sum_4, 128, 1);
-    if (t_61 && combined_4 != 0) {
-        atomicAdd(counts_1[3], combined_4);
-    }
-    int combined_5 = k_reduce_add_i32(sum_5, 128, 1);
-    if (t_61 && combined_5 != 0) {
-        atomicAdd(counts_1[4], combined_5);
-    }
-    int combined_6 = k_reduce_add_i32(sum_6, 128, 1);
-    if (t_61 && combined_6 != 0) {
-        atomicAdd(counts_1[5], combined_6);
-    }
-    int combined_7 = k_reduce_add_i32(sum_7, 128, 1);
-    if (t_61 && combined_7 != 0) {
-        atomicAdd(counts_1[6], combined_7);
-    }
-    int combined_8 = k_reduce_add_i32(sum_8, 128, 1);
-    if (t_61 && combined_8 != 0) {
-        atomicAdd(counts_1[7], combined_8);
-    }
-    int combined_9 = k_reduce_add_i32(sum_9, 128, 1);
-    if (t_61 && combined_9 != 0) {
-        atomicAdd(counts_1[8], combined_9);
-    }
-    int combined_10 = k_reduce_add_i32(sum_10, 128, 1);
-    if (t_61 && combined_10 != 0) {
-        atomicAdd(counts_1[9], combined_10);
-    }
-    int combined_11 = k_reduce_add_i32(sum_11, 128, 1);
-    if (t_61 && combined_11 != 0) {
-        atomicAdd(counts_1[10], combined_11);
-    }
-    int combined_12 = k_reduce_add_i32(sum_12, 128, 1);
-    if (t_61 && combined_12 != 0) {
-        atomicAdd(counts_1[11], combined_12);
-    }
-    int combined_13 = k_reduce_add_i32(sum_13, 128, 1);
-    if (t_61 && combined_13 != 0) {
-        atomicAdd(counts_1[12], combined_13);
-    }
-    int combined_14 = k_reduce_add_i32(sum_14, 128, 1);
-    if (t_61 && combined_14 != 0) {
-        atomicAdd(counts_1[13], combined_14);
-    }
+	int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+	if (group >= args.groups) return;
+	int invocation_1 = int(gl_LocalInvocationIndex);
+	int t = int(uint(args.N) / uint(256));
+	int t_2 = t + min(args.N - t * 256, 1);
+	int sum_1 = 0;
+	int sum_2 = 0;
+	int sum_3 = 0;
+	int sum_4 = 0;
+	int sum_5 = 0;
+	int sum_6 = 0;
+	int sum_7 = 0;
+	int sum_8 = 0;
+	int sum_9 = 0;
+	int sum_10 = 0;
+	int sum_11 = 0;
+	int sum_12 = 0;
+	int sum_13 = 0;
+	int sum_14 = 0;
+	for (int tile_1 = group; tile_1 < t_2; tile_1 += min(t_2, 1024)) {
+		int sum_15 = sum_1;
+		int sum_16 = sum_2;
+		int sum_17 = sum_3;
+		int sum_18 = sum_4;
+		int sum_19 = sum_5;
+		int sum_20 = sum_6;
+		int sum_21 = sum_7;
+		int sum_22 = sum_8;
+		int sum_23 = sum_9;
+		int sum_24 = sum_10;
+		int sum_25 = sum_11;
+		int sum_26 = sum_12;
+		int sum_27 = sum_13;
+		int sum_28 = sum_14;
+		[[unroll]] for (int run_1 = 0; run_1 < 2; run_1++) {
+			int t_3 = invocation_1 + tile_1 * 256 + run_1 * 128;
+			bool t_4 = t_3 < args.N;
+			bool t_5 = t_3 < args.Length_1;
+			uint data_2 = uint(0);
+			if (t_4 && t_5) data_2 = data_1[t_3 >> 2];
+			int data_3 = int(bitfieldExtract(data_2, t_3 * 8 & 31, 8));
+			int t_6 = t_3 + 1;
+			bool t_7 = t_6 < args.Length_1;
+			uint data_4 = uint(0);
+			if (t_4 && t_7) data_4 = data_1[t_6 >> 2];
+			int data_5 = int(bitfieldExtract(data_4, t_6 * 8 & 31, 8));
+			int t_8 = t_3 + 2;
+			bool t_9 = 0 <= t_8 && t_8 < args.Length_1;
+			uint data_6 = uint(0);
+			if (t_4 && t_9) data_6 = data_1[t_8 >> 2];
+			int data_7 = int(bitfieldExtract(data_6, t_8 * 8 & 31, 8));
+			int t_10 = t_3 + 3;
+			bool t_11 = 0 <= t_10 && t_10 < args.Length_1;
+			uint data_8 = uint(0);
+			if (t_4 && t_11) data_8 = data_1[t_10 >> 2];
+			int data_9 = int(bitfieldExtract(data_8, t_10 * 8 & 31, 8));
+			int t_12 = t_3 + 4;
+			bool t_13 = 0 <= t_12 && t_12 < args.Length_1;
+			uint data_10 = uint(0);
+			if (t_4 && t_13) data_10 = data_1[t_12 >> 2];
+			int data_11 = int(bitfieldExtract(data_10, t_12 * 8 & 31, 8));
+			int t_14 = t_3 + 5;
+			bool t_15 = 0 <= t_14 && t_14 < args.Length_1;
+			uint data_12 = uint(0);
+			if (t_4 && t_15) data_12 = data_1[t_14 >> 2];
+			int data_13 = int(bitfieldExtract(data_12, t_14 * 8 & 31, 8));
+			int t_16 = t_3 + 6;
+			bool t_17 = 0 <= t_16 && t_16 < args.Length_1;
+			uint data_14 = uint(0);
+			if (t_4 && t_17) data_14 = data_1[t_16 >> 2];
+			int data_15 = int(bitfieldExtract(data_14, t_16 * 8 & 31, 8));
+			int t_18 = t_3 + 7;
+			bool t_19 = 0 <= t_18 && t_18 < args.Length_1;
+			uint data_16 = uint(0);
+			if (t_4 && t_19) data_16 = data_1[t_18 >> 2];
+			int data_17 = int(bitfieldExtract(data_16, t_18 * 8 & 31, 8));
+			int t_20 = t_3 + 8;
+			bool t_21 = 0 <= t_20 && t_20 < args.Length_1;
+			uint data_18 = uint(0);
+			if (t_4 && t_21) data_18 = data_1[t_20 >> 2];
+			int data_19 = int(bitfieldExtract(data_18, t_20 * 8 & 31, 8));
+			int t_22 = t_3 + 9;
+			bool t_23 = 0 <= t_22 && t_22 < args.Length_1;
+			uint data_20 = uint(0);
+			if (t_4 && t_23) data_20 = data_1[t_22 >> 2];
+			int data_21 = int(bitfieldExtract(data_20, t_22 * 8 & 31, 8));
+			int t_24 = t_3 + 10;
+			bool t_25 = 0 <= t_24 && t_24 < args.Length_1;
+			uint data_22 = uint(0);
+			if (t_4 && t_25) data_22 = data_1[t_24 >> 2];
+			int data_23 = int(bitfieldExtract(data_22, t_24 * 8 & 31, 8));
+			int t_26 = t_5 ? data_3 : 0;
+			int t_27 = t_7 ? data_5 : 0;
+			int t_28 = t_9 ? data_7 : 0;
+			int t_29 = t_11 ? data_9 : 0;
+			int t_30 = t_13 ? data_11 : 0;
+			int t_31 = t_15 ? data_13 : 0;
+			int t_32 = t_17 ? data_15 : 0;
+			int t_33 = t_19 ? data_17 : 0;
+			bool t_34 = t_26 == 144 && t_27 == 144 && t_28 == 144 && t_29 == 144 && t_30 == 144 && t_31 == 144 && t_32 == 144 && t_33 == 144;
+			int t_35 = t_26 | 32;
+			int t_36 = t_28 | 32;
+			bool t_37 = t_30 == 45;
+			bool t_38 = 48 <= t_26 && t_26 <= 57 && (48 <= t_27 && t_27 <= 57) && (48 <= t_28 && t_28 <= 57) && (48 <= t_29 && t_29 <= 57) && t_37 && (48 <= t_31 && t_31 <= 57 && (48 <= t_32 && t_32 <= 57)) && t_33 == 45;
+			int t_39 = t_21 ? data_19 : 0;
+			int t_40 = t_23 ? data_21 : 0;
+			bool t_41 = t_26 == 104 && t_27 == 116 && t_28 == 116 && t_29 == 112;
+			bool t_42 = t_32 == 47;
+			bool t_43 = t_26 == 45 && t_27 == 45 && t_28 == 45 && t_29 == 45 && t_37 && t_31 == 66 && t_32 == 69 && t_33 == 71;
+			bool t_44 = t_29 == 70;
+			bool t_45 = t_27 == 80;
+			bool t_46 = t_26 == 137 && t_45 && t_28 == 78 && t_29 == 71 && t_30 == 13 && t_31 == 10 && t_32 == 26 && t_33 == 10;
+			int t_47 = t_46 ? 1 : 0;
+			int t_48 = t_26 == 255 && t_27 == 216 && t_28 == 255 ? t_47 | 2 : t_47;
+			int t_49 = (t_26 == 71 && t_27 == 73 && t_28 == 70 && t_29 == 56 && (t_30 == 55 || t_30 == 57)) && t_31 == 97 ? t_48 | 4 : t_48;
+			int t_50 = t_26 == 37 && t_45 && t_28 == 68 && t_44 && t_37 ? t_49 | 8 : t_49;
+			int t_51 = t_26 == 80 && t_27 == 75 && t_28 == 3 && t_29 == 4 ? t_50 | 16 : t_50;
+			int t_52 = t_26 == 31 && t_27 == 139 && t_28 == 8 ? t_51 | 32 : t_51;
+			int t_53 = t_26 == 127 && t_27 == 69 && t_28 == 76 && t_44 ? t_52 | 64 : t_52;
+			int t_54 = t_43 && t_39 == 73 && t_40 == 78 && (t_25 ? data_23 : 0) == 32 ? t_53 | 128 : t_53;
+			int t_55 = (t_41 && t_30 == 58 && t_31 == 47 && t_42) || (t_41 && t_30 == 115 && t_31 == 58 && t_42 && t_33 == 47) ? t_54 | 256 : t_54;
+			int t_56 = 97 <= t_35 && t_35 <= 122 && t_27 == 64 && (97 <= t_36 && t_36 <= 122) ? t_55 | 512 : t_55;
+			int t_57 = t_38 && (48 <= t_39 && t_39 <= 57 && (48 <= t_40 && t_40 <= 57)) ? t_56 | 1024 : t_56;
+			int t_58 = t_35 == 116 && (t_27 | 32) == 111 && t_36 == 100 && (t_29 | 32) == 111 ? t_57 | 2048 : t_57;
+			int t_59 = t_26 == 13 && t_27 == 10 ? t_58 | 4096 : t_58;
+			int t_60 = t_34 ? t_59 | 8192 : t_59;
+			int hits_1 = t_4 ? t_60 : 0;
+			if (t_4) {
+				flags_1[t_3] = t_60;
+			}
+			sum_15 = sum_15 + (hits_1 & 1);
+			sum_16 = sum_16 + ((hits_1 >> 1) & 1);
+			sum_17 = sum_17 + ((hits_1 >> 2) & 1);
+			sum_18 = sum_18 + ((hits_1 >> 3) & 1);
+			sum_19 = sum_19 + ((hits_1 >> 4) & 1);
+			sum_20 = sum_20 + ((hits_1 >> 5) & 1);
+			sum_21 = sum_21 + ((hits_1 >> 6) & 1);
+			sum_22 = sum_22 + ((hits_1 >> 7) & 1);
+			sum_23 = sum_23 + ((hits_1 >> 8) & 1);
+			sum_24 = sum_24 + ((hits_1 >> 9) & 1);
+			sum_25 = sum_25 + ((hits_1 >> 10) & 1);
+			sum_26 = sum_26 + ((hits_1 >> 11) & 1);
+			sum_27 = sum_27 + ((hits_1 >> 12) & 1);
+			sum_28 = sum_28 + ((hits_1 >> 13) & 1);
+		}
+		sum_1 = sum_15;
+		sum_2 = sum_16;
+		sum_3 = sum_17;
+		sum_4 = sum_18;
+		sum_5 = sum_19;
+		sum_6 = sum_20;
+		sum_7 = sum_21;
+		sum_8 = sum_22;
+		sum_9 = sum_23;
+		sum_10 = sum_24;
+		sum_11 = sum_25;
+		sum_12 = sum_26;
+		sum_13 = sum_27;
+		sum_14 = sum_28;
+	}
+	int combined_1 = k_reduce_add_i32(sum_1, 128, 1);
+	bool t_61 = invocation_1 == 0;
+	if (t_61 && combined_1 != 0) {
+		atomicAdd(counts_1[0], combined_1);
+	}
+	int combined_2 = k_reduce_add_i32(sum_2, 128, 1);
+	if (t_61 && combined_2 != 0) {
+		atomicAdd(counts_1[1], combined_2);
+	}
+	int combined_3 = k_reduce_add_i32(sum_3, 128, 1);
+	if (t_61 && combined_3 != 0) {
+		atomicAdd(counts_1[2], combined_3);
+	}
+	int combined_4 = k_reduce_add_i32(sum_4, 128, 1);
+	if (t_61 && combined_4 != 0) {
+		atomicAdd(counts_1[3], combined_4);
+	}
+	int combined_5 = k_reduce_add_i32(sum_5, 128, 1);
+	if (t_61 && combined_5 != 0) {
+		atomicAdd(counts_1[4], combined_5);
+	}
+	int combined_6 = k_reduce_add_i32(sum_6, 128, 1);
+	if (t_61 && combined_6 != 0) {
+		atomicAdd(counts_1[5], combined_6);
+	}
+	int combined_7 = k_reduce_add_i32(sum_7, 128, 1);
+	if (t_61 && combined_7 != 0) {
+		atomicAdd(counts_1[6], combined_7);
+	}
+	int combined_8 = k_reduce_add_i32(sum_8, 128, 1);
+	if (t_61 && combined_8 != 0) {
+		atomicAdd(counts_1[7], combined_8);
+	}
+	int combined_9 = k_reduce_add_i32(sum_9, 128, 1);
+	if (t_61 && combined_9 != 0) {
+		atomicAdd(counts_1[8], combined_9);
+	}
+	int combined_10 = k_reduce_add_i32(sum_10, 128, 1);
+	if (t_61 && combined_10 != 0) {
+		atomicAdd(counts_1[9], combined_10);
+	}
+	int combined_11 = k_reduce_add_i32(sum_11, 128, 1);
+	if (t_61 && combined_11 != 0) {
+		atomicAdd(counts_1[10], combined_11);
+	}
+	int combined_12 = k_reduce_add_i32(sum_12, 128, 1);
+	if (t_61 && combined_12 != 0) {
+		atomicAdd(counts_1[11], combined_12);
+	}
+	int combined_13 = k_reduce_add_i32(sum_13, 128, 1);
+	if (t_61 && combined_13 != 0) {
+		atomicAdd(counts_1[12], combined_13);
+	}
+	int combined_14 = k_reduce_add_i32(sum_14, 128, 1);
+	if (t_61 && combined_14 != 0) {
+		atomicAdd(counts_1[13], combined_14);
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/tools/txtar"
 
 	"github.com/kiln/kiln/gen/internal/compile"
+	"github.com/kiln/kiln/gen/internal/data/datafile"
 	"github.com/kiln/kiln/gen/internal/front/check"
 	"github.com/kiln/kiln/gen/internal/report/explain"
 	"github.com/kiln/kiln/gen/internal/testing/hazard"
@@ -49,7 +50,7 @@ func mustBuild(t *testing.T, source string, options compile.Options) *compile.Re
 
 func report(t *testing.T, result *compile.Result) *explain.Report {
 	t.Helper()
-	r, err := explain.New(result)
+	r, err := explain.At(result, datafile.NewLoader(result.Single.Spec.Source), explain.SampleRanks)
 	if err != nil {
 		t.Fatal(err)
 	}

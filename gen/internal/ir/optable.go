@@ -139,15 +139,6 @@ var ops = [...]opInfo{
 	OpHost:       {name: "host", class: HostValue, cost: 1},
 }
 
-// Ops returns all valid operations.
-func Ops() []Op {
-	all := make([]Op, len(ops)-1)
-	for i := range all {
-		all[i] = Op(i + 1)
-	}
-	return all
-}
-
 func (op Op) String() string { return ops[op].name }
 
 // Class returns the family of op.

@@ -7,11 +7,10 @@ import (
 )
 
 func TestEveryOpIsInTheTable(t *testing.T) {
-	all := Ops()
-	if last := all[len(all)-1]; last != OpHost {
-		t.Errorf("the table ends with %s", last)
+	if len(ops) != int(OpHost)+1 {
+		t.Errorf("the table has %d entries, and OpHost is %d", len(ops), OpHost)
 	}
-	for _, op := range all {
+	for op := OpConst; op <= OpHost; op++ {
 		if op.String() == "" || op.Class() == 0 {
 			t.Errorf("op %d has no name or no class", op)
 		}

@@ -53,7 +53,7 @@ func emit(k *kir.Kernel, anonymous bool) (Shader, error) {
 	p.block(k.Body)
 	if k.Status != nil {
 		p.line("if (CAPS_LOOPS != 0) {")
-		p.line("    if (%s) atomicMin(%s[0], %du);", p.call("k_cut").text, p.view(k.Status, "uint"), k.CutSite)
+		p.line("\tif (%s) atomicMin(%s[0], %du);", p.call("k_cut").text, p.view(k.Status, "uint"), k.CutSite)
 		p.line("}")
 	}
 	file.Memory, file.Helpers, file.Body = p.declarations(), p.helpers, p.body.String()
@@ -117,7 +117,7 @@ func (p *printer) failf(format string, args ...any) {
 }
 
 func (p *printer) line(format string, args ...any) {
-	p.body.WriteString(strings.Repeat("    ", p.depth))
+	p.body.WriteString(strings.Repeat("\t", p.depth))
 	fmt.Fprintf(p.body, format, args...)
 	p.body.WriteByte('\n')
 }

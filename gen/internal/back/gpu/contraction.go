@@ -27,8 +27,9 @@ type tiled struct {
 	Slab, BlockTerms int
 	// depth is the number of points in the reduction.
 	depth *ir.Expr
-	// sums has the invocation's results, row by row, and only constants subscript it. Loops work on a copy in results.
-	sums, results *kir.Memory
+	// sums has the invocation's results, row by row, and only constants subscript it.
+	// With any array in the kernel, NVIDIA's driver 580 runs large tiles a sixth slower.
+	sums *kir.Memory
 	// at is the tile's batch coordinates.
 	at []*ir.Expr
 }
@@ -67,7 +68,7 @@ func (p *nestEmitter) contraction(shape schedule.Contraction) tiling {
 			t.accumulate(row, col, y, x)
 			done = append(done, t)
 		}
-		p.Unrolled("row", high*target.Vector, func(r *ir.Expr) {
+		for r := range high * target.Vector {
 			i, inside := p.Below("i", p.Add(row, p.offset(y, r)), p.Product(ir.Extents(g.rows)...))
 			var instances []instance
 			for run := range wide {
@@ -75,31 +76,36 @@ func (p *nestEmitter) contraction(shape schedule.Contraction) tiling {
 				for c, point := range p.run4("j", first, p.Product(ir.Extents(g.cols)...)) {
 					s := instance{coords: p.coords(g, batch, i, point.Index), valid: p.And(inside, point.Valid)}
 					for _, t := range done {
-						s.fills = append(s.fills, p.Get(t.results, t.cell(r, p.Int(int64(run*target.Vector+c)))))
+						s.fills = append(s.fills, p.Get(t.sums, t.cell(r, run*target.Vector+c)))
 					}
 					instances = append(instances, s)
 				}
 			}
 			p.emit(p.members, p.axes, instances)
-		})
+		}
 	}}
 }
 
 // offset returns the offset in a tile of a lane's n'th row or column.
-func (p *nestEmitter) offset(lane, n *ir.Expr) *ir.Expr {
-	vector := p.Int(target.Vector)
-	return p.Add(p.Times(lane, target.Vector), p.Add(p.Times(p.Quo(n, vector), tileBlock), p.Rest(n, vector)))
+func (p *nestEmitter) offset(lane *ir.Expr, n int) *ir.Expr {
+	return p.Plus(p.Times(lane, target.Vector), n/target.Vector*tileBlock+n%target.Vector)
 }
 
-// cells returns the number of the invocation's results, and cell the place in sums of one.
-func (t *tiled) cells() int                  { return t.height / tileLanes * (t.width / tileLanes) }
-func (t *tiled) cell(r, c *ir.Expr) *ir.Expr { return t.Add(t.Times(r, t.width/tileLanes), c) }
+// cell returns the place in sums of one of the invocation's results.
+func (t *tiled) cell(r, c int) *ir.Expr { return t.Int(int64(r*t.width/tileLanes + c)) }
 
-// copyCells sets each of the invocation's results in one array of registers to that in another.
-func (t *tiled) copyCells(to, from *kir.Memory) {
-	for i := range int64(t.cells()) {
-		t.Put(to, t.Int(i), t.Get(from, t.Int(i)))
+// eachCell calls visit with the place of each of those.
+func (t *tiled) eachCell(visit func(cell *ir.Expr)) {
+	for i := range t.height / tileLanes * t.width / tileLanes {
+		visit(t.Int(int64(i)))
 	}
+}
+
+// filled returns registers for the invocation's results, which all hold value.
+func (t *tiled) filled(name string, value *ir.Expr) *kir.Memory {
+	registers := t.Registers(name, value.Type, t.height/tileLanes*t.width/tileLanes)
+	t.eachCell(func(cell *ir.Expr) { t.Put(registers, cell, value) })
+	return registers
 }
 
 // pitch is the length of a slab's rows. The spare run spreads a column over the banks.
@@ -122,10 +128,7 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 		}
 		operands = append(operands, o)
 	}
-	t.sums, t.results = t.Registers("sum", t.Reduction.Type, t.cells()), t.Registers("results", t.Reduction.Type, t.cells())
-	for i := range int64(t.cells()) {
-		t.Put(t.sums, t.Int(i), t.CombinerOf(t.Reduction).Identity)
-	}
+	t.sums = t.filled("sum", t.CombinerOf(t.Reduction).Identity)
 	// Each pass takes both slabs, so that their addresses are constants.
 	passes := t.CeilQuo(t.depth, t.Int(int64(2*t.Slab)))
 	steps := t.Times(passes, 2)
@@ -152,26 +155,21 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 	}
 }
 
-// forPasses emits the loop over the reduction, and fills results. A long f32 sum goes in blocks, whose totals double its registers.
+// forPasses emits the loop over the reduction. A long f32 sum goes in blocks, whose totals double its registers.
 func (t *tiled) forPasses(passes *ir.Expr, body func(pass *ir.Expr)) {
 	if t.Reduction.Reduction != ir.Sum || t.Reduction.Type != plan.F32 || t.Target.Most(t.depth) <= t.BlockTerms {
 		t.For("pass", t.Upto(passes), body)
-		t.copyCells(t.results, t.sums)
 		return
 	}
-	totals := t.Registers("blocks", plan.F32, t.cells())
-	t.Unrolled("i", t.cells(), func(i *ir.Expr) { t.Put(totals, i, t.Zero(plan.F32)) })
+	totals := t.filled("blocks", t.Zero(plan.F32))
 	t.ForBlocks(passes, t.BlockTerms/(2*t.Slab), body, func() {
-		t.copyCells(t.results, t.sums)
-		t.Unrolled("i", t.cells(), func(i *ir.Expr) {
-			total, lost := t.AddBlock(t.Get(totals, i), t.Get(t.results, i))
-			t.Put(totals, i, total)
-			t.Put(t.results, i, lost)
+		t.eachCell(func(cell *ir.Expr) {
+			total, lost := t.AddBlock(t.Get(totals, cell), t.Get(t.sums, cell))
+			t.Put(totals, cell, total)
+			t.Put(t.sums, cell, lost)
 		})
-		t.copyCells(t.sums, t.results)
 	})
-	t.copyCells(t.results, t.sums)
-	t.Unrolled("i", t.cells(), func(i *ir.Expr) { t.Put(t.results, i, t.Add(t.Get(totals, i), t.Get(t.results, i))) })
+	t.eachCell(func(cell *ir.Expr) { t.Put(t.sums, cell, t.Add(t.Get(totals, cell), t.Get(t.sums, cell))) })
 }
 
 // share returns the place in a slab of the n'th run that the invocation fetches: its line, and which run of that line.
@@ -245,7 +243,7 @@ func (t *tiled) multiply(operands []*operand, slab, step, y, x *ir.Expr) {
 				lane = y
 			}
 			for n := 0; n < o.side/tileLanes; n += target.Vector {
-				at := t.Add(t.Times(t.Add(slab, k), o.pitch()), t.offset(lane, t.Int(int64(n))))
+				at := t.Add(t.Times(t.Add(slab, k), o.pitch()), t.offset(lane, n))
 				lines[o] = append(lines[o], t.Read(o.slabs, at, target.Vector)...)
 			}
 		}
@@ -271,7 +269,7 @@ func (t *tiled) addTerm(lines map[*operand][]*ir.Expr, r, c int, valid *ir.Expr)
 			images[o.expr] = line[c]
 		}
 	}
-	cell := t.cell(t.Int(int64(r)), t.Int(int64(c)))
+	cell := t.cell(r, c)
 	term, sum := t.Eval(t.Replacer(images).Rewrite(t.Body)).X, t.Get(t.sums, cell)
 	t.Put(t.sums, cell, t.Select(valid, t.Join(t.CombinerOf(t.Reduction), term, sum), sum))
 }

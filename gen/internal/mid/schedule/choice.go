@@ -24,7 +24,7 @@ const (
 	KindStencil
 	KindLarge
 	KindSmall
-	// KindPortable needs only what every device has.
+	// KindPortable needs only what every device has. It stays the last.
 	KindPortable
 )
 
@@ -34,15 +34,6 @@ var kindNames = [...]string{
 }
 
 func (k Kind) String() string { return kindNames[k] }
-
-// Kinds returns them all.
-func Kinds() []Kind {
-	kinds := make([]Kind, len(kindNames))
-	for i := range kinds {
-		kinds[i] = Kind(i)
-	}
-	return kinds
-}
 
 // FloatAtomics says where a variant has the device add floats. Elsewhere it compares and swaps.
 type FloatAtomics uint8

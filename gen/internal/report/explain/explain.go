@@ -112,11 +112,6 @@ type Temp struct {
 	Last   int    `json:"last_stage"`
 }
 
-// New describes a compiled spec at sample sizes.
-func New(result *compile.Result) (*Report, error) {
-	return At(result, datafile.NewLoader(result.Single.Spec.Source), SampleRanks)
-}
-
 // At describes a compiled spec at the sizes that follow from given, and under MPI for a number of ranks.
 func At(result *compile.Result, given *datafile.Loader, ranks int) (*Report, error) {
 	in, assumed, err := given.Assume(sampleDim, sampleParam)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/kiln/kiln/gen/internal/compile"
+	"github.com/kiln/kiln/gen/internal/data/datafile"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/report/explain"
 	"github.com/kiln/kiln/gen/internal/testing/passtest"
@@ -19,7 +20,7 @@ func report(t *testing.T, spec *ir.Spec) *explain.Report {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := explain.New(result)
+	r, err := explain.At(result, datafile.NewLoader(result.Single.Spec.Source), explain.SampleRanks)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -134,7 +134,7 @@ func TestEverySchedule(t *testing.T) {
 		"map4", "sweep4", "columns4", "rows4", "resident4", "large4", "stencil4", "private_cas", schedule.SerialName,
 		"tally", "copies", "unrolled map", "jammed rows", "jammed columns", "scan of columns", "scan in chunks", "scan of tuples",
 	}
-	for _, kind := range schedule.Kinds() {
+	for kind := range schedule.KindPortable + 1 {
 		wanted = append(wanted, kind.String())
 	}
 	ran := runner.Ran.Counts()
