@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/simplify"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -127,6 +128,12 @@ func (sc *scope) newTotal(key guarded, h *anchor) *total {
 	case e.Reduction.IsArg():
 		best := map[ir.Reduction]ir.Reduction{ir.ArgMin: ir.Min, ir.ArgMax: ir.Max}[e.Reduction]
 		totals = sc.allReduce(text, share{part(best, e.Body(), e.Body().Type), how}, share{part(e.Reduction, e.Body(), e.Type), plan.CombineWinner})
+		if sc.mayWinAtMinusOne(e) {
+			value = func(subs []*ir.Expr) *ir.Expr {
+				at := sc.Load(totals[1], subs...)
+				return sc.choose(sc.Apply(ir.OpEq, at, sc.Int(simplify.NoIndex)), sc.Int(-1), at)
+			}
+		}
 	default:
 		totals = sc.allReduce(text, share{part(e.Reduction, e.Body(), e.Type), how})
 	}
@@ -183,19 +190,29 @@ func (src *source) tabulate(box []ir.Range, guard, e *ir.Expr, h *anchor, typ ir
 				sc.values[r.Index] = sc.add(subs[i], r.Lo)
 			}
 			if guard.IsBool(true) {
-				return sc.as(typ, sc.pointsOrReduce(e, h))
+				return sc.as(typ, sc.partOf(e, h))
 			}
 			in := sc.child()
 			in.guard = guard
-			return sc.choose(sc.expr(guard), sc.as(typ, in.pointsOrReduce(e, h)), sc.Const(typ, 0))
+			return sc.choose(sc.expr(guard), sc.as(typ, in.partOf(e, h)), sc.Const(typ, 0))
 		})
 	})
 	return part
 }
 
-// pointsOrReduce is localReduce, except that it multiplies extents where e only counts the points of a box.
-func (sc *scope) pointsOrReduce(e *ir.Expr, h *anchor) *ir.Expr {
+// mayWinAtMinusOne reports whether e is an argmin or argmax whose range may hold -1. Between ranks
+// that means no points, so such a winner travels as simplify.NoIndex, which no range holds.
+func (s *splitter) mayWinAtMinusOne(e *ir.Expr) bool {
+	return e.Reduction.IsArg() && s.excess(s.Int(0), e.Ranges()[0].Lo, nil) > 0
+}
+
+// partOf is localReduce in the form that is sent. It multiplies extents where e only counts the points of a box.
+func (sc *scope) partOf(e *ir.Expr, h *anchor) *ir.Expr {
 	local := sc.localReduce(e, h)
+	if sc.mayWinAtMinusOne(e) {
+		some := sc.localReduce(sc.Reduce(ir.Any, sc.Bool(true), e.Cond(), e.Ranges()...), h)
+		return sc.choose(sc.and(sc.Apply(ir.OpEq, local, sc.Int(-1)), some), sc.Int(simplify.NoIndex), local)
+	}
 	if local.Reduction != ir.Sum || !local.Type.IsFloat() || local.Body() != sc.Float(local.Type, 1) || !local.Cond().IsBool(true) ||
 		slices.ContainsFunc(local.Args, func(arg *ir.Expr) bool { return arg.UsesAny(local.Bound) }) {
 		return local

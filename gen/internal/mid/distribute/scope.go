@@ -89,15 +89,27 @@ func (sc *scope) rewrite(e *ir.Expr) *ir.Expr {
 		return sc.reduce(e)
 	case ir.OpLoop:
 		return sc.funcLoop(e.FuncLoop())
-	case ir.OpSelect:
-		cond := e.Args[0]
-		return sc.choose(sc.expr(cond), sc.under(cond, e.Args[1]), sc.under(sc.not(cond), e.Args[2]))
-	case ir.OpLogicalAnd:
-		return sc.Apply(e.Op, sc.expr(e.Args[0]), sc.under(e.Args[0], e.Args[1]))
-	case ir.OpLogicalOr:
-		return sc.Apply(e.Op, sc.expr(e.Args[0]), sc.under(sc.not(e.Args[0]), e.Args[1]))
 	}
-	return sc.WithArgs(e, each(e.Args, sc.expr))
+	args := make([]*ir.Expr, len(e.Args))
+	for i := range args {
+		args[i] = sc.operand(e, i)
+	}
+	if e.Op == ir.OpSelect {
+		return sc.choose(args[0], args[1], args[2])
+	}
+	return sc.WithArgs(e, args)
+}
+
+// operand rewrites the i'th operand of e, under its guard if it has one.
+func (sc *scope) operand(e *ir.Expr, i int) *ir.Expr {
+	guard, holds := e.Guard(i)
+	if guard == nil {
+		return sc.expr(e.Args[i])
+	}
+	if !holds {
+		guard = sc.not(guard)
+	}
+	return sc.under(guard, e.Args[i])
 }
 
 func (sc *scope) funcLoop(loop ir.FuncLoop) *ir.Expr {

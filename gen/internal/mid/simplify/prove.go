@@ -47,7 +47,7 @@ func (b *Builder) search(p ir.Poly, steps *int) bool {
 	}
 	rising := b.search(slope, steps)
 	if !rising && !b.search(slope.Scale(-1), steps) {
-		return false
+		return b.polyInterval(p).lo >= 0
 	}
 	if (atom.Op == ir.OpQuo || atom.Op == ir.OpDiv && b.natural(atom.Args[0], atom.Args[1])) && b.searchQuotient(atom, slope, rest, rising, steps) {
 		return true
