@@ -37,6 +37,9 @@ var benchCommand = &command{
 			if device() == referenceDevice {
 				return usagef("device %q has no kernels to time; name a Vulkan device", referenceDevice)
 			}
+			if *budget < 0 {
+				return usagef("-time must not be negative")
+			}
 			b := &bench{session: s, budget: *budget}
 			if b.compiled, err = s.compile(path, opts); err != nil {
 				return err

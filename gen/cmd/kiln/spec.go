@@ -71,6 +71,8 @@ type compiled struct {
 	*compile.Result
 	// tuning has the entries of the spec's tuning file that still hold.
 	tuning *tune.File
+	// stale has the entries of tuning that were ignored.
+	stale []tune.Entry
 }
 
 // compile makes every check of a spec that generating does.
@@ -97,9 +99,8 @@ func (s *session) compile(path string, opts *compile.Options) (*compiled, error)
 		return nil, err
 	}
 	s.warn(tune.Warnings(tune.Path(path), stale))
-	tuning.Drop(stale)
 	result.CompileShadersOnUse()
-	return &compiled{spec, result, tuning}, nil
+	return &compiled{spec, result, tuning, stale}, nil
 }
 
 // programs returns the program with the given name, or all for no name.

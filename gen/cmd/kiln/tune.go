@@ -46,6 +46,9 @@ var tuneCommand = &command{
 			if err != nil {
 				return err
 			}
+			if err := tuningKind.Check(tune.Path(path)); err != nil {
+				return err
+			}
 			programs, err := c.programs(*program)
 			if err != nil {
 				return err
@@ -64,10 +67,11 @@ var tuneCommand = &command{
 			defer func() { err = errors.Join(err, search.Device.Close()) }()
 			fmt.Fprintf(s.stderr, "tuning on %s for up to %s\n", search.Device.Info().Name, *budget)
 			findings, err := search.Run(s.ctx, programs, *budget)
-			if err != nil {
-				return err
+			if len(findings) == 0 {
+				return cmp.Or(err, errors.New("no kernel was timed, so there is nothing to write"))
 			}
-			return s.saveFindings(c, findings)
+			c.tuning.Drop(c.stale, findings[0].Device)
+			return errors.Join(err, s.saveFindings(c, findings))
 		}
 	},
 }
@@ -75,17 +79,12 @@ var tuneCommand = &command{
 func (s *session) saveFindings(c *compiled, findings []tune.Finding) error {
 	table := tabwriter.NewWriter(s.stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "kernel\ttried\tdefault\tbest\tschedule")
-	var entries []tune.Entry
 	cut := false
 	for _, f := range findings {
 		fmt.Fprintf(table, "%s\t%d of %d\t%s\t%s\t%s\n", f.Kernel, f.Timed, f.Candidates, measure.Brief(f.Before), measure.Brief(f.After), f.Schedule)
 		cut = cut || f.Timed < f.Candidates
-		// A search that was cut short is no reason to forget what a longer one found.
-		if f.Schedule != tune.Default || f.Timed == f.Candidates || !c.tuning.Has(f.Entry) {
-			entries = append(entries, f.Entry)
-		}
 	}
-	c.tuning.Add(entries)
+	c.tuning.Record(findings)
 	text, err := c.tuning.Text()
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ package compile
 import (
 	"cmp"
 	"io"
+	"slices"
 
 	"github.com/kiln/kiln/gen/internal/back/goloops"
 	"github.com/kiln/kiln/gen/internal/back/spirv"
@@ -128,7 +129,7 @@ func (a *assembler) addProgram(source *ir.Program) error {
 		if loops, err = arranger.choose(target.CPU()); err != nil {
 			return err
 		}
-		if loops.fused.String() != vulkan.fused.String() {
+		if !slices.EqualFunc(loops.laid.Dispatches(), vulkan.laid.Dispatches(), a.alike) {
 			vulkan.only, loops.only = plan.VulkanBackend, plan.GoBackend
 		}
 	}

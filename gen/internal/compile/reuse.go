@@ -33,7 +33,7 @@ type loweredKey struct {
 	only      plan.Backend
 }
 
-func (s *state) keyOf(k scheduled) loweredKey { return loweredKey{string(k.signature.text), s.only} }
+func (s *state) keyOf(k scheduled) loweredKey { return loweredKey{k.signature.key(), s.only} }
 
 // remember notes a kernel that has just been emitted.
 func (s *state) remember(k scheduled) {
@@ -64,4 +64,9 @@ func (s *state) reuse(k scheduled) bool {
 		s.addKernel(k, kernel)
 	}
 	return true
+}
+
+// alike reports whether two dispatches compute the same in the same way.
+func (a *assembler) alike(x, y *layout.Dispatch) bool {
+	return a.signature(x, false).key() == a.signature(y, false).key()
 }

@@ -41,6 +41,8 @@ type Preference struct {
 	Model string
 	// Near has dims by name. The preference holds while each is within a factor of NearFactor.
 	Near map[string]int
+	// Except has sizes, like Near, at which it does not hold.
+	Except []map[string]int
 }
 
 // NearFactor is how far from the sizes at which it was timed a schedule is trusted.
@@ -79,6 +81,9 @@ func (s *state) scheduleVariants(k *scheduled) {
 	for _, preference := range k.preferences {
 		v := k.planner.Variant(preference.Choice)
 		v.Unless = s.Or(v.Invalid, s.farFrom(preference.Near))
+		for _, sizes := range preference.Except {
+			v.Unless = s.Or(v.Unless, s.Not(s.farFrom(sizes)))
+		}
 		k.Variants = append(k.Variants, v)
 	}
 	k.Variants = append(k.Variants, k.planner.Defaults()...)

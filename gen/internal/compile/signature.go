@@ -13,7 +13,7 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// A signature spells out all that lowering reads of a dispatch, but for names. Values, slots, variables and invented
+// A signature spells out all that lowering reads of a dispatch, but for names. Values, slots, variables, params and
 // dims are numbered as they come, so dispatches that do the same to different buffers have the same text.
 type signature struct {
 	*flow.Spec
@@ -23,6 +23,8 @@ type signature struct {
 	exprs         numbering[*ir.Expr]
 	vars          numbering[*ir.Var]
 	passes        numbering[*ir.Pass]
+	dims          numbering[*ir.Dim]
+	params        numbering[*ir.Param]
 	// known numbers the buffers that stand only for themselves, for the whole plan.
 	known *numbering[*ir.Buffer]
 }
@@ -75,6 +77,18 @@ func (a *assembler) signature(d *layout.Dispatch, terse bool) *signature {
 func (s *signature) id() string {
 	hash := sha256.Sum256(s.text)
 	return hex.EncodeToString(hash[:5])
+}
+
+// key adds to the text which of the spec's dims and params it stands for. Dispatches with equal keys have the same code.
+func (s *signature) key() string {
+	key := slices.Clone(s.text)
+	for _, dim := range s.dims.list {
+		key = binary.AppendVarint(key, int64(slices.Index(s.Source.Dims, dim)))
+	}
+	for _, param := range s.params.list {
+		key = binary.AppendVarint(key, int64(slices.Index(s.Source.Params, param)))
+	}
+	return string(key)
 }
 
 func (s *signature) ints(values ...int) {
@@ -185,9 +199,9 @@ func (s *signature) expr(e *ir.Expr) {
 		s.ints(-1)
 		s.expr(s.Derived[e.Dim])
 	case e.Op == ir.OpDim:
-		s.ints(slices.Index(s.Source.Dims, e.Dim))
+		first(s, &s.dims, e.Dim)
 	case e.Op == ir.OpParam:
-		s.ints(slices.Index(s.Source.Params, e.Param))
+		first(s, &s.params, e.Param)
 	}
 	s.list(e.Args...)
 }

@@ -2,8 +2,9 @@ package tune
 
 import (
 	"fmt"
-	"reflect"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/kiln/kiln/gen/internal/compile"
@@ -22,15 +23,17 @@ func (f *File) Compile(spec *ir.Spec, options compile.Options) (result *compile.
 	used := make([]bool, len(f.Entries))
 	options.Prefer = func(k compile.Kernel) (preferences []compile.Preference) {
 		candidates := sync.OnceValue(k.Candidates)
+		// defaults has, for each device, the sizes at which an earlier entry keeps them.
+		defaults := map[string][]map[string]int{}
 		for i, e := range f.Entries {
 			if e.ID != k.ID || !hasDims(spec, e.Dims) {
 				continue
 			}
 			if e.Schedule == Default {
+				used[i], defaults[e.Device] = true, append(defaults[e.Device], e.Dims)
+			} else if at := slices.IndexFunc(candidates(), e.names); at >= 0 {
 				used[i] = true
-			} else if at := slices.IndexFunc(candidates(), func(c schedule.Choice) bool { return c.String() == e.Schedule }); at >= 0 {
-				used[i] = true
-				preferences = append(preferences, compile.Preference{Choice: candidates()[at], Model: e.Device, Near: e.Dims})
+				preferences = append(preferences, compile.Preference{Choice: candidates()[at], Model: e.Device, Near: e.Dims, Except: defaults[e.Device]})
 			}
 		}
 		return preferences
@@ -46,6 +49,12 @@ func (f *File) Compile(spec *ir.Spec, options compile.Options) (result *compile.
 	return result, stale, nil
 }
 
+// names reports whether the entry's schedule is c, with its numbers in any order.
+func (e Entry) names(c schedule.Choice) bool {
+	words := func(text string) []string { return slices.Sorted(strings.FieldsSeq(text)) }
+	return slices.Equal(words(e.Schedule), words(c.String()))
+}
+
 func hasDims(spec *ir.Spec, dims map[string]int) bool {
 	for name := range dims {
 		if !slices.ContainsFunc(spec.Dims, func(dim *ir.Dim) bool { return dim.Name == name }) {
@@ -55,17 +64,19 @@ func hasDims(spec *ir.Spec, dims map[string]int) bool {
 	return true
 }
 
-// Drop removes the entries that Compile has found stale.
-func (f *File) Drop(stale []Entry) {
-	f.Entries = slices.DeleteFunc(f.Entries, func(e Entry) bool {
-		return slices.ContainsFunc(stale, func(other Entry) bool { return reflect.DeepEqual(e, other) })
-	})
+// Drop removes the stale entries of one model of device. Those of others stay, as a reminder to tune there again.
+func (f *File) Drop(stale []Entry, device string) {
+	f.Entries = slices.DeleteFunc(f.Entries, func(e Entry) bool { return e.Device == device && slices.ContainsFunc(stale, e.sameCase) })
 }
 
 // Warnings returns a line for each stale entry of the file at path.
 func Warnings(path string, stale []Entry) (lines []string) {
 	for _, e := range stale {
-		lines = append(lines, fmt.Sprintf("%s: ignoring the stale entry for kernel %s on %s: the kernel or its schedules have changed; run kiln tune again", path, e.Kernel, e.Device))
+		where := e.Device
+		for _, dim := range slices.Sorted(maps.Keys(e.Dims)) {
+			where += fmt.Sprintf(", %s=%d", dim, e.Dims[dim])
+		}
+		lines = append(lines, fmt.Sprintf("%s: ignoring the stale entry for kernel %s on %s: the kernel, its dims or its schedules have changed; run kiln tune again", path, e.Kernel, where))
 	}
 	return lines
 }

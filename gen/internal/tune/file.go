@@ -78,14 +78,23 @@ func (f *File) Text() ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// Add puts entries first, in place of those for the same kernel, device and sizes.
-func (f *File) Add(entries []Entry) {
+// add puts entries first, in place of those for the same kernel, device and sizes.
+func (f *File) add(entries []Entry) {
 	kept := slices.DeleteFunc(f.Entries, func(old Entry) bool { return slices.ContainsFunc(entries, old.sameCase) })
 	f.Entries = slices.Concat(entries, kept)
 }
 
-// Has reports whether the file has an entry for the same kernel, device and sizes as e.
-func (f *File) Has(e Entry) bool { return slices.ContainsFunc(f.Entries, e.sameCase) }
+// Record adds the findings that say something. A search that was cut short replaces an entry only with a larger speedup.
+func (f *File) Record(findings []Finding) {
+	var entries []Entry
+	for _, found := range findings {
+		outdone := slices.ContainsFunc(f.Entries, func(old Entry) bool { return old.sameCase(found.Entry) && old.Speedup >= found.Speedup })
+		if complete := found.Timed == found.Candidates; complete || found.Timed > 0 && !outdone {
+			entries = append(entries, found.Entry)
+		}
+	}
+	f.add(entries)
+}
 
 func (e Entry) sameCase(other Entry) bool {
 	return e.ID == other.ID && e.Device == other.Device && maps.Equal(e.Dims, other.Dims)

@@ -66,7 +66,7 @@ type trial struct {
 	result *compile.Result
 }
 
-// Run tunes the kernels of programs, the slowest of each first, until the budget is spent.
+// Run tunes the kernels of programs, the slowest of each first, until the budget is spent. With an error it returns what it had found by then.
 func (s *Search) Run(ctx context.Context, programs []string, budget time.Duration) (findings []Finding, err error) {
 	deadline := time.Now().Add(budget)
 	meter := measure.NewMeter(min(budget/leastMeasurements, longestMeasurement), s.Progress)
@@ -74,7 +74,7 @@ func (s *Search) Run(ctx context.Context, programs []string, budget time.Duratio
 		one := &searcher{Search: s, program: program, meter: meter}
 		share := time.Until(deadline) / time.Duration(len(programs)-i)
 		if findings, err = one.tuneProgram(ctx, time.Now().Add(share), findings); err != nil {
-			return nil, err
+			return findings, err
 		}
 	}
 	return findings, nil
@@ -110,15 +110,20 @@ func (s *searcher) load(inputs tensor.Inputs, id string, choice schedule.Choice)
 // tuneProgram adds to findings those for the program's kernels that it lacks.
 func (s *searcher) tuneProgram(ctx context.Context, deadline time.Time, findings []Finding) (_ []Finding, err error) {
 	if s.base, err = s.load(s.Inputs, "", schedule.Choice{}); err != nil {
-		return nil, err
+		return findings, err
 	}
 	defer func() { err = errors.Join(err, s.base.Close()) }()
-	if err := s.runDefaults(ctx); err != nil {
-		return nil, err
+	if err := s.base.Fill(ctx, s.program); err != nil {
+		return findings, err
 	}
-	kernels, err := s.base.timeKernels(ctx, s.program)
-	if err != nil {
-		return nil, err
+	limited, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	kernels, err := s.runDefaults(limited)
+	if limited.Err() != nil && ctx.Err() == nil {
+		fmt.Fprintf(s.Progress, "%s: timing the defaults took all the time; give a longer -time, or smaller dims\n", s.program)
+		return findings, nil
+	} else if err != nil {
+		return findings, err
 	}
 	kernels = slices.DeleteFunc(kernels, func(k timedKernel) bool {
 		return slices.ContainsFunc(findings, func(f Finding) bool { return f.ID == k.ID })
@@ -130,30 +135,26 @@ func (s *searcher) tuneProgram(ctx context.Context, deadline time.Time, findings
 	for _, k := range kernels {
 		share := time.Duration(float64(time.Until(deadline)) * float64(k.time) / float64(rest))
 		finding, err := s.tuneKernel(ctx, k, time.Now().Add(share), deadline)
-		if err != nil {
-			return nil, err
+		if findings, rest = append(findings, finding), rest-k.time; err != nil {
+			return findings, err
 		}
-		findings, rest = append(findings, finding), rest-k.time
 	}
 	return findings, nil
 }
 
-// runDefaults finds the results that candidates must give.
-func (s *searcher) runDefaults(ctx context.Context) (err error) {
-	if err := s.base.Fill(ctx, s.program); err != nil {
-		return err
-	}
+// runDefaults finds the results that candidates must give, and the times that they must beat.
+func (s *searcher) runDefaults(ctx context.Context) (kernels []timedKernel, err error) {
 	if s.want, err = s.base.Outputs(ctx, s.program); err != nil {
-		return err
+		return nil, err
 	}
 	again, err := s.base.Outputs(ctx, s.program)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if s.unrepeatable = differing(again, s.want); s.unrepeatable != nil {
 		fmt.Fprintf(s.Progress, "%s: not comparing %s, in which two runs of the defaults differ\n", s.program, strings.Join(s.unrepeatable, ", "))
 	}
-	return nil
+	return s.base.timeKernels(ctx, s.program)
 }
 
 // A timedKernel is the time of all launches, in one run, of the kernels that have one ID.

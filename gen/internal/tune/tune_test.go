@@ -1,7 +1,10 @@
 package tune
 
 import (
+	"bytes"
 	"cmp"
+	"context"
+	"errors"
 	"math"
 	"os"
 	"reflect"
@@ -90,10 +93,10 @@ func TestStaleEntriesAreIgnored(t *testing.T) {
 func TestFileRoundTrip(t *testing.T) {
 	file := &File{Version: Version}
 	old, other := Entry{Kernel: "a: #b", ID: "0012e45678", Device: "GPU", Schedule: Default}, Entry{ID: "1", Device: "Other", Schedule: "map"}
-	file.Add([]Entry{old, other})
+	file.add([]Entry{old, other})
 	better := old
 	better.Schedule, better.Speedup = "map unroll=8", 1.25
-	file.Add([]Entry{better})
+	file.add([]Entry{better})
 	text, err := file.Text()
 	if err != nil {
 		t.Fatal(err)
@@ -160,15 +163,67 @@ func TestASearchTimesCandidatesWithinItsBudget(t *testing.T) {
 			return load(t, strings.Replace(rowSums, "sum(x[i, k] for k)", "x[i, 0]", 1)), nil
 		},
 	}
-	for budget, finishes := range map[time.Duration]bool{time.Nanosecond: false, time.Hour: true} {
-		progress.Reset()
-		findings, err := search.Run(t.Context(), []string{"run"}, budget)
-		if err != nil || len(findings) != 1 {
-			t.Fatalf("got %v and %v", findings, err)
+	findings, err := search.Run(t.Context(), []string{"run"}, time.Nanosecond)
+	if err != nil || len(findings) != 0 || !strings.Contains(progress.String(), "longer -time") {
+		t.Fatalf("with no time: got %v and %v after\n%s", findings, err, &progress)
+	}
+	if findings, err = search.Run(t.Context(), []string{"run"}, time.Hour); err != nil || len(findings) != 1 {
+		t.Fatalf("got %v and %v", findings, err)
+	}
+	if f := findings[0]; f.Candidates < 4 || f.Timed != f.Candidates || strings.Count(progress.String(), ", against ") != f.Timed || f.After > f.Before {
+		t.Errorf("got %+v after\n%s", f, &progress)
+	}
+
+	ctx, interrupt := context.WithCancel(t.Context())
+	search.Progress = interrupter(interrupt)
+	if findings, err = search.Run(ctx, []string{"run"}, time.Hour); !errors.Is(err, context.Canceled) || len(findings) != 1 || findings[0].Timed != 1 {
+		t.Errorf("interrupted after one candidate: got %+v and %v", findings, err)
+	}
+}
+
+// An interrupter is called at the line of a candidate.
+type interrupter func()
+
+func (interrupt interrupter) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte(", against ")) {
+		interrupt()
+	}
+	return len(line), nil
+}
+
+func TestAnEarlierDefaultHidesALaterEntry(t *testing.T) {
+	small := entryFor(t, Default)
+	small.Dims = map[string]int{"N": 100}
+	tuned, _ := compileWith(t, rowSums, small, entryFor(t, "rows invocations=1024"))
+	for n, applies := range map[int64]bool{250: false, 400: false, 401: true} {
+		if got := tuned.Plan.Kernels[0].Variants[0].Unless.Eval(&plan.Env{Dims: []int64{n}}) == 0; got != applies {
+			t.Errorf("at N=%d it applies: %v", n, got)
 		}
-		f := findings[0]
-		if f.Candidates < 4 || (f.Timed == f.Candidates) != finishes || strings.Count(progress.String(), ", against ") != f.Timed || f.After > f.Before {
-			t.Errorf("in %s: got %+v after\n%s", budget, f, &progress)
+	}
+}
+
+func TestAnEntryOutlivesEditsElsewhere(t *testing.T) {
+	scaled := strings.Replace(rowSums, "x[i, k]", "a * x[i, k]", 1) + "params: {a: f32}"
+	plain, _ := compileWith(t, scaled)
+	entry := Entry{ID: plain.Single.Kernels[0].ID, Device: "Some GPU", Schedule: "rows  unroll=8 invocations=1024"}
+	edited := strings.NewReplacer("{a:", "{unused: i32, a:", "{N:", "{Unused: dynamic, N:").Replace(scaled)
+	if _, stale := compileWith(t, edited, entry); len(stale) > 0 {
+		t.Errorf("got the stale entries %v", stale)
+	}
+}
+
+func TestAShortSearchForgetsNothing(t *testing.T) {
+	old := Entry{ID: "1", Device: "GPU", Schedule: "map unroll=8", Speedup: 1.2}
+	for _, test := range []struct {
+		schedule string
+		speedup  float64
+		timed    int
+		replaces bool
+	}{{Default, 0, 1, false}, {"map", 1.1, 1, false}, {"map", 1.3, 1, true}, {Default, 0, 2, true}} {
+		file, found := &File{Entries: []Entry{old}}, Entry{ID: "1", Device: "GPU", Schedule: test.schedule, Speedup: test.speedup}
+		file.Record([]Finding{{Entry: found, Timed: test.timed, Candidates: 2}})
+		if len(file.Entries) != 1 || (file.Entries[0].Schedule != old.Schedule) != test.replaces {
+			t.Errorf("%+v: got %+v", test, file.Entries)
 		}
 	}
 }

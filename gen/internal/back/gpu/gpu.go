@@ -1,4 +1,4 @@
-// Package gpu writes a scheduled kernel as kernel IR. It decides nothing: all its numbers come from package schedule.
+// Package gpu writes a scheduled kernel as kernel IR. Package schedule has decided how points map onto invocations.
 //
 // Each tiling has an emitter, which gives the number of tiles and the code that visits one. Most nests take those in
 // teams.go; the tilings that pass values through shared memory have a file each.

@@ -119,7 +119,7 @@ func (b *band) findReads() {
 	}
 }
 
-// visit loads the band's cells, runs the passes, and stores those in the tile's core. RowAt gives the coordinate of one of its rows.
+// visit loads the band's cells, runs the passes, and stores those in the tile's core. The coordinate of its r'th row is rowAt(r).
 func (b *band) visit(rowAt func(r *ir.Expr) lower.Point, cols []lower.Point) {
 	b.Unrolled("r", b.height, func(r *ir.Expr) {
 		row := rowAt(r)

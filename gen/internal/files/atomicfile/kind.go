@@ -51,6 +51,14 @@ func (k Kind) Write(files []File, inputs []string) error {
 	return Write(regular...)
 }
 
+// Check refuses a file that Write would not replace, so that a long job can fail before it starts.
+func (k Kind) Check(path string) error {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		return k.checkReplaceable(path, info)
+	}
+	return nil
+}
+
 func (k Kind) checkReplaceable(path string, info fs.FileInfo) error {
 	old, err := os.Open(path)
 	if err != nil {
