@@ -52,6 +52,8 @@ type searcher struct {
 	*Search
 	program string
 	meter   *measure.Meter
+	// start is when the first run ended, from which the budget counts.
+	start time.Time
 	// base has the defaults.
 	base *trial
 	want tensor.Outputs
@@ -68,14 +70,13 @@ type trial struct {
 
 // Run tunes the kernels of programs, the slowest of each first, until the budget is spent. With an error it returns what it had found by then.
 func (s *Search) Run(ctx context.Context, programs []string, budget time.Duration) (findings []Finding, err error) {
-	deadline := time.Now().Add(budget)
 	meter := measure.NewMeter(min(budget/leastMeasurements, longestMeasurement), s.Progress)
 	for i, program := range programs {
 		one := &searcher{Search: s, program: program, meter: meter}
-		share := time.Until(deadline) / time.Duration(len(programs)-i)
-		if findings, err = one.tuneProgram(ctx, time.Now().Add(share), findings); err != nil {
+		if findings, err = one.tuneProgram(ctx, budget/time.Duration(len(programs)-i), findings); err != nil {
 			return findings, err
 		}
+		budget -= time.Since(one.start)
 	}
 	return findings, nil
 }
@@ -108,7 +109,7 @@ func (s *searcher) load(inputs tensor.Inputs, id string, choice schedule.Choice)
 }
 
 // tuneProgram adds to findings those for the program's kernels that it lacks.
-func (s *searcher) tuneProgram(ctx context.Context, deadline time.Time, findings []Finding) (_ []Finding, err error) {
+func (s *searcher) tuneProgram(ctx context.Context, budget time.Duration, findings []Finding) (_ []Finding, err error) {
 	if s.base, err = s.load(s.Inputs, "", schedule.Choice{}); err != nil {
 		return findings, err
 	}
@@ -116,6 +117,8 @@ func (s *searcher) tuneProgram(ctx context.Context, deadline time.Time, findings
 	if err := s.base.Fill(ctx, s.program); err != nil {
 		return findings, err
 	}
+	s.start = time.Now()
+	deadline := s.start.Add(budget)
 	limited, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	kernels, err := s.runDefaults(limited)
