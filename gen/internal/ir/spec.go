@@ -128,6 +128,8 @@ type Stmt struct {
 	Ranges []Range
 	// Cond is the constant true where the statement has no condition.
 	Cond *Expr
+	// Along is set for a recurrence or a function of rows.
+	Along *Along
 }
 
 // A Range is the i32 values of an index from Lo up to, not including, Hi.
