@@ -60,8 +60,8 @@ func (m *machine) steps(steps []ir.Step) func() {
 	for _, step := range steps {
 		switch step := step.(type) {
 		case *ir.Rule:
-			for _, stmt := range step.Stmts {
-				actions = append(actions, m.statement(step.Name, stmt))
+			for _, stmts := range ir.Groups(step.Stmts) {
+				actions = append(actions, m.group(step.Name, stmts))
 			}
 		case *ir.Loop:
 			actions = append(actions, m.loop(step))

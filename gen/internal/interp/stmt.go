@@ -8,20 +8,41 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-func (m *machine) statement(rule string, s *ir.Stmt) func() {
-	roots := append([]*ir.Expr{s.Value, s.Cond}, s.Subs...)
-	c := newCompiler(m, rule, s.Target.Name, roots...)
-	for _, r := range s.Ranges {
-		c.enter(r.Index)
+// group returns a function that runs statements that belong together; see ir.Groups.
+func (m *machine) group(rule string, stmts []*ir.Stmt) func() {
+	s := stmts[0]
+	switch {
+	case s.Along == nil:
+		assign, commit := m.assignment(rule, s, nil, s.Op != ir.OpInvalid || reads(operands(s), s.Target))
+		return func() {
+			m.epoch++
+			assign()
+			commit()
+		}
+	case s.Along.Kind.IsRecurrence():
+		return m.recurrence(rule, stmts)
 	}
+	return m.rowFunction(rule, stmts)
+}
+
+func operands(s *ir.Stmt) []*ir.Expr { return append([]*ir.Expr{s.Value, s.Cond}, s.Subs...) }
+
+// assignment returns a function that runs s over all its ranges but that of outer, which is nil or set by the caller.
+// If deferred, the target changes only at commit.
+func (m *machine) assignment(rule string, s *ir.Stmt, outer *ir.Var, deferred bool) (assign, commit func()) {
+	c := newCompiler(m, rule, s.Target.Name, operands(s)...)
+	ranges := slices.DeleteFunc(slices.Clone(s.Ranges), func(r ir.Range) bool { return r.Index == outer })
+	if outer != nil {
+		c.enter(outer)
+	}
+	c.enter(ir.Indexes(ranges)...)
 	cond, axes, rhs := c.compile(s.Cond), c.axes(s.Target, s.Subs, nil), c.compile(s.Value)
 	target := m.storage(s.Target)
 	write, commit := target.Set, func() {}
-	if s.Op != ir.OpInvalid || reads(roots, s.Target) {
+	if deferred {
 		write, commit = deferredWrites(target, s.Op)
 	}
-
-	visit := func() {
+	return c.everyPoint(ranges, func() {
 		if cond() == 0 {
 			return
 		}
@@ -31,15 +52,15 @@ func (m *machine) statement(rule string, s *ir.Stmt) func() {
 		} else {
 			c.fault(plan.BadWrite, s.Target.Name)
 		}
+	}), commit
+}
+
+// everyPoint returns a function that calls visit at each point of ranges, in row-major order.
+func (c *compiler) everyPoint(ranges []ir.Range, visit func()) func() {
+	for _, r := range slices.Backward(ranges) {
+		visit = c.each(c.span(r), visit)
 	}
-	for _, r := range slices.Backward(s.Ranges) {
-		visit = m.each(c.span(r), visit)
-	}
-	return func() {
-		m.epoch++
-		visit()
-		commit()
-	}
+	return visit
 }
 
 func reads(roots []*ir.Expr, b *ir.Buffer) (found bool) {
