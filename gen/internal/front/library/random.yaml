@@ -4,7 +4,7 @@
 funcs:
   # A `u32`: word `n % 4` of Philox4x32-10 with the key (`seed`, 0) and the counter (`n / 4`, `stream`, 0, 0).
   bits(seed, stream, n): |
-    at = _word(n)
+    at = u32(n)
     a, b, c, d = _philox(seed, stream, at >> 2)
     select(at & 2 == 0, select(at & 1 == 0, a, b), select(at & 1 == 0, c, d))
 
@@ -14,13 +14,13 @@ funcs:
   # A standard normal `f32`, by the Box-Muller transform: `sqrt(-2 log u) * cos(2 pi v)` for even `n` and the same with `sin`
   # for odd, where `u` and `v` are `uniform` at `n &^ 1` and `n | 1`. Its size is at most 5.77.
   normal(seed, stream, n): |
-    at = _word(n)
+    at = u32(n)
     a, b, c, d = _philox(seed, stream, at >> 2)
     u, v = _unit(select(at & 2 == 0, a, c)), _unit(select(at & 2 == 0, b, d))
     sqrt(-2 * log(u)) * select(at & 1 == 0, cos(2 * pi * v), sin(2 * pi * v))
 
-  # By way of i64, because u32 refuses a negative constant. The | refuses a float.
-  _word(x): u32(i64(x | 0))
+  # In halves, because u32 alone would refuse a negative constant and accept a float.
+  _word(x): u32(x >> 16 & 0xFFFF) << 16 | u32(x & 0xFFFF)
 
   _unit(word): (f32(word >> 9) + 0.5) * (1.0 / 8388608)
 
