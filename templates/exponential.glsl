@@ -163,6 +163,16 @@ dvec2 k_split_f64(const double x) {
 }
 {{end}}
 
+{{define "log10"}}
+// The extra bits make the logarithms of powers of ten whole. 1 / ln 10 is in two parts.
+{{.T}} k_log10_{{.N}}(const {{.T}} x) {
+	const {{.V}}2 factor = {{if .Wide}}dvec2(0.4342944819032518lf, 1.098319650216765e-17lf){{else}}vec2(0.434294492, -1.01030501e-8){{end}};
+	{{.V}}2 l = k_logwide_{{.N}}(x), product = k_twoproduct_{{.N}}(l.x, factor.x);
+	precise {{.T}} y = product.x + (product.y + l.x * factor.y + l.y * factor.x);
+	return k_logspecial_{{.N}}(x, y);
+}
+{{end}}
+
 {{define "pow"}}
 {{.T}} k_pow_{{.N}}(const {{.T}} x, const {{.T}} y) {
 	bool whole = y == floor(y);
@@ -195,5 +205,19 @@ dvec2 k_split_f64(const double x) {
 	{{.T}} t = (size - 3.0) / (size + 3.0);
 	{{.Series "erfcx" "t" 6 15}}
 	return k_copysign_{{.N}}(size > {{if .Wide}}6.0{{else}}4.0{{end}} ? 1.0 : 1.0 - p * {{if .Wide}}k_exp_f64{{else}}exp{{end}}(-z), x);
+}
+{{end}}
+
+{{define "erfc"}}
+{{.T}} k_erfc_{{.N}}(const {{.T}} x) {
+	{{.T}} size = abs(x);
+	if (size < 0.5) return 1.0 - k_erf_{{.N}}(x);
+	if (size > {{if .Wide}}27.5{{else}}10.5{{end}}) return x < 0.0 ? 2.0 : 0.0;
+	// The polynomial interpolates erfc(x) * exp(x * x) * (1 + 2x). The exponential would magnify the rounding of x * x.
+	precise {{.T}} t = (size - 3.0) / (size + 3.0);
+	{{.Series "erfc" "t" 10 21}}
+	{{.V}}2 square = k_twoproduct_{{.N}}(size, size);
+	precise {{.T}} y = p / (1.0 + 2.0 * size) * k_expsum_{{.N}}(-square.x, -square.y);
+	return x < 0.0 ? 2.0 - y : y;
 }
 {{end}}

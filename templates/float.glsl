@@ -99,6 +99,18 @@ double k_rsqrt_f64(const double x) {
 }
 {{end}}
 
+{{define "hypot"}}
+// Scaling by a power of two is exact, and keeps the squares in range.
+{{.T}} k_hypot_{{.N}}(const {{.T}} a, const {{.T}} b) {
+	const {{.T}} up = {{if .Wide}}{{.Literal 0x1p700}}{{else}}{{.Literal 0x1p80}}{{end}}, down = 1.0 / up, large = {{if .Wide}}1e120lf{{else}}1e12{{end}};
+	{{.T}} size = max(abs(a), abs(b));
+	{{.V}}2 scale = size > large ? {{.V}}2(down, up) : size < 1.0 / large ? {{.V}}2(up, down) : {{.V}}2(1.0);
+	precise {{.T}} x = a * scale.x, y = b * scale.x, squares = x * x + y * y;
+	precise {{.T}} r = {{if .Wide}}sqrt{{else}}k_sqrt_f32{{end}}(squares) * scale.y;
+	return isinf(a) || isinf(b) ? {{.Inf}} : r;
+}
+{{end}}
+
 {{define "twosum"}}
 // The rounded sum and its error.
 {{.V}}2 k_twosum_{{.N}}({{.T}} a, {{.T}} b) {

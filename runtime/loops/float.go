@@ -2,7 +2,7 @@ package loops
 
 import "math"
 
-// The functions here are small enough to inline, which matters more than their length: a call spills every register.
+// Exp and Tanh are small enough to inline, which matters more than their length: a call spills every register.
 
 const (
 	expSteps  = 1024
@@ -50,4 +50,13 @@ func Tanh(x float32) float32 {
 	x -= sum - rounder
 	x *= 1 - x*x*(1.0/3)
 	return (a + x) / (1 + a*x)
+}
+
+// Log10 is math.Log10, but whole at powers of ten, where that gives 2.9999999999999996 for 1000.
+func Log10(x float64) float64 {
+	y := math.Log10(x)
+	if n := math.Round(y); math.Abs(y-n) < 1e-12 && x == math.Pow10(int(n)) {
+		return n
+	}
+	return y
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/runtime/loops"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -26,6 +27,7 @@ var floatFuncs = map[ir.Op]func(float64) float64{
 	ir.OpExpm1:   math.Expm1,
 	ir.OpLog:     math.Log,
 	ir.OpLog2:    math.Log2,
+	ir.OpLog10:   loops.Log10,
 	ir.OpLog1p:   math.Log1p,
 	ir.OpSin:     math.Sin,
 	ir.OpCos:     math.Cos,
@@ -37,6 +39,7 @@ var floatFuncs = map[ir.Op]func(float64) float64{
 	ir.OpCosh:    math.Cosh,
 	ir.OpTanh:    math.Tanh,
 	ir.OpErf:     math.Erf,
+	ir.OpErfc:    math.Erfc,
 	ir.OpSigmoid: func(x float64) float64 { return 1 / (1 + math.Exp(-x)) },
 }
 
@@ -50,6 +53,7 @@ var floatOperators = map[ir.Op]func(x, y float64) float64{
 	ir.OpRem:   math.Mod,
 	ir.OpMod:   flooredMod,
 	ir.OpPow:   math.Pow,
+	ir.OpHypot: math.Hypot,
 	ir.OpAtan2: math.Atan2,
 }
 

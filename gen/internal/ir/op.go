@@ -74,11 +74,13 @@ const (
 
 	OpSqrt
 	OpRsqrt
+	OpHypot
 	OpExp
 	OpExp2
 	OpExpm1
 	OpLog
 	OpLog2
+	OpLog10
 	OpLog1p
 	OpPow
 	OpSin
@@ -92,6 +94,7 @@ const (
 	OpCosh
 	OpTanh
 	OpErf
+	OpErfc
 	OpSigmoid
 
 	// OpIsNaN and OpIsInf give bool.

@@ -117,3 +117,21 @@ func TestWholeQuotientsAreExactWhereF64DividesByAReciprocal(t *testing.T) {
 	operands := []*tensor.Tensor{tensorOf(plan.F64, as), tensorOf(plan.F64, bs)}
 	accuracy.CheckExact(t, build, operands, evaluateEdited(t, likeRADV, build, operands...))
 }
+
+func TestLog10OfPowersOfTenIsWhole(t *testing.T) {
+	build := func(table *ir.Table, args []*ir.Expr) []*ir.Expr { return []*ir.Expr{table.Apply(ir.OpLog10, args[0])} }
+	for typ, most := range map[ir.Type]int{plan.F32: 37, plan.F64: 307} {
+		var powers []uint64
+		for n := -most; n <= most; n++ {
+			powers = append(powers, tensor.FromFloat(typ, math.Pow10(n)))
+		}
+		operands := []*tensor.Tensor{tensorOf(typ, powers), tensorOf(typ, powers)}
+		results := evaluate(t, build, operands...)
+		accuracy.CheckExact(t, build, operands, results)
+		for i, bits := range results[0] {
+			if got := tensor.Float(typ, bits); got != float64(i-most) {
+				t.Errorf("%s log10(1e%d) = %v", typ, i-most, got)
+			}
+		}
+	}
+}

@@ -33,6 +33,25 @@ var erfcx = map[int][]float64{
 	},
 }
 
+// erfcTail is the same for erfc(x) exp(x²) (1 + 2x), which stays near 1 and so keeps its relative accuracy:
+// x from 0.5 to 10.5, and from 0.5 to 27.5.
+var erfcTail = map[int][]float64{
+	10: {
+		1.25300806, -0.135621049, -0.0475621724, 0.129642757, -0.119276066, 0.0683357498, -0.0237508495, 0.00240415227,
+		0.00181445951, -0.000552905936,
+	},
+	21: {
+		1.2530080582697296, -0.13562110612458078, -0.047562294353434856, 0.12964515870271406, -0.11927366341631657,
+		0.06830802734573008, -0.023770514893807177, 0.0025293917847977613, 0.0018886900466138896, -0.0007798319554266182,
+		-0.00010515752027672682, 0.00012509737050957654, 4.939229801405623e-06, -2.009261188758094e-05, -7.023509039180702e-07,
+		3.4518449843583143e-06, 3.04791548139816e-07, -5.834090478140439e-07, -8.57441390818395e-08, 7.096737973270052e-08,
+		9.188186559785611e-09,
+	},
+}
+
+// interpolants has the polynomials whose coefficients depend on their length.
+var interpolants = map[string]map[int][]float64{"erfcx": erfcx, "erfc": erfcTail}
+
 func factorial(n int) float64 {
 	product := 1.0
 	for i := 2; i <= n; i++ {
@@ -50,8 +69,8 @@ func (s scalar) Series(name, x string, narrow, wide int) string {
 		terms = wide
 	}
 	coefficient := series[name]
-	if name == "erfcx" {
-		coefficient = func(n int) float64 { return erfcx[terms][n] }
+	if byLength := interpolants[name]; byLength != nil {
+		coefficient = func(n int) float64 { return byLength[terms][n] }
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s p = %s%s", s.T(), strings.Repeat("fma(", terms-1), s.Literal(coefficient(terms-1)))

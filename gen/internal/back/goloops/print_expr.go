@@ -336,6 +336,8 @@ func floatOp(e *ir.Expr, args []code) code {
 			return call(jen.Qual("math", name), args[0], literal(plan.I32, "0"))
 		case ir.OpMod:
 			return cast(t, plan.F64, call(helper("FloatMod"), args...))
+		case ir.OpLog10:
+			return cast(t, plan.F64, call(helper(name), args...))
 		}
 		return cast(t, plan.F64, call(jen.Qual("math", name), args...))
 	}

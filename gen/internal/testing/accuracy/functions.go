@@ -52,6 +52,9 @@ var functions = []function{
 	unary(ir.OpCosh, func(x float64) float64 { return hyperbolic(math.Abs(x), math.Cosh) }, 6, 0),
 	unary(ir.OpTanh, math.Tanh, 8, 0),
 	unary(ir.OpErf, math.Erf, 4, 0),
+	unary(ir.OpErfc, math.Erfc, 8, 0),
+	unary(ir.OpLog10, math.Log10, 3, 0),
+	binary(ir.OpHypot, math.Hypot, 4),
 }
 
 func exp(x float64) float64 {
