@@ -1,4 +1,4 @@
-// Command scale generates the twelve workloads into the current folder, at sizes that suit a CPU.
+// Command scale generates the workloads into the current folder, at sizes that suit a CPU.
 package main
 
 import (

@@ -1,4 +1,4 @@
-// Command benchmark checks and times the workloads in spec/ beside their peers, and writes the docs' tables and chart.
+// Command benchmark checks and times the workloads in spec/ and bench/specs/ beside their peers, and writes the docs' tables and chart.
 // Run it from the root of the repository, as make bench does.
 package main
 

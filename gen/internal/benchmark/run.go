@@ -44,19 +44,26 @@ type result struct {
 	micros, work float64
 }
 
-var dimsLine = regexp.MustCompile(`(?m)^dims: .*$`)
+var (
+	dimsLine = regexp.MustCompile(`(?m)^dims: .*$`)
+	fixedDim = regexp.MustCompile(`(\w+): \d+`)
+)
 
-// load compiles the workload's spec, with all its dims dynamic if the sizes are not the spec's own.
+// load compiles the workload's spec, with all its dims dynamic or else fixed at size.
 func (w workload) load(dev *compute.Device, size []int, dynamic bool, root string) (*compute.Instance, error) {
 	source, err := os.ReadFile(filepath.Join(root, w.spec))
 	if err != nil {
 		return nil, err
 	}
-	if dynamic {
-		source = dimsLine.ReplaceAllFunc(source, func(line []byte) []byte {
-			return regexp.MustCompile(`: \d+`).ReplaceAll(line, []byte(": dynamic"))
+	source = dimsLine.ReplaceAllFunc(source, func(line []byte) []byte {
+		axis := -1
+		return fixedDim.ReplaceAllFunc(line, func(dim []byte) []byte {
+			if axis++; dynamic {
+				return fixedDim.ReplaceAll(dim, []byte("$1: dynamic"))
+			}
+			return fixedDim.ReplaceAll(dim, fmt.Append(nil, "$1: ", size[axis]))
 		})
-	}
+	})
 	spec, err := check.Load(w.spec, source)
 	if err != nil {
 		return nil, err
@@ -85,7 +92,7 @@ func (w workload) measure(dev *compute.Device, opts options) (_ result, err erro
 	if opts.small {
 		r.size = w.small
 	}
-	if r.Instance, err = w.load(dev, r.size, w.dynamic || opts.small, opts.root); err != nil {
+	if r.Instance, err = w.load(dev, r.size, w.dynamic || opts.small && !w.program, opts.root); err != nil {
 		return result{}, err
 	}
 	defer func() { err = errors.Join(err, r.Close()) }()
@@ -148,6 +155,20 @@ func parallel(n int, body func(lo, hi int)) {
 	group.Wait()
 }
 
+// each calls check for 0 to n on all cores, and keeps an error if there are any.
+func (r *run) each(n int, check func(i int) error) {
+	var mutex sync.Mutex
+	parallel(n, func(lo, hi int) {
+		var err error
+		for i := lo; i < hi && err == nil; i++ {
+			err = check(i)
+		}
+		mutex.Lock()
+		defer mutex.Unlock()
+		r.fail(err)
+	})
+}
+
 // draw fills an input with fresh random values, and returns them.
 func draw[T compute.Element](r *run, name string, value func(*rand.Rand) T) []T {
 	buffer := compute.BufferOf[T](r.Instance, name)
@@ -180,18 +201,13 @@ type tolerance struct{ relative, absolute float64 }
 // expect compares rows of an output with what want computes in float64. It skips a row for which want returns nil.
 func expect[T float32 | int32](r *run, name string, rows int, t tolerance, want func(row int) []float64) {
 	got := fetch[T](r, name)
-	var mutex sync.Mutex
-	parallel(rows, func(lo, hi int) {
-		for row := lo; row < hi; row++ {
-			for i, w := range want(row) {
-				if at := row*(len(got)/rows) + i; !(math.Abs(float64(got[at])-w) <= t.absolute+t.relative*math.Abs(w)) {
-					mutex.Lock()
-					defer mutex.Unlock()
-					r.fail(fmt.Errorf("%s[%d] = %v, want %v", name, at, got[at], w))
-					return
-				}
+	r.each(rows, func(row int) error {
+		for i, w := range want(row) {
+			if at := row*(len(got)/rows) + i; !(math.Abs(float64(got[at])-w) <= t.absolute+t.relative*math.Abs(w)) {
+				return fmt.Errorf("%s[%d] = %v, want %v", name, at, got[at], w)
 			}
 		}
+		return nil
 	})
 }
 

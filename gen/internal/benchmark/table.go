@@ -61,32 +61,59 @@ type table struct {
 
 // write prints the results as Markdown.
 func (t table) write(w io.Writer) {
-	fmt.Fprintf(w, "\n%s %s\n\n| workload | kiln, µs | fastest peer | its time, µs | ratio | target |\n|---|--:|---|--:|--:|--:|\n", t.device, t.peers.versions)
+	var kernels, programs, variations []string
 	logs, compared := 0.0, 0
 	for _, r := range t.results {
-		if peer, micros := t.peers.fastest(r.name); peer != "" {
-			fmt.Fprintf(w, "| %s | %.0f | %s | %.0f | %.2f | %g |\n", r.name, r.micros, peer, micros, micros/r.micros, r.least)
-			logs, compared = logs+math.Log(micros/r.micros), compared+1
-		} else if r.base == "" {
-			fmt.Fprintf(w, "| %s | %.0f | not run | | | %g |\n", r.name, r.micros, r.least)
+		switch {
+		case r.program:
+			programs = append(programs, fmt.Sprintf("| %s | %s | %s |", r.name, r.sizeText(), t.comparison(r)))
+		case r.base == "":
+			kernels = append(kernels, fmt.Sprintf("| %s | %s |", r.name, t.comparison(r)))
+			if peer, micros := t.peers.fastest(r.name); peer != "" {
+				logs, compared = logs+math.Log(micros/r.micros), compared+1
+			}
+		default:
+			if at := slices.IndexFunc(t.results, func(base result) bool { return base.name == r.base }); at >= 0 {
+				kept := (r.work / r.micros) / (t.results[at].work / t.results[at].micros)
+				variations = append(variations, fmt.Sprintf("| %s | %s | %.0f | %.0f%% |", r.name, r.sizeText(), r.micros, 100*kept))
+			}
 		}
 	}
 	if compared > 0 {
-		fmt.Fprintf(w, "| geometric mean | | | | %.2f | |\n", math.Exp(logs/float64(compared)))
+		kernels = append(kernels, fmt.Sprintf("| geometric mean | | | | %.2f | |", math.Exp(logs/float64(compared))))
 	}
-	fmt.Fprint(w, "\n| variation | size | kiln, µs | throughput kept |\n|---|---|--:|--:|\n")
-	for _, r := range t.results {
-		if at := slices.IndexFunc(t.results, func(base result) bool { return base.name == r.base }); at >= 0 {
-			base, size := t.results[at], strings.ReplaceAll(strings.Trim(fmt.Sprint(r.size), "[]"), " ", " x ")
-			fmt.Fprintf(w, "| %s | %s | %.0f | %.0f%% |\n", r.name, size, r.micros, 100*(r.work/r.micros)/(base.work/base.micros))
+	fmt.Fprintf(w, "\n%s %s\n", t.device, t.peers.versions)
+	section := func(head string, rows []string) {
+		if len(rows) > 0 {
+			fmt.Fprintf(w, "\n%s\n%s\n", head, strings.Join(rows, "\n"))
 		}
 	}
+	section("| workload | kiln, µs | fastest peer | its time, µs | ratio | target |\n|---|--:|---|--:|--:|--:|", kernels)
+	section("| program | size | kiln, µs | fastest peer | its time, µs | ratio | target |\n|---|---|--:|---|--:|--:|--:|", programs)
+	section("| variation | size | kiln, µs | throughput kept |\n|---|---|--:|--:|", variations)
 }
 
-// chart draws each ratio as a bar from 1, on a logarithmic scale, with a tick at its target.
+// comparison returns the cells from kiln's time to the target.
+func (t table) comparison(r result) string {
+	target := "none"
+	if r.least > 0 {
+		target = fmt.Sprint(r.least)
+	}
+	peer, micros := t.peers.fastest(r.name)
+	if peer == "" {
+		return fmt.Sprintf("%.0f | not run | | | %s", r.micros, target)
+	}
+	return fmt.Sprintf("%.0f | %s | %.0f | %.2f | %s", r.micros, peer, micros, micros/r.micros, target)
+}
+
+func (w workload) sizeText() string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(w.size), "[]"), " ", " x ")
+}
+
+// chart draws each ratio that has a target as a bar from 1, on a logarithmic scale, with a tick at the target.
 func (t table) chart() []byte {
 	const row, top, one, octave = 24, 56, 230, 150
-	rows := slices.DeleteFunc(slices.Clone(t.results), func(r result) bool { return t.peers.times[r.name] == nil })
+	rows := slices.DeleteFunc(slices.Clone(t.results), func(r result) bool { return r.least == 0 || t.peers.times[r.name] == nil })
 	x := func(ratio float64) float64 { return one + octave*math.Log2(ratio) }
 	var svg bytes.Buffer
 	bottom := top + row*len(rows)

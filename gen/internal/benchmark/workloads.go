@@ -1,5 +1,7 @@
 package main
 
+import "slices"
+
 // A workload is a spec at one size.
 type workload struct {
 	name, spec string
@@ -7,11 +9,13 @@ type workload struct {
 	size, small []int
 	// reps is the number of runs in a sample, as in bench/peers.py.
 	reps int
-	// least is the target ratio to the fastest peer.
+	// least is the target ratio to the fastest peer, if there is one.
 	least float64
 	// base names the workload whose throughput a variation is compared with.
 	base            string
 	dynamic, noFuse bool
+	// program marks a whole program. Its dims stay fixed at any size, and it is no part of the twelve kernels' mean.
+	program bool
 	// prepare writes the inputs, and returns the check of one run's results.
 	prepare func(*run) (verify func())
 }
@@ -49,5 +53,20 @@ var workloads = func() []workload {
 	uneven, unfused := vary(solve, "power-law", 2048, 2048), vary(rules, "no-fuse", vector...)
 	uneven.prepare, unfused.noFuse, unfused.dynamic = cg(powerLaw), true, false
 	variations = append(variations, vary(rows, "short", 1<<20, 64), vary(rows, "long", 671, 100000), nine, solid, skewed, uneven, unfused)
-	return append(all, variations...)
+	return slices.Concat(all, variations, programs)
 }()
+
+var programs = []workload{
+	program("sort", "sort", 1, 3, sorting, []int{1 << 26}, []int{20011}),
+	program("fft", "fft", 1.5, 10, spectrum, []int{8192, 4096}, []int{5, 512}),
+	program("montecarlo", "montecarlo", 1.5, 2, montecarlo, []int{1 << 21, 256}, []int{1009, 64}),
+	program("recurrence", "recurrence", 1.05, 10, recurrence, []int{4096, 16384}, []int{37, 301}),
+	program("sort/batch", "sort_rows", 0, 3, sorting, []int{65536, 1000}, []int{7, 100}),
+	program("fft/long", "fft", 0, 10, spectrum, []int{1, 1 << 22}, []int{1, 1 << 15}),
+	program("recurrence/long", "recurrence", 0, 10, recurrence, []int{1, 1 << 26}, []int{1, 100003}),
+	program("topk", "topk", 0, 10, topk, []int{1024, 128256, 40}, []int{3, 5003, 40}),
+}
+
+func program(name, spec string, least float64, reps int, prepare func(*run) func(), size, small []int) workload {
+	return workload{name: name, spec: "bench/specs/" + spec + ".yaml", size: size, small: small, reps: reps, least: least, prepare: prepare, program: true}
+}

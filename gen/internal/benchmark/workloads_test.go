@@ -17,9 +17,11 @@ func TestWorkloadsAreRightAtSmallSizes(t *testing.T) {
 		if strings.HasSuffix(w.name, "/dynamic") || w.noFuse {
 			continue
 		}
-		if _, err := w.measure(dev, options{root: "../../..", small: true}); err != nil {
-			t.Errorf("%s: %v", w.name, err)
-		}
+		t.Run(w.name, func(t *testing.T) {
+			if _, err := w.measure(dev, options{root: "../../..", small: true}); err != nil {
+				t.Error(err)
+			}
+		})
 	}
 	if err := dev.Close(); err != nil {
 		t.Error(err)
