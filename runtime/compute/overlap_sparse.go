@@ -14,7 +14,7 @@ type trimmedMatrix struct {
 }
 
 // countKeptEntries sets the number of entries in dims to those that each matrix keeps, which is none if it is emptied.
-// It returns the new contents of those that lose columns; the others keep their leading entries in place.
+// It returns the new contents of those that lose columns, or whose transposes do; the others keep their leading entries in place.
 func (in *Instance) countKeptEntries(dims []int64, emptied func(*plan.Sparse) bool) (trimmed []trimmedMatrix, err error) {
 	for i := range in.plan.Sparse {
 		s := &in.plan.Sparse[i]
@@ -23,7 +23,7 @@ func (in *Instance) countKeptEntries(dims []int64, emptied func(*plan.Sparse) bo
 		switch {
 		case emptied(s) || dims[s.Entries] == 0:
 			dims[s.Entries] = 0
-		case newCols < cols:
+		case newCols < cols || newRows < rows && s.Transposed != nil:
 			m, err := in.readMatrix(s)
 			// With the mailbox in hand, writing the matrix back cannot run out of memory.
 			if err = cmp.Or(err, in.reserveMailbox()); err != nil {
@@ -68,13 +68,14 @@ func (in *Instance) fitMatrices(old *binding, trimmed []trimmedMatrix) error {
 		}
 	}
 	for i := range in.plan.Sparse {
-		s := &in.plan.Sparse[i]
-		entries, ptr, had := in.binding.Dims[s.Entries], in.region(s.Ptr), old.Buffers[s.Ptr].Bytes
-		if entries == 0 {
-			in.discard(s.Ptr)
-		} else if ptr.Size > had && in.slots[s.Ptr].valid == had {
-			in.transfer(backend.Op{Kind: backend.Fill, To: ptr.Slice(had, ptr.Size-had), Word: uint32(entries)})
-			in.slots[s.Ptr].valid = ptr.Size
+		for s := &in.plan.Sparse[i]; s != nil; s = s.Transposed {
+			entries, ptr, had := in.binding.Dims[s.Entries], in.region(s.Ptr), old.Buffers[s.Ptr].Bytes
+			if entries == 0 {
+				in.discard(s.Ptr)
+			} else if ptr.Size > had && in.slots[s.Ptr].valid == had {
+				in.transfer(backend.Op{Kind: backend.Fill, To: ptr.Slice(had, ptr.Size-had), Word: uint32(entries)})
+				in.slots[s.Ptr].valid = ptr.Size
+			}
 		}
 	}
 	return nil

@@ -88,12 +88,47 @@ func (in *Instance) storeMatrix(s *plan.Sparse, m matrix) error {
 // fillMatrix writes a valid matrix that has as many entries as the dims say.
 func (in *Instance) fillMatrix(s *plan.Sparse, m matrix) error {
 	// Kernels trust the row pointers, so the matrix stays empty until all else has arrived.
-	in.discard(s.Ptr)
+	in.emptyMatrix(s)
 	if err := in.write(s.Col, 0, bytesOf(m.col)); err != nil {
 		return err
 	}
 	if err := in.write(s.Values, 0, m.values); err != nil {
 		return err
 	}
-	return in.write(s.Ptr, 0, bytesOf(m.ptr))
+	if s.Transposed != nil {
+		_, cols := in.sparseShape(s, in.binding.Dims)
+		if err := in.fillMatrix(s.Transposed, m.transpose(int(cols), in.plan.Buffers[s.Values].Type.Size())); err != nil {
+			return err
+		}
+	}
+	err := in.write(s.Ptr, 0, bytesOf(m.ptr))
+	if err != nil {
+		in.emptyMatrix(s)
+	}
+	return err
+}
+
+// emptyMatrix makes every row of a matrix and of its transpose empty.
+func (in *Instance) emptyMatrix(s *plan.Sparse) {
+	for ; s != nil; s = s.Transposed {
+		in.discard(s.Ptr)
+	}
+}
+
+// transpose returns the transpose of m, which has cols columns. Size is that of a value.
+func (m matrix) transpose(cols, size int) matrix {
+	switch size {
+	case 1:
+		return transposeAs[uint8](m, cols)
+	case 2:
+		return transposeAs[uint16](m, cols)
+	case 4:
+		return transposeAs[uint32](m, cols)
+	}
+	return transposeAs[uint64](m, cols)
+}
+
+func transposeAs[T Element](m matrix, cols int) matrix {
+	t := sparse.CSR[T]{Rows: len(m.ptr) - 1, Cols: cols, Ptr: m.ptr, Col: m.col, Values: elementsOf[T](m.values)}.Transpose()
+	return matrix{t.Ptr, t.Col, bytesOf(t.Values)}
 }

@@ -115,6 +115,8 @@ type Sparse struct {
 	Rows, Cols       Expr
 	Entries          int
 	Ptr, Col, Values int
+	// Transposed, if set, is held in three Hidden buffers, which the runtime keeps equal to the transpose of this matrix.
+	Transposed *Sparse
 }
 
 // A Requirement is a condition on the dims. They are refused with Message when Holds is 0.

@@ -50,10 +50,15 @@ func newAssembler(out *output, s *flow.Spec, prefix string) *assembler {
 		}
 	}
 	for _, parts := range s.Sparse {
-		a.plan.Sparse = append(a.plan.Sparse, plan.Sparse{
+		matrix := plan.Sparse{
 			Name: parts.Source.Name, Rows: a.host(nil, parts.Shape[0]), Cols: a.host(nil, parts.Shape[1]),
 			Entries: slices.Index(s.Source.Dims, parts.Source.Entries), Ptr: a.index(parts.Ptr), Col: a.index(parts.Col), Values: a.index(parts.Values),
-		})
+		}
+		if parts.Transposed {
+			a.plan.Sparse[len(a.plan.Sparse)-1].Transposed = &matrix
+		} else {
+			a.plan.Sparse = append(a.plan.Sparse, matrix)
+		}
 	}
 	for _, r := range s.Source.Requires {
 		a.plan.Requires = append(a.plan.Requires, plan.Requirement{Holds: a.host(nil, r.Holds), Message: r.Message})

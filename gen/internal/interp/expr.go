@@ -22,6 +22,8 @@ type compiler struct {
 	results map[*ir.Expr][]uint64
 	// nest has the variables around the expression being compiled, outermost first.
 	nest []*ir.Var
+	// stored has the range of each index that runs over stored entries.
+	stored map[*ir.Var]ir.Range
 }
 
 func newCompiler(m *machine, rule, target string, roots ...*ir.Expr) *compiler {
@@ -31,6 +33,7 @@ func newCompiler(m *machine, rule, target string, roots ...*ir.Expr) *compiler {
 		target:  target,
 		users:   map[*ir.Expr]int{},
 		values:  map[*ir.Expr]value{},
+		stored:  map[*ir.Var]ir.Range{},
 		results: map[*ir.Expr][]uint64{},
 	}
 	ir.Walk(func(e *ir.Expr) bool {
@@ -73,6 +76,9 @@ func (c *compiler) compileAll(exprs []*ir.Expr) []value {
 }
 
 func (c *compiler) operation(e *ir.Expr) value {
+	if v := c.ofEntry(e); v != nil {
+		return v
+	}
 	switch e.Op {
 	case ir.OpConst:
 		return constant(e.Bits)

@@ -6,6 +6,8 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/runtime/plan"
+	"github.com/kiln/kiln/runtime/sparse"
 )
 
 // A matrix is a csr buffer with each row sorted and its duplicates added, so that it reads like the dense one.
@@ -13,10 +15,14 @@ type matrix struct {
 	rows, cols int64
 	ptr, col   []int32
 	values     []uint64
+	// given has the entries as they are stored.
+	given *tensor.Tensor
+	// transposed is made on first use.
+	transposed *matrix
 }
 
 func newMatrix(t *tensor.Tensor) *matrix {
-	m := &matrix{rows: int64(t.Shape[0]), cols: int64(t.Shape[1]), ptr: make([]int32, len(t.Ptr))}
+	m := &matrix{rows: int64(t.Shape[0]), cols: int64(t.Shape[1]), ptr: make([]int32, len(t.Ptr)), given: t}
 	add := binaryOp(ir.OpAdd, t.Type.Value())
 	var entries []int
 	for row := range m.rows {
@@ -58,50 +64,85 @@ func (m *matrix) at(offset int64) uint64 {
 	return 0
 }
 
-// sparseFactor returns a read of a csr buffer at column index that is a factor of e, or nil.
-func sparseFactor(e *ir.Expr, index *ir.Var) (factor *ir.Expr) {
-	ir.Walk(func(e *ir.Expr) bool {
-		switch e.Op {
-		case ir.OpLoad:
-			if e.Buffer.Entries != nil && e.Args[1].Var == index && !e.Args[0].Uses(index) {
-				factor = e
-			}
-		case ir.OpDiv:
-			if numerator := sparseFactor(e.Args[0], index); numerator != nil {
-				factor = numerator
-			}
-		case ir.OpMul, ir.OpNeg, ir.OpConvert:
-			return factor == nil
-		}
-		return false
-	}, e)
-	return factor
+// transpose returns a matrix of which only the columns may be asked.
+func (m *matrix) transpose() *matrix {
+	if m.transposed == nil {
+		pattern := sparse.CSR[uint64]{Rows: int(m.rows), Cols: int(m.cols), Ptr: m.ptr, Col: m.col, Values: m.values}.Transpose()
+		m.transposed = &matrix{rows: m.cols, cols: m.rows, ptr: pattern.Ptr, col: pattern.Col}
+	}
+	return m.transposed
 }
 
-// storedColumns returns a function that calls visit at those points of s where factor has an entry.
-// Where factor would be read outside its matrix it visits all points, and leaves the matter to the read and its guards.
-func (c *compiler) storedColumns(s span, factor *ir.Expr, visit func()) func() {
-	m, subscript, everyColumn := c.matrix(factor.Buffer), c.compile(factor.Args[0]), c.each(s, visit)
+// alongLine returns a function that calls visit at those points of s where the factor of a sum has an entry.
+// Where the factor would be read outside its matrix it visits all points, and leaves the matter to the read and its guards.
+func (c *compiler) alongLine(s span, sum *ir.SparseSum, visit func()) func() {
+	m, subscript, everyPoint := c.matrix(sum.Factor.Buffer), c.compile(sum.Line()), c.each(s, visit)
+	if sum.Transposed {
+		m = m.transpose()
+	}
 	return func() {
 		lo, hi := s.bounds()
 		if lo >= hi || c.err != nil {
 			return
 		}
-		row := tensor.Int(factor.Args[0].Type, subscript())
+		line := tensor.Int(sum.Line().Type, subscript())
 		if c.err != nil {
 			// The sum's condition may guard the subscript.
-			c.err, row = c.ctx.Err(), -1
+			c.err, line = c.ctx.Err(), -1
 			c.epoch++
 		}
-		if row < 0 || row >= m.rows || lo < 0 || hi > m.cols {
-			everyColumn()
+		if line < 0 || line >= m.rows || lo < 0 || hi > m.cols {
+			everyPoint()
 			return
 		}
-		for _, column := range m.columns(row) {
+		for _, column := range m.columns(line) {
 			if k := int64(column); lo <= k && k < hi && c.running() {
 				s.set(k)
 				visit()
 			}
 		}
 	}
+}
+
+// The cell of a stored range's index has the entry's number above its column, so that what is remembered tells duplicates apart.
+const entryShift = 32
+
+// storedRange compiles r, and returns what makes a function that calls visit at each of its entries.
+func (c *compiler) storedRange(r ir.Range) func(visit func()) func() {
+	b, sub := r.Hi.Buffer, r.Hi.Args[0]
+	m, subscript, index := c.matrix(b), c.compile(sub), cell(c.vars, r.Index)
+	c.stored[r.Index] = r
+	return func(visit func()) func() {
+		return func() {
+			row := tensor.Int(sub.Type, subscript())
+			if row < 0 || row >= m.rows {
+				c.fault(plan.BadRead, b.Name)
+				return
+			}
+			for k := m.given.Ptr[row]; k < m.given.Ptr[row+1] && c.running(); k++ {
+				*index = uint64(k)<<entryShift | uint64(m.given.Col[k])
+				visit()
+			}
+		}
+	}
+}
+
+// ofEntry returns the value of e if it is the column or the value of the entry that a stored range has reached, and else nil.
+func (c *compiler) ofEntry(e *ir.Expr) value {
+	index := e.Var
+	if e.IsSparse() {
+		index = e.Args[1].Var
+	}
+	r, ok := c.stored[index]
+	if !ok {
+		return nil
+	}
+	at, given := cell(c.vars, index), c.matrix(r.Hi.Buffer).given
+	switch {
+	case e.Op == ir.OpVar:
+		return func() uint64 { return uint64(uint32(*at)) }
+	case r.IsEntry(e):
+		return func() uint64 { return given.At(int(*at >> entryShift)) }
+	}
+	return nil
 }

@@ -141,64 +141,46 @@ func (c *compiler) reduce(e *ir.Expr) value {
 }
 
 func (c *compiler) reduceBy(r reducer, e *ir.Expr) value {
-	ranges := e.Ranges()
-	var factor *ir.Expr
-	sparse := -1
-	if e.Reduction == ir.Sum && e.Body().Has&ir.HasLoad != 0 {
-		factor, sparse = sparseRange(e.Body(), ranges)
+	ranges, sum := e.Ranges(), e.SparseSum()
+	if sum != nil {
+		ranges = slices.Concat(sum.Outer, []ir.Range{sum.Over}, sum.Inner)
 	}
-	spans := make([]span, len(ranges))
-	for i, r := range ranges {
-		spans[i] = c.span(r)
-		defer c.enter(r.Index)()
+	// Each loop makes the function that calls another at every point of its range.
+	loops := make([]func(visit func()) func(), len(ranges))
+	for i, over := range ranges {
+		if over.IsStored() {
+			loops[i] = c.storedRange(over)
+		} else if s := c.span(over); sum != nil && over == sum.Over {
+			loops[i] = func(visit func()) func() { return c.alongLine(s, sum, visit) }
+		} else {
+			loops[i] = func(visit func()) func() { return c.each(s, visit) }
+		}
+		defer c.enter(over.Index)()
 	}
 	body, cond := c.compile(e.Body()), c.compile(e.Cond())
 	index := new(uint64)
-	if len(spans) > 0 {
-		index = spans[0].index
+	if len(ranges) > 0 {
+		index = cell(c.vars, ranges[0].Index)
 	}
 	include := func(p *partial) {
 		if cond() != 0 {
 			r.add(p, body(), int32(*index))
 		}
 	}
-	if len(ranges) == 1 && factor == nil {
-		if scan := c.scan(e, spans[0], r, include); scan != nil {
+	if len(ranges) == 1 && sum == nil && !ranges[0].IsStored() {
+		if scan := c.scan(e, c.span(ranges[0]), r, include); scan != nil {
 			return scan
 		}
 	}
 
 	var p partial
 	visit := func() { include(&p) }
-	for i, s := range slices.Backward(spans) {
-		if i == sparse {
-			visit = c.storedColumns(s, factor, visit)
-		} else {
-			visit = c.each(s, visit)
-		}
+	for _, loop := range slices.Backward(loops) {
+		visit = loop(visit)
 	}
 	return func() uint64 {
 		p = r.start
 		visit()
 		return r.result(&p)
 	}
-}
-
-// sparseRange finds a csr factor of body and the range that runs over its columns, or returns nil and -1.
-// It moves that range inward, past those that choose the row.
-func sparseRange(body *ir.Expr, ranges []ir.Range) (factor *ir.Expr, at int) {
-	for at, column := range ranges {
-		factor := sparseFactor(body, column.Index)
-		if factor == nil {
-			continue
-		}
-		for at+1 < len(ranges) && !ranges[at+1].Lo.Uses(column.Index) && !ranges[at+1].Hi.Uses(column.Index) {
-			ranges[at], ranges[at+1] = ranges[at+1], ranges[at]
-			at++
-		}
-		if !slices.ContainsFunc(ranges[at:], func(r ir.Range) bool { return factor.Args[0].Uses(r.Index) }) {
-			return factor, at
-		}
-	}
-	return nil, -1
 }

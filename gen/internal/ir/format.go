@@ -99,6 +99,8 @@ func (p *Printer) spell(e *Expr, operand bool) string {
 			return e.Buffer.Name
 		}
 		return e.Buffer.Name + "[" + p.list(e.Args) + "]"
+	case OpStored:
+		return "stored(" + e.Buffer.Name + ", " + p.list(e.Args) + ")"
 	case OpReduce:
 		return p.reduction(e)
 	case OpResult:

@@ -13,9 +13,12 @@ const (
 	OpParam
 	OpPass
 
-	// OpLoad reads Buffer at Args, which have any integer types. A csr buffer is read only as
-	// the language allows: as a factor in the body of a sum whose index is its second subscript, or on its diagonal.
+	// OpLoad reads Buffer at Args, which have any integer types. A csr buffer is read only as the language
+	// allows: as a factor of a sum (see Expr.SparseSum), at the index of a stored range, or on its diagonal.
 	OpLoad
+	// OpStored is no value. As the Hi of a reduction's range, it has the index visit the column of each entry
+	// that the csr Buffer stores in the row Args[0]. Package flow leaves none.
+	OpStored
 	// OpReduce combines a body over ranges: see Table.Reduce.
 	OpReduce
 	// OpLoop is a loop in a func: see Table.Loop. It occurs only under OpResult.

@@ -65,6 +65,7 @@ var ops = [...]opInfo{
 	OpParam:      {name: "param", class: HostValue},
 	OpPass:       {name: "pass", class: HostValue},
 	OpLoad:       {name: "load", class: Structure, cost: 4},
+	OpStored:     {name: "stored", class: Structure, cost: 4},
 	OpReduce:     {name: "reduce", class: Structure, cost: 1},
 	OpLoop:       {name: "loop", class: Structure, cost: 1},
 	OpResult:     {name: "result", class: Structure, cost: 1},

@@ -119,7 +119,7 @@ func ownTraits(e *Expr) Traits {
 		has = HasDeviceOp
 	}
 	switch e.Op {
-	case OpLoad:
+	case OpLoad, OpStored:
 		return has | HasLoad
 	case OpReduce:
 		return has | HasReduce

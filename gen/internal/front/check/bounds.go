@@ -59,7 +59,7 @@ func (b *boundsCheck) visit(e *ir.Expr, ranges []ir.Range) {
 		}
 	default:
 		b.visitAll(e.Args, ranges)
-		if e.Op == ir.OpLoad && e.Buffer.Boundary == nil {
+		if (e.Op == ir.OpLoad || e.Op == ir.OpStored) && e.Buffer.Boundary == nil {
 			b.access(access{e.Buffer, e.Args, b.site(e, b.pos), false}, ranges)
 		}
 	}

@@ -16,6 +16,8 @@ type index struct {
 	// given is set if it has a range; lo and hi are then its bounds, or invalid.
 	given  bool
 	lo, hi value
+	// step is more than 1 for range(lo, hi, step): see stride.go.
+	step int64
 	// uses has the axes that it subscripts alone. It is excused if one belongs to an invalid array.
 	uses    []axisUse
 	excused bool
@@ -28,11 +30,24 @@ type axisUse struct {
 	pos    token.Pos
 }
 
-// declareIndex adds an index to the innermost scope. Its range may use the indexes before it.
+// declareIndex adds the index of a statement or a func's loop to the innermost scope. Its range may use the indexes before it.
 func (c *checker) declareIndex(r syntax.Range) *index {
+	x := c.declareReduced(r)
+	switch {
+	case x.hi.expr != nil && x.hi.expr.Op == ir.OpStored:
+		x.hi = c.errorf(r.Over.Pos(), "only a reduction can range over stored entries, as in sum(... for j in stored(A, i)); "+
+			"to add up a column, write y[j] = sum(A[i, j] * x[i] for i)")
+	case x.step > 1 && allValid(x.lo, x.hi):
+		c.countSteps(x)
+	}
+	return x
+}
+
+// declareReduced is declareIndex for a reduction, which may also range over stored entries, and sees to steps itself.
+func (c *checker) declareReduced(r syntax.Range) *index {
 	x := &index{name: r.Index, variable: c.newIndex(r.Index.Text), given: r.Over != nil}
 	if x.given {
-		x.lo, x.hi = c.bounds(r.Over)
+		x.lo, x.hi, x.step = c.bounds(r.Over)
 	}
 	name := r.Index.Text
 	switch sym, outer := c.symbols[name], c.frame.lookup(name); {
@@ -51,18 +66,28 @@ func (c *checker) declareIndex(r syntax.Range) *index {
 }
 
 // bounds checks what follows "in".
-func (c *checker) bounds(over syntax.Expr) (lo, hi value) {
+func (c *checker) bounds(over syntax.Expr) (lo, hi value, step int64) {
 	lo = typed(c.exprs.Int(0))
 	call, ok := over.(*syntax.Call)
 	switch {
-	case !ok || call.Func.Text != "range" || c.funcs["range"] != nil:
-		return lo, c.bound(over)
+	case !ok || c.funcs[call.Func.Text] != nil:
+	case call.Func.Text == "stored":
+		return lo, c.stored(call), 1
+	case call.Func.Text != "range":
 	case len(call.Args) == 1:
-		return lo, c.bound(call.Args[0])
+		return lo, c.bound(call.Args[0]), 1
 	case len(call.Args) == 2:
-		return c.bound(call.Args[0]), c.bound(call.Args[1])
+		return c.bound(call.Args[0]), c.bound(call.Args[1]), 1
+	case len(call.Args) == 3:
+		lo, hi = c.bound(call.Args[0]), c.bound(call.Args[1])
+		if step = c.stride(call.Args[2]); step == 0 {
+			hi = value{}
+		}
+		return lo, hi, step
+	default:
+		return lo, c.errorf(call.Pos(), "range takes 1 to 3 arguments, as in range(lo, hi, step), not %d", len(call.Args)), 1
 	}
-	return lo, c.errorf(call.Pos(), "range takes 2 arguments, lo and hi, not %d", len(call.Args))
+	return lo, c.bound(over), 1
 }
 
 // bound returns one end of a range as a canonical i32. A wider value saturates, so that it cannot wrap into range.

@@ -27,7 +27,7 @@ func (c *checker) reduceOver(e *syntax.Reduce) value {
 	defer c.frame.push()()
 	var indexes []*index
 	for _, r := range e.Ranges {
-		indexes = append(indexes, c.declareIndex(r))
+		indexes = append(indexes, c.declareReduced(r))
 	}
 	before := len(c.errs)
 	body, cond := c.scalar(e.Body), c.condition(e.Cond, c.scalar)
@@ -48,14 +48,14 @@ func (c *checker) reduceOver(e *syntax.Reduce) value {
 	return c.broadcast(e.Pos(), append(boundsOf(indexes), body, cond), c.reduce(r, e.Pos(), body, func(body *ir.Expr) *ir.Expr {
 		if !c.binders[ranges[0].Index] {
 			c.binders[ranges[0].Index] = true
-			return c.exprs.Reduce(r.kind, body, cond.expr, ranges...)
+			return c.reduceBySteps(r.kind, body, cond.expr, ranges, indexes)
 		}
 		// An untyped reduction is wanted as a second type, and each introduces indexes of its own.
 		renaming, copied := c.newRenaming(e.Pos()), slices.Clone(ranges)
 		for i, span := range ranges {
 			copied[i] = ir.Range{Lo: renaming.rename(span.Lo), Hi: renaming.rename(span.Hi), Index: renaming.fresh(span.Index)}
 		}
-		return c.exprs.Reduce(r.kind, renaming.rename(body), renaming.rename(cond.expr), copied...)
+		return c.reduceBySteps(r.kind, renaming.rename(body), renaming.rename(cond.expr), copied, indexes)
 	}))
 }
 

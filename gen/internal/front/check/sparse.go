@@ -29,14 +29,12 @@ func (c *checker) sparseFormat(b *ir.Buffer, decl syntax.Buffer) bool {
 	return false
 }
 
-func isSparse(e *ir.Expr) bool { return e.Op == ir.OpLoad && e.Buffer.Entries != nil }
-
 // checkSparse refuses reads of csr buffers that visiting only the stored entries would get wrong.
 func (c *checker) checkSparse(pos token.Pos, roots ...*ir.Expr) {
 	if !slices.ContainsFunc(c.spec.Dims, func(d *ir.Dim) bool { return d.Hidden }) {
 		return
 	}
-	seen := map[*ir.Expr]bool{}
+	seen, stored := map[*ir.Expr]bool{}, map[*ir.Var]bool{}
 	var visit func(e *ir.Expr)
 	visit = func(e *ir.Expr) {
 		if seen[e] || e.Has&ir.HasLoad == 0 || !c.spend(pos, 1) {
@@ -45,10 +43,13 @@ func (c *checker) checkSparse(pos token.Pos, roots ...*ir.Expr) {
 		seen[e] = true
 		operands := e.Args
 		switch {
-		case isSparse(e) && e.Args[0] != e.Args[1]:
+		case e.IsSparse() && e.Args[0] != e.Args[1] && !stored[e.Args[0].Var] && !stored[e.Args[1].Var]:
 			c.misusedSparse(e, pos)
-		case e.Op == ir.OpReduce && e.Reduction == ir.Sum:
-			if others, ok := otherFactors(e.Body(), e.Bound, map[*ir.Expr]bool{}); ok {
+		case e.Op == ir.OpReduce:
+			for _, r := range e.Ranges() {
+				stored[r.Index] = r.IsStored()
+			}
+			if others, ok := besideFactor(e, stored); ok {
 				operands = append(others, e.Args[1:]...)
 			}
 		}
@@ -61,36 +62,38 @@ func (c *checker) checkSparse(pos token.Pos, roots ...*ir.Expr) {
 	}
 }
 
-// otherFactors finds a factor A[i, j] of e with j among columns, and returns all else that e is made of.
-func otherFactors(e *ir.Expr, columns []*ir.Var, seen map[*ir.Expr]bool) (others []*ir.Expr, ok bool) {
+// besideFactor returns all that the body of a sum is made of, but for one csr factor that it runs along.
+func besideFactor(e *ir.Expr, stored map[*ir.Var]bool) (others []*ir.Expr, ok bool) {
+	if e.Reduction != ir.Sum {
+		return nil, false
+	}
+	isFactor := func(load *ir.Expr) bool {
+		column := load.Args[1].Var
+		return slices.Contains(e.Bound, column) && !stored[column] && !load.Args[0].Uses(column)
+	}
+	if sum := e.SparseSum(); sum != nil {
+		isFactor = func(load *ir.Expr) bool { return load == sum.Factor }
+	}
+	return otherFactors(e.Body(), isFactor, map[*ir.Expr]bool{})
+}
+
+// otherFactors finds a csr factor of e that is wanted, and returns all else that e is made of.
+func otherFactors(e *ir.Expr, wanted func(load *ir.Expr) bool, seen map[*ir.Expr]bool) (others []*ir.Expr, ok bool) {
 	if seen[e] {
 		return nil, false
 	}
-	seen[e] = true
-	linear := 0
-	switch {
-	case isSparse(e):
-		row, column := e.Args[0], e.Args[1]
-		return []*ir.Expr{row}, column.Op == ir.OpVar && slices.Contains(columns, column.Var) && !row.Uses(column.Var)
-	case e.Op == ir.OpMul:
-		linear = 2
-	case e.Op == ir.OpNeg, e.Op == ir.OpDiv && e.Type.IsFloat(), e.Op == ir.OpConvert && keepsSums(e.Args[0].Type, e.Stored):
-		linear = 1
+	if seen[e] = true; e.IsSparse() {
+		return slices.Clone(e.Args), wanted(e)
 	}
-	for i, factor := range e.Args[:linear] {
-		if others, ok := otherFactors(factor, columns, seen); ok {
+	for i, factor := range e.Args[:e.LinearOperands()] {
+		if others, ok := otherFactors(factor, wanted, seen); ok {
 			return append(append(others, e.Args[:i]...), e.Args[i+1:]...), true
 		}
 	}
 	return nil, false
 }
 
-// keepsSums reports whether duplicate entries may be converted before they are added.
-func keepsSums(from, to plan.Type) bool {
-	return to == to.Value() && (to.IsFloat() || to.IsInteger() && from.IsInteger())
-}
-
 func (c *checker) misusedSparse(load *ir.Expr, pos token.Pos) {
-	name := load.Buffer.Name
-	c.errorf(c.site(load, pos), "csr buffer %s is sparse, so it may stand only as one factor %s[i, j] in a sum over j, or as %s[i, i]", name, name, name)
+	c.errorf(c.site(load, pos), "csr buffer %s is sparse, so it may stand only as one factor %[1]s[i, j] in a sum over i or j, "+
+		"as %[1]s[i, i], or in a reduction with for j in stored(%[1]s, i)", load.Buffer.Name)
 }

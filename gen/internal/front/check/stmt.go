@@ -207,7 +207,7 @@ func (s *statement) isWhole(indexes []*index) bool {
 	whole := len(s.Subs) <= len(indexes)
 	for axis, sub := range s.Subs {
 		x := s.bareIndex(sub)
-		whole = whole && x == indexes[axis] && (x.lo.expr == nil || x.lo.expr.IsInt(0))
+		whole = whole && x == indexes[axis] && x.step <= 1 && (x.lo.expr == nil || x.lo.expr.IsInt(0))
 	}
 	if len(s.Subs) > syntax.MaxRank {
 		s.errorf(s.Target.At, "%s would have rank %d; the limit is %d", s.Target.Text, len(s.Subs), syntax.MaxRank)

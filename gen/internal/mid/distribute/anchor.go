@@ -33,6 +33,7 @@ func (s *splitter) distance(h *anchor, row *ir.Expr) reach {
 }
 
 func (s *splitter) shifted(r ir.Range, shift *ir.Expr) *anchor {
+	r = covering(r)
 	overhang := reach{s.excess(s.Int(0), s.add(r.Lo, shift), nil), s.excess(s.add(r.Hi, shift), s.n, nil)}
 	return &anchor{s.add(s.Var(r.Index), shift), r.Index, shift, overhang}
 }
@@ -64,7 +65,7 @@ func (s *splitter) readAnchor(ranges []ir.Range, roots ...*ir.Expr) *anchor {
 	reads := s.splitReads(roots...)
 	for _, r := range ranges {
 		rows := rowsUsing(reads, r.Index)
-		if len(rows) == 0 || matrixAt(r.Index, reads) != nil {
+		if len(rows) == 0 || s.blocks[matrixOver(r, reads)] != nil {
 			continue
 		}
 		for _, shift := range []*ir.Expr{s.Int(0), s.hostPart(rows[0])} {

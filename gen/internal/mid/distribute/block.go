@@ -24,8 +24,12 @@ func (s *splitter) newBlock(steps []ir.Step, outer *block) *block {
 	for _, step := range steps {
 		switch step := step.(type) {
 		case *ir.Rule:
-			for _, stmt := range step.Stmts {
-				b.statement(step, stmt)
+			for _, group := range ir.Groups(step.Stmts) {
+				if group[0].Along != nil {
+					b.along(step, group)
+				} else {
+					b.statement(step, group[0])
+				}
 			}
 		case *ir.Loop:
 			b.loop(*step)
@@ -94,10 +98,11 @@ func (b *block) rotateWhile(loop *ir.Loop, body *block) {
 	}
 	pass := b.Pass(loop.Pass)
 	going := b.newBuffer("while.holds", plan.Temp, plan.Bool)
-	b.learn(nil, loop.While)
+	holds := loop.While
+	b.learn(nil, holds)
 	decide := func(in *block, number, reached *ir.Expr) {
-		cond := b.substitute(loop.While, map[*ir.Expr]*ir.Expr{pass: number})
-		if !b.safe(loop.While) {
+		cond := b.substitute(holds, map[*ir.Expr]*ir.Expr{pass: number})
+		if !b.safe(holds) {
 			// A test that the spec does not make must not fault.
 			cond = b.and(b.and(b.less(b.as(loop.Count.Type, number), loop.Count), reached), cond)
 		}
@@ -105,12 +110,15 @@ func (b *block) rotateWhile(loop *ir.Loop, body *block) {
 		in.run(step{rule: &ir.Rule{Name: "while", Pos: loop.Pos}, stmt: stmt})
 	}
 	decide(b, b.Int(0), b.Bool(true))
+	loop.While = b.Load(going)
+	if loop.Count.IsInt(1) {
+		return
+	}
 	goesOn := b.Bool(true)
 	if loop.Until != nil {
 		goesOn = b.not(loop.Until)
 	}
 	decide(body, b.add(pass, b.Int(1)), goesOn)
-	loop.While = b.Load(going)
 }
 
 // condition places the reductions over ranks in cond, and returns it in terms of their results.

@@ -57,6 +57,7 @@ func (s *splitter) teach(prover *simplify.Builder, fixed []*ir.Var, exprs ...*ir
 		case ranged && slices.Contains(fixed, e.Var):
 			prover.LimitIndex(ir.Range{Index: e.Var, Lo: s.Int(-2 * unbounded), Hi: s.Int(2 * unbounded)})
 		case ranged:
+			r = covering(r)
 			s.teach(prover, fixed, r.Lo, r.Hi)
 			prover.LimitIndex(r)
 		case e.Op == ir.OpLoad && e.Type == plan.I32 && len(e.Buffer.Data) > 0:
@@ -78,7 +79,7 @@ func (s *splitter) safe(e *ir.Expr) bool {
 			safe = safe && (e.Type.IsFloat() || d != 0)
 		case ir.OpReduce:
 			safe = safe && !s.mayOverflow(e)
-		case ir.OpLoad:
+		case ir.OpLoad, ir.OpStored:
 			for axis, sub := range e.Args {
 				safe = safe && (edgeOf(e.Buffer, axis) != ir.EdgeFault || s.inside(sub, e.Buffer.Shape[axis]))
 			}

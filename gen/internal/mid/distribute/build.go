@@ -103,10 +103,10 @@ func operands(stmt *ir.Stmt) []*ir.Expr {
 	return append(slices.Clone(stmt.Subs), stmt.Value, stmt.Cond)
 }
 
-// loads returns the loads at or under roots.
+// loads returns the loads and the stored ranges at or under roots. The first operand of either is a row.
 func loads(roots ...*ir.Expr) (found []*ir.Expr) {
 	ir.Walk(func(e *ir.Expr) bool {
-		if e.Op == ir.OpLoad {
+		if e.Op == ir.OpLoad || e.Op == ir.OpStored {
 			found = append(found, e)
 		}
 		return e.Has&ir.HasLoad != 0

@@ -53,6 +53,8 @@ type splitter struct {
 	bands    map[band]*halo
 	ranges   map[*ir.Var]ir.Range // of every index met so far
 	names    map[string]int
+	// unstrided has the results of overRows.
+	unstrided map[*ir.Expr]*ir.Expr
 }
 
 func newSplitter(spec *ir.Spec) *splitter {
@@ -60,14 +62,15 @@ func newSplitter(spec *ir.Spec) *splitter {
 	out.Dims, out.Buffers = slices.Clone(spec.Dims), slices.Clone(spec.Buffers)
 	out.Rules, out.Programs, out.Distribute = nil, nil, nil
 	s := &splitter{
-		builder:  builder{spec.Exprs},
-		out:      &out,
-		n:        spec.Exprs.Dim(spec.Distribute),
-		blocks:   map[*ir.Buffer]*ir.Buffer{},
-		matrices: map[*ir.Buffer]*matrix{},
-		bands:    map[band]*halo{},
-		ranges:   map[*ir.Var]ir.Range{},
-		names:    map[string]int{},
+		builder:   builder{spec.Exprs},
+		out:       &out,
+		n:         spec.Exprs.Dim(spec.Distribute),
+		blocks:    map[*ir.Buffer]*ir.Buffer{},
+		matrices:  map[*ir.Buffer]*matrix{},
+		bands:     map[band]*halo{},
+		ranges:    map[*ir.Var]ir.Range{},
+		names:     map[string]int{},
+		unstrided: map[*ir.Expr]*ir.Expr{},
 	}
 	name := spec.Distribute.Name
 	s.start, s.length = s.hiddenDim(name+".start"), s.hiddenDim(name+".length")

@@ -95,11 +95,14 @@ func TestSteps(t *testing.T) {
 
 func TestAccessAcrossRanks(t *testing.T) {
 	for statement, want := range map[string]string{
-		"y[i] = x[N-1-i]":                             "x is read across ranks",
-		"y[i] = x[idx[i]]":                            "x is read across ranks",
-		"y[i] = x[i+M]":                               "x is read across ranks",
-		"y[i] = x[2*i] for i in N":                    "x is read across ranks",
-		"y[i] = x[0]":                                 "x is read across ranks",
+		"y[i] = x[N-1-i]":                  "x is read across ranks",
+		"y[i] = x[idx[i]]":                 "x is read across ranks",
+		"y[i] = x[i+M]":                    "x is read across ranks",
+		"y[i] = x[2*i] for i in N":         "x is read across ranks",
+		"y[i] = x[0]":                      "x is read across ranks",
+		"y[j] = sum(A[i, j] * x[i] for i)": "runs down a column",
+		"y[i] = sum(A[j, k] for j in stored(A, i) for k in stored(A, j))":    "A is read across ranks",
+		"y[i] = max(f32(j - k) for j in stored(A, i) for k in stored(A, i))": "only one row of a square csr buffer",
 		"s = x[0]":                                    "s is replicated",
 		"g[i] = x[i] for i in M":                      "g is replicated",
 		"y[idx[i]] += 1":                              "idx is read across ranks",

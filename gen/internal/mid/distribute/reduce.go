@@ -10,12 +10,19 @@ import (
 
 // reduce rewrites a reduction in place if one rank can evaluate it, and else as the result of an all-reduce.
 func (sc *scope) reduce(e *ir.Expr) *ir.Expr {
+	if sum := e.SparseSum(); sum != nil && sum.Transposed && sc.matrices[sum.Factor.Buffer] != nil {
+		sc.errorf("%s is read across ranks: it is distributed over %s, and this sum runs down a column, whose entries every rank may hold; "+
+			"sum along the rows of its transpose, which package sparse makes", sum.Factor.Buffer.Name, sc.n.Dim.Name)
+		return sc.Const(e.Type, 0)
+	}
 	reads := sc.splitReads(e)
 	var h *anchor
 	if len(reads) == 0 && len(e.Free) == 0 {
 		h = sc.spanningAnchor(e.Ranges())
 	} else if !sc.near(sc.anchor, rowsUsing(reads, e.Bound...)) {
-		h = sc.readAnchor(e.Ranges(), e)
+		if h = sc.readAnchor(e.Ranges(), e); h == nil && sc.overRows(e) != e {
+			return sc.expr(sc.overRows(e))
+		}
 	}
 	if h == nil {
 		return sc.localReduce(e, nil)
@@ -33,9 +40,9 @@ func (sc *scope) reduce(e *ir.Expr) *ir.Expr {
 // localReduce rewrites e over the points that h gives this rank, or over all its points if h is nil.
 func (sc *scope) localReduce(e *ir.Expr, h *anchor) *ir.Expr {
 	reads := sc.splitReads(e)
-	for _, index := range e.Bound {
-		if m := sc.matrices[matrixAt(index, reads)]; m != nil {
-			return sc.sparseSum(e, h, m, index)
+	for _, r := range e.Ranges() {
+		if m := sc.matrices[matrixOver(r, reads)]; m != nil {
+			return sc.byParts(e, h, m, r.Index)
 		}
 	}
 	return sc.rebuild(e, h, nil)
@@ -46,6 +53,12 @@ func (sc *scope) rebuild(e *ir.Expr, h *anchor, c *column) *ir.Expr {
 	var ranges []ir.Range
 	cond := sc.Bool(true)
 	for _, r := range e.Ranges() {
+		if c != nil && r.Index == c.index && r.IsStored() {
+			hi := sc.stored(r.Hi, c)
+			sc = sc.child()
+			ranges = append(ranges, ir.Range{Index: sc.bindColumn(c).Index, Lo: r.Lo, Hi: hi})
+			continue
+		}
 		lo, hi := sc.expr(r.Lo), sc.expr(r.Hi)
 		sc = sc.child()
 		switch {
@@ -54,7 +67,7 @@ func (sc *scope) rebuild(e *ir.Expr, h *anchor, c *column) *ir.Expr {
 			if !lo.IsInt(0) || sc.Canonical(hi) != sc.n {
 				cond = sc.within(sc.values[r.Index], lo, hi)
 			}
-		case h != nil && r.Index == h.index && matrixAt(r.Index, loads(e)) != nil:
+		case h != nil && r.Index == h.index && sc.visitsReplicated(e, r):
 			// A replicated matrix's entries come in no order, so they are filtered.
 			ranges, sc.anchor = append(ranges, sc.bind(r.Index, lo, hi, nil)), h
 			cond = sc.within(sc.localRow(sc.expr(h.row)), sc.Int(0), sc.length)
@@ -101,6 +114,13 @@ var reductions = map[ir.Reduction]plan.Combine{
 // newTotal places the statements and the all-reduce for a reduction. It returns nil after reporting an error.
 func (sc *scope) newTotal(key guarded, h *anchor) *total {
 	e := key.reduction
+	for _, load := range loads(e) {
+		if slices.Contains(sc.carried, load.Buffer) {
+			sc.errorf("this recurrence would need a message at each step: its %s over %s, which is distributed, reads %s; use a program's loop",
+				e.Reduction, sc.n.Dim.Name, load.Buffer.Name)
+			return nil
+		}
+	}
 	box, guard, ok := sc.boxOf(e)
 	if !ok {
 		return nil
@@ -155,7 +175,7 @@ func (sc *scope) boxOf(e *ir.Expr) (box []ir.Range, wanted *ir.Expr, ok bool) {
 			continue
 		}
 		extent := axisOf(v, e)
-		if !isIndex || extent == nil {
+		if !isIndex || extent == nil || r.IsStored() {
 			sc.errorf("this %s over %s, which is distributed, depends on %s, whose range does not follow from the dims", e.Reduction, sc.n.Dim.Name, v.Name)
 			return nil, nil, false
 		}
@@ -214,7 +234,7 @@ func (sc *scope) partOf(e *ir.Expr, h *anchor) *ir.Expr {
 		return sc.choose(sc.and(sc.Apply(ir.OpEq, local, sc.Int(-1)), some), sc.Int(simplify.NoIndex), local)
 	}
 	if local.Reduction != ir.Sum || !local.Type.IsFloat() || local.Body() != sc.Float(local.Type, 1) || !local.Cond().IsBool(true) ||
-		slices.ContainsFunc(local.Args, func(arg *ir.Expr) bool { return arg.UsesAny(local.Bound) }) {
+		slices.ContainsFunc(local.Args, func(arg *ir.Expr) bool { return arg.UsesAny(local.Bound) || arg.Op == ir.OpStored }) {
 		return local
 	}
 	points := local.Body()

@@ -18,7 +18,9 @@ buffers:
   table: {type: f16, shape: [M, M], role: state}
   x: {type: f32, shape: [N], role: state}
   y: {type: f32, shape: [N], role: out}
+  z: {type: f32, shape: [M], role: out}
 rules:
+  down: z[k] = sum(wide[i, k] * f32(i + 1) for i)
   apply: y[i] = sum(square[i, j] * (x[j] + 1) for j) + sum(wide[i, k] * f32(k + 1) for k)
 `
 

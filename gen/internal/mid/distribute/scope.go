@@ -85,6 +85,8 @@ func (sc *scope) rewrite(e *ir.Expr) *ir.Expr {
 		return sc.values[e.Var]
 	case ir.OpLoad:
 		return sc.load(e)
+	case ir.OpStored:
+		return sc.stored(e, nil)
 	case ir.OpReduce:
 		return sc.reduce(e)
 	case ir.OpLoop:

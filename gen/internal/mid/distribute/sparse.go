@@ -45,21 +45,88 @@ func readsColumn(e *ir.Expr, index *ir.Var) bool {
 	return e.Op == ir.OpLoad && e.Buffer.Entries != nil && e.Args[1].Var == index && e.Args[0] != e.Args[1]
 }
 
-// matrixAt returns the csr buffer that one of reads reads at the column index, or nil.
-func matrixAt(index *ir.Var, reads []*ir.Expr) *ir.Buffer {
-	if at := slices.IndexFunc(reads, func(e *ir.Expr) bool { return readsColumn(e, index) }); at >= 0 {
+// matrixOver returns the csr buffer along whose row r runs, as a stored range or as the column of one of reads, or nil.
+func matrixOver(r ir.Range, reads []*ir.Expr) *ir.Buffer {
+	if r.IsStored() {
+		return r.Hi.Buffer
+	}
+	if at := slices.IndexFunc(reads, func(e *ir.Expr) bool { return readsColumn(e, r.Index) }); at >= 0 {
 		return reads[at].Buffer
 	}
 	return nil
 }
 
-// sparseSum rewrites e, whose index runs over the entries of a row of m.
-func (sc *scope) sparseSum(e *ir.Expr, h *anchor, m *matrix, index *ir.Var) *ir.Expr {
-	inner := sc.rebuild(e, h, &column{matrix: m, index: index})
-	if sc.hoisting && sc.parent == nil {
-		inner = sc.early(inner)
+// visitsReplicated reports whether the range r of e visits only the entries of a replicated matrix.
+func (s *splitter) visitsReplicated(e *ir.Expr, r ir.Range) bool {
+	if sum := e.SparseSum(); sum != nil && sum.Over == r && sum.Transposed {
+		return s.blocks[sum.Factor.Buffer] == nil
 	}
-	return sc.Apply(ir.OpAdd, inner, sc.rebuild(e, h, &column{matrix: m, index: index, isOuter: true}))
+	return matrixOver(r, loads(e)) != nil
+}
+
+// covering returns a plain range that holds all values of r's index.
+func covering(r ir.Range) ir.Range {
+	if r.IsStored() {
+		r.Hi = r.Hi.Buffer.Shape[1]
+	}
+	return r
+}
+
+// stored rewrites the Hi of a stored range. For a square matrix, c says which part it visits.
+func (sc *scope) stored(e *ir.Expr, c *column) *ir.Expr {
+	b, row := e.Buffer, sc.expr(e.Args[0])
+	switch {
+	case sc.blocks[b] == nil:
+		return sc.Stored(b, row)
+	case sc.distance(sc.anchor, e.Args[0]) != reach{}:
+		return sc.refuse(e)
+	case c == nil && sc.matrices[b] != nil:
+		sc.errorf("%s is distributed over %s, and a reduction can run along only one row of a square csr buffer; nest two reductions", b.Name, sc.n.Dim.Name)
+	case c != nil && c.isOuter:
+		return sc.Stored(c.outer, sc.localRow(row))
+	}
+	return sc.Stored(sc.blocks[b], sc.localRow(row))
+}
+
+// byParts rewrites the reduction e, whose index runs over the entries of a row of m.
+func (sc *scope) byParts(e *ir.Expr, h *anchor, m *matrix, index *ir.Var) *ir.Expr {
+	parts := func(r ir.Reduction, body *ir.Expr) (inner, outer *ir.Expr) {
+		whole := sc.Reduce(r, body, e.Cond(), e.Ranges()...)
+		if inner = sc.rebuild(whole, h, &column{matrix: m, index: index}); sc.hoisting && sc.parent == nil {
+			inner = sc.early(inner)
+		}
+		return inner, sc.rebuild(whole, h, &column{matrix: m, index: index, isOuter: true})
+	}
+	joined := func(r ir.Reduction, body *ir.Expr) *ir.Expr {
+		inner, outer := parts(r, body)
+		return sc.Apply(r.Op(), inner, outer)
+	}
+	if e.Reduction == ir.Mean {
+		return sc.Apply(ir.OpDiv, joined(ir.Sum, e.Body()), joined(ir.Sum, sc.Float(e.Type, 1)))
+	}
+	if !e.Reduction.IsArg() {
+		return joined(e.Reduction, e.Body())
+	}
+	// Each part numbers its columns in their global order, so its winner is its lowest.
+	innerAt, outerAt := parts(e.Reduction, e.Body())
+	inner, outer := parts(ir.ReductionOf(e.Reduction.Op()), e.Body())
+	none := sc.Int(-1)
+	innerEmpty, outerEmpty := sc.Apply(ir.OpEq, innerAt, none), sc.Apply(ir.OpEq, outerAt, none)
+	own, foreign := sc.add(innerAt, sc.start), sc.Load(m.columns, outerAt)
+	winner := sc.choose(sc.beats(e.Reduction, inner, outer), own, sc.choose(sc.beats(e.Reduction, outer, inner), foreign, sc.Apply(ir.OpMin, own, foreign)))
+	return sc.choose(outerEmpty, sc.choose(innerEmpty, none, own), sc.choose(innerEmpty, foreign, winner))
+}
+
+// beats returns whether x strictly wins over y in an argmin or an argmax. NaN wins.
+func (b builder) beats(r ir.Reduction, x, y *ir.Expr) *ir.Expr {
+	wins := b.less(x, y)
+	if r == ir.ArgMax {
+		wins = b.less(y, x)
+	}
+	if x.Type.IsFloat() {
+		wins = b.Apply(ir.OpLogicalOr, wins, b.and(b.Apply(ir.OpIsNaN, x), b.not(b.Apply(ir.OpIsNaN, y))))
+	}
+	return wins
 }
 
 // early moves e, a rewritten expression of the statement's indexes, to a statement that runs while the ghosts travel.
@@ -127,7 +194,8 @@ func (sc *scope) entry(e *ir.Expr, subs []*ir.Expr) *ir.Expr {
 	case m == nil && c == nil:
 		return sc.Load(block, subs...)
 	case c == nil || c.matrix != m:
-		return sc.refuse(e)
+		sc.errorf("%s is read across ranks: it is distributed over %s, and its column here is not one that its own entries give", e.Buffer.Name, sc.n.Dim.Name)
+		return sc.Const(e.Type, 0)
 	case c.isOuter:
 		return sc.Load(m.outer, subs[0], c.local)
 	}

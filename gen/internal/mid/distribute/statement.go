@@ -15,10 +15,12 @@ type source struct {
 	// name starts the names of the temps that it needs, and subject stands for it in messages.
 	name, subject string
 	totals        map[guarded]*total
+	// carried has the targets of a recurrence, which change while it runs.
+	carried []*ir.Buffer
 }
 
 func (b *block) newSource(rule *ir.Rule, pos ir.Pos, name, subject string) *source {
-	return &source{b, rule, pos, name, subject, map[guarded]*total{}}
+	return &source{block: b, rule: rule, pos: pos, name: name, subject: subject, totals: map[guarded]*total{}}
 }
 
 func (src *source) errorf(format string, args ...any) { src.errs.Addf(src.pos, format, args...) }
@@ -35,6 +37,7 @@ func (src *source) step(stmt *ir.Stmt) step {
 
 func (b *block) statement(rule *ir.Rule, stmt *ir.Stmt) {
 	src := b.newSource(rule, stmt.Pos, stmt.Target.Name, stmt.Target.Name)
+	stmt = b.statementOverRows(stmt)
 	b.learn(stmt.Ranges, operands(stmt)...)
 	if b.blocks[stmt.Target] != nil {
 		src.assignBlock(stmt)
@@ -49,16 +52,10 @@ func (b *block) statement(rule *ir.Rule, stmt *ir.Stmt) {
 func (src *source) assignBlock(stmt *ir.Stmt) {
 	h := src.writtenAnchor(stmt)
 	build := func(d *draft) *ir.Stmt {
-		local := d.statement(stmt, src.blocks[stmt.Target], h)
-		row := local.Subs[0]
-		local.Subs[0] = src.localRow(row)
-		switch {
-		case h.index != nil:
+		local := d.statement(stmt, stmt.Target, h)
+		src.writeBlock(local, stmt, h)
+		if h.index != nil {
 			d.rows = slices.Index(ir.Indexes(stmt.Ranges), h.index)
-		case len(src.splitReads(stmt.Cond)) > 0:
-			local.Cond = src.and(src.notForeign(row), local.Cond)
-		default:
-			local.Cond = src.and(local.Cond, src.notForeign(row))
 		}
 		return local
 	}
@@ -67,6 +64,19 @@ func (src *source) assignBlock(stmt *ir.Stmt) {
 	if h.index == nil {
 		// No rank owns a point before its row is known, so the row itself can read no block.
 		src.newDraft().root().checkReplicated(stmt)
+	}
+}
+
+// writeBlock has local, which is stmt rewritten, write this rank's block of the target.
+func (s *splitter) writeBlock(local, stmt *ir.Stmt, h *anchor) {
+	row := local.Subs[0]
+	local.Target, local.Subs[0] = s.blocks[stmt.Target], s.localRow(row)
+	switch {
+	case h.index != nil:
+	case len(s.splitReads(stmt.Cond)) > 0:
+		local.Cond = s.and(s.notForeign(row), local.Cond)
+	default:
+		local.Cond = s.and(local.Cond, s.notForeign(row))
 	}
 }
 

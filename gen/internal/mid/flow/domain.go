@@ -22,12 +22,18 @@ type domain struct {
 	// most bounds the points, unless tooMany holds, which is a fault.
 	most    float64
 	tooMany *ir.Expr
+	// rows has the faults of stored ranges.
+	rows []rowCheck
 }
 
 // domainOf binds ranges of the reduction e.
 func (t *translator) domainOf(e *ir.Expr, source []ir.Range) domain {
 	d := domain{wide: make([]bool, len(source)), most: 1, tooMany: t.Bool(false)}
 	for i, r := range source {
+		if r.IsStored() {
+			t.bindStored(&d, r)
+			continue
+		}
 		lo, hi := t.expr(r.Lo), t.expr(r.Hi)
 		if t.mayBeWide(lo, hi) && t.goesByFours(e, r.Index, lo, hi) {
 			d.ranges, d.wide[i], d.most = append(d.ranges, t.bindFrom(r.Index, lo, hi, t.Int(0))), true, d.most*(1<<32)
@@ -99,17 +105,25 @@ func (t *translator) requireCountable(points *ir.Expr) {
 	}
 }
 
-// countable returns result, with a fault if the domain has too many points.
-// A select would put result behind a guard, and so keep it from the better schedules.
+// countable returns result, with a fault if the domain has too many points, or a row that a matrix lacks.
 func (t *translator) countable(d domain, result *ir.Expr) *ir.Expr {
-	if d.tooMany.IsBool(false) {
+	for _, row := range d.rows {
+		result = t.faulting(result, row.outside, plan.BadRead, row.matrix.Name)
+	}
+	return t.faulting(result, d.tooMany, plan.TooManyPoints, t.at.origin.Variable)
+}
+
+// faulting returns result, with a fault where bad holds.
+// A select would put result behind a guard, and so keep it from the better schedules.
+func (t *translator) faulting(result, bad *ir.Expr, fault plan.Fault, buffer string) *ir.Expr {
+	if bad.IsBool(false) {
 		return result
 	}
 	op := ir.OpOr
 	if result.Type.IsFloat() {
 		op = ir.OpMul
 	}
-	return t.Apply(op, result, t.checked(t.Not(d.tooMany), t.Identity(op, result.Type), plan.TooManyPoints, t.at.origin.Variable))
+	return t.Apply(op, result, t.checked(t.Not(bad), t.Identity(op, result.Type), fault, buffer))
 }
 
 // over returns body combined over the points of a domain at which cond holds.

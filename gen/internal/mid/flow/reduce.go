@@ -11,8 +11,8 @@ import (
 
 // reduce leaves only the reductions that have a Combiner.
 func (t *translator) reduce(e *ir.Expr) *ir.Expr {
-	if sum := t.sparseSum(e); sum != nil {
-		return sum
+	if sum := e.SparseSum(); sum != nil {
+		return t.sparseSum(e, sum)
 	}
 	d := t.domainOf(e, e.Ranges())
 	body, cond := t.expr(e.Body()), t.expr(e.Cond())

@@ -17,7 +17,8 @@ type Spec struct {
 	analysis.Analyzer
 	Source *ir.Spec
 	// Homes has the buffer in which each variable rests between blocks, in the spec's order.
-	Homes  []*ir.Buffer
+	Homes []*ir.Buffer
+	// Sparse has the csr buffers, each followed by its transpose if that is read.
 	Sparse []Sparse
 	Status *ir.Buffer
 	Sites  []plan.Site
@@ -27,7 +28,7 @@ type Spec struct {
 	Derived map[*ir.Dim]*ir.Expr
 
 	homes  map[*ir.Buffer]*ir.Buffer
-	sparse map[*ir.Buffer]Sparse
+	sparse map[sparseKey]Sparse
 	sites  map[plan.Site]int
 	// ranks has the place of each home in Homes. Status comes after them.
 	ranks map[*ir.Buffer]int
@@ -43,13 +44,6 @@ type Limit struct {
 	Message string
 }
 
-// Sparse is the homes of a csr buffer's parts.
-type Sparse struct {
-	Source           *ir.Buffer
-	Shape            []*ir.Expr
-	Ptr, Col, Values *ir.Buffer
-}
-
 type axisKey struct {
 	inner    bool
 	position int
@@ -60,23 +54,27 @@ type axisKey struct {
 func NewSpec(source *ir.Spec) *Spec {
 	s := &Spec{
 		Analyzer: analysis.Analyzer{Builder: simplify.New(source.Exprs)}, Source: source, Derived: map[*ir.Dim]*ir.Expr{},
-		homes: map[*ir.Buffer]*ir.Buffer{}, sparse: map[*ir.Buffer]Sparse{}, sites: map[plan.Site]int{}, axes: map[axisKey]*ir.Var{},
+		homes: map[*ir.Buffer]*ir.Buffer{}, sparse: map[sparseKey]Sparse{}, sites: map[plan.Site]int{}, axes: map[axisKey]*ir.Var{},
 		unnamed: map[*ir.Var]bool{},
+	}
+	depth, transposed := 0, map[*ir.Buffer]bool{}
+	for _, program := range source.Programs {
+		depth = max(depth, loopDepth(program.Steps))
+		findTransposed(program.Steps, transposed)
 	}
 	extents := newTranslator(s, nil)
 	for _, buffer := range source.Buffers {
 		home := *buffer
 		home.Shape = extents.all(buffer.Shape)
 		if buffer.Entries != nil {
-			s.addSparse(buffer, home.Shape)
+			s.addSparse(buffer, home.Shape, false)
+			if transposed[buffer] {
+				s.addSparse(buffer, home.Shape, true)
+			}
 			continue
 		}
 		s.homes[buffer] = &home
 		s.Homes = append(s.Homes, &home)
-	}
-	depth := 0
-	for _, program := range source.Programs {
-		depth = max(depth, loopDepth(program.Steps))
 	}
 	s.Status = &ir.Buffer{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []*ir.Expr{s.Int(int64(1 + depth))}}
 	s.ranks = map[*ir.Buffer]int{s.Status: len(s.Homes)}
@@ -89,21 +87,6 @@ func NewSpec(source *ir.Spec) *Spec {
 // InOrder returns homes in the spec's order.
 func (s *Spec) InOrder(homes iter.Seq[*ir.Buffer]) []*ir.Buffer {
 	return slices.SortedFunc(homes, func(a, b *ir.Buffer) int { return s.ranks[a] - s.ranks[b] })
-}
-
-func (s *Spec) addSparse(source *ir.Buffer, shape []*ir.Expr) {
-	part := func(suffix string, t ir.Type, extent *ir.Expr) *ir.Buffer {
-		home := &ir.Buffer{Name: source.Name + suffix, Pos: source.Pos, Type: t, Role: plan.In, Shape: []*ir.Expr{extent}}
-		s.Homes = append(s.Homes, home)
-		return home
-	}
-	entries := s.Dim(source.Entries)
-	parts := Sparse{source, shape, part(".ptr", plan.I32, s.Plus(shape[0], 1)), part(".col", plan.I32, entries), part(".values", source.Type, entries)}
-	// The runtime validates a matrix when it is written.
-	s.LimitElements(parts.Ptr, s.Int(0), s.Plus(entries, 1))
-	s.LimitElements(parts.Col, s.Int(0), shape[1])
-	s.sparse[source] = parts
-	s.Sparse = append(s.Sparse, parts)
 }
 
 func loopDepth(steps []ir.Step) int {

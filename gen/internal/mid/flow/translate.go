@@ -16,6 +16,8 @@ type translator struct {
 	passes map[*ir.Pass]*ir.Expr
 	vars   map[*ir.Var]*ir.Expr
 	done   map[*ir.Expr]*ir.Expr
+	// entries has those that the stored ranges have reached.
+	entries []entry
 }
 
 func newTranslator(s *Spec, at *builder) *translator {
@@ -77,11 +79,8 @@ func (t *translator) checked(ok, value *ir.Expr, fault plan.Fault, buffer string
 }
 
 func (t *translator) load(e *ir.Expr) *ir.Expr {
-	if parts, ok := t.sparse[e.Buffer]; ok {
-		col := t.narrow(t.expr(e.Args[1]))
-		entry, value, at := t.sparseRow(parts, t.narrow(t.expr(e.Args[0])))
-		sum := t.Reduce(ir.Sum, value, t.Eq(at, col), entry)
-		return t.checked(t.InsideAll([]*ir.Expr{t.narrow(t.expr(e.Args[0])), col}, parts.Shape), sum, plan.BadRead, e.Buffer.Name)
+	if e.IsSparse() {
+		return t.sparseElement(e)
 	}
 	home, subs := t.homes[e.Buffer], t.all(e.Args)
 	boundary := home.Boundary
@@ -179,78 +178,4 @@ func (t *translator) loop(source ir.FuncLoop) *ir.Expr {
 	}
 	loop.While, loop.Next = t.expr(source.While), t.all(source.Next)
 	return t.Loop(loop)[0].Args[0]
-}
-
-// sparseRow returns the range of a row's stored entries, and each one's value and column. A row outside the matrix is empty.
-func (t *translator) sparseRow(parts Sparse, row *ir.Expr) (entries ir.Range, value, col *ir.Expr) {
-	lo, hi := t.Load(parts.Ptr, row), t.Load(parts.Ptr, t.Plus(row, 1))
-	k := t.LoopIndex("entry", lo, hi)
-	return ir.Range{Index: k.Var, Lo: lo, Hi: hi}, t.Load(parts.Values, k), t.Load(parts.Col, k)
-}
-
-// sparseSum returns a sum with a sparse factor as a sum over stored entries, or nil for another reduction.
-func (t *translator) sparseSum(e *ir.Expr) *ir.Expr {
-	if e.Reduction != ir.Sum || len(t.sparse) == 0 {
-		return nil
-	}
-	stored := t.NewVar("stored", e.Type)
-	body, factor := t.replaceFactor(e.Body(), e.Bound, stored, map[*ir.Expr]bool{})
-	if factor == nil {
-		return nil
-	}
-	var outer []ir.Range
-	var columns ir.Range
-	for _, r := range e.Ranges() {
-		if r.Index == factor.Args[1].Var {
-			columns = r
-		} else if columns.Index != nil && (r.Lo.Uses(columns.Index) || r.Hi.Uses(columns.Index)) {
-			return nil
-		} else {
-			outer = append(outer, r)
-		}
-	}
-	rows := t.domainOf(e, outer)
-	parts, row := t.sparse[factor.Buffer], t.narrow(t.expr(factor.Args[0]))
-	entries, value, col := t.sparseRow(parts, row)
-	t.vars[columns.Index], t.vars[stored] = col, value
-	wanted := t.And(t.Apply(ir.OpLe, t.expr(columns.Lo), col), t.Apply(ir.OpLt, col, t.expr(columns.Hi)), t.expr(e.Cond()))
-	sumOf := func(term *ir.Expr) *ir.Expr {
-		sum := t.checked(t.Inside(row, parts.Shape[0]), t.Reduce(ir.Sum, term, wanted, entries), plan.BadRead, factor.Buffer.Name)
-		if len(outer) == 0 {
-			return sum
-		}
-		return t.over(rows, ir.Sum, sum, t.Bool(true))
-	}
-	term := t.expr(body)
-	if e.Counts() {
-		return t.countable(rows, t.fits(sumOf(term), sumOf(t.Convert(plan.F32, term))))
-	}
-	return t.countable(rows, sumOf(term))
-}
-
-// replaceFactor finds one factor A[row, j] of e with j among bound, and returns e with the variable stored in its place.
-func (t *translator) replaceFactor(e *ir.Expr, bound []*ir.Var, stored *ir.Var, seen map[*ir.Expr]bool) (body, factor *ir.Expr) {
-	if seen[e] {
-		return nil, nil
-	}
-	seen[e] = true
-	switch e.Op {
-	case ir.OpLoad:
-		if e.Buffer.Entries != nil && slices.Contains(bound, e.Args[1].Var) && !e.Args[0].Uses(e.Args[1].Var) {
-			stored.Type = e.Type
-			return t.Var(stored), e
-		}
-	case ir.OpMul, ir.OpDiv, ir.OpNeg, ir.OpConvert:
-		for i, arg := range e.Args {
-			if i > 0 && e.Op == ir.OpDiv {
-				break
-			}
-			if body, factor = t.replaceFactor(arg, bound, stored, seen); factor != nil {
-				args := slices.Clone(e.Args)
-				args[i] = body
-				return t.WithArgs(e, args), factor
-			}
-		}
-	}
-	return nil, nil
 }

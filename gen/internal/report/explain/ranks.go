@@ -81,7 +81,7 @@ func (r *Report) noteReplicated(result *compile.Result) {
 		bytes[home.Name] = r.bytes(home)
 	}
 	for _, m := range r.spec.Sparse {
-		bytes[m.Source.Name] = r.bytes(m.Ptr) + r.bytes(m.Col) + r.bytes(m.Values)
+		bytes[m.Source.Name] += r.bytes(m.Ptr) + r.bytes(m.Col) + r.bytes(m.Values)
 	}
 	var total int64
 	for _, b := range single.Source.Buffers {
