@@ -41,6 +41,12 @@ const (
 	OpCeilPow2 // the least power of two that is at least the argument
 	OpMagic    // m such that n/d == mulhi(2n, m) >> ceil(log2 d) for 0 <= n < 2^31, as the bits of an i32
 	OpCeilLog2
+	// The last argument of the rest is an integer Type of 32 or 64 bits. They work on that many bits, and give a value of that type.
+	OpPopcount
+	OpClz
+	OpCtz
+	OpRotl
+	OpMulhi
 )
 
 // Const returns the constant v.
@@ -88,6 +94,10 @@ func (e *Expr) Eval(env *Env) int64 {
 	case OpMagic:
 		d := min(max(a, 1), math.MaxInt32)
 		return int64(int32((1<<(31+ceilLog2(d)) + d - 1) / d))
+	case OpPopcount, OpClz, OpCtz:
+		return onBits(e.Op, Type(e.Args[1].Eval(env)), a, 0)
+	case OpRotl, OpMulhi:
+		return onBits(e.Op, Type(e.Args[2].Eval(env)), a, e.Args[1].Eval(env))
 	}
 	return binary(e.Op, a, e.Args[1].Eval(env))
 }
@@ -134,6 +144,38 @@ func binary(op Op, a, b int64) int64 {
 		return a ^ b
 	}
 	return 0
+}
+
+func onBits(op Op, t Type, a, b int64) int64 {
+	width := 8 * t.Size()
+	spare := 64 - width
+	// typed returns the value of type t that has the low bits of v.
+	typed := func(v int64) int64 {
+		if t.IsSigned() {
+			return v << spare >> spare
+		}
+		return int64(uint64(v) << spare >> spare)
+	}
+	x := uint64(a) << spare >> spare
+	switch op {
+	case OpPopcount:
+		return int64(bits.OnesCount64(x))
+	case OpClz:
+		return int64(width - bits.Len64(x))
+	case OpCtz:
+		return int64(min(bits.TrailingZeros64(x), width))
+	case OpRotl:
+		n := int(b) & (width - 1)
+		return typed(int64(x<<n | x>>(width-n)))
+	}
+	if width == 32 {
+		return typed(typed(a) * typed(b) >> 32)
+	}
+	hi, _ := bits.Mul64(x, uint64(b))
+	if t.IsSigned() {
+		return int64(hi) - a>>63&b - b>>63&a
+	}
+	return int64(hi)
 }
 
 func add(a, b int64) int64 {

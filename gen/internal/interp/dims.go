@@ -68,6 +68,12 @@ func (d Dims) apply(e *ir.Expr, a, b, c int64) int64 {
 		return a & b
 	case ir.OpLogicalOr:
 		return a | b
+	case ir.OpPopcount, ir.OpClz, ir.OpCtz:
+		return int64(unaryOp(e.Op, e.Type)(tensor.FromInt(e.Type, a)))
+	case ir.OpRotl:
+		return tensor.Int(e.Type, binaryOp(e.Op, e.Type)(tensor.FromInt(e.Type, a), uint64(b)))
+	case ir.OpMulhi:
+		return tensor.Int(e.Type, binaryOp(e.Op, e.Type)(tensor.FromInt(e.Type, a), tensor.FromInt(e.Type, b)))
 	case ir.OpDiv, ir.OpRem, ir.OpMod:
 		if b == 0 {
 			return 0

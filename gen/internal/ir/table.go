@@ -135,7 +135,7 @@ func ownTraits(e *Expr) Traits {
 		if e.Stored != e.Type {
 			return HasDeviceOp
 		}
-	case OpBitcast, OpRotl, OpPopcount, OpClz, OpCtz, OpMulhi, OpClamp, OpWrap, OpMirror:
+	case OpBitcast, OpClamp, OpWrap, OpMirror:
 		return HasDeviceOp
 	}
 	return has

@@ -73,6 +73,10 @@ func (c *checker) foldTyped(f *folded) {
 		f.expr = c.exprs.Bool(result)
 		return
 	}
+	if result := c.exprs.FoldBits(e.Op, e.Args...); result != nil {
+		f.expr = result
+		return
+	}
 	args := make([]constant.Value, len(e.Args))
 	for i, arg := range e.Args {
 		args[i] = unwrap(arg.Bits, arg.Type)
@@ -137,7 +141,7 @@ func (c *checker) isNatural(e *ir.Expr) bool {
 	case ir.OpConst:
 		v, _ := e.Int()
 		natural = v >= 0
-	case ir.OpDim, ir.OpAbs:
+	case ir.OpDim, ir.OpAbs, ir.OpPopcount, ir.OpClz, ir.OpCtz:
 		natural = true
 	case ir.OpAdd, ir.OpMul, ir.OpDiv, ir.OpMin, ir.OpShl:
 		natural = c.isNatural(e.Args[0]) && c.isNatural(e.Args[1])

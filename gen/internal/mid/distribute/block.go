@@ -98,13 +98,19 @@ func (b *block) rotateWhile(loop *ir.Loop, body *block) {
 	}
 	pass := b.Pass(loop.Pass)
 	going := b.newBuffer("while.holds", plan.Temp, plan.Bool)
-	holds := loop.While
+	holds, count := loop.While, loop.Count
+	if !b.safe(holds) && b.substitute(count, map[*ir.Expr]*ir.Expr{pass: b.Int(0)}) != count {
+		// Inside the loop its own pass number hides the one in its count.
+		saved := b.newBuffer("while.count", plan.Temp, count.Type)
+		b.run(step{rule: &ir.Rule{Name: "while", Pos: loop.Pos}, stmt: &ir.Stmt{Pos: loop.Pos, Target: saved, Value: count, Cond: b.Bool(true)}})
+		count = b.Load(saved)
+	}
 	b.learn(nil, holds)
 	decide := func(in *block, number, reached *ir.Expr) {
 		cond := b.substitute(holds, map[*ir.Expr]*ir.Expr{pass: number})
 		if !b.safe(holds) {
 			// A test that the spec does not make must not fault.
-			cond = b.and(b.and(b.less(b.as(loop.Count.Type, number), loop.Count), reached), cond)
+			cond = b.and(b.and(b.less(b.as(count.Type, number), count), reached), cond)
 		}
 		stmt := &ir.Stmt{Pos: loop.Pos, Target: going, Value: in.condition("while", loop.Pos, cond), Cond: b.Bool(true)}
 		in.run(step{rule: &ir.Rule{Name: "while", Pos: loop.Pos}, stmt: stmt})

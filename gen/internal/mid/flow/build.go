@@ -224,7 +224,7 @@ func (b *builder) unrolled(source *ir.Loop, count *ir.Expr) bool {
 
 // endPass tests until, and the while of the pass that would follow.
 func (b *builder) endPass(source *ir.Loop, loop *Loop) {
-	if !loop.Stops {
+	if !loop.Stops || source.Until == nil && loop.Count.IsInt(1) {
 		return
 	}
 	next, name := b.Plus(b.Pass(loop.Pass), 1), "until"

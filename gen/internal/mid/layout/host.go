@@ -37,6 +37,9 @@ func HostExpr(s *flow.Spec, around []*Loop, e *ir.Expr) plan.Expr {
 	if op, ok := hostOps[e.Op]; ok {
 		return plan.Apply(op, args...)
 	}
+	if function, ok := e.Op.OnBits(e.Type, args...); ok {
+		return function
+	}
 	zero := plan.Const(0)
 	not := func(x plan.Expr) plan.Expr { return plan.Apply(plan.OpEqual, x, zero) }
 	switch e.Op {

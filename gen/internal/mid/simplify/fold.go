@@ -11,6 +11,9 @@ func (b *Builder) foldConstants(op ir.Op, args []*ir.Expr) *ir.Expr {
 	if len(args) > 2 || x.Op != ir.OpConst || y.Op != ir.OpConst {
 		return nil
 	}
+	if folded := b.FoldBits(op, args...); folded != nil {
+		return folded
+	}
 	switch x.Type {
 	case plan.I32:
 		return foldIntegers(b, op, x.Type, int32(x.Bits), y)

@@ -221,6 +221,8 @@ func (b *Builder) unwrappedInterval(e *ir.Expr) interval {
 		return v
 	case ir.OpFault:
 		return interval{}
+	case ir.OpPopcount, ir.OpClz, ir.OpCtz:
+		return interval{0, 32}
 	case ir.OpHost:
 		if plan.Op(e.Bits) == plan.OpCeilPow2 {
 			return interval{1, math.MaxInt32}
