@@ -1,4 +1,4 @@
-dims: {N: dynamic, Levels: 32 - clz(N - 1), Padded: 1 << Levels, Fixed: ctz(rotl(3, 4))}
+dims: {N: dynamic, Levels: 32 - clz(N - 1), Padded: 1 << Levels, Fixed: "ctz(rotl(3, 4))"}
 params: {mask: {type: u64, default: 0xF00000000F}}
 buffers:
   x: {type: i32, shape: [N], role: in}
