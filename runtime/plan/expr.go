@@ -47,6 +47,8 @@ const (
 	OpCtz
 	OpRotl
 	OpMulhi
+	// OpWrapping is its first argument, with the operation at the root of that done in the type as a kernel does it.
+	OpWrapping
 )
 
 // Const returns the constant v.
@@ -79,6 +81,9 @@ func (e *Expr) Eval(env *Env) int64 {
 		return env.SubgroupSize
 	case OpMaxInvocations:
 		return env.MaxInvocations
+	case OpWrapping:
+		t := Type(e.Args[1].Eval(env))
+		return t.wrap(e.Args[0].evalAs(t, env))
 	}
 	a := e.Args[0].Eval(env)
 	switch e.Op {
@@ -144,38 +149,6 @@ func binary(op Op, a, b int64) int64 {
 		return a ^ b
 	}
 	return 0
-}
-
-func onBits(op Op, t Type, a, b int64) int64 {
-	width := 8 * t.Size()
-	spare := 64 - width
-	// typed returns the value of type t that has the low bits of v.
-	typed := func(v int64) int64 {
-		if t.IsSigned() {
-			return v << spare >> spare
-		}
-		return int64(uint64(v) << spare >> spare)
-	}
-	x := uint64(a) << spare >> spare
-	switch op {
-	case OpPopcount:
-		return int64(bits.OnesCount64(x))
-	case OpClz:
-		return int64(width - bits.Len64(x))
-	case OpCtz:
-		return int64(min(bits.TrailingZeros64(x), width))
-	case OpRotl:
-		n := int(b) & (width - 1)
-		return typed(int64(x<<n | x>>(width-n)))
-	}
-	if width == 32 {
-		return typed(typed(a) * typed(b) >> 32)
-	}
-	hi, _ := bits.Mul64(x, uint64(b))
-	if t.IsSigned() {
-		return int64(hi) - a>>63&b - b>>63&a
-	}
-	return int64(hi)
 }
 
 func add(a, b int64) int64 {

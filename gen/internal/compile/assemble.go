@@ -138,7 +138,7 @@ func (a *assembler) step(step layout.Step, around []*layout.Loop) plan.Step {
 			a.index(a.Status)
 		}
 		loop := plan.Loop{
-			Count: a.host(around, step.Count), Stops: step.Stops, Guarded: step.Guarded,
+			Count: layout.HostCount(a.Spec, around, step.Count), Stops: step.Stops, Guarded: step.Guarded,
 			Test: a.steps(step.Test, around), Body: a.steps(step.Body, append(slices.Clip(around), step)),
 		}
 		for _, swap := range step.Swaps {

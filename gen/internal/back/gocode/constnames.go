@@ -67,6 +67,7 @@ var constNames = map[any]string{
 	plan.OpShr:               "OpShr",
 	plan.OpSub:               "OpSub",
 	plan.OpSubgroupSize:      "OpSubgroupSize",
+	plan.OpWrapping:          "OpWrapping",
 	plan.OpXor:               "OpXor",
 	plan.Open:                "Open",
 	plan.Out:                 "Out",
