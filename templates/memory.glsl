@@ -82,3 +82,23 @@ void {{.Func}}(const int at, const {{.T}} x) {
 {{- end}}
 }
 {{end}}
+
+{{define "rank"}}
+{{- if .Subgroups}}
+// Lanes find those with the same index a bit at a time, and the first of them adds for all.
+int {{.Func}}(const int at, const int bits) {
+	uvec4 same = subgroupBallot(true);
+	[[unroll]] for (int i = 0; i < bits; i++) {
+		bool set = (at & 1 << i) != 0;
+		uvec4 votes = subgroupBallot(set);
+		same &= set ? votes : ~votes;
+	}
+	bool narrow = SUBGROUP_SIZE <= 32;
+	int before = narrow ? bitCount(same.x & gl_SubgroupLtMask.x) : int(subgroupBallotExclusiveBitCount(same)), old = 0;
+	if (before == 0) old = atomicAdd({{.Memory}}, narrow ? bitCount(same.x) : int(subgroupBallotBitCount(same)));
+	return subgroupShuffle(old, narrow ? uint(findLSB(same.x)) : subgroupBallotFindLSB(same)) + before;
+}
+{{- else}}
+int {{.Func}}(const int at, const int bits) { return {{.Memory}}++; }
+{{- end}}
+{{end}}

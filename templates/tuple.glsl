@@ -8,7 +8,12 @@ struct {{.T}} { {{range $i, $field := .Fields}}{{$field.T}} v{{$i}}; {{end}}};
 
 {{define "join_tuple"}}
 {{.T}} k_join_{{.Op}}_{{.N}}(const {{.T}} x, const {{.T}} y) {
+{{- if eq .Op "compose"}}
+	precise {{.T}} joined = {{.Next}};
+	return joined;
+{{- else}}
 	return {{.Next}};
+{{- end}}
 }
 {{end}}
 

@@ -42,6 +42,7 @@ var neutralPasses = []Pass{
 
 // targetPasses arrange a copy of that program as kernels, once for Vulkan and once for the Go loops.
 var targetPasses = []Pass{
+	{Name: "decompose", Does: "turn long sorts and transforms into passes", run: do(func(s *state) { partition.Decompose(s.versioned, s.machine) })},
 	{Name: "split", Does: "split the reductions and scans that have too few results", without: skip, run: do(func(s *state) {
 		partition.Split(s.versioned, s.machine)
 	})},

@@ -137,6 +137,22 @@ func (s *signature) node(n *flow.Node) {
 	s.list(n.Subs...)
 	s.variable(n.Chunks.Index)
 	s.list(n.Value, n.Cond, n.Chunks.Count, n.Chunks.Size, n.Chunks.Seed)
+	if n.Kind == flow.Along {
+		s.row(n.Row)
+	}
+}
+
+func (s *signature) row(r flow.Row) {
+	s.ints(int(r.Op), r.Axis, r.Shift, r.Radix, r.Done, len(r.Taps))
+	s.bools(r.Reversed)
+	s.ranges(r.Domain)
+	s.list(r.Twin, r.Whole)
+	s.variable(r.Digit)
+	for _, tap := range r.Taps {
+		s.variable(tap.Var)
+		s.ints(tap.Result, tap.Lag)
+		s.list(tap.Subs...)
+	}
 }
 
 func (s *signature) ranges(ranges []ir.Range) {

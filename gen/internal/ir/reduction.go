@@ -20,9 +20,11 @@ const (
 	BitAnd
 	BitOr
 	BitXor
+	// Compose chains the steps of an affine recurrence. It is only ever a Combiner's, and the only one that does not commute.
+	Compose
 )
 
-var reductionNames = [...]string{"", "sum", "prod", "mean", "min", "max", "count", "any", "all", "argmin", "argmax", "and", "or", "xor"}
+var reductionNames = [...]string{"", "sum", "prod", "mean", "min", "max", "count", "any", "all", "argmin", "argmax", "and", "or", "xor", "compose"}
 
 // Op returns the operation that joins two partial results. That of ArgMin and ArgMax joins their values.
 func (r Reduction) Op() Op {
@@ -53,7 +55,7 @@ func ReductionOf(op Op) Reduction {
 
 func (r Reduction) String() string { return reductionNames[r] }
 
-// A Combiner is an associative and commutative operation on tuples, with its identity. A scalar is a tuple of one.
+// A Combiner is an associative operation on tuples, with its identity. A scalar is a tuple of one.
 type Combiner struct {
 	Reduction Reduction
 	// Next is X and Y combined.

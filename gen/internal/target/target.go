@@ -20,6 +20,10 @@ type Machine struct {
 	PointsPerPartial, TermsPerPartial int
 	// ScanChunk is the least part of a scan's row that is worth a workgroup of its own.
 	ScanChunk int
+	// ShortSort is the length up to which a row of 32-bit keys is sorted in one piece, and SortChunk the share of a longer one that is.
+	ShortSort, SortChunk int
+	// ShortFFT is the length up to which a row of f32 is transformed in one pass, and FFTPass the largest factor that a pass of a longer one takes.
+	ShortFFT, FFTPass int
 	// SmallNest is the number of points up to which a launch costs more than a poor schedule.
 	SmallNest int
 	// RegisterTiles says that a contraction keeps its f32 sums in registers, which leaves no room to bound their error.
@@ -49,7 +53,7 @@ func Vulkan() *GPU {
 		Machine: Machine{
 			Name: "Vulkan", BusyPoints: 1 << 17, BusyProduct: 1 << 20, BusyRows: 128, LongRow: 1 << 15, Recomputable: 4096,
 			MaxPartials: 1024, PointsPerPartial: 2048, TermsPerPartial: 64, ScanChunk: 8192, SmallNest: 1 << 14,
-			RegisterTiles: true, LeastTimeTile: 64,
+			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, RegisterTiles: true, LeastTimeTile: 64,
 		},
 		BusyLanes: 1 << 15, BusyTiles: 100, ResidentGroups: 1024, LineLanes: 32, TinyNest: 1 << 12, PrivatePoints: 1 << 14,
 	}
@@ -60,6 +64,8 @@ func Vulkan() *GPU {
 func CPU() *Machine {
 	cpu := Vulkan().Machine
 	cpu.Name, cpu.BusyProduct, cpu.RegisterTiles, cpu.LeastTimeTile = "the Go loops", 1<<16, false, 0
+	// Each chunk of a sort writes whole cache lines for most digits.
+	cpu.SortChunk = 1 << 16
 	return &cpu
 }
 

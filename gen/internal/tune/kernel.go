@@ -22,7 +22,7 @@ import (
 func (s *searcher) tuneKernel(ctx context.Context, k timedKernel, share, deadline time.Time) (Finding, error) {
 	sizes := work.SizesOf(s.base.result.Plan, s.base.Inputs())
 	candidates := slices.DeleteFunc(k.Candidates(), func(c schedule.Choice) bool {
-		return c == k.ran || c.Kind == schedule.KindPortable || !k.Suits(c, &sizes.Env)
+		return c == k.ran || c.IsPortable() || !k.Suits(c, &sizes.Env)
 	})
 	finding := Finding{
 		Entry:  Entry{Kernel: k.Name, ID: k.ID, Device: plan.ModelOf(s.Device.Info().Name), Dims: s.dims(), Schedule: Default},

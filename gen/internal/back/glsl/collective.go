@@ -85,7 +85,12 @@ func (p *printer) packedType(c *ir.Combiner) string {
 		p.included[join] = true
 		p.alias(c.X, "x")
 		p.alias(c.Y, "y")
-		p.addHelper("join_tuple", tupleHelper{tuple: t, Op: c.Reduction.String(), Next: p.pack(c, c.Next.Components()).text})
+		// A helper that does arithmetic makes its result precise.
+		outer := p.precise
+		p.precise = true
+		next := p.pack(c, c.Next.Components()).text
+		p.precise = outer
+		p.addHelper("join_tuple", tupleHelper{tuple: t, Op: c.Reduction.String(), Next: next})
 	}
 	return t.T()
 }

@@ -104,6 +104,7 @@ type printer struct {
 	tuples   map[string]tuple // by N
 	needs    plan.Features
 	unrolls  bool
+	votes    bool
 	// crossesLanes is set if the kernel uses subgroups.
 	crossesLanes bool
 	// precise is set within an expression whose result is declared precise.
@@ -192,6 +193,9 @@ func (p *printer) extensions() []string {
 	var names []string
 	if p.unrolls {
 		names = append(names, "GL_EXT_control_flow_attributes")
+	}
+	if p.votes {
+		names = append(names, "GL_KHR_shader_subgroup_ballot")
 	}
 	for _, ext := range []struct {
 		feature plan.Features

@@ -50,6 +50,9 @@ func (p *printer) stmt(stmt kir.Stmt) {
 		p.line("%s %s;", p.packedType(s.Combiner), total)
 		p.unpack(s.Before, s.Combiner, p.collective("scan", s.Combiner, s.Values, p.pack(s.Combiner, s.Combiner.Identity.Components()), atom(total)))
 		p.alias(s.Total, total)
+	case *kir.Rank:
+		rank := p.arrayHelper("rank", s.Counts, helper{Memory: p.element(s.Counts, atom("at")), Subgroups: p.crossesLanes})
+		p.define(s.Dst, p.call(rank, p.expr(s.Index), number(int64(s.Bits))).text)
 	case *kir.Shuffle:
 		p.define(s.Dst, p.function("shuffle", s.Value.Type, p.expr(s.Value), p.expr(s.Lane)).text)
 	case *kir.SubgroupReduce:
@@ -171,7 +174,7 @@ func (p *printer) surveyBlock(block kir.Block) {
 		case *kir.If:
 			p.surveyBlock(s.Then)
 			p.surveyBlock(s.Else)
-		case *kir.GroupReduce, *kir.GroupScan:
+		case *kir.GroupReduce, *kir.GroupScan, *kir.Rank:
 			p.crossesLanes = p.crossesLanes || p.kernel.Allows&plan.Subgroups != 0
 		case *kir.Shuffle, *kir.SubgroupReduce:
 			p.crossesLanes = true

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"math"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/back/kir"
@@ -20,6 +21,8 @@ type nestEmitter struct {
 	members []*flow.Node
 	// placeholders are variables that stand in the members for what a tiling computes in its own way.
 	placeholders []*ir.Var
+	// operands has what a tiling along rows evaluates in place of the first member.
+	operands []*ir.Expr
 	tiling
 	first, groups *ir.Expr
 	// solo leaves all points to one invocation.
@@ -48,7 +51,10 @@ func (e *emitter) newNestEmitter(scheduled schedule.Part) *nestEmitter {
 		accumulators: map[*ir.Buffer]*lower.Accumulator{}, privates: map[*ir.Buffer]*lower.Private{}, waiting: map[*ir.Buffer]*kir.Memory{},
 	}
 	p.axes, p.members = scheduled.Nest.Rewritten(e.Resolve)
-	p.tiling = p.tile()
+	if p.tiling = p.tile(); p.Nest.Along() != nil && e.Kernel.Allows == 0 {
+		// The least of devices may have no shared memory left for a reduction of the workgroup.
+		p.teamTrips = math.MaxInt32
+	}
 	switch total := p.Nest.Total(); {
 	case total != nil:
 		p.groups = e.Resolve(total.Out.Shape[0])
@@ -82,6 +88,20 @@ func (p *nestEmitter) tile() tiling {
 		return p.contraction(t)
 	case schedule.Stencil:
 		return p.stencil(t)
+	case schedule.Sequence:
+		return p.sequence(t)
+	case schedule.Affine:
+		return p.affine(t)
+	case schedule.Network:
+		return p.sortRows(t)
+	case schedule.Histogram:
+		return p.histogram()
+	case schedule.Radix:
+		return p.radix(t)
+	case schedule.Selection:
+		return p.selection(t)
+	case schedule.Stockham:
+		return p.stockham(t)
 	case schedule.Serial:
 		return p.serial(t)
 	}
@@ -106,7 +126,7 @@ func (p *nestEmitter) uniform() []*ir.Expr {
 			found = append(found, e)
 		}
 		return e.Has&ir.HasReduce != 0
-	}, p.exprs()...)
+	}, append(p.exprs(), p.operands...)...)
 	return found
 }
 

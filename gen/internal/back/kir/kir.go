@@ -102,6 +102,8 @@ type Load struct {
 	Index *ir.Expr
 	If    *ir.Expr
 	Span  Span
+	// Own promises that no other invocation's access with Own touches the element between the barriers around it.
+	Own bool
 }
 
 // Store writes one element, or four from a multiple of four, wrapping or rounding them to the stored type. Other
@@ -111,6 +113,8 @@ type Store struct {
 	Index  *ir.Expr
 	Values []*ir.Expr
 	Span   Span
+	// Own is as in Load.
+	Own bool
 }
 
 // Atomic combines a value into an element of 32 or 64 bits. Op is OpAdd, OpMul, OpMin, OpMax, OpAnd, OpOr or OpXor.
@@ -169,6 +173,8 @@ type If struct {
 	Cond       *ir.Expr
 	Then, Else Block
 	Merges     []Merge
+	// Uniform promises that Cond is the same in the whole workgroup, which Verify cannot tell of a scan's total.
+	Uniform bool
 }
 
 // Barrier waits for the whole workgroup and orders its accesses to shared memory.
@@ -206,6 +212,24 @@ type SubgroupReduce struct {
 	Values   []*ir.Expr
 }
 
+// Rank adds 1 to an i32 of shared memory for each invocation of a subgroup, in their order, and gives what it held before.
+// Their indexes differ only in the lowest Bits, and no other subgroup has those. The whole subgroup must reach it.
+// In a kernel that does not allow subgroups, each invocation is one.
+type Rank struct {
+	Dst    *ir.Var
+	Counts *Memory
+	Index  *ir.Expr
+	Bits   int
+}
+
+// Sort sorts the first Count entries of Keys and Tags in Go, stably by key. It overwrites the spares.
+type Sort struct {
+	Keys, Tags, SpareKeys, SpareTags *Memory
+	Count                            *ir.Expr
+}
+
+func (*Rank) stmt()           {}
+func (*Sort) stmt()           {}
 func (*Let) stmt()            {}
 func (*Load) stmt()           {}
 func (*Store) stmt()          {}

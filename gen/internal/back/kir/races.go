@@ -13,7 +13,16 @@ const (
 	reads accessKind = iota
 	stores
 	combines
+	// owns reads or stores an element that the invocation has to itself.
+	owns
 )
+
+func (k accessKind) unlessOwn(own bool) accessKind {
+	if own {
+		return owns
+	}
+	return k
+}
 
 // An access is what some invocation may have done to shared memory.
 type access struct {
@@ -33,7 +42,7 @@ func (s Span) overlaps(other Span) bool {
 type race struct{ earlier, later access }
 
 func (r race) String() string {
-	verbs := [...]string{reads: "read", stores: "written", combines: "changed atomically"}
+	verbs := [...]string{reads: "read", stores: "written", combines: "changed atomically", owns: "used as an invocation's own"}
 	return fmt.Sprintf("%s is %s with no barrier since it was %s", r.later.memory, verbs[r.later.kind], verbs[r.earlier.kind])
 }
 
@@ -52,14 +61,16 @@ func (f *raceFinder) block(block Block, pending accessSet) {
 		case *Barrier:
 			clear(pending)
 		case *Load:
-			f.touch(access{s.From, reads, s.Span}, pending)
+			f.touch(access{s.From, reads.unlessOwn(s.Own), s.Span}, pending)
 		case *Store:
-			f.touch(access{s.To, stores, s.Span}, pending)
+			f.touch(access{s.To, stores.unlessOwn(s.Own), s.Span}, pending)
 		case *Atomic:
 			f.touch(access{s.To, combines, Span{}}, pending)
 			if s.Compensated() {
 				f.touch(access{s.To.Residual, combines, Span{}}, pending)
 			}
+		case *Rank:
+			f.touch(access{s.Counts, combines, Span{}}, pending)
 		case *Break:
 			maps.Copy(f.leaving, pending)
 		case *If:

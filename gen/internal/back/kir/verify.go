@@ -78,6 +78,9 @@ func (v *verifier) block(block Block, visible map[*ir.Var]spread, control spread
 		case *Shuffle:
 			v.check(control <= sameInSubgroup, "a shuffle is reached by %s", control)
 			own = min(own, max(v.spreadOf([]**ir.Expr{&s.Lane}, visible), sameInSubgroup))
+		case *Rank:
+			v.check(control <= sameInSubgroup, "a ranking is reached by %s", control)
+			own = varying
 		case *SubgroupReduce:
 			v.check(control <= sameInSubgroup, "a subgroup reduction is reached by %s", control)
 			own = sameInSubgroup
@@ -85,6 +88,9 @@ func (v *verifier) block(block Block, visible map[*ir.Var]spread, control spread
 			v.arms(stmt, visible, max(control, v.spreadOf(operands(s)[:3], visible)))
 			own = varying
 		case *If:
+			if s.Uniform {
+				own = sameInGroup
+			}
 			v.arms(stmt, visible, max(control, own))
 			own = varying
 		}

@@ -26,6 +26,10 @@ func operands(stmt Stmt) []**ir.Expr {
 			all = append(all, &s.Carries[i].Init)
 		}
 		return all
+	case *Rank:
+		return []**ir.Expr{&s.Index}
+	case *Sort:
+		return []**ir.Expr{&s.Count}
 	case *Break:
 		return []**ir.Expr{&s.If}
 	case *If:
@@ -96,6 +100,8 @@ func results(stmt Stmt) []*ir.Var {
 	case *GroupScan:
 		return slices.Concat(s.Before, s.Total)
 	case *Shuffle:
+		return []*ir.Var{s.Dst}
+	case *Rank:
 		return []*ir.Var{s.Dst}
 	case *SubgroupReduce:
 		return s.Dst

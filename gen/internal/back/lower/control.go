@@ -119,6 +119,13 @@ func (b *Builder) For(name string, span Span, body func(index *ir.Expr)) {
 // If emits a branch.
 func (b *Builder) If(cond *ir.Expr, then func()) { b.IfElse(cond, then, func() {}) }
 
+// IfAll is If for a condition that is the same in the whole workgroup, though it is computed from what each invocation holds.
+func (b *Builder) IfAll(cond *ir.Expr, then func()) {
+	if b.If(cond, then); cond.Op != ir.OpConst {
+		b.scope.block[len(b.scope.block)-1].(*kir.If).Uniform = true
+	}
+}
+
 // IfElse emits a branch with two arms.
 func (b *Builder) IfElse(cond *ir.Expr, then, otherwise func()) {
 	if cond.IsBool(true) {

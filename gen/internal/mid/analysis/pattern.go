@@ -24,6 +24,8 @@ const (
 	Product
 	// Prefix is the pattern of a scan.
 	Prefix
+	// Along works on whole rows: a recurrence, a sort or a transform.
+	Along
 	// Transpose is a map with a load that runs across its stores.
 	Transpose
 	// Stencil is a map of near neighbours that a loop repeats.
@@ -31,7 +33,7 @@ const (
 )
 
 func (p Pattern) String() string {
-	return [...]string{"map", "sweep", "columns", "rows", "segments", "contraction", "scan", "transpose", "stencil"}[p]
+	return [...]string{"map", "sweep", "columns", "rows", "segments", "contraction", "scan", "along", "transpose", "stencil"}[p]
 }
 
 // ShortRange is the length up to which a range is not worth sharing among lanes, and a step stays near its neighbour.

@@ -148,10 +148,15 @@ func (b *builder) newUnit(apart bool) int {
 
 func (b *builder) rule(rule *ir.Rule) {
 	unit := b.newUnit(rule.NoFuse)
-	for _, stmt := range rule.Stmts {
+	for _, group := range ir.Groups(rule.Stmts) {
+		stmt := group[0]
 		b.origin = Origin{Rule: rule.Name, Pos: stmt.Pos, Unit: max(unit, b.newUnit(b.options.NoFuse)), Workgroup: rule.Workgroup, PinnedBy: rule.Name, Variable: stmt.Target.Name}
 		b.checkRanges(stmt.Ranges)
-		b.statement(stmt)
+		if stmt.Along != nil {
+			b.along(group)
+		} else {
+			b.statement(stmt)
+		}
 	}
 }
 

@@ -8,6 +8,9 @@ import (
 )
 
 func (n *Node) String() string {
+	if n.Kind == Along {
+		return n.alongString()
+	}
 	var text strings.Builder
 	var p ir.Printer
 	var clauses string
@@ -29,6 +32,32 @@ func (n *Node) String() string {
 		fmt.Fprintf(&text, " if %s", p.Expr(n.Cond))
 	}
 	return text.String()
+}
+
+func (n *Node) alongString() string {
+	var p ir.Printer
+	var results []string
+	for _, result := range n.Results() {
+		results = append(results, result.Name)
+	}
+	text := fmt.Sprintf("%s %s", n.Row.Op, strings.Join(results, ", "))
+	switch n.Row.Op {
+	case Count, Deal:
+		text += fmt.Sprintf(" by the digit at bit %d", n.Row.Shift)
+	case FFT:
+		text += fmt.Sprintf(" from length %d to %d", n.Row.Done, n.Row.Done*n.Row.Radix)
+	}
+	text += ": " + p.Expr(n.Value)
+	for _, r := range n.Row.Batch() {
+		text += " " + p.Range(r)
+	}
+	if text += ", along " + strings.TrimPrefix(p.Range(n.Row.Along()), "for "); n.Row.Reversed {
+		text += " reversed"
+	}
+	if !n.Cond.IsBool(true) {
+		text += " if " + p.Expr(n.Cond)
+	}
+	return text
 }
 
 // Write lists items. Contents gives the lines that stand for each block.

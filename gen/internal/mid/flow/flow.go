@@ -27,6 +27,8 @@ const (
 	Scan
 	// Total reduces Value, over the points where Cond holds, to one partial result in Out for each workgroup.
 	Total
+	// Along works on whole rows, as Row says. Unless that says otherwise, it gives every element as a Define does.
+	Along
 	// Assign is a statement as written: an Update whose Subs may be outside Out, which is then a fault, and whose
 	// axes are its own. Package rewrite leaves none.
 	Assign
@@ -43,7 +45,7 @@ type Node struct {
 	Base        *ir.Buffer
 	Op          ir.Op
 	Reduction   ir.Reduction
-	// Others has the results after Out, where the Value of a Scan or Total is a tuple.
+	// Others has the results after Out, where the Value of a Scan, a Total or an Along is a tuple.
 	Others []*ir.Buffer
 	// Overlong holds where a range of an Assign has 2^31 points or more, which is a fault.
 	Overlong *ir.Expr
@@ -54,10 +56,11 @@ type Node struct {
 	// Compensated marks an Update that keeps the rounding errors of its additions: see Spec.Residual.
 	Compensated bool
 	Chunks      Chunks
+	Row         Row
 	Origin
 }
 
-// Chunks divides the last axis of a Scan among workgroups. Seed combines all that precedes the chunk Index.
+// Chunks divides the last axis of a Scan, or the rows of an Along, among workgroups. Seed combines all that precedes the chunk Index.
 type Chunks struct {
 	Index       *ir.Var
 	Count, Size *ir.Expr
@@ -72,14 +75,24 @@ func (n *Node) Exprs() []*ir.Expr {
 	if n.Chunks.Seed != nil {
 		exprs = append(exprs, n.Chunks.Seed)
 	}
+	for _, tap := range n.Row.Taps {
+		exprs = append(exprs, tap.Subs...)
+	}
 	return exprs
 }
 
 // Rewrite replaces each of the node's expressions with its image.
 func (n *Node) Rewrite(image func(*ir.Expr) *ir.Expr) {
-	n.Cond, n.Value, n.Subs = image(n.Cond), image(n.Value), slices.Clone(n.Subs)
-	for i, sub := range n.Subs {
-		n.Subs[i] = image(sub)
+	all := func(exprs []*ir.Expr) []*ir.Expr {
+		images := slices.Clone(exprs)
+		for i, e := range exprs {
+			images[i] = image(e)
+		}
+		return images
+	}
+	n.Cond, n.Value, n.Subs, n.Row.Taps = image(n.Cond), image(n.Value), all(n.Subs), slices.Clone(n.Row.Taps)
+	for i, tap := range n.Row.Taps {
+		n.Row.Taps[i].Subs = all(tap.Subs)
 	}
 	if n.Chunks.Seed != nil {
 		n.Chunks.Seed = image(n.Chunks.Seed)
@@ -126,7 +139,10 @@ func (n *Node) Copies() bool {
 
 // Rename has the node read the image of each value that has one.
 func (s *Spec) Rename(n *Node, images map[*ir.Buffer]*ir.Buffer) {
-	n.Base = cmp.Or(images[n.Base], n.Base)
+	n.Base, n.Row.OtherBases = cmp.Or(images[n.Base], n.Base), slices.Clone(n.Row.OtherBases)
+	for i, base := range n.Row.OtherBases {
+		n.Row.OtherBases[i] = cmp.Or(images[base], base)
+	}
 	n.Rewrite(s.LoadRewriter(func(load *ir.Expr) *ir.Expr { return s.Load(cmp.Or(images[load.Buffer], load.Buffer), load.Args...) }).Rewrite)
 }
 
@@ -139,7 +155,7 @@ func (s *Spec) LoadAll(values []*ir.Buffer, subs []*ir.Expr) *ir.Expr {
 	return s.Tuple(loads...)
 }
 
-// AddOthers gives a Scan or Total a result like Out for each further component of its value.
+// AddOthers gives a node a result like Out for each further component of its value.
 func (n *Node) AddOthers() {
 	for _, component := range n.Value.Components()[1:] {
 		n.Others = append(n.Others, Temp(n.Out.Name, component.Type, n.Out.Shape))

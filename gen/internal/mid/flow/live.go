@@ -167,8 +167,6 @@ func (l *liveness) keep(block *Block, value *ir.Buffer) {
 		for _, load := range analysis.Loads(n.Exprs()...) {
 			work = append(work, load.Buffer)
 		}
-		if n.Base != nil {
-			work = append(work, n.Base)
-		}
+		work = append(work, n.Bases()...)
 	}
 }

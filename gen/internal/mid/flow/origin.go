@@ -28,6 +28,8 @@ const (
 	ForScan
 	// ForPart is that of a stored part of an expression that reads too many buffers.
 	ForPart
+	// ForPass is that of a pass of a sort or a transform.
+	ForPass
 )
 
 // For returns the origin of a node that serves the same statement in another way.
@@ -38,5 +40,5 @@ func (o Origin) For(purpose Purpose) Origin {
 
 // Subject describes the value to the user.
 func (o Origin) Subject() string {
-	return [...]string{ForReduction: "the reduction for ", ForScan: "the scan for ", ForPart: "a part of the expression for "}[o.Purpose] + o.Variable
+	return [...]string{ForReduction: "the reduction for ", ForScan: "the scan for ", ForPart: "a part of the expression for ", ForPass: "a pass for "}[o.Purpose] + o.Variable
 }

@@ -159,8 +159,8 @@ func (b *Block) Prune() {
 		for _, load := range analysis.Loads(n.Exprs()...) {
 			needed[load.Buffer] = true
 		}
-		if n.Base != nil {
-			needed[n.Base] = true
+		for _, base := range n.Bases() {
+			needed[base] = true
 		}
 	}
 	slices.Reverse(kept)

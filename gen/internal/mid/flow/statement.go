@@ -10,24 +10,41 @@ import (
 // statement adds an Assign, with ranges that start at 0.
 func (b *builder) statement(stmt *ir.Stmt) {
 	home := b.homes[stmt.Target]
-	n := &Node{Kind: Assign, Out: version(home), Base: b.latest(home), Op: stmt.Op, Overlong: b.Bool(false), Origin: b.origin}
-	t := newTranslator(b.Spec, b)
-	for _, source := range stmt.Ranges {
-		lo, hi := b.onHost(source.Lo), b.onHost(source.Hi)
-		r := t.bind(source.Index, lo, hi)
-		n.Overlong = b.Or(n.Overlong, b.isWide(lo, hi))
-		if r.Hi.IsInt(1) {
-			t.vars[source.Index] = lo
-		} else {
-			n.Axes = append(n.Axes, r)
-		}
-	}
-	for _, sub := range stmt.Subs {
-		n.Subs = append(n.Subs, t.narrow(t.expr(sub)))
-	}
+	n, t := &Node{Kind: Assign, Out: version(home), Base: b.latest(home), Op: stmt.Op, Origin: b.origin}, newTranslator(b.Spec, b)
+	n.Axes, n.Overlong = b.bindAxes(t, stmt.Ranges)
+	n.Subs = t.subscripts(stmt.Subs)
 	// The order of the target decides which points are neighbours in memory.
 	slices.SortStableFunc(n.Axes, func(x, y ir.Range) int { return n.FirstUse(x.Index) - n.FirstUse(y.Index) })
 	n.Value, n.Cond = t.expr(stmt.Value), t.expr(stmt.Cond)
+	b.addAssign(home, n)
+}
+
+// bindAxes returns the ranges of a statement that may have several points, and where one has too many.
+func (b *builder) bindAxes(t *translator, ranges []ir.Range) (axes []ir.Range, overlong *ir.Expr) {
+	overlong = b.Bool(false)
+	for _, source := range ranges {
+		lo, hi := b.onHost(source.Lo), b.onHost(source.Hi)
+		r := t.bind(source.Index, lo, hi)
+		overlong = b.Or(overlong, b.isWide(lo, hi))
+		if r.Hi.IsInt(1) {
+			t.vars[source.Index] = lo
+		} else {
+			axes = append(axes, r)
+		}
+	}
+	return axes, overlong
+}
+
+// subscripts translates those of a write.
+func (t *translator) subscripts(source []*ir.Expr) (subs []*ir.Expr) {
+	for _, sub := range source {
+		subs = append(subs, t.narrow(t.expr(sub)))
+	}
+	return subs
+}
+
+// addAssign adds an Assign, unless it can store nothing.
+func (b *builder) addAssign(home *ir.Buffer, n *Node) {
 	if b.HasAtMost(n.Axes, 0) || n.Cond.IsBool(false) {
 		return
 	}

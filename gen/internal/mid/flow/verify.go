@@ -38,10 +38,12 @@ func Verify(p *Program) error {
 
 // VerifyNode checks one node, which may read the values that are available.
 func VerifyNode(n *Node, available func(*ir.Buffer) bool) error {
-	if (n.Base != nil) != (n.Kind == Update || n.Kind == Assign) || n.Base != nil && !available(n.Base) {
+	missing := slices.ContainsFunc(n.Bases(), func(base *ir.Buffer) bool { return !available(base) })
+	if (n.Base != nil) != (n.Kind == Update || n.Kind == Assign || n.Row.Op == InOrder) || missing {
 		return fmt.Errorf("%s: its base is wrong or not yet made", n)
 	}
-	if len(n.Value.Components()) != len(n.Results()) || n.Cond.Type != plan.Bool || n.Kind != Total && len(n.Subs) != len(n.Out.Shape) {
+	values, ranks := len(n.Value.Components()) == len(n.Results()), len(n.Subs) == len(n.Out.Shape)
+	if !values && n.Row.Op != Count || !ranks && n.Kind != Total && n.Row.Op != InOrder || n.Cond.Type != plan.Bool {
 		return fmt.Errorf("%s: its parts do not fit together", n)
 	}
 	for _, load := range analysis.Loads(n.Exprs()...) {
@@ -49,7 +51,7 @@ func VerifyNode(n *Node, available func(*ir.Buffer) bool) error {
 			return fmt.Errorf("%s: %s is not yet made, or has another rank", n, load)
 		}
 	}
-	indexes := append(ir.Indexes(n.Axes), n.Chunks.Index)
+	indexes := slices.Concat(ir.Indexes(n.Axes), ir.Indexes(n.Row.Domain), n.Row.TapVars(), []*ir.Var{n.Chunks.Index, n.Row.Digit})
 	for _, e := range n.Exprs() {
 		for _, v := range e.Free {
 			if !slices.Contains(indexes, v) {

@@ -34,7 +34,7 @@ func (k *Kernel) Doc() []string {
 
 // lines lists the nest's members under a heading.
 func (n *Nest) lines(indent string) []string {
-	lines := []string{fmt.Sprintf("%s%s nest, stage %d", indent, n.Family(), n.stage)}
+	lines := []string{fmt.Sprintf("%s%s nest, stage %d", indent, n.Schedule(), n.stage)}
 	for _, member := range n.Members {
 		lines = append(lines, indent+"  "+member.String())
 	}

@@ -55,7 +55,9 @@ func (p *Program) group(block *flow.Block, singly bool) []*Nest {
 		g.stored[exit.Value] = true
 	}
 	for _, n := range block.Nodes {
-		g.stored[n.Base] = true
+		for _, base := range n.Bases() {
+			g.stored[base] = true
+		}
 		for _, value := range analysis.Buffers(n.Exprs()...) {
 			g.readers[value] = append(g.readers[value], n)
 			g.waiting[value]++
@@ -71,7 +73,7 @@ func (p *Program) group(block *flow.Block, singly bool) []*Nest {
 		nest.Internal = map[*ir.Buffer]bool{}
 		for _, member := range nest.Members {
 			for _, value := range member.Results() {
-				nest.Internal[value] = member.Kind == flow.Scan && !g.stored[value]
+				nest.Internal[value] = member.Forwards() && !g.stored[value]
 			}
 		}
 	}
@@ -82,15 +84,17 @@ func (p *Program) group(block *flow.Block, singly bool) []*Nest {
 func followersIn(block *flow.Block) map[*flow.Node]int {
 	followers := map[*flow.Node]int{}
 	for _, n := range slices.Backward(block.Nodes) {
-		if def := block.Def(n.Base); def != nil {
-			followers[def] = max(followers[def], followers[n]+1)
+		for _, base := range n.Bases() {
+			if def := block.Def(base); def != nil {
+				followers[def] = max(followers[def], followers[n]+1)
+			}
 		}
 		for _, load := range analysis.Loads(n.Exprs()...) {
 			def, steps := block.Def(load.Buffer), 1
 			if def == nil {
 				continue
 			}
-			if (def.Kind == flow.Define || def.Kind == flow.Scan) && slices.Equal(load.Args, def.Subs) {
+			if (def.Kind == flow.Define || def.Forwards()) && slices.Equal(load.Args, def.Subs) {
 				steps = 0
 			}
 			followers[def] = max(followers[def], followers[n]+steps)
@@ -117,17 +121,21 @@ func (g *grouper) waits(n *flow.Node, reads []*ir.Buffer) []wait {
 			waits = append(waits, wait{nest.stage + 1, nest, func() string { return g.describeRead(n, value) }, g.block.Def(value).Kind != flow.Define})
 		}
 	}
-	if n.Base == nil {
-		return waits
+	for _, base := range n.Bases() {
+		waits = append(waits, g.waitsForBase(n, base)...)
 	}
-	if nest, def := g.nestOf[n.Base], g.block.Def(n.Base); nest != nil {
+	return waits
+}
+
+func (g *grouper) waitsForBase(n *flow.Node, base *ir.Buffer) (waits []wait) {
+	if nest, def := g.nestOf[base], g.block.Def(base); nest != nil {
 		w := wait{nest.stage + 1, nil, describeUpdate(n, def, "written"), true}
-		if g.commutes(n, nest.stage) {
+		if n.Kind == flow.Update && g.commutes(n, nest.stage) {
 			w.stage = nest.stage
 		}
 		waits = append(waits, w)
 	}
-	for _, reader := range g.readers[n.Base] {
+	for _, reader := range g.readers[base] {
 		if nest := g.nestOf[reader.Out]; nest != nil {
 			waits = append(waits, wait{nest.stage + 1, nil, describeUpdate(n, reader, "read"), true})
 		}
@@ -171,6 +179,10 @@ func (g *grouper) describeRead(n *flow.Node, value *ir.Buffer) string {
 		return fmt.Sprintf("rule %s adds a long sum in parts, to bound its rounding error", def.Rule)
 	case def.Kind == flow.Total || def.Partial:
 		return fmt.Sprintf("rule %s needs %s, to which all workgroups of rule %s contribute", reader, def.Subject(), def.Rule)
+	case def.Purpose == flow.ForPass:
+		return fmt.Sprintf("rule %s takes several passes for %s, whose rows may be too long for one workgroup", def.Rule, def.Variable)
+	case n.Kind == flow.Along && def.Kind == flow.Along && def.Pos != n.Pos:
+		return fmt.Sprintf("rule %s works along rows of %s, which rule %s must have finished", reader, def.Subject(), def.Rule)
 	case def.Kind == flow.Update:
 		return fmt.Sprintf("rule %s reads %s after rule %s has scattered into it", reader, value.Name, def.Rule)
 	}
@@ -216,6 +228,8 @@ func (g *grouper) place(n *flow.Node) {
 func (g *grouper) patternOf(n *flow.Node) analysis.Pattern {
 	if n.Kind == flow.Scan {
 		return analysis.Prefix
+	} else if n.Kind == flow.Along {
+		return analysis.Along
 	}
 	pattern := analysis.Map
 	for _, e := range analysis.Reductions(n.Exprs()...) {

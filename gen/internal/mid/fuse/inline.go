@@ -26,7 +26,7 @@ type use struct {
 	once bool
 	// times is how often it reads each element, or 0 if that is not known.
 	times int
-	// nested says that it is inside a reduction or loop.
+	// nested says that it is inside a reduction or loop, or a selection, which keeps as little.
 	nested bool
 }
 
@@ -42,7 +42,7 @@ func usesIn(s *flow.Spec, n *flow.Node) []use {
 				return false
 			case e.Op == ir.OpLoad:
 				times := timesRead(s, e, around)
-				uses = append(uses, use{n, e, times == 1, times, len(around) > len(n.Axes)})
+				uses = append(uses, use{n, e, times == 1, times, len(around) > len(n.Domain()) || n.Row.Op == flow.TopK})
 			case len(e.Bound) > 0:
 				if !seen[e] {
 					seen[e] = true
@@ -53,7 +53,7 @@ func usesIn(s *flow.Spec, n *flow.Node) []use {
 			return true
 		}, exprs...)
 	}
-	walk(ir.Indexes(n.Axes), n.Exprs()...)
+	walk(ir.Indexes(n.Domain()), n.Exprs()...)
 	return uses
 }
 
@@ -122,8 +122,8 @@ func (p *Program) inline(block *flow.Block) {
 	}
 	for i, n := range block.Nodes {
 		in.position[n] = i
-		if n.Base != nil {
-			in.kept[n.Base], in.updated[n.Base] = true, i
+		for _, base := range n.Bases() {
+			in.kept[base], in.updated[base] = true, i
 		}
 	}
 	for _, n := range block.Nodes {

@@ -102,7 +102,7 @@ func (g *grouper) forwardable(nest *Nest, n *flow.Node, rank int) bool {
 			continue
 		}
 		def := g.block.Def(u.load.Buffer)
-		if def.Partial || def.Kind != flow.Define && (def.Kind != flow.Scan || u.nested) {
+		if def.Partial || def.Kind != flow.Define && (!def.Forwards() || u.nested) {
 			return false
 		}
 		for axis, sub := range def.Subs {
@@ -110,7 +110,7 @@ func (g *grouper) forwardable(nest *Nest, n *flow.Node, rank int) bool {
 				return false
 			}
 		}
-		if def.Kind == flow.Scan && !slices.Equal(def.Subs, u.load.Args) {
+		if def.Forwards() && !slices.Equal(def.Subs, u.load.Args) {
 			return false
 		}
 		if copies[def]++; len(def.Axes) > rank && (!u.once || copies[def] > 1) {

@@ -23,13 +23,13 @@ type Kernel struct {
 }
 
 // A Nest is nodes that run in one loop over Axes. A member with more axes has an inner loop over the rest.
-// Members read each other only through loads of a Scan at their own point. At each point, all reads come before all writes.
+// Members read each other only through loads of one that Forwards, at their own point. At each point, all reads come before all writes.
 type Nest struct {
 	Axes    []ir.Range
 	Members []*flow.Node
 	// Pattern is that of the reductions that depend on Axes alone.
 	Pattern analysis.Pattern
-	// Internal has the results of scans that only members read.
+	// Internal has the forwarded results that only members read.
 	Internal map[*ir.Buffer]bool
 	// Transposed has the loads to read through shared tiles; their elements are neighbours along the axis Across.
 	Transposed []*ir.Expr
@@ -60,6 +60,22 @@ func (n *Nest) Total() *flow.Node {
 		return n.Members[at]
 	}
 	return nil
+}
+
+// Along returns the member of the kind Along, which is the first, or nil.
+func (n *Nest) Along() *flow.Node {
+	if n.Pattern != analysis.Along {
+		return nil
+	}
+	return n.Members[0]
+}
+
+// Schedule names the nest's family, or what it does along rows.
+func (n *Nest) Schedule() string {
+	if along := n.Along(); along != nil {
+		return along.Row.Op.String()
+	}
+	return n.Family().String()
 }
 
 // Reads returns the values that the nest loads from memory.
@@ -121,7 +137,7 @@ func (n *Nest) Rewritten(image func(*ir.Expr) *ir.Expr) (axes []ir.Range, member
 	for _, source := range n.Members {
 		member := *source
 		member.Rewrite(image)
-		member.Axes = ranges(member.Axes)
+		member.Axes, member.Row.Domain = ranges(member.Axes), ranges(member.Row.Domain)
 		members = append(members, &member)
 	}
 	return ranges(n.Axes), members

@@ -74,7 +74,7 @@ func (p *packer) add(nest *Nest) (refusal string) {
 		}
 		leads = !p.Rides(nest, &lead)
 		if leads && slices.ContainsFunc(k.Nests, func(other *Nest) bool { return !p.Rides(other, nest) }) {
-			return fmt.Sprintf("rules %s and %s need different schedules (%s and %s)", lead.Rules[0], nest.Rules[0], lead.Family(), nest.Family())
+			return fmt.Sprintf("rules %s and %s need different schedules (%s and %s)", lead.Rules[0], nest.Rules[0], lead.Schedule(), nest.Schedule())
 		}
 	}
 	outputs := p.outputs + bindingsWritten(nest)

@@ -8,7 +8,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 )
 
-// Verify checks that each nest reads only its own scans and what earlier stages have stored.
+// Verify checks that each nest reads only what its members forward and what earlier stages have stored.
 func Verify(p *Program) error {
 	for block, nests := range p.Nests {
 		stages := map[*ir.Buffer]int{}
@@ -20,7 +20,7 @@ func Verify(p *Program) error {
 		for _, nest := range nests {
 			available := func(value *ir.Buffer) bool {
 				def := block.Def(value)
-				if def == nil || def.Transfer || def.Kind == flow.Scan && slices.Contains(nest.Members, def) {
+				if def == nil || def.Transfer || def.Forwards() && slices.Contains(nest.Members, def) {
 					return true
 				}
 				_, fills := def.Fill()

@@ -71,7 +71,7 @@ func divide(s *flow.Spec, block *flow.Block, n *flow.Node) bool {
 		return e
 	}).Rewrite
 	roots := n.Exprs()
-	parts := d.fit(newRegion(n.Axes, roots, func(i int) *ir.Expr {
+	parts := d.fit(newRegion(n.Domain(), roots, func(i int) *ir.Expr {
 		if roots[i] == n.Cond {
 			return s.Bool(true)
 		}

@@ -176,15 +176,15 @@ func (b *blockAssigner) survey(kernels []*fuse.Kernel) {
 				b.reads[value] = append(b.reads[value], read{kernel.Stage, nest, false})
 			}
 			for _, member := range nest.Members {
-				if member.Base != nil {
-					b.reads[member.Base] = append(b.reads[member.Base], read{kernel.Stage, nest, true})
+				for _, base := range member.Bases() {
+					b.reads[base] = append(b.reads[base], read{kernel.Stage, nest, true})
 				}
 			}
 		}
 	}
 	for _, exit := range b.source.Exits {
 		b.occupant[b.where(exit.Home)] = exit.Home
-		for value := exit.Value; b.source.Def(value) != nil; value = b.source.Def(value).Base {
+		for value := exit.Value; b.source.Def(value) != nil; value = b.source.Def(value).BaseOf(value) {
 			b.destination[value] = exit.Home
 		}
 	}
@@ -199,7 +199,7 @@ func (b *blockAssigner) dispatch(kernel *fuse.Kernel) Step {
 		for _, member := range nest.Members {
 			for _, value := range member.Results() {
 				if !nest.Internal[value] {
-					d.Slots[value] = b.slotOf(value, kernel.Stage, writer{nest, member})
+					d.Slots[value] = b.slotOf(value, kernel.Stage, writer{nest, member, member.BaseOf(value)})
 				}
 			}
 		}
@@ -231,10 +231,11 @@ func (b *blockAssigner) addResiduals(d *Dispatch) {
 	}
 }
 
-// A writer is a member and its nest.
+// A writer is a member, its nest, and the base of the result in hand.
 type writer struct {
 	nest   *fuse.Nest
 	member *flow.Node
+	base   *ir.Buffer
 }
 
 // slotOf returns a value's slot, choosing one if stage is the first to need it.
@@ -244,7 +245,7 @@ func (b *blockAssigner) slotOf(value *ir.Buffer, stage int, by ...writer) Slot {
 		return b.where(value)
 	}
 	if b.slots[value] == nil {
-		w := writer{member: def}
+		w := writer{member: def, base: def.BaseOf(value)}
 		if len(by) > 0 {
 			w = by[0]
 		}
@@ -261,7 +262,7 @@ func (b *blockAssigner) slotOf(value *ir.Buffer, stage int, by ...writer) Slot {
 
 func (b *blockAssigner) choose(value *ir.Buffer, stage int, w writer) Slot {
 	var from Slot
-	if base := w.member.Base; base != nil {
+	if base := w.base; base != nil {
 		if from = b.slotOf(base, stage); b.yields(base, stage, w) {
 			return from
 		}
@@ -297,11 +298,11 @@ func (b *blockAssigner) dyingInput(value *ir.Buffer, stage int, w writer) Slot {
 func (b *blockAssigner) yields(old *ir.Buffer, stage int, w writer) bool {
 	return !slices.ContainsFunc(b.reads[old], func(r read) bool {
 		switch {
-		case r.stage < stage || r.base && old == w.member.Base:
+		case r.stage < stage || r.base && old == w.base:
 			return false
 		case r.base || r.nest != w.nest || !b.alias && w.member.Kind != flow.Update:
 			return true
 		}
-		return w.member.Base != nil && w.member.Base != old || !inPlace(b.Spec, w.nest, w.member, old)
+		return w.base != nil && w.base != old || !inPlace(b.Spec, w.nest, w.member, old)
 	})
 }

@@ -12,7 +12,7 @@ import (
 // inPlace reports whether a member may write over old, which its nest reads. Each element must be read only
 // by the invocation that then writes it, or by a reduction that its row finishes before any store.
 func inPlace(s *flow.Spec, nest *fuse.Nest, writer *flow.Node, old *ir.Buffer) bool {
-	if nest.Stencil != nil || writer.Kind == flow.Total {
+	if nest.Stencil != nil || writer.Kind == flow.Total || writer.Kind == flow.Along {
 		return false
 	}
 	axes := ir.Indexes(nest.Axes)

@@ -34,9 +34,14 @@ func Split(p *flow.Program, machine *target.Machine) {
 	for _, block := range flow.Blocks(p.Items) {
 		b := &splitter{p, machine, block, map[totalKey]*flow.Node{}}
 		block.Rebuild(func(n *flow.Node) {
-			if n.Kind == flow.Scan {
+			switch {
+			case n.Kind == flow.Scan:
 				b.chunkScan(n)
-			} else {
+			case n.Row.Op == flow.Recurrence:
+				b.chunkRecurrence(n)
+			case n.Row.Op == flow.TopK:
+				b.chunkTopK(n)
+			case n.Kind != flow.Along:
 				b.splitAll(n)
 			}
 			block.Add(n)

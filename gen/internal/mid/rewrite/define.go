@@ -78,6 +78,10 @@ func (b *rewriter) worthDefining(n *flow.Node, inside *ir.Expr) bool {
 	if n.Op != ir.OpInvalid || !decidable || (n.Value.Has|n.Cond.Has)&(ir.HasReduce|ir.HasLoop) != 0 {
 		return false
 	}
+	// Only an Update has the points of the recurrence whose results it stores, and so can share its kernel.
+	if from := b.block.Def(n.Value.Buffer); from != nil && from.Row.Op == flow.Recurrence && from.Pos == n.Pos {
+		return false
+	}
 	most, rest := true, n.Axes
 	for axis, sub := range n.Subs {
 		length := b.Int(1)

@@ -38,10 +38,10 @@ func (b *rewriter) placeIn(n *flow.Node) {
 	b.findGuards(n)
 	// A reduction that is left in a scatter or a scan is run by one invocation, however long it is.
 	always := n.Kind != flow.Assign || !b.covers(n)
-	if n.Kind == flow.Scan {
+	if n.Kind == flow.Scan || n.Kind == flow.Along {
 		always = !b.FewestDispatches
 	}
-	l := b.lifter(n.Axes, always)
+	l := b.lifter(n.Domain(), always)
 	n.Cond = l.expr(n.Cond, false)
 	// The condition matters past the target too, where it decides whether the write faults.
 	if n.Kind == flow.Assign {

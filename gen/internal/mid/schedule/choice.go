@@ -24,13 +24,22 @@ const (
 	KindStencil
 	KindLarge
 	KindSmall
+	// These are for nests that work along rows, and have the names of their tilings.
+	KindSequence
+	KindAffine
+	KindNetwork
+	KindHistogram
+	KindRadix
+	KindSelection
+	KindStockham
 	// KindPortable needs only what every device has. It stays the last.
 	KindPortable
 )
 
 var kindNames = [...]string{
 	"map", "sweep", "columns", "rows", "segments", "plain", "private", "resident", "streamed",
-	"short", "scan", "transpose", "stencil", "large", "small", "portable",
+	"short", "scan", "transpose", "stencil", "large", "small",
+	"sequence", "affine", "network", "histogram", "radix", "selection", "stockham", "portable",
 }
 
 func (k Kind) String() string { return kindNames[k] }
@@ -51,6 +60,8 @@ type Choice struct {
 	// Aligned takes the dynamic dims along which the schedule wants wide accesses to be multiples of a vector.
 	Aligned bool
 	Atomics FloatAtomics
+	// Portable keeps a schedule along rows to what every device has.
+	Portable bool
 
 	Invocations int
 	// Unroll is how much an invocation takes at once: runs of a map or a column, elements of a row, rows of a stencil.
@@ -59,13 +70,21 @@ type Choice struct {
 	Lanes int
 	// High and Wide are as in Contraction.
 	High, Wide int
+	// Teams is as in Radix.
+	Teams int
 }
+
+// IsPortable reports whether the choice is there for the least of devices.
+func (c Choice) IsPortable() bool { return c.Portable || c.Kind == KindPortable }
 
 // Stem is the choice's name without its numbers, as in the names of shaders.
 func (c Choice) Stem() string {
 	stem := c.Kind.String()
 	if c.Aligned {
 		stem += "4"
+	}
+	if c.Portable {
+		stem += "_portable"
 	}
 	return stem + [...]string{InSharedMemory: "_shared", Nowhere: "_cas"}[c.Atomics]
 }
@@ -76,7 +95,7 @@ func (c Choice) String() string {
 	for _, knob := range []struct {
 		name  string
 		value int
-	}{{"invocations", c.Invocations}, {"unroll", c.Unroll}, {"lanes", c.Lanes}, {"high", c.High}, {"wide", c.Wide}} {
+	}{{"invocations", c.Invocations}, {"unroll", c.Unroll}, {"lanes", c.Lanes}, {"high", c.High}, {"wide", c.Wide}, {"teams", c.Teams}} {
 		if knob.value != 0 {
 			text += fmt.Sprintf(" %s=%d", knob.name, knob.value)
 		}

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -40,7 +41,11 @@ func (f Fusion) Recomputable() int { return f.machine.Recomputable }
 
 func (f Fusion) Refuses(join fuse.Join, exprs []*ir.Expr) string {
 	nest, n := join.Nest, join.Node
-	if !f.patternsSuit(join) {
+	if along := nest.Along(); along != nil || n.Kind == flow.Along {
+		if !followsRows(join) {
+			return fmt.Sprintf("rule %s cannot share the schedule of a %s", n.Rule, cmp.Or(along, n).Row.Op)
+		}
+	} else if !f.patternsSuit(join) {
 		return fmt.Sprintf("rule %s needs a %s schedule, and rule %s a %s schedule", n.Rule, join.Pattern, nest.Rules[0], nest.Pattern)
 	}
 	if max(nest.Pattern, join.Pattern) == analysis.Product && analysis.Size(append(nest.Exprs(), exprs...)...) > maxTiledSize {
@@ -111,6 +116,14 @@ func (f Fusion) patternsSuit(join fuse.Join) bool {
 		return low == high && len(all) <= maxProducts && len(all) == len(analysis.Loops(slices.Concat(nest.Exprs(), n.Exprs())...))
 	}
 	return low != analysis.Columns || high == low || f.HasAtMost(nest.Axes, f.machine.BusyRows)
+}
+
+// followsRows reports whether the node only takes each result of a nest that works along rows. Sorts
+// and transforms have filled the shared memory that accumulating would need.
+func followsRows(join fuse.Join) bool {
+	along, n := join.Nest.Along(), join.Node
+	return along != nil && join.Dependent && join.Pattern == analysis.Map && len(n.Axes) == len(along.Axes) &&
+		!scattersWide(n) && (!n.Accumulates() || along.Row.Op == flow.Recurrence)
 }
 
 // scattersWide reports whether n needs atomics of a full 64 bits.
@@ -196,6 +209,9 @@ func (f Fusion) findTransposed(nest *fuse.Nest) {
 }
 
 func (f Fusion) Rides(nest, lead *fuse.Nest) bool {
+	if nest.Along() != nil || lead.Along() != nil {
+		return false
+	}
 	small := !slices.ContainsFunc(nest.Members, func(m *flow.Node) bool { return !f.HasAtMost(m.Axes, f.machine.SmallNest) })
 	if f.fewestDispatches || small && !slices.ContainsFunc(analysis.Loops(nest.Exprs()...), func(e *ir.Expr) bool { return e.Op == ir.OpReduce && f.Trips(e) > f.machine.SmallNest }) {
 		return nest.Pattern != analysis.Prefix
@@ -210,7 +226,7 @@ const smallWork = 1 << 16
 func LaunchBound(s *flow.Spec, k *fuse.Kernel) bool {
 	for _, nest := range k.Nests {
 		for _, member := range nest.Members {
-			small := s.HasAtMost(member.Axes, smallWork)
+			small := s.HasAtMost(member.Domain(), smallWork)
 			ir.Walk(func(e *ir.Expr) bool {
 				small = small && e.Op != ir.OpLoop && (e.Op != ir.OpReduce || s.HasAtMost(member.Axes, smallWork/trips(s, e)))
 				return small && e.Has&(ir.HasReduce|ir.HasLoop) != 0

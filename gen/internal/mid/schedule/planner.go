@@ -31,6 +31,9 @@ func NewPlanner(s *flow.Spec, gpu *target.GPU, d *layout.Dispatch, terse bool) *
 
 // Defaults returns the variants that a kernel gets unless it is tuned, best first. Some one of them suits every device that has its types.
 func (p *Planner) Defaults() []Variant {
+	if p.lead.Along() != nil {
+		return p.alongDefaults()
+	}
 	var variants []Variant
 	settled := false
 	for _, c := range p.choices() {
@@ -76,6 +79,9 @@ func (p *Planner) Candidates() []Choice {
 
 // choices lists each kind that the kernel's structure allows, best first.
 func (p *Planner) choices() (choices []Choice) {
+	if p.lead.Along() != nil {
+		return p.alongChoices()
+	}
 	nest, pinned := p.lead, p.dispatch.Workgroup != 0
 	add := func(kind Kind) {
 		if len(p.alignedDims(kind)) > 0 {
@@ -131,8 +137,10 @@ func generalKind(nest *fuse.Nest) Kind {
 
 // variations returns v's choice with other numbers: one at a time, and then the size of a workgroup with each of the others.
 func (p *Planner) variations(v Variant) (choices []Choice) {
-	if v.Kind == KindPortable {
+	if v.IsPortable() {
 		return nil
+	} else if p.lead.Along() != nil {
+		return p.alongVariations(v)
 	}
 	sizes, unrolls, lanes := []int{128, 256, 512, 1024}, []int(nil), []int(nil)
 	switch tiling := v.Parts[0].Tiling.(type) {

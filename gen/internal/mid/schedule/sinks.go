@@ -66,7 +66,7 @@ func (t *tiler) sinks() []Sink {
 		switch {
 		case member.Kind == flow.Total || counts(member) && member.Out.Type.Size() == 4:
 			sinks[i].InRegisters = true
-		case t.variant.Kind == KindPortable || !t.scatters(member):
+		case t.variant.IsPortable() || !t.scatters(member):
 		case owners[slot].Copies > 0:
 			sinks[i] = owners[slot]
 		default:

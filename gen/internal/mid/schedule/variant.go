@@ -38,11 +38,11 @@ func (p *Planner) Variant(c Choice) Variant {
 }
 
 func (p *Planner) features(c Choice) plan.Features {
-	if c.Kind == KindPortable {
+	if c.IsPortable() || p.lead.Along() != nil && p.needsNothing(c) {
 		return 0
 	}
 	features := allFeatures &^ [...]plan.Features{InSharedMemory: plan.AtomicFloat32, Nowhere: plan.AtomicFloat32 | plan.SharedAtomicFloat32}[c.Atomics]
-	if p.usualSize() < target.LeastInvocations {
+	if p.usualSize() < target.LeastInvocations && (p.lead.Along() == nil || c.Kind == KindSequence || c.Kind == KindAffine) {
 		features &^= plan.Subgroups
 	}
 	return features
@@ -65,6 +65,9 @@ func (p *Planner) usualSize() int {
 }
 
 func (p *Planner) invocations(c Choice) *ir.Expr {
+	if p.lead.Along() != nil {
+		return p.alongInvocations(c)
+	}
 	size := p.usualSize()
 	switch c.Kind {
 	case KindPortable:
@@ -104,6 +107,9 @@ func (p *Planner) tilesFit() *ir.Expr {
 
 // invalid returns where a choice would be wrong, its alignment aside.
 func (p *Planner) invalid(c Choice) *ir.Expr {
+	if p.lead.Along() != nil {
+		return p.alongInvalid(c)
+	}
 	switch c.Kind {
 	case KindStencil:
 		return p.Not(p.tilesFit())
@@ -122,6 +128,8 @@ func (p *Planner) slow(c Choice) *ir.Expr {
 		return p.Less(p.Int(shortAverage), p.averageLength(p.lead.Axes, p.lead.Exprs()))
 	case KindLarge, KindSmall:
 		return p.tilesIdle(c)
+	case KindAffine:
+		return p.scanLoses()
 	}
 	return p.Bool(false)
 }
@@ -132,6 +140,10 @@ func (p *Planner) alignedDims(kind Kind) (dims []*ir.Expr) {
 	var extents []*ir.Expr
 	switch row, _ := longestRow(p.Spec, nest.Axes, nest.Members); {
 	case hasWideTypes(nest):
+	case nest.Along() != nil:
+		if row := nest.Along().Row; (kind == KindSequence || kind == KindAffine) && row.Op != flow.InOrder && row.Axis > 0 && !row.Across() {
+			extents = append(extents, row.Along().Hi)
+		}
 	case kind == KindStencil:
 		extents = append(extents, nest.Axes[1].Hi)
 	case kind == KindLarge:
@@ -197,6 +209,8 @@ func (t *tiler) isCompact() bool {
 
 func (t *tiler) tiling(sinks []Sink) Tiling {
 	switch kind := t.choice.Kind; {
+	case t.nest.Along() != nil:
+		return t.along()
 	case t.nest.Pattern == analysis.Prefix:
 		return t.scan()
 	case kind == KindStencil:
