@@ -12,6 +12,9 @@ import (
 
 // counts returns the number of tiles along each axis of the grid.
 func (p *phase) counts(t schedule.Tile) []*ir.Expr {
+	if p.Nest.Along() != nil {
+		return p.alongCounts()
+	}
 	counts := make([]*ir.Expr, len(p.grid))
 	for i := range p.grid {
 		switch counts[i] = p.Points(p.grid[i : i+1]); {
@@ -73,6 +76,10 @@ func (p *phase) input(name string, source kir.Source) *ir.Expr {
 
 // tiles visits the points of the tiles with the given numbers.
 func (p *phase) tiles(t schedule.Tile, share interval) {
+	if p.Nest.Along() != nil {
+		p.along(share)
+		return
+	}
 	last := len(p.grid) - 1
 	if last >= 0 && t.Width == nil {
 		p.row(p.members, share, true)

@@ -226,6 +226,9 @@ func (p *printer) stmt(stmt kir.Stmt) []jen.Code {
 		change := jen.Func().Params(jen.Id("old").Add(typeName(old.Type))).Add(typeName(old.Type)).
 			Values(jen.Return(p.expr(p.table.Apply(s.Op, p.table.Var(old), s.Value)).bare()))
 		return []jen.Code{jen.Qual(loopsPath, "Update").Call(jen.Op("&").Add(p.element(s, s.To, s.Index)), change)}
+	case *kir.Sort:
+		arrays := mapAll([]*kir.Memory{s.Keys, s.Tags, s.SpareKeys, s.SpareTags}, func(m *kir.Memory) jen.Code { return p.use(p.arrays[m]) })
+		return []jen.Code{helper("Sort").Call(append([]jen.Code{p.expr(s.Count).bare()}, arrays...)...)}
 	case *kir.For:
 		return p.loop(s)
 	case *kir.Break:

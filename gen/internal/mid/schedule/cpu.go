@@ -8,6 +8,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
+	"github.com/kiln/kiln/gen/internal/target"
 )
 
 // A Phase is the schedule of one nest on a CPU, at the dims where Chosen holds. The runtime deals its items out to goroutines.
@@ -20,6 +21,11 @@ type Phase struct {
 	Scatter Scatter
 	// Branches says that the counters are too many for registers, so each is in scratch, behind a branch.
 	Branches bool
+	// The rest is for a nest that works along rows. Lines is how many neighbouring rows, or lines of an FFT, an item takes.
+	Lines   int
+	Radixes []int
+	// Whole has an item sort a whole row in scratch.
+	Whole bool
 }
 
 // A Tile is the shape of an item: a run of the last axis, for a block of the axis Across or for one point of each other axis.
@@ -71,20 +77,43 @@ func Phases(s *flow.Spec, k *fuse.Kernel) (phases []Phase) {
 	for _, nest := range k.Nests {
 		counters := slices.DeleteFunc(slices.Clone(nest.Members), func(m *flow.Node) bool { return !m.IsCounter() })
 		phase := Phase{Nest: nest, Rank: gridRank(s, nest), Branches: len(counters) > maxCounters}
-		if phase.Rank > 0 {
+		if phase.Rank > 0 && nest.Along() == nil {
 			phase.Tile = chooseTile(s, nest, nest.Axes[:phase.Rank])
 		}
 		fallback, private := chooseScatter(s, nest)
 		if !private.IsBool(false) {
 			phase.Scatter, phase.Chosen = PrivateCopy, private
-			phases = append(phases, phase)
+			phases = append(phases, alongPhases(s, phase)...)
 		}
 		if !private.IsBool(true) {
 			phase.Scatter, phase.Chosen = fallback, s.Not(private)
-			phases = append(phases, phase)
+			phases = append(phases, alongPhases(s, phase)...)
 		}
 	}
 	return phases
+}
+
+// alongPhases completes a phase if its nest works along rows. A sort whose dims decide how it goes gets one for each way.
+func alongPhases(s *flow.Spec, phase Phase) []Phase {
+	// A line of the cache holds 16 words, and Go's registers the operands of a butterfly of 8.
+	const neighbours, radix = 16, 8
+	n := phase.Nest.Along()
+	switch {
+	case n == nil:
+	case n.Row.Op == flow.FFT:
+		perRow := s.Greatest(n.Row.Along().Hi) / n.Row.Radix
+		for phase.Lines = neighbours; perRow%phase.Lines != 0; {
+			phase.Lines--
+		}
+		phase.Radixes = target.Factors(n.Row.Radix, radix)
+	case n.Row.Op == flow.Deal && !n.Row.Whole.IsBool(false):
+		whole := phase
+		whole.Whole, whole.Chosen, phase.Chosen = true, s.And(phase.Chosen, n.Row.Whole), s.And(phase.Chosen, s.Not(n.Row.Whole))
+		return []Phase{whole, phase}
+	default:
+		phase.Whole, phase.Lines = n.Row.Op == flow.Sort, columnsWidth
+	}
+	return []Phase{phase}
 }
 
 // gridRank leaves out a last axis too short to be worth a loop of its own, and axes whose points an i32 cannot count.
@@ -92,7 +121,7 @@ func gridRank(s *flow.Spec, nest *fuse.Nest) int {
 	axes := nest.Axes
 	stored := slices.ContainsFunc(nest.Members, func(m *flow.Node) bool { return m.Kind == flow.Define || m.Kind == flow.Scan })
 	switch {
-	case len(axes) < 2:
+	case len(axes) < 2 || nest.Along() != nil:
 	case !stored && !s.Flattens(axes, nest.Exprs()...):
 		return 1
 	case nest.Pattern == analysis.Map && !nest.HasInner() && s.HasAtMost(axes[len(axes)-1:], LeastRun-1):
@@ -138,7 +167,7 @@ func chooseScatter(s *flow.Spec, nest *fuse.Nest) (fallback Scatter, private *ir
 	private = s.Bool(true)
 	for _, m := range nest.Members {
 		switch {
-		case m.Kind != flow.Update || m.IsCounter() || !m.Accumulates() && s.Injective(m.Subs, m.Out.Shape, m.Axes):
+		case m.Kind != flow.Update || m.IsCounter() || !m.Accumulates() && s.Injective(m.Subs, m.Out.Shape, unpinned(s, m)):
 		case !m.Accumulates() || len(nest.Axes) == 0:
 			return OneGoroutine, s.Bool(false)
 		default:
@@ -155,9 +184,25 @@ func chooseScatter(s *flow.Spec, nest *fuse.Nest) (fallback Scatter, private *ir
 	return fallback, private
 }
 
+// unpinned returns the axes of an Update but for those to which its condition leaves one point, as the last step of a fold.
+func unpinned(s *flow.Spec, m *flow.Node) []ir.Range {
+	cond := m.Cond
+	for cond.Op == ir.OpLogicalAnd && cond.Args[1].Op != ir.OpEq {
+		cond = cond.Args[0]
+	}
+	if cond.Op == ir.OpLogicalAnd {
+		cond = cond.Args[1]
+	}
+	return slices.DeleteFunc(slices.Clone(m.Axes), func(r ir.Range) bool {
+		return cond.Op == ir.OpEq && cond.Args[0] == s.Var(r.Index) && cond.Args[1].OnHost()
+	})
+}
+
 func (p Phase) String() string {
 	text := "one item"
-	if p.Rank > 0 && p.Tile.Width == nil {
+	if p.Nest.Along() != nil {
+		text = "an item for each part of a row" + clause(p.Whole, "sorted whole") + clause(p.Radixes != nil, fmt.Sprint("radixes ", p.Radixes))
+	} else if p.Rank > 0 && p.Tile.Width == nil {
 		text = "an item for each point"
 	} else if p.Rank > 0 {
 		text = fmt.Sprintf("items of %d x %s points", p.Tile.Height, p.Tile.Width)

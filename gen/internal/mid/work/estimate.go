@@ -41,6 +41,9 @@ func estimateNest(s *flow.Spec, d *layout.Dispatch, nest *fuse.Nest) plan.Expr {
 	for _, m := range nest.Members {
 		c.enter(m.Axes, unknownTerms)
 		c.count(ir.Indexes(m.Axes), 1)
+		if m.Kind == flow.Along {
+			c.enterAlong(m.Row)
+		}
 	}
 	ir.Walk(c.visit, nest.Exprs()...)
 
@@ -53,7 +56,11 @@ func estimateNest(s *flow.Spec, d *layout.Dispatch, nest *fuse.Nest) plan.Expr {
 		factors = append(factors, c.host(nest.Stencil.PerDispatch))
 	}
 	if len(c.carriers) > 0 {
-		points := plan.Apply(plan.OpMax, c.points(c.extents(ir.Indexes(nest.Axes))), plan.Const(1))
+		parallel := nest.Axes
+		if n := nest.Along(); n != nil && n.Row.Taps != nil && s.Affine(n) == nil {
+			parallel = n.Row.Batch()
+		}
+		points := plan.Apply(plan.OpMax, c.points(c.extents(ir.Indexes(parallel))), plan.Const(1))
 		factors = append(factors, layout.Fold(plan.Apply(plan.OpMax, plan.Apply(plan.OpDiv, plan.Const(leastLoopPoints), points), plan.Const(1))))
 	}
 	return layout.Chain(plan.OpMul, factors...)
@@ -94,6 +101,21 @@ type term struct {
 }
 
 func (c *estimator) host(e *ir.Expr) plan.Expr { return layout.HostExpr(c.Spec, c.around, e) }
+
+// enterAlong counts what a node along rows does besides computing its operand. A row's steps run in one lane, as a func's loop does.
+func (c *estimator) enterAlong(row flow.Row) {
+	// A sort in one piece has at most some thousands of keys, and a comparison moves two words.
+	const keys, comparison = 1024, 8
+	c.enter(row.Domain, unknownTerms)
+	weight := perElement(row, 0)
+	if row.Op == flow.Sort || row.Op == flow.Deal {
+		weight = comparison * perElement(row, keys)
+	}
+	c.count(ir.Indexes(row.Domain), 1+int64(weight))
+	for _, tap := range row.Taps {
+		c.carriers[tap.Var] = row.Along().Index
+	}
+}
 
 func (c *estimator) visit(e *ir.Expr) bool {
 	weight, vars := int64(1), e.Free

@@ -1,6 +1,8 @@
 package work
 
 import (
+	"slices"
+
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
@@ -66,6 +68,10 @@ func (l *launch) countNest(nest *fuse.Nest) {
 
 func (l *launch) countMember(root *scope) {
 	m := l.member
+	if m.Kind == flow.Along {
+		l.countAlong(root)
+		return
+	}
 	in := root.enter(m.Axes, skipping(m.Cond, m.Value), nil)
 	if in.total == 0 {
 		return
@@ -189,8 +195,8 @@ func (l *launch) visitLoad(e *ir.Expr, in *scope) {
 	}
 	to := l.read
 	for _, m := range l.nest.Members {
-		if m.Out == e.Buffer {
-			// A scan reaches the other members in registers.
+		if slices.Contains(m.Results(), e.Buffer) {
+			// A result reaches the other members in registers.
 			to = footprint{}
 		}
 	}
