@@ -39,6 +39,11 @@ func (b *Builder) isIndex(e *ir.Expr) bool {
 // reduceStrength returns a simpler equal of op applied to args, or nil.
 func (b *Builder) reduceStrength(op ir.Op, args []*ir.Expr) *ir.Expr {
 	x, y := args[0], args[len(args)-1]
+	if op == ir.OpAnd || op == ir.OpOr || op == ir.OpShr || op == ir.OpDiv || op == ir.OpRem {
+		if e := b.simplifyLowBits(op, x, y); e != nil {
+			return e
+		}
+	}
 	switch op {
 	case ir.OpSelect:
 		return b.simplifySelect(x, args[1], y)
