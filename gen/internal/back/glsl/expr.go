@@ -169,7 +169,7 @@ func (p *printer) operand(e *ir.Expr) code {
 
 // contract prints a sum with a product as fma, which being precise keeps the driver from doing.
 func (p *printer) contract(e *ir.Expr) (code, bool) {
-	if !e.Type.IsFloat() || e.Op != ir.OpAdd && e.Op != ir.OpSub {
+	if p.kernel.Uncontracted || !e.Type.IsFloat() || e.Op != ir.OpAdd && e.Op != ir.OpSub {
 		return code{}, false
 	}
 	for _, side := range []int{1, 0} {

@@ -5,9 +5,12 @@
 package gpu
 
 import (
+	"slices"
+
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/schedule"
 	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/runtime/plan"
@@ -42,6 +45,7 @@ func Emit(dispatch *lower.Target, v schedule.Variant) (Shader, error) {
 		p := e.newNestEmitter(scheduled)
 		p.first, groups = groups, b.Add(groups, p.groups)
 		nests = append(nests, p)
+		b.Kernel.Uncontracted = b.Kernel.Uncontracted || slices.ContainsFunc(p.members, func(m *flow.Node) bool { return m.Settled && len(m.Axes) > 0 })
 	}
 	group := b.Input("group", kir.Group, groups)
 	b.If(b.Running(), func() {

@@ -28,6 +28,8 @@ type Kernel struct {
 	// Status, if set, is the binding whose word 0 is lowered to CutSite when the driver has cut a loop short.
 	Status  *Memory
 	CutSite int
+	// Uncontracted forbids a product and a sum to become an fma.
+	Uncontracted bool
 	// Ragged says that a workgroup may end inside one of a software driver's vectors, and that the kernel has loops.
 	Ragged bool
 }

@@ -14,6 +14,8 @@ type Origin struct {
 	// Workgroup is the size that the rule PinnedBy pins, or 0.
 	Workgroup int
 	PinnedBy  string
+	// Settled says that the node must get the same bits in any kernel: it is not contracted, nor as a single sum recomputed.
+	Settled bool
 	// Inlined has the other rules whose work the node has taken in.
 	Inlined []string
 }

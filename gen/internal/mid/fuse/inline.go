@@ -192,7 +192,8 @@ func (in *inliner) worthInlining(n *flow.Node) bool {
 	case len(uses) == 0 || analysis.Size(n.Value) > onceCost || len(analysis.Buffers(n.Value)) > target.MaxBuffers-4:
 		return false
 	case len(n.Axes) == 0:
-		return in.recomputable(n.Value)
+		// Workgroups of another size would add in another order.
+		return in.recomputable(n.Value) && (!n.Settled || n.Value.Has&ir.HasReduce == 0 || in.Promised && in.FewestDispatches)
 	case !in.kept[n.Out] && in.TooMany(n.Axes):
 		return true
 	case n.Value.Has&ir.HasFault != 0 && !in.Recompute && slices.ContainsFunc(uses, in.isOperand):
