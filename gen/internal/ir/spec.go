@@ -17,14 +17,17 @@ type Pos = token.Position
 
 // A Spec is a checked spec. Lists keep the order of the file.
 type Spec struct {
-	File   string
-	Exprs  *Table
-	Dims   []*Dim // the dynamic ones
-	Fixed  []NamedExtent
-	Shapes []*Shape
-	Params []*Param
-	// Buffers has the declared buffers, then undeclared temps and tables.
-	Buffers    []*Buffer
+	File string
+	// Imports has the paths of the local files that it imports, directly or not.
+	Imports []string
+	Exprs   *Table
+	Dims    []*Dim // the dynamic ones
+	Fixed   []NamedExtent
+	Shapes  []*Shape
+	Params  []*Param
+	// Buffers has the declared buffers, then undeclared temps, those of calls, and tables. Only a table's name may repeat.
+	Buffers []*Buffer
+	// Rules has those without arguments, then one for each step that calls a rule and for the calls in each condition.
 	Rules      []*Rule
 	Programs   []*Program
 	Requires   []Requirement
@@ -172,7 +175,7 @@ type Step interface{ step() }
 // A Loop repeats steps. While and Until are nil or bool expressions without free indexes; both may use the loop's Pass.
 type Loop struct {
 	Pos          Pos
-	Count        *Expr // a host expression of any integer type
+	Count        *Expr // a host expression of any integer type, which may use the passes of outer loops
 	Pass         *Pass // nil without "as"
 	While, Until *Expr
 	Steps        []Step

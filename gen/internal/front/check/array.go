@@ -27,7 +27,7 @@ func (c *checker) axisSubscripts(shape []*ir.Expr) []*ir.Expr {
 
 // wholeBuffer makes b the value of sym.
 func (c *checker) wholeBuffer(sym *symbol, b *ir.Buffer) value {
-	sym.buffer = b
+	sym.buffer, c.owners[b] = b, sym
 	return value{expr: c.exprs.Load(b, c.axisSubscripts(b.Shape)...), shape: b.Shape, array: sym}.storedAs(b.Type)
 }
 
@@ -40,12 +40,12 @@ func (c *checker) broadcast(pos token.Pos, operands []value, result value) value
 		// Every operation comes through here, and its node lists its free variables.
 		c.work += len(result.expr.Free)
 	}
-	result.shape, result.whole, result.array, result.pos = nil, nil, nil, pos
+	result.shape, result.whole, result.array, result.view, result.pos = nil, nil, nil, nil, pos
 	for _, v := range operands {
 		if !v.isArray() {
 			continue
 		}
-		merged, clash := mergeShapes(result.shape, v.shape)
+		merged, clash := c.mergeShapes(result.shape, v.shape)
 		if clash != "" {
 			return c.errorf(pos, "shapes %s and %s do not broadcast: %s", formatShape(result.shape), formatShape(v.shape), clash)
 		}
@@ -57,7 +57,7 @@ func (c *checker) broadcast(pos token.Pos, operands []value, result value) value
 }
 
 // mergeShapes returns the shape that a and b broadcast to, or says why there is none.
-func mergeShapes(a, b []*ir.Expr) (merged []*ir.Expr, clash string) {
+func (c *checker) mergeShapes(a, b []*ir.Expr) (merged []*ir.Expr, clash string) {
 	if len(a) == 0 || slices.Equal(a, b) {
 		return b, ""
 	}
@@ -67,7 +67,7 @@ func mergeShapes(a, b []*ir.Expr) (merged []*ir.Expr, clash string) {
 		switch old := &merged[len(merged)-len(b)+i]; {
 		case *old == nil || (*old).IsInt(1):
 			*old = extent
-		case *old != extent && !extent.IsInt(1):
+		case *old != extent && !extent.IsInt(1) && !c.mayAgree(*old, extent):
 			return nil, fmt.Sprintf("extents %s and %s do not agree", *old, extent)
 		}
 	}
@@ -84,16 +84,18 @@ func (c *checker) indexAxes(shape []*ir.Expr, reduced bool, pos token.Pos) ([]ir
 	return ranges, r
 }
 
-// A renaming replaces variables in expressions.
+// A renaming replaces variables with others or with values, and buffers with others.
 type renaming struct {
 	*checker
-	pos  token.Pos
-	vars map[*ir.Var]*ir.Var
-	done map[*ir.Expr]*ir.Expr
+	pos     token.Pos
+	vars    map[*ir.Var]*ir.Var
+	values  map[*ir.Var]*ir.Expr
+	buffers map[*ir.Buffer]*ir.Buffer
+	done    map[*ir.Expr]*ir.Expr
 }
 
 func (c *checker) newRenaming(pos token.Pos) *renaming {
-	return &renaming{c, pos, map[*ir.Var]*ir.Var{}, map[*ir.Expr]*ir.Expr{}}
+	return &renaming{c, pos, map[*ir.Var]*ir.Var{}, map[*ir.Var]*ir.Expr{}, map[*ir.Buffer]*ir.Buffer{}, map[*ir.Expr]*ir.Expr{}}
 }
 
 // fresh replaces v with a new variable from now on.
@@ -106,16 +108,22 @@ func (r *renaming) rename(e *ir.Expr) *ir.Expr {
 	if done := r.done[e]; done != nil {
 		return done
 	}
-	if !slices.ContainsFunc(e.Free, func(v *ir.Var) bool { return r.vars[v] != nil }) || !r.spend(r.pos, 2+len(e.Args)) {
+	if !r.changes(e) || !r.spend(r.pos, 2+len(e.Args)) {
 		return e
 	}
 	if e.Op == ir.OpVar {
+		if value := r.values[e.Var]; value != nil {
+			return value
+		}
 		return r.exprs.Var(r.vars[e.Var])
 	}
-	if e.Op == ir.OpLoad && e.Buffer.Entries != nil && r.symbols[e.Buffer.Name].value.expr == e {
+	if e.Op == ir.OpLoad && e.Buffer.Entries != nil && r.owners[e.Buffer].value.expr == e {
 		r.misusedSparse(e, r.pos)
 	}
 	changed := *e
+	if b := r.buffers[e.Buffer]; b != nil {
+		changed.Buffer = b
+	}
 	// The copy of a reduction or a loop introduces variables of its own.
 	changed.Bound, changed.Args = slices.Clone(e.Bound), slices.Clone(e.Args)
 	for i, v := range e.Bound {
@@ -129,6 +137,19 @@ func (r *renaming) rename(e *ir.Expr) *ir.Expr {
 		r.sites[result] = r.sites[e]
 	}
 	return result
+}
+
+func (r *renaming) changes(e *ir.Expr) bool {
+	return len(r.buffers) > 0 && e.Has&ir.HasLoad != 0 ||
+		slices.ContainsFunc(e.Free, func(v *ir.Var) bool { return r.vars[v] != nil || r.values[v] != nil })
+}
+
+func (r *renaming) renameAll(list []*ir.Expr) []*ir.Expr {
+	renamed := make([]*ir.Expr, len(list))
+	for i, e := range list {
+		renamed[i] = r.rename(e)
+	}
+	return renamed
 }
 
 func formatShape(shape []*ir.Expr) string {

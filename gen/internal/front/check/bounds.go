@@ -32,7 +32,10 @@ func (c *checker) checkBounds(owner string, pos token.Pos, s *ir.Stmt) {
 	for _, sub := range s.Subs {
 		b.visit(sub, s.Ranges)
 	}
-	b.access(access{s.Target, s.Subs, pos, true}, s.Ranges)
+	// A function of rows assigns all of its target, whatever the length of the operand's rows.
+	if s.Along == nil || s.Along.Kind.IsRecurrence() {
+		b.access(access{s.Target, s.Subs, pos, true}, s.Ranges)
+	}
 }
 
 // visit checks the reads in e that happen at every point of ranges.
@@ -190,22 +193,22 @@ func (b *boundsCheck) report(a access, axis int, w witness, reached ir.Poly) (fa
 		verb, advice = "writes", "a boundary never covers a write, so narrow the range or guard it with if"
 	case a.buffer.Role == plan.Table || a.buffer.Entries != nil:
 		advice = "it cannot have a boundary, so narrow the range, or guard the read with select or if"
+	case b.owners[a.buffer].label != "":
+		advice = "give it a boundary with padded, narrow the range, or guard the read with select or if"
 	case !a.buffer.Declared:
 		advice = "declare " + a.buffer.Name + " with a boundary, narrow the range, or guard the read with select or if"
 	}
 	message := fmt.Sprintf("%s %s outside %s: subscript %s is out of bounds on axis %d, where it reaches %s and the extent is %s; %s",
 		b.owner, verb, a.buffer.Name, a.subs[axis], axis, b.exprs.FromPoly(reached), a.buffer.Shape[axis], advice)
 	if b.certain(w) {
-		b.errorf(a.pos, "%s", message)
+		b.refuse(a.pos, message)
 		return true
 	}
-	if b.program != "" {
-		zero := b.exprs.Int(0)
-		holds := b.exprs.Apply(ir.OpLe, zero, b.exprs.FromPoly(w.margin))
-		for _, p := range w.exists {
-			holds = b.exprs.Apply(ir.OpLogicalOr, b.exprs.Apply(ir.OpLt, b.exprs.FromPoly(p), zero), holds)
-		}
-		b.require(holds, message)
+	zero := b.exprs.Int(0)
+	holds := b.exprs.Apply(ir.OpLe, zero, b.exprs.FromPoly(w.margin))
+	for _, p := range w.exists {
+		holds = b.exprs.Apply(ir.OpLogicalOr, b.exprs.Apply(ir.OpLt, b.exprs.FromPoly(p), zero), holds)
 	}
+	b.require(holds, message)
 	return false
 }

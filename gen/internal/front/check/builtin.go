@@ -3,11 +3,8 @@ package check
 import (
 	"go/constant"
 	"go/token"
-	"maps"
 	"math"
-	"slices"
 
-	"github.com/kiln/kiln/gen/internal/front/diag"
 	"github.com/kiln/kiln/gen/internal/front/syntax"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/runtime/plan"
@@ -37,9 +34,9 @@ var builtins = func() map[string]builtin {
 	add(1, numbers, ir.OpAbs, ir.OpSign)
 	add(2, numbers, ir.OpMin, ir.OpMax, ir.OpMod)
 	add(1, floats, ir.OpFloor, ir.OpCeil, ir.OpTrunc, ir.OpRound, ir.OpSqrt, ir.OpRsqrt, ir.OpExp, ir.OpExp2, ir.OpExpm1,
-		ir.OpLog, ir.OpLog2, ir.OpLog1p, ir.OpSin, ir.OpCos, ir.OpTan, ir.OpAsin, ir.OpAcos, ir.OpAtan,
-		ir.OpSinh, ir.OpCosh, ir.OpTanh, ir.OpErf, ir.OpSigmoid, ir.OpIsNaN, ir.OpIsInf)
-	add(2, floats, ir.OpPow, ir.OpAtan2)
+		ir.OpLog, ir.OpLog2, ir.OpLog10, ir.OpLog1p, ir.OpSin, ir.OpCos, ir.OpTan, ir.OpAsin, ir.OpAcos, ir.OpAtan,
+		ir.OpSinh, ir.OpCosh, ir.OpTanh, ir.OpErf, ir.OpErfc, ir.OpSigmoid, ir.OpIsNaN, ir.OpIsInf)
+	add(2, floats, ir.OpPow, ir.OpAtan2, ir.OpHypot)
 	add(3, floats, ir.OpFma)
 	add(1, integers, ir.OpPopcount, ir.OpClz, ir.OpCtz)
 	add(2, integers, ir.OpRotl, ir.OpMulhi)
@@ -48,14 +45,16 @@ var builtins = func() map[string]builtin {
 
 func isBuiltin(name string) bool {
 	_, isType := syntax.TypeNamed(name)
-	return isType || builtins[name].arity > 0 || reductions[name].kind != 0
+	return isType || arrayBuiltins[name] != 0 || builtins[name].arity > 0 || reductions[name].kind != 0
 }
 
-// call checks "name(args)". The spec's funcs hide built-in functions.
-func (c *checker) call(e *syntax.Call) value {
-	name, args := &e.Func, c.values(e.Args)
-	if f := c.funcs[name.Text]; f != nil {
-		return c.inline(f, name, args)
+// scalarBuiltin checks the call of a conversion, a reduction or an elementwise function.
+func (c *checker) scalarBuiltin(name *syntax.Name, args []value) value {
+	if t, ok := c.typeNamed(name.Text); ok {
+		if !c.arity(name, 1, len(args)) || !args[0].valid() || t == 0 {
+			return value{}
+		}
+		return c.broadcast(name.At, args, c.convert(args[0], t).storedAs(t))
 	}
 	b, elementwise := builtins[name.Text]
 	if r, ok := reductions[name.Text]; ok && (!elementwise || len(args) == 1) {
@@ -63,12 +62,6 @@ func (c *checker) call(e *syntax.Call) value {
 			return value{}
 		}
 		return c.reduceArray(r, name, args[0])
-	}
-	if t, ok := syntax.TypeNamed(name.Text); ok {
-		if !c.arity(name, 1, len(args)) || !args[0].valid() {
-			return value{}
-		}
-		return c.broadcast(name.At, args, c.convert(args[0], t).storedAs(t))
 	}
 	if !elementwise {
 		return c.unknownFunction(name)
@@ -80,35 +73,6 @@ func (c *checker) call(e *syntax.Call) value {
 		return value{}
 	}
 	return c.builtin(operation{name.Text, b.op, b.takes}, name.At, args)
-}
-
-func (c *checker) arity(name *syntax.Name, want, got int) bool {
-	if got != want {
-		c.errorf(name.At, "%s takes %s, not %d", name.Text, plural(want, "argument"), got)
-	}
-	return got == want
-}
-
-// otherNames has what Go, NumPy and GLSL call our functions.
-var otherNames = map[string]string{
-	"where": "select", "clip": "clamp", "maximum": "max", "minimum": "min", "power": "pow", "ln": "log",
-	"float": "f32", "float32": "f32", "float64": "f64", "int": "i32", "int32": "i32", "int64": "i64", "uint32": "u32", "uint64": "u64",
-}
-
-func (c *checker) unknownFunction(name *syntax.Name) value {
-	switch sym := c.symbols[name.Text]; {
-	case c.stopped:
-		return value{}
-	case sym != nil && (sym.kind == kindBuffer || sym.kind == kindTemp || sym.table != nil):
-		sym.read = true
-		return c.errorf(name.At, "%s is not a function; subscripts go in brackets, as in %s[i]", name.Text, name.Text)
-	case name.Text == "range":
-		return c.errorf(name.At, "range(lo, hi) may only follow in, as in for i in range(1, N)")
-	case otherNames[name.Text] != "":
-		return c.errorf(name.At, "unknown function %s; did you mean %s?", name.Text, otherNames[name.Text])
-	}
-	known := slices.Concat(slices.Sorted(maps.Keys(c.funcs)), slices.Sorted(maps.Keys(reductions)), slices.Sorted(maps.Keys(builtins)))
-	return c.errorf(name.At, "unknown function %s%s", name.Text, diag.Suggest(name.Text, known))
 }
 
 func (c *checker) builtin(o operation, pos token.Pos, args []value) value {
@@ -144,7 +108,7 @@ func (c *checker) choose(o operation, pos token.Pos, condition, x, y value) valu
 	if cond == nil || !ok {
 		return value{}
 	}
-	if cond.Op == ir.OpConst && allNumbers(x, y) {
+	if cond.Op == ir.OpConst && !condition.isArray() && allNumbers(x, y) {
 		chosen := *y.number
 		if cond.IsBool(true) {
 			chosen = *x.number

@@ -14,31 +14,48 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// declarations checks all but rules and programs.
+// declarations checks all but rules and programs. What an import declares is checked when it is used.
 func (c *checker) declarations() {
-	c.declareFuncs()
-	c.declareValues()
-	for _, decl := range c.file.Shapes {
-		c.shapes[decl.Name.Text] = nil
+	for _, m := range c.imported {
+		leave := c.enter(&frame{module: m})
+		c.declareFuncs()
+		c.declareValues()
+		leave()
 	}
-	// Buffers come last: they need the shapes, and nothing before them may need a buffer.
+	c.declareFuncs()
+	c.declareTypes()
+	c.declareValues()
+	c.declareTemps()
+	for _, decl := range c.file.Shapes {
+		c.shapes[decl.Name.Text] = &namedShape{decl: decl}
+	}
 	for _, sym := range c.ordered {
 		if sym.kind != kindBuffer {
 			c.resolve(sym, sym.name.At)
 		}
 	}
 	for _, decl := range c.file.Shapes {
-		if extents, ok := c.extentList(decl.Extents, "shape "+decl.Name.Text); ok && !decl.Bad {
-			shape := &ir.Shape{Name: decl.Name.Text, Pos: c.position(decl.Name.At), Extents: extents}
-			c.shapes[shape.Name] = shape
+		if shape := c.namedShape(&decl.Name); shape != nil {
 			c.spec.Shapes = append(c.spec.Shapes, shape)
 		}
 	}
 	for _, sym := range c.ordered {
 		c.record(sym, c.resolve(sym, sym.name.At))
 	}
-	c.checkFuncs()
+	c.requireSection()
+	c.checkFuncs(func(f *function) bool { return f.module == c.root && f.kind == scalarFunc })
 	c.distribute()
+}
+
+// unusedDeclarations checks the routines that nothing has called, and what nothing has used of local imports.
+// That comes last, so that an error in one that is called can name the call.
+func (c *checker) unusedDeclarations() {
+	for _, m := range c.imported {
+		for _, sym := range m.ordered {
+			c.resolve(sym, sym.name.At)
+		}
+	}
+	c.checkFuncs(func(f *function) bool { return !f.checked && !f.module.standard })
 }
 
 func (c *checker) declareValues() {
@@ -56,29 +73,42 @@ func (c *checker) declareValues() {
 		sym := c.declare(decl.Name, kindBuffer)
 		sym.define = func() value { return c.defineBuffer(sym, decl) }
 	}
-	for _, program := range c.file.Programs {
-		c.declarePasses(program.Steps)
-	}
+}
+
+// declareTemps declares the pass numbers, and the undeclared names that rules and steps assign.
+func (c *checker) declareTemps() {
+	var assigned []syntax.Name
 	for _, rule := range c.file.Rules {
-		for _, stmt := range rule.Stmts {
-			if c.symbols[stmt.Target.Text] == nil {
-				c.declare(stmt.Target, kindTemp)
-			}
+		if !rule.Called {
+			assigned = append(assigned, c.assignedNames(rule.Stmts)...)
+		}
+	}
+	for _, program := range c.file.Programs {
+		assigned = append(assigned, c.declarePasses(program.Steps)...)
+	}
+	for _, name := range assigned {
+		if c.symbols[name.Text] == nil {
+			c.declare(name, kindTemp)
 		}
 	}
 }
 
-func (c *checker) declarePasses(steps []syntax.Step) {
+// declarePasses declares the pass numbers of steps, and returns the names that their calls assign.
+func (c *checker) declarePasses(steps []syntax.Step) (assigned []syntax.Name) {
 	for _, step := range steps {
-		loop, ok := step.(*syntax.Loop)
-		if !ok {
-			continue
+		switch step := step.(type) {
+		case *syntax.Call:
+			assigned = append(assigned, c.assignedArguments(step)...)
+		case *syntax.Branch:
+			assigned = append(assigned, c.declarePasses(step.Steps)...)
+		case *syntax.Loop:
+			if as := step.As; as != nil && (c.symbols[as.Text] == nil || c.symbols[as.Text].kind != kindPass) {
+				c.declare(*as, kindPass).value = typed(c.exprs.Pass(&ir.Pass{Name: as.Text}))
+			}
+			assigned = append(assigned, c.declarePasses(step.Steps)...)
 		}
-		if as := loop.As; as != nil && (c.symbols[as.Text] == nil || c.symbols[as.Text].kind != kindPass) {
-			c.declare(*as, kindPass).value = typed(c.exprs.Pass(&ir.Pass{Name: as.Text}))
-		}
-		c.declarePasses(loop.Steps)
 	}
+	return assigned
 }
 
 // record lists a declared symbol in the spec.
@@ -116,10 +146,15 @@ func (c *checker) defineDim(decl syntax.Dim) value {
 }
 
 func (c *checker) defineParam(decl syntax.Param) value {
-	if decl.Bad {
+	t := c.declaredType(decl.Type)
+	if decl.Bad || t == 0 {
 		return value{}
 	}
-	p := &ir.Param{Name: decl.Name.Text, Pos: c.position(decl.Name.At), Type: decl.Type}
+	// A named type may be set to one for storage, and then gives the type that it is read as.
+	if _, named := c.types[decl.Type.Text]; t != t.Value() && !named {
+		return c.errorf(decl.Type.At, "param %s cannot be %s, which is a type for storage only: use %s", decl.Name.Text, t, t.Value())
+	}
+	p := &ir.Param{Name: decl.Name.Text, Pos: c.position(decl.Name.At), Type: t.Value()}
 	if decl.Default != nil {
 		if e := c.constant(decl.Default, p.Type, "the default of param "+p.Name); e != nil {
 			p.Default, p.HasDefault = e.Bits, true
@@ -142,14 +177,14 @@ func (c *checker) extentList(list []syntax.Expr, owner string) ([]*ir.Expr, bool
 }
 
 func (c *checker) defineBuffer(sym *symbol, decl syntax.Buffer) value {
-	b := &ir.Buffer{Name: decl.Name.Text, Pos: c.position(decl.Name.At), Type: decl.Type, Role: decl.Role, Declared: true}
+	b := &ir.Buffer{Name: decl.Name.Text, Pos: c.position(decl.Name.At), Type: c.declaredType(decl.Type), Role: decl.Role, Declared: true}
 	var ok bool
 	if decl.ShapeName == nil {
 		b.Shape, ok = c.extentList(decl.Extents, "buffer "+b.Name)
 	} else if b.Named = c.namedShape(decl.ShapeName); b.Named != nil {
 		b.Shape, ok = b.Named.Extents, true
 	}
-	if !ok || decl.Bad || !c.boundaries(b, decl) || !c.sparseFormat(b, decl) {
+	if !ok || decl.Bad || b.Type == 0 || !c.boundaries(b, decl) || !c.sparseFormat(b, decl) {
 		return value{}
 	}
 	c.limitSize(b, decl.Name.At)
@@ -162,16 +197,34 @@ func (c *checker) defineBuffer(sym *symbol, decl syntax.Buffer) value {
 	return c.wholeBuffer(sym, b)
 }
 
+// A namedShape is checked at its first use, since len lets a dim depend on a buffer.
+type namedShape struct {
+	decl           syntax.Shape
+	defining, done bool
+	shape          *ir.Shape // nil if it has errors
+}
+
 func (c *checker) namedShape(name *syntax.Name) *ir.Shape {
-	shape, known := c.shapes[name.Text]
+	named := c.shapes[name.Text]
 	switch sym := c.symbols[name.Text]; {
-	case known || c.stopped:
-	case sym != nil && sym.kind == kindDim:
+	case c.stopped:
+	case named == nil && sym != nil && sym.kind == kindDim:
 		c.errorf(name.At, "%s is a dim, not a shape: write [%s]", name.Text, name.Text)
-	default:
+	case named == nil:
 		c.errorf(name.At, "unknown shape %s%s", name.Text, diag.DidYouMean(name.Text, slices.Sorted(maps.Keys(c.shapes))))
+	case named.done:
+		return named.shape
+	case named.defining:
+		c.errorf(name.At, "shape %s is defined in terms of itself, which is a cycle", name.Text)
+	default:
+		named.defining = true
+		if extents, ok := c.extentList(named.decl.Extents, "shape "+name.Text); ok && !named.decl.Bad {
+			named.shape = &ir.Shape{Name: name.Text, Pos: c.position(named.decl.Name.At), Extents: extents}
+		}
+		named.done = true
+		return named.shape
 	}
-	return shape
+	return nil
 }
 
 // limitSize refuses a buffer that is sure to be stored and too large. A temp may yet be fused away.
@@ -188,45 +241,6 @@ func (c *checker) limitSize(b *ir.Buffer, pos token.Pos) {
 	if size.Cmp(big.NewInt(math.MaxInt32)) > 0 {
 		c.errorf(pos, "buffer %s has %s elements; the limit for a stored buffer is under 2^31 (2147483648)", b.Name, size)
 	}
-}
-
-var edgeNames = []string{"zero", "clamp", "wrap", "mirror"}
-
-func (c *checker) boundaries(b *ir.Buffer, decl syntax.Buffer) bool {
-	if decl.PerAxis && len(decl.Boundary) != len(b.Shape) {
-		c.errorf(decl.BoundaryPos, "buffer %s has rank %d, so its boundary list needs one entry for each axis, not %d", b.Name, len(b.Shape), len(decl.Boundary))
-		return false
-	}
-	for _, e := range decl.Boundary {
-		boundary, ok := c.boundary(b, e)
-		if !ok {
-			return false
-		}
-		b.Boundary = append(b.Boundary, boundary)
-	}
-	if !decl.PerAxis {
-		b.Boundary = slices.Repeat(b.Boundary, len(b.Shape))
-	}
-	if len(b.Boundary) == 0 {
-		b.Boundary = nil
-	}
-	return true
-}
-
-func (c *checker) boundary(b *ir.Buffer, e syntax.Expr) (ir.Boundary, bool) {
-	if name, ok := e.(*syntax.Name); ok {
-		switch word := name.Text; {
-		case word == "zero":
-			return ir.Boundary{Edge: ir.EdgeConstant, Value: c.exprs.Const(b.Type.Value(), 0)}, true
-		case slices.Contains(edgeNames, word):
-			return ir.Boundary{Edge: map[string]ir.Edge{"clamp": ir.EdgeClamp, "wrap": ir.EdgeWrap, "mirror": ir.EdgeMirror}[word]}, true
-		case c.symbols[word] == nil && !slices.Contains(predeclaredNames, word):
-			c.errorf(name.At, "unknown boundary %s (use zero, clamp, wrap, mirror or a constant)%s", word, diag.DidYouMean(word, edgeNames))
-			return ir.Boundary{}, false
-		}
-	}
-	fill := c.constant(e, b.Type.Value(), "the boundary of buffer "+b.Name)
-	return ir.Boundary{Edge: ir.EdgeConstant, Value: fill}, fill != nil
 }
 
 func (c *checker) distribute() {

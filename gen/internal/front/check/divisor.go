@@ -10,44 +10,30 @@ import (
 // checkDivisors refuses a division by zero in the canonical host expression e, which what names: now if it is
 // certain, else when the dims are given. Package flow adds the checks that need a param or a pass number.
 func (c *checker) checkDivisors(e *ir.Expr, pos token.Pos, what string) (ok bool) {
-	divisions, ok := c.possibleDivisions(e, pos, what)
-	for _, d := range divisions {
-		c.requireDivisor(d, what)
-	}
-	return ok
-}
-
-// possibleDivisions returns the divisions in e that some dims make divisions by zero. It gives an error if all do.
-func (c *checker) possibleDivisions(e *ir.Expr, pos token.Pos, what string) (divisions []ir.Division, ok bool) {
 	for _, d := range c.exprs.Divisions(e) {
 		switch {
 		case !c.spend(pos, 4):
-			return nil, false
+			return false
 		case d.Divisor().IsInt(0) && d.Reached.IsBool(true):
 			c.errorf(pos, "%s has a division by zero", what)
-			return nil, false
+			return false
 		case d.OfDims() && !c.isPositive(d.Divisor()):
-			divisions = append(divisions, d)
+			c.requireDivisor(d, what)
 		}
 	}
-	return divisions, true
+	return true
 }
 
 func (c *checker) requireDivisor(d ir.Division, what string) {
 	c.require(c.exprs.Apply(ir.OpNot, c.exprs.ByZero(d)), fmt.Sprintf("%s has a division by zero: in %s, the divisor %s is 0", what, d.Expr, d.Divisor()))
 }
 
-// checkRangeDivisors checks the bounds of a statement. A rule that no program uses requires nothing of the dims.
-func (c *checker) checkRangeDivisors(rule string, pos token.Pos, s *ir.Stmt) {
+// checkRangeDivisors checks the bounds of a statement.
+func (c *checker) checkRangeDivisors(pos token.Pos, s *ir.Stmt) {
 	for _, r := range s.Ranges {
-		what := fmt.Sprintf("the range of %s in rule %s", r.Index.Name, rule)
-		for _, bound := range []*ir.Expr{r.Lo, r.Hi} {
-			if c.program != "" {
-				c.checkDivisors(bound, pos, what)
-			} else {
-				c.possibleDivisions(bound, pos, what)
-			}
-		}
+		what := fmt.Sprintf("the range of %s in %s", r.Index.Name, c.block.owner)
+		c.checkDivisors(r.Lo, pos, what)
+		c.checkDivisors(r.Hi, pos, what)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/front/diag"
-	"github.com/kiln/kiln/gen/internal/front/syntax"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/runtime/plan"
 )
@@ -13,8 +12,9 @@ import (
 // effects is what a rule or a condition needs from the steps before it, and what it assigns.
 type effects struct {
 	// needs has the pass numbers used, and the temps read before they are assigned here.
-	needs   []need
-	assigns []*symbol
+	needs    []need
+	assigns  []*symbol
+	requires []requirement
 	// seen has the symbols in either list.
 	seen map[*symbol]bool
 }
@@ -22,6 +22,8 @@ type effects struct {
 type need struct {
 	sym *symbol
 	pos token.Pos
+	// own is set if the statement that reads the temp also assigns it.
+	own bool
 }
 
 // first reports whether sym is new to e, and remembers it.
@@ -36,28 +38,29 @@ func (e *effects) first(sym *symbol) bool {
 	return true
 }
 
-func (c *checker) addReads(effects *effects, pos token.Pos, roots ...*ir.Expr) {
+// addReads notes what the operands of a statement or a condition need. target is nil for a condition.
+func (c *checker) addReads(pos token.Pos, target *ir.Buffer, roots ...*ir.Expr) {
 	ir.Walk(func(e *ir.Expr) bool {
 		var sym *symbol
 		switch {
 		case e.Op == ir.OpPass:
-			sym = c.symbols[e.Pass.Name]
+			sym = c.root.symbols[e.Pass.Name]
 		case e.Op == ir.OpLoad && e.Buffer.Role == plan.Temp:
-			sym = c.symbols[e.Buffer.Name]
+			sym = c.owners[e.Buffer]
 		}
-		if sym != nil && effects.first(sym) {
-			effects.needs = append(effects.needs, need{sym, c.site(e, pos)})
+		if sym != nil && c.block.first(sym) {
+			c.block.needs = append(c.block.needs, need{sym, c.site(e, pos), target != nil && e.Buffer == target})
 		}
 		return e.Has&(ir.HasLoad|ir.HasPass) != 0 && c.spend(pos, 1)
 	}, roots...)
 }
 
-func (e *effects) addWrite(target *symbol, stmt *syntax.Stmt) {
+func (e *effects) addWrite(target *symbol, pos token.Pos, accumulates bool) {
 	switch {
 	case !e.first(target):
-	case target.kind == kindTemp && stmt.Op.Name != "" && target.buffer != nil:
+	case target.kind == kindTemp && accumulates && target.buffer != nil:
 		// Only a declared temp is known to start at zero.
-		e.needs = append(e.needs, need{target, stmt.Target.At})
+		e.needs = append(e.needs, need{sym: target, pos: pos})
 	default:
 		e.assigns = append(e.assigns, target)
 	}
@@ -65,15 +68,18 @@ func (e *effects) addWrite(target *symbol, stmt *syntax.Stmt) {
 
 // follow checks that the program has what the step at pos needs, and notes what the step assigns.
 func (r *run) follow(e *effects, pos token.Pos) {
-	if !r.spend(pos, (len(e.needs)+len(e.assigns))/2) {
+	if !r.spend(pos, (len(e.needs)+len(e.assigns)+len(e.requires))/2) {
 		return
+	}
+	for _, required := range e.requires {
+		r.impose(required)
 	}
 	for _, need := range e.needs {
 		switch name := need.sym.name.Text; {
 		case r.partial:
 		case need.sym.kind != kindPass:
 			if need.sym.assignedIn != r {
-				r.readTooEarly(need.pos, name, r.program)
+				r.readTooEarly(need, r.program)
 				need.sym.assignedIn = r
 			}
 		case !slices.Contains(r.passes, need.sym):
@@ -85,15 +91,24 @@ func (r *run) follow(e *effects, pos token.Pos) {
 	}
 }
 
-func (c *checker) readTooEarly(pos token.Pos, temp, program string) {
+func (c *checker) readTooEarly(n need, program string) {
 	var hint string
-	if sym := c.symbols[temp]; sym.kind == kindBuffer {
+	if n.sym.kind == kindBuffer {
 		hint = "; a buffer that the host writes needs the role in or state"
+	}
+	switch {
+	case n.own && n.sym.kind == kindTemp:
+		hint += "; for a recurrence, declare it with a boundary and write the range as ordered, as in for t in ordered(N)"
+	case n.own:
+		hint += "; for a recurrence, write the range as ordered, as in for t in ordered(N)"
+	}
+	if n.sym.label != "" {
+		program = ""
 	}
 	if program != "" {
 		program = " of program " + program
 	}
-	c.errorf(pos, "temp %s is read before any statement%s assigns it%s", temp, program, hint)
+	c.errorf(n.pos, "temp %s is read before any statement%s assigns it%s", n.sym.name.Text, program, hint)
 }
 
 // unusedBuffers reports what is usually a typo: an undeclared temp that nothing reads, an out that nothing writes.

@@ -2,7 +2,6 @@ package check
 
 import (
 	"go/token"
-	"slices"
 
 	"github.com/kiln/kiln/gen/internal/front/syntax"
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -45,11 +44,13 @@ func (c *checker) values(list []syntax.Expr) []value {
 	return values
 }
 
-// scalar checks an expression that stands among subscripts. In a func it may be an array all the same,
-// since a func applies to each element of its arguments.
-func (c *checker) scalar(e syntax.Expr) value {
-	v := c.value(e)
-	if v.isArray() && c.frame.function == nil {
+// scalar checks an expression that stands among subscripts.
+func (c *checker) scalar(e syntax.Expr) value { return c.mustBeScalar(c.value(e)) }
+
+// mustBeScalar refuses a whole array. It lets the axes of "..." pass, and any array in a scalar func,
+// since that applies to each element of its arguments.
+func (c *checker) mustBeScalar(v value) value {
+	if v.isArray() && v.whole != nil && !c.frame.elementwise() {
 		name := c.wholeName(v)
 		return c.errorf(name.At, "%s is a whole array here, but a statement uses subscripts or whole arrays, not both; give %s subscripts", name.Text, name.Text)
 	}
@@ -75,59 +76,6 @@ func (c *checker) condition(e syntax.Expr, check func(syntax.Expr) value) value 
 		return value{}
 	}
 	return v
-}
-
-// element checks "array[subs]".
-func (c *checker) element(e *syntax.Index) value {
-	array := c.name(&e.Array)
-	if array.valid() && array.array == nil {
-		array = c.errorf(e.Pos(), "%s is not a buffer or a table, so it takes no subscripts", e.Array.Text)
-	}
-	subs, operands := c.subscripts(&e.Array, array, e.Subs)
-	if subs == nil {
-		return value{}
-	}
-	if t := array.array.table; t != nil {
-		return c.broadcast(e.Pos(), operands, c.tableElement(t, subs, e.Pos()))
-	}
-	load := c.exprs.Load(array.array.buffer, subs...)
-	c.mention(load, e.Pos())
-	return c.broadcast(e.Pos(), operands, typed(load).storedAs(load.Buffer.Type))
-}
-
-// subscripts checks those of a read or a write, and tells each index the axes that it subscripts alone.
-// It returns nil unless all is valid.
-func (c *checker) subscripts(name *syntax.Name, array value, list []syntax.Expr) ([]*ir.Expr, []value) {
-	if array.valid() && len(list) != len(array.shape) {
-		array = c.errorf(name.At, "%s has rank %d (shape %s), so it takes %s, not %d",
-			name.Text, len(array.shape), formatShape(array.shape), plural(len(array.shape), "subscript"), len(list))
-	}
-	subs, operands := make([]*ir.Expr, len(list)), make([]value, len(list))
-	for axis, e := range list {
-		operands[axis] = c.scalar(e)
-		subs[axis] = c.wantInteger(operands[axis], "a subscript")
-		switch index := c.bareIndex(e); {
-		case index == nil:
-		case array.valid():
-			index.uses = append(index.uses, axisUse{name.Text, axis, array.shape[axis], e.Pos()})
-		default:
-			index.excused = true
-		}
-	}
-	if !array.valid() || slices.Contains(subs, nil) {
-		return nil, nil
-	}
-	return subs, operands
-}
-
-// bareIndex returns the index that e is, or nil.
-func (c *checker) bareIndex(e syntax.Expr) *index {
-	if name, ok := e.(*syntax.Name); ok {
-		if l := c.frame.lookup(name.Text); l != nil {
-			return l.index
-		}
-	}
-	return nil
 }
 
 // constant checks an expression that must be a constant of type t, and returns nil after an error.

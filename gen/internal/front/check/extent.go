@@ -38,16 +38,38 @@ func (c *checker) canonical(e *ir.Expr) folded {
 	switch {
 	case e.Op == ir.OpSelect && args[0].Op == ir.OpConst:
 		f = c.canonical(e.Args[2-args[0].Bits])
+	case (e.Op == ir.OpLogicalAnd || e.Op == ir.OpLogicalOr) && args[0].Op == ir.OpConst:
+		if f = c.canonical(e.Args[0]); args[0].IsBool(e.Op == ir.OpLogicalAnd) {
+			f = c.canonical(e.Args[1])
+		}
+	case (e.Op == ir.OpLogicalAnd || e.Op == ir.OpLogicalOr) && args[1].IsBool(e.Op == ir.OpLogicalOr) && args[0].OfDims():
+		f.expr = args[1]
 	case !slices.ContainsFunc(args, func(arg *ir.Expr) bool { return arg.Op != ir.OpConst || arg.Type.IsFloat() }):
 		c.foldTyped(&f)
 	case e.Type == plan.I32 && c.spend(c.latest, c.polyWork(f.expr)):
 		if e.Op == ir.OpMul && largest(c.exprs.Poly(args[0]))*largest(c.exprs.Poly(args[1])) > math.MaxInt32 {
 			f.trouble = overflows
 		}
-		f.expr = c.exprs.Canonical(f.expr)
+		f.expr = c.exprs.Canonical(c.exactQuotient(f.expr))
 	}
 	c.folded[e] = f
 	return f
+}
+
+// exactQuotient carries out a division of dims by a constant that divides every term, and any division by 1.
+func (c *checker) exactQuotient(e *ir.Expr) *ir.Expr {
+	if e.Op != ir.OpDiv {
+		return e
+	}
+	by, _ := e.Args[1].Int()
+	terms := slices.Clone(c.exprs.Poly(e.Args[0]))
+	if by < 1 || by > 1 && !e.OfDims() || slices.ContainsFunc(terms, func(t ir.Term) bool { return t.Coef%by != 0 }) {
+		return e
+	}
+	for i := range terms {
+		terms[i].Coef /= by
+	}
+	return c.exprs.FromPoly(terms)
 }
 
 // polyWork estimates the cost of e's polynomial, given those of its operands.
@@ -159,14 +181,6 @@ func (c *checker) neverNegative(p ir.Poly) bool {
 	return !slices.ContainsFunc(p, func(term ir.Term) bool {
 		return term.Coef < 0 || slices.ContainsFunc(term.Atoms, func(atom *ir.Expr) bool { return !c.isNatural(atom) })
 	})
-}
-
-// require adds a condition on the dims, unless it is there already.
-func (c *checker) require(holds *ir.Expr, message string) {
-	if !c.required[holds] {
-		c.required[holds] = true
-		c.spec.Requires = append(c.spec.Requires, ir.Requirement{Holds: holds, Message: message})
-	}
 }
 
 // tempExtent returns the extent of an undeclared temp whose index runs up to hi. An empty range

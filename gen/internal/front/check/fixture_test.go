@@ -145,7 +145,11 @@ func dumpBuffer(out *bytes.Buffer, spec *ir.Spec, b *ir.Buffer) {
 func dumpStmt(out *bytes.Buffer, spec *ir.Spec, s *ir.Stmt) {
 	fmt.Fprintf(out, "%s %s= %s", spec.Exprs.Load(s.Target, s.Subs...), strings.TrimPrefix(s.Op.String(), "invalid"), s.Value)
 	for _, r := range s.Ranges {
-		fmt.Fprintf(out, " for %s in range(%s, %s)", r.Index.Name, r.Lo, r.Hi)
+		over := "range"
+		if s.Along != nil && s.Along.Index == r.Index {
+			over = s.Along.Kind.String()
+		}
+		fmt.Fprintf(out, " for %s in %s(%s, %s)", r.Index.Name, over, r.Lo, r.Hi)
 	}
 	if !s.Cond.IsBool(true) {
 		fmt.Fprintf(out, " if %s", s.Cond)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/runtime/loops"
 )
 
 var goOperators = map[ir.Op]token.Token{
@@ -69,9 +70,9 @@ func foldExact(op ir.Op, args ...constant.Value) constant.Value {
 var unaryMath = map[ir.Op]func(float64) float64{
 	ir.OpAbs: math.Abs, ir.OpFloor: math.Floor, ir.OpCeil: math.Ceil, ir.OpTrunc: math.Trunc, ir.OpRound: math.RoundToEven,
 	ir.OpSqrt: math.Sqrt, ir.OpExp: math.Exp, ir.OpExp2: math.Exp2, ir.OpExpm1: math.Expm1,
-	ir.OpLog: math.Log, ir.OpLog2: math.Log2, ir.OpLog1p: math.Log1p,
+	ir.OpLog: math.Log, ir.OpLog2: math.Log2, ir.OpLog10: loops.Log10, ir.OpLog1p: math.Log1p,
 	ir.OpSin: math.Sin, ir.OpCos: math.Cos, ir.OpTan: math.Tan, ir.OpAsin: math.Asin, ir.OpAcos: math.Acos, ir.OpAtan: math.Atan,
-	ir.OpSinh: math.Sinh, ir.OpCosh: math.Cosh, ir.OpTanh: math.Tanh, ir.OpErf: math.Erf,
+	ir.OpSinh: math.Sinh, ir.OpCosh: math.Cosh, ir.OpTanh: math.Tanh, ir.OpErf: math.Erf, ir.OpErfc: math.Erfc,
 	ir.OpNeg:     func(x float64) float64 { return -x },
 	ir.OpRsqrt:   func(x float64) float64 { return 1 / math.Sqrt(x) },
 	ir.OpSigmoid: func(x float64) float64 { return 1 / (1 + math.Exp(-x)) },
@@ -84,7 +85,7 @@ var unaryMath = map[ir.Op]func(float64) float64{
 }
 
 var binaryMath = map[ir.Op]func(x, y float64) float64{
-	ir.OpPow: math.Pow, ir.OpAtan2: math.Atan2,
+	ir.OpPow: math.Pow, ir.OpAtan2: math.Atan2, ir.OpHypot: math.Hypot,
 	ir.OpAdd: func(x, y float64) float64 { return x + y },
 	ir.OpSub: func(x, y float64) float64 { return x - y },
 	ir.OpMul: func(x, y float64) float64 { return x * y },

@@ -2,83 +2,165 @@ package check
 
 import (
 	"fmt"
-	"go/token"
 	"slices"
 	"strings"
 
 	"github.com/kiln/kiln/gen/internal/front/syntax"
-	"github.com/kiln/kiln/gen/internal/ir"
 )
 
+// A function is a func or a rule with arguments.
 type function struct {
 	syntax.Func
-	// active is set while the body is being checked.
-	active bool
-	bad    bool
+	kind   functionKind
+	module *module
+	// rule has the options of a rule, for where it is a step.
+	rule syntax.Rule
+	// active is set while the body is being checked, and checked once that has begun.
+	active, checked bool
+	survey          *survey
 }
 
-// A callKey stands for all calls that must give the same value. They share it, so nested funcs cost
-// their distinct calls and not their call tree.
+type functionKind uint8
+
+const (
+	scalarFunc functionKind = iota
+	arrayFunc
+	calledRule
+)
+
+func (k functionKind) String() string {
+	if k == calledRule {
+		return "rule"
+	}
+	return "func"
+}
+
+// A callKey stands for all calls of a scalar func that must give the same values. They share them,
+// so nested funcs cost their distinct calls and not their call tree.
 type callKey struct {
 	function *function
 	constant bool
 	args     string
 }
 
+type callResult struct {
+	values []value
+	failed bool
+}
+
 func (c *checker) declareFuncs() {
 	for _, decl := range c.file.Funcs {
-		if old := c.funcs[decl.Name.Text]; old != nil {
-			c.errorf(decl.Name.At, "func %s is repeated%s", decl.Name.Text, c.note(old.Name.At, "the other is here"))
-			old.bad = true
-			continue
+		f := &function{Func: decl}
+		if decl.Results != nil {
+			f.kind = arrayFunc
 		}
-		c.funcs[decl.Name.Text] = &function{Func: decl, bad: decl.Result == nil}
+		c.declareFunction(c.funcs, f)
+	}
+	for _, decl := range c.file.Rules {
+		if decl.Called {
+			c.declareFunction(c.calledRules, &function{
+				Func: syntax.Func{Name: decl.Name, Params: decl.Params, Stmts: decl.Stmts, Bad: decl.Bad}, kind: calledRule, rule: decl,
+			})
+		}
 	}
 }
 
-// checkFuncs finds the errors that do not depend on arguments, in unused funcs too: invalid arguments raise none.
-func (c *checker) checkFuncs() {
-	for _, decl := range c.file.Funcs {
-		f, before := c.funcs[decl.Name.Text], len(c.errs)
-		if !f.bad {
-			c.expand(f, nil, make([]value, len(f.Params)))
-			f.bad = len(c.errs) > before
-		}
+func (c *checker) declareFunction(all map[string]*function, f *function) {
+	if old := all[f.Name.Text]; old != nil {
+		c.errorf(f.Name.At, "%s %s is repeated%s", f.kind, f.Name.Text, c.note(old.Name.At, "the other is here"))
+		old.Bad = true
+		return
 	}
+	f.module, all[f.Name.Text] = c.module, f
+	c.functions = append(c.functions, f)
+}
+
+// checkFuncs finds the errors that do not depend on arguments in the functions that match: invalid arguments raise none.
+func (c *checker) checkFuncs(match func(*function) bool) {
+	for _, f := range c.functions {
+		if f.Bad || !match(f) {
+			continue
+		}
+		before := len(c.errs)
+		c.collect(fmt.Sprint(f.kind, " ", f.Name.Text), func() {
+			if f.kind == scalarFunc {
+				c.expand(f, nil, make([]value, len(f.Params)))
+				return
+			}
+			params := make([]*symbol, len(f.Params))
+			for i, name := range f.Params {
+				params[i] = &symbol{name: name, kind: kindArgument}
+			}
+			c.runRoutine(f, nil, params)
+		})
+		f.Bad = len(c.errs) > before
+	}
+}
+
+// mayCall reports whether f can be called at name with so many arguments.
+func (c *checker) mayCall(f *function, name *syntax.Name, args int) bool {
+	switch {
+	case f.Bad && f.module != c.module:
+		c.errorf(name.At, "%s %s cannot be called, since it has errors%s", f.kind, name.Text, c.note(f.Name.At, "it is declared here"))
+	case f.Bad || !c.arity(name, len(f.Params), args):
+	case f.active:
+		f.Bad = true
+		c.lasting++
+		c.errorf(name.At, "%s %s calls itself, and recursion is not allowed: %[1]ss are inlined, so use a loop in place of the recursive call", f.kind, name.Text)
+	default:
+		return true
+	}
+	return false
+}
+
+// outermost returns the user's call that leads to the one at name. There is none while a function is checked by itself.
+func (c *checker) outermost(name *syntax.Name) *syntax.Name {
+	if c.frame.function != nil {
+		return c.frame.call
+	}
+	return name
 }
 
 // inline checks a call of f at name.
-func (c *checker) inline(f *function, name *syntax.Name, args []value) value {
+func (c *checker) inline(f *function, name *syntax.Name, args []value) []value {
 	switch {
-	case f.bad || !c.arity(name, len(f.Params), len(args)):
-		return value{}
-	case f.active:
-		f.bad = true
-		return c.errorf(name.At, "func %s calls itself, and recursion is not allowed: funcs are inlined, so use a loop in place of the recursive call", name.Text)
-	case c.frame.function != nil:
-		name = c.frame.call
+	case !c.mayCall(f, name, len(args)):
+		return nil
+	case f.kind == arrayFunc:
+		return c.callArrayFunc(f, name, args)
 	}
-	return c.expand(f, name, args)
+	return slices.Clone(c.expand(f, c.outermost(name), args))
 }
 
-func (c *checker) expand(f *function, call *syntax.Name, args []value) value {
+// expand returns the results of a scalar func.
+func (c *checker) expand(f *function, call *syntax.Name, args []value) []value {
 	key := callKey{f, c.frame.constant, argumentsKey(args)}
 	if result, ok := c.calls[key]; ok {
-		return result
+		if result.failed {
+			c.faults++
+		}
+		return result.values
 	}
-	if !c.spend(f.Name.At, 16+len(key.args)/8) {
-		return value{}
-	}
-	defer c.enter(&frame{function: f, call: call, constant: key.constant, scopes: []scope{{}}})()
-	for i, param := range f.Params {
-		c.frame.innermost()[param.Text] = &local{value: args[i]}
-	}
-	f.active = true
-	c.lines(f.Body)
-	result := c.value(f.Result)
+	defer c.enter(&frame{module: f.module, function: f, call: call, constant: key.constant})()
+	faults, hoisted := c.faults, c.hoisted
+	f.active, f.checked = true, true
+	results := c.withTypedLocals(func() []value {
+		if !c.spend(f.Name.At, 16+len(key.args)/8) {
+			return nil
+		}
+		c.frame.scopes = []scope{{}}
+		for i, param := range f.Params {
+			c.frame.innermost()[param.Text] = &local{value: c.learnedType(param.At, args[i]), first: param.At}
+		}
+		return c.funcBlock(f.Body)
+	})
 	f.active = false
-	c.calls[key] = result
-	return result
+	// The temps of a call hold what its arguments were at one statement.
+	if c.hoisted == hoisted {
+		c.calls[key] = callResult{results, c.faults > faults}
+		c.remember(faults, func() { delete(c.calls, key) })
+	}
+	return results
 }
 
 func argumentsKey(args []value) string {
@@ -95,136 +177,13 @@ func argumentsKey(args []value) string {
 		for _, extent := range v.shape {
 			fmt.Fprintf(&key, " %d", extent.ID)
 		}
+		if v.isArray() && v.whole == nil {
+			key.WriteString("...")
+		}
+		if v.view != nil {
+			fmt.Fprintf(&key, "v%d %p", len(v.prefix()), v.padding())
+		}
 		key.WriteByte(',')
 	}
 	return key.String()
-}
-
-func (c *checker) lines(lines []syntax.Line) {
-	for _, line := range lines {
-		switch line := line.(type) {
-		case *syntax.Set:
-			c.set(line)
-		case *syntax.For:
-			c.funcLoop(line)
-		}
-	}
-}
-
-func (c *checker) set(s *syntax.Set) {
-	values := c.values(s.Values)
-	for i, name := range s.Names {
-		v, l := values[i], c.frame.lookup(name.Text)
-		switch {
-		case name.Text == "_" || !c.spend(name.At, i):
-		case slices.ContainsFunc(s.Names[:i], func(n syntax.Name) bool { return n.Text == name.Text }):
-			c.errorf(name.At, "local %s is set twice in one assignment", name.Text)
-		case l == nil:
-			if s.Op.Name != "" {
-				v = c.errorf(name.At, "local %s has no value yet, so %s= cannot change it; a func sets only its own locals", name.Text, s.Op.Name)
-			}
-			if !c.frame.constant {
-				v = c.withDefaultType(v)
-			}
-			c.frame.innermost()[name.Text] = &local{value: v}
-		case l.index != nil:
-			c.errorf(name.At, "cannot assign to %s, which is the index of a loop", name.Text)
-		default:
-			if s.Op.Name != "" {
-				old := l.value
-				old.pos = name.At
-				v = c.binary(s.Op.Name, s.Op.At, old, v)
-				v.pos = values[i].pos
-			}
-			l.value = c.reassign(l.value, v, name.Text)
-		}
-	}
-}
-
-// reassign returns the next value of a local, which keeps its type. An untyped argument has none to keep.
-func (c *checker) reassign(old, v value, name string) value {
-	switch {
-	case !old.valid():
-		return value{}
-	case old.expr == nil:
-		return v
-	}
-	e := c.want(v, old.expr.Type, "a value for local "+name+", which has the type of its first value,")
-	if e == nil {
-		return value{}
-	}
-	v.expr, v.number, v.open = e, nil, nil
-	return v
-}
-
-// A funcLoop is a loop whose body is being checked.
-type funcLoop struct {
-	carried []*ir.Var
-	// reduced is where a whole-array reduction uses a carried value, if one does.
-	reduced token.Pos
-}
-
-func (c *checker) funcLoop(decl *syntax.For) {
-	defer c.frame.push()()
-	x, before := c.declareIndex(decl.Range), len(c.errs)
-	loop, locals := new(funcLoop), c.assignedLocals(decl.Body)
-	var initial []value
-	for _, l := range locals {
-		first := c.withDefaultType(l.value)
-		if initial = append(initial, first); first.valid() {
-			v := c.exprs.NewVar(l.name, first.expr.Type)
-			loop.carried = append(loop.carried, v)
-			l.value = value{expr: c.exprs.Var(v), shape: first.shape, whole: first.whole}
-		}
-	}
-	c.loops = append(c.loops, loop)
-	while := c.condition(decl.While, c.value)
-	c.lines(decl.Body)
-	c.loops = c.loops[:len(c.loops)-1]
-
-	ranges, ok := c.ranges([]*index{x}, len(c.errs) > before)
-	parts := append([]value{x.lo, x.hi, while}, initial...)
-	built := ir.FuncLoop{Range: ranges[0], While: while.expr, Carried: loop.carried}
-	for i, l := range locals {
-		parts = append(parts, l.value)
-		built.Init, built.Next = append(built.Init, initial[i].expr), append(built.Next, l.value.expr)
-		l.value = value{}
-	}
-	pos := decl.Range.Index.At
-	if !ok || !allValid(parts...) || !c.spend(pos, len(parts)*len(parts)/16) {
-		return
-	}
-	for i, e := range c.exprs.Loop(built) {
-		if locals[i].value = c.broadcast(pos, parts, typed(e)); loop.reduced.IsValid() && locals[i].value.isArray() {
-			locals[i].value = c.errorf(loop.reduced, "this loop runs for each element of an array by itself, so it cannot reduce its locals over the whole array")
-		}
-	}
-}
-
-type namedLocal struct {
-	name string
-	*local
-}
-
-// assignedLocals returns the locals that exist now and that lines set, in order of first assignment.
-func (c *checker) assignedLocals(lines []syntax.Line) (assigned []namedLocal) {
-	seen := map[*local]bool{}
-	var visit func(lines []syntax.Line)
-	visit = func(lines []syntax.Line) {
-		for _, line := range lines {
-			switch line := line.(type) {
-			case *syntax.For:
-				visit(line.Body)
-			case *syntax.Set:
-				for _, name := range line.Names {
-					if l := c.frame.lookup(name.Text); c.spend(name.At, 1) && l != nil && l.index == nil && !seen[l] {
-						seen[l] = true
-						assigned = append(assigned, namedLocal{name.Text, l})
-					}
-				}
-			}
-		}
-	}
-	visit(lines)
-	return assigned
 }

@@ -61,7 +61,7 @@ func (c *checker) declareReduced(r syntax.Range) *index {
 		c.errorf(r.Index.At, "index %s has the name of a %s; choose another%s", name, sym.kind, c.note(sym.name.At, "the other "+name+" is here"))
 		x.excused, sym.read = true, true
 	}
-	c.frame.innermost()[name] = &local{typed(c.exprs.Var(x.variable)), x}
+	c.frame.innermost()[name] = &local{value: typed(c.exprs.Var(x.variable)), index: x}
 	return x
 }
 

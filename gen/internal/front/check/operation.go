@@ -60,7 +60,7 @@ func (c *checker) binary(name string, pos token.Pos, x, y value) value {
 // typedLike gives an untyped v the type of other, if that has one which v fits.
 func (c *checker) typedLike(v, other value) value {
 	if v.valid() && other.expr != nil && v.fits(other.expr.Type) {
-		v.expr, v.number, v.open = c.as(v, other.expr.Type), nil, nil
+		return c.withType(v, other.expr.Type)
 	}
 	return v
 }

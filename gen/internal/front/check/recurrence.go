@@ -60,14 +60,14 @@ func (r *recurrenceCheck) follow(rule *ir.Rule, looped bool) {
 			r.singles[s.Target] = append(r.singles[s.Target], subs)
 			continue
 		}
-		if r.filled[s.Target] = true; repeats || r.refused[s] || len(r.refused) == syntax.MaxErrors {
+		if r.filled[s.Target] = true; repeats || s.Along != nil || r.refused[s] || len(r.refused) == syntax.MaxErrors {
 			continue
 		}
 		if load := r.recurrentRead(s); load != nil {
 			r.refused[s] = true
 			r.errs.Addf(s.Pos, "this is not a recurrence: a statement sees the values from before it, so %s is not the result of another point, "+
-				"and nothing has assigned more than single elements of %s yet; for a running total write a reduction, as in sum(x[k] for k in i + 1), "+
-				"else a loop in a func, or a program's loop that assigns one element or row in each pass", load, s.Target.Name)
+				"and nothing has assigned more than single elements of %s yet; to run it point after point, write its range as ordered, as in for i in ordered(N); "+
+				"for a running total write a reduction, as in sum(x[k] for k in i + 1)", load, s.Target.Name)
 		}
 	}
 }

@@ -17,18 +17,24 @@ import (
 type kind string
 
 const (
-	kindDim    kind = "dim"
-	kindConst  kind = "const"
-	kindParam  kind = "param"
-	kindBuffer kind = "buffer"
-	kindPass   kind = "pass number"
-	kindTemp   kind = "temp" // undeclared
+	kindDim      kind = "dim"
+	kindConst    kind = "const"
+	kindParam    kind = "param"
+	kindBuffer   kind = "buffer"
+	kindPass     kind = "pass number"
+	kindTemp     kind = "temp" // undeclared
+	kindArgument kind = "argument"
 )
 
-// A symbol is a value that the whole spec can name.
+// A symbol is a value that a whole file can name, or an argument or a temp of one call of a routine.
 type symbol struct {
-	name syntax.Name
-	kind kind
+	name   syntax.Name
+	kind   kind
+	module *module
+	// label is set for a temp of a call, and is what its buffer is named after.
+	label string
+	// assignable is set for an argument that refers to part of a buffer or a temp.
+	assignable bool
 	// define finds the value at the first use, so that declarations may come in any order.
 	define   func() value
 	defining bool
@@ -43,13 +49,22 @@ type symbol struct {
 
 // A frame holds the names of one statement, declaration or call.
 type frame struct {
+	module   *module
 	function *function
 	// call is the outermost call that led here.
 	call *syntax.Name
 	// constant is set in a const, where fixed dims and conversions give untyped constants.
 	constant bool
 	scopes   []scope
+	// locals has the arguments and temps of a routine.
+	locals map[string]*symbol
+	stmt   *syntax.Stmt
+	// typing is set in a scalar func.
+	typing *typing
 }
+
+// elementwise reports whether f is that of a scalar func.
+func (f *frame) elementwise() bool { return f.function != nil && f.function.kind == scalarFunc }
 
 type scope map[string]*local
 
@@ -57,13 +72,18 @@ type scope map[string]*local
 type local struct {
 	value value
 	index *index
+	// first is where a func's argument or local is first set.
+	first token.Pos
 }
 
-// enter makes f current until the returned function is called.
+// enter makes f current until the returned function is called. Without a module, it stays in the current one.
 func (c *checker) enter(f *frame) func() {
 	outer := c.frame
-	c.frame = f
-	return func() { c.frame = outer }
+	if f.module == nil {
+		f.module = c.module
+	}
+	c.frame, c.module = f, f.module
+	return func() { c.frame, c.module = outer, outer.module }
 }
 
 // push opens a scope until the returned function is called.
@@ -85,7 +105,7 @@ func (f *frame) lookup(name string) *local {
 
 // declare adds a symbol. If the name is taken, the new symbol gets an error and is never found.
 func (c *checker) declare(name syntax.Name, k kind) *symbol {
-	sym := &symbol{name: name, kind: k}
+	sym := &symbol{name: name, kind: k, module: c.module}
 	if old := c.symbols[name.Text]; old != nil {
 		c.errorf(name.At, "%s %s has the name of a %s%s", k, name.Text, old.kind, c.note(old.name.At, "the other "+name.Text+" is declared here"))
 		old.define, old.value, c.partial = nil, value{}, true
@@ -102,7 +122,7 @@ func (c *checker) resolve(sym *symbol, use token.Pos) value {
 		return c.errorf(use, "%s %s is defined in terms of itself, which is a cycle", sym.kind, sym.name.Text)
 	}
 	if sym.define != nil {
-		defer c.enter(&frame{constant: sym.kind == kindConst})()
+		defer c.enterDeclaration(&frame{module: sym.module, constant: sym.kind == kindConst})()
 		sym.defining = true
 		sym.value = sym.define()
 		sym.defining, sym.define = false, nil
@@ -110,18 +130,48 @@ func (c *checker) resolve(sym *symbol, use token.Pos) value {
 	return sym.value
 }
 
+// enterDeclaration is enter for a declaration, which is checked once, whatever needs it first.
+func (c *checker) enterDeclaration(f *frame) func() {
+	leave, block, reached, faults := c.enter(f), c.block, c.reached, c.faults
+	c.block, c.reached = nil, c.exprs.Bool(true)
+	return func() {
+		leave()
+		c.block, c.reached, c.lasting = block, reached, c.lasting+c.faults-faults
+	}
+}
+
+// symbol returns what a name means where it is no index and no local of a scalar func, or nil.
+func (c *checker) symbol(name string) *symbol {
+	if sym := c.frame.locals[name]; sym != nil {
+		return sym
+	}
+	home, name := c.home(name)
+	if home == nil {
+		return nil
+	}
+	if sym := home.symbols[name]; sym != nil && (sym.kind != kindTemp || c.frame.function == nil) {
+		return sym
+	}
+	return nil
+}
+
+// isKnown reports whether name stands for a value, or for something of an import.
+func (c *checker) isKnown(name string) bool {
+	return c.frame.lookup(name) != nil || c.symbol(name) != nil || isQualified(name) || slices.Contains(predeclaredNames, name)
+}
+
 // name returns the value of an identifier.
 func (c *checker) name(name *syntax.Name) value {
 	if l := c.frame.lookup(name.Text); l != nil {
 		return l.value
 	}
-	sym := c.symbols[name.Text]
-	if sym == nil || sym.kind == kindTemp && c.frame.function != nil {
+	sym := c.symbol(name.Text)
+	if sym == nil {
 		return c.predeclared(name)
 	}
 	sym.read = true
 	if sym.kind == kindTemp && !sym.assigned && !c.partial {
-		c.readTooEarly(name.At, name.Text, c.program)
+		c.readTooEarly(need{sym, name.At, c.isTarget(sym)}, c.program)
 	}
 	v := c.resolve(sym, name.At)
 	if v.isArray() {
@@ -139,12 +189,17 @@ func (c *checker) name(name *syntax.Name) value {
 
 // mention records where the current statement has e.
 func (c *checker) mention(e *ir.Expr, pos token.Pos) {
-	if c.frame.call != nil {
-		pos = c.frame.call.At
-	}
 	if !c.sites[e].IsValid() {
-		c.sites[e] = pos
+		c.sites[e] = c.callerPos(pos)
 	}
+}
+
+// callerPos returns pos, or inside a call where the user's outermost one is.
+func (c *checker) callerPos(pos token.Pos) token.Pos {
+	if c.frame.call != nil {
+		return c.frame.call.At
+	}
+	return pos
 }
 
 // site returns where the current statement has e, or else the fallback.
@@ -183,9 +238,13 @@ func (c *checker) unknownName(name *syntax.Name) value {
 	switch sym := c.symbols[text]; {
 	case c.stopped:
 		return value{}
+	case isQualified(text):
+		return c.unknownImported(name, "name")
 	case sym != nil:
 		sym.read = true
-		return c.errorf(name.At, "func %s cannot see the undeclared temp %s: pass it as an argument, or declare it", c.frame.function.Name.Text, text)
+		return c.errorf(name.At, "%s %s cannot see the undeclared temp %s: pass it as an argument, or declare it", c.frame.function.kind, c.frame.function.Name.Text, text)
+	case c.module != c.root && c.root.symbols[text] != nil && !bareIndex.MatchString(text):
+		return c.errorf(name.At, "unknown name %s: an imported file sees nothing of its importer, so pass it as an argument", text)
 	case isShape:
 		return c.errorf(name.At, "%s is a shape, not a value", text)
 	case c.funcs[text] != nil || isBuiltin(text):
@@ -198,7 +257,7 @@ func (c *checker) unknownName(name *syntax.Name) value {
 		sym.read = sym.read || sym.kind == kindTemp && diag.DidYouMean(text, []string{sym.name.Text}) != ""
 	}
 	hint := diag.Suggest(text, known)
-	switch inRule := c.frame.function == nil && len(c.frame.scopes) > 0; {
+	switch inRule := !c.frame.elementwise() && len(c.frame.scopes) > 0; {
 	case inRule && bareIndex.MatchString(text):
 		return c.errorf(name.At, "unknown name %s: an index must occur in the target or follow a for, as in sum(... for %s)%s", text, text, hint)
 	case len(c.frame.scopes) == 0 && text == "dynamic":
@@ -212,6 +271,7 @@ func (c *checker) knownNames() (known []string) {
 	for _, s := range slices.Backward(c.frame.scopes) {
 		known = append(known, slices.Sorted(maps.Keys(s))...)
 	}
+	known = append(known, slices.Sorted(maps.Keys(c.frame.locals))...)
 	for _, sym := range c.ordered {
 		if !sym.defining && (sym.kind != kindTemp || c.frame.function == nil) {
 			known = append(known, sym.name.Text)

@@ -1,7 +1,9 @@
 package check
 
 import (
+	"go/constant"
 	"go/token"
+	"maps"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/front/syntax"
@@ -17,6 +19,8 @@ type table struct {
 	elems   []value
 	types   typeSet
 	buffers map[plan.Type]*ir.Buffer
+	// rows is set for a list of texts, and has the length of each.
+	rows *table
 }
 
 func (c *checker) defineConst(sym *symbol, decl syntax.Const) value {
@@ -24,6 +28,9 @@ func (c *checker) defineConst(sym *symbol, decl syntax.Const) value {
 		return value{}
 	}
 	t := &table{name: decl.Name, lengths: decl.Shape, types: numbers, buffers: map[plan.Type]*ir.Buffer{}}
+	if stem := c.stem; stem != "" {
+		t.name.Text = stem + "." + t.name.Text
+	}
 	what := "const " + decl.Name.Text
 	for i, e := range decl.Elems {
 		v := c.mustBeConstant(c.value(e), e.Pos(), what)
@@ -45,10 +52,32 @@ func (c *checker) defineConst(sym *symbol, decl syntax.Const) value {
 	for _, length := range decl.Shape {
 		t.shape = append(t.shape, c.exprs.Int(int64(length)))
 	}
-	sym.table = t
+	if sym.table = t; decl.Lengths != nil {
+		t.rows = rowLengths(t, decl.Lengths)
+	}
 	v := c.readTable(t, c.axisSubscripts(t.shape), token.NoPos)
 	v.shape, v.array = t.shape, sym
 	return v
+}
+
+func rowLengths(of *table, lengths []int) *table {
+	t := &table{name: of.name, lengths: of.lengths[:1], shape: of.shape[:1], types: numbers, buffers: map[plan.Type]*ir.Buffer{}}
+	t.name.Text += ".len"
+	for _, n := range lengths {
+		t.elems = append(t.elems, exact(constant.MakeInt64(int64(n))).value())
+	}
+	return t
+}
+
+// used returns the buffers that t has become.
+func (t *table) used() (buffers []*ir.Buffer) {
+	if t == nil {
+		return nil
+	}
+	for _, as := range slices.Sorted(maps.Keys(t.buffers)) {
+		buffers = append(buffers, t.buffers[as])
+	}
+	return append(buffers, t.rows.used()...)
 }
 
 // tableElement returns t[subs], which is a constant if the subscripts are.
@@ -90,6 +119,7 @@ func (c *checker) tableBuffer(t *table, as plan.Type, use token.Pos) *ir.Buffer 
 	}
 	b := &ir.Buffer{Name: t.name.Text, Pos: c.position(t.name.At), Type: as, Shape: t.shape, Role: plan.Table, Data: make([]uint64, len(t.elems))}
 	t.buffers[as] = b
+	defer c.remember(c.faults, func() { delete(t.buffers, as) })
 	for i, v := range t.elems {
 		if v.expr != nil {
 			b.Data[i] = v.expr.Bits

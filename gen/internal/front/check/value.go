@@ -16,10 +16,11 @@ type value struct {
 	pos    token.Pos
 	// shape has the extents of a whole array, whose element is written in terms of checker.axes.
 	shape []*ir.Expr
-	// whole names an array that gave the value its shape.
+	// whole names an array that gave the value its shape. It is nil if the shape is only that of "...".
 	whole *syntax.Name
-	// array is set if the value is all of a buffer or a table, and so may take subscripts.
+	// array is set if the value is a buffer or a table, or a sub-array of one, and so may take subscripts.
 	array *symbol
+	view  *view
 	// packed is the storage type that the value was just loaded from or converted to, or 0.
 	packed plan.Type
 }
@@ -139,16 +140,24 @@ func (c *checker) as(v value, t plan.Type) *ir.Expr {
 		if v.open.built == nil {
 			v.open.built = map[plan.Type]*ir.Expr{}
 		}
+		faults := c.faults
 		v.open.built[t] = v.open.build(t)
+		c.remember(faults, func() { delete(v.open.built, t) })
 	}
 	return v.open.built[t]
 }
 
 // withDefaultType gives an untyped value its default type.
 func (c *checker) withDefaultType(v value) value {
-	if v.valid() {
-		v.expr, v.number, v.open = c.as(v, v.defaultType()), nil, nil
+	if !v.valid() {
+		return v
 	}
+	return c.withType(v, v.defaultType())
+}
+
+// withType gives v a type that it fits.
+func (c *checker) withType(v value, t plan.Type) value {
+	v.expr, v.number, v.open = c.as(v, t), nil, nil
 	return v
 }
 

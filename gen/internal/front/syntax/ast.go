@@ -13,7 +13,12 @@ import (
 // and its name stays known, so that one fault gives one error.
 type File struct {
 	// Source turns a token.Pos into a line and a column.
-	Source     *token.File
+	Source *token.File
+	// Size is the bytes of the file, or of its text with every alias written out if those are more.
+	Size       int
+	Imports    []Import
+	Types      []Type
+	Requires   []Require
 	Dims       []Dim
 	Shapes     []Shape
 	Consts     []Const
@@ -25,6 +30,21 @@ type File struct {
 	Distribute *Name
 	// Partial is set if a statement, func or step was lost, so that no one can tell what is read or written.
 	Partial bool
+}
+
+// An Import gives a Name to a standard library or a file. Name is where the import is written.
+type Import struct {
+	Name Name
+	Path string
+}
+
+// A Type gives a Name to another type.
+type Type struct{ Name, Value Name }
+
+// A Require is a condition on dims, and its Text as written.
+type Require struct {
+	Cond Expr
+	Text string
 }
 
 // A Dim is dynamic or has a Value.
@@ -46,13 +66,15 @@ type Const struct {
 	Name  Name
 	Shape []int
 	Elems []Expr
-	Bad   bool
+	// Lengths is set for a list of texts. It has each row's length before zeros padded it.
+	Lengths []int
+	Bad     bool
 }
 
 // A Param is a scalar given at each run.
 type Param struct {
 	Name    Name
-	Type    plan.Type
+	Type    Name
 	Default Expr
 	Bad     bool
 }
@@ -60,7 +82,7 @@ type Param struct {
 // A Buffer is a declared array, with a ShapeName or Extents.
 type Buffer struct {
 	Name      Name
-	Type      plan.Type
+	Type      Name
 	ShapeName *Name
 	Extents   []Expr
 	Role      plan.Role
@@ -73,22 +95,46 @@ type Buffer struct {
 	Bad bool
 }
 
-// A Func is an expression after lines that set locals. Result is nil if the func did not parse.
+// A Func is a scalar func, which has a Body, or an array func, which has Results and Stmts.
 type Func struct {
-	Name   Name
-	Params []Name
-	Body   []Line
-	Result Expr
+	Name    Name
+	Params  []Name
+	Body    Block
+	Results []Name
+	Stmts   []*Stmt
+	Bad     bool
 }
 
-// A Line of a func is a *Set or a *For.
+// A Block is lines that set locals, and then Results. Those may instead be in the branches of an If that is the last line.
+type Block struct {
+	Lines   []Line
+	Results []Expr
+}
+
+// Gives returns the number of b's results.
+func (b Block) Gives() int {
+	if n := len(b.Lines); len(b.Results) == 0 && n > 0 {
+		if last, ok := b.Lines[n-1].(*If); ok {
+			return last.Then.Gives()
+		}
+	}
+	return len(b.Results)
+}
+
+// A Line of a func is a *Set, a *For or an *If.
 type Line interface{ line() }
 
-// A Set assigns to locals, all at once.
+// A Set assigns to locals, all at once. It has a value for each, or one call.
 type Set struct {
 	Names  []Name
 	Op     AssignOp
 	Values []Expr
+}
+
+// An If is "if Cond { Then } else { Else }".
+type If struct {
+	Cond       Expr
+	Then, Else Block
 }
 
 // A For is a loop in a func. While may be nil.
@@ -100,6 +146,7 @@ type For struct {
 
 func (*Set) line() {}
 func (*For) line() {}
+func (*If) line()  {}
 
 // An AssignOp is "=", for which Name is empty, or the operator or function Name followed by "=".
 type AssignOp struct {
@@ -107,21 +154,33 @@ type AssignOp struct {
 	Name string
 }
 
-// A Rule is a named list of statements.
+// A Rule is a named list of statements. If it is Called, it has a list of Params, which may be empty.
 type Rule struct {
 	Name      Name
+	Called    bool
+	Params    []Name
 	Stmts     []*Stmt
 	Workgroup int
 	NoFuse    bool
+	Bad       bool
 }
 
-// A Stmt is "Target[Subs] Op Value for Ranges if Cond". Value is nil if only the target's name parsed.
+// A Stmt is "Targets Op Values for Ranges if Cond", with a value for each target or one call; or it is the Call of a rule.
+// A target that is a bare name has no subscripts. If the statement did not parse, it has only its targets' names.
 type Stmt struct {
-	Target Name
-	Subs   []Expr
-	Op     AssignOp
-	Value  Expr
+	Targets []*Index
+	Op      AssignOp
+	Values  []Expr
 	Clauses
+	Call *Call
+}
+
+// Pos returns where the statement starts.
+func (s *Stmt) Pos() token.Pos {
+	if s.Call != nil {
+		return s.Call.Pos()
+	}
+	return s.Targets[0].Pos()
 }
 
 // Clauses are the optional "for" and "if" of a statement or a reduction.
@@ -144,7 +203,7 @@ type Program struct {
 	PromisePos token.Pos
 }
 
-// A Step is a rule's *Name or a *Loop.
+// A Step is the *Name of a rule or a program, the *Call of a rule, a *Loop or a *Branch.
 type Step interface{ step() }
 
 // A Loop repeats steps. As, While and Until may be nil.
@@ -155,8 +214,17 @@ type Loop struct {
 	Steps               []Step
 }
 
-func (*Name) step() {}
-func (*Loop) step() {}
+// A Branch runs steps if Cond holds.
+type Branch struct {
+	At    token.Pos
+	Cond  Expr
+	Steps []Step
+}
+
+func (*Call) step()   {}
+func (*Branch) step() {}
+func (*Name) step()   {}
+func (*Loop) step()   {}
 
 // An Expr is one of the types below.
 type Expr interface {
@@ -165,7 +233,7 @@ type Expr interface {
 }
 
 type (
-	// A Name is an identifier.
+	// A Name is an identifier, or "stem.name" for what an import declares.
 	Name struct {
 		At   token.Pos
 		Text string
@@ -187,10 +255,12 @@ type (
 		Op       token.Token
 		X, Y     Expr
 	}
-	// An Index is "Array[Subs]".
+	// An Index is "Array[Subs]", or with Leading "Array[..., Subs]". If Of is set, the array is what that call of Array gives.
 	Index struct {
-		Array Name
-		Subs  []Expr
+		Array   Name
+		Of      *Call
+		Leading bool
+		Subs    []Expr
 	}
 	// A Call is "Func(Args)".
 	Call struct {

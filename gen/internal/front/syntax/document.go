@@ -27,6 +27,7 @@ const (
 
 	maxWorkgroup = 1024
 	maxIndexes   = 32
+	maxTargets   = 256
 	maxLiteral   = 1000
 	maxName      = 200
 )
@@ -38,6 +39,8 @@ type reader struct {
 	errs diag.List
 	// faults counts errors, also those past MaxErrors.
 	faults int
+	// padded counts the elements of tables of bytes.
+	padded int
 }
 
 func (r *reader) errorf(pos token.Pos, format string, args ...any) {
@@ -53,8 +56,17 @@ func (r *reader) errorAt(n *yaml.Node, format string, args ...any) {
 	r.errorf(r.src.pos(n), format, args...)
 }
 
-// Parse reads a spec. The file is nil if too little of it parsed to be worth checking.
-func Parse(filename string, data []byte) (*File, diag.List) {
+// Parse reads a spec, and adds it to files. The result is nil if too little of it parsed to be worth checking.
+func Parse(files *token.FileSet, filename string, data []byte) (*File, diag.List) {
+	return parse(files, filename, data, (*reader).spec)
+}
+
+// ParseImport is Parse for a file that a spec imports.
+func ParseImport(files *token.FileSet, filename string, data []byte) (*File, diag.List) {
+	return parse(files, filename, data, (*reader).imported)
+}
+
+func parse(files *token.FileSet, filename string, data []byte, read func(*reader, *yaml.Node) bool) (*File, diag.List) {
 	start := token.Position{Filename: filename, Line: 1, Column: 1}
 	if len(data) > MaxSize {
 		return nil, diag.List{{Pos: start, Msg: fmt.Sprintf("the spec is larger than the limit of %d bytes", MaxSize)}}
@@ -63,13 +75,14 @@ func Parse(filename string, data []byte) (*File, diag.List) {
 	if strings.TrimSpace(text) == "" {
 		return nil, diag.List{{Pos: start, Msg: emptySpec}}
 	}
-	src := newSource(filename, text)
+	src := newSource(files, filename, text)
 	r := &reader{src: src, file: &File{Source: src.file}}
 	root := r.document()
 	if root == nil {
 		return nil, r.errs
 	}
-	if r.measure(root, 0, map[*yaml.Node]extent{}); r.faults > 0 || !r.spec(root) {
+	r.file.Size = max(len(data), r.measure(root, 0, map[*yaml.Node]extent{}).bytes)
+	if r.faults > 0 || !read(r, root) {
 		return nil, r.errs
 	}
 	return r.file, r.errs

@@ -5,6 +5,7 @@ import (
 	"go/constant"
 	"go/token"
 	"strconv"
+	"strings"
 )
 
 // A parser reads the text of one scalar. After an error it sees only the end of the text, until it resumes.
@@ -84,6 +85,8 @@ func (p *parser) unexpected(want string) {
 		found = "the end of the line"
 	case l.kind == token.COLON:
 		hint = "; there are no slices, so give an index a range: for i in range(lo, hi)"
+	case l.kind == token.ELLIPSIS:
+		hint = "; ... stands for the leading axes, so it may only be the first subscript"
 	case l.kind == token.ASSIGN && p.depth > 0:
 		hint = "; write == to compare"
 	}
@@ -98,8 +101,17 @@ func (p *parser) nest() func() {
 	return func() { p.depth-- }
 }
 
-// name reads an identifier; blank says whether it may be _.
+// name reads an identifier that is being declared or assigned; blank says whether it may be _.
 func (p *parser) name(what string, blank bool) Name {
+	name := p.reference(what, blank)
+	if strings.Contains(name.Text, ".") {
+		p.failf(name.At, "expected %s, found %s; only what an import declares has a dot in its name", what, name.Text)
+	}
+	return name
+}
+
+// reference reads an identifier, which may follow an import's name and a dot.
+func (p *parser) reference(what string, blank bool) Name {
 	l := p.peek(0)
 	switch {
 	case l.kind != token.IDENT:
@@ -112,6 +124,14 @@ func (p *parser) name(what string, blank bool) Name {
 }
 
 func (p *parser) expr() Expr { return p.binary(token.LowestPrec + 1) }
+
+// exprList reads expressions with commas between them.
+func (p *parser) exprList() (list []Expr) {
+	for more := true; more; more = p.accept(token.COMMA) {
+		list = append(list, p.expr())
+	}
+	return list
+}
 
 func (p *parser) binary(precedence int) Expr {
 	x := p.unary()
@@ -144,12 +164,18 @@ func (p *parser) unary() Expr {
 		p.expect(token.RPAREN)
 		return x
 	}
-	name := p.name("an expression", false)
+	name := p.reference("an expression", false)
 	switch p.peek(0).kind {
 	case token.LBRACK:
-		return &Index{name, p.subscripts()}
+		return p.subscripts(name)
 	case token.LPAREN:
-		return p.call(name)
+		x := p.call(name)
+		if call, ok := x.(*Call); ok && p.peek(0).kind == token.LBRACK {
+			index := p.subscripts(name)
+			index.Of = call
+			return index
+		}
+		return x
 	}
 	return &name
 }
@@ -159,18 +185,22 @@ func charValue(literal string) (rune, bool) {
 	return r, err == nil && rest == ""
 }
 
-func (p *parser) subscripts() []Expr {
+func (p *parser) subscripts(array Name) *Index {
 	p.expect(token.LBRACK)
-	subs := p.list(p.expr(), token.RBRACK)
+	index := &Index{Array: array, Leading: p.accept(token.ELLIPSIS)}
+	if index.Leading {
+		index.Subs = p.list(nil, token.RBRACK)
+	} else {
+		index.Subs = p.list([]Expr{p.expr()}, token.RBRACK)
+	}
 	if l := p.peek(0); l.kind == token.LBRACK {
 		p.failf(l.pos, "write all subscripts in one pair of brackets, as in x[i, j]")
 	}
-	return subs
+	return index
 }
 
 // list reads the rest of a list in brackets, which may end in a comma.
-func (p *parser) list(first Expr, closer token.Token) []Expr {
-	list := []Expr{first}
+func (p *parser) list(list []Expr, closer token.Token) []Expr {
 	for p.accept(token.COMMA) && p.peek(0).kind != closer {
 		list = append(list, p.expr())
 	}
@@ -190,7 +220,7 @@ func (p *parser) call(name Name) Expr {
 		p.failf(p.peek(0).pos, "if needs a for before it, as in sum(x[i] for i if x[i] > 0)")
 	}
 	if !p.atWord("for") {
-		return &Call{name, p.list(first, token.RPAREN)}
+		return &Call{name, p.list([]Expr{first}, token.RPAREN)}
 	}
 	reduce := &Reduce{name, first, p.clauses()}
 	p.expect(token.RPAREN)

@@ -22,7 +22,7 @@ type lexeme struct {
 var operators = func() map[string]token.Token {
 	all := map[string]token.Token{}
 	for op := token.ADD; op <= token.COLON; op++ {
-		if op != token.ARROW && op != token.INC && op != token.DEC && op != token.ELLIPSIS {
+		if op != token.ARROW && op != token.INC && op != token.DEC {
 			all[op.String()] = op
 		}
 	}
@@ -95,8 +95,11 @@ func scan(text string) (kind token.Token, value string, width int) {
 		return token.SEMICOLON, "\n", 1
 	case isDigit(text[0]) || first == '.' && len(text) > 1 && isDigit(text[1]):
 		return scanNumber(text)
-	case first == '_' || unicode.IsLetter(first):
-		width = len(text) - len(strings.TrimLeftFunc(text, isWordRune))
+	case wordWidth(text) > 0:
+		width = wordWidth(text)
+		for strings.HasPrefix(text[width:], ".") && wordWidth(text[width+1:]) > 0 {
+			width += 1 + wordWidth(text[width+1:])
+		}
 		return token.IDENT, text[:width], width
 	case first == '\'':
 		return scanChar(text)
@@ -110,6 +113,14 @@ func scan(text string) (kind token.Token, value string, width int) {
 		}
 	}
 	return token.ILLEGAL, fmt.Sprintf("unexpected character %#U", first), size
+}
+
+// wordWidth returns the length of the identifier at the start of text, or 0.
+func wordWidth(text string) int {
+	if first, _ := utf8.DecodeRuneInString(text); unicode.IsDigit(first) {
+		return 0
+	}
+	return len(text) - len(strings.TrimLeftFunc(text, isWordRune))
 }
 
 func isDigit(b byte) bool    { return '0' <= b && b <= '9' }

@@ -5,8 +5,6 @@ import (
 	"go/token"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 
@@ -141,11 +139,10 @@ func (r *reader) name(n *yaml.Node, want string) *Name {
 	if !r.is(n, yaml.ScalarNode, want) {
 		return nil
 	}
-	first, _ := utf8.DecodeRuneInString(n.Value)
 	switch {
 	case IsReserved(n.Value):
 		r.errorAt(n, "%s is a reserved word and cannot be a name", n.Value)
-	case n.Value == "" || unicode.IsDigit(first) || strings.TrimLeftFunc(n.Value, isWordRune) != "":
+	case !isWord(n.Value):
 		r.errorAt(n, "%s is not a valid name: use letters, digits and _, and do not start with a digit", excerpt(n.Value))
 	case len(n.Value) > maxName:
 		r.errorAt(n, "name %s is longer than the limit of %d bytes", excerpt(n.Value), maxName)
@@ -154,6 +151,8 @@ func (r *reader) name(n *yaml.Node, want string) *Name {
 	}
 	return nil
 }
+
+func isWord(text string) bool { return text != "" && wordWidth(text) == len(text) }
 
 // choice returns the index of the word that n holds, or 0 after an error.
 func (r *reader) choice(n *yaml.Node, what string, words ...string) int {

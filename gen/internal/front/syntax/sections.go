@@ -3,7 +3,6 @@ package syntax
 import (
 	"go/constant"
 	"go/token"
-	"math"
 	"slices"
 	"strings"
 
@@ -18,11 +17,27 @@ func (r *reader) spec(root *yaml.Node) bool {
 		r.errorf(r.src.file.Pos(0), emptySpec)
 		return false
 	}
-	top := r.fields(root, "the spec", "kiln", "dims", "shapes", "consts", "params", "buffers", "funcs", "rules", "programs", "distribute")
+	return r.sections(r.fields(root, "the spec",
+		"kiln", "imports", "types", "dims", "require", "shapes", "consts", "params", "buffers", "funcs", "rules", "programs", "distribute"))
+}
+
+// imported reads the sections of a file that a spec imports.
+func (r *reader) imported(root *yaml.Node) bool {
+	complete := r.sections(r.fields(root, "an imported file", "kiln", "imports", "consts", "funcs", "rules"))
+	for _, rule := range r.file.Rules {
+		if !rule.Called {
+			r.errorf(rule.Name.At, "rule %s has no arguments, and an imported file may hold only rules that do, as in %[1]s(x)", rule.Name.Text)
+		}
+	}
+	return complete
+}
+
+func (r *reader) sections(top map[string]*yaml.Node) bool {
 	if n := top["kiln"]; n != nil && r.is(n, yaml.ScalarNode, "a format version") && n.Value != "1" {
 		r.errorAt(n, "format version %s is not supported: this kiln reads version 1", excerpt(n.Value))
 		return false
 	}
+	r.file.Imports = r.imports(top["imports"])
 	complete := r.faults == 0
 	section := func(key string) []entry {
 		n, before := top[key], r.faults
@@ -35,6 +50,8 @@ func (r *reader) spec(root *yaml.Node) bool {
 	}
 	f := r.file
 	f.Dims = named(r, section("dims"), r.dim)
+	f.Types = named(r, section("types"), r.namedType)
+	f.Requires = r.requires(top["require"])
 	f.Shapes = named(r, section("shapes"), r.shape)
 	f.Consts = named(r, section("consts"), r.constant)
 	f.Params = named(r, section("params"), r.param)
@@ -43,7 +60,9 @@ func (r *reader) spec(root *yaml.Node) bool {
 		r.function(e)
 	}
 	before := r.faults
-	f.Rules = named(r, section("rules"), r.rule)
+	for _, e := range section("rules") {
+		r.rule(e)
+	}
 	f.Programs = named(r, section("programs"), r.program)
 	f.Partial = f.Partial || r.faults > before
 	if n := top["distribute"]; n != nil {
@@ -68,6 +87,20 @@ func (r *reader) dim(name Name, n *yaml.Node) Dim {
 		return Dim{Name: name, Dynamic: true}
 	}
 	return Dim{Name: name, Value: r.expr(n)}
+}
+
+func (r *reader) requires(n *yaml.Node) (all []Require) {
+	if n == nil || isEmpty(n) {
+		return nil
+	}
+	items := []*yaml.Node{n}
+	if n.Kind != yaml.ScalarNode {
+		items = r.items(n, "a list of conditions on dims")
+	}
+	for _, item := range items {
+		all = append(all, Require{r.expr(item), strings.Join(strings.Fields(item.Value), " ")})
+	}
+	return all
 }
 
 func (r *reader) shape(name Name, n *yaml.Node) Shape {
@@ -106,18 +139,41 @@ func (r *reader) constant(name Name, n *yaml.Node) Const {
 func (r *reader) bytesTable(c *Const, n *yaml.Node) {
 	before := r.faults
 	text := r.fields(n, "const "+c.Name.Text, "bytes")["bytes"]
-	if !r.required(text, before, c.Name.At, "const "+c.Name.Text, "bytes") || !r.is(text, yaml.ScalarNode, "text") {
+	if !r.required(text, before, c.Name.At, "const "+c.Name.Text, "bytes") {
+		return
+	}
+	texts, ragged := []*yaml.Node{text}, text.Kind == yaml.SequenceNode
+	if ragged {
+		texts = r.items(text, "a list of texts")
+	}
+	var rows [][]byte
+	width := 0
+	for _, text := range texts {
+		if r.is(text, yaml.ScalarNode, "text") {
+			row := r.src.bytes(text)
+			rows, width = append(rows, row), max(width, len(row))
+		}
+	}
+	if c.Shape = []int{width}; ragged {
+		c.Shape, c.Lengths = []int{len(rows), width}, []int{}
+	}
+	if r.padded += len(rows) * width; r.padded > 2*MaxSize {
+		r.errorAt(text, "with their rows padded, the tables of bytes are larger than the limit of %d bytes", 2*MaxSize)
 		return
 	}
 	pos := r.src.pos(text)
 	var numbers [256]*Number
-	for _, b := range r.src.bytes(text) {
-		if numbers[b] == nil {
-			numbers[b] = &Number{pos, constant.MakeInt64(int64(b))}
+	for _, row := range rows {
+		if ragged {
+			c.Lengths = append(c.Lengths, len(row))
 		}
-		c.Elems = append(c.Elems, numbers[b])
+		for _, b := range append(row, make([]byte, width-len(row))...) {
+			if numbers[b] == nil {
+				numbers[b] = &Number{pos, constant.MakeInt64(int64(b))}
+			}
+			c.Elems = append(c.Elems, numbers[b])
+		}
 	}
-	c.Shape = []int{len(c.Elems)}
 }
 
 func (r *reader) elements(c *Const, n *yaml.Node, shape []int) {
@@ -143,7 +199,8 @@ func (r *reader) required(value *yaml.Node, before int, pos token.Pos, what, key
 	return value != nil
 }
 
-var typeNames = func() (names []string) {
+// TypeNames has the names of the built-in types.
+var TypeNames = func() (names []string) {
 	for t := plan.Bool; t <= plan.F64; t++ {
 		names = append(names, t.String())
 	}
@@ -152,13 +209,19 @@ var typeNames = func() (names []string) {
 
 // TypeNamed returns the type that a spec calls name.
 func TypeNamed(name string) (plan.Type, bool) {
-	at := slices.Index(typeNames, name)
+	at := slices.Index(TypeNames, name)
 	return plan.Bool + plan.Type(at), at >= 0
 }
 
-func (r *reader) typ(n *yaml.Node) plan.Type {
-	return plan.Bool + plan.Type(r.choice(n, "type", typeNames...))
+// typ reads the name of a type, whose text is empty after an error.
+func (r *reader) typ(n *yaml.Node) Name {
+	if !r.is(n, yaml.ScalarNode, "a type ("+strings.Join(TypeNames, ", ")+")") {
+		return Name{}
+	}
+	return Name{r.src.pos(n), n.Value}
 }
+
+func (r *reader) namedType(name Name, n *yaml.Node) Type { return Type{name, r.typ(n)} }
 
 func (r *reader) param(name Name, n *yaml.Node) Param {
 	p, before, what := Param{Name: name}, r.faults, "param "+name.Text
@@ -167,9 +230,7 @@ func (r *reader) param(name Name, n *yaml.Node) Param {
 		n, p.Default = fields["type"], r.expr(fields["default"])
 	}
 	if r.required(n, before, name.At, what, "type") {
-		if p.Type = r.typ(n); p.Type != p.Type.Value() {
-			r.errorAt(n, "%s cannot be %s, which is a type for storage only: use %s", what, p.Type, p.Type.Value())
-		}
+		p.Type = r.typ(n)
 	}
 	p.Bad = r.faults > before
 	return p
@@ -211,18 +272,45 @@ func (r *reader) buffer(name Name, n *yaml.Node) Buffer {
 func (r *reader) function(e entry) {
 	var f Func
 	p := r.parser(r.src.scalar(e.key))
-	f.Name, f.Params = p.signature()
+	f.Name, f.Params, f.Results = p.signature("func")
+	before := r.faults
 	if r.is(e.value, yaml.ScalarNode, "the func's text") && !p.failed {
-		f.Body, f.Result = r.parser(r.src.scalar(e.value)).funcBody()
+		if body := r.parser(r.src.scalar(e.value)); f.Results != nil {
+			f.Stmts = body.statements()
+		} else {
+			f.Body = body.funcBody()
+		}
 	}
-	r.file.Partial = r.file.Partial || f.Result == nil
+	f.Bad = p.failed || r.faults > before
+	r.file.Partial = r.file.Partial || f.Bad
 	if p.tokens[0].kind == token.IDENT {
 		r.file.Funcs = append(r.file.Funcs, f)
 	}
 }
 
-func (r *reader) rule(name Name, n *yaml.Node) Rule {
-	rule, what := Rule{Name: name}, "rule "+name.Text
+// ruleHead reads a rule's name, and its parameters if it has a list of them.
+func (r *reader) ruleHead(key *yaml.Node) (rule Rule, ok bool) {
+	if !strings.Contains(key.Value, "(") {
+		name := r.name(key, "a name")
+		if name == nil {
+			return rule, false
+		}
+		return Rule{Name: *name}, true
+	}
+	p := r.parser(r.src.scalar(key))
+	name, params, results := p.signature("rule")
+	if results != nil {
+		p.failf(results[0].At, "a rule has no results: assign an argument, or move %s under funcs", name.Text)
+	}
+	return Rule{Name: name, Called: true, Params: params, Bad: p.failed}, p.tokens[0].kind == token.IDENT
+}
+
+func (r *reader) rule(e entry) {
+	rule, ok := r.ruleHead(e.key)
+	if !ok {
+		return
+	}
+	n, name, what := e.value, rule.Name, "rule "+rule.Name.Text
 	if n.Kind == yaml.MappingNode {
 		before := r.faults
 		fields := r.fields(n, what, "do", "workgroup", "fuse")
@@ -241,51 +329,5 @@ func (r *reader) rule(name Name, n *yaml.Node) Rule {
 	if n != nil && r.is(n, yaml.ScalarNode, "the statements of "+what+" (after | if there are several)") {
 		rule.Stmts = r.parser(r.src.scalar(n)).statements()
 	}
-	return rule
-}
-
-func (r *reader) program(name Name, n *yaml.Node) Program {
-	p, what := Program{Name: name}, "program "+name.Text
-	if n.Kind == yaml.MappingNode {
-		before := r.faults
-		fields := r.fields(n, what, "steps", "dispatches")
-		n = fields["steps"]
-		r.required(n, before, name.At, what, "steps")
-		if promise := fields["dispatches"]; promise != nil {
-			p.Dispatches, p.PromisePos = r.integer(promise, "dispatches", 0, math.MaxInt32), r.src.pos(promise)
-		}
-	}
-	if n != nil {
-		p.Steps = r.steps(n)
-	}
-	return p
-}
-
-func (r *reader) steps(n *yaml.Node) []Step {
-	var steps []Step
-	for _, item := range r.items(n, "a list of steps, such as [first, second]") {
-		if item.Kind == yaml.MappingNode {
-			steps = append(steps, r.loop(item))
-		} else if name := r.name(item, "a rule's name or a loop"); name != nil {
-			steps = append(steps, name)
-		}
-	}
-	return steps
-}
-
-func (r *reader) loop(n *yaml.Node) *Loop {
-	loop, before := &Loop{At: r.src.pos(n)}, r.faults
-	fields := r.fields(n, "a loop", "repeat", "as", "while", "until", "steps")
-	loop.Count = &Bad{loop.At}
-	if count := fields["repeat"]; r.required(count, before, loop.At, "a loop", "repeat") {
-		loop.Count = r.expr(count)
-	}
-	if steps := fields["steps"]; r.required(steps, before, loop.At, "a loop", "steps") {
-		loop.Steps = r.steps(steps)
-	}
-	if as := fields["as"]; as != nil {
-		loop.As = r.name(as, "a name for the pass number")
-	}
-	loop.While, loop.Until = r.expr(fields["while"]), r.expr(fields["until"])
-	return loop
+	r.file.Rules = append(r.file.Rules, rule)
 }

@@ -13,15 +13,14 @@ var stmtOps = []string{"", "+", "-", "*", "|", "&", "^", "min", "max"}
 func (p *parser) statements() []*Stmt {
 	var stmts []*Stmt
 	for p.skipBlank(); p.peek(0).kind != token.EOF && p.faults <= MaxErrors; p.skipBlank() {
-		first := p.peek(0)
 		stmt := p.statement()
 		if !p.failed {
 			stmts = append(stmts, stmt)
 			continue
 		}
 		p.file.Partial = true
-		if first.kind == token.IDENT && !IsReserved(first.text) {
-			stmts = append(stmts, &Stmt{Target: stmt.Target})
+		if len(stmt.Targets) > 0 {
+			stmts = append(stmts, &Stmt{Targets: stmt.Targets})
 		}
 		for p.failed = false; !p.atLineEnd(); {
 			p.take()
@@ -43,18 +42,56 @@ func (p *parser) statement() *Stmt {
 	if l := p.peek(0); p.atWord("for") || p.atWord("if") || l.kind.Precedence() > token.LowestPrec {
 		p.failf(l.pos, "a statement starts with its target, not with %s; a line goes on only if it ends in an operator or a comma, or inside brackets", l.text)
 	}
-	stmt := &Stmt{Target: p.name("the name of a buffer", false)}
-	if p.peek(0).kind == token.LBRACK {
-		stmt.Subs = p.subscripts()
+	if p.peek(0).kind == token.IDENT && p.peek(1).kind == token.LPAREN {
+		return p.callStatement()
 	}
+	stmt := &Stmt{Targets: p.targets()}
 	stmt.Op = p.assignOp()
 	if !slices.Contains(stmtOps, stmt.Op.Name) {
 		p.failf(stmt.Op.At, "%s= is not allowed in a statement: use one of = += -= *= |= &= ^= min= max=", stmt.Op.Name)
 	}
-	stmt.Value = p.expr()
+	stmt.Values = p.values(len(stmt.Targets), stmt.Op)
 	stmt.Clauses = p.clauses()
 	p.endLine()
 	return stmt
+}
+
+func (p *parser) targets() (targets []*Index) {
+	for more := true; more; more = p.accept(token.COMMA) {
+		target := &Index{Array: p.name("the name of a buffer", len(targets) > 0 || p.peek(1).kind == token.COMMA)}
+		if p.failed {
+			break
+		}
+		if target.Array.Text != "_" && p.peek(0).kind == token.LBRACK {
+			target = p.subscripts(target.Array)
+		}
+		if targets = append(targets, target); len(targets) > maxTargets {
+			p.failf(target.Pos(), "this statement has more than the limit of %d targets", maxTargets)
+		}
+	}
+	return targets
+}
+
+// values reads the right side of an assignment to n targets.
+func (p *parser) values(n int, op AssignOp) []Expr {
+	values := p.exprList()
+	if _, isCall := values[0].(*Call); len(values) != n && !(isCall && len(values) == 1) {
+		p.failf(op.At, "assignment mismatch: %d on the left and %d on the right", n, len(values))
+	}
+	return values
+}
+
+func (p *parser) callStatement() *Stmt {
+	name := p.reference("the name of a rule", false)
+	call, ok := p.call(name).(*Call)
+	switch {
+	case p.opWidth(0) > 0:
+		p.failf(name.At, "cannot assign to a call; subscripts go in brackets, as in %s[i]", name.Text)
+	case !ok || p.atWord("for") || p.atWord("if"):
+		p.failf(name.At, "the call of a rule takes no for and no if; to repeat or skip it, make it a step of a program")
+	}
+	p.endLine()
+	return &Stmt{Call: call}
 }
 
 func (p *parser) endLine() {
@@ -89,102 +126,4 @@ func (p *parser) assignOp() AssignOp {
 	}
 	p.next += width
 	return AssignOp{l.pos, strings.TrimSuffix(l.text, "=")}
-}
-
-// signature reads "name(a, b)".
-func (p *parser) signature() (name Name, params []Name) {
-	name = p.name("a func's name", false)
-	if !p.accept(token.LPAREN) {
-		p.unexpected("the func's parameters, as in f(a, b)")
-	}
-	seen := map[string]bool{}
-	for !p.failed && p.peek(0).kind != token.RPAREN {
-		param := p.name("a parameter", true)
-		if seen[param.Text] {
-			p.failf(param.At, "parameter %s is repeated", param.Text)
-		}
-		seen[param.Text] = param.Text != "_"
-		params = append(params, param)
-		if !p.accept(token.COMMA) {
-			break
-		}
-	}
-	p.expect(token.RPAREN)
-	if p.peek(0).kind != token.EOF {
-		p.unexpected("the end of the func's signature")
-	}
-	return name, params
-}
-
-// funcBody reads lines that set locals, and the result.
-func (p *parser) funcBody() ([]Line, Expr) {
-	lines := p.lines()
-	if l := p.peek(0); l.kind == token.EOF {
-		p.failf(l.pos, "a func ends in an expression, which is its result")
-	}
-	if p.atWord("return") && p.peek(1).kind == token.IDENT {
-		p.failf(p.peek(0).pos, "there is no return: a func's last line is its result")
-	}
-	result := p.expr()
-	p.endLine()
-	if p.skipBlank(); p.peek(0).kind != token.EOF {
-		p.failf(result.Pos(), "only a func's last line may be a bare expression")
-	}
-	if p.failed {
-		return nil, nil
-	}
-	return lines, result
-}
-
-func (p *parser) lines() []Line {
-	var lines []Line
-	for {
-		p.skipBlank()
-		switch {
-		case p.acceptWord("for"):
-			lines = append(lines, p.loop())
-		case p.peek(0).kind == token.IDENT && (p.peek(1).kind == token.COMMA || p.opWidth(1) > 0):
-			lines = append(lines, p.set())
-		default:
-			return lines
-		}
-		if p.atWord("if") {
-			p.failf(p.peek(0).pos, "a func has no if: write select(condition, a, b)")
-		}
-		if p.peek(0).kind != token.RBRACE {
-			p.endLine()
-		}
-	}
-}
-
-func (p *parser) loop() *For {
-	defer p.nest()()
-	loop := &For{Range: p.indexRange()}
-	if p.acceptWord("while") {
-		loop.While = p.expr()
-	}
-	p.expect(token.LBRACE)
-	loop.Body = p.lines()
-	if !p.accept(token.RBRACE) {
-		p.unexpected("an assignment to a local, a loop or }")
-	}
-	return loop
-}
-
-func (p *parser) set() *Set {
-	set := &Set{}
-	for more := true; more; more = p.accept(token.COMMA) {
-		set.Names = append(set.Names, p.name("the name of a local", true))
-	}
-	set.Op = p.assignOp()
-	for more := true; more; more = p.accept(token.COMMA) {
-		set.Values = append(set.Values, p.expr())
-	}
-	switch {
-	case len(set.Names) != len(set.Values):
-		p.failf(set.Op.At, "assignment mismatch: %d on the left and %d on the right", len(set.Names), len(set.Values))
-	case len(set.Names) > 1 && set.Op.Name != "":
-		p.failf(set.Op.At, "%s= sets one local at a time", set.Op.Name)
-	}
-	return set
 }

@@ -49,7 +49,7 @@ var styles = map[string]string{
 
 func TestNamesPointAtTheirText(t *testing.T) {
 	for style, text := range styles {
-		file, errs := Parse("s.yaml", []byte(text))
+		file, errs := Parse(token.NewFileSet(), "s.yaml", []byte(text))
 		if errs != nil {
 			t.Errorf("%s: %v", style, errs)
 			continue
@@ -69,11 +69,11 @@ func TestNamesPointAtTheirText(t *testing.T) {
 
 func TestSavedFormsParseAlike(t *testing.T) {
 	for style, text := range styles {
-		want, _ := Parse("s.yaml", []byte(text))
+		want, _ := Parse(token.NewFileSet(), "s.yaml", []byte(text))
 		crlf := strings.ReplaceAll(text, "\n", "\r\n")
 		wide, _ := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune("\ufeff"+crlf)))
 		for form, data := range map[string]string{"BOM": "\ufeff" + text, "CRLF": crlf, "UTF-16": string(wide)} {
-			got, errs := Parse("s.yaml", []byte(data))
+			got, errs := Parse(token.NewFileSet(), "s.yaml", []byte(data))
 			if errs != nil || !reflect.DeepEqual(got.Rules, want.Rules) || !reflect.DeepEqual(got.Funcs, want.Funcs) {
 				t.Errorf("%s with %s parses differently: %v", style, form, errs)
 			}
@@ -93,7 +93,7 @@ func TestBadBytesHavePositions(t *testing.T) {
 		"dims: {N: 1 × 2}":                  "s.yaml:1:13: unexpected character U+00D7",
 		"```yaml\ndims: {}\n```\n":          "s.yaml:1:1: invalid YAML: found character that cannot start any token",
 	} {
-		if _, errs := Parse("s.yaml", []byte(text)); !strings.HasPrefix(errs.Error(), want) {
+		if _, errs := Parse(token.NewFileSet(), "s.yaml", []byte(text)); !strings.HasPrefix(errs.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, errs, want)
 		}
 	}
@@ -106,7 +106,7 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte("dims: {N: dynamic}\nconsts: {t: [[1, 0x1p-2]], b: {bytes: a}}\nbuffers:\n  x: &x {type: f32, shape: [N]}\n  y: {<<: *x}\n" +
 		"rules:\n  r: x[i] max= sum(y[k] for k in range(0, i) if k > 0)\nprograms: {p: [{repeat: 1, as: n, until: true, steps: [r]}]}\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		file, errs := Parse("s.yaml", data)
+		file, errs := Parse(token.NewFileSet(), "s.yaml", data)
 		for _, e := range errs {
 			if !e.Pos.IsValid() {
 				t.Fatalf("%q has no position", e)
@@ -141,7 +141,7 @@ func TestBytes(t *testing.T) {
 			wide = binary.LittleEndian.AppendUint16(wide, unit)
 		}
 		for _, data := range [][]byte{[]byte(spec), wide} {
-			file, errs := Parse("s.yaml", data)
+			file, errs := Parse(token.NewFileSet(), "s.yaml", data)
 			if errs != nil {
 				t.Fatalf("%s: %v", text, errs)
 			}

@@ -16,8 +16,8 @@ type source struct {
 	columns map[int][]int32
 }
 
-func newSource(filename, text string) *source {
-	file := token.NewFileSet().AddFile(filename, -1, len(text))
+func newSource(files *token.FileSet, filename, text string) *source {
+	file := files.AddFile(filename, -1, len(text))
 	file.SetLinesForContent([]byte(text))
 	return &source{text: text, file: file, columns: map[int][]int32{}}
 }
