@@ -70,7 +70,7 @@ func Repeat(keys string) string { return "programs: {run: [{" + keys + ", steps:
 func Versioned(spec *ir.Spec, strategy flow.Strategy) *flow.Program {
 	p := flow.Build(flow.NewSpec(spec), spec.Programs[0], strategy)
 	for _, pass := range []func(*flow.Program){
-		rewrite.DropChecks, rewrite.FoldRepeats, rewrite.Scans, rewrite.Lift, rewrite.Define, rewrite.Seed, flow.DropDead,
+		rewrite.DropChecks, rewrite.FoldRepeats, rewrite.Scans, rewrite.Lift, rewrite.Fours, rewrite.Define, rewrite.Settle, rewrite.Seed, flow.DropDead,
 	} {
 		pass(p)
 	}
@@ -89,6 +89,7 @@ func Nodes(p *flow.Program) (nodes []*flow.Node) {
 func Fuse(t testing.TB, spec *ir.Spec, strategy flow.Strategy) *fuse.Program {
 	t.Helper()
 	p, machine := Versioned(spec, strategy), &target.Vulkan().Machine
+	partition.Decompose(p, machine)
 	partition.Split(p, machine)
 	fused := fuse.New(p, schedule.NewFusion(p, machine))
 	fuse.Inline(fused)

@@ -106,6 +106,9 @@ func Labels(v schedule.Variant) []string {
 	for _, part := range v.Parts {
 		note("tally", part.Tally != nil)
 		note("copies", slices.ContainsFunc(part.Sinks, func(sink schedule.Sink) bool { return sink.Copies > 0 }))
+		if n := part.Nest.Along(); n != nil {
+			note("rows in chunks", n.Row.Op == flow.Summary)
+		}
 		switch tiling := part.Tiling.(type) {
 		case schedule.Map:
 			note("unrolled map", tiling.Unroll > 2)

@@ -36,6 +36,12 @@ const scheduleBuffers = `
   tallies: {type: i32, shape: [K], role: out}
   most: {type: i64, shape: [8], role: out}
   counts: {type: i32, shape: [8], role: out}
+  signal: {type: f32, shape: [N, 360], role: in}
+  spectrum: {type: f32, shape: [N, 360], role: out}
+  brief: {type: f64, shape: [N, 28], role: in}
+  phases: {type: f64, shape: [N, 28], role: out}
+  best: {type: f32, shape: [N, 5], role: out}
+  winners: {type: i32, shape: [N, 5], role: out}
   clamped: {type: f32, shape: [N, M], role: state, boundary: clamp}
   mirrored: {type: f32, shape: [N, M], role: state, boundary: mirror}
   wrapped: {type: f32, shape: [N, M], role: state, boundary: wrap}
@@ -73,6 +79,17 @@ var scheduleCases = []struct {
 	{name: "transpose", statements: "c[i, j] = turned[j, i] + a[i, j]", shapes: []shape{aligned, odd}},
 	{name: "scan", statements: "c[i, j] = sum(a[i, k] for k in j + 1); places[i, j] = argmax(a[i, k] for k in j)", shapes: []shape{{2, 1100, 1}}},
 	{name: "scan of columns", statements: "c[i, j] = sum(a[k, j] for k in i); places[i, j] = argmin(a[k, j] for k in range(i, N))", shapes: []shape{{70, 9, 1}}},
+	{name: "affine", statements: "walled[i, j] = a[i, j] / 4 * walled[i, j-1] + edged[i, j] for j in ordered(M); y[0] = sum(walled)", shapes: []shape{{2, 1100, 1}, odd}},
+	{name: "affine backward", statements: "walled[i, j] = select(key[i, j] < 3, 0, walled[i, j+1] / 2) + a[i, j] for j in reversed(M)", shapes: []shape{{2, 1101, 1}}},
+	{name: "affine in chunks", statements: "walled[0, j] = walled[0, j+1] / 2 + a[0, j] for j in reversed(M)", shapes: []shape{{1, 3301, 1}}},
+	{name: "affine down columns", statements: "walled[i, j] += walled[i-1, j] / 2 for i in ordered(N)", shapes: []shape{{70, 9, 1}}},
+	{name: "second order", statements: "walled[i, j] = tanh(walled[i, j-1] / 2 - walled[i, j-2] / 4 + a[i, j]) for j in ordered(M)", shapes: []shape{aligned, odd}},
+	{name: "echo", statements: "wrapped[i, j] += wrapped[i, j+11] / 2 for j in reversed(M)", shapes: []shape{odd}},
+	{name: "sort", statements: "c = sort(a); places = argsort(a)", shapes: []shape{{9, 21, 1}, {2, 3301, 1}}},
+	{name: "sort of bytes", statements: "places = argsort(key)", shapes: []shape{{2, 1700, 1}}},
+	{name: "topk", statements: "best, winners = topk(f32(key & 31), 5)", shapes: []shape{{9, 3, 1}, {2, 3301, 1}, {13, 2500, 1}}},
+	{name: "fft", statements: "re, im = fft(brief, 1); phases = re - im", shapes: []shape{odd}},
+	{name: "fft in passes", statements: "re, im = ifft(signal, signal * signal); spectrum = re - im", shapes: []shape{{3, 1, 1}}},
 	{name: "float scatter", statements: "bins[i32(key[i, j]) % K] += a[i, j]", shapes: []shape{odd}},
 	{name: "integer scatter", statements: "tallies[i32(key[i, j]) % K] += 1", shapes: []shape{odd}},
 	{name: "wide scatter", statements: "most[key[i, j] & 7] max= i64(i * j)", shapes: []shape{odd}},
@@ -133,6 +150,7 @@ func TestEverySchedule(t *testing.T) {
 	wanted := []string{
 		"map4", "sweep4", "columns4", "rows4", "resident4", "large4", "stencil4", "private_cas", schedule.SerialName,
 		"tally", "copies", "unrolled map", "jammed rows", "jammed columns", "scan of columns", "scan in chunks", "scan of tuples",
+		"affine4", "sequence4", "affine_portable", "radix_portable", "selection_portable", "stockham_portable", "rows in chunks",
 	}
 	for kind := range schedule.KindPortable + 1 {
 		wanted = append(wanted, kind.String())
