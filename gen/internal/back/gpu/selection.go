@@ -56,6 +56,8 @@ func (s *selector) run() {
 		s.IfAll(s.Or(full, s.Eq(pass, s.Plus(passes, -1))), s.cut)
 	})
 	s.Drop(ahead...)
+	// The last pass has cut, but kir.Verify cannot know that.
+	s.Barrier()
 }
 
 // fetch returns the lane's entries in the pass that starts at an offset, as keys and tags in turn.

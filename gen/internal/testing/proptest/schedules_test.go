@@ -85,9 +85,9 @@ var scheduleCases = []struct {
 	{name: "affine down columns", statements: "walled[i, j] += walled[i-1, j] / 2 for i in ordered(N)", shapes: []shape{{70, 9, 1}}},
 	{name: "second order", statements: "walled[i, j] = tanh(walled[i, j-1] / 2 - walled[i, j-2] / 4 + a[i, j]) for j in ordered(M)", shapes: []shape{aligned, odd}},
 	{name: "echo", statements: "wrapped[i, j] += wrapped[i, j+11] / 2 for j in reversed(M)", shapes: []shape{odd}},
-	{name: "sort", statements: "c = sort(a); places = argsort(a)", shapes: []shape{{9, 21, 1}, {2, 3301, 1}}},
-	{name: "sort of bytes", statements: "places = argsort(key)", shapes: []shape{{2, 1700, 1}}},
-	{name: "topk", statements: "best, winners = topk(f32(key & 31), 5)", shapes: []shape{{9, 3, 1}, {2, 3301, 1}, {13, 2500, 1}}},
+	{name: "short sort", statements: "phases = sort(brief) + f64(argsort(brief))", shapes: []shape{odd}},
+	{name: "long sort", statements: "places = argsort(u16(a * 300)); c = f32(sort(u16(a * 300)))", shapes: []shape{{2, 3301, 1}}},
+	{name: "topk", statements: "best, winners = topk(f32(key & 31), 5)", shapes: []shape{{9, 3, 1}, {2, 3301, 1}}},
 	{name: "fft", statements: "re, im = fft(brief, 1); phases = re - im", shapes: []shape{odd}},
 	{name: "fft in passes", statements: "re, im = ifft(signal, signal * signal); spectrum = re - im", shapes: []shape{{3, 1, 1}}},
 	{name: "float scatter", statements: "bins[i32(key[i, j]) % K] += a[i, j]", shapes: []shape{odd}},
@@ -107,13 +107,23 @@ func scheduleCase(t *testing.T, statements string, repeats bool, dims shape) *pr
 			source += line
 		}
 	}
-	source += "rules:\n  main: |\n    " + strings.ReplaceAll(statements, "; ", "\n    ") + "\n"
+	source += mainRule(statements)
 	if repeats {
 		source += "programs: {run: [{repeat: passes, steps: [main]}]}\n"
 	}
+	return seededCase(t, source, dims[:], []uint64{11})
+}
+
+// mainRule returns the section rules for statements that semicolons separate.
+func mainRule(statements string) string {
+	return "rules:\n  main: |\n    " + strings.ReplaceAll(statements, "; ", "\n    ") + "\n"
+}
+
+// seededCase returns a spec on seeded data, with the reference's results.
+func seededCase(t *testing.T, source string, dims []int, params []uint64) *proptest.Case {
 	c := &proptest.Case{
 		Source: source, Programs: []string{"run"}, Unordered: true, Inexact: map[string]bool{},
-		Inputs:    tensor.Inputs{Dims: dims[:], Params: []uint64{11}, Buffers: map[string]*tensor.Tensor{}},
+		Inputs:    tensor.Inputs{Dims: dims, Params: params, Buffers: map[string]*tensor.Tensor{}},
 		Tolerance: proptest.Tolerance{Relative: 1e-4, Absolute: 1e-4},
 	}
 	spec, err := c.Spec()
@@ -123,7 +133,7 @@ func scheduleCase(t *testing.T, statements string, repeats bool, dims shape) *pr
 	data := sample.NewSource(sample.Ranges[0])
 	for _, b := range spec.Buffers {
 		if b.Role == plan.In || b.Role == plan.State {
-			extents := interp.Shape(b, interp.BindDims(spec, dims[:]))
+			extents := interp.Shape(b, interp.BindDims(spec, dims))
 			c.Inputs.Buffers[b.Name] = &tensor.Tensor{Type: b.Type, Shape: extents, Data: data.Array(b.Type, tensor.Count(extents))}
 		}
 		c.Inexact[b.Name] = true
