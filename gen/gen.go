@@ -22,6 +22,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/compile"
 	"github.com/kiln/kiln/gen/internal/files/gopkg"
 	"github.com/kiln/kiln/gen/internal/files/output"
+	"github.com/kiln/kiln/gen/internal/files/specfile"
 	"github.com/kiln/kiln/gen/internal/front/check"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/tune"
@@ -29,7 +30,7 @@ import (
 
 // A Spec is the text of a spec.
 type Spec struct {
-	// Path stands in error messages. Its last element names the generated files and types.
+	// Path stands in error messages, and local imports are relative to its folder. Its last element names the generated files and types.
 	Path   string
 	Source []byte
 }
@@ -41,6 +42,12 @@ type Options struct {
 	Dir string
 	// Package is the package's name. It may be empty if Dir is not.
 	Package string
+	// Stem, if set, names the generated files and types in place of the spec's file. There must be only one spec.
+	Stem string
+	// Set replaces dims, consts and named types, by name and as on a command line. Each goes to every spec that has it.
+	Set map[string]string
+	// ReadFile returns the text of an imported file. If it is nil, imports are read from the file system.
+	ReadFile func(path string) ([]byte, error)
 	// Test adds a test that compares each program on Vulkan and on the Go loops.
 	Test bool
 	// TestValues has dynamic dims and params for that test, by name and as on a command line. Each goes to every spec that has it.
@@ -70,19 +77,26 @@ func Generate(ctx context.Context, specs []Spec, opts Options) ([]Output, error)
 	if err != nil {
 		return nil, err
 	}
+	sets, err := shareOut(opts.Set, specs)
+	if err != nil {
+		return nil, err
+	}
+	if opts.ReadFile == nil {
+		opts.ReadFile = specfile.Read
+	}
 	outputs := make([]Output, len(specs))
 	var shaders []shader
 	var errs []error
 	unused := maps.Clone(opts.TestValues)
 	for i, spec := range specs {
-		outputs[i] = Output{Stem: gocode.Stem(spec.Path), Files: map[string][]byte{}}
-		checked, err := check.Load(spec.Path, spec.Source)
+		outputs[i] = Output{Stem: opts.stem(spec), Files: map[string][]byte{}}
+		checked, err := check.Options{ReadFile: opts.ReadFile, Set: sets[i]}.Load(spec.Path, spec.Source)
 		if err != nil {
 			errs = append(errs, err)
 			continue
 		}
 		maps.DeleteFunc(unused, func(name, _ string) bool { return gocode.TestTakes(checked, name) })
-		more, err := generateSources(checked, &outputs[i], pkg, opts)
+		more, err := generateSources(checked, sets[i], &outputs[i], pkg, opts)
 		shaders, errs = append(shaders, more...), append(errs, err)
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -97,10 +111,20 @@ func Generate(ctx context.Context, specs []Spec, opts Options) ([]Output, error)
 	return outputs, nil
 }
 
+func (o Options) stem(spec Spec) string { return cmp.Or(o.Stem, gocode.Stem(spec.Path)) }
+
 func targetPackage(specs []Spec, opts Options) (*gopkg.Package, error) {
+	if opts.Stem != "" {
+		if len(specs) > 1 {
+			return nil, fmt.Errorf("a stem names the output of one spec, and there are %d", len(specs))
+		}
+		if err := gocode.CheckStem(opts.Stem); err != nil {
+			return nil, err
+		}
+	}
 	var replaced []string
 	for i, spec := range specs {
-		stem := gocode.Stem(spec.Path)
+		stem := opts.stem(spec)
 		for _, other := range specs[:i] {
 			// Some file systems ignore letter case.
 			if strings.EqualFold(stem, gocode.Stem(other.Path)) {
@@ -116,13 +140,16 @@ func targetPackage(specs []Spec, opts Options) (*gopkg.Package, error) {
 }
 
 // generateSources adds the Go and GLSL of spec to out and its declarations to pkg, and returns the shaders left to compile.
-func generateSources(spec *ir.Spec, out *Output, pkg *gopkg.Package, opts Options) ([]shader, error) {
+func generateSources(spec *ir.Spec, set map[string]string, out *Output, pkg *gopkg.Package, opts Options) ([]shader, error) {
 	result, err := compileTuned(spec, opts)
 	if err != nil {
 		return nil, err
 	}
 	shaders := addGLSL(out, result)
-	unit := gocode.Unit{Spec: spec, Plan: result.Plan, Loops: result.Loops}
+	for p := result.Plan; p != nil; p = p.Distributed {
+		p.Name = cmp.Or(opts.Stem, p.Name)
+	}
+	unit := gocode.Unit{Spec: spec, Stem: opts.Stem, Set: set, Plan: result.Plan, Loops: result.Loops}
 	if out.Files[output.GoFile(out.Stem)], err = unit.Source(pkg); err == nil && opts.Test {
 		out.Files[output.TestFile(out.Stem)], err = unit.Test(pkg, opts.TestValues)
 	}
@@ -130,7 +157,7 @@ func generateSources(spec *ir.Spec, out *Output, pkg *gopkg.Package, opts Option
 }
 
 func compileTuned(spec *ir.Spec, opts Options) (*compile.Result, error) {
-	path, log := tune.Path(spec.File), cmp.Or(opts.Log, io.Discard)
+	path, log := specfile.TuningPath(spec.File, opts.Stem), cmp.Or(opts.Log, io.Discard)
 	file, err := tune.Parse(path, opts.Tuning[spec.File])
 	if err != nil {
 		return nil, err

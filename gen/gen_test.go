@@ -83,3 +83,24 @@ func TestModuleOfOtherFlagsIsReplaced(t *testing.T) {
 		t.Errorf("got %v, %v; want the module to change", changes, err)
 	}
 }
+
+func TestImportsComeFromReadFileOrElseTheFileSystem(t *testing.T) {
+	const library = "consts: {step: 3}"
+	dir := t.TempDir()
+	specs := []Spec{{filepath.Join(dir, "a.yaml"), []byte("imports: [lib.yml]\nbuffers: {y: {type: i32, role: state}}\nrules: {add: y += lib.step}")}}
+	held, err := Generate(t.Context(), specs, Options{Package: "p", ReadFile: func(path string) ([]byte, error) {
+		if want := filepath.Join(dir, "lib.yml"); path != want {
+			t.Errorf("read %s, want %s", path, want)
+		}
+		return []byte(library), nil
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(dir, "lib.yml"), []byte(library), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	if read, err := Generate(t.Context(), specs, Options{Package: "p"}); err != nil || !reflect.DeepEqual(read, held) {
+		t.Errorf("the output differs, with the error %v", err)
+	}
+}

@@ -1,4 +1,5 @@
 // Command cpu times the twelve workloads as kiln's Go loops, as plain loops on one goroutine and on lavapipe, and checks that all agree.
+// It also times sorting and Fourier transforms against the libraries that a Go programmer would use.
 // It is a module of its own so that kiln does not depend on gonum.
 //
 //	cd bench/cpu && go generate && go run .
@@ -41,20 +42,47 @@ func main() {
 	log.SetFlags(0)
 	flag.Parse()
 	loops, lavapipe := must(compute.OpenNamed("go")), must(compute.OpenNamed("llvmpipe"))
-	fmt.Printf("%s/%s, %s, GOMAXPROCS=%d, %s\n\n", runtime.GOOS, runtime.GOARCH, runtime.Version(), runtime.GOMAXPROCS(0), lavapipe.Info().Name)
-	fmt.Println("| workload | Go loops, ms | plain Go / Go loops | lavapipe / Go loops |\n|---|---|---|---|")
+	fmt.Printf("%s/%s, %s, GOMAXPROCS=%d, %s\n", runtime.GOOS, runtime.GOARCH, runtime.Version(), runtime.GOMAXPROCS(0), lavapipe.Info().Name)
+	if chosen := named(workloads); len(chosen) > 0 {
+		againstPlainGo(chosen, loops, lavapipe)
+	}
+	if chosen := named(duels); len(chosen) > 0 {
+		againstLibraries(chosen, loops)
+	}
+}
+
+// An entry is something to time, whose data is made only if it is chosen.
+type entry[T any] struct {
+	name string
+	make func() T
+}
+
+// named returns the entries that the command line names, or all if it names none.
+func named[T any](entries []entry[T]) []entry[T] {
+	return slices.DeleteFunc(slices.Clone(entries), func(e entry[T]) bool { return flag.NArg() > 0 && !slices.Contains(flag.Args(), e.name) })
+}
+
+func againstLibraries(chosen []entry[duel], loops *compute.Device) {
+	fmt.Println("\n| workload | Go loops, ms | library | its time, ms | library / Go loops |\n|---|---|---|---|---|")
+	for _, entry := range chosen {
+		d := entry.make()
+		ms := race(entry.name, append(d.rivals, d.kiln(loops)), d.share)
+		own, best := ms[len(d.rivals)], slices.Min(ms[:len(d.rivals)])
+		fmt.Printf("| %s | %.1f | %s | %.1f | %.2f |\n", entry.name, own, d.library, best, best/own)
+	}
+}
+
+func againstPlainGo(chosen []entry[workload], loops, lavapipe *compute.Device) {
+	fmt.Println("\n| workload | Go loops, ms | plain Go / Go loops | lavapipe / Go loops |\n|---|---|---|---|")
 	var logs []float64
 	var note string
-	for _, entry := range workloads {
-		if flag.NArg() > 0 && !slices.Contains(flag.Args(), entry.name) {
-			continue
-		}
+	for _, entry := range chosen {
 		w := entry.make()
 		contenders := []contender{w.plain, w.kiln(loops), w.kiln(lavapipe)}
 		if w.gonum != nil {
 			contenders = append(contenders, *w.gonum)
 		}
-		ms := race(entry.name, contenders)
+		ms := race(entry.name, contenders, rounding)
 		fmt.Printf("| %s | %.2f | %.1f | %.1f |\n", entry.name, ms[1], ms[0]/ms[1], ms[2]/ms[1])
 		if logs = append(logs, math.Log(ms[0]/ms[1])); w.gonum != nil {
 			note = fmt.Sprintf("On %s, gonum's Sgemm / Go loops is %.2f.\n", entry.name, ms[3]/ms[1])
@@ -68,7 +96,7 @@ func main() {
 }
 
 // race checks each contender's first result against the first contender's, and returns their best times in milliseconds.
-func race(name string, contenders []contender) []float64 {
+func race(name string, contenders []contender, share float64) []float64 {
 	ctx := context.Background()
 	var want [][]float64
 	for i, c := range contenders {
@@ -76,7 +104,7 @@ func race(name string, contenders []contender) []float64 {
 			want = c.result()
 		}
 		for j, got := range c.result() {
-			if err := compare(got, want[j]); err != nil {
+			if err := compare(got, want[j], share); err != nil {
 				log.Fatalf("%s, contender %d, output %d: %v", name, i, j, err)
 			}
 		}
@@ -92,12 +120,15 @@ func race(name string, contenders []contender) []float64 {
 	return best
 }
 
-// compare allows each element an error of 1e-4 of the greatest, which covers sums in another order.
-func compare(got, want []float64) error {
+// rounding is the share of error that covers sums in another order.
+const rounding = 1e-4
+
+// compare allows each element an error of a share of the greatest.
+func compare(got, want []float64, share float64) error {
 	if len(got) != len(want) {
 		return fmt.Errorf("%d elements, want %d", len(got), len(want))
 	}
-	tolerance := 1e-4 * max(slices.Max(want), -slices.Min(want))
+	tolerance := share * max(slices.Max(want), -slices.Min(want))
 	for i := range want {
 		if !(math.Abs(got[i]-want[i]) <= tolerance) {
 			return fmt.Errorf("element %d is %g, want %g", i, got[i], want[i])

@@ -15,10 +15,7 @@ import (
 // The plain contenders have a loop for each rule, in the order that suits the cache, with their temps allocated beforehand.
 // Their long sums are in float64, or their results would not pass the check.
 
-var workloads = []struct {
-	name string
-	make func() workload
-}{
+var workloads = []entry[workload]{
 	{"gelu", gelu}, {"rules14", rules14}, {"softmax", softmax}, {"layernorm", layernorm}, {"stats", stats}, {"colsum", colsum},
 	{"transpose", transpose}, {"histogram", histogram}, {"heat", heat}, {"cg", cg}, {"decode", decode}, {"matmul", matmul},
 }

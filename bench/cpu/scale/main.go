@@ -6,51 +6,60 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"github.com/kiln/kiln/gen"
 )
 
-const plane, line = "Rows: 1024, Cols: 4096", "N: 4194304"
+type sizes = map[string]string
 
-// dims has the dims that replace those of each spec, if any do.
-var dims = map[string]string{
-	"gelu": plane, "softmax": plane, "layernorm": plane, "colsum": plane, "stats": line, "histogram": line, "rules14": line,
-	"transpose": "N: 2048", "heat": "H: 1024, W: 1024", "matmul": "M: 512, N: 512, K: 512", "cg": "", "decode": "",
+var plane, line = sizes{"Rows": "1024", "Cols": "4096"}, sizes{"N": "4194304"}
+
+// Each variant is a spec, and the dims that replace its own. The key is the stem of its output.
+var variants = map[string]struct {
+	spec string
+	dims sizes
+}{
+	"gelu":      {"spec/gelu.yaml", plane},
+	"softmax":   {"spec/softmax.yaml", plane},
+	"layernorm": {"spec/layernorm.yaml", plane},
+	"colsum":    {"spec/colsum.yaml", plane},
+	"stats":     {"spec/stats.yaml", line},
+	"histogram": {"spec/histogram.yaml", line},
+	"rules14":   {"spec/rules14.yaml", line},
+	"transpose": {"spec/transpose.yaml", sizes{"N": "2048"}},
+	"heat":      {"spec/heat.yaml", sizes{"H": "1024", "W": "1024"}},
+	"matmul":    {"spec/matmul.yaml", sizes{"M": "512", "N": "512", "K": "512"}},
+	"cg":        {"spec/cg.yaml", nil},
+	"decode":    {"spec/decode.yaml", nil},
+	"sort":      {"bench/specs/sort.yaml", line},
+	"fft":       {"bench/specs/fft.yaml", sizes{"Rows": "1024"}},
+	"fft_long":  {"bench/specs/fft.yaml", sizes{"Rows": "1", "N": "4194304"}},
 }
 
 func main() {
 	log.SetFlags(0)
-	if err := generate(); err != nil {
-		log.Fatal(err)
+	for stem, v := range variants {
+		if err := generate(filepath.Join("../..", v.spec), gen.Options{Package: "main", Stem: stem, Set: v.dims}); err != nil {
+			log.Fatal(err)
+		}
 	}
 }
 
-func generate() error {
-	var specs []gen.Spec
-	for name, scaled := range dims {
-		path := "../../spec/" + name + ".yaml"
-		source, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		if scaled != "" {
-			source = regexp.MustCompile(`(?m)^dims: .*`).ReplaceAll(source, []byte("dims: {"+scaled+"}"))
-		}
-		specs = append(specs, gen.Spec{Path: path, Source: source})
-	}
-	outputs, err := gen.Generate(context.Background(), specs, gen.Options{Package: "main"})
+func generate(spec string, opts gen.Options) error {
+	source, err := os.ReadFile(spec)
 	if err != nil {
 		return err
 	}
-	for _, output := range outputs {
-		for path, data := range output.Files {
-			if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-				return err
-			}
-			if err := os.WriteFile(path, data, 0o666); err != nil {
-				return err
-			}
+	outputs, err := gen.Generate(context.Background(), []gen.Spec{{Path: spec, Source: source}}, opts)
+	if err != nil {
+		return err
+	}
+	for path, data := range outputs[0].Files {
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, data, 0o666); err != nil {
+			return err
 		}
 	}
 	return nil

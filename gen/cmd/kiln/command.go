@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/gen/internal/front/diag"
+	"github.com/kiln/kiln/gen/internal/front/library"
 )
 
 // The exit statuses.
@@ -39,7 +40,7 @@ var commands = []*command{
 type session struct {
 	ctx            context.Context
 	stdout, stderr io.Writer
-	// sources has the specs read so far, so that errors can show their lines.
+	// sources has the specs and imports read so far, so that errors can show their lines.
 	sources map[string][]byte
 }
 
@@ -124,12 +125,29 @@ func (s *session) report(err error) {
 			s.report(err)
 		}
 	case inSpec && len(list) > 0:
-		diag.Render(s.stderr, list, s.sources[list[0].Pos.Filename])
+		// Rendering decodes the whole source, so the errors of one file go together.
+		for len(list) > 0 {
+			file, n := list[0].Pos.Filename, 1
+			for n < len(list) && list[n].Pos.Filename == file {
+				n++
+			}
+			diag.Render(s.stderr, list[:n], s.source(file))
+			list = list[n:]
+		}
 	default:
 		for line := range strings.Lines(err.Error()) {
 			fmt.Fprintln(s.stderr, "kiln:", strings.TrimSuffix(line, "\n"))
 		}
 	}
+}
+
+// source returns the text of a file that an error points into, which may be one of the standard library's.
+func (s *session) source(file string) []byte {
+	source, ok := s.sources[file]
+	if !ok {
+		source, _ = library.Source(strings.TrimSuffix(file, ".yaml"))
+	}
+	return source
 }
 
 // exactly checks that operands has one element for each of the names.

@@ -53,7 +53,7 @@ var explainCommand = &command{
 			}
 			if *picture != "" {
 				file := atomicfile.File{Path: *picture, Data: bytes.NewReader(svg.Draw(c.charts(report)))}
-				if err := svgKind.Write([]atomicfile.File{file}, append(loader.Paths(), path)); err != nil {
+				if err := svgKind.Write([]atomicfile.File{file}, append(loader.Paths(), c.sources()...)); err != nil {
 					return err
 				}
 			}

@@ -10,11 +10,10 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/gen"
-	"github.com/kiln/kiln/gen/internal/back/gocode"
 	"github.com/kiln/kiln/gen/internal/files/gopkg"
 	"github.com/kiln/kiln/gen/internal/files/origin"
 	"github.com/kiln/kiln/gen/internal/files/output"
-	"github.com/kiln/kiln/gen/internal/front/syntax"
+	"github.com/kiln/kiln/gen/internal/files/specfile"
 )
 
 var generateCommand = &command{
@@ -24,10 +23,12 @@ var generateCommand = &command{
 	details: "For each STEM.yaml, writes STEM_kiln.go, and GLSL and SPIR-V under STEM_kiln/. Check them in.\n" +
 		"The schedules in STEM.tuning, which kiln tune writes, are added for their devices.\n" +
 		"Files are replaced only after everything has compiled. Prints nothing on success.\n" +
+		"With -set and -stem, one spec gives several types in a package, a call for each.\n" +
 		"NAME=VALUE gives the test of -test a dynamic dim or a param.",
 	examples: []string{
 		"kiln generate norm.yaml",
 		"kiln generate -check norm.yaml",
+		"kiln generate -set Cols=8 -stem narrow norm.yaml",
 		"kiln generate -o kernels -pkg kernels -test norm.yaml Rows=1000",
 	},
 	setup: func(flags *flag.FlagSet) action {
@@ -43,11 +44,13 @@ var generateCommand = &command{
 			case len(paths) == 0:
 				return usagef("missing SPEC")
 			case len(values) > 0 && !*test:
-				return usagef("NAME=VALUE is for the generated test, and needs -test")
+				return usagef("NAME=VALUE is for the generated test, and needs -test; -set NAME=VALUE changes the spec")
+			case len(paths) > 1 && opts.stem != "":
+				return usagef("-stem names the output of one spec, and there are %d", len(paths))
 			}
 			return s.generate(paths, *onlyCheck, gen.Options{
 				Dir: *dir, Package: *pkg, Test: *test, TestValues: values, NoFuse: opts.NoFuse, NoAlias: opts.NoAlias,
-				Off: opts.Off, Dump: opts.Dump, Log: s.stderr,
+				Off: opts.Off, Dump: opts.Dump, Log: s.stderr, Stem: opts.stem, Set: opts.set, ReadFile: s.readSpec,
 			})
 		}
 	},
@@ -75,12 +78,12 @@ func (s *session) generate(paths []string, onlyCheck bool, opts gen.Options) err
 		if err != nil {
 			return err
 		}
-		if opts.Tuning[path], err = readTuning(path); err != nil {
+		if opts.Tuning[path], err = readTuning(path, opts.Stem); err != nil {
 			return err
 		}
 		specs[i] = gen.Spec{Path: path, Source: source}
 	}
-	folder, err := origin.Survey(opts.Dir, paths)
+	folder, err := origin.Survey(opts.Dir, paths, opts.Stem)
 	if err != nil {
 		return err
 	}
@@ -97,7 +100,7 @@ func (s *session) generate(paths []string, onlyCheck bool, opts gen.Options) err
 		if err != nil {
 			return err
 		}
-		if err := s.checkNamesakes(folder, paths[i], more, opts); err != nil {
+		if err := s.checkNamesakes(folder, paths[i], o.Stem, more, opts); err != nil {
 			return err
 		}
 		changes = append(changes, more...)
@@ -110,8 +113,8 @@ func (s *session) generate(paths []string, onlyCheck bool, opts gen.Options) err
 
 // checkNamesakes refuses to change a Go file that another spec of the same name wrote.
 // The file records no path, so the proof is that the other spec generates exactly that file.
-func (s *session) checkNamesakes(folder *origin.Folder, path string, changes []output.Change, opts gen.Options) error {
-	name := output.GoFile(gocode.Stem(path))
+func (s *session) checkNamesakes(folder *origin.Folder, path, stem string, changes []output.Change, opts gen.Options) error {
+	name := output.GoFile(stem)
 	goFile := filepath.Join(opts.Dir, name)
 	if !slices.ContainsFunc(changes, func(c output.Change) bool { return c.Path == goFile && c.State == output.Changed }) {
 		return nil
@@ -123,11 +126,11 @@ func (s *session) checkNamesakes(folder *origin.Folder, path string, changes []o
 	opts.Test, opts.TestValues, opts.Log = false, nil, nil
 	for _, other := range folder.Namesakes(path) {
 		// A file that is no valid spec has written nothing.
-		source, err := readAtMost(other, syntax.MaxSize)
+		source, err := specfile.Read(other)
 		if err != nil {
 			continue
 		}
-		opts.Tuning[other], _ = readTuning(other)
+		opts.Tuning[other], _ = readTuning(other, opts.Stem)
 		outputs, err := gen.Generate(s.ctx, []gen.Spec{{Path: other, Source: source}}, opts)
 		if err == nil && output.Same(name, old, outputs[0].Files[name]) {
 			return origin.Clash(other, path, goFile)

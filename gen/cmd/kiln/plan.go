@@ -4,7 +4,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"math"
+	"os"
 
 	"github.com/kiln/kiln/gen/arena"
 	"github.com/kiln/kiln/gen/internal/data/arenacsv"
@@ -60,4 +62,14 @@ func (s *session) plan(path string, opts arena.Options) error {
 		return err
 	}
 	return errors.Join(table.Write(s.stdout, layout.Offsets), missed)
+}
+
+// readAtMost reads one byte more than limit, so that its caller can refuse a file of any size at once.
+func readAtMost(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, limit+1))
 }

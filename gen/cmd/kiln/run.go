@@ -55,7 +55,7 @@ var runCommand = &command{
 			if err != nil {
 				return err
 			}
-			return s.runJob(&job{c, programs[0], inputs, append(loader.Paths(), path), device(), *dir})
+			return s.runJob(&job{c, programs[0], inputs, append(loader.Paths(), c.sources()...), device(), *dir})
 		}
 	},
 }

@@ -4,40 +4,36 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/kiln/kiln/gen/internal/back/gocode"
 	"github.com/kiln/kiln/gen/internal/compile"
 	"github.com/kiln/kiln/gen/internal/data/datafile"
+	"github.com/kiln/kiln/gen/internal/files/specfile"
 	"github.com/kiln/kiln/gen/internal/front/check"
 	"github.com/kiln/kiln/gen/internal/front/diag"
-	"github.com/kiln/kiln/gen/internal/front/syntax"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/tune"
 )
 
-// readAtMost reads one byte more than limit, so that its caller can refuse a file of any size at once.
-func readAtMost(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, limit+1))
-}
-
+// readSpec reads a spec or an import once, so that errors show the text that was checked and a pipe can be loaded again.
 func (s *session) readSpec(path string) ([]byte, error) {
-	source, err := readAtMost(path, syntax.MaxSize)
-	s.sources[path] = source
+	if source, ok := s.sources[path]; ok {
+		return source, nil
+	}
+	source, err := specfile.Read(path)
+	if err == nil {
+		s.sources[path] = source
+	}
 	return source, err
 }
 
 // readTuning returns the text of a spec's tuning file, or none if there is no such file.
-func readTuning(spec string) ([]byte, error) {
-	text, err := os.ReadFile(tune.Path(spec))
+func readTuning(spec, stem string) ([]byte, error) {
+	text, err := os.ReadFile(specfile.TuningPath(spec, stem))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -50,8 +46,27 @@ func (s *session) warn(lines []string) {
 	}
 }
 
-func compileFlags(flags *flag.FlagSet) *compile.Options {
-	var opts compile.Options
+// specOptions is what the flags say about compiling a spec.
+type specOptions struct {
+	compile.Options
+	set  map[string]string
+	stem string
+}
+
+func compileFlags(flags *flag.FlagSet) *specOptions {
+	opts := specOptions{set: map[string]string{}}
+	flags.Func("set", "replace a dim, a const or a named type, as `NAME=VALUE`; may be repeated", func(setting string) error {
+		name, value, _ := strings.Cut(setting, "=")
+		if name, value = strings.TrimSpace(name), strings.TrimSpace(value); name == "" || value == "" {
+			return errors.New("want NAME=VALUE, such as N=64, N=dynamic or real=f64")
+		}
+		opts.set[name] = value
+		return nil
+	})
+	flags.Func("stem", "use `NAME` for the spec's generated files and types, and its tuning file", func(stem string) error {
+		opts.stem = stem
+		return gocode.CheckStem(stem)
+	})
 	flags.BoolVar(&opts.NoFuse, "no-fuse", false, "give each statement its own kernels, and skip the check of dispatches")
 	flags.BoolVar(&opts.NoAlias, "no-alias", false, "give each temp its own bytes")
 	passes := func(names *[]string) func(string) error {
@@ -72,35 +87,44 @@ type compiled struct {
 	// tuning has the entries of the spec's tuning file that still hold.
 	tuning *tune.File
 	// stale has the entries of tuning that were ignored.
-	stale []tune.Entry
+	stale      []tune.Entry
+	tuningPath string
 }
 
-// compile makes every check of a spec that generating does.
-func (s *session) compile(path string, opts *compile.Options) (*compiled, error) {
+// sources returns the paths of the spec and its imports, which no output may replace.
+func (c *compiled) sources() []string { return append([]string{c.spec.File}, c.spec.Imports...) }
+
+func (s *session) load(path string, opts *specOptions) (*ir.Spec, error) {
 	source, err := s.readSpec(path)
 	if err != nil {
 		return nil, err
 	}
-	spec, err := check.Load(path, source)
+	return check.Options{ReadFile: s.readSpec, Set: opts.set}.Load(path, source)
+}
+
+// compile makes every check of a spec that generating does.
+func (s *session) compile(path string, opts *specOptions) (*compiled, error) {
+	spec, err := s.load(path, opts)
 	if err != nil {
 		return nil, err
 	}
-	text, err := readTuning(path)
+	text, err := readTuning(path, opts.stem)
 	if err != nil {
 		return nil, err
 	}
-	tuning, err := tune.Parse(tune.Path(path), text)
+	tuningPath := specfile.TuningPath(path, opts.stem)
+	tuning, err := tune.Parse(tuningPath, text)
 	if err != nil {
 		return nil, err
 	}
 	opts.DumpTo = s.stderr
-	result, stale, err := tuning.Compile(spec, *opts)
+	result, stale, err := tuning.Compile(spec, opts.Options)
 	if err != nil {
 		return nil, err
 	}
-	s.warn(tune.Warnings(tune.Path(path), stale))
+	s.warn(tune.Warnings(tuningPath, stale))
 	result.CompileShadersOnUse()
-	return &compiled{spec, result, tuning, stale}, nil
+	return &compiled{spec, result, tuning, stale, tuningPath}, nil
 }
 
 // programs returns the program with the given name, or all for no name.

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/kiln/kiln/gen/internal/files/atomicfile"
-	"github.com/kiln/kiln/gen/internal/front/check"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/measure"
 	"github.com/kiln/kiln/gen/internal/tune"
@@ -46,7 +45,7 @@ var tuneCommand = &command{
 			if err != nil {
 				return err
 			}
-			if err := tuningKind.Check(tune.Path(path)); err != nil {
+			if err := tuningKind.Check(c.tuningPath); err != nil {
 				return err
 			}
 			programs, err := c.programs(*program)
@@ -57,7 +56,7 @@ var tuneCommand = &command{
 			if err != nil {
 				return err
 			}
-			search := &tune.Search{Load: func() (*ir.Spec, error) { return check.Load(path, s.sources[path]) }, Progress: s.stderr}
+			search := &tune.Search{Load: func() (*ir.Spec, error) { return s.load(path, opts) }, Progress: s.stderr}
 			if search.Inputs, err = loader.Partial(); err != nil {
 				return err
 			}
@@ -70,7 +69,10 @@ var tuneCommand = &command{
 			if len(findings) == 0 {
 				return cmp.Or(err, errors.New("no kernel was timed, so there is nothing to write"))
 			}
-			c.tuning.Drop(c.stale, findings[0].Device)
+			// Entries that are stale under -set may hold without it, unless the file is this variant's own.
+			if len(opts.set) == 0 || opts.stem != "" {
+				c.tuning.Drop(c.stale, findings[0].Device)
+			}
 			return errors.Join(err, s.saveFindings(c, findings))
 		}
 	},
@@ -92,8 +94,8 @@ func (s *session) saveFindings(c *compiled, findings []tune.Finding) error {
 	if cut {
 		fmt.Fprintln(table, "A longer -time would try more.")
 	}
-	path := tune.Path(c.spec.File)
-	if err := cmp.Or(table.Flush(), tuningKind.Write([]atomicfile.File{{Path: path, Data: bytes.NewReader(text)}}, []string{c.spec.File})); err != nil {
+	path := c.tuningPath
+	if err := cmp.Or(table.Flush(), tuningKind.Write([]atomicfile.File{{Path: path, Data: bytes.NewReader(text)}}, c.sources())); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(s.stdout, "wrote %s; run kiln generate to use it\n", path)

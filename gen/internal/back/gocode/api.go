@@ -127,7 +127,7 @@ func handle(b *ir.Buffer) string {
 }
 
 func (f *file) instanceType() {
-	f.doc("%s runs the programs of %s. One %[1]s is not for concurrent use, but different ones are independent.", f.typeName, f.specName())
+	f.doc("%s runs the programs of %s. One %[1]s is not for concurrent use, but different ones are independent.", f.typeName, f.variantName())
 	f.Type().Id(f.typeName).StructFunc(func(g *jen.Group) {
 		if len(f.Spec.Params) > 0 {
 			g.Add(comment("Params starts at the spec's defaults. Each run reads it as it starts."))

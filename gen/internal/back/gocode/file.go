@@ -3,11 +3,13 @@ package gocode
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"go/doc"
 	"go/format"
 	"go/scanner"
 	"go/token"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -41,7 +43,10 @@ var imports = []string{
 
 // A Unit is a compiled spec. Its variants name their shaders by paths within the package's folder.
 type Unit struct {
-	Spec  *ir.Spec
+	Spec *ir.Spec
+	// Stem, if set, replaces that of the spec's file. Set has what was replaced in the spec, for the type's comment.
+	Stem  string
+	Set   map[string]string
 	Plan  *plan.Plan
 	Loops []goloops.Func
 }
@@ -76,7 +81,7 @@ func (u Unit) Source(pkg *gopkg.Package) ([]byte, error) {
 }
 
 func (u Unit) newFile(pkg *gopkg.Package) *file {
-	f := &file{File: jen.NewFile(pkg.Name), Unit: u, pkg: pkg, typeName: TypeName(Stem(u.Spec.File)), names: scope{}}
+	f := &file{File: jen.NewFile(pkg.Name), Unit: u, pkg: pkg, typeName: TypeName(cmp.Or(u.Stem, Stem(u.Spec.File))), names: scope{}}
 	f.NoFormat = true
 	f.HeaderComment(output.Header(u.Spec.File))
 	for _, importPath := range imports {
@@ -98,13 +103,25 @@ func (f *file) isDeclared(name string) bool {
 
 func (f *file) specName() string { return output.SpecName(f.Spec.File) }
 
+// variantName is specName with what was set, which tells apart the types that one spec gives.
+func (f *file) variantName() string {
+	if len(f.Set) == 0 {
+		return f.specName()
+	}
+	var settings []string
+	for _, name := range slices.Sorted(maps.Keys(f.Set)) {
+		settings = append(settings, name+"="+f.Set[name])
+	}
+	return f.specName() + " with " + strings.Join(settings, ", ")
+}
+
 // whole is the position of faults that come from the file's name.
 func (f *file) whole() ir.Pos { return ir.Pos{Filename: f.Spec.File, Line: 1, Column: 1} }
 
 // declare claims a package-level name, or a method or field as "Type.Name", for something at pos in the spec.
 func (f *file) declare(name string, pos ir.Pos) string {
 	if other, taken := f.pkg.Declared[name]; taken {
-		f.errs.Addf(pos, "the generated %s clashes with the one declared at %s; rename one of them, or the spec's file", name, other)
+		f.errs.Addf(pos, "the generated %s clashes with the one declared at %s; rename one of them or the spec's file, or give another -stem", name, other)
 	}
 	f.pkg.Declared[name] = pos
 	return name

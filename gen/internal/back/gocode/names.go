@@ -22,6 +22,14 @@ func Stem(path string) string {
 	return stem
 }
 
+// CheckStem refuses a stem that is given in place of a file's, unless it is in the form that Stem returns.
+func CheckStem(stem string) error {
+	if clean := Stem(stem + ".yaml"); clean != stem {
+		return fmt.Errorf("the stem %q must be letters, digits, _ and -, and start with a letter or a digit, as %q does", stem, clean)
+	}
+	return nil
+}
+
 // TypeName returns the name of the generated type: box-blur gives BoxBlur, and 2d gives X2d.
 func TypeName(stem string) string { return check.GoName(keepWords(stem, "")) }
 

@@ -71,8 +71,8 @@ func Load(dir, name string, replaced ...string) (*Package, error) {
 	return p, nil
 }
 
-// GenerateArguments returns the words of the go:generate lines in the files of dir.
-func GenerateArguments(dir string) (words []string, err error) {
+// GenerateLines returns the words of each go:generate line in the files of dir.
+func GenerateLines(dir string) (lines [][]string, err error) {
 	files, err := parseDir(token.NewFileSet(), dir, nil)
 	for _, f := range files {
 		for _, group := range f.Comments {
@@ -80,14 +80,16 @@ func GenerateArguments(dir string) (words []string, err error) {
 				if line, ok := ast.ParseDirective(comment.Pos(), comment.Text); ok && line.Tool == "go" && line.Name == "generate" {
 					// go generate reports a line that it cannot split.
 					args, _ := line.ParseArgs()
-					for _, arg := range args {
-						words = append(words, arg.Arg)
+					words := make([]string, len(args))
+					for i, arg := range args {
+						words[i] = arg.Arg
 					}
+					lines = append(lines, words)
 				}
 			}
 		}
 	}
-	return words, err
+	return lines, err
 }
 
 // A goFile is a file whose package clause could be parsed.

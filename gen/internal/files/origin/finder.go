@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/kiln/kiln/gen/internal/back/gocode"
-	"github.com/kiln/kiln/gen/internal/files/gopkg"
 	"github.com/kiln/kiln/gen/internal/files/output"
 )
 
@@ -18,15 +17,25 @@ const maxSearched = 200_000
 
 // A finder looks for the specs of a folder by name. It lists files when first asked, and passes over what it cannot read.
 type finder struct {
-	// own has the files in the folder, and those that a go:generate line there or in the current folder names.
+	// calls has the files that the go:generate lines in the folder and in the current one name.
+	calls func() []call
+	// own has those, and the files in the folder.
 	own func() []string
 	// beside has the files next to the specs of this call, and project those of the whole project.
 	beside, project func() []string
 }
 
 func newFinder(dir string, specs []string) finder {
+	calls := sync.OnceValue(func() []call { return append(callsIn(dir), callsIn(".")...) })
 	return finder{
-		own: sync.OnceValue(func() []string { return slices.Concat(filesIn(dir), generateInputs(dir), generateInputs(".")) }),
+		calls: calls,
+		own: sync.OnceValue(func() []string {
+			paths := filesIn(dir)
+			for _, c := range calls() {
+				paths = append(paths, c.path)
+			}
+			return paths
+		}),
 		beside: sync.OnceValue(func() (paths []string) {
 			for _, spec := range specs {
 				paths = append(paths, filesIn(filepath.Dir(spec))...)
@@ -81,21 +90,6 @@ func filesIn(dir string) (paths []string) {
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
 		paths = append(paths, filepath.Join(dir, e.Name()))
-	}
-	return paths
-}
-
-// generateInputs returns the files that the go:generate lines in dir name.
-func generateInputs(dir string) (paths []string) {
-	words, _ := gopkg.GenerateArguments(dir)
-	for _, word := range words {
-		path := filepath.FromSlash(os.ExpandEnv(word))
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		if exists(path) {
-			paths = append(paths, path)
-		}
 	}
 	return paths
 }

@@ -5,6 +5,7 @@
 package origin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -18,20 +19,24 @@ import (
 
 // A Folder is one that specs are about to be generated into.
 type Folder struct {
-	dir     string
-	specs   []string
+	dir   string
+	specs []string
+	// stem replaces that of the specs' files, if it is set.
+	stem    string
 	entries []output.Entry
 	finder
 }
 
-// Survey lists the output that dir has already. The specs are the paths of those in this call.
-func Survey(dir string, specs []string) (*Folder, error) {
+// Survey lists the output that dir has already. The specs are the paths of those in this call, and stem is its -stem.
+func Survey(dir string, specs []string, stem string) (*Folder, error) {
 	entries, err := output.List(dir)
 	if err != nil {
 		return nil, err
 	}
-	return &Folder{dir, specs, entries, newFinder(dir, specs)}, nil
+	return &Folder{dir, specs, stem, entries, newFinder(dir, specs)}, nil
 }
+
+func (f *Folder) stemOf(spec string) string { return cmp.Or(f.stem, gocode.Stem(spec)) }
 
 // Clash returns the error for two specs that would write one file.
 func Clash(earlier, spec, file string) error {
@@ -41,7 +46,7 @@ func Clash(earlier, spec, file string) error {
 // CheckNames refuses a spec whose output would take the place of that of a spec with another name.
 func (f *Folder) CheckNames() error {
 	for _, spec := range f.specs {
-		stem := gocode.Stem(spec)
+		stem := f.stemOf(spec)
 		for _, e := range f.entries {
 			// A folder of shaders names no spec, and the Go file beside it says more.
 			earlier := f.specOf(e.Stem)
@@ -65,17 +70,17 @@ func (f *Folder) CheckNames() error {
 // Namesakes returns the other files with the name of spec that its Go file may have come from.
 func (f *Folder) Namesakes(spec string) []string {
 	// When the folder's own spec is edited, a copy of its old text elsewhere is only a backup.
-	edited := f.belongs(spec) && !isOlder(spec, filepath.Join(f.dir, output.GoFile(gocode.Stem(spec))))
+	edited := f.belongs(spec) && !isOlder(spec, filepath.Join(f.dir, output.GoFile(f.stemOf(spec))))
 	return slices.DeleteFunc(f.findAll(output.SpecName(spec)), func(other string) bool {
 		return sameFile(other, spec) || edited && !f.belongs(other)
 	})
 }
 
-// CheckOrphans names the output whose spec has been renamed or deleted.
+// CheckOrphans names the output whose spec has been renamed or deleted, or now has other stems.
 func (f *Folder) CheckOrphans() error {
 	var errs []error
 	for _, e := range f.entries {
-		if slices.ContainsFunc(f.specs, func(spec string) bool { return gocode.Stem(spec) == e.Stem }) {
+		if slices.ContainsFunc(f.specs, func(spec string) bool { return f.stemOf(spec) == e.Stem }) {
 			continue
 		}
 		switch spec := f.specOf(e.Stem); {
@@ -83,9 +88,22 @@ func (f *Folder) CheckOrphans() error {
 			errs = append(errs, fmt.Errorf("%s: left over, with no %s; delete it", e.Path, output.GoFile(e.Stem)))
 		case len(f.find(spec)) == 0:
 			errs = append(errs, fmt.Errorf("%s: left over from %s; delete it, or if that spec still exists, give it to this command too", e.Path, spec))
+		case f.abandoned(spec, e.Stem):
+			errs = append(errs, fmt.Errorf("%s: left over from %s, to which no go:generate line gives the stem %s; delete it, or add that line", e.Path, spec, e.Stem))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// abandoned reports whether go:generate lines name a spec, and none with this stem. Of a spec that none names, nothing is known.
+func (f *Folder) abandoned(spec, stem string) bool {
+	var stems []string
+	for _, c := range f.calls() {
+		if output.SpecName(c.path) == spec {
+			stems = append(stems, c.stem)
+		}
+	}
+	return len(stems) > 0 && !slices.Contains(stems, stem)
 }
 
 // specOf returns the name of the spec that wrote the files with this stem, or "" if they are only shaders.

@@ -81,8 +81,13 @@ func (d *describer) loop(loop *layout.Loop, around []*layout.Loop) Step {
 
 func describeLoop(loop *layout.Loop) string {
 	text := "repeat " + loop.Text
-	if loop.Stops {
+	switch count := loop.Count; {
+	case count.IsInt(1) && loop.Test != nil:
+		text = "if its condition holds"
+	case loop.Stops:
 		text += ", or until its condition stops it"
+	case count.Op == ir.OpSelect && count.Args[1].IsInt(1) && count.Args[2].IsInt(0):
+		text = "if " + count.Args[0].String()
 	}
 	for _, swap := range loop.Swaps {
 		text += "; " + swap.To.Name + " has two slots"
@@ -95,15 +100,17 @@ func (d *describer) kernel(dispatch *layout.Dispatch) Step {
 	d.reasons = d.reasons[1:]
 	var schedules []string
 	for _, nest := range dispatch.Nests {
-		if !slices.Contains(schedules, nest.Family().String()) {
-			schedules = append(schedules, nest.Family().String())
+		if !slices.Contains(schedules, nest.Schedule()) {
+			schedules = append(schedules, nest.Schedule())
 		}
 		s.Shared = append(s.Shared, shared(nest, dispatch.Aliases)...)
 	}
 	s.Schedule = strings.Join(schedules, " and ")
 	d.program.Shared += len(s.Shared)
 	for _, variant := range d.unit.Plan.Kernels[dispatch.Index].Variants {
-		s.Shaders = append(s.Shaders, variant.Shader)
+		if !slices.Contains(s.Shaders, variant.Shader) {
+			s.Shaders = append(s.Shaders, variant.Shader)
+		}
 	}
 	reads, writes := d.accesses(dispatch)
 	for _, slot := range reads {

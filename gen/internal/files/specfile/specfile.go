@@ -1,0 +1,29 @@
+// Package specfile reads specs and their imports, and finds the files that go with them.
+package specfile
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/kiln/kiln/gen/internal/front/syntax"
+	"github.com/kiln/kiln/gen/internal/tune"
+)
+
+// Read returns at most one byte more than a spec may have, so that a file of any size is refused at once.
+func Read(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, syntax.MaxSize+1))
+}
+
+// TuningPath returns where a spec's tuning file lies. Each stem that the spec is given has its own, since its kernels differ.
+func TuningPath(spec, stem string) string {
+	if stem != "" {
+		spec = filepath.Join(filepath.Dir(spec), stem+".yaml")
+	}
+	return tune.Path(spec)
+}
