@@ -12,7 +12,7 @@ import (
 func TestRowsFuseWithWhatFeedsAndFollowsThem(t *testing.T) {
 	for _, test := range []struct{ dims, statements, want string }{
 		{"{N: 64, M: 1000}", "c = sort(a * 2) + 1; board = f32(argsort(a * 2))", "sort"},
-		{"{N: 1000000, M: 1}", "y = sort(x * x) + 1", strings.Repeat("count columns scan deal ", 4)},
+		{"{N: 10000000, M: 1}", "y = sort(x * x) + 1", strings.Repeat("count columns scan deal ", 4)},
 		{"{N: 5000, M: 1}", "y = f32(argsort(u8(key)))", "count scan deal"},
 		{"{N: 64, M: 4096}", "re, im = fft(a * 2, 0); c = re * re + im * im", "fft"},
 		{"{N: 1, M: 4194304}", "re, im = ifft(a, board); c = re * re + im * im", "fft fft fft"},
@@ -21,6 +21,7 @@ func TestRowsFuseWithWhatFeedsAndFollowsThem(t *testing.T) {
 		{passtest.Dynamic, "grid[i, j] = a[i, j] * grid[i, j-1] + 1 for j in ordered(M); c = exp(grid)", "recurrence"},
 		{passtest.Dynamic, "u[i] = u[i-1] / 2 + x[i] for i in ordered(N); y = u * u", "summary recurrence recurrence"},
 		{passtest.Dynamic, "u[i] = tanh(u[i-1]) + u[i-8] for i in ordered(N)", "recurrence"},
+		{passtest.Dynamic, "v[i] = tanh(v[i-1]) for i in ordered(1, N)", "recurrence"},
 		{passtest.Dynamic, "u[i] += u[i-9] for i in ordered(N)", "inorder"},
 		{passtest.Dynamic, "v[i] = tanh(v[i] + a[i, j]) for j in ordered(M)", "recurrence"},
 		{passtest.Dynamic, "u[i] = u[i+1] for i in ordered(N)", "map"},

@@ -136,7 +136,9 @@ func (g *grouper) waitsForBase(n *flow.Node, base *ir.Buffer) (waits []wait) {
 		waits = append(waits, w)
 	}
 	for _, reader := range g.readers[base] {
-		if nest := g.nestOf[reader.Out]; nest != nil {
+		// A copy of the base costs less than storing every step of the recurrence that n takes its values from.
+		feeds := reader.Row.Op == flow.Recurrence && reader == g.block.Def(n.Value.Buffer)
+		if nest := g.nestOf[reader.Out]; nest != nil && !feeds {
 			waits = append(waits, wait{nest.stage + 1, nil, describeUpdate(n, reader, "read"), true})
 		}
 	}
