@@ -156,15 +156,26 @@ func (sc *scope) load(e *ir.Expr) *ir.Expr {
 
 func (sc *scope) refuse(e *ir.Expr) *ir.Expr {
 	name, dim := e.Buffer.Name, sc.n.Dim.Name
-	switch {
+	switch row := e.Args[0]; {
+	case regroups(row):
+		sc.errorf("%s is read across ranks: it is distributed over %s, and this reads its row %s; a reshape must keep %[2]s as its first extent",
+			name, dim, ir.Shorten(row.String()))
 	case sc.anchor == nil:
 		sc.errorf("%s is read across ranks: it is distributed over %s, but %s is replicated, so it can take "+
 			"values of %s only through a reduction or an accumulation over %s", name, dim, sc.subject, name, dim)
 	case e.Buffer.Entries != nil:
 		sc.errorf("%s is read across ranks: it is distributed over %s, and a rank can read only its own rows of a csr buffer", name, dim)
+	case len(row.Free) == 0:
+		sc.errorf("%s is read across ranks: it is distributed over %s, so one rank alone has its row %s, as an element or as a sub-array",
+			name, dim, ir.Shorten(row.String()))
 	default:
 		sc.errorf("%s is read across ranks: it is distributed over %s, so its first subscript must be the row being computed plus "+
 			"an offset of constants and indexes with constant ranges, or the column of a square csr buffer", name, dim)
 	}
 	return sc.Const(e.Type, 0)
+}
+
+// regroups reports whether a row is a quotient of indexes, as reshape gives.
+func regroups(row *ir.Expr) bool {
+	return row.Op == ir.OpDiv && len(row.Free) > 0 && row.Has&ir.HasLoad == 0
 }
