@@ -18,6 +18,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
+	"path/filepath"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/data/datafile"
@@ -29,6 +31,8 @@ import (
 // A Case is a spec, its inputs and what running it must give.
 type Case struct {
 	Source string
+	// Options gives the source its imports.
+	Options check.Options
 	// Programs run in this order on one instance.
 	Programs []string
 	Inputs   tensor.Inputs
@@ -36,6 +40,8 @@ type Case struct {
 	Want      tensor.Outputs
 	Inexact   map[string]bool
 	Tolerance Tolerance
+	// Spectra has the buffers that may instead differ by a Fourier transform's error, each with the other part of its complex rows, or itself.
+	Spectra map[string]string
 	// Error has words that the error must hold, if there must be one.
 	Error []string
 	// Dispatches, unless 0, is the most that the last program may take.
@@ -47,9 +53,9 @@ type Case struct {
 }
 
 // Spec checks the source. The compiler adds to a spec's expressions, so each use gets its own.
-func (c *Case) Spec() (*ir.Spec, error) { return check.Load("case.yaml", []byte(c.Source)) }
+func (c *Case) Spec() (*ir.Spec, error) { return c.Options.Load("case.yaml", []byte(c.Source)) }
 
-// A fixture is the JSON beside a case's YAML, as in the conformance suite. Before and Unordered are additions.
+// A fixture is the JSON beside a case's YAML, as in the conformance suite. Before, Unordered and Spectra are additions.
 type fixture struct {
 	Before     []string                   `json:"before,omitempty"`
 	Program    string                     `json:"program,omitempty"`
@@ -57,6 +63,7 @@ type fixture struct {
 	Error      []string                   `json:"error,omitempty"`
 	Long       bool                       `json:"optimised_only,omitempty"`
 	Unordered  bool                       `json:"unordered,omitempty"`
+	Spectra    map[string]string          `json:"spectra,omitempty"`
 	Rtol       float64                    `json:"rtol"`
 	Atol       float64                    `json:"atol"`
 	In         json.RawMessage            `json:"in"`
@@ -80,7 +87,10 @@ func Read(files fs.FS, stem string) (*Case, error) {
 		return nil, err
 	}
 	c := &Case{Source: string(source), Programs: append(f.Before, f.Program), Inexact: map[string]bool{},
-		Tolerance: Tolerance{f.Rtol, f.Atol}, Error: f.Error, Dispatches: f.Dispatches, Long: f.Long, Unordered: f.Unordered}
+		Tolerance: Tolerance{f.Rtol, f.Atol}, Error: f.Error, Dispatches: f.Dispatches, Long: f.Long, Unordered: f.Unordered, Spectra: f.Spectra}
+	c.Options.ReadFile = func(name string) ([]byte, error) {
+		return fs.ReadFile(files, path.Join(path.Dir(stem), filepath.ToSlash(name)))
+	}
 	spec, err := c.load(f.In)
 	if err != nil {
 		return nil, cmp.Or(c.Judge(nil, err), ErrRefused)
@@ -121,7 +131,7 @@ func (c *Case) Write(stem string) error {
 		return err
 	}
 	last := len(c.Programs) - 1
-	f := fixture{Before: c.Programs[:last], Program: c.Programs[last], Dispatches: c.Dispatches, Error: c.Error, Want: map[string]json.RawMessage{}}
+	f := fixture{Before: c.Programs[:last], Program: c.Programs[last], Dispatches: c.Dispatches, Error: c.Error, Spectra: c.Spectra, Want: map[string]json.RawMessage{}}
 	if slices.ContainsFunc(c.Want, func(t tensor.Named) bool { return c.Inexact[t.Name] }) {
 		f.Rtol, f.Atol = c.Tolerance.Relative, c.Tolerance.Absolute
 	}

@@ -1,6 +1,7 @@
 package proptest
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -26,8 +27,35 @@ func (tol Tolerance) equal(typ plan.Type, got, want uint64) bool {
 	return math.Abs(x-y) <= tol.Absolute+tol.Relative*math.Abs(y)
 }
 
+// fourierTolerance returns the tolerance of each element of a transform along the last axis, whose rows have the given parts.
+// A transform of length n errs by a few roundings for each factor of 2 in n, relative to the norm of the row and not to the element.
+func fourierTolerance(part, other *tensor.Tensor) func(element int) Tolerance {
+	n, epsilon := part.Shape[len(part.Shape)-1], 0x1p-23
+	if part.Type == plan.F64 {
+		epsilon = 0x1p-52
+	}
+	norms := make([]float64, part.Len()/max(n, 1))
+	for i := range part.Len() {
+		norms[i/n] = math.Hypot(norms[i/n], math.Hypot(tensor.Float(part.Type, part.At(i)), tensor.Float(other.Type, other.At(i))))
+	}
+	relative := epsilon * (6 + math.Log2(float64(n)))
+	return func(element int) Tolerance { return Tolerance{Absolute: relative * norms[element/n]} }
+}
+
+// tolerance returns the tolerance of each element of a buffer that c wants.
+func (c *Case) tolerance(want tensor.Named) func(element int) Tolerance {
+	if name, ok := c.Spectra[want.Name]; ok {
+		return fourierTolerance(want.Tensor, cmp.Or(c.Want.Get(name), want.Tensor))
+	}
+	var tol Tolerance
+	if c.Inexact[want.Name] {
+		tol = c.Tolerance
+	}
+	return func(int) Tolerance { return tol }
+}
+
 // compare describes how got differs from want.
-func (tol Tolerance) compare(got *tensor.Tensor, want tensor.Named) error {
+func compare(got *tensor.Tensor, want tensor.Named, tolerance func(element int) Tolerance) error {
 	if got == nil {
 		return fmt.Errorf("%s is missing", want.Name)
 	}
@@ -37,7 +65,7 @@ func (tol Tolerance) compare(got *tensor.Tensor, want tensor.Named) error {
 	var examples []string
 	wrong := 0
 	for i := range want.Len() {
-		if tol.equal(want.Type, got.At(i), want.At(i)) {
+		if tolerance(i).equal(want.Type, got.At(i), want.At(i)) {
 			continue
 		}
 		if wrong++; wrong <= 3 {
@@ -71,11 +99,7 @@ func (c *Case) Judge(got tensor.Outputs, err error) error {
 		return err
 	}
 	for _, want := range c.Want {
-		var tol Tolerance
-		if c.Inexact[want.Name] {
-			tol = c.Tolerance
-		}
-		if err := tol.compare(got.Get(want.Name), want); err != nil {
+		if err := compare(got.Get(want.Name), want, c.tolerance(want)); err != nil {
 			return err
 		}
 	}

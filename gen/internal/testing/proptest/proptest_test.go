@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,8 +23,9 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 0, "the seed of the first random spec")
 	specs     = flag.Uint64("specs", 28, "how many random specs to run")
+	small     = flag.Bool("small", false, "draw only small specs, which have recurrences, sorts, transforms, sparse reductions and reuse")
 	stride    = flag.Uint64("stride", 1, "the step from one seed to the next")
-	mode      = flag.String("mode", "", "run random specs in this mode alone: optimised, minimal, unoptimised, forced or passes-off")
+	mode      = flag.String("mode", "", "run random specs in this mode alone: optimised, minimal, unoptimised, forced, passes-off, or any for one that the seed picks")
 	shrink    = flag.Int("shrink", 40, "how many smaller cases to try for each failure")
 	long      = flag.Bool("long", false, "also run the fixtures of billions of points")
 	found     = flag.String("found", filepath.Join("testdata", "found"), "the folder in which failures are saved")
@@ -50,19 +52,35 @@ func newRunner(t *testing.T) *proptest.Runner {
 	return runner
 }
 
-func TestRandom(t *testing.T) {
-	runner, modes := newRunner(t), proptest.Modes
-	if *mode != "" {
-		modes = []proptest.Mode{proptest.Mode(*mode)}
-		if !slices.Contains(proptest.Modes, modes[0]) {
-			t.Fatalf("-mode must be one of %v", proptest.Modes)
-		}
+// modesFor returns the modes that -mode asks for.
+func modesFor(t *testing.T, seed uint64) []proptest.Mode {
+	switch {
+	case *mode == "":
+		return proptest.Modes
+	case *mode == "any":
+		return []proptest.Mode{proptest.Modes[rand.New(rand.NewPCG(seed, 1)).IntN(len(proptest.Modes))]}
+	case !slices.Contains(proptest.Modes, proptest.Mode(*mode)):
+		t.Fatalf("-mode must be any, or one of %v", proptest.Modes)
 	}
+	return []proptest.Mode{proptest.Mode(*mode)}
+}
+
+func TestRandom(t *testing.T) {
+	if *small {
+		testRandom(t, "small", specgen.GenerateSmall)
+	} else {
+		testRandom(t, "seed", specgen.Generate)
+	}
+}
+
+func testRandom(t *testing.T, prefix string, generate func(uint64) *specgen.Case) {
+	runner := newRunner(t)
 	t.Cleanup(func() { t.Logf("these schedules ran: %v", runner.Ran.Counts()) })
 	for _, seed := range seeds(*specs) {
-		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+		modes := modesFor(t, seed)
+		t.Run(fmt.Sprint(prefix, seed), func(t *testing.T) {
 			t.Parallel()
-			random := specgen.Generate(seed)
+			random := generate(seed)
 			c, err := proptest.FromRandom(t.Context(), random)
 			if err != nil {
 				t.Fatalf("%v\n%s", err, random.Source)
@@ -82,7 +100,7 @@ func TestRandom(t *testing.T) {
 				}
 				return still != nil
 			})
-			stem := filepath.Join(*found, fmt.Sprint("seed", seed))
+			stem := filepath.Join(*found, fmt.Sprint(prefix, seed))
 			t.Errorf("%v\ndims %v, params %v, saved as %s.yaml:\n%s", failure, c.Inputs.Dims, c.Inputs.Params, stem, c.Source)
 			if err := os.MkdirAll(*found, 0o777); err != nil {
 				t.Fatal(err)

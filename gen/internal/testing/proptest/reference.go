@@ -14,7 +14,7 @@ import (
 
 // Unjudged returns a random case that wants nothing yet, which is enough to compile it.
 func Unjudged(random *specgen.Case) *Case {
-	return &Case{Source: random.Source, Programs: random.Programs, Inputs: random.Inputs, Inexact: random.Inexact,
+	return &Case{Source: random.Source, Programs: random.Programs, Inputs: random.Inputs, Inexact: random.Inexact, Spectra: random.Spectra,
 		Tolerance: Tolerance{Relative: 1e-4, Absolute: 2e-5}}
 }
 

@@ -3,10 +3,13 @@ package proptest_test
 import (
 	"embed"
 	"io/fs"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/kiln/kiln/gen/internal/front/check"
 	"github.com/kiln/kiln/gen/internal/testing/proptest"
+	"github.com/kiln/kiln/gen/internal/testing/specgen"
 )
 
 //go:embed testdata
@@ -38,6 +41,31 @@ func eachFixture(t *testing.T, long bool, test func(*testing.T, *proptest.Case))
 			t.Parallel()
 			test(t, c)
 		})
+	}
+}
+
+// The reference runs what the checker makes of a call, so it can vouch for that only against the call written out.
+func TestRewritesAgreeOnReference(t *testing.T) {
+	for _, seed := range seeds(8 * *specs) {
+		random := specgen.GenerateSmall(seed)
+		c, err := proptest.FromRandom(t.Context(), random)
+		if err != nil {
+			t.Errorf("seed %d: %v\n%s", seed, err, random.Source)
+			continue
+		}
+		for _, rewrite := range random.Rewrites() {
+			if rewrite.Source == c.Source {
+				continue
+			}
+			rewritten := *c
+			rewritten.Source = rewrite.Source
+			rewritten.Options = check.Options{Set: rewrite.Set, ReadFile: func(name string) ([]byte, error) {
+				return []byte(rewrite.Files[filepath.ToSlash(name)]), nil
+			}}
+			if err := c.Judge(rewritten.Reference(t.Context())); err != nil {
+				t.Errorf("seed %d, dims %v, %s: %v\n%s\n%s%s", seed, c.Inputs.Dims, rewrite.Name, err, c.Source, rewrite.Source, rewrite.Files)
+			}
+		}
 	}
 }
 

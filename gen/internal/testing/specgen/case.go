@@ -2,14 +2,12 @@
 //
 // Floats are kept to multiples of a power of two that are small enough for all arithmetic on them to be exact,
 // so neither reassociation nor fma changes a bit, and comparisons and subscripts may depend on them.
-// Inexact results, such as a softmax, are well conditioned and are never read again.
+// Inexact results, such as a softmax, a damped recurrence or a spectrum, are well conditioned and decide nothing.
 // A spec faults only on purpose, and then the bad value reaches a result.
 package specgen
 
 import (
-	"fmt"
 	"math/rand/v2"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -25,10 +23,19 @@ type Case struct {
 	Inputs   tensor.Inputs
 	// Inexact has the buffers that depend on rounding. All others must match exactly.
 	Inexact map[string]bool
+	// Spectra has the inexact buffers that come from a Fourier transform, each with the other part of its complex rows, or itself.
+	Spectra map[string]string
 	// Faults says that the last program ends in a fault.
 	Faults bool
 
 	draft draft
+}
+
+// A Rewrite is another way to write the spec of a case. It takes the same inputs and must give the same results.
+type Rewrite struct {
+	Name, Source string
+	// Files has the files that it imports, and Set the names to replace as -set does.
+	Files, Set map[string]string
 }
 
 // A draft is a spec in parts. Roles are not among them: they follow from the statements, so any rule can be dropped.
@@ -39,6 +46,12 @@ type draft struct {
 	params   []param
 	buffers  []*buffer
 	programs [][]step
+	// named is the type that goes by the name number, if any.
+	named plan.Type
+	// requires says that the spec states what is true of its dims.
+	requires bool
+	// prologue is how many steps of the first program are a program of their own.
+	prologue int
 }
 
 // A dim is a named extent, or base + 1.
@@ -80,6 +93,9 @@ type buffer struct {
 	visible    bool // even if a rule reads it
 	csr        bool
 	inexact    bool
+	unread     bool // and yet a temp
+	// otherPart is as in Case.Spectra.
+	otherPart *buffer
 }
 
 // A step is a rule if it has statements, and otherwise a loop.
@@ -88,167 +104,23 @@ type step struct {
 	options string
 	stmts   []stmt
 	faults  bool
+	// callee, if set, holds the statements, and the rule only calls it.
+	callee *callee
 
-	header string
-	body   []step
+	// plainHeader, if set, is header without the forms of reuse.
+	header, plainHeader string
+	body                []step
 }
 
-// A stmt is the name of target, then rest.
 type stmt struct {
-	target *buffer
-	rest   string
+	targets []*buffer
+	// reads has the names of text whose values from before the statement matter.
+	text, reads string
+	// plain, if set, is text without the forms of reuse.
+	plain string
+	// defines says that it assigns all of its targets, which are new.
+	defines bool
 }
-
-// A usage is how the programs use a name.
-type usage struct {
-	program                    int
-	written, readFirst, shared bool
-	// consumed says that something reads the last write.
-	consumed bool
-}
-
-var word = regexp.MustCompile(`[A-Za-z]\w*`)
-
-// A writer renders a draft.
-type writer struct {
-	uses    map[string]*usage
-	program int
-	rules   []step
-}
-
-func (w *writer) use(name string, write bool) {
-	u := w.uses[name]
-	if u == nil {
-		u = &usage{program: w.program, readFirst: !write}
-		w.uses[name] = u
-	}
-	u.written, u.consumed, u.shared = u.written || write, !write, u.shared || u.program != w.program
-}
-
-func (w *writer) read(text string) {
-	for _, name := range word.FindAllString(text, -1) {
-		w.use(name, false)
-	}
-}
-
-// steps returns a list of steps in YAML, and notes their rules and uses.
-func (w *writer) steps(steps []step) string {
-	return list(steps, func(s step) string {
-		if s.stmts == nil {
-			w.read(s.header)
-			return fmt.Sprintf("{%s, steps: %s}", s.header, w.steps(s.body))
-		}
-		for _, stmt := range s.stmts {
-			w.read(stmt.rest)
-			w.use(stmt.target.name, true)
-			// An out would start at zero again, and reading its neighbours would be refused as a recurrence.
-			if u := w.uses[stmt.target.name]; u.shared && slices.Contains(word.FindAllString(stmt.rest, -1), stmt.target.name) {
-				u.readFirst = true
-			}
-		}
-		if !slices.ContainsFunc(w.rules, func(rule step) bool { return rule.name == s.name }) {
-			w.rules = append(w.rules, s)
-		}
-		return s.name
-	})
-}
-
-func (u *usage) role(b *buffer) string {
-	switch {
-	case !u.written:
-		return "in"
-	case u.readFirst || b.input:
-		return "state"
-	case u.shared || !u.consumed || b.visible:
-		return "out"
-	}
-	return "temp"
-}
-
-func (d draft) render() *Case {
-	c := &Case{Inputs: tensor.Inputs{Buffers: map[string]*tensor.Tensor{}}, Inexact: map[string]bool{}, draft: d}
-	w := writer{uses: map[string]*usage{}}
-	var dims, params, buffers, rules, programs []string
-	for i, steps := range d.programs {
-		w.program = i
-		c.Programs = append(c.Programs, fmt.Sprint("program", i+1))
-		programs = append(programs, c.Programs[i]+": "+w.steps(steps))
-	}
-	for _, rule := range w.rules {
-		rules = append(rules, rule.render())
-		c.Faults = c.Faults || rule.faults
-	}
-	for i, b := range d.buffers {
-		u := w.uses[b.name]
-		if u == nil {
-			continue
-		}
-		role := u.role(b)
-		if role == "in" || role == "state" {
-			c.Inputs.Buffers[b.name] = b.data(rand.New(rand.NewPCG(d.seed, uint64(i)+1)), d.sizes)
-		}
-		if role != "temp" || !b.undeclared {
-			buffers = append(buffers, b.render(role))
-			w.read(buffers[len(buffers)-1])
-		}
-		c.Inexact[b.name] = b.inexact
-	}
-	for _, p := range d.params {
-		if w.uses[p.name] != nil {
-			params = append(params, fmt.Sprintf("%s: %v", p.name, p.typ))
-			c.Inputs.Params = append(c.Inputs.Params, p.value)
-		}
-	}
-	for _, dim := range d.dims {
-		switch {
-		case w.uses[dim.name] == nil:
-		case dim.dynamic:
-			dims = append(dims, dim.name+": dynamic")
-			c.Inputs.Dims = append(c.Inputs.Dims, d.sizes[dim])
-		default:
-			dims = append(dims, fmt.Sprintf("%s: %d", dim.name, d.sizes[dim]))
-		}
-	}
-	c.Source = section("dims", dims) + section("consts", w.used(consts)) + section("params", params) + section("buffers", buffers) +
-		section("funcs", w.used(funcs)) + section("rules", rules) + section("programs", programs)
-	return c
-}
-
-// used returns the definitions whose names occur.
-func (w *writer) used(definitions []string) []string {
-	return filter(definitions, func(text string) bool { return w.uses[word.FindString(text)] != nil })
-}
-
-func (b *buffer) render(role string) string {
-	text := fmt.Sprintf("%s: {type: %v, shape: %s, role: %s", b.name, b.typ, list(b.axes, func(d *dim) string { return d.name }), role)
-	if b.boundary != "" {
-		text += ", boundary: " + b.boundary
-	}
-	if b.csr {
-		text += ", format: csr"
-	}
-	return text + "}"
-}
-
-func (s step) render() string {
-	block := "|"
-	for _, stmt := range s.stmts {
-		block += "\n  " + stmt.target.name + stmt.rest
-	}
-	if s.options == "" {
-		return s.name + ": " + block
-	}
-	return s.name + ":" + indent("\n"+s.options+"\ndo: "+block)
-}
-
-func section(key string, entries []string) string {
-	if len(entries) == 0 {
-		return ""
-	}
-	return key + ":" + indent("\n"+strings.Join(entries, "\n")) + "\n"
-}
-
-func indent(text string) string { return strings.ReplaceAll(text, "\n", "\n  ") }
 
 func list[T any](items []T, text func(T) string) string {
 	return "[" + strings.Join(convertAll(items, text), ", ") + "]"

@@ -94,7 +94,7 @@ func (g *generator) matrix(typ plan.Type, rows, cols *dim) (b *buffer, longest i
 	b = g.private("A", typ, []*dim{rows, cols})
 	b.csr = true
 	longest, power := 7, 1.0
-	switch share := maxPoints / 4 / max(g.sizes[rows], 1); g.IntN(3) {
+	switch share := g.maxPoints / 4 / max(g.sizes[rows], 1); g.IntN(3) {
 	case 1:
 		longest = min(max(share, 7), pick(g, 40, 300, 3000))
 	case 2:
@@ -126,4 +126,22 @@ func conversion(typ plan.Type, v int) uint64 {
 		return tensor.FromFloat(typ, float64(v))
 	}
 	return tensor.FromInt(typ, int64(v))
+}
+
+// finiteData returns a fill of multiples of a quarter no larger than bound.
+func (b *buffer) finiteData(bound int) func(*rand.Rand, sizes) *tensor.Tensor {
+	return func(r *rand.Rand, s sizes) *tensor.Tensor {
+		t := tensor.New(b.typ, s.shape(b.axes)...)
+		for i := range t.Len() {
+			t.Set(i, tensor.FromFloat(b.typ, float64(r.IntN(8*bound+1)-4*bound)/4))
+		}
+		return t
+	}
+}
+
+// finiteInput adds floats that no other statement uses, and among which is no NaN and no infinity.
+func (g *generator) finiteInput(typ plan.Type, axes []*dim, bound int) *buffer {
+	b := g.private("x", typ, axes)
+	b.fill, b.holds.fraction = b.finiteData(bound), 2
+	return b
 }

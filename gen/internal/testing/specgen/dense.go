@@ -18,14 +18,14 @@ func (g *generator) contraction() {
 	var batch []index
 	if len(g.axes) > 3 {
 		batch = g.scopeOver(g.axes[3:]).indexes
-	} else if g.count(g.axes) < 2*maxPoints && g.chance(35) {
+	} else if g.count(g.axes) < 2*g.maxPoints && g.chance(35) {
 		batch = []index{{name: g.name("l"), dim: g.dim("Batch", g.size(2, 5))}}
 	}
 	operand := func(batch []index, indexes ...index) expr {
 		if g.chance(35) {
 			slices.Reverse(indexes)
 		}
-		at := scope{indexes: slices.Concat(batch, indexes), outer: maxPoints, reduced: true}
+		at := scope{indexes: slices.Concat(batch, indexes), outer: g.maxPoints, reduced: true}
 		subscripts := at.names()
 		if axis := g.IntN(len(subscripts)); g.chance(20) {
 			d := at.indexes[axis].dim
@@ -104,7 +104,7 @@ func (g *generator) stencilLoop() step {
 
 func (g *generator) stencil(field *buffer, fields []*buffer, regular bool) {
 	s := g.scopeOver(field.axes)
-	s.outer = maxPoints
+	s.outer = g.maxPoints
 	i, j := s.indexes[0].name, s.indexes[1].name
 	neighbour := func() expr {
 		offsets := []string{"", "", " - 1", " + 1"}
@@ -145,6 +145,7 @@ func (g *generator) inexact(typ plan.Type, s scope, format string, args ...any) 
 	b := g.private("r", typ, s.axes())
 	b.inexact, b.undeclared = true, true
 	g.emit(b, "%s = %s%s", brackets(s.names()), fmt.Sprintf(format, args...), s.ranges())
+	g.lastStmt().defines = true
 	return b.at(s.names()...)
 }
 

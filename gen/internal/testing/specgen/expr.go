@@ -3,6 +3,7 @@ package specgen
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/kiln/kiln/runtime/plan"
 )
@@ -57,6 +58,16 @@ func (g *generator) tame(e expr) expr {
 		return e
 	}
 	return call(e.typ, magnitude{bound: small}, pick(g, e.typ.String()+"(i32(%s) %% 9)", "mod(floor(%s), 8)"), e)
+}
+
+// finite returns a whole float no larger than small that depends on the float e, even if that is NaN or infinite.
+func (g *generator) finite(e expr) expr {
+	return call(e.typ, magnitude{bound: small}, e.typ.String()+"(i32(%s) %% 9)", e)
+}
+
+// unit returns a finite float no larger than 1 that depends on the float e.
+func (g *generator) unit(e expr) expr {
+	return call(e.typ, magnitude{1, 3}, "(0.125 * %s)", g.finite(e))
 }
 
 // summable returns e, tamed if a sum of n such values could be inexact or could fault.
@@ -178,7 +189,7 @@ func (g *generator) product(a, b expr) expr {
 	return call(a.typ, a.times(b.magnitude), "(%s * %s)", a, b)
 }
 
-var consts = []string{"lookup: [3, 1, 4, 1, 5, 9, 2, 6]", "letters: {bytes: kiln}"}
+var consts = []string{"lookup: [3, 1, 4, 1, 5, 9, 2, 6]", "letters: {bytes: kiln}", `phrases: {bytes: ["` + strings.Join(phrases, `", "`) + `"]}`}
 
 var funcs = []string{
 	endless,
@@ -225,7 +236,7 @@ func (g *generator) reductionIndexes(s scope) []index {
 	var over []index
 	for range pick(g, 1, 1, 1, 2) {
 		k := index{name: g.name("k"), dim: pick(g, g.axes...)}
-		if g.points(s.with(over...).with(k)) > maxPoints {
+		if g.points(s.with(over...).with(k)) > g.maxPoints {
 			break
 		}
 		if same := filter(s.with(over...).indexes, func(i index) bool { return i.dim == k.dim }); len(same) > 0 && g.chance(50) {

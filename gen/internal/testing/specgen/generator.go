@@ -10,12 +10,11 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// maxPoints bounds the points of a statement, those of its reductions included, which bounds the time of a case.
-const maxPoints = 400_000
-
 type generator struct {
 	*rand.Rand
 	draft
+	// maxPoints bounds the points of a statement, those of its reductions included, which bounds the time of a case.
+	maxPoints int
 	// axes has the dims that the theme chose. Any may meet in a statement.
 	axes []*dim
 	// pool has the buffers that any statement may read or update, oldest first.
@@ -30,20 +29,14 @@ type generator struct {
 	// stmts collects the current rule; total counts the statements of all rules.
 	stmts []stmt
 	total int
+	// inCall says that the current rule may become the body of a func, whose results have no declarations to give their ranges.
+	inCall bool
 }
 
 // Generate returns the case for a seed. Consecutive seeds go through all the themes.
 func Generate(seed uint64) *Case {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), draft: draft{seed: seed, sizes: sizes{}}, repeats: 1}
-	g.packed, g.wide, g.aligned = g.chance(30), g.chance(25), g.chance(35)
 	theme := themes[seed%uint64(len(themes))]
-	for i, size := range theme.sizes(g) {
-		if g.chance(6) {
-			size = g.IntN(2)
-		}
-		g.axes = append(g.axes, g.dim("NMKB"[i:i+1], size))
-	}
-
+	g := newGenerator(seed, 400_000, theme)
 	var steps []step
 	if g.chance(35) {
 		steps = append(steps, g.rule((*generator).assign))
@@ -56,12 +49,24 @@ func Generate(seed uint64) *Case {
 		steps = append(steps, g.step())
 	}
 	if g.chance(4) && !slices.Contains(g.sizes.shape(g.axes), 0) {
-		rule := g.rule((*generator).fault)
+		rule := g.rule((*generator).faultAtPoint)
 		rule.faults = true
 		steps = append(steps, rule)
 	}
 	g.programs = append(g.programs, steps)
 	return g.render()
+}
+
+func newGenerator(seed uint64, maxPoints int, theme theme) *generator {
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), draft: draft{seed: seed, sizes: sizes{}}, maxPoints: maxPoints, repeats: 1}
+	g.packed, g.wide, g.aligned = g.chance(30), g.chance(25), g.chance(35)
+	for i, size := range theme.sizes(g) {
+		if g.chance(6) {
+			size = g.IntN(2)
+		}
+		g.axes = append(g.axes, g.dim("NMKB"[i:i+1], size))
+	}
+	return g
 }
 
 // A theme aims a case at one kind of schedule: it gives the extents that the kind needs, and a step of that kind.
@@ -146,7 +151,7 @@ func sparseSizes(g *generator) []int { return []int{g.size(3, 10007), g.size(3, 
 
 func wideRows(g *generator) []int {
 	cols := g.size(pick(g, 3, 100, 16385), 70001)
-	return []int{g.size(1, min(maxPoints/2/cols, 300)), cols}
+	return []int{g.size(1, min(g.maxPoints/2/cols, 300)), cols}
 }
 
 func tallColumns(g *generator) []int {
@@ -260,6 +265,12 @@ func (g *generator) dim(name string, size int) *dim {
 	return d
 }
 
+func (g *generator) fixedDim(prefix string, size int) *dim {
+	d := g.dim(g.name(prefix), size)
+	d.dynamic = false
+	return d
+}
+
 func (g *generator) param(typ plan.Type, value uint64) string {
 	g.params = append(g.params, param{g.name("p"), typ, value})
 	return g.params[len(g.params)-1].name
@@ -272,7 +283,7 @@ func (g *generator) count(axes []*dim) int {
 
 // fit drops leading axes until a statement over the rest is affordable.
 func (g *generator) fit(axes []*dim) []*dim {
-	for g.count(axes) > maxPoints {
+	for g.count(axes) > g.maxPoints {
 		axes = axes[1:]
 	}
 	return axes

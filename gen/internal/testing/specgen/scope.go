@@ -46,6 +46,15 @@ func (s scope) axes() []*dim { return convertAll(s.indexes, func(i index) *dim {
 
 func (s scope) names() []string { return convertAll(s.indexes, func(i index) string { return i.name }) }
 
+// position returns the number of a point in row-major order.
+func (s scope) position() string {
+	flat := "0"
+	for _, i := range s.indexes {
+		flat = fmt.Sprintf("(%s * %s + %s)", flat, i.dim.name, i.name)
+	}
+	return flat
+}
+
 func (g *generator) points(s scope) int { return g.count(s.axes()) * max(s.outer, 1) }
 
 // ranges returns the clause that introduces the indexes.

@@ -13,7 +13,7 @@ const endless = "endless(at): |\n  steps = 0\n  for turn in 1000000 while at != 
 // guardedLoop calls endless on data with zeros, which each kind of guard must skip.
 func (g *generator) guardedLoop() {
 	axes := g.shape()
-	for g.count(axes) > maxPoints/32 && len(axes) > 0 {
+	for g.count(axes) > g.maxPoints/32 && len(axes) > 0 {
 		axes = axes[1:]
 	}
 	s, least := g.scopeOver(axes), g.IntN(2)
@@ -60,7 +60,7 @@ func (g *generator) ragged() {
 // slice sets one row, column, diagonal or element of a buffer from others of it, as eliminations and wavefronts do.
 func (g *generator) slice() {
 	axes := []*dim{pick(g, g.axes...), pick(g, g.axes...)}
-	if g.count(axes) > maxPoints || g.sizes.of(axes[0])*g.sizes.of(axes[1]) == 0 {
+	if g.count(axes) > g.maxPoints || g.sizes.of(axes[0])*g.sizes.of(axes[1]) == 0 {
 		g.update()
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/runtime/plan"
@@ -27,19 +28,47 @@ func (g *generator) element(typ plan.Type, s scope) expr {
 }
 
 func (g *generator) emit(target *buffer, format string, args ...any) {
-	g.stmts = append(g.stmts, stmt{target, fmt.Sprintf(format, args...)})
+	rest := fmt.Sprintf(format, args...)
+	g.stmts = append(g.stmts, stmt{targets: []*buffer{target}, text: target.name + rest, reads: rest})
+}
+
+// emitAll adds a statement that assigns value, with any ranges, to several targets at the same subscripts.
+func (g *generator) emitAll(targets []*buffer, subscripts []string, value string) {
+	left := convertAll(targets, func(b *buffer) string { return b.at(subscripts...).text })
+	g.stmts = append(g.stmts, stmt{targets: targets, text: strings.Join(left, ", ") + " = " + value, reads: brackets(subscripts) + value})
+}
+
+func (g *generator) lastStmt() *stmt { return &g.stmts[len(g.stmts)-1] }
+
+// writtenOut gives the last statement's equivalent without the forms of reuse. Statements are separated by "; ".
+func (g *generator) writtenOut(format string, args ...any) {
+	g.lastStmt().plain = fmt.Sprintf(format, args...)
+}
+
+// result adds a buffer to the pool that is about to be assigned whole.
+func (g *generator) result(typ plan.Type, m magnitude, axes []*dim) *buffer {
+	b := g.shared("v", typ, axes)
+	b.undeclared = b.typ == typ && b.boundary == "" && g.chance(70)
+	b.store(m)
+	return b
+}
+
+// defineWhole assigns a whole-array expression to a new buffer in the pool.
+func (g *generator) defineWhole(axes []*dim, value expr) *buffer {
+	b := g.result(value.typ, value.magnitude, axes)
+	g.emit(b, " = %s", value.text)
+	g.lastStmt().defines = true
+	return b
 }
 
 // define assigns value to the whole of a new buffer in the pool.
 func (g *generator) define(s scope, value expr) *buffer {
-	b := g.shared("v", value.typ, s.axes())
-	b.undeclared = b.typ == value.typ && b.boundary == "" && g.chance(70)
-	b.store(value.magnitude)
-	ranges := s.ranges()
-	if !b.undeclared && !s.explicit && g.chance(70) {
+	b, ranges := g.result(value.typ, value.magnitude, s.axes()), s.ranges()
+	if !b.undeclared && !s.explicit && !g.inCall && g.chance(70) {
 		ranges = ""
 	}
 	g.emit(b, "%s = %s%s", brackets(s.names()), value.text, ranges)
+	g.lastStmt().defines = true
 	return b
 }
 
@@ -265,7 +294,7 @@ func (g *generator) scatter() {
 	case roll < 58:
 		key := g.keys(s.axes(), bins, 3).at(s.names()...)
 		subscripts[0], cond = key.text, fmt.Sprintf(" if %s >= 0 && i32(%[1]s) < %s", key.text, bins.name)
-	case roll < 72 && len(s.indexes) > 1 && g.count([]*dim{bins, last.dim}) <= maxPoints:
+	case roll < 72 && len(s.indexes) > 1 && g.count([]*dim{bins, last.dim}) <= g.maxPoints:
 		first := s.indexes[0]
 		axes, subscripts = append(axes, last.dim), []string{g.keys([]*dim{first.dim}, bins, 0).at(first.name).text, last.name}
 	default:
@@ -334,7 +363,7 @@ func (g *generator) sparseProduct() {
 	a, longest := g.matrix(g.storedType(typ), rows, cols)
 	s, j := g.scopeOver([]*dim{rows}), index{name: g.name("k"), dim: cols}
 	// Its size keeps other reductions out of the body.
-	inner := scope{indexes: []index{j}, outer: maxPoints, reduced: true}
+	inner := scope{indexes: []index{j}, outer: g.maxPoints, reduced: true}
 	if g.sizes[rows] < 2000 && g.chance(20) {
 		column := index{name: g.name("j"), dim: g.dim(g.name("Cols"), g.size(2, 5))}
 		s, inner = s.with(column), inner.with(column)
@@ -347,16 +376,20 @@ func (g *generator) sparseProduct() {
 	g.define(s, value)
 }
 
-// fault adds a statement that fails at one point, whose value reaches a result.
-func (g *generator) fault() {
+func (g *generator) faultAtPoint() {
+	g.fault(pick(g, "[%[1]s] = %[2]s[%[3]s - 1]", "[%[3]s - 1] += %[2]s[%[1]s]", "[%[1]s] = %[2]s[%[1]s] / %[3]s"))
+}
+
+// fault adds a statement that fails at one point, whose value reaches a result. Its format takes an index, an input,
+// a key that is 0 at that point or, if the format subtracts 1 from it, past the end, the target, the dim and all the keys.
+func (g *generator) fault(format string) {
 	s := g.scopeOver([]*dim{pick(g, g.axes...)})
 	i, axis := s.indexes[0].name, s.indexes[0].dim
-	kind, past := g.IntN(3), g.chance(50)
-	// The keys run from 1, and one is 0 or past the end.
+	past := g.chance(50) && strings.Contains(format, "%[3]s - 1")
 	keys := g.integers(plan.I32, s.axes(), func(r *rand.Rand, _ sizes, n int) []int {
 		keys := convertAll(r.Perm(n), func(key int) int { return key + 1 })
 		bad := r.IntN(n)
-		if keys[bad] = 0; past && kind < 2 {
+		if keys[bad] = 0; past {
 			keys[bad] = n + 1
 		}
 		return keys
@@ -365,5 +398,8 @@ func (g *generator) fault() {
 	source.fill = func(_ *rand.Rand, s sizes) *tensor.Tensor {
 		return tensor.Of(plan.I32, slices.Repeat([]uint64{7}, s.of(axis)))
 	}
-	g.emit(result, []string{"[%[1]s] = %[2]s[%[3]s - 1]", "[%[3]s - 1] += %[2]s[%[1]s]", "[%[1]s] = %[2]s[%[1]s] / %[3]s"}[kind], i, source.name, keys.at(i).text)
+	if strings.Contains(format, "%[4]s") {
+		result.boundary = "zero"
+	}
+	g.emit(result, format, i, source.name, keys.at(i).text, result.name, axis.name, keys.name)
 }

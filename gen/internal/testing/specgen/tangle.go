@@ -15,8 +15,8 @@ type tangle struct {
 	buffers []*buffer
 }
 
-// tanglePoints leaves room for the ranges that are longer than their index's dim.
-const tanglePoints = maxPoints / 8
+// mostPoints leaves room for the ranges that are longer than their index's dim.
+func (t *tangle) mostPoints() int { return t.maxPoints / 8 }
 
 func (g *generator) tangle() {
 	t := &tangle{generator: g}
@@ -37,7 +37,7 @@ func (g *generator) tangle() {
 
 func (t *tangle) shape() (axes []*dim) {
 	for range pick(t.generator, 0, 1, 1, 1, 2, 2, 2, 3, 4) {
-		if more := append(slices.Clip(axes), pick(t.generator, t.axes...)); t.count(more) <= tanglePoints {
+		if more := append(slices.Clip(axes), pick(t.generator, t.axes...)); t.count(more) <= t.mostPoints() {
 			axes = more
 		}
 	}
@@ -142,7 +142,7 @@ func (t *tangle) reduction(s scope, depth int) string {
 			k.span = fmt.Sprintf(pick(t.generator, "%[1]s", "%[1]s + 1", "range(%[1]s, %[2]s)", "%[2]s - %[1]s", "range(%[1]s - 1, %[1]s + 2)",
 				"2 * %[1]s", "range(%[1]s / 2, %[1]s)", "range(-1, %[1]s)", "min(%[3]s, %[2]s)"), i.name, i.dim.name, t.load(s))
 		}
-		if t.points(s.with(k)) <= tanglePoints {
+		if t.points(s.with(k)) <= t.mostPoints() {
 			s, over = s.with(k), over.with(k)
 		}
 	}

@@ -59,7 +59,7 @@ func (g *generator) comparison(s scope, depth int) string {
 // wrapping uses such expressions as values, subscripts, guards and bounds.
 func (g *generator) wrapping() {
 	axis := pick(g, g.axes...)
-	if g.count([]*dim{axis, axis}) > maxPoints {
+	if g.count([]*dim{axis, axis}) > g.maxPoints {
 		axis = g.dim(g.name("Short"), g.size(1, 100))
 	}
 	for range 4 {
