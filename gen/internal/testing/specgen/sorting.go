@@ -53,8 +53,8 @@ func (g *generator) somewhere(d *dim) string {
 	return pick(g, places...)
 }
 
-// indexes adds a buffer for positions, in a type that holds them all.
-func (g *generator) indexes(axes []*dim) *buffer {
+// positions adds a buffer for indexes, in a type that holds them all.
+func (g *generator) positions(axes []*dim) *buffer {
 	b := g.result(plan.I32, magnitude{}, axes)
 	b.typ = plan.I32
 	return b
@@ -66,7 +66,7 @@ func (g *generator) argSort() {
 	if g.chance(15) {
 		x = call(plan.I32, magnitude{}, "argsort(%s)", x)
 	}
-	payload, order := g.array(g.valueType(), axes), g.indexes(axes)
+	payload, order := g.array(g.valueType(), axes), g.positions(axes)
 	g.emit(order, " = argsort(%s)", x.text)
 	g.lastStmt().defines = true
 
@@ -96,7 +96,7 @@ func (g *generator) topK() {
 	axes, typ := g.rowShape(), g.numberType()
 	x, top := g.wholeArray(typ, axes), g.topShape(axes)
 	payload := g.array(typ, axes)
-	values, at := g.result(typ, x.magnitude, top), g.indexes(top)
+	values, at := g.result(typ, x.magnitude, top), g.positions(top)
 	g.emitAll([]*buffer{values, at}, nil, fmt.Sprintf("topk(%s, %s)", x.text, top[len(top)-1].name))
 	g.lastStmt().defines = true
 
@@ -122,11 +122,11 @@ func (g *generator) specialKeys() {
 	values := g.private("v", pick(g, typ, typ.Value()), axes)
 	switch g.IntN(3) {
 	case 0:
-		g.emit(g.indexes(axes), " = argsort(%s)", x.name)
+		g.emit(g.positions(axes), " = argsort(%s)", x.name)
 		return
 	case 1:
 		values.axes = g.topShape(axes)
-		g.emitAll([]*buffer{values, g.indexes(values.axes)}, nil, fmt.Sprintf("topk(%s, %s)", x.name, values.axes[len(axes)-1].name))
+		g.emitAll([]*buffer{values, g.positions(values.axes)}, nil, fmt.Sprintf("topk(%s, %s)", x.name, values.axes[len(axes)-1].name))
 	default:
 		g.emit(values, " = sort(%s)", x.name)
 	}

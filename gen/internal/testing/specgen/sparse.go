@@ -1,6 +1,10 @@
 package specgen
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/kiln/kiln/runtime/plan"
+)
 
 // transposedProduct sums a csr factor over its rows.
 func (g *generator) transposedProduct() {

@@ -47,6 +47,24 @@ func TestCasesCoverTheLanguage(t *testing.T) {
 	}
 }
 
+func TestSmallCasesCoverTheirForms(t *testing.T) {
+	var all strings.Builder
+	for seed := range uint64(1500) {
+		all.WriteString(specgen.GenerateSmall(seed).Source)
+	}
+	for _, feature := range strings.Fields(`ordered\( reversed\( \],.y\d+\[.*=.*ordered \bsort\( argsort\( topk\( \bfft\( ifft\( stored\(
+		types: require: prologue \{if: repeat:."pass "callee \)\s->\s \.\.\. len\( reshape\( padded\( range\(\w+,.\w+,.\d+\) else
+		log10 hypot erfc phrases random.bits random.uniform random.normal nn.relu nn.gelu nn.silu nn.softmax nn.log_softmax nn.layer_norm
+		nn.rms_norm nn.linear nn.attention nn.causal_attention nn.conv2d nn.max_pool2d nn.cross_entropy nn.dropout nn.adam`) {
+		if !regexp.MustCompile(feature).MatchString(all.String()) {
+			t.Errorf("no case has %s", feature)
+		}
+	}
+	if at := strings.Index(all.String(), "%!"); at >= 0 {
+		t.Errorf("a format does not suit its operands: %s", all.String()[max(at-200, 0):at+50])
+	}
+}
+
 func TestShrinkKeepsOnlyWhatFails(t *testing.T) {
 	hasSparse := func(c *specgen.Case) bool { return strings.Contains(c.Source, "format: csr") }
 	c := specgen.Generate(9)
