@@ -93,6 +93,7 @@ func radix2(re, im []float32, roots []complex128) []complex128 {
 func montecarlo(r *run) func() {
 	const seed = 1
 	paths, steps := r.size[0], r.size[1]
+	r.params = []uint64{seed}
 	return func() {
 		payoff := make([]float64, paths)
 		r.each(paths, func(path int) error {

@@ -31,7 +31,8 @@ type options struct {
 // A run is one instance of a workload. The first error sticks, so that a workload reads as a list of steps.
 type run struct {
 	*compute.Instance
-	size []int
+	size   []int
+	params []uint64
 	// work is in any unit, as long as a workload and its variations agree.
 	work float64
 	// call, if set, replaces a run in flight as the thing to time.
@@ -101,7 +102,7 @@ func (w workload) measure(dev *compute.Device, opts options) (_ result, err erro
 		micros = w.time(r, opts)
 	}
 	verify := w.prepare(r)
-	if r.fail(r.Run(context.Background(), 0, nil)); r.err == nil {
+	if r.fail(r.Run(context.Background(), 0, r.params)); r.err == nil {
 		verify()
 	}
 	return result{w, micros, r.work}, r.err
@@ -111,7 +112,7 @@ func (w workload) measure(dev *compute.Device, opts options) (_ result, err erro
 func (w workload) time(r *run, opts options) float64 {
 	ctx := context.Background()
 	if r.call == nil {
-		r.call = func() { r.fail(r.Start(0, nil)) }
+		r.call = func() { r.fail(r.Start(0, r.params)) }
 	}
 	sample := func(int) float64 {
 		start := time.Now()
@@ -130,7 +131,7 @@ func (w workload) time(r *run, opts options) float64 {
 	samples := tabulate(12, sample)
 	slices.Sort(samples[3:])
 	if opts.profile {
-		times, err := compute.Profile(ctx, r.Instance, 0, nil)
+		times, err := compute.Profile(ctx, r.Instance, 0, r.params)
 		r.fail(err)
 		for _, k := range times {
 			fmt.Fprintf(os.Stderr, "  %-24s %4d x %v\n", k.Name, k.Launches, k.Time/time.Duration(max(k.Launches, 1)))
