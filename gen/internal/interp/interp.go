@@ -79,10 +79,11 @@ func (m *machine) steps(steps []ir.Step) func() {
 }
 
 func (m *machine) loop(loop *ir.Loop) func() {
-	count, body := m.scalar("repeat", loop.Count), m.steps(loop.Steps)
+	countKey, whileKey := loop.Keys()
+	count, body := m.scalar(countKey, loop.Count), m.steps(loop.Steps)
 	while, until := constant(1), constant(0)
 	if loop.While != nil {
-		while = m.scalar("while", loop.While)
+		while = m.scalar(whileKey, loop.While)
 	}
 	if loop.Until != nil {
 		until = m.scalar("until", loop.Until)

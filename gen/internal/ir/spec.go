@@ -179,6 +179,16 @@ type Loop struct {
 	Pass         *Pass // nil without "as"
 	While, Until *Expr
 	Steps        []Step
+	// Branch marks an if step, whose condition is in Count or While.
+	Branch bool
+}
+
+// Keys returns what the spec calls the loop's Count and While.
+func (l *Loop) Keys() (count, while string) {
+	if l.Branch {
+		return "if", "if"
+	}
+	return "repeat", "while"
 }
 
 // A Pass is the pass number of the innermost enclosing loop that has it. Loops with the same "as" share one.

@@ -57,7 +57,7 @@ func (r *run) count(e syntax.Expr) (count *ir.Expr) {
 // branch returns an if step as a loop of at most one pass, after the steps that its condition needs.
 func (r *run) branch(decl *syntax.Branch) []ir.Step {
 	cond, before := r.stepCondition(decl.Cond, "if")
-	loop := &ir.Loop{Pos: r.position(decl.At), Count: r.exprs.Int(1), While: cond}
+	loop := &ir.Loop{Pos: r.position(decl.At), Count: r.exprs.Int(1), While: cond, Branch: true}
 	outer := r.reached
 	if cond != nil {
 		known := r.canonical(cond).expr

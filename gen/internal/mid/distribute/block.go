@@ -97,12 +97,13 @@ func (b *block) rotateWhile(loop *ir.Loop, body *block) {
 		loop.Pass = &ir.Pass{Name: "pass"}
 	}
 	pass := b.Pass(loop.Pass)
-	going := b.newBuffer("while.holds", plan.Temp, plan.Bool)
+	_, key := loop.Keys()
+	going := b.newBuffer(key+".holds", plan.Temp, plan.Bool)
 	holds, count := loop.While, loop.Count
 	if !b.safe(holds) && b.substitute(count, map[*ir.Expr]*ir.Expr{pass: b.Int(0)}) != count {
 		// Inside the loop its own pass number hides the one in its count.
-		saved := b.newBuffer("while.count", plan.Temp, count.Type)
-		b.run(step{rule: &ir.Rule{Name: "while", Pos: loop.Pos}, stmt: &ir.Stmt{Pos: loop.Pos, Target: saved, Value: count, Cond: b.Bool(true)}})
+		saved := b.newBuffer(key+".count", plan.Temp, count.Type)
+		b.run(step{rule: &ir.Rule{Name: key, Pos: loop.Pos}, stmt: &ir.Stmt{Pos: loop.Pos, Target: saved, Value: count, Cond: b.Bool(true)}})
 		count = b.Load(saved)
 	}
 	b.learn(nil, holds)
@@ -112,8 +113,8 @@ func (b *block) rotateWhile(loop *ir.Loop, body *block) {
 			// A test that the spec does not make must not fault.
 			cond = b.and(b.and(b.less(b.as(count.Type, number), count), reached), cond)
 		}
-		stmt := &ir.Stmt{Pos: loop.Pos, Target: going, Value: in.condition("while", loop.Pos, cond), Cond: b.Bool(true)}
-		in.run(step{rule: &ir.Rule{Name: "while", Pos: loop.Pos}, stmt: stmt})
+		stmt := &ir.Stmt{Pos: loop.Pos, Target: going, Value: in.condition(key, loop.Pos, cond), Cond: b.Bool(true)}
+		in.run(step{rule: &ir.Rule{Name: key, Pos: loop.Pos}, stmt: stmt})
 	}
 	decide(b, b.Int(0), b.Bool(true))
 	loop.While = b.Load(going)

@@ -186,7 +186,8 @@ func (b *builder) loop(source *ir.Loop) {
 	b.depth++
 	if source.While != nil {
 		b.passes[source.Pass] = b.Int(0)
-		b.stop(source, "while", b.Int(0), func(t *translator) *ir.Expr { return b.Not(t.expr(source.While)) })
+		_, key := source.Keys()
+		b.stop(source, key, b.Int(0), func(t *translator) *ir.Expr { return b.Not(t.expr(source.While)) })
 		loop.Test = b.close()
 	}
 	b.items, b.passes[source.Pass] = nil, b.Pass(loop.Pass)

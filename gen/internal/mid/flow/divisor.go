@@ -42,7 +42,11 @@ func (b *builder) checkRanges(ranges []ir.Range) {
 // checkCount reports a division by zero in a loop's count, where bad holds.
 func (b *builder) checkCount(source *ir.Loop, bad *ir.Expr) {
 	if !bad.IsBool(false) {
-		b.origin = Origin{Rule: "repeat", Pos: source.Pos, Unit: b.newUnit(b.options.NoFuse), Variable: "its count"}
+		key, _ := source.Keys()
+		b.origin = Origin{Rule: key, Pos: source.Pos, Unit: b.newUnit(b.options.NoFuse), Variable: "its count"}
+		if source.Branch {
+			b.origin.Variable = "its condition"
+		}
 		b.reportDivision(bad)
 	}
 }
