@@ -140,7 +140,7 @@ func (c *checker) indexValues(ranges []ir.Range) []*ir.Expr {
 
 // copyOf returns a temp that holds v as type t, with any boundary that padded gave it.
 func (c *checker) copyOf(v value, t plan.Type, label string, pos token.Pos) value {
-	key := copyKey{element: c.as(v, t), shape: fmt.Sprint(extentIDs(v.shape))}
+	key := copyKey{element: c.as(v, t), shape: shapeKey(v.shape)}
 	if p := v.padding(); p != nil {
 		key.boundary = c.boundaryAs(*p, t, "the boundary of padded")
 	}
@@ -164,12 +164,12 @@ func (c *checker) copyOf(v value, t plan.Type, label string, pos token.Pos) valu
 	return temp
 }
 
-func extentIDs(shape []*ir.Expr) []int {
+func shapeKey(shape []*ir.Expr) string {
 	ids := make([]int, len(shape))
 	for i, extent := range shape {
 		ids[i] = extent.ID
 	}
-	return ids
+	return fmt.Sprint(ids)
 }
 
 // canHoist reports whether the call at name can run before its statement, and gives an error if not.

@@ -18,12 +18,13 @@ type boundsCheck struct {
 	*checker
 	owner string
 	pos   token.Pos
+	stmt  *ir.Stmt
 	seen  map[*ir.Expr]bool
 }
 
 // checkBounds checks s, which stands at pos in owner. A condition is a statement without a target.
 func (c *checker) checkBounds(owner string, pos token.Pos, s *ir.Stmt) {
-	b := &boundsCheck{c, owner, pos, map[*ir.Expr]bool{}}
+	b := &boundsCheck{c, owner, pos, s, map[*ir.Expr]bool{}}
 	b.visit(s.Cond, s.Ranges)
 	if !s.Cond.IsBool(true) {
 		return
@@ -197,6 +198,9 @@ func (b *boundsCheck) report(a access, axis int, w witness, reached ir.Poly) (fa
 		advice = "give it a boundary with padded, narrow the range, or guard the read with select or if"
 	case !a.buffer.Declared:
 		advice = "declare " + a.buffer.Name + " with a boundary, narrow the range, or guard the read with select or if"
+	}
+	if !a.write && a.buffer == b.stmt.Target && b.stmt.Along == nil {
+		advice += "; for a recurrence, also write the range as ordered, as in for t in ordered(N)"
 	}
 	message := fmt.Sprintf("%s %s outside %s: subscript %s is out of bounds on axis %d, where it reaches %s and the extent is %s; %s",
 		b.owner, verb, a.buffer.Name, a.subs[axis], axis, b.exprs.FromPoly(reached), a.buffer.Shape[axis], advice)

@@ -136,8 +136,10 @@ func (c *checker) convert(x value, to plan.Type) value {
 	if x.fits(to.Value()) {
 		t = to.Value()
 	}
+	outer := c.converting
+	c.converting = true
 	e := c.as(x, t)
-	if t != to {
+	if c.converting = outer; t != to {
 		e = c.exprs.Convert(to, e)
 	}
 	return typed(e)

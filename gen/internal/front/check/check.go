@@ -121,6 +121,8 @@ type checker struct {
 	quotients map[*ir.Expr]bool
 	// open counts the untyped values made so far.
 	open int
+	// converting is set while an untyped value takes a type only because it is converted to that.
+	converting bool
 
 	errs     diag.List
 	reported map[fault]bool

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,12 +21,14 @@ import (
 var update = flag.Bool("update", false, "rewrite what the fixtures want")
 
 // A fixture is a NAME.yaml in a txtar archive. The archive's file "common" is appended to it, and the file
-// "want" after it holds its IR or, if the archive's name ends in _errors, its errors.
+// "want" after it holds its IR or, if the archive's name ends in _errors, its errors. It may import the
+// archive's .yml files, and each of its lines "# -set NAME=VALUE" is that option.
 type fixture struct {
-	name  string
-	spec  []byte
-	valid bool
-	want  *txtar.File
+	name    string
+	spec    []byte
+	options check.Options
+	valid   bool
+	want    *txtar.File
 }
 
 func archives(t testing.TB) map[string]*txtar.Archive {
@@ -50,7 +53,7 @@ func fixtures(path string, archive *txtar.Archive) (all []fixture) {
 	for i, file := range archive.Files {
 		if name, ok := strings.CutSuffix(file.Name, ".yaml"); ok {
 			name = strings.TrimSuffix(filepath.Base(path), ".txtar") + "/" + name
-			all = append(all, fixture{name, slices.Concat(file.Data, common), !strings.HasSuffix(path, "_errors.txtar"), &archive.Files[i+1]})
+			all = append(all, fixture{name, slices.Concat(file.Data, common), optionsOf(archive, file.Data), !strings.HasSuffix(path, "_errors.txtar"), &archive.Files[i+1]})
 		} else if file.Name == "common" {
 			common = file.Data
 		}
@@ -58,11 +61,29 @@ func fixtures(path string, archive *txtar.Archive) (all []fixture) {
 	return all
 }
 
+func optionsOf(archive *txtar.Archive, spec []byte) check.Options {
+	options := check.Options{Set: map[string]string{}, ReadFile: func(path string) ([]byte, error) {
+		for _, file := range archive.Files {
+			if file.Name == filepath.ToSlash(path) {
+				return file.Data, nil
+			}
+		}
+		return nil, &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
+	}}
+	for line := range strings.Lines(string(spec)) {
+		if setting, ok := strings.CutPrefix(strings.TrimSpace(line), "# -set "); ok {
+			name, value, _ := strings.Cut(setting, "=")
+			options.Set[name] = value
+		}
+	}
+	return options
+}
+
 func TestFixtures(t *testing.T) {
 	for path, archive := range archives(t) {
 		for _, f := range fixtures(path, archive) {
 			t.Run(f.name, func(t *testing.T) {
-				spec, err := check.Load("s.yaml", f.spec)
+				spec, err := f.options.Load("s.yaml", f.spec)
 				if (err == nil) != f.valid {
 					t.Fatalf("got the error %v", err)
 				}
@@ -89,6 +110,9 @@ func TestFixtures(t *testing.T) {
 // dump prints what check worked out: all but what the spec declares word for word.
 func dump(spec *ir.Spec) []byte {
 	var out bytes.Buffer
+	for _, path := range spec.Imports {
+		fmt.Fprintf(&out, "import %s\n", path)
+	}
 	for _, dim := range spec.Fixed {
 		fmt.Fprintf(&out, "dim %s = %s\n", dim.Name, dim.Value)
 	}

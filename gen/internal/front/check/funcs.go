@@ -144,7 +144,7 @@ func (c *checker) expand(f *function, call *syntax.Name, args []value) []value {
 	defer c.enter(&frame{module: f.module, function: f, call: call, constant: key.constant})()
 	faults, hoisted := c.faults, c.hoisted
 	f.active, f.checked = true, true
-	results := c.withTypedLocals(func() []value {
+	results := c.withTypedLocals(args, func() []value {
 		if !c.spend(f.Name.At, 16+len(key.args)/8) {
 			return nil
 		}

@@ -28,28 +28,36 @@ func oversized() map[string]struct{ spec, want string } {
 		return fmt.Sprintf("%sf%d(y)\nfuncs:\n  f0(x): x\n%s", rule, n, lines(n, "  f$i(x): "+body+"\n"))
 	}
 	return map[string]struct{ spec, want string }{
-		"file":           {strings.Repeat("#", syntax.MaxSize+1), "limit of 1048576 bytes"},
-		"yaml nesting":   {"consts: {t: " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000) + "}", "limit of 200 levels"},
-		"yaml unclosed":  {strings.Repeat("[", 500_000), "depth"},
-		"aliases":        {"consts:\n  a0: &a0 [1, 1]\n" + lines(60, "  a$i: &a$i [*a$p, *a$p]\n"), "aliases written out"},
-		"alias nesting":  {"consts:\n  a0: &a0 [1]\n" + lines(300, "  a$i: &a$i [*a$p]\n"), "limit of 200 levels"},
-		"aliased text":   {scalarState + "rules:\n  r: &r y = y" + strings.Repeat(" + y", 5000) + "\n" + lines(5000, "  r$i: *r\n"), "aliases written out"},
-		"brackets":       {rule + strings.Repeat("(", 400_000) + "y" + strings.Repeat(")", 400_000), "limit of 200 levels"},
-		"signs":          {rule + strings.Repeat("-", 400_000) + "y", "limit of 200 levels"},
-		"func loops":     {rule + "f(y)\nfuncs:\n  f(x): " + strings.Repeat("for k in 2 { ", 300), "limit of 200 levels"},
-		"long sum":       {rule + "y" + strings.Repeat("+y", 400_000), "limit of 10000 levels"},
-		"const chain":    {"consts:\n" + lines(20_000, "  c$p: c$i\n") + "  c20000: 1", "limit of 10000 levels"},
-		"func chain":     {calls(20_000, "f$p(x)"), "limit of"},
-		"func tree":      {calls(60, "f$p(x + 1) + f$p(x * 2)"), "limit of"},
-		"constant tree":  {strings.Replace(calls(60, "f$p(x / 3 + 1) + f$p(x / 7 + 2)"), "f60(y)", "f60(1.0)", 1), "steps of checking"},
-		"constant":       {"consts:\n  c0: 3\n" + lines(60, "  c$i: c$p * c$p\n"), "limit of 512 bits"},
-		"literal":        {"consts: {c: " + strings.Repeat("9", 500_000) + "}", "limit of 1000 characters"},
-		"name":           {"dims: {" + strings.Repeat("n", 201) + ": 1}", "limit of 200 bytes"},
-		"indexes":        {rule + "sum(y * f32(max(" + lines(20_000, "i$i,") + ")) for " + lines(20_000, "i$i in 2,") + ")", "limit of 32 indexes"},
-		"carried locals": {rule + "f(y)\nfuncs:\n  f(x): " + lines(10_000, "a$i = x;") + "for k in 2 {" + lines(10_000, "a$i += x; x += a$i;") + "}; x", "steps of checking"},
-		"unknown names":  {"params:\n" + lines(5000, "  param$i: f32\n") + rule + "max(" + lines(1000, "parma$i,") + ")", "too many errors"},
-		"syntax errors":  {rule + "1; " + strings.Repeat("y = ?;", 100_000), "too many errors"},
-		"programs×temps": {scalarState + "rules:\n  r: " + lines(20_000, "t$i=y;") + "\nprograms:\n" + lines(20_000, "  p$i: [r]\n"), "steps of checking"},
+		"file":            {strings.Repeat("#", syntax.MaxSize+1), "limit of 1048576 bytes"},
+		"yaml nesting":    {"consts: {t: " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000) + "}", "limit of 200 levels"},
+		"yaml unclosed":   {strings.Repeat("[", 500_000), "depth"},
+		"aliases":         {"consts:\n  a0: &a0 [1, 1]\n" + lines(60, "  a$i: &a$i [*a$p, *a$p]\n"), "aliases written out"},
+		"alias nesting":   {"consts:\n  a0: &a0 [1]\n" + lines(300, "  a$i: &a$i [*a$p]\n"), "limit of 200 levels"},
+		"aliased text":    {scalarState + "rules:\n  r: &r y = y" + strings.Repeat(" + y", 5000) + "\n" + lines(5000, "  r$i: *r\n"), "aliases written out"},
+		"brackets":        {rule + strings.Repeat("(", 400_000) + "y" + strings.Repeat(")", 400_000), "limit of 200 levels"},
+		"signs":           {rule + strings.Repeat("-", 400_000) + "y", "limit of 200 levels"},
+		"func loops":      {rule + "f(y)\nfuncs:\n  f(x): " + strings.Repeat("for k in 2 { ", 300), "limit of 200 levels"},
+		"long sum":        {rule + "y" + strings.Repeat("+y", 400_000), "limit of 10000 levels"},
+		"const chain":     {"consts:\n" + lines(20_000, "  c$p: c$i\n") + "  c20000: 1", "limit of 10000 levels"},
+		"func chain":      {calls(20_000, "f$p(x)"), "limit of"},
+		"func tree":       {calls(60, "f$p(x + 1) + f$p(x * 2)"), "limit of"},
+		"array func tree": {rule + "f60(y)\nfuncs:\n  f0(x) -> r: r = x\n" + lines(60, "  f$i(x) -> r: r = f$p(x) + f$p(x)\n"), "limit of"},
+		"rule tree":       {scalarState + "rules:\n  r: r60(y)\n  r0(x): x += 1\n" + lines(60, "  r$i(x): r$p(x); r$p(x)\n"), "steps of checking"},
+		"rule chain":      {scalarState + "rules:\n  r: r20000(y)\n  r0(x): x += 1\n" + lines(20_000, "  r$i(x): r$p(x)\n"), "limit of 10000 levels"},
+		"program tree":    {rule + "1\nprograms:\n  p0: [r]\n" + lines(60, "  p$i: [p$p, p$p]\n"), "steps of checking"},
+		"program chain":   {rule + "1\nprograms:\n" + lines(300, "  p$p: [p$i]\n") + "  p300: [r]", "limit of 200 levels"},
+		"func branches":   {rule + "f(y)\nfuncs:\n  f(x): " + strings.Repeat("if x > 0 { ", 300), "limit of 200 levels"},
+		"targets":         {rule + "1; " + strings.Repeat("y, ", 300) + "y = 1", "limit of 256 targets"},
+		"ragged bytes":    {"consts: {t: {bytes: [" + strings.Repeat("a", 5000) + strings.Repeat(", a", 5000) + "]}}", "rows padded"},
+		"constant tree":   {strings.Replace(calls(60, "f$p(x / 3 + 1) + f$p(x / 7 + 2)"), "f60(y)", "f60(1.0)", 1), "steps of checking"},
+		"constant":        {"consts:\n  c0: 3\n" + lines(60, "  c$i: c$p * c$p\n"), "limit of 512 bits"},
+		"literal":         {"consts: {c: " + strings.Repeat("9", 500_000) + "}", "limit of 1000 characters"},
+		"name":            {"dims: {" + strings.Repeat("n", 201) + ": 1}", "limit of 200 bytes"},
+		"indexes":         {rule + "sum(y * f32(max(" + lines(20_000, "i$i,") + ")) for " + lines(20_000, "i$i in 2,") + ")", "limit of 32 indexes"},
+		"carried locals":  {rule + "f(y)\nfuncs:\n  f(x): " + lines(10_000, "a$i = x;") + "for k in 2 {" + lines(10_000, "a$i += x; x += a$i;") + "}; x", "steps of checking"},
+		"unknown names":   {"params:\n" + lines(5000, "  param$i: f32\n") + rule + "max(" + lines(1000, "parma$i,") + ")", "too many errors"},
+		"syntax errors":   {rule + "1; " + strings.Repeat("y = ?;", 100_000), "too many errors"},
+		"programs×temps":  {scalarState + "rules:\n  r: " + lines(20_000, "t$i=y;") + "\nprograms:\n" + lines(20_000, "  p$i: [r]\n"), "steps of checking"},
 	}
 }
 
@@ -59,6 +67,18 @@ func TestLimits(t *testing.T) {
 		list, _ := err.(diag.List)
 		if err == nil || !strings.Contains(err.Error(), c.want) || len(list) > syntax.MaxErrors+1 {
 			t.Errorf("%s: got %.300v, want %q", name, err, c.want)
+		}
+	}
+}
+
+func TestImportsCountTowardTheLimits(t *testing.T) {
+	for want, padding := range map[string]int{"limit of 1048576 bytes": 400_000, "limit of 200 levels": 0} {
+		// Each file imports another, without end.
+		options := check.Options{ReadFile: func(string) ([]byte, error) {
+			return []byte("imports: [deeper/next.yml]\n" + strings.Repeat("#", padding)), nil
+		}}
+		if _, err := options.Load("s.yaml", []byte("imports: [next.yml]")); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %.300v, want %q", err, want)
 		}
 	}
 }

@@ -94,9 +94,9 @@ func (c *checker) funcIf(decl *syntax.If) []value {
 	if cond.valid() && !cond.isArray() {
 		if known := c.canonical(cond.expr); known.expr.Op == ir.OpConst && known.trouble == "" {
 			if known.expr.IsBool(true) {
-				return c.funcBlock(decl.Then)
+				return c.takenBranch(decl.Then, decl.Else)
 			}
-			return c.funcBlock(decl.Else)
+			return c.takenBranch(decl.Else, decl.Then)
 		}
 	}
 	locals := c.assignedLocals([]syntax.Line{decl})
@@ -125,6 +125,19 @@ func (c *checker) funcIf(decl *syntax.If) []value {
 		then.results[i] = choose(x, otherwise.results[i])
 	}
 	return then.results
+}
+
+// takenBranch checks the branch that a constant condition chooses.
+func (c *checker) takenBranch(taken, skipped syntax.Block) []value {
+	outer := c.frame.innermost()
+	defer c.frame.push()()
+	results := c.funcBlock(taken)
+	c.eachSet(skipped.Lines, func(name syntax.Name) {
+		if l := c.frame.innermost()[name.Text]; l != nil {
+			outer[name.Text] = l
+		}
+	})
+	return results
 }
 
 func mayMerge(x, y value) bool {
@@ -221,25 +234,30 @@ type namedLocal struct {
 // assignedLocals returns the locals that exist now and that lines set, in order of first assignment.
 func (c *checker) assignedLocals(lines []syntax.Line) (assigned []namedLocal) {
 	seen := map[*local]bool{}
-	var visit func(lines []syntax.Line)
-	visit = func(lines []syntax.Line) {
-		for _, line := range lines {
-			switch line := line.(type) {
-			case *syntax.For:
-				visit(line.Body)
-			case *syntax.If:
-				visit(line.Then.Lines)
-				visit(line.Else.Lines)
-			case *syntax.Set:
-				for _, name := range line.Names {
-					if l := c.frame.lookup(name.Text); c.spend(name.At, 1) && l != nil && l.index == nil && !seen[l] {
-						seen[l] = true
-						assigned = append(assigned, namedLocal{name.Text, l})
-					}
+	c.eachSet(lines, func(name syntax.Name) {
+		if l := c.frame.lookup(name.Text); l != nil && l.index == nil && !seen[l] {
+			seen[l] = true
+			assigned = append(assigned, namedLocal{name.Text, l})
+		}
+	})
+	return assigned
+}
+
+// eachSet visits the names that lines set, at any depth.
+func (c *checker) eachSet(lines []syntax.Line, visit func(syntax.Name)) {
+	for _, line := range lines {
+		switch line := line.(type) {
+		case *syntax.For:
+			c.eachSet(line.Body, visit)
+		case *syntax.If:
+			c.eachSet(line.Then.Lines, visit)
+			c.eachSet(line.Else.Lines, visit)
+		case *syntax.Set:
+			for _, name := range line.Names {
+				if c.spend(name.At, 1) {
+					visit(name)
 				}
 			}
 		}
 	}
-	visit(lines)
-	return assigned
 }

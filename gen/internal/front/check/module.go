@@ -215,7 +215,13 @@ func (c *checker) unknownImported(name *syntax.Name, want string) value {
 	case m.symbols[rest] != nil:
 		return c.errorf(name.At, "%s is a const, so it cannot be called", name.Text)
 	}
-	names := m.exports(stem)
-	c.work += len(names)
-	return c.errorf(name.At, "unknown %s %s: the import %s does not declare %s%s", want, name.Text, stem, rest, diag.Suggest(name.Text, names))
+	hint := c.functionHint(rest)
+	if isBuiltin(rest) {
+		hint = "; it is built in, so write " + rest
+	}
+	if hint == "" {
+		names := m.exports(stem)
+		c.work, hint = c.work+len(names), diag.Suggest(name.Text, names)
+	}
+	return c.errorf(name.At, "unknown %s %s: the import %s does not declare %s%s", want, name.Text, stem, rest, hint)
 }

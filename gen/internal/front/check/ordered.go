@@ -62,6 +62,12 @@ func (s *statement) recurrence(ranges map[*index]ir.Range, hoisted []*ir.Stmt) {
 	for _, x := range s.indexes {
 		over = append(over, ranges[x])
 	}
+	for _, t := range s.targets {
+		if twin, at := s.paddedTwin(t, hoisted); at >= 0 {
+			renaming.buffers[t.to.array.buffer] = twin.array.buffer
+			t.original, t.to, hoisted = t.to, twin, slices.Delete(slices.Clone(hoisted), at, at+1)
+		}
+	}
 	var stmts []*ir.Stmt
 	writes := map[*ir.Buffer]*ir.Stmt{}
 	for _, t := range s.targets {
@@ -78,6 +84,11 @@ func (s *statement) recurrence(ranges map[*index]ir.Range, hoisted []*ir.Stmt) {
 		}
 		stmts, writes[stmt.Target] = append(stmts, stmt), stmt
 	}
+	for _, t := range s.targets {
+		if t.original.valid() && !s.readsOnlyTwin(t, stmts, hoisted) {
+			return
+		}
+	}
 	if !s.readsOwnRows(stmts, hoisted, writes) {
 		return
 	}
@@ -87,6 +98,31 @@ func (s *statement) recurrence(ranges map[*index]ir.Range, hoisted []*ir.Stmt) {
 			s.emit(s.pos, s.assignWhole(s.pos, t.original, t.to.expr))
 		}
 	}
+}
+
+// paddedTwin returns the copy by which the statement reads padded(target, ...), and its place among hoisted, or -1.
+// The recurrence then runs in that copy.
+func (s *statement) paddedTwin(t *target, hoisted []*ir.Stmt) (twin value, at int) {
+	if t.original.valid() || len(t.to.prefix()) > 0 || t.to.array.buffer.Boundary != nil {
+		return value{}, -1
+	}
+	at = slices.IndexFunc(hoisted, func(stmt *ir.Stmt) bool {
+		twin = s.owners[stmt.Target].value
+		return stmt.Target.Boundary != nil && s.block.copies[copyKey{t.to.expr, shapeKey(t.to.shape), stmt.Target.Boundary[0]}].array == twin.array
+	})
+	return twin, at
+}
+
+// readsOnlyTwin checks that a recurrence which runs in a copy does not also use the original, which keeps its old values.
+func (s *statement) readsOnlyTwin(t *target, stmts, hoisted []*ir.Stmt) bool {
+	original := t.original.array.buffer
+	for _, stmt := range slices.Concat(stmts, hoisted) {
+		if stmt.Target == original || len(s.loads(func(b *ir.Buffer) bool { return b == original }, operandsOf(stmt)...)) > 0 {
+			s.errorf(t.Pos(), "an ordered statement must use its target %s with one boundary and by its own subscripts throughout", original.Name)
+			return false
+		}
+	}
+	return true
 }
 
 // rowsAreDisjoint checks that each parallel index decides a subscript of the target by itself.

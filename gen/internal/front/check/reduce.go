@@ -37,6 +37,8 @@ func (c *checker) reduceOver(e *syntax.Reduce) value {
 	switch {
 	case c.funcs[name] != nil:
 		return c.errorf(e.Pos(), "%s is a func of this spec, and only a built-in reduction takes a for", name)
+	case !known && c.functionHint(name) != "":
+		return c.errorf(e.Pos(), "%s is not a reduction, so it takes no for%s", name, c.functionHint(name))
 	case !known:
 		names := slices.Sorted(maps.Keys(reductions))
 		return c.errorf(e.Pos(), "%s is not a reduction, so it takes no for; the reductions are %v%s", name, names, diag.DidYouMean(name, names))

@@ -32,7 +32,7 @@ func (c *checker) refuse(pos token.Pos, message string) {
 		c.errorf(pos, "%s", message)
 		return
 	}
-	c.block.requires = append(c.block.requires, requirement{ir.Requirement{Holds: c.exprs.Bool(false), Message: message}, pos})
+	c.block.requires = append(c.block.requires, requirement{ir.Requirement{Holds: c.exprs.Bool(false), Message: message}, c.callerPos(pos)})
 }
 
 // impose adds r to the spec for the dims that reach the current step, unless it is there already.

@@ -34,13 +34,8 @@ func (c *checker) callArrayFunc(f *function, name *syntax.Name, args []value) []
 }
 
 func (c *checker) copyArgument(f *function, name *syntax.Name, i int, v value) value {
-	call := c.outermost(name)
-	defer c.enter(&frame{module: f.module, function: f, call: call})()
-	pos := name.At
-	if call != nil {
-		pos = call.At
-	}
-	return c.copyOf(v, v.defaultType(), c.label(f.Params[i].Text), pos)
+	defer c.enter(&frame{module: f.module, function: f, call: c.outermost(name)})()
+	return c.copyOf(v, v.defaultType(), c.label(f.Params[i].Text), c.callerPos(name.At))
 }
 
 // callRule checks the call of a rule with arguments.
@@ -87,7 +82,7 @@ func (c *checker) reference(arg syntax.Expr, param syntax.Name, assigned bool) *
 	if stored && isName(arg, root.Text) {
 		return sym
 	}
-	v, refers := value{}, stored
+	var v value
 	if e, ok := arg.(*syntax.Index); ok && stored && assigned && !e.Leading {
 		array := c.indexed(e)
 		if s := c.subscripts(e, array, true); s != nil {
@@ -99,8 +94,7 @@ func (c *checker) reference(arg syntax.Expr, param syntax.Name, assigned bool) *
 	if !v.valid() && assigned {
 		c.skipCall()
 	}
-	// The argument of a func is read-only, but as good as a buffer otherwise: nothing changes it.
-	return &symbol{name: param, kind: kindArgument, value: v.subscriptable(), assignable: refers && v.array != nil}
+	return &symbol{name: param, kind: kindArgument, value: v.subscriptable(), assignable: stored && v.array != nil}
 }
 
 // referenced returns the name that an argument is all or part of, or nil.
@@ -226,6 +220,9 @@ func (c *checker) runRoutine(f *function, call *syntax.Name, params []*symbol) [
 	c.depth++
 	defer func() { c.depth-- }()
 	if lost && f.checked || !c.spend(c.latest, 16+4*len(params)+2*len(c.survey(f).names)) {
+		for _, param := range params {
+			param.assigned, param.read = param.assigned || param.kind == kindTemp, true
+		}
 		c.skipCall()
 		return nil
 	}

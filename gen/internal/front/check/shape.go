@@ -199,8 +199,8 @@ func (c *checker) newShape(e *syntax.Call, x value) (shape []*ir.Expr, ok bool) 
 	message := fmt.Sprintf("reshape cannot give an array of shape %s the shape %s: the counts of elements do not agree", formatShape(x.shape), formatShape(shape))
 	switch {
 	case from.Op == ir.OpConst && to.Op == ir.OpConst && from != to:
-		c.errorf(e.Pos(), "%s, being %s and %s", message, from, to)
-		return nil, false
+		c.refuse(e.Pos(), fmt.Sprintf("%s, being %s and %s", message, from, to))
+		return shape, !c.reached.IsBool(true)
 	case c.product(x.shape).trouble != "" || c.product(shape).trouble != "":
 		c.errorf(e.Pos(), "reshape counts the elements of an array of shape %s, which %s", formatShape(x.shape), overflows)
 		return nil, false

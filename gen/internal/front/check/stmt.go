@@ -54,7 +54,10 @@ func (c *checker) statement(decl *syntax.Stmt) {
 
 func (s *statement) assignment() {
 	before := s.faults
-	s.declareIndexes()
+	if s.declareIndexes(); s.along != nil {
+		// A recurrence must know of every copy of its targets that it reads.
+		s.block.copies = nil
+	}
 	for _, t := range s.targets {
 		s.destination(t)
 	}

@@ -13,7 +13,7 @@ func (c *checker) stored(call *syntax.Call) value {
 	}
 	matrix, row := c.value(call.Args[0]), c.scalar(call.Args[1])
 	sub := c.wantInteger(row, "the row of stored")
-	if matrix.valid() && (matrix.array == nil || matrix.expr == nil || !matrix.expr.IsSparse()) {
+	if matrix.valid() && (matrix.array == nil || len(matrix.shape) != 2 || matrix.expr == nil || !matrix.expr.IsSparse()) {
 		matrix = c.errorf(call.Args[0].Pos(), "the first argument of stored must name a buffer with format: csr")
 	}
 	switch x := c.bareIndex(call.Args[1]); {

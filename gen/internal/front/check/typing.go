@@ -16,6 +16,8 @@ import (
 type typing struct {
 	// defaulted is set once a local has taken its default type.
 	defaulted bool
+	// blind is set if an argument is invalid, so that nothing can be learned.
+	blind bool
 	// types is nil in the first attempt. It has the type of each local, by where that is first set.
 	types   map[token.Pos]plan.Type
 	learned bool
@@ -24,8 +26,8 @@ type typing struct {
 }
 
 // withTypedLocals returns what check gives once the locals of the current frame have the types that they need.
-func (c *checker) withTypedLocals(check func() []value) []value {
-	t := new(typing)
+func (c *checker) withTypedLocals(args []value, check func() []value) []value {
+	t := &typing{blind: !allValid(args...)}
 	c.frame.typing = t
 	errs, faults, lasting, undo := len(c.errs), c.faults, c.lasting, len(c.undo)
 	results := check()
@@ -65,7 +67,10 @@ func (c *checker) learnedType(pos token.Pos, v value) value {
 // firstValue returns v as the value that a local starts with.
 func (c *checker) firstValue(pos token.Pos, v value) value {
 	t := c.frame.typing
-	if t.types != nil {
+	switch {
+	case t.types != nil && t.blind && v.expr == nil:
+		return value{}
+	case t.types != nil:
 		return c.learnedType(pos, v)
 	}
 	t.defaulted = t.defaulted || v.valid() && v.expr == nil
@@ -99,8 +104,8 @@ func (c *checker) standIn(l *local) value {
 		types = floats
 	}
 	v := c.newOpen(types, func(wanted plan.Type) *ir.Expr {
-		// Comparisons ask for default types, so those say least.
-		if guess := t.carried[l.first]; guess == plan.I32 || guess == plan.F32 && wanted != plan.I32 {
+		// A conversion takes any type, and a comparison asks for a default one.
+		if guess := t.carried[l.first]; !c.converting && (guess == plan.I32 || guess == plan.F32 && wanted != plan.I32) {
 			t.carried[l.first] = wanted
 		}
 		return c.exprs.Var(c.exprs.NewVar("local", wanted))

@@ -17,7 +17,12 @@ type verifier struct {
 
 func verify(t *testing.T, spec *ir.Spec) {
 	v := verifier{t, spec, map[*ir.Var]*ir.Expr{}}
+	names := map[string]bool{}
 	for _, b := range spec.Buffers {
+		if names[b.Name] && b.Role != plan.Table {
+			t.Fatalf("two buffers have the name %s", b.Name)
+		}
+		names[b.Name] = true
 		for _, extent := range b.Shape {
 			v.assert(extent.Type == plan.I32 && extent.OfDims() && spec.Exprs.Canonical(extent) == extent, "a canonical extent", extent)
 		}
@@ -26,8 +31,8 @@ func verify(t *testing.T, spec *ir.Spec) {
 		v.assert(r.Holds.Type == plan.Bool && r.Holds.OfDims(), "a bool of dims", r.Holds)
 	}
 	for _, rule := range spec.Rules {
-		for _, s := range rule.Stmts {
-			v.stmt(s)
+		for _, group := range ir.Groups(rule.Stmts) {
+			v.group(group)
 		}
 	}
 	for _, p := range spec.Programs {
@@ -54,9 +59,26 @@ func (v verifier) steps(steps []ir.Step) {
 	}
 }
 
+func (v verifier) group(stmts []*ir.Stmt) {
+	first := stmts[0]
+	for i, s := range stmts {
+		v.stmt(s)
+		if s.Along == nil {
+			continue
+		}
+		at := slices.Index(ir.Indexes(s.Ranges), s.Along.Index)
+		v.assert(at >= 0 && slices.Equal(s.Ranges, first.Ranges) && s.Cond == first.Cond, "over the points of its group", s.Value)
+		v.assert(!slices.ContainsFunc(stmts[:i], func(other *ir.Stmt) bool { return other.Target == s.Target }), "alone in assigning its target", s.Value)
+		if !s.Along.Kind.IsRecurrence() {
+			v.assert(at == len(s.Ranges)-1 && len(s.Subs) == len(s.Ranges) && !s.Target.Declared, "along the last axis of a temp", s.Value)
+		}
+	}
+}
+
 func (v verifier) stmt(s *ir.Stmt) {
 	target := v.spec.Exprs.Load(s.Target, s.Subs...)
-	v.assert(s.Value.Type == target.Type, "of its target's type", s.Value)
+	givesIndexes := s.Along != nil && (s.Along.Kind == ir.ArgSort || s.Along.Kind == ir.TopK) && target.Type == plan.I32
+	v.assert(s.Value.Type == target.Type || givesIndexes, "of its target's type", s.Value)
 	v.assert(s.Cond.Type == plan.Bool, "a bool", s.Cond)
 	for _, r := range s.Ranges {
 		v.assert(r.Lo.OnHost() && r.Lo.Type == plan.I32, "a host i32", r.Lo)
