@@ -125,15 +125,7 @@ func (s *session) report(err error) {
 			s.report(err)
 		}
 	case inSpec && len(list) > 0:
-		// Rendering decodes the whole source, so the errors of one file go together.
-		for len(list) > 0 {
-			file, n := list[0].Pos.Filename, 1
-			for n < len(list) && list[n].Pos.Filename == file {
-				n++
-			}
-			diag.Render(s.stderr, list[:n], s.source(file))
-			list = list[n:]
-		}
+		diag.Render(s.stderr, list, s.source)
 	default:
 		for line := range strings.Lines(err.Error()) {
 			fmt.Fprintln(s.stderr, "kiln:", strings.TrimSuffix(line, "\n"))

@@ -112,7 +112,7 @@ func (c *checker) defineTemp(sym *symbol, pos token.Pos, t plan.Type, shape []*i
 	if sym.label != "" {
 		c.labels[sym.label]++
 		if b.Name = sym.label; c.labels[sym.label] > 1 || c.root.symbols[sym.label] != nil {
-			b.Name = fmt.Sprintf("%s#%d", sym.label, c.labels[sym.label])
+			b.Name = fmt.Sprintf("%s.%d", sym.label, c.labels[sym.label])
 		}
 		c.block.temps = append(c.block.temps, b)
 		c.hoisted++

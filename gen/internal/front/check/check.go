@@ -213,7 +213,7 @@ func (c *checker) locate(pos token.Pos) (at token.Pos, notes string) {
 
 // note returns a further line for a message, about another place.
 func (c *checker) note(pos token.Pos, text string) string {
-	return fmt.Sprintf("\n\t%s: %s", c.position(pos), text)
+	return diag.Note(c.position(pos), text)
 }
 
 // spend counts work, and reports whether checking may go on.

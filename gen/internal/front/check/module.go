@@ -116,7 +116,7 @@ func (im *importer) parse(src source, pos token.Pos) *syntax.File {
 	}
 	file, errs := syntax.ParseImport(im.files, src.path, text)
 	for _, e := range errs {
-		im.errorf(from.pos, "%s\n\t%s: %s", e.Msg, e.Pos, from.note)
+		im.errorf(from.pos, "%s%s", e.Msg, diag.Note(e.Pos, from.note))
 	}
 	if file == nil {
 		return nil

@@ -4,7 +4,9 @@ package diag
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -22,6 +24,21 @@ func (e Error) Error() string {
 		return e.Msg
 	}
 	return e.Pos.String() + ": " + e.Msg
+}
+
+// Note returns a further line for a message, about another place.
+func Note(pos ir.Pos, text string) string { return fmt.Sprintf("\n\t%s: %s", pos, text) }
+
+var noteLine = regexp.MustCompile(`\n\t(.*?):(\d+):(\d+): (.*)`)
+
+// split returns e without its notes, and those.
+func (e Error) split() (own Error, notes []Error) {
+	for _, parts := range noteLine.FindAllStringSubmatch(e.Msg, -1) {
+		line, _ := strconv.Atoi(parts[2])
+		column, _ := strconv.Atoi(parts[3])
+		notes = append(notes, Error{ir.Pos{Filename: parts[1], Line: line, Column: column}, parts[4]})
+	}
+	return Error{e.Pos, noteLine.ReplaceAllString(e.Msg, "")}, notes
 }
 
 // A List is all the faults found in a spec.

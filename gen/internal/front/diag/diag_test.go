@@ -34,10 +34,13 @@ func TestRender(t *testing.T) {
 		{fmt.Errorf("wrapped: %w", Error{at(1, 1), "bad"}), "\x1b[m", "s.yaml:1:1: bad\n\t\ufffd[m\n\t^\n"},
 		{List{{at(9, 1), "past the end"}}, "a", "s.yaml:9:1: past the end\n"},
 		{List{{at(1, 151), "long"}}, long, "s.yaml:1:151: long\n\t..." + long[:200] + "...\n\t" + strings.Repeat(" ", 103) + "^\n"},
+		{List{{at(1, 1), "bad" + Note(ir.Pos{Filename: "lib.yml", Line: 1, Column: 7}, "inside f")}}, "a", "s.yaml:1:1: bad\n\ta\n\t^\n\tlib.yml:1:7: inside f\n\tf(v): w\n\t      ^\n"},
 		{errors.Join(errors.New("plain"), List{{at(1, 1), "bad"}}), "a", "plain\ns.yaml:1:1: bad\n\ta\n\t^\n"},
 	} {
 		var got strings.Builder
-		Render(&got, c.err, []byte(c.src))
+		Render(&got, c.err, func(file string) []byte {
+			return []byte(map[string]string{"s.yaml": c.src, "lib.yml": "f(v): w"}[file])
+		})
 		if got.String() != c.want {
 			t.Errorf("got %q, want %q", got.String(), c.want)
 		}

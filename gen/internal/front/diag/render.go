@@ -13,12 +13,23 @@ import (
 // margin is how many characters of a long line show on each side of the caret.
 const margin = 100
 
-// Render writes err, and under each Error in it the line of src that it points to and a caret.
-// src is the spec as it was read from its file. Other errors are written as they are.
-func Render(w io.Writer, err error, src []byte) {
+// Render writes err, and under each Error and each note in it the line that it points to and a caret.
+// source returns a file as it was read, or nil. Other errors are written as they are.
+func Render(w io.Writer, err error, source func(file string) []byte) {
+	(&renderer{w, source, map[string][]string{}}).render(err)
+}
+
+type renderer struct {
+	w      io.Writer
+	source func(file string) []byte
+	// lines has the files that have been decoded.
+	lines map[string][]string
+}
+
+func (r *renderer) render(err error) {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, err := range joined.Unwrap() {
-			Render(w, err, src)
+			r.render(err)
 		}
 		return
 	}
@@ -26,17 +37,28 @@ func Render(w io.Writer, err error, src []byte) {
 	if !ok {
 		one, ok := errors.AsType[Error](err)
 		if !ok {
-			fmt.Fprintln(w, err)
+			fmt.Fprintln(r.w, err)
 			return
 		}
 		list = List{one}
 	}
-	lines := strings.Split(textfile.Decode(src), "\n")
 	for _, e := range list {
-		fmt.Fprintln(w, printable(e.Error()))
-		if n := e.Pos.Line; n >= 1 && n <= len(lines) && strings.TrimSpace(lines[n-1]) != "" {
-			writeExcerpt(w, lines[n-1], e.Pos.Column)
+		own, notes := e.split()
+		r.write("", own)
+		for _, note := range notes {
+			r.write("\t", note)
 		}
+	}
+}
+
+func (r *renderer) write(indent string, e Error) {
+	fmt.Fprintln(r.w, indent+printable(e.Error()))
+	file := e.Pos.Filename
+	if r.lines[file] == nil {
+		r.lines[file] = strings.Split(textfile.Decode(r.source(file)), "\n")
+	}
+	if n, lines := e.Pos.Line, r.lines[file]; n >= 1 && n <= len(lines) && strings.TrimSpace(lines[n-1]) != "" {
+		writeExcerpt(r.w, lines[n-1], e.Pos.Column)
 	}
 }
 
