@@ -64,7 +64,7 @@ func NewScanner(dev *compute.Device, dims ScannerDims, opts ...compute.Option) (
 	}, nil
 }
 
-// Match runs png, then jpeg, then gif, then pdf, then zip, then gzip, then 8 more steps, and waits for the result.
+// Match runs find, and waits for the result.
 func (m *Scanner) Match(ctx context.Context) error {
 	params := m.Params.bits()
 	return m.instance.Run(ctx, 0, params[:])
@@ -117,8 +117,8 @@ func (m *Scanner) Close() error {
 //go:embed scanner_kiln/locate_1_rows.b3ca4f04.spv
 //go:embed scanner_kiln/locate_2_portable.b8ce66fd.spv
 //go:embed scanner_kiln/locate_2_scan.9d0d7eca.spv
-//go:embed scanner_kiln/match_1_map.a80eb56f.spv
-//go:embed scanner_kiln/match_1_portable.388a1052.spv
+//go:embed scanner_kiln/match_1_map.56b8542f.spv
+//go:embed scanner_kiln/match_1_portable.007097a7.spv
 var scannerShaders embed.FS
 
 // scannerPlan returns the compiled spec.
@@ -212,22 +212,22 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 		},
 		Kernels: []plan.Kernel{
 			{
-				Name:   "png..nops",
+				Name:   "find",
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "scanner_kiln/match_1_map.a80eb56f.spv", Needs: plan.Subgroups,
+						Shader: "scanner_kiln/match_1_map.56b8542f.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: e5, Args: []plan.Expr{dimN, dimLength},
 					},
 					{
-						Shader: "scanner_kiln/match_1_portable.388a1052.spv", Invocations: num(128),
+						Shader: "scanner_kiln/match_1_portable.007097a7.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: e6, Args: []plan.Expr{dimN, dimLength},
 					},
 				},
 				Loops: []plan.Loops{
 					{
 						Items: dimN, Cost: e7, Args: []plan.Expr{dimN, dimLength}, ScratchBytes: num(168),
-						Run: scannerLoopPngNops, Polls: true,
+						Run: scannerLoopFind, Polls: true,
 					},
 				},
 				Operations: op(plan.OpMul, dimN, num(275)),
@@ -280,7 +280,7 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 				Steps: []plan.Step{
 					plan.Fill{Buffer: 2},
 					plan.Barrier{},
-					// Launch png..nops on data, flags, counts.
+					// Launch find on data, flags, counts.
 					plan.Dispatch{Kernel: 0, Buffers: []int{0, 1, 2}},
 				},
 			},
@@ -300,10 +300,10 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 	}
 })
 
-// scannerLoopPngNops runs the items from lo up to hi of kernel png..nops.
+// scannerLoopFind runs the items from lo up to hi of kernel find.
 //
 //	It computes counts, flags.
-func scannerLoopPngNops(f *plan.Frame, lo, hi int) {
+func scannerLoopFind(f *plan.Frame, lo, hi int) {
 	data := loops.View[uint8](f.Buffers[0])
 	flags := loops.View[int32](f.Buffers[1])
 	counts := loops.View[int32](f.Buffers[2])
