@@ -47,6 +47,11 @@ bool k_cut() {
 }
 {{end}}
 
+{{define "start"}}
+// A 0 that lavapipe cannot know, so that it does not write out a loop that starts there.
+int k_start() { return CAPS_LOOPS != 0 ? int(uint(args.groups) >> 31) : 0; }
+{{end}}
+
 {{define "phantom"}}
 // Lavapipe fills a vector with lanes past the end of the workgroup. Their loads give 0, and a loop that
 // this keeps going uses up the passes of all. The driver cannot know that a real invocation is never one.

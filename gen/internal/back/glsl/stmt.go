@@ -85,8 +85,11 @@ func (p *printer) loop(s *kir.For) {
 		step = " += " + p.expr(s.Step).text
 	}
 	hint := ""
-	if s.Unroll == kir.ByHint {
+	if s.Unroll != kir.NotUnrolled {
 		hint, p.unrolls = "[[unroll]] ", true
+	}
+	if s.Unroll == kir.OnHardware {
+		lo = p.call("k_start")
 	}
 	p.line("%sfor (%s %s = %s; %s; %s%s) {", hint, p.typeName(s.Index.Type), index, lo.text, infix(atom(index), "<", hi).text, index, step)
 	p.depth++

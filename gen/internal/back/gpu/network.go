@@ -119,7 +119,7 @@ func (p *nestEmitter) sortRows(t schedule.Network) tiling {
 		// each visits the entries, as points of rows of the given extent.
 		each := func(extent *ir.Expr, visit func(place *ir.Expr, batch []*ir.Expr, at lower.Point)) {
 			p.For("entries", lower.Span{Lo: p.Int(0), Hi: length, Step: p.Times(p.size, networkRun), Most: 2}, func(first *ir.Expr) {
-				p.Unrolled("entry", networkRun, func(i *ir.Expr) {
+				p.UnrolledOnHardware("entry", networkRun, func(i *ir.Expr) {
 					entry := p.Add(p.Add(first, p.Mul(i, p.size)), p.invocation)
 					row, inside := p.Below("row", p.Add(p.Mul(tile, together), p.Quo(entry, padded)), p.Product(extents...))
 					k, valid := p.Below("k", p.Rest(entry, padded), extent)

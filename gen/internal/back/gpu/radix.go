@@ -98,7 +98,7 @@ func (d *dealer) own(key *ir.Expr) *ir.Expr {
 func (d *dealer) load(start *ir.Expr) {
 	first := d.Add(d.Add(start, d.Mul(d.Quo(d.invocation, d.Lanes), d.Times(d.Lanes, d.Keys))), d.Rest(d.invocation, d.Lanes))
 	for i, operand := range d.operands {
-		d.Unrolled("key", d.Keys, func(key *ir.Expr) {
+		d.UnrolledOnHardware("key", d.Keys, func(key *ir.Expr) {
 			point := d.piece.Point(d.Add(first, d.Mul(key, d.Lanes)))
 			values, fault := d.piece.Operands(operand, point)
 			if d.Report(fault, d.Bool(true)); i == 0 {
@@ -112,7 +112,7 @@ func (d *dealer) load(start *ir.Expr) {
 }
 
 func (d *dealer) rank() {
-	d.Unrolled("key", d.Keys, func(key *ir.Expr) {
+	d.UnrolledOnHardware("key", d.Keys, func(key *ir.Expr) {
 		rank, value := d.Local("rank", plan.I32), d.Get(d.held[0], key)
 		d.Emit(&kir.Rank{Dst: rank.Var, Counts: d.counts, Index: d.own(value), Bits: flow.DigitBits})
 		d.Put(d.ranks, key, rank)
@@ -123,7 +123,7 @@ func (d *dealer) rank() {
 // place turns the counts into places, and moves each digit's place in the row on by this tile's keys.
 func (d *dealer) place(isFirst *ir.Expr) {
 	inTile, inRow := d.Cell("in tile", d.Int(0)), d.Cell("in row", d.Int(0))
-	d.For("digits", lower.Span{Lo: d.Int(0), Hi: d.Int(flow.Digits), Step: d.size, Most: flow.Digits / d.Teams}, func(first *ir.Expr) {
+	d.For("digits", lower.Span{Lo: d.Int(0), Hi: d.Int(flow.Digits), Step: d.size, Most: flow.Digits / d.Teams, Unroll: kir.OnHardware}, func(first *ir.Expr) {
 		digit, valid := d.Below("digit", d.Add(first, d.invocation), d.Int(flow.Digits))
 		// Lanes past the last digit only help with the scans.
 		slot := d.Min(d.Add(first, d.invocation), d.Int(flow.Digits-1))
@@ -152,7 +152,7 @@ func (d *dealer) place(isFirst *ir.Expr) {
 }
 
 func (d *dealer) sort() {
-	d.Unrolled("key", d.Keys, func(key *ir.Expr) {
+	d.UnrolledOnHardware("key", d.Keys, func(key *ir.Expr) {
 		place := d.Add(d.Get(d.counts, d.own(d.Get(d.held[0], key))), d.Get(d.ranks, key))
 		for i, held := range d.held {
 			d.Put(d.sorted[i], place, d.Get(held, key))
@@ -163,7 +163,7 @@ func (d *dealer) sort() {
 
 // store writes the members for the tile's keys, of which no more than left are real.
 func (d *dealer) store(left *ir.Expr) {
-	d.Unrolled("key", d.Keys, func(key *ir.Expr) {
+	d.UnrolledOnHardware("key", d.Keys, func(key *ir.Expr) {
 		place := d.Add(d.Mul(key, d.size), d.invocation)
 		s := instance{valid: d.Less(place, left)}
 		for _, sorted := range d.sorted {

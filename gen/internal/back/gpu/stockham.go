@@ -64,7 +64,7 @@ func (p *nestEmitter) stockham(s schedule.Stockham) tiling {
 // butterflies visits the invocation's own.
 func (t *transformer) butterflies(s stage, visit func(butterfly)) {
 	perLine, lines := t.Int(int64(t.node.Row.Radix/s.radix)), t.Int(int64(t.Lines))
-	t.Unrolled("butterfly", s.each, func(i *ir.Expr) {
+	t.UnrolledOnHardware("butterfly", s.each, func(i *ir.Expr) {
 		number, valid := t.Below("butterfly", t.Add(t.Mul(i, t.size), t.invocation), t.Mul(perLine, lines))
 		b := butterfly{t.Quo(number, perLine), t.Rest(number, perLine), valid, t.Times(i, s.radix)}
 		if s.acrossLines {
@@ -77,7 +77,7 @@ func (t *transformer) butterflies(s stage, visit func(butterfly)) {
 // elements visits each element of those, with its register.
 func (t *transformer) elements(s stage, visit func(b butterfly, j, register *ir.Expr)) {
 	t.butterflies(s, func(b butterfly) {
-		t.Unrolled("j", s.radix, func(j *ir.Expr) { visit(b, j, t.Add(b.first, j)) })
+		t.UnrolledOnHardware("j", s.radix, func(j *ir.Expr) { visit(b, j, t.Add(b.first, j)) })
 	})
 }
 

@@ -156,6 +156,8 @@ const (
 	NotUnrolled Unrolling = iota
 	// ByHint leaves the loop in the code.
 	ByHint
+	// OnHardware is ByHint, but keeps lavapipe from knowing the passes. It would take seconds to compile a large body many times.
+	OnHardware
 	// ByCalls makes the body a function, and calls it for each pass. NVIDIA's driver inlines calls before it unrolls
 	// loops, and schedules the result better. Such a loop carries nothing, and has no Break.
 	ByCalls

@@ -75,6 +75,11 @@ func (b *Builder) Unrolled(name string, n int, body func(index *ir.Expr)) {
 	b.For(name, Span{Lo: b.Int(0), Hi: b.Int(int64(n)), Step: b.Int(1), Unroll: kir.ByHint}, body)
 }
 
+// UnrolledOnHardware is Unrolled for a body that a software driver would be slow to compile many times.
+func (b *Builder) UnrolledOnHardware(name string, n int, body func(index *ir.Expr)) {
+	b.For(name, Span{Lo: b.Int(0), Hi: b.Int(int64(n)), Step: b.Int(1), Unroll: kir.OnHardware}, body)
+}
+
 // For emits a loop.
 func (b *Builder) For(name string, span Span, body func(index *ir.Expr)) {
 	if span.Lo.IsInt(0) && span.Hi.Op == ir.OpConst && b.Greatest(span.Hi) <= 1 {
@@ -99,7 +104,7 @@ func (b *Builder) For(name string, span Span, body func(index *ir.Expr)) {
 	before := b.Passes
 	loop.Body = b.nested(func() { body(index) })
 	// Lavapipe may leave a loop that holds another as it is.
-	if span.Unroll == kir.NotUnrolled || b.Passes > before {
+	if span.Unroll == kir.NotUnrolled || span.Unroll == kir.OnHardware || b.Passes > before {
 		b.Passes += b.repeats
 	}
 	b.repeats = repeats
