@@ -18,6 +18,8 @@ type selector struct {
 	schedule.Selection
 	piece lower.Piece
 	kept  *ir.Expr
+	// waiting has, in registers, the lane's entries of this pass that have not been taken.
+	waiting lower.Entries
 	// count is the number of candidates, and limit the entry that a new one must precede.
 	count *lower.Cell
 	limit lower.Cells
@@ -26,9 +28,10 @@ type selector struct {
 func (p *nestEmitter) selection(t schedule.Selection) tiling {
 	n := p.takeAlong()
 	net := p.newNetwork(n.Value.Type, p.Int(int64(t.Capacity)))
+	waiting := lower.Entries{Keys: p.Registers("keys", n.Value.Type, t.Run), Tags: p.Registers("tags", plan.U32, t.Run)}
 	return tiling{p.Pieces(n), func(tile *ir.Expr) {
 		last := p.LastEntry(n.Value.Type)
-		s := &selector{net, t, p.NthPiece(n, tile), p.axes[len(p.axes)-1].Hi, p.Cell("count", p.Int(0)), p.Cells("limit", p.Tuple(last.Key, last.Tag))}
+		s := &selector{net, t, p.NthPiece(n, tile), p.axes[len(p.axes)-1].Hi, waiting, p.Cell("count", p.Int(0)), p.Cells("limit", p.Tuple(last.Key, last.Tag))}
 		s.run()
 		p.Drop(append(s.limit, s.count)...)
 		batch := s.piece.Batch
@@ -45,52 +48,54 @@ func (p *nestEmitter) selection(t schedule.Selection) tiling {
 // run leaves the entries sorted. It has one pass even for an empty piece, so that a single copy of the network serves.
 func (s *selector) run() {
 	width := s.Times(s.size, s.Run)
-	passes := s.Max(s.CeilQuo(s.piece.Count, width), s.Int(1))
-	// The next entries are on their way while these are tested.
-	ahead := s.Cells("ahead", s.fetch(s.Int(0)))
+	passes, capacity := s.Max(s.CeilQuo(s.piece.Count, width), s.Int(1)), s.Int(int64(s.Capacity))
+	// Each try but the last fills the room that a cut has left.
+	tries := s.Plus(s.CeilQuo(width, s.Sub(capacity, s.kept)), 1)
 	s.For("pass", s.Upto(passes), func(pass *ir.Expr) {
-		entries := s.Contents(ahead).Components()
-		ahead.Set(s.fetch(s.Mul(s.Plus(pass, 1), width)))
-		s.admit(entries)
-		full := s.Less(s.Sub(s.Int(int64(s.Capacity)), width), s.count.Value)
-		s.IfAll(s.Or(full, s.Eq(pass, s.Plus(passes, -1))), s.cut)
+		s.fetch(s.Mul(pass, width))
+		overflowed := s.Cell("overflowed", s.Bool(true))
+		s.For("try", lower.Span{Lo: s.Int(0), Hi: tries, Step: s.Int(1), Most: 2}, func(*ir.Expr) {
+			s.Emit(&kir.Break{If: s.Not(overflowed.Value), Uniform: true})
+			wanted := s.admit()
+			overflowed.Value, s.count.Value = s.Less(capacity, wanted), s.Min(wanted, capacity)
+			s.IfAll(s.Or(overflowed.Value, s.Eq(pass, s.Plus(passes, -1))), s.cut)
+		})
+		s.Drop(overflowed)
 	})
-	s.Drop(ahead...)
 	// The last pass has cut, but kir.Verify cannot know that.
 	s.Barrier()
 }
 
-// fetch returns the lane's entries in the pass that starts at an offset, as keys and tags in turn.
-func (s *selector) fetch(offset *ir.Expr) *ir.Expr {
-	points := make([]lower.Point, s.Run)
-	for i := range points {
-		points[i] = s.piece.Point(s.Add(s.Add(offset, s.Times(s.size, i)), s.invocation))
-	}
-	operands, fault := s.piece.Operands(s.piece.Node.Value, points...)
-	s.Report(fault, s.Bool(true))
-	var all []*ir.Expr
-	for i, operand := range operands {
-		entry := s.Entry(s.piece.Node.Row, operand, points[i])
-		all = append(all, entry.Key, entry.Tag)
-	}
-	return s.Tuple(all...)
+// fetch evaluates the lane's entries in the pass that starts at an offset.
+func (s *selector) fetch(offset *ir.Expr) {
+	s.UnrolledOnHardware("entry", s.Run, func(i *ir.Expr) {
+		point := s.piece.Point(s.Add(s.Add(offset, s.Mul(s.size, i)), s.invocation))
+		operands, fault := s.piece.Operands(s.piece.Node.Value, point)
+		s.Report(fault, s.Bool(true))
+		s.PutEntry(s.waiting, i, s.Entry(s.piece.Node.Row, operands[0], point))
+	})
 }
 
-// admit appends the candidates among the entries of all lanes.
-func (s *selector) admit(entries []*ir.Expr) {
-	limit, own := lower.Entry{Key: s.limit[0].Value, Tag: s.limit[1].Value}, s.Int(0)
-	var wins []*ir.Expr
-	for pair := range slices.Chunk(entries, 2) {
-		wins = append(wins, s.Precedes(lower.Entry{Key: pair[0], Tag: pair[1]}, limit))
-		own = s.Add(own, s.Convert(plan.I32, wins[len(wins)-1]))
-	}
-	before, total := s.scanSum(own)
-	at := s.Add(s.count.Value, before)
-	for i, win := range wins {
-		s.If(win, func() { s.PutEntry(s.Entries, s.place(at), lower.Entry{Key: entries[2*i], Tag: entries[2*i+1]}) })
-		at = s.Add(at, s.Convert(plan.I32, win))
-	}
-	s.count.Value = s.Add(s.count.Value, total)
+// admit appends the candidates that wait in all lanes, as far as there is room. It returns the count that all would make.
+func (s *selector) admit() (wanted *ir.Expr) {
+	limit, own := lower.Entry{Key: s.limit[0].Value, Tag: s.limit[1].Value}, s.Cell("own", s.Int(0))
+	s.UnrolledOnHardware("entry", s.Run, func(i *ir.Expr) {
+		own.Value = s.Add(own.Value, s.Convert(plan.I32, s.Precedes(s.GetEntry(s.waiting, i), limit)))
+	})
+	s.Drop(own)
+	before, total := s.scanSum(own.Value)
+	s.If(s.Less(s.Int(0), own.Value), func() {
+		at := s.Cell("at", s.Add(s.count.Value, before))
+		s.UnrolledOnHardware("entry", s.Run, func(i *ir.Expr) {
+			entry := s.GetEntry(s.waiting, i)
+			s.If(s.And(s.Precedes(entry, limit), s.Less(at.Value, s.length)), func() {
+				s.PutEntry(s.Entries, s.place(at.Value), entry)
+				s.PutEntry(s.waiting, i, s.LastEntry(entry.Key.Type))
+				at.Value = s.Plus(at.Value, 1)
+			})
+		})
+	})
+	return s.Add(s.count.Value, total)
 }
 
 // scanSum returns the sum of an i32 over the lower invocations, and over all.

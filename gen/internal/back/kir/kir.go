@@ -164,7 +164,11 @@ const (
 )
 
 // Break leaves the innermost loop if If holds, with the carried values as they were when the pass began.
-type Break struct{ If *ir.Expr }
+type Break struct {
+	If *ir.Expr
+	// Uniform is as in If.
+	Uniform bool
+}
 
 // A Merge defines Out, after an If, as Then or Else evaluated at the end of the block that ran.
 type Merge struct {

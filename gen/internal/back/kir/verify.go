@@ -72,7 +72,9 @@ func (v *verifier) block(block Block, visible map[*ir.Var]spread, control spread
 		case *Atomic:
 			v.check(s.To.Written, "%s is not marked as written", s.To)
 		case *Break:
-			control = max(control, own)
+			if !s.Uniform {
+				control = max(control, own)
+			}
 		case *Barrier, *GroupReduce, *GroupScan:
 			v.check(control == sameInGroup, "a barrier is reached by %s", control)
 		case *Shuffle:

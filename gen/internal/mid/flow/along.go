@@ -40,6 +40,7 @@ type rowFunction struct {
 	// operands has each statement's element at the index k.
 	operands []*ir.Expr
 	k        *ir.Expr
+	names    []string
 	// length is the last extent of the targets.
 	length *ir.Expr
 }
@@ -58,7 +59,7 @@ func (b *builder) rowFunction(group []*ir.Stmt) *rowFunction {
 	f.row, f.k = b.NewRows(0, batch, b.onHost(source[last].Hi))
 	t.vars[source[last].Index] = f.k
 	for _, stmt := range group {
-		f.operands = append(f.operands, t.expr(stmt.Value))
+		f.operands, f.names = append(f.operands, t.expr(stmt.Value)), append(f.names, stmt.Target.Name)
 	}
 	return f
 }
@@ -79,6 +80,9 @@ func (f *rowFunction) add(op RowOp, operands ...*ir.Expr) []*ir.Expr {
 	if same >= 0 {
 		n = f.block.Nodes[same]
 	} else {
+		for i, result := range n.Results() {
+			result.Name = f.names[min(i, len(f.names)-1)]
+		}
 		f.block.Add(n)
 	}
 	return slices.Clone(f.LoadAll(n.Results(), n.Subs).Components())
@@ -123,6 +127,7 @@ func (f *rowFunction) fft(inverse bool) []*ir.Expr {
 	if !inverse {
 		return f.add(FFT, f.operands...)
 	}
+	slices.Reverse(f.names)
 	results := f.add(FFT, f.operands[1], f.operands[0])
 	scale := f.Float(results[0].Type, 1/float64(length))
 	return []*ir.Expr{f.Mul(results[1], scale), f.Mul(results[0], scale)}

@@ -15,6 +15,7 @@ func TestRowsFuseWithWhatFeedsAndFollowsThem(t *testing.T) {
 		{"{N: 10000000, M: 1}", "y = sort(x * x) + 1", strings.Repeat("count columns scan deal ", 4)},
 		{"{N: 5000, M: 1}", "y = f32(argsort(u8(key)))", "count scan deal"},
 		{"{N: 64, M: 4096}", "re, im = fft(a * 2, 0); c = re * re + im * im", "fft"},
+		{"{N: 64, M: 4096}", "re, im = fft(a, 0); c[i, k] = re[i, k] * im[i, k] for k in 1000", "fft"},
 		{"{N: 1, M: 4194304}", "re, im = ifft(a, board); c = re * re + im * im", "fft fft fft"},
 		{"{N: 4096, M: 100000}", "top, at = topk(exp(a), 8); y[i] = top[i, 7] + f32(at[i, 0])", "topk map"},
 		{"{N: 2, M: 1000000}", "top, at = topk(exp(a), 8); y[i] = top[i, 7] + f32(at[i, 0])", "topk topk map"},

@@ -208,7 +208,7 @@ func (g *grouper) place(n *flow.Node) {
 		if refusal == unforwardable && g.FewestDispatches && g.joinTurned(last.nest, n) {
 			return
 		}
-		if refusal == "" {
+		if refusal == "" || refusal == unforwardable && g.joinShorter(last.nest, n, pattern) {
 			return
 		} else if refusal != unforwardable {
 			last.reason = func() string { return refusal }

@@ -83,6 +83,27 @@ func (g *grouper) joinTurned(nest *Nest, n *flow.Node) bool {
 	return true
 }
 
+// joinShorter adds a node that takes only the start of each row of a sort or a transform, such as
+// half a spectrum. It then runs over the whole row, and its condition skips the rest.
+func (g *grouper) joinShorter(nest *Nest, n *flow.Node, pattern analysis.Pattern) bool {
+	last := len(nest.Axes) - 1
+	if nest.Along() == nil || n.Kind == flow.Along || n.Kind == flow.Scan || n.Partial || len(n.Axes) != last+1 || !slices.Equal(n.Axes[:last], nest.Axes[:last]) {
+		return false
+	}
+	own, whole := n.Axes[last], nest.Axes[last]
+	if own == whole || !own.Hi.OfDims() || !g.AtMost(own.Hi, whole.Hi) {
+		return false
+	}
+	short := *n
+	n.Rewrite(g.At(n.Axes, g.Vars(nest.Axes)).Apply)
+	n.Axes, n.Cond = nest.Axes, g.And(g.Less(g.Var(whole.Index), own.Hi), n.Cond)
+	if g.join(nest, n, pattern, true) != "" {
+		*n = short
+		return false
+	}
+	return true
+}
+
 // apart says why the spec keeps a node out of a nest, if it does.
 func apart(nest *Nest, origin flow.Origin) string {
 	if nest.Unit != origin.Unit {

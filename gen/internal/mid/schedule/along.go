@@ -188,7 +188,7 @@ func (p *Planner) scanLoses() *ir.Expr {
 }
 
 func (t *tiler) along() Tiling {
-	n, c := t.nest.Along(), t.choice
+	c := t.choice
 	switch c.Kind {
 	case KindSequence:
 		unroll := cmp.Or(c.Unroll, 2*target.Vector)
@@ -206,14 +206,24 @@ func (t *tiler) along() Tiling {
 	case KindRadix:
 		return t.radix(c)
 	case KindSelection:
-		run := cmp.Or(c.Unroll, target.Vector)
-		if c.Portable || analysis.HasLoops(n.Value) {
-			run = 1
-		}
-		least := t.Most(n.Out.Shape[len(n.Out.Shape)-1]) + run*t.Most(t.variant.Invocations)
-		return Selection{1 << bits.Len(uint(least-1)), run}
+		return t.selection()
 	}
 	return t.stockham(c)
+}
+
+// selection leaves room for some times the entries that are kept, if that is cheap: a cut costs more the more room there is.
+func (t *tiler) selection() Selection {
+	const leastRoom, ampleRoom, mostUnrolled = 128, 512, 16
+	n := t.nest.Along()
+	kept, run := t.Most(n.Out.Shape[len(n.Out.Shape)-1]), cmp.Or(t.choice.Unroll, mostUnrolled*4/n.Value.Type.Size())
+	for run > 1 && (run*analysis.Size(n.Value) > unrollSize || analysis.HasLoops(n.Value)) {
+		run /= 2
+	}
+	room := max(kept, ampleRoom-kept)
+	if t.choice.Portable {
+		room = leastRoom
+	}
+	return Selection{1 << bits.Len(uint(kept+room-1)), run}
 }
 
 // radixKeys returns how many keys a lane's registers hold.
@@ -257,7 +267,7 @@ func (p *Planner) alongVariations(v Variant) (choices []Choice) {
 	case KindRadix:
 		unrolls, teams = []int{4, 8, 16}, []int{4, 8, 16}
 	case KindSelection:
-		sizes, unrolls = []int{128, 256}, []int{2, 4}
+		sizes, unrolls = []int{128, 256}, []int{4, 8, 16}
 	case KindStockham:
 		sizes, unrolls = []int{128, 256, 512}, []int{8, 16}
 	}
