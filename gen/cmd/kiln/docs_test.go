@@ -75,7 +75,7 @@ func (sh *shell) follow(page string) {
 }
 
 func TestReferencePages(t *testing.T) {
-	for _, page := range []string{"README.md", "docs/architecture.md", "docs/command.md", "docs/go-loops.md", "docs/memory.md"} {
+	for _, page := range []string{"README.md", "docs/architecture.md", "docs/command.md", "docs/go-loops.md", "docs/memory.md", "docs/reuse.md"} {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
 			sh := newShell(t)
