@@ -75,12 +75,15 @@ func (c *checker) reduceArray(r reduction, name *syntax.Name, x value) value {
 	case r.kind.IsArg() && len(shape) > 1:
 		return c.errorf(name.At, "%s takes one index, so its array must have rank 1, not shape %s", name.Text, formatShape(shape))
 	}
-	loops := slices.Clone(c.loops)
+	loops, stepped := slices.Clone(c.loops), c.steppedArrays()
 	return c.reduce(r, name.At, x, func(body *ir.Expr) *ir.Expr {
 		for _, loop := range loops {
 			if body.UsesAny(loop.carried) {
 				loop.reduced = name.At
 			}
+		}
+		if body.UsesAny(stepped) {
+			c.errorf(name.At, "this loop starts at an array, so it runs for each element by itself, and %s cannot reduce its index over the whole array", name.Text)
 		}
 		ranges, renaming := c.indexAxes(shape, true, name.At)
 		return c.exprs.Reduce(r.kind, renaming.rename(body), c.exprs.Bool(true), ranges...)

@@ -45,6 +45,19 @@ func (c *checker) countSteps(x *index) {
 	x.lo, x.hi = typed(c.exprs.Int(0)), count
 }
 
+// steppedArrays returns the variables of the indexes in scope whose steps start at a whole array. Reducing such
+// an index would mix the loops of different elements.
+func (c *checker) steppedArrays() (vars []*ir.Var) {
+	for _, s := range c.frame.scopes {
+		for _, l := range s {
+			if l.index != nil && l.index.step > 1 && l.value.isArray() {
+				vars = append(vars, l.index.variable)
+			}
+		}
+	}
+	return vars
+}
+
 // stepped returns lo + step*k.
 func (c *checker) stepped(lo *ir.Expr, step int64, k *ir.Expr) *ir.Expr {
 	offset := c.exprs.Apply(ir.OpMul, k, c.exprs.Int(step))

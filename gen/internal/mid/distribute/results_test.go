@@ -79,16 +79,21 @@ func sameFailure(got, want error) error {
 }
 
 // Each random spec is distributed over each of its dynamic dims that Split accepts and that needs communication.
-func TestRandomSpecs(t *testing.T) {
+func TestRandomSpecs(t *testing.T) { checkRandom(t, specgen.Generate, *seeds, true) }
+
+// Recurrences and functions of rows are rewritten even where nothing is sent.
+func TestSmallRandomSpecs(t *testing.T) { checkRandom(t, specgen.GenerateSmall, *seeds/2, false) }
+
+func checkRandom(t *testing.T, generate func(seed uint64) *specgen.Case, count uint64, mustSend bool) {
 	dev := openDevice(t)
 	accepted := 0
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		c := specgen.Generate(seed)
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
+		c := generate(seed)
 		plain := must(check.Load("test.yaml", []byte(c.Source)))(t)
 		for _, dim := range plain.Dims[:len(c.Inputs.Dims)] {
 			source := c.Source + "distribute: " + dim.Name + "\n"
 			split, err := distribute.Split(must(check.Load("test.yaml", []byte(source)))(t))
-			if err != nil || len(c.Programs) > 1 || c.Faults || !strings.Contains(fmt.Sprint(outline(split.Spec.Programs[0].Steps)), "<") {
+			if err != nil || len(c.Programs) > 1 || c.Faults || mustSend && !strings.Contains(fmt.Sprint(outline(split.Spec.Programs[0].Steps)), "<") {
 				continue
 			}
 			accepted++
