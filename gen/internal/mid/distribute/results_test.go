@@ -100,7 +100,7 @@ func checkRandom(t *testing.T, generate func(seed uint64) *specgen.Case, count u
 			t.Run(fmt.Sprint(seed, dim.Name), func(t *testing.T) {
 				t.Parallel()
 				p := build(t, source, options())
-				want := proptest.Case{Inexact: c.Inexact, Tolerance: proptest.Tolerance{Relative: 1e-4, Absolute: 1e-5}}
+				want := proptest.Case{Inexact: c.Inexact, Spectra: c.Spectra, Tolerance: proptest.Tolerance{Relative: 1e-4, Absolute: 1e-5}}
 				want.Want = must(interp.Run(t.Context(), p.spec, c.Programs[0], c.Inputs))(t)
 				mpitest.InProcess(2+int(seed%3), func(world mpi.Comm) {
 					got, err := execute.RunRanks(t.Context(), dev, world, p.plan, c.Programs[0], c.Inputs)

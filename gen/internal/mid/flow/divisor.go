@@ -11,6 +11,29 @@ import (
 // The host evaluates a statement's ranges and a loop's count, and its division by zero gives 0 in silence.
 // Package check refuses dims that lead there. What a param or a pass number decides, a kernel reports.
 
+// noteAcceptedDivisors finds the divisions that package check has refused dims for. A check of
+// one in a kernel would hide an extent from the host, and so keep its reduction in one workgroup.
+func (s *Spec) noteAcceptedDivisors() {
+	s.extents, s.nonZero = map[*ir.Expr]*ir.Expr{}, map[*ir.Expr]bool{}
+	host := newTranslator(s, nil)
+	for _, buffer := range s.Source.Buffers {
+		for _, extent := range buffer.Shape {
+			if buffer.Declared {
+				s.extents[extent] = host.expr(extent)
+			}
+		}
+	}
+	for _, r := range s.Source.Requires {
+		if r.Holds.Op != ir.OpNot || r.Holds.Args[0].Op != ir.OpEq || !r.Holds.Args[0].Args[1].IsInt(0) {
+			continue
+		}
+		// A requirement is evaluated without wrapping.
+		if divisor := host.expr(r.Holds.Args[0].Args[0]); divisor.Type == plan.I32 && s.Exact(divisor) {
+			s.nonZero[divisor] = true
+		}
+	}
+}
+
 // dividesByZero returns whether a checked host expression divides by zero, at dims that have been accepted.
 func (b *builder) dividesByZero(e *ir.Expr) *ir.Expr {
 	some := b.Bool(false)

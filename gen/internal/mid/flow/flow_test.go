@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kiln/kiln/gen/internal/front/check"
+	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/testing/passtest"
@@ -39,6 +41,29 @@ func TestVerifyFindsABrokenProgram(t *testing.T) {
 		spoil(flow.Blocks(p.Items)[0])
 		if err := flow.Verify(p); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestDivisionsThatTheDimsAreHeldToHaveNoCheck(t *testing.T) {
+	for statement, checked := range map[string]bool{
+		"m = max(p)": false,
+		"t[i] = f32(i) for i in S / E; m = max(t)": false,
+		"m = f32(S / E)": true,
+	} {
+		spec, err := check.Load("test.yaml", []byte(`
+dims: {S: dynamic, D: dynamic, E: dynamic}
+buffers:
+  p: {type: f32, shape: ["select(D > 0, S / D, 0)", 512], role: in}
+  m: {type: f32, role: out}
+rules:
+  main: `+statement))
+		if err != nil {
+			t.Fatal(err)
+		}
+		nodes := passtest.Nodes(passtest.Versioned(spec, flow.Strategy{}))
+		if got := slices.ContainsFunc(flow.Exprs(nodes), func(e *ir.Expr) bool { return e.Has&ir.HasFault != 0 }); got != checked {
+			t.Errorf("%s has a check: %t, in %q", statement, got, nodes)
 		}
 	}
 }

@@ -36,6 +36,9 @@ type Spec struct {
 	// unnamed has the shared indexes that have not stood for one of the user's yet.
 	unnamed map[*ir.Var]bool
 	units   int
+	// extents has the image of each declared extent, and nonZero the divisors that the dims must keep from 0. Neither needs a check.
+	extents map[*ir.Expr]*ir.Expr
+	nonZero map[*ir.Expr]bool
 }
 
 // A Limit is an expression of dims, and the message for those that make it too large.
@@ -62,6 +65,7 @@ func NewSpec(source *ir.Spec) *Spec {
 		depth = max(depth, loopDepth(program.Steps))
 		findTransposed(program.Steps, transposed)
 	}
+	s.noteAcceptedDivisors()
 	extents := newTranslator(s, nil)
 	for _, buffer := range source.Buffers {
 		home := *buffer

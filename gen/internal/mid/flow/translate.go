@@ -51,6 +51,9 @@ func (t *translator) expr(e *ir.Expr) *ir.Expr {
 }
 
 func (t *translator) translate(e *ir.Expr) *ir.Expr {
+	if extent := t.extents[e]; extent != nil {
+		return extent
+	}
 	switch e.Op {
 	case ir.OpVar:
 		return t.vars[e.Var]
@@ -67,7 +70,7 @@ func (t *translator) translate(e *ir.Expr) *ir.Expr {
 	}
 	args := t.all(e.Args)
 	image := t.Rebuild(e, args)
-	if divides := e.Op == ir.OpDiv || e.Op == ir.OpRem || e.Op == ir.OpMod; divides && e.Type.IsInteger() && t.at != nil {
+	if divides := e.Op == ir.OpDiv || e.Op == ir.OpRem || e.Op == ir.OpMod; divides && e.Type.IsInteger() && t.at != nil && !t.nonZero[args[1]] {
 		return t.checked(t.Apply(ir.OpNe, args[1], t.Zero(e.Type)), image, plan.DivideByZero, t.at.origin.Variable)
 	}
 	return image
