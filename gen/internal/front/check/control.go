@@ -111,7 +111,7 @@ func (r *run) stepCondition(e syntax.Expr, key string) (cond *ir.Expr, steps []i
 			r.checkBounds(owner, e.Pos(), &ir.Stmt{Value: cond, Cond: r.exprs.Bool(true)})
 		}
 	})
-	if len(b.stmts) == 0 {
+	if len(b.stmts) == 0 || cond == nil {
 		r.follow(&b.effects, e.Pos())
 		return cond, nil
 	}
