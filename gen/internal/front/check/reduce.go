@@ -68,7 +68,7 @@ func (c *checker) reduceArray(r reduction, name *syntax.Name, x value) value {
 	}
 	shape := x.shape
 	switch {
-	case !x.isArray() && x.array == nil:
+	case !x.isArray() && x.array == nil && !c.mayLackAxes(x):
 		return c.errorf(name.At, "%s takes a whole array or a for, as in %s(x[i] for i); this is a single value", name.Text, name.Text)
 	case !x.isArray():
 		shape = []*ir.Expr{c.exprs.Int(1)}
@@ -88,6 +88,11 @@ func (c *checker) reduceArray(r reduction, name *syntax.Name, x value) value {
 		ranges, renaming := c.indexAxes(shape, true, name.At)
 		return c.exprs.Reduce(r.kind, renaming.rename(body), c.exprs.Bool(true), ranges...)
 	})
+}
+
+// mayLackAxes reports whether a single value may be an array in other calls of the routine in hand.
+func (c *checker) mayLackAxes(x value) bool {
+	return c.frame.function != nil && !c.frame.elementwise() && x.expr != nil && len(x.expr.Free) == 0
 }
 
 // reduce types a reduction of body; build makes it from the typed body.

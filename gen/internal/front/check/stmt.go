@@ -68,7 +68,9 @@ func (s *statement) assignment() {
 		if t.defines {
 			s.define(t, ranges, ok)
 		}
-		ok = t.selection != nil && allValid(t.value, s.cond) && s.fitShapes(t) && s.store(t) && ok
+		if ok = t.selection != nil && allValid(t.value, s.cond) && s.fitShapes(t) && s.store(t) && ok; ok {
+			s.inheritBoundary(t)
+		}
 	}
 	switch {
 	case !ok || s.faults > before || s.stopped:

@@ -195,8 +195,14 @@ func (s *statement) define(t *target, ranges map[*index]ir.Range, valid bool) {
 		s.noteQuotients(shape[len(t.selection.kept):])
 	}
 	t.to = s.defineTemp(t.sym, s.callerPos(t.Pos()), v.defaultType(), shape)
-	if p := v.padding(); p != nil && len(shape) > 0 && len(t.Subs) == 0 {
-		t.sym.buffer.Boundary = slices.Repeat([]ir.Boundary{s.boundaryAs(*p, v.defaultType(), "the boundary of padded")}, len(shape))
+}
+
+// inheritBoundary gives a temp that has no boundary the one that padded gave the value first assigned to all of it.
+func (s *statement) inheritBoundary(t *target) {
+	b, p := t.to.array.buffer, t.value.padding()
+	first := !t.to.array.assigned && len(t.Subs) == 0 && len(t.to.prefix()) == 0 && s.Op.Name == "" && s.Cond == nil
+	if p != nil && first && b.Role == plan.Temp && b.Boundary == nil && len(b.Shape) > 0 {
+		b.Boundary = slices.Repeat([]ir.Boundary{s.boundaryAs(*p, b.Type.Value(), "the boundary of padded")}, len(b.Shape))
 	}
 }
 
