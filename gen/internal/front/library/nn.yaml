@@ -61,10 +61,15 @@ funcs:
 
   # Cross-correlation of `x`, `[..., C, H, W]`, with `w`, `[F, C, KH, KW]`, after `padding` zeros on each side. The result is
   # `[..., F, (H + 2*padding - KH) / stride + 1, (W + 2*padding - KW) / stride + 1]`. `stride` and `padding` are constants or dims.
+  # A kernel that is larger than the padded image is an error.
   conv2d(x, w, stride, padding) -> y: |
-    p = padded(x, zero)
+    # This is empty if the kernel is larger than the padded image. Reading it is then an error, and otherwise costs nothing.
+    kernel_fits[i, j] = true for i in len(x, -2) + 2*padding - len(w, 2) + 1 for j in len(x, -1) + 2*padding - len(w, 3) + 1
+    y = select(kernel_fits[0, 0], _correlate(padded(x, zero), w, stride, padding), 0)
+
+  _correlate(x, w, stride, padding) -> y: |
     y[..., f, i, j] = sum(
-      p[..., c, i*stride + a - padding, j*stride + b - padding] * w[f, c, a, b] for c, a, b
+      x[..., c, i*stride + a - padding, j*stride + b - padding] * w[f, c, a, b] for c, a, b
     ) for i in (len(x, -2) + 2*padding - len(w, 2)) / stride + 1 for j in (len(x, -1) + 2*padding - len(w, 3)) / stride + 1
 
   # The maximum of each `size` by `size` square of `x`, `[..., H, W]`. The result is `[..., H / size, W / size]`.

@@ -3,6 +3,7 @@ package library_test
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kiln/kiln/gen/internal/testing/philox"
@@ -131,5 +132,13 @@ func TestALabelThatIsNoClassIsAnError(t *testing.T) {
 	c.Error = []string{"main", "x"}
 	if err := c.Judge(c.Reference(t.Context())); err != nil {
 		t.Error(err)
+	}
+}
+
+// With a stride of 2, the size of the result truncates to 1.
+func TestAKernelLargerThanItsImageIsAnError(t *testing.T) {
+	c := example{"y = sum(nn.conv2d(x, w, 2, 0))", arrays{"x": noise(1, 2, 8), "w": noise(1, 1, 3, 3)}, arrays{"y": scalar(0)}}.stored(plan.F32)
+	if _, err := c.Spec(); err == nil || !strings.Contains(err.Error(), "nn.conv2d") {
+		t.Errorf("got the error %v", err)
 	}
 }

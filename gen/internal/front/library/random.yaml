@@ -1,10 +1,11 @@
 # Counter-based random numbers. A value depends only on its three arguments, so it is the same on every back end and in any
-# order of evaluation. Each argument is an `i32` or a `u32`, taken as `u32`. Give each row, path or use its own `stream`, and
-# count along it with `n`. These are scalar funcs: they also apply to whole arrays, and may stand in a func's loop.
+# order of evaluation. Each argument is an `i32` or a `u32`, taken as `u32`; only a constant `n` may not be negative.
+# Give each row, path or use its own `stream`, and count along it with `n`.
+# These are scalar funcs: they also apply to whole arrays, and may stand in a func's loop.
 funcs:
   # A `u32`: word `n % 4` of Philox4x32-10 with the key (`seed`, 0) and the counter (`n / 4`, `stream`, 0, 0).
   bits(seed, stream, n): |
-    at = u32(n)
+    at = _position(n)
     a, b, c, d = _philox(seed, stream, at >> 2)
     select(at & 2 == 0, select(at & 1 == 0, a, b), select(at & 1 == 0, c, d))
 
@@ -14,13 +15,16 @@ funcs:
   # A standard normal `f32`, by the Box-Muller transform: `sqrt(-2 log u) * cos(2 pi v)` for even `n` and the same with `sin`
   # for odd, where `u` and `v` are `uniform` at `n &^ 1` and `n | 1`. Its size is at most 5.77.
   normal(seed, stream, n): |
-    at = u32(n)
+    at = _position(n)
     a, b, c, d = _philox(seed, stream, at >> 2)
     u, v = _unit(select(at & 2 == 0, a, c)), _unit(select(at & 2 == 0, b, d))
     sqrt(-2 * log(u)) * select(at & 1 == 0, cos(2 * pi * v), sin(2 * pi * v))
 
   # In halves, because u32 alone would refuse a negative constant and accept a float.
   _word(x): u32(x >> 16 & 0xFFFF) << 16 | u32(x & 0xFFFF)
+
+  # Plainer than _word, so that the optimiser can see which n share a block.
+  _position(n): u32(n | 0)
 
   _unit(word): (f32(word >> 9) + 0.5) * (1.0 / 8388608)
 
