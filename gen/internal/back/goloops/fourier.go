@@ -64,7 +64,7 @@ func (t *transformer) visit(batch []*ir.Expr, block *ir.Expr) {
 	}
 	each(func(j, q, place *ir.Expr) {
 		at := lower.Point{Index: t.Add(q, t.Times(j, perRow)), Valid: t.Bool(true)}
-		values, fault := lower.Piece{Builder: t.Builder, Node: t.node, Batch: batch}.Operands(t.node.Value, at)
+		values, fault := t.WholeRow(t.node, batch).Operands(t.node.Value, at)
 		t.note(fault, t.Bool(true))
 		x := lower.ComplexOf(values[0])
 		if row.Done > 1 {

@@ -1,8 +1,6 @@
 package goloops
 
 import (
-	"slices"
-
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -20,19 +18,20 @@ func (p *phase) newEntries(key ir.Type, room *ir.Expr) (entries lower.Entries, s
 }
 
 // emitEntries writes the members for the start of sorted entries.
-func (p *phase) emitEntries(n *flow.Node, batch []*ir.Expr, entries lower.Entries) {
+func (p *phase) emitEntries(piece lower.Piece, entries lower.Entries) {
+	n := piece.Node
 	p.For("k", p.Upto(n.Axes[len(n.Axes)-1].Hi), func(k *ir.Expr) {
-		p.emitResults(append(slices.Clip(batch), k), p.Pair(n, p.GetEntry(entries, k)))
+		p.emitResults(piece.Kept(k), p.Pair(n, p.GetEntry(entries, k)))
 	})
 }
 
 // sortRow sorts a whole row in scratch.
 func (p *phase) sortRow(n *flow.Node, batch []*ir.Expr) {
-	row := lower.Piece{Builder: p.Builder, Node: n, Batch: batch, First: p.Int(0), Count: n.Row.Along().Hi}
+	row := p.WholeRow(n, batch)
 	entries, sort := p.newEntries(n.Value.Type, p.Select(p.Chosen, row.Count, p.Int(0)))
 	p.elements(row, p.Operand(n, true), func(at lower.Point, value *ir.Expr) { p.PutEntry(entries, at.Index, p.Entry(n.Row, value, at)) })
 	sort(row.Count)
-	p.emitEntries(n, batch, entries)
+	p.emitEntries(row, entries)
 }
 
 // selectFirst collects the entries that precede the last of the first so far, and cuts them back when they fill their room.
@@ -59,11 +58,7 @@ func (p *phase) selectFirst(piece lower.Piece) {
 	p.Drop(append(limit, count)...)
 	sort(count.Value)
 	p.For("unused", lower.Span{Lo: count.Value, Hi: kept, Step: p.Int(1)}, func(i *ir.Expr) { p.PutEntry(entries, i, last) })
-	batch := piece.Batch
-	if n.Chunks.Count != nil {
-		batch = append(batch, piece.Chunk)
-	}
-	p.emitEntries(n, batch, entries)
+	p.emitEntries(piece, entries)
 }
 
 func (p *phase) eachDigit(visit func(digit *ir.Expr)) {

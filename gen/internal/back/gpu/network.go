@@ -128,13 +128,13 @@ func (p *nestEmitter) sortRows(t schedule.Network) tiling {
 			})
 		}
 		each(n.Row.Along().Hi, func(place *ir.Expr, batch []*ir.Expr, at lower.Point) {
-			operands, fault := lower.Piece{Builder: p.Builder, Node: n, Batch: batch}.Operands(p.Operand(n, true), at)
+			operands, fault := p.WholeRow(n, batch).Operands(p.Operand(n, true), at)
 			p.Report(fault, p.Bool(true))
 			p.PutEntry(net.Entries, place, p.Entry(n.Row, operands[0], at))
 		})
 		net.sort(levels)
 		each(p.axes[len(p.axes)-1].Hi, func(place *ir.Expr, batch []*ir.Expr, at lower.Point) {
-			p.emit(p.members, p.axes, []instance{{append(batch, at.Index), at.Valid, p.Pair(n, p.GetEntry(net.Entries, place))}})
+			p.emit(p.members, p.axes, []instance{{p.WholeRow(n, batch).Kept(at.Index), at.Valid, p.Pair(n, p.GetEntry(net.Entries, place))}})
 		})
 		p.endTile()
 	}}

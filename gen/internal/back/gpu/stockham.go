@@ -104,7 +104,7 @@ func (t *transformer) load(s stage) {
 	t.elements(s, func(b butterfly, j, register *ir.Expr) {
 		batch, q, valid := t.lineOf(b)
 		position := t.operandPlace(q, t.operandPlace(b.q, j, row.Radix, s.radix), t.perRow*row.Radix, row.Radix)
-		values, fault := lower.Piece{Builder: t.Builder, Node: t.node, Batch: batch}.Operands(t.node.Value, lower.Point{Index: position, Valid: valid})
+		values, fault := t.WholeRow(t.node, batch).Operands(t.node.Value, lower.Point{Index: position, Valid: valid})
 		t.Report(fault, t.Bool(true))
 		for i, part := range s.parts {
 			t.Put(part, register, values[0].Args[i])

@@ -38,13 +38,13 @@ func (b *Builder) NthPiece(n *flow.Node, number *ir.Expr) Piece {
 
 // Piece returns a chunk of the row at the coordinates batch.
 func (b *Builder) Piece(n *flow.Node, batch []*ir.Expr, chunk *ir.Expr) Piece {
-	length := b.Points(n.Row.Domain[n.Row.Axis : n.Row.Axis+1])
+	whole := b.WholeRow(n, batch)
 	if b.Chunks(n).IsInt(1) {
-		return Piece{b, n, batch, b.Int(0), b.Int(0), length}
+		return whole
 	}
 	size := b.Resolve(n.Chunks.Size)
 	first := b.Mul(chunk, size)
-	count := b.Max(b.Min(b.Sub(length, first), size), b.Int(0))
+	count := b.Max(b.Min(b.Sub(whole.Count, first), size), b.Int(0))
 	return Piece{b, n, batch, chunk, first, b.Counted(count, b.Target.Most(size))}
 }
 
@@ -68,6 +68,19 @@ func (p Piece) Point(offset *ir.Expr) Point {
 
 // Coords returns the coordinates in the node's domain of a place in the row.
 func (p Piece) Coords(position *ir.Expr) []*ir.Expr { return p.Node.Row.Point(p.Batch, position) }
+
+// Kept returns the coordinates of the k'th result of a piece that is sorted or selected from. Only a TopK keeps its chunks apart.
+func (p Piece) Kept(k *ir.Expr) []*ir.Expr {
+	if p.Node.Row.Op == flow.TopK && p.Node.Chunks.Count != nil {
+		return append(slices.Clip(p.Batch), p.Chunk, k)
+	}
+	return append(slices.Clip(p.Batch), k)
+}
+
+// WholeRow returns a row as one piece, whatever chunks the node has at other dims.
+func (b *Builder) WholeRow(n *flow.Node, batch []*ir.Expr) Piece {
+	return Piece{b, n, batch, b.Int(0), b.Int(0), b.Points(n.Row.Domain[n.Row.Axis : n.Row.Axis+1])}
+}
 
 // Operands evaluates e, which is in terms of the node's domain, at points of the row. It also returns their lowest fault.
 func (p Piece) Operands(e *ir.Expr, points ...Point) (values []*ir.Expr, fault *ir.Expr) {

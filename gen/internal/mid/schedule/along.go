@@ -143,8 +143,6 @@ func (p *Planner) alongInvocations(c Choice) *ir.Expr {
 		} else if p.Most(n.Chunks.Size) <= target.LeastInvocations*target.Vector {
 			size = target.LeastInvocations
 		}
-	case KindSelection:
-		size = usualInvocations
 	case KindStockham:
 		if tiling := p.stockham(c); tiling.Lines*n.Row.Radix/tiling.Radixes[0] > target.LeastInvocations {
 			size = usualInvocations
@@ -170,10 +168,9 @@ func (p *Planner) alongInvalid(c Choice) *ir.Expr {
 		return p.Bool(false)
 	case n.Row.Op == flow.Deal:
 		return p.Not(n.Row.Whole)
-	case n.Chunks.Count != nil:
-		return p.Bool(true)
 	default:
-		return p.Less(p.Int(int64(p.gpu.ShortSort*4/n.Value.Type.Size())), p.sorted())
+		long := p.Less(p.Int(int64(p.gpu.ShortSort*4/n.Value.Type.Size())), p.sorted())
+		return p.Or(long, p.Less(p.Int(1), cmp.Or(n.Chunks.Count, p.Int(1))))
 	}
 }
 
@@ -265,7 +262,7 @@ func (p *Planner) alongVariations(v Variant) (choices []Choice) {
 	case KindNetwork, KindHistogram:
 		sizes = []int{256}
 	case KindRadix:
-		unrolls, teams = []int{4, 8, 16}, []int{4, 8, 16}
+		unrolls, teams = []int{4, 8, 16}, []int{4, 8}
 	case KindSelection:
 		sizes, unrolls = []int{128, 256}, []int{4, 8, 16}
 	case KindStockham:
