@@ -52,32 +52,35 @@ func newRunner(t *testing.T) *proptest.Runner {
 	return runner
 }
 
-// modesFor returns the modes that -mode asks for.
-func modesFor(t *testing.T, seed uint64) []proptest.Mode {
+// modesFor returns the modes that a value of -mode asks for.
+func modesFor(t *testing.T, mode string, seed uint64) []proptest.Mode {
 	switch {
-	case *mode == "":
+	case mode == "":
 		return proptest.Modes
-	case *mode == "any":
+	case mode == "any":
 		return []proptest.Mode{proptest.Modes[rand.New(rand.NewPCG(seed, 1)).IntN(len(proptest.Modes))]}
-	case !slices.Contains(proptest.Modes, proptest.Mode(*mode)):
+	case !slices.Contains(proptest.Modes, proptest.Mode(mode)):
 		t.Fatalf("-mode must be any, or one of %v", proptest.Modes)
 	}
-	return []proptest.Mode{proptest.Mode(*mode)}
+	return []proptest.Mode{proptest.Mode(mode)}
 }
 
 func TestRandom(t *testing.T) {
 	if *small {
-		testRandom(t, "small", specgen.GenerateSmall)
+		testRandom(t, "small", specgen.GenerateSmall, *specs, *mode)
 	} else {
-		testRandom(t, "seed", specgen.Generate)
+		testRandom(t, "seed", specgen.Generate, *specs, *mode)
 	}
 }
 
-func testRandom(t *testing.T, prefix string, generate func(uint64) *specgen.Case) {
+// One spec of each theme, in one mode each.
+func TestSmallSpecs(t *testing.T) { testRandom(t, "small", specgen.GenerateSmall, 20, "any") }
+
+func testRandom(t *testing.T, prefix string, generate func(uint64) *specgen.Case, count uint64, mode string) {
 	runner := newRunner(t)
 	t.Cleanup(func() { t.Logf("these schedules ran: %v", runner.Ran.Counts()) })
-	for _, seed := range seeds(*specs) {
-		modes := modesFor(t, seed)
+	for _, seed := range seeds(count) {
+		modes := modesFor(t, mode, seed)
 		t.Run(fmt.Sprint(prefix, seed), func(t *testing.T) {
 			t.Parallel()
 			random := generate(seed)
@@ -188,10 +191,15 @@ func TestLongFixturesOnDevice(t *testing.T) {
 // Compiling is far cheaper than running, so many more plans can be checked than run.
 func TestPlansHaveNoHazards(t *testing.T) {
 	for _, seed := range seeds(4 * *specs) {
-		c := proptest.Unjudged(specgen.Generate(seed))
-		for _, options := range []compile.Options{{}, {NoFuse: true}} {
-			if _, err := c.Compile(options); err != nil {
-				t.Errorf("seed %d, %+v: %v\n%s", seed, options, err, c.Source)
+		randoms := []*specgen.Case{specgen.GenerateSmall(seed)}
+		if !*small {
+			randoms = append(randoms, specgen.Generate(seed))
+		}
+		for _, random := range randoms {
+			for _, options := range []compile.Options{{}, {NoFuse: true}} {
+				if _, err := proptest.Unjudged(random).Compile(options); err != nil {
+					t.Errorf("seed %d, %+v: %v\n%s", seed, options, err, random.Source)
+				}
 			}
 		}
 	}

@@ -104,6 +104,17 @@ var themes = []theme{
 	{modest, ruleOf((*generator).wrapping)},
 	{tiny, ruleOf((*generator).tangle)},
 	{wideRows, ruleOf((*generator).ragged)},
+	{rows, ruleOf((*generator).affineRecurrence)},
+	{vector, ruleOf((*generator).argSort)},
+	{modest, ruleOf((*generator).fourier)},
+	{wideRows, ruleOf((*generator).topK)},
+	{rows, ruleOf((*generator).recurrence)},
+	{wideRows, ruleOf((*generator).specialKeys)},
+	{sparseSizes, ruleOf((*generator).storedReduction)},
+	{rows, ruleOf((*generator).dampedRecurrence)},
+	{wideRows, ruleOf((*generator).sort)},
+	{sparseSizes, ruleOf((*generator).transposedProduct)},
+	{modest, (*generator).anyCall},
 }
 
 func ruleOf(form func(*generator)) func(*generator) step {

@@ -40,7 +40,7 @@ func (g *generator) newRecurrence() *recurrence {
 		slices.Reverse(axes)
 	}
 	r := &recurrence{generator: g, shape: axes, axis: axis, length: axes[axis], reversed: g.chance(35), fresh: true}
-	// The loops of funcs and reductions would count against the row's.
+	// Funcs' loops are kept out and reductions short, since their passes count against the row's.
 	r.reduced = true
 	r.outer = max(g.maxPoints/longestRecurrence, 1)
 	for at, i := range g.scopeOver(axes).indexes {
@@ -77,8 +77,6 @@ func (r *recurrence) target(typ plan.Type) *buffer {
 	}
 	b := r.recent(same)
 	r.pool = filter(r.pool, func(other *buffer) bool { return other != b })
-	// An undeclared temp counts as assigned, but a statement before may not have run in this program.
-	b.undeclared = b.undeclared && r.chance(50)
 	r.targets, r.fresh = append(r.targets, b), false
 	return b
 }

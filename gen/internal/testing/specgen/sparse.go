@@ -36,8 +36,6 @@ func (g *generator) transposedProduct() {
 func (g *generator) storedReduction() {
 	rows, cols := g.axes[0], pick(g, g.axes...)
 	a, longest := g.matrix(g.storedType(g.numberType()), rows, cols)
-	// Duplicates add.
-	a.holds = a.holds.or(magnitude{bound: 3 * float64(longest)})
 	s := g.scopeOver([]*dim{rows})
 	s.explicit = true
 	row := s.indexes[0].name
