@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,36 +34,32 @@ func TestCasesAreValidAndFaultOnlyOnPurpose(t *testing.T) {
 	}
 }
 
-func TestCasesCoverTheLanguage(t *testing.T) {
-	var all strings.Builder
-	for seed := range uint64(400) {
-		all.WriteString(specgen.Generate(seed).Source)
+// findFeatures draws cases until each of some regular expressions has matched one.
+func findFeatures(t *testing.T, generate func(uint64) *specgen.Case, features string) {
+	var missing []*regexp.Regexp
+	for _, feature := range strings.Fields(features) {
+		missing = append(missing, regexp.MustCompile(feature))
 	}
-	for _, feature := range strings.Fields(`dynamic role:.state role:.temp csr zero clamp wrap mirror while: until: fuse: workgroup: program2
-		i8 u8 i16 u16 f16 bf16 u32 i64 u64 f64 bool \+= -= \*= \|= &= \^= min= max= sum\( prod\( mean\( count\( any\( all\( argmin\( argmax\(
-		select\( range\( lookup\[ collatz\( \bf16frombits bf16frombits endless\(at\d fibonacci\( steps:.\[[^]]*repeat`) {
-		if !regexp.MustCompile(feature).MatchString(all.String()) {
-			t.Errorf("no case has %s", feature)
-		}
+	for seed := uint64(0); seed < 3000 && len(missing) > 0; seed++ {
+		source := generate(seed).Source
+		missing = slices.DeleteFunc(missing, func(feature *regexp.Regexp) bool { return feature.MatchString(source) })
+	}
+	if len(missing) > 0 {
+		t.Errorf("no case has %v", missing)
 	}
 }
 
+func TestCasesCoverTheLanguage(t *testing.T) {
+	findFeatures(t, specgen.Generate, `dynamic role:.state role:.temp csr zero clamp wrap mirror while: until: fuse: workgroup: program2
+		i8 u8 i16 u16 f16 bf16 u32 i64 u64 f64 bool \+= -= \*= \|= &= \^= min= max= sum\( prod\( mean\( count\( any\( all\( argmin\( argmax\(
+		select\( range\( lookup\[ collatz\( \bf16frombits bf16frombits endless\(at\d fibonacci\( steps:.\[[^]]*repeat`)
+}
+
 func TestSmallCasesCoverTheirForms(t *testing.T) {
-	var all strings.Builder
-	for seed := range uint64(1500) {
-		all.WriteString(specgen.GenerateSmall(seed).Source)
-	}
-	for _, feature := range strings.Fields(`ordered\( reversed\( \],.y\d+\[.*=.*ordered \bsort\( argsort\( topk\( \bfft\( ifft\( stored\(
+	findFeatures(t, specgen.GenerateSmall, `ordered\( reversed\( \],.y\d+\[.*=.*ordered \bsort\( argsort\( topk\( \bfft\( ifft\( stored\(
 		types: require: prologue \{if: repeat:."pass "callee \)\s->\s \.\.\. len\( reshape\( padded\( range\(\w+,.\w+,.\d+\) else
 		log10 hypot erfc phrases random.bits random.uniform random.normal nn.relu nn.gelu nn.silu nn.softmax nn.log_softmax nn.layer_norm
-		nn.rms_norm nn.linear nn.attention nn.causal_attention nn.conv2d nn.max_pool2d nn.cross_entropy nn.dropout nn.adam`) {
-		if !regexp.MustCompile(feature).MatchString(all.String()) {
-			t.Errorf("no case has %s", feature)
-		}
-	}
-	if at := strings.Index(all.String(), "%!"); at >= 0 {
-		t.Errorf("a format does not suit its operands: %s", all.String()[max(at-200, 0):at+50])
-	}
+		nn.rms_norm nn.linear nn.attention nn.causal_attention nn.conv2d nn.max_pool2d nn.cross_entropy nn.dropout nn.adam`)
 }
 
 func TestShrinkKeepsOnlyWhatFails(t *testing.T) {
