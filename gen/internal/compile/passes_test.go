@@ -2,6 +2,7 @@ package compile_test
 
 import (
 	"bytes"
+	"cmp"
 	"os/exec"
 	"strings"
 	"testing"
@@ -73,15 +74,18 @@ func TestEveryPassCanBeDumped(t *testing.T) {
 	}
 }
 
+const randomWalk = `
+imports: [random]
+buffers: {y: {type: f32, role: out}}
+rules: {walk: "y = sum(random.normal(1, 0, k) for k in 100)"}
+`
+
 func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 	for _, pass := range compile.Passes() {
 		if !pass.Optional() {
 			continue
 		}
-		spec := everyPass
-		if pass.Name == "serialize" {
-			spec = twoChains
-		}
+		spec := cmp.Or(map[string]string{"serialize": twoChains, "fours": randomWalk}[pass.Name], everyPass)
 		if dump(t, spec, compile.Options{Off: []string{pass.Name}}, pass.Name) == dump(t, spec, compile.Options{}, pass.Name) {
 			t.Errorf("the pass %s changes nothing", pass.Name)
 		}

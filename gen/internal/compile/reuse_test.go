@@ -48,7 +48,10 @@ func TestSignaturesKnowEveryField(t *testing.T) {
 		reflect.TypeFor[fuse.Kernel]():     6,
 		reflect.TypeFor[fuse.Nest]():       14,
 		reflect.TypeFor[fuse.Stencil]():    7,
-		reflect.TypeFor[flow.Node]():       16,
+		reflect.TypeFor[flow.Node]():       17,
+		reflect.TypeFor[flow.Row]():        13,
+		reflect.TypeFor[flow.Tap]():        4,
+		reflect.TypeFor[flow.Origin]():     9,
 		reflect.TypeFor[flow.Chunks]():     5,
 		reflect.TypeFor[ir.Expr]():         15,
 	} {

@@ -128,10 +128,7 @@ func (s *signature) nest(nest *fuse.Nest) {
 
 func (s *signature) node(n *flow.Node) {
 	s.ints(int(n.Kind), int(n.Op), int(n.Reduction), n.Workgroup)
-	s.bools(n.Partial, n.Transfer, n.Compensated, n.Chunks.Across)
-	if n.Settled {
-		s.ints(-1)
-	}
+	s.bools(n.Partial, n.Transfer, n.Compensated, n.Chunks.Across, n.Settled)
 	for _, value := range n.Results() {
 		s.value(value)
 	}
