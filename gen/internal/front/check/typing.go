@@ -68,10 +68,13 @@ func (c *checker) learnedType(pos token.Pos, v value) value {
 func (c *checker) firstValue(pos token.Pos, v value) value {
 	t := c.frame.typing
 	switch {
-	case t.types != nil && t.blind && v.expr == nil:
+	case t.types == nil:
+	case t.blind && v.expr == nil:
 		return value{}
-	case t.types != nil:
-		return c.learnedType(pos, v)
+	case t.types[pos] == 0:
+		return v
+	default:
+		v = c.learnedType(pos, v)
 	}
 	t.defaulted = t.defaulted || v.valid() && v.expr == nil
 	return c.withDefaultType(v)
