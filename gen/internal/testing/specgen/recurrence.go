@@ -15,12 +15,14 @@ const longestRecurrence = 20_011
 type recurrence struct {
 	*generator
 	scope
-	// subscripts are the targets', and axis is the one of them that is ordered.
+	// subscripts are the targets', and place is the format of the one at axis, which is ordered. A fold has none for it.
 	subscripts []string
 	axis       int
-	// along is the position of its index in the scope, and length is that index's dim.
+	place      string
+	// along is the position of the ordered index in the scope. It stays inside the dim length, and below end.
 	along    int
 	length   *dim
+	end      string
 	reversed bool
 	// first is the number of points that its range must leave out, for reads of targets without a boundary.
 	first   int
@@ -46,22 +48,48 @@ func (g *generator) newRecurrence() *recurrence {
 	for at, i := range g.scopeOver(axes).indexes {
 		switch roll := g.IntN(100); {
 		case at == axis:
-			r.along = len(r.indexes)
+			r.along, r.scope = len(r.indexes), r.with(i)
+			r.placeSteps(i.name)
+			continue
 		case roll < 5 && g.sizes.of(i.dim) > 0:
 			r.subscripts = append(r.subscripts, pick(g, "0", i.dim.name+" - 1"))
 			continue
 		case roll < 12:
-			i.span = pick(g, "range(1, "+i.dim.name+")", i.dim.name+" / 2")
+			i.span = pick(g, "range(1, "+i.dim.name+")", i.dim.name+" / 2", "range(0, "+i.dim.name+", 3)")
+		case roll < 17:
+			i.span = i.dim.name + " / 2"
+			r.scope, r.subscripts = r.with(i), append(r.subscripts, pick(g, "2 * "+i.name+" + 1", i.dim.name+" - 1 - "+i.name))
+			continue
 		}
 		r.scope, r.subscripts = r.with(i), append(r.subscripts, i.name)
 	}
 	return r
 }
 
+// placeSteps picks the subscript at which step t writes, if any.
+func (r *recurrence) placeSteps(t string) {
+	n := r.length.name
+	r.place, r.end = "%s", n
+	switch roll := r.IntN(100); {
+	case roll < 12:
+		r.place, r.shape = "", slices.Delete(slices.Clone(r.shape), r.axis, r.axis+1)
+		return
+	case roll < 19:
+		r.place, r.end = "%s + 1", n+" - 1"
+	case roll < 24:
+		r.place = n + " - 1 - %s"
+	case roll < 29:
+		r.place, r.end = "2 * %s", n+" / 2"
+	}
+	r.subscripts = append(r.subscripts, fmt.Sprintf(r.place, t))
+}
+
+func (r *recurrence) isFold() bool { return r.place == "" }
+
 // newTarget adds a target that starts as zeros or as data.
 func (r *recurrence) newTarget(typ plan.Type) *buffer {
 	b := r.private("y", typ, r.shape)
-	if b.input = r.chance(35); r.chance(75) {
+	if b.input = r.chance(35); r.chance(75) && len(r.shape) > 0 {
 		r.bound(b)
 	}
 	r.targets = append(r.targets, b)
@@ -83,17 +111,18 @@ func (r *recurrence) target(typ plan.Type) *buffer {
 
 // earlier reads a target some steps back, or ahead if they are negative.
 func (r *recurrence) earlier(b *buffer, steps int) expr {
+	if r.isFold() {
+		return b.at(r.subscripts...)
+	}
 	offset := -steps
 	if r.reversed {
 		offset = steps
 	}
-	subscripts, t := slices.Clone(r.subscripts), r.subscripts[r.axis]
-	switch {
-	case offset < 0:
-		subscripts[r.axis] = fmt.Sprintf("%s - %d", t, -offset)
-	case offset > 0:
-		subscripts[r.axis] = fmt.Sprintf("%s + %d", t, offset)
+	subscripts, t := slices.Clone(r.subscripts), r.indexes[r.along].name
+	if offset != 0 {
+		t = fmt.Sprintf("(%s %+d)", t, offset)
 	}
+	subscripts[r.axis] = fmt.Sprintf(r.place, t)
 	e := b.at(subscripts...)
 	switch inside := fmt.Sprintf("%s >= 0 && %[1]s < %s", subscripts[r.axis], r.length.name); {
 	case b.boundary != "" || steps == 0:
@@ -109,7 +138,7 @@ func (r *recurrence) earlier(b *buffer, steps int) expr {
 
 // finish emits the statement, with a value for each target.
 func (r *recurrence) finish(op, cond string, values ...expr) {
-	n := r.length.name
+	n := r.end
 	skipped := [2]string{fmt.Sprint(r.first), "0"}
 	for end := range skipped {
 		if r.chance(12) {
@@ -144,7 +173,7 @@ func (r *recurrence) finish(op, cond string, values ...expr) {
 			r.pool = append(r.pool, b)
 		}
 		// Were single elements all that it held, a later update from its neighbours would be refused.
-		b.input = b.input || len(r.indexes) < len(r.shape) && r.fresh
+		b.input = b.input || (r.isFold() || len(r.indexes) < len(r.shape)) && r.fresh
 	}
 }
 
@@ -178,7 +207,8 @@ func (g *generator) affineRecurrence() {
 	if typ.IsFloat() && g.chance(10) {
 		format = "fma(%[1]s, %[2]s, %[3]s)"
 	}
-	if g.repeats == 1 && g.chance(20) || !typ.IsFloat() && g.chance(15) {
+	// A fold that accumulates its own value would double at each step.
+	if g.repeats == 1 && !r.isFold() && g.chance(20) || !typ.IsFloat() && g.chance(15) {
 		op, growth = pick(g, "+=", "-="), growth.plus(y.holds)
 		r.fresh = r.fresh && !y.input
 	}
@@ -256,10 +286,10 @@ func (g *generator) dampedRecurrence() {
 	}
 	r.finish("=", "", call(typ, magnitude{}, format, a, r.earlier(y, 1), x, older))
 	s := g.scopeOver(r.shape)
-	switch last := len(s.indexes) - 1; g.IntN(4) {
-	case 0:
+	switch last, roll := len(s.indexes)-1, g.IntN(4); {
+	case roll == 0:
 		g.inexact(typ, s, "%s * 2 - %s", y.at(s.names()...).text, g.unit(g.element(typ, s)).text)
-	case 1:
+	case roll == 1 && last >= 0:
 		g.inexact(typ, scope{indexes: s.indexes[:last]}, "max(%s%s)", y.at(s.names()...).text, scope{indexes: s.indexes[last:]}.ranges())
 	}
 }

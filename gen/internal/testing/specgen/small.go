@@ -117,6 +117,8 @@ func (g *generator) rowShape() []*dim {
 // faultInRow adds a recurrence or a function of rows that fails at one point.
 func (g *generator) faultInRow() {
 	g.fault(pick(g, "[%[1]s] = %[4]s[%[1]s - 1] + %[2]s[%[3]s - 1] for %[1]s in ordered(%[5]s)",
+		"[%[1]s] = 3 * %[4]s[%[1]s + 1] + %[2]s[%[1]s] / %[3]s for %[1]s in reversed(%[5]s)",
+		"[%[3]s - 1] += %[2]s[%[1]s] for %[1]s in ordered(%[5]s)",
 		"[%[1]s] = %[4]s[%[1]s + 1] ^ (%[2]s[%[1]s] / %[3]s) for %[1]s in reversed(%[5]s)",
 		" = sort(%[2]s / %[6]s)", " = argsort(%[2]s %% %[6]s)"))
 }
