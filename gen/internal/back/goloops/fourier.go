@@ -17,14 +17,18 @@ type transformer struct {
 	// Each stage reads one of buffers and writes the other.
 	buffers  [2]complexes
 	twiddles complexes
+	// lineTwiddles has the part of each element's rotation between passes that is the same in every run of lines.
+	lineTwiddles complexes
 }
 
 // complexes is an array of real parts and one of imaginary parts.
 type complexes struct{ re, im *kir.Memory }
 
 func (t *transformer) newComplexes(name string, length int) complexes {
+	// Lengths are often powers of two. Without a gap, a butterfly's operands in all the arrays would share one set of the cache.
+	const gap = 32
 	part := func(suffix string) *kir.Memory {
-		return t.scratch(name+suffix, t.node.Value.Type, t.Int(int64(length)))
+		return t.scratch(name+suffix, t.node.Value.Type, t.Int(int64(length+gap)))
 	}
 	return complexes{part(" re"), part(" im")}
 }
@@ -42,7 +46,7 @@ func (t *transformer) upto(name string, n int, body func(*ir.Expr)) {
 	t.For(name, t.Upto(t.Int(int64(n))), body)
 }
 
-// newTransformer fills the table of twiddles, which all the items of a call share.
+// newTransformer fills the tables of twiddles, which all the items of a call share.
 func (p *phase) newTransformer(n *flow.Node) *transformer {
 	t, length := &transformer{phase: p, node: n}, n.Row.Radix
 	t.buffers = [2]complexes{t.newComplexes("x", length*p.Lines), t.newComplexes("y", length*p.Lines)}
@@ -50,36 +54,72 @@ func (p *phase) newTransformer(n *flow.Node) *transformer {
 		t.twiddles = t.newComplexes("twiddles", length)
 		t.upto("k", length, func(k *ir.Expr) { t.put(t.twiddles, k, t.Twiddle(n.Value.Type, k, length)) })
 	}
+	if n.Row.Done > 1 {
+		t.lineTwiddles = t.newComplexes("line twiddles", length*p.Lines)
+		t.upto("j", length, func(j *ir.Expr) {
+			t.upto("line", p.Lines, func(line *ir.Expr) {
+				t.put(t.lineTwiddles, t.place(j, line), t.Twiddle(n.Value.Type, t.Mul(j, line), n.Row.Done*length))
+			})
+		})
+	}
 	return t
 }
 
 // visit transforms the block'th run of lines in a row.
 func (t *transformer) visit(batch []*ir.Expr, block *ir.Expr) {
-	row, from, to := t.node.Row, t.buffers[0], t.buffers[1]
-	done, perRow := t.Int(int64(row.Done)), t.Greatest(row.Along().Hi)/row.Radix
-	each := func(body func(j, q, place *ir.Expr)) {
-		t.upto("j", row.Radix, func(j *ir.Expr) {
-			t.upto("line", t.Lines, func(line *ir.Expr) { body(j, t.Add(t.Times(block, t.Lines), line), t.Add(t.Times(j, t.Lines), line)) })
-		})
-	}
-	each(func(j, q, place *ir.Expr) {
-		at := lower.Point{Index: t.Add(q, t.Times(j, perRow)), Valid: t.Bool(true)}
-		values, fault := t.WholeRow(t.node, batch).Operands(t.node.Value, at)
-		t.note(fault, t.Bool(true))
-		x := lower.ComplexOf(values[0])
-		if row.Done > 1 {
-			x = t.Rotate(x, t.Twiddle(x.Re.Type, t.Mul(j, t.Rest(q, done)), row.Done*row.Radix))
-		}
-		t.put(from, place, x)
-	})
-	left := row.Radix
+	first, from, to := t.Times(block, t.Lines), t.buffers[0], t.buffers[1]
+	t.gather(batch, first, from)
+	left := t.node.Row.Radix
 	for _, radix := range t.Radixes {
 		t.stage(from, to, left, radix)
 		from, to, left = to, from, left/radix
 	}
-	each(func(j, q, place *ir.Expr) {
-		x, position := t.get(from, place), t.Add(t.Add(t.Times(t.Quo(q, done), row.Done*row.Radix), t.Rest(q, done)), t.Mul(j, done))
+	t.deliver(batch, first, from)
+}
+
+// place returns where element j of a line is in scratch.
+func (t *transformer) place(j, line *ir.Expr) *ir.Expr { return t.Add(t.Times(j, t.Lines), line) }
+
+// gather reads the lines from first on. After the first pass it rotates them, by the twiddle of first and then by that of the line.
+func (t *transformer) gather(batch []*ir.Expr, first *ir.Expr, to complexes) {
+	row := t.node.Row
+	perRow := t.Greatest(row.Along().Hi) / row.Radix
+	t.upto("j", row.Radix, func(j *ir.Expr) {
+		var w lower.Complex
+		if row.Done > 1 {
+			w = t.Twiddle(t.node.Value.Type, t.Mul(j, t.Rest(first, t.Int(int64(row.Done)))), row.Done*row.Radix)
+			w = lower.Complex{Re: t.Name("w re", lower.Value{X: w.Re}), Im: t.Name("w im", lower.Value{X: w.Im})}
+		}
+		t.upto("line", t.Lines, func(line *ir.Expr) {
+			at := lower.Point{Index: t.Add(t.Add(first, line), t.Times(j, perRow)), Valid: t.Bool(true)}
+			values, fault := t.WholeRow(t.node, batch).Operands(t.node.Value, at)
+			t.note(fault, t.Bool(true))
+			x := lower.ComplexOf(values[0])
+			if row.Done > 1 {
+				x = t.Rotate(x, t.Rotate(w, t.get(t.lineTwiddles, t.place(j, line))))
+			}
+			t.put(to, t.place(j, line), x)
+		})
+	})
+}
+
+// deliver emits the lines from first on, in the order of their positions.
+func (t *transformer) deliver(batch []*ir.Expr, first *ir.Expr, from complexes) {
+	row := t.node.Row
+	emit := func(j, line, position *ir.Expr) {
+		x := t.get(from, t.place(j, line))
 		t.emitResults(append(slices.Clip(batch), position), []*ir.Expr{x.Re, x.Im})
+	}
+	if row.Done == 1 {
+		t.upto("line", t.Lines, func(line *ir.Expr) {
+			t.upto("j", row.Radix, func(j *ir.Expr) { emit(j, line, t.Add(t.Times(t.Add(first, line), row.Radix), j)) })
+		})
+		return
+	}
+	done := t.Int(int64(row.Done))
+	start := t.Name("start", lower.Value{X: t.Add(t.Times(t.Quo(first, done), row.Done*row.Radix), t.Rest(first, done))})
+	t.upto("j", row.Radix, func(j *ir.Expr) {
+		t.upto("line", t.Lines, func(line *ir.Expr) { emit(j, line, t.Add(t.Add(start, t.Mul(j, done)), line)) })
 	})
 }
 

@@ -32,8 +32,8 @@ type printer struct {
 	carried map[*ir.Var]bool
 	// values has what each Let names.
 	values map[*ir.Var]*ir.Expr
-	// windows has the name of the slice, cut before its loop, that an access goes through.
-	windows map[kir.Stmt]string
+	// windows has the slice, cut before its loop, that an access goes through.
+	windows map[kir.Stmt]windowed
 	polls   map[*kir.For]polling
 }
 
@@ -41,7 +41,7 @@ type printer struct {
 func printKernel(table *ir.Table, k *kir.Kernel) jen.Code {
 	p := &printer{
 		table: table, taken: map[string]int{}, vars: map[*ir.Var]string{}, arrays: map[*kir.Memory]string{},
-		used: map[string]bool{}, carried: map[*ir.Var]bool{}, values: map[*ir.Var]*ir.Expr{}, windows: map[kir.Stmt]string{},
+		used: map[string]bool{}, carried: map[*ir.Var]bool{}, values: map[*ir.Var]*ir.Expr{}, windows: map[kir.Stmt]windowed{},
 		polls: map[*kir.For]polling{},
 	}
 	for _, name := range []string{"f", "lo", "hi", "scratch", "old", counter, stripStart, "n", "plan", "loops", "half", "math", "bits"} {
@@ -244,8 +244,8 @@ func (p *printer) define(v *ir.Var, value jen.Code) jen.Code {
 }
 
 func (p *printer) element(access kir.Stmt, m *kir.Memory, index *ir.Expr) jen.Code {
-	if window := p.windows[access]; window != "" {
-		return p.use(window).Index(jen.Id(counter))
+	if w, ok := p.windows[access]; ok {
+		return p.use(w.name).Index(w.index())
 	}
 	return p.use(p.arrays[m]).Index(p.expr(index).bare())
 }

@@ -20,8 +20,25 @@ const stripStart = "from"
 // A window is the run of an array that a loop steps through. Cutting it out first takes
 // the bounds check and the index arithmetic out of the loop.
 type window struct {
+	name  string
 	array *kir.Memory
-	start *ir.Expr
+	// Its accesses start from least to greatest elements after base. Only a loop of a fixed length
+	// has several in one, since Go then proves them in bounds. That leaves its registers for values.
+	base            *ir.Expr
+	least, greatest int64
+}
+
+// A windowed access starts offset elements after its window's base.
+type windowed struct {
+	*window
+	offset int64
+}
+
+func (w windowed) index() jen.Code {
+	if w.offset == w.least {
+		return jen.Id(counter)
+	}
+	return jen.Id(counter).Op("+").Lit(int(w.offset - w.least))
 }
 
 func (p *printer) loop(s *kir.For) []jen.Code {
@@ -30,7 +47,7 @@ func (p *printer) loop(s *kir.For) []jen.Code {
 		from := p.table.NewVar(stripStart, plan.I32)
 		first, p.vars[from] = p.table.Var(from), stripStart
 	}
-	windows, names := p.findWindows(s, first)
+	windows := p.findWindows(s, first)
 	advance := p.advance(s.Carries)
 	body := append(p.block(s.Body), advance...)
 	if len(body) == 0 && len(s.Carries) == 0 {
@@ -46,13 +63,9 @@ func (p *printer) loop(s *kir.For) []jen.Code {
 	index := p.vars[s.Index]
 	var cuts []jen.Code
 	count := jen.Id("")
-	for i, w := range windows {
-		if p.used[names[i]] {
-			from := p.use(p.arrays[w.array])
-			if !w.start.IsInt(0) {
-				from.Index(p.expr(w.start).bare(), jen.Empty())
-			}
-			cuts = append(cuts, jen.Id(names[i]).Op(":=").Add(from).Index(jen.Empty(), count))
+	for _, w := range windows {
+		if p.used[w.name] {
+			cuts = append(cuts, p.cut(w, s, count))
 		}
 	}
 	if len(cuts) == 0 {
@@ -88,6 +101,18 @@ func (p *printer) loop(s *kir.For) []jen.Code {
 	cuts = slices.Insert(cuts, 0, jen.Code(jen.Add(count).Op(":=").Int().Call(p.expr(passes).variable().bare())))
 	return append(lines, jen.If(p.expr(p.table.Apply(ir.OpLt, s.Lo, s.Hi)).bare()).
 		Block(append(cuts, inner)...))
+}
+
+// cut defines the slice of a window of a loop, which makes count passes.
+func (p *printer) cut(w *window, s *kir.For, count jen.Code) jen.Code {
+	from := p.use(p.arrays[w.array])
+	if start := p.table.FromPoly(p.table.Poly(w.base).Add(p.table.Poly(p.table.Int(w.least)))); !start.IsInt(0) {
+		from.Index(p.expr(start).bare(), jen.Empty())
+	}
+	if passes, _ := p.passes(s).Int(); w.greatest > w.least {
+		count = jen.Lit(int(passes + w.greatest - w.least))
+	}
+	return jen.Id(w.name).Op(":=").Add(from).Index(jen.Empty(), count)
 }
 
 // passes returns how many times a loop with a step of 1 runs, if it runs at all.
@@ -141,18 +166,19 @@ func (p *printer) assign(v *ir.Var, next *ir.Expr) jen.Code {
 
 // findWindows gives a window to each access that an innermost loop makes in every pass, one element further each time.
 // It starts where the loop's index is first.
-func (p *printer) findWindows(s *kir.For, first *ir.Expr) (windows []window, names []string) {
+func (p *printer) findWindows(s *kir.For, first *ir.Expr) (windows []*window) {
 	local := map[*ir.Var]bool{s.Index: true}
 	for _, c := range s.Carries {
 		local[c.Var] = true
 	}
 	passes, fixed := p.passes(s).Int()
 	if !s.Step.IsInt(1) || fixed && passes < schedule.LeastRun || !straight(s.Body, local) {
-		return nil, nil
+		return nil
 	}
 	named := map[*ir.Var]*ir.Expr{}
 	for _, stmt := range s.Body {
-		var w window
+		var array *kir.Memory
+		var index *ir.Expr
 		switch access := stmt.(type) {
 		case *kir.Let:
 			if access.Dst.Type == plan.I32 {
@@ -160,26 +186,32 @@ func (p *printer) findWindows(s *kir.For, first *ir.Expr) (windows []window, nam
 			}
 		case *kir.Load:
 			if access.If == nil {
-				w = window{access.From, access.Index}
+				array, index = access.From, access.Index
 			}
 		case *kir.Store:
-			w = window{access.To, access.Index}
+			array, index = access.To, access.Index
 		}
-		if w.array == nil {
+		if array == nil {
 			continue
 		}
-		slope, rest, linear := p.table.Poly(p.expand(w.start, named)).Linear(p.table.Var(s.Index))
+		slope, rest, linear := p.table.Poly(p.expand(index, named)).Linear(p.table.Var(s.Index))
 		step, constant := slope.Const()
 		if !linear || !constant || step != 1 || slices.ContainsFunc(p.table.FromPoly(rest).Free, func(v *ir.Var) bool { return local[v] }) {
 			continue
 		}
-		w.start = p.table.FromPoly(rest.Add(p.table.Poly(first)))
-		if !slices.Contains(windows, w) {
-			windows, names = append(windows, w), append(names, p.name(w.array.Name+" run"))
+		start, offset := rest.Add(p.table.Poly(first)), int64(0)
+		if fixed && p.polls[s] == never {
+			start, offset = start.SplitConst()
 		}
-		p.windows[stmt] = names[slices.Index(windows, w)]
+		base := p.table.FromPoly(start)
+		i := slices.IndexFunc(windows, func(w *window) bool { return w.array == array && w.base == base })
+		if i < 0 {
+			i, windows = len(windows), append(windows, &window{p.name(array.Name + " run"), array, base, offset, offset})
+		}
+		w := windows[i]
+		w.least, w.greatest, p.windows[stmt] = min(w.least, offset), max(w.greatest, offset), windowed{w, offset}
 	}
-	return windows, names
+	return windows
 }
 
 // expand replaces the named terms and factors of an index with their values.

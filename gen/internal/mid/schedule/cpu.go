@@ -95,14 +95,18 @@ func Phases(s *flow.Spec, k *fuse.Kernel) (phases []Phase) {
 
 // alongPhases completes a phase if its nest works along rows. A sort whose dims decide how it goes gets one for each way.
 func alongPhases(s *flow.Spec, phase Phase) []Phase {
-	// A line of the cache holds 16 words, and Go's registers the operands of a butterfly of 8.
-	const neighbours, radix = 16, 8
+	// Runs of 64 words keep the prefetcher going, and Go's registers hold a butterfly of 4 with its twiddles.
+	const neighbours, radix = 64, 4
 	n := phase.Nest.Along()
 	switch {
 	case n == nil:
 	case n.Row.Op == flow.FFT:
-		perRow := s.Greatest(n.Row.Along().Hi) / n.Row.Radix
-		for phase.Lines = neighbours; perRow%phase.Lines != 0; {
+		// A run of lines lies within one of the transforms that earlier passes made.
+		lines := n.Row.Done
+		if lines == 1 {
+			lines = s.Greatest(n.Row.Along().Hi) / n.Row.Radix
+		}
+		for phase.Lines = neighbours; lines%phase.Lines != 0; {
 			phase.Lines--
 		}
 		phase.Radixes = target.Factors(n.Row.Radix, radix)
