@@ -19,6 +19,9 @@ type block struct {
 	// temps has the buffers of calls.
 	temps []*ir.Buffer
 	effects
+	// workgroup and noFuse are the options of the block's rule and of all that it calls.
+	workgroup int
+	noFuse    bool
 	// copies has the arrays that have been stored in temps since the last statement that changed anything.
 	copies map[copyKey]value
 }

@@ -86,13 +86,14 @@ func (c *checker) rule(r *rule) *ir.Rule {
 	decl := r.decl
 	if r.block == nil {
 		r.block = c.collect("rule "+decl.Name.Text, func() {
+			c.block.workgroup, c.block.noFuse = decl.Workgroup, decl.NoFuse
 			for _, stmt := range decl.Stmts {
 				c.sites = map[*ir.Expr]token.Pos{}
 				c.statement(stmt)
 			}
 		})
 	}
-	r.checked = &ir.Rule{Name: decl.Name.Text, Pos: c.position(decl.Name.At), Stmts: r.block.stmts, Workgroup: decl.Workgroup, NoFuse: decl.NoFuse}
+	r.checked = &ir.Rule{Name: decl.Name.Text, Pos: c.position(decl.Name.At), Stmts: r.block.stmts, Workgroup: r.block.workgroup, NoFuse: r.block.noFuse}
 	return r.checked
 }
 
@@ -174,14 +175,10 @@ func (r *run) unknownRule(name *syntax.Name) {
 	r.errorf(name.At, "unknown rule %s%s", name.Text, diag.Suggest(name.Text, known))
 }
 
-// stepRule returns a rule whose one statement is call. It has the name and the options of the rule that it calls.
+// stepRule returns a rule whose one statement is call. It has the name of the rule that it calls.
 func (r *run) stepRule(call *syntax.Call) *rule {
 	if r.stepRules[call] == nil {
-		decl := syntax.Rule{Name: call.Func, Stmts: []*syntax.Stmt{{Call: call}}}
-		if f := r.calledRule(call.Func.Text); f != nil {
-			decl.Workgroup, decl.NoFuse = f.rule.Workgroup, f.rule.NoFuse
-		}
-		r.stepRules[call] = &rule{decl: decl}
+		r.stepRules[call] = &rule{decl: syntax.Rule{Name: call.Func, Stmts: []*syntax.Stmt{{Call: call}}}}
 		r.unnamed = append(r.unnamed, r.stepRules[call])
 	}
 	return r.stepRules[call]

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -53,6 +54,7 @@ func (c *checker) callRule(e *syntax.Call) {
 		c.skipCall()
 		return
 	}
+	c.adoptOptions(f.rule, name)
 	params, changed := make([]*symbol, len(e.Args)), map[*ir.Buffer]bool{}
 	for i, arg := range e.Args {
 		assigned := c.assigns(f, f.Params[i].Text)
@@ -66,6 +68,15 @@ func (c *checker) callRule(e *syntax.Call) {
 		params[i] = c.freeze(param, changes, func(v value) value { return c.copyArgument(f, name, i, v) })
 	}
 	c.runRoutine(f, c.outermost(name), params)
+}
+
+// adoptOptions gives the options of a called rule to the rule that its statements join.
+func (c *checker) adoptOptions(called syntax.Rule, call *syntax.Name) {
+	b := c.block
+	if called.Workgroup != 0 && b.workgroup != 0 && called.Workgroup != b.workgroup {
+		c.errorf(call.At, "rule %s pins workgroup %d, but %s already has %d; call it as a step of its own", call.Text, called.Workgroup, b.owner, b.workgroup)
+	}
+	b.workgroup, b.noFuse = cmp.Or(b.workgroup, called.Workgroup), b.noFuse || called.NoFuse
 }
 
 // skipCall notes that what a call would have assigned is unknown. Without errors it is only that of an unused routine.
