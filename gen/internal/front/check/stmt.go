@@ -201,50 +201,6 @@ func (s *statement) lower(t *target, kept []*ir.Expr, ranges []ir.Range, renamin
 	}
 }
 
-// parallel adds a statement for each target. Where one would read what an earlier one has assigned, it reads a copy from before.
-func (s *statement) parallel(ranges map[*index]ir.Range) {
-	var stmts []*ir.Stmt
-	for i, t := range s.targets {
-		over, renaming := s.indexAxes(t.axes, false, s.pos)
-		kept := s.indexValues(over)
-		for _, x := range union(t.indexes, s.indexes) {
-			r := ranges[x]
-			if t.defines {
-				r.Hi = s.tempExtent(r.Hi)
-			}
-			if i > 0 {
-				r.Index = renaming.fresh(r.Index)
-			}
-			over = append(over, r)
-		}
-		stmts = append(stmts, s.lower(t, kept, over, renaming))
-	}
-	s.inspect(s.pos, stmts...)
-	assigned, copies := map[*ir.Buffer]bool{}, map[*ir.Buffer]*ir.Buffer{}
-	for i, stmt := range stmts {
-		if i > 0 {
-			s.readCopies(stmt, assigned, copies)
-		}
-		assigned[stmt.Target] = true
-	}
-	s.block.stmts = append(s.block.stmts, stmts...)
-}
-
-// readCopies makes stmt read a copy of each assigned buffer, and adds the statements for the copies that are missing.
-func (s *statement) readCopies(stmt *ir.Stmt, assigned map[*ir.Buffer]bool, copies map[*ir.Buffer]*ir.Buffer) {
-	renaming := s.newRenaming(s.pos)
-	for _, load := range s.loads(func(b *ir.Buffer) bool { return assigned[b] }, operandsOf(stmt)...) {
-		b := load.Buffer
-		if copies[b] == nil {
-			temp := s.newTemp(b.Name+".old", s.pos, b.Type, b.Shape)
-			copies[b], temp.array.buffer.Boundary = temp.array.buffer, b.Boundary
-			s.emit(s.pos, s.assignWhole(s.pos, temp, s.owners[b].value.expr))
-		}
-		renaming.buffers[b] = copies[b]
-	}
-	stmt.Subs, stmt.Value, stmt.Cond = renaming.renameAll(stmt.Subs), renaming.rename(stmt.Value), renaming.rename(stmt.Cond)
-}
-
 // union returns a, and then what only b has.
 func union[T comparable](a, b []T) []T {
 	all := slices.Clip(a)
