@@ -46,7 +46,7 @@ func NewLayernorm(dev *compute.Device, opts ...compute.Option) (*Layernorm, erro
 	}, nil
 }
 
-// Run runs residual, then center, then scale, and waits for the result.
+// Run runs normalize, and waits for the result.
 func (m *Layernorm) Run(ctx context.Context) error {
 	return m.instance.Run(ctx, 0, nil)
 }
@@ -71,8 +71,8 @@ const (
 	LayernormArenaBytes = 0
 )
 
-//go:embed layernorm_kiln/run_1_portable.959446e3.spv
-//go:embed layernorm_kiln/run_1_resident.f6c31ac0.spv
+//go:embed layernorm_kiln/run_1_portable.8b2a3461.spv
+//go:embed layernorm_kiln/run_1_resident.36024614.spv
 var layernormShaders embed.FS
 
 // layernormPlan returns the compiled spec.
@@ -91,20 +91,20 @@ var layernormPlan = sync.OnceValue(func() *plan.Plan {
 		},
 		Kernels: []plan.Kernel{
 			{
-				Name:   "residual+center+scale",
+				Name:   "normalize",
 				Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "layernorm_kiln/run_1_resident.f6c31ac0.spv", Needs: plan.Subgroups,
+						Shader: "layernorm_kiln/run_1_resident.36024614.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: num(16384),
 					},
 					{
-						Shader: "layernorm_kiln/run_1_portable.959446e3.spv", Invocations: num(128),
+						Shader: "layernorm_kiln/run_1_portable.8b2a3461.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(16384),
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: num(16384), Cost: num(61457), Run: layernormLoopResidualCenterScale, Polls: true},
+					{Items: num(16384), Cost: num(61457), Run: layernormLoopNormalize, Polls: true},
 				},
 				Operations: num(1006919682),
 			},
@@ -113,7 +113,7 @@ var layernormPlan = sync.OnceValue(func() *plan.Plan {
 			{
 				Name: "run",
 				Steps: []plan.Step{
-					// Launch residual+center+scale on x, r, gain, bias, y.
+					// Launch normalize on x, r, gain, bias, y.
 					plan.Dispatch{Kernel: 0, Buffers: []int{0, 1, 2, 3, 4}},
 				},
 			},
@@ -122,10 +122,10 @@ var layernormPlan = sync.OnceValue(func() *plan.Plan {
 	}
 })
 
-// layernormLoopResidualCenterScale runs the items from lo up to hi of kernel residual+center+scale.
+// layernormLoopNormalize runs the items from lo up to hi of kernel normalize.
 //
 //	It computes y.
-func layernormLoopResidualCenterScale(f *plan.Frame, lo, hi int) {
+func layernormLoopNormalize(f *plan.Frame, lo, hi int) {
 	x := loops.View[float32](f.Buffers[0])
 	r := loops.View[float32](f.Buffers[1])
 	gain := loops.View[float32](f.Buffers[2])
@@ -139,44 +139,32 @@ func layernormLoopResidualCenterScale(f *plan.Frame, lo, hi int) {
 		}
 		t := i * 4096
 		sum := float64(0)
-		xRun6 := x[t:][:1024]
-		rRun6 := r[t:][:1024]
-		xRun7 := x[t+1024:][:1024]
-		rRun7 := r[t+1024:][:1024]
-		xRun8 := x[t+2048:][:1024]
-		rRun8 := r[t+2048:][:1024]
-		xRun9 := x[t+3072:][:1024]
-		rRun9 := r[t+3072:][:1024]
+		xRun3 := x[t:][:4096]
+		rRun3 := r[t:][:4096]
 		for at := range 1024 {
-			x2 := xRun6[at]
-			r2 := rRun6[at]
-			x3 := xRun7[at]
-			r3 := rRun7[at]
-			x4 := xRun8[at]
-			r4 := rRun8[at]
-			x5 := xRun9[at]
-			r5 := rRun9[at]
+			x2 := xRun3[at]
+			r2 := rRun3[at]
+			x3 := xRun3[at+1024]
+			r3 := rRun3[at+1024]
+			x4 := xRun3[at+2048]
+			r4 := rRun3[at+2048]
+			x5 := xRun3[at+3072]
+			r5 := rRun3[at+3072]
 			sum += float64(x2 + r2 + (x3 + r3) + (x4 + r4 + (x5 + r5)))
 		}
 		t6 := float32(sum) / 4096
 		sum2 := float64(0)
-		xRun2 := x[t:][:1024]
-		rRun2 := r[t:][:1024]
-		xRun3 := x[t+1024:][:1024]
-		rRun3 := r[t+1024:][:1024]
-		xRun4 := x[t+2048:][:1024]
-		rRun4 := r[t+2048:][:1024]
-		xRun5 := x[t+3072:][:1024]
-		rRun5 := r[t+3072:][:1024]
+		xRun2 := x[t:][:4096]
+		rRun2 := r[t:][:4096]
 		for at := range 1024 {
 			x6 := xRun2[at]
 			r6 := rRun2[at]
-			x7 := xRun3[at]
-			r7 := rRun3[at]
-			x8 := xRun4[at]
-			r8 := rRun4[at]
-			x9 := xRun5[at]
-			r9 := rRun5[at]
+			x7 := xRun2[at+1024]
+			r7 := rRun2[at+1024]
+			x8 := xRun2[at+2048]
+			r8 := rRun2[at+2048]
+			x9 := xRun2[at+3072]
+			r9 := rRun2[at+3072]
 			t11 := x6 + r6 - t6
 			t12 := x7 + r7 - t6
 			t13 := x8 + r8 - t6

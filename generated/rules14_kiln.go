@@ -40,7 +40,7 @@ func NewRules14(dev *compute.Device, opts ...compute.Option) (*Rules14, error) {
 	}, nil
 }
 
-// Run runs r0, then r1, then r2, then r3, then r4, then r5, then 8 more steps, and waits for the result.
+// Run runs mark, then mark, then mark, then mark, then mark, then mark, then 8 more steps, and waits for the result.
 func (m *Rules14) Run(ctx context.Context) error {
 	return m.instance.Run(ctx, 0, nil)
 }
@@ -65,8 +65,8 @@ const (
 	Rules14ArenaBytes = 0
 )
 
-//go:embed rules14_kiln/run_1_map.1e2dbd40.spv
-//go:embed rules14_kiln/run_1_portable.d7d530b8.spv
+//go:embed rules14_kiln/run_1_map.97b9eca8.spv
+//go:embed rules14_kiln/run_1_portable.3d2e7d77.spv
 var rules14Shaders embed.FS
 
 // rules14Plan returns the compiled spec.
@@ -83,20 +83,20 @@ var rules14Plan = sync.OnceValue(func() *plan.Plan {
 		},
 		Kernels: []plan.Kernel{
 			{
-				Name:   "r0..r13",
+				Name:   "mark",
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "rules14_kiln/run_1_map.1e2dbd40.spv", Needs: plan.Subgroups,
+						Shader: "rules14_kiln/run_1_map.97b9eca8.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: num(1024),
 					},
 					{
-						Shader: "rules14_kiln/run_1_portable.d7d530b8.spv", Invocations: num(128),
+						Shader: "rules14_kiln/run_1_portable.3d2e7d77.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(1024),
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: num(67108864), Cost: num(73), ScratchBytes: num(168), Run: rules14LoopR0R13, Polls: true},
+					{Items: num(67108864), Cost: num(73), ScratchBytes: num(168), Run: rules14LoopMark, Polls: true},
 				},
 				Operations: num(4898947072),
 			},
@@ -107,7 +107,7 @@ var rules14Plan = sync.OnceValue(func() *plan.Plan {
 				Steps: []plan.Step{
 					plan.Fill{Buffer: 2},
 					plan.Barrier{},
-					// Launch r0..r13 on v, flags, counts.
+					// Launch mark on v, flags, counts.
 					plan.Dispatch{Kernel: 0, Buffers: []int{0, 1, 2}},
 				},
 			},
@@ -116,10 +116,10 @@ var rules14Plan = sync.OnceValue(func() *plan.Plan {
 	}
 })
 
-// rules14LoopR0R13 runs the items from lo up to hi of kernel r0..r13.
+// rules14LoopMark runs the items from lo up to hi of kernel mark.
 //
 //	It computes counts, flags.
-func rules14LoopR0R13(f *plan.Frame, lo, hi int) {
+func rules14LoopMark(f *plan.Frame, lo, hi int) {
 	v := loops.View[int32](f.Buffers[0])
 	flags := loops.View[int32](f.Buffers[1])
 	counts := loops.View[int32](f.Buffers[2])

@@ -40,7 +40,7 @@ func NewSoftmax(dev *compute.Device, opts ...compute.Option) (*Softmax, error) {
 	}, nil
 }
 
-// Run runs shift, then normalize, and waits for the result.
+// Run runs normalize, and waits for the result.
 func (m *Softmax) Run(ctx context.Context) error {
 	return m.instance.Run(ctx, 0, nil)
 }
@@ -65,8 +65,8 @@ const (
 	SoftmaxArenaBytes = 0
 )
 
-//go:embed softmax_kiln/run_1_portable.9768a1d5.spv
-//go:embed softmax_kiln/run_1_resident.142d0ed2.spv
+//go:embed softmax_kiln/run_1_portable.0e21f5b9.spv
+//go:embed softmax_kiln/run_1_resident.776696b9.spv
 var softmaxShaders embed.FS
 
 // softmaxPlan returns the compiled spec.
@@ -82,22 +82,22 @@ var softmaxPlan = sync.OnceValue(func() *plan.Plan {
 		},
 		Kernels: []plan.Kernel{
 			{
-				Name:   "shift+normalize",
+				Name:   "normalize",
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "softmax_kiln/run_1_resident.142d0ed2.spv", Needs: plan.Subgroups,
+						Shader: "softmax_kiln/run_1_resident.776696b9.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: num(8192),
 					},
 					{
-						Shader: "softmax_kiln/run_1_portable.9768a1d5.spv", Invocations: num(128),
+						Shader: "softmax_kiln/run_1_portable.0e21f5b9.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(16384),
 					},
 				},
 				Loops: []plan.Loops{
 					{
 						Items: num(16384), Cost: num(110592), ScratchBytes: num(16392),
-						Run: softmaxLoopShiftNormalize, Polls: true,
+						Run: softmaxLoopNormalize, Polls: true,
 					},
 				},
 				Operations: num(1811939328),
@@ -107,7 +107,7 @@ var softmaxPlan = sync.OnceValue(func() *plan.Plan {
 			{
 				Name: "run",
 				Steps: []plan.Step{
-					// Launch shift+normalize on x, y.
+					// Launch normalize on x, y.
 					plan.Dispatch{Kernel: 0, Buffers: []int{0, 1}},
 				},
 			},
@@ -116,10 +116,10 @@ var softmaxPlan = sync.OnceValue(func() *plan.Plan {
 	}
 })
 
-// softmaxLoopShiftNormalize runs the items from lo up to hi of kernel shift+normalize.
+// softmaxLoopNormalize runs the items from lo up to hi of kernel normalize.
 //
 //	It computes y.
-func softmaxLoopShiftNormalize(f *plan.Frame, lo, hi int) {
+func softmaxLoopNormalize(f *plan.Frame, lo, hi int) {
 	x := loops.View[float32](f.Buffers[0])
 	y := loops.View[float32](f.Buffers[1])
 	first := int32(lo)
@@ -139,21 +139,18 @@ func softmaxLoopShiftNormalize(f *plan.Frame, lo, hi int) {
 			}
 		}
 		xRun := x[t:][:4096]
-		cachedRun6 := cached[:4096]
+		cachedRun3 := cached[:4096]
 		for at := range 4096 {
 			x3 := xRun[at]
-			cachedRun6[at] = loops.Exp(x3 - maxValue)
+			cachedRun3[at] = loops.Exp(x3 - maxValue)
 		}
 		sum := float64(0)
-		cachedRun2 := cached[:1024]
-		cachedRun3 := cached[1024:][:1024]
-		cachedRun4 := cached[2048:][:1024]
-		cachedRun5 := cached[3072:][:1024]
+		cachedRun2 := cached[:4096]
 		for at := range 1024 {
 			cached2 := cachedRun2[at]
-			cached3 := cachedRun3[at]
-			cached4 := cachedRun4[at]
-			cached5 := cachedRun5[at]
+			cached3 := cachedRun2[at+1024]
+			cached4 := cachedRun2[at+2048]
+			cached5 := cachedRun2[at+3072]
 			sum += float64(cached2 + cached3 + (cached4 + cached5))
 		}
 		t2 := float32(sum)

@@ -122,43 +122,43 @@ const (
 	PoissonOffsetLeft      = 2211328
 )
 
-//go:embed poisson_kiln/solve_10_portable.d1706fb9.spv
-//go:embed poisson_kiln/solve_11_portable.c66358f5.spv
-//go:embed poisson_kiln/solve_12_portable.cdcbe617.spv
-//go:embed poisson_kiln/solve_13_portable.073af93e.spv
-//go:embed poisson_kiln/solve_14_portable.7a74fea3.spv
-//go:embed poisson_kiln/solve_15_portable.f12cd49a.spv
-//go:embed poisson_kiln/solve_16_portable.b7f639b0.spv
-//go:embed poisson_kiln/solve_17_portable.5a8e5f92.spv
-//go:embed poisson_kiln/solve_18_portable.08709068.spv
-//go:embed poisson_kiln/solve_19_portable.3bf149ca.spv
+//go:embed poisson_kiln/solve_10_portable.7da6eec0.spv
+//go:embed poisson_kiln/solve_11_portable.f204f125.spv
+//go:embed poisson_kiln/solve_12_portable.34fcb088.spv
+//go:embed poisson_kiln/solve_13_portable.7b8f1fd3.spv
+//go:embed poisson_kiln/solve_14_portable.5784eb0a.spv
+//go:embed poisson_kiln/solve_15_portable.2b8de62c.spv
+//go:embed poisson_kiln/solve_16_portable.ede0951e.spv
+//go:embed poisson_kiln/solve_17_portable.d40acd15.spv
+//go:embed poisson_kiln/solve_18_portable.6776763e.spv
+//go:embed poisson_kiln/solve_19_portable.6c5d71fe.spv
 //go:embed poisson_kiln/solve_1_portable.2a660c43.spv
-//go:embed poisson_kiln/solve_20_portable.be93f8be.spv
-//go:embed poisson_kiln/solve_21_portable.49adb22a.spv
-//go:embed poisson_kiln/solve_22_portable.006ad991.spv
-//go:embed poisson_kiln/solve_23_portable.5d50c3cc.spv
-//go:embed poisson_kiln/solve_24_portable.831c0460.spv
-//go:embed poisson_kiln/solve_25_portable.aa329352.spv
-//go:embed poisson_kiln/solve_26_portable.a5620568.spv
-//go:embed poisson_kiln/solve_27_portable.1a2effa4.spv
-//go:embed poisson_kiln/solve_28_portable.9d13f614.spv
-//go:embed poisson_kiln/solve_29_portable.815df6e0.spv
+//go:embed poisson_kiln/solve_20_portable.6d5a3e9d.spv
+//go:embed poisson_kiln/solve_21_portable.eb5a0310.spv
+//go:embed poisson_kiln/solve_22_portable.b0b615c2.spv
+//go:embed poisson_kiln/solve_23_portable.d18982c1.spv
+//go:embed poisson_kiln/solve_24_portable.681200e0.spv
+//go:embed poisson_kiln/solve_25_portable.2236d2ba.spv
+//go:embed poisson_kiln/solve_26_portable.3cf63371.spv
+//go:embed poisson_kiln/solve_27_portable.494ceefd.spv
+//go:embed poisson_kiln/solve_28_portable.a2436b58.spv
+//go:embed poisson_kiln/solve_29_portable.c258f2c4.spv
 //go:embed poisson_kiln/solve_2_portable.9b41e14f.spv
-//go:embed poisson_kiln/solve_30_portable.53393595.spv
-//go:embed poisson_kiln/solve_31_portable.43b66e39.spv
-//go:embed poisson_kiln/solve_32_portable.70944a8f.spv
-//go:embed poisson_kiln/solve_33_portable.262974ac.spv
+//go:embed poisson_kiln/solve_30_portable.bb7b4a8b.spv
+//go:embed poisson_kiln/solve_31_portable.b9d77f9b.spv
+//go:embed poisson_kiln/solve_32_portable.1168a245.spv
+//go:embed poisson_kiln/solve_33_portable.af8b809e.spv
 //go:embed poisson_kiln/solve_34_portable.94fa86e4.spv
 //go:embed poisson_kiln/solve_35_map.4250868b.spv
 //go:embed poisson_kiln/solve_35_portable.11a356c3.spv
 //go:embed poisson_kiln/solve_3_map.d6736a4e.spv
 //go:embed poisson_kiln/solve_3_portable.5147249f.spv
-//go:embed poisson_kiln/solve_4_portable.615747df.spv
-//go:embed poisson_kiln/solve_5_portable.e0484053.spv
-//go:embed poisson_kiln/solve_6_portable.f53c4c8d.spv
-//go:embed poisson_kiln/solve_7_portable.bd68a100.spv
-//go:embed poisson_kiln/solve_8_portable.607fd98b.spv
-//go:embed poisson_kiln/solve_9_portable.9e46b1c6.spv
+//go:embed poisson_kiln/solve_4_portable.fd34b6df.spv
+//go:embed poisson_kiln/solve_5_portable.08abb247.spv
+//go:embed poisson_kiln/solve_6_portable.beb0794a.spv
+//go:embed poisson_kiln/solve_7_portable.f90f7c3e.spv
+//go:embed poisson_kiln/solve_8_portable.cc6b415a.spv
+//go:embed poisson_kiln/solve_9_portable.3a32cf4e.spv
 var poissonShaders embed.FS
 
 // poissonPlan returns the compiled spec.
@@ -177,34 +177,34 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "b", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetB},
 			{Name: "r", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetR},
 			{Name: "norm.parts", Type: plan.F64, Shape: []plan.Expr{num(32)}, Offset: PoissonOffsetNormParts},
-			{Name: "down.r#3", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetDownR3},
-			{Name: "down.r#6", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: PoissonOffsetDownR6},
-			{Name: "down.r#9", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: PoissonOffsetDownR9},
-			{Name: "down.r#12", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: PoissonOffsetDownR12},
-			{Name: "down.r#15", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: PoissonOffsetDownR15},
-			{Name: "down.r#18", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: PoissonOffsetDownR18},
-			{Name: "down.r#21", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetDownR21},
-			{Name: "up.p#5", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: PoissonOffsetUpP5},
-			{Name: "up.p#11", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: PoissonOffsetUpP11},
-			{Name: "up.p#17", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: PoissonOffsetUpP17},
-			{Name: "up.p#20", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetUpP20},
+			{Name: "down.r.3", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetDownR3},
+			{Name: "down.r.6", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: PoissonOffsetDownR6},
+			{Name: "down.r.9", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: PoissonOffsetDownR9},
+			{Name: "down.r.12", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: PoissonOffsetDownR12},
+			{Name: "down.r.15", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: PoissonOffsetDownR15},
+			{Name: "down.r.18", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: PoissonOffsetDownR18},
+			{Name: "down.r.21", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetDownR21},
+			{Name: "up.p.5", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: PoissonOffsetUpP5},
+			{Name: "up.p.11", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: PoissonOffsetUpP11},
+			{Name: "up.p.17", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: PoissonOffsetUpP17},
+			{Name: "up.p.20", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetUpP20},
 			{Name: "left.parts", Type: plan.F64, Shape: []plan.Expr{num(32)}, Offset: PoissonOffsetLeftParts},
-			{Name: "up.p#2", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetUpP2},
+			{Name: "up.p.2", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetUpP2},
 			{Name: "b3", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetB3},
-			{Name: "up.v#4", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: PoissonOffsetUpV4},
-			{Name: "up.p#3", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetUpP3},
-			{Name: "up.p#4", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetUpP4},
+			{Name: "up.v.4", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: PoissonOffsetUpV4},
+			{Name: "up.p.3", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetUpP3},
+			{Name: "up.p.4", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetUpP4},
 			{Name: "b7", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: PoissonOffsetB7},
 			{Name: "b15", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: PoissonOffsetB15},
-			{Name: "up.v#10", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: PoissonOffsetUpV10},
-			{Name: "up.fine#3", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: PoissonOffsetUpFine3},
-			{Name: "up.p#10", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: PoissonOffsetUpP10},
+			{Name: "up.v.10", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: PoissonOffsetUpV10},
+			{Name: "up.fine.3", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: PoissonOffsetUpFine3},
+			{Name: "up.p.10", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: PoissonOffsetUpP10},
 			{Name: "b31", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: PoissonOffsetB31},
 			{Name: "b63", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: PoissonOffsetB63},
-			{Name: "up.v#16", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: PoissonOffsetUpV16},
-			{Name: "up.fine#5", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: PoissonOffsetUpFine5},
-			{Name: "up.p#16", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: PoissonOffsetUpP16},
-			{Name: "up.v#19", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetUpV19},
+			{Name: "up.v.16", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: PoissonOffsetUpV16},
+			{Name: "up.fine.5", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: PoissonOffsetUpFine5},
+			{Name: "up.p.16", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: PoissonOffsetUpP16},
+			{Name: "up.v.19", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetUpV19},
 			{Name: "b127", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: PoissonOffsetB127},
 			{Name: "norm", Type: plan.F64, Offset: PoissonOffsetNorm},
 			{Name: "left", Type: plan.F64, Offset: PoissonOffsetLeft},
@@ -255,7 +255,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_4_portable.615747df.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_4_portable.fd34b6df.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(510), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -275,7 +275,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_5_portable.e0484053.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_5_portable.08abb247.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(127), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -291,7 +291,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_6_portable.f53c4c8d.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_6_portable.beb0794a.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(127), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -307,7 +307,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_7_portable.bd68a100.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_7_portable.f90f7c3e.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(32), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -323,7 +323,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_8_portable.607fd98b.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_8_portable.cc6b415a.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(32), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -339,7 +339,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_9_portable.9e46b1c6.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_9_portable.3a32cf4e.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(8), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -355,7 +355,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_10_portable.d1706fb9.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_10_portable.7da6eec0.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(8), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -371,7 +371,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_11_portable.c66358f5.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_11_portable.f204f125.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(2), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -387,7 +387,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_12_portable.cdcbe617.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_12_portable.34fcb088.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(2), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -403,7 +403,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_13_portable.073af93e.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_13_portable.7b8f1fd3.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -419,7 +419,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_14_portable.7a74fea3.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_14_portable.5784eb0a.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -435,7 +435,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_15_portable.f12cd49a.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_15_portable.2b8de62c.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -451,7 +451,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_16_portable.b7f639b0.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_16_portable.ede0951e.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -467,7 +467,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_17_portable.5a8e5f92.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_17_portable.d40acd15.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -483,7 +483,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_18_portable.08709068.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_18_portable.6776763e.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -499,7 +499,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_19_portable.3bf149ca.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_19_portable.6c5d71fe.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -515,7 +515,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_20_portable.be93f8be.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_20_portable.6d5a3e9d.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -531,7 +531,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_21_portable.49adb22a.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_21_portable.eb5a0310.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -547,7 +547,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_22_portable.006ad991.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_22_portable.b0b615c2.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(2), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -563,7 +563,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_23_portable.5d50c3cc.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_23_portable.d18982c1.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(2), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -579,7 +579,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_24_portable.831c0460.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_24_portable.681200e0.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(8), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -595,7 +595,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_25_portable.aa329352.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_25_portable.2236d2ba.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(8), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -611,7 +611,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_26_portable.a5620568.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_26_portable.3cf63371.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(32), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -627,7 +627,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_27_portable.1a2effa4.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_27_portable.494ceefd.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(32), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -643,7 +643,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_28_portable.9d13f614.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_28_portable.a2436b58.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(127), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -659,7 +659,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_29_portable.815df6e0.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_29_portable.c258f2c4.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(127), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -675,7 +675,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_30_portable.53393595.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_30_portable.bb7b4a8b.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(127), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -691,7 +691,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_31_portable.43b66e39.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_31_portable.b9d77f9b.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(509), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -707,7 +707,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_32_portable.70944a8f.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_32_portable.1168a245.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(509), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -723,7 +723,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "cycle", Writes: []bool{false, true, false, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_33_portable.262974ac.spv", Needs: plan.Float64,
+						Shader: "poisson_kiln/solve_33_portable.af8b809e.spv", Needs: plan.Float64,
 						Invocations: num(128), Groups: num(509), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
@@ -796,94 +796,94 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 					plan.Loop{
 						Count: num(30),
 						Body: []plan.Step{
-							// Launch cycle+measure on status, r, down.r#3, cycles.
+							// Launch cycle+measure on status, r, down.r.3, cycles.
 							plan.Dispatch{Kernel: 3, Buffers: []int{38, 5, 7, 3}},
 							plan.Barrier{},
-							// Launch cycle on status, down.r#3, b127.
+							// Launch cycle on status, down.r.3, b127.
 							plan.Dispatch{Kernel: 4, Buffers: []int{38, 7, 35}},
 							plan.Barrier{},
-							// Launch cycle on status, b127, down.r#6.
+							// Launch cycle on status, b127, down.r.6.
 							plan.Dispatch{Kernel: 5, Buffers: []int{38, 35, 8}},
 							plan.Barrier{},
-							// Launch cycle on status, down.r#6, b63.
+							// Launch cycle on status, down.r.6, b63.
 							plan.Dispatch{Kernel: 6, Buffers: []int{38, 8, 30}},
 							plan.Barrier{},
-							// Launch cycle on status, b63, down.r#9.
+							// Launch cycle on status, b63, down.r.9.
 							plan.Dispatch{Kernel: 7, Buffers: []int{38, 30, 9}},
 							plan.Barrier{},
-							// Launch cycle on status, down.r#9, b31.
+							// Launch cycle on status, down.r.9, b31.
 							plan.Dispatch{Kernel: 8, Buffers: []int{38, 9, 29}},
 							plan.Barrier{},
-							// Launch cycle on status, b31, down.r#12.
+							// Launch cycle on status, b31, down.r.12.
 							plan.Dispatch{Kernel: 9, Buffers: []int{38, 29, 10}},
 							plan.Barrier{},
-							// Launch cycle on status, down.r#12, b15.
+							// Launch cycle on status, down.r.12, b15.
 							plan.Dispatch{Kernel: 10, Buffers: []int{38, 10, 25}},
 							plan.Barrier{},
-							// Launch cycle on status, b15, down.r#15.
+							// Launch cycle on status, b15, down.r.15.
 							plan.Dispatch{Kernel: 11, Buffers: []int{38, 25, 11}},
 							plan.Barrier{},
-							// Launch cycle on status, down.r#15, b7.
+							// Launch cycle on status, down.r.15, b7.
 							plan.Dispatch{Kernel: 12, Buffers: []int{38, 11, 24}},
 							plan.Barrier{},
-							// Launch cycle on status, b7, down.r#18.
+							// Launch cycle on status, b7, down.r.18.
 							plan.Dispatch{Kernel: 13, Buffers: []int{38, 24, 12}},
 							plan.Barrier{},
-							// Launch cycle on status, down.r#18, b3.
+							// Launch cycle on status, down.r.18, b3.
 							plan.Dispatch{Kernel: 14, Buffers: []int{38, 12, 20}},
 							plan.Barrier{},
-							// Launch cycle on status, b3, down.r#21.
+							// Launch cycle on status, b3, down.r.21.
 							plan.Dispatch{Kernel: 15, Buffers: []int{38, 20, 13}},
 							plan.Barrier{},
-							// Launch cycle on status, b3, down.r#21, up.p#2.
+							// Launch cycle on status, b3, down.r.21, up.p.2.
 							plan.Dispatch{Kernel: 16, Buffers: []int{38, 20, 13, 19}},
 							plan.Barrier{},
-							// Launch cycle on status, b3, down.r#21, up.p#2, up.p#3.
+							// Launch cycle on status, b3, down.r.21, up.p.2, up.p.3.
 							plan.Dispatch{Kernel: 17, Buffers: []int{38, 20, 13, 19, 22}},
 							plan.Barrier{},
-							// Launch cycle on status, b3, down.r#21, up.p#2, up.p#3, up.p#4.
+							// Launch cycle on status, b3, down.r.21, up.p.2, up.p.3, up.p.4.
 							plan.Dispatch{Kernel: 18, Buffers: []int{38, 20, 13, 19, 22, 23}},
 							plan.Barrier{},
-							// Launch cycle on status, b7, up.p#4, up.p#5.
+							// Launch cycle on status, b7, up.p.4, up.p.5.
 							plan.Dispatch{Kernel: 19, Buffers: []int{38, 24, 23, 14}},
 							plan.Barrier{},
-							// Launch cycle on status, b7, up.p#4, up.p#5, up.v#4.
+							// Launch cycle on status, b7, up.p.4, up.p.5, up.v.4.
 							plan.Dispatch{Kernel: 20, Buffers: []int{38, 24, 23, 14, 21}},
 							plan.Barrier{},
-							// Launch cycle on status, b15, up.v#4, b7, up.fine#3.
+							// Launch cycle on status, b15, up.v.4, b7, up.fine.3.
 							plan.Dispatch{Kernel: 21, Buffers: []int{38, 25, 21, 24, 27}},
 							plan.Barrier{},
-							// Launch cycle on status, up.fine#3, b15, up.p#10.
+							// Launch cycle on status, up.fine.3, b15, up.p.10.
 							plan.Dispatch{Kernel: 22, Buffers: []int{38, 27, 25, 28}},
 							plan.Barrier{},
-							// Launch cycle on status, b31, up.p#10, up.p#11.
+							// Launch cycle on status, b31, up.p.10, up.p.11.
 							plan.Dispatch{Kernel: 23, Buffers: []int{38, 29, 28, 15}},
 							plan.Barrier{},
-							// Launch cycle on status, b31, up.p#10, up.p#11, up.v#10.
+							// Launch cycle on status, b31, up.p.10, up.p.11, up.v.10.
 							plan.Dispatch{Kernel: 24, Buffers: []int{38, 29, 28, 15, 26}},
 							plan.Barrier{},
-							// Launch cycle on status, b63, up.v#10, b31, up.fine#5.
+							// Launch cycle on status, b63, up.v.10, b31, up.fine.5.
 							plan.Dispatch{Kernel: 25, Buffers: []int{38, 30, 26, 29, 32}},
 							plan.Barrier{},
-							// Launch cycle on status, up.fine#5, b63, up.p#16.
+							// Launch cycle on status, up.fine.5, b63, up.p.16.
 							plan.Dispatch{Kernel: 26, Buffers: []int{38, 32, 30, 33}},
 							plan.Barrier{},
-							// Launch cycle on status, b127, up.p#16, up.p#17.
+							// Launch cycle on status, b127, up.p.16, up.p.17.
 							plan.Dispatch{Kernel: 27, Buffers: []int{38, 35, 33, 16}},
 							plan.Barrier{},
-							// Launch cycle on status, b127, up.p#16, up.p#17, up.v#16.
+							// Launch cycle on status, b127, up.p.16, up.p.17, up.v.16.
 							plan.Dispatch{Kernel: 28, Buffers: []int{38, 35, 33, 16, 31}},
 							plan.Barrier{},
-							// Launch cycle on status, up.v#16, b127.
+							// Launch cycle on status, up.v.16, b127.
 							plan.Dispatch{Kernel: 29, Buffers: []int{38, 31, 35}},
 							plan.Barrier{},
-							// Launch cycle on status, r, b127, up.p#20.
+							// Launch cycle on status, r, b127, up.p.20.
 							plan.Dispatch{Kernel: 30, Buffers: []int{38, 5, 35, 17}},
 							plan.Barrier{},
-							// Launch cycle on status, r, b127, up.p#20, up.v#19.
+							// Launch cycle on status, r, b127, up.p.20, up.v.19.
 							plan.Dispatch{Kernel: 31, Buffers: []int{38, 5, 35, 17, 34}},
 							plan.Barrier{},
-							// Launch cycle on status, u, up.v#19, r.
+							// Launch cycle on status, u, up.v.19, r.
 							plan.Dispatch{Kernel: 32, Buffers: []int{38, 1, 34, 5}},
 							plan.Barrier{},
 							// Launch measure on status, b, u, r, left.parts.
@@ -953,15 +953,12 @@ func poissonLoopStart_2(f *plan.Frame, lo, hi int) {
 	norm := loops.View[float64](f.Buffers[1])
 	left := loops.View[float64](f.Buffers[2])
 	sum := float64(0)
-	normPartsRun := normParts[:8]
-	normPartsRun2 := normParts[8:][:8]
-	normPartsRun3 := normParts[16:][:8]
-	normPartsRun4 := normParts[24:][:8]
+	normPartsRun := normParts[:32]
 	for at := range 8 {
 		normParts2 := normPartsRun[at]
-		normParts3 := normPartsRun2[at]
-		normParts4 := normPartsRun3[at]
-		normParts5 := normPartsRun4[at]
+		normParts3 := normPartsRun[at+8]
+		normParts4 := normPartsRun[at+16]
+		normParts5 := normPartsRun[at+24]
 		sum += normParts2 + normParts3 + (normParts4 + normParts5)
 	}
 	t := math.Sqrt(sum)
@@ -987,7 +984,7 @@ func poissonLoopWhile(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycleMeasurePhase1 runs the items from lo up to hi of kernel cycle+measure_phase1.
 //
-//	It computes down.r#3.
+//	It computes down.r.3.
 func poissonLoopCycleMeasurePhase1(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	r := loops.View[float64](f.Buffers[1])
@@ -1062,34 +1059,22 @@ func poissonLoopCycleMeasurePhase1(f *plan.Frame, lo, hi int) {
 					t20 := 4 * (t8 + 0.3475*(r2+t7+t12+loops.Select(t3, t16, 0)+loops.Select(t4, t18, 0)-4*t8))
 					downR3[t2] = t15 + t17 + t19 - t20
 				}
-				rRun := r[t+2:][:251]
-				rRun2 := r[t-253:][:251]
-				rRun3 := r[t-508:][:251]
-				rRun4 := r[t-254:][:251]
-				rRun5 := r[t-252:][:251]
-				rRun6 := r[t+257:][:251]
-				rRun7 := r[t+512:][:251]
-				rRun8 := r[t+256:][:251]
-				rRun9 := r[t+258:][:251]
-				rRun10 := r[t+1:][:251]
-				rRun11 := r[t:][:251]
-				rRun12 := r[t+3:][:251]
-				rRun13 := r[t+4:][:251]
+				rRun := r[t-508:][:1271]
 				downR3Run := downR3[t+2:][:251]
 				for at := range 251 {
-					r15 := rRun[at]
-					r16 := rRun2[at]
-					r17 := rRun3[at]
-					r18 := rRun4[at]
-					r19 := rRun5[at]
-					r20 := rRun6[at]
-					r21 := rRun7[at]
-					r22 := rRun8[at]
-					r23 := rRun9[at]
-					r24 := rRun10[at]
-					r25 := rRun11[at]
-					r26 := rRun12[at]
-					r27 := rRun13[at]
+					r15 := rRun[at+510]
+					r16 := rRun[at+255]
+					r17 := rRun[at]
+					r18 := rRun[at+254]
+					r19 := rRun[at+256]
+					r20 := rRun[at+765]
+					r21 := rRun[at+1020]
+					r22 := rRun[at+764]
+					r23 := rRun[at+766]
+					r24 := rRun[at+509]
+					r25 := rRun[at+508]
+					r26 := rRun[at+511]
+					r27 := rRun[at+512]
 					t22 := 0.1405 * r16
 					t23 := 0.1405 * r15
 					t24 := 0.1405 * r18
@@ -1171,12 +1156,12 @@ func poissonLoopCycleMeasurePhase1(f *plan.Frame, lo, hi int) {
 				t57 := 0 <= tile-2
 				t58 := tile+1 < 255
 				t59 := tile+2 < 255
-				rRun14 := r[t55:][:255]
+				rRun2 := r[t55:][:255]
 				downR3Run2 := downR3[t55:][:255]
 				for at := range 255 {
 					j4 := int32(at)
 					t60 := t55 + j4
-					r41 := rRun14[at]
+					r41 := rRun2[at]
 					var r42 float64
 					if t56 {
 						r42 = r[t60-255]
@@ -1304,7 +1289,7 @@ func poissonLoopCycle(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_2 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes down.r#6.
+//	It computes down.r.6.
 func poissonLoopCycle_2(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b127 := loops.View[float64](f.Buffers[1])
@@ -1379,34 +1364,22 @@ func poissonLoopCycle_2(f *plan.Frame, lo, hi int) {
 					t20 := 4 * (t8 + 0.3475*(b127_2+t7+t12+loops.Select(t3, t16, 0)+loops.Select(t4, t18, 0)-4*t8))
 					downR6[t2] = t15 + t17 + t19 - t20
 				}
-				b127Run := b127[t+2:][:123]
-				b127Run2 := b127[t-125:][:123]
-				b127Run3 := b127[t-252:][:123]
-				b127Run4 := b127[t-126:][:123]
-				b127Run5 := b127[t-124:][:123]
-				b127Run6 := b127[t+129:][:123]
-				b127Run7 := b127[t+256:][:123]
-				b127Run8 := b127[t+128:][:123]
-				b127Run9 := b127[t+130:][:123]
-				b127Run10 := b127[t+1:][:123]
-				b127Run11 := b127[t:][:123]
-				b127Run12 := b127[t+3:][:123]
-				b127Run13 := b127[t+4:][:123]
+				b127Run := b127[t-252:][:631]
 				downR6Run := downR6[t+2:][:123]
 				for at := range 123 {
-					b127_15 := b127Run[at]
-					b127_16 := b127Run2[at]
-					b127_17 := b127Run3[at]
-					b127_18 := b127Run4[at]
-					b127_19 := b127Run5[at]
-					b127_20 := b127Run6[at]
-					b127_21 := b127Run7[at]
-					b127_22 := b127Run8[at]
-					b127_23 := b127Run9[at]
-					b127_24 := b127Run10[at]
-					b127_25 := b127Run11[at]
-					b127_26 := b127Run12[at]
-					b127_27 := b127Run13[at]
+					b127_15 := b127Run[at+254]
+					b127_16 := b127Run[at+127]
+					b127_17 := b127Run[at]
+					b127_18 := b127Run[at+126]
+					b127_19 := b127Run[at+128]
+					b127_20 := b127Run[at+381]
+					b127_21 := b127Run[at+508]
+					b127_22 := b127Run[at+380]
+					b127_23 := b127Run[at+382]
+					b127_24 := b127Run[at+253]
+					b127_25 := b127Run[at+252]
+					b127_26 := b127Run[at+255]
+					b127_27 := b127Run[at+256]
 					t22 := 0.1405 * b127_16
 					t23 := 0.1405 * b127_15
 					t24 := 0.1405 * b127_18
@@ -1488,12 +1461,12 @@ func poissonLoopCycle_2(f *plan.Frame, lo, hi int) {
 				t57 := 0 <= tile-2
 				t58 := tile+1 < 127
 				t59 := tile+2 < 127
-				b127Run14 := b127[t55:][:127]
+				b127Run2 := b127[t55:][:127]
 				downR6Run2 := downR6[t55:][:127]
 				for at := range 127 {
 					j4 := int32(at)
 					t60 := t55 + j4
-					b127_41 := b127Run14[at]
+					b127_41 := b127Run2[at]
 					var b127_42 float64
 					if t56 {
 						b127_42 = b127[t60-127]
@@ -1608,7 +1581,7 @@ func poissonLoopCycle_3(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_4 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes down.r#9.
+//	It computes down.r.9.
 func poissonLoopCycle_4(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b63 := loops.View[float64](f.Buffers[1])
@@ -1683,34 +1656,22 @@ func poissonLoopCycle_4(f *plan.Frame, lo, hi int) {
 					t20 := 4 * (t8 + 0.3475*(b63_2+t7+t12+loops.Select(t3, t16, 0)+loops.Select(t4, t18, 0)-4*t8))
 					downR9[t2] = t15 + t17 + t19 - t20
 				}
-				b63Run := b63[t+2:][:59]
-				b63Run2 := b63[t-61:][:59]
-				b63Run3 := b63[t-124:][:59]
-				b63Run4 := b63[t-62:][:59]
-				b63Run5 := b63[t-60:][:59]
-				b63Run6 := b63[t+65:][:59]
-				b63Run7 := b63[t+128:][:59]
-				b63Run8 := b63[t+64:][:59]
-				b63Run9 := b63[t+66:][:59]
-				b63Run10 := b63[t+1:][:59]
-				b63Run11 := b63[t:][:59]
-				b63Run12 := b63[t+3:][:59]
-				b63Run13 := b63[t+4:][:59]
+				b63Run := b63[t-124:][:311]
 				downR9Run := downR9[t+2:][:59]
 				for at := range 59 {
-					b63_15 := b63Run[at]
-					b63_16 := b63Run2[at]
-					b63_17 := b63Run3[at]
-					b63_18 := b63Run4[at]
-					b63_19 := b63Run5[at]
-					b63_20 := b63Run6[at]
-					b63_21 := b63Run7[at]
-					b63_22 := b63Run8[at]
-					b63_23 := b63Run9[at]
-					b63_24 := b63Run10[at]
-					b63_25 := b63Run11[at]
-					b63_26 := b63Run12[at]
-					b63_27 := b63Run13[at]
+					b63_15 := b63Run[at+126]
+					b63_16 := b63Run[at+63]
+					b63_17 := b63Run[at]
+					b63_18 := b63Run[at+62]
+					b63_19 := b63Run[at+64]
+					b63_20 := b63Run[at+189]
+					b63_21 := b63Run[at+252]
+					b63_22 := b63Run[at+188]
+					b63_23 := b63Run[at+190]
+					b63_24 := b63Run[at+125]
+					b63_25 := b63Run[at+124]
+					b63_26 := b63Run[at+127]
+					b63_27 := b63Run[at+128]
 					t22 := 0.1405 * b63_16
 					t23 := 0.1405 * b63_15
 					t24 := 0.1405 * b63_18
@@ -1792,12 +1753,12 @@ func poissonLoopCycle_4(f *plan.Frame, lo, hi int) {
 				t57 := 0 <= tile-2
 				t58 := tile+1 < 63
 				t59 := tile+2 < 63
-				b63Run14 := b63[t55:][:63]
+				b63Run2 := b63[t55:][:63]
 				downR9Run2 := downR9[t55:][:63]
 				for at := range 63 {
 					j4 := int32(at)
 					t60 := t55 + j4
-					b63_41 := b63Run14[at]
+					b63_41 := b63Run2[at]
 					var b63_42 float64
 					if t56 {
 						b63_42 = b63[t60-63]
@@ -1912,7 +1873,7 @@ func poissonLoopCycle_5(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_6 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes down.r#12.
+//	It computes down.r.12.
 func poissonLoopCycle_6(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b31 := loops.View[float64](f.Buffers[1])
@@ -1987,34 +1948,22 @@ func poissonLoopCycle_6(f *plan.Frame, lo, hi int) {
 					t20 := 4 * (t8 + 0.3475*(b31_2+t7+t12+loops.Select(t3, t16, 0)+loops.Select(t4, t18, 0)-4*t8))
 					downR12[t2] = t15 + t17 + t19 - t20
 				}
-				b31Run := b31[t+2:][:27]
-				b31Run2 := b31[t-29:][:27]
-				b31Run3 := b31[t-60:][:27]
-				b31Run4 := b31[t-30:][:27]
-				b31Run5 := b31[t-28:][:27]
-				b31Run6 := b31[t+33:][:27]
-				b31Run7 := b31[t+64:][:27]
-				b31Run8 := b31[t+32:][:27]
-				b31Run9 := b31[t+34:][:27]
-				b31Run10 := b31[t+1:][:27]
-				b31Run11 := b31[t:][:27]
-				b31Run12 := b31[t+3:][:27]
-				b31Run13 := b31[t+4:][:27]
+				b31Run := b31[t-60:][:151]
 				downR12Run := downR12[t+2:][:27]
 				for at := range 27 {
-					b31_15 := b31Run[at]
-					b31_16 := b31Run2[at]
-					b31_17 := b31Run3[at]
-					b31_18 := b31Run4[at]
-					b31_19 := b31Run5[at]
-					b31_20 := b31Run6[at]
-					b31_21 := b31Run7[at]
-					b31_22 := b31Run8[at]
-					b31_23 := b31Run9[at]
-					b31_24 := b31Run10[at]
-					b31_25 := b31Run11[at]
-					b31_26 := b31Run12[at]
-					b31_27 := b31Run13[at]
+					b31_15 := b31Run[at+62]
+					b31_16 := b31Run[at+31]
+					b31_17 := b31Run[at]
+					b31_18 := b31Run[at+30]
+					b31_19 := b31Run[at+32]
+					b31_20 := b31Run[at+93]
+					b31_21 := b31Run[at+124]
+					b31_22 := b31Run[at+92]
+					b31_23 := b31Run[at+94]
+					b31_24 := b31Run[at+61]
+					b31_25 := b31Run[at+60]
+					b31_26 := b31Run[at+63]
+					b31_27 := b31Run[at+64]
 					t22 := 0.1405 * b31_16
 					t23 := 0.1405 * b31_15
 					t24 := 0.1405 * b31_18
@@ -2096,12 +2045,12 @@ func poissonLoopCycle_6(f *plan.Frame, lo, hi int) {
 				t57 := 0 <= tile-2
 				t58 := tile+1 < 31
 				t59 := tile+2 < 31
-				b31Run14 := b31[t55:][:31]
+				b31Run2 := b31[t55:][:31]
 				downR12Run2 := downR12[t55:][:31]
 				for at := range 31 {
 					j4 := int32(at)
 					t60 := t55 + j4
-					b31_41 := b31Run14[at]
+					b31_41 := b31Run2[at]
 					var b31_42 float64
 					if t56 {
 						b31_42 = b31[t60-31]
@@ -2216,7 +2165,7 @@ func poissonLoopCycle_7(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_8 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes down.r#15.
+//	It computes down.r.15.
 func poissonLoopCycle_8(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b15 := loops.View[float64](f.Buffers[1])
@@ -2291,34 +2240,22 @@ func poissonLoopCycle_8(f *plan.Frame, lo, hi int) {
 					t20 := 4 * (t8 + 0.3475*(b15_2+t7+t12+loops.Select(t3, t16, 0)+loops.Select(t4, t18, 0)-4*t8))
 					downR15[t2] = t15 + t17 + t19 - t20
 				}
-				b15Run := b15[t+2:][:11]
-				b15Run2 := b15[t-13:][:11]
-				b15Run3 := b15[t-28:][:11]
-				b15Run4 := b15[t-14:][:11]
-				b15Run5 := b15[t-12:][:11]
-				b15Run6 := b15[t+17:][:11]
-				b15Run7 := b15[t+32:][:11]
-				b15Run8 := b15[t+16:][:11]
-				b15Run9 := b15[t+18:][:11]
-				b15Run10 := b15[t+1:][:11]
-				b15Run11 := b15[t:][:11]
-				b15Run12 := b15[t+3:][:11]
-				b15Run13 := b15[t+4:][:11]
+				b15Run := b15[t-28:][:71]
 				downR15Run := downR15[t+2:][:11]
 				for at := range 11 {
-					b15_15 := b15Run[at]
-					b15_16 := b15Run2[at]
-					b15_17 := b15Run3[at]
-					b15_18 := b15Run4[at]
-					b15_19 := b15Run5[at]
-					b15_20 := b15Run6[at]
-					b15_21 := b15Run7[at]
-					b15_22 := b15Run8[at]
-					b15_23 := b15Run9[at]
-					b15_24 := b15Run10[at]
-					b15_25 := b15Run11[at]
-					b15_26 := b15Run12[at]
-					b15_27 := b15Run13[at]
+					b15_15 := b15Run[at+30]
+					b15_16 := b15Run[at+15]
+					b15_17 := b15Run[at]
+					b15_18 := b15Run[at+14]
+					b15_19 := b15Run[at+16]
+					b15_20 := b15Run[at+45]
+					b15_21 := b15Run[at+60]
+					b15_22 := b15Run[at+44]
+					b15_23 := b15Run[at+46]
+					b15_24 := b15Run[at+29]
+					b15_25 := b15Run[at+28]
+					b15_26 := b15Run[at+31]
+					b15_27 := b15Run[at+32]
 					t22 := 0.1405 * b15_16
 					t23 := 0.1405 * b15_15
 					t24 := 0.1405 * b15_18
@@ -2400,12 +2337,12 @@ func poissonLoopCycle_8(f *plan.Frame, lo, hi int) {
 				t57 := 0 <= tile-2
 				t58 := tile+1 < 15
 				t59 := tile+2 < 15
-				b15Run14 := b15[t55:][:15]
+				b15Run2 := b15[t55:][:15]
 				downR15Run2 := downR15[t55:][:15]
 				for at := range 15 {
 					j4 := int32(at)
 					t60 := t55 + j4
-					b15_41 := b15Run14[at]
+					b15_41 := b15Run2[at]
 					var b15_42 float64
 					if t56 {
 						b15_42 = b15[t60-15]
@@ -2518,7 +2455,7 @@ func poissonLoopCycle_9(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_10 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes down.r#18.
+//	It computes down.r.18.
 func poissonLoopCycle_10(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b7 := loops.View[float64](f.Buffers[1])
@@ -2651,7 +2588,7 @@ func poissonLoopCycle_11(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_12 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes down.r#21.
+//	It computes down.r.21.
 func poissonLoopCycle_12(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b3 := loops.View[float64](f.Buffers[1])
@@ -2749,7 +2686,7 @@ func poissonLoopCycle_12(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_13 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.p#2.
+//	It computes up.p.2.
 func poissonLoopCycle_13(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b3 := loops.View[float64](f.Buffers[1])
@@ -2816,7 +2753,7 @@ func poissonLoopCycle_13(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_14 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.p#3.
+//	It computes up.p.3.
 func poissonLoopCycle_14(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b3 := loops.View[float64](f.Buffers[1])
@@ -2906,7 +2843,7 @@ func poissonLoopCycle_14(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_15 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.p#4.
+//	It computes up.p.4.
 func poissonLoopCycle_15(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b3 := loops.View[float64](f.Buffers[1])
@@ -3015,7 +2952,7 @@ func poissonLoopCycle_15(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_16 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.p#5.
+//	It computes up.p.5.
 func poissonLoopCycle_16(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b7 := loops.View[float64](f.Buffers[1])
@@ -3092,7 +3029,7 @@ func poissonLoopCycle_16(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_17 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.v#4.
+//	It computes up.v.4.
 func poissonLoopCycle_17(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b7 := loops.View[float64](f.Buffers[1])
@@ -3192,7 +3129,7 @@ func poissonLoopCycle_17(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_18 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.fine#3.
+//	It computes up.fine.3.
 func poissonLoopCycle_18(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b15 := loops.View[float64](f.Buffers[1])
@@ -3249,19 +3186,15 @@ func poissonLoopCycle_18(f *plan.Frame, lo, hi int) {
 				t12 := upV4_2 + 0.3475*(b7_2+loops.Select(t4, upV4_3, 0)+loops.Select(t5, upV4_4, 0)+0+upV4_5-4*upV4_2)
 				t13 := upV4_6 + 0.3475*(b7_3+loops.Select(t8, upV4_7, 0)+loops.Select(t9, upV4_8, 0)+0+upV4_9-4*upV4_6)
 				upFine3[t] = t11 + (t12+0+t13+0)/4
-				b15Run := b15[t+1:][:13]
-				b15Run2 := b15[t-14:][:13]
-				b15Run3 := b15[t+16:][:13]
-				b15Run4 := b15[t:][:13]
-				b15Run5 := b15[t+2:][:13]
+				b15Run := b15[t-14:][:43]
 				upFine3Run := upFine3[t+1:][:13]
 				for at := range 13 {
 					j := 1 + int32(at)
-					b15_6 := b15Run[at]
-					b15_7 := b15Run2[at]
-					b15_8 := b15Run3[at]
-					b15_9 := b15Run4[at]
-					b15_10 := b15Run5[at]
+					b15_6 := b15Run[at+15]
+					b15_7 := b15Run[at]
+					b15_8 := b15Run[at+30]
+					b15_9 := b15Run[at+14]
+					b15_10 := b15Run[at+16]
 					t15 := j >> 1
 					t16 := t3 + t15
 					upV4_10 := upV4[t16]
@@ -3499,12 +3432,12 @@ func poissonLoopCycle_18(f *plan.Frame, lo, hi int) {
 				t64 := 0 <= t62
 				t65 := 0 <= t62-1
 				t66 := t62+1 < 7
-				b15Run6 := b15[t53:][:15]
+				b15Run2 := b15[t53:][:15]
 				upFine3Run2 := upFine3[t53:][:15]
 				for at := range 15 {
 					j3 := int32(at)
 					t67 := t53 + j3
-					b15_16 := b15Run6[at]
+					b15_16 := b15Run2[at]
 					var b15_17 float64
 					if t55 {
 						b15_17 = b15[t67-15]
@@ -3651,7 +3584,7 @@ func poissonLoopCycle_18(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_19 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.p#10.
+//	It computes up.p.10.
 func poissonLoopCycle_19(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	upFine3 := loops.View[float64](f.Buffers[1])
@@ -3733,44 +3666,28 @@ func poissonLoopCycle_19(f *plan.Frame, lo, hi int) {
 					t15 := loops.Select(t8, upFine3_6+0.1405*(b15_6+upFine3_9+upFine3_12+upFine3_2+loops.Select(t10, upFine3_14, 0)-4*upFine3_6), 0)
 					upP10[t2] = t11 + 0.3475*(t13+t14+t15-4*t11)
 				}
-				upFine3Run := upFine3[t+2:][:11]
-				b15Run := b15[t+2:][:11]
-				upFine3Run2 := upFine3[t-13:][:11]
-				upFine3Run3 := upFine3[t+17:][:11]
-				upFine3Run4 := upFine3[t+1:][:11]
-				upFine3Run5 := upFine3[t+3:][:11]
-				b15Run2 := b15[t-13:][:11]
-				upFine3Run6 := upFine3[t-28:][:11]
-				upFine3Run7 := upFine3[t-14:][:11]
-				upFine3Run8 := upFine3[t-12:][:11]
-				b15Run3 := b15[t+17:][:11]
-				upFine3Run9 := upFine3[t+32:][:11]
-				upFine3Run10 := upFine3[t+16:][:11]
-				upFine3Run11 := upFine3[t+18:][:11]
-				b15Run4 := b15[t+1:][:11]
-				upFine3Run12 := upFine3[t:][:11]
-				b15Run5 := b15[t+3:][:11]
-				upFine3Run13 := upFine3[t+4:][:11]
+				upFine3Run := upFine3[t-28:][:71]
+				b15Run := b15[t-13:][:41]
 				upP10Run := upP10[t+2:][:11]
 				for at := range 11 {
-					upFine3_15 := upFine3Run[at]
-					b15_7 := b15Run[at]
-					upFine3_16 := upFine3Run2[at]
-					upFine3_17 := upFine3Run3[at]
-					upFine3_18 := upFine3Run4[at]
-					upFine3_19 := upFine3Run5[at]
-					b15_8 := b15Run2[at]
-					upFine3_20 := upFine3Run6[at]
-					upFine3_21 := upFine3Run7[at]
-					upFine3_22 := upFine3Run8[at]
-					b15_9 := b15Run3[at]
-					upFine3_23 := upFine3Run9[at]
-					upFine3_24 := upFine3Run10[at]
-					upFine3_25 := upFine3Run11[at]
-					b15_10 := b15Run4[at]
-					upFine3_26 := upFine3Run12[at]
-					b15_11 := b15Run5[at]
-					upFine3_27 := upFine3Run13[at]
+					upFine3_15 := upFine3Run[at+30]
+					b15_7 := b15Run[at+15]
+					upFine3_16 := upFine3Run[at+15]
+					upFine3_17 := upFine3Run[at+45]
+					upFine3_18 := upFine3Run[at+29]
+					upFine3_19 := upFine3Run[at+31]
+					b15_8 := b15Run[at]
+					upFine3_20 := upFine3Run[at]
+					upFine3_21 := upFine3Run[at+14]
+					upFine3_22 := upFine3Run[at+16]
+					b15_9 := b15Run[at+30]
+					upFine3_23 := upFine3Run[at+60]
+					upFine3_24 := upFine3Run[at+44]
+					upFine3_25 := upFine3Run[at+46]
+					b15_10 := b15Run[at+14]
+					upFine3_26 := upFine3Run[at+28]
+					b15_11 := b15Run[at+16]
+					upFine3_27 := upFine3Run[at+32]
 					t21 := upFine3_15 + 0.1405*(b15_7+upFine3_16+upFine3_17+upFine3_18+upFine3_19-4*upFine3_15)
 					t22 := b15_7 + (upFine3_16 + 0.1405*(b15_8+upFine3_20+upFine3_15+upFine3_21+upFine3_22-4*upFine3_16))
 					t23 := t22 + (upFine3_17 + 0.1405*(b15_9+upFine3_15+upFine3_23+upFine3_24+upFine3_25-4*upFine3_17))
@@ -3849,14 +3766,14 @@ func poissonLoopCycle_19(f *plan.Frame, lo, hi int) {
 				t42 := tile+1 < 15
 				t43 := 0 <= tile-2
 				t44 := tile+2 < 15
-				upFine3Run14 := upFine3[t40:][:15]
-				b15Run6 := b15[t40:][:15]
+				upFine3Run2 := upFine3[t40:][:15]
+				b15Run2 := b15[t40:][:15]
 				upP10Run2 := upP10[t40:][:15]
 				for at := range 15 {
 					j4 := int32(at)
 					t45 := t40 + j4
-					upFine3_41 := upFine3Run14[at]
-					b15_17 := b15Run6[at]
+					upFine3_41 := upFine3Run2[at]
+					b15_17 := b15Run2[at]
 					t46 := t45 - 15
 					var upFine3_42 float64
 					if t41 {
@@ -3944,7 +3861,7 @@ func poissonLoopCycle_19(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_20 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.p#11.
+//	It computes up.p.11.
 func poissonLoopCycle_20(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b31 := loops.View[float64](f.Buffers[1])
@@ -3972,19 +3889,15 @@ func poissonLoopCycle_20(f *plan.Frame, lo, hi int) {
 				t4 := 0.1405 * b31_2
 				t5 := t4 + 0.3475*(b31_2+0.1405*b31_3+0.1405*b31_4+0+0.1405*b31_5-4*t4)
 				upP11[t] = t5 + (upP10_2+0+upP10_3+0)/4
-				b31Run := b31[t+1:][:29]
-				b31Run2 := b31[t-30:][:29]
-				b31Run3 := b31[t+32:][:29]
-				b31Run4 := b31[t:][:29]
-				b31Run5 := b31[t+2:][:29]
+				b31Run := b31[t-30:][:91]
 				upP11Run := upP11[t+1:][:29]
 				for at := range 29 {
 					j := 1 + int32(at)
-					b31_6 := b31Run[at]
-					b31_7 := b31Run2[at]
-					b31_8 := b31Run3[at]
-					b31_9 := b31Run4[at]
-					b31_10 := b31Run5[at]
+					b31_6 := b31Run[at+31]
+					b31_7 := b31Run[at]
+					b31_8 := b31Run[at+62]
+					b31_9 := b31Run[at+30]
+					b31_10 := b31Run[at+32]
 					t7 := j >> 1
 					upP10_4 := upP10[t2+t7]
 					t8 := (j - 1) >> 1
@@ -4046,12 +3959,12 @@ func poissonLoopCycle_20(f *plan.Frame, lo, hi int) {
 				t28 := t22 >> 1
 				t29 := t28 * 15
 				t30 := 0 <= t28
-				b31Run6 := b31[t21:][:31]
+				b31Run2 := b31[t21:][:31]
 				upP11Run2 := upP11[t21:][:31]
 				for at := range 31 {
 					j3 := int32(at)
 					t31 := t21 + j3
-					b31_16 := b31Run6[at]
+					b31_16 := b31Run2[at]
 					var b31_17 float64
 					if t23 {
 						b31_17 = b31[t31-31]
@@ -4102,7 +4015,7 @@ func poissonLoopCycle_20(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_21 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.v#10.
+//	It computes up.v.10.
 func poissonLoopCycle_21(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b31 := loops.View[float64](f.Buffers[1])
@@ -4138,24 +4051,16 @@ func poissonLoopCycle_21(f *plan.Frame, lo, hi int) {
 				t7 := 0.1405 * b31_2
 				t8 := t7 + 0.3475*(b31_2+0.1405*b31_3+0.1405*b31_4+0+0.1405*b31_5-4*t7)
 				upV10[t] = t8 + (upP10_2+0+upP10_3+0)/4 + 0.1405*(b31_2+upP11_2+upP11_3+0+upP11_4-4*upP11_5)
-				b31Run := b31[t+1:][:29]
-				b31Run2 := b31[t-30:][:29]
-				b31Run3 := b31[t+32:][:29]
-				b31Run4 := b31[t:][:29]
-				b31Run5 := b31[t+2:][:29]
-				upP11Run := upP11[t-30:][:29]
-				upP11Run2 := upP11[t+32:][:29]
-				upP11Run3 := upP11[t:][:29]
-				upP11Run4 := upP11[t+2:][:29]
-				upP11Run5 := upP11[t+1:][:29]
+				b31Run := b31[t-30:][:91]
+				upP11Run := upP11[t-30:][:91]
 				upV10Run := upV10[t+1:][:29]
 				for at := range 29 {
 					j := 1 + int32(at)
-					b31_6 := b31Run[at]
-					b31_7 := b31Run2[at]
-					b31_8 := b31Run3[at]
-					b31_9 := b31Run4[at]
-					b31_10 := b31Run5[at]
+					b31_6 := b31Run[at+31]
+					b31_7 := b31Run[at]
+					b31_8 := b31Run[at+62]
+					b31_9 := b31Run[at+30]
+					b31_10 := b31Run[at+32]
 					t14 := j >> 1
 					upP10_4 := upP10[t5+t14]
 					t15 := (j - 1) >> 1
@@ -4163,10 +4068,10 @@ func poissonLoopCycle_21(f *plan.Frame, lo, hi int) {
 					upP10_6 := upP10[t6+t14]
 					upP10_7 := upP10[t6+t15]
 					upP11_6 := upP11Run[at]
-					upP11_7 := upP11Run2[at]
-					upP11_8 := upP11Run3[at]
-					upP11_9 := upP11Run4[at]
-					upP11_10 := upP11Run5[at]
+					upP11_7 := upP11Run[at+62]
+					upP11_8 := upP11Run[at+30]
+					upP11_9 := upP11Run[at+32]
+					upP11_10 := upP11Run[at+31]
 					t16 := 0.1405 * b31_6
 					t17 := t16 + 0.3475*(b31_6+0.1405*b31_7+0.1405*b31_8+0.1405*b31_9+0.1405*b31_10-4*t16)
 					upV10Run[at] = t17 + (upP10_4+upP10_5+upP10_6+upP10_7)/4 + 0.1405*(b31_6+upP11_6+upP11_7+upP11_8+upP11_9-4*upP11_10)
@@ -4237,13 +4142,13 @@ func poissonLoopCycle_21(f *plan.Frame, lo, hi int) {
 				t39 := t33 >> 1
 				t40 := t39 * 15
 				t41 := 0 <= t39
-				b31Run6 := b31[t32:][:31]
-				upP11Run6 := upP11[t32:][:31]
+				b31Run2 := b31[t32:][:31]
+				upP11Run2 := upP11[t32:][:31]
 				upV10Run2 := upV10[t32:][:31]
 				for at := range 31 {
 					j3 := int32(at)
 					t42 := t32 + j3
-					b31_16 := b31Run6[at]
+					b31_16 := b31Run2[at]
 					t43 := t42 - 31
 					var b31_17 float64
 					if t34 {
@@ -4303,7 +4208,7 @@ func poissonLoopCycle_21(f *plan.Frame, lo, hi int) {
 					if t49 {
 						upP11_19 = upP11[t48]
 					}
-					upP11_20 := upP11Run6[at]
+					upP11_20 := upP11Run2[at]
 					t54 := 0.1405 * b31_16
 					t55 := 0.3475 * (b31_16 + loops.Select(t34, 0.1405*b31_17, 0) + loops.Select(t35, 0.1405*b31_18, 0) + loops.Select(t47, 0.1405*b31_19, 0) + loops.Select(t49, 0.1405*b31_20, 0) - 4*t54)
 					t56 := t54 + t55 + (loops.Select(t38, loops.Select(t51, upP10_12, 0), 0)+loops.Select(t38, loops.Select(t53, upP10_13, 0), 0)+loops.Select(t41, loops.Select(t51, upP10_14, 0), 0)+loops.Select(t41, loops.Select(t53, upP10_15, 0), 0))/4 + 0.1405*(b31_16+loops.Select(t34, upP11_16, 0)+loops.Select(t35, upP11_17, 0)+loops.Select(t47, upP11_18, 0)+loops.Select(t49, upP11_19, 0)-4*upP11_20)
@@ -4316,7 +4221,7 @@ func poissonLoopCycle_21(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_22 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.fine#5.
+//	It computes up.fine.5.
 func poissonLoopCycle_22(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b63 := loops.View[float64](f.Buffers[1])
@@ -4373,19 +4278,15 @@ func poissonLoopCycle_22(f *plan.Frame, lo, hi int) {
 				t12 := upV10_2 + 0.3475*(b31_2+loops.Select(t4, upV10_3, 0)+loops.Select(t5, upV10_4, 0)+0+upV10_5-4*upV10_2)
 				t13 := upV10_6 + 0.3475*(b31_3+loops.Select(t8, upV10_7, 0)+loops.Select(t9, upV10_8, 0)+0+upV10_9-4*upV10_6)
 				upFine5[t] = t11 + (t12+0+t13+0)/4
-				b63Run := b63[t+1:][:61]
-				b63Run2 := b63[t-62:][:61]
-				b63Run3 := b63[t+64:][:61]
-				b63Run4 := b63[t:][:61]
-				b63Run5 := b63[t+2:][:61]
+				b63Run := b63[t-62:][:187]
 				upFine5Run := upFine5[t+1:][:61]
 				for at := range 61 {
 					j := 1 + int32(at)
-					b63_6 := b63Run[at]
-					b63_7 := b63Run2[at]
-					b63_8 := b63Run3[at]
-					b63_9 := b63Run4[at]
-					b63_10 := b63Run5[at]
+					b63_6 := b63Run[at+63]
+					b63_7 := b63Run[at]
+					b63_8 := b63Run[at+126]
+					b63_9 := b63Run[at+62]
+					b63_10 := b63Run[at+64]
 					t15 := j >> 1
 					t16 := t3 + t15
 					upV10_10 := upV10[t16]
@@ -4623,12 +4524,12 @@ func poissonLoopCycle_22(f *plan.Frame, lo, hi int) {
 				t64 := 0 <= t62
 				t65 := 0 <= t62-1
 				t66 := t62+1 < 31
-				b63Run6 := b63[t53:][:63]
+				b63Run2 := b63[t53:][:63]
 				upFine5Run2 := upFine5[t53:][:63]
 				for at := range 63 {
 					j3 := int32(at)
 					t67 := t53 + j3
-					b63_16 := b63Run6[at]
+					b63_16 := b63Run2[at]
 					var b63_17 float64
 					if t55 {
 						b63_17 = b63[t67-63]
@@ -4775,7 +4676,7 @@ func poissonLoopCycle_22(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_23 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.p#16.
+//	It computes up.p.16.
 func poissonLoopCycle_23(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	upFine5 := loops.View[float64](f.Buffers[1])
@@ -4857,44 +4758,28 @@ func poissonLoopCycle_23(f *plan.Frame, lo, hi int) {
 					t15 := loops.Select(t8, upFine5_6+0.1405*(b63_6+upFine5_9+upFine5_12+upFine5_2+loops.Select(t10, upFine5_14, 0)-4*upFine5_6), 0)
 					upP16[t2] = t11 + 0.3475*(t13+t14+t15-4*t11)
 				}
-				upFine5Run := upFine5[t+2:][:59]
-				b63Run := b63[t+2:][:59]
-				upFine5Run2 := upFine5[t-61:][:59]
-				upFine5Run3 := upFine5[t+65:][:59]
-				upFine5Run4 := upFine5[t+1:][:59]
-				upFine5Run5 := upFine5[t+3:][:59]
-				b63Run2 := b63[t-61:][:59]
-				upFine5Run6 := upFine5[t-124:][:59]
-				upFine5Run7 := upFine5[t-62:][:59]
-				upFine5Run8 := upFine5[t-60:][:59]
-				b63Run3 := b63[t+65:][:59]
-				upFine5Run9 := upFine5[t+128:][:59]
-				upFine5Run10 := upFine5[t+64:][:59]
-				upFine5Run11 := upFine5[t+66:][:59]
-				b63Run4 := b63[t+1:][:59]
-				upFine5Run12 := upFine5[t:][:59]
-				b63Run5 := b63[t+3:][:59]
-				upFine5Run13 := upFine5[t+4:][:59]
+				upFine5Run := upFine5[t-124:][:311]
+				b63Run := b63[t-61:][:185]
 				upP16Run := upP16[t+2:][:59]
 				for at := range 59 {
-					upFine5_15 := upFine5Run[at]
-					b63_7 := b63Run[at]
-					upFine5_16 := upFine5Run2[at]
-					upFine5_17 := upFine5Run3[at]
-					upFine5_18 := upFine5Run4[at]
-					upFine5_19 := upFine5Run5[at]
-					b63_8 := b63Run2[at]
-					upFine5_20 := upFine5Run6[at]
-					upFine5_21 := upFine5Run7[at]
-					upFine5_22 := upFine5Run8[at]
-					b63_9 := b63Run3[at]
-					upFine5_23 := upFine5Run9[at]
-					upFine5_24 := upFine5Run10[at]
-					upFine5_25 := upFine5Run11[at]
-					b63_10 := b63Run4[at]
-					upFine5_26 := upFine5Run12[at]
-					b63_11 := b63Run5[at]
-					upFine5_27 := upFine5Run13[at]
+					upFine5_15 := upFine5Run[at+126]
+					b63_7 := b63Run[at+63]
+					upFine5_16 := upFine5Run[at+63]
+					upFine5_17 := upFine5Run[at+189]
+					upFine5_18 := upFine5Run[at+125]
+					upFine5_19 := upFine5Run[at+127]
+					b63_8 := b63Run[at]
+					upFine5_20 := upFine5Run[at]
+					upFine5_21 := upFine5Run[at+62]
+					upFine5_22 := upFine5Run[at+64]
+					b63_9 := b63Run[at+126]
+					upFine5_23 := upFine5Run[at+252]
+					upFine5_24 := upFine5Run[at+188]
+					upFine5_25 := upFine5Run[at+190]
+					b63_10 := b63Run[at+62]
+					upFine5_26 := upFine5Run[at+124]
+					b63_11 := b63Run[at+64]
+					upFine5_27 := upFine5Run[at+128]
 					t21 := upFine5_15 + 0.1405*(b63_7+upFine5_16+upFine5_17+upFine5_18+upFine5_19-4*upFine5_15)
 					t22 := b63_7 + (upFine5_16 + 0.1405*(b63_8+upFine5_20+upFine5_15+upFine5_21+upFine5_22-4*upFine5_16))
 					t23 := t22 + (upFine5_17 + 0.1405*(b63_9+upFine5_15+upFine5_23+upFine5_24+upFine5_25-4*upFine5_17))
@@ -4973,14 +4858,14 @@ func poissonLoopCycle_23(f *plan.Frame, lo, hi int) {
 				t42 := tile+1 < 63
 				t43 := 0 <= tile-2
 				t44 := tile+2 < 63
-				upFine5Run14 := upFine5[t40:][:63]
-				b63Run6 := b63[t40:][:63]
+				upFine5Run2 := upFine5[t40:][:63]
+				b63Run2 := b63[t40:][:63]
 				upP16Run2 := upP16[t40:][:63]
 				for at := range 63 {
 					j4 := int32(at)
 					t45 := t40 + j4
-					upFine5_41 := upFine5Run14[at]
-					b63_17 := b63Run6[at]
+					upFine5_41 := upFine5Run2[at]
+					b63_17 := b63Run2[at]
 					t46 := t45 - 63
 					var upFine5_42 float64
 					if t41 {
@@ -5068,7 +4953,7 @@ func poissonLoopCycle_23(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_24 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.p#17.
+//	It computes up.p.17.
 func poissonLoopCycle_24(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b127 := loops.View[float64](f.Buffers[1])
@@ -5096,19 +4981,15 @@ func poissonLoopCycle_24(f *plan.Frame, lo, hi int) {
 				t4 := 0.1405 * b127_2
 				t5 := t4 + 0.3475*(b127_2+0.1405*b127_3+0.1405*b127_4+0+0.1405*b127_5-4*t4)
 				upP17[t] = t5 + (upP16_2+0+upP16_3+0)/4
-				b127Run := b127[t+1:][:125]
-				b127Run2 := b127[t-126:][:125]
-				b127Run3 := b127[t+128:][:125]
-				b127Run4 := b127[t:][:125]
-				b127Run5 := b127[t+2:][:125]
+				b127Run := b127[t-126:][:379]
 				upP17Run := upP17[t+1:][:125]
 				for at := range 125 {
 					j := 1 + int32(at)
-					b127_6 := b127Run[at]
-					b127_7 := b127Run2[at]
-					b127_8 := b127Run3[at]
-					b127_9 := b127Run4[at]
-					b127_10 := b127Run5[at]
+					b127_6 := b127Run[at+127]
+					b127_7 := b127Run[at]
+					b127_8 := b127Run[at+254]
+					b127_9 := b127Run[at+126]
+					b127_10 := b127Run[at+128]
 					t7 := j >> 1
 					upP16_4 := upP16[t2+t7]
 					t8 := (j - 1) >> 1
@@ -5170,12 +5051,12 @@ func poissonLoopCycle_24(f *plan.Frame, lo, hi int) {
 				t28 := t22 >> 1
 				t29 := t28 * 63
 				t30 := 0 <= t28
-				b127Run6 := b127[t21:][:127]
+				b127Run2 := b127[t21:][:127]
 				upP17Run2 := upP17[t21:][:127]
 				for at := range 127 {
 					j3 := int32(at)
 					t31 := t21 + j3
-					b127_16 := b127Run6[at]
+					b127_16 := b127Run2[at]
 					var b127_17 float64
 					if t23 {
 						b127_17 = b127[t31-127]
@@ -5226,7 +5107,7 @@ func poissonLoopCycle_24(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_25 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.v#16.
+//	It computes up.v.16.
 func poissonLoopCycle_25(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	b127 := loops.View[float64](f.Buffers[1])
@@ -5262,24 +5143,16 @@ func poissonLoopCycle_25(f *plan.Frame, lo, hi int) {
 				t7 := 0.1405 * b127_2
 				t8 := t7 + 0.3475*(b127_2+0.1405*b127_3+0.1405*b127_4+0+0.1405*b127_5-4*t7)
 				upV16[t] = t8 + (upP16_2+0+upP16_3+0)/4 + 0.1405*(b127_2+upP17_2+upP17_3+0+upP17_4-4*upP17_5)
-				b127Run := b127[t+1:][:125]
-				b127Run2 := b127[t-126:][:125]
-				b127Run3 := b127[t+128:][:125]
-				b127Run4 := b127[t:][:125]
-				b127Run5 := b127[t+2:][:125]
-				upP17Run := upP17[t-126:][:125]
-				upP17Run2 := upP17[t+128:][:125]
-				upP17Run3 := upP17[t:][:125]
-				upP17Run4 := upP17[t+2:][:125]
-				upP17Run5 := upP17[t+1:][:125]
+				b127Run := b127[t-126:][:379]
+				upP17Run := upP17[t-126:][:379]
 				upV16Run := upV16[t+1:][:125]
 				for at := range 125 {
 					j := 1 + int32(at)
-					b127_6 := b127Run[at]
-					b127_7 := b127Run2[at]
-					b127_8 := b127Run3[at]
-					b127_9 := b127Run4[at]
-					b127_10 := b127Run5[at]
+					b127_6 := b127Run[at+127]
+					b127_7 := b127Run[at]
+					b127_8 := b127Run[at+254]
+					b127_9 := b127Run[at+126]
+					b127_10 := b127Run[at+128]
 					t14 := j >> 1
 					upP16_4 := upP16[t5+t14]
 					t15 := (j - 1) >> 1
@@ -5287,10 +5160,10 @@ func poissonLoopCycle_25(f *plan.Frame, lo, hi int) {
 					upP16_6 := upP16[t6+t14]
 					upP16_7 := upP16[t6+t15]
 					upP17_6 := upP17Run[at]
-					upP17_7 := upP17Run2[at]
-					upP17_8 := upP17Run3[at]
-					upP17_9 := upP17Run4[at]
-					upP17_10 := upP17Run5[at]
+					upP17_7 := upP17Run[at+254]
+					upP17_8 := upP17Run[at+126]
+					upP17_9 := upP17Run[at+128]
+					upP17_10 := upP17Run[at+127]
 					t16 := 0.1405 * b127_6
 					t17 := t16 + 0.3475*(b127_6+0.1405*b127_7+0.1405*b127_8+0.1405*b127_9+0.1405*b127_10-4*t16)
 					upV16Run[at] = t17 + (upP16_4+upP16_5+upP16_6+upP16_7)/4 + 0.1405*(b127_6+upP17_6+upP17_7+upP17_8+upP17_9-4*upP17_10)
@@ -5361,13 +5234,13 @@ func poissonLoopCycle_25(f *plan.Frame, lo, hi int) {
 				t39 := t33 >> 1
 				t40 := t39 * 63
 				t41 := 0 <= t39
-				b127Run6 := b127[t32:][:127]
-				upP17Run6 := upP17[t32:][:127]
+				b127Run2 := b127[t32:][:127]
+				upP17Run2 := upP17[t32:][:127]
 				upV16Run2 := upV16[t32:][:127]
 				for at := range 127 {
 					j3 := int32(at)
 					t42 := t32 + j3
-					b127_16 := b127Run6[at]
+					b127_16 := b127Run2[at]
 					t43 := t42 - 127
 					var b127_17 float64
 					if t34 {
@@ -5427,7 +5300,7 @@ func poissonLoopCycle_25(f *plan.Frame, lo, hi int) {
 					if t49 {
 						upP17_19 = upP17[t48]
 					}
-					upP17_20 := upP17Run6[at]
+					upP17_20 := upP17Run2[at]
 					t54 := 0.1405 * b127_16
 					t55 := 0.3475 * (b127_16 + loops.Select(t34, 0.1405*b127_17, 0) + loops.Select(t35, 0.1405*b127_18, 0) + loops.Select(t47, 0.1405*b127_19, 0) + loops.Select(t49, 0.1405*b127_20, 0) - 4*t54)
 					t56 := t54 + t55 + (loops.Select(t38, loops.Select(t51, upP16_12, 0), 0)+loops.Select(t38, loops.Select(t53, upP16_13, 0), 0)+loops.Select(t41, loops.Select(t51, upP16_14, 0), 0)+loops.Select(t41, loops.Select(t53, upP16_15, 0), 0))/4 + 0.1405*(b127_16+loops.Select(t34, upP17_16, 0)+loops.Select(t35, upP17_17, 0)+loops.Select(t47, upP17_18, 0)+loops.Select(t49, upP17_19, 0)-4*upP17_20)
@@ -5440,7 +5313,7 @@ func poissonLoopCycle_25(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_26 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.p#19.
+//	It computes up.p.19.
 func poissonLoopCycle_26(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	upV16 := loops.View[float64](f.Buffers[1])
@@ -5462,19 +5335,15 @@ func poissonLoopCycle_26(f *plan.Frame, lo, hi int) {
 				upV16_4 := upV16[t+127]
 				upV16_5 := upV16[t+1]
 				b127[t] = upV16_2 + 0.3475*(b127_2+upV16_3+upV16_4+0+upV16_5-4*upV16_2)
-				upV16Run := upV16[t+1:][:125]
+				upV16Run := upV16[t-126:][:379]
 				b127Run := b127[t+1:][:125]
-				upV16Run2 := upV16[t-126:][:125]
-				upV16Run3 := upV16[t+128:][:125]
-				upV16Run4 := upV16[t:][:125]
-				upV16Run5 := upV16[t+2:][:125]
 				for at := range 125 {
-					upV16_6 := upV16Run[at]
+					upV16_6 := upV16Run[at+127]
 					b127_3 := b127Run[at]
-					upV16_7 := upV16Run2[at]
-					upV16_8 := upV16Run3[at]
-					upV16_9 := upV16Run4[at]
-					upV16_10 := upV16Run5[at]
+					upV16_7 := upV16Run[at]
+					upV16_8 := upV16Run[at+254]
+					upV16_9 := upV16Run[at+126]
+					upV16_10 := upV16Run[at+128]
 					b127Run[at] = upV16_6 + 0.3475*(b127_3+upV16_7+upV16_8+upV16_9+upV16_10-4*upV16_6)
 				}
 				for j2 := int32(126); j2 < 127; j2++ {
@@ -5499,12 +5368,12 @@ func poissonLoopCycle_26(f *plan.Frame, lo, hi int) {
 				t6 := tile * 127
 				t7 := 0 <= tile-1
 				t8 := tile+1 < 127
-				upV16Run6 := upV16[t6:][:127]
+				upV16Run2 := upV16[t6:][:127]
 				b127Run2 := b127[t6:][:127]
 				for at := range 127 {
 					j3 := int32(at)
 					t9 := t6 + j3
-					upV16_16 := upV16Run6[at]
+					upV16_16 := upV16Run2[at]
 					b127_5 := b127Run2[at]
 					var upV16_17 float64
 					if t7 {
@@ -5534,7 +5403,7 @@ func poissonLoopCycle_26(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_27 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.p#20.
+//	It computes up.p.20.
 func poissonLoopCycle_27(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	r := loops.View[float64](f.Buffers[1])
@@ -5562,19 +5431,15 @@ func poissonLoopCycle_27(f *plan.Frame, lo, hi int) {
 				t4 := 0.1405 * r2
 				t5 := t4 + 0.3475*(r2+0.1405*r3+0.1405*r4+0+0.1405*r5-4*t4)
 				upP20[t] = t5 + (upP19+0+upP19_2+0)/4
-				rRun := r[t+1:][:253]
-				rRun2 := r[t-254:][:253]
-				rRun3 := r[t+256:][:253]
-				rRun4 := r[t:][:253]
-				rRun5 := r[t+2:][:253]
+				rRun := r[t-254:][:763]
 				upP20Run := upP20[t+1:][:253]
 				for at := range 253 {
 					j := 1 + int32(at)
-					r6 := rRun[at]
-					r7 := rRun2[at]
-					r8 := rRun3[at]
-					r9 := rRun4[at]
-					r10 := rRun5[at]
+					r6 := rRun[at+255]
+					r7 := rRun[at]
+					r8 := rRun[at+510]
+					r9 := rRun[at+254]
+					r10 := rRun[at+256]
 					t7 := j >> 1
 					upP19_3 := b127[t2+t7]
 					t8 := (j - 1) >> 1
@@ -5636,12 +5501,12 @@ func poissonLoopCycle_27(f *plan.Frame, lo, hi int) {
 				t28 := t22 >> 1
 				t29 := t28 * 127
 				t30 := 0 <= t28
-				rRun6 := r[t21:][:255]
+				rRun2 := r[t21:][:255]
 				upP20Run2 := upP20[t21:][:255]
 				for at := range 255 {
 					j3 := int32(at)
 					t31 := t21 + j3
-					r16 := rRun6[at]
+					r16 := rRun2[at]
 					var r17 float64
 					if t23 {
 						r17 = r[t31-255]
@@ -5692,7 +5557,7 @@ func poissonLoopCycle_27(f *plan.Frame, lo, hi int) {
 
 // poissonLoopCycle_28 runs the items from lo up to hi of kernel cycle.
 //
-//	It computes up.v#19.
+//	It computes up.v.19.
 func poissonLoopCycle_28(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
 	r := loops.View[float64](f.Buffers[1])
@@ -5728,24 +5593,16 @@ func poissonLoopCycle_28(f *plan.Frame, lo, hi int) {
 				t7 := 0.1405 * r2
 				t8 := t7 + 0.3475*(r2+0.1405*r3+0.1405*r4+0+0.1405*r5-4*t7)
 				upV19[t] = t8 + (upP19+0+upP19_2+0)/4 + 0.1405*(r2+upP20_2+upP20_3+0+upP20_4-4*upP20_5)
-				rRun := r[t+1:][:253]
-				rRun2 := r[t-254:][:253]
-				rRun3 := r[t+256:][:253]
-				rRun4 := r[t:][:253]
-				rRun5 := r[t+2:][:253]
-				upP20Run := upP20[t-254:][:253]
-				upP20Run2 := upP20[t+256:][:253]
-				upP20Run3 := upP20[t:][:253]
-				upP20Run4 := upP20[t+2:][:253]
-				upP20Run5 := upP20[t+1:][:253]
+				rRun := r[t-254:][:763]
+				upP20Run := upP20[t-254:][:763]
 				upV19Run := upV19[t+1:][:253]
 				for at := range 253 {
 					j := 1 + int32(at)
-					r6 := rRun[at]
-					r7 := rRun2[at]
-					r8 := rRun3[at]
-					r9 := rRun4[at]
-					r10 := rRun5[at]
+					r6 := rRun[at+255]
+					r7 := rRun[at]
+					r8 := rRun[at+510]
+					r9 := rRun[at+254]
+					r10 := rRun[at+256]
 					t14 := j >> 1
 					upP19_3 := b127[t5+t14]
 					t15 := (j - 1) >> 1
@@ -5753,10 +5610,10 @@ func poissonLoopCycle_28(f *plan.Frame, lo, hi int) {
 					upP19_5 := b127[t6+t14]
 					upP19_6 := b127[t6+t15]
 					upP20_6 := upP20Run[at]
-					upP20_7 := upP20Run2[at]
-					upP20_8 := upP20Run3[at]
-					upP20_9 := upP20Run4[at]
-					upP20_10 := upP20Run5[at]
+					upP20_7 := upP20Run[at+510]
+					upP20_8 := upP20Run[at+254]
+					upP20_9 := upP20Run[at+256]
+					upP20_10 := upP20Run[at+255]
 					t16 := 0.1405 * r6
 					t17 := t16 + 0.3475*(r6+0.1405*r7+0.1405*r8+0.1405*r9+0.1405*r10-4*t16)
 					upV19Run[at] = t17 + (upP19_3+upP19_4+upP19_5+upP19_6)/4 + 0.1405*(r6+upP20_6+upP20_7+upP20_8+upP20_9-4*upP20_10)
@@ -5827,13 +5684,13 @@ func poissonLoopCycle_28(f *plan.Frame, lo, hi int) {
 				t39 := t33 >> 1
 				t40 := t39 * 127
 				t41 := 0 <= t39
-				rRun6 := r[t32:][:255]
-				upP20Run6 := upP20[t32:][:255]
+				rRun2 := r[t32:][:255]
+				upP20Run2 := upP20[t32:][:255]
 				upV19Run2 := upV19[t32:][:255]
 				for at := range 255 {
 					j3 := int32(at)
 					t42 := t32 + j3
-					r16 := rRun6[at]
+					r16 := rRun2[at]
 					t43 := t42 - 255
 					var r17 float64
 					if t34 {
@@ -5893,7 +5750,7 @@ func poissonLoopCycle_28(f *plan.Frame, lo, hi int) {
 					if t49 {
 						upP20_19 = upP20[t48]
 					}
-					upP20_20 := upP20Run6[at]
+					upP20_20 := upP20Run2[at]
 					t54 := 0.1405 * r16
 					t55 := 0.3475 * (r16 + loops.Select(t34, 0.1405*r17, 0) + loops.Select(t35, 0.1405*r18, 0) + loops.Select(t47, 0.1405*r19, 0) + loops.Select(t49, 0.1405*r20, 0) - 4*t54)
 					t56 := t54 + t55 + (loops.Select(t38, loops.Select(t51, upP19_11, 0), 0)+loops.Select(t38, loops.Select(t53, upP19_12, 0), 0)+loops.Select(t41, loops.Select(t51, upP19_13, 0), 0)+loops.Select(t41, loops.Select(t53, upP19_14, 0), 0))/4 + 0.1405*(r16+loops.Select(t34, upP20_16, 0)+loops.Select(t35, upP20_17, 0)+loops.Select(t47, upP20_18, 0)+loops.Select(t49, upP20_19, 0)-4*upP20_20)
@@ -5932,20 +5789,16 @@ func poissonLoopCycle_29(f *plan.Frame, lo, hi int) {
 				t2 := u2 + (upV19_2 + 0.3475*(r2+upV19_3+upV19_4+0+upV19_5-4*upV19_2))
 				u[t] = t2
 				uRun := u[t+1:][:253]
-				upV19Run := upV19[t+1:][:253]
+				upV19Run := upV19[t-254:][:763]
 				rRun := r[t+1:][:253]
-				upV19Run2 := upV19[t-254:][:253]
-				upV19Run3 := upV19[t+256:][:253]
-				upV19Run4 := upV19[t:][:253]
-				upV19Run5 := upV19[t+2:][:253]
 				for at := range 253 {
 					u3 := uRun[at]
-					upV19_6 := upV19Run[at]
+					upV19_6 := upV19Run[at+255]
 					r3 := rRun[at]
-					upV19_7 := upV19Run2[at]
-					upV19_8 := upV19Run3[at]
-					upV19_9 := upV19Run4[at]
-					upV19_10 := upV19Run5[at]
+					upV19_7 := upV19Run[at]
+					upV19_8 := upV19Run[at+510]
+					upV19_9 := upV19Run[at+254]
+					upV19_10 := upV19Run[at+256]
 					t4 := u3 + (upV19_6 + 0.3475*(r3+upV19_7+upV19_8+upV19_9+upV19_10-4*upV19_6))
 					uRun[at] = t4
 				}
@@ -5974,13 +5827,13 @@ func poissonLoopCycle_29(f *plan.Frame, lo, hi int) {
 				t10 := 0 <= tile-1
 				t11 := tile+1 < 255
 				uRun2 := u[t9:][:255]
-				upV19Run6 := upV19[t9:][:255]
+				upV19Run2 := upV19[t9:][:255]
 				rRun2 := r[t9:][:255]
 				for at := range 255 {
 					j3 := int32(at)
 					t12 := t9 + j3
 					u5 := uRun2[at]
-					upV19_16 := upV19Run6[at]
+					upV19_16 := upV19Run2[at]
 					r5 := rRun2[at]
 					var upV19_17 float64
 					if t10 {
@@ -6043,19 +5896,15 @@ func poissonLoopMeasure(f *plan.Frame, lo, hi int) {
 					r[t] = t2
 					sum3 := t2*t2 + sum
 					bRun := b[t+1:][:253]
-					uRun := u[t-254:][:253]
-					uRun2 := u[t+256:][:253]
-					uRun3 := u[t:][:253]
-					uRun4 := u[t+2:][:253]
-					uRun5 := u[t+1:][:253]
+					uRun := u[t-254:][:763]
 					rRun := r[t+1:][:253]
 					for at := range 253 {
 						b3 := bRun[at]
 						u6 := uRun[at]
-						u7 := uRun2[at]
-						u8 := uRun3[at]
-						u9 := uRun4[at]
-						u10 := uRun5[at]
+						u7 := uRun[at+510]
+						u8 := uRun[at+254]
+						u9 := uRun[at+256]
+						u10 := uRun[at+255]
 						t4 := b3 + u6 + u7 + u8 + u9 - 4*u10
 						rRun[at] = t4
 						sum3 += t4 * t4
@@ -6088,7 +5937,7 @@ func poissonLoopMeasure(f *plan.Frame, lo, hi int) {
 					t11 := tile+1 < 255
 					sum5 := sum
 					bRun2 := b[t9:][:255]
-					uRun6 := u[t9:][:255]
+					uRun2 := u[t9:][:255]
 					rRun2 := r[t9:][:255]
 					for at := range 255 {
 						j3 := int32(at)
@@ -6112,7 +5961,7 @@ func poissonLoopMeasure(f *plan.Frame, lo, hi int) {
 						if t14 {
 							u19 = u[t12+1]
 						}
-						u20 := uRun6[at]
+						u20 := uRun2[at]
 						t15 := b5 + loops.Select(t10, u16, 0) + loops.Select(t11, u17, 0) + loops.Select(t13, u18, 0) + loops.Select(t14, u19, 0) - 4*u20
 						rRun2[at] = t15
 						sum5 += t15 * t15
@@ -6140,15 +5989,12 @@ func poissonLoopMeasureWhilePhase1(f *plan.Frame, lo, hi int) {
 	status2 := status[1]
 	if uint32(pass) < status2 {
 		sum := float64(0)
-		leftPartsRun := leftParts[:8]
-		leftPartsRun2 := leftParts[8:][:8]
-		leftPartsRun3 := leftParts[16:][:8]
-		leftPartsRun4 := leftParts[24:][:8]
+		leftPartsRun := leftParts[:32]
 		for at := range 8 {
 			leftParts2 := leftPartsRun[at]
-			leftParts3 := leftPartsRun2[at]
-			leftParts4 := leftPartsRun3[at]
-			leftParts5 := leftPartsRun4[at]
+			leftParts3 := leftPartsRun[at+8]
+			leftParts4 := leftPartsRun[at+16]
+			leftParts5 := leftPartsRun[at+24]
 			sum += leftParts2 + leftParts3 + (leftParts4 + leftParts5)
 		}
 		norm2 := norm[0]
@@ -6177,15 +6023,12 @@ func poissonLoopMeasureWhilePhase2(f *plan.Frame, lo, hi int) {
 	status2 := status[1]
 	if uint32(pass) < status2 {
 		sum := float64(0)
-		leftPartsRun := leftParts[:8]
-		leftPartsRun2 := leftParts[8:][:8]
-		leftPartsRun3 := leftParts[16:][:8]
-		leftPartsRun4 := leftParts[24:][:8]
+		leftPartsRun := leftParts[:32]
 		for at := range 8 {
 			leftParts2 := leftPartsRun[at]
-			leftParts3 := leftPartsRun2[at]
-			leftParts4 := leftPartsRun3[at]
-			leftParts5 := leftPartsRun4[at]
+			leftParts3 := leftPartsRun[at+8]
+			leftParts4 := leftPartsRun[at+16]
+			leftParts5 := leftPartsRun[at+24]
 			sum += leftParts2 + leftParts3 + (leftParts4 + leftParts5)
 		}
 		norm2 := norm[0]

@@ -102,12 +102,11 @@ func (m *Spectrum) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed spectrum_kiln/draw_1_stockham.c9ea8593.spv
-//go:embed spectrum_kiln/draw_2_map.8ff92b6c.spv
-//go:embed spectrum_kiln/draw_3_map.0ddd5d58.spv
-//go:embed spectrum_kiln/draw_3_portable.db52dde6.spv
-//go:embed spectrum_kiln/draw_4_map.91178215.spv
-//go:embed spectrum_kiln/draw_4_portable.1e7a82ec.spv
+//go:embed spectrum_kiln/draw_1_stockham.43e71d67.spv
+//go:embed spectrum_kiln/draw_2_map.0ddd5d58.spv
+//go:embed spectrum_kiln/draw_2_portable.db52dde6.spv
+//go:embed spectrum_kiln/draw_3_map.91178215.spv
+//go:embed spectrum_kiln/draw_3_portable.1e7a82ec.spv
 var spectrumShaders embed.FS
 
 // spectrumPlan returns the compiled spec.
@@ -138,39 +137,30 @@ var spectrumPlan = sync.OnceValue(func() *plan.Plan {
 	e7 := op(plan.OpLess, op(plan.OpMul, dimColumns, num(512)), num(2147483648))
 	// (Columns / 2) + (Columns % 2)
 	e8 := op(plan.OpAdd, op(plan.OpDiv, dimColumns, num(2)), op(plan.OpRem, dimColumns, num(2)))
-	// (((Columns * 1024) * 60) + (Columns * 3)) + 16407
+	// (((Columns * 1024) * 68) + (Columns * 4)) + 17419
 	e9 := op(
 		plan.OpAdd,
 		op(
-			plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimColumns, num(1024)), num(60)),
-			op(plan.OpMul, dimColumns, num(3)),
+			plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimColumns, num(1024)), num(68)),
+			op(plan.OpMul, dimColumns, num(4)),
 		),
-		num(16407),
+		num(17419),
 	)
 	// e9 / max(Columns, 1)
 	e10 := op(plan.OpDiv, e9, op(plan.OpMax, dimColumns, num(1)))
-	// (Columns / 2) + min((Columns % 2) * 512, 1)
-	e11 := op(
-		plan.OpAdd, op(plan.OpDiv, dimColumns, num(2)),
-		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimColumns, num(2)), num(512)), num(1)),
-	)
-	// (Columns * 512) * 8
-	e12 := op(plan.OpMul, op(plan.OpMul, dimColumns, num(512)), num(8))
-	// e12 / max(Columns, 1)
-	e13 := op(plan.OpDiv, e12, op(plan.OpMax, dimColumns, num(1)))
 	// (Columns * 512) * 2
-	e14 := op(plan.OpMul, op(plan.OpMul, dimColumns, num(512)), num(2))
-	// e14 / max(e4, 1)
-	e15 := op(plan.OpDiv, e14, op(plan.OpMax, e4, num(1)))
+	e11 := op(plan.OpMul, op(plan.OpMul, dimColumns, num(512)), num(2))
+	// e11 / max(e4, 1)
+	e12 := op(plan.OpDiv, e11, op(plan.OpMax, e4, num(1)))
 	// min(Columns * 2, 1024)
-	e16 := op(plan.OpMin, op(plan.OpMul, dimColumns, num(2)), num(1024))
+	e13 := op(plan.OpMin, op(plan.OpMul, dimColumns, num(2)), num(1024))
 	// ((Columns / 16) * 512) + (min(Columns % 16, 1) * 512)
-	e17 := op(
+	e14 := op(
 		plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimColumns, num(16)), num(512)),
 		op(plan.OpMul, op(plan.OpMin, op(plan.OpRem, dimColumns, num(16)), num(1)), num(512)),
 	)
 	// ((((Columns * 2048) * 14) + ((Columns * 512) * 29)) + (e4 * 2)) + 1037
-	e18 := op(
+	e15 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -182,10 +172,10 @@ var spectrumPlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(1037),
 	)
-	// e18 / max(e17, 1)
-	e19 := op(plan.OpDiv, e18, op(plan.OpMax, e17, num(1)))
+	// e15 / max(e14, 1)
+	e16 := op(plan.OpDiv, e15, op(plan.OpMax, e14, num(1)))
 	// (((Samples - 1) / Columns) + 512) / 512
-	e20 := op(
+	e17 := op(
 		plan.OpDiv, op(plan.OpAdd, op(plan.OpDiv, op(plan.OpSub, dimSamples, num(1)), dimColumns), num(512)), num(512),
 	)
 	return &plan.Plan{
@@ -199,10 +189,8 @@ var spectrumPlan = sync.OnceValue(func() *plan.Plan {
 		Buffers: []plan.Buffer{
 			{Name: "signal", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{dimSamples}},
 			{Name: "pixels", Type: plan.U8, Role: plan.Out, Shape: []plan.Expr{num(512), dimColumns, num(4)}},
-			{Name: "fft.re", Type: plan.F32, Shape: []plan.Expr{dimColumns, num(1024)}},
-			{Name: "level.parts", Type: plan.F32, Shape: []plan.Expr{e4}},
-			{Name: "fft.re", Type: plan.F32, Shape: []plan.Expr{dimColumns, num(1024)}, Above: []int{2}},
-			{Name: "power", Type: plan.F32, Shape: []plan.Expr{dimColumns, num(512)}, Above: []int{4, 3}},
+			{Name: "power", Type: plan.F32, Shape: []plan.Expr{dimColumns, num(512)}},
+			{Name: "level.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{2}},
 			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(2)}},
 			{
 				Name:  "palette",
@@ -242,71 +230,60 @@ var spectrumPlan = sync.OnceValue(func() *plan.Plan {
 		Kernels: []plan.Kernel{
 			{
 				Name:   "analyse",
-				Writes: []bool{false, true, true, true},
+				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "spectrum_kiln/draw_1_stockham.c9ea8593.spv", Invocations: num(128),
+						Shader: "spectrum_kiln/draw_1_stockham.43e71d67.spv", Invocations: num(128),
 						SharedBytes: num(8712), Groups: e8,
-						Args: []plan.Expr{dimColumns, dimSamples, plan.Leaf(plan.OpPass, 0)},
+						Args: []plan.Expr{dimSamples, dimColumns, plan.Leaf(plan.OpPass, 0)},
 					},
 					{
-						Shader: "spectrum_kiln/draw_1_stockham.c9ea8593.spv", Invocations: num(128),
+						Shader: "spectrum_kiln/draw_1_stockham.43e71d67.spv", Invocations: num(128),
 						SharedBytes: num(8712), Groups: e8,
-						Args: []plan.Expr{dimColumns, dimSamples, plan.Leaf(plan.OpPass, 0)},
+						Args: []plan.Expr{dimSamples, dimColumns, plan.Leaf(plan.OpPass, 0)},
 					},
 				},
 				Loops: []plan.Loops{
 					{
 						Items: dimColumns, Cost: e10,
-						Args:         []plan.Expr{dimColumns, dimSamples, plan.Leaf(plan.OpPass, 0)},
-						ScratchBytes: num(24636), Run: spectrumLoopAnalyse, Polls: true,
+						Args:         []plan.Expr{dimSamples, dimColumns, plan.Leaf(plan.OpPass, 0)},
+						ScratchBytes: num(25404), Run: spectrumLoopAnalyse, Polls: true,
 					},
 				},
 				Operations: e9,
-			},
-			{
-				Name: "analyse", Writes: []bool{true, false, false},
-				Variants: []plan.Variant{
-					{
-						Shader: "spectrum_kiln/draw_2_map.8ff92b6c.spv", Invocations: num(128), Groups: e11,
-						Args: []plan.Expr{dimColumns},
-					},
-				},
-				Loops:      []plan.Loops{{Items: dimColumns, Cost: e13, Run: spectrumLoopAnalyse_2, Polls: true}},
-				Operations: e12,
 			},
 			{
 				Name:   "paint",
 				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "spectrum_kiln/draw_3_map.0ddd5d58.spv", Needs: plan.Subgroups,
+						Shader: "spectrum_kiln/draw_2_map.0ddd5d58.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: e4, Args: []plan.Expr{dimColumns, e4},
 					},
 					{
-						Shader: "spectrum_kiln/draw_3_portable.db52dde6.spv", Invocations: num(128),
+						Shader: "spectrum_kiln/draw_2_portable.db52dde6.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: e4, Args: []plan.Expr{dimColumns, e4},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e4, Cost: e15, Args: []plan.Expr{dimColumns, e4}, Run: spectrumLoopPaint, Polls: true},
+					{Items: e4, Cost: e12, Args: []plan.Expr{dimColumns, e4}, Run: spectrumLoopPaint, Polls: true},
 				},
-				Operations: e14,
+				Operations: e11,
 			},
 			{
 				Name:   "paint",
 				Writes: []bool{false, false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "spectrum_kiln/draw_4_map.91178215.spv", Needs: plan.Subgroups,
+						Shader: "spectrum_kiln/draw_3_map.91178215.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: op(plan.OpMin, dimColumns, num(1024)),
 						Args: []plan.Expr{
 							e4, dimColumns, op(plan.OpMagic, dimColumns), op(plan.OpCeilLog2, dimColumns),
 						},
 					},
 					{
-						Shader: "spectrum_kiln/draw_4_portable.1e7a82ec.spv", Invocations: num(128),
-						SharedBytes: num(512), Groups: e16,
+						Shader: "spectrum_kiln/draw_3_portable.1e7a82ec.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: e13,
 						Args: []plan.Expr{
 							e4, dimColumns, op(plan.OpMagic, dimColumns), op(plan.OpCeilLog2, dimColumns),
 						},
@@ -314,35 +291,32 @@ var spectrumPlan = sync.OnceValue(func() *plan.Plan {
 				},
 				Loops: []plan.Loops{
 					{
-						Items: e17, Cost: e19, Args: []plan.Expr{e4, dimColumns}, ScratchBytes: num(12),
+						Items: e14, Cost: e16, Args: []plan.Expr{e4, dimColumns}, ScratchBytes: num(12),
 						Run: spectrumLoopPaint_2, Polls: true,
 					},
 				},
-				Operations: e18,
+				Operations: e15,
 			},
 		},
 		Programs: []plan.Program{
 			{
 				Name: "draw",
 				Steps: []plan.Step{
-					plan.Fill{Buffer: 5},
+					plan.Fill{Buffer: 2},
 					plan.Barrier{},
 					plan.Loop{
-						Count: e20,
+						Count: e17,
 						Body: []plan.Step{
-							// Launch analyse on signal, status, fft.re, fft.re.
-							plan.Dispatch{Kernel: 0, Buffers: []int{0, 6, 2, 4}},
-							plan.Barrier{},
-							// Launch analyse on power, fft.re, fft.re.
-							plan.Dispatch{Kernel: 1, Buffers: []int{5, 2, 4}},
+							// Launch analyse on signal, status, power.
+							plan.Dispatch{Kernel: 0, Buffers: []int{0, 4, 2}},
 							plan.Barrier{},
 						},
 					},
 					// Launch paint on power, level.parts, status.
-					plan.Dispatch{Kernel: 2, Buffers: []int{5, 3, 6}},
+					plan.Dispatch{Kernel: 1, Buffers: []int{2, 3, 4}},
 					plan.Barrier{},
 					// Launch paint on level.parts, power, palette, pixels, status, params.
-					plan.Dispatch{Kernel: 3, Buffers: []int{3, 5, 7, 1, 6, 8}},
+					plan.Dispatch{Kernel: 2, Buffers: []int{3, 2, 5, 1, 4, 6}},
 				},
 			},
 		},
@@ -352,24 +326,23 @@ var spectrumPlan = sync.OnceValue(func() *plan.Plan {
 
 // spectrumLoopAnalyse runs the items from lo up to hi of kernel analyse.
 //
-//	It computes fft.re.
+//	It computes fft.re, power.
 func spectrumLoopAnalyse(f *plan.Frame, lo, hi int) {
 	signal := loops.View[float32](f.Buffers[0])
 	status := loops.View[uint32](f.Buffers[1])
-	fftRe := loops.View[float32](f.Buffers[2])
-	fftRe2 := loops.View[float32](f.Buffers[3])
+	power := loops.View[float32](f.Buffers[2])
 	first := int32(lo)
 	last := int32(hi)
-	Columns := f.Args[0]
-	Samples := f.Args[1]
+	Samples := f.Args[0]
+	Columns := f.Args[1]
 	pass := f.Args[2]
 	fault, scratch := loops.Carve[uint32](f.Scratch, 1)
-	xRe, scratch := loops.Carve[float32](scratch, 1024)
-	xIm, scratch := loops.Carve[float32](scratch, 1024)
-	yRe, scratch := loops.Carve[float32](scratch, 1024)
-	yIm, scratch := loops.Carve[float32](scratch, 1024)
-	twiddlesRe, scratch := loops.Carve[float32](scratch, 1024)
-	twiddlesIm, _ := loops.Carve[float32](scratch, 1024)
+	xRe, scratch := loops.Carve[float32](scratch, 1056)
+	xIm, scratch := loops.Carve[float32](scratch, 1056)
+	yRe, scratch := loops.Carve[float32](scratch, 1056)
+	yIm, scratch := loops.Carve[float32](scratch, 1056)
+	twiddlesRe, scratch := loops.Carve[float32](scratch, 1056)
+	twiddlesIm, _ := loops.Carve[float32](scratch, 1056)
 	fault[0] = 4294967295
 	twiddlesReRun2 := twiddlesRe[:1024]
 	twiddlesImRun2 := twiddlesIm[:1024]
@@ -387,512 +360,286 @@ func spectrumLoopAnalyse(f *plan.Frame, lo, hi int) {
 		t8 := loops.Select(t, t6, t4)
 		twiddlesImRun2[at] = loops.Select(!(quarters&2 != 0), -t8, t8)
 	}
-	t9 := Columns != 0
-	t10 := loops.Select(t9, loops.Div(Samples-1, Columns), 0)
-	t11 := (t10 + 512) / 512
-	t12 := t11 != 0
-	t13 := loops.Select(t12, loops.Div(t10+1, t11), 0)
-	t14 := (pass*t13*2 + t13) / 2
-	t15 := loops.Select[uint32](t9, 4294967295, 0)
-	t16 := loops.Select(t12, t15, 0)
-	t17 := !t9 || t16 != 4294967295
-	t18 := min(t15, t16)
+	t9 := loops.Div(Samples-1, Columns)
+	t10 := (t9 + 512) / 512
+	t11 := t10 != 0
+	t12 := loops.Select(t11, loops.Div(t9+1, t10), 0)
+	t13 := (pass*t12*2 + t12) / 2
+	t14 := !t11
+	t15 := loops.Select[uint32](t11, 4294967295, 0)
 	for item := first; item < last; item++ {
 		if f.Stop.Load() {
 			return
 		}
-		t19 := t10*item + t14 + item
-		xReRun28 := xRe[:1024]
-		xImRun28 := xIm[:1024]
+		t16 := t9*item + t13 + item
+		xReRun5 := xRe[:1024]
+		xImRun5 := xIm[:1024]
 		for at := range 1024 {
 			j := int32(at)
-			t20 := t19 + j - 512
-			t21 := 0 <= t20
-			t22 := t21 && t20 < Samples
+			t17 := t16 + j - 512
+			t18 := 0 <= t17
+			t19 := t18 && t17 < Samples
 			var signal2 float32
-			if t22 {
-				signal2 = signal[t20]
+			if t19 {
+				signal2 = signal[t17]
 			}
-			t23 := loops.Select(t21, t18, 4294967295)
-			t24 := loops.Select(t22, t18, 4294967295)
-			if loops.Value(t17 || t23 != 4294967295) || loops.Value(t24 != 4294967295) {
+			t20 := loops.Select(t18, t15, 4294967295)
+			t21 := loops.Select(t19, t15, 4294967295)
+			if loops.Value(t14 || t20 != 4294967295) || loops.Value(t21 != 4294967295) {
 				fault2 := fault[0]
-				fault[0] = min(fault2, min(min(t18, t23), t24))
+				fault[0] = min(fault2, min(min(t15, t20), t21))
 			}
-			xReRun28[at] = (0.5 - 0.5*float32(math.Cos(float64(6.2831855*float32(j)/1024)))) * loops.Select(t22, signal2, 0)
-			xImRun28[at] = 0
+			xReRun5[at] = (0.5 - 0.5*float32(math.Cos(float64(6.2831855*float32(j)/1024)))) * loops.Select(t19, signal2, 0)
+			xImRun5[at] = 0
 		}
-		twiddlesReRun := twiddlesRe[:128]
-		twiddlesImRun := twiddlesIm[:128]
-		xReRun20 := xRe[:128]
-		xImRun20 := xIm[:128]
-		xReRun21 := xRe[128:][:128]
-		xImRun21 := xIm[128:][:128]
-		xReRun22 := xRe[256:][:128]
-		xImRun22 := xIm[256:][:128]
-		xReRun23 := xRe[384:][:128]
-		xImRun23 := xIm[384:][:128]
-		xReRun24 := xRe[512:][:128]
-		xImRun24 := xIm[512:][:128]
-		xReRun25 := xRe[640:][:128]
-		xImRun25 := xIm[640:][:128]
-		xReRun26 := xRe[768:][:128]
-		xImRun26 := xIm[768:][:128]
-		xReRun27 := xRe[896:][:128]
-		xImRun27 := xIm[896:][:128]
-		for at := range 128 {
+		twiddlesReRun := twiddlesRe[:256]
+		twiddlesImRun := twiddlesIm[:256]
+		xReRun4 := xRe[:1024]
+		xImRun4 := xIm[:1024]
+		for at := range 256 {
 			p := int32(at)
 			twiddlesRe2 := twiddlesReRun[at]
 			twiddlesIm2 := twiddlesImRun[at]
-			t25 := p * 2
-			twiddlesRe3 := twiddlesRe[t25]
-			twiddlesIm3 := twiddlesIm[t25]
-			t26 := p * 3
-			twiddlesRe4 := twiddlesRe[t26]
-			twiddlesIm4 := twiddlesIm[t26]
+			t22 := p * 2
+			twiddlesRe3 := twiddlesRe[t22]
+			twiddlesIm3 := twiddlesIm[t22]
+			t23 := p * 3
+			twiddlesRe4 := twiddlesRe[t23]
+			twiddlesIm4 := twiddlesIm[t23]
+			xRe2 := xReRun4[at]
+			xIm2 := xImRun4[at]
+			xRe3 := xReRun4[at+256]
+			xIm3 := xImRun4[at+256]
+			xRe4 := xReRun4[at+512]
+			xIm4 := xImRun4[at+512]
+			xRe5 := xReRun4[at+768]
+			xIm5 := xImRun4[at+768]
 			t27 := p * 4
-			twiddlesRe5 := twiddlesRe[t27]
-			twiddlesIm5 := twiddlesIm[t27]
-			t28 := p * 5
-			twiddlesRe6 := twiddlesRe[t28]
-			twiddlesIm6 := twiddlesIm[t28]
-			t29 := p * 6
-			twiddlesRe7 := twiddlesRe[t29]
-			twiddlesIm7 := twiddlesIm[t29]
-			t30 := p * 7
-			twiddlesRe8 := twiddlesRe[t30]
-			twiddlesIm8 := twiddlesIm[t30]
-			xRe2 := xReRun20[at]
-			xIm2 := xImRun20[at]
-			xRe3 := xReRun21[at]
-			xIm3 := xImRun21[at]
-			xRe4 := xReRun22[at]
-			xIm4 := xImRun22[at]
-			xRe5 := xReRun23[at]
-			xIm5 := xImRun23[at]
-			xRe6 := xReRun24[at]
-			xIm6 := xImRun24[at]
-			xRe7 := xReRun25[at]
-			xIm7 := xImRun25[at]
-			xRe8 := xReRun26[at]
-			xIm8 := xImRun26[at]
-			xRe9 := xReRun27[at]
-			xIm9 := xImRun27[at]
-			t38 := p * 8
-			t39 := xRe2 + xRe6
-			t40 := xRe4 + xRe8
-			t41 := t39 + t40
-			t42 := xRe3 + xRe7
-			t43 := xRe5 + xRe9
-			t44 := t42 + t43
-			yRe[t38] = t41 + t44
-			t45 := xIm2 + xIm6
-			t46 := xIm4 + xIm8
-			t47 := t45 + t46
-			t48 := xIm3 + xIm7
-			t49 := xIm5 + xIm9
-			t50 := t48 + t49
-			yIm[t38] = t47 + t50
-			t51 := t38 + 1
-			t52 := xRe2 - xRe6
-			t53 := xIm4 - xIm8
-			t54 := t52 + t53
-			t55 := xRe3 - xRe7
-			t56 := xIm3 - xIm7
-			t57 := t55*0.70710677 - t56*-0.70710677
-			t58 := (xRe5 - xRe9) * -0.70710677
-			t59 := (xIm5 - xIm9) * -0.70710677
-			t60 := t58 - t59
-			t61 := t57 + t60
-			t62 := t54 + t61
-			t63 := xIm2 - xIm6
-			t64 := -(xRe4 - xRe8)
-			t65 := t63 + t64
-			t66 := t55*-0.70710677 + t56*0.70710677
-			t67 := t58 + t59
-			t68 := t66 + t67
-			t69 := t65 + t68
-			yRe[t51] = t62*twiddlesRe2 - t69*twiddlesIm2
-			yIm[t51] = t62*twiddlesIm2 + t69*twiddlesRe2
-			t70 := t38 + 2
-			t71 := t39 - t40
-			t72 := t48 - t49
-			t73 := t71 + t72
-			t74 := t45 - t46
-			t75 := -(t42 - t43)
-			t76 := t74 + t75
-			yRe[t70] = t73*twiddlesRe3 - t76*twiddlesIm3
-			yIm[t70] = t73*twiddlesIm3 + t76*twiddlesRe3
-			t77 := t38 + 3
-			t78 := t52 - t53
-			t79 := t66 - t67
-			t80 := t78 + t79
-			t81 := t63 - t64
-			t82 := -(t57 - t60)
-			t83 := t81 + t82
-			yRe[t77] = t80*twiddlesRe4 - t83*twiddlesIm4
-			yIm[t77] = t80*twiddlesIm4 + t83*twiddlesRe4
-			t84 := t38 + 4
-			t85 := t41 - t44
-			t86 := t47 - t50
-			yRe[t84] = t85*twiddlesRe5 - t86*twiddlesIm5
-			yIm[t84] = t85*twiddlesIm5 + t86*twiddlesRe5
-			t87 := t38 + 5
-			t88 := t54 - t61
-			t89 := t65 - t68
-			yRe[t87] = t88*twiddlesRe6 - t89*twiddlesIm6
-			yIm[t87] = t88*twiddlesIm6 + t89*twiddlesRe6
-			t90 := t38 + 6
-			t91 := t71 - t72
-			t92 := t74 - t75
-			yRe[t90] = t91*twiddlesRe7 - t92*twiddlesIm7
-			yIm[t90] = t91*twiddlesIm7 + t92*twiddlesRe7
-			t93 := t38 + 7
-			t94 := t78 - t79
-			t95 := t81 - t82
-			yRe[t93] = t94*twiddlesRe8 - t95*twiddlesIm8
-			yIm[t93] = t94*twiddlesIm8 + t95*twiddlesRe8
+			t28 := xRe2 + xRe4
+			t29 := xRe3 + xRe5
+			yRe[t27] = t28 + t29
+			t30 := xIm2 + xIm4
+			t31 := xIm3 + xIm5
+			yIm[t27] = t30 + t31
+			t32 := t27 + 1
+			t33 := xRe2 - xRe4
+			t34 := xIm3 - xIm5
+			t35 := t33 + t34
+			t36 := xIm2 - xIm4
+			t37 := -(xRe3 - xRe5)
+			t38 := t36 + t37
+			yRe[t32] = t35*twiddlesRe2 - t38*twiddlesIm2
+			yIm[t32] = t35*twiddlesIm2 + t38*twiddlesRe2
+			t39 := t27 + 2
+			t40 := t28 - t29
+			t41 := t30 - t31
+			yRe[t39] = t40*twiddlesRe3 - t41*twiddlesIm3
+			yIm[t39] = t40*twiddlesIm3 + t41*twiddlesRe3
+			t42 := t27 + 3
+			t43 := t33 - t34
+			t44 := t36 - t37
+			yRe[t42] = t43*twiddlesRe4 - t44*twiddlesIm4
+			yIm[t42] = t43*twiddlesIm4 + t44*twiddlesRe4
 		}
-		for p2 := int32(0); p2 < 16; p2++ {
-			t96 := p2 * 8
-			twiddlesRe9 := twiddlesRe[t96]
-			twiddlesIm9 := twiddlesIm[t96]
-			t97 := p2 * 16
-			twiddlesRe10 := twiddlesRe[t97]
-			twiddlesIm10 := twiddlesIm[t97]
-			t98 := p2 * 24
-			twiddlesRe11 := twiddlesRe[t98]
-			twiddlesIm11 := twiddlesIm[t98]
-			t99 := p2 * 32
-			twiddlesRe12 := twiddlesRe[t99]
-			twiddlesIm12 := twiddlesIm[t99]
-			t100 := p2 * 40
-			twiddlesRe13 := twiddlesRe[t100]
-			twiddlesIm13 := twiddlesIm[t100]
-			t101 := p2 * 48
-			twiddlesRe14 := twiddlesRe[t101]
-			twiddlesIm14 := twiddlesIm[t101]
-			t102 := p2 * 56
-			twiddlesRe15 := twiddlesRe[t102]
-			twiddlesIm15 := twiddlesIm[t102]
-			t103 := p2 * 64
-			yReRun11 := yRe[t96:][:8]
-			yImRun11 := yIm[t96:][:8]
-			yReRun12 := yRe[t96+128:][:8]
-			yImRun12 := yIm[t96+128:][:8]
-			yReRun13 := yRe[t96+256:][:8]
-			yImRun13 := yIm[t96+256:][:8]
-			yReRun14 := yRe[t96+384:][:8]
-			yImRun14 := yIm[t96+384:][:8]
-			yReRun15 := yRe[t96+512:][:8]
-			yImRun15 := yIm[t96+512:][:8]
-			yReRun16 := yRe[t96+640:][:8]
-			yImRun16 := yIm[t96+640:][:8]
-			yReRun17 := yRe[t96+768:][:8]
-			yImRun17 := yIm[t96+768:][:8]
-			yReRun18 := yRe[t96+896:][:8]
-			yImRun18 := yIm[t96+896:][:8]
-			xReRun12 := xRe[t103:][:8]
-			xImRun12 := xIm[t103:][:8]
-			xReRun13 := xRe[t103+8:][:8]
-			xImRun13 := xIm[t103+8:][:8]
-			xReRun14 := xRe[t103+16:][:8]
-			xImRun14 := xIm[t103+16:][:8]
-			xReRun15 := xRe[t103+24:][:8]
-			xImRun15 := xIm[t103+24:][:8]
-			xReRun16 := xRe[t103+32:][:8]
-			xImRun16 := xIm[t103+32:][:8]
-			xReRun17 := xRe[t103+40:][:8]
-			xImRun17 := xIm[t103+40:][:8]
-			xReRun18 := xRe[t103+48:][:8]
-			xImRun18 := xIm[t103+48:][:8]
-			xReRun19 := xRe[t103+56:][:8]
-			xImRun19 := xIm[t103+56:][:8]
-			for at := range 8 {
-				yRe2 := yReRun11[at]
-				yIm2 := yImRun11[at]
-				yRe3 := yReRun12[at]
-				yIm3 := yImRun12[at]
-				yRe4 := yReRun13[at]
-				yIm4 := yImRun13[at]
-				yRe5 := yReRun14[at]
-				yIm5 := yImRun14[at]
-				yRe6 := yReRun15[at]
-				yIm6 := yImRun15[at]
-				yRe7 := yReRun16[at]
-				yIm7 := yImRun16[at]
-				yRe8 := yReRun17[at]
-				yIm8 := yImRun17[at]
-				yRe9 := yReRun18[at]
-				yIm9 := yImRun18[at]
-				t113 := yRe2 + yRe6
-				t114 := yRe4 + yRe8
-				t115 := t113 + t114
-				t116 := yRe3 + yRe7
-				t117 := yRe5 + yRe9
-				t118 := t116 + t117
-				xReRun12[at] = t115 + t118
-				t119 := yIm2 + yIm6
-				t120 := yIm4 + yIm8
-				t121 := t119 + t120
-				t122 := yIm3 + yIm7
-				t123 := yIm5 + yIm9
-				t124 := t122 + t123
-				xImRun12[at] = t121 + t124
-				t126 := yRe2 - yRe6
-				t127 := yIm4 - yIm8
-				t128 := t126 + t127
-				t129 := yRe3 - yRe7
-				t130 := yIm3 - yIm7
-				t131 := t129*0.70710677 - t130*-0.70710677
-				t132 := (yRe5 - yRe9) * -0.70710677
-				t133 := (yIm5 - yIm9) * -0.70710677
-				t134 := t132 - t133
-				t135 := t131 + t134
-				t136 := t128 + t135
-				t137 := yIm2 - yIm6
-				t138 := -(yRe4 - yRe8)
-				t139 := t137 + t138
-				t140 := t129*-0.70710677 + t130*0.70710677
-				t141 := t132 + t133
-				t142 := t140 + t141
-				t143 := t139 + t142
-				xReRun13[at] = t136*twiddlesRe9 - t143*twiddlesIm9
-				xImRun13[at] = t136*twiddlesIm9 + t143*twiddlesRe9
-				t145 := t113 - t114
-				t146 := t122 - t123
-				t147 := t145 + t146
-				t148 := t119 - t120
-				t149 := -(t116 - t117)
-				t150 := t148 + t149
-				xReRun14[at] = t147*twiddlesRe10 - t150*twiddlesIm10
-				xImRun14[at] = t147*twiddlesIm10 + t150*twiddlesRe10
-				t152 := t126 - t127
-				t153 := t140 - t141
-				t154 := t152 + t153
-				t155 := t137 - t138
-				t156 := -(t131 - t134)
-				t157 := t155 + t156
-				xReRun15[at] = t154*twiddlesRe11 - t157*twiddlesIm11
-				xImRun15[at] = t154*twiddlesIm11 + t157*twiddlesRe11
-				t159 := t115 - t118
-				t160 := t121 - t124
-				xReRun16[at] = t159*twiddlesRe12 - t160*twiddlesIm12
-				xImRun16[at] = t159*twiddlesIm12 + t160*twiddlesRe12
-				t162 := t128 - t135
-				t163 := t139 - t142
-				xReRun17[at] = t162*twiddlesRe13 - t163*twiddlesIm13
-				xImRun17[at] = t162*twiddlesIm13 + t163*twiddlesRe13
-				t165 := t145 - t146
-				t166 := t148 - t149
-				xReRun18[at] = t165*twiddlesRe14 - t166*twiddlesIm14
-				xImRun18[at] = t165*twiddlesIm14 + t166*twiddlesRe14
-				t168 := t152 - t153
-				t169 := t155 - t156
-				xReRun19[at] = t168*twiddlesRe15 - t169*twiddlesIm15
-				xImRun19[at] = t168*twiddlesIm15 + t169*twiddlesRe15
+		for p2 := int32(0); p2 < 64; p2++ {
+			t45 := p2 * 4
+			twiddlesRe5 := twiddlesRe[t45]
+			twiddlesIm5 := twiddlesIm[t45]
+			t46 := p2 * 8
+			twiddlesRe6 := twiddlesRe[t46]
+			twiddlesIm6 := twiddlesIm[t46]
+			t47 := p2 * 12
+			twiddlesRe7 := twiddlesRe[t47]
+			twiddlesIm7 := twiddlesIm[t47]
+			t48 := p2 * 16
+			for q := int32(0); q < 4; q++ {
+				t49 := t45 + q
+				yRe2 := yRe[t49]
+				yIm2 := yIm[t49]
+				t50 := t49 + 256
+				yRe3 := yRe[t50]
+				yIm3 := yIm[t50]
+				t51 := t49 + 512
+				yRe4 := yRe[t51]
+				yIm4 := yIm[t51]
+				t52 := t49 + 768
+				yRe5 := yRe[t52]
+				yIm5 := yIm[t52]
+				t53 := t48 + q
+				t54 := yRe2 + yRe4
+				t55 := yRe3 + yRe5
+				xRe[t53] = t54 + t55
+				t56 := yIm2 + yIm4
+				t57 := yIm3 + yIm5
+				xIm[t53] = t56 + t57
+				t58 := t53 + 4
+				t59 := yRe2 - yRe4
+				t60 := yIm3 - yIm5
+				t61 := t59 + t60
+				t62 := yIm2 - yIm4
+				t63 := -(yRe3 - yRe5)
+				t64 := t62 + t63
+				xRe[t58] = t61*twiddlesRe5 - t64*twiddlesIm5
+				xIm[t58] = t61*twiddlesIm5 + t64*twiddlesRe5
+				t65 := t53 + 8
+				t66 := t54 - t55
+				t67 := t56 - t57
+				xRe[t65] = t66*twiddlesRe6 - t67*twiddlesIm6
+				xIm[t65] = t66*twiddlesIm6 + t67*twiddlesRe6
+				t68 := t53 + 12
+				t69 := t59 - t60
+				t70 := t62 - t63
+				xRe[t68] = t69*twiddlesRe7 - t70*twiddlesIm7
+				xIm[t68] = t69*twiddlesIm7 + t70*twiddlesRe7
 			}
 		}
-		for p3 := int32(0); p3 < 2; p3++ {
-			t170 := p3 * 64
-			twiddlesRe16 := twiddlesRe[t170]
-			twiddlesIm16 := twiddlesIm[t170]
-			t171 := p3 * 128
-			twiddlesRe17 := twiddlesRe[t171]
-			twiddlesIm17 := twiddlesIm[t171]
-			t172 := p3 * 192
-			twiddlesRe18 := twiddlesRe[t172]
-			twiddlesIm18 := twiddlesIm[t172]
-			t173 := p3 * 256
-			twiddlesRe19 := twiddlesRe[t173]
-			twiddlesIm19 := twiddlesIm[t173]
-			t174 := p3 * 320
-			twiddlesRe20 := twiddlesRe[t174]
-			twiddlesIm20 := twiddlesIm[t174]
-			t175 := p3 * 384
-			twiddlesRe21 := twiddlesRe[t175]
-			twiddlesIm21 := twiddlesIm[t175]
-			t176 := p3 * 448
-			twiddlesRe22 := twiddlesRe[t176]
-			twiddlesIm22 := twiddlesIm[t176]
-			t177 := p3 * 512
-			xReRun4 := xRe[t170:][:64]
-			xImRun4 := xIm[t170:][:64]
-			xReRun5 := xRe[t170+128:][:64]
-			xImRun5 := xIm[t170+128:][:64]
-			xReRun6 := xRe[t170+256:][:64]
-			xImRun6 := xIm[t170+256:][:64]
-			xReRun7 := xRe[t170+384:][:64]
-			xImRun7 := xIm[t170+384:][:64]
-			xReRun8 := xRe[t170+512:][:64]
-			xImRun8 := xIm[t170+512:][:64]
-			xReRun9 := xRe[t170+640:][:64]
-			xImRun9 := xIm[t170+640:][:64]
-			xReRun10 := xRe[t170+768:][:64]
-			xImRun10 := xIm[t170+768:][:64]
-			xReRun11 := xRe[t170+896:][:64]
-			xImRun11 := xIm[t170+896:][:64]
-			yReRun3 := yRe[t177:][:64]
-			yImRun3 := yIm[t177:][:64]
-			yReRun4 := yRe[t177+64:][:64]
-			yImRun4 := yIm[t177+64:][:64]
-			yReRun5 := yRe[t177+128:][:64]
-			yImRun5 := yIm[t177+128:][:64]
-			yReRun6 := yRe[t177+192:][:64]
-			yImRun6 := yIm[t177+192:][:64]
-			yReRun7 := yRe[t177+256:][:64]
-			yImRun7 := yIm[t177+256:][:64]
-			yReRun8 := yRe[t177+320:][:64]
-			yImRun8 := yIm[t177+320:][:64]
-			yReRun9 := yRe[t177+384:][:64]
-			yImRun9 := yIm[t177+384:][:64]
-			yReRun10 := yRe[t177+448:][:64]
-			yImRun10 := yIm[t177+448:][:64]
+		for p3 := int32(0); p3 < 16; p3++ {
+			t71 := p3 * 16
+			twiddlesRe8 := twiddlesRe[t71]
+			twiddlesIm8 := twiddlesIm[t71]
+			t72 := p3 * 32
+			twiddlesRe9 := twiddlesRe[t72]
+			twiddlesIm9 := twiddlesIm[t72]
+			t73 := p3 * 48
+			twiddlesRe10 := twiddlesRe[t73]
+			twiddlesIm10 := twiddlesIm[t73]
+			t74 := p3 * 64
+			xReRun3 := xRe[t71:][:784]
+			xImRun3 := xIm[t71:][:784]
+			yReRun4 := yRe[t74:][:64]
+			yImRun4 := yIm[t74:][:64]
+			for at := range 16 {
+				xRe6 := xReRun3[at]
+				xIm6 := xImRun3[at]
+				xRe7 := xReRun3[at+256]
+				xIm7 := xImRun3[at+256]
+				xRe8 := xReRun3[at+512]
+				xIm8 := xImRun3[at+512]
+				xRe9 := xReRun3[at+768]
+				xIm9 := xImRun3[at+768]
+				t80 := xRe6 + xRe8
+				t81 := xRe7 + xRe9
+				yReRun4[at] = t80 + t81
+				t82 := xIm6 + xIm8
+				t83 := xIm7 + xIm9
+				yImRun4[at] = t82 + t83
+				t85 := xRe6 - xRe8
+				t86 := xIm7 - xIm9
+				t87 := t85 + t86
+				t88 := xIm6 - xIm8
+				t89 := -(xRe7 - xRe9)
+				t90 := t88 + t89
+				yReRun4[at+16] = t87*twiddlesRe8 - t90*twiddlesIm8
+				yImRun4[at+16] = t87*twiddlesIm8 + t90*twiddlesRe8
+				t92 := t80 - t81
+				t93 := t82 - t83
+				yReRun4[at+32] = t92*twiddlesRe9 - t93*twiddlesIm9
+				yImRun4[at+32] = t92*twiddlesIm9 + t93*twiddlesRe9
+				t95 := t85 - t86
+				t96 := t88 - t89
+				yReRun4[at+48] = t95*twiddlesRe10 - t96*twiddlesIm10
+				yImRun4[at+48] = t95*twiddlesIm10 + t96*twiddlesRe10
+			}
+		}
+		for p4 := int32(0); p4 < 4; p4++ {
+			t97 := p4 * 64
+			twiddlesRe11 := twiddlesRe[t97]
+			twiddlesIm11 := twiddlesIm[t97]
+			t98 := p4 * 128
+			twiddlesRe12 := twiddlesRe[t98]
+			twiddlesIm12 := twiddlesIm[t98]
+			t99 := p4 * 192
+			twiddlesRe13 := twiddlesRe[t99]
+			twiddlesIm13 := twiddlesIm[t99]
+			t100 := p4 * 256
+			yReRun3 := yRe[t97:][:832]
+			yImRun3 := yIm[t97:][:832]
+			xReRun2 := xRe[t100:][:256]
+			xImRun2 := xIm[t100:][:256]
 			for at := range 64 {
-				xRe10 := xReRun4[at]
-				xIm10 := xImRun4[at]
-				xRe11 := xReRun5[at]
-				xIm11 := xImRun5[at]
-				xRe12 := xReRun6[at]
-				xIm12 := xImRun6[at]
-				xRe13 := xReRun7[at]
-				xIm13 := xImRun7[at]
-				xRe14 := xReRun8[at]
-				xIm14 := xImRun8[at]
-				xRe15 := xReRun9[at]
-				xIm15 := xImRun9[at]
-				xRe16 := xReRun10[at]
-				xIm16 := xImRun10[at]
-				xRe17 := xReRun11[at]
-				xIm17 := xImRun11[at]
-				t187 := xRe10 + xRe14
-				t188 := xRe12 + xRe16
-				t189 := t187 + t188
-				t190 := xRe11 + xRe15
-				t191 := xRe13 + xRe17
-				t192 := t190 + t191
-				yReRun3[at] = t189 + t192
-				t193 := xIm10 + xIm14
-				t194 := xIm12 + xIm16
-				t195 := t193 + t194
-				t196 := xIm11 + xIm15
-				t197 := xIm13 + xIm17
-				t198 := t196 + t197
-				yImRun3[at] = t195 + t198
-				t200 := xRe10 - xRe14
-				t201 := xIm12 - xIm16
-				t202 := t200 + t201
-				t203 := xRe11 - xRe15
-				t204 := xIm11 - xIm15
-				t205 := t203*0.70710677 - t204*-0.70710677
-				t206 := (xRe13 - xRe17) * -0.70710677
-				t207 := (xIm13 - xIm17) * -0.70710677
-				t208 := t206 - t207
-				t209 := t205 + t208
-				t210 := t202 + t209
-				t211 := xIm10 - xIm14
-				t212 := -(xRe12 - xRe16)
-				t213 := t211 + t212
-				t214 := t203*-0.70710677 + t204*0.70710677
-				t215 := t206 + t207
-				t216 := t214 + t215
-				t217 := t213 + t216
-				yReRun4[at] = t210*twiddlesRe16 - t217*twiddlesIm16
-				yImRun4[at] = t210*twiddlesIm16 + t217*twiddlesRe16
-				t219 := t187 - t188
-				t220 := t196 - t197
-				t221 := t219 + t220
-				t222 := t193 - t194
-				t223 := -(t190 - t191)
-				t224 := t222 + t223
-				yReRun5[at] = t221*twiddlesRe17 - t224*twiddlesIm17
-				yImRun5[at] = t221*twiddlesIm17 + t224*twiddlesRe17
-				t226 := t200 - t201
-				t227 := t214 - t215
-				t228 := t226 + t227
-				t229 := t211 - t212
-				t230 := -(t205 - t208)
-				t231 := t229 + t230
-				yReRun6[at] = t228*twiddlesRe18 - t231*twiddlesIm18
-				yImRun6[at] = t228*twiddlesIm18 + t231*twiddlesRe18
-				t233 := t189 - t192
-				t234 := t195 - t198
-				yReRun7[at] = t233*twiddlesRe19 - t234*twiddlesIm19
-				yImRun7[at] = t233*twiddlesIm19 + t234*twiddlesRe19
-				t236 := t202 - t209
-				t237 := t213 - t216
-				yReRun8[at] = t236*twiddlesRe20 - t237*twiddlesIm20
-				yImRun8[at] = t236*twiddlesIm20 + t237*twiddlesRe20
-				t239 := t219 - t220
-				t240 := t222 - t223
-				yReRun9[at] = t239*twiddlesRe21 - t240*twiddlesIm21
-				yImRun9[at] = t239*twiddlesIm21 + t240*twiddlesRe21
-				t242 := t226 - t227
-				t243 := t229 - t230
-				yReRun10[at] = t242*twiddlesRe22 - t243*twiddlesIm22
-				yImRun10[at] = t242*twiddlesIm22 + t243*twiddlesRe22
+				yRe6 := yReRun3[at]
+				yIm6 := yImRun3[at]
+				yRe7 := yReRun3[at+256]
+				yIm7 := yImRun3[at+256]
+				yRe8 := yReRun3[at+512]
+				yIm8 := yImRun3[at+512]
+				yRe9 := yReRun3[at+768]
+				yIm9 := yImRun3[at+768]
+				t106 := yRe6 + yRe8
+				t107 := yRe7 + yRe9
+				xReRun2[at] = t106 + t107
+				t108 := yIm6 + yIm8
+				t109 := yIm7 + yIm9
+				xImRun2[at] = t108 + t109
+				t111 := yRe6 - yRe8
+				t112 := yIm7 - yIm9
+				t113 := t111 + t112
+				t114 := yIm6 - yIm8
+				t115 := -(yRe7 - yRe9)
+				t116 := t114 + t115
+				xReRun2[at+64] = t113*twiddlesRe11 - t116*twiddlesIm11
+				xImRun2[at+64] = t113*twiddlesIm11 + t116*twiddlesRe11
+				t118 := t106 - t107
+				t119 := t108 - t109
+				xReRun2[at+128] = t118*twiddlesRe12 - t119*twiddlesIm12
+				xImRun2[at+128] = t118*twiddlesIm12 + t119*twiddlesRe12
+				t121 := t111 - t112
+				t122 := t114 - t115
+				xReRun2[at+192] = t121*twiddlesRe13 - t122*twiddlesIm13
+				xImRun2[at+192] = t121*twiddlesIm13 + t122*twiddlesRe13
 			}
 		}
-		yReRun := yRe[:512]
-		yImRun := yIm[:512]
-		yReRun2 := yRe[512:][:512]
-		yImRun2 := yIm[512:][:512]
-		xReRun2 := xRe[:512]
-		xImRun2 := xIm[:512]
-		xReRun3 := xRe[512:][:512]
-		xImRun3 := xIm[512:][:512]
-		for at := range 512 {
-			yRe10 := yReRun[at]
-			yIm10 := yImRun[at]
-			yRe11 := yReRun2[at]
-			yIm11 := yImRun2[at]
-			xReRun2[at] = yRe10 + yRe11
-			xImRun2[at] = yIm10 + yIm11
-			xReRun3[at] = yRe10 - yRe11
-			xImRun3[at] = yIm10 - yIm11
-		}
-		t245 := item * 1024
 		xReRun := xRe[:1024]
 		xImRun := xIm[:1024]
-		fftReRun := fftRe[t245:][:1024]
-		fftReRun2 := fftRe2[t245:][:1024]
+		yReRun2 := yRe[:1024]
+		yImRun2 := yIm[:1024]
+		for at := range 256 {
+			xRe10 := xReRun[at]
+			xIm10 := xImRun[at]
+			xRe11 := xReRun[at+256]
+			xIm11 := xImRun[at+256]
+			xRe12 := xReRun[at+512]
+			xIm12 := xImRun[at+512]
+			xRe13 := xReRun[at+768]
+			xIm13 := xImRun[at+768]
+			t126 := xRe10 + xRe12
+			t127 := xRe11 + xRe13
+			yReRun2[at] = t126 + t127
+			t128 := xIm10 + xIm12
+			t129 := xIm11 + xIm13
+			yImRun2[at] = t128 + t129
+			t130 := xRe10 - xRe12
+			t131 := xIm11 - xIm13
+			yReRun2[at+256] = t130 + t131
+			t132 := xIm10 - xIm12
+			t133 := -(xRe11 - xRe13)
+			yImRun2[at+256] = t132 + t133
+			yReRun2[at+512] = t126 - t127
+			yImRun2[at+512] = t128 - t129
+			yReRun2[at+768] = t130 - t131
+			yImRun2[at+768] = t132 - t133
+		}
+		t134 := item * 512
+		yReRun := yRe[:1024]
+		yImRun := yIm[:1024]
 		for at := range 1024 {
-			xRe18 := xReRun[at]
-			xIm18 := xImRun[at]
-			fftReRun[at] = xRe18
-			fftReRun2[at] = xIm18
+			j2 := int32(at)
+			yRe10 := yReRun[at]
+			yIm10 := yImRun[at]
+			t135 := t134 + j2
+			t136 := j2 < 512
+			var power2 float32
+			if t136 {
+				power2 = power[t135]
+			}
+			if t136 {
+				power[t135] = power2 + (yRe10*yRe10 + yIm10*yIm10)
+			}
 		}
 	}
 	fault3 := fault[0]
 	if fault3 != 4294967295 {
 		loops.Update(&status[0], func(old uint32) uint32 { return min(old, fault3) })
-	}
-}
-
-// spectrumLoopAnalyse_2 runs the items from lo up to hi of kernel analyse.
-//
-//	It computes power.
-func spectrumLoopAnalyse_2(f *plan.Frame, lo, hi int) {
-	power := loops.View[float32](f.Buffers[0])
-	fftRe := loops.View[float32](f.Buffers[1])
-	fftRe2 := loops.View[float32](f.Buffers[2])
-	first := int32(lo)
-	last := int32(hi)
-	for tile := first; tile < last; tile++ {
-		if f.Stop.Load() {
-			return
-		}
-		t := tile * 512
-		t2 := tile * 1024
-		powerRun := power[t:][:512]
-		fftReRun := fftRe[t2:][:512]
-		fftReRun2 := fftRe2[t2:][:512]
-		for at := range 512 {
-			power2 := powerRun[at]
-			fftRe3 := fftReRun[at]
-			fftRe4 := fftReRun2[at]
-			powerRun[at] = power2 + (fftRe3*fftRe3 + fftRe4*fftRe4)
-		}
 	}
 }
 
