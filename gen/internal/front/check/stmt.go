@@ -122,12 +122,12 @@ func (s *statement) indexRanges(failed bool) (map[*index]ir.Range, bool) {
 
 // onHost checks that a bound of the statement's range is known before its kernel starts.
 func (s *statement) onHost(t *target, bound value) bool {
-	switch e, owner := bound.expr, t.owner(); {
+	switch e := bound.expr; {
 	case e == nil:
 	case !e.OnHost():
 		s.errorf(bound.pos, "a statement's range must be integer arithmetic on dims, params and pass numbers; for one that depends on a buffer or an index, use an if or a reduction")
-	case owner != nil && owner.kind == kindTemp && !e.OfDims():
-		s.errorf(bound.pos, "%s is undeclared, so its ranges may use only dims; declare it under buffers to use params and pass numbers", t.Array.Text)
+	case t.defines && !e.OfDims():
+		s.errorf(bound.pos, "%s is undeclared, so the ranges of its first assignment may use only dims; declare it under buffers to use params and pass numbers", t.Array.Text)
 	default:
 		return true
 	}
