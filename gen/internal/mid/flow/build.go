@@ -39,24 +39,20 @@ func Build(s *Spec, source *ir.Program, strategy Strategy) *Program {
 	return &Program{s, strategy, source.Promised, b.items}
 }
 
-func (b *builder) findAssigned(steps []ir.Step, assigned map[*ir.Buffer]bool) {
+// flatten returns steps with those of each loop after it.
+func flatten(steps []ir.Step) (all []ir.Step) {
 	for _, step := range steps {
-		switch step := step.(type) {
-		case *ir.Rule:
-			for _, stmt := range step.Stmts {
-				assigned[b.homes[stmt.Target]] = true
-			}
-		case *ir.Loop:
-			b.findAssigned(step.Steps, assigned)
+		all = append(all, step)
+		if loop, ok := step.(*ir.Loop); ok {
+			all = append(all, flatten(loop.Steps)...)
 		}
 	}
+	return all
 }
 
-// findRead adds the homes that steps read or communicate to assigned, as not assigned.
-func (b *builder) findRead(steps []ir.Step, assigned map[*ir.Buffer]bool) {
-	var read []*ir.Buffer
-	var roots []*ir.Expr
-	for _, step := range steps {
+// evaluated returns the expressions that steps evaluate, in their loops too.
+func evaluated(steps []ir.Step) (roots []*ir.Expr) {
+	for _, step := range flatten(steps) {
 		switch step := step.(type) {
 		case *ir.Rule:
 			for _, stmt := range step.Stmts {
@@ -64,12 +60,30 @@ func (b *builder) findRead(steps []ir.Step, assigned map[*ir.Buffer]bool) {
 			}
 		case *ir.Loop:
 			roots = append(roots, step.While, step.Until)
-			b.findRead(step.Steps, assigned)
-		case *ir.Communicate:
+		}
+	}
+	return roots
+}
+
+func (b *builder) findAssigned(steps []ir.Step, assigned map[*ir.Buffer]bool) {
+	for _, step := range flatten(steps) {
+		if rule, ok := step.(*ir.Rule); ok {
+			for _, stmt := range rule.Stmts {
+				assigned[b.homes[stmt.Target]] = true
+			}
+		}
+	}
+}
+
+// findRead adds the homes that steps read or communicate to assigned, as not assigned.
+func (b *builder) findRead(steps []ir.Step, assigned map[*ir.Buffer]bool) {
+	var read []*ir.Buffer
+	for _, step := range flatten(steps) {
+		if step, ok := step.(*ir.Communicate); ok {
 			read = append(append(read, step.Reads...), step.Writes...)
 		}
 	}
-	for _, load := range analysis.Loads(roots...) {
+	for _, load := range analysis.Loads(evaluated(steps)...) {
 		read = append(read, load.Buffer)
 	}
 	for _, buffer := range read {

@@ -44,24 +44,12 @@ func (s *Spec) addSparse(source *ir.Buffer, shape []*ir.Expr, transposed bool) {
 
 // findTransposed adds the csr buffers that steps sum along columns to found.
 func findTransposed(steps []ir.Step, found map[*ir.Buffer]bool) {
-	var roots []*ir.Expr
-	for _, step := range steps {
-		switch step := step.(type) {
-		case *ir.Rule:
-			for _, stmt := range step.Stmts {
-				roots = append(append(roots, stmt.Value, stmt.Cond), stmt.Subs...)
-			}
-		case *ir.Loop:
-			roots = append(roots, step.While, step.Until)
-			findTransposed(step.Steps, found)
-		}
-	}
 	ir.Walk(func(e *ir.Expr) bool {
 		if sum := e.SparseSum(); sum != nil && sum.Transposed {
 			found[sum.Factor.Buffer] = true
 		}
 		return e.Has&ir.HasReduce != 0
-	}, roots...)
+	}, evaluated(steps)...)
 }
 
 // An entry is the value that a stored range of the source has reached.
