@@ -281,22 +281,28 @@ func normLoopCenterScale(f *plan.Frame, lo, hi int) {
 		}
 		t := i * 4096
 		sum := float64(0)
-		xRun3 := x[t:][:4096]
+		xRun6 := x[t:][:1024]
+		xRun7 := x[t+1024:][:1024]
+		xRun8 := x[t+2048:][:1024]
+		xRun9 := x[t+3072:][:1024]
 		for at := range 1024 {
-			x2 := xRun3[at]
-			x3 := xRun3[at+1024]
-			x4 := xRun3[at+2048]
-			x5 := xRun3[at+3072]
+			x2 := xRun6[at]
+			x3 := xRun7[at]
+			x4 := xRun8[at]
+			x5 := xRun9[at]
 			sum += float64(x2 + x3 + (x4 + x5))
 		}
 		t2 := float32(sum) / 4096
 		sum2 := float64(0)
-		xRun2 := x[t:][:4096]
+		xRun2 := x[t:][:1024]
+		xRun3 := x[t+1024:][:1024]
+		xRun4 := x[t+2048:][:1024]
+		xRun5 := x[t+3072:][:1024]
 		for at := range 1024 {
 			x6 := xRun2[at]
-			x7 := xRun2[at+1024]
-			x8 := xRun2[at+2048]
-			x9 := xRun2[at+3072]
+			x7 := xRun3[at]
+			x8 := xRun4[at]
+			x9 := xRun5[at]
 			t3 := x6 - t2
 			t4 := x7 - t2
 			t5 := x8 - t2

@@ -139,18 +139,21 @@ func softmaxLoopNormalize(f *plan.Frame, lo, hi int) {
 			}
 		}
 		xRun := x[t:][:4096]
-		cachedRun3 := cached[:4096]
+		cachedRun6 := cached[:4096]
 		for at := range 4096 {
 			x3 := xRun[at]
-			cachedRun3[at] = loops.Exp(x3 - maxValue)
+			cachedRun6[at] = loops.Exp(x3 - maxValue)
 		}
 		sum := float64(0)
-		cachedRun2 := cached[:4096]
+		cachedRun2 := cached[:1024]
+		cachedRun3 := cached[1024:][:1024]
+		cachedRun4 := cached[2048:][:1024]
+		cachedRun5 := cached[3072:][:1024]
 		for at := range 1024 {
 			cached2 := cachedRun2[at]
-			cached3 := cachedRun2[at+1024]
-			cached4 := cachedRun2[at+2048]
-			cached5 := cachedRun2[at+3072]
+			cached3 := cachedRun3[at]
+			cached4 := cachedRun4[at]
+			cached5 := cachedRun5[at]
 			sum += float64(cached2 + cached3 + (cached4 + cached5))
 		}
 		t2 := float32(sum)

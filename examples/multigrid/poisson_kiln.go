@@ -953,12 +953,15 @@ func poissonLoopStart_2(f *plan.Frame, lo, hi int) {
 	norm := loops.View[float64](f.Buffers[1])
 	left := loops.View[float64](f.Buffers[2])
 	sum := float64(0)
-	normPartsRun := normParts[:32]
+	normPartsRun := normParts[:8]
+	normPartsRun2 := normParts[8:][:8]
+	normPartsRun3 := normParts[16:][:8]
+	normPartsRun4 := normParts[24:][:8]
 	for at := range 8 {
 		normParts2 := normPartsRun[at]
-		normParts3 := normPartsRun[at+8]
-		normParts4 := normPartsRun[at+16]
-		normParts5 := normPartsRun[at+24]
+		normParts3 := normPartsRun2[at]
+		normParts4 := normPartsRun3[at]
+		normParts5 := normPartsRun4[at]
 		sum += normParts2 + normParts3 + (normParts4 + normParts5)
 	}
 	t := math.Sqrt(sum)
@@ -3186,15 +3189,19 @@ func poissonLoopCycle_18(f *plan.Frame, lo, hi int) {
 				t12 := upV4_2 + 0.3475*(b7_2+loops.Select(t4, upV4_3, 0)+loops.Select(t5, upV4_4, 0)+0+upV4_5-4*upV4_2)
 				t13 := upV4_6 + 0.3475*(b7_3+loops.Select(t8, upV4_7, 0)+loops.Select(t9, upV4_8, 0)+0+upV4_9-4*upV4_6)
 				upFine3[t] = t11 + (t12+0+t13+0)/4
-				b15Run := b15[t-14:][:43]
+				b15Run := b15[t+1:][:13]
+				b15Run2 := b15[t-14:][:13]
+				b15Run3 := b15[t+16:][:13]
+				b15Run4 := b15[t:][:13]
+				b15Run5 := b15[t+2:][:13]
 				upFine3Run := upFine3[t+1:][:13]
 				for at := range 13 {
 					j := 1 + int32(at)
-					b15_6 := b15Run[at+15]
-					b15_7 := b15Run[at]
-					b15_8 := b15Run[at+30]
-					b15_9 := b15Run[at+14]
-					b15_10 := b15Run[at+16]
+					b15_6 := b15Run[at]
+					b15_7 := b15Run2[at]
+					b15_8 := b15Run3[at]
+					b15_9 := b15Run4[at]
+					b15_10 := b15Run5[at]
 					t15 := j >> 1
 					t16 := t3 + t15
 					upV4_10 := upV4[t16]
@@ -3432,12 +3439,12 @@ func poissonLoopCycle_18(f *plan.Frame, lo, hi int) {
 				t64 := 0 <= t62
 				t65 := 0 <= t62-1
 				t66 := t62+1 < 7
-				b15Run2 := b15[t53:][:15]
+				b15Run6 := b15[t53:][:15]
 				upFine3Run2 := upFine3[t53:][:15]
 				for at := range 15 {
 					j3 := int32(at)
 					t67 := t53 + j3
-					b15_16 := b15Run2[at]
+					b15_16 := b15Run6[at]
 					var b15_17 float64
 					if t55 {
 						b15_17 = b15[t67-15]
@@ -3889,15 +3896,19 @@ func poissonLoopCycle_20(f *plan.Frame, lo, hi int) {
 				t4 := 0.1405 * b31_2
 				t5 := t4 + 0.3475*(b31_2+0.1405*b31_3+0.1405*b31_4+0+0.1405*b31_5-4*t4)
 				upP11[t] = t5 + (upP10_2+0+upP10_3+0)/4
-				b31Run := b31[t-30:][:91]
+				b31Run := b31[t+1:][:29]
+				b31Run2 := b31[t-30:][:29]
+				b31Run3 := b31[t+32:][:29]
+				b31Run4 := b31[t:][:29]
+				b31Run5 := b31[t+2:][:29]
 				upP11Run := upP11[t+1:][:29]
 				for at := range 29 {
 					j := 1 + int32(at)
-					b31_6 := b31Run[at+31]
-					b31_7 := b31Run[at]
-					b31_8 := b31Run[at+62]
-					b31_9 := b31Run[at+30]
-					b31_10 := b31Run[at+32]
+					b31_6 := b31Run[at]
+					b31_7 := b31Run2[at]
+					b31_8 := b31Run3[at]
+					b31_9 := b31Run4[at]
+					b31_10 := b31Run5[at]
 					t7 := j >> 1
 					upP10_4 := upP10[t2+t7]
 					t8 := (j - 1) >> 1
@@ -3959,12 +3970,12 @@ func poissonLoopCycle_20(f *plan.Frame, lo, hi int) {
 				t28 := t22 >> 1
 				t29 := t28 * 15
 				t30 := 0 <= t28
-				b31Run2 := b31[t21:][:31]
+				b31Run6 := b31[t21:][:31]
 				upP11Run2 := upP11[t21:][:31]
 				for at := range 31 {
 					j3 := int32(at)
 					t31 := t21 + j3
-					b31_16 := b31Run2[at]
+					b31_16 := b31Run6[at]
 					var b31_17 float64
 					if t23 {
 						b31_17 = b31[t31-31]
@@ -4278,15 +4289,19 @@ func poissonLoopCycle_22(f *plan.Frame, lo, hi int) {
 				t12 := upV10_2 + 0.3475*(b31_2+loops.Select(t4, upV10_3, 0)+loops.Select(t5, upV10_4, 0)+0+upV10_5-4*upV10_2)
 				t13 := upV10_6 + 0.3475*(b31_3+loops.Select(t8, upV10_7, 0)+loops.Select(t9, upV10_8, 0)+0+upV10_9-4*upV10_6)
 				upFine5[t] = t11 + (t12+0+t13+0)/4
-				b63Run := b63[t-62:][:187]
+				b63Run := b63[t+1:][:61]
+				b63Run2 := b63[t-62:][:61]
+				b63Run3 := b63[t+64:][:61]
+				b63Run4 := b63[t:][:61]
+				b63Run5 := b63[t+2:][:61]
 				upFine5Run := upFine5[t+1:][:61]
 				for at := range 61 {
 					j := 1 + int32(at)
-					b63_6 := b63Run[at+63]
-					b63_7 := b63Run[at]
-					b63_8 := b63Run[at+126]
-					b63_9 := b63Run[at+62]
-					b63_10 := b63Run[at+64]
+					b63_6 := b63Run[at]
+					b63_7 := b63Run2[at]
+					b63_8 := b63Run3[at]
+					b63_9 := b63Run4[at]
+					b63_10 := b63Run5[at]
 					t15 := j >> 1
 					t16 := t3 + t15
 					upV10_10 := upV10[t16]
@@ -4524,12 +4539,12 @@ func poissonLoopCycle_22(f *plan.Frame, lo, hi int) {
 				t64 := 0 <= t62
 				t65 := 0 <= t62-1
 				t66 := t62+1 < 31
-				b63Run2 := b63[t53:][:63]
+				b63Run6 := b63[t53:][:63]
 				upFine5Run2 := upFine5[t53:][:63]
 				for at := range 63 {
 					j3 := int32(at)
 					t67 := t53 + j3
-					b63_16 := b63Run2[at]
+					b63_16 := b63Run6[at]
 					var b63_17 float64
 					if t55 {
 						b63_17 = b63[t67-63]
@@ -4981,15 +4996,19 @@ func poissonLoopCycle_24(f *plan.Frame, lo, hi int) {
 				t4 := 0.1405 * b127_2
 				t5 := t4 + 0.3475*(b127_2+0.1405*b127_3+0.1405*b127_4+0+0.1405*b127_5-4*t4)
 				upP17[t] = t5 + (upP16_2+0+upP16_3+0)/4
-				b127Run := b127[t-126:][:379]
+				b127Run := b127[t+1:][:125]
+				b127Run2 := b127[t-126:][:125]
+				b127Run3 := b127[t+128:][:125]
+				b127Run4 := b127[t:][:125]
+				b127Run5 := b127[t+2:][:125]
 				upP17Run := upP17[t+1:][:125]
 				for at := range 125 {
 					j := 1 + int32(at)
-					b127_6 := b127Run[at+127]
-					b127_7 := b127Run[at]
-					b127_8 := b127Run[at+254]
-					b127_9 := b127Run[at+126]
-					b127_10 := b127Run[at+128]
+					b127_6 := b127Run[at]
+					b127_7 := b127Run2[at]
+					b127_8 := b127Run3[at]
+					b127_9 := b127Run4[at]
+					b127_10 := b127Run5[at]
 					t7 := j >> 1
 					upP16_4 := upP16[t2+t7]
 					t8 := (j - 1) >> 1
@@ -5051,12 +5070,12 @@ func poissonLoopCycle_24(f *plan.Frame, lo, hi int) {
 				t28 := t22 >> 1
 				t29 := t28 * 63
 				t30 := 0 <= t28
-				b127Run2 := b127[t21:][:127]
+				b127Run6 := b127[t21:][:127]
 				upP17Run2 := upP17[t21:][:127]
 				for at := range 127 {
 					j3 := int32(at)
 					t31 := t21 + j3
-					b127_16 := b127Run2[at]
+					b127_16 := b127Run6[at]
 					var b127_17 float64
 					if t23 {
 						b127_17 = b127[t31-127]
@@ -5335,15 +5354,19 @@ func poissonLoopCycle_26(f *plan.Frame, lo, hi int) {
 				upV16_4 := upV16[t+127]
 				upV16_5 := upV16[t+1]
 				b127[t] = upV16_2 + 0.3475*(b127_2+upV16_3+upV16_4+0+upV16_5-4*upV16_2)
-				upV16Run := upV16[t-126:][:379]
+				upV16Run := upV16[t+1:][:125]
 				b127Run := b127[t+1:][:125]
+				upV16Run2 := upV16[t-126:][:125]
+				upV16Run3 := upV16[t+128:][:125]
+				upV16Run4 := upV16[t:][:125]
+				upV16Run5 := upV16[t+2:][:125]
 				for at := range 125 {
-					upV16_6 := upV16Run[at+127]
+					upV16_6 := upV16Run[at]
 					b127_3 := b127Run[at]
-					upV16_7 := upV16Run[at]
-					upV16_8 := upV16Run[at+254]
-					upV16_9 := upV16Run[at+126]
-					upV16_10 := upV16Run[at+128]
+					upV16_7 := upV16Run2[at]
+					upV16_8 := upV16Run3[at]
+					upV16_9 := upV16Run4[at]
+					upV16_10 := upV16Run5[at]
 					b127Run[at] = upV16_6 + 0.3475*(b127_3+upV16_7+upV16_8+upV16_9+upV16_10-4*upV16_6)
 				}
 				for j2 := int32(126); j2 < 127; j2++ {
@@ -5368,12 +5391,12 @@ func poissonLoopCycle_26(f *plan.Frame, lo, hi int) {
 				t6 := tile * 127
 				t7 := 0 <= tile-1
 				t8 := tile+1 < 127
-				upV16Run2 := upV16[t6:][:127]
+				upV16Run6 := upV16[t6:][:127]
 				b127Run2 := b127[t6:][:127]
 				for at := range 127 {
 					j3 := int32(at)
 					t9 := t6 + j3
-					upV16_16 := upV16Run2[at]
+					upV16_16 := upV16Run6[at]
 					b127_5 := b127Run2[at]
 					var upV16_17 float64
 					if t7 {
@@ -5431,15 +5454,19 @@ func poissonLoopCycle_27(f *plan.Frame, lo, hi int) {
 				t4 := 0.1405 * r2
 				t5 := t4 + 0.3475*(r2+0.1405*r3+0.1405*r4+0+0.1405*r5-4*t4)
 				upP20[t] = t5 + (upP19+0+upP19_2+0)/4
-				rRun := r[t-254:][:763]
+				rRun := r[t+1:][:253]
+				rRun2 := r[t-254:][:253]
+				rRun3 := r[t+256:][:253]
+				rRun4 := r[t:][:253]
+				rRun5 := r[t+2:][:253]
 				upP20Run := upP20[t+1:][:253]
 				for at := range 253 {
 					j := 1 + int32(at)
-					r6 := rRun[at+255]
-					r7 := rRun[at]
-					r8 := rRun[at+510]
-					r9 := rRun[at+254]
-					r10 := rRun[at+256]
+					r6 := rRun[at]
+					r7 := rRun2[at]
+					r8 := rRun3[at]
+					r9 := rRun4[at]
+					r10 := rRun5[at]
 					t7 := j >> 1
 					upP19_3 := b127[t2+t7]
 					t8 := (j - 1) >> 1
@@ -5501,12 +5528,12 @@ func poissonLoopCycle_27(f *plan.Frame, lo, hi int) {
 				t28 := t22 >> 1
 				t29 := t28 * 127
 				t30 := 0 <= t28
-				rRun2 := r[t21:][:255]
+				rRun6 := r[t21:][:255]
 				upP20Run2 := upP20[t21:][:255]
 				for at := range 255 {
 					j3 := int32(at)
 					t31 := t21 + j3
-					r16 := rRun2[at]
+					r16 := rRun6[at]
 					var r17 float64
 					if t23 {
 						r17 = r[t31-255]
@@ -5789,16 +5816,20 @@ func poissonLoopCycle_29(f *plan.Frame, lo, hi int) {
 				t2 := u2 + (upV19_2 + 0.3475*(r2+upV19_3+upV19_4+0+upV19_5-4*upV19_2))
 				u[t] = t2
 				uRun := u[t+1:][:253]
-				upV19Run := upV19[t-254:][:763]
+				upV19Run := upV19[t+1:][:253]
 				rRun := r[t+1:][:253]
+				upV19Run2 := upV19[t-254:][:253]
+				upV19Run3 := upV19[t+256:][:253]
+				upV19Run4 := upV19[t:][:253]
+				upV19Run5 := upV19[t+2:][:253]
 				for at := range 253 {
 					u3 := uRun[at]
-					upV19_6 := upV19Run[at+255]
+					upV19_6 := upV19Run[at]
 					r3 := rRun[at]
-					upV19_7 := upV19Run[at]
-					upV19_8 := upV19Run[at+510]
-					upV19_9 := upV19Run[at+254]
-					upV19_10 := upV19Run[at+256]
+					upV19_7 := upV19Run2[at]
+					upV19_8 := upV19Run3[at]
+					upV19_9 := upV19Run4[at]
+					upV19_10 := upV19Run5[at]
 					t4 := u3 + (upV19_6 + 0.3475*(r3+upV19_7+upV19_8+upV19_9+upV19_10-4*upV19_6))
 					uRun[at] = t4
 				}
@@ -5827,13 +5858,13 @@ func poissonLoopCycle_29(f *plan.Frame, lo, hi int) {
 				t10 := 0 <= tile-1
 				t11 := tile+1 < 255
 				uRun2 := u[t9:][:255]
-				upV19Run2 := upV19[t9:][:255]
+				upV19Run6 := upV19[t9:][:255]
 				rRun2 := r[t9:][:255]
 				for at := range 255 {
 					j3 := int32(at)
 					t12 := t9 + j3
 					u5 := uRun2[at]
-					upV19_16 := upV19Run2[at]
+					upV19_16 := upV19Run6[at]
 					r5 := rRun2[at]
 					var upV19_17 float64
 					if t10 {
@@ -5896,15 +5927,19 @@ func poissonLoopMeasure(f *plan.Frame, lo, hi int) {
 					r[t] = t2
 					sum3 := t2*t2 + sum
 					bRun := b[t+1:][:253]
-					uRun := u[t-254:][:763]
+					uRun := u[t-254:][:253]
+					uRun2 := u[t+256:][:253]
+					uRun3 := u[t:][:253]
+					uRun4 := u[t+2:][:253]
+					uRun5 := u[t+1:][:253]
 					rRun := r[t+1:][:253]
 					for at := range 253 {
 						b3 := bRun[at]
 						u6 := uRun[at]
-						u7 := uRun[at+510]
-						u8 := uRun[at+254]
-						u9 := uRun[at+256]
-						u10 := uRun[at+255]
+						u7 := uRun2[at]
+						u8 := uRun3[at]
+						u9 := uRun4[at]
+						u10 := uRun5[at]
 						t4 := b3 + u6 + u7 + u8 + u9 - 4*u10
 						rRun[at] = t4
 						sum3 += t4 * t4
@@ -5937,7 +5972,7 @@ func poissonLoopMeasure(f *plan.Frame, lo, hi int) {
 					t11 := tile+1 < 255
 					sum5 := sum
 					bRun2 := b[t9:][:255]
-					uRun2 := u[t9:][:255]
+					uRun6 := u[t9:][:255]
 					rRun2 := r[t9:][:255]
 					for at := range 255 {
 						j3 := int32(at)
@@ -5961,7 +5996,7 @@ func poissonLoopMeasure(f *plan.Frame, lo, hi int) {
 						if t14 {
 							u19 = u[t12+1]
 						}
-						u20 := uRun2[at]
+						u20 := uRun6[at]
 						t15 := b5 + loops.Select(t10, u16, 0) + loops.Select(t11, u17, 0) + loops.Select(t13, u18, 0) + loops.Select(t14, u19, 0) - 4*u20
 						rRun2[at] = t15
 						sum5 += t15 * t15
@@ -5989,12 +6024,15 @@ func poissonLoopMeasureWhilePhase1(f *plan.Frame, lo, hi int) {
 	status2 := status[1]
 	if uint32(pass) < status2 {
 		sum := float64(0)
-		leftPartsRun := leftParts[:32]
+		leftPartsRun := leftParts[:8]
+		leftPartsRun2 := leftParts[8:][:8]
+		leftPartsRun3 := leftParts[16:][:8]
+		leftPartsRun4 := leftParts[24:][:8]
 		for at := range 8 {
 			leftParts2 := leftPartsRun[at]
-			leftParts3 := leftPartsRun[at+8]
-			leftParts4 := leftPartsRun[at+16]
-			leftParts5 := leftPartsRun[at+24]
+			leftParts3 := leftPartsRun2[at]
+			leftParts4 := leftPartsRun3[at]
+			leftParts5 := leftPartsRun4[at]
 			sum += leftParts2 + leftParts3 + (leftParts4 + leftParts5)
 		}
 		norm2 := norm[0]
@@ -6023,12 +6061,15 @@ func poissonLoopMeasureWhilePhase2(f *plan.Frame, lo, hi int) {
 	status2 := status[1]
 	if uint32(pass) < status2 {
 		sum := float64(0)
-		leftPartsRun := leftParts[:32]
+		leftPartsRun := leftParts[:8]
+		leftPartsRun2 := leftParts[8:][:8]
+		leftPartsRun3 := leftParts[16:][:8]
+		leftPartsRun4 := leftParts[24:][:8]
 		for at := range 8 {
 			leftParts2 := leftPartsRun[at]
-			leftParts3 := leftPartsRun[at+8]
-			leftParts4 := leftPartsRun[at+16]
-			leftParts5 := leftPartsRun[at+24]
+			leftParts3 := leftPartsRun2[at]
+			leftParts4 := leftPartsRun3[at]
+			leftParts5 := leftPartsRun4[at]
 			sum += leftParts2 + leftParts3 + (leftParts4 + leftParts5)
 		}
 		norm2 := norm[0]
