@@ -165,7 +165,10 @@ double k_rsqrt_f64(const double x) {
 	int from = max(int(r >> fraction), 1), to = max(int(d >> fraction), 1);
 	r -= {{.U}}(from - 1) << fraction;
 	d = max(d - ({{.U}}(to - 1) << fraction), {{.U}}(1));
-	do {
+	if (d == {{.U}}(1) << fraction) {
+		// A power of two only masks the bits.
+		r = (r << min(from - to, fraction)) & (d - {{.U}}(1));
+	} else do {
 		int n = clamp(from - to, 0, {{.Bits}} - 1 - fraction);
 		r = (r << n) % d;
 		from -= n;

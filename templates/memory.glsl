@@ -69,6 +69,15 @@ void {{.Func}}(const int at, const uint bits) {
 }
 {{end}}
 
+{{define "fill"}}
+// The element is this invocation's, but the rest of its word may be another's.
+void {{.Func}}(const int at, const uint bits) {
+	int offset = at * {{.StoredBits}} & 31;
+	atomicAnd({{.Memory}}, bitfieldInsert(~0u, 0u, offset, {{.StoredBits}}));
+	atomicOr({{.Memory}}, bitfieldInsert(0u, bits, offset, {{.StoredBits}}));
+}
+{{end}}
+
 {{define "halves"}}
 // The halves change at different times, but nothing reads them before all invocations are done.
 void {{.Func}}(const int at, const {{.T}} x) {

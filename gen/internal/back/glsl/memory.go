@@ -199,7 +199,11 @@ func (p *printer) store(s *kir.Store) {
 		}
 		p.line("%s = %s;", target, p.call(typeName, values...).text)
 	case p.packed(m):
-		p.line("%s(%s, %s);", p.arrayHelper("store", m, helper{Memory: p.element(m, atom("at"))}), p.expr(s.Index).text, values[0].text)
+		template := "store"
+		if s.Own {
+			template = "fill"
+		}
+		p.line("%s(%s, %s);", p.arrayHelper(template, m, helper{Memory: p.element(m, atom("at"))}), p.expr(s.Index).text, values[0].text)
 	default:
 		p.line("%s = %s;", p.element(m, p.expr(s.Index)), values[0].text)
 	}

@@ -84,8 +84,14 @@ func (b *Builder) eval(e *ir.Expr) Value {
 	default:
 		value.X = b.Rebuild(e, args)
 	}
+	if (e.Op == ir.OpRem || e.Op == ir.OpMod) && e.Type.IsFloat() {
+		b.Passes += remainderPasses[e.Type] * b.repeats
+	}
 	return value
 }
+
+// remainderPasses bounds the loop in a float's remainder: the span of its exponents, over the bits that a pass takes.
+var remainderPasses = map[ir.Type]float64{plan.F32: 256 / 8, plan.F64: 2048 / 11}
 
 // Lowest joins two faults.
 func (b *Builder) Lowest(x, y *ir.Expr) *ir.Expr {

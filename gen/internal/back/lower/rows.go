@@ -147,7 +147,9 @@ func (p Piece) StepInOrder(position *ir.Expr) (fault *ir.Expr) {
 	}
 	r := p.Evaluate([]*flow.Node{n}, Instance{At: p.Subst(vars, values).Apply, Valid: p.Bool(true)})[0][0]
 	for i, result := range n.Results() {
-		p.Store(p.Memory(result, true), []Write{{p.Address(result, n.SubsOf(i, r.Subs)), r.Value.Components()[i], r.Cond}})
+		// Rows are disjoint, which spares a narrow store its loop.
+		store := &kir.Store{To: p.Memory(result, true), Index: p.Address(result, n.SubsOf(i, r.Subs)), Values: []*ir.Expr{r.Value.Components()[i]}, Own: true}
+		p.If(r.Cond, func() { p.Emit(store) })
 	}
 	return p.FaultOf(r)
 }

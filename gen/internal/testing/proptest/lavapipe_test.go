@@ -2,6 +2,7 @@ package proptest_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -54,34 +55,43 @@ rules:
 }
 
 func TestALongSequentialLoopIsRightOrAnError(t *testing.T) {
-	const passes = 200_000
-	state := uint32(1)
-	for range passes {
-		state = state*1664525 + 1013904223
-	}
-	c := &proptest.Case{
-		Source: `
+	for _, test := range []struct {
+		passes      int
+		count, step string
+		next        func(uint32) uint32
+	}{
+		{200_000, "passes", "state * 1664525 + 1013904223", func(state uint32) uint32 { return state*1664525 + 1013904223 }},
+		// The loop is short enough by itself, but each remainder has another.
+		{30_000, "min(passes, 30000)", "i32(mod(f32(state) * 4099, 4093))", func(state uint32) uint32 { return state * 4099 % 4093 }},
+	} {
+		state := uint32(1)
+		for range test.passes {
+			state = test.next(state)
+		}
+		c := &proptest.Case{
+			Source: fmt.Sprintf(`
 params: {passes: i32}
 buffers:
   y: {type: i32, shape: [1], role: out}
 funcs:
   advance(seed): |
     state = seed
-    for k in passes {
-      state = state * 1664525 + 1013904223
+    for k in %s {
+      state = %s
     }
     state
 rules:
   draw: y[i] = advance(i + 1)
-`,
-		Programs: []string{"run"},
-		Inputs:   tensor.Inputs{Params: []uint64{passes}},
-		Want:     wantIntegers("y", uint64(state)),
-	}
-	if failure := newRunner(t).Check(t.Context(), c, proptest.Modes...); failure != nil {
-		fault, ok := errors.AsType[*compute.FaultError](failure.Err)
-		if !ok || *fault != (compute.FaultError{Fault: plan.LoopCut, Rule: "draw", Buffer: "y"}) {
-			t.Error(failure)
+`, test.count, test.step),
+			Programs: []string{"run"},
+			Inputs:   tensor.Inputs{Params: []uint64{uint64(test.passes)}},
+			Want:     wantIntegers("y", uint64(state)),
+		}
+		if failure := newRunner(t).Check(t.Context(), c, proptest.Modes...); failure != nil {
+			fault, ok := errors.AsType[*compute.FaultError](failure.Err)
+			if !ok || *fault != (compute.FaultError{Fault: plan.LoopCut, Rule: "draw", Buffer: "y"}) {
+				t.Error(failure)
+			}
 		}
 	}
 }
