@@ -183,7 +183,7 @@ func (c *checker) assignedArguments(call *syntax.Call) (names []syntax.Name) {
 // A survey is what a routine assigns, as far as its text tells.
 type survey struct {
 	names []syntax.Name
-	has   map[string]bool
+	times map[string]int
 	// buffers is set if it or a rule that it calls assigns a buffer of the spec by that buffer's own name.
 	buffers, knowsBuffers bool
 }
@@ -191,16 +191,16 @@ type survey struct {
 func (c *checker) survey(f *function) *survey {
 	if f.survey == nil {
 		defer c.enter(&frame{module: f.module})()
-		f.survey = &survey{has: map[string]bool{}}
+		f.survey = &survey{times: map[string]int{}}
 		f.survey.names = c.assignedNames(f.Stmts)
 		for _, name := range f.survey.names {
-			f.survey.has[name.Text] = true
+			f.survey.times[name.Text]++
 		}
 	}
 	return f.survey
 }
 
-func (c *checker) assigns(f *function, name string) bool { return c.survey(f).has[name] }
+func (c *checker) assigns(f *function, name string) bool { return c.survey(f).times[name] > 0 }
 
 func (c *checker) assignsBuffers(f *function) bool {
 	s := c.survey(f)

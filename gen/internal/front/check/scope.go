@@ -33,6 +33,8 @@ type symbol struct {
 	module *module
 	// label is set for a temp of a call, and is what its buffer is named after.
 	label string
+	// extent is the value of a call's temp that is assigned once, from dims alone. It is then usable wherever a dim is.
+	extent *ir.Expr
 	// assignable is set for an argument that refers to part of a buffer or a temp.
 	assignable bool
 	// define finds the value at the first use, so that declarations may come in any order.
@@ -172,6 +174,9 @@ func (c *checker) name(name *syntax.Name) value {
 	sym.read = true
 	if sym.kind == kindTemp && !sym.assigned && !c.partial {
 		c.readTooEarly(need{sym, name.At, c.isTarget(sym)}, c.program)
+	}
+	if sym.extent != nil {
+		return typed(sym.extent)
 	}
 	v := c.resolve(sym, name.At)
 	if v.isArray() {

@@ -68,6 +68,10 @@ func (c *checker) element(e *syntax.Index) value {
 	case s == nil:
 		return value{}
 	case len(s.kept) > 0 && !s.leading:
+		if array.array != nil && !c.keepsBoundary(array) && !inside(s.subs, array.shape) {
+			// Only a copy has padded's boundary on these axes.
+			array.array, array.view = nil, &view{padding: array.padding()}
+		}
 		return c.subArray(&e.Array, array, s.subs)
 	}
 	v := c.read(&e.Array, array, s.with(c.axisSubscripts(s.kept)))
@@ -75,6 +79,17 @@ func (c *checker) element(e *syntax.Index) value {
 		v = c.asArray(v)
 	}
 	return c.broadcast(e.Pos(), append(s.operands, value{shape: s.kept}), v)
+}
+
+// inside reports whether subs are constants within the first extents of a shape.
+func inside(subs, shape []*ir.Expr) bool {
+	for axis, sub := range subs {
+		at, fixed := sub.Int()
+		if extent, _ := shape[axis].Int(); !fixed || at < 0 || at >= extent {
+			return false
+		}
+	}
+	return true
 }
 
 // asArray returns v in a form that can have a shape. A constant cannot, since folding would drop it.

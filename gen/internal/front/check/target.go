@@ -195,6 +195,15 @@ func (s *statement) define(t *target, ranges map[*index]ir.Range, valid bool) {
 		s.noteQuotients(shape[len(t.selection.kept):])
 	}
 	t.to = s.defineTemp(t.sym, s.callerPos(t.Pos()), v.defaultType(), shape)
+	if len(shape) == 0 && v.expr != nil && v.expr.Type == plan.I32 && v.packed == 0 && v.expr.OfDims() && s.isSetOnce(t.Array.Text) {
+		t.sym.extent = v.expr
+	}
+}
+
+// isSetOnce reports whether name is a local of the current call that one statement assigns.
+func (c *checker) isSetOnce(name string) bool {
+	f := c.frame.function
+	return f != nil && c.survey(f).times[name] == 1 && !slices.ContainsFunc(f.Params, func(param syntax.Name) bool { return param.Text == name })
 }
 
 // inheritBoundary gives a temp that has no boundary the one that padded gave the value first assigned to all of it.

@@ -77,7 +77,7 @@ funcs:
     y[..., i, j] = max(x[..., i*size + a, j*size + b] for a in size for b in size) for i in len(x, -2) / size for j in len(x, -1) / size
 
   # The mean of `-log_softmax(logits)` at each row's label. `logits` is `[..., Classes]`, with the classes last at any rank, and
-  # `label` is `[...]` of integers. Rows labelled -100 are left out; any other label that is no class is an error of the run.
+  # `label` is `[...]` of integers. Rows labelled -100 are left out; any other label that is no class is an error of the run, unless `logits` has a boundary to read there.
   cross_entropy(logits, label) -> loss: |
     top[...] = max(logits[..., k] for k)
     total[...] = sum(exp(logits[..., k] - top[...]) for k)
