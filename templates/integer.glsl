@@ -1,8 +1,11 @@
 {{/* Integer operations that GLSL lacks, or leaves undefined for some operands. */}}
 
+{{/* NVIDIA's driver 580 may divide in floats where both operands come from narrow values, even from negative ones,
+which as unsigned are huge. It does not take half of a for narrow. */}}
 {{define "div_unsigned"}}
 {{.T}} k_div_{{.N}}(const {{.T}} a, const {{.T}} b) {
-	{{.T}} q = a / max(b, {{.T}}(1));
+	{{.T}} q = (a >> 1) / max(b, {{.T}}(1)) << 1;
+	q += {{.T}}(a - q * b >= b);
 	return b == 0 ? {{.T}}(0) : q;
 }
 {{end}}

@@ -93,7 +93,9 @@ func (f *rowFunction) isTrivial() bool { return f.length.IsInt(0) || f.length.Is
 
 func (f *rowFunction) sort() []*ir.Expr {
 	if f.isTrivial() {
-		return []*ir.Expr{f.at(f.operands[0], f.Int(0)), f.Int(0)}
+		// The index is 0 either way. The choice keeps the operand's faults, and folds away if it has none.
+		only := f.at(f.operands[0], f.Int(0))
+		return []*ir.Expr{only, f.Select(f.Eq(only, f.Zero(only.Type)), f.Int(0), f.Int(0))}
 	}
 	keys := f.keysFor(f.operands[0])
 	f.row.Twin, f.row.Bits = keys.twin, keys.bits
