@@ -4,12 +4,11 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"math"
-	"os"
 
 	"github.com/kiln/kiln/gen/arena"
 	"github.com/kiln/kiln/gen/internal/data/arenacsv"
+	"github.com/kiln/kiln/internal/textfile"
 )
 
 // planSteps keeps a search that fails under 20 seconds on one core.
@@ -46,7 +45,7 @@ func isSet(flags *flag.FlagSet, name string) (set bool) {
 }
 
 func (s *session) plan(path string, opts arena.Options) error {
-	data, err := readAtMost(path, arenacsv.MaxSize)
+	data, err := textfile.ReadAtMost(path, arenacsv.MaxSize)
 	if err != nil {
 		return err
 	}
@@ -62,14 +61,4 @@ func (s *session) plan(path string, opts arena.Options) error {
 		return err
 	}
 	return errors.Join(table.Write(s.stdout, layout.Offsets), missed)
-}
-
-// readAtMost reads one byte more than limit, so that its caller can refuse a file of any size at once.
-func readAtMost(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, limit+1))
 }

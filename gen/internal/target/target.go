@@ -91,3 +91,6 @@ const (
 func ByHalves(op ir.Op, t ir.Type) bool {
 	return t.IsInteger() && t.Size() == 8 && (op == ir.OpAdd || op == ir.OpAnd || op == ir.OpOr || op == ir.OpXor)
 }
+
+// Elements returns how many elements of a size in bytes fit where some number of 32-bit ones do.
+func Elements(words, size int) int { return words * 4 / size }

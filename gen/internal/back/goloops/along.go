@@ -84,12 +84,7 @@ func (p *phase) elements(piece lower.Piece, operand *ir.Expr, visit func(at lowe
 
 // steps visits each position of a piece, in its order.
 func (p *phase) steps(piece lower.Piece, visit func(position *ir.Expr)) {
-	p.For("k", p.Upto(piece.Count), func(i *ir.Expr) {
-		if piece.Node.Row.Reversed {
-			i = p.Sub(p.Plus(piece.Count, -1), i)
-		}
-		visit(piece.Position(i))
-	})
+	p.For("k", p.Upto(piece.Count), func(i *ir.Expr) { visit(piece.Position(piece.InOrder(i, piece.Count))) })
 }
 
 // step does one step of a recurrence of any kind, and returns the next state.

@@ -204,3 +204,10 @@ func (p *nestEmitter) run4(name string, run, extent *ir.Expr) []lower.Point {
 	}
 	return points
 }
+
+// endTile keeps the workgroup's next tile from the shared memory that this one still reads.
+func (p *nestEmitter) endTile() {
+	if p.groups != p.count {
+		p.Barrier()
+	}
+}

@@ -139,10 +139,3 @@ func (p *nestEmitter) sortRows(t schedule.Network) tiling {
 		p.endTile()
 	}}
 }
-
-// endTile keeps the workgroup's next tile from the shared memory that this one still reads.
-func (p *nestEmitter) endTile() {
-	if p.groups != p.count {
-		p.Barrier()
-	}
-}

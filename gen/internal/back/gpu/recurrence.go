@@ -32,15 +32,7 @@ func (p *nestEmitter) inBlocks(piece lower.Piece, width *ir.Expr, whole func(blo
 	} else {
 		defer tail()
 	}
-	p.For("block", p.Upto(blocks), func(block *ir.Expr) { whole(p.inOrder(piece, block, blocks)) })
-}
-
-// inOrder returns the i'th of count things in the order of the piece's steps.
-func (p *nestEmitter) inOrder(piece lower.Piece, i, count *ir.Expr) *ir.Expr {
-	if piece.Node.Row.Reversed {
-		return p.Sub(p.Plus(count, -1), i)
-	}
-	return i
+	p.For("block", p.Upto(blocks), func(block *ir.Expr) { whole(piece.InOrder(block, blocks)) })
 }
 
 // runOf returns the points of a run of width that is certainly in the piece, and starts at offset.
@@ -91,7 +83,7 @@ func (p *nestEmitter) sequence(t schedule.Sequence) tiling {
 func (p *nestEmitter) throughMemory(piece lower.Piece, unroll int) {
 	steps := func(start *ir.Expr, span lower.Span) {
 		p.For("step", span, func(i *ir.Expr) {
-			p.Report(piece.StepInOrder(piece.Position(p.Add(start, p.inOrder(piece, i, span.Hi)))), p.Bool(true))
+			p.Report(piece.StepInOrder(piece.Position(p.Add(start, piece.InOrder(i, span.Hi)))), p.Bool(true))
 		})
 	}
 	width := p.Int(int64(unroll))
@@ -116,7 +108,7 @@ func (p *nestEmitter) throughRegisters(piece lower.Piece, unroll int) {
 		p.emitSteps(piece, points, results)
 	}
 	p.inBlocks(piece, p.Int(int64(unroll)), func(block *ir.Expr) { steps(p.runOf(piece, p.Times(block, unroll), unroll)) }, func(start, left *ir.Expr) {
-		p.For("step", p.Upto(left), func(i *ir.Expr) { steps(p.runOf(piece, p.Add(start, p.inOrder(piece, i, left)), 1)) })
+		p.For("step", p.Upto(left), func(i *ir.Expr) { steps(p.runOf(piece, p.Add(start, piece.InOrder(i, left)), 1)) })
 	})
 	p.Drop(state...)
 	p.emitSummary(piece, p.Contents(state), p.Bool(true))
@@ -157,7 +149,7 @@ func (p *nestEmitter) affine(t schedule.Affine) tiling {
 		piece := p.NthPiece(n, tile)
 		seed := piece.Seed(nil)
 		p.Report(seed.Fault, p.Bool(true))
-		state, own := p.Cells("state", seed.X), p.Times(p.inOrder(piece, p.invocation, p.size), t.Run)
+		state, own := p.Cells("state", seed.X), p.Times(piece.InOrder(p.invocation, p.size), t.Run)
 		pass := func(points []lower.Point) { state.Set(p.affinePass(piece, c, step, points, p.Contents(state))) }
 		p.inBlocks(piece, width, func(block *ir.Expr) { pass(p.runOf(piece, p.Add(p.Mul(block, width), own), t.Run)) }, func(start, _ *ir.Expr) {
 			points := make([]lower.Point, t.Run)

@@ -78,8 +78,7 @@ func (p *nestEmitter) transpose(t schedule.Transpose) tiling {
 				instances[i].fills = append(instances[i].fills, p.Read(memory, place, 1)...)
 			}
 		}
-		if p.emit(p.members, p.axes, instances); p.groups != p.count {
-			p.Barrier()
-		}
+		p.emit(p.members, p.axes, instances)
+		p.endTile()
 	}}
 }

@@ -106,7 +106,7 @@ func (b *Builder) Twiddle(t ir.Type, k *ir.Expr, n int) Complex {
 	// series returns the sum of (-1)^j x^(2j-2) / (2j+shift)! from j = 1.
 	series := func(shift, terms int) (sum *ir.Expr) {
 		for j := terms; j > 0; j-- {
-			coefficient := b.Float(t, float64(1-j%2*2)/factorial(2*j+shift))
+			coefficient := b.Float(t, float64(1-j%2*2)/math.Gamma(float64(2*j+shift+1)))
 			if sum == nil {
 				sum = coefficient
 			} else {
@@ -122,14 +122,6 @@ func (b *Builder) Twiddle(t ir.Type, k *ir.Expr, n int) Complex {
 	signed := func(negative, e *ir.Expr) *ir.Expr { return b.Select(negative, b.Apply(ir.OpNeg, e), e) }
 	swapped := has(quarters, 1)
 	return Complex{signed(has(b.Plus(quarters, 1), 2), b.Select(swapped, sin, cos)), signed(b.Not(has(quarters, 2)), b.Select(swapped, cos, sin))}
-}
-
-func factorial(n int) float64 {
-	product := 1.0
-	for ; n > 1; n-- {
-		product *= float64(n)
-	}
-	return product
 }
 
 // Twiddles returns exp(-2 pi i j k/n) for each j from 1 below count, where (count-1) k is at most n. The first is unset.

@@ -57,6 +57,14 @@ func (p Piece) Position(offset *ir.Expr) *ir.Expr {
 	return p.Ranged("k", position, p.Int(0), length, p.Bool(true))
 }
 
+// InOrder returns the i'th of count things in the order of the piece's steps.
+func (p Piece) InOrder(i, count *ir.Expr) *ir.Expr {
+	if p.Node.Row.Reversed {
+		return p.Sub(p.Plus(count, -1), i)
+	}
+	return i
+}
+
 // Point returns the place in the row of an element that may be past the piece's end.
 func (p Piece) Point(offset *ir.Expr) Point {
 	valid := p.Less(offset, p.Count)

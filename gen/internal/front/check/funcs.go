@@ -13,7 +13,7 @@ type function struct {
 	syntax.Func
 	kind   functionKind
 	module *module
-	// rule has the options of a rule, for where it is a step.
+	// rule has the options of a rule, which pass to its callers.
 	rule syntax.Rule
 	// active is set while the body is being checked, and checked once that has begun.
 	active, checked bool

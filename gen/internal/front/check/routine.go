@@ -221,8 +221,11 @@ func (c *checker) assignsBuffers(f *function) bool {
 // writesSpec reports whether, as a target in f, name is the spec's buffer and not an argument or a local.
 func (f *function) writesSpec(name string) bool {
 	sym := f.module.symbols[name]
-	return f.kind == calledRule && sym != nil && sym.kind == kindBuffer && (sym.buffer == nil || sym.buffer.Role != plan.In) &&
-		!slices.ContainsFunc(f.Params, func(param syntax.Name) bool { return param.Text == name })
+	return f.kind == calledRule && sym != nil && sym.kind == kindBuffer && (sym.buffer == nil || sym.buffer.Role != plan.In) && !f.hasParam(name)
+}
+
+func (f *function) hasParam(name string) bool {
+	return slices.ContainsFunc(f.Params, func(param syntax.Name) bool { return param.Text == name })
 }
 
 // runRoutine adds the statements of f to the block, and returns its results. call is the user's outermost.

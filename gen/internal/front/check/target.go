@@ -203,7 +203,7 @@ func (s *statement) define(t *target, ranges map[*index]ir.Range, valid bool) {
 // isSetOnce reports whether name is a local of the current call that one statement assigns.
 func (c *checker) isSetOnce(name string) bool {
 	f := c.frame.function
-	return f != nil && c.survey(f).times[name] == 1 && !slices.ContainsFunc(f.Params, func(param syntax.Name) bool { return param.Text == name })
+	return f != nil && c.survey(f).times[name] == 1 && !f.hasParam(name)
 }
 
 // inheritBoundary gives a temp that has no boundary the one that padded gave the value first assigned to all of it.

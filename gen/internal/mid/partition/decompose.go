@@ -27,14 +27,11 @@ func Decompose(p *flow.Program, machine *target.Machine) {
 	}
 }
 
-// held returns how many elements of a type fit where some number of 32-bit ones do.
-func held(words int, t ir.Type) int { return words * 4 / t.Size() }
-
 func (b *splitter) fftPasses(n *flow.Node) {
-	if n.Row.Radix <= held(b.ShortFFT, n.Value.Type) {
+	if n.Row.Radix <= target.Elements(b.ShortFFT, n.Value.Type.Size()) {
 		return
 	}
-	radixes := target.Factors(n.Row.Radix, held(b.FFTPass, n.Value.Type))
+	radixes := target.Factors(n.Row.Radix, target.Elements(b.FFTPass, n.Value.Type.Size()))
 	for _, n.Row.Radix = range radixes[:len(radixes)-1] {
 		pass := b.NewAlong(n.Out.Name+".pass", n.Out.Shape, n.Row, n.Value, n.For(flow.ForPass))
 		b.block.Add(pass)
@@ -46,7 +43,7 @@ func (b *splitter) fftPasses(n *flow.Node) {
 // radixSort makes n the last pass of a sort by digits, from the lowest. Where the dims make rows short, the passes before it are empty.
 func (b *splitter) radixSort(n *flow.Node, indexed bool) {
 	length := n.Row.Along().Hi
-	whole := b.Less(length, b.Int(int64(held(b.ShortSort, n.Value.Type)+1)))
+	whole := b.Less(length, b.Int(int64(target.Elements(b.ShortSort, n.Value.Type.Size())+1)))
 	if whole.IsBool(true) {
 		return
 	}

@@ -169,7 +169,7 @@ func (p *Planner) alongInvalid(c Choice) *ir.Expr {
 	case n.Row.Op == flow.Deal:
 		return p.Not(n.Row.Whole)
 	default:
-		long := p.Less(p.Int(int64(p.gpu.ShortSort*4/n.Value.Type.Size())), p.sorted())
+		long := p.Less(p.Int(int64(target.Elements(p.gpu.ShortSort, n.Value.Type.Size()))), p.sorted())
 		return p.Or(long, p.Less(p.Int(1), cmp.Or(n.Chunks.Count, p.Int(1))))
 	}
 }
