@@ -17,6 +17,9 @@ var (
 // summed is the tolerance of a sum of n terms of at most 1 in size, whose errors add up as a random walk.
 func summed(n int) tolerance { return tolerance{1e-5, 2e-6 * math.Sqrt(float64(n))} }
 
+// sampled reports whether row i of n is checked. An odd step meets every row of a tile, and the last row is in a partial one.
+func sampled(i, n, step int) bool { return i%step == 0 || i == n-1 }
+
 func gelu(r *run) func() {
 	rows, cols := r.size[0], r.size[1]
 	x, scale, bias, residual := r.uniform("x", 1), r.uniform("scale", 1), r.uniform("bias", 1), r.uniform("r", 1)
@@ -47,7 +50,7 @@ func rules14(r *run) func() {
 				flags[i] = total(14, func(k int) float64 { return hit(i, k) * float64(int(1)<<k) })
 			}
 		})
-		expect[int32](r, "flags", 1, exact, func(int) []float64 { return flags })
+		expectAll[int32](r, "flags", exact, flags...)
 		expect[int32](r, "counts", 14, exact, func(k int) []float64 {
 			return []float64{total(len(v), func(i int) float64 { return hit(i, k) })}
 		})
@@ -83,14 +86,11 @@ func layernorm(r *run) func() {
 func stats(r *run) func() {
 	x := r.uniform("x", 1)
 	r.work = float64(len(x))
-	scalar := func(name string, t tolerance, want float64) {
-		expect[float32](r, name, 1, t, func(int) []float64 { return []float64{want} })
-	}
 	return func() {
-		scalar("total", summed(len(x)), total(len(x), func(i int) float64 { return float64(x[i]) }))
-		scalar("squares", summed(len(x)), total(len(x), func(i int) float64 { return float64(x[i]) * float64(x[i]) }))
-		scalar("low", exact, float64(slices.Min(x)))
-		scalar("high", exact, float64(slices.Max(x)))
+		expectAll[float32](r, "total", summed(len(x)), total(len(x), func(i int) float64 { return float64(x[i]) }))
+		expectAll[float32](r, "squares", summed(len(x)), total(len(x), func(i int) float64 { return float64(x[i]) * float64(x[i]) }))
+		expectAll[float32](r, "low", exact, float64(slices.Min(x)))
+		expectAll[float32](r, "high", exact, float64(slices.Max(x)))
 	}
 }
 
@@ -98,13 +98,14 @@ func colsum(r *run) func() {
 	rows, cols, x := r.size[0], r.size[1], r.uniform("x", 1)
 	r.work = float64(len(x))
 	return func() {
-		sums, squares := make([]float64, cols), make([]float64, cols)
-		for i, v := range x {
-			sums[i%cols] += float64(v)
-			squares[i%cols] += float64(v) * float64(v)
-		}
-		expect[float32](r, "total", 1, summed(rows), func(int) []float64 { return sums })
-		expect[float32](r, "squares", 1, summed(rows), func(int) []float64 { return squares })
+		sums := tally(2*cols, rows, func(sums []float64, i int) {
+			for j, v := range x[i*cols:][:cols] {
+				sums[j] += float64(v)
+				sums[cols+j] += float64(v) * float64(v)
+			}
+		})
+		expectAll[float32](r, "total", summed(rows), sums[:cols]...)
+		expectAll[float32](r, "squares", summed(rows), sums[cols:]...)
 	}
 }
 
@@ -133,7 +134,7 @@ func histogram(equal float64) func(*run) func() {
 			for _, bin := range v {
 				counts[bin]++
 			}
-			expect[int32](r, "hist", 1, exact, func(int) []float64 { return counts })
+			expectAll[int32](r, "hist", exact, counts...)
 		}
 	}
 }
@@ -160,18 +161,17 @@ func decode(r *run) func() {
 				y[j] += total(hidden, func(i int) float64 { return float64(down[(l*d+j)*hidden+i]) * h[i] })
 			}
 		}
-		expect[float32](r, "y", 1, tolerance{1e-5, 1e-5}, func(int) []float64 { return y })
+		expectAll[float32](r, "y", tolerance{1e-5, 1e-5}, y...)
 	}
 }
 
-// matmul checks every 31st row and the last, which meets every row of a tile.
 func matmul(r *run) func() {
 	m, n, k := r.size[0], r.size[1], r.size[2]
 	a, b, bias := r.uniform("a", 1), r.uniform("b", 1), r.uniform("bias", 1)
 	r.work = float64(m) * float64(n) * float64(k)
 	return func() {
 		expect[float32](r, "y", m, tolerance{1e-5, 4 * summed(k).absolute}, func(i int) []float64 {
-			if i%31 != 0 && i != m-1 {
+			if !sampled(i, m, 31) {
 				return nil
 			}
 			row := tabulate(n, func(j int) float64 { return float64(bias[j]) })

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -22,13 +23,14 @@ func main() {
 	chart := flag.String("chart", "", "write the chart to this SVG `file`")
 	small := flag.Bool("small", false, "use small sizes, to try the checks on any device")
 	profile := flag.Bool("profile", false, "also print the time of each kernel")
-	idle := flag.Duration("idle", 8*time.Second, "leave the device idle for this `duration` before timing a workload")
+	idle := flag.Duration("idle", 8*time.Second, "leave the device idle for this `duration` before timing a workload that has peers")
 	flag.Parse()
+	opts := options{small: *small, profile: *profile, idle: *idle}
 	var err error
 	if *one != "" {
-		err = measureOne(*one, options{small: *small, profile: *profile, idle: *idle})
+		err = measureOne(*one, opts)
 	} else {
-		err = measureAll(*only, *peers, *chart)
+		err = measureAll(*only, *peers, *chart, opts)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "benchmark:", err)
@@ -39,36 +41,51 @@ func main() {
 // rawFormat is a workload's microseconds, which are 0 at a small size, its work, and the device.
 const rawFormat = "%g %g %q\n"
 
-func measureOne(name string, opts options) (err error) {
+// withDevice opens the device that the workloads run on, and gives use the options that suit it.
+func withDevice(opts options, use func(*compute.Device, options) error) error {
+	dev, err := compute.OpenNamed(cmp.Or(os.Getenv("KILN_DEVICE"), "vulkan"))
+	if err != nil {
+		return err
+	}
+	// Times at the real sizes mean nothing on a CPU, and would take hours.
+	opts.small = opts.small || dev.Info().Kind == compute.SoftwareVulkan
+	return errors.Join(use(dev, opts), dev.Close())
+}
+
+func measureOne(name string, opts options) error {
 	at := slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })
 	if at < 0 {
 		return fmt.Errorf("there is no workload %q", name)
 	}
-	device := os.Getenv("KILN_DEVICE")
-	if device == "" {
-		device = "vulkan"
-	}
-	dev, err := compute.OpenNamed(device)
-	if err != nil {
+	return withDevice(opts, func(dev *compute.Device, opts options) error {
+		r, err := workloads[at].measure(dev, opts)
+		if err == nil {
+			fmt.Printf(rawFormat, r.micros, r.work, dev.Info().Name)
+		}
 		return err
-	}
-	defer func() { err = errors.Join(err, dev.Close()) }()
-	// Times at the real sizes mean nothing on a CPU, and would take hours.
-	opts.small = opts.small || dev.Info().Kind == compute.SoftwareVulkan
-	r, err := workloads[at].measure(dev, opts)
-	if err == nil {
-		fmt.Printf(rawFormat, r.micros, r.work, dev.Info().Name)
-	}
-	return err
+	})
 }
 
-// measureAll gives each workload a process of its own, one after another, so that none keeps the card awake for the next.
-func measureAll(only, peersFile, chartFile string) error {
-	pattern, err := regexp.Compile(only)
-	if err != nil {
-		return err
-	}
+// measureApart runs a workload in a process of its own, so that no other keeps the card awake for it.
+func (w workload) measureApart() (r result, device string, err error) {
 	self, err := os.Executable()
+	if err != nil {
+		return r, "", err
+	}
+	child := exec.Command(self, append([]string{"-one", w.name}, os.Args[1:]...)...)
+	child.Stderr = os.Stderr
+	raw, err := child.Output()
+	if err != nil {
+		return r, "", err
+	}
+	r.workload = w
+	_, err = fmt.Sscanf(string(raw), rawFormat, &r.micros, &r.work, &device)
+	return r, device, err
+}
+
+// measureAll runs the workloads that have peers, each apart, and then the others in this process.
+func measureAll(only, peersFile, chartFile string, opts options) error {
+	pattern, err := regexp.Compile(only)
 	if err != nil {
 		return err
 	}
@@ -77,31 +94,40 @@ func measureAll(only, peersFile, chartFile string) error {
 		return err
 	}
 	var failures []error
-	for _, w := range workloads {
-		if !pattern.MatchString(w.name) {
-			continue
-		}
-		child, r := exec.Command(self, append([]string{"-one", w.name}, os.Args[1:]...)...), result{workload: w}
-		child.Stderr = os.Stderr
-		raw, err := child.Output()
-		if err == nil {
-			_, err = fmt.Sscanf(string(raw), rawFormat, &r.micros, &r.work, &t.device)
-		}
+	record := func(w workload, r result, device string, err error) {
 		switch {
 		case err != nil:
 			failures = append(failures, fmt.Errorf("%s: %w", w.name, err))
 		case r.micros == 0:
-			fmt.Printf("%-20s right at a small size on %s\n", w.name, t.device)
+			fmt.Printf("%-24s right at a small size on %s\n", w.name, device)
 		default:
-			fmt.Fprintf(os.Stderr, "%-20s %10.1f µs\n", w.name, r.micros)
-			t.results = append(t.results, r)
+			fmt.Fprintf(os.Stderr, "%-24s %10.1f µs\n", w.name, r.micros)
+			t.results, t.device = append(t.results, r), device
 		}
 	}
+	var others []workload
+	for _, w := range workloads {
+		switch {
+		case !pattern.MatchString(w.name):
+		case w.hasPeers():
+			r, device, err := w.measureApart()
+			record(w, r, device, err)
+		default:
+			others = append(others, w)
+		}
+	}
+	opened := withDevice(opts, func(dev *compute.Device, opts options) error {
+		for _, w := range others {
+			r, err := w.measure(dev, opts)
+			record(w, r, dev.Info().Name, err)
+		}
+		return nil
+	})
 	if len(t.results) > 0 {
 		t.write(os.Stdout)
 	}
 	if chartFile != "" && len(t.results) > 0 && len(t.peers.times) > 0 {
 		failures = append(failures, os.WriteFile(chartFile, t.chart(), 0o644))
 	}
-	return errors.Join(failures...)
+	return errors.Join(append(failures, opened)...)
 }

@@ -110,7 +110,7 @@ func montecarlo(r *run) func() {
 			return nil
 		})
 		price := total(paths, func(path int) float64 { return payoff[path] }) / float64(paths)
-		expect[float32](r, "price", 1, tolerance{relative: 2e-5}, func(int) []float64 { return []float64{price} })
+		expectAll[float32](r, "price", tolerance{relative: 2e-5}, price)
 	}
 }
 

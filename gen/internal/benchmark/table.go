@@ -65,9 +65,9 @@ func (t table) write(w io.Writer) {
 	logs, compared := 0.0, 0
 	for _, r := range t.results {
 		switch {
-		case r.program:
+		case r.program && r.hasPeers():
 			programs = append(programs, fmt.Sprintf("| %s | %s | %s |", r.name, r.sizeText(), t.comparison(r)))
-		case r.base == "":
+		case r.hasPeers():
 			kernels = append(kernels, fmt.Sprintf("| %s | %s |", r.name, t.comparison(r)))
 			if peer, micros := t.peers.fastest(r.name); peer != "" {
 				logs, compared = logs+math.Log(micros/r.micros), compared+1

@@ -5,32 +5,61 @@ import "slices"
 // A workload is a spec at one size.
 type workload struct {
 	name, spec string
-	// size has the dims in the spec's order; for cg, the sides of its grid.
+	// entry names the program to run, if it is not the spec's first.
+	entry string
+	// size has the first dims in the spec's order, or what dims makes them from.
 	size, small []int
+	dims        func(size []int) []int
 	// reps is the number of runs in a sample, as in bench/peers.py.
 	reps int
 	// least is the target ratio to the fastest peer, if there is one.
 	least float64
-	// base names the workload whose throughput a variation is compared with.
+	// base names the workload whose throughput a variation is compared with. One that has neither peers nor a base names itself.
 	base            string
 	dynamic, noFuse bool
-	// program marks a whole program. Its dims stay fixed at any size, and it is no part of the twelve kernels' mean.
+	// fixed names a short dim that stays fixed when the others are dynamic.
+	fixed string
+	// program marks a whole program. A small size leaves its dims fixed, and it is no part of the twelve kernels' mean.
 	program bool
 	// prepare writes the inputs, and returns the check of one run's results.
 	prepare func(*run) (verify func())
 }
 
-var workloads = func() []workload {
+func (w workload) hasPeers() bool { return w.base == "" }
+
+// variation returns a workload that is compared with w, and is the same so far.
+func (w workload) variation(suffix string) workload {
+	w.base, w.name, w.least = w.name, w.name+"/"+suffix, 0
+	return w
+}
+
+// resized returns a variation with dynamic dims.
+func (w workload) resized(suffix string, size ...int) workload {
+	w = w.variation(suffix)
+	w.size, w.dynamic = size, true
+	return w
+}
+
+// respelled returns a variation from another spec in bench/specs.
+func (w workload) respelled(suffix, spec string, prepare func(*run) func()) workload {
+	w = w.variation(suffix)
+	w.spec, w.prepare = "bench/specs/"+spec+".yaml", prepare
+	return w
+}
+
+var workloads = slices.Concat(kernels(), programs(), pairs())
+
+// kernels returns the twelve workloads in spec/, and then their variations.
+func kernels() []workload {
 	matrix, awkward, little := []int{16384, 4096}, []int{10007, 3001}, []int{37, 301}
 	vector, prime, short := []int{1 << 26}, []int{67108859}, []int{100003}
 	var all, variations []workload
-	vary := func(w workload, suffix string, size ...int) workload {
-		w.base, w.name, w.size, w.dynamic = w.name, w.name+"/"+suffix, size, true
-		return w
-	}
 	add := func(name string, least float64, reps int, prepare func(*run) func(), size, awkward, small []int) workload {
 		w := workload{name: name, spec: "spec/" + name + ".yaml", size: size, small: small, reps: reps, least: least, prepare: prepare}
-		all, variations = append(all, w), append(variations, vary(w, "dynamic", awkward...))
+		if name == "cg" {
+			w.dims = func(sides []int) []int { return []int{sides[0] * sides[1]} }
+		}
+		all, variations = append(all, w), append(variations, w.resized("dynamic", awkward...))
 		return w
 	}
 	add("gelu", 1, 10, gelu, matrix, awkward, little)
@@ -44,27 +73,80 @@ var workloads = func() []workload {
 	heat := add("heat", 3, 1, diffusion(100, fivePoint), []int{8192, 8192}, []int{10007, 6007}, []int{45, 67})
 	solve := add("cg", 1.3, 1, cg(laplacian), []int{2048, 2048}, []int{2039, 2053}, []int{83, 79})
 	add("decode", 0.8, 50, decode, []int{12, 256, 1024}, []int{12, 251, 1021}, []int{3, 31, 67})
-	add("matmul", 0.7, 10, matmul, []int{4096, 4096, 4096}, []int{4099, 4093, 3001}, []int{70, 67, 45})
+	product := add("matmul", 0.7, 10, matmul, []int{4096, 4096, 4096}, []int{4099, 4093, 3001}, []int{70, 67, 45})
 
-	skewed, nine, solid := vary(bins, "skewed", vector...), vary(heat, "9-point", 8192, 8192), vary(heat, "3-D", 256, 512, 512)
+	skewed, nine, solid := bins.resized("skewed", vector...), heat.resized("9-point", 8192, 8192), heat.resized("3-D", 256, 512, 512)
 	skewed.prepare = histogram(0.9)
 	nine.spec, nine.prepare = "bench/specs/stencil9.yaml", diffusion(100, ninePoint)
 	solid.spec, solid.prepare, solid.small = "bench/specs/stencil3d.yaml", diffusion(20, sevenPoint), []int{9, 11, 13}
-	uneven, unfused := vary(solve, "power-law", 2048, 2048), vary(rules, "no-fuse", vector...)
-	uneven.prepare, unfused.noFuse, unfused.dynamic = cg(powerLaw), true, false
-	variations = append(variations, vary(rows, "short", 1<<20, 64), vary(rows, "long", 671, 100000), nine, solid, skewed, uneven, unfused)
-	return slices.Concat(all, variations, programs)
-}()
+	uneven, unfused := solve.resized("power-law", 2048, 2048), rules.variation("no-fuse")
+	uneven.prepare, unfused.noFuse = cg(powerLaw), true
+	two := product.respelled("gated", "gated", gated)
+	two.size, two.reps = []int{4096, 4096, 14336}, 1
+	return slices.Concat(all, variations,
+		[]workload{rows.resized("short", 1<<20, 64), rows.resized("long", 671, 100000), nine, solid, skewed, uneven, unfused, two})
+}
 
-var programs = []workload{
-	program("sort", "sort", 1, 3, sorting, []int{1 << 26}, []int{20011}),
-	program("fft", "fft", 1.5, 10, spectrum, []int{8192, 4096}, []int{5, 512}),
-	program("montecarlo", "montecarlo", 1.5, 2, montecarlo, []int{1 << 21, 256}, []int{1009, 64}),
-	program("recurrence", "recurrence", 1.05, 10, recurrence, []int{4096, 16384}, []int{37, 301}),
-	program("sort/batch", "sort_rows", 0, 3, sorting, []int{65536, 1000}, []int{7, 100}),
-	program("fft/long", "fft", 0, 10, spectrum, []int{1, 1 << 22}, []int{1, 1 << 15}),
-	program("recurrence/long", "recurrence", 0, 10, recurrence, []int{1, 1 << 26}, []int{1, 100003}),
-	program("topk", "topk", 0, 10, topk, []int{1024, 128256, 40}, []int{3, 5003, 40}),
+// programs returns the whole programs, and then their variations.
+func programs() []workload {
+	fluid := program("lbm", "lbm", 1, 1, lbm(planar), []int{4096, 4096}, []int{37, 53})
+	sound := program("wave", "wave", 1.15, 1, wave, []int{512}, []int{21})
+	clusters := program("kmeans", "kmeans", 1.6, 3, kmeans, []int{1 << 21, 32, 256}, []int{2003, 32, 19})
+	stars := program("nbody", "nbody", 1.2, 2, nbody(interleaved), []int{65536}, []int{301})
+	photo := program("sharpen", "sharpen", 3, 3, sharpen(interleaved), []int{8192, 8192}, []int{37, 53})
+	query := program("groupby", "groupby", 1.2, 3, groupby, []int{1 << 26}, []int{100003})
+	filter := program("compact", "compact", 2.2, 10, compact, []int{1 << 26}, []int{100003})
+	features := clusters.resized("features", 2097143, 33, 251)
+	clusters.fixed = "D"
+	return []workload{
+		program("sort", "sort", 1, 3, sorting, []int{1 << 26}, []int{20011}),
+		program("fft", "fft", 1.5, 10, spectrum, []int{8192, 4096}, []int{5, 512}),
+		program("montecarlo", "montecarlo", 1.5, 2, montecarlo, []int{1 << 21, 256}, []int{1009, 64}),
+		program("recurrence", "recurrence", 1.05, 10, recurrence, []int{4096, 16384}, []int{37, 301}),
+		fluid, sound, clusters, stars, photo, query, filter,
+		program("sort/batch", "sort_rows", 0, 3, sorting, []int{65536, 1000}, []int{7, 100}),
+		program("fft/long", "fft", 0, 10, spectrum, []int{1, 1 << 22}, []int{1, 1 << 15}),
+		program("recurrence/long", "recurrence", 0, 10, recurrence, []int{1, 1 << 26}, []int{1, 100003}),
+		program("topk", "topk", 0, 10, topk, []int{1024, 128256, 40}, []int{3, 5003, 40}),
+
+		fluid.resized("dynamic", 4099, 4093), fluid.respelled("interleaved", "lbm_interleaved", lbm(interleaved)),
+		sound.resized("dynamic", 509), sound.respelled("named", "wave_named", wave),
+		clusters.resized("dynamic", 2097143, 32, 251), features, clusters.respelled("temp", "kmeans_temp", kmeans),
+		stars.resized("dynamic", 65521), stars.respelled("planar", "nbody_planar", nbody(planar)),
+		photo.resized("dynamic", 8209, 8191), photo.respelled("planar", "sharpen_planar", sharpen(planar)),
+		photo.respelled("nested", "sharpen_nested", sharpen(interleaved)),
+		query.resized("dynamic", 67108859), query.respelled("sums", "groupby_sums", groupby),
+		filter.resized("dynamic", 67108859), filter.respelled("flags", "compact_flags", compact),
+	}
+}
+
+// pairs returns workloads that have no peers, each followed by the harder forms that should keep up with it.
+func pairs() []workload {
+	base := func(name string, reps int, prepare func(*run) func(), size, small []int) workload {
+		w := program(name, name, 0, reps, prepare, size, small)
+		w.base = name
+		return w
+	}
+	attention := base("causal", 1, causal, []int{32, 4096, 128}, []int{2, 70, 16})
+	long := attention.variation("long")
+	long.size, long.small = []int{32, 8192, 128}, []int{1, 131, 16}
+
+	cache := base("context", 50, cachedScores, []int{8, 64, 32768}, []int{3, 64, 301})
+	masked, guarded := cache.variation("masked"), cache.variation("guarded")
+	cache.entry, masked.entry, guarded.entry = "ranged", "masked", "guarded"
+	masked.prepare = maskedScores
+
+	search := base("patterns", 3, patterns(4), []int{1 << 26, 1 << 17}, []int{100003, 5003})
+	longer := search.variation("long")
+	longer.prepare = patterns(16)
+
+	forward := base("filter", 10, filterBank, []int{256, 28, 32}, []int{5, 9, 4})
+	backward := forward.respelled("gradient", "filter_gradient", filterGradient)
+	batch := backward.resized("dynamic", 251, 29, 32)
+	batch.fixed = "C"
+
+	narrow := base("groups", 10, groups, []int{1 << 26}, []int{100003})
+	return []workload{attention, long, cache, masked, guarded, search, longer, forward, backward, batch, narrow, narrow.respelled("wide", "groups_wide", wideGroups)}
 }
 
 func program(name, spec string, least float64, reps int, prepare func(*run) func(), size, small []int) workload {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,8 +14,8 @@ func TestWorkloadsAreRightAtSmallSizes(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, w := range workloads {
-		// Small runs have dynamic dims anyway.
-		if strings.HasSuffix(w.name, "/dynamic") || w.noFuse {
+		// Small runs of the twelve kernels have dynamic dims anyway.
+		if !w.program && strings.HasSuffix(w.name, "/dynamic") || w.noFuse {
 			continue
 		}
 		t.Run(w.name, func(t *testing.T) {
@@ -28,19 +29,40 @@ func TestWorkloadsAreRightAtSmallSizes(t *testing.T) {
 	}
 }
 
-func TestACheckFindsAWrongResult(t *testing.T) {
+func TestChecksFindWrongResults(t *testing.T) {
 	dev, err := compute.OpenNamed("llvmpipe")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer dev.Close()
-	w := workloads[0]
-	w.prepare = func(r *run) func() {
-		verify := gelu(r)
-		r.uniform("bias", 1)
-		return verify
+	// One element of an input changes behind the check's back.
+	spoil := map[string]func(*run){
+		"gelu": nudge[float32]("bias", 1), "heat": nudge[float32]("u", 1), "matmul/gated": nudge[float32]("x", 1),
+		"lbm": nudge[float32]("f", 0.01), "wave": nudge[float32]("before", 0.01), "sharpen": nudge[uint8]("image", 128),
+		"kmeans": nudge[float32]("x", 0.1), "nbody": nudge[float32]("mass", 1), "compact": nudge[float32]("x", 1),
+		"causal": nudge[float32]("v", 0.01), "context": nudge[float32]("q", 0.01), "groups/wide": nudge[int32]("v", 1),
+		"filter": nudge[float32]("img", 0.01), "filter/gradient": nudge[float32]("img", 0.1),
+		"groupby":  func(r *run) { r.uniform("tax", 1) },
+		"patterns": func(r *run) { put(r, "length", slices.Repeat([]int32{3}, r.size[1])...) },
 	}
-	if _, err := w.measure(dev, options{root: "../../..", small: true}); err == nil || !strings.Contains(err.Error(), "want") {
-		t.Errorf("a run with other inputs gave the error %v", err)
+	for name, spoil := range spoil {
+		w := workloads[slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })]
+		prepare := w.prepare
+		w.prepare = func(r *run) func() {
+			defer spoil(r)
+			return prepare(r)
+		}
+		if _, err := w.measure(dev, options{root: "../../..", small: true}); err == nil || !strings.Contains(err.Error(), "want") {
+			t.Errorf("%s with another input gave the error %v", name, err)
+		}
+	}
+}
+
+// nudge adds to the first element of an input.
+func nudge[T number](name string, by T) func(*run) {
+	return func(r *run) {
+		data := fetch[T](r, name)
+		data[0] += by
+		put(r, name, data...)
 	}
 }
