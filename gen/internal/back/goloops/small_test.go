@@ -10,14 +10,21 @@ import (
 	"github.com/kiln/kiln/gen/internal/testing/specgen"
 )
 
-var small = flag.Uint64("small", 20, "the number of small random specs, which have recurrences, sorts, transforms, sparse reductions and reuse")
+var (
+	small = flag.Uint64("small", 20, "the number of small random specs, which have recurrences, sorts, transforms, sparse reductions and reuse")
+	grids = flag.Uint64("grids", 12, "the number of random programs on grids")
+)
 
-func TestSmallRandomSpecs(t *testing.T) {
+func TestSmallRandomSpecs(t *testing.T) { testQuickSpecs(t, "small", specgen.GenerateSmall, *small) }
+
+func TestRandomGrids(t *testing.T) { testQuickSpecs(t, "grid", specgen.GenerateGrid, *grids) }
+
+func testQuickSpecs(t *testing.T, prefix string, generate func(uint64) *specgen.Case, count uint64) {
 	m := newModule(t)
-	for n := *seed; n < *seed+*small; n++ {
+	for n := *seed; n < *seed+count; n++ {
 		t.Run(fmt.Sprint("generate", n), func(t *testing.T) {
-			c := must(proptest.FromRandom(t.Context(), specgen.GenerateSmall(n)))(t)
-			m.addCase(fmt.Sprint("small", n), c, m.generate(t, must(c.Spec())(t), compile.Options{NoFuse: n%7 == 6}))
+			c := must(proptest.FromRandom(t.Context(), generate(n)))(t)
+			m.addCase(fmt.Sprint(prefix, n), c, m.generate(t, must(c.Spec())(t), compile.Options{NoFuse: n%7 == 6}))
 		})
 	}
 	m.run(t)

@@ -7,7 +7,8 @@
 //	go test ./gen/internal/testing/proptest -run Random -timeout 0 -seed 1000 -specs 5000
 //	go test ./gen/internal/testing/proptest -run Random -timeout 0 -small -mode any -specs 3000
 //
-// -small draws quick specs with recurrences, functions of rows, sparse reductions and reuse; -mode any gives each a single mode.
+// -small draws quick specs with recurrences, functions of rows, sparse reductions and reuse, and -grids programs of stencils
+// and short axes; -mode any gives each a single mode.
 // KILN_DEVICE picks the device and -parallel the number of cases at once. A binary from go test -c needs only glslang.
 package proptest
 

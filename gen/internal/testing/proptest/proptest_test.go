@@ -24,6 +24,7 @@ var (
 	firstSeed = flag.Uint64("seed", 0, "the seed of the first random spec")
 	specs     = flag.Uint64("specs", 28, "how many random specs to run")
 	small     = flag.Bool("small", false, "draw only small specs, which have recurrences, sorts, transforms, sparse reductions and reuse")
+	grids     = flag.Bool("grids", false, "draw only programs on grids: chains of stencils, short axes and loops of them")
 	stride    = flag.Uint64("stride", 1, "the step from one seed to the next")
 	mode      = flag.String("mode", "", "run random specs in this mode alone: optimised, minimal, unoptimised, forced, passes-off, or any for one that the seed picks")
 	shrink    = flag.Int("shrink", 40, "how many smaller cases to try for each failure")
@@ -66,12 +67,17 @@ func modesFor(t *testing.T, mode string, seed uint64) []proptest.Mode {
 }
 
 func TestRandom(t *testing.T) {
-	if *small {
+	switch {
+	case *small:
 		testRandom(t, "small", specgen.GenerateSmall, *specs, *mode)
-	} else {
+	case *grids:
+		testRandom(t, "grid", specgen.GenerateGrid, *specs, *mode)
+	default:
 		testRandom(t, "seed", specgen.Generate, *specs, *mode)
 	}
 }
+
+func TestGridSpecs(t *testing.T) { testRandom(t, "grid", specgen.GenerateGrid, 12, "any") }
 
 // One spec of each theme, in one mode each.
 func TestSmallSpecs(t *testing.T) { testRandom(t, "small", specgen.GenerateSmall, 20, "any") }
@@ -191,9 +197,14 @@ func TestLongFixturesOnDevice(t *testing.T) {
 // Compiling is far cheaper than running, so many more plans can be checked than run.
 func TestPlansHaveNoHazards(t *testing.T) {
 	for _, seed := range seeds(4 * *specs) {
-		randoms := []*specgen.Case{specgen.GenerateSmall(seed)}
-		if !*small {
-			randoms = append(randoms, specgen.Generate(seed))
+		var randoms []*specgen.Case
+		switch {
+		case *small:
+			randoms = append(randoms, specgen.GenerateSmall(seed))
+		case *grids:
+			randoms = append(randoms, specgen.GenerateGrid(seed))
+		default:
+			randoms = append(randoms, specgen.Generate(seed), specgen.GenerateSmall(seed), specgen.GenerateGrid(seed))
 		}
 		for _, random := range randoms {
 			for _, options := range []compile.Options{{}, {NoFuse: true}} {

@@ -40,9 +40,11 @@ type Rewrite struct {
 
 // A draft is a spec in parts. Roles are not among them: they follow from the statements, so any rule can be dropped.
 type draft struct {
-	seed     uint64
-	dims     []*dim
-	sizes    sizes
+	seed  uint64
+	dims  []*dim
+	sizes sizes
+	// tables has the definitions of the consts that were drawn for this spec.
+	tables   []string
 	params   []param
 	buffers  []*buffer
 	programs [][]step
@@ -54,18 +56,19 @@ type draft struct {
 	prologue int
 }
 
-// A dim is a named extent, or base + 1.
+// A dim is a named extent, or base + offset.
 type dim struct {
 	name    string
 	dynamic bool
 	base    *dim
+	offset  int
 }
 
 type sizes map[*dim]int
 
 func (s sizes) of(d *dim) int {
 	if d.base != nil {
-		return s[d.base] + 1
+		return s.of(d.base) + d.offset
 	}
 	return s[d]
 }

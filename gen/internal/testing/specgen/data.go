@@ -79,7 +79,7 @@ func (g *generator) keys(axes []*dim, into *dim, margin int) *buffer {
 // starts adds the ascending offsets at which the segments of an axis begin, and the end of the last.
 func (g *generator) starts(segments, of *dim) *buffer {
 	power := pick(g, 1.0, 6.0)
-	return g.integers(plan.I32, []*dim{{name: segments.name + " + 1", base: segments}}, func(r *rand.Rand, s sizes, n int) []int {
+	return g.integers(plan.I32, []*dim{{name: segments.name + " + 1", base: segments, offset: 1}}, func(r *rand.Rand, s sizes, n int) []int {
 		starts := make([]int, n)
 		for i := range starts {
 			starts[i] = int(math.Pow(r.Float64(), power) * float64(s.of(of)+1))

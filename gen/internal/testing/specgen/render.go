@@ -100,7 +100,7 @@ func (d draft) document(plain bool) document {
 		}
 		w.programs = append(w.programs, programName(i)+": "+brackets(names))
 	}
-	w.addDefinitions()
+	w.addDefinitions(d.tables)
 	for _, b := range d.buffers {
 		if u := uses.names[b.name]; u != nil && u.declares(b) {
 			w.buffers = append(w.buffers, b.render(u.role(b)))
@@ -177,17 +177,17 @@ func (w *writer) step(s step) string {
 }
 
 // addDefinitions adds the consts, funcs and imports whose names occur.
-func (w *writer) addDefinitions() {
+func (w *writer) addDefinitions(tables []string) {
 	used := func(definitions []string) []string {
 		names := words(slices.Concat(w.funcs, w.procedures, w.rules, w.programs)...)
 		return filter(definitions, func(text string) bool {
 			return slices.Contains(names, word.FindString(text)) && !slices.Contains(w.funcs, text)
 		})
 	}
-	for all := slices.Concat(funcs, reusableFuncs, plainFuncs); len(used(all)) > 0; {
+	for all := slices.Concat(funcs, reusableFuncs, plainFuncs, gridFuncs); len(used(all)) > 0; {
 		w.funcs = append(w.funcs, used(all)...)
 	}
-	w.consts, w.imports = used(consts), used([]string{"nn", "random"})
+	w.consts, w.imports = used(slices.Concat(consts, tables)), used([]string{"nn", "random"})
 }
 
 func (b *buffer) render(role string) string {

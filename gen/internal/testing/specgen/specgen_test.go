@@ -17,9 +17,14 @@ import (
 var count = flag.Int("specs", 56, "how many cases to check")
 
 func TestCasesAreValidAndFaultOnlyOnPurpose(t *testing.T) {
+	t.Run("language", func(t *testing.T) { checkCases(t, specgen.Generate) })
+	t.Run("grids", func(t *testing.T) { checkCases(t, specgen.GenerateGrid) })
+}
+
+func checkCases(t *testing.T, generate func(uint64) *specgen.Case) {
 	for seed := range uint64(*count) {
-		c := specgen.Generate(seed)
-		if again := specgen.Generate(seed); again.Source != c.Source {
+		c := generate(seed)
+		if again := generate(seed); again.Source != c.Source {
 			t.Fatalf("seed %d gives two specs:\n%s\n%s", seed, c.Source, again.Source)
 		}
 		spec, err := check.Load("case.yaml", []byte(c.Source))
@@ -60,6 +65,12 @@ func TestSmallCasesCoverTheirForms(t *testing.T) {
 		types: require: prologue \{if: repeat:."pass "callee \)\s->\s \.\.\. len\( reshape\( padded\( range\(\w+,.\w+,.\d+\) else
 		log10 hypot erfc phrases random.bits random.uniform random.normal nn.relu nn.gelu nn.silu nn.softmax nn.log_softmax nn.layer_norm
 		nn.rms_norm nn.linear nn.attention nn.causal_attention nn.conv2d nn.max_pool2d nn.cross_entropy nn.dropout nn.adam`)
+}
+
+func TestGridCasesCoverTheirForms(t *testing.T) {
+	findFeatures(t, specgen.GenerateGrid, `dynamic \bB: Short\d+,.N, N,.Short\d+,.M M,.Short\d+\] zero clamp wrap mirror boundary:.\d boundary:.\[
+		type:.f64 type:.i32 type:.u8 type:.f16 role:.temp min\(max\( \)\s%\s\([NMKB] range\(4, \sif\s select\( N\s-\s\d+\] repeat:.0 repeat:.11 repeat:.p
+		f\d+\s=\sf\d+\n\s+f\d+\s=\sf\d+\n\s+f\d+\s=\sf\d+\n /\s2\]\s\+= \(pass\d+ bins\d total\d trace\d in\s33 residue\( sqrt\(`)
 }
 
 func TestShrinkKeepsOnlyWhatFails(t *testing.T) {
