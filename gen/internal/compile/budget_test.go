@@ -44,7 +44,7 @@ func TestBudgetsSplitRatherThanFail(t *testing.T) {
 		"dims": {dims: each(24, ", D@: dynamic, E@: dynamic", ""), most: 3,
 			buffers: each(24, "  s@: {type: f32, shape: [D@, E@], role: state}\n", ""), statements: each(24, "s@ += 1", "\n")},
 		"code": {buffers: one, statements: chain(1500, "t = t * t + @"), most: 3},
-		"code after a contraction": {buffers: "  a: {type: f32, shape: [N, N], role: state}\n", most: 2,
+		"code after a contraction": {buffers: "  a: {type: f32, shape: [N, N], role: state}\n", most: 4,
 			statements: "a[i, j] = sum(a[i, k] * a[k, j] for k)\n" + each(400, "a = a * a + @", "\n")},
 		"guarded loops":      {buffers: one, statements: chain(24, "t[i] = f(t[i]) if x0[i] > @\nt += 1"), rest: loop, most: 1},
 		"loops of loops":     {buffers: one, statements: chain(24, "t[i] = f(t[i]) + f(t[i] + 1)"), rest: loop, most: 1},

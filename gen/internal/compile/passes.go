@@ -45,8 +45,14 @@ var neutralPasses = []Pass{
 // targetPasses arrange a copy of that program as kernels, once for Vulkan and once for the Go loops.
 var targetPasses = []Pass{
 	{Name: "decompose", Does: "turn long sorts and transforms into passes", run: do(func(s *state) { partition.Decompose(s.versioned, s.machine) })},
+	{Name: "tables", Does: "compute tables of all pairs inside the reductions that read them", without: skip, run: do(func(s *state) {
+		partition.InlineTables(s.versioned, s.machine, s.scheduler().TilesPairs)
+	})},
+	{Name: "slice", Does: "compute in a loop over slices what is too large to store", without: skip, run: do(func(s *state) {
+		partition.Slice(s.versioned, s.machine)
+	})},
 	{Name: "split", Does: "split the reductions and scans that have too few results", without: skip, run: do(func(s *state) {
-		partition.Split(s.versioned, s.machine)
+		partition.Split(s.versioned, s.machine, s.scheduler().TilesPairs)
 	})},
 	{Name: "inline", Does: "recompute cheap values where they are read", run: onFused(fuse.Inline), without: skip},
 	{Name: "recompute", Does: "have rows repeat a total rather than wait for it", without: skip, run: do(func(s *state) {

@@ -80,12 +80,28 @@ buffers: {y: {type: f32, role: out}}
 rules: {walk: "y = sum(random.normal(1, 0, k) for k in 100)"}
 `
 
+// largeTables has one that tiles of all pairs compute in place, and one that is too large to store.
+const largeTables = `
+dims: {N: 65536}
+buffers:
+  x: {type: f32, shape: [N, 32], role: in}
+  nearest: {type: f32, shape: [N], role: out}
+  mixed: {type: f32, shape: [N, 32], role: out}
+rules:
+  search: |
+    apart[i, j] = sum(abs(x[i, k] - x[j, k]) for k)
+    nearest[i] = min(apart[i, j] for j)
+  attend: |
+    score[i, j] = sum(x[i, k] * x[j, k] for k)
+    mixed[i, k] = sum(score[i, j] * x[j, k] for j)
+`
+
 func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 	for _, pass := range compile.Passes() {
 		if !pass.Optional() {
 			continue
 		}
-		spec := cmp.Or(map[string]string{"serialize": twoChains, "fours": randomWalk}[pass.Name], everyPass)
+		spec := cmp.Or(map[string]string{"serialize": twoChains, "fours": randomWalk, "tables": largeTables, "slice": largeTables}[pass.Name], everyPass)
 		if dump(t, spec, compile.Options{Off: []string{pass.Name}}, pass.Name) == dump(t, spec, compile.Options{}, pass.Name) {
 			t.Errorf("the pass %s changes nothing", pass.Name)
 		}

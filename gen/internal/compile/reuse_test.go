@@ -46,7 +46,7 @@ func TestSignaturesKnowEveryField(t *testing.T) {
 		reflect.TypeFor[layout.Dispatch](): 7,
 		reflect.TypeFor[layout.Loop]():     8,
 		reflect.TypeFor[fuse.Kernel]():     6,
-		reflect.TypeFor[fuse.Nest]():       14,
+		reflect.TypeFor[fuse.Nest]():       15,
 		reflect.TypeFor[fuse.Stencil]():    7,
 		reflect.TypeFor[flow.Node]():       17,
 		reflect.TypeFor[flow.Row]():        13,

@@ -34,6 +34,16 @@ func (k Kernel) Suits(c schedule.Choice, env *plan.Env) bool {
 	return invalid.Eval(env) == 0
 }
 
+// HasPoints reports whether the kernel has work at the dims of env. It may have, if that depends on a param.
+func (k Kernel) HasPoints(env *plan.Env) bool {
+	points := k.planner.LeadPoints()
+	if !points.OfDims() {
+		return true
+	}
+	count := layout.HostExpr(k.planner.Spec, nil, points)
+	return count.Eval(env) > 0
+}
+
 // A Preference is one of a kernel's candidates, and where it goes before the defaults.
 type Preference struct {
 	Choice schedule.Choice

@@ -115,7 +115,7 @@ func (s *signature) nest(nest *fuse.Nest) {
 		}
 	}
 	s.list(nest.Transposed...)
-	s.bools(nest.Stencil != nil)
+	s.bools(nest.Paired, nest.Stencil != nil)
 	if stencil := nest.Stencil; stencil != nil {
 		s.ints(stencil.Radius, stencil.Halo, stencil.Bands)
 		s.bools(stencil.Wraps[:]...)

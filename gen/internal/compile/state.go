@@ -39,10 +39,12 @@ type state struct {
 
 func (s *state) fusing() *fuse.Program {
 	if s.fused == nil {
-		s.fused = fuse.New(s.versioned, schedule.NewFusion(s.versioned, s.machine))
+		s.fused = fuse.New(s.versioned, s.scheduler())
 	}
 	return s.fused
 }
+
+func (s *state) scheduler() schedule.Fusion { return schedule.NewFusion(s.versioned, s.machine) }
 
 func (s *state) run(passes []Pass) error {
 	for _, pass := range passes {

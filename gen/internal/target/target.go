@@ -26,6 +26,8 @@ type Machine struct {
 	ShortFFT, FFTPass int
 	// SmallNest is the number of points up to which a launch costs more than a poor schedule.
 	SmallNest int
+	// MostStored is the number of elements from which a temp is computed in slices, each of about a quarter of that.
+	MostStored int
 	// RegisterTiles says that a contraction keeps its f32 sums in registers, which leaves no room to bound their error.
 	RegisterTiles bool
 	// LeastTimeTile is the least extent of a stencil that gains by several passes a dispatch, or 0 if none does.
@@ -53,7 +55,7 @@ func Vulkan() *GPU {
 		Machine: Machine{
 			Name: "Vulkan", BusyPoints: 1 << 17, BusyProduct: 1 << 20, BusyRows: 128, LongRow: 1 << 15, Recomputable: 4096,
 			MaxPartials: 1024, PointsPerPartial: 2048, TermsPerPartial: 64, ScanChunk: 8192, SmallNest: 1 << 14,
-			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, RegisterTiles: true, LeastTimeTile: 64,
+			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, MostStored: 1 << 30, RegisterTiles: true, LeastTimeTile: 64,
 		},
 		BusyLanes: 1 << 15, BusyTiles: 100, ResidentGroups: 1024, LineLanes: 32, TinyNest: 1 << 12, PrivatePoints: 1 << 14,
 	}

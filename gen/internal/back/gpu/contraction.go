@@ -32,6 +32,10 @@ type tiled struct {
 	sums *kir.Memory
 	// at is the tile's batch coordinates.
 	at []*ir.Expr
+	// row and col are its first, and y and x the invocation's lanes down and across it.
+	row, col, y, x *ir.Expr
+	// some has the points of the reduction that some of its results take, and all those that all do.
+	some, all interval
 }
 
 // An operand is an expression that passes through shared memory: two slabs of depth by side, so that one fills while the other is read.
@@ -64,7 +68,7 @@ func (p *nestEmitter) contraction(shape schedule.Contraction) tiling {
 		x := p.Ranged("x", p.Add(p.Times(at[1], 8), at[3]), p.Int(0), p.Int(tileLanes), p.Bool(true))
 		var done []*tiled
 		for _, c := range all {
-			t := &tiled{nestEmitter: p, Contraction: c, grid: g, Slab: shape.Slab, BlockTerms: shape.BlockTerms, depth: p.Points(c.Reduction.Ranges()), at: batch}
+			t := p.newTiled(c, g, shape, batch)
 			t.accumulate(row, col, y, x)
 			done = append(done, t)
 		}
@@ -85,6 +89,14 @@ func (p *nestEmitter) contraction(shape schedule.Contraction) tiling {
 		}
 	}}
 }
+
+func (p *nestEmitter) newTiled(c analysis.Contraction, g grid, shape schedule.Contraction, batch []*ir.Expr) *tiled {
+	t := &tiled{nestEmitter: p, Contraction: c, grid: g, Slab: shape.Slab, BlockTerms: shape.BlockTerms, depth: p.Points(c.Reduction.Ranges()), at: batch}
+	t.some, t.all = interval{p.Int(0), t.depth}, interval{p.Int(0), t.depth}
+	return t
+}
+
+func (t *tiled) hasWindow() bool { return len(t.Window.Moving) > 0 }
 
 // offset returns the offset in a tile of a lane's n'th row or column.
 func (p *nestEmitter) offset(lane *ir.Expr, n int) *ir.Expr {
@@ -112,6 +124,18 @@ func (t *tiled) filled(name string, value *ir.Expr) *kir.Memory {
 func (o *operand) pitch() int { return o.side + target.Vector }
 
 func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
+	t.row, t.col, t.y, t.x = row, col, y, x
+	// Each pass takes both slabs, so that their addresses are constants.
+	size := t.Int(int64(2 * t.Slab))
+	skipped, passes := t.Int(0), t.CeilQuo(t.depth, size)
+	steps := t.Times(passes, 2)
+	if t.hasWindow() {
+		rows, cols := t.Product(ir.Extents(t.grid.rows)...), t.Product(ir.Extents(t.grid.cols)...)
+		last := t.coords(t.grid, t.at, t.lastOf(row, t.Int(int64(t.height)), rows), t.lastOf(col, t.Int(int64(t.width)), cols))
+		t.some, t.all = t.reach(t.Window, t.depth, t.axes, t.coords(t.grid, t.at, row, col), last)
+		skipped = t.Counted(t.Quo(t.some.lo, size), t.Greatest(passes))
+		passes = t.Counted(t.Sub(t.CeilQuo(t.some.hi, size), skipped), t.Greatest(passes))
+	}
 	var operands []*operand
 	for i, e := range slices.Concat(t.Left, t.Right) {
 		o := &operand{expr: e, left: i < len(t.Left), side: t.width}
@@ -123,28 +147,25 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 			widest := slices.MaxFunc(loads, func(a, b *ir.Expr) int { return len(a.Free) - len(b.Free) })
 			o.alongDepth = !analysis.Fastest(widest).UsesAny(ir.Indexes(slices.Concat(t.Rows, t.Cols)))
 		}
-		for _, value := range t.fetch(o, row, col, t.Int(0)) {
+		for _, value := range t.fetch(o, t.Times(skipped, 2)) {
 			o.fetched = append(o.fetched, t.Cell("fetched", value))
 		}
 		operands = append(operands, o)
 	}
 	t.sums = t.filled("sum", t.CombinerOf(t.Reduction).Identity)
-	// Each pass takes both slabs, so that their addresses are constants.
-	passes := t.CeilQuo(t.depth, t.Int(int64(2*t.Slab)))
-	steps := t.Times(passes, 2)
 	t.forPasses(passes, func(pass *ir.Expr) {
 		for half := range 2 {
-			step, slab := t.Plus(t.Times(pass, 2), half), t.Int(int64(half*t.Slab))
+			step, slab := t.Plus(t.Times(t.Add(skipped, pass), 2), half), t.Int(int64(half*t.Slab))
 			next := t.Ranged("next", t.Min(t.Plus(step, 1), t.Plus(steps, -1)), t.Int(0), steps, t.Bool(true))
 			// Ahead of the barrier, the driver cannot put the fetch off until it is needed.
 			for _, o := range operands {
 				t.storeSlab(o, slab)
-				for i, value := range t.fetch(o, row, col, next) {
+				for i, value := range t.fetch(o, next) {
 					o.fetched[i].Value = value
 				}
 			}
 			t.Barrier()
-			t.multiply(operands, slab, step, y, x)
+			t.multiply(operands, slab, step)
 		}
 	})
 	for _, o := range operands {
@@ -183,10 +204,10 @@ func (t *tiled) share(o *operand, n int) (line, run *ir.Expr) {
 }
 
 // fetch evaluates the invocation's share of an operand in the step'th slab. Points past the end give 0.
-func (t *tiled) fetch(o *operand, row, col, step *ir.Expr) []*ir.Expr {
-	first, group := row, t.grid.rows
+func (t *tiled) fetch(o *operand, step *ir.Expr) []*ir.Expr {
+	first, group := t.row, t.grid.rows
 	if !o.left {
-		first, group = col, t.grid.cols
+		first, group = t.col, t.grid.cols
 	}
 	extent, ranges := t.Product(ir.Extents(group)...), t.Reduction.Ranges()
 	var exprs []*ir.Expr
@@ -233,29 +254,38 @@ func (t *tiled) storeSlab(o *operand, slab *ir.Expr) {
 }
 
 // multiply combines every row with every column at each point of a slab.
-func (t *tiled) multiply(operands []*operand, slab, step, y, x *ir.Expr) {
-	points := lower.Span{Lo: t.Int(0), Hi: t.Int(int64(t.Slab)), Step: t.Int(1), Unroll: kir.ByCalls}
-	t.For("k", points, func(k *ir.Expr) {
+func (t *tiled) multiply(operands []*operand, slab, step *ir.Expr) {
+	first, size := t.Times(step, t.Slab), t.Int(int64(t.Slab))
+	point := func(k, cond *ir.Expr) {
 		lines := map[*operand][]*ir.Expr{}
 		for _, o := range operands {
-			lane := x
+			lane := t.x
 			if o.left {
-				lane = y
+				lane = t.y
 			}
 			for n := 0; n < o.side/tileLanes; n += target.Vector {
 				at := t.Add(t.Times(t.Add(slab, k), o.pitch()), t.offset(lane, n))
 				lines[o] = append(lines[o], t.Read(o.slabs, at, target.Vector)...)
 			}
 		}
-		valid := t.Bool(true)
-		if !t.Bilinear {
-			valid = t.Less(t.Add(t.Times(step, t.Slab), k), t.depth)
-		}
 		for r := range t.height / tileLanes {
 			for c := range t.width / tileLanes {
-				t.addTerm(lines, r, c, valid)
+				coords := t.coords(t.grid, t.at, t.Add(t.row, t.offset(t.y, r)), t.Add(t.col, t.offset(t.x, c)))
+				at := t.Subst(append(ir.Indexes(t.axes), t.Reduction.Bound[0]), append(coords, t.Add(first, k)))
+				t.addTerm(lines, r, c, at.Apply(cond))
 			}
 		}
+	}
+	whole := t.Bool(true)
+	if t.hasWindow() || !t.Bilinear && !t.MultipleOf(t.depth, 2*t.Slab) {
+		whole = t.And(t.Not(t.Less(first, t.all.lo)), t.Not(t.Less(t.Sub(t.all.hi, first), size)))
+	}
+	// Few slabs are cut by an end of the range or of the window, so small code serves for those.
+	t.IfElse(whole, func() {
+		t.For("k", lower.Span{Lo: t.Int(0), Hi: size, Step: t.Int(1), Unroll: kir.ByCalls}, func(k *ir.Expr) { point(k, t.Bool(true)) })
+	}, func() {
+		left := t.Counted(t.Between(t.Sub(t.some.hi, first), 0, t.Slab), t.Slab)
+		t.For("k", t.Upto(left), func(k *ir.Expr) { point(k, t.And(t.Window.Moving...)) })
 	})
 }
 

@@ -86,6 +86,10 @@ func (p *nestEmitter) tile() tiling {
 		return p.transpose(t)
 	case schedule.Contraction:
 		return p.contraction(t)
+	case schedule.Pairs:
+		return p.pairs(t)
+	case schedule.Nested:
+		return p.nested(t)
 	case schedule.Stencil:
 		return p.stencil(t)
 	case schedule.Sequence:

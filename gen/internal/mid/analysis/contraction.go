@@ -17,6 +17,19 @@ type Contraction struct {
 	Body *ir.Expr
 	// Bilinear says that Body is a product that is summed, so that zero operands add nothing.
 	Bilinear bool
+	// Window is empty unless it moves with the rows or the columns. Body leaves out the clauses that do.
+	Window Window
+}
+
+// IsLight reports whether c takes the fewest registers for a result: two operands, and a sum of 32 bits.
+func (c Contraction) IsLight() bool {
+	return len(c.Left)+len(c.Right) == 2 && c.Reduction.Type.Size() == 4
+}
+
+// WantsOwnTiles reports whether large tiles would gain c more than storing its results costs, where busy results fill a machine.
+func (a Analyzer) WantsOwnTiles(c Contraction, busy int) bool {
+	const leastDepth = 256
+	return c.IsLight() && !a.HasAtMost(slices.Concat(c.Batch, c.Rows, c.Cols), busy) && !a.HasAtMost(c.Reduction.Ranges(), leastDepth-1)
 }
 
 const (
@@ -28,7 +41,7 @@ const (
 
 // ContractionOf recognises a contraction at the points of axes.
 func (a Analyzer) ContractionOf(axes []ir.Range, e *ir.Expr) (c Contraction, ok bool) {
-	if !Regular(e.Ranges()) || !Storable(axes) || e.Body().Op == ir.OpTuple || e.Type.Size() < 4 || e.Has&(ir.HasFault|ir.HasLoop) != 0 {
+	if !Regular(e.Ranges()) || !Regular(axes) || e.Body().Op == ir.OpTuple || e.Type.Size() < 4 || e.Has&(ir.HasFault|ir.HasLoop) != 0 {
 		return c, false
 	}
 	maskOf := func(e *ir.Expr) (mask uint) {
@@ -43,7 +56,6 @@ func (a Analyzer) ContractionOf(axes []ir.Range, e *ir.Expr) (c Contraction, ok 
 	if !ok {
 		return c, false
 	}
-	c.Reduction, c.Body = e, a.Masked(e)
 	for i, axis := range axes {
 		group := &c.Batch
 		if left&^right>>i&1 != 0 {
@@ -53,14 +65,19 @@ func (a Analyzer) ContractionOf(axes []ir.Range, e *ir.Expr) (c Contraction, ok 
 		}
 		*group = append(*group, axis)
 	}
-	if body := e.Body(); e.Reduction == ir.Sum && body.Op == ir.OpMul && maskOf(e.Cond())&^(left&right) == 0 {
+	if window := a.WindowOf(e.Cond(), e.Ranges(), c.Rows, c.Cols); len(window.Moving) > 0 {
+		c.Window = window
+	}
+	cond := a.Given(e.Cond(), c.Window.Moving)
+	c.Reduction, c.Body = e, a.Select(cond, e.Body(), a.CombinerOf(e).Identity)
+	if body := e.Body(); e.Reduction == ir.Sum && body.Op == ir.OpMul && maskOf(cond)&^(left&right) == 0 {
 		x, y := body.Args[0], body.Args[1]
 		if maskOf(x)&^left != 0 || maskOf(y)&^right != 0 {
 			x, y = y, x
 		}
 		if maskOf(x)&^left == 0 && maskOf(y)&^right == 0 {
 			zero := a.Zero(e.Type)
-			c.Body, c.Bilinear = a.Mul(a.Select(e.Cond(), x, zero), a.Select(e.Cond(), y, zero)), true
+			c.Body, c.Bilinear = a.Mul(a.Select(cond, x, zero), a.Select(cond, y, zero)), true
 		}
 	}
 	skeleton := 0
@@ -90,6 +107,12 @@ func twoSides(e *ir.Expr, maskOf func(*ir.Expr) uint) (left, right uint, ok bool
 		mask := maskOf(load)
 		if load.UsesAny(e.Bound) && !slices.ContainsFunc(widest, func(other uint) bool { return mask&^other == 0 }) {
 			widest = append(slices.DeleteFunc(widest, func(other uint) bool { return other&^mask == 0 }), mask)
+		}
+	}
+	// A factor may also be computed from an index, or from loads that are the same all along the reduction.
+	if body := e.Body(); len(widest) == 1 && e.Reduction == ir.Sum && body.Op == ir.OpMul && !HasLoops(body) {
+		if x, y := body.Args[0], body.Args[1]; x.UsesAny(e.Bound) && y.UsesAny(e.Bound) && maskOf(x)&^maskOf(y) != 0 && maskOf(y)&^maskOf(x) != 0 {
+			widest = []uint{maskOf(x), maskOf(y)}
 		}
 	}
 	if len(widest) != 2 {

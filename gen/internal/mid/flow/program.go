@@ -169,7 +169,7 @@ func (b *Block) Prune() {
 
 // Expand returns the expression that a load of def's value stands for, and remembers a variable's name for it.
 func (b *Block) Expand(s *Spec, def *Node, load *ir.Expr) *ir.Expr {
-	value := s.element(def, load.Args)
+	value := s.ValueAt(def, load.Args)
 	if b.Aliases == nil {
 		b.Aliases = map[*ir.Expr]*ir.Expr{}
 	}

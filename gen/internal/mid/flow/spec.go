@@ -3,6 +3,7 @@ package flow
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"math"
 	"slices"
 
@@ -36,6 +37,8 @@ type Spec struct {
 	// unnamed has the shared indexes that have not stood for one of the user's yet.
 	unnamed map[*ir.Var]bool
 	units   int
+	// switches has the dim that Switch has made for each condition.
+	switches map[*ir.Expr]*ir.Expr
 	// extents has the image of each declared extent, and nonZero the divisors that the dims must keep from 0. Neither needs a check.
 	extents map[*ir.Expr]*ir.Expr
 	nonZero map[*ir.Expr]bool
@@ -57,7 +60,8 @@ type axisKey struct {
 func NewSpec(source *ir.Spec) *Spec {
 	s := &Spec{
 		Analyzer: analysis.Analyzer{Builder: simplify.New(source.Exprs)}, Source: source, Derived: map[*ir.Dim]*ir.Expr{},
-		homes: map[*ir.Buffer]*ir.Buffer{}, sparse: map[sparseKey]Sparse{}, sites: map[plan.Site]int{}, axes: map[axisKey]*ir.Var{},
+		switches: map[*ir.Expr]*ir.Expr{},
+		homes:    map[*ir.Buffer]*ir.Buffer{}, sparse: map[sparseKey]Sparse{}, sites: map[plan.Site]int{}, axes: map[axisKey]*ir.Var{},
 		unnamed: map[*ir.Var]bool{},
 	}
 	depth, transposed := 0, map[*ir.Buffer]bool{}
@@ -86,6 +90,13 @@ func NewSpec(source *ir.Spec) *Spec {
 		s.ranks[home] = i
 	}
 	return s
+}
+
+// NewHome returns a temp in which a value of the optimiser's own can rest between blocks.
+func (s *Spec) NewHome(like *ir.Buffer) *ir.Buffer {
+	home := Temp(like.Name, like.Type, like.Shape)
+	s.ranks[home] = len(s.ranks)
+	return home
 }
 
 // InOrder returns homes in the spec's order.
@@ -125,8 +136,8 @@ func (s *Spec) Define(out *ir.Buffer, ranges []ir.Range, value *ir.Expr, origin 
 	return &Node{Out: out, Axes: axes, Subs: subs, Value: s.Onto(ranges, subs).Apply(value), Cond: s.Bool(true), Origin: origin}
 }
 
-// element returns the value that a Define has at subs.
-func (s *Spec) element(n *Node, subs []*ir.Expr) *ir.Expr {
+// ValueAt returns the value that a Define has at subs.
+func (s *Spec) ValueAt(n *Node, subs []*ir.Expr) *ir.Expr {
 	coords := s.Vars(n.Axes)
 	for i, index := range coords {
 		coords[i] = subs[slices.Index(n.Subs, index)]
@@ -140,6 +151,25 @@ func (s *Spec) Derive(name string, value *ir.Expr) *ir.Expr {
 	s.Derived[dim] = value
 	s.LimitDim(dim, s.Most(value))
 	return s.Dim(dim)
+}
+
+// Switch returns a derived dim that is 1 where a condition on the dims holds, and else 0. As a factor of an extent it turns work off.
+func (s *Spec) Switch(name string, on *ir.Expr) *ir.Expr {
+	if s.switches[on] == nil {
+		s.switches[on] = s.Derive(name, s.Select(on, s.Int(1), s.Int(0)))
+	}
+	return s.switches[on]
+}
+
+// Switches returns those in exprs.
+func (s *Spec) Switches(exprs ...*ir.Expr) (found []*ir.Expr) {
+	ir.Walk(func(e *ir.Expr) bool {
+		if e.Op == ir.OpDim && slices.Contains(slices.Collect(maps.Values(s.switches)), e) {
+			found = append(found, e)
+		}
+		return true
+	}, exprs...)
+	return found
 }
 
 // Most returns a number that the i32 e does not exceed, looking through derived dims.

@@ -60,7 +60,10 @@ func New(p *flow.Program, scheduler Scheduler) *Program {
 	for _, block := range flow.Blocks(p.Items) {
 		fused.turns[block] = map[string]int{}
 		for i, n := range slices.Backward(block.Nodes) {
-			fused.turns[block][n.Rule] = i
+			for _, rule := range n.Inlined {
+				fused.turns[block][rule] = 2 * i
+			}
+			fused.turns[block][n.Rule] = 2*i + 1
 		}
 		for _, n := range block.Nodes {
 			for _, u := range usesIn(p.Spec, n) {

@@ -42,7 +42,7 @@ func TestFusion(t *testing.T) {
 		{"hist[key[i]] += 1; hist[key[i] + 1] += 2", "hist hist"},
 		{"hist[key[i] & 15] += 1; z[j] = f32(hist[j & 15]); total = sum(f32(j) for j in M)", "hist total.parts | z total"},
 		{"v[2*i] = x[i] for i in N/2; v[2*i+1] = 0 for i in N/2", "v v"},
-		{"t[i, k] = a[key[i], k]; c[i, j] = sum(t[i, k] * b[k, j&15] for k)", "t | c"},
+		{"t[i, k] = a[key[i], k]; c[i, j] = sum(t[i, k] * b[k, j&15] for k)", "t | c.parts | c.parts | c"},
 		{"t = x" + strings.Repeat("; t = t * t", 30) + "; y = t", "y"},
 	} {
 		f := passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, test.statements), flow.Strategy{})

@@ -34,6 +34,8 @@ type Nest struct {
 	// Transposed has the loads to read through shared tiles; their elements are neighbours along the axis Across.
 	Transposed []*ir.Expr
 	Across     int
+	// Paired says that tiles can share the operands of the reductions: see analysis.Pairing.
+	Paired bool
 	// Stencil is set if a dispatch may do several passes of the enclosing loop.
 	Stencil *Stencil
 
@@ -74,6 +76,8 @@ func (n *Nest) Along() *flow.Node {
 func (n *Nest) Schedule() string {
 	if along := n.Along(); along != nil {
 		return along.Row.Op.String()
+	} else if n.Paired {
+		return "pairs"
 	}
 	return n.Family().String()
 }

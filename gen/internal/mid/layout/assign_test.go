@@ -45,7 +45,7 @@ func TestAValueIsUpdatedInPlaceOnlyWhereNoOtherPointReadsIt(t *testing.T) {
 		{"v[i] += v[N-1-i]", "v', copy to v"},
 		{"v[i] -= v[0]", "v', copy to v"},
 		{"v[i] = sum(a[i, k] * v[i] for k)", "v"},
-		{"v[i] = sum(v[k] * f32(i) for k)", "v', copy to v"},
+		{"v[i] = sum(v[k] * f32(i) for k in i32(x[i]))", "v', copy to v"},
 		{"grid[i, j] -= max(grid[i, k] for k)", "grid"},
 		{"grid[i, j] -= grid[i, 0]", "grid', copy to grid"},
 		{"grid[0, j] = grid[1, j]", "grid"},

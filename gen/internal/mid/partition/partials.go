@@ -67,9 +67,13 @@ func (b *splitter) totalEach(n *flow.Node, e *ir.Expr) *ir.Expr {
 
 // chunked adds count partial results for each point of n, and returns what finishes them.
 func (b *splitter) chunked(n *flow.Node, e, count *ir.Expr) *ir.Expr {
-	size := b.Times(b.CeilQuo(b.Points(e.Ranges()), b.Times(count, target.Vector)), target.Vector)
-	part, chunk := b.chunkOf(e, count, size)
+	part, chunk := b.chunkOf(e, count, b.chunkSize(e, count))
 	return b.finish(e, b.addParts(n, part, chunk, n.Axes), b.Vars(n.Axes))
+}
+
+// chunkSize returns the points of e in each of count chunks: a number of whole runs.
+func (b *splitter) chunkSize(e, count *ir.Expr) *ir.Expr {
+	return b.Times(b.CeilQuo(b.Points(e.Ranges()), b.Times(count, target.Vector)), target.Vector)
 }
 
 // chunkOf returns e over one chunk of its points, and the range of chunks.

@@ -8,13 +8,18 @@ import (
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/partition"
+	"github.com/kiln/kiln/gen/internal/mid/schedule"
 	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/gen/internal/testing/passtest"
 )
 
+func split(p *flow.Program, machine *target.Machine) {
+	partition.Split(p, machine, schedule.NewFusion(p, machine).TilesPairs)
+}
+
 func nodesOf(spec *ir.Spec) (*flow.Program, []*flow.Node) {
 	p := passtest.Versioned(spec, flow.Strategy{})
-	partition.Split(p, &target.Vulkan().Machine)
+	split(p, &target.Vulkan().Machine)
 	return p, passtest.Nodes(p)
 }
 
@@ -65,8 +70,8 @@ func TestALargeProductIsRelayed(t *testing.T) {
 func TestTheGoLoopsHaveTheirOwnSplits(t *testing.T) {
 	neutral := passtest.Versioned(passtest.Spec(t, "{N: 2000, M: 4096}", "gram[i, j] = sum(a[i, k] * a[j, k] for k); y[i] = gram[i, 0]"), flow.Strategy{})
 	before, gpu, cpu := neutral.String(), neutral.Clone(), neutral.Clone()
-	partition.Split(gpu, &target.Vulkan().Machine)
-	partition.Split(cpu, target.CPU())
+	split(gpu, &target.Vulkan().Machine)
+	split(cpu, target.CPU())
 	if neutral.String() != before || cpu.String() != before || len(passtest.Nodes(gpu)) != len(passtest.Nodes(cpu))+3 {
 		t.Errorf("from\n%s\nVulkan has\n%s\nand the Go loops have\n%s", neutral, gpu, cpu)
 	}

@@ -5,6 +5,7 @@
 package partition
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -21,6 +22,7 @@ type splitter struct {
 	*flow.Program
 	*target.Machine
 	block  *flow.Block
+	tiles  TilesPairs
 	totals map[totalKey]*flow.Node
 }
 
@@ -30,9 +32,9 @@ type totalKey struct {
 }
 
 // Split adds the nodes for partial results, and leaves in each reduction's place what finishes them.
-func Split(p *flow.Program, machine *target.Machine) {
+func Split(p *flow.Program, machine *target.Machine, tiles TilesPairs) {
 	for _, block := range flow.Blocks(p.Items) {
-		b := &splitter{p, machine, block, map[totalKey]*flow.Node{}}
+		b := &splitter{p, machine, block, tiles, map[totalKey]*flow.Node{}}
 		block.Rebuild(func(n *flow.Node) {
 			switch {
 			case n.Kind == flow.Scan:
@@ -43,6 +45,7 @@ func Split(p *flow.Program, machine *target.Machine) {
 				b.chunkTopK(n)
 			case n.Kind != flow.Along:
 				b.splitAll(n)
+				b.storeProducts(n)
 			}
 			block.Add(n)
 		})
@@ -74,10 +77,19 @@ func (b *splitter) splitAll(n *flow.Node) {
 
 // split adds the nodes for e's partial results and returns what finishes them, or nil if e stays whole.
 func (b *splitter) split(n *flow.Node, e *ir.Expr) *ir.Expr {
-	ranges := e.Ranges()
 	if !analysis.Storable(n.Axes) {
 		return nil
 	}
+	if paired := b.pairs(n.Axes, e); paired != nil && n.Workgroup == 0 && (b.RegisterTiles || paired == e) {
+		return b.splitPairs(n, paired)
+	}
+	if boxed := b.boxed(n.Axes, e); boxed != e && b.RegisterTiles && n.Workgroup == 0 && b.PatternOf(n.Axes, boxed) == analysis.Product {
+		return cmp.Or(b.split(n, boxed), boxed)
+	}
+	if rest := b.storeRows(n, e); rest != e {
+		return cmp.Or(b.split(n, rest), b.Whole(rest))
+	}
+	ranges := e.Ranges()
 	if !analysis.Regular(ranges[:1]) || len(n.Axes) > 0 && !analysis.Storable(ranges) {
 		return b.splitOpen(n, e)
 	}
@@ -99,17 +111,25 @@ func (b *splitter) split(n *flow.Node, e *ir.Expr) *ir.Expr {
 	switch pattern := b.PatternOf(n.Axes, e); {
 	case pattern == analysis.Columns && !b.HasAtMost(slices.Concat(n.Axes, ranges), 2*b.BusyPoints):
 		count = b.parts(n, b.BusyPoints, length, b.TermsPerPartial)
-	case pattern == analysis.Product && !b.HasAtMost(n.Axes, b.BusyProduct):
-		return b.relay(n, e)
-	case pattern == analysis.Product && !b.HasAtMost(ranges, b.Recomputable-1):
-		count = b.parts(n, 4*b.BusyProduct, length, 4*b.TermsPerPartial)
-	case pattern != analysis.Product && b.HasAtMost(n.Axes, b.BusyRows) && long:
+	case pattern == analysis.Product:
+		return b.splitProduct(n, e)
+	case pattern == analysis.Sweep && long && b.hasFewResults(n, e):
+		count = b.parts(n, b.BusyPoints, length, 4*b.TermsPerPartial)
+	case b.HasAtMost(n.Axes, b.BusyRows) && long:
 		count = b.parts(n, b.MaxPartials, length, b.Recomputable)
 	}
 	if count.IsInt(1) {
 		return nil
 	}
 	return b.chunked(n, e, count)
+}
+
+// hasFewResults reports whether the results of n are too few to keep a machine busy, or are likely to be: they grow with fewer dims than e does.
+func (b *splitter) hasFewResults(n *flow.Node, e *ir.Expr) bool {
+	degree := func(ranges []ir.Range) int {
+		return len(slices.DeleteFunc(ir.Extents(ranges), func(extent *ir.Expr) bool { return extent.Op == ir.OpConst }))
+	}
+	return b.HasAtMost(n.Axes, b.BusyPoints/16) || degree(n.Axes) > 0 && degree(n.Axes) < degree(e.Ranges())
 }
 
 // parts returns into how many parts to cut a reduction, so that n has about wanted partial results in all, each of at least terms.

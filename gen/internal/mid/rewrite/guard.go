@@ -55,7 +55,8 @@ func (l *lifter) unhindered(key placeKey, used []ir.Range) *ir.Expr {
 	}
 	// Behind a guard it could be neither shared by many points nor split over workgroups, and tiles carry no faults.
 	moves := key.guarded && (!key.gainless || len(used) == 0 || !analysis.Storable(e.Ranges())) && !l.HasAtMost(e.Ranges(), fewPoints)
-	if _, tiles := l.ContractionOf(used, quiet); moves || tiles && !l.HasAtMost(e.Ranges(), unrollPoints) {
+	_, product := l.ContractionOf(used, quiet)
+	if _, paired := l.PairingOf(used, quiet); moves || (product || paired) && !l.HasAtMost(e.Ranges(), unrollPoints) {
 		return checked
 	}
 	return e

@@ -155,7 +155,9 @@ func (l *lifter) place(key placeKey, used []ir.Range) *ir.Expr {
 	if unhindered := l.unhindered(key, used); unhindered != e {
 		return l.expr(unhindered, key.guarded)
 	}
-	if key.skippable || key.gainless || !analysis.Storable(used) || l.TooMany(used) {
+	// A contraction with too many results is computed in slices, or else inlined again.
+	_, sliced := l.ContractionOf(used, e)
+	if key.skippable || key.gainless || !analysis.Storable(used) || l.TooMany(used) && (!sliced || l.NoFuse) {
 		return l.inside(e, key.guarded)
 	}
 	guard := l.And(reached, e.Cond())
@@ -191,7 +193,7 @@ func (l *lifter) inside(e *ir.Expr, guarded bool) *ir.Expr {
 		inner := l.lifter(slices.Concat(l.around, ranges), false)
 		body := inner.expr(l.Masked(e), guarded)
 		if points, _ := l.Fixed(ranges); points*analysis.Size(body) <= unrollSize && body.Has&ir.HasReduce == 0 {
-			return l.unroll(l.CombinerOf(e), body, ranges, points)
+			return l.WriteOut(l.CombinerOf(e), body, ranges)
 		}
 	}
 	for i, r := range ranges {
@@ -212,17 +214,4 @@ func (b *rewriter) unrollLimit() int {
 		return 1
 	}
 	return unrollPoints
-}
-
-func (b *rewriter) unroll(c *ir.Combiner, body *ir.Expr, ranges []ir.Range, points int) *ir.Expr {
-	result := c.Identity
-	for point := range points {
-		term := b.At(ranges, b.Unflatten(b.Int(int64(point)), ir.Extents(ranges))).Apply(body)
-		if point == 0 {
-			result = term
-		} else {
-			result = b.Join(c, result, term)
-		}
-	}
-	return result
 }

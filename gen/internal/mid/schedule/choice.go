@@ -24,6 +24,8 @@ const (
 	KindStencil
 	KindLarge
 	KindSmall
+	KindPairs
+	KindNested
 	// These are for nests that work along rows, and have the names of their tilings.
 	KindSequence
 	KindAffine
@@ -38,7 +40,7 @@ const (
 
 var kindNames = [...]string{
 	"map", "sweep", "columns", "rows", "segments", "plain", "private", "resident", "streamed",
-	"short", "scan", "transpose", "stencil", "large", "small",
+	"short", "scan", "transpose", "stencil", "large", "small", "pairs", "nested",
 	"sequence", "affine", "network", "histogram", "radix", "selection", "stockham", "portable",
 }
 
@@ -68,7 +70,7 @@ type Choice struct {
 	Unroll int
 	// Lanes is the size of the team that shares a point's reductions.
 	Lanes int
-	// High and Wide are as in Contraction.
+	// High and Wide are as in Contraction. High is also the Height of Pairs.
 	High, Wide int
 	// Teams is as in Radix.
 	Teams int

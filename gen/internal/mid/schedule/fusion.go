@@ -30,11 +30,12 @@ type Fusion struct {
 	*flow.Spec
 	machine          *target.Machine
 	fewestDispatches bool
+	promised         bool
 }
 
 // NewFusion returns the scheduler that fusion asks about p.
 func NewFusion(p *flow.Program, machine *target.Machine) Fusion {
-	return Fusion{p.Spec, machine, p.FewestDispatches}
+	return Fusion{p.Spec, machine, p.FewestDispatches, p.Promised}
 }
 
 func (f Fusion) Recomputable() int { return f.machine.Recomputable }
@@ -47,6 +48,12 @@ func (f Fusion) Refuses(join fuse.Join, exprs []*ir.Expr) string {
 		}
 	} else if !f.patternsSuit(join) {
 		return fmt.Sprintf("rule %s needs a %s schedule, and rule %s a %s schedule", n.Rule, join.Pattern, nest.Rules[0], nest.Pattern)
+	}
+	if f.crowdsTiles(join) {
+		return fmt.Sprintf("the products of rules %s and %s are faster with tiles of their own", nest.Rules[0], n.Rule)
+	}
+	if f.spoilsPairs(join, exprs) {
+		return fmt.Sprintf("rules %s and %s cannot share tiles of all pairs", nest.Rules[0], n.Rule)
 	}
 	if max(nest.Pattern, join.Pattern) == analysis.Product && analysis.Size(append(nest.Exprs(), exprs...)...) > maxTiledSize {
 		return fuse.TooMuchCode
@@ -105,6 +112,9 @@ func (f Fusion) patternsSuit(join fuse.Join) bool {
 		return false
 	}
 	switch {
+	case nest.Pattern == analysis.Columns && pattern == analysis.Map && !f.fewestDispatches && f.collides(n) && !f.HasAtMost(n.Axes, f.machine.SmallNest):
+		// The scatter would lose the schedule of a map, to save a pass over one value of each column.
+		return false
 	case low == analysis.Map:
 		return high != analysis.Product || dependent
 	case high == analysis.Prefix:
@@ -160,6 +170,7 @@ func (f Fusion) Serial(n *flow.Node) bool {
 }
 
 func (f Fusion) Complete(nest *fuse.Nest) {
+	nest.Paired = f.isPaired(nest)
 	f.findTransposed(nest)
 	f.countPartials(nest)
 }
@@ -216,7 +227,7 @@ func (f Fusion) Rides(nest, lead *fuse.Nest) bool {
 	if f.fewestDispatches || small && !slices.ContainsFunc(analysis.Loops(nest.Exprs()...), func(e *ir.Expr) bool { return e.Op == ir.OpReduce && f.Trips(e) > f.machine.SmallNest }) {
 		return nest.Pattern != analysis.Prefix
 	}
-	return nest.Family() == analysis.Map && lead.Pattern != analysis.Product
+	return nest.Family() == analysis.Map && lead.Pattern != analysis.Product && !lead.Paired
 }
 
 // smallWork is the number of evaluations up to which a launch costs more than doing them badly.

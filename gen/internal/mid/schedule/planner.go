@@ -22,12 +22,16 @@ type Planner struct {
 	lead     *fuse.Nest
 	// terse asks for few variants, since the program has many kernels.
 	terse bool
+	forms *pairForms
 }
 
 // NewPlanner returns the planner of a dispatch. If terse, its defaults are few and small.
 func NewPlanner(s *flow.Spec, gpu *target.GPU, d *layout.Dispatch, terse bool) *Planner {
-	return &Planner{s, gpu, d, d.Nests[0], terse}
+	return &Planner{Spec: s, gpu: gpu, dispatch: d, lead: d.Nests[0], terse: terse}
 }
+
+// LeadPoints returns the number of points in the nest that decides the schedule.
+func (p *Planner) LeadPoints() *ir.Expr { return p.Points(p.lead.Axes) }
 
 // Defaults returns the variants that a kernel gets unless it is tuned, best first. Some one of them suits every device that has its types.
 func (p *Planner) Defaults() []Variant {
@@ -101,6 +105,10 @@ func (p *Planner) choices() (choices []Choice) {
 			add(KindLarge)
 		}
 		add(KindSmall)
+	case nest.Paired:
+		for _, kind := range p.pairKinds() {
+			add(kind)
+		}
 	case nest.Pattern == analysis.Segments && !nest.HasInner():
 		add(KindShort)
 	}
@@ -158,6 +166,8 @@ func (p *Planner) variations(v Variant) (choices []Choice) {
 		sizes, unrolls = sizes[:2], []int{4, 16}
 	case Stencil:
 		sizes, unrolls = nil, []int{4, 8, 12, 16}
+	case Pairs, Nested:
+		return pairVariations(v)
 	case Contraction:
 		if v.Kind == KindLarge {
 			for _, shape := range [][2]int{{2, 2}, {2, 4}, {4, 2}, {1, 2}, {2, 1}} {

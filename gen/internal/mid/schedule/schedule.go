@@ -25,7 +25,7 @@ type Variant struct {
 	Invocations *ir.Expr
 	// Invalid holds at the dims and on the devices where the variant would be wrong, and Unless also where another is faster.
 	Invalid, Unless *ir.Expr
-	// Multiples has each dynamic dim that the variant takes to be a multiple of a vector, as that product.
+	// Multiples has each dynamic dim that the variant takes to be a multiple of a vector, as that product, and each switch that it takes to be on, as 1.
 	Multiples map[*ir.Dim]*ir.Expr
 	// Parts has one for each nest. The first decides the size of a workgroup, and the others adapt to that.
 	Parts []Part

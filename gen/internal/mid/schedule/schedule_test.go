@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
@@ -31,9 +32,12 @@ type kernel struct {
 
 func build(t *testing.T, spec *ir.Spec) kernel {
 	t.Helper()
-	first := passtest.Target(t, spec)
-	planner := schedule.NewPlanner(first.Spec, target.Vulkan(), first.Dispatch, false)
-	return kernel{first.Spec, planner.Defaults(), planner}
+	return kernelOf(passtest.Target(t, spec))
+}
+
+func kernelOf(d *lower.Target) kernel {
+	planner := schedule.NewPlanner(d.Spec, target.Vulkan(), d.Dispatch, false)
+	return kernel{d.Spec, planner.Defaults(), planner}
 }
 
 // eval gives a host expression its value on a typical GPU.
@@ -55,9 +59,6 @@ func TestTheVariantFollowsTheDims(t *testing.T) {
 		{normalize, 1000, 4096, "resident4"},
 		{normalize, 1000, 4095, "resident"},
 		{normalize, 1000, 1 << 20, "streamed"},
-		{outer, 4096, 4096, "large4"},
-		{outer, 300, 300, "small"},
-		{outer, 3, 3, "plain"},
 		{"y[i] = sum(a[i, k] for k)", 1000, 4096, "rows4"},
 		{"z[j] = sum(a[k, j] for k)", 1000, 4095, "columns"},
 		{"z[j] = sum(x[k] for k in range(key[j+1], key[j+2])) for j in M", 4000, 1000, "short"},

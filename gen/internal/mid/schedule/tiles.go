@@ -7,6 +7,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/target"
 )
 
@@ -28,7 +29,16 @@ func (p *Planner) contractions() []analysis.Contraction {
 // takesLargeTiles reports whether the registers can hold several blocks of results.
 func (p *Planner) takesLargeTiles() bool {
 	all := p.contractions()
-	return len(all) == 1 && len(all[0].Left)+len(all[0].Right) == 2 && all[0].Reduction.Type.Size() == 4
+	return len(all) == 1 && all[0].IsLight()
+}
+
+// crowdsTiles reports whether a join would put together contractions that each want large tiles.
+func (f Fusion) crowdsTiles(join fuse.Join) bool {
+	if min(join.Nest.Pattern, join.Pattern) != analysis.Product || !f.machine.RegisterTiles || f.promised || f.fewestDispatches {
+		return false
+	}
+	all := f.Contractions(join.Nest.Axes, slices.Concat(join.Nest.Exprs(), join.Node.Exprs()))
+	return len(all) > 1 && slices.ContainsFunc(all, func(c analysis.Contraction) bool { return f.WantsOwnTiles(c, f.machine.BusyProduct) })
 }
 
 func (p *Planner) contraction(c Choice) Contraction {
@@ -43,20 +53,32 @@ func (p *Planner) contraction(c Choice) Contraction {
 	case p.HasAtMost(first.Cols, tileBlock):
 		tile.Wide = 1
 	}
-	// Each invocation fetches at least a run of each operand.
-	tile.Slab = max(tileDepth, TileLanes/min(tile.High, tile.Wide))
+	tile.Slab = slabOf(tile)
 	return tile
+}
+
+// slabOf returns the depth at which each invocation fetches at least a run of each operand.
+func slabOf(tile Contraction) int { return max(tileDepth, TileLanes/min(tile.High, tile.Wide)) }
+
+// rowLengths returns the last extent of each buffer that e reads.
+func rowLengths(e *ir.Expr) (extents []*ir.Expr) {
+	for _, load := range analysis.Loads(e) {
+		if len(load.Args) > 0 {
+			extents = append(extents, load.Buffer.Shape[len(load.Args)-1])
+		}
+	}
+	return extents
 }
 
 // tilesIdle returns where a contraction's tiles would leave much of a GPU, or of themselves, without work.
 func (p *Planner) tilesIdle(c Choice) *ir.Expr {
 	first, tile := p.contractions()[0], p.contraction(c)
-	rows, cols := p.Points(first.Rows), p.Points(first.Cols)
+	rows, cols := p.Expected(first.Rows, first.Reduction), p.Expected(first.Cols, first.Reduction)
 	if c.Kind == KindSmall {
 		return p.Less(p.Min(rows, cols), p.Int(TileLanes/2))
 	}
 	blocks := func(n int) *ir.Expr { return p.Int(int64(n * tileBlock)) }
-	tiles := p.Product(p.Points(first.Batch), p.CeilQuo(rows, blocks(tile.High)), p.CeilQuo(cols, blocks(tile.Wide)))
+	tiles := p.Product(p.Expected(first.Batch, first.Reduction), p.CeilQuo(rows, blocks(tile.High)), p.CeilQuo(cols, blocks(tile.Wide)))
 	narrow := p.Or(p.Less(rows, p.Plus(blocks(tile.High-1), 1)), p.Less(cols, p.Plus(blocks(tile.Wide-1), 1)))
 	return p.Or(p.Less(tiles, p.Int(int64(p.gpu.BusyTiles))), narrow)
 }

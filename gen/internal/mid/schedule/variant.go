@@ -18,8 +18,13 @@ const allFeatures = plan.Subgroups | plan.AtomicFloat32 | plan.SharedAtomicFloat
 // Variant works out all the numbers of one of the kernel's candidates.
 func (p *Planner) Variant(c Choice) Variant {
 	v := Variant{Choice: c, Name: c.Stem(), Features: p.features(c), Invocations: p.invocations(c), Invalid: p.invalid(c)}
+	v.Multiples = map[*ir.Dim]*ir.Expr{}
+	if c.Kind == KindLarge || c.Kind == KindSmall {
+		for _, on := range p.Switches(p.contractions()[0].Reduction.Bounds()...) {
+			v.Multiples[on.Dim], v.Invalid = p.Int(1), p.Or(v.Invalid, p.Eq(on, p.Int(0)))
+		}
+	}
 	if c.Aligned {
-		v.Multiples = map[*ir.Dim]*ir.Expr{}
 		for _, dim := range p.alignedDims(c.Kind) {
 			v.Multiples[dim.Dim] = p.Times(p.Derive(dim.Dim.Name+"4", p.Quo(dim, p.Int(target.Vector))), target.Vector)
 			v.Invalid = p.Or(v.Invalid, p.Less(p.Int(0), p.Rest(dim, p.Int(target.Vector))))
@@ -74,8 +79,10 @@ func (p *Planner) invocations(c Choice) *ir.Expr {
 		size = min(size, target.LeastInvocations)
 	case KindStencil:
 		return p.Times(p.Host(plan.OpSubgroupSize), p.lead.Stencil.Bands)
-	case KindTranspose, KindLarge, KindSmall:
+	case KindTranspose, KindLarge, KindSmall, KindNested:
 		size = TileLanes * TileLanes
+	case KindPairs:
+		size = target.LeastInvocations
 	case KindResident:
 		return p.Between(p.residentLanes(c), cmp.Or(c.Invocations, usualInvocations), target.MostInvocations)
 	case KindStreamed:
@@ -113,6 +120,8 @@ func (p *Planner) invalid(c Choice) *ir.Expr {
 	switch c.Kind {
 	case KindStencil:
 		return p.Not(p.tilesFit())
+	case KindPairs:
+		return p.tooDeep()
 	case KindResident:
 		return p.Less(p.Int(target.MostInvocations), p.residentLanes(c))
 	case KindPrivate:
@@ -128,6 +137,8 @@ func (p *Planner) slow(c Choice) *ir.Expr {
 		return p.Less(p.Int(shortAverage), p.averageLength(p.lead.Axes, p.lead.Exprs()))
 	case KindLarge, KindSmall:
 		return p.tilesIdle(c)
+	case KindPairs, KindNested:
+		return p.pairsIdle(c)
 	case KindAffine:
 		return p.scanLoses()
 	}
@@ -147,11 +158,9 @@ func (p *Planner) alignedDims(kind Kind) (dims []*ir.Expr) {
 	case kind == KindStencil:
 		extents = append(extents, nest.Axes[1].Hi)
 	case kind == KindLarge:
-		for _, load := range analysis.Loads(p.contractions()[0].Reduction) {
-			if len(load.Args) > 0 {
-				extents = append(extents, load.Buffer.Shape[len(load.Args)-1])
-			}
-		}
+		extents = rowLengths(p.contractions()[0].Reduction)
+	case kind == KindNested:
+		extents = rowLengths(p.pairForms().nested[0].Inner[0])
 	case kind != KindResident && kind != generalKind(nest):
 	case row != nil && byRows(p.Spec, nest):
 		extents = append(extents, row)
@@ -219,6 +228,10 @@ func (t *tiler) tiling(sinks []Sink) Tiling {
 		return Transpose{Side: transposeSide}
 	case kind == KindLarge, kind == KindSmall:
 		return t.contraction(t.choice)
+	case kind == KindPairs:
+		return t.pairs()
+	case kind == KindNested:
+		return t.nested()
 	case kind == KindShort:
 		return Short{Longest: analysis.ShortRange, Unroll: cmp.Or(t.choice.Unroll, shortAverage/2), SubgroupUnroll: 4}
 	case t.isSerial():

@@ -89,8 +89,8 @@ func TestNotes(t *testing.T) {
 		fixed = "{N: 4096, M: 4096}"
 	)
 	for _, c := range []struct{ dims, statements, loop, want string }{
-		{passtest.Dynamic, sort, "", "visits 1024 x 1024 points for y, and its largest buffer has 1024 elements"},
-		{fixed, sort, "", "visits 4096 x 4096 points"},
+		{passtest.Dynamic, sort, "", "visits 2 x 1024 x 512 points for r, and its largest buffer has 1024 elements"},
+		{fixed, sort, "", "visits 8 x 4096 x 512 points"},
 		{passtest.Dynamic, "y[i] = sum(u[i-k] * x[k] for k)", "", "grows faster"},
 		{passtest.Dynamic, "u[i] = min(u[i], u[i+1])", "repeat: N", "repeat N grows with u, which is written 1024 times over"},
 		{passtest.Dynamic, "e[i] = exp(sin(x[i])); c[i, j] = e[i] * a[i, j]", "", "e is recomputed 1024 times"},

@@ -90,8 +90,11 @@ func Fuse(t testing.TB, spec *ir.Spec, strategy flow.Strategy) *fuse.Program {
 	t.Helper()
 	p, machine := Versioned(spec, strategy), &target.Vulkan().Machine
 	partition.Decompose(p, machine)
-	partition.Split(p, machine)
-	fused := fuse.New(p, schedule.NewFusion(p, machine))
+	scheduler := schedule.NewFusion(p, machine)
+	partition.InlineTables(p, machine, scheduler.TilesPairs)
+	partition.Slice(p, machine)
+	partition.Split(p, machine, scheduler.TilesPairs)
+	fused := fuse.New(p, scheduler)
 	fuse.Inline(fused)
 	partition.Recompute(p, machine)
 	if err := fuse.Narrow(fused); err != nil {
@@ -109,9 +112,18 @@ func Fuse(t testing.TB, spec *ir.Spec, strategy flow.Strategy) *fuse.Program {
 // Target returns the first dispatch of a spec's first program, ready to schedule and lower.
 func Target(t testing.TB, spec *ir.Spec) *lower.Target {
 	t.Helper()
+	return Targets(t, spec)[0]
+}
+
+// Targets is Target for each dispatch.
+func Targets(t testing.TB, spec *ir.Spec) (targets []*lower.Target) {
+	t.Helper()
 	fused := Fuse(t, spec, flow.Strategy{})
 	params := &ir.Buffer{Name: "params", Type: plan.U32, Role: plan.Params}
-	return &lower.Target{Spec: fused.Spec, Dispatch: layout.Assign(fused, true).Dispatches()[0], Params: params}
+	for _, dispatch := range layout.Assign(fused, true).Dispatches() {
+		targets = append(targets, &lower.Target{Spec: fused.Spec, Dispatch: dispatch, Params: params})
+	}
+	return targets
 }
 
 // All returns a block's statements of one type, nested ones included.

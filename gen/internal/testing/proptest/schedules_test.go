@@ -76,6 +76,18 @@ var scheduleCases = []struct {
 	{name: "segments", statements: "y[i] = sum(edged[i, k] for k in i32(key[i, 0]) * i % 70)", shapes: []shape{odd}},
 	{name: "product", statements: "c[i, j] = sum(left[i, k] * right[k, j] for k) + a[i, j]", shapes: []shape{largeAligned, largeOdd}},
 	{name: "least sum", statements: "c[i, j] = min(left[i, k] + right[k, j] for k)", shapes: []shape{odd}},
+	{name: "triangular product", statements: "c[i, j] = sum(edged[i, k] * edged[k, j] for k in i + 1) + sum(left[i, k] * right[k, j] for k if k >= j - 40)", shapes: []shape{largeOdd}},
+	{name: "counted product", statements: "c[i, j] = sum(left[i, k] * right[k, j] for k) for i in 3 * passes", shapes: []shape{odd}},
+	{name: "small product", statements: "c[i, j] = sum(left[i, k] * right[k, j] for k)", shapes: []shape{{17, 18, 99}}},
+	{name: "forces", statements: "d[i, j, v] = few[v, j] - left[i, v] for v in 3; w[i, j] = rsqrt(sum(d[i, j, v] * d[i, j, v] for v) + 1); " +
+		"triples[i, v] = sum(w[i, j] * d[i, j, v] for j if j != i)", shapes: []shape{aligned, {150, 1031, 3}}},
+	{name: "nearest", statements: "d[i, j] = sum(abs(round(left[i, k]) - round(right[k, j])) for k); at[i] = argmin(d[i, j] for j); " +
+		"y[i] = min(d[i, j] for j if j >= i / 2)", shapes: []shape{aligned, largeOdd, {130, 70, 51}}},
+	{name: "mixture", statements: "d[i, j] = a[j, 0] - sum(abs(left[i, k] - left[j, k]) for k in 3); top[i] = max(d[i, j] for j); " +
+		"y[i] = top[i] + log(sum(exp(d[i, j] - top[i]) for j))", shapes: []shape{{70, 1, 3}}},
+	{name: "energy", statements: "y[0] = sum(abs(left[i, 0] - left[j, 0]) * f32(key[j, 0] > 9) for i in N, j in range(i + 1, N))", shapes: []shape{{301, 1, 1}}},
+	{name: "slices", statements: "s[i, j] = sum(left[i, k] * left[j, k] for k) / 9; y[i] = max(s[i, j] for j if j <= i); " +
+		"c[i, m] = sum(exp(s[i, j] - y[i]) * a[j, m] for j if j <= i); z[m] = sum(c[i, m] for i)", shapes: []shape{{67, 18, 19}}},
 	{name: "transpose", statements: "c[i, j] = turned[j, i] + a[i, j]", shapes: []shape{aligned, odd}},
 	{name: "scan", statements: "c[i, j] = sum(a[i, k] for k in j + 1); places[i, j] = argmax(a[i, k] for k in j)", shapes: []shape{{2, 1100, 1}}},
 	{name: "scan of columns", statements: "c[i, j] = sum(a[k, j] for k in i); places[i, j] = argmin(a[k, j] for k in range(i, N))", shapes: []shape{{70, 9, 1}}},
@@ -181,7 +193,7 @@ func forceEach(t *testing.T, runner *proptest.Runner, c *proptest.Case) {
 		var forced []schedule.Choice
 		options := compile.Options{GPU: proptest.ToyGPU(), Prefer: func(k compile.Kernel) []compile.Preference {
 			choices := slices.DeleteFunc(k.Candidates(), func(choice schedule.Choice) bool {
-				return !k.Suits(choice, c.GivenEnv()) || !*long && choice.String() != choice.Stem()
+				return !k.HasPoints(c.GivenEnv()) || !k.Suits(choice, c.GivenEnv()) || !*long && choice.String() != choice.Stem()
 			})
 			if more = more || n+1 < len(choices); n >= len(choices) {
 				return nil

@@ -14,6 +14,8 @@ func (g *generator) contraction() {
 	k := index{name: g.name("k"), dim: g.axes[2]}
 	if g.chance(15) {
 		k.span = g.openRange(k.dim)
+	} else if g.chance(15) {
+		k.span = fmt.Sprintf("min(%s + 1, %s)", s.indexes[g.IntN(2)].name, k.dim.name)
 	}
 	var batch []index
 	if len(g.axes) > 3 {

@@ -115,6 +115,7 @@ var themes = []theme{
 	{wideRows, ruleOf((*generator).sort)},
 	{sparseSizes, ruleOf((*generator).transposedProduct)},
 	{modest, (*generator).anyCall},
+	{clouds, ruleOf((*generator).allPairs)},
 }
 
 func ruleOf(form func(*generator)) func(*generator) step {
