@@ -40,6 +40,32 @@ void {{.Func}}(const int at, float x) {
 }
 {{end}}
 
+{{define "spilling"}}
+// An element that has grown too large to take x moves to its target, and starts again from zero.
+void {{.Func}}(const int at, const float x) {
+	uint seen = {{.Memory}}, old;
+	precise float sum, lost;
+	bool spills;
+	do {
+		old = seen;
+		sum = uintBitsToFloat(old) + x;
+		lost = x - (sum - uintBitsToFloat(old));
+		spills = abs(lost) > abs(x) * {{.Residual.Negligible}};
+		seen = atomicCompSwap({{.Memory}}, old, spills ? 0u : floatBitsToUint(sum));
+	} while (seen != old);
+	if (spills) {{.Residual.Add}}(at, sum);
+}
+{{end}}
+
+{{define "claim"}}
+// A tag changes only once, so most calls need no atomic.
+bool {{.Func}}(const int at, const int tag, const int unclaimed) {
+	int seen = {{.Memory}};
+	if (seen == unclaimed) seen = atomicCompSwap({{.Memory}}, unclaimed, tag);
+	return seen == unclaimed || seen == tag;
+}
+{{end}}
+
 {{define "locate"}}
 // Returns the word of the residual for an element, or -1 where one error may be dropped.
 int {{.Func}}(int at) {

@@ -36,6 +36,10 @@ const (
 	AtomicInt64
 	// SharedAtomicFloat32 is shaderSharedFloat32AtomicAdd alone.
 	SharedAtomicFloat32
+	// SharedAtomicInt64 is shaderSharedInt64Atomics.
+	SharedAtomicInt64
+	// AtomicFloat64 is shaderBufferFloat64AtomicAdd and shaderSharedFloat64AtomicAdd.
+	AtomicFloat64
 )
 
 // The ids of a shader's specialization constants, each 32 bits wide.

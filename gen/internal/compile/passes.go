@@ -58,6 +58,7 @@ var targetPasses = []Pass{
 	{Name: "recompute", Does: "have rows repeat a total rather than wait for it", without: skip, run: do(func(s *state) {
 		partition.Recompute(s.versioned, s.machine)
 	})},
+	{Name: "totals", Does: "take a scan's total from the totals of its chunks", run: onVersioned(partition.ShareChunkTotals), without: skip},
 	{Name: "narrow", Does: "store parts of statements that read too many buffers", run: func(s *state) error { return fuse.Narrow(s.fusing()) }},
 	{Name: "group", Does: "fuse nodes into loop nests", run: onFused(fuse.Group), without: onFused(fuse.GroupSingly)},
 	{Name: "pack", Does: "put independent nests in one dispatch", run: onFused(fuse.Pack), without: onFused(fuse.PackSingly)},

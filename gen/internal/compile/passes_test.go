@@ -96,12 +96,23 @@ rules:
     mixed[i, k] = sum(score[i, j] * x[j, k] for j)
 `
 
+const runningTotal = `
+buffers:
+  x: {type: i32, shape: [100000], role: in}
+  y: {type: i32, shape: [100000], role: out}
+  all: {type: i32, role: out}
+rules:
+  add: |
+    y[i] = sum(x[k] for k in i+1)
+    all = sum(x)
+`
+
 func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 	for _, pass := range compile.Passes() {
 		if !pass.Optional() {
 			continue
 		}
-		spec := cmp.Or(map[string]string{"serialize": twoChains, "fours": randomWalk, "tables": largeTables, "slice": largeTables}[pass.Name], everyPass)
+		spec := cmp.Or(map[string]string{"serialize": twoChains, "fours": randomWalk, "totals": runningTotal, "tables": largeTables, "slice": largeTables}[pass.Name], everyPass)
 		if dump(t, spec, compile.Options{Off: []string{pass.Name}}, pass.Name) == dump(t, spec, compile.Options{}, pass.Name) {
 			t.Errorf("the pass %s changes nothing", pass.Name)
 		}

@@ -47,6 +47,8 @@ type GPU struct {
 	TinyNest int
 	// PrivatePoints is the number of points past which a scatter gains by a copy of its target in shared memory.
 	PrivatePoints int
+	// OwnedTerms is the most terms that an invocation's own copy of one adds to a float sum. More than 1,024 would break docs/accuracy.md.
+	OwnedTerms int
 }
 
 // Vulkan returns the numbers for all Vulkan devices. They were measured on an H100 and an H200.
@@ -57,7 +59,7 @@ func Vulkan() *GPU {
 			MaxPartials: 1024, PointsPerPartial: 2048, TermsPerPartial: 64, ScanChunk: 8192, SmallNest: 1 << 14,
 			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, MostStored: 1 << 30, RegisterTiles: true, LeastTimeTile: 64,
 		},
-		BusyLanes: 1 << 15, BusyTiles: 100, ResidentGroups: 1024, LineLanes: 32, TinyNest: 1 << 12, PrivatePoints: 1 << 14,
+		BusyLanes: 1 << 15, BusyTiles: 100, ResidentGroups: 1024, LineLanes: 32, TinyNest: 1 << 12, PrivatePoints: 1 << 14, OwnedTerms: 1024,
 	}
 }
 

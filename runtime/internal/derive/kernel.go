@@ -99,7 +99,7 @@ func (k *Kernel) lack(v *plan.Variant, env *plan.Env, device *backend.Info) stri
 
 func featureNames(features plan.Features) string {
 	var names []string
-	for bit, name := range []string{"shaderInt64", "shaderFloat64", "subgroup operations", "f32 atomics", "64-bit atomics", "shared f32 atomics"} {
+	for bit, name := range []string{"shaderInt64", "shaderFloat64", "subgroup operations", "f32 atomics", "64-bit atomics", "shared f32 atomics", "shared 64-bit atomics", "f64 atomics"} {
 		if features>>bit&1 != 0 {
 			names = append(names, name)
 		}

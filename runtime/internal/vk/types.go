@@ -176,16 +176,20 @@ type PhysicalDeviceShaderSubgroupExtendedTypesFeatures struct {
 type PhysicalDeviceShaderAtomicInt64Features struct {
 	Header
 	ShaderBufferInt64Atomics uint32
-	_                        uint32
+	ShaderSharedInt64Atomics uint32
 }
 
 type PhysicalDeviceShaderAtomicFloatFeatures struct {
 	Header
 	_                            uint32
 	ShaderBufferFloat32AtomicAdd uint32
-	_                            [3]uint32
+	_                            uint32
+	ShaderBufferFloat64AtomicAdd uint32
+	_                            uint32
 	ShaderSharedFloat32AtomicAdd uint32
-	_                            [6]uint32
+	_                            uint32
+	ShaderSharedFloat64AtomicAdd uint32
+	_                            [4]uint32
 }
 
 type QueueFamilyProperties struct {

@@ -44,6 +44,8 @@ func (c *featureChain) flags() map[plan.Features][]*uint32 {
 		plan.AtomicFloat32:       {&c.floats.ShaderBufferFloat32AtomicAdd, &c.floats.ShaderSharedFloat32AtomicAdd},
 		plan.SharedAtomicFloat32: {&c.floats.ShaderSharedFloat32AtomicAdd},
 		plan.AtomicInt64:         {&c.integers.ShaderBufferInt64Atomics},
+		plan.SharedAtomicInt64:   {&c.integers.ShaderSharedInt64Atomics},
+		plan.AtomicFloat64:       {&c.floats.ShaderBufferFloat64AtomicAdd, &c.floats.ShaderSharedFloat64AtomicAdd},
 	}
 }
 

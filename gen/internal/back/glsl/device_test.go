@@ -125,7 +125,8 @@ func (r *rig) compile() (glsl.Shader, []byte) {
 	listing := string(check(exec.Command("spirv-dis", file).Output())(t))
 	for capability, feature := range map[string]plan.Features{
 		"Int64\n": plan.Int64, "Float64": plan.Float64, "GroupNonUniform": plan.Subgroups,
-		"AtomicFloat32AddEXT": plan.AtomicFloat32 | plan.SharedAtomicFloat32, "Int64Atomics": plan.AtomicInt64,
+		"AtomicFloat32AddEXT": plan.AtomicFloat32 | plan.SharedAtomicFloat32, "AtomicFloat64AddEXT": plan.AtomicFloat64,
+		"Int64Atomics": plan.AtomicInt64 | plan.SharedAtomicInt64,
 	} {
 		if uses := strings.Contains(listing, "OpCapability "+capability); uses != (shader.Needs&feature != 0) {
 			t.Errorf("capability %q: used is %t, but Needs is %b", capability, uses, shader.Needs)

@@ -202,8 +202,8 @@ func (p *printer) extensions() []string {
 		name    string
 	}{
 		{plan.Int64, "GL_ARB_gpu_shader_int64"},
-		{plan.AtomicInt64, "GL_EXT_shader_atomic_int64"},
-		{plan.AtomicFloat32 | plan.SharedAtomicFloat32, "GL_EXT_shader_atomic_float"},
+		{plan.AtomicInt64 | plan.SharedAtomicInt64, "GL_EXT_shader_atomic_int64"},
+		{plan.AtomicFloat32 | plan.SharedAtomicFloat32 | plan.AtomicFloat64, "GL_EXT_shader_atomic_float"},
 		{plan.Subgroups, "GL_KHR_shader_subgroup_shuffle"},
 	} {
 		if p.needs&ext.feature != 0 {

@@ -53,6 +53,9 @@ func (p *printer) stmt(stmt kir.Stmt) {
 	case *kir.Rank:
 		rank := p.arrayHelper("rank", s.Counts, helper{Memory: p.element(s.Counts, atom("at")), Subgroups: p.crossesLanes})
 		p.define(s.Dst, p.call(rank, p.expr(s.Index), number(int64(s.Bits))).text)
+	case *kir.Claim:
+		claim := p.arrayHelper("claim", s.Tags, helper{Memory: p.element(s.Tags, atom("at"))})
+		p.define(s.Dst, p.call(claim, p.expr(s.Index), p.expr(s.Tag), number(kir.Unclaimed)).text)
 	case *kir.Shuffle:
 		p.define(s.Dst, p.function("shuffle", s.Value.Type, p.expr(s.Value), p.expr(s.Lane)).text)
 	case *kir.SubgroupReduce:

@@ -11,7 +11,7 @@ import (
 )
 
 // fold runs reductions that have the same ranges in one loop. It leaves to package lower those that can fault.
-func (p *phase) fold(reductions []*ir.Expr) bool {
+func (p *phase) fold(reductions []*ir.Expr, wanted *ir.Expr) bool {
 	if slices.ContainsFunc(reductions, func(e *ir.Expr) bool { return e.Has&ir.HasFault != 0 }) {
 		return false
 	}
@@ -26,7 +26,7 @@ func (p *phase) fold(reductions []*ir.Expr) bool {
 		exprs = append(exprs, p.Guarded(p.Bool(true), same(cond), same(body))...)
 		accumulators = append(accumulators, p.Accumulator(p.CombinerOf(e)))
 	}
-	l := loop{axis: axis, exprs: exprs}
+	l := loop{axis: axis, exprs: exprs, until: p.Settled(accumulators)}
 	if analysis.Regular([]ir.Range{axis}) && !slices.ContainsFunc(reductions, func(e *ir.Expr) bool { return !isFloatSum(e) }) {
 		// Each addition waits for the one before, unless several terms are summed first.
 		l.ways = min(schedule.Ways(p.Target.Analyzer, axis, axis.Index, exprs), 4)
@@ -36,9 +36,11 @@ func (p *phase) fold(reductions []*ir.Expr) bool {
 		p.hoist(exprs)
 		flush = p.Flusher(accumulators)
 	}
-	p.blocked(interval{axis.Lo, axis.Hi}, flush, func(run interval) {
-		l.run = run
-		p.emitLoop(l, func(indexes []*ir.Expr) { p.accumulate(reductions, accumulators, l, indexes) })
+	p.If(wanted, func() {
+		p.blocked(interval{axis.Lo, p.CutShort(reductions, axis.Hi, 1)}, flush, func(run interval) {
+			l.run = run
+			p.emitLoop(l, func(indexes []*ir.Expr) { p.accumulate(reductions, accumulators, l, indexes) })
+		})
 	})
 	for i, e := range reductions {
 		p.DefineReduction(e, lower.Value{X: p.Finish(accumulators[i], p.Alone())})

@@ -76,7 +76,7 @@ type phase struct {
 func newPhase(t *lower.Target, scheduled schedule.Phase) *phase {
 	p := &phase{Builder: lower.New(t, nil), Phase: scheduled, sinks: map[*ir.Buffer]sink{}, running: map[*ir.Buffer]lower.Cells{}}
 	p.Folder, p.Held = p.fold, map[*ir.Buffer]func([]*ir.Expr) *ir.Expr{}
-	p.WideSums = true
+	p.WideSums, p.Skips = true, true
 	if p.Tile.Width != nil {
 		p.Tile.Width = p.Resolve(p.Tile.Width)
 	}

@@ -62,9 +62,30 @@ func (p *phase) parts(t schedule.Tile, share interval, count *ir.Expr) {
 	least, spare := p.Quo(tiles, count), p.Rest(tiles, count)
 	start := func(part *ir.Expr) *ir.Expr { return p.Add(p.Mul(part, least), p.Min(part, spare)) }
 	p.each("part", share, count, func(part *ir.Expr) {
-		finish := p.openTotals()
-		p.tiles(t, interval{start(part), start(p.Plus(part, 1))})
+		settled, finish := p.openTotals()
+		p.tilesUntil(settled, t, interval{start(part), start(p.Plus(part, 1))})
 		finish(part)
+	})
+}
+
+// searchBlock is the number of points between two tests of whether a search has ended. A test at each would cost a loop its windows.
+const searchBlock = 256
+
+// tilesUntil is tiles for a share that need not be finished once settled, if that is not nil, holds.
+func (p *phase) tilesUntil(settled func() *ir.Expr, t schedule.Tile, share interval) {
+	if settled == nil {
+		p.tiles(t, share)
+		return
+	}
+	step := p.Int(1)
+	if t.Width == nil {
+		step = p.Int(searchBlock)
+	}
+	blocks := p.Upto(p.CeilQuo(p.Max(p.Sub(share.hi, share.lo), p.Int(0)), step))
+	blocks.Until = settled
+	p.For("block", blocks, func(n *ir.Expr) {
+		lo := p.Add(share.lo, p.Mul(n, step))
+		p.tiles(t, interval{lo, p.Add(lo, p.Min(p.Sub(share.hi, lo), step))})
 	})
 }
 

@@ -29,6 +29,8 @@ type loop struct {
 	// ways is how many indexes a pass may take at once, out of order. They come from equal parts
 	// of the run, so that each steps by one and its accesses get windows.
 	ways int
+	// until is as in lower.Span.
+	until func() *ir.Expr
 }
 
 // emitLoop emits a loop, after all that does not change in it. The interior, where no load needs a test, has a loop of its own.
@@ -50,7 +52,7 @@ func (p *phase) emitLoop(l loop, body func(indexes []*ir.Expr)) {
 			return
 		}
 		name := l.axis.Index.Name
-		p.For(name, lower.Span{Lo: run.lo, Hi: run.hi, Step: p.Int(1)}, func(index *ir.Expr) {
+		p.For(name, lower.Span{Lo: run.lo, Hi: run.hi, Step: p.Int(1), Until: l.until}, func(index *ir.Expr) {
 			indexes := make([]*ir.Expr, len(offsets))
 			for i, offset := range offsets {
 				indexes[i] = p.Ranged(name, p.Add(index, offset), known.lo, known.hi, p.Bool(true))

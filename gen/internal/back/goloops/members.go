@@ -50,12 +50,12 @@ func (p *phase) point(ms members) {
 			groups = append(groups, members{m})
 		}
 	}
-	p.hoist(ms.exprs())
+	exprs, prepared := p.Conditioned(ms...), p.Prepared
 	if len(groups) == 0 {
-		p.evaluate(here)()
-		return
+		prepared = p.Skipping
 	}
-	p.Prepared(ms.exprs(), p.Alone(), func() {
+	prepared(exprs, p.Alone(), func() {
+		p.hoist(exprs)
 		write := p.evaluate(here)
 		for _, group := range groups {
 			p.inner(group, group[0].Axes[rank:])
@@ -75,7 +75,6 @@ func (p *phase) inner(ms members, axes []ir.Range) {
 
 // evaluate does all the reads of members at a point, and returns what does the writes.
 func (p *phase) evaluate(ms members) (write func()) {
-	p.Prepare(ms.exprs(), p.Alone())
 	ms = p.count(ms)
 	results := p.Evaluate(ms, lower.Instance{At: func(e *ir.Expr) *ir.Expr { return e }, Valid: p.Bool(true)})
 	var always *ir.Expr
@@ -101,21 +100,23 @@ func (p *phase) evaluate(ms members) (write func()) {
 }
 
 // openAccumulator has a member's results collect in registers, and returns what publishes them.
-func (p *phase) openAccumulator(m *flow.Node) (publish func(part *ir.Expr)) {
-	a := p.Accumulator(p.Target.NodeCombiner(m))
+func (p *phase) openAccumulator(m *flow.Node) (a *lower.Accumulator, publish func(part *ir.Expr)) {
+	a = p.Accumulator(p.Target.NodeCombiner(m))
 	p.sinks[m.Out] = func(r lower.Result) { p.Collect(a, r) }
-	return func(part *ir.Expr) { p.Publish(m, a, p.Alone(), part) }
+	return a, func(part *ir.Expr) { p.Publish(m, a, p.Alone(), part) }
 }
 
-// openTotals starts a partial result for each Total, and returns what stores them.
-func (p *phase) openTotals() (finish func(part *ir.Expr)) {
+// openTotals starts a partial result for each Total, and returns what stores them. Settled is as in lower.Builder.MembersSettled.
+func (p *phase) openTotals() (settled func() *ir.Expr, finish func(part *ir.Expr)) {
 	var stores []func(part *ir.Expr)
+	accumulators := map[*ir.Buffer]*lower.Accumulator{}
 	for _, m := range p.members {
 		if m.Kind == flow.Total {
-			stores = append(stores, p.openAccumulator(m))
+			a, store := p.openAccumulator(m)
+			accumulators[m.Out], stores = a, append(stores, store)
 		}
 	}
-	return func(part *ir.Expr) {
+	return p.MembersSettled(p.members, accumulators), func(part *ir.Expr) {
 		for _, store := range stores {
 			store(part)
 		}

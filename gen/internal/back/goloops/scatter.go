@@ -32,7 +32,7 @@ func (p *phase) openScatters() (merge func()) {
 				p.Contribute(m, lower.Write{Index: p.Address(m.Out, m.Subs), Value: p.Get(own, first), If: p.Bool(true)})
 			})
 		case m.IsCounter():
-			publish := p.openAccumulator(m)
+			_, publish := p.openAccumulator(m)
 			merges = append(merges, func() { publish(nil) })
 		case p.Scatter == schedule.Atomic:
 			p.sinks[m.Out] = func(r lower.Result) { p.Atomic(m.Op, into, p.WriteOf(m, r)) }
@@ -40,7 +40,7 @@ func (p *phase) openScatters() (merge func()) {
 			own := privates[key{into, m.Op}]
 			if own == nil {
 				own = p.openPrivate(m)
-				privates[key{into, m.Op}], merges = own, append(merges, func() { p.Merge(own) })
+				privates[key{into, m.Op}], merges = own, append(merges, func() { p.Merge(own, 1) })
 			}
 			p.sinks[m.Out] = func(r lower.Result) { p.combine(m.Op, own.Memory, p.WriteOf(m, r)) }
 		default:
@@ -56,7 +56,7 @@ func (p *phase) openScatters() (merge func()) {
 
 func (p *phase) openPrivate(m *flow.Node) *lower.Private {
 	own := &lower.Private{
-		Member: m, Copies: 1, Memory: p.scratch("own "+m.Out.Name, p.HeldAs(p.Target.NodeCombiner(m)), p.Elements(m)),
+		Member: m, Copies: p.Int(1), Memory: p.scratch("own "+m.Out.Name, p.HeldAs(p.Target.NodeCombiner(m)), p.Elements(m)),
 		Each: func(count *ir.Expr, body func(*ir.Expr)) { p.For("i", p.Upto(count), body) },
 	}
 	p.Clear(own)

@@ -147,6 +147,7 @@ func (p *phase) foldColumns(reductions []*ir.Expr, t tile) map[*ir.Expr]*ir.Expr
 		terms, sums = append(terms, term), append(sums, sum)
 		images[e] = p.fromTile(t, e, func(place *ir.Expr) *ir.Expr { return p.Get(result, place) })
 	}
+	ranges[0].Hi = p.CutShort(reductions, ranges[0].Hi, 1)
 	p.loopOverRanges(ranges, terms, flush, func(points [][]*ir.Expr) {
 		joined := make([]*ir.Expr, len(reductions))
 		for i, e := range reductions {

@@ -45,7 +45,7 @@ func (p *nestEmitter) mapRun(n *ir.Expr, width int, whole bool) []instance {
 // are computed, since a driver will not move a load above a store that might overlap it.
 func (p *nestEmitter) wholeTile(first *ir.Expr, m schedule.Map) {
 	// A tally adds the words of all its instances at once.
-	if p.Tally != nil {
+	if p.Tally != nil || m.Together {
 		var instances []instance
 		for u := range m.Unroll {
 			instances = append(instances, p.mapRun(p.Plus(first, u), m.Vector, true)...)

@@ -29,7 +29,9 @@ type nestEmitter struct {
 	solo bool
 	// accumulators and privates have the sinks, by the value that their member makes.
 	accumulators map[*ir.Buffer]*lower.Accumulator
-	privates     map[*ir.Buffer]*lower.Private
+	privates     map[*ir.Buffer]*private
+	// streaks has those of the members whose sinks coalesce.
+	streaks map[*ir.Buffer]*streak
 	// waiting has the registers that take the values of members in place of memory, from the index waitingAt on.
 	waiting   map[*ir.Buffer]*kir.Memory
 	waitingAt *ir.Expr
@@ -48,7 +50,8 @@ type tiling struct {
 func (e *emitter) newNestEmitter(scheduled schedule.Part) *nestEmitter {
 	p := &nestEmitter{
 		emitter: e, Part: scheduled,
-		accumulators: map[*ir.Buffer]*lower.Accumulator{}, privates: map[*ir.Buffer]*lower.Private{}, waiting: map[*ir.Buffer]*kir.Memory{},
+		accumulators: map[*ir.Buffer]*lower.Accumulator{}, privates: map[*ir.Buffer]*private{}, waiting: map[*ir.Buffer]*kir.Memory{},
+		streaks: map[*ir.Buffer]*streak{},
 	}
 	p.axes, p.members = scheduled.Nest.Rewritten(e.Resolve)
 	if p.tiling = p.tile(); p.Nest.Along() != nil && e.Kernel.Allows == 0 {
@@ -114,14 +117,6 @@ func (p *nestEmitter) tile() tiling {
 
 func (p *nestEmitter) exprs() []*ir.Expr { return flow.Exprs(p.members) }
 
-// conditioned returns what members evaluate, each under its condition if it has a loop that might be long.
-func (p *nestEmitter) conditioned(members ...*flow.Node) (exprs []*ir.Expr) {
-	for _, member := range members {
-		exprs = append(exprs, p.Guarded(p.Bool(true), member.Cond, member.Exprs()[1:]...)...)
-	}
-	return exprs
-}
-
 // uniform returns the reductions that have one value for all points.
 func (p *nestEmitter) uniform() []*ir.Expr {
 	var found []*ir.Expr
@@ -149,8 +144,9 @@ func (p *nestEmitter) setAside(exprs ...*ir.Expr) {
 
 // run emits all that one of the nest's workgroups does.
 func (p *nestEmitter) run(group *ir.Expr) {
+	p.Builder.Skips = p.SkipsGuarded
 	if p.Prepare(p.uniform(), p.workgroup()); len(p.axes) == 0 {
-		p.Prepared(p.conditioned(p.members...), p.workgroup(), func() { p.visitTiles(group) })
+		p.Prepared(p.Conditioned(p.members...), p.workgroup(), func() { p.visitTiles(group) })
 	} else {
 		p.visitTiles(group)
 	}
@@ -163,6 +159,7 @@ func (p *nestEmitter) visitTiles(group *ir.Expr) {
 		if flush := p.flusher(p.members); flush != nil && (p.solo || p.groups != p.count) {
 			flush()
 		}
+		p.drain(tile)
 	}
 	switch {
 	case p.solo:
@@ -171,7 +168,12 @@ func (p *nestEmitter) visitTiles(group *ir.Expr) {
 		visit(group)
 	default:
 		most := p.Target.Most(p.count)/max(p.Target.Most(p.groups), 1) + 1
-		p.For("tile", lower.Span{Lo: group, Hi: p.count, Step: p.groups, Most: most}, visit)
+		tiles := lower.Span{Lo: group, Hi: p.count, Step: p.groups, Most: most}
+		if _, alone := p.Tiling.(schedule.Map); alone {
+			// Its tiles have no barriers, so each invocation may stop when it likes.
+			tiles.Until = p.MembersSettled(p.members, p.accumulators)
+		}
+		p.For("tile", tiles, visit)
 	}
 	p.closeSinks(group)
 }

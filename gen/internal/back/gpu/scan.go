@@ -30,11 +30,15 @@ func (p *nestEmitter) scan(t schedule.Scan) tiling {
 			members, loads = append(members, member), append(loads, p.Target.LoadAll(member.Results(), member.Subs).Components()...)
 		}
 	}
+	f := p.newFilter(t)
 	p.setAside(loads...)
 	var scans []*running
 	earlier := 0
 	for _, member := range members {
 		scans = append(scans, &running{combiner: p.Target.NodeCombiner(member), earlier: earlier, value: member.Value, seed: member.Chunks.Seed, chunk: member.Chunks.Index})
+		if f != nil && member == p.members[t.Filter.Count] {
+			f.count = scans[len(scans)-1]
+		}
 		member.Value = p.Map(member.Value, func(i int, _ *ir.Expr) *ir.Expr { return p.Var(p.placeholders[earlier+i]) })
 		member.Chunks.Seed, earlier = nil, earlier+len(member.Results())
 	}
@@ -52,16 +56,34 @@ func (p *nestEmitter) scan(t schedule.Scan) tiling {
 			p.Prepare([]*ir.Expr{seed}, p.workgroup())
 			p.start(s, p.Eval(seed).X)
 		}
-		// A chunk starts at a multiple of every pass, so its runs are aligned.
-		firstRun, step := p.Mul(chunk, p.Quo(size, p.Int(target.Vector))), p.Times(p.size, target.Vector)
+		// A chunk starts at a multiple of a vector, so its runs are aligned.
+		vector, runs := p.Int(target.Vector), max(t.Unroll/target.Vector, 1)
+		firstRun, step := p.Mul(chunk, p.Quo(size, vector)), p.Times(p.size, runs*target.Vector)
 		count := p.Counted(p.Max(p.Min(p.Sub(length, p.Mul(chunk, size)), size), p.Int(0)), p.Target.Most(size))
-		run := func(pass *ir.Expr) *ir.Expr { return p.Add(firstRun, p.Add(p.Mul(pass, p.size), p.invocation)) }
+		run := func(pass *ir.Expr, u int) *ir.Expr {
+			return p.Plus(p.Times(p.Add(p.Mul(pass, p.size), p.invocation), runs), u)
+		}
 		p.For("pass", p.Upto(p.Quo(count, step)), func(pass *ir.Expr) {
-			whole := p.Ranged("run", run(pass), p.Int(0), p.Quo(length, p.Int(target.Vector)), p.Bool(true))
-			p.scanPass(scans, batch, p.Run(whole, p.Bool(true), target.Vector))
+			var points []lower.Point
+			for u := range runs {
+				whole := p.Ranged("run", p.Add(firstRun, run(pass, u)), p.Int(0), p.Quo(length, vector), p.Bool(true))
+				points = append(points, p.Run(whole, p.Bool(true), target.Vector)...)
+			}
+			p.scanPass(scans, f, batch, points)
 		})
 		p.If(p.Less(p.Int(0), p.Rest(count, step)), func() {
-			p.scanPass(scans, batch, p.run4("k", run(p.Quo(count, step)), length))
+			var points []lower.Point
+			for u := range runs {
+				own := run(p.Quo(count, step), u)
+				for _, point := range p.run4("k", p.Add(firstRun, own), length) {
+					if !chunks.IsInt(1) && p.Greatest(step) > target.ScanTile {
+						// So long a pass may run on into the next chunk.
+						point.Valid = p.And(point.Valid, p.Less(own, p.Quo(size, vector)))
+					}
+					points = append(points, point)
+				}
+			}
+			p.scanPass(scans, f, batch, points)
 		})
 		for _, s := range scans {
 			p.Finish(s.carry, p.Alone())
@@ -130,13 +152,14 @@ func (p *nestEmitter) columnScan(scans []*running, chunks flow.Chunks, unroll in
 	}}
 }
 
-func (p *nestEmitter) scanPass(scans []*running, batch []*ir.Expr, points []lower.Point) {
+func (p *nestEmitter) scanPass(scans []*running, f *filter, batch []*ir.Expr, points []lower.Point) {
 	instances := make([]instance, len(points))
 	for i, point := range points {
 		instances[i] = instance{coords: append(slices.Clip(batch), point.Index), valid: point.Valid}
 	}
 	for _, s := range scans {
-		c, own := s.combiner, p.terms(s, instances)
+		c, terms := s.combiner, p.terms(s, instances)
+		own := slices.Clone(terms)
 		for i := 1; i < len(own); i++ {
 			own[i] = p.Join(c, own[i-1], own[i])
 		}
@@ -146,8 +169,16 @@ func (p *nestEmitter) scanPass(scans []*running, batch []*ir.Expr, points []lowe
 		for i := range instances {
 			instances[i].fills = append(instances[i].fills, p.Join(c, p.Partial(s.carry), p.Join(c, before, own[i])).Components()...)
 		}
+		if f != nil && s == f.count {
+			p.list(f, points, terms, before, total)
+		}
 		p.Take(s.carry, total)
 		p.Flush(s.carry)
 	}
-	p.emit(p.members, p.axes, instances)
+	if f == nil {
+		p.emit(p.members, p.axes, instances)
+		return
+	}
+	p.emit(f.others, p.axes, instances)
+	p.visitListed(f, batch)
 }

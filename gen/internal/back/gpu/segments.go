@@ -14,7 +14,7 @@ import (
 
 // shortSegments gives each point one invocation. Its subgroup then takes the long segments in turn, with all lanes.
 func (p *nestEmitter) shortSegments(short schedule.Short) tiling {
-	needed := p.Needs(func(e *ir.Expr) bool { return e.Has&ir.HasReduce != 0 }, p.conditioned(p.members...)...)
+	needed := p.Needs(func(e *ir.Expr) bool { return e.Has&ir.HasReduce != 0 }, p.Conditioned(p.members...)...)
 	segments := slices.DeleteFunc(analysis.Reductions(p.exprs()...), func(e *ir.Expr) bool {
 		guarded := !p.Speculatable(e) && needed[e] != p.Bool(true)
 		return p.Target.UntiledPattern(p.axes, e) != analysis.Segments || guarded

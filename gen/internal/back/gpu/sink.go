@@ -19,31 +19,23 @@ func (p *nestEmitter) spread(count *ir.Expr, body func(index *ir.Expr)) {
 func (p *nestEmitter) openSinks() {
 	for i, member := range p.members {
 		switch sink := p.Sinks[i]; {
-		case sink.InRegisters:
+		case sink.Kind == schedule.InRegisters:
 			p.accumulators[member.Out] = p.Accumulator(p.Target.NodeCombiner(member))
-		case sink.Copies > 0 && sink.Owner == i:
+			p.accumulators[member.Out].Sparse = sink.Sparse
+		case sink.Collects() && sink.Owner == i:
 			p.privates[member.Out] = p.newPrivate(member, sink)
-			p.Clear(p.privates[member.Out])
-		case sink.Copies > 0:
+			p.clearPrivate(p.privates[member.Out])
+		case sink.Collects():
 			p.privates[member.Out] = p.privates[p.members[sink.Owner].Out]
+		}
+		if p.Sinks[i].Coalesces {
+			p.streaks[member.Out] = p.newStreak(member)
 		}
 	}
 	p.openTally()
 	if len(p.privates) > 0 {
 		p.Barrier()
 	}
-}
-
-func (p *nestEmitter) newPrivate(member *flow.Node, sink schedule.Sink) *lower.Private {
-	own, dispatch := &lower.Private{Member: member, Copies: sink.Copies, Each: p.spread}, p.Target.Dispatch
-	if dispatch.Residuals[dispatch.Slots[member.Out]] == nil {
-		// The element past the end takes the writes that fail a bounds check.
-		own.Memory = p.Shared(member.Out.Name, member.Out.Type, p.Int(int64((sink.Words+1)*sink.Copies)))
-		return own
-	}
-	own.Memory = p.Shared(member.Out.Name, member.Out.Type, p.Int(int64(sink.Words*sink.Copies)))
-	own.Memory.Residual = p.Shared(member.Out.Name+" residual", member.Out.Type, own.Memory.Len)
-	return own
 }
 
 // flusher returns what ends a block of each float sum among members, or nil if there is none.
@@ -59,14 +51,19 @@ func (p *nestEmitter) flusher(members []*flow.Node) func() {
 
 func (p *nestEmitter) closeSinks(group *ir.Expr) {
 	p.closeTally()
+	for _, member := range p.members {
+		if s := p.streaks[member.Out]; s != nil {
+			p.takePrivately(p.privates[member.Out], member, p.endStreak(s))
+		}
+	}
 	if len(p.privates) > 0 {
 		p.Barrier()
 	}
 	for i, member := range p.members {
-		if sink := p.Sinks[i]; sink.InRegisters {
+		if sink := p.Sinks[i]; sink.Kind == schedule.InRegisters {
 			p.Publish(member, p.accumulators[member.Out], p.workgroup(), group)
-		} else if sink.Copies > 0 && sink.Owner == i {
-			p.Merge(p.privates[member.Out])
+		} else if sink.Collects() && sink.Owner == i {
+			p.mergePrivate(p.privates[member.Out])
 		}
 	}
 }
@@ -121,12 +118,10 @@ func (p *nestEmitter) write(member *flow.Node, results []lower.Result) {
 func (p *nestEmitter) scatter(member *flow.Node, w lower.Write) {
 	switch memory, own := p.Memory(member.Out, true), p.privates[member.Out]; {
 	case own != nil:
-		if member.Cond.Has&ir.HasFault != 0 && own.Memory.Residual == nil {
-			// A bounds check nearly always holds, and a spare element is cheaper than a branch.
-			w.Index, w.If = p.Select(w.If, w.Index, p.Elements(member)), p.Bool(true)
+		if s := p.streaks[member.Out]; s != nil {
+			w = p.coalesce(s, w)
 		}
-		w.Index = p.Add(p.Times(w.Index, own.Copies), p.Rest(p.invocation, p.Int(int64(own.Copies))))
-		p.Atomic(member.Op, own.Memory, w)
+		p.takePrivately(own, member, w)
 	case p.solo && member.Out.Type.Size() == 8:
 		p.If(w.If, func() { p.Put(memory, w.Index, p.Apply(member.Op, p.Get(memory, w.Index), w.Value)) })
 	default:

@@ -74,7 +74,7 @@ func (p *nestEmitter) row(s instance, team lower.Team) {
 	for _, source := range p.members {
 		member := *source
 		member.Rewrite(at.Apply)
-		member.Axes, exprs = member.Axes[len(p.axes):], append(exprs, p.conditioned(&member)...)
+		member.Axes, exprs = member.Axes[len(p.axes):], append(exprs, p.Conditioned(&member)...)
 		if i := slices.IndexFunc(shapes, func(same []*flow.Node) bool { return slices.Equal(same[0].Axes, member.Axes) }); i >= 0 {
 			shapes[i] = append(shapes[i], &member)
 		} else {
@@ -138,7 +138,7 @@ func (p *nestEmitter) jammed(j schedule.Jam, flat *ir.Expr, width int) []instanc
 // together has a team run the reductions of all its instances in one loop. Its first lane writes the results.
 func (p *nestEmitter) together(instances []instance, team lower.Team) {
 	var exprs []*ir.Expr
-	atEach := p.conditioned(p.members...)
+	atEach := p.Conditioned(p.members...)
 	for i, s := range instances {
 		exprs = append(exprs, p.At(p.axes, s.coords).All(atEach)...)
 		instances[i].valid = p.And(s.valid, p.Eq(team.Lane, p.Int(0)))

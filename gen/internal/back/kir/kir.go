@@ -48,6 +48,9 @@ type Memory struct {
 	// is left in it is negligible. Its padded length gives its form: with this array's it has a word for each element;
 	// otherwise with four words it keeps nothing; with more it is a hash table of pairs, an index plus 1 and its word.
 	Residual *Memory
+	// Spill, if set, bounds that error in shared memory with no room for a residual. An element that would round away
+	// too much of a term is instead added to the one with its index in Spill, which has a Residual, and becomes zero.
+	Spill *Memory
 }
 
 // A Source is where an input comes from.
@@ -120,7 +123,7 @@ type Store struct {
 }
 
 // Atomic combines a value into an element of 32 or 64 bits. Op is OpAdd, OpMul, OpMin, OpMax, OpAnd, OpOr or OpXor.
-// In a shader 64 bits are never in shared memory, and need plan.AtomicInt64 unless target.ByHalves holds.
+// In a shader 64 bits need plan.SharedAtomicInt64 in shared memory, and elsewhere plan.AtomicInt64 unless target.ByHalves holds.
 type Atomic struct {
 	Op    ir.Op
 	To    *Memory
@@ -230,6 +233,16 @@ type Rank struct {
 	Bits   int
 }
 
+// Claim stores Tag in an i32 of shared memory if that is still Unclaimed, and gives whether it then holds Tag.
+type Claim struct {
+	Dst        *ir.Var
+	Tags       *Memory
+	Index, Tag *ir.Expr
+}
+
+// Unclaimed is no tag.
+const Unclaimed = -1
+
 // Sort sorts the first Count entries of Keys and Tags in Go, stably by key. It overwrites the spares.
 type Sort struct {
 	Keys, Tags, SpareKeys, SpareTags *Memory
@@ -237,6 +250,7 @@ type Sort struct {
 }
 
 func (*Rank) stmt()           {}
+func (*Claim) stmt()          {}
 func (*Sort) stmt()           {}
 func (*Let) stmt()            {}
 func (*Load) stmt()           {}

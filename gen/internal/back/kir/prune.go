@@ -13,7 +13,7 @@ func Prune(table *ir.Table, body Block) Block {
 	p.index(body, nil)
 	body.Each(func(stmt Stmt) {
 		switch stmt.(type) {
-		case *Store, *Atomic, *Barrier, *Rank, *Sort:
+		case *Store, *Atomic, *Barrier, *Rank, *Claim, *Sort:
 			p.keep(stmt)
 		}
 	})

@@ -71,6 +71,8 @@ func (f *raceFinder) block(block Block, pending accessSet) {
 			}
 		case *Rank:
 			f.touch(access{s.Counts, combines, Span{}}, pending)
+		case *Claim:
+			f.touch(access{s.Tags, combines, Span{}}, pending)
 		case *Break:
 			maps.Copy(f.leaving, pending)
 		case *If:

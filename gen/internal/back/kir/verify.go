@@ -83,6 +83,8 @@ func (v *verifier) block(block Block, visible map[*ir.Var]spread, control spread
 		case *Rank:
 			v.check(control <= sameInSubgroup, "a ranking is reached by %s", control)
 			own = varying
+		case *Claim:
+			own = varying
 		case *SubgroupReduce:
 			v.check(control <= sameInSubgroup, "a subgroup reduction is reached by %s", control)
 			own = sameInSubgroup

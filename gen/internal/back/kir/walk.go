@@ -28,6 +28,8 @@ func operands(stmt Stmt) []**ir.Expr {
 		return all
 	case *Rank:
 		return []**ir.Expr{&s.Index}
+	case *Claim:
+		return []**ir.Expr{&s.Index, &s.Tag}
 	case *Sort:
 		return []**ir.Expr{&s.Count}
 	case *Break:
@@ -102,6 +104,8 @@ func results(stmt Stmt) []*ir.Var {
 	case *Shuffle:
 		return []*ir.Var{s.Dst}
 	case *Rank:
+		return []*ir.Var{s.Dst}
+	case *Claim:
 		return []*ir.Var{s.Dst}
 	case *SubgroupReduce:
 		return s.Dst

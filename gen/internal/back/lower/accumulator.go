@@ -17,6 +17,8 @@ type Accumulator struct {
 	value  Cells
 	// blocks has the finished blocks of a float sum.
 	blocks *Cell
+	// Sparse says that most terms do not count. Each then joins under its condition, in one predicated instruction.
+	Sparse bool
 }
 
 // HeldAs returns the type in which a combiner's first value is kept.
@@ -50,7 +52,7 @@ type Term struct{ Value, Valid *ir.Expr }
 func (b *Builder) Accumulate(a *Accumulator, terms ...Term) {
 	c, sum := a.combiner, b.Contents(a.value)
 	// NVIDIA's driver 580 miscompiles min(min(a, -p), -p), which is why min and max go by a tree, as floats do.
-	if byTree := c.Op() == ir.OpMin || c.Op() == ir.OpMax || c.Op() != ir.OpInvalid && sum.Type.IsFloat(); !byTree {
+	if byTree := c.Op() == ir.OpMin || c.Op() == ir.OpMax || c.Op() != ir.OpInvalid && sum.Type.IsFloat() && !a.Sparse; !byTree {
 		for _, term := range terms {
 			sum = b.Select(term.Valid, b.Join(c, sum, term.Value), sum)
 		}

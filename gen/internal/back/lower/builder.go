@@ -54,8 +54,10 @@ type Builder struct {
 	Vectors bool
 	// WideSums has accumulators hold f32 sums in f64, where they need no blocks.
 	WideSums bool
-	// Folder, if set, may run reductions in place of Fold, and reports whether it has defined their values.
-	Folder func(reductions []*ir.Expr) bool
+	// Skips has reductions run only where their guards hold, and only as far as their conditions reach.
+	Skips bool
+	// Folder, if set, may run reductions in place of Fold, and reports whether it has defined their values. Those matter only where wanted holds.
+	Folder func(reductions []*ir.Expr, wanted *ir.Expr) bool
 	// Held reads the values that a schedule keeps outside the bindings. Their subscripts are not checked.
 	Held map[*ir.Buffer]func(subs []*ir.Expr) *ir.Expr
 

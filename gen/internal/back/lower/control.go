@@ -65,6 +65,8 @@ type Span struct {
 	Lo, Hi, Step *ir.Expr
 	Most         int
 	Unroll       kir.Unrolling
+	// Until, if set, gives a condition on cells under which the remaining passes would change nothing.
+	Until func() *ir.Expr
 }
 
 // Upto returns the span from 0 to n.
@@ -102,7 +104,12 @@ func (b *Builder) For(name string, span Span, body func(index *ir.Expr)) {
 	carried := b.snapshot()
 	b.repeats *= float64(max(span.Most, 1))
 	before := b.Passes
-	loop.Body = b.nested(func() { body(index) })
+	loop.Body = b.nested(func() {
+		if span.Until != nil {
+			b.Emit(&kir.Break{If: span.Until()})
+		}
+		body(index)
+	})
 	// Lavapipe may leave a loop that holds another as it is.
 	if span.Unroll == kir.NotUnrolled || span.Unroll == kir.OnHardware || b.Passes > before {
 		b.Passes += b.repeats

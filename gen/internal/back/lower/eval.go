@@ -32,10 +32,14 @@ func (b *Builder) Name(name string, value Value) *ir.Expr {
 
 // EvalAll evaluates exprs, with one loop for all the reductions that have the same range.
 func (b *Builder) EvalAll(exprs []*ir.Expr) []Value {
-	b.Prepare(exprs, b.Alone())
 	values := make([]Value, len(exprs))
+	b.Skipping(exprs, b.Alone(), func() {
+		for i, e := range exprs {
+			values[i] = b.Eval(e)
+		}
+	})
 	for i, e := range exprs {
-		values[i] = b.Eval(e)
+		b.Define(e, values[i])
 	}
 	return values
 }

@@ -10,8 +10,11 @@ import (
 
 // Prepare has the team run the reductions in exprs that depend only on the kernel's variables, those with
 // the same range in one loop. It leaves a guarded one that might be long to Eval, which branches around it.
-func (b *Builder) Prepare(exprs []*ir.Expr, team Team) {
-	for _, level := range b.ready(exprs) {
+func (b *Builder) Prepare(exprs []*ir.Expr, team Team) { b.prepare(b.ready(exprs), team, nil) }
+
+// prepare runs levels of reductions. One that has a guard may be skipped where that fails.
+func (b *Builder) prepare(levels [][]*ir.Expr, team Team, guards map[*ir.Expr]*ir.Expr) {
+	for _, level := range levels {
 		for len(level) > 0 {
 			first := level[0]
 			var same, rest []*ir.Expr
@@ -22,7 +25,7 @@ func (b *Builder) Prepare(exprs []*ir.Expr, team Team) {
 					rest = append(rest, e)
 				}
 			}
-			b.Fold(same, team)
+			b.foldWhere(b.anyGuard(same, guards), same, team)
 			level = rest
 		}
 	}
@@ -90,7 +93,10 @@ func (b *Builder) Closed(e *ir.Expr) bool {
 const maxUnrolled = 1500
 
 // Fold runs reductions that have the same ranges, and defines their values.
-func (b *Builder) Fold(reductions []*ir.Expr, team Team) {
+func (b *Builder) Fold(reductions []*ir.Expr, team Team) { b.foldWhere(b.Bool(true), reductions, team) }
+
+// foldWhere is Fold for values that matter only where wanted holds.
+func (b *Builder) foldWhere(wanted *ir.Expr, reductions []*ir.Expr, team Team) {
 	// The components of a tuple come from one accumulator.
 	var distinct []*ir.Expr
 	for _, e := range reductions {
@@ -102,13 +108,17 @@ func (b *Builder) Fold(reductions []*ir.Expr, team Team) {
 	for _, e := range reductions {
 		b.evalInvariants(analysis.Unguarded(e)...)
 	}
-	if b.Folder == nil || !b.Folder(reductions) {
-		b.FoldFirst(reductions, team, nil)
+	if b.Folder == nil || !b.Folder(reductions, wanted) {
+		b.foldFirst(wanted, reductions, team, nil)
 	}
 }
 
 // FoldFirst is Fold over as many of the points as limit, if not nil, makes of their number.
 func (b *Builder) FoldFirst(reductions []*ir.Expr, team Team, limit func(count *ir.Expr) *ir.Expr) {
+	b.foldFirst(b.Bool(true), reductions, team, limit)
+}
+
+func (b *Builder) foldFirst(wanted *ir.Expr, reductions []*ir.Expr, team Team, limit func(count *ir.Expr) *ir.Expr) {
 	first := reductions[0]
 	// A team spreads over all the ranges at once; one invocation nests them, which needs no division.
 	covered := first.Ranges()
@@ -126,9 +136,11 @@ func (b *Builder) FoldFirst(reductions []*ir.Expr, team Team, limit func(count *
 	}
 	if limit != nil {
 		count = limit(count)
+	} else if lanes, fixed := team.Lanes.Int(); count != team.Resident && (!fixed || b.Target.Most(count) > int(lanes)*team.Vector*team.Unroll) {
+		count = b.CutShort(reductions, count, team.Vector)
 	}
 	f := &fold{Builder: b, reductions: reductions, covered: covered, lo: lo.X, hi: hi.X}
-	f.run(count, team)
+	f.run(wanted, count, team)
 	for i, e := range reductions {
 		value := b.Finish(f.accumulators[i], team)
 		b.Drop(f.faults[i])
@@ -163,7 +175,7 @@ type fold struct {
 	bodies, conds []*ir.Expr
 }
 
-func (f *fold) run(count *ir.Expr, team Team) {
+func (f *fold) run(wanted, count *ir.Expr, team Team) {
 	for _, e := range f.reductions {
 		body, cond := f.Peel(e, len(f.covered))
 		f.accumulators, f.faults = append(f.accumulators, f.Accumulator(f.CombinerOf(e))), append(f.faults, f.Cell("fault", f.noFault()))
@@ -175,7 +187,13 @@ func (f *fold) run(count *ir.Expr, team Team) {
 			team.Unroll /= 2
 		}
 	}
-	f.Traverse(count, team, f.visit, f.Flusher(f.accumulators))
+	f.If(wanted, func() {
+		if team.Until = f.settled(count); team.Until != nil && team.Lanes.IsInt(1) && !analysis.Regular(f.covered) {
+			// Such a range is mostly short, and its first points mostly settle it.
+			team.Unroll = 1
+		}
+		f.Traverse(count, team, f.visit, f.Flusher(f.accumulators))
+	})
 }
 
 // fresh counts the nodes of exprs that have no value yet. A loop counts as too many to copy.
@@ -211,11 +229,12 @@ func (f *fold) visit(points []Point) {
 	}
 }
 
-// Guarded returns cond and then exprs, to be evaluated together. A loop that might be long runs only where valid and cond hold.
+// Guarded returns cond and then exprs, to be evaluated together. A loop that might be long,
+// or with Skips any loop, runs only where valid and cond hold.
 func (b *Builder) Guarded(valid, cond *ir.Expr, exprs ...*ir.Expr) []*ir.Expr {
 	guarded := append([]*ir.Expr{cond}, exprs...)
 	for i, e := range guarded {
-		if e.Has&(ir.HasReduce|ir.HasLoop) != 0 && b.Pending(e) && !b.Speculatable(e) {
+		if e.Has&(ir.HasReduce|ir.HasLoop) != 0 && b.Pending(e) && (b.Skips || !b.Speculatable(e)) {
 			guarded[i] = b.When(valid, e)
 		}
 		if i == 0 {

@@ -46,6 +46,14 @@ func (b *Builder) Evaluate(members []*flow.Node, instances ...Instance) [][]Resu
 	return results
 }
 
+// Conditioned returns what members evaluate, each under its condition as Guarded has it.
+func (b *Builder) Conditioned(members ...*flow.Node) (exprs []*ir.Expr) {
+	for _, member := range members {
+		exprs = append(exprs, b.Guarded(b.Bool(true), member.Cond, member.Exprs()[1:]...)...)
+	}
+	return exprs
+}
+
 // FaultOf returns the lowest site at which a result faulted, or nil if it cannot.
 func (b *Builder) FaultOf(r Result) *ir.Expr {
 	return b.Lowest(r.CondFault, b.FaultIf(r.Cond, r.Fault, nil))
@@ -86,8 +94,9 @@ func (b *Builder) Publish(member *flow.Node, a *Accumulator, team Team, part *ir
 		b.Contribute(member, Write{b.Address(member.Out, member.Subs), value, leads})
 		return
 	}
+	at := b.Address(member.Out, append([]*ir.Expr{part}, member.Subs...))
 	for i, component := range value.Components() {
-		b.Store(b.Memory(member.Results()[i], true), []Write{{part, component, leads}})
+		b.Store(b.Memory(member.Results()[i], true), []Write{{at, component, leads}})
 	}
 }
 
@@ -101,7 +110,7 @@ func (b *Builder) Contribute(member *flow.Node, w Write) {
 type Private struct {
 	Member *flow.Node
 	Memory *kir.Memory
-	Copies int
+	Copies *ir.Expr
 	// Each emits a loop in which the owner visits the indexes below count.
 	Each func(count *ir.Expr, body func(index *ir.Expr))
 }
@@ -113,22 +122,24 @@ func (b *Builder) Elements(member *flow.Node) *ir.Expr {
 
 // Clear sets private copies to the identity.
 func (b *Builder) Clear(p *Private) {
-	identity := b.Identity(p.Member.Op, p.Memory.Type)
-	p.Each(b.Times(b.Elements(p.Member), p.Copies), func(index *ir.Expr) {
-		b.Put(p.Memory, index, identity)
-		if p.Memory.Residual != nil {
-			b.Put(p.Memory.Residual, index, identity)
-		}
-	})
+	p.Each(b.Mul(b.Elements(p.Member), p.Copies), func(index *ir.Expr) { b.ClearElement(p, index) })
 }
 
-// Merge combines private copies into their target.
-func (b *Builder) Merge(p *Private) {
+// ClearElement is Clear for one index of their memory.
+func (b *Builder) ClearElement(p *Private, index *ir.Expr) {
+	identity := b.Identity(p.Member.Op, p.Memory.Type)
+	if b.Put(p.Memory, index, identity); p.Memory.Residual != nil {
+		b.Put(p.Memory.Residual, index, identity)
+	}
+}
+
+// Merge combines the first count private copies into their target.
+func (b *Builder) Merge(p *Private, count int) {
 	p.Each(b.Elements(p.Member), func(index *ir.Expr) {
-		copies := make([]*ir.Expr, p.Copies)
+		copies := make([]*ir.Expr, count)
 		for c := range copies {
 			// Neighbours start at different copies, which are in different banks.
-			copies[c] = b.Get(p.Memory, b.Add(b.Times(index, p.Copies), b.Rest(b.Plus(index, c), b.Int(int64(p.Copies)))))
+			copies[c] = b.Get(p.Memory, b.Add(b.Mul(index, p.Copies), b.Rest(b.Plus(index, c), b.Int(int64(count)))))
 		}
 		value := b.JoinAll(b.Combiner(ir.ReductionOf(p.Member.Op), copies[0]), copies)
 		b.Contribute(p.Member, Write{index, b.Convert(p.Member.Out.Type, value), b.Bool(true)})

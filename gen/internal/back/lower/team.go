@@ -24,6 +24,8 @@ type Team struct {
 	// Rolled leaves it to the driver to write out the runs of a pass. A driver
 	// then keeps loads in flight together only if no store or branch comes between them.
 	Rolled bool
+	// Until is as in Span, for each lane.
+	Until func() *ir.Expr
 }
 
 // Alone returns the team of one invocation.
@@ -95,6 +97,8 @@ func (b *Builder) Traverse(count *ir.Expr, team Team, visit func([]Point), flush
 	case team.Unroll == 0:
 	case count == team.Resident:
 		pass(b.Int(0), false)
+	case team.Until != nil:
+		b.For("pass", Span{Lo: b.Int(0), Hi: b.CeilQuo(runs, step), Step: b.Int(1), Until: team.Until}, func(t *ir.Expr) { pass(t, false) })
 	case team.Masked || team.Unroll == 1 && !team.Lanes.IsInt(1):
 		b.blocked(b.CeilQuo(runs, step), blockPasses, func(t *ir.Expr) { pass(t, false) }, flush)
 	default:

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/runtime/plan"
 )
 
 // Unguarded returns the operands of e that no condition can skip.
@@ -122,4 +123,94 @@ func (a Analyzer) Somewhere(cond *ir.Expr, ranges []ir.Range) *ir.Expr {
 		cond = a.Reduce(ir.BitOr, cond, a.Bool(true), looped...)
 	}
 	return a.And(others, cond)
+}
+
+// Conjuncts returns the operands of a tree of &&, in the order in which they are tested.
+func Conjuncts(cond *ir.Expr) (conjuncts []*ir.Expr) {
+	ir.Walk(func(e *ir.Expr) bool {
+		if e.Op != ir.OpLogicalAnd {
+			conjuncts = append(conjuncts, e)
+		}
+		return e.Op == ir.OpLogicalAnd
+	}, cond)
+	return conjuncts
+}
+
+// Requires reports whether cond is false wherever test is, and has no fault there.
+func Requires(cond, test *ir.Expr) bool {
+	own := Conjuncts(cond)
+	for _, wanted := range Conjuncts(test) {
+		at := slices.Index(own, wanted)
+		if at < 0 || slices.ContainsFunc(own[:at+1], func(e *ir.Expr) bool { return e.Has&ir.HasFault != 0 }) {
+			return false
+		}
+	}
+	return true
+}
+
+// Wanted returns, for each part of roots that has a reduction, a condition that holds wherever they evaluate it.
+// Unlike Needs it looks inside reductions and loops, so a condition may use their indexes.
+func (a Analyzer) Wanted(roots ...*ir.Expr) map[*ir.Expr]*ir.Expr {
+	var parts []*ir.Expr
+	wanted := map[*ir.Expr]*ir.Expr{}
+	ir.Walk(func(e *ir.Expr) bool {
+		if e.Has&ir.HasReduce != 0 {
+			parts, wanted[e] = append(parts, e), a.Bool(false)
+		}
+		return e.Has&ir.HasReduce != 0
+	}, roots...)
+	for _, root := range roots {
+		wanted[root] = a.Bool(true)
+	}
+	slices.SortFunc(parts, func(x, y *ir.Expr) int { return y.ID - x.ID })
+	for _, e := range parts {
+		for i, arg := range e.Args {
+			if arg.Has&ir.HasReduce != 0 {
+				wanted[arg] = a.Or(wanted[arg], a.And(wanted[e], a.Enters(e, i)))
+			}
+		}
+	}
+	return wanted
+}
+
+// WorthTesting is Implied without the checks for faults, which nearly always hold.
+func (a Analyzer) WorthTesting(cond *ir.Expr, usable func(*ir.Expr) bool) *ir.Expr {
+	return a.Implied(cond, func(e *ir.Expr) bool {
+		return e.Op != ir.OpLogicalAnd && e.Op != ir.OpLogicalOr && !IsCheck(e) && usable(e)
+	})
+}
+
+// IsCheck reports whether e is a value that faults unless its first operand holds.
+func IsCheck(e *ir.Expr) bool { return e.Op == ir.OpSelect && e.Args[2].Op == ir.OpFault }
+
+// A Cutoff says that a reduction takes no point whose index is Bound + Extra or more. Extra is at most 1.
+type Cutoff struct{ Bound, Extra *ir.Expr }
+
+// CutoffOf finds a comparison with data, a param or a pass number in the condition of a reduction over one regular range.
+//
+//	sum(x[k] for k in N if k <= pos)    has the Bound pos and the Extra 1
+func (a Analyzer) CutoffOf(e *ir.Expr) (Cutoff, bool) {
+	if len(e.Bound) > 1 || !Regular(e.Ranges()) || e.Cond().Has&ir.HasFault != 0 {
+		return Cutoff{}, false
+	}
+	for _, test := range Conjuncts(e.Cond()) {
+		if test.Op != ir.OpLt && test.Op != ir.OpLe || test.Args[0].Type != plan.I32 {
+			continue
+		}
+		position, bound := test.Args[0], test.Args[1]
+		slope, offset := a.Affine(position, e.Bound[0])
+		if slope != 1 || !a.Exact(position) || !a.NotNegative(offset) || HasLoops(test) || bound.Uses(e.Bound[0]) || bound.Has&(ir.HasLoad|ir.HasParam|ir.HasPass) == 0 {
+			continue
+		}
+		if test.Op == ir.OpLe {
+			offset = a.Plus(offset, -1)
+		}
+		return Cutoff{bound, a.Sub(a.Int(0), offset)}, true
+	}
+	return Cutoff{}, false
+}
+
+// Searches reports whether one term can settle what c combines, as with any and all.
+func Searches(c *ir.Combiner) bool {
+	return c.Identity.Type == plan.Bool && (c.Op() == ir.OpOr || c.Op() == ir.OpAnd)
 }

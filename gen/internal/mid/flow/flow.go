@@ -26,6 +26,7 @@ const (
 	// Scan is like Define, but each element is Value combined by Reduction along the last axis, up to and including its own.
 	Scan
 	// Total reduces Value, over the points where Cond holds, to one partial result in Out for each workgroup.
+	// If it has Subs, it fills only that column of Out, and has the others from Base unless it is the first.
 	Total
 	// Along works on whole rows, as Row says. Unless that says otherwise, it gives every element as a Define does.
 	Along

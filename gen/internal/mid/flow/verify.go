@@ -39,7 +39,7 @@ func Verify(p *Program) error {
 // VerifyNode checks one node, which may read the values that are available.
 func VerifyNode(n *Node, available func(*ir.Buffer) bool) error {
 	missing := slices.ContainsFunc(n.Bases(), func(base *ir.Buffer) bool { return !available(base) })
-	if (n.Base != nil) != (n.Kind == Update || n.Kind == Assign || n.Row.Op == InOrder) || missing {
+	if (n.Base != nil) != (n.Kind == Update || n.Kind == Assign || n.Row.Op == InOrder) && n.Kind != Total || missing {
 		return fmt.Errorf("%s: its base is wrong or not yet made", n)
 	}
 	values, ranks := len(n.Value.Components()) == len(n.Results()), len(n.Subs) == len(n.Out.Shape)

@@ -130,8 +130,16 @@ func (g *grouper) waits(n *flow.Node, reads []*ir.Buffer) []wait {
 func (g *grouper) waitsForBase(n *flow.Node, base *ir.Buffer) (waits []wait) {
 	if nest, def := g.nestOf[base], g.block.Def(base); nest != nil {
 		w := wait{nest.stage + 1, nil, describeUpdate(n, def, "written"), true}
-		if n.Kind == flow.Update && g.commutes(n, nest.stage) {
-			w.stage = nest.stage
+		if n.Kind == flow.Total {
+			// It fills another column of its base.
+			w.nest, w.firm = nest, false
+		} else if n.Kind == flow.Update && g.commutes(n, nest.stage) {
+			if n.Accumulates() && n.Out.Type.Size() > 4 {
+				// Without 64-bit atomics one invocation does all of a nest, and two nests would race.
+				w.nest, w.firm = nest, false
+			} else {
+				w.stage = nest.stage
+			}
 		}
 		waits = append(waits, w)
 	}
@@ -154,7 +162,7 @@ func (g *grouper) commutes(n *flow.Node, stage int) bool {
 			return false
 		case n.Accumulates():
 			// Each of those before def commutes with it, and so accumulates in the same way.
-			return def.Op == n.Op && n.Out.Type.Size() == 4
+			return def.Op == n.Op
 		case def.Accumulates() || steps == siblingWindow || !g.Disjoint(def.Subs, n.Subs, n.Axes):
 			return false
 		}

@@ -25,8 +25,8 @@ func Verify(p *Program) error {
 				}
 				_, fills := def.Fill()
 				stage, stored := stages[value]
-				// Updates that commute share a stage.
-				return fills || stored && (stage < nest.stage || stage == nest.stage && def.Kind == flow.Update && !slices.Contains(nest.Reads(), value))
+				// Updates that commute share a stage, and so do the columns of a Total.
+				return fills || stored && (stage < nest.stage || stage == nest.stage && (def.Kind == flow.Update || def.Kind == flow.Total) && !slices.Contains(nest.Reads(), value))
 			}
 			for _, member := range nest.Members {
 				if len(member.Axes) < len(nest.Axes) || !slices.Equal(member.Axes[:len(nest.Axes)], nest.Axes) {

@@ -27,30 +27,56 @@ func partsOrigin(n *flow.Node) flow.Origin {
 func (b *splitter) total(n *flow.Node, e *ir.Expr, name string) *ir.Expr {
 	key := totalKey{e, n.Unit, n.Workgroup}
 	if b.totals[key] == nil {
-		ranges := e.Ranges()
-		if !analysis.Regular(ranges) || !b.Flattens(ranges, e.Body(), e.Cond()) {
-			ranges = ranges[:1]
-		}
-		value, cond := b.Peel(e, len(ranges))
-		// How many workgroups there are is known once the kernel is.
-		parts := &ir.Dim{Name: "parts"}
-		b.LimitDim(parts, b.MaxPartials)
-		axes, coords := b.Axes(ir.Extents(ranges))
-		total := &flow.Node{
-			Kind: flow.Total, Out: flow.Temp(name, value.Type, []*ir.Expr{b.Dim(parts)}), Axes: axes,
-			Reduction: e.Reduction, Value: value, Cond: cond, Origin: partsOrigin(n),
-		}
-		total.Rewrite(b.At(ranges, coords).Apply)
-		total.AddOthers()
-		b.block.Add(total)
-		b.totals[key] = total
+		b.totals[key] = b.addTotal(n, e, name, []*ir.Expr{b.newParts()})
 	}
 	return b.finish(e, b.totals[key].Results(), nil)
+}
+
+// newParts returns the number of workgroups that share a Total, which is known once its kernel is.
+func (b *splitter) newParts() *ir.Expr {
+	parts := &ir.Dim{Name: "parts"}
+	b.LimitDim(parts, b.MaxPartials)
+	return b.Dim(parts)
+}
+
+func (b *splitter) addTotal(n *flow.Node, e *ir.Expr, name string, shape []*ir.Expr) *flow.Node {
+	ranges := e.Ranges()
+	if !analysis.Regular(ranges) || !b.Flattens(ranges, e.Body(), e.Cond()) {
+		ranges = ranges[:1]
+	}
+	value, cond := b.Peel(e, len(ranges))
+	axes, coords := b.Axes(ir.Extents(ranges))
+	total := &flow.Node{
+		Kind: flow.Total, Out: flow.Temp(name, value.Type, shape), Axes: axes,
+		Reduction: e.Reduction, Value: value, Cond: cond, Origin: partsOrigin(n),
+	}
+	total.Rewrite(b.At(ranges, coords).Apply)
+	total.AddOthers()
+	b.block.Add(total)
+	return total
+}
+
+// ownBuffers is the number of results up to which each has a buffer of partial results, and so can be finished where it is read.
+const ownBuffers = 4
+
+// totalColumns is totalEach with a column of one buffer for each result, since a kernel can bind only so many.
+func (b *splitter) totalColumns(n *flow.Node, e *ir.Expr, points int) *ir.Expr {
+	extents, shape := ir.Extents(n.Axes), []*ir.Expr{b.newParts(), b.Int(int64(points))}
+	var filled *ir.Buffer
+	for point := range points {
+		at := b.Int(int64(point))
+		total := b.addTotal(n, b.At(n.Axes, b.Unflatten(at, extents)).Apply(e), partsName(n), shape)
+		total.Subs, total.Base, filled = []*ir.Expr{at}, filled, total.Out
+	}
+	return b.finish(e, []*ir.Buffer{filled}, []*ir.Expr{b.Flatten(b.Vars(n.Axes), extents)})
 }
 
 // totalEach gives each of a few results its own Total, so that all come from one pass.
 func (b *splitter) totalEach(n *flow.Node, e *ir.Expr) *ir.Expr {
 	points, _ := b.Fixed(n.Axes)
+	if points > ownBuffers && e.Body().Op != ir.OpTuple {
+		return b.totalColumns(n, e, points)
+	}
 	extents := ir.Extents(n.Axes)
 	flat, result := b.Flatten(b.Vars(n.Axes), extents), b.When(b.Bool(false), e.Body())
 	for point := range points {

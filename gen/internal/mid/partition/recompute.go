@@ -45,7 +45,7 @@ func recomputeTotals(s *flow.Spec, machine *target.Machine, block *flow.Block) {
 // wholeTotal returns the reduction whose partial results finish combines, if that is cheap and has the ranges of row.
 func wholeTotal(s *flow.Spec, block *flow.Block, reader *flow.Node, finish, row *ir.Expr) *ir.Expr {
 	total := block.Def(finish.Body().Buffer)
-	if total == nil || total.Kind != flow.Total || total.Unit != reader.Unit || total.Workgroup != reader.Workgroup ||
+	if total == nil || total.Kind != flow.Total || total.Subs != nil || total.Unit != reader.Unit || total.Workgroup != reader.Workgroup ||
 		!slices.Equal(ir.Extents(total.Axes), ir.Extents(row.Ranges())) || analysis.Work(total.Exprs()...) > repeatWork ||
 		(total.Value.Has|total.Cond.Has)&(ir.HasReduce|ir.HasLoop|ir.HasFault) != 0 {
 		return nil

@@ -46,6 +46,7 @@ func Split(p *flow.Program, machine *target.Machine, tiles TilesPairs) {
 			case n.Kind != flow.Along:
 				b.splitAll(n)
 				b.storeProducts(n)
+				b.unrollScatter(n)
 			}
 			block.Add(n)
 		})

@@ -29,7 +29,10 @@ func (l *lifter) scan(e *ir.Expr, used []ir.Range, guarded bool) *ir.Expr {
 			return nil
 		}
 	}
-	running := l.running(e.Reduction, p.axes, term, p.subs)
+	running := l.byOwnTerm(p)
+	if running == nil {
+		running = l.running(e.Reduction, p.axes, term, p.subs)
+	}
 	if !l.AtMost(p.head.Hi, p.head.Lo) {
 		k := l.LoopIndex("k", p.head.Lo, p.head.Hi)
 		p.head.Index, at = k.Var, l.Subst(e.Bound, []*ir.Expr{k})
@@ -43,6 +46,30 @@ func (l *lifter) scan(e *ir.Expr, used []ir.Range, guarded bool) *ir.Expr {
 	return result
 }
 
+// byOwnTerm returns an exclusive sum of integers along rows as the inclusive one less the point's own term, or else nil.
+// The scan then reads each element at its own point, aligned and in one load with the other statements there.
+//
+//	count(x[k] > 0 for k in i)    is    count(x[k] > 0 for k in i+1) - i32(x[i] > 0)
+func (l *lifter) byOwnTerm(p prefix) *ir.Expr {
+	e, own := p.whole, l.Var(p.axes[len(p.axes)-1].Index)
+	if e.Reduction != ir.Sum || !e.Type.IsInteger() || !p.head.Lo.IsInt(0) || p.point != l.Plus(own, -1) || p.subs[len(p.subs)-1] != own {
+		return nil
+	}
+	// The last point's term is beyond the spec's range, and must do no harm.
+	term := l.Subst(e.Bound, []*ir.Expr{own}).Apply(l.Masked(e))
+	if term.Has&ir.HasFault != 0 || analysis.HasLoops(term) || l.runsAcross(p.axes, ir.Sum, term) {
+		return nil
+	}
+	return l.Sub(l.running(ir.Sum, p.axes, term, p.subs), term)
+}
+
+// runsAcross reports whether the neighbours in memory of a scan's terms lie along the axis before the last.
+func (l *lifter) runsAcross(axes []ir.Range, reduction ir.Reduction, term *ir.Expr) bool {
+	last := len(axes) - 1
+	return last > 0 && !l.HasAtMost(axes[last-1:last], shortScan) &&
+		l.UntiledPattern(axes[:last], l.Reduce(reduction, term, l.Bool(true), axes[last])) == analysis.Columns
+}
+
 // running adds the Scan of value over axes, in one chunk, and returns its element at subs.
 func (l *lifter) running(reduction ir.Reduction, axes []ir.Range, value *ir.Expr, subs []*ir.Expr) *ir.Expr {
 	value = l.lifter(axes, false).expr(value, false)
@@ -50,8 +77,7 @@ func (l *lifter) running(reduction ir.Reduction, axes []ir.Range, value *ir.Expr
 	last := len(n.Axes) - 1
 	n.Kind, n.Reduction = flow.Scan, reduction
 	n.Chunks = flow.Chunks{Count: l.Int(1), Size: l.Points(n.Axes[last:]), Seed: l.NodeCombiner(n).Identity}
-	hasColumns := last > 0 && len(n.Axes) == len(axes) && !l.HasAtMost(n.Axes[last-1:last], shortScan)
-	if hasColumns && l.UntiledPattern(n.Axes[:last], l.Reduce(reduction, n.Value, l.Bool(true), n.Axes[last])) == analysis.Columns {
+	if len(n.Axes) == len(axes) && l.runsAcross(n.Axes, reduction, n.Value) {
 		n.Chunks.Across, n.Out.Shape, n.Subs, subs = true, swapLast(n.Out.Shape), swapLast(n.Subs), swapLast(subs)
 	}
 	n.AddOthers()

@@ -116,7 +116,7 @@ func (p *Planner) alongDefaults() (variants []Variant) {
 		if variants = append(variants, v); v.Unless.IsBool(false) && p.needsNothing(c) {
 			break
 		}
-		for _, lesser := range withFewerFloatAtomics(v) {
+		for _, lesser := range withFewerAtomics(v) {
 			variants = append(variants, p.Variant(lesser))
 		}
 	}

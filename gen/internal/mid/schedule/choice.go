@@ -13,8 +13,11 @@ const (
 	KindRows
 	KindSegments
 	KindPlain
-	// KindPrivate also gives each workgroup its own copy of a small scatter target whose size is dynamic.
+	// These are general schedules with other sinks for scatters. KindOwned gives each invocation a copy of a tiny target,
+	// KindPrivate each workgroup copies of a small one whose size is dynamic, and KindPooled a large workgroup one of a larger.
+	KindOwned
 	KindPrivate
+	KindPooled
 	// KindResident keeps in registers a row that is read several times, and KindStreamed leaves it to the cache.
 	KindResident
 	KindStreamed
@@ -39,7 +42,7 @@ const (
 )
 
 var kindNames = [...]string{
-	"map", "sweep", "columns", "rows", "segments", "plain", "private", "resident", "streamed",
+	"map", "sweep", "columns", "rows", "segments", "plain", "owned", "private", "pooled", "resident", "streamed",
 	"short", "scan", "transpose", "stencil", "large", "small", "pairs", "nested",
 	"sequence", "affine", "network", "histogram", "radix", "selection", "stockham", "portable",
 }
@@ -51,8 +54,9 @@ type FloatAtomics uint8
 
 const (
 	Everywhere FloatAtomics = iota
-	// InSharedMemory suits RADV.
+	// InSharedMemory adds only f32, and suits RADV.
 	InSharedMemory
+	// Nowhere also has no 64-bit atomics in shared memory.
 	Nowhere
 )
 

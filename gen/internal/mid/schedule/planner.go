@@ -9,7 +9,6 @@ import (
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/gen/internal/target"
-	"github.com/kiln/kiln/runtime/plan"
 )
 
 const usualInvocations = 256
@@ -50,11 +49,15 @@ func (p *Planner) Defaults() []Variant {
 			continue
 		}
 		variants = append(variants, v)
-		// A variant for all dims leaves only the least of devices.
-		if settled = v.Unless == p.tilesFit(); settled && p.isPortable(v) {
+		// A variant for all dims leaves only the least of devices, unless it takes more shared memory than most have.
+		if settled = v.Unless == p.tilesFit() && c.Kind != KindPooled; settled && p.isPortable(v) {
 			break
 		}
-		for _, lesser := range withFewerFloatAtomics(v) {
+		if !settled && (c.Kind == KindOwned || c.Kind == KindPooled) {
+			// Devices with fewer atomics do nearly as well with a later kind.
+			continue
+		}
+		for _, lesser := range withFewerAtomics(v) {
 			variants = append(variants, p.Variant(lesser))
 		}
 	}
@@ -69,7 +72,7 @@ func (p *Planner) Candidates() []Choice {
 		if v.Invalid.IsBool(true) {
 			continue
 		}
-		plain, varied = append(append(plain, c), withFewerFloatAtomics(v)...), append(varied, p.variations(v)...)
+		plain, varied = append(append(plain, c), withFewerAtomics(v)...), append(varied, p.variations(v)...)
 	}
 	seen := map[string]bool{}
 	return slices.DeleteFunc(append(plain, varied...), func(c Choice) bool {
@@ -112,8 +115,8 @@ func (p *Planner) choices() (choices []Choice) {
 	case nest.Pattern == analysis.Segments && !nest.HasInner():
 		add(KindShort)
 	}
-	if nest.Pattern != analysis.Prefix && p.dynamicTarget(nest) != nil {
-		add(KindPrivate)
+	for _, kind := range p.privateKinds() {
+		add(kind)
 	}
 	switch row, passes := longestRow(p.Spec, nest.Axes, nest.Members); {
 	case nest.Pattern == analysis.Prefix:
@@ -163,7 +166,7 @@ func (p *Planner) variations(v Variant) (choices []Choice) {
 	case Short:
 		unrolls = []int{2, 4, 8}
 	case Scan:
-		sizes, unrolls = sizes[:2], []int{4, 16}
+		sizes, unrolls = sizes[:2], []int{4, 8, 16}
 	case Stencil:
 		sizes, unrolls = nil, []int{4, 8, 12, 16}
 	case Pairs, Nested:
@@ -196,20 +199,6 @@ func (p *Planner) variations(v Variant) (choices []Choice) {
 		}
 	}
 	return choices
-}
-
-// withFewerFloatAtomics returns a schedule with private copies of f32 sums again, for the devices that lack an atomic addition of floats.
-func withFewerFloatAtomics(v Variant) []Choice {
-	for _, part := range v.Parts {
-		for i, member := range part.Nest.Members {
-			if part.Sinks[i].Copies > 0 && member.Op == ir.OpAdd && member.Out.Type == plan.F32 {
-				shared, none := v.Choice, v.Choice
-				shared.Atomics, none.Atomics = InSharedMemory, Nowhere
-				return []Choice{shared, none}
-			}
-		}
-	}
-	return nil
 }
 
 // isPortable reports whether a variant needs no more than every device has.

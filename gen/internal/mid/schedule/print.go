@@ -20,11 +20,18 @@ func (v Variant) String() string {
 func (p Part) String() string {
 	text := p.Tiling.String()
 	for i, sink := range p.Sinks {
-		if sink.Copies > 0 && sink.Owner == i {
-			text += fmt.Sprintf(", %d private copies of %s", sink.Copies, p.Nest.Members[i].Out.Name)
+		if name := p.Nest.Members[i].Out.Name; sink.Owner == i {
+			switch sink.Kind {
+			case Owned:
+				text += fmt.Sprintf(", a copy of %s for each invocation", name)
+			case Copied:
+				text += fmt.Sprintf(", %s private copies of %s", sink.Copies, name) + clause(sink.Spills, "spilling")
+			case Cached:
+				text += fmt.Sprintf(", a cache of %s elements of %s", sink.Elements, name)
+			}
 		}
 	}
-	return text + clause(p.Tally != nil, fmt.Sprintf("%d bit-sliced counters", len(p.Tally)))
+	return text + clause(p.SkipsGuarded, "guards first") + clause(p.Tally != nil, fmt.Sprintf("%d bit-sliced counters", len(p.Tally)))
 }
 
 func clause(holds bool, text string) string {
@@ -53,7 +60,9 @@ func (t Short) String() string {
 	return fmt.Sprintf("a lane for up to %d points, unrolled by %d", t.Longest, t.Unroll)
 }
 
-func (t Scan) String() string      { return fmt.Sprintf("a scan, %d points at a time", t.Unroll) }
+func (t Scan) String() string {
+	return fmt.Sprintf("a scan, %d points at a time", t.Unroll) + clause(t.Filter != nil, "filtered")
+}
 func (t Transpose) String() string { return fmt.Sprintf("tiles of %d x %[1]d", t.Side) }
 func (t Stencil) String() string   { return fmt.Sprintf("bands of %d rows", t.Height) }
 func (t Serial) String() string    { return fmt.Sprintf("one invocation, unrolled by %d", t.Unroll) }

@@ -42,6 +42,10 @@ type Part struct {
 	Sinks []Sink
 	// Tally has the places of the members that count bit-sliced.
 	Tally []int
+	// SkipsGuarded has reductions run only where their guards hold, and only as far as their conditions reach.
+	SkipsGuarded bool
+	// DrainTiles, if not 0, is the number of tiles after which the float sums in owned copies start a new block.
+	DrainTiles int
 	// MaxGroups bounds the workgroups if each has work to do once, or if their number is not known from the dims.
 	MaxGroups int
 }
@@ -54,6 +58,8 @@ type Map struct {
 	Vector, Unroll int
 	// Backward starts at the end, where the stage before has left data in the cache.
 	Backward bool
+	// Together evaluates all runs of a tile before it writes any, which keeps all their loads in flight.
+	Together bool
 }
 
 // Rows gives each point a team of neighbouring lanes, which share its reductions and inner loops.
@@ -95,7 +101,10 @@ func (j Jam) Others(axes []ir.Range) []ir.Range {
 type Short struct{ Longest, Unroll, SubgroupUnroll int }
 
 // Scan gives a workgroup a chunk of a row, or across columns an invocation a chunk of a column, Unroll points at a time.
-type Scan struct{ Unroll int }
+type Scan struct {
+	Unroll int
+	Filter *Filter
+}
 
 // Transpose passes square tiles through shared memory.
 type Transpose struct{ Side int }

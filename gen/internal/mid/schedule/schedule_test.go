@@ -96,11 +96,11 @@ func TestPinnedWorkgroups(t *testing.T) {
 }
 
 func TestAPrivateFloatSumHasAVariantForEachKindOfAtomics(t *testing.T) {
-	k := build(t, passtest.Spec(t, "{N: dynamic, M: 64}", "z[key[i]] += x[i]"))
+	k := build(t, passtest.Spec(t, "{N: dynamic, M: 640}", "z[key[i]] += x[i]"))
 	var got []plan.Features
 	for _, v := range k.variants[:3] {
 		got = append(got, v.Features&(plan.AtomicFloat32|plan.SharedAtomicFloat32))
-		if v.Parts[0].Sinks[0].Copies == 0 {
+		if v.Parts[0].Sinks[0].Kind == schedule.Direct {
 			t.Errorf("%s has no private copy", v.Name)
 		}
 	}

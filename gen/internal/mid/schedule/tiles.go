@@ -6,7 +6,6 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/analysis"
-	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/target"
 )
@@ -89,11 +88,4 @@ func (t *tiler) stencil() Stencil {
 		height = max(height*2/3, target.Vector)
 	}
 	return Stencil{Height: cmp.Or(t.choice.Unroll, height)}
-}
-
-func (t *tiler) scan() Scan {
-	if across := slices.ContainsFunc(t.members, func(m *flow.Node) bool { return m.Chunks.Across }); !across {
-		return Scan{Unroll: target.Vector}
-	}
-	return Scan{Unroll: cmp.Or(t.choice.Unroll, 8)}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-const allFeatures = plan.Subgroups | plan.AtomicFloat32 | plan.SharedAtomicFloat32 | plan.AtomicInt64
+const allFeatures = plan.Subgroups | plan.AtomicFloat32 | plan.SharedAtomicFloat32 | plan.AtomicInt64 | plan.SharedAtomicInt64 | plan.AtomicFloat64
 
 // Variant works out all the numbers of one of the kernel's candidates.
 func (p *Planner) Variant(c Choice) Variant {
@@ -30,8 +30,10 @@ func (p *Planner) Variant(c Choice) Variant {
 			v.Invalid = p.Or(v.Invalid, p.Less(p.Int(0), p.Rest(dim, p.Int(target.Vector))))
 		}
 	}
+	private := p.privatise(c)
+	v.Invalid = p.Or(v.Invalid, private.overflows)
 	v.Unless = p.Or(p.slow(c), v.Invalid)
-	t := &tiler{Planner: p, Analyzer: analysis.Analyzer{Builder: p.Final()}, variant: &v, resolve: p.Resolver(v.Multiples).Rewrite}
+	t := &tiler{Planner: p, private: private, Analyzer: analysis.Analyzer{Builder: p.Final()}, variant: &v, resolve: p.Resolver(v.Multiples).Rewrite}
 	for _, nest := range p.dispatch.Nests {
 		part := t.part(nest)
 		if _, serial := part.Tiling.(Serial); serial {
@@ -46,8 +48,11 @@ func (p *Planner) features(c Choice) plan.Features {
 	if c.IsPortable() || p.lead.Along() != nil && p.needsNothing(c) {
 		return 0
 	}
-	features := allFeatures &^ [...]plan.Features{InSharedMemory: plan.AtomicFloat32, Nowhere: plan.AtomicFloat32 | plan.SharedAtomicFloat32}[c.Atomics]
-	if p.usualSize() < target.LeastInvocations && (p.lead.Along() == nil || c.Kind == KindSequence || c.Kind == KindAffine) {
+	features := allFeatures &^ [...]plan.Features{
+		InSharedMemory: plan.AtomicFloat32 | plan.AtomicFloat64,
+		Nowhere:        plan.AtomicFloat32 | plan.AtomicFloat64 | plan.SharedAtomicFloat32 | plan.SharedAtomicInt64,
+	}[c.Atomics]
+	if c.Kind == KindOwned || p.usualSize() < target.LeastInvocations && (p.lead.Along() == nil || c.Kind == KindSequence || c.Kind == KindAffine) {
 		features &^= plan.Subgroups
 	}
 	return features
@@ -85,6 +90,12 @@ func (p *Planner) invocations(c Choice) *ir.Expr {
 		size = target.LeastInvocations
 	case KindResident:
 		return p.Between(p.residentLanes(c), cmp.Or(c.Invocations, usualInvocations), target.MostInvocations)
+	case KindOwned:
+		if c.Invocations == 0 {
+			return p.owners()
+		}
+	case KindPooled:
+		size = pooledInvocations
 	case KindStreamed:
 		// A row that is read several times must stay in the cache, so few are in flight at once.
 		size = target.MostInvocations
@@ -124,8 +135,6 @@ func (p *Planner) invalid(c Choice) *ir.Expr {
 		return p.tooDeep()
 	case KindResident:
 		return p.Less(p.Int(target.MostInvocations), p.residentLanes(c))
-	case KindPrivate:
-		return p.Less(p.Int(privateWords), p.dynamicTarget(p.lead))
 	}
 	return p.tilesFit()
 }
@@ -182,8 +191,7 @@ type tiler struct {
 	analysis.Analyzer
 	variant *Variant
 	resolve func(*ir.Expr) *ir.Expr
-	// copiedWords counts the private copies of scatter targets so far, and sharedWords their residuals too.
-	copiedWords, sharedWords int
+	private *privatisation
 
 	// The rest describe the nest in hand, with what the variant knows of dims. Only the first nest's choice has numbers.
 	nest    *fuse.Nest
@@ -200,10 +208,12 @@ func (t *tiler) part(nest *fuse.Nest) Part {
 		t.choice = Choice{Kind: generalKind(nest)}
 	}
 	t.axes, t.members = nest.Rewritten(t.resolve)
-	part := Part{Nest: nest, Sinks: t.sinks(), MaxGroups: t.gpu.ResidentGroups}
+	part := Part{Nest: nest, Sinks: t.sinks()}
 	if part.Tiling = t.tiling(part.Sinks); !t.isSerial() {
 		part.Tally = t.tally(part.Sinks)
 	}
+	t.fitToSinks(&part)
+	t.skipGuarded(&part)
 	return part
 }
 
@@ -221,7 +231,7 @@ func (t *tiler) tiling(sinks []Sink) Tiling {
 	case t.nest.Along() != nil:
 		return t.along()
 	case t.nest.Pattern == analysis.Prefix:
-		return t.scan()
+		return t.scan(sinks)
 	case kind == KindStencil:
 		return t.stencil()
 	case kind == KindTranspose:

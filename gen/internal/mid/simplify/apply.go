@@ -146,6 +146,9 @@ func (b *Builder) simplifyComparison(op ir.Op, x, y *ir.Expr) *ir.Expr {
 			return e
 		}
 	}
+	if e := b.testFlag(op, x, y); e != nil {
+		return e
+	}
 	if !b.comparable(x, y) {
 		return nil
 	}
@@ -180,6 +183,24 @@ func (b *Builder) Differ(x, y *ir.Expr) bool {
 // comparable reports whether x and y are i32s that do not wrap, so that algebra decides how they compare.
 func (b *Builder) comparable(x, y *ir.Expr) bool {
 	return x.Type == plan.I32 && (x.Has|y.Has)&(ir.HasFault|ir.HasReduce|ir.HasLoop) == 0 && b.Exact(x) && b.Exact(y)
+}
+
+// testFlag turns i32(c) == 1 and its like into c or !c.
+func (b *Builder) testFlag(op ir.Op, x, y *ir.Expr) *ir.Expr {
+	flag, constant, at := x, y, func(bit *ir.Expr) *ir.Expr { return b.Apply(op, bit, y) }
+	if x.Op == ir.OpConst {
+		flag, constant, at = y, x, func(bit *ir.Expr) *ir.Expr { return b.Apply(op, x, bit) }
+	}
+	if flag.Op != ir.OpConvert || flag.Args[0].Type != plan.Bool || !flag.Type.IsInteger() || constant.Op != ir.OpConst {
+		return nil
+	}
+	switch set, unset := at(b.Const(flag.Type, 1)), at(b.Zero(flag.Type)); {
+	case set == unset:
+		return nil
+	case set.IsBool(true):
+		return flag.Args[0]
+	}
+	return b.Not(flag.Args[0])
 }
 
 // testField turns x>>s&m == k into x&(m<<s) == k<<s, which saves the shift.

@@ -22,7 +22,7 @@ func ToyGPU() *target.GPU {
 			PointsPerPartial: 512, TermsPerPartial: 4, ScanChunk: 512, SmallNest: 16,
 			ShortSort: 64, SortChunk: 1536, ShortFFT: 64, FFTPass: 32, MostStored: 1 << 12, RegisterTiles: true, LeastTimeTile: 2,
 		},
-		BusyLanes: 16, BusyTiles: 1, ResidentGroups: 3, LineLanes: 4, TinyNest: 2, PrivatePoints: 4,
+		BusyLanes: 16, BusyTiles: 1, ResidentGroups: 3, LineLanes: 4, TinyNest: 2, PrivatePoints: 4, OwnedTerms: 16,
 	}
 }
 
@@ -105,7 +105,14 @@ func Labels(v schedule.Variant) []string {
 	}
 	for _, part := range v.Parts {
 		note("tally", part.Tally != nil)
-		note("copies", slices.ContainsFunc(part.Sinks, func(sink schedule.Sink) bool { return sink.Copies > 0 }))
+		note("guards first", part.SkipsGuarded)
+		note("drains", part.DrainTiles > 0)
+		for _, sink := range part.Sinks {
+			note("copies", sink.Kind == schedule.Copied)
+			note("coalesces", sink.Coalesces)
+			note("spills", sink.Spills)
+			note("cache", sink.Kind == schedule.Cached)
+		}
 		if n := part.Nest.Along(); n != nil {
 			note("rows in chunks", n.Row.Op == flow.Summary)
 		}
@@ -118,6 +125,7 @@ func Labels(v schedule.Variant) []string {
 		case schedule.Columns:
 			note("jammed columns", tiling.Jam.Points > 1)
 		case schedule.Scan:
+			note("filtered scan", tiling.Filter != nil)
 			for _, member := range part.Nest.Members {
 				note("scan of columns", member.Chunks.Across)
 				note("scan in chunks", member.Chunks.Index != nil)

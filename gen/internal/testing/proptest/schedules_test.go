@@ -34,6 +34,12 @@ const scheduleBuffers = `
   triples: {type: f32, shape: [N, 3], role: out}
   bins: {type: f32, shape: [K], role: out}
   tallies: {type: i32, shape: [K], role: out}
+  sums: {type: f64, shape: [2, 6], role: out}
+  shares: {type: f32, shape: [2, 6], role: out}
+  totals: {type: f64, shape: [K], role: out}
+  table: {type: f32, shape: [K, M], role: out}
+  flat: {type: f32, shape: [M], role: in}
+  found: {type: bool, shape: [N], role: out}
   most: {type: i64, shape: [8], role: out}
   counts: {type: i32, shape: [8], role: out}
   signal: {type: f32, shape: [N, 360], role: in}
@@ -105,6 +111,19 @@ var scheduleCases = []struct {
 	{name: "float scatter", statements: "bins[i32(key[i, j]) % K] += a[i, j]", shapes: []shape{odd}},
 	{name: "integer scatter", statements: "tallies[i32(key[i, j]) % K] += 1", shapes: []shape{odd}},
 	{name: "wide scatter", statements: "most[key[i, j] & 7] max= i64(i * j)", shapes: []shape{odd}},
+	{name: "groups", statements: "shares[0, key[i, j] % 6] += a[i, j] if a[i, j] > 0.1; shares[1, key[i, j] % 6] += 1.5; counts[key[i, j] & 7] += 1", shapes: []shape{largeOdd}},
+	{name: "wide groups", statements: "sums[0, key[i, j] % 6] += f64(a[i, j]); sums[1, key[i, j] % 5] -= 2; most[key[i, j] & 7] += i64(i) << 30", shapes: []shape{{100, 131, 1}}},
+	{name: "sums of groups", statements: "shares[0, g] = sum(a[i, j] for i, j if key[i, j] % 6 == g); counts[g] = count(key[i, j] & 7 == g for i, j)", shapes: []shape{largeOdd}},
+	{name: "columns of groups", statements: "shares[k, key[i, j] % 6] += a[i, j] * f32(k + 1) for i, j, k", shapes: []shape{odd}},
+	{name: "wide bins", statements: "totals[(i32(key[i, j]) * 17) % K] += f64(a[i, j])", shapes: []shape{{37, 71, 300}}},
+	{name: "scattered rows", statements: "table[i32(key[i, 0]) % 3 * (K - 1) / 2, j] += a[i, j] * f32(key[i, j])", shapes: []shape{{195, 33, 140}}},
+	{name: "filter", statements: "place[j] = count(flat[k] > 0.3 for k in j) for j in M; z[place[j]] = flat[j] if flat[j] > 0.3; " +
+		"c[0, place[j]] = a[1, j] if flat[j] > 0.3 && place[j] % 9 > 0; at[0] = count(flat > 0.3)", shapes: []shape{{2, 20011, 1}, odd}},
+	{name: "filtered rows", statements: "place[i, j] = count(key[i, k] & 1 == 0 for k in j + 1) for j in M; " +
+		"places[i, place[i, j] - 1] = j if key[i, j] & 1 == 0; c[i, j] = f32(place[i, j])", shapes: []shape{{3, 4500, 1}}},
+	{name: "guarded rows", statements: "y[i] = select(i <= passes, sum(a[i, k] for k), -1); at[i] = argmax(a[i, k] for k) if key[i, 0] & 1 == 0", shapes: []shape{aligned, odd}},
+	{name: "cut short", statements: "y[i] = sum(a[i, k] for k if k <= i32(key[i, 0])); z[j] = max(a[k, j] for k if k < passes)", shapes: []shape{largeAligned, largeOdd}},
+	{name: "search", statements: "found[i] = any(key[i, k] < 3 for k) != all(a[i, k] > 0.1 for k in i32(key[i, 0]) % M); at[0] = i32(any(key == 5))", shapes: []shape{largeAligned, largeOdd}},
 	{name: "clamped stencil", statements: "clamped[i, j] = (clamped[i-1, j] + clamped[i+1, j+1] + clamped[i, j-1]) / 3", shapes: []shape{largeAligned, odd}, repeats: true},
 	{name: "mirrored stencil", statements: "mirrored[i, j] = (mirrored[i-2, j+1] + mirrored[i+1, j-2]) / 2", shapes: []shape{aligned, largeOdd}, repeats: true},
 	{name: "wrapped stencil", statements: "wrapped[i, j] = (wrapped[i+1, j] + wrapped[i, j-1]) / 2", shapes: []shape{aligned, odd}, repeats: true},
@@ -171,7 +190,7 @@ func TestEverySchedule(t *testing.T) {
 	})
 	wanted := []string{
 		"map4", "sweep4", "columns4", "rows4", "resident4", "large4", "stencil4", "private_cas", schedule.SerialName,
-		"tally", "copies", "unrolled map", "jammed rows", "jammed columns", "scan of columns", "scan in chunks", "scan of tuples",
+		"tally", "copies", "drains", "spills", "coalesces", "cache", "filtered scan", "guards first", "unrolled map", "jammed rows", "jammed columns", "scan of columns", "scan in chunks", "scan of tuples",
 		"affine4", "sequence4", "affine_portable", "radix_portable", "selection_portable", "stockham_portable", "rows in chunks",
 	}
 	for kind := range schedule.KindPortable + 1 {
@@ -208,7 +227,7 @@ func forceEach(t *testing.T, runner *proptest.Runner, c *proptest.Case) {
 		}
 		for _, choice := range forced {
 			// Not every device adds floats atomically.
-			optional := strings.Contains(c.Source, "bins[") && choice.Atomics != schedule.Nowhere
+			optional := regexp.MustCompile(`(bins|shares|sums|totals|table)\[`).MatchString(c.Source) && choice.Atomics != schedule.Nowhere
 			if !optional && !slices.ContainsFunc(ran, func(v schedule.Variant) bool { return v.Choice == choice }) {
 				t.Errorf("%s was forced and did not run", choice)
 			}
