@@ -49,6 +49,7 @@ const (
 	OpMulhi
 	// OpWrapping is its first argument, with the operation at the root of that done in the type as a kernel does it.
 	OpWrapping
+	OpMaxShared // the bytes of shared memory that a workgroup of the device can have
 )
 
 // Const returns the constant v.
@@ -63,7 +64,7 @@ func Apply(op Op, args ...Expr) Expr { return Expr{Op: op, Args: args} }
 // Env holds the values of an Expr's leaves.
 type Env struct {
 	Dims, Params, Passes         []int64
-	SubgroupSize, MaxInvocations int64
+	SubgroupSize, MaxInvocations, MaxShared int64
 }
 
 // Eval returns e's value. It does not allocate.
@@ -81,6 +82,8 @@ func (e *Expr) Eval(env *Env) int64 {
 		return env.SubgroupSize
 	case OpMaxInvocations:
 		return env.MaxInvocations
+	case OpMaxShared:
+		return env.MaxShared
 	case OpWrapping:
 		t := Type(e.Args[1].Eval(env))
 		return t.wrap(e.Args[0].evalAs(t, env))

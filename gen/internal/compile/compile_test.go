@@ -32,7 +32,7 @@ func build(t *testing.T, source string, options compile.Options) (*compile.Resul
 	if err != nil {
 		return nil, err
 	}
-	env := &plan.Env{SubgroupSize: 32, MaxInvocations: 1024}
+	env := &plan.Env{SubgroupSize: 32, MaxInvocations: 1024, MaxShared: 48 << 10}
 	for range result.Plan.Dims {
 		env.Dims = append(env.Dims, 1000)
 	}

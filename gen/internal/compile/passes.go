@@ -61,6 +61,7 @@ var targetPasses = []Pass{
 	{Name: "totals", Does: "take a scan's total from the totals of its chunks", run: onVersioned(partition.ShareChunkTotals), without: skip},
 	{Name: "narrow", Does: "store parts of statements that read too many buffers", run: func(s *state) error { return fuse.Narrow(s.fusing()) }},
 	{Name: "group", Does: "fuse nodes into loop nests", run: onFused(fuse.Group), without: onFused(fuse.GroupSingly)},
+	{Name: "pipeline", Does: "fuse the nests on a grid across short axes and neighbours", run: onFused(fuse.Pipelines), without: skip},
 	{Name: "pack", Does: "put independent nests in one dispatch", run: onFused(fuse.Pack), without: onFused(fuse.PackSingly)},
 	{Name: "timetile", Does: "do several passes of a stencil in one dispatch", without: skip, run: do(func(s *state) {
 		partition.TimeTile(s.fused, s.machine)

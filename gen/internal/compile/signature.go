@@ -115,13 +115,13 @@ func (s *signature) nest(nest *fuse.Nest) {
 		}
 	}
 	s.list(nest.Transposed...)
-	s.bools(nest.Paired, nest.Stencil != nil)
-	if stencil := nest.Stencil; stencil != nil {
-		s.ints(stencil.Radius, stencil.Halo, stencil.Bands)
-		s.bools(stencil.Wraps[:]...)
-		s.list(stencil.PerDispatch, stencil.Passes)
-		for _, field := range stencil.Fields {
-			s.value(field)
+	// A pipeline follows from the members, and a time tile from those and the homes that it carries.
+	s.bools(nest.Paired, nest.Pipeline != nil, nest.TimeTile != nil)
+	if tile := nest.TimeTile; tile != nil {
+		s.ints(tile.Depth)
+		s.list(tile.Fits, tile.Passes)
+		for _, member := range nest.Members {
+			s.value(tile.Homes[member.Out])
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 const formatBudget = 400
 
 var hostNames = map[plan.Op]string{
-	plan.OpSubgroupSize: "subgroup_size", plan.OpMaxInvocations: "max_invocations",
+	plan.OpSubgroupSize: "subgroup_size", plan.OpMaxInvocations: "max_invocations", plan.OpMaxShared: "max_shared",
 	plan.OpCeilPow2: "ceil_pow2", plan.OpCeilLog2: "ceil_log2", plan.OpMagic: "magic",
 }
 

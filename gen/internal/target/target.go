@@ -30,8 +30,11 @@ type Machine struct {
 	MostStored int
 	// RegisterTiles says that a contraction keeps its f32 sums in registers, which leaves no room to bound their error.
 	RegisterTiles bool
-	// LeastTimeTile is the least extent of a stencil that gains by several passes a dispatch, or 0 if none does.
-	LeastTimeTile int
+	// LeastPipeline is the number of points from which a grid gains by a pipeline, or 0 if none does.
+	LeastPipeline int
+	// ShortAxis is the extent up to which a pipeline writes out an axis.
+	ShortAxis int
+	X         map[string]int
 }
 
 // A GPU is what schedules need to know of one.
@@ -57,7 +60,7 @@ func Vulkan() *GPU {
 		Machine: Machine{
 			Name: "Vulkan", BusyPoints: 1 << 17, BusyProduct: 1 << 20, BusyRows: 128, LongRow: 1 << 15, Recomputable: 4096,
 			MaxPartials: 1024, PointsPerPartial: 2048, TermsPerPartial: 64, ScanChunk: 8192, SmallNest: 1 << 14,
-			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, MostStored: 1 << 30, RegisterTiles: true, LeastTimeTile: 64,
+			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, MostStored: 1 << 30, RegisterTiles: true, LeastPipeline: 1 << 12, ShortAxis: 27,
 		},
 		BusyLanes: 1 << 15, BusyTiles: 100, ResidentGroups: 1024, LineLanes: 32, TinyNest: 1 << 12, PrivatePoints: 1 << 14, OwnedTerms: 1024,
 	}
@@ -67,7 +70,7 @@ func Vulkan() *GPU {
 // splits also give a hundred cores their work. Contractions have larger tiles, and sum in f64.
 func CPU() *Machine {
 	cpu := Vulkan().Machine
-	cpu.Name, cpu.BusyProduct, cpu.RegisterTiles, cpu.LeastTimeTile = "the Go loops", 1<<16, false, 0
+	cpu.Name, cpu.BusyProduct, cpu.RegisterTiles, cpu.LeastPipeline = "the Go loops", 1<<16, false, 0
 	// Each chunk of a sort writes whole cache lines for most digits.
 	cpu.SortChunk = 1 << 16
 	return &cpu
@@ -78,6 +81,11 @@ const (
 	// LeastInvocations is the workgroup size that every device has, and MostInvocations the largest that kiln asks for.
 	LeastInvocations = 128
 	MostInvocations  = 1024
+	// LeastShared is the bytes of shared memory that every device has.
+	LeastShared = 16 << 10
+	// UsualInvocations and UsualShared are what nearly every GPU has.
+	UsualInvocations = 512
+	UsualShared      = 32 << 10
 	// Vector is the number of elements in a wide access.
 	Vector = 4
 	// MaxBuffers leaves two of a kernel's 30 bindings to the params and the status.

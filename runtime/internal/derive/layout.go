@@ -33,7 +33,7 @@ func RoundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }
 
 // Env returns the leaves that depend on the device alone.
 func Env(device *backend.Info) plan.Env {
-	env := plan.Env{MaxInvocations: device.MaxInvocations}
+	env := plan.Env{MaxInvocations: device.MaxInvocations, MaxShared: device.SharedBytes}
 	if device.Features&plan.Subgroups != 0 {
 		env.SubgroupSize = device.SubgroupSize
 	}

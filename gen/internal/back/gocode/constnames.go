@@ -54,6 +54,7 @@ var constNames = map[any]string{
 	plan.OpMagic:             "OpMagic",
 	plan.OpMax:               "OpMax",
 	plan.OpMaxInvocations:    "OpMaxInvocations",
+	plan.OpMaxShared:         "OpMaxShared",
 	plan.OpMin:               "OpMin",
 	plan.OpMul:               "OpMul",
 	plan.OpMulhi:             "OpMulhi",

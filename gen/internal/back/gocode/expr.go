@@ -73,7 +73,7 @@ func (x *exprs) code(n *exprNode, root bool) term {
 	switch {
 	case n.dim != "":
 		n.local = x.locals.fresh("dim" + check.GoName(keepWords(n.dim, "")))
-	case n.op == plan.OpSubgroupSize || n.op == plan.OpMaxInvocations:
+	case n.op == plan.OpSubgroupSize || n.op == plan.OpMaxInvocations || n.op == plan.OpMaxShared:
 		n.local = x.locals.fresh(opName(n.op))
 	case n.uses > 1 && n.size >= leastShared || root && n.size >= leastLong:
 		formula = n.formula(false)

@@ -93,8 +93,8 @@ func (p *nestEmitter) tile() tiling {
 		return p.pairs(t)
 	case schedule.Nested:
 		return p.nested(t)
-	case schedule.Stencil:
-		return p.stencil(t)
+	case schedule.March:
+		return p.march(t)
 	case schedule.Sequence:
 		return p.sequence(t)
 	case schedule.Affine:

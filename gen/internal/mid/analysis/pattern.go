@@ -28,7 +28,7 @@ const (
 	Along
 	// Transpose is a map with a load that runs across its stores.
 	Transpose
-	// Stencil is a map of near neighbours that a loop repeats.
+	// Stencil is a pipeline of maps on one grid, which read each other at near neighbours and across short axes.
 	Stencil
 )
 

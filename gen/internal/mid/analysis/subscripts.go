@@ -92,11 +92,31 @@ func (a Analyzer) ExtentsAlong(e *ir.Expr, index *ir.Var) (extents []*ir.Expr) {
 	return extents
 }
 
-// Neighbour writes a subscript as an axis's index plus an offset, under the edge OpClamp, OpWrap, OpMirror or none.
-func (a Analyzer) Neighbour(sub *ir.Expr, axis ir.Range) (offset int, edge ir.Op, ok bool) {
-	if (sub.Op == ir.OpClamp || sub.Op == ir.OpWrap || sub.Op == ir.OpMirror) && sub.Args[1] == axis.Hi {
-		sub, edge = sub.Args[0], sub.Op
+// Neighbour writes a subscript into an extent as an index plus an offset, under the edge OpClamp, OpWrap, OpMirror or none.
+// It also knows the edges as people write them by hand: min(i+1, n-1), max(i-1, 0) and (i+n-1) % n.
+func (a Analyzer) Neighbour(sub *ir.Expr, index *ir.Var, extent *ir.Expr) (offset int, edge ir.Op, ok bool) {
+	last, distance := a.Plus(extent, -1), func(from *ir.Expr) (int, bool) {
+		d, ok := a.Poly(from).Sub(a.Poly(a.Var(index))).Const()
+		return int(d), ok
 	}
-	distance, ok := a.Poly(sub).Sub(a.Poly(a.Var(axis.Index))).Const()
-	return int(distance), edge, ok
+	switch sub.Op {
+	case ir.OpClamp, ir.OpWrap, ir.OpMirror:
+		offset, ok = distance(sub.Args[0])
+		return offset, sub.Op, ok && sub.Args[1] == extent
+	case ir.OpMod, ir.OpRem, ir.OpRest:
+		if offset, ok = distance(sub.Args[0]); !ok || offset > a.Greatest(extent)/2 {
+			offset, ok = distance(a.Sub(sub.Args[0], extent))
+		}
+		return offset, ir.OpWrap, ok && sub.Args[1] == extent && (sub.Op == ir.OpMod || a.NotNegative(sub.Args[0]))
+	case ir.OpMin, ir.OpMax:
+		moving, bound := sub.Args[0], sub.Args[1]
+		if bound.Uses(index) {
+			moving, bound = bound, moving
+		}
+		offset, edge, ok = a.Neighbour(moving, index, extent)
+		clamps := sub.Op == ir.OpMin && bound == last && a.NotNegative(moving) || sub.Op == ir.OpMax && bound.IsInt(0) && a.AtMost(moving, last)
+		return offset, ir.OpClamp, ok && clamps && (edge == ir.OpInvalid || edge == ir.OpClamp)
+	}
+	offset, ok = distance(sub)
+	return offset, ir.OpInvalid, ok
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/pipeline"
 	"github.com/kiln/kiln/gen/internal/target"
 )
 
@@ -41,6 +42,8 @@ type Scheduler interface {
 	Rides(nest, lead *Nest) bool
 	// Serial reports whether n's reductions lose nothing by running in one invocation each.
 	Serial(n *flow.Node) bool
+	// Pipeline returns the pipeline of a nest's members, or nil if they have none that a schedule runs well.
+	Pipeline(nest *Nest) *pipeline.Pipeline
 	// Recomputable is the number of points whose work every workgroup can afford to repeat.
 	Recomputable() int
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/pipeline"
 )
 
 // A Kernel is nests that share a dispatch and do not depend on each other. The first decides the workgroup size.
@@ -23,7 +24,7 @@ type Kernel struct {
 }
 
 // A Nest is nodes that run in one loop over Axes. A member with more axes has an inner loop over the rest.
-// Members read each other only through loads of one that Forwards, at their own point. At each point, all reads come before all writes.
+// Outside a pipeline, members read each other only through loads of one that Forwards, at their own point. At each point, all reads come before all writes.
 type Nest struct {
 	Axes    []ir.Range
 	Members []*flow.Node
@@ -36,8 +37,10 @@ type Nest struct {
 	Across     int
 	// Paired says that tiles can share the operands of the reductions: see analysis.Pairing.
 	Paired bool
-	// Stencil is set if a dispatch may do several passes of the enclosing loop.
-	Stencil *Stencil
+	// Pipeline is set if the members lie on one grid, which is then Axes, and may read any Define among them at its neighbours.
+	Pipeline *pipeline.Pipeline
+	// TimeTile is set if a dispatch of the pipeline may do several passes of the enclosing loop.
+	TimeTile *TimeTile
 
 	// Unit and Workgroup are as in flow.Origin, and Rules as in Kernel.
 	Unit, Workgroup int
@@ -53,7 +56,7 @@ func (n *Nest) Exprs() []*ir.Expr { return flow.Exprs(n.Members) }
 
 // HasInner reports whether a member has an inner loop.
 func (n *Nest) HasInner() bool {
-	return slices.ContainsFunc(n.Members, func(m *flow.Node) bool { return len(m.Axes) > len(n.Axes) })
+	return n.Pipeline == nil && slices.ContainsFunc(n.Members, func(m *flow.Node) bool { return len(m.Axes) > len(n.Axes) })
 }
 
 // Total returns a member that is a Total, or nil. All have the same number of partial results.
@@ -101,7 +104,7 @@ func (n *Nest) Writes() []*ir.Buffer {
 // Family returns the kind of schedule that the nest calls for.
 func (n *Nest) Family() analysis.Pattern {
 	switch {
-	case n.Stencil != nil:
+	case n.Pipeline != nil:
 		return analysis.Stencil
 	case n.Transposed != nil:
 		return analysis.Transpose
@@ -111,22 +114,19 @@ func (n *Nest) Family() analysis.Pattern {
 	return n.Pattern
 }
 
-// A Stencil is a loop whose body maps fields on a plane to their next values, reading only near neighbours.
-// One dispatch then does several passes on overlapping tiles.
-type Stencil struct {
-	// Fields has the home of each member, which the members read as it was before the pass.
-	Fields []*ir.Buffer
-	Radius int
-	// Halo is the rim of a tile that goes stale, one radius in each pass.
-	Halo int
-	// Bands is the number of subgroups in a workgroup; each holds a band of the tile's rows.
-	Bands int
-	// Wraps says for each axis whether the plane is periodic.
-	Wraps [2]bool
-	// PerDispatch is the number of passes in a full dispatch: 1 on a device that cannot hold tiles.
-	PerDispatch *ir.Expr
-	// Passes is the number in this dispatch.
-	Passes *ir.Expr
+// A TimeTile is several passes of a loop as one pipeline. The passes that are left over take a dispatch each.
+type TimeTile struct {
+	*pipeline.Pipeline
+	Depth int
+	// Homes has the home of each result that the next pass reads.
+	Homes map[*ir.Buffer]*ir.Buffer
+	// Fits says whether the device can run the pipeline. Passes is the number in this dispatch: Depth or 1.
+	Fits, Passes *ir.Expr
+}
+
+// Source returns the members as a source of pipelines.
+func (n *Nest) Source(shortAxis int) pipeline.Source {
+	return pipeline.Source{Nodes: n.Members, Internal: n.Internal, ShortAxis: shortAxis}
 }
 
 // Rewritten returns copies of the nest's axes and members, with image applied to their extents and expressions.

@@ -20,7 +20,7 @@ func Verify(p *Program) error {
 		for _, nest := range nests {
 			available := func(value *ir.Buffer) bool {
 				def := block.Def(value)
-				if def == nil || def.Transfer || def.Forwards() && slices.Contains(nest.Members, def) {
+				if def == nil || def.Transfer || (def.Forwards() || nest.Pipeline != nil) && slices.Contains(nest.Members, def) {
 					return true
 				}
 				_, fills := def.Fill()
@@ -29,7 +29,7 @@ func Verify(p *Program) error {
 				return fills || stored && (stage < nest.stage || stage == nest.stage && (def.Kind == flow.Update || def.Kind == flow.Total) && !slices.Contains(nest.Reads(), value))
 			}
 			for _, member := range nest.Members {
-				if len(member.Axes) < len(nest.Axes) || !slices.Equal(member.Axes[:len(nest.Axes)], nest.Axes) {
+				if nest.Pipeline == nil && (len(member.Axes) < len(nest.Axes) || !slices.Equal(member.Axes[:len(nest.Axes)], nest.Axes)) {
 					return fmt.Errorf("%s: it does not run over the axes of its nest", member)
 				}
 				if err := flow.VerifyNode(member, available); err != nil {

@@ -12,8 +12,12 @@ import (
 // inPlace reports whether a member may write over old, which its nest reads. Each element must be read only
 // by the invocation that then writes it, or by a reduction that its row finishes before any store.
 func inPlace(s *flow.Spec, nest *fuse.Nest, writer *flow.Node, old *ir.Buffer) bool {
-	if nest.Stencil != nil || writer.Kind == flow.Total || writer.Kind == flow.Along {
+	switch {
+	case writer.Kind == flow.Total || writer.Kind == flow.Along:
 		return false
+	case nest.Pipeline != nil:
+		member := slices.Index(nest.Members, writer)
+		return writer.Kind == flow.Define && nest.Pipeline.ReadsOnlyOwnPoint(old, member) && (nest.TimeTile == nil || nest.TimeTile.ReadsOnlyOwnPoint(old, member))
 	}
 	axes := ir.Indexes(nest.Axes)
 	for _, member := range nest.Members {

@@ -24,7 +24,7 @@ const (
 	KindShort
 	KindScan
 	KindTranspose
-	KindStencil
+	KindMarch
 	KindLarge
 	KindSmall
 	KindPairs
@@ -43,7 +43,7 @@ const (
 
 var kindNames = [...]string{
 	"map", "sweep", "columns", "rows", "segments", "plain", "owned", "private", "pooled", "resident", "streamed",
-	"short", "scan", "transpose", "stencil", "large", "small", "pairs", "nested",
+	"short", "scan", "transpose", "march", "large", "small", "pairs", "nested",
 	"sequence", "affine", "network", "histogram", "radix", "selection", "stockham", "portable",
 }
 
@@ -70,11 +70,11 @@ type Choice struct {
 	Portable bool
 
 	Invocations int
-	// Unroll is how much an invocation takes at once: runs of a map or a column, elements of a row, rows of a stencil.
+	// Unroll is how much an invocation takes at once: runs of a map or a column, elements of a row, planes of a march.
 	Unroll int
 	// Lanes is the size of the team that shares a point's reductions.
 	Lanes int
-	// High and Wide are as in Contraction. High is also the Height of Pairs.
+	// High and Wide are as in Contraction, or the rows and columns of a march's block. High is also the Height of Pairs.
 	High, Wide int
 	// Teams is as in Radix.
 	Teams int

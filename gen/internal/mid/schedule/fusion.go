@@ -220,14 +220,14 @@ func (f Fusion) findTransposed(nest *fuse.Nest) {
 }
 
 func (f Fusion) Rides(nest, lead *fuse.Nest) bool {
-	if nest.Along() != nil || lead.Along() != nil {
+	if nest.Along() != nil || lead.Along() != nil || nest.Pipeline != nil {
 		return false
 	}
 	small := !slices.ContainsFunc(nest.Members, func(m *flow.Node) bool { return !f.HasAtMost(m.Axes, f.machine.SmallNest) })
 	if f.fewestDispatches || small && !slices.ContainsFunc(analysis.Loops(nest.Exprs()...), func(e *ir.Expr) bool { return e.Op == ir.OpReduce && f.Trips(e) > f.machine.SmallNest }) {
 		return nest.Pattern != analysis.Prefix
 	}
-	return nest.Family() == analysis.Map && lead.Pattern != analysis.Product && !lead.Paired
+	return nest.Family() == analysis.Map && lead.Pattern != analysis.Product && !lead.Paired && lead.Pipeline == nil
 }
 
 // smallWork is the number of evaluations up to which a launch costs more than doing them badly.

@@ -22,11 +22,13 @@ type Planner struct {
 	// terse asks for few variants, since the program has many kernels.
 	terse bool
 	forms *pairForms
+	// shapes has the best shape of a march for each choice that has been asked about, without its numbers.
+	shapes map[Choice]Shape
 }
 
 // NewPlanner returns the planner of a dispatch. If terse, its defaults are few and small.
 func NewPlanner(s *flow.Spec, gpu *target.GPU, d *layout.Dispatch, terse bool) *Planner {
-	return &Planner{Spec: s, gpu: gpu, dispatch: d, lead: d.Nests[0], terse: terse}
+	return &Planner{Spec: s, gpu: gpu, dispatch: d, lead: d.Nests[0], terse: terse, shapes: map[Choice]Shape{}}
 }
 
 // LeadPoints returns the number of points in the nest that decides the schedule.
@@ -36,6 +38,8 @@ func (p *Planner) LeadPoints() *ir.Expr { return p.Points(p.lead.Axes) }
 func (p *Planner) Defaults() []Variant {
 	if p.lead.Along() != nil {
 		return p.alongDefaults()
+	} else if p.lead.Pipeline != nil {
+		return p.marchDefaults()
 	}
 	var variants []Variant
 	settled := false
@@ -50,7 +54,7 @@ func (p *Planner) Defaults() []Variant {
 		}
 		variants = append(variants, v)
 		// A variant for all dims leaves only the least of devices, unless it takes more shared memory than most have.
-		if settled = v.Unless == p.tilesFit() && c.Kind != KindPooled; settled && p.isPortable(v) {
+		if settled = v.Unless.IsBool(false) && c.Kind != KindPooled; settled && p.isPortable(v) {
 			break
 		}
 		if !settled && (c.Kind == KindOwned || c.Kind == KindPooled) {
@@ -88,6 +92,8 @@ func (p *Planner) Candidates() []Choice {
 func (p *Planner) choices() (choices []Choice) {
 	if p.lead.Along() != nil {
 		return p.alongChoices()
+	} else if p.lead.Pipeline != nil {
+		return p.marchChoices()
 	}
 	nest, pinned := p.lead, p.dispatch.Workgroup != 0
 	add := func(kind Kind) {
@@ -99,8 +105,6 @@ func (p *Planner) choices() (choices []Choice) {
 	// These need workgroups of their own size.
 	switch {
 	case pinned:
-	case nest.Stencil != nil:
-		add(KindStencil)
 	case nest.Transposed != nil:
 		add(KindTranspose)
 	case nest.Pattern == analysis.Product && len(p.contractions()) > 0:
@@ -167,10 +171,10 @@ func (p *Planner) variations(v Variant) (choices []Choice) {
 		unrolls = []int{2, 4, 8}
 	case Scan:
 		sizes, unrolls = sizes[:2], []int{4, 8, 16}
-	case Stencil:
-		sizes, unrolls = nil, []int{4, 8, 12, 16}
 	case Pairs, Nested:
 		return pairVariations(v)
+	case March:
+		return p.marchVariations(v.Choice)
 	case Contraction:
 		if v.Kind == KindLarge {
 			for _, shape := range [][2]int{{2, 2}, {2, 4}, {4, 2}, {1, 2}, {2, 1}} {

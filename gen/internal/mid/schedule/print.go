@@ -64,7 +64,6 @@ func (t Scan) String() string {
 	return fmt.Sprintf("a scan, %d points at a time", t.Unroll) + clause(t.Filter != nil, "filtered")
 }
 func (t Transpose) String() string { return fmt.Sprintf("tiles of %d x %[1]d", t.Side) }
-func (t Stencil) String() string   { return fmt.Sprintf("bands of %d rows", t.Height) }
 func (t Serial) String() string    { return fmt.Sprintf("one invocation, unrolled by %d", t.Unroll) }
 
 func (t Contraction) String() string {

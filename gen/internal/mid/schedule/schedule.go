@@ -120,8 +120,5 @@ type Contraction struct {
 // TileLanes is the number of invocations along each side of a Contraction's tile.
 const TileLanes = 16
 
-// Stencil gives each subgroup a band of Height rows of a tile, which it keeps in registers for several passes.
-type Stencil struct{ Height int }
-
 // Serial has one invocation visit all points, Unroll in each pass if they have no loops.
 type Serial struct{ Unroll int }

@@ -43,7 +43,7 @@ func kernelOf(d *lower.Target) kernel {
 // eval gives a host expression its value on a typical GPU.
 func (k kernel) eval(e *ir.Expr, dims ...int64) int64 {
 	image := layout.HostExpr(k.spec, nil, e)
-	return image.Eval(&plan.Env{Dims: dims, SubgroupSize: 32, MaxInvocations: 1024})
+	return image.Eval(&plan.Env{Dims: dims, SubgroupSize: 32, MaxInvocations: 1024, MaxShared: 48 << 10})
 }
 
 func (k kernel) chosen(dims ...int64) schedule.Variant {

@@ -17,8 +17,6 @@ const (
 	tileDepth = 8
 	// transposeSide gives each invocation one run of a tile.
 	transposeSide = 32
-	// bandCells is the rows of all a stencil's fields that an invocation holds, each a run wide.
-	bandCells = 12
 )
 
 func (p *Planner) contractions() []analysis.Contraction {
@@ -80,12 +78,4 @@ func (p *Planner) tilesIdle(c Choice) *ir.Expr {
 	tiles := p.Product(p.Expected(first.Batch, first.Reduction), p.CeilQuo(rows, blocks(tile.High)), p.CeilQuo(cols, blocks(tile.Wide)))
 	narrow := p.Or(p.Less(rows, p.Plus(blocks(tile.High-1), 1)), p.Less(cols, p.Plus(blocks(tile.Wide-1), 1)))
 	return p.Or(p.Less(tiles, p.Int(int64(p.gpu.BusyTiles))), narrow)
-}
-
-func (t *tiler) stencil() Stencil {
-	height := bandCells / len(t.nest.Stencil.Fields)
-	if analysis.Size(t.exprs()...) > 100 {
-		height = max(height*2/3, target.Vector)
-	}
-	return Stencil{Height: cmp.Or(t.choice.Unroll, height)}
 }

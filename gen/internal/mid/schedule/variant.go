@@ -82,8 +82,8 @@ func (p *Planner) invocations(c Choice) *ir.Expr {
 	switch c.Kind {
 	case KindPortable:
 		size = min(size, target.LeastInvocations)
-	case KindStencil:
-		return p.Times(p.Host(plan.OpSubgroupSize), p.lead.Stencil.Bands)
+	case KindMarch:
+		return p.marchInvocations(c)
 	case KindTranspose, KindLarge, KindSmall, KindNested:
 		size = TileLanes * TileLanes
 	case KindPairs:
@@ -115,28 +115,20 @@ func (p *Planner) isMostlyLaunch() bool {
 	return passes == 1 && fixed && p.dispatch.Workgroup == 0 && byRows(p.Spec, p.lead) && rows*p.Most(row) <= p.gpu.BusyLanes*preloadElements
 }
 
-// tilesFit returns whether the kernel is a stencil whose loop counts on several passes a dispatch. Only KindStencil does those.
-func (p *Planner) tilesFit() *ir.Expr {
-	if p.lead.Stencil == nil {
-		return p.Bool(false)
-	}
-	return p.Less(p.Int(1), p.lead.Stencil.PerDispatch)
-}
-
 // invalid returns where a choice would be wrong, its alignment aside.
 func (p *Planner) invalid(c Choice) *ir.Expr {
 	if p.lead.Along() != nil {
 		return p.alongInvalid(c)
 	}
 	switch c.Kind {
-	case KindStencil:
-		return p.Not(p.tilesFit())
 	case KindPairs:
 		return p.tooDeep()
+	case KindMarch:
+		return p.marchInvalid(c)
 	case KindResident:
 		return p.Less(p.Int(target.MostInvocations), p.residentLanes(c))
 	}
-	return p.tilesFit()
+	return p.Bool(false)
 }
 
 // slow returns where a later choice is faster.
@@ -164,8 +156,8 @@ func (p *Planner) alignedDims(kind Kind) (dims []*ir.Expr) {
 		if row := nest.Along().Row; (kind == KindSequence || kind == KindAffine) && row.Op != flow.InOrder && row.Axis > 0 && !row.Across() {
 			extents = append(extents, row.Along().Hi)
 		}
-	case kind == KindStencil:
-		extents = append(extents, nest.Axes[1].Hi)
+	case kind == KindMarch:
+		extents = append(extents, nest.Axes[len(nest.Axes)-1].Hi)
 	case kind == KindLarge:
 		extents = rowLengths(p.contractions()[0].Reduction)
 	case kind == KindNested:
@@ -232,8 +224,8 @@ func (t *tiler) tiling(sinks []Sink) Tiling {
 		return t.along()
 	case t.nest.Pattern == analysis.Prefix:
 		return t.scan(sinks)
-	case kind == KindStencil:
-		return t.stencil()
+	case kind == KindMarch:
+		return t.march()
 	case kind == KindTranspose:
 		return Transpose{Side: transposeSide}
 	case kind == KindLarge, kind == KindSmall:

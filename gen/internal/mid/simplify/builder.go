@@ -276,6 +276,14 @@ func (b *Builder) MultipleOf(e *ir.Expr, k int) bool {
 	return true
 }
 
+// Divided returns e / k for an i32 that is a multiple of k by its form.
+func (b *Builder) Divided(e *ir.Expr, k int) *ir.Expr {
+	if k == 1 {
+		return e
+	}
+	return b.FromPoly(divided(b.Poly(e), int64(k)))
+}
+
 // Points returns the number of points in zero-based ranges.
 func (b *Builder) Points(ranges []ir.Range) *ir.Expr {
 	extents := make([]*ir.Expr, len(ranges))

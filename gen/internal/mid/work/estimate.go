@@ -52,8 +52,8 @@ func estimateNest(s *flow.Spec, d *layout.Dispatch, nest *fuse.Nest) plan.Expr {
 		sum = append(sum, layout.Chain(plan.OpMul, c.points(t.extents), plan.Const(t.weight)))
 	}
 	factors := []plan.Expr{layout.Chain(plan.OpAdd, sum...)}
-	if nest.Stencil != nil {
-		factors = append(factors, c.host(nest.Stencil.PerDispatch))
+	if nest.TimeTile != nil {
+		factors = append(factors, plan.Const(int64(nest.TimeTile.Depth)))
 	}
 	if len(c.carriers) > 0 {
 		parallel := nest.Axes

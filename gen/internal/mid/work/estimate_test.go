@@ -53,7 +53,7 @@ rules:
 		"x[i] = max(max(max(a[j, k] * a[l, i] for l) for k) for j)": n * n * n * n,
 	} {
 		p := build(t, head+statement+"\n").Plan
-		env := &plan.Env{Dims: []int64{n, 5 * n}, Params: []int64{passes}, SubgroupSize: 32, MaxInvocations: 1024}
+		env := &plan.Env{Dims: []int64{n, 5 * n}, Params: []int64{passes}, SubgroupSize: 32, MaxInvocations: 1024, MaxShared: 48 << 10}
 		got := 0.0
 		for _, kernel := range p.Kernels {
 			got += float64(kernel.Operations.Eval(env))

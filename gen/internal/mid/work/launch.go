@@ -53,8 +53,8 @@ func countLaunch(h *host, d *layout.Dispatch) Count {
 
 func (l *launch) countNest(nest *fuse.Nest) {
 	l.nest, l.passes, l.seen, l.accesses, l.loops = nest, 1, map[placed]bool{}, nil, nil
-	if nest.Stencil != nil {
-		l.passes = max(l.eval(nest.Stencil.Passes), 0)
+	if nest.TimeTile != nil {
+		l.passes = max(l.eval(nest.TimeTile.Passes), 0)
 	}
 	root := outermost(l.host)
 	for _, l.member = range nest.Members {

@@ -22,7 +22,7 @@ type Sizes struct {
 
 // SizesOf returns the sizes of a run of p, which is not distributed, on a typical GPU.
 func SizesOf(p *plan.Plan, in tensor.Inputs) Sizes {
-	s := Sizes{plan.Env{Dims: make([]int64, len(p.Dims)), SubgroupSize: 32, MaxInvocations: 1024}, map[string]int64{}}
+	s := Sizes{plan.Env{Dims: make([]int64, len(p.Dims)), SubgroupSize: 32, MaxInvocations: 1024, MaxShared: 48 << 10}, map[string]int64{}}
 	for i, dim := range in.Dims {
 		s.Dims[i] = int64(dim)
 	}

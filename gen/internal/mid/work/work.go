@@ -94,8 +94,8 @@ func varyingExprs(d *layout.Dispatch) (exprs []*ir.Expr) {
 		for _, member := range nest.Members {
 			exprs = append(exprs, ir.Extents(member.Axes)...)
 		}
-		if nest.Stencil != nil {
-			exprs = append(exprs, nest.Stencil.Passes)
+		if nest.TimeTile != nil {
+			exprs = append(exprs, nest.TimeTile.Passes)
 		}
 	}
 	return exprs

@@ -52,7 +52,7 @@ func dispatches(steps []plan.Step) (n int) {
 
 // Env returns the dims of c, the hidden ones of p included, on a typical GPU.
 func (c *Case) Env(p *plan.Plan) *plan.Env {
-	env := &plan.Env{Dims: make([]int64, len(p.Dims)), SubgroupSize: 32, MaxInvocations: 1024}
+	env := &plan.Env{Dims: make([]int64, len(p.Dims)), SubgroupSize: 32, MaxInvocations: 1024, MaxShared: 48 << 10}
 	for i, extent := range c.Inputs.Dims {
 		env.Dims[i] = int64(extent)
 	}
