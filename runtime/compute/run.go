@@ -67,6 +67,10 @@ func (u *usage) add(p *plan.Plan, steps []plan.Step) {
 			for _, s := range step.Swaps {
 				mark(true, s.Home, s.Spare)
 			}
+			for _, r := range step.Rotations {
+				mark(true, r.Buffers...)
+				mark(true, r.Spare)
+			}
 		case plan.Communicate:
 			mark(false, step.Reads...)
 			mark(true, step.Writes...)

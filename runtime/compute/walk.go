@@ -23,7 +23,7 @@ type walker struct {
 	// unawaited is the cost of the segments since the last that was submitted as awaited.
 	unawaited float64
 	env       plan.Env
-	// where gives the buffer whose storage each buffer has for now. Only swaps change it.
+	// where gives the buffer whose storage each buffer has for now. Only swaps and rotations change it.
 	where []int
 	// blocking says that the caller waits for the run, so it should stay cancellable.
 	blocking bool
@@ -121,6 +121,13 @@ func (in *Instance) loop(ctx context.Context, l plan.Loop) error {
 		}
 		in.barrier()
 	}
+	for _, r := range l.Rotations {
+		r.Restore(walked, func(buffer int) {
+			in.emit(codeCopy, in.use(buffer), in.use(r.Spare))
+			in.barrier()
+			in.swap([]plan.Swap{{Home: buffer, Spare: r.Spare}})
+		})
+	}
 	return nil
 }
 
@@ -161,6 +168,9 @@ func (in *Instance) passes(ctx context.Context, l plan.Loop, count int64) (walke
 			return 0, 0, err
 		}
 		in.swap(l.Swaps)
+		for _, r := range l.Rotations {
+			r.Rotate(in.where)
+		}
 	}
 }
 

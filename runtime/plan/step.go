@@ -38,6 +38,8 @@ type Loop struct {
 	// Swaps trade their storage after each pass. When the loop ends after an odd number of passes, the
 	// runtime trades them back, copies Spare to Home and adds a barrier.
 	Swaps []Swap
+	// Rotations are only in loops that do not stop. The runtime restores them when the loop ends.
+	Rotations []Rotation
 	// Stops says that the loop may end early. The runtime sets its status word to Unset before Test;
 	// pass p then runs only if p is less than that word.
 	Stops bool

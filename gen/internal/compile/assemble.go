@@ -144,6 +144,9 @@ func (a *assembler) step(step layout.Step, around []*layout.Loop) plan.Step {
 		for _, swap := range step.Swaps {
 			loop.Swaps = append(loop.Swaps, plan.Swap{Home: a.index(swap.To), Spare: a.index(swap.From)})
 		}
+		for _, rotation := range step.Rotations {
+			loop.Rotations = append(loop.Rotations, rotation.Plan(a.index))
+		}
 		return loop
 	}
 	return plan.Barrier{}

@@ -66,6 +66,7 @@ var targetPasses = []Pass{
 	{Name: "timetile", Does: "do several passes of a stencil in one dispatch", without: skip, run: do(func(s *state) {
 		partition.TimeTile(s.fused, s.machine)
 	})},
+	{Name: "rotate", Does: "have a loop trade the buffers that it would copy", run: onFused(fuse.Rotate), without: skip},
 	{Name: "slots", Does: "give each stored value a buffer, in place where that is safe", run: do(func(s *state) {
 		s.laid = layout.Assign(s.fused, !s.options.NoAlias)
 	})},

@@ -44,7 +44,7 @@ rules:
 func TestSignaturesKnowEveryField(t *testing.T) {
 	for typ, fields := range map[reflect.Type]int{
 		reflect.TypeFor[layout.Dispatch](): 7,
-		reflect.TypeFor[layout.Loop]():     8,
+		reflect.TypeFor[layout.Loop]():     9,
 		reflect.TypeFor[fuse.Kernel]():     6,
 		reflect.TypeFor[fuse.Nest]():       16,
 		reflect.TypeFor[fuse.TimeTile]():   5,

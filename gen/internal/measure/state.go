@@ -54,6 +54,11 @@ func (s *Subject) noteWrites(steps []plan.Step) {
 				note(swap.Home)
 				note(swap.Spare)
 			}
+			for _, rotation := range step.Rotations {
+				for _, buffer := range rotation.Buffers {
+					note(buffer)
+				}
+			}
 		}
 	}
 }

@@ -125,17 +125,28 @@ func (s *Spec) NodeCombiner(n *Node) *ir.Combiner {
 	return s.Combiner(cmp.Or(n.Reduction, ir.ReductionOf(n.Op)), n.Value)
 }
 
-// Fill returns the word that a constant Define repeats.
+// Fill returns the word that a constant Define repeats. The node may be nil, as that of a home is.
 func (n *Node) Fill() (word uint32, ok bool) {
+	if n == nil {
+		return 0, false
+	}
 	constant := n.Kind == Define && n.Value.Op == ir.OpConst
 	return uint32(n.Value.Bits), constant && (n.Value.Bits == 0 || n.Out.Type.Size() == 4)
 }
 
-// Copies reports whether n only copies an input of its own type and shape.
-func (n *Node) Copies() bool {
+// Copied returns the value of its own type and shape that n only copies, or nil.
+func (n *Node) Copied() *ir.Buffer {
 	from := n.Value.Buffer
-	return n.Kind == Define && from != nil && from.Role == plan.In && from.Type == n.Out.Type &&
-		slices.Equal(from.Shape, n.Out.Shape) && slices.Equal(n.Value.Args, n.Subs)
+	if n.Kind != Define || from == nil || from.Type != n.Out.Type || !slices.Equal(from.Shape, n.Out.Shape) || !slices.Equal(n.Value.Args, n.Subs) {
+		return nil
+	}
+	return from
+}
+
+// Copies reports whether n only copies an input.
+func (n *Node) Copies() bool {
+	from := n.Copied()
+	return from != nil && from.Role == plan.In
 }
 
 // Rename has the node read the image of each value that has one.

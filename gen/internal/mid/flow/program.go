@@ -77,7 +77,7 @@ type Block struct {
 	defs map[*ir.Buffer]*Node
 }
 
-// An Exit is the last value that a block gives to a variable.
+// An Exit is the last value that a block gives to a variable. After fuse.Rotate it may be another variable's home, for the value that was there on entry.
 type Exit struct{ Home, Value *ir.Buffer }
 
 // A Loop repeats items. Its conditions are updates of the status buffer, in Test and at the end of Body.

@@ -2,6 +2,7 @@ package layout
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -78,12 +79,11 @@ func (a *assigner) loop(source *flow.Loop) *Loop {
 	a.around = append(slices.Clip(outer), loop)
 	loop.Body = a.items(source.Body)
 	a.around = outer
-	kept := map[Slot]bool{}
+	kept, ends := map[Slot]bool{}, a.whereAll(homes)
+	closeLoop(loop, starts, ends)
 	for i, home := range homes {
-		start, end := starts[i], a.where(home)
-		if a.moved[home] = start; start != end {
-			loop.Swaps = append(loop.Swaps, Copy{end, start})
-		}
+		start, end := starts[i], ends[i]
+		a.moved[home] = start
 		outlives := source.After[home] || home.Role != plan.Temp
 		kept[start], kept[end] = outlives, outlives
 	}
@@ -109,7 +109,7 @@ func harmless(steps []Step, kept map[Slot]bool) bool {
 		switch step := step.(type) {
 		case *Dispatch:
 		case *Loop:
-			ok = ok && !step.Stops && len(step.Swaps) == 0
+			ok = ok && !step.Stops && len(step.Swaps)+len(step.Rotations) == 0
 		case *Communicate:
 			ok = false
 		default:
@@ -153,6 +153,11 @@ func (a *assigner) block(source *flow.Block) []Step {
 		}
 	}
 	for _, exit := range source.Exits {
+		if source.Def(exit.Value) == nil {
+			b.slots[exit.Value] = a.where(exit.Value)
+		}
+	}
+	for _, exit := range source.Exits {
 		if word, ok := source.Def(exit.Value).Fill(); ok {
 			fill := &Fill{a.where(exit.Home), word}
 			if len(b.reads[exit.Home]) == 0 {
@@ -184,10 +189,22 @@ func (b *blockAssigner) survey(kernels []*fuse.Kernel) {
 	}
 	for _, exit := range b.source.Exits {
 		b.occupant[b.where(exit.Home)] = exit.Home
+		if b.source.Def(exit.Value) == nil {
+			// The old value lives on in another variable.
+			b.reads[exit.Value] = append(b.reads[exit.Value], read{math.MaxInt, nil, true})
+		}
 		for value := exit.Value; b.source.Def(value) != nil; value = b.source.Def(value).BaseOf(value) {
-			b.destination[value] = exit.Home
+			b.destination[value] = b.vacated(exit.Home)
 		}
 	}
+}
+
+// vacated returns the variable whose slot is free for home's new value: the last of those to which it hands its old one down, or itself.
+func (b *blockAssigner) vacated(home *ir.Buffer) *ir.Buffer {
+	if at := slices.IndexFunc(b.source.Exits, func(e flow.Exit) bool { return e.Value == home }); at >= 0 {
+		return b.vacated(b.source.Exits[at].Home)
+	}
+	return home
 }
 
 func (b *blockAssigner) dispatch(kernel *fuse.Kernel) Step {

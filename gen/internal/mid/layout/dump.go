@@ -64,6 +64,13 @@ func (w *dumper) steps(steps []Step, indent string) {
 			for _, swap := range step.Swaps {
 				line("  swap %s and %s", w.name(swap.To), w.name(swap.From))
 			}
+			for _, rotation := range step.Rotations {
+				var names []string
+				for _, slot := range rotation.Slots {
+					names = append(names, w.name(slot))
+				}
+				line("  rotate %s", strings.Join(names, ", "))
+			}
 		}
 	}
 }

@@ -57,6 +57,7 @@ type Loop struct {
 	Stops, Guarded bool
 	Test, Body     []Step
 	Swaps          []Copy
+	Rotations      []Rotation
 }
 
 // Communicate is flow.Communicate over slots.
@@ -81,6 +82,9 @@ func (c *Communicate) touches() (reads, writes []Slot) { return c.Reads, c.Write
 func (l *Loop) touches() (reads, writes []Slot) {
 	for _, swap := range l.Swaps {
 		writes = append(writes, swap.From, swap.To)
+	}
+	for _, rotation := range l.Rotations {
+		writes = append(append(writes, rotation.Slots...), rotation.Spare)
 	}
 	return nil, writes
 }

@@ -178,6 +178,17 @@ func (p *Pipeline) findReaches() {
 	p.Stages = slices.DeleteFunc(p.Stages, func(s *Stage) bool { return len(s.Fields) == 0 })
 }
 
+// DropMember takes out the output of a member that no other reads.
+func (p *Pipeline) DropMember(member int) {
+	p.Outputs = slices.DeleteFunc(p.Outputs, func(out *Output) bool { return out.Member == member })
+	for _, out := range p.Outputs {
+		if out.Member > member {
+			out.Member--
+		}
+	}
+	p.findReaches()
+}
+
 // ReadsOnlyOwnPoint reports whether a Define may be stored over old, since the pipeline needs old only at the point that it stores.
 func (p *Pipeline) ReadsOnlyOwnPoint(old *ir.Buffer, member int) bool {
 	plain := false

@@ -24,16 +24,28 @@ func (c *Counter) Repeats(around []*layout.Loop) float64 {
 }
 
 // SwapsBack returns how often a run copies the swapped slots of a loop back, which follows an odd number of passes.
-func (c *Counter) SwapsBack(around []*layout.Loop, loop *layout.Loop) (times float64) {
+func (c *Counter) SwapsBack(around []*layout.Loop, loop *layout.Loop) float64 {
+	return c.overEnds(around, loop, func(passes float64) float64 { return max(math.Mod(passes, 2), 0) })
+}
+
+// RotatesBack returns how many copies a run makes to restore one of a loop's rotations.
+func (c *Counter) RotatesBack(around []*layout.Loop, loop *layout.Loop, rotation layout.Rotation) float64 {
+	numbered := rotation.Plan(func(slot layout.Slot) int { return slices.Index(rotation.Slots, slot) })
+	return c.overEnds(around, loop, func(passes float64) (copies float64) {
+		numbered.Restore(int64(max(passes, 0)), func(int) { copies++ })
+		return copies
+	})
+}
+
+// overEnds sums what follows from a loop's number of passes, over all the times that a run ends it.
+func (c *Counter) overEnds(around []*layout.Loop, loop *layout.Loop, of func(passes float64) float64) (sum float64) {
 	samples, launches := c.passes(around, []*ir.Expr{loop.Count})
 	host := c.newHost(around)
 	for _, sample := range samples {
 		host.env.Passes = sample.passes
-		if math.Mod(host.eval(loop.Count), 2) == 1 {
-			times += sample.share * launches
-		}
+		sum += of(host.eval(loop.Count)) * sample.share * launches
 	}
-	return times
+	return sum
 }
 
 // passes returns the number of times that loops run their body, and samples that spread over the pass numbers in exprs.

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -76,6 +77,9 @@ func (d *describer) loop(loop *layout.Loop, around []*layout.Loop) Step {
 	for _, swap := range loop.Swaps {
 		d.run.bytes += float64(2*d.bytes(swap.To)) * d.counter.SwapsBack(around, loop)
 	}
+	for _, rotation := range loop.Rotations {
+		d.run.bytes += float64(2*d.bytes(rotation.Spare)) * d.counter.RotatesBack(around, loop, rotation)
+	}
 	return Step{Kind: "loop", Name: describeLoop(loop), Body: d.steps(loop.Body, append(slices.Clip(around), loop))}
 }
 
@@ -91,6 +95,9 @@ func describeLoop(loop *layout.Loop) string {
 	}
 	for _, swap := range loop.Swaps {
 		text += "; " + swap.To.Name + " has two slots"
+	}
+	for _, rotation := range loop.Rotations {
+		text += fmt.Sprintf("; %s rotates through %d slots", rotation.Slots[0].Name, len(rotation.Slots))
 	}
 	return text
 }

@@ -5,6 +5,7 @@
 package hazard
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -171,7 +172,7 @@ func (c *checker) touch(s state, step string, reads, writes []int) error {
 
 // loop follows l for up to three passes, which takes its back edge with the swaps either way round, and joins all exits into s.
 func (c *checker) loop(l plan.Loop, s state) error {
-	inside := s.clone()
+	inside, before := s.clone(), slices.Clone(c.storage)
 	if err := c.steps(l.Test, inside); err != nil {
 		return err
 	}
@@ -181,7 +182,13 @@ func (c *checker) loop(l plan.Loop, s state) error {
 			return err
 		}
 		c.swap(l.Swaps)
+		for _, r := range l.Rotations {
+			r.Rotate(c.storage)
+		}
 		exit := inside.clone()
+		if err := c.restore(l.Rotations, pass, exit); err != nil {
+			return err
+		}
 		if pass%2 == 1 && len(l.Swaps) > 0 {
 			for _, swap := range l.Swaps {
 				// Traded back, the copy from Spare to Home is one from Home to Spare as they stand now.
@@ -193,8 +200,21 @@ func (c *checker) loop(l plan.Loop, s state) error {
 		}
 		s.join(exit)
 	}
-	c.swap(l.Swaps)
+	copy(c.storage, before)
 	return nil
+}
+
+// restore follows the copies that end rotations after some passes, and leaves the storage as it is.
+func (c *checker) restore(rotations []plan.Rotation, passes int, s state) (err error) {
+	defer copy(c.storage, slices.Clone(c.storage))
+	for _, r := range rotations {
+		r.Restore(int64(passes), func(buffer int) {
+			err = errors.Join(err, c.touch(s, "a copy after a loop", []int{buffer}, []int{r.Spare}))
+			clear(s.pending)
+			c.swap([]plan.Swap{{Home: buffer, Spare: r.Spare}})
+		})
+	}
+	return err
 }
 
 func (c *checker) swap(swaps []plan.Swap) {
