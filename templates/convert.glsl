@@ -8,6 +8,19 @@
 }
 {{end}}
 
+{{define "nearest"}}
+// This rounds and saturates. Adding 1.5 * 2^23 leaves the integer in the lowest bits, at four times the rate of a conversion.
+int k_nearest_{{.To.N}}_f32(const float x) {
+	{{- if .To.Signed}}
+	float raised = isnan(x) ? 0.0 : max(x, {{.Literal .To.Floor}});
+	{{- else}}
+	float raised = x > 0.0 ? x : 0.0;
+	{{- end}}
+	precise float shifted = min(raised, float({{.To.Greatest}})) + 12582912.0;
+	return floatBitsToInt(shifted) - 0x4B400000;
+}
+{{end}}
+
 {{define "extend_i32"}}
 // Lavapipe finds int64_t(2) >= 3l true where it sees the conversion.
 int64_t k_extend_i32(const int x) { return packInt2x32(ivec2(x, x >> 31)); }

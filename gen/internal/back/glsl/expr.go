@@ -134,6 +134,9 @@ func (p *printer) expr(e *ir.Expr) code {
 	if fused, ok := p.contract(e); ok {
 		return fused
 	}
+	if x := e.Args[0]; e.Op == ir.OpConvert && e.Stored.IsInteger() && e.Stored.Size() < 4 && x.Op == ir.OpRound && x.Type == plan.F32 {
+		return p.call(fmt.Sprintf("k_nearest_%s_%s", e.Stored, x.Type), p.expr(x.Args[0]))
+	}
 	args := make([]code, len(e.Args))
 	for i, arg := range e.Args {
 		if rounds(e) {

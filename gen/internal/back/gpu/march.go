@@ -49,7 +49,13 @@ type walk struct {
 	posted map[pipeline.Tap]posting
 }
 
+// walk marches over the tile. Drivers keep many loads in flight only in code without tests, so tiles away from the edges get their own.
 func (m *marcher) walk(step *schedule.Step) {
+	m.IfElse(m.isInterior(step), func() { m.walkAs(step, true) }, func() { m.walkAs(step, false) })
+}
+
+func (m *marcher) walkAs(step *schedule.Step, interior bool) {
+	m.interior = interior
 	w := &walk{marcher: m, Step: step, carried: map[*schedule.Column]lower.Cells{}}
 	m.places = map[placeKey]lower.Point{}
 	w.findPlaces(pipeline.Rows, pipeline.Cols)
@@ -167,13 +173,14 @@ func (w *walk) compute(stage *pipeline.Stage, lead int) {
 			coords, inside := w.stagePoint(stage, at)
 			subst := w.Subst(vars, slices.Concat(coords, w.fills(taps, at), []*ir.Expr{near}))
 			for i, f := range stage.Fields {
-				value := w.Eval(subst.Apply(values[i])).X
+				// With a name, the value is selected and not branched around.
+				value, kept := w.Name(f.Name, w.Eval(subst.Apply(values[i]))), w.Bool(true)
 				for d, zeroed := range f.Zeroed {
 					if zeroed {
-						value = w.Select(inside[d], value, w.Zero(value.Type))
+						kept = w.And(kept, inside[d])
 					}
 				}
-				results[n*len(stage.Fields)+i].Value = w.Name(f.Name, lower.Value{X: value})
+				results[n*len(stage.Fields)+i].Value = w.Name(f.Name, lower.Value{X: w.Select(kept, value, w.Zero(value.Type))})
 			}
 		}
 	})
@@ -188,7 +195,7 @@ func (w *walk) compute(stage *pipeline.Stage, lead int) {
 // byNearness emits body for the blocks near an edge and for the others, if exprs tell them apart.
 func (w *walk) byNearness(exprs []*ir.Expr, axes []ir.Range, lead int, body func(near *ir.Expr)) {
 	near := w.Bool(false)
-	if slices.ContainsFunc(exprs, func(e *ir.Expr) bool { return e.Uses(w.NearEdge) }) {
+	if !w.interior && slices.ContainsFunc(exprs, func(e *ir.Expr) bool { return e.Uses(w.NearEdge) }) {
 		for d, reach := range w.EdgeReach {
 			if first := w.Plus(w.origin[d], pipeline.Offset{lead}[d]); reach > 0 {
 				last := w.Plus(first, w.Block[d]-1)

@@ -102,7 +102,7 @@ func (m March) points() int { return m.Block[0] * m.Block[1] * m.Block[2] }
 func (s marchSite) fits(m March) bool {
 	invocations, bytes := s.limits()
 	if s.machine.X["V"] != 0 && !s.portable {
-		return m.sharedBytes() <= bytes && m.rim(pipeline.Rows) < m.tile(pipeline.Rows)
+		return m.sharedBytes() <= bytes && m.rim(pipeline.Rows) < m.tile(pipeline.Rows) && m.rim(pipeline.Cols) < m.tile(pipeline.Cols)
 	}
 	return m.Teams*m.Lanes <= invocations && m.sharedBytes() <= bytes && m.registers() <= maxRegisters &&
 		2*m.rim(pipeline.Rows) <= m.tile(pipeline.Rows) && 2*m.rim(pipeline.Cols) <= m.tile(pipeline.Cols) &&
