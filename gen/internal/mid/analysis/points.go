@@ -47,18 +47,3 @@ func (a Analyzer) Flattens(ranges []ir.Range, exprs ...*ir.Expr) bool {
 		return !slices.ContainsFunc(ranges, func(r ir.Range) bool { return !slices.Contains(load.Args, a.Var(r.Index)) })
 	})
 }
-
-// WriteOut returns body combined over the points of fixed ranges, in order and without a loop.
-func (a Analyzer) WriteOut(c *ir.Combiner, body *ir.Expr, ranges []ir.Range) *ir.Expr {
-	points, _ := a.Fixed(ranges)
-	result := c.Identity
-	for point := range points {
-		term := a.At(ranges, a.Unflatten(a.Int(int64(point)), ir.Extents(ranges))).Apply(body)
-		if point == 0 {
-			result = term
-		} else {
-			result = a.Join(c, result, term)
-		}
-	}
-	return result
-}
