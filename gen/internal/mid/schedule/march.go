@@ -228,7 +228,7 @@ func (p *Planner) marchDefaults() (variants []Variant) {
 			continue
 		}
 		variants = append(variants, v)
-		for _, lesser := range withFewerFloatAtomics(v) {
+		for _, lesser := range withFewerAtomics(v) {
 			variants = append(variants, p.Variant(lesser))
 		}
 	}
