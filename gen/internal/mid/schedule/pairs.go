@@ -219,11 +219,19 @@ func (t *tiler) pairs() Pairs {
 
 func (t *tiler) nested() Nested {
 	forms := t.pairForms()
-	tile := Contraction{High: cmp.Or(t.choice.High, 2), Wide: cmp.Or(t.choice.Wide, 1), BlockTerms: target.TileTerms}
+	tile := Contraction{High: 1, Wide: 2, BlockTerms: target.TileTerms}
 	for _, pass := range forms.nested {
-		if c, _ := t.InnerContraction(forms.Pairing, pass); words(slices.Concat(c.Left, c.Right)...) > 2 || len(forms.nested) > 1 {
+		switch c, _ := t.InnerContraction(forms.Pairing, pass); {
+		case !c.IsLight() || len(forms.nested) > 1:
 			// Larger tiles would not fit in shared memory.
 			tile.High, tile.Wide = 1, 1
+		case t.choice.High != 0:
+			tile.High, tile.Wide = t.choice.High, t.choice.Wide
+		case t.HasAtMost(pass.Sources, tileBlock):
+			tile.High, tile.Wide = 2, 1
+		case c.Bilinear:
+			// One instruction a term leaves less time to read its operands.
+			tile.High = 2
 		}
 	}
 	tile.Slab = slabOf(tile)

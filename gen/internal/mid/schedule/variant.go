@@ -229,7 +229,7 @@ func (t *tiler) tiling(sinks []Sink) Tiling {
 	case kind == KindTranspose:
 		return Transpose{Side: transposeSide}
 	case kind == KindLarge, kind == KindSmall:
-		return t.contraction(t.choice)
+		return t.products()
 	case kind == KindPairs:
 		return t.pairs()
 	case kind == KindNested:

@@ -84,6 +84,7 @@ var scheduleCases = []struct {
 	{name: "least sum", statements: "c[i, j] = min(left[i, k] + right[k, j] for k)", shapes: []shape{odd}},
 	{name: "triangular product", statements: "c[i, j] = sum(edged[i, k] * edged[k, j] for k in i + 1) + sum(left[i, k] * right[k, j] for k if k >= j - 40)", shapes: []shape{largeOdd}},
 	{name: "counted product", statements: "c[i, j] = sum(left[i, k] * right[k, j] for k) for i in 3 * passes", shapes: []shape{odd}},
+	{name: "long product", statements: "c[i, j] = sum(left[i, k] * right[k, j] for k) / 99", shapes: []shape{{24, 28, 2100}, {25, 27, 2101}}},
 	{name: "small product", statements: "c[i, j] = sum(left[i, k] * right[k, j] for k)", shapes: []shape{{17, 18, 99}}},
 	{name: "forces", statements: "d[i, j, v] = few[v, j] - left[i, v] for v in 3; w[i, j] = rsqrt(sum(d[i, j, v] * d[i, j, v] for v) + 1); " +
 		"triples[i, v] = sum(w[i, j] * d[i, j, v] for j if j != i)", shapes: []shape{aligned, {150, 1031, 3}}},
