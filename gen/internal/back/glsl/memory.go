@@ -115,7 +115,7 @@ func (p *printer) quad(m *kir.Memory, index *ir.Expr) (text, typeName string) {
 	return p.view(m, typeName) + "[" + p.quarter(index).text + "]", typeName
 }
 
-// quarter divides a multiple of four by four. It keeps a constant term outside, where a driver can fold it into the address.
+// quarter divides an index by four. It keeps a constant term outside, where a driver can fold it into the address.
 func (p *printer) quarter(index *ir.Expr) code {
 	if n, ok := index.Int(); ok {
 		return number(n / 4)
@@ -136,9 +136,13 @@ func (p *printer) load(s *kir.Load) {
 	}
 	var index code
 	var source, typeName string
-	if len(s.Dst) == 4 {
+	asBits := p.held(m) != stored
+	switch {
+	case s.Unaligned && !p.packed(m):
+		source, typeName, asBits = p.view(m, "uvec4")+"["+p.quarter(s.Index).text+"]", "uvec4", true
+	case len(s.Dst) == 4:
 		source, typeName = p.quad(m, s.Index)
-	} else {
+	default:
 		index = p.expr(s.Index)
 		source, typeName = p.element(m, index), p.held(m).T()
 		if p.packed(m) {
@@ -146,13 +150,22 @@ func (p *printer) load(s *kir.Load) {
 		}
 	}
 	// The load is alone under its condition and its users come after, so that drivers predicate it and need not wait.
-	raw := p.name(s.Dst[at].Name)
-	if s.If == nil {
-		p.line("%s %s = %s;", typeName, raw, source)
-	} else {
-		cond := p.expr(s.If)
-		p.line("%s %s = %[1]s(0);", typeName, raw)
-		p.line("if (%s) %s = %s;", cond.text, raw, source)
+	read := func(source string) string {
+		raw := p.name(s.Dst[at].Name)
+		if s.If == nil {
+			p.line("%s %s = %s;", typeName, raw, source)
+		} else {
+			cond := p.expr(s.If)
+			p.line("%s %s = %[1]s(0);", typeName, raw)
+			p.line("if (%s) %s = %s;", cond.text, raw, source)
+		}
+		return raw
+	}
+	raw := read(source)
+	if s.Unaligned {
+		index = p.expr(s.Index)
+		high := read(p.view(m, typeName) + "[" + infix(infix(index, "+", number(3)), ">>", number(2)).text + "]")
+		raw = p.funnel(typeName, raw, high, index)
 	}
 	for i, v := range s.Dst {
 		switch bit := i * stored.StoredBits(); {
@@ -162,7 +175,7 @@ func (p *printer) load(s *kir.Load) {
 			if len(s.Dst) == 4 {
 				value += "." + "xyzw"[i:i+1]
 			}
-			if p.held(m) != stored {
+			if asBits {
 				value = stored.FromBits(value)
 			}
 			p.vars[v] = value
@@ -174,6 +187,33 @@ func (p *printer) load(s *kir.Load) {
 			p.define(v, stored.unpack(raw+"."+"xy"[i/2:i/2+1], fmt.Sprint(bit%32)))
 		}
 	}
+}
+
+// funnel returns the words of the four elements from an index on, given the quads that hold the first and the last of them.
+// It blends by masks, since NVIDIA's driver 580 has picked a wrong element where conditions did that among those of an argmax.
+func (p *printer) funnel(typeName, low, high string, index code) string {
+	at, run := p.name("at"), p.name("run")
+	p.line("int %s = %s;", at, index.text)
+	if typeName == "uint" {
+		// Without a shift the two are the same word.
+		p.line("uint %s = %s >> (8 * %s & 31) | %s << (-8 * %[3]s & 31);", run, low, at, high)
+		return run
+	}
+	// blend returns y if a bit of the index is set, and else x.
+	blend := func(bit int, x, y string) string {
+		return fmt.Sprintf("%s ^ ((%[1]s ^ %s) & uint(bitfieldExtract(%s, %d, 1)))", x, y, at, bit)
+	}
+	even, next := p.name("even"), p.name("next")
+	if typeName == "uvec2" {
+		p.line("uvec2 %s = %s;", even, blend(1, low, fmt.Sprintf("uvec2(%s.y, %s.x)", low, high)))
+		p.line("uint %s = %s;", next, blend(1, high+".x", high+".y"))
+		p.line("uvec2 %s = %s;", run, blend(0, even, fmt.Sprintf("(%s >> 16 | uvec2(%[1]s.y, %s) << 16)", even, next)))
+		return run
+	}
+	p.line("uvec4 %s = %s;", even, blend(1, low, fmt.Sprintf("uvec4(%s.zw, %s.xy)", low, high)))
+	p.line("uint %s = %s;", next, blend(1, high+".x", high+".z"))
+	p.line("uvec4 %s = %s;", run, blend(0, even, fmt.Sprintf("uvec4(%s.yzw, %s)", even, next)))
+	return run
 }
 
 func (p *printer) store(s *kir.Store) {

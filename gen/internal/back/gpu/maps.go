@@ -9,6 +9,9 @@ import (
 
 // maps gives each invocation a few runs of neighbouring points.
 func (p *nestEmitter) maps(m schedule.Map) tiling {
+	if m.Peel.Start != nil {
+		return p.peeledMaps(m)
+	}
 	count, perTile := p.Points(p.axes), p.Times(p.size, m.Vector*m.Unroll)
 	tiles := p.CeilQuo(count, perTile)
 	return tiling{tiles, func(tile *ir.Expr) {

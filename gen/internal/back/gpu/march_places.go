@@ -23,7 +23,7 @@ type marchTile struct {
 	corner [pipeline.Directions]*ir.Expr
 	// interior says that no position in the tile is outside any extent.
 	interior bool
-	places         map[placeKey]lower.Point
+	places   map[placeKey]lower.Point
 }
 
 // A placeKey is a position as an offset from the block, how it becomes a coordinate, and a condition on using it.

@@ -48,16 +48,23 @@ func (p *nestEmitter) runs(width int) *ir.Expr {
 func (p *nestEmitter) rows(r schedule.Rows) tiling {
 	team := lower.Team{
 		Lanes: p.Constant("lanes", r.Lanes), Stride: p.Int(1), Vector: r.Vector, Unroll: r.Unroll,
-		Resident: r.Resident, Masked: r.Masked, Rolled: r.Rolled,
+		Resident: r.Resident, Masked: r.Masked, Rolled: r.Rolled, Tail: r.Tail,
 	}
 	if r.Resident != nil && r.Resident.Op != ir.OpConst {
-		team.Used = p.Constant("used", p.CeilQuo(r.Resident, p.Times(team.Lanes, team.Vector)))
+		used := p.CeilQuo(r.Resident, p.Times(team.Lanes, team.Vector))
+		if r.Peel.Start != nil {
+			used = p.Max(p.CeilQuo(p.Quo(r.Resident, p.Int(target.Vector)), team.Lanes), p.Int(1))
+		}
+		team.Used = p.Constant("used", used)
 	}
 	p.teamTrips = r.Preload
 	teams := p.Constant("teams", p.Quo(p.size, team.Lanes))
 	return tiling{p.CeilQuo(p.Points(r.Jam.Others(p.axes)), teams), func(tile *ir.Expr) {
 		team.Lane = p.Rest(p.invocation, team.Lanes)
 		instances := p.jammed(r.Jam, p.Add(p.Mul(tile, teams), p.Quo(p.invocation, team.Lanes)), 1)
+		if r.Peel.Start != nil {
+			team.Peeled = p.peeledRow(r.Peel, p.axes, instances[0].coords)
+		}
 		if len(instances) > 1 {
 			p.together(instances, team)
 		} else {
@@ -110,12 +117,19 @@ func (p *nestEmitter) finishRow(members []*flow.Node, s instance, team lower.Tea
 
 // columns gives neighbouring points to neighbouring invocations.
 func (p *nestEmitter) columns(c schedule.Columns) tiling {
-	team := lower.Team{Lanes: p.Constant("lanes", c.Lanes), Vector: target.Vector, Unroll: c.Unroll, Rolled: true}
+	team := lower.Team{Lanes: p.Constant("lanes", c.Lanes), Vector: target.Vector, Unroll: c.Unroll, Rolled: true, Tail: c.Tail}
 	runs := p.Quo(p.Points(c.Jam.Others(p.axes)), p.Int(int64(c.Width)))
+	if c.Overlapped {
+		runs = p.Points(p.overlapped(c.Jam))
+	}
 	teams := p.Constant("teams", p.Quo(p.size, team.Lanes))
 	return tiling{p.CeilQuo(runs, teams), func(tile *ir.Expr) {
 		team.Lane, team.Stride = p.Quo(p.invocation, teams), teams
-		p.together(p.jammed(c.Jam, p.Add(p.Mul(tile, teams), p.Rest(p.invocation, teams)), c.Width), team)
+		if run := p.Add(p.Mul(tile, teams), p.Rest(p.invocation, teams)); c.Overlapped {
+			p.together(p.withJam(c.Jam, p.overlappedRun(c.Jam, run)), team)
+		} else {
+			p.together(p.jammed(c.Jam, run, c.Width), team)
+		}
 	}}
 }
 
@@ -123,11 +137,15 @@ func (p *nestEmitter) columns(c schedule.Columns) tiling {
 func (p *nestEmitter) jammed(j schedule.Jam, flat *ir.Expr, width int) []instance {
 	others := j.Others(p.axes)
 	run, valid := p.Below("point", flat, p.Quo(p.Product(ir.Extents(others)...), p.Int(int64(width))))
-	var instances []instance
+	return p.withJam(j, p.instances(p.Run(run, valid, width), others))
+}
+
+// withJam returns instances of the jam's other axes at each point of its own.
+func (p *nestEmitter) withJam(j schedule.Jam, others []instance) (instances []instance) {
 	for point := range j.Points {
-		for _, s := range p.instances(p.Run(run, valid, width), others) {
+		for _, s := range others {
 			if j.Axis >= 0 {
-				s.coords = slices.Insert(s.coords, j.Axis, p.Int(int64(point)))
+				s.coords = slices.Insert(slices.Clone(s.coords), j.Axis, p.Int(int64(point)))
 			}
 			instances = append(instances, s)
 		}

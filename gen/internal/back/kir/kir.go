@@ -107,6 +107,8 @@ type Load struct {
 	Index *ir.Expr
 	If    *ir.Expr
 	Span  Span
+	// Unaligned lets four elements of a binding start anywhere.
+	Unaligned bool
 	// Own promises that no other invocation's access with Own touches the element between the barriers around it.
 	Own bool
 }

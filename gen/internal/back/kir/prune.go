@@ -123,7 +123,7 @@ func (p *pruner) narrow(load *Load) {
 		}
 	}
 	if at := wanted[0]; len(wanted) == 1 && len(load.Dst) > 1 {
-		load.Dst = load.Dst[at : at+1]
+		load.Dst, load.Unaligned = load.Dst[at:at+1], false
 		load.Index = p.table.FromPoly(p.table.Poly(load.Index).Add(ir.ConstPoly(int64(at))))
 	}
 }

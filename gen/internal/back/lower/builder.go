@@ -65,6 +65,8 @@ type Builder struct {
 	cells []*Cell
 	// guards has, for each variable of the kernel, the conditions under which it is in its range.
 	guards map[*ir.Var][]*ir.Expr
+	// runs has the variables that name the first point of a run in a row. If not nil, the value makes one a multiple of a vector.
+	runs map[*ir.Var]*ir.Expr
 	// resolve replaces derived dims with their constants, and assumed multiples with products.
 	resolve   *simplify.Rewriter
 	constants []*ir.Dim
@@ -83,7 +85,7 @@ type scope struct {
 // New returns a builder for a variant in which each key of assumed equals its value.
 func New(target *Target, assumed map[*ir.Dim]*ir.Expr) *Builder {
 	b := &Builder{Analyzer: analysis.Analyzer{Builder: target.Final()}, Target: target, Kernel: &kir.Kernel{}, guards: map[*ir.Var][]*ir.Expr{}, repeats: 1}
-	b.resolve = target.Resolver(assumed)
+	b.resolve, b.runs = target.Resolver(assumed), map[*ir.Var]*ir.Expr{}
 	b.open()
 	return b
 }
@@ -218,6 +220,11 @@ func (b *Builder) belowIf(name string, value, limit, valid *ir.Expr) *ir.Expr {
 	if valid.IsBool(true) && b.Greatest(limit) <= 1<<30 && b.Greatest(value) < b.Greatest(limit) {
 		return value
 	}
+	return b.named(name, value, limit, valid)
+}
+
+// named returns a variable for a value that is from 0 up to limit where valid holds: the same one each time in a scope.
+func (b *Builder) named(name string, value, limit, valid *ir.Expr) *ir.Expr {
 	key := [2]*ir.Expr{value, limit}
 	for s := b.scope; s != nil; s = s.parent {
 		if v := s.below[key]; v != nil {

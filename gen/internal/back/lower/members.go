@@ -74,7 +74,7 @@ func (b *Builder) StoreResults(nest *fuse.Nest, member *flow.Node, results ...Re
 		for n, r := range results {
 			writes[n] = Write{b.Address(value, r.Subs), r.Value.Components()[i], r.Cond}
 		}
-		b.Store(b.Memory(value, true), writes)
+		b.store(b.Memory(value, true), writes, member.Kind == flow.Define)
 	}
 }
 

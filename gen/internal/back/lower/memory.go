@@ -36,6 +36,9 @@ func (b *Builder) load(value *ir.Buffer, subs []*ir.Expr) *ir.Expr {
 	if folded := b.Load(value, subs...); folded.Op == ir.OpConst {
 		return folded
 	}
+	if element := b.loadInRun(value, subs, guards); element != nil {
+		return element
+	}
 	index := b.Address(value, subs)
 	base, within, aligned := b.aligned(index)
 	switch {
@@ -56,7 +59,7 @@ func (b *Builder) elements(key vectorKey, width int, guards []*ir.Expr) (element
 			return elements
 		}
 	}
-	load := &kir.Load{From: b.Memory(key.value, false), Index: key.index}
+	load := &kir.Load{From: b.Memory(key.value, false), Index: key.index, Unaligned: width > 1 && !b.startsRun(key.index)}
 	if !key.guard.IsBool(true) {
 		load.If = key.guard
 	}
@@ -112,9 +115,12 @@ func (b *Builder) Put(memory *kir.Memory, index, value *ir.Expr) {
 type Write struct{ Index, Value, If *ir.Expr }
 
 // Store emits writes, with one access for each aligned run of target.Vector.
-func (b *Builder) Store(memory *kir.Memory, writes []Write) {
+func (b *Builder) Store(memory *kir.Memory, writes []Write) { b.store(memory, writes, false) }
+
+// store is Store with the promise, if own is set, that no other invocation writes the same elements.
+func (b *Builder) store(memory *kir.Memory, writes []Write, own bool) {
 	for len(writes) > 0 {
-		store := &kir.Store{To: memory, Index: writes[0].Index}
+		store := &kir.Store{To: memory, Index: writes[0].Index, Own: own}
 		for _, w := range writes[:b.run(memory, writes)] {
 			// A store converts by itself.
 			if w.Value.Op == ir.OpConvert && w.Value.Stored == memory.Type && w.Value.Args[0].Type == w.Value.Type {
@@ -123,7 +129,7 @@ func (b *Builder) Store(memory *kir.Memory, writes []Write) {
 			store.Values = append(store.Values, w.Value)
 		}
 		store.Span = b.span(memory, store.Index, len(store.Values))
-		if b.If(writes[0].If, func() { b.Emit(store) }); len(store.Values) == 1 && memory.Type.Size() < 4 {
+		if b.If(writes[0].If, func() { b.Emit(store) }); len(store.Values) == 1 && memory.Type.Size() < 4 && !own {
 			b.Passes += retries * b.repeats
 		}
 		writes = writes[len(store.Values):]
@@ -132,7 +138,7 @@ func (b *Builder) Store(memory *kir.Memory, writes []Write) {
 
 // run returns how many of writes the first access takes.
 func (b *Builder) run(memory *kir.Memory, writes []Write) int {
-	if len(writes) < target.Vector || !b.Vectors || memory.Type.Size() > 4 || !b.MultipleOf(writes[0].Index, target.Vector) {
+	if len(writes) < target.Vector || !b.Vectors || memory.Type.Size() > 4 || !b.startsRun(writes[0].Index) {
 		return 1
 	}
 	for i, w := range writes[:target.Vector] {

@@ -19,8 +19,12 @@ type Team struct {
 	Resident *ir.Expr
 	// Used, if set, is a specialization constant: how many of the Unroll runs that length reaches. The driver drops the rest.
 	Used *ir.Expr
+	// Peeled, if set, is a row whose runs start where its memory has them.
+	Peeled *PeeledRow
 	// Masked has every pass test its points, instead of a second loop for the tail. It suits short ranges.
 	Masked bool
+	// Tail has the points after the last whole pass go in one more, if the dims give their number.
+	Tail bool
 	// Rolled leaves it to the driver to write out the runs of a pass. A driver
 	// then keeps loads in flight together only if no store or branch comes between them.
 	Rolled bool
@@ -59,56 +63,107 @@ const blockTerms = 512
 // Traverse visits each index below count once in the team. If flush
 // is not nil, it is called each time a lane has visited blockTerms points.
 func (b *Builder) Traverse(count *ir.Expr, team Team, visit func([]Point), flush func()) {
-	if team.Vector > 1 && !b.MultipleOf(count, team.Vector) {
+	if team.Peeled != nil && team.Peeled.Length != count {
+		team.Peeled = nil
+	}
+	if team.Peeled == nil && team.Vector > 1 && !b.MultipleOf(count, team.Vector) {
 		team.Vector, team.Unroll, team.Used = 1, team.Unroll*team.Vector, nil
 	}
-	runs := b.Quo(count, b.Int(int64(team.Vector)))
-	if lanes, ok := team.Lanes.Int(); ok && b.Target.Most(runs) <= int(lanes)*team.Unroll {
-		team.Unroll, team.Resident = (max(b.Target.Most(runs), 0)+int(lanes)-1)/int(lanes), count
+	most := b.Quo(count, b.Int(int64(team.Vector)))
+	if lanes, ok := team.Lanes.Int(); ok && b.Target.Most(most) <= int(lanes)*team.Unroll {
+		team.Unroll, team.Resident = (max(b.Target.Most(most), 0)+int(lanes)-1)/int(lanes), count
 	}
-	step := b.Times(team.Lanes, team.Unroll)
-	// points returns the lane's u'th run of pass t. If whole, it is known to be in the range.
-	points := func(t, u *ir.Expr, whole bool) []Point {
-		run, valid := b.Add(b.Mul(t, step), b.Add(b.Mul(team.Lanes, u), team.Lane)), b.Bool(true)
-		if !whole {
-			if valid = b.Less(run, runs); count == team.Resident && team.Used != nil {
-				// Only the last run in use needs a test.
-				valid = b.Or(b.Less(b.Plus(u, 1), team.Used), b.And(b.Less(u, team.Used), valid))
-			}
-			run = b.belowIf("k", run, runs, valid)
-		} else if !b.Less(run, runs).IsBool(true) {
-			run = b.Ranged("k", run, b.Int(0), runs, valid)
-		}
-		return b.Run(run, valid, team.Vector)
-	}
-	pass := func(t *ir.Expr, whole bool) {
-		if team.Rolled && count != team.Resident {
-			b.Unrolled("run", team.Unroll, func(u *ir.Expr) { visit(points(t, u, whole)) })
-			return
-		}
-		var all []Point
-		for u := range team.Unroll {
-			all = append(all, points(t, b.Int(int64(u)), whole)...)
-		}
-		visit(all)
+	t := traversal{Builder: b, team: team, visit: visit, runs: most, step: b.Times(team.Lanes, team.Unroll)}
+	certain, ends := most, []Point(nil)
+	if row := team.Peeled; row != nil {
+		t.runs, certain, ends = row.Runs, b.Max(b.Plus(most, -1), b.Int(0)), []Point{row.End(team.Lane)}
 	}
 	blockPasses := blockTerms / max(team.Unroll*team.Vector, 1)
+	whole := func(passes *ir.Expr) {
+		b.blocked(passes, blockPasses, func(n *ir.Expr) { t.pass(n, team.Unroll, true, nil) }, flush)
+	}
 	switch {
-	case team.Unroll == 0:
 	case count == team.Resident:
-		pass(b.Int(0), false)
+		t.team.Rolled = false
+		t.pass(b.Int(0), team.Unroll, false, team.Used, ends...)
 	case team.Until != nil:
-		b.For("pass", Span{Lo: b.Int(0), Hi: b.CeilQuo(runs, step), Step: b.Int(1), Until: team.Until}, func(t *ir.Expr) { pass(t, false) })
+		span := Span{Lo: b.Int(0), Hi: b.CeilQuo(t.runs, t.step), Step: b.Int(1), Until: team.Until}
+		b.For("pass", span, func(n *ir.Expr) { t.pass(n, team.Unroll, false, nil) })
+		t.pass(nil, 0, false, nil, ends...)
 	case team.Masked || team.Unroll == 1 && !team.Lanes.IsInt(1):
-		b.blocked(b.CeilQuo(runs, step), blockPasses, func(t *ir.Expr) { pass(t, false) }, flush)
+		b.blocked(b.CeilQuo(t.runs, t.step), blockPasses, func(n *ir.Expr) { t.pass(n, team.Unroll, false, nil) }, flush)
+		t.pass(nil, 0, false, nil, ends...)
+	case team.Tail && count.OfDims():
+		passes := b.Quo(certain, t.step)
+		whole(passes)
+		used := b.CeilQuo(b.Sub(most, b.Mul(passes, t.step)), team.Lanes)
+		if n, fixed := used.Int(); fixed {
+			t.pass(passes, int(n), false, nil, ends...)
+		} else {
+			t.pass(passes, team.Unroll, false, b.Constant("tail", b.Max(used, b.Int(1))), ends...)
+		}
 	default:
-		b.blocked(b.Quo(runs, step), blockPasses, func(t *ir.Expr) { pass(t, true) }, flush)
-		if left := b.Rest(runs, step); !left.IsInt(0) {
+		whole(b.Quo(t.runs, t.step))
+		if left := b.Rest(t.runs, t.step); !left.IsInt(0) {
 			b.For("left", Span{Lo: team.Lane, Hi: left, Step: team.Lanes, Most: team.Unroll}, func(i *ir.Expr) {
-				visit(b.Run(b.Ranged("k", b.Add(b.Sub(runs, left), i), b.Int(0), runs, b.Bool(true)), b.Bool(true), team.Vector))
+				visit(t.points(b.Add(b.Sub(t.runs, left), i), nil))
 			})
 		}
+		t.pass(nil, 0, false, nil, ends...)
 	}
+}
+
+// A traversal is a team's way through a number of runs, step of them in each pass.
+type traversal struct {
+	*Builder
+	team       Team
+	visit      func([]Point)
+	runs, step *ir.Expr
+}
+
+// pass visits the lane's first few runs of the n'th pass, and some other points. If whole, the runs are known to be in the range.
+// used, if not nil, is a specialization constant: how many of them the range reaches.
+func (t traversal) pass(n *ir.Expr, runs int, whole bool, used *ir.Expr, others ...Point) {
+	nth := func(u *ir.Expr) []Point {
+		run := t.Add(t.Mul(n, t.step), t.Add(t.Mul(t.team.Lanes, u), t.team.Lane))
+		switch valid := t.Less(run, t.runs); {
+		case whole:
+			return t.points(run, nil)
+		case used != nil:
+			// Only the last run in use needs a test.
+			return t.points(run, t.Or(t.Less(t.Plus(u, 1), used), t.And(t.Less(u, used), valid)))
+		default:
+			return t.points(run, valid)
+		}
+	}
+	var all []Point
+	if t.team.Rolled {
+		t.Unrolled("run", runs, func(u *ir.Expr) { t.visit(nth(u)) })
+	} else {
+		for u := range runs {
+			all = append(all, nth(t.Int(int64(u)))...)
+		}
+	}
+	if all = append(all, others...); len(all) > 0 {
+		t.visit(all)
+	}
+}
+
+// points returns those of a run that is in the range where valid holds, or certainly if that is nil.
+func (t traversal) points(run, valid *ir.Expr) []Point {
+	certain := valid == nil
+	if certain {
+		valid = t.Bool(true)
+	}
+	switch {
+	case t.team.Peeled != nil:
+		return t.team.Peeled.Run(run, valid)
+	case !certain:
+		run = t.belowIf("k", run, t.runs, valid)
+	case !t.Less(run, t.runs).IsBool(true) || !t.NotNegative(run):
+		run = t.Ranged("k", run, t.Int(0), t.runs, valid)
+	}
+	return t.Run(run, valid, t.team.Vector)
 }
 
 // Run returns the points of the run'th group of width neighbours.

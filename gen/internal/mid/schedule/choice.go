@@ -65,6 +65,8 @@ type Choice struct {
 	Kind Kind
 	// Aligned takes the dynamic dims along which the schedule wants wide accesses to be multiples of a vector.
 	Aligned bool
+	// Peeled keeps wide accesses in rows of any length.
+	Peeled  bool
 	Atomics FloatAtomics
 	// Portable keeps a schedule along rows to what every device has.
 	Portable bool
@@ -88,6 +90,9 @@ func (c Choice) Stem() string {
 	stem := c.Kind.String()
 	if c.Aligned {
 		stem += "4"
+	}
+	if c.Peeled {
+		stem += "_peeled"
 	}
 	if c.Portable {
 		stem += "_portable"

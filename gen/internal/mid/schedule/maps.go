@@ -32,6 +32,8 @@ func (t *tiler) maps(collects bool) Map {
 	switch {
 	case last < 0 || loops:
 		return Map{Vector: 1, Unroll: 1, Backward: m.Backward}
+	case t.choice.Peeled:
+		m.Vector, m.Peel = target.Vector, t.peel()
 	case t.choice.Unroll == 0 && t.HasAtMost(t.nest.Axes, t.gpu.TinyNest):
 		m.Unroll = 1
 	case t.isCompact() && !packed:
@@ -56,6 +58,29 @@ func (t *tiler) maps(collects bool) Map {
 		m.Unroll /= 2
 	}
 	return m
+}
+
+// transpose gives each invocation one run of a tile, or four if it has only one tile to keep and there are plenty.
+func (t *tiler) transpose() Transpose {
+	tiling := Transpose{Side: 2 * TileLanes}
+	plenty := t.choice.Peeled || t.fewTiles().IsBool(false)
+	if len(t.nest.Transposed) == 1 && (t.choice.Unroll > target.Vector || t.choice.Unroll == 0 && plenty) {
+		tiling.Side = largeSide
+	}
+	if t.choice.Peeled {
+		tiling.Peel = t.peel()
+	}
+	return tiling
+}
+
+// largeSide is the side of a transposed tile of which each invocation has four runs.
+const largeSide = 4 * TileLanes
+
+// fewTiles returns whether a transpose's large tiles would be half empty, or leave the GPU idle.
+func (p *Planner) fewTiles() *ir.Expr {
+	axes := p.lead.Axes
+	shorter := p.Min(axes[p.lead.Across].Hi, axes[len(axes)-1].Hi)
+	return p.Or(p.Less(shorter, p.Int(4*largeSide)), p.Less(p.Points(axes), p.Int(int64(p.gpu.ResidentGroups*largeSide*largeSide))))
 }
 
 // flat reports whether the accesses that use all axes follow the order of the points, so that runs of them need not end with a row.

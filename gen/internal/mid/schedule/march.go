@@ -22,7 +22,7 @@ type March struct {
 	Before, After pipeline.Offset
 	// Across is the Shape's Lanes, or fewer for a narrow grid. Length is the number of planes that one workgroup takes.
 	Across, Length *ir.Expr
-	Dual bool
+	Dual           bool
 	// Run is the number of neighbouring columns that are all inside the grid or all outside.
 	Run int
 	// Gathered says for each output whether it passes through shared memory, so that neighbouring lanes store neighbouring elements.

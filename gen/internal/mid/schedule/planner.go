@@ -100,6 +100,9 @@ func (p *Planner) choices() (choices []Choice) {
 		if len(p.alignedDims(kind)) > 0 {
 			choices = append(choices, Choice{Kind: kind, Aligned: true})
 		}
+		if p.mayPeel(kind) {
+			choices = append(choices, Choice{Kind: kind, Peeled: true})
+		}
 		choices = append(choices, Choice{Kind: kind})
 	}
 	// These need workgroups of their own size.
@@ -171,6 +174,8 @@ func (p *Planner) variations(v Variant) (choices []Choice) {
 		unrolls = []int{2, 4, 8}
 	case Scan:
 		sizes, unrolls = sizes[:2], []int{4, 8, 16}
+	case Transpose:
+		sizes, unrolls = nil, []int{4, 16}
 	case Pairs, Nested:
 		return pairVariations(v)
 	case March:
@@ -189,7 +194,7 @@ func (p *Planner) variations(v Variant) (choices []Choice) {
 		sizes = nil
 	}
 	with := func(size, unroll, lanes int) {
-		choices = append(choices, Choice{Kind: v.Kind, Aligned: v.Aligned, Invocations: size, Unroll: unroll, Lanes: lanes})
+		choices = append(choices, Choice{Kind: v.Kind, Aligned: v.Aligned, Peeled: v.Peeled, Invocations: size, Unroll: unroll, Lanes: lanes})
 	}
 	for _, size := range sizes {
 		with(size, 0, 0)

@@ -42,16 +42,23 @@ func clause(holds bool, text string) string {
 }
 
 func (t Map) String() string {
-	return fmt.Sprintf("%d x %d points an invocation", t.Unroll, t.Vector) + clause(t.Backward, "backward")
+	return fmt.Sprintf("%d x %d points an invocation", t.Unroll, t.Vector) + clause(t.Backward, "backward") + t.Peel.clause()
 }
 
 func (t Rows) String() string {
 	return fmt.Sprintf("rows of %s lanes, %d x %d a lane", t.Lanes, t.Unroll, t.Vector) +
-		clause(t.Resident != nil, "resident") + clause(t.Masked, "masked") + clause(t.Preload > 0, "preloaded") + t.Jam.clause()
+		clause(t.Resident != nil, "resident") + clause(t.Masked, "masked") + clause(t.Preload > 0, "preloaded") + t.Peel.clause() + t.Jam.clause()
 }
 
 func (t Columns) String() string {
-	return fmt.Sprintf("%d columns to %s lanes, unrolled by %d", t.Width, t.Lanes, t.Unroll) + t.Jam.clause()
+	return fmt.Sprintf("%d columns to %s lanes, unrolled by %d", t.Width, t.Lanes, t.Unroll) + clause(t.Overlapped, "overlapped") + t.Jam.clause()
+}
+
+func (p Peel) clause() string {
+	if p.Buffer == nil {
+		return ""
+	}
+	return ", peeled for " + p.Buffer.Name
 }
 
 func (j Jam) clause() string { return clause(j.Axis >= 0, fmt.Sprintf("%d points jammed", j.Points)) }
@@ -63,8 +70,12 @@ func (t Short) String() string {
 func (t Scan) String() string {
 	return fmt.Sprintf("a scan, %d points at a time", t.Unroll) + clause(t.Filter != nil, "filtered")
 }
-func (t Transpose) String() string { return fmt.Sprintf("tiles of %d x %[1]d", t.Side) }
-func (t Serial) String() string    { return fmt.Sprintf("one invocation, unrolled by %d", t.Unroll) }
+
+func (t Transpose) String() string {
+	return fmt.Sprintf("tiles of %d x %[1]d", t.Side) + t.Peel.clause()
+}
+
+func (t Serial) String() string { return fmt.Sprintf("one invocation, unrolled by %d", t.Unroll) }
 
 func (t Contraction) String() string {
 	return fmt.Sprintf("tiles of %d x %d, %d deep", t.High*tileBlock, t.Wide*tileBlock, t.Slab) + clause(t.Spills, "blocks spilled")

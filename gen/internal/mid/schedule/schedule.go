@@ -13,6 +13,7 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
+	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -60,6 +61,7 @@ type Map struct {
 	Backward bool
 	// Together evaluates all runs of a tile before it writes any, which keeps all their loads in flight.
 	Together bool
+	Peel     Peel
 }
 
 // Rows gives each point a team of neighbouring lanes, which share its reductions and inner loops.
@@ -75,14 +77,21 @@ type Rows struct {
 	Rolled bool
 	// Preload, if not 0, has a team ask for all its data at once, and run by itself the shared reductions of up to that length.
 	Preload int
-	Jam     Jam
+	// Tail has the points after the last whole pass go in one more, and not in a loop that waits for each run.
+	Tail bool
+	Peel Peel
+	Jam  Jam
 }
 
 // Columns gives neighbouring runs of Width points to neighbouring invocations. Lanes that are a stride apart share the reductions.
 type Columns struct {
 	Lanes         *ir.Expr
 	Width, Unroll int
-	Jam           Jam
+	// Overlapped has the last run of a row start early, so that the row may have any length from Width on.
+	Overlapped bool
+	// Tail is as in Rows.
+	Tail bool
+	Jam  Jam
 }
 
 // A Jam is a short axis whose points one team takes together, because their reductions load the same elements:
@@ -107,7 +116,13 @@ type Scan struct {
 }
 
 // Transpose passes square tiles through shared memory.
-type Transpose struct{ Side int }
+type Transpose struct {
+	Side int
+	Peel Peel
+}
+
+// SectorElements divides the address at which each row of a peeled Transpose's tile starts. Two tiles then never store to one sector of the cache.
+const SectorElements = 2 * target.Vector
 
 // Contraction gives a workgroup a tile of results, of which each of TileLanes by TileLanes invocations
 // keeps High by Wide blocks of 4 by 4 in registers. Slab points of the reduction pass through shared memory at a time.

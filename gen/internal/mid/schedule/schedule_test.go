@@ -58,6 +58,8 @@ func TestTheVariantFollowsTheDims(t *testing.T) {
 	}{
 		{normalize, 1000, 4096, "resident4"},
 		{normalize, 1000, 4095, "resident"},
+		{normalize, 4000, 4095, "resident_peeled"},
+		{normalize, 4000, 7, "resident"},
 		{normalize, 1000, 1 << 20, "streamed"},
 		{"y[i] = sum(a[i, k] for k)", 1000, 4096, "rows4"},
 		{"z[j] = sum(a[k, j] for k)", 1000, 4095, "columns"},
@@ -66,6 +68,9 @@ func TestTheVariantFollowsTheDims(t *testing.T) {
 		{"y[i] = sum(a[i, k] for k in key[i])", 1000, 4096, "segments"},
 		{"y[i] = sum(a[i, k] for k in key[i])", 1000, 8, "short"},
 		{transpose, 1000, 1000, "transpose"},
+		{transpose, 4001, 4001, "transpose_peeled"},
+		{"c[i, j] = a[N-1-i, j]", 1000, 4095, "map_peeled"},
+		{"c[i, j] = a[N-1-i, j]", 1000, 63, "map"},
 		{prefix, 1000, 1000, "scan"},
 	} {
 		if got := build(t, passtest.Spec(t, passtest.Dynamic, test.statements)).chosen(test.n, test.m).Name; got != test.want {

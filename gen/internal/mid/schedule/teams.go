@@ -32,7 +32,9 @@ func (t *tiler) rows() Rows {
 	case t.nest.Pattern == analysis.Segments && !t.nest.HasInner():
 		r.Masked, r.Lanes = true, t.Max(t.ceilPow2(t.Quo(t.averageLength(t.axes, t.exprs()), t.Int(4))), t.Int(4))
 	case row != nil && row.OfDims():
-		if t.MultipleOf(row, target.Vector) && !hasWideTypes(t.nest) {
+		if t.choice.Peeled {
+			r.Vector, r.Peel = target.Vector, t.peel()
+		} else if t.MultipleOf(row, target.Vector) && !hasWideTypes(t.nest) {
 			r.Vector = target.Vector
 		}
 		elements := cmp.Or(t.choice.Unroll, streamedElements)
@@ -52,10 +54,13 @@ func (t *tiler) rows() Rows {
 	if t.choice.Lanes != 0 {
 		r.Lanes = t.Int(int64(t.choice.Lanes))
 	}
+	if t.choice.Peeled {
+		r.Lanes = t.Max(r.Lanes, t.Int(PeeledEnds))
+	}
 	if t.isCompact() {
 		r.Vector, r.Unroll = 1, min(r.Vector*r.Unroll, target.Vector)
 	}
-	r.Rolled = !r.Masked || t.isCompact()
+	r.Rolled, r.Tail = !r.Masked || t.isCompact(), !t.isCompact()
 	r.Unroll, r.Lanes = max(r.Unroll/r.Jam.Points, 1), t.Min(r.Lanes, size)
 	if lanes, fixed := r.Lanes.Int(); fixed && row != nil && r.Jam.Points == 1 && t.Most(row) <= int(lanes)*preloadElements {
 		// Such a kernel waits for memory rather than moves it: it avoids barriers, and asks for everything at once.
@@ -71,16 +76,20 @@ func (t *tiler) columns() Columns {
 	// Runs along the reduction let neighbouring points of a window share their loads.
 	c := Columns{Lanes: t.Int(1), Width: 1, Unroll: streamedElements / target.Vector, Jam: t.jam()}
 	regular := !slices.ContainsFunc(analysis.Reductions(t.exprs()...), func(e *ir.Expr) bool { return !analysis.Regular(e.Ranges()) })
-	if regular && c.Jam.Axis != last && t.MultipleOf(t.axes[last].Hi, target.Vector) && !hasWideTypes(t.nest) &&
+	if regular && c.Jam.Axis != last && (t.choice.Peeled || t.MultipleOf(t.axes[last].Hi, target.Vector)) && !hasWideTypes(t.nest) &&
 		analysis.Size(t.exprs()...)*c.Jam.Points*target.Vector <= unrollSize {
-		c.Width = target.Vector
+		c.Width, c.Overlapped = target.Vector, t.choice.Peeled
 	}
 	if t.isCompact() {
 		c.Unroll = 1
+	} else if c.Overlapped {
+		c.Unroll /= 2
 	} else if t.nest.Pattern == analysis.Columns {
 		c.Unroll /= c.Width
 	}
 	c.Unroll = cmp.Or(t.choice.Unroll, c.Unroll)
+	// A long column loses more to the registers of a second pass than it gains at its end.
+	c.Tail = t.nest.Pattern == analysis.Columns && !t.isCompact() && row != nil && t.Most(row) <= t.gpu.MaxPartials
 
 	runs := t.Quo(t.Points(c.Jam.Others(t.axes)), t.Int(int64(c.Width)))
 	switch {

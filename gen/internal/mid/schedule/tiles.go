@@ -15,8 +15,6 @@ const (
 	tileBlock = TileLanes * target.Vector
 	// tileDepth is the least number of a reduction's points that pass through shared memory at a time.
 	tileDepth = 8
-	// transposeSide gives each invocation one run of a tile.
-	transposeSide = 32
 )
 
 func (p *Planner) contractions() []analysis.Contraction {

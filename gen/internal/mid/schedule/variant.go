@@ -32,7 +32,10 @@ func (p *Planner) Variant(c Choice) Variant {
 	}
 	private := p.privatise(c)
 	v.Invalid = p.Or(v.Invalid, private.overflows)
-	v.Unless = p.Or(p.slow(c), v.Invalid)
+	if v.Unless = p.Or(p.slow(c), v.Invalid); c.Peeled {
+		v.Invalid = p.Or(v.Invalid, p.peelingFails(c))
+		v.Unless = p.Or(p.peelingLoses(c), v.Invalid)
+	}
 	t := &tiler{Planner: p, private: private, Analyzer: analysis.Analyzer{Builder: p.Final()}, variant: &v, resolve: p.Resolver(v.Multiples).Rewrite}
 	for _, nest := range p.dispatch.Nests {
 		part := t.part(nest)
@@ -227,7 +230,7 @@ func (t *tiler) tiling(sinks []Sink) Tiling {
 	case kind == KindMarch:
 		return t.march()
 	case kind == KindTranspose:
-		return Transpose{Side: transposeSide}
+		return t.transpose()
 	case kind == KindLarge, kind == KindSmall:
 		return t.products()
 	case kind == KindPairs:

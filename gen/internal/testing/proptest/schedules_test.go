@@ -26,6 +26,11 @@ const scheduleBuffers = `
   key: {type: u8, shape: [N, M], role: in}
   few: {type: f32, shape: [3, M], role: in}
   edged: {type: f32, shape: [N, M], role: in, boundary: zero}
+  halves: {type: f16, shape: [N, M], role: in}
+  longer: {type: u8, shape: [N, M + 5], role: in}
+  crossed: {type: i16, shape: [M, N], role: in}
+  bytes: {type: u8, shape: [N, M], role: out}
+  shorts: {type: i16, shape: [N, M], role: state}
   y: {type: f32, shape: [N], role: out}
   at: {type: i32, shape: [N], role: out}
   z: {type: f32, shape: [M], role: out}
@@ -61,6 +66,8 @@ var (
 	aligned, odd = shape{36, 72, 20}, shape{37, 71, 19}
 	// These have whole tiles, and tiles of a stencil that are away from its edges.
 	largeAligned, largeOdd = shape{196, 260, 36}, shape{195, 259, 35}
+	// These have rows that start at every place in a run, and rows that are all ends.
+	ragged = []shape{odd, {9, 3, 1}, {6, 5, 1}}
 )
 
 var scheduleCases = []struct {
@@ -77,6 +84,7 @@ var scheduleCases = []struct {
 	{name: "jammed rows", statements: "triples[i, v] = sum(a[i, k] * few[v, k] for k)", shapes: []shape{odd}},
 	{name: "softmax", statements: "e[i, j] = exp(a[i, j] - max(a[i, k] for k)); c[i, j] = e[i, j] / sum(e[i, k] for k)", shapes: []shape{{9, 1100, 1}, odd}},
 	{name: "columns", statements: "z[j] = sum(a[k, j] for k) + f32(argmax(a[k, j] for k))", shapes: []shape{aligned, odd}},
+	{name: "columns in chunks", statements: "z[j] = sum(halves[k, j] for k if key[k, 0] > 9) + f32(argmax(a[k, j] for k))", shapes: []shape{{1031, 9, 1}}},
 	{name: "window", statements: "c[i, j] = sum(edged[i, j+k] * f32(k) for k in 33)", shapes: []shape{aligned, odd}},
 	{name: "jammed window", statements: "triples[i, v] = sum(edged[i+k, 0] * f32(k + v) for k in 40)", shapes: []shape{odd}},
 	{name: "segments", statements: "y[i] = sum(edged[i, k] for k in i32(key[i, 0]) * i % 70)", shapes: []shape{odd}},
@@ -96,6 +104,13 @@ var scheduleCases = []struct {
 	{name: "slices", statements: "s[i, j] = sum(left[i, k] * left[j, k] for k) / 9; y[i] = max(s[i, j] for j if j <= i); " +
 		"c[i, m] = sum(exp(s[i, j] - y[i]) * a[j, m] for j if j <= i); z[m] = sum(c[i, m] for i)", shapes: []shape{{67, 18, 19}}},
 	{name: "transpose", statements: "c[i, j] = turned[j, i] + a[i, j]", shapes: []shape{aligned, odd}},
+	{name: "peeled map", statements: "bytes[i, j] = longer[i, j+5] - longer[i, j] + key[i * 7 % N, M-1-j] + i32(100 * halves[N-1-i, j] + few[1, j]) for j in M; y[0] = sum(a)", shapes: ragged},
+	{name: "peeled part", statements: "shorts[i, j+1] += longer[i, j] for j in M-1", shapes: ragged},
+	{name: "peeled rows", statements: "y[i] = sum(halves[i, k] * few[0, k] + f32(longer[i, k+1]) for k in M); at[i] = argmin(key[i, k] for k)", shapes: ragged},
+	{name: "peeled resident rows", statements: "shorts[i, j] = shorts[i, j] - max(shorts[i, k] + key[i, k] for k) + longer[i, j] for j in M", shapes: append(ragged, shape{3, 1029, 1})},
+	{name: "overlapped columns", statements: "z[j] = sum(halves[k, j] * a[k, 0] + f32(key[k, j]) for k)", shapes: ragged},
+	{name: "peeled transpose", statements: "bytes[i, j] = crossed[j, i] + longer[i, j+2] + i32(9 * turned[j, i]) for j in M", shapes: append(ragged, largeOdd)},
+	{name: "transpose in lines", statements: "c[i, j] = turned[j, i] + a[i, j]", shapes: []shape{largeOdd, {68, 131, 1}, {67, 132, 1}}},
 	{name: "scan", statements: "c[i, j] = sum(a[i, k] for k in j + 1); places[i, j] = argmax(a[i, k] for k in j)", shapes: []shape{{2, 1100, 1}}},
 	{name: "scan of columns", statements: "c[i, j] = sum(a[k, j] for k in i); places[i, j] = argmin(a[k, j] for k in range(i, N))", shapes: []shape{{70, 9, 1}}},
 	{name: "affine", statements: "walled[i, j] = a[i, j] / 4 * walled[i, j-1] + edged[i, j] for j in ordered(M); y[0] = sum(walled)", shapes: []shape{{2, 1100, 1}, odd}},
@@ -190,8 +205,9 @@ func TestEverySchedule(t *testing.T) {
 		}
 	})
 	wanted := []string{
-		"map4", "sweep4", "columns4", "rows4", "resident4", "large4", "stencil4", "private_cas", schedule.SerialName,
+		"map4", "sweep4", "columns4", "rows4", "resident4", "large4", "march4", "private_cas", schedule.SerialName,
 		"tally", "copies", "drains", "spills", "coalesces", "cache", "filtered scan", "guards first", "unrolled map", "jammed rows", "jammed columns", "scan of columns", "scan in chunks", "scan of tuples",
+		"map_peeled", "rows_peeled", "resident_peeled", "streamed_peeled", "columns_peeled", "transpose_peeled",
 		"affine4", "sequence4", "affine_portable", "radix_portable", "selection_portable", "stockham_portable", "rows in chunks",
 	}
 	for kind := range schedule.KindPortable + 1 {
