@@ -49,13 +49,7 @@ type walk struct {
 	posted map[pipeline.Tap]posting
 }
 
-// walk marches over the tile. Drivers keep many loads in flight only in code without tests, so tiles away from the edges get their own.
 func (m *marcher) walk(step *schedule.Step) {
-	m.IfElse(m.isInterior(step), func() { m.walkAs(step, true) }, func() { m.walkAs(step, false) })
-}
-
-func (m *marcher) walkAs(step *schedule.Step, interior bool) {
-	m.interior = interior
 	w := &walk{marcher: m, Step: step, carried: map[*schedule.Column]lower.Cells{}}
 	m.places = map[placeKey]lower.Point{}
 	w.findPlaces(pipeline.Rows, pipeline.Cols)
@@ -195,7 +189,7 @@ func (w *walk) compute(stage *pipeline.Stage, lead int) {
 // byNearness emits body for the blocks near an edge and for the others, if exprs tell them apart.
 func (w *walk) byNearness(exprs []*ir.Expr, axes []ir.Range, lead int, body func(near *ir.Expr)) {
 	near := w.Bool(false)
-	if !w.interior && slices.ContainsFunc(exprs, func(e *ir.Expr) bool { return e.Uses(w.NearEdge) }) {
+	if slices.ContainsFunc(exprs, func(e *ir.Expr) bool { return e.Uses(w.NearEdge) }) {
 		for d, reach := range w.EdgeReach {
 			if first := w.Plus(w.origin[d], pipeline.Offset{lead}[d]); reach > 0 {
 				last := w.Plus(first, w.Block[d]-1)

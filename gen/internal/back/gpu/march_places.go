@@ -19,11 +19,7 @@ type marchTile struct {
 	lane *ir.Expr
 	// origin is the position of the invocation's block, and within that in the tile.
 	origin, within [pipeline.Directions]*ir.Expr
-	// corner is the position of the first invocation's block.
-	corner [pipeline.Directions]*ir.Expr
-	// interior says that no position in the tile is outside any extent.
-	interior bool
-	places   map[placeKey]lower.Point
+	places         map[placeKey]lower.Point
 }
 
 // A placeKey is a position as an offset from the block, how it becomes a coordinate, and a condition on using it.
@@ -90,34 +86,13 @@ func (m *marcher) locateTile(at []*ir.Expr) {
 	m.within[pipeline.Rows] = m.Times(m.Quo(m.invocation, m.lanes()), m.Block[pipeline.Rows])
 	m.within[pipeline.Cols] = m.Times(m.lane, m.Block[pipeline.Cols])
 	for d := pipeline.Rows; d <= pipeline.Cols; d++ {
-		m.corner[d] = m.Plus(m.Mul(at[d], m.core(d)), -m.Before[d])
-		m.origin[d] = m.Add(m.corner[d], m.within[d])
+		m.origin[d] = m.Add(m.Plus(m.Mul(at[d], m.core(d)), -m.Before[d]), m.within[d])
 	}
 	// A name keeps its sum from being multiplied out in every address.
 	unit, rows := m.Block[pipeline.Cols], pipeline.Rows
 	runs := m.Add(m.Mul(at[pipeline.Cols], m.Quo(m.core(pipeline.Cols), m.Int(int64(unit)))), m.lane)
 	m.origin[pipeline.Cols] = m.Plus(m.Times(m.named("run", runs), unit), -m.Before[pipeline.Cols])
 	m.origin[rows] = m.Plus(m.named("row", m.Plus(m.origin[rows], m.Before[rows])), -m.Before[rows])
-}
-
-// isInterior returns whether every position that a march over the tile touches is inside the extents that it is used in.
-func (m *marcher) isInterior(step *schedule.Step) *ir.Expr {
-	interior := m.Bool(m.Dual && len(m.Steps) > 0 && step == m.Steps[0])
-	lo := [...]*ir.Expr{m.Plus(m.top, -step.Warm), m.corner[pipeline.Rows], m.corner[pipeline.Cols]}
-	hi := [...]*ir.Expr{m.Add(m.top, m.core(pipeline.Planes)), m.Plus(lo[1], m.Teams*m.Block[1]), m.Add(lo[2], m.Times(m.lanes(), m.Block[2]))}
-	var touched pipeline.Box
-	for _, c := range step.Columns {
-		if c.Source != schedule.Received {
-			first := c.Tap(c.Hi).At
-			touched = touched.Union(pipeline.Box{Lo: first, Hi: first.Plus(pipeline.Offset{0, 1 - m.Block[1], 1 - m.Block[2]})})
-		}
-	}
-	for d, place := range step.Places {
-		for _, extent := range step.Extents(place) {
-			interior = m.And(interior, m.Less(m.Int(-1), m.Plus(lo[d], touched.Lo[d])), m.Less(m.Plus(hi[d], touched.Hi[d]-1), m.Resolve(extent)))
-		}
-	}
-	return interior
 }
 
 // named names a position that is not negative.
@@ -173,9 +148,6 @@ func (m *marcher) coordinate(place int, at pipeline.Offset, edge ir.Op, extent *
 func (m *marcher) place(key placeKey, run int) lower.Point {
 	name := [...]string{"plane", "row", "col"}[key.d]
 	position, extent := m.Divided(m.Plus(m.origin[key.d], key.offset), run), m.Divided(key.extent, run)
-	if m.interior {
-		return lower.Point{Index: m.Ranged(name, position, m.Int(0), extent, m.Bool(true)), Valid: m.Bool(true)}
-	}
 	valid := m.Inside(position, extent)
 	if key.edge != ir.OpInvalid {
 		position, valid = m.bringInside(position, extent, key.edge, valid), m.Less(m.Int(0), extent)

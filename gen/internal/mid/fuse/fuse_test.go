@@ -1,7 +1,7 @@
 package fuse_test
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -98,26 +98,20 @@ func TestChainedStencilsDoNotGrowWithoutLimit(t *testing.T) {
 func TestStencilLoops(t *testing.T) {
 	for _, test := range []struct {
 		statements, loop string
-		// want is the fields and the radius, or empty if each pass needs a dispatch.
-		want string
+		// tiled says that a dispatch does several passes.
+		tiled bool
 	}{
-		{"grid[i, j] += grid[i-1, j] + grid[i, j+1]", "repeat: n", "1 1"},
-		{"grid[i, j] += grid[i-2, j] * a[i, j]", "repeat: n", "1 2"},
-		{"board[i, j] += board[i-1, j] + board[i, j+1] if i > 0 && j < M-1", "repeat: n", "1 1"},
-		{"grid[i, j] += grid[i-3, j]", "repeat: n", ""},
-		{"grid[i, j] += grid[0, j]", "repeat: n", ""},
-		{"grid[i, j] += grid[i-1, j] * f32(pass)", "repeat: n, as: pass", ""},
-		{"grid[i, j] += grid[i-1, j]", "repeat: n, until: max(grid) > 1", ""},
-		{"c[i, j] = grid[i-1, j]; grid += c", "repeat: n", ""},
+		{"grid[i, j] += grid[i-1, j] + grid[i, j+1]", "repeat: n", true},
+		{"grid[i, j] += grid[i-3, j] * a[i, j]", "repeat: n", true},
+		{"board[i, j] += board[i-1, j] + board[i, j+1] if i > 0 && j < M-1", "repeat: n", true},
+		{"grid[i, j] += grid[i-1, j] * f32(pass)", "repeat: n, as: pass", true},
+		{"grid[i, j] += grid[0, j]", "repeat: n", false},
+		{"grid[i, j] += grid[i-1, j]", "repeat: 1", false},
+		{"grid[i, j] += grid[i-1, j]", "repeat: n, until: max(grid) > 1", false},
 	} {
-		got := ""
-		for _, kernel := range kernelsOf(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, test.statements, passtest.Repeat(test.loop)), flow.Strategy{})) {
-			if stencil := kernel.Nests[0].Stencil; stencil != nil {
-				got = fmt.Sprint(len(stencil.Fields), stencil.Radius)
-			}
-		}
-		if got != test.want {
-			t.Errorf("%s with %s: got %q, want %q", test.statements, test.loop, got, test.want)
+		kernels := kernelsOf(passtest.Fuse(t, passtest.Spec(t, passtest.Dynamic, test.statements, passtest.Repeat(test.loop)), flow.Strategy{}))
+		if tiled := slices.ContainsFunc(kernels, func(k *fuse.Kernel) bool { return k.Nests[0].TimeTile != nil }); tiled != test.tiled {
+			t.Errorf("%s with %s: tiled is %t", test.statements, test.loop, tiled)
 		}
 	}
 }

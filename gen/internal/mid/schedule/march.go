@@ -22,7 +22,6 @@ type March struct {
 	Before, After pipeline.Offset
 	// Across is the Shape's Lanes, or fewer for a narrow grid. Length is the number of planes that one workgroup takes.
 	Across, Length *ir.Expr
-	Dual           bool
 	// Run is the number of neighbouring columns that are all inside the grid or all outside.
 	Run int
 	// Gathered says for each output whether it passes through shared memory, so that neighbouring lanes store neighbouring elements.
@@ -110,7 +109,6 @@ func (s marchSite) limits() (invocations, bytes int) {
 func (s marchSite) march(shape Shape) March {
 	m := March{Shape: shape, Run: 1, Mailboxes: map[Mailbox]int{}}
 	_, bytes := s.limits()
-	m.Dual = s.machine.X["dual"] != 0 && !s.portable
 	for _, line := range s.lines {
 		step := newStep(line, shape, bytes/2/(shape.Teams*shape.Lanes))
 		step.countPackets(m.Mailboxes)

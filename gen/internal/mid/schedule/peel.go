@@ -107,7 +107,7 @@ func (p *Planner) streams() (length *ir.Expr, streams []stream) {
 func (p *Planner) mayPeel(kind Kind) bool {
 	nest := p.lead
 	switch {
-	case p.dispatch.Workgroup != 0 || hasWideTypes(nest) || slices.ContainsFunc(nest.Members, scattersWide) || nest.Stencil != nil:
+	case p.dispatch.Workgroup != 0 || hasWideTypes(nest) || slices.ContainsFunc(nest.Members, scattersWide) || nest.Pipeline != nil:
 		return false
 	case kind == KindMap:
 		exprs := nest.Exprs()

@@ -129,7 +129,7 @@ func TestCandidatesIncludeWhatTheSizesRuleOut(t *testing.T) {
 func TestOnlyTilesRunATiledLoop(t *testing.T) {
 	k := build(t, passtest.Spec(t, large, diffuse, passtest.Repeat("repeat: 9")))
 	for _, v := range k.variants {
-		if tiled := v.Kind == schedule.KindStencil; (k.eval(v.Invalid) == 0) != tiled {
+		if tiled := !v.Portable; (k.eval(v.Invalid) == 0) != tiled {
 			t.Errorf("%s is invalid if %s", v.Name, v.Invalid)
 		}
 	}
