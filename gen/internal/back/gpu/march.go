@@ -17,7 +17,8 @@ type marcher struct {
 	schedule.March
 	mailboxes map[schedule.Mailbox]*kir.Memory
 	// gathering has the shared array of each output that passes through one.
-	gathering []*kir.Memory
+	gathering   []*kir.Memory
+	patchMemory []*kir.Memory
 	marchTile
 }
 
@@ -26,6 +27,7 @@ func (p *nestEmitter) march(t schedule.March) tiling {
 	m := &marcher{nestEmitter: p, March: t}
 	m.openMailboxes()
 	m.openGathering()
+	m.openPatches()
 	counts := m.countTiles()
 	return tiling{p.Product(counts...), func(tile *ir.Expr) {
 		m.locateTile(p.Unflatten(tile, counts))
@@ -46,13 +48,15 @@ type walk struct {
 	carried map[*schedule.Column]lower.Cells
 	fresh   map[pipeline.Tap]*ir.Expr
 	// posted has where the last round has put each value that it sent.
-	posted map[pipeline.Tap]posting
+	posted  map[pipeline.Tap]posting
+	patches []patch
 }
 
 func (m *marcher) walk(step *schedule.Step) {
 	w := &walk{marcher: m, Step: step, carried: map[*schedule.Column]lower.Cells{}}
 	m.places = map[placeKey]lower.Point{}
 	w.findPlaces(pipeline.Rows, pipeline.Cols)
+	w.placePatches()
 	for _, c := range step.Columns {
 		for range c.Hi - c.Lo {
 			w.carried[c] = append(w.carried[c], m.Cell(c.Field.Name, m.Zero(c.Field.Value.Type)))
@@ -72,6 +76,11 @@ func (m *marcher) walk(step *schedule.Step) {
 	for _, cells := range w.carried {
 		m.Drop(cells...)
 	}
+	for _, p := range w.patches {
+		for _, run := range p.runs {
+			m.Drop(slices.Concat(run.values...)...)
+		}
+	}
 }
 
 // advance emits a step, which has outputs if warm holds.
@@ -79,14 +88,11 @@ func (w *walk) advance(warm *ir.Expr) {
 	w.fresh = map[pipeline.Tap]*ir.Expr{}
 	// Loads come first, so that they are in flight across the barriers. Those that only outputs read can else wait for warm.
 	for _, c := range w.Columns {
-		if c.Source == schedule.Loaded && (c.Lo < c.Hi || c.Reader < len(w.Stages) || len(w.Rounds) > 0) {
+		if c.Source == schedule.Loaded && (c.Lo < c.Hi || c.Reader < len(w.Stages) || len(w.Rounds)+len(w.Patches) > 0) {
 			w.eachNew(c, func(tap pipeline.Tap) { w.fresh[tap] = w.load(tap) })
 		}
 	}
-	// This parts a round from the last one that had its mailboxes, and the gathering of one step from that of the next.
-	if len(w.Rounds)%2 == 1 || len(w.Rounds) == 0 && slices.Contains(w.Gathered, true) {
-		w.Barrier()
-	}
+	w.startSharing()
 	for i, stage := range w.Stages {
 		w.exchange(i)
 		w.compute(stage, w.Leads[i])

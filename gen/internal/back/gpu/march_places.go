@@ -17,17 +17,25 @@ type marchTile struct {
 	top, end, left *ir.Expr
 	// lane is the invocation's place along the columns.
 	lane *ir.Expr
-	// origin is the position of the invocation's block, and within that in the tile.
-	origin, within [pipeline.Directions]*ir.Expr
-	places         map[placeKey]lower.Point
+	// corner is the position of the tile's first row and column.
+	corner [pipeline.Directions]*ir.Expr
+	// spot is that of the invocation's block.
+	spot
+	places map[placeKey]lower.Point
 }
 
-// A placeKey is a position as an offset from the block, how it becomes a coordinate, and a condition on using it.
+// A spot is a position on the grid, and within the tile. Nothing is loaded there unless active holds.
+type spot struct {
+	origin, within [pipeline.Directions]*ir.Expr
+	active         *ir.Expr
+}
+
+// A placeKey is a position as an offset from an origin, how it becomes a coordinate, and a condition on using it.
 type placeKey struct {
-	d              pipeline.Direction
-	offset         int
-	edge           ir.Op
-	extent, wanted *ir.Expr
+	d                      pipeline.Direction
+	offset                 int
+	edge                   ir.Op
+	origin, extent, wanted *ir.Expr
 }
 
 func (m *marcher) grid() *pipeline.Pipeline { return m.Nest.Pipeline }
@@ -86,13 +94,14 @@ func (m *marcher) locateTile(at []*ir.Expr) {
 	m.within[pipeline.Rows] = m.Times(m.Quo(m.invocation, m.lanes()), m.Block[pipeline.Rows])
 	m.within[pipeline.Cols] = m.Times(m.lane, m.Block[pipeline.Cols])
 	for d := pipeline.Rows; d <= pipeline.Cols; d++ {
-		m.origin[d] = m.Add(m.Plus(m.Mul(at[d], m.core(d)), -m.Before[d]), m.within[d])
+		m.corner[d] = m.Plus(m.Mul(at[d], m.core(d)), -m.Before[d])
 	}
 	// A name keeps its sum from being multiplied out in every address.
 	unit, rows := m.Block[pipeline.Cols], pipeline.Rows
 	runs := m.Add(m.Mul(at[pipeline.Cols], m.Quo(m.core(pipeline.Cols), m.Int(int64(unit)))), m.lane)
 	m.origin[pipeline.Cols] = m.Plus(m.Times(m.named("run", runs), unit), -m.Before[pipeline.Cols])
-	m.origin[rows] = m.Plus(m.named("row", m.Plus(m.origin[rows], m.Before[rows])), -m.Before[rows])
+	m.origin[rows] = m.Plus(m.named("row", m.Add(m.Mul(at[rows], m.core(rows)), m.within[rows])), -m.Before[rows])
+	m.active = always
 }
 
 // named names a position that is not negative.
@@ -115,9 +124,9 @@ func (m *marcher) wanted(f *pipeline.Field, d pipeline.Direction, offset int) *i
 		position := m.Plus(m.origin[d], offset)
 		return m.And(m.Not(m.Less(position, m.Plus(m.top, lo))), m.Less(m.Plus(position, -hi), m.end))
 	case lo == 0 && hi == 0:
-		return m.inCore(d, offset)
+		return m.And(m.active, m.inCore(d, offset))
 	}
-	return m.Bool(true)
+	return m.active
 }
 
 // coordinate returns that along an axis of a point of the block, for an extent under an edge or none.
@@ -127,7 +136,7 @@ func (m *marcher) coordinate(place int, at pipeline.Offset, edge ir.Op, extent *
 	if extent = m.Resolve(extent); d < 0 {
 		return lower.Point{Index: m.batch[place], Valid: m.Inside(m.batch[place], extent)}
 	}
-	key := placeKey{d, at[d], edge, extent, m.Bool(true)}
+	key := placeKey{d, at[d], edge, m.origin[d], extent, m.Bool(true)}
 	run := 1
 	if d == pipeline.Cols && (edge == ir.OpInvalid || edge == ir.OpWrap) && m.MultipleOf(extent, m.Run) {
 		run = m.Run
@@ -147,7 +156,7 @@ func (m *marcher) coordinate(place int, at pipeline.Offset, edge ir.Op, extent *
 // place returns the coordinate of a key, in runs.
 func (m *marcher) place(key placeKey, run int) lower.Point {
 	name := [...]string{"plane", "row", "col"}[key.d]
-	position, extent := m.Divided(m.Plus(m.origin[key.d], key.offset), run), m.Divided(key.extent, run)
+	position, extent := m.Divided(m.Plus(key.origin, key.offset), run), m.Divided(key.extent, run)
 	valid := m.Inside(position, extent)
 	if key.edge != ir.OpInvalid {
 		position, valid = m.bringInside(position, extent, key.edge, valid), m.Less(m.Int(0), extent)
@@ -198,13 +207,8 @@ func (w *walk) findPlaces(directions ...pipeline.Direction) {
 			continue
 		}
 		for _, c := range w.Columns {
-			for dim, sub := range c.Field.Value.Args {
-				if c.Source != schedule.Loaded {
-					break
-				}
-				if own, edge := w.PlaceOf(sub); own == place {
-					w.eachNew(c, func(tap pipeline.Tap) { w.coordinate(place, tap.At, edge, c.Field.Value.Buffer.Shape[dim], c.Field) })
-				}
+			if c.Source == schedule.Loaded {
+				w.eachNew(c, func(tap pipeline.Tap) { w.findLoadPlaces(c.Field, tap.At, d) })
 			}
 		}
 		for i, stage := range w.Stages {
@@ -216,6 +220,15 @@ func (w *walk) findPlaces(directions ...pipeline.Direction) {
 		}
 		for _, at := range w.points(0) {
 			w.coordinate(place, at, ir.OpInvalid, w.axes[place].Hi, nil)
+		}
+	}
+}
+
+// findLoadPlaces is findPlaces for one load of a field.
+func (w *walk) findLoadPlaces(f *pipeline.Field, at pipeline.Offset, directions ...pipeline.Direction) {
+	for dim, sub := range f.Value.Args {
+		if place, edge := w.PlaceOf(sub); place >= 0 && slices.ContainsFunc(directions, func(d pipeline.Direction) bool { return w.Places[d] == place }) {
+			w.coordinate(place, at, edge, f.Value.Buffer.Shape[dim], f)
 		}
 	}
 }

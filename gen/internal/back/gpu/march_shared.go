@@ -33,12 +33,35 @@ func (m *marcher) address(p posting, away pipeline.Offset) *ir.Expr {
 	return m.Times(m.Add(m.Times(m.size, p.packet), sender), p.box.Width)
 }
 
+// startSharing ends the reading of shared memory that the step before began, and fills the patches.
+func (w *walk) startSharing() {
+	if len(w.Patches) == 0 {
+		// This parts a round from the last one that had its mailboxes, and the gathering of one step from that of the next.
+		if len(w.Rounds)%2 == 1 || len(w.Rounds) == 0 && slices.Contains(w.Gathered, true) {
+			w.Barrier()
+		}
+		return
+	}
+	if w.Ahead == 0 {
+		w.loadAprons(0)
+	}
+	if slices.ContainsFunc(w.Patches, func(p *schedule.Patch) bool { return len(w.Rounds) == 0 || p.Reader >= w.Rounds[len(w.Rounds)-1].Stage }) {
+		w.Barrier()
+	}
+	w.fillPatches()
+	if w.Ahead > 0 {
+		w.loadAprons(1)
+	}
+	w.Barrier()
+}
+
 // exchange runs the round before a stage, if there is one, and receives the columns that the stage is the first to read.
 func (w *walk) exchange(stage int) {
 	if n := slices.IndexFunc(w.Rounds, func(r schedule.Round) bool { return r.Stage == stage }); n >= 0 {
 		w.send(n)
 		w.Barrier()
 	}
+	w.readPatches(stage)
 	packets := map[*ir.Expr]map[schedule.Mailbox][]*ir.Expr{}
 	for _, c := range w.Columns {
 		if c.Source != schedule.Received || c.Reader != stage {

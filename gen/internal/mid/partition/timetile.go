@@ -76,6 +76,9 @@ func (t *timeTiler) tile() {
 	for _, exit := range t.exits {
 		carried[exit.Home], homes[exit.Value] = exit.Value, exit.Home
 	}
+	if t.machine.X["T"] == 1 && t.nest.Pipeline == nil {
+		t.nest.Pipeline, t.nest.Pattern, t.nest.Axes = single, analysis.Map, single.Axes
+	}
 	one, _ := schedule.MarchTime(t.Spec, t.machine, single)
 	var best *fuse.TimeTile
 	least := one

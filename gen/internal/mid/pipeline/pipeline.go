@@ -152,28 +152,6 @@ func (p *Pipeline) PlaceOf(sub *ir.Expr) (place int, edge ir.Op) {
 	return slices.Index(ir.Indexes(p.Axes), sub.Free[0]), edge
 }
 
-// Extents returns all that are used along one of the axes: the grid's, and those of its stages and of the buffers that it loads.
-func (p *Pipeline) Extents(place int) (extents []*ir.Expr) {
-	if place < 0 {
-		return nil
-	}
-	extents = append(extents, p.Axes[place].Hi)
-	for _, stage := range p.Stages {
-		if stage.Axes != nil {
-			extents = append(extents, stage.Axes[place].Hi)
-		}
-	}
-	for _, f := range p.Loaded {
-		for dim, sub := range f.Value.Args {
-			if own, _ := p.PlaceOf(sub); own == place {
-				extents = append(extents, f.Value.Buffer.Shape[dim])
-			}
-		}
-	}
-	slices.SortFunc(extents, func(a, b *ir.Expr) int { return a.ID - b.ID })
-	return slices.Compact(extents)
-}
-
 // findReaches works back from the outputs, and drops the fields that none of them needs.
 func (p *Pipeline) findReaches() {
 	needed, last := map[*Field]bool{}, map[*Field]Offset{}

@@ -22,6 +22,7 @@ type March struct {
 	Before, After pipeline.Offset
 	// Across is the Shape's Lanes, or fewer for a narrow grid. Length is the number of planes that one workgroup takes.
 	Across, Length *ir.Expr
+	Debug          string
 	// Run is the number of neighbouring columns that are all inside the grid or all outside.
 	Run int
 	// Gathered says for each output whether it passes through shared memory, so that neighbouring lanes store neighbouring elements.
@@ -38,11 +39,9 @@ type Shape struct {
 	Teams, Lanes int
 	// Ahead is the number of steps by which loads are early.
 	Ahead int
-	// Staged has invocations receive their neighbours' inputs too, rather than load them again.
+	// Staged has invocations get their neighbours' inputs through shared memory too, rather than load them again.
 	Staged bool
 }
-
-func (s Shape) shares(f *pipeline.Field) bool { return f.Stage != nil || s.Staged && f.Spread }
 
 func (m March) String() string {
 	text := fmt.Sprintf("a march of %s planes, %d x %s blocks of %d x %d x %d", m.Length, m.Teams, m.Across, m.Block[0], m.Block[1], m.Block[2])
@@ -182,7 +181,7 @@ func (m March) lengths() (least, most int) {
 }
 
 // busyGroups returns the number of workgroups from which the last of them to run leave little of the GPU idle.
-func (s marchSite) busyGroups(m March) int { return 4 * s.machine.BusyPoints / (m.Teams * m.Lanes) }
+func (s marchSite) busyGroups(m March) int { return s.machine.BusyPoints / (m.Teams * m.Lanes) }
 
 func (p *Planner) marchSite(c Choice) marchSite {
 	s := marchSite{p.Spec, &p.gpu.Machine, []*pipeline.Pipeline{p.lead.Pipeline}, c.Aligned, c.Portable}
@@ -208,6 +207,7 @@ func (p *Planner) marchOf(c Choice) (March, bool) {
 	if !s.fits(m) {
 		return m, false
 	}
+	m.Debug = fmt.Sprintf("%.0f %.3v", s.time(m), s.load(m))
 	return s.sized(m), true
 }
 

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
@@ -74,7 +75,8 @@ func (s marchSite) shapes() (shapes []Shape) {
 	planes, rows, lanes := []int{1}, []int{1}, []int{0}
 	if s.grid().Places[pipeline.Rows] >= 0 {
 		rows, lanes = []int{1, 2, 4}, []int{8, 16, 32, 64}
-	} else if s.grid().Places[pipeline.Planes] >= 0 && !s.portable {
+	}
+	if s.grid().Places[pipeline.Planes] >= 0 && !s.portable {
 		planes = []int{1, 2, 4}
 	}
 	for _, u := range planes {
@@ -82,10 +84,18 @@ func (s marchSite) shapes() (shapes []Shape) {
 			for _, v := range []int{1, 2, 4} {
 				for _, size := range []int{128, 256, 512} {
 					for _, l := range lanes {
-						l = cmp.Or(l, size)
-						shape := Shape{Block: pipeline.Offset{u, r, v}, Teams: size / l, Lanes: l, Staged: len(s.grid().Stages) > 0}
-						if m := s.march(shape); size <= invocations && s.fits(m) {
-							shapes, times[shape] = append(shapes, shape), s.time(m)
+						for k := range 4 {
+							l = cmp.Or(l, size)
+							shape := Shape{Block: pipeline.Offset{u, r, v}, Teams: size / l, Lanes: l, Ahead: k & 1, Staged: k > 1}
+							if shape.Staged && !slices.ContainsFunc(s.grid().Loaded, func(f *pipeline.Field) bool { return f.Spread }) {
+								continue
+							}
+							if m := s.march(shape); size <= invocations && s.fits(m) {
+								shapes, times[shape] = append(shapes, shape), s.time(m)
+								if s.machine.X["all"] != 0 && !s.portable && (len(s.lines) > 1 || s.machine.X["T"] == 1) {
+									fmt.Println("SHAPE", s.aligned, u, r, v, size/l, l, k&1, k/2, s.load(m))
+								}
+							}
 						}
 					}
 				}
@@ -127,6 +137,9 @@ func (m March) sharedBytes() (bytes int) {
 	for box, packets := range m.Mailboxes {
 		bytes += (packets*size + 2*margin) * box.Width * max(box.Type.Size(), 4)
 	}
+	for _, room := range m.PatchRooms() {
+		bytes += room.Elements * max(room.Type.Size(), 4)
+	}
 	for i, out := range m.Steps[0].Outputs {
 		if elements := size * m.points() * len(out.Components); m.Gathered[i] {
 			bytes += (elements + elements/Banks) * max(out.Components[0].Value.Type.Size(), 4)
@@ -147,6 +160,10 @@ func (m March) registers() int {
 			bytes += m.Block[pipeline.Planes] * sharedSize(c.Field)
 		}
 	}
+	for _, p := range step.Patches {
+		apron := m.ApronOf(p)
+		bytes += m.Turns(apron) * (m.Block[pipeline.Planes]*apron.Run*sharedSize(p.Field) + 8)
+	}
 	for _, s := range step.Stages {
 		stage = max(stage, len(s.Fields))
 	}
@@ -156,51 +173,96 @@ func (m March) registers() int {
 	return fixedRegisters + bytes/4 + stage*m.points()
 }
 
-// time estimates that of a march for each point of its grid.
-func (s marchSite) time(m March) float64 {
-	step, points := m.Steps[0], float64(m.points())
-	issued, words, bytes := float64(stepTime+barrierTime*len(step.Rounds)), 0.0, 0.0
-	issued += points * float64(analysis.Work(step.Exprs()...))
+type load struct {
+	points, work, moves, loads, loadWords, sharedOps, sharedWords, gathered, barriers, own, halo, written, waste, warm, length, groups, regs, shared float64
+}
+
+func (s marchSite) load(m March) (l load) {
+	step, fresh := m.Steps[0], float64(m.Block[pipeline.Planes])
+	l.points, l.work = float64(m.points()), float64(analysis.Work(step.Exprs()...))
+	l.barriers = float64(roundUp(len(step.Rounds), 2))
+	if len(step.Patches) > 0 {
+		l.barriers = float64(len(step.Rounds) + 2)
+	}
+	cols := m.Block[pipeline.Cols]
 	for _, c := range step.Columns {
-		issued += float64(c.Hi - c.Lo)
-		if fresh := float64(m.Block[pipeline.Planes]); c.Source == Received {
-			issued, words = issued+fresh/2, words+fresh
-		} else if c.Source == Loaded && m.Run == target.Vector {
-			issued, words = issued+fresh, words+fresh
-		} else if c.Source == Loaded {
-			issued, words = issued+3*fresh, words+fresh*float64(max(m.Block[pipeline.Cols], 2))
+		l.moves += float64(c.Hi - c.Lo)
+		size := float64(sharedSize(c.Field) / 4)
+		switch c.Source {
+		case Received:
+			l.sharedOps, l.sharedWords = l.sharedOps+fresh, l.sharedWords+fresh*size
+		case Patched:
+			l.sharedOps, l.sharedWords = l.sharedOps+fresh/float64(max(cols/4*4, 1)), l.sharedWords+fresh*size*float64(1+cols/2%2)
+		case Loaded:
+			stride, _ := s.strideOf(c.Field)
+			span := float64(stride*cols*c.Field.Value.Buffer.Type.Size()) / 4
+			if m.Run*stride%4 == 0 && size == 1 && (c.Col >= 0 && c.Col < cols || m.Run == 4) {
+				l.loads, l.loadWords = l.loads+fresh/4, l.loadWords+fresh*max(span, 1)/4
+			} else {
+				l.loads, l.loadWords = l.loads+fresh, l.loadWords+fresh*(max(span, 1)+0.5)
+			}
 		}
+	}
+	for _, p := range step.Patches {
+		apron := m.ApronOf(p)
+		turns := fresh * float64(m.Turns(apron))
+		l.loads, l.sharedOps = l.loads+turns, l.sharedOps+turns+l.points/float64(max(cols/4*4, 1))
+		l.sharedWords += l.points + turns*float64(apron.Run)
 	}
 	for _, round := range step.Rounds {
 		for _, packet := range round.Packets {
-			issued, words = issued+1, words+float64(len(packet))
+			l.sharedOps, l.sharedWords = l.sharedOps+1, l.sharedWords+float64(len(packet))
 		}
 	}
 	for _, f := range step.Loaded {
-		bytes += float64(f.Value.Buffer.Type.Size())
+		size, area := float64(f.Value.Buffer.Type.Size()), 1.0
+		for d := pipeline.Rows; d <= pipeline.Cols; d++ {
+			core, more := m.tile(d)-m.rim(d), f.Reach.Hi[d]-f.Reach.Lo[d]
+			if d == pipeline.Cols && (more > 0 || m.Run < 4 && !s.MultipleOf(s.extent(d), 4)) {
+				more += 8
+			}
+			area *= float64(core+more) / float64(core)
+		}
+		l.own, l.halo = l.own+size, l.halo+size*(area-1)
 	}
 	for i, out := range step.Outputs {
-		bytes += float64(len(out.Components) * out.Components[0].Out.Type.Size())
-		if values := points * float64(len(out.Components)); m.Gathered[i] {
-			issued, words = issued+6*values+barrierTime, words+2*values
+		l.written += float64(len(out.Components) * out.Components[0].Out.Type.Size())
+		if m.Gathered[i] {
+			l.gathered += l.points * float64(len(out.Components))
 		}
 	}
-	_, length := m.lengths()
-	waste := 1 + float64(step.Warm)/float64(length)
+	l.waste, l.groups = 1, 1
 	for d := pipeline.Rows; d <= pipeline.Cols; d++ {
 		extent, core := nominalExtent, m.tile(d)-m.rim(d)
 		if fixed, ok := s.extent(d).Int(); ok {
 			extent = max(int(fixed), 1)
 		}
-		waste *= float64(roundUp(extent, core)) / float64(extent) * float64(m.tile(d)) / float64(core)
+		l.waste *= float64(roundUp(extent, core)) / float64(extent) * float64(m.tile(d)) / float64(core)
+		l.groups *= float64(roundUp(extent, core) / core)
 	}
-	time := math.Hypot(max(issued, wordTime*words)/points*waste, byteTime*bytes)
-	if registers := m.registers(); registers > 128 {
-		time *= float64(registers) / 128
-	}
-	return time
+	length, _ := s.sized(m).Length.Int()
+	l.warm, l.length, l.regs, l.shared = float64(step.Warm), float64(length), float64(m.registers()), float64(m.sharedBytes())
+	return l
 }
 
-func (m March) Debug() string {
-	return fmt.Sprint("regs ", m.registers(), " sh ", m.sharedBytes()>>10, " rounds ", len(m.Steps[0].Rounds), " warm ", m.Steps[0].Warm)
+func (s marchSite) strideOf(f *pipeline.Field) (int, bool) {
+	last := slices.IndexFunc(f.Value.Args, func(sub *ir.Expr) bool {
+		place, _ := s.grid().PlaceOf(sub)
+		return place == s.grid().Places[pipeline.Cols]
+	})
+	n, ok := s.Product(f.Value.Buffer.Shape[last+1:]...).Int()
+	return max(int(n), 1), ok
+}
+
+// time estimates that of a march for each point of its grid.
+func (s marchSite) time(m March) float64 {
+	l := s.load(m)
+	if l.length == 0 {
+		l.length = 12*l.warm + 1
+	}
+	waste := l.waste * (1 + l.warm/l.length)
+	issued := stepTime + barrierTime*l.barriers + l.points*l.work + l.moves + 4*l.loads + l.sharedOps + 6*l.gathered
+	words := l.loadWords + l.sharedWords + 2*l.gathered
+	time := math.Hypot(max(issued, wordTime*words)/l.points*waste, byteTime*(l.own*(1+l.warm/l.length)+l.written+l.halo/2))
+	return time * max(1, l.regs/110)
 }

@@ -17,6 +17,7 @@ type Step struct {
 	Leads   []int
 	Columns []*Column
 	Rounds  []Round
+	Patches []*Patch
 	// Warm is the number of planes by which a march starts early, to fill its columns.
 	Warm int
 
@@ -32,6 +33,8 @@ const (
 	Loaded
 	// Received values come from the invocation whose block has the column.
 	Received
+	// Patched values come from the field's Patch.
+	Patched
 )
 
 // A Column is the values of a field along the march, at one row and column. The planes from Lo
@@ -72,6 +75,12 @@ func (s *Step) Owner(tap pipeline.Tap) (own pipeline.Tap, away pipeline.Offset) 
 	return tap, away
 }
 
+// Owns reports whether a column is in the invocation's block.
+func (s *Step) Owns(c *Column) bool {
+	_, away := s.Owner(c.Tap(0))
+	return away == pipeline.Offset{}
+}
+
 // newStep plans a pipeline's step for a shape. A round takes at most roundBytes of each invocation's, unless one stage needs more.
 func newStep(line *pipeline.Pipeline, shape Shape, roundBytes int) *Step {
 	s := &Step{Pipeline: line, Leads: make([]int, len(line.Stages)), block: shape.Block, places: map[pipeline.Tap]*Column{}}
@@ -84,13 +93,18 @@ func newStep(line *pipeline.Pipeline, shape Shape, roundBytes int) *Step {
 		}
 		c.Lo, c.Hi, c.Reader = min(c.Lo, plane), max(c.Hi, plane), min(c.Reader, reader)
 	}
+	needBlock := func(first pipeline.Tap, reader int) {
+		for row := range shape.Block[pipeline.Rows] {
+			for col := range shape.Block[pipeline.Cols] {
+				need(pipeline.Tap{Field: first.Field, At: first.At.Plus(pipeline.Offset{0, row, col})}, reader)
+			}
+		}
+	}
 	read := func(exprs []*ir.Expr, lead, reader int) {
 		for _, v := range line.TapsIn(exprs) {
-			for row := range shape.Block[pipeline.Rows] {
-				for col := range shape.Block[pipeline.Cols] {
-					need(pipeline.Tap{Field: line.Taps[v].Field, At: line.Taps[v].At.Plus(pipeline.Offset{lead, row, col})}, reader)
-				}
-			}
+			tap := line.Taps[v]
+			tap.At[pipeline.Planes] += lead
+			needBlock(tap, reader)
 		}
 	}
 	// share has each invocation make the columns of its own block, from the plane lead on, and receive the others.
@@ -127,12 +141,21 @@ func newStep(line *pipeline.Pipeline, shape Shape, roundBytes int) *Step {
 	}
 	ahead := shape.Ahead * shape.Block[pipeline.Planes]
 	for _, f := range line.Loaded {
-		if shape.shares(f) {
+		staged := shape.Staged && f.Spread
+		if staged && line.Places[pipeline.Rows] < 0 {
 			share(f, Loaded, newest(f)+ahead)
 			continue
 		}
+		if staged {
+			patch := newPatch(shape.Block, slices.DeleteFunc(slices.Clone(columns[f]), s.Owns))
+			s.Patches = append(s.Patches, patch)
+			needBlock(pipeline.Tap{Field: f, At: pipeline.Offset{patch.Plane}}, 0)
+		}
 		for _, c := range columns[f] {
-			if _, away := s.Owner(c.Tap(0)); away == (pipeline.Offset{}) || !f.Spread {
+			if c.Source == Patched {
+				continue
+			}
+			if s.Owns(c) || !f.Spread {
 				c.Hi += ahead
 			}
 			c.Source = Loaded
