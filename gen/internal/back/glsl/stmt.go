@@ -88,7 +88,9 @@ func (p *printer) loop(s *kir.For) {
 		step = " += " + p.expr(s.Step).text
 	}
 	hint := ""
-	if s.Unroll != kir.NotUnrolled {
+	if s.Unroll == kir.Rolled {
+		hint, p.unrolls = "[[dont_unroll]] ", true
+	} else if s.Unroll != kir.NotUnrolled {
 		hint, p.unrolls = "[[unroll]] ", true
 	}
 	if s.Unroll == kir.OnHardware {

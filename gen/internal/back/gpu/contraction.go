@@ -24,7 +24,7 @@ type tiled struct {
 	*nestEmitter
 	analysis.Contraction
 	grid
-	shape schedule.Contraction
+	Slab, BlockTerms int
 	// depth is the number of points in the reduction.
 	depth *ir.Expr
 	// sums has the invocation's results, row by row, and only constants subscript it.
@@ -74,34 +74,26 @@ func (p *nestEmitter) contraction(shape schedule.Contraction) tiling {
 			t.accumulate(row, col, y, x)
 			done = append(done, t)
 		}
-		done[0].eachRow(func(r int, instances []instance) {
-			for c := range instances {
-				for _, t := range done {
-					instances[c].fills = append(instances[c].fills, p.Get(t.sums, t.cell(r, c)))
+		for r := range high * target.Vector {
+			i, inside := p.Below("i", p.Add(row, p.offset(y, r)), p.Product(ir.Extents(g.rows)...))
+			var instances []instance
+			for run := range wide {
+				first := p.Add(p.Quo(col, p.Int(target.Vector)), p.Plus(x, run*tileLanes))
+				for c, point := range p.run4("j", first, p.Product(ir.Extents(g.cols)...)) {
+					s := instance{coords: p.coords(g, batch, i, point.Index), valid: p.And(inside, point.Valid)}
+					for _, t := range done {
+						s.fills = append(s.fills, p.Get(t.sums, t.cell(r, run*target.Vector+c)))
+					}
+					instances = append(instances, s)
 				}
 			}
 			p.emit(p.members, p.axes, instances)
-		})
+		}
 	}}
 }
 
-// eachRow calls visit with the points of each row of the invocation's results.
-func (t *tiled) eachRow(visit func(r int, instances []instance)) {
-	for r := range t.height / tileLanes {
-		i, inside := t.Below("i", t.Add(t.row, t.offset(t.y, r)), t.Product(ir.Extents(t.grid.rows)...))
-		var instances []instance
-		for run := range t.width / tileBlock {
-			first := t.Add(t.Quo(t.col, t.Int(target.Vector)), t.Plus(t.x, run*tileLanes))
-			for _, point := range t.run4("j", first, t.Product(ir.Extents(t.grid.cols)...)) {
-				instances = append(instances, instance{coords: t.coords(t.grid, t.at, i, point.Index), valid: t.And(inside, point.Valid)})
-			}
-		}
-		visit(r, instances)
-	}
-}
-
 func (p *nestEmitter) newTiled(c analysis.Contraction, g grid, shape schedule.Contraction, batch []*ir.Expr) *tiled {
-	t := &tiled{nestEmitter: p, Contraction: c, grid: g, shape: shape, depth: p.Points(c.Reduction.Ranges()), at: batch}
+	t := &tiled{nestEmitter: p, Contraction: c, grid: g, Slab: shape.Slab, BlockTerms: shape.BlockTerms, depth: p.Points(c.Reduction.Ranges()), at: batch}
 	t.some, t.all = interval{p.Int(0), t.depth}, interval{p.Int(0), t.depth}
 	return t
 }
@@ -136,7 +128,7 @@ func (o *operand) pitch() int { return o.side + target.Vector }
 func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 	t.row, t.col, t.y, t.x = row, col, y, x
 	// Each pass takes both slabs, so that their addresses are constants.
-	size := t.Int(int64(2 * t.shape.Slab))
+	size := t.Int(int64(2 * t.Slab))
 	skipped, passes := t.Int(0), t.CeilQuo(t.depth, size)
 	steps := t.Times(passes, 2)
 	if t.hasWindow() {
@@ -152,7 +144,7 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 		if o.left {
 			o.side = t.height
 		}
-		o.slabs = t.Shared("slabs", e.Type, t.Int(int64(2*t.shape.Slab*o.pitch())))
+		o.slabs = t.Shared("slabs", e.Type, t.Int(int64(2*t.Slab*o.pitch())))
 		if loads := analysis.Loads(e); len(loads) > 0 {
 			widest := slices.MaxFunc(loads, func(a, b *ir.Expr) int { return len(a.Free) - len(b.Free) })
 			o.alongDepth = !analysis.Fastest(widest).UsesAny(ir.Indexes(slices.Concat(t.Rows, t.Cols)))
@@ -169,7 +161,7 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 	t.sums = t.filled("sum", t.CombinerOf(t.Reduction).Identity)
 	t.forPasses(passes, func(pass *ir.Expr) {
 		for half := range 2 {
-			step, slab := t.Plus(t.Times(t.Add(skipped, pass), 2), half), t.Int(int64(half*t.shape.Slab))
+			step, slab := t.Plus(t.Times(t.Add(skipped, pass), 2), half), t.Int(int64(half*t.Slab))
 			next := t.Ranged("next", t.Min(t.Plus(step, 1), t.Plus(steps, -1)), t.Int(0), steps, t.Bool(true))
 			// Ahead of the barrier, the driver cannot put the fetch off until it is needed.
 			for _, o := range operands {
@@ -190,18 +182,14 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 	}
 }
 
-// forPasses emits the loop over the reduction. A long f32 sum goes in blocks, whose totals double its registers unless they spill.
+// forPasses emits the loop over the reduction. A long f32 sum goes in blocks, whose totals double its registers.
 func (t *tiled) forPasses(passes *ir.Expr, body func(pass *ir.Expr)) {
-	if t.Reduction.Reduction != ir.Sum || t.Reduction.Type != plan.F32 || t.Target.Most(t.depth) <= t.shape.BlockTerms {
+	if t.Reduction.Reduction != ir.Sum || t.Reduction.Type != plan.F32 || t.Target.Most(t.depth) <= t.BlockTerms {
 		t.For("pass", t.Upto(passes), body)
 		return
 	}
-	if t.shape.Spills {
-		t.spilling(passes, body)
-		return
-	}
 	totals := t.filled("blocks", t.Zero(plan.F32))
-	t.ForBlocks(passes, t.shape.BlockTerms/(2*t.shape.Slab), body, func() {
+	t.ForBlocks(passes, t.BlockTerms/(2*t.Slab), body, func() {
 		t.eachCell(func(cell *ir.Expr) {
 			total, lost := t.AddBlock(t.Get(totals, cell), t.Get(t.sums, cell))
 			t.Put(totals, cell, total)
@@ -211,35 +199,11 @@ func (t *tiled) forPasses(passes *ir.Expr, body func(pass *ir.Expr)) {
 	t.eachCell(func(cell *ir.Expr) { t.Put(t.sums, cell, t.Add(t.Get(totals, cell), t.Get(t.sums, cell))) })
 }
 
-// spilling is forPasses with the totals of the blocks in a member's target. The last block takes them back into the registers.
-func (t *tiled) spilling(passes *ir.Expr, body func(pass *ir.Expr)) {
-	member, length := t.members[t.shape.Spill], t.Int(int64(t.shape.BlockTerms/(2*t.shape.Slab)))
-	t.For("block", lower.Span{Lo: t.Int(0), Hi: passes, Step: length}, func(first *ir.Expr) {
-		end := t.Ranged("end", t.Add(first, t.Min(t.Sub(passes, first), length)), t.Int(0), t.Plus(passes, 1), t.Bool(true))
-		t.For("pass", lower.Span{Lo: first, Hi: end, Step: t.Int(1), Most: t.Greatest(length)}, body)
-		t.If(t.Less(length, passes), func() {
-			resumes, goesOn := t.Less(t.Int(0), first), t.Less(end, passes)
-			t.eachRow(func(r int, instances []instance) {
-				writes := make([]lower.Write, len(instances))
-				for c, s := range instances {
-					at := t.At(t.axes, s.coords)
-					subs := at.All(member.Subs)
-					before := t.Select(resumes, t.Eval(t.Load(member.Out, subs...)).X, t.Zero(plan.F32))
-					total, lost := t.AddBlock(before, t.Get(t.sums, t.cell(r, c)))
-					t.Put(t.sums, t.cell(r, c), t.Select(goesOn, lost, total))
-					writes[c] = lower.Write{Index: t.Address(member.Out, subs), Value: total, If: t.And(goesOn, s.valid, t.Eval(at.Apply(member.Cond)).X)}
-				}
-				t.Store(t.Memory(member.Out, true), writes)
-			})
-		})
-	})
-}
-
 // share returns the place in a slab of the n'th run that the invocation fetches: its line, and which run of that line.
 func (t *tiled) share(o *operand, n int) (line, run *ir.Expr) {
 	runs := o.side / o.width
 	if o.alongDepth {
-		runs = t.shape.Slab / o.width
+		runs = t.Slab / o.width
 	}
 	flat := t.Plus(t.invocation, n*tileInvocations)
 	return t.Quo(flat, t.Int(int64(runs))), t.Rest(flat, t.Int(int64(runs)))
@@ -253,18 +217,18 @@ func (t *tiled) fetch(o *operand, step *ir.Expr) []*ir.Expr {
 	}
 	extent, ranges := t.Product(ir.Extents(group)...), t.Reduction.Ranges()
 	var exprs []*ir.Expr
-	for n := range t.shape.Slab * o.side / o.width / tileInvocations {
+	for n := range t.Slab * o.side / o.width / tileInvocations {
 		line, run := t.share(o, n)
 		sides, depths := make([]lower.Point, target.Vector), make([]lower.Point, target.Vector)
 		if o.width == 1 {
 			sides, depths = sides[:1], depths[:1]
 			sides[0].Index, sides[0].Valid = t.Below("i", t.Add(first, line), extent)
-			depths[0].Index, depths[0].Valid = t.Below("k", t.Add(t.Times(step, t.shape.Slab), run), t.depth)
+			depths[0].Index, depths[0].Valid = t.Below("k", t.Add(t.Times(step, t.Slab), run), t.depth)
 		} else if o.alongDepth {
 			sides[0].Index, sides[0].Valid = t.Below("i", t.Add(first, line), extent)
-			sides, depths = slices.Repeat(sides[:1], target.Vector), t.run4("k", t.Add(t.Times(step, t.shape.Slab/target.Vector), run), t.depth)
+			sides, depths = slices.Repeat(sides[:1], target.Vector), t.run4("k", t.Add(t.Times(step, t.Slab/target.Vector), run), t.depth)
 		} else {
-			depths[0].Index, depths[0].Valid = t.Below("k", t.Add(t.Times(step, t.shape.Slab), line), t.depth)
+			depths[0].Index, depths[0].Valid = t.Below("k", t.Add(t.Times(step, t.Slab), line), t.depth)
 			sides, depths = t.run4("i", t.Add(t.Quo(first, t.Int(target.Vector)), run), extent), slices.Repeat(depths[:1], target.Vector)
 		}
 		for c, side := range sides {
@@ -301,7 +265,7 @@ func (t *tiled) storeSlab(o *operand, slab *ir.Expr) {
 
 // multiply combines every row with every column at each point of a slab.
 func (t *tiled) multiply(operands []*operand, slab, step *ir.Expr) {
-	first, size := t.Times(step, t.shape.Slab), t.Int(int64(t.shape.Slab))
+	first, size := t.Times(step, t.Slab), t.Int(int64(t.Slab))
 	point := func(k, cond *ir.Expr) {
 		lines := map[*operand][]*ir.Expr{}
 		for _, o := range operands {
@@ -323,14 +287,14 @@ func (t *tiled) multiply(operands []*operand, slab, step *ir.Expr) {
 		}
 	}
 	whole := t.Bool(true)
-	if t.hasWindow() || !t.Bilinear && !t.MultipleOf(t.depth, 2*t.shape.Slab) {
+	if t.hasWindow() || !t.Bilinear && !t.MultipleOf(t.depth, 2*t.Slab) {
 		whole = t.And(t.Not(t.Less(first, t.all.lo)), t.Not(t.Less(t.Sub(t.all.hi, first), size)))
 	}
 	// Few slabs are cut by an end of the range or of the window, so small code serves for those.
 	t.IfElse(whole, func() {
 		t.For("k", lower.Span{Lo: t.Int(0), Hi: size, Step: t.Int(1), Unroll: kir.ByCalls}, func(k *ir.Expr) { point(k, t.Bool(true)) })
 	}, func() {
-		left := t.Counted(t.Between(t.Sub(t.some.hi, first), 0, t.shape.Slab), t.shape.Slab)
+		left := t.Counted(t.Between(t.Sub(t.some.hi, first), 0, t.Slab), t.Slab)
 		t.For("k", t.Upto(left), func(k *ir.Expr) { point(k, t.And(t.Window.Moving...)) })
 	})
 }

@@ -67,7 +67,7 @@ func (m *marcher) walk(step *schedule.Step) {
 	if step.Places[pipeline.Planes] < 0 {
 		steps = m.Int(1)
 	}
-	span := lower.Span{Lo: m.Int(0), Hi: steps, Step: m.Int(1), Most: (m.Target.Most(m.Length) + step.Warm) / planes}
+	span := lower.Span{Lo: m.Int(0), Hi: steps, Step: m.Int(1), Most: (m.Target.Most(m.Length) + step.Warm) / planes, Unroll: kir.Rolled}
 	m.For("step", span, func(n *ir.Expr) {
 		m.origin[pipeline.Planes] = m.Add(m.Plus(m.top, -step.Warm), m.Times(n, planes))
 		w.findPlaces(pipeline.Planes)
@@ -78,7 +78,7 @@ func (m *marcher) walk(step *schedule.Step) {
 	}
 	for _, p := range w.patches {
 		for _, run := range p.runs {
-			m.Drop(slices.Concat(run.values...)...)
+			m.Drop(slices.Concat(run.carried...)...)
 		}
 	}
 }
@@ -92,6 +92,7 @@ func (w *walk) advance(warm *ir.Expr) {
 			w.eachNew(c, func(tap pipeline.Tap) { w.fresh[tap] = w.load(tap) })
 		}
 	}
+	w.loadAprons()
 	w.startSharing()
 	for i, stage := range w.Stages {
 		w.exchange(i)
@@ -102,6 +103,7 @@ func (w *walk) advance(warm *ir.Expr) {
 	if flush := w.flusher(w.members); flush != nil {
 		flush()
 	}
+	w.shiftAprons()
 	for _, c := range w.Columns {
 		for i, cell := range w.carried[c] {
 			cell.Value = w.value(c.Tap(c.Lo + i + w.Block[pipeline.Planes]))

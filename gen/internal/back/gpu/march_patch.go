@@ -15,21 +15,27 @@ import (
 type patch struct {
 	*schedule.Patch
 	memory *kir.Memory
-	runs   []apronRun
+	width  int
+	runs   []*apronRun
 }
 
 type apronRun struct {
 	spot
-	// values has a run for each plane of a step.
-	values []lower.Cells
+	// carried has the run in each plane that is loaded before its step, and fresh in those that the step loads.
+	carried []lower.Cells
+	fresh   [][]*ir.Expr
 }
 
-func (r apronRun) each(visit func(pipeline.Offset, *lower.Cell)) {
-	for plane, cells := range r.values {
-		for col, cell := range cells {
-			visit(pipeline.Offset{plane, 0, col}, cell)
+// planes returns the run's values from the patch's first plane on.
+func (r *apronRun) planes() (planes [][]*ir.Expr) {
+	for _, cells := range r.carried {
+		var values []*ir.Expr
+		for _, cell := range cells {
+			values = append(values, cell.Value)
 		}
+		planes = append(planes, values)
 	}
+	return append(planes, r.fresh...)
 }
 
 // openPatches has the steps share their memory, since a workgroup takes only one of them.
@@ -44,15 +50,16 @@ func (w *walk) placePatches() {
 	taken := map[*kir.Memory]bool{}
 	for _, p := range w.Patches {
 		memory := w.patchMemory[slices.IndexFunc(w.patchMemory, func(m *kir.Memory) bool { return !taken[m] && m.Type == p.Field.Value.Type })]
-		placed, apron := patch{Patch: p, memory: memory}, w.ApronOf(p)
+		apron := w.ApronOf(p)
+		placed := patch{Patch: p, memory: memory, width: apron.Run}
 		for turn := range w.Turns(apron) {
-			run := apronRun{spot: w.apronSpot(apron, w.Plus(w.invocation, turn*w.Teams*w.Lanes))}
-			for range w.Block[pipeline.Planes] {
+			run := &apronRun{spot: w.apronSpot(apron, w.Plus(w.invocation, turn*w.Teams*w.Lanes))}
+			for range p.Lead - p.Plane {
 				var cells lower.Cells
 				for range apron.Run {
 					cells = append(cells, w.Cell(p.Field.Name, w.Zero(p.Field.Value.Type)))
 				}
-				run.values = append(run.values, cells)
+				run.carried = append(run.carried, cells)
 			}
 			w.from(run.spot, func() { w.findLoadPlaces(p.Field, pipeline.Offset{}, pipeline.Rows, pipeline.Cols) })
 			placed.runs = append(placed.runs, run)
@@ -97,16 +104,31 @@ func (w *walk) from(other spot, body func()) {
 	w.spot = own
 }
 
-// loadAprons loads what the patches will hold some steps from now.
-func (w *walk) loadAprons(ahead int) {
+// loadAprons loads the step's new planes of the aprons.
+func (w *walk) loadAprons() {
 	for _, p := range w.patches {
 		for _, run := range p.runs {
+			run.fresh = make([][]*ir.Expr, w.Block[pipeline.Planes])
 			w.from(run.spot, func() {
-				run.each(func(at pipeline.Offset, cell *lower.Cell) {
-					at[pipeline.Planes] += p.Plane + ahead*w.Block[pipeline.Planes]
-					cell.Value = w.load(pipeline.Tap{Field: p.Field, At: at})
-				})
+				for plane := range run.fresh {
+					for col := range p.width {
+						run.fresh[plane] = append(run.fresh[plane], w.load(pipeline.Tap{Field: p.Field, At: pipeline.Offset{p.Lead + plane, 0, col}}))
+					}
+				}
 			})
+		}
+	}
+}
+
+// shiftAprons carries their later planes to the next step.
+func (w *walk) shiftAprons() {
+	for _, p := range w.patches {
+		for _, run := range p.runs {
+			for plane, values := range run.planes()[w.Block[pipeline.Planes]:] {
+				for col, value := range values {
+					run.carried[plane][col].Value = value
+				}
+			}
 		}
 	}
 }
@@ -127,9 +149,11 @@ func (w *walk) fillPatches() {
 			writes = append(writes, lower.Write{Index: w.patchPlace(p, w.spot, at), Value: value, If: w.Bool(true)})
 		}
 		for _, run := range p.runs {
-			run.each(func(at pipeline.Offset, cell *lower.Cell) {
-				writes = append(writes, lower.Write{Index: w.patchPlace(p, run.spot, at), Value: cell.Value, If: run.active})
-			})
+			for plane, values := range run.planes()[:w.Block[pipeline.Planes]] {
+				for col, value := range values {
+					writes = append(writes, lower.Write{Index: w.patchPlace(p, run.spot, pipeline.Offset{plane, 0, col}), Value: value, If: run.active})
+				}
+			}
 		}
 		w.Store(p.memory, writes)
 	}

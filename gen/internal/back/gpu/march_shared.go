@@ -42,16 +42,10 @@ func (w *walk) startSharing() {
 		}
 		return
 	}
-	if w.Ahead == 0 {
-		w.loadAprons(0)
-	}
 	if slices.ContainsFunc(w.Patches, func(p *schedule.Patch) bool { return len(w.Rounds) == 0 || p.Reader >= w.Rounds[len(w.Rounds)-1].Stage }) {
 		w.Barrier()
 	}
 	w.fillPatches()
-	if w.Ahead > 0 {
-		w.loadAprons(1)
-	}
 	w.Barrier()
 }
 

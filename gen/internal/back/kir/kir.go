@@ -154,11 +154,14 @@ type For struct {
 	Unroll       Unrolling
 }
 
-// An Unrolling is a way to have the driver write out all passes of a loop from 0 to a constant.
+// An Unrolling is a way to have the driver write out all passes of a loop from 0 to a constant, or none.
 type Unrolling uint8
 
 const (
+	// NotUnrolled leaves it to the driver.
 	NotUnrolled Unrolling = iota
+	// Rolled forbids it, since the driver would spend registers that the schedule has counted.
+	Rolled
 	// ByHint leaves the loop in the code.
 	ByHint
 	// OnHardware is ByHint, but keeps lavapipe from knowing the passes. It would take seconds to compile a large body many times.

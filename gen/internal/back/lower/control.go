@@ -111,7 +111,7 @@ func (b *Builder) For(name string, span Span, body func(index *ir.Expr)) {
 		body(index)
 	})
 	// Lavapipe may leave a loop that holds another as it is.
-	if span.Unroll == kir.NotUnrolled || span.Unroll == kir.OnHardware || b.Passes > before {
+	if span.Unroll != kir.ByHint && span.Unroll != kir.ByCalls || b.Passes > before {
 		b.Passes += b.repeats
 	}
 	b.repeats = repeats

@@ -196,6 +196,7 @@ func (a Analyzer) pairPass(p Pairing, reductions []*ir.Expr, writeOut bool) Pair
 			pass.Terms = append(pass.Terms, PairTerm{e, point, inner.Rewrite(at.Apply(e.Body())), inner.Rewrite(at.Apply(e.Cond()))})
 		}
 	}
+	a.seedSquares(pass.Terms)
 	ir.Walk(func(e *ir.Expr) bool {
 		switch {
 		case e.Op == ir.OpTuple:

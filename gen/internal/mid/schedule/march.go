@@ -63,6 +63,9 @@ func (m March) tile(d pipeline.Direction) int {
 	return m.Lanes * m.Block[d]
 }
 
+// core returns the points of a tile along the rows or the columns at which it has outputs.
+func (m March) core(d pipeline.Direction) int { return m.tile(d) - m.rim(d) }
+
 const (
 	// sectorPoints is the columns of which a wide tile's core is a multiple, so that it stores whole sectors of memory.
 	sectorPoints = 8
@@ -97,9 +100,6 @@ func (s marchSite) limits() (invocations, bytes int) {
 	const forTotals = 2 << 10
 	if s.portable {
 		return target.LeastInvocations, target.LeastShared - forTotals
-	}
-	if s.machine.X["big"] != 0 {
-		return 1024, 48 << 10
 	}
 	return target.UsualInvocations, target.UsualShared
 }
@@ -157,7 +157,7 @@ func (s marchSite) sized(m March) March {
 		extent := axis.Hi
 		for d := pipeline.Rows; d <= pipeline.Cols; d++ {
 			if place == s.grid().Places[d] {
-				extent = s.CeilQuo(extent, s.Int(int64(m.tile(d)-m.rim(d))))
+				extent = s.CeilQuo(extent, s.Int(int64(m.core(d))))
 			}
 		}
 		work = s.Product(work, extent)
@@ -181,7 +181,7 @@ func (m March) lengths() (least, most int) {
 }
 
 // busyGroups returns the number of workgroups from which the last of them to run leave little of the GPU idle.
-func (s marchSite) busyGroups(m March) int { return s.machine.BusyPoints / (m.Teams * m.Lanes) }
+func (s marchSite) busyGroups(m March) int { return s.machine.BusyPoints / m.invocations() }
 
 func (p *Planner) marchSite(c Choice) marchSite {
 	s := marchSite{p.Spec, &p.gpu.Machine, []*pipeline.Pipeline{p.lead.Pipeline}, c.Aligned, c.Portable}
@@ -195,9 +195,9 @@ func (p *Planner) marchSite(c Choice) marchSite {
 func (p *Planner) marchOf(c Choice) (March, bool) {
 	s, key := p.marchSite(c), Choice{Aligned: c.Aligned, Portable: c.Portable}
 	if _, known := p.shapes[key]; !known {
-		p.shapes[key], _, _ = s.bestShape()
+		p.shapes[key] = s.ranked()
 	}
-	shape := p.shapes[key]
+	shape := p.shapes[key][0].Shape
 	shape.Block = pipeline.Offset{cmp.Or(c.Unroll, shape.Block[0]), cmp.Or(c.High, shape.Block[1]), cmp.Or(c.Wide, shape.Block[2])}
 	shape.Teams, shape.Lanes = cmp.Or(c.Teams, shape.Teams), cmp.Or(c.Lanes, shape.Lanes)
 	if x := s.machine.X; x["V"] != 0 && !c.Portable {
@@ -207,7 +207,7 @@ func (p *Planner) marchOf(c Choice) (March, bool) {
 	if !s.fits(m) {
 		return m, false
 	}
-	m.Debug = fmt.Sprintf("%.0f %.3v", s.time(m), s.load(m))
+	m.Debug = s.debug(m) // ZZ
 	return s.sized(m), true
 }
 
@@ -236,7 +236,7 @@ func (p *Planner) marchDefaults() (variants []Variant) {
 // marchVariations returns the choices for the shapes that come next by the estimate.
 func (p *Planner) marchVariations(c Choice) (choices []Choice) {
 	const most = 12
-	shapes := p.marchSite(c).shapes()
+	shapes := p.marchSite(c).ranked()
 	for _, shape := range shapes[:min(len(shapes), most)] {
 		c.Unroll, c.High, c.Wide, c.Teams, c.Lanes = shape.Block[0], shape.Block[1], shape.Block[2], shape.Teams, shape.Lanes
 		if _, fits := p.marchOf(c); fits {

@@ -10,8 +10,8 @@ import (
 // around it, which they load in turns. So the field needs no rim, which would take most of a tile that has both rows and columns.
 type Patch struct {
 	Field *pipeline.Field
-	// Plane is the first of them.
-	Plane int
+	// Plane is the first of them, and Lead the first that a step loads.
+	Plane, Lead int
 	// Before and After are the apron. Along the columns they are whole blocks.
 	Before, After pipeline.Offset
 	// Corners says that some read leaves the block along both the rows and the columns.

@@ -23,12 +23,12 @@ type Planner struct {
 	terse bool
 	forms *pairForms
 	// shapes has the best shape of a march for each choice that has been asked about, without its numbers.
-	shapes map[Choice]Shape
+	shapes map[Choice][]timedShape
 }
 
 // NewPlanner returns the planner of a dispatch. If terse, its defaults are few and small.
 func NewPlanner(s *flow.Spec, gpu *target.GPU, d *layout.Dispatch, terse bool) *Planner {
-	return &Planner{Spec: s, gpu: gpu, dispatch: d, lead: d.Nests[0], terse: terse, shapes: map[Choice]Shape{}}
+	return &Planner{Spec: s, gpu: gpu, dispatch: d, lead: d.Nests[0], terse: terse, shapes: map[Choice][]timedShape{}}
 }
 
 // LeadPoints returns the number of points in the nest that decides the schedule.

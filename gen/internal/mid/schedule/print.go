@@ -78,5 +78,5 @@ func (t Transpose) String() string {
 func (t Serial) String() string { return fmt.Sprintf("one invocation, unrolled by %d", t.Unroll) }
 
 func (t Contraction) String() string {
-	return fmt.Sprintf("tiles of %d x %d, %d deep", t.High*tileBlock, t.Wide*tileBlock, t.Slab) + clause(t.Spills, "blocks spilled")
+	return fmt.Sprintf("tiles of %d x %d, %d deep", t.High*tileBlock, t.Wide*tileBlock, t.Slab)
 }

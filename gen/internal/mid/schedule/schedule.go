@@ -130,9 +130,6 @@ type Contraction struct {
 	High, Wide, Slab int
 	// BlockTerms is the length of the blocks in which a longer f32 sum goes.
 	BlockTerms int
-	// Spills says that the total of those waits where the member Spill will store its result, which spares a register for each.
-	Spills bool
-	Spill  int
 }
 
 // TileLanes is the number of invocations along each side of a Contraction's tile.

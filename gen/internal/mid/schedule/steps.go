@@ -150,6 +150,8 @@ func newStep(line *pipeline.Pipeline, shape Shape, roundBytes int) *Step {
 			patch := newPatch(shape.Block, slices.DeleteFunc(slices.Clone(columns[f]), s.Owns))
 			s.Patches = append(s.Patches, patch)
 			needBlock(pipeline.Tap{Field: f, At: pipeline.Offset{patch.Plane}}, 0)
+			// Neighbouring tiles load the same points, and the cache keeps those for only a few steps.
+			patch.Lead = max(patch.Plane, newest(f)-1) + ahead
 		}
 		for _, c := range columns[f] {
 			if c.Source == Patched {

@@ -5,10 +5,8 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/analysis"
-	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/target"
-	"github.com/kiln/kiln/runtime/plan"
 )
 
 const (
@@ -51,30 +49,6 @@ func (p *Planner) contraction(c Choice) Contraction {
 	}
 	tile.Slab = slabOf(tile)
 	return tile
-}
-
-// products completes the tiles of a nest's contractions.
-func (t *tiler) products() Contraction {
-	tile := t.contraction(t.choice)
-	if sum := t.resolve(t.contractions()[0].Reduction); t.choice.Kind == KindLarge && sum.Reduction == ir.Sum && sum.Type == plan.F32 &&
-		t.Most(t.Points(sum.Ranges())) > tile.BlockTerms {
-		tile.Spill = slices.IndexFunc(t.members, t.hasSpareElement)
-		tile.Spills = tile.Spill >= 0
-	}
-	return tile
-}
-
-// hasSpareElement reports whether a member stores each result in an f32 of its own, which is known early and which nothing else touches.
-func (t *tiler) hasSpareElement(m *flow.Node) bool {
-	early := !slices.ContainsFunc(append([]*ir.Expr{m.Cond}, m.Subs...), func(e *ir.Expr) bool { return e.Has&(ir.HasLoad|ir.HasReduce|ir.HasLoop) != 0 })
-	if m.Out.Type != plan.F32 || !early || m.Kind != flow.Define && (m.Kind != flow.Update || m.Accumulates() || !t.Injective(m.Subs, m.Out.Shape, m.Axes)) {
-		return false
-	}
-	return !slices.ContainsFunc(t.dispatch.Nests, func(nest *fuse.Nest) bool {
-		return slices.ContainsFunc(slices.Concat(nest.Reads(), nest.Writes()), func(value *ir.Buffer) bool {
-			return value != m.Out && t.dispatch.Slots[value] == t.dispatch.Slots[m.Out]
-		})
-	})
 }
 
 // slabOf returns the depth at which each invocation fetches at least a run of each operand.

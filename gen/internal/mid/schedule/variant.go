@@ -232,7 +232,7 @@ func (t *tiler) tiling(sinks []Sink) Tiling {
 	case kind == KindTranspose:
 		return t.transpose()
 	case kind == KindLarge, kind == KindSmall:
-		return t.products()
+		return t.contraction(t.choice)
 	case kind == KindPairs:
 		return t.pairs()
 	case kind == KindNested:
