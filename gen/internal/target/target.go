@@ -34,7 +34,9 @@ type Machine struct {
 	LeastPipeline int
 	// ShortAxis is the extent up to which a pipeline writes out an axis.
 	ShortAxis int
-	X         map[string]int
+	// Multiprocessors is the number of its units that each hold some workgroups.
+	Multiprocessors int
+	X               map[string]int
 }
 
 // A GPU is what schedules need to know of one.
@@ -60,7 +62,7 @@ func Vulkan() *GPU {
 		Machine: Machine{
 			Name: "Vulkan", BusyPoints: 1 << 17, BusyProduct: 1 << 20, BusyRows: 128, LongRow: 1 << 15, Recomputable: 4096,
 			MaxPartials: 1024, PointsPerPartial: 2048, TermsPerPartial: 64, ScanChunk: 8192, SmallNest: 1 << 14,
-			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, MostStored: 1 << 30, RegisterTiles: true, LeastPipeline: 1 << 12, ShortAxis: 27,
+			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, MostStored: 1 << 30, RegisterTiles: true, LeastPipeline: 1 << 12, ShortAxis: 27, Multiprocessors: 132,
 		},
 		BusyLanes: 1 << 15, BusyTiles: 100, ResidentGroups: 1024, LineLanes: 32, TinyNest: 1 << 12, PrivatePoints: 1 << 14, OwnedTerms: 1024,
 	}

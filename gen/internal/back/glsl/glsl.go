@@ -103,7 +103,7 @@ type printer struct {
 	included map[string]bool
 	tuples   map[string]tuple // by N
 	needs    plan.Features
-	unrolls  bool
+	hints    bool
 	votes    bool
 	// crossesLanes is set if the kernel uses subgroups.
 	crossesLanes bool
@@ -191,7 +191,7 @@ func (p *printer) inputs(file *skeleton) {
 
 func (p *printer) extensions() []string {
 	var names []string
-	if p.unrolls {
+	if p.hints {
 		names = append(names, "GL_EXT_control_flow_attributes")
 	}
 	if p.votes {

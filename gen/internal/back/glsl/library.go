@@ -113,7 +113,7 @@ func (p *printer) addHelper(template string, data templateData) {
 		p.include(name)
 	}
 	p.helpers = append(p.helpers, text)
-	p.unrolls = p.unrolls || strings.Contains(text, "[[unroll]]")
+	p.hints = p.hints || strings.Contains(text, "[[unroll]]")
 	p.votes = p.votes || strings.Contains(text, "subgroupBallot")
 	if strings.Contains(text, "int64_t") {
 		p.needs |= plan.Int64

@@ -89,9 +89,9 @@ func (p *printer) loop(s *kir.For) {
 	}
 	hint := ""
 	if s.Unroll == kir.Rolled {
-		hint, p.unrolls = "[[dont_unroll]] ", true
+		hint, p.hints = "[[dont_unroll]] ", true
 	} else if s.Unroll != kir.NotUnrolled {
-		hint, p.unrolls = "[[unroll]] ", true
+		hint, p.hints = "[[unroll]] ", true
 	}
 	if s.Unroll == kir.OnHardware {
 		lo = p.call("k_start")
@@ -140,7 +140,11 @@ func (p *printer) branch(s *kir.If) {
 		}
 		p.depth--
 	}
-	p.line("if (%s) {", cond.text)
+	hint := ""
+	if s.Rare {
+		hint, p.hints = "[[dont_flatten]] ", true
+	}
+	p.line("%sif (%s) {", hint, cond.text)
 	side(s.Then, func(m kir.Merge) *ir.Expr { return m.Then })
 	if len(s.Else) > 0 || len(s.Merges) > 0 {
 		p.line("} else {")

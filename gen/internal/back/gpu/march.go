@@ -67,7 +67,7 @@ func (m *marcher) walk(step *schedule.Step) {
 	if step.Places[pipeline.Planes] < 0 {
 		steps = m.Int(1)
 	}
-	span := lower.Span{Lo: m.Int(0), Hi: steps, Step: m.Int(1), Most: (m.Target.Most(m.Length) + step.Warm) / planes, Unroll: kir.Rolled}
+	span := lower.Span{Lo: m.Int(0), Hi: steps, Step: m.Int(1), Most: (m.Target.Most(m.length) + step.Warm) / planes, Unroll: kir.Rolled}
 	m.For("step", span, func(n *ir.Expr) {
 		m.origin[pipeline.Planes] = m.Add(m.Plus(m.top, -step.Warm), m.Times(n, planes))
 		w.findPlaces(pipeline.Planes)
@@ -172,25 +172,55 @@ func (w *walk) compute(stage *pipeline.Stage, lead int) {
 	}
 	w.byNearness(values, stage.Axes, lead, func(near *ir.Expr) {
 		for n, at := range points {
-			coords, inside := w.stagePoint(stage, at)
+			coords, _ := w.stagePoint(stage, at)
 			subst := w.Subst(vars, slices.Concat(coords, w.fills(taps, at), []*ir.Expr{near}))
 			for i, f := range stage.Fields {
-				// With a name, the value is selected and not branched around.
-				value, kept := w.Name(f.Name, w.Eval(subst.Apply(values[i]))), w.Bool(true)
-				for d, zeroed := range f.Zeroed {
-					if zeroed {
-						kept = w.And(kept, inside[d])
-					}
-				}
-				results[n*len(stage.Fields)+i].Value = w.Name(f.Name, lower.Value{X: w.Select(kept, value, w.Zero(value.Type))})
+				results[n*len(stage.Fields)+i].Value = w.Name(f.Name, w.Eval(subst.Apply(values[i])))
 			}
 		}
 	})
+	w.zeroOutside(stage, points, results)
 	w.Drop(results...)
 	for n, at := range points {
 		for i, f := range stage.Fields {
 			w.fresh[pipeline.Tap{Field: f, At: at}] = results[n*len(stage.Fields)+i].Value
 		}
+	}
+}
+
+// leastSkipped is the number of selections that is worth a branch around them.
+const leastSkipped = 6
+
+// zeroOutside clears the results of a stage at the points where its readers must see 0.
+func (w *walk) zeroOutside(stage *pipeline.Stage, points []pipeline.Offset, results lower.Cells) {
+	kept := func(f *pipeline.Field, at pipeline.Offset) *ir.Expr {
+		_, inside := w.stagePoint(stage, at)
+		all := w.Bool(true)
+		for d, zeroed := range f.Zeroed {
+			if zeroed {
+				all = w.And(all, inside[d])
+			}
+		}
+		return all
+	}
+	whole, count := w.Bool(true), 0
+	for _, f := range stage.Fields {
+		if corners := w.And(kept(f, points[0]), kept(f, points[len(points)-1])); !corners.IsBool(true) {
+			whole, count = w.And(whole, corners), count+len(points)
+		}
+	}
+	zero := func() {
+		for n, at := range points {
+			for i, f := range stage.Fields {
+				cell := results[n*len(stage.Fields)+i]
+				cell.Value = w.Name(f.Name, lower.Value{X: w.Select(kept(f, at), cell.Value, w.Zero(cell.Value.Type))})
+			}
+		}
+	}
+	if count < leastSkipped || w.Flat {
+		zero()
+	} else {
+		w.Rarely(w.Not(whole), zero)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/pipeline"
-	"github.com/kiln/kiln/gen/internal/mid/schedule"
 	"github.com/kiln/kiln/gen/internal/target"
 )
 
@@ -20,21 +19,14 @@ func (m *marcher) openGathering() {
 	for i, out := range m.grid().Outputs {
 		if n := out.Components[0]; m.Gathered[i] {
 			elements := m.Times(m.size, m.Block[0]*m.Block[1]*m.Block[2]*len(out.Components))
-			m.gathering[i] = m.Shared(n.Out.Name, n.Value.Type, m.Add(elements, m.Quo(elements, m.Int(schedule.Banks))))
+			m.gathering[i] = m.Shared(n.Out.Name, n.Value.Type, elements)
 		}
 	}
 }
 
-// stripPlace returns where an element of a strip is in shared memory, counting from the workgroup's
-// first. Strips of an even length skip a word after each row of banks, or their lanes would collide.
+// stripPlace returns where an element of a strip is in shared memory, counting from the workgroup's first.
 func (m *marcher) stripPlace(out *pipeline.Output, strip int, element *ir.Expr) *ir.Expr {
-	length := m.Block[pipeline.Cols] * out.Interleaved
-	first := m.Times(m.size, strip*length)
-	if length%2 == 1 {
-		return m.Add(first, element)
-	}
-	banks := m.Int(schedule.Banks)
-	return m.Add(m.Add(first, m.Quo(first, banks)), m.Add(element, m.Quo(element, banks)))
+	return m.Add(m.Times(m.size, strip*m.Block[pipeline.Cols]*out.Interleaved), element)
 }
 
 // gather puts an output's results in shared memory.
@@ -42,10 +34,12 @@ func (w *walk) gather(output int, results [][]lower.Result) {
 	out, cols, strip := w.Outputs[output], w.Block[pipeline.Cols], 0
 	for together := range slices.Chunk(results, out.Interleaved) {
 		for first := 0; first < len(together[0]); first, strip = first+cols, strip+1 {
-			for i := range cols * out.Interleaved {
-				element := w.Plus(w.Times(w.invocation, cols*out.Interleaved), i)
-				w.Put(w.gathering[output], w.stripPlace(out, strip, element), together[i%out.Interleaved][first+i/out.Interleaved].Value)
+			writes := make([]lower.Write, cols*out.Interleaved)
+			for i := range writes {
+				place := w.stripPlace(out, strip, w.Plus(w.Times(w.invocation, len(writes)), i))
+				writes[i] = lower.Write{Index: place, Value: together[i%out.Interleaved][first+i/out.Interleaved].Value, If: w.Bool(true)}
 			}
+			w.Store(w.gathering[output], writes)
 		}
 	}
 }
@@ -83,22 +77,22 @@ func (w *walk) storeStrip(output, strip int, component *flow.Node, at pipeline.O
 		start := w.named("start", w.Address(component.Out, w.At(component.Axes, coords).All(component.Subs)))
 		count := w.named("count", w.Times(w.Min(w.core(cols), w.Sub(w.extent(cols), w.left)), out.Interleaved))
 		skipped := w.Plus(w.Times(w.Sub(w.invocation, w.lane), length), w.Before[cols]*out.Interleaved)
-		get := func(element *ir.Expr) *ir.Expr {
-			return w.Get(w.gathering[output], w.stripPlace(out, strip, w.named("element", w.Add(skipped, element))))
+		get := func(element *ir.Expr, offset int) *ir.Expr {
+			return w.Get(w.gathering[output], w.stripPlace(out, strip, w.Plus(w.named("element", w.Add(skipped, element)), offset)))
 		}
-		if memory.Type.Size() < 4 {
+		if size := memory.Type.Size(); size < 4 || size == 4 && length%target.Vector == 0 {
 			w.storePeeled(memory, start, count, length, get)
 			return
 		}
 		for k := range length {
 			element := w.Add(w.Times(w.lanes(), k), w.lane)
-			w.If(w.Less(element, count), func() { w.Put(memory, w.Add(start, element), get(element)) })
+			w.If(w.Less(element, count), func() { w.Put(memory, w.Add(start, element), get(element, 0)) })
 		}
 	})
 }
 
-// storePeeled stores count narrow elements from start on, up to length for each lane: whole vectors, and the few at each end alone.
-func (w *walk) storePeeled(memory *kir.Memory, start, count *ir.Expr, length int, get func(element *ir.Expr) *ir.Expr) {
+// storePeeled stores count elements from start on, up to length for each lane: whole vectors, and the few at each end alone.
+func (w *walk) storePeeled(memory *kir.Memory, start, count *ir.Expr, length int, get func(element *ir.Expr, offset int) *ir.Expr) {
 	vector := w.Int(target.Vector)
 	firstRun := w.named("run", w.CeilQuo(start, vector))
 	head := w.named("head", w.Min(w.Sub(w.Times(firstRun, target.Vector), start), count))
@@ -109,7 +103,7 @@ func (w *walk) storePeeled(memory *kir.Memory, start, count *ir.Expr, length int
 			var writes []lower.Write
 			for c := range target.Vector {
 				index := w.Plus(w.Times(w.Add(firstRun, run), target.Vector), c)
-				writes = append(writes, lower.Write{Index: index, Value: get(w.Add(head, w.Plus(w.Times(run, target.Vector), c))), If: w.Bool(true)})
+				writes = append(writes, lower.Write{Index: index, Value: get(w.Add(head, w.Times(run, target.Vector)), c), If: w.Bool(true)})
 			}
 			w.Store(memory, writes)
 		})
@@ -117,6 +111,6 @@ func (w *walk) storePeeled(memory *kir.Memory, start, count *ir.Expr, length int
 	// The first lanes take the head, and the next ones the tail.
 	element := w.Select(w.Less(w.lane, head), w.lane, w.Add(w.lane, w.Times(runs, target.Vector)))
 	w.If(w.Less(element, count), func() {
-		w.Emit(&kir.Store{To: memory, Index: w.Add(start, element), Values: []*ir.Expr{get(element)}, Own: true})
+		w.Emit(&kir.Store{To: memory, Index: w.Add(start, element), Values: []*ir.Expr{get(element, 0)}, Own: true})
 	})
 }

@@ -13,6 +13,8 @@ import (
 type marchTile struct {
 	// batch has the coordinates along the axes that are no direction.
 	batch []*ir.Expr
+	// length is the planes of a whole march.
+	length *ir.Expr
 	// top and end are the tile's planes, and left is the first column of its core.
 	top, end, left *ir.Expr
 	// lane is the invocation's place along the columns.
@@ -64,7 +66,7 @@ func (m *marcher) core(d pipeline.Direction) *ir.Expr {
 	case pipeline.Cols:
 		return m.Times(m.Constant("core", m.Plus(m.lanes(), -rim/m.Block[d])), m.Block[d])
 	}
-	return m.Resolve(m.Length)
+	return m.length
 }
 
 // countTiles returns their number along the axes that are no direction, and then along each direction.
@@ -74,10 +76,12 @@ func (m *marcher) countTiles() (counts []*ir.Expr) {
 			counts = append(counts, axis.Hi)
 		}
 	}
-	for d := range pipeline.Directions {
-		counts = append(counts, m.Resolve(m.Target.Derive("tiles", m.CeilQuo(m.extent(d), m.core(d)))))
+	along := func(d pipeline.Direction) *ir.Expr {
+		return m.Resolve(m.Target.Derive("tiles", m.CeilQuo(m.extent(d), m.core(d))))
 	}
-	return counts
+	rows, cols := along(pipeline.Rows), along(pipeline.Cols)
+	m.length = m.Resolve(m.Length(m.Target.Spec, m.Product(append(counts, rows, cols)...), m.extent(pipeline.Planes)))
+	return append(counts, along(pipeline.Planes), rows, cols)
 }
 
 func (m *marcher) locateTile(at []*ir.Expr) {

@@ -1,8 +1,8 @@
 package schedule
 
 import (
-	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
@@ -20,9 +20,12 @@ type March struct {
 	Steps []*Step
 	// Before and After are the rim.
 	Before, After pipeline.Offset
-	// Across is the Shape's Lanes, or fewer for a narrow grid. Length is the number of planes that one workgroup takes.
-	Across, Length *ir.Expr
-	Debug          string
+	// Across is the Shape's Lanes, or fewer for a narrow grid.
+	Across *ir.Expr
+	// Shortest and Longest bound the planes that one workgroup takes, and Resident is about the workgroups that run at a time.
+	Shortest, Longest, Resident int
+	Flat                        bool // ZZ
+	Debug                       string
 	// Run is the number of neighbouring columns that are all inside the grid or all outside.
 	Run int
 	// Gathered says for each output whether it passes through shared memory, so that neighbouring lanes store neighbouring elements.
@@ -44,13 +47,9 @@ type Shape struct {
 }
 
 func (m March) String() string {
-	text := fmt.Sprintf("a march of %s planes, %d x %s blocks of %d x %d x %d", m.Length, m.Teams, m.Across, m.Block[0], m.Block[1], m.Block[2])
-	gathered := false
-	for _, is := range m.Gathered {
-		gathered = gathered || is
-	}
-	return text + clause(m.Before != m.After || m.After != pipeline.Offset{}, fmt.Sprintf("a rim of %d x %d", m.rim(pipeline.Rows), m.rim(pipeline.Cols))) +
-		clause(m.Ahead > 0, fmt.Sprintf("loading %d ahead", m.Ahead)) + clause(m.Staged, "inputs shared") + clause(gathered, "stores gathered")
+	text := fmt.Sprintf("marches of up to %d planes, %d x %s blocks of %d x %d x %d", m.Longest, m.Teams, m.Across, m.Block[0], m.Block[1], m.Block[2])
+	return text + clause(m.Before.Plus(m.After) != pipeline.Offset{}, fmt.Sprintf("a rim of %d x %d", m.rim(pipeline.Rows), m.rim(pipeline.Cols))) +
+		clause(m.Ahead > 0, fmt.Sprintf("loading %d ahead", m.Ahead)) + clause(m.Staged, "inputs shared") + clause(slices.Contains(m.Gathered, true), "stores gathered")
 }
 
 func (m March) rim(d pipeline.Direction) int { return m.Before[d] + m.After[d] }
@@ -131,6 +130,12 @@ func (s marchSite) march(shape Shape) March {
 	for _, out := range s.grid().Outputs {
 		m.Gathered = append(m.Gathered, m.gathers(out))
 	}
+	planes, warm := shape.Block[pipeline.Planes], m.Steps[0].Warm
+	m.Shortest, m.Longest = roundUp(max(warm/2, 1), planes), max(2*planes, warmShare*warm)
+	if x := s.machine.X["L"]; x != 0 { // ZZ
+		m.Shortest, m.Longest = x, x // ZZ
+	} // ZZ
+	m.Resident = s.machine.Multiprocessors * m.occupancy()
 	return m
 }
 
@@ -144,44 +149,33 @@ func (m March) gathers(out *pipeline.Output) bool {
 	return n.Kind == flow.Define && (accesses > 2 || size < 4)
 }
 
-// sized adds the host expressions. Marches are short enough to keep the GPU busy, and else long enough to forget their start.
-func (s marchSite) sized(m March) March {
-	m.Across = s.Int(int64(m.Lanes))
-	if m.Teams == 1 {
-		wanted := s.CeilQuo(s.Plus(s.Min(s.extent(pipeline.Cols), s.Int(int64(m.tile(pipeline.Cols)))), m.rim(pipeline.Cols)+1), s.Int(int64(m.Block[pipeline.Cols])))
-		m.Across = s.Between(s.Host(plan.OpCeilPow2, wanted), min(leastLanes, m.Lanes), m.Lanes)
+// across narrows the workgroup of a narrow grid.
+func (s marchSite) across(m March) *ir.Expr {
+	if m.Teams > 1 {
+		return s.Int(int64(m.Lanes))
 	}
-	planes := s.extent(pipeline.Planes)
-	work := s.Int(1)
-	for place, axis := range s.grid().Axes {
-		extent := axis.Hi
-		for d := pipeline.Rows; d <= pipeline.Cols; d++ {
-			if place == s.grid().Places[d] {
-				extent = s.CeilQuo(extent, s.Int(int64(m.core(d))))
-			}
+	cols := pipeline.Cols
+	wanted := s.CeilQuo(s.Plus(s.Min(s.extent(cols), s.Int(int64(m.tile(cols)))), m.rim(cols)+1), s.Int(int64(m.Block[cols])))
+	return s.Between(s.Host(plan.OpCeilPow2, wanted), min(leastLanes, m.Lanes), m.Lanes)
+}
+
+// Length returns the planes of each march, when so many tiles have so many planes. The workgroups just fill the GPU, as few times
+// as Longest allows: long marches waste least on their start, and a few left over would take as long as all the others.
+func (m March) Length(s *flow.Spec, tiles, planes *ir.Expr) *ir.Expr {
+	number := func(n int) *ir.Expr { return s.Int(int64(n)) }
+	// Names keep the quotients from being multiplied out.
+	named := func(name string, value *ir.Expr) *ir.Expr {
+		if value.Op == ir.OpConst {
+			return value
 		}
-		work = s.Product(work, extent)
+		return s.Derive(name, value)
 	}
-	least, most := m.lengths()
-	if x := s.machine.X["L"]; x != 0 {
-		least, most = x, x
-	}
-	length := s.Between(s.Quo(work, s.Int(int64(s.busyGroups(m)))), least, most)
-	// Marches of one length leave no short one at the end.
-	even := s.CeilQuo(planes, s.Max(s.CeilQuo(planes, length), s.Int(1)))
-	step := m.Block[pipeline.Planes]
-	m.Length = s.Times(s.Between(s.CeilQuo(even, s.Int(int64(step))), 1, most), step)
-	return m
+	tiles, step := s.Max(tiles, number(1)), m.Block[pipeline.Planes]
+	waves := named("waves", s.CeilQuo(s.Product(tiles, planes), number(m.Resident*m.Longest)))
+	count := named("marches", s.Max(s.Quo(s.Times(waves, m.Resident), tiles), number(1)))
+	steps := named("steps", s.Between(s.CeilQuo(planes, s.Times(count, step)), m.Shortest/step, 2*m.Longest/step))
+	return s.Times(steps, step)
 }
-
-// lengths bounds the planes of a march.
-func (m March) lengths() (least, most int) {
-	step, warm := m.Block[pipeline.Planes], m.Steps[0].Warm
-	return max(step, warm/2), max(2*step, warmShare*warm)
-}
-
-// busyGroups returns the number of workgroups from which the last of them to run leave little of the GPU idle.
-func (s marchSite) busyGroups(m March) int { return s.machine.BusyPoints / m.invocations() }
 
 func (p *Planner) marchSite(c Choice) marchSite {
 	s := marchSite{p.Spec, &p.gpu.Machine, []*pipeline.Pipeline{p.lead.Pipeline}, c.Aligned, c.Portable}
@@ -191,31 +185,35 @@ func (p *Planner) marchSite(c Choice) marchSite {
 	return s
 }
 
+// marchShapes returns those that fit a choice's devices and dims, best first.
+func (p *Planner) marchShapes(c Choice) []timedShape {
+	key := Choice{Aligned: c.Aligned, Portable: c.Portable}
+	if _, known := p.shapes[key]; !known {
+		p.shapes[key] = p.marchSite(c).ranked()
+	}
+	return p.shapes[key]
+}
+
 // marchOf returns the march of a choice, and whether it fits the choice's devices.
 func (p *Planner) marchOf(c Choice) (March, bool) {
-	s, key := p.marchSite(c), Choice{Aligned: c.Aligned, Portable: c.Portable}
-	if _, known := p.shapes[key]; !known {
-		p.shapes[key] = s.ranked()
-	}
-	shape := p.shapes[key][0].Shape
-	shape.Block = pipeline.Offset{cmp.Or(c.Unroll, shape.Block[0]), cmp.Or(c.High, shape.Block[1]), cmp.Or(c.Wide, shape.Block[2])}
-	shape.Teams, shape.Lanes = cmp.Or(c.Teams, shape.Teams), cmp.Or(c.Lanes, shape.Lanes)
+	s, shapes := p.marchSite(c), p.marchShapes(c)
+	shape := shapes[max(slices.IndexFunc(shapes, func(shape timedShape) bool { return shape.choice(c) == c }), 0)].Shape
 	if x := s.machine.X; x["V"] != 0 && !c.Portable {
 		shape = Shape{pipeline.Offset{x["U"], x["R"], x["V"]}, x["teams"], x["lanes"], x["ahead"], x["shared"] != 0}
 	}
 	m := s.march(shape)
-	if !s.fits(m) {
-		return m, false
-	}
-	m.Debug = s.debug(m) // ZZ
-	return s.sized(m), true
+	m.Across = s.across(m)
+	m.Flat = s.machine.X["flat"] != 0 // ZZ
+	m.Debug = s.debug(m)              // ZZ
+	return m, s.fits(m)
 }
 
 func (p *Planner) marchChoices() (choices []Choice) {
 	if len(p.alignedDims(KindMarch)) > 0 {
 		choices = append(choices, Choice{Kind: KindMarch, Aligned: true})
 	}
-	return append(choices, Choice{Kind: KindMarch}, Choice{Kind: KindMarch, Portable: true})
+	choices = append(choices, Choice{Kind: KindMarch}, Choice{Kind: KindMarch, Portable: true})
+	return slices.DeleteFunc(choices, func(c Choice) bool { return len(p.marchShapes(c)) == 0 })
 }
 
 func (p *Planner) marchDefaults() (variants []Variant) {
@@ -236,14 +234,18 @@ func (p *Planner) marchDefaults() (variants []Variant) {
 // marchVariations returns the choices for the shapes that come next by the estimate.
 func (p *Planner) marchVariations(c Choice) (choices []Choice) {
 	const most = 12
-	shapes := p.marchSite(c).ranked()
-	for _, shape := range shapes[:min(len(shapes), most)] {
-		c.Unroll, c.High, c.Wide, c.Teams, c.Lanes = shape.Block[0], shape.Block[1], shape.Block[2], shape.Teams, shape.Lanes
-		if _, fits := p.marchOf(c); fits {
-			choices = append(choices, c)
+	for _, shape := range p.marchShapes(c) {
+		if next := shape.choice(c); len(choices) < most && !slices.Contains(choices, next) {
+			choices = append(choices, next)
 		}
 	}
 	return choices
+}
+
+// choice returns c with the shape's numbers. They stand for the best shape that has them.
+func (s Shape) choice(c Choice) Choice {
+	c.Unroll, c.High, c.Wide, c.Teams, c.Lanes = s.Block[0], s.Block[1], s.Block[2], s.Teams, s.Lanes
+	return c
 }
 
 func (p *Planner) marchInvocations(c Choice) *ir.Expr {

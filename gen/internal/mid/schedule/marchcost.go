@@ -17,8 +17,8 @@ import (
 const (
 	// maxRegisters bounds the estimate of an invocation's.
 	maxRegisters = 200
-	// maxStepSize bounds the expression nodes of a step.
-	maxStepSize = 8000
+	// maxBlock bounds the points of a step, and maxStepSize its expression nodes.
+	maxBlock, maxStepSize = 16, 8000
 	// nominalPoints stands for those of a grid's dynamic extents.
 	nominalPoints = 1 << 24
 )
@@ -67,6 +67,10 @@ func (s marchSite) ranked() (shapes []timedShape) {
 		if s.machine.X["all"] != 0 && !s.portable && (len(s.lines) > 1 || s.machine.X["T"] == 1) { // ZZ
 			fmt.Println("SHAPE", s.aligned, m.Shape, s.debug(m)) // ZZ
 		} // ZZ
+		if s.portable {
+			// Few devices need it, so it is the least code.
+			break
+		}
 	}
 	slices.SortStableFunc(shapes, func(a, b timedShape) int { return cmp.Compare(a.time, b.time) })
 	return shapes
@@ -118,8 +122,6 @@ func (s marchSite) layouts() (shapes []Shape) {
 	return shapes
 }
 
-const maxBlock = 16
-
 // fits reports whether a march has a core, and room in a workgroup.
 func (s marchSite) fits(m March) bool {
 	invocations, bytes := s.limits()
@@ -163,18 +165,62 @@ func (s marchSite) cover(m March) cover {
 		}
 		points *= extent
 	}
-	least, most := m.lengths()
-	if x := s.machine.X["L"]; x != 0 { // ZZ
-		least, most = x, x // ZZ
-	} // ZZ
-	count := math.Ceil(planes / min(max(math.Floor(tiles*planes/float64(s.busyGroups(m))), float64(least)), float64(most)))
-	step := float64(m.Block[pipeline.Planes])
-	own := math.Ceil(planes / count / step)
-	return cover{tiles * count, own + float64(m.Steps[0].Warm)/step, own * step, points}
+	length, _ := m.Length(s.Spec, s.Int(int64(tiles)), s.Int(int64(planes))).Int()
+	own := float64(length)
+	return cover{tiles * math.Ceil(planes/own), (own + float64(m.Steps[0].Warm)) / float64(m.Block[pipeline.Planes]), own, points}
 }
 
 func (s marchSite) debug(m March) string { // ZZ
 	return fmt.Sprintf("%.0f %v %.4v %v %d %d %d", s.time(m), s.stepLoad(m), s.traffic(m), s.cover(m), m.Steps[0].Warm, m.registers(), m.sharedBytes()) // ZZ
 } // ZZ
 
-func (s marchSite) time(m March) float64 { return 1 }
+// Times are in cycles of one lane. They are fitted to some thousand marches of twenty programs on an H100, with a median error of 12%.
+const (
+	// These are the times to issue a step and each part of its load.
+	stepTime, arithmeticTime, moveTime, loadTime, sharedTime, gatherTime, barrierTime = 7, 0.26, 0.7, 3.5, 1.15, 10, 5
+	// wordTime is that of a word of shared memory or of the first cache, and byteTime that of a byte of device memory.
+	wordTime, byteTime = 2.5, 9.3
+	// These are how long a step waits: for loads that are ahead, for others that their neighbours have ahead, for those
+	// that are not, at a barrier, and for each cycle of its own.
+	aheadWait, lateWait, loadWait, barrierWait, issueWait = 230, 600, 1050, 44, 2.8
+	// haloShare is the part of a halo that the cache misses, and raggedCost the bytes that one of a partly stored sector is worth.
+	haloShare, raggedCost = 0.5, 3.4
+	// groupCost is what each doubling of a workgroup adds to its steps.
+	groupCost = 0.11
+	// overlap is the power of the norm that combines the times of a GPU's units: 1 if they took turns, and infinite if none ever waited.
+	overlap = 1.5
+	// launchTime is in cycles of the whole GPU.
+	launchTime = 5000
+	// lanesPerMultiprocessor is the operations that one issues in a cycle.
+	lanesPerMultiprocessor = 128
+)
+
+// time estimates the cycles of a march's dispatch.
+func (s marchSite) time(m March) float64 {
+	l, t, c := s.stepLoad(m), s.traffic(m), s.cover(m)
+	size := float64(m.invocations())
+	issue := stepTime + arithmeticTime*l.arithmetic + moveTime*l.moves + loadTime*l.loads + sharedTime*l.shared + gatherTime*l.gathered + barrierTime*l.barriers
+	// Registers that the workgroup cannot have spill to memory.
+	issue *= math.Pow(max(float64(m.allocated())*size/registerFile, 1), 4) * (1 + groupCost*math.Log2(size/target.LeastInvocations))
+	wait := issueWait*issue + barrierWait*l.barriers*math.Sqrt(size/target.LeastInvocations)
+	switch {
+	case m.Ahead == 0:
+		wait += loadWait
+	case l.late:
+		wait += aheadWait + lateWait
+	default:
+		wait += aheadWait
+	}
+	lanes, steps := float64(s.machine.Multiprocessors*lanesPerMultiprocessor), c.marches*c.steps*size
+	bytes := (t.loaded+haloShare*t.halo)*(1+0.8*float64(m.Steps[0].Warm)/c.length) + t.stored + raggedCost*t.ragged
+	norm := 0.0
+	for _, time := range []float64{
+		issue * steps / lanes,
+		wordTime * (l.words + 2*l.gathered) * steps / lanes,
+		byteTime * bytes * c.points / lanes,
+		wait * c.steps * max(c.marches/float64(m.Resident), 1),
+	} {
+		norm += math.Pow(time, overlap)
+	}
+	return launchTime + math.Pow(norm, 1/overlap)
+}

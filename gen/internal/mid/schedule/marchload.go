@@ -10,12 +10,12 @@ import (
 )
 
 const (
-	// Banks is the number of words of shared memory that a subgroup can reach at once.
-	Banks = 32
 	// sectorBytes is the least that device memory moves.
 	sectorBytes = 32
 	// fixedRegisters is what an invocation needs besides its columns.
 	fixedRegisters = 24
+	// registerFile is the registers of a multiprocessor.
+	registerFile = 1 << 16
 )
 
 func (m March) points() int { return m.Block[0] * m.Block[1] * m.Block[2] }
@@ -45,7 +45,7 @@ func (m March) sharedBytes() (bytes int) {
 	}
 	for i, out := range m.Steps[0].Outputs {
 		if elements := size * m.points() * len(out.Components); m.Gathered[i] {
-			bytes += (elements + elements/Banks) * max(out.Components[0].Value.Type.Size(), 4)
+			bytes += elements * max(out.Components[0].Value.Type.Size(), 4)
 		}
 	}
 	return bytes
@@ -74,6 +74,15 @@ func (m March) registers() int {
 	return fixedRegisters + bytes/4 + stage*m.points()
 }
 
+// occupancy estimates the workgroups that a multiprocessor holds.
+func (m March) occupancy() int {
+	const sharedFile, mostInvocations = 200 << 10, 2048
+	return max(min(registerFile/m.allocated()/m.invocations(), sharedFile/(m.sharedBytes()+1<<10), mostInvocations/m.invocations()), 1)
+}
+
+// allocated returns the registers that a driver gives an invocation, which are a little more than the estimate.
+func (m March) allocated() int { return roundUp(m.registers()*21/20, 8) }
+
 // A stepLoad counts what an invocation does in a step.
 type stepLoad struct {
 	arithmetic, moves, barriers float64
@@ -81,8 +90,8 @@ type stepLoad struct {
 	loads, shared, words float64
 	// gathered is the values that it stores by way of shared memory.
 	gathered float64
-	// late is the loads whose values the same step needs.
-	late float64
+	// late says that it loads its neighbours' inputs, which it never does ahead.
+	late bool
 }
 
 func (s marchSite) stepLoad(m March) (l stepLoad) {
@@ -100,9 +109,7 @@ func (s marchSite) stepLoad(m March) (l stepLoad) {
 		case Patched:
 			l.shared, l.words = l.shared+planes/width, l.words+words*float64(cols)/width
 		case Loaded:
-			if m.Ahead == 0 || c.Field.Spread && !step.Owns(c) {
-				l.late += planes
-			}
+			l.late = l.late || c.Field.Spread && !step.Owns(c)
 			// The lanes' addresses are this many words apart, and an access takes as many passes.
 			stride := s.strideOf(c.Field)
 			apart := max(float64(stride*cols*c.Field.Value.Buffer.Type.Size())/4, 1)
