@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/pipeline"
 	"github.com/kiln/kiln/gen/internal/target"
@@ -82,6 +83,14 @@ type marchSite struct {
 	lines []*pipeline.Pipeline
 	// aligned takes a dynamic number of columns to be a multiple of a vector.
 	aligned, portable bool
+	// size is the expression nodes at a point of the first, and work their time away from the edges.
+	size, work int
+}
+
+func newMarchSite(s *flow.Spec, machine *target.Machine, c Choice, lines ...*pipeline.Pipeline) marchSite {
+	exprs := lines[0].Exprs()
+	inland := s.Subst([]*ir.Var{lines[0].NearEdge}, []*ir.Expr{s.Bool(false)}).All(exprs)
+	return marchSite{s, machine, lines, c.Aligned, c.Portable, analysis.Size(exprs...), analysis.Work(inland...)}
 }
 
 func (s marchSite) grid() *pipeline.Pipeline { return s.lines[0] }
@@ -178,11 +187,10 @@ func (m March) Length(s *flow.Spec, tiles, planes *ir.Expr) *ir.Expr {
 }
 
 func (p *Planner) marchSite(c Choice) marchSite {
-	s := marchSite{p.Spec, &p.gpu.Machine, []*pipeline.Pipeline{p.lead.Pipeline}, c.Aligned, c.Portable}
 	if tile := p.lead.TimeTile; tile != nil && !c.Portable {
-		s.lines = []*pipeline.Pipeline{tile.Pipeline, p.lead.Pipeline}
+		return newMarchSite(p.Spec, &p.gpu.Machine, c, tile.Pipeline, p.lead.Pipeline)
 	}
-	return s
+	return newMarchSite(p.Spec, &p.gpu.Machine, c, p.lead.Pipeline)
 }
 
 // marchShapes returns those that fit a choice's devices and dims, best first.

@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/mid/pipeline"
@@ -39,7 +38,7 @@ func Marches(s *flow.Spec, machine *target.Machine, line *pipeline.Pipeline) boo
 	if s.HasAtMost(line.Axes, machine.LeastPipeline-1) {
 		return false
 	}
-	for range (marchSite{s, machine, []*pipeline.Pipeline{line}, false, true}).marches() {
+	for range newMarchSite(s, machine, Choice{Portable: true}, line).marches() {
 		return true
 	}
 	return false
@@ -48,7 +47,7 @@ func Marches(s *flow.Spec, machine *target.Machine, line *pipeline.Pipeline) boo
 // MarchTime estimates the time of a dispatch that runs the first of some pipelines, if a usual GPU can run them all in one kernel.
 func MarchTime(s *flow.Spec, machine *target.Machine, lines ...*pipeline.Pipeline) (time float64, ok bool) {
 	// Tiles that suit any number of columns also suit aligned ones.
-	shapes := marchSite{s, machine, lines, false, false}.ranked()
+	shapes := newMarchSite(s, machine, Choice{}, lines...).ranked()
 	if len(shapes) == 0 {
 		return 0, false
 	}
@@ -130,7 +129,7 @@ func (s marchSite) fits(m March) bool {
 	} // ZZ
 	return m.invocations() <= invocations && m.sharedBytes() <= bytes && m.registers() <= maxRegisters &&
 		m.rim(pipeline.Rows) <= m.core(pipeline.Rows) && m.rim(pipeline.Cols) <= m.core(pipeline.Cols) &&
-		m.points()*analysis.Size(m.Steps[0].Exprs()...) <= maxStepSize
+		m.points()*s.size <= maxStepSize
 }
 
 // A cover is how marches cover a grid: how many there are, and the steps of each.
@@ -177,18 +176,18 @@ func (s marchSite) debug(m March) string { // ZZ
 // Times are in cycles of one lane. They are fitted to some thousand marches of twenty programs on an H100, with a median error of 12%.
 const (
 	// These are the times to issue a step and each part of its load.
-	stepTime, arithmeticTime, moveTime, loadTime, sharedTime, gatherTime, barrierTime = 7, 0.26, 0.7, 3.5, 1.15, 10, 5
+	stepTime, arithmeticTime, moveTime, loadTime, sharedTime, gatherTime, barrierTime = 8, 0.47, 0.7, 3.6, 1.4, 12, 5
 	// wordTime is that of a word of shared memory or of the first cache, and byteTime that of a byte of device memory.
-	wordTime, byteTime = 2.5, 9.3
+	wordTime, byteTime = 2.4, 9.5
 	// These are how long a step waits: for loads that are ahead, for others that their neighbours have ahead, for those
 	// that are not, at a barrier, and for each cycle of its own.
-	aheadWait, lateWait, loadWait, barrierWait, issueWait = 230, 600, 1050, 44, 2.8
+	aheadWait, lateWait, loadWait, barrierWait, issueWait = 270, 580, 1090, 34, 2.2
 	// haloShare is the part of a halo that the cache misses, and raggedCost the bytes that one of a partly stored sector is worth.
-	haloShare, raggedCost = 0.5, 3.4
+	haloShare, raggedCost = 0.43, 3.2
 	// groupCost is what each doubling of a workgroup adds to its steps.
 	groupCost = 0.11
 	// overlap is the power of the norm that combines the times of a GPU's units: 1 if they took turns, and infinite if none ever waited.
-	overlap = 1.5
+	overlap = 1.55
 	// launchTime is in cycles of the whole GPU.
 	launchTime = 5000
 	// lanesPerMultiprocessor is the operations that one issues in a cycle.

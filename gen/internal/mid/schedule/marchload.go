@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/pipeline"
 	"github.com/kiln/kiln/gen/internal/target"
 )
@@ -100,7 +99,7 @@ func (s marchSite) stepLoad(m March) (l stepLoad) {
 	if cols == target.Vector {
 		width = target.Vector
 	}
-	l.arithmetic, l.barriers = points*float64(analysis.Work(step.Exprs()...)), float64(roundUp(len(step.Rounds), 2))
+	l.arithmetic, l.barriers = points*float64(s.work), float64(roundUp(len(step.Rounds), 2))
 	for _, c := range step.Columns {
 		l.moves += float64(c.Hi - c.Lo)
 		switch words := planes * float64(sharedSize(c.Field)/4); c.Source {
