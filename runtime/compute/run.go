@@ -35,12 +35,19 @@ func newRunState(p *plan.Plan) runState {
 	}
 	s := runState{params: withRole(plan.Params), status: withRole(plan.Status), sent: make([]byte, 8*len(p.Params))}
 	for _, program := range p.Programs {
-		u := usage{make([]bool, len(p.Buffers)), make([]bool, len(p.Buffers)), make([]bool, len(p.Kernels))}
-		u.add(p, program.Steps)
-		u.add(p, program.GoSteps)
+		u := usageOf(p, program.Steps)
+		if u.add(p, program.GoSteps); program.Alternative != nil {
+			u.add(p, program.Alternative.Steps)
+		}
 		s.programs = append(s.programs, u)
 	}
 	return s
+}
+
+func usageOf(p *plan.Plan, steps []plan.Step) usage {
+	u := usage{make([]bool, len(p.Buffers)), make([]bool, len(p.Buffers)), make([]bool, len(p.Kernels))}
+	u.add(p, steps)
+	return u
 }
 
 func (u *usage) add(p *plan.Plan, steps []plan.Step) {
@@ -137,7 +144,7 @@ func (in *Instance) begin(ctx context.Context, program int, params []uint64) err
 	if err := in.enterRun(in.prepare(program, params), program, params); err != nil {
 		return err
 	}
-	return in.walk(ctx, derive.Steps(&in.plan.Programs[program], in.engine.backend.Info()))
+	return in.walk(ctx, derive.Steps(&in.plan.Programs[program], &in.env, in.engine.backend.Info()))
 }
 
 // prepare queues what must precede a program.

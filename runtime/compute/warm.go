@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/kiln/kiln/runtime/internal/backend"
-	"github.com/kiln/kiln/runtime/plan"
 )
 
 // Generated is a pointer to a type that kiln generated from a spec, or an *Instance.
@@ -59,8 +58,8 @@ func (in *Instance) build(program int) error {
 	if b.built[program] || in.engine.direct() {
 		return nil
 	}
-	for k, launched := range in.programs[program].launches {
-		if !launched || in.plan.Kernels[k].Only == plan.GoBackend {
+	for k, launched := range usageOf(in.plan, in.plan.Programs[program].VulkanSteps(&in.env)).launches {
+		if !launched {
 			continue
 		}
 		err := in.buildKernel(k)

@@ -63,7 +63,7 @@ func Apply(op Op, args ...Expr) Expr { return Expr{Op: op, Args: args} }
 
 // Env holds the values of an Expr's leaves.
 type Env struct {
-	Dims, Params, Passes         []int64
+	Dims, Params, Passes                    []int64
 	SubgroupSize, MaxInvocations, MaxShared int64
 }
 

@@ -7,6 +7,22 @@ type Program struct {
 	Steps []Step
 	// GoSteps, if not nil, replaces Steps on the Go loops. Both have the same Communicate steps.
 	GoSteps []Step
+	// Alternative, if not nil, replaces Steps on Vulkan at some dims.
+	Alternative *Alternative
+}
+
+// An Alternative is steps that are faster at the dims where If holds. Their temps are empty at the others.
+type Alternative struct {
+	If    Expr
+	Steps []Step
+}
+
+// VulkanSteps returns those that Vulkan devices take at the dims of env.
+func (p *Program) VulkanSteps(env *Env) []Step {
+	if p.Alternative != nil && p.Alternative.If.Eval(env) != 0 {
+		return p.Alternative.Steps
+	}
+	return p.Steps
 }
 
 // A Step is a Dispatch, Fill, Copy, Barrier, Loop or Communicate. Steps between

@@ -105,8 +105,8 @@ func (b *bench) program(name string) error {
 		return err
 	}
 	index := slices.IndexFunc(b.Plan.Programs, func(p plan.Program) bool { return p.Name == name })
-	counter := work.NewCounter(b.Single.Spec, work.SizesOf(b.Plan, b.subject.Inputs()))
-	return b.writeTable(kernels, counter.Kernels(b.Single.Programs[index]))
+	sizes := work.SizesOf(b.Plan, b.subject.Inputs())
+	return b.writeTable(kernels, work.NewCounter(b.Single.Spec, sizes).Kernels(b.Single.Program(index, &sizes.Env).Program))
 }
 
 func (b *bench) writeTable(kernels []measure.Kernel, totals map[int]work.Total) error {

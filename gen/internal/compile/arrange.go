@@ -11,6 +11,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/gen/internal/mid/schedule"
 	"github.com/kiln/kiln/gen/internal/target"
+	"github.com/kiln/kiln/runtime/plan"
 )
 
 // An arranger tries ways to turn one program into kernels.
@@ -35,7 +36,7 @@ func (a *arranger) arrange(strategy flow.Strategy, machine *target.Machine) (*st
 		a.neutral[strategy] = neutral
 	}
 	s := *a.neutral[strategy]
-	s.machine, s.versioned, s.dumps = machine, s.versioned.Clone(), slices.Clone(s.dumps)
+	s.machine, s.taken, s.versioned, s.dumps = machine, a.Bool(true), s.versioned.Clone(), slices.Clone(s.dumps)
 	return &s, s.run(targetPasses)
 }
 
@@ -63,6 +64,24 @@ func (a *arranger) choose(machine *target.Machine) (*state, error) {
 		}
 	}
 	return best, nil
+}
+
+// forFewRows arranges the program again for the dims at which usual leaves a GPU idle. It returns nil if there are none,
+// or if the program has a promise to keep, must stay in step with other ranks, or has too many kernels to double.
+func (a *arranger) forFewRows(usual *state) (*state, error) {
+	if usual.idle == nil || usual.idle.IsBool(false) || a.source.Promised || a.distributed || usual.dispatches() > manyKernels {
+		return nil, nil
+	}
+	machine := *usual.machine
+	machine.Name, machine.FewRows = machine.Name+" with few rows", true
+	other, err := a.arrange(usual.strategy, &machine)
+	if _, refused := err.(diag.List); refused {
+		return nil, nil
+	}
+	if err == nil {
+		other.only, other.taken, usual.taken = plan.VulkanBackend, usual.idle, a.Not(usual.idle)
+	}
+	return other, err
 }
 
 func (s *state) dispatches() int { return len(s.laid.Dispatches()) }

@@ -20,7 +20,9 @@ type assembler struct {
 	unit *Unit
 	// prefix starts the names of its shaders.
 	prefix string
-	params layout.Slot
+	// distributed says that the plan is that of one rank.
+	distributed bool
+	params      layout.Slot
 	// indexes has the place of each slot in the plan's buffers. That of a temp holds for one program.
 	indexes map[layout.Slot]int
 	// lowered has the kernel for each signature, and known is shared by all signatures.
@@ -33,7 +35,7 @@ type assembler struct {
 func newAssembler(out *output, s *flow.Spec, prefix string) *assembler {
 	file := filepath.Base(s.Source.File)
 	a := &assembler{
-		output: out, Spec: s, prefix: prefix, indexes: map[layout.Slot]int{}, lowered: map[loweredKey]*lowered{}, countable: map[*ir.Expr]bool{},
+		output: out, Spec: s, prefix: prefix, distributed: prefix != "", indexes: map[layout.Slot]int{}, lowered: map[loweredKey]*lowered{}, countable: map[*ir.Expr]bool{},
 		plan:   &plan.Plan{Version: plan.Version1, Name: strings.TrimSuffix(file, filepath.Ext(file))},
 		params: &ir.Buffer{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []*ir.Expr{s.Int(int64(2 * len(s.Source.Params)))}},
 	}
@@ -95,12 +97,17 @@ func (a *assembler) indexAll(slots []layout.Slot) []int {
 }
 
 // addTemps adds a program's temps: at their offsets if all sizes are fixed, else each above those that it must clear.
-func (a *assembler) addTemps(temps []*layout.Temp, only plan.Backend) {
+// They are empty unless needed holds. It returns their places in the plan's buffers.
+func (a *assembler) addTemps(temps []*layout.Temp, only plan.Backend, needed *ir.Expr) (indexes []int) {
 	fixed := true
 	for _, temp := range temps {
 		delete(a.indexes, temp.Slot)
-		shape := a.plan.Buffers[a.index(temp.Slot)].Shape
-		fixed = fixed && !slices.ContainsFunc(shape, func(extent plan.Expr) bool { return extent.Op != plan.OpConst })
+		indexes = append(indexes, a.index(temp.Slot))
+		buffer := &a.plan.Buffers[a.indexes[temp.Slot]]
+		if !needed.IsBool(true) {
+			buffer.Shape = slices.Insert(buffer.Shape, 0, a.host(nil, a.Select(needed, a.Int(1), a.Int(0))))
+		}
+		fixed = fixed && !slices.ContainsFunc(buffer.Shape, func(extent plan.Expr) bool { return extent.Op != plan.OpConst })
 	}
 	for _, temp := range temps {
 		buffer := &a.plan.Buffers[a.indexes[temp.Slot]]
@@ -113,6 +120,7 @@ func (a *assembler) addTemps(temps []*layout.Temp, only plan.Backend) {
 			buffer.Above = append(buffer.Above, a.indexes[below.Slot])
 		}
 	}
+	return indexes
 }
 
 func (a *assembler) steps(steps []layout.Step, around []*layout.Loop) []plan.Step {

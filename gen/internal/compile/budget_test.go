@@ -53,7 +53,7 @@ func TestBudgetsSplitRatherThanFail(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			result := mustBuild(t, "dims: {N: dynamic"+test.dims+"}\nbuffers:\n"+test.buffers+"rules:\n  main: |\n    "+
 				strings.ReplaceAll(test.statements, "\n", "\n    ")+"\n"+test.rest, compile.Options{})
-			if got := len(result.Single.Programs[0].Dispatches()); got > test.most {
+			if got := len(usual(result).Dispatches()); got > test.most {
 				t.Errorf("got %d dispatches, want at most %d:\n%s", got, test.most, outline(t, result))
 			}
 			for _, kernel := range result.Plan.Kernels {

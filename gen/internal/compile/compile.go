@@ -43,11 +43,26 @@ func (r *Result) CompileShadersOnUse() {
 
 // A Unit is one plan, and the steps that Vulkan devices run for each of its programs.
 type Unit struct {
-	Spec     *flow.Spec
-	Plan     *plan.Plan
-	Programs []*layout.Program
+	Spec *flow.Spec
+	Plan *plan.Plan
 	// Kernels has one for each of the plan's.
 	Kernels []Kernel
+	// usual and alternative have each program's. The second has no layout where the plan has no plan.Alternative.
+	usual, alternative []Arrangement
+}
+
+// An Arrangement is a program's steps, and the place of each of its temps in the plan's buffers.
+type Arrangement struct {
+	*layout.Program
+	Buffers []int
+}
+
+// Program returns the arrangement that Vulkan devices take for the i'th program at the dims of env.
+func (u *Unit) Program(i int, env *plan.Env) Arrangement {
+	if other := u.Plan.Programs[i].Alternative; other != nil && other.If.Eval(env) != 0 {
+		return u.alternative[i]
+	}
+	return u.usual[i]
 }
 
 // Unfused returns the i'th program as it would be without fusion, with its slots assigned but not ordered or placed.
@@ -133,7 +148,11 @@ func (a *assembler) addProgram(source *ir.Program) error {
 			vulkan.only, loops.only = plan.VulkanBackend, plan.GoBackend
 		}
 	}
-	program := plan.Program{Name: source.Name}
+	fewRows, err := arranger.forFewRows(vulkan)
+	if err != nil {
+		return err
+	}
+	program, alternative := plan.Program{Name: source.Name}, Arrangement{}
 	if program.Steps, err = vulkan.finish(); err != nil {
 		return err
 	}
@@ -142,7 +161,15 @@ func (a *assembler) addProgram(source *ir.Program) error {
 			return err
 		}
 	}
-	a.plan.Programs, a.unit.Programs = append(a.plan.Programs, program), append(a.unit.Programs, vulkan.laid)
+	if fewRows != nil {
+		program.Alternative = &plan.Alternative{If: a.host(nil, fewRows.taken)}
+		if program.Alternative.Steps, err = fewRows.finish(); err != nil {
+			return err
+		}
+		alternative = Arrangement{fewRows.laid, fewRows.temps}
+	}
+	a.plan.Programs = append(a.plan.Programs, program)
+	a.unit.usual, a.unit.alternative = append(a.unit.usual, Arrangement{vulkan.laid, vulkan.temps}), append(a.unit.alternative, alternative)
 	return nil
 }
 
@@ -154,7 +181,11 @@ func (s *state) finish() ([]plan.Step, error) {
 	if err := cmp.Or(s.run(finalPasses), s.writeDumps()); err != nil {
 		return nil, err
 	}
-	s.addTemps(s.laid.Temps, s.only)
+	needed := s.Bool(true)
+	if s.machine.FewRows {
+		needed = s.taken
+	}
+	s.temps = s.addTemps(s.laid.Temps, s.only, needed)
 	return s.steps(s.laid.Steps, nil), nil
 }
 

@@ -146,9 +146,14 @@ rules:
   center: y -= mean(y)
 `
 
+// usual returns the arrangement of the first program where its rows are not few and long.
+func usual(result *compile.Result) compile.Arrangement {
+	return result.Single.Program(0, &plan.Env{Dims: make([]int64, len(result.Plan.Dims))})
+}
+
 func TestAPromiseTradesSpeedForDispatches(t *testing.T) {
 	dispatches := func(program string) int {
-		return len(mustBuild(t, columnSoftmax+"programs: {run: "+program+"}", compile.Options{}).Single.Programs[0].Dispatches())
+		return len(usual(mustBuild(t, columnSoftmax+"programs: {run: "+program+"}", compile.Options{})).Dispatches())
 	}
 	if free, promised := dispatches("[shift, normalize]"), dispatches("{steps: [shift, normalize], dispatches: 1}"); free == 1 || promised != 1 {
 		t.Errorf("got %d dispatches without the promise and %d with it", free, promised)

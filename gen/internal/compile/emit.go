@@ -21,11 +21,15 @@ import (
 // emit gives each dispatch a kernel in the plan.
 func (s *state) emit() error {
 	shaders, funcs := len(s.Shaders), len(s.Loops)
+	stem := s.prefix + s.source.Name
+	if s.machine.FewRows {
+		stem += "_few"
+	}
 	for i, k := range s.kernels {
 		if s.reuse(k) {
 			continue
 		}
-		if err := s.emitKernel(k, fmt.Sprintf("%s%s_%d", s.prefix, s.source.Name, i+1)); err != nil {
+		if err := s.emitKernel(k, fmt.Sprintf("%s_%d", stem, i+1)); err != nil {
 			return err
 		}
 		s.remember(k)

@@ -52,7 +52,7 @@ var targetPasses = []Pass{
 		partition.Slice(s.versioned, s.machine)
 	})},
 	{Name: "split", Does: "split the reductions and scans that have too few results", without: skip, run: do(func(s *state) {
-		partition.Split(s.versioned, s.machine, s.scheduler().TilesPairs)
+		s.idle = partition.Split(s.versioned, s.machine, s.scheduler().TilesPairs)
 	})},
 	{Name: "inline", Does: "recompute cheap values where they are read", run: onFused(fuse.Inline), without: skip},
 	{Name: "recompute", Does: "have rows repeat a total rather than wait for it", without: skip, run: do(func(s *state) {

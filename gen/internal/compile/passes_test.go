@@ -107,12 +107,33 @@ rules:
     all = sum(x)
 `
 
+// vibratingString has a stencil of a stencil, and a variable that hands its value down to another.
+const vibratingString = `
+buffers:
+  u: {type: f32, shape: [100000], role: state, boundary: zero}
+  before: {type: f32, shape: [100000], role: state}
+  slope: {type: f32, shape: [100000], boundary: zero}
+  weight: {type: f32, shape: [100000], role: in}
+rules:
+  step: |
+    slope[i] = exp(sin(u[i+1] - u[i])) * weight[i]
+    after[i] = 2 * u[i] - before[i] + sum(slope[i-k] for k in 9)
+    before = u
+    u = after
+  damp: {fuse: false, do: u *= 0.9}
+programs:
+  run: [{repeat: 9, steps: [step, damp]}]
+`
+
 func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 	for _, pass := range compile.Passes() {
 		if !pass.Optional() {
 			continue
 		}
-		spec := cmp.Or(map[string]string{"serialize": twoChains, "fours": randomWalk, "totals": runningTotal, "tables": largeTables, "slice": largeTables}[pass.Name], everyPass)
+		spec := cmp.Or(map[string]string{
+			"serialize": twoChains, "fours": randomWalk, "totals": runningTotal, "tables": largeTables, "slice": largeTables,
+			"pipeline": vibratingString, "rotate": vibratingString,
+		}[pass.Name], everyPass)
 		if dump(t, spec, compile.Options{Off: []string{pass.Name}}, pass.Name) == dump(t, spec, compile.Options{}, pass.Name) {
 			t.Errorf("the pass %s changes nothing", pass.Name)
 		}

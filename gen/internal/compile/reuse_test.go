@@ -47,7 +47,7 @@ func TestSignaturesKnowEveryField(t *testing.T) {
 		reflect.TypeFor[layout.Loop]():     9,
 		reflect.TypeFor[fuse.Kernel]():     6,
 		reflect.TypeFor[fuse.Nest]():       16,
-		reflect.TypeFor[fuse.TimeTile]():   5,
+		reflect.TypeFor[fuse.TimeTile]():   4,
 		reflect.TypeFor[flow.Node]():       17,
 		reflect.TypeFor[flow.Row]():        13,
 		reflect.TypeFor[flow.Tap]():        4,

@@ -3,6 +3,7 @@ package compile
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -23,6 +24,8 @@ type Kernel struct {
 	Variants []schedule.Variant
 
 	planner *schedule.Planner
+	// taken is the dims at which its program launches it.
+	taken *ir.Expr
 }
 
 // Candidates returns the schedules that can run the kernel, the likeliest first.
@@ -36,12 +39,12 @@ func (k Kernel) Suits(c schedule.Choice, env *plan.Env) bool {
 
 // HasPoints reports whether the kernel has work at the dims of env. It may have, if that depends on a param.
 func (k Kernel) HasPoints(env *plan.Env) bool {
-	points := k.planner.LeadPoints()
-	if !points.OfDims() {
-		return true
+	positive := func(e *ir.Expr) bool {
+		value := layout.HostExpr(k.planner.Spec, nil, e)
+		return value.Eval(env) > 0
 	}
-	count := layout.HostExpr(k.planner.Spec, nil, points)
-	return count.Eval(env) > 0
+	points := k.planner.LeadPoints()
+	return positive(k.taken) && (!points.OfDims() || positive(points))
 }
 
 // A Preference is one of a kernel's candidates, and where it goes before the defaults.
@@ -73,7 +76,7 @@ func (s *state) schedule() {
 	terse := len(dispatches) > manyKernels
 	for _, d := range dispatches {
 		k := scheduled{dispatch: d, signature: s.signature(d, terse)}
-		k.Kernel = Kernel{Name: d.Name(), ID: k.signature.id(), planner: schedule.NewPlanner(s.Spec, s.options.GPU, d, terse)}
+		k.Kernel = Kernel{Name: d.Name(), ID: k.signature.id(), planner: schedule.NewPlanner(s.Spec, s.options.GPU, d, terse), taken: s.taken}
 		if s.only != plan.GoBackend {
 			s.scheduleVariants(&k)
 		}
@@ -96,7 +99,8 @@ func (s *state) scheduleVariants(k *scheduled) {
 		}
 		k.Variants = append(k.Variants, v)
 	}
-	k.Variants = append(k.Variants, k.planner.Defaults()...)
+	// An alternative is seldom taken, so it does without the shaders for aligned dims.
+	k.Variants = append(k.Variants, slices.DeleteFunc(k.planner.Defaults(), func(v schedule.Variant) bool { return v.Aligned && s.machine.FewRows })...)
 }
 
 // farFrom returns whether some dim is not near its value in sizes.

@@ -118,7 +118,9 @@ func (s *signature) nest(nest *fuse.Nest) {
 	// A pipeline follows from the members, and a time tile from those and the homes that it carries.
 	s.bools(nest.Paired, nest.Pipeline != nil, nest.TimeTile != nil)
 	if tile := nest.TimeTile; tile != nil {
-		s.ints(tile.Depth)
+		for _, depth := range tile.Depths {
+			s.ints(depth.Passes)
+		}
 		s.list(tile.Fits, tile.Passes)
 		for _, member := range nest.Members {
 			s.value(tile.Homes[member.Out])

@@ -23,11 +23,15 @@ type state struct {
 	machine *target.Machine
 	// only is the back end that will run the result.
 	only plan.Backend
+	// idle, if not nil, is the dims at which its rows are too few to keep the machine busy. taken is those at which it runs.
+	idle, taken *ir.Expr
 
 	versioned *flow.Program
 	fused     *fuse.Program
 	laid      *layout.Program
 	kernels   []scheduled
+	// temps has the place in the plan's buffers of each of laid's.
+	temps []int
 	// emitted is the new code of the pass emit.
 	emitted struct {
 		shaders []Shader

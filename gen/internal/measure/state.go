@@ -59,6 +59,11 @@ func (s *Subject) noteWrites(steps []plan.Step) {
 					note(buffer)
 				}
 			}
+			for _, rotation := range step.Rotations {
+				for _, buffer := range rotation.Buffers {
+					note(buffer)
+				}
+			}
 		}
 	}
 }

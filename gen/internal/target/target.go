@@ -10,6 +10,8 @@ type Machine struct {
 	BusyPoints, BusyProduct int
 	// BusyRows is the number of rows that keeps it busy with one workgroup each.
 	BusyRows int
+	// FewRows takes a dynamic number of rows to be fewer than that.
+	FewRows bool
 	// LongRow is the length from which a few rows are worth a second dispatch.
 	LongRow int
 	// Recomputable is the number of points that every workgroup may reduce for itself.

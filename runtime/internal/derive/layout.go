@@ -54,9 +54,11 @@ func uses(device *backend.Info, only plan.Backend) bool {
 	return only == plan.AnyBackend || (only == plan.GoBackend) == (device.Kind == backend.Go)
 }
 
-// Steps returns those that a device takes for a program.
-func Steps(program *plan.Program, device *backend.Info) []plan.Step {
-	if program.GoSteps != nil && device.Kind == backend.Go {
+// Steps returns those that a device takes for a program, at the dims of env.
+func Steps(program *plan.Program, env *plan.Env, device *backend.Info) []plan.Step {
+	if device.Kind != backend.Go {
+		return program.VulkanSteps(env)
+	} else if program.GoSteps != nil {
 		return program.GoSteps
 	}
 	return program.Steps

@@ -31,13 +31,18 @@ func (p *nestEmitter) march(t schedule.March) tiling {
 	counts := m.countTiles()
 	return tiling{p.Product(counts...), func(tile *ir.Expr) {
 		m.locateTile(p.Unflatten(tile, counts))
-		single := func() { m.walk(t.Steps[len(t.Steps)-1]) }
-		if len(t.Steps) == 1 {
-			single()
-		} else {
-			p.IfElse(p.Less(p.Int(1), p.Resolve(p.Nest.TimeTile.Passes)), func() { m.walk(t.Steps[0]) }, single)
-		}
+		m.walkFrom(0)
 	}}
+}
+
+// walkFrom takes the step, of those from the n'th on, that does the dispatch's passes.
+func (m *marcher) walkFrom(n int) {
+	if n == len(m.Steps)-1 {
+		m.walk(m.Steps[n])
+		return
+	}
+	tile := m.Nest.TimeTile
+	m.IfElse(m.Eq(m.Resolve(tile.Passes), m.Int(int64(tile.Depths[n].Passes))), func() { m.walk(m.Steps[n]) }, func() { m.walkFrom(n + 1) })
 }
 
 // A walk is the march of one pipeline over a tile.

@@ -114,14 +114,28 @@ func (n *Nest) Family() analysis.Pattern {
 	return n.Pattern
 }
 
-// A TimeTile is several passes of a loop as one pipeline. The passes that are left over take a dispatch each.
+// A TimeTile has each dispatch of a loop do several passes as one pipeline.
 type TimeTile struct {
-	*pipeline.Pipeline
-	Depth int
+	// Depths has the numbers of passes that a dispatch may do, the most first.
+	Depths []Depth
 	// Homes has the home of each result that the next pass reads.
 	Homes map[*ir.Buffer]*ir.Buffer
-	// Fits says whether the device can run the pipeline. Passes is the number in this dispatch: Depth or 1.
+	// Fits says whether the device can run them; if not, a dispatch does one pass. Passes is the number in this dispatch.
 	Fits, Passes *ir.Expr
+}
+
+// A Depth is the pipeline for a number of passes.
+type Depth struct {
+	*pipeline.Pipeline
+	Passes int
+}
+
+// Pipelines returns that of each depth.
+func (t *TimeTile) Pipelines() (lines []*pipeline.Pipeline) {
+	for _, depth := range t.Depths {
+		lines = append(lines, depth.Pipeline)
+	}
+	return lines
 }
 
 // Source returns the members as a source of pipelines.

@@ -17,7 +17,7 @@ func inPlace(s *flow.Spec, nest *fuse.Nest, writer *flow.Node, old *ir.Buffer) b
 		return false
 	case nest.Pipeline != nil:
 		member := slices.Index(nest.Members, writer)
-		return writer.Kind == flow.Define && nest.Pipeline.ReadsOnlyOwnPoint(old, member) && (nest.TimeTile == nil || nest.TimeTile.ReadsOnlyOwnPoint(old, member))
+		return writer.Kind == flow.Define && nest.Pipeline.ReadsOnlyOwnPoint(old, member) && (nest.TimeTile == nil || nest.TimeTile.Depths[0].ReadsOnlyOwnPoint(old, member))
 	}
 	axes := ir.Indexes(nest.Axes)
 	for _, member := range nest.Members {

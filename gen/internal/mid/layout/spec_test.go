@@ -35,7 +35,7 @@ func TestIndependentChainsShareTheArena(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if program := result.Single.Programs[0]; program.ArenaBytes>>20 != 4 {
+	if program := result.Single.Program(0, c.Env(result.Plan)); program.ArenaBytes>>20 != 4 {
 		t.Errorf("the arena has %d bytes, want one plane; the program is\n%s", program.ArenaBytes, program)
 	}
 	if c.Want, err = c.Reference(t.Context()); err != nil {

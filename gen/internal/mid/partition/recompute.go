@@ -26,7 +26,7 @@ func recomputeTotals(s *flow.Spec, machine *target.Machine, block *flow.Block) {
 	for _, n := range block.Nodes {
 		images := map[*ir.Expr]*ir.Expr{}
 		for _, row := range analysis.Reductions(n.Exprs()...) {
-			if n.Partial || n.Kind == flow.Along || s.PatternOf(n.Axes, row) != analysis.Rows || s.HasAtMost(n.Axes, machine.BusyRows-1) {
+			if n.Partial || n.Kind == flow.Along || s.PatternOf(n.Axes, row) != analysis.Rows || s.HasAtMost(n.Axes, machine.BusyRows-1) || machine.FewRows {
 				continue
 			}
 			for _, finish := range analysis.Reductions(row.Body(), row.Cond()) {

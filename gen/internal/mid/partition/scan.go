@@ -40,6 +40,9 @@ func (b *splitter) chunksOf(batch []ir.Range, length *ir.Expr, across bool) (cou
 		count, tile = b.Between(b.Min(enough, b.Quo(length, b.Int(leastColumnChunk))), 1, mostColumnChunks), 1
 	case fixed && rows > 0:
 		count = b.Between(b.Quo(length, b.Int(int64(b.ScanChunk))), 1, max(b.MaxPartials/rows, 1))
+	case !fixed && b.mayBeFew(batch, length):
+		enough := b.Quo(b.Int(int64(b.MaxPartials)), b.Max(b.Points(batch), b.Int(1)))
+		count = b.Between(b.Min(enough, b.Quo(length, b.Int(int64(b.ScanChunk)))), 1, b.MaxPartials)
 	}
 	if count.IsInt(1) {
 		return count, length

@@ -24,6 +24,8 @@ type splitter struct {
 	block  *flow.Block
 	tiles  TilesPairs
 	totals map[totalKey]*flow.Node
+	// idle is where the rows that have stayed whole are few and long.
+	idle *ir.Expr
 }
 
 type totalKey struct {
@@ -32,9 +34,11 @@ type totalKey struct {
 }
 
 // Split adds the nodes for partial results, and leaves in each reduction's place what finishes them.
-func Split(p *flow.Program, machine *target.Machine, tiles TilesPairs) {
+// It returns the dims at which it would have done better with FewRows.
+func Split(p *flow.Program, machine *target.Machine, tiles TilesPairs) (idle *ir.Expr) {
+	idle = p.Bool(false)
 	for _, block := range flow.Blocks(p.Items) {
-		b := &splitter{p, machine, block, tiles, map[totalKey]*flow.Node{}}
+		b := &splitter{p, machine, block, tiles, map[totalKey]*flow.Node{}, idle}
 		block.Rebuild(func(n *flow.Node) {
 			switch {
 			case n.Kind == flow.Scan:
@@ -50,7 +54,22 @@ func Split(p *flow.Program, machine *target.Machine, tiles TilesPairs) {
 			}
 			block.Add(n)
 		})
+		idle = b.idle
 	}
+	return idle
+}
+
+// mayBeFew reports whether a dynamic number of rows is taken to be few. If it is not, it notes the dims at which that is a mistake.
+func (b *splitter) mayBeFew(rows []ir.Range, length *ir.Expr) bool {
+	// Near the limits, more dispatches would gain too little.
+	most, least := b.BusyRows/2, 4*b.LongRow
+	fixed, _ := b.Fixed(slices.DeleteFunc(slices.Clone(rows), func(r ir.Range) bool { return r.Hi.Op != ir.OpConst }))
+	few := b.And(b.Less(b.Points(rows), b.Int(int64(most+1))), b.Less(b.Int(int64(least-1)), length))
+	if fixed > most || few.IsBool(false) || !few.OfDims() {
+		return false
+	}
+	b.idle = b.Or(b.idle, few)
+	return b.FewRows
 }
 
 func (b *splitter) splitAll(n *flow.Node) {
@@ -116,7 +135,7 @@ func (b *splitter) split(n *flow.Node, e *ir.Expr) *ir.Expr {
 		return b.splitProduct(n, e)
 	case pattern == analysis.Sweep && long && b.hasFewResults(n, e):
 		count = b.parts(n, b.BusyPoints, length, 4*b.TermsPerPartial)
-	case b.HasAtMost(n.Axes, b.BusyRows) && long:
+	case long && (b.HasAtMost(n.Axes, b.BusyRows) || b.mayBeFew(n.Axes, length)):
 		count = b.parts(n, b.MaxPartials, length, b.Recomputable)
 	}
 	if count.IsInt(1) {
@@ -153,7 +172,7 @@ func (b *splitter) splitOpen(n *flow.Node, e *ir.Expr) *ir.Expr {
 	case pattern == analysis.Columns:
 		// Lanes cannot share a range of unknown length, so there are more parts than split would make.
 		count = b.parts(n, 4*b.BusyPoints, capacity, b.TermsPerPartial)
-	case b.HasAtMost(n.Axes, b.BusyRows) && b.Greatest(capacity) >= b.LongRow:
+	case b.Greatest(capacity) >= b.LongRow && (b.HasAtMost(n.Axes, b.BusyRows) || b.mayBeFew(n.Axes, capacity)):
 		count = b.parts(n, b.MaxPartials, capacity, b.Recomputable)
 	}
 	if count.IsInt(1) {

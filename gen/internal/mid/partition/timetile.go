@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -41,9 +42,9 @@ type timeTiler struct {
 	loop    *flow.Loop
 	nest    *fuse.Nest
 	exits   []flow.Exit
-	// count is the loop's passes, and dispatch the number of a dispatch in the tiled loop.
-	count    *ir.Expr
-	dispatch *ir.Pass
+	source  pipeline.Source
+	// count is the loop's passes.
+	count *ir.Expr
 }
 
 // newTimeTiler returns nil unless the loop is one nest that only defines the next values of its variables.
@@ -61,69 +62,114 @@ func newTimeTiler(p *fuse.Program, loop *flow.Loop, machine *target.Machine) *ti
 	if !plain || !whole || nest.Pattern > analysis.Rows || nest.Transposed != nil || nest.Workgroup != 0 || nest.Unit != 0 {
 		return nil
 	}
-	return &timeTiler{p.Spec, machine, loop, nest, block.Exits, p.Max(loop.Count, p.Int(0)), &ir.Pass{Name: loop.Pass.Name}}
+	return &timeTiler{p.Spec, machine, loop, nest, block.Exits, nest.Source(machine.ShortAxis), p.Max(loop.Count, p.Int(0))}
 }
 
-// tile has the loop's first dispatches do as many passes each as is fastest.
+// tile has the loop's dispatches do as many passes each as is fastest.
 func (t *timeTiler) tile() {
-	source := t.nest.Source(t.machine.ShortAxis)
-	single := pipeline.New(t.Spec, source)
+	single := pipeline.New(t.Spec, t.source)
 	if single == nil || !schedule.Marches(t.Spec, t.machine, single) || single.Halo() == (pipeline.Box{}) {
 		return
 	}
-	fits := t.And(t.Apply(ir.OpLe, t.Int(target.UsualInvocations), t.Host(plan.OpMaxInvocations)), t.Apply(ir.OpLe, t.Int(target.UsualShared), t.Host(plan.OpMaxShared)))
-	carried, homes := map[*ir.Buffer]*ir.Buffer{}, map[*ir.Buffer]*ir.Buffer{}
-	for _, exit := range t.exits {
-		carried[exit.Home], homes[exit.Value] = exit.Value, exit.Home
-	}
-	if t.machine.X["T"] == 1 && t.nest.Pipeline == nil {
-		t.nest.Pipeline, t.nest.Pattern, t.nest.Axes = single, analysis.Map, single.Axes
-	}
-	one, _ := schedule.MarchTime(t.Spec, t.machine, single)
-	var best *fuse.TimeTile
-	least := one
-	for depth := 2; depth <= min(maxDepth, t.Greatest(t.count)); depth++ {
-		if x := t.machine.X["T"]; x != 0 && x != depth {
-			continue
-		}
-		deep := pipeline.Repeated(t.Spec, source, pipeline.Repeat{Passes: depth, Carried: carried, Pass: t.loop.Pass, First: t.Times(t.Pass(t.dispatch), depth)})
-		if deep == nil {
+	if t.machine.X["T"] == 1 && t.nest.Pipeline == nil { // ZZ
+		t.nest.Pipeline, t.nest.Pattern, t.nest.Axes = single, analysis.Map, single.Axes // ZZ
+	} // ZZ
+	// times has that of a dispatch for each number of passes that fits.
+	times, depths := []float64{0}, []int{}
+	for depth := 1; depth <= min(maxDepth, t.Greatest(t.count)); depth++ {
+		line := t.repeated(depth, t.Int(0))
+		if line == nil {
 			break
 		}
-		time, ok := schedule.MarchTime(t.Spec, t.machine, deep, single)
+		time, ok := schedule.MarchTime(t.Spec, t.machine, line)
 		if !ok {
 			break
 		}
-		if time = t.perPass(depth, time, one); time < least || t.machine.X["T"] != 0 {
-			best, least = &fuse.TimeTile{Pipeline: deep, Depth: depth, Homes: homes, Fits: fits}, time
+		if times = append(times, time); depth > 1 {
+			depths = append(depths, depth)
 		}
 	}
-	if best != nil {
-		t.apply(best, source)
+	depths = slices.DeleteFunc(depths, func(depth int) bool { return t.machine.X["T"] == 0 && t.time(depth, times) >= t.time(1, times) })
+	slices.SortStableFunc(depths, func(a, b int) int { return cmp.Compare(t.time(a, times), t.time(b, times)) })
+	for _, depth := range depths {
+		if x := t.machine.X["T"]; x != 0 && x != depth { // ZZ
+			continue // ZZ
+		} // ZZ
+		if t.apply(t.ladder(depth)) {
+			return
+		}
 	}
 }
 
-// perPass returns the mean time of a pass, given that of a dispatch of depth passes and of one.
-func (t *timeTiler) perPass(depth int, deep, one float64) float64 {
-	// A count that is not known is taken to be some tens, with the mean number left over.
-	count, left := 50.0, float64(depth-1)/2
-	if fixed, ok := t.count.Int(); ok {
-		count, left = float64(fixed), float64(fixed%int64(depth))
+// repeated returns the pipeline for some passes from first on.
+func (t *timeTiler) repeated(passes int, first *ir.Expr) *pipeline.Pipeline {
+	carried := map[*ir.Buffer]*ir.Buffer{}
+	for _, exit := range t.exits {
+		carried[exit.Home] = exit.Value
 	}
-	return ((count-left)/float64(depth)*deep + left*one) / count
+	return pipeline.Repeated(t.Spec, t.source, pipeline.Repeat{Passes: passes, Carried: carried, Pass: t.loop.Pass, First: first})
 }
 
-func (t *timeTiler) apply(tile *fuse.TimeTile, source pipeline.Source) {
-	depth, dispatch := t.Int(int64(tile.Depth)), t.Pass(t.dispatch)
-	deep := t.Select(tile.Fits, t.Quo(t.count, depth), t.Int(0))
-	skipped := t.Times(deep, tile.Depth-1)
-	tile.Passes = t.Select(t.Less(dispatch, deep), depth, t.Int(1))
-	// The nest's own members do the single passes.
+// ladder returns the depths that make up the loop's count, when each is taken as often as it fits: the deepest, and then
+// what that leaves over, or halves if that is not known.
+func (t *timeTiler) ladder(deepest int) []int {
+	depths := []int{deepest}
+	if count, fixed := t.count.Int(); !fixed {
+		for depth := deepest / 2; depth > 0; depth /= 2 {
+			depths = append(depths, depth)
+		}
+	} else if left := int(count) % deepest; left > 0 {
+		depths = append(depths, left)
+	}
+	return depths
+}
+
+// time returns that of the loop, given that of a dispatch of each depth. An unknown count may be any up to some tens.
+func (t *timeTiler) time(deepest int, times []float64) (total float64) {
+	const usualCount = 100
+	least, most := 1, min(t.Greatest(t.count), usualCount)
+	if count, fixed := t.count.Int(); fixed {
+		least, most = int(count), int(count)
+	}
+	for count := least; count <= most; count++ {
+		left := count
+		for _, depth := range t.ladder(deepest) {
+			total, left = total+float64(left/depth)*times[depth], left%depth
+		}
+	}
+	return total
+}
+
+// apply gives the loop the dispatches of a ladder, and reports whether one kernel can do them all.
+func (t *timeTiler) apply(ladder []int) bool {
+	fits := t.And(t.Apply(ir.OpLe, t.Int(target.UsualInvocations), t.Host(plan.OpMaxInvocations)), t.Apply(ir.OpLe, t.Int(target.UsualShared), t.Host(plan.OpMaxShared)))
+	pass := &ir.Pass{Name: t.loop.Pass.Name}
+	tile, dispatch := &fuse.TimeTile{Homes: map[*ir.Buffer]*ir.Buffer{}, Fits: fits, Passes: t.Int(1)}, t.Pass(pass)
+	// The depths so far make up this many dispatches, and leave some passes.
+	dispatches, left := t.Int(0), t.count
+	for _, depth := range ladder {
+		line := t.repeated(depth, t.Add(t.Sub(t.count, left), t.Times(t.Sub(dispatch, dispatches), depth)))
+		if line == nil {
+			return false
+		}
+		tile.Depths = append(tile.Depths, fuse.Depth{Pipeline: line, Passes: depth})
+		tile.Passes = t.Select(t.Less(dispatch, dispatches), tile.Passes, t.Int(int64(depth)))
+		dispatches, left = t.Add(dispatches, t.Quo(left, t.Int(int64(depth)))), t.Rest(left, t.Int(int64(depth)))
+	}
+	if _, ok := schedule.MarchTime(t.Spec, t.machine, tile.Pipelines()...); !ok {
+		return false
+	}
+	for _, exit := range t.exits {
+		tile.Homes[exit.Value] = exit.Home
+	}
+	tile.Passes = t.Select(fits, tile.Passes, t.Int(1))
+	// The nest's own members are for the devices that do single passes.
 	for _, member := range t.nest.Members {
-		member.Rewrite(t.Replacer(map[*ir.Expr]*ir.Expr{t.Pass(t.loop.Pass): t.Add(dispatch, skipped)}).Rewrite)
+		member.Rewrite(t.Replacer(map[*ir.Expr]*ir.Expr{t.Pass(t.loop.Pass): dispatch}).Rewrite)
 	}
-	t.nest.Pipeline, t.nest.TimeTile, t.nest.Pattern = pipeline.New(t.Spec, source), tile, analysis.Map
+	t.nest.Pipeline, t.nest.TimeTile, t.nest.Pattern = pipeline.New(t.Spec, t.source), tile, analysis.Map
 	t.nest.Axes = t.nest.Pipeline.Axes
-	t.loop.Text += fmt.Sprintf(", %d passes a dispatch", tile.Depth)
-	t.loop.Count, t.loop.Pass = t.Sub(t.count, skipped), t.dispatch
+	t.loop.Text += fmt.Sprintf(", up to %d passes a dispatch", ladder[0])
+	t.loop.Count, t.loop.Pass = t.Select(fits, dispatches, t.count), pass
+	return true
 }

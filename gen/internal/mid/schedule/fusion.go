@@ -98,7 +98,9 @@ func (f Fusion) Spans(join fuse.Join) bool {
 	if len(outer) == 0 {
 		return f.HasAtMost(all, f.machine.LongRow)
 	}
-	return !f.HasAtMost(outer, f.machine.BusyRows-1) || f.HasAtMost(all[len(outer):], f.machine.LongRow) || outerPattern == analysis.Rows
+	_, fixed := f.Fixed(outer)
+	few := f.HasAtMost(outer, f.machine.BusyRows-1) || f.machine.FewRows && !fixed
+	return !few || f.HasAtMost(all[len(outer):], f.machine.LongRow) || outerPattern == analysis.Rows
 }
 
 func (f Fusion) patternsSuit(join fuse.Join) bool {

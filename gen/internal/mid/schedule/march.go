@@ -17,7 +17,7 @@ import (
 // Tiles overlap by a rim, in which they compute fields but no outputs.
 type March struct {
 	Shape
-	// Steps has that of a time tile, if the variant runs one, and then that of a single pass.
+	// Steps has that of each depth of a time tile, if the variant runs one, and else that of a single pass.
 	Steps []*Step
 	// Before and After are the rim.
 	Before, After pipeline.Offset
@@ -188,7 +188,7 @@ func (m March) Length(s *flow.Spec, tiles, planes *ir.Expr) *ir.Expr {
 
 func (p *Planner) marchSite(c Choice) marchSite {
 	if tile := p.lead.TimeTile; tile != nil && !c.Portable {
-		return newMarchSite(p.Spec, &p.gpu.Machine, c, tile.Pipeline, p.lead.Pipeline)
+		return newMarchSite(p.Spec, &p.gpu.Machine, c, tile.Pipelines()...)
 	}
 	return newMarchSite(p.Spec, &p.gpu.Machine, c, p.lead.Pipeline)
 }
@@ -261,12 +261,16 @@ func (p *Planner) marchInvocations(c Choice) *ir.Expr {
 	return p.Times(m.Across, m.Teams)
 }
 
-// marchInvalid keeps the portable variant, which does single passes, from the devices on which a loop counts on several.
+// marchInvalid gives the portable variant, which does single passes, just the devices on which a loop does not count on several.
 func (p *Planner) marchInvalid(c Choice) *ir.Expr {
-	if tile := p.lead.TimeTile; tile != nil && c.Portable {
+	switch tile := p.lead.TimeTile; {
+	case tile == nil:
+		return p.Bool(false)
+	case c.Portable:
 		return tile.Fits
+	default:
+		return p.Not(tile.Fits)
 	}
-	return p.Bool(false)
 }
 
 func (t *tiler) march() March {

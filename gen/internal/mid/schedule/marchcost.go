@@ -63,7 +63,7 @@ type timedShape struct {
 func (s marchSite) ranked() (shapes []timedShape) {
 	for m := range s.marches() {
 		shapes = append(shapes, timedShape{m.Shape, s.time(m)})
-		if s.machine.X["all"] != 0 && !s.portable && (len(s.lines) > 1 || s.machine.X["T"] == 1) { // ZZ
+		if s.machine.X["all"] != 0 && !s.portable && true { // ZZ
 			fmt.Println("SHAPE", s.aligned, m.Shape, s.debug(m)) // ZZ
 		} // ZZ
 		if s.portable {

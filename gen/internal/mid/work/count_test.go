@@ -44,7 +44,8 @@ func total(t *testing.T, statement, loop string) (sum work.Total) {
 	}
 	unit := build(t, source)
 	in := tensor.Inputs{Dims: []int{n, few}, Params: []uint64{at}, Buffers: map[string]*tensor.Tensor{"pos": tensor.Of(plan.I32, []uint64{at})}}
-	for _, k := range work.NewCounter(unit.Spec, work.SizesOf(unit.Plan, in)).Kernels(unit.Programs[0]) {
+	sizes := work.SizesOf(unit.Plan, in)
+	for _, k := range work.NewCounter(unit.Spec, sizes).Kernels(unit.Program(0, &sizes.Env).Program) {
 		sum = work.Total{
 			Launches: sum.Launches + k.Launches, Operations: sum.Operations + k.Operations, Bytes: sum.Bytes + k.Bytes,
 			AtMost: sum.AtMost || k.AtMost, Guessed: sum.Guessed || k.Guessed,
@@ -89,8 +90,8 @@ func TestCounts(t *testing.T) {
 		{statement: "y = y * 2", loop: "repeat: p", operations: n * at, words: 2 * n * at},
 		{statement: "y[i] = y[i] * 2 for i in t", loop: "repeat: N, as: t", operations: n * (n - 1) / 2, words: n * (n - 1), slack: 0.01},
 		{statement: "y[i] = y[i] * 2 for i in N >> t", loop: "repeat: 3, as: t", operations: 1.75 * n, words: 3.5 * n},
-		// Eight passes share each launch's traffic.
-		{statement: "c[i, j] = c[i-1, j] + c[i, j+1]", loop: "repeat: p", operations: n * n * at, words: 2 * n * n * 13},
+		// The passes of a launch share its traffic: 9 launches do ten, one five, and two do two.
+		{statement: "c[i, j] = c[i-1, j] + c[i, j+1]", loop: "repeat: p", operations: n * n * at, words: 2 * n * n * 12},
 	} {
 		got := total(t, c.statement, c.loop)
 		near := func(got, want float64) bool { return math.Abs(got-want) <= want*(c.slack+1e-9) }

@@ -53,7 +53,7 @@ func estimateNest(s *flow.Spec, d *layout.Dispatch, nest *fuse.Nest) plan.Expr {
 	}
 	factors := []plan.Expr{layout.Chain(plan.OpAdd, sum...)}
 	if nest.TimeTile != nil {
-		factors = append(factors, plan.Const(int64(nest.TimeTile.Depth)))
+		factors = append(factors, plan.Const(int64(nest.TimeTile.Depths[0].Passes)))
 	}
 	if len(c.carriers) > 0 {
 		parallel := nest.Axes

@@ -18,8 +18,8 @@ func TestRandomSpecsHaveFiniteCountsWithinTheirBuffers(t *testing.T) {
 		unit := build(t, c.Source)
 		sizes := work.SizesOf(unit.Plan, c.Inputs)
 		counter := work.NewCounter(unit.Spec, sizes)
-		for _, program := range unit.Programs {
-			for _, d := range program.Dispatches() {
+		for i := range unit.Plan.Programs {
+			for _, d := range unit.Program(i, &sizes.Env).Dispatches() {
 				count := counter.Dispatch(d)
 				ok := count.Operations >= 0 && count.Operations < math.Inf(1)
 				for _, touched := range []map[layout.Slot]float64{count.Read, count.Written} {

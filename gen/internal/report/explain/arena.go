@@ -18,8 +18,8 @@ func (p place) end() int64 { return aligned(p.offset + max(p.bytes, 1)) }
 
 func aligned(n int64) int64 { return (n + plan.Alignment - 1) / plan.Alignment * plan.Alignment }
 
-// placeTemps returns the places that the runtime gives to a plan's temps. They come program by program, each in the order of its Temps.
-func placeTemps(p *plan.Plan, env *plan.Env) (temps []place) {
+// placeTemps returns the places that the runtime gives to the temps among a plan's buffers.
+func placeTemps(p *plan.Plan, env *plan.Env) []place {
 	places := make([]place, len(p.Buffers))
 	for i := range p.Buffers {
 		b := &p.Buffers[i]
@@ -31,9 +31,8 @@ func placeTemps(p *plan.Plan, env *plan.Env) (temps []place) {
 			offset = max(offset, places[below].end())
 		}
 		places[i] = place{offset, int64(min(elements(b, env)*float64(b.Type.Size()), mostBytes))}
-		temps = append(temps, places[i])
 	}
-	return temps
+	return places
 }
 
 // arenaBytes returns the size of the arena, and the most of it that is live in one stage.

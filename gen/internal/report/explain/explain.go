@@ -152,13 +152,12 @@ func describe(unit *compile.Unit, sizes work.Sizes, assumed []string) (*Report, 
 		}
 	}
 	places := placeTemps(unit.Plan, &r.env)
-	for i, program := range unit.Programs {
+	for i, program := range unit.Plan.Programs {
 		unfused, err := unit.Unfused(i)
 		if err != nil {
 			return nil, err
 		}
-		r.add(unit.Plan.Programs[i].Name, program, unfused, unit, places[:len(program.Temps)])
-		places = places[len(program.Temps):]
+		r.add(program.Name, unit.Program(i, &r.env), unfused, unit, places)
 	}
 	r.stateSizes(assumed)
 	return r, nil
@@ -168,7 +167,8 @@ func describe(unit *compile.Unit, sizes work.Sizes, assumed []string) (*Report, 
 func (r *Report) bytes(slot layout.Slot) int64 { return layout.Bytes(r.spec, slot, &r.env) }
 
 // add describes a program that has been lowered and placed, beside the same one unfused.
-func (r *Report) add(name string, program, unfused *layout.Program, unit *compile.Unit, places []place) {
+func (r *Report) add(name string, arranged compile.Arrangement, unfused *layout.Program, unit *compile.Unit, places []place) {
+	program := arranged.Program
 	p := &Program{Temps: []Temp{}, Stages: [][]string{}}
 	d := describer{Report: r, program: p, unit: unit, reasons: program.Reasons(), fresh: true, numbered: r.tempNames(program.Temps)}
 	p.Steps = d.steps(program.Steps, nil)
@@ -182,7 +182,8 @@ func (r *Report) add(name string, program, unfused *layout.Program, unit *compil
 	}
 	p.BytesMovedUnfused = whole(moved)
 	for i, temp := range program.Temps {
-		p.Temps = append(p.Temps, Temp{d.name(temp.Slot), places[i].offset, places[i].bytes, temp.First, temp.Last})
+		at := places[arranged.Buffers[i]]
+		p.Temps = append(p.Temps, Temp{d.name(temp.Slot), at.offset, at.bytes, temp.First, temp.Last})
 	}
 	p.ArenaBytes, p.LiveBytes = arenaBytes(p.Temps)
 	r.Programs[name], r.order = p, append(r.order, name)

@@ -38,9 +38,9 @@ func mustAt(t *testing.T, spec *ir.Spec, values string) *explain.Report {
 }
 
 func TestARunSumsItsLaunches(t *testing.T) {
-	// A pass reads all of u but its last element, and an odd number of them ends with a copy from the spare slot.
-	const pass = 4 * (4999 + 5000)
-	spec := passtest.Spec(t, passtest.Dynamic, "u[i] = u[i-1] * 2", passtest.Repeat("repeat: n"))
+	// A pass reads all of u but its last 100 elements, and an odd number of them ends with a copy from the spare slot.
+	const pass = 4 * (4900 + 5000)
+	spec := passtest.Spec(t, passtest.Dynamic, "u[i] = u[i-100] * 2", passtest.Repeat("repeat: n"))
 	r := mustAt(t, spec, "N=5000 n=7")
 	p := r.Programs["run"]
 	kernel := p.Steps[0].Body[0]
@@ -92,7 +92,7 @@ func TestNotes(t *testing.T) {
 		{passtest.Dynamic, sort, "", "visits 2 x 1024 x 512 points for r, and its largest buffer has 1024 elements"},
 		{fixed, sort, "", "visits 8 x 4096 x 512 points"},
 		{passtest.Dynamic, "y[i] = sum(u[i-k] * x[k] for k)", "", "grows faster"},
-		{passtest.Dynamic, "u[i] = min(u[i], u[i+1])", "repeat: N", "repeat N grows with u, which is written 1024 times over"},
+		{passtest.Dynamic, "u[i] = min(u[i], u[N-1-i])", "repeat: N", "repeat N grows with u, which is written 1024 times over"},
 		{passtest.Dynamic, "e[i] = exp(sin(x[i])); c[i, j] = e[i] * a[i, j]", "", "e is recomputed 1024 times"},
 		{passtest.Dynamic, "u[i] = min(u[i], u[i+1])", "repeat: M", ""},
 		{passtest.Dynamic, "c[i, j] = x[i] * a[i, j]", "", ""},

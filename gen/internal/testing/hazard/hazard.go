@@ -26,7 +26,7 @@ func Check(p *plan.Plan, env *plan.Env) error {
 		for i := range c.storage {
 			c.storage[i] = i
 		}
-		for _, steps := range [][]plan.Step{program.Steps, program.GoSteps} {
+		for _, steps := range [][]plan.Step{program.Steps, program.VulkanSteps(env), program.GoSteps} {
 			if err := c.steps(steps, state{map[access]string{}, map[int]string{}, map[int]bool{}}); err != nil {
 				return fmt.Errorf("program %s at dims %v: %w", program.Name, env.Dims, err)
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/compile"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/mid/pipeline"
 	"github.com/kiln/kiln/gen/internal/mid/schedule"
 	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/runtime/plan"
@@ -124,6 +125,14 @@ func Labels(v schedule.Variant) []string {
 			note("preloaded rows", tiling.Preload > 0)
 		case schedule.Columns:
 			note("jammed columns", tiling.Jam.Points > 1)
+		case schedule.March:
+			step := tiling.Steps[0]
+			note("march in time", part.Nest.TimeTile != nil && !v.Portable)
+			note("march of stages", len(step.Rounds) > 0)
+			note("march in three dimensions", step.Places[pipeline.Rows] >= 0)
+			note("march with patches", len(step.Patches) > 0)
+			note("march of components", slices.ContainsFunc(step.Outputs, func(out *pipeline.Output) bool { return len(out.Components) > 1 }))
+			note("gathered stores", slices.Contains(tiling.Gathered, true))
 		case schedule.Scan:
 			note("filtered scan", tiling.Filter != nil)
 			for _, member := range part.Nest.Members {

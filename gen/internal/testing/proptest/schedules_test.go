@@ -56,6 +56,12 @@ const scheduleBuffers = `
   clamped: {type: f32, shape: [N, M], role: state, boundary: clamp}
   mirrored: {type: f32, shape: [N, M], role: state, boundary: mirror}
   wrapped: {type: f32, shape: [N, M], role: state, boundary: wrap}
+  solid: {type: f32, shape: [K, N, M], role: state, boundary: zero}
+  past: {type: f32, shape: [K, N, M], role: state, boundary: mirror}
+  pixels: {type: u8, shape: [N, M, 3], role: in, boundary: clamp}
+  blurred: {type: i32, shape: [N, M, 3], boundary: mirror}
+  picture: {type: u8, shape: [N, M, 3], role: out}
+  lattice: {type: f32, shape: [3, N, M], role: state, boundary: wrap}
   walled: {type: f32, shape: [N, M], role: state, boundary: zero}
 `
 
@@ -86,12 +92,12 @@ var scheduleCases = []struct {
 	{name: "columns", statements: "z[j] = sum(a[k, j] for k) + f32(argmax(a[k, j] for k))", shapes: []shape{aligned, odd}},
 	{name: "columns in chunks", statements: "z[j] = sum(halves[k, j] for k if key[k, 0] > 9) + f32(argmax(a[k, j] for k))", shapes: []shape{{1031, 9, 1}}},
 	{name: "window", statements: "c[i, j] = sum(edged[i, j+k] * f32(k) for k in 33)", shapes: []shape{aligned, odd}},
-	{name: "jammed window", statements: "triples[i, v] = sum(edged[i+k, 0] * f32(k + v) for k in 40)", shapes: []shape{odd}},
+	{name: "jammed window", statements: "triples[i, v] = sum(edged[i+k, 0] * f32(k + v) for k in 300)", shapes: []shape{odd}},
 	{name: "segments", statements: "y[i] = sum(edged[i, k] for k in i32(key[i, 0]) * i % 70)", shapes: []shape{odd}},
 	{name: "product", statements: "c[i, j] = sum(left[i, k] * right[k, j] for k) + a[i, j]", shapes: []shape{largeAligned, largeOdd}},
 	{name: "least sum", statements: "c[i, j] = min(left[i, k] + right[k, j] for k)", shapes: []shape{odd}},
 	{name: "triangular product", statements: "c[i, j] = sum(edged[i, k] * edged[k, j] for k in i + 1) + sum(left[i, k] * right[k, j] for k if k >= j - 40)", shapes: []shape{largeOdd}},
-	{name: "counted product", statements: "c[i, j] = sum(left[i, k] * right[k, j] for k) for i in 3 * passes", shapes: []shape{odd}},
+	{name: "counted product", statements: "c[i, j] = sum(left[i, k] * right[k, j] for k) for i in 2 * passes", shapes: []shape{odd}},
 	{name: "long product", statements: "c[i, j] = sum(left[i, k] * right[k, j] for k) / 99", shapes: []shape{{24, 28, 2100}, {25, 27, 2101}}},
 	{name: "small product", statements: "c[i, j] = sum(left[i, k] * right[k, j] for k)", shapes: []shape{{17, 18, 99}}},
 	{name: "forces", statements: "d[i, j, v] = few[v, j] - left[i, v] for v in 3; w[i, j] = rsqrt(sum(d[i, j, v] * d[i, j, v] for v) + 1); " +
@@ -144,6 +150,14 @@ var scheduleCases = []struct {
 	{name: "mirrored stencil", statements: "mirrored[i, j] = (mirrored[i-2, j+1] + mirrored[i+1, j-2]) / 2", shapes: []shape{aligned, largeOdd}, repeats: true},
 	{name: "wrapped stencil", statements: "wrapped[i, j] = (wrapped[i+1, j] + wrapped[i, j-1]) / 2", shapes: []shape{aligned, odd}, repeats: true},
 	{name: "two fields", statements: "old = walled; walled[i, j] = clamped[i, j+1] - walled[i-1, j] / 2; clamped[i, j] = old[i, j] / 2", shapes: []shape{odd}, repeats: true},
+	{name: "numbered passes", statements: "walled[i, j] = walled[i, j-1] / 2 + walled[i+1, j] / 4 + f32(pass)", shapes: []shape{{9, 1031, 1}}, repeats: true},
+	{name: "lattice", statements: "g[q, i, j] = lattice[q, i+1-q, j+q-1] for q in 3, i in N, j in M; lattice[q, i, j] = (g[q, i, j] + sum(g[p, i, j] for p)) / 4", shapes: []shape{aligned, odd}, repeats: true},
+	{name: "blur", statements: "blurred[i, j, v] = sum(i32(pixels[i, j+k-2, v]) for k in 5) for i in N, j in M; " +
+		"picture[i, j, v] = sum(blurred[i+k-2, j, v] for k in 5) / 25 for i in N; y[0] = f32(sum(blurred))", shapes: []shape{aligned, odd, {3, 601, 1}}},
+	{name: "solid", statements: "solid[k, i, j] = (solid[k-1, i, j] + solid[k, i+1, j] + solid[k+1, i-1, j+1] + solid[k, i, j-1]) / 4", shapes: []shape{aligned, odd}, repeats: true},
+	{name: "wave", statements: "after[k, i, j] = sum(solid[k+t-3, i, j] + solid[k, i+t-3, j] + solid[k, i, j+t-3] for t in 7) / 25 - past[k, i, j] / 9; " +
+		"past = solid; solid = after; y[0] += sum(after) / 999", shapes: []shape{aligned, odd}, repeats: true},
+	{name: "few long rows", statements: "y[i] = sum(a[i, k] for k); c[i, j] = a[i, j] / y[i]; places[i, j] = count(key[i, k] > 99 for k in j)", shapes: []shape{{3, 1301, 1}}},
 }
 
 // scheduleCase returns statements on seeded data, with the reference's results.
@@ -156,9 +170,9 @@ func scheduleCase(t *testing.T, statements string, repeats bool, dims shape) *pr
 	}
 	source += mainRule(statements)
 	if repeats {
-		source += "programs: {run: [{repeat: passes, steps: [main]}]}\n"
+		source += "programs: {run: [{repeat: passes, as: pass, steps: [main]}]}\n"
 	}
-	return seededCase(t, source, dims[:], []uint64{11})
+	return seededCase(t, source, dims[:], []uint64{18})
 }
 
 // mainRule returns the section rules for statements that semicolons separate.
@@ -208,6 +222,7 @@ func TestEverySchedule(t *testing.T) {
 		"map4", "sweep4", "columns4", "rows4", "resident4", "large4", "march4", "private_cas", schedule.SerialName,
 		"tally", "copies", "drains", "spills", "coalesces", "cache", "filtered scan", "guards first", "unrolled map", "jammed rows", "jammed columns", "scan of columns", "scan in chunks", "scan of tuples",
 		"map_peeled", "rows_peeled", "resident_peeled", "streamed_peeled", "columns_peeled", "transpose_peeled",
+		"march_portable", "march in time", "march of stages", "march in three dimensions", "march with patches", "march of components", "gathered stores",
 		"affine4", "sequence4", "affine_portable", "radix_portable", "selection_portable", "stockham_portable", "rows in chunks",
 	}
 	for kind := range schedule.KindPortable + 1 {
