@@ -34,12 +34,10 @@ func (w *walk) gather(output int, results [][]lower.Result) {
 	out, cols, strip := w.Outputs[output], w.Block[pipeline.Cols], 0
 	for together := range slices.Chunk(results, out.Interleaved) {
 		for first := 0; first < len(together[0]); first, strip = first+cols, strip+1 {
-			writes := make([]lower.Write, cols*out.Interleaved)
-			for i := range writes {
-				place := w.stripPlace(out, strip, w.Plus(w.Times(w.invocation, len(writes)), i))
-				writes[i] = lower.Write{Index: place, Value: together[i%out.Interleaved][first+i/out.Interleaved].Value, If: w.Bool(true)}
+			for i := range cols * out.Interleaved {
+				element := w.Plus(w.Times(w.invocation, cols*out.Interleaved), i)
+				w.Put(w.gathering[output], w.stripPlace(out, strip, element), together[i%out.Interleaved][first+i/out.Interleaved].Value)
 			}
-			w.Store(w.gathering[output], writes)
 		}
 	}
 }

@@ -83,7 +83,7 @@ func (w *walk) apronSpot(apron schedule.Apron, n *ir.Expr) spot {
 	endRow, endRun := in(apron.Ends, n)
 	sideRow, sideRun := in(apron.Sides, w.Max(w.Plus(n, -ends), w.Int(0)))
 	atEnd := w.Less(n, w.Int(int64(ends)))
-	s := spot{active: w.Less(n, w.Int(int64(ends+apron.Sides.Size())))}
+	s := spot{aligned: apron.Run, active: w.Less(n, w.Int(int64(ends+apron.Sides.Size())))}
 	within := func(name string, position *ir.Expr, lo, count int) *ir.Expr {
 		return w.Plus(w.named(name, w.Between(w.Plus(position, -lo), 0, count-1)), lo)
 	}

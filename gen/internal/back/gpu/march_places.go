@@ -30,6 +30,8 @@ type marchTile struct {
 type spot struct {
 	origin, within [pipeline.Directions]*ir.Expr
 	active         *ir.Expr
+	// aligned divides its column, and is at most the march's Run.
+	aligned int
 }
 
 // A placeKey is a position as an offset from an origin, how it becomes a coordinate, and a condition on using it.
@@ -105,7 +107,7 @@ func (m *marcher) locateTile(at []*ir.Expr) {
 	runs := m.Add(m.Mul(at[pipeline.Cols], m.Quo(m.core(pipeline.Cols), m.Int(int64(unit)))), m.lane)
 	m.origin[pipeline.Cols] = m.Plus(m.Times(m.named("run", runs), unit), -m.Before[pipeline.Cols])
 	m.origin[rows] = m.Plus(m.named("row", m.Add(m.Mul(at[rows], m.core(rows)), m.within[rows])), -m.Before[rows])
-	m.active = always
+	m.active, m.aligned = always, m.Run
 }
 
 // named names a position that is not negative.
@@ -142,8 +144,8 @@ func (m *marcher) coordinate(place int, at pipeline.Offset, edge ir.Op, extent *
 	}
 	key := placeKey{d, at[d], edge, m.origin[d], extent, m.Bool(true)}
 	run := 1
-	if d == pipeline.Cols && (edge == ir.OpInvalid || edge == ir.OpWrap) && m.MultipleOf(extent, m.Run) {
-		run = m.Run
+	if d == pipeline.Cols && (edge == ir.OpInvalid || edge == ir.OpWrap) && m.MultipleOf(extent, m.aligned) {
+		run = m.aligned
 	}
 	within := at[d] & (run - 1)
 	if key.offset -= within; loaded != nil {

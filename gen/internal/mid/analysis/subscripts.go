@@ -107,7 +107,9 @@ func (a Analyzer) Neighbour(sub *ir.Expr, index *ir.Var, extent *ir.Expr) (offse
 		if offset, ok = distance(sub.Args[0]); !ok || offset > a.Greatest(extent)/2 {
 			offset, ok = distance(a.Sub(sub.Args[0], extent))
 		}
-		return offset, ir.OpWrap, ok && sub.Args[1] == extent && (sub.Op == ir.OpMod || a.NotNegative(sub.Args[0]))
+		// An extent that has the index inside is at least 1.
+		natural := a.NotNegative(sub.Args[0]) || a.Inside(a.Var(index), extent).IsBool(true) && a.AtMost(last, sub.Args[0])
+		return offset, ir.OpWrap, ok && sub.Args[1] == extent && (sub.Op == ir.OpMod || natural)
 	case ir.OpMin, ir.OpMax:
 		moving, bound := sub.Args[0], sub.Args[1]
 		if bound.Uses(index) {

@@ -70,15 +70,29 @@ func (t *translator) translate(e *ir.Expr) *ir.Expr {
 	}
 	args := t.all(e.Args)
 	image := t.Rebuild(e, args)
-	if divides := e.Op == ir.OpDiv || e.Op == ir.OpRem || e.Op == ir.OpMod; divides && e.Type.IsInteger() && t.at != nil && !t.nonZero[args[1]] {
-		return t.checked(t.Apply(ir.OpNe, args[1], t.Zero(e.Type)), image, plan.DivideByZero, t.at.origin.Variable)
+	divides := e.Op == ir.OpDiv || e.Op == ir.OpRem || e.Op == ir.OpMod
+	if !divides || !e.Type.IsInteger() || t.at == nil || t.nonZero[args[1]] || e.Type == plan.I32 && t.bounded(e.Args[0], args[1]) {
+		return image
 	}
-	return image
+	return t.checked(t.Apply(ir.OpNe, args[1], t.Zero(e.Type)), image, plan.DivideByZero, t.at.origin.Variable)
 }
 
 // checked returns value where ok holds, and a fault elsewhere.
 func (t *translator) checked(ok, value *ir.Expr, fault plan.Fault, buffer string) *ir.Expr {
 	return t.Checked(ok, value, fault, Origin{Rule: t.at.origin.Rule, Variable: buffer})
+}
+
+// edgeByHand returns the edge that a subscript spells out, as min(i+1, n-1) and (i+1) % n do, and the position that it applies to.
+// Such a subscript needs no check, which its bounds alone do not show if n is dynamic.
+func (t *translator) edgeByHand(sub, extent *ir.Expr) (ir.Edge, *ir.Expr) {
+	if len(sub.Free) != 1 || sub.Type != plan.I32 || t.Inside(sub, extent).IsBool(true) {
+		return ir.EdgeFault, sub
+	}
+	offset, op, ok := t.Neighbour(sub, sub.Free[0], extent)
+	if edge, spelled := map[ir.Op]ir.Edge{ir.OpClamp: ir.EdgeClamp, ir.OpWrap: ir.EdgeWrap}[op]; ok && spelled {
+		return edge, t.Plus(t.Var(sub.Free[0]), offset)
+	}
+	return ir.EdgeFault, sub
 }
 
 func (t *translator) load(e *ir.Expr) *ir.Expr {
@@ -90,12 +104,17 @@ func (t *translator) load(e *ir.Expr) *ir.Expr {
 	if boundary == nil {
 		boundary = make([]ir.Boundary, len(subs))
 	}
+	edges := make([]ir.Edge, len(subs))
 	for axis, sub := range subs {
-		subs[axis] = t.edge(boundary[axis].Edge, sub, home.Shape[axis])
+		edge := boundary[axis].Edge
+		if edge == ir.EdgeFault && t.bounded(e.Args[axis], home.Shape[axis]) {
+			edge, sub = t.edgeByHand(sub, home.Shape[axis])
+		}
+		subs[axis], edges[axis] = t.edge(edge, sub, home.Shape[axis]), edge
 	}
 	value, inside := t.Load(t.at.latest(home), subs...), t.Bool(true)
 	for axis := len(subs) - 1; axis >= 0; axis-- {
-		switch extent := home.Shape[axis]; boundary[axis].Edge {
+		switch extent := home.Shape[axis]; edges[axis] {
 		case ir.EdgeFault:
 			inside = t.And(t.Inside(subs[axis], extent), inside)
 		case ir.EdgeConstant:

@@ -105,6 +105,8 @@ func TestStencilLoops(t *testing.T) {
 		{"grid[i, j] += grid[i-3, j] * a[i, j]", "repeat: n", true},
 		{"board[i, j] += board[i-1, j] + board[i, j+1] if i > 0 && j < M-1", "repeat: n", true},
 		{"grid[i, j] += grid[i-1, j] * f32(pass)", "repeat: n, as: pass", true},
+		{"board[i, j] += board[(i+N-1) % N, j] + board[i, mod(j-2, M)] + board[(i+1) % N, j]", "repeat: n", true},
+		{"board[i, j] += board[min(i+1, N-1), j] + board[i, clamp(j-1, 0, M-1)]", "repeat: n", true},
 		{"grid[i, j] += grid[0, j]", "repeat: n", false},
 		{"grid[i, j] += grid[i-1, j]", "repeat: 1", false},
 		{"grid[i, j] += grid[i-1, j]", "repeat: n, until: max(grid) > 1", false},

@@ -56,6 +56,7 @@ const scheduleBuffers = `
   clamped: {type: f32, shape: [N, M], role: state, boundary: clamp}
   mirrored: {type: f32, shape: [N, M], role: state, boundary: mirror}
   wrapped: {type: f32, shape: [N, M], role: state, boundary: wrap}
+  bare: {type: f32, shape: [N, M], role: state}
   solid: {type: f32, shape: [K, N, M], role: state, boundary: zero}
   past: {type: f32, shape: [K, N, M], role: state, boundary: mirror}
   pixels: {type: u8, shape: [N, M, 3], role: in, boundary: clamp}
@@ -150,6 +151,7 @@ var scheduleCases = []struct {
 	{name: "mirrored stencil", statements: "mirrored[i, j] = (mirrored[i-2, j+1] + mirrored[i+1, j-2]) / 2", shapes: []shape{aligned, largeOdd}, repeats: true},
 	{name: "wrapped stencil", statements: "wrapped[i, j] = (wrapped[i+1, j] + wrapped[i, j-1]) / 2", shapes: []shape{aligned, odd}, repeats: true},
 	{name: "two fields", statements: "old = walled; walled[i, j] = clamped[i, j+1] - walled[i-1, j] / 2; clamped[i, j] = old[i, j] / 2", shapes: []shape{odd}, repeats: true},
+	{name: "edges by hand", statements: "bare[i, j] = (bare[(i+N-1) % N, j] + bare[(i+1) % N, max(j-2, 0)] + bare[mod(i-3, N), min(j+1, M-1)]) / 3", shapes: []shape{odd, {1, 2, 1}, {2, 1, 1}}, repeats: true},
 	{name: "numbered passes", statements: "walled[i, j] = walled[i, j-1] / 2 + walled[i+1, j] / 4 + f32(pass)", shapes: []shape{{9, 1031, 1}}, repeats: true},
 	{name: "lattice", statements: "g[q, i, j] = lattice[q, i+1-q, j+q-1] for q in 3, i in N, j in M; lattice[q, i, j] = (g[q, i, j] + sum(g[p, i, j] for p)) / 4", shapes: []shape{aligned, odd}, repeats: true},
 	{name: "blur", statements: "blurred[i, j, v] = sum(i32(pixels[i, j+k-2, v]) for k in 5) for i in N, j in M; " +
