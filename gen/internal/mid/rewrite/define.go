@@ -118,13 +118,39 @@ func (b *definer) define(assign *flow.Node, inside *ir.Expr) {
 		hit, empty = b.And(hit, b.Inside(coords[len(coords)-1], r.Hi)), b.Or(empty, b.Less(r.Hi, b.Int(1)))
 	}
 	at := b.Onto(assign.Axes, coords)
-	n.Value = b.Select(b.And(hit, at.Apply(assign.Cond)), at.Apply(assign.Value), b.Load(assign.Base, n.Subs...))
+	n.Value = b.Select(b.And(hit, at.Apply(assign.Cond)), b.relative(assign, n, at.Apply(assign.Value)), b.Load(assign.Base, n.Subs...))
 	n.Value = b.Checked(b.Or(inside, empty), n.Value, plan.BadWrite, n.Origin)
 	if scan := b.copiedScan(n); scan != nil {
 		scan.Out.Name, scan.Purpose, b.adopted[n.Out] = n.Out.Name, flow.Itself, scan.Out
 	} else {
 		b.block.Add(n)
 	}
+}
+
+// nearby is the distance up to which an edge's rule reads the elements beside it.
+const nearby = 4
+
+// relative has value read the elements near a fixed subscript of assign as neighbours of n's point, which lets n join a stencil.
+//
+//	u[0, j] = u[1, j]    has    select(i == 0, u[i+1, j], u[i, j])
+func (b *definer) relative(assign, n *flow.Node, value *ir.Expr) *ir.Expr {
+	return b.LoadRewriter(func(load *ir.Expr) *ir.Expr {
+		if load.Buffer != assign.Base {
+			return load
+		}
+		subs := slices.Clone(load.Args)
+		for axis, own := range assign.Subs {
+			if !own.OnHost() {
+				continue
+			}
+			distance, constant := b.Poly(subs[axis]).Sub(b.Poly(own)).Const()
+			if !constant || max(distance, -distance) > nearby {
+				return load
+			}
+			subs[axis] = b.Plus(n.Subs[axis], int(distance))
+		}
+		return b.Load(load.Buffer, subs...)
+	}).Rewrite(value)
 }
 
 // copiedScan returns the scan across columns that n only copies, or nil. The two could not share a nest.

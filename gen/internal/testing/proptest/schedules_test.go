@@ -152,6 +152,8 @@ var scheduleCases = []struct {
 	{name: "wrapped stencil", statements: "wrapped[i, j] = (wrapped[i+1, j] + wrapped[i, j-1]) / 2", shapes: []shape{aligned, odd}, repeats: true},
 	{name: "two fields", statements: "old = walled; walled[i, j] = clamped[i, j+1] - walled[i-1, j] / 2; clamped[i, j] = old[i, j] / 2", shapes: []shape{odd}, repeats: true},
 	{name: "edges by hand", statements: "bare[i, j] = (bare[(i+N-1) % N, j] + bare[(i+1) % N, max(j-2, 0)] + bare[mod(i-3, N), min(j+1, M-1)]) / 3", shapes: []shape{odd, {1, 2, 1}, {2, 1, 1}}, repeats: true},
+	{name: "walls", statements: "walled[i, j] = (walled[i-1, j] + walled[i+1, j] + walled[i, j-1] + walled[i, j+1]) / 4; walled[0, j] = walled[1, j]; " +
+		"walled[i, M-1] = 2 * walled[i, M-2] - walled[i, M-3]; walled[N-1, 1] += 0.5", shapes: []shape{odd, {2, 3, 1}}, repeats: true},
 	{name: "numbered passes", statements: "walled[i, j] = walled[i, j-1] / 2 + walled[i+1, j] / 4 + f32(pass)", shapes: []shape{{9, 1031, 1}}, repeats: true},
 	{name: "lattice", statements: "g[q, i, j] = lattice[q, i+1-q, j+q-1] for q in 3, i in N, j in M; lattice[q, i, j] = (g[q, i, j] + sum(g[p, i, j] for p)) / 4", shapes: []shape{aligned, odd}, repeats: true},
 	{name: "blur", statements: "blurred[i, j, v] = sum(i32(pixels[i, j+k-2, v]) for k in 5) for i in N, j in M; " +
