@@ -38,7 +38,6 @@ type Machine struct {
 	ShortAxis int
 	// Multiprocessors is the number of its units that each hold some workgroups.
 	Multiprocessors int
-	X               map[string]int
 }
 
 // A GPU is what schedules need to know of one.

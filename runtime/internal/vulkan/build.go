@@ -46,7 +46,6 @@ func (d *device) build(api *vk.API, name string, spirv []byte, constants []int32
 	if saved == nil {
 		if data, err := api.GetPipelineCacheData(d.handle, cache); err == nil {
 			d.options.Cache.Put(key, data)
-			zz(spirv, data)
 		}
 	}
 	return handle, nil

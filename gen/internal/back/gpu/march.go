@@ -222,7 +222,7 @@ func (w *walk) zeroOutside(stage *pipeline.Stage, points []pipeline.Offset, resu
 			}
 		}
 	}
-	if count < leastSkipped || w.Flat {
+	if count < leastSkipped {
 		zero()
 	} else {
 		w.Rarely(w.Not(whole), zero)

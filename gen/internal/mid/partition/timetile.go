@@ -71,9 +71,6 @@ func (t *timeTiler) tile() {
 	if single == nil || !schedule.Marches(t.Spec, t.machine, single) || single.Halo() == (pipeline.Box{}) {
 		return
 	}
-	if t.machine.X["T"] == 1 && t.nest.Pipeline == nil { // ZZ
-		t.nest.Pipeline, t.nest.Pattern, t.nest.Axes = single, analysis.Map, single.Axes // ZZ
-	} // ZZ
 	// times has that of a dispatch for each number of passes that fits.
 	times, depths := []float64{0}, []int{}
 	for depth := 1; depth <= min(maxDepth, t.Greatest(t.count)); depth++ {
@@ -89,12 +86,9 @@ func (t *timeTiler) tile() {
 			depths = append(depths, depth)
 		}
 	}
-	depths = slices.DeleteFunc(depths, func(depth int) bool { return t.machine.X["T"] == 0 && t.time(depth, times) >= t.time(1, times) })
+	depths = slices.DeleteFunc(depths, func(depth int) bool { return t.time(depth, times) >= t.time(1, times) })
 	slices.SortStableFunc(depths, func(a, b int) int { return cmp.Compare(t.time(a, times), t.time(b, times)) })
 	for _, depth := range depths {
-		if x := t.machine.X["T"]; x != 0 && x != depth { // ZZ
-			continue // ZZ
-		} // ZZ
 		if t.apply(t.ladder(depth)) {
 			return
 		}

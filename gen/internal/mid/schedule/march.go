@@ -25,8 +25,6 @@ type March struct {
 	Across *ir.Expr
 	// Shortest and Longest bound the planes that one workgroup takes, and Resident is about the workgroups that run at a time.
 	Shortest, Longest, Resident int
-	Flat                        bool // ZZ
-	Debug                       string
 	// Run is the number of neighbouring columns that are all inside the grid or all outside.
 	Run int
 	// Gathered says for each output whether it passes through shared memory, so that neighbouring lanes store neighbouring elements.
@@ -141,9 +139,6 @@ func (s marchSite) march(shape Shape) March {
 	}
 	planes, warm := shape.Block[pipeline.Planes], m.Steps[0].Warm
 	m.Shortest, m.Longest = roundUp(max(warm/2, 1), planes), max(2*planes, warmShare*warm)
-	if x := s.machine.X["L"]; x != 0 { // ZZ
-		m.Shortest, m.Longest = x, x // ZZ
-	} // ZZ
 	m.Resident = s.machine.Multiprocessors * m.occupancy()
 	return m
 }
@@ -206,13 +201,8 @@ func (p *Planner) marchShapes(c Choice) []timedShape {
 func (p *Planner) marchOf(c Choice) (March, bool) {
 	s, shapes := p.marchSite(c), p.marchShapes(c)
 	shape := shapes[max(slices.IndexFunc(shapes, func(shape timedShape) bool { return shape.choice(c) == c }), 0)].Shape
-	if x := s.machine.X; x["V"] != 0 && !c.Portable {
-		shape = Shape{pipeline.Offset{x["U"], x["R"], x["V"]}, x["teams"], x["lanes"], x["ahead"], x["shared"] != 0}
-	}
 	m := s.march(shape)
 	m.Across = s.across(m)
-	m.Flat = s.machine.X["flat"] != 0 // ZZ
-	m.Debug = s.debug(m)              // ZZ
 	return m, s.fits(m)
 }
 

@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -63,9 +62,6 @@ type timedShape struct {
 func (s marchSite) ranked() (shapes []timedShape) {
 	for m := range s.marches() {
 		shapes = append(shapes, timedShape{m.Shape, s.time(m)})
-		if s.machine.X["all"] != 0 && !s.portable && true { // ZZ
-			fmt.Println("SHAPE", s.aligned, m.Shape, s.debug(m)) // ZZ
-		} // ZZ
 		if s.portable {
 			// Few devices need it, so it is the least code.
 			break
@@ -124,9 +120,6 @@ func (s marchSite) layouts() (shapes []Shape) {
 // fits reports whether a march has a core, and room in a workgroup.
 func (s marchSite) fits(m March) bool {
 	invocations, bytes := s.limits()
-	if s.machine.X["V"] != 0 && !s.portable { // ZZ
-		return m.sharedBytes() <= bytes && m.rim(pipeline.Rows) < m.tile(pipeline.Rows) && m.rim(pipeline.Cols) < m.tile(pipeline.Cols) // ZZ
-	} // ZZ
 	return m.invocations() <= invocations && m.sharedBytes() <= bytes && m.registers() <= maxRegisters &&
 		m.rim(pipeline.Rows) <= m.core(pipeline.Rows) && m.rim(pipeline.Cols) <= m.core(pipeline.Cols) &&
 		m.points()*s.size <= maxStepSize
@@ -168,10 +161,6 @@ func (s marchSite) cover(m March) cover {
 	own := float64(length)
 	return cover{tiles * math.Ceil(planes/own), (own + float64(m.Steps[0].Warm)) / float64(m.Block[pipeline.Planes]), own, points}
 }
-
-func (s marchSite) debug(m March) string { // ZZ
-	return fmt.Sprintf("%.0f %v %.4v %v %d %d %d", s.time(m), s.stepLoad(m), s.traffic(m), s.cover(m), m.Steps[0].Warm, m.registers(), m.sharedBytes()) // ZZ
-} // ZZ
 
 // Times are in cycles of one lane. They are fitted to some thousand marches of twenty programs on an H100, with a median error of 12%.
 const (

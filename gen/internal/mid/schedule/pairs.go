@@ -191,7 +191,7 @@ func fewPairs(s *flow.Spec, machine *target.Machine, rows, sources *ir.Expr) *ir
 
 func (t *tiler) pairs() Pairs {
 	forms, size := t.pairForms(), t.variant.Invocations
-	tile := Pairs{Pairing: forms.Pairing, Passes: forms.writtenOut, Height: maxPairHeight, Slab: cmp.Or(t.gpu.X["slab"], mostSlab)}
+	tile := Pairs{Pairing: forms.Pairing, Passes: forms.writtenOut, Height: maxPairHeight, Slab: mostSlab}
 	shared, nodes := 0, 1
 	for _, pass := range tile.Passes {
 		tile.Height = min(tile.Height, max(rowWords/wordsOfRow(pass), 1))
