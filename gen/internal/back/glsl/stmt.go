@@ -140,11 +140,7 @@ func (p *printer) branch(s *kir.If) {
 		}
 		p.depth--
 	}
-	hint := ""
-	if s.Rare {
-		hint, p.hints = "[[dont_flatten]] ", true
-	}
-	p.line("%sif (%s) {", hint, cond.text)
+	p.line("if (%s) {", cond.text)
 	side(s.Then, func(m kir.Merge) *ir.Expr { return m.Then })
 	if len(s.Else) > 0 || len(s.Merges) > 0 {
 		p.line("} else {")

@@ -184,49 +184,24 @@ func (w *walk) compute(stage *pipeline.Stage, lead int) {
 			}
 		}
 	})
-	w.zeroOutside(stage, points, results)
 	w.Drop(results...)
 	for n, at := range points {
 		for i, f := range stage.Fields {
-			w.fresh[pipeline.Tap{Field: f, At: at}] = results[n*len(stage.Fields)+i].Value
+			w.fresh[pipeline.Tap{Field: f, At: at}] = w.zeroed(f, at, results[n*len(stage.Fields)+i].Value)
 		}
 	}
 }
 
-// leastSkipped is the number of selections that is worth a branch around them.
-const leastSkipped = 6
-
-// zeroOutside clears the results of a stage at the points where its readers must see 0.
-func (w *walk) zeroOutside(stage *pipeline.Stage, points []pipeline.Offset, results lower.Cells) {
-	kept := func(f *pipeline.Field, at pipeline.Offset) *ir.Expr {
-		_, inside := w.stagePoint(stage, at)
-		all := w.Bool(true)
-		for d, zeroed := range f.Zeroed {
-			if zeroed {
-				all = w.And(all, inside[d])
-			}
-		}
-		return all
-	}
-	whole, count := w.Bool(true), 0
-	for _, f := range stage.Fields {
-		if corners := w.And(kept(f, points[0]), kept(f, points[len(points)-1])); !corners.IsBool(true) {
-			whole, count = w.And(whole, corners), count+len(points)
+// zeroed returns a value of a stage's field, or 0 where its readers must see that.
+func (w *walk) zeroed(f *pipeline.Field, at pipeline.Offset, value *ir.Expr) *ir.Expr {
+	_, inside := w.stagePoint(f.Stage, at)
+	kept := w.Bool(true)
+	for d, zeroed := range f.Zeroed {
+		if zeroed {
+			kept = w.And(kept, inside[d])
 		}
 	}
-	zero := func() {
-		for n, at := range points {
-			for i, f := range stage.Fields {
-				cell := results[n*len(stage.Fields)+i]
-				cell.Value = w.Name(f.Name, lower.Value{X: w.Select(kept(f, at), cell.Value, w.Zero(cell.Value.Type))})
-			}
-		}
-	}
-	if count < leastSkipped {
-		zero()
-	} else {
-		w.Rarely(w.Not(whole), zero)
-	}
+	return w.Name(f.Name, lower.Value{X: w.Select(kept, value, w.Zero(value.Type))})
 }
 
 // byNearness emits body for the blocks near an edge and for the others, if exprs tell them apart.

@@ -191,8 +191,6 @@ type If struct {
 	Merges     []Merge
 	// Uniform promises that Cond is the same in the whole workgroup, which Verify cannot tell of a scan's total.
 	Uniform bool
-	// Rare asks the driver to keep the branch, and not to run Then under a mask.
-	Rare bool
 }
 
 // Barrier waits for the whole workgroup and orders its accesses to shared memory.

@@ -164,13 +164,6 @@ func (b *Builder) IfElse(cond *ir.Expr, then, otherwise func()) {
 	b.Emit(branch)
 }
 
-// Rarely is If for a condition that seldom holds.
-func (b *Builder) Rarely(cond *ir.Expr, then func()) {
-	if b.If(cond, then); cond.Op != ir.OpConst {
-		b.scope.block[len(b.scope.block)-1].(*kir.If).Rare = true
-	}
-}
-
 // Barrier emits a barrier of the workgroup.
 func (b *Builder) Barrier() { b.Emit(&kir.Barrier{}) }
 

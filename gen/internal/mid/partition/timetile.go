@@ -86,7 +86,11 @@ func (t *timeTiler) tile() {
 			depths = append(depths, depth)
 		}
 	}
-	depths = slices.DeleteFunc(depths, func(depth int) bool { return t.time(depth, times) >= t.time(1, times) })
+	untiled := times
+	if time, ok := schedule.MarchTime(t.Spec, t.machine, t.rotated()); ok {
+		untiled = []float64{0, time}
+	}
+	depths = slices.DeleteFunc(depths, func(depth int) bool { return t.time(depth, times) >= t.time(1, untiled) })
 	slices.SortStableFunc(depths, func(a, b int) int { return cmp.Compare(t.time(a, times), t.time(b, times)) })
 	for _, depth := range depths {
 		if t.apply(t.ladder(depth)) {
@@ -102,6 +106,17 @@ func (t *timeTiler) repeated(passes int, first *ir.Expr) *pipeline.Pipeline {
 		carried[exit.Home] = exit.Value
 	}
 	return pipeline.Repeated(t.Spec, t.source, pipeline.Repeat{Passes: passes, Carried: carried, Pass: t.loop.Pass, First: first})
+}
+
+// rotated returns the pipeline of a single pass, without the copies that fuse.Rotate spares it.
+func (t *timeTiler) rotated() *pipeline.Pipeline {
+	line := pipeline.New(t.Spec, t.source)
+	for i, member := range slices.Backward(t.nest.Members) {
+		if source := member.Copied(); slices.ContainsFunc(t.exits, func(e flow.Exit) bool { return e.Home == source && e.Value != member.Out }) {
+			line.DropMember(i)
+		}
+	}
+	return line
 }
 
 // ladder returns the depths that make up the loop's count, when each is taken as often as it fits: the deepest, and then

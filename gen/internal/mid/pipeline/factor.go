@@ -33,6 +33,7 @@ type former struct {
 	fields  map[*Field]int
 	shifts  map[*ir.Expr]*shifted
 	members [][]*ir.Expr
+	paying  map[int]bool
 }
 
 // shiftOf returns nil for an expression that has no tap, or that depends on the point in another way too.
@@ -88,7 +89,7 @@ func (o Offset) negated() Offset { return Offset{-o[Planes], -o[Rows], -o[Cols]}
 
 // factorLargest factors the forms that are worth it and are inside no other such form. It reports whether there were any.
 func (b *builder) factorLargest() bool {
-	f := &former{builder: b, forms: map[string]int{}, fields: map[*Field]int{}, shifts: map[*ir.Expr]*shifted{}}
+	f := &former{builder: b, forms: map[string]int{}, fields: map[*Field]int{}, shifts: map[*ir.Expr]*shifted{}, paying: map[int]bool{}}
 	exprs := b.Exprs()
 	for _, e := range exprs {
 		f.shiftOf(e)
@@ -96,7 +97,7 @@ func (b *builder) factorLargest() bool {
 	var chosen []int
 	ir.Walk(func(e *ir.Expr) bool {
 		s := f.shifts[e]
-		if s == nil || !f.pays(f.members[s.form]) {
+		if s == nil || !f.pays(s.form) {
 			return len(e.Free) > 0
 		}
 		if !slices.Contains(chosen, s.form) {
@@ -135,17 +136,30 @@ func (b *builder) factorLargest() bool {
 }
 
 // pays reports whether one field for the copies of a form saves enough.
-func (f *former) pays(copies []*ir.Expr) bool {
+func (f *former) pays(form int) bool {
+	if _, known := f.paying[form]; !known {
+		f.paying[form] = f.savesEnough(f.members[form])
+	}
+	return f.paying[form]
+}
+
+func (f *former) savesEnough(copies []*ir.Expr) bool {
 	first := copies[0]
 	if len(copies) < 2 || first.Op == ir.OpVar || !slices.ContainsFunc(copies, func(e *ir.Expr) bool { return f.shifts[e].anchor != f.shifts[first].anchor }) {
 		return false
 	}
+	// A part that has more copies gets a field of its own, and so is no reason for this one.
+	own := func(e *ir.Expr) bool {
+		s := f.shifts[e]
+		return len(e.Free) > 0 && (s == nil || len(f.members[s.form]) <= len(copies) || !f.pays(s.form))
+	}
 	// What the copies share among themselves is no saving.
-	saving := analysis.Work(copies...) - analysis.Work(first)
+	work := analysis.CostWhere(own, first).Work
+	saving := analysis.CostWhere(own, copies...).Work - work
 	if first.Op == ir.OpConvert {
 		saving *= 2
 	}
-	return saving >= leastSaving && (first.Op == ir.OpConvert || analysis.Work(first) > 2)
+	return saving >= leastSaving && (first.Op == ir.OpConvert || work > 2)
 }
 
 // extract adds a stage for the copies of a form, and notes the tap for each. Its origin is in their middle, so that those taps reach least far.

@@ -8,8 +8,8 @@ import (
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 )
 
-// leastTaps is the number of reads of one field from which keeping it in registers pays.
-const leastTaps = 5
+// These are the reads of one field from which keeping it in registers pays. The cache serves a 3 x 3 window of loads as fast.
+const leastStageTaps, leastLoadTaps = 5, 10
 
 // GainsAlone reports whether the pipeline beats a plain map even if it saves no stores:
 // it shares a stage or a field among neighbours, or much work among components.
@@ -17,7 +17,8 @@ func (p *Pipeline) GainsAlone() bool {
 	taps := map[*Field]int{}
 	for _, v := range p.TapsIn(p.Exprs()) {
 		f := p.Taps[v].Field
-		if taps[f]++; taps[f] >= leastTaps && (f.Stage != nil || f.Reach.Lo[Planes] < f.Reach.Hi[Planes]) {
+		taps[f]++
+		if f.Stage != nil && taps[f] >= leastStageTaps || f.Reach.Lo[Planes] < f.Reach.Hi[Planes] && taps[f] >= leastLoadTaps {
 			return true
 		}
 	}

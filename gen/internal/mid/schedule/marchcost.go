@@ -78,9 +78,14 @@ func (s marchSite) marches() iter.Seq[March] {
 		if slices.ContainsFunc(s.grid().Loaded, func(f *pipeline.Field) bool { return f.Spread }) {
 			staged = append(staged, true)
 		}
+		// Without planes there is one step, and none before it to load in.
+		ahead := []int{0}
+		if s.grid().Places[pipeline.Planes] >= 0 {
+			ahead = append(ahead, 1)
+		}
 		for _, shape := range s.layouts() {
 			for _, shape.Staged = range staged {
-				for shape.Ahead = range 2 {
+				for _, shape.Ahead = range ahead {
 					if m := s.march(shape); s.fits(m) && !yield(m) {
 						return
 					}
@@ -173,6 +178,10 @@ const (
 	aheadWait, lateWait, loadWait, barrierWait, issueWait = 270, 580, 1090, 34, 2.2
 	// haloShare is the part of a halo that the cache misses, and raggedCost the bytes that one of a partly stored sector is worth.
 	haloShare, raggedCost = 0.43, 3.2
+	// earlyHaloShare is haloShare for patches that load ahead, whose tiles drift further apart.
+	earlyHaloShare = 0.65
+	// cachedIssue is the longest step whose code stays in the instruction cache, and missCost what each doubling adds beyond that.
+	cachedIssue, missCost = 1200, 0.4
 	// groupCost is what each doubling of a workgroup adds to its steps.
 	groupCost = 0.11
 	// overlap is the power of the norm that combines the times of a GPU's units: 1 if they took turns, and infinite if none ever waited.
@@ -188,6 +197,7 @@ func (s marchSite) time(m March) float64 {
 	l, t, c := s.stepLoad(m), s.traffic(m), s.cover(m)
 	size := float64(m.invocations())
 	issue := stepTime + arithmeticTime*l.arithmetic + moveTime*l.moves + loadTime*l.loads + sharedTime*l.shared + gatherTime*l.gathered + barrierTime*l.barriers
+	issue *= 1 + missCost*math.Log2(max(issue/cachedIssue, 1))
 	// Registers that the workgroup cannot have spill to memory.
 	issue *= math.Pow(max(float64(m.allocated())*size/registerFile, 1), 4) * (1 + groupCost*math.Log2(size/target.LeastInvocations))
 	wait := issueWait*issue + barrierWait*l.barriers*math.Sqrt(size/target.LeastInvocations)
@@ -200,7 +210,11 @@ func (s marchSite) time(m March) float64 {
 		wait += aheadWait
 	}
 	lanes, steps := float64(s.machine.Multiprocessors*lanesPerMultiprocessor), c.marches*c.steps*size
-	bytes := (t.loaded+haloShare*t.halo)*(1+0.8*float64(m.Steps[0].Warm)/c.length) + t.stored + raggedCost*t.ragged
+	missed := haloShare
+	if m.Ahead > 0 && len(m.Steps[0].Patches) > 0 {
+		missed = earlyHaloShare
+	}
+	bytes := (t.loaded+missed*t.halo)*(1+0.8*float64(m.Steps[0].Warm)/c.length) + t.stored + raggedCost*t.ragged
 	norm := 0.0
 	for _, time := range []float64{
 		issue * steps / lanes,

@@ -43,9 +43,9 @@ const (
 	maxPairHeight = 4
 	// slabWords is the shared memory for the sources in hand, of which there are from leastSlab to mostSlab.
 	slabWords           = 4096
-	leastSlab, mostSlab = 16, 512
-	// pairPassSize is the expression nodes in one pass over sources from which the loop itself costs little.
-	pairPassSize = 1400
+	leastSlab, mostSlab = 16, 1024
+	// pairPassSize is the expression nodes in one pass over sources from which the loop itself costs little, and maxPairUnroll bounds its sources.
+	pairPassSize, maxPairUnroll = 2800, 16
 	// leastShare is the fewest sources that are worth a lane, whose results must be combined with the others'.
 	leastShare = 64
 	// leastPairRows is the fewest rows among which sources are worth sharing.
@@ -201,7 +201,7 @@ func (t *tiler) pairs() Pairs {
 	jammed, _ := t.Fixed(tile.Jam)
 	tile.Height = cmp.Or(t.choice.High, max(min(tile.Height, 2*unrollSize/(jammed*analysis.Size(t.exprs()...))), 1))
 	tile.Slab = min(max(floorPow2(slabWords/max(shared, 1)), leastSlab), tile.Slab)
-	tile.Unroll = cmp.Or(t.choice.Unroll, min(floorPow2(pairPassSize/(nodes*tile.Height)), 8))
+	tile.Unroll = cmp.Or(t.choice.Unroll, min(floorPow2(pairPassSize/(nodes*tile.Height)), maxPairUnroll))
 
 	batches, rows, sources := forms.sizes(t.Spec)
 	teams := t.CeilQuo(rows, t.Int(int64(tile.Height)))
