@@ -9,6 +9,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/pipeline"
 	"github.com/kiln/kiln/gen/internal/mid/schedule"
+	"github.com/kiln/kiln/runtime/plan"
 )
 
 // A marcher writes a pipeline's tiles.
@@ -37,12 +38,17 @@ func (p *nestEmitter) march(t schedule.March) tiling {
 
 // walkFrom takes the step, of those from the n'th on, that does the dispatch's passes.
 func (m *marcher) walkFrom(n int) {
+	step, inland := m.Steps[n], m.Bool(false)
+	if n == 0 && m.Inland {
+		inland = m.isInland(step)
+	}
+	walk := func() { m.IfElse(inland, func() { m.walk(step, true) }, func() { m.walk(step, false) }) }
 	if n == len(m.Steps)-1 {
-		m.walk(m.Steps[n])
+		walk()
 		return
 	}
 	tile := m.Nest.TimeTile
-	m.IfElse(m.Eq(m.Resolve(tile.Passes), m.Int(int64(tile.Depths[n].Passes))), func() { m.walk(m.Steps[n]) }, func() { m.walkFrom(n + 1) })
+	m.IfElse(m.Eq(m.Resolve(tile.Passes), m.Int(int64(tile.Depths[n].Passes))), walk, func() { m.walkFrom(n + 1) })
 }
 
 // A walk is the march of one pipeline over a tile.
@@ -57,9 +63,9 @@ type walk struct {
 	patches []patch
 }
 
-func (m *marcher) walk(step *schedule.Step) {
+func (m *marcher) walk(step *schedule.Step, inland bool) {
 	w := &walk{marcher: m, Step: step, carried: map[*schedule.Column]lower.Cells{}}
-	m.places = map[placeKey]lower.Point{}
+	m.places, m.inland = map[placeKey]lower.Point{}, inland
 	w.findPlaces(pipeline.Rows, pipeline.Cols)
 	w.placePatches()
 	for _, c := range step.Columns {
@@ -195,11 +201,24 @@ func (w *walk) compute(stage *pipeline.Stage, lead int) {
 // zeroed returns a value of a stage's field, or 0 where its readers must see that.
 func (w *walk) zeroed(f *pipeline.Field, at pipeline.Offset, value *ir.Expr) *ir.Expr {
 	_, inside := w.stagePoint(f.Stage, at)
-	kept := w.Bool(true)
-	for d, zeroed := range f.Zeroed {
-		if zeroed {
+	// A block with many tests would run out of registers for bools, so it has them as masks.
+	masked := value.Type.Size() == 4 && (w.Run < w.Block[pipeline.Cols] || w.Block[pipeline.Rows] > 1)
+	kept, masks := w.Bool(true), []*ir.Expr{}
+	for d := range pipeline.Directions {
+		switch {
+		case !f.Zeroed[d] || inside[d].IsBool(true):
+		case masked && !w.Wraps[d]:
+			masks = append(masks, w.mask(d, at[d], f.Stage.Axes[w.Places[d]].Hi))
+		default:
 			kept = w.And(kept, inside[d])
 		}
+	}
+	if len(masks) > 0 {
+		bits := w.Bitcast(plan.I32, value)
+		for _, mask := range masks {
+			bits = w.Table.Apply(ir.OpAnd, bits, mask)
+		}
+		value = w.Bitcast(value.Type, bits)
 	}
 	return w.Name(f.Name, lower.Value{X: w.Select(kept, value, w.Zero(value.Type))})
 }
@@ -209,7 +228,7 @@ func (w *walk) byNearness(exprs []*ir.Expr, axes []ir.Range, lead int, body func
 	near := w.Bool(false)
 	if slices.ContainsFunc(exprs, func(e *ir.Expr) bool { return e.Uses(w.NearEdge) }) {
 		for d, reach := range w.EdgeReach {
-			if first := w.Plus(w.origin[d], pipeline.Offset{lead}[d]); reach > 0 {
+			if first := w.Plus(w.origin[d], pipeline.Offset{lead}[d]); reach > 0 && !w.clearOf(pipeline.Direction(d), w.Resolve(axes[w.Places[d]].Hi)) {
 				last := w.Plus(first, w.Block[d]-1)
 				near = w.Or(near, w.Or(w.Less(first, w.Int(int64(reach))), w.Not(w.Less(w.Plus(last, reach), w.Resolve(axes[w.Places[d]].Hi)))))
 			}

@@ -73,7 +73,10 @@ func (w *walk) storeStrip(output, strip int, component *flow.Node, at pipeline.O
 	memory, length := w.Memory(component.Out, true), w.Block[cols]*out.Interleaved
 	w.If(valid, func() {
 		start := w.named("start", w.Address(component.Out, w.At(component.Axes, coords).All(component.Subs)))
-		count := w.named("count", w.Times(w.Min(w.core(cols), w.Sub(w.extent(cols), w.left)), out.Interleaved))
+		count := w.Times(w.core(cols), out.Interleaved)
+		if !w.inland {
+			count = w.named("count", w.Times(w.Min(w.core(cols), w.Sub(w.extent(cols), w.left)), out.Interleaved))
+		}
 		skipped := w.Plus(w.Times(w.Sub(w.invocation, w.lane), length), w.Before[cols]*out.Interleaved)
 		get := func(element *ir.Expr, offset int) *ir.Expr {
 			return w.Get(w.gathering[output], w.stripPlace(out, strip, w.Plus(w.named("element", w.Add(skipped, element)), offset)))
@@ -107,8 +110,10 @@ func (w *walk) storePeeled(memory *kir.Memory, start, count *ir.Expr, length int
 		})
 	}
 	// The first lanes take the head, and the next ones the tail.
-	element := w.Select(w.Less(w.lane, head), w.lane, w.Add(w.lane, w.Times(runs, target.Vector)))
-	w.If(w.Less(element, count), func() {
-		w.Emit(&kir.Store{To: memory, Index: w.Add(start, element), Values: []*ir.Expr{get(element, 0)}, Own: true})
+	w.If(w.Less(w.lane, w.Int(2*(target.Vector-1))), func() {
+		element := w.Select(w.Less(w.lane, head), w.lane, w.Add(w.lane, w.Times(runs, target.Vector)))
+		w.If(w.Less(element, count), func() {
+			w.Emit(&kir.Store{To: memory, Index: w.Add(start, element), Values: []*ir.Expr{get(element, 0)}, Own: true})
+		})
 	})
 }

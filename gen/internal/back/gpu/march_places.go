@@ -24,6 +24,8 @@ type marchTile struct {
 	// spot is that of the invocation's block.
 	spot
 	places map[placeKey]lower.Point
+	// inland says that all positions are inside the grid.
+	inland bool
 }
 
 // A spot is a position on the grid, and within the tile. Nothing is loaded there unless active holds.
@@ -96,7 +98,7 @@ func (m *marcher) locateTile(at []*ir.Expr) {
 	always, planes, length := m.Bool(true), m.extent(pipeline.Planes), m.core(pipeline.Planes)
 	m.top = m.Ranged("top", m.Mul(at[pipeline.Planes], length), m.Int(0), planes, always)
 	m.end = m.Ranged("end", m.Add(m.top, m.Min(length, m.Sub(planes, m.top))), m.Plus(m.top, 1), m.Plus(planes, 1), always)
-	m.lane, m.left = m.Rest(m.invocation, m.lanes()), m.Mul(at[pipeline.Cols], m.core(pipeline.Cols))
+	m.lane, m.left = m.Rest(m.invocation, m.lanes()), m.named("left", m.Mul(at[pipeline.Cols], m.core(pipeline.Cols)))
 	m.within[pipeline.Rows] = m.Times(m.Quo(m.invocation, m.lanes()), m.Block[pipeline.Rows])
 	m.within[pipeline.Cols] = m.Times(m.lane, m.Block[pipeline.Cols])
 	for d := pipeline.Rows; d <= pipeline.Cols; d++ {
@@ -113,6 +115,30 @@ func (m *marcher) locateTile(at []*ir.Expr) {
 // named names a position that is not negative.
 func (m *marcher) named(name string, position *ir.Expr) *ir.Expr {
 	return m.Ranged(name, position, m.Int(0), m.Int(min(int64(m.Greatest(position))+1, 1<<31-1)), m.Bool(true))
+}
+
+// isInland returns whether all that a step has in hand, and its neighbours under an edge, lie inside a grid that has no rows.
+func (m *marcher) isInland(step *schedule.Step) *ir.Expr {
+	planes, cols, span := pipeline.Planes, pipeline.Cols, step.Span()
+	clear := func(d pipeline.Direction, first, last *ir.Expr) *ir.Expr {
+		reach := step.EdgeReach[d]
+		return m.And(m.Not(m.Less(first, m.Int(int64(reach-span.Lo[d])))), m.Less(last, m.Plus(m.extent(d), -span.Hi[d]-reach)))
+	}
+	lastLane := m.Add(m.corner[cols], m.Times(m.Plus(m.lanes(), -1), m.Block[cols]))
+	return m.And(clear(planes, m.Plus(m.top, -step.Warm), m.Plus(m.end, -1)), clear(cols, m.corner[cols], lastLane))
+}
+
+// clearOf reports whether all positions along a direction are known to be inside an extent.
+func (m *marcher) clearOf(d pipeline.Direction, extent *ir.Expr) bool {
+	return m.inland && extent == m.extent(d)
+}
+
+// mask returns all ones if an offset from the block is inside an extent, and else 0.
+// A driver would turn a selection of those back into a bool.
+func (m *marcher) mask(d pipeline.Direction, offset int, extent *ir.Expr) *ir.Expr {
+	position := m.Plus(m.origin[d], offset)
+	below, above := m.Table.Apply(ir.OpSub, position, m.Resolve(extent)), m.Table.Apply(ir.OpXor, position, m.Int(-1))
+	return m.Table.Apply(ir.OpShr, m.Table.Apply(ir.OpAnd, below, above), m.Int(31))
 }
 
 // inCore returns whether an offset from the block is in the tile's core, along the rows or the columns.
@@ -164,7 +190,9 @@ func (m *marcher) place(key placeKey, run int) lower.Point {
 	name := [...]string{"plane", "row", "col"}[key.d]
 	position, extent := m.Divided(m.Plus(key.origin, key.offset), run), m.Divided(key.extent, run)
 	valid := m.Inside(position, extent)
-	if key.edge != ir.OpInvalid {
+	if m.clearOf(key.d, key.extent) {
+		valid = m.Bool(true)
+	} else if key.edge != ir.OpInvalid {
 		position, valid = m.bringInside(position, extent, key.edge, valid), m.Less(m.Int(0), extent)
 	}
 	valid = m.And(valid, key.wanted)

@@ -135,7 +135,8 @@ func (t *timeTiler) ladder(deepest int) []int {
 
 // time returns that of the loop, given that of a dispatch of each depth. An unknown count may be any up to some tens.
 func (t *timeTiler) time(deepest int, times []float64) (total float64) {
-	const usualCount = 100
+	// A second depth in a kernel costs its code and the registers of either.
+	const usualCount, leftoverCost = 100, 1.08
 	least, most := 1, min(t.Greatest(t.count), usualCount)
 	if count, fixed := t.count.Int(); fixed {
 		least, most = int(count), int(count)
@@ -145,6 +146,9 @@ func (t *timeTiler) time(deepest int, times []float64) (total float64) {
 		for _, depth := range t.ladder(deepest) {
 			total, left = total+float64(left/depth)*times[depth], left%depth
 		}
+	}
+	if len(t.ladder(deepest)) > 1 {
+		return total * leftoverCost
 	}
 	return total
 }

@@ -23,10 +23,14 @@ type March struct {
 	Before, After pipeline.Offset
 	// Across is the Shape's Lanes, or fewer for a narrow grid.
 	Across *ir.Expr
-	// Shortest and Longest bound the planes that one workgroup takes, and Resident is about the workgroups that run at a time.
-	Shortest, Longest, Resident int
+	// Shortest and Longest bound the planes that one workgroup takes.
+	Shortest, Longest int
+	// Occupancy is about the workgroups that each of the Multiprocessors holds.
+	Multiprocessors, Occupancy int
 	// Run is the number of neighbouring columns that are all inside the grid or all outside.
 	Run int
+	// Inland gives the tiles that are clear of the grid's edges a copy of the first step that has no tests for them.
+	Inland bool
 	// Gathered says for each output whether it passes through shared memory, so that neighbouring lanes store neighbouring elements.
 	Gathered []bool
 	// Mailboxes has the number of packets that each holds for an invocation.
@@ -48,7 +52,8 @@ type Shape struct {
 func (m March) String() string {
 	text := fmt.Sprintf("marches of up to %d planes, %d x %s blocks of %d x %d x %d", m.Longest, m.Teams, m.Across, m.Block[0], m.Block[1], m.Block[2])
 	return text + clause(m.Before.Plus(m.After) != pipeline.Offset{}, fmt.Sprintf("a rim of %d x %d", m.rim(pipeline.Rows), m.rim(pipeline.Cols))) +
-		clause(m.Ahead > 0, fmt.Sprintf("loading %d ahead", m.Ahead)) + clause(m.Staged, "inputs shared") + clause(slices.Contains(m.Gathered, true), "stores gathered")
+		clause(m.Ahead > 0, fmt.Sprintf("loading %d ahead", m.Ahead)) + clause(m.Staged, "inputs shared") + clause(slices.Contains(m.Gathered, true), "stores gathered") +
+		clause(m.Inland, "no tests inland")
 }
 
 func (m March) rim(d pipeline.Direction) int { return m.Before[d] + m.After[d] }
@@ -134,12 +139,15 @@ func (s marchSite) march(shape Shape) March {
 			break
 		}
 	}
+	// Each column of a ragged block has its own tests. In three dimensions few tiles are clear of the edges.
+	flat := s.grid().Places[pipeline.Planes] >= 0 && s.grid().Places[pipeline.Rows] < 0
+	m.Inland = flat && !s.portable && m.Run < shape.Block[cols] && s.Greatest(s.extent(cols)) > 3*m.core(cols)
 	for _, out := range s.grid().Outputs {
 		m.Gathered = append(m.Gathered, m.gathers(out))
 	}
 	planes, warm := shape.Block[pipeline.Planes], m.Steps[0].Warm
 	m.Shortest, m.Longest = roundUp(max(warm/2, 1), planes), max(2*planes, warmShare*warm)
-	m.Resident = s.machine.Multiprocessors * m.occupancy()
+	m.Multiprocessors, m.Occupancy = s.machine.Multiprocessors, m.occupancy()
 	return m
 }
 
@@ -175,8 +183,12 @@ func (m March) Length(s *flow.Spec, tiles, planes *ir.Expr) *ir.Expr {
 		return s.Derive(name, value)
 	}
 	tiles, step := s.Max(tiles, number(1)), m.Block[pipeline.Planes]
-	waves := named("waves", s.CeilQuo(s.Product(tiles, planes), number(m.Resident*m.Longest)))
-	count := named("marches", s.Max(s.Quo(s.Times(waves, m.Resident), tiles), number(1)))
+	all := s.Product(tiles, planes)
+	// Each start costs Warm planes, so a small grid takes only the two marches to a multiprocessor that hide each other's waits.
+	worth := s.Quo(all, number(m.Multiprocessors*(m.Steps[0].Warm*5/4+1)))
+	resident := s.Times(named("occupancy", s.Between(worth, min(2, m.Occupancy), m.Occupancy)), m.Multiprocessors)
+	waves := named("waves", s.CeilQuo(all, number(m.Multiprocessors*m.Occupancy*m.Longest)))
+	count := named("marches", s.Max(s.Quo(s.Product(waves, resident), tiles), number(1)))
 	steps := named("steps", s.Between(s.CeilQuo(planes, s.Times(count, step)), m.Shortest/step, 2*m.Longest/step))
 	return s.Times(steps, step)
 }

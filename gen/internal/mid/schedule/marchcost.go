@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/mid/pipeline"
@@ -45,12 +46,19 @@ func Marches(s *flow.Spec, machine *target.Machine, line *pipeline.Pipeline) boo
 
 // MarchTime estimates the time of a dispatch that runs the first of some pipelines, if a usual GPU can run them all in one kernel.
 func MarchTime(s *flow.Spec, machine *target.Machine, lines ...*pipeline.Pipeline) (time float64, ok bool) {
-	// Tiles that suit any number of columns also suit aligned ones.
-	shapes := newMarchSite(s, machine, Choice{}, lines...).ranked()
-	if len(shapes) == 0 {
-		return 0, false
+	// Tiles that suit any number of columns also suit aligned ones. A dynamic number is as likely to be either.
+	for _, aligned := range []bool{false, true} {
+		site := newMarchSite(s, machine, Choice{Aligned: aligned}, lines...)
+		if aligned && site.extent(pipeline.Cols).Op != ir.OpDim {
+			return time, true
+		}
+		shapes := site.ranked()
+		if len(shapes) == 0 {
+			return 0, false
+		}
+		time += shapes[0].time
 	}
-	return shapes[0].time, true
+	return time / 2, true
 }
 
 type timedShape struct {
@@ -167,27 +175,26 @@ func (s marchSite) cover(m March) cover {
 	return cover{tiles * math.Ceil(planes/own), (own + float64(m.Steps[0].Warm)) / float64(m.Block[pipeline.Planes]), own, points}
 }
 
-// Times are in cycles of one lane. They are fitted to some thousand marches of twenty programs on an H100, with a median error of 12%.
+// Times are in cycles of one lane. They are fitted to some hundred marches of twenty programs on an H100, with a median error of 11%.
 const (
 	// These are the times to issue a step and each part of its load.
-	stepTime, arithmeticTime, moveTime, loadTime, sharedTime, gatherTime, barrierTime = 8, 0.47, 0.7, 3.6, 1.4, 12, 5
+	stepTime, arithmeticTime, moveTime, loadTime, sharedTime, gatherTime, barrierTime = 7.3, 0.4, 1.7, 5.1, 0.83, 11, 3.9
+	// cachedIssue is the longest step whose code stays in the instruction cache, and missCost what each doubling adds beyond that.
+	cachedIssue, missCost = 1100, 0.37
 	// wordTime is that of a word of shared memory or of the first cache, and byteTime that of a byte of device memory.
-	wordTime, byteTime = 2.4, 9.5
+	wordTime, byteTime = 3.7, 5
 	// These are how long a step waits: for loads that are ahead, for others that their neighbours have ahead, for those
 	// that are not, at a barrier, and for each cycle of its own.
-	aheadWait, lateWait, loadWait, barrierWait, issueWait = 270, 580, 1090, 34, 2.2
-	// haloShare is the part of a halo that the cache misses, and raggedCost the bytes that one of a partly stored sector is worth.
-	haloShare, raggedCost = 0.43, 3.2
-	// earlyHaloShare is haloShare for patches that load ahead, whose tiles drift further apart.
-	earlyHaloShare = 0.65
-	// cachedIssue is the longest step whose code stays in the instruction cache, and missCost what each doubling adds beyond that.
-	cachedIssue, missCost = 1200, 0.4
-	// groupCost is what each doubling of a workgroup adds to its steps.
-	groupCost = 0.11
+	aheadWait, lateWait, loadWait, barrierWait, issueWait = 610, 1000, 820, 27, 1.3
+	// These are the bytes that one is worth: in a halo, in that of a patch whose loads are not ahead, in a partly stored sector,
+	// in a sector that takes two stores, and in the planes by which a march starts early.
+	haloCost, apronCost, raggedCost, pairCost, warmCost = 0.8, 1.9, 3.3, 1.36, 0.48
+	// groupCost is what each doubling of a workgroup adds to its steps, and stallCost what loads add that nothing overlaps.
+	groupCost, stallCost = 0.043, 0.2
 	// overlap is the power of the norm that combines the times of a GPU's units: 1 if they took turns, and infinite if none ever waited.
-	overlap = 1.55
+	overlap = 2.1
 	// launchTime is in cycles of the whole GPU.
-	launchTime = 5000
+	launchTime = 2800
 	// lanesPerMultiprocessor is the operations that one issues in a cycle.
 	lanesPerMultiprocessor = 128
 )
@@ -210,19 +217,24 @@ func (s marchSite) time(m March) float64 {
 		wait += aheadWait
 	}
 	lanes, steps := float64(s.machine.Multiprocessors*lanesPerMultiprocessor), c.marches*c.steps*size
-	missed := haloShare
-	if m.Ahead > 0 && len(m.Steps[0].Patches) > 0 {
-		missed = earlyHaloShare
+	halo, stored, stall := haloCost, t.stored, 1.0
+	if m.Ahead == 0 && len(m.Steps[0].Patches) > 0 {
+		halo = apronCost
+	} else if m.Ahead == 0 {
+		stall += stallCost
 	}
-	bytes := (t.loaded+missed*t.halo)*(1+0.8*float64(m.Steps[0].Warm)/c.length) + t.stored + raggedCost*t.ragged
+	if m.Block[pipeline.Cols] == 2 && !m.Gathered[0] {
+		stored *= pairCost
+	}
+	bytes := (t.loaded+halo*t.halo)*(1+warmCost*float64(m.Steps[0].Warm)/c.length) + stored + raggedCost*t.ragged
 	norm := 0.0
 	for _, time := range []float64{
 		issue * steps / lanes,
 		wordTime * (l.words + 2*l.gathered) * steps / lanes,
 		byteTime * bytes * c.points / lanes,
-		wait * c.steps * max(c.marches/float64(m.Resident), 1),
+		wait * c.steps * max(c.marches/float64(m.Multiprocessors*m.Occupancy), 1),
 	} {
 		norm += math.Pow(time, overlap)
 	}
-	return launchTime + math.Pow(norm, 1/overlap)
+	return launchTime + stall*math.Pow(norm, 1/overlap)
 }

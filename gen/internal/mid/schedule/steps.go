@@ -81,6 +81,15 @@ func (s *Step) Owns(c *Column) bool {
 	return away == pipeline.Offset{}
 }
 
+// Span returns the offsets of all values that a step has in hand.
+func (s *Step) Span() pipeline.Box {
+	span := pipeline.Box{Hi: s.block.Plus(pipeline.Offset{-1, -1, -1})}
+	for _, c := range s.Columns {
+		span = span.Union(pipeline.Box{Lo: c.Tap(c.Lo).At, Hi: c.Tap(c.Hi + s.block[pipeline.Planes] - 1).At})
+	}
+	return span
+}
+
 // newStep plans a pipeline's step for a shape. A round takes at most roundBytes of each invocation's, unless one stage needs more.
 func newStep(line *pipeline.Pipeline, shape Shape, roundBytes int) *Step {
 	s := &Step{Pipeline: line, Leads: make([]int, len(line.Stages)), block: shape.Block, places: map[pipeline.Tap]*Column{}}
