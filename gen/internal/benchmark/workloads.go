@@ -70,7 +70,7 @@ func kernels() []workload {
 	add("colsum", 1.3, 10, colsum, matrix, awkward, little)
 	add("transpose", 0.97, 10, transpose, []int{8192}, []int{8191}, []int{131})
 	bins := add("histogram", 3, 10, histogram(0), vector, prime, short)
-	heat := add("heat", 3, 1, diffusion(100, fivePoint), []int{8192, 8192}, []int{10007, 6007}, []int{45, 67})
+	heat := add("heat", 3, 1, diffusion(100, fivePoint), []int{8192, 8192}, []int{10007, 6007}, []int{131, 1531})
 	solve := add("cg", 1.3, 1, cg(laplacian), []int{2048, 2048}, []int{2039, 2053}, []int{83, 79})
 	add("decode", 0.8, 50, decode, []int{12, 256, 1024}, []int{12, 251, 1021}, []int{3, 31, 67})
 	product := add("matmul", 0.7, 10, matmul, []int{4096, 4096, 4096}, []int{4099, 4093, 3001}, []int{70, 67, 45})

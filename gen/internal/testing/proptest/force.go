@@ -132,6 +132,7 @@ func Labels(v schedule.Variant) []string {
 			note("march in three dimensions", step.Places[pipeline.Rows] >= 0)
 			note("march with patches", len(step.Patches) > 0)
 			note("march of components", slices.ContainsFunc(step.Outputs, func(out *pipeline.Output) bool { return len(out.Components) > 1 }))
+			note("march inland", tiling.Inland)
 			note("gathered stores", slices.Contains(tiling.Gathered, true))
 		case schedule.Scan:
 			note("filtered scan", tiling.Filter != nil)

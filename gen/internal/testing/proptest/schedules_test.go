@@ -63,6 +63,7 @@ const scheduleBuffers = `
   blurred: {type: i32, shape: [N, M, 3], boundary: mirror}
   picture: {type: u8, shape: [N, M, 3], role: out}
   lattice: {type: f32, shape: [3, N, M], role: state, boundary: wrap}
+  soft: {type: f32, shape: [N, M], boundary: mirror}
   walled: {type: f32, shape: [N, M], role: state, boundary: zero}
 `
 
@@ -154,6 +155,9 @@ var scheduleCases = []struct {
 	{name: "edges by hand", statements: "bare[i, j] = (bare[(i+N-1) % N, j] + bare[(i+1) % N, max(j-2, 0)] + bare[mod(i-3, N), min(j+1, M-1)]) / 3", shapes: []shape{odd, {1, 2, 1}, {2, 1, 1}}, repeats: true},
 	{name: "walls", statements: "walled[i, j] = (walled[i-1, j] + walled[i+1, j] + walled[i, j-1] + walled[i, j+1]) / 4; walled[0, j] = walled[1, j]; " +
 		"walled[i, M-1] = 2 * walled[i, M-2] - walled[i, M-3]; walled[N-1, 1] += 0.5", shapes: []shape{odd, {2, 3, 1}}, repeats: true},
+	{name: "inland", statements: "soft[i, j] = sum(edged[i+s-1, j+t-1] for s in 3, t in 3) for i in N, j in M; " +
+		"c[i, j] = soft[i+1, j-1] + soft[i-1, j+2] + soft[i, j] + soft[i, j-2] + wrapped[i+1, j-2]", shapes: []shape{{211, 1531, 1}}},
+	{name: "line", statements: "run[j] = sum(edged[0, j+k-4] for k in 9) for j in M; z[j] = sum(run[mod(j+k-3, M)] for k in 7) for j in M", shapes: []shape{{1, 301, 1}}},
 	{name: "numbered passes", statements: "walled[i, j] = walled[i, j-1] / 2 + walled[i+1, j] / 4 + f32(pass)", shapes: []shape{{9, 1031, 1}}, repeats: true},
 	{name: "lattice", statements: "g[q, i, j] = lattice[q, i+1-q, j+q-1] for q in 3, i in N, j in M; lattice[q, i, j] = (g[q, i, j] + sum(g[p, i, j] for p)) / 4", shapes: []shape{aligned, odd}, repeats: true},
 	{name: "blur", statements: "blurred[i, j, v] = sum(i32(pixels[i, j+k-2, v]) for k in 5) for i in N, j in M; " +
@@ -226,7 +230,7 @@ func TestEverySchedule(t *testing.T) {
 		"map4", "sweep4", "columns4", "rows4", "resident4", "large4", "march4", "private_cas", schedule.SerialName,
 		"tally", "copies", "drains", "spills", "coalesces", "cache", "filtered scan", "guards first", "unrolled map", "jammed rows", "jammed columns", "scan of columns", "scan in chunks", "scan of tuples",
 		"map_peeled", "rows_peeled", "resident_peeled", "streamed_peeled", "columns_peeled", "transpose_peeled",
-		"march_portable", "march in time", "march of stages", "march in three dimensions", "march with patches", "march of components", "gathered stores",
+		"march_portable", "march in time", "march of stages", "march in three dimensions", "march with patches", "march of components", "march inland", "gathered stores",
 		"affine4", "sequence4", "affine_portable", "radix_portable", "selection_portable", "stockham_portable", "rows in chunks",
 	}
 	for kind := range schedule.KindPortable + 1 {

@@ -69,6 +69,10 @@ func newLattice(seed uint64, rank int) *lattice {
 		}
 		sides[axis], room = side, max(room/side, 1)
 	}
+	if rank == 2 && components <= 3 && l.chance(15) {
+		// Some tiles of this one touch no edge.
+		sides = []int{24 + l.IntN(24), 1501 + l.IntN(100)}
+	}
 	dynamic := pick(l.generator, 0, 50, 100)
 	for axis, side := range sides {
 		d := l.dim("NMKB"[axis:axis+1], side)
