@@ -31,7 +31,13 @@ func (p *nestEmitter) march(t schedule.March) tiling {
 	m.openPatches()
 	counts := m.countTiles()
 	return tiling{p.Product(counts...), func(tile *ir.Expr) {
-		m.locateTile(p.Unflatten(tile, counts))
+		at := p.Unflatten(tile, counts)
+		if m.Inland {
+			batch := len(counts) - int(pipeline.Directions)
+			planes, cols := counts[batch+int(pipeline.Planes)], counts[batch+int(pipeline.Cols)]
+			at[batch+int(pipeline.Planes)], at[batch+int(pipeline.Cols)] = m.edgesFirst(p.Rest(tile, p.Product(planes, cols)), planes, cols)
+		}
+		m.locateTile(at)
 		m.walkFrom(0)
 	}}
 }
@@ -201,8 +207,8 @@ func (w *walk) compute(stage *pipeline.Stage, lead int) {
 // zeroed returns a value of a stage's field, or 0 where its readers must see that.
 func (w *walk) zeroed(f *pipeline.Field, at pipeline.Offset, value *ir.Expr) *ir.Expr {
 	_, inside := w.stagePoint(f.Stage, at)
-	// A block with many tests would run out of registers for bools, so it has them as masks.
-	masked := value.Type.Size() == 4 && (w.Run < w.Block[pipeline.Cols] || w.Block[pipeline.Rows] > 1)
+	// Each column of a ragged block has its own test. As bools, those of all its planes would not fit in their registers.
+	masked := value.Type.Size() == 4 && w.Run < w.Block[pipeline.Cols] && w.Places[pipeline.Rows] < 0
 	kept, masks := w.Bool(true), []*ir.Expr{}
 	for d := range pipeline.Directions {
 		switch {

@@ -98,7 +98,7 @@ func (m *marcher) locateTile(at []*ir.Expr) {
 	always, planes, length := m.Bool(true), m.extent(pipeline.Planes), m.core(pipeline.Planes)
 	m.top = m.Ranged("top", m.Mul(at[pipeline.Planes], length), m.Int(0), planes, always)
 	m.end = m.Ranged("end", m.Add(m.top, m.Min(length, m.Sub(planes, m.top))), m.Plus(m.top, 1), m.Plus(planes, 1), always)
-	m.lane, m.left = m.Rest(m.invocation, m.lanes()), m.named("left", m.Mul(at[pipeline.Cols], m.core(pipeline.Cols)))
+	m.lane, m.left = m.Rest(m.invocation, m.lanes()), m.Mul(at[pipeline.Cols], m.core(pipeline.Cols))
 	m.within[pipeline.Rows] = m.Times(m.Quo(m.invocation, m.lanes()), m.Block[pipeline.Rows])
 	m.within[pipeline.Cols] = m.Times(m.lane, m.Block[pipeline.Cols])
 	for d := pipeline.Rows; d <= pipeline.Cols; d++ {
@@ -115,6 +115,17 @@ func (m *marcher) locateTile(at []*ir.Expr) {
 // named names a position that is not negative.
 func (m *marcher) named(name string, position *ir.Expr) *ir.Expr {
 	return m.Ranged(name, position, m.Int(0), m.Int(min(int64(m.Greatest(position))+1, 1<<31-1)), m.Bool(true))
+}
+
+// edgesFirst returns the n'th of a grid's tiles along the planes and the columns, in an order that starts with those at its edges.
+// They take the longest, and the last of them would else leave most of the GPU idle.
+func (m *marcher) edgesFirst(n, planes, cols *ir.Expr) (plane, col *ir.Expr) {
+	at := m.Unflatten(n, []*ir.Expr{cols, planes})
+	// The last comes before the first.
+	turned := func(name string, at, count *ir.Expr) *ir.Expr {
+		return m.Ranged(name, m.Plus(m.Select(m.Less(m.Int(0), at), at, count), -1), m.Int(0), count, m.Bool(true))
+	}
+	return turned("march", at[1], planes), turned("strip", at[0], cols)
 }
 
 // isInland returns whether all that a step has in hand, and its neighbours under an edge, lie inside a grid that has no rows.

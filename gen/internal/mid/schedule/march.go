@@ -72,8 +72,8 @@ func (m March) core(d pipeline.Direction) int { return m.tile(d) - m.rim(d) }
 const (
 	// sectorPoints is the columns of which a wide tile's core is a multiple, so that it stores whole sectors of memory.
 	sectorPoints = 8
-	// leastLanes is the workgroup of the narrowest grid.
-	leastLanes = 32
+	// LeastLanes is the workgroup of the narrowest grid.
+	LeastLanes = 32
 	// warmShare is about the planes that a long march takes for each one by which it starts early.
 	warmShare = 12
 )
@@ -117,7 +117,7 @@ func (s marchSite) limits() (invocations, bytes int) {
 
 // march works out a shape, but for its host expressions.
 func (s marchSite) march(shape Shape) March {
-	m := March{Shape: shape, Run: 1, Mailboxes: map[Mailbox]int{}}
+	m := March{Shape: shape, Run: s.run(shape.Block[pipeline.Cols]), Mailboxes: map[Mailbox]int{}}
 	_, bytes := s.limits()
 	for _, line := range s.lines {
 		step := newStep(line, shape, bytes/2/(shape.Teams*shape.Lanes))
@@ -134,14 +134,8 @@ func (s marchSite) march(shape Shape) March {
 		unit = max(unit, sectorPoints/2)
 	}
 	m.Before[cols], m.After[cols] = roundUp(m.Before[cols], unit), roundUp(m.After[cols], unit)
-	for width := s.extent(cols); m.Run < min(shape.Block[cols], target.Vector); m.Run *= 2 {
-		if !s.MultipleOf(width, 2*m.Run) && !(s.aligned && width.Op == ir.OpDim) {
-			break
-		}
-	}
 	// Each column of a ragged block has its own tests. In three dimensions few tiles are clear of the edges.
-	flat := s.grid().Places[pipeline.Planes] >= 0 && s.grid().Places[pipeline.Rows] < 0
-	m.Inland = flat && !s.portable && m.Run < shape.Block[cols] && s.Greatest(s.extent(cols)) > 3*m.core(cols)
+	m.Inland = s.isFlat() && !s.portable && m.Run < shape.Block[cols] && s.Greatest(s.extent(cols)) > 3*m.core(cols)
 	for _, out := range s.grid().Outputs {
 		m.Gathered = append(m.Gathered, m.gathers(out))
 	}
@@ -168,7 +162,7 @@ func (s marchSite) across(m March) *ir.Expr {
 	}
 	cols := pipeline.Cols
 	wanted := s.CeilQuo(s.Plus(s.Min(s.extent(cols), s.Int(int64(m.tile(cols)))), m.rim(cols)+1), s.Int(int64(m.Block[cols])))
-	return s.Between(s.Host(plan.OpCeilPow2, wanted), min(leastLanes, m.Lanes), m.Lanes)
+	return s.Between(s.Host(plan.OpCeilPow2, wanted), min(LeastLanes, m.Lanes), m.Lanes)
 }
 
 // Length returns the planes of each march, when so many tiles have so many planes. The workgroups just fill the GPU, as few times

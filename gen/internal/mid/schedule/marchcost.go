@@ -1,142 +1,15 @@
 package schedule
 
 import (
-	"cmp"
-	"iter"
 	"math"
 	"slices"
 
-	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/mid/flow"
-	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/mid/pipeline"
 	"github.com/kiln/kiln/gen/internal/target"
 )
 
-const (
-	// maxRegisters bounds the estimate of an invocation's.
-	maxRegisters = 200
-	// maxBlock bounds the points of a step, and maxStepSize its expression nodes.
-	maxBlock, maxStepSize = 16, 8000
-	// nominalPoints stands for those of a grid's dynamic extents.
-	nominalPoints = 1 << 24
-)
-
-// Pipeline returns the pipeline of a nest's members, if it has a large grid and a march that suits every device.
-func (f Fusion) Pipeline(nest *fuse.Nest) *pipeline.Pipeline {
-	if f.machine.LeastPipeline == 0 {
-		return nil
-	}
-	if line := pipeline.New(f.Spec, nest.Source(f.machine.ShortAxis)); line != nil && Marches(f.Spec, f.machine, line) {
-		return line
-	}
-	return nil
-}
-
-// Marches reports whether a pipeline has a grid that is worth a march, and a march for the least of devices.
-func Marches(s *flow.Spec, machine *target.Machine, line *pipeline.Pipeline) bool {
-	if s.HasAtMost(line.Axes, machine.LeastPipeline-1) {
-		return false
-	}
-	for range newMarchSite(s, machine, Choice{Portable: true}, line).marches() {
-		return true
-	}
-	return false
-}
-
-// MarchTime estimates the time of a dispatch that runs the first of some pipelines, if a usual GPU can run them all in one kernel.
-func MarchTime(s *flow.Spec, machine *target.Machine, lines ...*pipeline.Pipeline) (time float64, ok bool) {
-	// Tiles that suit any number of columns also suit aligned ones. A dynamic number is as likely to be either.
-	for _, aligned := range []bool{false, true} {
-		site := newMarchSite(s, machine, Choice{Aligned: aligned}, lines...)
-		if aligned && site.extent(pipeline.Cols).Op != ir.OpDim {
-			return time, true
-		}
-		shapes := site.ranked()
-		if len(shapes) == 0 {
-			return 0, false
-		}
-		time += shapes[0].time
-	}
-	return time / 2, true
-}
-
-type timedShape struct {
-	Shape
-	time float64
-}
-
-// ranked returns the shapes that fit, fastest first by the estimate.
-func (s marchSite) ranked() (shapes []timedShape) {
-	for m := range s.marches() {
-		shapes = append(shapes, timedShape{m.Shape, s.time(m)})
-		if s.portable {
-			// Few devices need it, so it is the least code.
-			break
-		}
-	}
-	slices.SortStableFunc(shapes, func(a, b timedShape) int { return cmp.Compare(a.time, b.time) })
-	return shapes
-}
-
-// marches yields those that fit, the least first.
-func (s marchSite) marches() iter.Seq[March] {
-	return func(yield func(March) bool) {
-		staged := []bool{false}
-		if slices.ContainsFunc(s.grid().Loaded, func(f *pipeline.Field) bool { return f.Spread }) {
-			staged = append(staged, true)
-		}
-		// Without planes there is one step, and none before it to load in.
-		ahead := []int{0}
-		if s.grid().Places[pipeline.Planes] >= 0 {
-			ahead = append(ahead, 1)
-		}
-		for _, shape := range s.layouts() {
-			for _, shape.Staged = range staged {
-				for _, shape.Ahead = range ahead {
-					if m := s.march(shape); s.fits(m) && !yield(m) {
-						return
-					}
-				}
-			}
-		}
-	}
-}
-
-// layouts returns the blocks and workgroups that are worth trying.
-func (s marchSite) layouts() (shapes []Shape) {
-	sizes, planes, rows, widths := []int{128, 256, 512}, []int{1}, []int{1}, []int{0}
-	if s.grid().Places[pipeline.Rows] >= 0 {
-		rows, widths = []int{1, 2, 4}, []int{16, 32, 64, 128}
-	}
-	if s.portable {
-		sizes = sizes[:1]
-	} else if s.grid().Places[pipeline.Planes] >= 0 {
-		planes = []int{1, 2, 4}
-	}
-	for _, u := range planes {
-		for _, r := range rows {
-			for _, v := range []int{1, 2, 4} {
-				for _, size := range sizes {
-					for _, width := range widths {
-						if lanes := cmp.Or(width/v, size); lanes >= 8 && u*r*v <= maxBlock {
-							shapes = append(shapes, Shape{Block: pipeline.Offset{u, r, v}, Teams: size / lanes, Lanes: lanes})
-						}
-					}
-				}
-			}
-		}
-	}
-	return shapes
-}
-
-// fits reports whether a march has a core, and room in a workgroup.
-func (s marchSite) fits(m March) bool {
-	invocations, bytes := s.limits()
-	return m.invocations() <= invocations && m.sharedBytes() <= bytes && m.registers() <= maxRegisters &&
-		m.rim(pipeline.Rows) <= m.core(pipeline.Rows) && m.rim(pipeline.Cols) <= m.core(pipeline.Cols) &&
-		m.points()*s.size <= maxStepSize
-}
+// nominalPoints stands for those of a grid's dynamic extents.
+const nominalPoints = 1 << 26
 
 // A cover is how marches cover a grid: how many there are, and the steps of each.
 type cover struct{ marches, steps, length, points float64 }
@@ -156,7 +29,7 @@ func (s marchSite) cover(m March) cover {
 		known, ok := axis.Hi.Int()
 		extent := float64(max(known, 1))
 		if !ok {
-			extent = max(math.Pow(nominalPoints/fixed, 1/dynamic), float64(m.tile(pipeline.Rows)), leastLanes)
+			extent = max(math.Pow(nominalPoints/fixed, 1/dynamic), float64(m.tile(pipeline.Rows)), LeastLanes)
 		}
 		switch d := pipeline.Direction(slices.Index(s.grid().Places[:], place)); {
 		case d < 0:
@@ -175,7 +48,7 @@ func (s marchSite) cover(m March) cover {
 	return cover{tiles * math.Ceil(planes/own), (own + float64(m.Steps[0].Warm)) / float64(m.Block[pipeline.Planes]), own, points}
 }
 
-// Times are in cycles of one lane. They are fitted to some hundred marches of twenty programs on an H100, with a median error of 11%.
+// Times are in cycles of one lane. They are fitted to some hundreds of marches on an H100, with a median error of 12%.
 const (
 	// These are the times to issue a step and each part of its load.
 	stepTime, arithmeticTime, moveTime, loadTime, sharedTime, gatherTime, barrierTime = 7.3, 0.4, 1.7, 5.1, 0.83, 11, 3.9
@@ -201,7 +74,7 @@ const (
 
 // time estimates the cycles of a march's dispatch.
 func (s marchSite) time(m March) float64 {
-	l, t, c := s.stepLoad(m), s.traffic(m), s.cover(m)
+	l, c := s.stepLoad(m), s.cover(m)
 	size := float64(m.invocations())
 	issue := stepTime + arithmeticTime*l.arithmetic + moveTime*l.moves + loadTime*l.loads + sharedTime*l.shared + gatherTime*l.gathered + barrierTime*l.barriers
 	issue *= 1 + missCost*math.Log2(max(issue/cachedIssue, 1))
@@ -217,24 +90,31 @@ func (s marchSite) time(m March) float64 {
 		wait += aheadWait
 	}
 	lanes, steps := float64(s.machine.Multiprocessors*lanesPerMultiprocessor), c.marches*c.steps*size
-	halo, stored, stall := haloCost, t.stored, 1.0
-	if m.Ahead == 0 && len(m.Steps[0].Patches) > 0 {
-		halo = apronCost
-	} else if m.Ahead == 0 {
-		stall += stallCost
-	}
-	if m.Block[pipeline.Cols] == 2 && !m.Gathered[0] {
-		stored *= pairCost
-	}
-	bytes := (t.loaded+halo*t.halo)*(1+warmCost*float64(m.Steps[0].Warm)/c.length) + stored + raggedCost*t.ragged
 	norm := 0.0
 	for _, time := range []float64{
 		issue * steps / lanes,
 		wordTime * (l.words + 2*l.gathered) * steps / lanes,
-		byteTime * bytes * c.points / lanes,
+		byteTime * s.bytes(m, c) * c.points / lanes,
 		wait * c.steps * max(c.marches/float64(m.Multiprocessors*m.Occupancy), 1),
 	} {
 		norm += math.Pow(time, overlap)
 	}
-	return launchTime + stall*math.Pow(norm, 1/overlap)
+	busy := math.Pow(norm, 1/overlap)
+	if m.Ahead == 0 && len(m.Steps[0].Patches) == 0 {
+		busy *= 1 + stallCost
+	}
+	return launchTime + busy
+}
+
+// bytes returns what a march's traffic for a point is worth in plain loads.
+func (s marchSite) bytes(m March, c cover) float64 {
+	t, step := s.traffic(m), m.Steps[0]
+	halo, stored := haloCost*t.halo, t.stored
+	if m.Ahead == 0 && len(step.Patches) > 0 {
+		halo = apronCost * t.halo
+	}
+	if m.Block[pipeline.Cols] == 2 && !slices.Contains(m.Gathered, true) {
+		stored *= pairCost
+	}
+	return (t.loaded+halo)*(1+warmCost*float64(step.Warm)/c.length) + stored + raggedCost*t.ragged
 }
