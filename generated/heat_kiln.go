@@ -63,53 +63,26 @@ const (
 	HeatOffsetU    = 0
 )
 
-//go:embed heat_kiln/run_1_plain.1eedf4de.spv
-//go:embed heat_kiln/run_1_stencil.2f732132.spv
+//go:embed heat_kiln/run_1_march.38c81c06.spv
+//go:embed heat_kiln/run_1_march_portable.7211de69.spv
 var heatShaders embed.FS
 
 // heatPlan returns the compiled spec.
 // It names plan.Version1, so it does not build with a runtime that cannot run it.
 var heatPlan = sync.OnceValue(func() *plan.Plan {
 	num := plan.Const
-	subgroupSize := plan.Leaf(plan.OpSubgroupSize, 0)
-	op := plan.Apply
 	maxInvocations := plan.Leaf(plan.OpMaxInvocations, 0)
-	// select((((subgroupSize < 8) == 0) & ((maxInvocations < (subgroupSize * 8)) == 0)) & ((64 < subgroupSize) == 0),
-	// 8, 1)
+	op := plan.Apply
+	maxShared := plan.Leaf(plan.OpMaxShared, 0)
+	// ((maxInvocations < 512) == 0) & ((maxShared < 32768) == 0)
 	e4 := op(
-		plan.OpSelect,
-		op(
-			plan.OpAnd,
-			op(
-				plan.OpAnd, op(plan.OpEqual, op(plan.OpLess, subgroupSize, num(8)), num(0)),
-				op(plan.OpEqual, op(plan.OpLess, maxInvocations, op(plan.OpMul, subgroupSize, num(8))), num(0)),
-			),
-			op(plan.OpEqual, op(plan.OpLess, num(64), subgroupSize), num(0)),
-		),
-		num(8), num(1),
+		plan.OpAnd, op(plan.OpEqual, op(plan.OpLess, maxInvocations, num(512)), num(0)),
+		op(plan.OpEqual, op(plan.OpLess, maxShared, num(32768)), num(0)),
 	)
-	// 1 < e4
-	e5 := op(plan.OpLess, num(1), e4)
-	// e5 == 0
-	e6 := op(plan.OpEqual, e5, num(0))
-	// (subgroupSize * 8) * 32
-	e7 := op(plan.OpMul, op(plan.OpMul, subgroupSize, num(8)), num(32))
-	// ((2048 / (subgroupSize - 4)) * 103) + (min((2048 % (subgroupSize - 4)) * 4, 1) * 103)
-	e8 := op(
-		plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, num(2048), op(plan.OpSub, subgroupSize, num(4))), num(103)),
-		op(
-			plan.OpMul,
-			op(
-				plan.OpMin, op(plan.OpMul, op(plan.OpRem, num(2048), op(plan.OpSub, subgroupSize, num(4))), num(4)),
-				num(1),
-			),
-			num(103),
-		),
-	)
-	// e4 * 1140916227
-	e9 := op(plan.OpMul, e4, num(1140916227))
-	// (100 / e4) + min(100 % e4, 1)
-	e10 := op(plan.OpAdd, op(plan.OpDiv, num(100), e4), op(plan.OpMin, op(plan.OpRem, num(100), e4), num(1)))
+	// e4 == 0
+	e5 := op(plan.OpEqual, e4, num(0))
+	// select(e4, 10, 100)
+	e6 := op(plan.OpSelect, e4, num(10), num(100))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "heat",
@@ -127,19 +100,15 @@ var heatPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "heat_kiln/run_1_stencil.2f732132.spv", Unless: e6, Needs: plan.Subgroups,
-						Invocations: op(plan.OpMul, subgroupSize, num(8)), SharedBytes: e7,
-						Constants: []plan.Expr{
-							subgroupSize, op(plan.OpSub, subgroupSize, num(4)), op(plan.OpMul, subgroupSize, num(8)),
-						},
-						Groups: e8, Args: []plan.Expr{subgroupSize, maxInvocations, plan.Leaf(plan.OpPass, 0)},
+						Shader: "heat_kiln/run_1_march.38c81c06.spv", Unless: e5, Invocations: num(128),
+						SharedBytes: num(8256), Groups: num(782),
 					},
 					{
-						Shader: "heat_kiln/run_1_plain.1eedf4de.spv", Unless: e5, Invocations: num(128),
-						Groups: num(65536),
+						Shader: "heat_kiln/run_1_march_portable.7211de69.spv", Unless: e4, Invocations: num(128),
+						Groups: num(22848),
 					},
 				},
-				Operations: e9,
+				Operations: num(11409162270),
 				Only:       plan.VulkanBackend,
 			},
 			{
@@ -153,7 +122,7 @@ var heatPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "run",
 				Steps: []plan.Step{
 					plan.Loop{
-						Count: e10,
+						Count: e6,
 						Body: []plan.Step{
 							// Launch diffuse on u, u.
 							plan.Dispatch{Kernel: 0, Buffers: []int{0, 1}},

@@ -66,7 +66,7 @@ const (
 )
 
 //go:embed transpose_kiln/run_1_portable.9ba4cb77.spv
-//go:embed transpose_kiln/run_1_transpose.f7f17628.spv
+//go:embed transpose_kiln/run_1_transpose.6ced9242.spv
 var transposeShaders embed.FS
 
 // transposePlan returns the compiled spec.
@@ -87,8 +87,8 @@ var transposePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "transpose_kiln/run_1_transpose.f7f17628.spv", Invocations: num(256),
-						SharedBytes: num(4224), Groups: num(65536),
+						Shader: "transpose_kiln/run_1_transpose.6ced9242.spv", Invocations: num(256),
+						SharedBytes: num(16640), Groups: num(16384),
 					},
 					{Shader: "transpose_kiln/run_1_portable.9ba4cb77.spv", Invocations: num(128), Groups: num(262144)},
 				},

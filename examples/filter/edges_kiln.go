@@ -175,15 +175,11 @@ func (s EdgesPlane) String() string {
 	return string(s.Append(nil))
 }
 
-//go:embed edges_kiln/trace_1_map.c860ab58.spv
-//go:embed edges_kiln/trace_1_map4.d9aef075.spv
-//go:embed edges_kiln/trace_2_map.59c589f4.spv
-//go:embed edges_kiln/trace_2_map4.6544d42a.spv
-//go:embed edges_kiln/trace_3_map.a35ea355.spv
-//go:embed edges_kiln/trace_3_map4.ca165daf.spv
-//go:embed edges_kiln/trace_3_portable.34555715.spv
-//go:embed edges_kiln/trace_4_map.95dde51f.spv
-//go:embed edges_kiln/trace_4_portable.79139378.spv
+//go:embed edges_kiln/trace_1_march.df49ec97.spv
+//go:embed edges_kiln/trace_1_march4.3bcf4923.spv
+//go:embed edges_kiln/trace_1_march_portable.3d979ef7.spv
+//go:embed edges_kiln/trace_2_map.95dde51f.spv
+//go:embed edges_kiln/trace_2_portable.79139378.spv
 var edgesShaders embed.FS
 
 // edgesPlan returns the compiled spec.
@@ -210,51 +206,251 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 	e5 := op(plan.OpLess, op(plan.OpMul, dimH, dimW), num(2147483648))
 	// 0 < (W % 4)
 	e6 := op(plan.OpLess, num(0), op(plan.OpRem, dimW, num(4)))
-	// H * (W / 4)
-	e7 := op(plan.OpMul, dimH, op(plan.OpDiv, dimW, num(4)))
-	// (e7 / 256) + min((e7 % 256) * 4, 1)
+	// min(W, 512) + 9
+	e7 := op(plan.OpAdd, op(plan.OpMin, dimW, num(512)), num(9))
+	// max(min(ceilPow2((e7 / 4) + min(e7 % 4, 1)), 128), 32)
 	e8 := op(
-		plan.OpAdd, op(plan.OpDiv, e7, num(256)),
-		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e7, num(256)), num(4)), num(1)),
-	)
-	// magic(W / 4)
-	e9 := op(plan.OpMagic, op(plan.OpDiv, dimW, num(4)))
-	// ceilLog2(W / 4)
-	e10 := op(plan.OpCeilLog2, op(plan.OpDiv, dimW, num(4)))
-	// ((H * W) / 1024) + min((H * W) % 1024, 1)
-	e11 := op(
-		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimH, dimW), num(1024)),
-		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimH, dimW), num(1024)), num(1)),
-	)
-	// (H * (W / 4096)) + (H * min(W % 4096, 1))
-	e12 := op(
-		plan.OpAdd, op(plan.OpMul, dimH, op(plan.OpDiv, dimW, num(4096))),
-		op(plan.OpMul, dimH, op(plan.OpMin, op(plan.OpRem, dimW, num(4096)), num(1))),
-	)
-	// ((H * W) * 78) + (W * 8)
-	e13 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(78)), op(plan.OpMul, dimW, num(8)))
-	// max(e12, 1)
-	e14 := op(plan.OpMax, e12, num(1))
-	// e13 / e14
-	e15 := op(plan.OpDiv, e13, e14)
-	// ((H * W) * 19) + (H * 8)
-	e16 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(19)), op(plan.OpMul, dimH, num(8)))
-	// e16 / e14
-	e17 := op(plan.OpDiv, e16, e14)
-	// ((((H * W) * 39) + (H * 4)) + (W * 4)) + 3
-	e18 := op(
-		plan.OpAdd,
+		plan.OpMax,
 		op(
-			plan.OpAdd,
-			op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(39)), op(plan.OpMul, dimH, num(4))),
-			op(plan.OpMul, dimW, num(4)),
+			plan.OpMin,
+			op(
+				plan.OpCeilPow2,
+				op(plan.OpAdd, op(plan.OpDiv, e7, num(4)), op(plan.OpMin, op(plan.OpRem, e7, num(4)), num(1))),
+			),
+			num(128),
+		),
+		num(32),
+	)
+	// min((W / 4) * 4, 512) + 9
+	e9 := op(plan.OpAdd, op(plan.OpMin, op(plan.OpMul, op(plan.OpDiv, dimW, num(4)), num(4)), num(512)), num(9))
+	// max(min(ceilPow2((e9 / 4) + min(e9 % 4, 1)), 128), 32)
+	e10 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(
+				plan.OpCeilPow2,
+				op(plan.OpAdd, op(plan.OpDiv, e9, num(4)), op(plan.OpMin, op(plan.OpRem, e9, num(4)), num(1))),
+			),
+			num(128),
+		),
+		num(32),
+	)
+	// ((e8 * 4) + (e10 * 48)) + 40
+	e11 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e8, num(4)), op(plan.OpMul, e10, num(48))), num(40))
+	// e10 - 2
+	e12 := op(plan.OpSub, e10, num(2))
+	// ((W / 4) / e12) + min(((W / 4) % e12) * 4, 1)
+	e13 := op(
+		plan.OpAdd, op(plan.OpDiv, op(plan.OpDiv, dimW, num(4)), e12),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpDiv, dimW, num(4)), e12), num(4)), num(1)),
+	)
+	// max(e13, 1)
+	e14 := op(plan.OpMax, e13, num(1))
+	// H * e14
+	e15 := op(plan.OpMul, dimH, e14)
+	// max(((max(min(e15 / 1452, 4), 2) * ((e15 / 50688) + min(e15 % 50688, 1))) * 132) / e14, 1) * 2
+	e16 := op(
+		plan.OpMul,
+		op(
+			plan.OpMax,
+			op(
+				plan.OpDiv,
+				op(
+					plan.OpMul,
+					op(
+						plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e15, num(1452)), num(4)), num(2)),
+						op(
+							plan.OpAdd, op(plan.OpDiv, e15, num(50688)),
+							op(plan.OpMin, op(plan.OpRem, e15, num(50688)), num(1)),
+						),
+					),
+					num(132),
+				),
+				e14,
+			),
+			num(1),
+		),
+		num(2),
+	)
+	// max(min((H / e16) + min(H % e16, 1), 96), 2)
+	e17 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimH, e16), op(plan.OpMin, op(plan.OpRem, dimH, e16), num(1))),
+			num(96),
+		),
+		num(2),
+	)
+	// e17 * 2
+	e18 := op(plan.OpMul, e17, num(2))
+	// (H / e18) + min(H % e18, 1)
+	e19 := op(plan.OpAdd, op(plan.OpDiv, dimH, e18), op(plan.OpMin, op(plan.OpRem, dimH, e18), num(1)))
+	// magic(e13)
+	e20 := op(plan.OpMagic, e13)
+	// ceilLog2(e13)
+	e21 := op(plan.OpCeilLog2, e13)
+	// min(W, 256) + 9
+	e22 := op(plan.OpAdd, op(plan.OpMin, dimW, num(256)), num(9))
+	// max(min(ceilPow2((e22 / 4) + min(e22 % 4, 1)), 64), 32)
+	e23 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(
+				plan.OpCeilPow2,
+				op(plan.OpAdd, op(plan.OpDiv, e22, num(4)), op(plan.OpMin, op(plan.OpRem, e22, num(4)), num(1))),
+			),
+			num(64),
+		),
+		num(32),
+	)
+	// ((e23 * 4) + (e23 * 160)) + 64
+	e24 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e23, num(4)), op(plan.OpMul, e23, num(160))), num(64))
+	// e23 - 2
+	e25 := op(plan.OpSub, e23, num(2))
+	// e25 * 4
+	e26 := op(plan.OpMul, e25, num(4))
+	// (W / e26) + min(W % e26, 1)
+	e27 := op(plan.OpAdd, op(plan.OpDiv, dimW, e26), op(plan.OpMin, op(plan.OpRem, dimW, e26), num(1)))
+	// max(e27, 1)
+	e28 := op(plan.OpMax, e27, num(1))
+	// H * e28
+	e29 := op(plan.OpMul, dimH, e28)
+	// max(((max(min(e29 / 2112, 5), 2) * ((e29 / 95040) + min(e29 % 95040, 1))) * 132) / e28, 1) * 4
+	e30 := op(
+		plan.OpMul,
+		op(
+			plan.OpMax,
+			op(
+				plan.OpDiv,
+				op(
+					plan.OpMul,
+					op(
+						plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e29, num(2112)), num(5)), num(2)),
+						op(
+							plan.OpAdd, op(plan.OpDiv, e29, num(95040)),
+							op(plan.OpMin, op(plan.OpRem, e29, num(95040)), num(1)),
+						),
+					),
+					num(132),
+				),
+				e28,
+			),
+			num(1),
+		),
+		num(4),
+	)
+	// max(min((H / e30) + min(H % e30, 1), 72), 2)
+	e31 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimH, e30), op(plan.OpMin, op(plan.OpRem, dimH, e30), num(1))),
+			num(72),
+		),
+		num(2),
+	)
+	// e31 * 4
+	e32 := op(plan.OpMul, e31, num(4))
+	// (H / e32) + min(H % e32, 1)
+	e33 := op(plan.OpAdd, op(plan.OpDiv, dimH, e32), op(plan.OpMin, op(plan.OpRem, dimH, e32), num(1)))
+	// magic(e33)
+	e34 := op(plan.OpMagic, e33)
+	// ceilLog2(e33)
+	e35 := op(plan.OpCeilLog2, e33)
+	// max(min(ceilPow2(min(W, 128) + 7), 128), 32)
+	e36 := op(
+		plan.OpMax,
+		op(plan.OpMin, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpMin, dimW, num(128)), num(7))), num(128)), num(32),
+	)
+	// ((e36 * 4) + (e36 * 12)) + 32
+	e37 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e36, num(4)), op(plan.OpMul, e36, num(12))), num(32))
+	// e36 - 6
+	e38 := op(plan.OpSub, e36, num(6))
+	// (W / e38) + min(W % e38, 1)
+	e39 := op(plan.OpAdd, op(plan.OpDiv, dimW, e38), op(plan.OpMin, op(plan.OpRem, dimW, e38), num(1)))
+	// max(e39, 1)
+	e40 := op(plan.OpMax, e39, num(1))
+	// H * e40
+	e41 := op(plan.OpMul, dimH, e40)
+	// max(((max(min(e41 / 1056, 12), 2) * ((e41 / 114048) + min(e41 % 114048, 1))) * 132) / e40, 1)
+	e42 := op(
+		plan.OpMax,
+		op(
+			plan.OpDiv,
+			op(
+				plan.OpMul,
+				op(
+					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e41, num(1056)), num(12)), num(2)),
+					op(
+						plan.OpAdd, op(plan.OpDiv, e41, num(114048)),
+						op(plan.OpMin, op(plan.OpRem, e41, num(114048)), num(1)),
+					),
+				),
+				num(132),
+			),
+			e40,
+		),
+		num(1),
+	)
+	// max(min((H / e42) + min(H % e42, 1), 144), 3)
+	e43 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimH, e42), op(plan.OpMin, op(plan.OpRem, dimH, e42), num(1))),
+			num(144),
 		),
 		num(3),
 	)
-	// e18 / max(e4, 1)
-	e19 := op(plan.OpDiv, e18, op(plan.OpMax, e4, num(1)))
+	// (H / e43) + min(H % e43, 1)
+	e44 := op(plan.OpAdd, op(plan.OpDiv, dimH, e43), op(plan.OpMin, op(plan.OpRem, dimH, e43), num(1)))
+	// magic(e39)
+	e45 := op(plan.OpMagic, e39)
+	// ceilLog2(e39)
+	e46 := op(plan.OpCeilLog2, e39)
+	// ((((H * W) * 136) + (W * 8)) + (H * 8)) + 3
+	e47 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(136)), op(plan.OpMul, dimW, num(8))),
+			op(plan.OpMul, dimH, num(8)),
+		),
+		num(3),
+	)
 	// (e4 * 2) + 1
-	e20 := op(plan.OpAdd, op(plan.OpMul, e4, num(2)), num(1))
+	e48 := op(plan.OpAdd, op(plan.OpMul, e4, num(2)), num(1))
+	// (H * (W / 4096)) + (H * min(W % 4096, 1))
+	e49 := op(
+		plan.OpAdd, op(plan.OpMul, dimH, op(plan.OpDiv, dimW, num(4096))),
+		op(plan.OpMul, dimH, op(plan.OpMin, op(plan.OpRem, dimW, num(4096)), num(1))),
+	)
+	// max(e49, 1)
+	e50 := op(plan.OpMax, e49, num(1))
+	// (((H * W) * 78) + (W * 8)) / e50
+	e51 := op(
+		plan.OpDiv, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(78)), op(plan.OpMul, dimW, num(8))),
+		e50,
+	)
+	// (((H * W) * 19) + (H * 8)) / e50
+	e52 := op(
+		plan.OpDiv, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(19)), op(plan.OpMul, dimH, num(8))),
+		e50,
+	)
+	// (((((H * W) * 39) + (H * 4)) + (W * 4)) + 3) / max(e4, 1)
+	e53 := op(
+		plan.OpDiv,
+		op(
+			plan.OpAdd,
+			op(
+				plan.OpAdd,
+				op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(39)), op(plan.OpMul, dimH, num(4))),
+				op(plan.OpMul, dimW, num(4)),
+			),
+			num(3),
+		),
+		op(plan.OpMax, e4, num(1)),
+	)
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "edges",
@@ -267,11 +463,12 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "pixels", Type: plan.U8, Role: plan.In, Shape: []plan.Expr{dimH, dimW, num(4)}},
 			{Name: "drawing", Type: plan.U8, Role: plan.Out, Shape: []plan.Expr{dimH, dimW}},
 			{Name: "inked", Type: plan.I32, Role: plan.Out},
-			{Name: "across", Type: plan.I32, Shape: []plan.Expr{dimH, dimW}},
-			{Name: "inked.parts", Type: plan.I32, Shape: []plan.Expr{e4}},
-			{Name: "blurred", Type: plan.U8, Shape: []plan.Expr{dimH, dimW}, Above: []int{3, 4}},
-			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(2)}},
+			{Name: "inked.parts", Type: plan.I32, Shape: []plan.Expr{e4}, Only: plan.VulkanBackend},
 			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(1)}},
+			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(2)}},
+			{Name: "across", Type: plan.I32, Shape: []plan.Expr{dimH, dimW}, Only: plan.GoBackend},
+			{Name: "inked.parts", Type: plan.I32, Shape: []plan.Expr{e4}, Only: plan.GoBackend},
+			{Name: "blurred", Type: plan.U8, Shape: []plan.Expr{dimH, dimW}, Above: []int{6, 7}, Only: plan.GoBackend},
 		},
 		Requires: []plan.Requirement{
 			{
@@ -280,106 +477,101 @@ var edgesPlan = sync.OnceValue(func() *plan.Plan {
 					"the limit",
 			},
 		},
-		Sites: []plan.Site{{Fault: plan.LoopCut, Rule: "threshold", Buffer: "drawing"}},
+		Sites: []plan.Site{{Fault: plan.LoopCut, Rule: "blur", Buffer: "across"}},
 		Kernels: []plan.Kernel{
 			{
-				Name:   "desaturate+blur",
-				Writes: []bool{false, true},
+				Name:   "desaturate+blur+sobel+threshold",
+				Writes: []bool{false, true, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "edges_kiln/trace_1_map4.d9aef075.spv", Unless: e6, Invocations: num(128),
-						Groups: e8, Args: []plan.Expr{op(plan.OpDiv, dimW, num(4)), dimH, e9, e10},
+						Shader: "edges_kiln/trace_1_march4.3bcf4923.spv", Unless: e6, Needs: plan.Subgroups,
+						Invocations: e8, SharedBytes: e11, Constants: []plan.Expr{e12, e10}, Groups: e4,
+						Args: []plan.Expr{e13, e19, e4, e17, dimH, op(plan.OpDiv, dimW, num(4)), e20, e21},
 					},
 					{
-						Shader: "edges_kiln/trace_1_map.c860ab58.spv", Invocations: num(128), Groups: e11,
-						Args: []plan.Expr{dimH, dimW, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
+						Shader: "edges_kiln/trace_1_march.df49ec97.spv", Needs: plan.Subgroups, Invocations: e23,
+						SharedBytes: e24, Constants: []plan.Expr{e25, e23}, Groups: e4,
+						Args: []plan.Expr{e27, e33, e4, e31, dimH, dimW, e34, e35},
+					},
+					{
+						Shader: "edges_kiln/trace_1_march_portable.3d979ef7.spv", Invocations: e36,
+						SharedBytes: e37, Constants: []plan.Expr{e38, e36}, Groups: e4,
+						Args: []plan.Expr{e39, e44, e4, e43, dimH, dimW, e45, e46},
 					},
 				},
-				Loops: []plan.Loops{
-					{Items: e12, Cost: e15, Args: []plan.Expr{dimW}, Run: edgesLoopDesaturateBlur, Polls: true},
-				},
-				Operations: e13,
-			},
-			{
-				Name:   "blur",
-				Writes: []bool{false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "edges_kiln/trace_2_map4.6544d42a.spv", Unless: e6, Invocations: num(128),
-						Groups: e8, Args: []plan.Expr{dimH, op(plan.OpDiv, dimW, num(4)), e9, e10},
-					},
-					{
-						Shader: "edges_kiln/trace_2_map.59c589f4.spv", Invocations: num(128), Groups: e11,
-						Args: []plan.Expr{dimH, dimW, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
-					},
-				},
-				Loops: []plan.Loops{
-					{Items: e12, Cost: e17, Args: []plan.Expr{dimW, dimH}, Run: edgesLoopBlur, Polls: true},
-				},
-				Operations: e16,
-			},
-			{
-				Name:   "sobel+threshold",
-				Writes: []bool{false, true, true, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "edges_kiln/trace_3_map4.ca165daf.spv", Unless: e6, Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Groups: e4,
-						Args: []plan.Expr{dimH, op(plan.OpDiv, dimW, num(4)), e4, e9, e10},
-					},
-					{
-						Shader: "edges_kiln/trace_3_map.a35ea355.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Groups: e4,
-						Args: []plan.Expr{dimH, dimW, e4, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
-					},
-					{
-						Shader: "edges_kiln/trace_3_portable.34555715.spv", Invocations: num(128),
-						SharedBytes: num(512), Groups: e4,
-						Args: []plan.Expr{dimH, dimW, e4, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
-					},
-				},
-				Loops: []plan.Loops{
-					{
-						Items: e4, Cost: e19, Args: []plan.Expr{dimH, dimW, e4}, Run: edgesLoopSobelThreshold,
-						Polls: true,
-					},
-				},
-				Operations: e18,
+				Operations: e47,
+				Only:       plan.VulkanBackend,
 			},
 			{
 				Name:   "threshold",
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "edges_kiln/trace_4_map.95dde51f.spv", Needs: plan.Subgroups,
+						Shader: "edges_kiln/trace_2_map.95dde51f.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e4},
 					},
 					{
-						Shader: "edges_kiln/trace_4_portable.79139378.spv", Invocations: num(128),
+						Shader: "edges_kiln/trace_2_portable.79139378.spv", Invocations: num(128),
 						SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e4},
 					},
 				},
+				Operations: e48,
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name: "desaturate+blur", Writes: []bool{false, true},
 				Loops: []plan.Loops{
-					{Items: num(1), Cost: e20, Args: []plan.Expr{e4}, Run: edgesLoopThreshold, Polls: true},
+					{Items: e49, Cost: e51, Args: []plan.Expr{dimW}, Run: edgesLoopDesaturateBlur, Polls: true},
 				},
-				Operations: e20,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "blur", Writes: []bool{false, true},
+				Loops: []plan.Loops{
+					{Items: e49, Cost: e52, Args: []plan.Expr{dimW, dimH}, Run: edgesLoopBlur, Polls: true},
+				},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "sobel+threshold", Writes: []bool{false, true, true, false},
+				Loops: []plan.Loops{
+					{
+						Items: e4, Cost: e53, Args: []plan.Expr{dimH, dimW, e4}, Run: edgesLoopSobelThreshold,
+						Polls: true,
+					},
+				},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "threshold", Writes: []bool{false, true},
+				Loops: []plan.Loops{
+					{Items: num(1), Cost: e48, Args: []plan.Expr{e4}, Run: edgesLoopThreshold, Polls: true},
+				},
+				Only: plan.GoBackend,
 			},
 		},
 		Programs: []plan.Program{
 			{
 				Name: "trace",
 				Steps: []plan.Step{
-					// Launch desaturate+blur on pixels, across.
-					plan.Dispatch{Kernel: 0, Buffers: []int{0, 3}},
-					plan.Barrier{},
-					// Launch blur on across, blurred.
-					plan.Dispatch{Kernel: 1, Buffers: []int{3, 5}},
-					plan.Barrier{},
-					// Launch sobel+threshold on blurred, drawing, inked.parts, params, status.
-					plan.Dispatch{Kernel: 2, Buffers: []int{5, 1, 4, 6, 7}},
+					// Launch desaturate+blur+sobel+threshold on pixels, drawing, inked.parts, status, params.
+					plan.Dispatch{Kernel: 0, Buffers: []int{0, 1, 3, 4, 5}},
 					plan.Barrier{},
 					// Launch threshold on inked.parts, inked.
-					plan.Dispatch{Kernel: 3, Buffers: []int{4, 2}},
+					plan.Dispatch{Kernel: 1, Buffers: []int{3, 2}},
+				},
+				GoSteps: []plan.Step{
+					// Launch desaturate+blur on pixels, across.
+					plan.Dispatch{Kernel: 2, Buffers: []int{0, 6}},
+					plan.Barrier{},
+					// Launch blur on across, blurred.
+					plan.Dispatch{Kernel: 3, Buffers: []int{6, 8}},
+					plan.Barrier{},
+					// Launch sobel+threshold on blurred, drawing, inked.parts, params.
+					plan.Dispatch{Kernel: 4, Buffers: []int{8, 1, 7, 5}},
+					plan.Barrier{},
+					// Launch threshold on inked.parts, inked.
+					plan.Dispatch{Kernel: 5, Buffers: []int{7, 2}},
 				},
 			},
 		},

@@ -109,22 +109,23 @@ func (m *Plate) Close() error {
 //go:embed plate_kiln/mpi_simulate_2_map.1404fe15.spv
 //go:embed plate_kiln/mpi_simulate_3_map.e2fb2d80.spv
 //go:embed plate_kiln/mpi_simulate_3_map4.f2feae68.spv
+//go:embed plate_kiln/mpi_simulate_3_map_peeled.e66e95a2.spv
 //go:embed plate_kiln/mpi_simulate_4_map.df969442.spv
 //go:embed plate_kiln/mpi_simulate_4_map4.50e81835.spv
 //go:embed plate_kiln/mpi_simulate_5_map.fb0e0e66.spv
 //go:embed plate_kiln/mpi_simulate_5_map4.2192b282.spv
 //go:embed plate_kiln/mpi_simulate_7_map.4caf490c.spv
 //go:embed plate_kiln/mpi_simulate_7_portable.26969c31.spv
-//go:embed plate_kiln/mpi_simulate_8_map.4cfad126.spv
+//go:embed plate_kiln/mpi_simulate_8_march.e1ab054c.spv
+//go:embed plate_kiln/mpi_simulate_8_march_portable.232c6c2b.spv
 //go:embed plate_kiln/simulate_1_map.baae8195.spv
-//go:embed plate_kiln/simulate_2_plain.2bf41dc5.spv
-//go:embed plate_kiln/simulate_2_plain4.c91256f6.spv
-//go:embed plate_kiln/simulate_2_stencil.7e992d3c.spv
-//go:embed plate_kiln/simulate_2_stencil4.d1079c4a.spv
+//go:embed plate_kiln/simulate_2_march.5513698b.spv
+//go:embed plate_kiln/simulate_2_march4.898e7bbe.spv
+//go:embed plate_kiln/simulate_2_march_portable.0b850724.spv
 //go:embed plate_kiln/simulate_3_map.a55f978e.spv
 //go:embed plate_kiln/simulate_3_portable.742759ce.spv
-//go:embed plate_kiln/simulate_4_map.625e7511.spv
-//go:embed plate_kiln/simulate_4_portable.c6544fe6.spv
+//go:embed plate_kiln/simulate_4_march.1962fd92.spv
+//go:embed plate_kiln/simulate_4_march_portable.0cb937f3.spv
 var plateShaders embed.FS
 
 // platePlan returns the compiled spec.
@@ -164,97 +165,225 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(13),
 	)
-	subgroupSize := plan.Leaf(plan.OpSubgroupSize, 0)
 	maxInvocations := plan.Leaf(plan.OpMaxInvocations, 0)
-	// select((((subgroupSize < 8) == 0) & ((maxInvocations < (subgroupSize * 8)) == 0)) & ((64 < subgroupSize) == 0),
-	// 8, 1)
+	maxShared := plan.Leaf(plan.OpMaxShared, 0)
+	// ((maxInvocations < 512) == 0) & ((maxShared < 32768) == 0)
 	e10 := op(
-		plan.OpSelect,
-		op(
-			plan.OpAnd,
-			op(
-				plan.OpAnd, op(plan.OpEqual, op(plan.OpLess, subgroupSize, num(8)), num(0)),
-				op(plan.OpEqual, op(plan.OpLess, maxInvocations, op(plan.OpMul, subgroupSize, num(8))), num(0)),
-			),
-			op(plan.OpEqual, op(plan.OpLess, num(64), subgroupSize), num(0)),
-		),
-		num(8), num(1),
+		plan.OpAnd, op(plan.OpEqual, op(plan.OpLess, maxInvocations, num(512)), num(0)),
+		op(plan.OpEqual, op(plan.OpLess, maxShared, num(32768)), num(0)),
 	)
-	// 1 < e10
-	e11 := op(plan.OpLess, num(1), e10)
-	// e11 == 0
-	e12 := op(plan.OpEqual, e11, num(0))
+	// e10 == 0
+	e11 := op(plan.OpEqual, e10, num(0))
 	// 0 < (W % 4)
-	e13 := op(plan.OpLess, num(0), op(plan.OpRem, dimW, num(4)))
-	// e12 | e13
-	e14 := op(plan.OpOr, e12, e13)
-	// (subgroupSize * 8) * 32
-	e15 := op(plan.OpMul, op(plan.OpMul, subgroupSize, num(8)), num(32))
-	// (W / 4) / (subgroupSize - 4)
-	e16 := op(plan.OpDiv, op(plan.OpDiv, dimW, num(4)), op(plan.OpSub, subgroupSize, num(4)))
-	// min(H % 80, 1)
-	e17 := op(plan.OpMin, op(plan.OpRem, dimH, num(80)), num(1))
-	// min(((W / 4) % (subgroupSize - 4)) * 4, 1)
-	e18 := op(
-		plan.OpMin,
-		op(plan.OpMul, op(plan.OpRem, op(plan.OpDiv, dimW, num(4)), op(plan.OpSub, subgroupSize, num(4))), num(4)),
+	e12 := op(plan.OpLess, num(0), op(plan.OpRem, dimW, num(4)))
+	// e11 | e12
+	e13 := op(plan.OpOr, e11, e12)
+	// min(W, 512) + 25
+	e14 := op(plan.OpAdd, op(plan.OpMin, dimW, num(512)), num(25))
+	// max(min(ceilPow2((e14 / 4) + min(e14 % 4, 1)), 128), 32)
+	e15 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(
+				plan.OpCeilPow2,
+				op(plan.OpAdd, op(plan.OpDiv, e14, num(4)), op(plan.OpMin, op(plan.OpRem, e14, num(4)), num(1))),
+			),
+			num(128),
+		),
+		num(32),
+	)
+	// min((W / 4) * 4, 512) + 25
+	e16 := op(plan.OpAdd, op(plan.OpMin, op(plan.OpMul, op(plan.OpDiv, dimW, num(4)), num(4)), num(512)), num(25))
+	// max(min(ceilPow2((e16 / 4) + min(e16 % 4, 1)), 128), 32)
+	e17 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(
+				plan.OpCeilPow2,
+				op(plan.OpAdd, op(plan.OpDiv, e16, num(4)), op(plan.OpMin, op(plan.OpRem, e16, num(4)), num(1))),
+			),
+			num(128),
+		),
+		num(32),
+	)
+	// (e17 * 64) + 64
+	e18 := op(plan.OpAdd, op(plan.OpMul, e17, num(64)), num(64))
+	// e17 - 6
+	e19 := op(plan.OpSub, e17, num(6))
+	// ((W / 4) / e19) + min(((W / 4) % e19) * 4, 1)
+	e20 := op(
+		plan.OpAdd, op(plan.OpDiv, op(plan.OpDiv, dimW, num(4)), e19),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpDiv, dimW, num(4)), e19), num(4)), num(1)),
+	)
+	// max(e20, 1)
+	e21 := op(plan.OpMax, e20, num(1))
+	// H * e21
+	e22 := op(plan.OpMul, dimH, e21)
+	// max(((max(min(e22 / 4092, 3), 2) * ((e22 / 114048) + min(e22 % 114048, 1))) * 132) / e21, 1) * 4
+	e23 := op(
+		plan.OpMul,
+		op(
+			plan.OpMax,
+			op(
+				plan.OpDiv,
+				op(
+					plan.OpMul,
+					op(
+						plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e22, num(4092)), num(3)), num(2)),
+						op(
+							plan.OpAdd, op(plan.OpDiv, e22, num(114048)),
+							op(plan.OpMin, op(plan.OpRem, e22, num(114048)), num(1)),
+						),
+					),
+					num(132),
+				),
+				e21,
+			),
+			num(1),
+		),
+		num(4),
+	)
+	// max(min((H / e23) + min(H % e23, 1), 144), 3)
+	e24 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimH, e23), op(plan.OpMin, op(plan.OpRem, dimH, e23), num(1))),
+			num(144),
+		),
+		num(3),
+	)
+	// e24 * 4
+	e25 := op(plan.OpMul, e24, num(4))
+	// e20 * ((H / e25) + min(H % e25, 1))
+	e26 := op(
+		plan.OpMul, e20, op(plan.OpAdd, op(plan.OpDiv, dimH, e25), op(plan.OpMin, op(plan.OpRem, dimH, e25), num(1))),
+	)
+	// magic(e20)
+	e27 := op(plan.OpMagic, e20)
+	// ceilLog2(e20)
+	e28 := op(plan.OpCeilLog2, e20)
+	// min(W, 256) + 25
+	e29 := op(plan.OpAdd, op(plan.OpMin, dimW, num(256)), num(25))
+	// max(min(ceilPow2((e29 / 4) + min(e29 % 4, 1)), 64), 32)
+	e30 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(
+				plan.OpCeilPow2,
+				op(plan.OpAdd, op(plan.OpDiv, e29, num(4)), op(plan.OpMin, op(plan.OpRem, e29, num(4)), num(1))),
+			),
+			num(64),
+		),
+		num(32),
+	)
+	// (e30 * 128) + 64
+	e31 := op(plan.OpAdd, op(plan.OpMul, e30, num(128)), num(64))
+	// e30 - 6
+	e32 := op(plan.OpSub, e30, num(6))
+	// e32 * 4
+	e33 := op(plan.OpMul, e32, num(4))
+	// (W / e33) + min(W % e33, 1)
+	e34 := op(plan.OpAdd, op(plan.OpDiv, dimW, e33), op(plan.OpMin, op(plan.OpRem, dimW, e33), num(1)))
+	// max(e34, 1)
+	e35 := op(plan.OpMax, e34, num(1))
+	// H * e35
+	e36 := op(plan.OpMul, dimH, e35)
+	// max(((max(min(e36 / 4092, 6), 2) * ((e36 / 228096) + min(e36 % 228096, 1))) * 132) / e35, 1) * 4
+	e37 := op(
+		plan.OpMul,
+		op(
+			plan.OpMax,
+			op(
+				plan.OpDiv,
+				op(
+					plan.OpMul,
+					op(
+						plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e36, num(4092)), num(6)), num(2)),
+						op(
+							plan.OpAdd, op(plan.OpDiv, e36, num(228096)),
+							op(plan.OpMin, op(plan.OpRem, e36, num(228096)), num(1)),
+						),
+					),
+					num(132),
+				),
+				e35,
+			),
+			num(1),
+		),
+		num(4),
+	)
+	// max(min((H / e37) + min(H % e37, 1), 144), 3)
+	e38 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimH, e37), op(plan.OpMin, op(plan.OpRem, dimH, e37), num(1))),
+			num(144),
+		),
+		num(3),
+	)
+	// e38 * 4
+	e39 := op(plan.OpMul, e38, num(4))
+	// (H / e39) + min(H % e39, 1)
+	e40 := op(plan.OpAdd, op(plan.OpDiv, dimH, e39), op(plan.OpMin, op(plan.OpRem, dimH, e39), num(1)))
+	// e34 * e40
+	e41 := op(plan.OpMul, e34, e40)
+	// magic(e40)
+	e42 := op(plan.OpMagic, e40)
+	// ceilLog2(e40)
+	e43 := op(plan.OpCeilLog2, e40)
+	// max(min(ceilPow2(min(W, 128) + 1), 128), 32)
+	e44 := op(
+		plan.OpMax,
+		op(plan.OpMin, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpMin, dimW, num(128)), num(1))), num(128)), num(32),
+	)
+	// (W / e44) + min(W % e44, 1)
+	e45 := op(plan.OpAdd, op(plan.OpDiv, dimW, e44), op(plan.OpMin, op(plan.OpRem, dimW, e44), num(1)))
+	// max(e45, 1)
+	e46 := op(plan.OpMax, e45, num(1))
+	// H * e46
+	e47 := op(plan.OpMul, dimH, e46)
+	// max(((max(min(e47 / 396, 16), 2) * ((e47 / 50688) + min(e47 % 50688, 1))) * 132) / e46, 1)
+	e48 := op(
+		plan.OpMax,
+		op(
+			plan.OpDiv,
+			op(
+				plan.OpMul,
+				op(
+					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e47, num(396)), num(16)), num(2)),
+					op(
+						plan.OpAdd, op(plan.OpDiv, e47, num(50688)),
+						op(plan.OpMin, op(plan.OpRem, e47, num(50688)), num(1)),
+					),
+				),
+				num(132),
+			),
+			e46,
+		),
 		num(1),
 	)
-	// (((e16 * (H / 80)) + (e16 * e17)) + (e18 * (H / 80))) + (e18 * e17)
-	e19 := op(
-		plan.OpAdd,
+	// max(min((H / e48) + min(H % e48, 1), 48), 1)
+	e49 := op(
+		plan.OpMax,
 		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e16, op(plan.OpDiv, dimH, num(80))), op(plan.OpMul, e16, e17)),
-			op(plan.OpMul, e18, op(plan.OpDiv, dimH, num(80))),
+			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimH, e48), op(plan.OpMin, op(plan.OpRem, dimH, e48), num(1))),
+			num(48),
 		),
-		op(plan.OpMul, e18, e17),
+		num(1),
 	)
-	// e16 + e18
-	e20 := op(plan.OpAdd, e16, e18)
-	// magic(e20)
-	e21 := op(plan.OpMagic, e20)
-	// ceilLog2(e20)
-	e22 := op(plan.OpCeilLog2, e20)
-	// (subgroupSize - 4) * 4
-	e23 := op(plan.OpMul, op(plan.OpSub, subgroupSize, num(4)), num(4))
-	// W / e23
-	e24 := op(plan.OpDiv, dimW, e23)
-	// min(W % e23, 1)
-	e25 := op(plan.OpMin, op(plan.OpRem, dimW, e23), num(1))
-	// ((((H / 80) * e24) + ((H / 80) * e25)) + (e17 * e24)) + (e17 * e25)
-	e26 := op(
-		plan.OpAdd,
-		op(
-			plan.OpAdd,
-			op(
-				plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimH, num(80)), e24),
-				op(plan.OpMul, op(plan.OpDiv, dimH, num(80)), e25),
-			),
-			op(plan.OpMul, e17, e24),
-		),
-		op(plan.OpMul, e17, e25),
+	// e45 * ((H / e49) + min(H % e49, 1))
+	e50 := op(
+		plan.OpMul, e45, op(plan.OpAdd, op(plan.OpDiv, dimH, e49), op(plan.OpMin, op(plan.OpRem, dimH, e49), num(1))),
 	)
-	// e24 + e25
-	e27 := op(plan.OpAdd, e24, e25)
-	// magic(e27)
-	e28 := op(plan.OpMagic, e27)
-	// ceilLog2(e27)
-	e29 := op(plan.OpCeilLog2, e27)
-	// e11 | e13
-	e30 := op(plan.OpOr, e11, e13)
-	// H * (W / 4)
-	e31 := op(plan.OpMul, dimH, op(plan.OpDiv, dimW, num(4)))
-	// (e31 / 256) + min((e31 % 256) * 4, 1)
-	e32 := op(
-		plan.OpAdd, op(plan.OpDiv, e31, num(256)),
-		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e31, num(256)), num(4)), num(1)),
-	)
-	// magic(W / 4)
-	e33 := op(plan.OpMagic, op(plan.OpDiv, dimW, num(4)))
-	// ceilLog2(W / 4)
-	e34 := op(plan.OpCeilLog2, op(plan.OpDiv, dimW, num(4)))
+	// magic(e45)
+	e51 := op(plan.OpMagic, e45)
+	// ceilLog2(e45)
+	e52 := op(plan.OpCeilLog2, e45)
 	// ((((H * W) * 13) + (H * 4)) + (W * 4)) + 2
-	e35 := op(
+	e53 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -263,42 +392,110 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(2),
 	)
-	// e35 * e10
-	e36 := op(plan.OpMul, e35, e10)
+	// e53 * 10
+	e54 := op(plan.OpMul, e53, num(10))
 	// (H * W) * 3
-	e37 := op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(3))
-	// min(((H * W) / 512) + min(((H * W) % 512) * 4, 1), 1024) + 1
-	e38 := op(
-		plan.OpAdd,
+	e55 := op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(3))
+	// max(min(ceilPow2(min(W, 512) + 1), 512), 32)
+	e56 := op(
+		plan.OpMax,
+		op(plan.OpMin, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpMin, dimW, num(512)), num(1))), num(512)), num(32),
+	)
+	// e56 * 4
+	e57 := op(plan.OpMul, e56, num(4))
+	// (W / e56) + min(W % e56, 1)
+	e58 := op(plan.OpAdd, op(plan.OpDiv, dimW, e56), op(plan.OpMin, op(plan.OpRem, dimW, e56), num(1)))
+	// max(e58, 1)
+	e59 := op(plan.OpMax, e58, num(1))
+	// H * e59
+	e60 := op(plan.OpMul, dimH, e59)
+	// max((((e60 / 12672) + min(e60 % 12672, 1)) * 264) / e59, 1) * 4
+	e61 := op(
+		plan.OpMul,
 		op(
-			plan.OpMin,
+			plan.OpMax,
 			op(
-				plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimH, dimW), num(512)),
-				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimH, dimW), num(512)), num(4)), num(1)),
+				plan.OpDiv,
+				op(
+					plan.OpMul,
+					op(
+						plan.OpAdd, op(plan.OpDiv, e60, num(12672)),
+						op(plan.OpMin, op(plan.OpRem, e60, num(12672)), num(1)),
+					),
+					num(264),
+				),
+				e59,
 			),
-			num(1024),
+			num(1),
+		),
+		num(4),
+	)
+	// max(min((H / e61) + min(H % e61, 1), 24), 1)
+	e62 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimH, e61), op(plan.OpMin, op(plan.OpRem, dimH, e61), num(1))),
+			num(24),
 		),
 		num(1),
 	)
-	// min(((H * W) / 256) + min(((H * W) % 256) * 4, 1), 1024) + 1
-	e39 := op(
-		plan.OpAdd,
+	// e62 * 4
+	e63 := op(plan.OpMul, e62, num(4))
+	// (H / e63) + min(H % e63, 1)
+	e64 := op(plan.OpAdd, op(plan.OpDiv, dimH, e63), op(plan.OpMin, op(plan.OpRem, dimH, e63), num(1)))
+	// 1 / e56
+	e65 := op(plan.OpDiv, num(1), e56)
+	// min(1 % e56, 1)
+	e66 := op(plan.OpMin, op(plan.OpRem, num(1), e56), num(1))
+	// (min(e58 * e64, 1024) + e65) + e66
+	e67 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMin, op(plan.OpMul, e58, e64), num(1024)), e65), e66)
+	// magic(e58)
+	e68 := op(plan.OpMagic, e58)
+	// ceilLog2(e58)
+	e69 := op(plan.OpCeilLog2, e58)
+	// e44 * 4
+	e70 := op(plan.OpMul, e44, num(4))
+	// max(((max(min(e47 / 132, 16), 2) * ((e47 / 4224) + min(e47 % 4224, 1))) * 132) / e46, 1)
+	e71 := op(
+		plan.OpMax,
 		op(
-			plan.OpMin,
+			plan.OpDiv,
 			op(
-				plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimH, dimW), num(256)),
-				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimH, dimW), num(256)), num(4)), num(1)),
+				plan.OpMul,
+				op(
+					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e47, num(132)), num(16)), num(2)),
+					op(
+						plan.OpAdd, op(plan.OpDiv, e47, num(4224)),
+						op(plan.OpMin, op(plan.OpRem, e47, num(4224)), num(1)),
+					),
+				),
+				num(132),
 			),
-			num(1024),
+			e46,
 		),
 		num(1),
 	)
+	// max(min((H / e71) + min(H % e71, 1), 4), 1)
+	e72 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimH, e71), op(plan.OpMin, op(plan.OpRem, dimH, e71), num(1))),
+			num(4),
+		),
+		num(1),
+	)
+	// (H / e72) + min(H % e72, 1)
+	e73 := op(plan.OpAdd, op(plan.OpDiv, dimH, e72), op(plan.OpMin, op(plan.OpRem, dimH, e72), num(1)))
+	// 1 / e44
+	e74 := op(plan.OpDiv, num(1), e44)
+	// min(1 % e44, 1)
+	e75 := op(plan.OpMin, op(plan.OpRem, num(1), e44), num(1))
+	// (min(e45 * e73, 1024) + e74) + e75
+	e76 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMin, op(plan.OpMul, e45, e73), num(1024)), e74), e75)
 	// e4 * 2
-	e40 := op(plan.OpMul, e4, num(2))
-	// (e40 + e40) + 9
-	e41 := op(plan.OpAdd, op(plan.OpAdd, e40, e40), num(9))
-	// (((((H * W) * 4) * 8) + ((H * W) * 6)) + e40) + 12
-	e42 := op(
+	e77 := op(plan.OpMul, e4, num(2))
+	// (((((H * W) * 4) * 8) + ((H * W) * 6)) + e77) + 12
+	e78 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -306,40 +503,71 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				plan.OpAdd, op(plan.OpMul, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(4)), num(8)),
 				op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(6)),
 			),
-			e40,
+			e77,
 		),
 		num(12),
 	)
-	// e41 + e42
-	e43 := op(plan.OpAdd, e41, e42)
+	// (e77 + e77) + 9
+	e79 := op(plan.OpAdd, op(plan.OpAdd, e77, e77), num(9))
+	// e78 + e79
+	e80 := op(plan.OpAdd, e78, e79)
 	// min(W % 4096, 1)
-	e44 := op(plan.OpMin, op(plan.OpRem, dimW, num(4096)), num(1))
-	// (H * (W / 4096)) + (H * e44)
-	e45 := op(plan.OpAdd, op(plan.OpMul, dimH, op(plan.OpDiv, dimW, num(4096))), op(plan.OpMul, dimH, e44))
-	// max(e45, 1)
-	e46 := op(plan.OpMax, e45, num(1))
-	// e7 / e46
-	e47 := op(plan.OpDiv, e7, e46)
-	// e35 / e46
-	e48 := op(plan.OpDiv, e35, e46)
-	// e37 / max(e4, 1)
-	e49 := op(plan.OpDiv, e37, op(plan.OpMax, e4, num(1)))
+	e81 := op(plan.OpMin, op(plan.OpRem, dimW, num(4096)), num(1))
+	// (H * (W / 4096)) + (H * e81)
+	e82 := op(plan.OpAdd, op(plan.OpMul, dimH, op(plan.OpDiv, dimW, num(4096))), op(plan.OpMul, dimH, e81))
+	// max(e82, 1)
+	e83 := op(plan.OpMax, e82, num(1))
+	// e7 / e83
+	e84 := op(plan.OpDiv, e7, e83)
+	// e53 / e83
+	e85 := op(plan.OpDiv, e53, e83)
+	// e55 / max(e4, 1)
+	e86 := op(plan.OpDiv, e55, op(plan.OpMax, e4, num(1)))
 	// (H * (W / 16)) + (H * min(W % 16, 1))
-	e50 := op(
+	e87 := op(
 		plan.OpAdd, op(plan.OpMul, dimH, op(plan.OpDiv, dimW, num(16))),
 		op(plan.OpMul, dimH, op(plan.OpMin, op(plan.OpRem, dimW, num(16)), num(1))),
 	)
-	// e42 / max(e50, 1)
-	e51 := op(plan.OpDiv, e42, op(plan.OpMax, e50, num(1)))
-	// (max(param(0), 0) / e10) + min(max(param(0), 0) % e10, 1)
-	e52 := op(
-		plan.OpAdd, op(plan.OpDiv, op(plan.OpMax, plan.Leaf(plan.OpParam, 0), num(0)), e10),
-		op(plan.OpMin, op(plan.OpRem, op(plan.OpMax, plan.Leaf(plan.OpParam, 0), num(0)), e10), num(1)),
+	// e78 / max(e87, 1)
+	e88 := op(plan.OpDiv, e78, op(plan.OpMax, e87, num(1)))
+	// max(param(0), 0) % 10
+	e89 := op(plan.OpRem, op(plan.OpMax, plan.Leaf(plan.OpParam, 0), num(0)), num(10))
+	// e89 % 5
+	e90 := op(plan.OpRem, e89, num(5))
+	// select(e10, wrapping(wrapping(wrapping((max(param(0), 0) / 10) + (e89 / 5), 8) + (e90 / 2), 8) + (e90 % 2), 8),
+	// max(param(0), 0))
+	e91 := op(
+		plan.OpSelect, e10,
+		op(
+			plan.OpWrapping,
+			op(
+				plan.OpAdd,
+				op(
+					plan.OpWrapping,
+					op(
+						plan.OpAdd,
+						op(
+							plan.OpWrapping,
+							op(
+								plan.OpAdd, op(plan.OpDiv, op(plan.OpMax, plan.Leaf(plan.OpParam, 0), num(0)), num(10)),
+								op(plan.OpDiv, e89, num(5)),
+							),
+							num(8),
+						),
+						op(plan.OpDiv, e90, num(2)),
+					),
+					num(8),
+				),
+				op(plan.OpRem, e90, num(2)),
+			),
+			num(8),
+		),
+		op(plan.OpMax, plan.Leaf(plan.OpParam, 0), num(0)),
 	)
 	dimHLength := plan.Leaf(plan.OpDim, 3)
 	dimHSends := plan.Leaf(plan.OpDim, 6)
 	// max(min(((W * H.length) / 2048) + min((W * H.length) % 2048, 1), 1024), 1)
-	e55 := op(
+	e94 := op(
 		plan.OpMax,
 		op(
 			plan.OpMin,
@@ -352,29 +580,27 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 		num(1),
 	)
 	// W * min(H.length, 1)
-	e56 := op(plan.OpMul, dimW, op(plan.OpMin, dimHLength, num(1)))
-	// e56 < 2147483648
-	e57 := op(plan.OpLess, e56, num(2147483648))
+	e95 := op(plan.OpMul, dimW, op(plan.OpMin, dimHLength, num(1)))
+	// e95 < 2147483648
+	e96 := op(plan.OpLess, e95, num(2147483648))
 	// max(H.length - max(1, H.length - 1), 0)
-	e58 := op(
+	e97 := op(
 		plan.OpMax, op(plan.OpSub, dimHLength, op(plan.OpMax, num(1), op(plan.OpSub, dimHLength, num(1)))), num(0),
 	)
-	// W * e58
-	e59 := op(plan.OpMul, dimW, e58)
-	// e59 < 2147483648
-	e60 := op(plan.OpLess, e59, num(2147483648))
+	// W * e97
+	e98 := op(plan.OpMul, dimW, e97)
+	// e98 < 2147483648
+	e99 := op(plan.OpLess, e98, num(2147483648))
 	// (W * H.length) < 2147483648
-	e61 := op(plan.OpLess, op(plan.OpMul, dimW, dimHLength), num(2147483648))
+	e100 := op(plan.OpLess, op(plan.OpMul, dimW, dimHLength), num(2147483648))
 	// ((W * H.length) / 1024) + min((W * H.length) % 1024, 1)
-	e62 := op(
+	e101 := op(
 		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimW, dimHLength), num(1024)),
 		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimW, dimHLength), num(1024)), num(1)),
 	)
 	dimHStart := plan.Leaf(plan.OpDim, 2)
-	// ((W / 4096) * H.length) + (e44 * H.length)
-	e64 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimW, num(4096)), dimHLength), op(plan.OpMul, e44, dimHLength))
 	// ((((W * H.length) * 10) + (H.length * 13)) + (W * 12)) + 13
-	e65 := op(
+	e103 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -386,29 +612,21 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(13),
 	)
-	// max(e64, 1)
-	e66 := op(plan.OpMax, e64, num(1))
-	// e65 / e66
-	e67 := op(plan.OpDiv, e65, e66)
 	// ((W * H.sends) / 1024) + min((W * H.sends) % 1024, 1)
-	e68 := op(
+	e104 := op(
 		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimW, dimHSends), num(1024)),
 		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimW, dimHSends), num(1024)), num(1)),
 	)
-	// ((W / 4096) * H.sends) + (e44 * H.sends)
-	e69 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimW, num(4096)), dimHSends), op(plan.OpMul, e44, dimHSends))
 	// (((W * H.sends) * 3) + (H.sends * 2)) + 1
-	e70 := op(
+	e105 := op(
 		plan.OpAdd,
 		op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimW, dimHSends), num(3)), op(plan.OpMul, dimHSends, num(2))),
 		num(1),
 	)
-	// e70 / max(e69, 1)
-	e71 := op(plan.OpDiv, e70, op(plan.OpMax, e69, num(1)))
 	// H.length * (W / 4)
-	e72 := op(plan.OpMul, dimHLength, op(plan.OpDiv, dimW, num(4)))
-	// ((((W / 4) / 64) + min(((W / 4) % 64) * 16, 1)) + (e72 / 256)) + min((e72 % 256) * 4, 1)
-	e73 := op(
+	e106 := op(plan.OpMul, dimHLength, op(plan.OpDiv, dimW, num(4)))
+	// ((((W / 4) / 64) + min(((W / 4) % 64) * 16, 1)) + (e106 / 256)) + min((e106 % 256) * 4, 1)
+	e107 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -416,23 +634,34 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				plan.OpAdd, op(plan.OpDiv, op(plan.OpDiv, dimW, num(4)), num(64)),
 				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpDiv, dimW, num(4)), num(64)), num(16)), num(1)),
 			),
-			op(plan.OpDiv, e72, num(256)),
+			op(plan.OpDiv, e106, num(256)),
 		),
-		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e72, num(256)), num(4)), num(1)),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e106, num(256)), num(4)), num(1)),
 	)
-	// (e62 + (W / 256)) + min((W % 256) * 4, 1)
-	e74 := op(
-		plan.OpAdd, op(plan.OpAdd, e62, op(plan.OpDiv, dimW, num(256))),
+	// max(W / 4, 1)
+	e108 := op(plan.OpMax, op(plan.OpDiv, dimW, num(4)), num(1))
+	// ((e101 + (e108 / 64)) + min((e108 % 64) * 4, 1)) + 1
+	e109 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd, op(plan.OpAdd, e101, op(plan.OpDiv, e108, num(64))),
+			op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e108, num(64)), num(4)), num(1)),
+		),
+		num(1),
+	)
+	// magic(e108)
+	e110 := op(plan.OpMagic, e108)
+	// ceilLog2(e108)
+	e111 := op(plan.OpCeilLog2, e108)
+	// (e101 + (W / 256)) + min((W % 256) * 4, 1)
+	e112 := op(
+		plan.OpAdd, op(plan.OpAdd, e101, op(plan.OpDiv, dimW, num(256))),
 		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimW, num(256)), num(4)), num(1)),
 	)
-	// ((W / 4096) * 4) + (e44 * 4)
-	e75 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimW, num(4096)), num(4)), op(plan.OpMul, e44, num(4)))
 	// ((W * 4) * 4) + 33
-	e76 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimW, num(4)), num(4)), num(33))
-	// e76 / max(e75, 1)
-	e77 := op(plan.OpDiv, e76, op(plan.OpMax, e75, num(1)))
+	e113 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimW, num(4)), num(4)), num(33))
 	// ((((W * H.length) * 14) + (H.length * 5)) + (W * 4)) + 2
-	e78 := op(
+	e114 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -444,75 +673,128 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(2),
 	)
-	// e78 / e66
-	e79 := op(plan.OpDiv, e78, e66)
-	// e76 + e78
-	e80 := op(plan.OpAdd, e76, e78)
+	// e113 + e114
+	e115 := op(plan.OpAdd, e113, e114)
 	// min(H.length, 1) * (W / 4)
-	e81 := op(plan.OpMul, op(plan.OpMin, dimHLength, num(1)), op(plan.OpDiv, dimW, num(4)))
-	// (e81 / 256) + min((e81 % 256) * 4, 1)
-	e82 := op(
-		plan.OpAdd, op(plan.OpDiv, e81, num(256)),
-		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e81, num(256)), num(4)), num(1)),
+	e116 := op(plan.OpMul, op(plan.OpMin, dimHLength, num(1)), op(plan.OpDiv, dimW, num(4)))
+	// (e116 / 256) + min((e116 % 256) * 4, 1)
+	e117 := op(
+		plan.OpAdd, op(plan.OpDiv, e116, num(256)),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e116, num(256)), num(4)), num(1)),
 	)
-	// (e56 / 1024) + min(e56 % 1024, 1)
-	e83 := op(plan.OpAdd, op(plan.OpDiv, e56, num(1024)), op(plan.OpMin, op(plan.OpRem, e56, num(1024)), num(1)))
-	// ((W / 4096) * min(H.length, 1)) + (e44 * min(H.length, 1))
-	e84 := op(
-		plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimW, num(4096)), op(plan.OpMin, dimHLength, num(1))),
-		op(plan.OpMul, e44, op(plan.OpMin, dimHLength, num(1))),
-	)
-	// (((e56 * 16) + (min(H.length, 1) * 13)) + (W * 4)) + 2
-	e85 := op(
+	// (e95 / 1024) + min(e95 % 1024, 1)
+	e118 := op(plan.OpAdd, op(plan.OpDiv, e95, num(1024)), op(plan.OpMin, op(plan.OpRem, e95, num(1024)), num(1)))
+	// (((e95 * 16) + (min(H.length, 1) * 13)) + (W * 4)) + 2
+	e119 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
-			op(plan.OpAdd, op(plan.OpMul, e56, num(16)), op(plan.OpMul, op(plan.OpMin, dimHLength, num(1)), num(13))),
+			op(plan.OpAdd, op(plan.OpMul, e95, num(16)), op(plan.OpMul, op(plan.OpMin, dimHLength, num(1)), num(13))),
 			op(plan.OpMul, dimW, num(4)),
 		),
 		num(2),
 	)
-	// e85 / max(e84, 1)
-	e86 := op(plan.OpDiv, e85, op(plan.OpMax, e84, num(1)))
-	// e58 * (W / 4)
-	e87 := op(plan.OpMul, e58, op(plan.OpDiv, dimW, num(4)))
-	// (e87 / 256) + min((e87 % 256) * 4, 1)
-	e88 := op(
-		plan.OpAdd, op(plan.OpDiv, e87, num(256)),
-		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e87, num(256)), num(4)), num(1)),
+	// e97 * (W / 4)
+	e120 := op(plan.OpMul, e97, op(plan.OpDiv, dimW, num(4)))
+	// (e120 / 256) + min((e120 % 256) * 4, 1)
+	e121 := op(
+		plan.OpAdd, op(plan.OpDiv, e120, num(256)),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e120, num(256)), num(4)), num(1)),
 	)
-	// (e59 / 1024) + min(e59 % 1024, 1)
-	e89 := op(plan.OpAdd, op(plan.OpDiv, e59, num(1024)), op(plan.OpMin, op(plan.OpRem, e59, num(1024)), num(1)))
-	// (((e59 * 18) + (e58 * 20)) + (W * 4)) + 2
-	e90 := op(
+	// (e98 / 1024) + min(e98 % 1024, 1)
+	e122 := op(plan.OpAdd, op(plan.OpDiv, e98, num(1024)), op(plan.OpMin, op(plan.OpRem, e98, num(1024)), num(1)))
+	// (((e98 * 18) + (e97 * 20)) + (W * 4)) + 2
+	e123 := op(
 		plan.OpAdd,
 		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e59, num(18)), op(plan.OpMul, e58, num(20))),
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e98, num(18)), op(plan.OpMul, e97, num(20))),
 			op(plan.OpMul, dimW, num(4)),
 		),
 		num(2),
 	)
-	// e90 / max(e58, 1)
-	e91 := op(plan.OpDiv, e90, op(plan.OpMax, e58, num(1)))
 	// (W * H.length) * 3
-	e92 := op(plan.OpMul, op(plan.OpMul, dimW, dimHLength), num(3))
-	// e92 / max(e55, 1)
-	e93 := op(plan.OpDiv, e92, op(plan.OpMax, e55, num(1)))
-	// e55 * 2
-	e94 := op(plan.OpMul, e55, num(2))
-	// (e94 + e94) + 6
-	e95 := op(plan.OpAdd, op(plan.OpAdd, e94, e94), num(6))
-	// (((W * H.length) / 256) + min(((W * H.length) % 256) * 4, 1)) + 1
-	e96 := op(
-		plan.OpAdd,
+	e124 := op(plan.OpMul, op(plan.OpMul, dimW, dimHLength), num(3))
+	// e94 * 2
+	e125 := op(plan.OpMul, e94, num(2))
+	// (e125 + e125) + 6
+	e126 := op(plan.OpAdd, op(plan.OpAdd, e125, e125), num(6))
+	// H.length * e59
+	e127 := op(plan.OpMul, dimHLength, e59)
+	// max((((e127 / 12672) + min(e127 % 12672, 1)) * 264) / e59, 1) * 4
+	e128 := op(
+		plan.OpMul,
 		op(
-			plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimW, dimHLength), num(256)),
-			op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimW, dimHLength), num(256)), num(4)), num(1)),
+			plan.OpMax,
+			op(
+				plan.OpDiv,
+				op(
+					plan.OpMul,
+					op(
+						plan.OpAdd, op(plan.OpDiv, e127, num(12672)),
+						op(plan.OpMin, op(plan.OpRem, e127, num(12672)), num(1)),
+					),
+					num(264),
+				),
+				e59,
+			),
+			num(1),
+		),
+		num(4),
+	)
+	// max(min((H.length / e128) + min(H.length % e128, 1), 24), 1)
+	e129 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(plan.OpAdd, op(plan.OpDiv, dimHLength, e128), op(plan.OpMin, op(plan.OpRem, dimHLength, e128), num(1))),
+			num(24),
 		),
 		num(1),
 	)
+	// e129 * 4
+	e130 := op(plan.OpMul, e129, num(4))
+	// (H.length / e130) + min(H.length % e130, 1)
+	e131 := op(plan.OpAdd, op(plan.OpDiv, dimHLength, e130), op(plan.OpMin, op(plan.OpRem, dimHLength, e130), num(1)))
+	// ((e58 * e131) + e65) + e66
+	e132 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e58, e131), e65), e66)
+	// H.length * e46
+	e133 := op(plan.OpMul, dimHLength, e46)
+	// max(((max(min(e133 / 132, 16), 2) * ((e133 / 4224) + min(e133 % 4224, 1))) * 132) / e46, 1)
+	e134 := op(
+		plan.OpMax,
+		op(
+			plan.OpDiv,
+			op(
+				plan.OpMul,
+				op(
+					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e133, num(132)), num(16)), num(2)),
+					op(
+						plan.OpAdd, op(plan.OpDiv, e133, num(4224)),
+						op(plan.OpMin, op(plan.OpRem, e133, num(4224)), num(1)),
+					),
+				),
+				num(132),
+			),
+			e46,
+		),
+		num(1),
+	)
+	// max(min((H.length / e134) + min(H.length % e134, 1), 4), 1)
+	e135 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(plan.OpAdd, op(plan.OpDiv, dimHLength, e134), op(plan.OpMin, op(plan.OpRem, dimHLength, e134), num(1))),
+			num(4),
+		),
+		num(1),
+	)
+	// (H.length / e135) + min(H.length % e135, 1)
+	e136 := op(plan.OpAdd, op(plan.OpDiv, dimHLength, e135), op(plan.OpMin, op(plan.OpRem, dimHLength, e135), num(1)))
+	// ((e45 * e136) + e74) + e75
+	e137 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e45, e136), e74), e75)
 	// ((((W * H.length) * 4) * 8) + ((W * H.length) * 6)) + 13
-	e97 := op(
+	e138 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd, op(plan.OpMul, op(plan.OpMul, op(plan.OpMul, dimW, dimHLength), num(4)), num(8)),
@@ -520,10 +802,39 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(13),
 	)
-	// e97 / e66
-	e98 := op(plan.OpDiv, e97, e66)
-	// e97 + 9
-	e99 := op(plan.OpAdd, e97, num(9))
+	// e138 + 9
+	e139 := op(plan.OpAdd, e138, num(9))
+	// ((W / 4096) * H.length) + (e81 * H.length)
+	e140 := op(
+		plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimW, num(4096)), dimHLength), op(plan.OpMul, e81, dimHLength),
+	)
+	// max(e140, 1)
+	e141 := op(plan.OpMax, e140, num(1))
+	// e103 / e141
+	e142 := op(plan.OpDiv, e103, e141)
+	// ((W / 4096) * H.sends) + (e81 * H.sends)
+	e143 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimW, num(4096)), dimHSends), op(plan.OpMul, e81, dimHSends))
+	// e105 / max(e143, 1)
+	e144 := op(plan.OpDiv, e105, op(plan.OpMax, e143, num(1)))
+	// ((W / 4096) * 4) + (e81 * 4)
+	e145 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimW, num(4096)), num(4)), op(plan.OpMul, e81, num(4)))
+	// e113 / max(e145, 1)
+	e146 := op(plan.OpDiv, e113, op(plan.OpMax, e145, num(1)))
+	// e114 / e141
+	e147 := op(plan.OpDiv, e114, e141)
+	// ((W / 4096) * min(H.length, 1)) + (e81 * min(H.length, 1))
+	e148 := op(
+		plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimW, num(4096)), op(plan.OpMin, dimHLength, num(1))),
+		op(plan.OpMul, e81, op(plan.OpMin, dimHLength, num(1))),
+	)
+	// e119 / max(e148, 1)
+	e149 := op(plan.OpDiv, e119, op(plan.OpMax, e148, num(1)))
+	// e123 / max(e97, 1)
+	e150 := op(plan.OpDiv, e123, op(plan.OpMax, e97, num(1)))
+	// e124 / max(e94, 1)
+	e151 := op(plan.OpDiv, e124, op(plan.OpMax, e94, num(1)))
+	// e138 / e141
+	e152 := op(plan.OpDiv, e138, e141)
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "plate",
@@ -541,9 +852,10 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "average.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Only: plan.VulkanBackend},
 			{Name: "peak.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{5}, Only: plan.VulkanBackend},
 			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(2)}},
+			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(2)}},
 			{Name: "u", Type: plan.F32, Shape: []plan.Expr{dimH, dimW}, Only: plan.GoBackend},
 			{Name: "average.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Only: plan.GoBackend},
-			{Name: "peak.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{9}, Only: plan.GoBackend},
+			{Name: "peak.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{10}, Only: plan.GoBackend},
 		},
 		Requires: []plan.Requirement{
 			{
@@ -552,6 +864,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					"the limit",
 			},
 		},
+		Sites: []plan.Site{{Fault: plan.LoopCut, Rule: "paint", Buffer: "pixels"}},
 		Kernels: []plan.Kernel{
 			{
 				Name: "ignite", Writes: []bool{true},
@@ -568,39 +881,29 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/simulate_2_stencil4.d1079c4a.spv", Unless: e14, Needs: plan.Subgroups,
-						Invocations: op(plan.OpMul, subgroupSize, num(8)), SharedBytes: e15,
-						Constants: []plan.Expr{
-							subgroupSize, op(plan.OpSub, subgroupSize, num(4)), op(plan.OpMul, subgroupSize, num(8)),
-						},
-						Groups: e19,
+						Shader: "plate_kiln/simulate_2_march4.898e7bbe.spv", Unless: e13, Invocations: e15,
+						SharedBytes: e18, Constants: []plan.Expr{e19, e17}, Groups: e26,
 						Args: []plan.Expr{
-							op(plan.OpDiv, dimW, num(4)), dimH, subgroupSize, maxInvocations, plan.Leaf(plan.OpPass, 0),
-							e21, e22,
+							e24, e20, dimH, maxInvocations, maxShared, plan.Leaf(plan.OpPass, 0),
+							op(plan.OpDiv, dimW, num(4)), e27, e28,
 						},
 					},
 					{
-						Shader: "plate_kiln/simulate_2_stencil.7e992d3c.spv", Unless: e12, Needs: plan.Subgroups,
-						Invocations: op(plan.OpMul, subgroupSize, num(8)), SharedBytes: e15,
-						Constants: []plan.Expr{
-							subgroupSize, op(plan.OpSub, subgroupSize, num(4)), op(plan.OpMul, subgroupSize, num(8)),
-						},
-						Groups: e26,
+						Shader: "plate_kiln/simulate_2_march.5513698b.spv", Unless: e11, Invocations: e30,
+						SharedBytes: e31, Constants: []plan.Expr{e32, e30}, Groups: e41,
 						Args: []plan.Expr{
-							dimW, dimH, subgroupSize, maxInvocations, plan.Leaf(plan.OpPass, 0), e28, e29,
+							e40, e34, e38, dimH, maxInvocations, maxShared, plan.Leaf(plan.OpPass, 0), dimW, e42, e43,
 						},
 					},
 					{
-						Shader: "plate_kiln/simulate_2_plain4.c91256f6.spv", Unless: e30, Invocations: num(128),
-						Groups: e32, Args: []plan.Expr{dimH, op(plan.OpDiv, dimW, num(4)), e33, e34},
-					},
-					{
-						Shader: "plate_kiln/simulate_2_plain.2bf41dc5.spv", Unless: e11, Invocations: num(128),
-						Groups: e6,
-						Args:   []plan.Expr{dimH, dimW, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW)},
+						Shader: "plate_kiln/simulate_2_march_portable.0b850724.spv", Unless: e10, Invocations: e44,
+						Constants: []plan.Expr{e44}, Groups: e50,
+						Args: []plan.Expr{
+							e49, e45, dimH, dimW, e51, e52, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW),
+						},
 					},
 				},
-				Operations: e36,
+				Operations: e54,
 				Only:       plan.VulkanBackend,
 			},
 			{
@@ -616,44 +919,45 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						SharedBytes: num(512), Groups: e4, Args: []plan.Expr{dimH, dimW, e4},
 					},
 				},
-				Operations: e37,
+				Operations: e55,
 				Only:       plan.VulkanBackend,
 			},
 			{
 				Name:   "paint",
-				Writes: []bool{false, false, true, true, false, true},
+				Writes: []bool{false, false, true, false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/simulate_4_map.625e7511.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Groups: e38,
-						Args: []plan.Expr{e4, e4, dimH, dimW},
+						Shader: "plate_kiln/simulate_4_march.1962fd92.spv", Needs: plan.Subgroups,
+						Invocations: e56, SharedBytes: e57, Constants: []plan.Expr{e56}, Groups: e67,
+						Args: []plan.Expr{e58, e64, e4, e62, dimH, dimW, e4, e68, e69},
 					},
 					{
-						Shader: "plate_kiln/simulate_4_portable.c6544fe6.spv", Invocations: num(128),
-						SharedBytes: num(512), Groups: e39, Args: []plan.Expr{e4, e4, dimH, dimW},
+						Shader: "plate_kiln/simulate_4_march_portable.0cb937f3.spv", Invocations: e44,
+						SharedBytes: e70, Constants: []plan.Expr{e44}, Groups: e76,
+						Args: []plan.Expr{e45, e73, e4, e72, dimH, dimW, e4, e51, e52},
 					},
 				},
-				Operations: e43,
+				Operations: e80,
 				Only:       plan.VulkanBackend,
 			},
 			{
 				Name: "ignite", Writes: []bool{true},
 				Loops: []plan.Loops{
-					{Items: e45, Cost: e47, Args: []plan.Expr{dimW, dimH}, Run: plateLoopIgnite, Polls: true},
+					{Items: e82, Cost: e84, Args: []plan.Expr{dimW, dimH}, Run: plateLoopIgnite, Polls: true},
 				},
 				Only: plan.GoBackend,
 			},
 			{
 				Name: "diffuse", Writes: []bool{false, true},
 				Loops: []plan.Loops{
-					{Items: e45, Cost: e48, Args: []plan.Expr{dimW, dimH}, Run: plateLoopDiffuse, Polls: true},
+					{Items: e82, Cost: e85, Args: []plan.Expr{dimW, dimH}, Run: plateLoopDiffuse, Polls: true},
 				},
 				Only: plan.GoBackend,
 			},
 			{
 				Name: "paint", Writes: []bool{false, true, true},
 				Loops: []plan.Loops{
-					{Items: e4, Cost: e49, Args: []plan.Expr{dimH, dimW, e4}, Run: plateLoopPaint, Polls: true},
+					{Items: e4, Cost: e86, Args: []plan.Expr{dimH, dimW, e4}, Run: plateLoopPaint, Polls: true},
 				},
 				Only: plan.GoBackend,
 			},
@@ -662,10 +966,10 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true, false, true},
 				Loops: []plan.Loops{
 					{
-						Items: num(1), Cost: e41, Args: []plan.Expr{e4, e4, dimH, dimW}, Run: plateLoopPaintPhase1,
+						Items: num(1), Cost: e79, Args: []plan.Expr{e4, e4, dimH, dimW}, Run: plateLoopPaintPhase1,
 						Polls: true,
 					},
-					{Items: e50, Cost: e51, Args: []plan.Expr{e4, dimW}, Run: plateLoopPaintPhase2, Polls: true},
+					{Items: e87, Cost: e88, Args: []plan.Expr{e4, dimW}, Run: plateLoopPaintPhase2, Polls: true},
 				},
 				Only: plan.GoBackend,
 			},
@@ -678,7 +982,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					plan.Dispatch{Kernel: 0, Buffers: []int{0}},
 					plan.Barrier{},
 					plan.Loop{
-						Count: e52,
+						Count: e91,
 						Body: []plan.Step{
 							// Launch diffuse on u, u, params.
 							plan.Dispatch{Kernel: 1, Buffers: []int{0, 4, 7}},
@@ -689,8 +993,8 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					// Launch paint on u, average.parts, peak.parts.
 					plan.Dispatch{Kernel: 2, Buffers: []int{0, 5, 6}},
 					plan.Barrier{},
-					// Launch paint on average.parts, peak.parts, average, peak, u, pixels.
-					plan.Dispatch{Kernel: 3, Buffers: []int{5, 6, 2, 3, 0, 1}},
+					// Launch paint on peak.parts, u, pixels, average.parts, average, peak, status.
+					plan.Dispatch{Kernel: 3, Buffers: []int{6, 0, 1, 5, 2, 3, 8}},
 				},
 				GoSteps: []plan.Step{
 					// Launch ignite on u.
@@ -700,16 +1004,16 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						Count: plan.Leaf(plan.OpParam, 0),
 						Body: []plan.Step{
 							// Launch diffuse on u, u.
-							plan.Dispatch{Kernel: 5, Buffers: []int{0, 8}},
+							plan.Dispatch{Kernel: 5, Buffers: []int{0, 9}},
 							plan.Barrier{},
 						},
-						Swaps: []plan.Swap{{Home: 0, Spare: 8}},
+						Swaps: []plan.Swap{{Home: 0, Spare: 9}},
 					},
 					// Launch paint on u, average.parts, peak.parts.
-					plan.Dispatch{Kernel: 6, Buffers: []int{0, 9, 10}},
+					plan.Dispatch{Kernel: 6, Buffers: []int{0, 10, 11}},
 					plan.Barrier{},
 					// Launch paint on average.parts, peak.parts, average, peak, u, pixels.
-					plan.Dispatch{Kernel: 7, Buffers: []int{9, 10, 2, 3, 0, 1}},
+					plan.Dispatch{Kernel: 7, Buffers: []int{10, 11, 2, 3, 0, 1}},
 				},
 			},
 		},
@@ -733,32 +1037,68 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				{Name: "average", Type: plan.F32, Role: plan.Out},
 				{Name: "peak", Type: plan.F32, Role: plan.Out},
 				{Name: "H.rows", Type: plan.I32, Role: plan.Hidden, Shape: []plan.Expr{dimHSends}},
-				{Name: "u.packed", Type: plan.F32, Shape: []plan.Expr{dimHSends, dimW}},
-				{Name: "average.part.parts", Type: plan.F32, Shape: []plan.Expr{e55}},
-				{Name: "average.total", Type: plan.F32},
-				{Name: "average.total2", Type: plan.F32, Above: []int{7}},
-				{Name: "peak.total", Type: plan.F32, Above: []int{8}},
-				{Name: "peak.part.parts", Type: plan.F32, Shape: []plan.Expr{e55}, Above: []int{6}},
-				{Name: "average.part", Type: plan.F32, Above: []int{10, 9}},
-				{Name: "average.part2", Type: plan.F32, Above: []int{11}},
-				{Name: "peak.part", Type: plan.F32, Above: []int{12}},
-				{Name: "u", Type: plan.F32, Shape: []plan.Expr{dimHLength, dimW}, Above: []int{5}},
-				{Name: "u.rim", Type: plan.F32, Shape: []plan.Expr{num(4), dimW}, Above: []int{14}},
-				{Name: "u.ghost", Type: plan.F32, Shape: []plan.Expr{num(2), dimW}, Above: []int{15}},
+				{Name: "u.packed", Type: plan.F32, Shape: []plan.Expr{dimHSends, dimW}, Only: plan.VulkanBackend},
+				{Name: "average.part.parts", Type: plan.F32, Shape: []plan.Expr{e94}, Only: plan.VulkanBackend},
+				{Name: "average.total", Type: plan.F32, Only: plan.VulkanBackend},
+				{Name: "average.total2", Type: plan.F32, Above: []int{7}, Only: plan.VulkanBackend},
+				{Name: "peak.total", Type: plan.F32, Above: []int{8}, Only: plan.VulkanBackend},
+				{
+					Name: "peak.part.parts", Type: plan.F32, Shape: []plan.Expr{e94}, Above: []int{6},
+					Only: plan.VulkanBackend,
+				},
+				{Name: "average.part", Type: plan.F32, Above: []int{10, 9}, Only: plan.VulkanBackend},
+				{Name: "average.part2", Type: plan.F32, Above: []int{11}, Only: plan.VulkanBackend},
+				{Name: "peak.part", Type: plan.F32, Above: []int{12}, Only: plan.VulkanBackend},
+				{
+					Name: "u", Type: plan.F32, Shape: []plan.Expr{dimHLength, dimW}, Above: []int{5},
+					Only: plan.VulkanBackend,
+				},
+				{
+					Name: "u.rim", Type: plan.F32, Shape: []plan.Expr{num(4), dimW}, Above: []int{14},
+					Only: plan.VulkanBackend,
+				},
+				{
+					Name: "u.ghost", Type: plan.F32, Shape: []plan.Expr{num(2), dimW}, Above: []int{15},
+					Only: plan.VulkanBackend,
+				},
+				{Name: "u.packed", Type: plan.F32, Shape: []plan.Expr{dimHSends, dimW}, Only: plan.GoBackend},
+				{Name: "average.part.parts", Type: plan.F32, Shape: []plan.Expr{e94}, Only: plan.GoBackend},
+				{Name: "average.total", Type: plan.F32, Only: plan.GoBackend},
+				{Name: "average.total2", Type: plan.F32, Above: []int{19}, Only: plan.GoBackend},
+				{Name: "peak.total", Type: plan.F32, Above: []int{20}, Only: plan.GoBackend},
+				{
+					Name: "peak.part.parts", Type: plan.F32, Shape: []plan.Expr{e94}, Above: []int{18},
+					Only: plan.GoBackend,
+				},
+				{Name: "average.part", Type: plan.F32, Above: []int{22, 21}, Only: plan.GoBackend},
+				{Name: "average.part2", Type: plan.F32, Above: []int{23}, Only: plan.GoBackend},
+				{Name: "peak.part", Type: plan.F32, Above: []int{24}, Only: plan.GoBackend},
+				{
+					Name: "u", Type: plan.F32, Shape: []plan.Expr{dimHLength, dimW}, Above: []int{17},
+					Only: plan.GoBackend,
+				},
+				{
+					Name: "u.rim", Type: plan.F32, Shape: []plan.Expr{num(4), dimW}, Above: []int{26},
+					Only: plan.GoBackend,
+				},
+				{
+					Name: "u.ghost", Type: plan.F32, Shape: []plan.Expr{num(2), dimW}, Above: []int{27},
+					Only: plan.GoBackend,
+				},
 			},
 			Requires: []plan.Requirement{
 				{
-					Holds: e57,
+					Holds: e96,
 					Message: "rule diffuse: the statement for u has 2^31 points or more, which is past the " +
 						"limit",
 				},
 				{
-					Holds: e60,
+					Holds: e99,
 					Message: "rule diffuse: the statement for u has 2^31 points or more, which is past the " +
 						"limit",
 				},
 				{
-					Holds: e61,
+					Holds: e100,
 					Message: "rule paint: the statement for average.part has 2^31 points or more, which is " +
 						"past the limit",
 				},
@@ -769,111 +1109,91 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader: "plate_kiln/mpi_simulate_1_map.576e471f.spv", Invocations: num(128),
-							Groups: e62,
+							Groups: e101,
 							Args: []plan.Expr{
 								dimW, dimHLength, dimHStart, dimH, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW),
 							},
 						},
 					},
-					Loops: []plan.Loops{
-						{
-							Items: e64, Cost: e67, Args: []plan.Expr{dimW, dimHStart, dimH}, Run: plateLoopIgnite_2,
-							Polls: true,
-						},
-					},
-					Operations: e65,
+					Operations: e103, Only: plan.VulkanBackend,
 				},
 				{
 					Name: "diffuse", Writes: []bool{false, false, true},
 					Variants: []plan.Variant{
 						{
 							Shader: "plate_kiln/mpi_simulate_2_map.1404fe15.spv", Invocations: num(128),
-							Groups: e68,
+							Groups: e104,
 							Args: []plan.Expr{
 								dimW, dimHSends, dimHLength, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW),
 							},
 						},
 					},
-					Loops: []plan.Loops{
-						{
-							Items: e69, Cost: e71, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffuse_2,
-							Polls: true,
-						},
-					},
-					Operations: e70,
+					Operations: e105, Only: plan.VulkanBackend,
 				},
 				{
 					Name:   "diffuse",
 					Writes: []bool{false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "plate_kiln/mpi_simulate_3_map4.f2feae68.spv", Unless: e13,
-							Invocations: num(128), Groups: e73,
-							Args: []plan.Expr{op(plan.OpDiv, dimW, num(4)), dimHLength, e33, e34},
+							Shader: "plate_kiln/mpi_simulate_3_map4.f2feae68.spv", Unless: e12,
+							Invocations: num(128), Groups: e107,
+							Args: []plan.Expr{
+								op(plan.OpDiv, dimW, num(4)), dimHLength,
+								op(plan.OpMagic, op(plan.OpDiv, dimW, num(4))),
+								op(plan.OpCeilLog2, op(plan.OpDiv, dimW, num(4))),
+							},
+						},
+						{
+							Shader: "plate_kiln/mpi_simulate_3_map_peeled.e66e95a2.spv",
+							Unless: op(plan.OpLess, dimW, num(1024)), Invocations: num(128), Groups: e109,
+							Args: []plan.Expr{
+								dimW, dimHLength, e110, e111, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW),
+							},
 						},
 						{
 							Shader: "plate_kiln/mpi_simulate_3_map.e2fb2d80.spv", Invocations: num(128),
-							Groups: e74,
+							Groups: e112,
 							Args: []plan.Expr{
 								dimW, dimHLength, op(plan.OpMagic, dimW), op(plan.OpCeilLog2, dimW),
 							},
 						},
 					},
-					Loops: []plan.Loops{
-						{
-							Items: e75, Cost: e77, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase1,
-							Polls: true,
-						},
-						{
-							Items: e64, Cost: e79, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase2,
-							Polls: true,
-						},
-					},
-					Operations: e80,
+					Operations: e115,
+					Only:       plan.VulkanBackend,
 				},
 				{
 					Name:   "diffuse",
 					Writes: []bool{true, false, false},
 					Variants: []plan.Variant{
 						{
-							Shader: "plate_kiln/mpi_simulate_4_map4.50e81835.spv", Unless: e13,
-							Invocations: num(128), Groups: e82,
+							Shader: "plate_kiln/mpi_simulate_4_map4.50e81835.spv", Unless: e12,
+							Invocations: num(128), Groups: e117,
 							Args: []plan.Expr{dimHLength, op(plan.OpDiv, dimW, num(4))},
 						},
 						{
 							Shader: "plate_kiln/mpi_simulate_4_map.df969442.spv", Invocations: num(128),
-							Groups: e83, Args: []plan.Expr{dimW, dimHLength},
+							Groups: e118, Args: []plan.Expr{dimW, dimHLength},
 						},
 					},
-					Loops: []plan.Loops{
-						{
-							Items: e84, Cost: e86, Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_3,
-							Polls: true,
-						},
-					},
-					Operations: e85,
+					Operations: e119,
+					Only:       plan.VulkanBackend,
 				},
 				{
 					Name:   "diffuse",
 					Writes: []bool{true, false, false},
 					Variants: []plan.Variant{
 						{
-							Shader: "plate_kiln/mpi_simulate_5_map4.2192b282.spv", Unless: e13,
-							Invocations: num(128), Groups: e88,
+							Shader: "plate_kiln/mpi_simulate_5_map4.2192b282.spv", Unless: e12,
+							Invocations: num(128), Groups: e121,
 							Args: []plan.Expr{dimHLength, op(plan.OpDiv, dimW, num(4))},
 						},
 						{
 							Shader: "plate_kiln/mpi_simulate_5_map.fb0e0e66.spv", Invocations: num(128),
-							Groups: e89, Args: []plan.Expr{dimW, dimHLength},
+							Groups: e122, Args: []plan.Expr{dimW, dimHLength},
 						},
 					},
-					Loops: []plan.Loops{
-						{
-							Items: e58, Cost: e91, Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_4,
-							Polls: true,
-						},
-					},
-					Operations: e90,
+					Operations: e123,
+					Only:       plan.VulkanBackend,
 				},
 				{
 					Name:   "paint",
@@ -881,21 +1201,16 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader: "plate_kiln/simulate_3_map.a55f978e.spv", Needs: plan.Subgroups,
-							Invocations: num(256), SharedBytes: num(1024), Groups: e55,
-							Args: []plan.Expr{dimW, dimHLength, e55},
+							Invocations: num(256), SharedBytes: num(1024), Groups: e94,
+							Args: []plan.Expr{dimW, dimHLength, e94},
 						},
 						{
 							Shader: "plate_kiln/simulate_3_portable.742759ce.spv", Invocations: num(128),
-							SharedBytes: num(512), Groups: e55, Args: []plan.Expr{dimW, dimHLength, e55},
+							SharedBytes: num(512), Groups: e94, Args: []plan.Expr{dimW, dimHLength, e94},
 						},
 					},
-					Loops: []plan.Loops{
-						{
-							Items: e55, Cost: e93, Args: []plan.Expr{dimW, dimHLength, e55}, Run: plateLoopPaint_2,
-							Polls: true,
-						},
-					},
-					Operations: e92,
+					Operations: e124,
+					Only:       plan.VulkanBackend,
 				},
 				{
 					Name:   "paint",
@@ -904,35 +1219,117 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						{
 							Shader: "plate_kiln/mpi_simulate_7_map.4caf490c.spv", Needs: plan.Subgroups,
 							Invocations: num(256), SharedBytes: num(1024), Groups: num(1),
-							Args: []plan.Expr{e55, e55, dimHLength, dimW},
+							Args: []plan.Expr{e94, e94, dimHLength, dimW},
 						},
 						{
 							Shader: "plate_kiln/mpi_simulate_7_portable.26969c31.spv", Invocations: num(128),
-							SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e55, e55, dimHLength, dimW},
+							SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e94, e94, dimHLength, dimW},
 						},
 					},
+					Operations: e126,
+					Only:       plan.VulkanBackend,
+				},
+				{
+					Name:   "paint",
+					Writes: []bool{false, false, true, false, false, true, true},
+					Variants: []plan.Variant{
+						{
+							Shader: "plate_kiln/mpi_simulate_8_march.e1ab054c.spv", Invocations: e56,
+							Constants: []plan.Expr{e56}, Groups: e132,
+							Args: []plan.Expr{e58, e131, e129, dimHLength, dimW, e68, e69},
+						},
+						{
+							Shader: "plate_kiln/mpi_simulate_8_march_portable.232c6c2b.spv", Invocations: e44,
+							Constants: []plan.Expr{e44}, Groups: e137,
+							Args: []plan.Expr{e45, e136, e135, dimHLength, dimW, e51, e52},
+						},
+					},
+					Operations: e139,
+					Only:       plan.VulkanBackend,
+				},
+				{
+					Name: "ignite", Writes: []bool{true},
 					Loops: []plan.Loops{
 						{
-							Items: num(1), Cost: e95, Args: []plan.Expr{e55, e55, dimHLength, dimW},
+							Items: e140, Cost: e142, Args: []plan.Expr{dimW, dimHStart, dimH}, Run: plateLoopIgnite_2,
+							Polls: true,
+						},
+					},
+					Only: plan.GoBackend,
+				},
+				{
+					Name: "diffuse", Writes: []bool{false, false, true},
+					Loops: []plan.Loops{
+						{
+							Items: e143, Cost: e144, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffuse_2,
+							Polls: true,
+						},
+					},
+					Only: plan.GoBackend,
+				},
+				{
+					Name:   "diffuse",
+					Writes: []bool{false, true, true},
+					Loops: []plan.Loops{
+						{
+							Items: e145, Cost: e146, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase1,
+							Polls: true,
+						},
+						{
+							Items: e140, Cost: e147, Args: []plan.Expr{dimW, dimHLength}, Run: plateLoopDiffusePhase2,
+							Polls: true,
+						},
+					},
+					Only: plan.GoBackend,
+				},
+				{
+					Name: "diffuse", Writes: []bool{true, false, false},
+					Loops: []plan.Loops{
+						{
+							Items: e148, Cost: e149, Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_3,
+							Polls: true,
+						},
+					},
+					Only: plan.GoBackend,
+				},
+				{
+					Name: "diffuse", Writes: []bool{true, false, false},
+					Loops: []plan.Loops{
+						{
+							Items: e97, Cost: e150, Args: []plan.Expr{dimHLength, dimW}, Run: plateLoopDiffuse_4,
+							Polls: true,
+						},
+					},
+					Only: plan.GoBackend,
+				},
+				{
+					Name: "paint", Writes: []bool{false, true, true},
+					Loops: []plan.Loops{
+						{
+							Items: e94, Cost: e151, Args: []plan.Expr{dimW, dimHLength, e94}, Run: plateLoopPaint_2,
+							Polls: true,
+						},
+					},
+					Only: plan.GoBackend,
+				},
+				{
+					Name: "paint", Writes: []bool{false, false, true, true, true},
+					Loops: []plan.Loops{
+						{
+							Items: num(1), Cost: e126, Args: []plan.Expr{e94, e94, dimHLength, dimW},
 							Run: plateLoopPaint_3, Polls: true,
 						},
 					},
-					Operations: e95,
+					Only: plan.GoBackend,
 				},
 				{
 					Name:   "paint",
 					Writes: []bool{false, false, false, true, true, false, true},
-					Variants: []plan.Variant{
-						{
-							Shader: "plate_kiln/mpi_simulate_8_map.4cfad126.spv", Invocations: num(128),
-							Groups: e96, Args: []plan.Expr{dimW, dimHLength},
-						},
-					},
 					Loops: []plan.Loops{
 						{Items: num(1), Cost: num(9), Run: plateLoopPaintPhase1_2, Polls: true},
-						{Items: e64, Cost: e98, Args: []plan.Expr{dimW}, Run: plateLoopPaintPhase2_2, Polls: true},
+						{Items: e140, Cost: e152, Args: []plan.Expr{dimW}, Run: plateLoopPaintPhase2_2, Polls: true},
 					},
-					Operations: e99,
+					Only: plan.GoBackend,
 				},
 			},
 			Programs: []plan.Program{
@@ -980,8 +1377,53 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 							Reads: []int{11, 12, 13}, Writes: []int{7, 8, 9},
 						},
 						plan.Barrier{},
+						// Launch paint on u, peak.total, pixels, average.total, average.total2, average, peak.
+						plan.Dispatch{Kernel: 7, Buffers: []int{0, 9, 1, 7, 8, 2, 3}},
+					},
+					GoSteps: []plan.Step{
+						// Launch ignite on u.
+						plan.Dispatch{Kernel: 8, Buffers: []int{0}},
+						plan.Barrier{},
+						plan.Loop{
+							Count: plan.Leaf(plan.OpParam, 0),
+							Body: []plan.Step{
+								// Launch diffuse on H.rows, u, u.packed.
+								plan.Dispatch{Kernel: 9, Buffers: []int{4, 0, 17}},
+								plan.Barrier{},
+								plan.Communicate{Comm: plan.Comm{Halos: []int{0}}, Reads: []int{17}},
+								plan.Barrier{},
+								// Launch diffuse on u, u.rim, u.
+								plan.Dispatch{Kernel: 10, Buffers: []int{0, 27, 26}},
+								plan.Barrier{},
+								plan.Communicate{
+									Comm: plan.Comm{Op: plan.Complete, Halos: []int{0}}, Writes: []int{28},
+								},
+								plan.Barrier{},
+								// Launch diffuse on u, u.ghost, u.rim.
+								plan.Dispatch{Kernel: 11, Buffers: []int{26, 28, 27}},
+								plan.Barrier{},
+								// Launch diffuse on u, u.rim, u.ghost.
+								plan.Dispatch{Kernel: 12, Buffers: []int{26, 27, 28}},
+								plan.Barrier{},
+							},
+							Swaps: []plan.Swap{{Home: 0, Spare: 26}},
+						},
+						// Launch paint on u, average.part.parts, peak.part.parts.
+						plan.Dispatch{Kernel: 13, Buffers: []int{0, 18, 22}},
+						plan.Barrier{},
+						// Launch paint on average.part.parts, peak.part.parts, average.part, average.part2, peak.part.
+						plan.Dispatch{Kernel: 14, Buffers: []int{18, 22, 23, 24, 25}},
+						plan.Barrier{},
+						plan.Communicate{
+							Comm: plan.Comm{
+								Op:       plan.AllReduce,
+								Combines: []plan.Combine{plan.CombineAdd, plan.CombineAdd, plan.CombineMax},
+							},
+							Reads: []int{23, 24, 25}, Writes: []int{19, 20, 21},
+						},
+						plan.Barrier{},
 						// Launch paint on average.total, average.total2, peak.total, average, peak, u, pixels.
-						plan.Dispatch{Kernel: 7, Buffers: []int{7, 8, 9, 2, 3, 0, 1}},
+						plan.Dispatch{Kernel: 15, Buffers: []int{19, 20, 21, 2, 3, 0, 1}},
 					},
 				},
 			},
@@ -1460,11 +1902,11 @@ func plateLoopDiffusePhase1(f *plan.Frame, lo, hi int) {
 			uRimRun := uRim[start+t7:][:n]
 			for at := range n {
 				j := start + int32(at)
-				var u3 float32
+				var u2 float32
 				if t6 < HLength {
-					u3 = u[W*t6+j]
+					u2 = u[W*t6+j]
 				}
-				uRimRun[at] = loops.Select(t8, loops.Select(t3, u3, 0), 0)
+				uRimRun[at] = loops.Select(t8, loops.Select(t3, u2, 0), 0)
 			}
 		}
 	}

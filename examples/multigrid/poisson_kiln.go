@@ -85,80 +85,79 @@ func (m *Poisson) Close() error {
 
 // The bytes that the temps of Poisson share, and where each starts.
 const (
-	PoissonArenaBytes      = 2211584
+	PoissonArenaBytes      = 2861312
 	PoissonOffsetB         = 0
 	PoissonOffsetR         = 520448
 	PoissonOffsetNormParts = 1040896
-	PoissonOffsetDownR3    = 1040896
-	PoissonOffsetDownR6    = 1040896
-	PoissonOffsetDownR9    = 1040896
-	PoissonOffsetDownR12   = 1040896
-	PoissonOffsetDownR15   = 1040896
-	PoissonOffsetDownR18   = 1040896
-	PoissonOffsetDownR21   = 1040896
-	PoissonOffsetUpP5      = 1040896
-	PoissonOffsetUpP11     = 1040896
-	PoissonOffsetUpP17     = 1040896
-	PoissonOffsetUpP20     = 1040896
-	PoissonOffsetLeftParts = 1040896
-	PoissonOffsetUpP2      = 1041152
-	PoissonOffsetB3        = 1041408
-	PoissonOffsetUpV4      = 1041408
-	PoissonOffsetUpP3      = 1041664
-	PoissonOffsetUpP4      = 1041920
-	PoissonOffsetB7        = 1042944
-	PoissonOffsetB15       = 1048832
-	PoissonOffsetUpV10     = 1048832
-	PoissonOffsetUpFine3   = 1050880
-	PoissonOffsetUpP10     = 1056768
-	PoissonOffsetB31       = 1072896
-	PoissonOffsetB63       = 1170176
-	PoissonOffsetUpV16     = 1170176
-	PoissonOffsetUpFine5   = 1202176
-	PoissonOffsetUpP16     = 1299456
-	PoissonOffsetUpV19     = 1561344
-	PoissonOffsetB127      = 2081792
-	PoissonOffsetNorm      = 2211072
-	PoissonOffsetLeft      = 2211328
+	PoissonOffsetU         = 1040896
+	PoissonOffsetR_2       = 1561344
+	PoissonOffsetDownR3    = 2081792
+	PoissonOffsetB63       = 2081792
+	PoissonOffsetUpP19     = 2081792
+	PoissonOffsetDownR9    = 2113792
+	PoissonOffsetDownR12   = 2113792
+	PoissonOffsetDownR15   = 2113792
+	PoissonOffsetDownR18   = 2113792
+	PoissonOffsetDownR21   = 2113792
+	PoissonOffsetUpP5      = 2113792
+	PoissonOffsetUpFine3   = 2113792
+	PoissonOffsetUpP11     = 2113792
+	PoissonOffsetUpFine5   = 2113792
+	PoissonOffsetUpP2      = 2114048
+	PoissonOffsetB3        = 2114304
+	PoissonOffsetUpP4      = 2114560
+	PoissonOffsetUpP3      = 2114816
+	PoissonOffsetB7        = 2115840
+	PoissonOffsetUpV4      = 2116352
+	PoissonOffsetB15       = 2121728
+	PoissonOffsetUpP10     = 2123776
+	PoissonOffsetB31       = 2145792
+	PoissonOffsetUpV10     = 2153728
+	PoissonOffsetUpP16     = 2211072
+	PoissonOffsetLeftParts = 2211072
+	PoissonOffsetB127      = 2602240
+	PoissonOffsetDownR6    = 2731520
+	PoissonOffsetNorm      = 2860800
+	PoissonOffsetLeft      = 2861056
 )
 
-//go:embed poisson_kiln/solve_10_portable.7da6eec0.spv
-//go:embed poisson_kiln/solve_11_portable.f204f125.spv
-//go:embed poisson_kiln/solve_12_portable.34fcb088.spv
-//go:embed poisson_kiln/solve_13_portable.7b8f1fd3.spv
-//go:embed poisson_kiln/solve_14_portable.5784eb0a.spv
-//go:embed poisson_kiln/solve_15_portable.2b8de62c.spv
-//go:embed poisson_kiln/solve_16_portable.ede0951e.spv
-//go:embed poisson_kiln/solve_17_portable.d40acd15.spv
-//go:embed poisson_kiln/solve_18_portable.6776763e.spv
-//go:embed poisson_kiln/solve_19_portable.6c5d71fe.spv
+//go:embed poisson_kiln/solve_10_map.f204f125.spv
+//go:embed poisson_kiln/solve_11_map.34fcb088.spv
+//go:embed poisson_kiln/solve_12_map.7b8f1fd3.spv
+//go:embed poisson_kiln/solve_13_map.5784eb0a.spv
+//go:embed poisson_kiln/solve_14_map.2b8de62c.spv
+//go:embed poisson_kiln/solve_15_map.ede0951e.spv
+//go:embed poisson_kiln/solve_16_map.d40acd15.spv
+//go:embed poisson_kiln/solve_17_map.6776763e.spv
+//go:embed poisson_kiln/solve_18_map.6c5d71fe.spv
+//go:embed poisson_kiln/solve_19_map.6d5a3e9d.spv
+//go:embed poisson_kiln/solve_1_map.89df1be9.spv
 //go:embed poisson_kiln/solve_1_portable.2a660c43.spv
-//go:embed poisson_kiln/solve_20_portable.6d5a3e9d.spv
-//go:embed poisson_kiln/solve_21_portable.eb5a0310.spv
-//go:embed poisson_kiln/solve_22_portable.b0b615c2.spv
-//go:embed poisson_kiln/solve_23_portable.d18982c1.spv
-//go:embed poisson_kiln/solve_24_portable.681200e0.spv
-//go:embed poisson_kiln/solve_25_portable.2236d2ba.spv
-//go:embed poisson_kiln/solve_26_portable.3cf63371.spv
-//go:embed poisson_kiln/solve_27_portable.494ceefd.spv
-//go:embed poisson_kiln/solve_28_portable.a2436b58.spv
-//go:embed poisson_kiln/solve_29_portable.c258f2c4.spv
+//go:embed poisson_kiln/solve_20_map.eb5a0310.spv
+//go:embed poisson_kiln/solve_21_map.b0b615c2.spv
+//go:embed poisson_kiln/solve_22_map.d18982c1.spv
+//go:embed poisson_kiln/solve_23_map.681200e0.spv
+//go:embed poisson_kiln/solve_24_map.2236d2ba.spv
+//go:embed poisson_kiln/solve_25_map.3cf63371.spv
+//go:embed poisson_kiln/solve_26_map.494ceefd.spv
+//go:embed poisson_kiln/solve_27_march.b4e05bf2.spv
+//go:embed poisson_kiln/solve_27_march_portable.17bf3e74.spv
+//go:embed poisson_kiln/solve_28_march.8c50946b.spv
+//go:embed poisson_kiln/solve_28_march_portable.9a4bdb62.spv
+//go:embed poisson_kiln/solve_29_map.4250868b.spv
+//go:embed poisson_kiln/solve_29_portable.11a356c3.spv
+//go:embed poisson_kiln/solve_2_map.a404a03b.spv
 //go:embed poisson_kiln/solve_2_portable.9b41e14f.spv
-//go:embed poisson_kiln/solve_30_portable.bb7b4a8b.spv
-//go:embed poisson_kiln/solve_31_portable.b9d77f9b.spv
-//go:embed poisson_kiln/solve_32_portable.1168a245.spv
-//go:embed poisson_kiln/solve_33_portable.af8b809e.spv
-//go:embed poisson_kiln/solve_34_portable.94fa86e4.spv
-//go:embed poisson_kiln/solve_35_map.4250868b.spv
-//go:embed poisson_kiln/solve_35_portable.11a356c3.spv
 //go:embed poisson_kiln/solve_3_map.d6736a4e.spv
 //go:embed poisson_kiln/solve_3_portable.5147249f.spv
-//go:embed poisson_kiln/solve_4_portable.fd34b6df.spv
-//go:embed poisson_kiln/solve_5_portable.08abb247.spv
-//go:embed poisson_kiln/solve_6_portable.beb0794a.spv
-//go:embed poisson_kiln/solve_7_portable.f90f7c3e.spv
-//go:embed poisson_kiln/solve_8_portable.cc6b415a.spv
-//go:embed poisson_kiln/solve_9_portable.3a32cf4e.spv
+//go:embed poisson_kiln/solve_4_march.f0a88616.spv
+//go:embed poisson_kiln/solve_4_march_portable.9ead621f.spv
+//go:embed poisson_kiln/solve_5_march.06ad3291.spv
+//go:embed poisson_kiln/solve_5_march_portable.abc7d638.spv
+//go:embed poisson_kiln/solve_6_map.f90f7c3e.spv
+//go:embed poisson_kiln/solve_7_map.cc6b415a.spv
+//go:embed poisson_kiln/solve_8_map.3a32cf4e.spv
+//go:embed poisson_kiln/solve_9_map.7da6eec0.spv
 var poissonShaders embed.FS
 
 // poissonPlan returns the compiled spec.
@@ -174,65 +173,255 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "u", Type: plan.F64, Role: plan.Out, Shape: []plan.Expr{num(255), num(255)}},
 			{Name: "history", Type: plan.F64, Role: plan.Out, Shape: []plan.Expr{num(30)}},
 			{Name: "cycles", Type: plan.I32, Role: plan.Out},
-			{Name: "b", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetB},
-			{Name: "r", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetR},
-			{Name: "norm.parts", Type: plan.F64, Shape: []plan.Expr{num(32)}, Offset: PoissonOffsetNormParts},
-			{Name: "down.r.3", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetDownR3},
-			{Name: "down.r.6", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: PoissonOffsetDownR6},
-			{Name: "down.r.9", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: PoissonOffsetDownR9},
-			{Name: "down.r.12", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: PoissonOffsetDownR12},
-			{Name: "down.r.15", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: PoissonOffsetDownR15},
-			{Name: "down.r.18", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: PoissonOffsetDownR18},
-			{Name: "down.r.21", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetDownR21},
-			{Name: "up.p.5", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: PoissonOffsetUpP5},
-			{Name: "up.p.11", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: PoissonOffsetUpP11},
-			{Name: "up.p.17", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: PoissonOffsetUpP17},
-			{Name: "up.p.20", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetUpP20},
-			{Name: "left.parts", Type: plan.F64, Shape: []plan.Expr{num(32)}, Offset: PoissonOffsetLeftParts},
-			{Name: "up.p.2", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetUpP2},
-			{Name: "b3", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetB3},
-			{Name: "up.v.4", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: PoissonOffsetUpV4},
-			{Name: "up.p.3", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetUpP3},
-			{Name: "up.p.4", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetUpP4},
-			{Name: "b7", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: PoissonOffsetB7},
-			{Name: "b15", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: PoissonOffsetB15},
-			{Name: "up.v.10", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: PoissonOffsetUpV10},
-			{Name: "up.fine.3", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: PoissonOffsetUpFine3},
-			{Name: "up.p.10", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: PoissonOffsetUpP10},
-			{Name: "b31", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: PoissonOffsetB31},
-			{Name: "b63", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: PoissonOffsetB63},
-			{Name: "up.v.16", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: PoissonOffsetUpV16},
-			{Name: "up.fine.5", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: PoissonOffsetUpFine5},
-			{Name: "up.p.16", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: PoissonOffsetUpP16},
-			{Name: "up.v.19", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetUpV19},
-			{Name: "b127", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: PoissonOffsetB127},
-			{Name: "norm", Type: plan.F64, Offset: PoissonOffsetNorm},
-			{Name: "left", Type: plan.F64, Offset: PoissonOffsetLeft},
+			{
+				Name: "b", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetB,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "r", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetR,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "norm.parts", Type: plan.F64, Shape: []plan.Expr{num(32)}, Offset: PoissonOffsetNormParts,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "u", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetU,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "r", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetR_2,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "down.r.3", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: PoissonOffsetDownR3,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "b63", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: PoissonOffsetB63,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "up.p.19", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: PoissonOffsetUpP19,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "down.r.9", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: PoissonOffsetDownR9,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "down.r.12", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: PoissonOffsetDownR12,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "down.r.15", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: PoissonOffsetDownR15,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "down.r.18", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: PoissonOffsetDownR18,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "down.r.21", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetDownR21,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "up.p.5", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: PoissonOffsetUpP5,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "up.fine.3", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: PoissonOffsetUpFine3,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "up.p.11", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: PoissonOffsetUpP11,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "up.fine.5", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: PoissonOffsetUpFine5,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "up.p.2", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetUpP2,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "b3", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetB3,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "up.p.4", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetUpP4,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "up.p.3", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: PoissonOffsetUpP3,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "b7", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: PoissonOffsetB7,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "up.v.4", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: PoissonOffsetUpV4,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "b15", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: PoissonOffsetB15,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "up.p.10", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: PoissonOffsetUpP10,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "b31", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: PoissonOffsetB31,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "up.v.10", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: PoissonOffsetUpV10,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "up.p.16", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: PoissonOffsetUpP16,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "left.parts", Type: plan.F64, Shape: []plan.Expr{num(32)}, Offset: PoissonOffsetLeftParts,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "b127", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: PoissonOffsetB127,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "down.r.6", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: PoissonOffsetDownR6,
+				Only: plan.VulkanBackend,
+			},
+			{Name: "norm", Type: plan.F64, Offset: PoissonOffsetNorm, Only: plan.VulkanBackend},
+			{Name: "left", Type: plan.F64, Offset: PoissonOffsetLeft, Only: plan.VulkanBackend},
 			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(2)}},
 			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(2)}},
+			{Name: "b", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Only: plan.GoBackend},
+			{Name: "r", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: 520448, Only: plan.GoBackend},
+			{Name: "norm.parts", Type: plan.F64, Shape: []plan.Expr{num(32)}, Offset: 1040896, Only: plan.GoBackend},
+			{
+				Name: "down.r.3", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: 1040896,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "down.r.6", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: 1040896,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "down.r.9", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: 1040896,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "down.r.12", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: 1040896,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "down.r.15", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: 1040896,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "down.r.18", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: 1040896,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "down.r.21", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: 1040896,
+				Only: plan.GoBackend,
+			},
+			{Name: "up.p.5", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: 1040896, Only: plan.GoBackend},
+			{
+				Name: "up.p.11", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: 1040896,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "up.p.17", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: 1040896,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "up.p.20", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: 1040896,
+				Only: plan.GoBackend,
+			},
+			{Name: "left.parts", Type: plan.F64, Shape: []plan.Expr{num(32)}, Offset: 1040896, Only: plan.GoBackend},
+			{Name: "up.p.2", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: 1041152, Only: plan.GoBackend},
+			{Name: "b3", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: 1041408, Only: plan.GoBackend},
+			{Name: "up.v.4", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: 1041408, Only: plan.GoBackend},
+			{Name: "up.p.3", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: 1041664, Only: plan.GoBackend},
+			{Name: "up.p.4", Type: plan.F64, Shape: []plan.Expr{num(3), num(3)}, Offset: 1041920, Only: plan.GoBackend},
+			{Name: "b7", Type: plan.F64, Shape: []plan.Expr{num(7), num(7)}, Offset: 1042944, Only: plan.GoBackend},
+			{Name: "b15", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: 1048832, Only: plan.GoBackend},
+			{
+				Name: "up.v.10", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: 1048832,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "up.fine.3", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: 1050880,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "up.p.10", Type: plan.F64, Shape: []plan.Expr{num(15), num(15)}, Offset: 1056768,
+				Only: plan.GoBackend,
+			},
+			{Name: "b31", Type: plan.F64, Shape: []plan.Expr{num(31), num(31)}, Offset: 1072896, Only: plan.GoBackend},
+			{Name: "b63", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: 1170176, Only: plan.GoBackend},
+			{
+				Name: "up.v.16", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: 1170176,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "up.fine.5", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: 1202176,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "up.p.16", Type: plan.F64, Shape: []plan.Expr{num(63), num(63)}, Offset: 1299456,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "up.v.19", Type: plan.F64, Shape: []plan.Expr{num(255), num(255)}, Offset: 1561344,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "b127", Type: plan.F64, Shape: []plan.Expr{num(127), num(127)}, Offset: 2081792,
+				Only: plan.GoBackend,
+			},
+			{Name: "norm", Type: plan.F64, Offset: 2211072, Only: plan.GoBackend},
+			{Name: "left", Type: plan.F64, Offset: 2211328, Only: plan.GoBackend},
 		},
 		Kernels: []plan.Kernel{
 			{
-				Name: "start", Writes: []bool{false, true, true, true},
+				Name:   "start",
+				Writes: []bool{false, true, true, true},
 				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_1_map.89df1be9.spv", Needs: plan.Float64 | plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(2048), Groups: num(32),
+					},
 					{
 						Shader: "poisson_kiln/solve_1_portable.2a660c43.spv", Needs: plan.Float64,
 						Invocations: num(128), SharedBytes: num(1024), Groups: num(32),
 					},
 				},
-				Loops:      []plan.Loops{{Items: num(32), Cost: num(89409), Run: poissonLoopStart, Polls: true}},
 				Operations: num(2861108),
+				Only:       plan.VulkanBackend,
 			},
 			{
-				Name: "start", Writes: []bool{false, true, true},
+				Name:   "start",
+				Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_2_map.a404a03b.spv", Needs: plan.Float64 | plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(2048), Groups: num(1),
+					},
 					{
 						Shader: "poisson_kiln/solve_2_portable.9b41e14f.spv", Needs: plan.Float64,
 						Invocations: num(128), SharedBytes: num(1024), Groups: num(1),
 					},
 				},
-				Loops:      []plan.Loops{{Items: num(1), Cost: num(354), Run: poissonLoopStart_2, Polls: true}},
 				Operations: num(354),
+				Only:       plan.VulkanBackend,
 			},
 			{
 				Name:   "while",
@@ -247,18 +436,325 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 						Invocations: num(128), Groups: num(1),
 					},
 				},
-				Loops:      []plan.Loops{{Items: num(1), Cost: num(21), Run: poissonLoopWhile, Polls: true}},
 				Operations: num(21),
+				Only:       plan.VulkanBackend,
 			},
 			{
 				Name:   "cycle+measure",
 				Writes: []bool{false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "poisson_kiln/solve_4_portable.fd34b6df.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(510), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+						Shader: "poisson_kiln/solve_4_march.f0a88616.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(129), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+					{
+						Shader: "poisson_kiln/solve_4_march_portable.9ead621f.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(257), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
+				Operations: num(42010263),
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name:   "cycle",
+				Writes: []bool{false, false, true, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_5_march.06ad3291.spv", Needs: plan.Float64,
+						Invocations: num(128), SharedBytes: num(5152), Groups: num(64),
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+					{
+						Shader: "poisson_kiln/solve_5_march_portable.abc7d638.spv", Needs: plan.Float64,
+						Invocations: num(128), SharedBytes: num(2080), Groups: num(128),
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(12647978),
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_6_map.f90f7c3e.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(32), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(548116), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_7_map.cc6b415a.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(32), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(2565014), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_8_map.3a32cf4e.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(8), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(132820), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_9_map.7da6eec0.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(8), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(621334), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_10_map.f204f125.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(2), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(31156), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_11_map.34fcb088.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(2), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(145622), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_12_map.7b8f1fd3.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(6820), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_13_map.5784eb0a.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(31798), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_14_map.2b8de62c.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(1276), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_15_map.ede0951e.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(5894), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_16_map.d40acd15.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(2455), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_17_map.6776763e.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(3364), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, false, false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_18_map.6c5d71fe.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(4273), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_19_map.6d5a3e9d.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(13570), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_20_map.eb5a0310.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(18519), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_21_map.b0b615c2.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(2), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(153062), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_22_map.d18982c1.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(2), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(126947), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_23_map.681200e0.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(8), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(263842), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_24_map.2236d2ba.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(8), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(360903), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_25_map.3cf63371.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(32), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(2693030), Only: plan.VulkanBackend,
+			},
+			{
+				Name: "cycle", Writes: []bool{false, false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_26_map.494ceefd.spv", Needs: plan.Float64,
+						Invocations: num(128), Groups: num(32), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(2235587), Only: plan.VulkanBackend,
+			},
+			{
+				Name:   "cycle",
+				Writes: []bool{false, false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_27_march.b4e05bf2.spv", Needs: plan.Float64,
+						Invocations: num(128), SharedBytes: num(8224), Groups: num(64),
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+					{
+						Shader: "poisson_kiln/solve_27_march_portable.17bf3e74.spv", Needs: plan.Float64,
+						Invocations: num(128), SharedBytes: num(2064), Groups: num(86),
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(7711726),
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name:   "cycle+measure",
+				Writes: []bool{false, false, false, false, false, true, true, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_28_march.8c50946b.spv", Needs: plan.Float64 | plan.Subgroups,
+						Invocations: num(128), SharedBytes: num(9248), Groups: num(32),
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+					{
+						Shader: "poisson_kiln/solve_28_march_portable.9a4bdb62.spv", Needs: plan.Float64,
+						Invocations: num(128), SharedBytes: num(4112), Groups: num(32),
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(37913687),
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name:   "measure+while",
+				Writes: []bool{true, false, false, true, false},
+				Variants: []plan.Variant{
+					{
+						Shader: "poisson_kiln/solve_29_map.4250868b.spv", Needs: plan.Float64 | plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(2048), Groups: num(2),
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+					{
+						Shader: "poisson_kiln/solve_29_portable.11a356c3.spv", Needs: plan.Float64,
+						Invocations: num(128), SharedBytes: num(1024), Groups: num(2),
+						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+					},
+				},
+				Operations: num(1088),
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name: "start", Writes: []bool{false, true, true, true},
+				Loops: []plan.Loops{{Items: num(32), Cost: num(89409), Run: poissonLoopStart, Polls: true}},
+				Only:  plan.GoBackend,
+			},
+			{
+				Name: "start", Writes: []bool{false, true, true},
+				Loops: []plan.Loops{{Items: num(1), Cost: num(354), Run: poissonLoopStart_2, Polls: true}},
+				Only:  plan.GoBackend,
+			},
+			{
+				Name: "while", Writes: []bool{false, false, true, false},
+				Loops: []plan.Loops{{Items: num(1), Cost: num(21), Run: poissonLoopWhile, Polls: true}},
+				Only:  plan.GoBackend,
+			},
+			{
+				Name:   "cycle+measure",
+				Writes: []bool{false, false, true, true},
 				Loops: []plan.Loops{
 					{
 						Items: num(255), Cost: num(164746), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
@@ -269,504 +765,311 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 						Run: poissonLoopCycleMeasurePhase2, Polls: true,
 					},
 				},
-				Operations: num(42010263),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_5_portable.08abb247.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(127), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(127), Cost: num(17532), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle, Polls: true,
 					},
 				},
-				Operations: num(2226580),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_6_portable.beb0794a.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(127), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(127), Cost: num(82058), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_2, Polls: true,
 					},
 				},
-				Operations: num(10421398),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_7_portable.f90f7c3e.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(32), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(63), Cost: num(8700), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_3, Polls: true,
 					},
 				},
-				Operations: num(548116),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_8_portable.cc6b415a.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(32), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(63), Cost: num(40714), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_4, Polls: true,
 					},
 				},
-				Operations: num(2565014),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_9_portable.3a32cf4e.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(8), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(31), Cost: num(4284), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_5, Polls: true,
 					},
 				},
-				Operations: num(132820),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_10_portable.7da6eec0.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(8), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(31), Cost: num(20043), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_6, Polls: true,
 					},
 				},
-				Operations: num(621334),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_11_portable.f204f125.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(2), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(15), Cost: num(2077), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_7, Polls: true,
 					},
 				},
-				Operations: num(31156),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_12_portable.34fcb088.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(2), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(15), Cost: num(9708), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_8, Polls: true,
 					},
 				},
-				Operations: num(145622),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_13_portable.7b8f1fd3.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(7), Cost: num(974), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_9, Polls: true,
 					},
 				},
-				Operations: num(6820),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_14_portable.5784eb0a.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(7), Cost: num(4542), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_10, Polls: true,
 					},
 				},
-				Operations: num(31798),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_15_portable.2b8de62c.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(3), Cost: num(425), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_11, Polls: true,
 					},
 				},
-				Operations: num(1276),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_16_portable.ede0951e.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(3), Cost: num(1964), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_12, Polls: true,
 					},
 				},
-				Operations: num(5894),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_17_portable.d40acd15.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(3), Cost: num(818), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_13, Polls: true,
 					},
 				},
-				Operations: num(2455),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_18_portable.6776763e.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(3), Cost: num(1121), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_14, Polls: true,
 					},
 				},
-				Operations: num(3364),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_19_portable.6c5d71fe.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(3), Cost: num(1424), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_15, Polls: true,
 					},
 				},
-				Operations: num(4273),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_20_portable.6d5a3e9d.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(7), Cost: num(1938), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_16, Polls: true,
 					},
 				},
-				Operations: num(13570),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_21_portable.eb5a0310.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(1), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(7), Cost: num(2645), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_17, Polls: true,
 					},
 				},
-				Operations: num(18519),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_22_portable.b0b615c2.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(2), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(15), Cost: num(10204), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_18, Polls: true,
 					},
 				},
-				Operations: num(153062),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_23_portable.d18982c1.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(2), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(15), Cost: num(8463), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_19, Polls: true,
 					},
 				},
-				Operations: num(126947),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_24_portable.681200e0.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(8), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(31), Cost: num(8511), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_20, Polls: true,
 					},
 				},
-				Operations: num(263842),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_25_portable.2236d2ba.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(8), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(31), Cost: num(11642), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_21, Polls: true,
 					},
 				},
-				Operations: num(360903),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_26_portable.3cf63371.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(32), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(63), Cost: num(42746), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_22, Polls: true,
 					},
 				},
-				Operations: num(2693030),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_27_portable.494ceefd.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(32), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(63), Cost: num(35485), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_23, Polls: true,
 					},
 				},
-				Operations: num(2235587),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_28_portable.a2436b58.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(127), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(127), Cost: num(34814), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_24, Polls: true,
 					},
 				},
-				Operations: num(4421410),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_29_portable.c258f2c4.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(127), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(127), Cost: num(47641), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_25, Polls: true,
 					},
 				},
-				Operations: num(6050439),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_30_portable.bb7b4a8b.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(127), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(127), Cost: num(13089), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_26, Polls: true,
 					},
 				},
-				Operations: num(1662327),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_31_portable.b9d77f9b.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(509), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(255), Cost: num(69886), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_27, Polls: true,
 					},
 				},
-				Operations: num(17820962),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_32_portable.1168a245.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(509), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(255), Cost: num(95641), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_28, Polls: true,
 					},
 				},
-				Operations: num(24388487),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "cycle", Writes: []bool{false, true, false, false},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_33_portable.af8b809e.spv", Needs: plan.Float64,
-						Invocations: num(128), Groups: num(509), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(255), Cost: num(28568), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopCycle_29, Polls: true,
 					},
 				},
-				Operations: num(7284864),
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "measure", Writes: []bool{false, false, false, true, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_34_portable.94fa86e4.spv", Needs: plan.Float64,
-						Invocations: num(128), SharedBytes: num(1024), Groups: num(32),
-						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(32), Cost: num(195139), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: poissonLoopMeasure, Polls: true,
 					},
 				},
-				Operations: num(6244456),
+				Only: plan.GoBackend,
 			},
 			{
 				Name:   "measure+while",
 				Writes: []bool{true, false, false, true, false},
-				Variants: []plan.Variant{
-					{
-						Shader: "poisson_kiln/solve_35_map.4250868b.spv", Needs: plan.Float64 | plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(2048), Groups: num(2),
-						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-					{
-						Shader: "poisson_kiln/solve_35_portable.11a356c3.spv", Needs: plan.Float64,
-						Invocations: num(128), SharedBytes: num(1024), Groups: num(2),
-						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
 				Loops: []plan.Loops{
 					{
 						Items: num(30), Cost: num(23), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
@@ -777,7 +1080,7 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 						Run: poissonLoopMeasureWhilePhase2, Polls: true,
 					},
 				},
-				Operations: num(1088),
+				Only: plan.GoBackend,
 			},
 		},
 		Programs: []plan.Program{
@@ -791,112 +1094,217 @@ var poissonPlan = sync.OnceValue(func() *plan.Plan {
 					plan.Dispatch{Kernel: 0, Buffers: []int{0, 4, 5, 6}},
 					plan.Barrier{},
 					// Launch start on norm.parts, norm, left.
-					plan.Dispatch{Kernel: 1, Buffers: []int{6, 36, 37}},
+					plan.Dispatch{Kernel: 1, Buffers: []int{6, 35, 36}},
 					plan.Barrier{},
 					plan.Loop{
 						Count: num(30),
 						Body: []plan.Step{
 							// Launch cycle+measure on status, r, down.r.3, cycles.
-							plan.Dispatch{Kernel: 3, Buffers: []int{38, 5, 7, 3}},
+							plan.Dispatch{Kernel: 3, Buffers: []int{37, 5, 9, 3}},
 							plan.Barrier{},
-							// Launch cycle on status, down.r.3, b127.
-							plan.Dispatch{Kernel: 4, Buffers: []int{38, 7, 35}},
-							plan.Barrier{},
-							// Launch cycle on status, b127, down.r.6.
-							plan.Dispatch{Kernel: 5, Buffers: []int{38, 35, 8}},
+							// Launch cycle on status, down.r.3, b127, down.r.6.
+							plan.Dispatch{Kernel: 4, Buffers: []int{37, 9, 33, 34}},
 							plan.Barrier{},
 							// Launch cycle on status, down.r.6, b63.
-							plan.Dispatch{Kernel: 6, Buffers: []int{38, 8, 30}},
+							plan.Dispatch{Kernel: 5, Buffers: []int{37, 34, 10}},
 							plan.Barrier{},
 							// Launch cycle on status, b63, down.r.9.
-							plan.Dispatch{Kernel: 7, Buffers: []int{38, 30, 9}},
+							plan.Dispatch{Kernel: 6, Buffers: []int{37, 10, 12}},
 							plan.Barrier{},
 							// Launch cycle on status, down.r.9, b31.
-							plan.Dispatch{Kernel: 8, Buffers: []int{38, 9, 29}},
+							plan.Dispatch{Kernel: 7, Buffers: []int{37, 12, 29}},
 							plan.Barrier{},
 							// Launch cycle on status, b31, down.r.12.
-							plan.Dispatch{Kernel: 9, Buffers: []int{38, 29, 10}},
+							plan.Dispatch{Kernel: 8, Buffers: []int{37, 29, 13}},
 							plan.Barrier{},
 							// Launch cycle on status, down.r.12, b15.
-							plan.Dispatch{Kernel: 10, Buffers: []int{38, 10, 25}},
+							plan.Dispatch{Kernel: 9, Buffers: []int{37, 13, 27}},
 							plan.Barrier{},
 							// Launch cycle on status, b15, down.r.15.
-							plan.Dispatch{Kernel: 11, Buffers: []int{38, 25, 11}},
+							plan.Dispatch{Kernel: 10, Buffers: []int{37, 27, 14}},
 							plan.Barrier{},
 							// Launch cycle on status, down.r.15, b7.
-							plan.Dispatch{Kernel: 12, Buffers: []int{38, 11, 24}},
+							plan.Dispatch{Kernel: 11, Buffers: []int{37, 14, 25}},
 							plan.Barrier{},
 							// Launch cycle on status, b7, down.r.18.
-							plan.Dispatch{Kernel: 13, Buffers: []int{38, 24, 12}},
+							plan.Dispatch{Kernel: 12, Buffers: []int{37, 25, 15}},
 							plan.Barrier{},
 							// Launch cycle on status, down.r.18, b3.
-							plan.Dispatch{Kernel: 14, Buffers: []int{38, 12, 20}},
+							plan.Dispatch{Kernel: 13, Buffers: []int{37, 15, 22}},
 							plan.Barrier{},
 							// Launch cycle on status, b3, down.r.21.
-							plan.Dispatch{Kernel: 15, Buffers: []int{38, 20, 13}},
+							plan.Dispatch{Kernel: 14, Buffers: []int{37, 22, 16}},
 							plan.Barrier{},
 							// Launch cycle on status, b3, down.r.21, up.p.2.
-							plan.Dispatch{Kernel: 16, Buffers: []int{38, 20, 13, 19}},
+							plan.Dispatch{Kernel: 15, Buffers: []int{37, 22, 16, 21}},
 							plan.Barrier{},
 							// Launch cycle on status, b3, down.r.21, up.p.2, up.p.3.
-							plan.Dispatch{Kernel: 17, Buffers: []int{38, 20, 13, 19, 22}},
+							plan.Dispatch{Kernel: 16, Buffers: []int{37, 22, 16, 21, 24}},
 							plan.Barrier{},
 							// Launch cycle on status, b3, down.r.21, up.p.2, up.p.3, up.p.4.
-							plan.Dispatch{Kernel: 18, Buffers: []int{38, 20, 13, 19, 22, 23}},
+							plan.Dispatch{Kernel: 17, Buffers: []int{37, 22, 16, 21, 24, 23}},
 							plan.Barrier{},
 							// Launch cycle on status, b7, up.p.4, up.p.5.
-							plan.Dispatch{Kernel: 19, Buffers: []int{38, 24, 23, 14}},
+							plan.Dispatch{Kernel: 18, Buffers: []int{37, 25, 23, 17}},
 							plan.Barrier{},
 							// Launch cycle on status, b7, up.p.4, up.p.5, up.v.4.
-							plan.Dispatch{Kernel: 20, Buffers: []int{38, 24, 23, 14, 21}},
+							plan.Dispatch{Kernel: 19, Buffers: []int{37, 25, 23, 17, 26}},
 							plan.Barrier{},
 							// Launch cycle on status, b15, up.v.4, b7, up.fine.3.
-							plan.Dispatch{Kernel: 21, Buffers: []int{38, 25, 21, 24, 27}},
+							plan.Dispatch{Kernel: 20, Buffers: []int{37, 27, 26, 25, 18}},
 							plan.Barrier{},
 							// Launch cycle on status, up.fine.3, b15, up.p.10.
-							plan.Dispatch{Kernel: 22, Buffers: []int{38, 27, 25, 28}},
+							plan.Dispatch{Kernel: 21, Buffers: []int{37, 18, 27, 28}},
 							plan.Barrier{},
 							// Launch cycle on status, b31, up.p.10, up.p.11.
-							plan.Dispatch{Kernel: 23, Buffers: []int{38, 29, 28, 15}},
+							plan.Dispatch{Kernel: 22, Buffers: []int{37, 29, 28, 19}},
 							plan.Barrier{},
 							// Launch cycle on status, b31, up.p.10, up.p.11, up.v.10.
-							plan.Dispatch{Kernel: 24, Buffers: []int{38, 29, 28, 15, 26}},
+							plan.Dispatch{Kernel: 23, Buffers: []int{37, 29, 28, 19, 30}},
 							plan.Barrier{},
 							// Launch cycle on status, b63, up.v.10, b31, up.fine.5.
-							plan.Dispatch{Kernel: 25, Buffers: []int{38, 30, 26, 29, 32}},
+							plan.Dispatch{Kernel: 24, Buffers: []int{37, 10, 30, 29, 20}},
 							plan.Barrier{},
 							// Launch cycle on status, up.fine.5, b63, up.p.16.
-							plan.Dispatch{Kernel: 26, Buffers: []int{38, 32, 30, 33}},
+							plan.Dispatch{Kernel: 25, Buffers: []int{37, 20, 10, 31}},
 							plan.Barrier{},
-							// Launch cycle on status, b127, up.p.16, up.p.17.
-							plan.Dispatch{Kernel: 27, Buffers: []int{38, 35, 33, 16}},
+							// Launch cycle on status, b127, up.p.16, up.p.19.
+							plan.Dispatch{Kernel: 26, Buffers: []int{37, 33, 31, 11}},
 							plan.Barrier{},
-							// Launch cycle on status, b127, up.p.16, up.p.17, up.v.16.
-							plan.Dispatch{Kernel: 28, Buffers: []int{38, 35, 33, 16, 31}},
-							plan.Barrier{},
-							// Launch cycle on status, up.v.16, b127.
-							plan.Dispatch{Kernel: 29, Buffers: []int{38, 31, 35}},
-							plan.Barrier{},
-							// Launch cycle on status, r, b127, up.p.20.
-							plan.Dispatch{Kernel: 30, Buffers: []int{38, 5, 35, 17}},
-							plan.Barrier{},
-							// Launch cycle on status, r, b127, up.p.20, up.v.19.
-							plan.Dispatch{Kernel: 31, Buffers: []int{38, 5, 35, 17, 34}},
-							plan.Barrier{},
-							// Launch cycle on status, u, up.v.19, r.
-							plan.Dispatch{Kernel: 32, Buffers: []int{38, 1, 34, 5}},
-							plan.Barrier{},
-							// Launch measure on status, b, u, r, left.parts.
-							plan.Dispatch{Kernel: 33, Buffers: []int{38, 4, 1, 5, 18}},
+							// Launch cycle+measure on status, b, u, r, up.p.19, u, r, left.parts.
+							plan.Dispatch{Kernel: 27, Buffers: []int{37, 4, 1, 5, 11, 7, 8, 32}},
 							plan.Barrier{},
 							// Launch measure+while on status, left.parts, norm, history, params.
-							plan.Dispatch{Kernel: 34, Buffers: []int{38, 18, 36, 2, 39}},
+							plan.Dispatch{Kernel: 28, Buffers: []int{37, 32, 35, 2, 38}},
+							plan.Barrier{},
+						},
+						Swaps: []plan.Swap{
+							{Home: 1, Spare: 7},
+							{Home: 5, Spare: 8},
+						},
+						Stops: true,
+						Test: []plan.Step{
+							// Launch while on norm, left, status, params.
+							plan.Dispatch{Kernel: 2, Buffers: []int{35, 36, 37, 38}},
+							plan.Barrier{},
+						},
+						Guarded: true,
+					},
+				},
+				GoSteps: []plan.Step{
+					plan.Fill{Buffer: 3},
+					plan.Fill{Buffer: 2},
+					plan.Fill{Buffer: 1},
+					// Launch start on f, b, r, norm.parts.
+					plan.Dispatch{Kernel: 29, Buffers: []int{0, 39, 40, 41}},
+					plan.Barrier{},
+					// Launch start on norm.parts, norm, left.
+					plan.Dispatch{Kernel: 30, Buffers: []int{41, 71, 72}},
+					plan.Barrier{},
+					plan.Loop{
+						Count: num(30),
+						Body: []plan.Step{
+							// Launch cycle+measure on status, r, down.r.3, cycles.
+							plan.Dispatch{Kernel: 32, Buffers: []int{37, 40, 42, 3}},
+							plan.Barrier{},
+							// Launch cycle on status, down.r.3, b127.
+							plan.Dispatch{Kernel: 33, Buffers: []int{37, 42, 70}},
+							plan.Barrier{},
+							// Launch cycle on status, b127, down.r.6.
+							plan.Dispatch{Kernel: 34, Buffers: []int{37, 70, 43}},
+							plan.Barrier{},
+							// Launch cycle on status, down.r.6, b63.
+							plan.Dispatch{Kernel: 35, Buffers: []int{37, 43, 65}},
+							plan.Barrier{},
+							// Launch cycle on status, b63, down.r.9.
+							plan.Dispatch{Kernel: 36, Buffers: []int{37, 65, 44}},
+							plan.Barrier{},
+							// Launch cycle on status, down.r.9, b31.
+							plan.Dispatch{Kernel: 37, Buffers: []int{37, 44, 64}},
+							plan.Barrier{},
+							// Launch cycle on status, b31, down.r.12.
+							plan.Dispatch{Kernel: 38, Buffers: []int{37, 64, 45}},
+							plan.Barrier{},
+							// Launch cycle on status, down.r.12, b15.
+							plan.Dispatch{Kernel: 39, Buffers: []int{37, 45, 60}},
+							plan.Barrier{},
+							// Launch cycle on status, b15, down.r.15.
+							plan.Dispatch{Kernel: 40, Buffers: []int{37, 60, 46}},
+							plan.Barrier{},
+							// Launch cycle on status, down.r.15, b7.
+							plan.Dispatch{Kernel: 41, Buffers: []int{37, 46, 59}},
+							plan.Barrier{},
+							// Launch cycle on status, b7, down.r.18.
+							plan.Dispatch{Kernel: 42, Buffers: []int{37, 59, 47}},
+							plan.Barrier{},
+							// Launch cycle on status, down.r.18, b3.
+							plan.Dispatch{Kernel: 43, Buffers: []int{37, 47, 55}},
+							plan.Barrier{},
+							// Launch cycle on status, b3, down.r.21.
+							plan.Dispatch{Kernel: 44, Buffers: []int{37, 55, 48}},
+							plan.Barrier{},
+							// Launch cycle on status, down.r.21, b3, up.p.2.
+							plan.Dispatch{Kernel: 45, Buffers: []int{37, 48, 55, 54}},
+							plan.Barrier{},
+							// Launch cycle on status, down.r.21, b3, up.p.2, up.p.3.
+							plan.Dispatch{Kernel: 46, Buffers: []int{37, 48, 55, 54, 57}},
+							plan.Barrier{},
+							// Launch cycle on status, down.r.21, b3, up.p.2, up.p.3, up.p.4.
+							plan.Dispatch{Kernel: 47, Buffers: []int{37, 48, 55, 54, 57, 58}},
+							plan.Barrier{},
+							// Launch cycle on status, b7, up.p.4, up.p.5.
+							plan.Dispatch{Kernel: 48, Buffers: []int{37, 59, 58, 49}},
+							plan.Barrier{},
+							// Launch cycle on status, b7, up.p.4, up.p.5, up.v.4.
+							plan.Dispatch{Kernel: 49, Buffers: []int{37, 59, 58, 49, 56}},
+							plan.Barrier{},
+							// Launch cycle on status, b15, up.v.4, b7, up.fine.3.
+							plan.Dispatch{Kernel: 50, Buffers: []int{37, 60, 56, 59, 62}},
+							plan.Barrier{},
+							// Launch cycle on status, up.fine.3, b15, up.p.10.
+							plan.Dispatch{Kernel: 51, Buffers: []int{37, 62, 60, 63}},
+							plan.Barrier{},
+							// Launch cycle on status, b31, up.p.10, up.p.11.
+							plan.Dispatch{Kernel: 52, Buffers: []int{37, 64, 63, 50}},
+							plan.Barrier{},
+							// Launch cycle on status, b31, up.p.10, up.p.11, up.v.10.
+							plan.Dispatch{Kernel: 53, Buffers: []int{37, 64, 63, 50, 61}},
+							plan.Barrier{},
+							// Launch cycle on status, b63, up.v.10, b31, up.fine.5.
+							plan.Dispatch{Kernel: 54, Buffers: []int{37, 65, 61, 64, 67}},
+							plan.Barrier{},
+							// Launch cycle on status, up.fine.5, b63, up.p.16.
+							plan.Dispatch{Kernel: 55, Buffers: []int{37, 67, 65, 68}},
+							plan.Barrier{},
+							// Launch cycle on status, b127, up.p.16, up.p.17.
+							plan.Dispatch{Kernel: 56, Buffers: []int{37, 70, 68, 51}},
+							plan.Barrier{},
+							// Launch cycle on status, b127, up.p.16, up.p.17, up.v.16.
+							plan.Dispatch{Kernel: 57, Buffers: []int{37, 70, 68, 51, 66}},
+							plan.Barrier{},
+							// Launch cycle on status, up.v.16, b127.
+							plan.Dispatch{Kernel: 58, Buffers: []int{37, 66, 70}},
+							plan.Barrier{},
+							// Launch cycle on status, r, b127, up.p.20.
+							plan.Dispatch{Kernel: 59, Buffers: []int{37, 40, 70, 52}},
+							plan.Barrier{},
+							// Launch cycle on status, r, b127, up.p.20, up.v.19.
+							plan.Dispatch{Kernel: 60, Buffers: []int{37, 40, 70, 52, 69}},
+							plan.Barrier{},
+							// Launch cycle on status, u, up.v.19, r.
+							plan.Dispatch{Kernel: 61, Buffers: []int{37, 1, 69, 40}},
+							plan.Barrier{},
+							// Launch measure on status, b, u, r, left.parts.
+							plan.Dispatch{Kernel: 62, Buffers: []int{37, 39, 1, 40, 53}},
+							plan.Barrier{},
+							// Launch measure+while on status, left.parts, norm, history, params.
+							plan.Dispatch{Kernel: 63, Buffers: []int{37, 53, 71, 2, 38}},
 							plan.Barrier{},
 						},
 						Stops: true,
 						Test: []plan.Step{
 							// Launch while on norm, left, status, params.
-							plan.Dispatch{Kernel: 2, Buffers: []int{36, 37, 38, 39}},
+							plan.Dispatch{Kernel: 31, Buffers: []int{71, 72, 37, 38}},
 							plan.Barrier{},
 						},
 						Guarded: true,
@@ -2692,8 +3100,8 @@ func poissonLoopCycle_12(f *plan.Frame, lo, hi int) {
 //	It computes up.p.2.
 func poissonLoopCycle_13(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
-	b3 := loops.View[float64](f.Buffers[1])
-	downR21 := loops.View[float64](f.Buffers[2])
+	downR21 := loops.View[float64](f.Buffers[1])
+	b3 := loops.View[float64](f.Buffers[2])
 	upP2 := loops.View[float64](f.Buffers[3])
 	first := int32(lo)
 	last := int32(hi)
@@ -2759,8 +3167,8 @@ func poissonLoopCycle_13(f *plan.Frame, lo, hi int) {
 //	It computes up.p.3.
 func poissonLoopCycle_14(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
-	b3 := loops.View[float64](f.Buffers[1])
-	downR21 := loops.View[float64](f.Buffers[2])
+	downR21 := loops.View[float64](f.Buffers[1])
+	b3 := loops.View[float64](f.Buffers[2])
 	upP2 := loops.View[float64](f.Buffers[3])
 	upP3 := loops.View[float64](f.Buffers[4])
 	first := int32(lo)
@@ -2849,8 +3257,8 @@ func poissonLoopCycle_14(f *plan.Frame, lo, hi int) {
 //	It computes up.p.4.
 func poissonLoopCycle_15(f *plan.Frame, lo, hi int) {
 	status := loops.View[uint32](f.Buffers[0])
-	b3 := loops.View[float64](f.Buffers[1])
-	downR21 := loops.View[float64](f.Buffers[2])
+	downR21 := loops.View[float64](f.Buffers[1])
+	b3 := loops.View[float64](f.Buffers[2])
 	upP2 := loops.View[float64](f.Buffers[3])
 	upP3 := loops.View[float64](f.Buffers[4])
 	upP4 := loops.View[float64](f.Buffers[5])

@@ -189,8 +189,8 @@ func (s PhotoImage) String() string {
 //go:embed photo_kiln/develop_1_portable.679f066a.spv
 //go:embed photo_kiln/develop_2_map.b1414be1.spv
 //go:embed photo_kiln/develop_2_portable.0a5910ee.spv
-//go:embed photo_kiln/develop_3_portable.3483d47d.spv
-//go:embed photo_kiln/develop_3_rows.1b42060d.spv
+//go:embed photo_kiln/develop_3_march.9b19b34f.spv
+//go:embed photo_kiln/develop_3_march_portable.a206b56b.spv
 //go:embed photo_kiln/develop_4_map.59c06b36.spv
 //go:embed photo_kiln/develop_4_portable.e5d2a6a4.spv
 var photoShaders embed.FS
@@ -223,12 +223,10 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 	e7 := op(plan.OpLess, num(0), op(plan.OpRem, dimW, num(4)))
 	// ((H * W) * 105) + 10
 	e8 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(105)), num(10))
-	// e8 / max(e4, 1)
-	e9 := op(plan.OpDiv, e8, op(plan.OpMax, e4, num(1)))
 	// e4 * 2
-	e10 := op(plan.OpMul, e4, num(2))
-	// (((((((((((e10 + e10) + e10) + e10) + e10) + e10) + e10) + e10) + e10) + e10) + e10) + e10) + 96
-	e11 := op(
+	e9 := op(plan.OpMul, e4, num(2))
+	// (((((((((((e9 + e9) + e9) + e9) + e9) + e9) + e9) + e9) + e9) + e9) + e9) + e9) + 96
+	e10 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -244,34 +242,131 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 								plan.OpAdd,
 								op(
 									plan.OpAdd,
-									op(
-										plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, e10, e10), e10), e10),
-										e10,
-									),
-									e10,
+									op(plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, e9, e9), e9), e9), e9),
+									e9,
 								),
-								e10,
+								e9,
 							),
-							e10,
+							e9,
 						),
-						e10,
+						e9,
 					),
-					e10,
+					e9,
 				),
-				e10,
+				e9,
 			),
-			e10,
+			e9,
 		),
 		num(96),
 	)
-	// e11 / 4
-	e12 := op(plan.OpDiv, e11, num(4))
-	// e10 + 21
-	e13 := op(plan.OpAdd, e10, num(21))
-	// e11 + e13
-	e14 := op(plan.OpAdd, e11, e13)
-	// (((((H * W) * 106) + (((H * W) * 4) * 45)) + e10) + e10) + 44
-	e15 := op(
+	// e9 + 21
+	e11 := op(plan.OpAdd, e9, num(21))
+	// e10 + e11
+	e12 := op(plan.OpAdd, e10, e11)
+	// max(min(ceilPow2(min(W, 256) + 1), 256), 32)
+	e13 := op(
+		plan.OpMax,
+		op(plan.OpMin, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpMin, dimW, num(256)), num(1))), num(256)), num(32),
+	)
+	// e13 * 4
+	e14 := op(plan.OpMul, e13, num(4))
+	// (W / e13) + min(W % e13, 1)
+	e15 := op(plan.OpAdd, op(plan.OpDiv, dimW, e13), op(plan.OpMin, op(plan.OpRem, dimW, e13), num(1)))
+	// max(e15, 1)
+	e16 := op(plan.OpMax, e15, num(1))
+	// H * e16
+	e17 := op(plan.OpMul, dimH, e16)
+	// max(((max(min(e17 / 792, 3), 2) * ((e17 / 19008) + min(e17 % 19008, 1))) * 132) / e16, 1) * 4
+	e18 := op(
+		plan.OpMul,
+		op(
+			plan.OpMax,
+			op(
+				plan.OpDiv,
+				op(
+					plan.OpMul,
+					op(
+						plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e17, num(792)), num(3)), num(2)),
+						op(
+							plan.OpAdd, op(plan.OpDiv, e17, num(19008)),
+							op(plan.OpMin, op(plan.OpRem, e17, num(19008)), num(1)),
+						),
+					),
+					num(132),
+				),
+				e16,
+			),
+			num(1),
+		),
+		num(4),
+	)
+	// max(min((H / e18) + min(H % e18, 1), 24), 1)
+	e19 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimH, e18), op(plan.OpMin, op(plan.OpRem, dimH, e18), num(1))),
+			num(24),
+		),
+		num(1),
+	)
+	// e19 * 4
+	e20 := op(plan.OpMul, e19, num(4))
+	// (H / e20) + min(H % e20, 1)
+	e21 := op(plan.OpAdd, op(plan.OpDiv, dimH, e20), op(plan.OpMin, op(plan.OpRem, dimH, e20), num(1)))
+	// magic(e15)
+	e22 := op(plan.OpMagic, e15)
+	// ceilLog2(e15)
+	e23 := op(plan.OpCeilLog2, e15)
+	// max(min(ceilPow2(min(W, 128) + 1), 128), 32)
+	e24 := op(
+		plan.OpMax,
+		op(plan.OpMin, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpMin, dimW, num(128)), num(1))), num(128)), num(32),
+	)
+	// e24 * 4
+	e25 := op(plan.OpMul, e24, num(4))
+	// (W / e24) + min(W % e24, 1)
+	e26 := op(plan.OpAdd, op(plan.OpDiv, dimW, e24), op(plan.OpMin, op(plan.OpRem, dimW, e24), num(1)))
+	// max(e26, 1)
+	e27 := op(plan.OpMax, e26, num(1))
+	// H * e27
+	e28 := op(plan.OpMul, dimH, e27)
+	// max(((max(min(e28 / 132, 12), 2) * ((e28 / 3168) + min(e28 % 3168, 1))) * 132) / e27, 1)
+	e29 := op(
+		plan.OpMax,
+		op(
+			plan.OpDiv,
+			op(
+				plan.OpMul,
+				op(
+					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e28, num(132)), num(12)), num(2)),
+					op(
+						plan.OpAdd, op(plan.OpDiv, e28, num(3168)),
+						op(plan.OpMin, op(plan.OpRem, e28, num(3168)), num(1)),
+					),
+				),
+				num(132),
+			),
+			e27,
+		),
+		num(1),
+	)
+	// max(min((H / e29) + min(H % e29, 1), 4), 1)
+	e30 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimH, e29), op(plan.OpMin, op(plan.OpRem, dimH, e29), num(1))),
+			num(4),
+		),
+		num(1),
+	)
+	// (H / e30) + min(H % e30, 1)
+	e31 := op(plan.OpAdd, op(plan.OpDiv, dimH, e30), op(plan.OpMin, op(plan.OpRem, dimH, e30), num(1)))
+	// magic(e26)
+	e32 := op(plan.OpMagic, e26)
+	// ceilLog2(e26)
+	e33 := op(plan.OpCeilLog2, e26)
+	// (((((H * W) * 106) + (((H * W) * 4) * 45)) + e9) + e9) + 44
+	e34 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -281,20 +376,24 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 					plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(106)),
 					op(plan.OpMul, op(plan.OpMul, op(plan.OpMul, dimH, dimW), num(4)), num(45)),
 				),
-				e10,
+				e9,
 			),
-			e10,
+			e9,
 		),
 		num(44),
 	)
-	// e15 / max(e5, 1)
-	e16 := op(plan.OpDiv, e15, op(plan.OpMax, e5, num(1)))
 	// e5 * 2
-	e17 := op(plan.OpMul, e5, num(2))
-	// (((e17 + e17) + e17) + e17) + 88
-	e18 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, e17, e17), e17), e17), num(88))
-	// e18 / 4
-	e19 := op(plan.OpDiv, e18, num(4))
+	e35 := op(plan.OpMul, e5, num(2))
+	// (((e35 + e35) + e35) + e35) + 88
+	e36 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, e35, e35), e35), e35), num(88))
+	// e8 / max(e4, 1)
+	e37 := op(plan.OpDiv, e8, op(plan.OpMax, e4, num(1)))
+	// e10 / 4
+	e38 := op(plan.OpDiv, e10, num(4))
+	// e34 / max(e5, 1)
+	e39 := op(plan.OpDiv, e34, op(plan.OpMax, e5, num(1)))
+	// e36 / 4
+	e40 := op(plan.OpDiv, e36, num(4))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "photo",
@@ -311,25 +410,59 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "mean", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{num(4)}},
 			{Name: "deviation", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{num(4)}},
 			{Name: "exposure", Type: plan.F32, Role: plan.Out},
-			{Name: "low.parts0", Type: plan.I32, Shape: []plan.Expr{e4}},
-			{Name: "deviation.parts0", Type: plan.F32, Shape: []plan.Expr{e5}},
-			{Name: "low.parts1", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{7}},
-			{Name: "low.parts2", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{9}},
-			{Name: "deviation.parts1", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{8}},
-			{Name: "low.parts3", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{10}},
-			{Name: "high.parts0", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{12}},
-			{Name: "deviation.parts2", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{11}},
-			{Name: "high.parts1", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{13}},
-			{Name: "high.parts2", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{15}},
-			{Name: "deviation.parts3", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{14}},
-			{Name: "high.parts3", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{16}},
-			{Name: "exposure.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{18, 17}},
-			{Name: "white.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{19}},
-			{Name: "mean.parts0", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{20}},
-			{Name: "mean.parts1", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{21}},
-			{Name: "mean.parts2", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{22}},
-			{Name: "mean.parts3", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{23}},
+			{Name: "low.parts0", Type: plan.I32, Shape: []plan.Expr{e4}, Only: plan.VulkanBackend},
+			{Name: "deviation.parts0", Type: plan.F32, Shape: []plan.Expr{e5}, Only: plan.VulkanBackend},
+			{Name: "low.parts1", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{7}, Only: plan.VulkanBackend},
+			{Name: "low.parts2", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{9}, Only: plan.VulkanBackend},
+			{
+				Name: "deviation.parts1", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{8},
+				Only: plan.VulkanBackend,
+			},
+			{Name: "low.parts3", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{10}, Only: plan.VulkanBackend},
+			{Name: "high.parts0", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{12}, Only: plan.VulkanBackend},
+			{
+				Name: "deviation.parts2", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{11},
+				Only: plan.VulkanBackend,
+			},
+			{Name: "high.parts1", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{13}, Only: plan.VulkanBackend},
+			{Name: "high.parts2", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{15}, Only: plan.VulkanBackend},
+			{
+				Name: "deviation.parts3", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{14},
+				Only: plan.VulkanBackend,
+			},
+			{Name: "high.parts3", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{16}, Only: plan.VulkanBackend},
+			{
+				Name: "exposure.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{18, 17},
+				Only: plan.VulkanBackend,
+			},
+			{Name: "white.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{19}, Only: plan.VulkanBackend},
+			{Name: "mean.parts0", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{20}, Only: plan.VulkanBackend},
+			{Name: "mean.parts1", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{21}, Only: plan.VulkanBackend},
+			{Name: "mean.parts2", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{22}, Only: plan.VulkanBackend},
+			{Name: "mean.parts3", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{23}, Only: plan.VulkanBackend},
 			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(2)}},
+			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(1)}},
+			{Name: "low.parts0", Type: plan.I32, Shape: []plan.Expr{e4}, Only: plan.GoBackend},
+			{Name: "deviation.parts0", Type: plan.F32, Shape: []plan.Expr{e5}, Only: plan.GoBackend},
+			{Name: "low.parts1", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{27}, Only: plan.GoBackend},
+			{Name: "low.parts2", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{29}, Only: plan.GoBackend},
+			{Name: "deviation.parts1", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{28}, Only: plan.GoBackend},
+			{Name: "low.parts3", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{30}, Only: plan.GoBackend},
+			{Name: "high.parts0", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{32}, Only: plan.GoBackend},
+			{Name: "deviation.parts2", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{31}, Only: plan.GoBackend},
+			{Name: "high.parts1", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{33}, Only: plan.GoBackend},
+			{Name: "high.parts2", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{35}, Only: plan.GoBackend},
+			{Name: "deviation.parts3", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{34}, Only: plan.GoBackend},
+			{Name: "high.parts3", Type: plan.I32, Shape: []plan.Expr{e4}, Above: []int{36}, Only: plan.GoBackend},
+			{
+				Name: "exposure.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{38, 37},
+				Only: plan.GoBackend,
+			},
+			{Name: "white.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{39}, Only: plan.GoBackend},
+			{Name: "mean.parts0", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{40}, Only: plan.GoBackend},
+			{Name: "mean.parts1", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{41}, Only: plan.GoBackend},
+			{Name: "mean.parts2", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{42}, Only: plan.GoBackend},
+			{Name: "mean.parts3", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{43}, Only: plan.GoBackend},
 		},
 		Requires: []plan.Requirement{
 			{
@@ -338,6 +471,7 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 					"limit",
 			},
 		},
+		Sites: []plan.Site{{Fault: plan.LoopCut, Rule: "measure", Buffer: "deviation"}},
 		Kernels: []plan.Kernel{
 			{
 				Name: "measure+linearize+expose",
@@ -359,13 +493,8 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						SharedBytes: num(512), Groups: e4, Args: []plan.Expr{dimH, dimW, e4},
 					},
 				},
-				Loops: []plan.Loops{
-					{
-						Items: e4, Cost: e9, Args: []plan.Expr{dimH, dimW, e4}, Run: photoLoopMeasureLinearizeExpose,
-						Polls: true,
-					},
-				},
 				Operations: e8,
+				Only:       plan.VulkanBackend,
 			},
 			{
 				Name: "measure+expose",
@@ -385,40 +514,26 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						Args: []plan.Expr{e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, dimH, dimW, e4},
 					},
 				},
-				Loops: []plan.Loops{
-					{
-						Items: num(4), Cost: e12,
-						Args: []plan.Expr{e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, dimH, dimW},
-						Run:  photoLoopMeasureExposePhase1, Polls: true,
-					},
-					{
-						Items: num(1), Cost: e13, Args: []plan.Expr{e4, dimH, dimW}, Run: photoLoopMeasureExposePhase2,
-						Polls: true,
-					},
-				},
-				Operations: e14,
+				Operations: e12,
+				Only:       plan.VulkanBackend,
 			},
 			{
 				Name:   "measure+linearize+expose+compress",
-				Writes: []bool{false, false, false, false, true, true, true, true, true, false},
+				Writes: []bool{false, false, false, false, true, true, true, true, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "photo_kiln/develop_3_rows.1b42060d.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Groups: e5,
-						Args: []plan.Expr{e4, e4, dimH, dimW, e5},
+						Shader: "photo_kiln/develop_3_march.9b19b34f.spv", Needs: plan.Subgroups, Invocations: e13,
+						SharedBytes: e14, Constants: []plan.Expr{e13}, Groups: e5,
+						Args: []plan.Expr{e4, e4, e15, e21, e5, e19, dimH, dimW, e22, e23},
 					},
 					{
-						Shader: "photo_kiln/develop_3_portable.3483d47d.spv", Invocations: num(128),
-						SharedBytes: num(512), Groups: e5, Args: []plan.Expr{e4, e4, dimH, dimW, e5},
+						Shader: "photo_kiln/develop_3_march_portable.a206b56b.spv", Invocations: e24,
+						SharedBytes: e25, Constants: []plan.Expr{e24}, Groups: e5,
+						Args: []plan.Expr{e4, e4, e26, e31, e5, e30, dimH, dimW, e32, e33},
 					},
 				},
-				Loops: []plan.Loops{
-					{
-						Items: e5, Cost: e16, Args: []plan.Expr{e4, e4, dimH, dimW, e5},
-						Run: photoLoopMeasureLinearizeExposeCompress, Polls: true,
-					},
-				},
-				Operations: e15,
+				Operations: e34,
+				Only:       plan.VulkanBackend,
 			},
 			{
 				Name:   "measure",
@@ -434,13 +549,61 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 						SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e5, e5, e5, e5, dimH, dimW},
 					},
 				},
+				Operations: e36,
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name: "measure+linearize+expose",
+				Writes: []bool{
+					false, true, true, true, true, true, true, true, true, true, true, true, true, true, true,
+				},
 				Loops: []plan.Loops{
 					{
-						Items: num(4), Cost: e19, Args: []plan.Expr{e5, e5, e5, e5, dimH, dimW}, Run: photoLoopMeasure,
+						Items: e4, Cost: e37, Args: []plan.Expr{dimH, dimW, e4}, Run: photoLoopMeasureLinearizeExpose,
 						Polls: true,
 					},
 				},
-				Operations: e18,
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "measure+expose",
+				Writes: []bool{
+					false, false, false, false, false, false, false, false, false, false, false, false, true, true,
+					true, false, true, false,
+				},
+				Loops: []plan.Loops{
+					{
+						Items: num(4), Cost: e38,
+						Args: []plan.Expr{e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, e4, dimH, dimW},
+						Run:  photoLoopMeasureExposePhase1, Polls: true,
+					},
+					{
+						Items: num(1), Cost: e11, Args: []plan.Expr{e4, dimH, dimW}, Run: photoLoopMeasureExposePhase2,
+						Polls: true,
+					},
+				},
+				Only: plan.GoBackend,
+			},
+			{
+				Name:   "measure+linearize+expose+compress",
+				Writes: []bool{false, false, false, false, true, true, true, true, true, false},
+				Loops: []plan.Loops{
+					{
+						Items: e5, Cost: e39, Args: []plan.Expr{e4, e4, dimH, dimW, e5},
+						Run: photoLoopMeasureLinearizeExposeCompress, Polls: true,
+					},
+				},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "measure", Writes: []bool{false, false, false, false, true},
+				Loops: []plan.Loops{
+					{
+						Items: num(4), Cost: e40, Args: []plan.Expr{e5, e5, e5, e5, dimH, dimW}, Run: photoLoopMeasure,
+						Polls: true,
+					},
+				},
+				Only: plan.GoBackend,
 			},
 		},
 		Programs: []plan.Program{
@@ -460,12 +623,33 @@ var photoPlan = sync.OnceValue(func() *plan.Plan {
 					},
 					plan.Barrier{},
 					// Launch measure+linearize+expose+compress on exposure.parts, white.parts, pixels, mean, toned,
-					// deviation.parts0, deviation.parts1, deviation.parts2, deviation.parts3, params.
-					plan.Dispatch{Kernel: 2, Buffers: []int{19, 20, 0, 4, 1, 8, 11, 14, 17, 25}},
+					// deviation.parts0, deviation.parts1, deviation.parts2, deviation.parts3, status, params.
+					plan.Dispatch{Kernel: 2, Buffers: []int{19, 20, 0, 4, 1, 8, 11, 14, 17, 26, 25}},
 					plan.Barrier{},
 					// Launch measure on deviation.parts3, deviation.parts2, deviation.parts1, deviation.parts0,
 					// deviation.
 					plan.Dispatch{Kernel: 3, Buffers: []int{17, 14, 11, 8, 5}},
+				},
+				GoSteps: []plan.Step{
+					// Launch measure+linearize+expose on pixels, low.parts0, low.parts1, low.parts2, low.parts3,
+					// high.parts0, high.parts1, high.parts2, high.parts3, mean.parts0, mean.parts1, mean.parts2,
+					// mean.parts3, exposure.parts, white.parts.
+					plan.Dispatch{Kernel: 4, Buffers: []int{0, 27, 29, 30, 32, 33, 35, 36, 38, 41, 42, 43, 44, 39, 40}},
+					plan.Barrier{},
+					// Launch measure+expose on low.parts3, low.parts2, low.parts1, low.parts0, high.parts3,
+					// high.parts2, high.parts1, high.parts0, mean.parts3, mean.parts2, mean.parts1, mean.parts0, low,
+					// high, mean, exposure.parts, exposure, params.
+					plan.Dispatch{
+						Kernel: 5, Buffers: []int{32, 30, 29, 27, 38, 36, 35, 33, 44, 43, 42, 41, 2, 3, 4, 39, 6, 25},
+					},
+					plan.Barrier{},
+					// Launch measure+linearize+expose+compress on exposure.parts, white.parts, mean, pixels, toned,
+					// deviation.parts0, deviation.parts1, deviation.parts2, deviation.parts3, params.
+					plan.Dispatch{Kernel: 6, Buffers: []int{39, 40, 4, 0, 1, 28, 31, 34, 37, 25}},
+					plan.Barrier{},
+					// Launch measure on deviation.parts3, deviation.parts2, deviation.parts1, deviation.parts0,
+					// deviation.
+					plan.Dispatch{Kernel: 7, Buffers: []int{37, 34, 31, 28, 5}},
 				},
 			},
 		},
@@ -962,8 +1146,8 @@ func photoLoopMeasureExposePhase2(f *plan.Frame, lo, hi int) {
 func photoLoopMeasureLinearizeExposeCompress(f *plan.Frame, lo, hi int) {
 	exposureParts := loops.View[float32](f.Buffers[0])
 	whiteParts := loops.View[float32](f.Buffers[1])
-	pixels := loops.View[uint8](f.Buffers[2])
-	mean := loops.View[float32](f.Buffers[3])
+	mean := loops.View[float32](f.Buffers[2])
+	pixels := loops.View[uint8](f.Buffers[3])
 	toned := loops.View[uint8](f.Buffers[4])
 	deviationParts0 := loops.View[float32](f.Buffers[5])
 	deviationParts1 := loops.View[float32](f.Buffers[6])

@@ -113,12 +113,13 @@ func (m *Scanner) Close() error {
 	return m.instance.Close()
 }
 
-//go:embed scanner_kiln/locate_1_portable.f01d6304.spv
-//go:embed scanner_kiln/locate_1_rows.b3ca4f04.spv
-//go:embed scanner_kiln/locate_2_portable.b8ce66fd.spv
-//go:embed scanner_kiln/locate_2_scan.9d0d7eca.spv
-//go:embed scanner_kiln/match_1_map.56b8542f.spv
-//go:embed scanner_kiln/match_1_portable.007097a7.spv
+//go:embed scanner_kiln/locate_1_portable.3b7e771a.spv
+//go:embed scanner_kiln/locate_1_rows.e31461b6.spv
+//go:embed scanner_kiln/locate_2_portable.dba6a3df.spv
+//go:embed scanner_kiln/locate_2_scan.823d15e0.spv
+//go:embed scanner_kiln/match_1_march.944f9e83.spv
+//go:embed scanner_kiln/match_1_march4.69d02bf8.spv
+//go:embed scanner_kiln/match_1_march_portable.d618e215.spv
 var scannerShaders embed.FS
 
 // scannerPlan returns the compiled spec.
@@ -130,65 +131,229 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 	op := plan.Apply
 	// max(min(N / 8192, 1024), 1)
 	e4 := op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, dimN, num(8192)), num(1024)), num(1))
-	// min((N / 1024) + min(N % 1024, 1), 1024)
-	e5 := op(
-		plan.OpMin,
-		op(plan.OpAdd, op(plan.OpDiv, dimN, num(1024)), op(plan.OpMin, op(plan.OpRem, dimN, num(1024)), num(1))),
-		num(1024),
-	)
-	// min((N / 256) + min(N % 256, 1), 1024)
-	e6 := op(
-		plan.OpMin,
-		op(plan.OpAdd, op(plan.OpDiv, dimN, num(256)), op(plan.OpMin, op(plan.OpRem, dimN, num(256)), num(1))),
-		num(1024),
-	)
-	// (N * 275) / max(N, 1)
-	e7 := op(plan.OpDiv, op(plan.OpMul, dimN, num(275)), op(plan.OpMax, dimN, num(1)))
-	// e4 * 1024
-	e8 := op(plan.OpMul, e4, num(1024))
-	// N / e8
-	e9 := op(plan.OpDiv, dimN, e8)
-	// min(N % e8, 1)
-	e10 := op(plan.OpMin, op(plan.OpRem, dimN, e8), num(1))
-	// max(ceilPow2((e9 * 64) + (e10 * 64)), min(max(8, ceilPow2(32768 / e4)), ceilPow2(min((e9 * 256) + (e10 * 256),
-	// 536870911))))
-	e11 := op(
-		plan.OpMax, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpMul, e9, num(64)), op(plan.OpMul, e10, num(64)))),
+	// 0 < (N % 4)
+	e5 := op(plan.OpLess, num(0), op(plan.OpRem, dimN, num(4)))
+	// min(N, 2048) + 13
+	e6 := op(plan.OpAdd, op(plan.OpMin, dimN, num(2048)), num(13))
+	// max(min(ceilPow2((e6 / 4) + min(e6 % 4, 1)), 512), 32)
+	e7 := op(
+		plan.OpMax,
 		op(
-			plan.OpMin, op(plan.OpMax, num(8), op(plan.OpCeilPow2, op(plan.OpDiv, num(32768), e4))),
+			plan.OpMin,
 			op(
 				plan.OpCeilPow2,
-				op(
-					plan.OpMin, op(plan.OpAdd, op(plan.OpMul, e9, num(256)), op(plan.OpMul, e10, num(256))),
-					num(536870911),
-				),
+				op(plan.OpAdd, op(plan.OpDiv, e6, num(4)), op(plan.OpMin, op(plan.OpRem, e6, num(4)), num(1))),
 			),
+			num(512),
+		),
+		num(32),
+	)
+	// e7 * 4
+	e8 := op(plan.OpMul, e7, num(4))
+	// min((N / 4) * 4, 2048) + 13
+	e9 := op(plan.OpAdd, op(plan.OpMin, op(plan.OpMul, op(plan.OpDiv, dimN, num(4)), num(4)), num(2048)), num(13))
+	// max(min(ceilPow2((e9 / 4) + min(e9 % 4, 1)), 512), 32)
+	e10 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(
+				plan.OpCeilPow2,
+				op(plan.OpAdd, op(plan.OpDiv, e9, num(4)), op(plan.OpMin, op(plan.OpRem, e9, num(4)), num(1))),
+			),
+			num(512),
+		),
+		num(32),
+	)
+	// (e8 + (e10 * 32)) + 48
+	e11 := op(plan.OpAdd, op(plan.OpAdd, e8, op(plan.OpMul, e10, num(32))), num(48))
+	// e10 - 3
+	e12 := op(plan.OpSub, e10, num(3))
+	// ((N / 4) / e12) + min(((N / 4) % e12) * 4, 1)
+	e13 := op(
+		plan.OpAdd, op(plan.OpDiv, op(plan.OpDiv, dimN, num(4)), e12),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpDiv, dimN, num(4)), e12), num(4)), num(1)),
+	)
+	// max(e13, 1)
+	e14 := op(plan.OpMax, e13, num(1))
+	// max(((max(min(e14 / 132, 3), 2) * ((e14 / 792) + min(e14 % 792, 1))) * 132) / e14, 1)
+	e15 := op(
+		plan.OpMax,
+		op(
+			plan.OpDiv,
+			op(
+				plan.OpMul,
+				op(
+					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e14, num(132)), num(3)), num(2)),
+					op(
+						plan.OpAdd, op(plan.OpDiv, e14, num(792)),
+						op(plan.OpMin, op(plan.OpRem, e14, num(792)), num(1)),
+					),
+				),
+				num(132),
+			),
+			e14,
+		),
+		num(1),
+	)
+	// max((1 / e15) + min(1 % e15, 1), 1)
+	e16 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, num(1), e15), op(plan.OpMin, op(plan.OpRem, num(1), e15), num(1))),
+		num(1),
+	)
+	// (1 / e16) + (1 % e16)
+	e17 := op(plan.OpAdd, op(plan.OpDiv, num(1), e16), op(plan.OpRem, num(1), e16))
+	// min(e13 * e17, 1024)
+	e18 := op(plan.OpMin, op(plan.OpMul, e13, e17), num(1024))
+	// magic(e13)
+	e19 := op(plan.OpMagic, e13)
+	// ceilLog2(e13)
+	e20 := op(plan.OpCeilLog2, e13)
+	// (e8 + (e7 * 48)) + 48
+	e21 := op(plan.OpAdd, op(plan.OpAdd, e8, op(plan.OpMul, e7, num(48))), num(48))
+	// e7 - 3
+	e22 := op(plan.OpSub, e7, num(3))
+	// e22 * 4
+	e23 := op(plan.OpMul, e22, num(4))
+	// (N / e23) + min(N % e23, 1)
+	e24 := op(plan.OpAdd, op(plan.OpDiv, dimN, e23), op(plan.OpMin, op(plan.OpRem, dimN, e23), num(1)))
+	// max(e24, 1)
+	e25 := op(plan.OpMax, e24, num(1))
+	// max(((max(min(e25 / 132, 3), 2) * ((e25 / 792) + min(e25 % 792, 1))) * 132) / e25, 1)
+	e26 := op(
+		plan.OpMax,
+		op(
+			plan.OpDiv,
+			op(
+				plan.OpMul,
+				op(
+					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e25, num(132)), num(3)), num(2)),
+					op(
+						plan.OpAdd, op(plan.OpDiv, e25, num(792)),
+						op(plan.OpMin, op(plan.OpRem, e25, num(792)), num(1)),
+					),
+				),
+				num(132),
+			),
+			e25,
+		),
+		num(1),
+	)
+	// max((1 / e26) + min(1 % e26, 1), 1)
+	e27 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, num(1), e26), op(plan.OpMin, op(plan.OpRem, num(1), e26), num(1))),
+		num(1),
+	)
+	// (1 / e27) + (1 % e27)
+	e28 := op(plan.OpAdd, op(plan.OpDiv, num(1), e27), op(plan.OpRem, num(1), e27))
+	// min(e24 * e28, 1024)
+	e29 := op(plan.OpMin, op(plan.OpMul, e24, e28), num(1024))
+	// magic(e24)
+	e30 := op(plan.OpMagic, e24)
+	// ceilLog2(e24)
+	e31 := op(plan.OpCeilLog2, e24)
+	// max(min(ceilPow2(min(N, 128) + 10), 128), 32)
+	e32 := op(
+		plan.OpMax,
+		op(plan.OpMin, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpMin, dimN, num(128)), num(10))), num(128)), num(32),
+	)
+	// e32 * 4
+	e33 := op(plan.OpMul, e32, num(4))
+	// (e33 + e33) + 72
+	e34 := op(plan.OpAdd, op(plan.OpAdd, e33, e33), num(72))
+	// e32 - 9
+	e35 := op(plan.OpSub, e32, num(9))
+	// (N / e35) + min(N % e35, 1)
+	e36 := op(plan.OpAdd, op(plan.OpDiv, dimN, e35), op(plan.OpMin, op(plan.OpRem, dimN, e35), num(1)))
+	// max(e36, 1)
+	e37 := op(plan.OpMax, e36, num(1))
+	// max(((max(min(e37 / 132, 12), 2) * ((e37 / 3168) + min(e37 % 3168, 1))) * 132) / e37, 1)
+	e38 := op(
+		plan.OpMax,
+		op(
+			plan.OpDiv,
+			op(
+				plan.OpMul,
+				op(
+					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e37, num(132)), num(12)), num(2)),
+					op(
+						plan.OpAdd, op(plan.OpDiv, e37, num(3168)),
+						op(plan.OpMin, op(plan.OpRem, e37, num(3168)), num(1)),
+					),
+				),
+				num(132),
+			),
+			e37,
+		),
+		num(1),
+	)
+	// max((1 / e38) + min(1 % e38, 1), 1)
+	e39 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, num(1), e38), op(plan.OpMin, op(plan.OpRem, num(1), e38), num(1))),
+		num(1),
+	)
+	// (1 / e39) + (1 % e39)
+	e40 := op(plan.OpAdd, op(plan.OpDiv, num(1), e39), op(plan.OpRem, num(1), e39))
+	// min(e36 * e40, 1024)
+	e41 := op(plan.OpMin, op(plan.OpMul, e36, e40), num(1024))
+	// magic(e36)
+	e42 := op(plan.OpMagic, e36)
+	// ceilLog2(e36)
+	e43 := op(plan.OpCeilLog2, e36)
+	// (N * 275) / max(N, 1)
+	e44 := op(plan.OpDiv, op(plan.OpMul, dimN, num(275)), op(plan.OpMax, dimN, num(1)))
+	// e4 * 1024
+	e45 := op(plan.OpMul, e4, num(1024))
+	// N / e45
+	e46 := op(plan.OpDiv, dimN, e45)
+	// min(N % e45, 1)
+	e47 := op(plan.OpMin, op(plan.OpRem, dimN, e45), num(1))
+	// (e46 * 64) + (e47 * 64)
+	e48 := op(plan.OpAdd, op(plan.OpMul, e46, num(64)), op(plan.OpMul, e47, num(64)))
+	// e46 * 256
+	e49 := op(plan.OpMul, e46, num(256))
+	// e47 * 256
+	e50 := op(plan.OpMul, e47, num(256))
+	// max(ceilPow2(e48), min(max(8, ceilPow2(32768 / e4)), ceilPow2(min(e49 + e50, 536870911))))
+	e51 := op(
+		plan.OpMax, op(plan.OpCeilPow2, e48),
+		op(
+			plan.OpMin, op(plan.OpMax, num(8), op(plan.OpCeilPow2, op(plan.OpDiv, num(32768), e4))),
+			op(plan.OpCeilPow2, op(plan.OpMin, op(plan.OpAdd, e49, e50), num(536870911))),
 		),
 	)
-	// min(e11, 256)
-	e12 := op(plan.OpMin, e11, num(256))
-	// 256 / e12
-	e13 := op(plan.OpDiv, num(256), e12)
-	// (e4 / e13) + min(e4 % e13, 1)
-	e14 := op(plan.OpAdd, op(plan.OpDiv, e4, e13), op(plan.OpMin, op(plan.OpRem, e4, e13), num(1)))
-	// min(e11, 128)
-	e15 := op(plan.OpMin, e11, num(128))
-	// 128 / e15
-	e16 := op(plan.OpDiv, num(128), e15)
-	// (e4 / e16) + min(e4 % e16, 1)
-	e17 := op(plan.OpAdd, op(plan.OpDiv, e4, e16), op(plan.OpMin, op(plan.OpRem, e4, e16), num(1)))
-	// (e4 * 6) + ((e4 * ((e9 * 1024) + (e10 * 1024))) * 11)
-	e18 := op(
+	// min(e51, 256)
+	e52 := op(plan.OpMin, e51, num(256))
+	// 256 / e52
+	e53 := op(plan.OpDiv, num(256), e52)
+	// (((e52 * (e48 / e52)) * -4) + e49) + e50
+	e54 := op(
+		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e52, op(plan.OpDiv, e48, e52)), num(-4)), e49), e50,
+	)
+	// max((e54 / e52) + min(e54 % e52, 1), 1)
+	e55 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e54, e52), op(plan.OpMin, op(plan.OpRem, e54, e52), num(1))), num(1),
+	)
+	// (e4 / e53) + min(e4 % e53, 1)
+	e56 := op(plan.OpAdd, op(plan.OpDiv, e4, e53), op(plan.OpMin, op(plan.OpRem, e4, e53), num(1)))
+	// min(e51, 128)
+	e57 := op(plan.OpMin, e51, num(128))
+	// 128 / e57
+	e58 := op(plan.OpDiv, num(128), e57)
+	// (e4 / e58) + min(e4 % e58, 1)
+	e59 := op(plan.OpAdd, op(plan.OpDiv, e4, e58), op(plan.OpMin, op(plan.OpRem, e4, e58), num(1)))
+	// (e4 * 6) + ((e4 * ((e46 * 1024) + (e47 * 1024))) * 8)
+	e60 := op(
 		plan.OpAdd, op(plan.OpMul, e4, num(6)),
 		op(
 			plan.OpMul,
-			op(plan.OpMul, e4, op(plan.OpAdd, op(plan.OpMul, e9, num(1024)), op(plan.OpMul, e10, num(1024)))), num(11),
+			op(plan.OpMul, e4, op(plan.OpAdd, op(plan.OpMul, e46, num(1024)), op(plan.OpMul, e47, num(1024)))), num(8),
 		),
 	)
-	// e18 / max(e4, 1)
-	e19 := op(plan.OpDiv, e18, op(plan.OpMax, e4, num(1)))
-	// ((N * 20) + (e4 * 3)) + 1
-	e20 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimN, num(20)), op(plan.OpMul, e4, num(3))), num(1))
+	// e60 / max(e4, 1)
+	e61 := op(plan.OpDiv, e60, op(plan.OpMax, e4, num(1)))
+	// ((N * 14) + (e4 * 3)) + 1
+	e62 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimN, num(14)), op(plan.OpMul, e4, num(3))), num(1))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "scanner",
@@ -202,76 +367,89 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "flags", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{dimN}},
 			{Name: "counts", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{num(14)}},
 			{Name: "offsets", Type: plan.I32, Role: plan.Out, Shape: []plan.Expr{dimN}},
-			{Name: "before.scan.parts", Type: plan.I32, Shape: []plan.Expr{e4}},
 			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(1)}},
+			{Name: "before.scan.parts", Type: plan.I32, Shape: []plan.Expr{e4}},
 			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(2)}},
 		},
 		Sites: []plan.Site{
+			{Fault: plan.LoopCut, Rule: "find", Buffer: "counts"},
 			{Fault: plan.BadWrite, Rule: "list", Buffer: "offsets"},
 			{Fault: plan.LoopCut, Rule: "list", Buffer: "before"},
 		},
 		Kernels: []plan.Kernel{
 			{
 				Name:   "find",
-				Writes: []bool{false, true, true},
+				Writes: []bool{false, true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "scanner_kiln/match_1_map.56b8542f.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Groups: e5, Args: []plan.Expr{dimN, dimLength},
+						Shader: "scanner_kiln/match_1_march4.69d02bf8.spv", Unless: e5, Needs: plan.Subgroups,
+						Invocations: e7, SharedBytes: e11, Constants: []plan.Expr{e12, e10}, Groups: e18,
+						Args: []plan.Expr{e13, e17, dimLength, op(plan.OpDiv, dimN, num(4)), e19, e20},
 					},
 					{
-						Shader: "scanner_kiln/match_1_portable.007097a7.spv", Invocations: num(128),
-						SharedBytes: num(512), Groups: e6, Args: []plan.Expr{dimN, dimLength},
+						Shader: "scanner_kiln/match_1_march.944f9e83.spv", Needs: plan.Subgroups, Invocations: e7,
+						SharedBytes: e21, Constants: []plan.Expr{e22, e7}, Groups: e29,
+						Args: []plan.Expr{e24, e28, dimLength, dimN, e30, e31},
 					},
-				},
-				Loops: []plan.Loops{
 					{
-						Items: dimN, Cost: e7, Args: []plan.Expr{dimN, dimLength}, ScratchBytes: num(168),
-						Run: scannerLoopFind, Polls: true,
+						Shader: "scanner_kiln/match_1_march_portable.d618e215.spv", Invocations: e32,
+						SharedBytes: e34, Constants: []plan.Expr{e35, e32}, Groups: e41,
+						Args: []plan.Expr{e36, e40, dimLength, dimN, e42, e43},
 					},
 				},
 				Operations: op(plan.OpMul, dimN, num(275)),
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name: "find", Writes: []bool{true, false, true},
+				Loops: []plan.Loops{
+					{
+						Items: dimN, Cost: e44, Args: []plan.Expr{dimN, dimLength}, ScratchBytes: num(168),
+						Run: scannerLoopFind, Polls: true,
+					},
+				},
+				Only: plan.GoBackend,
 			},
 			{
 				Name:   "list",
 				Writes: []bool{false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "scanner_kiln/locate_1_rows.b3ca4f04.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e13, e12}, Groups: e14,
-						Args: []plan.Expr{dimN, e9},
+						Shader: "scanner_kiln/locate_1_rows.e31461b6.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e53, e52, e55},
+						Groups: e56, Args: []plan.Expr{dimN, e46},
 					},
 					{
-						Shader: "scanner_kiln/locate_1_portable.f01d6304.spv", Invocations: num(128),
-						SharedBytes: num(512), Constants: []plan.Expr{e16, e15}, Groups: e17,
-						Args: []plan.Expr{dimN, e9},
+						Shader: "scanner_kiln/locate_1_portable.3b7e771a.spv", Invocations: num(128),
+						SharedBytes: num(512), Constants: []plan.Expr{e58, e57}, Groups: e59,
+						Args: []plan.Expr{dimN, e46},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e4, Cost: e19, Args: []plan.Expr{dimN}, Run: scannerLoopList, Polls: true},
+					{Items: e4, Cost: e61, Args: []plan.Expr{dimN}, Run: scannerLoopList, Polls: true},
 				},
-				Operations: e18,
+				Operations: e60,
 			},
 			{
 				Name:   "list",
 				Writes: []bool{false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "scanner_kiln/locate_2_scan.9d0d7eca.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Groups: e4, Args: []plan.Expr{dimN, e9},
+						Shader: "scanner_kiln/locate_2_scan.823d15e0.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(9216), Groups: e4, Args: []plan.Expr{dimN, e46},
 					},
 					{
-						Shader: "scanner_kiln/locate_2_portable.b8ce66fd.spv", Invocations: num(128),
-						SharedBytes: num(512), Groups: e4, Args: []plan.Expr{dimN, e9},
+						Shader: "scanner_kiln/locate_2_portable.dba6a3df.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: e4, Args: []plan.Expr{dimN, e46},
 					},
 				},
 				Loops: []plan.Loops{
 					{
-						Items: num(1), Cost: e20, Args: []plan.Expr{dimN}, ScratchBytes: num(12),
+						Items: num(1), Cost: e62, Args: []plan.Expr{dimN}, ScratchBytes: num(12),
 						Run: scannerLoopList_2, Polls: true,
 					},
 				},
-				Operations: e20,
+				Operations: e62,
 			},
 		},
 		Programs: []plan.Program{
@@ -280,19 +458,25 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 				Steps: []plan.Step{
 					plan.Fill{Buffer: 2},
 					plan.Barrier{},
-					// Launch find on data, flags, counts.
-					plan.Dispatch{Kernel: 0, Buffers: []int{0, 1, 2}},
+					// Launch find on data, flags, counts, status.
+					plan.Dispatch{Kernel: 0, Buffers: []int{0, 1, 2, 4}},
+				},
+				GoSteps: []plan.Step{
+					plan.Fill{Buffer: 2},
+					plan.Barrier{},
+					// Launch find on counts, data, flags.
+					plan.Dispatch{Kernel: 1, Buffers: []int{2, 0, 1}},
 				},
 			},
 			{
 				Name: "locate",
 				Steps: []plan.Step{
 					// Launch list on flags, before.scan.parts, status, params.
-					plan.Dispatch{Kernel: 1, Buffers: []int{1, 4, 5, 6}},
+					plan.Dispatch{Kernel: 2, Buffers: []int{1, 5, 4, 6}},
 					plan.Fill{Buffer: 3},
 					plan.Barrier{},
 					// Launch list on before.scan.parts, flags, offsets, status, params.
-					plan.Dispatch{Kernel: 2, Buffers: []int{4, 1, 3, 5, 6}},
+					plan.Dispatch{Kernel: 3, Buffers: []int{5, 1, 3, 4, 6}},
 				},
 			},
 		},
@@ -304,9 +488,9 @@ var scannerPlan = sync.OnceValue(func() *plan.Plan {
 //
 //	It computes counts, flags.
 func scannerLoopFind(f *plan.Frame, lo, hi int) {
-	data := loops.View[uint8](f.Buffers[0])
-	flags := loops.View[int32](f.Buffers[1])
-	counts := loops.View[int32](f.Buffers[2])
+	counts := loops.View[int32](f.Buffers[0])
+	data := loops.View[uint8](f.Buffers[1])
+	flags := loops.View[int32](f.Buffers[2])
 	first := int32(lo)
 	last := int32(hi)
 	N := f.Args[0]
@@ -1157,59 +1341,39 @@ func scannerLoopList(f *plan.Frame, lo, hi int) {
 		}
 		t5 := t2 * chunk
 		t6 := t3 * chunk * 1024
-		t7 := t5*-1024 - t6
-		t8 := min(max(0, t7+1), t4)
-		t9 := t5*1024 + t6
+		t7 := max(min(t4, t5*-1024-t6+N), 0)
+		t8 := t5*1024 + t6
 		sum := int32(0)
-		for k := int32(0); k < t8; k++ {
+		for k := int32(0); k < t7; k++ {
 			if f.Stop.Load() {
 				return
 			}
-			t10 := t9 + k
-			t11 := t10 - 1
-			t12 := 0 <= t11
+			t9 := t8 + k
+			t10 := t9 < N
 			var flags2 int32
-			if t12 && t11 < N {
-				flags2 = flags[t11]
+			if 0 <= t9 && t10 {
+				flags2 = flags[t9]
 			}
-			if t10 < N {
-				sum = sum + loops.Select(t12, loops.Select[int32](flags2>>uint32(rule)&1 == 1, 1, 0), 0)
+			if t10 {
+				sum = sum + loops.Select[int32](flags2>>uint32(rule)&1 == 1, 1, 0)
 			}
 		}
-		t13 := max(min(t4, t7+N+1), t8)
 		sum2 := sum
-		for k2 := t8; k2 < t13; k2++ {
+		for k2 := t7; k2 < t4; k2++ {
 			if f.Stop.Load() {
 				return
 			}
-			t14 := t9 + k2
-			t15 := t14 - 1
-			t16 := 0 <= t15
+			t11 := t8 + k2
+			t12 := t11 < N
 			var flags3 int32
-			if t16 && t15 < N {
-				flags3 = flags[t15]
+			if 0 <= t11 && t12 {
+				flags3 = flags[t11]
 			}
-			if t14 < N {
-				sum2 = sum2 + loops.Select(t16, loops.Select[int32](flags3>>uint32(rule)&1 == 1, 1, 0), 0)
-			}
-		}
-		sum3 := sum2
-		for k3 := t13; k3 < t4; k3++ {
-			if f.Stop.Load() {
-				return
-			}
-			t17 := t9 + k3
-			t18 := t17 - 1
-			t19 := 0 <= t18
-			var flags4 int32
-			if t19 && t18 < N {
-				flags4 = flags[t18]
-			}
-			if t17 < N {
-				sum3 = sum3 + loops.Select(t19, loops.Select[int32](flags4>>uint32(rule)&1 == 1, 1, 0), 0)
+			if t12 {
+				sum2 = sum2 + loops.Select[int32](flags3>>uint32(rule)&1 == 1, 1, 0)
 			}
 		}
-		beforeScanParts[chunk] = sum3
+		beforeScanParts[chunk] = sum2
 	}
 }
 
@@ -1251,71 +1415,36 @@ func scannerLoopList_2(f *plan.Frame, lo, hi int) {
 			}
 			from += int32(n)
 		}
-		t6 := start + min(N-start, t4)
-		t7 := min(max(start, 1), t6)
 		beforeScan := sum
-		for from := start; from < t7; {
+		for from := start; from < start+min(N-start, t4); {
 			if f.Stop.Load() {
 				return
 			}
-			n := min(int(t7-from), 4096)
-			flagsRun3 := flags[from:][:n]
+			n := min(int(start+min(N-start, t4)-from), 4096)
+			flagsRun := flags[from:][:n]
 			for at := range n {
 				i := from + int32(at)
-				t8 := i - 1
-				t9 := 0 <= t8
-				var flags2 int32
-				if t9 {
-					flags2 = flags[t8]
-				}
-				flags3 := flagsRun3[at]
-				t10 := flags3>>uint32(rule)&1 == 1
-				t11 := loops.Select(t9, loops.Select[int32](flags2>>uint32(rule)&1 == 1, 1, 0), 0)
-				t12 := t11 + beforeScan
-				t13 := 0 <= t12 && t12 < N
-				t14 := loops.Select(t10, loops.Select[uint32](t13, 4294967295, 0), 4294967295)
-				if t14 != 4294967295 {
+				flags2 := flagsRun[at]
+				t6 := flags2>>uint32(rule)&1 == 1
+				t7 := loops.Select[int32](t6, 1, 0)
+				t8 := t7 + beforeScan
+				t9 := t8 - t7
+				t10 := 0 <= t9 && t9 < N
+				t11 := loops.Select(t6, loops.Select[uint32](t10, 4294967295, 1), 4294967295)
+				if t11 != 4294967295 {
 					fault2 := fault[0]
-					fault[0] = min(fault2, t14)
+					fault[0] = min(fault2, t11)
 				}
-				if t10 && t13 {
-					offsets[beforeScan+t11] = i
+				if t6 && t10 {
+					offsets[beforeScan] = i
 				}
-				beforeScan = t12
-			}
-			from += int32(n)
-		}
-		beforeScan2 := beforeScan
-		for from := t7; from < t6; {
-			if f.Stop.Load() {
-				return
-			}
-			n := min(int(t6-from), 4096)
-			flagsRun := flags[from-1:][:n]
-			flagsRun2 := flags[from:][:n]
-			for at := range n {
-				i2 := from + int32(at)
-				flags4 := flagsRun[at]
-				flags5 := flagsRun2[at]
-				t15 := flags5>>uint32(rule)&1 == 1
-				t16 := loops.Select[int32](flags4>>uint32(rule)&1 == 1, 1, 0)
-				t17 := t16 + beforeScan2
-				t18 := 0 <= t17 && t17 < N
-				t19 := loops.Select(t15, loops.Select[uint32](t18, 4294967295, 0), 4294967295)
-				if t19 != 4294967295 {
-					fault3 := fault[0]
-					fault[0] = min(fault3, t19)
-				}
-				if t15 && t18 {
-					offsets[beforeScan2+t16] = i2
-				}
-				beforeScan2 = t17
+				beforeScan = t8
 			}
 			from += int32(n)
 		}
 	}
-	fault4 := fault[0]
-	if fault4 != 4294967295 {
-		loops.Update(&status[0], func(old uint32) uint32 { return min(old, fault4) })
+	fault3 := fault[0]
+	if fault3 != 4294967295 {
+		loops.Update(&status[0], func(old uint32) uint32 { return min(old, fault3) })
 	}
 }

@@ -105,8 +105,8 @@ func (m *Spectrum) Close() error {
 //go:embed spectrum_kiln/draw_1_stockham.43e71d67.spv
 //go:embed spectrum_kiln/draw_2_map.0ddd5d58.spv
 //go:embed spectrum_kiln/draw_2_portable.db52dde6.spv
-//go:embed spectrum_kiln/draw_3_map.91178215.spv
-//go:embed spectrum_kiln/draw_3_portable.1e7a82ec.spv
+//go:embed spectrum_kiln/draw_3_march.a48fd77b.spv
+//go:embed spectrum_kiln/draw_3_march_portable.1bf86312.spv
 var spectrumShaders embed.FS
 
 // spectrumPlan returns the compiled spec.
@@ -146,21 +146,106 @@ var spectrumPlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(17419),
 	)
-	// e9 / max(Columns, 1)
-	e10 := op(plan.OpDiv, e9, op(plan.OpMax, dimColumns, num(1)))
 	// (Columns * 512) * 2
-	e11 := op(plan.OpMul, op(plan.OpMul, dimColumns, num(512)), num(2))
-	// e11 / max(e4, 1)
-	e12 := op(plan.OpDiv, e11, op(plan.OpMax, e4, num(1)))
-	// min(Columns * 2, 1024)
-	e13 := op(plan.OpMin, op(plan.OpMul, dimColumns, num(2)), num(1024))
-	// ((Columns / 16) * 512) + (min(Columns % 16, 1) * 512)
-	e14 := op(
-		plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimColumns, num(16)), num(512)),
-		op(plan.OpMul, op(plan.OpMin, op(plan.OpRem, dimColumns, num(16)), num(1)), num(512)),
+	e10 := op(plan.OpMul, op(plan.OpMul, dimColumns, num(512)), num(2))
+	// max(min(ceilPow2(min(Columns, 128) + 1), 128), 32)
+	e11 := op(
+		plan.OpMax,
+		op(plan.OpMin, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpMin, dimColumns, num(128)), num(1))), num(128)),
+		num(32),
 	)
+	// e11 * 4
+	e12 := op(plan.OpMul, e11, num(4))
+	// (Columns / e11) + min(Columns % e11, 1)
+	e13 := op(plan.OpAdd, op(plan.OpDiv, dimColumns, e11), op(plan.OpMin, op(plan.OpRem, dimColumns, e11), num(1)))
+	// max(e13, 1)
+	e14 := op(plan.OpMax, e13, num(1))
+	// (e14 * 128) / 33
+	e15 := op(plan.OpDiv, op(plan.OpMul, e14, num(128)), num(33))
+	// e14 * 8
+	e16 := op(plan.OpMul, e14, num(8))
+	// max(((min(e15, 10) * ((e16 / 165) + min((e16 % 165) * 64, 1))) * 132) / e14, 1)
+	e17 := op(
+		plan.OpMax,
+		op(
+			plan.OpDiv,
+			op(
+				plan.OpMul,
+				op(
+					plan.OpMul, op(plan.OpMin, e15, num(10)),
+					op(
+						plan.OpAdd, op(plan.OpDiv, e16, num(165)),
+						op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e16, num(165)), num(64)), num(1)),
+					),
+				),
+				num(132),
+			),
+			e14,
+		),
+		num(1),
+	)
+	// max(min((128 / e17) + min((128 % e17) * 4, 1), 4), 1)
+	e18 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(
+				plan.OpAdd, op(plan.OpDiv, num(128), e17),
+				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, num(128), e17), num(4)), num(1)),
+			),
+			num(4),
+		),
+		num(1),
+	)
+	// (128 / e18) + min((128 % e18) * 4, 1)
+	e19 := op(
+		plan.OpAdd, op(plan.OpDiv, num(128), e18),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, num(128), e18), num(4)), num(1)),
+	)
+	// min(e13 * e19, 1024)
+	e20 := op(plan.OpMin, op(plan.OpMul, e13, e19), num(1024))
+	// magic(e13)
+	e21 := op(plan.OpMagic, e13)
+	// ceilLog2(e13)
+	e22 := op(plan.OpCeilLog2, e13)
+	// e14 * 4
+	e23 := op(plan.OpMul, e14, num(4))
+	// max(((min(e15, 16) * ((e23 / 33) + min((e23 % 33) * 128, 1))) * 132) / e14, 1)
+	e24 := op(
+		plan.OpMax,
+		op(
+			plan.OpDiv,
+			op(
+				plan.OpMul,
+				op(
+					plan.OpMul, op(plan.OpMin, e15, num(16)),
+					op(
+						plan.OpAdd, op(plan.OpDiv, e23, num(33)),
+						op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e23, num(33)), num(128)), num(1)),
+					),
+				),
+				num(132),
+			),
+			e14,
+		),
+		num(1),
+	)
+	// max(min((512 / e24) + min(512 % e24, 1), 4), 1)
+	e25 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(plan.OpAdd, op(plan.OpDiv, num(512), e24), op(plan.OpMin, op(plan.OpRem, num(512), e24), num(1))),
+			num(4),
+		),
+		num(1),
+	)
+	// (512 / e25) + min(512 % e25, 1)
+	e26 := op(plan.OpAdd, op(plan.OpDiv, num(512), e25), op(plan.OpMin, op(plan.OpRem, num(512), e25), num(1)))
+	// min(e13 * e26, 1024)
+	e27 := op(plan.OpMin, op(plan.OpMul, e13, e26), num(1024))
 	// ((((Columns * 2048) * 14) + ((Columns * 512) * 29)) + (e4 * 2)) + 1037
-	e15 := op(
+	e28 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -172,10 +257,19 @@ var spectrumPlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(1037),
 	)
-	// e15 / max(e14, 1)
-	e16 := op(plan.OpDiv, e15, op(plan.OpMax, e14, num(1)))
+	// e9 / max(Columns, 1)
+	e29 := op(plan.OpDiv, e9, op(plan.OpMax, dimColumns, num(1)))
+	// e10 / max(e4, 1)
+	e30 := op(plan.OpDiv, e10, op(plan.OpMax, e4, num(1)))
+	// ((Columns / 16) * 512) + (min(Columns % 16, 1) * 512)
+	e31 := op(
+		plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimColumns, num(16)), num(512)),
+		op(plan.OpMul, op(plan.OpMin, op(plan.OpRem, dimColumns, num(16)), num(1)), num(512)),
+	)
+	// e28 / max(e31, 1)
+	e32 := op(plan.OpDiv, e28, op(plan.OpMax, e31, num(1)))
 	// (((Samples - 1) / Columns) + 512) / 512
-	e17 := op(
+	e33 := op(
 		plan.OpDiv, op(plan.OpAdd, op(plan.OpDiv, op(plan.OpSub, dimSamples, num(1)), dimColumns), num(512)), num(512),
 	)
 	return &plan.Plan{
@@ -189,8 +283,8 @@ var spectrumPlan = sync.OnceValue(func() *plan.Plan {
 		Buffers: []plan.Buffer{
 			{Name: "signal", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{dimSamples}},
 			{Name: "pixels", Type: plan.U8, Role: plan.Out, Shape: []plan.Expr{num(512), dimColumns, num(4)}},
-			{Name: "power", Type: plan.F32, Shape: []plan.Expr{dimColumns, num(512)}},
-			{Name: "level.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{2}},
+			{Name: "power", Type: plan.F32, Shape: []plan.Expr{dimColumns, num(512)}, Only: plan.VulkanBackend},
+			{Name: "level.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{2}, Only: plan.VulkanBackend},
 			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(2)}},
 			{
 				Name:  "palette",
@@ -202,6 +296,8 @@ var spectrumPlan = sync.OnceValue(func() *plan.Plan {
 					"\x00\x00\x0e\x43\x00\x00\x10\x41\x00\x00\x7c\x43\x00\x00\x7f\x43\x00\x00\x24\x43",
 			},
 			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(2)}},
+			{Name: "power", Type: plan.F32, Shape: []plan.Expr{dimColumns, num(512)}, Only: plan.GoBackend},
+			{Name: "level.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{7}, Only: plan.GoBackend},
 		},
 		Requires: []plan.Requirement{
 			{Holds: op(plan.OpLess, num(0), dimColumns), Message: "the spec requires Columns > 0, which does not hold"},
@@ -243,14 +339,8 @@ var spectrumPlan = sync.OnceValue(func() *plan.Plan {
 						Args: []plan.Expr{dimSamples, dimColumns, plan.Leaf(plan.OpPass, 0)},
 					},
 				},
-				Loops: []plan.Loops{
-					{
-						Items: dimColumns, Cost: e10,
-						Args:         []plan.Expr{dimSamples, dimColumns, plan.Leaf(plan.OpPass, 0)},
-						ScratchBytes: num(25404), Run: spectrumLoopAnalyse, Polls: true,
-					},
-				},
 				Operations: e9,
+				Only:       plan.VulkanBackend,
 			},
 			{
 				Name:   "paint",
@@ -265,37 +355,54 @@ var spectrumPlan = sync.OnceValue(func() *plan.Plan {
 						SharedBytes: num(512), Groups: e4, Args: []plan.Expr{dimColumns, e4},
 					},
 				},
-				Loops: []plan.Loops{
-					{Items: e4, Cost: e12, Args: []plan.Expr{dimColumns, e4}, Run: spectrumLoopPaint, Polls: true},
-				},
-				Operations: e11,
+				Operations: e10,
+				Only:       plan.VulkanBackend,
 			},
 			{
 				Name:   "paint",
 				Writes: []bool{false, false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "spectrum_kiln/draw_3_map.91178215.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Groups: op(plan.OpMin, dimColumns, num(1024)),
-						Args: []plan.Expr{
-							e4, dimColumns, op(plan.OpMagic, dimColumns), op(plan.OpCeilLog2, dimColumns),
-						},
+						Shader: "spectrum_kiln/draw_3_march.a48fd77b.spv", Needs: plan.Subgroups, Invocations: e11,
+						SharedBytes: e12, Constants: []plan.Expr{e11}, Groups: e20,
+						Args: []plan.Expr{e4, e13, e19, e18, dimColumns, e21, e22},
 					},
 					{
-						Shader: "spectrum_kiln/draw_3_portable.1e7a82ec.spv", Invocations: num(128),
-						SharedBytes: num(512), Groups: e13,
-						Args: []plan.Expr{
-							e4, dimColumns, op(plan.OpMagic, dimColumns), op(plan.OpCeilLog2, dimColumns),
-						},
+						Shader: "spectrum_kiln/draw_3_march_portable.1bf86312.spv", Invocations: e11,
+						SharedBytes: e12, Constants: []plan.Expr{e11}, Groups: e27,
+						Args: []plan.Expr{e4, e13, e26, e25, dimColumns, e21, e22},
 					},
 				},
+				Operations: e28,
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name: "analyse", Writes: []bool{false, true, true},
 				Loops: []plan.Loops{
 					{
-						Items: e14, Cost: e16, Args: []plan.Expr{e4, dimColumns}, ScratchBytes: num(12),
+						Items: dimColumns, Cost: e29,
+						Args:         []plan.Expr{dimSamples, dimColumns, plan.Leaf(plan.OpPass, 0)},
+						ScratchBytes: num(25404), Run: spectrumLoopAnalyse, Polls: true,
+					},
+				},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "paint", Writes: []bool{false, true},
+				Loops: []plan.Loops{
+					{Items: e4, Cost: e30, Args: []plan.Expr{dimColumns, e4}, Run: spectrumLoopPaint, Polls: true},
+				},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "paint", Writes: []bool{false, false, false, true, true, false},
+				Loops: []plan.Loops{
+					{
+						Items: e31, Cost: e32, Args: []plan.Expr{e4, dimColumns}, ScratchBytes: num(12),
 						Run: spectrumLoopPaint_2, Polls: true,
 					},
 				},
-				Operations: e15,
+				Only: plan.GoBackend,
 			},
 		},
 		Programs: []plan.Program{
@@ -305,7 +412,7 @@ var spectrumPlan = sync.OnceValue(func() *plan.Plan {
 					plan.Fill{Buffer: 2},
 					plan.Barrier{},
 					plan.Loop{
-						Count: e17,
+						Count: e33,
 						Body: []plan.Step{
 							// Launch analyse on signal, status, power.
 							plan.Dispatch{Kernel: 0, Buffers: []int{0, 4, 2}},
@@ -315,8 +422,25 @@ var spectrumPlan = sync.OnceValue(func() *plan.Plan {
 					// Launch paint on power, level.parts, status.
 					plan.Dispatch{Kernel: 1, Buffers: []int{2, 3, 4}},
 					plan.Barrier{},
+					// Launch paint on level.parts, power, palette, status, pixels, params.
+					plan.Dispatch{Kernel: 2, Buffers: []int{3, 2, 5, 4, 1, 6}},
+				},
+				GoSteps: []plan.Step{
+					plan.Fill{Buffer: 7},
+					plan.Barrier{},
+					plan.Loop{
+						Count: e33,
+						Body: []plan.Step{
+							// Launch analyse on signal, power, status.
+							plan.Dispatch{Kernel: 3, Buffers: []int{0, 7, 4}},
+							plan.Barrier{},
+						},
+					},
+					// Launch paint on power, level.parts.
+					plan.Dispatch{Kernel: 4, Buffers: []int{7, 8}},
+					plan.Barrier{},
 					// Launch paint on level.parts, power, palette, pixels, status, params.
-					plan.Dispatch{Kernel: 2, Buffers: []int{3, 2, 5, 1, 4, 6}},
+					plan.Dispatch{Kernel: 5, Buffers: []int{8, 7, 5, 1, 4, 6}},
 				},
 			},
 		},
@@ -329,8 +453,8 @@ var spectrumPlan = sync.OnceValue(func() *plan.Plan {
 //	It computes fft.re, power.
 func spectrumLoopAnalyse(f *plan.Frame, lo, hi int) {
 	signal := loops.View[float32](f.Buffers[0])
-	status := loops.View[uint32](f.Buffers[1])
-	power := loops.View[float32](f.Buffers[2])
+	power := loops.View[float32](f.Buffers[1])
+	status := loops.View[uint32](f.Buffers[2])
 	first := int32(lo)
 	last := int32(hi)
 	Samples := f.Args[0]
