@@ -57,10 +57,11 @@ func (b *splitter) boxed(axes []ir.Range, e *ir.Expr) *ir.Expr {
 }
 
 // rowsOf returns how many of e's ranges, with axes, are the rows of all pairs inside it, or 0.
+// Each row's result is stored, so a dynamic number of rows must be no more than the elements of an operand.
 func (b *splitter) rowsOf(axes []ir.Range, e *ir.Expr) int {
 	for count := 1; count <= len(e.Bound); count++ {
 		rows := slices.Concat(axes, e.Ranges()[:count])
-		if !analysis.Storable(rows) || !b.Speculatable(e) || b.TooMany(rows) || b.PatternOf(axes, e) == analysis.Product {
+		if !analysis.Storable(rows) || !b.Speculatable(e) || !b.Flattens(rows, e) || b.PatternOf(axes, e) == analysis.Product {
 			break
 		}
 		inner := analysis.Reductions(b.peeled(e, count)...)

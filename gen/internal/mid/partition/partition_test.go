@@ -42,6 +42,15 @@ func TestALongReductionOfUnknownLengthIsSplit(t *testing.T) {
 	}
 }
 
+func TestNoSplitStoresMoreRowsThanAnOperandHas(t *testing.T) {
+	_, nodes := nodesOf(passtest.Spec(t, passtest.Dynamic, "total = sum(abs(x[i] + x[j] - x[k]) for i, j, k)"))
+	for _, n := range nodes {
+		if shape := n.Out.Shape; len(shape) > 1 && shape[len(shape)-1] == shape[len(shape)-2] {
+			t.Errorf("this stores a value for each pair: %s", n)
+		}
+	}
+}
+
 func TestALargeProductIsRelayed(t *testing.T) {
 	for _, test := range []struct {
 		dims     string

@@ -72,7 +72,9 @@ func (d *describer) noteGrowth(dispatch *layout.Dispatch, count *work.Count) {
 	if r := count.Revisit; r.Times > manyVisits && operations > 0 {
 		var lengths []string
 		for _, length := range r.Lengths {
-			lengths = append(lengths, number(length))
+			if length != 1 {
+				lengths = append(lengths, number(length))
+			}
 		}
 		d.notes.add(Growth, r.Variable, operations, "work grows faster than the data: rule %s visits %s points for %s, and its largest buffer has %s elements in use",
 			r.Rule, strings.Join(lengths, " x "), r.Variable, number(r.Elements))
