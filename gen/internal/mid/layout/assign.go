@@ -81,6 +81,9 @@ func (a *assigner) loop(source *flow.Loop) *Loop {
 	a.around = outer
 	kept, ends := map[Slot]bool{}, a.whereAll(homes)
 	closeLoop(loop, starts, ends)
+	for _, rotation := range loop.Rotations {
+		a.program.lasting[rotation.Spare] = true
+	}
 	for i, home := range homes {
 		start, end := starts[i], ends[i]
 		a.moved[home] = start

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/kiln/kiln/runtime/plan"
 )
 
 // Verify checks that each stored value has a slot that fits it. Once the program is ordered, no steps
@@ -19,7 +21,7 @@ func Verify(p *Program) error {
 		}
 	}
 	if p.ordered {
-		if err := verifyStages(p.Steps); err != nil {
+		if err := errors.Join(verifyStages(p.Steps), verifyLifetimes(p)); err != nil {
 			return err
 		}
 	}
@@ -31,6 +33,22 @@ func Verify(p *Program) error {
 		}
 	}
 	return nil
+}
+
+// verifyLifetimes checks that each temp in use has one, without which it would get no bytes of its own.
+func verifyLifetimes(p *Program) (err error) {
+	known := map[Slot]bool{}
+	for _, temp := range p.Temps {
+		known[temp.Slot] = true
+	}
+	Each(p.Steps, func(step Step) {
+		for _, slot := range slices.Concat(step.touches()) {
+			if slot.Role == plan.Temp && !known[slot] {
+				err = fmt.Errorf("the temp %s has no lifetime", slot.Name)
+			}
+		}
+	})
+	return err
 }
 
 func verifyStages(steps []Step) error {
