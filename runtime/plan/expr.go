@@ -50,6 +50,10 @@ const (
 	// OpWrapping is its first argument, with the operation at the root of that done in the type as a kernel does it.
 	OpWrapping
 	OpMaxShared // the bytes of shared memory that a workgroup of the device can have
+	// The argument of these is a Type of factors, and they give that extent of its MatrixShape.
+	OpMatrixRows
+	OpMatrixCols
+	OpMatrixDepth
 )
 
 // Const returns the constant v.
@@ -65,6 +69,7 @@ func Apply(op Op, args ...Expr) Expr { return Expr{Op: op, Args: args} }
 type Env struct {
 	Dims, Params, Passes                    []int64
 	SubgroupSize, MaxInvocations, MaxShared int64
+	Matrices                                MatrixShapes
 }
 
 // Eval returns e's value. It does not allocate.
@@ -95,6 +100,12 @@ func (e *Expr) Eval(env *Env) int64 {
 			return e.Args[1].Eval(env)
 		}
 		return e.Args[2].Eval(env)
+	case OpMatrixRows:
+		return env.Matrices[a].Rows
+	case OpMatrixCols:
+		return env.Matrices[a].Cols
+	case OpMatrixDepth:
+		return env.Matrices[a].Depth
 	case OpCeilPow2:
 		return 1 << ceilLog2(a)
 	case OpCeilLog2:

@@ -40,6 +40,14 @@ const (
 	SharedAtomicInt64
 	// AtomicFloat64 is shaderBufferFloat64AtomicAdd and shaderSharedFloat64AtomicAdd.
 	AtomicFloat64
+	// MatrixF16 means that the subgroups of compute shaders multiply cooperative matrices of f16 and add in f32, in the
+	// MatrixShape of that type. It includes Subgroups, the Vulkan memory model at device scope, and the factors' scalar type.
+	MatrixF16
+	// MatrixBF16 is the same for bf16.
+	MatrixBF16
+	// MatrixI8 is the same for i8, which adds in i32 and wraps, and MatrixU8 for u8, which adds in u32.
+	MatrixI8
+	MatrixU8
 )
 
 // The ids of a shader's specialization constants, each 32 bits wide.

@@ -13,6 +13,7 @@ const formatBudget = 400
 
 var hostNames = map[plan.Op]string{
 	plan.OpSubgroupSize: "subgroup_size", plan.OpMaxInvocations: "max_invocations", plan.OpMaxShared: "max_shared",
+	plan.OpMatrixRows: "matrix_rows", plan.OpMatrixCols: "matrix_cols", plan.OpMatrixDepth: "matrix_depth",
 	plan.OpCeilPow2: "ceil_pow2", plan.OpCeilLog2: "ceil_log2", plan.OpMagic: "magic",
 }
 
