@@ -7,6 +7,9 @@ type MatrixShape struct{ Rows, Cols, Depth int64 }
 // MatrixShapes has a device's shape for each Type of factors, which is zero where it has none.
 type MatrixShapes [BF16 + 1]MatrixShape
 
+// Matrices is the features of all types of factors.
+const Matrices = MatrixF16 | MatrixBF16 | MatrixI8 | MatrixU8
+
 // MatrixFeature returns the feature that multiplies factors of type t, or 0 if there is none.
 func MatrixFeature(t Type) Features {
 	switch t {

@@ -35,6 +35,7 @@ type Info struct {
 	Kind           Kind
 	Features       plan.Features
 	SubgroupSize   int64
+	Matrices       plan.MatrixShapes
 	MaxInvocations int64
 	SharedBytes    int64
 	MaxBindings    int

@@ -21,6 +21,7 @@ type Kernel struct {
 
 	kernel     *plan.Kernel
 	variant    *plan.Variant // nil for Go loops
+	matrices   *plan.MatrixShapes
 	work       Work
 	workVaries bool
 }
@@ -34,7 +35,7 @@ func (k *Kernel) Next(env *plan.Env, device *backend.Info) (next Kernel, ok bool
 
 // fill completes k with the first variant, from k.Variant on, that suits the device.
 func (k *Kernel) fill(kernel *plan.Kernel, env *plan.Env, device *backend.Info) error {
-	k.kernel = kernel
+	k.kernel, k.matrices, env.Matrices = kernel, &device.Matrices, device.Matrices
 	if device.Kind == backend.Go {
 		if len(kernel.Loops) == 0 {
 			return fmt.Errorf("kernel %s is %w: it was compiled without Go loops, so name a Vulkan device, such as %q",
@@ -99,7 +100,8 @@ func (k *Kernel) lack(v *plan.Variant, env *plan.Env, device *backend.Info) stri
 
 func featureNames(features plan.Features) string {
 	var names []string
-	for bit, name := range []string{"shaderInt64", "shaderFloat64", "subgroup operations", "f32 atomics", "64-bit atomics", "shared f32 atomics", "shared 64-bit atomics", "f64 atomics"} {
+	for bit, name := range []string{"shaderInt64", "shaderFloat64", "subgroup operations", "f32 atomics", "64-bit atomics", "shared f32 atomics", "shared 64-bit atomics", "f64 atomics",
+		"f16 matrix units", "bf16 matrix units", "i8 matrix units", "u8 matrix units"} {
 		if features>>bit&1 != 0 {
 			names = append(names, name)
 		}
@@ -110,6 +112,7 @@ func featureNames(features plan.Features) string {
 // Launch returns the launch in which the Varying expressions have the given values.
 func (k *Kernel) Launch(env *plan.Env, values []int64) *backend.Launch {
 	next := 0
+	env.Matrices = *k.matrices
 	return k.evaluate(func(e *plan.Expr) int64 {
 		if next < len(k.Varying) && e == k.Varying[next] {
 			next++

@@ -28,6 +28,7 @@ const (
 	StructureTypePhysicalDeviceFeatures2                           = 1000059000
 	StructureTypePhysicalDeviceProperties2                         = 1000059001
 	StructureTypePhysicalDeviceIDProperties                        = 1000071004
+	StructureTypePhysicalDeviceShaderFloat16Int8Features           = 1000082000
 	StructureTypePhysicalDeviceSubgroupProperties                  = 1000094000
 	StructureTypeDebugUtilsMessengerCreateInfo                     = 1000128004
 	StructureTypePhysicalDeviceMaintenance3Properties              = 1000168000
@@ -35,6 +36,7 @@ const (
 	StructureTypePhysicalDeviceShaderAtomicInt64Features           = 1000180000
 	StructureTypePhysicalDeviceDriverProperties                    = 1000196000
 	StructureTypePhysicalDeviceFloatControlsProperties             = 1000197000
+	StructureTypePhysicalDeviceVulkanMemoryModelFeatures           = 1000211000
 	StructureTypePhysicalDeviceSubgroupSizeControlFeatures         = 1000225002
 	StructureTypeValidationFeatures                                = 1000247000
 	StructureTypePhysicalDeviceShaderAtomicFloatFeatures           = 1000260000

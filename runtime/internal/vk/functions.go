@@ -27,6 +27,11 @@ type functions struct {
 	CmdResetQueryPool, CmdWriteTimestamp                                       uintptr
 }
 
+// optionalFunctions holds those of extensions, which are 0 where no driver has them.
+type optionalFunctions struct {
+	GetPhysicalDeviceCooperativeMatrixPropertiesKHR uintptr
+}
+
 func (a *API) EnumeratePhysicalDevices(instance Instance) ([]PhysicalDevice, error) {
 	return list[PhysicalDevice](a, func(count, items uintptr) error {
 		return a.check(a.fn.EnumeratePhysicalDevices, uintptr(instance), count, items)
@@ -55,6 +60,16 @@ func (a *API) GetPhysicalDeviceQueueFamilyProperties(p PhysicalDevice) []QueueFa
 		return nil
 	})
 	return families
+}
+
+// GetPhysicalDeviceCooperativeMatrixProperties is only for a device that lists the extension.
+func (a *API) GetPhysicalDeviceCooperativeMatrixProperties(p PhysicalDevice) ([]CooperativeMatrixProperties, error) {
+	fn := a.optional.GetPhysicalDeviceCooperativeMatrixPropertiesKHR
+	if fn == 0 {
+		return nil, ErrorExtensionNotPresent
+	}
+	blank := CooperativeMatrixProperties{Header: Header{SType: StructureTypeCooperativeMatrixProperties}}
+	return listFrom(a, blank, func(count, items uintptr) error { return a.check(fn, uintptr(p), count, items) })
 }
 
 func (a *API) CreateDevice(p PhysicalDevice, info *DeviceCreateInfo) (Device, error) {

@@ -21,7 +21,7 @@ func NewInstance(validate bool) (*API, Instance, error) {
 	if err != nil {
 		return nil, 0, fmt.Errorf("loading the Vulkan library: %w", err)
 	}
-	a := &API{fn: new(functions)}
+	a := &API{fn: new(functions), optional: new(optionalFunctions)}
 	var global struct{ CreateInstance, EnumerateInstanceExtensionProperties uintptr }
 	if err := resolve(a, getProcAddr, 0, &global); err != nil {
 		return nil, 0, err
@@ -43,6 +43,7 @@ func NewInstance(validate bool) (*API, Instance, error) {
 	if err := resolve(a, getProcAddr, instance, a.fn); err != nil {
 		return nil, 0, err
 	}
+	_ = resolve(a, getProcAddr, instance, a.optional)
 	if validate {
 		err = listen(a, getProcAddr, instance)
 	}
@@ -77,6 +78,24 @@ func instanceInfo(available []string, validate bool) *InstanceCreateInfo {
 	info.EnabledLayerNames, info.EnabledLayerCount = CStrings(layers)
 	info.EnabledExtensionNames, info.EnabledExtensionCount = CStrings(extensions)
 	return info
+}
+
+// ValidationLayerVersion returns the version of Vulkan that the validation layer was written for, or 0 if there is none.
+func ValidationLayerVersion() uint32 {
+	a := new(API)
+	var global struct{ EnumerateInstanceLayerProperties uintptr }
+	if getProcAddr, err := loader(); err != nil || resolve(a, getProcAddr, 0, &global) != nil {
+		return 0
+	}
+	layers, _ := list[LayerProperties](a, func(count, items uintptr) error {
+		return a.check(global.EnumerateInstanceLayerProperties, count, items)
+	})
+	for i := range layers {
+		if GoString(layers[i].LayerName[:]) == validationLayer {
+			return layers[i].SpecVersion
+		}
+	}
+	return 0
 }
 
 func extensionNames(a *API, fn uintptr, leading ...uintptr) ([]string, error) {

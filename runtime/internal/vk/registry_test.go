@@ -3,6 +3,7 @@
 package vk
 
 import (
+	"cmp"
 	"encoding/xml"
 	"go/ast"
 	"go/constant"
@@ -48,7 +49,7 @@ type enum struct {
 }
 
 func loadRegistry(t *testing.T) *registry {
-	data, err := os.ReadFile("/usr/share/vulkan/registry/vk.xml")
+	data, err := os.ReadFile(cmp.Or(os.Getenv("VULKAN_SDK"), "/usr") + "/share/vulkan/registry/vk.xml")
 	if err != nil {
 		t.Fatalf("%v (Debian: libvulkan-dev)", err)
 	}
@@ -150,10 +151,10 @@ func (r *registry) layoutOf(name string, constants map[string]int64) layout {
 }
 
 // declarations type-checks the files of structures and constants, so that the tests cannot miss one.
-func declarations(t *testing.T) *types.Scope {
+func declarations(t *testing.T, names ...string) *types.Scope {
 	set := token.NewFileSet()
 	var files []*ast.File
-	for _, name := range []string{"types.go", "constants.go"} {
+	for _, name := range names {
 		f, err := parser.ParseFile(set, name, nil, 0)
 		if err != nil {
 			t.Fatal(err)
@@ -168,7 +169,18 @@ func declarations(t *testing.T) *types.Scope {
 }
 
 func TestAgainstRegistry(t *testing.T) {
-	r, scope := loadRegistry(t), declarations(t)
+	checkDeclarations(t, loadRegistry(t), declarations(t, "types.go", "constants.go"))
+}
+
+func TestMatricesAgainstRegistry(t *testing.T) {
+	r := loadRegistry(t)
+	if _, ok := r.constants()[plainName("VK_COMPONENT_TYPE_BFLOAT16_KHR")]; !ok {
+		t.Skip("vk.xml is older than 1.4.311; VULKAN_SDK names the prefix of a newer one")
+	}
+	checkDeclarations(t, r, declarations(t, "types.go", "matrix.go"))
+}
+
+func checkDeclarations(t *testing.T, r *registry, scope *types.Scope) {
 	constants, cNames := r.constants(), map[string]string{}
 	for _, c := range r.Types {
 		if len(c.Members) > 0 {

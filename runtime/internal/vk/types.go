@@ -83,6 +83,12 @@ type ExtensionProperties struct {
 	_             uint32
 }
 
+type LayerProperties struct {
+	LayerName   [256]byte
+	SpecVersion uint32
+	_           [65]uint32
+}
+
 type PhysicalDeviceProperties2 struct {
 	Header
 	Properties PhysicalDeviceProperties
@@ -190,6 +196,19 @@ type PhysicalDeviceShaderAtomicFloatFeatures struct {
 	_                            uint32
 	ShaderSharedFloat64AtomicAdd uint32
 	_                            [4]uint32
+}
+
+type PhysicalDeviceShaderFloat16Int8Features struct {
+	Header
+	ShaderFloat16 uint32
+	ShaderInt8    uint32
+}
+
+type PhysicalDeviceVulkanMemoryModelFeatures struct {
+	Header
+	VulkanMemoryModel            uint32
+	VulkanMemoryModelDeviceScope uint32
+	_                            uint32
 }
 
 type QueueFamilyProperties struct {

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"fmt"
 	"reflect"
+	"slices"
 	"unsafe"
 )
 
@@ -36,10 +37,11 @@ func (r Result) Error() string {
 // An API calls the functions of one instance. It holds the arguments of the call in progress, so
 // that calls allocate nothing, and is therefore not for concurrent use: each goroutine takes a Fork.
 type API struct {
-	fn   *functions
-	args [10]uintptr
-	held [3]unsafe.Pointer
-	used int
+	fn       *functions
+	optional *optionalFunctions
+	args     [10]uintptr
+	held     [3]unsafe.Pointer
+	used     int
 
 	// The structures of the calls that a warm run makes.
 	begin   CommandBufferBeginInfo
@@ -50,7 +52,7 @@ type API struct {
 }
 
 // Fork returns an API with the same functions.
-func (a *API) Fork() *API { return &API{fn: a.fn} }
+func (a *API) Fork() *API { return &API{fn: a.fn, optional: a.optional} }
 
 // ref returns p as an argument of the next call. Storing p moves its target to the heap,
 // where it stays put, and keeps it alive until the call returns.
@@ -88,27 +90,32 @@ func create[H ~uintptr, P ~uintptr, I any](a *API, fn uintptr, parent P, info *I
 
 // list calls a function that ends in (count, items) twice: for the count, then for the items.
 func list[T any](a *API, call func(count, items uintptr) error) ([]T, error) {
+	return listFrom(a, *new(T), call)
+}
+
+// listFrom is list for items that must each start as blank.
+func listFrom[T any](a *API, blank T, call func(count, items uintptr) error) ([]T, error) {
 	var count uint32
 	if err := call(ref(a, &count), 0); err != nil || count == 0 {
 		return nil, err
 	}
-	items := make([]T, count)
+	items := slices.Repeat([]T{blank}, int(count))
 	if err := call(ref(a, &count), ref(a, &items[0])); err != nil {
 		return nil, err
 	}
 	return items[:count], nil
 }
 
-// resolve sets each field of the struct at table to the function of the same name.
-func resolve[T any](a *API, getProcAddr uintptr, instance Instance, table *T) error {
+// resolve sets each field of the struct at table to the function of the same name. Those that are missing stay 0.
+func resolve[T any](a *API, getProcAddr uintptr, instance Instance, table *T) (err error) {
 	for field, value := range reflect.ValueOf(table).Elem().Fields() {
 		address := a.callWord(getProcAddr, uintptr(instance), ref(a, CString("vk"+field.Name)))
-		if address == 0 {
-			return fmt.Errorf("the Vulkan loader lacks vk%s", field.Name)
+		if address == 0 && err == nil {
+			err = fmt.Errorf("the Vulkan loader lacks vk%s", field.Name)
 		}
 		value.SetUint(uint64(address))
 	}
-	return nil
+	return err
 }
 
 // CString returns s with a NUL at its end.

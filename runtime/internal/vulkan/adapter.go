@@ -49,10 +49,14 @@ func findAdapters(validate bool) ([]*Adapter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("no Vulkan driver found a device: %w", err)
 	}
+	var hidden []string
+	if validate {
+		hidden = unknownToLayer(vk.ValidationLayerVersion())
+	}
 	var adapters []*Adapter
 	for _, handle := range handles {
 		a := &Adapter{api: api, validate: validate, handle: handle}
-		if a.probe() {
+		if a.probe(hidden) {
 			adapters = append(adapters, a)
 		}
 	}
@@ -63,10 +67,21 @@ func findAdapters(validate bool) ([]*Adapter, error) {
 	return adapters, nil
 }
 
+// unknownToLayer lists the extensions that are newer than a validation layer, which would take any use of them for an error.
+func unknownToLayer(version uint32) (extensions []string) {
+	if version < 1<<22|3<<12|255 {
+		extensions = append(extensions, matrixExtension)
+	}
+	if version < 1<<22|4<<12|311 {
+		extensions = append(extensions, bfloat16Extension)
+	}
+	return extensions
+}
+
 // probe fills in a and reports whether kiln can use it.
-func (a *Adapter) probe() bool {
+func (a *Adapter) probe(hidden []string) bool {
 	var err error
-	if a.report, err = query(a.api, a.handle); err != nil || a.properties.APIVersion < vk.Version11 {
+	if a.report, err = query(a.api, a.handle, hidden); err != nil || a.properties.APIVersion < vk.Version11 {
 		return false
 	}
 	families := a.api.GetPhysicalDeviceQueueFamilyProperties(a.handle)

@@ -14,11 +14,16 @@ type featureChain struct {
 	wideGroups vk.PhysicalDeviceShaderSubgroupExtendedTypesFeatures
 	floats     vk.PhysicalDeviceShaderAtomicFloatFeatures
 	integers   vk.PhysicalDeviceShaderAtomicInt64Features
+	matrices   vk.PhysicalDeviceCooperativeMatrixFeatures
+	model      vk.PhysicalDeviceVulkanMemoryModelFeatures
+	narrow     vk.PhysicalDeviceShaderFloat16Int8Features
+	bfloat16   vk.PhysicalDeviceShaderBfloat16Features
 	extensions []string
 }
 
-// newFeatureChain links the structures of the extensions that the device has.
-func (r *report) newFeatureChain() *featureChain {
+// newFeatureChain links the structures of the extensions that the device has, and those for matrices only if they are wanted.
+// None of the extensions depends on more than Vulkan 1.1.
+func (r *report) newFeatureChain(wanted plan.Features) *featureChain {
 	c := new(featureChain)
 	c.core.SType = vk.StructureTypePhysicalDeviceFeatures2
 	link := func(extension string, h *vk.Header, sType uint32) {
@@ -32,11 +37,23 @@ func (r *report) newFeatureChain() *featureChain {
 	link("VK_KHR_shader_subgroup_extended_types", &c.wideGroups.Header, vk.StructureTypePhysicalDeviceShaderSubgroupExtendedTypesFeatures)
 	link("VK_EXT_shader_atomic_float", &c.floats.Header, vk.StructureTypePhysicalDeviceShaderAtomicFloatFeatures)
 	link("VK_KHR_shader_atomic_int64", &c.integers.Header, vk.StructureTypePhysicalDeviceShaderAtomicInt64Features)
+	if wanted&plan.Matrices != 0 && r.has(matrixExtension) {
+		link(matrixExtension, &c.matrices.Header, vk.StructureTypePhysicalDeviceCooperativeMatrixFeatures)
+		link("VK_KHR_vulkan_memory_model", &c.model.Header, vk.StructureTypePhysicalDeviceVulkanMemoryModelFeatures)
+		link("VK_KHR_shader_float16_int8", &c.narrow.Header, vk.StructureTypePhysicalDeviceShaderFloat16Int8Features)
+	}
+	if wanted&plan.MatrixBF16 != 0 {
+		link(bfloat16Extension, &c.bfloat16.Header, vk.StructureTypePhysicalDeviceShaderBfloat16Features)
+	}
 	return c
 }
 
 // flags returns the booleans that make up each feature.
 func (c *featureChain) flags() map[plan.Features][]*uint32 {
+	// With the memory model on, the atomics of all other shaders need its device scope too.
+	matrices := func(factors ...*uint32) []*uint32 {
+		return append(factors, &c.matrices.CooperativeMatrix, &c.model.VulkanMemoryModel, &c.model.VulkanMemoryModelDeviceScope)
+	}
 	return map[plan.Features][]*uint32{
 		plan.Int64:               {&c.core.Features.ShaderInt64},
 		plan.Float64:             {&c.core.Features.ShaderFloat64},
@@ -46,6 +63,10 @@ func (c *featureChain) flags() map[plan.Features][]*uint32 {
 		plan.AtomicInt64:         {&c.integers.ShaderBufferInt64Atomics},
 		plan.SharedAtomicInt64:   {&c.integers.ShaderSharedInt64Atomics},
 		plan.AtomicFloat64:       {&c.floats.ShaderBufferFloat64AtomicAdd, &c.floats.ShaderSharedFloat64AtomicAdd},
+		plan.MatrixF16:           matrices(&c.narrow.ShaderFloat16),
+		plan.MatrixBF16:          matrices(&c.bfloat16.ShaderBFloat16Type, &c.bfloat16.ShaderBFloat16CooperativeMatrix),
+		plan.MatrixI8:            matrices(&c.narrow.ShaderInt8),
+		plan.MatrixU8:            matrices(&c.narrow.ShaderInt8),
 	}
 }
 
@@ -61,7 +82,7 @@ func (c *featureChain) enabled() (features plan.Features) {
 
 // enable returns a chain with just the given features on, so that the validation layer reports the use of any other.
 func (r *report) enable(features plan.Features) *featureChain {
-	c := r.newFeatureChain()
+	c := r.newFeatureChain(features)
 	for feature, flags := range c.flags() {
 		if features&feature != 0 {
 			for _, flag := range flags {

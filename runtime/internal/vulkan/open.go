@@ -36,6 +36,7 @@ func (a *Adapter) Open(o Options) (backend.Device, error) {
 	}
 	if o.Minimal {
 		d.info.Features &= o.Keep
+		d.info.Matrices = a.matrixShapes(d.info.Features)
 		d.info.MaxInvocations, d.info.SharedBytes, d.info.BindingBytes = 128, 16<<10, 128<<20
 		d.maxGroups = [2]uint32{65535, 65535}
 	}

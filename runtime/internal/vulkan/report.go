@@ -26,18 +26,22 @@ type report struct {
 	maxAlloc      uint64
 	claimed       plan.Features
 	wideGroups    bool // subgroup operations take 64-bit integers
+	matrices      []vk.CooperativeMatrixProperties
+	matrixStages  uint32
 }
 
-// query asks the driver for its report.
-func query(api *vk.API, handle vk.PhysicalDevice) (r report, err error) {
+// query asks the driver for its report, as if it lacked the hidden extensions.
+func query(api *vk.API, handle vk.PhysicalDevice, hidden []string) (r report, err error) {
 	if r.extensions, err = api.EnumerateDeviceExtensions(handle); err != nil {
 		return r, err
 	}
+	r.extensions = slices.DeleteFunc(r.extensions, func(name string) bool { return slices.Contains(hidden, name) })
 	var (
 		core   = vk.PhysicalDeviceProperties2{Header: vk.Header{SType: vk.StructureTypePhysicalDeviceProperties2}}
 		sizes  vk.PhysicalDeviceMaintenance3Properties
 		ids    vk.PhysicalDeviceIDProperties
 		driver vk.PhysicalDeviceDriverProperties
+		units  vk.PhysicalDeviceCooperativeMatrixProperties
 	)
 	link := func(h *vk.Header, sType uint32) {
 		h.SType = sType
@@ -52,10 +56,15 @@ func query(api *vk.API, handle vk.PhysicalDevice) (r report, err error) {
 	if r.has(floatControlsExtension) {
 		link(&r.floatControls.Header, vk.StructureTypePhysicalDeviceFloatControlsProperties)
 	}
+	if r.has(matrixExtension) {
+		link(&units.Header, vk.StructureTypePhysicalDeviceCooperativeMatrixProperties)
+		r.matrices, _ = api.GetPhysicalDeviceCooperativeMatrixProperties(handle) // the device is of use without them
+	}
 	api.GetPhysicalDeviceProperties2(handle, &core)
 	r.properties, r.maxAlloc, r.uuid, r.driverID = core.Properties, sizes.MaxMemoryAllocationSize, ids.DeviceUUID, driver.DriverID
+	r.matrixStages = units.CooperativeMatrixSupportedStages
 
-	features := r.newFeatureChain()
+	features := r.newFeatureChain(plan.Matrices)
 	api.GetPhysicalDeviceFeatures2(handle, &features.core)
 	r.claimed, r.wideGroups = features.enabled(), features.wideGroups.ShaderSubgroupExtendedTypes != 0
 
@@ -74,6 +83,7 @@ func (r *report) info() backend.Info {
 		Kind:           r.kind(),
 		Features:       r.features(),
 		SubgroupSize:   int64(max(r.subgroups.SubgroupSize, 1)),
+		Matrices:       r.matrixShapes(r.features()),
 		MaxInvocations: int64(min(limits.MaxComputeWorkGroupInvocations, limits.MaxComputeWorkGroupSize[0])),
 		SharedBytes:    int64(limits.MaxComputeSharedMemorySize),
 		MaxBindings:    int(min(limits.MaxPerStageDescriptorStorageBuffers, 1<<20)),
@@ -106,8 +116,13 @@ func (r *report) localBytes() (size int64) {
 // features returns those of the claimed features that work.
 func (r *report) features() plan.Features {
 	features := r.claimed
-	if !r.subgroupsWork() {
-		features &^= plan.Subgroups
+	if features&plan.Subgroups == 0 || !r.subgroupsWork() {
+		features &^= plan.Subgroups | plan.Matrices
+	}
+	for t := range matrixTypes {
+		if r.matrixShape(t) == (plan.MatrixShape{}) {
+			features &^= plan.MatrixFeature(t)
+		}
 	}
 	if r.driverID == vk.DriverIDMoltenVK {
 		// Metal has float atomics on device memory only, and both features include those on shared memory.

@@ -106,7 +106,7 @@ func keepFloatsExact(code []uint32, widths []uint32) []uint32 {
 			afterEntryPoint, entryPoint = at+len(in), in[2]
 		case op.convertsFloat() && len(in) > 2:
 			decorations = append(decorations, newInstruction(opDecorate, in[2], noContraction)...)
-		case op == opTypeFloat && len(in) > 2 && slices.Contains(widths, in[2]):
+		case op == opTypeFloat && len(in) == 3 && slices.Contains(widths, in[2]): // a fourth word names another format, such as bfloat16
 			modes = append(modes, newInstruction(opExecutionMode, entryPoint, preserveMode, in[2])...)
 		}
 		if op := in.opcode(); beforeTypes == 0 && opTypeVoid <= op && op <= opTypePipe {

@@ -96,6 +96,33 @@ func TestFloatsAreKeptExact(t *testing.T) {
 	}
 }
 
+func TestBfloat16GetsNoFloatMode(t *testing.T) {
+	const source = `#version 450
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#extension GL_EXT_bfloat16 : require
+layout(binding = 0) buffer B { uint y[]; };
+void main() {
+	coopmat<bfloat16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA> a;
+	coopMatLoad(a, y, 0, 8, gl_CooperativeMatrixLayoutRowMajor);
+	coopMatStore(coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA>(a), y, 0, 8, gl_CooperativeMatrixLayoutRowMajor);
+}
+`
+	file := filepath.Join(t.TempDir(), "test.spv")
+	cmd := exec.Command("glslangValidator", "--stdin", "-S", "comp", "--target-env", "vulkan1.1", "-o", file)
+	cmd.Stdin = strings.NewReader(source)
+	if output, err := cmd.CombinedOutput(); bytes.Contains(output, []byte("extension not supported")) {
+		t.Skip("glslang is too old")
+	} else if err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	want := []string{capabilityLine, extensionLine, modeLine + "16", conversionLine}
+	if got := addedLines(t, file, 16, 32, 64); !slices.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+}
+
 func TestReleasedShadersAreKeptExact(t *testing.T) {
 	files, _ := filepath.Glob("../../../internal/compat/frozen_kiln/[^m]*.spv") // those for MPI are much the same
 	preserved := 0
