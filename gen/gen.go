@@ -58,7 +58,7 @@ type Options struct {
 	Tuning map[string][]byte
 	// Off names passes to leave out, and Dump those after which to write each program to Log. kiln help generate lists them.
 	Off, Dump []string
-	// Log, if set, gets the dumps, and a line for each stale entry of Tuning.
+	// Log, if set, gets the dumps, a line for each stale entry of Tuning, and one if glslang is too old for some variants.
 	Log io.Writer
 }
 
@@ -72,6 +72,8 @@ type Output struct {
 
 // Generate returns the output of each spec, all for one package. The same specs give the same bytes wherever
 // they lie. Faults in specs are all reported at once, a line each, as "file:line:col: message".
+//
+// Variants for matrix units are left out if glslang is too old for them and Dir does not have their SPIR-V.
 func Generate(ctx context.Context, specs []Spec, opts Options) ([]Output, error) {
 	pkg, err := targetPackage(specs, opts)
 	if err != nil {
@@ -86,6 +88,7 @@ func Generate(ctx context.Context, specs []Spec, opts Options) ([]Output, error)
 	}
 	outputs := make([]Output, len(specs))
 	var shaders []shader
+	var omitted omission
 	var errs []error
 	unused := maps.Clone(opts.TestValues)
 	for i, spec := range specs {
@@ -96,7 +99,7 @@ func Generate(ctx context.Context, specs []Spec, opts Options) ([]Output, error)
 			continue
 		}
 		maps.DeleteFunc(unused, func(name, _ string) bool { return gocode.TestTakes(checked, name) })
-		more, err := generateSources(checked, sets[i], &outputs[i], pkg, opts)
+		more, err := generateSources(ctx, checked, sets[i], &outputs[i], pkg, &omitted, opts)
 		shaders, errs = append(shaders, more...), append(errs, err)
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -105,9 +108,10 @@ func Generate(ctx context.Context, specs []Spec, opts Options) ([]Output, error)
 	if len(unused) > 0 {
 		return nil, fmt.Errorf("the test takes dynamic dims and params, and no spec has one named %s", strings.Join(slices.Sorted(maps.Keys(unused)), " or "))
 	}
-	if err := addSPIRV(ctx, shaders, opts.Dir); err != nil {
+	if err := addSPIRV(ctx, shaders); err != nil {
 		return nil, err
 	}
+	omitted.report(cmp.Or(opts.Log, io.Discard))
 	return outputs, nil
 }
 
@@ -140,12 +144,12 @@ func targetPackage(specs []Spec, opts Options) (*gopkg.Package, error) {
 }
 
 // generateSources adds the Go and GLSL of spec to out and its declarations to pkg, and returns the shaders left to compile.
-func generateSources(spec *ir.Spec, set map[string]string, out *Output, pkg *gopkg.Package, opts Options) ([]shader, error) {
+func generateSources(ctx context.Context, spec *ir.Spec, set map[string]string, out *Output, pkg *gopkg.Package, omitted *omission, opts Options) ([]shader, error) {
 	result, err := compileTuned(spec, opts)
 	if err != nil {
 		return nil, err
 	}
-	shaders := addGLSL(out, result)
+	shaders := omitted.leaveOut(ctx, keepSPIRV(addGLSL(out, result), opts.Dir), result.Plan)
 	for p := result.Plan; p != nil; p = p.Distributed {
 		p.Name = cmp.Or(opts.Stem, p.Name)
 	}

@@ -76,7 +76,7 @@ func TestModuleOfOtherFlagsIsReplaced(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, path), old, 0o666); err != nil {
 		t.Fatal(err)
 	}
-	if err := addSPIRV(t.Context(), []shader{{out, path, glsl}}, dir); err != nil {
+	if err := addSPIRV(t.Context(), keepSPIRV([]shader{{out: out, path: path, glsl: glsl}}, dir)); err != nil {
 		t.Fatal(err)
 	}
 	if changes, err := output.Compare(dir, "a", out.Files); err != nil || len(changes) != 1 || changes[0].State != output.Changed {

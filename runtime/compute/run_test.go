@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -210,7 +211,7 @@ func TestValidationFindsAMissingBarrier(t *testing.T) {
 	p := testPlan()
 	p.Programs[twoStages].Steps = []plan.Step{plan.Fill{Buffer: bufT}, plan.Copy{From: bufT, To: bufU}}
 	m := wrap(load(t, open(t, "llvmpipe+validate"), p, []int{4}))
-	if err := m.Run(t.Context(), twoStages, params(1, 0)); err == nil || !strings.Contains(err.Error(), "READ-AFTER-WRITE") {
+	if err := m.Run(t.Context(), twoStages, params(1, 0)); err == nil || !regexp.MustCompile("READ.AFTER.WRITE").MatchString(err.Error()) {
 		t.Errorf("got %v, want a hazard", err)
 	}
 }

@@ -37,6 +37,7 @@ type Plan struct {
 }
 
 // Files gives the SPIR-V that a Variant names. An embed.FS is one.
+// After an error that is errors.ErrUnsupported, the runtime tries the next variant.
 type Files interface {
 	ReadFile(name string) ([]byte, error)
 }

@@ -69,7 +69,9 @@ func (q *queue) shader(name string) (*shader, error) {
 			return nil, errors.New("the plan has no shaders")
 		}
 		spirv, err := q.files.ReadFile(name)
-		if err != nil {
+		if errors.Is(err, errors.ErrUnsupported) {
+			return nil, fmt.Errorf("%w: %w", backend.ErrUnsupported, err)
+		} else if err != nil {
 			return nil, err
 		}
 		q.shaders[name] = &shader{spirv, sha256.Sum256(spirv)}

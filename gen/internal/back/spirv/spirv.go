@@ -43,31 +43,43 @@ func glslang() (string, error) {
 }
 
 // Compile returns the SPIR-V of one shader. It holds no debug name, no path and no version of glslang.
+// If glslang is too old for the shader, the error is a [Missing].
 func Compile(ctx context.Context, glsl string) ([]byte, error) {
+	module, log, err := run(ctx, glsl)
+	if err != nil && complaint.MatchString(log) {
+		return nil, Missing(submatches(complaint, log))
+	}
+	return module, err
+}
+
+// run runs glslang, and also returns what it printed.
+func run(ctx context.Context, glsl string) (module []byte, log string, err error) {
 	tool, err := glslang()
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	dir, err := os.MkdirTemp("", "kiln-spirv")
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	defer os.RemoveAll(dir)
 
 	file := filepath.Join(dir, "shader.spv")
 	cmd := exec.CommandContext(ctx, tool, append(strings.Fields(Flags), "--stdin", "-S", "comp", "-o", file)...)
 	cmd.Stdin = strings.NewReader(glsl)
-	if output, err := cmd.CombinedOutput(); ctx.Err() != nil {
-		return nil, ctx.Err()
+	output, err := cmd.CombinedOutput()
+	log = strings.TrimSpace(strings.TrimPrefix(string(output), "stdin"))
+	if ctx.Err() != nil {
+		return nil, "", ctx.Err()
 	} else if err != nil {
-		return nil, fmt.Errorf("glslang: %w\n%s", err, strings.TrimSpace(strings.TrimPrefix(string(output), "stdin")))
+		return nil, log, fmt.Errorf("glslang: %w\n%s", err, log)
 	}
-	module, err := os.ReadFile(file)
+	module, err = os.ReadFile(file)
 	if err != nil || len(module) < headerBytes || binary.LittleEndian.Uint32(module) != magic {
-		return nil, fmt.Errorf("%s wrote no SPIR-V", tool)
+		return nil, log, fmt.Errorf("%s wrote no SPIR-V", tool)
 	}
 	binary.LittleEndian.PutUint16(module[versionOffset:], 0)
-	return module, nil
+	return module, log, nil
 }
 
 // CompileAll compiles shaders in parallel, and returns their SPIR-V under the same names.
@@ -100,13 +112,22 @@ func compileNamed(ctx context.Context, name, source string) ([]byte, error) {
 }
 
 // Lazy returns the SPIR-V of sources as files, each compiled when it is first read. Goroutines may share it.
+// The runtime passes over a variant that glslang is too old for. That is slower, so the first such says so on standard error.
 func Lazy(sources map[string]string) plan.Files {
 	files := make(lazy, len(sources))
 	for name, source := range sources {
-		files[name] = sync.OnceValues(func() ([]byte, error) { return compileNamed(context.Background(), name, source) })
+		files[name] = sync.OnceValues(func() ([]byte, error) {
+			module, err := compileNamed(context.Background(), name, source)
+			if missing, ok := errors.AsType[Missing](err); ok {
+				warning.Do(func() { fmt.Fprintln(os.Stderr, "kiln: not using matrix units:", missing) })
+			}
+			return module, err
+		})
 	}
 	return files
 }
+
+var warning sync.Once
 
 type lazy map[string]func() ([]byte, error)
 

@@ -41,6 +41,16 @@ func TestModuleHasNoDebugNames(t *testing.T) {
 	}
 }
 
+func TestUnknownExtension(t *testing.T) {
+	_, err := spirv.Lazy(map[string]string{"a.spv": "#version 450\n#extension GL_KILN_future : require\nvoid main() {}\n"}).ReadFile("a.spv")
+	if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "GL_KILN_future") {
+		t.Errorf("got %v", err)
+	}
+	if _, err := spirv.Compile(t.Context(), bad); errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("a wrong shader passes for a new one: %v", err)
+	}
+}
+
 func TestErrorNamesShaderAndCause(t *testing.T) {
 	_, err := spirv.CompileAll(t.Context(), map[string]string{"a.spv": good, "b.spv": bad})
 	if err == nil || !strings.Contains(err.Error(), "b.spv") || !strings.Contains(err.Error(), "'missing'") {
