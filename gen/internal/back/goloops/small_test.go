@@ -11,13 +11,16 @@ import (
 )
 
 var (
-	small = flag.Uint64("small", 20, "the number of small random specs, which have recurrences, sorts, transforms, sparse reductions and reuse")
-	grids = flag.Uint64("grids", 12, "the number of random programs on grids")
+	small  = flag.Uint64("small", 20, "the number of small random specs, which have recurrences, sorts, transforms, sparse reductions and reuse")
+	grids  = flag.Uint64("grids", 12, "the number of random programs on grids")
+	models = flag.Uint64("models", 4, "the number of random parts of models: narrow and quantised products, attention and long softmaxes")
 )
 
 func TestSmallRandomSpecs(t *testing.T) { testQuickSpecs(t, "small", specgen.GenerateSmall, *small) }
 
 func TestRandomGrids(t *testing.T) { testQuickSpecs(t, "grid", specgen.GenerateGrid, *grids) }
+
+func TestRandomModels(t *testing.T) { testQuickSpecs(t, "model", specgen.GenerateModel, *models) }
 
 func testQuickSpecs(t *testing.T, prefix string, generate func(uint64) *specgen.Case, count uint64) {
 	m := newModule(t)

@@ -7,8 +7,8 @@
 //	go test ./gen/internal/testing/proptest -run Random -timeout 0 -seed 1000 -specs 5000
 //	go test ./gen/internal/testing/proptest -run Random -timeout 0 -small -mode any -specs 3000
 //
-// -small draws quick specs with recurrences, functions of rows, sparse reductions and reuse, and -grids programs of stencils
-// and short axes; -mode any gives each a single mode.
+// -small draws quick specs with recurrences, functions of rows, sparse reductions and reuse, -grids programs of stencils
+// and short axes, and -models narrow products, attention and softmaxes; -mode any gives each a single mode.
 // KILN_DEVICE picks the device and -parallel the number of cases at once. A binary from go test -c needs only glslang.
 package proptest
 
@@ -43,6 +43,8 @@ type Case struct {
 	Want      tensor.Outputs
 	Inexact   map[string]bool
 	Tolerance Tolerance
+	// Tolerances has the buffers with a tolerance of their own.
+	Tolerances map[string]Tolerance
 	// Spectra has the buffers that may instead differ by a Fourier transform's error, each with the other part of its complex rows, or itself.
 	Spectra map[string]string
 	// Error has words that the error must hold, if there must be one.
@@ -58,7 +60,7 @@ type Case struct {
 // Spec checks the source. The compiler adds to a spec's expressions, so each use gets its own.
 func (c *Case) Spec() (*ir.Spec, error) { return c.Options.Load("case.yaml", []byte(c.Source)) }
 
-// A fixture is the JSON beside a case's YAML, as in the conformance suite. Before, Unordered and Spectra are additions.
+// A fixture is the JSON beside a case's YAML, as in the conformance suite. Before, Unordered, Spectra and Tolerances are additions.
 type fixture struct {
 	Before     []string                   `json:"before,omitempty"`
 	Program    string                     `json:"program,omitempty"`
@@ -67,6 +69,7 @@ type fixture struct {
 	Long       bool                       `json:"optimised_only,omitempty"`
 	Unordered  bool                       `json:"unordered,omitempty"`
 	Spectra    map[string]string          `json:"spectra,omitempty"`
+	Tolerances map[string]Tolerance       `json:"tolerances,omitempty"`
 	Rtol       float64                    `json:"rtol"`
 	Atol       float64                    `json:"atol"`
 	In         json.RawMessage            `json:"in"`
@@ -90,7 +93,8 @@ func Read(files fs.FS, stem string) (*Case, error) {
 		return nil, err
 	}
 	c := &Case{Source: string(source), Programs: append(f.Before, f.Program), Inexact: map[string]bool{},
-		Tolerance: Tolerance{f.Rtol, f.Atol}, Error: f.Error, Dispatches: f.Dispatches, Long: f.Long, Unordered: f.Unordered, Spectra: f.Spectra}
+		Tolerance: Tolerance{f.Rtol, f.Atol}, Tolerances: f.Tolerances,
+		Error: f.Error, Dispatches: f.Dispatches, Long: f.Long, Unordered: f.Unordered, Spectra: f.Spectra}
 	c.Options.ReadFile = func(name string) ([]byte, error) {
 		return fs.ReadFile(files, path.Join(path.Dir(stem), filepath.ToSlash(name)))
 	}
@@ -134,7 +138,8 @@ func (c *Case) Write(stem string) error {
 		return err
 	}
 	last := len(c.Programs) - 1
-	f := fixture{Before: c.Programs[:last], Program: c.Programs[last], Dispatches: c.Dispatches, Error: c.Error, Spectra: c.Spectra, Want: map[string]json.RawMessage{}}
+	f := fixture{Before: c.Programs[:last], Program: c.Programs[last], Dispatches: c.Dispatches, Error: c.Error, Spectra: c.Spectra,
+		Tolerances: c.Tolerances, Want: map[string]json.RawMessage{}}
 	if slices.ContainsFunc(c.Want, func(t tensor.Named) bool { return c.Inexact[t.Name] }) {
 		f.Rtol, f.Atol = c.Tolerance.Relative, c.Tolerance.Absolute
 	}

@@ -47,8 +47,8 @@ func (c *Case) tolerance(want tensor.Named) func(element int) Tolerance {
 	if name, ok := c.Spectra[want.Name]; ok {
 		return fourierTolerance(want.Tensor, cmp.Or(c.Want.Get(name), want.Tensor))
 	}
-	var tol Tolerance
-	if c.Inexact[want.Name] {
+	tol, own := c.Tolerances[want.Name]
+	if !own && c.Inexact[want.Name] {
 		tol = c.Tolerance
 	}
 	return func(int) Tolerance { return tol }

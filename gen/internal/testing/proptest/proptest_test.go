@@ -25,6 +25,7 @@ var (
 	specs     = flag.Uint64("specs", 28, "how many random specs to run")
 	small     = flag.Bool("small", false, "draw only small specs, which have recurrences, sorts, transforms, sparse reductions and reuse")
 	grids     = flag.Bool("grids", false, "draw only programs on grids: chains of stencils, short axes and loops of them")
+	models    = flag.Bool("models", false, "draw only the parts of models: narrow and quantised products, attention and long softmaxes")
 	stride    = flag.Uint64("stride", 1, "the step from one seed to the next")
 	mode      = flag.String("mode", "", "run random specs in this mode alone: optimised, minimal, unoptimised, forced, passes-off, or any for one that the seed picks")
 	shrink    = flag.Int("shrink", 40, "how many smaller cases to try for each failure")
@@ -72,12 +73,16 @@ func TestRandom(t *testing.T) {
 		testRandom(t, "small", specgen.GenerateSmall, *specs, *mode)
 	case *grids:
 		testRandom(t, "grid", specgen.GenerateGrid, *specs, *mode)
+	case *models:
+		testRandom(t, "model", specgen.GenerateModel, *specs, *mode)
 	default:
 		testRandom(t, "seed", specgen.Generate, *specs, *mode)
 	}
 }
 
 func TestGridSpecs(t *testing.T) { testRandom(t, "grid", specgen.GenerateGrid, 12, "any") }
+
+func TestModelSpecs(t *testing.T) { testRandom(t, "model", specgen.GenerateModel, 5, "any") }
 
 // One spec of each theme, in one mode each.
 func TestSmallSpecs(t *testing.T) { testRandom(t, "small", specgen.GenerateSmall, 20, "any") }
@@ -203,8 +208,10 @@ func TestPlansHaveNoHazards(t *testing.T) {
 			randoms = append(randoms, specgen.GenerateSmall(seed))
 		case *grids:
 			randoms = append(randoms, specgen.GenerateGrid(seed))
+		case *models:
+			randoms = append(randoms, specgen.GenerateModel(seed))
 		default:
-			randoms = append(randoms, specgen.Generate(seed), specgen.GenerateSmall(seed), specgen.GenerateGrid(seed))
+			randoms = append(randoms, specgen.Generate(seed), specgen.GenerateSmall(seed), specgen.GenerateGrid(seed), specgen.GenerateModel(seed))
 		}
 		for _, random := range randoms {
 			for _, options := range []compile.Options{{}, {NoFuse: true}} {

@@ -14,8 +14,12 @@ import (
 
 // Unjudged returns a random case that wants nothing yet, which is enough to compile it.
 func Unjudged(random *specgen.Case) *Case {
+	tolerances := map[string]Tolerance{}
+	for name, tolerance := range random.Tolerances {
+		tolerances[name] = Tolerance(tolerance)
+	}
 	return &Case{Source: random.Source, Programs: random.Programs, Inputs: random.Inputs, Inexact: random.Inexact, Spectra: random.Spectra,
-		Tolerance: Tolerance{Relative: 1e-4, Absolute: 2e-5}}
+		Tolerance: Tolerance{Relative: 1e-4, Absolute: 2e-5}, Tolerances: tolerances}
 }
 
 // FromRandom returns a random case with the reference's results as what it wants.

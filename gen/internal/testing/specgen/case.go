@@ -25,11 +25,16 @@ type Case struct {
 	Inexact map[string]bool
 	// Spectra has the inexact buffers that come from a Fourier transform, each with the other part of its complex rows, or itself.
 	Spectra map[string]string
+	// Tolerances has the buffers whose rounding has a bound of its own. They are not among the Inexact.
+	Tolerances map[string]Tolerance
 	// Faults says that the last program ends in a fault.
 	Faults bool
 
 	draft draft
 }
+
+// A Tolerance lets a finite float differ from the reference's by Absolute + Relative*|reference|.
+type Tolerance struct{ Relative, Absolute float64 }
 
 // A Rewrite is another way to write the spec of a case. It takes the same inputs and must give the same results.
 type Rewrite struct {
@@ -56,11 +61,12 @@ type draft struct {
 	prologue int
 }
 
-// A dim is a named extent, or base + offset.
+// A dim is a named extent, or base*scale + offset. A scale of 0 stands for 1.
 type dim struct {
 	name    string
 	dynamic bool
 	base    *dim
+	scale   int
 	offset  int
 }
 
@@ -68,7 +74,7 @@ type sizes map[*dim]int
 
 func (s sizes) of(d *dim) int {
 	if d.base != nil {
-		return s.of(d.base) + d.offset
+		return s.of(d.base)*max(d.scale, 1) + d.offset
 	}
 	return s[d]
 }
@@ -79,6 +85,8 @@ type param struct {
 	name  string
 	typ   plan.Type
 	value uint64
+	// follows, if set, gives the value instead, so that it stays in range as dims shrink.
+	follows func(sizes) int
 }
 
 type buffer struct {
@@ -99,6 +107,8 @@ type buffer struct {
 	unread     bool // and yet a temp
 	// otherPart is as in Case.Spectra.
 	otherPart *buffer
+	// tolerance, unless zero, is as in Case.Tolerances.
+	tolerance Tolerance
 }
 
 // A step is a rule if it has statements, and otherwise a loop.

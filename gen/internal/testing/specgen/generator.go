@@ -284,7 +284,7 @@ func (g *generator) fixedDim(prefix string, size int) *dim {
 }
 
 func (g *generator) param(typ plan.Type, value uint64) string {
-	g.params = append(g.params, param{g.name("p"), typ, value})
+	g.params = append(g.params, param{name: g.name("p"), typ: typ, value: value})
 	return g.params[len(g.params)-1].name
 }
 

@@ -54,7 +54,8 @@ func renameAll(texts []string, names map[string]string) []string {
 }
 
 func (d draft) render() *Case {
-	c := &Case{Inputs: tensor.Inputs{Buffers: map[string]*tensor.Tensor{}}, Inexact: map[string]bool{}, Spectra: map[string]string{}, draft: d}
+	c := &Case{Inputs: tensor.Inputs{Buffers: map[string]*tensor.Tensor{}}, Inexact: map[string]bool{}, Spectra: map[string]string{},
+		Tolerances: map[string]Tolerance{}, draft: d}
 	uses := d.usage()
 	c.Faults = uses.faults
 	for i := range d.programs {
@@ -71,8 +72,14 @@ func (d draft) render() *Case {
 		if c.Inexact[b.name] = b.inexact; b.otherPart != nil {
 			c.Spectra[b.name] = b.otherPart.name
 		}
+		if b.tolerance != (Tolerance{}) {
+			c.Tolerances[b.name] = b.tolerance
+		}
 	}
 	for _, p := range d.params {
+		if p.follows != nil {
+			p.value = tensor.FromInt(p.typ, int64(p.follows(d.sizes)))
+		}
 		if uses.has(p.name) {
 			c.Inputs.Params = append(c.Inputs.Params, p.value)
 		}

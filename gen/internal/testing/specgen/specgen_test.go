@@ -17,12 +17,13 @@ import (
 var count = flag.Int("specs", 56, "how many cases to check")
 
 func TestCasesAreValidAndFaultOnlyOnPurpose(t *testing.T) {
-	t.Run("language", func(t *testing.T) { checkCases(t, specgen.Generate) })
-	t.Run("grids", func(t *testing.T) { checkCases(t, specgen.GenerateGrid) })
+	t.Run("language", func(t *testing.T) { checkCases(t, specgen.Generate, *count) })
+	t.Run("grids", func(t *testing.T) { checkCases(t, specgen.GenerateGrid, *count) })
+	t.Run("models", func(t *testing.T) { checkCases(t, specgen.GenerateModel, *count/4) })
 }
 
-func checkCases(t *testing.T, generate func(uint64) *specgen.Case) {
-	for seed := range uint64(*count) {
+func checkCases(t *testing.T, generate func(uint64) *specgen.Case, count int) {
+	for seed := range uint64(count) {
 		c := generate(seed)
 		if again := generate(seed); again.Source != c.Source {
 			t.Fatalf("seed %d gives two specs:\n%s\n%s", seed, c.Source, again.Source)
@@ -71,6 +72,13 @@ func TestGridCasesCoverTheirForms(t *testing.T) {
 	findFeatures(t, specgen.GenerateGrid, `dynamic \bB: Short\d+,.N, N,.Short\d+,.M M,.Short\d+\] zero clamp wrap mirror boundary:.\d boundary:.\[
 		type:.f64 type:.i32 type:.u8 type:.f16 role:.temp min\(max\( \)\s%\s\([NMKB] range\(4, \sif\s select\( N\s-\s\d+\] repeat:.0 repeat:.11 repeat:.p
 		f\d+\s=\sf\d+\n\s+f\d+\s=\sf\d+\n\s+f\d+\s=\sf\d+\n /\s2\]\s\+= \(pass\d+ bins\d total\d trace\d in\s33 residue\( sqrt\(`)
+}
+
+func TestModelCasesCoverTheirForms(t *testing.T) {
+	findFeatures(t, specgen.GenerateModel, `dynamic type:.bf16 type:.u8 \bf16\(x\d+\[.*\*.scale \bi8\(x boundary:.zero 2.\*.i.\+ if.k.<=.i topk\( argmax\( hidden\d
+		nn.silu\(.*\)\s\*\s\( nn.attention nn.causal_attention nn.softmax\(logits nn.log_softmax nn.cross_entropy h./.4 Groups,.1, \[S,.Heads,.D\]
+		select\(j.<=.i if.j.<=.i in.i.\+.1 in.p\d+.\+.1 in.length i.-.j.< \+.bias\d+\[i,.j\] seen\d bf16\(exp weight\d+:.\{type:.f16
+		score\d+:.*role:.out weight\d+:.*role:.out keep\d fresh\d Layers lse\d entropy\d`)
 }
 
 func TestShrinkKeepsOnlyWhatFails(t *testing.T) {
