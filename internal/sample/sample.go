@@ -38,6 +38,9 @@ const period = 1<<24 + 43
 
 // Array returns the stored bytes of n elements.
 func (s *Source) Array(typ plan.Type, n int) []byte {
+	if typ.IsQuantised() {
+		return s.blocks(typ, n)
+	}
 	data := make([]byte, 0, n*typ.Size()+8)
 	if typ.IsInteger() && s.integers == Distinct && n <= period {
 		for _, v := range s.random.Perm(n) {
@@ -64,8 +67,13 @@ func (s *Source) Array(typ plan.Type, n int) []byte {
 		}
 		data = appendNumber(data, typ, x)
 	}
-	for len(data) < n*typ.Size() {
-		data = append(data, data[:min(len(data), n*typ.Size()-len(data))]...)
+	return repeated(data, n*typ.Size())
+}
+
+// repeated returns data and copies of it, up to a size.
+func repeated(data []byte, size int) []byte {
+	for len(data) < size {
+		data = append(data, data[:min(len(data), size-len(data))]...)
 	}
 	return data
 }

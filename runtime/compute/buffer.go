@@ -14,6 +14,7 @@ type Element interface {
 
 // A Buffer is an in, out or state buffer of an instance, as a row-major array. It stays valid across Resize.
 // Its methods copy, keep no slice, and take effect after the runs that have been started and before later ones.
+// A buffer of a quantised type is a Buffer[byte] of its blocks: Len and offsets count bytes, and Shape counts values.
 // Those that read return the *FaultError of the runs before them, along with the data, unless an earlier call has returned it.
 type Buffer[T Element] struct {
 	handle
@@ -48,6 +49,7 @@ var goKinds = map[plan.Type]reflect.Kind{
 	plan.I8:   reflect.Int8, plan.I16: reflect.Int16, plan.I32: reflect.Int32, plan.I64: reflect.Int64,
 	plan.U8: reflect.Uint8, plan.U16: reflect.Uint16, plan.U32: reflect.Uint32, plan.U64: reflect.Uint64,
 	plan.F16: reflect.Uint16, plan.BF16: reflect.Uint16, plan.F32: reflect.Float32, plan.F64: reflect.Float64,
+	plan.Q8_0: reflect.Uint8, plan.Q4_0: reflect.Uint8, plan.Q4_K: reflect.Uint8, plan.Q6_K: reflect.Uint8,
 }
 
 func checkElement[T Element](name string, t plan.Type) error {
@@ -140,11 +142,11 @@ func (h *handle) move(s span, data []byte) error {
 		return err
 	}
 	name, have, n := in.plan.Buffers[h.index].Name, in.region(h.index).Size/s.size, int64(len(data))/s.size
-	switch {
+	switch t := in.plan.Buffers[h.index].Type; {
 	case s.whole && n != have:
-		return invalid("buffer %s has %d elements, but the slice has %d", name, have, n)
+		return invalid("buffer %s has %d %s, but the slice has %d", name, have, unitsOf(t), n)
 	case s.offset < 0 || s.offset > have-n:
-		return invalid("buffer %s has %d elements, so %d from offset %d do not fit", name, have, n, s.offset)
+		return invalid("buffer %s has %d %s, so %d from offset %d do not fit", name, have, unitsOf(t), n, s.offset)
 	case !s.toDevice:
 		return in.withFault(func() error { return in.read(h.index, s.offset*s.size, data) })
 	}
@@ -153,4 +155,12 @@ func (h *handle) move(s span, data []byte) error {
 	}
 	in.noteWrite(h.index, s.offset*s.size, data)
 	return in.publish()
+}
+
+// unitsOf names what the length of a buffer counts.
+func unitsOf(t plan.Type) string {
+	if t.IsQuantised() {
+		return "bytes of " + t.String()
+	}
+	return "elements"
 }

@@ -148,11 +148,7 @@ func (in *Instance) give(i int, data []byte) {
 
 // rowBytes returns the size of one row of buffer i.
 func (in *Instance) rowBytes(i int) int {
-	n := in.plan.Buffers[i].Type.Size()
-	for _, extent := range in.binding.Buffers[i].Shape[1:] {
-		n *= int(extent)
-	}
-	return n
+	return int(in.plan.Buffers[i].Type.Bytes(product(in.binding.Buffers[i].Shape[1:])))
 }
 
 func (in *Instance) postHalos(ctx context.Context, step plan.Communicate) (err error) {

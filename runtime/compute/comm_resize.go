@@ -192,7 +192,7 @@ func (in *Instance) migrateRows(m *migration, i int, data []byte, shape []int64)
 	narrow(overlap, wide)
 	rows := make([]byte, max(int(shape[0])*in.rowBytes(i), len(data)))
 	copy(rows, data)
-	rearrange(rows, int64(in.plan.Buffers[i].Type.Size()), shape, overlap, wide)
+	rearrangeAs(in.plan.Buffers[i].Type, rows, shape, overlap, wide)
 	block, err := m.move(rows, func(row int) int { return row * in.rowBytes(i) })
 	return cmp.Or(err, in.write(i, 0, block))
 }

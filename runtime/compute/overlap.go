@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/runtime/internal/derive"
+	"github.com/kiln/kiln/runtime/plan"
 )
 
 // maxScratchBytes bounds the memory that an instance keeps for reshaping.
@@ -45,7 +46,7 @@ func (in *Instance) reshape(i int) error {
 	span := s.memory.region(max(s.former.Bytes, s.extent.Bytes))
 	arrange := func(data []byte) {
 		clear(data[s.valid:s.former.Bytes])
-		rearrange(data, int64(in.plan.Buffers[i].Type.Size()), s.former.Shape, s.overlap, s.extent.Shape)
+		rearrangeAs(in.plan.Buffers[i].Type, data, s.former.Shape, s.overlap, s.extent.Shape)
 	}
 	if in.engine.direct() {
 		arrange(span.Bytes())
@@ -71,6 +72,18 @@ func (in *Instance) hostBytes(size int64) []byte {
 	}
 	in.scratch = sized(in.scratch, int(size))
 	return in.scratch
+}
+
+// rearrangeAs is rearrange for an array of type t, whose blocks move whole.
+func rearrangeAs(t plan.Type, data []byte, from, overlap, to []int64) {
+	inBlocks := func(shape []int64) []int64 {
+		if t.IsQuantised() {
+			shape = slices.Clone(shape)
+			shape[len(shape)-1] /= int64(t.Block())
+		}
+		return shape
+	}
+	rearrange(data, int64(t.Size()), inBlocks(from), inBlocks(overlap), inBlocks(to))
 }
 
 // rearrange turns an array of one shape into one of another, in place. It keeps the corner overlap, and clears the rest.

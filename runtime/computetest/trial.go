@@ -66,7 +66,7 @@ func (tr trial) fill(in *compute.Instance) error {
 	for i, b := range tr.plan.Buffers {
 		if (b.Role == plan.In || b.Role == plan.State) && !slices.Contains(ofMatrices, i) {
 			buffer := compute.BytesOf(in, b.Name)
-			if err := buffer.Write(source.Array(b.Type, buffer.Len()/b.Type.Size())); err != nil {
+			if err := buffer.Write(source.Array(b.Type, buffer.Len()/b.Type.Size()*b.Type.Block())); err != nil {
 				return err
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
 	"github.com/kiln/kiln/gen/internal/mid/partition"
+	"github.com/kiln/kiln/gen/internal/mid/quant"
 	"github.com/kiln/kiln/gen/internal/mid/rewrite"
 )
 
@@ -59,6 +60,7 @@ var targetPasses = []Pass{
 		partition.Recompute(s.versioned, s.machine)
 	})},
 	{Name: "totals", Does: "take a scan's total from the totals of its chunks", run: onVersioned(partition.ShareChunkTotals), without: skip},
+	{Name: "dequantise", Does: "spell out the loads of quantised buffers as arithmetic on words", run: onVersioned(quant.Dequantise)},
 	{Name: "narrow", Does: "store parts of statements that read too many buffers", run: func(s *state) error { return fuse.Narrow(s.fusing()) }},
 	{Name: "group", Does: "fuse nodes into loop nests", run: onFused(fuse.Group), without: onFused(fuse.GroupSingly)},
 	{Name: "pipeline", Does: "fuse the nests on a grid across short axes and neighbours", run: onFused(fuse.Pipelines), without: skip},
@@ -83,6 +85,10 @@ var finalPasses = []Pass{
 		}
 	})},
 	{Name: "place", Does: "give temps their offsets in the arena", run: func(s *state) error {
+		// The words of a quantised buffer have no place of their own.
+		for home, words := range s.AllWords() {
+			s.indexes[words] = s.index(home)
+		}
 		return s.laid.Place(layout.NominalBytes(s.Spec), !s.options.NoAlias)
 	}},
 }

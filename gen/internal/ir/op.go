@@ -126,4 +126,6 @@ const (
 	OpTuple
 	// OpHost applies the plan.Op in Bits to host expressions.
 	OpHost
+	// OpHalf is the f32 that equals the f16 in the low half of a u32.
+	OpHalf
 )

@@ -141,6 +141,7 @@ var ops = [...]opInfo{
 	OpMirror:     {name: "mirror", class: BoundaryIndex, cost: 1},
 	OpTuple:      {name: "tuple", class: Structure},
 	OpHost:       {name: "host", class: HostValue, cost: 1},
+	OpHalf:       {name: "half", class: Conversion, operands: otherIntegers, cost: 1},
 }
 
 func (op Op) String() string { return ops[op].name }

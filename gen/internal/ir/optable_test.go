@@ -7,10 +7,10 @@ import (
 )
 
 func TestEveryOpIsInTheTable(t *testing.T) {
-	if len(ops) != int(OpHost)+1 {
-		t.Errorf("the table has %d entries, and OpHost is %d", len(ops), OpHost)
+	if len(ops) != int(OpHalf)+1 {
+		t.Errorf("the table has %d entries, and OpHalf is %d", len(ops), OpHalf)
 	}
-	for op := OpConst; op <= OpHost; op++ {
+	for op := OpConst; op <= OpHalf; op++ {
 		if op.String() == "" || op.Class() == 0 {
 			t.Errorf("op %d has no name or no class", op)
 		}

@@ -213,6 +213,8 @@ func resultType(op Op, args []*Expr) Type {
 		return plan.Bool
 	case op == OpSelect:
 		return args[1].Type
+	case op == OpHalf:
+		return plan.F32
 	}
 	return args[0].Type
 }

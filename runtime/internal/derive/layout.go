@@ -123,7 +123,7 @@ func (l *Layout) place(e *Extent, b *plan.Buffer, env *plan.Env, device *backend
 	if elements == limit {
 		return fmt.Errorf("buffer %s is %w: it has shape %v, and a buffer holds under 2^31 elements", b.Name, backend.ErrTooLarge, e.Shape)
 	}
-	e.Bytes = elements * int64(b.Type.Size())
+	e.Bytes = b.Type.Bytes(elements)
 	if e.Padded() > device.BindingBytes {
 		return fmt.Errorf("buffer %s is %w: it takes %d bytes, and %s binds at most %d", b.Name, backend.ErrTooLarge, e.Bytes, device.Name, device.BindingBytes)
 	}

@@ -196,6 +196,8 @@ func (p *printer) apply(e *ir.Expr, args []code) code {
 		return p.convert(e.Stored, t, args[0])
 	case ir.OpBitcast:
 		return atom(scalar{e.Type}.FromBits(scalar{t}.ToBits(args[0].above(rankUnary))))
+	case ir.OpHalf:
+		return atom(scalar{plan.F16}.widen(args[0].text))
 	case ir.OpSelect:
 		return choose(args[0], args[1], args[2])
 	case ir.OpNot, ir.OpNeg:

@@ -135,7 +135,7 @@ func (f *file) instanceType() {
 		}
 		for _, b := range f.hostBuffers() {
 			g.Id(f.member(f.typeName, check.GoName(b.Name), b.Pos)).Op("*").Qual(computePath, handle(b)).Types(goType(b.Type)).
-				Add(comment("%s, %s", roleNames[b.Role], describe(b.Shape)))
+				Add(comment("%s, %s%s", roleNames[b.Role], describe(b.Shape), describeBlocks(b.Type)))
 		}
 		g.Line().Id(f.member(f.typeName, "instance", f.whole())).Op("*").Qual(computePath, "Instance")
 		if len(f.userDims()) > 0 {
@@ -151,6 +151,14 @@ func describe(extents []*ir.Expr) string {
 		texts[i] = e.String()
 	}
 	return "[" + strings.Join(texts, ", ") + "]"
+}
+
+// describeBlocks says what the bytes of a quantised buffer are, which its Go type does not.
+func describeBlocks(t plan.Type) string {
+	if !t.IsQuantised() {
+		return ""
+	}
+	return fmt.Sprintf(" as %s: %d bytes for each %d values", t, t.Size(), t.Block())
 }
 
 func (f *file) constructor() {

@@ -14,6 +14,8 @@ func goType(t plan.Type) *jen.Statement {
 	switch {
 	case t == plan.Bool:
 		return jen.Bool()
+	case t.IsQuantised():
+		return jen.Byte()
 	case t == plan.F16:
 		return jen.Qual(halfPath, "F16")
 	case t == plan.BF16:

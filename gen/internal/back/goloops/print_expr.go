@@ -179,6 +179,8 @@ func (p *printer) expr(e *ir.Expr) code {
 		return convert(e.Stored, t, args[0])
 	case ir.OpBitcast:
 		return bitcast(e.Type, t, args[0])
+	case ir.OpHalf:
+		return atom(widen(plan.F16, cast(plan.F16, t, args[0]).text))
 	case ir.OpSelect:
 		if args[1].untyped != 0 && args[2].untyped != 0 {
 			return call(helper("Select").Index(typeName(e.Type)), args...)

@@ -53,7 +53,7 @@ func rowsOf(t *tensor.Tensor, lo, hi int) *tensor.Tensor {
 		block.Ptr, block.Col = rows.Ptr, rows.Col
 		first, end = int(t.Ptr[lo]), int(t.Ptr[hi])
 	}
-	block.Data = t.Data[first*t.Type.Size() : end*t.Type.Size()]
+	block.Data = t.Data[t.Type.Bytes(int64(first)):t.Type.Bytes(int64(end))]
 	return block
 }
 

@@ -53,7 +53,7 @@ func (o Outputs) Get(name string) *Tensor {
 
 // New returns a tensor of zeros.
 func New(typ plan.Type, shape ...int) *Tensor {
-	return &Tensor{Type: typ, Shape: shape, Data: make([]byte, Count(shape)*typ.Size())}
+	return &Tensor{Type: typ, Shape: shape, Data: make([]byte, typ.Bytes(int64(Count(shape))))}
 }
 
 // Of returns a vector of values.
@@ -79,7 +79,7 @@ func Count(shape []int) int {
 }
 
 // Len returns the number of stored elements.
-func (t *Tensor) Len() int { return len(t.Data) / t.Type.Size() }
+func (t *Tensor) Len() int { return len(t.Data) / t.Type.Size() * t.Type.Block() }
 
 // IsSparse reports whether t is a csr matrix.
 func (t *Tensor) IsSparse() bool { return t.Ptr != nil }
@@ -91,6 +91,9 @@ func (t *Tensor) ValidateSparse() error {
 
 // At returns element i as its value type.
 func (t *Tensor) At(i int) uint64 {
+	if n := t.Type.Block(); n > 1 {
+		return uint64(math.Float32bits(dequantise(t.Type, t.Data[i/n*t.Type.Size():], i%n)))
+	}
 	switch t.Type.Size() {
 	case 1:
 		return Widen(t.Type, uint64(t.Data[i]))
@@ -102,7 +105,7 @@ func (t *Tensor) At(i int) uint64 {
 	return binary.LittleEndian.Uint64(t.Data[8*i:])
 }
 
-// Set stores a value of t's value type in element i, wrapping or rounding it to fit.
+// Set stores a value of t's value type in element i, wrapping or rounding it to fit. The type must not be quantised.
 func (t *Tensor) Set(i int, value uint64) {
 	switch t.Type.Size() {
 	case 1:

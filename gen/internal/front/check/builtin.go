@@ -44,8 +44,7 @@ var builtins = func() map[string]builtin {
 }()
 
 func isBuiltin(name string) bool {
-	_, isType := syntax.TypeNamed(name)
-	return isType || arrayBuiltins[name] != 0 || builtins[name].arity > 0 || reductions[name].kind != 0
+	return isConversion(name) || arrayBuiltins[name] != 0 || builtins[name].arity > 0 || reductions[name].kind != 0
 }
 
 // scalarBuiltin checks the call of a conversion, a reduction or an elementwise function.
@@ -53,6 +52,9 @@ func (c *checker) scalarBuiltin(name *syntax.Name, args []value) value {
 	if t, ok := c.typeNamed(name.Text); ok {
 		if !c.arity(name, 1, len(args)) || !args[0].valid() || t == 0 {
 			return value{}
+		}
+		if t.IsQuantised() {
+			return c.errorf(name.At, "nothing converts to %s, which is a type for in buffers only", t)
 		}
 		return c.broadcast(name.At, args, c.convert(args[0], t).storedAs(t))
 	}

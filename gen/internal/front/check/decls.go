@@ -184,7 +184,7 @@ func (c *checker) defineBuffer(sym *symbol, decl syntax.Buffer) value {
 	} else if b.Named = c.namedShape(decl.ShapeName); b.Named != nil {
 		b.Shape, ok = b.Named.Extents, true
 	}
-	if !ok || decl.Bad || b.Type == 0 || !c.boundaries(b, decl) || !c.sparseFormat(b, decl) {
+	if !ok || decl.Bad || b.Type == 0 || !c.boundaries(b, decl) || !c.quantised(b, decl) || !c.sparseFormat(b, decl) {
 		return value{}
 	}
 	c.limitSize(b, decl.Name.At)

@@ -14,8 +14,8 @@ import (
 func (c *checker) declareTypes() {
 	values := map[string]syntax.Name{}
 	for _, decl := range c.file.Types {
-		switch _, taken := syntax.TypeNamed(decl.Name.Text); {
-		case taken:
+		switch {
+		case isConversion(decl.Name.Text):
 			c.errorf(decl.Name.At, "%s is a built-in type, so it cannot name another", decl.Name.Text)
 		case c.funcs[decl.Name.Text] != nil:
 			c.errorf(decl.Name.At, "type %s has the name of a func, so a call could mean either", decl.Name.Text)
@@ -42,6 +42,12 @@ func (c *checker) declareTypes() {
 	for _, decl := range c.file.Types {
 		resolve(decl.Name)
 	}
+}
+
+// isConversion reports whether name is a built-in type to which values convert. A spec may give the others' names its own meaning.
+func isConversion(name string) bool {
+	t, ok := syntax.TypeNamed(name)
+	return ok && !t.IsQuantised()
 }
 
 // typeNamed returns a built-in or a named type. One that has errors is 0.

@@ -27,9 +27,9 @@ type value struct {
 
 func typed(e *ir.Expr) value { return value{expr: e} }
 
-// storedAs notes that v comes straight from an element of type t.
+// storedAs notes that v comes straight from an element of type t. No copy can be quantised, so that is not noted.
 func (v value) storedAs(t plan.Type) value {
-	if v.packed = 0; t != t.Value() {
+	if v.packed = 0; t != t.Value() && !t.IsQuantised() {
 		v.packed = t
 	}
 	return v

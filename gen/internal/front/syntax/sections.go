@@ -201,7 +201,7 @@ func (r *reader) required(value *yaml.Node, before int, pos token.Pos, what, key
 
 // TypeNames has the names of the built-in types.
 var TypeNames = func() (names []string) {
-	for t := plan.Bool; t <= plan.F64; t++ {
+	for t := plan.Bool; t <= plan.Q6_K; t++ {
 		names = append(names, t.String())
 	}
 	return names

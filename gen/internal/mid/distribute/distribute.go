@@ -90,6 +90,9 @@ func newSplitter(spec *ir.Spec) *splitter {
 }
 
 func (s *splitter) splitBuffer(b *ir.Buffer) {
+	if b.Type.IsQuantised() && len(b.Shape) == 1 {
+		s.errs.Addf(b.Pos, "distribute would cut the blocks of the %s buffer %s, whose only axis is %s; give it a second axis", b.Type, b.Name, s.n)
+	}
 	block := *b
 	block.Shape, block.Named = withRows(s.length, b.Shape), nil
 	block.Declared = true // it may now be assigned in parts

@@ -58,9 +58,13 @@ func (b *block) forgetGhosts(changed *ir.Buffer) {
 	b.current = slices.DeleteFunc(b.current, func(x *exchange) bool { return x.of == changed })
 }
 
-// like returns a temp that holds some rows of b and is read as b is.
+// like returns a temp that holds some rows of b and is read as b is. Quantised rows travel as their values.
 func (s *splitter) like(b *ir.Buffer, word string, rows *ir.Expr) *ir.Buffer {
-	temp := s.newBuffer(b.Name+"."+word, plan.Temp, b.Type, withRows(rows, b.Shape)...)
+	typ := b.Type
+	if typ.IsQuantised() {
+		typ = typ.Value()
+	}
+	temp := s.newBuffer(b.Name+"."+word, plan.Temp, typ, withRows(rows, b.Shape)...)
 	temp.Boundary = b.Boundary
 	return temp
 }

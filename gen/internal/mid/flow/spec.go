@@ -42,6 +42,8 @@ type Spec struct {
 	// extents has the image of each declared extent, and nonZero the divisors that the dims must keep from 0. Neither needs a check.
 	extents map[*ir.Expr]*ir.Expr
 	nonZero map[*ir.Expr]bool
+	// words has what Words has made.
+	words map[*ir.Buffer]*ir.Buffer
 }
 
 // A Limit is an expression of dims, and the message for those that make it too large.
@@ -62,7 +64,7 @@ func NewSpec(source *ir.Spec) *Spec {
 		Analyzer: analysis.Analyzer{Builder: simplify.New(source.Exprs)}, Source: source, Derived: map[*ir.Dim]*ir.Expr{},
 		switches: map[*ir.Expr]*ir.Expr{},
 		homes:    map[*ir.Buffer]*ir.Buffer{}, sparse: map[sparseKey]Sparse{}, sites: map[plan.Site]int{}, axes: map[axisKey]*ir.Var{},
-		unnamed: map[*ir.Var]bool{},
+		unnamed: map[*ir.Var]bool{}, words: map[*ir.Buffer]*ir.Buffer{},
 	}
 	depth, transposed := 0, map[*ir.Buffer]bool{}
 	for _, program := range source.Programs {

@@ -60,5 +60,5 @@ func Bytes(s *flow.Spec, slot Slot, env *plan.Env) int64 {
 	for _, extent := range slot.Shape {
 		size = plan.Apply(plan.OpMul, size, HostExpr(s, nil, extent))
 	}
-	return max(min(size.Eval(env), 1<<40), 0)
+	return max(min(size.Eval(env)/int64(slot.Type.Block()), 1<<40), 0)
 }

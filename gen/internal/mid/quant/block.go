@@ -1,0 +1,90 @@
+package quant
+
+import (
+	"math"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// A block reads the fields of one block of a row.
+type block struct {
+	*flow.Spec
+	words *ir.Buffer
+	// row has the subscripts before the last, and start is the block's place in that row, in units of two bytes.
+	row   []*ir.Expr
+	start *ir.Expr
+}
+
+// A field is the bits of a u32 from one on.
+type field struct{ word, bit *ir.Expr }
+
+// divide returns x / n and x % n. A later pass may move x below 0, where Quo would break the proofs of bounds.
+// Lowering turns these into Quo and Rest where it can, and neighbours then share them.
+func (b block) divide(x *ir.Expr, n int) (quotient, rest *ir.Expr) {
+	return b.Apply(ir.OpDiv, x, b.Int(int64(n))), b.Apply(ir.OpRem, x, b.Int(int64(n)))
+}
+
+func (b block) load(index *ir.Expr) *ir.Expr {
+	return b.Convert(plan.U32, b.Load(b.words, append(slices.Clip(b.row), index)...))
+}
+
+// byteOf returns an element of the array of bytes at an even offset. Its word holds the array's aligned group
+// of two or four, wherever the block starts, so neighbours share it and their bits are constants.
+func (b block) byteOf(offset int, index *ir.Expr) field {
+	group, within := b.divide(index, b.words.Type.Size())
+	first, bit := b.Plus(b.start, offset/2), b.Times(within, 8)
+	switch {
+	case b.words.Type == plan.U16:
+		return field{b.load(b.Add(first, group)), bit}
+	case b.MultipleOf(first, 2):
+		return field{b.load(b.Add(b.Divided(first, 2), group)), bit}
+	}
+	word, odd := b.divide(first, 2)
+	low, high := b.load(b.Add(word, group)), b.load(b.Plus(b.Add(word, group), 1))
+	return field{b.Select(b.Eq(odd, b.Int(0)), low, b.or(b.right(low, b.Int(16)), b.Apply(ir.OpShl, high, b.Int(16)))), bit}
+}
+
+// half returns the f16 at an even offset.
+func (b block) half(offset int) *ir.Expr {
+	at := b.Plus(b.start, offset/2)
+	if b.words.Type == plan.U16 {
+		return b.Apply(ir.OpHalf, b.load(at))
+	}
+	if b.MultipleOf(b.start, 2) {
+		return b.Apply(ir.OpHalf, b.right(b.load(b.Plus(b.Divided(b.start, 2), offset/4)), b.Int(int64(offset%4*8))))
+	}
+	word, odd := b.divide(at, 2)
+	return b.Apply(ir.OpHalf, b.Select(b.Eq(odd, b.Int(0)), b.load(word), b.right(b.load(word), b.Int(16))))
+}
+
+// number returns the unsigned integer of a width in f, less a bias, as an f32. It becomes part of the fraction
+// of a power of two, which is then subtracted: a GPU does that several times as fast as it converts an integer.
+func (b block) number(f field, width, bias int) *ir.Expr {
+	const fraction = 23
+	bit, fixed := f.bit.Int()
+	if !fixed {
+		f.word, bit = b.right(f.word, f.bit), 0
+	} else if bit >= 16 {
+		f.word, bit = b.right(f.word, b.Int(16)), bit-16
+	}
+	power := math.Ldexp(1, fraction-int(bit))
+	raised := b.Bitcast(plan.F32, b.or(b.and(f.word, (1<<width-1)<<bit), b.Const(plan.U32, uint64(math.Float32bits(float32(power))))))
+	return b.Sub(raised, b.Float(plan.F32, power+float64(bias)))
+}
+
+// signed returns the i8 in f as an f32.
+func (b block) signed(f field) *ir.Expr {
+	return b.number(field{b.Apply(ir.OpXor, f.word, b.Const(plan.U32, 0x80*eachByte)), f.bit}, 8, 0x80)
+}
+
+// eachByte repeats a mask in all bytes of a word.
+const eachByte = 0x01010101
+
+func (b block) and(x *ir.Expr, mask uint64) *ir.Expr {
+	return b.Apply(ir.OpAnd, x, b.Const(plan.U32, mask))
+}
+func (b block) or(x, y *ir.Expr) *ir.Expr        { return b.Apply(ir.OpOr, x, y) }
+func (b block) right(x, count *ir.Expr) *ir.Expr { return b.Apply(ir.OpShr, x, count) }

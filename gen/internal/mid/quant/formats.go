@@ -1,0 +1,59 @@
+package quant
+
+import (
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// formats has, for each type, the value of a block's i'th element.
+var formats = map[ir.Type]func(b block, i *ir.Expr) *ir.Expr{
+	plan.Q8_0: block.byteElement,
+	plan.Q4_0: block.nibbleElement,
+	plan.Q4_K: block.offsetElement,
+	plan.Q6_K: block.sixBitElement,
+}
+
+// byteElement reads q8_0: an f16 scale, then 32 i8s.
+func (b block) byteElement(i *ir.Expr) *ir.Expr {
+	return b.Mul(b.half(0), b.signed(b.byteOf(2, i)))
+}
+
+// nibbleElement reads q4_0: an f16 scale, then 16 bytes. Their low nibbles come first, and all stand for 8 less.
+func (b block) nibbleElement(i *ir.Expr) *ir.Expr {
+	nibble, index := b.divide(i, 16)
+	f := b.byteOf(2, index)
+	return b.Mul(b.half(0), b.number(field{f.word, b.Add(f.bit, b.Times(nibble, 4))}, 4, 8))
+}
+
+// offsetElement reads q4_k, in which each part of 32 elements has a scale and an offset of six bits.
+// A block has an f16 that multiplies each kind, 12 bytes for those, and 32 bytes for each two parts.
+func (b block) offsetElement(i *ir.Expr) *ir.Expr {
+	part, index := b.divide(i, 32)
+	pair, nibble := b.divide(part, 2)
+	f := b.byteOf(16, b.Add(b.Times(pair, 32), index))
+	quant := b.number(field{f.word, b.Add(f.bit, b.Times(nibble, 4))}, 4, 0)
+
+	// The first four parts have a byte each. The others have the two bits that those leave, and a nibble.
+	late, place := b.divide(part, 4)
+	sixBits := func(offset int, nibbleAt int64) *ir.Expr {
+		own, nibbles := b.byteOf(offset, b.Int(0)).word, b.byteOf(12, b.Int(0)).word
+		joined := b.or(b.and(b.right(nibbles, b.Int(nibbleAt)), 0x0f*eachByte), b.and(b.right(own, b.Int(2)), 0x30*eachByte))
+		return b.number(field{b.Select(b.Eq(late, b.Int(0)), own, joined), b.Times(place, 8)}, 6, 0)
+	}
+	offset := b.Mul(b.half(2), sixBits(8, 4))
+	// As a sum, this takes the product with the element into one multiply-add.
+	return b.Add(b.Apply(ir.OpNeg, offset), b.Mul(b.Mul(b.half(0), sixBits(4, 0)), quant))
+}
+
+// sixBitElement reads q6_k: 128 bytes of low nibbles, 64 of the two bits above them, an i8 scale for each 16 elements,
+// and an f16 that multiplies those. Each half of the block has its own half of the bytes, and all stand for 32 less.
+func (b block) sixBitElement(i *ir.Expr) *ir.Expr {
+	side, within := b.divide(i, 128)
+	nibble, lowIndex := b.divide(within, 64)
+	quarter, highIndex := b.divide(within, 32)
+	low, high := b.byteOf(0, b.Add(b.Times(side, 64), lowIndex)), b.byteOf(128, b.Add(b.Times(side, 32), highIndex))
+	above := b.Apply(ir.OpShl, b.right(high.word, b.Times(quarter, 2)), b.Int(4))
+	joined := b.or(b.and(b.right(low.word, b.Times(nibble, 4)), 0x0f*eachByte), b.and(above, 0x30*eachByte))
+	part, _ := b.divide(i, 16)
+	return b.Mul(b.Mul(b.half(208), b.signed(b.byteOf(192, part))), b.number(field{joined, low.bit}, 6, 32))
+}

@@ -1,0 +1,36 @@
+// Package quant turns the loads of quantised buffers into loads of words and arithmetic on their bits.
+//
+//	w[i, k]    becomes    half(words[i, 17*(k/32)]) * f32(byte k%32 of those after it)
+//
+// The passes before it see an ordinary load of an f32, and those after it an ordinary buffer of integers.
+// Each element comes out exactly as the reference reads it.
+package quant
+
+import (
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+)
+
+// Dequantise replaces each load of a quantised home with loads of its flow.Spec.Words.
+func Dequantise(p *flow.Program) {
+	rewriter := p.LoadRewriter(func(load *ir.Expr) *ir.Expr {
+		if !load.Buffer.Type.IsQuantised() {
+			return load
+		}
+		return element(p.Spec, load)
+	})
+	for _, block := range flow.Blocks(p.Items) {
+		for _, n := range block.Nodes {
+			n.Rewrite(rewriter.Rewrite)
+		}
+	}
+}
+
+// element decodes one load.
+func element(s *flow.Spec, load *ir.Expr) *ir.Expr {
+	last, typ := len(load.Args)-1, load.Buffer.Type
+	b := block{Spec: s, words: s.Words(load.Buffer), row: load.Args[:last]}
+	number, within := b.divide(load.Args[last], typ.Block())
+	b.start = s.Times(number, typ.Size()/2)
+	return s.Select(s.InsideAll(load.Args, load.Buffer.Shape), formats[typ](b, within), s.Zero(load.Type))
+}
