@@ -4,6 +4,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -121,7 +122,10 @@ func measureAll(only, peersFile, chartFile string, opts options) error {
 			r, err := w.measure(dev, opts)
 			record(w, r, dev.Info().Name, err)
 		}
-		return nil
+		if slices.ContainsFunc(t.results, func(r result) bool { return r.streams }) {
+			t.copyRate, err = compute.CopyBandwidth(context.Background(), dev)
+		}
+		return err
 	})
 	if len(t.results) > 0 {
 		t.write(os.Stdout)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/back/spirv"
 	"github.com/kiln/kiln/gen/internal/compile"
 	"github.com/kiln/kiln/gen/internal/front/check"
+	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/runtime/compute"
 	"github.com/kiln/kiln/runtime/plan"
 )
@@ -32,6 +34,7 @@ type options struct {
 // A run is one instance of a workload. The first error sticks, so that a workload reads as a list of steps.
 type run struct {
 	*compute.Instance
+	spec    *ir.Spec
 	size    []int
 	program int
 	params  []uint64
@@ -60,6 +63,9 @@ func (w workload) load(dev *compute.Device, size []int, dynamic bool, root strin
 	if err != nil {
 		return nil, err
 	}
+	if w.storage != 0 {
+		source = bytes.ReplaceAll(source, []byte("type: f16"), []byte("type: "+w.storage.String()))
+	}
 	r := &run{size: size}
 	if w.dims != nil {
 		size = w.dims(size)
@@ -77,6 +83,7 @@ func (w workload) load(dev *compute.Device, size []int, dynamic bool, root strin
 	if err != nil {
 		return nil, err
 	}
+	r.spec = spec
 	compiled, err := compile.Spec(spec, compile.Options{NoFuse: w.noFuse})
 	if err != nil {
 		return nil, err

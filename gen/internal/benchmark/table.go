@@ -19,7 +19,10 @@ type peers struct {
 	times    map[string]map[string]float64
 }
 
-var peerNames = map[string]string{"eager": "PyTorch", "compile": "torch.compile", "jax": "JAX", "cupy": "CuPy", "graph": "torch.compile in a CUDA graph"}
+var peerNames = map[string]string{
+	"eager": "PyTorch", "compile": "torch.compile", "jax": "JAX", "cupy": "CuPy", "cudnn": "cuDNN", "flash": "FlashAttention-2",
+	"graph": "torch.compile in a CUDA graph", "eager_graph": "PyTorch in a CUDA graph",
+}
 
 func readPeers(file string) (p peers, err error) {
 	if file == "" {
@@ -57,11 +60,13 @@ type table struct {
 	device  string
 	peers   peers
 	results []result
+	// copyRate is the bytes that a copy reads and writes in a second.
+	copyRate float64
 }
 
 // write prints the results as Markdown.
 func (t table) write(w io.Writer) {
-	var kernels, programs, variations []string
+	var kernels, programs, variations, streams []string
 	logs, compared := 0.0, 0
 	for _, r := range t.results {
 		switch {
@@ -72,10 +77,13 @@ func (t table) write(w io.Writer) {
 			if peer, micros := t.peers.fastest(r.name); peer != "" {
 				logs, compared = logs+math.Log(micros/r.micros), compared+1
 			}
+		case r.streams:
+			rate := r.work / r.micros * 1e6
+			streams = append(streams, fmt.Sprintf("| %s | %s | %.0f | %.0f | %.0f%% | %s |", r.name, r.sizeText(), r.micros, rate/1e9, 100*rate/t.copyRate, r.leastShare()))
 		default:
 			if at := slices.IndexFunc(t.results, func(base result) bool { return base.name == r.base }); at >= 0 {
 				kept := (r.work / r.micros) / (t.results[at].work / t.results[at].micros)
-				variations = append(variations, fmt.Sprintf("| %s | %s | %.0f | %.0f%% |", r.name, r.sizeText(), r.micros, 100*kept))
+				variations = append(variations, fmt.Sprintf("| %s | %s | %.0f | %.0f%% | %s |", r.name, r.sizeText(), r.micros, 100*kept, r.leastShare()))
 			}
 		}
 	}
@@ -90,7 +98,15 @@ func (t table) write(w io.Writer) {
 	}
 	section("| workload | kiln, µs | fastest peer | its time, µs | ratio | target |\n|---|--:|---|--:|--:|--:|", kernels)
 	section("| program | size | kiln, µs | fastest peer | its time, µs | ratio | target |\n|---|---|--:|---|--:|--:|--:|", programs)
-	section("| variation | size | kiln, µs | throughput kept |\n|---|---|--:|--:|", variations)
+	section("| variation | size | kiln, µs | throughput kept | target |\n|---|---|--:|--:|--:|", variations)
+	section(fmt.Sprintf("| product | size | kiln, µs | GB/s | share of a copy's %.0f | target |\n|---|---|--:|--:|--:|--:|", t.copyRate/1e9), streams)
+}
+
+func (w workload) leastShare() string {
+	if w.least == 0 {
+		return "none"
+	}
+	return fmt.Sprintf("%.0f%%", 100*w.least)
 }
 
 // comparison returns the cells from kiln's time to the target.

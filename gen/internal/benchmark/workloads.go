@@ -1,6 +1,10 @@
 package main
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/kiln/kiln/runtime/plan"
+)
 
 // A workload is a spec at one size.
 type workload struct {
@@ -12,7 +16,7 @@ type workload struct {
 	dims        func(size []int) []int
 	// reps is the number of runs in a sample, as in bench/peers.py.
 	reps int
-	// least is the target ratio to the fastest peer, if there is one.
+	// least is the target, if there is one: a ratio to the fastest peer, or a share of the base's throughput or of the copy rate.
 	least float64
 	// base names the workload whose throughput a variation is compared with. One that has neither peers nor a base names itself.
 	base            string
@@ -21,6 +25,10 @@ type workload struct {
 	fixed string
 	// program marks a whole program. A small size leaves its dims fixed, and it is no part of the twelve kernels' mean.
 	program bool
+	// storage, if set, replaces f16 as the type of buffers.
+	storage plan.Type
+	// streams says that the work is bytes, whose rate is compared with a copy's.
+	streams bool
 	// prepare writes the inputs, and returns the check of one run's results.
 	prepare func(*run) (verify func())
 }
@@ -47,7 +55,20 @@ func (w workload) respelled(suffix, spec string, prepare func(*run) func()) work
 	return w
 }
 
-var workloads = slices.Concat(kernels(), programs(), pairs())
+// retyped returns a variation with another type in place of f16.
+func (w workload) retyped(storage plan.Type) workload {
+	w = w.variation(storage.String())
+	w.storage = storage
+	return w
+}
+
+// keeping gives a variation the target of a share of its base's throughput.
+func (w workload) keeping(share float64) workload {
+	w.least = share
+	return w
+}
+
+var workloads = slices.Concat(kernels(), programs(), pairs(), models(), streams())
 
 // kernels returns the twelve workloads in spec/, and then their variations.
 func kernels() []workload {
@@ -72,7 +93,7 @@ func kernels() []workload {
 	bins := add("histogram", 3, 10, histogram(0), vector, prime, short)
 	heat := add("heat", 3, 1, diffusion(100, fivePoint), []int{8192, 8192}, []int{10007, 6007}, []int{131, 1531})
 	solve := add("cg", 1.3, 1, cg(laplacian), []int{2048, 2048}, []int{2039, 2053}, []int{83, 79})
-	add("decode", 0.8, 50, decode, []int{12, 256, 1024}, []int{12, 251, 1021}, []int{3, 31, 67})
+	add("decode", 1, 50, decode, []int{12, 256, 1024}, []int{12, 251, 1021}, []int{3, 31, 67})
 	product := add("matmul", 0.7, 10, matmul, []int{4096, 4096, 4096}, []int{4099, 4093, 3001}, []int{70, 67, 45})
 
 	skewed, nine, solid := bins.resized("skewed", vector...), heat.resized("9-point", 8192, 8192), heat.resized("3-D", 256, 512, 512)
@@ -84,7 +105,7 @@ func kernels() []workload {
 	two := product.respelled("gated", "gated", gated)
 	two.size, two.reps = []int{4096, 4096, 14336}, 1
 	return slices.Concat(all, variations,
-		[]workload{rows.resized("short", 1<<20, 64), rows.resized("long", 671, 100000), nine, solid, skewed, uneven, unfused, two})
+		[]workload{rows.resized("short", 1<<20, 64), rows.resized("long", 671, 100000).keeping(0.65), nine, solid, skewed, uneven, unfused, two})
 }
 
 // programs returns the whole programs, and then their variations.
@@ -147,6 +168,40 @@ func pairs() []workload {
 
 	narrow := base("groups", 10, groups, []int{1 << 26}, []int{100003})
 	return []workload{attention, long, cache, masked, guarded, search, longer, forward, backward, batch, narrow, narrow.respelled("wide", "groups_wide", wideGroups)}
+}
+
+// models returns the layers of neural networks and a whole model, and then their variations.
+func models() []workload {
+	layer := program("gemm", "gemm", 0.42, 10, gemm, []int{4096, 4096, 4096}, []int{72, 136, 48})
+	filters := program("conv", "conv", 0.35, 10, conv, []int{64, 56, 56, 128, 128}, []int{2, 7, 9, 16, 24})
+	heads := program("attention", "attention", 0.4, 10, attention(true), []int{64, 2048, 128}, []int{2, 80, 16})
+	odd := func(w workload, size, small []int) workload {
+		w = w.resized("dynamic", size...).keeping(0.7)
+		w.small = small
+		return w
+	}
+	uneven, long := odd(heads, []int{63, 2039, 128}, []int{3, 71, 16}), heads.variation("long")
+	uneven.fixed = "D"
+	long.size, long.small, long.reps = []int{32, 32768, 128}, []int{1, 200, 16}, 1
+	return []workload{
+		layer, filters, heads,
+		program("search", "search", 2, 3, nearest, []int{256, 1 << 20, 384, 10}, []int{9, 2003, 32, 10}),
+		program("llama", "llama", 1.05, 10, llama, []int{16, 2048, 8, 4, 64, 8192, 128256, 1024}, []int{2, 64, 2, 2, 16, 96, 301, 70}),
+
+		odd(layer, []int{4099, 4093, 3001}, []int{71, 131, 45}), layer.retyped(plan.BF16).keeping(0.7),
+		odd(filters, []int{63, 57, 55, 125, 127}, []int{3, 7, 5, 13, 19}), filters.retyped(plan.BF16).keeping(0.7),
+		uneven, heads.retyped(plan.BF16).keeping(0.7), heads.retyped(plan.F32), heads.respelled("library", "attention_library", attention(false)), long,
+	}
+}
+
+// streams returns a matrix-vector product in each type of weights.
+func streams() (all []workload) {
+	for _, storage := range []plan.Type{plan.F16, plan.Q8_0, plan.Q4_0, plan.Q4_K, plan.Q6_K} {
+		w := program("matvec", "matvec", 0, 20, matvec, []int{28672, 8192}, []int{37, 768}).retyped(storage).keeping(0.7)
+		w.streams = true
+		all = append(all, w)
+	}
+	return all
 }
 
 func program(name, spec string, least float64, reps int, prepare func(*run) func(), size, small []int) workload {

@@ -1,12 +1,19 @@
 package main
 
 import (
+	"flag"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/kiln/kiln/runtime/compute"
 )
+
+var long = flag.Bool("long", false, "also run the variations of the models' layers, and spoil the models' inputs")
+
+func isModel(w workload) bool {
+	return slices.ContainsFunc(models(), func(m workload) bool { return m.name == w.name })
+}
 
 func TestWorkloadsAreRightAtSmallSizes(t *testing.T) {
 	dev, err := compute.OpenNamed("llvmpipe+poison")
@@ -15,7 +22,7 @@ func TestWorkloadsAreRightAtSmallSizes(t *testing.T) {
 	}
 	for _, w := range workloads {
 		// Small runs of the twelve kernels have dynamic dims anyway.
-		if !w.program && strings.HasSuffix(w.name, "/dynamic") || w.noFuse {
+		if !w.program && strings.HasSuffix(w.name, "/dynamic") || w.noFuse || isModel(w) && !w.hasPeers() && !*long {
 			continue
 		}
 		t.Run(w.name, func(t *testing.T) {
@@ -42,11 +49,16 @@ func TestChecksFindWrongResults(t *testing.T) {
 		"kmeans": nudge[float32]("x", 0.1), "nbody": nudge[float32]("mass", 1), "compact": nudge[float32]("x", 1),
 		"causal": nudge[float32]("v", 0.01), "context": nudge[float32]("q", 0.01), "groups/wide": nudge[int32]("v", 1),
 		"filter": nudge[float32]("img", 0.01), "filter/gradient": nudge[float32]("img", 0.1),
-		"groupby":  func(r *run) { r.uniform("tax", 1) },
-		"patterns": func(r *run) { put(r, "length", slices.Repeat([]int32{3}, r.size[1])...) },
+		"gemm": redraw("bias"), "conv": redraw("bias"), "attention/bf16": redraw("key"), "search": redraw("query"), "llama": redraw("keys"),
+		"matvec/q4_k": nudge[float32]("x", 1),
+		"groupby":     func(r *run) { r.uniform("tax", 1) },
+		"patterns":    func(r *run) { put(r, "length", slices.Repeat([]int32{3}, r.size[1])...) },
 	}
 	for name, spoil := range spoil {
 		w := workloads[slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })]
+		if isModel(w) && !*long {
+			continue
+		}
 		prepare := w.prepare
 		w.prepare = func(r *run) func() {
 			defer spoil(r)
@@ -57,6 +69,9 @@ func TestChecksFindWrongResults(t *testing.T) {
 		}
 	}
 }
+
+// redraw gives an input of any type other values.
+func redraw(name string) func(*run) { return func(r *run) { r.random(name, 1) } }
 
 // nudge adds to the first element of an input.
 func nudge[T number](name string, by T) func(*run) {
