@@ -28,6 +28,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/data/datafile"
 	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/front/check"
+	"github.com/kiln/kiln/gen/internal/interp"
 	"github.com/kiln/kiln/gen/internal/ir"
 )
 
@@ -60,20 +61,22 @@ type Case struct {
 // Spec checks the source. The compiler adds to a spec's expressions, so each use gets its own.
 func (c *Case) Spec() (*ir.Spec, error) { return c.Options.Load("case.yaml", []byte(c.Source)) }
 
-// A fixture is the JSON beside a case's YAML, as in the conformance suite. Before, Unordered, Spectra and Tolerances are additions.
+// A fixture is the JSON beside a case's YAML, as in the conformance suite. Before, Unordered, Spectra, Tolerances and Blocks are additions.
 type fixture struct {
-	Before     []string                   `json:"before,omitempty"`
-	Program    string                     `json:"program,omitempty"`
-	Dispatches int                        `json:"dispatches,omitempty"`
-	Error      []string                   `json:"error,omitempty"`
-	Long       bool                       `json:"optimised_only,omitempty"`
-	Unordered  bool                       `json:"unordered,omitempty"`
-	Spectra    map[string]string          `json:"spectra,omitempty"`
-	Tolerances map[string]Tolerance       `json:"tolerances,omitempty"`
-	Rtol       float64                    `json:"rtol"`
-	Atol       float64                    `json:"atol"`
-	In         json.RawMessage            `json:"in"`
-	Want       map[string]json.RawMessage `json:"want,omitempty"`
+	Before     []string             `json:"before,omitempty"`
+	Program    string               `json:"program,omitempty"`
+	Dispatches int                  `json:"dispatches,omitempty"`
+	Error      []string             `json:"error,omitempty"`
+	Long       bool                 `json:"optimised_only,omitempty"`
+	Unordered  bool                 `json:"unordered,omitempty"`
+	Spectra    map[string]string    `json:"spectra,omitempty"`
+	Tolerances map[string]Tolerance `json:"tolerances,omitempty"`
+	Rtol       float64              `json:"rtol"`
+	Atol       float64              `json:"atol"`
+	In         json.RawMessage      `json:"in"`
+	// Blocks has the bytes of the quantised inputs, which numbers cannot give.
+	Blocks map[string][]byte          `json:"blocks,omitempty"`
+	Want   map[string]json.RawMessage `json:"want,omitempty"`
 }
 
 // ErrRefused is the error of Read for a case whose spec or inputs are refused as it wants, so that it has nothing to run.
@@ -98,7 +101,7 @@ func Read(files fs.FS, stem string) (*Case, error) {
 	c.Options.ReadFile = func(name string) ([]byte, error) {
 		return fs.ReadFile(files, path.Join(path.Dir(stem), filepath.ToSlash(name)))
 	}
-	spec, err := c.load(f.In)
+	spec, err := c.load(f.In, f.Blocks)
 	if err != nil {
 		return nil, cmp.Or(c.Judge(nil, err), ErrRefused)
 	}
@@ -118,7 +121,7 @@ func Read(files fs.FS, stem string) (*Case, error) {
 }
 
 // load checks the source, and sets the inputs from their JSON.
-func (c *Case) load(inputs []byte) (*ir.Spec, error) {
+func (c *Case) load(inputs []byte, blocks map[string][]byte) (*ir.Spec, error) {
 	spec, err := c.Spec()
 	if err != nil {
 		return nil, err
@@ -127,8 +130,19 @@ func (c *Case) load(inputs []byte) (*ir.Spec, error) {
 	if err := loader.JSON(inputs); err != nil {
 		return nil, err
 	}
-	c.Inputs, err = loader.Inputs()
-	return spec, err
+	if len(blocks) == 0 {
+		c.Inputs, err = loader.Inputs()
+		return spec, err
+	}
+	if c.Inputs, err = loader.Partial(); err != nil {
+		return nil, err
+	}
+	for _, b := range spec.Buffers {
+		if data, ok := blocks[b.Name]; ok {
+			c.Inputs.Buffers[b.Name] = &tensor.Tensor{Type: b.Type, Shape: interp.Shape(b, interp.BindDims(spec, c.Inputs.Dims)), Data: data}
+		}
+	}
+	return spec, nil
 }
 
 // Write saves c as stem.yaml and stem.json.
@@ -139,7 +153,7 @@ func (c *Case) Write(stem string) error {
 	}
 	last := len(c.Programs) - 1
 	f := fixture{Before: c.Programs[:last], Program: c.Programs[last], Dispatches: c.Dispatches, Error: c.Error, Spectra: c.Spectra,
-		Tolerances: c.Tolerances, Want: map[string]json.RawMessage{}}
+		Tolerances: c.Tolerances, Blocks: map[string][]byte{}, Want: map[string]json.RawMessage{}}
 	if slices.ContainsFunc(c.Want, func(t tensor.Named) bool { return c.Inexact[t.Name] }) {
 		f.Rtol, f.Atol = c.Tolerance.Relative, c.Tolerance.Absolute
 	}
@@ -154,7 +168,11 @@ func (c *Case) Write(stem string) error {
 		in[p.Name] = datafile.AppendScalar(nil, p.Type, c.Inputs.Params[i])
 	}
 	for name, t := range c.Inputs.Buffers {
-		in[name] = encode(t)
+		if t.Type.IsQuantised() {
+			f.Blocks[name] = t.Data
+		} else {
+			in[name] = encode(t)
+		}
 	}
 	if f.In, err = json.Marshal(in); err != nil {
 		return err

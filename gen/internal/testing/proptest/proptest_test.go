@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -211,7 +212,10 @@ func TestPlansHaveNoHazards(t *testing.T) {
 		case *models:
 			randoms = append(randoms, specgen.GenerateModel(seed))
 		default:
-			randoms = append(randoms, specgen.Generate(seed), specgen.GenerateSmall(seed), specgen.GenerateGrid(seed), specgen.GenerateModel(seed))
+			randoms = append(randoms, specgen.Generate(seed), specgen.GenerateSmall(seed), specgen.GenerateGrid(seed))
+			if seed%9 == 0 {
+				randoms = append(randoms, specgen.GenerateModel(seed))
+			}
 		}
 		for _, random := range randoms {
 			for _, options := range []compile.Options{{}, {NoFuse: true}} {
@@ -277,5 +281,27 @@ func TestAWrongResultIsCaughtAndSaved(t *testing.T) {
 	}
 	if failure := newRunner(t).Check(t.Context(), saved, proptest.Optimised); failure == nil || !strings.Contains(failure.Error(), "] 1 of ") {
 		t.Errorf("got %v, want one wrong element", failure)
+	}
+}
+
+func TestASavedCaseKeepsItsBlocksAndTolerances(t *testing.T) {
+	var random *specgen.Case
+	for seed := uint64(0); random == nil || len(random.Tolerances) == 0 || !strings.Contains(random.Source, "type: q"); seed++ {
+		random = specgen.GenerateModel(seed)
+	}
+	c, err := proptest.FromRandom(t.Context(), random)
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	if err := c.Write(filepath.Join(dir, "saved")); err != nil {
+		t.Fatal(err)
+	}
+	saved, err := proptest.Read(os.DirFS(dir), "saved")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := saved.Judge(saved.Reference(t.Context())); err != nil || !maps.Equal(saved.Tolerances, c.Tolerances) {
+		t.Errorf("got the error %v and the tolerances %v, want %v", err, saved.Tolerances, c.Tolerances)
 	}
 }

@@ -68,6 +68,8 @@ type dim struct {
 	base    *dim
 	scale   int
 	offset  int
+	// multiple, unless 0, must divide it.
+	multiple int
 }
 
 type sizes map[*dim]int

@@ -116,6 +116,7 @@ var themes = []theme{
 	{sparseSizes, ruleOf((*generator).transposedProduct)},
 	{modest, (*generator).anyCall},
 	{clouds, ruleOf((*generator).allPairs)},
+	{blockRows, ruleOf((*generator).dequantisation)},
 }
 
 func ruleOf(form func(*generator)) func(*generator) step {

@@ -22,9 +22,11 @@ type model struct {
 	dynamic int
 	// special says that inputs may hold NaN and infinities.
 	special bool
+	// weights, if set, is the quantised type of the second factor of a matrix product.
+	weights plan.Type
 }
 
-// GenerateModel returns a product of narrow factors, an attention or a softmax of long rows. Consecutive seeds go through them all.
+// GenerateModel returns a product of narrow or quantised factors, an attention or a softmax of long rows. Consecutive seeds go through them all.
 func GenerateModel(seed uint64) *Case {
 	g := newGenerator(seed, 24_000, theme{sizes: func(*generator) []int { return nil }})
 	m := &model{generator: g, multiple: pick(g, 1, 1, 1, 8, 8, 16, 64), dynamic: pick(g, 0, 0, 50, 100), special: g.chance(15)}
@@ -44,6 +46,7 @@ func GenerateModel(seed uint64) *Case {
 var layers = []func(*model){
 	(*model).linear, (*model).prefill, (*model).convolutionLayer, (*model).decoding, (*model).gatedLinear, (*model).longSoftmax,
 	(*model).libraryAttention, (*model).linear, (*model).prefill, (*model).triangularProduct, (*model).almostAttention,
+	(*model).quantisedLinear, (*model).embedding, (*model).quantisedLinear,
 }
 
 // extent returns a size of at most limit: one at the edge of a tile, or any.

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -16,11 +17,17 @@ type factor struct {
 	typ plan.Type
 	// digits is how many bits its values may have.
 	digits int
+	// blocks, if set, is the quantised type in which it is stored.
+	blocks plan.Type
 }
 
 // factors returns the two sides of a sum of n products, with as many digits as keep it exact and leave one for a bias.
 // Most have one narrow type. The others must not be taken for such.
 func (m *model) factors(n int) (a, b factor) {
+	room := 22 - bits.Len(uint(n))
+	if m.weights != 0 {
+		return m.quantisedFactors(room)
+	}
 	narrow := []plan.Type{plan.F16, plan.F16, plan.F16, plan.F16, plan.BF16, plan.BF16, plan.I8, plan.U8}
 	a.typ = pick(m.generator, narrow...)
 	switch b.typ = a.typ; {
@@ -29,7 +36,6 @@ func (m *model) factors(n int) (a, b factor) {
 	case m.chance(15):
 		b.typ = pick(m.generator, append(narrow, plan.F32, plan.F32, plan.F32, plan.F32)...)
 	}
-	room := 22 - bits.Len(uint(n))
 	// Past 11 digits a conversion that is left out, or made unasked, changes the result.
 	b.digits = min(pick(m.generator, 2, 3, room/2, 13), room-1)
 	a.digits = min(pick(m.generator, 3, room/2, 13), room-b.digits)
@@ -58,6 +64,10 @@ func (m *model) operand(f factor, s scope) (*buffer, expr) {
 		// A negative number would wrap to one of more digits.
 		element = func(r *rand.Rand, s sizes, at []int) float64 { return math.Abs(size.uniform(r, s, at)) }
 	}
+	if roundoff(stored) > 0 && !s.explicit && m.chance(6) {
+		b, text := m.fromBits("x", stored, s, element)
+		return b, expr{fmt.Sprintf("%v(%s)", pick(m.generator, f.typ.Value(), f.typ), text), f.typ.Value(), size}
+	}
 	b := m.data("x", stored, s.axes(), element)
 	if f.typ.IsFloat() {
 		m.spoil(b, nonFinite...)
@@ -83,7 +93,20 @@ func (m *model) scale(s scope) string {
 	case m.chance(30) || along.dim.base != nil || s.explicit:
 		return "0.5"
 	}
-	return m.data("scale", plan.F32, []*dim{along.dim}, func(r *rand.Rand, _ sizes, _ []int) float64 { return float64(1+r.IntN(2)) / 2 }).at(along.name).text
+	element := func(r *rand.Rand, _ sizes, _ []int) float64 { return float64(1+r.IntN(2)) / 2 }
+	if m.chance(30) {
+		_, text := m.fromBits("scale", pick(m.generator, plan.F16, plan.BF16), over([]index{along}), element)
+		return text
+	}
+	return m.data("scale", plan.F32, []*dim{along.dim}, element).at(along.name).text
+}
+
+// fromBits adds an input of integers that are the bits of 16-bit floats, and reads one as a float.
+func (m *model) fromBits(prefix string, typ plan.Type, s scope, element source) (*buffer, string) {
+	b := m.data(prefix, pick(m.generator, plan.U16, plan.I16, plan.U32), s.axes(), func(r *rand.Rand, s sizes, at []int) float64 {
+		return float64(tensor.Narrow(typ, tensor.FromFloat(typ, element(r, s, at))))
+	})
+	return b, fmt.Sprintf("%vfrombits(%s)", typ, b.in(s))
 }
 
 // dot returns the sum of a * b over the indexes of s that meet a condition, which may be empty.
@@ -129,6 +152,9 @@ func (m *model) product(terms int) (p product) {
 	limits := pick(m.generator, []int{150, 150, 150}, []int{150, 150, 150}, []int{150, 150, 150}, []int{150, 150, 150}, []int{70, 70, 70},
 		[]int{300, 300, 24}, []int{20, 33, 4200}, []int{3, 300, 1100})
 	sizes := m.extents(terms, limits...)
+	if m.weights != 0 {
+		sizes = m.blockExtents(terms, m.count(over(p.reduced).axes()))
+	}
 	p.rows = append(p.rows, m.axis("i", "M", sizes[0]))
 	p.columns = append(p.columns, m.axis("j", "N", sizes[1]))
 	p.reduced = append(p.reduced, m.axis("k", "K", sizes[2]))
@@ -140,12 +166,18 @@ func (p product) result() scope { return over(p.batch, p.rows, p.columns) }
 // side reads a factor of p that has the given indexes of its own, laid out in any of the usual ways.
 func (m *model) side(p product, f factor, batch, own []index) expr {
 	s := pick(m.generator, over(batch, own, p.reduced), over(batch, own, p.reduced), over(batch, p.reduced, own), over(own, batch, p.reduced))
+	if f.blocks != 0 {
+		s = over(batch, own, p.reduced)
+	}
 	if m.chance(8) {
 		// Rows are gathered, as from a table of embeddings.
 		i := own[len(own)-1]
 		s.indexes[slices.Index(s.indexes, i)].name = m.keys([]*dim{i.dim}, i.dim, 0).at(i.name).text
 	}
-	_, e := m.operand(f, over(m.layer(), s.indexes))
+	if s = over(m.layer(), s.indexes); f.blocks != 0 {
+		return m.quantisedOperand(f, s)
+	}
+	_, e := m.operand(f, s)
 	return e
 }
 
@@ -336,7 +368,7 @@ func (g *generator) literal(size int) *dim {
 
 // secondProduct narrows a product, and multiplies its rows by another matrix.
 func (m *model) secondProduct(s scope, value expr) {
-	f := factor{pick(m.generator, plan.F16, plan.BF16), 2}
+	f := factor{typ: pick(m.generator, plan.F16, plan.BF16), digits: 2}
 	if value.typ == plan.I32 {
 		f.typ, value = plan.I8, call(plan.I32, magnitude{}, "(%s >> 3)", value)
 	}

@@ -45,7 +45,7 @@ func (d draft) smaller() iter.Seq[draft] {
 	}
 	for _, divisor := range []int{16, 2} {
 		for _, dim := range d.dims {
-			if size := d.sizes[dim] / divisor; size > 1 {
+			if size := d.sizes[dim] / divisor / max(dim.multiple, 1) * max(dim.multiple, 1); size > 1 {
 				next := d
 				next.sizes = maps.Clone(d.sizes)
 				next.sizes[dim] = size
