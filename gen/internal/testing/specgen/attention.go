@@ -104,11 +104,11 @@ func (a *attention) drawShape(oneQuery, broadcasts bool) {
 		head := a.axis("h", "Heads", 1+a.IntN(3))
 		a.heads, a.keyHeads = append(a.heads, head), append(a.keyHeads, head)
 	case roll < 75 && !broadcasts:
-		groups, share := a.axis("", "Groups", 1+a.IntN(2)).dim, pick(a.generator, 2, 3, 4)
+		groups, share := a.axis("", "Groups", pick(a.generator, 1, 2, 2, 3)).dim, pick(a.generator, 2, 3, 4)
 		a.heads = append(a.heads, index{name: "h", dim: &dim{name: times(share, "Groups"), base: groups, scale: share}})
 		a.keyHeads = append(a.keyHeads, index{name: fmt.Sprint("h / ", share), dim: groups})
 	default:
-		group := a.axis("g", "Groups", 1+a.IntN(2))
+		group := a.axis("g", "Groups", pick(a.generator, 1, 2, 2, 3))
 		a.heads, a.keyHeads = append(a.heads, group, a.axis("h", "Share", pick(a.generator, 2, 3, 4))), append(a.keyHeads, group)
 		if broadcasts || a.chance(30) {
 			a.keyHeads = append(a.keyHeads, index{name: "0", dim: a.literal(1)})

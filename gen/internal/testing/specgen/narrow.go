@@ -36,8 +36,10 @@ func (m *model) factors(n int) (a, b factor) {
 	case m.chance(15):
 		b.typ = pick(m.generator, append(narrow, plan.F32, plan.F32, plan.F32, plan.F32)...)
 	}
-	// Past 11 digits a conversion that is left out, or made unasked, changes the result.
-	b.digits = min(pick(m.generator, 2, 3, room/2, 13), room-1)
+	if b.digits = pick(m.generator, 2, 3, room/2); b.typ == plan.F32 || m.chance(40) {
+		// Past 11 digits a conversion that is left out, or made unasked, changes the result.
+		b.digits = min(13, room-1)
+	}
 	a.digits = min(pick(m.generator, 3, room/2, 13), room-b.digits)
 	if a.typ.IsInteger() && b.typ.IsInteger() {
 		a.digits, b.digits = 8, 10
@@ -55,7 +57,7 @@ func (m *model) operand(f factor, s scope) (*buffer, expr) {
 		size.fraction = m.IntN(3)
 		size.bound = math.Ldexp(size.bound, -size.fraction)
 	}
-	stored, converted := f.typ, f.typ.Size() < 4 && m.chance(30)
+	stored, converted := f.typ, f.typ.Size() < 4 && (m.chance(25) || f.digits > 11 && m.chance(50))
 	if converted {
 		stored = pick(m.generator, plan.F32, plan.F32, plan.F32, plan.F16, plan.BF16, plan.I8, plan.I32)
 	}
