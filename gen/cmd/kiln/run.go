@@ -17,8 +17,9 @@ var runCommand = &command{
 	operands: "SPEC [NAME=VALUE...]",
 	details: "Runs one program and prints the out and state buffers as JSON.\n" +
 		"NAME is a buffer, a param or a dynamic dim. VALUE is a number, or a .npy, .csv or .mtx file,\n" +
-		"or FILE:TENSOR of a .npz, .safetensors or .gguf file; each may be gzipped. Raw elements are read\n" +
-		"from raw:FILE, from .bin, .raw, a type's name or no extension, and into bytes from any other file.\n" +
+		"or FILE:TENSOR of a .npz, .safetensors or .gguf file; each may be gzipped. A quantised tensor\n" +
+		"fills a buffer of its own type or of floats. Raw elements are read from raw:FILE, from .bin, .raw,\n" +
+		"a type's name or no extension, and into bytes from any other file.\n" +
 		"Dynamic dims come from the shapes of the inputs.\n" +
 		"The device \"reference\" is an interpreter that needs neither Vulkan nor glslang.",
 	examples: []string{

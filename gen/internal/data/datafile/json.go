@@ -112,6 +112,9 @@ func unquoteSpecial(text string) (string, error) {
 // DecodeJSON reads one buffer from well-formed JSON: {"shape", "data"}, with "ptr" and "col" if it is sparse.
 func DecodeJSON(object json.RawMessage, typ plan.Type) (*tensor.Tensor, error) {
 	const form = `{"shape": [...], "data": [...]}`
+	if typ.IsQuantised() {
+		return nil, notBlocks(typ)
+	}
 	if !bytes.HasPrefix(object, []byte("{")) {
 		return nil, fmt.Errorf("found %s, want %s", number.Quote(string(object)), form)
 	}

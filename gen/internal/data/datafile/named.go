@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"math"
 	"os"
 	"slices"
@@ -14,8 +14,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/front/diag"
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/internal/modelfile"
-	"github.com/kiln/kiln/internal/number"
+	"github.com/kiln/kiln/modelfile"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
@@ -26,41 +25,53 @@ func (s source) readNamed(b *ir.Buffer) (*tensor.Tensor, error) {
 		return nil, err
 	}
 	if s.gzipped || !info.Mode().IsRegular() {
-		data, err := readFile(s.path, s.gzipped)
+		return s.readNamedFromMemory(b)
+	}
+	if s.format == npzFormat {
+		file, err := os.Open(s.path)
 		if err != nil {
 			return nil, err
 		}
-		return s.decodeNamed(bytes.NewReader(data), int64(len(data)), b)
+		defer file.Close()
+		return decodeNPZ(file, info.Size(), s.tensor, b)
 	}
-	file, err := os.Open(s.path)
-	if err != nil {
+	model, err := modelfile.Open(s.path)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == s.path {
+		return nil, failed.Err
+	} else if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	return s.decodeNamed(file, info.Size(), b)
+	defer model.Close()
+	return readModel(model, s.tensor, b)
 }
 
-func (s source) decodeNamed(r io.ReaderAt, size int64, b *ir.Buffer) (*tensor.Tensor, error) {
+func (s source) readNamedFromMemory(b *ir.Buffer) (*tensor.Tensor, error) {
+	data, err := readFile(s.path, s.gzipped)
+	if err != nil {
+		return nil, err
+	}
 	if s.format == npzFormat {
-		return decodeNPZ(r, size, s.tensor, b)
+		return decodeNPZ(bytes.NewReader(data), int64(len(data)), s.tensor, b)
 	}
-	list := modelfile.Safetensors
-	if s.format == ggufFormat {
-		list = modelfile.GGUF
-	}
-	tensors, err := list(r, size)
+	model, err := modelfile.Parse(data)
 	if err != nil {
 		return nil, err
 	}
-	at, err := choose(convertAll(tensors, func(t modelfile.Tensor) string { return t.Name }), s.tensor, b.Name)
+	return readModel(model, s.tensor, b)
+}
+
+func readModel(model *modelfile.File, asked string, b *ir.Buffer) (*tensor.Tensor, error) {
+	tensors := model.Tensors()
+	at, err := choose(convertAll(tensors, func(t modelfile.Tensor) string { return t.Name }), asked, b.Name)
 	if err != nil {
 		return nil, err
 	}
-	t, err := readTensor(r, tensors[at], b.Type)
-	if err != nil {
-		return nil, fmt.Errorf("tensor %s: %w", number.Quote(tensors[at].Name), err)
+	stored := tensors[at]
+	if err := checkStored(stored, b.Type); err != nil {
+		return nil, fmt.Errorf("tensor %.200q: %w", stored.Name, err)
 	}
-	return t, nil
+	data, err := model.Bytes(stored.Name, b.Type)
+	return &tensor.Tensor{Type: b.Type, Shape: stored.Shape, Data: data}, err
 }
 
 // choose returns the index of the tensor that is asked for. If none is, that is the only one or the one with the buffer's name.
@@ -88,19 +99,17 @@ func listNames(names []string) string {
 	return list
 }
 
-// readTensor reads elements of typ. A bf16 buffer also takes f32, as it does from a .npy file.
-func readTensor(r io.ReaderAt, stored modelfile.Tensor, typ plan.Type) (*tensor.Tensor, error) {
+// checkStored reports why a tensor cannot fill a buffer of typ. A bf16 buffer also takes f32, as it does from a .npy file,
+// and any buffer of floats takes quantised values.
+func checkStored(stored modelfile.Tensor, typ plan.Type) error {
+	converts := stored.Type == plan.F32 && typ == plan.BF16 || stored.Type.IsQuantised() && typ.IsFloat()
 	switch {
 	case stored.Type == 0:
-		return nil, fmt.Errorf("kiln does not read its type, %.20s; convert it to %v", stored.TypeName, typ)
-	case stored.Type != typ && (stored.Type != plan.F32 || typ != plan.BF16):
-		return nil, fmt.Errorf("found type %s, want %v; convert it, or give the buffer the type %v", stored.TypeName, typ, stored.Type)
+		return fmt.Errorf("kiln does not read its type, %.20s; convert it to %v", stored.TypeName, typ)
+	case stored.Type != typ && !converts:
+		return fmt.Errorf("found type %s, want %v; convert it, or give the buffer the type %v", stored.TypeName, typ, stored.Type)
 	case tensor.Count(stored.Shape) > math.MaxInt32:
-		return nil, fmt.Errorf("shape %s is past the limit of 2^31-1 elements", formatShape(stored.Shape))
+		return fmt.Errorf("shape %s is past the limit of 2^31-1 elements", formatShape(stored.Shape))
 	}
-	t := tensor.New(stored.Type, stored.Shape...)
-	if _, err := io.ReadFull(io.NewSectionReader(r, stored.Offset, stored.Size), t.Data); err != nil {
-		return nil, err
-	}
-	return restore(t, typ), checkBools(t)
+	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// decodeRaw takes data as the little-endian elements of b.
+// decodeRaw takes data as the little-endian elements of b, or its blocks.
 func decodeRaw(data []byte, b *ir.Buffer) (*tensor.Tensor, error) {
 	size := b.Type.Size()
 	switch {
@@ -20,7 +20,7 @@ func decodeRaw(data []byte, b *ir.Buffer) (*tensor.Tensor, error) {
 	case len(data)%size != 0:
 		return nil, fmt.Errorf("found %d raw bytes, want a multiple of %d", len(data), size)
 	}
-	t := &tensor.Tensor{Type: b.Type, Shape: []int{len(data) / size}, Data: data}
+	t := &tensor.Tensor{Type: b.Type, Shape: []int{len(data) / size * b.Type.Block()}, Data: data}
 	return t, checkBools(t)
 }
 

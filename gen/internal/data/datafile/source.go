@@ -30,6 +30,12 @@ func (f format) hasNamedTensors() bool {
 	return f == npzFormat || f == safetensorsFormat || f == ggufFormat
 }
 
+func (f format) holdsBlocks() bool { return f == rawFormat || f == ggufFormat }
+
+func notBlocks(typ plan.Type) error {
+	return fmt.Errorf("kiln does not quantise; give it a %s tensor of a .gguf file, or a raw file of its blocks", strings.ToUpper(typ.String()))
+}
+
 // A source is a file, and how to read it.
 type source struct {
 	path   string
@@ -100,8 +106,12 @@ func splitTensor(value string) (path, tensor string) {
 }
 
 // extension returns that of path in lower case and without its dot, or the one before a final .gz.
+// The index of a sharded model has that of its shards.
 func extension(path string) (ext string, gzipped bool) {
 	name, gzipped := strings.CutSuffix(strings.ToLower(path), ".gz")
+	if strings.HasSuffix(name, ".safetensors.index.json") && !gzipped {
+		return string(safetensorsFormat), false
+	}
 	return strings.TrimPrefix(filepath.Ext(name), "."), gzipped
 }
 
@@ -140,8 +150,8 @@ func formatOf(ext string, typ plan.Type, path string) (format, error) {
 
 // typeNamed returns the type that has this name in a spec or in NumPy, or 0.
 func typeNamed(name string) plan.Type {
-	for typ, d := range dtypes {
-		if name == typ.String() || name == d.name {
+	for typ := plan.Bool; typ <= plan.Q6_K; typ++ {
+		if d, ok := dtypes[typ]; name == typ.String() || ok && name == d.name {
 			return typ
 		}
 	}
@@ -150,6 +160,9 @@ func typeNamed(name string) plan.Type {
 
 // read returns what s holds, with the elements of b.
 func (s source) read(b *ir.Buffer) (c contents, err error) {
+	if b.Type.IsQuantised() && !s.format.holdsBlocks() {
+		return c, notBlocks(b.Type)
+	}
 	if s.format.hasNamedTensors() {
 		c.Tensor, err = s.readNamed(b)
 		return c, err

@@ -90,7 +90,8 @@ func TestSources(t *testing.T) {
 		"two.npz": npzOf(t, map[string]string{"weight": array, "b": vector(plan.U8, 1, 2)}), "torch.bin": npzOf(t, map[string]string{"x": array}),
 		"own.npz":       npzOf(t, map[string]string{"x": array, "b": ""}),
 		"dense.npz":     npzOf(t, map[string]string{"x": array, "format": "", "shape": "", "data": ""}),
-		"m.safetensors": model, "m.safetensors.gz": gzipped(t, model), "m.gguf": gguf(25), "q.gguf": gguf(12),
+		"m.safetensors": model, "m.safetensors.gz": gzipped(t, model), "m.gguf": gguf(25), "q.gguf": gguf(13),
+		"m.safetensors.index.json": `{"weight_map": {"a:0": "m.safetensors"}}`, "lost.safetensors.index.json": `{"weight_map": {"x": "lost.safetensors"}}`,
 		"12:30.npy": array, "12:30.npz": npzOf(t, map[string]string{"a:b": array}), "raw:a.npy": array, "two.npz:copy.csv": "1,2",
 	})
 	for keys, cases := range map[string]map[string]string{
@@ -99,6 +100,7 @@ func TestSources(t *testing.T) {
 			"a.csv": oneTwo, "row.tsv": oneTwo, "csv:a.txt": oneTwo,
 			"a.npy.gz": oneTwo, "a.csv.GZ": oneTwo, "a.i16.gz": oneTwo, "a.gz": oneTwo, "a.mtx.gz": oneTwo, "raw:a.dat.gz": oneTwo, "npy:array.gz": oneTwo,
 			"one.npz": oneTwo, "own.npz": oneTwo, "dense.npz": oneTwo, "two.npz:weight": oneTwo, "npz:torch.bin:x": oneTwo, "m.safetensors:a:0": oneTwo, "m.safetensors.gz:a:0": oneTwo,
+			"m.safetensors.index.json": oneTwo, "m.safetensors.index.json:a:0": oneTwo, "lost.safetensors.index.json": "open lost.safetensors: ",
 			"12:30.npy": oneTwo, "12:30.npz:a:b": oneTwo, "raw:a.npy": oneTwo, "two.npz:copy.csv": oneTwo,
 
 			"a.u16": "a.u16: its name says that it holds u16, want i16",
@@ -111,7 +113,7 @@ func TestSources(t *testing.T) {
 			"two.npz:b":       `array "b": found dtype uint8`,
 			"m.safetensors:f": `tensor "f": found type F32, want i16`,
 			"m.gguf":          "found shape [1, 2], want [N]",
-			"q.gguf:w":        `tensor "w": kiln does not read its type, Q4_K`,
+			"q.gguf:w":        `tensor "w": kiln does not read its type, Q5_K`,
 			"a.csv:w":         "only .npz, .safetensors and .gguf files have named tensors",
 			"no.gguf:w":       "stat no.gguf: ",
 			".":               "is a folder",

@@ -3,22 +3,21 @@ package modelfile
 import (
 	"encoding/binary"
 	"fmt"
-	"io"
 	"strings"
 	"testing"
+
+	"github.com/kiln/kiln/runtime/plan"
 )
 
-type lister func(io.ReaderAt, int64) ([]Tensor, error)
-
 // describe lists a file's tensors with their bytes, or gives the error.
-func describe(list lister, file string) string {
-	tensors, err := list(strings.NewReader(file), int64(len(file)))
+func describe(file string) string {
+	f, err := Parse([]byte(file))
 	if err != nil {
 		return "error: " + err.Error()
 	}
 	var text strings.Builder
-	for _, t := range tensors {
-		fmt.Fprintf(&text, "%s %s %v %v %q; ", t.Name, t.TypeName, t.Type, t.Shape, file[t.Offset:t.Offset+t.Size])
+	for _, t := range f.tensors {
+		fmt.Fprintf(&text, "%s %s %v %v %q; ", t.Name, t.TypeName, t.Type, t.Shape, file[t.offset:t.offset+t.size])
 	}
 	return text.String()
 }
@@ -47,7 +46,8 @@ var safetensorsCases = map[string]string{
 	u64(1<<63) + "{}":                                                                    "past the limit",
 	u64(3) + "{}":                                                                        "cut off",
 	"":                                                                                   "cut off",
-	"version https":                                                                      "want the header of a safetensors file",
+	"version https://git-lfs.github.com/spec/v1":                                         "Git LFS pointer",
+	"<!DOCTYPE html>":                                                                    "want the header of a GGUF or safetensors file",
 }
 
 // gguf returns a file whose data starts at a multiple of 64.
@@ -72,7 +72,7 @@ var wholeGGUF = gguf([]string{
 }, []string{entry("q", 8, 0, 32), entry("w", 24, 64, 3, 2)}, strings.Repeat("q", 64)+"abcdef")
 
 var ggufCases = map[string]string{
-	wholeGGUF: `q Q8_0 invalid [32] ""; w I8 i8 [2 3] "abcdef"; `,
+	wholeGGUF: `q Q8_0 q8_0 [32] "` + strings.Repeat("q", 34) + `"; w I8 i8 [2 3] "abcdef"; `,
 	"GGUF" + u32(2) + u64(1) + u64(0) + entry("w", 1, 0, 1) + "padding" + "ab": `w F16 f16 [1] "ab"`,
 
 	gguf(nil, []string{entry("w", 99, 0, 1)}, ""):                                   "w ggml type 99 invalid",
@@ -80,59 +80,70 @@ var ggufCases = map[string]string{
 	gguf(nil, []string{entry("w", 0, 1<<64-64, 1)}, "abcd"):                         "past the end",
 	gguf(nil, []string{entry("w", 24, 1, 1)}, "abcd"):                               "not a multiple of the alignment",
 	gguf(nil, []string{entry("w", 24, 0, 1), entry("v", 24, 0, 1)}, "a"):            "overlap",
-	gguf(nil, []string{sized("w") + u32(1<<31)}, ""):                                "axes are past the limit",
+	gguf(nil, []string{sized("w") + u32(1<<31)}, ""):                                `tensor "w": 2147483648 axes are past the limit`,
 	gguf(nil, []string{u64(1 << 40)}, ""):                                           "a name of 1099511627776 bytes",
-	gguf([]string{sized("k") + u32(9) + u32(12) + u64(1<<61)}, nil, ""):             "cut off",
+	gguf([]string{sized("k") + u32(9) + u32(12) + u64(1<<61)}, nil, ""):             `metadata "k": the file ends inside its header`,
 	gguf([]string{sized("k") + u32(13)}, nil, ""):                                   "unknown type 13",
 	gguf([]string{sized("k") + u32(9) + strings.Repeat(u32(9)+u64(1), 9)}, nil, ""): "nest past the limit",
-	gguf([]string{sized(alignmentKey) + u32(4) + u32(0)}, nil, ""):                  "must be a positive uint32",
+	"GGUF" + u32(3) + u64(0) + u64(1) + sized(alignmentKey) + u32(4) + u32(0):       "must be a positive uint32",
 	"GGUF" + u32(3) + u64(1<<60) + u64(0):                                           "tensors are past the limit",
-	"GGUF" + u32(3) + u64(0) + u64(1<<60):                                           "cut off",
+	"GGUF" + u32(3) + u64(0) + u64(1<<60):                                           "keys are past the limit",
 	"GGUF" + u32(1):                                                                 "version 1",
 	"GGUF\x00\x00\x00\x03":                                                          "big-endian",
-	"lmgg":                                                                          `want "GGUF"`,
+	gguf(nil, []string{entry("w", 13, 0, 256)}, ""):                                 "w Q5_K invalid",
+	gguf(nil, []string{entry("w", 12, 0, 32, 8)}, strings.Repeat("q", 144)):         `tensor "w": its shape [8 32] must end in a multiple of 256`,
+	gguf(nil, []string{entry("w", 2, 0)}, strings.Repeat("q", 18)):                  "must end in a multiple of 32",
+	gguf(nil, []string{entry("w", 14, 0, 256, 2)}, strings.Repeat("q", 419)):        `tensor "w": its Q6_K elements of shape [2 256] end past the end`,
+	gguf([]string{sized("k") + u32(0) + "a", sized("k") + u32(0) + "b"}, nil, ""):   `metadata "k": the header lists it twice`,
 }
 
-func expectAll(t *testing.T, list lister, cases map[string]string) {
+func expectAll(t *testing.T, cases map[string]string) {
 	for file, want := range cases {
-		if got := describe(list, file); !strings.Contains(got, want) {
+		if got := describe(file); !strings.Contains(got, want) {
 			t.Errorf("%q:\ngot  %s\nwant %s", file, got, want)
 		}
 	}
 }
 
-func TestSafetensors(t *testing.T) { expectAll(t, Safetensors, safetensorsCases) }
-func TestGGUF(t *testing.T)        { expectAll(t, GGUF, ggufCases) }
+func TestSafetensors(t *testing.T) { expectAll(t, safetensorsCases) }
+func TestGGUF(t *testing.T)        { expectAll(t, ggufCases) }
 
 func TestGGUFCutOffAnywhere(t *testing.T) {
 	for end := range len(wholeGGUF) {
-		if got := describe(GGUF, wholeGGUF[:end]); !strings.Contains(got, "cut off") {
+		if got := describe(wholeGGUF[:end]); !strings.Contains(got, "cut off") {
 			t.Errorf("the first %d bytes give %s", end, got)
 		}
 	}
 }
 
-// Each tensor that is listed must lie within the file, and have as many bytes as its shape says.
-func fuzz(f *testing.F, list lister, cases map[string]string) {
+// Each tensor that is listed must have as many bytes as its shape says, and all that a file offers can be asked for.
+func fuzz(f *testing.F, cases map[string]string) {
 	for file := range cases {
-		f.Add(file)
+		f.Add([]byte(file))
 	}
-	f.Fuzz(func(t *testing.T, file string) {
-		tensors, err := list(strings.NewReader(file), int64(len(file)))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		file, err := Parse(data)
 		if err != nil {
 			return
 		}
-		for _, tensor := range tensors {
-			size := int64(tensor.Type.Size())
-			for _, extent := range tensor.Shape {
-				size *= int64(extent)
+		for _, tensor := range file.Tensors() {
+			raw, err := file.Bytes(tensor.Name, tensor.Type)
+			if tensor.Type == 0 || tensor.Type == plan.Bool {
+				continue
 			}
-			if tensor.Type != 0 && size != tensor.Size || tensor.Offset < 0 || tensor.Size < 0 || tensor.Offset+tensor.Size > int64(len(file)) {
-				t.Errorf("a file of %d bytes has %+v", len(file), tensor)
+			if count := countOf(tensor.Shape); err != nil || len(raw) != sizeOf(tensor.Type, count) || len(raw) > len(data) {
+				t.Errorf("%+v gave %d bytes, %v", tensor, len(raw), err)
+			} else if values, err := Read[float64](file, tensor.Name); tensor.Type.Value().IsFloat() && (err != nil || len(values) != count) {
+				t.Errorf("%+v gave %d floats, %v", tensor, len(values), err)
+			}
+		}
+		for _, key := range file.Keys() {
+			if got := describeKey(file, key); strings.Contains(got, "cut off") || strings.Contains(got, "not found") {
+				t.Errorf("%q gave %s", key, got)
 			}
 		}
 	})
 }
 
-func FuzzSafetensors(f *testing.F) { fuzz(f, Safetensors, safetensorsCases) }
-func FuzzGGUF(f *testing.F)        { fuzz(f, GGUF, ggufCases) }
+func FuzzSafetensors(f *testing.F) { fuzz(f, safetensorsCases) }
+func FuzzGGUF(f *testing.F)        { fuzz(f, ggufCases) }
