@@ -60,6 +60,9 @@ var targetPasses = []Pass{
 		partition.Recompute(s.versioned, s.machine)
 	})},
 	{Name: "totals", Does: "take a scan's total from the totals of its chunks", run: onVersioned(partition.ShareChunkTotals), without: skip},
+	{Name: "blocks", Does: "have a reduction along a quantised row take the elements that share their bytes together", without: skip, run: do(func(s *state) {
+		quant.Group(s.versioned, s.machine)
+	})},
 	{Name: "dequantise", Does: "spell out the loads of quantised buffers as arithmetic on words", run: onVersioned(quant.Dequantise)},
 	{Name: "narrow", Does: "store parts of statements that read too many buffers", run: func(s *state) error { return fuse.Narrow(s.fusing()) }},
 	{Name: "group", Does: "fuse nodes into loop nests", run: onFused(fuse.Group), without: onFused(fuse.GroupSingly)},

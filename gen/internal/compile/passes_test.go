@@ -125,6 +125,14 @@ programs:
   run: [{repeat: 9, steps: [step, damp]}]
 `
 
+const quantisedRows = `
+buffers:
+  w: {type: q4_0, shape: [64, 64], role: in}
+  y: {type: f32, shape: [64], role: out}
+rules:
+  add: y[i] = sum(w[i, k] for k)
+`
+
 func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 	for _, pass := range compile.Passes() {
 		if !pass.Optional() {
@@ -132,7 +140,7 @@ func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 		}
 		spec := cmp.Or(map[string]string{
 			"serialize": twoChains, "fours": randomWalk, "totals": runningTotal, "tables": largeTables, "slice": largeTables,
-			"pipeline": vibratingString, "rotate": vibratingString,
+			"pipeline": vibratingString, "rotate": vibratingString, "blocks": quantisedRows,
 		}[pass.Name], everyPass)
 		if dump(t, spec, compile.Options{Off: []string{pass.Name}}, pass.Name) == dump(t, spec, compile.Options{}, pass.Name) {
 			t.Errorf("the pass %s changes nothing", pass.Name)

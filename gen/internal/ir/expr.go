@@ -53,6 +53,8 @@ type Var struct {
 	ID   int
 	Name string
 	Type Type
+	// Group marks the index of a reduction that decodes a group of quantised elements at each point.
+	Group bool
 }
 
 // IndexName names the index of an axis that a spec leaves implicit, in a statement or in a reduction.

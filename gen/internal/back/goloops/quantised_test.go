@@ -8,8 +8,12 @@ import (
 )
 
 func TestQuantised(t *testing.T) {
-	m := newModule(t)
-	for _, q := range proptest.QuantisedCases(*long) {
+	m, cases := newModule(t), proptest.QuantisedCases(*long)
+	if !*long {
+		// Building each takes a third of a second.
+		cases = cases[:10]
+	}
+	for _, q := range cases {
 		c := must(q.Case(t.Context()))(t)
 		m.addCase(q.String(), c, m.generate(t, must(c.Spec())(t), compile.Options{}))
 	}

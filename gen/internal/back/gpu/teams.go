@@ -59,6 +59,9 @@ func (p *nestEmitter) rows(r schedule.Rows) tiling {
 	}
 	p.teamTrips = r.Preload
 	teams := p.Constant("teams", p.Quo(p.size, team.Lanes))
+	if r.Jam.Panel(p.axes) > 1 {
+		return p.panels(r.Jam, team, teams)
+	}
 	return tiling{p.CeilQuo(p.Points(r.Jam.Others(p.axes)), teams), func(tile *ir.Expr) {
 		team.Lane = p.Rest(p.invocation, team.Lanes)
 		instances := p.jammed(r.Jam, p.Add(p.Mul(tile, teams), p.Quo(p.invocation, team.Lanes)), 1)
@@ -70,6 +73,30 @@ func (p *nestEmitter) rows(r schedule.Rows) tiling {
 		} else {
 			p.row(instances[0], team)
 		}
+	}}
+}
+
+// panels gives each of a workgroup's teams the points of a panel. The last panel repeats the last row where it has too few,
+// so that no load needs a test of its own.
+func (p *nestEmitter) panels(j schedule.Jam, team lower.Team, teams *ir.Expr) tiling {
+	height, extents := j.Panel(p.axes), ir.Extents(j.Others(p.axes))
+	last, rows := len(extents)-1, extents[len(extents)-1]
+	j.Points, extents[last] = j.Points/height, p.CeilQuo(rows, p.Int(int64(height)))
+	return tiling{p.CeilQuo(p.Product(extents...), teams), func(tile *ir.Expr) {
+		team.Lane = p.Rest(p.invocation, team.Lanes)
+		panel, valid := p.Below("panel", p.Add(p.Mul(tile, teams), p.Quo(p.invocation, team.Lanes)), p.Product(extents...))
+		instances := make([]instance, height)
+		for i := range instances {
+			coords := p.Unflatten(panel, extents)
+			first := p.Times(coords[last], height)
+			coords[last] = p.Plus(first, i)
+			inside := p.Less(p.Int(int64(i)), p.Sub(rows, first))
+			if !inside.IsBool(true) {
+				coords[last] = p.Ranged("row", p.Select(inside, coords[last], p.Plus(rows, -1)), p.Int(0), rows, p.Bool(true))
+			}
+			instances[i] = instance{coords: coords, valid: p.And(valid, inside)}
+		}
+		p.together(p.withJam(j, instances), team)
 	}}
 }
 

@@ -16,10 +16,13 @@ buffers:
   bytes: {type: u8, shape: [N, M, 3], role: state}
   pairs: {type: i16, shape: [N, N], role: state}
   table: {type: f16, shape: [M, M], role: state}
+  blocks: {type: q4_0, shape: [N, 32*M], role: in}
+  values: {type: f32, shape: [N, 32*M], role: out}
   x: {type: f32, shape: [N], role: state}
   y: {type: f32, shape: [N], role: out}
   z: {type: f32, shape: [M], role: out}
 rules:
+  read: values = blocks
   down: z[k] = sum(wide[i, k] * f32(i + 1) for i)
   apply: y[i] = sum(square[i, j] * (x[j] + 1) for j) + sum(wide[i, k] * f32(k + 1) for k)
 `

@@ -16,6 +16,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/interp"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/testing/proptest"
+	"github.com/kiln/kiln/internal/sample"
 	"github.com/kiln/kiln/runtime/compute"
 	"github.com/kiln/kiln/runtime/plan"
 )
@@ -96,6 +97,10 @@ func (p program) inputs(dims ...int) tensor.Inputs {
 			continue
 		}
 		t := tensor.New(b.Type, interp.Shape(b, interp.BindDims(p.spec, dims))...)
+		if in.Buffers[b.Name] = t; b.Type.IsQuantised() {
+			t.Data = sample.NewSource(sample.Distinct).Array(b.Type, t.Len())
+			continue
+		}
 		if b.Entries != nil {
 			t.Ptr = []int32{0}
 			for range t.Shape[0] {
@@ -116,7 +121,6 @@ func (p program) inputs(dims ...int) tensor.Inputs {
 				t.Set(i, tensor.FromFloat(b.Type, float64(random.IntN(17)-8)/2))
 			}
 		}
-		in.Buffers[b.Name] = t
 	}
 	return in
 }

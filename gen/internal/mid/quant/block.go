@@ -16,15 +16,29 @@ type block struct {
 	// row has the subscripts before the last, and start is the block's place in that row, in units of two bytes.
 	row   []*ir.Expr
 	start *ir.Expr
+	// natural says that the last subscript is never negative, whatever later passes do.
+	natural bool
 }
 
 // A field is the bits of a u32 from one on.
 type field struct{ word, bit *ir.Expr }
 
-// divide returns x / n and x % n. A later pass may move x below 0, where Quo would break the proofs of bounds.
-// Lowering turns these into Quo and Rest where it can, and neighbours then share them.
+// divide returns x / n and x % n for a power of two. Neighbours share them once they are Quo and Rest, which would
+// break the proofs of bounds below 0. Unless b is natural, lowering makes them that where it can.
 func (b block) divide(x *ir.Expr, n int) (quotient, rest *ir.Expr) {
-	return b.Apply(ir.OpDiv, x, b.Int(int64(n))), b.Apply(ir.OpRem, x, b.Int(int64(n)))
+	if !b.natural {
+		return b.Apply(ir.OpDiv, x, b.Int(int64(n))), b.Apply(ir.OpRem, x, b.Int(int64(n)))
+	}
+	// The terms that stay below a factor of n only add to the rest, so all elements of a group have one quotient.
+	for factor := n; ; factor /= 2 {
+		terms, constant := b.Poly(x).SplitConst()
+		terms = slices.DeleteFunc(slices.Clone(terms), func(t ir.Term) bool { return t.Coef%int64(factor) == 0 })
+		low := b.Plus(b.FromPoly(terms), int(constant)%factor)
+		if high := b.Sub(x, low); factor == 1 || b.Inside(low, b.Int(int64(factor))).IsBool(true) && b.NotNegative(high) {
+			high, divisor := b.Divided(high, factor), b.Int(int64(n/factor))
+			return b.Quo(high, divisor), b.Add(b.Times(b.Rest(high, divisor), factor), low)
+		}
+	}
 }
 
 func (b block) load(index *ir.Expr) *ir.Expr {
@@ -47,6 +61,14 @@ func (b block) byteOf(offset int, index *ir.Expr) field {
 	return field{b.Select(b.Eq(odd, b.Int(0)), low, b.or(b.right(low, b.Int(16)), b.Apply(ir.OpShl, high, b.Int(16)))), bit}
 }
 
+// nibbleOf returns the low or the high half of a byte. A shift that is not constant is of the whole word, for its bytes to share.
+func (b block) nibbleOf(f field, high *ir.Expr) field {
+	if high.Op == ir.OpConst {
+		return field{f.word, b.Add(f.bit, b.Times(high, 4))}
+	}
+	return field{b.right(f.word, b.Times(high, 4)), f.bit}
+}
+
 // half returns the f16 at an even offset.
 func (b block) half(offset int) *ir.Expr {
 	at := b.Plus(b.start, offset/2)
@@ -64,10 +86,9 @@ func (b block) half(offset int) *ir.Expr {
 // of a power of two, which is then subtracted: a GPU does that several times as fast as it converts an integer.
 func (b block) number(f field, width, bias int) *ir.Expr {
 	const fraction = 23
-	bit, fixed := f.bit.Int()
-	if !fixed {
-		f.word, bit = b.right(f.word, f.bit), 0
-	} else if bit >= 16 {
+	// Neighbours differ in the constant, and share the shift by the rest.
+	moving, bit := b.Poly(f.bit).SplitConst()
+	if f.word = b.right(f.word, b.FromPoly(moving)); bit >= 16 {
 		f.word, bit = b.right(f.word, b.Int(16)), bit-16
 	}
 	power := math.Ldexp(1, fraction-int(bit))

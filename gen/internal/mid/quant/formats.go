@@ -5,12 +5,19 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// formats has, for each type, the value of a block's i'th element.
-var formats = map[ir.Type]func(b block, i *ir.Expr) *ir.Expr{
-	plan.Q8_0: block.byteElement,
-	plan.Q4_0: block.nibbleElement,
-	plan.Q4_K: block.offsetElement,
-	plan.Q6_K: block.sixBitElement,
+// A format is how to read a quantised type.
+type format struct {
+	// element returns the value of a block's i'th.
+	element func(b block, i *ir.Expr) *ir.Expr
+	// group is large enough to repay its scales. In a larger one, neighbouring lanes would read more lines of the cache at once.
+	group group
+}
+
+var formats = map[ir.Type]format{
+	plan.Q8_0: {block.byteElement, group{runs: 1, length: 8, stride: 32}},
+	plan.Q4_0: {block.nibbleElement, group{runs: 2, length: 8, stride: 16}},
+	plan.Q4_K: {block.offsetElement, group{runs: 2, length: 16, stride: 32}},
+	plan.Q6_K: {block.sixBitElement, group{runs: 4, length: 8, stride: 32}},
 }
 
 // byteElement reads q8_0: an f16 scale, then 32 i8s.
@@ -21,8 +28,7 @@ func (b block) byteElement(i *ir.Expr) *ir.Expr {
 // nibbleElement reads q4_0: an f16 scale, then 16 bytes. Their low nibbles come first, and all stand for 8 less.
 func (b block) nibbleElement(i *ir.Expr) *ir.Expr {
 	nibble, index := b.divide(i, 16)
-	f := b.byteOf(2, index)
-	return b.Mul(b.half(0), b.number(field{f.word, b.Add(f.bit, b.Times(nibble, 4))}, 4, 8))
+	return b.Mul(b.half(0), b.number(b.nibbleOf(b.byteOf(2, index), nibble), 4, 8))
 }
 
 // offsetElement reads q4_k, in which each part of 32 elements has a scale and an offset of six bits.
@@ -30,8 +36,7 @@ func (b block) nibbleElement(i *ir.Expr) *ir.Expr {
 func (b block) offsetElement(i *ir.Expr) *ir.Expr {
 	part, index := b.divide(i, 32)
 	pair, nibble := b.divide(part, 2)
-	f := b.byteOf(16, b.Add(b.Times(pair, 32), index))
-	quant := b.number(field{f.word, b.Add(f.bit, b.Times(nibble, 4))}, 4, 0)
+	quant := b.number(b.nibbleOf(b.byteOf(16, b.Add(b.Times(pair, 32), index)), nibble), 4, 0)
 
 	// The first four parts have a byte each. The others have the two bits that those leave, and a nibble.
 	late, place := b.divide(part, 4)

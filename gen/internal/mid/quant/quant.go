@@ -7,6 +7,8 @@
 package quant
 
 import (
+	"slices"
+
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 )
@@ -30,7 +32,11 @@ func Dequantise(p *flow.Program) {
 func element(s *flow.Spec, load *ir.Expr) *ir.Expr {
 	last, typ := len(load.Args)-1, load.Buffer.Type
 	b := block{Spec: s, words: s.Words(load.Buffer), row: load.Args[:last]}
+	// Only lowering replaces the index of a group, and it keeps that in its range.
+	b.natural = s.NotNegative(load.Args[last]) && s.Exact(load.Args[last]) &&
+		!slices.ContainsFunc(load.Args[last].Free, func(v *ir.Var) bool { return !v.Group })
 	number, within := b.divide(load.Args[last], typ.Block())
 	b.start = s.Times(number, typ.Size()/2)
-	return s.Select(s.InsideAll(load.Args, load.Buffer.Shape), formats[typ](b, within), s.Zero(load.Type))
+	// Elsewhere outside the buffer the words are 0, which every format decodes as a zero.
+	return s.Select(s.Apply(ir.OpLe, s.Int(0), load.Args[last]), formats[typ].element(b, within), s.Zero(load.Type))
 }

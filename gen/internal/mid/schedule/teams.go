@@ -26,6 +26,9 @@ const (
 
 func (t *tiler) rows() Rows {
 	row, _ := longestRow(t.Spec, t.axes, t.members)
+	if row != nil && row.OfDims() && t.choice.Kind != KindResident && !t.choice.Peeled && t.readsGroups() {
+		return t.panels(row)
+	}
 	size := t.resolve(t.variant.Invocations)
 	r := Rows{Lanes: size, Vector: 1, Unroll: cmp.Or(t.choice.Unroll, 4), Jam: t.jam()}
 	switch {
@@ -113,11 +116,16 @@ func (t *tiler) jam() Jam {
 	if t.nest.HasInner() || t.choice.Kind == KindResident {
 		return none
 	}
-	reductions := analysis.Reductions(t.exprs()...)
+	reductions, groups := analysis.Reductions(t.exprs()...), t.readsGroups()
 	for axis, r := range slices.Backward(t.axes) {
 		points, fixed := t.Fixed(t.axes[axis : axis+1])
 		j := Jam{axis, points}
-		if !fixed || points < 2 || points > maxJam || t.HasAtMost(j.Others(t.axes), t.gpu.LineLanes) || analysis.Size(t.exprs()...)*points > unrollSize {
+		if !fixed || points < 2 || points > maxJam || t.HasAtMost(j.Others(t.axes), t.gpu.LineLanes) {
+			continue
+		}
+		// Most of the code for a group decodes it, and is not copied.
+		copied := analysis.CostWhere(func(e *ir.Expr) bool { return !groups || e.Uses(r.Index) }, t.exprs()...)
+		if copied.Nodes*points > unrollSize {
 			continue
 		}
 		if slices.ContainsFunc(reductions, func(e *ir.Expr) bool { return sharesLoads(e, r.Index) }) {
