@@ -46,8 +46,10 @@ type DeviceInfo struct {
 	Reason string
 	// MemoryBytes is the size of the memory that holds buffers, or 0 if it is not known. Other processes use it too.
 	MemoryBytes int64
-	// BindingBytes is the most that one buffer can take.
+	// BindingBytes is the most that one buffer can take, or one slice of a stacked buffer.
 	BindingBytes int64
+	// MatrixUnits lists the types of factors that they multiply, each with its shape, as in "f16 16x16x16". It is empty without any.
+	MatrixUnits string
 }
 
 func (i DeviceInfo) String() string {
@@ -58,7 +60,16 @@ func (i DeviceInfo) String() string {
 }
 
 func describe(info *backend.Info, reason string) DeviceInfo {
-	return DeviceInfo{Name: info.Name, Kind: Kind(info.Kind), Reason: reason, MemoryBytes: info.MemoryBytes, BindingBytes: info.BindingBytes}
+	var units []string
+	for t, shape := range info.Matrices {
+		if shape.Rows > 0 {
+			units = append(units, fmt.Sprintf("%s %dx%dx%d", plan.Type(t), shape.Rows, shape.Cols, shape.Depth))
+		}
+	}
+	return DeviceInfo{
+		Name: info.Name, Kind: Kind(info.Kind), Reason: reason,
+		MemoryBytes: info.MemoryBytes, BindingBytes: info.BindingBytes, MatrixUnits: strings.Join(units, ", "),
+	}
 }
 
 // Devices lists the Vulkan devices, best first, and then the Go loops.
@@ -150,12 +161,16 @@ func parseRequest(text string) (request, error) {
 		case "staged":
 			r.vulkan.Staged = true
 		default:
-			count, ok := strings.CutPrefix(part, "groups=")
+			limit, count, _ := strings.Cut(part, "=")
 			n, err := strconv.ParseUint(count, 10, 32)
-			if !ok || err != nil || n == 0 {
-				return r, invalid("device %q: the switch %q is none of validate, poison, minimal, wide, staged and groups=N", text, part)
+			switch {
+			case limit == "groups" && err == nil && n > 0:
+				r.vulkan.MaxGroups = uint32(n)
+			case limit == "binding" && err == nil && n >= 1024:
+				r.vulkan.BindingBytes = int64(n)
+			default:
+				return r, invalid("device %q: the switch %q is none of validate, poison, minimal, wide, staged, groups=N and binding=N, from 1024 on", text, part)
 			}
-			r.vulkan.MaxGroups = uint32(n)
 		}
 	}
 	return r, nil

@@ -54,7 +54,7 @@ func newDevice(state *deviceState) *Device {
 
 func openGo(r request, reason string) *Device {
 	d := newDeviceState(r, reason)
-	d.engine = d.newEngine(cpu.Open(d.team))
+	d.engine = d.newEngine(cpu.Open(d.team, r.vulkan.BindingBytes))
 	return newDevice(d)
 }
 
@@ -66,7 +66,7 @@ func openVulkan(a *vulkan.Adapter, r request, reason string) (*Device, error) {
 		return nil, err
 	}
 	if d.engine = d.newEngine(opened); r.name == "" {
-		d.loops = d.newEngine(cpu.Open(d.team))
+		d.loops = d.newEngine(cpu.Open(d.team, 0))
 	}
 	return newDevice(d), nil
 }

@@ -1,10 +1,15 @@
 package compute
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 
 	"github.com/kiln/kiln/runtime/internal/backend"
+	"github.com/kiln/kiln/runtime/internal/cpu"
+	"github.com/kiln/kiln/runtime/internal/derive"
 	"github.com/kiln/kiln/runtime/internal/stats"
+	"github.com/kiln/kiln/runtime/plan"
 	"github.com/kiln/kiln/runtime/pool"
 )
 
@@ -41,6 +46,8 @@ type allocation struct {
 	engine *engine
 	heap   *stats.Heap
 	size   int64 // as asked for
+	// sliceBytes is set if the memory is in several parts, and serves only slices of that size.
+	sliceBytes int64
 }
 
 func (a allocation) region(size int64) backend.Region {
@@ -67,6 +74,36 @@ func (e *engine) alloc(size int64, place backend.Place, old allocation) (a alloc
 	}
 	if errors.Is(err, ErrOutOfMemory) && e.parent.reclaim() {
 		a.Memory, err = e.backend.Alloc(size, place)
+	}
+	if err != nil {
+		return allocation{}, err
+	}
+	a.heap.Allocated(a.size, old.Memory != nil)
+	return a, nil
+}
+
+// serves reports whether a can hold a buffer.
+func (a allocation) serves(e *derive.Extent) bool {
+	return a.holds(e.Padded()) && (a.sliceBytes == 0 || e.Bytes == 0 || a.sliceBytes == e.SliceBytes())
+}
+
+// allocBuffer is alloc for a buffer that lasts between runs. Its bytes may still lie as they do in old, so it gets room for the first kept of them.
+func (e *engine) allocBuffer(b *plan.Buffer, extent *derive.Extent, old allocation, kept int64) (a allocation, err error) {
+	size := max(extent.Padded(), derive.RoundUp(kept, plan.Padding))
+	if !b.Stacked || size <= e.backend.Info().AllocationBytes {
+		return e.alloc(size, placeOf(b.Role, size), old)
+	}
+	// Each part might be granted, so only the sum shows that there is no room. Software drivers take the machine's memory, whatever they report.
+	info := e.backend.Info()
+	if info.Kind == backend.Software {
+		info = cpu.Info()
+	}
+	if size > cmp.Or(info.MemoryBytes, e.backend.Info().MemoryBytes) {
+		return allocation{}, fmt.Errorf("allocating %d bytes: %w: %s has less", size, ErrOutOfMemory, e.backend.Info().Name)
+	}
+	a = allocation{engine: e, heap: &e.parent.stats.Device, size: size, sliceBytes: max(extent.SliceBytes(), 1)}
+	if a.Memory, err = e.backend.AllocSlices(size, a.sliceBytes); errors.Is(err, ErrOutOfMemory) && e.parent.reclaim() {
+		a.Memory, err = e.backend.AllocSlices(size, a.sliceBytes)
 	}
 	if err != nil {
 		return allocation{}, err

@@ -166,7 +166,7 @@ func (in *Instance) fits(b *binding) bool {
 
 func (in *Instance) outgrows(i int, b *binding) bool {
 	s := &in.slots[i]
-	return s.storage != nil && !s.borrowed && !s.memory.holds(b.Buffers[i].Padded())
+	return s.storage != nil && !s.borrowed && !s.memory.serves(&b.Buffers[i])
 }
 
 // grow moves each buffer that b outgrows to larger memory.
@@ -186,7 +186,7 @@ func (in *Instance) grow(b *binding) (err error) {
 			continue
 		}
 		s, e, buffer := &in.slots[i], &b.Buffers[i], &in.plan.Buffers[i]
-		if larger.buffers[i], err = in.engine.alloc(e.Padded(), placeOf(buffer.Role, e.Bytes), s.memory); err != nil {
+		if larger.buffers[i], err = in.engine.allocBuffer(buffer, e, s.memory, s.span()); err != nil {
 			return fmt.Errorf("%s: buffer %s: %w", in.plan.Name, buffer.Name, err)
 		}
 		if n := s.valid; n > 0 {

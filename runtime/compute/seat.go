@@ -163,7 +163,7 @@ func (in *Instance) claim(i int) error {
 // carry returns a copy, on one seat's engine, of stored buffer i on the other's. One of them is the Go loops.
 func (in *Instance) carry(i int, from, to *seat) (allocation, error) {
 	s := in.slots[i].storage
-	moved, err := to.engine.alloc(s.extent.Padded(), placeOf(in.plan.Buffers[i].Role, s.extent.Bytes), allocation{})
+	moved, err := to.engine.allocBuffer(&in.plan.Buffers[i], s.extent, allocation{}, 0)
 	switch {
 	case err != nil || s.valid == 0:
 	case to.engine.direct():

@@ -27,12 +27,13 @@ type segment struct {
 type code int64
 
 const (
-	codeBarrier  code = iota
-	codeDispatch      // kernel, variant, number of buffers, buffers, values of derive.Kernel.Varying
-	codeFill          // buffer, word
-	codeCopy          // from, to
-	codeFetch         // buffer, which goes to its mirror
-	codeRearm         // index of the status word that becomes plan.Unset
+	codeBarrier   code = iota
+	codeDispatch       // kernel, variant, number of buffers, buffers, windows, -1, values of derive.Kernel.Varying
+	codeFill           // buffer, word
+	codeCopy           // from, to
+	codeCopySlice      // from, offset, to
+	codeFetch          // buffer, which goes to its mirror
+	codeRearm          // index of the status word that becomes plan.Unset
 )
 
 func (s *segment) put(n int64) { s.trace = binary.AppendVarint(s.trace, n) }
@@ -75,9 +76,29 @@ func (in *Instance) dispatch(d plan.Dispatch) {
 		in.put(int64(in.where[i]))
 		bytes += in.binding.Buffers[i].Bytes
 	}
+	// A window is a binding, and the first byte and the size of what it takes of its buffer.
+	for s := range d.Slices {
+		slice := &d.Slices[s]
+		e := &in.binding.Buffers[d.Buffers[slice.Binding]]
+		if bytes -= e.Bytes - e.SliceBytes(); !in.env.BindsWhole(e.Bytes) {
+			start, size := e.Window(e.SliceOffset(slice.Index.Eval(&in.env)))
+			in.put(int64(slice.Binding))
+			in.put(start)
+			in.put(size)
+		}
+	}
+	in.put(-1)
 	in.cost += in.budget.cost(bytes, kernel.Work(&in.env))
 	for _, e := range kernel.Varying {
 		in.put(e.Eval(&in.env))
+	}
+}
+
+func (in *Instance) copy(c plan.Copy) {
+	if from := &in.binding.Buffers[c.From]; !c.Sliced {
+		in.emit(codeCopy, in.use(c.From), in.use(c.To))
+	} else if from.Bytes > 0 {
+		in.emit(codeCopySlice, int64(in.where[c.From]), from.SliceOffset(c.Index.Eval(&in.env)), in.use(c.To))
 	}
 }
 
@@ -184,6 +205,9 @@ func (in *Instance) decode(trace []byte) (ops []backend.Op) {
 				i := int(next())
 				op.Bindings[b] = in.region(i).Slice(0, in.binding.Buffers[i].Padded())
 			}
+			for b := next(); b >= 0; b = next() {
+				op.Bindings[b] = op.Bindings[b].Slice(next(), next())
+			}
 			values := make([]int64, len(kernel.Varying))
 			for v := range values {
 				values[v] = next()
@@ -194,6 +218,9 @@ func (in *Instance) decode(trace []byte) (ops []backend.Op) {
 			op.To.Size = derive.RoundUp(op.To.Size, 4)
 		case codeCopy:
 			op = backend.Op{Kind: backend.Copy, From: in.region(int(next())), To: in.region(int(next()))}
+		case codeCopySlice:
+			from, offset, to := in.region(int(next())), next(), in.region(int(next()))
+			op = backend.Op{Kind: backend.Copy, From: from.Slice(offset, to.Size), To: to}
 		case codeFetch:
 			op = in.mirrorOp(int(next()))
 		case codeRearm:

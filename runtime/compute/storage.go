@@ -50,6 +50,17 @@ type storage struct {
 	overlap []int64
 }
 
+// span returns the number of leading bytes that the next reshape may need.
+func (s *storage) span() int64 {
+	switch {
+	case s.former != nil:
+		return s.former.Bytes
+	case s.valid > 0:
+		return s.extent.Bytes
+	}
+	return 0
+}
+
 // region returns the bytes of buffer i, without padding.
 func (in *Instance) region(i int) backend.Region {
 	e := &in.binding.Buffers[i]

@@ -62,7 +62,7 @@ func (in *Instance) walk(ctx context.Context, steps []plan.Step) (err error) {
 		case plan.Fill:
 			in.emit(codeFill, in.use(step.Buffer), int64(step.Word))
 		case plan.Copy:
-			in.emit(codeCopy, in.use(step.From), in.use(step.To))
+			in.copy(step)
 		case plan.Barrier:
 			in.barrier()
 			err = in.group.absorb(in.cutAt(ctx, 2))

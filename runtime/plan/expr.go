@@ -54,6 +54,9 @@ const (
 	OpMatrixRows
 	OpMatrixCols
 	OpMatrixDepth
+	// OpSliceMask takes a buffer's number of slices, the units in each and the bytes of a unit, a power of two up to Alignment.
+	// It gives the mask that turns the place of a Slice in its buffer into that in its binding, both in units.
+	OpSliceMask
 )
 
 // Const returns the constant v.
@@ -70,6 +73,8 @@ type Env struct {
 	Dims, Params, Passes                    []int64
 	SubgroupSize, MaxInvocations, MaxShared int64
 	Matrices                                MatrixShapes
+	// MaxBinding is the bytes that one binding can have.
+	MaxBinding int64
 }
 
 // Eval returns e's value. It does not allocate.
@@ -106,6 +111,8 @@ func (e *Expr) Eval(env *Env) int64 {
 		return env.Matrices[a].Cols
 	case OpMatrixDepth:
 		return env.Matrices[a].Depth
+	case OpSliceMask:
+		return env.sliceMask(a, e.Args[1].Eval(env), e.Args[2].Eval(env))
 	case OpCeilPow2:
 		return 1 << ceilLog2(a)
 	case OpCeilLog2:

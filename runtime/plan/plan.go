@@ -98,6 +98,8 @@ type Buffer struct {
 	Above  []int
 	// Only restricts a temp to the back end whose steps use it.
 	Only Backend
+	// Stacked says that kernels only ever bind a Slice of it, so the limits on size apply to each slice.
+	Stacked bool
 }
 
 // A Backend is a way to run a plan.

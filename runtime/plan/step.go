@@ -33,6 +33,7 @@ type Step interface{ step() }
 type Dispatch struct {
 	Kernel  int
 	Buffers []int
+	Slices  []Slice
 }
 
 // Fill sets every 32-bit word of a buffer to Word, which is 0 for types of other sizes.
@@ -42,7 +43,12 @@ type Fill struct {
 }
 
 // Copy copies between two buffers of the same size.
-type Copy struct{ From, To int }
+type Copy struct {
+	From, To int
+	// Sliced has only the slice of From at Index copied, along its first axis. If there is none such, To gets arbitrary bytes.
+	Sliced bool
+	Index  Expr
+}
 
 // Barrier orders all earlier steps before all later ones.
 type Barrier struct{}

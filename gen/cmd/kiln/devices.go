@@ -39,6 +39,11 @@ func listDevices(s *session, operands []string) error {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", d.Name, d.Kind, use)
 	}
 	fmt.Fprintf(table, "%s\tinterpreter\tkiln run\n", referenceDevice)
+	for _, d := range devices {
+		if d.MatrixUnits != "" {
+			fmt.Fprintf(table, "\nmatrix units of %s: %s\n", d.Name, d.MatrixUnits)
+		}
+	}
 	return table.Flush()
 }
 

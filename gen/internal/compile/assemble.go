@@ -84,6 +84,7 @@ func (a *assembler) index(slot layout.Slot) int {
 	a.indexes[slot] = len(a.plan.Buffers)
 	a.plan.Buffers = append(a.plan.Buffers, plan.Buffer{
 		Name: slot.Name, Type: slot.Type, Role: slot.Role, Shape: layout.HostExprs(a.Spec, nil, slot.Shape), Data: string(data),
+		Stacked: a.IsStack(slot),
 	})
 	return a.indexes[slot]
 }
@@ -131,14 +132,32 @@ func (a *assembler) steps(steps []layout.Step, around []*layout.Loop) []plan.Ste
 	return planned
 }
 
+func (a *assembler) dispatch(d *layout.Dispatch) plan.Dispatch {
+	planned := plan.Dispatch{Kernel: d.Index}
+	for binding, slot := range d.Bindings {
+		index := a.index(d.Storage(slot))
+		planned.Buffers = append(planned.Buffers, index)
+		if slice := d.SliceAt(slot); slice != nil {
+			planned.Slices = append(planned.Slices, plan.Slice{Binding: binding, Index: layout.HostIndex(a.Spec, d.Around, slice.Index)})
+		} else {
+			a.plan.Buffers[index].Stacked = false
+		}
+	}
+	return planned
+}
+
 func (a *assembler) step(step layout.Step, around []*layout.Loop) plan.Step {
 	switch step := step.(type) {
 	case *layout.Dispatch:
-		return plan.Dispatch{Kernel: step.Index, Buffers: a.indexAll(step.Bindings)}
+		return a.dispatch(step)
 	case *layout.Fill:
 		return plan.Fill{Buffer: a.index(step.Slot), Word: step.Word}
 	case *layout.Copy:
-		return plan.Copy{From: a.index(step.From), To: a.index(step.To)}
+		planned := plan.Copy{From: a.index(step.From), To: a.index(step.To)}
+		if step.Slice != nil {
+			planned.Sliced, planned.Index = true, layout.HostIndex(a.Spec, around, step.Slice)
+		}
+		return planned
 	case *layout.Communicate:
 		return plan.Communicate{Comm: step.Comm, Reads: a.indexAll(step.Reads), Writes: a.indexAll(step.Writes)}
 	case *layout.Loop:

@@ -43,7 +43,7 @@ rules:
 // A field that lowering reads and a signature lacks would let different dispatches share a kernel.
 func TestSignaturesKnowEveryField(t *testing.T) {
 	for typ, fields := range map[reflect.Type]int{
-		reflect.TypeFor[layout.Dispatch](): 7,
+		reflect.TypeFor[layout.Dispatch](): 9,
 		reflect.TypeFor[layout.Loop]():     9,
 		reflect.TypeFor[fuse.Kernel]():     6,
 		reflect.TypeFor[fuse.Nest]():       16,

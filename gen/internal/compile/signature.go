@@ -183,6 +183,10 @@ func (s *signature) value(value *ir.Buffer) {
 		s.list(slot.Shape...)
 		first(s, &s.slots, s.dispatch.Residuals[slot])
 	}
+	for _, slice := range s.dispatch.Slices[value] {
+		s.ints(-1)
+		first(s, &s.slots, slice.Slot)
+	}
 	// Lowering knows a table's elements, and the bounds of a sparse matrix's.
 	known := value.Role == plan.Table || slices.ContainsFunc(s.Sparse, func(parts flow.Sparse) bool { return value == parts.Ptr || value == parts.Col })
 	if s.bools(known); known {

@@ -14,6 +14,7 @@ import (
 
 // A machine is the state of one run.
 type machine struct {
+	spec     *ir.Spec
 	ctx      context.Context
 	dims     Dims
 	params   map[*ir.Param]uint64
@@ -30,6 +31,7 @@ type machine struct {
 func newMachine(ctx context.Context, spec *ir.Spec, in tensor.Inputs, assigned map[*ir.Buffer]bool) (*machine, error) {
 	m := &machine{
 		ctx:      ctx,
+		spec:     spec,
 		dims:     BindDims(spec, in.Dims),
 		params:   map[*ir.Param]uint64{},
 		passes:   map[*ir.Pass]*uint64{},
@@ -94,7 +96,7 @@ func (m *machine) storage(b *ir.Buffer) *tensor.Tensor {
 		return t
 	}
 	shape := Shape(b, m.dims)
-	if tensor.Count(shape) > math.MaxInt32 {
+	if tensor.Count(shape) > math.MaxInt32 && !m.fitsAsStack(b, shape) {
 		m.fail(fmt.Errorf("buffer %s of shape %v is past the limit of 2^31-1 elements", b.Name, shape))
 		clear(shape)
 	}
@@ -104,6 +106,13 @@ func (m *machine) storage(b *ir.Buffer) *tensor.Tensor {
 	}
 	m.buffers[b] = t
 	return t
+}
+
+// fitsAsStack reports whether the limit on elements applies to each slice of b, and they keep to it.
+func (m *machine) fitsAsStack(b *ir.Buffer, shape []int) bool {
+	// The reference holds all of it in memory, and Go cannot recover from a request that is far too large.
+	const most = 1 << 35
+	return m.spec.Stacks()[b] && tensor.Count(shape[1:]) <= math.MaxInt32 && int64(tensor.Count(shape)) <= most
 }
 
 // fail keeps the first error of the run.

@@ -40,6 +40,8 @@ type Info struct {
 	SharedBytes    int64
 	MaxBindings    int
 	BindingBytes   int64
+	// AllocationBytes is the most that Alloc gives.
+	AllocationBytes int64
 	// MemoryBytes is the size of the memory that holds buffers, or 0 if it is not known.
 	MemoryBytes int64
 }
@@ -49,6 +51,9 @@ type Device interface {
 	Info() *Info
 	// Alloc returns memory of arbitrary contents.
 	Alloc(size int64, place Place) (Memory, error)
+	// AllocSlices is Alloc of Local memory past AllocationBytes. A dispatch may bind only what one of the slices needs: see plan.Slice.
+	// The first quarter of AllocationBytes is in one piece, and can be bound too.
+	AllocSlices(size, sliceBytes int64) (Memory, error)
 	NewQueue(shaders plan.Files) (Queue, error)
 	// Close must follow that of all queues, and the freeing of all memory. It does not wait for a Build that was given up.
 	Close() error

@@ -20,22 +20,29 @@ const largestBuffer = 8 << 31
 // Info describes the device. It has no workgroups, so those limits are 0.
 var Info = sync.OnceValue(func() *backend.Info {
 	return &backend.Info{
-		Name: "go", Kind: backend.Go, MaxBindings: math.MaxInt,
+		Name: "go", Kind: backend.Go, MaxBindings: math.MaxInt, AllocationBytes: math.MaxInt64,
 		BindingBytes: min(largestBuffer, addressableBytes()), MemoryBytes: min(memoryBytes(), addressableBytes()),
 	}
 })
 
 type device struct {
+	info backend.Info
 	team *team.Team
 	// Go cannot recover from running out of memory, so requests that are sure to are refused.
 	held     atomic.Int64
 	capacity int64
 }
 
-// Open returns a device that runs large kernels on t.
-func Open(t *team.Team) backend.Device { return &device{team: t, capacity: machineBytes()} }
+// Open returns a device that runs large kernels on t. For tests, a positive bindingBytes lowers that limit.
+func Open(t *team.Team, bindingBytes int64) backend.Device {
+	d := &device{info: *Info(), team: t, capacity: machineBytes()}
+	if bindingBytes > 0 {
+		d.info.BindingBytes = min(d.info.BindingBytes, bindingBytes)
+	}
+	return d
+}
 
-func (d *device) Info() *backend.Info { return Info() }
+func (d *device) Info() *backend.Info { return &d.info }
 
 func (d *device) Close() error { return nil }
 
@@ -50,6 +57,10 @@ func (d *device) Alloc(size int64, _ backend.Place) (backend.Memory, error) {
 	}
 	d.held.Add(size)
 	return &memory{d, aligned(size)}, nil
+}
+
+func (d *device) AllocSlices(size, _ int64) (backend.Memory, error) {
+	return d.Alloc(size, backend.Local)
 }
 
 // aligned returns size bytes that start at a multiple of 8.

@@ -21,7 +21,6 @@ type Kernel struct {
 
 	kernel     *plan.Kernel
 	variant    *plan.Variant // nil for Go loops
-	matrices   *plan.MatrixShapes
 	work       Work
 	workVaries bool
 }
@@ -35,7 +34,7 @@ func (k *Kernel) Next(env *plan.Env, device *backend.Info) (next Kernel, ok bool
 
 // fill completes k with the first variant, from k.Variant on, that suits the device.
 func (k *Kernel) fill(kernel *plan.Kernel, env *plan.Env, device *backend.Info) error {
-	k.kernel, k.matrices, env.Matrices = kernel, &device.Matrices, device.Matrices
+	k.kernel = kernel
 	if device.Kind == backend.Go {
 		if len(kernel.Loops) == 0 {
 			return fmt.Errorf("kernel %s is %w: it was compiled without Go loops, so name a Vulkan device, such as %q",
@@ -112,7 +111,6 @@ func featureNames(features plan.Features) string {
 // Launch returns the launch in which the Varying expressions have the given values.
 func (k *Kernel) Launch(env *plan.Env, values []int64) *backend.Launch {
 	next := 0
-	env.Matrices = *k.matrices
 	return k.evaluate(func(e *plan.Expr) int64 {
 		if next < len(k.Varying) && e == k.Varying[next] {
 			next++

@@ -33,7 +33,11 @@ func RoundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }
 
 // Env returns the leaves that depend on the device alone.
 func Env(device *backend.Info) plan.Env {
-	env := plan.Env{MaxInvocations: device.MaxInvocations, MaxShared: device.SharedBytes}
+	env := plan.Env{
+		MaxInvocations: device.MaxInvocations, MaxShared: device.SharedBytes, Matrices: device.Matrices,
+		// What is bound whole must lie in the first part of memory that has several, as it may after shrinking.
+		MaxBinding: min(device.BindingBytes, device.AllocationBytes/4),
+	}
 	if device.Features&plan.Subgroups != 0 {
 		env.SubgroupSize = device.SubgroupSize
 	}
@@ -113,19 +117,14 @@ func (l *Layout) fill(p *plan.Plan, device *backend.Info) error {
 }
 
 func (l *Layout) place(e *Extent, b *plan.Buffer, env *plan.Env, device *backend.Info) error {
-	const limit = math.MaxInt32 + 1
-	elements := int64(1)
 	e.Shape = make([]int64, len(b.Shape))
 	for axis := range b.Shape {
 		e.Shape[axis] = max(b.Shape[axis].Eval(env), 0)
-		elements = min(elements*min(e.Shape[axis], limit), limit)
 	}
-	if elements == limit {
-		return fmt.Errorf("buffer %s is %w: it has shape %v, and a buffer holds under 2^31 elements", b.Name, backend.ErrTooLarge, e.Shape)
-	}
-	e.Bytes = b.Type.Bytes(elements)
-	if e.Padded() > device.BindingBytes {
-		return fmt.Errorf("buffer %s is %w: it takes %d bytes, and %s binds at most %d", b.Name, backend.ErrTooLarge, e.Bytes, device.Name, device.BindingBytes)
+	if err := e.size(b, device); err != nil && b.Stacked {
+		return e.sizeStack(b, device)
+	} else if err != nil {
+		return err
 	}
 	if b.Role == plan.Temp {
 		e.Offset = b.Offset
@@ -136,4 +135,27 @@ func (l *Layout) place(e *Extent, b *plan.Buffer, env *plan.Env, device *backend
 		l.ArenaBytes = max(l.ArenaBytes, e.Offset+e.Padded())
 	}
 	return nil
+}
+
+// size sets the bytes of a buffer, or says why it cannot be bound whole.
+func (e *Extent) size(b *plan.Buffer, device *backend.Info) error {
+	elements := countElements(e.Shape)
+	if elements > math.MaxInt32 {
+		return fmt.Errorf("buffer %s is %w: it has shape %v, and a buffer holds under 2^31 elements", b.Name, backend.ErrTooLarge, e.Shape)
+	}
+	e.Bytes = b.Type.Bytes(elements)
+	if e.Padded() > device.BindingBytes {
+		return fmt.Errorf("buffer %s is %w: it takes %d bytes, and %s binds at most %d", b.Name, backend.ErrTooLarge, e.Bytes, device.Name, device.BindingBytes)
+	}
+	return nil
+}
+
+// countElements saturates at 2^31.
+func countElements(shape []int64) int64 {
+	const limit = math.MaxInt32 + 1
+	elements := int64(1)
+	for _, extent := range shape {
+		elements = min(elements*min(extent, limit), limit)
+	}
+	return elements
 }

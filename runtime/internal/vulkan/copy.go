@@ -29,7 +29,7 @@ func (d *device) withCopyKernels(ops []backend.Op) []backend.Op {
 	for i, op := range ops {
 		size := op.To.Size
 		if op.Kind != backend.Copy || size%4 != 0 || size > min(d.info.BindingBytes, 4*math.MaxInt32) ||
-			op.From.Offset%plan.Alignment+op.To.Offset%plan.Alignment != 0 {
+			op.From.Offset%plan.Alignment+op.To.Offset%plan.Alignment != 0 || isParted(op.From) || isParted(op.To) {
 			continue
 		}
 		ops[i] = backend.Op{Kind: backend.Dispatch, Bindings: []backend.Region{op.From, op.To}, Launch: &backend.Launch{

@@ -52,6 +52,7 @@ func (m *memory) Bytes() []byte {
 
 // locate returns where a region lies, as Vulkan sees it.
 func locate(r backend.Region) vk.DescriptorBufferInfo {
+	r = inPart(r)
 	m := r.Memory.(*memory)
 	return vk.DescriptorBufferInfo{Buffer: m.block.buffer, Offset: uint64(m.offset() + r.Offset), Range: uint64(r.Size)}
 }

@@ -18,6 +18,8 @@ type Options struct {
 	Keep    plan.Features
 	// MaxGroups, if positive, lowers the number of workgroups along x.
 	MaxGroups uint32
+	// BindingBytes, if positive, lowers the size of a binding, and that from which a stack takes several allocations to four times as much.
+	BindingBytes int64
 	// Staged leaves backend.Window memory unmapped.
 	Staged bool
 }
@@ -38,7 +40,10 @@ func (a *Adapter) Open(o Options) (backend.Device, error) {
 		d.info.Features &= o.Keep
 		d.info.Matrices = a.matrixShapes(d.info.Features)
 		d.info.MaxInvocations, d.info.SharedBytes, d.info.BindingBytes = 128, 16<<10, 128<<20
-		d.maxGroups = [2]uint32{65535, 65535}
+		d.maxGroups, d.info.AllocationBytes = [2]uint32{65535, 65535}, 1<<30
+	}
+	if o.BindingBytes > 0 {
+		d.info.BindingBytes, d.info.AllocationBytes = min(d.info.BindingBytes, o.BindingBytes), min(d.info.AllocationBytes, 4*o.BindingBytes)
 	}
 	if o.MaxGroups > 0 {
 		d.maxGroups[0] = min(d.maxGroups[0], o.MaxGroups)

@@ -49,6 +49,9 @@ func (r *recording) record(ctx context.Context, ops []backend.Op) error {
 	var bindings [][]backend.Region
 	for i := range ops {
 		if op := &ops[i]; op.Kind == backend.Dispatch {
+			if err := checkBindings(op); err != nil {
+				return err
+			}
 			p, err := q.pipeline(ctx, op)
 			if err != nil {
 				return err
@@ -152,14 +155,19 @@ func (r *recording) encode(api commandWriter, ops []backend.Op, usage uint32) er
 		case backend.Dispatch:
 			r.dispatch(api, dispatches, op.Launch)
 			dispatches++
-			toHost = toHost || op.Launch.Kernel == copyKernel && op.Bindings[1].Memory.(*memory).class.place == backend.Host
+			toHost = toHost || op.Launch.Kernel == copyKernel && onHost(op.Bindings[1])
 		case backend.Fill:
-			to := locate(op.To)
-			api.CmdFillBuffer(r.buffer, to.Buffer, to.Offset, to.Range, op.Word)
+			for at, size := range pieces(op.To, op.To) {
+				to := locate(op.To.Slice(at, size))
+				offset, size := inWords(to)
+				api.CmdFillBuffer(r.buffer, to.Buffer, offset, size, op.Word)
+			}
 		case backend.Copy:
-			from, to := locate(op.From), locate(op.To)
-			api.CmdCopyBuffer(r.buffer, from.Buffer, to.Buffer, vk.BufferCopy{SrcOffset: from.Offset, DstOffset: to.Offset, Size: to.Range})
-			toHost = toHost || op.To.Memory.(*memory).class.place == backend.Host
+			for at, size := range pieces(op.To, op.From) {
+				from, to := locate(op.From.Slice(at, size)), locate(op.To.Slice(at, size))
+				api.CmdCopyBuffer(r.buffer, from.Buffer, to.Buffer, vk.BufferCopy{SrcOffset: from.Offset, DstOffset: to.Offset, Size: to.Range})
+			}
+			toHost = toHost || onHost(op.To)
 		}
 		r.stamp(2*i + 1)
 	}

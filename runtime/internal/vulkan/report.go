@@ -1,6 +1,7 @@
 package vulkan
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -79,16 +80,17 @@ func (r *report) name() string { return vk.GoString(r.properties.DeviceName[:]) 
 func (r *report) info() backend.Info {
 	limits := &r.properties.Limits
 	return backend.Info{
-		Name:           r.name(),
-		Kind:           r.kind(),
-		Features:       r.features(),
-		SubgroupSize:   int64(max(r.subgroups.SubgroupSize, 1)),
-		Matrices:       r.matrixShapes(r.features()),
-		MaxInvocations: int64(min(limits.MaxComputeWorkGroupInvocations, limits.MaxComputeWorkGroupSize[0])),
-		SharedBytes:    int64(limits.MaxComputeSharedMemorySize),
-		MaxBindings:    int(min(limits.MaxPerStageDescriptorStorageBuffers, 1<<20)),
-		BindingBytes:   int64(limits.MaxStorageBufferRange),
-		MemoryBytes:    r.localBytes(),
+		Name:            r.name(),
+		Kind:            r.kind(),
+		Features:        r.features(),
+		SubgroupSize:    int64(max(r.subgroups.SubgroupSize, 1)),
+		Matrices:        r.matrixShapes(r.features()),
+		MaxInvocations:  int64(min(limits.MaxComputeWorkGroupInvocations, limits.MaxComputeWorkGroupSize[0])),
+		SharedBytes:     int64(limits.MaxComputeSharedMemorySize),
+		MaxBindings:     int(min(limits.MaxPerStageDescriptorStorageBuffers, 1<<20)),
+		BindingBytes:    int64(limits.MaxStorageBufferRange),
+		AllocationBytes: int64(min(r.maxAlloc, math.MaxInt64)),
+		MemoryBytes:     r.localBytes(),
 	}
 }
 

@@ -74,6 +74,7 @@ var constNames = map[any]string{
 	plan.OpSelect:            "OpSelect",
 	plan.OpShl:               "OpShl",
 	plan.OpShr:               "OpShr",
+	plan.OpSliceMask:         "OpSliceMask",
 	plan.OpSub:               "OpSub",
 	plan.OpSubgroupSize:      "OpSubgroupSize",
 	plan.OpWrapping:          "OpWrapping",

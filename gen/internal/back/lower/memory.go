@@ -13,12 +13,22 @@ type vectorKey struct {
 
 // Memory returns the binding that holds a value.
 func (b *Builder) Memory(value *ir.Buffer, written bool) *kir.Memory {
+	if slice := b.slice(value); slice != nil {
+		return b.Target.Bind(slice.Slot, written)
+	}
 	return b.Target.Bind(b.Target.Dispatch.Slots[value], written)
 }
 
 // Address returns the index in memory of an element.
 func (b *Builder) Address(value *ir.Buffer, subs []*ir.Expr) *ir.Expr {
-	return b.Flatten(subs, b.ResolveAll(value.Shape))
+	switch shape := b.ResolveAll(value.Shape); {
+	case b.Target.Dispatch.IsSaved(value):
+		return b.Flatten(subs[1:], shape[1:])
+	case b.slice(value) != nil:
+		return b.Canonical(b.Add(b.sliceStart(value, subs[0]), b.Flatten(subs[1:], shape[1:])))
+	default:
+		return b.Flatten(subs, shape)
+	}
 }
 
 // load reads an element, or gives 0 outside the buffer. No load relies on a check made elsewhere.
@@ -36,13 +46,18 @@ func (b *Builder) load(value *ir.Buffer, subs []*ir.Expr) *ir.Expr {
 	if folded := b.Load(value, subs...); folded.Op == ir.OpConst {
 		return folded
 	}
-	if element := b.loadInRun(value, subs, guards); element != nil {
-		return element
+	value = b.sliceFor(value, subs)
+	// A run that may leave its row is tested against the whole buffer, which the binding of a slice does not hold.
+	sliced := b.slice(value) != nil || b.Target.Dispatch.IsSaved(value)
+	if last := len(subs) - 1; !sliced || b.Inside(subs[last], shape[last]).IsBool(true) {
+		if element := b.loadInRun(value, subs, guards); element != nil {
+			return element
+		}
 	}
 	index := b.Address(value, subs)
 	base, within, aligned := b.aligned(index)
 	switch {
-	case !aligned || !b.Vectors || value.Type.Size() > 4:
+	case !aligned || !b.Vectors || sliced && len(shape) == 1 || value.Type.Size() > 4:
 		return b.elements(vectorKey{value, index, guard}, 1, guards)[0]
 	case len(shape) != 1 || inside.IsBool(true) || b.MultipleOf(shape[0], target.Vector):
 		return b.elements(vectorKey{value, base, guard}, target.Vector, guards)[within]

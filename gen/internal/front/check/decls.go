@@ -2,7 +2,6 @@ package check
 
 import (
 	"fmt"
-	"go/token"
 	"maps"
 	"math"
 	"math/big"
@@ -48,7 +47,7 @@ func (c *checker) declarations() {
 }
 
 // unusedDeclarations checks the routines that nothing has called, and what nothing has used of local imports.
-// That comes last, so that an error in one that is called can name the call.
+// That comes last, so that an error in one that is called can name the call. So do the limits on size, which depend on the uses.
 func (c *checker) unusedDeclarations() {
 	for _, m := range c.imported {
 		for _, sym := range m.ordered {
@@ -56,6 +55,7 @@ func (c *checker) unusedDeclarations() {
 		}
 	}
 	c.checkFuncs(func(f *function) bool { return !f.checked && !f.module.standard })
+	c.limitSizes()
 }
 
 func (c *checker) declareValues() {
@@ -187,7 +187,6 @@ func (c *checker) defineBuffer(sym *symbol, decl syntax.Buffer) value {
 	if !ok || decl.Bad || b.Type == 0 || !c.boundaries(b, decl) || !c.quantised(b, decl) || !c.sparseFormat(b, decl) {
 		return value{}
 	}
-	c.limitSize(b, decl.Name.At)
 	for _, extent := range b.Shape {
 		if !c.isNatural(extent) {
 			c.extents[extent] = true
@@ -227,20 +226,35 @@ func (c *checker) namedShape(name *syntax.Name) *ir.Shape {
 	return nil
 }
 
-// limitSize refuses a buffer that is sure to be stored and too large. A temp may yet be fused away.
-func (c *checker) limitSize(b *ir.Buffer, pos token.Pos) {
-	if b.Role == plan.Temp || b.Entries != nil {
-		return
+// limitSizes refuses the buffers that are sure to be stored and too large. A temp may yet be fused away.
+func (c *checker) limitSizes() {
+	var stacks map[*ir.Buffer]bool
+	for _, sym := range c.ordered {
+		b := sym.buffer
+		if sym.kind != kindBuffer || b == nil || b.Role == plan.Temp || b.Entries != nil || fixedElements(b.Shape).Cmp(maxElements) <= 0 {
+			continue
+		}
+		if stacks == nil {
+			stacks = c.spec.Stacks()
+		}
+		if !stacks[b] {
+			c.errorf(sym.name.At, "buffer %s has %s elements; the limit for a stored buffer is under 2^31 (2147483648)", b.Name, fixedElements(b.Shape))
+		} else if size := fixedElements(b.Shape[1:]); size.Cmp(maxElements) > 0 {
+			c.errorf(sym.name.At, "buffer %s has %s elements in each slice along its first axis; the limit is under 2^31 (2147483648)", b.Name, size)
+		}
 	}
+}
+
+var maxElements = big.NewInt(math.MaxInt32)
+
+// fixedElements counts a dynamic extent as 0, which it may be.
+func fixedElements(shape []*ir.Expr) *big.Int {
 	size := big.NewInt(1)
-	for _, extent := range b.Shape {
-		// A dynamic extent counts as 0, which it may be.
+	for _, extent := range shape {
 		v, _ := extent.Int()
 		size.Mul(size, big.NewInt(v))
 	}
-	if size.Cmp(big.NewInt(math.MaxInt32)) > 0 {
-		c.errorf(pos, "buffer %s has %s elements; the limit for a stored buffer is under 2^31 (2147483648)", b.Name, size)
-	}
+	return size
 }
 
 func (c *checker) distribute() {

@@ -169,7 +169,10 @@ func (b *builder) rule(rule *ir.Rule) {
 		if stmt.Along != nil {
 			b.along(group)
 		} else {
+			home := b.homes[stmt.Target]
+			before := b.latest(home)
 			b.statement(stmt)
+			b.keepToSlice(home, before)
 		}
 	}
 }

@@ -44,6 +44,8 @@ type Spec struct {
 	nonZero map[*ir.Expr]bool
 	// words has what Words has made.
 	words map[*ir.Buffer]*ir.Buffer
+	// stacks has the homes that kernels bind a slice at a time.
+	stacks map[*ir.Buffer]bool
 }
 
 // A Limit is an expression of dims, and the message for those that make it too large.
@@ -86,6 +88,7 @@ func NewSpec(source *ir.Spec) *Spec {
 		s.homes[buffer] = &home
 		s.Homes = append(s.Homes, &home)
 	}
+	s.findStacks()
 	s.Status = &ir.Buffer{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []*ir.Expr{s.Int(int64(1 + depth))}}
 	s.ranks = map[*ir.Buffer]int{s.Status: len(s.Homes)}
 	for i, home := range s.Homes {

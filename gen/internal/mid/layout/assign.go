@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -29,7 +30,7 @@ func Assign(p *fuse.Program, alias bool) *Program {
 	steps := a.items(p.Items)
 	for _, home := range a.InOrder(maps.Keys(a.moved)) {
 		if a.where(home) != home && home.Role != plan.Temp {
-			steps = append(steps, &Copy{a.where(home), home})
+			steps = append(steps, &Copy{From: a.where(home), To: home})
 		}
 	}
 	a.program.Steps = steps
@@ -140,16 +141,21 @@ type blockAssigner struct {
 	occupant map[Slot]*ir.Buffer
 	// destination has the home of each exit, and of the values that updates turn into it.
 	destination map[*ir.Buffer]*ir.Buffer
+	// saved has a copy of the slice that is still to be read of each version of a stack that has been written over.
+	saved map[*ir.Buffer]Slot
 	// before has the fills and copies that precede the stage in hand.
 	before []Step
 }
 
 func (a *assigner) block(source *flow.Block) []Step {
-	b := &blockAssigner{a, source, map[*ir.Buffer][]read{}, map[*ir.Buffer]Slot{}, map[Slot]*ir.Buffer{}, map[*ir.Buffer]*ir.Buffer{}, nil}
+	b := &blockAssigner{a, source, map[*ir.Buffer][]read{}, map[*ir.Buffer]Slot{}, map[Slot]*ir.Buffer{}, map[*ir.Buffer]*ir.Buffer{}, map[*ir.Buffer]Slot{}, nil}
 	kernels := a.kernels[source]
 	b.survey(kernels)
 	var fills, steps, stage []Step
 	for i, kernel := range kernels {
+		if len(stage) == 0 {
+			b.saveSlices(kernels[i:], kernel.Stage)
+		}
 		stage = append(stage, b.dispatch(kernel))
 		if i+1 == len(kernels) || kernels[i+1].Stage != kernel.Stage {
 			steps, stage, b.before = append(append(steps, b.before...), stage...), nil, nil
@@ -211,10 +217,10 @@ func (b *blockAssigner) vacated(home *ir.Buffer) *ir.Buffer {
 }
 
 func (b *blockAssigner) dispatch(kernel *fuse.Kernel) Step {
-	d := &Dispatch{Kernel: kernel, Slots: map[*ir.Buffer]Slot{}, Around: b.around}
+	d := &Dispatch{Kernel: kernel, Slots: map[*ir.Buffer]Slot{}, Slices: map[*ir.Buffer][]*Slice{}, Around: b.around}
 	for _, nest := range kernel.Nests {
 		for _, value := range nest.Reads() {
-			d.Slots[value] = b.slotOf(value, kernel.Stage)
+			d.Slots[value] = cmp.Or(b.saved[value], b.slotOf(value, kernel.Stage))
 		}
 		for _, member := range nest.Members {
 			for _, value := range member.Results() {
@@ -225,6 +231,7 @@ func (b *blockAssigner) dispatch(kernel *fuse.Kernel) Step {
 		}
 	}
 	b.addResiduals(d)
+	b.addSlices(d)
 	return d
 }
 
@@ -274,7 +281,7 @@ func (b *blockAssigner) slotOf(value *ir.Buffer, stage int, by ...writer) Slot {
 		if word, fills := def.Fill(); fills && w.nest == nil {
 			b.before = append(b.before, &Fill{slot, word})
 		} else if def.Transfer {
-			b.before = append(b.before, &Copy{def.Value.Buffer, slot})
+			b.before = append(b.before, &Copy{From: def.Value.Buffer, To: slot})
 		}
 	}
 	return b.slots[value]
@@ -294,7 +301,7 @@ func (b *blockAssigner) choose(value *ir.Buffer, stage int, w writer) Slot {
 		slot = dying
 	}
 	if from != nil {
-		b.before = append(b.before, &Copy{from, slot})
+		b.before = append(b.before, &Copy{From: from, To: slot})
 	}
 	return slot
 }

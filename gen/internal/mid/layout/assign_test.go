@@ -50,8 +50,11 @@ func TestAValueIsUpdatedInPlaceOnlyWhereNoOtherPointReadsIt(t *testing.T) {
 		{"grid[i, j] -= grid[i, 0]", "grid', copy to grid"},
 		{"grid[0, j] = grid[1, j]", "grid"},
 		{"grid[n, j] = grid[key[0], j]", "grid"},
-		{"grid[n, j] = grid[0, M-1-j]", "copy to grid', grid', copy to grid"},
-		{"grid[n, j] = grid[0, j] / grid[0, 0]", "copy to grid', grid', copy to grid"},
+		{"grid[n, j] = grid[key[0], M-1-j]", "copy to grid', grid', copy to grid"},
+		{"grid[n, j] = grid[0, j] / grid[1, 0]", "copy to grid', grid', copy to grid"},
+		// A stack stays where it is, and the one slice that is read is copied.
+		{"grid[n, j] = grid[0, M-1-j]", "copy to grid', grid"},
+		{"grid[n, j] = grid[0, j] / grid[0, 0]", "copy to grid', grid"},
 		{"v[n] = v[key[0]]", "v"},
 		{"board[i, n-i] = board[i-1, n-i] + board[i, n-i-1] for i in range(1, n)", "board"},
 		{"board[i, n-i] = board[i-1, n-i+1] for i in range(1, n)", "copy to board', board', copy to board"},

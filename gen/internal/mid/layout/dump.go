@@ -52,7 +52,11 @@ func (w *dumper) steps(steps []Step, indent string) {
 		case *Fill:
 			line("fill %s with %#x", w.name(step.Slot), step.Word)
 		case *Copy:
-			line("copy %s to %s", w.name(step.From), w.name(step.To))
+			from := w.name(step.From)
+			if step.Slice != nil {
+				from += "[" + step.Slice.String() + "]"
+			}
+			line("copy %s to %s", from, w.name(step.To))
 		case *Barrier:
 			line("barrier")
 		case *Communicate:

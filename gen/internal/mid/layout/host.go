@@ -46,6 +46,8 @@ func (h *host) expr(e *ir.Expr, wraps bool) plan.Expr {
 			return plan.Const(v)
 		}
 		return plan.Const(int64(e.Bits))
+	case ir.OpFault:
+		return plan.Const(0) // the kernel reports it
 	case ir.OpDim:
 		if value := h.Derived[e.Dim]; value != nil {
 			return h.expr(value, false)
@@ -107,6 +109,8 @@ func hostOp(e *ir.Expr, args []plan.Expr, wraps bool) plan.Expr {
 	switch e.Op {
 	case ir.OpHost:
 		return plan.Apply(plan.Op(e.Bits), args...)
+	case ir.OpClamp, ir.OpWrap, ir.OpMirror:
+		return hostEdge(e.Op, args[0], args[1])
 	case ir.OpNot:
 		return not(args[0])
 	case ir.OpNe:

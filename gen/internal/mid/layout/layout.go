@@ -28,6 +28,9 @@ type Dispatch struct {
 	Slots map[*ir.Buffer]Slot
 	// Residuals has, by their target's slot, that of the rounding errors of compensated updates.
 	Residuals map[Slot]Slot
+	// Slices has those that the kernel touches of each value in a stack, unless it must bind all of it.
+	Slices map[*ir.Buffer][]*Slice
+	slices []*Slice
 	// Around has the enclosing loops, outermost first.
 	Around []*Loop
 	// Bindings and Written are filled in when the kernel is lowered, before Order.
@@ -43,8 +46,11 @@ type Fill struct {
 	Word uint32
 }
 
-// A Copy copies one slot to another.
-type Copy struct{ From, To Slot }
+// A Copy copies one slot to another, or with Slice only that one of a stack.
+type Copy struct {
+	From, To Slot
+	Slice    *ir.Expr
+}
 
 // A Barrier ends a stage.
 type Barrier struct{}
@@ -66,9 +72,9 @@ type Communicate flow.Communicate
 func (d *Dispatch) touches() (reads, writes []Slot) {
 	for i, slot := range d.Bindings {
 		if d.Written[i] {
-			writes = append(writes, slot)
+			writes = append(writes, d.Storage(slot))
 		} else {
-			reads = append(reads, slot)
+			reads = append(reads, d.Storage(slot))
 		}
 	}
 	return reads, writes

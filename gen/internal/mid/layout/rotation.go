@@ -41,7 +41,7 @@ func closeLoop(loop *Loop, starts, ends []Slot) {
 		}
 		// No variable starts in the last slot of such a chain.
 		if chain := follow(start); len(chain) == 2 {
-			loop.Swaps = append(loop.Swaps, Copy{chain[1], chain[0]})
+			loop.Swaps = append(loop.Swaps, Copy{From: chain[1], To: chain[0]})
 		} else {
 			loop.Rotations = append(loop.Rotations, Rotation{chain, chain[len(chain)-1]})
 		}

@@ -14,7 +14,7 @@ func Verify(p *Program) error {
 	for _, d := range p.Dispatches() {
 		for _, nest := range d.Nests {
 			for _, value := range slices.Concat(nest.Reads(), nest.Writes()) {
-				if slot := d.Slots[value]; slot == nil || slot.Type != value.Type || !slices.Equal(slot.Shape, value.Shape) {
+				if slot := d.Slots[value]; slot == nil || slot.Type != value.Type || !slices.Equal(slot.Shape, value.Shape) && !d.IsSaved(value) {
 					return fmt.Errorf("kernel %s: %s has no slot of its type and shape", d.Name(), value.Name)
 				}
 			}

@@ -33,8 +33,12 @@ func checkDims(p *plan.Plan, env *plan.Env, assumed []string) ([]Note, error) {
 		refusals = append(refusals, r.Message)
 	}
 	for _, b := range p.Buffers {
+		what := "buffer " + b.Name
+		if b.Stacked {
+			what, b.Shape = "each slice of "+what, b.Shape[1:]
+		}
 		if elements(&b, env) > math.MaxInt32 {
-			refusals = append(refusals, fmt.Sprintf("buffer %s has %s elements, and a buffer holds under 2^31", b.Name, number(elements(&b, env))))
+			refusals = append(refusals, fmt.Sprintf("%s has %s elements, and a buffer holds under 2^31", what, number(elements(&b, env))))
 		}
 	}
 	if refusals == nil {

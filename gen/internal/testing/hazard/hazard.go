@@ -130,12 +130,19 @@ func (c *checker) dispatch(d plan.Dispatch, s state) error {
 	if len(kernel.Writes) != len(d.Buffers) {
 		return fmt.Errorf("kernel %s has %d bindings and is given %d", kernel.Name, len(kernel.Writes), len(d.Buffers))
 	}
+	// Several bindings of a stack are one access, as they would be in one binding.
+	sliced := func(b int) bool {
+		return slices.ContainsFunc(d.Slices, func(s plan.Slice) bool { return d.Buffers[s.Binding] == b })
+	}
 	var reads, writes []int
 	for binding, b := range d.Buffers {
 		switch {
 		case c.plan.Buffers[b].Role == plan.Status:
+		case slices.Contains(writes, b) && sliced(b):
 		case kernel.Writes[binding]:
-			writes = append(writes, b)
+			if writes = append(writes, b); sliced(b) {
+				reads = slices.DeleteFunc(reads, func(other int) bool { return other == b })
+			}
 		default:
 			reads = append(reads, b)
 		}
