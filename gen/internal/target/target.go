@@ -91,6 +91,8 @@ const (
 	UsualShared      = 32 << 10
 	// Vector is the number of elements in a wide access.
 	Vector = 4
+	// RunBytes is the size of the widest access.
+	RunBytes = 16
 	// MaxBuffers leaves two of a kernel's 30 bindings to the params and the status.
 	MaxBuffers = 28
 	// ScanTile divides the size of every chunk of a scan along rows.

@@ -50,6 +50,7 @@ func emit(k *kir.Kernel, anonymous bool) (Shader, error) {
 	}
 	p.inputs(&file)
 	p.registers()
+	p.matrices(&file)
 	p.block(k.Body)
 	if k.Status != nil {
 		p.line("if (CAPS_LOOPS != 0) {")
@@ -98,6 +99,8 @@ type printer struct {
 	// carried has the variables that change, which a copy cannot share a name with.
 	carried map[*ir.Var]bool
 	arrays  map[*kir.Memory]*array
+	// fragments has the name of each matrix's array.
+	fragments map[*kir.Matrix]string
 
 	helpers  []string // each after those that it calls
 	included map[string]bool
@@ -210,7 +213,7 @@ func (p *printer) extensions() []string {
 			names = append(names, ext.name)
 		}
 	}
-	return names
+	return append(names, p.matrixExtensions()...)
 }
 
 // require records that the shader uses a feature that the kernel has to allow.

@@ -60,8 +60,14 @@ func (p *printer) stmt(stmt kir.Stmt) {
 		p.define(s.Dst, p.function("shuffle", s.Value.Type, p.expr(s.Value), p.expr(s.Lane)).text)
 	case *kir.SubgroupReduce:
 		p.unpack(s.Dst, s.Combiner, p.collective("butterfly", s.Combiner, s.Values, number(1), atom("SUBGROUP_SIZE")))
+	case *kir.LoadWords:
+		p.loadWords(s)
+	case *kir.Pack:
+		p.packFactors(s)
 	default:
-		p.failf("a shader has no statement like %T", stmt)
+		if !p.matrixStmt(stmt) {
+			p.failf("a shader has no statement like %T", stmt)
+		}
 	}
 }
 
@@ -184,7 +190,7 @@ func (p *printer) surveyBlock(block kir.Block) {
 			p.surveyBlock(s.Else)
 		case *kir.GroupReduce, *kir.GroupScan, *kir.Rank:
 			p.crossesLanes = p.crossesLanes || p.kernel.Allows&plan.Subgroups != 0
-		case *kir.Shuffle, *kir.SubgroupReduce:
+		case *kir.Shuffle, *kir.SubgroupReduce, *kir.MatrixMulAdd:
 			p.crossesLanes = true
 		}
 	}

@@ -25,6 +25,36 @@ func (p *nestEmitter) locate(g grid, tile, down, across *ir.Expr) (batch []*ir.E
 	return batch, p.Times(at[1], g.height), p.Times(at[2], g.width)
 }
 
+// bandTiles is the height of the bands in which tiles that run at the same time share their operands in the cache.
+const bandTiles = 8
+
+// locateInBands is locate for tiles that are numbered down the columns of one band after another.
+func (p *nestEmitter) locateInBands(g grid, tile, down, across *ir.Expr) (batch []*ir.Expr, row, col *ir.Expr) {
+	batch, _, _ = p.locate(g, tile, down, across)
+	within, full := p.Rest(tile, p.Mul(down, across)), p.Times(across, bandTiles)
+	first, rest, height := p.Times(p.Quo(within, full), bandTiles), p.Rest(within, full), p.Int(bandTiles)
+	if !p.MultipleOf(down, bandTiles) {
+		height = p.Between(p.Sub(down, first), 1, bandTiles)
+	}
+	row = p.Ranged("down", p.Add(first, p.Rest(rest, height)), p.Int(0), down, p.Bool(true))
+	col = p.Ranged("across", p.Quo(rest, height), p.Int(0), across, p.Bool(true))
+	return batch, p.Times(row, g.height), p.Times(col, g.width)
+}
+
+// emitRun evaluates the members at the run'th run of a row of a grid. Each placeholder has its values there in fills.
+func (p *nestEmitter) emitRun(g grid, batch []*ir.Expr, row, run *ir.Expr, fills [][]*ir.Expr) {
+	i, inside := p.Below("i", row, p.Product(ir.Extents(g.rows)...))
+	var instances []instance
+	for c, point := range p.run4("j", run, p.Product(ir.Extents(g.cols)...)) {
+		s := instance{coords: p.coords(g, batch, i, point.Index), valid: p.And(inside, point.Valid)}
+		for _, values := range fills {
+			s.fills = append(s.fills, values[c])
+		}
+		instances = append(instances, s)
+	}
+	p.emit(p.members, p.axes, instances)
+}
+
 // coords puts the coordinates of a grid's groups in the order of the nest's axes. The flat position of an absent group is nil.
 func (p *nestEmitter) coords(g grid, batch []*ir.Expr, row, col *ir.Expr) []*ir.Expr {
 	coords := p.Vars(p.axes)

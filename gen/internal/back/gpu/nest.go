@@ -89,6 +89,8 @@ func (p *nestEmitter) tile() tiling {
 		return p.transpose(t)
 	case schedule.Contraction:
 		return p.contraction(t)
+	case schedule.Matrices:
+		return p.matrices(t)
 	case schedule.Pairs:
 		return p.pairs(t)
 	case schedule.Nested:

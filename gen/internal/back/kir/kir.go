@@ -21,8 +21,11 @@ type Kernel struct {
 	Shared []*Memory
 	// Registers are arrays of the invocation's own, of constant length, which only unrolled loops subscript.
 	Registers []*Memory
-	Inputs    []Input
-	Body      Block
+	// Fragment is set if the kernel has Matrices.
+	Fragment *Fragment
+	Matrices []*Matrix
+	Inputs   []Input
+	Body     Block
 	// Allows has the optional features that the emitter may use besides Int64 and Float64, which follow from the types.
 	Allows plan.Features
 	// Status, if set, is the binding whose word 0 is lowered to CutSite when the driver has cut a loop short.

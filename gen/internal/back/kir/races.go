@@ -73,6 +73,13 @@ func (f *raceFinder) block(block Block, pending accessSet) {
 			f.touch(access{s.Counts, combines, Span{}}, pending)
 		case *Claim:
 			f.touch(access{s.Tags, combines, Span{}}, pending)
+		case *MatrixMulAdd:
+			f.touch(access{s.Left.Memory, reads, s.Left.Span}, pending)
+			f.touch(access{s.Right.Memory, reads, s.Right.Span}, pending)
+		case *MatrixScale:
+			f.touch(access{s.By.Memory, reads, s.By.Span}, pending)
+		case *MatrixStore:
+			f.touch(access{s.To.Memory, stores, s.To.Span}, pending)
 		case *Break:
 			maps.Copy(f.leaving, pending)
 		case *If:

@@ -83,6 +83,8 @@ func (v *verifier) block(block Block, visible map[*ir.Var]spread, control spread
 		case *Rank:
 			v.check(control <= sameInSubgroup, "a ranking is reached by %s", control)
 			own = varying
+		case *MatrixClear, *MatrixMulAdd, *MatrixAdd, *MatrixScale, *MatrixStore:
+			v.check(control <= sameInSubgroup, "an operation on matrices is reached by %s", control)
 		case *Claim:
 			own = varying
 		case *SubgroupReduce:

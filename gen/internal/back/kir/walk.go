@@ -44,6 +44,16 @@ func operands(stmt Stmt) []**ir.Expr {
 		return []**ir.Expr{&s.Value, &s.Lane}
 	case *SubgroupReduce:
 		return places(s.Values)
+	case *MatrixMulAdd:
+		return []**ir.Expr{&s.Left.Index, &s.Right.Index}
+	case *MatrixScale:
+		return []**ir.Expr{&s.By.Index}
+	case *MatrixStore:
+		return []**ir.Expr{&s.Strip, &s.To.Index}
+	case *LoadWords:
+		return []**ir.Expr{&s.Quad, &s.If}
+	case *Pack:
+		return places(s.Values)
 	}
 	return nil
 }
@@ -109,6 +119,10 @@ func results(stmt Stmt) []*ir.Var {
 		return []*ir.Var{s.Dst}
 	case *SubgroupReduce:
 		return s.Dst
+	case *LoadWords:
+		return s.Dst
+	case *Pack:
+		return append([]*ir.Var{s.Dst}, s.Rounded...)
 	}
 	return vars
 }

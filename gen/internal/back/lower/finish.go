@@ -33,6 +33,12 @@ func (b *Builder) Close(forGo bool) (Inputs, error) {
 	for _, memory := range k.Shared {
 		memory.Len = c.image(memory.Len)
 	}
+	if f := k.Fragment; f != nil {
+		f.Rows, f.Cols, f.Depth = c.image(f.Rows), c.image(f.Cols), c.image(f.Depth)
+	}
+	for _, m := range k.Matrices {
+		m.Across = c.image(m.Across)
+	}
 	k.Body = kir.Share(b.Table, k.Body, forGo)
 	return c.Inputs, kir.Verify(k)
 }

@@ -93,13 +93,17 @@ func (b *splitter) totalEach(n *flow.Node, e *ir.Expr) *ir.Expr {
 
 // chunked adds count partial results for each point of n, and returns what finishes them.
 func (b *splitter) chunked(n *flow.Node, e, count *ir.Expr) *ir.Expr {
-	part, chunk := b.chunkOf(e, count, b.chunkSize(e, count))
+	part, chunk := b.chunkOf(e, count, b.chunkSize(n, e, count))
 	return b.finish(e, b.addParts(n, part, chunk, n.Axes), b.Vars(n.Axes))
 }
 
 // chunkSize returns the points of e in each of count chunks: a number of whole runs.
-func (b *splitter) chunkSize(e, count *ir.Expr) *ir.Expr {
-	return b.Times(b.CeilQuo(b.Points(e.Ranges()), b.Times(count, target.Vector)), target.Vector)
+func (b *splitter) chunkSize(n *flow.Node, e, count *ir.Expr) *ir.Expr {
+	run := target.Vector
+	if b.IsNarrowProduct(n.Axes, e) {
+		run = target.RunBytes
+	}
+	return b.Times(b.CeilQuo(b.Points(e.Ranges()), b.Times(count, run)), run)
 }
 
 // chunkOf returns e over one chunk of its points, and the range of chunks.

@@ -10,7 +10,7 @@ import (
 
 // splitProduct is split for a contraction.
 func (b *splitter) splitProduct(n *flow.Node, e *ir.Expr) *ir.Expr {
-	if !b.HasAtMost(n.Axes, b.BusyProduct) {
+	if !b.HasAtMost(n.Axes, b.BusyProduct) && !b.IsNarrowProduct(n.Axes, e) {
 		if relayed := b.relay(n, e); relayed != nil {
 			return relayed
 		}
@@ -39,7 +39,7 @@ func (b *splitter) eitherWay(n *flow.Node, e, few, count *ir.Expr) *ir.Expr {
 	parted, axes, ranges := b.Sub(b.Int(1), whole), slices.Clone(n.Axes), e.Ranges()
 	axes[0].Hi, ranges[0].Hi = b.Derive("rows", b.Mul(axes[0].Hi, parted)), b.Mul(ranges[0].Hi, whole)
 
-	part, chunk := b.chunkOf(e, b.Derive("parts", b.Select(few, count, b.Int(0))), b.chunkSize(e, count))
+	part, chunk := b.chunkOf(e, b.Derive("parts", b.Select(few, count, b.Int(0))), b.chunkSize(n, e, count))
 	finished := b.addPartial(n, axes, b.finish(e, b.addParts(n, part, chunk, n.Axes), b.Vars(n.Axes)))
 	return b.Select(b.Eq(whole, b.Int(0)), b.Load(finished, b.Vars(n.Axes)...), b.Rebound(e, ranges))
 }

@@ -25,6 +25,9 @@ const (
 	KindScan
 	KindTranspose
 	KindMarch
+	// KindMatrix and KindSmallMatrix are KindLarge and KindSmall on matrix units.
+	KindMatrix
+	KindSmallMatrix
 	KindLarge
 	KindSmall
 	KindPairs
@@ -43,11 +46,14 @@ const (
 
 var kindNames = [...]string{
 	"map", "sweep", "columns", "rows", "segments", "plain", "owned", "private", "pooled", "resident", "streamed",
-	"short", "scan", "transpose", "march", "large", "small", "pairs", "nested",
+	"short", "scan", "transpose", "march", "matrix", "smallmatrix", "large", "small", "pairs", "nested",
 	"sequence", "affine", "network", "histogram", "radix", "selection", "stockham", "portable",
 }
 
 func (k Kind) String() string { return kindNames[k] }
+
+// OnMatrixUnits reports whether only devices with those run the kind.
+func (k Kind) OnMatrixUnits() bool { return k == KindMatrix || k == KindSmallMatrix }
 
 // FloatAtomics says where a variant has the device add floats. Elsewhere it compares and swaps.
 type FloatAtomics uint8
@@ -63,7 +69,8 @@ const (
 // A Choice is the free parameters of a schedule. A number that is 0 follows from the kernel.
 type Choice struct {
 	Kind Kind
-	// Aligned takes the dynamic dims along which the schedule wants wide accesses to be multiples of a vector.
+	// Aligned takes the dynamic dims along which the schedule wants wide accesses to be multiples of a vector,
+	// or on matrix units of the factors in the widest access.
 	Aligned bool
 	// Peeled keeps wide accesses in rows of any length.
 	Peeled  bool
@@ -72,7 +79,7 @@ type Choice struct {
 	Portable bool
 
 	Invocations int
-	// Unroll is how much an invocation takes at once: runs of a map or a column, elements of a row, planes of a march.
+	// Unroll is how much an invocation takes at once: runs of a map or a column, elements of a row, planes of a march, a slab of factors.
 	Unroll int
 	// Lanes is the size of the team that shares a point's reductions.
 	Lanes int
@@ -88,7 +95,9 @@ func (c Choice) IsPortable() bool { return c.Portable || c.Kind == KindPortable 
 // Stem is the choice's name without its numbers, as in the names of shaders.
 func (c Choice) Stem() string {
 	stem := c.Kind.String()
-	if c.Aligned {
+	if c.Aligned && c.Kind.OnMatrixUnits() {
+		stem += "_aligned"
+	} else if c.Aligned {
 		stem += "4"
 	}
 	if c.Peeled {

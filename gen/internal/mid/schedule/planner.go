@@ -49,10 +49,13 @@ func (p *Planner) Defaults() []Variant {
 			continue
 		}
 		v := p.Variant(c)
-		if v.Unless.IsBool(true) {
+		if v.Unless.IsBool(true) || c.Kind.OnMatrixUnits() && slices.ContainsFunc(variants, p.servesAllDims) {
 			continue
 		}
-		variants = append(variants, v)
+		if variants = append(variants, v); c.Kind.OnMatrixUnits() {
+			// Other devices need all the later variants.
+			continue
+		}
 		// A variant for all dims leaves only the least of devices, unless it takes more shared memory than most have.
 		if settled = v.Unless.IsBool(false) && c.Kind != KindPooled; settled && p.isPortable(v) {
 			break
@@ -66,6 +69,11 @@ func (p *Planner) Defaults() []Variant {
 		}
 	}
 	return variants
+}
+
+// servesAllDims reports whether only the device decides if a variant is taken.
+func (p *Planner) servesAllDims(v Variant) bool {
+	return !v.Aligned && p.slow(v.Choice).IsBool(false) && p.tooLong(v.Choice).IsBool(false)
 }
 
 // Candidates returns the choices that can run the kernel, fast or not: first each kind, and then others of their numbers.
@@ -111,6 +119,10 @@ func (p *Planner) choices() (choices []Choice) {
 	case nest.Transposed != nil:
 		add(KindTranspose)
 	case nest.Pattern == analysis.Product && len(p.contractions()) > 0:
+		if p.factors() != 0 {
+			add(KindMatrix)
+			add(KindSmallMatrix)
+		}
 		if p.takesLargeTiles() {
 			add(KindLarge)
 		}
@@ -180,6 +192,8 @@ func (p *Planner) variations(v Variant) (choices []Choice) {
 		return pairVariations(v)
 	case March:
 		return p.marchVariations(v.Choice)
+	case Matrices:
+		return p.matrixVariations(v.Choice)
 	case Contraction:
 		if v.Kind == KindLarge {
 			for _, shape := range [][2]int{{2, 2}, {2, 4}, {4, 2}, {1, 2}, {2, 1}} {

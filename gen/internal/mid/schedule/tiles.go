@@ -66,13 +66,19 @@ func rowLengths(e *ir.Expr) (extents []*ir.Expr) {
 
 // tilesIdle returns where a contraction's tiles would leave much of a GPU, or of themselves, without work.
 func (p *Planner) tilesIdle(c Choice) *ir.Expr {
-	first, tile := p.contractions()[0], p.contraction(c)
+	tile := p.contraction(c)
+	return p.gridIdle(c.Kind == KindSmall, tile.High, tile.Wide)
+}
+
+// gridIdle is tilesIdle for tiles of high by wide blocks. The smallest that there are only need enough rows and columns.
+func (p *Planner) gridIdle(smallest bool, high, wide int) *ir.Expr {
+	first := p.contractions()[0]
 	rows, cols := p.Expected(first.Rows, first.Reduction), p.Expected(first.Cols, first.Reduction)
-	if c.Kind == KindSmall {
+	if smallest {
 		return p.Less(p.Min(rows, cols), p.Int(TileLanes/2))
 	}
 	blocks := func(n int) *ir.Expr { return p.Int(int64(n * tileBlock)) }
-	tiles := p.Product(p.Expected(first.Batch, first.Reduction), p.CeilQuo(rows, blocks(tile.High)), p.CeilQuo(cols, blocks(tile.Wide)))
-	narrow := p.Or(p.Less(rows, p.Plus(blocks(tile.High-1), 1)), p.Less(cols, p.Plus(blocks(tile.Wide-1), 1)))
+	tiles := p.Product(p.Expected(first.Batch, first.Reduction), p.CeilQuo(rows, blocks(high)), p.CeilQuo(cols, blocks(wide)))
+	narrow := p.Or(p.Less(rows, p.Plus(blocks(high-1), 1)), p.Less(cols, p.Plus(blocks(wide-1), 1)))
 	return p.Or(p.Less(tiles, p.Int(int64(p.gpu.BusyTiles))), narrow)
 }

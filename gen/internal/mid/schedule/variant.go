@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"cmp"
+	"fmt"
 	"math/bits"
 	"slices"
 
@@ -19,15 +20,19 @@ const allFeatures = plan.Subgroups | plan.AtomicFloat32 | plan.SharedAtomicFloat
 func (p *Planner) Variant(c Choice) Variant {
 	v := Variant{Choice: c, Name: c.Stem(), Features: p.features(c), Invocations: p.invocations(c), Invalid: p.invalid(c)}
 	v.Multiples = map[*ir.Dim]*ir.Expr{}
-	if c.Kind == KindLarge || c.Kind == KindSmall {
+	if c.Kind == KindLarge || c.Kind == KindSmall || c.Kind == KindMatrix || c.Kind == KindSmallMatrix {
 		for _, on := range p.Switches(p.contractions()[0].Reduction.Bounds()...) {
 			v.Multiples[on.Dim], v.Invalid = p.Int(1), p.Or(v.Invalid, p.Eq(on, p.Int(0)))
 		}
 	}
 	if c.Aligned {
+		run := target.Vector
+		if c.Kind.OnMatrixUnits() {
+			run = target.RunBytes / p.factors().Size()
+		}
 		for _, dim := range p.alignedDims(c.Kind) {
-			v.Multiples[dim.Dim] = p.Times(p.Derive(dim.Dim.Name+"4", p.Quo(dim, p.Int(target.Vector))), target.Vector)
-			v.Invalid = p.Or(v.Invalid, p.Less(p.Int(0), p.Rest(dim, p.Int(target.Vector))))
+			v.Multiples[dim.Dim] = p.Times(p.Derive(fmt.Sprint(dim.Dim.Name, run), p.Quo(dim, p.Int(int64(run)))), run)
+			v.Invalid = p.Or(v.Invalid, p.Less(p.Int(0), p.Rest(dim, p.Int(int64(run)))))
 		}
 	}
 	private := p.privatise(c)
@@ -55,6 +60,9 @@ func (p *Planner) features(c Choice) plan.Features {
 		InSharedMemory: plan.AtomicFloat32 | plan.AtomicFloat64,
 		Nowhere:        plan.AtomicFloat32 | plan.AtomicFloat64 | plan.SharedAtomicFloat32 | plan.SharedAtomicInt64,
 	}[c.Atomics]
+	if c.Kind.OnMatrixUnits() {
+		return features | plan.MatrixFeature(p.factors())
+	}
 	if c.Kind == KindOwned || p.usualSize() < target.LeastInvocations && (p.lead.Along() == nil || c.Kind == KindSequence || c.Kind == KindAffine) {
 		features &^= plan.Subgroups
 	}
@@ -89,6 +97,8 @@ func (p *Planner) invocations(c Choice) *ir.Expr {
 		return p.marchInvocations(c)
 	case KindTranspose, KindLarge, KindSmall, KindNested:
 		size = TileLanes * TileLanes
+	case KindMatrix, KindSmallMatrix:
+		size = p.matrices(c).Invocations()
 	case KindPairs:
 		size = target.LeastInvocations
 	case KindResident:
@@ -126,6 +136,8 @@ func (p *Planner) invalid(c Choice) *ir.Expr {
 	switch c.Kind {
 	case KindPairs:
 		return p.tooDeep()
+	case KindMatrix, KindSmallMatrix:
+		return p.matricesInvalid(c)
 	case KindMarch:
 		return p.marchInvalid(c)
 	case KindResident:
@@ -141,6 +153,8 @@ func (p *Planner) slow(c Choice) *ir.Expr {
 		return p.Less(p.Int(shortAverage), p.averageLength(p.lead.Axes, p.lead.Exprs()))
 	case KindLarge, KindSmall:
 		return p.tilesIdle(c)
+	case KindMatrix, KindSmallMatrix:
+		return p.matricesIdle(c)
 	case KindPairs, KindNested:
 		return p.pairsIdle(c)
 	case KindAffine:
@@ -163,6 +177,11 @@ func (p *Planner) alignedDims(kind Kind) (dims []*ir.Expr) {
 		extents = append(extents, nest.Axes[len(nest.Axes)-1].Hi)
 	case kind == KindLarge:
 		extents = rowLengths(p.contractions()[0].Reduction)
+	case kind == KindMatrix || kind == KindSmallMatrix:
+		for _, c := range p.contractions() {
+			extents = append(extents, rowLengths(c.Reduction)...)
+		}
+		extents = append(extents, nest.Axes[len(nest.Axes)-1].Hi)
 	case kind == KindNested:
 		extents = rowLengths(p.pairForms().nested[0].Inner[0])
 	case kind != KindResident && kind != generalKind(nest):
@@ -233,6 +252,8 @@ func (t *tiler) tiling(sinks []Sink) Tiling {
 		return t.transpose()
 	case kind == KindLarge, kind == KindSmall:
 		return t.contraction(t.choice)
+	case kind == KindMatrix, kind == KindSmallMatrix:
+		return t.matrices(t.choice)
 	case kind == KindPairs:
 		return t.pairs()
 	case kind == KindNested:

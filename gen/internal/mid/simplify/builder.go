@@ -199,7 +199,7 @@ func (b *Builder) CeilQuo(x, d *ir.Expr) *ir.Expr {
 
 // Host returns an operation that only a plan.Expr has.
 func (b *Builder) Host(op plan.Op, args ...*ir.Expr) *ir.Expr {
-	if len(args) == 1 {
+	if ofDevice := op == plan.OpMatrixRows || op == plan.OpMatrixCols || op == plan.OpMatrixDepth; len(args) == 1 && !ofDevice {
 		if v, ok := args[0].Int(); ok {
 			folded := plan.Apply(op, plan.Const(v))
 			return b.Int(min(folded.Eval(nil), 1<<30))

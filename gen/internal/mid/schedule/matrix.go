@@ -1,0 +1,119 @@
+package schedule
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/target"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// Matrices gives a workgroup a tile of results, which its subgroups keep as cooperative matrices. Slab points of the
+// reduction pass through shared memory at a time. The subgroups stand in two rows, which take alternate strips of the tile.
+type Matrices struct {
+	Factors             ir.Type
+	Height, Width, Slab int
+	// BlockTerms, if not 0, is the length of the blocks in which a longer float sum goes.
+	BlockTerms int
+}
+
+// SubgroupRows is the number of rows in which the subgroups of Matrices stand.
+const SubgroupRows = 2
+
+const (
+	// slabBytes is the usual depth of a slab, and matrixResults the most sums that an invocation holds.
+	slabBytes     = 64
+	matrixResults = 128
+	// matrixTerms is the longest sum that goes in one block, and matrixBlock the block of a longer one.
+	// Matrix units round toward zero, but only once for each fragment's depth.
+	matrixTerms = 1 << 15
+	matrixBlock = 1 << 13
+)
+
+func (t Matrices) String() string {
+	return fmt.Sprintf("%s matrices in tiles of %d x %d, %d deep", t.Factors, t.Height, t.Width, t.Slab)
+}
+
+// Invocations returns the size of the workgroup that holds one such tile.
+func (t Matrices) Invocations() int {
+	return max(t.Height*t.Width/matrixResults, target.LeastInvocations)
+}
+
+// factors returns the type in which matrix units can multiply all of the lead nest's contractions, or 0.
+func (p *Planner) factors() (common ir.Type) {
+	for i, c := range p.contractions() {
+		t, _ := p.Factors(c)
+		if i > 0 && t != common {
+			return 0
+		}
+		common = t
+	}
+	// Without 64-bit atomics, one invocation would have to do all.
+	if slices.ContainsFunc(p.lead.Members, scattersWide) {
+		return 0
+	}
+	return common
+}
+
+func (p *Planner) matrices(c Choice) Matrices {
+	all, factors := p.contractions(), p.factors()
+	tile := Matrices{Factors: factors, Height: 2 * tileBlock, Width: 2 * tileBlock, Slab: cmp.Or(c.Unroll, slabBytes/factors.Size())}
+	switch {
+	case c.Kind == KindSmallMatrix:
+		tile.Height, tile.Width = tileBlock, tileBlock
+		if factors.IsFloat() {
+			tile.BlockTerms = matrixBlock
+		}
+	case c.High != 0:
+		tile.Height, tile.Width = c.High*tileBlock, c.Wide*tileBlock
+	case p.HasAtMost(all[0].Rows, tileBlock):
+		tile.Height = tileBlock
+	case p.HasAtMost(all[0].Cols, tileBlock) || len(all) > 1:
+		tile.Width = tileBlock
+	}
+	return tile
+}
+
+// fragmentsMisfit returns on which devices the subgroups cannot share tiles of a width.
+func (p *Planner) fragmentsMisfit(factors ir.Type, width, invocations int) *ir.Expr {
+	column := p.Times(p.Host(plan.OpSubgroupSize), SubgroupRows)
+	tooFew := p.Less(p.Int(int64(invocations)), column)
+	return p.Or(tooFew, p.Less(p.Times(column, width), p.Times(p.Host(plan.OpMatrixCols, p.Int(int64(factors))), invocations)))
+}
+
+func (p *Planner) matricesInvalid(c Choice) *ir.Expr {
+	tile := p.matrices(c)
+	return p.Or(p.tooLong(c), p.fragmentsMisfit(tile.Factors, tile.Width, tile.Invocations()))
+}
+
+// tooLong returns where a float sum needs the blocks for which large tiles have no registers.
+func (p *Planner) tooLong(c Choice) *ir.Expr {
+	long := p.Bool(false)
+	if c.Kind == KindMatrix && p.factors().IsFloat() {
+		for _, each := range p.contractions() {
+			long = p.Or(long, p.Less(p.Int(matrixTerms), p.Expected(each.Reduction.Ranges(), each.Reduction)))
+		}
+	}
+	return long
+}
+
+func (p *Planner) matricesIdle(c Choice) *ir.Expr {
+	tile := p.matrices(c)
+	return p.gridIdle(c.Kind == KindSmallMatrix, tile.Height/tileBlock, tile.Width/tileBlock)
+}
+
+func (p *Planner) matrixVariations(c Choice) (choices []Choice) {
+	shapes := [][2]int{{0, 0}}
+	if c.Kind == KindMatrix && len(p.contractions()) == 1 {
+		shapes = append(shapes, [][2]int{{2, 4}, {4, 2}, {1, 2}, {2, 1}, {1, 4}}...)
+	}
+	for _, shape := range shapes {
+		for _, bytes := range []int{slabBytes, 2 * slabBytes} {
+			c.High, c.Wide, c.Unroll = shape[0], shape[1], bytes/p.factors().Size()
+			choices = append(choices, c)
+		}
+	}
+	return choices
+}
