@@ -8,7 +8,7 @@ struct {{.T}} { {{range $i, $field := .Fields}}{{$field.T}} v{{$i}}; {{end}}};
 
 {{define "join_tuple"}}
 {{.T}} k_join_{{.Op}}_{{.N}}(const {{.T}} x, const {{.T}} y) {
-{{- if eq .Op "compose"}}
+{{- if eq .Op "compose" "online" "narrowonline"}}
 	precise {{.T}} joined = {{.Next}};
 	return joined;
 {{- else}}

@@ -46,6 +46,12 @@ var neutralPasses = []Pass{
 // targetPasses arrange a copy of that program as kernels, once for Vulkan and once for the Go loops.
 var targetPasses = []Pass{
 	{Name: "decompose", Does: "turn long sorts and transforms into passes", run: do(func(s *state) { partition.Decompose(s.versioned, s.machine) })},
+	{Name: "online", Does: "take a maximum and the sums that it weighs in one pass", without: skip, run: do(func(s *state) {
+		partition.Online(s.versioned, s.machine)
+	})},
+	{Name: "search", Does: "find the top K of a product from the best of each block", without: skip, run: do(func(s *state) {
+		partition.Search(s.versioned, s.machine, s.scheduler().TilesPairs)
+	})},
 	{Name: "tables", Does: "compute tables of all pairs inside the reductions that read them", without: skip, run: do(func(s *state) {
 		partition.InlineTables(s.versioned, s.machine, s.scheduler().TilesPairs)
 	})},

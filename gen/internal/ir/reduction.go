@@ -22,9 +22,14 @@ const (
 	BitXor
 	// Compose chains the steps of an affine recurrence. It is only ever a Combiner's, and the only one that does not commute.
 	Compose
+	// Online combines tuples of a score and some values. It gives the greatest score, and each value's sum with
+	// the weight exp(score - greatest). Equal infinite scores weigh 1. The optimiser makes it, with 1 as the first value.
+	Online
+	// OnlineNarrow is Online where the weights of the last value may be rounded to that value's storage type.
+	OnlineNarrow
 )
 
-var reductionNames = [...]string{"", "sum", "prod", "mean", "min", "max", "count", "any", "all", "argmin", "argmax", "and", "or", "xor", "compose"}
+var reductionNames = [...]string{"", "sum", "prod", "mean", "min", "max", "count", "any", "all", "argmin", "argmax", "and", "or", "xor", "compose", "online", "narrowonline"}
 
 // Op returns the operation that joins two partial results. That of ArgMin and ArgMax joins their values.
 func (r Reduction) Op() Op {
@@ -47,6 +52,9 @@ func (r Reduction) Op() Op {
 
 // IsArg reports whether r gives an index.
 func (r Reduction) IsArg() bool { return r == ArgMin || r == ArgMax }
+
+// IsOnline reports whether r keeps a running maximum.
+func (r Reduction) IsOnline() bool { return r == Online || r == OnlineNarrow }
 
 // ReductionOf returns the reduction that combines with op.
 func ReductionOf(op Op) Reduction {

@@ -26,6 +26,8 @@ type Machine struct {
 	ShortSort, SortChunk int
 	// ShortFFT is the length up to which a row of f32 is transformed in one pass, and FFTPass the largest factor that a pass of a longer one takes.
 	ShortFFT, FFTPass int
+	// SearchBlock is the number of a product's results of which a search for the top K keeps only the best.
+	SearchBlock int
 	// SmallNest is the number of points up to which a launch costs more than a poor schedule.
 	SmallNest int
 	// MostStored is the number of elements from which a temp is computed in slices, each of about a quarter of that.
@@ -63,7 +65,7 @@ func Vulkan() *GPU {
 		Machine: Machine{
 			Name: "Vulkan", BusyPoints: 1 << 17, BusyProduct: 1 << 20, BusyRows: 128, LongRow: 1 << 15, Recomputable: 4096,
 			MaxPartials: 1024, PointsPerPartial: 2048, TermsPerPartial: 64, ScanChunk: 8192, SmallNest: 1 << 14,
-			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, MostStored: 1 << 30, RegisterTiles: true, LeastPipeline: 1 << 12, ShortAxis: 27, Multiprocessors: 132,
+			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, SearchBlock: 128, MostStored: 1 << 30, RegisterTiles: true, LeastPipeline: 1 << 12, ShortAxis: 27, Multiprocessors: 132,
 		},
 		BusyLanes: 1 << 15, BusyTiles: 100, ResidentGroups: 1024, LineLanes: 32, TinyNest: 1 << 12, PrivatePoints: 1 << 14, OwnedTerms: 1024,
 	}

@@ -74,8 +74,9 @@ func (p *printer) matrixStmt(stmt kir.Stmt) bool {
 	return true
 }
 
+// overRows starts a loop that only hardware writes out: lavapipe takes a fifth of a second to compile each product of fragments.
 func (p *printer) overRows(m *kir.Matrix) string {
-	return fmt.Sprintf("[[unroll]] for (int fr = 0; fr < %d * STRIP; fr++)", m.Strips)
+	return fmt.Sprintf("[[unroll]] for (int fr = %s; fr < %d * STRIP; fr++)", p.call("k_start").text, m.Strips)
 }
 
 func (p *printer) overCols(m *kir.Matrix) string {
@@ -113,7 +114,7 @@ func (p *printer) mulAdd(s *kir.MatrixMulAdd) {
 	if s.Right.AlongDepth {
 		right = p.placeIn(s.Right, size, "fc * COLS", "fk", false)
 	}
-	p.line("[[unroll]] for (int fk = 0; fk < %d; fk += DEPTH) {", s.Depth)
+	p.line("[[unroll]] for (int fk = %s; fk < %d; fk += DEPTH) {", p.call("k_start").text, s.Depth)
 	p.line("\tLeft left[%d * STRIP];", s.To.Strips)
 	p.line("\t%s coopMatLoad(left[fr], %s);", p.overRows(s.To), left)
 	p.line("\t%s {", p.overCols(s.To))

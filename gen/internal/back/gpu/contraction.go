@@ -36,6 +36,8 @@ type tiled struct {
 	row, col, y, x *ir.Expr
 	// some has the points of the reduction that some of its results take, and all those that all do.
 	some, all interval
+	// pool, if set, has room for the slabs of all operands, one after another.
+	pool *kir.Memory
 }
 
 // An operand is an expression that passes through shared memory: two slabs of depth by side, so that one fills while the other is read.
@@ -47,8 +49,10 @@ type operand struct {
 	// alongDepth says that neighbours in memory are neighbours in the reduction.
 	alongDepth bool
 	// width is the length of the runs in which it is fetched.
-	width   int
-	slabs   *kir.Memory
+	width int
+	slabs *kir.Memory
+	// first is where its slabs start there.
+	first   int
 	fetched []*lower.Cell
 }
 
@@ -144,11 +148,10 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 		if o.left {
 			o.side = t.height
 		}
-		o.slabs = t.Shared("slabs", e.Type, t.Int(int64(2*t.Slab*o.pitch())))
-		if loads := analysis.Loads(e); len(loads) > 0 {
-			widest := slices.MaxFunc(loads, func(a, b *ir.Expr) int { return len(a.Free) - len(b.Free) })
-			o.alongDepth = !analysis.Fastest(widest).UsesAny(ir.Indexes(slices.Concat(t.Rows, t.Cols)))
+		if o.slabs, o.first = t.pool, i*2*t.Slab*o.pitch(); t.pool == nil {
+			o.slabs, o.first = t.Shared("slabs", e.Type, t.Int(int64(2*t.Slab*o.pitch()))), 0
 		}
+		o.alongDepth = e.Has&ir.HasLoad != 0 && !analysis.RunsAlong(e, slices.Concat(t.Rows, t.Cols))
 		if o.alongDepth && !t.MultipleOf(t.depth, target.Vector) {
 			// Without wide loads, it is neighbouring invocations that should read neighbours.
 			o.width = 1
@@ -177,7 +180,7 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 	for _, o := range operands {
 		t.Drop(o.fetched...)
 	}
-	if t.groups != t.count {
+	if t.groups != t.count || t.pool != nil {
 		t.Barrier()
 	}
 }
@@ -258,7 +261,7 @@ func (t *tiled) storeSlab(o *operand, slab *ir.Expr) {
 		if o.alongDepth {
 			depth, side = side, depth
 		}
-		writes = append(writes, lower.Write{Index: t.Add(t.Times(t.Add(slab, depth), o.pitch()), side), Value: cell.Value, If: t.Bool(true)})
+		writes = append(writes, lower.Write{Index: t.Plus(t.Add(t.Times(t.Add(slab, depth), o.pitch()), side), o.first), Value: cell.Value, If: t.Bool(true)})
 	}
 	t.Store(o.slabs, writes)
 }
@@ -275,7 +278,7 @@ func (t *tiled) multiply(operands []*operand, slab, step *ir.Expr) {
 			}
 			for n := 0; n < o.side/tileLanes; n += target.Vector {
 				at := t.Add(t.Times(t.Add(slab, k), o.pitch()), t.offset(lane, n))
-				lines[o] = append(lines[o], t.Read(o.slabs, at, target.Vector)...)
+				lines[o] = append(lines[o], t.Read(o.slabs, t.Plus(at, o.first), target.Vector)...)
 			}
 		}
 		for r := range t.height / tileLanes {

@@ -129,7 +129,7 @@ func (u *matrixUnits) eachRun(tiles []*matrixTile, visit func(row, run *ir.Expr,
 		sheets[i] = u.newSheet(end, bandRows, tile.width)
 		end = sheets[i].Hi
 	}
-	u.Unrolled("band", tiles[0].Strips, func(band *ir.Expr) {
+	u.UnrolledOnHardware("band", tiles[0].Strips, func(band *ir.Expr) {
 		for i, tile := range tiles {
 			u.storeBand(tile, band, sheets[i], u.Int(0))
 		}
@@ -153,9 +153,9 @@ func (u *matrixUnits) product(c analysis.Contraction, shape schedule.Matrices, r
 	depth, sums := u.depthOf(c.Reduction.Ranges()), u.newTile("sums", rows.length, cols.length)
 	// The last slab goes first, since only it can be cut short.
 	whole := u.Quo(u.Max(u.Plus(depth.points, -1), u.Int(0)), u.Int(int64(shape.Slab)))
-	for _, store := range []func(){u.fetch(left, depth, whole, false), u.fetch(right, depth, whole, false)} {
-		store()
-	}
+	storeLeft, storeRight := u.fetch(left, depth, whole, false), u.fetch(right, depth, whole, false)
+	storeLeft()
+	storeRight()
 	multiply := func() {
 		u.Barrier()
 		u.mulAdd(sums, left, right)

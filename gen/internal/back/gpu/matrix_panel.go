@@ -112,9 +112,9 @@ func (u *matrixUnits) places(n *ir.Expr, length int, extents []*ir.Expr, inside 
 
 // fetch issues the loads for the invocation's share of the n'th slab of a panel, and returns what stores that.
 // Points outside the reduction give 0. If whole, the slab is known not to reach past its end.
-func (u *matrixUnits) fetch(o *panel, d depth, n *ir.Expr, whole bool) (store func()) {
+func (u *matrixUnits) fetch(o *panel, d depth, n *ir.Expr, whole bool) (store func() (words []*ir.Expr)) {
 	run, total := u.runLength(), o.slab*o.side.length/u.runLength()
-	var stores []func()
+	var stores []func() []*ir.Expr
 	for first := 0; first < total; first += u.invocations {
 		// Where the runs are fewer than the invocations, some of those repeat others' work.
 		flat := u.Rest(u.Plus(u.invocation, first), u.Int(int64(total)))
@@ -137,12 +137,17 @@ func (u *matrixUnits) fetch(o *panel, d depth, n *ir.Expr, whole bool) (store fu
 			factors[c] = u.When(u.And(sides[c].valid, valid), value)
 		}
 		words := u.FetchFactors(factors)
-		stores = append(stores, func() { u.storeRun(o, line, within, words()) })
+		stores = append(stores, func() []*ir.Expr {
+			run := words()
+			u.storeRun(o, line, within, run)
+			return run
+		})
 	}
-	return func() {
+	return func() (words []*ir.Expr) {
 		for _, store := range stores {
-			store()
+			words = append(words, store()...)
 		}
+		return words
 	}
 }
 

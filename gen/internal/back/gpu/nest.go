@@ -54,6 +54,12 @@ func (e *emitter) newNestEmitter(scheduled schedule.Part) *nestEmitter {
 		streaks: map[*ir.Buffer]*streak{},
 	}
 	p.axes, p.members = scheduled.Nest.Rewritten(e.Resolve)
+	if scheduled.OnePass {
+		online := e.Replacer(e.OnePass(p.exprs()...))
+		for _, member := range p.members {
+			member.Rewrite(online.Rewrite)
+		}
+	}
 	if p.tiling = p.tile(); p.Nest.Along() != nil && e.Kernel.Allows == 0 {
 		// The least of devices may have no shared memory left for a reduction of the workgroup.
 		p.teamTrips = math.MaxInt32
@@ -91,10 +97,16 @@ func (p *nestEmitter) tile() tiling {
 		return p.contraction(t)
 	case schedule.Matrices:
 		return p.matrices(t)
+	case schedule.AttentionTiles:
+		return p.attention(t)
+	case schedule.Decode:
+		return p.decode(t)
 	case schedule.Pairs:
 		return p.pairs(t)
 	case schedule.Nested:
 		return p.nested(t)
+	case schedule.NestedMatrices:
+		return p.nestedMatrices(t)
 	case schedule.March:
 		return p.march(t)
 	case schedule.Sequence:

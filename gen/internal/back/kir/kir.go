@@ -208,6 +208,8 @@ type GroupReduce struct {
 	Combiner      *ir.Combiner
 	Values        []*ir.Expr
 	Lanes, Stride *ir.Expr
+	// Whole promises that the team is the workgroup.
+	Whole bool
 }
 
 // GroupScan gives each invocation in Before the Values of all lower invocations combined (the identity for the first),

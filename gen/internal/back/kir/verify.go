@@ -77,6 +77,9 @@ func (v *verifier) block(block Block, visible map[*ir.Var]spread, control spread
 			}
 		case *Barrier, *GroupReduce, *GroupScan:
 			v.check(control == sameInGroup, "a barrier is reached by %s", control)
+			if reduce, ok := s.(*GroupReduce); ok && reduce.Whole {
+				own = sameInGroup
+			}
 		case *Shuffle:
 			v.check(control <= sameInSubgroup, "a shuffle is reached by %s", control)
 			own = min(own, max(v.spreadOf([]**ir.Expr{&s.Lane}, visible), sameInSubgroup))

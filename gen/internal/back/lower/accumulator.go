@@ -17,6 +17,7 @@ type Accumulator struct {
 	value  Cells
 	// blocks has the finished blocks of a float sum.
 	blocks *Cell
+	online *onlineBlocks
 	// Sparse says that most terms do not count. Each then joins under its condition, in one predicated instruction.
 	Sparse bool
 }
@@ -38,18 +39,25 @@ func (b *Builder) Accumulator(c *ir.Combiner) *Accumulator {
 	a.value = b.Cells(c.Reduction.String(), a.combiner.Identity)
 	if c.IsFloatSum() && a.combiner == c {
 		a.blocks = b.Cell("blocks", c.Identity)
+	} else if c.Reduction.IsOnline() {
+		cells := b.Cells("blocks", c.Identity)
+		a.online = &onlineBlocks{cells[0], cells[1:]}
 	}
 	return a
 }
 
 // NeedsFlush reports whether the accumulator's error grows unless Flush is called now and then.
-func (a *Accumulator) NeedsFlush() bool { return a.blocks != nil }
+func (a *Accumulator) NeedsFlush() bool { return a.blocks != nil || a.online != nil }
 
 // A Term is a value, and whether it counts.
 type Term struct{ Value, Valid *ir.Expr }
 
 // Accumulate takes in terms.
 func (b *Builder) Accumulate(a *Accumulator, terms ...Term) {
+	if a.online != nil {
+		b.accumulateOnline(a, terms)
+		return
+	}
 	c, sum := a.combiner, b.Contents(a.value)
 	// NVIDIA's driver 580 miscompiles min(min(a, -p), -p), which is why min and max go by a tree, as floats do.
 	if byTree := c.Op() == ir.OpMin || c.Op() == ir.OpMax || c.Op() != ir.OpInvalid && sum.Type.IsFloat() && !a.Sparse; !byTree {
@@ -81,6 +89,8 @@ func (b *Builder) Flush(accumulators ...*Accumulator) {
 	for _, a := range accumulators {
 		if a.blocks != nil {
 			a.blocks.Value, a.value[0].Value = b.AddBlock(a.blocks.Value, a.value[0].Value)
+		} else if a.online != nil {
+			b.flushOnline(a)
 		}
 	}
 }
@@ -104,6 +114,9 @@ func (b *Builder) AddBlock(blocks, block *ir.Expr) (sum, lost *ir.Expr) {
 
 // Partial returns all that the invocation has taken in.
 func (b *Builder) Partial(a *Accumulator) *ir.Expr {
+	if a.online != nil {
+		return b.partialOnline(a)
+	}
 	value := b.Contents(a.value)
 	if a.blocks != nil && a.blocks.Value.Op != ir.OpConst {
 		return b.Add(a.blocks.Value, value)
@@ -114,6 +127,8 @@ func (b *Builder) Partial(a *Accumulator) *ir.Expr {
 // Finish returns the team's result.
 func (b *Builder) Finish(a *Accumulator, team Team) *ir.Expr {
 	b.Drop(a.value...)
-	b.Drop(a.blocks)
+	if b.Drop(a.blocks); a.online != nil {
+		b.Drop(append(Cells{a.online.top}, a.online.sums...)...)
+	}
 	return b.Combine(team, a.combiner.Reduction, b.Partial(a))
 }

@@ -53,6 +53,13 @@ func (b *Builder) Combine(team Team, reduction ir.Reduction, value *ir.Expr) *ir
 	return out
 }
 
+// Agree joins a value over a workgroup of a size. Unlike Combine's, the result is known to be the same in all its invocations.
+func (b *Builder) Agree(reduction ir.Reduction, value, size *ir.Expr) *ir.Expr {
+	out := b.Local("agreed", value.Type)
+	b.Emit(&kir.GroupReduce{Dst: []*ir.Var{out.Var}, Combiner: b.Combiner(reduction, value), Values: []*ir.Expr{value}, Lanes: size, Stride: b.Int(1), Whole: true})
+	return out
+}
+
 // A Point is an index that an invocation visits, and whether it is in the range.
 type Point struct{ Index, Valid *ir.Expr }
 

@@ -22,6 +22,8 @@ const (
 	Segments
 	// Product pairs every row of one operand with every row of another: see Contraction.
 	Product
+	// Attends weighs the rows of one operand by the scores of two others: see Attention.
+	Attends
 	// Prefix is the pattern of a scan.
 	Prefix
 	// Along works on whole rows: a recurrence, a sort or a transform.
@@ -33,8 +35,11 @@ const (
 )
 
 func (p Pattern) String() string {
-	return [...]string{"map", "sweep", "columns", "rows", "segments", "contraction", "scan", "along", "transpose", "stencil"}[p]
+	return [...]string{"map", "sweep", "columns", "rows", "segments", "contraction", "attention", "scan", "along", "transpose", "stencil"}[p]
 }
+
+// IsTiled reports whether the pattern's schedules hold tiles of results, whose operands are worth storing.
+func (p Pattern) IsTiled() bool { return p == Product || p == Attends }
 
 // ShortRange is the length up to which a range is not worth sharing among lanes, and a step stays near its neighbour.
 const ShortRange = 32
@@ -43,6 +48,9 @@ const ShortRange = 32
 func (a Analyzer) PatternOf(axes []ir.Range, e *ir.Expr) Pattern {
 	if _, ok := a.ContractionOf(axes, e); ok {
 		return Product
+	}
+	if _, ok := a.AttentionOf(axes, e); ok {
+		return Attends
 	}
 	return a.UntiledPattern(axes, e)
 }

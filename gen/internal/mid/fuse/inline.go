@@ -223,7 +223,7 @@ func (in *inliner) worthInlining(n *flow.Node) bool {
 // isOperand reports whether a use is in a contraction.
 func (in *inliner) isOperand(u use) bool {
 	return u.nested && slices.ContainsFunc(analysis.Reductions(u.reader.Exprs()...), func(e *ir.Expr) bool {
-		return slices.Contains(analysis.Loads(e), u.load) && in.PatternOf(u.reader.Axes, e) == analysis.Product
+		return slices.Contains(analysis.Loads(e), u.load) && in.PatternOf(u.reader.Axes, e).IsTiled()
 	})
 }
 

@@ -100,6 +100,9 @@ func (b *splitter) split(n *flow.Node, e *ir.Expr) *ir.Expr {
 	if !analysis.Storable(n.Axes) {
 		return nil
 	}
+	if att, ok := b.AttentionOf(n.Axes, e); ok {
+		return b.splitAttention(n, att)
+	}
 	if paired := b.pairs(n.Axes, e); paired != nil && n.Workgroup == 0 && (b.RegisterTiles || paired == e) {
 		return b.splitPairs(n, paired)
 	}

@@ -30,7 +30,12 @@ const (
 	KindSmallMatrix
 	KindLarge
 	KindSmall
+	// KindMatrixAttention and KindAttention take an attention in tiles, and KindDecode a few of its rows at a time.
+	KindMatrixAttention
+	KindAttention
+	KindDecode
 	KindPairs
+	KindMatrixNested
 	KindNested
 	// These are for nests that work along rows, and have the names of their tilings.
 	KindSequence
@@ -46,14 +51,16 @@ const (
 
 var kindNames = [...]string{
 	"map", "sweep", "columns", "rows", "segments", "plain", "owned", "private", "pooled", "resident", "streamed",
-	"short", "scan", "transpose", "march", "matrix", "smallmatrix", "large", "small", "pairs", "nested",
+	"short", "scan", "transpose", "march", "matrix", "smallmatrix", "large", "small", "matrixattention", "attention", "decode", "pairs", "matrixnested", "nested",
 	"sequence", "affine", "network", "histogram", "radix", "selection", "stockham", "portable",
 }
 
 func (k Kind) String() string { return kindNames[k] }
 
 // OnMatrixUnits reports whether only devices with those run the kind.
-func (k Kind) OnMatrixUnits() bool { return k == KindMatrix || k == KindSmallMatrix }
+func (k Kind) OnMatrixUnits() bool {
+	return k == KindMatrix || k == KindSmallMatrix || k == KindMatrixAttention || k == KindMatrixNested
+}
 
 // FloatAtomics says where a variant has the device add floats. Elsewhere it compares and swaps.
 type FloatAtomics uint8

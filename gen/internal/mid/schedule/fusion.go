@@ -55,7 +55,7 @@ func (f Fusion) Refuses(join fuse.Join, exprs []*ir.Expr) string {
 	if f.spoilsPairs(join, exprs) {
 		return fmt.Sprintf("rules %s and %s cannot share tiles of all pairs", nest.Rules[0], n.Rule)
 	}
-	if max(nest.Pattern, join.Pattern) == analysis.Product && analysis.Size(append(nest.Exprs(), exprs...)...) > maxTiledSize {
+	if max(nest.Pattern, join.Pattern).IsTiled() && analysis.Size(append(nest.Exprs(), exprs...)...) > maxTiledSize {
 		return fuse.TooMuchCode
 	}
 	if own := passes(f.Spec, n.Exprs()...); own > 0 && !f.fewestDispatches {
@@ -117,8 +117,12 @@ func (f Fusion) patternsSuit(join fuse.Join) bool {
 	case nest.Pattern == analysis.Columns && pattern == analysis.Map && !f.fewestDispatches && f.collides(n) && !f.HasAtMost(n.Axes, f.machine.SmallNest):
 		// The scatter would lose the schedule of a map, to save a pass over one value of each column.
 		return false
+	case high == analysis.Attends && (scattersWide(n) || slices.ContainsFunc(nest.Members, scattersWide)):
+		return false
 	case low == analysis.Map:
-		return high != analysis.Product || dependent
+		return !high.IsTiled() || dependent
+	case high == analysis.Attends:
+		return low == high && len(f.Attentions(nest.Axes, slices.Concat(nest.Exprs(), n.Exprs()))) == 1
 	case high == analysis.Prefix:
 		return low == high && !slices.ContainsFunc(nest.Members, func(m *flow.Node) bool {
 			return m.Kind == flow.Scan && (m.Chunks.Count != n.Chunks.Count || m.Chunks.Across != n.Chunks.Across)
@@ -167,7 +171,7 @@ func (f Fusion) Serial(n *flow.Node) bool {
 			return false
 		}
 		pattern := f.PatternOf(n.Axes, e)
-		return pattern == analysis.Product || pattern >= analysis.Rows && f.Trips(e) > serialTrips
+		return pattern.IsTiled() || pattern >= analysis.Rows && f.Trips(e) > serialTrips
 	})
 }
 
@@ -222,14 +226,14 @@ func (f Fusion) findTransposed(nest *fuse.Nest) {
 }
 
 func (f Fusion) Rides(nest, lead *fuse.Nest) bool {
-	if nest.Along() != nil || lead.Along() != nil || nest.Pipeline != nil {
+	if nest.Along() != nil || lead.Along() != nil || nest.Pipeline != nil || nest.Pattern == analysis.Attends {
 		return false
 	}
 	small := !slices.ContainsFunc(nest.Members, func(m *flow.Node) bool { return !f.HasAtMost(m.Axes, f.machine.SmallNest) })
 	if f.fewestDispatches || small && !slices.ContainsFunc(analysis.Loops(nest.Exprs()...), func(e *ir.Expr) bool { return e.Op == ir.OpReduce && f.Trips(e) > f.machine.SmallNest }) {
 		return nest.Pattern != analysis.Prefix
 	}
-	return nest.Family() == analysis.Map && lead.Pattern != analysis.Product && !lead.Paired && lead.Pipeline == nil
+	return nest.Family() == analysis.Map && !lead.Pattern.IsTiled() && !lead.Paired && lead.Pipeline == nil
 }
 
 // smallWork is the number of evaluations up to which a launch costs more than doing them badly.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/runtime/plan"
 )
@@ -18,6 +19,15 @@ type Matrices struct {
 	// BlockTerms, if not 0, is the length of the blocks in which a longer float sum goes.
 	BlockTerms int
 }
+
+// NestedMatrices is Nested with the inner contraction on matrix units.
+type NestedMatrices struct {
+	analysis.Pairing
+	Passes []analysis.PairPass
+	Tile   Matrices
+}
+
+func (t NestedMatrices) String() string { return "strips of " + t.Tile.String() }
 
 // SubgroupRows is the number of rows in which the subgroups of Matrices stand.
 const SubgroupRows = 2
@@ -41,9 +51,24 @@ func (t Matrices) Invocations() int {
 	return max(t.Height*t.Width/matrixResults, target.LeastInvocations)
 }
 
+// products returns the contractions that the lead nest's tiles would run.
+func (p *Planner) products() (all []analysis.Contraction) {
+	if !p.lead.Paired {
+		return p.contractions()
+	}
+	for _, pass := range p.pairForms().nested {
+		c, _ := p.InnerContraction(p.pairForms().Pairing, pass)
+		all = append(all, c)
+	}
+	return all
+}
+
 // factors returns the type in which matrix units can multiply all of the lead nest's contractions, or 0.
 func (p *Planner) factors() (common ir.Type) {
-	for i, c := range p.contractions() {
+	if att, ok := p.attention(); ok {
+		return p.attentionFactors(att)
+	}
+	for i, c := range p.products() {
 		t, _ := p.Factors(c)
 		if i > 0 && t != common {
 			return 0
@@ -58,7 +83,7 @@ func (p *Planner) factors() (common ir.Type) {
 }
 
 func (p *Planner) matrices(c Choice) Matrices {
-	all, factors := p.contractions(), p.factors()
+	all, factors := p.products(), p.factors()
 	tile := Matrices{Factors: factors, Height: 2 * tileBlock, Width: 2 * tileBlock, Slab: cmp.Or(c.Unroll, slabBytes/factors.Size())}
 	switch {
 	case c.Kind == KindSmallMatrix:
@@ -91,8 +116,8 @@ func (p *Planner) matricesInvalid(c Choice) *ir.Expr {
 // tooLong returns where a float sum needs the blocks for which large tiles have no registers.
 func (p *Planner) tooLong(c Choice) *ir.Expr {
 	long := p.Bool(false)
-	if c.Kind == KindMatrix && p.factors().IsFloat() {
-		for _, each := range p.contractions() {
+	if (c.Kind == KindMatrix || c.Kind == KindMatrixNested) && p.factors().IsFloat() {
+		for _, each := range p.products() {
 			long = p.Or(long, p.Less(p.Int(matrixTerms), p.Expected(each.Reduction.Ranges(), each.Reduction)))
 		}
 	}

@@ -144,6 +144,9 @@ func (p *Planner) pairForms() pairForms {
 // pairKinds returns the kinds of schedule that tile the kernel as all pairs, best first.
 func (p *Planner) pairKinds() (kinds []Kind) {
 	forms := p.pairForms()
+	if forms.nested != nil && p.factors() != 0 {
+		kinds = append(kinds, KindMatrixNested)
+	}
 	if forms.writtenOut != nil {
 		kinds = append(kinds, KindPairs)
 	}
@@ -171,7 +174,7 @@ func (p *Planner) pairsIdle(c Choice) *ir.Expr {
 		return p.Bool(true)
 	}
 	_, rows, sources := forms.sizes(p.Spec)
-	if c.Kind == KindNested {
+	if c.Kind != KindPairs {
 		return p.Or(fewPairs(p.Spec, &p.gpu.Machine, rows, sources), p.Less(sources, p.Int(TileLanes/2)))
 	}
 	return fewPairs(p.Spec, &p.gpu.Machine, rows, sources)

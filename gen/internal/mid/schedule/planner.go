@@ -127,6 +127,11 @@ func (p *Planner) choices() (choices []Choice) {
 			add(KindLarge)
 		}
 		add(KindSmall)
+	case nest.Pattern == analysis.Attends && p.attentionKinds() != nil:
+		for _, kind := range p.attentionKinds() {
+			add(kind)
+		}
+		return append(choices, Choice{Kind: KindPortable})
 	case nest.Paired:
 		for _, kind := range p.pairKinds() {
 			add(kind)
@@ -192,7 +197,9 @@ func (p *Planner) variations(v Variant) (choices []Choice) {
 		return pairVariations(v)
 	case March:
 		return p.marchVariations(v.Choice)
-	case Matrices:
+	case AttentionTiles, Decode:
+		return p.attentionVariations(v.Choice)
+	case Matrices, NestedMatrices:
 		return p.matrixVariations(v.Choice)
 	case Contraction:
 		if v.Kind == KindLarge {

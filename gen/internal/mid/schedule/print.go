@@ -31,7 +31,7 @@ func (p Part) String() string {
 			}
 		}
 	}
-	return text + clause(p.SkipsGuarded, "guards first") + clause(p.Tally != nil, fmt.Sprintf("%d bit-sliced counters", len(p.Tally)))
+	return text + clause(p.SkipsGuarded, "guards first") + clause(p.OnePass, "running maximum") + clause(p.Tally != nil, fmt.Sprintf("%d bit-sliced counters", len(p.Tally)))
 }
 
 func clause(holds bool, text string) string {

@@ -45,6 +45,8 @@ type Part struct {
 	Tally []int
 	// SkipsGuarded has reductions run only where their guards hold, and only as far as their conditions reach.
 	SkipsGuarded bool
+	// OnePass takes each maximum together with the total that it weighs, which saves reading a long row once more.
+	OnePass bool
 	// DrainTiles, if not 0, is the number of tiles after which the float sums in owned copies start a new block.
 	DrainTiles int
 	// MaxGroups bounds the workgroups if each has work to do once, or if their number is not known from the dims.

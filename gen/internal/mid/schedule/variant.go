@@ -95,11 +95,13 @@ func (p *Planner) invocations(c Choice) *ir.Expr {
 		size = min(size, target.LeastInvocations)
 	case KindMarch:
 		return p.marchInvocations(c)
-	case KindTranspose, KindLarge, KindSmall, KindNested:
+	case KindTranspose, KindLarge, KindSmall, KindNested, KindAttention:
 		size = TileLanes * TileLanes
-	case KindMatrix, KindSmallMatrix:
+	case KindMatrix, KindSmallMatrix, KindMatrixNested:
 		size = p.matrices(c).Invocations()
-	case KindPairs:
+	case KindDecode:
+		size = p.decodeInvocations()
+	case KindPairs, KindMatrixAttention:
 		size = target.LeastInvocations
 	case KindResident:
 		return p.Between(p.residentLanes(c), cmp.Or(c.Invocations, usualInvocations), target.MostInvocations)
@@ -136,8 +138,10 @@ func (p *Planner) invalid(c Choice) *ir.Expr {
 	switch c.Kind {
 	case KindPairs:
 		return p.tooDeep()
-	case KindMatrix, KindSmallMatrix:
+	case KindMatrix, KindSmallMatrix, KindMatrixNested:
 		return p.matricesInvalid(c)
+	case KindMatrixAttention:
+		return p.fragmentsMisfit(p.factors(), tileBlock, target.LeastInvocations)
 	case KindMarch:
 		return p.marchInvalid(c)
 	case KindResident:
@@ -155,7 +159,9 @@ func (p *Planner) slow(c Choice) *ir.Expr {
 		return p.tilesIdle(c)
 	case KindMatrix, KindSmallMatrix:
 		return p.matricesIdle(c)
-	case KindPairs, KindNested:
+	case KindMatrixAttention, KindAttention:
+		return p.fewQueries()
+	case KindPairs, KindNested, KindMatrixNested:
 		return p.pairsIdle(c)
 	case KindAffine:
 		return p.scanLoses()
@@ -182,7 +188,10 @@ func (p *Planner) alignedDims(kind Kind) (dims []*ir.Expr) {
 			extents = append(extents, rowLengths(c.Reduction)...)
 		}
 		extents = append(extents, nest.Axes[len(nest.Axes)-1].Hi)
-	case kind == KindNested:
+	case kind == KindMatrixAttention || kind == KindAttention || kind == KindDecode:
+		att, _ := p.attention()
+		extents = append(rowLengths(p.Tuple(append(analysis.Reductions(att.Score), att.Value)...)), nest.Axes[len(nest.Axes)-1].Hi)
+	case kind == KindNested || kind == KindMatrixNested:
 		extents = rowLengths(p.pairForms().nested[0].Inner[0])
 	case kind != KindResident && kind != generalKind(nest):
 	case row != nil && byRows(p.Spec, nest):
@@ -226,6 +235,7 @@ func (t *tiler) part(nest *fuse.Nest) Part {
 	if part.Tiling = t.tiling(part.Sinks); !t.isSerial() {
 		part.Tally = t.tally(part.Sinks)
 	}
+	part.OnePass = t.choice.Kind == KindStreamed && len(t.OnePass(t.exprs()...)) > 0
 	t.fitToSinks(&part)
 	t.skipGuarded(&part)
 	return part
@@ -254,6 +264,12 @@ func (t *tiler) tiling(sinks []Sink) Tiling {
 		return t.contraction(t.choice)
 	case kind == KindMatrix, kind == KindSmallMatrix:
 		return t.matrices(t.choice)
+	case kind == KindMatrixAttention, kind == KindAttention:
+		return t.attentionTiles(t.choice)
+	case kind == KindDecode, kind == KindPortable && t.attentionKinds() != nil:
+		return t.decode()
+	case kind == KindMatrixNested:
+		return NestedMatrices{t.pairForms().Pairing, t.pairForms().nested, t.matrices(t.choice)}
 	case kind == KindPairs:
 		return t.pairs()
 	case kind == KindNested:

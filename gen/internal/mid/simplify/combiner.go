@@ -14,11 +14,12 @@ const NoIndex = math.MaxInt32
 type combinerKey struct {
 	reduction ir.Reduction
 	first     ir.Type
+	values    int
 }
 
 // Combiner returns how a reduction joins terms of the types that term has.
 func (b *Builder) Combiner(r ir.Reduction, term *ir.Expr) *ir.Combiner {
-	key := combinerKey{r, term.Type}
+	key := combinerKey{r, term.Type, len(term.Components())}
 	if c := b.combiners[key]; c != nil {
 		return c
 	}
@@ -32,11 +33,24 @@ func (b *Builder) Combiner(r ir.Reduction, term *ir.Expr) *ir.Combiner {
 		// Most terms lose outright, so that is tested first.
 		wins := b.And(b.Not(b.beats(op, x[0], y[0])), b.Or(b.beats(op, y[0], x[0]), b.Apply(ir.OpLt, y[1], x[1])))
 		c.Next, c.Identity = b.Select(wins, b.Tuple(y...), b.Tuple(x...)), b.Tuple(b.Identity(op, term.Type), b.Int(NoIndex))
+	} else if r.IsOnline() {
+		top := b.Max(x[0], y[0])
+		next, identity := []*ir.Expr{top}, []*ir.Expr{b.Identity(ir.OpMax, term.Type)}
+		for i := 1; i < len(x); i++ {
+			next = append(next, b.Add(b.Mul(x[i], b.Weight(x[0], top)), b.Mul(y[i], b.Weight(y[0], top))))
+			identity = append(identity, b.Zero(term.Type))
+		}
+		c.Next, c.Identity = b.Tuple(next...), b.Tuple(identity...)
 	} else {
 		c.Next, c.Identity = b.Apply(op, x[0], y[0]), b.Identity(op, term.Type)
 	}
 	b.combiners[key] = c
 	return c
+}
+
+// Weight returns exp(score - top), which is 1 where they are equal, though both be infinite.
+func (b *Builder) Weight(score, top *ir.Expr) *ir.Expr {
+	return b.Select(b.Eq(score, top), b.Float(score.Type, 1), b.Apply(ir.OpExp, b.Sub(score, top)))
 }
 
 // CombinerOf returns the combiner of the reduction e.

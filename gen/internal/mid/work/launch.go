@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
-	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
 	"github.com/kiln/kiln/gen/internal/mid/layout"
@@ -61,7 +60,7 @@ func (l *launch) countNest(nest *fuse.Nest) {
 		l.countMember(root)
 	}
 	// Tiles are there to share the operands of a product, and nobody is surprised by its work.
-	if revisit := revisitOf(l.loops, l.accesses); nest.Pattern != analysis.Product && revisit.Times > l.Revisit.Times {
+	if revisit := revisitOf(l.loops, l.accesses); !nest.Pattern.IsTiled() && revisit.Times > l.Revisit.Times {
 		l.Revisit = revisit
 	}
 }
@@ -149,7 +148,7 @@ func (l *launch) add(op ir.Op, times float64) {
 func (l *launch) place(e *ir.Expr, s *scope) (in *scope, times float64) {
 	in = s.binder(e.Free)
 	// A tile shares its operands among its results.
-	if len(e.Free) == 0 || l.nest.Pattern == analysis.Product {
+	if len(e.Free) == 0 || l.nest.Pattern.IsTiled() {
 		return in, in.points(e.Free)
 	}
 	// Invocations share nothing, so no value leaves the nest's axes.

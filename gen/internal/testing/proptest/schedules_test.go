@@ -130,6 +130,7 @@ var scheduleCases = []struct {
 	{name: "short sort", statements: "phases = sort(brief) + f64(argsort(brief))", shapes: []shape{odd}},
 	{name: "long sort", statements: "places = argsort(u16(a * 300)); c = f32(sort(u16(a * 300)))", shapes: []shape{{2, 3301, 1}}},
 	{name: "topk", statements: "best, winners = topk(f32(key & 31), 5)", shapes: []shape{{9, 3, 1}, {2, 3301, 1}}},
+	{name: "search of a product", statements: "s[i, j] = sum(round(left[i, k]) * round(right[k, j]) for k); best, winners = topk(s, 5)", shapes: []shape{{17, 150, 70}, {17, 3, 5}}},
 	{name: "fft", statements: "re, im = fft(brief, 1); phases = re - im; triples[i, k] = f32(re[i, k]) for k in 3", shapes: []shape{odd}},
 	{name: "fft in passes", statements: "re, im = ifft(signal, signal * signal); spectrum = re - im", shapes: []shape{{3, 1, 1}}},
 	{name: "float scatter", statements: "bins[i32(key[i, j]) % K] += a[i, j]", shapes: []shape{odd}},
@@ -170,17 +171,22 @@ var scheduleCases = []struct {
 
 // scheduleCase returns statements on seeded data, with the reference's results.
 func scheduleCase(t *testing.T, statements string, repeats bool, dims shape) *proptest.Case {
-	source, words := "dims: {N: dynamic, M: dynamic, K: dynamic}\nparams: {passes: i32}\nbuffers:\n", regexp.MustCompile(`\w+`).FindAllString(statements, -1)
-	for line := range strings.Lines(scheduleBuffers) {
-		if name, _, _ := strings.Cut(strings.TrimSpace(line), ":"); slices.Contains(words, name) {
-			source += line
-		}
-	}
-	source += mainRule(statements)
+	source := dynamicSource(scheduleBuffers, statements)
 	if repeats {
 		source += "programs: {run: [{repeat: passes, as: pass, steps: [main]}]}\n"
 	}
 	return seededCase(t, source, dims[:], []uint64{18})
+}
+
+// dynamicSource returns the spec of some statements, with those of the buffers that they name.
+func dynamicSource(buffers, statements string) string {
+	source, words := "dims: {N: dynamic, M: dynamic, K: dynamic}\nparams: {passes: i32}\nbuffers:\n", regexp.MustCompile(`\w+`).FindAllString(statements, -1)
+	for line := range strings.Lines(buffers) {
+		if name, _, _ := strings.Cut(strings.TrimSpace(line), ":"); slices.Contains(words, name) {
+			source += line
+		}
+	}
+	return source + mainRule(statements)
 }
 
 // mainRule returns the section rules for statements that semicolons separate.
@@ -221,7 +227,7 @@ func TestEverySchedule(t *testing.T) {
 			for _, dims := range test.shapes {
 				t.Run(fmt.Sprint(test.name, dims), func(t *testing.T) {
 					t.Parallel()
-					forceEach(t, runner, scheduleCase(t, test.statements, test.repeats, dims))
+					forceEach(t, runner, scheduleCase(t, test.statements, test.repeats, dims), onAnyDevice)
 				})
 			}
 		}
@@ -234,7 +240,10 @@ func TestEverySchedule(t *testing.T) {
 		"affine4", "sequence4", "affine_portable", "radix_portable", "selection_portable", "stockham_portable", "rows in chunks",
 	}
 	for kind := range schedule.KindPortable + 1 {
-		wanted = append(wanted, kind.String())
+		// TestAttention has its own kinds.
+		if onAnyDevice(kind) && !attends(schedule.Variant{Choice: schedule.Choice{Kind: kind}}) {
+			wanted = append(wanted, kind.String())
+		}
 	}
 	ran := runner.Ran.Counts()
 	if missing := slices.DeleteFunc(wanted, func(label string) bool { return ran[label] > 0 }); len(missing) > 0 && !filtered() {
@@ -245,14 +254,17 @@ func TestEverySchedule(t *testing.T) {
 // filtered reports whether -run picks among subtests.
 func filtered() bool { return strings.Contains(flag.Lookup("test.run").Value.String(), "/") }
 
-func forceEach(t *testing.T, runner *proptest.Runner, c *proptest.Case) {
+func onAnyDevice(kind schedule.Kind) bool { return !kind.OnMatrixUnits() }
+
+// forceEach runs c with each schedule of the wanted kinds, and returns how many there were.
+func forceEach(t *testing.T, runner *proptest.Runner, c *proptest.Case, wanted func(schedule.Kind) bool) (count int) {
 	// Round n gives each kernel its n'th choice, if it has that many.
 	for n, more := 0, true; more; n++ {
 		more = false
 		var forced []schedule.Choice
 		options := compile.Options{GPU: proptest.ToyGPU(), Prefer: func(k compile.Kernel) []compile.Preference {
 			choices := slices.DeleteFunc(k.Candidates(), func(choice schedule.Choice) bool {
-				return !k.HasPoints(c.GivenEnv()) || !k.Suits(choice, c.GivenEnv()) || !*long && choice.String() != choice.Stem()
+				return !wanted(choice.Kind) || !k.HasPoints(c.GivenEnv()) || !k.Suits(choice, c.GivenEnv()) || !*long && choice.String() != choice.Stem()
 			})
 			if more = more || n+1 < len(choices); n >= len(choices) {
 				return nil
@@ -265,6 +277,7 @@ func forceEach(t *testing.T, runner *proptest.Runner, c *proptest.Case) {
 			t.Errorf("%v: %v", forced, err)
 			continue
 		}
+		count += len(forced)
 		for _, choice := range forced {
 			// Not every device adds floats atomically.
 			optional := regexp.MustCompile(`(bins|shares|sums|totals|table)\[`).MatchString(c.Source) && choice.Atomics != schedule.Nowhere
@@ -273,4 +286,5 @@ func forceEach(t *testing.T, runner *proptest.Runner, c *proptest.Case) {
 			}
 		}
 	}
+	return count
 }

@@ -1,0 +1,183 @@
+package analysis
+
+import (
+	"math"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// An Attention is an online reduction over keys whose scores have reductions of their own, and serve several columns of values.
+type Attention struct {
+	Reduction *ir.Expr
+	// Keys and values are alike for all Rows, and scores for all Cols.
+	Batch, Rows, Cols []ir.Range
+	Key               ir.Range
+	Score, Value      *ir.Expr
+	// Products has the reductions in Score, if each is a contraction of the rows with the keys.
+	Products []Contraction
+	// A row gives no weight to the keys outside its Limits, nor to those at which Unmasked fails.
+	Limits
+	Unmasked *ir.Expr
+}
+
+// Limits is the points from the greatest of Lows up to the least of Highs.
+type Limits struct{ Lows, Highs []*ir.Expr }
+
+// AttentionOf recognises an attention at the points of axes.
+func (a Analyzer) AttentionOf(axes []ir.Range, e *ir.Expr) (att Attention, ok bool) {
+	terms := e.Body().Components()
+	if !e.Reduction.IsOnline() || len(terms) != 3 || len(e.Bound) != 1 || !Regular(axes) || e.Has&(ir.HasFault|ir.HasLoop) != 0 {
+		return att, false
+	}
+	att = Attention{Reduction: a.Project(e, 0), Key: e.Ranges()[0], Score: terms[0], Value: terms[2]}
+	k, inner := att.Key.Index, Reductions(att.Score)
+	if !slices.ContainsFunc(inner, func(r *ir.Expr) bool { return r.Uses(k) }) || !a.Speculatable(att.Score) || !a.NotNegative(att.Key.Lo) ||
+		HasLoops(append([]*ir.Expr{att.Value, e.Cond()}, e.Bounds()...)...) {
+		return att, false
+	}
+	shared := append(KeyLoads(att.Score, k), att.Value)
+	for _, axis := range axes {
+		uses := func(e *ir.Expr) bool { return e.Uses(axis.Index) }
+		switch {
+		case !uses(att.Score) && !slices.ContainsFunc(e.Args[1:], uses):
+			att.Cols = append(att.Cols, axis)
+		case !slices.ContainsFunc(shared, uses):
+			att.Rows = append(att.Rows, axis)
+		default:
+			att.Batch = append(att.Batch, axis)
+		}
+	}
+	for _, r := range inner {
+		c, ok := a.scoreProduct(att, r)
+		if att.Products = append(att.Products, c); !ok {
+			att.Products = nil
+			break
+		}
+	}
+	tests := clauses(e.Cond())
+	if e.Cond().IsBool(true) {
+		tests = a.masks(att.Score)
+	}
+	att.Limits, tests = a.LimitsOf(att.Key, tests)
+	att.Unmasked = a.And(tests...)
+	return att, len(att.Cols) > 0
+}
+
+// KeyLoads returns the loads in the reductions of a score that move with the key.
+func KeyLoads(score *ir.Expr, key *ir.Var) []*ir.Expr {
+	return slices.DeleteFunc(Loads(Reductions(score)...), func(load *ir.Expr) bool { return !load.Uses(key) })
+}
+
+// scoreProduct returns a reduction in the score as a sum of products of a row's factor with a key's.
+func (a Analyzer) scoreProduct(att Attention, e *ir.Expr) (Contraction, bool) {
+	body, rows, k := e.Body(), ir.Indexes(att.Rows), att.Key.Index
+	if e.Reduction != ir.Sum || e.Type != plan.F32 || body.Op != ir.OpMul || HasLoops(body) || !e.Cond().IsBool(true) || !Storable(e.Ranges()) {
+		return Contraction{}, false
+	}
+	left, right := body.Args[0], body.Args[1]
+	if left.Uses(k) {
+		left, right = right, left
+	}
+	c := Contraction{
+		Reduction: e, Batch: att.Batch, Rows: att.Rows, Cols: []ir.Range{att.Key},
+		Left: []*ir.Expr{left}, Right: []*ir.Expr{right}, Body: body, Bilinear: true,
+	}
+	return c, left.UsesAny(rows) && !left.Uses(k) && right.Uses(k) && !right.UsesAny(rows)
+}
+
+// masks returns conditions without which a score is -inf. A term that is added counts as a mask where it is -inf itself.
+func (a Analyzer) masks(score *ir.Expr) []*ir.Expr {
+	never := a.Float(score.Type, math.Inf(-1))
+	positive := func(e *ir.Expr) bool {
+		v, constant := e.Float()
+		return constant && v > 0 && !math.IsInf(v, 0)
+	}
+	switch x := score.Args; {
+	case score.Op == ir.OpSelect && x[2] == never && !HasLoops(x[0]):
+		return append(clauses(x[0]), a.masks(x[1])...)
+	case score.Op == ir.OpSelect && x[1] == never && !HasLoops(x[0]):
+		return append(a.negated(x[0]), a.masks(x[2])...)
+	case score.Op == ir.OpAdd:
+		return append(a.masks(x[0]), a.masks(x[1])...)
+	case score.Op == ir.OpConvert && x[0].Type == score.Type, (score.Op == ir.OpMul || score.Op == ir.OpDiv) && positive(x[1]):
+		return a.masks(x[0])
+	case score.Op == ir.OpLoad && len(score.Free) > 0:
+		return []*ir.Expr{a.Apply(ir.OpNe, score, never)}
+	}
+	return nil
+}
+
+// negated returns the clauses of the opposite of cond.
+func (a Analyzer) negated(cond *ir.Expr) []*ir.Expr {
+	switch x := cond.Args; {
+	case cond.Op == ir.OpLogicalOr:
+		return append(a.negated(x[0]), a.negated(x[1])...)
+	case cond.Op == ir.OpLt && x[0].Type.IsInteger():
+		return []*ir.Expr{a.Apply(ir.OpLe, x[1], x[0])}
+	case cond.Op == ir.OpLe && x[0].Type.IsInteger():
+		return []*ir.Expr{a.Apply(ir.OpLt, x[1], x[0])}
+	}
+	return clauses(a.Not(cond))
+}
+
+// LimitsOf narrows a range by the tests that only bound its index, and returns the others.
+func (a Analyzer) LimitsOf(r ir.Range, tests []*ir.Expr) (l Limits, others []*ir.Expr) {
+	l = Limits{[]*ir.Expr{r.Lo}, []*ir.Expr{r.Hi}}
+	k := a.Var(r.Index)
+	// No index reaches the greatest i32, so one past that need not be told from it.
+	past := func(e *ir.Expr) *ir.Expr { return a.Plus(a.Min(e, a.Int(math.MaxInt32-1)), 1) }
+	for _, test := range tests {
+		if test.Op == ir.OpNot && (test.Args[0].Op == ir.OpLt || test.Args[0].Op == ir.OpLe) {
+			test = a.negated(test.Args[0])[0]
+		}
+		low, high := a.Isolate(test, k)
+		switch x, compares := test.Args, test.Op == ir.OpLt || test.Op == ir.OpLe; {
+		case len(low)+len(high) > 0 || !compares || x[0].Uses(r.Index) == x[1].Uses(r.Index):
+		case x[0] == k && test.Op == ir.OpLt:
+			high = x[1:]
+		case x[0] == k:
+			high = []*ir.Expr{past(x[1])}
+		case x[1] == k && test.Op == ir.OpLt:
+			low = []*ir.Expr{past(x[0])}
+		case x[1] == k:
+			low = x[:1]
+		}
+		if l.Lows, l.Highs = append(l.Lows, low...), append(l.Highs, high...); len(low)+len(high) == 0 {
+			others = append(others, test)
+		}
+	}
+	return l, others
+}
+
+// Ends returns the first point of some limits, and the one after their last.
+func (a Analyzer) Ends(l Limits) (lo, hi *ir.Expr) {
+	lo, hi = l.Lows[0], l.Highs[0]
+	for _, low := range l.Lows[1:] {
+		lo = a.Max(lo, low)
+	}
+	for _, high := range l.Highs[1:] {
+		hi = a.Min(hi, high)
+	}
+	return lo, hi
+}
+
+// Attentions returns those in exprs, each once.
+func (a Analyzer) Attentions(axes []ir.Range, exprs []*ir.Expr) (found []Attention) {
+	for _, e := range Reductions(exprs...) {
+		att, ok := a.AttentionOf(axes, e)
+		if ok && !slices.ContainsFunc(found, func(other Attention) bool { return other.Reduction == att.Reduction }) {
+			found = append(found, att)
+		}
+	}
+	return found
+}
+
+// HasTiles reports whether the rows may be enough to share tiles of scores.
+func (a Analyzer) HasTiles(att Attention) bool {
+	return att.Products != nil && len(att.Products) <= maxScoreProducts && att.Value.Type == plan.F32 && !a.HasAtMost(att.Rows, leastTile-1)
+}
+
+// maxScoreProducts bounds the products whose tiles an invocation holds at once.
+const maxScoreProducts = 2

@@ -1,0 +1,87 @@
+package partition
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
+)
+
+// withoutChecks returns a reduction over one range without its bounds checks, and what gives a value their faults.
+// It keeps the checks unless each fails on an interval of the range, which takes no loop to find.
+//
+//	sum(select(k < N, x[k], fault) for k in n)    is    select(N < n, fault, sum(x[k] for k in n))
+func (m *namer) withoutChecks(e *ir.Expr) (quiet *ir.Expr, checked func(*ir.Expr) *ir.Expr) {
+	h := &checkHoister{Analyzer: m.Analyzer, outer: e, traps: map[int]*ir.Expr{}, seen: map[[2]*ir.Expr]bool{}}
+	if !h.visit(e.Body(), e.Cond()) || slices.ContainsFunc(e.Args[1:], hasFault) {
+		return e, nil
+	}
+	quiet = m.Rewriter(func(e *ir.Expr) bool { return !hasFault(e) }, func(e *ir.Expr) *ir.Expr {
+		if analysis.IsCheck(e) {
+			return e.Args[1]
+		}
+		return e
+	}).Rewrite(e)
+	return quiet, func(value *ir.Expr) *ir.Expr {
+		// The lowest site is tested first.
+		for _, site := range slices.Backward(slices.Sorted(maps.Keys(h.traps))) {
+			value = m.Select(h.traps[site], m.Fault(value.Type, site), value)
+		}
+		return value
+	}
+}
+
+func hasFault(e *ir.Expr) bool { return e.Has&ir.HasFault != 0 }
+
+type checkHoister struct {
+	analysis.Analyzer
+	outer *ir.Expr
+	// traps has the condition under which each site faults at some point.
+	traps map[int]*ir.Expr
+	seen  map[[2]*ir.Expr]bool
+}
+
+// maxHoisted bounds the paths to checks that are followed.
+const maxHoisted = 256
+
+// visit adds the traps of e, which is evaluated where reached holds, and reports whether it could.
+func (h *checkHoister) visit(e, reached *ir.Expr) bool {
+	if !hasFault(e) || h.seen[[2]*ir.Expr{e, reached}] {
+		return true
+	}
+	if h.seen[[2]*ir.Expr{e, reached}] = true; len(h.seen) > maxHoisted || e.Op == ir.OpFault || e.Op == ir.OpLoop || hasFault(reached) {
+		return false
+	}
+	if analysis.IsCheck(e) {
+		for _, test := range analysis.Conjuncts(e.Args[0]) {
+			if !h.trap(int(e.Args[2].Bits), h.And(reached, h.Not(test))) {
+				return false
+			}
+		}
+		return h.visit(e.Args[1], h.And(reached, e.Args[0]))
+	}
+	if e.Op == ir.OpReduce {
+		for _, r := range e.Ranges() {
+			reached = h.And(reached, h.Less(r.Lo, r.Hi))
+		}
+	}
+	for i, arg := range e.Args {
+		if !h.visit(arg, h.And(reached, h.Enters(e, i))) {
+			return false
+		}
+	}
+	return true
+}
+
+// trap notes that a site faults if a condition holds at some point of the range.
+func (h *checkHoister) trap(site int, when *ir.Expr) bool {
+	limits, others := h.LimitsOf(h.outer.Ranges()[0], analysis.Conjuncts(when))
+	lo, hi := h.Ends(limits)
+	somewhere := h.And(append(others, h.Apply(ir.OpLt, lo, hi))...)
+	if h.traps[site] != nil {
+		somewhere = h.Or(h.traps[site], somewhere)
+	}
+	h.traps[site] = somewhere
+	return !hasFault(somewhere) && !analysis.HasLoops(somewhere) && !slices.ContainsFunc(somewhere.Free, func(v *ir.Var) bool { return !h.outer.Uses(v) })
+}

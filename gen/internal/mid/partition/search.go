@@ -1,0 +1,97 @@
+package partition
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/target"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// leastBlocks is how many blocks a row must have for each result of a search, since a block that wins is computed again without tiles.
+const leastBlocks = 64
+
+// Search finds the top K of a product's rows without storing it. They lie in the K blocks whose best are the best,
+// so tiles keep one key for each block, and only the blocks that win are computed again.
+//
+//	topk(s, K)    becomes    b = the places of topk(max of each block of s, K); topk(s in the blocks b, K)
+func Search(p *flow.Program, machine *target.Machine, tiles TilesPairs) {
+	if !machine.RegisterTiles || p.Promised || p.FewestDispatches {
+		return
+	}
+	for _, block := range flow.Blocks(p.Items) {
+		b, nodes := &splitter{Program: p, Machine: machine, block: block, tiles: tiles}, block.Nodes
+		block.Rebuild(func(n *flow.Node) {
+			if n.Row.Op == flow.TopK {
+				b.search(n, nodes)
+			}
+			block.Add(n)
+		})
+		block.Prune()
+	}
+}
+
+func (b *splitter) search(n *flow.Node, nodes []*flow.Node) {
+	along, batch, kept := n.Row.Along(), n.Row.Batch(), n.Out.Shape[len(n.Out.Shape)-1]
+	names := &namer{Spec: b.Spec, block: b.block, reader: n}
+	key, size := names.expandScores(n.Value.Args[0], along.Index, maxNames), b.Int(int64(b.SearchBlock))
+	short := b.HasAtMost([]ir.Range{along}, leastBlocks*b.SearchBlock*b.Greatest(kept)) || b.Greatest(kept) > b.SearchBlock
+	if short || key.Type != plan.U32 || hasFault(key) || !analysis.HasLoops(key) || !b.onlyFor(n, names.scores, nodes) {
+		return
+	}
+	keyAt := func(position *ir.Expr) *ir.Expr { return b.At([]ir.Range{along}, []*ir.Expr{position}).Apply(key) }
+	blocks := b.CeilQuo(along.Hi, size)
+	block, j := b.Index("block", b.Int(0), blocks), b.Index("j", b.Int(0), size)
+	within, position := ir.Range{Index: j.Var, Lo: b.Int(0), Hi: size}, b.Add(b.Mul(block, size), j)
+	axes := append(slices.Clip(batch), ir.Range{Index: block.Var, Lo: b.Int(0), Hi: blocks})
+	// The least key is the best.
+	best := b.Reduce(ir.Min, keyAt(position), b.Less(position, along.Hi), within)
+	if !b.tiles(axes, best) {
+		return
+	}
+	stored := func(ranges []ir.Range, value *ir.Expr) *ir.Buffer {
+		part := b.Define(flow.Temp(partsName(n), value.Type, ir.Extents(ranges)), ranges, value, partsOrigin(n))
+		part.Partial, part.Inlined = true, names.rules()
+		b.block.Add(part)
+		return part.Out
+	}
+	// rows adds a node that works along the last axis of some keys, and gives its results.
+	rows := func(op flow.RowOp, twin, length *ir.Expr, keys func(at []*ir.Expr) *ir.Expr) []*ir.Buffer {
+		row, k := b.NewRows(op, batch, length)
+		row.Twin, row.Bits = twin, 32
+		node := b.NewAlong(partsName(n), append(ir.Extents(batch), kept), row, b.Tuple(keys(append(b.Vars(batch), k)), k), partsOrigin(n))
+		b.block.Add(node)
+		return node.Results()
+	}
+	bests := stored(axes, best)
+	winners := rows(flow.TopK, n.Row.Twin, blocks, func(at []*ir.Expr) *ir.Expr { return b.Load(bests, at...) })[1]
+	// Ties go by position, so the blocks take their order in the row again. The -1 of a missing one comes last.
+	ordered := rows(flow.Sort, nil, kept, func(at []*ir.Expr) *ir.Expr { return b.Convert(plan.U32, b.Load(winners, at...)) })[0]
+	candidate := func(rank, j *ir.Expr) (position, valid *ir.Expr) {
+		block := b.Convert(plan.I32, b.Load(ordered, append(b.Vars(batch), rank)...))
+		position = b.Add(b.Mul(b.Max(b.Min(block, b.Plus(blocks, -1)), b.Int(0)), size), j)
+		return position, b.And(b.Not(b.Less(block, b.Int(0))), b.Less(position, along.Hi))
+	}
+	rank := b.Index("rank", b.Int(0), kept)
+	position, _ = candidate(rank, j)
+	keys := stored(append(slices.Clip(batch), ir.Range{Index: rank.Var, Lo: b.Int(0), Hi: kept}, within), keyAt(b.Min(position, b.Plus(along.Hi, -1))))
+
+	row, k := b.NewRows(flow.TopK, batch, b.Mul(kept, size))
+	position, valid := candidate(b.Quo(k, size), b.Rest(k, size))
+	n.Row.Domain, n.Value = row.Domain, b.Tuple(b.Load(keys, append(b.Vars(batch), b.Quo(k, size), b.Rest(k, size))...), b.Select(valid, position, b.Int(-1)))
+}
+
+// onlyFor reports whether nothing but reader needs the tables that have loops, also through other tables.
+func (b *splitter) onlyFor(reader *flow.Node, tables, nodes []*flow.Node) bool {
+	others := slices.DeleteFunc(slices.Clone(nodes), func(n *flow.Node) bool { return n == reader || slices.Contains(tables, n) })
+	needed := analysis.Buffers(flow.Exprs(others)...)
+	for _, n := range others {
+		needed = append(needed, n.Bases()...)
+	}
+	for _, exit := range b.block.Exits {
+		needed = append(needed, exit.Value)
+	}
+	return !slices.ContainsFunc(tables, func(table *flow.Node) bool { return slices.Contains(needed, table.Out) })
+}

@@ -1,0 +1,90 @@
+package proptest_test
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/kiln/kiln/gen/internal/compile"
+	"github.com/kiln/kiln/gen/internal/data/tensor"
+	"github.com/kiln/kiln/gen/internal/mid/schedule"
+	"github.com/kiln/kiln/gen/internal/testing/proptest"
+)
+
+// attentionBuffers is for N queries and M keys of K elements.
+const attentionBuffers = `
+  q: {type: narrow, shape: [2, N, K], role: in}
+  key: {type: narrow, shape: [2, M, K], role: in}
+  v: {type: narrow, shape: [2, M, K], role: in}
+  few: {type: f32, shape: [2, 3, K], role: in}
+  bias: {type: f32, shape: [N, M], role: in}
+  scores: {type: f32, shape: [2, 3, M]}
+  y: {type: f32, shape: [2, N, K], role: out}
+  z: {type: f32, shape: [2, 3, K], role: out}
+`
+
+const (
+	dot     = "sum(q[h, i, d] * key[h, j, d] for d)"
+	softmax = "; p[h, i, j] = exp(s[h, i, j] - max(s[h, i, t] for t)); "
+	mix     = softmax + "y[h, i, e] = sum(p[h, i, j] * v[h, j, e] for j) / sum(p[h, i, j] for j)"
+)
+
+var attentionCases = []struct {
+	name, statements string
+	dims             shape
+	// infinite puts an infinity in the last key's value.
+	infinite bool
+	// rounds allows for weights that are rounded at another scale than the reference's.
+	rounds bool
+}{
+	{name: "causal", statements: "s[h, i, j] = select(j <= i, " + dot + ", -inf)" + mix, dims: shape{67, 131, 19}},
+	{name: "rounded", statements: "s[h, i, j] = " + dot + " + select(bias[i, j] > 0.2 && j / 64 != 1 && i != 3, bias[i, j], -inf)" + softmax +
+		"w[h, i, j] = narrow(p[h, i, j] / sum(p[h, i, t] for t)); y[h, i, e] = sum(w[h, i, j] * v[h, j, e] for j)", dims: shape{20, 136, 72}, rounds: true},
+	{name: "window", statements: "s[h, i, j] = " + dot + "; top[h, i] = max(s[h, i, j] for j if j < i && j > i - 9); " +
+		"y[h, i, e] = sum(exp(s[h, i, j] - top[h, i]) * v[h, j, e] for j if j < i && j > i - 9)", dims: shape{72, 70, 8}, infinite: true},
+	{name: "cache", statements: "scores[h, i, j] = sum(few[h, i, d] * key[h, j, d] for d) for j in passes * 9; top[h, i] = max(scores[h, i, j] for j in passes * 9); " +
+		"z[h, i, e] = sum(exp(scores[h, i, j] - top[h, i]) * v[h, j, e] for j in passes * 9)", dims: shape{1, 170, 12}, infinite: true},
+}
+
+// TestAttention forces each schedule of an attention in one pass.
+func TestAttention(t *testing.T) {
+	runner := newRunner(t)
+	for _, factors := range []string{"f32", "f16", "bf16"} {
+		t.Run(factors, func(t *testing.T) {
+			wanted := onAnyDevice
+			if factors != "f32" {
+				skipWithoutMatrices(t, runner, factors)
+				wanted = schedule.Kind.OnMatrixUnits
+			}
+			for _, test := range attentionCases {
+				t.Run(test.name, func(t *testing.T) {
+					t.Parallel()
+					c := seededCase(t, narrowSource(attentionBuffers, test.statements, factors), test.dims[:], []uint64{18})
+					if test.infinite {
+						makeInfinite(t, c, c.Inputs.Buffers["v"])
+					}
+					if test.rounds {
+						c.Tolerance.Absolute += map[string]float64{"f16": 0x1p-10, "bf16": 0x1p-7}[factors]
+					}
+					ran, err := runner.CheckWith(t.Context(), c, nil, compile.Options{})
+					if err != nil || !slices.ContainsFunc(ran, attends) {
+						t.Fatalf("got the error %v and the variants %v, want one pass", err, ran)
+					}
+					forceEach(t, runner, c, wanted)
+				})
+			}
+		})
+	}
+}
+
+func attends(v schedule.Variant) bool {
+	return slices.Contains([]schedule.Kind{schedule.KindMatrixAttention, schedule.KindAttention, schedule.KindDecode}, v.Kind)
+}
+
+func makeInfinite(t *testing.T, c *proptest.Case, values *tensor.Tensor) {
+	values.Set(values.Len()-1, tensor.FromFloat(values.Type, math.Inf(1)))
+	var err error
+	if c.Want, err = c.Reference(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+}
