@@ -20,6 +20,8 @@ func (m *namer) withoutChecks(e *ir.Expr) (quiet *ir.Expr, checked func(*ir.Expr
 	quiet = m.Rewriter(func(e *ir.Expr) bool { return !hasFault(e) }, func(e *ir.Expr) *ir.Expr {
 		if analysis.IsCheck(e) {
 			return e.Args[1]
+		} else if e.Op == ir.OpSelect && e.Args[1].Op == ir.OpFault {
+			return e.Args[2]
 		}
 		return e
 	}).Rewrite(e)
@@ -50,10 +52,12 @@ func (h *checkHoister) visit(e, reached *ir.Expr) bool {
 	if !hasFault(e) || h.seen[[2]*ir.Expr{e, reached}] {
 		return true
 	}
-	if h.seen[[2]*ir.Expr{e, reached}] = true; len(h.seen) > maxHoisted || e.Op == ir.OpFault || e.Op == ir.OpLoop || hasFault(reached) {
+	if h.seen[[2]*ir.Expr{e, reached}] = true; len(h.seen) > maxHoisted || e.Op == ir.OpLoop || hasFault(reached) {
 		return false
 	}
-	if analysis.IsCheck(e) {
+	if e.Op == ir.OpFault {
+		return h.trap(int(e.Bits), reached)
+	} else if analysis.IsCheck(e) {
 		for _, test := range analysis.Conjuncts(e.Args[0]) {
 			if !h.trap(int(e.Args[2].Bits), h.And(reached, h.Not(test))) {
 				return false

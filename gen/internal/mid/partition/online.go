@@ -259,17 +259,12 @@ func (b *splitter) splitAttention(n *flow.Node, att analysis.Attention) *ir.Expr
 		return nil
 	}
 	// The chunks divide the keys that count, so that a cache that is part full keeps all workgroups busy.
-	varies := func(limit *ir.Expr) bool { return limit.UsesAny(ir.Indexes(att.Rows)) }
-	reach := analysis.Limits{Lows: append(slices.DeleteFunc(slices.Clone(att.Lows), varies), b.Int(0)), Highs: slices.DeleteFunc(slices.Clone(att.Highs), varies)}
-	if len(reach.Highs) == 0 {
-		return nil
-	}
-	lo, hi := b.Ends(reach)
-	length, p := b.Length(lo, b.Max(hi, lo)), b.Index("chunk", b.Int(0), count)
-	size := b.CeilQuo(b.Max(length, b.Int(0)), count)
+	lo, hi := b.Ends(att.Limits)
+	length, p := b.Max(b.Sub(b.Max(hi, lo), lo), b.Int(0)), b.Index("chunk", b.Int(0), count)
+	size := b.CeilQuo(length, count)
 	done := b.Min(b.Mul(p, size), length)
 	first := b.Max(b.Add(lo, done), b.Int(0))
-	own := ir.Range{Index: att.Key.Index, Lo: b.Max(first, att.Key.Lo), Hi: b.Min(b.Add(first, b.Min(size, b.Sub(length, done))), att.Key.Hi)}
+	own := ir.Range{Index: att.Key.Index, Lo: first, Hi: b.Min(b.Add(first, b.Min(size, b.Sub(length, done))), att.Key.Hi)}
 	// All components move to the parts' axes at once, and so stay one reduction.
 	ranges := append([]ir.Range{{Index: p.Var, Lo: b.Int(0), Hi: count}}, n.Axes...)
 	axes, coords := b.Axes(ir.Extents(ranges))

@@ -166,7 +166,7 @@ func (p *Planner) peelingLoses(c Choice) *ir.Expr {
 		return p.Bool(false)
 	case narrow:
 		return p.Less(length, p.Int(leastInTeam))
-	case c.Kind == KindColumns, c.Kind == KindStreamed, p.terse:
+	case c.Kind == KindColumns, c.Kind == KindStreamed, p.terse, !analysis.Storable(p.lead.Axes):
 		// On whole words these gain nothing, or too little for another shader.
 		return p.Bool(true)
 	}

@@ -61,7 +61,7 @@ func (p Peel) clause() string {
 	return ", peeled for " + p.Buffer.Name
 }
 
-func (j Jam) clause() string { return clause(j.Axis >= 0, fmt.Sprintf("%d points jammed", j.Points)) }
+func (j Jam) clause() string { return clause(j.Points > 1, fmt.Sprintf("%d points jammed", j.Points)) }
 
 func (t Short) String() string {
 	return fmt.Sprintf("a lane for up to %d points, unrolled by %d", t.Longest, t.Unroll)

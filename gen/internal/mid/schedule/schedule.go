@@ -97,7 +97,8 @@ type Columns struct {
 }
 
 // A Jam is a short axis whose points one team takes together, because their reductions load the same elements:
-// the few vectors that meet one matrix, or the three components of a force. Without one, Axis is -1 and Points is 1.
+// the few vectors that meet one matrix, or the three components of a force. Without one, Axis is -1.
+// Points also counts the rows of a Panel, and is 1 where there is neither.
 type Jam struct{ Axis, Points int }
 
 // Others returns axes without the jam's own.
