@@ -9,6 +9,7 @@
 //
 // -small draws quick specs with recurrences, functions of rows, sparse reductions and reuse, -grids programs of stencils
 // and short axes, and -models narrow products, attention and softmaxes; -mode any gives each a single mode.
+// -schedule NAME runs only the specs that can take a schedule with NAME in its name, and forces it.
 // KILN_DEVICE picks the device and -parallel the number of cases at once. A binary from go test -c needs only glslang.
 package proptest
 
@@ -56,12 +57,14 @@ type Case struct {
 	Long bool
 	// Unordered marks a case whose float scatters round differently from run to run.
 	Unordered bool
+	// Favour, if set, is part of the names of the schedules that the mode Forced takes where it can.
+	Favour string
 }
 
 // Spec checks the source. The compiler adds to a spec's expressions, so each use gets its own.
 func (c *Case) Spec() (*ir.Spec, error) { return c.Options.Load("case.yaml", []byte(c.Source)) }
 
-// A fixture is the JSON beside a case's YAML, as in the conformance suite. Before, Unordered, Spectra, Tolerances and Blocks are additions.
+// A fixture is the JSON beside a case's YAML, as in the conformance suite. Before, Unordered, Spectra, Tolerances, Blocks and Favour are additions.
 type fixture struct {
 	Before     []string             `json:"before,omitempty"`
 	Program    string               `json:"program,omitempty"`
@@ -69,6 +72,7 @@ type fixture struct {
 	Error      []string             `json:"error,omitempty"`
 	Long       bool                 `json:"optimised_only,omitempty"`
 	Unordered  bool                 `json:"unordered,omitempty"`
+	Favour     string               `json:"favour,omitempty"`
 	Spectra    map[string]string    `json:"spectra,omitempty"`
 	Tolerances map[string]Tolerance `json:"tolerances,omitempty"`
 	Rtol       float64              `json:"rtol"`
@@ -97,7 +101,7 @@ func Read(files fs.FS, stem string) (*Case, error) {
 	}
 	c := &Case{Source: string(source), Programs: append(f.Before, f.Program), Inexact: map[string]bool{},
 		Tolerance: Tolerance{f.Rtol, f.Atol}, Tolerances: f.Tolerances,
-		Error: f.Error, Dispatches: f.Dispatches, Long: f.Long, Unordered: f.Unordered, Spectra: f.Spectra}
+		Error: f.Error, Dispatches: f.Dispatches, Long: f.Long, Unordered: f.Unordered, Spectra: f.Spectra, Favour: f.Favour}
 	c.Options.ReadFile = func(name string) ([]byte, error) {
 		return fs.ReadFile(files, path.Join(path.Dir(stem), filepath.ToSlash(name)))
 	}
@@ -153,7 +157,7 @@ func (c *Case) Write(stem string) error {
 	}
 	last := len(c.Programs) - 1
 	f := fixture{Before: c.Programs[:last], Program: c.Programs[last], Dispatches: c.Dispatches, Error: c.Error, Spectra: c.Spectra,
-		Tolerances: c.Tolerances, Blocks: map[string][]byte{}, Want: map[string]json.RawMessage{}}
+		Tolerances: c.Tolerances, Favour: c.Favour, Blocks: map[string][]byte{}, Want: map[string]json.RawMessage{}}
 	if slices.ContainsFunc(c.Want, func(t tensor.Named) bool { return c.Inexact[t.Name] }) {
 		f.Rtol, f.Atol = c.Tolerance.Relative, c.Tolerance.Absolute
 	}

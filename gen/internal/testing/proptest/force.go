@@ -5,7 +5,9 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/kiln/kiln/gen/internal/compile"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
@@ -52,17 +54,53 @@ func (c *Case) options(mode Mode) compile.Options {
 
 func randomFor(text string) *rand.Rand { return rand.New(rand.NewChaCha8(sha256.Sum256([]byte(text)))) }
 
-// anyCandidate picks a kind of schedule that suits c's dims, with a bias to the special ones that come first, and then its numbers.
+// anyCandidate picks a schedule that suits c's dims, and a favoured one if there is any.
+// One that needs matrix units is followed by another, for where the device or glslang has none.
 func (c *Case) anyCandidate(k compile.Kernel) []compile.Preference {
-	random, env := randomFor(c.Source+k.ID), c.GivenEnv()
-	candidates := slices.DeleteFunc(k.Candidates(), func(choice schedule.Choice) bool { return !k.Suits(choice, env) })
+	random, candidates := randomFor(c.Source+k.ID), c.suitable(k)
+	first := pickSchedule(random, candidates)
+	if favoured := c.favoured(candidates); len(favoured) > 0 {
+		first = pickSchedule(random, favoured)
+	}
+	if !first.Kind.OnMatrixUnits() {
+		return []compile.Preference{{Choice: first}}
+	}
+	candidates = slices.DeleteFunc(candidates, func(choice schedule.Choice) bool { return choice.Kind.OnMatrixUnits() })
+	return []compile.Preference{{Choice: first}, {Choice: pickSchedule(random, candidates)}}
+}
+
+func (c *Case) suitable(k compile.Kernel) []schedule.Choice {
+	env := c.GivenEnv()
+	return slices.DeleteFunc(k.Candidates(), func(choice schedule.Choice) bool { return !k.Suits(choice, env) })
+}
+
+func (c *Case) favoured(candidates []schedule.Choice) []schedule.Choice {
+	return slices.DeleteFunc(slices.Clone(candidates), func(choice schedule.Choice) bool { return c.Favour == "" || !strings.Contains(choice.Stem(), c.Favour) })
+}
+
+// pickSchedule picks a kind, with a bias to the special ones that come first, and then its numbers.
+func pickSchedule(random *rand.Rand, candidates []schedule.Choice) schedule.Choice {
 	stem := candidates[0].Stem()
 	if random.IntN(2) == 0 {
 		stems := slices.DeleteFunc(slices.Clone(candidates), func(choice schedule.Choice) bool { return choice.String() != choice.Stem() })
 		stem = stems[random.IntN(len(stems))].Stem()
 	}
-	candidates = slices.DeleteFunc(candidates, func(choice schedule.Choice) bool { return choice.Stem() != stem })
-	return []compile.Preference{{Choice: candidates[random.IntN(len(candidates))]}}
+	candidates = slices.DeleteFunc(slices.Clone(candidates), func(choice schedule.Choice) bool { return choice.Stem() != stem })
+	return candidates[random.IntN(len(candidates))]
+}
+
+// HasFavoured reports whether the mode Forced gives any kernel with work to do a schedule that c favours.
+func (c *Case) HasFavoured() (bool, error) {
+	var has atomic.Bool
+	options := c.options(Forced)
+	options.Prefer = func(k compile.Kernel) []compile.Preference {
+		if k.HasPoints(c.GivenEnv()) && len(c.favoured(c.suitable(k))) > 0 {
+			has.Store(true)
+		}
+		return nil
+	}
+	_, err := c.Compile(options)
+	return has.Load(), err
 }
 
 // GivenEnv is Env without the hidden dims, on which it never depends whether a schedule suits.

@@ -29,6 +29,7 @@ var (
 	models    = flag.Bool("models", false, "draw only the parts of models: narrow and quantised products, attention and long softmaxes")
 	stride    = flag.Uint64("stride", 1, "the step from one seed to the next")
 	mode      = flag.String("mode", "", "run random specs in this mode alone: optimised, minimal, unoptimised, forced, passes-off, or any for one that the seed picks")
+	favour    = flag.String("schedule", "", "force the schedules that have this in their names, and skip the random specs that can take none")
 	shrink    = flag.Int("shrink", 40, "how many smaller cases to try for each failure")
 	long      = flag.Bool("long", false, "also run the fixtures of billions of points")
 	found     = flag.String("found", filepath.Join("testdata", "found"), "the folder in which failures are saved")
@@ -58,6 +59,8 @@ func newRunner(t *testing.T) *proptest.Runner {
 // modesFor returns the modes that a value of -mode asks for.
 func modesFor(t *testing.T, mode string, seed uint64) []proptest.Mode {
 	switch {
+	case *favour != "":
+		return []proptest.Mode{proptest.Forced}
 	case mode == "":
 		return proptest.Modes
 	case mode == "any":
@@ -100,6 +103,12 @@ func testRandom(t *testing.T, prefix string, generate func(uint64) *specgen.Case
 			if err != nil {
 				t.Fatalf("%v\n%s", err, random.Source)
 			}
+			if c.Favour = *favour; c.Favour != "" {
+				// An error recurs below, where the case is shrunk.
+				if has, err := c.HasFavoured(); !has && err == nil {
+					t.Skipf("no kernel can take a schedule with %q in its name", c.Favour)
+				}
+			}
 			failure := checkRandom(t.Context(), runner, c, modes...)
 			if failure == nil {
 				return
@@ -109,6 +118,7 @@ func testRandom(t *testing.T, prefix string, generate func(uint64) *specgen.Case
 				if err != nil {
 					return false
 				}
+				candidate.Favour = c.Favour
 				still := checkRandom(t.Context(), runner, candidate, failure.Mode)
 				if still != nil {
 					c, failure = candidate, still
