@@ -55,18 +55,22 @@ func (c *Case) options(mode Mode) compile.Options {
 func randomFor(text string) *rand.Rand { return rand.New(rand.NewChaCha8(sha256.Sum256([]byte(text)))) }
 
 // anyCandidate picks a schedule that suits c's dims, and a favoured one if there is any.
-// One that needs matrix units is followed by another, for where the device or glslang has none.
+// One on matrix units is followed by the same with its usual numbers, which more devices can run, and by one that needs none.
 func (c *Case) anyCandidate(k compile.Kernel) []compile.Preference {
 	random, candidates := randomFor(c.Source+k.ID), c.suitable(k)
 	first := pickSchedule(random, candidates)
 	if favoured := c.favoured(candidates); len(favoured) > 0 {
 		first = pickSchedule(random, favoured)
 	}
+	preferences := []compile.Preference{{Choice: first}}
 	if !first.Kind.OnMatrixUnits() {
-		return []compile.Preference{{Choice: first}}
+		return preferences
+	}
+	if usual := slices.IndexFunc(candidates, func(choice schedule.Choice) bool { return choice.String() == first.Stem() }); usual >= 0 && candidates[usual] != first {
+		preferences = append(preferences, compile.Preference{Choice: candidates[usual]})
 	}
 	candidates = slices.DeleteFunc(candidates, func(choice schedule.Choice) bool { return choice.Kind.OnMatrixUnits() })
-	return []compile.Preference{{Choice: first}, {Choice: pickSchedule(random, candidates)}}
+	return append(preferences, compile.Preference{Choice: pickSchedule(random, candidates)})
 }
 
 func (c *Case) suitable(k compile.Kernel) []schedule.Choice {

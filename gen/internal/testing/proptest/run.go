@@ -62,8 +62,7 @@ func (c *Case) Env(p *plan.Plan) *plan.Env {
 	return env
 }
 
-// Run runs c twice on one instance, and then once more to learn what it launches. The second run meets what the
-// first left in out buffers, and must agree with it exactly, unless c is Unordered.
+// Run runs c twice on one instance, and then once more to learn what it launches, which it returns even if a result is wrong.
 func (c *Case) Run(ctx context.Context, dev *compute.Device, p *plan.Plan) (launched []compute.KernelTime, err error) {
 	spec, err := c.Spec()
 	if err != nil {
@@ -74,35 +73,41 @@ func (c *Case) Run(ctx context.Context, dev *compute.Device, p *plan.Plan) (laun
 		return nil, c.Judge(nil, err)
 	}
 	defer func() { err = errors.Join(err, session.Close()) }()
+	wrong := c.runTwice(ctx, spec, session)
+	if c.Error != nil || c.Long {
+		return nil, wrong
+	}
+	if err := session.Write(c.firstState(spec)); err != nil {
+		return nil, cmp.Or(wrong, err)
+	}
+	for _, program := range c.Programs {
+		index := slices.IndexFunc(p.Programs, func(other plan.Program) bool { return other.Name == program })
+		kernels, err := compute.Profile(ctx, session.Instance, index, c.Inputs.Params)
+		if err != nil {
+			return nil, cmp.Or(wrong, err)
+		}
+		launched = append(launched, kernels...)
+	}
+	return launched, wrong
+}
+
+// runTwice judges two runs. The second meets what the first left in out buffers, and must agree with it exactly, unless c is Unordered.
+func (c *Case) runTwice(ctx context.Context, spec *ir.Spec, session *execute.Session) error {
 	first, err := c.runPrograms(ctx, session)
 	if err := c.Judge(first, err); err != nil {
-		return nil, err
+		return err
 	}
 	again := &Case{Want: first, Error: c.Error}
 	if c.Unordered {
 		again = c
 	}
 	if err := session.Write(c.firstState(spec)); err != nil {
-		return nil, err
+		return err
 	}
 	if err := again.Judge(c.runPrograms(ctx, session)); err != nil {
-		return nil, fmt.Errorf("second run: %w", err)
+		return fmt.Errorf("second run: %w", err)
 	}
-	if c.Error != nil || c.Long {
-		return nil, nil
-	}
-	if err := session.Write(c.firstState(spec)); err != nil {
-		return nil, err
-	}
-	for _, program := range c.Programs {
-		index := slices.IndexFunc(p.Programs, func(other plan.Program) bool { return other.Name == program })
-		kernels, err := compute.Profile(ctx, session.Instance, index, c.Inputs.Params)
-		if err != nil {
-			return nil, err
-		}
-		launched = append(launched, kernels...)
-	}
-	return launched, nil
+	return nil
 }
 
 func (c *Case) runPrograms(ctx context.Context, session *execute.Session) (tensor.Outputs, error) {

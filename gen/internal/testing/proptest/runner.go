@@ -87,16 +87,28 @@ func (r *Runner) CheckWith(ctx context.Context, c *Case, dev *compute.Device, op
 		return nil, err
 	}
 	launched, err := c.Run(ctx, cmp.Or(dev, r.full), result.Plan)
-	if err != nil {
-		return nil, err
-	}
 	for _, k := range launched {
 		if k.Kernel >= 0 {
 			ran = append(ran, result.Single.Kernels[k.Kernel].Variants[k.Variant])
 		}
 	}
+	if err != nil {
+		return nil, withSchedules(err, ran)
+	}
 	r.Ran.add(ran)
 	return ran, nil
+}
+
+// withSchedules adds to a wrong result the schedules that gave it.
+func withSchedules(err error, ran []schedule.Variant) error {
+	if len(ran) == 0 {
+		return err
+	}
+	choices := make([]schedule.Choice, len(ran))
+	for i, v := range ran {
+		choices[i] = v.Choice
+	}
+	return fmt.Errorf("%w\nthe schedules were %q", err, choices)
 }
 
 // CheckSparingSerial runs the variants of c that a device with the least limits takes, but for the serial ones.
