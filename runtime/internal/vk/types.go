@@ -153,7 +153,9 @@ type PhysicalDeviceFloatControlsProperties struct {
 	ShaderSignedZeroInfNanPreserveFloat16 uint32
 	ShaderSignedZeroInfNanPreserveFloat32 uint32
 	ShaderSignedZeroInfNanPreserveFloat64 uint32
-	_                                     [12]uint32
+	_                                     [6]uint32
+	ShaderRoundingModeRTEFloat16          uint32
+	_                                     [5]uint32
 }
 
 type PhysicalDeviceFeatures2 struct {

@@ -25,6 +25,9 @@ func (r *report) matrixShape(t plan.Type) (best plan.MatrixShape) {
 	if r.matrixStages&vk.ShaderStageCompute == 0 {
 		return best
 	}
+	if t == plan.F16 && r.floatControls.ShaderRoundingModeRTEFloat16 == 0 {
+		return best // shaders ask for it to convert their factors
+	}
 	want := matrixTypes[t]
 	for _, m := range r.matrices {
 		shape := plan.MatrixShape{Rows: int64(m.MSize), Cols: int64(m.NSize), Depth: int64(m.KSize)}

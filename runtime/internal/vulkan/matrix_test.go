@@ -22,10 +22,11 @@ func unit(m, n, k uint32, factor, sum vk.ComponentType) listed {
 // reportOf returns the report of a device that claims every matrix feature.
 func reportOf(units ...listed) report {
 	return report{
-		claimed:      plan.Subgroups | plan.Matrices,
-		subgroups:    vk.PhysicalDeviceSubgroupProperties{SubgroupSize: 32, SupportedStages: vk.ShaderStageCompute, SupportedOperations: 0xFF},
-		matrices:     units,
-		matrixStages: vk.ShaderStageCompute,
+		claimed:       plan.Subgroups | plan.Matrices,
+		subgroups:     vk.PhysicalDeviceSubgroupProperties{SubgroupSize: 32, SupportedStages: vk.ShaderStageCompute, SupportedOperations: 0xFF},
+		matrices:      units,
+		floatControls: vk.PhysicalDeviceFloatControlsProperties{ShaderRoundingModeRTEFloat16: 1},
+		matrixStages:  vk.ShaderStageCompute,
 	}
 }
 
@@ -88,10 +89,11 @@ func TestMatrixShapes(t *testing.T) {
 
 func TestMatricesNeedMoreThanAShape(t *testing.T) {
 	for name, spoil := range map[string]func(*report){
-		"the feature":     func(r *report) { r.claimed &^= plan.MatrixF16 },
-		"full subgroups":  func(r *report) { r.claimed &^= plan.Subgroups },
-		"shuffles":        func(r *report) { r.subgroups.SupportedOperations &^= vk.SubgroupFeatureShuffle },
-		"compute shaders": func(r *report) { r.matrixStages = 0x10 },
+		"the feature":      func(r *report) { r.claimed &^= plan.MatrixF16 },
+		"full subgroups":   func(r *report) { r.claimed &^= plan.Subgroups },
+		"shuffles":         func(r *report) { r.subgroups.SupportedOperations &^= vk.SubgroupFeatureShuffle },
+		"rounding to even": func(r *report) { r.floatControls.ShaderRoundingModeRTEFloat16 = 0 },
+		"compute shaders":  func(r *report) { r.matrixStages = 0x10 },
 	} {
 		r := reportOf(unit(16, 16, 16, f16, f32))
 		spoil(&r)

@@ -2,6 +2,8 @@ package glsl
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -133,9 +135,31 @@ func (p *printer) loadWords(s *kir.LoadWords) {
 		p.line("uvec4 %s = uvec4(0);", raw)
 		p.line("if (%s) %s = %s;", p.expr(s.If).text, raw, source)
 	}
-	for i, v := range s.Dst {
-		p.vars[v] = raw + "." + "xyzw"[i:i+1]
+	p.aliasWords(s.Dst, raw)
+}
+
+func (p *printer) aliasWords(vars []*ir.Var, vector string) {
+	for i, v := range vars {
+		p.vars[v] = vector + "." + "xyzw"[i:i+1]
 	}
+}
+
+func (p *printer) cutWords(s *kir.Funnel) {
+	words, run := make([]code, len(s.Words)), p.name("run")
+	for i, word := range s.Words {
+		words[i] = p.expr(word)
+	}
+	p.line("uvec4 %s = %s;", run, p.function("funnel", p.kernel.Fragment.Factors, p.vector("uvec4", words[:4]), p.vector("uvec4", words[4:]), p.expr(s.Bytes)).text)
+	p.aliasWords(s.Dst, run)
+}
+
+// vector returns a vector of components, which may just be those of a variable.
+func (p *printer) vector(typeName string, components []code) code {
+	whole, _ := strings.CutSuffix(components[0].text, ".x")
+	if slices.EqualFunc(components, []string{".x", ".y", ".z", ".w"}, func(c code, suffix string) bool { return c.text == whole+suffix }) {
+		return atom(whole)
+	}
+	return p.call(typeName, components...)
 }
 
 func (p *printer) packFactors(s *kir.Pack) {

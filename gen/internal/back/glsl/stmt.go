@@ -62,6 +62,8 @@ func (p *printer) stmt(stmt kir.Stmt) {
 		p.unpack(s.Dst, s.Combiner, p.collective("butterfly", s.Combiner, s.Values, number(1), atom("SUBGROUP_SIZE")))
 	case *kir.LoadWords:
 		p.loadWords(s)
+	case *kir.Funnel:
+		p.cutWords(s)
 	case *kir.Pack:
 		p.packFactors(s)
 	default:

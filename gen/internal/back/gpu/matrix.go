@@ -60,37 +60,6 @@ func (u *matrixUnits) newTile(name string, height, width int) *matrixTile {
 	return &matrixTile{m, height, width, u.Times(u.Mul(u.across, eighths), 8)}
 }
 
-// A sheet is rows of 32-bit sums in the pool.
-type sheet struct {
-	kir.Span
-	pitch int
-}
-
-// newSheet reserves one from a word on. The spare run of each row spreads a column over the banks.
-func (u *matrixUnits) newSheet(first, height, width int) sheet {
-	pitch := width + target.Vector
-	return sheet{u.reserve(first, first+height*pitch), pitch}
-}
-
-// storeBand writes a band of a tile to a sheet, from a row on.
-func (u *matrixUnits) storeBand(tile *matrixTile, band *ir.Expr, to sheet, row *ir.Expr) {
-	index := u.Plus(u.Add(u.Times(u.Add(row, u.Times(u.down, kir.StripRows)), to.pitch), tile.first), to.Lo)
-	u.Emit(&kir.MatrixStore{From: tile.Matrix, Strip: band, To: kir.Panel{Memory: u.pool, Index: index, Pitch: to.pitch, Span: to.Span}})
-}
-
-// sumsAt reads the run'th run of a row of a sheet.
-func (u *matrixUnits) sumsAt(from sheet, row, run *ir.Expr) []*ir.Expr {
-	index := u.Plus(u.Add(u.Times(row, from.pitch), u.Times(run, target.Vector)), from.Lo)
-	var words []*ir.Expr
-	for len(words) < target.Vector {
-		words = append(words, u.Read(u.pool, u.Plus(index, len(words)), u.accessWords())...)
-	}
-	for i, word := range words {
-		words[i] = u.Bitcast(u.factors.Value(), word)
-	}
-	return words
-}
-
 // accessWords returns the width of the pool's elements. A fragment of bytes may start in the middle of a wider one.
 func (u *matrixUnits) accessWords() int {
 	if u.factors.Size() == 1 {
@@ -116,34 +85,14 @@ func (p *nestEmitter) matrices(shape schedule.Matrices) tiling {
 		for _, c := range all {
 			tiles = append(tiles, u.product(c, shape, side{g.rows, row, g.height}, side{g.cols, col, g.width}, p.At(g.batch, batch).Apply))
 		}
+		if peeled := p.peeledOutput(g); peeled != nil {
+			u.eachBand(tiles, func(first *ir.Expr, sheets []sheet) { u.emitPeeled(g, batch, p.Add(row, first), col, sheets, peeled) })
+			return
+		}
 		u.eachRun(tiles, func(r, run *ir.Expr, sums [][]*ir.Expr) {
 			p.emitRun(g, batch, p.Add(row, r), p.Add(p.Divided(col, target.Vector), run), sums)
 		})
 	}}
-}
-
-// eachRun hands the sums of tiles to the invocations a band at a time, and visits each run of a row with its sums in each tile.
-func (u *matrixUnits) eachRun(tiles []*matrixTile, visit func(row, run *ir.Expr, sums [][]*ir.Expr)) {
-	sheets, end, runs := make([]sheet, len(tiles)), 0, tiles[0].width/target.Vector
-	for i, tile := range tiles {
-		sheets[i] = u.newSheet(end, bandRows, tile.width)
-		end = sheets[i].Hi
-	}
-	u.UnrolledOnHardware("band", tiles[0].Strips, func(band *ir.Expr) {
-		for i, tile := range tiles {
-			u.storeBand(tile, band, sheets[i], u.Int(0))
-		}
-		u.Barrier()
-		u.For("part", lower.Span{Lo: u.Int(0), Hi: u.Int(int64(bandRows * runs / u.invocations)), Step: u.Int(1), Unroll: kir.Rolled}, func(part *ir.Expr) {
-			at := u.Unflatten(u.Add(u.Times(part, u.invocations), u.invocation), []*ir.Expr{u.Int(bandRows), u.Int(int64(runs))})
-			var sums [][]*ir.Expr
-			for _, from := range sheets {
-				sums = append(sums, u.sumsAt(from, at[0], at[1]))
-			}
-			visit(u.Add(u.Times(band, bandRows), at[0]), at[1], sums)
-		})
-		u.Barrier()
-	})
 }
 
 // product returns the sums of a contraction for some rows and columns. The pool is free before and after.

@@ -65,6 +65,13 @@ type LoadWords struct {
 	Quad, If *ir.Expr
 }
 
+// Funnel gives the four words that start some Bytes into eight Words. Only the lowest four bits of that number count.
+type Funnel struct {
+	Dst   []*ir.Var
+	Words []*ir.Expr
+	Bytes *ir.Expr
+}
+
 // Pack converts Values to the kernel's factors, and joins them in a u32 with the first lowest.
 type Pack struct {
 	Dst    *ir.Var
@@ -79,4 +86,5 @@ func (*MatrixAdd) stmt()    {}
 func (*MatrixScale) stmt()  {}
 func (*MatrixStore) stmt()  {}
 func (*LoadWords) stmt()    {}
+func (*Funnel) stmt()       {}
 func (*Pack) stmt()         {}

@@ -52,6 +52,8 @@ func operands(stmt Stmt) []**ir.Expr {
 		return []**ir.Expr{&s.Strip, &s.To.Index}
 	case *LoadWords:
 		return []**ir.Expr{&s.Quad, &s.If}
+	case *Funnel:
+		return append(places(s.Words), &s.Bytes)
 	case *Pack:
 		return places(s.Values)
 	}
@@ -120,6 +122,8 @@ func results(stmt Stmt) []*ir.Var {
 	case *SubgroupReduce:
 		return s.Dst
 	case *LoadWords:
+		return s.Dst
+	case *Funnel:
 		return s.Dst
 	case *Pack:
 		return append([]*ir.Var{s.Dst}, s.Rounded...)

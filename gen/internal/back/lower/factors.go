@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/back/kir"
@@ -58,16 +59,15 @@ func (b *Builder) Pack(values ...*ir.Expr) (word *ir.Expr, rounded []*ir.Expr) {
 	return word, rounded
 }
 
-// A storedRun is factors that are neighbours in a buffer of their type. Each is zero unless it is kept.
+// A storedRun is factors that are neighbours in a buffer of their type. Each is zero unless all and its own of kept hold.
 type storedRun struct {
-	buffer *ir.Buffer
-	first  *ir.Expr
-	// inRange says whether the variables in first are in their ranges.
-	inRange *ir.Expr
-	kept    []*ir.Expr
+	buffer     *ir.Buffer
+	first, all *ir.Expr
+	kept       []*ir.Expr
 }
 
 func (b *Builder) storedRun(factors []*ir.Expr) (run storedRun, ok bool) {
+	var tests [][]*ir.Expr
 	for i, e := range factors {
 		kept := b.Bool(true)
 		for ; e.Op == ir.OpSelect && e.Args[2] == b.Zero(e.Type); e = e.Args[1] {
@@ -82,69 +82,67 @@ func (b *Builder) storedRun(factors []*ir.Expr) (run storedRun, ok bool) {
 		}
 		address := b.Address(e.Buffer, subs)
 		if i == 0 {
-			run = storedRun{buffer: e.Buffer, first: address, inRange: b.inRange(subs...)}
+			run = storedRun{buffer: e.Buffer, first: address}
 		}
 		if distance, ok := b.Poly(address).Sub(b.Poly(run.first)).Const(); !ok || distance != int64(i) || e.Buffer != run.buffer {
 			return run, false
 		}
-		run.kept = append(run.kept, b.And(b.inRange(subs...), b.Eval(kept).X, b.InsideAll(subs, b.ResolveAll(e.Buffer.Shape))))
+		tests = append(tests, analysis.Conjuncts(b.And(b.inRange(subs...), b.Eval(kept).X, b.InsideAll(subs, b.ResolveAll(e.Buffer.Shape)))))
+	}
+	// What is left of each test then mostly depends on the depth alone, and all runs share its mask.
+	differs := func(test *ir.Expr) bool {
+		return slices.ContainsFunc(tests, func(own []*ir.Expr) bool { return !slices.Contains(own, test) })
+	}
+	run.all = b.And(slices.DeleteFunc(slices.Clone(tests[0]), differs)...)
+	for _, own := range tests {
+		run.kept = append(run.kept, b.And(slices.DeleteFunc(slices.Clone(own), func(test *ir.Expr) bool { return !differs(test) })...))
 	}
 	return run, true
 }
 
 // fetchStored moves a run as it lies in memory, with one load if it starts at a multiple of its length and else with two.
 func (b *Builder) fetchStored(run storedRun) func() []*ir.Expr {
-	length, memory := len(run.kept), b.Memory(run.buffer, false)
-	alike := !slices.ContainsFunc(run.kept, func(kept *ir.Expr) bool { return kept != run.kept[0] })
-	load := func(quad, cond *ir.Expr) []*ir.Expr {
-		vars, words := b.Locals("word", b.Tuple(slices.Repeat([]*ir.Expr{b.Zero(plan.U32)}, target.Vector)...))
-		b.Emit(&kir.LoadWords{Dst: vars, From: memory, Quad: quad, If: cond})
-		return words.Components()
-	}
-	elements, mask := b.Product(b.ResolveAll(run.buffer.Shape)...), func(words []*ir.Expr) []*ir.Expr { return b.masked(words, run.kept) }
-	// Elements that are not kept may lie outside the buffer, and then so may their quad.
-	wanted := func(element *ir.Expr) *ir.Expr { return b.And(run.inRange, b.Inside(element, elements)) }
-	if alike {
-		wanted, mask = func(*ir.Expr) *ir.Expr { return run.kept[0] }, slices.Clone
+	length, whole := len(run.kept), b.And(run.kept...).IsBool(true)
+	load := func(quad, element *ir.Expr) []*ir.Expr {
+		wanted := run.all
+		if !whole {
+			// Elements that are not kept may lie outside the buffer, and then so may their quad.
+			wanted = b.And(wanted, b.Apply(ir.OpLt, b.Convert(plan.U32, element), b.Convert(plan.U32, b.Reach(run.buffer))))
+		}
+		vars, words := b.newWords()
+		b.Emit(&kir.LoadWords{Dst: vars, From: b.Memory(run.buffer, false), Quad: quad, If: wanted})
+		return words
 	}
 	if b.MultipleOf(run.first, length) {
-		words := load(b.Divided(run.first, length), wanted(run.first))
-		return func() []*ir.Expr { return mask(words) }
+		words := load(b.Divided(run.first, length), run.first)
+		return func() []*ir.Expr { return b.masked(words, run.kept) }
 	}
 	quadWith := func(element *ir.Expr) []*ir.Expr {
-		start := b.Apply(ir.OpAnd, element, b.Int(int64(-length)))
-		return load(b.Quo(start, b.Int(int64(length))), wanted(start))
+		return load(b.Apply(ir.OpShr, element, b.Int(int64(bits.TrailingZeros(uint(length))))), b.Apply(ir.OpAnd, element, b.Int(int64(-length))))
 	}
 	both := slices.Concat(quadWith(run.first), quadWith(b.Plus(run.first, length-1)))
-	return func() []*ir.Expr { return mask(b.funnel(both, b.Times(run.first, target.RunBytes/length))) }
+	return func() []*ir.Expr {
+		// Only the offset within a quad counts. Without the terms that leave it alone, loops do not change it.
+		offset := slices.DeleteFunc(slices.Clone(b.Poly(run.first)), func(term ir.Term) bool { return term.Coef%int64(length) == 0 })
+		vars, words := b.newWords()
+		b.Emit(&kir.Funnel{Dst: vars, Words: both, Bytes: b.Times(b.FromPoly(offset), target.RunBytes/length)})
+		return b.masked(words, run.kept)
+	}
 }
 
-// funnel returns the four words that start some bytes into eight. Only the lowest four bits of that number count.
-func (b *Builder) funnel(words []*ir.Expr, bytes *ir.Expr) []*ir.Expr {
-	for _, skip := range []int{2, 1} {
-		skips := b.Apply(ir.OpNe, b.Apply(ir.OpAnd, bytes, b.Int(int64(4*skip))), b.Int(0))
-		for i := range len(words) - skip {
-			words[i] = b.Select(skips, words[i+skip], words[i])
-		}
-		words = words[:len(words)-skip]
-	}
-	shift := b.Times(b.Apply(ir.OpAnd, bytes, b.Int(3)), 8)
-	for i := range target.Vector {
-		// Two steps keep each count below 32.
-		high := b.Apply(ir.OpShl, b.Apply(ir.OpShl, words[i+1], b.Int(8)), b.Sub(b.Int(24), shift))
-		words[i] = b.Apply(ir.OpOr, b.Apply(ir.OpShr, words[i], shift), high)
-	}
-	return words[:target.Vector]
+func (b *Builder) newWords() (vars []*ir.Var, words []*ir.Expr) {
+	vars, tuple := b.Locals("word", b.Tuple(slices.Repeat([]*ir.Expr{b.Zero(plan.U32)}, target.Vector)...))
+	return vars, slices.Clone(tuple.Components())
 }
 
 // masked clears the elements of words that are not kept.
 func (b *Builder) masked(words, kept []*ir.Expr) []*ir.Expr {
 	each := len(kept) / len(words)
-	bits, result := 32/each, make([]*ir.Expr, len(words))
+	width, result := 32/each, make([]*ir.Expr, len(words))
 	for w, word := range words {
 		mask := b.Zero(plan.U32)
 		for i, keep := range kept[w*each:][:each] {
-			mask = b.Apply(ir.OpOr, mask, b.When(keep, b.Const(plan.U32, (1<<bits-1)<<(i*bits))))
+			mask = b.Apply(ir.OpOr, mask, b.When(keep, b.Const(plan.U32, (1<<width-1)<<(i*width))))
 		}
 		result[w] = b.Apply(ir.OpAnd, word, mask)
 	}

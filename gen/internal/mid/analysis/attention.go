@@ -43,7 +43,7 @@ func (a Analyzer) AttentionOf(axes []ir.Range, e *ir.Expr) (att Attention, ok bo
 		switch {
 		case !uses(att.Score) && !slices.ContainsFunc(e.Args[1:], uses):
 			att.Cols = append(att.Cols, axis)
-		case !slices.ContainsFunc(shared, uses):
+		case uses(att.Score) && !slices.ContainsFunc(shared, uses):
 			att.Rows = append(att.Rows, axis)
 		default:
 			att.Batch = append(att.Batch, axis)

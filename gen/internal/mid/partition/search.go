@@ -80,7 +80,8 @@ func (b *splitter) search(n *flow.Node, nodes []*flow.Node) {
 
 	row, k := b.NewRows(flow.TopK, batch, b.Mul(kept, size))
 	position, valid := candidate(b.Quo(k, size), b.Rest(k, size))
-	n.Row.Domain, n.Value = row.Domain, b.Tuple(b.Load(keys, append(b.Vars(batch), b.Quo(k, size), b.Rest(k, size))...), b.Select(valid, position, b.Int(-1)))
+	pair := b.Tuple(b.Load(keys, append(b.Vars(batch), b.Quo(k, size), b.Rest(k, size))...), position)
+	n.Row.Domain, n.Value = row.Domain, b.Select(valid, pair, b.Tuple(b.Identity(ir.OpMin, plan.U32), b.Int(-1)))
 }
 
 // onlyFor reports whether nothing but reader needs the tables that have loops, also through other tables.
