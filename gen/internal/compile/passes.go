@@ -46,6 +46,9 @@ var neutralPasses = []Pass{
 // targetPasses arrange a copy of that program as kernels, once for Vulkan and once for the Go loops.
 var targetPasses = []Pass{
 	{Name: "decompose", Does: "turn long sorts and transforms into passes", run: do(func(s *state) { partition.Decompose(s.versioned, s.machine) })},
+	{Name: "factors", Does: "store the factors of narrow products in their narrow type", without: skip, run: do(func(s *state) {
+		partition.Factors(s.versioned, s.machine)
+	})},
 	{Name: "online", Does: "take a maximum and the sums that it weighs in one pass", without: skip, run: do(func(s *state) {
 		partition.Online(s.versioned, s.machine)
 	})},

@@ -46,8 +46,7 @@ func (a *attender) query(row *ir.Expr) query {
 	i, valid := a.Below("i", row, a.Product(ir.Extents(a.grid.rows)...))
 	q := query{valid: valid, bind: a.At(a.axes, a.coords(a.grid, a.at, i, nil)).Apply}
 	end := func(name string, e *ir.Expr) *ir.Expr {
-		value := a.Select(valid, a.Max(a.Bound(q.bind(e)).X, a.Int(0)), a.Int(0))
-		return a.Ranged(name, value, a.Int(0), a.Int(int64(min(a.Greatest(value), math.MaxInt32-1)+1)), a.Bool(true))
+		return a.Certain(name, a.When(valid, a.Max(a.Bound(q.bind(e)).X, a.Int(0))))
 	}
 	lo, hi := a.Ends(a.Limits)
 	q.keys = interval{end("first", lo), end("end", hi)}

@@ -7,6 +7,7 @@
 package lower
 
 import (
+	"math"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/back/kir"
@@ -194,6 +195,16 @@ func (b *Builder) Ranged(name string, value, lo, hi, valid *ir.Expr) *ir.Expr {
 	if !valid.IsBool(true) {
 		b.guards[v.Var] = append(b.guards[v.Var], valid)
 	}
+	b.Emit(&kir.Let{Dst: v.Var, Value: value})
+	return v
+}
+
+// Certain names a value that is not negative in every lane, whether or not the variables in it are in their ranges.
+func (b *Builder) Certain(name string, value *ir.Expr) *ir.Expr {
+	if value.Op == ir.OpConst {
+		return value
+	}
+	v := b.define(b.Index(name, b.Int(0), b.Int(int64(min(b.Greatest(value), math.MaxInt32-1)+1))))
 	b.Emit(&kir.Let{Dst: v.Var, Value: value})
 	return v
 }

@@ -7,13 +7,16 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
+// FactorTypes has the types that matrix units multiply.
+var FactorTypes = []ir.Type{plan.F16, plan.BF16, plan.I8, plan.U8}
+
 // Factors returns the type in which matrix units can multiply c's operands exactly, if there is one.
 // They cannot leave out the terms of a window, whose factors may be infinite.
 func (a Analyzer) Factors(c Contraction) (t ir.Type, ok bool) {
 	if !c.Bilinear || len(c.Left) != 1 || len(c.Right) != 1 || c.Body.Op != ir.OpMul || len(c.Window.Moving) > 0 {
 		return 0, false
 	}
-	for _, t := range []ir.Type{plan.F16, plan.BF16, plan.I8, plan.U8} {
+	for _, t := range FactorTypes {
 		if a.IsNarrow(c.Left[0], t) && a.IsNarrow(c.Right[0], t) {
 			return t, true
 		}

@@ -201,6 +201,8 @@ func (in *inliner) worthInlining(n *flow.Node) bool {
 		return false
 	case len(analysis.Loops(n.Value)) > 0:
 		return len(uses) == 1 && !repeats && uses[0].nested && !in.kept[n.Out] && in.scheduler.Serial(n)
+	case !in.FewestDispatches && in.convertsFactors(n, uses):
+		return false
 	case work <= trivialCost:
 		return true
 	case in.Recompute && work*len(uses) <= onceCost && !in.isEpilogue(n) && !slices.ContainsFunc(uses, func(u use) bool { return u.nested && !u.once }):
@@ -224,6 +226,26 @@ func (in *inliner) worthInlining(n *flow.Node) bool {
 func (in *inliner) isOperand(u use) bool {
 	return u.nested && slices.ContainsFunc(analysis.Reductions(u.reader.Exprs()...), func(e *ir.Expr) bool {
 		return slices.Contains(analysis.Loads(e), u.load) && in.PatternOf(u.reader.Axes, e).IsTiled()
+	})
+}
+
+// manyFactors is the number of products with each factor from which storing it costs less than converting it for each tile.
+const manyFactors = 1024
+
+// convertsFactors reports whether n rounds what matrix units then multiply by many others.
+func (in *inliner) convertsFactors(n *flow.Node, uses []use) bool {
+	return n.Value.Op == ir.OpConvert && n.Out.Type.Size() < 4 && slices.ContainsFunc(uses, func(u use) bool {
+		return slices.ContainsFunc(in.Contractions(u.reader.Axes, u.reader.Exprs()), func(c analysis.Contraction) bool {
+			others := c.Rows
+			if slices.Contains(c.Left, u.load) {
+				others = c.Cols
+			} else if !slices.Contains(c.Right, u.load) {
+				return false
+			}
+			_, narrow := in.Factors(c)
+			count, _ := in.Fixed(others)
+			return narrow && count >= manyFactors
+		})
 	})
 }
 

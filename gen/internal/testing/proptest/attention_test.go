@@ -46,6 +46,16 @@ var attentionCases = []struct {
 		"z[h, i, e] = sum(exp(scores[h, i, j] - top[h, i]) * v[h, j, e] for j in passes * 9)", dims: shape{1, 170, 12}, infinite: true},
 }
 
+// Rows that go together must not take the guard of one that is past the end.
+func TestDecodeOfRowsPastTheEnd(t *testing.T) {
+	c := seededCase(t, narrowSource(attentionBuffers, attentionCases[0].statements, "f32"), []int{6, 9, 4}, []uint64{0})
+	together := schedule.Choice{Kind: schedule.KindDecode, High: 4}
+	options := compile.Options{Prefer: func(compile.Kernel) []compile.Preference { return []compile.Preference{{Choice: together}} }}
+	if _, err := newRunner(t).CheckWith(t.Context(), c, nil, options); err != nil {
+		t.Error(err)
+	}
+}
+
 // TestAttention forces each schedule of an attention in one pass.
 func TestAttention(t *testing.T) {
 	runner := newRunner(t)
