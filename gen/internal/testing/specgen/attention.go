@@ -114,7 +114,7 @@ func (a *attention) drawShape(oneQuery, broadcasts bool) {
 			a.keyHeads = append(a.keyHeads, index{name: "0", dim: a.literal(1)})
 		}
 	}
-	depth := pick(a.generator, 8, 16, 16, 16, 32, 32, 64, 64, 80, 128, a.extent(40), a.extent(40))
+	depth := pick(a.generator, 8, 16, 32, 32, 32, 32, 48, 64, 64, 80, 128, a.extent(70), a.extent(70))
 	a.depth = a.filledAxis("d", "D", depth)
 	a.depth.dim.dynamic = a.depth.dim.dynamic && a.chance(30)
 	if a.channel = (index{name: "e", dim: a.depth.dim}); a.chance(20) {
