@@ -29,7 +29,7 @@ var (
 	models    = flag.Bool("models", false, "draw only the parts of models: narrow and quantised products, attention and long softmaxes")
 	stride    = flag.Uint64("stride", 1, "the step from one seed to the next")
 	mode      = flag.String("mode", "", "run random specs in this mode alone: optimised, minimal, unoptimised, forced, passes-off, or any for one that the seed picks")
-	favour    = flag.String("schedule", "", "force the schedules that have this in their names, and skip the random specs that can take none")
+	favour    = flag.String("schedule", "", "force the schedules that have this in their names, skip the random specs that can take none, and fail if none runs")
 	shrink    = flag.Int("shrink", 40, "how many smaller cases to try for each failure")
 	long      = flag.Bool("long", false, "also run the fixtures of billions of points")
 	found     = flag.String("found", filepath.Join("testdata", "found"), "the folder in which failures are saved")
@@ -93,7 +93,13 @@ func TestSmallSpecs(t *testing.T) { testRandom(t, "small", specgen.GenerateSmall
 
 func testRandom(t *testing.T, prefix string, generate func(uint64) *specgen.Case, count uint64, mode string) {
 	runner := newRunner(t)
-	t.Cleanup(func() { t.Logf("these schedules ran: %v", runner.Ran.Counts()) })
+	t.Cleanup(func() {
+		ran := runner.Ran.Counts()
+		t.Logf("these schedules ran: %v", ran)
+		if *favour != "" && !slices.ContainsFunc(slices.Collect(maps.Keys(ran)), func(name string) bool { return strings.Contains(name, *favour) }) {
+			t.Errorf("none has %q in its name", *favour)
+		}
+	})
 	for _, seed := range seeds(count) {
 		modes := modesFor(t, mode, seed)
 		t.Run(fmt.Sprint(prefix, seed), func(t *testing.T) {
