@@ -133,6 +133,21 @@ rules:
   add: y[i] = sum(w[i, k] for k)
 `
 
+// retrieval has an attention whose queries are rounded, and a search.
+const retrieval = `
+imports: [nn]
+buffers:
+  x: {type: f32, shape: [64, 32], role: in}
+  corpus: {type: f16, shape: [100000, 32], role: in}
+  mixed: {type: f32, shape: [64, 32], role: out}
+  best: {type: f32, shape: [64, 2], role: out}
+  at: {type: i32, shape: [64, 2], role: out}
+rules:
+  round: query = f16(x)
+  attend: mixed = nn.attention(query, corpus, corpus)
+  search: best, at = topk(nn.linear(query, corpus, 0), 2)
+`
+
 func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 	for _, pass := range compile.Passes() {
 		if !pass.Optional() {
@@ -141,6 +156,7 @@ func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 		spec := cmp.Or(map[string]string{
 			"serialize": twoChains, "fours": randomWalk, "totals": runningTotal, "tables": largeTables, "slice": largeTables,
 			"pipeline": vibratingString, "rotate": vibratingString, "blocks": quantisedRows,
+			"factors": retrieval, "online": retrieval, "search": retrieval,
 		}[pass.Name], everyPass)
 		if dump(t, spec, compile.Options{Off: []string{pass.Name}}, pass.Name) == dump(t, spec, compile.Options{}, pass.Name) {
 			t.Errorf("the pass %s changes nothing", pass.Name)

@@ -8,14 +8,14 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// An Attention is an online reduction over keys whose scores have reductions of their own, and serve several columns of values.
+// An Attention is an online reduction over keys whose scores are made from rows and keys, and serve several columns of values.
 type Attention struct {
 	Reduction *ir.Expr
 	// Keys and values are alike for all Rows, and scores for all Cols.
 	Batch, Rows, Cols []ir.Range
 	Key               ir.Range
 	Score, Value      *ir.Expr
-	// Products has the reductions in Score, if each is a contraction of the rows with the keys.
+	// Products has the reductions in Score that are contractions of the rows with the keys.
 	Products []Contraction
 	// A row gives no weight to the keys outside its Limits, nor to those at which Unmasked fails.
 	Limits
@@ -33,7 +33,7 @@ func (a Analyzer) AttentionOf(axes []ir.Range, e *ir.Expr) (att Attention, ok bo
 	}
 	att = Attention{Reduction: a.Project(e, 0), Key: e.Ranges()[0], Score: terms[0], Value: terms[2]}
 	k, inner := att.Key.Index, Reductions(att.Score)
-	if !slices.ContainsFunc(inner, func(r *ir.Expr) bool { return r.Uses(k) }) || !a.Speculatable(att.Score) || !a.NotNegative(att.Key.Lo) ||
+	if len(KeyLoads(att.Score, k)) == 0 || !a.Speculatable(att.Score) || !a.NotNegative(att.Key.Lo) ||
 		HasLoops(append([]*ir.Expr{att.Value, e.Cond()}, e.Bounds()...)...) {
 		return att, false
 	}
@@ -50,10 +50,8 @@ func (a Analyzer) AttentionOf(axes []ir.Range, e *ir.Expr) (att Attention, ok bo
 		}
 	}
 	for _, r := range inner {
-		c, ok := a.scoreProduct(att, r)
-		if att.Products = append(att.Products, c); !ok {
-			att.Products = nil
-			break
+		if c, ok := a.scoreProduct(att, r); ok {
+			att.Products = append(att.Products, c)
 		}
 	}
 	tests := clauses(e.Cond())
@@ -62,12 +60,27 @@ func (a Analyzer) AttentionOf(axes []ir.Range, e *ir.Expr) (att Attention, ok bo
 	}
 	att.Limits, tests = a.LimitsOf(att.Key, tests)
 	att.Unmasked = a.And(tests...)
+	if len(inner) == 0 {
+		// Such scores are cheap, and only tiles of many rows and columns gain by sharing them.
+		return att, a.HasTiles(att) && !a.HasAtMost(att.Cols, leastTile/2-1)
+	}
 	return att, len(att.Cols) > 0
 }
 
 // KeyLoads returns the loads in the reductions of a score that move with the key.
+// If a short one has been written out, they are those that several scores share.
 func KeyLoads(score *ir.Expr, key *ir.Var) []*ir.Expr {
-	return slices.DeleteFunc(Loads(Reductions(score)...), func(load *ir.Expr) bool { return !load.Uses(key) })
+	if inner := Reductions(score); len(inner) > 0 {
+		return slices.DeleteFunc(Loads(inner...), func(load *ir.Expr) bool { return !load.Uses(key) })
+	}
+	loads := slices.DeleteFunc(Loads(score), func(load *ir.Expr) bool { return !load.Uses(key) })
+	for _, load := range loads {
+		// A bias has one element for each score, and a key several.
+		if shared := slices.DeleteFunc(slices.Clone(loads), func(other *ir.Expr) bool { return other.Buffer != load.Buffer }); len(shared) > 1 && len(load.Free) < len(score.Free) {
+			return shared
+		}
+	}
+	return nil
 }
 
 // scoreProduct returns a reduction in the score as a sum of products of a row's factor with a key's.
@@ -90,10 +103,6 @@ func (a Analyzer) scoreProduct(att Attention, e *ir.Expr) (Contraction, bool) {
 // masks returns conditions without which a score is -inf. A term that is added counts as a mask where it is -inf itself.
 func (a Analyzer) masks(score *ir.Expr) []*ir.Expr {
 	never := a.Float(score.Type, math.Inf(-1))
-	positive := func(e *ir.Expr) bool {
-		v, constant := e.Float()
-		return constant && v > 0 && !math.IsInf(v, 0)
-	}
 	switch x := score.Args; {
 	case score.Op == ir.OpSelect && x[2] == never && !HasLoops(x[0]):
 		return append(clauses(x[0]), a.masks(x[1])...)
@@ -101,7 +110,7 @@ func (a Analyzer) masks(score *ir.Expr) []*ir.Expr {
 		return append(a.negated(x[0]), a.masks(x[2])...)
 	case score.Op == ir.OpAdd:
 		return append(a.masks(x[0]), a.masks(x[1])...)
-	case score.Op == ir.OpConvert && x[0].Type == score.Type, (score.Op == ir.OpMul || score.Op == ir.OpDiv) && positive(x[1]):
+	case score.Op == ir.OpConvert && x[0].Type == score.Type, (score.Op == ir.OpMul || score.Op == ir.OpDiv) && isScale(x[1]):
 		return a.masks(x[0])
 	case score.Op == ir.OpLoad && len(score.Free) > 0:
 		return []*ir.Expr{a.Apply(ir.OpNe, score, never)}
@@ -128,7 +137,7 @@ func (a Analyzer) LimitsOf(r ir.Range, tests []*ir.Expr) (l Limits, others []*ir
 	k := a.Var(r.Index)
 	// No index reaches the greatest i32, so one past that need not be told from it.
 	past := func(e *ir.Expr) *ir.Expr { return a.Plus(a.Min(e, a.Int(math.MaxInt32-1)), 1) }
-	for _, test := range tests {
+	for _, test := range a.withoutAbs(tests) {
 		if test.Op == ir.OpNot && (test.Args[0].Op == ir.OpLt || test.Args[0].Op == ir.OpLe) {
 			test = a.negated(test.Args[0])[0]
 		}
@@ -149,6 +158,20 @@ func (a Analyzer) LimitsOf(r ir.Range, tests []*ir.Expr) (l Limits, others []*ir
 		}
 	}
 	return l, others
+}
+
+// withoutAbs has two tests in place of each that bounds a distance.
+func (a Analyzer) withoutAbs(tests []*ir.Expr) (all []*ir.Expr) {
+	for _, test := range tests {
+		if test.Op != ir.OpLt && test.Op != ir.OpLe || test.Args[0].Op != ir.OpAbs || test.Args[0].Type != plan.I32 {
+			all = append(all, test)
+			continue
+		}
+		// The least i32 is its own negation and its own magnitude, so it passes both forms alike.
+		x := test.Args[0].Args[0]
+		all = append(all, a.Apply(test.Op, x, test.Args[1]), a.Apply(test.Op, a.Sub(a.Int(0), x), test.Args[1]))
+	}
+	return all
 }
 
 // Ends returns the first point of some limits, and the one after their last.
@@ -176,7 +199,7 @@ func (a Analyzer) Attentions(axes []ir.Range, exprs []*ir.Expr) (found []Attenti
 
 // HasTiles reports whether the rows may be enough to share tiles of scores.
 func (a Analyzer) HasTiles(att Attention) bool {
-	return att.Products != nil && len(att.Products) <= maxScoreProducts && att.Value.Type == plan.F32 && !a.HasAtMost(att.Rows, leastTile-1)
+	return len(att.Products) == len(Reductions(att.Score)) && len(att.Products) <= maxScoreProducts && att.Value.Type == plan.F32 && !a.HasAtMost(att.Rows, leastTile-1)
 }
 
 // maxScoreProducts bounds the products whose tiles an invocation holds at once.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/simplify"
 )
 
 // A Weighted is a sum of terms weighted by exp(Score - max(Score)), which one pass with a running maximum can take.
@@ -17,6 +18,10 @@ type Weighted struct {
 	Score, Value *ir.Expr
 	// Rounded is the storage type to which the spec rounds the weights, or 0.
 	Rounded ir.Type
+	// Scale, if set, is positive, and multiplies the score once its maximum has been subtracted.
+	Scale *ir.Expr
+	// Checked has the parts with bounds checks that Score stands for. It has none itself.
+	Checked []*ir.Expr
 	// Factors and Divisors are the same for all terms.
 	Factors, Divisors []*ir.Expr
 }
@@ -47,11 +52,10 @@ func (a Analyzer) weigh(w Weighted, term *ir.Expr, defs Definitions, expansions 
 	k := w.Sum.Bound[0]
 	switch {
 	case !term.Uses(k) || term.Type != w.Sum.Type:
-	case term.Op == ir.OpExp && term.Args[0].Op == ir.OpSub:
-		w.Score, w.Top = defs.Scores(term.Args[0].Args[0], k), term.Args[0].Args[1]
-		return w, !w.Top.Uses(k) && a.IsTopOf(w, w.Top, defs)
-	case term.Op == ir.OpExp && term.Args[0].Op == ir.OpLoad && expansions > 0:
-		return a.weigh(w, a.Apply(ir.OpExp, defs.Expand(term.Args[0])), defs, expansions-1)
+	case term.Op == ir.OpExp:
+		return a.exponent(w, term.Args[0], defs, expansions)
+	case IsCheck(term):
+		return a.weigh(a.checking(w, term), term.Args[1], defs, expansions)
 	case term.Op == ir.OpLoad && expansions > 0:
 		return a.weigh(w, defs.Expand(term), defs, expansions-1)
 	case term.Op == ir.OpConvert && term.Stored.IsFloat() && w.Rounded == 0:
@@ -73,6 +77,60 @@ func (a Analyzer) weigh(w Weighted, term *ir.Expr, defs Definitions, expansions 
 	return w, false
 }
 
+// exponent finds the score and its maximum in the exponent of a weight.
+func (a Analyzer) exponent(w Weighted, e *ir.Expr, defs Definitions, expansions int) (Weighted, bool) {
+	switch x := e.Args; {
+	case e.Op == ir.OpLoad && expansions > 0:
+		return a.exponent(w, defs.Expand(e), defs, expansions-1)
+	case IsCheck(e):
+		return a.exponent(a.checking(w, e), x[1], defs, expansions)
+	case e.Op == ir.OpMul && w.Scale == nil && (isScale(x[0]) || isScale(x[1])):
+		side := slices.IndexFunc(x, isScale)
+		w.Scale = x[side]
+		return a.exponent(w, x[1-side], defs, expansions)
+	case e.Op == ir.OpDiv && w.Scale == nil && isScale(x[1]):
+		w.Scale = a.Apply(ir.OpDiv, a.Float(e.Type, 1), x[1])
+		return a.exponent(w, x[0], defs, expansions)
+	case e.Op != ir.OpSub || x[1].Uses(w.Sum.Bound[0]):
+		return w, false
+	}
+	score := defs.Scores(e.Args[0], w.Sum.Bound[0])
+	w.Score, w.Top = a.WithoutChecks(score), e.Args[1]
+	own, ok := a.TopOf(w, w.Top, defs)
+	w.Checked = append(slices.Clip(w.Checked), score, own)
+	return w, ok
+}
+
+// checking notes a check around a part of the weight.
+func (a Analyzer) checking(w Weighted, check *ir.Expr) Weighted {
+	w.Checked = append(slices.Clip(w.Checked), a.Select(check.Args[0], a.Zero(check.Type), check.Args[2]))
+	return w
+}
+
+// isScale reports whether a float is positive and finite, or else the root of an extent.
+func isScale(e *ir.Expr) bool {
+	if e.Op == ir.OpSqrt || e.Op == ir.OpRsqrt {
+		x := e.Args[0]
+		return isScale(x) || x.Op == ir.OpConvert && x.Args[0].Op == ir.OpDim
+	} else if e.Op == ir.OpDiv {
+		return isScale(e.Args[0]) && isScale(e.Args[1])
+	}
+	v, constant := e.Float()
+	return constant && v > 0 && !math.IsInf(v, 0)
+}
+
+// WithoutChecks returns e as it is where none of its checks faults.
+func (a Analyzer) WithoutChecks(e *ir.Expr) *ir.Expr {
+	return a.Rewriter(func(e *ir.Expr) bool { return e.Has&ir.HasFault == 0 }, func(e *ir.Expr) *ir.Expr {
+		if IsCheck(e) {
+			return e.Args[1]
+		} else if e.Op == ir.OpSelect && e.Args[1].Op == ir.OpFault {
+			return e.Args[2]
+		}
+		return e
+	}).Rewrite(e)
+}
+
 func (a Analyzer) times(w Weighted, factor *ir.Expr) Weighted {
 	switch {
 	case !factor.Uses(w.Sum.Bound[0]):
@@ -85,37 +143,54 @@ func (a Analyzer) times(w Weighted, factor *ir.Expr) Weighted {
 	return w
 }
 
-// IsTopOf reports whether e is the maximum of w's scores.
-func (a Analyzer) IsTopOf(w Weighted, e *ir.Expr, defs Definitions) bool {
+// TopOf reports whether e is the maximum of w's scores, and returns those as e has them, with their checks.
+func (a Analyzer) TopOf(w Weighted, e *ir.Expr, defs Definitions) (checked *ir.Expr, ok bool) {
 	for i := 0; i < maxExpansions && e.Op == ir.OpLoad; i++ {
 		e = defs.Expand(e)
 	}
-	return e.Op == ir.OpReduce && e.Reduction == ir.Max && a.hasScores(w, e, defs.Scores(e.Body(), e.Bound[0]))
-}
-
-// IsTotalOf reports whether other only adds up the weights of w.
-func (a Analyzer) IsTotalOf(w, other Weighted) bool {
-	return other.Value == nil && a.hasScores(w, other.Sum, other.Score)
-}
-
-// hasScores reports whether the reduction e takes the points of w, and has the same scores at them.
-func (a Analyzer) hasScores(w Weighted, e, score *ir.Expr) bool {
-	if !slices.Equal(e.Bounds(), w.Sum.Bounds()) {
-		return false
+	if e.Op != ir.OpReduce || e.Reduction != ir.Max || !a.takesSame(w, e) {
+		return nil, false
 	}
-	same := a.Subst(e.Bound, []*ir.Expr{a.Var(w.Sum.Bound[0])})
-	return same.Apply(e.Cond()) == w.Sum.Cond() && same.Apply(score) == w.Score
+	checked = a.atIndexOf(w, e).Apply(defs.Scores(e.Body(), e.Bound[0]))
+	return checked, a.WithoutChecks(checked) == w.Score
 }
 
-// Online returns the first component of the reduction that takes w in one pass.
+// TotalOf reports whether other only adds up the weights of w, and returns its Checked at w's index.
+func (a Analyzer) TotalOf(w, other Weighted) (checked []*ir.Expr, ok bool) {
+	if other.Value != nil || other.Scale != w.Scale || !a.takesSame(w, other.Sum) {
+		return nil, false
+	}
+	same := a.atIndexOf(w, other.Sum)
+	return same.All(other.Checked), same.Apply(other.Score) == w.Score
+}
+
+func (a Analyzer) atIndexOf(w Weighted, e *ir.Expr) *simplify.Subst {
+	return a.Subst(e.Bound, []*ir.Expr{a.Var(w.Sum.Bound[0])})
+}
+
+// takesSame reports whether the reduction e takes the points that w does.
+func (a Analyzer) takesSame(w Weighted, e *ir.Expr) bool {
+	return slices.Equal(e.Bounds(), w.Sum.Bounds()) && a.atIndexOf(w, e).Apply(e.Cond()) == w.Sum.Cond()
+}
+
+// Online returns the first component of the reduction that takes w in one pass. That is w's maximum, unless it has a Scale.
 func (a Analyzer) Online(w Weighted) *ir.Expr {
 	terms, kind := []*ir.Expr{w.Score, a.Float(w.Sum.Type, 1)}, ir.Online
+	if w.Scale != nil {
+		terms[0] = a.Mul(w.Score, w.Scale)
+	}
 	if w.Value != nil {
-		if terms = append(terms, w.Value); w.Rounded != 0 && a.IsNarrow(w.Value, w.Rounded) {
+		if terms = append(terms, a.WithoutChecks(w.Value)); w.Rounded != 0 && a.IsNarrow(terms[2], w.Rounded) {
 			kind = ir.OnlineNarrow
 		}
 	}
 	return a.Reduce(kind, a.Tuple(terms...), w.Sum.Cond(), w.Sum.Ranges()...)
+}
+
+// IsPlainTotal reports whether w only adds up its weights, which have no loop and no check.
+func (w Weighted) IsPlainTotal() bool {
+	faults := slices.ContainsFunc(w.Checked, func(e *ir.Expr) bool { return e.Has&ir.HasFault != 0 })
+	return w.Value == nil && w.Scale == nil && w.Rounded == 0 && len(w.Factors)+len(w.Divisors) == 0 && !faults && !HasLoops(w.Score)
 }
 
 // FromOnline returns the sum w, given a reduction that has its scores, and its value if it has one.
@@ -143,7 +218,7 @@ func (a Analyzer) FromOnline(w Weighted, online *ir.Expr) *ir.Expr {
 func (a Analyzer) OnePass(exprs ...*ir.Expr) map[*ir.Expr]*ir.Expr {
 	images := map[*ir.Expr]*ir.Expr{}
 	ir.Walk(func(e *ir.Expr) bool {
-		if w, ok := a.WeightedOf(e, NoDefinitions); ok && w.Value == nil && len(w.Factors)+len(w.Divisors) == 0 && images[w.Top] == nil && !HasLoops(w.Score) {
+		if w, ok := a.WeightedOf(e, NoDefinitions); ok && w.IsPlainTotal() && images[w.Top] == nil {
 			images[w.Top] = a.Online(w)
 			images[e] = a.FromOnline(w, images[w.Top])
 		}

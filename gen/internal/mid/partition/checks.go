@@ -8,30 +8,20 @@ import (
 	"github.com/kiln/kiln/gen/internal/mid/analysis"
 )
 
-// withoutChecks returns a reduction over one range without its bounds checks, and what gives a value their faults.
-// It keeps the checks unless each fails on an interval of the range, which takes no loop to find.
+// withFaults returns a value behind the checks that parts make at the points of the reduction e, which has one range.
+// It returns nil unless each fails on an interval of that range, which takes no loop to find.
 //
 //	sum(select(k < N, x[k], fault) for k in n)    is    select(N < n, fault, sum(x[k] for k in n))
-func (m *namer) withoutChecks(e *ir.Expr) (quiet *ir.Expr, checked func(*ir.Expr) *ir.Expr) {
-	h := &checkHoister{Analyzer: m.Analyzer, outer: e, traps: map[int]*ir.Expr{}, seen: map[[2]*ir.Expr]bool{}}
-	if !h.visit(e.Body(), e.Cond()) || slices.ContainsFunc(e.Args[1:], hasFault) {
-		return e, nil
+func withFaults(a analysis.Analyzer, value, e *ir.Expr, parts []*ir.Expr) *ir.Expr {
+	h := &checkHoister{Analyzer: a, outer: e, traps: map[int]*ir.Expr{}, seen: map[[2]*ir.Expr]bool{}}
+	if slices.ContainsFunc(e.Args[1:], hasFault) || slices.ContainsFunc(parts, func(part *ir.Expr) bool { return !h.visit(part, e.Cond()) }) {
+		return nil
 	}
-	quiet = m.Rewriter(func(e *ir.Expr) bool { return !hasFault(e) }, func(e *ir.Expr) *ir.Expr {
-		if analysis.IsCheck(e) {
-			return e.Args[1]
-		} else if e.Op == ir.OpSelect && e.Args[1].Op == ir.OpFault {
-			return e.Args[2]
-		}
-		return e
-	}).Rewrite(e)
-	return quiet, func(value *ir.Expr) *ir.Expr {
-		// The lowest site is tested first.
-		for _, site := range slices.Backward(slices.Sorted(maps.Keys(h.traps))) {
-			value = m.Select(h.traps[site], m.Fault(value.Type, site), value)
-		}
-		return value
+	// The lowest site is tested first.
+	for _, site := range slices.Backward(slices.Sorted(maps.Keys(h.traps))) {
+		value = a.Select(h.traps[site], a.Fault(value.Type, site), value)
 	}
+	return value
 }
 
 func hasFault(e *ir.Expr) bool { return e.Has&ir.HasFault != 0 }

@@ -30,7 +30,7 @@ func Online(p *flow.Program, machine *target.Machine) {
 			}
 		}
 		replaceValues(p, slices.DeleteFunc(attentions, func(a attention) bool {
-			return slices.ContainsFunc(a.names.scores, func(table *flow.Node) bool { return made[table.Out] && analysis.HasLoops(table.Value) })
+			return slices.ContainsFunc(a.names.scores, func(table *flow.Node) bool { return made[table.Out] && isCostly(table) })
 		}))
 	}
 	for _, block := range flow.Blocks(p.Items) {
@@ -58,134 +58,114 @@ func replaceValues(p *flow.Program, attentions []attention) {
 
 func findAttentions(p *flow.Program) (found []attention) {
 	for _, block := range flow.Blocks(p.Items) {
-		for _, n := range block.Nodes {
-			if n.Kind != flow.Define || n.Workgroup != 0 {
-				continue
+		first := len(found)
+		try := func(n *flow.Node, rewrite func(*namer) *ir.Expr) {
+			names := &namer{Spec: p.Spec, block: block, reader: n}
+			if n.Kind != flow.Define || n.Workgroup != 0 || slices.ContainsFunc(found[first:], func(a attention) bool { return a.out == n.Out }) {
+				return
 			}
-			for _, e := range analysis.Reductions(n.Value) {
-				names := &namer{Spec: p.Spec, block: block, reader: n}
-				if value := names.attend(e); value != nil {
-					found = append(found, attention{n.Out, value, names})
-					break
-				}
+			if value := rewrite(names); value != nil {
+				found = append(found, attention{n.Out, value, names})
+			}
+		}
+		var tables []*flow.Node
+		for _, n := range block.Nodes {
+			if analysis.HasLoops(n.Value) {
+				try(n, func(m *namer) *ir.Expr { return m.attend(n.Value, n.Value) })
+			} else if len(found) > first {
+				try(n, (*namer).normalise)
+			}
+		}
+		for _, a := range found[first:] {
+			tables = append(tables, a.names.scores...)
+		}
+		for _, n := range block.Nodes {
+			if len(tables) > 0 && analysis.HasLoops(n.Value) {
+				try(n, func(m *namer) *ir.Expr { return m.summarise(tables) })
 			}
 		}
 	}
 	return found
 }
 
-// A namer looks through the values that one node reads.
-type namer struct {
-	*flow.Spec
-	block  *flow.Block
-	reader *flow.Node
-	// scores has the nodes that have become part of a score.
-	scores []*flow.Node
-	// ranges has those of the reductions that have been met.
-	ranges []ir.Range
-}
-
-func (m *namer) definitions() analysis.Definitions {
-	return analysis.Definitions{Expand: m.expand, Scores: func(score *ir.Expr, k *ir.Var) *ir.Expr { return m.expandScores(score, k, maxNames) }}
-}
-
-// rules returns those whose work has become part of a score.
-func (m *namer) rules() (rules []string) {
-	for _, n := range m.scores {
-		if !slices.Contains(rules, n.Rule) {
-			rules = append(rules, n.Rule)
+// attend returns a value with a sum in one of its parts as an attention, or nil if there is none.
+func (m *namer) attend(value, part *ir.Expr) *ir.Expr {
+	for _, e := range analysis.Reductions(part) {
+		m.ranges, m.scores = e.Ranges(), nil
+		w, ok := m.WeightedOf(e, m.definitions())
+		if !ok || w.Value == nil {
+			continue
+		}
+		online := m.Online(w)
+		if att, ok := m.AttentionOf(m.reader.Axes, online); !ok || !m.HasTiles(att) && m.losesTiles(att) {
+			continue
+		}
+		w.Checked = append(w.Checked, w.Value)
+		if taken := m.takeOnline(value, &w, online); taken != nil && len(m.Attentions(m.reader.Axes, []*ir.Expr{taken})) == 1 {
+			return taken
 		}
 	}
-	return rules
+	return nil
 }
 
-// maxNames bounds the chain of names that leads to a score or to a total.
-const maxNames = 12
-
-// expand returns what a load stands for, or the load. It takes one that is checked too.
-func (m *namer) expand(load *ir.Expr) *ir.Expr {
-	def, value := m.block.Def(load.Buffer), load
-	switch {
-	case def == nil || def.Unit != m.reader.Unit || def.Workgroup != 0 || analysis.Size(def.Value) > maxTableSize:
-	case def.Kind == flow.Define:
-		value = m.ValueAt(def, load.Args)
-	case def.Kind == flow.Update && m.covers(def, load):
-		value = m.ValueAt(def, load.Args)
-		// The condition only checks the write, and its fault stays.
-		coords := m.Vars(def.Axes)
-		for i, index := range coords {
-			coords[i] = load.Args[slices.Index(def.Subs, index)]
-		}
-		if check := m.At(def.Axes, coords).Apply(def.Cond); analysis.IsCheck(check) {
-			value = m.Select(check.Args[0], value, m.Fault(value.Type, int(check.Args[2].Bits)))
-		}
-	}
-	for _, e := range analysis.Reductions(value) {
-		m.ranges = append(m.ranges, e.Ranges()...)
-	}
-	return value
-}
-
-// covers reports whether an Update has written each element that a load reads.
-func (m *namer) covers(def *flow.Node, load *ir.Expr) bool {
-	unconditional := def.Cond.IsBool(true) || analysis.IsCheck(def.Cond) && def.Cond.Args[1].IsBool(true)
-	if def.Accumulates() || !unconditional || !slices.Equal(def.Subs, m.Vars(def.Axes)) {
-		return false
-	}
-	for axis, sub := range load.Args {
-		end := def.Axes[axis].Hi
-		own := slices.ContainsFunc(m.ranges, func(r ir.Range) bool { return r.Index == sub.Var && r.Hi == end && m.NotNegative(r.Lo) })
-		if !own && !m.Inside(sub, end).IsBool(true) {
-			return false
-		}
-	}
-	return true
-}
-
-// expandScores expands the loads of a score that are as large as it, or cheap. It leaves the operands of its reductions.
-func (m *namer) expandScores(score *ir.Expr, k *ir.Var, names int) *ir.Expr {
-	outside := func(e *ir.Expr) bool { return len(e.Bound) > 0 || e.Has&ir.HasLoad == 0 || !e.Uses(k) }
-	return m.Rewriter(outside, func(e *ir.Expr) *ir.Expr {
-		if e.Op != ir.OpLoad || names == 0 {
-			return e
-		}
-		value := m.expand(e)
-		if value == e || len(e.Free) < len(score.Free) && analysis.HasLoops(value) && !m.isTable(value, k) {
-			return e
-		}
-		if value = m.expandScores(value, k, names-1); analysis.Size(value) > maxTableSize {
-			return e
-		}
-		m.scores = append(m.scores, m.block.Def(e.Buffer))
-		return value
-	}).Rewrite(score)
-}
-
-// isTable reports whether a value has more points than the keys that it is made from.
-func (m *namer) isTable(value *ir.Expr, k *ir.Var) bool {
-	keys := analysis.KeyLoads(value, k)
-	return slices.ContainsFunc(value.Free, func(v *ir.Var) bool {
-		return !slices.ContainsFunc(keys, func(load *ir.Expr) bool { return load.Uses(v) })
-	})
-}
-
-// attend returns the reader's value with the sum e as an attention, or nil if it is none.
-func (m *namer) attend(e *ir.Expr) *ir.Expr {
-	m.ranges = e.Ranges()
-	w, ok := m.WeightedOf(e, m.definitions())
-	if !ok || w.Value == nil {
+// takeOnline has a value take the sum w, and the maximum and the total of its weights, from an online reduction. It may return nil.
+func (m *namer) takeOnline(value *ir.Expr, w *analysis.Weighted, online *ir.Expr) *ir.Expr {
+	// The checks of all that is absorbed stand before the sum, and are known only afterwards.
+	sum := m.NewVar("sum", w.Sum.Type)
+	value = m.absorb(m.Replacer(map[*ir.Expr]*ir.Expr{w.Sum: m.Var(sum)}).Rewrite(value), w, online, maxNames)
+	finished := m.absorb(m.FromOnline(*w, online), w, online, maxNames)
+	if finished = withFaults(m.Analyzer, finished, w.Sum, w.Checked); finished == nil {
 		return nil
 	}
-	online, checked := m.withoutChecks(m.Online(w))
-	att, ok := m.AttentionOf(m.reader.Axes, online)
-	if !ok || !m.HasTiles(att) && m.losesTiles(att) {
-		return nil
+	return m.Subst([]*ir.Var{sum}, []*ir.Expr{finished}).Apply(value)
+}
+
+// normalise returns the value of a reader that divides a weighted sum, which has a name of its own, by the total of its weights.
+func (m *namer) normalise() *ir.Expr {
+	for _, load := range analysis.Loads(m.reader.Value) {
+		own := !slices.ContainsFunc(load.Args, func(sub *ir.Expr) bool { return sub.Op != ir.OpVar && !sub.IsInt(0) })
+		if !own || len(load.Free) != len(m.reader.Axes) {
+			continue
+		}
+		sum := m.expand(load)
+		if value := m.attend(m.Replacer(map[*ir.Expr]*ir.Expr{load: sum}).Rewrite(m.reader.Value), sum); value != nil && m.absorbs(load) {
+			return value
+		}
 	}
-	value := m.Replacer(map[*ir.Expr]*ir.Expr{e: checked(m.FromOnline(w, online))}).Rewrite(m.reader.Value)
-	if value = m.absorb(value, w, online, maxNames); len(m.Attentions(m.reader.Axes, []*ir.Expr{value})) != 1 {
-		return nil
+	return nil
+}
+
+// absorbs reports whether the reader has a load other than one that has just been absorbed.
+func (m *namer) absorbs(except *ir.Expr) bool {
+	return slices.ContainsFunc(analysis.Loads(m.reader.Value), func(load *ir.Expr) bool { return load != except && slices.Contains(m.absorbed, load) })
+}
+
+// summarise returns the value of a reader that takes the maximum or the total of an attention's scores, with those computed again.
+// It is there for what else needs them, such as a log-sum-exp that is an output.
+func (m *namer) summarise(tables []*flow.Node) *ir.Expr {
+	for _, e := range analysis.Reductions(m.reader.Value) {
+		m.ranges, m.scores = e.Ranges(), nil
+		var value *ir.Expr
+		if w, ok := m.WeightedOf(e, m.definitions()); ok && w.Value == nil {
+			value = m.takeOnline(m.reader.Value, &w, m.Online(w))
+		} else if e.Reduction == ir.Max && len(e.Bound) == 1 && e.Type.IsFloat() {
+			score := m.definitions().Scores(e.Body(), e.Bound[0])
+			top := m.Online(analysis.Weighted{Sum: e, Score: m.WithoutChecks(score)})
+			if top = withFaults(m.Analyzer, top, e, []*ir.Expr{score}); top != nil {
+				value = m.Replacer(map[*ir.Expr]*ir.Expr{e: top}).Rewrite(m.reader.Value)
+			}
+		}
+		if value != nil && slices.ContainsFunc(m.scores, func(n *flow.Node) bool { return isCostly(n) && slices.Contains(tables, n) }) {
+			return value
+		}
 	}
-	return value
+	return nil
+}
+
+// isCostly reports whether a table has the product in a score, written out or not.
+func isCostly(table *flow.Node) bool {
+	const cheapLoads = 3
+	return analysis.HasLoops(table.Value) || len(analysis.Loads(table.Value)) > cheapLoads
 }
 
 // losesTiles reports whether stored scores would be a tiled product, of many rows that meet the same keys.
@@ -198,21 +178,28 @@ func (m *namer) losesTiles(att analysis.Attention) bool {
 }
 
 // absorb has e take the maximum and the total of w's weights from the online reduction, also where it reads them by name.
-func (m *namer) absorb(e *ir.Expr, w analysis.Weighted, online *ir.Expr, names int) *ir.Expr {
+func (m *namer) absorb(e *ir.Expr, w *analysis.Weighted, online *ir.Expr, names int) *ir.Expr {
 	images := map[*ir.Expr]*ir.Expr{}
 	ir.Walk(func(part *ir.Expr) bool {
 		switch {
 		case part.Op == ir.OpLoad && names > 0 && len(part.Free) < len(m.reader.Axes):
 			if value := m.expand(part); value != part {
 				if absorbed := m.absorb(value, w, online, names/2); absorbed != value {
-					images[part] = absorbed
+					images[part], m.absorbed = absorbed, append(m.absorbed, part)
 				}
 			}
 		case part.Op != ir.OpReduce:
-		case m.IsTopOf(w, part, m.definitions()):
-			images[part] = online
+		case part.Reduction == ir.Max:
+			if checked, ok := m.TopOf(*w, part, m.definitions()); ok && w.Scale == nil {
+				images[part], w.Checked = online, append(w.Checked, checked)
+			}
 		default:
-			if total, ok := m.WeightedOf(part, m.definitions()); ok && m.IsTotalOf(w, total) {
+			total, ok := m.WeightedOf(part, m.definitions())
+			if !ok {
+				break
+			}
+			if checked, ok := m.TotalOf(*w, total); ok {
+				w.Checked = append(w.Checked, checked...)
 				images[part] = m.absorb(m.FromOnline(total, online), w, online, names/2)
 			}
 		}
@@ -231,43 +218,15 @@ func joinLongRows(b *splitter) {
 			names := &namer{Spec: b.Spec, block: b.block, reader: n, ranges: e.Ranges()}
 			defs := analysis.Definitions{Expand: names.expand, Scores: analysis.NoDefinitions.Scores}
 			w, ok := b.WeightedOf(e, defs)
-			if !ok || w.Value != nil || w.Rounded != 0 || e.Has&ir.HasFault != 0 || !analysis.Storable(e.Ranges()) || b.HasAtMost(e.Ranges(), b.LongRow-1) {
+			if !ok || !w.IsPlainTotal() || hasFault(e) || !analysis.Storable(e.Ranges()) || b.HasAtMost(e.Ranges(), b.LongRow-1) {
 				continue
 			}
 			top := b.block.Def(w.Top.Buffer)
-			if top != nil && top.Value.Op == ir.OpReduce && slices.Equal(top.Axes, n.Axes) && slices.Equal(top.Subs, w.Top.Args) && !analysis.HasLoops(w.Score) {
+			if top != nil && top.Value.Op == ir.OpReduce && slices.Equal(top.Axes, n.Axes) && slices.Equal(top.Subs, w.Top.Args) {
 				top.Value = b.Online(w)
 				n.Value = b.Replacer(map[*ir.Expr]*ir.Expr{e: b.FromOnline(w, top.Value)}).Rewrite(n.Value)
 			}
 		}
 	}
 	b.block.Prune()
-}
-
-// splitAttention divides the keys among workgroups if the rows are too few, and returns what finishes their results, or nil.
-func (b *splitter) splitAttention(n *flow.Node, att analysis.Attention) *ir.Expr {
-	e, rows := att.Reduction, slices.Concat(att.Batch, att.Rows)
-	keys := b.Expected([]ir.Range{att.Key}, e)
-	elements := b.Product(keys, b.Points(att.Cols))
-	short := b.Less(elements, b.Int(int64(4*b.LongRow))).IsBool(true)
-	if b.FewestDispatches || short || !b.HasAtMost(rows, 2*b.BusyRows) && !b.mayBeFew(rows, elements) {
-		return nil
-	}
-	wanted := b.CeilQuo(b.Int(int64(4*b.BusyRows)), b.Max(b.Points(att.Batch), b.Int(1)))
-	count := b.Between(b.Min(wanted, b.Quo(keys, b.Int(int64(4*b.TermsPerPartial)))), 1, b.MaxPartials)
-	if count.IsInt(1) {
-		return nil
-	}
-	// The chunks divide the keys that count, so that a cache that is part full keeps all workgroups busy.
-	lo, hi := b.Ends(att.Limits)
-	length, p := b.Max(b.Sub(b.Max(hi, lo), lo), b.Int(0)), b.Index("chunk", b.Int(0), count)
-	size := b.CeilQuo(length, count)
-	done := b.Min(b.Mul(p, size), length)
-	first := b.Max(b.Add(lo, done), b.Int(0))
-	own := ir.Range{Index: att.Key.Index, Lo: first, Hi: b.Min(b.Add(first, b.Min(size, b.Sub(length, done))), att.Key.Hi)}
-	// All components move to the parts' axes at once, and so stay one reduction.
-	ranges := append([]ir.Range{{Index: p.Var, Lo: b.Int(0), Hi: count}}, n.Axes...)
-	axes, coords := b.Axes(ir.Extents(ranges))
-	part := b.Onto(ranges, coords).Apply(b.Rebound(e, []ir.Range{own}))
-	return b.finish(e, b.addParts(n, part, axes[0], axes[1:]), b.Vars(n.Axes))
 }

@@ -70,7 +70,7 @@ func (p *Planner) attentionKinds() (kinds []Kind) {
 // attentionFactors returns the type in which matrix units can take both the scores and the values, or 0.
 func (p *Planner) attentionFactors(att analysis.Attention) ir.Type {
 	for _, t := range []ir.Type{plan.F16, plan.BF16} {
-		if p.IsNarrow(att.Value, t) && !slices.ContainsFunc(att.Products, func(c analysis.Contraction) bool { own, _ := p.Factors(c); return own != t }) {
+		if len(att.Products) > 0 && p.IsNarrow(att.Value, t) && !slices.ContainsFunc(att.Products, func(c analysis.Contraction) bool { own, _ := p.Factors(c); return own != t }) {
 			return t
 		}
 	}

@@ -190,7 +190,7 @@ func (p *Planner) alignedDims(kind Kind) (dims []*ir.Expr) {
 		extents = append(extents, nest.Axes[len(nest.Axes)-1].Hi)
 	case kind == KindMatrixAttention || kind == KindAttention || kind == KindDecode:
 		att, _ := p.attention()
-		extents = append(rowLengths(p.Tuple(append(analysis.Reductions(att.Score), att.Value)...)), nest.Axes[len(nest.Axes)-1].Hi)
+		extents = append(rowLengths(p.Tuple(append(analysis.KeyLoads(att.Score, att.Key.Index), att.Value)...)), nest.Axes[len(nest.Axes)-1].Hi)
 	case kind == KindNested || kind == KindMatrixNested:
 		extents = rowLengths(p.pairForms().nested[0].Inner[0])
 	case kind != KindResident && kind != generalKind(nest):

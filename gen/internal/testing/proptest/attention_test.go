@@ -49,10 +49,15 @@ var attentionCases = []struct {
 // Rows that go together must not take the guard of one that is past the end.
 func TestDecodeOfRowsPastTheEnd(t *testing.T) {
 	c := seededCase(t, narrowSource(attentionBuffers, attentionCases[0].statements, "f32"), []int{6, 9, 4}, []uint64{0})
-	together := schedule.Choice{Kind: schedule.KindDecode, High: 4}
-	options := compile.Options{Prefer: func(compile.Kernel) []compile.Preference { return []compile.Preference{{Choice: together}} }}
-	if _, err := newRunner(t).CheckWith(t.Context(), c, nil, options); err != nil {
-		t.Error(err)
+	together := schedule.Choice{Kind: schedule.KindDecode, Invocations: 128, High: 4, Unroll: 1}
+	ran, err := newRunner(t).CheckWith(t.Context(), c, nil, compile.Options{Prefer: func(k compile.Kernel) []compile.Preference {
+		if !slices.Contains(k.Candidates(), together) {
+			return nil
+		}
+		return []compile.Preference{{Choice: together}}
+	}})
+	if err != nil || ran[0].Choice != together {
+		t.Errorf("got the error %v and the variants %v", err, ran)
 	}
 }
 

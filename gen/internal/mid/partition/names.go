@@ -1,0 +1,113 @@
+package partition
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+)
+
+// A namer looks through the values that one node reads.
+type namer struct {
+	*flow.Spec
+	block  *flow.Block
+	reader *flow.Node
+	// scores has the nodes that have become part of a score.
+	scores []*flow.Node
+	// absorbed has the loads whose values have come from an online reduction.
+	absorbed []*ir.Expr
+	// ranges has those of the reductions that have been met.
+	ranges []ir.Range
+}
+
+func (m *namer) definitions() analysis.Definitions {
+	return analysis.Definitions{Expand: m.expand, Scores: func(score *ir.Expr, k *ir.Var) *ir.Expr { return m.expandScores(score, k, maxNames) }}
+}
+
+// rules returns those whose work has become part of a score.
+func (m *namer) rules() (rules []string) {
+	for _, n := range m.scores {
+		if !slices.Contains(rules, n.Rule) {
+			rules = append(rules, n.Rule)
+		}
+	}
+	return rules
+}
+
+// maxNames bounds the chain of names that leads to a score or to a total.
+const maxNames = 12
+
+// expand returns what a load stands for, or the load.
+func (m *namer) expand(load *ir.Expr) *ir.Expr {
+	def, value := m.block.Def(load.Buffer), load
+	switch {
+	case def == nil || def.Unit != m.reader.Unit || def.Workgroup != 0 || analysis.Size(def.Value) > maxTableSize:
+	case def.Kind == flow.Define:
+		value = m.ValueAt(def, load.Args)
+	case def.Kind == flow.Update && m.covers(def, load):
+		value = m.ValueAt(def, load.Args)
+		// The condition only checks the write, and its fault stays.
+		coords := m.Vars(def.Axes)
+		for i, index := range coords {
+			coords[i] = load.Args[slices.Index(def.Subs, index)]
+		}
+		if check := m.At(def.Axes, coords).Apply(def.Cond); analysis.IsCheck(check) {
+			value = m.Select(check.Args[0], value, m.Fault(value.Type, int(check.Args[2].Bits)))
+		}
+	}
+	for _, e := range analysis.Reductions(value) {
+		m.ranges = append(m.ranges, e.Ranges()...)
+	}
+	return value
+}
+
+// covers reports whether an Update has written each element that a load reads.
+func (m *namer) covers(def *flow.Node, load *ir.Expr) bool {
+	unconditional := def.Cond.IsBool(true) || analysis.IsCheck(def.Cond) && def.Cond.Args[1].IsBool(true)
+	if def.Accumulates() || !unconditional {
+		return false
+	}
+	axes := def.Axes
+	for i, sub := range load.Args {
+		if def.Subs[i].OnHost() && def.Subs[i] == sub {
+			continue
+		} else if len(axes) == 0 || def.Subs[i].Var != axes[0].Index {
+			return false
+		}
+		end := axes[0].Hi
+		axes = axes[1:]
+		own := slices.ContainsFunc(m.ranges, func(r ir.Range) bool { return r.Index == sub.Var && r.Hi == end && m.NotNegative(r.Lo) })
+		if !own && !m.Inside(sub, end).IsBool(true) {
+			return false
+		}
+	}
+	return len(axes) == 0
+}
+
+// expandScores expands the loads of a score that are as large as it, or tables. It leaves the operands of its reductions.
+func (m *namer) expandScores(score *ir.Expr, k *ir.Var, names int) *ir.Expr {
+	outside := func(e *ir.Expr) bool { return len(e.Bound) > 0 || e.Has&ir.HasLoad == 0 || !e.Uses(k) }
+	return m.Rewriter(outside, func(e *ir.Expr) *ir.Expr {
+		if e.Op != ir.OpLoad || names == 0 {
+			return e
+		}
+		value := m.expand(e)
+		if value == e || len(e.Free) < len(score.Free) && !isTable(value, k) {
+			return e
+		}
+		if value = m.expandScores(value, k, names-1); analysis.Size(value) > maxTableSize {
+			return e
+		}
+		m.scores = append(m.scores, m.block.Def(e.Buffer))
+		return value
+	}).Rewrite(score)
+}
+
+// isTable reports whether a value has more points than the keys that it is made from.
+func isTable(value *ir.Expr, k *ir.Var) bool {
+	keys := slices.DeleteFunc(analysis.Loads(value), func(load *ir.Expr) bool { return !load.Uses(k) })
+	return slices.ContainsFunc(value.Free, func(v *ir.Var) bool {
+		return !slices.ContainsFunc(keys, func(load *ir.Expr) bool { return load.Uses(v) })
+	})
+}
