@@ -58,8 +58,8 @@ rules:
     best = argmax(logits[0, i] - temperature * log(-log(random.uniform(seed, pos, i))) for i)
     next = select(isnan(logits[0, best]), -1, best)
 programs:
-  # The promises and the pinned workgroup spare the shaders for sizes that no Llama has.
+  # The promise and the pinned workgroup spare the shaders for sizes that no Llama has.
   normalize: {steps: [residual], dispatches: 1}
-  attend: {steps: [remember, attention], dispatches: 5}
+  attend: [remember, attention]
   activate: [swiglu]
   sample: [draw]

@@ -179,28 +179,23 @@ func (m *Llama) Close() error {
 
 //go:embed llama_kiln/activate_1_map.58b64559.spv
 //go:embed llama_kiln/attend_1_map.71a214a5.spv
-//go:embed llama_kiln/attend_2_large.769b32f2.spv
-//go:embed llama_kiln/attend_2_plain.3fbba386.spv
-//go:embed llama_kiln/attend_2_portable.de4d2b08.spv
-//go:embed llama_kiln/attend_2_small.3e3c7b36.spv
-//go:embed llama_kiln/attend_3_portable.e93ddf06.spv
-//go:embed llama_kiln/attend_3_resident.5c22441d.spv
-//go:embed llama_kiln/attend_3_resident4.b81d5086.spv
-//go:embed llama_kiln/attend_3_resident_peeled.8a8939f4.spv
-//go:embed llama_kiln/attend_3_streamed.f734b676.spv
-//go:embed llama_kiln/attend_4_large.63d36dee.spv
-//go:embed llama_kiln/attend_4_large4.2680f057.spv
-//go:embed llama_kiln/attend_4_plain.69249d21.spv
-//go:embed llama_kiln/attend_4_portable.f86479ab.spv
-//go:embed llama_kiln/attend_4_small.13da6174.spv
-//go:embed llama_kiln/attend_5_map.62d305a8.spv
+//go:embed llama_kiln/attend_2_attention.9ae01da2.spv
+//go:embed llama_kiln/attend_2_decode.f13ece33.spv
+//go:embed llama_kiln/attend_2_portable.0d440361.spv
+//go:embed llama_kiln/attend_3_map.62d305a8.spv
+//go:embed llama_kiln/attend_few_2_attention.4fb6ad1d.spv
+//go:embed llama_kiln/attend_few_2_decode.16ef20d5.spv
+//go:embed llama_kiln/attend_few_2_portable.18bb967c.spv
+//go:embed llama_kiln/attend_few_3_columns.82b890ac.spv
+//go:embed llama_kiln/attend_few_3_portable.a11e7227.spv
+//go:embed llama_kiln/attend_few_4_map.753dfbc9.spv
 //go:embed llama_kiln/normalize_1_portable.ecd10b33.spv
 //go:embed llama_kiln/normalize_1_rows.aaafa788.spv
 //go:embed llama_kiln/normalize_1_rows4.c12f87d4.spv
 //go:embed llama_kiln/sample_1_map.25d76817.spv
 //go:embed llama_kiln/sample_1_portable.1ef7a6e5.spv
-//go:embed llama_kiln/sample_2_map.fc6b9501.spv
-//go:embed llama_kiln/sample_2_portable.aa02ab7d.spv
+//go:embed llama_kiln/sample_2_map.01fc26eb.spv
+//go:embed llama_kiln/sample_2_portable.185cffb0.spv
 var llamaShaders embed.FS
 
 // llamaPlan returns the compiled spec.
@@ -225,32 +220,53 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 	e12 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimPairs), num(2))
 	dimHidden := plan.Leaf(plan.OpDim, 4)
 	dimVocab := plan.Leaf(plan.OpDim, 5)
-	// (Vocab / 4) + min(Vocab % 4, 1)
-	e15 := op(plan.OpAdd, op(plan.OpDiv, dimVocab, num(4)), op(plan.OpMin, op(plan.OpRem, dimVocab, num(4)), num(1)))
-	// max(min((e15 / 2048) + min(e15 % 2048, 1), 1024), 1)
+	// (T * Groups) * Share
+	e15 := op(plan.OpMul, op(plan.OpMul, dimT, dimGroups), dimShare)
+	// (e15 < 65) & (0 < ((Context * Pairs) - 65535))
 	e16 := op(
+		plan.OpAnd, op(plan.OpLess, e15, num(65)),
+		op(plan.OpLess, num(0), op(plan.OpSub, op(plan.OpMul, dimContext, dimPairs), num(65535))),
+	)
+	// select(e16, 1, 0)
+	e17 := op(plan.OpSelect, e16, num(1), num(0))
+	// 512 / max(Groups, 1)
+	e18 := op(plan.OpDiv, num(512), op(plan.OpMax, dimGroups, num(1)))
+	// max(min(e18 + min(512 % max(Groups, 1), 1), Context / 256), 1)
+	e19 := op(
 		plan.OpMax,
 		op(
 			plan.OpMin,
-			op(plan.OpAdd, op(plan.OpDiv, e15, num(2048)), op(plan.OpMin, op(plan.OpRem, e15, num(2048)), num(1))),
+			op(plan.OpAdd, e18, op(plan.OpMin, op(plan.OpRem, num(512), op(plan.OpMax, dimGroups, num(1))), num(1))),
+			op(plan.OpDiv, dimContext, num(256)),
+		),
+		num(1),
+	)
+	// (Vocab / 4) + min(Vocab % 4, 1)
+	e20 := op(plan.OpAdd, op(plan.OpDiv, dimVocab, num(4)), op(plan.OpMin, op(plan.OpRem, dimVocab, num(4)), num(1)))
+	// max(min((e20 / 2048) + min(e20 % 2048, 1), 1024), 1)
+	e21 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(plan.OpAdd, op(plan.OpDiv, e20, num(2048)), op(plan.OpMin, op(plan.OpRem, e20, num(2048)), num(1))),
 			num(1024),
 		),
 		num(1),
 	)
 	// (T * Groups) * Pairs
-	e17 := op(plan.OpMul, op(plan.OpMul, dimT, dimGroups), dimPairs)
-	// (e17 * 2) < 2147483648
-	e18 := op(plan.OpLess, op(plan.OpMul, e17, num(2)), num(2147483648))
+	e22 := op(plan.OpMul, op(plan.OpMul, dimT, dimGroups), dimPairs)
+	// (e22 * 2) < 2147483648
+	e23 := op(plan.OpLess, op(plan.OpMul, e22, num(2)), num(2147483648))
 	// (Pairs * 2) < 2147483648
-	e19 := op(plan.OpLess, op(plan.OpMul, dimPairs, num(2)), num(2147483648))
+	e24 := op(plan.OpLess, op(plan.OpMul, dimPairs, num(2)), num(2147483648))
 	// e11 < 2147483648
-	e20 := op(plan.OpLess, e11, num(2147483648))
+	e25 := op(plan.OpLess, e11, num(2147483648))
 	// 0 < (D % 4)
-	e21 := op(plan.OpLess, num(0), op(plan.OpRem, dimD, num(4)))
+	e26 := op(plan.OpLess, num(0), op(plan.OpRem, dimD, num(4)))
 	// ceilPow2(32768 / max(T, 1))
-	e22 := op(plan.OpCeilPow2, op(plan.OpDiv, num(32768), op(plan.OpMax, dimT, num(1))))
-	// min(max(ceilPow2(((D / 4) / 4) + min(((D / 4) % 4) * 4, 1)), min(max(8, e22), ceilPow2(D / 4))), 256)
-	e23 := op(
+	e27 := op(plan.OpCeilPow2, op(plan.OpDiv, num(32768), op(plan.OpMax, dimT, num(1))))
+	// min(max(ceilPow2(((D / 4) / 4) + min(((D / 4) % 4) * 4, 1)), min(max(8, e27), ceilPow2(D / 4))), 256)
+	e28 := op(
 		plan.OpMin,
 		op(
 			plan.OpMax,
@@ -264,63 +280,63 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 					),
 				),
 			),
-			op(plan.OpMin, op(plan.OpMax, num(8), e22), op(plan.OpCeilPow2, op(plan.OpDiv, dimD, num(4)))),
+			op(plan.OpMin, op(plan.OpMax, num(8), e27), op(plan.OpCeilPow2, op(plan.OpDiv, dimD, num(4)))),
 		),
 		num(256),
 	)
-	// 256 / e23
-	e24 := op(plan.OpDiv, num(256), e23)
-	// ((e23 * ((D / 4) / (e23 * 4))) * -4) + (D / 4)
-	e25 := op(
+	// 256 / e28
+	e29 := op(plan.OpDiv, num(256), e28)
+	// ((e28 * ((D / 4) / (e28 * 4))) * -4) + (D / 4)
+	e30 := op(
 		plan.OpAdd,
 		op(
-			plan.OpMul, op(plan.OpMul, e23, op(plan.OpDiv, op(plan.OpDiv, dimD, num(4)), op(plan.OpMul, e23, num(4)))),
+			plan.OpMul, op(plan.OpMul, e28, op(plan.OpDiv, op(plan.OpDiv, dimD, num(4)), op(plan.OpMul, e28, num(4)))),
 			num(-4),
 		),
 		op(plan.OpDiv, dimD, num(4)),
 	)
-	// max((e25 / e23) + min(e25 % e23, 1), 1)
-	e26 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e25, e23), op(plan.OpMin, op(plan.OpRem, e25, e23), num(1))), num(1),
+	// max((e30 / e28) + min(e30 % e28, 1), 1)
+	e31 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e30, e28), op(plan.OpMin, op(plan.OpRem, e30, e28), num(1))), num(1),
 	)
-	// (T / e24) + min(T % e24, 1)
-	e27 := op(plan.OpAdd, op(plan.OpDiv, dimT, e24), op(plan.OpMin, op(plan.OpRem, dimT, e24), num(1)))
+	// (T / e29) + min(T % e29, 1)
+	e32 := op(plan.OpAdd, op(plan.OpDiv, dimT, e29), op(plan.OpMin, op(plan.OpRem, dimT, e29), num(1)))
 	// sliceMask(e3, D / 4, 16)
-	e28 := op(plan.OpSliceMask, e3, op(plan.OpDiv, dimD, num(4)), num(16))
-	// max(ceilPow2((D / 16) + min(D % 16, 1)), min(max(32, e22), ceilPow2(min(D, 536870911))))
-	e29 := op(
+	e33 := op(plan.OpSliceMask, e3, op(plan.OpDiv, dimD, num(4)), num(16))
+	// max(ceilPow2((D / 16) + min(D % 16, 1)), min(max(32, e27), ceilPow2(min(D, 536870911))))
+	e34 := op(
 		plan.OpMax,
 		op(
 			plan.OpCeilPow2,
 			op(plan.OpAdd, op(plan.OpDiv, dimD, num(16)), op(plan.OpMin, op(plan.OpRem, dimD, num(16)), num(1))),
 		),
-		op(plan.OpMin, op(plan.OpMax, num(32), e22), op(plan.OpCeilPow2, op(plan.OpMin, dimD, num(536870911)))),
+		op(plan.OpMin, op(plan.OpMax, num(32), e27), op(plan.OpCeilPow2, op(plan.OpMin, dimD, num(536870911)))),
 	)
-	// min(e29, 256)
-	e30 := op(plan.OpMin, e29, num(256))
-	// 256 / e30
-	e31 := op(plan.OpDiv, num(256), e30)
-	// ((e30 * (D / (e30 * 16))) * -16) + D
-	e32 := op(
-		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e30, op(plan.OpDiv, dimD, op(plan.OpMul, e30, num(16)))), num(-16)),
+	// min(e34, 256)
+	e35 := op(plan.OpMin, e34, num(256))
+	// 256 / e35
+	e36 := op(plan.OpDiv, num(256), e35)
+	// ((e35 * (D / (e35 * 16))) * -16) + D
+	e37 := op(
+		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e35, op(plan.OpDiv, dimD, op(plan.OpMul, e35, num(16)))), num(-16)),
 		dimD,
 	)
-	// max((e32 / e30) + min(e32 % e30, 1), 1)
-	e33 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e32, e30), op(plan.OpMin, op(plan.OpRem, e32, e30), num(1))), num(1),
+	// max((e37 / e35) + min(e37 % e35, 1), 1)
+	e38 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e37, e35), op(plan.OpMin, op(plan.OpRem, e37, e35), num(1))), num(1),
 	)
-	// (T / e31) + min(T % e31, 1)
-	e34 := op(plan.OpAdd, op(plan.OpDiv, dimT, e31), op(plan.OpMin, op(plan.OpRem, dimT, e31), num(1)))
+	// (T / e36) + min(T % e36, 1)
+	e39 := op(plan.OpAdd, op(plan.OpDiv, dimT, e36), op(plan.OpMin, op(plan.OpRem, dimT, e36), num(1)))
 	// sliceMask(e3, D, 4)
-	e35 := op(plan.OpSliceMask, e3, dimD, num(4))
-	// min(e29, 128)
-	e36 := op(plan.OpMin, e29, num(128))
-	// 128 / e36
-	e37 := op(plan.OpDiv, num(128), e36)
-	// (T / e37) + min(T % e37, 1)
-	e38 := op(plan.OpAdd, op(plan.OpDiv, dimT, e37), op(plan.OpMin, op(plan.OpRem, dimT, e37), num(1)))
+	e40 := op(plan.OpSliceMask, e3, dimD, num(4))
+	// min(e34, 128)
+	e41 := op(plan.OpMin, e34, num(128))
+	// 128 / e41
+	e42 := op(plan.OpDiv, num(128), e41)
+	// (T / e42) + min(T % e42, 1)
+	e43 := op(plan.OpAdd, op(plan.OpDiv, dimT, e42), op(plan.OpMin, op(plan.OpRem, dimT, e42), num(1)))
 	// ((((T * D) * 14) + (T * 13)) + (D * 2)) + 4
-	e39 := op(
+	e44 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -329,42 +345,40 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(4),
 	)
-	// e39 / max(T, 1)
-	e40 := op(plan.OpDiv, e39, op(plan.OpMax, dimT, num(1)))
-	// (T * Groups) * Share
-	e41 := op(plan.OpMul, op(plan.OpMul, dimT, dimGroups), dimShare)
-	// e41 * Pairs
-	e42 := op(plan.OpMul, e41, dimPairs)
-	// e42 / 512
-	e43 := op(plan.OpDiv, e42, num(512))
-	// min((e42 % 512) * 2, 1)
-	e44 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e42, num(512)), num(2)), num(1))
-	// (((e17 / 512) + min((e17 % 512) * 2, 1)) + e43) + e44
-	e45 := op(
+	// e44 / max(T, 1)
+	e45 := op(plan.OpDiv, e44, op(plan.OpMax, dimT, num(1)))
+	// e15 * Pairs
+	e46 := op(plan.OpMul, e15, dimPairs)
+	// e46 / 512
+	e47 := op(plan.OpDiv, e46, num(512))
+	// min((e46 % 512) * 2, 1)
+	e48 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e46, num(512)), num(2)), num(1))
+	// (((e22 / 512) + min((e22 % 512) * 2, 1)) + e47) + e48
+	e49 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
 			op(
-				plan.OpAdd, op(plan.OpDiv, e17, num(512)),
-				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e17, num(512)), num(2)), num(1)),
+				plan.OpAdd, op(plan.OpDiv, e22, num(512)),
+				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e22, num(512)), num(2)), num(1)),
 			),
-			e43,
+			e47,
 		),
-		e44,
+		e48,
 	)
 	// sliceMask(Layers, (Context * Groups) * Pairs, 4)
-	e46 := op(plan.OpSliceMask, dimLayers, op(plan.OpMul, op(plan.OpMul, dimContext, dimGroups), dimPairs), num(4))
+	e50 := op(plan.OpSliceMask, dimLayers, op(plan.OpMul, op(plan.OpMul, dimContext, dimGroups), dimPairs), num(4))
 	// magic(Pairs * 2)
-	e47 := op(plan.OpMagic, op(plan.OpMul, dimPairs, num(2)))
+	e51 := op(plan.OpMagic, op(plan.OpMul, dimPairs, num(2)))
 	// ceilLog2(Pairs * 2)
-	e48 := op(plan.OpCeilLog2, op(plan.OpMul, dimPairs, num(2)))
+	e52 := op(plan.OpCeilLog2, op(plan.OpMul, dimPairs, num(2)))
 	// (Pairs * 2) * 9
-	e49 := op(plan.OpMul, op(plan.OpMul, dimPairs, num(2)), num(9))
+	e53 := op(plan.OpMul, op(plan.OpMul, dimPairs, num(2)), num(9))
 	// (T * (Pairs * 2)) * 17
-	e50 := op(plan.OpMul, op(plan.OpMul, dimT, op(plan.OpMul, dimPairs, num(2))), num(17))
-	// ((((((((T * Groups) * (Pairs * 2)) * 14) + (T * 8)) + e49) + ((Groups * (Pairs * 2)) * 5)) + (Groups * 2)) +
-	// e50) + 3
-	e51 := op(
+	e54 := op(plan.OpMul, op(plan.OpMul, dimT, op(plan.OpMul, dimPairs, num(2))), num(17))
+	// ((((((((T * Groups) * (Pairs * 2)) * 14) + (T * 8)) + e53) + ((Groups * (Pairs * 2)) * 5)) + (Groups * 2)) +
+	// e54) + 3
+	e55 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -383,28 +397,21 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 							),
 							op(plan.OpMul, dimT, num(8)),
 						),
-						e49,
+						e53,
 					),
 					op(plan.OpMul, op(plan.OpMul, dimGroups, op(plan.OpMul, dimPairs, num(2))), num(5)),
 				),
 				op(plan.OpMul, dimGroups, num(2)),
 			),
-			e50,
+			e54,
 		),
 		num(3),
 	)
-	// e51 / max(Groups, 1)
-	e52 := op(plan.OpDiv, e51, op(plan.OpMax, dimGroups, num(1)))
-	// (e41 * (Pairs / 2048)) + (e41 * min((Pairs % 2048) * 2, 1))
-	e53 := op(
-		plan.OpAdd, op(plan.OpMul, e41, op(plan.OpDiv, dimPairs, num(2048))),
-		op(plan.OpMul, e41, op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(2048)), num(2)), num(1))),
-	)
-	// e41 * (Pairs * 2)
-	e54 := op(plan.OpMul, e41, op(plan.OpMul, dimPairs, num(2)))
-	// ((((((((e54 * 11) + e49) + (((Groups * Share) * (Pairs * 2)) * 5)) + (Groups * Share)) + (Groups * 2)) + (Share
-	// * 2)) + e50) + (T * 2)) + 10
-	e55 := op(
+	// e15 * (Pairs * 2)
+	e56 := op(plan.OpMul, e15, op(plan.OpMul, dimPairs, num(2)))
+	// ((((((((e56 * 11) + e53) + (((Groups * Share) * (Pairs * 2)) * 5)) + (Groups * Share)) + (Groups * 2)) + (Share
+	// * 2)) + e54) + (T * 2)) + 10
+	e57 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -417,7 +424,7 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 						op(
 							plan.OpAdd,
 							op(
-								plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e54, num(11)), e49),
+								plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e56, num(11)), e53),
 								op(
 									plan.OpMul,
 									op(
@@ -433,152 +440,80 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 					),
 					op(plan.OpMul, dimShare, num(2)),
 				),
-				e50,
+				e54,
 			),
 			op(plan.OpMul, dimT, num(2)),
 		),
 		num(10),
 	)
-	// e55 / max(e53, 1)
-	e56 := op(plan.OpDiv, e55, op(plan.OpMax, e53, num(1)))
-	// e51 + e55
-	e57 := op(plan.OpAdd, e51, e55)
-	// (T * Share) / 128
-	e58 := op(plan.OpDiv, op(plan.OpMul, dimT, dimShare), num(128))
-	// Groups * e58
-	e59 := op(plan.OpMul, dimGroups, e58)
-	// min(Context % 128, 1)
-	e60 := op(plan.OpMin, op(plan.OpRem, dimContext, num(128)), num(1))
-	// min((T * Share) % 128, 1)
-	e61 := op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimT, dimShare), num(128)), num(1))
-	// Groups * e61
-	e62 := op(plan.OpMul, dimGroups, e61)
-	// (((e59 * (Context / 128)) + (e59 * e60)) + (e62 * (Context / 128))) + (e62 * e60)
-	e63 := op(
+	// e55 + e57
+	e58 := op(plan.OpAdd, e55, e57)
+	// (T * Share) < 16
+	e59 := op(plan.OpLess, op(plan.OpMul, dimT, dimShare), num(16))
+	// (T * Share) / 64
+	e60 := op(plan.OpDiv, op(plan.OpMul, dimT, dimShare), num(64))
+	// Groups * e60
+	e61 := op(plan.OpMul, dimGroups, e60)
+	// min((Pairs % 64) * 2, 1)
+	e62 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(64)), num(2)), num(1))
+	// min((T * Share) % 64, 1)
+	e63 := op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimT, dimShare), num(64)), num(1))
+	// Groups * e63
+	e64 := op(plan.OpMul, dimGroups, e63)
+	// (((e61 * (Pairs / 64)) + (e61 * e62)) + (e64 * (Pairs / 64))) + (e64 * e62)
+	e65 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
-			op(plan.OpAdd, op(plan.OpMul, e59, op(plan.OpDiv, dimContext, num(128))), op(plan.OpMul, e59, e60)),
-			op(plan.OpMul, e62, op(plan.OpDiv, dimContext, num(128))),
+			op(plan.OpAdd, op(plan.OpMul, e61, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e61, e62)),
+			op(plan.OpMul, e64, op(plan.OpDiv, dimPairs, num(64))),
 		),
-		op(plan.OpMul, e62, e60),
+		op(plan.OpMul, e64, e62),
 	)
-	// (T * Share) < 65
-	e64 := op(plan.OpLess, op(plan.OpMul, dimT, dimShare), num(65))
-	// (e63 < 100) | (e64 | (Context < 65))
-	e65 := op(plan.OpOr, op(plan.OpLess, e63, num(100)), op(plan.OpOr, e64, op(plan.OpLess, dimContext, num(65))))
-	// e58 + e61
-	e66 := op(plan.OpAdd, e58, e61)
+	// e60 + e63
+	e66 := op(plan.OpAdd, e60, e63)
 	// magic(e66)
 	e67 := op(plan.OpMagic, e66)
 	// ceilLog2(e66)
 	e68 := op(plan.OpCeilLog2, e66)
-	// (Context / 128) + e60
-	e69 := op(plan.OpAdd, op(plan.OpDiv, dimContext, num(128)), e60)
+	// (Pairs / 64) + e62
+	e69 := op(plan.OpAdd, op(plan.OpDiv, dimPairs, num(64)), e62)
 	// magic(e69)
 	e70 := op(plan.OpMagic, e69)
 	// ceilLog2(e69)
 	e71 := op(plan.OpCeilLog2, e69)
-	// min(T * Share, Context) < 8
-	e72 := op(plan.OpLess, op(plan.OpMin, op(plan.OpMul, dimT, dimShare), dimContext), num(8))
-	// (T * Share) / 64
-	e73 := op(plan.OpDiv, op(plan.OpMul, dimT, dimShare), num(64))
-	// Groups * e73
-	e74 := op(plan.OpMul, dimGroups, e73)
-	// min(Context % 64, 1)
-	e75 := op(plan.OpMin, op(plan.OpRem, dimContext, num(64)), num(1))
-	// min((T * Share) % 64, 1)
-	e76 := op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimT, dimShare), num(64)), num(1))
-	// Groups * e76
-	e77 := op(plan.OpMul, dimGroups, e76)
-	// (((e74 * (Context / 64)) + (e74 * e75)) + (e77 * (Context / 64))) + (e77 * e75)
-	e78 := op(
-		plan.OpAdd,
-		op(
-			plan.OpAdd,
-			op(plan.OpAdd, op(plan.OpMul, e74, op(plan.OpDiv, dimContext, num(64))), op(plan.OpMul, e74, e75)),
-			op(plan.OpMul, e77, op(plan.OpDiv, dimContext, num(64))),
-		),
-		op(plan.OpMul, e77, e75),
-	)
-	// e73 + e76
-	e79 := op(plan.OpAdd, e73, e76)
-	// magic(e79)
-	e80 := op(plan.OpMagic, e79)
-	// ceilLog2(e79)
-	e81 := op(plan.OpCeilLog2, e79)
-	// (Context / 64) + e75
-	e82 := op(plan.OpAdd, op(plan.OpDiv, dimContext, num(64)), e75)
-	// magic(e82)
-	e83 := op(plan.OpMagic, e82)
-	// ceilLog2(e82)
-	e84 := op(plan.OpCeilLog2, e82)
-	// ((T * Context) * Groups) * Share
-	e85 := op(plan.OpMul, op(plan.OpMul, op(plan.OpMul, dimT, dimContext), dimGroups), dimShare)
-	// max(ceilPow2((Pairs / 8) + min((Pairs % 8) * 2, 1)), min(max(32, ceilPow2(32768 / max(e85, 1))),
-	// ceilPow2(min(Pairs * 2, 536870911))))
-	e86 := op(
-		plan.OpMax,
+	// min(ceilPow2((Pairs / 2) + min((Pairs % 2) * 2, 1)), 32)
+	e72 := op(
+		plan.OpMin,
 		op(
 			plan.OpCeilPow2,
 			op(
-				plan.OpAdd, op(plan.OpDiv, dimPairs, num(8)),
-				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(8)), num(2)), num(1)),
+				plan.OpAdd, op(plan.OpDiv, dimPairs, num(2)),
+				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(2)), num(2)), num(1)),
 			),
 		),
-		op(
-			plan.OpMin,
-			op(plan.OpMax, num(32), op(plan.OpCeilPow2, op(plan.OpDiv, num(32768), op(plan.OpMax, e85, num(1))))),
-			op(plan.OpCeilPow2, op(plan.OpMin, op(plan.OpMul, dimPairs, num(2)), num(536870911))),
-		),
+		num(32),
 	)
-	// min(e86, 256)
-	e87 := op(plan.OpMin, e86, num(256))
-	// 256 / e87
-	e88 := op(plan.OpDiv, num(256), e87)
-	// ((e87 * (Pairs / (e87 * 8))) * -16) + (Pairs * 2)
-	e89 := op(
-		plan.OpAdd,
-		op(plan.OpMul, op(plan.OpMul, e87, op(plan.OpDiv, dimPairs, op(plan.OpMul, e87, num(8)))), num(-16)),
-		op(plan.OpMul, dimPairs, num(2)),
-	)
-	// max((e89 / e87) + min(e89 % e87, 1), 1)
-	e90 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e89, e87), op(plan.OpMin, op(plan.OpRem, e89, e87), num(1))), num(1),
-	)
-	// (e85 / e88) + min(e85 % e88, 1)
-	e91 := op(plan.OpAdd, op(plan.OpDiv, e85, e88), op(plan.OpMin, op(plan.OpRem, e85, e88), num(1)))
-	// min(e86, 128)
-	e92 := op(plan.OpMin, e86, num(128))
-	// 128 / e92
-	e93 := op(plan.OpDiv, num(128), e92)
-	// (e85 / e93) + min(e85 % e93, 1)
-	e94 := op(plan.OpAdd, op(plan.OpDiv, e85, e93), op(plan.OpMin, op(plan.OpRem, e85, e93), num(1)))
-	// (Groups * Share) * (Context / 16)
-	e95 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), op(plan.OpDiv, dimContext, num(16)))
-	// min(T % 16, 1)
-	e96 := op(plan.OpMin, op(plan.OpRem, dimT, num(16)), num(1))
-	// min(Context % 16, 1)
-	e97 := op(plan.OpMin, op(plan.OpRem, dimContext, num(16)), num(1))
-	// (Groups * Share) * e97
-	e98 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), e97)
-	// (((e95 * (T / 16)) + (e95 * e96)) + (e98 * (T / 16))) + (e98 * e96)
-	e99 := op(
-		plan.OpAdd,
-		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e95, op(plan.OpDiv, dimT, num(16))), op(plan.OpMul, e95, e96)),
-			op(plan.OpMul, e98, op(plan.OpDiv, dimT, num(16))),
-		),
-		op(plan.OpMul, e98, e96),
-	)
-	// (e85 * (Pairs * 2)) * 2
-	e100 := op(plan.OpMul, op(plan.OpMul, e85, op(plan.OpMul, dimPairs, num(2))), num(2))
-	// ((Context * Groups) * (Pairs * 2)) * 2
-	e101 := op(
-		plan.OpMul, op(plan.OpMul, op(plan.OpMul, dimContext, dimGroups), op(plan.OpMul, dimPairs, num(2))), num(2),
-	)
-	// ((((((e85 * 3) + (T * Context)) + T) + e100) + e54) + e101) + 3
-	e102 := op(
+	// 256 / e72
+	e73 := op(plan.OpDiv, num(256), e72)
+	// (e15 * (Pairs / 64)) + (e15 * e62)
+	e74 := op(plan.OpAdd, op(plan.OpMul, e15, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e15, e62))
+	// magic(T * Share)
+	e75 := op(plan.OpMagic, op(plan.OpMul, dimT, dimShare))
+	// ceilLog2(T * Share)
+	e76 := op(plan.OpCeilLog2, op(plan.OpMul, dimT, dimShare))
+	// 128 / e72
+	e77 := op(plan.OpDiv, num(128), e72)
+	// ((T * Context) * Groups) * Share
+	e78 := op(plan.OpMul, op(plan.OpMul, op(plan.OpMul, dimT, dimContext), dimGroups), dimShare)
+	// e78 * (Pairs * 2)
+	e79 := op(plan.OpMul, e78, op(plan.OpMul, dimPairs, num(2)))
+	// (Context * Groups) * (Pairs * 2)
+	e80 := op(plan.OpMul, op(plan.OpMul, dimContext, dimGroups), op(plan.OpMul, dimPairs, num(2)))
+	// e80 * 4
+	e81 := op(plan.OpMul, e80, num(4))
+	// ((((((e56 * 13) + (T * 6)) + (e79 * 6)) + e78) + (T * Context)) + e81) + 6
+	e82 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -586,290 +521,257 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				plan.OpAdd,
 				op(
 					plan.OpAdd,
-					op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e85, num(3)), op(plan.OpMul, dimT, dimContext)), dimT),
-					e100,
+					op(
+						plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e56, num(13)), op(plan.OpMul, dimT, num(6))),
+						op(plan.OpMul, e79, num(6)),
+					),
+					e78,
 				),
-				e54,
+				op(plan.OpMul, dimT, dimContext),
 			),
-			e101,
+			e81,
 		),
-		num(3),
+		num(6),
 	)
-	// e102 / max(e99, 1)
-	e103 := op(plan.OpDiv, e102, op(plan.OpMax, e99, num(1)))
-	// ceilPow2((Context / 32) + min(Context % 32, 1))
-	e104 := op(
-		plan.OpCeilPow2,
-		op(
-			plan.OpAdd, op(plan.OpDiv, dimContext, num(32)),
-			op(plan.OpMin, op(plan.OpRem, dimContext, num(32)), num(1)),
-		),
+	// e47 + e48
+	e83 := op(plan.OpAdd, e47, e48)
+	// magic(e11)
+	e84 := op(plan.OpMagic, e11)
+	// ceilLog2(e11)
+	e85 := op(plan.OpCeilLog2, e11)
+	// (((T * e11) * 3) + (e11 * 25)) + 2
+	e86 := op(
+		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimT, e11), num(3)), op(plan.OpMul, e11, num(25))),
+		num(2),
 	)
-	// 1024 < e104
-	e105 := op(plan.OpLess, num(1024), e104)
-	// 0 < (Context % 4)
-	e106 := op(plan.OpLess, num(0), op(plan.OpRem, dimContext, num(4)))
-	// e105 | e106
-	e107 := op(plan.OpOr, e105, e106)
-	// max(min(e104, 1024), 256)
-	e108 := op(plan.OpMax, op(plan.OpMin, e104, num(1024)), num(256))
-	// e108 * 4
-	e109 := op(plan.OpMul, e108, num(4))
-	// ceilPow2(((Context / 4) / 8) + min(((Context / 4) % 8) * 4, 1))
-	e110 := op(
-		plan.OpCeilPow2,
-		op(
-			plan.OpAdd, op(plan.OpDiv, op(plan.OpDiv, dimContext, num(4)), num(8)),
-			op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpDiv, dimContext, num(4)), num(8)), num(4)), num(1)),
-		),
+	// e55 / max(Groups, 1)
+	e87 := op(plan.OpDiv, e55, op(plan.OpMax, dimGroups, num(1)))
+	// (e15 * (Pairs / 2048)) + (e15 * min((Pairs % 2048) * 2, 1))
+	e88 := op(
+		plan.OpAdd, op(plan.OpMul, e15, op(plan.OpDiv, dimPairs, num(2048))),
+		op(plan.OpMul, e15, op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(2048)), num(2)), num(1))),
 	)
-	// max(min(e110, 1024), 256)
-	e111 := op(plan.OpMax, op(plan.OpMin, e110, num(1024)), num(256))
-	// ceilPow2(32768 / max(e41, 1))
-	e112 := op(plan.OpCeilPow2, op(plan.OpDiv, num(32768), op(plan.OpMax, e41, num(1))))
-	// ceilPow2(Context / 4)
-	e113 := op(plan.OpCeilPow2, op(plan.OpDiv, dimContext, num(4)))
-	// min(max(8, e112), e113)
-	e114 := op(plan.OpMin, op(plan.OpMax, num(8), e112), e113)
-	// min(max(e110, e114), e111)
-	e115 := op(plan.OpMin, op(plan.OpMax, e110, e114), e111)
-	// e111 / e115
-	e116 := op(plan.OpDiv, e111, e115)
-	// ((Context / 4) / e115) + min(((Context / 4) % e115) * 4, 1)
-	e117 := op(
-		plan.OpAdd, op(plan.OpDiv, op(plan.OpDiv, dimContext, num(4)), e115),
-		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpDiv, dimContext, num(4)), e115), num(4)), num(1)),
-	)
-	// (e41 / e116) + min(e41 % e116, 1)
-	e118 := op(plan.OpAdd, op(plan.OpDiv, e41, e116), op(plan.OpMin, op(plan.OpRem, e41, e116), num(1)))
-	// ((Context < 16) | (e41 < 1024)) | e105
-	e119 := op(plan.OpOr, op(plan.OpOr, op(plan.OpLess, dimContext, num(16)), op(plan.OpLess, e41, num(1024))), e105)
-	// min(max(max(e104, e114), 8), e108)
-	e120 := op(plan.OpMin, op(plan.OpMax, op(plan.OpMax, e104, e114), num(8)), e108)
-	// e108 / e120
-	e121 := op(plan.OpDiv, e108, e120)
-	// max(((Context / 4) / e120) + min((Context / 4) % e120, 1), 1)
-	e122 := op(
-		plan.OpMax,
-		op(
-			plan.OpAdd, op(plan.OpDiv, op(plan.OpDiv, dimContext, num(4)), e120),
-			op(plan.OpMin, op(plan.OpRem, op(plan.OpDiv, dimContext, num(4)), e120), num(1)),
-		),
-		num(1),
-	)
-	// (e41 / e121) + min(e41 % e121, 1)
-	e123 := op(plan.OpAdd, op(plan.OpDiv, e41, e121), op(plan.OpMin, op(plan.OpRem, e41, e121), num(1)))
-	// min(max(32, e112), ceilPow2(min(Context, 536870911)))
-	e124 := op(
-		plan.OpMin, op(plan.OpMax, num(32), e112), op(plan.OpCeilPow2, op(plan.OpMin, dimContext, num(536870911))),
-	)
-	// min(max(e104, e124), e108)
-	e125 := op(plan.OpMin, op(plan.OpMax, e104, e124), e108)
-	// e108 / e125
-	e126 := op(plan.OpDiv, e108, e125)
-	// (Context / e125) + min(Context % e125, 1)
-	e127 := op(plan.OpAdd, op(plan.OpDiv, dimContext, e125), op(plan.OpMin, op(plan.OpRem, dimContext, e125), num(1)))
-	// (e41 / e126) + min(e41 % e126, 1)
-	e128 := op(plan.OpAdd, op(plan.OpDiv, e41, e126), op(plan.OpMin, op(plan.OpRem, e41, e126), num(1)))
-	// max(ceilPow2((Context / 16) + e97), e124)
-	e129 := op(plan.OpMax, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpDiv, dimContext, num(16)), e97)), e124)
-	// min(e129, 1024)
-	e130 := op(plan.OpMin, e129, num(1024))
-	// 1024 / e130
-	e131 := op(plan.OpDiv, num(1024), e130)
-	// ((e130 * (Context / (e130 * 16))) * -16) + Context
-	e132 := op(
-		plan.OpAdd,
-		op(plan.OpMul, op(plan.OpMul, e130, op(plan.OpDiv, dimContext, op(plan.OpMul, e130, num(16)))), num(-16)),
-		dimContext,
-	)
-	// max((e132 / e130) + min(e132 % e130, 1), 1)
-	e133 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e132, e130), op(plan.OpMin, op(plan.OpRem, e132, e130), num(1))),
-		num(1),
-	)
-	// (e41 / e131) + min(e41 % e131, 1)
-	e134 := op(plan.OpAdd, op(plan.OpDiv, e41, e131), op(plan.OpMin, op(plan.OpRem, e41, e131), num(1)))
-	// min(e129, 128)
-	e135 := op(plan.OpMin, e129, num(128))
-	// 128 / e135
-	e136 := op(plan.OpDiv, num(128), e135)
-	// (e41 / e136) + min(e41 % e136, 1)
-	e137 := op(plan.OpAdd, op(plan.OpDiv, e41, e136), op(plan.OpMin, op(plan.OpRem, e41, e136), num(1)))
+	// e57 / max(e88, 1)
+	e89 := op(plan.OpDiv, e57, op(plan.OpMax, e88, num(1)))
 	// (Groups * Share) * (T / 16)
-	e138 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), op(plan.OpDiv, dimT, num(16)))
-	// (Groups * Share) * e96
-	e139 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), e96)
-	// e138 + e139
-	e140 := op(plan.OpAdd, e138, e139)
-	// (e85 * 23) + e41
-	e141 := op(plan.OpAdd, op(plan.OpMul, e85, num(23)), e41)
-	// e141 / max(e140, 1)
-	e142 := op(plan.OpDiv, e141, op(plan.OpMax, e140, num(1)))
+	e90 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), op(plan.OpDiv, dimT, num(16)))
+	// min(Context % 16, 1)
+	e91 := op(plan.OpMin, op(plan.OpRem, dimContext, num(16)), num(1))
+	// min(T % 16, 1)
+	e92 := op(plan.OpMin, op(plan.OpRem, dimT, num(16)), num(1))
+	// (Groups * Share) * e92
+	e93 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), e92)
+	// (((e90 * (Context / 16)) + (e90 * e91)) + (e93 * (Context / 16))) + (e93 * e91)
+	e94 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(plan.OpAdd, op(plan.OpMul, e90, op(plan.OpDiv, dimContext, num(16))), op(plan.OpMul, e90, e91)),
+			op(plan.OpMul, e93, op(plan.OpDiv, dimContext, num(16))),
+		),
+		op(plan.OpMul, e93, e91),
+	)
+	// e79 * 2
+	e95 := op(plan.OpMul, e79, num(2))
+	// e80 * 2
+	e96 := op(plan.OpMul, e80, num(2))
+	// (((((((e78 * 3) + (T * Context)) + T) + e95) + e56) + e96) + 3) / max(e94, 1)
+	e97 := op(
+		plan.OpDiv,
+		op(
+			plan.OpAdd,
+			op(
+				plan.OpAdd,
+				op(
+					plan.OpAdd,
+					op(
+						plan.OpAdd,
+						op(
+							plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e78, num(3)), op(plan.OpMul, dimT, dimContext)),
+							dimT,
+						),
+						e95,
+					),
+					e56,
+				),
+				e96,
+			),
+			num(3),
+		),
+		op(plan.OpMax, e94, num(1)),
+	)
+	// e90 + e93
+	e98 := op(plan.OpAdd, e90, e93)
+	// ((e78 * 23) + e15) / max(e98, 1)
+	e99 := op(plan.OpDiv, op(plan.OpAdd, op(plan.OpMul, e78, num(23)), e15), op(plan.OpMax, e98, num(1)))
 	// (Context * 4) + 8
-	e143 := op(plan.OpAdd, op(plan.OpMul, dimContext, num(4)), num(8))
-	// min((Pairs % 64) * 2, 1)
-	e144 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(64)), num(2)), num(1))
-	// (((e59 * (Pairs / 64)) + (e59 * e144)) + (e62 * (Pairs / 64))) + (e62 * e144)
-	e145 := op(
-		plan.OpAdd,
-		op(
-			plan.OpAdd,
-			op(plan.OpAdd, op(plan.OpMul, e59, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e59, e144)),
-			op(plan.OpMul, e62, op(plan.OpDiv, dimPairs, num(64))),
-		),
-		op(plan.OpMul, e62, e144),
-	)
-	// (e145 < 100) | (e64 | (Pairs < 33))
-	e146 := op(plan.OpOr, op(plan.OpLess, e145, num(100)), op(plan.OpOr, e64, op(plan.OpLess, dimPairs, num(33))))
-	// e146 | (e106 | (0 < (T % 4)))
-	e147 := op(plan.OpOr, e146, op(plan.OpOr, e106, op(plan.OpLess, num(0), op(plan.OpRem, dimT, num(4)))))
-	// Groups * (Pairs / 64)
-	e148 := op(plan.OpMul, dimGroups, op(plan.OpDiv, dimPairs, num(64)))
-	// Share * (T / 4)
-	e149 := op(plan.OpMul, dimShare, op(plan.OpDiv, dimT, num(4)))
-	// e149 / 32
-	e150 := op(plan.OpDiv, e149, num(32))
-	// min((e149 % 32) * 4, 1)
-	e151 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e149, num(32)), num(4)), num(1))
-	// Groups * e144
-	e152 := op(plan.OpMul, dimGroups, e144)
-	// (((e148 * e150) + (e148 * e151)) + (e152 * e150)) + (e152 * e151)
-	e153 := op(
-		plan.OpAdd,
-		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e148, e150), op(plan.OpMul, e148, e151)),
-			op(plan.OpMul, e152, e150),
-		),
-		op(plan.OpMul, e152, e151),
-	)
-	// sliceMask(Layers, (Groups * Pairs) * (Context / 4), 16)
-	e154 := op(
-		plan.OpSliceMask, dimLayers,
-		op(plan.OpMul, op(plan.OpMul, dimGroups, dimPairs), op(plan.OpDiv, dimContext, num(4))), num(16),
-	)
-	// e150 + e151
-	e155 := op(plan.OpAdd, e150, e151)
-	// magic(e155)
-	e156 := op(plan.OpMagic, e155)
-	// ceilLog2(e155)
-	e157 := op(plan.OpCeilLog2, e155)
-	// (Pairs / 64) + e144
-	e158 := op(plan.OpAdd, op(plan.OpDiv, dimPairs, num(64)), e144)
-	// magic(e158)
-	e159 := op(plan.OpMagic, e158)
-	// ceilLog2(e158)
-	e160 := op(plan.OpCeilLog2, e158)
-	// min(T * Share, Pairs * 2) < 8
-	e161 := op(plan.OpLess, op(plan.OpMin, op(plan.OpMul, dimT, dimShare), op(plan.OpMul, dimPairs, num(2))), num(8))
-	// min((Pairs % 32) * 2, 1)
-	e162 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(32)), num(2)), num(1))
-	// (((e74 * (Pairs / 32)) + (e74 * e162)) + (e77 * (Pairs / 32))) + (e77 * e162)
-	e163 := op(
-		plan.OpAdd,
-		op(
-			plan.OpAdd,
-			op(plan.OpAdd, op(plan.OpMul, e74, op(plan.OpDiv, dimPairs, num(32))), op(plan.OpMul, e74, e162)),
-			op(plan.OpMul, e77, op(plan.OpDiv, dimPairs, num(32))),
-		),
-		op(plan.OpMul, e77, e162),
-	)
-	// (Pairs / 32) + e162
-	e164 := op(plan.OpAdd, op(plan.OpDiv, dimPairs, num(32)), e162)
-	// magic(e164)
-	e165 := op(plan.OpMagic, e164)
-	// ceilLog2(e164)
-	e166 := op(plan.OpCeilLog2, e164)
-	// e42 * 2
-	e167 := op(plan.OpMul, e42, num(2))
-	// ceilPow2(262144 / max(e167, 1))
-	e168 := op(plan.OpCeilPow2, op(plan.OpDiv, num(262144), op(plan.OpMax, e167, num(1))))
-	// ceilPow2(min(e167, 536870911))
-	e169 := op(plan.OpCeilPow2, op(plan.OpMin, e167, num(536870911)))
-	// min(min(e168, max(8, 256 / e169)), min(e113, 256))
-	e170 := op(
-		plan.OpMin, op(plan.OpMin, e168, op(plan.OpMax, num(8), op(plan.OpDiv, num(256), e169))),
-		op(plan.OpMin, e113, num(256)),
-	)
-	// 256 / e170
-	e171 := op(plan.OpDiv, num(256), e170)
-	// (e167 / e171) + min(e167 % e171, 1)
-	e172 := op(plan.OpAdd, op(plan.OpDiv, e167, e171), op(plan.OpMin, op(plan.OpRem, e167, e171), num(1)))
-	// min(min(e168, max(8, 128 / e169)), min(e113, 128))
-	e173 := op(
-		plan.OpMin, op(plan.OpMin, e168, op(plan.OpMax, num(8), op(plan.OpDiv, num(128), e169))),
-		op(plan.OpMin, e113, num(128)),
-	)
-	// 128 / e173
-	e174 := op(plan.OpDiv, num(128), e173)
-	// (e167 / e174) + min(e167 % e174, 1)
-	e175 := op(plan.OpAdd, op(plan.OpDiv, e167, e174), op(plan.OpMin, op(plan.OpRem, e167, e174), num(1)))
+	e100 := op(plan.OpAdd, op(plan.OpMul, dimContext, num(4)), num(8))
 	// (Groups * Share) * (Pairs / 128)
-	e176 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), op(plan.OpDiv, dimPairs, num(128)))
+	e101 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), op(plan.OpDiv, dimPairs, num(128)))
 	// min((Pairs % 128) * 2, 1)
-	e177 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(128)), num(2)), num(1))
-	// (((e176 * (T / 16)) + (e176 * e96)) + (e138 * e177)) + (e139 * e177)
-	e178 := op(
+	e102 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(128)), num(2)), num(1))
+	// (((e101 * (T / 16)) + (e101 * e92)) + (e90 * e102)) + (e93 * e102)
+	e103 := op(
 		plan.OpAdd,
 		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e176, op(plan.OpDiv, dimT, num(16))), op(plan.OpMul, e176, e96)),
-			op(plan.OpMul, e138, e177),
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e101, op(plan.OpDiv, dimT, num(16))), op(plan.OpMul, e101, e92)),
+			op(plan.OpMul, e90, e102),
 		),
-		op(plan.OpMul, e139, e177),
+		op(plan.OpMul, e93, e102),
 	)
-	// (((((e54 * 2) + e100) + (e85 * 5)) + e41) + e101) + 2
-	e179 := op(
+	// ((((((e56 * 2) + e95) + (e78 * 5)) + e15) + e96) + 2) / max(e103, 1)
+	e104 := op(
+		plan.OpDiv,
+		op(
+			plan.OpAdd,
+			op(
+				plan.OpAdd,
+				op(
+					plan.OpAdd,
+					op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e56, num(2)), e95), op(plan.OpMul, e78, num(5))), e15,
+				),
+				e96,
+			),
+			num(2),
+		),
+		op(plan.OpMax, e103, num(1)),
+	)
+	// (T * (e10 / 2048)) + (T * min((e10 % 2048) * 2, 1))
+	e105 := op(
+		plan.OpAdd, op(plan.OpMul, dimT, op(plan.OpDiv, e10, num(2048))),
+		op(plan.OpMul, dimT, op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e10, num(2048)), num(2)), num(1))),
+	)
+	// e86 / max(e105, 1)
+	e106 := op(plan.OpDiv, e86, op(plan.OpMax, e105, num(1)))
+	// Groups * e19
+	e107 := op(plan.OpMul, dimGroups, e19)
+	// e107 * e60
+	e108 := op(plan.OpMul, e107, e60)
+	// e107 * e63
+	e109 := op(plan.OpMul, e107, e63)
+	// (((e108 * (Pairs / 64)) + (e108 * e62)) + (e109 * (Pairs / 64))) + (e109 * e62)
+	e110 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(plan.OpAdd, op(plan.OpMul, e108, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e108, e62)),
+			op(plan.OpMul, e109, op(plan.OpDiv, dimPairs, num(64))),
+		),
+		op(plan.OpMul, e109, e62),
+	)
+	// magic(e19)
+	e111 := op(plan.OpMagic, e19)
+	// ceilLog2(e19)
+	e112 := op(plan.OpCeilLog2, e19)
+	// e15 * e19
+	e113 := op(plan.OpMul, e15, e19)
+	// (e113 * (Pairs / 64)) + (e113 * e62)
+	e114 := op(plan.OpAdd, op(plan.OpMul, e113, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e113, e62))
+	// e56 * e19
+	e115 := op(plan.OpMul, e56, e19)
+	// (((((((((e115 * 3) + ((e79 * e19) * 3)) + (e79 * 3)) + e78) + (T * Context)) + (T * 9)) + e56) + e81) + ((T *
+	// e19) * 9)) + 3
+	e116 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
 			op(
 				plan.OpAdd,
-				op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e54, num(2)), e100), op(plan.OpMul, e85, num(5))), e41,
+				op(
+					plan.OpAdd,
+					op(
+						plan.OpAdd,
+						op(
+							plan.OpAdd,
+							op(
+								plan.OpAdd,
+								op(
+									plan.OpAdd,
+									op(
+										plan.OpAdd, op(plan.OpMul, e115, num(3)),
+										op(plan.OpMul, op(plan.OpMul, e79, e19), num(3)),
+									),
+									op(plan.OpMul, e79, num(3)),
+								),
+								e78,
+							),
+							op(plan.OpMul, dimT, dimContext),
+						),
+						op(plan.OpMul, dimT, num(9)),
+					),
+					e56,
+				),
+				e81,
 			),
-			e101,
+			op(plan.OpMul, op(plan.OpMul, dimT, e19), num(9)),
 		),
-		num(2),
+		num(3),
 	)
-	// e179 / max(e178, 1)
-	e180 := op(plan.OpDiv, e179, op(plan.OpMax, e178, num(1)))
-	// e43 + e44
-	e181 := op(plan.OpAdd, e43, e44)
-	// magic(e11)
-	e182 := op(plan.OpMagic, e11)
-	// ceilLog2(e11)
-	e183 := op(plan.OpCeilLog2, e11)
-	// (T * (e10 / 2048)) + (T * min((e10 % 2048) * 2, 1))
-	e184 := op(
-		plan.OpAdd, op(plan.OpMul, dimT, op(plan.OpDiv, e10, num(2048))),
-		op(plan.OpMul, dimT, op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e10, num(2048)), num(2)), num(1))),
+	// e46 * 2
+	e117 := op(plan.OpMul, e46, num(2))
+	// ceilPow2(262144 / max(e117, 1))
+	e118 := op(plan.OpCeilPow2, op(plan.OpDiv, num(262144), op(plan.OpMax, e117, num(1))))
+	// ceilPow2(min(e117, 536870911))
+	e119 := op(plan.OpCeilPow2, op(plan.OpMin, e117, num(536870911)))
+	// ceilPow2(e19 / 4)
+	e120 := op(plan.OpCeilPow2, op(plan.OpDiv, e19, num(4)))
+	// min(min(e118, max(8, 256 / e119)), min(e120, 256))
+	e121 := op(
+		plan.OpMin, op(plan.OpMin, e118, op(plan.OpMax, num(8), op(plan.OpDiv, num(256), e119))),
+		op(plan.OpMin, e120, num(256)),
 	)
-	// (((T * e11) * 3) + (e11 * 25)) + 2
-	e185 := op(
-		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimT, e11), num(3)), op(plan.OpMul, e11, num(25))),
-		num(2),
+	// 256 / e121
+	e122 := op(plan.OpDiv, num(256), e121)
+	// ((e121 * (e19 / (e121 * 16))) * -16) + e19
+	e123 := op(
+		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e121, op(plan.OpDiv, e19, op(plan.OpMul, e121, num(16)))), num(-16)),
+		e19,
 	)
-	// e185 / max(e184, 1)
-	e186 := op(plan.OpDiv, e185, op(plan.OpMax, e184, num(1)))
+	// max((e123 / e121) + min(e123 % e121, 1), 1)
+	e124 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e123, e121), op(plan.OpMin, op(plan.OpRem, e123, e121), num(1))),
+		num(1),
+	)
+	// (e117 / e122) + min(e117 % e122, 1)
+	e125 := op(plan.OpAdd, op(plan.OpDiv, e117, e122), op(plan.OpMin, op(plan.OpRem, e117, e122), num(1)))
+	// min(min(e118, max(8, 128 / e119)), min(e120, 128))
+	e126 := op(
+		plan.OpMin, op(plan.OpMin, e118, op(plan.OpMax, num(8), op(plan.OpDiv, num(128), e119))),
+		op(plan.OpMin, e120, num(128)),
+	)
+	// 128 / e126
+	e127 := op(plan.OpDiv, num(128), e126)
+	// (e117 / e127) + min(e117 % e127, 1)
+	e128 := op(plan.OpAdd, op(plan.OpDiv, e117, e127), op(plan.OpMin, op(plan.OpRem, e117, e127), num(1)))
+	// (((e56 * 12) + (T * 6)) + (e115 * 7)) + 4
+	e129 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e56, num(12)), op(plan.OpMul, dimT, num(6))),
+			op(plan.OpMul, e115, num(7)),
+		),
+		num(4),
+	)
 	// ((T * Hidden) / 1024) + min((T * Hidden) % 1024, 1)
-	e187 := op(
+	e130 := op(
 		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimT, dimHidden), num(1024)),
 		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimT, dimHidden), num(1024)), num(1)),
 	)
 	// (T * (Hidden / 4096)) + (T * min(Hidden % 4096, 1))
-	e188 := op(
+	e131 := op(
 		plan.OpAdd, op(plan.OpMul, dimT, op(plan.OpDiv, dimHidden, num(4096))),
 		op(plan.OpMul, dimT, op(plan.OpMin, op(plan.OpRem, dimHidden, num(4096)), num(1))),
 	)
 	// (T * Hidden) * 13
-	e189 := op(plan.OpMul, op(plan.OpMul, dimT, dimHidden), num(13))
-	// e189 / max(e188, 1)
-	e190 := op(plan.OpDiv, e189, op(plan.OpMax, e188, num(1)))
-	// (e15 * 235) + 4
-	e191 := op(plan.OpAdd, op(plan.OpMul, e15, num(235)), num(4))
-	// e191 / max(e16, 1)
-	e192 := op(plan.OpDiv, e191, op(plan.OpMax, e16, num(1)))
-	// (e16 * 4) + 11
-	e193 := op(plan.OpAdd, op(plan.OpMul, e16, num(4)), num(11))
+	e132 := op(plan.OpMul, op(plan.OpMul, dimT, dimHidden), num(13))
+	// e132 / max(e131, 1)
+	e133 := op(plan.OpDiv, e132, op(plan.OpMax, e131, num(1)))
+	// (e20 * 235) + 4
+	e134 := op(plan.OpAdd, op(plan.OpMul, e20, num(235)), num(4))
+	// e134 / max(e21, 1)
+	e135 := op(plan.OpDiv, e134, op(plan.OpMax, e21, num(1)))
+	// (e21 * 4) + 11
+	e136 := op(plan.OpAdd, op(plan.OpMul, e21, num(4)), num(11))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "llama",
@@ -918,32 +820,75 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "next", Type: plan.I32, Role: plan.Out},
 			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(1)}},
 			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(12)}},
-			{Name: "score", Type: plan.F32, Shape: []plan.Expr{dimGroups, dimShare, dimT, dimContext}},
 			{
 				Name: "query", Type: plan.F32,
-				Shape: []plan.Expr{dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))}, Above: []int{19},
+				Shape: []plan.Expr{dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
+				Only:  plan.VulkanBackend,
 			},
 			{
 				Name: "heads", Type: plan.F32,
 				Shape: []plan.Expr{dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))}, Above: []int{19},
+				Only: plan.VulkanBackend,
 			},
-			{Name: "nn.softmax.3", Type: plan.F32, Shape: []plan.Expr{dimGroups, dimShare, dimT}, Above: []int{19, 21}},
-			{Name: "best.parts", Type: plan.F32, Shape: []plan.Expr{e16}},
-			{Name: "best.parts", Type: plan.I32, Shape: []plan.Expr{e16}, Above: []int{23}},
+			{
+				Name: "score", Type: plan.F32, Shape: []plan.Expr{dimGroups, dimShare, dimT, dimContext},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "query", Type: plan.F32,
+				Shape: []plan.Expr{dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))}, Above: []int{21},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "heads", Type: plan.F32,
+				Shape: []plan.Expr{dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))}, Above: []int{21},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "nn.softmax.3", Type: plan.F32, Shape: []plan.Expr{dimGroups, dimShare, dimT},
+				Above: []int{21, 23}, Only: plan.GoBackend,
+			},
+			{
+				Name: "query", Type: plan.F32,
+				Shape: []plan.Expr{e17, dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
+				Only:  plan.VulkanBackend,
+			},
+			{
+				Name: "heads", Type: plan.F32,
+				Shape: []plan.Expr{e17, dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
+				Only:  plan.VulkanBackend,
+			},
+			{
+				Name: "heads.parts", Type: plan.F32,
+				Shape: []plan.Expr{e17, e19, dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
+				Above: []int{25, 26}, Only: plan.VulkanBackend,
+			},
+			{
+				Name: "heads.parts", Type: plan.F32,
+				Shape: []plan.Expr{e17, e19, dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
+				Above: []int{27}, Only: plan.VulkanBackend,
+			},
+			{
+				Name: "heads.parts", Type: plan.F32,
+				Shape: []plan.Expr{e17, e19, dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
+				Above: []int{28}, Only: plan.VulkanBackend,
+			},
+			{Name: "best.parts", Type: plan.F32, Shape: []plan.Expr{e21}},
+			{Name: "best.parts", Type: plan.I32, Shape: []plan.Expr{e21}, Above: []int{30}},
 		},
 		Requires: []plan.Requirement{
 			{
-				Holds: e18,
+				Holds: e23,
 				Message: "rule remember: the statement for keys has 2^31 points or more, which is past " +
 					"the limit",
 			},
 			{
-				Holds: e19,
+				Holds: e24,
 				Message: "rule remember: the ranges for keys have Pairs * 2 points, and the limit is " +
 					"2^31-1",
 			},
 			{
-				Holds: e20,
+				Holds: e25,
 				Message: "rule attention: the ranges for mixed have ((Groups * Share) * Pairs) * 2 " +
 					"points, and the limit is 2^31-1",
 			},
@@ -959,8 +904,6 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 			{Rule: "attention", Buffer: "values"},
 			{Fault: plan.DivideByZero, Rule: "attention", Buffer: "mixed"},
 			{Rule: "attention", Buffer: "heads"},
-			{Fault: plan.LoopCut, Rule: "attention", Buffer: "score"},
-			{Fault: plan.LoopCut, Rule: "attention", Buffer: "nn.softmax.2"},
 			{Fault: plan.LoopCut, Rule: "attention", Buffer: "heads"},
 			{Rule: "draw", Buffer: "logits"},
 		},
@@ -970,225 +913,226 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true, false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/normalize_1_rows4.c12f87d4.spv", Unless: e21, Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e24, e23, e26},
-						Groups: e27, Args: []plan.Expr{op(plan.OpDiv, dimD, num(4)), dimT, e28, dimLayers},
+						Shader: "llama_kiln/normalize_1_rows4.c12f87d4.spv", Unless: e26, Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e29, e28, e31},
+						Groups: e32, Args: []plan.Expr{op(plan.OpDiv, dimD, num(4)), dimT, e33, dimLayers},
 					},
 					{
 						Shader: "llama_kiln/normalize_1_rows.aaafa788.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e31, e30, e33},
-						Groups: e34, Args: []plan.Expr{dimD, dimT, e35, dimLayers},
+						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e36, e35, e38},
+						Groups: e39, Args: []plan.Expr{dimD, dimT, e40, dimLayers},
 					},
 					{
 						Shader: "llama_kiln/normalize_1_portable.ecd10b33.spv", Invocations: num(128),
-						SharedBytes: num(512), Constants: []plan.Expr{e37, e36}, Groups: e38,
-						Args: []plan.Expr{dimD, dimT, e35, dimLayers},
+						SharedBytes: num(512), Constants: []plan.Expr{e42, e41}, Groups: e43,
+						Args: []plan.Expr{dimD, dimT, e40, dimLayers},
 					},
 				},
 				Loops: []plan.Loops{
 					{
-						Items: dimT, Cost: e40, Args: []plan.Expr{dimD, e35, dimLayers}, ScratchBytes: num(12),
+						Items: dimT, Cost: e45, Args: []plan.Expr{dimD, e40, dimLayers}, ScratchBytes: num(12),
 						Run: llamaLoopResidual, Polls: true,
 					},
 				},
-				Operations: e39,
+				Operations: e44,
 			},
 			{
 				Name:   "remember+attention",
 				Writes: []bool{false, false, false, false, true, true, true, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_1_map.71a214a5.spv", Invocations: num(128), Groups: e45,
+						Shader: "llama_kiln/attend_1_map.71a214a5.spv", Invocations: num(128), Groups: e49,
 						Args: []plan.Expr{
-							dimT, dimGroups, dimPairs, dimLayers, dimContext, e46, dimShare, e47, e48,
+							dimT, dimGroups, dimPairs, dimLayers, dimContext, e50, dimShare, e51, e52,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT), op(plan.OpMagic, dimShare),
 							op(plan.OpCeilLog2, dimShare),
 						},
 					},
 				},
-				Loops: []plan.Loops{
-					{
-						Items: dimGroups, Cost: e52,
-						Args:         []plan.Expr{dimT, dimPairs, dimGroups, dimLayers, dimContext, e46},
-						ScratchBytes: num(12), Run: llamaLoopRememberAttentionPhase1, Polls: true,
-					},
-					{
-						Items: e53, Cost: e56, Args: []plan.Expr{dimPairs, dimT, dimShare, dimGroups},
-						ScratchBytes: num(12), Run: llamaLoopRememberAttentionPhase2, Polls: true,
-					},
-				},
-				Operations: e57,
-			},
-			{
-				Name:   "attention",
-				Writes: []bool{false, false, true, true, false},
-				Variants: []plan.Variant{
-					{
-						Shader: "llama_kiln/attend_2_large.769b32f2.spv", Unless: e65, Invocations: num(256),
-						SharedBytes: num(16896), Groups: e63,
-						Args: []plan.Expr{
-							dimContext, dimT, dimShare, dimPairs, dimGroups, e46, dimLayers, e67, e68, e70, e71,
-							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
-						},
-					},
-					{
-						Shader: "llama_kiln/attend_2_small.3e3c7b36.spv", Unless: e72, Invocations: num(256),
-						SharedBytes: num(17408), Groups: e78,
-						Args: []plan.Expr{
-							dimContext, dimT, dimShare, dimPairs, dimGroups, e46, dimLayers, e80, e81, e83, e84,
-							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
-						},
-					},
-					{
-						Shader: "llama_kiln/attend_2_plain.3fbba386.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e88, e87, e90},
-						Groups: e91,
-						Args: []plan.Expr{
-							dimT, dimContext, dimGroups, dimShare, dimPairs, dimLayers, e46,
-							op(plan.OpMagic, dimContext), op(plan.OpCeilLog2, dimContext), op(plan.OpMagic, dimT),
-							op(plan.OpCeilLog2, dimT), op(plan.OpMagic, dimShare), op(plan.OpCeilLog2, dimShare),
-						},
-					},
-					{
-						Shader: "llama_kiln/attend_2_portable.de4d2b08.spv", Invocations: num(128),
-						SharedBytes: num(512), Constants: []plan.Expr{e93, e92}, Groups: e94,
-						Args: []plan.Expr{
-							dimT, dimContext, dimGroups, dimShare, dimPairs, dimLayers, e46,
-							op(plan.OpMagic, dimContext), op(plan.OpCeilLog2, dimContext), op(plan.OpMagic, dimT),
-							op(plan.OpCeilLog2, dimT), op(plan.OpMagic, dimShare), op(plan.OpCeilLog2, dimShare),
-						},
-					},
-				},
-				Loops: []plan.Loops{
-					{
-						Items: e99, Cost: e103,
-						Args:         []plan.Expr{dimContext, dimT, dimShare, dimPairs, dimLayers, dimGroups, e46},
-						ScratchBytes: num(12), Run: llamaLoopAttention, Polls: true,
-					},
-				},
-				Operations: e102,
-			},
-			{
-				Name:   "attention",
-				Writes: []bool{true, true, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "llama_kiln/attend_3_resident4.b81d5086.spv", Unless: e107, Needs: plan.Subgroups,
-						Invocations: e108, SharedBytes: e109, Constants: []plan.Expr{e116, e115, e117}, Groups: e118,
-						Args: []plan.Expr{op(plan.OpDiv, dimContext, num(4)), dimT, dimGroups, dimShare},
-					},
-					{
-						Shader: "llama_kiln/attend_3_resident_peeled.8a8939f4.spv", Unless: e119,
-						Needs: plan.Subgroups, Invocations: e108, SharedBytes: e109,
-						Constants: []plan.Expr{e121, e120, e122}, Groups: e123,
-						Args: []plan.Expr{dimContext, dimT, dimGroups, dimShare},
-					},
-					{
-						Shader: "llama_kiln/attend_3_resident.5c22441d.spv", Unless: e105, Needs: plan.Subgroups,
-						Invocations: e108, SharedBytes: e109, Constants: []plan.Expr{e126, e125, e127}, Groups: e128,
-						Args: []plan.Expr{dimContext, dimT, dimGroups, dimShare},
-					},
-					{
-						Shader: "llama_kiln/attend_3_streamed.f734b676.spv", Needs: plan.Subgroups,
-						Invocations: num(1024), SharedBytes: num(4096), Constants: []plan.Expr{e131, e130, e133},
-						Groups: e134, Args: []plan.Expr{dimContext, dimT, dimGroups, dimShare},
-					},
-					{
-						Shader: "llama_kiln/attend_3_portable.e93ddf06.spv", Invocations: num(128),
-						SharedBytes: num(512), Constants: []plan.Expr{e136, e135}, Groups: e137,
-						Args: []plan.Expr{dimContext, dimT, dimGroups, dimShare},
-					},
-				},
-				Loops: []plan.Loops{
-					{
-						Items: e140, Cost: e142, Args: []plan.Expr{dimT, dimShare, dimContext},
-						ScratchBytes: e143, Run: llamaLoopAttention_2, Polls: true,
-					},
-				},
-				Operations: e141,
+				Operations: e58, Only: plan.VulkanBackend,
 			},
 			{
 				Name:   "attention",
 				Writes: []bool{false, false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_4_large4.2680f057.spv", Unless: e147, Invocations: num(256),
-						SharedBytes: num(16896), Groups: e153,
+						Shader: "llama_kiln/attend_2_attention.9ae01da2.spv", Unless: e59, Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(18432), Groups: e65,
 						Args: []plan.Expr{
-							dimPairs, dimShare, op(plan.OpDiv, dimT, num(4)), op(plan.OpDiv, dimContext, num(4)),
-							dimGroups, e154, dimLayers, e156, e157, e159, e160,
+							dimGroups, dimT, dimShare, dimPairs, dimContext, e50, dimLayers, e67, e68, e70, e71,
+							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
 						},
 					},
 					{
-						Shader: "llama_kiln/attend_4_large.63d36dee.spv", Unless: e146, Invocations: num(256),
-						SharedBytes: num(16896), Groups: e145,
+						Shader: "llama_kiln/attend_2_decode.f13ece33.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(7168), Constants: []plan.Expr{e72, e73}, Groups: e74,
 						Args: []plan.Expr{
-							dimPairs, dimT, dimShare, dimContext, dimGroups, e46, dimLayers, e67, e68, e159, e160,
+							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e50, e75, e76, e70, e71,
+							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
 						},
 					},
 					{
-						Shader: "llama_kiln/attend_4_small.13da6174.spv", Unless: e161, Invocations: num(256),
-						SharedBytes: num(17408), Groups: e163,
+						Shader: "llama_kiln/attend_2_portable.0d440361.spv", Invocations: num(128),
+						SharedBytes: num(3584), Constants: []plan.Expr{e72, e77}, Groups: e74,
 						Args: []plan.Expr{
-							dimPairs, dimT, dimShare, dimContext, dimGroups, e46, dimLayers, e80, e81, e165, e166,
-						},
-					},
-					{
-						Shader: "llama_kiln/attend_4_plain.69249d21.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e171, e170}, Groups: e172,
-						Args: []plan.Expr{
-							dimContext, dimLayers, dimPairs, dimT, dimGroups, dimShare, e46, e47, e48,
-							op(plan.OpMagic, dimShare), op(plan.OpCeilLog2, dimShare), op(plan.OpMagic, dimT),
-							op(plan.OpCeilLog2, dimT),
-						},
-					},
-					{
-						Shader: "llama_kiln/attend_4_portable.f86479ab.spv", Invocations: num(128),
-						SharedBytes: num(512), Constants: []plan.Expr{e174, e173}, Groups: e175,
-						Args: []plan.Expr{
-							dimContext, dimLayers, dimPairs, dimT, dimGroups, dimShare, e46, e47, e48,
-							op(plan.OpMagic, dimShare), op(plan.OpCeilLog2, dimShare), op(plan.OpMagic, dimT),
-							op(plan.OpCeilLog2, dimT),
+							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e50, e75, e76, e70, e71,
+							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
 						},
 					},
 				},
-				Loops: []plan.Loops{
-					{
-						Items: e178, Cost: e180,
-						Args:         []plan.Expr{dimPairs, dimT, dimShare, dimContext, dimGroups, e46, dimLayers},
-						ScratchBytes: num(34836), Run: llamaLoopAttention_3, Polls: true,
-					},
-				},
-				Operations: e179,
+				Operations: e82,
+				Only:       plan.VulkanBackend,
 			},
 			{
 				Name: "attention", Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_5_map.62d305a8.spv", Invocations: num(128), Groups: e181,
-						Args: []plan.Expr{dimT, dimGroups, dimShare, dimPairs, e182, e183},
+						Shader: "llama_kiln/attend_3_map.62d305a8.spv", Invocations: num(128), Groups: e83,
+						Args: []plan.Expr{dimT, dimGroups, dimShare, dimPairs, e84, e85},
 					},
 				},
+				Operations: e86, Only: plan.VulkanBackend,
+			},
+			{
+				Name:   "remember+attention",
+				Writes: []bool{false, false, false, false, true, true, true, false, false, true},
 				Loops: []plan.Loops{
 					{
-						Items: e184, Cost: e186, Args: []plan.Expr{dimGroups, dimShare, dimPairs, dimT},
+						Items: dimGroups, Cost: e87,
+						Args:         []plan.Expr{dimT, dimPairs, dimGroups, dimLayers, dimContext, e50},
+						ScratchBytes: num(12), Run: llamaLoopRememberAttentionPhase1, Polls: true,
+					},
+					{
+						Items: e88, Cost: e89, Args: []plan.Expr{dimPairs, dimT, dimShare, dimGroups},
+						ScratchBytes: num(12), Run: llamaLoopRememberAttentionPhase2, Polls: true,
+					},
+				},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "attention", Writes: []bool{false, false, true, true, false},
+				Loops: []plan.Loops{
+					{
+						Items: e94, Cost: e97,
+						Args:         []plan.Expr{dimContext, dimT, dimShare, dimPairs, dimLayers, dimGroups, e50},
+						ScratchBytes: num(12), Run: llamaLoopAttention, Polls: true,
+					},
+				},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "attention", Writes: []bool{true, true},
+				Loops: []plan.Loops{
+					{
+						Items: e98, Cost: e99, Args: []plan.Expr{dimT, dimShare, dimContext}, ScratchBytes: e100,
+						Run: llamaLoopAttention_2, Polls: true,
+					},
+				},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "attention", Writes: []bool{false, false, false, true, true, false},
+				Loops: []plan.Loops{
+					{
+						Items: e103, Cost: e104,
+						Args:         []plan.Expr{dimPairs, dimT, dimShare, dimContext, dimGroups, e50, dimLayers},
+						ScratchBytes: num(34836), Run: llamaLoopAttention_3, Polls: true,
+					},
+				},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "attention", Writes: []bool{false, true, true},
+				Loops: []plan.Loops{
+					{
+						Items: e105, Cost: e106, Args: []plan.Expr{dimGroups, dimShare, dimPairs, dimT},
 						ScratchBytes: num(12), Run: llamaLoopAttention_4, Polls: true,
 					},
 				},
-				Operations: e185,
+				Only: plan.GoBackend,
+			},
+			{
+				Name:   "attention",
+				Writes: []bool{false, false, false, true, true, true, true, false},
+				Variants: []plan.Variant{
+					{
+						Shader: "llama_kiln/attend_few_2_attention.4fb6ad1d.spv", Unless: e59,
+						Needs: plan.Subgroups, Invocations: num(256), SharedBytes: num(18432), Groups: e110,
+						Args: []plan.Expr{
+							dimGroups, dimContext, dimT, dimShare, dimPairs, e50, dimLayers, e18, e67, e68, e70, e71,
+							op(plan.OpMagic, dimGroups), op(plan.OpCeilLog2, dimGroups), e111, e112,
+							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
+						},
+					},
+					{
+						Shader: "llama_kiln/attend_few_2_decode.16ef20d5.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(7168), Constants: []plan.Expr{e72, e73}, Groups: e114,
+						Args: []plan.Expr{
+							dimT, dimGroups, dimShare, dimContext, dimPairs, dimLayers, e50, e18, e75, e76, e70, e71,
+							op(plan.OpMagic, dimGroups), op(plan.OpCeilLog2, dimGroups), e111, e112,
+							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
+						},
+					},
+					{
+						Shader: "llama_kiln/attend_few_2_portable.18bb967c.spv", Invocations: num(128),
+						SharedBytes: num(3584), Constants: []plan.Expr{e72, e77}, Groups: e114,
+						Args: []plan.Expr{
+							dimT, dimGroups, dimShare, dimContext, dimPairs, dimLayers, e50, e18, e75, e76, e70, e71,
+							op(plan.OpMagic, dimGroups), op(plan.OpCeilLog2, dimGroups), e111, e112,
+							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
+						},
+					},
+				},
+				Operations: e116,
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name:   "attention",
+				Writes: []bool{false, false, false, true, true, false},
+				Variants: []plan.Variant{
+					{
+						Shader: "llama_kiln/attend_few_3_columns.82b890ac.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(3072), Constants: []plan.Expr{e122, e121, e124},
+						Groups: e125,
+						Args: []plan.Expr{
+							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e51, e52,
+							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT), e18,
+						},
+					},
+					{
+						Shader: "llama_kiln/attend_few_3_portable.a11e7227.spv", Invocations: num(128),
+						SharedBytes: num(1536), Constants: []plan.Expr{e127, e126}, Groups: e128,
+						Args: []plan.Expr{
+							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e51, e52,
+							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT), e18,
+						},
+					},
+				},
+				Operations: e129,
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name: "attention", Writes: []bool{false, true, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "llama_kiln/attend_few_4_map.753dfbc9.spv", Invocations: num(128), Groups: e83,
+						Args: []plan.Expr{dimT, dimGroups, dimShare, dimPairs, e84, e85},
+					},
+				},
+				Operations: e86, Only: plan.VulkanBackend,
 			},
 			{
 				Name: "swiglu", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/activate_1_map.58b64559.spv", Invocations: num(128), Groups: e187,
+						Shader: "llama_kiln/activate_1_map.58b64559.spv", Invocations: num(128), Groups: e130,
 						Args: []plan.Expr{dimT, dimHidden},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e188, Cost: e190, Args: []plan.Expr{dimHidden}, Run: llamaLoopSwiglu, Polls: true},
+					{Items: e131, Cost: e133, Args: []plan.Expr{dimHidden}, Run: llamaLoopSwiglu, Polls: true},
 				},
-				Operations: e189,
+				Operations: e132,
 			},
 			{
 				Name:   "draw",
@@ -1196,38 +1140,38 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Variants: []plan.Variant{
 					{
 						Shader: "llama_kiln/sample_1_map.25d76817.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(2048), Groups: e16, Args: []plan.Expr{dimVocab, e16},
+						Invocations: num(256), SharedBytes: num(2048), Groups: e21, Args: []plan.Expr{dimVocab, e21},
 					},
 					{
 						Shader: "llama_kiln/sample_1_portable.1ef7a6e5.spv", Invocations: num(128),
-						SharedBytes: num(1024), Groups: e16, Args: []plan.Expr{dimVocab, e16},
+						SharedBytes: num(1024), Groups: e21, Args: []plan.Expr{dimVocab, e21},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e16, Cost: e192, Args: []plan.Expr{dimVocab, e16}, Run: llamaLoopDraw, Polls: true},
+					{Items: e21, Cost: e135, Args: []plan.Expr{dimVocab, e21}, Run: llamaLoopDraw, Polls: true},
 				},
-				Operations: e191,
+				Operations: e134,
 			},
 			{
 				Name:   "draw",
 				Writes: []bool{false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/sample_2_map.fc6b9501.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(2048), Groups: num(1), Args: []plan.Expr{e16, dimVocab},
+						Shader: "llama_kiln/sample_2_map.01fc26eb.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(2048), Groups: num(1), Args: []plan.Expr{e21, dimVocab},
 					},
 					{
-						Shader: "llama_kiln/sample_2_portable.aa02ab7d.spv", Invocations: num(128),
-						SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e16, dimVocab},
+						Shader: "llama_kiln/sample_2_portable.185cffb0.spv", Invocations: num(128),
+						SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e21, dimVocab},
 					},
 				},
 				Loops: []plan.Loops{
 					{
-						Items: num(1), Cost: e193, Args: []plan.Expr{e16, dimVocab}, ScratchBytes: num(12),
+						Items: num(1), Cost: e136, Args: []plan.Expr{e21, dimVocab}, ScratchBytes: num(12),
 						Run: llamaLoopDraw_2, Polls: true,
 					},
 				},
-				Operations: e193,
+				Operations: e136,
 			},
 		},
 		Programs: []plan.Program{
@@ -1247,7 +1191,31 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 					// Launch remember+attention on scale, k, freq, v, keys, values, status, q, query, params.
 					plan.Dispatch{
 						Kernel:  1,
-						Buffers: []int{2, 9, 1, 10, 3, 4, 17, 8, 20, 18},
+						Buffers: []int{2, 9, 1, 10, 3, 4, 17, 8, 19, 18},
+						Slices: []plan.Slice{
+							{Binding: 4, Index: plan.Leaf(plan.OpParam, 0)},
+							{Binding: 5, Index: plan.Leaf(plan.OpParam, 0)},
+						},
+					},
+					plan.Barrier{},
+					// Launch attention on query, keys, values, heads, status, params.
+					plan.Dispatch{
+						Kernel:  2,
+						Buffers: []int{19, 3, 4, 20, 17, 18},
+						Slices: []plan.Slice{
+							{Binding: 1, Index: plan.Leaf(plan.OpParam, 0)},
+							{Binding: 2, Index: plan.Leaf(plan.OpParam, 0)},
+						},
+					},
+					plan.Barrier{},
+					// Launch attention on heads, status, mixed.
+					plan.Dispatch{Kernel: 3, Buffers: []int{20, 17, 11}},
+				},
+				GoSteps: []plan.Step{
+					// Launch remember+attention on scale, k, freq, v, keys, values, status, params, q, query.
+					plan.Dispatch{
+						Kernel:  4,
+						Buffers: []int{2, 9, 1, 10, 3, 4, 17, 18, 8, 22},
 						Slices: []plan.Slice{
 							{Binding: 4, Index: plan.Leaf(plan.OpParam, 0)},
 							{Binding: 5, Index: plan.Leaf(plan.OpParam, 0)},
@@ -1256,38 +1224,69 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 					plan.Barrier{},
 					// Launch attention on query, keys, score, status, params.
 					plan.Dispatch{
-						Kernel: 2, Buffers: []int{20, 3, 19, 17, 18},
+						Kernel: 5, Buffers: []int{22, 3, 21, 17, 18},
 						Slices: []plan.Slice{{Binding: 1, Index: plan.Leaf(plan.OpParam, 0)}},
 					},
 					plan.Barrier{},
-					// Launch attention on score, nn.softmax.3, status.
-					plan.Dispatch{Kernel: 3, Buffers: []int{19, 22, 17}},
+					// Launch attention on score, nn.softmax.3.
+					plan.Dispatch{Kernel: 6, Buffers: []int{21, 24}},
 					plan.Barrier{},
 					// Launch attention on score, nn.softmax.3, values, heads, status, params.
 					plan.Dispatch{
-						Kernel: 4, Buffers: []int{19, 22, 4, 21, 17, 18},
+						Kernel: 7, Buffers: []int{21, 24, 4, 23, 17, 18},
 						Slices: []plan.Slice{{Binding: 2, Index: plan.Leaf(plan.OpParam, 0)}},
 					},
 					plan.Barrier{},
-					// Launch attention on heads, status, mixed.
-					plan.Dispatch{Kernel: 5, Buffers: []int{21, 17, 11}},
+					// Launch attention on heads, mixed, status.
+					plan.Dispatch{Kernel: 8, Buffers: []int{23, 11, 17}},
+				},
+				Alternative: &plan.Alternative{
+					If: e16,
+					Steps: []plan.Step{
+						// Launch remember+attention on scale, k, freq, v, keys, values, status, q, query, params.
+						plan.Dispatch{
+							Kernel:  1,
+							Buffers: []int{2, 9, 1, 10, 3, 4, 17, 8, 25, 18},
+							Slices: []plan.Slice{
+								{Binding: 4, Index: plan.Leaf(plan.OpParam, 0)},
+								{Binding: 5, Index: plan.Leaf(plan.OpParam, 0)},
+							},
+						},
+						plan.Barrier{},
+						// Launch attention on query, keys, values, heads.parts, heads.parts, heads.parts, status,
+						// params.
+						plan.Dispatch{
+							Kernel:  9,
+							Buffers: []int{25, 3, 4, 27, 28, 29, 17, 18},
+							Slices: []plan.Slice{
+								{Binding: 1, Index: plan.Leaf(plan.OpParam, 0)},
+								{Binding: 2, Index: plan.Leaf(plan.OpParam, 0)},
+							},
+						},
+						plan.Barrier{},
+						// Launch attention on heads.parts, heads.parts, heads.parts, heads, status, params.
+						plan.Dispatch{Kernel: 10, Buffers: []int{27, 28, 29, 26, 17, 18}},
+						plan.Barrier{},
+						// Launch attention on heads, status, mixed.
+						plan.Dispatch{Kernel: 11, Buffers: []int{26, 17, 11}},
+					},
 				},
 			},
 			{
 				Name: "activate",
 				Steps: []plan.Step{
 					// Launch swiglu on gate, up, hidden.
-					plan.Dispatch{Kernel: 6, Buffers: []int{12, 13, 14}},
+					plan.Dispatch{Kernel: 12, Buffers: []int{12, 13, 14}},
 				},
 			},
 			{
 				Name: "sample",
 				Steps: []plan.Step{
 					// Launch draw on logits, best.parts, best.parts, params.
-					plan.Dispatch{Kernel: 7, Buffers: []int{15, 23, 24, 18}},
+					plan.Dispatch{Kernel: 13, Buffers: []int{15, 30, 31, 18}},
 					plan.Barrier{},
 					// Launch draw on best.parts, best.parts, logits, next, status.
-					plan.Dispatch{Kernel: 8, Buffers: []int{23, 24, 15, 16, 17}},
+					plan.Dispatch{Kernel: 14, Buffers: []int{30, 31, 15, 16, 17}},
 				},
 			},
 		},
@@ -1428,8 +1427,8 @@ func llamaLoopRememberAttentionPhase1(f *plan.Frame, lo, hi int) {
 	Layers := f.Args[3]
 	Context := f.Args[4]
 	derived := f.Args[5]
-	layer := loops.View[int32](f.Buffers[9])[0]
-	pos := loops.View[int32](f.Buffers[9])[4]
+	layer := loops.View[int32](f.Buffers[7])[0]
+	pos := loops.View[int32](f.Buffers[7])[4]
 	fault, _ := loops.Carve[uint32](f.Scratch, 1)
 	fault[0] = 4294967295
 	t := Pairs * 2
@@ -1513,15 +1512,15 @@ func llamaLoopRememberAttentionPhase2(f *plan.Frame, lo, hi int) {
 	scale := loops.View[float32](f.Buffers[0])
 	freq := loops.View[float32](f.Buffers[2])
 	status := loops.View[uint32](f.Buffers[6])
-	q := loops.View[float32](f.Buffers[7])
-	query := loops.View[float32](f.Buffers[8])
+	q := loops.View[float32](f.Buffers[8])
+	query := loops.View[float32](f.Buffers[9])
 	first := int32(lo)
 	last := int32(hi)
 	Pairs := f.Args[0]
 	T := f.Args[1]
 	Share := f.Args[2]
 	Groups := f.Args[3]
-	pos := loops.View[int32](f.Buffers[9])[4]
+	pos := loops.View[int32](f.Buffers[7])[4]
 	fault, _ := loops.Carve[uint32](f.Scratch, 1)
 	fault[0] = 4294967295
 	t := int32(uint32(Pairs) / 2048)
@@ -2040,8 +2039,8 @@ func llamaLoopAttention_3(f *plan.Frame, lo, hi int) {
 //	It computes mixed.
 func llamaLoopAttention_4(f *plan.Frame, lo, hi int) {
 	heads := loops.View[float32](f.Buffers[0])
-	status := loops.View[uint32](f.Buffers[1])
-	mixed := loops.View[float32](f.Buffers[2])
+	mixed := loops.View[float32](f.Buffers[1])
+	status := loops.View[uint32](f.Buffers[2])
 	first := int32(lo)
 	last := int32(hi)
 	Groups := f.Args[0]
@@ -2312,7 +2311,7 @@ func llamaLoopDraw_2(f *plan.Frame, lo, hi int) {
 	}
 	if !t5 {
 		fault2 := fault[0]
-		fault[0] = min(fault2, loops.Select[uint32](t5, 4294967295, 13))
+		fault[0] = min(fault2, loops.Select[uint32](t5, 4294967295, 11))
 	}
 	next[0] = loops.Select(math.IsNaN(float64(loops.Select(t5, logits2, 0))), -1, t4)
 	fault3 := fault[0]

@@ -127,7 +127,7 @@ void main() {
 	if (t_28) logits_2 = logits_1[t_27];
 	if (invocation_1 + tile_1 * 256 < 1) {
 		next_1[0] = isnan(t_28 ? logits_2 : 0.0) ? -1 : t_27;
-		uint t_29 = t_28 ? 4294967295u : 13u;
+		uint t_29 = t_28 ? 4294967295u : 11u;
 		if (t_29 != 4294967295u) {
 			atomicMin(status_1[0], t_29);
 		}

@@ -91,7 +91,7 @@ void main() {
 	if (t_11) logits_2 = logits_1[t_10];
 	if (invocation_1 + tile_1 * 128 < 1) {
 		next_1[0] = isnan(t_11 ? logits_2 : 0.0) ? -1 : t_10;
-		uint t_12 = t_11 ? 4294967295u : 13u;
+		uint t_12 = t_11 ? 4294967295u : 11u;
 		if (t_12 != 4294967295u) {
 			atomicMin(status_1[0], t_12);
 		}

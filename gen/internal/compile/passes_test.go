@@ -148,6 +148,17 @@ rules:
   search: best, at = topk(nn.linear(query, corpus, 0), 2)
 `
 
+const twoLayers = `
+imports: [nn]
+buffers:
+  x: {type: f16, shape: [64, 64], role: in}
+  y: {type: f32, shape: [64, 64], role: out}
+rules:
+  apply: |
+    hidden = f16(nn.gelu(nn.linear(x, x, 0)))
+    y = nn.linear(hidden, x, 0)
+`
+
 func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 	for _, pass := range compile.Passes() {
 		if !pass.Optional() {
@@ -156,9 +167,11 @@ func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 		spec := cmp.Or(map[string]string{
 			"serialize": twoChains, "fours": randomWalk, "totals": runningTotal, "tables": largeTables, "slice": largeTables,
 			"pipeline": vibratingString, "rotate": vibratingString, "blocks": quantisedRows,
-			"factors": retrieval, "online": retrieval, "search": retrieval,
+			"factors": twoLayers, "online": retrieval, "search": retrieval,
 		}[pass.Name], everyPass)
-		if dump(t, spec, compile.Options{Off: []string{pass.Name}}, pass.Name) == dump(t, spec, compile.Options{}, pass.Name) {
+		// A program's text does not show the types of its values.
+		shown := cmp.Or(map[string]string{"factors": "schedule"}[pass.Name], pass.Name)
+		if dump(t, spec, compile.Options{Off: []string{pass.Name}}, shown) == dump(t, spec, compile.Options{}, shown) {
 			t.Errorf("the pass %s changes nothing", pass.Name)
 		}
 	}

@@ -229,26 +229,6 @@ func (in *inliner) isOperand(u use) bool {
 	})
 }
 
-// manyFactors is the number of products with each factor from which storing it costs less than converting it for each tile.
-const manyFactors = 1024
-
-// convertsFactors reports whether n rounds what matrix units then multiply by many others.
-func (in *inliner) convertsFactors(n *flow.Node, uses []use) bool {
-	return n.Value.Op == ir.OpConvert && n.Out.Type.Size() < 4 && slices.ContainsFunc(uses, func(u use) bool {
-		return slices.ContainsFunc(in.Contractions(u.reader.Axes, u.reader.Exprs()), func(c analysis.Contraction) bool {
-			others := c.Rows
-			if slices.Contains(c.Left, u.load) {
-				others = c.Cols
-			} else if !slices.Contains(c.Right, u.load) {
-				return false
-			}
-			_, narrow := in.Factors(c)
-			count, _ := in.Fixed(others)
-			return narrow && count >= manyFactors
-		})
-	})
-}
-
 func (in *inliner) smallReaders(uses []use) bool {
 	return !slices.ContainsFunc(uses, func(u use) bool { return u.nested || !in.HasAtMost(u.reader.Axes, in.scheduler.Recomputable()) })
 }

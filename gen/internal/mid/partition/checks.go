@@ -9,7 +9,7 @@ import (
 )
 
 // withFaults returns a value behind the checks that parts make at the points of the reduction e, which has one range.
-// It returns nil unless each fails on an interval of that range, which takes no loop to find.
+// It returns nil if a program without faults would need a loop to show that.
 //
 //	sum(select(k < N, x[k], fault) for k in n)    is    select(N < n, fault, sum(x[k] for k in n))
 func withFaults(a analysis.Analyzer, value, e *ir.Expr, parts []*ir.Expr) *ir.Expr {
@@ -70,12 +70,21 @@ func (h *checkHoister) visit(e, reached *ir.Expr) bool {
 
 // trap notes that a site faults if a condition holds at some point of the range.
 func (h *checkHoister) trap(site int, when *ir.Expr) bool {
-	limits, others := h.LimitsOf(h.outer.Ranges()[0], analysis.Conjuncts(when))
+	r := h.outer.Ranges()[0]
+	limits, others := h.LimitsOf(r, analysis.Conjuncts(when))
 	lo, hi := h.Ends(limits)
-	somewhere := h.And(append(others, h.Apply(ir.OpLt, lo, hi))...)
+	fixed := slices.DeleteFunc(slices.Clone(others), func(test *ir.Expr) bool { return test.Uses(r.Index) })
+	somewhere := h.And(append(fixed, h.Apply(ir.OpLt, lo, hi))...)
+	if len(fixed) < len(others) {
+		// Under a mask of data it takes a loop after all. That runs only once a test that is the same at all points has failed.
+		if len(fixed) == 0 {
+			return false
+		}
+		somewhere = h.And(somewhere, h.Somewhere(when, h.outer.Ranges()))
+	}
 	if h.traps[site] != nil {
 		somewhere = h.Or(h.traps[site], somewhere)
 	}
 	h.traps[site] = somewhere
-	return !hasFault(somewhere) && !analysis.HasLoops(somewhere) && !slices.ContainsFunc(somewhere.Free, func(v *ir.Var) bool { return !h.outer.Uses(v) })
+	return !hasFault(somewhere) && !analysis.HasLoops(when) && !slices.ContainsFunc(somewhere.Free, func(v *ir.Var) bool { return !h.outer.Uses(v) })
 }
