@@ -8,17 +8,30 @@ import (
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 )
 
+// tileRows is about the number of queries that share a tile of scores.
+const tileRows = 64
+
+// keyChunks returns into how many chunks to divide the keys of an attention, so that it has enough workgroups.
+func (b *splitter) keyChunks(att analysis.Attention) *ir.Expr {
+	keys, rows := b.Expected([]ir.Range{att.Key}, att.Reduction), slices.Concat(att.Batch, att.Rows)
+	elements, groups, wanted := b.Product(keys, b.Points(att.Cols)), b.Points(att.Batch), 4*b.BusyRows
+	_, fixed := b.Fixed(rows)
+	switch {
+	case b.FewestDispatches || !analysis.Storable(rows):
+		return b.Int(1)
+	case fixed && b.HasTiles(att):
+		// Each chunk stores a whole tile, so these only fill the multiprocessors once.
+		groups, wanted = b.Mul(groups, b.CeilQuo(b.Points(att.Rows), b.Int(tileRows))), b.BusyRows
+	case b.Less(elements, b.Int(int64(4*b.LongRow))).IsBool(true), !b.HasAtMost(rows, 2*b.BusyRows) && !b.mayBeFew(rows, elements):
+		return b.Int(1)
+	}
+	enough := b.Quo(b.Int(int64(wanted)), b.Max(groups, b.Int(1)))
+	return b.Between(b.Min(enough, b.Quo(keys, b.Int(int64(4*b.TermsPerPartial)))), 1, b.MaxPartials)
+}
+
 // splitAttention divides the keys among workgroups if the rows are too few, and returns what finishes their results, or nil.
 func (b *splitter) splitAttention(n *flow.Node, att analysis.Attention) *ir.Expr {
-	e, rows := att.Reduction, slices.Concat(att.Batch, att.Rows)
-	keys := b.Expected([]ir.Range{att.Key}, e)
-	elements := b.Product(keys, b.Points(att.Cols))
-	short := b.Less(elements, b.Int(int64(4*b.LongRow))).IsBool(true)
-	if b.FewestDispatches || short || !b.HasAtMost(rows, 2*b.BusyRows) && !b.mayBeFew(rows, elements) {
-		return nil
-	}
-	wanted := b.CeilQuo(b.Int(int64(4*b.BusyRows)), b.Max(b.Points(att.Batch), b.Int(1)))
-	count := b.Between(b.Min(wanted, b.Quo(keys, b.Int(int64(4*b.TermsPerPartial)))), 1, b.MaxPartials)
+	e, count := att.Reduction, b.keyChunks(att)
 	if count.IsInt(1) {
 		return nil
 	}
