@@ -183,11 +183,11 @@ func (m *Llama) Close() error {
 //go:embed llama_kiln/attend_2_decode.f13ece33.spv
 //go:embed llama_kiln/attend_2_portable.0d440361.spv
 //go:embed llama_kiln/attend_3_map.62d305a8.spv
-//go:embed llama_kiln/attend_few_2_attention.4fb6ad1d.spv
-//go:embed llama_kiln/attend_few_2_decode.16ef20d5.spv
-//go:embed llama_kiln/attend_few_2_portable.18bb967c.spv
-//go:embed llama_kiln/attend_few_3_columns.82b890ac.spv
-//go:embed llama_kiln/attend_few_3_portable.a11e7227.spv
+//go:embed llama_kiln/attend_few_2_attention.8ac55a92.spv
+//go:embed llama_kiln/attend_few_2_decode.2eab70c9.spv
+//go:embed llama_kiln/attend_few_2_portable.76621798.spv
+//go:embed llama_kiln/attend_few_3_columns.4a504fec.spv
+//go:embed llama_kiln/attend_few_3_portable.a8de11e7.spv
 //go:embed llama_kiln/attend_few_4_map.753dfbc9.spv
 //go:embed llama_kiln/normalize_1_portable.ecd10b33.spv
 //go:embed llama_kiln/normalize_1_rows.aaafa788.spv
@@ -231,16 +231,8 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 	e17 := op(plan.OpSelect, e16, num(1), num(0))
 	// 512 / max(Groups, 1)
 	e18 := op(plan.OpDiv, num(512), op(plan.OpMax, dimGroups, num(1)))
-	// max(min(e18 + min(512 % max(Groups, 1), 1), Context / 256), 1)
-	e19 := op(
-		plan.OpMax,
-		op(
-			plan.OpMin,
-			op(plan.OpAdd, e18, op(plan.OpMin, op(plan.OpRem, num(512), op(plan.OpMax, dimGroups, num(1))), num(1))),
-			op(plan.OpDiv, dimContext, num(256)),
-		),
-		num(1),
-	)
+	// max(min(e18, Context / 256), 1)
+	e19 := op(plan.OpMax, op(plan.OpMin, e18, op(plan.OpDiv, dimContext, num(256))), num(1))
 	// (Vocab / 4) + min(Vocab % 4, 1)
 	e20 := op(plan.OpAdd, op(plan.OpDiv, dimVocab, num(4)), op(plan.OpMin, op(plan.OpRem, dimVocab, num(4)), num(1)))
 	// max(min((e20 / 2048) + min(e20 % 2048, 1), 1024), 1)
@@ -1056,7 +1048,7 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true, true, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_few_2_attention.4fb6ad1d.spv", Unless: e59,
+						Shader: "llama_kiln/attend_few_2_attention.8ac55a92.spv", Unless: e59,
 						Needs: plan.Subgroups, Invocations: num(256), SharedBytes: num(18432), Groups: e110,
 						Args: []plan.Expr{
 							dimGroups, dimContext, dimT, dimShare, dimPairs, e50, dimLayers, e18, e67, e68, e70, e71,
@@ -1065,7 +1057,7 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader: "llama_kiln/attend_few_2_decode.16ef20d5.spv", Needs: plan.Subgroups,
+						Shader: "llama_kiln/attend_few_2_decode.2eab70c9.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(7168), Constants: []plan.Expr{e72, e73}, Groups: e114,
 						Args: []plan.Expr{
 							dimT, dimGroups, dimShare, dimContext, dimPairs, dimLayers, e50, e18, e75, e76, e70, e71,
@@ -1074,7 +1066,7 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader: "llama_kiln/attend_few_2_portable.18bb967c.spv", Invocations: num(128),
+						Shader: "llama_kiln/attend_few_2_portable.76621798.spv", Invocations: num(128),
 						SharedBytes: num(3584), Constants: []plan.Expr{e72, e77}, Groups: e114,
 						Args: []plan.Expr{
 							dimT, dimGroups, dimShare, dimContext, dimPairs, dimLayers, e50, e18, e75, e76, e70, e71,
@@ -1091,7 +1083,7 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_few_3_columns.82b890ac.spv", Needs: plan.Subgroups,
+						Shader: "llama_kiln/attend_few_3_columns.4a504fec.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(3072), Constants: []plan.Expr{e122, e121, e124},
 						Groups: e125,
 						Args: []plan.Expr{
@@ -1100,7 +1092,7 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader: "llama_kiln/attend_few_3_portable.a11e7227.spv", Invocations: num(128),
+						Shader: "llama_kiln/attend_few_3_portable.a8de11e7.spv", Invocations: num(128),
 						SharedBytes: num(1536), Constants: []plan.Expr{e127, e126}, Groups: e128,
 						Args: []plan.Expr{
 							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e51, e52,

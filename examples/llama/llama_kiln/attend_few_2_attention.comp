@@ -278,7 +278,7 @@ void main() {
 	int invocation_1 = k_invocation();
 	int pos_1 = int(params_1[4]);
 	int layer_1 = int(params_1[0]);
-	int t = max(min(args.quotient_1 + min(512 - args.quotient_1 * max(args.Groups_1, 1), 1), int(uint(args.Context_1) / uint(256))), 1);
+	int t = max(min(args.quotient_1, int(uint(args.Context_1) / uint(256))), 1);
 	int t_2 = args.Groups_1 * t;
 	int t_3 = args.T * args.Share_1;
 	int t_4 = int(uint(t_3) / uint(64));

@@ -122,7 +122,7 @@ void main() {
 	int pos_1 = int(params_1[4]);
 	int layer_1 = int(params_1[0]);
 	int t = args.T * args.Groups_1 * args.Share_1;
-	int t_2 = max(min(args.quotient_1 + min(512 - args.quotient_1 * max(args.Groups_1, 1), 1), int(uint(args.Context_1) / uint(256))), 1);
+	int t_2 = max(min(args.quotient_1, int(uint(args.Context_1) / uint(256))), 1);
 	int t_3 = t * t_2;
 	int t_4 = int(uint(args.Pairs_1) / uint(64));
 	int t_5 = min((args.Pairs_1 - t_4 * 64) * 2, 1);

@@ -136,7 +136,7 @@ void main() {
 	float online_2;
 	float online_3;
 	if (((t_4 && (t_12 || t_11)) || (t_4 && t_11)) || (t_4 && t_12)) {
-		int t_13 = max(min(args.quotient_1 + min(512 - args.quotient_1 * max(args.Groups_1, 1), 1), int(uint(args.Context_1) / uint(256))), 1);
+		int t_13 = max(min(args.quotient_1, int(uint(args.Context_1) / uint(256))), 1);
 		int t_14 = int(uint(t_13) / uint(lanes_1 * 16));
 		float online_4 = uintBitsToFloat(0xFF800000u);
 		float online_5 = 0.0;

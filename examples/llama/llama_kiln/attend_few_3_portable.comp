@@ -109,7 +109,7 @@ void main() {
 	float online_2;
 	float online_3;
 	if (((t_4 && (t_12 || t_11)) || (t_4 && t_11)) || (t_4 && t_12)) {
-		int t_13 = max(min(args.quotient_1 + min(512 - args.quotient_1 * max(args.Groups_1, 1), 1), int(uint(args.Context_1) / uint(256))), 1);
+		int t_13 = max(min(args.quotient_1, int(uint(args.Context_1) / uint(256))), 1);
 		int t_14 = lanes_1 * 4;
 		int t_15 = int(uint(t_13) / uint(t_14));
 		float online_4 = uintBitsToFloat(0xFF800000u);

@@ -39,6 +39,7 @@ var constNames = map[any]string{
 	plan.In:                  "In",
 	plan.Int64:               "Int64",
 	plan.LoopCut:             "LoopCut",
+	plan.Matrices:            "Matrices",
 	plan.MatrixBF16:          "MatrixBF16",
 	plan.MatrixF16:           "MatrixF16",
 	plan.MatrixI8:            "MatrixI8",
