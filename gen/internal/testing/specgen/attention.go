@@ -189,9 +189,14 @@ func (a *attention) drawInputs() {
 		}
 		return magnitude{1, 7}.uniform(r, s, at)
 	})
-	if !skips && a.chance(30) {
+	switch {
+	case !skips && a.chance(30):
 		a.spoil(a.v, math.NaN())
-	} else if a.flaw == noFlaw {
+	case a.flaw != noFlaw:
+	case a.mask.bias != nil:
+		// A key with a bias of -inf may be skipped, though its score would be NaN if it were not finite.
+		a.spoil(a.q, nonFinite...)
+	default:
 		a.spoil(pick(a.generator, a.q, a.k), nonFinite...)
 	}
 }
