@@ -27,7 +27,7 @@ func (t Tensor) checkType(typ plan.Type) error {
 func convert(dst []byte, to plan.Type, src []byte, from plan.Type, first int) error {
 	if from == to {
 		copy(dst, src)
-		return checkBools(src, from, first)
+		return checkBools(dst, from, first)
 	}
 	scratch := make([]float64, 1024) // whole blocks of any type
 	for done, count := 0, len(dst)/to.Size(); done < count; done += len(scratch) {

@@ -9,18 +9,12 @@
 package modelfile
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
-
-	"github.com/edsrzf/mmap-go"
 )
 
 // ErrNotFound is wrapped by the error for a tensor or a key that a file lacks.
@@ -41,14 +35,6 @@ type File struct {
 type header struct {
 	tensors  []stored
 	metadata map[string]value
-}
-
-// A part is the bytes of one file.
-type part struct {
-	path string
-	data []byte
-	// mapped is nil unless data is a mapping of it.
-	mapped *os.File
 }
 
 // Open maps a .safetensors or .gguf file, whatever its name, and checks its header. It also takes a model in several files:
@@ -88,7 +74,11 @@ func (f *File) open(path string) (header, error) {
 		return header{}, err
 	}
 	f.parts = append(f.parts, p)
-	h, err := p.parse()
+	var h header
+	err = p.guard(int64(len(p.data)), func() (err error) {
+		h, err = p.parse()
+		return err
+	})
 	return h, inFile(path, err)
 }
 
@@ -98,48 +88,6 @@ func inFile(path string, err error) error {
 		return nil
 	}
 	return &fs.PathError{Op: "open", Path: path, Err: err}
-}
-
-func openPart(path string) (*part, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, inFile(path, errors.New("it is not a regular file; want a .gguf or .safetensors file, or the .json index of several"))
-	} else if err == nil && info.Size() == 0 {
-		return nil, inFile(path, errCutOff)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	data, err := mmap.Map(file, mmap.RDONLY, 0)
-	if err == nil {
-		return &part{path, data, file}, nil
-	}
-	file.Close()
-	// WebAssembly and some file systems cannot map files.
-	if !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, syscall.ENODEV) {
-		return nil, inFile(path, fmt.Errorf("it cannot be mapped: %w", err))
-	}
-	data, err = os.ReadFile(path)
-	return &part{path: path, data: data}, err
-}
-
-func (p *part) parse() (h header, err error) {
-	switch {
-	case bytes.HasPrefix(p.data, []byte(ggufMagic)):
-		h, err = parseGGUF(p.data)
-	case isSafetensors(p.data):
-		h, err = parseSafetensors(p.data)
-	case bytes.HasPrefix(p.data, []byte("version https://git-lfs")):
-		err = errors.New("it is a Git LFS pointer; fetch the model with git lfs pull")
-	case len(p.data) <= 8:
-		err = errCutOff
-	default:
-		err = fmt.Errorf("found %q at its start, want the header of a GGUF or safetensors file", p.data[:9])
-	}
-	for i := range h.tensors {
-		h.tensors[i].part = p
-	}
-	return h, err
 }
 
 // add takes the tensors of one more file, and the keys that no earlier one had.
@@ -167,9 +115,7 @@ func (f *File) Close() (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, p := range f.parts {
-		if p.mapped != nil {
-			err = errors.Join(err, (*mmap.MMap)(&p.data).Unmap(), p.mapped.Close())
-		}
+		err = errors.Join(err, p.close())
 	}
 	f.parts, f.closed = nil, true
 	return err
@@ -203,20 +149,12 @@ func (f *File) find(name string) (stored, error) {
 	return f.tensors[at], nil
 }
 
-// view calls use with the bytes of a tensor, which it must not keep.
+// view calls use with the bytes of a tensor, which it must neither keep nor give to another goroutine.
 func (f *File) view(t stored, use func(data []byte) error) error {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	if f.closed {
 		return fs.ErrClosed
 	}
-	// To touch a mapped page that the file no longer has would end the process.
-	if t.part.mapped != nil {
-		if info, err := t.part.mapped.Stat(); err != nil {
-			return err
-		} else if info.Size() < t.offset+t.size {
-			return fmt.Errorf("%s has been cut off since it was opened", t.part.path)
-		}
-	}
-	return use(t.part.data[t.offset:][:t.size])
+	return t.part.guard(t.offset+t.size, func() error { return use(t.part.data[t.offset:][:t.size]) })
 }

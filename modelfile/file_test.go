@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/kiln/kiln/runtime/plan"
 )
 
 // inFolder makes a folder with the given files the current one.
@@ -127,13 +129,24 @@ func TestFileCutOffWhileOpen(t *testing.T) {
 	if runtime.GOOS == "windows" || runtime.GOARCH == "wasm" {
 		t.Skip("A mapped file cannot be cut off here.")
 	}
-	inFolder(t, map[string]string{"m.gguf": wholeGGUF})
-	f, err := Open("m.gguf")
-	check(t, err)
-	defer f.Close()
-	check(t, os.Truncate("m.gguf", 0))
-	_, err = Read[int8](f, "w")
-	refused(t, err, `tensor "w": m.gguf has been cut off`)
+	const count = 1 << 18
+	whole := sized(fmt.Sprintf(`{"w":{"dtype":"F32","shape":[%d],"data_offsets":[0,%d]}}`, count, 4*count)) + strings.Repeat("data", count)
+	same, wider := newBuffer[float32](t, plan.F32, count), newBuffer[float64](t, plan.F64, count)
+	// The last size leaves every page in place.
+	for _, size := range []int{0, len(whole) / 2, len(whole) - 1} {
+		inFolder(t, map[string]string{"m": whole})
+		f, err := Open("m")
+		check(t, err)
+		during := f.read("w", plan.F32, func(_ Tensor, data []byte) error {
+			check(t, os.Truncate("m", int64(size)))
+			return convert(make([]byte, len(data)), plan.F32, data, plan.F32, 0)
+		})
+		_, after := Read[float32](f, "w")
+		for _, err := range []error{during, after, Write(same, f, "w"), Write(wider, f, "w")} {
+			refused(t, err, `tensor "w": m has been cut off`)
+		}
+		check(t, f.Close())
+	}
 }
 
 func FuzzIndex(f *testing.F) {

@@ -14,7 +14,7 @@ import (
 // Read returns the elements of a tensor, converted as Write converts them.
 func Read[T compute.Element](f *File, name string) ([]T, error) {
 	data, err := f.Bytes(name, typeOf[T]())
-	return elementsOf[T](data), err
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(*new(T)))), err
 }
 
 // ReadRow is Read for one sub-array, such as a token's embedding. The length of dst must be that of the sub-array.
@@ -97,9 +97,4 @@ func sizeOf(typ plan.Type, count int) int { return int(typ.Bytes(int64(count))) 
 
 func bytesOf[T compute.Element](s []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(*new(T))))
-}
-
-// elementsOf reinterprets data. If that is not aligned, as in a .safetensors file it may not be, the result is fit only for copying.
-func elementsOf[T compute.Element](data []byte) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(*new(T))))
 }

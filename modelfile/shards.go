@@ -38,8 +38,12 @@ func (f *File) addShards(path string) error {
 	if err != nil {
 		return err
 	}
-	f.parts = append(f.parts, p)
-	ix, err := parseIndex(p.data)
+	var ix index
+	err = p.guard(int64(len(p.data)), func() (err error) {
+		ix, err = parseIndex(p.data)
+		return err
+	})
+	err = errors.Join(err, p.close())
 	if err != nil {
 		return inFile(path, err)
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/kiln/kiln/runtime/compute"
 )
 
-// chunkElements is how many elements are converted at a time.
-const chunkElements = 1 << 20
+// chunkElements is how many elements are written at a time. It is whole blocks of any type.
+const chunkElements = 1 << 22
 
 // Write replaces the contents of dst with a tensor.
 //
@@ -41,12 +41,7 @@ func write[T compute.Element](dst *compute.Buffer[T], shape []int, offset int, f
 		if !sameLayout(t.Shape, shape) {
 			return fmt.Errorf("found shape %v, want %v", t.Shape, shape)
 		}
-		if t.Type == typ {
-			if err := checkBools(data, typ, 0); err != nil {
-				return err
-			}
-			return dst.WriteAt(elementsOf[T](data), offset)
-		}
+		// Even what needs no conversion is copied here: the runtime would read the mapping on goroutines that nothing guards.
 		count := countOf(t.Shape)
 		buffer := make([]T, length(min(count, chunkElements)))
 		for done := 0; done < count; done += chunkElements {
