@@ -8,16 +8,27 @@ import (
 	"io"
 	"io/fs"
 	"os"
+
+	"github.com/kiln/kiln/gen/internal/data/tensor"
+	"github.com/kiln/kiln/runtime/plan"
 )
 
 const (
-	// maxFileBytes bounds what is read into memory from one file. It is what the largest buffer holds.
+	// maxFileBytes bounds what is read into memory from one file. Only a stacked buffer can hold more.
 	maxFileBytes = 8 << 31
 	// maxStreamBytes bounds a pipe or a device, which does not tell its size and may never end.
 	maxStreamBytes = 1 << 30
 	// maxInflation is how many times its size compressed data may unpack to, once it is past maxStreamBytes.
 	maxInflation = 100
 )
+
+// checkSize refuses an array that is too large to read into memory. The limit on elements is left to the run, since a stacked buffer may pass it.
+func checkSize(shape []int, typ plan.Type) error {
+	if int64(tensor.Count(shape)/typ.Block()) > maxFileBytes/int64(typ.Size()) {
+		return fmt.Errorf("shape %s of %v is past the limit of %d bytes", formatShape(shape), typ, int64(maxFileBytes))
+	}
+	return nil
+}
 
 // readFile returns the contents of a file. Its errors leave the name to the caller.
 func readFile(path string, gzipped bool) ([]byte, error) {

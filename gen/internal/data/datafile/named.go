@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"slices"
 	"strings"
@@ -108,8 +107,6 @@ func checkStored(stored modelfile.Tensor, typ plan.Type) error {
 		return fmt.Errorf("kiln does not read its type, %.20s; convert it to %v", stored.TypeName, typ)
 	case stored.Type != typ && !converts:
 		return fmt.Errorf("found type %s, want %v; convert it, or give the buffer the type %v", stored.TypeName, typ, stored.Type)
-	case tensor.Count(stored.Shape) > math.MaxInt32:
-		return fmt.Errorf("shape %s is past the limit of 2^31-1 elements", formatShape(stored.Shape))
 	}
-	return nil
+	return checkSize(stored.Shape, typ)
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -66,10 +65,10 @@ func decodeNPY(data []byte, typ plan.Type) (*tensor.Tensor, error) {
 	if want := dtypes[t.Type]; header.code != want.code {
 		return nil, fmt.Errorf("found dtype %s, want %s; convert it with astype(%[2]q)", describeDtype(header.code), want.name)
 	}
-	count, size := tensor.Count(t.Shape), t.Type.Size()
-	if count > math.MaxInt32 {
-		return nil, fmt.Errorf("shape %s is past the limit of 2^31-1 elements", formatShape(t.Shape))
+	if err := checkSize(t.Shape, t.Type); err != nil {
+		return nil, err
 	}
+	count, size := tensor.Count(t.Shape), t.Type.Size()
 	if want := int64(count) * int64(size); int64(len(body)) != want {
 		hint := ""
 		if int64(len(body)) < want {
