@@ -72,6 +72,9 @@ func (o options) check() error {
 	return nil
 }
 
+// firstRoom is the most new tokens that the cache starts with room for. A large -n often means "until the text ends".
+const firstRoom = 1024
+
 func run(ctx context.Context, dev *compute.Device, o options, stdout, stderr io.Writer) error {
 	if err := o.check(); err != nil {
 		return err
@@ -94,9 +97,9 @@ func run(ctx context.Context, dev *compute.Device, o options, stdout, stderr io.
 	if len(prompt) == 0 {
 		prompt = []token{v.first}
 	}
-	c.dims.Vocab, c.dims.Context = len(v.pieces), len(prompt)+o.tokens
-	if c.dims.Context > c.trainedContext {
-		fmt.Fprintf(stderr, "The model was trained on %d tokens at a time, so %d may end in nonsense.\n", c.trainedContext, c.dims.Context)
+	c.dims.Vocab, c.dims.Context = len(v.pieces), len(prompt)+min(o.tokens, firstRoom)
+	if most := len(prompt) + o.tokens; most > c.trainedContext {
+		fmt.Fprintf(stderr, "The model was trained on %d tokens at a time, so %d may end in nonsense.\n", c.trainedContext, most)
 	}
 
 	// The last token of the prompt is not prefilled, since its logits are needed.

@@ -69,6 +69,9 @@ func (m *model) resizeBatch(tokens int) error {
 
 // next reads one token, and draws the one after it.
 func (m *model) next(ctx context.Context, t token, temperature float32, seed uint32) (token, error) {
+	if err := m.makeRoom(); err != nil {
+		return 0, err
+	}
 	err := m.forward(m.single, []token{t}, func(l *layer, projection int) error { return l[projection].StartApply() })
 	if err != nil {
 		return 0, err
@@ -82,6 +85,16 @@ func (m *model) next(ctx context.Context, t token, temperature float32, seed uin
 		err = errors.New("the model's logits are not numbers; is its file damaged?")
 	}
 	return token(drawn), err
+}
+
+// makeRoom grows the cache if it is full. After that it no longer has the shape that batch needs.
+func (m *model) makeRoom() error {
+	dims := m.single.Dims()
+	if m.pos < dims.Context {
+		return nil
+	}
+	dims.Context += dims.Context/2 + 1
+	return m.single.Resize(dims)
 }
 
 // forward starts all layers on some tokens, and leaves their result in s.Normed. It waits for nothing.

@@ -55,7 +55,8 @@ func logitsOf(t *testing.T, dev *compute.Device, path string, tokens []token, pr
 	check(t, err)
 	v, err := readVocabulary(file)
 	check(t, err)
-	c.dims.Vocab, c.dims.Context = len(v.pieces), len(tokens)+2
+	// Without a prefill the cache has to grow, and with one it has room to spare.
+	c.dims.Vocab, c.dims.Context = len(v.pieces), prefilled+4
 	m, err := load(t.Context(), dev, file, c, 4)
 	check(t, err)
 	check(t, m.prefill(t.Context(), tokens[:prefilled]))
