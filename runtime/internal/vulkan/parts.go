@@ -21,9 +21,9 @@ type parted struct {
 func (d *device) AllocSlices(size, sliceBytes int64) (backend.Memory, error) {
 	// One allocation as large as the limit may well fail, and the margins need room.
 	room := d.info.AllocationBytes / 2
-	// If parts can start aligned they have no margins, in which a tiny slice could pass for another part's.
+	// If parts can start aligned they have no margins, in which the binding of a small slice could have its middle.
 	unit := sliceBytes * (plan.Alignment / min(sliceBytes&-sliceBytes, plan.Alignment))
-	if unit > room {
+	if unit > room && sliceBytes >= 2*plan.Alignment {
 		unit = sliceBytes
 	}
 	p := &parted{size: size, partBytes: max(room/unit, 1) * unit}
