@@ -89,6 +89,14 @@ func (b *Buffer[T]) Shape() []int {
 	return shape
 }
 
+// Type returns the buffer's type in the spec. T alone does not tell one quantised type from another.
+func (b *Buffer[T]) Type() plan.Type {
+	if b.err != nil {
+		return 0
+	}
+	return b.in.plan.Buffers[b.index].Type
+}
+
 // Write replaces the contents. The length of src must be Len.
 func (b *Buffer[T]) Write(src []T) error {
 	return b.move(span{toDevice: true, whole: true, size: sizeOf[T]()}, bytesOf(src))
