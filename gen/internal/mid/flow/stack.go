@@ -80,12 +80,6 @@ func (b *builder) updateInPlace(n *Node) {
 	if n.Op != ir.OpInvalid {
 		n.Op, n.Value = ir.OpInvalid, b.Apply(n.Op, b.Load(n.Base, n.Subs...), n.Value)
 	}
-	holds := func(ok *ir.Expr, otherwise plan.Fault) *ir.Expr {
-		return b.Checked(ok, b.Bool(true), otherwise, n.Origin)
-	}
 	n.Value = b.Convert(n.Out.Type, n.Value)
-	n.Cond = b.And(holds(b.Not(n.Overlong), plan.TooManyPoints), n.Cond, holds(b.InsideAll(n.Subs, n.Out.Shape), plan.BadWrite))
-	axes, coords := b.Axes(ir.Extents(n.Axes))
-	n.Rewrite(b.Onto(n.Axes, coords).Apply)
-	n.Kind, n.Axes, n.Overlong = Update, axes, nil
+	b.MakeUpdate(n)
 }

@@ -62,6 +62,16 @@ func (n *Node) FirstUse(index *ir.Var) int {
 	return len(n.Subs)
 }
 
+// MakeUpdate turns an Assign into an Update, which skips the points outside its buffer and reports them.
+func (s *Spec) MakeUpdate(n *Node) {
+	inside := s.InsideAll(n.Subs, n.Out.Shape)
+	countable := s.Checked(s.Not(n.Overlong), s.Bool(true), plan.TooManyPoints, n.Origin)
+	n.Cond = s.And(countable, n.Cond, s.Checked(inside, s.Bool(true), plan.BadWrite, n.Origin))
+	axes, coords := s.Axes(ir.Extents(n.Axes))
+	n.Rewrite(s.Onto(n.Axes, coords).Apply)
+	n.Kind, n.Axes, n.Overlong = Update, axes, nil
+}
+
 // Checked returns value where ok holds, and elsewhere a fault that names a rule and a variable.
 func (s *Spec) Checked(ok, value *ir.Expr, fault plan.Fault, origin Origin) *ir.Expr {
 	if ok.IsBool(true) {

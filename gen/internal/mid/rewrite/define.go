@@ -52,8 +52,6 @@ func (b *definer) add(n *flow.Node) {
 		b.define(n, inside)
 		return
 	}
-	countable := b.Checked(b.Not(n.Overlong), b.Bool(true), plan.TooManyPoints, n.Origin)
-	n.Cond = b.And(countable, n.Cond, b.Checked(inside, b.Bool(true), plan.BadWrite, n.Origin))
 	b.update(n)
 }
 
@@ -167,9 +165,7 @@ func (b *definer) copiedScan(n *flow.Node) *flow.Node {
 
 // update adds an assignment as an Update. Packed elements accumulate in a wide copy, since they round once a statement.
 func (b *definer) update(n *flow.Node) {
-	axes, coords := b.Axes(ir.Extents(n.Axes))
-	n.Rewrite(b.Onto(n.Axes, coords).Apply)
-	n.Kind, n.Axes, n.Overlong = flow.Update, axes, nil
+	b.MakeUpdate(n)
 	if n.Op == ir.OpInvalid || n.Out.Type.Size() >= 4 {
 		if def := b.block.Def(n.Base); def != nil && b.FewestDispatches {
 			def.Transfer = def.Copies()
