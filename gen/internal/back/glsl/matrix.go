@@ -63,6 +63,7 @@ func (p *printer) matrixStmt(stmt kir.Stmt) bool {
 	case *kir.MatrixScale:
 		p.line("%s {", p.overRows(s.To))
 		p.line("\tSums scale;")
+		// With a pitch of 0, every column is the one line.
 		p.line("\tcoopMatLoad(scale, %s);", p.placeIn(kir.Panel{Memory: s.By.Memory, Index: s.By.Index}, 4, "0", firstRow(s.To), false))
 		p.line("\t%s %s = %[2]s * scale;", p.overCols(s.To), p.fragment(s.To))
 		p.line("}")

@@ -11,11 +11,11 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// halfScale lifts f16 weights, which are at most 1, to the top of their range. What the first of two leaves over then stays normal.
+// halfScale lifts f16 weights, which are at most 1, to the top of their range, so that small ones keep their digits.
 const halfScale = 1 << 14
 
 // onMatrices takes both products on matrix units. Only the driver knows which invocation has which score, so those go
-// through shared memory to a team of neighbours for each row. A weight that the spec does not round is the sum of two factors.
+// through shared memory to a team of neighbours for each row.
 func (a *attender) onMatrices(shape schedule.AttentionTiles) {
 	u := a.newMatrixUnits(shape.Factors, target.LeastInvocations)
 	lanes := u.invocations / shape.Height
@@ -26,11 +26,9 @@ func (a *attender) onMatrices(shape schedule.AttentionTiles) {
 	for n := range share {
 		positions = append(positions, a.Plus(a.Times(team.Lane, share), n))
 	}
-	parts, lift := 1, 1.0
-	if a.Reduction.Reduction != ir.OnlineNarrow {
-		if parts = 2; shape.Factors == plan.F16 {
-			lift = halfScale
-		}
+	lift, leads := 1.0, a.Eq(team.Lane, a.Int(0))
+	if shape.Factors == plan.F16 {
+		lift = halfScale
 	}
 	sums, spoilt := u.newTile("mixed", shape.Height, shape.Width), a.Cell("spoilt", a.Zero(plan.U32))
 	rows, inBatch := side{a.grid.rows, a.row, shape.Height}, a.At(a.grid.batch, a.at).Apply
@@ -64,21 +62,29 @@ func (a *attender) onMatrices(shape schedule.AttentionTiles) {
 		}
 		panel := u.newPanel(weights[0], rows, shape.Keys, values.Hi)
 		scales := u.reserve(panel.Hi, panel.Hi+shape.Height)
-		a.Emit(&kir.Store{To: u.pool, Index: a.Plus(line, scales.Lo), Values: []*ir.Expr{a.Bitcast(plan.U32, scale)}, Span: scales})
-		for part := range parts {
+		a.If(leads, func() {
+			a.Emit(&kir.Store{To: u.pool, Index: a.Plus(line, scales.Lo), Values: []*ir.Expr{a.Bitcast(plan.U32, scale)}, Span: scales})
+		})
+		block := sums
+		if shape.Blocks {
+			block = u.newTile("block", shape.Height, shape.Width)
+		}
+		for part := range shape.Parts {
 			weights = u.storeWeights(weights, panel, line, team.Lane)
 			if a.Barrier(); part == 0 {
-				a.Emit(&kir.MatrixScale{To: sums.Matrix, By: kir.Panel{Memory: u.pool, Index: a.Plus(a.Times(u.down, kir.StripRows), scales.Lo), Span: scales}})
+				a.Emit(&kir.MatrixScale{To: sums.Matrix, By: kir.Panel{Memory: u.pool, Index: a.Plus(a.Times(u.y, kir.StripRows), scales.Lo), Span: scales}})
 			}
-			u.mulAdd(sums, panel, values)
+			u.mulAdd(block, panel, values)
 			a.Barrier()
+		}
+		if shape.Blocks {
+			a.Emit(&kir.MatrixAdd{To: sums.Matrix, From: block.Matrix})
 		}
 	})
 	a.Drop(spoilt)
 	ends := a.Shared("ends", plan.F32, a.Int(int64(2*shape.Height)))
 	total := a.finish(row, team)
-	a.Put(ends, a.Times(line, 2), row.top.Value)
-	a.Put(ends, a.Plus(a.Times(line, 2), 1), total)
+	a.Store(ends, []lower.Write{{Index: a.Times(line, 2), Value: row.top.Value, If: leads}, {Index: a.Plus(a.Times(line, 2), 1), Value: total, If: leads}})
 	a.Barrier()
 	finish := func() {
 		u.eachRun([]*matrixTile{sums}, func(r, run *ir.Expr, results [][]*ir.Expr) {

@@ -19,8 +19,8 @@ type matrixUnits struct {
 	factors     ir.Type
 	invocations int
 	pool        *kir.Memory
-	// down and across are the subgroup's place among the others.
-	down, across *ir.Expr
+	// y and x are the subgroup's place among the others.
+	y, x *ir.Expr
 }
 
 func (p *nestEmitter) newMatrixUnits(factors ir.Type, invocations int) *matrixUnits {
@@ -55,9 +55,9 @@ func (u *matrixUnits) newTile(name string, height, width int) *matrixTile {
 	m := &kir.Matrix{Name: name, Strips: height / bandRows, Spacing: bandRows, Across: u.Constant("across", u.Between(fragments, 1, width))}
 	u.Kernel.Matrices = append(u.Kernel.Matrices, m)
 	u.Emit(&kir.MatrixClear{To: m})
-	// A fragment has at least eight columns, which tells that the first starts a word.
-	eighths := u.Constant("eighths", u.Between(u.Quo(cols, u.Int(8)), 1, width))
-	return &matrixTile{m, height, width, u.Times(u.Mul(u.across, eighths), 8)}
+	// Counting columns in eights, as fragments do, shows that the subgroup's first one starts a word of any factors.
+	eights := u.Constant("eights", u.Between(u.Quo(cols, u.Int(8)), 1, width))
+	return &matrixTile{m, height, width, u.Times(u.Mul(u.x, eights), 8)}
 }
 
 // accessWords returns the width of the pool's elements. A fragment of bytes may start in the middle of a wider one.
@@ -134,5 +134,5 @@ func (u *matrixUnits) product(c analysis.Contraction, shape schedule.Matrices, r
 
 // mulAdd adds the product of two panels to the subgroup's share of a tile.
 func (u *matrixUnits) mulAdd(sums *matrixTile, left, right *panel) {
-	u.Emit(&kir.MatrixMulAdd{To: sums.Matrix, Left: u.from(left, u.Times(u.down, kir.StripRows)), Right: u.from(right, sums.first), Depth: left.slab})
+	u.Emit(&kir.MatrixMulAdd{To: sums.Matrix, Left: u.from(left, u.Times(u.y, kir.StripRows)), Right: u.from(right, sums.first), Depth: left.slab})
 }

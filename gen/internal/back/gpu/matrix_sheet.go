@@ -25,7 +25,7 @@ func (u *matrixUnits) newSheet(first, height, width int) sheet {
 
 // storeBand writes a band of a tile to a sheet, from a row on.
 func (u *matrixUnits) storeBand(tile *matrixTile, band *ir.Expr, to sheet, row *ir.Expr) {
-	index := u.Plus(u.Add(u.Times(u.Add(row, u.Times(u.down, kir.StripRows)), to.pitch), tile.first), to.Lo)
+	index := u.Plus(u.Add(u.Times(u.Add(row, u.Times(u.y, kir.StripRows)), to.pitch), tile.first), to.Lo)
 	u.Emit(&kir.MatrixStore{From: tile.Matrix, Strip: band, To: kir.Panel{Memory: u.pool, Index: index, Pitch: to.pitch, Span: to.Span}})
 }
 

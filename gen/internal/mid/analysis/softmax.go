@@ -18,12 +18,14 @@ type Weighted struct {
 	Score, Value *ir.Expr
 	// Rounded is the storage type to which the spec rounds the weights, or 0.
 	Rounded ir.Type
-	// Scale, if set, is positive, and multiplies the score once its maximum has been subtracted.
+	// Scale, if set, is positive and at most 1, and multiplies the score once its maximum has been subtracted.
 	Scale *ir.Expr
 	// Checked has the parts with bounds checks that Score stands for. It has none itself.
 	Checked []*ir.Expr
 	// Factors and Divisors are the same for all terms.
 	Factors, Divisors []*ir.Expr
+	// guards has the conditions without which the weight is 0. They must all be known to hold.
+	guards []*ir.Expr
 }
 
 // A Definitions looks through the values that a program names. Each function may return its argument.
@@ -54,6 +56,9 @@ func (a Analyzer) weigh(w Weighted, term *ir.Expr, defs Definitions, expansions 
 	case !term.Uses(k) || term.Type != w.Sum.Type:
 	case term.Op == ir.OpExp:
 		return a.exponent(w, term.Args[0], defs, expansions)
+	case term.Op == ir.OpSelect && term.Args[2] == a.Zero(term.Type):
+		w.guards = append(slices.Clip(w.guards), term.Args[0])
+		return a.weigh(w, term.Args[1], defs, expansions)
 	case IsCheck(term):
 		return a.weigh(a.checking(w, term), term.Args[1], defs, expansions)
 	case term.Op == ir.OpLoad && expansions > 0:
@@ -84,11 +89,11 @@ func (a Analyzer) exponent(w Weighted, e *ir.Expr, defs Definitions, expansions 
 		return a.exponent(w, defs.Expand(e), defs, expansions-1)
 	case IsCheck(e):
 		return a.exponent(a.checking(w, e), x[1], defs, expansions)
-	case e.Op == ir.OpMul && w.Scale == nil && (isScale(x[0]) || isScale(x[1])):
-		side := slices.IndexFunc(x, isScale)
+	case e.Op == ir.OpMul && w.Scale == nil && slices.ContainsFunc(x, shrinks):
+		side := slices.IndexFunc(x, shrinks)
 		w.Scale = x[side]
 		return a.exponent(w, x[1-side], defs, expansions)
-	case e.Op == ir.OpDiv && w.Scale == nil && isScale(x[1]):
+	case e.Op == ir.OpDiv && w.Scale == nil && shrinks(a.Apply(ir.OpDiv, a.Float(e.Type, 1), x[1])):
 		w.Scale = a.Apply(ir.OpDiv, a.Float(e.Type, 1), x[1])
 		return a.exponent(w, x[0], defs, expansions)
 	case e.Op != ir.OpSub || x[1].Uses(w.Sum.Bound[0]):
@@ -96,8 +101,21 @@ func (a Analyzer) exponent(w Weighted, e *ir.Expr, defs Definitions, expansions 
 	}
 	score := defs.Scores(e.Args[0], w.Sum.Bound[0])
 	w.Score, w.Top = a.WithoutChecks(score), e.Args[1]
-	own, ok := a.TopOf(w, w.Top, defs)
+	own, _ := a.TopOf(w, w.Top, defs)
+	if own == nil {
+		return w, false
+	}
 	w.Checked = append(slices.Clip(w.Checked), score, own)
+	// The loads of a product are only guarded, since its checks have moved out. Those of the maximum still tell what holds.
+	passed := map[*ir.Expr]*ir.Expr{}
+	for part := range Always(ir.HasFault, own) {
+		if IsCheck(part) {
+			passed[part.Args[0]] = a.Bool(true)
+		}
+	}
+	given := a.Replacer(passed).Rewrite
+	ok := given(w.Score) == given(a.WithoutChecks(own)) && given(a.And(w.guards...)).IsBool(true)
+	w.Score = a.WithoutChecks(own)
 	return w, ok
 }
 
@@ -107,17 +125,31 @@ func (a Analyzer) checking(w Weighted, check *ir.Expr) Weighted {
 	return w
 }
 
-// isScale reports whether a float is positive and finite, or else the root of an extent.
-func isScale(e *ir.Expr) bool {
-	if e.Op == ir.OpSqrt || e.Op == ir.OpRsqrt {
-		x := e.Args[0]
-		return isScale(x) || x.Op == ir.OpConvert && x.Args[0].Op == ir.OpDim
-	} else if e.Op == ir.OpDiv {
-		return isScale(e.Args[0]) && isScale(e.Args[1])
+// scaleOf bounds a positive float that is made of constants and extents, which it takes not to be 0. It gives zeros for any other.
+func scaleOf(e *ir.Expr) (lo, hi float64) {
+	switch v, constant := e.Float(); {
+	case constant && v > 0 && !math.IsInf(v, 0):
+		return v, v
+	case e.Op == ir.OpConvert && e.Args[0].Op == ir.OpDim:
+		return 1, math.MaxInt32
+	case e.Op == ir.OpSqrt:
+		lo, hi = scaleOf(e.Args[0])
+		return math.Sqrt(lo), math.Sqrt(hi)
+	case e.Op == ir.OpRsqrt && isScale(e.Args[0]):
+		lo, hi = scaleOf(e.Args[0])
+		return 1 / math.Sqrt(hi), 1 / math.Sqrt(lo)
+	case e.Op == ir.OpDiv && isScale(e.Args[1]):
+		lo, hi = scaleOf(e.Args[0])
+		least, most := scaleOf(e.Args[1])
+		return lo / most, hi / least
 	}
-	v, constant := e.Float()
-	return constant && v > 0 && !math.IsInf(v, 0)
+	return 0, 0
 }
+
+func isScale(e *ir.Expr) bool { lo, _ := scaleOf(e); return lo > 0 }
+
+// shrinks reports whether e is a scale by which no score overflows.
+func shrinks(e *ir.Expr) bool { lo, hi := scaleOf(e); return lo > 0 && hi <= 1 }
 
 // WithoutChecks returns e as it is where none of its checks faults.
 func (a Analyzer) WithoutChecks(e *ir.Expr) *ir.Expr {
@@ -151,7 +183,7 @@ func (a Analyzer) TopOf(w Weighted, e *ir.Expr, defs Definitions) (checked *ir.E
 	if e.Op != ir.OpReduce || e.Reduction != ir.Max || !a.takesSame(w, e) {
 		return nil, false
 	}
-	checked = a.atIndexOf(w, e).Apply(defs.Scores(e.Body(), e.Bound[0]))
+	checked = defs.Scores(a.atIndexOf(w, e).Apply(e.Body()), w.Sum.Bound[0])
 	return checked, a.WithoutChecks(checked) == w.Score
 }
 
@@ -201,7 +233,7 @@ func (a Analyzer) FromOnline(w Weighted, online *ir.Expr) *ir.Expr {
 		sum = a.Project(online, 2)
 	}
 	if r := w.Sum.Ranges()[0]; w.Sum.Cond().IsBool(true) {
-		// A schedule may then skip the scores that are -inf, and leave the total 0.
+		// A schedule may then skip the scores that are -inf, and leave the total 0. It judges that by this same condition.
 		some = a.Apply(ir.OpLt, r.Lo, r.Hi)
 	}
 	sum = a.Select(a.Apply(ir.OpIsInf, top), a.Float(sum.Type, math.NaN()), sum)

@@ -8,25 +8,27 @@ import (
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 )
 
-// tileRows is about the number of queries that share a tile of scores.
-const tileRows = 64
+// tileRows is about the number of queries that share a tile of scores, and tileCols that of the columns of their values.
+const tileRows, tileCols = 64, 128
 
 // keyChunks returns into how many chunks to divide the keys of an attention, so that it has enough workgroups.
 func (b *splitter) keyChunks(att analysis.Attention) *ir.Expr {
-	keys, rows := b.Expected([]ir.Range{att.Key}, att.Reduction), slices.Concat(att.Batch, att.Rows)
-	elements, groups, wanted := b.Product(keys, b.Points(att.Cols)), b.Points(att.Batch), 4*b.BusyRows
-	_, fixed := b.Fixed(rows)
-	switch {
-	case b.FewestDispatches || !analysis.Storable(rows):
-		return b.Int(1)
-	case fixed && b.HasTiles(att):
-		// Each chunk stores a whole tile, so these only fill the multiprocessors once.
-		groups, wanted = b.Mul(groups, b.CeilQuo(b.Points(att.Rows), b.Int(tileRows))), b.BusyRows
-	case b.Less(elements, b.Int(int64(4*b.LongRow))).IsBool(true), !b.HasAtMost(rows, 2*b.BusyRows) && !b.mayBeFew(rows, elements):
+	if b.FewestDispatches || !analysis.Storable(slices.Concat(att.Batch, att.Rows, att.Cols)) {
 		return b.Int(1)
 	}
-	enough := b.Quo(b.Int(int64(wanted)), b.Max(groups, b.Int(1)))
-	return b.Between(b.Min(enough, b.Quo(keys, b.Int(int64(4*b.TermsPerPartial)))), 1, b.MaxPartials)
+	keys, batch, rows := b.Expected([]ir.Range{att.Key}, att.Reduction), b.Max(b.Points(att.Batch), b.Int(1)), b.Max(b.Points(att.Rows), b.Int(1))
+	tiled := b.And(b.Bool(b.HasTiles(att)), b.Not(b.Less(rows, b.Int(tileRows/4))))
+	// Each chunk of a tile stores all its results, so those only fill the multiprocessors once.
+	forTiles := b.Quo(b.Int(int64(b.BusyRows)), b.Product(batch, b.CeilQuo(rows, b.Int(tileRows))))
+	long := b.Not(b.Less(b.Product(keys, b.Points(att.Cols)), b.Int(int64(4*b.LongRow))))
+	forFew := b.When(b.And(long, b.Less(b.Product(batch, rows), b.Int(int64(2*b.BusyRows+1)))), b.Quo(b.Int(int64(4*b.BusyRows)), batch))
+	count := b.Between(b.Min(b.Select(tiled, forTiles, forFew), b.Quo(keys, b.Int(int64(4*b.TermsPerPartial)))), 1, b.MaxPartials)
+	if _, fixed := b.Fixed(slices.Concat(att.Batch, att.Rows)); !fixed && !b.FewRows {
+		// A dynamic number of rows is taken to be large.
+		b.idle = b.Or(b.idle, b.Less(b.Int(1), count))
+		return b.Int(1)
+	}
+	return count
 }
 
 // splitAttention divides the keys among workgroups if the rows are too few, and returns what finishes their results, or nil.

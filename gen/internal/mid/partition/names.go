@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -17,8 +18,24 @@ type namer struct {
 	scores []*flow.Node
 	// absorbed has the loads whose values have come from an online reduction.
 	absorbed []*ir.Expr
-	// ranges has those of the reductions that have been met.
-	ranges []ir.Range
+	// keys has the range that keyed gives to each pair of bounds. The namers of a block share it.
+	keys map[[2]*ir.Expr]ir.Range
+}
+
+// keyed returns a reduction over one range with an index that is bound nowhere else. Reductions of equal extents
+// share theirs, so a score's own would be renamed each time that it is expanded, and no two would look alike.
+func (m *namer) keyed(e *ir.Expr) *ir.Expr {
+	if len(e.Bound) != 1 {
+		return e
+	}
+	own := e.Ranges()[0]
+	key, known := m.keys[[2]*ir.Expr{own.Lo, own.Hi}]
+	if !known {
+		key = ir.Range{Index: m.LoopIndex(own.Index.Name, own.Lo, own.Hi).Var, Lo: own.Lo, Hi: own.Hi}
+		m.keys[[2]*ir.Expr{own.Lo, own.Hi}] = key
+	}
+	at := m.Subst(e.Bound, []*ir.Expr{m.Var(key.Index)})
+	return m.ReduceLike(e, at.Apply(e.Body()), at.Apply(e.Cond()), key)
 }
 
 func (m *namer) definitions() analysis.Definitions {
@@ -56,9 +73,6 @@ func (m *namer) expand(load *ir.Expr) *ir.Expr {
 			value = m.Select(check.Args[0], value, m.Fault(value.Type, int(check.Args[2].Bits)))
 		}
 	}
-	for _, e := range analysis.Reductions(value) {
-		m.ranges = append(m.ranges, e.Ranges()...)
-	}
 	return value
 }
 
@@ -77,7 +91,7 @@ func (m *namer) covers(def *flow.Node, load *ir.Expr) bool {
 		}
 		end := axes[0].Hi
 		axes = axes[1:]
-		own := slices.ContainsFunc(m.ranges, func(r ir.Range) bool { return r.Index == sub.Var && r.Hi == end && m.NotNegative(r.Lo) })
+		own := slices.ContainsFunc(slices.Collect(maps.Values(m.keys)), func(r ir.Range) bool { return r.Index == sub.Var && r.Hi == end && m.NotNegative(r.Lo) })
 		if !own && !m.Inside(sub, end).IsBool(true) {
 			return false
 		}

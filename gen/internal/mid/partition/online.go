@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -58,9 +59,9 @@ func replaceValues(p *flow.Program, attentions []attention) {
 
 func findAttentions(p *flow.Program) (found []attention) {
 	for _, block := range flow.Blocks(p.Items) {
-		first := len(found)
+		first, keys := len(found), map[[2]*ir.Expr]ir.Range{}
 		try := func(n *flow.Node, rewrite func(*namer) *ir.Expr) {
-			names := &namer{Spec: p.Spec, block: block, reader: n}
+			names := &namer{Spec: p.Spec, block: block, reader: n, keys: keys}
 			if n.Kind != flow.Define || n.Workgroup != 0 || slices.ContainsFunc(found[first:], func(a attention) bool { return a.out == n.Out }) {
 				return
 			}
@@ -91,28 +92,28 @@ func findAttentions(p *flow.Program) (found []attention) {
 // attend returns a value with a sum in one of its parts as an attention, or nil if there is none.
 func (m *namer) attend(value, part *ir.Expr) *ir.Expr {
 	for _, e := range analysis.Reductions(part) {
-		m.ranges, m.scores = e.Ranges(), nil
-		w, ok := m.WeightedOf(e, m.definitions())
+		m.scores = nil
+		w, ok := m.WeightedOf(m.keyed(e), m.definitions())
 		if !ok || w.Value == nil {
 			continue
 		}
 		online := m.Online(w)
-		if att, ok := m.AttentionOf(m.reader.Axes, online); !ok || !m.HasTiles(att) && m.losesTiles(att) {
+		if att, ok := m.AttentionOf(m.reader.Axes, online); !ok || !m.HasTiles(att) && m.losesTiles(att) || m.repeatsScores(att) {
 			continue
 		}
 		w.Checked = append(w.Checked, w.Value)
-		if taken := m.takeOnline(value, &w, online); taken != nil && len(m.Attentions(m.reader.Axes, []*ir.Expr{taken})) == 1 {
+		if taken := m.takeOnline(value, e, &w, online); taken != nil && len(m.Attentions(m.reader.Axes, []*ir.Expr{taken})) == 1 {
 			return taken
 		}
 	}
 	return nil
 }
 
-// takeOnline has a value take the sum w, and the maximum and the total of its weights, from an online reduction. It may return nil.
-func (m *namer) takeOnline(value *ir.Expr, w *analysis.Weighted, online *ir.Expr) *ir.Expr {
+// takeOnline has a value take the sum e, which is w, and the maximum and the total of its weights, from an online reduction. It may return nil.
+func (m *namer) takeOnline(value, e *ir.Expr, w *analysis.Weighted, online *ir.Expr) *ir.Expr {
 	// The checks of all that is absorbed stand before the sum, and are known only afterwards.
 	sum := m.NewVar("sum", w.Sum.Type)
-	value = m.absorb(m.Replacer(map[*ir.Expr]*ir.Expr{w.Sum: m.Var(sum)}).Rewrite(value), w, online, maxNames)
+	value = m.absorb(m.Replacer(map[*ir.Expr]*ir.Expr{e: m.Var(sum)}).Rewrite(value), w, online, maxNames)
 	finished := m.absorb(m.FromOnline(*w, online), w, online, maxNames)
 	if finished = withFaults(m.Analyzer, finished, w.Sum, w.Checked); finished == nil {
 		return nil
@@ -144,14 +145,15 @@ func (m *namer) absorbs(except *ir.Expr) bool {
 // It is there for what else needs them, such as a log-sum-exp that is an output.
 func (m *namer) summarise(tables []*flow.Node) *ir.Expr {
 	for _, e := range analysis.Reductions(m.reader.Value) {
-		m.ranges, m.scores = e.Ranges(), nil
+		m.scores = nil
 		var value *ir.Expr
-		if w, ok := m.WeightedOf(e, m.definitions()); ok && w.Value == nil {
-			value = m.takeOnline(m.reader.Value, &w, m.Online(w))
+		keyed := m.keyed(e)
+		if w, ok := m.WeightedOf(keyed, m.definitions()); ok && w.Value == nil {
+			value = m.takeOnline(m.reader.Value, e, &w, m.Online(w))
 		} else if e.Reduction == ir.Max && len(e.Bound) == 1 && e.Type.IsFloat() {
-			score := m.definitions().Scores(e.Body(), e.Bound[0])
-			top := m.Online(analysis.Weighted{Sum: e, Score: m.WithoutChecks(score)})
-			if top = withFaults(m.Analyzer, top, e, []*ir.Expr{score}); top != nil {
+			score := m.definitions().Scores(keyed.Body(), keyed.Bound[0])
+			top := m.Online(analysis.Weighted{Sum: keyed, Score: m.WithoutChecks(score)})
+			if top = withFaults(m.Analyzer, top, keyed, []*ir.Expr{score}); top != nil {
 				value = m.Replacer(map[*ir.Expr]*ir.Expr{e: top}).Rewrite(m.reader.Value)
 			}
 		}
@@ -177,6 +179,17 @@ func (m *namer) losesTiles(att analysis.Attention) bool {
 	return !m.HasAtMost(rows, 2*analysis.MaxJammed)
 }
 
+// repeatsScores reports whether the values are so wide that computing the scores for each tile of their columns adds over half to the work.
+func (m *namer) repeatsScores(att analysis.Attention) bool {
+	cols, _ := m.Fixed(att.Cols)
+	depth := 0
+	for _, e := range analysis.Reductions(att.Score) {
+		terms, _ := m.Fixed(e.Ranges())
+		depth += cmp.Or(terms, cols)
+	}
+	return 2*depth*((cols-1)/tileCols) > depth+cols
+}
+
 // absorb has e take the maximum and the total of w's weights from the online reduction, also where it reads them by name.
 func (m *namer) absorb(e *ir.Expr, w *analysis.Weighted, online *ir.Expr, names int) *ir.Expr {
 	images := map[*ir.Expr]*ir.Expr{}
@@ -194,7 +207,7 @@ func (m *namer) absorb(e *ir.Expr, w *analysis.Weighted, online *ir.Expr, names 
 				images[part], w.Checked = online, append(w.Checked, checked)
 			}
 		default:
-			total, ok := m.WeightedOf(part, m.definitions())
+			total, ok := m.WeightedOf(m.keyed(part), m.definitions())
 			if !ok {
 				break
 			}
@@ -203,6 +216,7 @@ func (m *namer) absorb(e *ir.Expr, w *analysis.Weighted, online *ir.Expr, names 
 				images[part] = m.absorb(m.FromOnline(total, online), w, online, names/2)
 			}
 		}
+		// What is inside another reduction has other points.
 		return len(part.Bound) == 0
 	}, e)
 	return m.Replacer(images).Rewrite(e)
@@ -215,7 +229,7 @@ func joinLongRows(b *splitter) {
 			continue
 		}
 		for _, e := range analysis.Reductions(n.Value) {
-			names := &namer{Spec: b.Spec, block: b.block, reader: n, ranges: e.Ranges()}
+			names := &namer{Spec: b.Spec, block: b.block, reader: n}
 			defs := analysis.Definitions{Expand: names.expand, Scores: analysis.NoDefinitions.Scores}
 			w, ok := b.WeightedOf(e, defs)
 			if !ok || !w.IsPlainTotal() || hasFault(e) || !analysis.Storable(e.Ranges()) || b.HasAtMost(e.Ranges(), b.LongRow-1) {

@@ -37,12 +37,19 @@ func (b *splitter) search(n *flow.Node, nodes []*flow.Node) {
 	along, batch, kept := n.Row.Along(), n.Row.Batch(), n.Out.Shape[len(n.Out.Shape)-1]
 	names := &namer{Spec: b.Spec, block: b.block, reader: n}
 	key, size := names.expandScores(n.Value.Args[0], along.Index, maxNames), b.Int(int64(b.SearchBlock))
-	short := b.HasAtMost([]ir.Range{along}, leastBlocks*b.SearchBlock*b.Greatest(kept)) || b.Greatest(kept) > b.SearchBlock
-	if short || key.Type != plan.U32 || hasFault(key) || !analysis.HasLoops(key) || !b.onlyFor(n, names.scores, nodes) {
+	short := b.Less(along.Hi, b.Int(int64(leastBlocks*b.SearchBlock*b.Greatest(kept))))
+	if short.IsBool(true) || b.Greatest(kept) > b.SearchBlock || !along.Hi.OfDims() || key.Type != plan.U32 || hasFault(key) || !analysis.HasLoops(key) || !b.onlyFor(n, names.scores, nodes) {
 		return
 	}
 	keyAt := func(position *ir.Expr) *ir.Expr { return b.At([]ir.Range{along}, []*ir.Expr{position}).Apply(key) }
-	blocks := b.CeilQuo(along.Hi, size)
+	// A dynamic length has both ways, and the dims leave one without points.
+	unless := func(name string, cond, extent *ir.Expr) *ir.Expr {
+		if cond.IsBool(false) {
+			return extent
+		}
+		return b.Derive(name, b.When(b.Not(cond), extent))
+	}
+	blocks, ranks := unless("blocks", short, b.CeilQuo(along.Hi, size)), unless("ranks", short, kept)
 	block, j := b.Index("block", b.Int(0), blocks), b.Index("j", b.Int(0), size)
 	within, position := ir.Range{Index: j.Var, Lo: b.Int(0), Hi: size}, b.Add(b.Mul(block, size), j)
 	axes := append(slices.Clip(batch), ir.Range{Index: block.Var, Lo: b.Int(0), Hi: blocks})
@@ -57,8 +64,8 @@ func (b *splitter) search(n *flow.Node, nodes []*flow.Node) {
 		b.block.Add(part)
 		return part.Out
 	}
-	// rows adds a node that works along the last axis of some keys, and gives its results.
-	rows := func(op flow.RowOp, twin, length *ir.Expr, keys func(at []*ir.Expr) *ir.Expr) []*ir.Buffer {
+	// addRows adds a node that works along the last axis of some keys, and gives its K results.
+	addRows := func(op flow.RowOp, twin, length *ir.Expr, keys func(at []*ir.Expr) *ir.Expr) []*ir.Buffer {
 		row, k := b.NewRows(op, batch, length)
 		row.Twin, row.Bits = twin, 32
 		node := b.NewAlong(partsName(n), append(ir.Extents(batch), kept), row, b.Tuple(keys(append(b.Vars(batch), k)), k), partsOrigin(n))
@@ -66,22 +73,28 @@ func (b *splitter) search(n *flow.Node, nodes []*flow.Node) {
 		return node.Results()
 	}
 	bests := stored(axes, best)
-	winners := rows(flow.TopK, n.Row.Twin, blocks, func(at []*ir.Expr) *ir.Expr { return b.Load(bests, at...) })[1]
+	winners := addRows(flow.TopK, n.Row.Twin, blocks, func(at []*ir.Expr) *ir.Expr { return b.Load(bests, at...) })[1]
 	// Ties go by position, so the blocks take their order in the row again. The -1 of a missing one comes last.
-	ordered := rows(flow.Sort, nil, kept, func(at []*ir.Expr) *ir.Expr { return b.Convert(plan.U32, b.Load(winners, at...)) })[0]
+	ordered := addRows(flow.Sort, nil, kept, func(at []*ir.Expr) *ir.Expr { return b.Convert(plan.U32, b.Load(winners, at...)) })[0]
 	candidate := func(rank, j *ir.Expr) (position, valid *ir.Expr) {
 		block := b.Convert(plan.I32, b.Load(ordered, append(b.Vars(batch), rank)...))
 		position = b.Add(b.Mul(b.Max(b.Min(block, b.Plus(blocks, -1)), b.Int(0)), size), j)
 		return position, b.And(b.Not(b.Less(block, b.Int(0))), b.Less(position, along.Hi))
 	}
-	rank := b.Index("rank", b.Int(0), kept)
+	rank := b.Index("rank", b.Int(0), ranks)
 	position, _ = candidate(rank, j)
-	keys := stored(append(slices.Clip(batch), ir.Range{Index: rank.Var, Lo: b.Int(0), Hi: kept}, within), keyAt(b.Min(position, b.Plus(along.Hi, -1))))
+	keys := stored(append(slices.Clip(batch), ir.Range{Index: rank.Var, Lo: b.Int(0), Hi: ranks}, within), keyAt(b.Min(position, b.Plus(along.Hi, -1))))
 
-	row, k := b.NewRows(flow.TopK, batch, b.Mul(kept, size))
+	row, k := b.NewRows(flow.TopK, batch, b.Select(short, along.Hi, b.Mul(kept, size)))
 	position, valid := candidate(b.Quo(k, size), b.Rest(k, size))
 	pair := b.Tuple(b.Load(keys, append(b.Vars(batch), b.Quo(k, size), b.Rest(k, size))...), position)
 	n.Row.Domain, n.Value = row.Domain, b.Select(valid, pair, b.Tuple(b.Identity(ir.OpMin, plan.U32), b.Int(-1)))
+	if !short.IsBool(false) {
+		all := ir.Range{Lo: b.Int(0), Hi: unless("length", b.Not(short), along.Hi)}
+		all.Index = b.Index("n", all.Lo, all.Hi).Var
+		whole := stored(append(slices.Clip(batch), all), keyAt(b.Var(all.Index)))
+		n.Value = b.Select(short, b.Tuple(b.Load(whole, append(b.Vars(batch), k)...), k), n.Value)
+	}
 }
 
 // onlyFor reports whether nothing but reader needs the tables that have loops, also through other tables.

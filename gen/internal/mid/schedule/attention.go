@@ -18,6 +18,10 @@ type AttentionTiles struct {
 	Height, Width, Keys int
 	// Slab is the depth of the scores' product that passes through shared memory at a time.
 	Slab int
+	// Parts is the number of factors whose sum is a weight: two, unless the spec rounds it.
+	Parts int
+	// Blocks has each tile of keys summed apart, since matrix units would round too much off a sum of them all.
+	Blocks bool
 	// Exact, if set, is for a tile that meets a value that is not finite. Matrix units would spread that to rows that give it no weight.
 	Exact *Decode
 }
@@ -87,8 +91,12 @@ func (p *Planner) attentionTiles(c Choice) AttentionTiles {
 		return tile
 	}
 	tile.Factors, tile.Slab = p.attentionFactors(att), tileBlock
+	if tile.Parts = 2; att.Reduction.Reduction == ir.OnlineNarrow {
+		tile.Parts = 1
+	}
+	tile.Blocks = p.Most(p.Expected([]ir.Range{att.Key}, att.Reduction)) > matrixTerms/tile.Parts
 	rows := ir.Indexes(att.Rows)
-	if att.Reduction.Reduction != ir.OnlineNarrow || att.Reduction.Cond().UsesAny(rows) || att.Key.Lo.UsesAny(rows) || att.Key.Hi.UsesAny(rows) {
+	if tile.Parts > 1 || att.Reduction.Cond().UsesAny(rows) || att.Key.Lo.UsesAny(rows) || att.Key.Hi.UsesAny(rows) {
 		tile.Exact = &Decode{Lanes: p.Int(int64(tile.Width / target.Vector)), Rows: 1, Unroll: 1}
 	}
 	return tile

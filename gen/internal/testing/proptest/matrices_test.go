@@ -54,7 +54,7 @@ var matrixCases = []struct {
 	{"two products", "c[i, j] = sum(a[i, k] * b[j, k] for k) - max(sum(a[i, k] * other[j, k] for k), 0)", []shape{offRuns}},
 	{"narrow results", "s[i, j] = sum(a[i, k] * b[j, k] for k); cut = select(s > 1, 1, 2) + b[0, 0]; total = max(s)", []shape{offRuns}},
 	{"nearest", "s[i, j] = sum(a[i, k] * b[j, k] for k); place[i] = argmax(s[i, j] for j if j >= i / 2)", []shape{{131, 150, 75}}},
-	{"search", "s[i, j] = sum(a[i, k] * b[j, k] for k); best, places = topk(s, 3)", []shape{{70, 150, 64}}},
+	{"search", "s[i, j] = sum(a[i, k] * b[j, k] for k); best, places = topk(s, 3)", []shape{{17, 3103, 32}}},
 	{"channels last", "mapped[i, j, f] = sum(image[i, j+t-1, k] * filters[f, t, k] for t, k)", []shape{{9, 32, 48}, {9, 21, 35}}},
 	{"channels first", "c[i, f] = sum(planes[k, i+t-1] * taps[f, k, t] for k, t) for i in N", []shape{{33, 21, 19}}},
 	{"in chunks and blocks", "c[i, j] = sum(a[i, k] * b[j, k] for k)", []shape{{9, 10, 9001}, {23, 24, 8301}}},

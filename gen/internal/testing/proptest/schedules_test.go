@@ -130,7 +130,7 @@ var scheduleCases = []struct {
 	{name: "short sort", statements: "phases = sort(brief) + f64(argsort(brief))", shapes: []shape{odd}},
 	{name: "long sort", statements: "places = argsort(u16(a * 300)); c = f32(sort(u16(a * 300)))", shapes: []shape{{2, 3301, 1}}},
 	{name: "topk", statements: "best, winners = topk(f32(key & 31), 5)", shapes: []shape{{9, 3, 1}, {2, 3301, 1}}},
-	{name: "search of a product", statements: "s[i, j] = sum(round(left[i, k]) * round(right[k, j]) for k); best, winners = topk(s, 5)", shapes: []shape{{17, 150, 70}, {17, 3, 5}}},
+	{name: "search of a product", statements: "s[i, j] = sum(round(left[i, k]) * round(right[k, j]) for k); best, winners = topk(s, 5)", shapes: []shape{{17, 5203, 3}, {17, 3, 5}}},
 	{name: "fft", statements: "re, im = fft(brief, 1); phases = re - im; triples[i, k] = f32(re[i, k]) for k in 3", shapes: []shape{odd}},
 	{name: "fft in passes", statements: "re, im = ifft(signal, signal * signal); spectrum = re - im", shapes: []shape{{3, 1, 1}}},
 	{name: "float scatter", statements: "bins[i32(key[i, j]) % K] += a[i, j]", shapes: []shape{odd}},
