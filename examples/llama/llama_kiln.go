@@ -179,15 +179,15 @@ func (m *Llama) Close() error {
 
 //go:embed llama_kiln/activate_1_map.58b64559.spv
 //go:embed llama_kiln/attend_1_map.71a214a5.spv
-//go:embed llama_kiln/attend_2_attention.9ae01da2.spv
-//go:embed llama_kiln/attend_2_decode.f13ece33.spv
-//go:embed llama_kiln/attend_2_portable.0d440361.spv
+//go:embed llama_kiln/attend_2_attention.3541d23a.spv
+//go:embed llama_kiln/attend_2_decode.92266671.spv
+//go:embed llama_kiln/attend_2_portable.cb8ca6ca.spv
 //go:embed llama_kiln/attend_3_map.62d305a8.spv
-//go:embed llama_kiln/attend_few_2_attention.8ac55a92.spv
-//go:embed llama_kiln/attend_few_2_decode.2eab70c9.spv
-//go:embed llama_kiln/attend_few_2_portable.76621798.spv
-//go:embed llama_kiln/attend_few_3_columns.4a504fec.spv
-//go:embed llama_kiln/attend_few_3_portable.a8de11e7.spv
+//go:embed llama_kiln/attend_few_2_attention.4bc0921b.spv
+//go:embed llama_kiln/attend_few_2_decode.5bd7d150.spv
+//go:embed llama_kiln/attend_few_2_portable.00e68f8a.spv
+//go:embed llama_kiln/attend_few_3_columns.dbf719c9.spv
+//go:embed llama_kiln/attend_few_3_portable.66614352.spv
 //go:embed llama_kiln/attend_few_4_map.753dfbc9.spv
 //go:embed llama_kiln/normalize_1_portable.ecd10b33.spv
 //go:embed llama_kiln/normalize_1_rows.aaafa788.spv
@@ -220,45 +220,70 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 	e12 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimPairs), num(2))
 	dimHidden := plan.Leaf(plan.OpDim, 4)
 	dimVocab := plan.Leaf(plan.OpDim, 5)
-	// (T * Groups) * Share
-	e15 := op(plan.OpMul, op(plan.OpMul, dimT, dimGroups), dimShare)
-	// (e15 < 65) & (0 < ((Context * Pairs) - 65535))
+	// max(T * Share, 1)
+	e15 := op(plan.OpMax, op(plan.OpMul, dimT, dimShare), num(1))
+	// 128 / ((max(Groups, 1) * (e15 / 64)) + (max(Groups, 1) * min(e15 % 64, 1)))
 	e16 := op(
-		plan.OpAnd, op(plan.OpLess, e15, num(65)),
-		op(plan.OpLess, num(0), op(plan.OpSub, op(plan.OpMul, dimContext, dimPairs), num(65535))),
+		plan.OpDiv, num(128),
+		op(
+			plan.OpAdd, op(plan.OpMul, op(plan.OpMax, dimGroups, num(1)), op(plan.OpDiv, e15, num(64))),
+			op(plan.OpMul, op(plan.OpMax, dimGroups, num(1)), op(plan.OpMin, op(plan.OpRem, e15, num(64)), num(1))),
+		),
 	)
-	// select(e16, 1, 0)
-	e17 := op(plan.OpSelect, e16, num(1), num(0))
 	// 512 / max(Groups, 1)
-	e18 := op(plan.OpDiv, num(512), op(plan.OpMax, dimGroups, num(1)))
-	// max(min(e18, Context / 256), 1)
-	e19 := op(plan.OpMax, op(plan.OpMin, e18, op(plan.OpDiv, dimContext, num(256))), num(1))
-	// (Vocab / 4) + min(Vocab % 4, 1)
-	e20 := op(plan.OpAdd, op(plan.OpDiv, dimVocab, num(4)), op(plan.OpMin, op(plan.OpRem, dimVocab, num(4)), num(1)))
-	// max(min((e20 / 2048) + min(e20 % 2048, 1), 1024), 1)
-	e21 := op(
+	e17 := op(plan.OpDiv, num(512), op(plan.OpMax, dimGroups, num(1)))
+	// max(min(select((e15 < 16) == 0, e16, select((((Context * Pairs) < 65536) == 0) & ((max(Groups, 1) * e15) < 257),
+	// e17, 0)), Context / 256), 1)
+	e18 := op(
 		plan.OpMax,
 		op(
 			plan.OpMin,
-			op(plan.OpAdd, op(plan.OpDiv, e20, num(2048)), op(plan.OpMin, op(plan.OpRem, e20, num(2048)), num(1))),
+			op(
+				plan.OpSelect, op(plan.OpEqual, op(plan.OpLess, e15, num(16)), num(0)), e16,
+				op(
+					plan.OpSelect,
+					op(
+						plan.OpAnd,
+						op(plan.OpEqual, op(plan.OpLess, op(plan.OpMul, dimContext, dimPairs), num(65536)), num(0)),
+						op(plan.OpLess, op(plan.OpMul, op(plan.OpMax, dimGroups, num(1)), e15), num(257)),
+					),
+					e17, num(0),
+				),
+			),
+			op(plan.OpDiv, dimContext, num(256)),
+		),
+		num(1),
+	)
+	// 1 < e18
+	e19 := op(plan.OpLess, num(1), e18)
+	// select(e19, 1, 0)
+	e20 := op(plan.OpSelect, e19, num(1), num(0))
+	// (Vocab / 4) + min(Vocab % 4, 1)
+	e21 := op(plan.OpAdd, op(plan.OpDiv, dimVocab, num(4)), op(plan.OpMin, op(plan.OpRem, dimVocab, num(4)), num(1)))
+	// max(min((e21 / 2048) + min(e21 % 2048, 1), 1024), 1)
+	e22 := op(
+		plan.OpMax,
+		op(
+			plan.OpMin,
+			op(plan.OpAdd, op(plan.OpDiv, e21, num(2048)), op(plan.OpMin, op(plan.OpRem, e21, num(2048)), num(1))),
 			num(1024),
 		),
 		num(1),
 	)
 	// (T * Groups) * Pairs
-	e22 := op(plan.OpMul, op(plan.OpMul, dimT, dimGroups), dimPairs)
-	// (e22 * 2) < 2147483648
-	e23 := op(plan.OpLess, op(plan.OpMul, e22, num(2)), num(2147483648))
+	e23 := op(plan.OpMul, op(plan.OpMul, dimT, dimGroups), dimPairs)
+	// (e23 * 2) < 2147483648
+	e24 := op(plan.OpLess, op(plan.OpMul, e23, num(2)), num(2147483648))
 	// (Pairs * 2) < 2147483648
-	e24 := op(plan.OpLess, op(plan.OpMul, dimPairs, num(2)), num(2147483648))
+	e25 := op(plan.OpLess, op(plan.OpMul, dimPairs, num(2)), num(2147483648))
 	// e11 < 2147483648
-	e25 := op(plan.OpLess, e11, num(2147483648))
+	e26 := op(plan.OpLess, e11, num(2147483648))
 	// 0 < (D % 4)
-	e26 := op(plan.OpLess, num(0), op(plan.OpRem, dimD, num(4)))
+	e27 := op(plan.OpLess, num(0), op(plan.OpRem, dimD, num(4)))
 	// ceilPow2(32768 / max(T, 1))
-	e27 := op(plan.OpCeilPow2, op(plan.OpDiv, num(32768), op(plan.OpMax, dimT, num(1))))
-	// min(max(ceilPow2(((D / 4) / 4) + min(((D / 4) % 4) * 4, 1)), min(max(8, e27), ceilPow2(D / 4))), 256)
-	e28 := op(
+	e28 := op(plan.OpCeilPow2, op(plan.OpDiv, num(32768), op(plan.OpMax, dimT, num(1))))
+	// min(max(ceilPow2(((D / 4) / 4) + min(((D / 4) % 4) * 4, 1)), min(max(8, e28), ceilPow2(D / 4))), 256)
+	e29 := op(
 		plan.OpMin,
 		op(
 			plan.OpMax,
@@ -272,63 +297,63 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 					),
 				),
 			),
-			op(plan.OpMin, op(plan.OpMax, num(8), e27), op(plan.OpCeilPow2, op(plan.OpDiv, dimD, num(4)))),
+			op(plan.OpMin, op(plan.OpMax, num(8), e28), op(plan.OpCeilPow2, op(plan.OpDiv, dimD, num(4)))),
 		),
 		num(256),
 	)
-	// 256 / e28
-	e29 := op(plan.OpDiv, num(256), e28)
-	// ((e28 * ((D / 4) / (e28 * 4))) * -4) + (D / 4)
-	e30 := op(
+	// 256 / e29
+	e30 := op(plan.OpDiv, num(256), e29)
+	// ((e29 * ((D / 4) / (e29 * 4))) * -4) + (D / 4)
+	e31 := op(
 		plan.OpAdd,
 		op(
-			plan.OpMul, op(plan.OpMul, e28, op(plan.OpDiv, op(plan.OpDiv, dimD, num(4)), op(plan.OpMul, e28, num(4)))),
+			plan.OpMul, op(plan.OpMul, e29, op(plan.OpDiv, op(plan.OpDiv, dimD, num(4)), op(plan.OpMul, e29, num(4)))),
 			num(-4),
 		),
 		op(plan.OpDiv, dimD, num(4)),
 	)
-	// max((e30 / e28) + min(e30 % e28, 1), 1)
-	e31 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e30, e28), op(plan.OpMin, op(plan.OpRem, e30, e28), num(1))), num(1),
+	// max((e31 / e29) + min(e31 % e29, 1), 1)
+	e32 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e31, e29), op(plan.OpMin, op(plan.OpRem, e31, e29), num(1))), num(1),
 	)
-	// (T / e29) + min(T % e29, 1)
-	e32 := op(plan.OpAdd, op(plan.OpDiv, dimT, e29), op(plan.OpMin, op(plan.OpRem, dimT, e29), num(1)))
+	// (T / e30) + min(T % e30, 1)
+	e33 := op(plan.OpAdd, op(plan.OpDiv, dimT, e30), op(plan.OpMin, op(plan.OpRem, dimT, e30), num(1)))
 	// sliceMask(e3, D / 4, 16)
-	e33 := op(plan.OpSliceMask, e3, op(plan.OpDiv, dimD, num(4)), num(16))
-	// max(ceilPow2((D / 16) + min(D % 16, 1)), min(max(32, e27), ceilPow2(min(D, 536870911))))
-	e34 := op(
+	e34 := op(plan.OpSliceMask, e3, op(plan.OpDiv, dimD, num(4)), num(16))
+	// max(ceilPow2((D / 16) + min(D % 16, 1)), min(max(32, e28), ceilPow2(min(D, 536870911))))
+	e35 := op(
 		plan.OpMax,
 		op(
 			plan.OpCeilPow2,
 			op(plan.OpAdd, op(plan.OpDiv, dimD, num(16)), op(plan.OpMin, op(plan.OpRem, dimD, num(16)), num(1))),
 		),
-		op(plan.OpMin, op(plan.OpMax, num(32), e27), op(plan.OpCeilPow2, op(plan.OpMin, dimD, num(536870911)))),
+		op(plan.OpMin, op(plan.OpMax, num(32), e28), op(plan.OpCeilPow2, op(plan.OpMin, dimD, num(536870911)))),
 	)
-	// min(e34, 256)
-	e35 := op(plan.OpMin, e34, num(256))
-	// 256 / e35
-	e36 := op(plan.OpDiv, num(256), e35)
-	// ((e35 * (D / (e35 * 16))) * -16) + D
-	e37 := op(
-		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e35, op(plan.OpDiv, dimD, op(plan.OpMul, e35, num(16)))), num(-16)),
+	// min(e35, 256)
+	e36 := op(plan.OpMin, e35, num(256))
+	// 256 / e36
+	e37 := op(plan.OpDiv, num(256), e36)
+	// ((e36 * (D / (e36 * 16))) * -16) + D
+	e38 := op(
+		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e36, op(plan.OpDiv, dimD, op(plan.OpMul, e36, num(16)))), num(-16)),
 		dimD,
 	)
-	// max((e37 / e35) + min(e37 % e35, 1), 1)
-	e38 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e37, e35), op(plan.OpMin, op(plan.OpRem, e37, e35), num(1))), num(1),
+	// max((e38 / e36) + min(e38 % e36, 1), 1)
+	e39 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e38, e36), op(plan.OpMin, op(plan.OpRem, e38, e36), num(1))), num(1),
 	)
-	// (T / e36) + min(T % e36, 1)
-	e39 := op(plan.OpAdd, op(plan.OpDiv, dimT, e36), op(plan.OpMin, op(plan.OpRem, dimT, e36), num(1)))
+	// (T / e37) + min(T % e37, 1)
+	e40 := op(plan.OpAdd, op(plan.OpDiv, dimT, e37), op(plan.OpMin, op(plan.OpRem, dimT, e37), num(1)))
 	// sliceMask(e3, D, 4)
-	e40 := op(plan.OpSliceMask, e3, dimD, num(4))
-	// min(e34, 128)
-	e41 := op(plan.OpMin, e34, num(128))
-	// 128 / e41
-	e42 := op(plan.OpDiv, num(128), e41)
-	// (T / e42) + min(T % e42, 1)
-	e43 := op(plan.OpAdd, op(plan.OpDiv, dimT, e42), op(plan.OpMin, op(plan.OpRem, dimT, e42), num(1)))
+	e41 := op(plan.OpSliceMask, e3, dimD, num(4))
+	// min(e35, 128)
+	e42 := op(plan.OpMin, e35, num(128))
+	// 128 / e42
+	e43 := op(plan.OpDiv, num(128), e42)
+	// (T / e43) + min(T % e43, 1)
+	e44 := op(plan.OpAdd, op(plan.OpDiv, dimT, e43), op(plan.OpMin, op(plan.OpRem, dimT, e43), num(1)))
 	// ((((T * D) * 14) + (T * 13)) + (D * 2)) + 4
-	e44 := op(
+	e45 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -337,40 +362,42 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(4),
 	)
-	// e44 / max(T, 1)
-	e45 := op(plan.OpDiv, e44, op(plan.OpMax, dimT, num(1)))
-	// e15 * Pairs
-	e46 := op(plan.OpMul, e15, dimPairs)
-	// e46 / 512
-	e47 := op(plan.OpDiv, e46, num(512))
-	// min((e46 % 512) * 2, 1)
-	e48 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e46, num(512)), num(2)), num(1))
-	// (((e22 / 512) + min((e22 % 512) * 2, 1)) + e47) + e48
-	e49 := op(
+	// e45 / max(T, 1)
+	e46 := op(plan.OpDiv, e45, op(plan.OpMax, dimT, num(1)))
+	// (T * Groups) * Share
+	e47 := op(plan.OpMul, op(plan.OpMul, dimT, dimGroups), dimShare)
+	// e47 * Pairs
+	e48 := op(plan.OpMul, e47, dimPairs)
+	// e48 / 512
+	e49 := op(plan.OpDiv, e48, num(512))
+	// min((e48 % 512) * 2, 1)
+	e50 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e48, num(512)), num(2)), num(1))
+	// (((e23 / 512) + min((e23 % 512) * 2, 1)) + e49) + e50
+	e51 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
 			op(
-				plan.OpAdd, op(plan.OpDiv, e22, num(512)),
-				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e22, num(512)), num(2)), num(1)),
+				plan.OpAdd, op(plan.OpDiv, e23, num(512)),
+				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e23, num(512)), num(2)), num(1)),
 			),
-			e47,
+			e49,
 		),
-		e48,
+		e50,
 	)
 	// sliceMask(Layers, (Context * Groups) * Pairs, 4)
-	e50 := op(plan.OpSliceMask, dimLayers, op(plan.OpMul, op(plan.OpMul, dimContext, dimGroups), dimPairs), num(4))
+	e52 := op(plan.OpSliceMask, dimLayers, op(plan.OpMul, op(plan.OpMul, dimContext, dimGroups), dimPairs), num(4))
 	// magic(Pairs * 2)
-	e51 := op(plan.OpMagic, op(plan.OpMul, dimPairs, num(2)))
+	e53 := op(plan.OpMagic, op(plan.OpMul, dimPairs, num(2)))
 	// ceilLog2(Pairs * 2)
-	e52 := op(plan.OpCeilLog2, op(plan.OpMul, dimPairs, num(2)))
+	e54 := op(plan.OpCeilLog2, op(plan.OpMul, dimPairs, num(2)))
 	// (Pairs * 2) * 9
-	e53 := op(plan.OpMul, op(plan.OpMul, dimPairs, num(2)), num(9))
+	e55 := op(plan.OpMul, op(plan.OpMul, dimPairs, num(2)), num(9))
 	// (T * (Pairs * 2)) * 17
-	e54 := op(plan.OpMul, op(plan.OpMul, dimT, op(plan.OpMul, dimPairs, num(2))), num(17))
-	// ((((((((T * Groups) * (Pairs * 2)) * 14) + (T * 8)) + e53) + ((Groups * (Pairs * 2)) * 5)) + (Groups * 2)) +
-	// e54) + 3
-	e55 := op(
+	e56 := op(plan.OpMul, op(plan.OpMul, dimT, op(plan.OpMul, dimPairs, num(2))), num(17))
+	// ((((((((T * Groups) * (Pairs * 2)) * 14) + (T * 8)) + e55) + ((Groups * (Pairs * 2)) * 5)) + (Groups * 2)) +
+	// e56) + 3
+	e57 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -389,21 +416,21 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 							),
 							op(plan.OpMul, dimT, num(8)),
 						),
-						e53,
+						e55,
 					),
 					op(plan.OpMul, op(plan.OpMul, dimGroups, op(plan.OpMul, dimPairs, num(2))), num(5)),
 				),
 				op(plan.OpMul, dimGroups, num(2)),
 			),
-			e54,
+			e56,
 		),
 		num(3),
 	)
-	// e15 * (Pairs * 2)
-	e56 := op(plan.OpMul, e15, op(plan.OpMul, dimPairs, num(2)))
-	// ((((((((e56 * 11) + e53) + (((Groups * Share) * (Pairs * 2)) * 5)) + (Groups * Share)) + (Groups * 2)) + (Share
-	// * 2)) + e54) + (T * 2)) + 10
-	e57 := op(
+	// e47 * (Pairs * 2)
+	e58 := op(plan.OpMul, e47, op(plan.OpMul, dimPairs, num(2)))
+	// ((((((((e58 * 11) + e55) + (((Groups * Share) * (Pairs * 2)) * 5)) + (Groups * Share)) + (Groups * 2)) + (Share
+	// * 2)) + e56) + (T * 2)) + 10
+	e59 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -416,7 +443,7 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 						op(
 							plan.OpAdd,
 							op(
-								plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e56, num(11)), e53),
+								plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e58, num(11)), e55),
 								op(
 									plan.OpMul,
 									op(
@@ -432,50 +459,50 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 					),
 					op(plan.OpMul, dimShare, num(2)),
 				),
-				e54,
+				e56,
 			),
 			op(plan.OpMul, dimT, num(2)),
 		),
 		num(10),
 	)
-	// e55 + e57
-	e58 := op(plan.OpAdd, e55, e57)
+	// e57 + e59
+	e60 := op(plan.OpAdd, e57, e59)
 	// (T * Share) < 16
-	e59 := op(plan.OpLess, op(plan.OpMul, dimT, dimShare), num(16))
+	e61 := op(plan.OpLess, op(plan.OpMul, dimT, dimShare), num(16))
 	// (T * Share) / 64
-	e60 := op(plan.OpDiv, op(plan.OpMul, dimT, dimShare), num(64))
-	// Groups * e60
-	e61 := op(plan.OpMul, dimGroups, e60)
+	e62 := op(plan.OpDiv, op(plan.OpMul, dimT, dimShare), num(64))
+	// Groups * e62
+	e63 := op(plan.OpMul, dimGroups, e62)
 	// min((Pairs % 64) * 2, 1)
-	e62 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(64)), num(2)), num(1))
+	e64 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(64)), num(2)), num(1))
 	// min((T * Share) % 64, 1)
-	e63 := op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimT, dimShare), num(64)), num(1))
-	// Groups * e63
-	e64 := op(plan.OpMul, dimGroups, e63)
-	// (((e61 * (Pairs / 64)) + (e61 * e62)) + (e64 * (Pairs / 64))) + (e64 * e62)
-	e65 := op(
+	e65 := op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimT, dimShare), num(64)), num(1))
+	// Groups * e65
+	e66 := op(plan.OpMul, dimGroups, e65)
+	// (((e63 * (Pairs / 64)) + (e63 * e64)) + (e66 * (Pairs / 64))) + (e66 * e64)
+	e67 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
-			op(plan.OpAdd, op(plan.OpMul, e61, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e61, e62)),
-			op(plan.OpMul, e64, op(plan.OpDiv, dimPairs, num(64))),
+			op(plan.OpAdd, op(plan.OpMul, e63, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e63, e64)),
+			op(plan.OpMul, e66, op(plan.OpDiv, dimPairs, num(64))),
 		),
-		op(plan.OpMul, e64, e62),
+		op(plan.OpMul, e66, e64),
 	)
-	// e60 + e63
-	e66 := op(plan.OpAdd, e60, e63)
-	// magic(e66)
-	e67 := op(plan.OpMagic, e66)
-	// ceilLog2(e66)
-	e68 := op(plan.OpCeilLog2, e66)
-	// (Pairs / 64) + e62
-	e69 := op(plan.OpAdd, op(plan.OpDiv, dimPairs, num(64)), e62)
-	// magic(e69)
-	e70 := op(plan.OpMagic, e69)
-	// ceilLog2(e69)
-	e71 := op(plan.OpCeilLog2, e69)
+	// e62 + e65
+	e68 := op(plan.OpAdd, e62, e65)
+	// magic(e68)
+	e69 := op(plan.OpMagic, e68)
+	// ceilLog2(e68)
+	e70 := op(plan.OpCeilLog2, e68)
+	// (Pairs / 64) + e64
+	e71 := op(plan.OpAdd, op(plan.OpDiv, dimPairs, num(64)), e64)
+	// magic(e71)
+	e72 := op(plan.OpMagic, e71)
+	// ceilLog2(e71)
+	e73 := op(plan.OpCeilLog2, e71)
 	// min(ceilPow2((Pairs / 2) + min((Pairs % 2) * 2, 1)), 32)
-	e72 := op(
+	e74 := op(
 		plan.OpMin,
 		op(
 			plan.OpCeilPow2,
@@ -486,26 +513,26 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(32),
 	)
-	// 256 / e72
-	e73 := op(plan.OpDiv, num(256), e72)
-	// (e15 * (Pairs / 64)) + (e15 * e62)
-	e74 := op(plan.OpAdd, op(plan.OpMul, e15, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e15, e62))
+	// 256 / e74
+	e75 := op(plan.OpDiv, num(256), e74)
+	// (e47 * (Pairs / 64)) + (e47 * e64)
+	e76 := op(plan.OpAdd, op(plan.OpMul, e47, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e47, e64))
 	// magic(T * Share)
-	e75 := op(plan.OpMagic, op(plan.OpMul, dimT, dimShare))
+	e77 := op(plan.OpMagic, op(plan.OpMul, dimT, dimShare))
 	// ceilLog2(T * Share)
-	e76 := op(plan.OpCeilLog2, op(plan.OpMul, dimT, dimShare))
-	// 128 / e72
-	e77 := op(plan.OpDiv, num(128), e72)
+	e78 := op(plan.OpCeilLog2, op(plan.OpMul, dimT, dimShare))
+	// 128 / e74
+	e79 := op(plan.OpDiv, num(128), e74)
 	// ((T * Context) * Groups) * Share
-	e78 := op(plan.OpMul, op(plan.OpMul, op(plan.OpMul, dimT, dimContext), dimGroups), dimShare)
-	// e78 * (Pairs * 2)
-	e79 := op(plan.OpMul, e78, op(plan.OpMul, dimPairs, num(2)))
+	e80 := op(plan.OpMul, op(plan.OpMul, op(plan.OpMul, dimT, dimContext), dimGroups), dimShare)
+	// e80 * (Pairs * 2)
+	e81 := op(plan.OpMul, e80, op(plan.OpMul, dimPairs, num(2)))
 	// (Context * Groups) * (Pairs * 2)
-	e80 := op(plan.OpMul, op(plan.OpMul, dimContext, dimGroups), op(plan.OpMul, dimPairs, num(2)))
-	// e80 * 4
-	e81 := op(plan.OpMul, e80, num(4))
-	// ((((((e56 * 13) + (T * 6)) + (e79 * 6)) + e78) + (T * Context)) + e81) + 6
-	e82 := op(
+	e82 := op(plan.OpMul, op(plan.OpMul, dimContext, dimGroups), op(plan.OpMul, dimPairs, num(2)))
+	// e82 * 4
+	e83 := op(plan.OpMul, e82, num(4))
+	// ((((((e58 * 13) + (T * 6)) + (e81 * 6)) + e80) + (T * Context)) + e83) + 6
+	e84 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -514,61 +541,61 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				op(
 					plan.OpAdd,
 					op(
-						plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e56, num(13)), op(plan.OpMul, dimT, num(6))),
-						op(plan.OpMul, e79, num(6)),
+						plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e58, num(13)), op(plan.OpMul, dimT, num(6))),
+						op(plan.OpMul, e81, num(6)),
 					),
-					e78,
+					e80,
 				),
 				op(plan.OpMul, dimT, dimContext),
 			),
-			e81,
+			e83,
 		),
 		num(6),
 	)
-	// e47 + e48
-	e83 := op(plan.OpAdd, e47, e48)
+	// e49 + e50
+	e85 := op(plan.OpAdd, e49, e50)
 	// magic(e11)
-	e84 := op(plan.OpMagic, e11)
+	e86 := op(plan.OpMagic, e11)
 	// ceilLog2(e11)
-	e85 := op(plan.OpCeilLog2, e11)
+	e87 := op(plan.OpCeilLog2, e11)
 	// (((T * e11) * 3) + (e11 * 25)) + 2
-	e86 := op(
+	e88 := op(
 		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimT, e11), num(3)), op(plan.OpMul, e11, num(25))),
 		num(2),
 	)
-	// e55 / max(Groups, 1)
-	e87 := op(plan.OpDiv, e55, op(plan.OpMax, dimGroups, num(1)))
-	// (e15 * (Pairs / 2048)) + (e15 * min((Pairs % 2048) * 2, 1))
-	e88 := op(
-		plan.OpAdd, op(plan.OpMul, e15, op(plan.OpDiv, dimPairs, num(2048))),
-		op(plan.OpMul, e15, op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(2048)), num(2)), num(1))),
+	// e57 / max(Groups, 1)
+	e89 := op(plan.OpDiv, e57, op(plan.OpMax, dimGroups, num(1)))
+	// (e47 * (Pairs / 2048)) + (e47 * min((Pairs % 2048) * 2, 1))
+	e90 := op(
+		plan.OpAdd, op(plan.OpMul, e47, op(plan.OpDiv, dimPairs, num(2048))),
+		op(plan.OpMul, e47, op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(2048)), num(2)), num(1))),
 	)
-	// e57 / max(e88, 1)
-	e89 := op(plan.OpDiv, e57, op(plan.OpMax, e88, num(1)))
+	// e59 / max(e90, 1)
+	e91 := op(plan.OpDiv, e59, op(plan.OpMax, e90, num(1)))
 	// (Groups * Share) * (T / 16)
-	e90 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), op(plan.OpDiv, dimT, num(16)))
+	e92 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), op(plan.OpDiv, dimT, num(16)))
 	// min(Context % 16, 1)
-	e91 := op(plan.OpMin, op(plan.OpRem, dimContext, num(16)), num(1))
+	e93 := op(plan.OpMin, op(plan.OpRem, dimContext, num(16)), num(1))
 	// min(T % 16, 1)
-	e92 := op(plan.OpMin, op(plan.OpRem, dimT, num(16)), num(1))
-	// (Groups * Share) * e92
-	e93 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), e92)
-	// (((e90 * (Context / 16)) + (e90 * e91)) + (e93 * (Context / 16))) + (e93 * e91)
-	e94 := op(
+	e94 := op(plan.OpMin, op(plan.OpRem, dimT, num(16)), num(1))
+	// (Groups * Share) * e94
+	e95 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), e94)
+	// (((e92 * (Context / 16)) + (e92 * e93)) + (e95 * (Context / 16))) + (e95 * e93)
+	e96 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
-			op(plan.OpAdd, op(plan.OpMul, e90, op(plan.OpDiv, dimContext, num(16))), op(plan.OpMul, e90, e91)),
-			op(plan.OpMul, e93, op(plan.OpDiv, dimContext, num(16))),
+			op(plan.OpAdd, op(plan.OpMul, e92, op(plan.OpDiv, dimContext, num(16))), op(plan.OpMul, e92, e93)),
+			op(plan.OpMul, e95, op(plan.OpDiv, dimContext, num(16))),
 		),
-		op(plan.OpMul, e93, e91),
+		op(plan.OpMul, e95, e93),
 	)
-	// e79 * 2
-	e95 := op(plan.OpMul, e79, num(2))
-	// e80 * 2
-	e96 := op(plan.OpMul, e80, num(2))
-	// (((((((e78 * 3) + (T * Context)) + T) + e95) + e56) + e96) + 3) / max(e94, 1)
-	e97 := op(
+	// e81 * 2
+	e97 := op(plan.OpMul, e81, num(2))
+	// e82 * 2
+	e98 := op(plan.OpMul, e82, num(2))
+	// (((((((e80 * 3) + (T * Context)) + T) + e97) + e58) + e98) + 3) / max(e96, 1)
+	e99 := op(
 		plan.OpDiv,
 		op(
 			plan.OpAdd,
@@ -579,40 +606,40 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 					op(
 						plan.OpAdd,
 						op(
-							plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e78, num(3)), op(plan.OpMul, dimT, dimContext)),
+							plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e80, num(3)), op(plan.OpMul, dimT, dimContext)),
 							dimT,
 						),
-						e95,
+						e97,
 					),
-					e56,
+					e58,
 				),
-				e96,
+				e98,
 			),
 			num(3),
 		),
-		op(plan.OpMax, e94, num(1)),
+		op(plan.OpMax, e96, num(1)),
 	)
-	// e90 + e93
-	e98 := op(plan.OpAdd, e90, e93)
-	// ((e78 * 23) + e15) / max(e98, 1)
-	e99 := op(plan.OpDiv, op(plan.OpAdd, op(plan.OpMul, e78, num(23)), e15), op(plan.OpMax, e98, num(1)))
+	// e92 + e95
+	e100 := op(plan.OpAdd, e92, e95)
+	// ((e80 * 23) + e47) / max(e100, 1)
+	e101 := op(plan.OpDiv, op(plan.OpAdd, op(plan.OpMul, e80, num(23)), e47), op(plan.OpMax, e100, num(1)))
 	// (Context * 4) + 8
-	e100 := op(plan.OpAdd, op(plan.OpMul, dimContext, num(4)), num(8))
+	e102 := op(plan.OpAdd, op(plan.OpMul, dimContext, num(4)), num(8))
 	// (Groups * Share) * (Pairs / 128)
-	e101 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), op(plan.OpDiv, dimPairs, num(128)))
+	e103 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), op(plan.OpDiv, dimPairs, num(128)))
 	// min((Pairs % 128) * 2, 1)
-	e102 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(128)), num(2)), num(1))
-	// (((e101 * (T / 16)) + (e101 * e92)) + (e90 * e102)) + (e93 * e102)
-	e103 := op(
+	e104 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(128)), num(2)), num(1))
+	// (((e103 * (T / 16)) + (e103 * e94)) + (e92 * e104)) + (e95 * e104)
+	e105 := op(
 		plan.OpAdd,
 		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e101, op(plan.OpDiv, dimT, num(16))), op(plan.OpMul, e101, e92)),
-			op(plan.OpMul, e90, e102),
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e103, op(plan.OpDiv, dimT, num(16))), op(plan.OpMul, e103, e94)),
+			op(plan.OpMul, e92, e104),
 		),
-		op(plan.OpMul, e93, e102),
+		op(plan.OpMul, e95, e104),
 	)
-	// ((((((e56 * 2) + e95) + (e78 * 5)) + e15) + e96) + 2) / max(e103, 1)
-	e104 := op(
+	// ((((((e58 * 2) + e97) + (e80 * 5)) + e47) + e98) + 2) / max(e105, 1)
+	e106 := op(
 		plan.OpDiv,
 		op(
 			plan.OpAdd,
@@ -620,50 +647,50 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				plan.OpAdd,
 				op(
 					plan.OpAdd,
-					op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e56, num(2)), e95), op(plan.OpMul, e78, num(5))), e15,
+					op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e58, num(2)), e97), op(plan.OpMul, e80, num(5))), e47,
 				),
-				e96,
+				e98,
 			),
 			num(2),
 		),
-		op(plan.OpMax, e103, num(1)),
+		op(plan.OpMax, e105, num(1)),
 	)
 	// (T * (e10 / 2048)) + (T * min((e10 % 2048) * 2, 1))
-	e105 := op(
+	e107 := op(
 		plan.OpAdd, op(plan.OpMul, dimT, op(plan.OpDiv, e10, num(2048))),
 		op(plan.OpMul, dimT, op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e10, num(2048)), num(2)), num(1))),
 	)
-	// e86 / max(e105, 1)
-	e106 := op(plan.OpDiv, e86, op(plan.OpMax, e105, num(1)))
-	// Groups * e19
-	e107 := op(plan.OpMul, dimGroups, e19)
-	// e107 * e60
-	e108 := op(plan.OpMul, e107, e60)
-	// e107 * e63
-	e109 := op(plan.OpMul, e107, e63)
-	// (((e108 * (Pairs / 64)) + (e108 * e62)) + (e109 * (Pairs / 64))) + (e109 * e62)
-	e110 := op(
+	// e88 / max(e107, 1)
+	e108 := op(plan.OpDiv, e88, op(plan.OpMax, e107, num(1)))
+	// Groups * e18
+	e109 := op(plan.OpMul, dimGroups, e18)
+	// e109 * e62
+	e110 := op(plan.OpMul, e109, e62)
+	// e109 * e65
+	e111 := op(plan.OpMul, e109, e65)
+	// (((e110 * (Pairs / 64)) + (e110 * e64)) + (e111 * (Pairs / 64))) + (e111 * e64)
+	e112 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
-			op(plan.OpAdd, op(plan.OpMul, e108, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e108, e62)),
-			op(plan.OpMul, e109, op(plan.OpDiv, dimPairs, num(64))),
+			op(plan.OpAdd, op(plan.OpMul, e110, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e110, e64)),
+			op(plan.OpMul, e111, op(plan.OpDiv, dimPairs, num(64))),
 		),
-		op(plan.OpMul, e109, e62),
+		op(plan.OpMul, e111, e64),
 	)
-	// magic(e19)
-	e111 := op(plan.OpMagic, e19)
-	// ceilLog2(e19)
-	e112 := op(plan.OpCeilLog2, e19)
-	// e15 * e19
-	e113 := op(plan.OpMul, e15, e19)
-	// (e113 * (Pairs / 64)) + (e113 * e62)
-	e114 := op(plan.OpAdd, op(plan.OpMul, e113, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e113, e62))
-	// e56 * e19
-	e115 := op(plan.OpMul, e56, e19)
-	// (((((((((e115 * 3) + ((e79 * e19) * 3)) + (e79 * 3)) + e78) + (T * Context)) + (T * 9)) + e56) + e81) + ((T *
-	// e19) * 9)) + 3
-	e116 := op(
+	// magic(e18)
+	e113 := op(plan.OpMagic, e18)
+	// ceilLog2(e18)
+	e114 := op(plan.OpCeilLog2, e18)
+	// e47 * e18
+	e115 := op(plan.OpMul, e47, e18)
+	// (e115 * (Pairs / 64)) + (e115 * e64)
+	e116 := op(plan.OpAdd, op(plan.OpMul, e115, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e115, e64))
+	// e58 * e18
+	e117 := op(plan.OpMul, e58, e18)
+	// (((((((((e117 * 3) + ((e81 * e18) * 3)) + (e81 * 3)) + e80) + (T * Context)) + (T * 9)) + e58) + e83) + ((T *
+	// e18) * 9)) + 3
+	e118 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -680,90 +707,90 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 								op(
 									plan.OpAdd,
 									op(
-										plan.OpAdd, op(plan.OpMul, e115, num(3)),
-										op(plan.OpMul, op(plan.OpMul, e79, e19), num(3)),
+										plan.OpAdd, op(plan.OpMul, e117, num(3)),
+										op(plan.OpMul, op(plan.OpMul, e81, e18), num(3)),
 									),
-									op(plan.OpMul, e79, num(3)),
+									op(plan.OpMul, e81, num(3)),
 								),
-								e78,
+								e80,
 							),
 							op(plan.OpMul, dimT, dimContext),
 						),
 						op(plan.OpMul, dimT, num(9)),
 					),
-					e56,
+					e58,
 				),
-				e81,
+				e83,
 			),
-			op(plan.OpMul, op(plan.OpMul, dimT, e19), num(9)),
+			op(plan.OpMul, op(plan.OpMul, dimT, e18), num(9)),
 		),
 		num(3),
 	)
-	// e46 * 2
-	e117 := op(plan.OpMul, e46, num(2))
-	// ceilPow2(262144 / max(e117, 1))
-	e118 := op(plan.OpCeilPow2, op(plan.OpDiv, num(262144), op(plan.OpMax, e117, num(1))))
-	// ceilPow2(min(e117, 536870911))
-	e119 := op(plan.OpCeilPow2, op(plan.OpMin, e117, num(536870911)))
-	// ceilPow2(e19 / 4)
-	e120 := op(plan.OpCeilPow2, op(plan.OpDiv, e19, num(4)))
-	// min(min(e118, max(8, 256 / e119)), min(e120, 256))
-	e121 := op(
-		plan.OpMin, op(plan.OpMin, e118, op(plan.OpMax, num(8), op(plan.OpDiv, num(256), e119))),
-		op(plan.OpMin, e120, num(256)),
-	)
-	// 256 / e121
-	e122 := op(plan.OpDiv, num(256), e121)
-	// ((e121 * (e19 / (e121 * 16))) * -16) + e19
+	// e48 * 2
+	e119 := op(plan.OpMul, e48, num(2))
+	// ceilPow2(262144 / max(e119, 1))
+	e120 := op(plan.OpCeilPow2, op(plan.OpDiv, num(262144), op(plan.OpMax, e119, num(1))))
+	// ceilPow2(min(e119, 536870911))
+	e121 := op(plan.OpCeilPow2, op(plan.OpMin, e119, num(536870911)))
+	// ceilPow2(e18 / 4)
+	e122 := op(plan.OpCeilPow2, op(plan.OpDiv, e18, num(4)))
+	// min(min(e120, max(8, 256 / e121)), min(e122, 256))
 	e123 := op(
-		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e121, op(plan.OpDiv, e19, op(plan.OpMul, e121, num(16)))), num(-16)),
-		e19,
+		plan.OpMin, op(plan.OpMin, e120, op(plan.OpMax, num(8), op(plan.OpDiv, num(256), e121))),
+		op(plan.OpMin, e122, num(256)),
 	)
-	// max((e123 / e121) + min(e123 % e121, 1), 1)
-	e124 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e123, e121), op(plan.OpMin, op(plan.OpRem, e123, e121), num(1))),
+	// 256 / e123
+	e124 := op(plan.OpDiv, num(256), e123)
+	// ((e123 * (e18 / (e123 * 16))) * -16) + e18
+	e125 := op(
+		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e123, op(plan.OpDiv, e18, op(plan.OpMul, e123, num(16)))), num(-16)),
+		e18,
+	)
+	// max((e125 / e123) + min(e125 % e123, 1), 1)
+	e126 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e125, e123), op(plan.OpMin, op(plan.OpRem, e125, e123), num(1))),
 		num(1),
 	)
-	// (e117 / e122) + min(e117 % e122, 1)
-	e125 := op(plan.OpAdd, op(plan.OpDiv, e117, e122), op(plan.OpMin, op(plan.OpRem, e117, e122), num(1)))
-	// min(min(e118, max(8, 128 / e119)), min(e120, 128))
-	e126 := op(
-		plan.OpMin, op(plan.OpMin, e118, op(plan.OpMax, num(8), op(plan.OpDiv, num(128), e119))),
-		op(plan.OpMin, e120, num(128)),
+	// (e119 / e124) + min(e119 % e124, 1)
+	e127 := op(plan.OpAdd, op(plan.OpDiv, e119, e124), op(plan.OpMin, op(plan.OpRem, e119, e124), num(1)))
+	// min(min(e120, max(8, 128 / e121)), min(e122, 128))
+	e128 := op(
+		plan.OpMin, op(plan.OpMin, e120, op(plan.OpMax, num(8), op(plan.OpDiv, num(128), e121))),
+		op(plan.OpMin, e122, num(128)),
 	)
-	// 128 / e126
-	e127 := op(plan.OpDiv, num(128), e126)
-	// (e117 / e127) + min(e117 % e127, 1)
-	e128 := op(plan.OpAdd, op(plan.OpDiv, e117, e127), op(plan.OpMin, op(plan.OpRem, e117, e127), num(1)))
-	// (((e56 * 12) + (T * 6)) + (e115 * 7)) + 4
-	e129 := op(
+	// 128 / e128
+	e129 := op(plan.OpDiv, num(128), e128)
+	// (e119 / e129) + min(e119 % e129, 1)
+	e130 := op(plan.OpAdd, op(plan.OpDiv, e119, e129), op(plan.OpMin, op(plan.OpRem, e119, e129), num(1)))
+	// (((e58 * 12) + (T * 6)) + (e117 * 7)) + 4
+	e131 := op(
 		plan.OpAdd,
 		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e56, num(12)), op(plan.OpMul, dimT, num(6))),
-			op(plan.OpMul, e115, num(7)),
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e58, num(12)), op(plan.OpMul, dimT, num(6))),
+			op(plan.OpMul, e117, num(7)),
 		),
 		num(4),
 	)
 	// ((T * Hidden) / 1024) + min((T * Hidden) % 1024, 1)
-	e130 := op(
+	e132 := op(
 		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimT, dimHidden), num(1024)),
 		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimT, dimHidden), num(1024)), num(1)),
 	)
 	// (T * (Hidden / 4096)) + (T * min(Hidden % 4096, 1))
-	e131 := op(
+	e133 := op(
 		plan.OpAdd, op(plan.OpMul, dimT, op(plan.OpDiv, dimHidden, num(4096))),
 		op(plan.OpMul, dimT, op(plan.OpMin, op(plan.OpRem, dimHidden, num(4096)), num(1))),
 	)
 	// (T * Hidden) * 13
-	e132 := op(plan.OpMul, op(plan.OpMul, dimT, dimHidden), num(13))
-	// e132 / max(e131, 1)
-	e133 := op(plan.OpDiv, e132, op(plan.OpMax, e131, num(1)))
-	// (e20 * 235) + 4
-	e134 := op(plan.OpAdd, op(plan.OpMul, e20, num(235)), num(4))
-	// e134 / max(e21, 1)
-	e135 := op(plan.OpDiv, e134, op(plan.OpMax, e21, num(1)))
-	// (e21 * 4) + 11
-	e136 := op(plan.OpAdd, op(plan.OpMul, e21, num(4)), num(11))
+	e134 := op(plan.OpMul, op(plan.OpMul, dimT, dimHidden), num(13))
+	// e134 / max(e133, 1)
+	e135 := op(plan.OpDiv, e134, op(plan.OpMax, e133, num(1)))
+	// (e21 * 235) + 4
+	e136 := op(plan.OpAdd, op(plan.OpMul, e21, num(235)), num(4))
+	// e136 / max(e22, 1)
+	e137 := op(plan.OpDiv, e136, op(plan.OpMax, e22, num(1)))
+	// (e22 * 4) + 11
+	e138 := op(plan.OpAdd, op(plan.OpMul, e22, num(4)), num(11))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "llama",
@@ -842,45 +869,45 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 			},
 			{
 				Name: "query", Type: plan.F32,
-				Shape: []plan.Expr{e17, dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
+				Shape: []plan.Expr{e20, dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
 				Only:  plan.VulkanBackend,
 			},
 			{
 				Name: "heads", Type: plan.F32,
-				Shape: []plan.Expr{e17, dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
+				Shape: []plan.Expr{e20, dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
 				Only:  plan.VulkanBackend,
 			},
 			{
 				Name: "heads.parts", Type: plan.F32,
-				Shape: []plan.Expr{e17, e19, dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
+				Shape: []plan.Expr{e20, e18, dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
 				Above: []int{25, 26}, Only: plan.VulkanBackend,
 			},
 			{
 				Name: "heads.parts", Type: plan.F32,
-				Shape: []plan.Expr{e17, e19, dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
+				Shape: []plan.Expr{e20, e18, dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
 				Above: []int{27}, Only: plan.VulkanBackend,
 			},
 			{
 				Name: "heads.parts", Type: plan.F32,
-				Shape: []plan.Expr{e17, e19, dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
+				Shape: []plan.Expr{e20, e18, dimGroups, dimShare, dimT, op(plan.OpMul, dimPairs, num(2))},
 				Above: []int{28}, Only: plan.VulkanBackend,
 			},
-			{Name: "best.parts", Type: plan.F32, Shape: []plan.Expr{e21}},
-			{Name: "best.parts", Type: plan.I32, Shape: []plan.Expr{e21}, Above: []int{30}},
+			{Name: "best.parts", Type: plan.F32, Shape: []plan.Expr{e22}},
+			{Name: "best.parts", Type: plan.I32, Shape: []plan.Expr{e22}, Above: []int{30}},
 		},
 		Requires: []plan.Requirement{
 			{
-				Holds: e23,
+				Holds: e24,
 				Message: "rule remember: the statement for keys has 2^31 points or more, which is past " +
 					"the limit",
 			},
 			{
-				Holds: e24,
+				Holds: e25,
 				Message: "rule remember: the ranges for keys have Pairs * 2 points, and the limit is " +
 					"2^31-1",
 			},
 			{
-				Holds: e25,
+				Holds: e26,
 				Message: "rule attention: the ranges for mixed have ((Groups * Share) * Pairs) * 2 " +
 					"points, and the limit is 2^31-1",
 			},
@@ -905,97 +932,97 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true, false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/normalize_1_rows4.c12f87d4.spv", Unless: e26, Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e29, e28, e31},
-						Groups: e32, Args: []plan.Expr{op(plan.OpDiv, dimD, num(4)), dimT, e33, dimLayers},
+						Shader: "llama_kiln/normalize_1_rows4.c12f87d4.spv", Unless: e27, Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e30, e29, e32},
+						Groups: e33, Args: []plan.Expr{op(plan.OpDiv, dimD, num(4)), dimT, e34, dimLayers},
 					},
 					{
 						Shader: "llama_kiln/normalize_1_rows.aaafa788.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e36, e35, e38},
-						Groups: e39, Args: []plan.Expr{dimD, dimT, e40, dimLayers},
+						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e37, e36, e39},
+						Groups: e40, Args: []plan.Expr{dimD, dimT, e41, dimLayers},
 					},
 					{
 						Shader: "llama_kiln/normalize_1_portable.ecd10b33.spv", Invocations: num(128),
-						SharedBytes: num(512), Constants: []plan.Expr{e42, e41}, Groups: e43,
-						Args: []plan.Expr{dimD, dimT, e40, dimLayers},
+						SharedBytes: num(512), Constants: []plan.Expr{e43, e42}, Groups: e44,
+						Args: []plan.Expr{dimD, dimT, e41, dimLayers},
 					},
 				},
 				Loops: []plan.Loops{
 					{
-						Items: dimT, Cost: e45, Args: []plan.Expr{dimD, e40, dimLayers}, ScratchBytes: num(12),
+						Items: dimT, Cost: e46, Args: []plan.Expr{dimD, e41, dimLayers}, ScratchBytes: num(12),
 						Run: llamaLoopResidual, Polls: true,
 					},
 				},
-				Operations: e44,
+				Operations: e45,
 			},
 			{
 				Name:   "remember+attention",
 				Writes: []bool{false, false, false, false, true, true, true, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_1_map.71a214a5.spv", Invocations: num(128), Groups: e49,
+						Shader: "llama_kiln/attend_1_map.71a214a5.spv", Invocations: num(128), Groups: e51,
 						Args: []plan.Expr{
-							dimT, dimGroups, dimPairs, dimLayers, dimContext, e50, dimShare, e51, e52,
+							dimT, dimGroups, dimPairs, dimLayers, dimContext, e52, dimShare, e53, e54,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT), op(plan.OpMagic, dimShare),
 							op(plan.OpCeilLog2, dimShare),
 						},
 					},
 				},
-				Operations: e58, Only: plan.VulkanBackend,
+				Operations: e60, Only: plan.VulkanBackend,
 			},
 			{
 				Name:   "attention",
 				Writes: []bool{false, false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_2_attention.9ae01da2.spv", Unless: e59, Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(18432), Groups: e65,
+						Shader: "llama_kiln/attend_2_attention.3541d23a.spv", Unless: e61, Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(18432), Groups: e67,
 						Args: []plan.Expr{
-							dimGroups, dimT, dimShare, dimPairs, dimContext, e50, dimLayers, e67, e68, e70, e71,
+							dimGroups, dimT, dimShare, dimPairs, dimContext, e52, dimLayers, e69, e70, e72, e73,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
 						},
 					},
 					{
-						Shader: "llama_kiln/attend_2_decode.f13ece33.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(7168), Constants: []plan.Expr{e72, e73}, Groups: e74,
+						Shader: "llama_kiln/attend_2_decode.92266671.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(7168), Constants: []plan.Expr{e74, e75}, Groups: e76,
 						Args: []plan.Expr{
-							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e50, e75, e76, e70, e71,
+							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e52, e77, e78, e72, e73,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
 						},
 					},
 					{
-						Shader: "llama_kiln/attend_2_portable.0d440361.spv", Invocations: num(128),
-						SharedBytes: num(3584), Constants: []plan.Expr{e72, e77}, Groups: e74,
+						Shader: "llama_kiln/attend_2_portable.cb8ca6ca.spv", Invocations: num(128),
+						SharedBytes: num(3584), Constants: []plan.Expr{e74, e79}, Groups: e76,
 						Args: []plan.Expr{
-							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e50, e75, e76, e70, e71,
+							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e52, e77, e78, e72, e73,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
 						},
 					},
 				},
-				Operations: e82,
+				Operations: e84,
 				Only:       plan.VulkanBackend,
 			},
 			{
 				Name: "attention", Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_3_map.62d305a8.spv", Invocations: num(128), Groups: e83,
-						Args: []plan.Expr{dimT, dimGroups, dimShare, dimPairs, e84, e85},
+						Shader: "llama_kiln/attend_3_map.62d305a8.spv", Invocations: num(128), Groups: e85,
+						Args: []plan.Expr{dimT, dimGroups, dimShare, dimPairs, e86, e87},
 					},
 				},
-				Operations: e86, Only: plan.VulkanBackend,
+				Operations: e88, Only: plan.VulkanBackend,
 			},
 			{
 				Name:   "remember+attention",
 				Writes: []bool{false, false, false, false, true, true, true, false, false, true},
 				Loops: []plan.Loops{
 					{
-						Items: dimGroups, Cost: e87,
-						Args:         []plan.Expr{dimT, dimPairs, dimGroups, dimLayers, dimContext, e50},
+						Items: dimGroups, Cost: e89,
+						Args:         []plan.Expr{dimT, dimPairs, dimGroups, dimLayers, dimContext, e52},
 						ScratchBytes: num(12), Run: llamaLoopRememberAttentionPhase1, Polls: true,
 					},
 					{
-						Items: e88, Cost: e89, Args: []plan.Expr{dimPairs, dimT, dimShare, dimGroups},
+						Items: e90, Cost: e91, Args: []plan.Expr{dimPairs, dimT, dimShare, dimGroups},
 						ScratchBytes: num(12), Run: llamaLoopRememberAttentionPhase2, Polls: true,
 					},
 				},
@@ -1005,8 +1032,8 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "attention", Writes: []bool{false, false, true, true, false},
 				Loops: []plan.Loops{
 					{
-						Items: e94, Cost: e97,
-						Args:         []plan.Expr{dimContext, dimT, dimShare, dimPairs, dimLayers, dimGroups, e50},
+						Items: e96, Cost: e99,
+						Args:         []plan.Expr{dimContext, dimT, dimShare, dimPairs, dimLayers, dimGroups, e52},
 						ScratchBytes: num(12), Run: llamaLoopAttention, Polls: true,
 					},
 				},
@@ -1016,8 +1043,8 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "attention", Writes: []bool{true, true},
 				Loops: []plan.Loops{
 					{
-						Items: e98, Cost: e99, Args: []plan.Expr{dimT, dimShare, dimContext}, ScratchBytes: e100,
-						Run: llamaLoopAttention_2, Polls: true,
+						Items: e100, Cost: e101, Args: []plan.Expr{dimT, dimShare, dimContext},
+						ScratchBytes: e102, Run: llamaLoopAttention_2, Polls: true,
 					},
 				},
 				Only: plan.GoBackend,
@@ -1026,8 +1053,8 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "attention", Writes: []bool{false, false, false, true, true, false},
 				Loops: []plan.Loops{
 					{
-						Items: e103, Cost: e104,
-						Args:         []plan.Expr{dimPairs, dimT, dimShare, dimContext, dimGroups, e50, dimLayers},
+						Items: e105, Cost: e106,
+						Args:         []plan.Expr{dimPairs, dimT, dimShare, dimContext, dimGroups, e52, dimLayers},
 						ScratchBytes: num(34836), Run: llamaLoopAttention_3, Polls: true,
 					},
 				},
@@ -1037,7 +1064,7 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "attention", Writes: []bool{false, true, true},
 				Loops: []plan.Loops{
 					{
-						Items: e105, Cost: e106, Args: []plan.Expr{dimGroups, dimShare, dimPairs, dimT},
+						Items: e107, Cost: e108, Args: []plan.Expr{dimGroups, dimShare, dimPairs, dimT},
 						ScratchBytes: num(12), Run: llamaLoopAttention_4, Polls: true,
 					},
 				},
@@ -1048,34 +1075,34 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true, true, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_few_2_attention.8ac55a92.spv", Unless: e59,
-						Needs: plan.Subgroups, Invocations: num(256), SharedBytes: num(18432), Groups: e110,
+						Shader: "llama_kiln/attend_few_2_attention.4bc0921b.spv", Unless: e61,
+						Needs: plan.Subgroups, Invocations: num(256), SharedBytes: num(18432), Groups: e112,
 						Args: []plan.Expr{
-							dimGroups, dimContext, dimT, dimShare, dimPairs, e50, dimLayers, e18, e67, e68, e70, e71,
-							op(plan.OpMagic, dimGroups), op(plan.OpCeilLog2, dimGroups), e111, e112,
+							dimGroups, dimT, dimShare, dimContext, dimPairs, e52, dimLayers, e16, e17, e69, e70, e72,
+							e73, op(plan.OpMagic, dimGroups), op(plan.OpCeilLog2, dimGroups), e113, e114,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
 						},
 					},
 					{
-						Shader: "llama_kiln/attend_few_2_decode.2eab70c9.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(7168), Constants: []plan.Expr{e72, e73}, Groups: e114,
+						Shader: "llama_kiln/attend_few_2_decode.5bd7d150.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(7168), Constants: []plan.Expr{e74, e75}, Groups: e116,
 						Args: []plan.Expr{
-							dimT, dimGroups, dimShare, dimContext, dimPairs, dimLayers, e50, e18, e75, e76, e70, e71,
-							op(plan.OpMagic, dimGroups), op(plan.OpCeilLog2, dimGroups), e111, e112,
+							dimT, dimGroups, dimShare, dimContext, dimPairs, dimLayers, e52, e16, e17, e77, e78, e72,
+							e73, op(plan.OpMagic, dimGroups), op(plan.OpCeilLog2, dimGroups), e113, e114,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
 						},
 					},
 					{
-						Shader: "llama_kiln/attend_few_2_portable.76621798.spv", Invocations: num(128),
-						SharedBytes: num(3584), Constants: []plan.Expr{e72, e77}, Groups: e114,
+						Shader: "llama_kiln/attend_few_2_portable.00e68f8a.spv", Invocations: num(128),
+						SharedBytes: num(3584), Constants: []plan.Expr{e74, e79}, Groups: e116,
 						Args: []plan.Expr{
-							dimT, dimGroups, dimShare, dimContext, dimPairs, dimLayers, e50, e18, e75, e76, e70, e71,
-							op(plan.OpMagic, dimGroups), op(plan.OpCeilLog2, dimGroups), e111, e112,
+							dimT, dimGroups, dimShare, dimContext, dimPairs, dimLayers, e52, e16, e17, e77, e78, e72,
+							e73, op(plan.OpMagic, dimGroups), op(plan.OpCeilLog2, dimGroups), e113, e114,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
 						},
 					},
 				},
-				Operations: e116,
+				Operations: e118,
 				Only:       plan.VulkanBackend,
 			},
 			{
@@ -1083,48 +1110,48 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_few_3_columns.4a504fec.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(3072), Constants: []plan.Expr{e122, e121, e124},
-						Groups: e125,
+						Shader: "llama_kiln/attend_few_3_columns.dbf719c9.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(3072), Constants: []plan.Expr{e124, e123, e126},
+						Groups: e127,
 						Args: []plan.Expr{
-							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e51, e52,
-							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT), e18,
+							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e53, e54,
+							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT), e16, e17,
 						},
 					},
 					{
-						Shader: "llama_kiln/attend_few_3_portable.a8de11e7.spv", Invocations: num(128),
-						SharedBytes: num(1536), Constants: []plan.Expr{e127, e126}, Groups: e128,
+						Shader: "llama_kiln/attend_few_3_portable.66614352.spv", Invocations: num(128),
+						SharedBytes: num(1536), Constants: []plan.Expr{e129, e128}, Groups: e130,
 						Args: []plan.Expr{
-							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e51, e52,
-							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT), e18,
+							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e53, e54,
+							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT), e16, e17,
 						},
 					},
 				},
-				Operations: e129,
+				Operations: e131,
 				Only:       plan.VulkanBackend,
 			},
 			{
 				Name: "attention", Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_few_4_map.753dfbc9.spv", Invocations: num(128), Groups: e83,
-						Args: []plan.Expr{dimT, dimGroups, dimShare, dimPairs, e84, e85},
+						Shader: "llama_kiln/attend_few_4_map.753dfbc9.spv", Invocations: num(128), Groups: e85,
+						Args: []plan.Expr{dimT, dimGroups, dimShare, dimPairs, e86, e87},
 					},
 				},
-				Operations: e86, Only: plan.VulkanBackend,
+				Operations: e88, Only: plan.VulkanBackend,
 			},
 			{
 				Name: "swiglu", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/activate_1_map.58b64559.spv", Invocations: num(128), Groups: e130,
+						Shader: "llama_kiln/activate_1_map.58b64559.spv", Invocations: num(128), Groups: e132,
 						Args: []plan.Expr{dimT, dimHidden},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e131, Cost: e133, Args: []plan.Expr{dimHidden}, Run: llamaLoopSwiglu, Polls: true},
+					{Items: e133, Cost: e135, Args: []plan.Expr{dimHidden}, Run: llamaLoopSwiglu, Polls: true},
 				},
-				Operations: e132,
+				Operations: e134,
 			},
 			{
 				Name:   "draw",
@@ -1132,17 +1159,17 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Variants: []plan.Variant{
 					{
 						Shader: "llama_kiln/sample_1_map.25d76817.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(2048), Groups: e21, Args: []plan.Expr{dimVocab, e21},
+						Invocations: num(256), SharedBytes: num(2048), Groups: e22, Args: []plan.Expr{dimVocab, e22},
 					},
 					{
 						Shader: "llama_kiln/sample_1_portable.1ef7a6e5.spv", Invocations: num(128),
-						SharedBytes: num(1024), Groups: e21, Args: []plan.Expr{dimVocab, e21},
+						SharedBytes: num(1024), Groups: e22, Args: []plan.Expr{dimVocab, e22},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e21, Cost: e135, Args: []plan.Expr{dimVocab, e21}, Run: llamaLoopDraw, Polls: true},
+					{Items: e22, Cost: e137, Args: []plan.Expr{dimVocab, e22}, Run: llamaLoopDraw, Polls: true},
 				},
-				Operations: e134,
+				Operations: e136,
 			},
 			{
 				Name:   "draw",
@@ -1150,20 +1177,20 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Variants: []plan.Variant{
 					{
 						Shader: "llama_kiln/sample_2_map.01fc26eb.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(2048), Groups: num(1), Args: []plan.Expr{e21, dimVocab},
+						Invocations: num(256), SharedBytes: num(2048), Groups: num(1), Args: []plan.Expr{e22, dimVocab},
 					},
 					{
 						Shader: "llama_kiln/sample_2_portable.185cffb0.spv", Invocations: num(128),
-						SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e21, dimVocab},
+						SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e22, dimVocab},
 					},
 				},
 				Loops: []plan.Loops{
 					{
-						Items: num(1), Cost: e136, Args: []plan.Expr{e21, dimVocab}, ScratchBytes: num(12),
+						Items: num(1), Cost: e138, Args: []plan.Expr{e22, dimVocab}, ScratchBytes: num(12),
 						Run: llamaLoopDraw_2, Polls: true,
 					},
 				},
-				Operations: e136,
+				Operations: e138,
 			},
 		},
 		Programs: []plan.Program{
@@ -1233,7 +1260,7 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 					plan.Dispatch{Kernel: 8, Buffers: []int{23, 11, 17}},
 				},
 				Alternative: &plan.Alternative{
-					If: e16,
+					If: e19,
 					Steps: []plan.Step{
 						// Launch remember+attention on scale, k, freq, v, keys, values, status, q, query, params.
 						plan.Dispatch{

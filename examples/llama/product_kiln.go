@@ -85,14 +85,14 @@ func (m *Product) Close() error {
 //go:embed product_kiln/apply_1_map.526f948c.spv
 //go:embed product_kiln/apply_2_large.2f196560.spv
 //go:embed product_kiln/apply_2_large4.75934dff.spv
-//go:embed product_kiln/apply_2_matrix.d66dd830.spv
-//go:embed product_kiln/apply_2_matrix_aligned.a4d37786.spv
+//go:embed product_kiln/apply_2_matrix.5d649257.spv
+//go:embed product_kiln/apply_2_matrix_aligned.d40ebfe3.spv
 //go:embed product_kiln/apply_2_plain.63e60eeb.spv
 //go:embed product_kiln/apply_2_plain4.917441f1.spv
 //go:embed product_kiln/apply_2_portable.7c3a45b7.spv
 //go:embed product_kiln/apply_2_small.8ad86200.spv
-//go:embed product_kiln/apply_2_smallmatrix.8276b32a.spv
-//go:embed product_kiln/apply_2_smallmatrix_aligned.687c86ba.spv
+//go:embed product_kiln/apply_2_smallmatrix.3a429072.spv
+//go:embed product_kiln/apply_2_smallmatrix_aligned.625dc5c5.spv
 var productShaders embed.FS
 
 // productPlan returns the compiled spec.
@@ -423,7 +423,7 @@ var productPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "product_kiln/apply_2_matrix_aligned.a4d37786.spv", Unless: e18,
+						Shader: "product_kiln/apply_2_matrix_aligned.d40ebfe3.spv", Unless: e18,
 						Needs: plan.Subgroups | plan.MatrixF16, Invocations: num(128), SharedBytes: num(20480),
 						Constants: []plan.Expr{e19, e20, e21, e22, e23, e24}, Groups: e27,
 						Args: []plan.Expr{
@@ -431,13 +431,13 @@ var productPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader: "product_kiln/apply_2_matrix.d66dd830.spv", Unless: e31,
+						Shader: "product_kiln/apply_2_matrix.5d649257.spv", Unless: e31,
 						Needs: plan.Subgroups | plan.MatrixF16, Invocations: num(128), SharedBytes: num(20480),
 						Constants: []plan.Expr{e19, e20, e21, e22, e23, e24}, Groups: e11,
 						Args: []plan.Expr{dimOut, dimT, dimIn, e33, e34},
 					},
 					{
-						Shader: "product_kiln/apply_2_smallmatrix_aligned.687c86ba.spv", Unless: e37,
+						Shader: "product_kiln/apply_2_smallmatrix_aligned.625dc5c5.spv", Unless: e37,
 						Needs: plan.Subgroups | plan.MatrixF16, Invocations: num(128), SharedBytes: num(10240),
 						Constants: []plan.Expr{e19, e38, e21, e22, e23, e39}, Groups: e43,
 						Args: []plan.Expr{
@@ -445,7 +445,7 @@ var productPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader: "product_kiln/apply_2_smallmatrix.8276b32a.spv", Unless: e47,
+						Shader: "product_kiln/apply_2_smallmatrix.3a429072.spv", Unless: e47,
 						Needs: plan.Subgroups | plan.MatrixF16, Invocations: num(128), SharedBytes: num(10240),
 						Constants: []plan.Expr{e19, e38, e21, e22, e23, e39}, Groups: e49,
 						Args: []plan.Expr{dimOut, dimT, dimIn, e51, e52},

@@ -15,7 +15,7 @@ layout(constant_id = 1) const int CAPS_LOOPS = 0;
 layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 layout(constant_id = 3) const int lanes_1 = 1;
-layout(constant_id = 4) const int eighths_1 = 1;
+layout(constant_id = 4) const int eights_1 = 1;
 layout(constant_id = 5) const int rows_1 = 1;
 layout(constant_id = 6) const int cols_1 = 1;
 layout(constant_id = 7) const int depth_1 = 1;
@@ -265,7 +265,7 @@ void main() {
 		int t_97 = int(uint(t_96) / uint(2));
 		int t_98 = t_96 - t_97 * 2;
 		int t_99 = t_98 * 320;
-		int t_100 = t_97 * eighths_1;
+		int t_100 = t_97 * eights_1;
 		int t_101 = t_100 * 160 + 2560;
 		[[unroll]] for (int fk = k_start(); fk < 32; fk += DEPTH) {
 			Left left[4 * STRIP];
@@ -299,7 +299,7 @@ void main() {
 	int t_103 = int(uint(t_102) / uint(2));
 	int t_104 = t_102 - t_103 * 2;
 	int t_105 = t_104 * 320;
-	int t_106 = t_103 * eighths_1;
+	int t_106 = t_103 * eights_1;
 	int t_107 = t_106 * 160 + 2560;
 	[[unroll]] for (int fk = k_start(); fk < 32; fk += DEPTH) {
 		Left left[4 * STRIP];

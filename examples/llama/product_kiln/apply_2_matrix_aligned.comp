@@ -15,7 +15,7 @@ layout(constant_id = 1) const int CAPS_LOOPS = 0;
 layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 layout(constant_id = 3) const int lanes_1 = 1;
-layout(constant_id = 4) const int eighths_1 = 1;
+layout(constant_id = 4) const int eights_1 = 1;
 layout(constant_id = 5) const int rows_1 = 1;
 layout(constant_id = 6) const int cols_1 = 1;
 layout(constant_id = 7) const int depth_1 = 1;
@@ -166,7 +166,7 @@ void main() {
 		int t_49 = int(uint(t_48) / uint(2));
 		int t_50 = t_48 - t_49 * 2;
 		int t_51 = t_50 * 320;
-		int t_52 = t_49 * eighths_1;
+		int t_52 = t_49 * eights_1;
 		int t_53 = t_52 * 160 + 2560;
 		[[unroll]] for (int fk = k_start(); fk < 32; fk += DEPTH) {
 			Left left[4 * STRIP];
@@ -192,7 +192,7 @@ void main() {
 	int t_55 = int(uint(t_54) / uint(2));
 	int t_56 = t_54 - t_55 * 2;
 	int t_57 = t_56 * 320;
-	int t_58 = t_55 * eighths_1;
+	int t_58 = t_55 * eights_1;
 	int t_59 = t_58 * 160 + 2560;
 	[[unroll]] for (int fk = k_start(); fk < 32; fk += DEPTH) {
 		Left left[4 * STRIP];

@@ -15,7 +15,7 @@ layout(constant_id = 1) const int CAPS_LOOPS = 0;
 layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 layout(constant_id = 3) const int lanes_1 = 1;
-layout(constant_id = 4) const int eighths_1 = 1;
+layout(constant_id = 4) const int eights_1 = 1;
 layout(constant_id = 5) const int rows_1 = 1;
 layout(constant_id = 6) const int cols_1 = 1;
 layout(constant_id = 7) const int depth_1 = 1;
@@ -193,7 +193,7 @@ void main() {
 			int t_61 = int(uint(t_60) / uint(2));
 			int t_62 = t_60 - t_61 * 2;
 			int t_63 = t_62 * 320;
-			int t_64 = t_61 * eighths_1;
+			int t_64 = t_61 * eights_1;
 			int t_65 = t_64 * 160 + 1280;
 			[[unroll]] for (int fk = k_start(); fk < 32; fk += DEPTH) {
 				Left left[2 * STRIP];
@@ -222,7 +222,7 @@ void main() {
 	int t_67 = int(uint(t_66) / uint(2));
 	int t_68 = t_66 - t_67 * 2;
 	int t_69 = t_68 * 320;
-	int t_70 = t_67 * eighths_1;
+	int t_70 = t_67 * eights_1;
 	int t_71 = t_70 * 160 + 1280;
 	[[unroll]] for (int fk = k_start(); fk < 32; fk += DEPTH) {
 		Left left[2 * STRIP];

@@ -15,7 +15,7 @@ layout(constant_id = 1) const int CAPS_LOOPS = 0;
 layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 layout(constant_id = 3) const int lanes_1 = 1;
-layout(constant_id = 4) const int eighths_1 = 1;
+layout(constant_id = 4) const int eights_1 = 1;
 layout(constant_id = 5) const int rows_1 = 1;
 layout(constant_id = 6) const int cols_1 = 1;
 layout(constant_id = 7) const int depth_1 = 1;
@@ -134,7 +134,7 @@ void main() {
 			int t_33 = int(uint(t_32) / uint(2));
 			int t_34 = t_32 - t_33 * 2;
 			int t_35 = t_34 * 320;
-			int t_36 = t_33 * eighths_1;
+			int t_36 = t_33 * eights_1;
 			int t_37 = t_36 * 160 + 1280;
 			[[unroll]] for (int fk = k_start(); fk < 32; fk += DEPTH) {
 				Left left[2 * STRIP];
@@ -159,7 +159,7 @@ void main() {
 	int t_39 = int(uint(t_38) / uint(2));
 	int t_40 = t_38 - t_39 * 2;
 	int t_41 = t_40 * 320;
-	int t_42 = t_39 * eighths_1;
+	int t_42 = t_39 * eights_1;
 	int t_43 = t_42 * 160 + 1280;
 	[[unroll]] for (int fk = k_start(); fk < 32; fk += DEPTH) {
 		Left left[2 * STRIP];

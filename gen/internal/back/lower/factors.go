@@ -80,11 +80,12 @@ func (b *Builder) storedRun(factors []*ir.Expr) (run storedRun, ok bool) {
 		for axis, sub := range b.EvalAll(e.Args) {
 			subs[axis] = sub.X
 		}
-		address := b.Address(e.Buffer, subs)
+		buffer := b.sliceFor(e.Buffer, subs)
+		address := b.Address(buffer, subs)
 		if i == 0 {
-			run = storedRun{buffer: e.Buffer, first: address}
+			run = storedRun{buffer: buffer, first: address}
 		}
-		if distance, ok := b.Poly(address).Sub(b.Poly(run.first)).Const(); !ok || distance != int64(i) || e.Buffer != run.buffer {
+		if distance, ok := b.Poly(address).Sub(b.Poly(run.first)).Const(); !ok || distance != int64(i) || buffer != run.buffer {
 			return run, false
 		}
 		tests = append(tests, analysis.Conjuncts(b.And(b.inRange(subs...), b.Eval(kept).X, b.InsideAll(subs, b.ResolveAll(e.Buffer.Shape)))))

@@ -100,23 +100,18 @@ func (a Analyzer) exponent(w Weighted, e *ir.Expr, defs Definitions, expansions 
 		return w, false
 	}
 	score := defs.Scores(e.Args[0], w.Sum.Bound[0])
-	w.Score, w.Top = a.WithoutChecks(score), e.Args[1]
-	own, _ := a.TopOf(w, w.Top, defs)
-	if own == nil {
+	t, ok := a.topOver(w, e.Args[1], defs)
+	if !ok {
 		return w, false
 	}
-	w.Checked = append(slices.Clip(w.Checked), score, own)
+	w.Score, w.Top, w.Checked = a.WithoutChecks(t.score), e.Args[1], append(slices.Clip(w.Checked), score, a.When(t.reached, t.score))
 	// The loads of a product are only guarded, since its checks have moved out. Those of the maximum still tell what holds.
 	passed := map[*ir.Expr]*ir.Expr{}
-	for part := range Always(ir.HasFault, own) {
-		if IsCheck(part) {
-			passed[part.Args[0]] = a.Bool(true)
-		}
+	for _, cond := range t.passed {
+		passed[cond] = a.Bool(true)
 	}
 	given := a.Replacer(passed).Rewrite
-	ok := given(w.Score) == given(a.WithoutChecks(own)) && given(a.And(w.guards...)).IsBool(true)
-	w.Score = a.WithoutChecks(own)
-	return w, ok
+	return w, given(a.WithoutChecks(score)) == given(w.Score) && given(a.And(w.guards...)).IsBool(true)
 }
 
 // checking notes a check around a part of the weight.
@@ -175,34 +170,58 @@ func (a Analyzer) times(w Weighted, factor *ir.Expr) Weighted {
 	return w
 }
 
-// TopOf reports whether e is the maximum of w's scores, and returns those as e has them, with their checks.
-func (a Analyzer) TopOf(w Weighted, e *ir.Expr, defs Definitions) (checked *ir.Expr, ok bool) {
+// A top is the scores of a maximum with their checks, which it makes where reached holds. Those leave the conditions in passed true.
+type top struct {
+	score, reached *ir.Expr
+	passed         []*ir.Expr
+}
+
+// topOver returns e at w's index, if it is a maximum over the same points.
+func (a Analyzer) topOver(w Weighted, e *ir.Expr, defs Definitions) (t top, ok bool) {
 	for i := 0; i < maxExpansions && e.Op == ir.OpLoad; i++ {
 		e = defs.Expand(e)
 	}
-	if e.Op != ir.OpReduce || e.Reduction != ir.Max || !a.takesSame(w, e) {
+	if e.Op != ir.OpReduce || e.Reduction != ir.Max || !slices.Equal(e.Bounds(), w.Sum.Bounds()) {
+		return t, false
+	}
+	k, same := w.Sum.Bound[0], a.atIndexOf(w, e)
+	t = top{score: defs.Scores(same.Apply(e.Body()), k), reached: a.Bool(true)}
+	for part := range Always(ir.HasFault, t.score) {
+		if IsCheck(part) {
+			t.passed = append(t.passed, part.Args[0])
+		}
+	}
+	// A maximum that was lifted out of a statement for each key runs only if there are keys, as it must for its checks to pass.
+	tests := slices.DeleteFunc(Conjuncts(same.Apply(e.Cond())), func(test *ir.Expr) bool {
+		implied := test.Op == ir.OpLt && test.Args[0].IsInt(0) && a.NotNegative(a.Var(k)) && slices.Contains(t.passed, a.Less(a.Var(k), test.Args[1]))
+		if implied = implied && !slices.Contains(Conjuncts(w.Sum.Cond()), test); implied {
+			t.reached = a.And(t.reached, test)
+		}
+		return implied
+	})
+	return t, slices.Equal(Conjuncts(a.And(tests...)), Conjuncts(w.Sum.Cond()))
+}
+
+// TopOf reports whether e is the maximum of w's scores, and returns what has its checks.
+func (a Analyzer) TopOf(w Weighted, e *ir.Expr, defs Definitions) (checked *ir.Expr, ok bool) {
+	t, ok := a.topOver(w, e, defs)
+	if !ok {
 		return nil, false
 	}
-	checked = defs.Scores(a.atIndexOf(w, e).Apply(e.Body()), w.Sum.Bound[0])
-	return checked, a.WithoutChecks(checked) == w.Score
+	return a.When(t.reached, t.score), a.WithoutChecks(t.score) == w.Score
 }
 
 // TotalOf reports whether other only adds up the weights of w, and returns its Checked at w's index.
 func (a Analyzer) TotalOf(w, other Weighted) (checked []*ir.Expr, ok bool) {
-	if other.Value != nil || other.Scale != w.Scale || !a.takesSame(w, other.Sum) {
+	if other.Value != nil || other.Scale != w.Scale || !slices.Equal(other.Sum.Bounds(), w.Sum.Bounds()) {
 		return nil, false
 	}
 	same := a.atIndexOf(w, other.Sum)
-	return same.All(other.Checked), same.Apply(other.Score) == w.Score
+	return same.All(other.Checked), same.Apply(other.Sum.Cond()) == w.Sum.Cond() && same.Apply(other.Score) == w.Score
 }
 
 func (a Analyzer) atIndexOf(w Weighted, e *ir.Expr) *simplify.Subst {
 	return a.Subst(e.Bound, []*ir.Expr{a.Var(w.Sum.Bound[0])})
-}
-
-// takesSame reports whether the reduction e takes the points that w does.
-func (a Analyzer) takesSame(w Weighted, e *ir.Expr) bool {
-	return slices.Equal(e.Bounds(), w.Sum.Bounds()) && a.atIndexOf(w, e).Apply(e.Cond()) == w.Sum.Cond()
 }
 
 // Online returns the first component of the reduction that takes w in one pass. That is w's maximum, unless it has a Scale.

@@ -73,7 +73,15 @@ func (m *namer) expand(load *ir.Expr) *ir.Expr {
 			value = m.Select(check.Args[0], value, m.Fault(value.Type, int(check.Args[2].Bits)))
 		}
 	}
-	return value
+	if value == load || !analysis.HasLoops(value) {
+		return value
+	}
+	// A reduction that was lifted out of the reader runs only if that has points.
+	known := map[*ir.Expr]*ir.Expr{}
+	for _, axis := range m.reader.Axes {
+		known[m.Less(axis.Lo, axis.Hi)] = m.Bool(true)
+	}
+	return m.Replacer(known).Rewrite(value)
 }
 
 // covers reports whether an Update has written each element that a load reads.

@@ -43,7 +43,7 @@ var attentionCases = []struct {
 	{name: "window", statements: "s[h, i, j] = " + dot + "; top[h, i] = max(s[h, i, j] for j if j < i && j > i - 9); " +
 		"y[h, i, e] = sum(exp(s[h, i, j] - top[h, i]) * v[h, j, e] for j if j < i && j > i - 9)", dims: shape{72, 70, 8}, infinite: true},
 	{name: "counted", statements: "s[h, i, j] = " + dot + "; p[h, i, j] = exp((s[h, i, j] - max(s[h, i, t] for t in passes)) / 2); " +
-		"y[h, i, e] = sum(p[h, i, j] * v[h, j, e] for j in passes)", dims: shape{17, 21, 8}},
+		"y[h, i, e] = sum(p[h, i, j] * v[h, j, e] for j in passes) / sum(p[h, i, j] for j in passes)", dims: shape{17, 21, 8}},
 	{name: "cache", statements: "scores[h, i, j] = sum(few[h, i, d] * key[h, j, d] for d) for j in passes * 9; top[h, i] = max(scores[h, i, j] for j in passes * 9); " +
 		"z[h, i, e] = sum(exp(scores[h, i, j] - top[h, i]) * v[h, j, e] for j in passes * 9)", dims: shape{1, 170, 12}, infinite: true},
 }
