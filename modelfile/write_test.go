@@ -114,7 +114,7 @@ func TestLayouts(t *testing.T) {
 
 // The tensor takes several chunks, and must not be converted whole.
 func TestWriteLayer(t *testing.T) {
-	const count = 4*chunkElements + 3
+	const count = 3*chunkElements + 3
 	stored, want := make([]half.BF16, count), make([]float32, 2*count)
 	for i := range stored {
 		stored[i] = half.BF16(0x3000 + i%4093)

@@ -63,7 +63,7 @@ func TestDecodeOfRowsPastTheEnd(t *testing.T) {
 	}
 }
 
-// TestAttention forces each schedule of an attention in one pass.
+// TestAttention takes attentions in one pass, and with -schedules forces each kind that can.
 func TestAttention(t *testing.T) {
 	runner := newRunner(t)
 	for _, factors := range []string{"f32", "f16", "bf16"} {
@@ -87,7 +87,9 @@ func TestAttention(t *testing.T) {
 					if err != nil || !slices.ContainsFunc(ran, attends) {
 						t.Fatalf("got the error %v and the variants %v, want one pass", err, ran)
 					}
-					forceEach(t, runner, c, wanted)
+					if forcesAll() {
+						forceEach(t, runner, c, wanted)
+					}
 				})
 			}
 		})

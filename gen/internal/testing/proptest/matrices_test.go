@@ -91,6 +91,9 @@ func skipWithoutMatrices(t *testing.T, runner *proptest.Runner, factors string) 
 
 // TestMatrixUnits is TestEverySchedule for the schedules that need them.
 func TestMatrixUnits(t *testing.T) {
+	if !forcesAll() {
+		t.Skip("it takes minutes, and runs with -schedules")
+	}
 	runner := newRunner(t)
 	for factors, cases := range map[string]int{"f16": len(matrixCases), "bf16": len(matrixCases), "i8": len(matrixCases) - 2, "u8": 1} {
 		t.Run(factors, func(t *testing.T) {

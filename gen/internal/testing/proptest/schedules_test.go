@@ -221,6 +221,9 @@ func seededCase(t *testing.T, source string, dims []int, params []uint64) *propt
 
 // TestEverySchedule forces each kind of schedule on each kernel that can take it, and with -long each candidate.
 func TestEverySchedule(t *testing.T) {
+	if !forcesAll() {
+		t.Skip("it takes minutes, and runs with -schedules")
+	}
 	runner := newRunner(t)
 	t.Run("all", func(t *testing.T) {
 		for _, test := range scheduleCases {
@@ -250,6 +253,10 @@ func TestEverySchedule(t *testing.T) {
 		t.Errorf("these never ran: %q; these did: %v", missing, ran)
 	}
 }
+
+var allSchedules = flag.Bool("schedules", false, "force each kind of schedule on each kernel of the listed cases")
+
+func forcesAll() bool { return *allSchedules || *long }
 
 // filtered reports whether -run picks among subtests.
 func filtered() bool { return strings.Contains(flag.Lookup("test.run").Value.String(), "/") }
