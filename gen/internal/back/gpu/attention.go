@@ -36,15 +36,14 @@ func (p *nestEmitter) attentionTiles(height, width int, visit func(*attender)) t
 
 // A query is a row of an attention. Its expressions have its coordinates, and still the key's index.
 type query struct {
-	valid *ir.Expr
-	bind  func(*ir.Expr) *ir.Expr
+	bind func(*ir.Expr) *ir.Expr
 	// keys has those to which it may give weight. It is empty past the last row.
 	keys interval
 }
 
 func (a *attender) query(row *ir.Expr) query {
 	i, valid := a.Below("i", row, a.Product(ir.Extents(a.grid.rows)...))
-	q := query{valid: valid, bind: a.At(a.axes, a.coords(a.grid, a.at, i, nil)).Apply}
+	q := query{bind: a.At(a.axes, a.coords(a.grid, a.at, i, nil)).Apply}
 	end := func(name string, e *ir.Expr) *ir.Expr {
 		return a.Certain(name, a.When(valid, a.Max(a.Bound(q.bind(e)).X, a.Int(0))))
 	}
@@ -83,12 +82,12 @@ func (a *attender) takes(q query, key *ir.Expr) *ir.Expr {
 	return a.And(a.Not(a.Less(key, q.keys.lo)), a.Less(key, q.keys.hi), a.Eval(a.withKey(q, a.Unmasked, key)).X)
 }
 
-// valueAt returns the value of a key at a flat column.
-func (a *attender) valueAt(key, col *ir.Expr) *ir.Expr {
-	return a.Subst(append(ir.Indexes(a.axes), a.Key.Index), append(a.coords(a.grid, a.at, nil, col), key)).Apply(a.Value)
+// valueAt returns a value at a key and a flat column.
+func (a *attender) valueAt(value, key, col *ir.Expr) *ir.Expr {
+	return a.Subst(append(ir.Indexes(a.axes), a.Key.Index), append(a.coords(a.grid, a.at, nil, col), key)).Apply(value)
 }
 
-// decode streams the keys past a few rows, with nothing in shared memory.
+// decode streams the keys past a few rows, straight from memory.
 func (p *nestEmitter) decode(t schedule.Decode) tiling {
 	lanes := p.Constant("lanes", p.Resolve(t.Lanes))
 	// Columns that one team cannot cover have the largest teams.
@@ -120,7 +119,7 @@ func (a *attender) stream(first *ir.Expr, t schedule.Decode, lanes *ir.Expr) {
 			// The values are asked for first, so that they arrive while the scores are summed.
 			values = append(values, []*ir.Expr{a.Float(a.Score.Type, 1)})
 			for _, column := range columns {
-				values[u] = append(values[u], a.Eval(a.valueAt(key, column.Index)).X)
+				values[u] = append(values[u], a.Eval(a.valueAt(a.Value, key, column.Index)).X)
 			}
 			for _, q := range queries {
 				scores, taken = append(scores, a.withKey(q, a.Score, key)), append(taken, a.And(inside, a.takes(q, key)))

@@ -214,8 +214,7 @@ func (m *mixer) add(tile keyTile, keys int, rows []*softmax, weights [][]*ir.Exp
 		var values []*ir.Expr
 		for run := range columns / target.Vector {
 			for _, col := range m.run4("e", m.Add(m.Divided(m.col, target.Vector), m.Plus(m.x, run*tileLanes)), cols) {
-				at := m.Subst(append(ir.Indexes(m.axes), m.Key.Index), append(m.coords(m.grid, m.at, nil, col.Index), key))
-				values = append(values, m.Eval(at.Apply(value)).X)
+				values = append(values, m.Eval(m.valueAt(value, key, col.Index)).X)
 			}
 		}
 		eachCell(func(r, c int, cell *ir.Expr) {

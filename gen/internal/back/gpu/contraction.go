@@ -58,13 +58,8 @@ type operand struct {
 
 // contraction gives a workgroup a tile of results, of which each invocation keeps blocks of 4 by 4 in registers.
 func (p *nestEmitter) contraction(shape schedule.Contraction) tiling {
-	all, high, wide := p.Target.Contractions(p.axes, p.exprs()), shape.High, shape.Wide
-	g := grid{all[0].Batch, all[0].Rows, all[0].Cols, high * tileBlock, wide * tileBlock}
-	var reductions []*ir.Expr
-	for _, c := range all {
-		reductions = append(reductions, c.Reduction)
-	}
-	p.setAside(reductions...)
+	high, wide := shape.High, shape.Wide
+	all, g := p.takeContractions(high*tileBlock, wide*tileBlock)
 	down, across, count := p.gridTiles(g)
 	return tiling{count, func(tile *ir.Expr) {
 		batch, row, col := p.locate(g, tile, down, across)
@@ -148,8 +143,10 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 		if o.left {
 			o.side = t.height
 		}
-		if o.slabs, o.first = t.pool, i*2*t.Slab*o.pitch(); t.pool == nil {
-			o.slabs, o.first = t.Shared("slabs", e.Type, t.Int(int64(2*t.Slab*o.pitch()))), 0
+		if length := 2 * t.Slab * o.pitch(); t.pool != nil {
+			o.slabs, o.first = t.pool, i*length
+		} else {
+			o.slabs = t.Shared("slabs", e.Type, t.Int(int64(length)))
 		}
 		o.alongDepth = e.Has&ir.HasLoad != 0 && !analysis.RunsAlong(e, slices.Concat(t.Rows, t.Cols))
 		if o.alongDepth && !t.MultipleOf(t.depth, target.Vector) {

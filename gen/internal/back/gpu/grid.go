@@ -4,12 +4,24 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 )
 
 // A grid cuts ranges into tiles along two groups of them, and takes the others one point at a time.
 type grid struct {
 	batch, rows, cols []ir.Range
 	height, width     int
+}
+
+// takeContractions gives each of the nest's contractions a placeholder, and returns them with the grid that they share.
+func (p *nestEmitter) takeContractions(height, width int) ([]analysis.Contraction, grid) {
+	all := p.Target.Contractions(p.axes, p.exprs())
+	var reductions []*ir.Expr
+	for _, c := range all {
+		reductions = append(reductions, c.Reduction)
+	}
+	p.setAside(reductions...)
+	return all, grid{all[0].Batch, all[0].Rows, all[0].Cols, height, width}
 }
 
 func (p *nestEmitter) gridTiles(g grid) (down, across, all *ir.Expr) {

@@ -44,8 +44,8 @@ func (u *matrixUnits) reserve(first, end int) kir.Span {
 // A matrixTile is a workgroup's sums, of which the subgroup has the columns from first on.
 type matrixTile struct {
 	*kir.Matrix
-	height, width int
-	first         *ir.Expr
+	width int
+	first *ir.Expr
 }
 
 // newTile returns sums that are zero.
@@ -57,7 +57,7 @@ func (u *matrixUnits) newTile(name string, height, width int) *matrixTile {
 	u.Emit(&kir.MatrixClear{To: m})
 	// Counting columns in eights, as fragments do, shows that the subgroup's first one starts a word of any factors.
 	eights := u.Constant("eights", u.Between(u.Quo(cols, u.Int(8)), 1, width))
-	return &matrixTile{m, height, width, u.Times(u.Mul(u.x, eights), 8)}
+	return &matrixTile{m, width, u.Times(u.Mul(u.x, eights), 8)}
 }
 
 // accessWords returns the width of the pool's elements. A fragment of bytes may start in the middle of a wider one.
@@ -70,13 +70,7 @@ func (u *matrixUnits) accessWords() int {
 
 // matrices gives a workgroup a tile of results, which its subgroups keep as cooperative matrices.
 func (p *nestEmitter) matrices(shape schedule.Matrices) tiling {
-	all := p.Target.Contractions(p.axes, p.exprs())
-	g := grid{all[0].Batch, all[0].Rows, all[0].Cols, shape.Height, shape.Width}
-	var reductions []*ir.Expr
-	for _, c := range all {
-		reductions = append(reductions, c.Reduction)
-	}
-	p.setAside(reductions...)
+	all, g := p.takeContractions(shape.Height, shape.Width)
 	down, across, count := p.gridTiles(g)
 	return tiling{count, func(tile *ir.Expr) {
 		batch, row, col := p.locateInBands(g, tile, down, across)

@@ -54,7 +54,7 @@ func (a Analyzer) AttentionOf(axes []ir.Range, e *ir.Expr) (att Attention, ok bo
 			att.Products = append(att.Products, c)
 		}
 	}
-	tests := clauses(e.Cond())
+	tests := Conjuncts(e.Cond())
 	if e.Cond().IsBool(true) {
 		tests = a.masks(att.Score)
 	}
@@ -105,7 +105,7 @@ func (a Analyzer) masks(score *ir.Expr) []*ir.Expr {
 	never := a.Float(score.Type, math.Inf(-1))
 	switch x := score.Args; {
 	case score.Op == ir.OpSelect && x[2] == never && !HasLoops(x[0]):
-		return append(clauses(x[0]), a.masks(x[1])...)
+		return append(Conjuncts(x[0]), a.masks(x[1])...)
 	case score.Op == ir.OpSelect && x[1] == never && !HasLoops(x[0]):
 		return append(a.negated(x[0]), a.masks(x[2])...)
 	case score.Op == ir.OpAdd:
@@ -128,7 +128,7 @@ func (a Analyzer) negated(cond *ir.Expr) []*ir.Expr {
 	case cond.Op == ir.OpLe && x[0].Type.IsInteger():
 		return []*ir.Expr{a.Apply(ir.OpLt, x[1], x[0])}
 	}
-	return clauses(a.Not(cond))
+	return Conjuncts(a.Not(cond))
 }
 
 // LimitsOf narrows a range by the tests that only bound its index, and returns the others.

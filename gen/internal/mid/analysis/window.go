@@ -20,7 +20,7 @@ func (a Analyzer) WindowOf(cond *ir.Expr, ranges []ir.Range, sides ...[]ir.Range
 		return w
 	}
 	tiled := slices.Concat(sides...)
-	for _, clause := range clauses(cond) {
+	for _, clause := range Conjuncts(cond) {
 		low, high := a.Isolate(clause, a.Var(ranges[0].Index))
 		switch ends := slices.Concat(low, high); {
 		case len(ends) == 0:
@@ -45,18 +45,7 @@ func (a Analyzer) Given(cond *ir.Expr, known []*ir.Expr) *ir.Expr {
 	if len(known) == 0 {
 		return cond
 	}
-	return a.And(slices.DeleteFunc(clauses(cond), func(clause *ir.Expr) bool { return slices.Contains(known, clause) })...)
-}
-
-// clauses returns the conditions that must all hold for cond to, in order.
-func clauses(cond *ir.Expr) (all []*ir.Expr) {
-	ir.Walk(func(e *ir.Expr) bool {
-		if e.Op != ir.OpLogicalAnd {
-			all = append(all, e)
-		}
-		return e.Op == ir.OpLogicalAnd
-	}, cond)
-	return all
+	return a.And(slices.DeleteFunc(Conjuncts(cond), func(clause *ir.Expr) bool { return slices.Contains(known, clause) })...)
 }
 
 // Expected returns the points of regular ranges as an expression of dims. For an extent that a param

@@ -142,12 +142,15 @@ func (s *Spec) Define(out *ir.Buffer, ranges []ir.Range, value *ir.Expr, origin 
 }
 
 // ValueAt returns the value that a Define has at subs.
-func (s *Spec) ValueAt(n *Node, subs []*ir.Expr) *ir.Expr {
+func (s *Spec) ValueAt(n *Node, subs []*ir.Expr) *ir.Expr { return s.PointOf(n, subs).Apply(n.Value) }
+
+// PointOf returns the substitution for the point at which a node writes the element at subs. Each of its axes is one of its subscripts.
+func (s *Spec) PointOf(n *Node, subs []*ir.Expr) *simplify.Subst {
 	coords := s.Vars(n.Axes)
 	for i, index := range coords {
 		coords[i] = subs[slices.Index(n.Subs, index)]
 	}
-	return s.At(n.Axes, coords).Apply(n.Value)
+	return s.At(n.Axes, coords)
 }
 
 // Derive returns a new dim that the host computes as value.

@@ -8,11 +8,9 @@ import (
 	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
 	"github.com/kiln/kiln/gen/internal/mid/fuse"
+	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/runtime/plan"
 )
-
-// maxBindings is the most that slices may bring a dispatch to, leaving out the params and the status.
-const maxBindings = 28
 
 // A Slice is one of a stack along its first axis. A dispatch binds it through a slot of its own, which has the stack's shape.
 type Slice struct {
@@ -90,7 +88,7 @@ func (a *assigner) addSlices(d *Dispatch) {
 			}
 		}
 	}
-	spare := maxBindings - len(slots) - len(d.Residuals)
+	spare := target.MaxBuffers - len(slots) - len(d.Residuals)
 	for _, value := range values {
 		slot, indexes := d.Slots[value], indexesOf(value, d.Nests...)
 		if spare -= max(len(indexes)-1, 0); len(indexes) > 1 && spare < 0 || d.Residuals[slot] != nil || a.mayCoincide(written[slot]) {

@@ -63,13 +63,10 @@ func (m *namer) expand(load *ir.Expr) *ir.Expr {
 	case def.Kind == flow.Define:
 		value = m.ValueAt(def, load.Args)
 	case def.Kind == flow.Update && m.covers(def, load):
-		value = m.ValueAt(def, load.Args)
+		at := m.PointOf(def, load.Args)
+		value = at.Apply(def.Value)
 		// The condition only checks the write, and its fault stays.
-		coords := m.Vars(def.Axes)
-		for i, index := range coords {
-			coords[i] = load.Args[slices.Index(def.Subs, index)]
-		}
-		if check := m.At(def.Axes, coords).Apply(def.Cond); analysis.IsCheck(check) {
+		if check := at.Apply(def.Cond); analysis.IsCheck(check) {
 			value = m.Select(check.Args[0], value, m.Fault(value.Type, int(check.Args[2].Bits)))
 		}
 	}
@@ -115,7 +112,7 @@ func (m *namer) expandScores(score *ir.Expr, k *ir.Var, names int) *ir.Expr {
 			return e
 		}
 		value := m.expand(e)
-		if value == e || len(e.Free) < len(score.Free) && !isTable(value, k) {
+		if value == e || len(e.Free) < len(score.Free) && !outgrowsKeys(value, k) {
 			return e
 		}
 		if value = m.expandScores(value, k, names-1); analysis.Size(value) > maxTableSize {
@@ -126,8 +123,8 @@ func (m *namer) expandScores(score *ir.Expr, k *ir.Var, names int) *ir.Expr {
 	}).Rewrite(score)
 }
 
-// isTable reports whether a value has more points than the keys that it is made from.
-func isTable(value *ir.Expr, k *ir.Var) bool {
+// outgrowsKeys reports whether a value has more points than the keys that it is made from.
+func outgrowsKeys(value *ir.Expr, k *ir.Var) bool {
 	keys := slices.DeleteFunc(analysis.Loads(value), func(load *ir.Expr) bool { return !load.Uses(k) })
 	return slices.ContainsFunc(value.Free, func(v *ir.Var) bool {
 		return !slices.ContainsFunc(keys, func(load *ir.Expr) bool { return load.Uses(v) })

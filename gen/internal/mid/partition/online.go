@@ -136,7 +136,7 @@ func (m *namer) normalise() *ir.Expr {
 	return nil
 }
 
-// absorbs reports whether the reader has a load other than one that has just been absorbed.
+// absorbs reports whether one of the reader's own loads, other than except, has been absorbed.
 func (m *namer) absorbs(except *ir.Expr) bool {
 	return slices.ContainsFunc(analysis.Loads(m.reader.Value), func(load *ir.Expr) bool { return load != except && slices.Contains(m.absorbed, load) })
 }

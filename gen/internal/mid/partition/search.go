@@ -97,7 +97,7 @@ func (b *splitter) search(n *flow.Node, nodes []*flow.Node) {
 	}
 }
 
-// onlyFor reports whether nothing but reader needs the tables that have loops, also through other tables.
+// onlyFor reports whether nothing but reader and the tables themselves needs any of them.
 func (b *splitter) onlyFor(reader *flow.Node, tables, nodes []*flow.Node) bool {
 	others := slices.DeleteFunc(slices.Clone(nodes), func(n *flow.Node) bool { return n == reader || slices.Contains(tables, n) })
 	needed := analysis.Buffers(flow.Exprs(others)...)

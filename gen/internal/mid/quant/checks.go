@@ -15,7 +15,7 @@ import (
 func (g grouper) withoutChecks(e *ir.Expr) (quiet *ir.Expr, checks []*ir.Expr) {
 	passed := map[*ir.Expr]*ir.Expr{}
 	for part := range analysis.Always(ir.HasFault, e.Body()) {
-		if part.Op == ir.OpSelect && part.Args[2].Op == ir.OpFault && !part.Args[0].UsesAny(e.Bound) {
+		if analysis.IsCheck(part) && !part.Args[0].UsesAny(e.Bound) {
 			checks, passed[part.Args[0]] = append(checks, part), g.Bool(true)
 		}
 	}
