@@ -4,11 +4,10 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/analysis"
-	"github.com/kiln/kiln/gen/internal/mid/schedule"
-	"github.com/kiln/kiln/gen/internal/target"
 )
 
 // An attender is one workgroup's tile of an attention.
@@ -87,65 +86,6 @@ func (a *attender) valueAt(value, key, col *ir.Expr) *ir.Expr {
 	return a.Subst(append(ir.Indexes(a.axes), a.Key.Index), append(a.coords(a.grid, a.at, nil, col), key)).Apply(value)
 }
 
-// decode streams the keys past a few rows, straight from memory.
-func (p *nestEmitter) decode(t schedule.Decode) tiling {
-	lanes := p.Constant("lanes", p.Resolve(t.Lanes))
-	// Columns that one team cannot cover have the largest teams.
-	return p.attentionTiles(t.Rows, p.Target.Most(t.Lanes)*target.Vector, func(a *attender) { a.stream(a.row, t, lanes) })
-}
-
-// stream computes and writes some rows from first on.
-func (a *attender) stream(first *ir.Expr, t schedule.Decode, lanes *ir.Expr) {
-	teams := a.Constant("teams", a.Quo(a.size, lanes))
-	across := lower.Team{Lane: a.Rest(a.invocation, lanes), Lanes: lanes, Stride: a.Int(1), Vector: target.Vector, Unroll: 1}
-	along := lower.Team{Lane: a.Quo(a.invocation, lanes), Lanes: teams, Stride: lanes}
-	run := a.Add(a.Divided(a.col, target.Vector), across.Lane)
-	columns := a.run4("e", run, a.Product(ir.Extents(a.grid.cols)...))
-	var queries []query
-	var sums []*lower.Accumulator
-	for r := range t.Rows {
-		queries = append(queries, a.query(a.Plus(first, r)))
-		sums = append(sums, a.Accumulator(a.Combiner(ir.Online, a.Tuple(slices.Repeat([]*ir.Expr{a.Zero(a.Score.Type)}, 2+target.Vector)...))))
-	}
-	keys, step := a.span(queries, false), a.Times(teams, t.Unroll)
-	count := a.Counted(a.Sub(keys.hi, keys.lo), math.MaxInt32-1)
-	a.ForSlabs(a.CeilQuo(count, step), t.Unroll, sums, func(pass *ir.Expr) {
-		var values [][]*ir.Expr
-		var scores, taken []*ir.Expr
-		for u := range t.Unroll {
-			offset := a.Add(a.Mul(pass, step), a.Add(a.Times(teams, u), along.Lane))
-			inside := a.Less(offset, count)
-			key := a.Ranged("key", a.Add(keys.lo, offset), a.Int(0), a.keyBound(), inside)
-			// The values are asked for first, so that they arrive while the scores are summed.
-			values = append(values, []*ir.Expr{a.Float(a.Score.Type, 1)})
-			for _, column := range columns {
-				values[u] = append(values[u], a.Eval(a.valueAt(a.Value, key, column.Index)).X)
-			}
-			for _, q := range queries {
-				scores, taken = append(scores, a.withKey(q, a.Score, key)), append(taken, a.And(inside, a.takes(q, key)))
-			}
-		}
-		a.Prepare(scores, across)
-		for r, sum := range sums {
-			terms := make([]lower.Term, t.Unroll)
-			for u := range terms {
-				at := u*len(queries) + r
-				terms[u] = lower.Term{Value: a.Tuple(append([]*ir.Expr{a.Eval(scores[at]).X}, values[u]...)...), Valid: taken[at]}
-			}
-			a.Accumulate(sum, terms...)
-		}
-	})
-	results := make([][]*ir.Expr, len(sums))
-	for r, sum := range sums {
-		results[r] = a.Finish(sum, along).Components()
-	}
-	a.If(a.Eq(along.Lane, a.Int(0)), func() {
-		for r, result := range results {
-			a.finishRun(a.Plus(first, r), run, result[0], result[1], result[2:])
-		}
-	})
-}
-
 // keyBound returns an extent of dims that every key is below.
 func (a *attender) keyBound() *ir.Expr {
 	if a.Key.Hi.OfDims() {
@@ -157,4 +97,57 @@ func (a *attender) keyBound() *ir.Expr {
 // finishRun evaluates the members at a run of a row.
 func (a *attender) finishRun(row, run, top, total *ir.Expr, sums []*ir.Expr) {
 	a.emitRun(a.grid, a.at, row, run, [][]*ir.Expr{slices.Repeat([]*ir.Expr{top}, len(sums)), slices.Repeat([]*ir.Expr{total}, len(sums)), sums})
+}
+
+// A keyTile is the keys that a tile takes at once.
+type keyTile struct {
+	first *ir.Expr
+	// all has every key that the tile takes.
+	all interval
+	// extent has the keys' own index, which ends where those do.
+	extent ir.Range
+}
+
+// forKeys visits the tiles of keys to which some row may give weight. Each of an invocation's rows has some of their positions.
+func (a *attender) forKeys(rows []*softmax, size int, positions []*ir.Expr, visit func(keyTile)) {
+	var queries []query
+	for _, row := range rows {
+		queries = append(queries, row.query)
+	}
+	all, length := a.span(queries, true), a.Int(int64(size))
+	extent := ir.Range{Index: a.Key.Index, Lo: a.Int(0), Hi: a.keyBound()}
+	tiles := lower.Span{Lo: a.Quo(all.lo, length), Hi: a.CeilQuo(all.hi, length), Step: a.Int(1), Unroll: kir.Rolled}
+	if !a.Key.Hi.OfDims() {
+		extent.Hi = all.hi
+	}
+	a.For("keys", tiles, func(n *ir.Expr) {
+		tile := keyTile{a.Times(a.Ranged("keys", n, a.Int(0), a.CeilQuo(a.keyBound(), length), a.Bool(true)), size), all, extent}
+		if a.Unmasked.IsBool(true) {
+			visit(tile)
+			return
+		}
+		wanted := a.Bool(false)
+		for _, q := range queries {
+			for _, position := range positions {
+				key, inside := a.keyAt(tile, position)
+				wanted = a.Or(wanted, a.And(inside, a.takes(q, key)))
+			}
+		}
+		a.If(a.Agree(ir.BitOr, wanted, a.size), func() { visit(tile) })
+	})
+}
+
+// keyAt returns the key at a position in a tile, and whether there is one.
+func (a *attender) keyAt(tile keyTile, position *ir.Expr) (key, inside *ir.Expr) {
+	return a.Below("key", a.Add(tile.first, position), tile.extent.Hi)
+}
+
+// counted returns the value of a key, or 0 for one that no row takes, since that may hold anything.
+func (a *attender) counted(tile keyTile) *ir.Expr {
+	key := a.Var(a.Key.Index)
+	cond := a.Implied(a.Reduction.Cond(), func(test *ir.Expr) bool { return !test.UsesAny(ir.Indexes(a.grid.rows)) })
+	if !a.Key.Lo.IsInt(0) || !a.Key.Hi.OfDims() || !cond.IsBool(true) {
+		cond = a.And(a.Not(a.Less(key, tile.all.lo)), a.Less(key, tile.all.hi), cond)
+	}
+	return a.When(cond, a.Value)
 }

@@ -16,7 +16,7 @@ const halfScale = 1 << 14
 
 // onMatrices takes both products on matrix units. Only the driver knows which invocation has which score, so those go
 // through shared memory to a team of neighbours for each row.
-func (a *attender) onMatrices(shape schedule.AttentionTiles) {
+func (a *attender) onMatrices(shape schedule.MatrixAttention) {
 	u := a.newMatrixUnits(shape.Factors, target.LeastInvocations)
 	lanes := u.invocations / shape.Height
 	team := lower.Team{Lane: a.Rest(a.invocation, a.Int(int64(lanes))), Lanes: a.Int(int64(lanes)), Stride: a.Int(1)}

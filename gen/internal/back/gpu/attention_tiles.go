@@ -24,49 +24,6 @@ func (a *attender) newSoftmax(row *ir.Expr) *softmax {
 	return &softmax{a.query(row), a.Cell("top", a.Float(plan.F32, math.Inf(-1))), a.Cell("total", zero), a.Cell("lost", zero)}
 }
 
-// A keyTile is the keys that a tile takes at once.
-type keyTile struct {
-	first *ir.Expr
-	// all has every key that the tile takes.
-	all interval
-	// extent has the keys' own index, which ends where those do.
-	extent ir.Range
-}
-
-// forKeys visits the tiles of keys to which some row may give weight. Each of an invocation's rows has some of their positions.
-func (a *attender) forKeys(rows []*softmax, size int, positions []*ir.Expr, visit func(keyTile)) {
-	var queries []query
-	for _, row := range rows {
-		queries = append(queries, row.query)
-	}
-	all, length := a.span(queries, true), a.Int(int64(size))
-	extent := ir.Range{Index: a.Key.Index, Lo: a.Int(0), Hi: a.keyBound()}
-	tiles := lower.Span{Lo: a.Quo(all.lo, length), Hi: a.CeilQuo(all.hi, length), Step: a.Int(1), Unroll: kir.Rolled}
-	if !a.Key.Hi.OfDims() {
-		extent.Hi = all.hi
-	}
-	a.For("keys", tiles, func(n *ir.Expr) {
-		tile := keyTile{a.Times(a.Ranged("keys", n, a.Int(0), a.CeilQuo(a.keyBound(), length), a.Bool(true)), size), all, extent}
-		if a.Unmasked.IsBool(true) {
-			visit(tile)
-			return
-		}
-		wanted := a.Bool(false)
-		for _, q := range queries {
-			for _, position := range positions {
-				key, inside := a.keyAt(tile, position)
-				wanted = a.Or(wanted, a.And(inside, a.takes(q, key)))
-			}
-		}
-		a.If(a.Agree(ir.BitOr, wanted, a.size), func() { visit(tile) })
-	})
-}
-
-// keyAt returns the key at a position in a tile, and whether there is one.
-func (a *attender) keyAt(tile keyTile, position *ir.Expr) (key, inside *ir.Expr) {
-	return a.Below("key", a.Add(tile.first, position), tile.extent.Hi)
-}
-
 // weigh takes a lane's share of a row's scores in a tile, given the results of their products. It returns their
 // weights, which are 0 for the keys that it does not take, and the factor by which the row's sums shrink.
 func (a *attender) weigh(row *softmax, tile keyTile, positions []*ir.Expr, products [][]*ir.Expr, team lower.Team) (weights []*ir.Expr, scale *ir.Expr) {
@@ -109,21 +66,8 @@ func (a *attender) finish(row *softmax, team lower.Team) *ir.Expr {
 	return a.Combine(team, ir.Sum, a.Add(row.total.Value, row.lost.Value))
 }
 
-// counted returns the value of a key, or 0 for one that no row takes, since that may hold anything.
-func (a *attender) counted(tile keyTile) *ir.Expr {
-	key := a.Var(a.Key.Index)
-	cond := a.Implied(a.Reduction.Cond(), func(test *ir.Expr) bool { return !test.UsesAny(ir.Indexes(a.grid.rows)) })
-	if !a.Key.Lo.IsInt(0) || !a.Key.Hi.OfDims() || !cond.IsBool(true) {
-		cond = a.And(a.Not(a.Less(key, tile.all.lo)), a.Less(key, tile.all.hi), cond)
-	}
-	return a.When(cond, a.Value)
-}
-
 // attention takes both products in the registers of 16 by 16 lanes.
 func (p *nestEmitter) attention(shape schedule.AttentionTiles) tiling {
-	if shape.Factors != 0 {
-		return p.attentionTiles(shape.Height, shape.Width, func(a *attender) { a.onMatrices(shape) })
-	}
 	return p.attentionTiles(shape.Height, shape.Width, func(a *attender) {
 		y, x := p.Quo(p.invocation, p.Int(tileLanes)), p.Rest(p.invocation, p.Int(tileLanes))
 		team := lower.Team{Lane: x, Lanes: p.Int(tileLanes), Stride: p.Int(1)}

@@ -97,6 +97,8 @@ func (p *nestEmitter) tile() tiling {
 		return p.contraction(t)
 	case schedule.Matrices:
 		return p.matrices(t)
+	case schedule.MatrixAttention:
+		return p.attentionTiles(t.Height, t.Width, func(a *attender) { a.onMatrices(t) })
 	case schedule.AttentionTiles:
 		return p.attention(t)
 	case schedule.Decode:

@@ -197,8 +197,12 @@ func (p *Planner) variations(v Variant) (choices []Choice) {
 		return pairVariations(v)
 	case March:
 		return p.marchVariations(v.Choice)
-	case AttentionTiles, Decode:
-		return p.attentionVariations(v.Choice)
+	case MatrixAttention:
+		return matrixAttentionVariations(v.Choice)
+	case AttentionTiles:
+		return attentionVariations(v.Choice)
+	case Decode:
+		return decodeVariations(v.Choice)
 	case Matrices, NestedMatrices:
 		return p.matrixVariations(v.Choice)
 	case Contraction:

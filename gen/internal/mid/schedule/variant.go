@@ -264,7 +264,9 @@ func (t *tiler) tiling(sinks []Sink) Tiling {
 		return t.contraction(t.choice)
 	case kind == KindMatrix, kind == KindSmallMatrix:
 		return t.matrices(t.choice)
-	case kind == KindMatrixAttention, kind == KindAttention:
+	case kind == KindMatrixAttention:
+		return t.matrixAttention(t.choice)
+	case kind == KindAttention:
 		return t.attentionTiles(t.choice)
 	case kind == KindDecode, kind == KindPortable && t.attentionKinds() != nil:
 		return t.decode()

@@ -1,0 +1,61 @@
+package schedule
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
+	"github.com/kiln/kiln/gen/internal/target"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// MatrixAttention is AttentionTiles with both products on matrix units.
+type MatrixAttention struct {
+	Factors             ir.Type
+	Height, Width, Keys int
+	// Slab is the depth of the scores' product that passes through shared memory at a time.
+	Slab int
+	// Parts is the number of factors whose sum is a weight: two, unless the spec rounds it.
+	Parts int
+	// Blocks has each tile of keys summed apart, since matrix units would round too much off a sum of them all.
+	Blocks bool
+	// Exact, if set, is for a tile that meets a value that is not finite. Matrix units would spread that to rows that give it no weight.
+	Exact *Decode
+}
+
+func (t MatrixAttention) String() string {
+	return fmt.Sprintf("attention in tiles of %d x %d, %d keys at a time, %d deep, on %s matrices", t.Height, t.Width, t.Keys, t.Slab, t.Factors)
+}
+
+func (p *Planner) matrixAttention(c Choice) MatrixAttention {
+	att, _ := p.attention()
+	tile := MatrixAttention{Factors: p.attentionFactors(att), Height: tileBlock, Width: 2 * tileBlock, Keys: tileBlock, Slab: tileBlock}
+	if c.Wide == 1 || c.Wide == 0 && p.HasAtMost(att.Cols, tileBlock) {
+		tile.Width = tileBlock
+	}
+	if tile.Parts = 2; att.Reduction.Reduction == ir.OnlineNarrow {
+		tile.Parts = 1
+	}
+	tile.Blocks = p.Most(p.Expected([]ir.Range{att.Key}, att.Reduction)) > matrixTerms/tile.Parts
+	rows := ir.Indexes(att.Rows)
+	if tile.Parts > 1 || att.Reduction.Cond().UsesAny(rows) || att.Key.Lo.UsesAny(rows) || att.Key.Hi.UsesAny(rows) {
+		tile.Exact = &Decode{Lanes: p.Int(int64(tile.Width / target.Vector)), Rows: 1, Unroll: 1}
+	}
+	return tile
+}
+
+func matrixAttentionVariations(c Choice) []Choice {
+	c.Wide = 1
+	return []Choice{c}
+}
+
+// attentionFactors returns the type in which matrix units can take both the scores and the values, or 0.
+func (p *Planner) attentionFactors(att analysis.Attention) ir.Type {
+	for _, t := range []ir.Type{plan.F16, plan.BF16} {
+		if len(att.Products) > 0 && p.IsNarrow(att.Value, t) && !slices.ContainsFunc(att.Products, func(c analysis.Contraction) bool { own, _ := p.Factors(c); return own != t }) {
+			return t
+		}
+	}
+	return 0
+}
