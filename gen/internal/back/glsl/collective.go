@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/ir"
 )
 
@@ -71,6 +72,16 @@ func (p *printer) collective(name string, c *ir.Combiner, values []*ir.Expr, arg
 		helper = fmt.Sprintf("k_%s_%s_%s", name, c.Reduction, tupleOf(c).N())
 	}
 	return p.call(helper, append([]code{p.pack(c, values)}, args...)...).text
+}
+
+// groupReduce tells the driver of a result that is the same in the whole workgroup. In a loop or a branch that
+// might diverge, NVIDIA's driver 580 surrounds each shuffle with some forty instructions that find its lanes.
+func (p *printer) groupReduce(s *kir.GroupReduce) {
+	result := p.collective("reduce", s.Combiner, s.Values, p.expr(s.Lanes), p.expr(s.Stride))
+	if s.Whole && p.crossesLanes {
+		result, p.votes = "subgroupBroadcastFirst("+result+")", true
+	}
+	p.unpack(s.Dst, s.Combiner, result)
 }
 
 // packedType returns the type in which helpers take the values of a combiner, and defines it if it is a struct.

@@ -44,7 +44,7 @@ func (p *printer) stmt(stmt kir.Stmt) {
 	case *kir.Barrier:
 		p.line("barrier();")
 	case *kir.GroupReduce:
-		p.unpack(s.Dst, s.Combiner, p.collective("reduce", s.Combiner, s.Values, p.expr(s.Lanes), p.expr(s.Stride)))
+		p.groupReduce(s)
 	case *kir.GroupScan:
 		total := p.name("total")
 		p.line("%s %s;", p.packedType(s.Combiner), total)

@@ -208,7 +208,7 @@ type GroupReduce struct {
 	Combiner      *ir.Combiner
 	Values        []*ir.Expr
 	Lanes, Stride *ir.Expr
-	// Whole promises that the team is the workgroup.
+	// Whole promises that the team is the workgroup, and that Values is one i32 or bool.
 	Whole bool
 }
 
