@@ -153,7 +153,8 @@ type PhysicalDeviceFloatControlsProperties struct {
 	ShaderSignedZeroInfNanPreserveFloat16 uint32
 	ShaderSignedZeroInfNanPreserveFloat32 uint32
 	ShaderSignedZeroInfNanPreserveFloat64 uint32
-	_                                     [6]uint32
+	ShaderDenormPreserveFloat16           uint32
+	_                                     [5]uint32
 	ShaderRoundingModeRTEFloat16          uint32
 	_                                     [5]uint32
 }

@@ -15,6 +15,9 @@ func (d *device) build(api *vk.API, name string, spirv []byte, constants []int32
 		return 0, fmt.Errorf("%s: %w", name, err)
 	}
 	code = keepFloatsExact(code, d.adapter.preservedWidths())
+	if d.adapter.floatControls.ShaderDenormPreserveFloat16 != 0 {
+		code = keepSubnormalHalves(code)
+	}
 	module, err := api.CreateShaderModule(d.handle, code)
 	if err != nil {
 		return 0, err

@@ -25,8 +25,8 @@ func (r *report) matrixShape(t plan.Type) (best plan.MatrixShape) {
 	if r.matrixStages&vk.ShaderStageCompute == 0 {
 		return best
 	}
-	if t == plan.F16 && r.floatControls.ShaderRoundingModeRTEFloat16 == 0 {
-		return best // shaders ask for it to convert their factors
+	if t == plan.F16 && !r.roundsToHalves() {
+		return best
 	}
 	want := matrixTypes[t]
 	for _, m := range r.matrices {
@@ -37,6 +37,11 @@ func (r *report) matrixShape(t plan.Type) (best plan.MatrixShape) {
 		}
 	}
 	return best
+}
+
+// roundsToHalves reports whether the device can convert to f16 as kiln does: to the nearest even, subnormals too. Lavapipe keeps those unasked.
+func (r *report) roundsToHalves() bool {
+	return r.floatControls.ShaderRoundingModeRTEFloat16 != 0 && (r.floatControls.ShaderDenormPreserveFloat16 != 0 || r.capsLoops())
 }
 
 // usable reports whether a shape keeps the promises of plan.MatrixShape.

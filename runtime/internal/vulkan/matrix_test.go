@@ -25,7 +25,7 @@ func reportOf(units ...listed) report {
 		claimed:       plan.Subgroups | plan.Matrices,
 		subgroups:     vk.PhysicalDeviceSubgroupProperties{SubgroupSize: 32, SupportedStages: vk.ShaderStageCompute, SupportedOperations: 0xFF},
 		matrices:      units,
-		floatControls: vk.PhysicalDeviceFloatControlsProperties{ShaderRoundingModeRTEFloat16: 1},
+		floatControls: vk.PhysicalDeviceFloatControlsProperties{ShaderRoundingModeRTEFloat16: 1, ShaderDenormPreserveFloat16: 1},
 		matrixStages:  vk.ShaderStageCompute,
 	}
 }
@@ -93,6 +93,7 @@ func TestMatricesNeedMoreThanAShape(t *testing.T) {
 		"full subgroups":   func(r *report) { r.claimed &^= plan.Subgroups },
 		"shuffles":         func(r *report) { r.subgroups.SupportedOperations &^= vk.SubgroupFeatureShuffle },
 		"rounding to even": func(r *report) { r.floatControls.ShaderRoundingModeRTEFloat16 = 0 },
+		"subnormals":       func(r *report) { r.floatControls.ShaderDenormPreserveFloat16 = 0 },
 		"compute shaders":  func(r *report) { r.matrixStages = 0x10 },
 	} {
 		r := reportOf(unit(16, 16, 16, f16, f32))

@@ -126,3 +126,19 @@ func keepFloatsExact(code []uint32, widths []uint32) []uint32 {
 		code[afterEntryPoint:beforeTypes], decorations,
 		code[beforeTypes:])
 }
+
+// keepSubnormalHalves returns a module that, if it has the device round to f16, also has it keep subnormal results.
+func keepSubnormalHalves(code []uint32) []uint32 {
+	const (
+		preserveCapability = 4464 // DenormPreserve
+		preserveMode       = 4459
+		roundingMode       = 4462 // RoundingModeRTE
+	)
+	for at, in := range instructions(code) {
+		if in.opcode() == opExecutionMode && len(in) == 4 && in[2] == roundingMode && in[3] == 16 {
+			return slices.Concat(code[:headerWords], newInstruction(opCapability, preserveCapability),
+				code[headerWords:at], newInstruction(opExecutionMode, in[1], preserveMode, 16), code[at:])
+		}
+	}
+	return code
+}

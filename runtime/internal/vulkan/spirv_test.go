@@ -25,8 +25,13 @@ func tool(t *testing.T, input []byte, name string, args ...string) []byte {
 	return output
 }
 
-// addedLines patches a module, checks that it is valid and has lost nothing, and returns the new lines of its listing.
-func addedLines(t *testing.T, file string, widths ...uint32) (added []string) {
+func addedLines(t *testing.T, file string, widths ...uint32) []string {
+	t.Helper()
+	return patchedLines(t, file, func(code []uint32) []uint32 { return keepFloatsExact(code, widths) })
+}
+
+// patchedLines patches a module, checks that it is valid and has lost nothing, and returns the new lines of its listing.
+func patchedLines(t *testing.T, file string, patch func([]uint32) []uint32) (added []string) {
 	t.Helper()
 	original, err := os.ReadFile(file)
 	if err != nil {
@@ -36,7 +41,7 @@ func addedLines(t *testing.T, file string, widths ...uint32) (added []string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	patched, _ := binary.Append(nil, binary.LittleEndian, keepFloatsExact(code, widths))
+	patched, _ := binary.Append(nil, binary.LittleEndian, patch(code))
 	tool(t, patched, "spirv-val", "--target-env", "vulkan1.1", "-")
 	list := func(module []byte) []string {
 		return strings.Split(string(tool(t, module, "spirv-dis", "--no-indent", "-")), "\n")
@@ -92,6 +97,17 @@ func TestFloatsAreKeptExact(t *testing.T) {
 		tool(t, []byte(source), "glslangValidator", "--stdin", "-S", "comp", "--target-env", "vulkan1.1", "-o", file)
 		if got := addedLines(t, file, c.allowed...); !slices.Equal(got, c.want) {
 			t.Errorf("%s with widths %v:\ngot  %q\nwant %q", c.body, c.allowed, got, c.want)
+		}
+	}
+}
+
+func TestOnlyShadersThatRoundToHalvesKeepSubnormals(t *testing.T) {
+	const rounds = `spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4467], 4462, 16);`
+	for mode, want := range map[string][]string{"": nil, rounds: {"OpCapability DenormPreserve", "OpExecutionMode %main DenormPreserve 16"}} {
+		source, file := "#version 450\n#extension GL_EXT_spirv_intrinsics : require\n"+mode+"\nvoid main() {}\n", filepath.Join(t.TempDir(), "test.spv")
+		tool(t, []byte(source), "glslangValidator", "--stdin", "-S", "comp", "--target-env", "vulkan1.1", "-o", file)
+		if got := patchedLines(t, file, keepSubnormalHalves); !slices.Equal(got, want) {
+			t.Errorf("got  %q\nwant %q", got, want)
 		}
 	}
 }
