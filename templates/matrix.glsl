@@ -10,6 +10,14 @@ uint k_pair_f16(const float x, const float y) { return packFloat2x16(f16vec2(x, 
 uint k_pair_bf16(const float x, const float y) { return k_pack_bf16(x) | k_pack_bf16(y) << 16; }
 {{end}}
 
+{{define "meet"}}
+// A barrier for shared memory of which each run of crew invocations has its own part.
+void k_meet(const int crew) {
+	if (crew > SUBGROUP_SIZE) barrier();
+	else controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
+}
+{{end}}
+
 {{define "funnel"}}
 // Returns the 16 bytes that start some way into 32. It blends by masks, which no driver takes for a branch.
 uvec4 k_funnel_{{.N}}(const uvec4 low, const uvec4 high, const int bytes) {

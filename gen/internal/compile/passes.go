@@ -73,6 +73,9 @@ var targetPasses = []Pass{
 		quant.Group(s.versioned, s.machine)
 	})},
 	{Name: "dequantise", Does: "spell out the loads of quantised buffers as arithmetic on words", run: onVersioned(quant.Dequantise)},
+	{Name: "pad", Does: "copy the factors of large narrow products to rows of whole runs", without: skip, run: do(func(s *state) {
+		partition.Pad(s.versioned, s.machine)
+	})},
 	{Name: "narrow", Does: "store parts of statements that read too many buffers", run: func(s *state) error { return fuse.Narrow(s.fusing()) }},
 	{Name: "group", Does: "fuse nodes into loop nests", run: onFused(fuse.Group), without: onFused(fuse.GroupSingly)},
 	{Name: "pipeline", Does: "fuse the nests on a grid across short axes and neighbours", run: onFused(fuse.Pipelines), without: skip},

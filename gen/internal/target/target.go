@@ -34,6 +34,8 @@ type Machine struct {
 	MostStored int
 	// RegisterTiles says that a contraction keeps its f32 sums in registers, which leaves no room to bound their error.
 	RegisterTiles bool
+	// ProductsPerCopy is the number of narrow products that each factor must be in to be worth a copy to padded rows.
+	ProductsPerCopy int
 	// LeastPipeline is the number of points from which a grid gains by a pipeline, or 0 if none does.
 	LeastPipeline int
 	// ShortAxis is the extent up to which a pipeline writes out an axis.
@@ -47,6 +49,8 @@ type GPU struct {
 	Machine
 	// BusyLanes is the number of invocations from which it hides its latency, and BusyTiles that of a contraction's tiles.
 	BusyLanes, BusyTiles int
+	// SharedBytes is the shared memory that a workgroup on its matrix units may have.
+	SharedBytes int
 	// ResidentGroups is about the number of workgroups that it holds at a time.
 	ResidentGroups int
 	// LineLanes is the number of neighbouring invocations whose scalar accesses fill a cache line.
@@ -65,9 +69,10 @@ func Vulkan() *GPU {
 		Machine: Machine{
 			Name: "Vulkan", BusyPoints: 1 << 17, BusyProduct: 1 << 20, BusyRows: 128, LongRow: 1 << 15, Recomputable: 4096,
 			MaxPartials: 1024, PointsPerPartial: 2048, TermsPerPartial: 64, ScanChunk: 8192, SmallNest: 1 << 14,
-			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, SearchBlock: 128, MostStored: 1 << 30, RegisterTiles: true, LeastPipeline: 1 << 12, ShortAxis: 27, Multiprocessors: 132,
+			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, SearchBlock: 128, MostStored: 1 << 30, RegisterTiles: true, ProductsPerCopy: 768,
+			LeastPipeline: 1 << 12, ShortAxis: 27, Multiprocessors: 132,
 		},
-		BusyLanes: 1 << 15, BusyTiles: 100, ResidentGroups: 1024, LineLanes: 32, TinyNest: 1 << 12, PrivatePoints: 1 << 14, OwnedTerms: 1024,
+		BusyLanes: 1 << 15, BusyTiles: 100, SharedBytes: 48 << 10, ResidentGroups: 1024, LineLanes: 32, TinyNest: 1 << 12, PrivatePoints: 1 << 14, OwnedTerms: 1024,
 	}
 }
 

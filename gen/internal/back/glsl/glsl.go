@@ -38,7 +38,7 @@ func Anonymous(k *kir.Kernel) (string, error) {
 func emit(k *kir.Kernel, anonymous bool) (Shader, error) {
 	p := &printer{
 		kernel: k, anonymous: anonymous, body: new(strings.Builder), depth: 1, vars: map[*ir.Var]string{}, taken: map[string]int{},
-		carried: map[*ir.Var]bool{}, included: map[string]bool{}, tuples: map[string]tuple{},
+		carried: map[*ir.Var]bool{}, fields: map[*ir.Var]field{}, included: map[string]bool{}, tuples: map[string]tuple{},
 	}
 	p.survey()
 	file := skeleton{
@@ -99,8 +99,11 @@ type printer struct {
 	// carried has the variables that change, which a copy cannot share a name with.
 	carried map[*ir.Var]bool
 	arrays  map[*kir.Memory]*array
-	// fragments has the name of each matrix's array.
+	// fields has the bits behind each variable that was loaded from packed memory.
+	fields map[*ir.Var]field
+	// fragments and operands have the name of the array for each.
 	fragments map[*kir.Matrix]string
+	operands  map[*kir.Operand]string
 
 	helpers  []string // each after those that it calls
 	included map[string]bool

@@ -43,12 +43,16 @@ func (p *printer) matrices(file *skeleton) {
 		fmt.Sprintf("#define Left coopmat<%s, gl_ScopeSubgroup, ROWS, DEPTH, gl_MatrixUseA>", types.factor),
 		fmt.Sprintf("#define Right coopmat<%s, gl_ScopeSubgroup, DEPTH, COLS, gl_MatrixUseB>", types.factor),
 		fmt.Sprintf("#define Sums coopmat<%s, gl_ScopeSubgroup, ROWS, COLS, gl_MatrixUseAccumulator>", types.sum))
-	p.fragments = map[*kir.Matrix]string{}
+	p.fragments, p.operands = map[*kir.Matrix]string{}, map[*kir.Operand]string{}
 	for _, m := range p.kernel.Matrices {
 		p.fragments[m] = p.name(m.Name)
-		p.line("Sums %s[%d * STRIP][%s];", p.fragments[m], m.Strips, p.expr(m.Across).text)
+		p.line("Sums %s[%s][%s];", p.fragments[m], p.down(m), p.across(m))
 	}
 }
+
+// down and across return the extents of a matrix in fragments.
+func (p *printer) down(m *kir.Matrix) string   { return p.expr(m.Strips).text + " * STRIP" }
+func (p *printer) across(m *kir.Matrix) string { return p.expr(m.Across).text }
 
 // matrixStmt prints a statement on matrices, and reports whether stmt is one.
 // Its loops count in fr, fc and fk, which name cannot give.
@@ -58,6 +62,8 @@ func (p *printer) matrixStmt(stmt kir.Stmt) bool {
 		p.line("%s %s %s = Sums(0);", p.overRows(s.To), p.overCols(s.To), p.fragment(s.To))
 	case *kir.MatrixAdd:
 		p.line("%s %s %s = %[3]s + %s;", p.overRows(s.To), p.overCols(s.To), p.fragment(s.To), p.fragment(s.From))
+	case *kir.MatrixLoad:
+		p.loadOperand(s)
 	case *kir.MatrixMulAdd:
 		p.mulAdd(s)
 	case *kir.MatrixScale:
@@ -68,30 +74,36 @@ func (p *printer) matrixStmt(stmt kir.Stmt) bool {
 		p.line("\t%s %s = %[2]s * scale;", p.overCols(s.To), p.fragment(s.To))
 		p.line("}")
 	case *kir.MatrixStore:
-		row := infix(infix(p.expr(s.Strip), "*", atom("STRIP")), "+", atom("fr"))
-		p.line("[[unroll]] for (int fr = 0; fr < STRIP; fr++) %s", p.overCols(s.From))
-		p.line("\tcoopMatStore(%s[%s][fc], %s);", p.fragments[s.From], row.text, p.placeIn(s.To, 4, "fr * ROWS", "fc * COLS", true))
+		p.storePart(s)
 	default:
 		return false
 	}
 	return true
 }
 
-// overRows starts a loop that only hardware writes out: lavapipe takes a fifth of a second to compile each product of fragments.
+// overRows and overDepth start loops that only hardware writes out: lavapipe takes a fifth of a second to compile each product of fragments.
 func (p *printer) overRows(m *kir.Matrix) string {
-	return fmt.Sprintf("[[unroll]] for (int fr = %s; fr < %d * STRIP; fr++)", p.call("k_start").text, m.Strips)
+	return fmt.Sprintf("[[unroll]] for (int fr = %s; fr < %s; fr++)", p.call("k_start").text, p.down(m))
 }
 
-func (p *printer) overCols(m *kir.Matrix) string {
-	return fmt.Sprintf("[[unroll]] for (int fc = 0; fc < %s; fc++)", p.expr(m.Across).text)
+func (p *printer) overDepth(depth int) string {
+	return fmt.Sprintf("[[unroll]] for (int fk = %s; fk < %d; fk += DEPTH)", p.call("k_start").text, depth)
+}
+
+func (p *printer) overCols(m *kir.Matrix) string { return unrolled("fc", p.across(m)) }
+
+func unrolled(index, count string) string {
+	return fmt.Sprintf("[[unroll]] for (int %s = 0; %[1]s < %s; %[1]s++)", index, count)
 }
 
 func (p *printer) fragment(m *kir.Matrix) string { return p.fragments[m] + "[fr][fc]" }
 
-// firstRow returns the row of a panel at which the fragments [fr] of m start.
+// firstRow returns the row of a panel at which the fragments [fr] of m start, and firstCol the column for [fc].
 func firstRow(m *kir.Matrix) string {
 	return fmt.Sprintf("(fr / STRIP * %d + fr %% STRIP * ROWS)", m.Spacing)
 }
+
+func (p *printer) firstCol(m *kir.Matrix) string { return "fc * " + p.expr(m.Gap).text }
 
 // placeIn returns the arguments by which GLSL finds a fragment that starts some elements, each of size bytes, into a line of a panel.
 func (p *printer) placeIn(panel kir.Panel, size int, line, within string, linesAreRows bool) string {
@@ -107,25 +119,63 @@ func (p *printer) placeIn(panel kir.Panel, size int, line, within string, linesA
 	return fmt.Sprintf("%s, %s + %s * %d + %s / %d, %[4]d, %[7]s", p.view(panel.Memory, element), first.above(rankSum-1), line, pitch, within, 4*words/size, layout)
 }
 
+// leftIn and rightIn are placeIn for the factors of m's fragments at the depth fk.
+func (p *printer) leftIn(panel kir.Panel, m *kir.Matrix) string {
+	if panel.AlongDepth {
+		return p.placeIn(panel, p.kernel.Fragment.Factors.Size(), firstRow(m), "fk", true)
+	}
+	return p.placeIn(panel, p.kernel.Fragment.Factors.Size(), "fk", firstRow(m), false)
+}
+
+func (p *printer) rightIn(panel kir.Panel, m *kir.Matrix) string {
+	if panel.AlongDepth {
+		return p.placeIn(panel, p.kernel.Fragment.Factors.Size(), p.firstCol(m), "fk", false)
+	}
+	return p.placeIn(panel, p.kernel.Fragment.Factors.Size(), "fk", p.firstCol(m), true)
+}
+
+func (p *printer) loadOperand(s *kir.MatrixLoad) {
+	name, m := p.name(s.Dst.Name), s.Dst.Of
+	if p.operands[s.Dst] = name; s.Dst.Left {
+		p.line("Left %s[%d / DEPTH][%s];", name, s.Dst.Depth, p.down(m))
+		p.line("%s %s coopMatLoad(%s[fk / DEPTH][fr], %s);", p.overDepth(s.Dst.Depth), p.overRows(m), name, p.leftIn(s.From, m))
+		return
+	}
+	p.line("Right %s[%d / DEPTH][%s];", name, s.Dst.Depth, p.across(m))
+	p.line("%s %s coopMatLoad(%s[fk / DEPTH][fc], %s);", p.overDepth(s.Dst.Depth), p.overCols(m), name, p.rightIn(s.From, m))
+}
+
 // mulAdd loads each fragment once: all the left ones of a step, and then one right one after another.
 func (p *printer) mulAdd(s *kir.MatrixMulAdd) {
-	size := p.kernel.Fragment.Factors.Size()
-	left, right := p.placeIn(s.Left, size, "fk", firstRow(s.To), false), p.placeIn(s.Right, size, "fk", "fc * COLS", true)
-	if s.Left.AlongDepth {
-		left = p.placeIn(s.Left, size, firstRow(s.To), "fk", true)
+	left, right := "left[fr]", "right"
+	p.line("%s {", p.overDepth(s.Depth))
+	if s.Left.Held != nil {
+		left = p.operands[s.Left.Held] + "[fk / DEPTH][fr]"
+	} else {
+		p.line("\tLeft left[%s];", p.down(s.To))
+		p.line("\t%s coopMatLoad(left[fr], %s);", p.overRows(s.To), p.leftIn(s.Left.Panel, s.To))
 	}
-	if s.Right.AlongDepth {
-		right = p.placeIn(s.Right, size, "fc * COLS", "fk", false)
-	}
-	p.line("[[unroll]] for (int fk = %s; fk < %d; fk += DEPTH) {", p.call("k_start").text, s.Depth)
-	p.line("\tLeft left[%d * STRIP];", s.To.Strips)
-	p.line("\t%s coopMatLoad(left[fr], %s);", p.overRows(s.To), left)
 	p.line("\t%s {", p.overCols(s.To))
-	p.line("\t\tRight right;")
-	p.line("\t\tcoopMatLoad(right, %s);", right)
-	p.line("\t\t%s %s = coopMatMulAdd(left[fr], right, %[2]s);", p.overRows(s.To), p.fragment(s.To))
+	if s.Right.Held != nil {
+		right = p.operands[s.Right.Held] + "[fk / DEPTH][fc]"
+	} else {
+		p.line("\t\tRight right;")
+		p.line("\t\tcoopMatLoad(right, %s);", p.rightIn(s.Right.Panel, s.To))
+	}
+	p.line("\t\t%s %s = coopMatMulAdd(%s, %s, %[2]s);", p.overRows(s.To), p.fragment(s.To), left, right)
 	p.line("\t}")
 	p.line("}")
+}
+
+func (p *printer) storePart(s *kir.MatrixStore) {
+	m, part := s.From, p.expr(s.Part).above(rankSum)
+	down, across, fragment := "STRIP", p.across(m), fmt.Sprintf("[%s * STRIP + fr][fc]", part)
+	if s.Abreast {
+		down, across = p.down(m), fmt.Sprintf("%s / %d", across, s.Parts)
+		fragment = fmt.Sprintf("[fr][%s * (%s) + fc]", part, across)
+	}
+	p.line("%s %s", unrolled("fr", down), unrolled("fc", across))
+	p.line("\tcoopMatStore(%s%s, %s);", p.fragments[m], fragment, p.placeIn(s.To, 4, firstRow(m), p.firstCol(m), true))
 }
 
 func (p *printer) loadWords(s *kir.LoadWords) {
@@ -161,6 +211,14 @@ func (p *printer) vector(typeName string, components []code) code {
 		return atom(whole)
 	}
 	return p.call(typeName, components...)
+}
+
+// packHalf returns the bits of x as a 16-bit float. A device that multiplies f16 can also round to it.
+func (p *printer) packHalf(t ir.Type, x code) code {
+	if f := p.kernel.Fragment; f != nil && f.Factors == plan.F16 && t == plan.F16 {
+		return p.function("pair", t, x, atom("0.0"))
+	}
+	return p.function("pack", t, x)
 }
 
 func (p *printer) packFactors(s *kir.Pack) {

@@ -180,13 +180,24 @@ func (p *printer) load(s *kir.Load) {
 			}
 			p.vars[v] = value
 		case len(s.Dst) == 1:
-			p.define(v, stored.unpack(raw, infix(infix(index, "*", number(int64(stored.StoredBits()))), "&", number(31)).text))
+			p.defineField(v, field{stored, raw, infix(infix(index, "*", number(int64(stored.StoredBits()))), "&", number(31)).text})
 		case typeName == "uint":
-			p.define(v, stored.unpack(raw, fmt.Sprint(bit)))
+			p.defineField(v, field{stored, raw, fmt.Sprint(bit)})
 		default:
-			p.define(v, stored.unpack(raw+"."+"xy"[i/2:i/2+1], fmt.Sprint(bit%32)))
+			p.defineField(v, field{stored, raw + "." + "xy"[i/2:i/2+1], fmt.Sprint(bit % 32)})
 		}
 	}
+}
+
+// A field is a packed element, at an offset in a word that has been loaded.
+type field struct {
+	scalar
+	word, offset string
+}
+
+func (p *printer) defineField(v *ir.Var, f field) {
+	p.fields[v] = f
+	p.define(v, f.unpack(f.word, f.offset))
 }
 
 // funnel returns the words of the four elements from an index on, given the quads that hold the first and the last of them.
@@ -225,8 +236,11 @@ func (p *printer) store(s *kir.Store) {
 	values := make([]code, len(s.Values))
 	for i, value := range s.Values {
 		values[i] = p.expr(value)
-		if p.packed(m) && m.Type.IsFloat() {
-			values[i] = p.function("pack", m.Type, values[i])
+		if f := p.fields[value.Var]; f.typ == m.Type && m.Type.IsFloat() {
+			// A copy needs no rounding.
+			values[i] = atom(fmt.Sprintf("bitfieldExtract(%s, %s, %d)", f.word, f.offset, f.StoredBits()))
+		} else if p.packed(m) && m.Type.IsFloat() {
+			values[i] = p.packHalf(m.Type, values[i])
 		} else if p.packed(m) || p.held(m) != stored {
 			values[i] = atom(stored.ToBits(values[i].text))
 		}

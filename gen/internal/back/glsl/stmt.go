@@ -2,6 +2,7 @@ package glsl
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -41,8 +42,14 @@ func (p *printer) stmt(stmt kir.Stmt) {
 		p.line("if (%s) break;", p.expr(s.If).text)
 	case *kir.If:
 		p.branch(s)
+	case *kir.Greatest:
+		p.define(s.Dst, p.greatest(s.Values).text)
 	case *kir.Barrier:
-		p.line("barrier();")
+		if s.Only == nil {
+			p.line("barrier();")
+		} else {
+			p.line("%s;", p.call("k_meet", atom(strconv.Itoa(s.Only.Crew))).text)
+		}
 	case *kir.GroupReduce:
 		p.groupReduce(s)
 	case *kir.GroupScan:
@@ -196,4 +203,12 @@ func (p *printer) surveyBlock(block kir.Block) {
 			p.crossesLanes = true
 		}
 	}
+}
+
+// greatest returns a balanced tree of GLSL's own max.
+func (p *printer) greatest(values []*ir.Expr) code {
+	if len(values) == 1 {
+		return p.expr(values[0])
+	}
+	return p.call("max", p.greatest(values[:len(values)/2]), p.greatest(values[len(values)/2:]))
 }

@@ -27,8 +27,11 @@ func (p *nestEmitter) attentionTiles(height, width int, visit func(*attender)) t
 	g := grid{att.Batch, att.Rows, att.Cols, height, width}
 	down, across, count := p.gridTiles(g)
 	return tiling{count, func(tile *ir.Expr) {
-		// Later rows see more keys under a causal mask, so they start first.
-		batch, row, col := p.locate(g, p.Ranged("tile", p.Sub(p.Plus(count, -1), tile), p.Int(0), count, p.Bool(true)), down, across)
+		// Later rows see more keys under a causal mask, so they start first: those of as many heads as the cache can serve.
+		each := p.Mul(down, across)
+		head, n := p.inBands(tile, p.Points(g.batch), each)
+		at := p.Unflatten(p.Ranged("tile", p.Sub(p.Plus(each, -1), n), p.Int(0), each, p.Bool(true)), []*ir.Expr{down, across})
+		batch, row, col := p.Unflatten(head, ir.Extents(g.batch)), p.Times(at[0], height), p.Times(at[1], width)
 		visit(&attender{p, att, g, batch, row, col})
 	}}
 }
@@ -102,39 +105,52 @@ func (a *attender) finishRun(row, run, top, total *ir.Expr, sums []*ir.Expr) {
 // A keyTile is the keys that a tile takes at once.
 type keyTile struct {
 	first *ir.Expr
+	size  int
 	// all has every key that the tile takes.
 	all interval
 	// extent has the keys' own index, which ends where those do.
 	extent ir.Range
 }
 
-// forKeys visits the tiles of keys to which some row may give weight. Each of an invocation's rows has some of their positions.
-func (a *attender) forKeys(rows []*softmax, size int, positions []*ir.Expr, visit func(keyTile)) {
+// firstKeys returns the first tile of the keys that the workgroup's rows take.
+func (a *attender) firstKeys(rows []*softmax, size int) keyTile {
 	var queries []query
 	for _, row := range rows {
 		queries = append(queries, row.query)
 	}
-	all, length := a.span(queries, true), a.Int(int64(size))
-	extent := ir.Range{Index: a.Key.Index, Lo: a.Int(0), Hi: a.keyBound()}
-	tiles := lower.Span{Lo: a.Quo(all.lo, length), Hi: a.CeilQuo(all.hi, length), Step: a.Int(1), Unroll: kir.Rolled}
-	if !a.Key.Hi.OfDims() {
-		extent.Hi = all.hi
+	tile := keyTile{size: size, all: a.span(queries, true), extent: ir.Range{Index: a.Key.Index, Lo: a.Int(0), Hi: a.keyBound()}}
+	if tile.first = a.Times(a.Quo(tile.all.lo, a.Int(int64(size))), size); !a.Key.Hi.OfDims() {
+		tile.extent.Hi = tile.all.hi
 	}
-	a.For("keys", tiles, func(n *ir.Expr) {
-		tile := keyTile{a.Times(a.Ranged("keys", n, a.Int(0), a.CeilQuo(a.keyBound(), length), a.Bool(true)), size), all, extent}
+	return tile
+}
+
+// forKeys visits the tiles of keys, from one on, to which some row may give weight. Each of an invocation's rows has some of their positions.
+func (a *attender) forKeys(rows []*softmax, tile keyTile, positions []*ir.Expr, visit func(keyTile)) {
+	length := a.Int(int64(tile.size))
+	a.For("keys", lower.Span{Lo: a.Divided(tile.first, tile.size), Hi: a.CeilQuo(tile.all.hi, length), Step: a.Int(1), Unroll: kir.Rolled}, func(n *ir.Expr) {
+		tile.first = a.Times(a.Ranged("keys", n, a.Int(0), a.CeilQuo(a.keyBound(), length), a.Bool(true)), tile.size)
 		if a.Unmasked.IsBool(true) {
 			visit(tile)
 			return
 		}
 		wanted := a.Bool(false)
-		for _, q := range queries {
+		for _, row := range rows {
 			for _, position := range positions {
 				key, inside := a.keyAt(tile, position)
-				wanted = a.Or(wanted, a.And(inside, a.takes(q, key)))
+				wanted = a.Or(wanted, a.And(inside, a.takes(row.query, key)))
 			}
 		}
 		a.If(a.Agree(ir.BitOr, wanted, a.size), func() { visit(tile) })
 	})
+}
+
+// after returns the next tile of keys, or the same one if no other can follow.
+func (a *attender) after(tile keyTile) keyTile {
+	tiles := a.CeilQuo(a.keyBound(), a.Int(int64(tile.size)))
+	next := a.Min(a.Plus(a.Divided(tile.first, tile.size), 1), a.Plus(tiles, -1))
+	tile.first = a.Times(a.Ranged("next", next, a.Int(0), tiles, a.Bool(true)), tile.size)
+	return tile
 }
 
 // keyAt returns the key at a position in a tile, and whether there is one.

@@ -11,99 +11,250 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// halfScale lifts f16 weights, which are at most 1, to the top of their range, so that small ones keep their digits.
-const halfScale = 1 << 14
+// halfLift is the power of two that takes f16 weights, which are at most 1, to the top of their range, so that small ones keep their digits.
+const halfLift = 14
 
-// onMatrices takes both products on matrix units. Only the driver knows which invocation has which score, so those go
-// through shared memory to a team of neighbours for each row.
-func (a *attender) onMatrices(shape schedule.MatrixAttention) {
-	u := a.newMatrixUnits(shape.Factors, target.LeastInvocations)
-	lanes := u.invocations / shape.Height
-	team := lower.Team{Lane: a.Rest(a.invocation, a.Int(int64(lanes))), Lanes: a.Int(int64(lanes)), Stride: a.Int(1)}
-	line, share := a.Quo(a.invocation, team.Lanes), shape.Keys/lanes
-	row := a.newSoftmax(a.Add(a.row, line))
-	var positions []*ir.Expr
-	for n := range share {
-		positions = append(positions, a.Plus(a.Times(team.Lane, share), n))
-	}
-	lift, leads := 1.0, a.Eq(team.Lane, a.Int(0))
-	if shape.Factors == plan.F16 {
-		lift = halfScale
-	}
-	sums, spoilt := u.newTile("mixed", shape.Height, shape.Width), a.Cell("spoilt", a.Zero(plan.U32))
-	rows, inBatch := side{a.grid.rows, a.row, shape.Height}, a.At(a.grid.batch, a.at).Apply
-	a.forKeys([]*softmax{row}, shape.Keys, positions, func(tile keyTile) {
-		keys, products := side{[]ir.Range{tile.extent}, tile.first, shape.Keys}, make([][]*ir.Expr, len(a.Products))
-		// Each product has the pool to itself. The values then take it, with the weights after them.
-		values := u.newPanel(inBatch(a.counted(tile)), side{a.grid.cols, a.col, shape.Width}, shape.Keys, 0)
-		var storeValues func() []*ir.Expr
-		for i, c := range a.Products {
-			scores, to := u.product(c, schedule.Matrices{Slab: shape.Slab}, rows, keys, inBatch), u.newSheet(0, shape.Height, shape.Keys)
-			if i == len(a.Products)-1 {
-				storeValues = u.fetch(values, u.depthOf(keys.ranges), a.Divided(tile.first, shape.Keys), false)
-			}
-			for band := range scores.Strips {
-				u.storeBand(scores, a.Int(int64(band)), to, a.Int(int64(band*bandRows)))
-			}
-			a.Barrier()
-			for first := 0; first < share; first += target.Vector {
-				products[i] = append(products[i], u.sumsAt(to, line, a.Divided(positions[first], target.Vector))...)
-			}
-			a.Barrier()
+// A matrixAttender takes both products of an attention on matrix units. The keys and then the values of a tile take the pool.
+// Only the driver knows which invocation has which score, so those go through each crew's own rows of a sheet to a team for each row.
+type matrixAttender struct {
+	*attender
+	units *matrixUnits
+	shape schedule.MatrixAttention
+	rows  side
+	// The invocation is in the team for a line of the tile, and has some positions in each tile of keys.
+	line      *ir.Expr
+	team      lower.Team
+	positions []*ir.Expr
+	softmax   *softmax
+	// The weights take the place of the sheet. The notes are the factors by which the rows' sums shrink, and at the end their maxima and totals.
+	sheet sheet
+	notes region
+	sums  *matrixTile
+}
+
+func (a *attender) newMatrixAttender(shape schedule.MatrixAttention) *matrixAttender {
+	u := a.newMatrixUnits(shape.Factors, target.LeastInvocations, schedule.AttentionCrews)
+	m := &matrixAttender{attender: a, units: u, shape: shape, rows: side{a.grid.rows, a.row, shape.Height}}
+	// Neighbours have different rows, which the sheet spreads over the banks.
+	lanes := u.crew() / kir.StripRows
+	at := a.Unflatten(a.invocation, []*ir.Expr{a.Int(schedule.AttentionCrews), a.Int(int64(lanes)), a.Int(kir.StripRows)})
+	m.line, m.team = a.Add(a.Times(at[0], kir.StripRows), at[2]), lower.Team{Lane: at[1], Lanes: a.Int(int64(lanes)), Stride: a.Int(kir.StripRows)}
+	for first, share := 0, schedule.SheetWidth/lanes; first < shape.Keys; first += schedule.SheetWidth {
+		for n := range share {
+			m.positions = append(m.positions, a.Plus(a.Times(m.team.Lane, share), first+n))
 		}
+	}
+	if m.softmax = a.newSoftmax(a.Add(a.row, m.line)); shape.Factors == plan.F16 {
+		m.softmax.lift = halfLift
+	}
+	own := a.Shared("sheet", plan.U32, a.Int(0))
+	own.Crew = u.crew()
+	m.sheet = u.newSheet(own, 0, shape.Height, schedule.SheetWidth)
+	m.notes = u.reserve(own, m.sheet.Hi, m.sheet.Hi+lanes*shape.Height)
+	m.sums = u.newTile("mixed", shape.Height, shape.Width)
+	return m
+}
+
+// meet is a barrier for the sheet.
+func (m *matrixAttender) meet() { m.Emit(&kir.Barrier{Only: m.sheet.memory}) }
+
+func (m *matrixAttender) inBatch(e *ir.Expr) *ir.Expr { return m.At(m.grid.batch, m.at).Apply(e) }
+
+func (a *attender) onMatrices(shape schedule.MatrixAttention) {
+	m := a.newMatrixAttender(shape)
+	u, rows, spoilt := m.units, []*softmax{m.softmax}, a.Cell("spoilt", a.Zero(plan.U32))
+	// Unless tiles may be skipped, each one's keys are fetched while the values before them are mixed.
+	ahead := shape.Held && a.Unmasked.IsBool(true)
+	var holdQueries func() kir.Factors
+	if shape.Held {
+		holdQueries = m.fetchQueries()
+	}
+	start := a.firstKeys(rows, shape.Keys)
+	var queries kir.Factors
+	if ahead {
+		storeKeys := m.fetchKeys(start)
+		queries = holdQueries()
+		storeKeys()
+	} else if shape.Held {
+		queries = holdQueries()
+	}
+	a.forKeys(rows, start, m.positions, func(tile keyTile) {
+		if shape.Held && !ahead {
+			m.fetchKeys(tile)()
+		}
+		values := m.values(tile)
+		storeValues := u.fetch(values, u.depthOf([]ir.Range{tile.extent}).slab(a.Divided(tile.first, shape.Keys), false))
+		a.Barrier()
+		weights, scale := a.weigh(m.softmax, tile, m.positions, m.products(tile, queries), m.team)
+		m.note(scale)
+		rest := m.storeWeights(weights)
+		m.vacate()
 		for _, word := range storeValues() {
 			spoilt.Value = a.Apply(ir.OpOr, spoilt.Value, u.notFinite(word))
 		}
-		weights, scale := a.weigh(row, tile, positions, products, team)
-		for n, weight := range weights {
-			if lift != 1 {
-				weights[n] = a.Mul(weight, a.Float(plan.F32, lift))
-			}
+		spoilt.Value = a.Now("spoilt", spoilt.Value)
+		if !ahead {
+			m.mix(values, rest)
+			return
 		}
-		panel := u.newPanel(weights[0], rows, shape.Keys, values.Hi)
-		scales := u.reserve(panel.Hi, panel.Hi+shape.Height)
-		a.If(leads, func() {
-			a.Emit(&kir.Store{To: u.pool, Index: a.Plus(line, scales.Lo), Values: []*ir.Expr{a.Bitcast(plan.U32, scale)}, Span: scales})
-		})
-		block := sums
-		if shape.Blocks {
-			block = u.newTile("block", shape.Height, shape.Width)
-		}
-		for part := range shape.Parts {
-			weights = u.storeWeights(weights, panel, line, team.Lane)
-			if a.Barrier(); part == 0 {
-				a.Emit(&kir.MatrixScale{To: sums.Matrix, By: kir.Panel{Memory: u.pool, Index: a.Plus(a.Times(u.y, kir.StripRows), scales.Lo), Span: scales}})
-			}
-			u.mulAdd(block, panel, values)
-			a.Barrier()
-		}
-		if shape.Blocks {
-			a.Emit(&kir.MatrixAdd{To: sums.Matrix, From: block.Matrix})
-		}
+		storeKeys := m.fetchKeys(a.after(tile))
+		m.mix(values, rest)
+		storeKeys()
 	})
 	a.Drop(spoilt)
-	ends := a.Shared("ends", plan.F32, a.Int(int64(2*shape.Height)))
-	total := a.finish(row, team)
-	a.Store(ends, []lower.Write{{Index: a.Times(line, 2), Value: row.top.Value, If: leads}, {Index: a.Plus(a.Times(line, 2), 1), Value: total, If: leads}})
-	a.Barrier()
-	finish := func() {
-		u.eachRun([]*matrixTile{sums}, func(r, run *ir.Expr, results [][]*ir.Expr) {
-			for c, sum := range results[0] {
-				if lift != 1 {
-					results[0][c] = a.Mul(sum, a.Float(plan.F32, 1/lift))
-				}
-			}
-			top, total := a.Get(ends, a.Times(r, 2)), a.Get(ends, a.Plus(a.Times(r, 2), 1))
-			a.finishRun(a.Add(a.row, r), a.Add(a.Divided(a.col, target.Vector), run), top, total, results[0])
-		})
-	}
+	total := a.finish(m.softmax, m.team)
 	if shape.Exact == nil {
-		finish()
+		m.finishRows(total)
 		return
 	}
 	a.IfElse(a.Agree(ir.BitOr, a.Apply(ir.OpNe, spoilt.Value, a.Zero(plan.U32)), a.size), func() {
 		a.For("row", a.Upto(a.Int(int64(shape.Height))), func(r *ir.Expr) { a.stream(a.Add(a.row, r), *shape.Exact, shape.Exact.Lanes) })
-	}, finish)
+	}, func() { m.finishRows(total) })
+}
+
+// fetchQueries issues the loads for the left factors of the scores, and returns what passes those through the pool into registers.
+func (m *matrixAttender) fetchQueries() (hold func() kir.Factors) {
+	u, c := m.units, m.Products[0]
+	queries := u.newPanel(u.pool, m.inBatch(c.Left[0]), m.rows, m.shape.Slab, 0)
+	store := u.fetch(queries, u.depthOf(c.Reduction.Ranges()).slab(m.Int(0), false))
+	return func() kir.Factors {
+		store()
+		m.Barrier()
+		held := u.hold("queries", u.from(queries, m.sums.row, 0), m.sums, true, m.shape.Slab)
+		m.Barrier()
+		return held
+	}
+}
+
+func keySide(tile keyTile) side { return side{[]ir.Range{tile.extent}, tile.first, tile.size} }
+
+// keys returns the panel of a tile's keys, where the queries are held.
+func (m *matrixAttender) keys(tile keyTile) *panel {
+	return m.units.newPanel(m.units.pool, m.inBatch(m.Products[0].Right[0]), keySide(tile), m.shape.Slab, 0)
+}
+
+func (m *matrixAttender) values(tile keyTile) *panel {
+	first := 0
+	if m.shape.Apart {
+		first = m.shape.ScoreBytes() / 4
+	}
+	return m.units.newPanel(m.units.pool, m.inBatch(m.counted(tile)), side{m.grid.cols, m.col, m.shape.Width}, m.shape.Keys, first)
+}
+
+// vacate waits until the keys or the values have been read, if the others take their place.
+func (m *matrixAttender) vacate() {
+	if !m.shape.Apart {
+		m.Barrier()
+	}
+}
+
+func (m *matrixAttender) fetchKeys(tile keyTile) (store func() []*ir.Expr) {
+	return m.units.fetch(m.keys(tile), m.units.depthOf(m.Products[0].Reduction.Ranges()).slab(m.Int(0), false))
+}
+
+// products returns the results of each product in the scores, at the invocation's positions.
+func (m *matrixAttender) products(tile keyTile, queries kir.Factors) (all [][]*ir.Expr) {
+	u := m.units
+	if !m.shape.Held {
+		for _, c := range m.Products {
+			all = append(all, m.deal(u.product(c, schedule.Matrices{Slab: m.shape.Slab}, m.rows, keySide(tile), m.inBatch)))
+		}
+		return all
+	}
+	scores := u.newTile("scores", m.shape.Height, m.shape.Keys)
+	m.Emit(&kir.MatrixMulAdd{To: scores.Matrix, Left: queries, Right: u.from(m.keys(tile), scores.col, 0), Depth: m.shape.Slab})
+	return append(all, m.deal(scores))
+}
+
+// spread writes the part'th columns of a tile to the sheet, and visits that.
+func (m *matrixAttender) spread(tile *matrixTile, part *ir.Expr, visit func()) {
+	m.Emit(&kir.MatrixStore{From: tile.Matrix, Part: part, Parts: tile.width / schedule.SheetWidth, Abreast: true, To: m.units.shareOf(tile, m.sheet)})
+	m.meet()
+	visit()
+	m.meet()
+}
+
+// deal returns a tile's sums at the invocation's positions.
+func (m *matrixAttender) deal(tile *matrixTile) (sums []*ir.Expr) {
+	parts := tile.width / schedule.SheetWidth
+	for part := range parts {
+		m.spread(tile, m.Int(int64(part)), func() {
+			for run := range slices.Chunk(m.positions[:len(m.positions)/parts], target.Vector) {
+				sums = append(sums, m.units.sumsAt(m.sheet, m.line, m.Divided(run[0], target.Vector))...)
+			}
+		})
+	}
+	return sums
+}
+
+// note leaves the invocation's float for its crew. Those of each lane of the teams form a line.
+func (m *matrixAttender) note(value *ir.Expr) {
+	index := m.Plus(m.Add(m.Times(m.team.Lane, m.shape.Height), m.line), m.notes.Lo)
+	m.Emit(&kir.Store{To: m.notes.memory, Index: index, Values: []*ir.Expr{m.Bitcast(plan.U32, value)}, Span: m.notes.Span})
+}
+
+func (m *matrixAttender) noted(lane int, row *ir.Expr) *ir.Expr {
+	return m.Bitcast(plan.F32, m.Get(m.notes.memory, m.Plus(row, m.notes.Lo+lane*m.shape.Height)))
+}
+
+func (m *matrixAttender) weights() *panel {
+	return m.units.newPanel(m.sheet.memory, m.Zero(plan.F32), m.rows, m.shape.Keys, m.sheet.Lo)
+}
+
+// storeWeights writes the invocation's weights, and returns what rounding them leaves over.
+func (m *matrixAttender) storeWeights(weights []*ir.Expr) (rest []*ir.Expr) {
+	length := m.units.runLength()
+	for first := 0; first < len(weights); first += length {
+		var words []*ir.Expr
+		for pair := range slices.Chunk(weights[first:][:length], 2) {
+			word, rounded := m.Pack(pair...)
+			words, rest = append(words, word), append(rest, m.Sub(pair[0], rounded[0]), m.Sub(pair[1], rounded[1]))
+		}
+		m.units.storeRun(m.weights(), m.line, m.Divided(m.positions[first], length), words)
+	}
+	return rest
+}
+
+// mix shrinks the sums as noted, and adds values by the weights that have been stored and by the rest of those.
+func (m *matrixAttender) mix(values *panel, rest []*ir.Expr) {
+	m.Barrier()
+	m.Emit(&kir.MatrixScale{To: m.sums.Matrix, By: kir.Panel{Memory: m.notes.memory, Index: m.Plus(m.sums.row, m.notes.Lo), Span: m.notes.Span}})
+	block := m.sums
+	if m.shape.Blocks {
+		block = m.units.newTile("block", m.shape.Height, m.shape.Width)
+	}
+	m.units.mulAdd(block, m.weights(), values)
+	for range m.shape.Parts - 1 {
+		m.meet()
+		rest = m.storeWeights(rest)
+		m.meet()
+		m.units.mulAdd(block, m.weights(), values)
+	}
+	if m.vacate(); m.shape.Blocks {
+		m.Emit(&kir.MatrixAdd{To: m.sums.Matrix, From: block.Matrix})
+	}
+}
+
+// finishRows evaluates the members. Neighbours now take runs of the same row, as they lie in memory.
+func (m *matrixAttender) finishRows(total *ir.Expr) {
+	const runs = schedule.SheetWidth / target.Vector
+	m.meet()
+	m.note(m.Select(m.Eq(m.team.Lane, m.Int(0)), m.softmax.top.Value, total))
+	crew := m.units.crew()
+	at := m.Unflatten(m.invocation, []*ir.Expr{m.Int(schedule.AttentionCrews), m.Int(int64(crew / runs)), m.Int(runs)})
+	m.UnrolledOnHardware("part", m.shape.Width/schedule.SheetWidth, func(part *ir.Expr) {
+		m.spread(m.sums, part, func() {
+			m.For("rows", lower.Span{Lo: m.Int(0), Hi: m.Int(int64(kir.StripRows * runs / crew)), Step: m.Int(1), Unroll: kir.Rolled}, func(n *ir.Expr) {
+				r := m.Add(m.Times(at[0], kir.StripRows), m.Add(m.Times(n, crew/runs), at[1]))
+				sums := m.units.sumsAt(m.sheet, r, at[2])
+				for c, sum := range sums {
+					sums[c] = m.lowered(m.softmax, sum)
+				}
+				run := m.Add(m.Divided(m.col, target.Vector), m.Add(m.Times(part, runs), at[2]))
+				m.finishRun(m.Add(m.row, r), run, m.noted(0, r), m.noted(1, r), sums)
+			})
+		})
+	})
 }
 
 // notFinite returns a word that is not 0 if one of two factors is infinite or NaN: adding 1 to its exponent then carries.
@@ -114,18 +265,4 @@ func (u *matrixUnits) notFinite(word *ir.Expr) *ir.Expr {
 		exponents, ones = 0x7F80_7F80, 0x0080_0080
 	}
 	return u.Apply(ir.OpAnd, u.Add(u.Apply(ir.OpAnd, word, u.Const(plan.U32, exponents)), u.Const(plan.U32, ones)), u.Const(plan.U32, signs))
-}
-
-// storeWeights writes a lane's share of a line of weights, and returns what rounding them leaves over.
-func (u *matrixUnits) storeWeights(weights []*ir.Expr, to *panel, line, lane *ir.Expr) (rest []*ir.Expr) {
-	var words []*ir.Expr
-	for pair := range slices.Chunk(weights, 2) {
-		word, rounded := u.Pack(pair...)
-		words, rest = append(words, word), append(rest, u.Sub(pair[0], rounded[0]), u.Sub(pair[1], rounded[1]))
-	}
-	runs := len(words) / target.Vector
-	for run := range runs {
-		u.storeRun(to, line, u.Plus(u.Times(lane, runs), run), words[run*target.Vector:][:target.Vector])
-	}
-	return rest
 }

@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"math"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/back/kir"
@@ -11,60 +10,6 @@ import (
 	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/runtime/plan"
 )
-
-// A softmax is a row's running maximum, which all lanes of its team have, and one lane's part of the total of its weights.
-type softmax struct {
-	query
-	// lost is what the total has rounded away.
-	top, total, lost *lower.Cell
-}
-
-func (a *attender) newSoftmax(row *ir.Expr) *softmax {
-	zero := a.Zero(plan.F32)
-	return &softmax{a.query(row), a.Cell("top", a.Float(plan.F32, math.Inf(-1))), a.Cell("total", zero), a.Cell("lost", zero)}
-}
-
-// weigh takes a lane's share of a row's scores in a tile, given the results of their products. It returns their
-// weights, which are 0 for the keys that it does not take, and the factor by which the row's sums shrink.
-func (a *attender) weigh(row *softmax, tile keyTile, positions []*ir.Expr, products [][]*ir.Expr, team lower.Team) (weights []*ir.Expr, scale *ir.Expr) {
-	never, zero := a.Float(plan.F32, math.Inf(-1)), a.Zero(plan.F32)
-	placeholders, images := make([]*ir.Var, len(products)), map[*ir.Expr]*ir.Expr{}
-	for i, c := range a.Products {
-		placeholders[i] = a.NewVar("product", plan.F32)
-		images[c.Reduction] = a.Var(placeholders[i])
-	}
-	score := a.Replacer(images).Rewrite(a.Score)
-	scores, taken := make([]*ir.Expr, len(positions)), make([]*ir.Expr, len(positions))
-	for n, position := range positions {
-		key, inside := a.keyAt(tile, position)
-		own := make([]*ir.Expr, len(products))
-		for i := range own {
-			own[i] = products[i][n]
-		}
-		taken[n] = a.And(inside, a.takes(row.query, key))
-		scores[n] = a.Select(taken[n], a.Eval(a.Subst(placeholders, own).Apply(a.withKey(row.query, score, key))).X, never)
-	}
-	top := a.Max(row.top.Value, a.Combine(team, ir.Max, a.JoinAll(a.Combiner(ir.Max, zero), scores)))
-	for n, score := range scores {
-		if a.Reduction.Cond().IsBool(true) {
-			weights = append(weights, a.Apply(ir.OpExp, a.Sub(score, a.Select(a.Eq(top, never), zero, top))))
-		} else {
-			// The total then tells a row without keys from one whose scores are all -inf.
-			weights = append(weights, a.When(taken[n], a.Weight(score, top)))
-		}
-	}
-	scale = a.Weight(row.top.Value, top)
-	block := a.Add(a.Mul(row.lost.Value, scale), a.JoinAll(a.Combiner(ir.Sum, zero), weights))
-	row.total.Value, row.lost.Value = a.AddBlock(a.Mul(row.total.Value, scale), block)
-	row.top.Value = top
-	return weights, scale
-}
-
-// finish returns the total of a row's weights.
-func (a *attender) finish(row *softmax, team lower.Team) *ir.Expr {
-	a.Drop(row.top, row.total, row.lost)
-	return a.Combine(team, ir.Sum, a.Add(row.total.Value, row.lost.Value))
-}
 
 // attention takes both products in the registers of 16 by 16 lanes.
 func (p *nestEmitter) attention(shape schedule.AttentionTiles) tiling {
@@ -79,7 +24,7 @@ func (p *nestEmitter) attention(shape schedule.AttentionTiles) tiling {
 		mix := &mixer{a, y, x, p.Shared("weights", plan.F32, p.Int(int64(shape.Keys*weightPitch))), nil, nil}
 		cells := &tiled{nestEmitter: p, grid: a.grid}
 		mix.sums, mix.blocks = cells.filled("sum", p.Zero(plan.F32)), cells.filled("blocks", p.Zero(plan.F32))
-		a.forKeys(rows, shape.Keys, positions, func(tile keyTile) {
+		a.forKeys(rows, a.firstKeys(rows, shape.Keys), positions, func(tile keyTile) {
 			products := a.scoreTiles(tile, shape, mix.weights, y, x)
 			var weights [][]*ir.Expr
 			var scales []*ir.Expr

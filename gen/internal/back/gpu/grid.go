@@ -38,18 +38,25 @@ func (p *nestEmitter) locate(g grid, tile, down, across *ir.Expr) (batch []*ir.E
 }
 
 // bandTiles is the height of the bands in which tiles that run at the same time share their operands in the cache.
-const bandTiles = 8
+const bandTiles = 16
 
-// locateInBands is locate for tiles that are numbered down the columns of one band after another.
-func (p *nestEmitter) locateInBands(g grid, tile, down, across *ir.Expr) (batch []*ir.Expr, row, col *ir.Expr) {
-	batch, _, _ = p.locate(g, tile, down, across)
-	within, full := p.Rest(tile, p.Mul(down, across)), p.Times(across, bandTiles)
-	first, rest, height := p.Times(p.Quo(within, full), bandTiles), p.Rest(within, full), p.Int(bandTiles)
-	if !p.MultipleOf(down, bandTiles) {
+// inBands returns the row and the column of the n'th tile, counting down the columns of one band after another.
+func (p *nestEmitter) inBands(n, down, across *ir.Expr) (row, col *ir.Expr) {
+	full, height := p.Times(across, bandTiles), p.Int(bandTiles)
+	first, rest := p.Times(p.Quo(n, full), bandTiles), p.Rest(n, full)
+	if p.Greatest(down) <= bandTiles {
+		first, rest, height = p.Int(0), n, down
+	} else if !p.MultipleOf(down, bandTiles) {
 		height = p.Between(p.Sub(down, first), 1, bandTiles)
 	}
 	row = p.Ranged("down", p.Add(first, p.Rest(rest, height)), p.Int(0), down, p.Bool(true))
-	col = p.Ranged("across", p.Quo(rest, height), p.Int(0), across, p.Bool(true))
+	return row, p.Ranged("across", p.Quo(rest, height), p.Int(0), across, p.Bool(true))
+}
+
+// locateInBands is locate for tiles that are numbered in bands.
+func (p *nestEmitter) locateInBands(g grid, tile, down, across *ir.Expr) (batch []*ir.Expr, row, col *ir.Expr) {
+	batch, _, _ = p.locate(g, tile, down, across)
+	row, col = p.inBands(p.Rest(tile, p.Mul(down, across)), down, across)
 	return batch, p.Times(row, g.height), p.Times(col, g.width)
 }
 

@@ -10,54 +10,78 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
-// bandRows is the height of a band: the part of a tile in which each subgroup has one strip.
-const bandRows = schedule.SubgroupRows * kir.StripRows
+// bandRows is the height of a band of a product's tile: the part in which each crew has one strip.
+const bandRows = schedule.ProductCrews * kir.StripRows
 
 // matrixUnits is a workgroup's subgroups, and the shared memory through which factors and sums pass in turn.
+// A crew is the neighbouring invocations that have the same rows of a tile. Its subgroups take alternate fragments of those.
 type matrixUnits struct {
 	*nestEmitter
-	factors     ir.Type
-	invocations int
-	pool        *kir.Memory
-	// y and x are the subgroup's place among the others.
+	factors            ir.Type
+	invocations, crews int
+	pool               *kir.Memory
+	// y is the subgroup's crew, or the first of those that it spans, and x its place in that.
 	y, x *ir.Expr
 }
 
-func (p *nestEmitter) newMatrixUnits(factors ir.Type, invocations int) *matrixUnits {
+func (p *nestEmitter) newMatrixUnits(factors ir.Type, invocations, crews int) *matrixUnits {
 	extent := func(name string, op plan.Op) *ir.Expr {
 		return p.Constant(name, p.Between(p.Host(op, p.Int(int64(factors))), 1, target.RunBytes*2))
 	}
 	p.Kernel.Fragment = &kir.Fragment{
 		Factors: factors, Rows: extent("rows", plan.OpMatrixRows), Cols: extent("cols", plan.OpMatrixCols), Depth: extent("depth", plan.OpMatrixDepth),
 	}
-	subgroup := p.Quo(p.invocation, p.Constant("lanes", p.Between(p.Host(plan.OpSubgroupSize), 1, invocations)))
-	rows := p.Int(schedule.SubgroupRows)
-	return &matrixUnits{p, factors, invocations, p.Shared("pool", plan.U32, p.Int(0)), p.Rest(subgroup, rows), p.Quo(subgroup, rows)}
+	u := &matrixUnits{nestEmitter: p, factors: factors, invocations: invocations, crews: crews, pool: p.Shared("pool", plan.U32, p.Int(0))}
+	lanes := p.Constant("lanes", p.Between(p.Host(plan.OpSubgroupSize), 1, invocations))
+	subgroup := p.Quo(p.invocation, lanes)
+	u.y, u.x = p.Quo(p.Mul(subgroup, lanes), p.Int(int64(u.crew()))), p.Rest(subgroup, p.Constant("sharers", u.sharers()))
+	return u
 }
 
-// reserve makes the pool at least end words long, and returns the span from first to there.
-func (u *matrixUnits) reserve(first, end int) kir.Span {
-	u.pool.Len = u.Max(u.pool.Len, u.Int(int64(end)))
-	return kir.Span{Lo: first, Hi: end}
+// crew returns the number of invocations in one.
+func (u *matrixUnits) crew() int { return u.invocations / u.crews }
+
+// sharers returns the number of subgroups in a crew, as the host computes it.
+func (u *matrixUnits) sharers() *ir.Expr {
+	return u.Between(u.Quo(u.Int(int64(u.crew())), u.Host(plan.OpSubgroupSize)), 1, u.crew())
 }
 
-// A matrixTile is a workgroup's sums, of which the subgroup has the columns from first on.
+// A region is some words of shared memory.
+type region struct {
+	memory *kir.Memory
+	kir.Span
+}
+
+// reserve makes a memory at least end words long, and returns the region from first to there.
+func (u *matrixUnits) reserve(memory *kir.Memory, first, end int) region {
+	memory.Len = u.Max(memory.Len, u.Int(int64(end)))
+	return region{memory, kir.Span{Lo: first, Hi: end}}
+}
+
+// A matrixTile is a workgroup's sums, of which the subgroup's first fragment starts at a row and a column.
 type matrixTile struct {
 	*kir.Matrix
-	width int
-	first *ir.Expr
+	height, width int
+	row, col      *ir.Expr
 }
 
 // newTile returns sums that are zero.
 func (u *matrixUnits) newTile(name string, height, width int) *matrixTile {
-	cols := u.Quo(u.Times(u.Host(plan.OpSubgroupSize), schedule.SubgroupRows*width), u.Int(int64(u.invocations)))
-	fragments := u.Quo(cols, u.Host(plan.OpMatrixCols, u.Int(int64(u.factors))))
-	m := &kir.Matrix{Name: name, Strips: height / bandRows, Spacing: bandRows, Across: u.Constant("across", u.Between(fragments, 1, width))}
+	cols, band := u.Host(plan.OpMatrixCols, u.Int(int64(u.factors))), u.crews*kir.StripRows
+	gap := u.Between(u.Mul(cols, u.sharers()), 1, width)
+	m := &kir.Matrix{
+		Name: name, Strips: u.Int(int64(height / band)), Spacing: band,
+		Across: u.Constant("across", u.Quo(u.Int(int64(width)), gap)), Gap: u.Constant("gap", gap),
+	}
+	if height == band {
+		// A wide subgroup has the strips of several crews.
+		m.Strips, m.Spacing = u.Constant("strips", u.Between(u.Quo(u.Host(plan.OpSubgroupSize), u.Int(int64(u.crew()))), 1, u.crews)), kir.StripRows
+	}
 	u.Kernel.Matrices = append(u.Kernel.Matrices, m)
 	u.Emit(&kir.MatrixClear{To: m})
 	// Counting columns in eights, as fragments do, shows that the subgroup's first one starts a word of any factors.
 	eights := u.Constant("eights", u.Between(u.Quo(cols, u.Int(8)), 1, width))
-	return &matrixTile{m, width, u.Times(u.Mul(u.x, eights), 8)}
+	return &matrixTile{m, height, width, u.Times(u.y, kir.StripRows), u.Times(u.Mul(u.x, eights), 8)}
 }
 
 // accessWords returns the width of the pool's elements. A fragment of bytes may start in the middle of a wider one.
@@ -74,42 +98,45 @@ func (p *nestEmitter) matrices(shape schedule.Matrices) tiling {
 	down, across, count := p.gridTiles(g)
 	return tiling{count, func(tile *ir.Expr) {
 		batch, row, col := p.locateInBands(g, tile, down, across)
-		u := p.newMatrixUnits(shape.Factors, shape.Invocations())
+		u := p.newMatrixUnits(shape.Factors, shape.Invocations(), schedule.ProductCrews)
 		var tiles []*matrixTile
 		for _, c := range all {
 			tiles = append(tiles, u.product(c, shape, side{g.rows, row, g.height}, side{g.cols, col, g.width}, p.At(g.batch, batch).Apply))
 		}
-		if peeled := p.peeledOutput(g); peeled != nil {
-			u.eachBand(tiles, func(first *ir.Expr, sheets []sheet) { u.emitPeeled(g, batch, p.Add(row, first), col, sheets, peeled) })
-			return
-		}
-		u.eachRun(tiles, func(r, run *ir.Expr, sums [][]*ir.Expr) {
-			p.emitRun(g, batch, p.Add(row, r), p.Add(p.Divided(col, target.Vector), run), sums)
-		})
+		(&epilogue{u, g, batch, row, col}).run(tiles)
 	}}
 }
 
 // product returns the sums of a contraction for some rows and columns. The pool is free before and after.
 func (u *matrixUnits) product(c analysis.Contraction, shape schedule.Matrices, rows, cols side, inBatch func(*ir.Expr) *ir.Expr) *matrixTile {
-	left := u.newPanel(inBatch(c.Left[0]), rows, shape.Slab, 0)
-	right := u.newPanel(inBatch(c.Right[0]), cols, shape.Slab, left.Hi)
+	left := u.newPanel(u.pool, inBatch(c.Left[0]), rows, shape.Slab, 0)
+	right := u.newPanel(u.pool, inBatch(c.Right[0]), cols, shape.Slab, left.Hi)
 	depth, sums := u.depthOf(c.Reduction.Ranges()), u.newTile("sums", rows.length, cols.length)
 	// The last slab goes first, since only it can be cut short.
 	whole := u.Quo(u.Max(u.Plus(depth.points, -1), u.Int(0)), u.Int(int64(shape.Slab)))
-	storeLeft, storeRight := u.fetch(left, depth, whole, false), u.fetch(right, depth, whole, false)
-	storeLeft()
-	storeRight()
+	fetch := func(s depthSlab) (refill func()) {
+		storeLeft, storeRight := u.fetch(left, s), u.fetch(right, s)
+		return func() {
+			storeLeft()
+			storeRight()
+		}
+	}
+	fetch(depth.slab(whole, false))()
 	multiply := func() {
 		u.Barrier()
 		u.mulAdd(sums, left, right)
 		u.Barrier()
 	}
-	step := func(slab *ir.Expr) {
+	step := func(n *ir.Expr) {
 		// Ahead of the barrier, the driver cannot put the loads off until they are needed.
-		storeLeft, storeRight := u.fetch(left, depth, slab, true), u.fetch(right, depth, slab, true)
+		refill := fetch(depth.slab(n, true))
+		if shape.Overlaps {
+			u.Barrier()
+			u.mulAddBeside(sums, left, right, refill)
+			return
+		}
 		multiply()
-		storeLeft()
-		storeRight()
+		refill()
 	}
 	if shape.BlockTerms == 0 || u.Target.Most(depth.points) <= shape.BlockTerms {
 		u.For("slab", lower.Span{Lo: u.Int(0), Hi: whole, Step: u.Int(1), Unroll: kir.Rolled}, step)
@@ -128,5 +155,25 @@ func (u *matrixUnits) product(c analysis.Contraction, shape schedule.Matrices, r
 
 // mulAdd adds the product of two panels to the subgroup's share of a tile.
 func (u *matrixUnits) mulAdd(sums *matrixTile, left, right *panel) {
-	u.Emit(&kir.MatrixMulAdd{To: sums.Matrix, Left: u.from(left, u.Times(u.y, kir.StripRows)), Right: u.from(right, sums.first), Depth: left.slab})
+	u.Emit(&kir.MatrixMulAdd{To: sums.Matrix, Left: u.from(left, sums.row, 0), Right: u.from(right, sums.col, 0), Depth: left.slab})
+}
+
+// hold loads some depth of a tile's left or right factors into registers.
+func (u *matrixUnits) hold(name string, from kir.Factors, of *matrixTile, left bool, depth int) kir.Factors {
+	held := &kir.Operand{Name: name, Of: of.Matrix, Left: left, Depth: depth}
+	u.Emit(&kir.MatrixLoad{Dst: held, From: from.Panel})
+	return kir.Factors{Held: held}
+}
+
+// mulAddBeside is mulAdd, a barrier and then refill. The last products wait in registers, so that they run while the panels are refilled.
+func (u *matrixUnits) mulAddBeside(sums *matrixTile, left, right *panel, refill func()) {
+	step := 2 * u.runLength()
+	early := left.slab - step
+	u.Emit(&kir.MatrixMulAdd{To: sums.Matrix, Left: u.from(left, sums.row, 0), Right: u.from(right, sums.col, 0), Depth: early})
+	last := &kir.MatrixMulAdd{To: sums.Matrix, Depth: step}
+	last.Left = u.hold("left", u.from(left, sums.row, early), sums, true, step)
+	last.Right = u.hold("right", u.from(right, sums.col, early), sums, false, step)
+	u.Barrier()
+	refill()
+	u.Emit(last)
 }

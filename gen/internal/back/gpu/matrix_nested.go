@@ -11,7 +11,7 @@ import (
 // nestedMatrices is nested on matrix units. The sums reach a team of neighbours for each row a band at a time.
 func (p *nestEmitter) nestedMatrices(t schedule.NestedMatrices) tiling {
 	return p.strips(t.Pairing, p.Int(int64(t.Tile.Height)), func(b *strip) {
-		u := p.newMatrixUnits(t.Tile.Factors, t.Tile.Invocations())
+		u := p.newMatrixUnits(t.Tile.Factors, t.Tile.Invocations(), schedule.ProductCrews)
 		lanes, width := u.invocations/bandRows, p.Int(int64(t.Tile.Width))
 		b.team = lower.Team{Lane: p.Rest(p.invocation, p.Int(int64(lanes))), Lanes: p.Int(int64(lanes)), Stride: p.Int(1)}
 		line := p.Quo(p.invocation, b.team.Lanes)
@@ -26,9 +26,9 @@ func (p *nestEmitter) nestedMatrices(t schedule.NestedMatrices) tiling {
 			p.ForSlabs(p.Sub(p.CeilQuo(end, width), first), t.Tile.Width/lanes, s.accumulators, func(n *ir.Expr) {
 				col := p.Mul(p.Add(first, n), width)
 				sums := u.product(c, t.Tile, side{b.Rows, b.first, t.Tile.Height}, side{s.Sources, col, t.Tile.Width}, p.At(b.Batch, b.batch).Apply)
-				sheet := u.newSheet(0, bandRows, t.Tile.Width)
+				sheet := u.newSheet(u.pool, 0, bandRows, t.Tile.Width)
 				for r := range b.rows {
-					u.storeBand(sums, p.Int(int64(r)), sheet, p.Int(0))
+					u.storeBand(sums, p.Int(int64(r)), sheet)
 					p.Barrier()
 					parts := lower.Span{Lo: p.Int(0), Hi: p.Int(int64(t.Tile.Width / lanes / target.Vector)), Step: p.Int(1), Unroll: kir.OnHardware}
 					p.For("part", parts, func(part *ir.Expr) {

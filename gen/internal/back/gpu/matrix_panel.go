@@ -16,9 +16,9 @@ type side struct {
 	length int
 }
 
-// A panel is a slab of one operand in the pool. Its lines run the way that the operand does in memory.
+// A panel is a slab of one operand in shared memory. Its lines run the way that the operand does in memory.
 type panel struct {
-	kir.Span
+	region
 	expr       *ir.Expr
 	side       side
 	slab       int
@@ -32,25 +32,26 @@ func (o *panel) pitch() int { return (o.runs + 1) * target.Vector }
 // runLength returns the number of factors in a run.
 func (u *matrixUnits) runLength() int { return target.RunBytes / u.factors.Size() }
 
-// newPanel reserves a panel from a word of the pool on.
-func (u *matrixUnits) newPanel(expr *ir.Expr, s side, slab, first int) *panel {
+// newPanel reserves a panel from a word of a memory on.
+func (u *matrixUnits) newPanel(memory *kir.Memory, expr *ir.Expr, s side, slab, first int) *panel {
 	o := &panel{expr: expr, side: s, slab: slab, alongDepth: !analysis.RunsAlong(expr, s.ranges)}
 	lines, length := slab, s.length
 	if o.alongDepth {
 		lines, length = length, lines
 	}
 	o.runs = length / u.runLength()
-	o.Span = u.reserve(first, first+lines*o.pitch())
+	o.region = u.reserve(memory, first, first+lines*o.pitch())
 	return o
 }
 
-// from returns a panel from a position along its side on.
-func (u *matrixUnits) from(o *panel, position *ir.Expr) kir.Panel {
-	offset := u.Times(position, o.pitch())
+// from returns a panel's factors from a position along its side, and from a depth, on.
+func (u *matrixUnits) from(o *panel, position *ir.Expr, depth int) kir.Factors {
+	line, within := position, u.Int(int64(depth))
 	if !o.alongDepth {
-		offset = u.Divided(u.Times(position, u.factors.Size()), 4)
+		line, within = within, line
 	}
-	return kir.Panel{Memory: u.pool, Index: u.Plus(offset, o.Lo), Pitch: o.pitch(), AlongDepth: o.alongDepth, Span: o.Span}
+	offset := u.Add(u.Times(line, o.pitch()), u.Divided(u.Times(within, u.factors.Size()), 4))
+	return kir.Factors{Panel: kir.Panel{Memory: o.memory, Index: u.Plus(offset, o.Lo), Pitch: o.pitch(), AlongDepth: o.alongDepth, Span: o.Span}}
 }
 
 // A depth numbers the points of a reduction's ranges. Of several, a long last one is padded to whole runs, so that no run crosses its end.
@@ -87,17 +88,37 @@ type place struct {
 	valid  *ir.Expr
 }
 
-// places returns those of the n'th group of length neighbours in a space of extents. If inside, the group is known not to reach past the end.
-func (u *matrixUnits) places(n *ir.Expr, length int, extents []*ir.Expr, inside bool) (all []place) {
+// A space is the points of a side or of a depth.
+type space struct {
+	extents []*ir.Expr
+	// inside says that the groups that are asked for do not reach past its end.
+	inside bool
+	// side says that nothing is made of the factors past its end, so the last group may stand in for those.
+	side bool
+}
+
+// places returns those of the n'th group of length neighbours in a space.
+func (u *matrixUnits) places(n *ir.Expr, length int, s space) (all []place) {
+	extents, inside := s.extents, s.inside
 	points, last := u.Product(extents...), len(extents)-1
 	groups, valid := u.runsIn(points, length), u.Bool(true)
-	if inside {
+	switch {
+	case inside:
 		n = u.Ranged("k", n, u.Int(0), u.Quo(points, u.Int(int64(length))), valid)
-	} else {
+	case s.side && !u.Less(n, groups).IsBool(true):
+		n, valid = u.Clamped("i", n, groups)
+	default:
 		n, valid = u.Below("i", n, groups)
 	}
 	if u.MultipleOf(extents[last], length) {
-		outer := u.Unflatten(n, append(slices.Clip(extents[:last]), u.Divided(extents[last], length)))
+		counts := append(slices.Clip(extents[:last]), u.Divided(extents[last], length))
+		outer := u.Unflatten(n, counts)
+		if !s.side && len(outer) > 1 {
+			// Names keep what changes from slab to slab apart from the rest of an address.
+			for i, coord := range outer {
+				outer[i] = u.Ranged("at", coord, u.Int(0), counts[i], valid)
+			}
+		}
 		for c := range length {
 			all = append(all, place{append(slices.Clip(outer[:last]), u.Plus(u.Times(outer[last], length), c)), valid})
 		}
@@ -110,22 +131,46 @@ func (u *matrixUnits) places(n *ir.Expr, length int, extents []*ir.Expr, inside 
 	return all
 }
 
-// fetch issues the loads for the invocation's share of the n'th slab of a panel, and returns what stores that.
-// Points outside the reduction give 0. If whole, the slab is known not to reach past its end.
-func (u *matrixUnits) fetch(o *panel, d depth, n *ir.Expr, whole bool) (store func() (words []*ir.Expr)) {
+// A depthSlab is the n'th part of a depth. If whole, it is known not to reach past the end.
+type depthSlab struct {
+	depth
+	n     *ir.Expr
+	whole bool
+	// known has the places of its groups, which most of an invocation's runs have in common.
+	known map[depthGroup][]place
+}
+
+// A depthGroup is the n'th group of length neighbours in a depth.
+type depthGroup struct {
+	n      *ir.Expr
+	length int
+}
+
+func (d depth) slab(n *ir.Expr, whole bool) depthSlab {
+	return depthSlab{d, n, whole, map[depthGroup][]place{}}
+}
+
+func (u *matrixUnits) placesIn(s depthSlab, g depthGroup) []place {
+	if s.known[g] == nil {
+		s.known[g] = u.places(g.n, g.length, space{extents: s.extents, inside: s.whole})
+	}
+	return s.known[g]
+}
+
+// fetch issues the loads for the invocation's share of a panel in a slab, and returns what stores that. Points outside the reduction give 0.
+func (u *matrixUnits) fetch(o *panel, d depthSlab) (store func() (words []*ir.Expr)) {
 	run, total := u.runLength(), o.slab*o.side.length/u.runLength()
 	var stores []func() []*ir.Expr
 	for first := 0; first < total; first += u.invocations {
 		// Where the runs are fewer than the invocations, some of those repeat others' work.
-		flat := u.Rest(u.Plus(u.invocation, first), u.Int(int64(total)))
-		line, within := u.Quo(flat, u.Int(int64(o.runs))), u.Rest(flat, u.Int(int64(o.runs)))
+		line, within := u.runAt(o, u.Rest(u.Plus(u.invocation, first), u.Int(int64(total))))
 		var sides, depths []place
 		if o.alongDepth {
-			sides = slices.Repeat(u.places(u.Add(o.side.first, line), 1, ir.Extents(o.side.ranges), false), run)
-			depths = u.places(u.Add(u.Times(n, o.runs), within), run, d.extents, whole)
+			sides = slices.Repeat(u.places(u.Add(o.side.first, line), 1, space{extents: ir.Extents(o.side.ranges), side: true}), run)
+			depths = u.placesIn(d, depthGroup{u.Add(u.Times(d.n, o.runs), within), run})
 		} else {
-			sides = u.places(u.Add(u.Divided(o.side.first, run), within), run, ir.Extents(o.side.ranges), false)
-			depths = slices.Repeat(u.places(u.Add(u.Times(n, o.slab), line), 1, d.extents, whole), run)
+			sides = u.places(u.Add(u.Divided(o.side.first, run), within), run, space{extents: ir.Extents(o.side.ranges), side: true})
+			depths = slices.Repeat(u.placesIn(d, depthGroup{u.Add(u.Times(d.n, o.slab), line), 1}), run)
 		}
 		factors := make([]*ir.Expr, run)
 		for c := range factors {
@@ -151,10 +196,24 @@ func (u *matrixUnits) fetch(o *panel, d depth, n *ir.Expr, whole bool) (store fu
 	}
 }
 
+// bankRuns is the number of runs that the banks of shared memory hold side by side.
+const bankRuns = 8
+
+// runAt returns the line of a panel that has its n'th run, and the run's place in that.
+// Where two lines fill the banks, it pairs lines that are four apart: the spare runs make those fall in different ones.
+func (u *matrixUnits) runAt(o *panel, n *ir.Expr) (line, within *ir.Expr) {
+	line, within = u.Quo(n, u.Int(int64(o.runs))), u.Rest(n, u.Int(int64(o.runs)))
+	if o.runs == bankRuns/2 {
+		group, pair := u.Quo(line, u.Int(bankRuns)), u.Rest(u.Quo(line, u.Int(2)), u.Int(bankRuns/2))
+		line = u.Add(u.Times(group, bankRuns), u.Add(u.Times(u.Rest(line, u.Int(2)), bankRuns/2), pair))
+	}
+	return line, within
+}
+
 // storeRun writes the words of a run in a line of a panel.
 func (u *matrixUnits) storeRun(o *panel, line, run *ir.Expr, words []*ir.Expr) {
 	index := u.Plus(u.Add(u.Times(line, o.pitch()), u.Times(run, target.Vector)), o.Lo)
 	for first := 0; first < len(words); first += u.accessWords() {
-		u.Emit(&kir.Store{To: u.pool, Index: u.Plus(index, first), Values: slices.Clone(words[first:][:u.accessWords()]), Span: o.Span})
+		u.Emit(&kir.Store{To: o.memory, Index: u.Plus(index, first), Values: slices.Clone(words[first:][:u.accessWords()]), Span: o.Span})
 	}
 }

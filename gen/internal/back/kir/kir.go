@@ -46,6 +46,8 @@ type Memory struct {
 	// Len is the number of elements of shared memory or of registers. It may use inputs that are specialization constants.
 	// The type of shared memory is a value type.
 	Len *ir.Expr
+	// Crew, if not 0, says that each run of that many invocations keeps to its own part of shared memory.
+	Crew int
 	// Residual, if set, keeps what each Atomic OpAdd to an f32 rounds away, and hands that back to the element once it
 	// is large enough to count. The error then does not grow with the number of additions. It starts as zero, and what
 	// is left in it is negligible. Its padded length gives its form: with this array's it has a word for each element;
@@ -196,8 +198,17 @@ type If struct {
 	Uniform bool
 }
 
+// Greatest gives the greatest of some floats, and any of them if one is NaN. That takes fewer instructions than OpMax.
+type Greatest struct {
+	Dst    *ir.Var
+	Values []*ir.Expr
+}
+
 // Barrier waits for the whole workgroup and orders its accesses to shared memory.
-type Barrier struct{}
+type Barrier struct {
+	// Only, if set, is a memory with a Crew. The barrier then need only wait for a crew, and order its accesses to that.
+	Only *Memory
+}
 
 // GroupReduce combines the tuple Values over teams of invocations, in a fixed order, and gives every member the same result.
 // Invocation n is in the team of those that differ from it only in n / Stride % Lanes. Both are powers of two, made of
@@ -269,6 +280,7 @@ func (*Atomic) stmt()         {}
 func (*For) stmt()            {}
 func (*Break) stmt()          {}
 func (*If) stmt()             {}
+func (*Greatest) stmt()       {}
 func (*Barrier) stmt()        {}
 func (*GroupReduce) stmt()    {}
 func (*GroupScan) stmt()      {}

@@ -98,6 +98,8 @@ func TestVerifyFindsRacesInSharedMemory(t *testing.T) {
 		"a barrier in one arm":      {kir.Block{write(all), &kir.If{Cond: b.small(b.group), Then: kir.Block{barrier}}, read(all)}, readAfterWrite},
 		"a loop of no passes":       {kir.Block{write(all), b.loop(k, b.group, barrier), read(all)}, readAfterWrite},
 		"a break before a barrier":  {kir.Block{b.loop(k, b.group, write(all), &kir.Break{If: b.small(k)}, barrier), read(all)}, readAfterWrite},
+		"a barrier for its crews":   {kir.Block{write(all), &kir.Barrier{Only: b.tile}, read(all)}, ""},
+		"a barrier for other crews": {kir.Block{write(all), &kir.Barrier{Only: &kir.Memory{Crew: 32}}, read(all)}, readAfterWrite},
 		"atomics together":          {kir.Block{b.loop(k, b.group, add)}, ""},
 		"an atomic after the clear": {kir.Block{write(all), add}, "changed atomically with no barrier since it was written"},
 	} {

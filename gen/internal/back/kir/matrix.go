@@ -16,10 +16,25 @@ type Fragment struct {
 // The whole subgroup must reach each statement on one, with the same operands.
 type Matrix struct {
 	Name string
-	// It has Strips of StripRows rows, which lie Spacing rows apart in a Panel.
-	Strips, Spacing int
-	// Across is its width in fragments, a specialization constant.
-	Across *ir.Expr
+	// It has Strips of StripRows rows, and is Across fragments wide. In a Panel those start Spacing rows and Gap columns apart.
+	// The expressions are specialization constants.
+	Strips, Across, Gap *ir.Expr
+	Spacing             int
+}
+
+// An Operand is the factors for some Depth of a product, which a subgroup holds in its registers.
+type Operand struct {
+	Name string
+	// It has the rows of a matrix shaped like Of if it is the Left one, and else its columns.
+	Of    *Matrix
+	Left  bool
+	Depth int
+}
+
+// Factors are in a panel, unless they are Held.
+type Factors struct {
+	Panel
+	Held *Operand
 }
 
 // A Panel is a matrix in shared memory of u32 words. Its lines start Pitch words apart, from Index on; both are multiples of 4.
@@ -35,10 +50,16 @@ type Panel struct {
 // MatrixClear makes all sums zero.
 type MatrixClear struct{ To *Matrix }
 
-// MatrixMulAdd adds the product of two panels of factors.
+// MatrixLoad defines an operand, from here to the end of its block.
+type MatrixLoad struct {
+	Dst  *Operand
+	From Panel
+}
+
+// MatrixMulAdd adds a product.
 type MatrixMulAdd struct {
 	To          *Matrix
-	Left, Right Panel
+	Left, Right Factors
 	Depth       int
 }
 
@@ -51,11 +72,14 @@ type MatrixScale struct {
 	By Panel
 }
 
-// MatrixStore writes the bits of one strip, a line for each row. Strip is a constant once loops are unrolled.
+// MatrixStore writes the bits of one of a matrix's equal Parts, a line for each row. Part is a constant once loops are unrolled.
 type MatrixStore struct {
 	From  *Matrix
-	Strip *ir.Expr
-	To    Panel
+	Part  *ir.Expr
+	Parts int
+	// Abreast says that the parts stand side by side. Otherwise each is a strip.
+	Abreast bool
+	To      Panel
 }
 
 // LoadWords reads the Quad'th 16 bytes of a binding as four u32, whatever its type. If is as in Load.
@@ -81,6 +105,7 @@ type Pack struct {
 }
 
 func (*MatrixClear) stmt()  {}
+func (*MatrixLoad) stmt()   {}
 func (*MatrixMulAdd) stmt() {}
 func (*MatrixAdd) stmt()    {}
 func (*MatrixScale) stmt()  {}

@@ -59,7 +59,7 @@ func (f *raceFinder) block(block Block, pending accessSet) {
 	for _, stmt := range block {
 		switch s := stmt.(type) {
 		case *Barrier:
-			clear(pending)
+			maps.DeleteFunc(pending, func(earlier access, _ bool) bool { return s.Only == nil || earlier.memory == s.Only })
 		case *Load:
 			f.touch(access{s.From, reads.unlessOwn(s.Own), s.Span}, pending)
 		case *Store:
@@ -73,6 +73,8 @@ func (f *raceFinder) block(block Block, pending accessSet) {
 			f.touch(access{s.Counts, combines, Span{}}, pending)
 		case *Claim:
 			f.touch(access{s.Tags, combines, Span{}}, pending)
+		case *MatrixLoad:
+			f.touch(access{s.From.Memory, reads, s.From.Span}, pending)
 		case *MatrixMulAdd:
 			f.touch(access{s.Left.Memory, reads, s.Left.Span}, pending)
 			f.touch(access{s.Right.Memory, reads, s.Right.Span}, pending)

@@ -86,7 +86,7 @@ func (v *verifier) block(block Block, visible map[*ir.Var]spread, control spread
 		case *Rank:
 			v.check(control <= sameInSubgroup, "a ranking is reached by %s", control)
 			own = varying
-		case *MatrixClear, *MatrixMulAdd, *MatrixAdd, *MatrixScale, *MatrixStore:
+		case *MatrixClear, *MatrixLoad, *MatrixMulAdd, *MatrixAdd, *MatrixScale, *MatrixStore:
 			v.check(control <= sameInSubgroup, "an operation on matrices is reached by %s", control)
 		case *Claim:
 			own = varying

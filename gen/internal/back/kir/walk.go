@@ -44,16 +44,20 @@ func operands(stmt Stmt) []**ir.Expr {
 		return []**ir.Expr{&s.Value, &s.Lane}
 	case *SubgroupReduce:
 		return places(s.Values)
+	case *MatrixLoad:
+		return []**ir.Expr{&s.From.Index}
 	case *MatrixMulAdd:
-		return []**ir.Expr{&s.Left.Index, &s.Right.Index}
+		return slices.DeleteFunc([]**ir.Expr{&s.Left.Index, &s.Right.Index}, func(index **ir.Expr) bool { return *index == nil })
 	case *MatrixScale:
 		return []**ir.Expr{&s.By.Index}
 	case *MatrixStore:
-		return []**ir.Expr{&s.Strip, &s.To.Index}
+		return []**ir.Expr{&s.Part, &s.To.Index}
 	case *LoadWords:
 		return []**ir.Expr{&s.Quad, &s.If}
 	case *Funnel:
 		return append(places(s.Words), &s.Bytes)
+	case *Greatest:
+		return places(s.Values)
 	case *Pack:
 		return places(s.Values)
 	}
@@ -125,6 +129,8 @@ func results(stmt Stmt) []*ir.Var {
 		return s.Dst
 	case *Funnel:
 		return s.Dst
+	case *Greatest:
+		return []*ir.Var{s.Dst}
 	case *Pack:
 		return append([]*ir.Var{s.Dst}, s.Rounded...)
 	}

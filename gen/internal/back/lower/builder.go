@@ -199,6 +199,13 @@ func (b *Builder) Ranged(name string, value, lo, hi, valid *ir.Expr) *ir.Expr {
 	return v
 }
 
+// Now computes a value here and not where it is used, so that its operands need no registers until then.
+func (b *Builder) Now(name string, value *ir.Expr) *ir.Expr {
+	v := b.Local(name, value.Type)
+	b.Emit(&kir.Let{Dst: v.Var, Value: value})
+	return v
+}
+
 // Certain names a value that is not negative in every lane, whether or not the variables in it are in their ranges.
 func (b *Builder) Certain(name string, value *ir.Expr) *ir.Expr {
 	if value.Op == ir.OpConst {
@@ -224,6 +231,12 @@ func (b *Builder) Bound(e *ir.Expr) Value {
 func (b *Builder) Below(name string, value, limit *ir.Expr) (v, valid *ir.Expr) {
 	valid = b.Less(value, limit)
 	return b.belowIf(name, value, limit, valid), valid
+}
+
+// Clamped is Below for a value that the last one below limit may stand in for. It is valid if there is such a one.
+func (b *Builder) Clamped(name string, value, limit *ir.Expr) (v, valid *ir.Expr) {
+	valid = b.Less(b.Int(0), limit)
+	return b.named(name, b.Min(value, b.Plus(limit, -1)), limit, valid), valid
 }
 
 // belowIf is Below with the caller's own form of the test.

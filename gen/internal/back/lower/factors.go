@@ -64,10 +64,13 @@ type storedRun struct {
 	buffer     *ir.Buffer
 	first, all *ir.Expr
 	kept       []*ir.Expr
+	// inside says that they are all in the buffer wherever all holds.
+	inside bool
 }
 
 func (b *Builder) storedRun(factors []*ir.Expr) (run storedRun, ok bool) {
 	var tests [][]*ir.Expr
+	var bounds []*ir.Expr
 	for i, e := range factors {
 		kept := b.Bool(true)
 		for ; e.Op == ir.OpSelect && e.Args[2] == b.Zero(e.Type); e = e.Args[1] {
@@ -88,13 +91,15 @@ func (b *Builder) storedRun(factors []*ir.Expr) (run storedRun, ok bool) {
 		if distance, ok := b.Poly(address).Sub(b.Poly(run.first)).Const(); !ok || distance != int64(i) || buffer != run.buffer {
 			return run, false
 		}
-		tests = append(tests, analysis.Conjuncts(b.And(b.inRange(subs...), b.Eval(kept).X, b.InsideAll(subs, b.ResolveAll(e.Buffer.Shape)))))
+		defined, inside := b.inRange(subs...), b.InsideAll(subs, b.ResolveAll(e.Buffer.Shape))
+		tests, bounds = append(tests, analysis.Conjuncts(b.And(defined, b.Eval(kept).X, inside))), append(bounds, analysis.Conjuncts(b.And(defined, inside))...)
 	}
 	// What is left of each test then mostly depends on the depth alone, and all runs share its mask.
 	differs := func(test *ir.Expr) bool {
 		return slices.ContainsFunc(tests, func(own []*ir.Expr) bool { return !slices.Contains(own, test) })
 	}
 	run.all = b.And(slices.DeleteFunc(slices.Clone(tests[0]), differs)...)
+	run.inside = !slices.ContainsFunc(bounds, func(test *ir.Expr) bool { return !test.IsBool(true) && differs(test) })
 	for _, own := range tests {
 		run.kept = append(run.kept, b.And(slices.DeleteFunc(slices.Clone(own), func(test *ir.Expr) bool { return !differs(test) })...))
 	}
@@ -103,10 +108,10 @@ func (b *Builder) storedRun(factors []*ir.Expr) (run storedRun, ok bool) {
 
 // fetchStored moves a run as it lies in memory, with one load if it starts at a multiple of its length and else with two.
 func (b *Builder) fetchStored(run storedRun) func() []*ir.Expr {
-	length, whole := len(run.kept), b.And(run.kept...).IsBool(true)
+	length := len(run.kept)
 	load := func(quad, element *ir.Expr) []*ir.Expr {
 		wanted := run.all
-		if !whole {
+		if !run.inside && !b.And(run.kept...).IsBool(true) {
 			// Elements that are not kept may lie outside the buffer, and then so may their quad.
 			wanted = b.And(wanted, b.Apply(ir.OpLt, b.Convert(plan.U32, element), b.Convert(plan.U32, b.Reach(run.buffer))))
 		}

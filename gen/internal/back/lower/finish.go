@@ -37,7 +37,7 @@ func (b *Builder) Close(forGo bool) (Inputs, error) {
 		f.Rows, f.Cols, f.Depth = c.image(f.Rows), c.image(f.Cols), c.image(f.Depth)
 	}
 	for _, m := range k.Matrices {
-		m.Across = c.image(m.Across)
+		m.Strips, m.Across, m.Gap = c.image(m.Strips), c.image(m.Across), c.image(m.Gap)
 	}
 	k.Body = kir.Share(b.Table, k.Body, forGo)
 	return c.Inputs, kir.Verify(k)

@@ -24,6 +24,12 @@ func (b *Builder) PeelRow(start, length *ir.Expr) *PeeledRow {
 	return &PeeledRow{b, length, head, runs, start}
 }
 
+// Alike returns the same cut of another row, which must start a whole number of runs from this one.
+func (r PeeledRow) Alike(start *ir.Expr) *PeeledRow {
+	r.start = start
+	return &r
+}
+
 // Run returns the points of a run, which is below Runs where valid holds.
 func (r *PeeledRow) Run(run, valid *ir.Expr) []Point {
 	return r.b.runAt(r.b.Add(r.Head, r.b.Times(run, target.Vector)), r.Length, valid, r.start)

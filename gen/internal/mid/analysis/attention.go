@@ -20,6 +20,8 @@ type Attention struct {
 	// A row gives no weight to the keys outside its Limits, nor to those at which Unmasked fails.
 	Limits
 	Unmasked *ir.Expr
+	// Taken is the score of the other keys.
+	Taken *ir.Expr
 }
 
 // Limits is the points from the greatest of Lows up to the least of Highs.
@@ -55,8 +57,8 @@ func (a Analyzer) AttentionOf(axes []ir.Range, e *ir.Expr) (att Attention, ok bo
 		}
 	}
 	tests := Conjuncts(e.Cond())
-	if e.Cond().IsBool(true) {
-		tests = a.masks(att.Score)
+	if att.Taken = att.Score; e.Cond().IsBool(true) {
+		tests, att.Taken = a.masks(att.Score)
 	}
 	att.Limits, tests = a.LimitsOf(att.Key, tests)
 	att.Unmasked = a.And(tests...)
@@ -100,22 +102,27 @@ func (a Analyzer) scoreProduct(att Attention, e *ir.Expr) (Contraction, bool) {
 	return c, left.UsesAny(rows) && !left.Uses(k) && right.Uses(k) && !right.UsesAny(rows)
 }
 
-// masks returns conditions without which a score is -inf. A term that is added counts as a mask where it is -inf itself.
-func (a Analyzer) masks(score *ir.Expr) []*ir.Expr {
+// masks returns conditions without which a score is -inf, and the score where they hold. A term that is added counts as a mask where it is -inf itself.
+func (a Analyzer) masks(score *ir.Expr) (tests []*ir.Expr, taken *ir.Expr) {
 	never := a.Float(score.Type, math.Inf(-1))
 	switch x := score.Args; {
 	case score.Op == ir.OpSelect && x[2] == never && !HasLoops(x[0]):
-		return append(Conjuncts(x[0]), a.masks(x[1])...)
+		tests, taken = a.masks(x[1])
+		return append(Conjuncts(x[0]), tests...), taken
 	case score.Op == ir.OpSelect && x[1] == never && !HasLoops(x[0]):
-		return append(a.negated(x[0]), a.masks(x[2])...)
+		tests, taken = a.masks(x[2])
+		return append(a.negated(x[0]), tests...), taken
 	case score.Op == ir.OpAdd:
-		return append(a.masks(x[0]), a.masks(x[1])...)
+		tests, taken = a.masks(x[0])
+		others, term := a.masks(x[1])
+		return append(tests, others...), a.Add(taken, term)
 	case score.Op == ir.OpConvert && x[0].Type == score.Type, (score.Op == ir.OpMul || score.Op == ir.OpDiv) && isScale(x[1]):
-		return a.masks(x[0])
+		tests, taken = a.masks(x[0])
+		return tests, a.WithArgs(score, append([]*ir.Expr{taken}, x[1:]...))
 	case score.Op == ir.OpLoad && len(score.Free) > 0:
-		return []*ir.Expr{a.Apply(ir.OpNe, score, never)}
+		return []*ir.Expr{a.Apply(ir.OpNe, score, never)}, score
 	}
-	return nil
+	return nil, score
 }
 
 // negated returns the clauses of the opposite of cond.

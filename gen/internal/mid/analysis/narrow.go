@@ -68,3 +68,11 @@ func RunsAlong(operand *ir.Expr, ranges []ir.Range) bool {
 	widest := slices.MaxFunc(loads, func(a, b *ir.Expr) int { return len(a.Free) - len(b.Free) })
 	return Fastest(widest).UsesAny(ir.Indexes(ranges))
 }
+
+// Streams reports whether a load walks along the rows of a buffer of factors, from their starts.
+func Streams(load *ir.Expr, factors ir.Type) bool {
+	return load.Buffer.Type == factors && len(load.Args) > 0 && load.Args[len(load.Args)-1].Op == ir.OpVar
+}
+
+// RowLength returns the last extent of the buffer that a load reads.
+func RowLength(load *ir.Expr) *ir.Expr { return load.Buffer.Shape[len(load.Args)-1] }

@@ -32,6 +32,8 @@ const (
 	ForPart
 	// ForPass is that of a pass of a sort or a transform.
 	ForPass
+	// ForFactors is that of a copy of a product's factors.
+	ForFactors
 )
 
 // For returns the origin of a node that serves the same statement in another way.
@@ -42,5 +44,8 @@ func (o Origin) For(purpose Purpose) Origin {
 
 // Subject describes the value to the user.
 func (o Origin) Subject() string {
-	return [...]string{ForReduction: "the reduction for ", ForScan: "the scan for ", ForPart: "a part of the expression for ", ForPass: "a pass for "}[o.Purpose] + o.Variable
+	return [...]string{
+		ForReduction: "the reduction for ", ForScan: "the scan for ", ForPart: "a part of the expression for ", ForPass: "a pass for ",
+		ForFactors: "the padded factors for ",
+	}[o.Purpose] + o.Variable
 }

@@ -39,6 +39,8 @@ type Spec struct {
 	units   int
 	// switches has the dim that Switch has made for each condition.
 	switches map[*ir.Expr]*ir.Expr
+	// shortcuts has those that Shortcut has made.
+	shortcuts []*ir.Expr
 	// extents has the image of each declared extent, and nonZero the divisors that the dims must keep from 0. Neither needs a check.
 	extents map[*ir.Expr]*ir.Expr
 	nonZero map[*ir.Expr]bool
@@ -178,6 +180,21 @@ func (s *Spec) Switches(exprs ...*ir.Expr) (found []*ir.Expr) {
 		return true
 	}, exprs...)
 	return found
+}
+
+// Shortcut returns a switch between two ways to the same value. The way for 0 is always open, so code may take the switch to be that.
+func (s *Spec) Shortcut(name string, on *ir.Expr) *ir.Expr {
+	dim := s.Switch(name, on)
+	s.shortcuts = append(s.shortcuts, dim)
+	return dim
+}
+
+// Shortcuts returns those in exprs.
+func (s *Spec) Shortcuts(exprs ...*ir.Expr) []*ir.Expr {
+	if len(s.shortcuts) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(s.Switches(exprs...), func(dim *ir.Expr) bool { return !slices.Contains(s.shortcuts, dim) })
 }
 
 // Most returns a number that the i32 e does not exceed, looking through derived dims.

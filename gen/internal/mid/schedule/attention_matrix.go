@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -10,12 +11,24 @@ import (
 	"github.com/kiln/kiln/runtime/plan"
 )
 
+const (
+	// AttentionCrews is the number of crews in a MatrixAttention, each with one strip of rows. SheetWidth is how many of a row's sums they exchange at a time.
+	AttentionCrews = 4
+	SheetWidth     = 32
+	// heldDepth is the longest query for which there are registers.
+	heldDepth = 128
+)
+
 // MatrixAttention is AttentionTiles with both products on matrix units.
 type MatrixAttention struct {
 	Factors             ir.Type
 	Height, Width, Keys int
 	// Slab is the depth of the scores' product that passes through shared memory at a time.
 	Slab int
+	// Held says that one slab has all of that product, and that the queries stay in registers.
+	Held bool
+	// Apart gives the values shared memory of their own, which saves two barriers for each tile of keys.
+	Apart bool
 	// Parts is the number of factors whose sum is a weight: two, unless the spec rounds it.
 	Parts int
 	// Blocks has each tile of keys summed apart, since matrix units would round too much off a sum of them all.
@@ -28,12 +41,38 @@ func (t MatrixAttention) String() string {
 	return fmt.Sprintf("attention in tiles of %d x %d, %d keys at a time, %d deep, on %s matrices", t.Height, t.Width, t.Keys, t.Slab, t.Factors)
 }
 
+// ScoreBytes returns the shared memory for the factors of the scores. Its lines may run along a side or along the depth.
+func (t MatrixAttention) ScoreBytes() int {
+	panel := t.Keys*t.Slab*t.Factors.Size() + max(t.Keys, t.Slab)*target.RunBytes
+	if t.Held {
+		return panel
+	}
+	return 2 * panel
+}
+
+func (t MatrixAttention) sharedBytes() int {
+	// That is for the sheet, and for a few words for each row.
+	rest := t.Height * 4 * (SheetWidth + 4*target.Vector)
+	values := t.Keys*t.Width*t.Factors.Size() + max(t.Keys, t.Width)*target.RunBytes
+	if t.Apart {
+		return t.ScoreBytes() + values + rest
+	}
+	return max(t.ScoreBytes(), values) + rest
+}
+
 func (p *Planner) matrixAttention(c Choice) MatrixAttention {
 	att, _ := p.attention()
 	tile := MatrixAttention{Factors: p.attentionFactors(att), Height: tileBlock, Width: 2 * tileBlock, Keys: tileBlock, Slab: tileBlock}
 	if c.Wide == 1 || c.Wide == 0 && p.HasAtMost(att.Cols, tileBlock) {
 		tile.Width = tileBlock
 	}
+	if len(att.Products) == 1 && len(att.Products[0].Reduction.Bound) == 1 && p.HasAtMost(att.Products[0].Reduction.Ranges(), heldDepth) {
+		// Slabs come in powers of two, which the invocations share evenly.
+		depth := p.Most(p.Points(att.Products[0].Reduction.Ranges()))
+		tile.Held, tile.Slab = true, max(1<<bits.Len(uint(max(depth, 1)-1)), SheetWidth)
+	}
+	tile.Apart = true
+	tile.Apart = tile.sharedBytes() <= p.sharedBytes(c)
 	if tile.Parts = 2; att.Reduction.Reduction == ir.OnlineNarrow {
 		tile.Parts = 1
 	}

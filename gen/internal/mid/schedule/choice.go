@@ -80,8 +80,12 @@ type Choice struct {
 	// or on matrix units of the factors in the widest access.
 	Aligned bool
 	// Peeled keeps wide accesses in rows of any length.
-	Peeled  bool
+	Peeled bool
+	// Padded reads the copies of factors that only some dims have.
+	Padded  bool
 	Atomics FloatAtomics
+	// Frugal keeps a schedule on matrix units to the shared memory that nearly every GPU has.
+	Frugal bool
 	// Portable keeps a schedule along rows to what every device has.
 	Portable bool
 
@@ -109,6 +113,12 @@ func (c Choice) Stem() string {
 	}
 	if c.Peeled {
 		stem += "_peeled"
+	}
+	if c.Padded {
+		stem += "_padded"
+	}
+	if c.Frugal {
+		stem += "_frugal"
 	}
 	if c.Portable {
 		stem += "_portable"

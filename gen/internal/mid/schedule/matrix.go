@@ -12,12 +12,14 @@ import (
 )
 
 // Matrices gives a workgroup a tile of results, which its subgroups keep as cooperative matrices. Slab points of the
-// reduction pass through shared memory at a time. The subgroups stand in two rows, which take alternate strips of the tile.
+// reduction pass through shared memory at a time. Two crews of invocations take alternate strips of the tile.
 type Matrices struct {
 	Factors             ir.Type
 	Height, Width, Slab int
 	// BlockTerms, if not 0, is the length of the blocks in which a longer float sum goes.
 	BlockTerms int
+	// Overlaps has the last products of a slab run while the next slab is stored.
+	Overlaps bool
 }
 
 // NestedMatrices is Nested with the inner contraction on matrix units.
@@ -29,8 +31,8 @@ type NestedMatrices struct {
 
 func (t NestedMatrices) String() string { return "strips of " + t.Tile.String() }
 
-// SubgroupRows is the number of rows in which the subgroups of Matrices stand.
-const SubgroupRows = 2
+// ProductCrews is the number of crews that share out the rows of Matrices.
+const ProductCrews = 2
 
 const (
 	// slabBytes is the usual depth of a slab, and matrixResults the most sums that an invocation holds.
@@ -101,16 +103,67 @@ func (p *Planner) matrices(c Choice) Matrices {
 	return tile
 }
 
-// fragmentsMisfit returns on which devices the subgroups cannot share tiles of a width.
-func (p *Planner) fragmentsMisfit(factors ir.Type, width, invocations int) *ir.Expr {
-	column := p.Times(p.Host(plan.OpSubgroupSize), SubgroupRows)
-	tooFew := p.Less(p.Int(int64(invocations)), column)
-	return p.Or(tooFew, p.Less(p.Times(column, width), p.Times(p.Host(plan.OpMatrixCols, p.Int(int64(factors))), invocations)))
+// sharedBytes returns the shared memory for a slab of both operands, with a spare run in each line.
+func (t Matrices) sharedBytes() int {
+	return (t.Height + t.Width) * (t.Slab*t.Factors.Size() + target.RunBytes)
+}
+
+func (t NestedMatrices) sharedBytes() int { return t.Tile.sharedBytes() }
+
+// deepened returns the tile of the choice in hand. If its factors move as whole runs, there are registers for slabs of whole cache lines.
+func (t *tiler) deepened() Matrices {
+	tile := t.matrices(t.choice)
+	if t.choice.Unroll != 0 || !t.hasWholeRuns(tile.Factors) {
+		return tile
+	}
+	tile.Overlaps = t.choice.Kind == KindMatrix
+	deep := tile
+	if deep.Slab *= 2; deep.sharedBytes() > t.sharedBytes(t.choice) || t.HasAtMost(t.products()[0].Reduction.Ranges(), tile.Slab) {
+		return tile
+	}
+	return deep
+}
+
+// hasWholeRuns reports whether each operand of the products is one load of factors, in rows of whole runs.
+func (t *tiler) hasWholeRuns(factors ir.Type) bool {
+	for _, c := range t.products() {
+		for _, operand := range slices.Concat(c.Left, c.Right) {
+			loads := slices.DeleteFunc(analysis.Loads(t.resolve(operand)), func(load *ir.Expr) bool { return load.Type != factors.Value() })
+			if len(loads) != 1 || !analysis.Streams(loads[0], factors) || !t.MultipleOf(t.resolve(analysis.RowLength(loads[0])), target.RunBytes/factors.Size()) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// sharedBytes returns how much shared memory a choice on matrix units may plan with.
+func (p *Planner) sharedBytes(c Choice) int {
+	if c.Frugal {
+		return target.UsualShared
+	}
+	return p.gpu.SharedBytes
+}
+
+// withLessShared returns v's choice for devices with the usual shared memory, if v needs more and is not just for some dims.
+func withLessShared(v Variant) []Choice {
+	tile := v.Parts[0].Tiling.(interface{ sharedBytes() int })
+	if tile.sharedBytes() <= target.UsualShared || v.Aligned || v.Padded {
+		return nil
+	}
+	v.Frugal = true
+	return []Choice{v.Choice}
+}
+
+// fragmentsMisfit returns on which devices a width has too few fragments for the subgroups of a crew.
+func (p *Planner) fragmentsMisfit(factors ir.Type, width, crew int) *ir.Expr {
+	return p.Less(p.Times(p.Host(plan.OpSubgroupSize), width), p.Times(p.Host(plan.OpMatrixCols, p.Int(int64(factors))), crew))
 }
 
 func (p *Planner) matricesInvalid(c Choice) *ir.Expr {
 	tile := p.matrices(c)
-	return p.Or(p.tooLong(c), p.fragmentsMisfit(tile.Factors, tile.Width, tile.Invocations()))
+	crew := tile.Invocations() / ProductCrews
+	return p.Or(p.tooLong(c), p.Or(p.Less(p.Int(int64(crew)), p.Host(plan.OpSubgroupSize)), p.fragmentsMisfit(tile.Factors, tile.Width, crew)))
 }
 
 // tooLong returns where a float sum needs the blocks for which large tiles have no registers.

@@ -53,6 +53,9 @@ func (p *Planner) Defaults() []Variant {
 			continue
 		}
 		if variants = append(variants, v); c.Kind.OnMatrixUnits() {
+			for _, lesser := range withLessShared(v) {
+				variants = append(variants, p.Variant(lesser))
+			}
 			// Other devices need all the later variants.
 			continue
 		}
@@ -73,7 +76,7 @@ func (p *Planner) Defaults() []Variant {
 
 // servesAllDims reports whether only the device decides if a variant is taken.
 func (p *Planner) servesAllDims(v Variant) bool {
-	return !v.Aligned && p.slow(v.Choice).IsBool(false) && p.tooLong(v.Choice).IsBool(false)
+	return !v.Aligned && !v.Padded && p.slow(v.Choice).IsBool(false) && p.tooLong(v.Choice).IsBool(false)
 }
 
 // Candidates returns the choices that can run the kernel, fast or not: first each kind, and then others of their numbers.
@@ -107,6 +110,9 @@ func (p *Planner) choices() (choices []Choice) {
 	add := func(kind Kind) {
 		if len(p.alignedDims(kind)) > 0 {
 			choices = append(choices, Choice{Kind: kind, Aligned: true})
+		}
+		if kind == KindMatrix && len(p.Shortcuts(nest.Exprs()...)) > 0 {
+			choices = append(choices, Choice{Kind: kind, Padded: true})
 		}
 		if p.mayPeel(kind) {
 			choices = append(choices, Choice{Kind: kind, Peeled: true})

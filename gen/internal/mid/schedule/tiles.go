@@ -58,7 +58,7 @@ func slabOf(tile Contraction) int { return max(tileDepth, TileLanes/min(tile.Hig
 func rowLengths(e *ir.Expr) (extents []*ir.Expr) {
 	for _, load := range analysis.Loads(e) {
 		if len(load.Args) > 0 {
-			extents = append(extents, load.Buffer.Shape[len(load.Args)-1])
+			extents = append(extents, analysis.RowLength(load))
 		}
 	}
 	return extents

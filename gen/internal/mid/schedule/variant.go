@@ -22,7 +22,16 @@ func (p *Planner) Variant(c Choice) Variant {
 	v.Multiples = map[*ir.Dim]*ir.Expr{}
 	if c.Kind == KindLarge || c.Kind == KindSmall || c.Kind == KindMatrix || c.Kind == KindSmallMatrix {
 		for _, on := range p.Switches(p.contractions()[0].Reduction.Bounds()...) {
-			v.Multiples[on.Dim], v.Invalid = p.Int(1), p.Or(v.Invalid, p.Eq(on, p.Int(0)))
+			if len(p.Shortcuts(on)) == 0 {
+				v.Multiples[on.Dim], v.Invalid = p.Int(1), p.Or(v.Invalid, p.Eq(on, p.Int(0)))
+			}
+		}
+	}
+	for _, nest := range p.dispatch.Nests {
+		for _, on := range p.Shortcuts(nest.Exprs()...) {
+			if v.Multiples[on.Dim] = p.Int(0); c.Padded {
+				v.Multiples[on.Dim], v.Invalid = p.Int(1), p.Or(v.Invalid, p.Eq(on, p.Int(0)))
+			}
 		}
 	}
 	if c.Aligned {
@@ -141,7 +150,7 @@ func (p *Planner) invalid(c Choice) *ir.Expr {
 	case KindMatrix, KindSmallMatrix, KindMatrixNested:
 		return p.matricesInvalid(c)
 	case KindMatrixAttention:
-		return p.fragmentsMisfit(p.factors(), tileBlock, target.LeastInvocations)
+		return p.fragmentsMisfit(p.factors(), SheetWidth, target.LeastInvocations/AttentionCrews)
 	case KindMarch:
 		return p.marchInvalid(c)
 	case KindResident:
@@ -263,7 +272,7 @@ func (t *tiler) tiling(sinks []Sink) Tiling {
 	case kind == KindLarge, kind == KindSmall:
 		return t.contraction(t.choice)
 	case kind == KindMatrix, kind == KindSmallMatrix:
-		return t.matrices(t.choice)
+		return t.deepened()
 	case kind == KindMatrixAttention:
 		return t.matrixAttention(t.choice)
 	case kind == KindAttention:
@@ -271,7 +280,7 @@ func (t *tiler) tiling(sinks []Sink) Tiling {
 	case kind == KindDecode, kind == KindPortable && t.attentionKinds() != nil:
 		return t.decode()
 	case kind == KindMatrixNested:
-		return NestedMatrices{t.pairForms().Pairing, t.pairForms().nested, t.matrices(t.choice)}
+		return NestedMatrices{t.pairForms().Pairing, t.pairForms().nested, t.deepened()}
 	case kind == KindPairs:
 		return t.pairs()
 	case kind == KindNested:

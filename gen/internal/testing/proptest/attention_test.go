@@ -1,8 +1,10 @@
 package proptest_test
 
 import (
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kiln/kiln/gen/internal/compile"
@@ -21,19 +23,25 @@ const attentionBuffers = `
   scores: {type: f32, shape: [2, 3, M]}
   y: {type: f32, shape: [2, N, K], role: out}
   z: {type: f32, shape: [2, 3, K], role: out}
+  peak: {type: f32, shape: [2, N], role: out}
 `
 
 const (
 	dot     = "sum(q[h, i, d] * key[h, j, d] for d)"
 	softmax = "; p[h, i, j] = exp(s[h, i, j] - max(s[h, i, t] for t)); "
 	mix     = softmax + "y[h, i, e] = sum(p[h, i, j] * v[h, j, e] for j) / sum(p[h, i, j] for j)"
+	// peaked also shows each row's maximum. Only some rows take the last key.
+	peaked = "s[h, i, j] = select(j < i + 60, " + dot + ", -inf)" + mix + "; peak[h, i] = max(s[h, i, t] for t)"
 )
 
 var attentionCases = []struct {
 	name, statements string
 	dims             shape
-	// infinite puts an infinity in the last key's value.
-	infinite bool
+	// fixed makes K a constant, so that queries can stay in registers.
+	fixed bool
+	// spoilt names an input whose last element is special.
+	spoilt  string
+	special float64
 	// rounds allows for weights that are rounded at another scale than the reference's.
 	rounds bool
 }{
@@ -41,11 +49,15 @@ var attentionCases = []struct {
 	{name: "rounded", statements: "s[h, i, j] = " + dot + " + select(bias[i, j] > 0.2 && j / 64 != 1 && i != 3, bias[i, j], -inf)" + softmax +
 		"w[h, i, j] = narrow(p[h, i, j] / sum(p[h, i, t] for t)); y[h, i, e] = sum(w[h, i, j] * v[h, j, e] for j)", dims: shape{20, 136, 72}, rounds: true},
 	{name: "window", statements: "s[h, i, j] = " + dot + "; top[h, i] = max(s[h, i, j] for j if j < i && j > i - 9); " +
-		"y[h, i, e] = sum(exp(s[h, i, j] - top[h, i]) * v[h, j, e] for j if j < i && j > i - 9)", dims: shape{72, 70, 8}, infinite: true},
+		"y[h, i, e] = sum(exp(s[h, i, j] - top[h, i]) * v[h, j, e] for j if j < i && j > i - 9)", dims: shape{72, 70, 8}, spoilt: "v", special: math.Inf(1)},
 	{name: "counted", statements: "s[h, i, j] = " + dot + "; p[h, i, j] = exp((s[h, i, j] - max(s[h, i, t] for t in passes)) / 2); " +
 		"y[h, i, e] = sum(p[h, i, j] * v[h, j, e] for j in passes) / sum(p[h, i, j] for j in passes)", dims: shape{17, 21, 8}},
 	{name: "cache", statements: "scores[h, i, j] = sum(few[h, i, d] * key[h, j, d] for d) for j in passes * 9; top[h, i] = max(scores[h, i, j] for j in passes * 9); " +
-		"z[h, i, e] = sum(exp(scores[h, i, j] - top[h, i]) * v[h, j, e] for j in passes * 9)", dims: shape{1, 170, 12}, infinite: true},
+		"z[h, i, e] = sum(exp(scores[h, i, j] - top[h, i]) * v[h, j, e] for j in passes * 9)", dims: shape{1, 170, 12}, spoilt: "v", special: math.Inf(1)},
+	{name: "wide heads", statements: "s[h, i, j] = select(j > i - 9, " + dot + " / 8, -inf)" + mix, dims: shape{75, 140, 128}, fixed: true},
+	{name: "skipped tiles", statements: "s[h, i, j] = select(j / 64 != 1, " + dot + ", -inf)" + mix, dims: shape{20, 136, 40}, fixed: true},
+	{name: "NaN key", statements: peaked, dims: shape{20, 70, 32}, fixed: true, spoilt: "key", special: math.NaN()},
+	{name: "infinite key", statements: peaked, dims: shape{20, 70, 32}, fixed: true, spoilt: "key", special: math.Inf(1)},
 }
 
 // Rows that go together must not take the guard of one that is past the end.
@@ -76,9 +88,13 @@ func TestAttention(t *testing.T) {
 			for _, test := range attentionCases {
 				t.Run(test.name, func(t *testing.T) {
 					t.Parallel()
-					c := seededCase(t, narrowSource(attentionBuffers, test.statements, factors), test.dims[:], []uint64{18})
-					if test.infinite {
-						makeInfinite(t, c, c.Inputs.Buffers["v"])
+					source, dims := narrowSource(attentionBuffers, test.statements, factors), test.dims[:]
+					if test.fixed {
+						source, dims = strings.Replace(source, "K: dynamic", fmt.Sprint("K: ", dims[2]), 1), dims[:2]
+					}
+					c := seededCase(t, source, dims, []uint64{18})
+					if test.spoilt != "" {
+						spoil(t, c, c.Inputs.Buffers[test.spoilt], test.special)
 					}
 					if test.rounds {
 						c.Tolerance.Absolute += map[string]float64{"f16": 0x1p-10, "bf16": 0x1p-7}[factors]
@@ -100,8 +116,8 @@ func attends(v schedule.Variant) bool {
 	return slices.Contains([]schedule.Kind{schedule.KindMatrixAttention, schedule.KindAttention, schedule.KindDecode}, v.Kind)
 }
 
-func makeInfinite(t *testing.T, c *proptest.Case, values *tensor.Tensor) {
-	values.Set(values.Len()-1, tensor.FromFloat(values.Type, math.Inf(1)))
+func spoil(t *testing.T, c *proptest.Case, values *tensor.Tensor, special float64) {
+	values.Set(values.Len()-1, tensor.FromFloat(values.Type, special))
 	var err error
 	if c.Want, err = c.Reference(t.Context()); err != nil {
 		t.Fatal(err)

@@ -53,6 +53,7 @@ var matrixCases = []struct {
 	{"converted", "c[i, j] = sum(narrow(real[i, k] * 3) * b[j, k] for k)", []shape{offRuns}},
 	{"two products", "c[i, j] = sum(a[i, k] * b[j, k] for k) - max(sum(a[i, k] * other[j, k] for k), 0)", []shape{offRuns}},
 	{"narrow results", "s[i, j] = sum(a[i, k] * b[j, k] for k); cut = select(s > 1, 1, 2) + b[0, 0]; total = max(s)", []shape{offRuns}},
+	{"bias", "c[i, j] = sum(a[i, k] * b[j, k] for k) + other[j, 0] + a[i, 0]", bothRuns},
 	{"nearest", "s[i, j] = sum(a[i, k] * b[j, k] for k); place[i] = argmax(s[i, j] for j if j >= i / 2)", []shape{{131, 150, 75}}},
 	{"search", "s[i, j] = sum(a[i, k] * b[j, k] for k); best, places = topk(s, 3)", []shape{{17, 3103, 32}}},
 	{"channels last", "mapped[i, j, f] = sum(image[i, j+t-1, k] * filters[f, t, k] for t, k)", []shape{{9, 32, 48}, {9, 21, 35}}},
@@ -87,6 +88,19 @@ func skipWithoutMatrices(t *testing.T, runner *proptest.Runner, factors string) 
 		t.Fatalf("no product of %s ran on matrix units", factors)
 	}
 	t.Skipf("the device or glslang has no matrix units for %s", factors)
+}
+
+// A shader for matrix units has the device round its results, which must still go to the nearest even and keep subnormals.
+func TestMatrixUnitsRoundToHalves(t *testing.T) {
+	runner := newRunner(t)
+	skipWithoutMatrices(t, runner, "f16")
+	const statements = "s[i, j] = sum(a[i, k] * b[j, k] for k); cut[i, j] = select(s[i, j] < 100, (1 + f32(64 * i + j) / 4096) * f32(1 << j % 28) / 67108864, 0)"
+	c := seededCase(t, narrowSource(narrowBuffers, statements, "f16"), []int{64, 64, 16}, []uint64{0})
+	c.Tolerance = proptest.Tolerance{}
+	ran, err := runner.CheckWith(t.Context(), c, nil, compile.Options{})
+	if err != nil || !slices.ContainsFunc(ran, func(v schedule.Variant) bool { return v.Kind.OnMatrixUnits() }) {
+		t.Errorf("got the error %v and the variants %v", err, ran)
+	}
 }
 
 // TestMatrixUnits is TestEverySchedule for the schedules that need them.
