@@ -1,6 +1,8 @@
 package lower
 
 import (
+	"slices"
+
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
@@ -74,8 +76,15 @@ func (b *Builder) StoreResults(nest *fuse.Nest, member *flow.Node, results ...Re
 		for n, r := range results {
 			writes[n] = Write{b.Address(value, r.Subs), r.Value.Components()[i], r.Cond}
 		}
-		b.store(b.Memory(value, true), writes, member.Kind == flow.Define)
+		b.store(b.Memory(value, true), writes, b.ownsElements(nest, member))
 	}
+}
+
+// ownsElements reports whether no two points of a member store to one element. The member may be a copy with some coordinates put in.
+func (b *Builder) ownsElements(nest *fuse.Nest, member *flow.Node) bool {
+	return member.Kind == flow.Define || member.Kind == flow.Update && slices.ContainsFunc(nest.Members, func(m *flow.Node) bool {
+		return m.Out == member.Out && b.Target.Injective(m.Subs, m.Out.Shape, m.Axes)
+	})
 }
 
 // Collect takes results into their member's accumulator.
