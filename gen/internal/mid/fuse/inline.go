@@ -253,9 +253,11 @@ func (in *inliner) streams(n *flow.Node) int {
 }
 
 // isEpilogue reports whether n reads a value that is stored in its shape, whose kernel can compute n for nothing.
+// It cannot if n also needs a reduction of all that value, as a norm does.
 func (in *inliner) isEpilogue(n *flow.Node) bool {
+	whole := analysis.Buffers(slices.DeleteFunc(analysis.Reductions(n.Value), func(e *ir.Expr) bool { return len(e.Free) > 0 })...)
 	return slices.ContainsFunc(analysis.Loads(n.Value), func(load *ir.Expr) bool {
 		def := in.block.Def(load.Buffer)
-		return def != nil && len(analysis.Loops(def.Value)) > 0 && slices.Equal(def.Axes, n.Axes) && slices.Equal(load.Args, def.Subs)
+		return def != nil && !slices.Contains(whole, load.Buffer) && len(analysis.Loops(def.Value)) > 0 && slices.Equal(def.Axes, n.Axes) && slices.Equal(load.Args, def.Subs)
 	})
 }
