@@ -46,7 +46,7 @@ func TestSignaturesKnowEveryField(t *testing.T) {
 		reflect.TypeFor[layout.Dispatch](): 9,
 		reflect.TypeFor[layout.Loop]():     9,
 		reflect.TypeFor[fuse.Kernel]():     6,
-		reflect.TypeFor[fuse.Nest]():       16,
+		reflect.TypeFor[fuse.Nest]():       18,
 		reflect.TypeFor[fuse.TimeTile]():   4,
 		reflect.TypeFor[flow.Node]():       17,
 		reflect.TypeFor[flow.Row]():        13,

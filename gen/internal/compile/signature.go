@@ -107,7 +107,7 @@ func (s *signature) bools(values ...bool) {
 
 func (s *signature) nest(nest *fuse.Nest) {
 	s.ranges(nest.Axes)
-	s.ints(int(nest.Pattern), nest.Across, len(nest.Members))
+	s.ints(int(nest.Pattern), nest.Across, nest.Twins, len(nest.Members))
 	for _, member := range nest.Members {
 		s.node(member)
 		for _, value := range member.Results() {
@@ -116,7 +116,7 @@ func (s *signature) nest(nest *fuse.Nest) {
 	}
 	s.list(nest.Transposed...)
 	// A pipeline follows from the members, and a time tile from those and the homes that it carries.
-	s.bools(nest.Paired, nest.Pipeline != nil, nest.TimeTile != nil)
+	s.bools(nest.Paired, nest.Staged, nest.Pipeline != nil, nest.TimeTile != nil)
 	if tile := nest.TimeTile; tile != nil {
 		for _, depth := range tile.Depths {
 			s.ints(depth.Passes)

@@ -38,6 +38,8 @@ type Machine struct {
 	LeastPipeline int
 	// ShortAxis is the extent up to which a pipeline writes out an axis.
 	ShortAxis int
+	// LaunchElements is how many elements a workgroup reads in about the time of a launch, or 0 if launches cost too little to trade work for.
+	LaunchElements int
 	// Multiprocessors is the number of its units that each hold some workgroups.
 	Multiprocessors int
 }
@@ -66,6 +68,7 @@ func Vulkan() *GPU {
 			Name: "Vulkan", BusyPoints: 1 << 17, BusyProduct: 1 << 20, BusyRows: 128, LongRow: 1 << 15, Recomputable: 4096,
 			MaxPartials: 1024, PointsPerPartial: 2048, TermsPerPartial: 64, ScanChunk: 8192, SmallNest: 1 << 14,
 			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, SearchBlock: 128, MostStored: 1 << 30, RegisterTiles: true, LeastPipeline: 1 << 12, ShortAxis: 27, Multiprocessors: 132,
+			LaunchElements: 1 << 15,
 		},
 		BusyLanes: 1 << 15, BusyTiles: 100, ResidentGroups: 1024, LineLanes: 32, TinyNest: 1 << 12, PrivatePoints: 1 << 14, OwnedTerms: 1024,
 	}
@@ -78,6 +81,7 @@ func CPU() *Machine {
 	cpu.Name, cpu.BusyProduct, cpu.RegisterTiles, cpu.LeastPipeline = "the Go loops", 1<<16, false, 0
 	// Each chunk of a sort writes whole cache lines for most digits.
 	cpu.SortChunk = 1 << 16
+	cpu.LaunchElements = 0
 	return &cpu
 }
 
@@ -95,6 +99,8 @@ const (
 	Vector = 4
 	// RunBytes is the size of the widest access.
 	RunBytes = 16
+	// WideRun is the number of 16-bit elements in it.
+	WideRun = RunBytes / 2
 	// MaxBuffers leaves two of a kernel's 30 bindings to the params and the status.
 	MaxBuffers = 28
 	// ScanTile divides the size of every chunk of a scan along rows.

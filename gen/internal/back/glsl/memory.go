@@ -115,17 +115,19 @@ func (p *printer) quad(m *kir.Memory, index *ir.Expr) (text, typeName string) {
 	return p.view(m, typeName) + "[" + p.quarter(index).text + "]", typeName
 }
 
-// quarter divides an index by four. It keeps a constant term outside, where a driver can fold it into the address.
-func (p *printer) quarter(index *ir.Expr) code {
+func (p *printer) quarter(index *ir.Expr) code { return p.divided(index, 2) }
+
+// divided divides an index by a power of two. It keeps a constant term outside, where a driver can fold it into the address.
+func (p *printer) divided(index *ir.Expr, power int64) code {
 	if n, ok := index.Int(); ok {
-		return number(n / 4)
+		return number(n / (1 << power))
 	}
 	if index.Op == ir.OpAdd {
-		if n, _ := index.Args[1].Int(); n > 0 && n%4 == 0 {
-			return infix(p.quarter(index.Args[0]), "+", number(n/4))
+		if n, _ := index.Args[1].Int(); n > 0 && n%(1<<power) == 0 {
+			return infix(p.divided(index.Args[0], power), "+", number(n>>power))
 		}
 	}
-	return infix(p.expr(index), ">>", number(2))
+	return infix(p.expr(index), ">>", number(power))
 }
 
 func (p *printer) load(s *kir.Load) {
@@ -140,6 +142,8 @@ func (p *printer) load(s *kir.Load) {
 	switch {
 	case s.Unaligned && !p.packed(m):
 		source, typeName, asBits = p.view(m, "uvec4")+"["+p.quarter(s.Index).text+"]", "uvec4", true
+	case len(s.Dst) == 8:
+		source, typeName = p.view(m, "uvec4")+"["+p.divided(s.Index, 3).text+"]", "uvec4"
 	case len(s.Dst) == 4:
 		source, typeName = p.quad(m, s.Index)
 	default:
@@ -184,7 +188,7 @@ func (p *printer) load(s *kir.Load) {
 		case typeName == "uint":
 			p.define(v, stored.unpack(raw, fmt.Sprint(bit)))
 		default:
-			p.define(v, stored.unpack(raw+"."+"xy"[i/2:i/2+1], fmt.Sprint(bit%32)))
+			p.define(v, stored.unpack(raw+"."+"xyzw"[i/2:i/2+1], fmt.Sprint(bit%32)))
 		}
 	}
 }

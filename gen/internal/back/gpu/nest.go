@@ -39,6 +39,8 @@ type nestEmitter struct {
 	planes []*lower.Cell
 	// teamTrips is the length up to which each team runs a uniform reduction for itself.
 	teamTrips int
+	// wideRuns says that the tiling takes target.WideRun neighbours at a time.
+	wideRuns bool
 }
 
 // A tiling divides a nest's points into count tiles. One workgroup visits each.
@@ -160,7 +162,7 @@ func (p *nestEmitter) setAside(exprs ...*ir.Expr) {
 
 // run emits all that one of the nest's workgroups does.
 func (p *nestEmitter) run(group *ir.Expr) {
-	p.Builder.Skips = p.SkipsGuarded
+	p.Builder.Skips, p.WideRuns = p.SkipsGuarded, p.wideRuns
 	if p.Prepare(p.uniform(), p.workgroup()); len(p.axes) == 0 {
 		p.Prepared(p.Conditioned(p.members...), p.workgroup(), func() { p.visitTiles(group) })
 	} else {
@@ -214,13 +216,17 @@ func (p *nestEmitter) instances(points []lower.Point, ranges []ir.Range) []insta
 // at returns e at an instance of the nest's axes.
 func (p *nestEmitter) at(s instance, e *ir.Expr) *ir.Expr { return p.At(p.axes, s.coords).Apply(e) }
 
-// run4 returns the points of a run of Vector neighbours below extent: under one test if the extent is a multiple of it.
 func (p *nestEmitter) run4(name string, run, extent *ir.Expr) []lower.Point {
-	if p.MultipleOf(extent, target.Vector) {
-		run, valid := p.Below(name, run, p.Quo(extent, p.Int(target.Vector)))
-		return p.Run(run, valid, target.Vector)
+	return p.neighbours(name, run, extent, target.Vector)
+}
+
+// neighbours returns the points of a run of width neighbours below extent: under one test if the extent is a multiple of it.
+func (p *nestEmitter) neighbours(name string, run, extent *ir.Expr, width int) []lower.Point {
+	if p.MultipleOf(extent, width) {
+		run, valid := p.Below(name, run, p.Quo(extent, p.Int(int64(width))))
+		return p.Run(run, valid, width)
 	}
-	points := p.Run(run, nil, target.Vector)
+	points := p.Run(run, nil, width)
 	for c, point := range points {
 		points[c].Index, points[c].Valid = p.Below(name, point.Index, extent)
 	}

@@ -57,9 +57,11 @@ func (p *nestEmitter) rows(r schedule.Rows) tiling {
 		}
 		team.Used = p.Constant("used", used)
 	}
-	p.teamTrips = r.Preload
+	p.teamTrips, p.wideRuns = r.Preload, r.Vector == target.WideRun
 	teams := p.Constant("teams", p.Quo(p.size, team.Lanes))
-	if r.Jam.Panel(p.axes) > 1 {
+	if r.Twins != 0 {
+		return p.twins(r, team, teams)
+	} else if r.Jam.Panel(p.axes) > 1 {
 		return p.panels(r.Jam, team, teams)
 	}
 	return tiling{p.CeilQuo(p.Points(r.Jam.Others(p.axes)), teams), func(tile *ir.Expr) {
@@ -187,6 +189,9 @@ func (p *nestEmitter) together(instances []instance, team lower.Team) {
 	for i, s := range instances {
 		exprs = append(exprs, p.At(p.axes, s.coords).All(atEach)...)
 		instances[i].valid = p.And(s.valid, p.Eq(team.Lane, p.Int(0)))
+	}
+	if p.teamTrips > 0 {
+		p.Preload(exprs, team)
 	}
 	p.Prepared(exprs, team, func() { p.emit(p.members, p.axes, instances) })
 }

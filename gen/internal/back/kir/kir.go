@@ -102,7 +102,7 @@ type Let struct {
 // A Span is the elements of shared memory, from Lo up to Hi, outside which no invocation's access falls. The zero Span is all of them.
 type Span struct{ Lo, Hi int }
 
-// Load reads one element, or four from a multiple of four, as their value type. Index counts single elements in both cases.
+// Load reads one element, four from a multiple of four, or eight of 16 bits from a multiple of eight, as their value type. Index counts single elements.
 // Where If is set and false, it touches nothing and gives zeros. A nil Dst is an element that nobody uses.
 type Load struct {
 	Dst   []*ir.Var

@@ -53,6 +53,8 @@ type Builder struct {
 	Kernel *kir.Kernel
 	// Vectors allows 16-byte accesses.
 	Vectors bool
+	// WideRuns has one of those load eight 16-bit elements.
+	WideRuns bool
 	// WideSums has accumulators hold f32 sums in f64, where they need no blocks.
 	WideSums bool
 	// Skips has reductions run only where their guards hold, and only as far as their conditions reach.
@@ -61,6 +63,8 @@ type Builder struct {
 	Folder func(reductions []*ir.Expr, wanted *ir.Expr) bool
 	// Held reads the values that a schedule keeps outside the bindings. Their subscripts are not checked.
 	Held map[*ir.Buffer]func(subs []*ir.Expr) *ir.Expr
+	// Staged has the shared memory of each value of which the workgroup reads and writes only its own row.
+	Staged map[*ir.Buffer]*kir.Memory
 
 	scope *scope
 	cells []*Cell

@@ -13,7 +13,9 @@ type vectorKey struct {
 
 // Memory returns the binding that holds a value.
 func (b *Builder) Memory(value *ir.Buffer, written bool) *kir.Memory {
-	if slice := b.slice(value); slice != nil {
+	if row := b.Staged[value]; row != nil {
+		return row
+	} else if slice := b.slice(value); slice != nil {
 		return b.Target.Bind(slice.Slot, written)
 	}
 	return b.Target.Bind(b.Target.Dispatch.Slots[value], written)
@@ -22,7 +24,7 @@ func (b *Builder) Memory(value *ir.Buffer, written bool) *kir.Memory {
 // Address returns the index in memory of an element.
 func (b *Builder) Address(value *ir.Buffer, subs []*ir.Expr) *ir.Expr {
 	switch shape := b.ResolveAll(value.Shape); {
-	case b.Target.Dispatch.IsSaved(value):
+	case b.Staged[value] != nil || b.Target.Dispatch.IsSaved(value):
 		return b.Flatten(subs[1:], shape[1:])
 	case b.slice(value) != nil:
 		return b.Canonical(b.Add(b.sliceStart(value, subs[0]), b.Flatten(subs[1:], shape[1:])))
@@ -48,14 +50,19 @@ func (b *Builder) load(value *ir.Buffer, subs []*ir.Expr) *ir.Expr {
 	}
 	value = b.sliceFor(value, subs)
 	// A run that may leave its row is tested against the whole buffer, which the binding of a slice does not hold.
-	sliced := b.slice(value) != nil || b.Target.Dispatch.IsSaved(value)
+	sliced := b.slice(value) != nil || b.Staged[value] != nil || b.Target.Dispatch.IsSaved(value)
 	if last := len(subs) - 1; !sliced || b.Inside(subs[last], shape[last]).IsBool(true) {
 		if element := b.loadInRun(value, subs, guards); element != nil {
 			return element
 		}
 	}
 	index := b.Address(value, subs)
-	base, within, aligned := b.aligned(index)
+	if b.WideRuns && value.Type.Size() == 2 && len(shape) > 0 && b.MultipleOf(shape[len(shape)-1], target.WideRun) {
+		if base, within, aligned := b.aligned(index, target.WideRun); aligned {
+			return b.elements(vectorKey{value, base, guard}, target.WideRun, guards)[within]
+		}
+	}
+	base, within, aligned := b.aligned(index, target.Vector)
 	switch {
 	case !aligned || !b.Vectors || sliced && len(shape) == 1 || value.Type.Size() > 4:
 		return b.elements(vectorKey{value, index, guard}, 1, guards)[0]
@@ -88,12 +95,12 @@ func (b *Builder) elements(key vectorKey, width int, guards []*ir.Expr) (element
 	return elements
 }
 
-// aligned splits an index into a multiple of target.Vector and a constant rest, if it has that form.
-func (b *Builder) aligned(index *ir.Expr) (base *ir.Expr, within int, ok bool) {
+// aligned splits an index into a multiple of width and a constant rest, if it has that form.
+func (b *Builder) aligned(index *ir.Expr, width int) (base *ir.Expr, within int, ok bool) {
 	_, offset := b.Poly(index).SplitConst()
-	within = int(offset & (target.Vector - 1))
+	within = int(offset) & (width - 1)
 	base = b.Canonical(b.Plus(index, -within))
-	return base, within, b.MultipleOf(base, target.Vector)
+	return base, within, b.MultipleOf(base, width)
 }
 
 // Read loads one element, or target.Vector of them, that are certainly inside memory.

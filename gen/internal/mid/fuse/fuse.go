@@ -27,6 +27,8 @@ type Program struct {
 	// turns has the place of each rule in its block, and uses those of each value, both as the spec has them.
 	turns map[*flow.Block]map[string]int
 	uses  map[*ir.Buffer][]use
+	// staged has the blocks that Chain has made for one staged nest each.
+	staged map[*flow.Block]bool
 }
 
 // A Scheduler tells fusion what its schedules can do. Fusion itself knows only what is correct.
@@ -36,6 +38,8 @@ type Scheduler interface {
 	// Refuses says why no good schedule would run the nest with the node in it, or "" if one would.
 	// Exprs is what the node would evaluate there.
 	Refuses(join Join, exprs []*ir.Expr) string
+	// TakesTwins reports whether the nest's schedule would compute both of a pair of points together, with n among its members.
+	TakesTwins(nest *Nest, n *flow.Node) bool
 	// Complete fills in what a nest with all its members leaves to the scheduler.
 	Complete(nest *Nest)
 	// Rides reports whether nest loses little by taking a general schedule in lead's dispatch.
@@ -59,7 +63,7 @@ type Join struct {
 
 // New returns p before any fusion.
 func New(p *flow.Program, scheduler Scheduler) *Program {
-	fused := &Program{Program: p, scheduler: scheduler, turns: map[*flow.Block]map[string]int{}, uses: map[*ir.Buffer][]use{}}
+	fused := &Program{Program: p, scheduler: scheduler, turns: map[*flow.Block]map[string]int{}, uses: map[*ir.Buffer][]use{}, staged: map[*flow.Block]bool{}}
 	for _, block := range flow.Blocks(p.Items) {
 		fused.turns[block] = map[string]int{}
 		for i, n := range slices.Backward(block.Nodes) {

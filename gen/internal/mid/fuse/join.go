@@ -24,10 +24,12 @@ func (g *grouper) join(nest *Nest, n *flow.Node, pattern analysis.Pattern, depen
 	if !slices.Equal(nest.Axes[:rank], n.Axes[:rank]) || !g.scheduler.Spans(proposal) {
 		return unforwardable
 	}
-	joined := *n
+	joined, twins := *n, nest.Twins
 	if dependent {
 		if !g.forwardable(nest, n, rank) {
-			return unforwardable
+			if twins = g.twinsApart(nest, n); twins == 0 || nest.Twins != 0 && twins != nest.Twins {
+				return unforwardable
+			}
 		}
 		joined.Rewrite(g.LoadRewriter(func(load *ir.Expr) *ir.Expr {
 			if def := g.block.Def(load.Buffer); g.nestOf[load.Buffer] == nest && def.Kind == flow.Define {
@@ -49,7 +51,7 @@ func (g *grouper) join(nest *Nest, n *flow.Node, pattern analysis.Pattern, depen
 		}
 	}
 	if refusal = nest.budget.admit(joined.Exprs(), outputs); refusal == "" {
-		*n = joined
+		*n, nest.Twins = joined, twins
 		g.enter(nest, n, pattern)
 	}
 	return refusal
@@ -141,6 +143,24 @@ func (g *grouper) forwardable(nest *Nest, n *flow.Node, rank int) bool {
 		}
 	}
 	return true
+}
+
+// twinsApart returns the distance between the pairs of points within which n reads the nest's members, or 0 if no such pairs can share a team.
+func (g *grouper) twinsApart(nest *Nest, n *flow.Node) int {
+	if len(n.Axes) == 0 || len(n.Axes) != len(nest.Axes) || !g.scheduler.TakesTwins(nest, n) {
+		return 0
+	}
+	for _, value := range analysis.Buffers(n.Exprs()...) {
+		if def := g.block.Def(value); g.nestOf[value] == nest && (def.Partial || def.Kind != flow.Define) {
+			return 0
+		}
+	}
+	return g.TwinsApart(n.Axes[len(n.Axes)-1], n.Exprs(), func(load *ir.Expr) []*ir.Expr {
+		if g.nestOf[load.Buffer] != nest {
+			return nil
+		}
+		return g.block.Def(load.Buffer).Subs
+	})
 }
 
 // innerCost is the part of a member's cost that recurs at each point of its inner axes.

@@ -24,7 +24,7 @@ type Kernel struct {
 }
 
 // A Nest is nodes that run in one loop over Axes. A member with more axes has an inner loop over the rest.
-// Outside a pipeline, members read each other only through loads of one that Forwards, at their own point. At each point, all reads come before all writes.
+// Outside a pipeline or a staged nest, members read each other only through loads of one that Forwards, at their own point. At each point, all reads come before all writes.
 type Nest struct {
 	Axes    []ir.Range
 	Members []*flow.Node
@@ -35,8 +35,12 @@ type Nest struct {
 	// Transposed has the loads to read through shared tiles; their elements are neighbours along the axis Across.
 	Transposed []*ir.Expr
 	Across     int
+	// Twins, if not 0, says that points this far apart along the last axis have the same reductions: see analysis.Twins.
+	Twins int
 	// Paired says that tiles can share the operands of the reductions: see analysis.Pairing.
 	Paired bool
+	// Staged says that each member defines a row for each point of the one axis, and may read all of an Internal member's row there.
+	Staged bool
 	// Pipeline is set if the members lie on one grid, which is then Axes, and may read any Define among them at its neighbours.
 	Pipeline *pipeline.Pipeline
 	// TimeTile is set if a dispatch of the pipeline may do several passes of the enclosing loop.
@@ -81,6 +85,8 @@ func (n *Nest) Schedule() string {
 		return along.Row.Op.String()
 	} else if n.Paired {
 		return "pairs"
+	} else if n.Staged {
+		return "staged"
 	}
 	return n.Family().String()
 }

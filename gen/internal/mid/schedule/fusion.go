@@ -82,6 +82,8 @@ func (f Fusion) Spans(join fuse.Join) bool {
 	switch {
 	case len(all) == len(outer):
 		return true
+	case nest.Twins != 0:
+		return false
 	case len(all) < len(outer):
 		if outer, all, outerPattern = all, outer, pattern; nest.Pattern != analysis.Map {
 			return false

@@ -5,9 +5,10 @@ import (
 )
 
 // skipGuarded sets SkipsGuarded where it pays. A resident row does not, since its reductions share their loads with what follows.
+// Nor do twins, whose guards mostly choose between the reductions that both need.
 func (t *tiler) skipGuarded(part *Part) {
 	rows, byRows := part.Tiling.(Rows)
-	if part.SkipsGuarded = rows.Resident == nil && t.guardsSpareWork(); part.SkipsGuarded && byRows {
+	if part.SkipsGuarded = rows.Resident == nil && rows.Twins == 0 && !t.nest.Staged && t.guardsSpareWork(); part.SkipsGuarded && byRows {
 		rows.Preload = 0
 		part.Tiling = rows
 	}

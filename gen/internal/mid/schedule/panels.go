@@ -28,8 +28,10 @@ func (j Jam) Panel(axes []ir.Range) int {
 }
 
 // readsGroups reports whether a reduction of the nest decodes many quantised elements at each of its points: see quant.Group.
-func (t *tiler) readsGroups() bool {
-	return slices.ContainsFunc(analysis.Reductions(t.exprs()...), func(e *ir.Expr) bool { return e.Bound[len(e.Bound)-1].Group })
+func (t *tiler) readsGroups() bool { return readsGroups(t.exprs()) }
+
+func readsGroups(exprs []*ir.Expr) bool {
+	return slices.ContainsFunc(analysis.Reductions(exprs...), func(e *ir.Expr) bool { return e.Bound[len(e.Bound)-1].Group })
 }
 
 // panels is rows for such a nest, with a number of groups in its longest row. An f32 of the vector is about seven times

@@ -83,6 +83,8 @@ type Rows struct {
 	Tail bool
 	Peel Peel
 	Jam  Jam
+	// Twins, if not 0, has a team take two points that are this far apart along the last axis, each with all of the Jam.
+	Twins int
 }
 
 // Columns gives neighbouring runs of Width points to neighbouring invocations. Lanes that are a stride apart share the reductions.

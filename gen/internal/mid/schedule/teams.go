@@ -31,6 +31,14 @@ func (t *tiler) rows() Rows {
 	}
 	size := t.resolve(t.variant.Invocations)
 	r := Rows{Lanes: size, Vector: 1, Unroll: cmp.Or(t.choice.Unroll, 4), Jam: t.jam()}
+	vector := t.choice.Kind != KindResident && t.meetsVector(t.nest)
+	if vector {
+		// Any rows share the vector, so a short axis is no reason to take them together.
+		r.Jam = Jam{Axis: -1, Points: 1}
+	}
+	if r.Jam.Axis < len(t.axes)-1 && !t.choice.Peeled {
+		r.Twins = t.nest.Twins
+	}
 	switch {
 	case t.nest.Pattern == analysis.Segments && !t.nest.HasInner():
 		r.Masked, r.Lanes = true, t.Max(t.ceilPow2(t.Quo(t.averageLength(t.axes, t.exprs()), t.Int(4))), t.Int(4))
@@ -68,6 +76,9 @@ func (t *tiler) rows() Rows {
 	if lanes, fixed := r.Lanes.Int(); fixed && row != nil && r.Jam.Points == 1 && t.Most(row) <= int(lanes)*preloadElements {
 		// Such a kernel waits for memory rather than moves it: it avoids barriers, and asks for everything at once.
 		r.Preload = int(lanes) * preloadElements
+	}
+	if vector {
+		t.shareVector(&r, t.Most(row))
 	}
 	return r
 }

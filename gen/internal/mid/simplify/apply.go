@@ -90,6 +90,9 @@ func (b *Builder) simplifyMonoid(op ir.Op, x, y *ir.Expr) *ir.Expr {
 			return x
 		}
 	}
+	if op == ir.OpXor {
+		return b.flipKnownBit(x, y)
+	}
 	if op != ir.OpMin && op != ir.OpMax {
 		return nil
 	}
@@ -110,6 +113,18 @@ func (b *Builder) simplifyMonoid(op ir.Op, x, y *ir.Expr) *ir.Expr {
 		return x
 	}
 	return y
+}
+
+// flipKnownBit turns x ^ bit into a sum, if the index x is known to have that bit or not to.
+func (b *Builder) flipKnownBit(x, bit *ir.Expr) *ir.Expr {
+	n, _ := bit.Int()
+	if !b.final || n <= 0 || n&(n-1) != 0 || !b.isIndex(x) || !b.natural(x, bit) {
+		return nil
+	}
+	if set, known := b.Rest(b.Quo(x, bit), b.Int(2)).Int(); known {
+		return b.Plus(x, int(n-2*n*set))
+	}
+	return nil
 }
 
 func (b *Builder) simplifySelect(cond, x, y *ir.Expr) *ir.Expr {

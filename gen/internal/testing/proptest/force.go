@@ -24,6 +24,7 @@ func ToyGPU() *target.GPU {
 			Name: "a toy GPU", BusyPoints: 64, BusyProduct: 512, BusyRows: 8, LongRow: 64, Recomputable: 16, MaxPartials: 12,
 			PointsPerPartial: 512, TermsPerPartial: 4, ScanChunk: 512, SmallNest: 16,
 			ShortSort: 64, SortChunk: 1536, ShortFFT: 64, FFTPass: 32, SearchBlock: 16, MostStored: 1 << 12, RegisterTiles: true, LeastPipeline: 2, ShortAxis: 9, Multiprocessors: 2,
+			LaunchElements: 1 << 15,
 		},
 		BusyLanes: 16, BusyTiles: 1, ResidentGroups: 3, LineLanes: 4, TinyNest: 2, PrivatePoints: 4, OwnedTerms: 16,
 	}
@@ -165,6 +166,9 @@ func Labels(v schedule.Variant) []string {
 		case schedule.Rows:
 			note("jammed rows", tiling.Jam.Points > 1)
 			note("preloaded rows", tiling.Preload > 0)
+			note("twins", tiling.Twins > 0)
+		case schedule.Decode:
+			note("wide runs", tiling.Wide)
 		case schedule.Columns:
 			note("jammed columns", tiling.Jam.Points > 1)
 		case schedule.March:
