@@ -74,6 +74,9 @@ var targetPasses = []Pass{
 	})},
 	{Name: "dequantise", Does: "spell out the loads of quantised buffers as arithmetic on words", run: onVersioned(quant.Dequantise)},
 	{Name: "narrow", Does: "store parts of statements that read too many buffers", run: func(s *state) error { return fuse.Narrow(s.fusing()) }},
+	{Name: "chain", Does: "take both small products of a loop's pass in one dispatch", without: skip, run: do(func(s *state) {
+		fuse.Chain(s.fusing(), s.machine)
+	})},
 	{Name: "group", Does: "fuse nodes into loop nests", run: onFused(fuse.Group), without: onFused(fuse.GroupSingly)},
 	{Name: "pipeline", Does: "fuse the nests on a grid across short axes and neighbours", run: onFused(fuse.Pipelines), without: skip},
 	{Name: "pack", Does: "put independent nests in one dispatch", run: onFused(fuse.Pack), without: onFused(fuse.PackSingly)},

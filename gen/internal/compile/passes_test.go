@@ -159,6 +159,18 @@ rules:
     y = nn.linear(hidden, x, 0)
 `
 
+const smallLayers = `
+buffers:
+  w: {type: f32, shape: [64, 64], role: in}
+  y: {type: f32, shape: [64], role: state}
+rules:
+  apply: |
+    hidden[i] = tanh(sum(w[i, k] * y[k] for k))
+    y[i] += sum(w[i, k] * hidden[k] for k)
+programs:
+  run: [{repeat: 4, steps: [apply]}]
+`
+
 func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 	for _, pass := range compile.Passes() {
 		if !pass.Optional() {
@@ -167,7 +179,7 @@ func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 		spec := cmp.Or(map[string]string{
 			"serialize": twoChains, "fours": randomWalk, "totals": runningTotal, "tables": largeTables, "slice": largeTables,
 			"pipeline": vibratingString, "rotate": vibratingString, "blocks": quantisedRows,
-			"factors": twoLayers, "online": retrieval, "search": retrieval,
+			"factors": twoLayers, "online": retrieval, "search": retrieval, "chain": smallLayers,
 		}[pass.Name], everyPass)
 		// A program's text does not show the types of its values.
 		shown := cmp.Or(map[string]string{"factors": "schedule"}[pass.Name], pass.Name)

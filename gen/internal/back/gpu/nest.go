@@ -89,6 +89,8 @@ func (p *nestEmitter) tile() tiling {
 		return p.rows(t)
 	case schedule.Columns:
 		return p.columns(t)
+	case schedule.Staged:
+		return p.staged(t)
 	case schedule.Short:
 		return p.shortSegments(t)
 	case schedule.Scan:

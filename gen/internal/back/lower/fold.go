@@ -34,9 +34,10 @@ func (b *Builder) prepare(levels [][]*ir.Expr, team Team, guards map[*ir.Expr]*i
 // Preload issues the loads of exprs that need no reduction's result, those in reductions that the team covers in one pass included.
 // Their latencies then overlap, at the cost of a register each.
 func (b *Builder) Preload(exprs []*ir.Expr, team Team) {
+	isStaged := func(value *ir.Buffer) bool { return b.Staged[value] != nil }
 	preload := func(exprs ...*ir.Expr) {
 		for _, load := range analysis.Loads(exprs...) {
-			if load.Has&(ir.HasReduce|ir.HasLoop) == 0 && b.Closed(load) {
+			if load.Has&(ir.HasReduce|ir.HasLoop) == 0 && b.Closed(load) && !slices.ContainsFunc(analysis.Buffers(load), isStaged) {
 				b.Eval(load)
 			}
 		}

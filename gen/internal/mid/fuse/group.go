@@ -39,6 +39,10 @@ func GroupSingly(p *Program) { p.groupAll(true) }
 func (p *Program) groupAll(singly bool) {
 	p.Nests = map[*flow.Block][]*Nest{}
 	for _, block := range flow.Blocks(p.Items) {
+		if p.staged[block] && !singly {
+			p.Nests[block] = []*Nest{stagedNest(block)}
+			continue
+		}
 		p.Nests[block] = p.group(block, singly)
 		for _, nest := range p.Nests[block] {
 			p.scheduler.Complete(nest)

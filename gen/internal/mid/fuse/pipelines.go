@@ -28,7 +28,9 @@ func (p *Program) pipelinesIn(items []flow.Item, repeated bool) {
 	for _, item := range items {
 		switch item := item.(type) {
 		case *flow.Block:
-			newPipeliner(p, item, repeated).run()
+			if !p.staged[item] {
+				newPipeliner(p, item, repeated).run()
+			}
 		case *flow.Loop:
 			p.pipelinesIn(item.Body, true)
 		}

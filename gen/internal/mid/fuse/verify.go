@@ -20,7 +20,7 @@ func Verify(p *Program) error {
 		for _, nest := range nests {
 			available := func(value *ir.Buffer) bool {
 				def := block.Def(value)
-				if def == nil || def.Transfer || (def.Forwards() || nest.Pipeline != nil) && slices.Contains(nest.Members, def) {
+				if def == nil || def.Transfer || (def.Forwards() || nest.Pipeline != nil || nest.Staged) && slices.Contains(nest.Members, def) {
 					return true
 				}
 				_, fills := def.Fill()

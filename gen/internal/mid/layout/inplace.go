@@ -13,7 +13,7 @@ import (
 // by the invocation that then writes it, or by a reduction that its row finishes before any store.
 func inPlace(s *flow.Spec, nest *fuse.Nest, writer *flow.Node, old *ir.Buffer) bool {
 	switch {
-	case writer.Kind == flow.Total || writer.Kind == flow.Along:
+	case writer.Kind == flow.Total || writer.Kind == flow.Along || nest.Staged:
 		return false
 	case nest.Pipeline != nil:
 		member := slices.Index(nest.Members, writer)

@@ -21,6 +21,8 @@ const (
 	// KindResident keeps in registers a row that is read several times, and KindStreamed leaves it to the cache.
 	KindResident
 	KindStreamed
+	// KindStaged is that of a staged nest.
+	KindStaged
 	KindShort
 	KindScan
 	KindTranspose
@@ -50,7 +52,7 @@ const (
 )
 
 var kindNames = [...]string{
-	"map", "sweep", "columns", "rows", "segments", "plain", "owned", "private", "pooled", "resident", "streamed",
+	"map", "sweep", "columns", "rows", "segments", "plain", "owned", "private", "pooled", "resident", "streamed", "staged",
 	"short", "scan", "transpose", "march", "matrix", "smallmatrix", "large", "small", "matrixattention", "attention", "decode", "pairs", "matrixnested", "nested",
 	"sequence", "affine", "network", "histogram", "radix", "selection", "stockham", "portable",
 }

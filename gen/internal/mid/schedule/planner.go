@@ -116,6 +116,8 @@ func (p *Planner) choices() (choices []Choice) {
 	// These need workgroups of their own size.
 	switch {
 	case pinned:
+	case nest.Staged:
+		return []Choice{{Kind: KindStaged}, {Kind: KindPortable}}
 	case nest.Transposed != nil:
 		add(KindTranspose)
 	case nest.Pattern == analysis.Product && len(p.contractions()) > 0:
@@ -187,6 +189,7 @@ func (p *Planner) variations(v Variant) (choices []Choice) {
 		}
 	case Columns:
 		unrolls, lanes = []int{1, 2, 4, 8}, []int{1, 8, 32}
+	case Staged:
 	case Short:
 		unrolls = []int{2, 4, 8}
 	case Scan:

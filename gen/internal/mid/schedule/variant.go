@@ -99,6 +99,8 @@ func (p *Planner) invocations(c Choice) *ir.Expr {
 		size = TileLanes * TileLanes
 	case KindMatrix, KindSmallMatrix, KindMatrixNested:
 		size = p.matrices(c).Invocations()
+	case KindStaged:
+		size = target.UsualInvocations
 	case KindDecode:
 		size = p.decodeInvocations()
 	case KindPairs, KindMatrixAttention:
@@ -258,6 +260,8 @@ func (t *tiler) tiling(sinks []Sink) Tiling {
 		return t.along()
 	case t.nest.Pattern == analysis.Prefix:
 		return t.scan(sinks)
+	case t.nest.Staged:
+		return t.staged()
 	case kind == KindMarch:
 		return t.march()
 	case kind == KindTranspose:

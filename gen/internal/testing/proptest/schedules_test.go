@@ -243,8 +243,8 @@ func TestEverySchedule(t *testing.T) {
 		"affine4", "sequence4", "affine_portable", "radix_portable", "selection_portable", "stockham_portable", "rows in chunks",
 	}
 	for kind := range schedule.KindPortable + 1 {
-		// TestAttention has its own kinds.
-		if onAnyDevice(kind) && !attends(schedule.Variant{Choice: schedule.Choice{Kind: kind}}) {
+		// TestAttention and TestDecoders have their own kinds.
+		if onAnyDevice(kind) && kind != schedule.KindStaged && !attends(schedule.Variant{Choice: schedule.Choice{Kind: kind}}) {
 			wanted = append(wanted, kind.String())
 		}
 	}

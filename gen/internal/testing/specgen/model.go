@@ -24,9 +24,12 @@ type model struct {
 	special bool
 	// weights, if set, is the quantised type of the second factor of a matrix product.
 	weights plan.Type
+	// header, if set, is that of a loop around the layer.
+	header string
 }
 
-// GenerateModel returns a product of narrow or quantised factors, an attention or a softmax of long rows. Consecutive seeds go through them all.
+// GenerateModel returns a product of narrow or quantised factors, an attention, a softmax of long rows or a part of a decoder.
+// Consecutive seeds go through them all.
 func GenerateModel(seed uint64) *Case {
 	g := newGenerator(seed, 24_000, theme{sizes: func(*generator) []int { return nil }})
 	m := &model{generator: g, multiple: pick(g, 1, 1, 1, 8, 8, 16, 64), dynamic: pick(g, 0, 0, 50, 100), special: g.chance(15)}
@@ -35,6 +38,9 @@ func GenerateModel(seed uint64) *Case {
 	if m.chance(70) {
 		// A pinned workgroup switches the tiles off.
 		steps[0].options = ""
+	}
+	if m.header != "" {
+		steps = []step{{header: m.header, body: steps}}
 	}
 	if len(g.pool) > 0 && m.chance(20) {
 		steps = append(steps, g.rule(pick(g, consumers...)))
@@ -46,7 +52,7 @@ func GenerateModel(seed uint64) *Case {
 var layers = []func(*model){
 	(*model).linear, (*model).prefill, (*model).convolutionLayer, (*model).decoding, (*model).gatedLinear, (*model).longSoftmax,
 	(*model).libraryAttention, (*model).linear, (*model).prefill, (*model).triangularProduct, (*model).almostAttention,
-	(*model).quantisedLinear, (*model).embedding, (*model).quantisedLinear,
+	(*model).quantisedLinear, (*model).embedding, (*model).quantisedLinear, (*model).rotary, (*model).residual,
 }
 
 // extent returns a size of at most limit: one at the edge of a tile, or any.

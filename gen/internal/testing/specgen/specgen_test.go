@@ -78,7 +78,8 @@ func TestModelCasesCoverTheirForms(t *testing.T) {
 	findFeatures(t, specgen.GenerateModel, `dynamic type:.bf16 type:.u8 \bf16\(x\d+\[.*\*.scale \bi8\(x boundary:.zero 2.\*.i.\+ if.k.<=.i topk\( argmax\( hidden\d
 		nn.silu\(.*\)\s\*\s\( nn.attention nn.causal_attention nn.softmax\(logits nn.log_softmax nn.cross_entropy h./.4 Groups,.1, \[S,.Heads,.D\]
 		select\(j.<=.i if.j.<=.i in.i.\+.1 in.p\d+.\+.1 in.length i.-.j.< \+.bias\d+\[i,.j\] seen\d bf16\(exp weight\d+:.\{type:.f16
-		score\d+:.*role:.out weight\d+:.*role:.out keep\d fresh\d q8_0 q4_0 q4_k q6_k \bf16\(w\d \bf16frombits\(x bf16frombits\(scale Layers lse\d entropy\d`)
+		score\d+:.*role:.out weight\d+:.*role:.out keep\d fresh\d q8_0 q4_0 q4_k q6_k \bf16\(w\d \bf16frombits\(x bf16frombits\(scale Layers lse\d entropy\d
+		turned\d as:.layer`)
 }
 
 func TestShrinkKeepsOnlyWhatFails(t *testing.T) {
