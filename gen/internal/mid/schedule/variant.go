@@ -108,6 +108,8 @@ func (p *Planner) invocations(c Choice) *ir.Expr {
 		size = TileLanes * TileLanes
 	case KindMatrix, KindSmallMatrix, KindMatrixNested:
 		size = p.matrices(c).Invocations()
+	case KindStaged:
+		size = target.UsualInvocations
 	case KindDecode:
 		size = p.decodeInvocations()
 	case KindPairs, KindMatrixAttention:
@@ -127,6 +129,8 @@ func (p *Planner) invocations(c Choice) *ir.Expr {
 		if !c.Aligned && p.isMostlyLaunch() {
 			// Fewer workgroups launch sooner.
 			size = 2 * usualInvocations
+		} else if p.hasLoneTeams() {
+			size = target.LeastInvocations
 		}
 	}
 	return p.Int(int64(cmp.Or(c.Invocations, size)))
@@ -265,6 +269,8 @@ func (t *tiler) tiling(sinks []Sink) Tiling {
 		return t.along()
 	case t.nest.Pattern == analysis.Prefix:
 		return t.scan(sinks)
+	case t.nest.Staged:
+		return t.staged()
 	case kind == KindMarch:
 		return t.march()
 	case kind == KindTranspose:
