@@ -39,6 +39,8 @@ type nestEmitter struct {
 	planes []*lower.Cell
 	// teamTrips is the length up to which each team runs a uniform reduction for itself.
 	teamTrips int
+	// storesBackward is schedule.Rows.Backward.
+	storesBackward bool
 }
 
 // A tiling divides a nest's points into count tiles. One workgroup visits each.

@@ -57,7 +57,7 @@ func (p *nestEmitter) rows(r schedule.Rows) tiling {
 		}
 		team.Used = p.Constant("used", used)
 	}
-	p.teamTrips = r.Preload
+	p.teamTrips, p.storesBackward = r.Preload, r.Backward
 	teams := p.Constant("teams", p.Quo(p.size, team.Lanes))
 	if r.Jam.Panel(p.axes) > 1 {
 		return p.panels(r.Jam, team, teams)
@@ -132,7 +132,7 @@ func (p *nestEmitter) finishRow(members []*flow.Node, s instance, team lower.Tea
 		p.emit(members, p.axes, []instance{{coords: s.coords, valid: p.And(s.valid, p.Eq(team.Lane, p.Int(0)))}})
 		return
 	}
-	team.Rolled = false // for the stores
+	team.Rolled, team.Backward = false, p.storesBackward // for the stores
 	p.Traverse(p.Points(inner), team, func(points []lower.Point) {
 		instances := p.instances(points, inner)
 		for i := range instances {

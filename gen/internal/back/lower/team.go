@@ -28,6 +28,8 @@ type Team struct {
 	// Rolled leaves it to the driver to write out the runs of a pass. A driver
 	// then keeps loads in flight together only if no store or branch comes between them.
 	Rolled bool
+	// Backward takes the passes last first, where Tail applies.
+	Backward bool
 	// Until is as in Span, for each lane.
 	Until func() *ir.Expr
 }
@@ -102,12 +104,19 @@ func (b *Builder) Traverse(count *ir.Expr, team Team, visit func([]Point), flush
 		t.pass(nil, 0, false, nil, ends...)
 	case team.Tail && count.OfDims():
 		passes := b.Quo(certain, t.step)
-		whole(passes)
+		if !team.Backward {
+			whole(passes)
+		}
 		used := b.CeilQuo(b.Sub(most, b.Mul(passes, t.step)), team.Lanes)
 		if n, fixed := used.Int(); fixed {
 			t.pass(passes, int(n), false, nil, ends...)
 		} else {
 			t.pass(passes, team.Unroll, false, b.Constant("tail", b.Max(used, b.Int(1))), ends...)
+		}
+		if team.Backward {
+			b.blocked(passes, blockPasses, func(n *ir.Expr) {
+				t.pass(b.Ranged("pass", b.Sub(b.Plus(passes, -1), n), b.Int(0), passes, b.Bool(true)), team.Unroll, true, nil)
+			}, flush)
 		}
 	default:
 		whole(b.Quo(t.runs, t.step))

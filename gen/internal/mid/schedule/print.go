@@ -47,7 +47,8 @@ func (t Map) String() string {
 
 func (t Rows) String() string {
 	return fmt.Sprintf("rows of %s lanes, %d x %d a lane", t.Lanes, t.Unroll, t.Vector) +
-		clause(t.Resident != nil, "resident") + clause(t.Masked, "masked") + clause(t.Preload > 0, "preloaded") + t.Peel.clause() + t.Jam.clause()
+		clause(t.Resident != nil, "resident") + clause(t.Masked, "masked") + clause(t.Preload > 0, "preloaded") +
+		clause(t.Backward, "stored backward") + t.Peel.clause() + t.Jam.clause()
 }
 
 func (t Columns) String() string {

@@ -81,8 +81,10 @@ type Rows struct {
 	Preload int
 	// Tail has the points after the last whole pass go in one more, and not in a loop that waits for each run.
 	Tail bool
-	Peel Peel
-	Jam  Jam
+	// Backward stores a row from its end, which its reductions have left in the cache.
+	Backward bool
+	Peel     Peel
+	Jam      Jam
 }
 
 // Columns gives neighbouring runs of Width points to neighbouring invocations. Lanes that are a stride apart share the reductions.

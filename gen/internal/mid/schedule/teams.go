@@ -64,6 +64,7 @@ func (t *tiler) rows() Rows {
 		r.Vector, r.Unroll = 1, min(r.Vector*r.Unroll, target.Vector)
 	}
 	r.Rolled, r.Tail = !r.Masked || t.isCompact(), !t.isCompact()
+	r.Backward = t.choice.Kind == KindStreamed
 	r.Unroll, r.Lanes = max(r.Unroll/r.Jam.Points, 1), t.Min(r.Lanes, size)
 	if lanes, fixed := r.Lanes.Int(); fixed && row != nil && r.Jam.Points == 1 && t.Most(row) <= int(lanes)*preloadElements {
 		// Such a kernel waits for memory rather than moves it: it avoids barriers, and asks for everything at once.
