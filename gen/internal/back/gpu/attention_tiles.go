@@ -7,6 +7,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/schedule"
 	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/runtime/plan"
@@ -66,127 +67,218 @@ func (a *attender) finish(row *softmax, team lower.Team) *ir.Expr {
 	return a.Combine(team, ir.Sum, a.Add(row.total.Value, row.lost.Value))
 }
 
-// attention takes both products in the registers of 16 by 16 lanes.
+// A tileAttender takes both products of an attention in the registers of 16 by 16 lanes.
+type tileAttender struct {
+	*attender
+	shape schedule.AttentionTiles
+	// y and x are the invocation's lanes down and across the tile, and team has those with the same rows.
+	y, x *ir.Expr
+	team lower.Team
+	rows []*softmax
+	// common has the keys that are in the limits of all the tile's rows, where those differ.
+	common interval
+	// shared has the slabs of the scores' products, and then those of the weights and the values.
+	shared *kir.Memory
+	// mix is the product of weights and values. Its sums are for one tile of keys, and blocks has those of the tiles before.
+	mix    *tiled
+	blocks *kir.Memory
+}
+
 func (p *nestEmitter) attention(shape schedule.AttentionTiles) tiling {
-	return p.attentionTiles(shape.Height, shape.Width, func(a *attender) {
-		y, x := p.Quo(p.invocation, p.Int(tileLanes)), p.Rest(p.invocation, p.Int(tileLanes))
-		team := lower.Team{Lane: x, Lanes: p.Int(tileLanes), Stride: p.Int(1)}
-		var rows []*softmax
-		var positions []*ir.Expr
-		for n := range target.Vector {
-			rows, positions = append(rows, a.newSoftmax(p.Add(a.row, p.offset(y, n)))), append(positions, p.offset(x, n))
+	return p.attentionTiles(shape.Height, shape.Width, func(tile *attender) {
+		a := newTileAttender(tile, shape)
+		positions := make([]*ir.Expr, shape.Keys/tileLanes)
+		for c := range positions {
+			positions[c] = a.offset(a.x, c)
 		}
-		mix := &mixer{a, y, x, p.Shared("weights", plan.F32, p.Int(int64(shape.Keys*weightPitch))), nil, nil}
-		cells := &tiled{nestEmitter: p, grid: a.grid}
-		mix.sums, mix.blocks = cells.filled("sum", p.Zero(plan.F32)), cells.filled("blocks", p.Zero(plan.F32))
-		a.forKeys(rows, shape.Keys, positions, func(tile keyTile) {
-			products := a.scoreTiles(tile, shape, mix.weights, y, x)
-			var weights [][]*ir.Expr
-			var scales []*ir.Expr
-			for r, row := range rows {
+		a.forKeys(a.rows, shape.Keys, positions, func(keys keyTile) {
+			products := a.scoreTiles(keys)
+			values := a.fetchValues(keys)
+			weights, scales := make([][]*ir.Expr, len(a.rows)), make([]*ir.Expr, len(a.rows))
+			for r, row := range a.rows {
 				own := make([][]*ir.Expr, len(products))
 				for i, t := range products {
 					for c := range positions {
-						own[i] = append(own[i], p.Get(t.sums, t.cell(r, c)))
+						own[i] = append(own[i], a.Get(t.sums, t.cell(r, c)))
 					}
 				}
-				rowWeights, scale := a.weigh(row, tile, positions, own, team)
-				weights, scales = append(weights, rowWeights), append(scales, scale)
+				weights[r], scales[r] = a.weigh(row, keys, positions, own, a.team)
 			}
-			mix.add(tile, shape.Keys, rows, weights, scales)
+			a.addValues(keys, values, weights, scales)
 		})
-		for r, row := range rows {
-			total := a.finish(row, team)
-			for run := range shape.Width / tileBlock {
-				var sums []*ir.Expr
-				for c := range target.Vector {
-					cell := cells.cell(r, run*target.Vector+c)
-					sums = append(sums, p.Add(p.Get(mix.blocks, cell), p.Get(mix.sums, cell)))
-				}
-				a.finishRun(p.Add(a.row, p.offset(y, r)), p.Add(p.Divided(a.col, target.Vector), p.Plus(x, run*tileLanes)), row.top.Value, total, sums)
-			}
-		}
+		a.finishRows()
 	})
 }
 
-// scoreTiles runs the products of a tile's scores. Their slabs take the shared memory that the weights then do.
-func (a *attender) scoreTiles(tile keyTile, shape schedule.AttentionTiles, pool *kir.Memory, y, x *ir.Expr) (done []*tiled) {
+func newTileAttender(tile *attender, shape schedule.AttentionTiles) *tileAttender {
+	a := &tileAttender{attender: tile, shape: shape}
+	// NVIDIA's shared memory serves runs faster where lanes ask for them in pairs, so pairs share columns and alternate lanes share rows.
+	const pair = 2
+	at := a.Unflatten(a.invocation, []*ir.Expr{a.Int(tileLanes / pair), a.Int(tileLanes), a.Int(pair)})
+	a.y = a.Ranged("y", a.Add(a.Times(at[0], pair), at[2]), a.Int(0), a.Int(tileLanes), a.Bool(true))
+	a.x = a.Ranged("x", at[1], a.Int(0), a.Int(tileLanes), a.Bool(true))
+	a.team = lower.Team{Lane: a.x, Lanes: a.Int(tileLanes), Stride: a.Int(pair)}
+	for r := range shape.Height / tileLanes {
+		a.rows = append(a.rows, a.newSoftmax(a.nthRow(r)))
+	}
+	if a.rowsDiffer() && !a.masksRows() {
+		a.common = a.commonKeys()
+	}
+	length := slabsLength(shape.Slab, shape.Height) + slabsLength(shape.Slab, max(shape.Keys, shape.Width))
+	a.shared = a.Shared("slabs", plan.F32, a.Int(int64(length)))
+	a.mix = a.product(a.nestEmitter, analysis.Contraction{Reduction: a.Reduction, Cols: a.grid.cols}, a.grid)
+	a.mix.row, a.mix.col, a.mix.y, a.mix.x = a.row, a.col, a.y, a.x
+	a.mix.sums, a.blocks = a.mix.filled("sum", a.Zero(plan.F32)), a.mix.filled("blocks", a.Zero(plan.F32))
+	return a
+}
+
+// nthRow returns one of the invocation's rows.
+func (a *tileAttender) nthRow(r int) *ir.Expr { return a.Add(a.row, a.offset(a.y, r)) }
+
+func (a *tileAttender) usesRows(e *ir.Expr) bool { return e.UsesAny(ir.Indexes(a.grid.rows)) }
+
+// rowsDiffer reports whether one row may take a key that another leaves out, and masksRows whether their limits do not say which.
+func (a *tileAttender) rowsDiffer() bool {
+	return a.usesRows(a.Reduction.Cond()) || slices.ContainsFunc(a.Reduction.Bounds(), a.usesRows)
+}
+
+func (a *tileAttender) masksRows() bool {
+	return a.usesRows(a.Reduction.Cond()) && !a.Unmasked.IsBool(true)
+}
+
+func (a *tileAttender) commonKeys() interval {
+	never := a.Int(math.MaxInt32)
+	lo, hi := a.Int(0), never
+	for r, row := range a.rows {
+		// Nothing is kept of a row past the end.
+		inside := a.Less(a.nthRow(r), a.Points(a.grid.rows))
+		lo, hi = a.Max(lo, row.keys.lo), a.Min(hi, a.Select(inside, row.keys.hi, never))
+	}
+	if first, _ := a.Ends(a.Limits); first.IsInt(0) {
+		lo = first
+	} else {
+		lo = a.Agree(ir.Max, lo, a.size)
+	}
+	return interval{lo, a.Agree(ir.Min, hi, a.size)}
+}
+
+// allTake returns whether all rows take all of a tile's keys, but for those whose values counted makes 0. The whole workgroup agrees.
+func (a *tileAttender) allTake(tile keyTile) *ir.Expr {
+	if a.common.hi == nil {
+		return a.Bool(!a.rowsDiffer())
+	}
+	return a.And(a.Not(a.Less(tile.first, a.common.lo)), a.Not(a.Less(a.Sub(a.common.hi, tile.first), a.Int(int64(a.shape.Keys)))))
+}
+
+func (a *tileAttender) product(p *nestEmitter, c analysis.Contraction, g grid) *tiled {
+	t := p.newTiled(c, g, schedule.Contraction{Slab: a.shape.Slab, BlockTerms: target.TileTerms}, a.at)
+	t.pool = a.shared
+	return t
+}
+
+// scoreTiles runs the products of a tile's scores.
+func (a *tileAttender) scoreTiles(tile keyTile) (done []*tiled) {
 	inner, keys := *a.nestEmitter, []ir.Range{tile.extent}
 	inner.axes = slices.Concat(a.axes, keys)
 	for _, c := range a.Products {
 		c.Cols = keys
-		t := inner.newTiled(c, grid{a.grid.batch, a.grid.rows, keys, shape.Height, shape.Keys}, schedule.Contraction{Slab: shape.Slab, BlockTerms: target.TileTerms}, a.at)
-		t.pool = pool
-		t.accumulate(a.row, tile.first, y, x)
+		t := a.product(&inner, c, grid{a.grid.batch, a.grid.rows, keys, a.shape.Height, a.shape.Keys})
+		t.accumulate(a.row, tile.first, a.y, a.x)
 		done = append(done, t)
 	}
 	return done
 }
 
-// weightPitch is the length of a key's line of weights, one for each row. The spare run spreads a column over the banks.
-const weightPitch = tileBlock + target.Vector
-
-// A mixer adds up weighted values in registers. Each tile of keys is a block of the sums.
-type mixer struct {
-	*attender
-	y, x                  *ir.Expr
-	weights, sums, blocks *kir.Memory
+// fetchValues asks for the first slab of a tile's values, which arrives while the scores are weighed.
+func (a *tileAttender) fetchValues(tile keyTile) *operand {
+	a.mix.depth, a.mix.pooled = tile.extent.Hi, slabsLength(a.mix.Slab, a.mix.height)
+	return a.mix.newOperand(a.counted(tile), false, a.Divided(tile.first, a.mix.Slab))
 }
 
-// add takes in a tile of keys, given the invocation's weights for each of its rows.
-func (m *mixer) add(tile keyTile, keys int, rows []*softmax, weights [][]*ir.Expr, scales []*ir.Expr) {
-	for c := range target.Vector {
-		var writes []lower.Write
-		for r := range rows {
-			writes = append(writes, lower.Write{Index: m.Add(m.Times(m.offset(m.x, c), weightPitch), m.offset(m.y, r)), Value: weights[r][c], If: m.Bool(true)})
-		}
-		m.Store(m.weights, writes)
-	}
-	m.Barrier()
-	columns := m.width / tileLanes
-	eachCell := func(visit func(r, c int, cell *ir.Expr)) {
-		for i := range len(rows) * columns {
-			visit(i/columns, i%columns, m.Int(int64(i)))
-		}
-	}
-	eachCell(func(r, _ int, cell *ir.Expr) { m.Put(m.sums, cell, m.Mul(m.Get(m.sums, cell), scales[r])) })
-	value, cols := m.counted(tile), m.Product(ir.Extents(m.grid.cols)...)
-	// A subgroup reads whole rows of values, which the other subgroups find in the cache.
-	point := func(position *ir.Expr, masked bool) {
-		key, _ := m.keyAt(tile, position)
-		line := m.Read(m.weights, m.Add(m.Times(position, weightPitch), m.offset(m.y, 0)), target.Vector)
-		var values []*ir.Expr
-		for run := range columns / target.Vector {
-			for _, col := range m.run4("e", m.Add(m.Divided(m.col, target.Vector), m.Plus(m.x, run*tileLanes)), cols) {
-				values = append(values, m.Eval(m.valueAt(value, key, col.Index)).X)
+// addValues takes in a tile of keys as a block of the sums, given the invocation's weights for each of its rows.
+func (a *tileAttender) addValues(tile keyTile, values *operand, weights [][]*ir.Expr, scales []*ir.Expr) {
+	mix := a.mix
+	eachCell := func(visit func(scale, cell *ir.Expr)) {
+		for r, scale := range scales {
+			for c := range mix.width / tileLanes {
+				visit(scale, mix.cell(r, c))
 			}
 		}
-		eachCell(func(r, c int, cell *ir.Expr) {
-			sum, taken := m.Get(m.sums, cell), m.Bool(true)
-			if masked {
-				taken = m.takes(rows[r].query, key)
-			}
-			m.Put(m.sums, cell, m.Select(taken, m.Add(m.Mul(line[r], values[c]), sum), sum))
-		})
 	}
+	eachCell(func(scale, cell *ir.Expr) { a.Put(mix.sums, cell, a.Mul(a.Get(mix.sums, cell), scale)) })
 	// Where a row leaves out a key, a weight of 0 would still take in a value that is not finite.
-	whole := m.And(m.Not(m.Less(m.Sub(tile.extent.Hi, tile.first), m.Int(int64(keys)))), m.Bool(!m.Reduction.Cond().UsesAny(ir.Indexes(m.grid.rows)) || m.Unmasked.IsBool(true)))
-	for _, row := range rows {
-		whole = m.And(whole, m.Not(m.Less(tile.first, row.keys.lo)), m.Not(m.Less(m.Sub(row.keys.hi, tile.first), m.Int(int64(keys)))))
+	// With the branch inside the loops, the driver would move the sums between registers at each slab.
+	a.IfElse(a.allTake(tile), func() { a.multiply(tile, values, weights, false) }, func() { a.multiply(tile, values, weights, true) })
+	a.Barrier()
+	a.Drop(values.fetched...)
+	eachCell(func(scale, cell *ir.Expr) {
+		total, lost := a.AddBlock(a.Mul(a.Get(a.blocks, cell), scale), a.Get(mix.sums, cell))
+		a.Put(a.blocks, cell, total)
+		a.Put(mix.sums, cell, lost)
+	})
+}
+
+// multiply adds the products of a tile's weights and values to the sums. If masked, it tests whether each row takes each key.
+func (a *tileAttender) multiply(tile keyTile, values *operand, weights [][]*ir.Expr, masked bool) {
+	mix, size := a.mix, 2*a.mix.Slab
+	staged := &operand{left: true, side: mix.height, slabs: a.shared}
+	keys := a.Counted(a.Between(a.Sub(tile.all.hi, tile.first), 0, a.shape.Keys), a.shape.Keys)
+	passes := a.Counted(a.CeilQuo(keys, a.Int(int64(size))), a.shape.Keys/size)
+	points := lower.Span{Lo: a.Int(0), Hi: a.Int(int64(mix.Slab)), Step: a.Int(1), Unroll: kir.ByCalls}
+	if masked {
+		points.Unroll = kir.Rolled
 	}
-	const unroll = 4
-	m.IfElse(whole, func() {
-		m.For("k", m.Upto(m.Int(int64(keys/unroll))), func(k *ir.Expr) {
-			m.Unrolled("u", unroll, func(u *ir.Expr) { point(m.Add(m.Times(k, unroll), u), false) })
-		})
-	}, func() {
-		left := m.Counted(m.Between(m.Sub(tile.all.hi, tile.first), 0, keys), keys)
-		m.For("k", m.Upto(left), func(k *ir.Expr) { point(k, true) })
+	a.For("pass", lower.Span{Lo: a.Int(0), Hi: passes, Step: a.Int(1), Unroll: kir.Rolled}, func(pass *ir.Expr) {
+		for half := range 2 {
+			slab, step := a.Int(int64(half*mix.Slab)), a.Plus(a.Times(pass, 2), half)
+			first := a.Add(tile.first, a.Times(step, mix.Slab))
+			a.storeWeights(staged, slab, step, weights)
+			mix.advance([]*operand{values}, slab, a.Plus(a.Divided(first, mix.Slab), 1))
+			a.For("k", points, func(k *ir.Expr) {
+				key, _ := a.Below("key", a.Add(first, k), tile.extent.Hi)
+				left, right := mix.line(staged, a.Add(slab, k)), mix.line(values, a.Add(slab, k))
+				for r, row := range a.rows {
+					taken := a.Bool(true)
+					if masked {
+						taken = a.takes(row.query, key)
+					}
+					for c, value := range right {
+						sum := a.Get(mix.sums, mix.cell(r, c))
+						a.Put(mix.sums, mix.cell(r, c), a.Select(taken, a.Add(a.Mul(left[r], value), sum), sum))
+					}
+				}
+			})
+		}
 	})
-	eachCell(func(r, _ int, cell *ir.Expr) {
-		total, lost := m.AddBlock(m.Mul(m.Get(m.blocks, cell), scales[r]), m.Get(m.sums, cell))
-		m.Put(m.blocks, cell, total)
-		m.Put(m.sums, cell, lost)
-	})
-	m.Barrier()
+}
+
+// storeWeights has the lanes that hold the weights of a tile's step'th slab of keys store them.
+func (a *tileAttender) storeWeights(staged *operand, slab, step *ir.Expr, weights [][]*ir.Expr) {
+	runs := a.Int(int64(a.mix.Slab / target.Vector))
+	for block := range a.shape.Keys / tileBlock {
+		var writes []lower.Write
+		for c := range target.Vector {
+			depth := a.Add(slab, a.offset(a.Rest(a.x, runs), c))
+			for r, row := range weights {
+				at := a.Add(a.Times(depth, staged.pitch()), a.offset(a.y, r))
+				writes = append(writes, lower.Write{Index: at, Value: row[block*target.Vector+c], If: a.Bool(true)})
+			}
+		}
+		a.If(a.Eq(a.Quo(a.Plus(a.x, block*tileLanes), runs), step), func() { a.Store(a.shared, writes) })
+	}
+}
+
+// finishRows evaluates the members at the invocation's results.
+func (a *tileAttender) finishRows() {
+	for r, row := range a.rows {
+		total := a.finish(row, a.team)
+		for run := range a.shape.Width / tileBlock {
+			sums := make([]*ir.Expr, target.Vector)
+			for c := range sums {
+				cell := a.mix.cell(r, run*target.Vector+c)
+				sums[c] = a.Add(a.Get(a.blocks, cell), a.Get(a.mix.sums, cell))
+			}
+			a.finishRun(a.nthRow(r), a.Add(a.Divided(a.col, target.Vector), a.Plus(a.x, run*tileLanes)), row.top.Value, total, sums)
+		}
+	}
 }

@@ -36,8 +36,9 @@ type tiled struct {
 	row, col, y, x *ir.Expr
 	// some has the points of the reduction that some of its results take, and all those that all do.
 	some, all interval
-	// pool, if set, has room for the slabs of all operands, one after another.
-	pool *kir.Memory
+	// pool, if set, has room from pooled on for the slabs of all operands, one after another.
+	pool   *kir.Memory
+	pooled int
 }
 
 // An operand is an expression that passes through shared memory: two slabs of depth by side, so that one fills while the other is read.
@@ -124,6 +125,9 @@ func (t *tiled) filled(name string, value *ir.Expr) *kir.Memory {
 // pitch is the length of a slab's rows. The spare run spreads a column over the banks.
 func (o *operand) pitch() int { return o.side + target.Vector }
 
+// slabsLength returns the number of elements in both slabs of an operand.
+func slabsLength(depth, side int) int { return 2 * depth * (&operand{side: side}).pitch() }
+
 func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 	t.row, t.col, t.y, t.x = row, col, y, x
 	// Each pass takes both slabs, so that their addresses are constants.
@@ -139,38 +143,14 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 	}
 	var operands []*operand
 	for i, e := range slices.Concat(t.Left, t.Right) {
-		o := &operand{expr: e, left: i < len(t.Left), side: t.width, width: target.Vector}
-		if o.left {
-			o.side = t.height
-		}
-		if length := 2 * t.Slab * o.pitch(); t.pool != nil {
-			o.slabs, o.first = t.pool, i*length
-		} else {
-			o.slabs = t.Shared("slabs", e.Type, t.Int(int64(length)))
-		}
-		o.alongDepth = e.Has&ir.HasLoad != 0 && !analysis.RunsAlong(e, slices.Concat(t.Rows, t.Cols))
-		if o.alongDepth && !t.MultipleOf(t.depth, target.Vector) {
-			// Without wide loads, it is neighbouring invocations that should read neighbours.
-			o.width = 1
-		}
-		for _, value := range t.fetch(o, t.Times(skipped, 2)) {
-			o.fetched = append(o.fetched, t.Cell("fetched", value))
-		}
-		operands = append(operands, o)
+		operands = append(operands, t.newOperand(e, i < len(t.Left), t.Times(skipped, 2)))
 	}
 	t.sums = t.filled("sum", t.CombinerOf(t.Reduction).Identity)
 	t.forPasses(passes, func(pass *ir.Expr) {
 		for half := range 2 {
 			step, slab := t.Plus(t.Times(t.Add(skipped, pass), 2), half), t.Int(int64(half*t.Slab))
 			next := t.Ranged("next", t.Min(t.Plus(step, 1), t.Plus(steps, -1)), t.Int(0), steps, t.Bool(true))
-			// Ahead of the barrier, the driver cannot put the fetch off until it is needed.
-			for _, o := range operands {
-				t.storeSlab(o, slab)
-				for i, value := range t.fetch(o, next) {
-					o.fetched[i].Value = value
-				}
-			}
-			t.Barrier()
+			t.advance(operands, slab, next)
 			t.multiply(operands, slab, step)
 		}
 	})
@@ -180,6 +160,40 @@ func (t *tiled) accumulate(row, col, y, x *ir.Expr) {
 	if t.groups != t.count || t.pool != nil {
 		t.Barrier()
 	}
+}
+
+// newOperand gives an operand its slabs, and fetches the step'th.
+func (t *tiled) newOperand(e *ir.Expr, left bool, step *ir.Expr) *operand {
+	o := &operand{expr: e, left: left, side: t.width, width: target.Vector}
+	if left {
+		o.side = t.height
+	}
+	if length := slabsLength(t.Slab, o.side); t.pool != nil {
+		o.slabs, o.first, t.pooled = t.pool, t.pooled, t.pooled+length
+	} else {
+		o.slabs = t.Shared("slabs", e.Type, t.Int(int64(length)))
+	}
+	o.alongDepth = e.Has&ir.HasLoad != 0 && !analysis.RunsAlong(e, slices.Concat(t.Rows, t.Cols))
+	if o.alongDepth && !t.MultipleOf(t.depth, target.Vector) {
+		// Without wide loads, it is neighbouring invocations that should read neighbours.
+		o.width = 1
+	}
+	for _, value := range t.fetch(o, step) {
+		o.fetched = append(o.fetched, t.Cell("fetched", value))
+	}
+	return o
+}
+
+// advance puts what has been fetched in a slab for all to read, and fetches the next'th.
+func (t *tiled) advance(operands []*operand, slab, next *ir.Expr) {
+	// Ahead of the barrier, the driver cannot put the fetch off until it is needed.
+	for _, o := range operands {
+		t.storeSlab(o, slab)
+		for i, value := range t.fetch(o, next) {
+			o.fetched[i].Value = value
+		}
+	}
+	t.Barrier()
 }
 
 // forPasses emits the loop over the reduction. A long f32 sum goes in blocks, whose totals double its registers.
@@ -263,20 +277,26 @@ func (t *tiled) storeSlab(o *operand, slab *ir.Expr) {
 	t.Store(o.slabs, writes)
 }
 
+// line reads an operand for the invocation's rows or columns, at a depth in its slabs.
+func (t *tiled) line(o *operand, depth *ir.Expr) (values []*ir.Expr) {
+	lane := t.x
+	if o.left {
+		lane = t.y
+	}
+	for n := 0; n < o.side/tileLanes; n += target.Vector {
+		at := t.Add(t.Times(depth, o.pitch()), t.offset(lane, n))
+		values = append(values, t.Read(o.slabs, t.Plus(at, o.first), target.Vector)...)
+	}
+	return values
+}
+
 // multiply combines every row with every column at each point of a slab.
 func (t *tiled) multiply(operands []*operand, slab, step *ir.Expr) {
 	first, size := t.Times(step, t.Slab), t.Int(int64(t.Slab))
 	point := func(k, cond *ir.Expr) {
 		lines := map[*operand][]*ir.Expr{}
 		for _, o := range operands {
-			lane := t.x
-			if o.left {
-				lane = t.y
-			}
-			for n := 0; n < o.side/tileLanes; n += target.Vector {
-				at := t.Add(t.Times(t.Add(slab, k), o.pitch()), t.offset(lane, n))
-				lines[o] = append(lines[o], t.Read(o.slabs, t.Plus(at, o.first), target.Vector)...)
-			}
+			lines[o] = t.line(o, t.Add(slab, k))
 		}
 		for r := range t.height / tileLanes {
 			for c := range t.width / tileLanes {

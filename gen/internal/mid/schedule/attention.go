@@ -12,7 +12,7 @@ import (
 // values as another, with the weights between in shared memory.
 type AttentionTiles struct {
 	Height, Width, Keys int
-	// Slab is the depth of the scores' product that passes through shared memory at a time.
+	// Slab is the depth of either product that passes through shared memory at a time.
 	Slab int
 }
 
@@ -45,7 +45,11 @@ func (p *Planner) attentionKinds() (kinds []Kind) {
 
 func (p *Planner) attentionTiles(c Choice) AttentionTiles {
 	att, _ := p.attention()
-	tile := AttentionTiles{Height: tileBlock, Width: 2 * tileBlock, Keys: tileBlock, Slab: TileLanes}
+	tile := AttentionTiles{Height: tileBlock, Width: 2 * tileBlock, Keys: 2 * tileBlock, Slab: TileLanes}
+	// Each further product would keep as many scores in registers.
+	if len(att.Products) > 1 || p.HasAtMost([]ir.Range{att.Key}, tileBlock) {
+		tile.Keys = tileBlock
+	}
 	if c.Wide == 1 || c.Wide == 0 && p.HasAtMost(att.Cols, tileBlock) {
 		tile.Width = tileBlock
 	}

@@ -42,6 +42,9 @@ var attentionCases = []struct {
 		"w[h, i, j] = narrow(p[h, i, j] / sum(p[h, i, t] for t)); y[h, i, e] = sum(w[h, i, j] * v[h, j, e] for j)", dims: shape{20, 136, 72}, rounds: true},
 	{name: "window", statements: "s[h, i, j] = " + dot + "; top[h, i] = max(s[h, i, j] for j if j < i && j > i - 9); " +
 		"y[h, i, e] = sum(exp(s[h, i, j] - top[h, i]) * v[h, j, e] for j if j < i && j > i - 9)", dims: shape{72, 70, 8}, infinite: true},
+	// All rows take all of the first tile of keys, and only the last row takes the infinity.
+	{name: "prefix", statements: "s[h, i, j] = " + dot + "; top[h, i] = max(s[h, i, j] for j if j <= i + 130); " +
+		"y[h, i, e] = sum(exp(s[h, i, j] - top[h, i]) * v[h, j, e] for j if j <= i + 130)", dims: shape{17, 147, 8}, infinite: true},
 	{name: "counted", statements: "s[h, i, j] = " + dot + "; p[h, i, j] = exp((s[h, i, j] - max(s[h, i, t] for t in passes)) / 2); " +
 		"y[h, i, e] = sum(p[h, i, j] * v[h, j, e] for j in passes) / sum(p[h, i, j] for j in passes)", dims: shape{17, 21, 8}},
 	{name: "cache", statements: "scores[h, i, j] = sum(few[h, i, d] * key[h, j, d] for d) for j in passes * 9; top[h, i] = max(scores[h, i, j] for j in passes * 9); " +
