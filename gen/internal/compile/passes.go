@@ -72,7 +72,9 @@ var targetPasses = []Pass{
 	{Name: "blocks", Does: "have a reduction along a quantised row take the elements that share their bytes together", without: skip, run: do(func(s *state) {
 		quant.Group(s.versioned, s.machine)
 	})},
-	{Name: "dequantise", Does: "spell out the loads of quantised buffers as arithmetic on words", run: onVersioned(quant.Dequantise)},
+	{Name: "dequantise", Does: "spell out the loads of quantised buffers as arithmetic on words", run: do(func(s *state) {
+		quant.Dequantise(s.versioned, s.machine)
+	})},
 	{Name: "narrow", Does: "store parts of statements that read too many buffers", run: func(s *state) error { return fuse.Narrow(s.fusing()) }},
 	{Name: "group", Does: "fuse nodes into loop nests", run: onFused(fuse.Group), without: onFused(fuse.GroupSingly)},
 	{Name: "pipeline", Does: "fuse the nests on a grid across short axes and neighbours", run: onFused(fuse.Pipelines), without: skip},

@@ -34,6 +34,8 @@ type Machine struct {
 	MostStored int
 	// RegisterTiles says that a contraction keeps its f32 sums in registers, which leaves no room to bound their error.
 	RegisterTiles bool
+	// WidensHalves says that one instruction converts an f16, a subnormal one too.
+	WidensHalves bool
 	// LeastPipeline is the number of points from which a grid gains by a pipeline, or 0 if none does.
 	LeastPipeline int
 	// ShortAxis is the extent up to which a pipeline writes out an axis.
@@ -66,6 +68,7 @@ func Vulkan() *GPU {
 			Name: "Vulkan", BusyPoints: 1 << 17, BusyProduct: 1 << 20, BusyRows: 128, LongRow: 1 << 15, Recomputable: 4096,
 			MaxPartials: 1024, PointsPerPartial: 2048, TermsPerPartial: 64, ScanChunk: 8192, SmallNest: 1 << 14,
 			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, SearchBlock: 128, MostStored: 1 << 30, RegisterTiles: true, LeastPipeline: 1 << 12, ShortAxis: 27, Multiprocessors: 132,
+			WidensHalves: true,
 		},
 		BusyLanes: 1 << 15, BusyTiles: 100, ResidentGroups: 1024, LineLanes: 32, TinyNest: 1 << 12, PrivatePoints: 1 << 14, OwnedTerms: 1024,
 	}
@@ -76,6 +79,7 @@ func Vulkan() *GPU {
 func CPU() *Machine {
 	cpu := Vulkan().Machine
 	cpu.Name, cpu.BusyProduct, cpu.RegisterTiles, cpu.LeastPipeline = "the Go loops", 1<<16, false, 0
+	cpu.WidensHalves = false
 	// Each chunk of a sort writes whole cache lines for most digits.
 	cpu.SortChunk = 1 << 16
 	return &cpu

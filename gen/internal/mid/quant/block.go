@@ -6,13 +6,15 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
 // A block reads the fields of one block of a row.
 type block struct {
 	*flow.Spec
-	words *ir.Buffer
+	machine *target.Machine
+	words   *ir.Buffer
 	// row has the subscripts before the last, and start is the block's place in that row, in units of two bytes.
 	row   []*ir.Expr
 	start *ir.Expr
@@ -82,18 +84,37 @@ func (b block) half(offset int) *ir.Expr {
 	return b.Apply(ir.OpHalf, b.Select(b.Eq(odd, b.Int(0)), b.load(word), b.right(b.load(word), b.Int(16))))
 }
 
-// number returns the unsigned integer of a width in f, less a bias, as an f32. It becomes part of the fraction
-// of a power of two, which is then subtracted: a GPU does that several times as fast as it converts an integer.
-func (b block) number(f field, width, bias int) *ir.Expr {
+// within returns f as one of the first n bits of a word. Neighbours differ in the constant, and share the shift by the rest.
+func (b block) within(f field, n int) (word *ir.Expr, bit int) {
+	moving, constant := b.Poly(f.bit).SplitConst()
+	bit = int(constant) % n
+	return b.right(b.right(f.word, b.FromPoly(moving)), b.Int(constant-int64(bit))), bit
+}
+
+// number returns the unsigned integer of a width in f, less a bias, as an f32.
+func (b block) number(f field, width, bias int) *ir.Expr { return b.scaled(f, width, bias, 0) }
+
+// scaled is number times 2 to an exponent. The integer becomes part of the fraction of a power of two, which is
+// then subtracted: a GPU does that several times as fast as it converts an integer.
+func (b block) scaled(f field, width, bias, exponent int) *ir.Expr {
 	const fraction = 23
-	// Neighbours differ in the constant, and share the shift by the rest.
-	moving, bit := b.Poly(f.bit).SplitConst()
-	if f.word = b.right(f.word, b.FromPoly(moving)); bit >= 16 {
-		f.word, bit = b.right(f.word, b.Int(16)), bit-16
+	word, bit := b.within(f, 16)
+	power := math.Ldexp(1, fraction-bit+exponent)
+	// An instruction takes one constant. So neighbours share a word whose upper half is all ones, from which each mask also takes its exponent.
+	raised := b.and(b.or(word, b.Const(plan.U32, 0xffff0000)), uint64(math.Float32bits(float32(power)))|(1<<width-1)<<bit)
+	return b.Sub(b.Bitcast(plan.F32, raised), b.Float(plan.F32, power+math.Ldexp(float64(bias), exponent)))
+}
+
+// nibble returns an f32 that is the four bits in f when it is multiplied by 2 to the exponent.
+// Bits without a bias are a subnormal f16 as they stand, and one mask serves both halves of a word.
+func (b block) nibble(f field) (x *ir.Expr, exponent int) {
+	if !b.machine.WidensHalves {
+		return b.number(f, 4, 0), 0
 	}
-	power := math.Ldexp(1, fraction-int(bit))
-	raised := b.Bitcast(plan.F32, b.or(b.and(f.word, (1<<width-1)<<bit), b.Const(plan.U32, uint64(math.Float32bits(float32(power))))))
-	return b.Sub(raised, b.Float(plan.F32, power+float64(bias)))
+	const leastHalf = -24
+	word, bit := b.within(f, 32)
+	pair := b.and(b.right(word, b.Int(int64(bit&8))), 0x000f000f<<(bit&4))
+	return b.Apply(ir.OpHalf, b.right(pair, b.Int(int64(bit&16)))), -leastHalf - bit&4
 }
 
 // signed returns the i8 in f as an f32.

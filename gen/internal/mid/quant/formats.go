@@ -11,13 +11,16 @@ type format struct {
 	element func(b block, i *ir.Expr) *ir.Expr
 	// group is large enough to repay its scales. In a larger one, neighbouring lanes would read more lines of the cache at once.
 	group group
+	// paired takes a group from each of two blocks where it can. Every other block starts in the middle of a word, and
+	// then no lane need test whether its own does. That repays the registers only if a group reads many words.
+	paired bool
 }
 
 var formats = map[ir.Type]format{
-	plan.Q8_0: {block.byteElement, group{runs: 1, length: 8, stride: 32}},
-	plan.Q4_0: {block.nibbleElement, group{runs: 2, length: 8, stride: 16}},
-	plan.Q4_K: {block.offsetElement, group{runs: 2, length: 16, stride: 32}},
-	plan.Q6_K: {block.sixBitElement, group{runs: 4, length: 8, stride: 32}},
+	plan.Q8_0: {block.byteElement, group{runs: 1, length: 8, stride: 32}, false},
+	plan.Q4_0: {block.nibbleElement, group{runs: 2, length: 8, stride: 16}, false},
+	plan.Q4_K: {block.offsetElement, group{runs: 2, length: 16, stride: 32}, false},
+	plan.Q6_K: {block.sixBitElement, group{runs: 4, length: 8, stride: 32}, true},
 }
 
 // byteElement reads q8_0: an f16 scale, then 32 i8s.
@@ -36,18 +39,19 @@ func (b block) nibbleElement(i *ir.Expr) *ir.Expr {
 func (b block) offsetElement(i *ir.Expr) *ir.Expr {
 	part, index := b.divide(i, 32)
 	pair, nibble := b.divide(part, 2)
-	quant := b.number(b.nibbleOf(b.byteOf(16, b.Add(b.Times(pair, 32), index)), nibble), 4, 0)
+	quant, exponent := b.nibble(b.nibbleOf(b.byteOf(16, b.Add(b.Times(pair, 32), index)), nibble))
 
 	// The first four parts have a byte each. The others have the two bits that those leave, and a nibble.
 	late, place := b.divide(part, 4)
-	sixBits := func(offset int, nibbleAt int64) *ir.Expr {
+	sixBits := func(offset int, nibbleAt int64) field {
 		own, nibbles := b.byteOf(offset, b.Int(0)).word, b.byteOf(12, b.Int(0)).word
 		joined := b.or(b.and(b.right(nibbles, b.Int(nibbleAt)), 0x0f*eachByte), b.and(b.right(own, b.Int(2)), 0x30*eachByte))
-		return b.number(field{b.Select(b.Eq(late, b.Int(0)), own, joined), b.Times(place, 8)}, 6, 0)
+		return field{b.Select(b.Eq(late, b.Int(0)), own, joined), b.Times(place, 8)}
 	}
-	offset := b.Mul(b.half(2), sixBits(8, 4))
+	scale := b.Mul(b.half(0), b.scaled(sixBits(4, 0), 6, 0, exponent))
+	offset := b.Mul(b.Apply(ir.OpNeg, b.half(2)), b.number(sixBits(8, 4), 6, 0))
 	// As a sum, this takes the product with the element into one multiply-add.
-	return b.Add(b.Apply(ir.OpNeg, offset), b.Mul(b.Mul(b.half(0), sixBits(4, 0)), quant))
+	return b.Add(offset, b.Mul(scale, quant))
 }
 
 // sixBitElement reads q6_k: 128 bytes of low nibbles, 64 of the two bits above them, an i8 scale for each 16 elements,

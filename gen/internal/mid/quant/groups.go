@@ -33,7 +33,7 @@ func Group(p *flow.Program, machine *target.Machine) {
 					continue
 				}
 				quiet, checks := g.withoutChecks(p.Project(e, 0))
-				if image := g.grouped(quiet, load); image != nil {
+				if image := g.grouped(quiet, load, servesOne(p.Spec, n, load)); image != nil {
 					images[e] = g.checked(p.Project(image, int(e.Bits)), checks)
 				}
 			}
@@ -60,6 +60,11 @@ func rowLoad(n *flow.Node, e *ir.Expr) (found *ir.Expr) {
 	return found
 }
 
+// servesOne reports whether each element of a load is decoded for only one of n's points.
+func servesOne(s *flow.Spec, n *flow.Node, load *ir.Expr) bool {
+	return !slices.ContainsFunc(n.Axes, func(axis ir.Range) bool { return !load.Uses(axis.Index) && !s.HasAtMost([]ir.Range{axis}, 1) })
+}
+
 type grouper struct {
 	*flow.Spec
 	// done keeps the components of a tuple in one loop.
@@ -70,28 +75,41 @@ type grouper struct {
 const mostCopied = 64
 
 // grouped returns e over the groups of a load, or nil unless it runs along whole ones.
-func (g grouper) grouped(e, load *ir.Expr) *ir.Expr {
+// Pairs of blocks leave no registers for several vectors, so they need a load that serves one point alone.
+func (g grouper) grouped(e, load *ir.Expr, alone bool) *ir.Expr {
 	if image := g.done[e]; image != nil {
 		return image
 	}
-	shape := formats[load.Buffer.Type].group
+	format, block := formats[load.Buffer.Type], load.Buffer.Type.Block()
+	shape := format.group
 	body, ranges, offset := g.alongRow(e, load.Args[len(load.Args)-1])
 	row := ranges[len(ranges)-1]
 	size := analysis.CostWhere(func(part *ir.Expr) bool { return part.Uses(row.Index) }, body).Nodes
-	if offset == nil || !g.MultipleOf(offset, shape.span()) || !row.Hi.OfDims() || !g.IsMultiple(row.Hi, shape.span()) || size > mostCopied {
+	whole := func(n int) bool { return g.MultipleOf(offset, n) && g.IsMultiple(row.Hi, n) }
+	if offset == nil || !row.Hi.OfDims() || !whole(shape.span()) || size > mostCopied {
 		return nil
 	}
+	blocks := 1
+	if format.paired && alone && whole(2*block) {
+		blocks = 2
+	}
 	inSpan := g.Int(int64(shape.stride / shape.length))
-	count := g.Mul(g.Quo(g.Points([]ir.Range{row}), g.Int(int64(shape.span()))), inSpan)
+	count := g.Mul(g.Quo(g.Points([]ir.Range{row}), g.Int(int64(blocks*shape.span()))), inSpan)
 	index := g.Index("group", g.Int(0), count)
 	index.Var.Group = true
-	first := g.Add(g.Times(g.Quo(index, inSpan), shape.span()), g.Times(g.Rest(index, inSpan), shape.length))
+	start := func(n *ir.Expr) *ir.Expr {
+		return g.Add(g.Times(g.Quo(n, inSpan), shape.span()), g.Times(g.Rest(n, inSpan), shape.length))
+	}
+	first := start(index)
+	if inBlock := g.Int(int64(block / shape.runs / shape.length)); blocks > 1 {
+		first = g.Add(g.Times(g.Quo(index, inBlock), blocks*block), start(g.Rest(index, inBlock)))
+	}
 
 	// The terms join one by one, so that each product contracts to a multiply-add.
 	var joined *ir.Expr
-	for run := range shape.runs {
+	for run := range blocks * shape.runs {
 		for i := range shape.length {
-			term := g.At([]ir.Range{row}, []*ir.Expr{g.Plus(first, run*shape.stride+i)}).Apply(body)
+			term := g.At([]ir.Range{row}, []*ir.Expr{g.Plus(first, run/shape.runs*block+run%shape.runs*shape.stride+i)}).Apply(body)
 			if joined != nil {
 				term = g.Join(g.CombinerOf(e), joined, term)
 			}

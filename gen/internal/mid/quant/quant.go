@@ -11,15 +11,16 @@ import (
 
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/flow"
+	"github.com/kiln/kiln/gen/internal/target"
 )
 
 // Dequantise replaces each load of a quantised home with loads of its flow.Spec.Words.
-func Dequantise(p *flow.Program) {
+func Dequantise(p *flow.Program, machine *target.Machine) {
 	rewriter := p.LoadRewriter(func(load *ir.Expr) *ir.Expr {
 		if !load.Buffer.Type.IsQuantised() {
 			return load
 		}
-		return element(p.Spec, load)
+		return element(p.Spec, machine, load)
 	})
 	for _, block := range flow.Blocks(p.Items) {
 		for _, n := range block.Nodes {
@@ -29,9 +30,9 @@ func Dequantise(p *flow.Program) {
 }
 
 // element decodes one load.
-func element(s *flow.Spec, load *ir.Expr) *ir.Expr {
+func element(s *flow.Spec, machine *target.Machine, load *ir.Expr) *ir.Expr {
 	last, typ := len(load.Args)-1, load.Buffer.Type
-	b := block{Spec: s, words: s.Words(load.Buffer), row: load.Args[:last]}
+	b := block{Spec: s, machine: machine, words: s.Words(load.Buffer), row: load.Args[:last]}
 	// Only lowering replaces the index of a group, and it keeps that in its range.
 	b.natural = s.NotNegative(load.Args[last]) && s.Exact(load.Args[last]) &&
 		!slices.ContainsFunc(load.Args[last].Free, func(v *ir.Var) bool { return !v.Group })

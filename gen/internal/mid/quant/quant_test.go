@@ -37,6 +37,12 @@ buffers:
 
 func count(code, pattern string) int { return len(regexp.MustCompile(pattern).FindAllString(code, -1)) }
 
+// decoded counts the integers that code turns into floats, and the f16s that it reads. Each mask for two nibbles makes two integers of f16s.
+func decoded(code string) (numbers, halves int) {
+	nibbles := 2 * count(code, fmt.Sprintf(`& (%d|%d)u`, 0x000f000f, 0x00f000f0))
+	return count(code, `uintBitsToFloat`) + nibbles, count(code, `unpackHalf2x16`) - nibbles
+}
+
 // Each case has what a lane does in one pass.
 func TestWeightsShareTheirLoads(t *testing.T) {
 	const (
@@ -52,7 +58,8 @@ func TestWeightsShareTheirLoads(t *testing.T) {
 		{"q8_0", "8192", one, 64, 32, 2},
 		{"q4_0", "8192", one, 128, 32, 4},
 		{"q4_k", "8192", one, 128, 8, 8},
-		{"q6_k", "8192", one, 128, 52, 8},
+		{"q6_k", "8192", one, 256, 88, 16},
+		{"q6_k", "8192", few, 128, 52, 24},
 		{"q4_k", "8192", two, 128, 8, 8},
 		{"q4_k", "8192", few, 128, 8, 24},
 		{"q4_k", "8192", heads, 128, 8, 8},
@@ -66,7 +73,8 @@ func TestWeightsShareTheirLoads(t *testing.T) {
 			t.Errorf("%+v: loads the matrix %d times, and the vectors %d", test, words, vectors)
 		}
 		// Scales add a few numbers to the weights. The layer is tested for each result, and not for each weight.
-		numbers, fused, tests := count(code, `uintBitsToFloat`), count(code, `k_madd`), count(code, ` : 0\.0`)
+		numbers, _ := decoded(code)
+		fused, tests := count(code, `k_madd`), count(code, ` : 0\.0`)
 		if numbers < test.weights || numbers > test.weights*5/4 || fused < test.weights*3/4 || tests > test.weights/2 {
 			t.Errorf("%+v: %d numbers, %d multiply-adds and %d tests", test, numbers, fused, tests)
 		}
@@ -81,7 +89,7 @@ func TestProductsOfMatricesTakeTiles(t *testing.T) {
 		}
 		// The four neighbours that a lane fetches share their one or two f16s.
 		variant, code := firstShader(t, typ, "1024", "rules:\n  r: y[t, i] = sum(w[l, i, k] * x[t, k] for k)")
-		halves, numbers := count(code, `unpackHalf2x16`), count(code, `uintBitsToFloat`)
+		numbers, halves := decoded(code)
 		if _, tiled := variant.Parts[0].Tiling.(schedule.Contraction); !tiled || halves == 0 || 3*halves > numbers {
 			t.Errorf("%s: %d f16s for %d numbers in %s", typ, halves, numbers, variant)
 		}
