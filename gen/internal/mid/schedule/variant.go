@@ -118,6 +118,8 @@ func (p *Planner) invocations(c Choice) *ir.Expr {
 		if !c.Aligned && p.isMostlyLaunch() {
 			// Fewer workgroups launch sooner.
 			size = 2 * usualInvocations
+		} else if p.hasManyPanels() {
+			size = target.LeastInvocations
 		}
 	}
 	return p.Int(int64(cmp.Or(c.Invocations, size)))
