@@ -72,7 +72,9 @@ var targetPasses = []Pass{
 	{Name: "blocks", Does: "have a reduction along a quantised row take the elements that share their bytes together", without: skip, run: do(func(s *state) {
 		quant.Group(s.versioned, s.machine)
 	})},
-	{Name: "dequantise", Does: "spell out the loads of quantised buffers as arithmetic on words", run: onVersioned(quant.Dequantise)},
+	{Name: "dequantise", Does: "spell out the loads of quantised buffers as arithmetic on words", run: do(func(s *state) {
+		quant.Dequantise(s.versioned, s.machine)
+	})},
 	{Name: "pad", Does: "copy the factors of large narrow products to rows of whole runs", without: skip, run: do(func(s *state) {
 		partition.Pad(s.versioned, s.machine)
 	})},

@@ -171,6 +171,14 @@ programs:
   run: [{repeat: 4, steps: [apply]}]
 `
 
+const raggedProduct = `
+buffers:
+  x: {type: f16, shape: [4096, 1001], role: in}
+  y: {type: f32, shape: [4096, 4096], role: out}
+rules:
+  gram: y[i, j] = sum(x[i, k] * x[j, k] for k)
+`
+
 func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 	for _, pass := range compile.Passes() {
 		if !pass.Optional() {
@@ -179,7 +187,7 @@ func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 		spec := cmp.Or(map[string]string{
 			"serialize": twoChains, "fours": randomWalk, "totals": runningTotal, "tables": largeTables, "slice": largeTables,
 			"pipeline": vibratingString, "rotate": vibratingString, "blocks": quantisedRows,
-			"factors": twoLayers, "online": retrieval, "search": retrieval, "chain": smallLayers,
+			"factors": twoLayers, "online": retrieval, "search": retrieval, "chain": smallLayers, "pad": raggedProduct,
 		}[pass.Name], everyPass)
 		// A program's text does not show the types of its values.
 		shown := cmp.Or(map[string]string{"factors": "schedule"}[pass.Name], pass.Name)

@@ -41,6 +41,8 @@ type nestEmitter struct {
 	teamTrips int
 	// wideRuns says that the tiling takes target.WideRun neighbours at a time.
 	wideRuns bool
+	// storesBackward is schedule.Rows.Backward.
+	storesBackward bool
 }
 
 // A tiling divides a nest's points into count tiles. One workgroup visits each.

@@ -57,7 +57,7 @@ func (p *nestEmitter) rows(r schedule.Rows) tiling {
 		}
 		team.Used = p.Constant("used", used)
 	}
-	p.teamTrips, p.wideRuns = r.Preload, r.Vector == target.WideRun
+	p.teamTrips, p.wideRuns, p.storesBackward = r.Preload, r.Vector == target.WideRun, r.Backward
 	teams := p.Constant("teams", p.Quo(p.size, team.Lanes))
 	if r.Twins != 0 {
 		return p.twins(r, team, teams)
@@ -134,7 +134,7 @@ func (p *nestEmitter) finishRow(members []*flow.Node, s instance, team lower.Tea
 		p.emit(members, p.axes, []instance{{coords: s.coords, valid: p.And(s.valid, p.Eq(team.Lane, p.Int(0)))}})
 		return
 	}
-	team.Rolled = false // for the stores
+	team.Rolled, team.Backward = false, p.storesBackward // for the stores
 	p.Traverse(p.Points(inner), team, func(points []lower.Point) {
 		instances := p.instances(points, inner)
 		for i := range instances {

@@ -81,8 +81,10 @@ type Rows struct {
 	Preload int
 	// Tail has the points after the last whole pass go in one more, and not in a loop that waits for each run.
 	Tail bool
-	Peel Peel
-	Jam  Jam
+	// Backward stores a row from its end, which its reductions have left in the cache.
+	Backward bool
+	Peel     Peel
+	Jam      Jam
 	// Twins, if not 0, has a team take two points that are this far apart along the last axis, each with all of the Jam.
 	Twins int
 }

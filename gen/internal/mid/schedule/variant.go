@@ -129,7 +129,7 @@ func (p *Planner) invocations(c Choice) *ir.Expr {
 		if !c.Aligned && p.isMostlyLaunch() {
 			// Fewer workgroups launch sooner.
 			size = 2 * usualInvocations
-		} else if p.hasLoneTeams() {
+		} else if p.hasLoneTeams() || p.hasManyPanels() {
 			size = target.LeastInvocations
 		}
 	}
