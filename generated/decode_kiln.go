@@ -69,14 +69,17 @@ func (m *Decode) Close() error {
 
 // The bytes that the temps of Decode share, and where each starts.
 const (
-	DecodeArenaBytes = 4096
-	DecodeOffsetH    = 0
+	DecodeArenaBytes     = 262144
+	DecodeOffsetYParts   = 0
+	DecodeOffsetYKept    = 65536
+	DecodeOffsetYParts_2 = 131072
+	DecodeOffsetYKept_2  = 196608
 )
 
-//go:embed decode_kiln/step_1_portable.56353823.spv
-//go:embed decode_kiln/step_1_rows.7bd1c3e5.spv
-//go:embed decode_kiln/step_2_portable.4c46c6f6.spv
-//go:embed decode_kiln/step_2_rows.39771c12.spv
+//go:embed decode_kiln/step_1_portable.7c08377e.spv
+//go:embed decode_kiln/step_1_staged.c4c75a92.spv
+//go:embed decode_kiln/step_2_columns.f0c75847.spv
+//go:embed decode_kiln/step_2_portable.05acded5.spv
 var decodeShaders embed.FS
 
 // decodePlan returns the compiled spec.
@@ -92,52 +95,77 @@ var decodePlan = sync.OnceValue(func() *plan.Plan {
 			{Name: "up", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(12), num(1024), num(256)}},
 			{Name: "down", Type: plan.F32, Role: plan.In, Shape: []plan.Expr{num(12), num(256), num(1024)}},
 			{Name: "y", Type: plan.F32, Role: plan.Out, Shape: []plan.Expr{num(256)}},
-			{Name: "h", Type: plan.F32, Shape: []plan.Expr{num(1024)}, Offset: DecodeOffsetH},
+			{
+				Name: "y.parts", Type: plan.F32, Shape: []plan.Expr{num(64), num(256)}, Offset: DecodeOffsetYParts,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "y.kept", Type: plan.F32, Shape: []plan.Expr{num(64), num(256)}, Offset: DecodeOffsetYKept,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "y.parts", Type: plan.F32, Shape: []plan.Expr{num(64), num(256)}, Offset: DecodeOffsetYParts_2,
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "y.kept", Type: plan.F32, Shape: []plan.Expr{num(64), num(256)}, Offset: DecodeOffsetYKept_2,
+				Only: plan.VulkanBackend,
+			},
+			{Name: "h", Type: plan.F32, Shape: []plan.Expr{num(1024)}, Only: plan.GoBackend},
 		},
 		Kernels: []plan.Kernel{
 			{
-				Name:   "start+norm+expand",
-				Writes: []bool{false, false, false, false, true},
+				Name:   "start+norm+expand+project",
+				Writes: []bool{false, false, false, false, false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "decode_kiln/step_1_rows.7bd1c3e5.spv", Needs: plan.Subgroups,
-						Invocations: num(512), SharedBytes: num(2048), Groups: num(64),
+						Shader: "decode_kiln/step_1_staged.c4c75a92.spv", Needs: plan.Subgroups,
+						Invocations: num(512), SharedBytes: num(3136), Groups: num(64),
 						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 					{
-						Shader: "decode_kiln/step_1_portable.56353823.spv", Invocations: num(128),
-						SharedBytes: num(512), Groups: num(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
+						Shader: "decode_kiln/step_1_portable.7c08377e.spv", Invocations: num(128),
+						SharedBytes: num(1600), Groups: num(64), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 					},
 				},
+				Operations: num(1850242),
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name:   "project",
+				Writes: []bool{false, false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "decode_kiln/step_2_columns.f0c75847.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Groups: num(2),
+					},
+					{
+						Shader: "decode_kiln/step_2_portable.05acded5.spv", Invocations: num(128),
+						SharedBytes: num(512), Groups: num(4),
+					},
+				},
+				Operations: num(33536),
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name: "start+norm+expand", Writes: []bool{false, false, false, false, true},
 				Loops: []plan.Loops{
 					{
 						Items: num(1024), Cost: num(780), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						ScratchBytes: num(1032), Run: decodeLoopStartNormExpand, Polls: true,
 					},
 				},
-				Operations: num(798735),
+				Only: plan.GoBackend,
 			},
 			{
-				Name:   "start+project",
-				Writes: []bool{false, false, false, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "decode_kiln/step_2_rows.39771c12.spv", Needs: plan.Subgroups,
-						Invocations: num(512), SharedBytes: num(2048), Groups: num(64),
-						Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-					{
-						Shader: "decode_kiln/step_2_portable.4c46c6f6.spv", Invocations: num(128),
-						SharedBytes: num(512), Groups: num(256), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
-					},
-				},
+				Name: "start+project", Writes: []bool{false, false, false, true},
 				Loops: []plan.Loops{
 					{
 						Items: num(256), Cost: num(3081), Args: []plan.Expr{plan.Leaf(plan.OpPass, 0)},
 						Run: decodeLoopStartProject, Polls: true,
 					},
 				},
-				Operations: num(788736),
+				Only: plan.GoBackend,
 			},
 		},
 		Programs: []plan.Program{
@@ -147,11 +175,28 @@ var decodePlan = sync.OnceValue(func() *plan.Plan {
 					plan.Loop{
 						Count: num(12),
 						Body: []plan.Step{
-							// Launch start+norm+expand on x, y, up, gain, h.
-							plan.Dispatch{Kernel: 0, Buffers: []int{0, 4, 2, 1, 5}},
+							// Launch start+norm+expand+project on y.parts, y, y.kept, x, up, gain, down, y.parts,
+							// y.kept.
+							plan.Dispatch{Kernel: 0, Buffers: []int{5, 4, 6, 0, 2, 1, 3, 7, 8}},
+							plan.Barrier{},
+						},
+						Swaps: []plan.Swap{
+							{Home: 5, Spare: 7},
+							{Home: 6, Spare: 8},
+						},
+					},
+					// Launch project on y.parts, y.kept, y.
+					plan.Dispatch{Kernel: 1, Buffers: []int{5, 6, 4}},
+				},
+				GoSteps: []plan.Step{
+					plan.Loop{
+						Count: num(12),
+						Body: []plan.Step{
+							// Launch start+norm+expand on x, y, gain, up, h.
+							plan.Dispatch{Kernel: 2, Buffers: []int{0, 4, 1, 2, 9}},
 							plan.Barrier{},
 							// Launch start+project on down, h, x, y.
-							plan.Dispatch{Kernel: 1, Buffers: []int{3, 5, 0, 4}},
+							plan.Dispatch{Kernel: 3, Buffers: []int{3, 9, 0, 4}},
 							plan.Barrier{},
 						},
 					},
@@ -168,8 +213,8 @@ var decodePlan = sync.OnceValue(func() *plan.Plan {
 func decodeLoopStartNormExpand(f *plan.Frame, lo, hi int) {
 	x := loops.View[float32](f.Buffers[0])
 	y := loops.View[float32](f.Buffers[1])
-	up := loops.View[float32](f.Buffers[2])
-	gain := loops.View[float32](f.Buffers[3])
+	gain := loops.View[float32](f.Buffers[2])
+	up := loops.View[float32](f.Buffers[3])
 	h := loops.View[float32](f.Buffers[4])
 	first := int32(lo)
 	last := int32(hi)

@@ -178,14 +178,14 @@ func (m *Llama) Close() error {
 }
 
 //go:embed llama_kiln/activate_1_map.58b64559.spv
-//go:embed llama_kiln/attend_1_map.71a214a5.spv
-//go:embed llama_kiln/attend_2_attention.3541d23a.spv
-//go:embed llama_kiln/attend_2_decode.92266671.spv
-//go:embed llama_kiln/attend_2_portable.cb8ca6ca.spv
+//go:embed llama_kiln/attend_1_map.32e7dd18.spv
+//go:embed llama_kiln/attend_2_attention.b7814a30.spv
+//go:embed llama_kiln/attend_2_decode.01d4df63.spv
+//go:embed llama_kiln/attend_2_portable.3490569d.spv
 //go:embed llama_kiln/attend_3_map.62d305a8.spv
-//go:embed llama_kiln/attend_few_2_attention.4bc0921b.spv
-//go:embed llama_kiln/attend_few_2_decode.5bd7d150.spv
-//go:embed llama_kiln/attend_few_2_portable.00e68f8a.spv
+//go:embed llama_kiln/attend_few_2_attention.26a9e7ba.spv
+//go:embed llama_kiln/attend_few_2_decode.aefef10a.spv
+//go:embed llama_kiln/attend_few_2_portable.f2e48ce7.spv
 //go:embed llama_kiln/attend_few_3_columns.dbf719c9.spv
 //go:embed llama_kiln/attend_few_3_portable.66614352.spv
 //go:embed llama_kiln/attend_few_4_map.753dfbc9.spv
@@ -489,8 +489,19 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 		),
 		op(plan.OpMul, e66, e64),
 	)
-	// e62 + e65
-	e68 := op(plan.OpAdd, e62, e65)
+	// ((((e62 * (Pairs / 64)) * 16) + ((e62 * e64) * 16)) + ((e65 * (Pairs / 64)) * 16)) + ((e65 * e64) * 16)
+	e68 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(
+				plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e62, op(plan.OpDiv, dimPairs, num(64))), num(16)),
+				op(plan.OpMul, op(plan.OpMul, e62, e64), num(16)),
+			),
+			op(plan.OpMul, op(plan.OpMul, e65, op(plan.OpDiv, dimPairs, num(64))), num(16)),
+		),
+		op(plan.OpMul, op(plan.OpMul, e65, e64), num(16)),
+	)
 	// magic(e68)
 	e69 := op(plan.OpMagic, e68)
 	// ceilLog2(e68)
@@ -517,22 +528,28 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 	e75 := op(plan.OpDiv, num(256), e74)
 	// (e47 * (Pairs / 64)) + (e47 * e64)
 	e76 := op(plan.OpAdd, op(plan.OpMul, e47, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e47, e64))
-	// magic(T * Share)
-	e77 := op(plan.OpMagic, op(plan.OpMul, dimT, dimShare))
-	// ceilLog2(T * Share)
-	e78 := op(plan.OpCeilLog2, op(plan.OpMul, dimT, dimShare))
+	// (((T * Share) * (Pairs / 64)) * 16) + (((T * Share) * e64) * 16)
+	e77 := op(
+		plan.OpAdd,
+		op(plan.OpMul, op(plan.OpMul, op(plan.OpMul, dimT, dimShare), op(plan.OpDiv, dimPairs, num(64))), num(16)),
+		op(plan.OpMul, op(plan.OpMul, op(plan.OpMul, dimT, dimShare), e64), num(16)),
+	)
+	// magic(e77)
+	e78 := op(plan.OpMagic, e77)
+	// ceilLog2(e77)
+	e79 := op(plan.OpCeilLog2, e77)
 	// 128 / e74
-	e79 := op(plan.OpDiv, num(128), e74)
+	e80 := op(plan.OpDiv, num(128), e74)
 	// ((T * Context) * Groups) * Share
-	e80 := op(plan.OpMul, op(plan.OpMul, op(plan.OpMul, dimT, dimContext), dimGroups), dimShare)
-	// e80 * (Pairs * 2)
-	e81 := op(plan.OpMul, e80, op(plan.OpMul, dimPairs, num(2)))
+	e81 := op(plan.OpMul, op(plan.OpMul, op(plan.OpMul, dimT, dimContext), dimGroups), dimShare)
+	// e81 * (Pairs * 2)
+	e82 := op(plan.OpMul, e81, op(plan.OpMul, dimPairs, num(2)))
 	// (Context * Groups) * (Pairs * 2)
-	e82 := op(plan.OpMul, op(plan.OpMul, dimContext, dimGroups), op(plan.OpMul, dimPairs, num(2)))
-	// e82 * 4
-	e83 := op(plan.OpMul, e82, num(4))
-	// ((((((e58 * 13) + (T * 6)) + (e81 * 6)) + e80) + (T * Context)) + e83) + 6
-	e84 := op(
+	e83 := op(plan.OpMul, op(plan.OpMul, dimContext, dimGroups), op(plan.OpMul, dimPairs, num(2)))
+	// e83 * 4
+	e84 := op(plan.OpMul, e83, num(4))
+	// ((((((e58 * 13) + (T * 6)) + (e82 * 6)) + e81) + (T * Context)) + e84) + 6
+	e85 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -542,60 +559,60 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 					plan.OpAdd,
 					op(
 						plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e58, num(13)), op(plan.OpMul, dimT, num(6))),
-						op(plan.OpMul, e81, num(6)),
+						op(plan.OpMul, e82, num(6)),
 					),
-					e80,
+					e81,
 				),
 				op(plan.OpMul, dimT, dimContext),
 			),
-			e83,
+			e84,
 		),
 		num(6),
 	)
 	// e49 + e50
-	e85 := op(plan.OpAdd, e49, e50)
+	e86 := op(plan.OpAdd, e49, e50)
 	// magic(e11)
-	e86 := op(plan.OpMagic, e11)
+	e87 := op(plan.OpMagic, e11)
 	// ceilLog2(e11)
-	e87 := op(plan.OpCeilLog2, e11)
+	e88 := op(plan.OpCeilLog2, e11)
 	// (((T * e11) * 3) + (e11 * 25)) + 2
-	e88 := op(
+	e89 := op(
 		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimT, e11), num(3)), op(plan.OpMul, e11, num(25))),
 		num(2),
 	)
 	// e57 / max(Groups, 1)
-	e89 := op(plan.OpDiv, e57, op(plan.OpMax, dimGroups, num(1)))
+	e90 := op(plan.OpDiv, e57, op(plan.OpMax, dimGroups, num(1)))
 	// (e47 * (Pairs / 2048)) + (e47 * min((Pairs % 2048) * 2, 1))
-	e90 := op(
+	e91 := op(
 		plan.OpAdd, op(plan.OpMul, e47, op(plan.OpDiv, dimPairs, num(2048))),
 		op(plan.OpMul, e47, op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(2048)), num(2)), num(1))),
 	)
-	// e59 / max(e90, 1)
-	e91 := op(plan.OpDiv, e59, op(plan.OpMax, e90, num(1)))
+	// e59 / max(e91, 1)
+	e92 := op(plan.OpDiv, e59, op(plan.OpMax, e91, num(1)))
 	// (Groups * Share) * (T / 16)
-	e92 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), op(plan.OpDiv, dimT, num(16)))
+	e93 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), op(plan.OpDiv, dimT, num(16)))
 	// min(Context % 16, 1)
-	e93 := op(plan.OpMin, op(plan.OpRem, dimContext, num(16)), num(1))
+	e94 := op(plan.OpMin, op(plan.OpRem, dimContext, num(16)), num(1))
 	// min(T % 16, 1)
-	e94 := op(plan.OpMin, op(plan.OpRem, dimT, num(16)), num(1))
-	// (Groups * Share) * e94
-	e95 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), e94)
-	// (((e92 * (Context / 16)) + (e92 * e93)) + (e95 * (Context / 16))) + (e95 * e93)
-	e96 := op(
+	e95 := op(plan.OpMin, op(plan.OpRem, dimT, num(16)), num(1))
+	// (Groups * Share) * e95
+	e96 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), e95)
+	// (((e93 * (Context / 16)) + (e93 * e94)) + (e96 * (Context / 16))) + (e96 * e94)
+	e97 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
-			op(plan.OpAdd, op(plan.OpMul, e92, op(plan.OpDiv, dimContext, num(16))), op(plan.OpMul, e92, e93)),
-			op(plan.OpMul, e95, op(plan.OpDiv, dimContext, num(16))),
+			op(plan.OpAdd, op(plan.OpMul, e93, op(plan.OpDiv, dimContext, num(16))), op(plan.OpMul, e93, e94)),
+			op(plan.OpMul, e96, op(plan.OpDiv, dimContext, num(16))),
 		),
-		op(plan.OpMul, e95, e93),
+		op(plan.OpMul, e96, e94),
 	)
-	// e81 * 2
-	e97 := op(plan.OpMul, e81, num(2))
 	// e82 * 2
 	e98 := op(plan.OpMul, e82, num(2))
-	// (((((((e80 * 3) + (T * Context)) + T) + e97) + e58) + e98) + 3) / max(e96, 1)
-	e99 := op(
+	// e83 * 2
+	e99 := op(plan.OpMul, e83, num(2))
+	// (((((((e81 * 3) + (T * Context)) + T) + e98) + e58) + e99) + 3) / max(e97, 1)
+	e100 := op(
 		plan.OpDiv,
 		op(
 			plan.OpAdd,
@@ -606,40 +623,40 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 					op(
 						plan.OpAdd,
 						op(
-							plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e80, num(3)), op(plan.OpMul, dimT, dimContext)),
+							plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e81, num(3)), op(plan.OpMul, dimT, dimContext)),
 							dimT,
 						),
-						e97,
+						e98,
 					),
 					e58,
 				),
-				e98,
+				e99,
 			),
 			num(3),
 		),
-		op(plan.OpMax, e96, num(1)),
+		op(plan.OpMax, e97, num(1)),
 	)
-	// e92 + e95
-	e100 := op(plan.OpAdd, e92, e95)
-	// ((e80 * 23) + e47) / max(e100, 1)
-	e101 := op(plan.OpDiv, op(plan.OpAdd, op(plan.OpMul, e80, num(23)), e47), op(plan.OpMax, e100, num(1)))
+	// e93 + e96
+	e101 := op(plan.OpAdd, e93, e96)
+	// ((e81 * 23) + e47) / max(e101, 1)
+	e102 := op(plan.OpDiv, op(plan.OpAdd, op(plan.OpMul, e81, num(23)), e47), op(plan.OpMax, e101, num(1)))
 	// (Context * 4) + 8
-	e102 := op(plan.OpAdd, op(plan.OpMul, dimContext, num(4)), num(8))
+	e103 := op(plan.OpAdd, op(plan.OpMul, dimContext, num(4)), num(8))
 	// (Groups * Share) * (Pairs / 128)
-	e103 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), op(plan.OpDiv, dimPairs, num(128)))
+	e104 := op(plan.OpMul, op(plan.OpMul, dimGroups, dimShare), op(plan.OpDiv, dimPairs, num(128)))
 	// min((Pairs % 128) * 2, 1)
-	e104 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(128)), num(2)), num(1))
-	// (((e103 * (T / 16)) + (e103 * e94)) + (e92 * e104)) + (e95 * e104)
-	e105 := op(
+	e105 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimPairs, num(128)), num(2)), num(1))
+	// (((e104 * (T / 16)) + (e104 * e95)) + (e93 * e105)) + (e96 * e105)
+	e106 := op(
 		plan.OpAdd,
 		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e103, op(plan.OpDiv, dimT, num(16))), op(plan.OpMul, e103, e94)),
-			op(plan.OpMul, e92, e104),
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e104, op(plan.OpDiv, dimT, num(16))), op(plan.OpMul, e104, e95)),
+			op(plan.OpMul, e93, e105),
 		),
-		op(plan.OpMul, e95, e104),
+		op(plan.OpMul, e96, e105),
 	)
-	// ((((((e58 * 2) + e97) + (e80 * 5)) + e47) + e98) + 2) / max(e105, 1)
-	e106 := op(
+	// ((((((e58 * 2) + e98) + (e81 * 5)) + e47) + e99) + 2) / max(e106, 1)
+	e107 := op(
 		plan.OpDiv,
 		op(
 			plan.OpAdd,
@@ -647,50 +664,50 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				plan.OpAdd,
 				op(
 					plan.OpAdd,
-					op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e58, num(2)), e97), op(plan.OpMul, e80, num(5))), e47,
+					op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e58, num(2)), e98), op(plan.OpMul, e81, num(5))), e47,
 				),
-				e98,
+				e99,
 			),
 			num(2),
 		),
-		op(plan.OpMax, e105, num(1)),
+		op(plan.OpMax, e106, num(1)),
 	)
 	// (T * (e10 / 2048)) + (T * min((e10 % 2048) * 2, 1))
-	e107 := op(
+	e108 := op(
 		plan.OpAdd, op(plan.OpMul, dimT, op(plan.OpDiv, e10, num(2048))),
 		op(plan.OpMul, dimT, op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e10, num(2048)), num(2)), num(1))),
 	)
-	// e88 / max(e107, 1)
-	e108 := op(plan.OpDiv, e88, op(plan.OpMax, e107, num(1)))
+	// e89 / max(e108, 1)
+	e109 := op(plan.OpDiv, e89, op(plan.OpMax, e108, num(1)))
 	// Groups * e18
-	e109 := op(plan.OpMul, dimGroups, e18)
-	// e109 * e62
-	e110 := op(plan.OpMul, e109, e62)
-	// e109 * e65
-	e111 := op(plan.OpMul, e109, e65)
-	// (((e110 * (Pairs / 64)) + (e110 * e64)) + (e111 * (Pairs / 64))) + (e111 * e64)
-	e112 := op(
+	e110 := op(plan.OpMul, dimGroups, e18)
+	// e110 * e62
+	e111 := op(plan.OpMul, e110, e62)
+	// e110 * e65
+	e112 := op(plan.OpMul, e110, e65)
+	// (((e111 * (Pairs / 64)) + (e111 * e64)) + (e112 * (Pairs / 64))) + (e112 * e64)
+	e113 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
-			op(plan.OpAdd, op(plan.OpMul, e110, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e110, e64)),
-			op(plan.OpMul, e111, op(plan.OpDiv, dimPairs, num(64))),
+			op(plan.OpAdd, op(plan.OpMul, e111, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e111, e64)),
+			op(plan.OpMul, e112, op(plan.OpDiv, dimPairs, num(64))),
 		),
-		op(plan.OpMul, e111, e64),
+		op(plan.OpMul, e112, e64),
 	)
 	// magic(e18)
-	e113 := op(plan.OpMagic, e18)
+	e114 := op(plan.OpMagic, e18)
 	// ceilLog2(e18)
-	e114 := op(plan.OpCeilLog2, e18)
+	e115 := op(plan.OpCeilLog2, e18)
 	// e47 * e18
-	e115 := op(plan.OpMul, e47, e18)
-	// (e115 * (Pairs / 64)) + (e115 * e64)
-	e116 := op(plan.OpAdd, op(plan.OpMul, e115, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e115, e64))
+	e116 := op(plan.OpMul, e47, e18)
+	// (e116 * (Pairs / 64)) + (e116 * e64)
+	e117 := op(plan.OpAdd, op(plan.OpMul, e116, op(plan.OpDiv, dimPairs, num(64))), op(plan.OpMul, e116, e64))
 	// e58 * e18
-	e117 := op(plan.OpMul, e58, e18)
-	// (((((((((e117 * 3) + ((e81 * e18) * 3)) + (e81 * 3)) + e80) + (T * Context)) + (T * 9)) + e58) + e83) + ((T *
+	e118 := op(plan.OpMul, e58, e18)
+	// (((((((((e118 * 3) + ((e82 * e18) * 3)) + (e82 * 3)) + e81) + (T * Context)) + (T * 9)) + e58) + e84) + ((T *
 	// e18) * 9)) + 3
-	e118 := op(
+	e119 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -707,12 +724,12 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 								op(
 									plan.OpAdd,
 									op(
-										plan.OpAdd, op(plan.OpMul, e117, num(3)),
-										op(plan.OpMul, op(plan.OpMul, e81, e18), num(3)),
+										plan.OpAdd, op(plan.OpMul, e118, num(3)),
+										op(plan.OpMul, op(plan.OpMul, e82, e18), num(3)),
 									),
-									op(plan.OpMul, e81, num(3)),
+									op(plan.OpMul, e82, num(3)),
 								),
-								e80,
+								e81,
 							),
 							op(plan.OpMul, dimT, dimContext),
 						),
@@ -720,77 +737,77 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 					),
 					e58,
 				),
-				e83,
+				e84,
 			),
 			op(plan.OpMul, op(plan.OpMul, dimT, e18), num(9)),
 		),
 		num(3),
 	)
 	// e48 * 2
-	e119 := op(plan.OpMul, e48, num(2))
-	// ceilPow2(262144 / max(e119, 1))
-	e120 := op(plan.OpCeilPow2, op(plan.OpDiv, num(262144), op(plan.OpMax, e119, num(1))))
-	// ceilPow2(min(e119, 536870911))
-	e121 := op(plan.OpCeilPow2, op(plan.OpMin, e119, num(536870911)))
+	e120 := op(plan.OpMul, e48, num(2))
+	// ceilPow2(262144 / max(e120, 1))
+	e121 := op(plan.OpCeilPow2, op(plan.OpDiv, num(262144), op(plan.OpMax, e120, num(1))))
+	// ceilPow2(min(e120, 536870911))
+	e122 := op(plan.OpCeilPow2, op(plan.OpMin, e120, num(536870911)))
 	// ceilPow2(e18 / 4)
-	e122 := op(plan.OpCeilPow2, op(plan.OpDiv, e18, num(4)))
-	// min(min(e120, max(8, 256 / e121)), min(e122, 256))
-	e123 := op(
-		plan.OpMin, op(plan.OpMin, e120, op(plan.OpMax, num(8), op(plan.OpDiv, num(256), e121))),
-		op(plan.OpMin, e122, num(256)),
+	e123 := op(plan.OpCeilPow2, op(plan.OpDiv, e18, num(4)))
+	// min(min(e121, max(8, 256 / e122)), min(e123, 256))
+	e124 := op(
+		plan.OpMin, op(plan.OpMin, e121, op(plan.OpMax, num(8), op(plan.OpDiv, num(256), e122))),
+		op(plan.OpMin, e123, num(256)),
 	)
-	// 256 / e123
-	e124 := op(plan.OpDiv, num(256), e123)
-	// ((e123 * (e18 / (e123 * 16))) * -16) + e18
-	e125 := op(
-		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e123, op(plan.OpDiv, e18, op(plan.OpMul, e123, num(16)))), num(-16)),
+	// 256 / e124
+	e125 := op(plan.OpDiv, num(256), e124)
+	// ((e124 * (e18 / (e124 * 16))) * -16) + e18
+	e126 := op(
+		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e124, op(plan.OpDiv, e18, op(plan.OpMul, e124, num(16)))), num(-16)),
 		e18,
 	)
-	// max((e125 / e123) + min(e125 % e123, 1), 1)
-	e126 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e125, e123), op(plan.OpMin, op(plan.OpRem, e125, e123), num(1))),
+	// max((e126 / e124) + min(e126 % e124, 1), 1)
+	e127 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e126, e124), op(plan.OpMin, op(plan.OpRem, e126, e124), num(1))),
 		num(1),
 	)
-	// (e119 / e124) + min(e119 % e124, 1)
-	e127 := op(plan.OpAdd, op(plan.OpDiv, e119, e124), op(plan.OpMin, op(plan.OpRem, e119, e124), num(1)))
-	// min(min(e120, max(8, 128 / e121)), min(e122, 128))
-	e128 := op(
-		plan.OpMin, op(plan.OpMin, e120, op(plan.OpMax, num(8), op(plan.OpDiv, num(128), e121))),
-		op(plan.OpMin, e122, num(128)),
+	// (e120 / e125) + min(e120 % e125, 1)
+	e128 := op(plan.OpAdd, op(plan.OpDiv, e120, e125), op(plan.OpMin, op(plan.OpRem, e120, e125), num(1)))
+	// min(min(e121, max(8, 128 / e122)), min(e123, 128))
+	e129 := op(
+		plan.OpMin, op(plan.OpMin, e121, op(plan.OpMax, num(8), op(plan.OpDiv, num(128), e122))),
+		op(plan.OpMin, e123, num(128)),
 	)
-	// 128 / e128
-	e129 := op(plan.OpDiv, num(128), e128)
-	// (e119 / e129) + min(e119 % e129, 1)
-	e130 := op(plan.OpAdd, op(plan.OpDiv, e119, e129), op(plan.OpMin, op(plan.OpRem, e119, e129), num(1)))
-	// (((e58 * 12) + (T * 6)) + (e117 * 7)) + 4
-	e131 := op(
+	// 128 / e129
+	e130 := op(plan.OpDiv, num(128), e129)
+	// (e120 / e130) + min(e120 % e130, 1)
+	e131 := op(plan.OpAdd, op(plan.OpDiv, e120, e130), op(plan.OpMin, op(plan.OpRem, e120, e130), num(1)))
+	// (((e58 * 12) + (T * 6)) + (e118 * 7)) + 4
+	e132 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e58, num(12)), op(plan.OpMul, dimT, num(6))),
-			op(plan.OpMul, e117, num(7)),
+			op(plan.OpMul, e118, num(7)),
 		),
 		num(4),
 	)
 	// ((T * Hidden) / 1024) + min((T * Hidden) % 1024, 1)
-	e132 := op(
+	e133 := op(
 		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimT, dimHidden), num(1024)),
 		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimT, dimHidden), num(1024)), num(1)),
 	)
 	// (T * (Hidden / 4096)) + (T * min(Hidden % 4096, 1))
-	e133 := op(
+	e134 := op(
 		plan.OpAdd, op(plan.OpMul, dimT, op(plan.OpDiv, dimHidden, num(4096))),
 		op(plan.OpMul, dimT, op(plan.OpMin, op(plan.OpRem, dimHidden, num(4096)), num(1))),
 	)
 	// (T * Hidden) * 13
-	e134 := op(plan.OpMul, op(plan.OpMul, dimT, dimHidden), num(13))
-	// e134 / max(e133, 1)
-	e135 := op(plan.OpDiv, e134, op(plan.OpMax, e133, num(1)))
+	e135 := op(plan.OpMul, op(plan.OpMul, dimT, dimHidden), num(13))
+	// e135 / max(e134, 1)
+	e136 := op(plan.OpDiv, e135, op(plan.OpMax, e134, num(1)))
 	// (e21 * 235) + 4
-	e136 := op(plan.OpAdd, op(plan.OpMul, e21, num(235)), num(4))
-	// e136 / max(e22, 1)
-	e137 := op(plan.OpDiv, e136, op(plan.OpMax, e22, num(1)))
+	e137 := op(plan.OpAdd, op(plan.OpMul, e21, num(235)), num(4))
+	// e137 / max(e22, 1)
+	e138 := op(plan.OpDiv, e137, op(plan.OpMax, e22, num(1)))
 	// (e22 * 4) + 11
-	e138 := op(plan.OpAdd, op(plan.OpMul, e22, num(4)), num(11))
+	e139 := op(plan.OpAdd, op(plan.OpMul, e22, num(4)), num(11))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "llama",
@@ -960,7 +977,7 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, false, true, true, true, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_1_map.71a214a5.spv", Invocations: num(128), Groups: e51,
+						Shader: "llama_kiln/attend_1_map.32e7dd18.spv", Invocations: num(128), Groups: e51,
 						Args: []plan.Expr{
 							dimT, dimGroups, dimPairs, dimLayers, dimContext, e52, dimShare, e53, e54,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT), op(plan.OpMagic, dimShare),
@@ -975,54 +992,54 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_2_attention.3541d23a.spv", Unless: e61, Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(18432), Groups: e67,
+						Shader: "llama_kiln/attend_2_attention.b7814a30.spv", Unless: e61, Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(26624), Groups: e67,
 						Args: []plan.Expr{
-							dimGroups, dimT, dimShare, dimPairs, dimContext, e52, dimLayers, e69, e70, e72, e73,
+							dimT, dimShare, dimPairs, dimGroups, dimContext, e52, dimLayers, e69, e70, e72, e73,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
 						},
 					},
 					{
-						Shader: "llama_kiln/attend_2_decode.92266671.spv", Needs: plan.Subgroups,
+						Shader: "llama_kiln/attend_2_decode.01d4df63.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(7168), Constants: []plan.Expr{e74, e75}, Groups: e76,
 						Args: []plan.Expr{
-							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e52, e77, e78, e72, e73,
+							dimT, dimShare, dimPairs, dimGroups, dimContext, dimLayers, e52, e78, e79, e72, e73,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
 						},
 					},
 					{
-						Shader: "llama_kiln/attend_2_portable.cb8ca6ca.spv", Invocations: num(128),
-						SharedBytes: num(3584), Constants: []plan.Expr{e74, e79}, Groups: e76,
+						Shader: "llama_kiln/attend_2_portable.3490569d.spv", Invocations: num(128),
+						SharedBytes: num(3584), Constants: []plan.Expr{e74, e80}, Groups: e76,
 						Args: []plan.Expr{
-							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e52, e77, e78, e72, e73,
+							dimT, dimShare, dimPairs, dimGroups, dimContext, dimLayers, e52, e78, e79, e72, e73,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
 						},
 					},
 				},
-				Operations: e84,
+				Operations: e85,
 				Only:       plan.VulkanBackend,
 			},
 			{
 				Name: "attention", Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_3_map.62d305a8.spv", Invocations: num(128), Groups: e85,
-						Args: []plan.Expr{dimT, dimGroups, dimShare, dimPairs, e86, e87},
+						Shader: "llama_kiln/attend_3_map.62d305a8.spv", Invocations: num(128), Groups: e86,
+						Args: []plan.Expr{dimT, dimGroups, dimShare, dimPairs, e87, e88},
 					},
 				},
-				Operations: e88, Only: plan.VulkanBackend,
+				Operations: e89, Only: plan.VulkanBackend,
 			},
 			{
 				Name:   "remember+attention",
 				Writes: []bool{false, false, false, false, true, true, true, false, false, true},
 				Loops: []plan.Loops{
 					{
-						Items: dimGroups, Cost: e89,
+						Items: dimGroups, Cost: e90,
 						Args:         []plan.Expr{dimT, dimPairs, dimGroups, dimLayers, dimContext, e52},
 						ScratchBytes: num(12), Run: llamaLoopRememberAttentionPhase1, Polls: true,
 					},
 					{
-						Items: e90, Cost: e91, Args: []plan.Expr{dimPairs, dimT, dimShare, dimGroups},
+						Items: e91, Cost: e92, Args: []plan.Expr{dimPairs, dimT, dimShare, dimGroups},
 						ScratchBytes: num(12), Run: llamaLoopRememberAttentionPhase2, Polls: true,
 					},
 				},
@@ -1032,7 +1049,7 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "attention", Writes: []bool{false, false, true, true, false},
 				Loops: []plan.Loops{
 					{
-						Items: e96, Cost: e99,
+						Items: e97, Cost: e100,
 						Args:         []plan.Expr{dimContext, dimT, dimShare, dimPairs, dimLayers, dimGroups, e52},
 						ScratchBytes: num(12), Run: llamaLoopAttention, Polls: true,
 					},
@@ -1043,8 +1060,8 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "attention", Writes: []bool{true, true},
 				Loops: []plan.Loops{
 					{
-						Items: e100, Cost: e101, Args: []plan.Expr{dimT, dimShare, dimContext},
-						ScratchBytes: e102, Run: llamaLoopAttention_2, Polls: true,
+						Items: e101, Cost: e102, Args: []plan.Expr{dimT, dimShare, dimContext},
+						ScratchBytes: e103, Run: llamaLoopAttention_2, Polls: true,
 					},
 				},
 				Only: plan.GoBackend,
@@ -1053,7 +1070,7 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "attention", Writes: []bool{false, false, false, true, true, false},
 				Loops: []plan.Loops{
 					{
-						Items: e105, Cost: e106,
+						Items: e106, Cost: e107,
 						Args:         []plan.Expr{dimPairs, dimT, dimShare, dimContext, dimGroups, e52, dimLayers},
 						ScratchBytes: num(34836), Run: llamaLoopAttention_3, Polls: true,
 					},
@@ -1064,7 +1081,7 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Name: "attention", Writes: []bool{false, true, true},
 				Loops: []plan.Loops{
 					{
-						Items: e107, Cost: e108, Args: []plan.Expr{dimGroups, dimShare, dimPairs, dimT},
+						Items: e108, Cost: e109, Args: []plan.Expr{dimGroups, dimShare, dimPairs, dimT},
 						ScratchBytes: num(12), Run: llamaLoopAttention_4, Polls: true,
 					},
 				},
@@ -1075,34 +1092,34 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true, true, true, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_few_2_attention.4bc0921b.spv", Unless: e61,
-						Needs: plan.Subgroups, Invocations: num(256), SharedBytes: num(18432), Groups: e112,
+						Shader: "llama_kiln/attend_few_2_attention.26a9e7ba.spv", Unless: e61,
+						Needs: plan.Subgroups, Invocations: num(256), SharedBytes: num(26624), Groups: e113,
 						Args: []plan.Expr{
-							dimGroups, dimT, dimShare, dimContext, dimPairs, e52, dimLayers, e16, e17, e69, e70, e72,
-							e73, op(plan.OpMagic, dimGroups), op(plan.OpCeilLog2, dimGroups), e113, e114,
+							dimT, dimShare, dimPairs, dimGroups, dimContext, e52, dimLayers, e69, e70, e16, e17, e72,
+							e73, op(plan.OpMagic, dimGroups), op(plan.OpCeilLog2, dimGroups), e114, e115,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
 						},
 					},
 					{
-						Shader: "llama_kiln/attend_few_2_decode.5bd7d150.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(7168), Constants: []plan.Expr{e74, e75}, Groups: e116,
+						Shader: "llama_kiln/attend_few_2_decode.aefef10a.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(7168), Constants: []plan.Expr{e74, e75}, Groups: e117,
 						Args: []plan.Expr{
-							dimT, dimGroups, dimShare, dimContext, dimPairs, dimLayers, e52, e16, e17, e77, e78, e72,
-							e73, op(plan.OpMagic, dimGroups), op(plan.OpCeilLog2, dimGroups), e113, e114,
+							dimT, dimShare, dimPairs, dimGroups, dimContext, dimLayers, e52, e78, e79, e16, e17, e72,
+							e73, op(plan.OpMagic, dimGroups), op(plan.OpCeilLog2, dimGroups), e114, e115,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
 						},
 					},
 					{
-						Shader: "llama_kiln/attend_few_2_portable.00e68f8a.spv", Invocations: num(128),
-						SharedBytes: num(3584), Constants: []plan.Expr{e74, e79}, Groups: e116,
+						Shader: "llama_kiln/attend_few_2_portable.f2e48ce7.spv", Invocations: num(128),
+						SharedBytes: num(3584), Constants: []plan.Expr{e74, e80}, Groups: e117,
 						Args: []plan.Expr{
-							dimT, dimGroups, dimShare, dimContext, dimPairs, dimLayers, e52, e16, e17, e77, e78, e72,
-							e73, op(plan.OpMagic, dimGroups), op(plan.OpCeilLog2, dimGroups), e113, e114,
+							dimT, dimShare, dimPairs, dimGroups, dimContext, dimLayers, e52, e78, e79, e16, e17, e72,
+							e73, op(plan.OpMagic, dimGroups), op(plan.OpCeilLog2, dimGroups), e114, e115,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT),
 						},
 					},
 				},
-				Operations: e118,
+				Operations: e119,
 				Only:       plan.VulkanBackend,
 			},
 			{
@@ -1111,8 +1128,8 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				Variants: []plan.Variant{
 					{
 						Shader: "llama_kiln/attend_few_3_columns.dbf719c9.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(3072), Constants: []plan.Expr{e124, e123, e126},
-						Groups: e127,
+						Invocations: num(256), SharedBytes: num(3072), Constants: []plan.Expr{e125, e124, e127},
+						Groups: e128,
 						Args: []plan.Expr{
 							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e53, e54,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT), e16, e17,
@@ -1120,38 +1137,38 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 					},
 					{
 						Shader: "llama_kiln/attend_few_3_portable.66614352.spv", Invocations: num(128),
-						SharedBytes: num(1536), Constants: []plan.Expr{e129, e128}, Groups: e130,
+						SharedBytes: num(1536), Constants: []plan.Expr{e130, e129}, Groups: e131,
 						Args: []plan.Expr{
 							dimT, dimGroups, dimShare, dimPairs, dimContext, dimLayers, e53, e54,
 							op(plan.OpMagic, dimT), op(plan.OpCeilLog2, dimT), e16, e17,
 						},
 					},
 				},
-				Operations: e131,
+				Operations: e132,
 				Only:       plan.VulkanBackend,
 			},
 			{
 				Name: "attention", Writes: []bool{false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/attend_few_4_map.753dfbc9.spv", Invocations: num(128), Groups: e85,
-						Args: []plan.Expr{dimT, dimGroups, dimShare, dimPairs, e86, e87},
+						Shader: "llama_kiln/attend_few_4_map.753dfbc9.spv", Invocations: num(128), Groups: e86,
+						Args: []plan.Expr{dimT, dimGroups, dimShare, dimPairs, e87, e88},
 					},
 				},
-				Operations: e88, Only: plan.VulkanBackend,
+				Operations: e89, Only: plan.VulkanBackend,
 			},
 			{
 				Name: "swiglu", Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "llama_kiln/activate_1_map.58b64559.spv", Invocations: num(128), Groups: e132,
+						Shader: "llama_kiln/activate_1_map.58b64559.spv", Invocations: num(128), Groups: e133,
 						Args: []plan.Expr{dimT, dimHidden},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e133, Cost: e135, Args: []plan.Expr{dimHidden}, Run: llamaLoopSwiglu, Polls: true},
+					{Items: e134, Cost: e136, Args: []plan.Expr{dimHidden}, Run: llamaLoopSwiglu, Polls: true},
 				},
-				Operations: e134,
+				Operations: e135,
 			},
 			{
 				Name:   "draw",
@@ -1167,9 +1184,9 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: e22, Cost: e137, Args: []plan.Expr{dimVocab, e22}, Run: llamaLoopDraw, Polls: true},
+					{Items: e22, Cost: e138, Args: []plan.Expr{dimVocab, e22}, Run: llamaLoopDraw, Polls: true},
 				},
-				Operations: e136,
+				Operations: e137,
 			},
 			{
 				Name:   "draw",
@@ -1186,11 +1203,11 @@ var llamaPlan = sync.OnceValue(func() *plan.Plan {
 				},
 				Loops: []plan.Loops{
 					{
-						Items: num(1), Cost: e138, Args: []plan.Expr{e22, dimVocab}, ScratchBytes: num(12),
+						Items: num(1), Cost: e139, Args: []plan.Expr{e22, dimVocab}, ScratchBytes: num(12),
 						Run: llamaLoopDraw_2, Polls: true,
 					},
 				},
-				Operations: e138,
+				Operations: e139,
 			},
 		},
 		Programs: []plan.Program{

@@ -102,10 +102,10 @@ const (
 	MatrixQ40ArenaBytes = 0
 )
 
-//go:embed matrix_q40_kiln/apply_1_portable.0fd27f63.spv
-//go:embed matrix_q40_kiln/apply_1_rows.03eb7ac4.spv
-//go:embed matrix_q40_kiln/unpack_1_map.51eaa0ce.spv
-//go:embed matrix_q40_kiln/unpack_1_map4.503a2e5f.spv
+//go:embed matrix_q40_kiln/apply_1_portable.eef23202.spv
+//go:embed matrix_q40_kiln/apply_1_rows.30e2a6e8.spv
+//go:embed matrix_q40_kiln/unpack_1_map.79660f74.spv
+//go:embed matrix_q40_kiln/unpack_1_map4.0fe007b9.spv
 var matrixQ40Shaders embed.FS
 
 // matrixQ40Plan returns the compiled spec.
@@ -128,87 +128,89 @@ var matrixQ40Plan = sync.OnceValue(func() *plan.Plan {
 	e9 := op(plan.OpOr, e7, op(plan.OpOr, op(plan.OpLess, op(plan.OpSub, dimIn, num(1)), num(0)), e8))
 	// e7 | e8
 	e10 := op(plan.OpOr, e7, e8)
-	// max(ceilPow2((In / 32) / 2), 32)
-	e11 := op(plan.OpMax, op(plan.OpCeilPow2, op(plan.OpDiv, op(plan.OpDiv, dimIn, num(32)), num(2))), num(32))
+	// ceilPow2((In / 32) / 2)
+	e11 := op(plan.OpCeilPow2, op(plan.OpDiv, op(plan.OpDiv, dimIn, num(32)), num(2)))
+	// select(64 < e11, e11, 32)
+	e12 := op(plan.OpSelect, op(plan.OpLess, num(64), e11), e11, num(32))
 	// (In / 32) * 2
-	e12 := op(plan.OpMul, op(plan.OpDiv, dimIn, num(32)), num(2))
-	// ceilPow2(e12)
-	e13 := op(plan.OpCeilPow2, e12)
-	// min(min(max(e11, ceilPow2(1048576 / max(Out, 1))), e13), 256)
-	e14 := op(
+	e13 := op(plan.OpMul, op(plan.OpDiv, dimIn, num(32)), num(2))
+	// ceilPow2(e13)
+	e14 := op(plan.OpCeilPow2, e13)
+	// min(min(max(e12, ceilPow2(1048576 / max(Out, 1))), e14), 128)
+	e15 := op(
 		plan.OpMin,
 		op(
 			plan.OpMin,
-			op(plan.OpMax, e11, op(plan.OpCeilPow2, op(plan.OpDiv, num(1048576), op(plan.OpMax, dimOut, num(1))))), e13,
-		),
-		num(256),
-	)
-	// 256 / e14
-	e15 := op(plan.OpDiv, num(256), e14)
-	// (Out / 8) + min(Out % 8, 1)
-	e16 := op(plan.OpAdd, op(plan.OpDiv, dimOut, num(8)), op(plan.OpMin, op(plan.OpRem, dimOut, num(8)), num(1)))
-	// (e16 / e15) + min(e16 % e15, 1)
-	e17 := op(plan.OpAdd, op(plan.OpDiv, e16, e15), op(plan.OpMin, op(plan.OpRem, e16, e15), num(1)))
-	// min(min(max(e11, ceilPow2(131072 / max(Out, 1))), e13), 128)
-	e18 := op(
-		plan.OpMin,
-		op(
-			plan.OpMin,
-			op(plan.OpMax, e11, op(plan.OpCeilPow2, op(plan.OpDiv, num(131072), op(plan.OpMax, dimOut, num(1))))), e13,
+			op(plan.OpMax, e12, op(plan.OpCeilPow2, op(plan.OpDiv, num(1048576), op(plan.OpMax, dimOut, num(1))))), e14,
 		),
 		num(128),
 	)
-	// 128 / e18
-	e19 := op(plan.OpDiv, num(128), e18)
-	// (Out / e19) + min(Out % e19, 1)
-	e20 := op(plan.OpAdd, op(plan.OpDiv, dimOut, e19), op(plan.OpMin, op(plan.OpRem, dimOut, e19), num(1)))
-	// (((Out * 3) + ((Out * e12) * 123)) + (e12 * 43)) + 4
-	e21 := op(
+	// 128 / e15
+	e16 := op(plan.OpDiv, num(128), e15)
+	// (Out / 8) + min(Out % 8, 1)
+	e17 := op(plan.OpAdd, op(plan.OpDiv, dimOut, num(8)), op(plan.OpMin, op(plan.OpRem, dimOut, num(8)), num(1)))
+	// (e17 / e16) + min(e17 % e16, 1)
+	e18 := op(plan.OpAdd, op(plan.OpDiv, e17, e16), op(plan.OpMin, op(plan.OpRem, e17, e16), num(1)))
+	// min(min(max(e12, ceilPow2(131072 / max(Out, 1))), e14), 128)
+	e19 := op(
+		plan.OpMin,
+		op(
+			plan.OpMin,
+			op(plan.OpMax, e12, op(plan.OpCeilPow2, op(plan.OpDiv, num(131072), op(plan.OpMax, dimOut, num(1))))), e14,
+		),
+		num(128),
+	)
+	// 128 / e19
+	e20 := op(plan.OpDiv, num(128), e19)
+	// (Out / e20) + min(Out % e20, 1)
+	e21 := op(plan.OpAdd, op(plan.OpDiv, dimOut, e20), op(plan.OpMin, op(plan.OpRem, dimOut, e20), num(1)))
+	// (((Out * 3) + ((Out * e13) * 111)) + (e13 * 43)) + 4
+	e22 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
-			op(plan.OpAdd, op(plan.OpMul, dimOut, num(3)), op(plan.OpMul, op(plan.OpMul, dimOut, e12), num(123))),
-			op(plan.OpMul, e12, num(43)),
+			op(plan.OpAdd, op(plan.OpMul, dimOut, num(3)), op(plan.OpMul, op(plan.OpMul, dimOut, e13), num(111))),
+			op(plan.OpMul, e13, num(43)),
 		),
 		num(4),
 	)
-	// e21 / max(Out, 1)
-	e22 := op(plan.OpDiv, e21, op(plan.OpMax, dimOut, num(1)))
+	// e22 / max(Out, 1)
+	e23 := op(plan.OpDiv, e22, op(plan.OpMax, dimOut, num(1)))
 	// 0 < (In % 4)
-	e23 := op(plan.OpLess, num(0), op(plan.OpRem, dimIn, num(4)))
+	e24 := op(plan.OpLess, num(0), op(plan.OpRem, dimIn, num(4)))
 	// Unpacked * (In / 4)
-	e24 := op(plan.OpMul, dimUnpacked, op(plan.OpDiv, dimIn, num(4)))
+	e25 := op(plan.OpMul, dimUnpacked, op(plan.OpDiv, dimIn, num(4)))
 	// min(Unpacked % 1024, 1)
-	e25 := op(plan.OpMin, op(plan.OpRem, dimUnpacked, num(1024)), num(1))
-	// (((e24 / 256) + min((e24 % 256) * 4, 1)) + (Unpacked / 1024)) + e25
-	e26 := op(
+	e26 := op(plan.OpMin, op(plan.OpRem, dimUnpacked, num(1024)), num(1))
+	// (((e25 / 256) + min((e25 % 256) * 4, 1)) + (Unpacked / 1024)) + e26
+	e27 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
 			op(
-				plan.OpAdd, op(plan.OpDiv, e24, num(256)),
-				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e24, num(256)), num(4)), num(1)),
+				plan.OpAdd, op(plan.OpDiv, e25, num(256)),
+				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e25, num(256)), num(4)), num(1)),
 			),
 			op(plan.OpDiv, dimUnpacked, num(1024)),
 		),
-		e25,
+		e26,
 	)
-	// (((Unpacked / 1024) + e25) + ((In * Unpacked) / 1024)) + min((In * Unpacked) % 1024, 1)
-	e27 := op(
+	// (((Unpacked / 1024) + e26) + ((In * Unpacked) / 1024)) + min((In * Unpacked) % 1024, 1)
+	e28 := op(
 		plan.OpAdd,
 		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpDiv, dimUnpacked, num(1024)), e25),
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpDiv, dimUnpacked, num(1024)), e26),
 			op(plan.OpDiv, op(plan.OpMul, dimIn, dimUnpacked), num(1024)),
 		),
 		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimIn, dimUnpacked), num(1024)), num(1)),
 	)
 	// (Unpacked * (In / 4096)) + (Unpacked * min(In % 4096, 1))
-	e28 := op(
+	e29 := op(
 		plan.OpAdd, op(plan.OpMul, dimUnpacked, op(plan.OpDiv, dimIn, num(4096))),
 		op(plan.OpMul, dimUnpacked, op(plan.OpMin, op(plan.OpRem, dimIn, num(4096)), num(1))),
 	)
 	// ((((In * Unpacked) * 15) + Unpacked) + (In * 20)) + 2
-	e29 := op(
+	e30 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimIn, dimUnpacked), num(15)), dimUnpacked),
@@ -216,14 +218,14 @@ var matrixQ40Plan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(2),
 	)
-	// e29 / max(e28, 1)
-	e30 := op(plan.OpDiv, e29, op(plan.OpMax, e28, num(1)))
+	// e30 / max(e29, 1)
+	e31 := op(plan.OpDiv, e30, op(plan.OpMax, e29, num(1)))
 	// (Unpacked * 4) + 1
-	e31 := op(plan.OpAdd, op(plan.OpMul, dimUnpacked, num(4)), num(1))
-	// e31 / max(Unpacked, 1)
-	e32 := op(plan.OpDiv, e31, op(plan.OpMax, dimUnpacked, num(1)))
-	// e29 + e31
-	e33 := op(plan.OpAdd, e29, e31)
+	e32 := op(plan.OpAdd, op(plan.OpMul, dimUnpacked, num(4)), num(1))
+	// e32 / max(Unpacked, 1)
+	e33 := op(plan.OpDiv, e32, op(plan.OpMax, dimUnpacked, num(1)))
+	// e30 + e32
+	e34 := op(plan.OpAdd, e30, e32)
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "matrix_q40",
@@ -268,28 +270,28 @@ var matrixQ40Plan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matrix_q40_kiln/apply_1_rows.03eb7ac4.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e15, e14}, Groups: e17,
+						Shader: "matrix_q40_kiln/apply_1_rows.30e2a6e8.spv", Needs: plan.Subgroups,
+						Invocations: num(128), SharedBytes: num(512), Constants: []plan.Expr{e16, e15}, Groups: e18,
 						Args: []plan.Expr{dimOut, op(plan.OpDiv, dimIn, num(32))},
 					},
 					{
-						Shader: "matrix_q40_kiln/apply_1_portable.0fd27f63.spv", Invocations: num(128),
-						SharedBytes: num(512), Constants: []plan.Expr{e19, e18}, Groups: e20,
+						Shader: "matrix_q40_kiln/apply_1_portable.eef23202.spv", Invocations: num(128),
+						SharedBytes: num(512), Constants: []plan.Expr{e20, e19}, Groups: e21,
 						Args: []plan.Expr{op(plan.OpDiv, dimIn, num(32)), dimOut},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: dimOut, Cost: e22, Args: []plan.Expr{dimIn}, Run: matrixQ40LoopMultiply, Polls: true},
+					{Items: dimOut, Cost: e23, Args: []plan.Expr{dimIn}, Run: matrixQ40LoopMultiply, Polls: true},
 				},
-				Operations: e21,
+				Operations: e22,
 			},
 			{
 				Name:   "copy",
 				Writes: []bool{false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matrix_q40_kiln/unpack_1_map4.503a2e5f.spv", Unless: e23, Invocations: num(128),
-						Groups: e26,
+						Shader: "matrix_q40_kiln/unpack_1_map4.0fe007b9.spv", Unless: e24, Invocations: num(128),
+						Groups: e27,
 						Args: []plan.Expr{
 							dimUnpacked, op(plan.OpDiv, dimIn, num(4)), dimOut,
 							op(plan.OpMagic, op(plan.OpDiv, dimIn, num(4))),
@@ -297,7 +299,7 @@ var matrixQ40Plan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader: "matrix_q40_kiln/unpack_1_map.51eaa0ce.spv", Invocations: num(128), Groups: e27,
+						Shader: "matrix_q40_kiln/unpack_1_map.79660f74.spv", Invocations: num(128), Groups: e28,
 						Args: []plan.Expr{
 							dimIn, dimUnpacked, dimOut, op(plan.OpMagic, dimIn), op(plan.OpCeilLog2, dimIn),
 						},
@@ -305,15 +307,15 @@ var matrixQ40Plan = sync.OnceValue(func() *plan.Plan {
 				},
 				Loops: []plan.Loops{
 					{
-						Items: e28, Cost: e30, Args: []plan.Expr{dimIn, dimUnpacked, dimOut},
+						Items: e29, Cost: e31, Args: []plan.Expr{dimIn, dimUnpacked, dimOut},
 						ScratchBytes: num(12), Run: matrixQ40LoopCopyPhase1, Polls: true,
 					},
 					{
-						Items: dimUnpacked, Cost: e32, Args: []plan.Expr{dimUnpacked, dimOut},
+						Items: dimUnpacked, Cost: e33, Args: []plan.Expr{dimUnpacked, dimOut},
 						ScratchBytes: num(12), Run: matrixQ40LoopCopyPhase2, Polls: true,
 					},
 				},
-				Operations: e33,
+				Operations: e34,
 			},
 		},
 		Programs: []plan.Program{
@@ -425,19 +427,16 @@ func matrixQ40LoopMultiply(f *plan.Frame, lo, hi int) {
 				x17 = x[t10+23]
 			}
 			t12 := half.F16(uint32(w2)).Float32()
-			t13 := uint32(w3)
-			t14 := uint32(w4)
-			t15 := t12*(math.Float32frombits(t13&15|1258291200)-8.388616e+06)*x2 + t12*(math.Float32frombits(t13&3840|1191182336)-32776)*x3 + t12*(math.Float32frombits(t14&15|1258291200)-8.388616e+06)*x4
-			t16 := uint32(w5)
-			t17 := t15 + t12*(math.Float32frombits(t14&3840|1191182336)-32776)*x5 + t12*(math.Float32frombits(t16&15|1258291200)-8.388616e+06)*x6
-			t18 := uint32(w6)
-			t19 := t17 + t12*(math.Float32frombits(t16&3840|1191182336)-32776)*x7 + t12*(math.Float32frombits(t18&15|1258291200)-8.388616e+06)*x8
-			t20 := t19 + t12*(math.Float32frombits(t18&3840|1191182336)-32776)*x9 + t12*(math.Float32frombits(t13&240|1224736768)-524296)*x10
-			t21 := t20 + t12*(math.Float32frombits(t13&61440|1157627904)-2056)*x11 + t12*(math.Float32frombits(t14&240|1224736768)-524296)*x12
-			t22 := t21 + t12*(math.Float32frombits(t14&61440|1157627904)-2056)*x13 + t12*(math.Float32frombits(t16&240|1224736768)-524296)*x14
-			t23 := t22 + t12*(math.Float32frombits(t16&61440|1157627904)-2056)*x15 + t12*(math.Float32frombits(t18&240|1224736768)-524296)*x16
-			t24 := float64(t23 + t12*(math.Float32frombits(t18&61440|1157627904)-2056)*x17)
-			sum += t24
+			t13 := uint32(w3) | 4294901760
+			t14 := uint32(w4) | 4294901760
+			t15 := t12*(math.Float32frombits(t13&1258291215)-8.388616e+06)*x2 + t12*(math.Float32frombits(t13&1191186176)-32776)*x3 + t12*(math.Float32frombits(t14&1258291215)-8.388616e+06)*x4 + t12*(math.Float32frombits(t14&1191186176)-32776)*x5
+			t16 := uint32(w5) | 4294901760
+			t17 := uint32(w6) | 4294901760
+			t18 := t15 + t12*(math.Float32frombits(t16&1258291215)-8.388616e+06)*x6 + t12*(math.Float32frombits(t16&1191186176)-32776)*x7 + t12*(math.Float32frombits(t17&1258291215)-8.388616e+06)*x8
+			t19 := t18 + t12*(math.Float32frombits(t17&1191186176)-32776)*x9 + t12*(math.Float32frombits(t13&1224737008)-524296)*x10 + t12*(math.Float32frombits(t13&1157689344)-2056)*x11
+			t20 := t19 + t12*(math.Float32frombits(t14&1224737008)-524296)*x12 + t12*(math.Float32frombits(t14&1157689344)-2056)*x13 + t12*(math.Float32frombits(t16&1224737008)-524296)*x14
+			t21 := t20 + t12*(math.Float32frombits(t16&1157689344)-2056)*x15 + t12*(math.Float32frombits(t17&1224737008)-524296)*x16 + t12*(math.Float32frombits(t17&1157689344)-2056)*x17
+			sum += float64(t21)
 		}
 		bias2 := bias[i]
 		y[i] = float32(sum) + bias2
@@ -493,7 +492,7 @@ func matrixQ40LoopCopyPhase1(f *plan.Frame, lo, hi int) {
 					if t11+t16+1 < t5 {
 						w3 = int32(w[t12+t16+1])
 					}
-					t17 := math.Float32frombits(uint32(w3)>>uint32(t14*4)>>uint32((t15-t16*2)*8)&15|1258291200) - 8.388616e+06
+					t17 := math.Float32frombits((uint32(w3)>>uint32(t14*4)>>uint32((t15-t16*2)*8)|4294901760)&1258291215) - 8.388616e+06
 					halvesRun[at] = half.NewF16(half.F16(uint32(w2)).Float32() * t17)
 				}
 			}
@@ -528,7 +527,7 @@ func matrixQ40LoopCopyPhase1(f *plan.Frame, lo, hi int) {
 						fault2 := fault[0]
 						fault[0] = min(fault2, t22)
 					}
-					t31 := math.Float32frombits(uint32(w5)>>uint32(t28*4)>>uint32((t29-t30*2)*8)&15|1258291200) - 8.388616e+06
+					t31 := math.Float32frombits((uint32(w5)>>uint32(t28*4)>>uint32((t29-t30*2)*8)|4294901760)&1258291215) - 8.388616e+06
 					halvesRun2[at] = half.NewF16(loops.Select(t20, half.F16(uint32(w4)).Float32()*t31, 0))
 				}
 			}

@@ -102,10 +102,10 @@ const (
 	MatrixQ4kArenaBytes = 0
 )
 
-//go:embed matrix_q4k_kiln/apply_1_portable.ae893a97.spv
-//go:embed matrix_q4k_kiln/apply_1_rows.9552883d.spv
-//go:embed matrix_q4k_kiln/unpack_1_map.e7713804.spv
-//go:embed matrix_q4k_kiln/unpack_1_map4.e49c8958.spv
+//go:embed matrix_q4k_kiln/apply_1_portable.48e89a66.spv
+//go:embed matrix_q4k_kiln/apply_1_rows.eec62b36.spv
+//go:embed matrix_q4k_kiln/unpack_1_map.f41590d7.spv
+//go:embed matrix_q4k_kiln/unpack_1_map4.60cec165.spv
 var matrixQ4kShaders embed.FS
 
 // matrixQ4kPlan returns the compiled spec.
@@ -128,102 +128,123 @@ var matrixQ4kPlan = sync.OnceValue(func() *plan.Plan {
 	e9 := op(plan.OpOr, e7, op(plan.OpOr, op(plan.OpLess, op(plan.OpSub, dimIn, num(1)), num(0)), e8))
 	// e7 | e8
 	e10 := op(plan.OpOr, e7, e8)
-	// max(ceilPow2((In / 64) / 2), 32)
-	e11 := op(plan.OpMax, op(plan.OpCeilPow2, op(plan.OpDiv, op(plan.OpDiv, dimIn, num(64)), num(2))), num(32))
+	// ceilPow2((In / 64) / 2)
+	e11 := op(plan.OpCeilPow2, op(plan.OpDiv, op(plan.OpDiv, dimIn, num(64)), num(2)))
+	// select(64 < e11, e11, 32)
+	e12 := op(plan.OpSelect, op(plan.OpLess, num(64), e11), e11, num(32))
 	// (In / 64) * 2
-	e12 := op(plan.OpMul, op(plan.OpDiv, dimIn, num(64)), num(2))
-	// ceilPow2(e12)
-	e13 := op(plan.OpCeilPow2, e12)
-	// min(min(max(e11, ceilPow2(524288 / max(Out, 1))), e13), 256)
-	e14 := op(
+	e13 := op(plan.OpMul, op(plan.OpDiv, dimIn, num(64)), num(2))
+	// ceilPow2(e13)
+	e14 := op(plan.OpCeilPow2, e13)
+	// min(min(max(e12, ceilPow2(524288 / max(Out, 1))), e14), 128)
+	e15 := op(
 		plan.OpMin,
 		op(
 			plan.OpMin,
-			op(plan.OpMax, e11, op(plan.OpCeilPow2, op(plan.OpDiv, num(524288), op(plan.OpMax, dimOut, num(1))))), e13,
-		),
-		num(256),
-	)
-	// 256 / e14
-	e15 := op(plan.OpDiv, num(256), e14)
-	// (Out / 4) + min(Out % 4, 1)
-	e16 := op(plan.OpAdd, op(plan.OpDiv, dimOut, num(4)), op(plan.OpMin, op(plan.OpRem, dimOut, num(4)), num(1)))
-	// (e16 / e15) + min(e16 % e15, 1)
-	e17 := op(plan.OpAdd, op(plan.OpDiv, e16, e15), op(plan.OpMin, op(plan.OpRem, e16, e15), num(1)))
-	// min(min(max(e11, ceilPow2(131072 / max(Out, 1))), e13), 128)
-	e18 := op(
-		plan.OpMin,
-		op(
-			plan.OpMin,
-			op(plan.OpMax, e11, op(plan.OpCeilPow2, op(plan.OpDiv, num(131072), op(plan.OpMax, dimOut, num(1))))), e13,
+			op(plan.OpMax, e12, op(plan.OpCeilPow2, op(plan.OpDiv, num(524288), op(plan.OpMax, dimOut, num(1))))), e14,
 		),
 		num(128),
 	)
-	// 128 / e18
-	e19 := op(plan.OpDiv, num(128), e18)
-	// (Out / e19) + min(Out % e19, 1)
-	e20 := op(plan.OpAdd, op(plan.OpDiv, dimOut, e19), op(plan.OpMin, op(plan.OpRem, dimOut, e19), num(1)))
-	// (((Out * 3) + ((Out * e12) * 306)) + (e12 * 86)) + 4
-	e21 := op(
-		plan.OpAdd,
+	// 128 / e15
+	e16 := op(plan.OpDiv, num(128), e15)
+	// (Out / 4) + min(Out % 4, 1)
+	e17 := op(plan.OpAdd, op(plan.OpDiv, dimOut, num(4)), op(plan.OpMin, op(plan.OpRem, dimOut, num(4)), num(1)))
+	// (e17 / e16) + min(e17 % e16, 1)
+	e18 := op(plan.OpAdd, op(plan.OpDiv, e17, e16), op(plan.OpMin, op(plan.OpRem, e17, e16), num(1)))
+	// min(min(max(e12, ceilPow2(131072 / max(Out, 1))), e14), 128)
+	e19 := op(
+		plan.OpMin,
 		op(
-			plan.OpAdd,
-			op(plan.OpAdd, op(plan.OpMul, dimOut, num(3)), op(plan.OpMul, op(plan.OpMul, dimOut, e12), num(306))),
-			op(plan.OpMul, e12, num(86)),
+			plan.OpMin,
+			op(plan.OpMax, e12, op(plan.OpCeilPow2, op(plan.OpDiv, num(131072), op(plan.OpMax, dimOut, num(1))))), e14,
 		),
+		num(128),
+	)
+	// 128 / e19
+	e20 := op(plan.OpDiv, num(128), e19)
+	// (Out / e20) + min(Out % e20, 1)
+	e21 := op(plan.OpAdd, op(plan.OpDiv, dimOut, e20), op(plan.OpMin, op(plan.OpRem, dimOut, e20), num(1)))
+	// Out * e13
+	e22 := op(plan.OpMul, dimOut, e13)
+	// e13 * 86
+	e23 := op(plan.OpMul, e13, num(86))
+	// (((Out * 3) + (e22 * 239)) + e23) + 4
+	e24 := op(
+		plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimOut, num(3)), op(plan.OpMul, e22, num(239))), e23),
 		num(4),
 	)
-	// e21 / max(Out, 1)
-	e22 := op(plan.OpDiv, e21, op(plan.OpMax, dimOut, num(1)))
+	// ((((Out * 3) + (e22 * 279)) + e23) + 4) / max(Out, 1)
+	e25 := op(
+		plan.OpDiv,
+		op(
+			plan.OpAdd,
+			op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimOut, num(3)), op(plan.OpMul, e22, num(279))), e23), num(4),
+		),
+		op(plan.OpMax, dimOut, num(1)),
+	)
 	// 0 < (In % 4)
-	e23 := op(plan.OpLess, num(0), op(plan.OpRem, dimIn, num(4)))
+	e26 := op(plan.OpLess, num(0), op(plan.OpRem, dimIn, num(4)))
 	// Unpacked * (In / 4)
-	e24 := op(plan.OpMul, dimUnpacked, op(plan.OpDiv, dimIn, num(4)))
+	e27 := op(plan.OpMul, dimUnpacked, op(plan.OpDiv, dimIn, num(4)))
 	// min(Unpacked % 1024, 1)
-	e25 := op(plan.OpMin, op(plan.OpRem, dimUnpacked, num(1024)), num(1))
-	// (((e24 / 256) + min((e24 % 256) * 4, 1)) + (Unpacked / 1024)) + e25
-	e26 := op(
+	e28 := op(plan.OpMin, op(plan.OpRem, dimUnpacked, num(1024)), num(1))
+	// (((e27 / 256) + min((e27 % 256) * 4, 1)) + (Unpacked / 1024)) + e28
+	e29 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
 			op(
-				plan.OpAdd, op(plan.OpDiv, e24, num(256)),
-				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e24, num(256)), num(4)), num(1)),
+				plan.OpAdd, op(plan.OpDiv, e27, num(256)),
+				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e27, num(256)), num(4)), num(1)),
 			),
 			op(plan.OpDiv, dimUnpacked, num(1024)),
 		),
-		e25,
+		e28,
 	)
-	// (((Unpacked / 1024) + e25) + ((In * Unpacked) / 1024)) + min((In * Unpacked) % 1024, 1)
-	e27 := op(
+	// (((Unpacked / 1024) + e28) + ((In * Unpacked) / 1024)) + min((In * Unpacked) % 1024, 1)
+	e30 := op(
 		plan.OpAdd,
 		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpDiv, dimUnpacked, num(1024)), e25),
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpDiv, dimUnpacked, num(1024)), e28),
 			op(plan.OpDiv, op(plan.OpMul, dimIn, dimUnpacked), num(1024)),
 		),
 		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimIn, dimUnpacked), num(1024)), num(1)),
 	)
+	// (Unpacked * 4) + 1
+	e31 := op(plan.OpAdd, op(plan.OpMul, dimUnpacked, num(4)), num(1))
+	// (((((In * Unpacked) * 41) + Unpacked) + (In * 37)) + 3) + e31
+	e32 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd,
+			op(
+				plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimIn, dimUnpacked), num(41)), dimUnpacked),
+				op(plan.OpMul, dimIn, num(37)),
+			),
+			num(3),
+		),
+		e31,
+	)
 	// (Unpacked * (In / 4096)) + (Unpacked * min(In % 4096, 1))
-	e28 := op(
+	e33 := op(
 		plan.OpAdd, op(plan.OpMul, dimUnpacked, op(plan.OpDiv, dimIn, num(4096))),
 		op(plan.OpMul, dimUnpacked, op(plan.OpMin, op(plan.OpRem, dimIn, num(4096)), num(1))),
 	)
-	// ((((In * Unpacked) * 43) + Unpacked) + (In * 37)) + 2
-	e29 := op(
-		plan.OpAdd,
+	// (((((In * Unpacked) * 43) + Unpacked) + (In * 37)) + 2) / max(e33, 1)
+	e34 := op(
+		plan.OpDiv,
 		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimIn, dimUnpacked), num(43)), dimUnpacked),
-			op(plan.OpMul, dimIn, num(37)),
+			plan.OpAdd,
+			op(
+				plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimIn, dimUnpacked), num(43)), dimUnpacked),
+				op(plan.OpMul, dimIn, num(37)),
+			),
+			num(2),
 		),
-		num(2),
+		op(plan.OpMax, e33, num(1)),
 	)
-	// e29 / max(e28, 1)
-	e30 := op(plan.OpDiv, e29, op(plan.OpMax, e28, num(1)))
-	// (Unpacked * 4) + 1
-	e31 := op(plan.OpAdd, op(plan.OpMul, dimUnpacked, num(4)), num(1))
 	// e31 / max(Unpacked, 1)
-	e32 := op(plan.OpDiv, e31, op(plan.OpMax, dimUnpacked, num(1)))
-	// e29 + e31
-	e33 := op(plan.OpAdd, e29, e31)
+	e35 := op(plan.OpDiv, e31, op(plan.OpMax, dimUnpacked, num(1)))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "matrix_q4k",
@@ -268,28 +289,33 @@ var matrixQ4kPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matrix_q4k_kiln/apply_1_rows.9552883d.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e15, e14}, Groups: e17,
+						Shader: "matrix_q4k_kiln/apply_1_rows.eec62b36.spv", Needs: plan.Subgroups,
+						Invocations: num(128), SharedBytes: num(512), Constants: []plan.Expr{e16, e15}, Groups: e18,
 						Args: []plan.Expr{dimOut, op(plan.OpDiv, dimIn, num(256))},
 					},
 					{
-						Shader: "matrix_q4k_kiln/apply_1_portable.ae893a97.spv", Invocations: num(128),
-						SharedBytes: num(512), Constants: []plan.Expr{e19, e18}, Groups: e20,
+						Shader: "matrix_q4k_kiln/apply_1_portable.48e89a66.spv", Invocations: num(128),
+						SharedBytes: num(512), Constants: []plan.Expr{e20, e19}, Groups: e21,
 						Args: []plan.Expr{op(plan.OpDiv, dimIn, num(256)), dimOut},
 					},
 				},
+				Operations: e24,
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name: "multiply", Writes: []bool{false, false, false, true},
 				Loops: []plan.Loops{
-					{Items: dimOut, Cost: e22, Args: []plan.Expr{dimIn}, Run: matrixQ4kLoopMultiply, Polls: true},
+					{Items: dimOut, Cost: e25, Args: []plan.Expr{dimIn}, Run: matrixQ4kLoopMultiply, Polls: true},
 				},
-				Operations: e21,
+				Only: plan.GoBackend,
 			},
 			{
 				Name:   "copy",
 				Writes: []bool{false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matrix_q4k_kiln/unpack_1_map4.e49c8958.spv", Unless: e23, Invocations: num(128),
-						Groups: e26,
+						Shader: "matrix_q4k_kiln/unpack_1_map4.60cec165.spv", Unless: e26, Invocations: num(128),
+						Groups: e29,
 						Args: []plan.Expr{
 							dimUnpacked, op(plan.OpDiv, dimIn, num(4)), dimOut,
 							op(plan.OpMagic, op(plan.OpDiv, dimIn, num(4))),
@@ -297,23 +323,29 @@ var matrixQ4kPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader: "matrix_q4k_kiln/unpack_1_map.e7713804.spv", Invocations: num(128), Groups: e27,
+						Shader: "matrix_q4k_kiln/unpack_1_map.f41590d7.spv", Invocations: num(128), Groups: e30,
 						Args: []plan.Expr{
 							dimIn, dimUnpacked, dimOut, op(plan.OpMagic, dimIn), op(plan.OpCeilLog2, dimIn),
 						},
 					},
 				},
+				Operations: e32,
+				Only:       plan.VulkanBackend,
+			},
+			{
+				Name:   "copy",
+				Writes: []bool{false, true, true, false, true},
 				Loops: []plan.Loops{
 					{
-						Items: e28, Cost: e30, Args: []plan.Expr{dimIn, dimUnpacked, dimOut},
+						Items: e33, Cost: e34, Args: []plan.Expr{dimIn, dimUnpacked, dimOut},
 						ScratchBytes: num(12), Run: matrixQ4kLoopCopyPhase1, Polls: true,
 					},
 					{
-						Items: dimUnpacked, Cost: e32, Args: []plan.Expr{dimUnpacked, dimOut},
+						Items: dimUnpacked, Cost: e35, Args: []plan.Expr{dimUnpacked, dimOut},
 						ScratchBytes: num(12), Run: matrixQ4kLoopCopyPhase2, Polls: true,
 					},
 				},
-				Operations: e33,
+				Only: plan.GoBackend,
 			},
 		},
 		Programs: []plan.Program{
@@ -323,12 +355,20 @@ var matrixQ4kPlan = sync.OnceValue(func() *plan.Plan {
 					// Launch multiply on w, x, bias, y, status.
 					plan.Dispatch{Kernel: 0, Buffers: []int{0, 2, 1, 3, 6}},
 				},
+				GoSteps: []plan.Step{
+					// Launch multiply on w, x, bias, y.
+					plan.Dispatch{Kernel: 1, Buffers: []int{0, 2, 1, 3}},
+				},
 			},
 			{
 				Name: "unpack",
 				Steps: []plan.Step{
 					// Launch copy on w, halves, status, bias, offset.
-					plan.Dispatch{Kernel: 1, Buffers: []int{0, 4, 6, 1, 5}},
+					plan.Dispatch{Kernel: 2, Buffers: []int{0, 4, 6, 1, 5}},
+				},
+				GoSteps: []plan.Step{
+					// Launch copy on w, halves, status, bias, offset.
+					plan.Dispatch{Kernel: 3, Buffers: []int{0, 4, 6, 1, 5}},
 				},
 			},
 		},
@@ -483,53 +523,42 @@ func matrixQ4kLoopMultiply(f *plan.Frame, lo, hi int) {
 			if t15+47 < In {
 				x33 = x[t14+47]
 			}
-			t16 := half.F16(w2 >> 16).Float32()
+			t16 := -half.F16(w2 >> 16).Float32()
 			t17 := int32(uint32(t11) / 2)
 			t18 := t17 == 0
 			t19 := (t11 - t17*2) * 16
-			t20 := loops.Select(t18, w3, w4>>4&252645135|w3>>2&808464432) >> uint32(t19)
-			t21 := -(t16 * (math.Float32frombits(t20&63|1258291200) - 8.388608e+06))
+			t20 := loops.Select(t18, w3, w4>>4&252645135|w3>>2&808464432)>>uint32(t19) | 4294901760
+			t21 := t16 * (math.Float32frombits(t20&1258291263) - 8.388608e+06)
 			t22 := half.F16(w2).Float32()
-			t23 := loops.Select(t18, w5, w4&252645135|w5>>2&808464432) >> uint32(t19)
-			t24 := t22 * (math.Float32frombits(t23&63|1258291200) - 8.388608e+06)
-			t25 := (t21+t24*(math.Float32frombits(w6&15|1258291200)-8.388608e+06))*x2 + (t21+t24*(math.Float32frombits(w6&3840|1191182336)-32768))*x3
-			t26 := w6 >> 16
-			t27 := t25 + (t21+t24*(math.Float32frombits(t26&15|1258291200)-8.388608e+06))*x4
-			t28 := t27 + (t21+t24*(math.Float32frombits(t26&3840|1191182336)-32768))*x5
-			t29 := t28 + (t21+t24*(math.Float32frombits(w7&15|1258291200)-8.388608e+06))*x6
-			t30 := t29 + (t21+t24*(math.Float32frombits(w7&3840|1191182336)-32768))*x7
-			t31 := w7 >> 16
-			t32 := t30 + (t21+t24*(math.Float32frombits(t31&15|1258291200)-8.388608e+06))*x8
-			t33 := t32 + (t21+t24*(math.Float32frombits(t31&3840|1191182336)-32768))*x9
-			t34 := t33 + (t21+t24*(math.Float32frombits(w8&15|1258291200)-8.388608e+06))*x10
-			t35 := t34 + (t21+t24*(math.Float32frombits(w8&3840|1191182336)-32768))*x11
-			t36 := w8 >> 16
-			t37 := t35 + (t21+t24*(math.Float32frombits(t36&15|1258291200)-8.388608e+06))*x12
-			t38 := t37 + (t21+t24*(math.Float32frombits(t36&3840|1191182336)-32768))*x13
-			t39 := t38 + (t21+t24*(math.Float32frombits(w9&15|1258291200)-8.388608e+06))*x14
-			t40 := t39 + (t21+t24*(math.Float32frombits(w9&3840|1191182336)-32768))*x15
-			t41 := w9 >> 16
-			t42 := t40 + (t21+t24*(math.Float32frombits(t41&15|1258291200)-8.388608e+06))*x16
-			t43 := t42 + (t21+t24*(math.Float32frombits(t41&3840|1191182336)-32768))*x17
-			t44 := -(t16 * (math.Float32frombits(t20&16128|1191182336) - 32768))
-			t45 := t22 * (math.Float32frombits(t23&16128|1191182336) - 32768)
-			t46 := t43 + (t44+t45*(math.Float32frombits(w6&240|1224736768)-524288))*x18
-			t47 := t46 + (t44+t45*(math.Float32frombits(w6&61440|1157627904)-2048))*x19
-			t48 := t47 + (t44+t45*(math.Float32frombits(t26&240|1224736768)-524288))*x20
-			t49 := t48 + (t44+t45*(math.Float32frombits(t26&61440|1157627904)-2048))*x21
-			t50 := t49 + (t44+t45*(math.Float32frombits(w7&240|1224736768)-524288))*x22
-			t51 := t50 + (t44+t45*(math.Float32frombits(w7&61440|1157627904)-2048))*x23
-			t52 := t51 + (t44+t45*(math.Float32frombits(t31&240|1224736768)-524288))*x24
-			t53 := t52 + (t44+t45*(math.Float32frombits(t31&61440|1157627904)-2048))*x25
-			t54 := t53 + (t44+t45*(math.Float32frombits(w8&240|1224736768)-524288))*x26
-			t55 := t54 + (t44+t45*(math.Float32frombits(w8&61440|1157627904)-2048))*x27
-			t56 := t55 + (t44+t45*(math.Float32frombits(t36&240|1224736768)-524288))*x28
-			t57 := t56 + (t44+t45*(math.Float32frombits(t36&61440|1157627904)-2048))*x29
-			t58 := t57 + (t44+t45*(math.Float32frombits(w9&240|1224736768)-524288))*x30
-			t59 := t58 + (t44+t45*(math.Float32frombits(w9&61440|1157627904)-2048))*x31
-			t60 := t59 + (t44+t45*(math.Float32frombits(t41&240|1224736768)-524288))*x32
-			t61 := t60 + (t44+t45*(math.Float32frombits(t41&61440|1157627904)-2048))*x33
-			sum += float64(t61)
+			t23 := loops.Select(t18, w5, w4&252645135|w5>>2&808464432)>>uint32(t19) | 4294901760
+			t24 := t22 * (math.Float32frombits(t23&1258291263) - 8.388608e+06)
+			t25 := w6 | 4294901760
+			t26 := w6>>16 | 4294901760
+			t27 := (t21+t24*(math.Float32frombits(t25&1258291215)-8.388608e+06))*x2 + (t21+t24*(math.Float32frombits(t25&1191186176)-32768))*x3 + (t21+t24*(math.Float32frombits(t26&1258291215)-8.388608e+06))*x4
+			t28 := w7 | 4294901760
+			t29 := t27 + (t21+t24*(math.Float32frombits(t26&1191186176)-32768))*x5 + (t21+t24*(math.Float32frombits(t28&1258291215)-8.388608e+06))*x6
+			t30 := w7>>16 | 4294901760
+			t31 := t29 + (t21+t24*(math.Float32frombits(t28&1191186176)-32768))*x7 + (t21+t24*(math.Float32frombits(t30&1258291215)-8.388608e+06))*x8
+			t32 := w8 | 4294901760
+			t33 := t31 + (t21+t24*(math.Float32frombits(t30&1191186176)-32768))*x9 + (t21+t24*(math.Float32frombits(t32&1258291215)-8.388608e+06))*x10
+			t34 := w8>>16 | 4294901760
+			t35 := t33 + (t21+t24*(math.Float32frombits(t32&1191186176)-32768))*x11 + (t21+t24*(math.Float32frombits(t34&1258291215)-8.388608e+06))*x12
+			t36 := w9 | 4294901760
+			t37 := t35 + (t21+t24*(math.Float32frombits(t34&1191186176)-32768))*x13 + (t21+t24*(math.Float32frombits(t36&1258291215)-8.388608e+06))*x14
+			t38 := w9>>16 | 4294901760
+			t39 := t37 + (t21+t24*(math.Float32frombits(t36&1191186176)-32768))*x15 + (t21+t24*(math.Float32frombits(t38&1258291215)-8.388608e+06))*x16
+			t40 := t16 * (math.Float32frombits(t20&1191198464) - 32768)
+			t41 := t22 * (math.Float32frombits(t23&1191198464) - 32768)
+			t42 := t39 + (t21+t24*(math.Float32frombits(t38&1191186176)-32768))*x17 + (t40+t41*(math.Float32frombits(t25&1224737008)-524288))*x18
+			t43 := t42 + (t40+t41*(math.Float32frombits(t25&1157689344)-2048))*x19 + (t40+t41*(math.Float32frombits(t26&1224737008)-524288))*x20
+			t44 := t43 + (t40+t41*(math.Float32frombits(t26&1157689344)-2048))*x21 + (t40+t41*(math.Float32frombits(t28&1224737008)-524288))*x22
+			t45 := t44 + (t40+t41*(math.Float32frombits(t28&1157689344)-2048))*x23 + (t40+t41*(math.Float32frombits(t30&1224737008)-524288))*x24
+			t46 := t45 + (t40+t41*(math.Float32frombits(t30&1157689344)-2048))*x25 + (t40+t41*(math.Float32frombits(t32&1224737008)-524288))*x26
+			t47 := t46 + (t40+t41*(math.Float32frombits(t32&1157689344)-2048))*x27 + (t40+t41*(math.Float32frombits(t34&1224737008)-524288))*x28
+			t48 := t47 + (t40+t41*(math.Float32frombits(t34&1157689344)-2048))*x29 + (t40+t41*(math.Float32frombits(t36&1224737008)-524288))*x30
+			t49 := t48 + (t40+t41*(math.Float32frombits(t36&1157689344)-2048))*x31 + (t40+t41*(math.Float32frombits(t38&1224737008)-524288))*x32
+			t50 := float64(t49 + (t40+t41*(math.Float32frombits(t38&1157689344)-2048))*x33)
+			sum += t50
 		}
 		bias2 := bias[i]
 		y[i] = float32(sum) + bias2
@@ -603,10 +632,10 @@ func matrixQ4kLoopCopyPhase1(f *plan.Frame, lo, hi int) {
 					t20 := int32(uint32(t15) / 4)
 					t21 := t20 == 0
 					t22 := (t15 - t20*4) * 8
-					t23 := math.Float32frombits(loops.Select(t21, w3, w4>>4&252645135|w3>>2&808464432)>>uint32(t22)&63 | 1258291200)
-					t24 := math.Float32frombits(loops.Select(t21, w5, w4&252645135|w5>>2&808464432)>>uint32(t22)&63 | 1258291200)
-					t25 := math.Float32frombits(w6>>uint32((t15-t16*2)*4)>>uint32((t18-t19*4)*8)&15 | 1258291200)
-					halvesRun[at] = half.NewF16(-(half.F16(w2>>16).Float32() * (t23 - 8.388608e+06)) + half.F16(w2).Float32()*(t24-8.388608e+06)*(t25-8.388608e+06))
+					t23 := math.Float32frombits((loops.Select(t21, w3, w4>>4&252645135|w3>>2&808464432)>>uint32(t22) | 4294901760) & 1258291263)
+					t24 := math.Float32frombits((loops.Select(t21, w5, w4&252645135|w5>>2&808464432)>>uint32(t22) | 4294901760) & 1258291263)
+					t25 := math.Float32frombits((w6>>uint32((t15-t16*2)*4)>>uint32((t18-t19*4)*8) | 4294901760) & 1258291215)
+					halvesRun[at] = half.NewF16(-half.F16(w2>>16).Float32()*(t23-8.388608e+06) + half.F16(w2).Float32()*(t24-8.388608e+06)*(t25-8.388608e+06))
 				}
 			}
 		} else {
@@ -658,10 +687,10 @@ func matrixQ4kLoopCopyPhase1(f *plan.Frame, lo, hi int) {
 					t42 := int32(uint32(t37) / 4)
 					t43 := t42 == 0
 					t44 := (t37 - t42*4) * 8
-					t45 := math.Float32frombits(loops.Select(t43, w8, w9>>4&252645135|w8>>2&808464432)>>uint32(t44)&63 | 1258291200)
-					t46 := math.Float32frombits(loops.Select(t43, w10, w9&252645135|w10>>2&808464432)>>uint32(t44)&63 | 1258291200)
-					t47 := math.Float32frombits(w11>>uint32((t37-t38*2)*4)>>uint32((t40-t41*4)*8)&15 | 1258291200)
-					halvesRun2[at] = half.NewF16(loops.Select(t28, -(half.F16(w7>>16).Float32()*(t45-8.388608e+06))+half.F16(w7).Float32()*(t46-8.388608e+06)*(t47-8.388608e+06), 0))
+					t45 := math.Float32frombits((loops.Select(t43, w8, w9>>4&252645135|w8>>2&808464432)>>uint32(t44) | 4294901760) & 1258291263)
+					t46 := math.Float32frombits((loops.Select(t43, w10, w9&252645135|w10>>2&808464432)>>uint32(t44) | 4294901760) & 1258291263)
+					t47 := math.Float32frombits((w11>>uint32((t37-t38*2)*4)>>uint32((t40-t41*4)*8) | 4294901760) & 1258291215)
+					halvesRun2[at] = half.NewF16(loops.Select(t28, -half.F16(w7>>16).Float32()*(t45-8.388608e+06)+half.F16(w7).Float32()*(t46-8.388608e+06)*(t47-8.388608e+06), 0))
 				}
 			}
 		}

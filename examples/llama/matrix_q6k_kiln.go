@@ -102,10 +102,10 @@ const (
 	MatrixQ6kArenaBytes = 0
 )
 
-//go:embed matrix_q6k_kiln/apply_1_portable.ca4d1a67.spv
-//go:embed matrix_q6k_kiln/apply_1_rows.d231a30d.spv
-//go:embed matrix_q6k_kiln/unpack_1_map.51537b20.spv
-//go:embed matrix_q6k_kiln/unpack_1_map4.5fccf6a9.spv
+//go:embed matrix_q6k_kiln/apply_1_portable.80a849ed.spv
+//go:embed matrix_q6k_kiln/apply_1_rows.0b8c06e3.spv
+//go:embed matrix_q6k_kiln/unpack_1_map.e7e392a4.spv
+//go:embed matrix_q6k_kiln/unpack_1_map4.3441dee8.spv
 var matrixQ6kShaders embed.FS
 
 // matrixQ6kPlan returns the compiled spec.
@@ -128,87 +128,89 @@ var matrixQ6kPlan = sync.OnceValue(func() *plan.Plan {
 	e9 := op(plan.OpOr, e7, op(plan.OpOr, op(plan.OpLess, op(plan.OpSub, dimIn, num(1)), num(0)), e8))
 	// e7 | e8
 	e10 := op(plan.OpOr, e7, e8)
-	// max(ceilPow2(In / 128), 32)
-	e11 := op(plan.OpMax, op(plan.OpCeilPow2, op(plan.OpDiv, dimIn, num(128))), num(32))
+	// ceilPow2(In / 128)
+	e11 := op(plan.OpCeilPow2, op(plan.OpDiv, dimIn, num(128)))
+	// select(64 < e11, e11, 32)
+	e12 := op(plan.OpSelect, op(plan.OpLess, num(64), e11), e11, num(32))
 	// (In / 128) * 4
-	e12 := op(plan.OpMul, op(plan.OpDiv, dimIn, num(128)), num(4))
-	// ceilPow2(e12)
-	e13 := op(plan.OpCeilPow2, e12)
-	// min(min(max(e11, ceilPow2(524288 / max(Out, 1))), e13), 256)
-	e14 := op(
+	e13 := op(plan.OpMul, op(plan.OpDiv, dimIn, num(128)), num(4))
+	// ceilPow2(e13)
+	e14 := op(plan.OpCeilPow2, e13)
+	// min(min(max(e12, ceilPow2(524288 / max(Out, 1))), e14), 128)
+	e15 := op(
 		plan.OpMin,
 		op(
 			plan.OpMin,
-			op(plan.OpMax, e11, op(plan.OpCeilPow2, op(plan.OpDiv, num(524288), op(plan.OpMax, dimOut, num(1))))), e13,
-		),
-		num(256),
-	)
-	// 256 / e14
-	e15 := op(plan.OpDiv, num(256), e14)
-	// (Out / 4) + min(Out % 4, 1)
-	e16 := op(plan.OpAdd, op(plan.OpDiv, dimOut, num(4)), op(plan.OpMin, op(plan.OpRem, dimOut, num(4)), num(1)))
-	// (e16 / e15) + min(e16 % e15, 1)
-	e17 := op(plan.OpAdd, op(plan.OpDiv, e16, e15), op(plan.OpMin, op(plan.OpRem, e16, e15), num(1)))
-	// min(min(max(e11, ceilPow2(131072 / max(Out, 1))), e13), 128)
-	e18 := op(
-		plan.OpMin,
-		op(
-			plan.OpMin,
-			op(plan.OpMax, e11, op(plan.OpCeilPow2, op(plan.OpDiv, num(131072), op(plan.OpMax, dimOut, num(1))))), e13,
+			op(plan.OpMax, e12, op(plan.OpCeilPow2, op(plan.OpDiv, num(524288), op(plan.OpMax, dimOut, num(1))))), e14,
 		),
 		num(128),
 	)
-	// 128 / e18
-	e19 := op(plan.OpDiv, num(128), e18)
-	// (Out / e19) + min(Out % e19, 1)
-	e20 := op(plan.OpAdd, op(plan.OpDiv, dimOut, e19), op(plan.OpMin, op(plan.OpRem, dimOut, e19), num(1)))
-	// (((Out * 3) + ((Out * e12) * 371)) + (e12 * 97)) + 3
-	e21 := op(
+	// 128 / e15
+	e16 := op(plan.OpDiv, num(128), e15)
+	// (Out / 4) + min(Out % 4, 1)
+	e17 := op(plan.OpAdd, op(plan.OpDiv, dimOut, num(4)), op(plan.OpMin, op(plan.OpRem, dimOut, num(4)), num(1)))
+	// (e17 / e16) + min(e17 % e16, 1)
+	e18 := op(plan.OpAdd, op(plan.OpDiv, e17, e16), op(plan.OpMin, op(plan.OpRem, e17, e16), num(1)))
+	// min(min(max(e12, ceilPow2(131072 / max(Out, 1))), e14), 128)
+	e19 := op(
+		plan.OpMin,
+		op(
+			plan.OpMin,
+			op(plan.OpMax, e12, op(plan.OpCeilPow2, op(plan.OpDiv, num(131072), op(plan.OpMax, dimOut, num(1))))), e14,
+		),
+		num(128),
+	)
+	// 128 / e19
+	e20 := op(plan.OpDiv, num(128), e19)
+	// (Out / e20) + min(Out % e20, 1)
+	e21 := op(plan.OpAdd, op(plan.OpDiv, dimOut, e20), op(plan.OpMin, op(plan.OpRem, dimOut, e20), num(1)))
+	// (((Out * 3) + ((Out * e13) * 355)) + (e13 * 97)) + 3
+	e22 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
-			op(plan.OpAdd, op(plan.OpMul, dimOut, num(3)), op(plan.OpMul, op(plan.OpMul, dimOut, e12), num(371))),
-			op(plan.OpMul, e12, num(97)),
+			op(plan.OpAdd, op(plan.OpMul, dimOut, num(3)), op(plan.OpMul, op(plan.OpMul, dimOut, e13), num(355))),
+			op(plan.OpMul, e13, num(97)),
 		),
 		num(3),
 	)
-	// e21 / max(Out, 1)
-	e22 := op(plan.OpDiv, e21, op(plan.OpMax, dimOut, num(1)))
+	// e22 / max(Out, 1)
+	e23 := op(plan.OpDiv, e22, op(plan.OpMax, dimOut, num(1)))
 	// 0 < (In % 4)
-	e23 := op(plan.OpLess, num(0), op(plan.OpRem, dimIn, num(4)))
+	e24 := op(plan.OpLess, num(0), op(plan.OpRem, dimIn, num(4)))
 	// Unpacked * (In / 4)
-	e24 := op(plan.OpMul, dimUnpacked, op(plan.OpDiv, dimIn, num(4)))
+	e25 := op(plan.OpMul, dimUnpacked, op(plan.OpDiv, dimIn, num(4)))
 	// min(Unpacked % 1024, 1)
-	e25 := op(plan.OpMin, op(plan.OpRem, dimUnpacked, num(1024)), num(1))
-	// (((e24 / 256) + min((e24 % 256) * 4, 1)) + (Unpacked / 1024)) + e25
-	e26 := op(
+	e26 := op(plan.OpMin, op(plan.OpRem, dimUnpacked, num(1024)), num(1))
+	// (((e25 / 256) + min((e25 % 256) * 4, 1)) + (Unpacked / 1024)) + e26
+	e27 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
 			op(
-				plan.OpAdd, op(plan.OpDiv, e24, num(256)),
-				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e24, num(256)), num(4)), num(1)),
+				plan.OpAdd, op(plan.OpDiv, e25, num(256)),
+				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e25, num(256)), num(4)), num(1)),
 			),
 			op(plan.OpDiv, dimUnpacked, num(1024)),
 		),
-		e25,
+		e26,
 	)
-	// (((Unpacked / 1024) + e25) + ((In * Unpacked) / 1024)) + min((In * Unpacked) % 1024, 1)
-	e27 := op(
+	// (((Unpacked / 1024) + e26) + ((In * Unpacked) / 1024)) + min((In * Unpacked) % 1024, 1)
+	e28 := op(
 		plan.OpAdd,
 		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpDiv, dimUnpacked, num(1024)), e25),
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpDiv, dimUnpacked, num(1024)), e26),
 			op(plan.OpDiv, op(plan.OpMul, dimIn, dimUnpacked), num(1024)),
 		),
 		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimIn, dimUnpacked), num(1024)), num(1)),
 	)
 	// (Unpacked * (In / 4096)) + (Unpacked * min(In % 4096, 1))
-	e28 := op(
+	e29 := op(
 		plan.OpAdd, op(plan.OpMul, dimUnpacked, op(plan.OpDiv, dimIn, num(4096))),
 		op(plan.OpMul, dimUnpacked, op(plan.OpMin, op(plan.OpRem, dimIn, num(4096)), num(1))),
 	)
 	// ((((In * Unpacked) * 31) + Unpacked) + (In * 53)) + 3
-	e29 := op(
+	e30 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimIn, dimUnpacked), num(31)), dimUnpacked),
@@ -216,14 +218,14 @@ var matrixQ6kPlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(3),
 	)
-	// e29 / max(e28, 1)
-	e30 := op(plan.OpDiv, e29, op(plan.OpMax, e28, num(1)))
+	// e30 / max(e29, 1)
+	e31 := op(plan.OpDiv, e30, op(plan.OpMax, e29, num(1)))
 	// (Unpacked * 4) + 1
-	e31 := op(plan.OpAdd, op(plan.OpMul, dimUnpacked, num(4)), num(1))
-	// e31 / max(Unpacked, 1)
-	e32 := op(plan.OpDiv, e31, op(plan.OpMax, dimUnpacked, num(1)))
-	// e29 + e31
-	e33 := op(plan.OpAdd, e29, e31)
+	e32 := op(plan.OpAdd, op(plan.OpMul, dimUnpacked, num(4)), num(1))
+	// e32 / max(Unpacked, 1)
+	e33 := op(plan.OpDiv, e32, op(plan.OpMax, dimUnpacked, num(1)))
+	// e30 + e32
+	e34 := op(plan.OpAdd, e30, e32)
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "matrix_q6k",
@@ -268,28 +270,28 @@ var matrixQ6kPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matrix_q6k_kiln/apply_1_rows.d231a30d.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e15, e14}, Groups: e17,
+						Shader: "matrix_q6k_kiln/apply_1_rows.0b8c06e3.spv", Needs: plan.Subgroups,
+						Invocations: num(128), SharedBytes: num(512), Constants: []plan.Expr{e16, e15}, Groups: e18,
 						Args: []plan.Expr{dimOut, op(plan.OpDiv, dimIn, num(256))},
 					},
 					{
-						Shader: "matrix_q6k_kiln/apply_1_portable.ca4d1a67.spv", Invocations: num(128),
-						SharedBytes: num(512), Constants: []plan.Expr{e19, e18}, Groups: e20,
+						Shader: "matrix_q6k_kiln/apply_1_portable.80a849ed.spv", Invocations: num(128),
+						SharedBytes: num(512), Constants: []plan.Expr{e20, e19}, Groups: e21,
 						Args: []plan.Expr{op(plan.OpDiv, dimIn, num(256)), dimOut},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: dimOut, Cost: e22, Args: []plan.Expr{dimIn}, Run: matrixQ6kLoopMultiply, Polls: true},
+					{Items: dimOut, Cost: e23, Args: []plan.Expr{dimIn}, Run: matrixQ6kLoopMultiply, Polls: true},
 				},
-				Operations: e21,
+				Operations: e22,
 			},
 			{
 				Name:   "copy",
 				Writes: []bool{false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matrix_q6k_kiln/unpack_1_map4.5fccf6a9.spv", Unless: e23, Invocations: num(128),
-						Groups: e26,
+						Shader: "matrix_q6k_kiln/unpack_1_map4.3441dee8.spv", Unless: e24, Invocations: num(128),
+						Groups: e27,
 						Args: []plan.Expr{
 							dimUnpacked, op(plan.OpDiv, dimIn, num(4)), dimOut,
 							op(plan.OpMagic, op(plan.OpDiv, dimIn, num(4))),
@@ -297,7 +299,7 @@ var matrixQ6kPlan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader: "matrix_q6k_kiln/unpack_1_map.51537b20.spv", Invocations: num(128), Groups: e27,
+						Shader: "matrix_q6k_kiln/unpack_1_map.e7e392a4.spv", Invocations: num(128), Groups: e28,
 						Args: []plan.Expr{
 							dimIn, dimUnpacked, dimOut, op(plan.OpMagic, dimIn), op(plan.OpCeilLog2, dimIn),
 						},
@@ -305,15 +307,15 @@ var matrixQ6kPlan = sync.OnceValue(func() *plan.Plan {
 				},
 				Loops: []plan.Loops{
 					{
-						Items: e28, Cost: e30, Args: []plan.Expr{dimIn, dimUnpacked, dimOut},
+						Items: e29, Cost: e31, Args: []plan.Expr{dimIn, dimUnpacked, dimOut},
 						ScratchBytes: num(12), Run: matrixQ6kLoopCopyPhase1, Polls: true,
 					},
 					{
-						Items: dimUnpacked, Cost: e32, Args: []plan.Expr{dimUnpacked, dimOut},
+						Items: dimUnpacked, Cost: e33, Args: []plan.Expr{dimUnpacked, dimOut},
 						ScratchBytes: num(12), Run: matrixQ6kLoopCopyPhase2, Polls: true,
 					},
 				},
-				Operations: e33,
+				Operations: e34,
 			},
 		},
 		Programs: []plan.Program{
@@ -550,55 +552,50 @@ func matrixQ6kLoopMultiply(f *plan.Frame, lo, hi int) {
 			}
 			t21 := half.F16(uint32(w2)).Float32()
 			t22 := int32(uint32(t14)/2) * 8
-			t23 := t21 * (math.Float32frombits((uint32(w3)^2155905152)>>uint32(t22)&255|1258291200) - 8.388736e+06)
+			t23 := t21 * (math.Float32frombits(((uint32(w3)^2155905152)>>uint32(t22)|4294901760)&1258291455) - 8.388736e+06)
 			t24 := uint32(w4)
 			t25 := uint32(w5)
-			t26 := t24&252645135 | t25<<4&808464432
+			t26 := t24&252645135 | t25<<4&808464432 | 4294901760
 			t27 := uint32(w6)
 			t28 := uint32(w7)
-			t29 := t27&252645135 | t28<<4&808464432
-			t30 := t23*(math.Float32frombits(t26&63|1258291200)-8.38864e+06)*x2 + t23*(math.Float32frombits(t26&16128|1191182336)-32800)*x3 + t23*(math.Float32frombits(t29&63|1258291200)-8.38864e+06)*x4
+			t29 := t27&252645135 | t28<<4&808464432 | 4294901760
+			t30 := t23*(math.Float32frombits(t26&1258291263)-8.38864e+06)*x2 + t23*(math.Float32frombits(t26&1191198464)-32800)*x3 + t23*(math.Float32frombits(t29&1258291263)-8.38864e+06)*x4 + t23*(math.Float32frombits(t29&1191198464)-32800)*x5
 			t31 := uint32(w8)
 			t32 := uint32(w9)
-			t33 := t31&252645135 | t32<<4&808464432
-			t34 := t30 + t23*(math.Float32frombits(t29&16128|1191182336)-32800)*x5 + t23*(math.Float32frombits(t33&63|1258291200)-8.38864e+06)*x6
-			t35 := uint32(w10)
-			t36 := uint32(w11)
-			t37 := t35&252645135 | t36<<4&808464432
-			t38 := t34 + t23*(math.Float32frombits(t33&16128|1191182336)-32800)*x7 + t23*(math.Float32frombits(t37&63|1258291200)-8.38864e+06)*x8
-			t39 := t21 * (math.Float32frombits((uint32(w12)^2155905152)>>uint32(t22)&255|1258291200) - 8.388736e+06)
-			t40 := uint32(w13)
-			t41 := t40&252645135 | t25>>2<<4&808464432
-			t42 := t38 + t23*(math.Float32frombits(t37&16128|1191182336)-32800)*x9 + t39*(math.Float32frombits(t41&63|1258291200)-8.38864e+06)*x10
-			t43 := uint32(w14)
-			t44 := t43&252645135 | t28>>2<<4&808464432
-			t45 := t42 + t39*(math.Float32frombits(t41&16128|1191182336)-32800)*x11 + t39*(math.Float32frombits(t44&63|1258291200)-8.38864e+06)*x12
-			t46 := uint32(w15)
-			t47 := t46&252645135 | t32>>2<<4&808464432
-			t48 := t45 + t39*(math.Float32frombits(t44&16128|1191182336)-32800)*x13 + t39*(math.Float32frombits(t47&63|1258291200)-8.38864e+06)*x14
-			t49 := uint32(w16)
-			t50 := t49&252645135 | t36>>2<<4&808464432
-			t51 := t48 + t39*(math.Float32frombits(t47&16128|1191182336)-32800)*x15 + t39*(math.Float32frombits(t50&63|1258291200)-8.38864e+06)*x16
-			t52 := t21 * (math.Float32frombits((uint32(w17)^2155905152)>>uint32(t22)&255|1258291200) - 8.388736e+06)
-			t53 := t24>>4&252645135 | t25>>4<<4&808464432
-			t54 := t51 + t39*(math.Float32frombits(t50&16128|1191182336)-32800)*x17 + t52*(math.Float32frombits(t53&63|1258291200)-8.38864e+06)*x18
-			t55 := t27>>4&252645135 | t28>>4<<4&808464432
-			t56 := t54 + t52*(math.Float32frombits(t53&16128|1191182336)-32800)*x19 + t52*(math.Float32frombits(t55&63|1258291200)-8.38864e+06)*x20
-			t57 := t31>>4&252645135 | t32>>4<<4&808464432
-			t58 := t56 + t52*(math.Float32frombits(t55&16128|1191182336)-32800)*x21 + t52*(math.Float32frombits(t57&63|1258291200)-8.38864e+06)*x22
-			t59 := t35>>4&252645135 | t36>>4<<4&808464432
-			t60 := t58 + t52*(math.Float32frombits(t57&16128|1191182336)-32800)*x23 + t52*(math.Float32frombits(t59&63|1258291200)-8.38864e+06)*x24
-			t61 := t21 * (math.Float32frombits((uint32(w18)^2155905152)>>uint32(t22)&255|1258291200) - 8.388736e+06)
-			t62 := t40>>4&252645135 | t25>>6<<4&808464432
-			t63 := t60 + t52*(math.Float32frombits(t59&16128|1191182336)-32800)*x25 + t61*(math.Float32frombits(t62&63|1258291200)-8.38864e+06)*x26
-			t64 := t43>>4&252645135 | t28>>6<<4&808464432
-			t65 := t63 + t61*(math.Float32frombits(t62&16128|1191182336)-32800)*x27 + t61*(math.Float32frombits(t64&63|1258291200)-8.38864e+06)*x28
-			t66 := t46>>4&252645135 | t32>>6<<4&808464432
-			t67 := t65 + t61*(math.Float32frombits(t64&16128|1191182336)-32800)*x29 + t61*(math.Float32frombits(t66&63|1258291200)-8.38864e+06)*x30
-			t68 := t49>>4&252645135 | t36>>6<<4&808464432
-			t69 := t67 + t61*(math.Float32frombits(t66&16128|1191182336)-32800)*x31 + t61*(math.Float32frombits(t68&63|1258291200)-8.38864e+06)*x32
-			t70 := float64(t69 + t61*(math.Float32frombits(t68&16128|1191182336)-32800)*x33)
-			sum += t70
+			t33 := t31&252645135 | t32<<4&808464432 | 4294901760
+			t34 := uint32(w10)
+			t35 := uint32(w11)
+			t36 := t34&252645135 | t35<<4&808464432 | 4294901760
+			t37 := t30 + t23*(math.Float32frombits(t33&1258291263)-8.38864e+06)*x6 + t23*(math.Float32frombits(t33&1191198464)-32800)*x7 + t23*(math.Float32frombits(t36&1258291263)-8.38864e+06)*x8
+			t38 := t21 * (math.Float32frombits(((uint32(w12)^2155905152)>>uint32(t22)|4294901760)&1258291455) - 8.388736e+06)
+			t39 := uint32(w13)
+			t40 := t39&252645135 | t25>>2<<4&808464432 | 4294901760
+			t41 := t37 + t23*(math.Float32frombits(t36&1191198464)-32800)*x9 + t38*(math.Float32frombits(t40&1258291263)-8.38864e+06)*x10 + t38*(math.Float32frombits(t40&1191198464)-32800)*x11
+			t42 := uint32(w14)
+			t43 := t42&252645135 | t28>>2<<4&808464432 | 4294901760
+			t44 := uint32(w15)
+			t45 := t44&252645135 | t32>>2<<4&808464432 | 4294901760
+			t46 := t41 + t38*(math.Float32frombits(t43&1258291263)-8.38864e+06)*x12 + t38*(math.Float32frombits(t43&1191198464)-32800)*x13 + t38*(math.Float32frombits(t45&1258291263)-8.38864e+06)*x14
+			t47 := uint32(w16)
+			t48 := t47&252645135 | t35>>2<<4&808464432 | 4294901760
+			t49 := t46 + t38*(math.Float32frombits(t45&1191198464)-32800)*x15 + t38*(math.Float32frombits(t48&1258291263)-8.38864e+06)*x16 + t38*(math.Float32frombits(t48&1191198464)-32800)*x17
+			t50 := t21 * (math.Float32frombits(((uint32(w17)^2155905152)>>uint32(t22)|4294901760)&1258291455) - 8.388736e+06)
+			t51 := t24>>4&252645135 | t25>>4<<4&808464432 | 4294901760
+			t52 := t27>>4&252645135 | t28>>4<<4&808464432 | 4294901760
+			t53 := t49 + t50*(math.Float32frombits(t51&1258291263)-8.38864e+06)*x18 + t50*(math.Float32frombits(t51&1191198464)-32800)*x19 + t50*(math.Float32frombits(t52&1258291263)-8.38864e+06)*x20
+			t54 := t31>>4&252645135 | t32>>4<<4&808464432 | 4294901760
+			t55 := t53 + t50*(math.Float32frombits(t52&1191198464)-32800)*x21 + t50*(math.Float32frombits(t54&1258291263)-8.38864e+06)*x22 + t50*(math.Float32frombits(t54&1191198464)-32800)*x23
+			t56 := t34>>4&252645135 | t35>>4<<4&808464432 | 4294901760
+			t57 := t21 * (math.Float32frombits(((uint32(w18)^2155905152)>>uint32(t22)|4294901760)&1258291455) - 8.388736e+06)
+			t58 := t39>>4&252645135 | t25>>6<<4&808464432 | 4294901760
+			t59 := t55 + t50*(math.Float32frombits(t56&1258291263)-8.38864e+06)*x24 + t50*(math.Float32frombits(t56&1191198464)-32800)*x25 + t57*(math.Float32frombits(t58&1258291263)-8.38864e+06)*x26
+			t60 := t42>>4&252645135 | t28>>6<<4&808464432 | 4294901760
+			t61 := t59 + t57*(math.Float32frombits(t58&1191198464)-32800)*x27 + t57*(math.Float32frombits(t60&1258291263)-8.38864e+06)*x28 + t57*(math.Float32frombits(t60&1191198464)-32800)*x29
+			t62 := t44>>4&252645135 | t32>>6<<4&808464432 | 4294901760
+			t63 := t47>>4&252645135 | t35>>6<<4&808464432 | 4294901760
+			t64 := t61 + t57*(math.Float32frombits(t62&1258291263)-8.38864e+06)*x30 + t57*(math.Float32frombits(t62&1191198464)-32800)*x31 + t57*(math.Float32frombits(t63&1258291263)-8.38864e+06)*x32
+			t65 := float64(t64+t57*(math.Float32frombits(t63&1191198464)-32800)*x33) + sum
+			sum = t65
 		}
 		bias2 := bias[i]
 		y[i] = float32(sum) + bias2
@@ -670,8 +667,8 @@ func matrixQ6kLoopCopyPhase1(f *plan.Frame, lo, hi int) {
 					if t11+t22+t24+64 < t5 {
 						w5 = int32(w[t12+t22+t24+64])
 					}
-					t25 := math.Float32frombits((uint32(w3)^2155905152)>>uint32((t14-t15*2)*8)&255|1258291200) - 8.388736e+06
-					t26 := (uint32(w4)>>uint32(t19*4)&252645135|uint32(w5)>>uint32(t23*2)<<4&808464432)>>uint32((t20-t21*2)*8)&63 | 1258291200
+					t25 := math.Float32frombits(((uint32(w3)^2155905152)>>uint32((t14-t15*2)*8)|4294901760)&1258291455) - 8.388736e+06
+					t26 := ((uint32(w4)>>uint32(t19*4)&252645135|uint32(w5)>>uint32(t23*2)<<4&808464432)>>uint32((t20-t21*2)*8) | 4294901760) & 1258291263
 					halvesRun[at] = half.NewF16(half.F16(uint32(w2)).Float32() * t25 * (math.Float32frombits(t26) - 8.38864e+06))
 				}
 			}
@@ -722,8 +719,8 @@ func matrixQ6kLoopCopyPhase1(f *plan.Frame, lo, hi int) {
 						fault2 := fault[0]
 						fault[0] = min(fault2, t31)
 					}
-					t48 := math.Float32frombits((uint32(w7)^2155905152)>>uint32((t37-t38*2)*8)&255|1258291200) - 8.388736e+06
-					t49 := (uint32(w8)>>uint32(t42*4)&252645135|uint32(w9)>>uint32(t46*2)<<4&808464432)>>uint32((t43-t44*2)*8)&63 | 1258291200
+					t48 := math.Float32frombits(((uint32(w7)^2155905152)>>uint32((t37-t38*2)*8)|4294901760)&1258291455) - 8.388736e+06
+					t49 := ((uint32(w8)>>uint32(t42*4)&252645135|uint32(w9)>>uint32(t46*2)<<4&808464432)>>uint32((t43-t44*2)*8) | 4294901760) & 1258291263
 					halvesRun2[at] = half.NewF16(loops.Select(t29, half.F16(uint32(w6)).Float32()*t48*(math.Float32frombits(t49)-8.38864e+06), 0))
 				}
 			}

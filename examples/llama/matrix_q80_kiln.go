@@ -102,10 +102,10 @@ const (
 	MatrixQ80ArenaBytes = 0
 )
 
-//go:embed matrix_q80_kiln/apply_1_portable.cfe81e59.spv
-//go:embed matrix_q80_kiln/apply_1_rows.236ad969.spv
-//go:embed matrix_q80_kiln/unpack_1_map.84fd0ca0.spv
-//go:embed matrix_q80_kiln/unpack_1_map4.938f9af1.spv
+//go:embed matrix_q80_kiln/apply_1_portable.fa6deadf.spv
+//go:embed matrix_q80_kiln/apply_1_rows.a4114269.spv
+//go:embed matrix_q80_kiln/unpack_1_map.57a13e46.spv
+//go:embed matrix_q80_kiln/unpack_1_map4.cef56838.spv
 var matrixQ80Shaders embed.FS
 
 // matrixQ80Plan returns the compiled spec.
@@ -128,87 +128,89 @@ var matrixQ80Plan = sync.OnceValue(func() *plan.Plan {
 	e9 := op(plan.OpOr, e7, op(plan.OpOr, op(plan.OpLess, op(plan.OpSub, dimIn, num(1)), num(0)), e8))
 	// e7 | e8
 	e10 := op(plan.OpOr, e7, e8)
-	// max(ceilPow2(In / 32), 32)
-	e11 := op(plan.OpMax, op(plan.OpCeilPow2, op(plan.OpDiv, dimIn, num(32))), num(32))
+	// ceilPow2(In / 32)
+	e11 := op(plan.OpCeilPow2, op(plan.OpDiv, dimIn, num(32)))
+	// select(64 < e11, e11, 32)
+	e12 := op(plan.OpSelect, op(plan.OpLess, num(64), e11), e11, num(32))
 	// (In / 32) * 4
-	e12 := op(plan.OpMul, op(plan.OpDiv, dimIn, num(32)), num(4))
-	// ceilPow2(e12)
-	e13 := op(plan.OpCeilPow2, e12)
-	// min(min(max(e11, ceilPow2(1048576 / max(Out, 1))), e13), 256)
-	e14 := op(
+	e13 := op(plan.OpMul, op(plan.OpDiv, dimIn, num(32)), num(4))
+	// ceilPow2(e13)
+	e14 := op(plan.OpCeilPow2, e13)
+	// min(min(max(e12, ceilPow2(1048576 / max(Out, 1))), e14), 128)
+	e15 := op(
 		plan.OpMin,
 		op(
 			plan.OpMin,
-			op(plan.OpMax, e11, op(plan.OpCeilPow2, op(plan.OpDiv, num(1048576), op(plan.OpMax, dimOut, num(1))))), e13,
-		),
-		num(256),
-	)
-	// 256 / e14
-	e15 := op(plan.OpDiv, num(256), e14)
-	// (Out / 8) + min(Out % 8, 1)
-	e16 := op(plan.OpAdd, op(plan.OpDiv, dimOut, num(8)), op(plan.OpMin, op(plan.OpRem, dimOut, num(8)), num(1)))
-	// (e16 / e15) + min(e16 % e15, 1)
-	e17 := op(plan.OpAdd, op(plan.OpDiv, e16, e15), op(plan.OpMin, op(plan.OpRem, e16, e15), num(1)))
-	// min(min(max(e11, ceilPow2(131072 / max(Out, 1))), e13), 128)
-	e18 := op(
-		plan.OpMin,
-		op(
-			plan.OpMin,
-			op(plan.OpMax, e11, op(plan.OpCeilPow2, op(plan.OpDiv, num(131072), op(plan.OpMax, dimOut, num(1))))), e13,
+			op(plan.OpMax, e12, op(plan.OpCeilPow2, op(plan.OpDiv, num(1048576), op(plan.OpMax, dimOut, num(1))))), e14,
 		),
 		num(128),
 	)
-	// 128 / e18
-	e19 := op(plan.OpDiv, num(128), e18)
-	// (Out / e19) + min(Out % e19, 1)
-	e20 := op(plan.OpAdd, op(plan.OpDiv, dimOut, e19), op(plan.OpMin, op(plan.OpRem, dimOut, e19), num(1)))
-	// (((Out * 3) + ((Out * e12) * 71)) + (e12 * 27)) + 2
-	e21 := op(
+	// 128 / e15
+	e16 := op(plan.OpDiv, num(128), e15)
+	// (Out / 8) + min(Out % 8, 1)
+	e17 := op(plan.OpAdd, op(plan.OpDiv, dimOut, num(8)), op(plan.OpMin, op(plan.OpRem, dimOut, num(8)), num(1)))
+	// (e17 / e16) + min(e17 % e16, 1)
+	e18 := op(plan.OpAdd, op(plan.OpDiv, e17, e16), op(plan.OpMin, op(plan.OpRem, e17, e16), num(1)))
+	// min(min(max(e12, ceilPow2(131072 / max(Out, 1))), e14), 128)
+	e19 := op(
+		plan.OpMin,
+		op(
+			plan.OpMin,
+			op(plan.OpMax, e12, op(plan.OpCeilPow2, op(plan.OpDiv, num(131072), op(plan.OpMax, dimOut, num(1))))), e14,
+		),
+		num(128),
+	)
+	// 128 / e19
+	e20 := op(plan.OpDiv, num(128), e19)
+	// (Out / e20) + min(Out % e20, 1)
+	e21 := op(plan.OpAdd, op(plan.OpDiv, dimOut, e20), op(plan.OpMin, op(plan.OpRem, dimOut, e20), num(1)))
+	// (((Out * 3) + ((Out * e13) * 67)) + (e13 * 27)) + 2
+	e22 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
-			op(plan.OpAdd, op(plan.OpMul, dimOut, num(3)), op(plan.OpMul, op(plan.OpMul, dimOut, e12), num(71))),
-			op(plan.OpMul, e12, num(27)),
+			op(plan.OpAdd, op(plan.OpMul, dimOut, num(3)), op(plan.OpMul, op(plan.OpMul, dimOut, e13), num(67))),
+			op(plan.OpMul, e13, num(27)),
 		),
 		num(2),
 	)
-	// e21 / max(Out, 1)
-	e22 := op(plan.OpDiv, e21, op(plan.OpMax, dimOut, num(1)))
+	// e22 / max(Out, 1)
+	e23 := op(plan.OpDiv, e22, op(plan.OpMax, dimOut, num(1)))
 	// 0 < (In % 4)
-	e23 := op(plan.OpLess, num(0), op(plan.OpRem, dimIn, num(4)))
+	e24 := op(plan.OpLess, num(0), op(plan.OpRem, dimIn, num(4)))
 	// Unpacked * (In / 4)
-	e24 := op(plan.OpMul, dimUnpacked, op(plan.OpDiv, dimIn, num(4)))
+	e25 := op(plan.OpMul, dimUnpacked, op(plan.OpDiv, dimIn, num(4)))
 	// min(Unpacked % 1024, 1)
-	e25 := op(plan.OpMin, op(plan.OpRem, dimUnpacked, num(1024)), num(1))
-	// (((e24 / 256) + min((e24 % 256) * 4, 1)) + (Unpacked / 1024)) + e25
-	e26 := op(
+	e26 := op(plan.OpMin, op(plan.OpRem, dimUnpacked, num(1024)), num(1))
+	// (((e25 / 256) + min((e25 % 256) * 4, 1)) + (Unpacked / 1024)) + e26
+	e27 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
 			op(
-				plan.OpAdd, op(plan.OpDiv, e24, num(256)),
-				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e24, num(256)), num(4)), num(1)),
+				plan.OpAdd, op(plan.OpDiv, e25, num(256)),
+				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e25, num(256)), num(4)), num(1)),
 			),
 			op(plan.OpDiv, dimUnpacked, num(1024)),
 		),
-		e25,
+		e26,
 	)
-	// (((Unpacked / 1024) + e25) + ((In * Unpacked) / 1024)) + min((In * Unpacked) % 1024, 1)
-	e27 := op(
+	// (((Unpacked / 1024) + e26) + ((In * Unpacked) / 1024)) + min((In * Unpacked) % 1024, 1)
+	e28 := op(
 		plan.OpAdd,
 		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpDiv, dimUnpacked, num(1024)), e25),
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpDiv, dimUnpacked, num(1024)), e26),
 			op(plan.OpDiv, op(plan.OpMul, dimIn, dimUnpacked), num(1024)),
 		),
 		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimIn, dimUnpacked), num(1024)), num(1)),
 	)
 	// (Unpacked * (In / 4096)) + (Unpacked * min(In % 4096, 1))
-	e28 := op(
+	e29 := op(
 		plan.OpAdd, op(plan.OpMul, dimUnpacked, op(plan.OpDiv, dimIn, num(4096))),
 		op(plan.OpMul, dimUnpacked, op(plan.OpMin, op(plan.OpRem, dimIn, num(4096)), num(1))),
 	)
 	// ((((In * Unpacked) * 15) + Unpacked) + (In * 14)) + 2
-	e29 := op(
+	e30 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimIn, dimUnpacked), num(15)), dimUnpacked),
@@ -216,14 +218,14 @@ var matrixQ80Plan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(2),
 	)
-	// e29 / max(e28, 1)
-	e30 := op(plan.OpDiv, e29, op(plan.OpMax, e28, num(1)))
+	// e30 / max(e29, 1)
+	e31 := op(plan.OpDiv, e30, op(plan.OpMax, e29, num(1)))
 	// (Unpacked * 4) + 1
-	e31 := op(plan.OpAdd, op(plan.OpMul, dimUnpacked, num(4)), num(1))
-	// e31 / max(Unpacked, 1)
-	e32 := op(plan.OpDiv, e31, op(plan.OpMax, dimUnpacked, num(1)))
-	// e29 + e31
-	e33 := op(plan.OpAdd, e29, e31)
+	e32 := op(plan.OpAdd, op(plan.OpMul, dimUnpacked, num(4)), num(1))
+	// e32 / max(Unpacked, 1)
+	e33 := op(plan.OpDiv, e32, op(plan.OpMax, dimUnpacked, num(1)))
+	// e30 + e32
+	e34 := op(plan.OpAdd, e30, e32)
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "matrix_q80",
@@ -268,28 +270,28 @@ var matrixQ80Plan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matrix_q80_kiln/apply_1_rows.236ad969.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e15, e14}, Groups: e17,
+						Shader: "matrix_q80_kiln/apply_1_rows.a4114269.spv", Needs: plan.Subgroups,
+						Invocations: num(128), SharedBytes: num(512), Constants: []plan.Expr{e16, e15}, Groups: e18,
 						Args: []plan.Expr{dimOut, op(plan.OpDiv, dimIn, num(32))},
 					},
 					{
-						Shader: "matrix_q80_kiln/apply_1_portable.cfe81e59.spv", Invocations: num(128),
-						SharedBytes: num(512), Constants: []plan.Expr{e19, e18}, Groups: e20,
+						Shader: "matrix_q80_kiln/apply_1_portable.fa6deadf.spv", Invocations: num(128),
+						SharedBytes: num(512), Constants: []plan.Expr{e20, e19}, Groups: e21,
 						Args: []plan.Expr{op(plan.OpDiv, dimIn, num(32)), dimOut},
 					},
 				},
 				Loops: []plan.Loops{
-					{Items: dimOut, Cost: e22, Args: []plan.Expr{dimIn}, Run: matrixQ80LoopMultiply, Polls: true},
+					{Items: dimOut, Cost: e23, Args: []plan.Expr{dimIn}, Run: matrixQ80LoopMultiply, Polls: true},
 				},
-				Operations: e21,
+				Operations: e22,
 			},
 			{
 				Name:   "copy",
 				Writes: []bool{false, true, true, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "matrix_q80_kiln/unpack_1_map4.938f9af1.spv", Unless: e23, Invocations: num(128),
-						Groups: e26,
+						Shader: "matrix_q80_kiln/unpack_1_map4.cef56838.spv", Unless: e24, Invocations: num(128),
+						Groups: e27,
 						Args: []plan.Expr{
 							dimUnpacked, op(plan.OpDiv, dimIn, num(4)), dimOut,
 							op(plan.OpMagic, op(plan.OpDiv, dimIn, num(4))),
@@ -297,7 +299,7 @@ var matrixQ80Plan = sync.OnceValue(func() *plan.Plan {
 						},
 					},
 					{
-						Shader: "matrix_q80_kiln/unpack_1_map.84fd0ca0.spv", Invocations: num(128), Groups: e27,
+						Shader: "matrix_q80_kiln/unpack_1_map.57a13e46.spv", Invocations: num(128), Groups: e28,
 						Args: []plan.Expr{
 							dimIn, dimUnpacked, dimOut, op(plan.OpMagic, dimIn), op(plan.OpCeilLog2, dimIn),
 						},
@@ -305,15 +307,15 @@ var matrixQ80Plan = sync.OnceValue(func() *plan.Plan {
 				},
 				Loops: []plan.Loops{
 					{
-						Items: e28, Cost: e30, Args: []plan.Expr{dimIn, dimUnpacked, dimOut},
+						Items: e29, Cost: e31, Args: []plan.Expr{dimIn, dimUnpacked, dimOut},
 						ScratchBytes: num(12), Run: matrixQ80LoopCopyPhase1, Polls: true,
 					},
 					{
-						Items: dimUnpacked, Cost: e32, Args: []plan.Expr{dimUnpacked, dimOut},
+						Items: dimUnpacked, Cost: e33, Args: []plan.Expr{dimUnpacked, dimOut},
 						ScratchBytes: num(12), Run: matrixQ80LoopCopyPhase2, Polls: true,
 					},
 				},
-				Operations: e33,
+				Operations: e34,
 			},
 		},
 		Programs: []plan.Program{
@@ -417,15 +419,14 @@ func matrixQ80LoopMultiply(f *plan.Frame, lo, hi int) {
 				x9 = x[t10+7]
 			}
 			t12 := half.F16(uint32(w2)).Float32()
-			t13 := uint32(w3) ^ 2155905152
-			t14 := uint32(w4) ^ 2155905152
-			t15 := t12*(math.Float32frombits(t13&255|1258291200)-8.388736e+06)*x2 + t12*(math.Float32frombits(t13&65280|1191182336)-32896)*x3 + t12*(math.Float32frombits(t14&255|1258291200)-8.388736e+06)*x4
-			t16 := uint32(w5) ^ 2155905152
-			t17 := t15 + t12*(math.Float32frombits(t14&65280|1191182336)-32896)*x5 + t12*(math.Float32frombits(t16&255|1258291200)-8.388736e+06)*x6
-			t18 := uint32(w6) ^ 2155905152
-			t19 := t17 + t12*(math.Float32frombits(t16&65280|1191182336)-32896)*x7 + t12*(math.Float32frombits(t18&255|1258291200)-8.388736e+06)*x8
-			t20 := float64(t19 + t12*(math.Float32frombits(t18&65280|1191182336)-32896)*x9)
-			sum += t20
+			t13 := uint32(w3) ^ 2155905152 | 4294901760
+			t14 := uint32(w4) ^ 2155905152 | 4294901760
+			t15 := t12*(math.Float32frombits(t13&1258291455)-8.388736e+06)*x2 + t12*(math.Float32frombits(t13&1191247616)-32896)*x3 + t12*(math.Float32frombits(t14&1258291455)-8.388736e+06)*x4 + t12*(math.Float32frombits(t14&1191247616)-32896)*x5
+			t16 := uint32(w5) ^ 2155905152 | 4294901760
+			t17 := uint32(w6) ^ 2155905152 | 4294901760
+			t18 := t15 + t12*(math.Float32frombits(t16&1258291455)-8.388736e+06)*x6 + t12*(math.Float32frombits(t16&1191247616)-32896)*x7 + t12*(math.Float32frombits(t17&1258291455)-8.388736e+06)*x8
+			t19 := float64(t18+t12*(math.Float32frombits(t17&1191247616)-32896)*x9) + sum
+			sum = t19
 		}
 		bias2 := bias[i]
 		y[i] = float32(sum) + bias2
@@ -479,7 +480,7 @@ func matrixQ80LoopCopyPhase1(f *plan.Frame, lo, hi int) {
 					if t11+t14+1 < t5 {
 						w3 = int32(w[t12+t14+1])
 					}
-					t15 := math.Float32frombits((uint32(w3)^2155905152)>>uint32((t13-t14*2)*8)&255|1258291200) - 8.388736e+06
+					t15 := math.Float32frombits(((uint32(w3)^2155905152)>>uint32((t13-t14*2)*8)|4294901760)&1258291455) - 8.388736e+06
 					halvesRun[at] = half.NewF16(half.F16(uint32(w2)).Float32() * t15)
 				}
 			}
@@ -512,7 +513,7 @@ func matrixQ80LoopCopyPhase1(f *plan.Frame, lo, hi int) {
 						fault2 := fault[0]
 						fault[0] = min(fault2, t20)
 					}
-					t27 := math.Float32frombits((uint32(w5)^2155905152)>>uint32((t25-t26*2)*8)&255|1258291200) - 8.388736e+06
+					t27 := math.Float32frombits(((uint32(w5)^2155905152)>>uint32((t25-t26*2)*8)|4294901760)&1258291455) - 8.388736e+06
 					halvesRun2[at] = half.NewF16(loops.Select(t18, half.F16(uint32(w4)).Float32()*t27, 0))
 				}
 			}

@@ -85,14 +85,14 @@ func (m *Product) Close() error {
 //go:embed product_kiln/apply_1_map.526f948c.spv
 //go:embed product_kiln/apply_2_large.2f196560.spv
 //go:embed product_kiln/apply_2_large4.75934dff.spv
-//go:embed product_kiln/apply_2_matrix.5d649257.spv
-//go:embed product_kiln/apply_2_matrix_aligned.d40ebfe3.spv
+//go:embed product_kiln/apply_2_matrix.eef8c859.spv
+//go:embed product_kiln/apply_2_matrix_aligned.aad30123.spv
 //go:embed product_kiln/apply_2_plain.63e60eeb.spv
 //go:embed product_kiln/apply_2_plain4.917441f1.spv
 //go:embed product_kiln/apply_2_portable.7c3a45b7.spv
 //go:embed product_kiln/apply_2_small.8ad86200.spv
-//go:embed product_kiln/apply_2_smallmatrix.3a429072.spv
-//go:embed product_kiln/apply_2_smallmatrix_aligned.625dc5c5.spv
+//go:embed product_kiln/apply_2_smallmatrix.2ab8cf49.spv
+//go:embed product_kiln/apply_2_smallmatrix_aligned.353664ec.spv
 var productShaders embed.FS
 
 // productPlan returns the compiled spec.
@@ -140,144 +140,153 @@ var productPlan = sync.OnceValue(func() *plan.Plan {
 		op(plan.OpOr, op(plan.OpLess, dimT, num(65)), op(plan.OpLess, dimOut, num(65))),
 	)
 	subgroupSize := plan.Leaf(plan.OpSubgroupSize, 0)
-	// 0 < (subgroupSize - 64)
-	e14 := op(plan.OpLess, num(0), op(plan.OpSub, subgroupSize, num(64)))
-	// (32768 < In) | (e14 | ((subgroupSize * 2) < matrixCols(6)))
-	e15 := op(
+	// (32768 < In) | ((64 < subgroupSize) | ((subgroupSize * 2) < matrixCols(6)))
+	e14 := op(
 		plan.OpOr, op(plan.OpLess, num(32768), dimIn),
-		op(plan.OpOr, e14, op(plan.OpLess, op(plan.OpMul, subgroupSize, num(2)), op(plan.OpMatrixCols, num(6)))),
+		op(
+			plan.OpOr, op(plan.OpLess, num(64), subgroupSize),
+			op(plan.OpLess, op(plan.OpMul, subgroupSize, num(2)), op(plan.OpMatrixCols, num(6))),
+		),
 	)
 	// 0 < (In % 8)
-	e16 := op(plan.OpLess, num(0), op(plan.OpRem, dimIn, num(8)))
+	e15 := op(plan.OpLess, num(0), op(plan.OpRem, dimIn, num(8)))
 	// 0 < (Out % 8)
-	e17 := op(plan.OpLess, num(0), op(plan.OpRem, dimOut, num(8)))
-	// e12 | ((e15 | e16) | e17)
-	e18 := op(plan.OpOr, e12, op(plan.OpOr, op(plan.OpOr, e15, e16), e17))
+	e16 := op(plan.OpLess, num(0), op(plan.OpRem, dimOut, num(8)))
+	// e12 | ((e14 | e15) | e16)
+	e17 := op(plan.OpOr, e12, op(plan.OpOr, op(plan.OpOr, e14, e15), e16))
 	// max(min(subgroupSize, 128), 1)
-	e19 := op(plan.OpMax, op(plan.OpMin, subgroupSize, num(128)), num(1))
-	// max(min(subgroupSize / 4, 128), 1)
-	e20 := op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, subgroupSize, num(4)), num(128)), num(1))
+	e18 := op(plan.OpMax, op(plan.OpMin, subgroupSize, num(128)), num(1))
+	// max(64 / subgroupSize, 1)
+	e19 := op(plan.OpMax, op(plan.OpDiv, num(64), subgroupSize), num(1))
+	// matrixCols(6) / 8
+	e20 := op(plan.OpDiv, op(plan.OpMatrixCols, num(6)), num(8))
+	// max(min(e20, 128), 1)
+	e21 := op(plan.OpMax, op(plan.OpMin, e20, num(128)), num(1))
 	// max(min(matrixRows(6), 32), 1)
-	e21 := op(plan.OpMax, op(plan.OpMin, op(plan.OpMatrixRows, num(6)), num(32)), num(1))
+	e22 := op(plan.OpMax, op(plan.OpMin, op(plan.OpMatrixRows, num(6)), num(32)), num(1))
 	// max(min(matrixCols(6), 32), 1)
-	e22 := op(plan.OpMax, op(plan.OpMin, op(plan.OpMatrixCols, num(6)), num(32)), num(1))
+	e23 := op(plan.OpMax, op(plan.OpMin, op(plan.OpMatrixCols, num(6)), num(32)), num(1))
 	// max(min(matrixDepth(6), 32), 1)
-	e23 := op(plan.OpMax, op(plan.OpMin, op(plan.OpMatrixDepth, num(6)), num(32)), num(1))
-	// max(min((subgroupSize * 2) / matrixCols(6), 128), 1)
-	e24 := op(
-		plan.OpMax,
-		op(plan.OpMin, op(plan.OpDiv, op(plan.OpMul, subgroupSize, num(2)), op(plan.OpMatrixCols, num(6))), num(128)),
-		num(1),
-	)
+	e24 := op(plan.OpMax, op(plan.OpMin, op(plan.OpMatrixDepth, num(6)), num(32)), num(1))
+	// matrixCols(6) * e19
+	e25 := op(plan.OpMul, op(plan.OpMatrixCols, num(6)), e19)
+	// max(min(e25, 128), 1)
+	e26 := op(plan.OpMax, op(plan.OpMin, e25, num(128)), num(1))
+	// 128 / e26
+	e27 := op(plan.OpDiv, num(128), e26)
 	// (Out / 8) / 16
-	e25 := op(plan.OpDiv, op(plan.OpDiv, dimOut, num(8)), num(16))
+	e28 := op(plan.OpDiv, op(plan.OpDiv, dimOut, num(8)), num(16))
 	// min(((Out / 8) % 16) * 8, 1)
-	e26 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpDiv, dimOut, num(8)), num(16)), num(8)), num(1))
-	// ((((T / 128) * e25) + ((T / 128) * e26)) + (e10 * e25)) + (e10 * e26)
-	e27 := op(
+	e29 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpDiv, dimOut, num(8)), num(16)), num(8)), num(1))
+	// ((((T / 128) * e28) + ((T / 128) * e29)) + (e10 * e28)) + (e10 * e29)
+	e30 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
 			op(
-				plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimT, num(128)), e25),
-				op(plan.OpMul, op(plan.OpDiv, dimT, num(128)), e26),
+				plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimT, num(128)), e28),
+				op(plan.OpMul, op(plan.OpDiv, dimT, num(128)), e29),
 			),
-			op(plan.OpMul, e10, e25),
+			op(plan.OpMul, e10, e28),
 		),
-		op(plan.OpMul, e10, e26),
+		op(plan.OpMul, e10, e29),
 	)
-	// (e25 * 8) + (e26 * 8)
-	e28 := op(plan.OpAdd, op(plan.OpMul, e25, num(8)), op(plan.OpMul, e26, num(8)))
-	// magic(e28)
-	e29 := op(plan.OpMagic, e28)
-	// ceilLog2(e28)
-	e30 := op(plan.OpCeilLog2, e28)
-	// e12 | e15
-	e31 := op(plan.OpOr, e12, e15)
-	// ((Out / 128) * 8) + (e9 * 8)
-	e32 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimOut, num(128)), num(8)), op(plan.OpMul, e9, num(8)))
-	// magic(e32)
-	e33 := op(plan.OpMagic, e32)
-	// ceilLog2(e32)
-	e34 := op(plan.OpCeilLog2, e32)
+	// (e28 * 16) + (e29 * 16)
+	e31 := op(plan.OpAdd, op(plan.OpMul, e28, num(16)), op(plan.OpMul, e29, num(16)))
+	// magic(e31)
+	e32 := op(plan.OpMagic, e31)
+	// ceilLog2(e31)
+	e33 := op(plan.OpCeilLog2, e31)
+	// e12 | e14
+	e34 := op(plan.OpOr, e12, e14)
+	// ((Out / 128) * 16) + (e9 * 16)
+	e35 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimOut, num(128)), num(16)), op(plan.OpMul, e9, num(16)))
+	// magic(e35)
+	e36 := op(plan.OpMagic, e35)
+	// ceilLog2(e35)
+	e37 := op(plan.OpCeilLog2, e35)
 	// min(T, Out) < 8
-	e35 := op(plan.OpLess, op(plan.OpMin, dimT, dimOut), num(8))
-	// e14 | (subgroupSize < matrixCols(6))
-	e36 := op(plan.OpOr, e14, op(plan.OpLess, subgroupSize, op(plan.OpMatrixCols, num(6))))
-	// e35 | ((e36 | e16) | e17)
-	e37 := op(plan.OpOr, e35, op(plan.OpOr, op(plan.OpOr, e36, e16), e17))
-	// max(min(subgroupSize / 8, 64), 1)
-	e38 := op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, subgroupSize, num(8)), num(64)), num(1))
-	// max(min(subgroupSize / matrixCols(6), 64), 1)
-	e39 := op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, subgroupSize, op(plan.OpMatrixCols, num(6))), num(64)), num(1))
+	e38 := op(plan.OpLess, op(plan.OpMin, dimT, dimOut), num(8))
+	// (64 < subgroupSize) | (subgroupSize < matrixCols(6))
+	e39 := op(
+		plan.OpOr, op(plan.OpLess, num(64), subgroupSize), op(plan.OpLess, subgroupSize, op(plan.OpMatrixCols, num(6))),
+	)
+	// e38 | ((e39 | e15) | e16)
+	e40 := op(plan.OpOr, e38, op(plan.OpOr, op(plan.OpOr, e39, e15), e16))
+	// max(min(e20, 64), 1)
+	e41 := op(plan.OpMax, op(plan.OpMin, e20, num(64)), num(1))
+	// max(min(e25, 64), 1)
+	e42 := op(plan.OpMax, op(plan.OpMin, e25, num(64)), num(1))
+	// 64 / e42
+	e43 := op(plan.OpDiv, num(64), e42)
 	// (Out / 8) / 8
-	e40 := op(plan.OpDiv, op(plan.OpDiv, dimOut, num(8)), num(8))
+	e44 := op(plan.OpDiv, op(plan.OpDiv, dimOut, num(8)), num(8))
 	// min(((Out / 8) % 8) * 8, 1)
-	e41 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpDiv, dimOut, num(8)), num(8)), num(8)), num(1))
+	e45 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpDiv, dimOut, num(8)), num(8)), num(8)), num(1))
 	// min(T % 64, 1)
-	e42 := op(plan.OpMin, op(plan.OpRem, dimT, num(64)), num(1))
-	// ((((T / 64) * e40) + ((T / 64) * e41)) + (e42 * e40)) + (e42 * e41)
-	e43 := op(
+	e46 := op(plan.OpMin, op(plan.OpRem, dimT, num(64)), num(1))
+	// ((((T / 64) * e44) + ((T / 64) * e45)) + (e46 * e44)) + (e46 * e45)
+	e47 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
 			op(
-				plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimT, num(64)), e40),
-				op(plan.OpMul, op(plan.OpDiv, dimT, num(64)), e41),
+				plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimT, num(64)), e44),
+				op(plan.OpMul, op(plan.OpDiv, dimT, num(64)), e45),
 			),
-			op(plan.OpMul, e42, e40),
+			op(plan.OpMul, e46, e44),
 		),
-		op(plan.OpMul, e42, e41),
+		op(plan.OpMul, e46, e45),
 	)
-	// (e40 * 8) + (e41 * 8)
-	e44 := op(plan.OpAdd, op(plan.OpMul, e40, num(8)), op(plan.OpMul, e41, num(8)))
-	// magic(e44)
-	e45 := op(plan.OpMagic, e44)
-	// ceilLog2(e44)
-	e46 := op(plan.OpCeilLog2, e44)
-	// e35 | e36
-	e47 := op(plan.OpOr, e35, e36)
+	// (e44 * 16) + (e45 * 16)
+	e48 := op(plan.OpAdd, op(plan.OpMul, e44, num(16)), op(plan.OpMul, e45, num(16)))
+	// magic(e48)
+	e49 := op(plan.OpMagic, e48)
+	// ceilLog2(e48)
+	e50 := op(plan.OpCeilLog2, e48)
+	// e38 | e39
+	e51 := op(plan.OpOr, e38, e39)
 	// min(Out % 64, 1)
-	e48 := op(plan.OpMin, op(plan.OpRem, dimOut, num(64)), num(1))
-	// ((((T / 64) * (Out / 64)) + ((T / 64) * e48)) + (e42 * (Out / 64))) + (e42 * e48)
-	e49 := op(
+	e52 := op(plan.OpMin, op(plan.OpRem, dimOut, num(64)), num(1))
+	// ((((T / 64) * (Out / 64)) + ((T / 64) * e52)) + (e46 * (Out / 64))) + (e46 * e52)
+	e53 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
 			op(
 				plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimT, num(64)), op(plan.OpDiv, dimOut, num(64))),
-				op(plan.OpMul, op(plan.OpDiv, dimT, num(64)), e48),
+				op(plan.OpMul, op(plan.OpDiv, dimT, num(64)), e52),
 			),
-			op(plan.OpMul, e42, op(plan.OpDiv, dimOut, num(64))),
+			op(plan.OpMul, e46, op(plan.OpDiv, dimOut, num(64))),
 		),
-		op(plan.OpMul, e42, e48),
+		op(plan.OpMul, e46, e52),
 	)
-	// ((Out / 64) * 8) + (e48 * 8)
-	e50 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimOut, num(64)), num(8)), op(plan.OpMul, e48, num(8)))
-	// magic(e50)
-	e51 := op(plan.OpMagic, e50)
-	// ceilLog2(e50)
-	e52 := op(plan.OpCeilLog2, e50)
+	// ((Out / 64) * 16) + (e52 * 16)
+	e54 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimOut, num(64)), num(16)), op(plan.OpMul, e52, num(16)))
+	// magic(e54)
+	e55 := op(plan.OpMagic, e54)
+	// ceilLog2(e54)
+	e56 := op(plan.OpCeilLog2, e54)
 	// 0 < (In % 4)
-	e53 := op(plan.OpLess, num(0), op(plan.OpRem, dimIn, num(4)))
-	// e12 | e53
-	e54 := op(plan.OpOr, e12, e53)
+	e57 := op(plan.OpLess, num(0), op(plan.OpRem, dimIn, num(4)))
+	// e12 | e57
+	e58 := op(plan.OpOr, e12, e57)
 	// (Out / 128) + e9
-	e55 := op(plan.OpAdd, op(plan.OpDiv, dimOut, num(128)), e9)
-	// magic(e55)
-	e56 := op(plan.OpMagic, e55)
-	// ceilLog2(e55)
-	e57 := op(plan.OpCeilLog2, e55)
-	// (Out / 64) + e48
-	e58 := op(plan.OpAdd, op(plan.OpDiv, dimOut, num(64)), e48)
-	// magic(e58)
-	e59 := op(plan.OpMagic, e58)
-	// ceilLog2(e58)
-	e60 := op(plan.OpCeilLog2, e58)
+	e59 := op(plan.OpAdd, op(plan.OpDiv, dimOut, num(128)), e9)
+	// magic(e59)
+	e60 := op(plan.OpMagic, e59)
+	// ceilLog2(e59)
+	e61 := op(plan.OpCeilLog2, e59)
+	// (Out / 64) + e52
+	e62 := op(plan.OpAdd, op(plan.OpDiv, dimOut, num(64)), e52)
+	// magic(e62)
+	e63 := op(plan.OpMagic, e62)
+	// ceilLog2(e62)
+	e64 := op(plan.OpCeilLog2, e62)
 	// ceilPow2(32768 / max(T * Out, 1))
-	e61 := op(plan.OpCeilPow2, op(plan.OpDiv, num(32768), op(plan.OpMax, op(plan.OpMul, dimT, dimOut), num(1))))
-	// min(max(ceilPow2(((In / 4) / 4) + min(((In / 4) % 4) * 4, 1)), min(max(8, e61), ceilPow2(In / 4))), 256)
-	e62 := op(
+	e65 := op(plan.OpCeilPow2, op(plan.OpDiv, num(32768), op(plan.OpMax, op(plan.OpMul, dimT, dimOut), num(1))))
+	// min(max(ceilPow2(((In / 4) / 4) + min(((In / 4) % 4) * 4, 1)), min(max(8, e65), ceilPow2(In / 4))), 256)
+	e66 := op(
 		plan.OpMin,
 		op(
 			plan.OpMax,
@@ -291,85 +300,85 @@ var productPlan = sync.OnceValue(func() *plan.Plan {
 					),
 				),
 			),
-			op(plan.OpMin, op(plan.OpMax, num(8), e61), op(plan.OpCeilPow2, op(plan.OpDiv, dimIn, num(4)))),
+			op(plan.OpMin, op(plan.OpMax, num(8), e65), op(plan.OpCeilPow2, op(plan.OpDiv, dimIn, num(4)))),
 		),
 		num(256),
 	)
-	// 256 / e62
-	e63 := op(plan.OpDiv, num(256), e62)
-	// ((e62 * ((In / 4) / (e62 * 4))) * -4) + (In / 4)
-	e64 := op(
+	// 256 / e66
+	e67 := op(plan.OpDiv, num(256), e66)
+	// ((e66 * ((In / 4) / (e66 * 4))) * -4) + (In / 4)
+	e68 := op(
 		plan.OpAdd,
 		op(
-			plan.OpMul, op(plan.OpMul, e62, op(plan.OpDiv, op(plan.OpDiv, dimIn, num(4)), op(plan.OpMul, e62, num(4)))),
+			plan.OpMul, op(plan.OpMul, e66, op(plan.OpDiv, op(plan.OpDiv, dimIn, num(4)), op(plan.OpMul, e66, num(4)))),
 			num(-4),
 		),
 		op(plan.OpDiv, dimIn, num(4)),
 	)
-	// max((e64 / e62) + min(e64 % e62, 1), 1)
-	e65 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e64, e62), op(plan.OpMin, op(plan.OpRem, e64, e62), num(1))), num(1),
+	// max((e68 / e66) + min(e68 % e66, 1), 1)
+	e69 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e68, e66), op(plan.OpMin, op(plan.OpRem, e68, e66), num(1))), num(1),
 	)
-	// ((T * Out) / e63) + min((T * Out) % e63, 1)
-	e66 := op(
-		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimT, dimOut), e63),
-		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimT, dimOut), e63), num(1)),
+	// ((T * Out) / e67) + min((T * Out) % e67, 1)
+	e70 := op(
+		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimT, dimOut), e67),
+		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimT, dimOut), e67), num(1)),
 	)
-	// max(ceilPow2((In / 16) + min(In % 16, 1)), min(max(32, e61), ceilPow2(min(In, 536870911))))
-	e67 := op(
+	// max(ceilPow2((In / 16) + min(In % 16, 1)), min(max(32, e65), ceilPow2(min(In, 536870911))))
+	e71 := op(
 		plan.OpMax,
 		op(
 			plan.OpCeilPow2,
 			op(plan.OpAdd, op(plan.OpDiv, dimIn, num(16)), op(plan.OpMin, op(plan.OpRem, dimIn, num(16)), num(1))),
 		),
-		op(plan.OpMin, op(plan.OpMax, num(32), e61), op(plan.OpCeilPow2, op(plan.OpMin, dimIn, num(536870911)))),
+		op(plan.OpMin, op(plan.OpMax, num(32), e65), op(plan.OpCeilPow2, op(plan.OpMin, dimIn, num(536870911)))),
 	)
-	// min(e67, 256)
-	e68 := op(plan.OpMin, e67, num(256))
-	// 256 / e68
-	e69 := op(plan.OpDiv, num(256), e68)
-	// ((e68 * (In / (e68 * 16))) * -16) + In
-	e70 := op(
-		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e68, op(plan.OpDiv, dimIn, op(plan.OpMul, e68, num(16)))), num(-16)),
+	// min(e71, 256)
+	e72 := op(plan.OpMin, e71, num(256))
+	// 256 / e72
+	e73 := op(plan.OpDiv, num(256), e72)
+	// ((e72 * (In / (e72 * 16))) * -16) + In
+	e74 := op(
+		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e72, op(plan.OpDiv, dimIn, op(plan.OpMul, e72, num(16)))), num(-16)),
 		dimIn,
 	)
-	// max((e70 / e68) + min(e70 % e68, 1), 1)
-	e71 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e70, e68), op(plan.OpMin, op(plan.OpRem, e70, e68), num(1))), num(1),
-	)
-	// ((T * Out) / e69) + min((T * Out) % e69, 1)
-	e72 := op(
-		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimT, dimOut), e69),
-		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimT, dimOut), e69), num(1)),
-	)
-	// min(e67, 128)
-	e73 := op(plan.OpMin, e67, num(128))
-	// 128 / e73
-	e74 := op(plan.OpDiv, num(128), e73)
-	// ((T * Out) / e74) + min((T * Out) % e74, 1)
+	// max((e74 / e72) + min(e74 % e72, 1), 1)
 	e75 := op(
-		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimT, dimOut), e74),
-		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimT, dimOut), e74), num(1)),
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e74, e72), op(plan.OpMin, op(plan.OpRem, e74, e72), num(1))), num(1),
+	)
+	// ((T * Out) / e73) + min((T * Out) % e73, 1)
+	e76 := op(
+		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimT, dimOut), e73),
+		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimT, dimOut), e73), num(1)),
+	)
+	// min(e71, 128)
+	e77 := op(plan.OpMin, e71, num(128))
+	// 128 / e77
+	e78 := op(plan.OpDiv, num(128), e77)
+	// ((T * Out) / e78) + min((T * Out) % e78, 1)
+	e79 := op(
+		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimT, dimOut), e78),
+		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimT, dimOut), e78), num(1)),
 	)
 	// min(Out % 16, 1)
-	e76 := op(plan.OpMin, op(plan.OpRem, dimOut, num(16)), num(1))
+	e80 := op(plan.OpMin, op(plan.OpRem, dimOut, num(16)), num(1))
 	// min(T % 16, 1)
-	e77 := op(plan.OpMin, op(plan.OpRem, dimT, num(16)), num(1))
-	// ((((T / 16) * (Out / 16)) + ((T / 16) * e76)) + (e77 * (Out / 16))) + (e77 * e76)
-	e78 := op(
+	e81 := op(plan.OpMin, op(plan.OpRem, dimT, num(16)), num(1))
+	// ((((T / 16) * (Out / 16)) + ((T / 16) * e80)) + (e81 * (Out / 16))) + (e81 * e80)
+	e82 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
 			op(
 				plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, dimT, num(16)), op(plan.OpDiv, dimOut, num(16))),
-				op(plan.OpMul, op(plan.OpDiv, dimT, num(16)), e76),
+				op(plan.OpMul, op(plan.OpDiv, dimT, num(16)), e80),
 			),
-			op(plan.OpMul, e77, op(plan.OpDiv, dimOut, num(16))),
+			op(plan.OpMul, e81, op(plan.OpDiv, dimOut, num(16))),
 		),
-		op(plan.OpMul, e77, e76),
+		op(plan.OpMul, e81, e80),
 	)
 	// (((((T * Out) * 2) + (((T * Out) * In) * 2)) + (Out * In)) + (T * In)) + Out
-	e79 := op(
+	e83 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -385,8 +394,8 @@ var productPlan = sync.OnceValue(func() *plan.Plan {
 		),
 		dimOut,
 	)
-	// e79 / max(e78, 1)
-	e80 := op(plan.OpDiv, e79, op(plan.OpMax, e78, num(1)))
+	// e83 / max(e82, 1)
+	e84 := op(plan.OpDiv, e83, op(plan.OpMax, e82, num(1)))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "product",
@@ -423,50 +432,50 @@ var productPlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "product_kiln/apply_2_matrix_aligned.d40ebfe3.spv", Unless: e18,
-						Needs: plan.Subgroups | plan.MatrixF16, Invocations: num(128), SharedBytes: num(20480),
-						Constants: []plan.Expr{e19, e20, e21, e22, e23, e24}, Groups: e27,
+						Shader: "product_kiln/apply_2_matrix_aligned.aad30123.spv", Unless: e17,
+						Needs: plan.Subgroups | plan.MatrixF16, Invocations: num(128), SharedBytes: num(36864),
+						Constants: []plan.Expr{e18, e19, e21, e22, e23, e24, e27, e26}, Groups: e30,
 						Args: []plan.Expr{
-							op(plan.OpDiv, dimOut, num(8)), dimT, op(plan.OpDiv, dimIn, num(8)), e29, e30,
+							op(plan.OpDiv, dimOut, num(8)), dimT, op(plan.OpDiv, dimIn, num(8)), e32, e33,
 						},
 					},
 					{
-						Shader: "product_kiln/apply_2_matrix.5d649257.spv", Unless: e31,
+						Shader: "product_kiln/apply_2_matrix.eef8c859.spv", Unless: e34,
 						Needs: plan.Subgroups | plan.MatrixF16, Invocations: num(128), SharedBytes: num(20480),
-						Constants: []plan.Expr{e19, e20, e21, e22, e23, e24}, Groups: e11,
-						Args: []plan.Expr{dimOut, dimT, dimIn, e33, e34},
+						Constants: []plan.Expr{e18, e19, e21, e22, e23, e24, e27, e26}, Groups: e11,
+						Args: []plan.Expr{dimOut, dimT, dimIn, e36, e37},
 					},
 					{
-						Shader: "product_kiln/apply_2_smallmatrix_aligned.625dc5c5.spv", Unless: e37,
-						Needs: plan.Subgroups | plan.MatrixF16, Invocations: num(128), SharedBytes: num(10240),
-						Constants: []plan.Expr{e19, e38, e21, e22, e23, e39}, Groups: e43,
+						Shader: "product_kiln/apply_2_smallmatrix_aligned.353664ec.spv", Unless: e40,
+						Needs: plan.Subgroups | plan.MatrixF16, Invocations: num(128), SharedBytes: num(18432),
+						Constants: []plan.Expr{e18, e19, e41, e22, e23, e24, e43, e42}, Groups: e47,
 						Args: []plan.Expr{
-							op(plan.OpDiv, dimOut, num(8)), dimT, op(plan.OpDiv, dimIn, num(8)), e45, e46,
+							op(plan.OpDiv, dimOut, num(8)), dimT, op(plan.OpDiv, dimIn, num(8)), e49, e50,
 						},
 					},
 					{
-						Shader: "product_kiln/apply_2_smallmatrix.3a429072.spv", Unless: e47,
+						Shader: "product_kiln/apply_2_smallmatrix.2ab8cf49.spv", Unless: e51,
 						Needs: plan.Subgroups | plan.MatrixF16, Invocations: num(128), SharedBytes: num(10240),
-						Constants: []plan.Expr{e19, e38, e21, e22, e23, e39}, Groups: e49,
-						Args: []plan.Expr{dimOut, dimT, dimIn, e51, e52},
+						Constants: []plan.Expr{e18, e19, e41, e22, e23, e24, e43, e42}, Groups: e53,
+						Args: []plan.Expr{dimOut, dimT, dimIn, e55, e56},
 					},
 					{
-						Shader: "product_kiln/apply_2_large4.75934dff.spv", Unless: e54, Invocations: num(256),
+						Shader: "product_kiln/apply_2_large4.75934dff.spv", Unless: e58, Invocations: num(256),
 						SharedBytes: num(16896), Groups: e11,
-						Args: []plan.Expr{dimOut, op(plan.OpDiv, dimIn, num(4)), dimT, e56, e57},
+						Args: []plan.Expr{dimOut, op(plan.OpDiv, dimIn, num(4)), dimT, e60, e61},
 					},
 					{
 						Shader: "product_kiln/apply_2_large.2f196560.spv", Unless: e12, Invocations: num(256),
-						SharedBytes: num(16896), Groups: e11, Args: []plan.Expr{dimOut, dimIn, dimT, e56, e57},
+						SharedBytes: num(16896), Groups: e11, Args: []plan.Expr{dimOut, dimIn, dimT, e60, e61},
 					},
 					{
-						Shader: "product_kiln/apply_2_small.8ad86200.spv", Unless: e35, Invocations: num(256),
-						SharedBytes: num(17408), Groups: e49, Args: []plan.Expr{dimOut, dimIn, dimT, e59, e60},
+						Shader: "product_kiln/apply_2_small.8ad86200.spv", Unless: e38, Invocations: num(256),
+						SharedBytes: num(17408), Groups: e53, Args: []plan.Expr{dimOut, dimIn, dimT, e63, e64},
 					},
 					{
-						Shader: "product_kiln/apply_2_plain4.917441f1.spv", Unless: e53, Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e63, e62, e65},
-						Groups: e66,
+						Shader: "product_kiln/apply_2_plain4.917441f1.spv", Unless: e57, Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e67, e66, e69},
+						Groups: e70,
 						Args: []plan.Expr{
 							op(plan.OpDiv, dimIn, num(4)), dimOut, dimT, op(plan.OpMagic, dimOut),
 							op(plan.OpCeilLog2, dimOut),
@@ -474,15 +483,15 @@ var productPlan = sync.OnceValue(func() *plan.Plan {
 					},
 					{
 						Shader: "product_kiln/apply_2_plain.63e60eeb.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e69, e68, e71},
-						Groups: e72,
+						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e73, e72, e75},
+						Groups: e76,
 						Args: []plan.Expr{
 							dimIn, dimOut, dimT, op(plan.OpMagic, dimOut), op(plan.OpCeilLog2, dimOut),
 						},
 					},
 					{
 						Shader: "product_kiln/apply_2_portable.7c3a45b7.spv", Invocations: num(128),
-						SharedBytes: num(512), Constants: []plan.Expr{e74, e73}, Groups: e75,
+						SharedBytes: num(512), Constants: []plan.Expr{e78, e77}, Groups: e79,
 						Args: []plan.Expr{
 							dimIn, dimOut, dimT, op(plan.OpMagic, dimOut), op(plan.OpCeilLog2, dimOut),
 						},
@@ -490,11 +499,11 @@ var productPlan = sync.OnceValue(func() *plan.Plan {
 				},
 				Loops: []plan.Loops{
 					{
-						Items: e78, Cost: e80, Args: []plan.Expr{dimOut, dimT, dimIn}, Run: productLoopMultiply,
+						Items: e82, Cost: e84, Args: []plan.Expr{dimOut, dimT, dimIn}, Run: productLoopMultiply,
 						Polls: true,
 					},
 				},
-				Operations: e79,
+				Operations: e83,
 			},
 		},
 		Programs: []plan.Program{

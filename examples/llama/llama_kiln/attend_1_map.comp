@@ -125,24 +125,18 @@ uint k_pack_f16(const float x) {
 	return (size > 0x7F800000u ? 0x7E00u : h) | (bits >> 16 & 0x8000u);
 }
 
-// Other invocations may be storing to the same word.
-void store_keys_1(const int at, const uint bits) {
+// The element is this invocation's, but the rest of its word may be another's.
+void fill_keys_1(const int at, const uint bits) {
 	int offset = at * 16 & 31;
-	uint seen = keys_1[at >> 1], old;
-	do {
-		old = seen;
-		seen = atomicCompSwap(keys_1[at >> 1], old, bitfieldInsert(old, bits, offset, 16));
-	} while (seen != old);
+	atomicAnd(keys_1[at >> 1], bitfieldInsert(~0u, 0u, offset, 16));
+	atomicOr(keys_1[at >> 1], bitfieldInsert(0u, bits, offset, 16));
 }
 
-// Other invocations may be storing to the same word.
-void store_values_1(const int at, const uint bits) {
+// The element is this invocation's, but the rest of its word may be another's.
+void fill_values_1(const int at, const uint bits) {
 	int offset = at * 16 & 31;
-	uint seen = values_1[at >> 1], old;
-	do {
-		old = seen;
-		seen = atomicCompSwap(values_1[at >> 1], old, bitfieldInsert(old, bits, offset, 16));
-	} while (seen != old);
+	atomicAnd(values_1[at >> 1], bitfieldInsert(~0u, 0u, offset, 16));
+	atomicOr(values_1[at >> 1], bitfieldInsert(0u, bits, offset, 16));
 }
 
 void main() {
@@ -201,7 +195,7 @@ void main() {
 					precise float t_34 = float(t_27) * freq_2;
 					float t_35 = t_25 ? k_3 : 0.0;
 					precise float t_36 = scale_2 * k_madd_f32(t_11 - t_12 * 2 == 0 ? -t_35 : t_35, k_sin_f32(t_34), k_2 * k_cos_f32(t_34));
-					store_keys_1(t_33, k_pack_f16(t_36));
+					fill_keys_1(t_33, k_pack_f16(t_36));
 				}
 				if (t_28) {
 					int t_37 = args.T * args.Pairs_1;
@@ -209,7 +203,7 @@ void main() {
 					int t_39 = args.Pairs_1 * pos_1 * 2;
 					int t_40 = (args.Context_1 * args.Groups_1 * args.Pairs_1 * layer_1 & args.derived_1) * 2;
 					int t_41 = t_37 * t_15 * -2 + t_38 * t_15 * 2 + t_39 + point_1 + t_40;
-					store_values_1(t_41, k_pack_f16(v_2));
+					fill_values_1(t_41, k_pack_f16(v_2));
 				}
 				uint t_42 = min(min(t_28 ? 4294967295u : 3u, t_28 ? (t_25 ? 4294967295u : 2u) : 4294967295u), t_28 ? 4294967295u : 4u);
 				if (t_42 != 4294967295u) {
@@ -263,7 +257,7 @@ void main() {
 						precise float t_73 = float(t_66) * freq_3;
 						float t_74 = t_64 ? k_5 : 0.0;
 						precise float t_75 = scale_3 * k_madd_f32(t_49 - t_50 * 2 == 0 ? -t_74 : t_74, k_sin_f32(t_73), k_4 * k_cos_f32(t_73));
-						store_keys_1(t_72, k_pack_f16(t_75));
+						fill_keys_1(t_72, k_pack_f16(t_75));
 					}
 					if (t_67) {
 						int t_76 = args.T * args.Pairs_1;
@@ -271,7 +265,7 @@ void main() {
 						int t_78 = args.Pairs_1 * pos_1 * 2;
 						int t_79 = (args.Context_1 * args.Groups_1 * args.Pairs_1 * layer_1 & args.derived_1) * 2;
 						int t_80 = t_76 * t_54 * -2 + t_77 * t_54 * 2 + t_78 + t_79 + t_44;
-						store_values_1(t_80, k_pack_f16(v_3));
+						fill_values_1(t_80, k_pack_f16(v_3));
 					}
 					uint t_81 = min(min(t_67 ? 4294967295u : 3u, t_67 ? (t_64 ? 4294967295u : 2u) : 4294967295u), t_67 ? 4294967295u : 4u);
 					if (t_81 != 4294967295u) {

@@ -141,10 +141,10 @@ void main() {
 			if (t_17 && (t_52 && t_50 + t_56 + 1 < t_23)) w_16 = w[(t_51 + t_56 + 1) >> 1];
 			int w_17 = int(bitfieldExtract(w_16, (t_51 + t_56 + 1) * 16 & 31, 16));
 			if (t_17) {
-				precise float t_57 = uintBitsToFloat(((k_shr_u32(k_shr_u32(uint(w_5), uint(t_20 * 4)), uint((t_21 - t_22 * 2) * 8)) & 15u) | 1258291200u)) - 8.388616e+06;
-				precise float t_58 = uintBitsToFloat(((k_shr_u32(k_shr_u32(uint(w_9), uint(t_32 * 4)), uint((t_33 - t_34 * 2) * 8)) & 15u) | 1258291200u)) - 8.388616e+06;
-				precise float t_59 = uintBitsToFloat(((k_shr_u32(k_shr_u32(uint(w_13), uint(t_43 * 4)), uint((t_44 - t_45 * 2) * 8)) & 15u) | 1258291200u)) - 8.388616e+06;
-				precise float t_60 = uintBitsToFloat(((k_shr_u32(k_shr_u32(uint(w_17), uint(t_54 * 4)), uint((t_55 - t_56 * 2) * 8)) & 15u) | 1258291200u)) - 8.388616e+06;
+				precise float t_57 = uintBitsToFloat(((k_shr_u32(k_shr_u32(uint(w_5), uint(t_20 * 4)), uint((t_21 - t_22 * 2) * 8)) | 4294901760u) & 1258291215u)) - 8.388616e+06;
+				precise float t_58 = uintBitsToFloat(((k_shr_u32(k_shr_u32(uint(w_9), uint(t_32 * 4)), uint((t_33 - t_34 * 2) * 8)) | 4294901760u) & 1258291215u)) - 8.388616e+06;
+				precise float t_59 = uintBitsToFloat(((k_shr_u32(k_shr_u32(uint(w_13), uint(t_43 * 4)), uint((t_44 - t_45 * 2) * 8)) | 4294901760u) & 1258291215u)) - 8.388616e+06;
+				precise float t_60 = uintBitsToFloat(((k_shr_u32(k_shr_u32(uint(w_17), uint(t_54 * 4)), uint((t_55 - t_56 * 2) * 8)) | 4294901760u) & 1258291215u)) - 8.388616e+06;
 				precise float t_61 = unpackHalf2x16(uint(w_3)).x * t_57;
 				precise float t_62 = unpackHalf2x16(uint(w_7)).x * t_58;
 				precise float t_63 = unpackHalf2x16(uint(w_11)).x * t_59;
@@ -181,7 +181,7 @@ void main() {
 				uint w_20 = uint(0);
 				if (t_76 && t_74 + t_80 + 1 < t_81) w_20 = w[(t_75 + t_80 + 1) >> 1];
 				int w_21 = int(bitfieldExtract(w_20, (t_75 + t_80 + 1) * 16 & 31, 16));
-				precise float t_82 = uintBitsToFloat(((k_shr_u32(k_shr_u32(uint(w_21), uint(t_78 * 4)), uint((t_79 - t_80 * 2) * 8)) & 15u) | 1258291200u)) - 8.388616e+06;
+				precise float t_82 = uintBitsToFloat(((k_shr_u32(k_shr_u32(uint(w_21), uint(t_78 * 4)), uint((t_79 - t_80 * 2) * 8)) | 4294901760u) & 1258291215u)) - 8.388616e+06;
 				precise float t_83 = unpackHalf2x16(uint(w_19)).x * t_82;
 				fill_halves_1(point_1, k_pack_f16(t_76 ? t_83 : 0.0));
 				uint t_84 = t_76 ? 4294967295u : 1u;

@@ -84,10 +84,10 @@ void main() {
 				float t_20 = unpackHalf2x16(uint(w_3)).x;
 				uint t_21 = k_shr_u32(uint(w_5), uint(t_17));
 				uint t_22 = k_shr_u32(uint(w_7), uint(t_17));
-				precise float t_23 = t_20 * (uintBitsToFloat(((t_21 & 15u) | 1258291200u)) - 8.388616e+06);
-				precise float t_24 = t_20 * (uintBitsToFloat((((t_21 >> 8) & 15u) | 1258291200u)) - 8.388616e+06);
-				precise float t_25 = t_20 * (uintBitsToFloat(((t_22 & 15u) | 1258291200u)) - 8.388616e+06);
-				precise float t_26 = t_20 * (uintBitsToFloat((((t_22 >> 8) & 15u) | 1258291200u)) - 8.388616e+06);
+				precise float t_23 = t_20 * (uintBitsToFloat(((t_21 | 4294901760u) & 1258291215u)) - 8.388616e+06);
+				precise float t_24 = t_20 * (uintBitsToFloat((((t_21 >> 8) | 4294901760u) & 1258291215u)) - 8.388616e+06);
+				precise float t_25 = t_20 * (uintBitsToFloat(((t_22 | 4294901760u) & 1258291215u)) - 8.388616e+06);
+				precise float t_26 = t_20 * (uintBitsToFloat((((t_22 >> 8) | 4294901760u) & 1258291215u)) - 8.388616e+06);
 				halves_quads_1[t_5 * 4 >> 2] = uvec2(bitfieldInsert(k_pack_f16(t_13 ? t_23 : 0.0), k_pack_f16(t_13 ? t_24 : 0.0), 16, 16), bitfieldInsert(k_pack_f16(t_13 ? t_25 : 0.0), k_pack_f16(t_13 ? t_26 : 0.0), 16, 16));
 				uint t_27 = t_13 ? 4294967295u : 1u;
 				if (t_27 != 4294967295u) {

@@ -197,14 +197,14 @@ void main() {
 			if (t_17 && (t_76 && t_74 + t_86 + t_88 + 64 < t_22)) w_32 = w[(t_75 + t_86 + t_88 + 64) >> 1];
 			int w_33 = int(bitfieldExtract(w_32, (t_75 + t_86 + t_88 + 64) * 16 & 31, 16));
 			if (t_17) {
-				precise float t_89 = uintBitsToFloat(((k_shr_u32(uint(w_5) ^ 2155905152u, uint((t_20 - t_21 * 2) * 8)) & 255u) | 1258291200u)) - 8.388736e+06;
-				uint t_90 = (k_shr_u32((k_shr_u32(uint(w_7), uint(t_26 * 4)) & 252645135u) | ((k_shr_u32(uint(w_9), uint(t_30 * 2)) << 4) & 808464432u), uint((t_27 - t_28 * 2) * 8)) & 63u) | 1258291200u;
-				precise float t_91 = uintBitsToFloat(((k_shr_u32(uint(w_13) ^ 2155905152u, uint((t_40 - t_41 * 2) * 8)) & 255u) | 1258291200u)) - 8.388736e+06;
-				uint t_92 = (k_shr_u32((k_shr_u32(uint(w_15), uint(t_45 * 4)) & 252645135u) | ((k_shr_u32(uint(w_17), uint(t_49 * 2)) << 4) & 808464432u), uint((t_46 - t_47 * 2) * 8)) & 63u) | 1258291200u;
-				precise float t_93 = uintBitsToFloat(((k_shr_u32(uint(w_21) ^ 2155905152u, uint((t_59 - t_60 * 2) * 8)) & 255u) | 1258291200u)) - 8.388736e+06;
-				uint t_94 = (k_shr_u32((k_shr_u32(uint(w_23), uint(t_64 * 4)) & 252645135u) | ((k_shr_u32(uint(w_25), uint(t_68 * 2)) << 4) & 808464432u), uint((t_65 - t_66 * 2) * 8)) & 63u) | 1258291200u;
-				precise float t_95 = uintBitsToFloat(((k_shr_u32(uint(w_29) ^ 2155905152u, uint((t_78 - t_79 * 2) * 8)) & 255u) | 1258291200u)) - 8.388736e+06;
-				uint t_96 = (k_shr_u32((k_shr_u32(uint(w_31), uint(t_83 * 4)) & 252645135u) | ((k_shr_u32(uint(w_33), uint(t_87 * 2)) << 4) & 808464432u), uint((t_84 - t_85 * 2) * 8)) & 63u) | 1258291200u;
+				precise float t_89 = uintBitsToFloat(((k_shr_u32(uint(w_5) ^ 2155905152u, uint((t_20 - t_21 * 2) * 8)) | 4294901760u) & 1258291455u)) - 8.388736e+06;
+				uint t_90 = (k_shr_u32((k_shr_u32(uint(w_7), uint(t_26 * 4)) & 252645135u) | ((k_shr_u32(uint(w_9), uint(t_30 * 2)) << 4) & 808464432u), uint((t_27 - t_28 * 2) * 8)) | 4294901760u) & 1258291263u;
+				precise float t_91 = uintBitsToFloat(((k_shr_u32(uint(w_13) ^ 2155905152u, uint((t_40 - t_41 * 2) * 8)) | 4294901760u) & 1258291455u)) - 8.388736e+06;
+				uint t_92 = (k_shr_u32((k_shr_u32(uint(w_15), uint(t_45 * 4)) & 252645135u) | ((k_shr_u32(uint(w_17), uint(t_49 * 2)) << 4) & 808464432u), uint((t_46 - t_47 * 2) * 8)) | 4294901760u) & 1258291263u;
+				precise float t_93 = uintBitsToFloat(((k_shr_u32(uint(w_21) ^ 2155905152u, uint((t_59 - t_60 * 2) * 8)) | 4294901760u) & 1258291455u)) - 8.388736e+06;
+				uint t_94 = (k_shr_u32((k_shr_u32(uint(w_23), uint(t_64 * 4)) & 252645135u) | ((k_shr_u32(uint(w_25), uint(t_68 * 2)) << 4) & 808464432u), uint((t_65 - t_66 * 2) * 8)) | 4294901760u) & 1258291263u;
+				precise float t_95 = uintBitsToFloat(((k_shr_u32(uint(w_29) ^ 2155905152u, uint((t_78 - t_79 * 2) * 8)) | 4294901760u) & 1258291455u)) - 8.388736e+06;
+				uint t_96 = (k_shr_u32((k_shr_u32(uint(w_31), uint(t_83 * 4)) & 252645135u) | ((k_shr_u32(uint(w_33), uint(t_87 * 2)) << 4) & 808464432u), uint((t_84 - t_85 * 2) * 8)) | 4294901760u) & 1258291263u;
 				precise float t_97 = unpackHalf2x16(uint(w_3)).x * t_89 * (uintBitsToFloat(t_90) - 8.38864e+06);
 				precise float t_98 = unpackHalf2x16(uint(w_11)).x * t_91 * (uintBitsToFloat(t_92) - 8.38864e+06);
 				precise float t_99 = unpackHalf2x16(uint(w_19)).x * t_93 * (uintBitsToFloat(t_94) - 8.38864e+06);
@@ -255,8 +255,8 @@ void main() {
 				uint w_40 = uint(0);
 				if (t_112 && t_110 + t_123 + t_125 + 64 < t_116) w_40 = w[(t_111 + t_123 + t_125 + 64) >> 1];
 				int w_41 = int(bitfieldExtract(w_40, (t_111 + t_123 + t_125 + 64) * 16 & 31, 16));
-				precise float t_126 = uintBitsToFloat(((k_shr_u32(uint(w_37) ^ 2155905152u, uint((t_114 - t_115 * 2) * 8)) & 255u) | 1258291200u)) - 8.388736e+06;
-				uint t_127 = (k_shr_u32((k_shr_u32(uint(w_39), uint(t_120 * 4)) & 252645135u) | ((k_shr_u32(uint(w_41), uint(t_124 * 2)) << 4) & 808464432u), uint((t_121 - t_122 * 2) * 8)) & 63u) | 1258291200u;
+				precise float t_126 = uintBitsToFloat(((k_shr_u32(uint(w_37) ^ 2155905152u, uint((t_114 - t_115 * 2) * 8)) | 4294901760u) & 1258291455u)) - 8.388736e+06;
+				uint t_127 = (k_shr_u32((k_shr_u32(uint(w_39), uint(t_120 * 4)) & 252645135u) | ((k_shr_u32(uint(w_41), uint(t_124 * 2)) << 4) & 808464432u), uint((t_121 - t_122 * 2) * 8)) | 4294901760u) & 1258291263u;
 				precise float t_128 = unpackHalf2x16(uint(w_35)).x * t_126 * (uintBitsToFloat(t_127) - 8.38864e+06);
 				fill_halves_1(point_1, k_pack_f16(t_112 ? t_128 : 0.0));
 				uint t_129 = t_112 ? 4294967295u : 1u;

@@ -99,16 +99,16 @@ void main() {
 			if (t_13 && (t_14 && t_28 + 65 < t_18)) w_12 = w[(t_27 + 65) >> 1];
 			int w_13 = int(bitfieldExtract(w_12, (t_27 + 65) * 16 & 31, 16));
 			if (t_13) {
-				precise float t_29 = uintBitsToFloat(((k_shr_u32(uint(w_5) ^ 2155905152u, uint((t_16 - t_17 * 2) * 8)) & 255u) | 1258291200u)) - 8.388736e+06;
+				precise float t_29 = uintBitsToFloat(((k_shr_u32(uint(w_5) ^ 2155905152u, uint((t_16 - t_17 * 2) * 8)) | 4294901760u) & 1258291455u)) - 8.388736e+06;
 				precise float t_30 = unpackHalf2x16(uint(w_3)).x * t_29;
 				int t_31 = t_23 * 4;
 				int t_32 = t_26 * 2;
 				uint t_33 = (k_shr_u32(uint(w_7), uint(t_31)) & 252645135u) | ((k_shr_u32(uint(w_9), uint(t_32)) << 4) & 808464432u);
 				uint t_34 = (k_shr_u32(uint(w_11), uint(t_31)) & 252645135u) | ((k_shr_u32(uint(w_13), uint(t_32)) << 4) & 808464432u);
-				precise float t_35 = t_30 * (uintBitsToFloat(((t_33 & 63u) | 1258291200u)) - 8.38864e+06);
-				precise float t_36 = t_30 * (uintBitsToFloat((((t_33 >> 8) & 63u) | 1258291200u)) - 8.38864e+06);
-				precise float t_37 = t_30 * (uintBitsToFloat(((t_34 & 63u) | 1258291200u)) - 8.38864e+06);
-				precise float t_38 = t_30 * (uintBitsToFloat((((t_34 >> 8) & 63u) | 1258291200u)) - 8.38864e+06);
+				precise float t_35 = t_30 * (uintBitsToFloat(((t_33 | 4294901760u) & 1258291263u)) - 8.38864e+06);
+				precise float t_36 = t_30 * (uintBitsToFloat((((t_33 >> 8) | 4294901760u) & 1258291263u)) - 8.38864e+06);
+				precise float t_37 = t_30 * (uintBitsToFloat(((t_34 | 4294901760u) & 1258291263u)) - 8.38864e+06);
+				precise float t_38 = t_30 * (uintBitsToFloat((((t_34 >> 8) | 4294901760u) & 1258291263u)) - 8.38864e+06);
 				halves_quads_1[t_5 * 4 >> 2] = uvec2(bitfieldInsert(k_pack_f16(t_14 ? t_35 : 0.0), k_pack_f16(t_14 ? t_36 : 0.0), 16, 16), bitfieldInsert(k_pack_f16(t_14 ? t_37 : 0.0), k_pack_f16(t_14 ? t_38 : 0.0), 16, 16));
 				uint t_39 = t_14 ? 4294967295u : 1u;
 				if (t_39 != 4294967295u) {

@@ -72,7 +72,7 @@ void main() {
 	float blocks_1 = 0.0;
 	for (int block_1 = 0; block_1 < t_5; block_1 += 512) {
 		int end_1 = block_1 + min(t_5 - block_1, 512);
-		precise float sum_2 = sum_1;
+		float sum_2 = sum_1;
 		for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
 			int t_6 = invocation_1 - t * lanes_1;
 			int t_7 = lanes_1 * pass_1 + t_6;
@@ -109,30 +109,29 @@ void main() {
 			if (t_13 && t_17 + 4 < t_18) w_10 = w[(t_14 + 4) >> 1];
 			int w_11 = int(bitfieldExtract(w_10, (t_14 + 4) * 16 & 31, 16));
 			float t_21 = unpackHalf2x16(uint(w_3)).x;
-			uint t_22 = uint(w_5) ^ 2155905152u;
-			uint t_23 = uint(w_7) ^ 2155905152u;
-			precise float t_24 = k_madd_f32(t_21 * (uintBitsToFloat(((t_23 & 255u) | 1258291200u)) - 8.388736e+06), x.z, k_madd_f32(t_21 * (uintBitsToFloat(((t_22 & 65280u) | 1191182336u)) - 32896.0), x.y, t_21 * (uintBitsToFloat(((t_22 & 255u) | 1258291200u)) - 8.388736e+06) * x.x));
-			uint t_25 = uint(w_9) ^ 2155905152u;
-			precise float t_26 = k_madd_f32(t_21 * (uintBitsToFloat(((t_25 & 255u) | 1258291200u)) - 8.388736e+06), x_2.x, k_madd_f32(t_21 * (uintBitsToFloat(((t_23 & 65280u) | 1191182336u)) - 32896.0), x.w, t_24));
-			uint t_27 = uint(w_11) ^ 2155905152u;
-			precise float t_28 = k_madd_f32(t_21 * (uintBitsToFloat(((t_27 & 255u) | 1258291200u)) - 8.388736e+06), x_2.z, k_madd_f32(t_21 * (uintBitsToFloat(((t_25 & 65280u) | 1191182336u)) - 32896.0), x_2.y, t_26));
-			precise float t_29 = t_12 ? k_madd_f32(t_21 * (uintBitsToFloat(((t_27 & 65280u) | 1191182336u)) - 32896.0), x_2.w, t_28) : 0.0;
-			sum_2 = t_29 + sum_2;
+			uint t_22 = (uint(w_5) ^ 2155905152u) | 4294901760u;
+			uint t_23 = (uint(w_7) ^ 2155905152u) | 4294901760u;
+			precise float t_24 = k_madd_f32(t_21 * (uintBitsToFloat((t_23 & 1191247616u)) - 32896.0), x.w, k_madd_f32(t_21 * (uintBitsToFloat((t_23 & 1258291455u)) - 8.388736e+06), x.z, k_madd_f32(t_21 * (uintBitsToFloat((t_22 & 1191247616u)) - 32896.0), x.y, t_21 * (uintBitsToFloat((t_22 & 1258291455u)) - 8.388736e+06) * x.x)));
+			uint t_25 = (uint(w_9) ^ 2155905152u) | 4294901760u;
+			uint t_26 = (uint(w_11) ^ 2155905152u) | 4294901760u;
+			precise float t_27 = k_madd_f32(t_21 * (uintBitsToFloat((t_26 & 1258291455u)) - 8.388736e+06), x_2.z, k_madd_f32(t_21 * (uintBitsToFloat((t_25 & 1191247616u)) - 32896.0), x_2.y, k_madd_f32(t_21 * (uintBitsToFloat((t_25 & 1258291455u)) - 8.388736e+06), x_2.x, t_24)));
+			precise float t_28 = (t_12 ? k_madd_f32(t_21 * (uintBitsToFloat((t_26 & 1191247616u)) - 32896.0), x_2.w, t_27) : 0.0) + sum_2;
+			sum_2 = t_28;
 		}
-		precise float t_30 = blocks_1 + sum_2;
-		precise float t_31 = sum_2 - (t_30 - blocks_1);
-		sum_1 = abs(t_31) < uintBitsToFloat(0x7F800000u) ? t_31 : 0.0;
-		blocks_1 = t_30;
+		precise float t_29 = blocks_1 + sum_2;
+		precise float t_30 = sum_2 - (t_29 - blocks_1);
+		sum_1 = abs(t_30) < uintBitsToFloat(0x7F800000u) ? t_30 : 0.0;
+		blocks_1 = t_29;
 	}
-	precise float t_32 = blocks_1 + sum_1;
-	float combined_1 = k_reduce_add_f32(t_32, lanes_1, 1);
-	bool t_33 = t_2 < args.Out_1;
+	precise float t_31 = blocks_1 + sum_1;
+	float combined_1 = k_reduce_add_f32(t_31, lanes_1, 1);
+	bool t_32 = t_2 < args.Out_1;
 	float bias_2 = float(0);
-	if (t_33) bias_2 = bias_1[t_2];
-	int t_34 = invocation_1 - t * lanes_1;
-	if (t_33 && t_34 == 0) {
-		precise float t_35 = combined_1 + bias_2;
-		y[t_2] = t_35;
+	if (t_32) bias_2 = bias_1[t_2];
+	int t_33 = invocation_1 - t * lanes_1;
+	if (t_32 && t_33 == 0) {
+		precise float t_34 = combined_1 + bias_2;
+		y[t_2] = t_34;
 	}
 	if (CAPS_LOOPS != 0) {
 		if (k_cut()) atomicMin(status_1[0], 0u);

@@ -133,10 +133,10 @@ void main() {
 			if (t_17 && (t_46 && t_44 + t_48 + 1 < t_21)) w_16 = w[(t_45 + t_48 + 1) >> 1];
 			int w_17 = int(bitfieldExtract(w_16, (t_45 + t_48 + 1) * 16 & 31, 16));
 			if (t_17) {
-				precise float t_49 = uintBitsToFloat(((k_shr_u32(uint(w_5) ^ 2155905152u, uint((t_19 - t_20 * 2) * 8)) & 255u) | 1258291200u)) - 8.388736e+06;
-				precise float t_50 = uintBitsToFloat(((k_shr_u32(uint(w_9) ^ 2155905152u, uint((t_29 - t_30 * 2) * 8)) & 255u) | 1258291200u)) - 8.388736e+06;
-				precise float t_51 = uintBitsToFloat(((k_shr_u32(uint(w_13) ^ 2155905152u, uint((t_38 - t_39 * 2) * 8)) & 255u) | 1258291200u)) - 8.388736e+06;
-				precise float t_52 = uintBitsToFloat(((k_shr_u32(uint(w_17) ^ 2155905152u, uint((t_47 - t_48 * 2) * 8)) & 255u) | 1258291200u)) - 8.388736e+06;
+				precise float t_49 = uintBitsToFloat(((k_shr_u32(uint(w_5) ^ 2155905152u, uint((t_19 - t_20 * 2) * 8)) | 4294901760u) & 1258291455u)) - 8.388736e+06;
+				precise float t_50 = uintBitsToFloat(((k_shr_u32(uint(w_9) ^ 2155905152u, uint((t_29 - t_30 * 2) * 8)) | 4294901760u) & 1258291455u)) - 8.388736e+06;
+				precise float t_51 = uintBitsToFloat(((k_shr_u32(uint(w_13) ^ 2155905152u, uint((t_38 - t_39 * 2) * 8)) | 4294901760u) & 1258291455u)) - 8.388736e+06;
+				precise float t_52 = uintBitsToFloat(((k_shr_u32(uint(w_17) ^ 2155905152u, uint((t_47 - t_48 * 2) * 8)) | 4294901760u) & 1258291455u)) - 8.388736e+06;
 				precise float t_53 = unpackHalf2x16(uint(w_3)).x * t_49;
 				precise float t_54 = unpackHalf2x16(uint(w_7)).x * t_50;
 				precise float t_55 = unpackHalf2x16(uint(w_11)).x * t_51;
@@ -171,7 +171,7 @@ void main() {
 				uint w_20 = uint(0);
 				if (t_68 && t_66 + t_70 + 1 < t_71) w_20 = w[(t_67 + t_70 + 1) >> 1];
 				int w_21 = int(bitfieldExtract(w_20, (t_67 + t_70 + 1) * 16 & 31, 16));
-				precise float t_72 = uintBitsToFloat(((k_shr_u32(uint(w_21) ^ 2155905152u, uint((t_69 - t_70 * 2) * 8)) & 255u) | 1258291200u)) - 8.388736e+06;
+				precise float t_72 = uintBitsToFloat(((k_shr_u32(uint(w_21) ^ 2155905152u, uint((t_69 - t_70 * 2) * 8)) | 4294901760u) & 1258291455u)) - 8.388736e+06;
 				precise float t_73 = unpackHalf2x16(uint(w_19)).x * t_72;
 				fill_halves_1(point_1, k_pack_f16(t_68 ? t_73 : 0.0));
 				uint t_74 = t_68 ? 4294967295u : 1u;

@@ -81,10 +81,10 @@ void main() {
 				float t_17 = unpackHalf2x16(uint(w_3)).x;
 				uint t_18 = uint(w_5) ^ 2155905152u;
 				uint t_19 = uint(w_7) ^ 2155905152u;
-				precise float t_20 = t_17 * (uintBitsToFloat(((t_18 & 255u) | 1258291200u)) - 8.388736e+06);
-				precise float t_21 = t_17 * (uintBitsToFloat((((t_18 >> 8) & 255u) | 1258291200u)) - 8.388736e+06);
-				precise float t_22 = t_17 * (uintBitsToFloat(((t_19 & 255u) | 1258291200u)) - 8.388736e+06);
-				precise float t_23 = t_17 * (uintBitsToFloat((((t_19 >> 8) & 255u) | 1258291200u)) - 8.388736e+06);
+				precise float t_20 = t_17 * (uintBitsToFloat(((t_18 | 4294901760u) & 1258291455u)) - 8.388736e+06);
+				precise float t_21 = t_17 * (uintBitsToFloat((((t_18 >> 8) | 4294901760u) & 1258291455u)) - 8.388736e+06);
+				precise float t_22 = t_17 * (uintBitsToFloat(((t_19 | 4294901760u) & 1258291455u)) - 8.388736e+06);
+				precise float t_23 = t_17 * (uintBitsToFloat((((t_19 >> 8) | 4294901760u) & 1258291455u)) - 8.388736e+06);
 				halves_quads_1[t_5 * 4 >> 2] = uvec2(bitfieldInsert(k_pack_f16(t_13 ? t_20 : 0.0), k_pack_f16(t_13 ? t_21 : 0.0), 16, 16), bitfieldInsert(k_pack_f16(t_13 ? t_22 : 0.0), k_pack_f16(t_13 ? t_23 : 0.0), 16, 16));
 				uint t_24 = t_13 ? 4294967295u : 1u;
 				if (t_24 != 4294967295u) {

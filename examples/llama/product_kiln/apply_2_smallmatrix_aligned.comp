@@ -15,11 +15,13 @@ layout(constant_id = 1) const int CAPS_LOOPS = 0;
 layout(local_size_x_id = 2) in;
 const int INVOCATIONS = int(gl_WorkGroupSize.x);
 layout(constant_id = 3) const int lanes_1 = 1;
-layout(constant_id = 4) const int eights_1 = 1;
-layout(constant_id = 5) const int rows_1 = 1;
-layout(constant_id = 6) const int cols_1 = 1;
-layout(constant_id = 7) const int depth_1 = 1;
-layout(constant_id = 8) const int across_1 = 1;
+layout(constant_id = 4) const int sharers_1 = 1;
+layout(constant_id = 5) const int eights_1 = 1;
+layout(constant_id = 6) const int rows_1 = 1;
+layout(constant_id = 7) const int cols_1 = 1;
+layout(constant_id = 8) const int depth_1 = 1;
+layout(constant_id = 9) const int across_1 = 1;
+layout(constant_id = 10) const int gap_1 = 1;
 const int ROWS = rows_1, COLS = cols_1, DEPTH = depth_1, STRIP = 16 / ROWS;
 #define Left coopmat<float16_t, gl_ScopeSubgroup, ROWS, DEPTH, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, DEPTH, COLS, gl_MatrixUseB>
@@ -39,7 +41,7 @@ layout(std430, binding = 1) restrict readonly buffer Binding1a { uvec4 w_quads_1
 layout(std430, binding = 2) restrict readonly buffer Binding2a { vec4 bias_quads_1[]; };
 layout(std430, binding = 3) restrict buffer Binding3a { vec4 y_quads_1[]; };
 layout(std430, binding = 4) restrict buffer Binding4a { uint status_1[]; };
-shared uvec4 pool_quads_1[(2560 + 3) / 4];
+shared uvec4 pool_quads_1[(4608 + 3) / 4];
 
 // Vulkan does not promise that subgroups follow the order of gl_LocalInvocationIndex.
 int k_invocation() {
@@ -73,125 +75,150 @@ void main() {
 	Sums sums_1[2 * STRIP][across_1];
 	Sums blocks_1[2 * STRIP][across_1];
 	int t = int(k_shr_u32(k_mulhi_u32(uint(group) << 1, uint(args.derived_1)), uint(args.derived_2 & 31)));
-	int t_2 = t * 8;
-	int t_3 = int(uint(args.Out8_1) / uint(8)) * 8;
-	int t_4 = group - t * (t_3 + min((args.Out8_1 - t_3) * 8, 1) * 8);
+	int t_2 = t * 16;
+	int t_3 = int(uint(args.Out8_1) / uint(8));
+	int t_4 = group - t * (t_3 * 16 + min((args.Out8_1 - t_3 * 8) * 8, 1) * 16);
 	int t_5 = int(uint(args.T) / uint(64));
-	int t_6 = max(min(t_5 + min(args.T - t_5 * 64, 1) - t_2, 8), 1);
+	int t_6 = max(min(t_5 + min(args.T - t_5 * 64, 1) - t_2, 16), 1);
 	int t_7 = int(uint(t_4) / uint(t_6));
 	int down_1 = t_2 + (t_4 - t_7 * t_6);
 	[[unroll]] for (int fr = k_start(); fr < 2 * STRIP; fr++) [[unroll]] for (int fc = 0; fc < across_1; fc++) sums_1[fr][fc] = Sums(0);
 	int t_8 = down_1 * 64;
-	int t_9 = int(uint(invocation_1) / uint(4));
+	int t_9 = int(uint(invocation_1) / uint(8));
 	int t_10 = t_8 + t_9;
-	int t_11 = int(uint(max(args.In8_1 * 8 - 1, 0)) / uint(32));
-	int t_12 = invocation_1 - t_9 * 4;
-	int t_13 = t_11 * 4 + t_12;
-	int t_14 = args.In8_1 * t_10;
-	bool t_15 = t_10 < args.T;
-	bool t_16 = t_13 < args.In8_1;
+	int t_11 = args.T - 1;
+	int i = min(t_10, t_11);
+	int t_12 = int(uint(max(args.In8_1 * 8 - 1, 0)) / uint(64));
+	int t_13 = invocation_1 - t_9 * 8;
+	int t_14 = t_12 * 8 + t_13;
+	int t_15 = args.In8_1 * i;
+	bool t_16 = t_14 < args.In8_1;
 	uvec4 words_1 = uvec4(0);
-	if (t_15 && t_16) words_1 = xh_quads_1[t_14 + t_13];
-	int t_17 = t_10 + 32;
-	int t_18 = args.In8_1 * t_17;
-	bool t_19 = t_17 < args.T;
+	if (t_16) words_1 = xh_quads_1[t_15 + t_14];
+	int i_2 = min(t_10 + 16, t_11);
+	int t_17 = args.In8_1 * i_2;
 	uvec4 words_2 = uvec4(0);
-	if (t_19 && t_16) words_2 = xh_quads_1[t_18 + t_13];
-	int t_20 = t_7 * 64 + t_9;
-	int t_21 = args.In8_1 * t_20;
-	int t_22 = args.Out8_1 * 8;
-	bool t_23 = t_20 < t_22;
+	if (t_16) words_2 = xh_quads_1[t_17 + t_14];
+	int i_3 = min(t_10 + 32, t_11);
+	int t_18 = args.In8_1 * i_3;
 	uvec4 words_3 = uvec4(0);
-	if (t_23 && t_16) words_3 = w_quads_1[t_21 + t_13];
-	int t_24 = t_20 + 32;
-	int t_25 = args.In8_1 * t_24;
-	bool t_26 = t_24 < t_22;
+	if (t_16) words_3 = xh_quads_1[t_18 + t_14];
+	int i_4 = min(t_10 + 48, t_11);
+	int t_19 = args.In8_1 * i_4;
 	uvec4 words_4 = uvec4(0);
-	if (t_26 && t_16) words_4 = w_quads_1[t_25 + t_13];
-	int t_27 = t_9 * 20 + t_12 * 4;
-	pool_quads_1[t_27 >> 2] = uvec4(words_1.x, words_1.y, words_1.z, words_1.w);
-	int t_28 = t_27 + 640;
-	pool_quads_1[t_28 >> 2] = uvec4(words_2.x, words_2.y, words_2.z, words_2.w);
-	int t_29 = t_27 + 1280;
-	pool_quads_1[t_29 >> 2] = uvec4(words_3.x, words_3.y, words_3.z, words_3.w);
-	int t_30 = t_27 + 1920;
-	pool_quads_1[t_30 >> 2] = uvec4(words_4.x, words_4.y, words_4.z, words_4.w);
+	if (t_16) words_4 = xh_quads_1[t_19 + t_14];
+	int t_20 = t_7 * 64 + t_9;
+	int t_21 = args.Out8_1 * 8 - 1;
+	int i_5 = min(t_20, t_21);
+	int t_22 = args.In8_1 * i_5;
+	uvec4 words_5 = uvec4(0);
+	if (t_16) words_5 = w_quads_1[t_22 + t_14];
+	int i_6 = min(t_20 + 16, t_21);
+	int t_23 = args.In8_1 * i_6;
+	uvec4 words_6 = uvec4(0);
+	if (t_16) words_6 = w_quads_1[t_23 + t_14];
+	int i_7 = min(t_20 + 32, t_21);
+	int t_24 = args.In8_1 * i_7;
+	uvec4 words_7 = uvec4(0);
+	if (t_16) words_7 = w_quads_1[t_24 + t_14];
+	int i_8 = min(t_20 + 48, t_21);
+	int t_25 = args.In8_1 * i_8;
+	uvec4 words_8 = uvec4(0);
+	if (t_16) words_8 = w_quads_1[t_25 + t_14];
+	int t_26 = t_9 * 36 + t_13 * 4;
+	pool_quads_1[t_26 >> 2] = uvec4(words_1.x, words_1.y, words_1.z, words_1.w);
+	int t_27 = t_26 + 576;
+	pool_quads_1[t_27 >> 2] = uvec4(words_2.x, words_2.y, words_2.z, words_2.w);
+	int t_28 = t_26 + 1152;
+	pool_quads_1[t_28 >> 2] = uvec4(words_3.x, words_3.y, words_3.z, words_3.w);
+	int t_29 = t_26 + 1728;
+	pool_quads_1[t_29 >> 2] = uvec4(words_4.x, words_4.y, words_4.z, words_4.w);
+	int t_30 = t_26 + 2304;
+	pool_quads_1[t_30 >> 2] = uvec4(words_5.x, words_5.y, words_5.z, words_5.w);
+	int t_31 = t_26 + 2880;
+	pool_quads_1[t_31 >> 2] = uvec4(words_6.x, words_6.y, words_6.z, words_6.w);
+	int t_32 = t_26 + 3456;
+	pool_quads_1[t_32 >> 2] = uvec4(words_7.x, words_7.y, words_7.z, words_7.w);
+	int t_33 = t_26 + 4032;
+	pool_quads_1[t_33 >> 2] = uvec4(words_8.x, words_8.y, words_8.z, words_8.w);
 	[[unroll]] for (int fr = k_start(); fr < 2 * STRIP; fr++) [[unroll]] for (int fc = 0; fc < across_1; fc++) blocks_1[fr][fc] = Sums(0);
-	for (int block_1 = 0; block_1 < t_11; block_1 += 256) {
-		int end_1 = block_1 + min(t_11 - block_1, 256);
+	for (int block_1 = 0; block_1 < t_12; block_1 += 128) {
+		int end_1 = block_1 + min(t_12 - block_1, 128);
 		for (int pass_1 = block_1; pass_1 < end_1; pass_1++) {
-			int t_31 = t_12 + pass_1 * 4;
-			uvec4 words_5 = uvec4(0);
-			if (t_15) words_5 = xh_quads_1[t_14 + t_31];
-			uvec4 words_6 = uvec4(0);
-			if (t_19) words_6 = xh_quads_1[t_18 + t_31];
-			uvec4 words_7 = uvec4(0);
-			if (t_23) words_7 = w_quads_1[t_21 + t_31];
-			uvec4 words_8 = uvec4(0);
-			if (t_26) words_8 = w_quads_1[t_25 + t_31];
+			int k = t_13 + pass_1 * 8;
+			uvec4 words_9 = xh_quads_1[t_15 + k];
+			uvec4 words_10 = xh_quads_1[t_17 + k];
+			uvec4 words_11 = xh_quads_1[t_18 + k];
+			uvec4 words_12 = xh_quads_1[t_19 + k];
+			uvec4 words_13 = w_quads_1[t_22 + k];
+			uvec4 words_14 = w_quads_1[t_23 + k];
+			uvec4 words_15 = w_quads_1[t_24 + k];
+			uvec4 words_16 = w_quads_1[t_25 + k];
 			barrier();
-			int t_32 = int(uint(invocation_1) / uint(lanes_1));
-			int t_33 = int(uint(t_32) / uint(2));
-			int t_34 = t_32 - t_33 * 2;
-			int t_35 = t_34 * 320;
-			int t_36 = t_33 * eights_1;
-			int t_37 = t_36 * 160 + 1280;
-			[[unroll]] for (int fk = k_start(); fk < 32; fk += DEPTH) {
+			int t_34 = int(uint(invocation_1) / uint(lanes_1));
+			int t_35 = int(uint(lanes_1 * t_34) / uint(64));
+			int t_36 = t_35 * 576;
+			int t_37 = (t_34 - int(uint(t_34) / uint(sharers_1)) * sharers_1) * eights_1;
+			int t_38 = t_37 * 288 + 2304;
+			[[unroll]] for (int fk = k_start(); fk < 64; fk += DEPTH) {
 				Left left[2 * STRIP];
-				[[unroll]] for (int fr = k_start(); fr < 2 * STRIP; fr++) coopMatLoad(left[fr], pool_quads_1, (t_35 >> 2) + (fr / STRIP * 32 + fr % STRIP * ROWS) * 5 + fk / 8, 5, gl_CooperativeMatrixLayoutRowMajor);
+				[[unroll]] for (int fr = k_start(); fr < 2 * STRIP; fr++) coopMatLoad(left[fr], pool_quads_1, (t_36 >> 2) + (fr / STRIP * 32 + fr % STRIP * ROWS) * 9 + fk / 8, 9, gl_CooperativeMatrixLayoutRowMajor);
 				[[unroll]] for (int fc = 0; fc < across_1; fc++) {
 					Right right;
-					coopMatLoad(right, pool_quads_1, (t_37 >> 2) + fc * COLS * 5 + fk / 8, 5, gl_CooperativeMatrixLayoutColumnMajor);
+					coopMatLoad(right, pool_quads_1, (t_38 >> 2) + fc * gap_1 * 9 + fk / 8, 9, gl_CooperativeMatrixLayoutColumnMajor);
 					[[unroll]] for (int fr = k_start(); fr < 2 * STRIP; fr++) sums_1[fr][fc] = coopMatMulAdd(left[fr], right, sums_1[fr][fc]);
 				}
 			}
 			barrier();
-			pool_quads_1[t_27 >> 2] = uvec4(words_5.x, words_5.y, words_5.z, words_5.w);
-			pool_quads_1[t_28 >> 2] = uvec4(words_6.x, words_6.y, words_6.z, words_6.w);
-			pool_quads_1[t_29 >> 2] = uvec4(words_7.x, words_7.y, words_7.z, words_7.w);
-			pool_quads_1[t_30 >> 2] = uvec4(words_8.x, words_8.y, words_8.z, words_8.w);
+			pool_quads_1[t_26 >> 2] = uvec4(words_9.x, words_9.y, words_9.z, words_9.w);
+			pool_quads_1[t_27 >> 2] = uvec4(words_10.x, words_10.y, words_10.z, words_10.w);
+			pool_quads_1[t_28 >> 2] = uvec4(words_11.x, words_11.y, words_11.z, words_11.w);
+			pool_quads_1[t_29 >> 2] = uvec4(words_12.x, words_12.y, words_12.z, words_12.w);
+			pool_quads_1[t_30 >> 2] = uvec4(words_13.x, words_13.y, words_13.z, words_13.w);
+			pool_quads_1[t_31 >> 2] = uvec4(words_14.x, words_14.y, words_14.z, words_14.w);
+			pool_quads_1[t_32 >> 2] = uvec4(words_15.x, words_15.y, words_15.z, words_15.w);
+			pool_quads_1[t_33 >> 2] = uvec4(words_16.x, words_16.y, words_16.z, words_16.w);
 		}
 		[[unroll]] for (int fr = k_start(); fr < 2 * STRIP; fr++) [[unroll]] for (int fc = 0; fc < across_1; fc++) blocks_1[fr][fc] = blocks_1[fr][fc] + sums_1[fr][fc];
 		[[unroll]] for (int fr = k_start(); fr < 2 * STRIP; fr++) [[unroll]] for (int fc = 0; fc < across_1; fc++) sums_1[fr][fc] = Sums(0);
 	}
 	barrier();
-	int t_38 = int(uint(invocation_1) / uint(lanes_1));
-	int t_39 = int(uint(t_38) / uint(2));
-	int t_40 = t_38 - t_39 * 2;
-	int t_41 = t_40 * 320;
-	int t_42 = t_39 * eights_1;
-	int t_43 = t_42 * 160 + 1280;
-	[[unroll]] for (int fk = k_start(); fk < 32; fk += DEPTH) {
+	int t_39 = int(uint(invocation_1) / uint(lanes_1));
+	int t_40 = int(uint(lanes_1 * t_39) / uint(64));
+	int t_41 = t_40 * 576;
+	int t_42 = (t_39 - int(uint(t_39) / uint(sharers_1)) * sharers_1) * eights_1;
+	int t_43 = t_42 * 288 + 2304;
+	[[unroll]] for (int fk = k_start(); fk < 64; fk += DEPTH) {
 		Left left[2 * STRIP];
-		[[unroll]] for (int fr = k_start(); fr < 2 * STRIP; fr++) coopMatLoad(left[fr], pool_quads_1, (t_41 >> 2) + (fr / STRIP * 32 + fr % STRIP * ROWS) * 5 + fk / 8, 5, gl_CooperativeMatrixLayoutRowMajor);
+		[[unroll]] for (int fr = k_start(); fr < 2 * STRIP; fr++) coopMatLoad(left[fr], pool_quads_1, (t_41 >> 2) + (fr / STRIP * 32 + fr % STRIP * ROWS) * 9 + fk / 8, 9, gl_CooperativeMatrixLayoutRowMajor);
 		[[unroll]] for (int fc = 0; fc < across_1; fc++) {
 			Right right;
-			coopMatLoad(right, pool_quads_1, (t_43 >> 2) + fc * COLS * 5 + fk / 8, 5, gl_CooperativeMatrixLayoutColumnMajor);
+			coopMatLoad(right, pool_quads_1, (t_43 >> 2) + fc * gap_1 * 9 + fk / 8, 9, gl_CooperativeMatrixLayoutColumnMajor);
 			[[unroll]] for (int fr = k_start(); fr < 2 * STRIP; fr++) sums_1[fr][fc] = coopMatMulAdd(left[fr], right, sums_1[fr][fc]);
 		}
 	}
 	barrier();
 	[[unroll]] for (int fr = k_start(); fr < 2 * STRIP; fr++) [[unroll]] for (int fc = 0; fc < across_1; fc++) sums_1[fr][fc] = sums_1[fr][fc] + blocks_1[fr][fc];
+	int t_44 = int(uint(invocation_1) / uint(16));
+	int t_45 = invocation_1 - t_44 * 16;
+	int t_46 = t_7 * 16 + t_45;
+	int t_47 = t_46 * 4;
+	bool t_48 = t_46 < args.Out8_1 * 2;
+	vec4 bias_1 = vec4(0);
+	if (t_48) bias_1 = bias_quads_1[t_47 >> 2];
 	[[unroll]] for (int band_1 = k_start(); band_1 < 2; band_1++) {
 		[[unroll]] for (int fr = 0; fr < STRIP; fr++) [[unroll]] for (int fc = 0; fc < across_1; fc++)
-			coopMatStore(sums_1[band_1 * STRIP + fr][fc], pool_quads_1, ((t_42 * 8 + t_40 * 1088) >> 2) + fr * ROWS * 17 + fc * COLS / 4, 17, gl_CooperativeMatrixLayoutRowMajor);
+			coopMatStore(sums_1[band_1 * STRIP + fr][fc], pool_quads_1, ((t_42 * 8 + t_40 * 1088) >> 2) + (fr / STRIP * 32 + fr % STRIP * ROWS) * 17 + fc * gap_1 / 4, 17, gl_CooperativeMatrixLayoutRowMajor);
 		barrier();
-		[[dont_unroll]] for (int part_1 = 0; part_1 < 4; part_1++) {
-			int t_44 = int(uint(invocation_1) / uint(16));
-			int t_45 = invocation_1 - t_44 * 16;
-			uvec4 pool_1 = pool_quads_1[(part_1 * 544 + t_44 * 68 + t_45 * 4) >> 2];
-			int t_46 = t_8 + band_1 * 32 + part_1 * 8 + t_44;
-			int t_47 = t_7 * 16 + t_45;
-			int t_48 = t_47 * 4;
-			bool t_49 = t_47 < args.Out8_1 * 2;
-			vec4 bias_1 = vec4(0);
-			if (t_49) bias_1 = bias_quads_1[t_48 >> 2];
-			if (t_46 < args.T && t_49) {
+		[[unroll]] for (int part_1 = k_start(); part_1 < 4; part_1++) {
+			uvec4 pool_1 = pool_quads_1[(t_44 * 68 + t_45 * 4 + part_1 * 544) >> 2];
+			int t_49 = t_8 + t_44 + band_1 * 32 + part_1 * 8;
+			if (t_49 < args.T && t_48) {
 				precise float t_50 = uintBitsToFloat(pool_1.x) + bias_1.x;
 				precise float t_51 = uintBitsToFloat(pool_1.y) + bias_1.y;
 				precise float t_52 = uintBitsToFloat(pool_1.z) + bias_1.z;
 				precise float t_53 = uintBitsToFloat(pool_1.w) + bias_1.w;
-				y_quads_1[(args.Out8_1 * t_46 * 8 + t_48) >> 2] = vec4(t_50, t_51, t_52, t_53);
+				y_quads_1[(args.Out8_1 * t_49 * 8 + t_47) >> 2] = vec4(t_50, t_51, t_52, t_53);
 			}
 		}
 		barrier();
