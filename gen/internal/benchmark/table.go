@@ -128,7 +128,7 @@ func (w workload) sizeText() string {
 
 // chart draws each ratio that has a target as a bar from 1, on a logarithmic scale, with a tick at the target.
 func (t table) chart() []byte {
-	const row, top, one, octave = 24, 56, 230, 150
+	const row, top, one, octave = 24, 56, 320, 110
 	rows := slices.DeleteFunc(slices.Clone(t.results), func(r result) bool { return r.least == 0 || t.peers.times[r.name] == nil })
 	x := func(ratio float64) float64 { return one + octave*math.Log2(ratio) }
 	var svg bytes.Buffer
@@ -137,7 +137,7 @@ func (t table) chart() []byte {
 	fmt.Fprintf(&svg, `<rect width="100%%" height="100%%" fill="white"/>`+"\n")
 	fmt.Fprintf(&svg, `<text x="16" y="22" font-weight="bold">Speed over the fastest peer, on %s</text>`+"\n", html.EscapeString(t.device))
 	fmt.Fprintf(&svg, `<text x="16" y="40" fill="#555">%s. A tick marks each target.</text>`+"\n", html.EscapeString(t.peers.versions))
-	for _, ratio := range []float64{0.5, 1, 2, 4, 8} {
+	for _, ratio := range []float64{0.25, 0.5, 1, 2, 4, 8} {
 		fmt.Fprintf(&svg, `<path d="M%.0f %dV%d" stroke="#ccc"/><text x="%.0[1]f" y="%[4]d" text-anchor="middle">%g×</text>`+"\n", x(ratio), top, bottom, bottom+18, ratio)
 	}
 	for i, r := range rows {
