@@ -41,19 +41,23 @@ func (t MatrixAttention) String() string {
 	return fmt.Sprintf("attention in tiles of %d x %d, %d keys at a time, %d deep, on %s matrices", t.Height, t.Width, t.Keys, t.Slab, t.Factors)
 }
 
-// ScoreBytes returns the shared memory for the factors of the scores. Its lines may run along a side or along the depth.
+// panelBytes returns the shared memory for some factors of each key. Its lines, which have a spare run each, may go either way.
+func (t MatrixAttention) panelBytes(factors int) int {
+	return t.Keys*factors*t.Factors.Size() + max(t.Keys, factors)*target.RunBytes
+}
+
+// ScoreBytes returns the shared memory for the factors of the scores.
 func (t MatrixAttention) ScoreBytes() int {
-	panel := t.Keys*t.Slab*t.Factors.Size() + max(t.Keys, t.Slab)*target.RunBytes
 	if t.Held {
-		return panel
+		return t.panelBytes(t.Slab)
 	}
-	return 2 * panel
+	return 2 * t.panelBytes(t.Slab)
 }
 
 func (t MatrixAttention) sharedBytes() int {
 	// That is for the sheet, and for a few words for each row.
 	rest := t.Height * 4 * (SheetWidth + 4*target.Vector)
-	values := t.Keys*t.Width*t.Factors.Size() + max(t.Keys, t.Width)*target.RunBytes
+	values := t.panelBytes(t.Width)
 	if t.Apart {
 		return t.ScoreBytes() + values + rest
 	}
@@ -71,8 +75,9 @@ func (p *Planner) matrixAttention(c Choice) MatrixAttention {
 		depth := p.Most(p.Points(att.Products[0].Reduction.Ranges()))
 		tile.Held, tile.Slab = true, max(1<<bits.Len(uint(max(depth, 1)-1)), SheetWidth)
 	}
-	tile.Apart = true
-	tile.Apart = tile.sharedBytes() <= p.sharedBytes(c)
+	if tile.Apart = true; tile.sharedBytes() > p.sharedBytes(c) {
+		tile.Apart = false
+	}
 	if tile.Parts = 2; att.Reduction.Reduction == ir.OnlineNarrow {
 		tile.Parts = 1
 	}

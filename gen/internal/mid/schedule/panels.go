@@ -32,9 +32,7 @@ func (j Jam) Panel(axes []ir.Range) int {
 	return j.Points / int(own)
 }
 
-// readsGroups reports whether a reduction of the nest decodes many quantised elements at each of its points: see quant.Group.
-func (t *tiler) readsGroups() bool { return readsGroups(t.exprs()) }
-
+// readsGroups reports whether a reduction in exprs decodes many quantised elements at each of its points: see quant.Group.
 func readsGroups(exprs []*ir.Expr) bool {
 	return slices.ContainsFunc(analysis.Reductions(exprs...), func(e *ir.Expr) bool { return e.Bound[len(e.Bound)-1].Group })
 }

@@ -26,7 +26,7 @@ const (
 
 func (t *tiler) rows() Rows {
 	row, _ := longestRow(t.Spec, t.axes, t.members)
-	if row != nil && row.OfDims() && t.choice.Kind != KindResident && !t.choice.Peeled && t.readsGroups() {
+	if row != nil && row.OfDims() && t.choice.Kind != KindResident && !t.choice.Peeled && readsGroups(t.exprs()) {
 		return t.panels(row)
 	}
 	size := t.resolve(t.variant.Invocations)
@@ -128,7 +128,7 @@ func (t *tiler) jam() Jam {
 	if t.nest.HasInner() || t.choice.Kind == KindResident {
 		return none
 	}
-	reductions, groups := analysis.Reductions(t.exprs()...), t.readsGroups()
+	reductions, groups := analysis.Reductions(t.exprs()...), readsGroups(t.exprs())
 	for axis, r := range slices.Backward(t.axes) {
 		points, fixed := t.Fixed(t.axes[axis : axis+1])
 		j := Jam{axis, points}

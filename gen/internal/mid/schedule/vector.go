@@ -62,7 +62,7 @@ func (t *tiler) shareVector(r *Rows, length int) {
 	}
 	lanes, size := t.Most(r.Lanes), analysis.Size(t.exprs()...)
 	for height := 2; height <= most && r.Twins == 0 && height*size <= unrollSize/target.Vector; height *= 2 {
-		if !t.HasAtMost(t.axes, (4*t.gpu.BusyLanes*height-1)/lanes) && t.Most(t.axes[len(t.axes)-1].Hi)%height == 0 {
+		if !t.HasAtMost(t.axes, (busyPanels*t.gpu.BusyLanes*height-1)/lanes) && t.Most(t.axes[len(t.axes)-1].Hi)%height == 0 {
 			r.Jam.Points = height
 		}
 	}
@@ -82,7 +82,7 @@ func (t *tiler) shareVector(r *Rows, length int) {
 func (t *tiler) takesWideRuns(along []*ir.Var, exprs ...*ir.Expr) bool {
 	loads := loadsAlong(along, exprs...)
 	return slices.ContainsFunc(loads, func(load *ir.Expr) bool { return load.Buffer.Type.Size() == 2 }) &&
-		!slices.ContainsFunc(loads, func(load *ir.Expr) bool { return !t.MultipleOf(load.Buffer.Shape[len(load.Args)-1], target.WideRun) })
+		!slices.ContainsFunc(loads, func(load *ir.Expr) bool { return !t.MultipleOf(analysis.RowLength(load), target.WideRun) })
 }
 
 // TakesTwins holds where a team takes plain rows, and can as well take two. Rows that need peeling will not do, since each starts elsewhere in a run.
