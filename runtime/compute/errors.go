@@ -51,6 +51,8 @@ func (e *FaultError) Error() string {
 		return fmt.Sprintf("rule %s: a count or sum does not fit i32 while computing %s; add in i64, as in sum(i64(x))", e.Rule, e.Buffer)
 	case plan.TooManyPoints:
 		return fmt.Sprintf("rule %s: a range has 2^31 points or more while computing %s; divide it between two indexes", e.Rule, e.Buffer)
+	case plan.Collision:
+		return fmt.Sprintf("rule %s: grad cannot go through a colliding =, and two points collide in one element of %s; accumulate with +=", e.Rule, e.Buffer)
 	}
 	return fmt.Sprintf("rule %s: the driver cut a loop short while computing %s; use a GPU or the Go loops", e.Rule, e.Buffer)
 }

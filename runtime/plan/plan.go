@@ -144,6 +144,8 @@ const (
 	Overflow
 	// TooManyPoints is a range of 2^31 points or more where an i32 must count them.
 	TooManyPoints
+	// Collision is an = on the way to a gradient of which two points hit one element.
+	Collision
 )
 
 // A Site is a place in the spec where a fault can occur. For faults other

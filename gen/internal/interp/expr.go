@@ -16,6 +16,7 @@ func constant(bits uint64) value { return func() uint64 { return bits } }
 type compiler struct {
 	*machine
 	rule, target string
+	backward     bool
 	users        map[*ir.Expr]int
 	values       map[*ir.Expr]value
 	// results has the final values of each func loop, as of its last evaluation.
@@ -28,13 +29,14 @@ type compiler struct {
 
 func newCompiler(m *machine, rule, target string, roots ...*ir.Expr) *compiler {
 	c := &compiler{
-		machine: m,
-		rule:    rule,
-		target:  target,
-		users:   map[*ir.Expr]int{},
-		values:  map[*ir.Expr]value{},
-		stored:  map[*ir.Var]ir.Range{},
-		results: map[*ir.Expr][]uint64{},
+		machine:  m,
+		backward: m.inBackward,
+		rule:     rule,
+		target:   target,
+		users:    map[*ir.Expr]int{},
+		values:   map[*ir.Expr]value{},
+		stored:   map[*ir.Var]ir.Range{},
+		results:  map[*ir.Expr][]uint64{},
 	}
 	ir.Walk(func(e *ir.Expr) bool {
 		for _, arg := range e.Args {
@@ -46,7 +48,7 @@ func newCompiler(m *machine, rule, target string, roots ...*ir.Expr) *compiler {
 }
 
 func (c *compiler) fault(kind plan.Fault, buffer string) {
-	if c.err == nil {
+	if c.err == nil && (!c.backward || kind == plan.BadWrite || kind == plan.Collision) {
 		c.fail(&compute.FaultError{Fault: kind, Rule: c.rule, Buffer: buffer})
 	}
 }
@@ -96,6 +98,14 @@ func (c *compiler) operation(e *ir.Expr) value {
 		return c.reduce(e)
 	case ir.OpLoop:
 		return c.funcLoop(e)
+	case ir.OpCollides:
+		collides := c.compile(e.Args[0])
+		return func() uint64 {
+			if collides() != 0 {
+				c.fault(plan.Collision, e.Buffer.Name)
+			}
+			return 0
+		}
 	case ir.OpResult:
 		run := c.compile(e.Args[0])
 		result := &c.results[e.Args[0]][e.Bits]

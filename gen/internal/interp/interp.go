@@ -60,9 +60,11 @@ func (m *machine) steps(steps []ir.Step) func() {
 	for _, step := range steps {
 		switch step := step.(type) {
 		case *ir.Rule:
+			m.inBackward = step.Backward
 			for _, stmts := range ir.Groups(step.Stmts) {
 				actions = append(actions, m.group(step.Name, stmts))
 			}
+			m.inBackward = false
 		case *ir.Loop:
 			actions = append(actions, m.loop(step))
 		default:

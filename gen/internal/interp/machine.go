@@ -25,7 +25,9 @@ type machine struct {
 	// epoch changes whenever buffers or pass numbers may have, which makes remembered values stale.
 	epoch uint64
 	ticks uint32
-	err   error
+	// inBackward is set while a rule of a backward pass is compiled.
+	inBackward bool
+	err        error
 }
 
 func newMachine(ctx context.Context, spec *ir.Spec, in tensor.Inputs, assigned map[*ir.Buffer]bool) (*machine, error) {

@@ -28,6 +28,12 @@ const (
 	// OpFits is Args[0], the total of a reduction that Counts, and faults unless that is the true total.
 	// Args[1] is the same total as an f32, which does not wrap. Package distribute makes it, for a total over all ranks.
 	OpFits
+	// OpGrad is the derivative of the scalar load Args[0] by Args[1], a load or a param. It is all of a statement's value.
+	// OpStopGrad is Args[0] with slope 0. Package gradient leaves neither.
+	OpGrad
+	OpStopGrad
+	// OpCollides is the bool Args[0], and faults if that holds. Package gradient makes it, for an = to Buffer.
+	OpCollides
 
 	// OpConvert converts Args[0], of any value type, to the type Stored, and reads it back as Stored.Value().
 	// A number converts to bool by comparing with zero.

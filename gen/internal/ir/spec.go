@@ -81,6 +81,10 @@ type Buffer struct {
 	Entries *Dim
 	// Data has the elements of a table, as in Expr.Bits. A table is one Buffer for each value type it is read as.
 	Data []uint64
+	// Observed marks a temp that is computed for the faults on the way to it, even if nothing reads it.
+	Observed bool
+	// Checkpoint marks a temp that keeps the states of a loop for a backward pass.
+	Checkpoint bool
 }
 
 // An Edge is what a read outside one axis does.
@@ -114,6 +118,8 @@ type Rule struct {
 	Stmts     []*Stmt
 	Workgroup int // 0 unless pinned
 	NoFuse    bool
+	// Backward marks a rule of a backward pass. Its forward pass has reported the faults in its operands, so those give 0 here.
+	Backward bool
 }
 
 // A Stmt is the parallel assignment

@@ -211,7 +211,7 @@ func resultType(op Op, args []*Expr) Type {
 	switch {
 	case op.Class() == Predicate:
 		return plan.Bool
-	case op == OpSelect:
+	case op == OpSelect, op == OpGrad:
 		return args[1].Type
 	case op == OpHalf:
 		return plan.F32

@@ -16,6 +16,7 @@ var constNames = map[any]string{
 	plan.BadWrite:            "BadWrite",
 	plan.Bool:                "Bool",
 	plan.Clamp:               "Clamp",
+	plan.Collision:           "Collision",
 	plan.CombineAdd:          "CombineAdd",
 	plan.CombineAnd:          "CombineAnd",
 	plan.CombineMax:          "CombineMax",

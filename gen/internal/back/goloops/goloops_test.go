@@ -67,7 +67,7 @@ func (m *module) addCase(name string, c *proptest.Case, plan int) {
 // addFixtures adds the fixtures of the property test, and the conformance cases that are not among them: the long ones, or the others.
 func (m *module) addFixtures(t *testing.T) {
 	shared := slices.Concat(must(filepath.Glob("../../../../../shared/cases/[cf]*/*.yaml"))(t),
-		must(filepath.Glob("../../../../../shared/next/cases/[fln]*/*.yaml"))(t))
+		must(filepath.Glob("../../../../../shared/next/cases/[fgln]*/*.yaml"))(t))
 	if len(shared) == 0 {
 		t.Run("conformance", func(t *testing.T) { t.Skip("there is no ../shared beside the repository") })
 	}

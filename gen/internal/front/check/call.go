@@ -11,7 +11,7 @@ const anyArity = -1
 // arrayBuiltins has the number of arguments of each function that looks at an argument as a whole.
 var arrayBuiltins = map[string]int{
 	"len": anyArity, "reshape": anyArity, "padded": 2, "flat_index": 1, "cast": 2,
-	"sort": 1, "argsort": 1, "topk": 2, "fft": 2, "ifft": 2,
+	"sort": 1, "argsort": 1, "topk": 2, "fft": 2, "ifft": 2, "grad": anyArity, "stopgrad": 1,
 }
 
 // call checks "name(args)" where one value is wanted.
@@ -94,6 +94,10 @@ func (c *checker) arrayBuiltin(e *syntax.Call, arity int) []value {
 		return []value{c.flatIndex(name, args[0])}
 	case "cast":
 		return []value{c.broadcast(name.At, args[:1], c.convert(args[0], args[1].defaultType()))}
+	case "grad":
+		return c.grad(name, args)
+	case "stopgrad":
+		return []value{c.stopGrad(name, args[0])}
 	case "sort":
 		return c.sort(ir.Sort, name, args[0])
 	case "argsort":

@@ -15,6 +15,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/front/diag"
 	"github.com/kiln/kiln/gen/internal/front/syntax"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/gradient"
 )
 
 // The limits on a spec once its funcs are inlined. docs/limits.md lists them.
@@ -53,6 +54,9 @@ func (o Options) Load(filename string, src []byte) (*ir.Spec, error) {
 	c.unusedBuffers()
 	c.goNames()
 	c.recurrences()
+	if len(c.errs) == 0 && c.differentiates {
+		c.errs = gradient.Expand(c.spec)
+	}
 	if err := c.errs.Err(); err != nil {
 		return nil, err
 	}
@@ -123,6 +127,8 @@ type checker struct {
 	open int
 	// converting is set while an untyped value takes a type only because it is converted to that.
 	converting bool
+	// differentiates is set once grad or stopgrad has been called.
+	differentiates bool
 
 	errs     diag.List
 	reported map[fault]bool

@@ -69,7 +69,7 @@ func (b *block) finish() []ir.Step {
 		}
 		if step.rule != origin {
 			origin = step.rule
-			rule = &ir.Rule{Name: origin.Name, Pos: origin.Pos, Workgroup: origin.Workgroup, NoFuse: origin.NoFuse}
+			rule = &ir.Rule{Name: origin.Name, Pos: origin.Pos, Workgroup: origin.Workgroup, NoFuse: origin.NoFuse, Backward: origin.Backward}
 			b.steps, b.out.Rules = append(b.steps, rule), append(b.out.Rules, rule)
 		}
 		rule.Stmts = append(rule.Stmts, step.stmt)

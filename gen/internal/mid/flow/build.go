@@ -165,6 +165,7 @@ func (b *builder) rule(rule *ir.Rule) {
 	for _, group := range ir.Groups(rule.Stmts) {
 		stmt := group[0]
 		b.origin = Origin{Rule: rule.Name, Pos: stmt.Pos, Unit: max(unit, b.newUnit(b.options.NoFuse)), Workgroup: rule.Workgroup, PinnedBy: rule.Name, Variable: stmt.Target.Name}
+		b.origin.Backward = rule.Backward
 		b.checkRanges(stmt.Ranges)
 		if stmt.Along != nil {
 			b.along(group)

@@ -54,7 +54,7 @@ func DropDead(p *Program) {
 	l := &liveness{met: map[need]bool{}, nodes: map[*Node]bool{}, places: map[*Block]place{}, bodies: map[*Loop]*sequence{}}
 	program := l.index(&sequence{items: items})
 	for home := range program.writers {
-		if home.Role != plan.Temp {
+		if home.Role != plan.Temp || home.Observed && mayFault(items) {
 			l.need(place{program, len(items)}, home)
 		}
 	}
@@ -74,6 +74,13 @@ func DropDead(p *Program) {
 		block.Exits = slices.DeleteFunc(block.Exits, func(e Exit) bool { return e.Home != status && !l.met[need{place{at.in, at.at + 1}, e.Home}] })
 		block.Nodes = slices.DeleteFunc(block.Nodes, func(n *Node) bool { return !l.nodes[n] })
 	}
+}
+
+// mayFault reports whether any node of items has a check.
+func mayFault(items []Item) bool {
+	return slices.ContainsFunc(Blocks(items), func(b *Block) bool {
+		return slices.ContainsFunc(Exprs(b.Nodes), func(e *ir.Expr) bool { return e.Has&ir.HasFault != 0 })
+	})
 }
 
 // index finds the writers of s and of the loops in it. What a communication touches is needed in any case.

@@ -16,6 +16,8 @@ type Origin struct {
 	PinnedBy  string
 	// Settled says that the node must get the same bits in any kernel: it is not contracted, nor as a single sum recomputed.
 	Settled bool
+	// Backward says that the node is part of a backward pass: see ir.Rule.
+	Backward bool
 	// Inlined has the other rules whose work the node has taken in.
 	Inlined []string
 }

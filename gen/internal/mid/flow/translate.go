@@ -67,6 +67,8 @@ func (t *translator) translate(e *ir.Expr) *ir.Expr {
 		return t.loop(e.FuncLoop())
 	case ir.OpFits:
 		return t.fits(t.expr(e.Args[0]), t.expr(e.Args[1]))
+	case ir.OpCollides:
+		return t.Checked(t.Not(t.expr(e.Args[0])), t.Bool(false), plan.Collision, Origin{Rule: t.at.origin.Rule, Variable: e.Buffer.Name})
 	}
 	args := t.all(e.Args)
 	image := t.Rebuild(e, args)
@@ -79,6 +81,9 @@ func (t *translator) translate(e *ir.Expr) *ir.Expr {
 
 // checked returns value where ok holds, and a fault elsewhere.
 func (t *translator) checked(ok, value *ir.Expr, fault plan.Fault, buffer string) *ir.Expr {
+	if t.at.origin.Backward {
+		return value
+	}
 	return t.Checked(ok, value, fault, Origin{Rule: t.at.origin.Rule, Variable: buffer})
 }
 

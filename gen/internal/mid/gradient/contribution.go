@@ -1,0 +1,116 @@
+package gradient
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/runtime/plan"
+)
+
+// contribution returns the sum over the ranges that are left, and the condition under which it counts.
+func (s system) contribution() (cond, value *ir.Expr) {
+	s = s.withSortedSegments()
+	for _, g := range s.segments {
+		s.guard = slices.Concat([]*ir.Expr{s.le(g.lo, g.value), s.lt(g.value, g.hi)}, s.guard)
+	}
+	varies := using(s.ranges)
+	limits, outerLimits := divide(s.limits, varies)
+	guard, outerGuard := divide(s.guard, varies)
+	cond = s.And(slices.Concat(outerLimits, outerGuard)...)
+	if len(s.ranges) == 0 {
+		return cond, s.times(append(s.entries, s.unlessSkipped(s.seed, s.adjoint)))
+	}
+	term, outer := s.factor(s.adjoint, varies)
+	if isProduct := term.Op == ir.OpMul && len(s.leaf.Free) > 1; isProduct {
+		term, limits = s.padded(term, limits)
+	} else if varies(s.seed) {
+		term = s.unlessSkipped(s.seed, term)
+	}
+	sum := s.sum(s.times(append(s.entries, term)), slices.Concat(limits, guard), s.ranges)
+	return cond, s.unlessSkipped(sum, outer(sum))
+}
+
+// factor takes out of a product the factors and divisors that do not vary. It returns what is left, and what puts them back.
+func (x *expander) factor(e *ir.Expr, varies func(*ir.Expr) bool) (term *ir.Expr, outer func(*ir.Expr) *ir.Expr) {
+	type operand struct {
+		op    ir.Op
+		value *ir.Expr
+	}
+	var taken []operand
+	budget := smallTerm
+	var strip func(e *ir.Expr) *ir.Expr
+	strip = func(e *ir.Expr) *ir.Expr {
+		switch budget--; {
+		case !varies(e):
+			taken = append(taken, operand{ir.OpMul, e})
+			return x.constant(e, 1)
+		case budget < 0:
+		case e.Op == ir.OpNeg:
+			taken = append(taken, operand{ir.OpMul, x.constant(e, -1)})
+			return strip(e.Args[0])
+		case e.Op == ir.OpMul:
+			return x.Mul(strip(e.Args[0]), strip(e.Args[1]))
+		case e.Op == ir.OpDiv && !varies(e.Args[1]):
+			taken = append(taken, operand{ir.OpDiv, e.Args[1]})
+			return strip(e.Args[0])
+		case e.Op == ir.OpDiv:
+			return x.div(strip(e.Args[0]), e.Args[1])
+		}
+		return e
+	}
+	return strip(e), func(sum *ir.Expr) *ir.Expr {
+		for _, o := range taken {
+			sum = x.Apply(o.op, sum, o.value)
+		}
+		return sum
+	}
+}
+
+// padded moves into a product's first factor the limits that only concern it, as the zeros around a convolution's input do.
+// The sum can then be a contraction.
+func (x *expander) padded(product *ir.Expr, limits []*ir.Expr) (padded *ir.Expr, others []*ir.Expr) {
+	first, second := product.Args[0], product.Args[1]
+	covers := func(e, cond *ir.Expr) bool {
+		return !slices.ContainsFunc(cond.Free, func(v *ir.Var) bool { return !e.Uses(v) })
+	}
+	own, others := divide(limits, func(cond *ir.Expr) bool { return covers(first, cond) && !covers(second, cond) })
+	return x.Mul(x.where(own, first), second), others
+}
+
+// withSortedSegments narrows a sum over all segments to those that hold the element. If their ends are sorted, as
+// they nearly always are, two binary searches find those.
+func (s system) withSortedSegments() system {
+	for _, g := range s.segments {
+		used, _ := divide(s.ranges, func(r ir.Range) bool { return g.lo.Uses(r.Index) || g.hi.Uses(r.Index) })
+		if len(used) != 1 || !isBox(used[0]) || (g.lo.Has|g.hi.Has)&ir.HasLoad == 0 || using(s.ranges)(g.value) {
+			continue
+		}
+		r := used[0]
+		at := func(end, index *ir.Expr) *ir.Expr { return s.Subst([]*ir.Var{r.Index}, []*ir.Expr{index}).Apply(end) }
+		pair := s.index(r.Index.Name, s.Plus(r.Hi, -1))
+		rises := func(end *ir.Expr) *ir.Expr {
+			return s.le(at(end, s.Var(pair.Index)), at(end, s.Plus(s.Var(pair.Index), 1)))
+		}
+		sorted := s.Reduce(ir.All, s.Table.Apply(ir.OpAnd, rises(g.lo), rises(g.hi)), s.Bool(true), pair)
+		firstPast := func(end *ir.Expr) *ir.Expr {
+			return s.search(r, func(index *ir.Expr) *ir.Expr { return s.lt(g.value, at(end, index)) })
+		}
+		lo, hi := s.Select(sorted, firstPast(g.hi), r.Lo), s.Select(sorted, firstPast(g.lo), r.Hi)
+		narrowed := s.LoopIndex(r.Index.Name, lo, hi)
+		s = s.replacing(r.Index, narrowed)
+		s.ranges = slices.Insert(s.ranges, 0, ir.Range{Index: narrowed.Var, Lo: lo, Hi: hi})
+		break
+	}
+	return s
+}
+
+// search returns the first index of a range at which a condition holds, or its end. The condition holds from there on.
+func (x *expander) search(r ir.Range, holds func(index *ir.Expr) *ir.Expr) *ir.Expr {
+	lo, hi := x.Var(x.NewVar("lo", plan.I32)), x.Var(x.NewVar("hi", plan.I32))
+	middle := x.Add(lo, x.Apply(ir.OpShr, x.Sub(hi, lo), x.Int(1)))
+	found := holds(middle)
+	return x.Loop(ir.FuncLoop{
+		Range: x.index("halving", x.Int(32)), While: x.lt(lo, hi), Carried: []*ir.Var{lo.Var, hi.Var},
+		Init: []*ir.Expr{r.Lo, r.Hi}, Next: []*ir.Expr{x.Select(found, lo, x.Plus(middle, 1)), x.Select(found, middle, hi)},
+	})[0]
+}

@@ -1,0 +1,161 @@
+package gradient
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
+	"github.com/kiln/kiln/gen/internal/mid/simplify"
+)
+
+// rebase returns new indexes for ranges, and the substitution of those. They start at 0 if the host knows their lengths.
+func (x *expander) rebase(ranges []ir.Range) (rebased []ir.Range, at *simplify.Subst) {
+	var values []*ir.Expr
+	for i, r := range ranges {
+		outer := x.At(ranges[:i], values)
+		lo, hi, shift := outer.Apply(r.Lo), outer.Apply(r.Hi), x.Int(0)
+		if length := x.Length(lo, hi); length.OnHost() {
+			lo, hi, shift = x.Int(0), length, lo
+		}
+		if lo.IsInt(0) && hi.IsInt(1) {
+			values = append(values, shift)
+			continue
+		}
+		index := x.LoopIndex(r.Index.Name, lo, hi)
+		rebased, values = append(rebased, ir.Range{Index: index.Var, Lo: lo, Hi: hi}), append(values, x.Add(index, shift))
+	}
+	return rebased, x.At(ranges, values)
+}
+
+// enter returns the domain of the points on which a reduction or a loop depends. Its seed is the sum of the adjoint over the others.
+func (c *chain) enter(e *ir.Expr, d domain, adjoint *ir.Expr) domain {
+	var used, unused []ir.Range
+	for _, r := range slices.Backward(d.ranges) {
+		if e.Uses(r.Index) || slices.ContainsFunc(used, func(inner ir.Range) bool { return inner.Lo.Uses(r.Index) || inner.Hi.Uses(r.Index) }) {
+			used = slices.Insert(used, 0, r)
+		} else {
+			unused = slices.Insert(unused, 0, r)
+		}
+	}
+	if len(unused) == 0 {
+		if analysis.Size(adjoint) > smallTerm {
+			adjoint = c.name("seed", c.unlessSkipped(d.seed, adjoint), d)
+		}
+		d.seed = adjoint
+		return d
+	}
+	guard, entries := d.guard, d.entries
+	guard, d.guard = divide(guard, using(unused))
+	entries, d.entries = divide(entries, using(unused))
+	d.ranges = used
+	d.seed = c.name("seed", c.sum(c.times(append(entries, c.unlessSkipped(d.seed, adjoint))), guard, unused), d)
+	return d
+}
+
+// reduction hands the adjoint of a reduction to its terms.
+func (c *chain) reduction(e *ir.Expr, around domain, adjoint *ir.Expr) {
+	d := c.enter(e, around, adjoint)
+	ranges, at := c.rebase(e.Ranges())
+	body, cond := at.Apply(e.Body()), at.Apply(e.Cond())
+	inside := d
+	if inside.ranges = slices.Concat(d.ranges, ranges); !cond.IsBool(true) {
+		inside = inside.under(analysis.Conjuncts(cond)...)
+	}
+	switch {
+	case len(ranges) == 0:
+		c.from(body, inside, d.seed)
+	case e.Reduction == ir.Sum:
+		c.terms(c.Reduce(ir.Sum, body, cond, ranges...), inside)
+	case e.Reduction == ir.Mean:
+		c.from(body, inside, c.div(d.seed, c.census(e.Type, cond, ranges, d)))
+	case e.Reduction == ir.Prod:
+		zeros := c.name("zeros", c.Reduce(ir.Sum, c.Select(c.isZero(body), c.Int(1), c.Int(0)), cond, ranges...), d)
+		seed := c.Mul(d.seed, c.name("product", c.Reduce(ir.Prod, c.oneIfZero(body), cond, ranges...), d))
+		// Two cases keep what depends on the term apart from what depends on the result, as a scan needs.
+		c.pull(body, inside.under(c.Eq(zeros, c.Int(0))), c.div(seed, c.oneIfZero(body)))
+		c.pull(body, inside.under(c.isZero(body), c.Eq(zeros, c.Int(1))), seed)
+	default:
+		c.winner(c.Reduce(e.Reduction, body, cond, ranges...), d, inside)
+	}
+}
+
+// terms hands the seed to the terms of a sum. The entry of a csr buffer stays a factor of what they contribute.
+func (c *chain) terms(e *ir.Expr, inside domain) {
+	body, ranges := e.Body(), e.Ranges()
+	if at := slices.IndexFunc(ranges, ir.Range.IsStored); at >= 0 {
+		// A sum that is linear in the entry is a product, which the other direction can take along columns.
+		stored, whole := ranges[at], slices.Clone(ranges)
+		whole[at].Hi = stored.Hi.Buffer.Shape[1]
+		product := c.Reduce(ir.Sum, body, e.Cond(), whole...)
+		if sum := product.SparseSum(); sum != nil && stored.IsEntry(sum.Factor) && isLinear(product, sum.Factor) {
+			e, inside.ranges = product, slices.Concat(inside.ranges[:len(inside.ranges)-len(ranges)], whole)
+		}
+	}
+	if sum := e.SparseSum(); sum != nil {
+		entry := sum.Factor
+		inside.entries = append(slices.Clip(inside.entries), c.Convert(e.Type, entry))
+		body = c.withoutFactor(body, entry)
+	}
+	c.from(body, inside, inside.seed)
+}
+
+// isLinear reports whether a sum reads a csr buffer only as its factor.
+func isLinear(sum, factor *ir.Expr) bool {
+	uses := 0
+	ir.Walk(func(e *ir.Expr) bool {
+		for _, arg := range e.Args {
+			if arg.IsSparse() && arg.Buffer == factor.Buffer {
+				uses++
+			}
+		}
+		return true
+	}, sum)
+	return uses == 1
+}
+
+func (x *expander) withoutFactor(product, factor *ir.Expr) *ir.Expr {
+	return x.Replacer(images{factor: x.Convert(factor.Type, x.Int(1))}).Rewrite(product)
+}
+
+// census returns, as a float, the number of points of ranges at which cond holds.
+func (c *chain) census(t ir.Type, cond *ir.Expr, ranges []ir.Range, around domain) *ir.Expr {
+	bounds := c.Reduce(ir.Sum, c.Float(t, 1), cond, ranges...)
+	if !cond.IsBool(true) || slices.ContainsFunc(ranges, ir.Range.IsStored) || slices.ContainsFunc(bounds.Bounds(), using(ranges)) {
+		return c.name("count", c.Max(bounds, c.Float(t, 1)), around)
+	}
+	count := c.Float(t, 1)
+	for _, r := range ranges {
+		count = c.Mul(count, c.Convert(t, c.Max(c.Sub(r.Hi, r.Lo), c.Int(1))))
+	}
+	return count
+}
+
+// winner hands the seed to the first term that wins a min or a max. inside is around with the reduction's points.
+func (c *chain) winner(e *ir.Expr, around, inside domain) {
+	arg := map[ir.Reduction]ir.Reduction{ir.Min: ir.ArgMin, ir.Max: ir.ArgMax}[e.Reduction]
+	ranges := e.Ranges()
+	var winners, wins, exists []*ir.Expr
+	for i, r := range ranges {
+		best, counts := e.Body(), e.Cond()
+		if rest := ranges[i+1:]; len(rest) > 0 {
+			best = c.Reduce(e.Reduction, e.Body(), e.Cond(), rest...)
+			if !counts.IsBool(true) || !isBox(rest...) {
+				counts = c.Reduce(ir.Any, counts, c.Bool(true), rest...)
+			}
+		}
+		earlier := c.At(ranges[:i], winners)
+		winner := c.name(arg.String(), earlier.Apply(c.Reduce(arg, best, counts, r)), around)
+		found := c.le(c.Int(0), winner)
+		if !c.NotNegative(r.Lo) {
+			found = earlier.Apply(c.Reduce(ir.Any, counts, c.Bool(true), r))
+		}
+		winners, wins, exists = append(winners, winner), append(wins, c.Eq(c.Var(r.Index), winner)), append(exists, found)
+	}
+	if isBox(ranges...) {
+		inside.guard = slices.Concat(around.guard, wins)
+		c.from(e.Body(), inside, around.seed)
+		return
+	}
+	// Going through all points of ranges that differ from result to result could take quadratic time.
+	c.from(c.At(ranges, winners).Apply(e.Body()), around.under(exists...), around.seed)
+}
