@@ -64,6 +64,18 @@ func (m *matrix) at(offset int64) uint64 {
 	return 0
 }
 
+// storedAlong returns the entries as they are stored, by rows or by columns. Each value is an entry's number in given.
+func (m *matrix) storedAlong(axis int) sparse.CSR[int32] {
+	lines := sparse.CSR[int32]{Rows: int(m.rows), Cols: int(m.cols), Ptr: m.given.Ptr, Col: m.given.Col, Values: make([]int32, len(m.given.Col))}
+	for k := range lines.Values {
+		lines.Values[k] = int32(k)
+	}
+	if axis == 1 {
+		return lines.Transpose()
+	}
+	return lines
+}
+
 // transpose returns a matrix of which only the columns may be asked.
 func (m *matrix) transpose() *matrix {
 	if m.transposed == nil {
@@ -110,17 +122,17 @@ const entryShift = 32
 // storedRange compiles r, and returns what makes a function that calls visit at each of its entries.
 func (c *compiler) storedRange(r ir.Range) func(visit func()) func() {
 	b, sub := r.Hi.Buffer, r.Hi.Args[0]
-	m, subscript, index := c.matrix(b), c.compile(sub), cell(c.vars, r.Index)
+	m, subscript, index := c.matrix(b).storedAlong(r.LineAxis()), c.compile(sub), cell(c.vars, r.Index)
 	c.stored[r.Index] = r
 	return func(visit func()) func() {
 		return func() {
 			row := tensor.Int(sub.Type, subscript())
-			if row < 0 || row >= m.rows {
+			if row < 0 || row >= int64(m.Rows) {
 				c.fault(plan.BadRead, b.Name)
 				return
 			}
-			for k := m.given.Ptr[row]; k < m.given.Ptr[row+1] && c.running(); k++ {
-				*index = uint64(k)<<entryShift | uint64(m.given.Col[k])
+			for k := m.Ptr[row]; k < m.Ptr[row+1] && c.running(); k++ {
+				*index = uint64(m.Values[k])<<entryShift | uint64(m.Col[k])
 				visit()
 			}
 		}
@@ -129,20 +141,18 @@ func (c *compiler) storedRange(r ir.Range) func(visit func()) func() {
 
 // ofEntry returns the value of e if it is the column or the value of the entry that a stored range has reached, and else nil.
 func (c *compiler) ofEntry(e *ir.Expr) value {
-	index := e.Var
-	if e.IsSparse() {
-		index = e.Args[1].Var
+	if _, ok := c.stored[e.Var]; ok {
+		at := cell(c.vars, e.Var)
+		return func() uint64 { return uint64(uint32(*at)) }
 	}
-	r, ok := c.stored[index]
-	if !ok {
+	if !e.IsSparse() {
 		return nil
 	}
-	at, given := cell(c.vars, index), c.matrix(r.Hi.Buffer).given
-	switch {
-	case e.Op == ir.OpVar:
-		return func() uint64 { return uint64(uint32(*at)) }
-	case r.IsEntry(e):
-		return func() uint64 { return given.At(int(*at >> entryShift)) }
+	for _, sub := range e.Args {
+		if r, ok := c.stored[sub.Var]; ok && r.IsEntry(e) {
+			at, given := cell(c.vars, r.Index), c.matrix(e.Buffer).given
+			return func() uint64 { return given.At(int(*at >> entryShift)) }
+		}
 	}
 	return nil
 }

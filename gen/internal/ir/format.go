@@ -101,7 +101,7 @@ func (p *Printer) spell(e *Expr, operand bool) string {
 		}
 		return e.Buffer.Name + "[" + p.list(e.Args) + "]"
 	case OpStored:
-		return "stored(" + e.Buffer.Name + ", " + p.list(e.Args) + ")"
+		return "stored(" + e.Buffer.Name + [...]string{", ", ".transposed, "}[e.Bits] + p.list(e.Args) + ")"
 	case OpReduce:
 		return p.reduction(e)
 	case OpResult:

@@ -17,7 +17,7 @@ const (
 	// allows: as a factor of a sum (see Expr.SparseSum), at the index of a stored range, or on its diagonal.
 	OpLoad
 	// OpStored is no value. As the Hi of a reduction's range, it has the index visit the column of each entry
-	// that the csr Buffer stores in the row Args[0]. Package flow leaves none.
+	// that the csr Buffer stores in the row Args[0], or with Bits 1 the row of each in that column. Package flow leaves none.
 	OpStored
 	// OpReduce combines a body over ranges: see Table.Reduce.
 	OpReduce

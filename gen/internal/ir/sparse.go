@@ -11,7 +11,15 @@ func (t *Table) Stored(matrix *Buffer, row *Expr) *Expr {
 	return t.Intern(Expr{Op: OpStored, Type: plan.I32, Buffer: matrix, Args: []*Expr{row}})
 }
 
-// IsStored reports whether r runs over the stored entries of a row.
+// StoredInColumn is Stored for a column.
+func (t *Table) StoredInColumn(matrix *Buffer, column *Expr) *Expr {
+	return t.Intern(Expr{Op: OpStored, Type: plan.I32, Buffer: matrix, Args: []*Expr{column}, Bits: 1})
+}
+
+// LineAxis returns the axis on which a stored range stays in one place: 0 for a row, and 1 for a column.
+func (r Range) LineAxis() int { return int(r.Hi.Bits) }
+
+// IsStored reports whether r runs over the stored entries of a row or a column.
 func (r Range) IsStored() bool { return r.Hi.Op == OpStored }
 
 // IsSparse reports whether e reads a csr buffer.
@@ -19,7 +27,7 @@ func (e *Expr) IsSparse() bool { return e.Op == OpLoad && e.Buffer.Entries != ni
 
 // IsEntry reports whether a load is the entry that the stored range r has reached, and so not the sum of its duplicates.
 func (r Range) IsEntry(load *Expr) bool {
-	return load.Buffer == r.Hi.Buffer && load.Args[1].Var == r.Index && load.Args[0] == r.Hi.Args[0]
+	return load.Buffer == r.Hi.Buffer && load.Args[1-r.LineAxis()].Var == r.Index && load.Args[r.LineAxis()] == r.Hi.Args[0]
 }
 
 // A SparseSum is a sum that needs only the stored entries of one line of a matrix: a row, or a column if Transposed.

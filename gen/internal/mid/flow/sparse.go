@@ -48,6 +48,13 @@ func findTransposed(steps []ir.Step, found map[*ir.Buffer]bool) {
 		if sum := e.SparseSum(); sum != nil && sum.Transposed {
 			found[sum.Factor.Buffer] = true
 		}
+		if e.Op == ir.OpReduce {
+			for _, r := range e.Ranges() {
+				if r.IsStored() && r.LineAxis() == 1 {
+					found[r.Hi.Buffer] = true
+				}
+			}
+		}
 		return e.Has&ir.HasReduce != 0
 	}, evaluated(steps)...)
 }
@@ -77,7 +84,7 @@ func (t *translator) sparseElement(e *ir.Expr) *ir.Expr {
 
 // bindStored adds a stored range to a domain.
 func (t *translator) bindStored(d *domain, source ir.Range) {
-	parts, row := t.sparse[sparseKey{source.Hi.Buffer, false}], t.narrow(t.expr(source.Hi.Args[0]))
+	parts, row := t.sparse[sparseKey{source.Hi.Buffer, source.LineAxis() == 1}], t.narrow(t.expr(source.Hi.Args[0]))
 	entries, value, col := t.sparseRow(parts, row)
 	t.vars[source.Index], t.entries = col, append(t.entries, entry{source, value})
 	if outside := t.Not(t.Inside(row, parts.Shape[0])); !outside.IsBool(false) {

@@ -20,56 +20,59 @@ func (s system) contribution() (cond, value *ir.Expr) {
 	if len(s.ranges) == 0 {
 		return cond, s.times(append(s.entries, s.unlessSkipped(s.seed, s.adjoint)))
 	}
-	term, outer := s.factor(s.adjoint, varies)
+	factored := s.factor(s.adjoint, s.seed, varies)
+	term := factored.term
 	if isProduct := term.Op == ir.OpMul && len(s.leaf.Free) > 1; isProduct {
 		term, limits = s.padded(term, limits)
 	} else if varies(s.seed) {
 		term = s.unlessSkipped(s.seed, term)
 	}
 	sum := s.sum(s.times(append(s.entries, term)), slices.Concat(limits, guard), s.ranges)
-	return cond, s.unlessSkipped(sum, outer(sum))
+	return cond, s.unlessSkipped(sum, s.Mul(sum, factored.coefficient))
 }
 
-// factor takes out of a product the factors and divisors that do not vary. It returns what is left, and what puts them back.
-func (x *expander) factor(e *ir.Expr, varies func(*ir.Expr) bool) (term *ir.Expr, outer func(*ir.Expr) *ir.Expr) {
-	type operand struct {
-		op    ir.Op
-		value *ir.Expr
+// A product is a term that varies, times a coefficient that does not.
+type product struct{ term, coefficient *ir.Expr }
+
+// factor takes out of e, a multiple of seed, what does not vary.
+func (x *expander) factor(e, seed *ir.Expr, varies func(*ir.Expr) bool) product {
+	done := map[*ir.Expr]product{}
+	var split, operation func(e *ir.Expr) product
+	split = func(e *ir.Expr) product {
+		if _, known := done[e]; !known {
+			done[e] = operation(e)
+		}
+		return done[e]
 	}
-	var taken []operand
-	budget := smallTerm
-	var strip func(e *ir.Expr) *ir.Expr
-	strip = func(e *ir.Expr) *ir.Expr {
-		switch budget--; {
+	operation = func(e *ir.Expr) product {
+		one := x.constant(e, 1)
+		switch args := e.Args; {
 		case !varies(e):
-			taken = append(taken, operand{ir.OpMul, e})
-			return x.constant(e, 1)
-		case budget < 0:
+			return product{one, e}
 		case e.Op == ir.OpNeg:
-			taken = append(taken, operand{ir.OpMul, x.constant(e, -1)})
-			return strip(e.Args[0])
+			return product{split(args[0]).term, x.neg(split(args[0]).coefficient)}
 		case e.Op == ir.OpMul:
-			return x.Mul(strip(e.Args[0]), strip(e.Args[1]))
-		case e.Op == ir.OpDiv && !varies(e.Args[1]):
-			taken = append(taken, operand{ir.OpDiv, e.Args[1]})
-			return strip(e.Args[0])
+			a, b := split(args[0]), split(args[1])
+			return product{x.Mul(a.term, b.term), x.Mul(a.coefficient, b.coefficient)}
+		case e.Op == ir.OpDiv && varies(args[1]):
+			return product{x.div(split(args[0]).term, args[1]), split(args[0]).coefficient}
 		case e.Op == ir.OpDiv:
-			return x.div(strip(e.Args[0]), e.Args[1])
+			return product{split(args[0]).term, x.div(split(args[0]).coefficient, args[1])}
+		case e.Op == ir.OpAdd && split(args[0]).term == split(args[1]).term:
+			return product{split(args[0]).term, x.Add(split(args[0]).coefficient, split(args[1]).coefficient)}
+		case e.Op == ir.OpSelect && !varies(args[0]) && args[2] == x.Zero(e.Type) && split(args[1]).term == seed:
+			// Any other term might be NaN where the guard skips it.
+			return product{seed, x.where(args[:1], split(args[1]).coefficient)}
 		}
-		return e
+		return product{e, one}
 	}
-	return strip(e), func(sum *ir.Expr) *ir.Expr {
-		for _, o := range taken {
-			sum = x.Apply(o.op, sum, o.value)
-		}
-		return sum
-	}
+	return split(e)
 }
 
 // padded moves into a product's first factor the limits that only concern it, as the zeros around a convolution's input do.
 // The sum can then be a contraction.
-func (x *expander) padded(product *ir.Expr, limits []*ir.Expr) (padded *ir.Expr, others []*ir.Expr) {
-	first, second := product.Args[0], product.Args[1]
+func (x *expander) padded(term *ir.Expr, limits []*ir.Expr) (padded *ir.Expr, others []*ir.Expr) {
+	first, second := term.Args[0], term.Args[1]
 	covers := func(e, cond *ir.Expr) bool {
 		return !slices.ContainsFunc(cond.Free, func(v *ir.Var) bool { return !e.Uses(v) })
 	}

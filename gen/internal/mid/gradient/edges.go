@@ -51,6 +51,9 @@ func (s system) reaching(axis int, edge ir.Edge, p, extent *ir.Expr) (pieces []s
 			return []system{rotated}, true
 		}
 	}
+	if column, ok := s.alongColumn(sub, p); ok && edge <= ir.EdgeConstant {
+		return []system{column}, true
+	}
 	direct, ok := s.solve(sub, p)
 	if edge <= ir.EdgeConstant || !ok {
 		return []system{direct}, ok

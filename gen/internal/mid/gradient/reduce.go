@@ -81,40 +81,12 @@ func (c *chain) reduction(e *ir.Expr, around domain, adjoint *ir.Expr) {
 
 // terms hands the seed to the terms of a sum. The entry of a csr buffer stays a factor of what they contribute.
 func (c *chain) terms(e *ir.Expr, inside domain) {
-	body, ranges := e.Body(), e.Ranges()
-	if at := slices.IndexFunc(ranges, ir.Range.IsStored); at >= 0 {
-		// A sum that is linear in the entry is a product, which the other direction can take along columns.
-		stored, whole := ranges[at], slices.Clone(ranges)
-		whole[at].Hi = stored.Hi.Buffer.Shape[1]
-		product := c.Reduce(ir.Sum, body, e.Cond(), whole...)
-		if sum := product.SparseSum(); sum != nil && stored.IsEntry(sum.Factor) && isLinear(product, sum.Factor) {
-			e, inside.ranges = product, slices.Concat(inside.ranges[:len(inside.ranges)-len(ranges)], whole)
-		}
-	}
+	body := e.Body()
 	if sum := e.SparseSum(); sum != nil {
-		entry := sum.Factor
-		inside.entries = append(slices.Clip(inside.entries), c.Convert(e.Type, entry))
-		body = c.withoutFactor(body, entry)
+		inside.entries = append(slices.Clip(inside.entries), c.Convert(e.Type, sum.Factor))
+		body = c.Replacer(images{sum.Factor: c.Convert(sum.Factor.Type, c.Int(1))}).Rewrite(body)
 	}
 	c.from(body, inside, inside.seed)
-}
-
-// isLinear reports whether a sum reads a csr buffer only as its factor.
-func isLinear(sum, factor *ir.Expr) bool {
-	uses := 0
-	ir.Walk(func(e *ir.Expr) bool {
-		for _, arg := range e.Args {
-			if arg.IsSparse() && arg.Buffer == factor.Buffer {
-				uses++
-			}
-		}
-		return true
-	}, sum)
-	return uses == 1
-}
-
-func (x *expander) withoutFactor(product, factor *ir.Expr) *ir.Expr {
-	return x.Replacer(images{factor: x.Convert(factor.Type, x.Int(1))}).Rewrite(product)
 }
 
 // census returns, as a float, the number of points of ranges at which cond holds.

@@ -288,3 +288,23 @@ func (s system) easiestFirst() []int {
 	slices.SortStableFunc(axes, func(a, b int) int { return cost(a) - cost(b) })
 	return axes
 }
+
+// alongColumn solves a subscript that visits the stored entries of a row, by visiting those of the column p. Ranks hold no whole columns.
+func (s system) alongColumn(sub, p *ir.Expr) (system, bool) {
+	at := slices.Index(ir.Indexes(s.ranges), sub.Var)
+	if at < 0 || !s.ranges[at].IsStored() || s.spec.Distribute != nil {
+		return s, false
+	}
+	row := s.ranges[at]
+	moves, _, ok := s.moves(row.Hi.Args[0])
+	if !ok || len(moves) != 1 || !moves[0].slope.IsInt(1) {
+		return s, false
+	}
+	column := s.index(moves[0].Index.Name, s.StoredInColumn(row.Hi.Buffer, p))
+	if row.LineAxis() == 1 {
+		column = s.index(moves[0].Index.Name, s.Stored(row.Hi.Buffer, p))
+	}
+	s, ok = s.limited(s.lt(p, row.Hi.Buffer.Shape[1-row.LineAxis()])).replacing(row.Index, p).solve(row.Hi.Args[0], s.Var(column.Index))
+	s.ranges = slices.Insert(s.ranges, 0, column)
+	return s, ok
+}
