@@ -16,7 +16,7 @@ func (b *splitter) splitProduct(n *flow.Node, e *ir.Expr) *ir.Expr {
 		}
 	}
 	length := b.Points(e.Ranges())
-	count := b.parts(n, 4*b.BusyProduct, length, 4*b.TermsPerPartial)
+	count := b.productParts(n, e)
 	few := b.And(b.Not(b.Less(b.Int(int64(b.BusyProduct)), b.Points(n.Axes))), b.Not(b.Less(length, b.Int(int64(b.Recomputable)))))
 	switch {
 	case few.IsBool(false) || count.IsInt(1):
@@ -27,6 +27,24 @@ func (b *splitter) splitProduct(n *flow.Node, e *ir.Expr) *ir.Expr {
 		return nil
 	}
 	return b.eitherWay(n, e, few, count)
+}
+
+// tileSide is the rows and the columns of a contraction's large tiles.
+const tileSide = 128
+
+// productParts returns into how many parts to cut a contraction, so that their tiles all run at once.
+// A few more would leave a second wave, which takes as long as a full one.
+func (b *splitter) productParts(n *flow.Node, e *ir.Expr) *ir.Expr {
+	c, _ := b.ContractionOf(n.Axes, e)
+	tiled := func(side []ir.Range) *ir.Expr {
+		if points, fixed := b.Fixed(side); fixed && points > tileSide {
+			return b.Times(b.CeilQuo(b.Points(side), b.Int(tileSide)), tileSide)
+		}
+		return b.Points(side)
+	}
+	results := b.Max(b.Product(b.Points(c.Batch), tiled(c.Rows), tiled(c.Cols)), b.Int(1))
+	longest := b.Quo(b.Points(e.Ranges()), b.Int(int64(4*b.TermsPerPartial)))
+	return b.Between(b.Min(b.Quo(b.Int(int64(4*b.BusyProduct)), results), longest), 1, b.MaxPartials)
 }
 
 // eitherWay splits a contraction into count parts at the dims where few holds, and leaves it whole at the others. Each way has its
