@@ -28,9 +28,13 @@ func (p *nestEmitter) attentionTiles(height, width int, visit func(*attender)) t
 	down, across, count := p.gridTiles(g)
 	return tiling{count, func(tile *ir.Expr) {
 		// Later rows see more keys under a causal mask, so they start first: those of as many heads as the cache can serve.
+		// In a mix down the columns of such scores, it is the earlier ones.
 		each := p.Mul(down, across)
 		head, n := p.inBands(tile, p.Points(g.batch), each)
-		at := p.Unflatten(p.Ranged("tile", p.Sub(p.Plus(each, -1), n), p.Int(0), each, p.Bool(true)), []*ir.Expr{down, across})
+		if first, _ := p.Ends(att.Limits); !att.Mix || !first.UsesAny(ir.Indexes(att.Rows)) {
+			n = p.Sub(p.Plus(each, -1), n)
+		}
+		at := p.Unflatten(p.Ranged("tile", n, p.Int(0), each, p.Bool(true)), []*ir.Expr{down, across})
 		batch, row, col := p.Unflatten(head, ir.Extents(g.batch)), p.Times(at[0], height), p.Times(at[1], width)
 		visit(&attender{p, att, g, batch, row, col})
 	}}
@@ -97,9 +101,13 @@ func (a *attender) keyBound() *ir.Expr {
 	return a.Int(math.MaxInt32)
 }
 
-// finishRun evaluates the members at a run of a row.
+// finishRun evaluates the members at a run of a row. A mix has only its sums.
 func (a *attender) finishRun(row, run, top, total *ir.Expr, sums []*ir.Expr) {
-	a.emitRun(a.grid, a.at, row, run, [][]*ir.Expr{slices.Repeat([]*ir.Expr{top}, len(sums)), slices.Repeat([]*ir.Expr{total}, len(sums)), sums})
+	fills := [][]*ir.Expr{sums}
+	if !a.Mix {
+		fills = slices.Insert(fills, 0, slices.Repeat([]*ir.Expr{top}, len(sums)), slices.Repeat([]*ir.Expr{total}, len(sums)))
+	}
+	a.emitRun(a.grid, a.at, row, run, fills)
 }
 
 // A keyTile is the keys that a tile takes at once.

@@ -58,7 +58,7 @@ func (a *attender) stream(first *ir.Expr, t schedule.Decode, lanes *ir.Expr) {
 			terms := make([]lower.Term, t.Unroll)
 			for u := range terms {
 				at := u*len(queries) + r
-				terms[u] = lower.Term{Value: a.Tuple(append([]*ir.Expr{a.Eval(scores[at]).X}, values[u]...)...), Valid: taken[at]}
+				terms[u] = lower.Term{Value: a.term(a.Eval(scores[at]).X, values[u]), Valid: taken[at]}
 			}
 			a.Accumulate(sum, terms...)
 		}
@@ -78,6 +78,18 @@ func (a *attender) stream(first *ir.Expr, t schedule.Decode, lanes *ir.Expr) {
 			}
 		}
 	})
+}
+
+// term returns that of an online reduction. A mix is one whose scores are all 0, and whose values have their weights.
+func (a *attender) term(score *ir.Expr, values []*ir.Expr) *ir.Expr {
+	if !a.Mix {
+		return a.Tuple(append([]*ir.Expr{score}, values...)...)
+	}
+	term := []*ir.Expr{a.Zero(score.Type), values[0]}
+	for _, value := range values[1:] {
+		term = append(term, a.Mul(score, value))
+	}
+	return a.Tuple(term...)
 }
 
 // gather combines the teams' sums for the rows from first on, and writes them. With the maximum agreed first they only need adding,

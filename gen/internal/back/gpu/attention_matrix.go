@@ -6,6 +6,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/back/lower"
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/gen/internal/mid/schedule"
 	"github.com/kiln/kiln/gen/internal/target"
 	"github.com/kiln/kiln/runtime/plan"
@@ -17,7 +18,9 @@ const halfLift = 14
 // A matrixAttender takes both products of an attention on matrix units. The keys and then the values of a tile take the pool.
 // Only the driver knows which invocation has which score, so those go through each crew's own rows of a sheet to a team for each row.
 type matrixAttender struct {
+	// The attender has the attention in its lean form, and exact as it is written.
 	*attender
+	exact *attender
 	units *matrixUnits
 	shape schedule.MatrixAttention
 	rows  side
@@ -34,7 +37,9 @@ type matrixAttender struct {
 
 func (a *attender) newMatrixAttender(shape schedule.MatrixAttention) *matrixAttender {
 	u := a.newMatrixUnits(shape.Factors, target.LeastInvocations, schedule.AttentionCrews)
-	m := &matrixAttender{attender: a, units: u, shape: shape, rows: side{a.grid.rows, a.row, shape.Height}}
+	lean := *a
+	lean.Attention = a.Target.Lean(a.Attention)
+	m := &matrixAttender{attender: &lean, exact: a, units: u, shape: shape, rows: side{a.grid.rows, a.row, shape.Height}}
 	// Neighbours have different rows, which the sheet spreads over the banks.
 	lanes := u.crew() / kir.StripRows
 	at := a.Unflatten(a.invocation, []*ir.Expr{a.Int(schedule.AttentionCrews), a.Int(int64(lanes)), a.Int(kir.StripRows)})
@@ -46,6 +51,9 @@ func (a *attender) newMatrixAttender(shape schedule.MatrixAttention) *matrixAtte
 	}
 	if m.softmax = a.newSoftmax(a.Add(a.row, m.line)); shape.Factors == plan.F16 {
 		m.softmax.lift = halfLift
+	}
+	if a.Mix {
+		m.startMix()
 	}
 	own := a.Shared("sheet", plan.U32, a.Int(0))
 	own.Crew = u.crew()
@@ -67,7 +75,7 @@ func (a *attender) onMatrices(shape schedule.MatrixAttention) {
 	ahead := shape.Held && a.Unmasked.IsBool(true)
 	var holdQueries func() kir.Factors
 	if shape.Held {
-		holdQueries = m.fetchQueries()
+		holdQueries = m.fetchLeft(m.Products[0], shape.Slab)
 	}
 	start := a.firstKeys(rows, shape.Keys)
 	var queries kir.Factors
@@ -85,14 +93,11 @@ func (a *attender) onMatrices(shape schedule.MatrixAttention) {
 		values := m.values(tile)
 		storeValues := u.fetch(values, u.depthOf([]ir.Range{tile.extent}).slab(a.Divided(tile.first, shape.Keys), false))
 		a.Barrier()
-		weights, scale := a.weigh(m.softmax, tile, m.positions, m.products(tile, queries), m.team)
+		weights, scale := m.weighed(tile, m.products(tile, queries))
 		m.note(scale)
-		rest := m.storeWeights(weights)
+		rest := m.storeWeights(m.weights(), 0, weights)
 		m.vacate()
-		for _, word := range storeValues() {
-			spoilt.Value = a.Apply(ir.OpOr, spoilt.Value, u.notFinite(word))
-		}
-		spoilt.Value = a.Now("spoilt", spoilt.Value)
+		m.inspect(spoilt, storeValues())
 		if !ahead {
 			m.mix(values, rest)
 			return
@@ -101,26 +106,51 @@ func (a *attender) onMatrices(shape schedule.MatrixAttention) {
 		m.mix(values, rest)
 		storeKeys()
 	})
-	a.Drop(spoilt)
-	total := a.finish(m.softmax, m.team)
-	if shape.Exact == nil {
+	m.conclude(spoilt)
+}
+
+func (m *matrixAttender) weighed(tile keyTile, products [][]*ir.Expr) (weights []*ir.Expr, scale *ir.Expr) {
+	if m.Mix {
+		return m.rescale(m.scores(m.softmax.query, tile, m.positions, products))
+	}
+	return m.weigh(m.softmax, tile, m.positions, products, m.team)
+}
+
+// inspect makes spoilt other than 0 if some words of values have one that is not finite.
+func (m *matrixAttender) inspect(spoilt *lower.Cell, words []*ir.Expr) {
+	for _, word := range words {
+		spoilt.Value = m.Apply(ir.OpOr, spoilt.Value, m.units.notFinite(word))
+	}
+	spoilt.Value = m.Now("spoilt", spoilt.Value)
+}
+
+// conclude writes the tile's results, or computes them again if they are spoilt.
+func (m *matrixAttender) conclude(spoilt *lower.Cell) {
+	m.Drop(spoilt)
+	total, exact := m.finish(m.softmax, m.team), m.shape.Exact
+	if exact == nil {
 		m.finishRows(total)
 		return
 	}
-	a.IfElse(a.Agree(ir.BitOr, a.Apply(ir.OpNe, spoilt.Value, a.Zero(plan.U32)), a.size), func() {
-		a.For("row", a.Upto(a.Int(int64(shape.Height))), func(r *ir.Expr) { a.stream(a.Add(a.row, r), *shape.Exact, shape.Exact.Lanes) })
+	again := m.Apply(ir.OpNe, spoilt.Value, m.Zero(plan.U32))
+	if m.Mix {
+		// The lean form is only for finite weights.
+		again = m.Or(again, m.Apply(ir.OpIsInf, m.softmax.top.Value))
+	}
+	m.IfElse(m.Agree(ir.BitOr, again, m.size), func() {
+		m.For("row", m.Upto(m.Int(int64(m.shape.Height))), func(r *ir.Expr) { m.exact.stream(m.Add(m.row, r), *exact, exact.Lanes) })
 	}, func() { m.finishRows(total) })
 }
 
-// fetchQueries issues the loads for the left factors of the scores, and returns what passes those through the pool into registers.
-func (m *matrixAttender) fetchQueries() (hold func() kir.Factors) {
-	u, c := m.units, m.Products[0]
-	queries := u.newPanel(u.pool, m.inBatch(c.Left[0]), m.rows, m.shape.Slab, 0)
+// fetchLeft issues the loads for the left factors of a product, and returns what passes those through the pool into registers.
+func (m *matrixAttender) fetchLeft(c analysis.Contraction, slab int) (hold func() kir.Factors) {
+	u := m.units
+	queries := u.newPanel(u.pool, m.inBatch(c.Left[0]), m.rows, slab, 0)
 	store := u.fetch(queries, u.depthOf(c.Reduction.Ranges()).slab(m.Int(0), false))
 	return func() kir.Factors {
 		store()
 		m.Barrier()
-		held := u.hold("queries", u.from(queries, m.sums.row, 0), m.sums, true, m.shape.Slab)
+		held := u.hold("queries", u.from(queries, m.sums.row, 0), m.sums, true, slab)
 		m.Barrier()
 		return held
 	}
@@ -201,8 +231,8 @@ func (m *matrixAttender) weights() *panel {
 	return m.units.newPanel(m.sheet.memory, m.Zero(plan.F32), m.rows, m.shape.Keys, m.sheet.Lo)
 }
 
-// storeWeights writes the invocation's weights, and returns what rounding them leaves over.
-func (m *matrixAttender) storeWeights(weights []*ir.Expr) (rest []*ir.Expr) {
+// storeWeights writes the invocation's weights to a panel, from a depth on, and returns what rounding them leaves over.
+func (m *matrixAttender) storeWeights(to *panel, depth int, weights []*ir.Expr) (rest []*ir.Expr) {
 	length := m.units.runLength()
 	for first := 0; first < len(weights); first += length {
 		var words []*ir.Expr
@@ -210,7 +240,7 @@ func (m *matrixAttender) storeWeights(weights []*ir.Expr) (rest []*ir.Expr) {
 			word, rounded := m.Pack(pair...)
 			words, rest = append(words, word), append(rest, m.Sub(pair[0], rounded[0]), m.Sub(pair[1], rounded[1]))
 		}
-		m.units.storeRun(m.weights(), m.line, m.Divided(m.positions[first], length), words)
+		m.units.storeRun(to, m.line, m.Divided(m.Plus(m.positions[first], depth), length), words)
 	}
 	return rest
 }
@@ -218,19 +248,29 @@ func (m *matrixAttender) storeWeights(weights []*ir.Expr) (rest []*ir.Expr) {
 // mix shrinks the sums as noted, and adds values by the weights that have been stored and by the rest of those.
 func (m *matrixAttender) mix(values *panel, rest []*ir.Expr) {
 	m.Barrier()
-	m.Emit(&kir.MatrixScale{To: m.sums.Matrix, By: kir.Panel{Memory: m.notes.memory, Index: m.Plus(m.sums.row, m.notes.Lo), Span: m.notes.Span}})
-	block := m.sums
-	if m.shape.Blocks {
-		block = m.units.newTile("block", m.shape.Height, m.shape.Width)
-	}
+	block := m.startBlock()
 	m.units.mulAdd(block, m.weights(), values)
 	for range m.shape.Parts - 1 {
 		m.meet()
-		rest = m.storeWeights(rest)
+		rest = m.storeWeights(m.weights(), 0, rest)
 		m.meet()
 		m.units.mulAdd(block, m.weights(), values)
 	}
-	if m.vacate(); m.shape.Blocks {
+	m.vacate()
+	m.endBlock(block)
+}
+
+// startBlock shrinks the sums as noted, and returns those to which a tile of keys adds.
+func (m *matrixAttender) startBlock() *matrixTile {
+	m.Emit(&kir.MatrixScale{To: m.sums.Matrix, By: kir.Panel{Memory: m.notes.memory, Index: m.Plus(m.sums.row, m.notes.Lo), Span: m.notes.Span}})
+	if m.shape.Blocks {
+		return m.units.newTile("block", m.shape.Height, m.shape.Width)
+	}
+	return m.sums
+}
+
+func (m *matrixAttender) endBlock(block *matrixTile) {
+	if m.shape.Blocks {
 		m.Emit(&kir.MatrixAdd{To: m.sums.Matrix, From: block.Matrix})
 	}
 }
@@ -248,7 +288,9 @@ func (m *matrixAttender) finishRows(total *ir.Expr) {
 				r := m.Add(m.Times(at[0], kir.StripRows), m.Add(m.Times(n, crew/runs), at[1]))
 				sums := m.units.sumsAt(m.sheet, r, at[2])
 				for c, sum := range sums {
-					sums[c] = m.lowered(m.softmax, sum)
+					if sums[c] = m.lowered(m.softmax, sum); m.Mix {
+						sums[c] = m.Mul(sums[c], m.noted(0, r))
+					}
 				}
 				run := m.Add(m.Divided(m.col, target.Vector), m.Add(m.Times(part, runs), at[2]))
 				m.finishRun(m.Add(m.row, r), run, m.noted(0, r), m.noted(1, r), sums)

@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"math"
+	"slices"
 
 	"github.com/kiln/kiln/gen/internal/back/kir"
 	"github.com/kiln/kiln/gen/internal/back/lower"
@@ -24,13 +25,20 @@ func (a *attender) newSoftmax(row *ir.Expr) *softmax {
 	return &softmax{query: a.query(row), top: a.Cell("top", a.Float(plan.F32, math.Inf(-1))), total: a.Cell("total", zero), lost: a.Cell("lost", zero)}
 }
 
-// scores returns a row's scores at some positions in a tile, given the results of their products. They are -inf for the keys that it does not take.
-func (a *attender) scores(row query, tile keyTile, positions []*ir.Expr, products [][]*ir.Expr) []*ir.Expr {
+// scores returns a row's scores at some positions in a tile, given the results of their products. They are -inf for the keys that it does not take, or in a mix 0.
+// The results of some other parts may follow those of the products.
+func (a *attender) scores(row query, tile keyTile, positions []*ir.Expr, products [][]*ir.Expr, parts ...*ir.Expr) []*ir.Expr {
 	never := a.Float(plan.F32, math.Inf(-1))
+	if a.Mix {
+		never = a.Zero(plan.F32)
+	}
 	placeholders, images := make([]*ir.Var, len(products)), map[*ir.Expr]*ir.Expr{}
-	for i, c := range a.Products {
+	for _, c := range slices.Backward(a.Products) {
+		parts = slices.Insert(slices.Clip(parts), 0, c.Reduction)
+	}
+	for i, part := range parts {
 		placeholders[i] = a.NewVar("product", plan.F32)
-		images[c.Reduction] = a.Var(placeholders[i])
+		images[part] = a.Var(placeholders[i])
 	}
 	score := a.Replacer(images).Rewrite(a.Select(a.Unmasked, a.Taken, never))
 	scores := make(lower.Cells, len(positions))
@@ -57,6 +65,9 @@ func (a *attender) scores(row query, tile keyTile, positions []*ir.Expr, product
 // weights, which are 0 for the keys that it does not take, and the factor by which the row's sums shrink.
 func (a *attender) weigh(row *softmax, tile keyTile, positions []*ir.Expr, products [][]*ir.Expr, team lower.Team) (weights []*ir.Expr, scale *ir.Expr) {
 	zero, scores := a.Zero(plan.F32), a.scores(row.query, tile, positions, products)
+	if a.Mix {
+		return scores, a.Float(plan.F32, 1)
+	}
 	top := a.Local("peak", plan.F32)
 	a.Emit(&kir.Greatest{Dst: top.Var, Values: append([]*ir.Expr{row.top.Value}, scores...)})
 	top = a.Combine(team, ir.Max, top)

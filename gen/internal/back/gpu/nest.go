@@ -105,6 +105,8 @@ func (p *nestEmitter) tile() tiling {
 		return p.matrices(t)
 	case schedule.MatrixAttention:
 		return p.attentionTiles(t.Height, t.Width, func(a *attender) { a.onMatrices(t) })
+	case schedule.MatrixMix:
+		return p.attentionTiles(t.Height, t.Width, func(a *attender) { a.mixOnMatrices(t) })
 	case schedule.AttentionTiles:
 		return p.attention(t)
 	case schedule.Decode:

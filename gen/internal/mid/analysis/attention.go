@@ -11,6 +11,8 @@ import (
 // An Attention is an online reduction over keys whose scores are made from rows and keys, and serve several columns of values.
 type Attention struct {
 	Reduction *ir.Expr
+	// Mix says that it is a plain sum instead. Its scores are then the weights themselves.
+	Mix bool
 	// Keys and values are alike for all Rows, and scores for all Cols.
 	Batch, Rows, Cols []ir.Range
 	Key               ir.Range
@@ -29,17 +31,41 @@ type Limits struct{ Lows, Highs []*ir.Expr }
 
 // AttentionOf recognises an attention at the points of axes.
 func (a Analyzer) AttentionOf(axes []ir.Range, e *ir.Expr) (att Attention, ok bool) {
+	if e.Reduction == ir.Sum {
+		return a.mixOf(axes, e)
+	}
 	terms := e.Body().Components()
-	if !e.Reduction.IsOnline() || len(terms) != 3 || len(e.Bound) != 1 || !Regular(axes) || e.Has&(ir.HasFault|ir.HasLoop) != 0 {
+	if !e.Reduction.IsOnline() || len(terms) != 3 {
 		return att, false
 	}
-	att = Attention{Reduction: a.Project(e, 0), Key: e.Ranges()[0], Score: terms[0], Value: terms[2]}
-	k, inner := att.Key.Index, Reductions(att.Score)
-	if len(KeyLoads(att.Score, k)) == 0 || !a.Speculatable(att.Score) || !a.NotNegative(att.Key.Lo) ||
-		HasLoops(append([]*ir.Expr{att.Value, e.Cond()}, e.Bounds()...)...) {
+	if att, ok = a.divide(axes, Attention{Reduction: a.Project(e, 0), Score: terms[0], Value: terms[2]}); !ok {
 		return att, false
 	}
-	shared := append(KeyLoads(att.Score, k), att.Value)
+	tests := Conjuncts(e.Cond())
+	if att.Taken = att.Score; e.Cond().IsBool(true) {
+		tests, att.Taken = a.masks(att.Score)
+	}
+	att.Limits, tests = a.LimitsOf(att.Key, tests)
+	att.Unmasked = a.And(tests...)
+	if !HasLoops(att.Score) {
+		// Such scores are cheap, and only tiles of many rows and columns gain by sharing them.
+		return att, a.HasTiles(att) && !a.HasAtMost(att.Cols, leastTile/2-1)
+	}
+	return att, len(att.Cols) > 0
+}
+
+// divide gives an attention its key, its groups of axes and its products, and reports whether tiles could take it.
+func (a Analyzer) divide(axes []ir.Range, att Attention) (Attention, bool) {
+	e := att.Reduction
+	if len(e.Bound) != 1 || !Regular(axes) || e.Has&(ir.HasFault|ir.HasLoop) != 0 {
+		return att, false
+	}
+	att.Key = e.Ranges()[0]
+	keys := KeyLoads(att.Score, att.Key.Index)
+	if len(keys) == 0 || !a.Speculatable(att.Score) || !a.NotNegative(att.Key.Lo) || HasLoops(append([]*ir.Expr{att.Value, e.Cond()}, e.Bounds()...)...) {
+		return att, false
+	}
+	shared := append(keys, att.Value)
 	for _, axis := range axes {
 		uses := func(e *ir.Expr) bool { return e.Uses(axis.Index) }
 		switch {
@@ -51,22 +77,12 @@ func (a Analyzer) AttentionOf(axes []ir.Range, e *ir.Expr) (att Attention, ok bo
 			att.Batch = append(att.Batch, axis)
 		}
 	}
-	for _, r := range inner {
+	for _, r := range Reductions(att.Score) {
 		if c, ok := a.scoreProduct(att, r); ok {
 			att.Products = append(att.Products, c)
 		}
 	}
-	tests := Conjuncts(e.Cond())
-	if att.Taken = att.Score; e.Cond().IsBool(true) {
-		tests, att.Taken = a.masks(att.Score)
-	}
-	att.Limits, tests = a.LimitsOf(att.Key, tests)
-	att.Unmasked = a.And(tests...)
-	if len(inner) == 0 {
-		// Such scores are cheap, and only tiles of many rows and columns gain by sharing them.
-		return att, a.HasTiles(att) && !a.HasAtMost(att.Cols, leastTile/2-1)
-	}
-	return att, len(att.Cols) > 0
+	return att, true
 }
 
 // KeyLoads returns the loads in the reductions of a score that move with the key.

@@ -46,11 +46,11 @@ const ShortRange = 32
 
 // PatternOf returns the pattern of the reduction e at the points of axes.
 func (a Analyzer) PatternOf(axes []ir.Range, e *ir.Expr) Pattern {
-	if _, ok := a.ContractionOf(axes, e); ok {
-		return Product
-	}
 	if _, ok := a.AttentionOf(axes, e); ok {
 		return Attends
+	}
+	if _, ok := a.ContractionOf(axes, e); ok {
+		return Product
 	}
 	return a.UntiledPattern(axes, e)
 }

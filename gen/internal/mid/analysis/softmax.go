@@ -246,16 +246,15 @@ func (w Weighted) IsPlainTotal() bool {
 
 // FromOnline returns the sum w, given a reduction that has its scores, and its value if it has one.
 func (a Analyzer) FromOnline(w Weighted, online *ir.Expr) *ir.Expr {
-	top, total, zero := a.Project(online, 0), a.Project(online, 1), a.Zero(w.Sum.Type)
-	sum, some := total, a.Apply(ir.OpNe, total, zero)
+	zero := a.Zero(w.Sum.Type)
+	sum, some := a.OnlineSum(online, 1), a.Apply(ir.OpNe, a.Project(online, 1), zero)
 	if w.Value != nil {
-		sum = a.Project(online, 2)
+		sum = a.OnlineSum(online, 2)
 	}
 	if r := w.Sum.Ranges()[0]; w.Sum.Cond().IsBool(true) {
 		// A schedule may then skip the scores that are -inf, and leave the total 0. It judges that by this same condition.
 		some = a.Apply(ir.OpLt, r.Lo, r.Hi)
 	}
-	sum = a.Select(a.Apply(ir.OpIsInf, top), a.Float(sum.Type, math.NaN()), sum)
 	for _, factor := range w.Factors {
 		sum = a.Mul(sum, factor)
 	}
@@ -263,6 +262,12 @@ func (a Analyzer) FromOnline(w Weighted, online *ir.Expr) *ir.Expr {
 		sum = a.Apply(ir.OpDiv, sum, divisor)
 	}
 	return a.Select(some, sum, zero)
+}
+
+// OnlineSum returns the i'th component of an online reduction, or NaN if the maximum is infinite, as exp(score - maximum) then is.
+func (a Analyzer) OnlineSum(online *ir.Expr, i int) *ir.Expr {
+	sum := a.Project(online, i)
+	return a.Select(a.Apply(ir.OpIsInf, a.Project(online, 0)), a.Float(sum.Type, math.NaN()), sum)
 }
 
 // OnePass returns the images under which exprs take each maximum together with a sum that it weighs.

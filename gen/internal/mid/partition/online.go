@@ -19,24 +19,37 @@ func Online(p *flow.Program, machine *target.Machine) {
 	if !machine.RegisterTiles || p.NoFuse {
 		return
 	}
-	attentions := findAttentions(p)
-	if len(attentions) > 0 {
-		// Scores that something else needs are stored anyway, and then cheaper to read.
-		trial := p.Clone()
-		replaceValues(trial, attentions)
-		made := map[*ir.Buffer]bool{}
-		for _, block := range flow.Blocks(trial.Items) {
-			for _, n := range block.Nodes {
-				made[n.Out] = true
-			}
-		}
-		replaceValues(p, slices.DeleteFunc(attentions, func(a attention) bool {
-			return slices.ContainsFunc(a.names.scores, func(table *flow.Node) bool { return made[table.Out] && isCostly(table) })
-		}))
+	if !takeBackward(p) {
+		takeAttentions(p, nil)
 	}
 	for _, block := range flow.Blocks(p.Items) {
 		joinLongRows(&splitter{Program: p, Machine: machine, block: block})
 	}
+}
+
+// takeAttentions takes those whose scores then need not be stored. Sums have already taken in the tables in mixed.
+func takeAttentions(p *flow.Program, mixed []*flow.Node) {
+	attentions := findAttentions(p, mixed)
+	if len(attentions) == 0 {
+		return
+	}
+	// Scores that something else needs are stored anyway, and then cheaper to read.
+	trial := p.Clone()
+	replaceValues(trial, attentions)
+	made := madeIn(trial)
+	replaceValues(p, slices.DeleteFunc(attentions, func(a attention) bool {
+		return slices.ContainsFunc(a.names.scores, func(table *flow.Node) bool { return made[table.Out] && isCostly(table) })
+	}))
+}
+
+func madeIn(p *flow.Program) map[*ir.Buffer]bool {
+	made := map[*ir.Buffer]bool{}
+	for _, block := range flow.Blocks(p.Items) {
+		for _, n := range block.Nodes {
+			made[n.Out] = true
+		}
+	}
+	return made
 }
 
 // An attention is a new value for a node, and the nodes that it takes in.
@@ -57,7 +70,7 @@ func replaceValues(p *flow.Program, attentions []attention) {
 	flow.DropDead(p)
 }
 
-func findAttentions(p *flow.Program) (found []attention) {
+func findAttentions(p *flow.Program, mixed []*flow.Node) (found []attention) {
 	for _, block := range flow.Blocks(p.Items) {
 		first, keys := len(found), map[[2]*ir.Expr]ir.Range{}
 		try := func(n *flow.Node, rewrite func(*namer) *ir.Expr) {
@@ -69,7 +82,7 @@ func findAttentions(p *flow.Program) (found []attention) {
 				found = append(found, attention{n.Out, value, names})
 			}
 		}
-		var tables []*flow.Node
+		tables := slices.Clone(mixed)
 		for _, n := range block.Nodes {
 			if analysis.HasLoops(n.Value) {
 				try(n, func(m *namer) *ir.Expr { return m.attend(n.Value, n.Value) })

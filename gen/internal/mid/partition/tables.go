@@ -85,6 +85,10 @@ func (t *tables) isTable(n *flow.Node) bool {
 	if n.Kind != flow.Define || len(n.Axes) < 2 || t.stored[n.Out] || n.Value.Has&(ir.HasFault|ir.HasLoop) != 0 || analysis.Size(n.Value) > maxTableSize {
 		return false
 	}
+	if len(t.Attentions(n.Axes, n.Exprs())) > 0 {
+		// It is no larger than its queries, and has tiles of its own.
+		return false
+	}
 	loads := analysis.Loads(n.Value)
 	for i, one := range n.Axes {
 		for _, other := range n.Axes[:i] {

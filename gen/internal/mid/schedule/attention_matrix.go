@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"fmt"
-	"math/bits"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -66,14 +65,13 @@ func (t MatrixAttention) sharedBytes() int {
 
 func (p *Planner) matrixAttention(c Choice) MatrixAttention {
 	att, _ := p.attention()
-	tile := MatrixAttention{Factors: p.attentionFactors(att), Height: tileBlock, Width: 2 * tileBlock, Keys: tileBlock, Slab: tileBlock}
+	att = p.Lean(att)
+	tile := MatrixAttention{Factors: p.factors(), Height: tileBlock, Width: 2 * tileBlock, Keys: tileBlock, Slab: tileBlock}
 	if c.Wide == 1 || c.Wide == 0 && p.HasAtMost(att.Cols, tileBlock) {
 		tile.Width = tileBlock
 	}
 	if len(att.Products) == 1 && len(att.Products[0].Reduction.Bound) == 1 && p.HasAtMost(att.Products[0].Reduction.Ranges(), heldDepth) {
-		// Slabs come in powers of two, which the invocations share evenly.
-		depth := p.Most(p.Points(att.Products[0].Reduction.Ranges()))
-		tile.Held, tile.Slab = true, max(1<<bits.Len(uint(max(depth, 1)-1)), SheetWidth)
+		tile.Held, tile.Slab = true, heldSlab(p.Most(p.Points(att.Products[0].Reduction.Ranges())))
 	}
 	if tile.Apart = true; tile.sharedBytes() > p.sharedBytes(c) {
 		tile.Apart = false
@@ -96,6 +94,7 @@ func matrixAttentionVariations(c Choice) []Choice {
 
 // attentionFactors returns the type in which matrix units can take both the scores and the values, or 0.
 func (p *Planner) attentionFactors(att analysis.Attention) ir.Type {
+	att = p.Lean(att)
 	for _, t := range []ir.Type{plan.F16, plan.BF16} {
 		if len(att.Products) > 0 && p.IsNarrow(att.Value, t) && !slices.ContainsFunc(att.Products, func(c analysis.Contraction) bool { own, _ := p.Factors(c); return own != t }) {
 			return t

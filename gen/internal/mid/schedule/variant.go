@@ -280,7 +280,7 @@ func (t *tiler) tiling(sinks []Sink) Tiling {
 	case kind == KindMatrix, kind == KindSmallMatrix:
 		return t.deepened()
 	case kind == KindMatrixAttention:
-		return t.matrixAttention(t.choice)
+		return t.onMatrixUnits(t.choice)
 	case kind == KindAttention:
 		return t.attentionTiles(t.choice)
 	case kind == KindDecode, kind == KindPortable && t.attentionKinds() != nil:

@@ -1,0 +1,91 @@
+package analysis
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+)
+
+// WithoutRescue returns x for select(isnan(x) && ..., 0, x), by which a gradient drops what a seed of 0 makes of an infinity. It returns any other e.
+func (a Analyzer) WithoutRescue(e *ir.Expr) *ir.Expr {
+	if e.Op == ir.OpSelect && e.Args[1] == a.Zero(e.Type) && slices.ContainsFunc(Conjuncts(e.Args[0]), func(test *ir.Expr) bool {
+		return test.Op == ir.OpIsNaN && test.Args[0] == e.Args[2]
+	}) {
+		return e.Args[2]
+	}
+	return e
+}
+
+// Lean returns a mix as matrix units take it. Its products and its value have lost the factors that are the same along
+// their depth or columns, which leaves narrow operands narrow. It is the same sum as long as its weights and values are finite.
+//
+//	(sum(dy[i, e] / z[i] * v[j, e] for e) + c[i]) * p    has the weight    (sum(dy[i, e] * v[j, e] for e) * (1 / z[i]) + c[i]) * p
+func (a Analyzer) Lean(att Attention) Attention {
+	if !att.Mix {
+		return att
+	}
+	values, scales := a.TermOf(att.Value, a.WithoutRescue).Split(ir.Indexes(att.Cols)...)
+	weight := a.Joined(Term{Factors: []*ir.Expr{att.Taken}}.Times(scales))
+	att.Value, att.Taken, att.Products = a.Joined(values), a.leanWeight(weight, map[*ir.Expr]*ir.Expr{}), nil
+	for _, e := range Reductions(att.Taken, att.Unmasked) {
+		c, ok := a.scoreProduct(att, e)
+		if !ok {
+			att.Products = nil
+			break
+		}
+		att.Products = append(att.Products, c)
+	}
+	return att
+}
+
+// leanWeight rewrites only the parts of a weight from which a NaN would reach all of it.
+func (a Analyzer) leanWeight(e *ir.Expr, done map[*ir.Expr]*ir.Expr) (lean *ir.Expr) {
+	if done[e] != nil || !HasLoops(e) {
+		return cmp.Or(done[e], e)
+	}
+	of := func(i int) *ir.Expr { return a.leanWeight(e.Args[i], done) }
+	switch {
+	case a.WithoutRescue(e) != e:
+		lean = of(2)
+	case e.Op == ir.OpSelect:
+		lean = a.Select(e.Args[0], of(1), of(2))
+	case e.Op == ir.OpAdd, e.Op == ir.OpSub, e.Op == ir.OpMul:
+		lean = a.Apply(e.Op, of(0), of(1))
+	case e.Op == ir.OpNeg:
+		lean = a.Apply(e.Op, of(0))
+	case e.Op == ir.OpDiv && !HasLoops(e.Args[1]):
+		lean = a.scaled(of(0), Term{Divisors: e.Args[1:]})
+	case e.Op == ir.OpReduce:
+		inside, outside := a.TermOf(e.Body(), a.WithoutRescue).Split(e.Bound...)
+		lean = a.scaled(a.ReduceLike(e, a.Joined(inside), e.Cond(), e.Ranges()...), outside)
+	default:
+		lean = e
+	}
+	done[e] = lean
+	return lean
+}
+
+// scaled multiplies e by a term, which many weights can then share.
+func (a Analyzer) scaled(e *ir.Expr, by Term) *ir.Expr {
+	if len(by.Factors)+len(by.Divisors) == 0 {
+		return e
+	}
+	return a.Mul(e, a.Joined(by))
+}
+
+// maxPerKey bounds the shared memory for those.
+const maxPerKey = 6
+
+// PerKey returns parts of an attention's scores that read memory, and are floats that all rows have in common at a key.
+func PerKey(att Attention) (parts []*ir.Expr) {
+	rows := ir.Indexes(att.Rows)
+	ir.Walk(func(e *ir.Expr) bool {
+		common := e.Type == att.Score.Type && e.Uses(att.Key.Index) && !e.UsesAny(rows) && e.Has&ir.HasLoad != 0 && !HasLoops(e)
+		if common && len(parts) < maxPerKey {
+			parts = append(parts, e)
+		}
+		return !common && len(e.Bound) == 0
+	}, att.Taken)
+	return parts
+}

@@ -1,0 +1,126 @@
+package partition
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
+	"github.com/kiln/kiln/gen/internal/mid/flow"
+)
+
+// shareSummaries has each attention store its rows' maxima and totals, for the nodes that would compute its scores again to find those.
+//
+//	m[i] = online((s, 1) for j).0    becomes    top[i] = online((s, 1, v[j, e]) for j).0 for e if e == 0; m[i] = top[i]
+func shareSummaries(s *flow.Spec, block *flow.Block) {
+	for _, n := range slices.Clone(block.Nodes) {
+		if n.Kind != flow.Define || !analysis.Storable(n.Axes) {
+			continue
+		}
+		for _, att := range s.Attentions(n.Axes, n.Exprs()) {
+			if !att.Mix {
+				(&summary{Spec: s, block: block, source: n, att: att}).share()
+			}
+		}
+	}
+	block.Prune()
+}
+
+// A summary is the maximum and the total of each row of the attention in a source node.
+type summary struct {
+	*flow.Spec
+	block  *flow.Block
+	source *flow.Node
+	att    analysis.Attention
+}
+
+func (s *summary) share() {
+	rows := slices.DeleteFunc(slices.Clone(s.source.Axes), func(axis ir.Range) bool { return slices.Contains(s.att.Cols, axis) })
+	values := []*ir.Buffer{s.temp("top", rows), s.temp("total", rows)}
+	nodes, at := slices.Clone(s.block.Nodes), slices.Index(s.block.Nodes, s.source)
+	var delayed []*flow.Node
+	shared := false
+	for i, n := range slices.Backward(s.block.Nodes) {
+		// A node that comes first must wait for the source, and so must have no reader until then.
+		reads := func(other *flow.Node) bool {
+			return slices.Contains(analysis.Buffers(other.Exprs()...), n.Out) || slices.Contains(other.Bases(), n.Out)
+		}
+		images := s.images(n, rows, values)
+		if len(images) == 0 || i == at || i < at && slices.ContainsFunc(nodes[i:at+1-len(delayed)], reads) {
+			continue
+		}
+		if n.Value, shared = s.Replacer(images).Rewrite(n.Value), true; i < at {
+			nodes, delayed = slices.Delete(nodes, i, i+1), slices.Insert(delayed, 0, n)
+		}
+	}
+	if !shared {
+		return
+	}
+	at = slices.Index(nodes, s.source)
+	s.block.Nodes = slices.Concat(nodes[:at], s.stores(rows, values), nodes[at:at+1], delayed, nodes[at+1:])
+	s.block.Rebuild(s.block.Add)
+}
+
+func (s *summary) temp(name string, rows []ir.Range) *ir.Buffer {
+	return flow.Temp(s.source.Variable+"."+name, s.att.Score.Type, ir.Extents(rows))
+}
+
+// stores returns the nodes by which the first column of each row stores values. They have the source's axes, and so share its kernel.
+func (s *summary) stores(rows []ir.Range, values []*ir.Buffer) (nodes []*flow.Node) {
+	first, origin := s.Bool(true), s.source.For(flow.ForReduction)
+	for _, col := range s.Vars(s.att.Cols) {
+		first = s.And(first, s.Eq(col, s.Int(0)))
+	}
+	for i, value := range values {
+		base := s.Define(flow.Temp(value.Name, value.Type, value.Shape), rows, s.Zero(value.Type), origin)
+		store := &flow.Node{
+			Kind: flow.Update, Out: value, Base: base.Out, Axes: s.source.Axes, Subs: s.Vars(rows),
+			Value: s.summaries(s.att.Reduction)[i], Cond: first, Origin: origin,
+		}
+		nodes = slices.Insert(append(nodes, store), 0, base)
+	}
+	return nodes
+}
+
+// summaries returns the maximum and the total of an online reduction, as readers take them.
+func (s *summary) summaries(online *ir.Expr) []*ir.Expr {
+	return []*ir.Expr{s.Project(online, 0), s.OnlineSum(online, 1)}
+}
+
+// images returns the loads of values that can stand for reductions in n.
+func (s *summary) images(n *flow.Node, rows []ir.Range, values []*ir.Buffer) map[*ir.Expr]*ir.Expr {
+	images, whole := map[*ir.Expr]*ir.Expr{}, s.att.Reduction
+	if n.Kind != flow.Define || n.Unit != s.source.Unit {
+		return nil
+	}
+	for _, e := range analysis.Reductions(n.Value) {
+		if !e.Reduction.IsOnline() || len(e.Body().Components()) != len(values) {
+			continue
+		}
+		own := s.ReduceLike(e, s.Tuple(whole.Body().Components()[:len(values)]...), whole.Cond(), s.att.Key)
+		if coords := s.match(own, e, rows, n.Axes, nil); coords != nil {
+			for i, part := range s.summaries(e) {
+				// Without columns, nothing has been stored.
+				images[part] = s.Select(s.Less(s.Int(0), s.Points(s.att.Cols)), s.Load(values[i], coords...), part)
+			}
+		}
+	}
+	return images
+}
+
+// match returns the axes at which own, as a function of rows, is e. The first of them are known.
+func (s *summary) match(own, e *ir.Expr, rows, axes []ir.Range, known []*ir.Expr) []*ir.Expr {
+	if len(known) == len(rows) {
+		if s.At(rows, known).Apply(own) != e {
+			return nil
+		}
+		return known
+	}
+	for _, axis := range axes {
+		if index := s.Var(axis.Index); axis.Hi == rows[len(known)].Hi && !slices.Contains(known, index) {
+			if coords := s.match(own, e, rows, axes, append(slices.Clip(known), index)); coords != nil {
+				return coords
+			}
+		}
+	}
+	return nil
+}
