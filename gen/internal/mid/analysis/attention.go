@@ -13,6 +13,8 @@ type Attention struct {
 	Reduction *ir.Expr
 	// Mix says that it is a plain sum instead. Its scores are then the weights themselves.
 	Mix bool
+	// Rounded says that the weights may be rounded to the storage type of the values.
+	Rounded bool
 	// Keys and values are alike for all Rows, and scores for all Cols.
 	Batch, Rows, Cols []ir.Range
 	Key               ir.Range
@@ -38,7 +40,7 @@ func (a Analyzer) AttentionOf(axes []ir.Range, e *ir.Expr) (att Attention, ok bo
 	if !e.Reduction.IsOnline() || len(terms) != 3 {
 		return att, false
 	}
-	if att, ok = a.divide(axes, Attention{Reduction: a.Project(e, 0), Score: terms[0], Value: terms[2]}); !ok {
+	if att, ok = a.divide(axes, Attention{Reduction: a.Project(e, 0), Rounded: e.Reduction == ir.OnlineNarrow, Score: terms[0], Value: terms[2]}); !ok {
 		return att, false
 	}
 	tests := Conjuncts(e.Cond())

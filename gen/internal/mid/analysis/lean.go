@@ -27,7 +27,9 @@ func (a Analyzer) Lean(att Attention) Attention {
 	}
 	values, scales := a.TermOf(att.Value, a.WithoutRescue).Split(ir.Indexes(att.Cols)...)
 	weight := a.Joined(Term{Factors: []*ir.Expr{att.Taken}}.Times(scales))
-	att.Value, att.Taken, att.Products = a.Joined(values), a.leanWeight(weight, map[*ir.Expr]*ir.Expr{}), nil
+	att.Value, att.Products = a.Joined(values), nil
+	weight, att.Rounded = a.unrounded(weight, att.Value)
+	att.Taken = a.leanWeight(weight, map[*ir.Expr]*ir.Expr{})
 	for _, e := range Reductions(att.Taken, att.Unmasked) {
 		c, ok := a.scoreProduct(att, e)
 		if !ok {
@@ -37,6 +39,19 @@ func (a Analyzer) Lean(att Attention) Attention {
 		att.Products = append(att.Products, c)
 	}
 	return att
+}
+
+// unrounded drops the rounding from a weight that is an exp(s - m) in the storage type of value, times some scales. It may be rounded after those instead.
+func (a Analyzer) unrounded(weight, value *ir.Expr) (_ *ir.Expr, rounded bool) {
+	term := a.TermOf(weight, a.WithoutRescue)
+	at := slices.IndexFunc(term.Factors, func(e *ir.Expr) bool {
+		return e.Op == ir.OpConvert && e.Stored.IsFloat() && a.IsNarrow(value, e.Stored) && e.Args[0].Op == ir.OpExp && e.Args[0].Args[0].Op == ir.OpSub
+	})
+	if at < 0 || HasLoops(slices.Concat(term.Factors[:at], term.Factors[at+1:], term.Divisors)...) {
+		return weight, false
+	}
+	term.Factors[at] = term.Factors[at].Args[0]
+	return a.Joined(term), true
 }
 
 // leanWeight rewrites only the parts of a weight from which a NaN would reach all of it.

@@ -76,12 +76,12 @@ func (p *Planner) matrixAttention(c Choice) MatrixAttention {
 	if tile.Apart = true; tile.sharedBytes() > p.sharedBytes(c) {
 		tile.Apart = false
 	}
-	if tile.Parts = 2; att.Reduction.Reduction == ir.OnlineNarrow {
+	if tile.Parts = 2; att.Rounded {
 		tile.Parts = 1
 	}
 	tile.Blocks = p.Most(p.Expected([]ir.Range{att.Key}, att.Reduction)) > matrixTerms/tile.Parts
 	rows := ir.Indexes(att.Rows)
-	if tile.Parts > 1 || att.Reduction.Cond().UsesAny(rows) || att.Key.Lo.UsesAny(rows) || att.Key.Hi.UsesAny(rows) {
+	if tile.Parts > 1 || att.Mix || att.Reduction.Cond().UsesAny(rows) || att.Key.Lo.UsesAny(rows) || att.Key.Hi.UsesAny(rows) {
 		tile.Exact = &Decode{Lanes: p.Int(int64(tile.Width / target.Vector)), Rows: 1, Unroll: 1}
 	}
 	return tile
