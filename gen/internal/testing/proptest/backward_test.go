@@ -45,8 +45,9 @@ func dividedLast(score, seed, keys, queries string) string {
 }
 
 const (
-	causalScore = "select(j <= i, " + dot + " / 4, -inf)"
-	seed        = "dy[h, i, e]"
+	causalScore   = "select(j <= i, " + dot + " / 4, -inf)"
+	seed          = "dy[h, i, e]"
+	differentiate = "; loss = sum(y * dy); dq, dk, dv = grad(loss, q, key, v)"
 	// dividedFirst normalises its weights, and has no use for its result.
 	dividedFirst = "s[h, i, j] = " + causalScore + softmax + "z[h, i] = sum(p[h, i, j] for j); w[h, i, j] = p[h, i, j] / z[h, i]; y = 0; " +
 		"dv[h, j, e] = sum(w[h, i, j] * dy[h, i, e] for i); dw[h, i, j] = sum(dy[h, i, e] * v[h, j, e] for e); " +
@@ -65,6 +66,8 @@ var backwardCases = []struct {
 	fixed bool
 	// spoilt names an input whose last element is infinite.
 	spoilt string
+	// rounds allows for weights that are rounded at another scale than the reference's.
+	rounds bool
 }{
 	{name: "causal", statements: dividedLast(causalScore, seed, "j if j <= i", "i if j <= i"), dims: shape{70, 67, 32}, fixed: true},
 	{name: "any depth", statements: dividedLast(causalScore, seed, "j", "i"), dims: shape{67, 131, 19}},
@@ -75,6 +78,11 @@ var backwardCases = []struct {
 	{name: "rescued row", statements: dividedLast(dot+" / f32(i)", seed+" * f32(min(i, 1))", "j", "i") + "; dv = 0", dims: shape{20, 40, 32}, fixed: true},
 	{name: "infinite seed", statements: dividedLast(causalScore, seed, "j if j <= i", "i if j <= i"), dims: shape{20, 40, 32}, fixed: true, spoilt: "dy"},
 	{name: "divided first", statements: dividedFirst, dims: shape{70, 40, 64}, fixed: true},
+	{name: "grad", statements: "s[h, i, j] = " + causalScore + mix + differentiate, dims: shape{70, 67, 128}, fixed: true},
+	{name: "grad of shared heads", statements: strings.NewReplacer("key[h,", "key[h / 2,", "v[h,", "v[h / 2,").Replace("s[h, i, j] = "+dot+" / 4"+mix) + differentiate, dims: shape{33, 70, 64}, fixed: true},
+	{name: "grad of the library", statements: "y = nn.causal_attention(q, key, v)" + differentiate, dims: shape{70, 67, 48}},
+	{name: "rounded", statements: strings.Replace(dividedLast(causalScore, seed, "j", "i"), "dt[h, i, e] * p[h, i, j]", "dt[h, i, e] * narrow(exp(s[h, i, j] - max(s[h, i, t] for t)))", 1),
+		dims: shape{40, 70, 32}, fixed: true, rounds: true},
 	{name: "shared keys", statements: sharedKeys, dims: shape{40, 70, 32}, fixed: true},
 }
 
@@ -95,13 +103,16 @@ func TestAttentionBackward(t *testing.T) {
 			for _, test := range cases {
 				t.Run(test.name, func(t *testing.T) {
 					t.Parallel()
-					source, dims := narrowSource(backwardBuffers, test.statements, factors), test.dims[:]
+					source, dims := "imports: [nn]\n"+narrowSource(backwardBuffers, test.statements, factors), test.dims[:]
 					if test.fixed {
 						source, dims = strings.Replace(source, "K: dynamic", fmt.Sprint("K: ", dims[2]), 1), dims[:2]
 					}
 					c := seededCase(t, source, dims, []uint64{0})
 					if test.spoilt != "" {
 						spoil(t, c, c.Inputs.Buffers[test.spoilt], math.Inf(1))
+					}
+					if test.rounds {
+						c.Tolerance.Absolute += map[string]float64{"f16": 0x1p-9, "bf16": 0x1p-6}[factors]
 					}
 					ran, err := runner.CheckWith(t.Context(), c, nil, compile.Options{})
 					mixes := slices.DeleteFunc(slices.Clone(ran), func(v schedule.Variant) bool { return !attends(v) || !wanted(v.Kind) })
