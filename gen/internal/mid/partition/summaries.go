@@ -36,28 +36,30 @@ type summary struct {
 func (s *summary) share() {
 	rows := slices.DeleteFunc(slices.Clone(s.source.Axes), func(axis ir.Range) bool { return slices.Contains(s.att.Cols, axis) })
 	values := []*ir.Buffer{s.temp("top", rows), s.temp("total", rows)}
-	nodes, at := slices.Clone(s.block.Nodes), slices.Index(s.block.Nodes, s.source)
-	var delayed []*flow.Node
-	shared := false
-	for i, n := range slices.Backward(s.block.Nodes) {
-		// A node that comes first must wait for the source, and so must have no reader until then.
-		reads := func(other *flow.Node) bool {
-			return slices.Contains(analysis.Buffers(other.Exprs()...), n.Out) || slices.Contains(other.Bases(), n.Out)
-		}
-		images := s.images(n, rows, values)
-		if len(images) == 0 || i == at || i < at && slices.ContainsFunc(nodes[i:at+1-len(delayed)], reads) {
-			continue
-		}
-		if n.Value, shared = s.Replacer(images).Rewrite(n.Value), true; i < at {
-			nodes, delayed = slices.Delete(nodes, i, i+1), slices.Insert(delayed, 0, n)
+	stores, needed := s.stores(rows, values), map[*flow.Node]bool{}
+	s.visitSources(stores[len(stores)-1], needed, func(*flow.Node) {})
+	first := slices.Index(s.block.Nodes, s.source)
+	for i, n := range s.block.Nodes {
+		if images := s.images(n, rows, values); len(images) > 0 && !needed[n] {
+			n.Value, first = s.Replacer(images).Rewrite(n.Value), min(first, i)
 		}
 	}
-	if !shared {
+	// The stores go ahead of their first reader, with all that they need.
+	s.block.Nodes = slices.Insert(s.block.Nodes, first, stores...)
+	added := map[*flow.Node]bool{}
+	s.block.Rebuild(func(n *flow.Node) { s.visitSources(n, added, s.block.Add) })
+}
+
+// visitSources visits the nodes that n depends on and then n, unless they have been seen.
+func (s *summary) visitSources(n *flow.Node, seen map[*flow.Node]bool, visit func(*flow.Node)) {
+	if n == nil || seen[n] {
 		return
 	}
-	at = slices.Index(nodes, s.source)
-	s.block.Nodes = slices.Concat(nodes[:at], s.stores(rows, values), nodes[at:at+1], delayed, nodes[at+1:])
-	s.block.Rebuild(s.block.Add)
+	seen[n] = true
+	for _, value := range append(analysis.Buffers(n.Exprs()...), n.Bases()...) {
+		s.visitSources(s.block.Def(value), seen, visit)
+	}
+	visit(n)
 }
 
 func (s *summary) temp(name string, rows []ir.Range) *ir.Buffer {

@@ -46,8 +46,8 @@ func (p *Planner) attentionKinds() (kinds []Kind) {
 func (p *Planner) attentionTiles(c Choice) AttentionTiles {
 	att, _ := p.attention()
 	tile := AttentionTiles{Height: tileBlock, Width: 2 * tileBlock, Keys: 2 * tileBlock, Slab: TileLanes}
-	// Each further product would keep as many scores in registers.
-	if len(att.Products) > 1 || p.HasAtMost([]ir.Range{att.Key}, tileBlock) {
+	// Each further product would keep as many scores in registers, which only a mix can spare.
+	if len(att.Products) > 1 && !att.Mix || p.HasAtMost([]ir.Range{att.Key}, tileBlock) {
 		tile.Keys = tileBlock
 	}
 	if c.Wide == 1 || c.Wide == 0 && p.HasAtMost(att.Cols, tileBlock) {

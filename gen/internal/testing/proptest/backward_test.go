@@ -86,21 +86,20 @@ var backwardCases = []struct {
 	{name: "shared keys", statements: sharedKeys, dims: shape{40, 70, 32}, fixed: true},
 }
 
-// TestAttentionBackward has the sums of a backward pass compute their scores. With -schedules it takes all cases, and forces each kind that can.
+// TestAttentionBackward has the sums of a backward pass compute their scores. In f32 it forces each kind that can.
 func TestAttentionBackward(t *testing.T) {
-	runner := newRunner(t)
-	types, cases := []string{"f32", "f16", "bf16"}, backwardCases
 	if !forcesAll() {
-		types, cases = types[:1], cases[:1]
+		t.Skip("it takes minutes, and runs with -schedules")
 	}
-	for _, factors := range types {
+	runner := newRunner(t)
+	for _, factors := range []string{"f32", "f16", "bf16"} {
 		t.Run(factors, func(t *testing.T) {
 			wanted := onAnyDevice
 			if factors != "f32" {
 				skipWithoutMatrices(t, runner, factors)
 				wanted = schedule.Kind.OnMatrixUnits
 			}
-			for _, test := range cases {
+			for _, test := range backwardCases {
 				t.Run(test.name, func(t *testing.T) {
 					t.Parallel()
 					source, dims := "imports: [nn]\n"+narrowSource(backwardBuffers, test.statements, factors), test.dims[:]
@@ -119,7 +118,7 @@ func TestAttentionBackward(t *testing.T) {
 					if err != nil || len(mixes) < 3 {
 						t.Fatalf("got the error %v and the variants %v, want three attentions or more", err, ran)
 					}
-					if forcesAll() && factors == "f32" {
+					if factors == "f32" {
 						forceEach(t, runner, c, wanted)
 					}
 				})
