@@ -57,24 +57,26 @@ func (p patch) convolve(row []float64, first point, taps []tap) {
 	}
 }
 
-// diffusion follows each probe through the passes, with the shrinking margin that can still reach it.
 func diffusion(passes int, taps []tap) func(*run) func() {
 	return func(r *run) func() {
-		grid, radius, start := gridOf(r.size...), radiusOf(taps), r.uniform("u", 1)
+		start := r.uniform("u", 1)
 		r.work = float64(len(start) * passes)
-		return func() {
-			got := fetch[float32](r, "u")
-			for _, probe := range grid.probes() {
-				region := probe.grown(passes, radius).within(grid.grown(1, radius))
-				u, next := cut(region, grid, start), zeros(region)
-				for left := passes - 1; left >= 0; left-- {
-					live := probe.grown(left, radius).within(grid)
-					live.rows(func(first point) { u.convolve(next.row(first, live.side(2)), first, taps) })
-					u, next = next, u
-				}
-				r.expectIn(probe, "u", got, grid.index, tolerance{absolute: 1e-6}, u)
-			}
+		return func() { r.expectDiffused("u", start, passes, taps) }
+	}
+}
+
+// expectDiffused follows each probe of an output through the passes, with the shrinking margin that can still reach it.
+func (r *run) expectDiffused(name string, start []float32, passes int, taps []tap) {
+	grid, radius, got := gridOf(r.size...), radiusOf(taps), fetch[float32](r, name)
+	for _, probe := range grid.probes() {
+		region := probe.grown(passes, radius).within(grid.grown(1, radius))
+		u, next := cut(region, grid, start), zeros(region)
+		for left := passes - 1; left >= 0; left-- {
+			live := probe.grown(left, radius).within(grid)
+			live.rows(func(first point) { u.convolve(next.row(first, live.side(2)), first, taps) })
+			u, next = next, u
 		}
+		r.expectIn(probe, name, got, grid.index, tolerance{absolute: 1e-6}, u)
 	}
 }
 

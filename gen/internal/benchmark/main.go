@@ -18,7 +18,7 @@ import (
 )
 
 func main() {
-	only := flag.String("only", "", "run the workloads that match this `pattern`")
+	only := flag.String("only", "", "run the workloads that match this `pattern`, and the forward passes of the gradients among them")
 	one := flag.String("one", "", "run the workload with this `name` in this process, and print its raw figures")
 	peers := flag.String("peers", "", "read the peers' times from this `file`, which bench/peers.py wrote in the same run")
 	chart := flag.String("chart", "", "write the chart to this SVG `file`")
@@ -84,6 +84,13 @@ func (w workload) measureApart() (r result, device string, err error) {
 	return r, device, err
 }
 
+// chosenBy reports whether a pattern matches the workload or its gradient.
+func (w workload) chosenBy(pattern *regexp.Regexp) bool {
+	return slices.ContainsFunc(workloads, func(other workload) bool {
+		return (other.name == w.name || other.forward == w.name) && pattern.MatchString(other.name)
+	})
+}
+
 // measureAll runs the workloads that have peers, each apart, and then the others in this process.
 func measureAll(only, peersFile, chartFile string, opts options) error {
 	pattern, err := regexp.Compile(only)
@@ -109,7 +116,7 @@ func measureAll(only, peersFile, chartFile string, opts options) error {
 	var others []workload
 	for _, w := range workloads {
 		switch {
-		case !pattern.MatchString(w.name):
+		case !w.chosenBy(pattern):
 		case w.hasPeers():
 			r, device, err := w.measureApart()
 			record(w, r, device, err)

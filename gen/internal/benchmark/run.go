@@ -34,10 +34,11 @@ type options struct {
 // A run is one instance of a workload. The first error sticks, so that a workload reads as a list of steps.
 type run struct {
 	*compute.Instance
-	spec    *ir.Spec
-	size    []int
-	program int
-	params  []uint64
+	spec     *ir.Spec
+	compiled *compile.Result
+	size     []int
+	program  int
+	params   []uint64
 	// work is in any unit, as long as a workload and its variations agree.
 	work float64
 	// call, if set, replaces a run in flight as the thing to time.
@@ -88,6 +89,7 @@ func (w workload) load(dev *compute.Device, size []int, dynamic bool, root strin
 	if err != nil {
 		return nil, err
 	}
+	r.compiled = compiled
 	sources := map[string]string{}
 	for _, shader := range compiled.Shaders {
 		sources[shader.Name] = shader.GLSL

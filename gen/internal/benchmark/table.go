@@ -21,7 +21,7 @@ type peers struct {
 
 var peerNames = map[string]string{
 	"eager": "PyTorch", "compile": "torch.compile", "jax": "JAX", "cupy": "CuPy", "cudnn": "cuDNN", "flash": "FlashAttention-2",
-	"graph": "torch.compile in a CUDA graph", "eager_graph": "PyTorch in a CUDA graph",
+	"graph": "torch.compile in a CUDA graph", "eager_graph": "PyTorch in a CUDA graph", "efficient": "PyTorch's memory-efficient attention",
 }
 
 func readPeers(file string) (p peers, err error) {
@@ -64,11 +64,25 @@ type table struct {
 	copyRate float64
 }
 
+// mostForwardPasses is the target for the time of a forward and a backward pass together.
+const mostForwardPasses = 4
+
+func (t table) result(name string) (r result, ran bool) {
+	at := slices.IndexFunc(t.results, func(r result) bool { return r.name == name })
+	if at < 0 {
+		return r, false
+	}
+	return t.results[at], true
+}
+
 // write prints the results as Markdown.
 func (t table) write(w io.Writer) {
-	var kernels, programs, variations, streams []string
+	var kernels, programs, variations, gradients, streams []string
 	logs, compared := 0.0, 0
 	for _, r := range t.results {
+		if forward, ran := t.result(r.forward); ran {
+			gradients = append(gradients, fmt.Sprintf("| %s | %.0f | %.0f | %.2f | %d |", r.name, r.micros, forward.micros, r.micros/forward.micros, mostForwardPasses))
+		}
 		switch {
 		case r.program && r.hasPeers():
 			programs = append(programs, fmt.Sprintf("| %s | %s | %s |", r.name, r.sizeText(), t.comparison(r)))
@@ -81,8 +95,8 @@ func (t table) write(w io.Writer) {
 			rate := r.work / r.micros * 1e6
 			streams = append(streams, fmt.Sprintf("| %s | %s | %.0f | %.0f | %.0f%% | %s |", r.name, r.sizeText(), r.micros, rate/1e9, 100*rate/t.copyRate, r.leastShare()))
 		default:
-			if at := slices.IndexFunc(t.results, func(base result) bool { return base.name == r.base }); at >= 0 {
-				kept := (r.work / r.micros) / (t.results[at].work / t.results[at].micros)
+			if base, ran := t.result(r.base); ran {
+				kept := (r.work / r.micros) / (base.work / base.micros)
 				variations = append(variations, fmt.Sprintf("| %s | %s | %.0f | %.0f%% | %s |", r.name, r.sizeText(), r.micros, 100*kept, r.leastShare()))
 			}
 		}
@@ -99,6 +113,7 @@ func (t table) write(w io.Writer) {
 	section("| workload | kiln, µs | fastest peer | its time, µs | ratio | target |\n|---|--:|---|--:|--:|--:|", kernels)
 	section("| program | size | kiln, µs | fastest peer | its time, µs | ratio | target |\n|---|---|--:|---|--:|--:|--:|", programs)
 	section("| variation | size | kiln, µs | throughput kept | target |\n|---|---|--:|--:|--:|", variations)
+	section("| gradient | kiln, µs | forward alone, µs | multiple | at most |\n|---|--:|--:|--:|--:|", gradients)
 	section(fmt.Sprintf("| product | size | kiln, µs | GB/s | share of a copy's %.0f | target |\n|---|---|--:|--:|--:|--:|", t.copyRate/1e9), streams)
 }
 

@@ -21,6 +21,8 @@ type workload struct {
 	// base names the workload whose throughput a variation is compared with. One that has neither peers nor a base names itself.
 	base            string
 	dynamic, noFuse bool
+	// forward names the workload that this one differentiates. Its time is also given as a multiple of that one's.
+	forward string
 	// fixed names a short dim that stays fixed when the others are dynamic.
 	fixed string
 	// program marks a whole program. A small size leaves its dims fixed, and it is no part of the twelve kernels' mean.
@@ -68,7 +70,7 @@ func (w workload) keeping(share float64) workload {
 	return w
 }
 
-var workloads = slices.Concat(kernels(), programs(), pairs(), models(), streams())
+var workloads = slices.Concat(kernels(), programs(), pairs(), models(), gradients(), streams())
 
 // kernels returns the twelve workloads in spec/, and then their variations.
 func kernels() []workload {
@@ -191,6 +193,28 @@ func models() []workload {
 		odd(layer, []int{4099, 4093, 3001}, []int{71, 131, 45}), layer.retyped(plan.BF16).keeping(0.7),
 		odd(filters, []int{63, 57, 55, 125, 127}, []int{3, 7, 5, 13, 19}), filters.retyped(plan.BF16).keeping(0.7),
 		uneven, heads.retyped(plan.BF16).keeping(0.7), heads.retyped(plan.F32), heads.respelled("library", "attention_library", attention(false)), long,
+	}
+}
+
+// gradients returns a step of training, and the forward and backward passes of other workloads.
+func gradients() []workload {
+	of := func(forward, spec string, reps int, prepare func(*run) func(), size, small []int) workload {
+		w := program(forward+"/gradient", spec, 0, reps, prepare, size, small)
+		w.forward = forward
+		return w
+	}
+	heads := of("attention", "attention_gradient", 10, attentionGradient, []int{64, 2048, 128}, []int{2, 80, 16})
+	wide := heads
+	wide.name, wide.forward, wide.storage, wide.reps = "attention/f32/gradient", "attention/f32", plan.F32, 2
+	plate := program("conductivity", "conductivity", 0, 1, conductivity, []int{1024, 1024, 1000}, []int{37, 53, 70})
+	inverse := of(plate.name, "conductivity", 1, conductivityGradient, plate.size, plate.small)
+	plate.base, inverse.entry = plate.name, "gradient"
+	return []workload{
+		program("train", "train", 0.9, 10, train, []int{4096, 784, 1024, 10}, []int{70, 45, 40, 10}),
+		of("conv", "conv_gradient", 10, convGradient, []int{64, 56, 56, 128, 128}, []int{2, 7, 9, 16, 24}),
+		heads, wide,
+		of("heat", "heat_gradient", 1, heatGradient, []int{8192, 8192}, []int{67, 131}),
+		plate, inverse,
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 var long = flag.Bool("long", false, "also run the variations of the models' layers, and spoil the models' inputs")
 
 func isModel(w workload) bool {
-	return slices.ContainsFunc(models(), func(m workload) bool { return m.name == w.name })
+	return slices.ContainsFunc(slices.Concat(models(), gradients()), func(m workload) bool { return m.name == w.name })
 }
 
 func TestWorkloadsAreRightAtSmallSizes(t *testing.T) {
@@ -50,6 +50,8 @@ func TestChecksFindWrongResults(t *testing.T) {
 		"causal": nudge[float32]("v", 0.01), "context": nudge[float32]("q", 0.01), "groups/wide": nudge[int32]("v", 1),
 		"filter": nudge[float32]("img", 0.01), "filter/gradient": nudge[float32]("img", 0.1),
 		"gemm": redraw("bias"), "conv": redraw("bias"), "attention/bf16": redraw("key"), "search": redraw("query"), "llama": redraw("keys"),
+		"train": nudge[float32]("x", 0.01), "conv/gradient": redraw("seed"), "attention/gradient": redraw("seed"),
+		"heat/gradient": nudge[float32]("seed", 1), "conductivity": nudge[float32]("start", 1), "conductivity/gradient": nudge[float32]("k", 0.02),
 		"matvec/q4_k": nudge[float32]("x", 1),
 		"groupby":     func(r *run) { r.uniform("tax", 1) },
 		"patterns":    func(r *run) { put(r, "length", slices.Repeat([]int32{3}, r.size[1])...) },
