@@ -38,6 +38,7 @@ var neutralPasses = []Pass{
 	{Name: "lift", Does: "compute shared reductions once, and write out short ones", run: onVersioned(rewrite.Lift), without: skip},
 	{Name: "fours", Does: "take four points a pass where they share their work", run: onVersioned(rewrite.Fours), without: skip},
 	{Name: "define", Does: "make each assignment a whole new value or an update", run: onVersioned(rewrite.Define)},
+	{Name: "copies", Does: "have a backward pass read the originals of its copies", run: onVersioned(rewrite.Copies), without: skip},
 	{Name: "settle", Does: "have the floats that decide a scan of integers round alike in all kernels", run: onVersioned(rewrite.Settle)},
 	{Name: "seed", Does: "have a loop's first pass read the inputs that start it", run: onVersioned(rewrite.Seed), without: skip},
 	{Name: "dead", Does: "drop what no result depends on", run: onVersioned(flow.DropDead)},

@@ -18,6 +18,9 @@ const (
 	onceCost    = 1200 // a value with one use
 )
 
+// operandLoads is the most loads for an element of a contraction's operand. Each tile repeats them, and waits for them.
+const operandLoads = 3
+
 // A use is one distinct load of a value.
 type use struct {
 	reader *flow.Node
@@ -203,6 +206,8 @@ func (in *inliner) worthInlining(n *flow.Node) bool {
 		return len(uses) == 1 && !repeats && uses[0].nested && !in.kept[n.Out] && in.scheduler.Serial(n)
 	case !in.FewestDispatches && in.convertsFactors(n, uses):
 		return false
+	case !in.FewestDispatches && len(wideLoads(n)) > operandLoads && slices.ContainsFunc(uses, in.isOperand):
+		return false
 	case work <= trivialCost:
 		return true
 	case in.Recompute && work*len(uses) <= onceCost && !in.isEpilogue(n) && !slices.ContainsFunc(uses, func(u use) bool { return u.nested && !u.once }):
@@ -247,9 +252,11 @@ func (in *inliner) recomputable(e *ir.Expr) bool {
 }
 
 // streams counts the buffers from which n reads an element for each of its own.
-func (in *inliner) streams(n *flow.Node) int {
-	wide := slices.DeleteFunc(analysis.Loads(n.Value), func(load *ir.Expr) bool { return len(load.Free) < len(n.Axes) })
-	return len(analysis.Buffers(wide...))
+func (in *inliner) streams(n *flow.Node) int { return len(analysis.Buffers(wideLoads(n)...)) }
+
+// wideLoads returns those of n that depend on all its axes.
+func wideLoads(n *flow.Node) []*ir.Expr {
+	return slices.DeleteFunc(analysis.Loads(n.Value), func(load *ir.Expr) bool { return len(load.Free) < len(n.Axes) })
 }
 
 // isEpilogue reports whether n reads a value that is stored in its shape, whose kernel can compute n for nothing.

@@ -147,9 +147,13 @@ func (x *expander) sum(term *ir.Expr, conds []*ir.Expr, ranges []ir.Range) *ir.E
 // unlessSkipped returns a multiple of seed, with 0 where a seed of 0 has met an infinity or a NaN.
 // A value that the loss never reads then contributes nothing. Testing the seed alone would lose second derivatives.
 func (x *expander) unlessSkipped(seed, term *ir.Expr) *ir.Expr {
-	if seed.Op == ir.OpConst || analysis.Size(term) <= smallTerm && isScaled(term, seed) {
+	if seed.Op == ir.OpConst || term == seed || analysis.Size(term) <= smallTerm && isScaled(term, seed) {
 		return term
 	}
+	return x.withoutNaN(seed, term)
+}
+
+func (x *expander) withoutNaN(seed, term *ir.Expr) *ir.Expr {
 	return x.Select(x.And(x.isZero(seed), x.Apply(ir.OpIsNaN, term)), x.Zero(term.Type), term)
 }
 

@@ -1,15 +1,17 @@
 package gradient
 
 import (
+	"math"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
+	"github.com/kiln/kiln/gen/internal/mid/analysis"
 	"github.com/kiln/kiln/runtime/plan"
 )
 
 // contribution returns the sum over the ranges that are left, and the condition under which it counts.
 func (s system) contribution() (cond, value *ir.Expr) {
-	s = s.withSortedSegments()
+	s = s.withSortedSegments().inMemoryOrder()
 	for _, g := range s.segments {
 		s.guard = slices.Concat([]*ir.Expr{s.le(g.lo, g.value), s.lt(g.value, g.hi)}, s.guard)
 	}
@@ -28,7 +30,7 @@ func (s system) contribution() (cond, value *ir.Expr) {
 		term = s.unlessSkipped(s.seed, term)
 	}
 	sum := s.sum(s.times(append(s.entries, term)), slices.Concat(limits, guard), s.ranges)
-	return cond, s.unlessSkipped(sum, s.Mul(sum, factored.coefficient))
+	return cond, s.scale(sum, factored.coefficient)
 }
 
 // A product is a term that varies, times a coefficient that does not.
@@ -67,6 +69,49 @@ func (x *expander) factor(e, seed *ir.Expr, varies func(*ir.Expr) bool) product 
 		return product{e, one}
 	}
 	return split(e)
+}
+
+// scale returns a sum times a coefficient that was taken out of its terms, and so must not count if they are all skipped.
+func (x *expander) scale(sum, coefficient *ir.Expr) *ir.Expr {
+	finite := true
+	ir.Walk(func(e *ir.Expr) bool {
+		v, constant := e.Float()
+		finite = finite && (constant && math.Abs(v) < math.MaxFloat32 || e.Op == ir.OpAdd || e.Op == ir.OpMul || e.Op == ir.OpNeg)
+		return finite
+	}, coefficient)
+	if finite {
+		return x.Mul(sum, coefficient)
+	}
+	return x.withoutNaN(sum, x.Mul(sum, coefficient))
+}
+
+// isData reports whether e may differ from point to point, or be read from a buffer.
+func isData(e *ir.Expr) bool { return len(e.Free) > 0 || e.Has&ir.HasLoad != 0 }
+
+// collect returns the sum of products, with one multiplication for each coefficient as in a stencil, or nil for none.
+func (x *expander) collect(products []product) (sum *ir.Expr) {
+	for len(products) > 0 {
+		coefficient := products[0].coefficient
+		var alike []product
+		var terms *ir.Expr
+		alike, products = divide(products, func(p product) bool { return p.coefficient == coefficient })
+		for _, p := range alike {
+			terms = x.plus(terms, p.term)
+		}
+		sum = x.plus(sum, x.scale(terms, coefficient))
+	}
+	return sum
+}
+
+// inMemoryOrder returns s with the ranges of a box in the order of the seed's subscripts, so that the last runs along its rows.
+func (s system) inMemoryOrder() system {
+	loads := analysis.Loads(s.seed)
+	if len(loads) != 1 || !isBox(s.ranges...) {
+		return s
+	}
+	axis := func(r ir.Range) int { return slices.IndexFunc(loads[0].Args, func(sub *ir.Expr) bool { return sub.Uses(r.Index) }) }
+	s.ranges = slices.SortedStableFunc(slices.Values(s.ranges), func(a, b ir.Range) int { return axis(a) - axis(b) })
+	return s
 }
 
 // padded moves into a product's first factor the limits that only concern it, as the zeros around a convolution's input do.

@@ -10,6 +10,7 @@ import (
 // contribute adds uses to the adjoints of their leaves. Each element gathers what the points that read it contribute,
 // which needs no atomics and repeats bit for bit. Only the subscripts that depend on data are left to a scatter.
 func (t *step) contribute(uses []use) {
+	t.share(uses)
 	for len(uses) > 0 {
 		b := t.original(uses[0].leaf)
 		var own []use
@@ -18,20 +19,50 @@ func (t *step) contribute(uses []use) {
 	}
 }
 
+// share names each adjoint that several buffers get, as a product and its bias do, so that it is stored at most once.
+func (t *step) share(uses []use) {
+	for i, u := range uses {
+		same := func(other use) bool {
+			return other.adjoint == u.adjoint && slices.Equal(other.guard, u.guard) && slices.Equal(other.ranges, u.points) && len(other.entries) == 0
+		}
+		plain := len(u.guard) == 0 && (u.adjoint.Op == ir.OpLoad || u.adjoint.Op == ir.OpConst)
+		if plain || !same(u) || !slices.ContainsFunc(uses[i+1:], func(other use) bool { return same(other) && other.leaf.Buffer != u.leaf.Buffer }) {
+			continue
+		}
+		named := t.named("share", u)
+		for j, other := range uses {
+			if same(other) {
+				uses[j] = use{named.domain, other.leaf, named.adjoint}
+			}
+		}
+	}
+}
+
+// named returns u with its guard and its adjoint in a temp, if they fit one.
+func (t *step) named(word string, u use) use {
+	stored := t.name(word, t.where(u.guard, t.unlessSkipped(u.seed, u.adjoint)), u.domain)
+	u.guard, u.seed, u.adjoint = nil, stored, stored
+	return u
+}
+
 func (t *step) accumulate(b *ir.Buffer, uses []use) {
 	elements := t.over(b.Shape)
-	var whole *ir.Expr
+	var terms []product
 	var parts []*ir.Stmt
 	for _, u := range uses {
 		for _, stmt := range t.invert(t.flux(u), b.Shape, elements) {
 			if stmt.Value = t.throughWraps(stmt.Value); slices.Equal(stmt.Subs, t.Vars(elements)) {
-				whole = t.plus(whole, t.where([]*ir.Expr{t.throughWraps(stmt.Cond)}, stmt.Value))
+				term := product{stmt.Value, t.constant(stmt.Value, 1)}
+				if len(uses) > 1 {
+					term = t.factor(stmt.Value, nil, isData)
+				}
+				terms = append(terms, product{t.where([]*ir.Expr{t.throughWraps(stmt.Cond)}, term.term), term.coefficient})
 			} else {
 				parts = append(parts, stmt)
 			}
 		}
 	}
-	if whole != nil {
+	if whole := t.collect(terms); whole != nil {
 		stmt := t.assign(t.adjoint(b), elements, whole)
 		constant := !t.isLive(b) && whole.Op == ir.OpConst
 		if t.isLive(b) {
@@ -54,9 +85,7 @@ func (t *step) flux(u use) use {
 	if !shifted || len(u.entries) > 0 || analysis.Size(u.adjoint) <= 2*smallTerm || !slices.Equal(u.ranges, u.points) {
 		return u
 	}
-	stored := t.name("flux", t.where(u.guard, t.unlessSkipped(u.seed, u.adjoint)), u.domain)
-	u.guard, u.seed, u.adjoint = nil, stored, stored
-	return u
+	return t.named("flux", u)
 }
 
 // invert returns the statements, still without a target, that add a use to an adjoint with a shape.

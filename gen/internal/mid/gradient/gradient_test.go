@@ -20,6 +20,7 @@ func TestConventions(t *testing.T) {
 		{"select", "g = grad(sum(select(x > 0, sqrt(x), 0)), x)", values{-1, 0, 4}, values{0, 0, 0.25}},
 		{"condition", "g = grad(sum(log(x[i]) for i if x[i] > 0), x)", values{-1, 0, 4}, values{0, 0, 0.25}},
 		{"if", "y[i] = 1 / x[i] if x[i] != 0; g = grad(sum(y), x)", values{0, 2}, values{0, -0.25}},
+		{"infinite scale", "g = grad(sum(select(n > 3, x / f64(n - 3), 0) + x * x), x)", values{2}, values{4}},
 		{"skipped temp", "r = sqrt(x); g = grad(sum(select(x > 0, r, 0)), x)", values{-1, 0, 4}, values{0, 0, 0.25}},
 		{"missing data", "r = rate * x * x; g = grad(sum(r[i] for i if !isnan(x[i])), rate)", values{nan, 3}, values{9, 9}},
 		{"unread element", "r = sqrt(x); g = grad(r[1], x)", values{0, 4}, values{0, 0.25}},

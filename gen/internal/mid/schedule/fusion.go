@@ -231,11 +231,24 @@ func (f Fusion) Rides(nest, lead *fuse.Nest) bool {
 	if nest.Along() != nil || lead.Along() != nil || nest.Pipeline != nil || nest.Pattern == analysis.Attends {
 		return false
 	}
+	if !f.fewestDispatches && f.isLongProduct(lead) {
+		return false
+	}
 	small := !slices.ContainsFunc(nest.Members, func(m *flow.Node) bool { return !f.HasAtMost(m.Axes, f.machine.SmallNest) })
 	if f.fewestDispatches || small && !slices.ContainsFunc(analysis.Loops(nest.Exprs()...), func(e *ir.Expr) bool { return e.Op == ir.OpReduce && f.Trips(e) > f.machine.SmallNest }) {
 		return nest.Pattern != analysis.Prefix
 	}
 	return nest.Family() == analysis.Map && !lead.Pattern.IsTiled() && !lead.Paired && lead.Pipeline == nil
+}
+
+// isLongProduct reports whether a nest is a contraction that is known to take far longer than a launch. Its tiles may
+// just fill the machine, so that a few more workgroups would delay some of them.
+func (f Fusion) isLongProduct(nest *fuse.Nest) bool {
+	const leastDepth = 256
+	return nest.Pattern == analysis.Product && slices.ContainsFunc(nest.Members, func(m *flow.Node) bool {
+		results, fixed := f.Fixed(m.Axes)
+		return fixed && results >= f.machine.BusyProduct && slices.ContainsFunc(analysis.Reductions(m.Exprs()...), func(e *ir.Expr) bool { return f.Trips(e) >= leastDepth })
+	})
 }
 
 // smallWork is the number of evaluations up to which a launch costs more than doing them badly.

@@ -70,7 +70,8 @@ func Repeat(keys string) string { return "programs: {run: [{" + keys + ", steps:
 func Versioned(spec *ir.Spec, strategy flow.Strategy) *flow.Program {
 	p := flow.Build(flow.NewSpec(spec), spec.Programs[0], strategy)
 	for _, pass := range []func(*flow.Program){
-		rewrite.DropChecks, rewrite.FoldRepeats, rewrite.Scans, rewrite.Lift, rewrite.Fours, rewrite.Define, rewrite.Settle, rewrite.Seed, flow.DropDead,
+		rewrite.DropChecks, rewrite.FoldRepeats, rewrite.Scans, rewrite.Lift, rewrite.Fours, rewrite.Define, rewrite.Copies, rewrite.Settle,
+		rewrite.Seed, flow.DropDead,
 	} {
 		pass(p)
 	}
