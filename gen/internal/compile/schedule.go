@@ -37,14 +37,18 @@ func (k Kernel) Suits(c schedule.Choice, env *plan.Env) bool {
 	return invalid.Eval(env) == 0
 }
 
-// HasPoints reports whether the kernel has work at the dims of env. It may have, if that depends on a param.
+// HasPoints reports whether the kernel has work at the dims of env. It may have, if that depends on a param or on a dim that env lacks.
 func (k Kernel) HasPoints(env *plan.Env) bool {
 	positive := func(e *ir.Expr) bool {
 		value := layout.HostExpr(k.planner.Spec, nil, e)
-		return value.Eval(env) > 0
+		return lacksDim(env, value) || value.Eval(env) > 0
 	}
 	points := k.planner.LeadPoints()
 	return positive(k.taken) && (!points.OfDims() || positive(points))
+}
+
+func lacksDim(env *plan.Env, e plan.Expr) bool {
+	return e.Op == plan.OpDim && e.Value >= int64(len(env.Dims)) || slices.ContainsFunc(e.Args, func(arg plan.Expr) bool { return lacksDim(env, arg) })
 }
 
 // A Preference is one of a kernel's candidates, and where it goes before the defaults.
