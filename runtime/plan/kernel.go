@@ -48,6 +48,9 @@ const (
 	// MatrixI8 is the same for i8, which adds in i32 and wraps, and MatrixU8 for u8, which adds in u32.
 	MatrixI8
 	MatrixU8
+	// MatrixElements means that a subgroup can also reduce the rows of a cooperative matrix, learn the place of each
+	// element, and take sums as factors, with VK_NV_cooperative_matrix2. It includes SPIR-V 1.6, with subgroups of one size.
+	MatrixElements
 )
 
 // The ids of a shader's specialization constants, each 32 bits wide.

@@ -37,9 +37,11 @@ const (
 	StructureTypePhysicalDeviceDriverProperties                    = 1000196000
 	StructureTypePhysicalDeviceFloatControlsProperties             = 1000197000
 	StructureTypePhysicalDeviceVulkanMemoryModelFeatures           = 1000211000
+	StructureTypePhysicalDeviceSubgroupSizeControlProperties       = 1000225000
 	StructureTypePhysicalDeviceSubgroupSizeControlFeatures         = 1000225002
 	StructureTypeValidationFeatures                                = 1000247000
 	StructureTypePhysicalDeviceShaderAtomicFloatFeatures           = 1000260000
+	StructureTypePhysicalDeviceMaintenance4Features                = 1000413000
 )
 
 // A Result is a VkResult. Failures are negative.

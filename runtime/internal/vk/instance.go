@@ -56,7 +56,7 @@ func instanceInfo(available []string, validate bool) *InstanceCreateInfo {
 		ApplicationInfo: &ApplicationInfo{
 			Header:     Header{SType: StructureTypeApplicationInfo},
 			EngineName: CString("kiln"),
-			APIVersion: Version11,
+			APIVersion: Version13,
 		},
 	}
 	var layers, extensions []string

@@ -1,12 +1,13 @@
 package vk
 
-// What VK_KHR_cooperative_matrix and VK_KHR_shader_bfloat16 add. It is kept apart because older registries cannot check it.
+// What VK_KHR_cooperative_matrix, VK_NV_cooperative_matrix2 and VK_KHR_shader_bfloat16 add. It is kept apart because older registries cannot check it.
 
 const (
-	StructureTypePhysicalDeviceShaderBfloat16Features      = 1000141000
-	StructureTypePhysicalDeviceCooperativeMatrixFeatures   = 1000506000
-	StructureTypeCooperativeMatrixProperties               = 1000506001
-	StructureTypePhysicalDeviceCooperativeMatrixProperties = 1000506002
+	StructureTypePhysicalDeviceShaderBfloat16Features       = 1000141000
+	StructureTypePhysicalDeviceCooperativeMatrixFeatures    = 1000506000
+	StructureTypeCooperativeMatrixProperties                = 1000506001
+	StructureTypePhysicalDeviceCooperativeMatrixProperties  = 1000506002
+	StructureTypePhysicalDeviceCooperativeMatrix2FeaturesNV = 1000593000
 
 	ScopeSubgroup = 3
 )
@@ -28,6 +29,15 @@ type PhysicalDeviceCooperativeMatrixFeatures struct {
 	Header
 	CooperativeMatrix uint32
 	_                 uint32
+}
+
+type PhysicalDeviceCooperativeMatrix2FeaturesNV struct {
+	Header
+	_                                     [2]uint32
+	CooperativeMatrixReductions           uint32
+	CooperativeMatrixConversions          uint32
+	CooperativeMatrixPerElementOperations uint32
+	_                                     [2]uint32
 }
 
 type PhysicalDeviceCooperativeMatrixProperties struct {

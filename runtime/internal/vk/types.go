@@ -177,6 +177,17 @@ type PhysicalDeviceSubgroupSizeControlFeatures struct {
 	ComputeFullSubgroups uint32
 }
 
+type PhysicalDeviceSubgroupSizeControlProperties struct {
+	Header
+	MinSubgroupSize, MaxSubgroupSize uint32
+	_                                [2]uint32
+}
+
+type PhysicalDeviceMaintenance4Features struct {
+	Header
+	Maintenance4 uint32
+}
+
 type PhysicalDeviceShaderSubgroupExtendedTypesFeatures struct {
 	Header
 	ShaderSubgroupExtendedTypes uint32

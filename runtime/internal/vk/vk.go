@@ -11,8 +11,12 @@ import (
 	"unsafe"
 )
 
-// Version11 is Vulkan 1.1, which the shaders target.
-const Version11 = 1<<22 | 1<<12
+const (
+	// Version11 is Vulkan 1.1, which nearly all shaders target.
+	Version11 = 1<<22 | 1<<12
+	// Version13 is the newest that any does. An instance may ask for it whatever its devices have.
+	Version13 = 1<<22 | 3<<12
+)
 
 var resultNames = map[Result]string{
 	ErrorOutOfHostMemory:      "VK_ERROR_OUT_OF_HOST_MEMORY",

@@ -72,6 +72,9 @@ func unknownToLayer(version uint32) (extensions []string) {
 	if version < 1<<22|3<<12|255 {
 		extensions = append(extensions, matrixExtension)
 	}
+	if version < 1<<22|3<<12|300 {
+		extensions = append(extensions, elementsExtension)
+	}
 	if version < 1<<22|4<<12|311 {
 		extensions = append(extensions, bfloat16Extension)
 	}

@@ -18,6 +18,8 @@ type featureChain struct {
 	model      vk.PhysicalDeviceVulkanMemoryModelFeatures
 	narrow     vk.PhysicalDeviceShaderFloat16Int8Features
 	bfloat16   vk.PhysicalDeviceShaderBfloat16Features
+	elements   vk.PhysicalDeviceCooperativeMatrix2FeaturesNV
+	localSizes vk.PhysicalDeviceMaintenance4Features
 	extensions []string
 }
 
@@ -33,7 +35,7 @@ func (r *report) newFeatureChain(wanted plan.Features) *featureChain {
 			c.extensions = append(c.extensions, extension)
 		}
 	}
-	link("VK_EXT_subgroup_size_control", &c.sizes.Header, vk.StructureTypePhysicalDeviceSubgroupSizeControlFeatures)
+	link(sizeControlExtension, &c.sizes.Header, vk.StructureTypePhysicalDeviceSubgroupSizeControlFeatures)
 	link("VK_KHR_shader_subgroup_extended_types", &c.wideGroups.Header, vk.StructureTypePhysicalDeviceShaderSubgroupExtendedTypesFeatures)
 	link("VK_EXT_shader_atomic_float", &c.floats.Header, vk.StructureTypePhysicalDeviceShaderAtomicFloatFeatures)
 	link("VK_KHR_shader_atomic_int64", &c.integers.Header, vk.StructureTypePhysicalDeviceShaderAtomicInt64Features)
@@ -44,6 +46,11 @@ func (r *report) newFeatureChain(wanted plan.Features) *featureChain {
 	}
 	if wanted&plan.MatrixBF16 != 0 {
 		link(bfloat16Extension, &c.bfloat16.Header, vk.StructureTypePhysicalDeviceShaderBfloat16Features)
+	}
+	if wanted&plan.MatrixElements != 0 && r.has(matrixExtension) && r.has(elementsExtension) {
+		link(elementsExtension, &c.elements.Header, vk.StructureTypePhysicalDeviceCooperativeMatrix2FeaturesNV)
+		// SPIR-V 1.6 needs this for a workgroup's size to be a specialization constant.
+		link("VK_KHR_maintenance4", &c.localSizes.Header, vk.StructureTypePhysicalDeviceMaintenance4Features)
 	}
 	return c
 }
@@ -67,6 +74,10 @@ func (c *featureChain) flags() map[plan.Features][]*uint32 {
 		plan.MatrixBF16:          matrices(&c.bfloat16.ShaderBFloat16Type, &c.bfloat16.ShaderBFloat16CooperativeMatrix),
 		plan.MatrixI8:            matrices(&c.narrow.ShaderInt8),
 		plan.MatrixU8:            matrices(&c.narrow.ShaderInt8),
+		plan.MatrixElements: {
+			&c.elements.CooperativeMatrixReductions, &c.elements.CooperativeMatrixConversions,
+			&c.elements.CooperativeMatrixPerElementOperations, &c.localSizes.Maintenance4,
+		},
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 const (
 	matrixExtension   = "VK_KHR_cooperative_matrix"
 	bfloat16Extension = "VK_KHR_shader_bfloat16"
+	elementsExtension = "VK_NV_cooperative_matrix2"
 )
 
 // matrixTypes has Vulkan's names for each type of factors and for the type in which their products add up.
@@ -42,6 +43,11 @@ func (r *report) matrixShape(t plan.Type) (best plan.MatrixShape) {
 // roundsToHalves reports whether the device can convert to f16 as kiln does: to the nearest even, subnormals too. Lavapipe keeps those unasked.
 func (r *report) roundsToHalves() bool {
 	return r.floatControls.ShaderRoundingModeRTEFloat16 != 0 && (r.floatControls.ShaderDenormPreserveFloat16 != 0 || r.capsLoops())
+}
+
+// reachesElements reports whether the shaders that need plan.MatrixElements can run. They are SPIR-V 1.6, in which a driver may choose any of its subgroup sizes.
+func (r *report) reachesElements() bool {
+	return r.properties.APIVersion >= vk.Version13 && r.sizes.MinSubgroupSize == r.sizes.MaxSubgroupSize
 }
 
 // usable reports whether a shape keeps the promises of plan.MatrixShape.

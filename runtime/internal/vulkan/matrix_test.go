@@ -104,9 +104,26 @@ func TestMatricesNeedMoreThanAShape(t *testing.T) {
 	}
 }
 
+func TestElementsNeedMoreThanTheExtension(t *testing.T) {
+	for name, spoil := range map[string]func(*report){
+		"":                  func(*report) {},
+		"Vulkan 1.3":        func(r *report) { r.properties.APIVersion = vk.Version11 },
+		"one subgroup size": func(r *report) { r.sizes.MaxSubgroupSize = 64 },
+		"a shape":           func(r *report) { r.matrices = nil },
+	} {
+		r := reportOf(unit(16, 16, 16, f16, f32))
+		r.claimed |= plan.MatrixElements
+		r.properties.APIVersion, r.sizes.MinSubgroupSize, r.sizes.MaxSubgroupSize = vk.Version13, 32, 32
+		spoil(&r)
+		if got := r.features()&plan.MatrixElements != 0; got != (name == "") {
+			t.Errorf("without %q, it has the feature: %t", name, got)
+		}
+	}
+}
+
 func TestOnlyWhatMatricesNeedIsEnabled(t *testing.T) {
-	r := report{extensions: []string{matrixExtension, "VK_KHR_vulkan_memory_model", "VK_KHR_shader_float16_int8", bfloat16Extension}}
-	for features, extensions := range map[plan.Features]int{0: 0, plan.MatrixF16: 3, plan.MatrixI8 | plan.MatrixU8: 3, plan.MatrixBF16: 4} {
+	r := report{extensions: []string{matrixExtension, "VK_KHR_vulkan_memory_model", "VK_KHR_shader_float16_int8", bfloat16Extension, elementsExtension, "VK_KHR_maintenance4"}}
+	for features, extensions := range map[plan.Features]int{0: 0, plan.MatrixF16: 3, plan.MatrixI8 | plan.MatrixU8: 3, plan.MatrixBF16: 4, plan.MatrixBF16 | plan.MatrixElements: 6} {
 		c := r.enable(features)
 		if c.enabled() != features || !slices.Equal(c.extensions, r.extensions[:extensions]) {
 			t.Errorf("for %b: got %b and %v", features, c.enabled(), c.extensions)
@@ -116,7 +133,7 @@ func TestOnlyWhatMatricesNeedIsEnabled(t *testing.T) {
 
 func TestExtensionsThatALayerDoesNotKnow(t *testing.T) {
 	for version, want := range map[uint32][]string{
-		1<<22 | 3<<12 | 239: {matrixExtension, bfloat16Extension},
+		1<<22 | 3<<12 | 239: {matrixExtension, elementsExtension, bfloat16Extension},
 		1<<22 | 4<<12 | 309: {bfloat16Extension},
 		1<<22 | 4<<12 | 341: nil,
 	} {

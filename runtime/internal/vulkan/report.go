@@ -12,6 +12,7 @@ import (
 
 const (
 	floatControlsExtension = "VK_KHR_shader_float_controls"
+	sizeControlExtension   = "VK_EXT_subgroup_size_control"
 	vendorApple            = 0x106B
 )
 
@@ -21,6 +22,7 @@ type report struct {
 	properties    vk.PhysicalDeviceProperties
 	memory        vk.PhysicalDeviceMemoryProperties
 	subgroups     vk.PhysicalDeviceSubgroupProperties
+	sizes         vk.PhysicalDeviceSubgroupSizeControlProperties
 	floatControls vk.PhysicalDeviceFloatControlsProperties
 	driverID      uint32 // 0 if the driver does not say
 	uuid          [16]byte
@@ -54,6 +56,9 @@ func query(api *vk.API, handle vk.PhysicalDevice, hidden []string) (r report, er
 	if r.has("VK_KHR_driver_properties") {
 		link(&driver.Header, vk.StructureTypePhysicalDeviceDriverProperties)
 	}
+	if r.has(sizeControlExtension) {
+		link(&r.sizes.Header, vk.StructureTypePhysicalDeviceSubgroupSizeControlProperties)
+	}
 	if r.has(floatControlsExtension) {
 		link(&r.floatControls.Header, vk.StructureTypePhysicalDeviceFloatControlsProperties)
 	}
@@ -65,7 +70,7 @@ func query(api *vk.API, handle vk.PhysicalDevice, hidden []string) (r report, er
 	r.properties, r.maxAlloc, r.uuid, r.driverID = core.Properties, sizes.MaxMemoryAllocationSize, ids.DeviceUUID, driver.DriverID
 	r.matrixStages = units.CooperativeMatrixSupportedStages
 
-	features := r.newFeatureChain(plan.Matrices)
+	features := r.newFeatureChain(plan.Matrices | plan.MatrixElements)
 	api.GetPhysicalDeviceFeatures2(handle, &features.core)
 	r.claimed, r.wideGroups = features.enabled(), features.wideGroups.ShaderSubgroupExtendedTypes != 0
 
@@ -125,6 +130,9 @@ func (r *report) features() plan.Features {
 		if r.matrixShape(t) == (plan.MatrixShape{}) {
 			features &^= plan.MatrixFeature(t)
 		}
+	}
+	if features&plan.Matrices == 0 || !r.reachesElements() {
+		features &^= plan.MatrixElements
 	}
 	if r.driverID == vk.DriverIDMoltenVK {
 		// Metal has float atomics on device memory only, and both features include those on shared memory.

@@ -41,6 +41,7 @@ var constNames = map[any]string{
 	plan.Int64:               "Int64",
 	plan.LoopCut:             "LoopCut",
 	plan.Matrices:            "Matrices",
+	plan.MatrixElements:      "MatrixElements",
 	plan.MatrixBF16:          "MatrixBF16",
 	plan.MatrixF16:           "MatrixF16",
 	plan.MatrixI8:            "MatrixI8",
