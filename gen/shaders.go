@@ -27,7 +27,7 @@ type shader struct {
 }
 
 // recipe is all that the module depends on. Its stamp covers the flags, so that a change of those renews it too.
-func (s shader) recipe() string { return spirv.Flags + "\n" + s.glsl }
+func (s shader) recipe() string { return spirv.Flags(s.glsl) + "\n" + s.glsl }
 
 // maxShaderName keeps paths short enough for Windows.
 const maxShaderName = 48

@@ -26,6 +26,9 @@ func (p *printer) matrixExtensions() []string {
 	if p.included["k_pair_f16"] {
 		names = append(names, "GL_EXT_spirv_intrinsics")
 	}
+	if p.needs&plan.MatrixElements != 0 {
+		names = append(names, "GL_NV_cooperative_matrix2")
+	}
 	return names
 }
 
@@ -90,7 +93,13 @@ func (p *printer) overDepth(depth int) string {
 	return fmt.Sprintf("[[unroll]] for (int fk = %s; fk < %d; fk += DEPTH)", p.call("k_start").text, depth)
 }
 
-func (p *printer) overCols(m *kir.Matrix) string { return unrolled("fc", p.across(m)) }
+// overCols is like those where a subgroup has whole rows, and so many fragments.
+func (p *printer) overCols(m *kir.Matrix) string {
+	if p.kernel.Allows&plan.MatrixElements != 0 {
+		return fmt.Sprintf("[[unroll]] for (int fc = %s; fc < %s; fc++)", p.call("k_start").text, p.across(m))
+	}
+	return unrolled("fc", p.across(m))
+}
 
 func unrolled(index, count string) string {
 	return fmt.Sprintf("[[unroll]] for (int %s = 0; %[1]s < %s; %[1]s++)", index, count)

@@ -74,7 +74,7 @@ func (p *printer) stmt(stmt kir.Stmt) {
 	case *kir.Pack:
 		p.packFactors(s)
 	default:
-		if !p.matrixStmt(stmt) {
+		if !p.matrixStmt(stmt) && !p.elementStmt(stmt) {
 			p.failf("a shader has no statement like %T", stmt)
 		}
 	}
@@ -193,6 +193,8 @@ func (p *printer) surveyBlock(block kir.Block) {
 		case *kir.Atomic:
 			p.surveyAtomic(s)
 		case *kir.For:
+			p.surveyBlock(s.Body)
+		case *kir.EachElement:
 			p.surveyBlock(s.Body)
 		case *kir.If:
 			p.surveyBlock(s.Then)

@@ -41,8 +41,11 @@ func (p *nestEmitter) newMatrixUnits(factors ir.Type, invocations, crews int) *m
 // crew returns the number of invocations in one.
 func (u *matrixUnits) crew() int { return u.invocations / u.crews }
 
-// sharers returns the number of subgroups in a crew, as the host computes it.
+// sharers returns the number of subgroups that divide a crew's fragments, as the host computes it. It is 1 where each needs whole rows.
 func (u *matrixUnits) sharers() *ir.Expr {
+	if _, whole := u.Tiling.(schedule.FragmentAttention); whole {
+		return u.Int(1)
+	}
 	return u.Between(u.Quo(u.Int(int64(u.crew())), u.Host(plan.OpSubgroupSize)), 1, u.crew())
 }
 

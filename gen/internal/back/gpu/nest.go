@@ -103,6 +103,8 @@ func (p *nestEmitter) tile() tiling {
 		return p.contraction(t)
 	case schedule.Matrices:
 		return p.matrices(t)
+	case schedule.FragmentAttention:
+		return p.attentionTiles(t.Height, t.Width, func(a *attender) { a.inFragments(t.MatrixAttention) })
 	case schedule.MatrixAttention:
 		return p.attentionTiles(t.Height, t.Width, func(a *attender) { a.onMatrices(t) })
 	case schedule.MatrixMix:

@@ -13,7 +13,8 @@ func Prune(table *ir.Table, body Block) Block {
 	p.index(body, nil)
 	body.Each(func(stmt Stmt) {
 		switch stmt.(type) {
-		case *Store, *Atomic, *Barrier, *Rank, *Claim, *Sort, *MatrixClear, *MatrixLoad, *MatrixMulAdd, *MatrixAdd, *MatrixScale, *MatrixStore:
+		case *Store, *Atomic, *Barrier, *Rank, *Claim, *Sort, *MatrixClear, *MatrixLoad, *MatrixMulAdd, *MatrixAdd, *MatrixScale, *MatrixStore,
+			*MatrixReduce, *MatrixRound, *ElementStore:
 			p.keep(stmt)
 		}
 	})

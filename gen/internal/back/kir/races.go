@@ -82,6 +82,8 @@ func (f *raceFinder) block(block Block, pending accessSet) {
 			f.touch(access{s.By.Memory, reads, s.By.Span}, pending)
 		case *MatrixStore:
 			f.touch(access{s.To.Memory, stores, s.To.Span}, pending)
+		case *EachElement:
+			f.block(s.Body, pending)
 		case *Break:
 			maps.Copy(f.leaving, pending)
 		case *If:

@@ -86,9 +86,10 @@ func (v *verifier) block(block Block, visible map[*ir.Var]spread, control spread
 		case *Rank:
 			v.check(control <= sameInSubgroup, "a ranking is reached by %s", control)
 			own = varying
-		case *MatrixClear, *MatrixLoad, *MatrixMulAdd, *MatrixAdd, *MatrixScale, *MatrixStore:
+		case *MatrixClear, *MatrixLoad, *MatrixMulAdd, *MatrixAdd, *MatrixScale, *MatrixStore, *MatrixReduce, *MatrixRound, *EachElement:
 			v.check(control <= sameInSubgroup, "an operation on matrices is reached by %s", control)
-		case *Claim:
+			v.arms(stmt, visible, varying)
+		case *Claim, *ElementPlace, *ElementLoad:
 			own = varying
 		case *SubgroupReduce:
 			v.check(control <= sameInSubgroup, "a subgroup reduction is reached by %s", control)

@@ -52,6 +52,8 @@ func operands(stmt Stmt) []**ir.Expr {
 		return []**ir.Expr{&s.By.Index}
 	case *MatrixStore:
 		return []**ir.Expr{&s.Part, &s.To.Index}
+	case *ElementStore:
+		return []**ir.Expr{&s.Value}
 	case *LoadWords:
 		return []**ir.Expr{&s.Quad, &s.If}
 	case *Funnel:
@@ -93,6 +95,8 @@ func arms(stmt Stmt) []arm {
 			both[0].yields, both[1].yields = append(both[0].yields, &s.Merges[i].Then), append(both[1].yields, &s.Merges[i].Else)
 		}
 		return both
+	case *EachElement:
+		return []arm{{block: &s.Body}}
 	}
 	return nil
 }
@@ -125,6 +129,10 @@ func results(stmt Stmt) []*ir.Var {
 		return []*ir.Var{s.Dst}
 	case *SubgroupReduce:
 		return s.Dst
+	case *ElementPlace:
+		return []*ir.Var{s.Row, s.Col}
+	case *ElementLoad:
+		return []*ir.Var{s.Dst}
 	case *LoadWords:
 		return s.Dst
 	case *Funnel:

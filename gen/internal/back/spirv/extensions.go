@@ -23,12 +23,12 @@ func FindMissing(ctx context.Context, sources ...string) Missing {
 	if len(named) == 0 {
 		return nil
 	}
-	// Unlike "require", "enable" only warns, and so one run names them all.
+	// Unlike "require", "enable" only warns, and so one run names them all. It stops at the one that needs a newer target, which sorts last.
 	probe := "#version 450\n"
 	for _, name := range named {
 		probe += "#extension " + name + " : enable\n"
 	}
-	_, log, err := run(ctx, probe+"void main() {}\n")
+	_, log, err := run(ctx, probe+"void main() {}\n", usualFlags)
 	if errors.Is(err, ErrNoGlslang) {
 		return named
 	}

@@ -1,4 +1,4 @@
-// Package spirv compiles GLSL compute shaders to SPIR-V for Vulkan 1.1, by running glslang.
+// Package spirv compiles GLSL compute shaders to SPIR-V for Vulkan, by running glslang.
 package spirv
 
 import (
@@ -23,8 +23,19 @@ import (
 var ErrNoGlslang = errors.New("glslang, which compiles the shaders, is not on PATH; install it with " +
 	"`apt install glslang-tools`, `dnf install glslang` or `brew install glslang`, or get the Vulkan SDK")
 
-// Flags are the options of glslang that shape a module. -g0 strips debug names, which no driver needs.
-const Flags = "--target-env vulkan1.1 -g0"
+// These are the options of glslang that shape a module. -g0 strips debug names, which no driver needs.
+const (
+	usualFlags = "--target-env vulkan1.1 -g0"
+	newerFlags = "--target-env vulkan1.3 -g0"
+)
+
+// Flags returns the options for a shader. One extension needs the SPIR-V of Vulkan 1.3.
+func Flags(glsl string) string {
+	if strings.Contains(glsl, "\n#extension GL_NV_cooperative_matrix2 ") {
+		return newerFlags
+	}
+	return usualFlags
+}
 
 // The header of a module is five words. The third names the tool in its high half, and the tool's version in its low half.
 const (
@@ -45,15 +56,20 @@ func glslang() (string, error) {
 // Compile returns the SPIR-V of one shader. It holds no debug name, no path and no version of glslang.
 // If glslang is too old for the shader, the error is a [Missing].
 func Compile(ctx context.Context, glsl string) ([]byte, error) {
-	module, log, err := run(ctx, glsl)
+	module, log, err := run(ctx, glsl, Flags(glsl))
 	if err != nil && complaint.MatchString(log) {
 		return nil, Missing(submatches(complaint, log))
+	} else if log != "" && err != nil && Flags(glsl) == newerFlags {
+		// An old glslang may not know the target either.
+		if missing := FindMissing(ctx, glsl); len(missing) > 0 {
+			return nil, missing
+		}
 	}
 	return module, err
 }
 
 // run runs glslang, and also returns what it printed.
-func run(ctx context.Context, glsl string) (module []byte, log string, err error) {
+func run(ctx context.Context, glsl, flags string) (module []byte, log string, err error) {
 	tool, err := glslang()
 	if err != nil {
 		return nil, "", err
@@ -65,7 +81,7 @@ func run(ctx context.Context, glsl string) (module []byte, log string, err error
 	defer os.RemoveAll(dir)
 
 	file := filepath.Join(dir, "shader.spv")
-	cmd := exec.CommandContext(ctx, tool, append(strings.Fields(Flags), "--stdin", "-S", "comp", "-o", file)...)
+	cmd := exec.CommandContext(ctx, tool, append(strings.Fields(flags), "--stdin", "-S", "comp", "-o", file)...)
 	cmd.Stdin = strings.NewReader(glsl)
 	output, err := cmd.CombinedOutput()
 	log = strings.TrimSpace(strings.TrimPrefix(string(output), "stdin"))
@@ -119,7 +135,7 @@ func Lazy(sources map[string]string) plan.Files {
 		files[name] = sync.OnceValues(func() ([]byte, error) {
 			module, err := compileNamed(context.Background(), name, source)
 			if missing, ok := errors.AsType[Missing](err); ok {
-				warning.Do(func() { fmt.Fprintln(os.Stderr, "kiln: not using matrix units:", missing) })
+				warning.Do(func() { fmt.Fprintln(os.Stderr, "kiln: passing over a shader for matrix units:", missing) })
 			}
 			return module, err
 		})

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -48,6 +51,24 @@ func TestUnknownExtension(t *testing.T) {
 	}
 	if _, err := spirv.Compile(t.Context(), bad); errors.Is(err, errors.ErrUnsupported) {
 		t.Errorf("a wrong shader passes for a new one: %v", err)
+	}
+}
+
+func TestUnknownTarget(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the old glslang is a shell script")
+	}
+	const old = `#!/bin/sh
+case "$*" in *vulkan1.3*) echo "--target-env expected one of" ;; *) echo "extension not supported: GL_NV_cooperative_matrix2" ;; esac
+exit 1
+`
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "glslang"), []byte(old), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", dir)
+	if _, err := spirv.Compile(t.Context(), "#version 450\n#extension GL_NV_cooperative_matrix2 : require\nvoid main() {}\n"); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("got %v", err)
 	}
 }
 

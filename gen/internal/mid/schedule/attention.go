@@ -36,7 +36,7 @@ func (p *Planner) attentionKinds() (kinds []Kind) {
 	}
 	if p.HasTiles(att) {
 		if p.attentionFactors(att) != 0 {
-			kinds = append(kinds, KindMatrixAttention)
+			kinds = p.matrixAttentionKinds()
 		}
 		kinds = append(kinds, KindAttention)
 	}

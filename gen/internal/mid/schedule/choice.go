@@ -32,6 +32,8 @@ const (
 	KindSmallMatrix
 	KindLarge
 	KindSmall
+	// KindFragmentAttention is KindMatrixAttention for devices on which the scores can stay in fragments.
+	KindFragmentAttention
 	// KindMatrixAttention and KindAttention take an attention in tiles, and KindDecode a few of its rows at a time.
 	KindMatrixAttention
 	KindAttention
@@ -53,7 +55,8 @@ const (
 
 var kindNames = [...]string{
 	"map", "sweep", "columns", "rows", "segments", "plain", "owned", "private", "pooled", "resident", "streamed", "staged",
-	"short", "scan", "transpose", "march", "matrix", "smallmatrix", "large", "small", "matrixattention", "attention", "decode", "pairs", "matrixnested", "nested",
+	"short", "scan", "transpose", "march", "matrix", "smallmatrix", "large", "small",
+	"fragmentattention", "matrixattention", "attention", "decode", "pairs", "matrixnested", "nested",
 	"sequence", "affine", "network", "histogram", "radix", "selection", "stockham", "portable",
 }
 
@@ -61,7 +64,7 @@ func (k Kind) String() string { return kindNames[k] }
 
 // OnMatrixUnits reports whether only devices with those run the kind.
 func (k Kind) OnMatrixUnits() bool {
-	return k == KindMatrix || k == KindSmallMatrix || k == KindMatrixAttention || k == KindMatrixNested
+	return k == KindMatrix || k == KindSmallMatrix || k == KindFragmentAttention || k == KindMatrixAttention || k == KindMatrixNested
 }
 
 // FloatAtomics says where a variant has the device add floats. Elsewhere it compares and swaps.

@@ -145,10 +145,10 @@ func (p *Planner) sharedBytes(c Choice) int {
 	return p.gpu.SharedBytes
 }
 
-// withLessShared returns v's choice for devices with the usual shared memory, if v needs more and is not just for some dims.
+// withLessShared returns v's choice for devices with the usual shared memory, if v needs more and is not just for some dims or devices.
 func withLessShared(v Variant) []Choice {
 	tile := v.Parts[0].Tiling.(interface{ sharedBytes() int })
-	if tile.sharedBytes() <= target.UsualShared || v.Aligned || v.Padded {
+	if tile.sharedBytes() <= target.UsualShared || v.Aligned || v.Padded || v.Kind == KindFragmentAttention {
 		return nil
 	}
 	v.Frugal = true

@@ -44,6 +44,9 @@ func (p *Planner) Variant(c Choice) Variant {
 			v.Invalid = p.Or(v.Invalid, p.Less(p.Int(0), p.Rest(dim, p.Int(int64(run)))))
 		}
 	}
+	if c.Aligned && p.losesAttention(v.Multiples) {
+		v.Invalid = p.Bool(true)
+	}
 	private := p.privatise(c)
 	v.Invalid = p.Or(v.Invalid, private.overflows)
 	if v.Unless = p.Or(p.slow(c), v.Invalid); c.Peeled {
@@ -61,6 +64,15 @@ func (p *Planner) Variant(c Choice) Variant {
 	return v
 }
 
+// losesAttention reports whether the lead nest's attention is no longer recognised once some dims are rewritten, as when a proof then takes too many steps.
+func (p *Planner) losesAttention(assumed map[*ir.Dim]*ir.Expr) bool {
+	if p.lead.Pattern != analysis.Attends || p.attentionKinds() == nil {
+		return false
+	}
+	axes, members := p.lead.Rewritten(p.Resolver(assumed).Rewrite)
+	return len(p.Attentions(axes, flow.Exprs(members))) == 0
+}
+
 func (p *Planner) features(c Choice) plan.Features {
 	if c.IsPortable() || p.lead.Along() != nil && p.needsNothing(c) {
 		return 0
@@ -69,6 +81,9 @@ func (p *Planner) features(c Choice) plan.Features {
 		InSharedMemory: plan.AtomicFloat32 | plan.AtomicFloat64,
 		Nowhere:        plan.AtomicFloat32 | plan.AtomicFloat64 | plan.SharedAtomicFloat32 | plan.SharedAtomicInt64,
 	}[c.Atomics]
+	if c.Kind == KindFragmentAttention {
+		features |= plan.MatrixElements
+	}
 	if c.Kind.OnMatrixUnits() {
 		return features | plan.MatrixFeature(p.factors())
 	}
@@ -112,7 +127,7 @@ func (p *Planner) invocations(c Choice) *ir.Expr {
 		size = target.UsualInvocations
 	case KindDecode:
 		size = p.decodeInvocations()
-	case KindPairs, KindMatrixAttention:
+	case KindPairs, KindFragmentAttention, KindMatrixAttention:
 		size = target.LeastInvocations
 	case KindResident:
 		return p.Between(p.residentLanes(c), cmp.Or(c.Invocations, usualInvocations), target.MostInvocations)
@@ -153,6 +168,8 @@ func (p *Planner) invalid(c Choice) *ir.Expr {
 		return p.tooDeep()
 	case KindMatrix, KindSmallMatrix, KindMatrixNested:
 		return p.matricesInvalid(c)
+	case KindFragmentAttention:
+		return p.Or(p.tooManyKeys(), p.stripsMisfit())
 	case KindMatrixAttention:
 		return p.fragmentsMisfit(p.factors(), SheetWidth, target.LeastInvocations/AttentionCrews)
 	case KindMarch:
@@ -172,6 +189,8 @@ func (p *Planner) slow(c Choice) *ir.Expr {
 		return p.tilesIdle(c)
 	case KindMatrix, KindSmallMatrix:
 		return p.matricesIdle(c)
+	case KindFragmentAttention:
+		return p.Or(p.fewQueries(), p.repeatsStrips())
 	case KindMatrixAttention, KindAttention:
 		return p.fewQueries()
 	case KindPairs, KindNested, KindMatrixNested:
@@ -201,7 +220,7 @@ func (p *Planner) alignedDims(kind Kind) (dims []*ir.Expr) {
 			extents = append(extents, rowLengths(c.Reduction)...)
 		}
 		extents = append(extents, nest.Axes[len(nest.Axes)-1].Hi)
-	case kind == KindMatrixAttention || kind == KindAttention || kind == KindDecode:
+	case kind == KindFragmentAttention || kind == KindMatrixAttention || kind == KindAttention || kind == KindDecode:
 		att, _ := p.attention()
 		extents = append(rowLengths(p.Tuple(append(analysis.KeyLoads(att.Score, att.Key.Index), att.Value)...)), nest.Axes[len(nest.Axes)-1].Hi)
 	case kind == KindNested || kind == KindMatrixNested:
@@ -279,6 +298,8 @@ func (t *tiler) tiling(sinks []Sink) Tiling {
 		return t.contraction(t.choice)
 	case kind == KindMatrix, kind == KindSmallMatrix:
 		return t.deepened()
+	case kind == KindFragmentAttention:
+		return t.fragmentAttention(t.choice)
 	case kind == KindMatrixAttention:
 		return t.onMatrixUnits(t.choice)
 	case kind == KindAttention:

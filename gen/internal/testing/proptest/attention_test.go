@@ -30,6 +30,8 @@ const (
 	dot     = "sum(q[h, i, d] * key[h, j, d] for d)"
 	softmax = "; p[h, i, j] = exp(s[h, i, j] - max(s[h, i, t] for t)); "
 	mix     = softmax + "y[h, i, e] = sum(p[h, i, j] * v[h, j, e] for j) / sum(p[h, i, j] for j)"
+	window  = "s[h, i, j] = " + dot + "; top[h, i] = max(s[h, i, j] for j if j < i && j > i - 9); " +
+		"y[h, i, e] = sum(exp(s[h, i, j] - top[h, i]) * v[h, j, e] for j if j < i && j > i - 9)"
 	// peaked also shows each row's maximum. Only some rows take the last key.
 	peaked = "s[h, i, j] = select(j < i + 60, " + dot + ", -inf)" + mix + "; peak[h, i] = max(s[h, i, t] for t)"
 )
@@ -48,8 +50,7 @@ var attentionCases = []struct {
 	{name: "causal", statements: "s[h, i, j] = select(j <= i, " + dot + ", -inf)" + mix, dims: shape{67, 131, 19}},
 	{name: "rounded", statements: "s[h, i, j] = " + dot + " + select(bias[i, j] > 0.2 && j / 64 != 1 && i != 3, bias[i, j], -inf)" + softmax +
 		"w[h, i, j] = narrow(p[h, i, j] / sum(p[h, i, t] for t)); y[h, i, e] = sum(w[h, i, j] * v[h, j, e] for j)", dims: shape{20, 136, 72}, rounds: true},
-	{name: "window", statements: "s[h, i, j] = " + dot + "; top[h, i] = max(s[h, i, j] for j if j < i && j > i - 9); " +
-		"y[h, i, e] = sum(exp(s[h, i, j] - top[h, i]) * v[h, j, e] for j if j < i && j > i - 9)", dims: shape{72, 70, 8}, spoilt: "v", special: math.Inf(1)},
+	{name: "window", statements: window, dims: shape{72, 70, 8}, spoilt: "v", special: math.Inf(1)},
 	// All rows take all of the first tile of keys, and only the last row takes the infinity.
 	{name: "prefix", statements: "s[h, i, j] = " + dot + "; top[h, i] = max(s[h, i, j] for j if j <= i + 130); " +
 		"y[h, i, e] = sum(exp(s[h, i, j] - top[h, i]) * v[h, j, e] for j if j <= i + 130)", dims: shape{17, 147, 8}, spoilt: "v", special: math.Inf(1)},
@@ -59,6 +60,9 @@ var attentionCases = []struct {
 		"z[h, i, e] = sum(exp(scores[h, i, j] - top[h, i]) * v[h, j, e] for j in passes * 9)", dims: shape{1, 170, 12}, spoilt: "v", special: math.Inf(1)},
 	{name: "wide heads", statements: "s[h, i, j] = select(j > i - 9, " + dot + " / 8, -inf)" + mix, dims: shape{75, 140, 128}, fixed: true},
 	{name: "skipped tiles", statements: "s[h, i, j] = select(j / 64 != 1, " + dot + ", -inf)" + mix, dims: shape{20, 136, 40}, fixed: true},
+	{name: "held window", statements: window, dims: shape{72, 70, 32}, fixed: true, spoilt: "v", special: math.Inf(1)},
+	{name: "held and rounded", statements: "s[h, i, j] = select(j < i, " + dot + ", -inf)" + softmax +
+		"y[h, i, e] = sum(narrow(p[h, i, j]) * v[h, j, e] for j) / sum(p[h, i, j] for j)", dims: shape{131, 140, 40}, fixed: true, rounds: true},
 	{name: "NaN key", statements: peaked, dims: shape{20, 70, 32}, fixed: true, spoilt: "key", special: math.NaN()},
 	{name: "infinite key", statements: peaked, dims: shape{20, 70, 32}, fixed: true, spoilt: "key", special: math.Inf(1)},
 }
@@ -116,7 +120,7 @@ func TestAttention(t *testing.T) {
 }
 
 func attends(v schedule.Variant) bool {
-	return slices.Contains([]schedule.Kind{schedule.KindMatrixAttention, schedule.KindAttention, schedule.KindDecode}, v.Kind)
+	return slices.Contains([]schedule.Kind{schedule.KindFragmentAttention, schedule.KindMatrixAttention, schedule.KindAttention, schedule.KindDecode}, v.Kind)
 }
 
 func spoil(t *testing.T, c *proptest.Case, values *tensor.Tensor, special float64) {

@@ -12,7 +12,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/testing/proptest"
 )
 
-var needMatrices = flag.Bool("matrices", false, "fail, and do not skip, where the device or glslang has no matrix units")
+var needMatrices = flag.Bool("matrices", false, "fail, and do not skip, where the device or glslang has no matrix units, or cannot reach their elements")
 
 // narrowBuffers has those that a case may name. The type narrow is each of the factors' in turn.
 const narrowBuffers = `

@@ -288,6 +288,8 @@ func forceEach(t *testing.T, runner *proptest.Runner, c *proptest.Case, wanted f
 		for _, choice := range forced {
 			// Not every device adds floats atomically.
 			optional := regexp.MustCompile(`(bins|shares|sums|totals|table)\[`).MatchString(c.Source) && choice.Atomics != schedule.Nowhere
+			// Nor do all matrix units reach their elements.
+			optional = optional || choice.Kind == schedule.KindFragmentAttention && !*needMatrices
 			if !optional && !slices.ContainsFunc(ran, func(v schedule.Variant) bool { return v.Choice == choice }) {
 				t.Errorf("%s was forced and did not run", choice)
 			}
