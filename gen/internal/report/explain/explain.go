@@ -70,6 +70,10 @@ type Program struct {
 	Temps             []Temp `json:"temps"`
 	// Stages has the names of the steps between one barrier and the next.
 	Stages [][]string `json:"stages"`
+
+	// Kept has those of Temps that are kept for a backward pass, and KeptBytes their total.
+	Kept      []Kept `json:"kept,omitempty"`
+	KeptBytes int64  `json:"kept_bytes,omitempty"`
 }
 
 // A Step is a kernel, fill, copy, loop or communication.
@@ -186,6 +190,7 @@ func (r *Report) add(name string, arranged compile.Arrangement, unfused *layout.
 		p.Temps = append(p.Temps, Temp{d.name(temp.Slot), at.offset, at.bytes, temp.First, temp.Last})
 	}
 	p.ArenaBytes, p.LiveBytes = arenaBytes(p.Temps)
+	p.Kept, p.KeptBytes = d.kept(program)
 	r.Programs[name], r.order = p, append(r.order, name)
 }
 

@@ -95,7 +95,20 @@ func (r *Report) write(text *strings.Builder, where string) {
 			fmt.Fprintf(table, "    %s\tat %d\t%s\tstages %d to %d\n", temp.Name, temp.Offset, size(temp.Bytes), temp.First, temp.Last-1)
 		}
 		table.Flush()
+		p.writeKept(text)
 	}
+}
+
+func (p *Program) writeKept(text *strings.Builder) {
+	if p.Kept == nil {
+		return
+	}
+	fmt.Fprintf(text, "\n  kept for the backward pass: %s\n", size(p.KeptBytes))
+	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
+	for _, kept := range p.Kept {
+		fmt.Fprintf(table, "    %s\t%s%s\t%s\n", kept.Name, kept.Type, strings.ReplaceAll(fmt.Sprint(kept.Shape), " ", ", "), size(kept.Bytes))
+	}
+	table.Flush()
 }
 
 func writeSteps(text *strings.Builder, steps []Step, indent string) {
