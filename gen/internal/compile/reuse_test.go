@@ -51,7 +51,7 @@ func TestSignaturesKnowEveryField(t *testing.T) {
 		reflect.TypeFor[flow.Node]():       17,
 		reflect.TypeFor[flow.Row]():        13,
 		reflect.TypeFor[flow.Tap]():        4,
-		reflect.TypeFor[flow.Origin]():     9,
+		reflect.TypeFor[flow.Origin]():     10,
 		reflect.TypeFor[flow.Chunks]():     5,
 		reflect.TypeFor[ir.Expr]():         15,
 	} {

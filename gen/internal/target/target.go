@@ -89,6 +89,8 @@ func CPU() *Machine {
 	// Each chunk of a sort writes whole cache lines for most digits.
 	cpu.SortChunk = 1 << 16
 	cpu.LaunchElements = 0
+	// The loops have no attention in one pass, but a few million scores at a time keep every core busy.
+	cpu.MostStored = 1 << 24
 	return &cpu
 }
 

@@ -109,7 +109,9 @@ func (s system) inMemoryOrder() system {
 	if len(loads) != 1 || !isBox(s.ranges...) {
 		return s
 	}
-	axis := func(r ir.Range) int { return slices.IndexFunc(loads[0].Args, func(sub *ir.Expr) bool { return sub.Uses(r.Index) }) }
+	axis := func(r ir.Range) int {
+		return slices.IndexFunc(loads[0].Args, func(sub *ir.Expr) bool { return sub.Uses(r.Index) })
+	}
 	s.ranges = slices.SortedStableFunc(slices.Values(s.ranges), func(a, b ir.Range) int { return axis(a) - axis(b) })
 	return s
 }
