@@ -8,7 +8,7 @@
 //	go test ./gen/internal/testing/proptest -run Random -timeout 0 -small -mode any -specs 3000
 //
 // -small draws quick specs with recurrences, functions of rows, sparse reductions and reuse, -grids programs of stencils
-// and short axes, and -models narrow products, attention and softmaxes; -mode any gives each a single mode.
+// and short axes, -models narrow products, attention and softmaxes, and -gradients calls of grad; -mode any gives each a single mode.
 // -schedule NAME runs only the specs that can take a schedule with NAME in its name, and forces it.
 // KILN_DEVICE picks the device and -parallel the number of cases at once. A binary from go test -c needs only glslang.
 package proptest
@@ -157,7 +157,7 @@ func (c *Case) Write(stem string) error {
 	}
 	last := len(c.Programs) - 1
 	f := fixture{Before: c.Programs[:last], Program: c.Programs[last], Dispatches: c.Dispatches, Error: c.Error, Spectra: c.Spectra,
-		Tolerances: c.Tolerances, Favour: c.Favour, Blocks: map[string][]byte{}, Want: map[string]json.RawMessage{}}
+		Tolerances: c.Tolerances, Favour: c.Favour, Unordered: c.Unordered, Blocks: map[string][]byte{}, Want: map[string]json.RawMessage{}}
 	if slices.ContainsFunc(c.Want, func(t tensor.Named) bool { return c.Inexact[t.Name] }) {
 		f.Rtol, f.Atol = c.Tolerance.Relative, c.Tolerance.Absolute
 	}

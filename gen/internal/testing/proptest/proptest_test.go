@@ -27,6 +27,7 @@ var (
 	small     = flag.Bool("small", false, "draw only small specs, which have recurrences, sorts, transforms, sparse reductions and reuse")
 	grids     = flag.Bool("grids", false, "draw only programs on grids: chains of stencils, short axes and loops of them")
 	models    = flag.Bool("models", false, "draw only the parts of models: narrow and quantised products, attention and long softmaxes")
+	gradients = flag.Bool("gradients", false, "draw only specs that take gradients")
 	stride    = flag.Uint64("stride", 1, "the step from one seed to the next")
 	mode      = flag.String("mode", "", "run random specs in this mode alone: optimised, minimal, unoptimised, forced, passes-off, or any for one that the seed picks")
 	favour    = flag.String("schedule", "", "force the schedules that have this in their names, skip the random specs that can take none, and fail if none runs")
@@ -79,6 +80,8 @@ func TestRandom(t *testing.T) {
 		testRandom(t, "grid", specgen.GenerateGrid, *specs, *mode)
 	case *models:
 		testRandom(t, "model", specgen.GenerateModel, *specs, *mode)
+	case *gradients:
+		testRandom(t, "gradient", specgen.GenerateGradient, *specs, *mode)
 	default:
 		testRandom(t, "seed", specgen.Generate, *specs, *mode)
 	}
@@ -87,6 +90,8 @@ func TestRandom(t *testing.T) {
 func TestGridSpecs(t *testing.T) { testRandom(t, "grid", specgen.GenerateGrid, 12, "any") }
 
 func TestModelSpecs(t *testing.T) { testRandom(t, "model", specgen.GenerateModel, 5, "any") }
+
+func TestGradientSpecs(t *testing.T) { testRandom(t, "gradient", specgen.GenerateGradient, 6, "any") }
 
 // One spec of each theme, in one mode each.
 func TestSmallSpecs(t *testing.T) { testRandom(t, "small", specgen.GenerateSmall, 20, "any") }
@@ -227,6 +232,8 @@ func TestPlansHaveNoHazards(t *testing.T) {
 			randoms = append(randoms, specgen.GenerateGrid(seed))
 		case *models:
 			randoms = append(randoms, specgen.GenerateModel(seed))
+		case *gradients:
+			randoms = append(randoms, specgen.GenerateGradient(seed))
 		default:
 			randoms = append(randoms, specgen.Generate(seed), specgen.GenerateSmall(seed), specgen.GenerateGrid(seed))
 			if seed%9 == 0 {

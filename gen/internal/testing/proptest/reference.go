@@ -19,7 +19,7 @@ func Unjudged(random *specgen.Case) *Case {
 		tolerances[name] = Tolerance(tolerance)
 	}
 	return &Case{Source: random.Source, Programs: random.Programs, Inputs: random.Inputs, Inexact: random.Inexact, Spectra: random.Spectra,
-		Tolerance: Tolerance{Relative: 1e-4, Absolute: 2e-5}, Tolerances: tolerances}
+		Tolerance: Tolerance{Relative: 1e-4, Absolute: 2e-5}, Tolerances: tolerances, Unordered: random.Unordered}
 }
 
 // FromRandom returns a random case with the reference's results as what it wants.

@@ -3,6 +3,7 @@
 // Floats are kept to multiples of a power of two that are small enough for all arithmetic on them to be exact,
 // so neither reassociation nor fma changes a bit, and comparisons and subscripts may depend on them.
 // Inexact results, such as a softmax, a damped recurrence or a spectrum, are well conditioned and decide nothing.
+// The specs that take gradients are inexact throughout, and rely on it being unlikely that a value lies within rounding of a kink.
 // A spec faults only on purpose, and then the bad value reaches a result.
 package specgen
 
@@ -29,6 +30,8 @@ type Case struct {
 	Tolerances map[string]Tolerance
 	// Faults says that the last program ends in a fault.
 	Faults bool
+	// Unordered says that float scatters may round differently from run to run.
+	Unordered bool
 
 	draft draft
 }
@@ -59,6 +62,8 @@ type draft struct {
 	requires bool
 	// prologue is how many steps of the first program are a program of their own.
 	prologue int
+	// unordered is as in Case.
+	unordered bool
 }
 
 // A dim is a named extent, or base*scale + offset. A scale of 0 stands for 1.
@@ -135,6 +140,8 @@ type stmt struct {
 	plain string
 	// defines says that it assigns all of its targets, which are new.
 	defines bool
+	// gradient, if set, is the call that it makes.
+	gradient *gradient
 }
 
 func list[T any](items []T, text func(T) string) string {

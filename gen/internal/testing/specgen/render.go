@@ -55,7 +55,7 @@ func renameAll(texts []string, names map[string]string) []string {
 
 func (d draft) render() *Case {
 	c := &Case{Inputs: tensor.Inputs{Buffers: map[string]*tensor.Tensor{}}, Inexact: map[string]bool{}, Spectra: map[string]string{},
-		Tolerances: map[string]Tolerance{}, draft: d}
+		Tolerances: map[string]Tolerance{}, Unordered: d.unordered, draft: d}
 	uses := d.usage()
 	c.Faults = uses.faults
 	for i := range d.programs {
@@ -67,7 +67,7 @@ func (d draft) render() *Case {
 			continue
 		}
 		if role := u.role(b); role == "in" || role == "state" {
-			c.Inputs.Buffers[b.name] = b.data(rand.New(rand.NewPCG(d.seed, uint64(i)+1)), d.sizes)
+			c.Inputs.Buffers[b.name] = b.data(d.random(i), d.sizes)
 		}
 		if c.Inexact[b.name] = b.inexact; b.otherPart != nil {
 			c.Spectra[b.name] = b.otherPart.name
@@ -92,6 +92,9 @@ func (d draft) render() *Case {
 	c.Source = d.document(false).String()
 	return c
 }
+
+// random returns the source of the data of the buffer at a position.
+func (d draft) random(at int) *rand.Rand { return rand.New(rand.NewPCG(d.seed, uint64(at)+1)) }
 
 func programName(i int) string { return fmt.Sprint("program", i+1) }
 
@@ -191,7 +194,7 @@ func (w *writer) addDefinitions(tables []string) {
 			return slices.Contains(names, word.FindString(text)) && !slices.Contains(w.funcs, text)
 		})
 	}
-	for all := slices.Concat(funcs, reusableFuncs, plainFuncs, gridFuncs); len(used(all)) > 0; {
+	for all := slices.Concat(funcs, reusableFuncs, plainFuncs, gridFuncs, smoothFuncs); len(used(all)) > 0; {
 		w.funcs = append(w.funcs, used(all)...)
 	}
 	w.consts, w.imports = used(slices.Concat(consts, tables)), used([]string{"nn", "random"})

@@ -20,6 +20,7 @@ func TestCasesAreValidAndFaultOnlyOnPurpose(t *testing.T) {
 	t.Run("language", func(t *testing.T) { checkCases(t, specgen.Generate, *count) })
 	t.Run("grids", func(t *testing.T) { checkCases(t, specgen.GenerateGrid, *count) })
 	t.Run("models", func(t *testing.T) { checkCases(t, specgen.GenerateModel, *count/4) })
+	t.Run("gradients", func(t *testing.T) { checkCases(t, specgen.GenerateGradient, *count) })
 }
 
 func checkCases(t *testing.T, generate func(uint64) *specgen.Case, count int) {
@@ -80,6 +81,16 @@ func TestModelCasesCoverTheirForms(t *testing.T) {
 		select\(j.<=.i if.j.<=.i in.i.\+.1 in.p\d+.\+.1 in.length i.-.j.< \+.bias\d+\[i,.j\] seen\d bf16\(exp weight\d+:.\{type:.f16
 		score\d+:.*role:.out weight\d+:.*role:.out keep\d fresh\d q8_0 q4_0 q4_k q6_k \bf16\(w\d \bf16frombits\(x bf16frombits\(scale Layers lse\d entropy\d
 		turned\d as:.layer`)
+}
+
+func TestGradientCasesCoverTheirForms(t *testing.T) {
+	findFeatures(t, specgen.GenerateGradient, `dynamic type:.f32 type:.f64 role:.state zero clamp wrap mirror boundary:.0 boundary:.\[ stopgrad\(
+		\babs\( sign\( floor\( ceil\( trunc\( round\( \bmod\( clamp\( \bsqrt\( rsqrt\( \bexp\( exp2\( expm1\( \blog\( log2\( log10\( log1p\( \bsin\( \bcos\( \btan\(
+		asin\( acos\( atan\( sinh\( cosh\( tanh\( erf\( erfc\( sigmoid\( pow\( atan2\( hypot\( fma\( && \|\| mean\( prod\(zeros \*=.zeros range\(at\d
+		\]\]\s\+= \]\]\s-= \]\]\s\*= \]\]\smin= \]\]\smax= \]\]\s=\s reshape\( ordered\( reversed\( stored\( csr \bsort\( argsort\( topk\( \bfft\( ifft\(
+		bent\( horner\( orbit\( halved\( woven\( spun\( nn.softmax nn.log_softmax nn.layer_norm nn.rms_norm nn.linear nn.attention nn.causal_attention
+		nn.conv2d nn.max_pool2d nn.cross_entropy nn.dropout history\d+\[pass forcing\d repeat:."0" repeat:."Passes repeat:."p\d repeat:."min\( Passes\d+:.\d{4}
+		if:."sum if:."pass if:."p\d grad\(.*\bp\d grad\(.*\bv\d tanh\(slope sum\(.*slope`)
 }
 
 func TestShrinkKeepsOnlyWhatFails(t *testing.T) {
