@@ -29,7 +29,7 @@ const (
 	// Args[1] is the same total as an f32, which does not wrap. Package distribute makes it, for a total over all ranks.
 	OpFits
 	// OpGrad is the derivative of the scalar load Args[0] by Args[1], a load or a param. It is all of a statement's value.
-	// OpStopGrad is Args[0] with slope 0. Package gradient leaves neither.
+	// OpStopGrad is Args[0] with slope 0. Package gradient leaves neither, and sets Bits in those that it makes itself.
 	OpGrad
 	OpStopGrad
 	// OpCollides is the bool Args[0], and faults if that holds. Package gradient makes it, for an = to Buffer.

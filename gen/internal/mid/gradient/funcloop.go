@@ -63,11 +63,11 @@ func (c *chain) eachPass(t *tangents, result int, inputs []*ir.Expr, d domain) {
 	constants := images{c.Var(t.Range.Index): pass}
 	for i, value := range c.Loop(before) {
 		if constants[c.Var(t.Carried[i])] = value; value.Type.IsFloat() {
-			constants[c.Var(t.Carried[i])] = c.Table.Apply(ir.OpStopGrad, value)
+			constants[c.Var(t.Carried[i])] = c.held(value)
 		}
 	}
 	for _, input := range inputs {
-		constants[input] = c.Table.Apply(ir.OpStopGrad, input)
+		constants[input] = c.held(input)
 	}
 	for i, next := range t.Next {
 		if next = c.replace(next, constants); c.isActive(next) {

@@ -99,6 +99,8 @@ type request struct {
 	args     []*ir.Buffer
 	results  [][]*ir.Buffer
 	adjoints map[*ir.Buffer]*ir.Buffer
+	// askedLater has the arguments of the grads that are still to come.
+	askedLater set
 }
 
 // expand gives the grad at the end of path its backward pass as parts, and the nodes before it their saves.
@@ -107,6 +109,11 @@ func (x *expander) expand(program []*node, path []place) {
 	site := last.list[last.at]
 	x.pos = site.stmts[0].Pos
 	r := x.request(last.list[last.at:])
+	(&node{body: program}).walk(func(n *node) {
+		if n.isGrad() && n != site && !n.merged {
+			r.askedLater[x.source(n.stmts[0].Value.Args[1])] = true
+		}
+	})
 	x.analyse(program, r.args, anyUse)
 	for i, arg := range r.args {
 		if !site.varied[r.loss].has(i) {
@@ -128,12 +135,12 @@ func (x *expander) expand(program []*node, path []place) {
 	}
 	s := x.newSweep(r)
 	s.finish(trace)
-	site.stmts, site.parts = nil, s.out
+	site.stmts, site.parts = nil, x.released(s.out)
 }
 
 // request takes the grad that starts nodes, and those after it that ask about the same values.
 func (x *expander) request(nodes []*node) *request {
-	r := &request{rule: nodes[0].rule, loss: nodes[0].stmts[0].Value.Args[0].Buffer, adjoints: map[*ir.Buffer]*ir.Buffer{}}
+	r := &request{rule: nodes[0].rule, loss: nodes[0].stmts[0].Value.Args[0].Buffer, adjoints: map[*ir.Buffer]*ir.Buffer{}, askedLater: set{}}
 	written := set{}
 	for i, n := range nodes {
 		if written[r.loss] {

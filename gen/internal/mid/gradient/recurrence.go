@@ -1,6 +1,7 @@
 package gradient
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -128,15 +129,36 @@ func (t *step) taps() (taps map[*ir.Expr]*tap, toVars, toValues images) {
 				lag = -lag
 			}
 			stored := t.within(t.Plus(t.Var(ordered.Index), int(lag)), ordered)
-			latest := t.Table.Load(t.valueAfter(t.entry.node, stmt.Target), load.Args...)
+			latest := t.Table.Load(t.stored(stmt.Target), load.Args...)
 			if latest.Type.IsFloat() {
-				latest = t.Table.Apply(ir.OpStopGrad, latest)
+				latest = t.held(latest)
 			}
 			v := t.Var(t.NewVar("tap", load.Type))
 			taps[v], toVars[load], toValues[v] = &tap{stmt: stmt, offset: int(lag)}, v, t.Select(stored, latest, load)
 		}
 	}
 	return taps, toVars, toValues
+}
+
+// stored returns a buffer that holds what the recurrence left in b. A later grad by b must not take the backward pass
+// for a reader of that value, so then the recurrence also runs on copies of its targets.
+func (t *step) stored(b *ir.Buffer) *ir.Buffer {
+	n := t.entry.node
+	if !t.askedLater[b] {
+		return t.valueAfter(n, b)
+	}
+	if t.reruns == nil {
+		t.reruns = map[*ir.Buffer]*ir.Buffer{}
+		for _, stmt := range n.stmts {
+			t.reruns[stmt.Target] = t.twin(stmt.Target, "rerun")
+			start := t.copyInto(t.reruns[stmt.Target], t.before(stmt.Target))
+			n.before = append(n.before, leaf(n.rule, start))
+		}
+		r := t.renaming(nil)
+		r.buffer = func(b *ir.Buffer) *ir.Buffer { return cmp.Or(t.reruns[b], b) }
+		n.before = append(n.before, leaf(n.rule, r.statements(n.stmts)...))
+	}
+	return t.reruns[b]
 }
 
 func (x *expander) allInside(subs, shape []*ir.Expr) *ir.Expr {

@@ -25,8 +25,8 @@ type renaming struct {
 	done images
 	// buffer, if set, returns the buffer that stands for another.
 	buffer func(*ir.Buffer) *ir.Buffer
-	// final drops stopgrad.
-	final bool
+	// drops, if set, picks the stopgrads to leave out.
+	drops func(stop *ir.Expr) bool
 	// Inside a binder, outer takes what uses none of bound.
 	outer *renaming
 	bound []*ir.Var
@@ -40,7 +40,7 @@ func (x *expander) renaming(replaced images) *renaming {
 
 // inside returns the renaming under a binder of vars, and their new variables.
 func (r *renaming) inside(vars []*ir.Var) (*renaming, []*ir.Var) {
-	inner := &renaming{Table: r.Table, done: images{}, buffer: r.buffer, final: r.final, outer: r, bound: vars}
+	inner := &renaming{Table: r.Table, done: images{}, buffer: r.buffer, drops: r.drops, outer: r, bound: vars}
 	fresh := make([]*ir.Var, len(vars))
 	for i, v := range vars {
 		fresh[i] = r.NewVar(v.Name, v.Type)
@@ -64,7 +64,7 @@ func (r *renaming) expr(e *ir.Expr) *ir.Expr {
 }
 
 func (r *renaming) rebuild(e *ir.Expr) *ir.Expr {
-	if e.Op == ir.OpStopGrad && r.final {
+	if e.Op == ir.OpStopGrad && r.drops != nil && r.drops(e) {
 		return r.expr(e.Args[0])
 	}
 	image, inner := *e, r
@@ -127,6 +127,18 @@ func (r *renaming) nodes(nodes []*node, rule func(*ir.Rule) *ir.Rule) []*node {
 		copies[i] = &node{loop: &loop, body: r.nodes(n.body, rule)}
 	}
 	return copies
+}
+
+// held returns e with the slope 0 in the backward pass in hand, which accounts for its slope in another way.
+func (x *expander) held(e *ir.Expr) *ir.Expr {
+	return x.Intern(ir.Expr{Op: ir.OpStopGrad, Type: e.Type, Args: []*ir.Expr{e}, Bits: 1})
+}
+
+// released returns a backward pass in which what it held has its slope again, for a later grad.
+func (x *expander) released(backward []*node) []*node {
+	r := x.renaming(nil)
+	r.drops = func(stop *ir.Expr) bool { return stop.Bits != 0 }
+	return r.nodes(backward, func(rule *ir.Rule) *ir.Rule { return rule })
 }
 
 // replace returns e with the image of each part that has one. Those use no variable that e binds.

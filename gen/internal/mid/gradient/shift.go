@@ -39,7 +39,7 @@ func (s *sweep) stopShifts(n *node) []*ir.Stmt {
 		if e.Op == ir.OpReduce && e.Reduction == ir.Max && e.Type.IsFloat() && !slices.ContainsFunc(e.Free, func(v *ir.Var) bool {
 			return !slices.Contains(ir.Indexes(stmt.Ranges), v)
 		}) && s.cancels(e, n) {
-			stops[e] = s.Table.Apply(ir.OpStopGrad, e)
+			stops[e] = s.held(e)
 		}
 		return e.Has&ir.HasReduce != 0
 	}, stmt.Value)

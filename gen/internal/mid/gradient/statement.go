@@ -18,6 +18,8 @@ type step struct {
 	originals map[*ir.Buffer]*ir.Buffer
 	// uses has the contributions to the adjoints of the operands.
 	uses []use
+	// reruns has the copies of a recurrence's targets: see stored.
+	reruns map[*ir.Buffer]*ir.Buffer
 }
 
 // differentiate adds the backward pass of statements that are active and in normal form.
@@ -159,7 +161,7 @@ func (t *step) assignment(a *assignment, seed *ir.Expr) (passOn func()) {
 	default:
 		if !a.injective {
 			t.refuseCollisions(a)
-		} else if a.target.Type == a.value.Type && t.stmts[0].Along == nil && a.value.Op.Cost() > 1 {
+		} else if a.target.Type == a.value.Type && t.stmts[0].Along == nil && a.value.Op.Cost() > 1 && !t.askedLater[a.target] {
 			c.results = images{a.value: t.Table.Load(t.valueAfter(t.entry.node, a.target), a.subs...)}
 		}
 		c.from(a.value, a.domain, seed)

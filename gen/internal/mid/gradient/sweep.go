@@ -217,7 +217,7 @@ func (s *sweep) valueAfter(n *node, b *ir.Buffer) *ir.Buffer {
 // save returns the copy of b that one of saves makes, which is added if there is none.
 func (s *sweep) save(saves *[]*node, beside *node, b *ir.Buffer) *ir.Buffer {
 	for _, n := range *saves {
-		if stmt := n.stmts[0]; stmt.Value.Buffer == b && len(stmt.Target.Shape) == len(b.Shape) {
+		if stmt := n.stmts[0]; stmt.Along == nil && stmt.Value.Buffer == b && len(stmt.Target.Shape) == len(b.Shape) {
 			return stmt.Target
 		}
 	}

@@ -191,7 +191,8 @@ func (x *expander) steps(nodes []*node) (steps []ir.Step) {
 	var template, rule *ir.Rule
 	for _, n := range nodes {
 		r := x.renaming(nil)
-		if r.final = true; n.loop != nil {
+		r.drops = func(*ir.Expr) bool { return true }
+		if n.loop != nil {
 			loop := *n.loop
 			loop.While, loop.Until, loop.Steps = r.expr(loop.While), r.expr(loop.Until), x.steps(n.body)
 			steps, template = append(steps, &loop), nil

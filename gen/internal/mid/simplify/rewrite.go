@@ -19,7 +19,7 @@ func (b *Builder) Rebuild(e *ir.Expr, args []*ir.Expr) *ir.Expr {
 		return b.Convert(e.Stored, args[0])
 	case ir.OpHost:
 		return b.Host(plan.Op(e.Bits), args...)
-	case ir.OpReduce, ir.OpLoop, ir.OpResult, ir.OpBitcast, ir.OpStored:
+	case ir.OpReduce, ir.OpLoop, ir.OpResult, ir.OpBitcast, ir.OpStopGrad, ir.OpStored:
 		return b.WithArgs(e, args)
 	}
 	return b.Apply(e.Op, args...)

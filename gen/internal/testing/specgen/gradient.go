@@ -47,11 +47,12 @@ func generateGradient(seed uint64, typ plan.Type) *Case {
 	d := &smooth{generator: g, typ: typ, sources: map[string]names{}, unsettled: names{}}
 	theme := smoothThemes[seed%uint64(len(smoothThemes))]
 	forward := func() (steps []step) {
-		for range d.IntN(3) {
+		// Most are short, since a backward pass has several times the kernels.
+		for range pick(g, 0, 0, 0, 1, 1, 2) {
 			steps = append(steps, d.anyStep()...)
 		}
 		steps = append(steps, theme(d)...)
-		for range d.IntN(2) {
+		for range d.IntN(4) / 3 {
 			steps = append(steps, d.anyStep()...)
 		}
 		return steps

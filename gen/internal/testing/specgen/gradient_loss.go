@@ -58,7 +58,7 @@ func (d *smooth) arguments(loss *buffer) []string {
 	}
 	all = filter(all, func(name string) bool { return d.sources[loss.name][name] })
 	d.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
-	return all[:min(len(all), pick(d.generator, 1, 3, 6, 6))]
+	return all[:min(len(all), pick(d.generator, 1, 2, 3, 6))]
 }
 
 // grad returns a rule that calls it, and its results.
