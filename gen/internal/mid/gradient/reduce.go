@@ -74,10 +74,23 @@ func (c *chain) reduction(e *ir.Expr, around domain, adjoint *ir.Expr) {
 		// Two cases keep what depends on the term apart from what depends on the result, as a scan needs.
 		c.pull(body, inside.under(c.Eq(zeros, c.Int(0))), c.div(seed, c.oneIfZero(body)))
 		c.pull(body, inside.under(c.isZero(body), c.Eq(zeros, c.Int(1))), seed)
+		if len(c.askedLater) > 0 {
+			nought := c.name("nought", c.Reduce(ir.Sum, c.ifZero(body), cond, ranges...), d)
+			c.pull(body, inside, c.besideZero(body, seed, zeros, nought))
+		}
 	default:
 		c.winner(c.Reduce(e.Reduction, body, cond, ranges...), d, inside)
 	}
 }
+
+// besideZero returns the share of a factor when just one of the others is 0. That is 0, but has a slope for a later grad.
+// rest is the product of the factors that are not 0, zeros the number of those that are, and nought their sum.
+func (x *expander) besideZero(factor, rest, zeros, nought *ir.Expr) *ir.Expr {
+	one := x.Eq(x.Sub(zeros, x.Convert(zeros.Type, x.isZero(factor))), x.Int(1))
+	return x.where([]*ir.Expr{one}, x.Mul(x.div(rest, x.oneIfZero(factor)), x.Sub(nought, x.ifZero(factor))))
+}
+
+func (x *expander) ifZero(v *ir.Expr) *ir.Expr { return x.where([]*ir.Expr{x.isZero(v)}, v) }
 
 // terms hands the seed to the terms of a sum. The entry of a csr buffer stays a factor of what they contribute.
 func (c *chain) terms(e *ir.Expr, inside domain) {

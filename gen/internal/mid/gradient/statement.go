@@ -213,8 +213,17 @@ func (t *step) scale(a *assignment, change func(adjoint *ir.Expr, subs []*ir.Exp
 func (t *step) product(a *assignment, c *chain, seed *ir.Expr) (passOn func()) {
 	isZero := func(v *ir.Expr) *ir.Expr { return t.Convert(plan.I32, t.isZero(v)) }
 	zeros, rest := t.accumulated(a, "zeros", isZero, ir.OpAdd, isZero(a.value)), t.accumulated(a, "product", t.oneIfZero, ir.OpMul, t.oneIfZero(a.value))
+	var nought *ir.Buffer
+	if len(t.askedLater) > 0 {
+		nought = t.accumulated(a, "nought", t.ifZero, ir.OpAdd, t.ifZero(a.value))
+	}
 	others := func(factor *ir.Expr, subs []*ir.Expr) *ir.Expr {
-		return t.where([]*ir.Expr{t.Eq(t.Load(zeros, subs...), isZero(factor))}, t.div(t.Load(rest, subs...), t.oneIfZero(factor)))
+		zeros, rest := t.Load(zeros, subs...), t.Load(rest, subs...)
+		product := t.where([]*ir.Expr{t.Eq(zeros, isZero(factor))}, t.div(rest, t.oneIfZero(factor)))
+		if nought == nil {
+			return product
+		}
+		return t.Add(product, t.besideZero(factor, rest, zeros, t.Load(nought, subs...)))
 	}
 	a.seed = seed
 	c.pull(a.value, a.domain, t.Mul(seed, others(a.value, a.subs)))

@@ -85,10 +85,11 @@ var smoothForms = []func(*smooth){
 	(*smooth).assign, (*smooth).reduction, (*smooth).update, (*smooth).scatter, (*smooth).recurrence, (*smooth).scan, (*smooth).window,
 	(*smooth).wholeArrays, (*smooth).contraction, (*smooth).layer, (*smooth).sparse, (*smooth).segments, (*smooth).swap, (*smooth).sorting,
 	(*smooth).fourier, (*smooth).rearrangement, (*smooth).stencil, (*smooth).permutation, (*smooth).productWithZeros, (*smooth).scalarFuncs,
+	(*smooth).funcAlongRow, (*smooth).shifted, (*smooth).unreadSingularity, (*smooth).flattened, (*smooth).triangle,
 }
 
 var smoothThemes = append(convertAll(smoothForms, stepsOf),
-	(*smooth).loop, (*smooth).loop, (*smooth).loop, (*smooth).branch, (*smooth).branch, stepsOf((*smooth).recurrence), stepsOf((*smooth).layer))
+	(*smooth).loop, (*smooth).loop, (*smooth).loop, (*smooth).layers, (*smooth).branch, (*smooth).branch, stepsOf((*smooth).recurrence), stepsOf((*smooth).layer))
 
 func stepsOf(form func(*smooth)) func(*smooth) []step {
 	return func(d *smooth) []step { return []step{d.ruleOf(form)} }

@@ -38,7 +38,13 @@ func (d *smooth) header(count int) (loop loopScope, repeat string) {
 		return loop, loop.passes.name
 	}
 	repeat = d.param(plan.I32, 0)
-	d.params[len(d.params)-1].follows = func(s sizes) int { return s[loop.passes] }
+	below := d.IntN(2)
+	d.params[len(d.params)-1].follows = func(s sizes) int {
+		if s[loop.passes] == 0 {
+			return -below
+		}
+		return s[loop.passes]
+	}
 	return loop, repeat
 }
 
@@ -114,6 +120,27 @@ func (d *smooth) loop() []step {
 		d.pool = append(d.pool, history)
 	}
 	return steps
+}
+
+// layers returns a loop that computes each row of a buffer from the one before.
+func (d *smooth) layers() []step {
+	count := pick(d.generator, d.IntN(5), d.IntN(24))
+	loop, repeat := d.header(count)
+	rows := &dim{name: "(" + loop.passes.name + " + 1)", base: loop.passes, offset: 1}
+	s := d.scopeOver(d.leading(rows))
+	h := d.buffer("layers", append([]*dim{rows}, s.axes()...))
+	row := func(at string) []string { return append([]string{at}, s.names()...) }
+	start := d.ruleOf(func(*smooth) { d.change(h, "%s = %s%s", brackets(row("0")), d.leaf(s), s.ranges()) })
+	return []step{start, d.repeat(loop, count, repeat, func() []step {
+		return []step{d.ruleOf(func(*smooth) {
+			last := h.at(row(loop.pass)...).text
+			if d.chance(40) {
+				last = d.define(s, d.squashed(last)).in(s)
+			}
+			d.change(h, "%s %s 0.8 * %s + 0.3 * %s%s%s", brackets(row(loop.pass+" + 1")), d.oneOf("=", "=", "=", "+="), last,
+				d.squashed(fmt.Sprintf("%s * %s", last, d.ofPass(s))), s.ranges(), d.guard(s))
+		})}
+	})}
 }
 
 // record keeps u in a row of history.

@@ -44,6 +44,7 @@ var smoothFuncs = []string{
 	"orbit(a, b, turns): |\n  u, w = a, b\n  for turn in reversed(turns) {\n    u, w = u + 0.3 * sin(w), w - 0.1 * cast(turn, a) * tanh(u)\n  }\n  u - 0.5 * w",
 	"halved(a): |\n  r = a\n  for turn in 5 {\n    if abs(r) > 0.3 { r *= 0.6 }\n  }\n  r",
 	"woven(a, b): |\n  r = a\n  for turn in 3 {\n    for inner in turn {\n      if r > 0.35 { r -= 0.3 * sqrt(r) * cos(b) } else { r += 0.2 * b }\n    }\n  }\n  r",
+	"swept(row, n, a): |\n  r, total = a, a * a\n  for turn in n {\n    r, total = 0.6 * sin(r + row[turn] * a), total + 0.1 * r * row[n - 1 - turn]\n  }\n  r + tanh(total)",
 	"spun(a, b): a * cos(b), a * sin(b) + b",
 }
 

@@ -116,12 +116,21 @@ func (d *smooth) gradientInLoop(forward func() []step) []step {
 	count := 1 + d.IntN(3)
 	loop, repeat := d.header(count)
 	last := fmt.Sprintf("%s == %s - 1", loop.pass, repeat)
-	return []step{d.repeat(loop, count, repeat, func() []step {
+	var carried *buffer
+	var start []step
+	if d.chance(40) {
+		start = []step{d.ruleOf((*smooth).assign)}
+		carried = d.pool[len(d.pool)-1]
+	}
+	return append(start, d.repeat(loop, count, repeat, func() []step {
 		steps := forward()
+		if carried != nil {
+			steps = append(steps, d.ruleOf(func(*smooth) { d.advance(carried) }))
+		}
 		loss, terms := d.loss(d.pool)
 		steps = append(steps, terms...)
 		weights := filter(d.pool, func(b *buffer) bool { return b.input && d.sources[b.name] == nil && d.sources[loss.name][b.name] })
-		if len(weights) == 0 || d.chance(40) {
+		if len(weights) == 0 || carried != nil || d.chance(30) {
 			return append(steps, d.gradients(loss, last)...)
 		}
 		call, slopes := d.grad(gradient{loss, convertAll(weights, func(b *buffer) string { return b.name }), last})
@@ -130,7 +139,7 @@ func (d *smooth) gradientInLoop(forward func() []step) []step {
 				d.change(w, " -= 0.1 * tanh(%s)", slopes[i].name)
 			}
 		}))
-	})}
+	}))
 }
 
 // secondOrder adds a loss of the gradients of another.

@@ -57,6 +57,36 @@ func (d *smooth) recurrenceStep(last, other, a, b string) string {
 		"0.6 * sin(%[1]s) * cos(0.5 * %[2]s + %[3]s) + 0.5 * %[4]s", "max(0.8 * %[1]s, 0.1 * %[2]s * %[3]s + %[4]s + 0.02)"), last, other, a, b)
 }
 
+// shifted subtracts each row's maximum, as a softmax does. In about half the cases that does not cancel out.
+func (d *smooth) shifted() {
+	s, axis := d.rows()
+	x, others, k := d.distinct(s), s.without(axis), index{name: d.name("k"), dim: s.indexes[axis].dim}
+	if d.sizes.of(k.dim) == 0 {
+		return
+	}
+	local := func(s scope, value string) *buffer {
+		b := d.set(d.buffer("v", s.axes()), s, value)
+		if !d.chance(10) {
+			d.pool = d.pool[:len(d.pool)-1]
+		}
+		return b
+	}
+	inRow := func(b *buffer) string { return b.at(s.replaced(axis, k.name)...).text }
+	top := local(others, fmt.Sprintf("max(%s%s)", inRow(x), over([]index{k}).ranges()))
+	scale := d.oneOf("", "", "", " * 0.5", " / 3", " * "+d.floatParam())
+	e := local(s, fmt.Sprintf(d.oneOf("exp((%s - %s)%s)", "exp((%s - %s)%s)", "exp((-%[2]s + %[1]s)%[3]s)", "exp((%[1]s - %[2]s)%[3]s) + 0.1", "exp2((%s - %s)%s)"), x.in(s), top.in(others), scale))
+	if d.chance(15) {
+		d.change(e, "%s *= %s%s%s", brackets(s.names()), d.oneOf("1.5", e.in(s)), s.ranges(), d.guard(s))
+	}
+	total := local(others, fmt.Sprintf("sum(%s%s)", d.oneOf(inRow(e), inRow(e), fmt.Sprintf("exp(%s - %s)", inRow(x), top.in(others))), over([]index{k}).ranges()))
+	row := others.names()
+	if len(row) > 0 && d.chance(15) {
+		row[0] += " / 2"
+	}
+	d.define(s, fmt.Sprintf(d.oneOf("%[1]s / %[2]s", "%[1]s / %[2]s", "%[1]s / (%[2]s + 0.5)", "%[1]s * %[1]s / %[2]s", "%[4]s - %[3]s - log(%[2]s)", "%[3]s + log(%[2]s)",
+		"%[3]s - log(%[2]s)", "select(«%[4]s > 0.1», %[1]s, 0) / %[2]s", "select(«%[4]s > 0.1», %[1]s, 0.5) / %[2]s"), e.in(s), total.at(row...).text, top.in(others), x.in(s)))
+}
+
 // distinct returns an array in which no two elements tie.
 func (d *smooth) distinct(s scope) *buffer {
 	if d.chance(40) {
@@ -138,7 +168,11 @@ func (d *smooth) sparse() {
 		d.sizes[j.dim] = 8
 		d.define(s, d.reduceOver([]index{j}, body, d.guard(inner)))
 		return
-	case roll < 65:
+	case roll < 45 && rows == cols:
+		s := over([]index{i})
+		d.define(s, fmt.Sprintf("0.2 * «%s» * %s", a.at(i.name, i.name).text, d.along(s, i, 1)))
+		return
+	case roll < 70:
 		i, j = j, i
 	}
 	s := over([]index{i})

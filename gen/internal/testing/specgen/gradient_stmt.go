@@ -41,6 +41,43 @@ func (d *smooth) scalarFuncs() {
 	d.define(s, fmt.Sprintf(d.oneOf("bent(%[1]s)", "horner(%[1]s, %[2]s)", "orbit(%[1]s, %[2]s, %[3]s)", "halved(%[1]s)", "woven(%[1]s, %[2]s)"), a, b, turns))
 }
 
+// funcAlongRow calls a func whose loop reads another element in each pass.
+func (d *smooth) funcAlongRow() {
+	s, length := d.scopeOver(d.shape()), d.dim(d.name("Turns"), d.IntN(12))
+	d.define(s, fmt.Sprintf("swept(%s, %s, %s)", d.array(length).name, length.name, d.leaf(s)))
+}
+
+// unreadSingularity stores values that are not finite, and then skips them.
+func (d *smooth) unreadSingularity() {
+	s := d.scopeOver(d.shape())
+	x, singular := d.array(s.axes()...), d.buffer("singular", s.axes())
+	singular.visible = false
+	d.set(singular, s, fmt.Sprintf(d.oneOf("sqrt(%[1]s)", "log(%s) * %s", "pow(%s, 1.5) + %s"), x.in(s), d.squashed(d.leaf(s))))
+	d.pool = d.pool[:len(d.pool)-1]
+	d.define(s, fmt.Sprintf("select(«%s > 0.3», %s, %s)", x.in(s), singular.in(s), d.leaf(s)))
+}
+
+// flattened reads an array of one axis at subscripts of two indexes.
+func (d *smooth) flattened() {
+	s, axis := d.rows()
+	i, step := s.indexes[axis], 1+d.IntN(3)
+	k := index{name: d.name("k"), dim: d.fixedDim("Digit", step+d.IntN(2))}
+	stride := d.oneOf(fmt.Sprint(step), k.dim.name, d.param(plan.I32, uint64(step)))
+	x := d.bound(d.array(pick(d.generator, d.axes...)))
+	at := fmt.Sprintf(d.oneOf("%s * %s + %s", "%s * %s - %s", "(%s * %s + %s) / 2", "(%s * %s + %s) %% 5", "(%s * %s - %s) / 2", "mod(%s * %s - %s, 4)"), i.name, stride, k.name)
+	d.define(s, d.reduceOver([]index{k}, x.at(at).text+" * "+d.squashed(d.leaf(s.with(k))), ""))
+}
+
+// triangle reduces over two indexes, of which the second's range follows the first.
+func (d *smooth) triangle() {
+	axis := pick(d.generator, d.axes...)
+	s := d.scopeOver(d.leading(axis, axis))
+	k, l := index{name: d.name("k"), dim: axis}, index{name: d.name("k"), dim: axis}
+	l.span = fmt.Sprintf(d.oneOf("%[1]s", "%[1]s + 1", "range(%[1]s, %[2]s)", "range(%[1]s / 2, %[1]s)", "range(%[1]s, min(%[1]s + 2, %[2]s))"), k.name, axis.name)
+	inner := s.with(k, l)
+	d.define(s, d.reduceOver([]index{k, l}, d.along(inner, l, 0)+" - 0.7 * "+d.squashed(d.along(inner, k, 0)), d.guard(inner)))
+}
+
 func (d *smooth) reduction() {
 	axes := d.shape()
 	s := d.scopeOver(axes[:d.IntN(len(axes)+1)])
@@ -145,6 +182,11 @@ func (d *smooth) segments() {
 	groups, of := pick(d.generator, d.axes...), pick(d.generator, d.axes...)
 	s, starts := d.scopeOver([]*dim{groups}), d.starts(groups, of)
 	k := index{name: d.name("k"), dim: of, span: fmt.Sprintf("range(%s[%s], %[1]s[%[2]s + 1])", starts.name, s.indexes[0].name)}
+	if d.chance(30) {
+		// These overlap, and are in no order.
+		ends := func() string { return d.keys([]*dim{groups}, &dim{base: of, offset: 1}, 0).in(s) }
+		k.span = fmt.Sprintf("range(%s, %s)", ends(), ends())
+	}
 	inner := pick(d.generator, scope{}, s).with(k)
 	d.define(s, d.reduceOver([]index{k}, d.along(inner, k, d.IntN(2)), d.guard(inner)))
 }
@@ -222,7 +264,12 @@ func (d *smooth) updateOf(b *buffer) {
 			subscripts[axis] = d.oneOf("0", i.dim.name+" - 1", i.dim.name+" / 2")
 			s = s.without(axis)
 		} else {
-			i.span = fmt.Sprintf(d.oneOf("%s - 1", "range(1, %s)", "range(1, %s - 1)", "range(0, %s, 2)", "%s / 2"), i.dim.name)
+			ends := []string{d.param(plan.I32, d.Uint64N(4))}
+			for _, loop := range d.loops {
+				ends = append(ends, loop.pass)
+			}
+			i.span = fmt.Sprintf(d.oneOf("%[1]s - 1", "range(1, %[1]s)", "range(1, %[1]s - 1)", "range(0, %[1]s, 2)", "%[1]s / 2",
+				"min(%[2]s, %[1]s)", "range(max(%[2]s, 0), %[1]s)"), i.dim.name, d.oneOf(ends...))
 		}
 		part = true
 	}

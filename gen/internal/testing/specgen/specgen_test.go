@@ -88,7 +88,7 @@ func TestGradientCasesCoverTheirForms(t *testing.T) {
 		\babs\( sign\( floor\( ceil\( trunc\( round\( \bmod\( clamp\( \bsqrt\( rsqrt\( \bexp\( exp2\( expm1\( \blog\( log2\( log10\( log1p\( \bsin\( \bcos\( \btan\(
 		asin\( acos\( atan\( sinh\( cosh\( tanh\( erf\( erfc\( sigmoid\( pow\( atan2\( hypot\( fma\( && \|\| mean\( prod\(zeros \*=.zeros range\(at\d
 		\]\]\s\+= \]\]\s-= \]\]\s\*= \]\]\smin= \]\]\smax= \]\]\s=\s reshape\( ordered\( reversed\( stored\( csr \bsort\( argsort\( topk\( \bfft\( ifft\(
-		bent\( horner\( orbit\( halved\( woven\( spun\( nn.softmax nn.log_softmax nn.layer_norm nn.rms_norm nn.linear nn.attention nn.causal_attention
+		bent\( horner\( orbit\( halved\( woven\( spun\( swept\( singular\d Digit\d layers\d+\[pass nn.softmax nn.log_softmax nn.layer_norm nn.rms_norm nn.linear nn.attention nn.causal_attention
 		nn.conv2d nn.max_pool2d nn.cross_entropy nn.dropout history\d+\[pass forcing\d repeat:."0" repeat:."Passes repeat:."p\d repeat:."min\( Passes\d+:.\d{4}
 		if:."sum if:."pass if:."p\d grad\(.*\bp\d grad\(.*\bv\d tanh\(slope sum\(.*slope`)
 }
