@@ -84,6 +84,8 @@ func TestRandomSpecs(t *testing.T) { checkRandom(t, specgen.Generate, *seeds, tr
 // Recurrences and functions of rows are rewritten even where nothing is sent.
 func TestSmallRandomSpecs(t *testing.T) { checkRandom(t, specgen.GenerateSmall, *seeds/2, false) }
 
+func TestRandomGradients(t *testing.T) { checkRandom(t, specgen.GenerateGradient, *seeds/4, true) }
+
 func checkRandom(t *testing.T, generate func(seed uint64) *specgen.Case, count uint64, mustSend bool) {
 	dev := openDevice(t)
 	accepted := 0
@@ -100,7 +102,8 @@ func checkRandom(t *testing.T, generate func(seed uint64) *specgen.Case, count u
 			t.Run(fmt.Sprint(seed, dim.Name), func(t *testing.T) {
 				t.Parallel()
 				p := build(t, source, options())
-				want := proptest.Case{Inexact: c.Inexact, Spectra: c.Spectra, Tolerance: proptest.Tolerance{Relative: 1e-4, Absolute: 1e-5}}
+				want := proptest.Unjudged(c)
+				want.Tolerance.Absolute = 1e-5
 				want.Want = must(interp.Run(t.Context(), p.spec, c.Programs[0], c.Inputs))(t)
 				mpitest.InProcess(2+int(seed%3), func(world mpi.Comm) {
 					got, err := execute.RunRanks(t.Context(), dev, world, p.plan, c.Programs[0], c.Inputs)

@@ -67,24 +67,41 @@ func (s system) reaching(axis int, edge ir.Edge, p, extent *ir.Expr) (pieces []s
 		if s.AtMost(count, s.Int(0)) {
 			continue
 		}
-		beyond, distance := s.withIndex("beyond", count)
-		outside, read := s.Sub(s.Int(-1), distance), s.Int(0)
-		if side == 1 {
-			outside, read = s.Add(extent, distance), last
-		}
-		if edge != ir.EdgeClamp {
-			read = s.fold(edge, outside, extent)
-		}
-		// A position that is relative to p keeps the statement a stencil.
+		beyond, position := s.beyond(edge, side == 1, count, p, extent)
 		own := beyond.ranges[:len(beyond.ranges)-len(s.ranges)]
 		beyond.ranges = s.ranges
-		if beyond, ok = beyond.limited(s.Eq(p, read)).solve(sub, s.Add(outside, s.Sub(p, read))); !ok {
+		if beyond, ok = beyond.solve(sub, position); !ok {
 			return nil, false
 		}
 		beyond.ranges = append(own[:len(own):len(own)], beyond.ranges...)
 		pieces = append(pieces, beyond)
 	}
 	return pieces, true
+}
+
+// beyond returns s with an index over the positions, up to count past one end of an axis, from which the edge leads to p.
+// The position is relative to p, which keeps the statement a stencil.
+func (s system) beyond(edge ir.Edge, upper bool, count, p, extent *ir.Expr) (beyond system, position *ir.Expr) {
+	if edge == ir.EdgeMirror && s.isSplit(extent) {
+		// Between ranks the offset must not depend on the extent, so each that a reflection can have is tried.
+		beyond, distance := s.withIndex("beyond", s.Times(count, 2))
+		position = s.Sub(s.Plus(p, -1), distance)
+		outside := s.lt(position, s.Int(0))
+		if upper {
+			position = s.Add(s.Plus(p, 1), distance)
+			outside = s.le(extent, position)
+		}
+		return beyond.limited(outside, s.Eq(p, s.fold(edge, position, extent))), position
+	}
+	beyond, distance := s.withIndex("beyond", count)
+	outside, read := s.Sub(s.Int(-1), distance), s.Int(0)
+	if upper {
+		outside, read = s.Add(extent, distance), s.Plus(extent, -1)
+	}
+	if edge != ir.EdgeClamp {
+		read = s.fold(edge, outside, extent)
+	}
+	return beyond.limited(s.Eq(p, read)), s.Add(outside, s.Sub(p, read))
 }
 
 // rotated solves a wrapped subscript for an index that runs over the whole axis, and so reads each element once.

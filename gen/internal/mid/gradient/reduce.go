@@ -119,11 +119,12 @@ func (c *chain) census(t ir.Type, cond *ir.Expr, ranges []ir.Range, around domai
 func (c *chain) winner(e *ir.Expr, around, inside domain) {
 	arg := map[ir.Reduction]ir.Reduction{ir.Min: ir.ArgMin, ir.Max: ir.ArgMax}[e.Reduction]
 	ranges := e.Ranges()
+	body, cond := e.Body(), e.Cond()
 	var winners, wins, exists []*ir.Expr
 	for i, r := range ranges {
-		best, counts := e.Body(), e.Cond()
+		best, counts := body, cond
 		if rest := ranges[i+1:]; len(rest) > 0 {
-			best = c.Reduce(e.Reduction, e.Body(), e.Cond(), rest...)
+			best = c.Reduce(e.Reduction, body, cond, rest...)
 			if !counts.IsBool(true) || !isBox(rest...) {
 				counts = c.Reduce(ir.Any, counts, c.Bool(true), rest...)
 			}
@@ -135,6 +136,12 @@ func (c *chain) winner(e *ir.Expr, around, inside domain) {
 			found = earlier.Apply(c.Reduce(ir.Any, counts, c.Bool(true), r))
 		}
 		winners, wins, exists = append(winners, winner), append(wins, c.Eq(c.Var(r.Index), winner)), append(exists, found)
+		for _, load := range analysis.Loads(body, cond) {
+			if r.IsStored() && r.IsEntry(load) {
+				entry := images{load: c.name("entry", earlier.Apply(c.winningEntry(e.Reduction, r, load, best, c.And(wins[i], counts))), around)}
+				body, cond = c.replace(body, entry), c.replace(cond, entry)
+			}
+		}
 	}
 	if isBox(ranges...) {
 		inside.guard = slices.Concat(around.guard, wins)
@@ -142,5 +149,19 @@ func (c *chain) winner(e *ir.Expr, around, inside domain) {
 		return
 	}
 	// Going through all points of ranges that differ from result to result could take quadratic time.
-	c.from(c.At(ranges, winners).Apply(e.Body()), around.under(exists...), around.seed)
+	c.from(c.At(ranges, winners).Apply(body), around.under(exists...), around.seed)
+}
+
+// winningEntry returns the value of the stored entry with the best score, of those that count. They are duplicates in one column,
+// so a read of that column would give their sum.
+func (x *expander) winningEntry(kind ir.Reduction, r ir.Range, entry, score, counts *ir.Expr) *ir.Expr {
+	other := x.NewVar(r.Index.Name, r.Index.Type)
+	rival := func(e *ir.Expr) *ir.Expr { return x.replace(e, images{x.Var(r.Index): x.Var(other)}) }
+	better := x.lt(score, rival(score))
+	if kind == ir.Min {
+		better = x.lt(rival(score), score)
+	}
+	// Two copies of one score may round differently, so an entry never meets itself, and there is one to fall back on.
+	beaten := x.Reduce(ir.Any, x.And(x.Not(x.Eq(rival(entry), entry)), better), rival(counts), ir.Range{Index: other, Lo: r.Lo, Hi: r.Hi})
+	return x.Max(x.Reduce(ir.Max, entry, x.And(counts, x.Not(beaten)), r), x.Reduce(ir.Min, entry, counts, r))
 }
