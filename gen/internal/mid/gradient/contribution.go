@@ -24,7 +24,7 @@ func (s system) contribution() (cond, value *ir.Expr) {
 	}
 	factored := s.factor(s.adjoint, s.seed, varies)
 	term := factored.term
-	if isProduct := term.Op == ir.OpMul && len(s.leaf.Free) > 1; isProduct {
+	if len(s.leaf.Free) > 1 && s.isContraction(term) {
 		term, limits = s.padded(term, limits)
 	} else if varies(s.seed) {
 		term = s.unlessSkipped(s.seed, term)
@@ -35,6 +35,17 @@ func (s system) contribution() (cond, value *ir.Expr) {
 
 // A product is a term that varies, times a coefficient that does not.
 type product struct{ term, coefficient *ir.Expr }
+
+// isContraction reports whether term is a product of which no factor varies with all the indexes of the result. A test of each term would cost it its tiles.
+func (s system) isContraction(term *ir.Expr) bool {
+	results, _ := divide(term.Free, func(v *ir.Var) bool { return !slices.Contains(ir.Indexes(s.ranges), v) })
+	var shared func(e *ir.Expr) bool
+	shared = func(e *ir.Expr) bool {
+		lacks := slices.ContainsFunc(results, func(v *ir.Var) bool { return !e.Uses(v) })
+		return lacks || e.Op == ir.OpMul && shared(e.Args[0]) && shared(e.Args[1])
+	}
+	return term.Op == ir.OpMul && shared(term)
+}
 
 // factor takes out of e, a multiple of seed, what does not vary.
 func (x *expander) factor(e, seed *ir.Expr, varies func(*ir.Expr) bool) product {

@@ -43,6 +43,12 @@ func TestConventions(t *testing.T) {
 		{"part of a buffer", "h[1] = x; g = grad(sum(h * h), h[1])", values{1, 2}, values{2, 4}},
 		{"second derivative", "slope = grad(sum(x * x * x), x); g = grad(sum(slope), x)", values{0, 2}, values{0, 12}},
 		{"second derivative at a minimum", "r = x - 1; slope = grad(sum(r * r), x); g = grad(sum(slope), x)", values{1}, values{2}},
+		{"second derivative of a recurrence", "y[t] = y[t-1] * y[t-1] + x[t] for t in ordered(N); g = grad(sum(grad(y[2], x)), x)", values{1, 1, 1}, values{20, 6, 0}},
+		{"second derivative of a product", "g = grad(sum(grad(prod(x), x)), x)", values{0, 0, 3}, values{3, 3, 0}},
+		{"second derivative of a scattered product", "y = 1; y[0] *= x[i] for i in N; g = grad(sum(grad(y[0], x)), x)", values{2, 0, 3}, values{3, 5, 2}},
+		{"slope by a result", "r = exp(x); total = sum(r); g = grad(total + sum(grad(total, x)), r)", values{0}, values{1}},
+		{"slope by a recurrence", "y[t] = y[t-1] * y[t-1] + x[t] for t in ordered(N); total = y[1]; g = grad(total + sum(grad(total, x)), y)", values{1, 1}, values{0, 1}},
+		{"skipped row of a product", "h[0] = x; r[i, j] = sqrt(x[j]) * h[i/2, j/2] for i in 2, j in N; g = grad(r[0, 1], h)[0]", values{-1, 4}, values{2, 0}},
 	} {
 		if got, err := (sample{x: c.x, rules: c.rules}).gradient(t); err != nil || !slices.Equal(got, c.want) {
 			t.Errorf("%s: %s gives %v, %v; want %v", c.name, c.rules, got, err, c.want)

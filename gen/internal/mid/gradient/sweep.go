@@ -106,7 +106,7 @@ func (s *sweep) through(trace []entry) {
 			return
 		case e.lost:
 			s.errorf("grad cannot tell which pass of this loop last assigned %s, and the loss may come from an earlier one; "+
-				"compute the loss after that assignment, or put stopgrad around the gradients that the loop applies%s", s.firstPending().Name, loopNote(e.loop))
+				"compute the loss after that assignment, or put stopgrad around the gradients that the loop applies%s", s.firstPending(e.writes()).Name, loopNote(e.loop))
 		case e.loop != nil:
 			s.loop(e, trace[:i])
 		default:
@@ -115,12 +115,10 @@ func (s *sweep) through(trace []entry) {
 	}
 }
 
-func (s *sweep) firstPending() *ir.Buffer {
-	i := 0
-	for !s.pending.has(i) {
-		i++
-	}
-	return s.args[i]
+// firstPending returns a pending argument: one of those preferred, if there is any.
+func (s *sweep) firstPending(preferred set) *ir.Buffer {
+	pending, _ := divide(s.args, func(arg *ir.Buffer) bool { return s.pending.has(slices.Index(s.args, arg)) })
+	return pending[max(slices.IndexFunc(pending, func(arg *ir.Buffer) bool { return preferred[arg] }), 0)]
 }
 
 // resolve stores the results for the pending arguments that are done.
@@ -195,7 +193,7 @@ func (s *sweep) isActive(n *node) bool {
 
 func (s *sweep) refuseOwnGradient(n *node) {
 	s.errorf("the loss depends on %s through the gradients of earlier passes, which grad cannot go through; put stopgrad around those%s",
-		s.firstPending().Name, diag.Note(n.stmts[0].Pos, "one is taken here"))
+		s.firstPending(nil).Name, diag.Note(n.stmts[0].Pos, "one is taken here"))
 }
 
 // valueBefore returns a buffer that holds, in the backward pass, what b did before n.

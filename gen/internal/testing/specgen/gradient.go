@@ -19,6 +19,8 @@ type smooth struct {
 	sources map[string]names
 	// unsettled has the buffers that a loop or a branch may have read since it last assigned them. No nudge can stand for their present values.
 	unsettled names
+	// recurrent has the targets of the recurrences that may read across an edge.
+	recurrent names
 	// loops has the enclosing loops, outermost first.
 	loops []loopScope
 	// gentle rules out kinks and jumps, since in a long loop some value always lies close to one.
@@ -44,7 +46,7 @@ func GenerateWideGradient(seed uint64) *Case { return generateGradient(seed, pla
 func generateGradient(seed uint64, typ plan.Type) *Case {
 	g := newGenerator(seed, mostSmoothPoints, theme{sizes: smoothSizes})
 	g.wide, g.unordered = typ == plan.F64 && g.wide, true
-	d := &smooth{generator: g, typ: typ, sources: map[string]names{}, unsettled: names{}}
+	d := &smooth{generator: g, typ: typ, sources: map[string]names{}, unsettled: names{}, recurrent: names{}}
 	theme := smoothThemes[seed%uint64(len(smoothThemes))]
 	forward := func() (steps []step) {
 		// Most are short, since a backward pass has several times the kernels.

@@ -145,8 +145,9 @@ func (d *smooth) gradientInLoop(forward func() []step) []step {
 // secondOrder adds a loss of the gradients of another.
 func (d *smooth) secondOrder(forward []step) []step {
 	// The checkpoints of a loop hold older values of its state, which grad cannot tell from the present one.
+	// A recurrence that reads across an edge is such a loop.
 	for _, b := range d.buffers {
-		if slices.ContainsFunc(forward, func(s step) bool { return writes(s.body, b) }) {
+		if d.recurrent[b.name] || slices.ContainsFunc(forward, func(s step) bool { return writes(s.body, b) }) {
 			d.unsettled[b.name] = true
 		}
 	}

@@ -26,11 +26,13 @@ func (d *smooth) recurrence() {
 		d.change(h, "%s = %s%s%s", brackets(others.names()), d.recurrenceStep(h.in(others), h.in(others), a, b), ordered.ranges(), guard)
 		return
 	}
+	edge := d.oneOf("", "zero")
 	start := func() *buffer {
-		if d.chance(50) {
-			return d.bound(d.buffer("y", s.axes()))
+		y := d.buffer("y", s.axes())
+		if y.boundary, d.recurrent[y.name] = edge, edge == ""; d.chance(50) {
+			d.set(y, s, d.leaf(s))
 		}
-		return d.bound(d.define(s, d.leaf(s)))
+		return d.bound(y)
 	}
 	behind := func(y *buffer, offset string) string { return y.at(s.replaced(axis, t.name+offset)...).text }
 	y := start()
