@@ -30,7 +30,7 @@ rules:
     w, b, v = w / 8, b / 8, v / 8
     mw, vw, mb, vb, mv, vv = 0 * w, 0 * w, 0 * b, 0 * b, 0 * v, 0 * v
   learn: |
-    loss = nn.cross_entropy(nn.linear(nn.gelu(nn.linear(x, w, b)), v, 0), label)
+    loss = nn.cross_entropy(nn.linear(nn.silu(nn.linear(x, w, b)), v, 0), label)
     losses[step] = loss
     dw, db, dv = grad(loss, w, b, v)
     nn.adam(w, dw, mw, vw, step + 1, 0.02)
@@ -67,64 +67,77 @@ func TestTrainingUnderMPI(t *testing.T) {
 
 // plate has more passes than lie between two checkpoints, and a reach that differs on each side.
 const plate = `
-params: {passes: {type: i32, default: 11}}
 buffers:
-  start:  {type: f64, shape: [N, M], role: in}
-  rate:   {type: f64, shape: [M], role: in}
-  u:      {type: f64, shape: [N, M], boundary: %s}
-  dstart: {type: f64, shape: [N, M], role: out}
-  drate:  {type: f64, shape: [M], role: out}
+  start:  {type: f32, shape: [N, M], role: in}
+  rate:   {type: f32, shape: [M], role: in}
+  u:      {type: f32, shape: [N, M], boundary: %s}
+  dstart: {type: f32, shape: [N, M], role: out}
+  drate:  {type: f32, shape: [M], role: out}
 rules:
-  begin: u = start
-  step: u[i, j] += 0.1 * sigmoid(rate[j]) * (u[i-1, j] + u[i+2, j] + sin(u[i+1, j-1]) - 3 * u[i, j])
+  begin: u = start / 4
+  step: u[i, j] += (rate[j] + 5) / 128 * (u[i-1, j] + u[i+2, j] * u[i+1, j-1] - 2 * u[i, j])
   judge: |
     loss = sum(u * u)
     dstart, drate = grad(loss, start, rate)
 programs:
-  run: [begin, {repeat: passes, steps: [step]}, judge]
+  run: [begin, {repeat: 19, steps: [step]}, judge]
 `
 
 const convolution = `
 buffers:
-  x:  {type: f64, shape: [N, M], role: in, boundary: zero}
-  w:  {type: f64, shape: [5, 3], role: in}
-  dx: {type: f64, shape: [N, M], role: out}
-  dw: {type: f64, shape: [5, 3], role: out}
+  x:  {type: f32, shape: [N, M], role: in, boundary: zero}
+  w:  {type: f32, shape: [5, 3], role: in}
+  dx: {type: f32, shape: [N, M], role: out}
+  dw: {type: f32, shape: [5, 3], role: out}
 rules:
   r: |
     y[i, j] = sum(x[i+a-2, j+b-1] * w[a, b] for a, b) for i in N, j in M
-    loss = sum(sin(y / 8))
+    loss = sum(y * y) / 64
     dx, dw = grad(loss, x, w)
 `
 
 const batchOfImages = `
 imports: [nn]
 buffers:
-  x:  {type: f64, shape: [N, 2, 6, 6], role: in}
-  w:  {type: f64, shape: [3, 2, 3, 3], role: in}
-  dx: {type: f64, shape: [N, 2, 6, 6], role: out}
-  dw: {type: f64, shape: [3, 2, 3, 3], role: out}
+  x:  {type: f32, shape: [N, 2, 6, 6], role: in}
+  w:  {type: f32, shape: [3, 2, 3, 3], role: in}
+  dx: {type: f32, shape: [N, 2, 6, 6], role: out}
+  dw: {type: f32, shape: [3, 2, 3, 3], role: out}
 rules:
   r: |
-    loss = sum(sin(nn.max_pool2d(nn.conv2d(x, w, 1, 1), 2) / 8))
+    loss = sum(nn.max_pool2d(nn.conv2d(x, w, 1, 1), 2))
     dx, dw = grad(loss, x, w)
 `
 
 const embedding = `
 buffers:
   token:  {type: i32, shape: [N], role: in}
-  scale:  {type: f64, shape: [N], role: in}
-  table:  {type: f64, shape: [4, M], role: in}
-  dtable: {type: f64, shape: [4, M], role: out}
-  dscale: {type: f64, shape: [N], role: out}
+  scale:  {type: f32, shape: [N], role: in}
+  table:  {type: f32, shape: [4, M], role: in}
+  dtable: {type: f32, shape: [4, M], role: out}
+  dscale: {type: f32, shape: [N], role: out}
 rules:
   r: |
-    loss = sum(sin(table[token[i], j] * scale[i]) for i, j)
+    loss = sum(pow(table[token[i], j] * scale[i], 2) for i, j)
     dtable, dscale = grad(loss, table, scale)
 `
 
+// peak has a winner that one rank alone holds, and a replicated buffer with the split dim as its second axis.
+const peak = `
+buffers:
+  x:  {type: f32, shape: [N, M], role: in}
+  w:  {type: f32, shape: [M, N], role: in}
+  dx: {type: f32, shape: [N, M], role: out}
+  dw: {type: f32, shape: [M, N], role: out}
+rules:
+  r: |
+    y[j, i] = pow(sum(w[k, i] * w[j, i] for k), 2)
+    loss = max(max(x), -9) + sum(y)
+    dx, dw = grad(loss, x, w)
+`
+
 func TestGradientsMatchTheInterpreter(t *testing.T) {
-	sources := map[string]string{"convolution": convolution, "images": batchOfImages, "embedding": embedding}
+	sources := map[string]string{"convolution": convolution, "images": batchOfImages, "embedding": embedding, "peak": peak}
 	for _, boundary := range []string{"zero", "clamp", "wrap", "mirror", "0.5"} {
 		sources["plate_"+boundary] = fmt.Sprintf(plate, boundary)
 	}
@@ -133,13 +146,14 @@ func TestGradientsMatchTheInterpreter(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := build(t, head+source, options())
-			for _, layout := range layouts {
+			// Uneven blocks; and thin ones, with fewer rows than a reflection reaches.
+			for _, layout := range []struct{ rows, ranks int }{{11, 3}, {2, 3}} {
 				in := p.inputs(layout.rows, 4)
 				want := must(interp.Run(t.Context(), p.spec, "run", in))(t)
 				mpitest.InProcess(layout.ranks, func(world mpi.Comm) {
 					got, err := execute.RunRanks(t.Context(), dev, world, p.plan, "run", in)
 					if err == nil && world.Rank() == 0 {
-						err = differ(got, want, 1e-10)
+						err = differ(got, want, 1e-4)
 					}
 					if err != nil {
 						t.Errorf("%d rows, rank %d of %d: %v", layout.rows, world.Rank(), layout.ranks, err)

@@ -70,6 +70,13 @@ func (x *expander) isSplit(extent *ir.Expr) bool {
 	return x.spec.Distribute != nil && extent.Dim == x.spec.Distribute
 }
 
+// followsRanks reports whether r is the dim that ranks share, and e reads a split buffer along it.
+func (x *expander) followsRanks(e *ir.Expr, r ir.Range) bool {
+	return x.isSplit(r.Hi) && slices.ContainsFunc(analysis.Loads(e), func(load *ir.Expr) bool {
+		return len(load.Args) > 0 && x.isSplit(load.Buffer.Shape[0]) && load.Args[0].Uses(r.Index)
+	})
+}
+
 // table returns the statement that stores value in a new temp, at each point of storable ranges.
 func (x *expander) table(serves *ir.Buffer, word string, ranges []ir.Range, value *ir.Expr) *ir.Stmt {
 	ranges = slices.Clone(ranges)
@@ -77,7 +84,7 @@ func (x *expander) table(serves *ir.Buffer, word string, ranges []ir.Range, valu
 		ranges[i].Hi = x.extent(r.Hi)
 	}
 	// Only a buffer's first axis can be split.
-	if at := slices.IndexFunc(ranges, func(r ir.Range) bool { return x.isSplit(r.Hi) }); at > 0 {
+	if at := slices.IndexFunc(ranges, func(r ir.Range) bool { return x.followsRanks(value, r) }); at > 0 {
 		ranges = slices.Concat(ranges[at:at+1], ranges[:at], ranges[at+1:])
 	}
 	return x.assign(x.temp(serves, word, value.Type, ir.Extents(ranges)), ranges, value)

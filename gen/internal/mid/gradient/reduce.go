@@ -130,7 +130,7 @@ func (c *chain) winner(e *ir.Expr, around, inside domain) {
 			}
 		}
 		earlier := c.At(ranges[:i], winners)
-		winner := c.name(arg.String(), earlier.Apply(c.Reduce(arg, best, counts, r)), around)
+		winner := c.name(arg.String(), c.atWinners(c.Reduce(arg, best, counts, r), ranges[:i], winners), around)
 		found := c.le(c.Int(0), winner)
 		if !c.NotNegative(r.Lo) {
 			found = earlier.Apply(c.Reduce(ir.Any, counts, c.Bool(true), r))
@@ -150,6 +150,18 @@ func (c *chain) winner(e *ir.Expr, around, inside domain) {
 	}
 	// Going through all points of ranges that differ from result to result could take quadratic time.
 	c.from(c.At(ranges, winners).Apply(body), around.under(exists...), around.seed)
+}
+
+// atWinners returns a place where the indexes of ranges have won. Only one rank has the row of a split index, so that takes a reduction.
+func (x *expander) atWinners(place *ir.Expr, ranges []ir.Range, winners []*ir.Expr) *ir.Expr {
+	for i, r := range slices.Backward(ranges) {
+		if x.followsRanks(place, r) {
+			place = x.Reduce(ir.Max, place, x.Eq(x.Var(r.Index), winners[i]), r)
+		} else {
+			place = x.At(ranges[i:i+1], winners[i:i+1]).Apply(place)
+		}
+	}
+	return place
 }
 
 // winningEntry returns the value of the stored entry with the best score, of those that count. They are duplicates in one column,
