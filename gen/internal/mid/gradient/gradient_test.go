@@ -48,6 +48,7 @@ func TestConventions(t *testing.T) {
 		{"second derivative of a scattered product", "y = 1; y[0] *= x[i] for i in N; g = grad(sum(grad(y[0], x)), x)", values{2, 0, 3}, values{3, 5, 2}},
 		{"slope by a result", "r = exp(x); total = sum(r); g = grad(total + sum(grad(total, x)), r)", values{0}, values{1}},
 		{"slope by a recurrence", "y[t] = y[t-1] * y[t-1] + x[t] for t in ordered(N); total = y[1]; g = grad(total + sum(grad(total, x)), y)", values{1, 1}, values{0, 1}},
+		{"slope by a shifted value", "r = exp(x - max(x)); total = r[1] / r[0]; y = grad(total, x); g = grad(y[0] + total, r)", values{1, 1}, values{0, 1}},
 		{"skipped row of a product", "h[0] = x; r[i, j] = sqrt(x[j]) * h[i/2, j/2] for i in 2, j in N; g = grad(r[0, 1], h)[0]", values{-1, 4}, values{2, 0}},
 	} {
 		if got, err := (sample{x: c.x, rules: c.rules}).gradient(t); err != nil || !slices.Equal(got, c.want) {

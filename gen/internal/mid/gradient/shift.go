@@ -2,6 +2,7 @@ package gradient
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -72,7 +73,8 @@ func (s *sweep) cancels(top *ir.Expr, n *node) bool {
 		clear(f.done)
 		f.node(later)
 	}
-	return !slices.ContainsFunc(s.wanted, func(b *ir.Buffer) bool { return f.buffers[b].kind != unshifted })
+	// A later grad by a shifted value changes that alone, and then nothing cancels.
+	return !slices.ContainsFunc(slices.AppendSeq(slices.Clip(s.wanted), maps.Keys(s.askedLater)), func(b *ir.Buffer) bool { return f.buffers[b].kind != unshifted })
 }
 
 func (f *shifter) node(n *node) {

@@ -1,6 +1,7 @@
 package proptest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -55,18 +56,25 @@ func CheckGradients(ctx context.Context, random *specgen.Case, results tensor.Ou
 		for _, slope := range probe.Slopes {
 			gradient := results.Get(slope.Gradient)
 			for range min(directions, gradient.Len()) {
-				l := line{spec: spec, probe: probe, input: slope.Input}
+				along := line{spec, probe, slope.Input, randomDirection(r, gradient.Len())}
 				var got float64
-				for i := range gradient.Len() {
-					l.direction = append(l.direction, math.Copysign(0.5+r.Float64()/2, r.Float64()-0.5))
-					got += l.direction[i] * tensor.Float(plan.F64, gradient.At(i))
+				for i, step := range along.direction {
+					got += step * tensor.Float(plan.F64, gradient.At(i))
 				}
-				switch want, margin, err := l.slope(ctx); {
+				want, margin, err := along.slope(ctx)
+				agrees := math.Abs(got-want) <= margin
+				if err == nil && margin > 0 && !agrees {
+					var linear bool
+					if linear, err = along.adds(ctx, want, randomDirection(r, gradient.Len())); !linear {
+						margin = 0
+					}
+				}
+				switch {
 				case err != nil:
 					return tally, fmt.Errorf("%w\nin the forward program\n%s", err, probe.Source)
 				case margin == 0 && !math.IsNaN(got):
 					tally.Kinked++
-				case !(math.Abs(got-want) <= margin):
+				case !agrees:
 					return tally, &SlopeError{slope, got, want}
 				case math.Abs(want) > margin:
 					tally.Add(Tally{Compared: 1, Sloping: 1})
@@ -77,6 +85,14 @@ func CheckGradients(ctx context.Context, random *specgen.Case, results tensor.Ou
 		}
 	}
 	return tally, nil
+}
+
+func randomDirection(r *rand.Rand, elements int) []float64 {
+	direction := make([]float64, elements)
+	for i := range direction {
+		direction[i] = math.Copysign(0.5+r.Float64()/2, r.Float64()-0.5)
+	}
+	return direction
 }
 
 // A line is a probe's loss as one of its inputs moves in a direction.
@@ -108,6 +124,20 @@ func (l line) slope(ctx context.Context) (slope, margin float64, err error) {
 		}
 	}
 	return 0, 0, err
+}
+
+// adds reports whether the slope of l adds to that in another direction, as it does wherever the loss has a gradient.
+// Where three values tie, their median is smooth along each line, and yet has none.
+func (l line) adds(ctx context.Context, slope float64, direction []float64) (bool, error) {
+	other, both := l, l
+	other.direction, both.direction = direction, slices.Clone(direction)
+	for i, step := range l.direction {
+		both.direction[i] += step
+	}
+	otherSlope, otherMargin, otherErr := other.slope(ctx)
+	sum, margin, err := both.slope(ctx)
+	// A kink that only the other lines meet excuses nothing.
+	return margin == 0 || otherMargin == 0 || math.Abs(sum-otherSlope-slope) <= margin+otherMargin, cmp.Or(otherErr, err)
 }
 
 func (l line) loss(ctx context.Context, distance float64) (float64, error) {

@@ -64,6 +64,7 @@ func (d *smooth) shifted() {
 	s, axis := d.rows()
 	x, others, k := d.distinct(s), s.without(axis), index{name: d.name("k"), dim: s.indexes[axis].dim}
 	if d.sizes.of(k.dim) == 0 {
+		d.assign()
 		return
 	}
 	local := func(s scope, value string) *buffer {
