@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -75,12 +76,13 @@ func TestAWrongRuleIsCaught(t *testing.T) {
 		"log":  "wrong(a): 2 * log(a) - stopgrad(log(a))",
 		"abs":  "wrong(a): stopgrad(abs(a) - a) + a",
 	} {
+		call := regexp.MustCompile(`\b` + name + `\(`)
 		caught := slices.ContainsFunc(seeds(200), func(seed uint64) bool {
 			random := specgen.GenerateWideGradient(seed)
-			if !strings.Contains(random.Source, " "+name+"(") || strings.Contains(random.Source, "funcs:") {
+			if !call.MatchString(random.Source) || strings.Contains(random.Source, "funcs:") {
 				return false
 			}
-			_, err := checkSlopes(t.Context(), random, strings.ReplaceAll(random.Source, " "+name+"(", " wrong(")+"funcs:\n  "+definition+"\n")
+			_, err := checkSlopes(t.Context(), random, call.ReplaceAllString(random.Source, "wrong(")+"funcs:\n  "+definition+"\n")
 			return isSlopeError(err)
 		})
 		if !caught {
