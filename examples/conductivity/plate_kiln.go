@@ -305,8 +305,8 @@ func (s PlateTemperatures) String() string {
 //go:embed plate_kiln/improve_7_map_peeled.52cf2549.spv
 //go:embed plate_kiln/improve_8_map.9135d4ac.spv
 //go:embed plate_kiln/improve_8_map4.fe5eff5f.spv
-//go:embed plate_kiln/improve_9_map.6997f1cd.spv
-//go:embed plate_kiln/improve_9_map4.6cdaadcf.spv
+//go:embed plate_kiln/improve_9_map.a34b07af.spv
+//go:embed plate_kiln/improve_9_map4.6690d875.spv
 //go:embed plate_kiln/measure_1_map.8870306f.spv
 //go:embed plate_kiln/measure_2_march.d1ce8f59.spv
 //go:embed plate_kiln/measure_2_march_portable.b872803d.spv
@@ -326,77 +326,76 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 	)
 	// max(min(e3, 1024), 1)
 	e4 := op(plan.OpMax, op(plan.OpMin, e3, num(1024)), num(1))
-	// (N * N) / 512
-	e5 := op(plan.OpDiv, op(plan.OpMul, dimN, dimN), num(512))
-	// (N * N) % 512
-	e6 := op(plan.OpRem, op(plan.OpMul, dimN, dimN), num(512))
-	// e5 + min(e6 * 4, 1)
-	e7 := op(plan.OpAdd, e5, op(plan.OpMin, op(plan.OpMul, e6, num(4)), num(1)))
-	// max(min(e7, 1024), 1)
-	e8 := op(plan.OpMax, op(plan.OpMin, e7, num(1024)), num(1))
+	// ((N * N) / 512) + min(((N * N) % 512) * 4, 1)
+	e5 := op(
+		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimN, dimN), num(512)),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimN, dimN), num(512)), num(4)), num(1)),
+	)
+	// max(min(e5, 1024), 1)
+	e6 := op(plan.OpMax, op(plan.OpMin, e5, num(1024)), num(1))
 	// (N * N) < 2147483648
-	e9 := op(plan.OpLess, op(plan.OpMul, dimN, dimN), num(2147483648))
+	e7 := op(plan.OpLess, op(plan.OpMul, dimN, dimN), num(2147483648))
 	// (N * N) * 4
-	e10 := op(plan.OpMul, op(plan.OpMul, dimN, dimN), num(4))
-	// e10 < 2147483648
-	e11 := op(plan.OpLess, e10, num(2147483648))
+	e8 := op(plan.OpMul, op(plan.OpMul, dimN, dimN), num(4))
+	// e8 < 2147483648
+	e9 := op(plan.OpLess, e8, num(2147483648))
 	// ((N * N) / 1024) + min((N * N) % 1024, 1)
-	e12 := op(
+	e10 := op(
 		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimN, dimN), num(1024)),
 		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimN, dimN), num(1024)), num(1)),
 	)
 	// (N * N) / 256
-	e13 := op(plan.OpDiv, op(plan.OpMul, dimN, dimN), num(256))
+	e11 := op(plan.OpDiv, op(plan.OpMul, dimN, dimN), num(256))
 	// (N * N) % 256
-	e14 := op(plan.OpRem, op(plan.OpMul, dimN, dimN), num(256))
-	// min(e14 * 4, 1)
-	e15 := op(plan.OpMin, op(plan.OpMul, e14, num(4)), num(1))
-	// (e12 + e13) + e15
-	e16 := op(plan.OpAdd, op(plan.OpAdd, e12, e13), e15)
+	e12 := op(plan.OpRem, op(plan.OpMul, dimN, dimN), num(256))
+	// min(e12 * 4, 1)
+	e13 := op(plan.OpMin, op(plan.OpMul, e12, num(4)), num(1))
+	// (e10 + e11) + e13
+	e14 := op(plan.OpAdd, op(plan.OpAdd, e10, e11), e13)
 	// (((N * N) * 35) + (N * 18)) + 17
-	e17 := op(
+	e15 := op(
 		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimN, dimN), num(35)), op(plan.OpMul, dimN, num(18))),
 		num(17),
 	)
-	// e10 * 11
-	e18 := op(plan.OpMul, e10, num(11))
-	// ((e18 + ((N * 4) * 2)) + (N * 2)) + 91
-	e19 := op(
+	// e8 * 11
+	e16 := op(plan.OpMul, e8, num(11))
+	// ((e16 + ((N * 4) * 2)) + (N * 2)) + 91
+	e17 := op(
 		plan.OpAdd,
 		op(
-			plan.OpAdd, op(plan.OpAdd, e18, op(plan.OpMul, op(plan.OpMul, dimN, num(4)), num(2))),
+			plan.OpAdd, op(plan.OpAdd, e16, op(plan.OpMul, op(plan.OpMul, dimN, num(4)), num(2))),
 			op(plan.OpMul, dimN, num(2)),
 		),
 		num(91),
 	)
-	// e17 + e19
-	e20 := op(plan.OpAdd, e17, e19)
+	// e15 + e17
+	e18 := op(plan.OpAdd, e15, e17)
 	maxInvocations := plan.Leaf(plan.OpMaxInvocations, 0)
 	maxShared := plan.Leaf(plan.OpMaxShared, 0)
 	// ((maxInvocations < 512) == 0) & ((maxShared < 32768) == 0)
-	e23 := op(
+	e21 := op(
 		plan.OpAnd, op(plan.OpEqual, op(plan.OpLess, maxInvocations, num(512)), num(0)),
 		op(plan.OpEqual, op(plan.OpLess, maxShared, num(32768)), num(0)),
 	)
-	// e23 == 0
-	e24 := op(plan.OpEqual, e23, num(0))
+	// e21 == 0
+	e22 := op(plan.OpEqual, e21, num(0))
 	// max(min(ceilPow2(min(N, 128) + 17), 128), 32)
-	e25 := op(
+	e23 := op(
 		plan.OpMax,
 		op(plan.OpMin, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpMin, dimN, num(128)), num(17))), num(128)), num(32),
 	)
-	// (e25 * 144) + 64
-	e26 := op(plan.OpAdd, op(plan.OpMul, e25, num(144)), num(64))
-	// e25 - 16
-	e27 := op(plan.OpSub, e25, num(16))
-	// (N / e27) + min(N % e27, 1)
-	e28 := op(plan.OpAdd, op(plan.OpDiv, dimN, e27), op(plan.OpMin, op(plan.OpRem, dimN, e27), num(1)))
-	// max(e28, 1)
-	e29 := op(plan.OpMax, e28, num(1))
-	// N * e29
-	e30 := op(plan.OpMul, dimN, e29)
-	// max((((e30 / 63360) + min(e30 % 63360, 1)) * 264) / e29, 1) * 4
-	e31 := op(
+	// (e23 * 144) + 64
+	e24 := op(plan.OpAdd, op(plan.OpMul, e23, num(144)), num(64))
+	// e23 - 16
+	e25 := op(plan.OpSub, e23, num(16))
+	// (N / e25) + min(N % e25, 1)
+	e26 := op(plan.OpAdd, op(plan.OpDiv, dimN, e25), op(plan.OpMin, op(plan.OpRem, dimN, e25), num(1)))
+	// max(e26, 1)
+	e27 := op(plan.OpMax, e26, num(1))
+	// N * e27
+	e28 := op(plan.OpMul, dimN, e27)
+	// max((((e28 / 63360) + min(e28 % 63360, 1)) * 264) / e27, 1) * 4
+	e29 := op(
 		plan.OpMul,
 		op(
 			plan.OpMax,
@@ -405,247 +404,249 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				op(
 					plan.OpMul,
 					op(
-						plan.OpAdd, op(plan.OpDiv, e30, num(63360)),
-						op(plan.OpMin, op(plan.OpRem, e30, num(63360)), num(1)),
+						plan.OpAdd, op(plan.OpDiv, e28, num(63360)),
+						op(plan.OpMin, op(plan.OpRem, e28, num(63360)), num(1)),
 					),
 					num(264),
 				),
-				e29,
+				e27,
 			),
 			num(1),
 		),
 		num(4),
 	)
-	// max(min((N / e31) + min(N % e31, 1), 120), 3)
-	e32 := op(
+	// max(min((N / e29) + min(N % e29, 1), 120), 3)
+	e30 := op(
 		plan.OpMax,
 		op(
-			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimN, e31), op(plan.OpMin, op(plan.OpRem, dimN, e31), num(1))),
+			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimN, e29), op(plan.OpMin, op(plan.OpRem, dimN, e29), num(1))),
 			num(120),
 		),
 		num(3),
 	)
-	// e32 * 4
-	e33 := op(plan.OpMul, e32, num(4))
-	// e28 * ((N / e33) + min(N % e33, 1))
-	e34 := op(
-		plan.OpMul, e28, op(plan.OpAdd, op(plan.OpDiv, dimN, e33), op(plan.OpMin, op(plan.OpRem, dimN, e33), num(1))),
+	// e30 * 4
+	e31 := op(plan.OpMul, e30, num(4))
+	// e26 * ((N / e31) + min(N % e31, 1))
+	e32 := op(
+		plan.OpMul, e26, op(plan.OpAdd, op(plan.OpDiv, dimN, e31), op(plan.OpMin, op(plan.OpRem, dimN, e31), num(1))),
 	)
-	// magic(e28)
-	e35 := op(plan.OpMagic, e28)
-	// ceilLog2(e28)
-	e36 := op(plan.OpCeilLog2, e28)
+	// magic(e26)
+	e33 := op(plan.OpMagic, e26)
+	// ceilLog2(e26)
+	e34 := op(plan.OpCeilLog2, e26)
 	// max(min(ceilPow2(min(N, 128) + 1), 128), 32)
-	e37 := op(
+	e35 := op(
 		plan.OpMax,
 		op(plan.OpMin, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpMin, dimN, num(128)), num(1))), num(128)), num(32),
 	)
-	// (N / e37) + min(N % e37, 1)
-	e38 := op(plan.OpAdd, op(plan.OpDiv, dimN, e37), op(plan.OpMin, op(plan.OpRem, dimN, e37), num(1)))
-	// max(e38, 1)
-	e39 := op(plan.OpMax, e38, num(1))
-	// N * e39
-	e40 := op(plan.OpMul, dimN, e39)
-	// max(((max(min(e40 / 396, 9), 2) * ((e40 / 28512) + min(e40 % 28512, 1))) * 132) / e39, 1)
-	e41 := op(
+	// (N / e35) + min(N % e35, 1)
+	e36 := op(plan.OpAdd, op(plan.OpDiv, dimN, e35), op(plan.OpMin, op(plan.OpRem, dimN, e35), num(1)))
+	// max(e36, 1)
+	e37 := op(plan.OpMax, e36, num(1))
+	// N * e37
+	e38 := op(plan.OpMul, dimN, e37)
+	// max(((max(min(e38 / 396, 9), 2) * ((e38 / 28512) + min(e38 % 28512, 1))) * 132) / e37, 1)
+	e39 := op(
 		plan.OpMax,
 		op(
 			plan.OpDiv,
 			op(
 				plan.OpMul,
 				op(
-					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e40, num(396)), num(9)), num(2)),
+					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e38, num(396)), num(9)), num(2)),
 					op(
-						plan.OpAdd, op(plan.OpDiv, e40, num(28512)),
-						op(plan.OpMin, op(plan.OpRem, e40, num(28512)), num(1)),
+						plan.OpAdd, op(plan.OpDiv, e38, num(28512)),
+						op(plan.OpMin, op(plan.OpRem, e38, num(28512)), num(1)),
 					),
 				),
 				num(132),
 			),
-			e39,
+			e37,
 		),
 		num(1),
 	)
-	// max(min((N / e41) + min(N % e41, 1), 48), 1)
-	e42 := op(
+	// max(min((N / e39) + min(N % e39, 1), 48), 1)
+	e40 := op(
 		plan.OpMax,
 		op(
-			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimN, e41), op(plan.OpMin, op(plan.OpRem, dimN, e41), num(1))),
+			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimN, e39), op(plan.OpMin, op(plan.OpRem, dimN, e39), num(1))),
 			num(48),
 		),
 		num(1),
 	)
-	// e38 * ((N / e42) + min(N % e42, 1))
-	e43 := op(
-		plan.OpMul, e38, op(plan.OpAdd, op(plan.OpDiv, dimN, e42), op(plan.OpMin, op(plan.OpRem, dimN, e42), num(1))),
+	// e36 * ((N / e40) + min(N % e40, 1))
+	e41 := op(
+		plan.OpMul, e36, op(plan.OpAdd, op(plan.OpDiv, dimN, e40), op(plan.OpMin, op(plan.OpRem, dimN, e40), num(1))),
 	)
-	// magic(e38)
-	e44 := op(plan.OpMagic, e38)
-	// ceilLog2(e38)
-	e45 := op(plan.OpCeilLog2, e38)
+	// magic(e36)
+	e42 := op(plan.OpMagic, e36)
+	// ceilLog2(e36)
+	e43 := op(plan.OpCeilLog2, e36)
 	// (N * N) * 13
-	e46 := op(plan.OpMul, op(plan.OpMul, dimN, dimN), num(13))
-	// (((e10 * 18) + e46) + (N * 8)) + 1
-	e47 := op(
-		plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e10, num(18)), e46), op(plan.OpMul, dimN, num(8))),
+	e44 := op(plan.OpMul, op(plan.OpMul, dimN, dimN), num(13))
+	// (((e8 * 18) + e44) + (N * 8)) + 1
+	e45 := op(
+		plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e8, num(18)), e44), op(plan.OpMul, dimN, num(8))),
 		num(1),
 	)
-	// e47 * 8
-	e48 := op(plan.OpMul, e47, num(8))
-	// e13 + e15
-	e49 := op(plan.OpAdd, e13, e15)
-	// (((e10 * 127) + (N * 4)) + N) + 9
-	e50 := op(
-		plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e10, num(127)), op(plan.OpMul, dimN, num(4))), dimN),
+	// e45 * 8
+	e46 := op(plan.OpMul, e45, num(8))
+	// e11 + e13
+	e47 := op(plan.OpAdd, e11, e13)
+	// (((e8 * 127) + (N * 4)) + N) + 9
+	e48 := op(
+		plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e8, num(127)), op(plan.OpMul, dimN, num(4))), dimN),
 		num(9),
 	)
 	// N * (N / 4096)
-	e51 := op(plan.OpMul, dimN, op(plan.OpDiv, dimN, num(4096)))
+	e49 := op(plan.OpMul, dimN, op(plan.OpDiv, dimN, num(4096)))
 	// N * min(N % 4096, 1)
-	e52 := op(plan.OpMul, dimN, op(plan.OpMin, op(plan.OpRem, dimN, num(4096)), num(1)))
-	// e51 + e52
-	e53 := op(plan.OpAdd, e51, e52)
-	// max(e53, 1)
-	e54 := op(plan.OpMax, e53, num(1))
-	// e17 / e54
-	e55 := op(plan.OpDiv, e17, e54)
-	// (e51 * 4) + (e52 * 4)
-	e56 := op(plan.OpAdd, op(plan.OpMul, e51, num(4)), op(plan.OpMul, e52, num(4)))
-	// max(e56, 1)
-	e57 := op(plan.OpMax, e56, num(1))
-	// e19 / e57
-	e58 := op(plan.OpDiv, e19, e57)
-	// e47 / e57
-	e59 := op(plan.OpDiv, e47, e57)
-	// e50 / e57
-	e60 := op(plan.OpDiv, e50, e57)
-	// e7 + e4
-	e61 := op(plan.OpAdd, e7, e4)
+	e50 := op(plan.OpMul, dimN, op(plan.OpMin, op(plan.OpRem, dimN, num(4096)), num(1)))
+	// e49 + e50
+	e51 := op(plan.OpAdd, e49, e50)
+	// max(e51, 1)
+	e52 := op(plan.OpMax, e51, num(1))
+	// e15 / e52
+	e53 := op(plan.OpDiv, e15, e52)
+	// (e49 * 4) + (e50 * 4)
+	e54 := op(plan.OpAdd, op(plan.OpMul, e49, num(4)), op(plan.OpMul, e50, num(4)))
+	// max(e54, 1)
+	e55 := op(plan.OpMax, e54, num(1))
+	// e17 / e55
+	e56 := op(plan.OpDiv, e17, e55)
+	// e45 / e55
+	e57 := op(plan.OpDiv, e45, e55)
+	// e48 / e55
+	e58 := op(plan.OpDiv, e48, e55)
+	// e5 + e4
+	e59 := op(plan.OpAdd, e5, e4)
 	// (e4 + ((N * N) / 64)) + min(((N * N) % 64) * 4, 1)
-	e62 := op(
+	e60 := op(
 		plan.OpAdd, op(plan.OpAdd, e4, op(plan.OpDiv, op(plan.OpMul, dimN, dimN), num(64))),
 		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimN, dimN), num(64)), num(4)), num(1)),
 	)
 	// ((N * N) * 19) + 1
-	e63 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimN, dimN), num(19)), num(1))
-	// e63 + e19
-	e64 := op(plan.OpAdd, e63, e19)
+	e61 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimN, dimN), num(19)), num(1))
+	// e61 + e17
+	e62 := op(plan.OpAdd, e61, e17)
 	// (e4 * 2) + 7
-	e65 := op(plan.OpAdd, op(plan.OpMul, e4, num(2)), num(7))
-	// e10 * 2
-	e66 := op(plan.OpMul, e10, num(2))
-	// e3 + e8
-	e67 := op(plan.OpAdd, e3, e8)
-	// (e13 + e8) + min(e14, 1)
-	e68 := op(plan.OpAdd, op(plan.OpAdd, e13, e8), op(plan.OpMin, e14, num(1)))
-	// e18 + 11
-	e69 := op(plan.OpAdd, e18, num(11))
+	e63 := op(plan.OpAdd, op(plan.OpMul, e4, num(2)), num(7))
+	// e8 * 2
+	e64 := op(plan.OpMul, e8, num(2))
+	// e3 + e6
+	e65 := op(plan.OpAdd, e3, e6)
+	// min(e12, 1)
+	e66 := op(plan.OpMin, e12, num(1))
+	// (e11 + e6) + e66
+	e67 := op(plan.OpAdd, op(plan.OpAdd, e11, e6), e66)
+	// e16 + 11
+	e68 := op(plan.OpAdd, e16, num(11))
 	// (((N * N) * 96) + (N * 10)) + 12
-	e70 := op(
+	e69 := op(
 		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimN, dimN), num(96)), op(plan.OpMul, dimN, num(10))),
 		num(12),
 	)
-	// e69 + e70
-	e71 := op(plan.OpAdd, e69, e70)
-	// (e8 * 2) + 9
-	e72 := op(plan.OpAdd, op(plan.OpMul, e8, num(2)), num(9))
+	// e68 + e69
+	e70 := op(plan.OpAdd, e68, e69)
+	// (e6 * 2) + 9
+	e71 := op(plan.OpAdd, op(plan.OpMul, e6, num(2)), num(9))
 	// 0 < (N % 4)
-	e73 := op(plan.OpLess, num(0), op(plan.OpRem, dimN, num(4)))
+	e72 := op(plan.OpLess, num(0), op(plan.OpRem, dimN, num(4)))
 	// (N / 4) * (N / 4)
-	e74 := op(plan.OpMul, op(plan.OpDiv, dimN, num(4)), op(plan.OpDiv, dimN, num(4)))
-	// e74 / 16
-	e75 := op(plan.OpDiv, e74, num(16))
-	// min((e74 % 16) * 64, 1)
-	e76 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e74, num(16)), num(64)), num(1))
-	// e75 + e76
-	e77 := op(plan.OpAdd, e75, e76)
+	e73 := op(plan.OpMul, op(plan.OpDiv, dimN, num(4)), op(plan.OpDiv, dimN, num(4)))
+	// e73 / 16
+	e74 := op(plan.OpDiv, e73, num(16))
+	// min((e73 % 16) * 64, 1)
+	e75 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e73, num(16)), num(64)), num(1))
+	// e74 + e75
+	e76 := op(plan.OpAdd, e74, e75)
 	// max(N / 4, 1)
-	e78 := op(plan.OpMax, op(plan.OpDiv, dimN, num(4)), num(1))
-	// N * e78
-	e79 := op(plan.OpMul, dimN, e78)
-	// (((N / 4) + (e79 / 64)) + min((e79 % 64) * 4, 1)) + min((N % 4) * 4, 1)
-	e80 := op(
+	e77 := op(plan.OpMax, op(plan.OpDiv, dimN, num(4)), num(1))
+	// N * e77
+	e78 := op(plan.OpMul, dimN, e77)
+	// (((N / 4) + (e78 / 64)) + min((e78 % 64) * 4, 1)) + min((N % 4) * 4, 1)
+	e79 := op(
 		plan.OpAdd,
 		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpDiv, dimN, num(4)), op(plan.OpDiv, e79, num(64))),
-			op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e79, num(64)), num(4)), num(1)),
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpDiv, dimN, num(4)), op(plan.OpDiv, e78, num(64))),
+			op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e78, num(64)), num(4)), num(1)),
 		),
 		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimN, num(4)), num(4)), num(1)),
 	)
-	// magic(e78)
-	e81 := op(plan.OpMagic, e78)
-	// ceilLog2(e78)
-	e82 := op(plan.OpCeilLog2, e78)
+	// magic(e77)
+	e80 := op(plan.OpMagic, e77)
+	// ceilLog2(e77)
+	e81 := op(plan.OpCeilLog2, e77)
 	// (N / 4) * 4
-	e83 := op(plan.OpMul, op(plan.OpDiv, dimN, num(4)), num(4))
-	// magic(e83)
-	e84 := op(plan.OpMagic, e83)
-	// ceilLog2(e83)
-	e85 := op(plan.OpCeilLog2, e83)
+	e82 := op(plan.OpMul, op(plan.OpDiv, dimN, num(4)), num(4))
+	// magic(e82)
+	e83 := op(plan.OpMagic, e82)
+	// ceilLog2(e82)
+	e84 := op(plan.OpCeilLog2, e82)
 	// magic(N / 4)
-	e86 := op(plan.OpMagic, op(plan.OpDiv, dimN, num(4)))
+	e85 := op(plan.OpMagic, op(plan.OpDiv, dimN, num(4)))
 	// ceilLog2(N / 4)
-	e87 := op(plan.OpCeilLog2, op(plan.OpDiv, dimN, num(4)))
-	// (((e10 * 19) + e46) + (N * 8)) + 1
-	e88 := op(
-		plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e10, num(19)), e46), op(plan.OpMul, dimN, num(8))),
+	e86 := op(plan.OpCeilLog2, op(plan.OpDiv, dimN, num(4)))
+	// (((e8 * 19) + e44) + (N * 8)) + 1
+	e87 := op(
+		plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e8, num(19)), e44), op(plan.OpMul, dimN, num(8))),
 		num(1),
 	)
-	// (((e74 / 32) + min((e74 % 32) * 16, 1)) + e75) + e76
-	e89 := op(
+	// (((e73 / 32) + min((e73 % 32) * 16, 1)) + e74) + e75
+	e88 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
 			op(
-				plan.OpAdd, op(plan.OpDiv, e74, num(32)),
-				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e74, num(32)), num(16)), num(1)),
+				plan.OpAdd, op(plan.OpDiv, e73, num(32)),
+				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e73, num(32)), num(16)), num(1)),
 			),
-			e75,
+			e74,
 		),
-		e76,
+		e75,
 	)
-	// ((e5 + e13) + e15) + min(e6, 1)
-	e90 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpAdd, e5, e13), e15), op(plan.OpMin, e6, num(1)))
-	// (((N * N) * 195) + (N * 16)) + 2
-	e91 := op(
-		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimN, dimN), num(195)), op(plan.OpMul, dimN, num(16))),
+	// ((e11 * 2) + e13) + e66
+	e89 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e11, num(2)), e13), e66)
+	// (((N * N) * 307) + (N * 16)) + 2
+	e90 := op(
+		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimN, dimN), num(307)), op(plan.OpMul, dimN, num(16))),
 		num(2),
 	)
-	// (((e10 * 70) + (N * 16)) + ((N * N) * 21)) + 2
-	e92 := op(
+	// (((e8 * 70) + (N * 16)) + ((N * N) * 21)) + 2
+	e91 := op(
 		plan.OpAdd,
 		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e10, num(70)), op(plan.OpMul, dimN, num(16))),
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e8, num(70)), op(plan.OpMul, dimN, num(16))),
 			op(plan.OpMul, op(plan.OpMul, dimN, dimN), num(21)),
 		),
 		num(2),
 	)
-	// e91 + e92
-	e93 := op(plan.OpAdd, e91, e92)
-	// e12 + 1
-	e94 := op(plan.OpAdd, e12, num(1))
+	// e90 + e91
+	e92 := op(plan.OpAdd, e90, e91)
+	// e10 + 1
+	e93 := op(plan.OpAdd, e10, num(1))
 	// ((N * N) * 56) + 32
-	e95 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimN, dimN), num(56)), num(32))
-	// e95 + 10
-	e96 := op(plan.OpAdd, e95, num(10))
-	// e63 / max(e4, 1)
-	e97 := op(plan.OpDiv, e63, op(plan.OpMax, e4, num(1)))
-	// e66 / e57
-	e98 := op(plan.OpDiv, e66, e57)
-	// e69 / max(e8, 1)
-	e99 := op(plan.OpDiv, e69, op(plan.OpMax, e8, num(1)))
-	// e70 / e54
-	e100 := op(plan.OpDiv, e70, e54)
-	// e88 / e57
-	e101 := op(plan.OpDiv, e88, e57)
-	// e91 / e54
-	e102 := op(plan.OpDiv, e91, e54)
-	// e92 / e57
-	e103 := op(plan.OpDiv, e92, e57)
-	// e95 / e54
-	e104 := op(plan.OpDiv, e95, e54)
+	e94 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimN, dimN), num(56)), num(32))
+	// e94 + 10
+	e95 := op(plan.OpAdd, e94, num(10))
+	// e61 / max(e4, 1)
+	e96 := op(plan.OpDiv, e61, op(plan.OpMax, e4, num(1)))
+	// e64 / e55
+	e97 := op(plan.OpDiv, e64, e55)
+	// e68 / max(e6, 1)
+	e98 := op(plan.OpDiv, e68, op(plan.OpMax, e6, num(1)))
+	// e69 / e52
+	e99 := op(plan.OpDiv, e69, e52)
+	// e87 / e55
+	e100 := op(plan.OpDiv, e87, e55)
+	// e90 / e52
+	e101 := op(plan.OpDiv, e90, e52)
+	// e91 / e55
+	e102 := op(plan.OpDiv, e91, e55)
+	// e94 / e52
+	e103 := op(plan.OpDiv, e94, e52)
 	// max(min(ceilPow2(min(N * 2, 128) + 1), 128), 32)
-	e105 := op(
+	e104 := op(
 		plan.OpMax,
 		op(
 			plan.OpMin,
@@ -654,17 +655,17 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(32),
 	)
-	// ((N * 2) / e105) + min((N * 2) % e105, 1)
-	e106 := op(
-		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimN, num(2)), e105),
-		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimN, num(2)), e105), num(1)),
+	// ((N * 2) / e104) + min((N * 2) % e104, 1)
+	e105 := op(
+		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimN, num(2)), e104),
+		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimN, num(2)), e104), num(1)),
 	)
-	// max(e106, 1)
-	e107 := op(plan.OpMax, e106, num(1))
-	// N * e107
-	e108 := op(plan.OpMul, dimN, e107)
-	// max(((max(min(e108 / 792, 9), 2) * ((e108 / 57024) + min(e108 % 57024, 1))) * 132) / e107, 1) * 4
-	e109 := op(
+	// max(e105, 1)
+	e106 := op(plan.OpMax, e105, num(1))
+	// N * e106
+	e107 := op(plan.OpMul, dimN, e106)
+	// max(((max(min(e107 / 792, 9), 2) * ((e107 / 57024) + min(e107 % 57024, 1))) * 132) / e106, 1) * 4
+	e108 := op(
 		plan.OpMul,
 		op(
 			plan.OpMax,
@@ -673,100 +674,100 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				op(
 					plan.OpMul,
 					op(
-						plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e108, num(792)), num(9)), num(2)),
+						plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e107, num(792)), num(9)), num(2)),
 						op(
-							plan.OpAdd, op(plan.OpDiv, e108, num(57024)),
-							op(plan.OpMin, op(plan.OpRem, e108, num(57024)), num(1)),
+							plan.OpAdd, op(plan.OpDiv, e107, num(57024)),
+							op(plan.OpMin, op(plan.OpRem, e107, num(57024)), num(1)),
 						),
 					),
 					num(132),
 				),
-				e107,
+				e106,
 			),
 			num(1),
 		),
 		num(4),
 	)
-	// max(min((N / e109) + min(N % e109, 1), 24), 1)
-	e110 := op(
+	// max(min((N / e108) + min(N % e108, 1), 24), 1)
+	e109 := op(
 		plan.OpMax,
 		op(
-			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimN, e109), op(plan.OpMin, op(plan.OpRem, dimN, e109), num(1))),
+			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimN, e108), op(plan.OpMin, op(plan.OpRem, dimN, e108), num(1))),
 			num(24),
 		),
 		num(1),
 	)
-	// e110 * 4
-	e111 := op(plan.OpMul, e110, num(4))
-	// e106 * ((N / e111) + min(N % e111, 1))
-	e112 := op(
-		plan.OpMul, e106,
-		op(plan.OpAdd, op(plan.OpDiv, dimN, e111), op(plan.OpMin, op(plan.OpRem, dimN, e111), num(1))),
+	// e109 * 4
+	e110 := op(plan.OpMul, e109, num(4))
+	// e105 * ((N / e110) + min(N % e110, 1))
+	e111 := op(
+		plan.OpMul, e105,
+		op(plan.OpAdd, op(plan.OpDiv, dimN, e110), op(plan.OpMin, op(plan.OpRem, dimN, e110), num(1))),
 	)
-	// magic(e106)
-	e113 := op(plan.OpMagic, e106)
-	// ceilLog2(e106)
-	e114 := op(plan.OpCeilLog2, e106)
-	// max(((max(min(e108 / 132, 16), 2) * ((e108 / 4224) + min(e108 % 4224, 1))) * 132) / e107, 1)
-	e115 := op(
+	// magic(e105)
+	e112 := op(plan.OpMagic, e105)
+	// ceilLog2(e105)
+	e113 := op(plan.OpCeilLog2, e105)
+	// max(((max(min(e107 / 132, 16), 2) * ((e107 / 4224) + min(e107 % 4224, 1))) * 132) / e106, 1)
+	e114 := op(
 		plan.OpMax,
 		op(
 			plan.OpDiv,
 			op(
 				plan.OpMul,
 				op(
-					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e108, num(132)), num(16)), num(2)),
+					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e107, num(132)), num(16)), num(2)),
 					op(
-						plan.OpAdd, op(plan.OpDiv, e108, num(4224)),
-						op(plan.OpMin, op(plan.OpRem, e108, num(4224)), num(1)),
+						plan.OpAdd, op(plan.OpDiv, e107, num(4224)),
+						op(plan.OpMin, op(plan.OpRem, e107, num(4224)), num(1)),
 					),
 				),
 				num(132),
 			),
-			e107,
+			e106,
 		),
 		num(1),
 	)
-	// max(min((N / e115) + min(N % e115, 1), 4), 1)
-	e116 := op(
+	// max(min((N / e114) + min(N % e114, 1), 4), 1)
+	e115 := op(
 		plan.OpMax,
 		op(
-			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimN, e115), op(plan.OpMin, op(plan.OpRem, dimN, e115), num(1))),
+			plan.OpMin, op(plan.OpAdd, op(plan.OpDiv, dimN, e114), op(plan.OpMin, op(plan.OpRem, dimN, e114), num(1))),
 			num(4),
 		),
 		num(1),
 	)
-	// e106 * ((N / e116) + min(N % e116, 1))
-	e117 := op(
-		plan.OpMul, e106,
-		op(plan.OpAdd, op(plan.OpDiv, dimN, e116), op(plan.OpMin, op(plan.OpRem, dimN, e116), num(1))),
+	// e105 * ((N / e115) + min(N % e115, 1))
+	e116 := op(
+		plan.OpMul, e105,
+		op(plan.OpAdd, op(plan.OpDiv, dimN, e115), op(plan.OpMin, op(plan.OpRem, dimN, e115), num(1))),
 	)
 	// N * (N * 2)
-	e118 := op(plan.OpMul, dimN, op(plan.OpMul, dimN, num(2)))
-	// ((((e118 * 4) * 17) + ((N * 2) * 3)) + (e118 * 21)) + 13
-	e119 := op(
+	e117 := op(plan.OpMul, dimN, op(plan.OpMul, dimN, num(2)))
+	// ((((e117 * 4) * 17) + ((N * 2) * 3)) + (e117 * 21)) + 13
+	e118 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
 			op(
-				plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e118, num(4)), num(17)),
+				plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e117, num(4)), num(17)),
 				op(plan.OpMul, op(plan.OpMul, dimN, num(2)), num(3)),
 			),
-			op(plan.OpMul, e118, num(21)),
+			op(plan.OpMul, e117, num(21)),
 		),
 		num(13),
 	)
 	// (N * (N / 2048)) + (N * min((N % 2048) * 2, 1))
-	e120 := op(
+	e119 := op(
 		plan.OpAdd, op(plan.OpMul, dimN, op(plan.OpDiv, dimN, num(2048))),
 		op(plan.OpMul, dimN, op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimN, num(2048)), num(2)), num(1))),
 	)
-	// e119 / max(e120, 1)
-	e121 := op(plan.OpDiv, e119, op(plan.OpMax, e120, num(1)))
-	// select(e23, 4, 32)
-	e122 := op(plan.OpSelect, e23, num(4), num(32))
-	// select(e23, 1, 8)
-	e123 := op(plan.OpSelect, e23, num(1), num(8))
+	// e118 / max(e119, 1)
+	e120 := op(plan.OpDiv, e118, op(plan.OpMax, e119, num(1)))
+	// select(e21, 4, 32)
+	e121 := op(plan.OpSelect, e21, num(4), num(32))
+	// select(e21, 1, 8)
+	e122 := op(plan.OpSelect, e21, num(1), num(8))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "plate",
@@ -815,7 +816,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Name: "u.grad", Type: plan.F32, Shape: []plan.Expr{num(4), dimN, dimN}, Above: []int{16, 15, 17},
 				Only: plan.VulkanBackend,
 			},
-			{Name: "squares.parts", Type: plan.F32, Shape: []plan.Expr{e8}, Above: []int{20}, Only: plan.VulkanBackend},
+			{Name: "squares.parts", Type: plan.F32, Shape: []plan.Expr{e6}, Above: []int{20}, Only: plan.VulkanBackend},
 			{
 				Name: "u.again", Type: plan.F32, Shape: []plan.Expr{num(4), dimN, dimN}, Above: []int{20},
 				Only: plan.VulkanBackend,
@@ -855,7 +856,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Name: "u.grad", Type: plan.F32, Shape: []plan.Expr{num(4), dimN, dimN}, Above: []int{32, 31, 33},
 				Only: plan.GoBackend,
 			},
-			{Name: "squares.parts", Type: plan.F32, Shape: []plan.Expr{e8}, Above: []int{36}, Only: plan.GoBackend},
+			{Name: "squares.parts", Type: plan.F32, Shape: []plan.Expr{e6}, Above: []int{36}, Only: plan.GoBackend},
 			{
 				Name: "u.again", Type: plan.F32, Shape: []plan.Expr{num(4), dimN, dimN}, Above: []int{36},
 				Only: plan.GoBackend,
@@ -877,12 +878,12 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 		},
 		Requires: []plan.Requirement{
 			{
-				Holds: e9,
+				Holds: e7,
 				Message: "rule judge: the statement for wrong has 2^31 points or more, which is past the " +
 					"limit",
 			},
 			{
-				Holds: e11,
+				Holds: e9,
 				Message: "rule conduct: the statement for u.checkpoints has 2^31 points or more, which is " +
 					"past the limit",
 			},
@@ -893,59 +894,59 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Name: "make+warm", Writes: []bool{true, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/measure_1_map.8870306f.spv", Invocations: num(128), Groups: e16,
+						Shader: "plate_kiln/measure_1_map.8870306f.spv", Invocations: num(128), Groups: e14,
 						Args: []plan.Expr{dimN, op(plan.OpMagic, dimN), op(plan.OpCeilLog2, dimN)},
 					},
 				},
-				Operations: e20, Only: plan.VulkanBackend,
+				Operations: e18, Only: plan.VulkanBackend,
 			},
 			{
 				Name:   "conduct",
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/measure_2_march.d1ce8f59.spv", Unless: e24, Invocations: e25,
-						SharedBytes: e26, Constants: []plan.Expr{e27, e25}, Groups: e34,
-						Args: []plan.Expr{e32, e28, dimN, e35, e36},
+						Shader: "plate_kiln/measure_2_march.d1ce8f59.spv", Unless: e22, Invocations: e23,
+						SharedBytes: e24, Constants: []plan.Expr{e25, e23}, Groups: e32,
+						Args: []plan.Expr{e30, e26, dimN, e33, e34},
 					},
 					{
-						Shader: "plate_kiln/measure_2_march_portable.b872803d.spv", Unless: e23, Invocations: e37,
-						Constants: []plan.Expr{e37}, Groups: e43, Args: []plan.Expr{e42, e38, dimN, e44, e45},
+						Shader: "plate_kiln/measure_2_march_portable.b872803d.spv", Unless: e21, Invocations: e35,
+						Constants: []plan.Expr{e35}, Groups: e41, Args: []plan.Expr{e40, e36, dimN, e42, e43},
 					},
 				},
-				Operations: e48,
+				Operations: e46,
 				Only:       plan.VulkanBackend,
 			},
 			{
 				Name: "record", Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/measure_3_map.56ffe390.spv", Invocations: num(128), Groups: e49,
+						Shader: "plate_kiln/measure_3_map.56ffe390.spv", Invocations: num(128), Groups: e47,
 						Args: []plan.Expr{dimN, op(plan.OpMagic, dimN), op(plan.OpCeilLog2, dimN)},
 					},
 				},
-				Operations: e50, Only: plan.VulkanBackend,
+				Operations: e48, Only: plan.VulkanBackend,
 			},
 			{
 				Name:   "make+warm",
 				Writes: []bool{true, true, true},
 				Loops: []plan.Loops{
-					{Items: e53, Cost: e55, Args: []plan.Expr{dimN}, Run: plateLoopMakeWarmPhase1, Polls: true},
-					{Items: e56, Cost: e58, Args: []plan.Expr{dimN}, Run: plateLoopMakeWarmPhase2, Polls: true},
+					{Items: e51, Cost: e53, Args: []plan.Expr{dimN}, Run: plateLoopMakeWarmPhase1, Polls: true},
+					{Items: e54, Cost: e56, Args: []plan.Expr{dimN}, Run: plateLoopMakeWarmPhase2, Polls: true},
 				},
 				Only: plan.GoBackend,
 			},
 			{
 				Name: "conduct", Writes: []bool{false, false, true},
 				Loops: []plan.Loops{
-					{Items: e56, Cost: e59, Args: []plan.Expr{dimN}, Run: plateLoopConduct, Polls: true},
+					{Items: e54, Cost: e57, Args: []plan.Expr{dimN}, Run: plateLoopConduct, Polls: true},
 				},
 				Only: plan.GoBackend,
 			},
 			{
 				Name: "record", Writes: []bool{false, true},
 				Loops: []plan.Loops{
-					{Items: e56, Cost: e60, Args: []plan.Expr{dimN}, Run: plateLoopRecord, Polls: true},
+					{Items: e54, Cost: e58, Args: []plan.Expr{dimN}, Run: plateLoopRecord, Polls: true},
 				},
 				Only: plan.GoBackend,
 			},
@@ -955,16 +956,16 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Variants: []plan.Variant{
 					{
 						Shader: "plate_kiln/improve_1_map.27c62a02.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Groups: e61,
+						Invocations: num(256), SharedBytes: num(1024), Groups: e59,
 						Args: []plan.Expr{e4, dimN, op(plan.OpMagic, dimN), op(plan.OpCeilLog2, dimN)},
 					},
 					{
 						Shader: "plate_kiln/improve_1_portable.4db34eb1.spv", Invocations: num(128),
-						SharedBytes: num(512), Groups: e62,
+						SharedBytes: num(512), Groups: e60,
 						Args: []plan.Expr{e4, dimN, op(plan.OpMagic, dimN), op(plan.OpCeilLog2, dimN)},
 					},
 				},
-				Operations: e64,
+				Operations: e62,
 				Only:       plan.VulkanBackend,
 			},
 			{
@@ -980,34 +981,34 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 						SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e4, dimN},
 					},
 				},
-				Operations: e65,
+				Operations: e63,
 				Only:       plan.VulkanBackend,
 			},
 			{
 				Name: "conduct", Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/improve_3_map.6c94e358.spv", Invocations: num(128), Groups: e49,
+						Shader: "plate_kiln/improve_3_map.6c94e358.spv", Invocations: num(128), Groups: e47,
 						Args: []plan.Expr{dimN, plan.Leaf(plan.OpPass, 0)},
 					},
 				},
-				Operations: e66, Only: plan.VulkanBackend,
+				Operations: e64, Only: plan.VulkanBackend,
 			},
 			{
 				Name:   "conduct",
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/measure_2_march.d1ce8f59.spv", Unless: e24, Invocations: e25,
-						SharedBytes: e26, Constants: []plan.Expr{e27, e25}, Groups: e34,
-						Args: []plan.Expr{e32, e28, dimN, e35, e36},
+						Shader: "plate_kiln/measure_2_march.d1ce8f59.spv", Unless: e22, Invocations: e23,
+						SharedBytes: e24, Constants: []plan.Expr{e25, e23}, Groups: e32,
+						Args: []plan.Expr{e30, e26, dimN, e33, e34},
 					},
 					{
-						Shader: "plate_kiln/measure_2_march_portable.b872803d.spv", Unless: e23, Invocations: e37,
-						Constants: []plan.Expr{e37}, Groups: e43, Args: []plan.Expr{e42, e38, dimN, e44, e45},
+						Shader: "plate_kiln/measure_2_march_portable.b872803d.spv", Unless: e21, Invocations: e35,
+						Constants: []plan.Expr{e35}, Groups: e41, Args: []plan.Expr{e40, e36, dimN, e42, e43},
 					},
 				},
-				Operations: e48,
+				Operations: e46,
 				Only:       plan.VulkanBackend,
 			},
 			{
@@ -1016,16 +1017,16 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Variants: []plan.Variant{
 					{
 						Shader: "plate_kiln/improve_5_map.4e4b7adb.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Groups: e67,
-						Args: []plan.Expr{e8, dimN, op(plan.OpMagic, dimN), op(plan.OpCeilLog2, dimN)},
+						Invocations: num(256), SharedBytes: num(1024), Groups: e65,
+						Args: []plan.Expr{e6, dimN, op(plan.OpMagic, dimN), op(plan.OpCeilLog2, dimN)},
 					},
 					{
 						Shader: "plate_kiln/improve_5_portable.d6dd9fbe.spv", Invocations: num(128),
-						SharedBytes: num(512), Groups: e68,
-						Args: []plan.Expr{e8, dimN, op(plan.OpMagic, dimN), op(plan.OpCeilLog2, dimN)},
+						SharedBytes: num(512), Groups: e67,
+						Args: []plan.Expr{e6, dimN, op(plan.OpMagic, dimN), op(plan.OpCeilLog2, dimN)},
 					},
 				},
-				Operations: e71,
+				Operations: e70,
 				Only:       plan.VulkanBackend,
 			},
 			{
@@ -1034,14 +1035,14 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Variants: []plan.Variant{
 					{
 						Shader: "plate_kiln/improve_6_map.902c4b9a.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e8, dimN},
+						Invocations: num(256), SharedBytes: num(1024), Groups: num(1), Args: []plan.Expr{e6, dimN},
 					},
 					{
 						Shader: "plate_kiln/improve_6_portable.9be5411e.spv", Invocations: num(128),
-						SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e8, dimN},
+						SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e6, dimN},
 					},
 				},
-				Operations: e72,
+				Operations: e71,
 				Only:       plan.VulkanBackend,
 			},
 			{
@@ -1049,20 +1050,20 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/improve_7_map4.2a000abe.spv", Unless: e73, Invocations: num(128),
-						Groups: e77, Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), op(plan.OpDiv, dimN, num(4))},
+						Shader: "plate_kiln/improve_7_map4.2a000abe.spv", Unless: e72, Invocations: num(128),
+						Groups: e76, Args: []plan.Expr{plan.Leaf(plan.OpPass, 0), op(plan.OpDiv, dimN, num(4))},
 					},
 					{
 						Shader: "plate_kiln/improve_7_map_peeled.52cf2549.spv",
-						Unless: op(plan.OpLess, dimN, num(1024)), Invocations: num(128), Groups: e80,
-						Args: []plan.Expr{dimN, plan.Leaf(plan.OpPass, 0), e81, e82},
+						Unless: op(plan.OpLess, dimN, num(1024)), Invocations: num(128), Groups: e79,
+						Args: []plan.Expr{dimN, plan.Leaf(plan.OpPass, 0), e80, e81},
 					},
 					{
-						Shader: "plate_kiln/improve_7_map.984148af.spv", Invocations: num(128), Groups: e49,
+						Shader: "plate_kiln/improve_7_map.984148af.spv", Invocations: num(128), Groups: e47,
 						Args: []plan.Expr{dimN, plan.Leaf(plan.OpPass, 0)},
 					},
 				},
-				Operations: e66,
+				Operations: e64,
 				Only:       plan.VulkanBackend,
 			},
 			{
@@ -1070,20 +1071,20 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/improve_8_map4.fe5eff5f.spv", Unless: e73, Invocations: num(128),
-						Groups: e77,
+						Shader: "plate_kiln/improve_8_map4.fe5eff5f.spv", Unless: e72, Invocations: num(128),
+						Groups: e76,
 						Args: []plan.Expr{
-							op(plan.OpDiv, dimN, num(4)), plan.Leaf(plan.OpPass, 1), e84, e85, e86, e87,
+							op(plan.OpDiv, dimN, num(4)), plan.Leaf(plan.OpPass, 1), e83, e84, e85, e86,
 						},
 					},
 					{
-						Shader: "plate_kiln/improve_8_map.9135d4ac.spv", Invocations: num(128), Groups: e49,
+						Shader: "plate_kiln/improve_8_map.9135d4ac.spv", Invocations: num(128), Groups: e47,
 						Args: []plan.Expr{
 							dimN, plan.Leaf(plan.OpPass, 1), op(plan.OpMagic, dimN), op(plan.OpCeilLog2, dimN),
 						},
 					},
 				},
-				Operations: e88,
+				Operations: e87,
 				Only:       plan.VulkanBackend,
 			},
 			{
@@ -1091,48 +1092,48 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true, false, false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/improve_9_map4.6cdaadcf.spv", Unless: e73, Invocations: num(128),
-						Groups: e89,
+						Shader: "plate_kiln/improve_9_map4.6690d875.spv", Unless: e72, Invocations: num(128),
+						Groups: e88,
 						Args: []plan.Expr{
-							op(plan.OpDiv, dimN, num(4)), plan.Leaf(plan.OpPass, 1), e86, e87, e84, e85,
+							op(plan.OpDiv, dimN, num(4)), plan.Leaf(plan.OpPass, 1), e85, e86, e83, e84,
 						},
 					},
 					{
-						Shader: "plate_kiln/improve_9_map.6997f1cd.spv", Invocations: num(128), Groups: e90,
+						Shader: "plate_kiln/improve_9_map.a34b07af.spv", Invocations: num(128), Groups: e89,
 						Args: []plan.Expr{
 							dimN, plan.Leaf(plan.OpPass, 1), op(plan.OpMagic, dimN), op(plan.OpCeilLog2, dimN),
 						},
 					},
 				},
-				Operations: e93,
+				Operations: e92,
 				Only:       plan.VulkanBackend,
 			},
 			{
 				Name: "guess.grad+descend", Writes: []bool{true, false, false, true, true, false, true, false},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/improve_10_map.0d5080dd.spv", Invocations: num(128), Groups: e94,
+						Shader: "plate_kiln/improve_10_map.0d5080dd.spv", Invocations: num(128), Groups: e93,
 						Args: []plan.Expr{dimN},
 					},
 				},
-				Operations: e96, Only: plan.VulkanBackend,
+				Operations: e95, Only: plan.VulkanBackend,
 			},
 			{
 				Name:   "guess+judge+warm",
 				Writes: []bool{false, false, true, true, true},
 				Loops: []plan.Loops{
 					{
-						Items: e4, Cost: e97, Args: []plan.Expr{dimN, e4}, Run: plateLoopGuessJudgeWarmPhase1,
+						Items: e4, Cost: e96, Args: []plan.Expr{dimN, e4}, Run: plateLoopGuessJudgeWarmPhase1,
 						Polls: true,
 					},
-					{Items: e56, Cost: e58, Args: []plan.Expr{dimN}, Run: plateLoopGuessJudgeWarmPhase2, Polls: true},
+					{Items: e54, Cost: e56, Args: []plan.Expr{dimN}, Run: plateLoopGuessJudgeWarmPhase2, Polls: true},
 				},
 				Only: plan.GoBackend,
 			},
 			{
 				Name: "judge", Writes: []bool{false, true},
 				Loops: []plan.Loops{
-					{Items: num(1), Cost: e65, Args: []plan.Expr{e4, dimN}, Run: plateLoopJudge, Polls: true},
+					{Items: num(1), Cost: e63, Args: []plan.Expr{e4, dimN}, Run: plateLoopJudge, Polls: true},
 				},
 				Only: plan.GoBackend,
 			},
@@ -1140,7 +1141,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Name: "conduct", Writes: []bool{false, true},
 				Loops: []plan.Loops{
 					{
-						Items: e56, Cost: e98, Args: []plan.Expr{dimN, plan.Leaf(plan.OpPass, 0)},
+						Items: e54, Cost: e97, Args: []plan.Expr{dimN, plan.Leaf(plan.OpPass, 0)},
 						Run: plateLoopConduct_2, Polls: true,
 					},
 				},
@@ -1149,7 +1150,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 			{
 				Name: "conduct", Writes: []bool{false, false, true},
 				Loops: []plan.Loops{
-					{Items: e56, Cost: e59, Args: []plan.Expr{dimN}, Run: plateLoopConduct_3, Polls: true},
+					{Items: e54, Cost: e57, Args: []plan.Expr{dimN}, Run: plateLoopConduct_3, Polls: true},
 				},
 				Only: plan.GoBackend,
 			},
@@ -1158,11 +1159,11 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true, true, false, true},
 				Loops: []plan.Loops{
 					{
-						Items: e8, Cost: e99, Args: []plan.Expr{dimN, e8}, Run: plateLoopDescendDescendGradPhase1,
+						Items: e6, Cost: e98, Args: []plan.Expr{dimN, e6}, Run: plateLoopDescendDescendGradPhase1,
 						Polls: true,
 					},
 					{
-						Items: e53, Cost: e100, Args: []plan.Expr{dimN}, Run: plateLoopDescendDescendGradPhase2,
+						Items: e51, Cost: e99, Args: []plan.Expr{dimN}, Run: plateLoopDescendDescendGradPhase2,
 						Polls: true,
 					},
 				},
@@ -1171,7 +1172,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 			{
 				Name: "descend", Writes: []bool{false, true},
 				Loops: []plan.Loops{
-					{Items: num(1), Cost: e72, Args: []plan.Expr{e8, dimN}, Run: plateLoopDescend, Polls: true},
+					{Items: num(1), Cost: e71, Args: []plan.Expr{e6, dimN}, Run: plateLoopDescend, Polls: true},
 				},
 				Only: plan.GoBackend,
 			},
@@ -1179,7 +1180,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Name: "conduct.grad", Writes: []bool{false, true},
 				Loops: []plan.Loops{
 					{
-						Items: e56, Cost: e98, Args: []plan.Expr{dimN, plan.Leaf(plan.OpPass, 0)},
+						Items: e54, Cost: e97, Args: []plan.Expr{dimN, plan.Leaf(plan.OpPass, 0)},
 						Run: plateLoopConductGrad, Polls: true,
 					},
 				},
@@ -1189,7 +1190,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Name: "conduct.grad", Writes: []bool{false, false, true, true},
 				Loops: []plan.Loops{
 					{
-						Items: e56, Cost: e101, Args: []plan.Expr{dimN, plan.Leaf(plan.OpPass, 1)},
+						Items: e54, Cost: e100, Args: []plan.Expr{dimN, plan.Leaf(plan.OpPass, 1)},
 						Run: plateLoopConductGrad_2, Polls: true,
 					},
 				},
@@ -1200,10 +1201,10 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true, false, false, false, true},
 				Loops: []plan.Loops{
 					{
-						Items: e53, Cost: e102, Args: []plan.Expr{dimN, plan.Leaf(plan.OpPass, 1)},
+						Items: e51, Cost: e101, Args: []plan.Expr{dimN, plan.Leaf(plan.OpPass, 1)},
 						Run: plateLoopConductGradPhase1, Polls: true,
 					},
-					{Items: e56, Cost: e103, Args: []plan.Expr{dimN}, Run: plateLoopConductGradPhase2, Polls: true},
+					{Items: e54, Cost: e102, Args: []plan.Expr{dimN}, Run: plateLoopConductGradPhase2, Polls: true},
 				},
 				Only: plan.GoBackend,
 			},
@@ -1212,7 +1213,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{true, false, false, true, true, false, false, true},
 				Loops: []plan.Loops{
 					{
-						Items: e53, Cost: e104, Args: []plan.Expr{dimN}, Run: plateLoopGuessGradDescendPhase1,
+						Items: e51, Cost: e103, Args: []plan.Expr{dimN}, Run: plateLoopGuessGradDescendPhase1,
 						Polls: true,
 					},
 					{Items: num(1), Cost: num(10), Run: plateLoopGuessGradDescendPhase2, Polls: true},
@@ -1224,21 +1225,21 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "plate_kiln/draw_1_march.4ee230c3.spv", Invocations: e105,
-						Constants: []plan.Expr{e105}, Groups: e112, Args: []plan.Expr{e110, e106, dimN, e113, e114},
+						Shader: "plate_kiln/draw_1_march.4ee230c3.spv", Invocations: e104,
+						Constants: []plan.Expr{e104}, Groups: e111, Args: []plan.Expr{e109, e105, dimN, e112, e113},
 					},
 					{
-						Shader: "plate_kiln/draw_1_march_portable.b85685f4.spv", Invocations: e105,
-						Constants: []plan.Expr{e105}, Groups: e117, Args: []plan.Expr{e116, e106, dimN, e113, e114},
+						Shader: "plate_kiln/draw_1_march_portable.b85685f4.spv", Invocations: e104,
+						Constants: []plan.Expr{e104}, Groups: e116, Args: []plan.Expr{e115, e105, dimN, e112, e113},
 					},
 				},
-				Operations: e119,
+				Operations: e118,
 				Only:       plan.VulkanBackend,
 			},
 			{
 				Name: "guess+paint", Writes: []bool{false, false, true},
 				Loops: []plan.Loops{
-					{Items: e120, Cost: e121, Args: []plan.Expr{dimN}, Run: plateLoopGuessPaint, Polls: true},
+					{Items: e119, Cost: e120, Args: []plan.Expr{dimN}, Run: plateLoopGuessPaint, Polls: true},
 				},
 				Only: plan.GoBackend,
 			},
@@ -1251,7 +1252,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 					plan.Dispatch{Kernel: 0, Buffers: []int{0, 10, 8}},
 					plan.Barrier{},
 					plan.Loop{
-						Count: e122,
+						Count: e121,
 						Body: []plan.Step{
 							// Launch conduct on k, u, u.
 							plan.Dispatch{Kernel: 1, Buffers: []int{10, 8, 9}},
@@ -1297,7 +1298,7 @@ var platePlan = sync.OnceValue(func() *plan.Plan {
 							plan.Dispatch{Kernel: 8, Buffers: []int{16, 15}},
 							plan.Barrier{},
 							plan.Loop{
-								Count: e123,
+								Count: e122,
 								Body: []plan.Step{
 									// Launch conduct on k, u, u.
 									plan.Dispatch{Kernel: 9, Buffers: []int{24, 16, 19}},
@@ -2959,31 +2960,54 @@ func plateLoopConductGradPhase1(f *plan.Frame, lo, hi int) {
 					uTape20 := uTapeRun43[at]
 					uGrad21 := uGradRun44[at]
 					uTape21 := uTapeRun44[at]
-					t49 := uGrad6 * (uTape10 - uTape2)
-					t50 := uGrad7 * (uTape11 - uTape4)
-					t51 := uGrad8 * (uTape12 - uTape6)
-					t52 := uGrad9 * (uTape13 - uTape8)
-					t53 := loops.Select(t41, uGrad2*(uTape2-uTape3)+uGrad3*(uTape4-uTape5)+uGrad4*(uTape6-uTape7)+uGrad5*(uTape8-uTape9), 0) + loops.Select(j == t3, t49+t50+t51+t52, 0) + loops.Select(t48, uGrad10*(uTape2-uTape10)+uGrad11*(uTape4-uTape11)+uGrad12*(uTape6-uTape12)+uGrad13*(uTape8-uTape13), 0)
-					t54 := uGrad6 * (uTape3 - uTape2)
-					t55 := uGrad7 * (uTape5 - uTape4)
-					t56 := uGrad8 * (uTape7 - uTape6)
-					t57 := uGrad9 * (uTape9 - uTape8)
-					t58 := t53 + loops.Select(j == 0, t54+t55+t56+t57, 0) + (uGrad14*(uTape2-uTape14) + uGrad15*(uTape4-uTape15) + uGrad16*(uTape6-uTape16) + uGrad17*(uTape8-uTape17)) + 0 + (uGrad18*(uTape2-uTape18) + uGrad19*(uTape4-uTape19) + uGrad20*(uTape6-uTape20) + uGrad21*(uTape8-uTape21))
-					t59 := t49*0.5 + t54*0.5 + uGrad6*(uTape18-uTape2)*0.5 + uGrad6*(uTape14-uTape2)*0.5
-					t60 := t50*0.5 + t55*0.5 + uGrad7*(uTape19-uTape4)*0.5 + uGrad7*(uTape15-uTape4)*0.5
-					t61 := t51*0.5 + t56*0.5 + uGrad8*(uTape20-uTape6)*0.5 + uGrad8*(uTape16-uTape6)*0.5
-					t62 := t52*0.5 + t57*0.5 + uGrad9*(uTape21-uTape8)*0.5 + uGrad9*(uTape17-uTape8)*0.5
-					t63 := kGrad2 + ((t58+0)*0.5 + (loops.Select(uGrad6 == 0 && math.IsNaN(float64(t59)), 0, t59) + loops.Select(uGrad7 == 0 && math.IsNaN(float64(t60)), 0, t60) + loops.Select(uGrad8 == 0 && math.IsNaN(float64(t61)), 0, t61) + loops.Select(uGrad9 == 0 && math.IsNaN(float64(t62)), 0, t62)))
-					kGradRun3[at] = t63
+					t49 := uGrad2 * (uTape2 - uTape3)
+					t50 := uGrad3 * (uTape4 - uTape5)
+					t51 := uGrad4 * (uTape6 - uTape7)
+					t52 := uGrad5 * (uTape8 - uTape9)
+					t53 := uGrad6 == 0
+					t54 := uGrad6 * (uTape10 - uTape2)
+					t55 := uGrad7 == 0
+					t56 := uGrad7 * (uTape11 - uTape4)
+					t57 := uGrad8 == 0
+					t58 := uGrad8 * (uTape12 - uTape6)
+					t59 := uGrad9 == 0
+					t60 := uGrad9 * (uTape13 - uTape8)
+					t61 := loops.Select(t41, loops.Select(uGrad2 == 0 && math.IsNaN(float64(t49)), 0, t49)+loops.Select(uGrad3 == 0 && math.IsNaN(float64(t50)), 0, t50)+loops.Select(uGrad4 == 0 && math.IsNaN(float64(t51)), 0, t51)+loops.Select(uGrad5 == 0 && math.IsNaN(float64(t52)), 0, t52), 0) + loops.Select(j == t3, loops.Select(t53 && math.IsNaN(float64(t54)), 0, t54)+loops.Select(t55 && math.IsNaN(float64(t56)), 0, t56)+loops.Select(t57 && math.IsNaN(float64(t58)), 0, t58)+loops.Select(t59 && math.IsNaN(float64(t60)), 0, t60), 0)
+					t62 := uGrad10 * (uTape2 - uTape10)
+					t63 := uGrad11 * (uTape4 - uTape11)
+					t64 := uGrad12 * (uTape6 - uTape12)
+					t65 := uGrad13 * (uTape8 - uTape13)
+					t66 := t61 + loops.Select(t48, loops.Select(uGrad10 == 0 && math.IsNaN(float64(t62)), 0, t62)+loops.Select(uGrad11 == 0 && math.IsNaN(float64(t63)), 0, t63)+loops.Select(uGrad12 == 0 && math.IsNaN(float64(t64)), 0, t64)+loops.Select(uGrad13 == 0 && math.IsNaN(float64(t65)), 0, t65), 0)
+					t67 := uGrad6 * (uTape3 - uTape2)
+					t68 := uGrad7 * (uTape5 - uTape4)
+					t69 := uGrad8 * (uTape7 - uTape6)
+					t70 := uGrad9 * (uTape9 - uTape8)
+					t71 := t66 + loops.Select(j == 0, loops.Select(t53 && math.IsNaN(float64(t67)), 0, t67)+loops.Select(t55 && math.IsNaN(float64(t68)), 0, t68)+loops.Select(t57 && math.IsNaN(float64(t69)), 0, t69)+loops.Select(t59 && math.IsNaN(float64(t70)), 0, t70), 0)
+					t72 := uGrad14 * (uTape2 - uTape14)
+					t73 := uGrad15 * (uTape4 - uTape15)
+					t74 := uGrad16 * (uTape6 - uTape16)
+					t75 := uGrad17 * (uTape8 - uTape17)
+					t76 := t71 + (loops.Select(uGrad14 == 0 && math.IsNaN(float64(t72)), 0, t72) + loops.Select(uGrad15 == 0 && math.IsNaN(float64(t73)), 0, t73) + loops.Select(uGrad16 == 0 && math.IsNaN(float64(t74)), 0, t74) + loops.Select(uGrad17 == 0 && math.IsNaN(float64(t75)), 0, t75)) + 0
+					t77 := uGrad18 * (uTape2 - uTape18)
+					t78 := uGrad19 * (uTape4 - uTape19)
+					t79 := uGrad20 * (uTape6 - uTape20)
+					t80 := uGrad21 * (uTape8 - uTape21)
+					t81 := t76 + (loops.Select(uGrad18 == 0 && math.IsNaN(float64(t77)), 0, t77) + loops.Select(uGrad19 == 0 && math.IsNaN(float64(t78)), 0, t78) + loops.Select(uGrad20 == 0 && math.IsNaN(float64(t79)), 0, t79) + loops.Select(uGrad21 == 0 && math.IsNaN(float64(t80)), 0, t80)) + 0
+					t82 := t54*0.5 + t67*0.5 + uGrad6*(uTape18-uTape2)*0.5 + uGrad6*(uTape14-uTape2)*0.5
+					t83 := t56*0.5 + t68*0.5 + uGrad7*(uTape19-uTape4)*0.5 + uGrad7*(uTape15-uTape4)*0.5
+					t84 := t58*0.5 + t69*0.5 + uGrad8*(uTape20-uTape6)*0.5 + uGrad8*(uTape16-uTape6)*0.5
+					t85 := t60*0.5 + t70*0.5 + uGrad9*(uTape21-uTape8)*0.5 + uGrad9*(uTape17-uTape8)*0.5
+					t86 := kGrad2 + (t81*0.5 + (loops.Select(t53 && math.IsNaN(float64(t82)), 0, t82) + loops.Select(t55 && math.IsNaN(float64(t83)), 0, t83) + loops.Select(t57 && math.IsNaN(float64(t84)), 0, t84) + loops.Select(t59 && math.IsNaN(float64(t85)), 0, t85)))
+					kGradRun3[at] = t86
 				}
 				from += int32(n)
 			}
-			t64 := max(min(t13, t3), t14)
-			for from := t14; from < t64; {
+			t87 := max(min(t13, t3), t14)
+			for from := t14; from < t87; {
 				if f.Stop.Load() {
 					return
 				}
-				n := min(int(t64-from), 4096)
+				n := min(int(t87-from), 4096)
 				kGradRun2 := kGrad[t15+from:][:n]
 				uGradRun13 := uGrad[t15+from-1:][:n]
 				uTapeRun13 := uTape[t16+from:][:n]
@@ -3067,18 +3091,35 @@ func plateLoopConductGradPhase1(f *plan.Frame, lo, hi int) {
 					uGrad39 := uGradRun30[at]
 					uGrad40 := uGradRun31[at]
 					uGrad41 := uGradRun32[at]
-					t73 := uGrad22*(uTape22-uTape23) + uGrad23*(uTape24-uTape25) + uGrad24*(uTape26-uTape27) + uGrad25*(uTape28-uTape29) + 0 + (uGrad26*(uTape22-uTape30) + uGrad27*(uTape24-uTape31) + uGrad28*(uTape26-uTape32) + uGrad29*(uTape28-uTape33)) + 0
-					t74 := t73 + (uGrad30*(uTape22-uTape34) + uGrad31*(uTape24-uTape35) + uGrad32*(uTape26-uTape36) + uGrad33*(uTape28-uTape37)) + 0 + (uGrad34*(uTape22-uTape38) + uGrad35*(uTape24-uTape39) + uGrad36*(uTape26-uTape40) + uGrad37*(uTape28-uTape41))
-					t75 := uGrad38*(uTape30-uTape22)*0.5 + uGrad38*(uTape23-uTape22)*0.5 + uGrad38*(uTape38-uTape22)*0.5 + uGrad38*(uTape34-uTape22)*0.5
-					t76 := uGrad39*(uTape31-uTape24)*0.5 + uGrad39*(uTape25-uTape24)*0.5 + uGrad39*(uTape39-uTape24)*0.5 + uGrad39*(uTape35-uTape24)*0.5
-					t77 := uGrad40*(uTape32-uTape26)*0.5 + uGrad40*(uTape27-uTape26)*0.5 + uGrad40*(uTape40-uTape26)*0.5 + uGrad40*(uTape36-uTape26)*0.5
-					t78 := uGrad41*(uTape33-uTape28)*0.5 + uGrad41*(uTape29-uTape28)*0.5 + uGrad41*(uTape41-uTape28)*0.5 + uGrad41*(uTape37-uTape28)*0.5
-					t79 := kGrad3 + ((t74+0)*0.5 + (loops.Select(uGrad38 == 0 && math.IsNaN(float64(t75)), 0, t75) + loops.Select(uGrad39 == 0 && math.IsNaN(float64(t76)), 0, t76) + loops.Select(uGrad40 == 0 && math.IsNaN(float64(t77)), 0, t77) + loops.Select(uGrad41 == 0 && math.IsNaN(float64(t78)), 0, t78)))
-					kGradRun2[at] = t79
+					t96 := uGrad22 * (uTape22 - uTape23)
+					t97 := uGrad23 * (uTape24 - uTape25)
+					t98 := uGrad24 * (uTape26 - uTape27)
+					t99 := uGrad25 * (uTape28 - uTape29)
+					t100 := uGrad26 * (uTape22 - uTape30)
+					t101 := uGrad27 * (uTape24 - uTape31)
+					t102 := uGrad28 * (uTape26 - uTape32)
+					t103 := uGrad29 * (uTape28 - uTape33)
+					t104 := loops.Select(uGrad22 == 0 && math.IsNaN(float64(t96)), 0, t96) + loops.Select(uGrad23 == 0 && math.IsNaN(float64(t97)), 0, t97) + loops.Select(uGrad24 == 0 && math.IsNaN(float64(t98)), 0, t98) + loops.Select(uGrad25 == 0 && math.IsNaN(float64(t99)), 0, t99) + 0 + (loops.Select(uGrad26 == 0 && math.IsNaN(float64(t100)), 0, t100) + loops.Select(uGrad27 == 0 && math.IsNaN(float64(t101)), 0, t101) + loops.Select(uGrad28 == 0 && math.IsNaN(float64(t102)), 0, t102) + loops.Select(uGrad29 == 0 && math.IsNaN(float64(t103)), 0, t103))
+					t105 := uGrad30 * (uTape22 - uTape34)
+					t106 := uGrad31 * (uTape24 - uTape35)
+					t107 := uGrad32 * (uTape26 - uTape36)
+					t108 := uGrad33 * (uTape28 - uTape37)
+					t109 := t104 + 0 + (loops.Select(uGrad30 == 0 && math.IsNaN(float64(t105)), 0, t105) + loops.Select(uGrad31 == 0 && math.IsNaN(float64(t106)), 0, t106) + loops.Select(uGrad32 == 0 && math.IsNaN(float64(t107)), 0, t107) + loops.Select(uGrad33 == 0 && math.IsNaN(float64(t108)), 0, t108)) + 0
+					t110 := uGrad34 * (uTape22 - uTape38)
+					t111 := uGrad35 * (uTape24 - uTape39)
+					t112 := uGrad36 * (uTape26 - uTape40)
+					t113 := uGrad37 * (uTape28 - uTape41)
+					t114 := t109 + (loops.Select(uGrad34 == 0 && math.IsNaN(float64(t110)), 0, t110) + loops.Select(uGrad35 == 0 && math.IsNaN(float64(t111)), 0, t111) + loops.Select(uGrad36 == 0 && math.IsNaN(float64(t112)), 0, t112) + loops.Select(uGrad37 == 0 && math.IsNaN(float64(t113)), 0, t113)) + 0
+					t115 := uGrad38*(uTape30-uTape22)*0.5 + uGrad38*(uTape23-uTape22)*0.5 + uGrad38*(uTape38-uTape22)*0.5 + uGrad38*(uTape34-uTape22)*0.5
+					t116 := uGrad39*(uTape31-uTape24)*0.5 + uGrad39*(uTape25-uTape24)*0.5 + uGrad39*(uTape39-uTape24)*0.5 + uGrad39*(uTape35-uTape24)*0.5
+					t117 := uGrad40*(uTape32-uTape26)*0.5 + uGrad40*(uTape27-uTape26)*0.5 + uGrad40*(uTape40-uTape26)*0.5 + uGrad40*(uTape36-uTape26)*0.5
+					t118 := uGrad41*(uTape33-uTape28)*0.5 + uGrad41*(uTape29-uTape28)*0.5 + uGrad41*(uTape41-uTape28)*0.5 + uGrad41*(uTape37-uTape28)*0.5
+					t119 := kGrad3 + (t114*0.5 + (loops.Select(uGrad38 == 0 && math.IsNaN(float64(t115)), 0, t115) + loops.Select(uGrad39 == 0 && math.IsNaN(float64(t116)), 0, t116) + loops.Select(uGrad40 == 0 && math.IsNaN(float64(t117)), 0, t117) + loops.Select(uGrad41 == 0 && math.IsNaN(float64(t118)), 0, t118)))
+					kGradRun2[at] = t119
 				}
 				from += int32(n)
 			}
-			for from := t64; from < t13; {
+			for from := t87; from < t13; {
 				if f.Stop.Load() {
 					return
 				}
@@ -3110,90 +3151,90 @@ func plateLoopConductGradPhase1(f *plan.Frame, lo, hi int) {
 				uTapeRun12 := uTape[t38+from:][:n]
 				for at := range n {
 					j3 := from + int32(at)
-					t80 := t15 + j3
+					t120 := t15 + j3
 					kGrad4 := kGradRun[at]
-					t81 := j3 - 1
-					t82 := 0 <= t81
+					t121 := j3 - 1
+					t122 := 0 <= t121
 					var uGrad42 float32
-					if t82 {
-						uGrad42 = uGrad[t80-1]
+					if t122 {
+						uGrad42 = uGrad[t120-1]
 					}
 					uTape42 := uTapeRun[at]
-					edge3 := max(t81, 0)
-					t83 := edge3 < N
+					edge3 := max(t121, 0)
+					t123 := edge3 < N
 					var uTape43 float32
-					if t83 {
+					if t123 {
 						uTape43 = uTape[t16+edge3]
 					}
-					t84 := t17 + j3
+					t124 := t17 + j3
 					var uGrad43 float32
-					if t82 {
-						uGrad43 = uGrad[t84-1]
+					if t122 {
+						uGrad43 = uGrad[t124-1]
 					}
 					uTape44 := uTapeRun2[at]
 					var uTape45 float32
-					if t83 {
+					if t123 {
 						uTape45 = uTape[t18+edge3]
 					}
-					t85 := t19 + j3
+					t125 := t19 + j3
 					var uGrad44 float32
-					if t82 {
-						uGrad44 = uGrad[t85-1]
+					if t122 {
+						uGrad44 = uGrad[t125-1]
 					}
 					uTape46 := uTapeRun3[at]
 					var uTape47 float32
-					if t83 {
+					if t123 {
 						uTape47 = uTape[t20+edge3]
 					}
-					t86 := t21 + j3
+					t126 := t21 + j3
 					var uGrad45 float32
-					if t82 {
-						uGrad45 = uGrad[t86-1]
+					if t122 {
+						uGrad45 = uGrad[t126-1]
 					}
 					uTape48 := uTapeRun4[at]
 					var uTape49 float32
-					if t83 {
+					if t123 {
 						uTape49 = uTape[t22+edge3]
 					}
 					uGrad46 := uGradRun[at]
-					t87 := j3 + 1
-					edge4 := max(min(t87, t3), 0)
-					t88 := edge4 < N
+					t127 := j3 + 1
+					edge4 := max(min(t127, t3), 0)
+					t128 := edge4 < N
 					var uTape50 float32
-					if t88 {
+					if t128 {
 						uTape50 = uTape[t16+edge4]
 					}
 					uGrad47 := uGradRun2[at]
 					var uTape51 float32
-					if t88 {
+					if t128 {
 						uTape51 = uTape[t18+edge4]
 					}
 					uGrad48 := uGradRun3[at]
 					var uTape52 float32
-					if t88 {
+					if t128 {
 						uTape52 = uTape[t20+edge4]
 					}
 					uGrad49 := uGradRun4[at]
 					var uTape53 float32
-					if t88 {
+					if t128 {
 						uTape53 = uTape[t22+edge4]
 					}
-					t89 := t87 < N
+					t129 := t127 < N
 					var uGrad50 float32
-					if t89 {
-						uGrad50 = uGrad[t80+1]
+					if t129 {
+						uGrad50 = uGrad[t120+1]
 					}
 					var uGrad51 float32
-					if t89 {
-						uGrad51 = uGrad[t84+1]
+					if t129 {
+						uGrad51 = uGrad[t124+1]
 					}
 					var uGrad52 float32
-					if t89 {
-						uGrad52 = uGrad[t85+1]
+					if t129 {
+						uGrad52 = uGrad[t125+1]
 					}
 					var uGrad53 float32
-					if t89 {
-						uGrad53 = uGrad[t86+1]
+					if t129 {
+						uGrad53 = uGrad[t126+1]
 					}
 					uGrad54 := uGradRun5[at]
 					uTape54 := uTapeRun5[at]
@@ -3211,242 +3252,289 @@ func plateLoopConductGradPhase1(f *plan.Frame, lo, hi int) {
 					uTape60 := uTapeRun11[at]
 					uGrad61 := uGradRun12[at]
 					uTape61 := uTapeRun12[at]
-					t90 := uGrad46 * (uTape50 - uTape42)
-					t91 := uGrad47 * (uTape51 - uTape44)
-					t92 := uGrad48 * (uTape52 - uTape46)
-					t93 := uGrad49 * (uTape53 - uTape48)
-					t94 := loops.Select(t82, uGrad42*(uTape42-uTape43)+uGrad43*(uTape44-uTape45)+uGrad44*(uTape46-uTape47)+uGrad45*(uTape48-uTape49), 0) + loops.Select(j3 == t3, t90+t91+t92+t93, 0) + loops.Select(t89, uGrad50*(uTape42-uTape50)+uGrad51*(uTape44-uTape51)+uGrad52*(uTape46-uTape52)+uGrad53*(uTape48-uTape53), 0)
-					t95 := uGrad46 * (uTape43 - uTape42)
-					t96 := uGrad47 * (uTape45 - uTape44)
-					t97 := uGrad48 * (uTape47 - uTape46)
-					t98 := uGrad49 * (uTape49 - uTape48)
-					t99 := t94 + loops.Select(j3 == 0, t95+t96+t97+t98, 0) + (uGrad54*(uTape42-uTape54) + uGrad55*(uTape44-uTape55) + uGrad56*(uTape46-uTape56) + uGrad57*(uTape48-uTape57)) + 0 + (uGrad58*(uTape42-uTape58) + uGrad59*(uTape44-uTape59) + uGrad60*(uTape46-uTape60) + uGrad61*(uTape48-uTape61))
-					t100 := t90*0.5 + t95*0.5 + uGrad46*(uTape58-uTape42)*0.5 + uGrad46*(uTape54-uTape42)*0.5
-					t101 := t91*0.5 + t96*0.5 + uGrad47*(uTape59-uTape44)*0.5 + uGrad47*(uTape55-uTape44)*0.5
-					t102 := t92*0.5 + t97*0.5 + uGrad48*(uTape60-uTape46)*0.5 + uGrad48*(uTape56-uTape46)*0.5
-					t103 := t93*0.5 + t98*0.5 + uGrad49*(uTape61-uTape48)*0.5 + uGrad49*(uTape57-uTape48)*0.5
-					t104 := kGrad4 + ((t99+0)*0.5 + (loops.Select(uGrad46 == 0 && math.IsNaN(float64(t100)), 0, t100) + loops.Select(uGrad47 == 0 && math.IsNaN(float64(t101)), 0, t101) + loops.Select(uGrad48 == 0 && math.IsNaN(float64(t102)), 0, t102) + loops.Select(uGrad49 == 0 && math.IsNaN(float64(t103)), 0, t103)))
-					kGradRun[at] = t104
+					t130 := uGrad42 * (uTape42 - uTape43)
+					t131 := uGrad43 * (uTape44 - uTape45)
+					t132 := uGrad44 * (uTape46 - uTape47)
+					t133 := uGrad45 * (uTape48 - uTape49)
+					t134 := uGrad46 == 0
+					t135 := uGrad46 * (uTape50 - uTape42)
+					t136 := uGrad47 == 0
+					t137 := uGrad47 * (uTape51 - uTape44)
+					t138 := uGrad48 == 0
+					t139 := uGrad48 * (uTape52 - uTape46)
+					t140 := uGrad49 == 0
+					t141 := uGrad49 * (uTape53 - uTape48)
+					t142 := loops.Select(t122, loops.Select(uGrad42 == 0 && math.IsNaN(float64(t130)), 0, t130)+loops.Select(uGrad43 == 0 && math.IsNaN(float64(t131)), 0, t131)+loops.Select(uGrad44 == 0 && math.IsNaN(float64(t132)), 0, t132)+loops.Select(uGrad45 == 0 && math.IsNaN(float64(t133)), 0, t133), 0) + loops.Select(j3 == t3, loops.Select(t134 && math.IsNaN(float64(t135)), 0, t135)+loops.Select(t136 && math.IsNaN(float64(t137)), 0, t137)+loops.Select(t138 && math.IsNaN(float64(t139)), 0, t139)+loops.Select(t140 && math.IsNaN(float64(t141)), 0, t141), 0)
+					t143 := uGrad50 * (uTape42 - uTape50)
+					t144 := uGrad51 * (uTape44 - uTape51)
+					t145 := uGrad52 * (uTape46 - uTape52)
+					t146 := uGrad53 * (uTape48 - uTape53)
+					t147 := t142 + loops.Select(t129, loops.Select(uGrad50 == 0 && math.IsNaN(float64(t143)), 0, t143)+loops.Select(uGrad51 == 0 && math.IsNaN(float64(t144)), 0, t144)+loops.Select(uGrad52 == 0 && math.IsNaN(float64(t145)), 0, t145)+loops.Select(uGrad53 == 0 && math.IsNaN(float64(t146)), 0, t146), 0)
+					t148 := uGrad46 * (uTape43 - uTape42)
+					t149 := uGrad47 * (uTape45 - uTape44)
+					t150 := uGrad48 * (uTape47 - uTape46)
+					t151 := uGrad49 * (uTape49 - uTape48)
+					t152 := t147 + loops.Select(j3 == 0, loops.Select(t134 && math.IsNaN(float64(t148)), 0, t148)+loops.Select(t136 && math.IsNaN(float64(t149)), 0, t149)+loops.Select(t138 && math.IsNaN(float64(t150)), 0, t150)+loops.Select(t140 && math.IsNaN(float64(t151)), 0, t151), 0)
+					t153 := uGrad54 * (uTape42 - uTape54)
+					t154 := uGrad55 * (uTape44 - uTape55)
+					t155 := uGrad56 * (uTape46 - uTape56)
+					t156 := uGrad57 * (uTape48 - uTape57)
+					t157 := t152 + (loops.Select(uGrad54 == 0 && math.IsNaN(float64(t153)), 0, t153) + loops.Select(uGrad55 == 0 && math.IsNaN(float64(t154)), 0, t154) + loops.Select(uGrad56 == 0 && math.IsNaN(float64(t155)), 0, t155) + loops.Select(uGrad57 == 0 && math.IsNaN(float64(t156)), 0, t156)) + 0
+					t158 := uGrad58 * (uTape42 - uTape58)
+					t159 := uGrad59 * (uTape44 - uTape59)
+					t160 := uGrad60 * (uTape46 - uTape60)
+					t161 := uGrad61 * (uTape48 - uTape61)
+					t162 := t157 + (loops.Select(uGrad58 == 0 && math.IsNaN(float64(t158)), 0, t158) + loops.Select(uGrad59 == 0 && math.IsNaN(float64(t159)), 0, t159) + loops.Select(uGrad60 == 0 && math.IsNaN(float64(t160)), 0, t160) + loops.Select(uGrad61 == 0 && math.IsNaN(float64(t161)), 0, t161)) + 0
+					t163 := t135*0.5 + t148*0.5 + uGrad46*(uTape58-uTape42)*0.5 + uGrad46*(uTape54-uTape42)*0.5
+					t164 := t137*0.5 + t149*0.5 + uGrad47*(uTape59-uTape44)*0.5 + uGrad47*(uTape55-uTape44)*0.5
+					t165 := t139*0.5 + t150*0.5 + uGrad48*(uTape60-uTape46)*0.5 + uGrad48*(uTape56-uTape46)*0.5
+					t166 := t141*0.5 + t151*0.5 + uGrad49*(uTape61-uTape48)*0.5 + uGrad49*(uTape57-uTape48)*0.5
+					t167 := kGrad4 + (t162*0.5 + (loops.Select(t134 && math.IsNaN(float64(t163)), 0, t163) + loops.Select(t136 && math.IsNaN(float64(t164)), 0, t164) + loops.Select(t138 && math.IsNaN(float64(t165)), 0, t165) + loops.Select(t140 && math.IsNaN(float64(t166)), 0, t166)))
+					kGradRun[at] = t167
 				}
 				from += int32(n)
 			}
 		} else {
-			t105 := start + min(N-start, 4096)
-			t106 := N * t12
-			t107 := t6 + t106
-			t108 := t4 + t106
-			t109 := t7 + t106
-			t110 := t8 + t106
-			t111 := t9 + t106
-			t112 := t10 + t106
-			t113 := t11 + t106
-			t114 := t106 - N
-			t115 := t12 - 1
-			t116 := 0 <= t115
-			t117 := max(t115, 0)
-			t118 := t108 - N
-			t119 := t110 - N
-			t120 := t112 - N
-			t121 := t12 + 1
-			t122 := max(min(t121, t3), 0)
-			t123 := t106 + N
-			t124 := t121 < N
-			t125 := t108 + N
-			t126 := t110 + N
-			t127 := t112 + N
-			t128 := t12 == t3
-			t129 := t12 == 0
-			if start < t105 {
-				n := int(t105 - start)
-				kGradRun4 := kGrad[start+t106:][:n]
-				uTapeRun45 := uTape[start+t107:][:n]
-				uTapeRun46 := uTape[start+t109:][:n]
-				uTapeRun47 := uTape[start+t111:][:n]
-				uTapeRun48 := uTape[start+t113:][:n]
-				uGradRun45 := uGrad[start+t106:][:n]
-				uGradRun46 := uGrad[start+t108:][:n]
-				uGradRun47 := uGrad[start+t110:][:n]
-				uGradRun48 := uGrad[start+t112:][:n]
+			t168 := start + min(N-start, 4096)
+			t169 := N * t12
+			t170 := t6 + t169
+			t171 := t4 + t169
+			t172 := t7 + t169
+			t173 := t8 + t169
+			t174 := t9 + t169
+			t175 := t10 + t169
+			t176 := t11 + t169
+			t177 := t169 - N
+			t178 := t12 - 1
+			t179 := 0 <= t178
+			t180 := max(t178, 0)
+			t181 := t171 - N
+			t182 := t173 - N
+			t183 := t175 - N
+			t184 := t12 + 1
+			t185 := max(min(t184, t3), 0)
+			t186 := t169 + N
+			t187 := t184 < N
+			t188 := t171 + N
+			t189 := t173 + N
+			t190 := t175 + N
+			t191 := t12 == t3
+			t192 := t12 == 0
+			if start < t168 {
+				n := int(t168 - start)
+				kGradRun4 := kGrad[start+t169:][:n]
+				uTapeRun45 := uTape[start+t170:][:n]
+				uTapeRun46 := uTape[start+t172:][:n]
+				uTapeRun47 := uTape[start+t174:][:n]
+				uTapeRun48 := uTape[start+t176:][:n]
+				uGradRun45 := uGrad[start+t169:][:n]
+				uGradRun46 := uGrad[start+t171:][:n]
+				uGradRun47 := uGrad[start+t173:][:n]
+				uGradRun48 := uGrad[start+t175:][:n]
 				for at := range n {
 					j4 := start + int32(at)
-					t130 := t106 + j4
+					t193 := t169 + j4
 					kGrad5 := kGradRun4[at]
-					t131 := j4 - 1
-					t132 := 0 <= t131
+					t194 := j4 - 1
+					t195 := 0 <= t194
 					var uGrad62 float32
-					if t132 {
-						uGrad62 = uGrad[t130-1]
+					if t195 {
+						uGrad62 = uGrad[t193-1]
 					}
 					uTape62 := uTapeRun45[at]
-					edge5 := max(t131, 0)
-					t133 := edge5 < N
+					edge5 := max(t194, 0)
+					t196 := edge5 < N
 					var uTape63 float32
-					if t133 {
-						uTape63 = uTape[t107+edge5]
+					if t196 {
+						uTape63 = uTape[t170+edge5]
 					}
-					t134 := t108 + j4
+					t197 := t171 + j4
 					var uGrad63 float32
-					if t132 {
-						uGrad63 = uGrad[t134-1]
+					if t195 {
+						uGrad63 = uGrad[t197-1]
 					}
 					uTape64 := uTapeRun46[at]
 					var uTape65 float32
-					if t133 {
-						uTape65 = uTape[t109+edge5]
+					if t196 {
+						uTape65 = uTape[t172+edge5]
 					}
-					t135 := t110 + j4
+					t198 := t173 + j4
 					var uGrad64 float32
-					if t132 {
-						uGrad64 = uGrad[t135-1]
+					if t195 {
+						uGrad64 = uGrad[t198-1]
 					}
 					uTape66 := uTapeRun47[at]
 					var uTape67 float32
-					if t133 {
-						uTape67 = uTape[t111+edge5]
+					if t196 {
+						uTape67 = uTape[t174+edge5]
 					}
-					t136 := t112 + j4
+					t199 := t175 + j4
 					var uGrad65 float32
-					if t132 {
-						uGrad65 = uGrad[t136-1]
+					if t195 {
+						uGrad65 = uGrad[t199-1]
 					}
 					uTape68 := uTapeRun48[at]
 					var uTape69 float32
-					if t133 {
-						uTape69 = uTape[t113+edge5]
+					if t196 {
+						uTape69 = uTape[t176+edge5]
 					}
 					uGrad66 := uGradRun45[at]
-					t137 := j4 + 1
-					edge6 := max(min(t137, t3), 0)
-					t138 := edge6 < N
+					t200 := j4 + 1
+					edge6 := max(min(t200, t3), 0)
+					t201 := edge6 < N
 					var uTape70 float32
-					if t138 {
-						uTape70 = uTape[t107+edge6]
+					if t201 {
+						uTape70 = uTape[t170+edge6]
 					}
 					uGrad67 := uGradRun46[at]
 					var uTape71 float32
-					if t138 {
-						uTape71 = uTape[t109+edge6]
+					if t201 {
+						uTape71 = uTape[t172+edge6]
 					}
 					uGrad68 := uGradRun47[at]
 					var uTape72 float32
-					if t138 {
-						uTape72 = uTape[t111+edge6]
+					if t201 {
+						uTape72 = uTape[t174+edge6]
 					}
 					uGrad69 := uGradRun48[at]
 					var uTape73 float32
-					if t138 {
-						uTape73 = uTape[t113+edge6]
+					if t201 {
+						uTape73 = uTape[t176+edge6]
 					}
-					t139 := t137 < N
+					t202 := t200 < N
 					var uGrad70 float32
-					if t139 {
-						uGrad70 = uGrad[t130+1]
+					if t202 {
+						uGrad70 = uGrad[t193+1]
 					}
 					var uGrad71 float32
-					if t139 {
-						uGrad71 = uGrad[t134+1]
+					if t202 {
+						uGrad71 = uGrad[t197+1]
 					}
 					var uGrad72 float32
-					if t139 {
-						uGrad72 = uGrad[t135+1]
+					if t202 {
+						uGrad72 = uGrad[t198+1]
 					}
 					var uGrad73 float32
-					if t139 {
-						uGrad73 = uGrad[t136+1]
+					if t202 {
+						uGrad73 = uGrad[t199+1]
 					}
 					var uGrad74 float32
-					if t116 {
-						uGrad74 = uGrad[t114+j4]
+					if t179 {
+						uGrad74 = uGrad[t177+j4]
 					}
-					t140 := N * t117
-					t141 := t117 < N
+					t203 := N * t180
+					t204 := t180 < N
 					var uTape74 float32
-					if t141 {
-						uTape74 = uTape[t6+t140+j4]
+					if t204 {
+						uTape74 = uTape[t6+t203+j4]
 					}
 					var uGrad75 float32
-					if t116 {
-						uGrad75 = uGrad[t118+j4]
+					if t179 {
+						uGrad75 = uGrad[t181+j4]
 					}
 					var uTape75 float32
-					if t141 {
-						uTape75 = uTape[t7+t140+j4]
+					if t204 {
+						uTape75 = uTape[t7+t203+j4]
 					}
 					var uGrad76 float32
-					if t116 {
-						uGrad76 = uGrad[t119+j4]
+					if t179 {
+						uGrad76 = uGrad[t182+j4]
 					}
 					var uTape76 float32
-					if t141 {
-						uTape76 = uTape[t9+t140+j4]
+					if t204 {
+						uTape76 = uTape[t9+t203+j4]
 					}
 					var uGrad77 float32
-					if t116 {
-						uGrad77 = uGrad[t120+j4]
+					if t179 {
+						uGrad77 = uGrad[t183+j4]
 					}
 					var uTape77 float32
-					if t141 {
-						uTape77 = uTape[t11+t140+j4]
+					if t204 {
+						uTape77 = uTape[t11+t203+j4]
 					}
-					t142 := N * t122
-					t143 := t122 < N
+					t205 := N * t185
+					t206 := t185 < N
 					var uTape78 float32
-					if t143 {
-						uTape78 = uTape[t6+t142+j4]
+					if t206 {
+						uTape78 = uTape[t6+t205+j4]
 					}
 					var uTape79 float32
-					if t143 {
-						uTape79 = uTape[t7+t142+j4]
+					if t206 {
+						uTape79 = uTape[t7+t205+j4]
 					}
 					var uTape80 float32
-					if t143 {
-						uTape80 = uTape[t9+t142+j4]
+					if t206 {
+						uTape80 = uTape[t9+t205+j4]
 					}
 					var uTape81 float32
-					if t143 {
-						uTape81 = uTape[t11+t142+j4]
+					if t206 {
+						uTape81 = uTape[t11+t205+j4]
 					}
 					var uGrad78 float32
-					if t124 {
-						uGrad78 = uGrad[t123+j4]
+					if t187 {
+						uGrad78 = uGrad[t186+j4]
 					}
 					var uGrad79 float32
-					if t124 {
-						uGrad79 = uGrad[t125+j4]
+					if t187 {
+						uGrad79 = uGrad[t188+j4]
 					}
 					var uGrad80 float32
-					if t124 {
-						uGrad80 = uGrad[t126+j4]
+					if t187 {
+						uGrad80 = uGrad[t189+j4]
 					}
 					var uGrad81 float32
-					if t124 {
-						uGrad81 = uGrad[t127+j4]
+					if t187 {
+						uGrad81 = uGrad[t190+j4]
 					}
-					t144 := uGrad66 * (uTape70 - uTape62)
-					t145 := uGrad67 * (uTape71 - uTape64)
-					t146 := uGrad68 * (uTape72 - uTape66)
-					t147 := uGrad69 * (uTape73 - uTape68)
-					t148 := loops.Select(t132, uGrad62*(uTape62-uTape63)+uGrad63*(uTape64-uTape65)+uGrad64*(uTape66-uTape67)+uGrad65*(uTape68-uTape69), 0) + loops.Select(j4 == t3, t144+t145+t146+t147, 0) + loops.Select(t139, uGrad70*(uTape62-uTape70)+uGrad71*(uTape64-uTape71)+uGrad72*(uTape66-uTape72)+uGrad73*(uTape68-uTape73), 0)
-					t149 := uGrad66 * (uTape63 - uTape62)
-					t150 := uGrad67 * (uTape65 - uTape64)
-					t151 := uGrad68 * (uTape67 - uTape66)
-					t152 := uGrad69 * (uTape69 - uTape68)
-					t153 := uGrad66 * (uTape78 - uTape62)
-					t154 := uGrad67 * (uTape79 - uTape64)
-					t155 := uGrad68 * (uTape80 - uTape66)
-					t156 := uGrad69 * (uTape81 - uTape68)
-					t157 := t148 + loops.Select(j4 == 0, t149+t150+t151+t152, 0) + loops.Select(t116, uGrad74*(uTape62-uTape74)+uGrad75*(uTape64-uTape75)+uGrad76*(uTape66-uTape76)+uGrad77*(uTape68-uTape77), 0) + loops.Select(t128, t153+t154+t155+t156, 0)
-					t158 := uGrad66 * (uTape74 - uTape62)
-					t159 := uGrad67 * (uTape75 - uTape64)
-					t160 := uGrad68 * (uTape76 - uTape66)
-					t161 := uGrad69 * (uTape77 - uTape68)
-					t162 := t157 + loops.Select(t124, uGrad78*(uTape62-uTape78)+uGrad79*(uTape64-uTape79)+uGrad80*(uTape66-uTape80)+uGrad81*(uTape68-uTape81), 0) + loops.Select(t129, t158+t159+t160+t161, 0)
-					t163 := t144*0.5 + t149*0.5 + t153*0.5 + t158*0.5
-					t164 := t145*0.5 + t150*0.5 + t154*0.5 + t159*0.5
-					t165 := t146*0.5 + t151*0.5 + t155*0.5 + t160*0.5
-					t166 := t147*0.5 + t152*0.5 + t156*0.5 + t161*0.5
-					t167 := kGrad5 + (t162*0.5 + (loops.Select(uGrad66 == 0 && math.IsNaN(float64(t163)), 0, t163) + loops.Select(uGrad67 == 0 && math.IsNaN(float64(t164)), 0, t164) + loops.Select(uGrad68 == 0 && math.IsNaN(float64(t165)), 0, t165) + loops.Select(uGrad69 == 0 && math.IsNaN(float64(t166)), 0, t166)))
-					kGradRun4[at] = t167
+					t207 := uGrad62 * (uTape62 - uTape63)
+					t208 := uGrad63 * (uTape64 - uTape65)
+					t209 := uGrad64 * (uTape66 - uTape67)
+					t210 := uGrad65 * (uTape68 - uTape69)
+					t211 := uGrad66 == 0
+					t212 := uGrad66 * (uTape70 - uTape62)
+					t213 := uGrad67 == 0
+					t214 := uGrad67 * (uTape71 - uTape64)
+					t215 := uGrad68 == 0
+					t216 := uGrad68 * (uTape72 - uTape66)
+					t217 := uGrad69 == 0
+					t218 := uGrad69 * (uTape73 - uTape68)
+					t219 := loops.Select(t195, loops.Select(uGrad62 == 0 && math.IsNaN(float64(t207)), 0, t207)+loops.Select(uGrad63 == 0 && math.IsNaN(float64(t208)), 0, t208)+loops.Select(uGrad64 == 0 && math.IsNaN(float64(t209)), 0, t209)+loops.Select(uGrad65 == 0 && math.IsNaN(float64(t210)), 0, t210), 0) + loops.Select(j4 == t3, loops.Select(t211 && math.IsNaN(float64(t212)), 0, t212)+loops.Select(t213 && math.IsNaN(float64(t214)), 0, t214)+loops.Select(t215 && math.IsNaN(float64(t216)), 0, t216)+loops.Select(t217 && math.IsNaN(float64(t218)), 0, t218), 0)
+					t220 := uGrad70 * (uTape62 - uTape70)
+					t221 := uGrad71 * (uTape64 - uTape71)
+					t222 := uGrad72 * (uTape66 - uTape72)
+					t223 := uGrad73 * (uTape68 - uTape73)
+					t224 := t219 + loops.Select(t202, loops.Select(uGrad70 == 0 && math.IsNaN(float64(t220)), 0, t220)+loops.Select(uGrad71 == 0 && math.IsNaN(float64(t221)), 0, t221)+loops.Select(uGrad72 == 0 && math.IsNaN(float64(t222)), 0, t222)+loops.Select(uGrad73 == 0 && math.IsNaN(float64(t223)), 0, t223), 0)
+					t225 := uGrad66 * (uTape63 - uTape62)
+					t226 := uGrad67 * (uTape65 - uTape64)
+					t227 := uGrad68 * (uTape67 - uTape66)
+					t228 := uGrad69 * (uTape69 - uTape68)
+					t229 := t224 + loops.Select(j4 == 0, loops.Select(t211 && math.IsNaN(float64(t225)), 0, t225)+loops.Select(t213 && math.IsNaN(float64(t226)), 0, t226)+loops.Select(t215 && math.IsNaN(float64(t227)), 0, t227)+loops.Select(t217 && math.IsNaN(float64(t228)), 0, t228), 0)
+					t230 := uGrad74 * (uTape62 - uTape74)
+					t231 := uGrad75 * (uTape64 - uTape75)
+					t232 := uGrad76 * (uTape66 - uTape76)
+					t233 := uGrad77 * (uTape68 - uTape77)
+					t234 := t229 + loops.Select(t179, loops.Select(uGrad74 == 0 && math.IsNaN(float64(t230)), 0, t230)+loops.Select(uGrad75 == 0 && math.IsNaN(float64(t231)), 0, t231)+loops.Select(uGrad76 == 0 && math.IsNaN(float64(t232)), 0, t232)+loops.Select(uGrad77 == 0 && math.IsNaN(float64(t233)), 0, t233), 0)
+					t235 := uGrad66 * (uTape78 - uTape62)
+					t236 := uGrad67 * (uTape79 - uTape64)
+					t237 := uGrad68 * (uTape80 - uTape66)
+					t238 := uGrad69 * (uTape81 - uTape68)
+					t239 := t234 + loops.Select(t191, loops.Select(t211 && math.IsNaN(float64(t235)), 0, t235)+loops.Select(t213 && math.IsNaN(float64(t236)), 0, t236)+loops.Select(t215 && math.IsNaN(float64(t237)), 0, t237)+loops.Select(t217 && math.IsNaN(float64(t238)), 0, t238), 0)
+					t240 := uGrad78 * (uTape62 - uTape78)
+					t241 := uGrad79 * (uTape64 - uTape79)
+					t242 := uGrad80 * (uTape66 - uTape80)
+					t243 := uGrad81 * (uTape68 - uTape81)
+					t244 := t239 + loops.Select(t187, loops.Select(uGrad78 == 0 && math.IsNaN(float64(t240)), 0, t240)+loops.Select(uGrad79 == 0 && math.IsNaN(float64(t241)), 0, t241)+loops.Select(uGrad80 == 0 && math.IsNaN(float64(t242)), 0, t242)+loops.Select(uGrad81 == 0 && math.IsNaN(float64(t243)), 0, t243), 0)
+					t245 := uGrad66 * (uTape74 - uTape62)
+					t246 := uGrad67 * (uTape75 - uTape64)
+					t247 := uGrad68 * (uTape76 - uTape66)
+					t248 := uGrad69 * (uTape77 - uTape68)
+					t249 := t244 + loops.Select(t192, loops.Select(t211 && math.IsNaN(float64(t245)), 0, t245)+loops.Select(t213 && math.IsNaN(float64(t246)), 0, t246)+loops.Select(t215 && math.IsNaN(float64(t247)), 0, t247)+loops.Select(t217 && math.IsNaN(float64(t248)), 0, t248), 0)
+					t250 := t212*0.5 + t225*0.5 + t235*0.5 + t245*0.5
+					t251 := t214*0.5 + t226*0.5 + t236*0.5 + t246*0.5
+					t252 := t216*0.5 + t227*0.5 + t237*0.5 + t247*0.5
+					t253 := t218*0.5 + t228*0.5 + t238*0.5 + t248*0.5
+					t254 := kGrad5 + (t249*0.5 + (loops.Select(t211 && math.IsNaN(float64(t250)), 0, t250) + loops.Select(t213 && math.IsNaN(float64(t251)), 0, t251) + loops.Select(t215 && math.IsNaN(float64(t252)), 0, t252) + loops.Select(t217 && math.IsNaN(float64(t253)), 0, t253)))
+					kGradRun4[at] = t254
 				}
 			}
 		}
