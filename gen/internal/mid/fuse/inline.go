@@ -18,7 +18,7 @@ const (
 	onceCost    = 1200 // a value with one use
 )
 
-// operandLoads is the most loads for an element of a contraction's operand. Each tile repeats them, and waits for them.
+// operandLoads is the most loads for an element of a matrix that reductions read many times, as products and convolutions do.
 const operandLoads = 3
 
 // A use is one distinct load of a value.
@@ -32,6 +32,8 @@ type use struct {
 	// nested says that it is inside a reduction or loop, or a selection, which keeps as little.
 	nested bool
 }
+
+func (u use) isRepeatedInLoop() bool { return u.nested && !u.once }
 
 // usesIn returns the loads of n.
 func usesIn(s *flow.Spec, n *flow.Node) []use {
@@ -206,11 +208,11 @@ func (in *inliner) worthInlining(n *flow.Node) bool {
 		return len(uses) == 1 && !repeats && uses[0].nested && !in.kept[n.Out] && in.scheduler.Serial(n)
 	case !in.FewestDispatches && in.convertsFactors(n, uses):
 		return false
-	case !in.FewestDispatches && len(wideLoads(n)) > operandLoads && slices.ContainsFunc(uses, in.isOperand):
+	case !in.FewestDispatches && len(n.Axes) > 1 && len(wideLoads(n)) > operandLoads && slices.ContainsFunc(uses, use.isRepeatedInLoop):
 		return false
 	case work <= trivialCost:
 		return true
-	case in.Recompute && work*len(uses) <= onceCost && !in.isEpilogue(n) && !slices.ContainsFunc(uses, func(u use) bool { return u.nested && !u.once }):
+	case in.Recompute && work*len(uses) <= onceCost && !in.isEpilogue(n) && !slices.ContainsFunc(uses, use.isRepeatedInLoop):
 		return true
 	case in.kept[n.Out]:
 		return work <= repeatCost && work*len(uses) <= copiesCost && in.streams(n) <= 1 && !in.isEpilogue(n)
