@@ -72,6 +72,12 @@ func generateGradient(seed uint64, typ plan.Type) *Case {
 			g.programs[0] = slices.Concat(g.programs[0], d.anyStep(), d.lossAndGradients())
 		}
 	}
+	for _, b := range g.buffers {
+		// Rounding a result to 16 bits would magnify the differences between implementations.
+		if g.packed && b.typ == plan.F32 && !b.csr && !writes(g.programs[0], b) {
+			b.typ = pick(g, plan.F16, plan.F16, plan.BF16, plan.F32)
+		}
+	}
 	return g.render()
 }
 
@@ -116,7 +122,7 @@ func (d *smooth) oneOf(options ...string) string { return pick(d.generator, opti
 // buffer adds floats that are not in the pool. If they turn out to be an input, they lie within 1 of 0.
 func (d *smooth) buffer(prefix string, axes []*dim) *buffer {
 	b := d.private(prefix, d.typ, axes)
-	// The conditions of the generator are such that these are many times the error of any order of evaluation.
+	// With values near 1 and no steep slope, these cover any order of evaluation.
 	if b.tolerance = (Tolerance{1e-10, 1e-10}); d.typ == plan.F32 {
 		b.tolerance = Tolerance{2e-4, 2e-4}
 	}

@@ -84,7 +84,7 @@ func TestModelCasesCoverTheirForms(t *testing.T) {
 }
 
 func TestGradientCasesCoverTheirForms(t *testing.T) {
-	findFeatures(t, specgen.GenerateGradient, `dynamic type:.f32 type:.f64 role:.state zero clamp wrap mirror boundary:.0 boundary:.\[ stopgrad\(
+	findFeatures(t, specgen.GenerateGradient, `dynamic type:.f16 type:.f32 type:.f64 role:.state zero clamp wrap mirror boundary:.0 boundary:.\[ stopgrad\(
 		\babs\( sign\( floor\( ceil\( trunc\( round\( \bmod\( clamp\( \bsqrt\( rsqrt\( \bexp\( exp2\( expm1\( \blog\( log2\( log10\( log1p\( \bsin\( \bcos\( \btan\(
 		asin\( acos\( atan\( sinh\( cosh\( tanh\( erf\( erfc\( sigmoid\( pow\( atan2\( hypot\( fma\( && \|\| mean\( prod\(zeros \*=.zeros range\(at\d
 		\]\]\s\+= \]\]\s-= \]\]\s\*= \]\]\smin= \]\]\smax= \]\]\s=\s reshape\( ordered\( reversed\( stored\( csr \bsort\( argsort\( topk\( \bfft\( ifft\(
