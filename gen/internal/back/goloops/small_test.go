@@ -14,7 +14,7 @@ var (
 	small     = flag.Uint64("small", 20, "the number of small random specs, which have recurrences, sorts, transforms, sparse reductions and reuse")
 	grids     = flag.Uint64("grids", 12, "the number of random programs on grids")
 	models    = flag.Uint64("models", 4, "the number of random parts of models: narrow and quantised products, attention and long softmaxes")
-	gradients = flag.Uint64("gradients", 4, "the number of random specs that take gradients")
+	gradients = flag.Uint64("gradients", 8, "the number of random specs that take gradients")
 )
 
 func TestSmallRandomSpecs(t *testing.T) { testQuickSpecs(t, "small", specgen.GenerateSmall, *small) }
@@ -24,7 +24,8 @@ func TestRandomGrids(t *testing.T) { testQuickSpecs(t, "grid", specgen.GenerateG
 func TestRandomModels(t *testing.T) { testQuickSpecs(t, "model", specgen.GenerateModel, *models) }
 
 func TestRandomGradients(t *testing.T) {
-	testQuickSpecs(t, "gradient", specgen.GenerateGradient, *gradients)
+	// The seeds from 3 on have few kernels.
+	testQuickSpecs(t, "gradient3+", func(n uint64) *specgen.Case { return specgen.GenerateGradient(3 + n) }, *gradients)
 }
 
 func testQuickSpecs(t *testing.T, prefix string, generate func(uint64) *specgen.Case, count uint64) {

@@ -91,7 +91,10 @@ func TestGridSpecs(t *testing.T) { testRandom(t, "grid", specgen.GenerateGrid, 1
 
 func TestModelSpecs(t *testing.T) { testRandom(t, "model", specgen.GenerateModel, 5, "any") }
 
-func TestGradientSpecs(t *testing.T) { testRandom(t, "gradient", specgen.GenerateGradient, 3, "any") }
+// The seeds from 3 on have few kernels.
+func TestGradientSpecs(t *testing.T) {
+	testRandom(t, "gradient3+", func(n uint64) *specgen.Case { return specgen.GenerateGradient(3 + n) }, 6, "any")
+}
 
 // One spec of each theme, in one mode each.
 func TestSmallSpecs(t *testing.T) { testRandom(t, "small", specgen.GenerateSmall, 20, "any") }
