@@ -85,16 +85,21 @@ func (f *fragmentAttender) score(tile keyTile, queries kir.Factors) *kir.Matrix 
 		product := map[*ir.Expr]*ir.Expr{f.Products[0].Reduction: f.GetElement(scores)}
 		f.SetElement(scores, f.Eval(f.withKey(q, f.Replacer(product).Rewrite(f.Taken), key)).X)
 	})
+	f.limit(tile, scores, f.never())
+	return scores
+}
+
+// limit gives the scores outside each row's limits another value.
+func (f *fragmentAttender) limit(tile keyTile, scores *kir.Matrix, outside *ir.Expr) {
 	// Most tiles lie inside the limits of all rows.
 	left := f.Sub(f.Min(f.common.hi, tile.extent.Hi), tile.first)
 	f.If(f.Or(f.Less(tile.first, f.common.lo), f.Less(left, f.Int(int64(tile.size)))), func() {
 		f.EachElement(scores, func() {
 			q, key, inside := f.pair(tile)
 			within := f.And(inside, f.Not(f.Less(key, q.keys.lo)), f.Less(key, q.keys.hi))
-			f.SetElement(scores, f.Select(within, f.GetElement(scores), f.never()))
+			f.SetElement(scores, f.Select(within, f.GetElement(scores), outside))
 		})
 	})
-	return scores
 }
 
 // weigh is the attender's, for whole fragments. It returns the factors whose sum is the weights.
@@ -177,11 +182,13 @@ func (f *fragmentAttender) mix(values *panel, weights []kir.Factors) {
 // handOver gives each row's maximum to its team, and its total to the first lane of that.
 func (f *fragmentAttender) handOver() {
 	f.Emit(&kir.MatrixReduce{Op: ir.OpAdd, To: f.total})
-	ofLine := func(column *kir.Matrix) *ir.Expr {
-		f.meet()
-		f.Emit(&kir.MatrixStore{From: column, Part: f.Int(0), Parts: 1, Abreast: true, To: f.units.shareOf(f.sums, f.sheet)})
-		f.meet()
-		return f.units.sumsAt(f.sheet, f.line, f.Int(0))[0]
-	}
-	f.softmax.top.Value, f.softmax.total.Value = ofLine(f.top), f.Select(f.Eq(f.team.Lane, f.Int(0)), ofLine(f.total), f.Zero(plan.F32))
+	f.softmax.top.Value, f.softmax.total.Value = f.ofLine(f.top), f.Select(f.Eq(f.team.Lane, f.Int(0)), f.ofLine(f.total), f.Zero(plan.F32))
+}
+
+// ofLine returns what a column has for the row of the invocation's team.
+func (f *fragmentAttender) ofLine(column *kir.Matrix) *ir.Expr {
+	f.meet()
+	f.Emit(&kir.MatrixStore{From: column, Part: f.Int(0), Parts: 1, Abreast: true, To: f.units.shareOf(f.sums, f.sheet)})
+	f.meet()
+	return f.units.sumsAt(f.sheet, f.line, f.Int(0))[0]
 }

@@ -134,8 +134,8 @@ func (m *matrixAttender) conclude(spoilt *lower.Cell) {
 	}
 	again := m.Apply(ir.OpNe, spoilt.Value, m.Zero(plan.U32))
 	if m.Mix {
-		// The lean form is only for finite weights.
-		again = m.Or(again, m.Apply(ir.OpIsInf, m.softmax.top.Value))
+		// The lean form is only for finite weights. Those of a row past the end mean nothing.
+		again = m.Or(again, m.And(m.Less(m.softmax.keys.lo, m.softmax.keys.hi), m.Apply(ir.OpIsInf, m.softmax.top.Value)))
 	}
 	m.IfElse(m.Agree(ir.BitOr, again, m.size), func() {
 		m.For("row", m.Upto(m.Int(int64(m.shape.Height))), func(r *ir.Expr) { m.exact.stream(m.Add(m.row, r), *exact, exact.Lanes) })

@@ -17,32 +17,40 @@ import (
 const leastTop = halfLift - 126
 
 // rescale is weigh for a mix on matrix units, whose weights may have any size. The row's top is a power of two
-// near its largest weight so far, and the weights that it returns are lifted from there to the top of f16's range.
+// near its largest weight so far, and the weights that it returns are lifted from there, in f16 to the top of its range.
 // The top is infinite once a weight has not been finite.
 func (m *matrixAttender) rescale(weights []*ir.Expr) (lifted []*ir.Expr, scale *ir.Expr) {
-	const fraction, exponent, bias = 23, 0x7F80_0000, 127
-	row := m.softmax
-	sizes := make([]*ir.Expr, len(weights))
+	row, sizes := m.softmax, make([]*ir.Expr, len(weights))
 	for n, weight := range weights {
 		sizes[n] = m.Apply(ir.OpAbs, weight)
 	}
-	// A sum is as good a bound as a maximum, and passes over no NaN. The bits of sizes are in their order, with NaN last.
-	bound := m.Bitcast(plan.U32, m.Now("bound", m.JoinAll(m.Combiner(ir.Sum, sizes[0]), sizes)))
-	top := m.Combine(m.team, ir.Max, m.Apply(ir.OpAnd, bound, m.Const(plan.U32, exponent)))
-	top = m.Now("power", m.Max(top, m.Bitcast(plan.U32, row.top.Value)))
-	lift := m.Now("lift", m.Bitcast(plan.F32, m.Sub(m.Const(plan.U32, (2*bias+halfLift)<<fraction), top)))
-	lifted = make([]*ir.Expr, len(weights))
-	for n, weight := range weights {
-		lifted[n] = m.Mul(weight, lift)
+	// A sum is as good a bound as a maximum, and passes over no NaN.
+	power := m.Combine(m.team, ir.Max, m.powerOf(m.Now("bound", m.JoinAll(m.Combiner(ir.Sum, sizes[0]), sizes))))
+	var lift *ir.Expr
+	row.top.Value, lift, scale = m.raise(row.top.Value, power)
+	for _, weight := range weights {
+		lifted = append(lifted, m.Mul(weight, lift))
 	}
-	scale = m.Now("scale", m.lowered(row, m.Mul(row.top.Value, lift)))
-	row.top.Value = m.Bitcast(plan.F32, top)
 	return lifted, scale
+}
+
+// powerOf returns the bits of the greatest power of two that is at most a size, and those of infinity for NaN.
+func (m *matrixAttender) powerOf(size *ir.Expr) *ir.Expr {
+	return m.Apply(ir.OpAnd, m.Bitcast(plan.U32, size), m.Const(plan.U32, 0x7F80_0000))
+}
+
+// raise returns a row's top once it has met the bits of a power, with the factors for its weights from then on and for its sums so far.
+func (m *matrixAttender) raise(old, power *ir.Expr) (top, lift, shrink *ir.Expr) {
+	const fraction, bias = 23, 127
+	power = m.Now("power", m.Max(power, m.Bitcast(plan.U32, old)))
+	lift = m.Now("lift", m.Bitcast(plan.F32, m.Sub(m.Const(plan.U32, uint64(2*bias+m.softmax.lift)<<fraction), power)))
+	return m.Bitcast(plan.F32, power), lift, m.Now("shrink", m.lowered(m.softmax, m.Mul(old, lift)))
 }
 
 // startMix readies the row for rescale.
 func (m *matrixAttender) startMix() {
-	m.softmax.lift, m.softmax.top.Value = halfLift, m.Float(plan.F32, math.Ldexp(1, leastTop))
+	// With no lift at all, the factor for the largest weights would be subnormal.
+	m.softmax.lift, m.softmax.top.Value = max(m.softmax.lift, 1), m.Float(plan.F32, math.Ldexp(1, leastTop))
 }
 
 // A matrixMixer runs a schedule.MatrixMix.
@@ -52,42 +60,66 @@ type matrixMixer struct {
 	// held has the left factors of each product.
 	held   []kir.Factors
 	spoilt *lower.Cell
+	// perKey has a line for each part of the weights that is computed once for each key.
+	perKey *kir.Memory
+}
+
+func (a *attender) newMatrixMixer(shape schedule.MatrixMix) *matrixMixer {
+	m := &matrixMixer{matrixAttender: a.newMatrixAttender(shape.MatrixAttention), shape: shape, spoilt: a.Cell("spoilt", a.Zero(plan.U32))}
+	if lines := len(analysis.PerKey(m.Attention)); lines > 0 {
+		m.perKey = a.Shared("keys", plan.F32, a.Int(int64(lines*shape.Keys)))
+	}
+	return m
 }
 
 func (a *attender) mixOnMatrices(shape schedule.MatrixMix) {
-	m := &matrixMixer{matrixAttender: a.newMatrixAttender(shape.MatrixAttention), shape: shape, spoilt: a.Cell("spoilt", a.Zero(plan.U32))}
-	rows := []*softmax{m.softmax}
-	var holds []func() kir.Factors
-	for i, c := range m.Products {
-		holds = append(holds, m.fetchLeft(c, shape.Slabs[i]))
+	m := a.newMatrixMixer(shape)
+	for _, part := range analysis.PerRow(m.Attention) {
+		m.Eval(m.softmax.bind(part))
 	}
-	start := a.firstKeys(rows, shape.Keys)
-	for _, hold := range holds {
-		m.held = append(m.held, hold())
-	}
-	// Unless tiles may be skipped, each one is fetched while the one before it is worked on.
-	ahead := a.Unmasked.IsBool(true)
-	if ahead {
-		m.fetch(start)()
-	}
-	a.forKeys(rows, start, m.positions, func(tile keyTile) {
-		store := func() {}
-		if ahead {
-			store = m.fetch(a.after(tile))
-		} else {
-			m.fetch(tile)()
+	m.forTiles(func(tile keyTile, products []*matrixTile, values *panel) {
+		var results [][]*ir.Expr
+		for _, product := range products {
+			results = append(results, m.deal(product))
 		}
-		a.Barrier()
-		keys, values := m.panels(tile)
-		weights, scale := m.rescale(m.scores(m.softmax.query, tile, m.positions, append(m.products(keys), m.readPerKey(tile)...), analysis.PerKey(m.Attention)...))
+		weights, scale := m.rescale(m.scores(m.softmax.query, tile, m.positions, append(results, m.readPerKey()...), analysis.PerKey(m.Attention)...))
 		m.note(scale)
 		m.storeParts(weights)
 		m.meet()
 		m.mix(values)
-		a.Barrier()
-		store()
 	})
 	m.conclude(m.spoilt)
+}
+
+// forTiles visits each tile of keys, with its products and its values.
+func (m *matrixMixer) forTiles(visit func(tile keyTile, products []*matrixTile, values *panel)) {
+	var holds []func() kir.Factors
+	for i, c := range m.Products {
+		holds = append(holds, m.fetchLeft(c, m.shape.Slabs[i]))
+	}
+	rows := []*softmax{m.softmax}
+	start := m.firstKeys(rows, m.shape.Keys)
+	for _, hold := range holds {
+		m.held = append(m.held, hold())
+	}
+	// Unless tiles may be skipped, each one is fetched while the one before it is worked on.
+	ahead := m.Unmasked.IsBool(true)
+	if ahead {
+		m.fetch(start)()
+	}
+	m.forKeys(rows, start, m.positions, func(tile keyTile) {
+		store := func() {}
+		if ahead {
+			store = m.fetch(m.after(tile))
+		} else {
+			m.fetch(tile)()
+		}
+		m.Barrier()
+		keys, values := m.panels(tile)
+		visit(tile, m.products(keys), values)
+		m.Barrier()
+		store()
+	})
 }
 
 // panels returns those of a tile's right factors, and that of its values, which may be one of those read the other way.
@@ -105,19 +137,12 @@ func (m *matrixMixer) panels(tile keyTile) (keys []*panel, values *panel) {
 	return keys, &turned
 }
 
-// perKey returns the place of the parts of the weights that are computed once for each key. Each has a line.
-func (m *matrixMixer) perKey(tile keyTile) region {
-	keys, values := m.panels(tile)
-	first := max(keys[len(keys)-1].Hi, values.Hi)
-	return m.units.reserve(m.units.pool, first, first+len(analysis.PerKey(m.Attention))*m.shape.Keys)
-}
-
-// readPerKey returns each of those at the invocation's positions.
-func (m *matrixMixer) readPerKey(tile keyTile) [][]*ir.Expr {
-	lines, all := sheet{m.perKey(tile), m.shape.Keys}, make([][]*ir.Expr, len(analysis.PerKey(m.Attention)))
+// readPerKey returns each line of perKey at the invocation's positions.
+func (m *matrixMixer) readPerKey() [][]*ir.Expr {
+	all := make([][]*ir.Expr, len(analysis.PerKey(m.Attention)))
 	for i := range all {
 		for run := range slices.Chunk(m.positions, target.Vector) {
-			all[i] = append(all[i], m.units.sumsAt(lines, m.Int(int64(i)), m.Divided(run[0], target.Vector))...)
+			all[i] = append(all[i], m.Read(m.perKey, m.Plus(run[0], i*m.shape.Keys), target.Vector)...)
 		}
 	}
 	return all
@@ -137,7 +162,7 @@ func (m *matrixMixer) fetch(tile keyTile) (store func()) {
 	}
 	position := m.Rest(m.invocation, m.Int(int64(m.shape.Keys)))
 	key, _ := m.keyAt(tile, position)
-	parts, notes := analysis.PerKey(m.Attention), m.perKey(tile)
+	parts := analysis.PerKey(m.Attention)
 	for i, part := range parts {
 		parts[i] = m.withKey(m.softmax.query, part, key)
 	}
@@ -145,7 +170,7 @@ func (m *matrixMixer) fetch(tile keyTile) (store func()) {
 	return func() {
 		m.If(m.Eq(position, m.invocation), func() {
 			for i, part := range m.EvalAll(parts) {
-				m.Emit(&kir.Store{To: notes.memory, Index: m.Plus(position, notes.Lo+i*m.shape.Keys), Values: []*ir.Expr{m.Bitcast(plan.U32, part.X)}, Span: notes.Span})
+				m.Put(m.perKey, m.Plus(position, i*m.shape.Keys), part.X)
 			}
 		})
 		for i, store := range stores {
@@ -156,18 +181,14 @@ func (m *matrixMixer) fetch(tile keyTile) (store func()) {
 	}
 }
 
-// products returns the results of each product at the invocation's positions.
-func (m *matrixMixer) products(keys []*panel) (all [][]*ir.Expr) {
-	var tiles []*matrixTile
+// products returns those of the rows with a tile's keys.
+func (m *matrixMixer) products(keys []*panel) (tiles []*matrixTile) {
 	for i, right := range keys {
 		tile := m.units.newTile("scores", m.shape.Height, m.shape.Keys)
 		m.Emit(&kir.MatrixMulAdd{To: tile.Matrix, Left: m.held[i], Right: m.units.from(right, tile.col, 0), Depth: right.slab})
 		tiles = append(tiles, tile)
 	}
-	for _, tile := range tiles {
-		all = append(all, m.deal(tile))
-	}
-	return all
+	return tiles
 }
 
 // parts returns the panel of the weights. A row has its rounded weights, and then what those leave over.

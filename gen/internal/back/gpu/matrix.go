@@ -43,7 +43,8 @@ func (u *matrixUnits) crew() int { return u.invocations / u.crews }
 
 // sharers returns the number of subgroups that divide a crew's fragments, as the host computes it. It is 1 where each needs whole rows.
 func (u *matrixUnits) sharers() *ir.Expr {
-	if _, whole := u.Tiling.(schedule.FragmentAttention); whole {
+	switch u.Tiling.(type) {
+	case schedule.FragmentAttention, schedule.FragmentMix:
 		return u.Int(1)
 	}
 	return u.Between(u.Quo(u.Int(int64(u.crew())), u.Host(plan.OpSubgroupSize)), 1, u.crew())

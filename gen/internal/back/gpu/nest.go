@@ -107,6 +107,8 @@ func (p *nestEmitter) tile() tiling {
 		return p.attentionTiles(t.Height, t.Width, func(a *attender) { a.inFragments(t.MatrixAttention) })
 	case schedule.MatrixAttention:
 		return p.attentionTiles(t.Height, t.Width, func(a *attender) { a.onMatrices(t) })
+	case schedule.FragmentMix:
+		return p.attentionTiles(t.Height, t.Width, func(a *attender) { a.mixInFragments(t.MatrixMix) })
 	case schedule.MatrixMix:
 		return p.attentionTiles(t.Height, t.Width, func(a *attender) { a.mixOnMatrices(t) })
 	case schedule.AttentionTiles:

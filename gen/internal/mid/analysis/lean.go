@@ -89,15 +89,23 @@ func (a Analyzer) scaled(e *ir.Expr, by Term) *ir.Expr {
 	return a.Mul(e, a.Joined(by))
 }
 
-// maxPerKey bounds the shared memory for those.
-const maxPerKey = 6
+// maxCommon bounds the registers and the shared memory for what PerKey and PerRow return.
+const maxCommon = 6
 
 // PerKey returns parts of an attention's scores that read memory, and are floats that all rows have in common at a key.
-func PerKey(att Attention) (parts []*ir.Expr) {
-	rows := ir.Indexes(att.Rows)
+func PerKey(att Attention) []*ir.Expr {
+	return commonParts(att, func(e *ir.Expr) bool { return e.Uses(att.Key.Index) && !e.UsesAny(ir.Indexes(att.Rows)) })
+}
+
+// PerRow returns those that all keys have in common in a row.
+func PerRow(att Attention) []*ir.Expr {
+	return commonParts(att, func(e *ir.Expr) bool { return !e.Uses(att.Key.Index) })
+}
+
+func commonParts(att Attention, isCommon func(*ir.Expr) bool) (parts []*ir.Expr) {
 	ir.Walk(func(e *ir.Expr) bool {
-		common := e.Type == att.Score.Type && e.Uses(att.Key.Index) && !e.UsesAny(rows) && e.Has&ir.HasLoad != 0 && !HasLoops(e)
-		if common && len(parts) < maxPerKey {
+		common := e.Type == att.Score.Type && e.Has&ir.HasLoad != 0 && !HasLoops(e) && isCommon(e)
+		if common && len(parts) < maxCommon {
 			parts = append(parts, e)
 		}
 		return !common && len(e.Bound) == 0

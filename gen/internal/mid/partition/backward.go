@@ -179,7 +179,9 @@ func (x *mixer) mix(n *flow.Node, e *ir.Expr) *ir.Expr {
 		return nil
 	}
 	sum := m.ReduceLike(e, m.Mul(weight, value), e.Cond(), e.Ranges()...)
-	if _, ok := m.AttentionOf(n.Axes, sum); !ok && products > 0 {
+	att, ok := m.AttentionOf(n.Axes, sum)
+	// Each tile of columns computes the weights again.
+	if columns, _ := m.Fixed(att.Cols); !ok && products > 0 || columns > 2*tileCols {
 		return nil
 	}
 	if sum = withFaults(m.Analyzer, sum, e, checked); sum == nil {

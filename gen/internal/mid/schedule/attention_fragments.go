@@ -23,6 +23,9 @@ const attentionCrew = target.LeastInvocations / AttentionCrews
 // A mask or a bias is read faster in runs, as KindMatrixAttention does, than an element at a time.
 func (p *Planner) matrixAttentionKinds() []Kind {
 	att, _ := p.attention()
+	if att.Mix && p.mixesInFragments(att) {
+		return []Kind{KindFragmentAttention, KindMatrixAttention}
+	}
 	if att.Mix || !p.matrixAttention(Choice{}).Held || !att.Unmasked.IsBool(true) {
 		return []Kind{KindMatrixAttention}
 	}
@@ -33,7 +36,10 @@ func (p *Planner) matrixAttentionKinds() []Kind {
 	return []Kind{KindFragmentAttention, KindMatrixAttention}
 }
 
-func (p *Planner) fragmentAttention(c Choice) FragmentAttention {
+func (p *Planner) fragmentAttention(c Choice) Tiling {
+	if att, _ := p.attention(); att.Mix {
+		return p.fragmentMix(c)
+	}
 	tile := p.matrixAttention(c)
 	tile.Blocks = false
 	return FragmentAttention{tile}

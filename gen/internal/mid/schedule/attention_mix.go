@@ -3,6 +3,7 @@ package schedule
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
 	"github.com/kiln/kiln/gen/internal/mid/analysis"
@@ -34,32 +35,59 @@ func (t MatrixMix) sharedBytes() int {
 	if t.Values < 0 {
 		panels += t.panelBytes(t.Width)
 	}
-	return max(panels+t.Notes*t.Keys*4, rows) + t.Height*4*(SheetWidth+4*target.Vector)
+	return max(panels, rows) + t.Notes*t.Keys*4 + t.Height*4*(SheetWidth+4*target.Vector)
 }
 
 // onMatrixUnits returns the tiling of KindMatrixAttention.
 func (p *Planner) onMatrixUnits(c Choice) Tiling {
-	att, _ := p.attention()
-	general := p.matrixAttention(c)
-	if !att.Mix {
-		return general
+	if tile, ok := p.matrixMix(c); ok && tile.sharedBytes() <= p.sharedBytes(c) {
+		return tile
 	}
+	return p.matrixAttention(c)
+}
+
+// matrixMix reports whether the attention is a mix whose products are short enough.
+func (p *Planner) matrixMix(c Choice) (tile MatrixMix, ok bool) {
+	att, _ := p.attention()
 	att = p.Lean(att)
-	tile := MatrixMix{MatrixAttention: general, Values: -1, Notes: len(analysis.PerKey(att))}
+	tile = MatrixMix{MatrixAttention: p.matrixAttention(c), Values: -1, Notes: len(analysis.PerKey(att))}
 	tile.Keys = SheetWidth
 	for i, product := range att.Products {
 		depth := product.Reduction.Ranges()
 		if len(depth) != 1 || !p.HasAtMost(depth, heldDepth) {
-			return general
+			return tile, false
 		}
 		if tile.Slabs = append(tile.Slabs, heldSlab(p.Most(depth[0].Hi))); tile.Slabs[i] == tile.Width && p.areValues(att, product) {
 			tile.Values = i
 		}
 	}
-	if tile.sharedBytes() > p.sharedBytes(c) {
-		return general
+	return tile, att.Mix
+}
+
+// FragmentMix is to MatrixMix what FragmentAttention is to MatrixAttention.
+type FragmentMix struct{ MatrixMix }
+
+func (t FragmentMix) String() string { return t.MatrixMix.String() + ", weighed in fragments" }
+
+// mixesInFragments reports whether a mix has no mask but its limits, and reads nothing for each pair of a row and a key.
+func (p *Planner) mixesInFragments(att analysis.Attention) bool {
+	if _, held := p.matrixMix(Choice{}); !held || !att.Unmasked.IsBool(true) {
+		return false
 	}
-	return tile
+	att = p.Lean(att)
+	given, perPair := analysis.PerKey(att), false
+	ir.Walk(func(e *ir.Expr) bool {
+		known := slices.Contains(given, e) || e.Op == ir.OpReduce
+		perPair = perPair || !known && e.Op == ir.OpLoad && e.Uses(att.Key.Index)
+		return !known
+	}, att.Taken)
+	return !perPair
+}
+
+func (p *Planner) fragmentMix(c Choice) FragmentMix {
+	tile, _ := p.matrixMix(c)
+	tile.Blocks = false
+	return FragmentMix{tile}
 }
 
 // heldSlab returns the slab that has all of a depth. Slabs come in powers of two, which the invocations share evenly.

@@ -206,7 +206,7 @@ func (p *Planner) variations(v Variant) (choices []Choice) {
 		return pairVariations(v)
 	case March:
 		return p.marchVariations(v.Choice)
-	case FragmentAttention, MatrixAttention, MatrixMix:
+	case FragmentAttention, MatrixAttention, FragmentMix, MatrixMix:
 		return matrixAttentionVariations(v.Choice)
 	case AttentionTiles:
 		return attentionVariations(v.Choice)

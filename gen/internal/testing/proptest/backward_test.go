@@ -68,17 +68,20 @@ var backwardCases = []struct {
 	spoilt string
 	// rounds allows for weights that are rounded at another scale than the reference's.
 	rounds bool
+	// usual has the case run without -long.
+	usual bool
 }{
 	{name: "causal", statements: dividedLast(causalScore, seed, "j if j <= i", "i if j <= i"), dims: shape{70, 67, 32}, fixed: true},
 	{name: "any depth", statements: dividedLast(causalScore, seed, "j", "i"), dims: shape{67, 131, 19}},
 	{name: "ranges", statements: dividedLast(causalScore, seed, "j in min(i + 1, M)", "i in range(j, N)"), dims: shape{75, 70, 128}, fixed: true},
 	{name: "tiny", statements: dividedLast(dot+" / 4", seed+" * (1e-30 * f32(i + 1))", "j", "i") + "; dq *= 1e28; dk *= 1e28; dv *= 1e28", dims: shape{40, 70, 64}, fixed: true},
+	{name: "growing", statements: dividedLast(dot+" / 4", seed+" * exp2(f32(i - N))", "j", "i"), dims: shape{110, 40, 32}, fixed: true},
 	{name: "skipped tiles", statements: dividedLast("select(j / 32 != 1 && i / 32 != 2 || j == 0, "+dot+" / 4 + bias[i, j], -inf)", seed, "j", "i"), dims: shape{100, 72, 40}, fixed: true},
 	{name: "unseeded row", statements: dividedLast("select(j < i, "+dot+" / 4, -inf)", seed+" * f32(min(i, 1))", "j if j < i", "i if j < i"), dims: shape{20, 40, 32}, fixed: true},
-	{name: "rescued row", statements: dividedLast(dot+" / f32(i)", seed+" * f32(min(i, 1))", "j", "i") + "; dv = 0", dims: shape{20, 40, 32}, fixed: true},
+	{name: "rescued row", statements: dividedLast(dot+" / f32(i)", seed+" * f32(min(i, 1))", "j", "i") + "; dv = 0", dims: shape{20, 40, 32}, fixed: true, usual: true},
 	{name: "infinite seed", statements: dividedLast(causalScore, seed, "j if j <= i", "i if j <= i"), dims: shape{20, 40, 32}, fixed: true, spoilt: "dy"},
 	{name: "divided first", statements: dividedFirst, dims: shape{70, 40, 64}, fixed: true},
-	{name: "grad", statements: "s[h, i, j] = " + causalScore + mix + differentiate, dims: shape{70, 67, 128}, fixed: true},
+	{name: "grad", statements: "s[h, i, j] = " + causalScore + mix + differentiate, dims: shape{70, 67, 128}, fixed: true, usual: true},
 	{name: "grad of shared heads", statements: strings.NewReplacer("key[h,", "key[h / 2,", "v[h,", "v[h / 2,").Replace("s[h, i, j] = "+dot+" / 4"+mix) + differentiate, dims: shape{33, 70, 64}, fixed: true},
 	{name: "grad of the library", statements: "y = nn.causal_attention(q, key, v)" + differentiate, dims: shape{70, 67, 48}},
 	{name: "rounded", statements: strings.Replace(dividedLast(causalScore, seed, "j", "i"), "dt[h, i, e] * p[h, i, j]", "dt[h, i, e] * narrow(exp(s[h, i, j] - max(s[h, i, t] for t)))", 1),
@@ -86,7 +89,7 @@ var backwardCases = []struct {
 	{name: "shared keys", statements: sharedKeys, dims: shape{40, 70, 32}, fixed: true},
 }
 
-// TestAttentionBackward has the sums of a backward pass compute their scores. In f32 it forces each kind that can.
+// TestAttentionBackward has the sums of a backward pass compute their scores. It forces each kind that can.
 func TestAttentionBackward(t *testing.T) {
 	if !forcesAll() {
 		t.Skip("it takes minutes, and runs with -schedules")
@@ -100,6 +103,9 @@ func TestAttentionBackward(t *testing.T) {
 				wanted = schedule.Kind.OnMatrixUnits
 			}
 			for _, test := range backwardCases {
+				if !test.usual && !*long && !filtered() {
+					continue
+				}
 				t.Run(test.name, func(t *testing.T) {
 					t.Parallel()
 					source, dims := "imports: [nn]\n"+narrowSource(backwardBuffers, test.statements, factors), test.dims[:]
@@ -118,9 +124,7 @@ func TestAttentionBackward(t *testing.T) {
 					if err != nil || len(mixes) < 3 {
 						t.Fatalf("got the error %v and the variants %v, want three attentions or more", err, ran)
 					}
-					if factors == "f32" {
-						forceEach(t, runner, c, wanted)
-					}
+					forceEach(t, runner, c, wanted)
 				})
 			}
 		})
