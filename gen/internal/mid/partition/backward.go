@@ -167,7 +167,8 @@ func (x *mixer) mix(n *flow.Node, e *ir.Expr) *ir.Expr {
 	cols := slices.DeleteFunc(ir.Indexes(n.Axes), func(v *ir.Var) bool { return slices.Contains(pair, v) })
 	values, weights := m.TermOf(m.WithoutChecks(e.Body()), asItIs).Split(cols...)
 	weight, value := m.expandPairs(m.Joined(weights), pair), m.Joined(values)
-	checked := []*ir.Expr{e.Body(), weight}
+	// A rescue evaluates its term either way, and would hide that term's checks in a condition.
+	checked := []*ir.Expr{e.Body(), m.Rewriter(func(e *ir.Expr) bool { return !hasFault(e) }, m.WithoutRescue).Rewrite(weight)}
 	weight, value = m.withNarrowOperands(m.WithoutChecks(weight), value, cols)
 	tables := slices.DeleteFunc(slices.Clone(m.scores), func(table *flow.Node) bool { return !isCostly(table) })
 	if len(tables) == 0 || slices.ContainsFunc(tables, func(table *flow.Node) bool { return x.stored[table.Out] }) {

@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"math"
 	"slices"
 
 	"github.com/kiln/kiln/gen/internal/ir"
@@ -76,50 +77,65 @@ func (s *summary) stores(rows []ir.Range, values []*ir.Buffer) (nodes []*flow.No
 		base := s.Define(flow.Temp(value.Name, value.Type, value.Shape), rows, s.Zero(value.Type), origin)
 		store := &flow.Node{
 			Kind: flow.Update, Out: value, Base: base.Out, Axes: s.source.Axes, Subs: s.Vars(rows),
-			Value: s.summaries(s.att.Reduction)[i], Cond: first, Origin: origin,
+			Value: s.stored(s.att.Reduction)[i], Cond: first, Origin: origin,
 		}
 		nodes = slices.Insert(append(nodes, store), 0, base)
 	}
 	return nodes
 }
 
-// summaries returns the maximum and the total of an online reduction, as readers take them.
-func (s *summary) summaries(online *ir.Expr) []*ir.Expr {
-	return []*ir.Expr{s.Project(online, 0), s.OnlineSum(online, 1)}
+// stored returns the maximum and the total of an online reduction, as FromOnline takes them.
+func (s *summary) stored(online *ir.Expr) []*ir.Expr {
+	total := s.OnlineSum(online, 1)
+	if !online.Cond().IsBool(true) {
+		total = s.When(s.isSome(s.Project(online, 1)), total)
+	}
+	return []*ir.Expr{s.Project(online, 0), total}
 }
+
+func (s *summary) isSome(total *ir.Expr) *ir.Expr { return s.Apply(ir.OpNe, total, s.Zero(total.Type)) }
 
 // images returns the loads of values that can stand for reductions in n.
 func (s *summary) images(n *flow.Node, rows []ir.Range, values []*ir.Buffer) map[*ir.Expr]*ir.Expr {
-	images, whole := map[*ir.Expr]*ir.Expr{}, s.att.Reduction
 	if n.Kind != flow.Define || n.Unit != s.source.Unit {
 		return nil
 	}
+	images, columns := map[*ir.Expr]*ir.Expr{}, s.Less(s.Int(0), s.Points(s.att.Cols))
 	for _, e := range analysis.Reductions(n.Value) {
-		if !e.Reduction.IsOnline() || len(e.Body().Components()) != len(values) {
+		if !e.Reduction.IsOnline() || len(e.Body().Components()) != len(values) || len(e.Bound) != 1 {
 			continue
 		}
-		own := s.ReduceLike(e, s.Tuple(whole.Body().Components()[:len(values)]...), whole.Cond(), s.att.Key)
-		if coords := s.match(own, e, rows, n.Axes, nil); coords != nil {
-			for i, part := range s.summaries(e) {
-				// Without columns, nothing has been stored.
-				images[part] = s.Select(s.Less(s.Int(0), s.Points(s.att.Cols)), s.Load(values[i], coords...), part)
-			}
+		coords := s.match(e, rows, n.Axes, nil)
+		if coords == nil {
+			continue
+		}
+		// Without columns nothing has been stored, and only then does the reduction keep its keys.
+		keys := e.Ranges()
+		keys[0].Hi = s.Select(columns, keys[0].Lo, keys[0].Hi)
+		own := s.stored(s.Rebound(e, keys))
+		total := s.Select(columns, s.Load(values[1], coords...), own[1])
+		images[s.Project(e, 0)] = s.Select(columns, s.Load(values[0], coords...), own[0])
+		if images[s.stored(e)[1]] = total; !e.Cond().IsBool(true) {
+			images[s.isSome(s.Project(e, 1))] = s.isSome(total)
+			images[s.OnlineSum(e, 1)] = s.Select(s.isSome(total), total, s.Float(total.Type, math.NaN()))
 		}
 	}
 	return images
 }
 
-// match returns the axes at which own, as a function of rows, is e. The first of them are known.
-func (s *summary) match(own, e *ir.Expr, rows, axes []ir.Range, known []*ir.Expr) []*ir.Expr {
+// match returns the axes at which the attention, as a function of rows, has the scores and the keys of e. The first of them are known.
+func (s *summary) match(e *ir.Expr, rows, axes []ir.Range, known []*ir.Expr) []*ir.Expr {
 	if len(known) == len(rows) {
-		if s.At(rows, known).Apply(own) != e {
+		outline := func(e *ir.Expr) []*ir.Expr { return append([]*ir.Expr{e.Body().Args[0]}, e.Args[1:]...) }
+		at := s.At(append(slices.Clip(rows), s.att.Key), append(slices.Clip(known), s.Var(e.Bound[0])))
+		if !slices.Equal(at.All(outline(s.att.Reduction)), outline(e)) {
 			return nil
 		}
 		return known
 	}
 	for _, axis := range axes {
 		if index := s.Var(axis.Index); axis.Hi == rows[len(known)].Hi && !slices.Contains(known, index) {
-			if coords := s.match(own, e, rows, axes, append(slices.Clip(known), index)); coords != nil {
+			if coords := s.match(e, rows, axes, append(slices.Clip(known), index)); coords != nil {
 				return coords
 			}
 		}

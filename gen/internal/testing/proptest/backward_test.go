@@ -48,6 +48,9 @@ const (
 	causalScore   = "select(j <= i, " + dot + " / 4, -inf)"
 	seed          = "dy[h, i, e]"
 	differentiate = "; loss = sum(y * dy); dq, dk, dv = grad(loss, q, key, v)"
+	// conditioned has its heads second, and a first row without keys.
+	conditioned = "s[i, h, j] = " + dot + " / 4; top[i, h] = max(s[i, h, j] for j if j < i); p[i, h, j] = exp(s[i, h, j] - top[i, h]); " +
+		"y[h, i, e] = sum(p[i, h, j] * v[h, j, e] for j if j < i) / max(sum(p[i, h, j] for j if j < i), 0.5)"
 	// dividedFirst normalises its weights, and has no use for its result.
 	dividedFirst = "s[h, i, j] = " + causalScore + softmax + "z[h, i] = sum(p[h, i, j] for j); w[h, i, j] = p[h, i, j] / z[h, i]; y = 0; " +
 		"dv[h, j, e] = sum(w[h, i, j] * dy[h, i, e] for i); dw[h, i, j] = sum(dy[h, i, e] * v[h, j, e] for e); " +
@@ -81,9 +84,10 @@ var backwardCases = []struct {
 	{name: "rescued row", statements: dividedLast(dot+" / f32(i)", seed+" * f32(min(i, 1))", "j", "i") + "; dv = 0", dims: shape{20, 40, 32}, fixed: true, usual: true},
 	{name: "infinite seed", statements: dividedLast(causalScore, seed, "j if j <= i", "i if j <= i"), dims: shape{20, 40, 32}, fixed: true, spoilt: "dy"},
 	{name: "divided first", statements: dividedFirst, dims: shape{70, 40, 64}, fixed: true},
-	{name: "grad", statements: "s[h, i, j] = " + causalScore + mix + differentiate, dims: shape{70, 67, 128}, fixed: true, usual: true},
+	{name: "grad", statements: "s[h, i, j] = " + causalScore + mix + differentiate, dims: shape{70, 67, 128}, fixed: true},
 	{name: "grad of shared heads", statements: strings.NewReplacer("key[h,", "key[h / 2,", "v[h,", "v[h / 2,").Replace("s[h, i, j] = "+dot+" / 4"+mix) + differentiate, dims: shape{33, 70, 64}, fixed: true},
 	{name: "grad of the library", statements: "y = nn.causal_attention(q, key, v)" + differentiate, dims: shape{70, 67, 48}},
+	{name: "grad under a condition", statements: conditioned + differentiate, dims: shape{20, 40, 32}, fixed: true, usual: true},
 	{name: "rounded", statements: strings.Replace(dividedLast(causalScore, seed, "j", "i"), "dt[h, i, e] * p[h, i, j]", "dt[h, i, e] * narrow(exp(s[h, i, j] - max(s[h, i, t] for t)))", 1),
 		dims: shape{40, 70, 32}, fixed: true, rounds: true},
 	{name: "shared keys", statements: sharedKeys, dims: shape{40, 70, 32}, fixed: true},
