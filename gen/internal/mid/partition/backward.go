@@ -21,7 +21,7 @@ func takeBackward(p *flow.Program) bool {
 	for stored := map[*ir.Buffer]bool{}; ; {
 		trial, tables := p.Clone(), []*flow.Node(nil)
 		for _, block := range flow.Blocks(trial.Items) {
-			x := &mixer{splitter: &splitter{Program: trial, block: block}, weights: weightsIn(block), stored: stored, keys: map[[2]*ir.Expr]ir.Range{}}
+			x := &mixer{Spec: trial.Spec, block: block, weights: weightsIn(block), stored: stored, keys: map[[2]*ir.Expr]ir.Range{}}
 			block.Rebuild(x.add)
 			if x.backward {
 				tables = append(tables, x.tables...)
@@ -79,7 +79,8 @@ func isShifted(e *ir.Expr) bool {
 
 // A mixer puts the tables of one block inside the sums that they weigh.
 type mixer struct {
-	*splitter
+	*flow.Spec
+	block           *flow.Block
 	weights, stored map[*ir.Buffer]bool
 	keys            map[[2]*ir.Expr]ir.Range
 	// tables has the costly ones that it has taken in, and before the nodes as they were.
