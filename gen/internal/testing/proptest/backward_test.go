@@ -50,7 +50,7 @@ const (
 	differentiate = "; loss = sum(y * dy); dq, dk, dv = grad(loss, q, key, v)"
 	// conditioned has its heads second, and a first row without keys.
 	conditioned = "s[i, h, j] = " + dot + " / 4; top[i, h] = max(s[i, h, j] for j if j < i); p[i, h, j] = exp(s[i, h, j] - top[i, h]); " +
-		"y[h, i, e] = sum(p[i, h, j] * v[h, j, e] for j if j < i) / max(sum(p[i, h, j] for j if j < i), 0.5)"
+		"u[h, i, e] = sum(p[i, h, j] * v[h, j, e] for j if j < i) / sum(p[i, h, j] for j if j < i); y[h, i, e] = select(i > 0, u[h, i, e], 0)"
 	// dividedFirst normalises its weights, and has no use for its result.
 	dividedFirst = "s[h, i, j] = " + causalScore + softmax + "z[h, i] = sum(p[h, i, j] for j); w[h, i, j] = p[h, i, j] / z[h, i]; y = 0; " +
 		"dv[h, j, e] = sum(w[h, i, j] * dy[h, i, e] for i); dw[h, i, j] = sum(dy[h, i, e] * v[h, j, e] for e); " +
