@@ -300,7 +300,8 @@ func (p *printer) convert(to, from ir.Type, x code) code {
 		} else {
 			x = p.convert(plan.F32, from, x)
 		}
-		return atom(target.widen(p.packHalf(to, x).text))
+		// NVIDIA's driver 580 drops the device's own conversion where its result is widened again.
+		return atom(target.widen(p.function("pack", to, x).text))
 	case from.IsFloat() && to.IsInteger():
 		return p.call(fmt.Sprintf("k_saturate_%s_%s", to, from), x)
 	case from == plan.Bool:

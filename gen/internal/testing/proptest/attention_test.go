@@ -105,6 +105,9 @@ func TestAttention(t *testing.T) {
 					}
 					if test.rounds {
 						c.Tolerance.Absolute += map[string]float64{"f16": 0x1p-10, "bf16": 0x1p-7}[factors]
+					} else if factors == "f16" {
+						// This tells weights in two factors from weights that have lost the second.
+						c.Tolerance = proptest.Tolerance{Relative: 2e-5, Absolute: 2e-5}
 					}
 					ran, err := runner.CheckWith(t.Context(), c, nil, compile.Options{})
 					if err != nil || !slices.ContainsFunc(ran, attends) {

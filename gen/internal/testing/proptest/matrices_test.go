@@ -91,10 +91,11 @@ func skipWithoutMatrices(t *testing.T, runner *proptest.Runner, factors string) 
 }
 
 // A shader for matrix units has the device round its results, which must still go to the nearest even and keep subnormals.
+// What reads them in the same kernel must see them rounded too.
 func TestMatrixUnitsRoundToHalves(t *testing.T) {
 	runner := newRunner(t)
 	skipWithoutMatrices(t, runner, "f16")
-	const statements = "s[i, j] = sum(a[i, k] * b[j, k] for k); cut[i, j] = select(s[i, j] < 100, (1 + f32(64 * i + j) / 4096) * f32(1 << j % 28) / 67108864, 0)"
+	const statements = "s[i, j] = sum(a[i, k] * b[j, k] for k); cut[i, j] = select(s[i, j] < 100, (1 + f32(64 * i + j) / 4096) * f32(1 << j % 28) / 67108864, 0); c = cut"
 	c := seededCase(t, narrowSource(narrowBuffers, statements, "f16"), []int{64, 64, 16}, []uint64{0})
 	c.Tolerance = proptest.Tolerance{}
 	ran, err := runner.CheckWith(t.Context(), c, nil, compile.Options{})
