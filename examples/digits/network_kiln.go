@@ -162,8 +162,9 @@ func (m *Network) Close() error {
 //go:embed network_kiln/classify_2_plain.c861c807.spv
 //go:embed network_kiln/classify_2_portable.9c3980ed.spv
 //go:embed network_kiln/classify_2_small.2bd4ce50.spv
-//go:embed network_kiln/classify_4_portable.cdc36cf6.spv
-//go:embed network_kiln/classify_4_rows.d22f25ad.spv
+//go:embed network_kiln/classify_3_map.df02714f.spv
+//go:embed network_kiln/classify_5_portable.cdc36cf6.spv
+//go:embed network_kiln/classify_5_rows.d22f25ad.spv
 //go:embed network_kiln/initialise_1_map.5621887c.spv
 //go:embed network_kiln/learn_10_columns.e9672dff.spv
 //go:embed network_kiln/learn_10_portable.f31a39ed.spv
@@ -181,14 +182,14 @@ func (m *Network) Close() error {
 //go:embed network_kiln/learn_3_plain.8d4e0593.spv
 //go:embed network_kiln/learn_3_portable.9132287f.spv
 //go:embed network_kiln/learn_3_small.ed5228a8.spv
-//go:embed network_kiln/learn_4_portable.32f31bb0.spv
-//go:embed network_kiln/learn_4_rows.06e5dadf.spv
-//go:embed network_kiln/learn_5_portable.8b070b0a.spv
-//go:embed network_kiln/learn_5_sweep.de89626f.spv
+//go:embed network_kiln/learn_4_portable.fb745283.spv
+//go:embed network_kiln/learn_4_sweep.96075a2a.spv
+//go:embed network_kiln/learn_5_portable.93f57351.spv
+//go:embed network_kiln/learn_5_rows.dcf5dde0.spv
 //go:embed network_kiln/learn_6_portable.e66982ae.spv
 //go:embed network_kiln/learn_6_rows.08b89a26.spv
-//go:embed network_kiln/learn_7_columns.9e04e023.spv
-//go:embed network_kiln/learn_7_portable.42c870be.spv
+//go:embed network_kiln/learn_7_columns.50990e6b.spv
+//go:embed network_kiln/learn_7_portable.2241e1fc.spv
 //go:embed network_kiln/learn_8_large.180dfa24.spv
 //go:embed network_kiln/learn_8_portable.b69d3e4f.spv
 //go:embed network_kiln/learn_8_small.491455d8.spv
@@ -222,6 +223,8 @@ func (m *Network) Close() error {
 //go:embed network_kiln/mpi_learn_6_portable.dd746333.spv
 //go:embed network_kiln/mpi_learn_7_march.2f69e8cb.spv
 //go:embed network_kiln/mpi_learn_7_march4.337538f8.spv
+//go:embed network_kiln/mpi_learn_8_portable.cff5acdf.spv
+//go:embed network_kiln/mpi_learn_8_sweep.5ccf86ea.spv
 //go:embed network_kiln/mpi_learn_9_columns.1cfa112c.spv
 //go:embed network_kiln/mpi_learn_9_portable.ceab2e20.spv
 var networkShaders embed.FS
@@ -234,10 +237,12 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 	op := plan.Apply
 	// max(min(656, (Batch * 9) / 16), 1)
 	e3 := op(plan.OpMax, op(plan.OpMin, num(656), op(plan.OpDiv, op(plan.OpMul, dimBatch, num(9)), num(16))), num(1))
+	// max(min(1024, Batch / 4), 1)
+	e4 := op(plan.OpMax, op(plan.OpMin, num(1024), op(plan.OpDiv, dimBatch, num(4))), num(1))
 	// max(min(Batch, 1024), 1)
-	e4 := op(plan.OpMax, op(plan.OpMin, dimBatch, num(1024)), num(1))
+	e5 := op(plan.OpMax, op(plan.OpMin, dimBatch, num(1024)), num(1))
 	// max(min((Batch / 2048) + min(Batch % 2048, 1), 1024), 1)
-	e5 := op(
+	e6 := op(
 		plan.OpMax,
 		op(
 			plan.OpMin,
@@ -249,8 +254,6 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(1),
 	)
-	// max(min(1024, Batch / 4), 1)
-	e6 := op(plan.OpMax, op(plan.OpMin, num(1024), op(plan.OpDiv, dimBatch, num(4))), num(1))
 	// max(min(52, Batch / 64), 1)
 	e7 := op(plan.OpMax, op(plan.OpMin, num(52), op(plan.OpDiv, dimBatch, num(64))), num(1))
 	// max(min(64, Batch / 4), 1)
@@ -472,8 +475,22 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 	)
 	// (e57 + ((Batch * 12800) * 2)) + 3281
 	e58 := op(plan.OpAdd, op(plan.OpAdd, e57, op(plan.OpMul, op(plan.OpMul, dimBatch, num(12800)), num(2))), num(3281))
-	// max(16, min(max(8, ceilPow2(32768 / max(Batch, 1))), 64))
+	// (Batch / 4) + min((Batch % 4) * 64, 1)
 	e59 := op(
+		plan.OpAdd, op(plan.OpDiv, dimBatch, num(4)),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimBatch, num(4)), num(64)), num(1)),
+	)
+	// (((Batch * 256) * 16) + ((Batch * 512) * 8)) + 33
+	e60 := op(
+		plan.OpAdd,
+		op(
+			plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatch, num(256)), num(16)),
+			op(plan.OpMul, op(plan.OpMul, dimBatch, num(512)), num(8)),
+		),
+		num(33),
+	)
+	// max(16, min(max(8, ceilPow2(32768 / max(Batch, 1))), 64))
+	e61 := op(
 		plan.OpMax, num(16),
 		op(
 			plan.OpMin,
@@ -481,16 +498,16 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 			num(64),
 		),
 	)
-	// 256 / e59
-	e60 := op(plan.OpDiv, num(256), e59)
-	// (Batch / e60) + min(Batch % e60, 1)
-	e61 := op(plan.OpAdd, op(plan.OpDiv, dimBatch, e60), op(plan.OpMin, op(plan.OpRem, dimBatch, e60), num(1)))
-	// 128 / e59
-	e62 := op(plan.OpDiv, num(128), e59)
+	// 256 / e61
+	e62 := op(plan.OpDiv, num(256), e61)
 	// (Batch / e62) + min(Batch % e62, 1)
 	e63 := op(plan.OpAdd, op(plan.OpDiv, dimBatch, e62), op(plan.OpMin, op(plan.OpRem, dimBatch, e62), num(1)))
-	// (((Batch * 10) + ((Batch * 2560) * 2)) + ((Batch * 256) * 8)) + 2577
-	e64 := op(
+	// 128 / e61
+	e64 := op(plan.OpDiv, num(128), e61)
+	// (Batch / e64) + min(Batch % e64, 1)
+	e65 := op(plan.OpAdd, op(plan.OpDiv, dimBatch, e64), op(plan.OpMin, op(plan.OpRem, dimBatch, e64), num(1)))
+	// (((Batch * 10) + ((Batch * 2560) * 2)) + (Batch * 256)) + 2560
+	e66 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -498,38 +515,24 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				plan.OpAdd, op(plan.OpMul, dimBatch, num(10)),
 				op(plan.OpMul, op(plan.OpMul, dimBatch, num(2560)), num(2)),
 			),
-			op(plan.OpMul, op(plan.OpMul, dimBatch, num(256)), num(8)),
+			op(plan.OpMul, dimBatch, num(256)),
 		),
-		num(2577),
+		num(2560),
 	)
-	// (Batch / 4) + min((Batch % 4) * 64, 1)
-	e65 := op(
-		plan.OpAdd, op(plan.OpDiv, dimBatch, num(4)),
-		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimBatch, num(4)), num(64)), num(1)),
-	)
-	// (((Batch * 256) * 7) + ((Batch * 512) * 8)) + 28
-	e66 := op(
-		plan.OpAdd,
-		op(
-			plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatch, num(256)), num(7)),
-			op(plan.OpMul, op(plan.OpMul, dimBatch, num(512)), num(8)),
-		),
-		num(28),
-	)
-	// ((e59 * (0 / e59)) * -16) + 10
-	e67 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e59, op(plan.OpDiv, num(0), e59)), num(-16)), num(10))
-	// max((e67 / e59) + min(e67 % e59, 1), 1)
+	// ((e61 * (0 / e61)) * -16) + 10
+	e67 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e61, op(plan.OpDiv, num(0), e61)), num(-16)), num(10))
+	// max((e67 / e61) + min(e67 % e61, 1), 1)
 	e68 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e67, e59), op(plan.OpMin, op(plan.OpRem, e67, e59), num(1))), num(1),
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e67, e61), op(plan.OpMin, op(plan.OpRem, e67, e61), num(1))), num(1),
 	)
-	// ((e59 * (16 / e59)) * -4) + 64
-	e69 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e59, op(plan.OpDiv, num(16), e59)), num(-4)), num(64))
-	// max((e69 / e59) + min(e69 % e59, 1), 1)
+	// ((e61 * (16 / e61)) * -4) + 64
+	e69 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e61, op(plan.OpDiv, num(16), e61)), num(-4)), num(64))
+	// max((e69 / e61) + min(e69 % e61, 1), 1)
 	e70 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e69, e59), op(plan.OpMin, op(plan.OpRem, e69, e59), num(1))), num(1),
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e69, e61), op(plan.OpMin, op(plan.OpRem, e69, e61), num(1))), num(1),
 	)
-	// e5 * 2
-	e71 := op(plan.OpMul, e5, num(2))
+	// e6 * 2
+	e71 := op(plan.OpMul, e6, num(2))
 	// ((((Batch * 211) + ((Batch * 10) * 18)) + ((Batch * 256) * 29)) + e71) + 2586
 	e72 := op(
 		plan.OpAdd,
@@ -587,7 +590,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 	e86 := op(plan.OpMul, e7, num(2560))
 	// e7 * ((e77 * 4) + (e78 * 4))
 	e87 := op(plan.OpMul, e7, op(plan.OpAdd, op(plan.OpMul, e77, num(4)), op(plan.OpMul, e78, num(4))))
-	// (((((e86 + ((e87 * 2560) * 2)) + (e87 * 10)) + (e87 * 2)) + (e7 * 5)) + ((e87 * 256) * 8)) + 17
+	// ((((e86 + ((e87 * 2560) * 2)) + (e87 * 10)) + (e87 * 2)) + (e7 * 5)) + (e87 * 256)
 	e88 := op(
 		plan.OpAdd,
 		op(
@@ -595,40 +598,36 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 			op(
 				plan.OpAdd,
 				op(
-					plan.OpAdd,
-					op(
-						plan.OpAdd, op(plan.OpAdd, e86, op(plan.OpMul, op(plan.OpMul, e87, num(2560)), num(2))),
-						op(plan.OpMul, e87, num(10)),
-					),
-					op(plan.OpMul, e87, num(2)),
+					plan.OpAdd, op(plan.OpAdd, e86, op(plan.OpMul, op(plan.OpMul, e87, num(2560)), num(2))),
+					op(plan.OpMul, e87, num(10)),
 				),
-				op(plan.OpMul, e7, num(5)),
+				op(plan.OpMul, e87, num(2)),
 			),
-			op(plan.OpMul, op(plan.OpMul, e87, num(256)), num(8)),
+			op(plan.OpMul, e7, num(5)),
 		),
-		num(17),
+		op(plan.OpMul, e87, num(256)),
 	)
-	// ((e4 * 2) + e71) + 6
-	e89 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e4, num(2)), e71), num(6))
+	// ((e5 * 2) + e71) + 6
+	e89 := op(plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e5, num(2)), e71), num(6))
 	// e88 + e89
 	e90 := op(plan.OpAdd, e88, e89)
-	// e6 < 50
-	e91 := op(plan.OpLess, e6, num(50))
-	// e6 * 2
-	e92 := op(plan.OpMul, e6, num(2))
-	// (Batch * 16) / e6
-	e93 := op(plan.OpDiv, op(plan.OpMul, dimBatch, num(16)), e6)
-	// e6 * 4
-	e94 := op(plan.OpMul, e6, num(4))
-	// e6 * 640
-	e95 := op(plan.OpMul, e6, num(640))
-	// min(((Batch * 16) % e6) * 4, 1)
-	e96 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimBatch, num(16)), e6), num(4)), num(1))
-	// min(min(ceilPow2(409 / e6), max(8, 128 / ceilPow2(e95))), min(ceilPow2(min(e93 + e96, 536870911)), 128))
+	// e4 < 50
+	e91 := op(plan.OpLess, e4, num(50))
+	// e4 * 2
+	e92 := op(plan.OpMul, e4, num(2))
+	// (Batch * 16) / e4
+	e93 := op(plan.OpDiv, op(plan.OpMul, dimBatch, num(16)), e4)
+	// e4 * 4
+	e94 := op(plan.OpMul, e4, num(4))
+	// e4 * 640
+	e95 := op(plan.OpMul, e4, num(640))
+	// min(((Batch * 16) % e4) * 4, 1)
+	e96 := op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimBatch, num(16)), e4), num(4)), num(1))
+	// min(min(ceilPow2(409 / e4), max(8, 128 / ceilPow2(e95))), min(ceilPow2(min(e93 + e96, 536870911)), 128))
 	e97 := op(
 		plan.OpMin,
 		op(
-			plan.OpMin, op(plan.OpCeilPow2, op(plan.OpDiv, num(409), e6)),
+			plan.OpMin, op(plan.OpCeilPow2, op(plan.OpDiv, num(409), e4)),
 			op(plan.OpMax, num(8), op(plan.OpDiv, num(128), op(plan.OpCeilPow2, e95))),
 		),
 		op(plan.OpMin, op(plan.OpCeilPow2, op(plan.OpMin, op(plan.OpAdd, e93, e96), num(536870911))), num(128)),
@@ -637,13 +636,13 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 	e98 := op(plan.OpDiv, num(128), e97)
 	// (e95 / e98) + min(e95 % e98, 1)
 	e99 := op(plan.OpAdd, op(plan.OpDiv, e95, e98), op(plan.OpMin, op(plan.OpRem, e95, e98), num(1)))
-	// e6 * 3200
-	e100 := op(plan.OpMul, e6, num(3200))
-	// e6 * ((e93 * 4) + (e96 * 4))
-	e101 := op(plan.OpMul, e6, op(plan.OpAdd, op(plan.OpMul, e93, num(4)), op(plan.OpMul, e96, num(4))))
+	// e4 * 3200
+	e100 := op(plan.OpMul, e4, num(3200))
+	// e4 * ((e93 * 4) + (e96 * 4))
+	e101 := op(plan.OpMul, e4, op(plan.OpAdd, op(plan.OpMul, e93, num(4)), op(plan.OpMul, e96, num(4))))
 	// e101 * 16
 	e102 := op(plan.OpMul, e101, num(16))
-	// ((((((e100 + ((e101 * 3200) * 2)) + (e102 * 7)) + e102) + (e6 * 5)) + ((e101 * 200) * 2)) + ((e101 * 5) * 2)) + 1
+	// ((((((e100 + ((e101 * 3200) * 2)) + (e102 * 7)) + e102) + (e4 * 5)) + ((e101 * 200) * 2)) + ((e101 * 5) * 2)) + 1
 	e103 := op(
 		plan.OpAdd,
 		op(
@@ -660,7 +659,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 						),
 						e102,
 					),
-					op(plan.OpMul, e6, num(5)),
+					op(plan.OpMul, e4, num(5)),
 				),
 				op(plan.OpMul, op(plan.OpMul, e101, num(200)), num(2)),
 			),
@@ -730,16 +729,16 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 	e122 := op(plan.OpAdd, op(plan.OpDiv, num(640), e121), op(plan.OpMin, op(plan.OpRem, num(640), e121), num(1)))
 	// (e86 * 2) + 92189
 	e123 := op(plan.OpAdd, op(plan.OpMul, e86, num(2)), num(92189))
-	// ceilPow2(e6 / 4)
-	e124 := op(plan.OpCeilPow2, op(plan.OpDiv, e6, num(4)))
+	// ceilPow2(e4 / 4)
+	e124 := op(plan.OpCeilPow2, op(plan.OpDiv, e4, num(4)))
 	// min(8, min(e124, 256))
 	e125 := op(plan.OpMin, num(8), op(plan.OpMin, e124, num(256)))
 	// 256 / e125
 	e126 := op(plan.OpDiv, num(256), e125)
-	// ((e125 * (e6 / (e125 * 16))) * -16) + e6
+	// ((e125 * (e4 / (e125 * 16))) * -16) + e4
 	e127 := op(
-		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e125, op(plan.OpDiv, e6, op(plan.OpMul, e125, num(16)))), num(-16)),
-		e6,
+		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e125, op(plan.OpDiv, e4, op(plan.OpMul, e125, num(16)))), num(-16)),
+		e4,
 	)
 	// max((e127 / e125) + min(e127 % e125, 1), 1)
 	e128 := op(
@@ -845,18 +844,18 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 	e159 := op(plan.OpAdd, op(plan.OpMul, e146, num(2)), num(7430))
 	// e13 / e104
 	e160 := op(plan.OpDiv, e13, e104)
-	// Batch / max(e5, 1)
-	e161 := op(plan.OpDiv, dimBatch, op(plan.OpMax, e5, num(1)))
+	// Batch / max(e6, 1)
+	e161 := op(plan.OpDiv, dimBatch, op(plan.OpMax, e6, num(1)))
 	// max(Batch * 8, 1)
 	e162 := op(plan.OpMax, op(plan.OpMul, dimBatch, num(8)), num(1))
 	// e58 / e162
 	e163 := op(plan.OpDiv, e58, e162)
-	// e64 / max(Batch, 1)
-	e164 := op(plan.OpDiv, e64, op(plan.OpMax, dimBatch, num(1)))
-	// e66 / max(Batch * 64, 1)
-	e165 := op(plan.OpDiv, e66, op(plan.OpMax, op(plan.OpMul, dimBatch, num(64)), num(1)))
-	// e72 / max(e4, 1)
-	e166 := op(plan.OpDiv, e72, op(plan.OpMax, e4, num(1)))
+	// e60 / max(Batch * 64, 1)
+	e164 := op(plan.OpDiv, e60, op(plan.OpMax, op(plan.OpMul, dimBatch, num(64)), num(1)))
+	// e66 / max(Batch, 1)
+	e165 := op(plan.OpDiv, e66, op(plan.OpMax, dimBatch, num(1)))
+	// e72 / max(e5, 1)
+	e166 := op(plan.OpDiv, e72, op(plan.OpMax, e5, num(1)))
 	// e88 / max(e74, 1)
 	e167 := op(plan.OpDiv, e88, op(plan.OpMax, e74, num(1)))
 	// e8 * 40
@@ -926,25 +925,34 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 	e180 := op(plan.OpAdd, op(plan.OpAdd, e57, op(plan.OpMul, dimBatch, num(12800))), num(3280))
 	// e180 / e162
 	e181 := op(plan.OpDiv, e180, e162)
-	// (Batch / 16) + min(Batch % 16, 1)
+	// (Batch / 4) + min((Batch % 4) * 256, 1)
 	e182 := op(
+		plan.OpAdd, op(plan.OpDiv, dimBatch, num(4)),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimBatch, num(4)), num(256)), num(1)),
+	)
+	// ((Batch * 256) * 9) + 17
+	e183 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatch, num(256)), num(9)), num(17))
+	// e183 / max(Batch * 16, 1)
+	e184 := op(plan.OpDiv, e183, op(plan.OpMax, op(plan.OpMul, dimBatch, num(16)), num(1)))
+	// (Batch / 16) + min(Batch % 16, 1)
+	e185 := op(
 		plan.OpAdd, op(plan.OpDiv, dimBatch, num(16)), op(plan.OpMin, op(plan.OpRem, dimBatch, num(16)), num(1)),
 	)
 	// (Batch / 8) + min(Batch % 8, 1)
-	e183 := op(plan.OpAdd, op(plan.OpDiv, dimBatch, num(8)), op(plan.OpMin, op(plan.OpRem, dimBatch, num(8)), num(1)))
+	e186 := op(plan.OpAdd, op(plan.OpDiv, dimBatch, num(8)), op(plan.OpMin, op(plan.OpRem, dimBatch, num(8)), num(1)))
 	// (Batch * 4) + ((Batch * 10) * 3)
-	e184 := op(plan.OpAdd, op(plan.OpMul, dimBatch, num(4)), op(plan.OpMul, op(plan.OpMul, dimBatch, num(10)), num(3)))
-	// e184 / max(Batch, 1)
-	e185 := op(plan.OpDiv, e184, op(plan.OpMax, dimBatch, num(1)))
+	e187 := op(plan.OpAdd, op(plan.OpMul, dimBatch, num(4)), op(plan.OpMul, op(plan.OpMul, dimBatch, num(10)), num(3)))
+	// e187 / max(Batch, 1)
+	e188 := op(plan.OpDiv, e187, op(plan.OpMax, dimBatch, num(1)))
 	dimBatchLength := plan.Leaf(plan.OpDim, 2)
 	// max(min(656, (Batch.length * 9) / 16), 1)
-	e187 := op(
+	e190 := op(
 		plan.OpMax, op(plan.OpMin, num(656), op(plan.OpDiv, op(plan.OpMul, dimBatchLength, num(9)), num(16))), num(1),
 	)
 	// max(min(1024, Batch.length / 4), 1)
-	e188 := op(plan.OpMax, op(plan.OpMin, num(1024), op(plan.OpDiv, dimBatchLength, num(4))), num(1))
+	e191 := op(plan.OpMax, op(plan.OpMin, num(1024), op(plan.OpDiv, dimBatchLength, num(4))), num(1))
 	// max(min((Batch.length / 2048) + min(Batch.length % 2048, 1), 1024), 1)
-	e189 := op(
+	e192 := op(
 		plan.OpMax,
 		op(
 			plan.OpMin,
@@ -957,16 +965,16 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 		num(1),
 	)
 	// max(min(52, Batch.length / 64), 1)
-	e190 := op(plan.OpMax, op(plan.OpMin, num(52), op(plan.OpDiv, dimBatchLength, num(64))), num(1))
+	e193 := op(plan.OpMax, op(plan.OpMin, num(52), op(plan.OpDiv, dimBatchLength, num(64))), num(1))
 	// max(min(64, Batch.length / 4), 1)
-	e191 := op(plan.OpMax, op(plan.OpMin, num(64), op(plan.OpDiv, dimBatchLength, num(4))), num(1))
+	e194 := op(plan.OpMax, op(plan.OpMin, num(64), op(plan.OpDiv, dimBatchLength, num(4))), num(1))
 	// (Batch.length * 64) < 2147483648
-	e192 := op(plan.OpLess, op(plan.OpMul, dimBatchLength, num(64)), num(2147483648))
+	e195 := op(plan.OpLess, op(plan.OpMul, dimBatchLength, num(64)), num(2147483648))
 	// (Batch.length * 144) < 2147483648
-	e193 := op(plan.OpLess, op(plan.OpMul, dimBatchLength, num(144)), num(2147483648))
+	e196 := op(plan.OpLess, op(plan.OpMul, dimBatchLength, num(144)), num(2147483648))
 	// (((((Batch.length * 49) / 64) + min(((Batch.length * 49) % 64) * 16, 1)) + ((Batch.length * 9) / 4)) +
 	// min(((Batch.length * 9) % 4) * 128, 1)) + 6
-	e194 := op(
+	e197 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -990,68 +998,68 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 		num(6),
 	)
 	// ((Batch.length * 784) * 8) + 2
-	e195 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(784)), num(8)), num(2))
+	e198 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(784)), num(8)), num(2))
 	// (Batch.length * 144) * 175
-	e196 := op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(144)), num(175))
-	// (((Batch.length * 1152) * 52) + e196) + 323
-	e197 := op(
-		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(1152)), num(52)), e196), num(323),
+	e199 := op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(144)), num(175))
+	// (((Batch.length * 1152) * 52) + e199) + 323
+	e200 := op(
+		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(1152)), num(52)), e199), num(323),
 	)
-	// (e195 + e197) + 640
-	e198 := op(plan.OpAdd, op(plan.OpAdd, e195, e197), num(640))
+	// (e198 + e200) + 640
+	e201 := op(plan.OpAdd, op(plan.OpAdd, e198, e200), num(640))
 	// (Batch.length / 2) + min((Batch.length % 2) * 64, 1)
-	e199 := op(
+	e202 := op(
 		plan.OpAdd, op(plan.OpDiv, dimBatchLength, num(2)),
 		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimBatchLength, num(2)), num(64)), num(1)),
 	)
-	// (e199 < 100) | (Batch.length < 2)
-	e200 := op(plan.OpOr, op(plan.OpLess, e199, num(100)), op(plan.OpLess, dimBatchLength, num(2)))
+	// (e202 < 100) | (Batch.length < 2)
+	e203 := op(plan.OpOr, op(plan.OpLess, e202, num(100)), op(plan.OpLess, dimBatchLength, num(2)))
 	// min(16, Batch.length * 64) < 8
-	e201 := op(plan.OpLess, op(plan.OpMin, num(16), op(plan.OpMul, dimBatchLength, num(64))), num(8))
+	e204 := op(plan.OpLess, op(plan.OpMin, num(16), op(plan.OpMul, dimBatchLength, num(64))), num(8))
 	// ceilPow2(262144 / max(Batch.length * 128, 1))
-	e202 := op(
+	e205 := op(
 		plan.OpCeilPow2, op(plan.OpDiv, num(262144), op(plan.OpMax, op(plan.OpMul, dimBatchLength, num(128)), num(1))),
 	)
 	// ceilPow2(min(Batch.length * 128, 536870911))
-	e203 := op(plan.OpCeilPow2, op(plan.OpMin, op(plan.OpMul, dimBatchLength, num(128)), num(536870911)))
-	// min(min(e202, max(8, 256 / e203)), 64)
-	e204 := op(plan.OpMin, op(plan.OpMin, e202, op(plan.OpMax, num(8), op(plan.OpDiv, num(256), e203))), num(64))
-	// 256 / e204
-	e205 := op(plan.OpDiv, num(256), e204)
-	// ((Batch.length * 128) / e205) + min((Batch.length * 128) % e205, 1)
-	e206 := op(
-		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimBatchLength, num(128)), e205),
-		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimBatchLength, num(128)), e205), num(1)),
-	)
-	// min(min(e202, max(8, 128 / e203)), 64)
-	e207 := op(plan.OpMin, op(plan.OpMin, e202, op(plan.OpMax, num(8), op(plan.OpDiv, num(128), e203))), num(64))
-	// 128 / e207
-	e208 := op(plan.OpDiv, num(128), e207)
+	e206 := op(plan.OpCeilPow2, op(plan.OpMin, op(plan.OpMul, dimBatchLength, num(128)), num(536870911)))
+	// min(min(e205, max(8, 256 / e206)), 64)
+	e207 := op(plan.OpMin, op(plan.OpMin, e205, op(plan.OpMax, num(8), op(plan.OpDiv, num(256), e206))), num(64))
+	// 256 / e207
+	e208 := op(plan.OpDiv, num(256), e207)
 	// ((Batch.length * 128) / e208) + min((Batch.length * 128) % e208, 1)
 	e209 := op(
 		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimBatchLength, num(128)), e208),
 		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimBatchLength, num(128)), e208), num(1)),
 	)
+	// min(min(e205, max(8, 128 / e206)), 64)
+	e210 := op(plan.OpMin, op(plan.OpMin, e205, op(plan.OpMax, num(8), op(plan.OpDiv, num(128), e206))), num(64))
+	// 128 / e210
+	e211 := op(plan.OpDiv, num(128), e210)
+	// ((Batch.length * 128) / e211) + min((Batch.length * 128) % e211, 1)
+	e212 := op(
+		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimBatchLength, num(128)), e211),
+		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimBatchLength, num(128)), e211), num(1)),
+	)
 	// (Batch.length * 204800) * 2
-	e210 := op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(204800)), num(2))
-	// ((((Batch.length * 1024) * 2) + e210) + ((Batch.length * 12800) * 2)) + 3281
-	e211 := op(
+	e213 := op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(204800)), num(2))
+	// ((((Batch.length * 1024) * 2) + e213) + ((Batch.length * 12800) * 2)) + 3281
+	e214 := op(
 		plan.OpAdd,
 		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(1024)), num(2)), e210),
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(1024)), num(2)), e213),
 			op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(12800)), num(2)),
 		),
 		num(3281),
 	)
 	// (Batch.length / 4) + min((Batch.length % 4) * 256, 1)
-	e212 := op(
+	e215 := op(
 		plan.OpAdd, op(plan.OpDiv, dimBatchLength, num(4)),
 		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimBatchLength, num(4)), num(256)), num(1)),
 	)
 	// ((Batch.length * 256) * 10) + 17
-	e213 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(256)), num(10)), num(17))
+	e216 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(256)), num(10)), num(17))
 	// max(16, min(max(8, ceilPow2(32768 / max(Batch.length, 1))), 64))
-	e214 := op(
+	e217 := op(
 		plan.OpMax, num(16),
 		op(
 			plan.OpMin,
@@ -1062,158 +1070,158 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 			num(64),
 		),
 	)
-	// 256 / e214
-	e215 := op(plan.OpDiv, num(256), e214)
-	// (Batch.length / e215) + min(Batch.length % e215, 1)
-	e216 := op(
-		plan.OpAdd, op(plan.OpDiv, dimBatchLength, e215), op(plan.OpMin, op(plan.OpRem, dimBatchLength, e215), num(1)),
+	// 256 / e217
+	e218 := op(plan.OpDiv, num(256), e217)
+	// (Batch.length / e218) + min(Batch.length % e218, 1)
+	e219 := op(
+		plan.OpAdd, op(plan.OpDiv, dimBatchLength, e218), op(plan.OpMin, op(plan.OpRem, dimBatchLength, e218), num(1)),
 	)
-	// 128 / e214
-	e217 := op(plan.OpDiv, num(128), e214)
-	// (Batch.length / e217) + min(Batch.length % e217, 1)
-	e218 := op(
-		plan.OpAdd, op(plan.OpDiv, dimBatchLength, e217), op(plan.OpMin, op(plan.OpRem, dimBatchLength, e217), num(1)),
+	// 128 / e217
+	e220 := op(plan.OpDiv, num(128), e217)
+	// (Batch.length / e220) + min(Batch.length % e220, 1)
+	e221 := op(
+		plan.OpAdd, op(plan.OpDiv, dimBatchLength, e220), op(plan.OpMin, op(plan.OpRem, dimBatchLength, e220), num(1)),
 	)
 	// (Batch.length * 10) + ((Batch.length * 2560) * 2)
-	e219 := op(
+	e222 := op(
 		plan.OpAdd, op(plan.OpMul, dimBatchLength, num(10)),
 		op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(2560)), num(2)),
 	)
-	// (e219 + ((Batch.length * 256) * 2)) + 2561
-	e220 := op(
-		plan.OpAdd, op(plan.OpAdd, e219, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(256)), num(2))), num(2561),
+	// (e222 + ((Batch.length * 256) * 2)) + 2561
+	e223 := op(
+		plan.OpAdd, op(plan.OpAdd, e222, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(256)), num(2))), num(2561),
 	)
 	// (Batch.length * 137) + 1
-	e221 := op(plan.OpAdd, op(plan.OpMul, dimBatchLength, num(137)), num(1))
-	// e189 * 2
-	e222 := op(plan.OpMul, e189, num(2))
-	// (e222 + e222) + 3
-	e223 := op(plan.OpAdd, op(plan.OpAdd, e222, e222), num(3))
+	e224 := op(plan.OpAdd, op(plan.OpMul, dimBatchLength, num(137)), num(1))
+	// e192 * 2
+	e225 := op(plan.OpMul, e192, num(2))
+	// (e225 + e225) + 3
+	e226 := op(plan.OpAdd, op(plan.OpAdd, e225, e225), num(3))
 	// 0 < (Batch.length % 4)
-	e224 := op(plan.OpLess, num(0), op(plan.OpRem, dimBatchLength, num(4)))
+	e227 := op(plan.OpLess, num(0), op(plan.OpRem, dimBatchLength, num(4)))
 	// min(Batch.length, 256) + 1
-	e225 := op(plan.OpAdd, op(plan.OpMin, dimBatchLength, num(256)), num(1))
-	// max(min(ceilPow2((e225 / 2) + (e225 % 2)), 128), 32)
-	e226 := op(
+	e228 := op(plan.OpAdd, op(plan.OpMin, dimBatchLength, num(256)), num(1))
+	// max(min(ceilPow2((e228 / 2) + (e228 % 2)), 128), 32)
+	e229 := op(
 		plan.OpMax,
 		op(
-			plan.OpMin, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpDiv, e225, num(2)), op(plan.OpRem, e225, num(2)))),
+			plan.OpMin, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpDiv, e228, num(2)), op(plan.OpRem, e228, num(2)))),
 			num(128),
 		),
 		num(32),
 	)
 	// min((Batch.length / 4) * 4, 256) + 1
-	e227 := op(
+	e230 := op(
 		plan.OpAdd, op(plan.OpMin, op(plan.OpMul, op(plan.OpDiv, dimBatchLength, num(4)), num(4)), num(256)), num(1),
 	)
-	// max(min(ceilPow2((e227 / 2) + (e227 % 2)), 128), 32)
-	e228 := op(
+	// max(min(ceilPow2((e230 / 2) + (e230 % 2)), 128), 32)
+	e231 := op(
 		plan.OpMax,
 		op(
-			plan.OpMin, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpDiv, e227, num(2)), op(plan.OpRem, e227, num(2)))),
+			plan.OpMin, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpDiv, e230, num(2)), op(plan.OpRem, e230, num(2)))),
 			num(128),
 		),
 		num(32),
 	)
-	// e228 * 80
-	e229 := op(plan.OpMul, e228, num(80))
+	// e231 * 80
+	e232 := op(plan.OpMul, e231, num(80))
 	// (Batch.length / 4) * 2
-	e230 := op(plan.OpMul, op(plan.OpDiv, dimBatchLength, num(4)), num(2))
-	// (e230 / e228) + min((e230 % e228) * 2, 1)
-	e231 := op(
-		plan.OpAdd, op(plan.OpDiv, e230, e228),
-		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e230, e228), num(2)), num(1)),
+	e233 := op(plan.OpMul, op(plan.OpDiv, dimBatchLength, num(4)), num(2))
+	// (e233 / e231) + min((e233 % e231) * 2, 1)
+	e234 := op(
+		plan.OpAdd, op(plan.OpDiv, e233, e231),
+		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, e233, e231), num(2)), num(1)),
 	)
-	// max(e231, 1)
-	e232 := op(plan.OpMax, e231, num(1))
-	// max(((max(min(e232 / 132, 6), 2) * ((e232 / 1584) + min(e232 % 1584, 1))) * 132) / e232, 1)
-	e233 := op(
+	// max(e234, 1)
+	e235 := op(plan.OpMax, e234, num(1))
+	// max(((max(min(e235 / 132, 6), 2) * ((e235 / 1584) + min(e235 % 1584, 1))) * 132) / e235, 1)
+	e236 := op(
 		plan.OpMax,
 		op(
 			plan.OpDiv,
 			op(
 				plan.OpMul,
 				op(
-					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e232, num(132)), num(6)), num(2)),
+					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e235, num(132)), num(6)), num(2)),
 					op(
-						plan.OpAdd, op(plan.OpDiv, e232, num(1584)),
-						op(plan.OpMin, op(plan.OpRem, e232, num(1584)), num(1)),
+						plan.OpAdd, op(plan.OpDiv, e235, num(1584)),
+						op(plan.OpMin, op(plan.OpRem, e235, num(1584)), num(1)),
 					),
 				),
 				num(132),
 			),
-			e232,
+			e235,
 		),
 		num(1),
 	)
-	// max((1 / e233) + min(1 % e233, 1), 1)
-	e234 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, num(1), e233), op(plan.OpMin, op(plan.OpRem, num(1), e233), num(1))),
+	// max((1 / e236) + min(1 % e236, 1), 1)
+	e237 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, num(1), e236), op(plan.OpMin, op(plan.OpRem, num(1), e236), num(1))),
 		num(1),
 	)
-	// (1 / e234) + (1 % e234)
-	e235 := op(plan.OpAdd, op(plan.OpDiv, num(1), e234), op(plan.OpRem, num(1), e234))
-	// ((e231 * e235) + (1 / e228)) + min(1 % e228, 1)
-	e236 := op(
-		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e231, e235), op(plan.OpDiv, num(1), e228)),
-		op(plan.OpMin, op(plan.OpRem, num(1), e228), num(1)),
-	)
-	// magic(e231)
-	e237 := op(plan.OpMagic, e231)
-	// ceilLog2(e231)
-	e238 := op(plan.OpCeilLog2, e231)
-	// max(min(ceilPow2(min(Batch.length, 128) + 1), 128), 32)
+	// (1 / e237) + (1 % e237)
+	e238 := op(plan.OpAdd, op(plan.OpDiv, num(1), e237), op(plan.OpRem, num(1), e237))
+	// ((e234 * e238) + (1 / e231)) + min(1 % e231, 1)
 	e239 := op(
+		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e234, e238), op(plan.OpDiv, num(1), e231)),
+		op(plan.OpMin, op(plan.OpRem, num(1), e231), num(1)),
+	)
+	// magic(e234)
+	e240 := op(plan.OpMagic, e234)
+	// ceilLog2(e234)
+	e241 := op(plan.OpCeilLog2, e234)
+	// max(min(ceilPow2(min(Batch.length, 128) + 1), 128), 32)
+	e242 := op(
 		plan.OpMax,
 		op(plan.OpMin, op(plan.OpCeilPow2, op(plan.OpAdd, op(plan.OpMin, dimBatchLength, num(128)), num(1))), num(128)),
 		num(32),
 	)
-	// e239 * 40
-	e240 := op(plan.OpMul, e239, num(40))
-	// (Batch.length / e239) + min(Batch.length % e239, 1)
-	e241 := op(
-		plan.OpAdd, op(plan.OpDiv, dimBatchLength, e239), op(plan.OpMin, op(plan.OpRem, dimBatchLength, e239), num(1)),
+	// e242 * 40
+	e243 := op(plan.OpMul, e242, num(40))
+	// (Batch.length / e242) + min(Batch.length % e242, 1)
+	e244 := op(
+		plan.OpAdd, op(plan.OpDiv, dimBatchLength, e242), op(plan.OpMin, op(plan.OpRem, dimBatchLength, e242), num(1)),
 	)
-	// max(e241, 1)
-	e242 := op(plan.OpMax, e241, num(1))
-	// max(((max(min(e242 / 132, 9), 2) * ((e242 / 2376) + min(e242 % 2376, 1))) * 132) / e242, 1)
-	e243 := op(
+	// max(e244, 1)
+	e245 := op(plan.OpMax, e244, num(1))
+	// max(((max(min(e245 / 132, 9), 2) * ((e245 / 2376) + min(e245 % 2376, 1))) * 132) / e245, 1)
+	e246 := op(
 		plan.OpMax,
 		op(
 			plan.OpDiv,
 			op(
 				plan.OpMul,
 				op(
-					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e242, num(132)), num(9)), num(2)),
+					plan.OpMul, op(plan.OpMax, op(plan.OpMin, op(plan.OpDiv, e245, num(132)), num(9)), num(2)),
 					op(
-						plan.OpAdd, op(plan.OpDiv, e242, num(2376)),
-						op(plan.OpMin, op(plan.OpRem, e242, num(2376)), num(1)),
+						plan.OpAdd, op(plan.OpDiv, e245, num(2376)),
+						op(plan.OpMin, op(plan.OpRem, e245, num(2376)), num(1)),
 					),
 				),
 				num(132),
 			),
-			e242,
+			e245,
 		),
 		num(1),
 	)
-	// max((1 / e243) + min(1 % e243, 1), 1)
-	e244 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, num(1), e243), op(plan.OpMin, op(plan.OpRem, num(1), e243), num(1))),
+	// max((1 / e246) + min(1 % e246, 1), 1)
+	e247 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, num(1), e246), op(plan.OpMin, op(plan.OpRem, num(1), e246), num(1))),
 		num(1),
 	)
-	// (1 / e244) + (1 % e244)
-	e245 := op(plan.OpAdd, op(plan.OpDiv, num(1), e244), op(plan.OpRem, num(1), e244))
-	// ((e241 * e245) + (1 / e239)) + min(1 % e239, 1)
-	e246 := op(
-		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e241, e245), op(plan.OpDiv, num(1), e239)),
-		op(plan.OpMin, op(plan.OpRem, num(1), e239), num(1)),
-	)
-	// magic(e241)
-	e247 := op(plan.OpMagic, e241)
-	// ceilLog2(e241)
-	e248 := op(plan.OpCeilLog2, e241)
-	// (((Batch.length * 10) * 19) + (Batch.length * 13)) + 10
+	// (1 / e247) + (1 % e247)
+	e248 := op(plan.OpAdd, op(plan.OpDiv, num(1), e247), op(plan.OpRem, num(1), e247))
+	// ((e244 * e248) + (1 / e242)) + min(1 % e242, 1)
 	e249 := op(
+		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, e244, e248), op(plan.OpDiv, num(1), e242)),
+		op(plan.OpMin, op(plan.OpRem, num(1), e242), num(1)),
+	)
+	// magic(e244)
+	e250 := op(plan.OpMagic, e244)
+	// ceilLog2(e244)
+	e251 := op(plan.OpCeilLog2, e244)
+	// (((Batch.length * 10) * 19) + (Batch.length * 13)) + 10
+	e252 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(10)), num(19)),
@@ -1221,15 +1229,15 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(10),
 	)
-	// e249 + 8
-	e250 := op(plan.OpAdd, e249, num(8))
+	// e252 + 8
+	e253 := op(plan.OpAdd, e252, num(8))
 	// (Batch.length / 4) + min((Batch.length % 4) * 64, 1)
-	e251 := op(
+	e254 := op(
 		plan.OpAdd, op(plan.OpDiv, dimBatchLength, num(4)),
 		op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimBatchLength, num(4)), num(64)), num(1)),
 	)
 	// (((Batch.length * 256) * 7) + ((Batch.length * 512) * 8)) + 28
-	e252 := op(
+	e255 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(256)), num(7)),
@@ -1237,29 +1245,29 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(28),
 	)
-	// ceilPow2(409 / e190)
-	e253 := op(plan.OpCeilPow2, op(plan.OpDiv, num(409), e190))
-	// e190 * 640
-	e254 := op(plan.OpMul, e190, num(640))
-	// ceilPow2(e254)
-	e255 := op(plan.OpCeilPow2, e254)
-	// e190 * 4
-	e256 := op(plan.OpMul, e190, num(4))
-	// Batch.length / e256
-	e257 := op(plan.OpDiv, dimBatchLength, e256)
-	// min(Batch.length % e256, 1)
-	e258 := op(plan.OpMin, op(plan.OpRem, dimBatchLength, e256), num(1))
-	// ceilPow2(min(e257 + e258, 536870911))
-	e259 := op(plan.OpCeilPow2, op(plan.OpMin, op(plan.OpAdd, e257, e258), num(536870911)))
-	// min(min(e253, max(8, 256 / e255)), min(e259, 256))
-	e260 := op(
-		plan.OpMin, op(plan.OpMin, e253, op(plan.OpMax, num(8), op(plan.OpDiv, num(256), e255))),
-		op(plan.OpMin, e259, num(256)),
+	// ceilPow2(409 / e193)
+	e256 := op(plan.OpCeilPow2, op(plan.OpDiv, num(409), e193))
+	// e193 * 640
+	e257 := op(plan.OpMul, e193, num(640))
+	// ceilPow2(e257)
+	e258 := op(plan.OpCeilPow2, e257)
+	// e193 * 4
+	e259 := op(plan.OpMul, e193, num(4))
+	// Batch.length / e259
+	e260 := op(plan.OpDiv, dimBatchLength, e259)
+	// min(Batch.length % e259, 1)
+	e261 := op(plan.OpMin, op(plan.OpRem, dimBatchLength, e259), num(1))
+	// ceilPow2(min(e260 + e261, 536870911))
+	e262 := op(plan.OpCeilPow2, op(plan.OpMin, op(plan.OpAdd, e260, e261), num(536870911)))
+	// min(min(e256, max(8, 256 / e258)), min(e262, 256))
+	e263 := op(
+		plan.OpMin, op(plan.OpMin, e256, op(plan.OpMax, num(8), op(plan.OpDiv, num(256), e258))),
+		op(plan.OpMin, e262, num(256)),
 	)
-	// 256 / e260
-	e261 := op(plan.OpDiv, num(256), e260)
-	// (((Batch.length / 8) + min((Batch.length % 8) * 256, 1)) + (e254 / e261)) + min(e254 % e261, 1)
-	e262 := op(
+	// 256 / e263
+	e264 := op(plan.OpDiv, num(256), e263)
+	// (((Batch.length / 8) + min((Batch.length % 8) * 256, 1)) + (e257 / e264)) + min(e257 % e264, 1)
+	e265 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -1267,45 +1275,45 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				plan.OpAdd, op(plan.OpDiv, dimBatchLength, num(8)),
 				op(plan.OpMin, op(plan.OpMul, op(plan.OpRem, dimBatchLength, num(8)), num(256)), num(1)),
 			),
-			op(plan.OpDiv, e254, e261),
+			op(plan.OpDiv, e257, e264),
 		),
-		op(plan.OpMin, op(plan.OpRem, e254, e261), num(1)),
+		op(plan.OpMin, op(plan.OpRem, e257, e264), num(1)),
 	)
-	// min(min(e253, max(8, 128 / e255)), min(e259, 128))
-	e263 := op(
-		plan.OpMin, op(plan.OpMin, e253, op(plan.OpMax, num(8), op(plan.OpDiv, num(128), e255))),
-		op(plan.OpMin, e259, num(128)),
+	// min(min(e256, max(8, 128 / e258)), min(e262, 128))
+	e266 := op(
+		plan.OpMin, op(plan.OpMin, e256, op(plan.OpMax, num(8), op(plan.OpDiv, num(128), e258))),
+		op(plan.OpMin, e262, num(128)),
 	)
-	// 128 / e263
-	e264 := op(plan.OpDiv, num(128), e263)
-	// (Batch.length + (e254 / e264)) + min(e254 % e264, 1)
-	e265 := op(
-		plan.OpAdd, op(plan.OpAdd, dimBatchLength, op(plan.OpDiv, e254, e264)),
-		op(plan.OpMin, op(plan.OpRem, e254, e264), num(1)),
-	)
-	// e190 * 2560
-	e266 := op(plan.OpMul, e190, num(2560))
-	// e190 * ((e257 * 4) + (e258 * 4))
-	e267 := op(plan.OpMul, e190, op(plan.OpAdd, op(plan.OpMul, e257, num(4)), op(plan.OpMul, e258, num(4))))
-	// ((((e266 + ((e267 * 2560) * 2)) + (e267 * 10)) + (e267 * 2)) + (e190 * 5)) + (e267 * 256)
+	// 128 / e266
+	e267 := op(plan.OpDiv, num(128), e266)
+	// (Batch.length + (e257 / e267)) + min(e257 % e267, 1)
 	e268 := op(
+		plan.OpAdd, op(plan.OpAdd, dimBatchLength, op(plan.OpDiv, e257, e267)),
+		op(plan.OpMin, op(plan.OpRem, e257, e267), num(1)),
+	)
+	// e193 * 2560
+	e269 := op(plan.OpMul, e193, num(2560))
+	// e193 * ((e260 * 4) + (e261 * 4))
+	e270 := op(plan.OpMul, e193, op(plan.OpAdd, op(plan.OpMul, e260, num(4)), op(plan.OpMul, e261, num(4))))
+	// ((((e269 + ((e270 * 2560) * 2)) + (e270 * 10)) + (e270 * 2)) + (e193 * 5)) + (e270 * 256)
+	e271 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
 			op(
 				plan.OpAdd,
 				op(
-					plan.OpAdd, op(plan.OpAdd, e266, op(plan.OpMul, op(plan.OpMul, e267, num(2560)), num(2))),
-					op(plan.OpMul, e267, num(10)),
+					plan.OpAdd, op(plan.OpAdd, e269, op(plan.OpMul, op(plan.OpMul, e270, num(2560)), num(2))),
+					op(plan.OpMul, e270, num(10)),
 				),
-				op(plan.OpMul, e267, num(2)),
+				op(plan.OpMul, e270, num(2)),
 			),
-			op(plan.OpMul, e190, num(5)),
+			op(plan.OpMul, e193, num(5)),
 		),
-		op(plan.OpMul, e267, num(256)),
+		op(plan.OpMul, e270, num(256)),
 	)
 	// (((Batch.length * 256) * 23) + (Batch.length * 10)) + 2561
-	e269 := op(
+	e272 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(256)), num(23)),
@@ -1313,69 +1321,69 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(2561),
 	)
-	// e268 + e269
-	e270 := op(plan.OpAdd, e268, e269)
-	// ceilPow2(e190 / 4)
-	e271 := op(plan.OpCeilPow2, op(plan.OpDiv, e190, num(4)))
-	// min(8, min(e271, 256))
-	e272 := op(plan.OpMin, num(8), op(plan.OpMin, e271, num(256)))
-	// 256 / e272
-	e273 := op(plan.OpDiv, num(256), e272)
-	// ((e272 * (e190 / (e272 * 4))) * -4) + e190
-	e274 := op(
-		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e272, op(plan.OpDiv, e190, op(plan.OpMul, e272, num(4)))), num(-4)),
-		e190,
+	// e271 + e272
+	e273 := op(plan.OpAdd, e271, e272)
+	// ceilPow2(e193 / 4)
+	e274 := op(plan.OpCeilPow2, op(plan.OpDiv, e193, num(4)))
+	// min(8, min(e274, 256))
+	e275 := op(plan.OpMin, num(8), op(plan.OpMin, e274, num(256)))
+	// 256 / e275
+	e276 := op(plan.OpDiv, num(256), e275)
+	// ((e275 * (e193 / (e275 * 4))) * -4) + e193
+	e277 := op(
+		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e275, op(plan.OpDiv, e193, op(plan.OpMul, e275, num(4)))), num(-4)),
+		e193,
 	)
-	// max((e274 / e272) + min(e274 % e272, 1), 1)
-	e275 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e274, e272), op(plan.OpMin, op(plan.OpRem, e274, e272), num(1))),
+	// max((e277 / e275) + min(e277 % e275, 1), 1)
+	e278 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e277, e275), op(plan.OpMin, op(plan.OpRem, e277, e275), num(1))),
 		num(1),
 	)
-	// (640 / e273) + min(640 % e273, 1)
-	e276 := op(plan.OpAdd, op(plan.OpDiv, num(640), e273), op(plan.OpMin, op(plan.OpRem, num(640), e273), num(1)))
-	// min(8, min(e271, 128))
-	e277 := op(plan.OpMin, num(8), op(plan.OpMin, e271, num(128)))
-	// 128 / e277
-	e278 := op(plan.OpDiv, num(128), e277)
-	// (640 / e278) + min(640 % e278, 1)
-	e279 := op(plan.OpAdd, op(plan.OpDiv, num(640), e278), op(plan.OpMin, op(plan.OpRem, num(640), e278), num(1)))
-	// (e266 * 2) + 2560
-	e280 := op(plan.OpAdd, op(plan.OpMul, e266, num(2)), num(2560))
-	// e188 < 50
-	e281 := op(plan.OpLess, e188, num(50))
-	// e188 * 2
-	e282 := op(plan.OpMul, e188, num(2))
-	// (Batch.length * 16) / e188
-	e283 := op(plan.OpDiv, op(plan.OpMul, dimBatchLength, num(16)), e188)
-	// e188 * 4
-	e284 := op(plan.OpMul, e188, num(4))
-	// e188 * 640
-	e285 := op(plan.OpMul, e188, num(640))
-	// min(((Batch.length * 16) % e188) * 4, 1)
-	e286 := op(
-		plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimBatchLength, num(16)), e188), num(4)), num(1),
+	// (640 / e276) + min(640 % e276, 1)
+	e279 := op(plan.OpAdd, op(plan.OpDiv, num(640), e276), op(plan.OpMin, op(plan.OpRem, num(640), e276), num(1)))
+	// min(8, min(e274, 128))
+	e280 := op(plan.OpMin, num(8), op(plan.OpMin, e274, num(128)))
+	// 128 / e280
+	e281 := op(plan.OpDiv, num(128), e280)
+	// (640 / e281) + min(640 % e281, 1)
+	e282 := op(plan.OpAdd, op(plan.OpDiv, num(640), e281), op(plan.OpMin, op(plan.OpRem, num(640), e281), num(1)))
+	// (e269 * 2) + 2560
+	e283 := op(plan.OpAdd, op(plan.OpMul, e269, num(2)), num(2560))
+	// e191 < 50
+	e284 := op(plan.OpLess, e191, num(50))
+	// e191 * 2
+	e285 := op(plan.OpMul, e191, num(2))
+	// (Batch.length * 16) / e191
+	e286 := op(plan.OpDiv, op(plan.OpMul, dimBatchLength, num(16)), e191)
+	// e191 * 4
+	e287 := op(plan.OpMul, e191, num(4))
+	// e191 * 640
+	e288 := op(plan.OpMul, e191, num(640))
+	// min(((Batch.length * 16) % e191) * 4, 1)
+	e289 := op(
+		plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimBatchLength, num(16)), e191), num(4)), num(1),
 	)
-	// min(min(ceilPow2(409 / e188), max(8, 128 / ceilPow2(e285))), min(ceilPow2(min(e283 + e286, 536870911)), 128))
-	e287 := op(
+	// min(min(ceilPow2(409 / e191), max(8, 128 / ceilPow2(e288))), min(ceilPow2(min(e286 + e289, 536870911)), 128))
+	e290 := op(
 		plan.OpMin,
 		op(
-			plan.OpMin, op(plan.OpCeilPow2, op(plan.OpDiv, num(409), e188)),
-			op(plan.OpMax, num(8), op(plan.OpDiv, num(128), op(plan.OpCeilPow2, e285))),
+			plan.OpMin, op(plan.OpCeilPow2, op(plan.OpDiv, num(409), e191)),
+			op(plan.OpMax, num(8), op(plan.OpDiv, num(128), op(plan.OpCeilPow2, e288))),
 		),
-		op(plan.OpMin, op(plan.OpCeilPow2, op(plan.OpMin, op(plan.OpAdd, e283, e286), num(536870911))), num(128)),
+		op(plan.OpMin, op(plan.OpCeilPow2, op(plan.OpMin, op(plan.OpAdd, e286, e289), num(536870911))), num(128)),
 	)
-	// 128 / e287
-	e288 := op(plan.OpDiv, num(128), e287)
-	// (e285 / e288) + min(e285 % e288, 1)
-	e289 := op(plan.OpAdd, op(plan.OpDiv, e285, e288), op(plan.OpMin, op(plan.OpRem, e285, e288), num(1)))
-	// e188 * 3200
-	e290 := op(plan.OpMul, e188, num(3200))
-	// e188 * ((e283 * 4) + (e286 * 4))
-	e291 := op(plan.OpMul, e188, op(plan.OpAdd, op(plan.OpMul, e283, num(4)), op(plan.OpMul, e286, num(4))))
-	// e291 * 16
-	e292 := op(plan.OpMul, e291, num(16))
-	// ((((((e290 + ((e291 * 3200) * 2)) + (e292 * 8)) + e292) + (e188 * 5)) + (e291 * 200)) + ((e291 * 5) * 2)) + 2
-	e293 := op(
+	// 128 / e290
+	e291 := op(plan.OpDiv, num(128), e290)
+	// (e288 / e291) + min(e288 % e291, 1)
+	e292 := op(plan.OpAdd, op(plan.OpDiv, e288, e291), op(plan.OpMin, op(plan.OpRem, e288, e291), num(1)))
+	// e191 * 3200
+	e293 := op(plan.OpMul, e191, num(3200))
+	// e191 * ((e286 * 4) + (e289 * 4))
+	e294 := op(plan.OpMul, e191, op(plan.OpAdd, op(plan.OpMul, e286, num(4)), op(plan.OpMul, e289, num(4))))
+	// e294 * 16
+	e295 := op(plan.OpMul, e294, num(16))
+	// ((((((e293 + ((e294 * 3200) * 2)) + (e295 * 8)) + e295) + (e191 * 5)) + (e294 * 200)) + ((e294 * 5) * 2)) + 2
+	e296 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -1386,45 +1394,45 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					op(
 						plan.OpAdd,
 						op(
-							plan.OpAdd, op(plan.OpAdd, e290, op(plan.OpMul, op(plan.OpMul, e291, num(3200)), num(2))),
-							op(plan.OpMul, e292, num(8)),
+							plan.OpAdd, op(plan.OpAdd, e293, op(plan.OpMul, op(plan.OpMul, e294, num(3200)), num(2))),
+							op(plan.OpMul, e295, num(8)),
 						),
-						e292,
+						e295,
 					),
-					op(plan.OpMul, e188, num(5)),
+					op(plan.OpMul, e191, num(5)),
 				),
-				op(plan.OpMul, e291, num(200)),
+				op(plan.OpMul, e294, num(200)),
 			),
-			op(plan.OpMul, op(plan.OpMul, e291, num(5)), num(2)),
+			op(plan.OpMul, op(plan.OpMul, e294, num(5)), num(2)),
 		),
 		num(2),
 	)
 	// max(Batch.length * 96, 1)
-	e294 := op(plan.OpMax, op(plan.OpMul, dimBatchLength, num(96)), num(1))
-	// ceilPow2(262144 / e294)
-	e295 := op(plan.OpCeilPow2, op(plan.OpDiv, num(262144), e294))
+	e297 := op(plan.OpMax, op(plan.OpMul, dimBatchLength, num(96)), num(1))
+	// ceilPow2(262144 / e297)
+	e298 := op(plan.OpCeilPow2, op(plan.OpDiv, num(262144), e297))
 	// ceilPow2(min(Batch.length * 96, 536870911))
-	e296 := op(plan.OpCeilPow2, op(plan.OpMin, op(plan.OpMul, dimBatchLength, num(96)), num(536870911)))
-	// min(min(e295, max(32, 256 / e296)), 128)
-	e297 := op(plan.OpMin, op(plan.OpMin, e295, op(plan.OpMax, num(32), op(plan.OpDiv, num(256), e296))), num(128))
-	// 256 / e297
-	e298 := op(plan.OpDiv, num(256), e297)
-	// ((Batch.length * 96) / e298) + min((Batch.length * 96) % e298, 1)
-	e299 := op(
-		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimBatchLength, num(96)), e298),
-		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimBatchLength, num(96)), e298), num(1)),
-	)
-	// min(e295, max(32, 128 / e296))
-	e300 := op(plan.OpMin, e295, op(plan.OpMax, num(32), op(plan.OpDiv, num(128), e296)))
-	// 128 / e300
-	e301 := op(plan.OpDiv, num(128), e300)
+	e299 := op(plan.OpCeilPow2, op(plan.OpMin, op(plan.OpMul, dimBatchLength, num(96)), num(536870911)))
+	// min(min(e298, max(32, 256 / e299)), 128)
+	e300 := op(plan.OpMin, op(plan.OpMin, e298, op(plan.OpMax, num(32), op(plan.OpDiv, num(256), e299))), num(128))
+	// 256 / e300
+	e301 := op(plan.OpDiv, num(256), e300)
 	// ((Batch.length * 96) / e301) + min((Batch.length * 96) % e301, 1)
 	e302 := op(
 		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimBatchLength, num(96)), e301),
 		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimBatchLength, num(96)), e301), num(1)),
 	)
+	// min(e298, max(32, 128 / e299))
+	e303 := op(plan.OpMin, e298, op(plan.OpMax, num(32), op(plan.OpDiv, num(128), e299)))
+	// 128 / e303
+	e304 := op(plan.OpDiv, num(128), e303)
+	// ((Batch.length * 96) / e304) + min((Batch.length * 96) % e304, 1)
+	e305 := op(
+		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimBatchLength, num(96)), e304),
+		op(plan.OpMin, op(plan.OpRem, op(plan.OpMul, dimBatchLength, num(96)), e304), num(1)),
+	)
 	// ((((Batch.length * 1152) * 5) + ((Batch.length * 460800) * 2)) + ((Batch.length * 57600) * 9)) + 11423
-	e303 := op(
+	e306 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -1436,72 +1444,72 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 		),
 		num(11423),
 	)
-	// ceilPow2(e188 / 4)
-	e304 := op(plan.OpCeilPow2, op(plan.OpDiv, e188, num(4)))
-	// min(8, min(e304, 256))
-	e305 := op(plan.OpMin, num(8), op(plan.OpMin, e304, num(256)))
-	// 256 / e305
-	e306 := op(plan.OpDiv, num(256), e305)
-	// ((e305 * (e188 / (e305 * 16))) * -16) + e188
-	e307 := op(
-		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e305, op(plan.OpDiv, e188, op(plan.OpMul, e305, num(16)))), num(-16)),
-		e188,
+	// ceilPow2(e191 / 4)
+	e307 := op(plan.OpCeilPow2, op(plan.OpDiv, e191, num(4)))
+	// min(8, min(e307, 256))
+	e308 := op(plan.OpMin, num(8), op(plan.OpMin, e307, num(256)))
+	// 256 / e308
+	e309 := op(plan.OpDiv, num(256), e308)
+	// ((e308 * (e191 / (e308 * 16))) * -16) + e191
+	e310 := op(
+		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e308, op(plan.OpDiv, e191, op(plan.OpMul, e308, num(16)))), num(-16)),
+		e191,
 	)
-	// max((e307 / e305) + min(e307 % e305, 1), 1)
-	e308 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e307, e305), op(plan.OpMin, op(plan.OpRem, e307, e305), num(1))),
+	// max((e310 / e308) + min(e310 % e308, 1), 1)
+	e311 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e310, e308), op(plan.OpMin, op(plan.OpRem, e310, e308), num(1))),
 		num(1),
 	)
-	// (3200 / e306) + min(3200 % e306, 1)
-	e309 := op(plan.OpAdd, op(plan.OpDiv, num(3200), e306), op(plan.OpMin, op(plan.OpRem, num(3200), e306), num(1)))
-	// min(8, min(e304, 128))
-	e310 := op(plan.OpMin, num(8), op(plan.OpMin, e304, num(128)))
-	// 128 / e310
-	e311 := op(plan.OpDiv, num(128), e310)
-	// (3200 / e311) + min(3200 % e311, 1)
-	e312 := op(plan.OpAdd, op(plan.OpDiv, num(3200), e311), op(plan.OpMin, op(plan.OpRem, num(3200), e311), num(1)))
-	// (e290 * 2) + 3200
-	e313 := op(plan.OpAdd, op(plan.OpMul, e290, num(2)), num(3200))
-	// ceilPow2(6553 / e187)
-	e314 := op(plan.OpCeilPow2, op(plan.OpDiv, num(6553), e187))
-	// e187 * 40
-	e315 := op(plan.OpMul, e187, num(40))
-	// ceilPow2(e315)
-	e316 := op(plan.OpCeilPow2, e315)
-	// (Batch.length * 36) / e187
-	e317 := op(plan.OpDiv, op(plan.OpMul, dimBatchLength, num(36)), e187)
-	// min(((Batch.length * 36) % e187) * 4, 1)
-	e318 := op(
-		plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimBatchLength, num(36)), e187), num(4)), num(1),
+	// (3200 / e309) + min(3200 % e309, 1)
+	e312 := op(plan.OpAdd, op(plan.OpDiv, num(3200), e309), op(plan.OpMin, op(plan.OpRem, num(3200), e309), num(1)))
+	// min(8, min(e307, 128))
+	e313 := op(plan.OpMin, num(8), op(plan.OpMin, e307, num(128)))
+	// 128 / e313
+	e314 := op(plan.OpDiv, num(128), e313)
+	// (3200 / e314) + min(3200 % e314, 1)
+	e315 := op(plan.OpAdd, op(plan.OpDiv, num(3200), e314), op(plan.OpMin, op(plan.OpRem, num(3200), e314), num(1)))
+	// (e293 * 2) + 3200
+	e316 := op(plan.OpAdd, op(plan.OpMul, e293, num(2)), num(3200))
+	// ceilPow2(6553 / e190)
+	e317 := op(plan.OpCeilPow2, op(plan.OpDiv, num(6553), e190))
+	// e190 * 40
+	e318 := op(plan.OpMul, e190, num(40))
+	// ceilPow2(e318)
+	e319 := op(plan.OpCeilPow2, e318)
+	// (Batch.length * 36) / e190
+	e320 := op(plan.OpDiv, op(plan.OpMul, dimBatchLength, num(36)), e190)
+	// min(((Batch.length * 36) % e190) * 4, 1)
+	e321 := op(
+		plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimBatchLength, num(36)), e190), num(4)), num(1),
 	)
-	// ceilPow2(min(e317 + e318, 536870911))
-	e319 := op(plan.OpCeilPow2, op(plan.OpMin, op(plan.OpAdd, e317, e318), num(536870911)))
-	// min(min(e314, max(32, 256 / e316)), min(e319, 256))
-	e320 := op(
-		plan.OpMin, op(plan.OpMin, e314, op(plan.OpMax, num(32), op(plan.OpDiv, num(256), e316))),
-		op(plan.OpMin, e319, num(256)),
-	)
-	// 256 / e320
-	e321 := op(plan.OpDiv, num(256), e320)
-	// (e315 / e321) + min(e315 % e321, 1)
-	e322 := op(plan.OpAdd, op(plan.OpDiv, e315, e321), op(plan.OpMin, op(plan.OpRem, e315, e321), num(1)))
-	// min(min(e314, max(32, 128 / e316)), min(e319, 128))
+	// ceilPow2(min(e320 + e321, 536870911))
+	e322 := op(plan.OpCeilPow2, op(plan.OpMin, op(plan.OpAdd, e320, e321), num(536870911)))
+	// min(min(e317, max(32, 256 / e319)), min(e322, 256))
 	e323 := op(
-		plan.OpMin, op(plan.OpMin, e314, op(plan.OpMax, num(32), op(plan.OpDiv, num(128), e316))),
-		op(plan.OpMin, e319, num(128)),
+		plan.OpMin, op(plan.OpMin, e317, op(plan.OpMax, num(32), op(plan.OpDiv, num(256), e319))),
+		op(plan.OpMin, e322, num(256)),
 	)
-	// 128 / e323
-	e324 := op(plan.OpDiv, num(128), e323)
-	// (e315 / e324) + min(e315 % e324, 1)
-	e325 := op(plan.OpAdd, op(plan.OpDiv, e315, e324), op(plan.OpMin, op(plan.OpRem, e315, e324), num(1)))
-	// e187 * 200
-	e326 := op(plan.OpMul, e187, num(200))
-	// e187 * ((e317 * 4) + (e318 * 4))
-	e327 := op(plan.OpMul, e187, op(plan.OpAdd, op(plan.OpMul, e317, num(4)), op(plan.OpMul, e318, num(4))))
-	// e327 * 8
-	e328 := op(plan.OpMul, e327, num(8))
-	// (((((e326 + ((e327 * 200) * 2)) + e328) + e328) + (e187 * 5)) + (e327 * 25)) + ((e327 * 5) * 2)
-	e329 := op(
+	// 256 / e323
+	e324 := op(plan.OpDiv, num(256), e323)
+	// (e318 / e324) + min(e318 % e324, 1)
+	e325 := op(plan.OpAdd, op(plan.OpDiv, e318, e324), op(plan.OpMin, op(plan.OpRem, e318, e324), num(1)))
+	// min(min(e317, max(32, 128 / e319)), min(e322, 128))
+	e326 := op(
+		plan.OpMin, op(plan.OpMin, e317, op(plan.OpMax, num(32), op(plan.OpDiv, num(128), e319))),
+		op(plan.OpMin, e322, num(128)),
+	)
+	// 128 / e326
+	e327 := op(plan.OpDiv, num(128), e326)
+	// (e318 / e327) + min(e318 % e327, 1)
+	e328 := op(plan.OpAdd, op(plan.OpDiv, e318, e327), op(plan.OpMin, op(plan.OpRem, e318, e327), num(1)))
+	// e190 * 200
+	e329 := op(plan.OpMul, e190, num(200))
+	// e190 * ((e320 * 4) + (e321 * 4))
+	e330 := op(plan.OpMul, e190, op(plan.OpAdd, op(plan.OpMul, e320, num(4)), op(plan.OpMul, e321, num(4))))
+	// e330 * 8
+	e331 := op(plan.OpMul, e330, num(8))
+	// (((((e329 + ((e330 * 200) * 2)) + e331) + e331) + (e190 * 5)) + (e330 * 25)) + ((e330 * 5) * 2)
+	e332 := op(
 		plan.OpAdd,
 		op(
 			plan.OpAdd,
@@ -1509,91 +1517,91 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				plan.OpAdd,
 				op(
 					plan.OpAdd,
-					op(plan.OpAdd, op(plan.OpAdd, e326, op(plan.OpMul, op(plan.OpMul, e327, num(200)), num(2))), e328),
-					e328,
+					op(plan.OpAdd, op(plan.OpAdd, e329, op(plan.OpMul, op(plan.OpMul, e330, num(200)), num(2))), e331),
+					e331,
 				),
-				op(plan.OpMul, e187, num(5)),
+				op(plan.OpMul, e190, num(5)),
 			),
-			op(plan.OpMul, e327, num(25)),
+			op(plan.OpMul, e330, num(25)),
 		),
-		op(plan.OpMul, op(plan.OpMul, e327, num(5)), num(2)),
+		op(plan.OpMul, op(plan.OpMul, e330, num(5)), num(2)),
 	)
-	// ceilPow2(e187 / 4)
-	e330 := op(plan.OpCeilPow2, op(plan.OpDiv, e187, num(4)))
-	// min(8, min(e330, 256))
-	e331 := op(plan.OpMin, num(8), op(plan.OpMin, e330, num(256)))
-	// 256 / e331
-	e332 := op(plan.OpDiv, num(256), e331)
-	// ((e331 * (e187 / (e331 * 16))) * -16) + e187
-	e333 := op(
-		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e331, op(plan.OpDiv, e187, op(plan.OpMul, e331, num(16)))), num(-16)),
-		e187,
+	// ceilPow2(e190 / 4)
+	e333 := op(plan.OpCeilPow2, op(plan.OpDiv, e190, num(4)))
+	// min(8, min(e333, 256))
+	e334 := op(plan.OpMin, num(8), op(plan.OpMin, e333, num(256)))
+	// 256 / e334
+	e335 := op(plan.OpDiv, num(256), e334)
+	// ((e334 * (e190 / (e334 * 16))) * -16) + e190
+	e336 := op(
+		plan.OpAdd, op(plan.OpMul, op(plan.OpMul, e334, op(plan.OpDiv, e190, op(plan.OpMul, e334, num(16)))), num(-16)),
+		e190,
 	)
-	// max((e333 / e331) + min(e333 % e331, 1), 1)
-	e334 := op(
-		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e333, e331), op(plan.OpMin, op(plan.OpRem, e333, e331), num(1))),
+	// max((e336 / e334) + min(e336 % e334, 1), 1)
+	e337 := op(
+		plan.OpMax, op(plan.OpAdd, op(plan.OpDiv, e336, e334), op(plan.OpMin, op(plan.OpRem, e336, e334), num(1))),
 		num(1),
 	)
-	// (200 / e332) + min(200 % e332, 1)
-	e335 := op(plan.OpAdd, op(plan.OpDiv, num(200), e332), op(plan.OpMin, op(plan.OpRem, num(200), e332), num(1)))
-	// min(8, min(e330, 128))
-	e336 := op(plan.OpMin, num(8), op(plan.OpMin, e330, num(128)))
-	// 128 / e336
-	e337 := op(plan.OpDiv, num(128), e336)
-	// (200 / e337) + min(200 % e337, 1)
-	e338 := op(plan.OpAdd, op(plan.OpDiv, num(200), e337), op(plan.OpMin, op(plan.OpRem, num(200), e337), num(1)))
-	// (e326 * 2) + 200
-	e339 := op(plan.OpAdd, op(plan.OpMul, e326, num(2)), num(200))
-	// e195 / max(Batch.length * 28, 1)
-	e340 := op(plan.OpDiv, e195, op(plan.OpMax, op(plan.OpMul, dimBatchLength, num(28)), num(1)))
-	// e197 / e294
-	e341 := op(plan.OpDiv, e197, e294)
+	// (200 / e335) + min(200 % e335, 1)
+	e338 := op(plan.OpAdd, op(plan.OpDiv, num(200), e335), op(plan.OpMin, op(plan.OpRem, num(200), e335), num(1)))
+	// min(8, min(e333, 128))
+	e339 := op(plan.OpMin, num(8), op(plan.OpMin, e333, num(128)))
+	// 128 / e339
+	e340 := op(plan.OpDiv, num(128), e339)
+	// (200 / e340) + min(200 % e340, 1)
+	e341 := op(plan.OpAdd, op(plan.OpDiv, num(200), e340), op(plan.OpMin, op(plan.OpRem, num(200), e340), num(1)))
+	// (e329 * 2) + 200
+	e342 := op(plan.OpAdd, op(plan.OpMul, e329, num(2)), num(200))
+	// e198 / max(Batch.length * 28, 1)
+	e343 := op(plan.OpDiv, e198, op(plan.OpMax, op(plan.OpMul, dimBatchLength, num(28)), num(1)))
+	// e200 / e297
+	e344 := op(plan.OpDiv, e200, e297)
 	// max(Batch.length * 8, 1)
-	e342 := op(plan.OpMax, op(plan.OpMul, dimBatchLength, num(8)), num(1))
-	// e211 / e342
-	e343 := op(plan.OpDiv, e211, e342)
+	e345 := op(plan.OpMax, op(plan.OpMul, dimBatchLength, num(8)), num(1))
+	// e214 / e345
+	e346 := op(plan.OpDiv, e214, e345)
 	// max(Batch.length * 16, 1)
-	e344 := op(plan.OpMax, op(plan.OpMul, dimBatchLength, num(16)), num(1))
-	// e213 / e344
-	e345 := op(plan.OpDiv, e213, e344)
-	// e220 / max(Batch.length, 1)
-	e346 := op(plan.OpDiv, e220, op(plan.OpMax, dimBatchLength, num(1)))
-	// e221 / max(e189, 1)
-	e347 := op(plan.OpDiv, e221, op(plan.OpMax, e189, num(1)))
-	// e252 / max(Batch.length * 64, 1)
-	e348 := op(plan.OpDiv, e252, op(plan.OpMax, op(plan.OpMul, dimBatchLength, num(64)), num(1)))
-	// e249 / max(Batch.length, 1)
-	e349 := op(plan.OpDiv, e249, op(plan.OpMax, dimBatchLength, num(1)))
-	// e268 / max(e254, 1)
-	e350 := op(plan.OpDiv, e268, op(plan.OpMax, e254, num(1)))
-	// e269 / e344
-	e351 := op(plan.OpDiv, e269, e344)
-	// e280 / 640
-	e352 := op(plan.OpDiv, e280, num(640))
-	// e191 * 40
-	e353 := op(plan.OpMul, e191, num(40))
-	// e191 * 3200
-	e354 := op(plan.OpMul, e191, num(3200))
-	// e191 * ((((Batch.length * 16) / e191) * 4) + (min(((Batch.length * 16) % e191) * 4, 1) * 4))
-	e355 := op(
-		plan.OpMul, e191,
+	e347 := op(plan.OpMax, op(plan.OpMul, dimBatchLength, num(16)), num(1))
+	// e216 / e347
+	e348 := op(plan.OpDiv, e216, e347)
+	// e223 / max(Batch.length, 1)
+	e349 := op(plan.OpDiv, e223, op(plan.OpMax, dimBatchLength, num(1)))
+	// e224 / max(e192, 1)
+	e350 := op(plan.OpDiv, e224, op(plan.OpMax, e192, num(1)))
+	// e255 / max(Batch.length * 64, 1)
+	e351 := op(plan.OpDiv, e255, op(plan.OpMax, op(plan.OpMul, dimBatchLength, num(64)), num(1)))
+	// e252 / max(Batch.length, 1)
+	e352 := op(plan.OpDiv, e252, op(plan.OpMax, dimBatchLength, num(1)))
+	// e271 / max(e257, 1)
+	e353 := op(plan.OpDiv, e271, op(plan.OpMax, e257, num(1)))
+	// e272 / e347
+	e354 := op(plan.OpDiv, e272, e347)
+	// e283 / 640
+	e355 := op(plan.OpDiv, e283, num(640))
+	// e194 * 40
+	e356 := op(plan.OpMul, e194, num(40))
+	// e194 * 3200
+	e357 := op(plan.OpMul, e194, num(3200))
+	// e194 * ((((Batch.length * 16) / e194) * 4) + (min(((Batch.length * 16) % e194) * 4, 1) * 4))
+	e358 := op(
+		plan.OpMul, e194,
 		op(
-			plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, op(plan.OpMul, dimBatchLength, num(16)), e191), num(4)),
+			plan.OpAdd, op(plan.OpMul, op(plan.OpDiv, op(plan.OpMul, dimBatchLength, num(16)), e194), num(4)),
 			op(
 				plan.OpMul,
 				op(
-					plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimBatchLength, num(16)), e191), num(4)),
+					plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimBatchLength, num(16)), e194), num(4)),
 					num(1),
 				),
 				num(4),
 			),
 		),
 	)
-	// e355 * 16
-	e356 := op(plan.OpMul, e355, num(16))
-	// (((((((e354 + ((e355 * 3200) * 2)) + (e356 * 8)) + e356) + (e191 * 5)) + (e355 * 200)) + ((e355 * 5) * 2)) + 2)
-	// / max(e353, 1)
-	e357 := op(
+	// e358 * 16
+	e359 := op(plan.OpMul, e358, num(16))
+	// (((((((e357 + ((e358 * 3200) * 2)) + (e359 * 8)) + e359) + (e194 * 5)) + (e358 * 200)) + ((e358 * 5) * 2)) + 2)
+	// / max(e356, 1)
+	e360 := op(
 		plan.OpDiv,
 		op(
 			plan.OpAdd,
@@ -1607,77 +1615,79 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 							plan.OpAdd,
 							op(
 								plan.OpAdd,
-								op(plan.OpAdd, e354, op(plan.OpMul, op(plan.OpMul, e355, num(3200)), num(2))),
-								op(plan.OpMul, e356, num(8)),
+								op(plan.OpAdd, e357, op(plan.OpMul, op(plan.OpMul, e358, num(3200)), num(2))),
+								op(plan.OpMul, e359, num(8)),
 							),
-							e356,
+							e359,
 						),
-						op(plan.OpMul, e191, num(5)),
+						op(plan.OpMul, e194, num(5)),
 					),
-					op(plan.OpMul, e355, num(200)),
+					op(plan.OpMul, e358, num(200)),
 				),
-				op(plan.OpMul, op(plan.OpMul, e355, num(5)), num(2)),
+				op(plan.OpMul, op(plan.OpMul, e358, num(5)), num(2)),
 			),
 			num(2),
 		),
-		op(plan.OpMax, e353, num(1)),
+		op(plan.OpMax, e356, num(1)),
 	)
-	// e303 / e294
-	e358 := op(plan.OpDiv, e303, e294)
-	// ((e354 * 2) + 3200) / 640
-	e359 := op(plan.OpDiv, op(plan.OpAdd, op(plan.OpMul, e354, num(2)), num(3200)), num(640))
-	// e329 / max(e315, 1)
-	e360 := op(plan.OpDiv, e329, op(plan.OpMax, e315, num(1)))
-	// e339 / 40
-	e361 := op(plan.OpDiv, e339, num(40))
+	// e306 / e297
+	e361 := op(plan.OpDiv, e306, e297)
+	// ((e357 * 2) + 3200) / 640
+	e362 := op(plan.OpDiv, op(plan.OpAdd, op(plan.OpMul, e357, num(2)), num(3200)), num(640))
+	// e332 / max(e318, 1)
+	e363 := op(plan.OpDiv, e332, op(plan.OpMax, e318, num(1)))
+	// e342 / 40
+	e364 := op(plan.OpDiv, e342, num(40))
 	// ((Batch.length * 9) / 8) + min(((Batch.length * 9) % 8) * 128, 1)
-	e362 := op(
+	e365 := op(
 		plan.OpAdd, op(plan.OpDiv, op(plan.OpMul, dimBatchLength, num(9)), num(8)),
 		op(
 			plan.OpMin, op(plan.OpMul, op(plan.OpRem, op(plan.OpMul, dimBatchLength, num(9)), num(8)), num(128)),
 			num(1),
 		),
 	)
-	// (((Batch.length * 1152) * 51) + e196) + 323
-	e363 := op(
-		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(1152)), num(51)), e196), num(323),
+	// (((Batch.length * 1152) * 51) + e199) + 323
+	e366 := op(
+		plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(1152)), num(51)), e199), num(323),
 	)
-	// e363 / e294
-	e364 := op(plan.OpDiv, e363, e294)
-	// (((Batch.length * 1024) + e210) + (Batch.length * 12800)) + 3280
-	e365 := op(
+	// e366 / e297
+	e367 := op(plan.OpDiv, e366, e297)
+	// (((Batch.length * 1024) + e213) + (Batch.length * 12800)) + 3280
+	e368 := op(
 		plan.OpAdd,
 		op(
-			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimBatchLength, num(1024)), e210),
+			plan.OpAdd, op(plan.OpAdd, op(plan.OpMul, dimBatchLength, num(1024)), e213),
 			op(plan.OpMul, dimBatchLength, num(12800)),
 		),
 		num(3280),
 	)
-	// e365 / e342
-	e366 := op(plan.OpDiv, e365, e342)
-	// (e219 + ((Batch.length * 256) * 8)) + 2577
-	e367 := op(
-		plan.OpAdd, op(plan.OpAdd, e219, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(256)), num(8))), num(2577),
-	)
-	// e367 / max(Batch.length, 1)
-	e368 := op(plan.OpDiv, e367, op(plan.OpMax, dimBatchLength, num(1)))
+	// e368 / e345
+	e369 := op(plan.OpDiv, e368, e345)
+	// ((Batch.length * 256) * 9) + 17
+	e370 := op(plan.OpAdd, op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(256)), num(9)), num(17))
+	// e370 / e347
+	e371 := op(plan.OpDiv, e370, e347)
+	// (e222 + (Batch.length * 256)) + 2560
+	e372 := op(plan.OpAdd, op(plan.OpAdd, e222, op(plan.OpMul, dimBatchLength, num(256))), num(2560))
+	// e372 / max(Batch.length, 1)
+	e373 := op(plan.OpDiv, e372, op(plan.OpMax, dimBatchLength, num(1)))
 	// (Batch.length / 16) + min(Batch.length % 16, 1)
-	e369 := op(
+	e374 := op(
 		plan.OpAdd, op(plan.OpDiv, dimBatchLength, num(16)),
 		op(plan.OpMin, op(plan.OpRem, dimBatchLength, num(16)), num(1)),
 	)
 	// (Batch.length / 8) + min(Batch.length % 8, 1)
-	e370 := op(
+	e375 := op(
 		plan.OpAdd, op(plan.OpDiv, dimBatchLength, num(8)),
 		op(plan.OpMin, op(plan.OpRem, dimBatchLength, num(8)), num(1)),
 	)
 	// (Batch.length * 4) + ((Batch.length * 10) * 3)
-	e371 := op(
+	e376 := op(
 		plan.OpAdd, op(plan.OpMul, dimBatchLength, num(4)),
 		op(plan.OpMul, op(plan.OpMul, dimBatchLength, num(10)), num(3)),
 	)
-	// e371 / max(Batch.length, 1)
-	e372 := op(plan.OpDiv, e371, op(plan.OpMax, dimBatchLength, num(1)))
+	// e376 / max(Batch.length, 1)
+	e377 := op(plan.OpDiv, e376, op(plan.OpMax, dimBatchLength, num(1)))
 	return &plan.Plan{
 		Version: plan.Version1,
 		Name:    "network",
@@ -1717,40 +1727,44 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				Above: []int{13, 14}, Only: plan.VulkanBackend,
 			},
 			{
-				Name: "score", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(10)}, Above: []int{15},
-				Only: plan.VulkanBackend,
+				Name: "parts", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(16), num(4), num(4)},
+				Above: []int{15, 13}, Only: plan.VulkanBackend,
 			},
 			{
-				Name: "score.grad", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(10)}, Above: []int{17, 15},
-				Only: plan.VulkanBackend,
-			},
-			{
-				Name: "nn.cross_entropy.5.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{18},
-				Only: plan.VulkanBackend,
-			},
-			{
-				Name: "nn.cross_entropy.6.parts", Type: plan.I32, Shape: []plan.Expr{e5}, Above: []int{13, 15, 17, 19},
-				Only: plan.VulkanBackend,
-			},
-			{
-				Name: "w2.grad.parts", Type: plan.F32, Shape: []plan.Expr{e6, num(16), num(8), num(5), num(5)},
+				Name: "w2.grad.parts", Type: plan.F32, Shape: []plan.Expr{e4, num(16), num(8), num(5), num(5)},
 				Above: []int{16}, Only: plan.VulkanBackend,
 			},
 			{
+				Name: "score", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(10)}, Above: []int{17},
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "score.grad", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(10)}, Above: []int{19, 17},
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "nn.cross_entropy.5.parts", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{20},
+				Only: plan.VulkanBackend,
+			},
+			{
+				Name: "nn.cross_entropy.6.parts", Type: plan.I32, Shape: []plan.Expr{e6},
+				Above: []int{13, 15, 17, 19, 21}, Only: plan.VulkanBackend,
+			},
+			{
 				Name: "nn.max_pool2d.argmax", Type: plan.I32, Shape: []plan.Expr{dimBatch, num(16), num(4), num(4)},
-				Above: []int{20, 21}, Only: plan.VulkanBackend,
+				Above: []int{22, 18}, Only: plan.VulkanBackend,
 			},
 			{
 				Name: "nn.max_pool2d.argmax.2", Type: plan.I32, Shape: []plan.Expr{dimBatch, num(16), num(4), num(4)},
-				Above: []int{22}, Only: plan.VulkanBackend,
-			},
-			{
-				Name: "nn.max_pool2d.grad", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(16), num(4), num(4)},
 				Above: []int{23}, Only: plan.VulkanBackend,
 			},
 			{
-				Name: "w3.grad.parts", Type: plan.F32, Shape: []plan.Expr{e7, num(10), num(16), num(4), num(4)},
+				Name: "nn.max_pool2d.grad", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(16), num(4), num(4)},
 				Above: []int{24}, Only: plan.VulkanBackend,
+			},
+			{
+				Name: "w3.grad.parts", Type: plan.F32, Shape: []plan.Expr{e7, num(10), num(16), num(4), num(4)},
+				Above: []int{25}, Only: plan.VulkanBackend,
 			},
 			{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(1)}},
 			{Name: "params", Type: plan.U32, Role: plan.Params, Shape: []plan.Expr{num(4)}},
@@ -1759,58 +1773,63 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				Only: plan.GoBackend,
 			},
 			{
-				Name: "nn.conv2d.7", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(16), num(8), num(8)},
-				Above: []int{28}, Only: plan.GoBackend,
-			},
-			{
-				Name: "nn.conv2d.3.grad", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(8), num(12), num(12)},
-				Above: []int{28}, Only: plan.GoBackend,
-			},
-			{
-				Name: "score", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(10)}, Above: []int{29},
-				Only: plan.GoBackend,
-			},
-			{
-				Name: "score.grad", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(10)}, Above: []int{31, 29},
-				Only: plan.GoBackend,
-			},
-			{
-				Name: "nn.cross_entropy.5.parts", Type: plan.F32, Shape: []plan.Expr{e4}, Above: []int{32},
-				Only: plan.GoBackend,
-			},
-			{
-				Name: "nn.cross_entropy.6.parts", Type: plan.I32, Shape: []plan.Expr{e5}, Above: []int{28, 29, 31, 33},
+				Name: "w1.grad.parts", Type: plan.F32, Shape: []plan.Expr{e3, num(8), num(5), num(5)},
 				Only: plan.GoBackend,
 			},
 			{
 				Name: "nn.max_pool2d.argmax", Type: plan.I32, Shape: []plan.Expr{dimBatch, num(16), num(4), num(4)},
-				Above: []int{34, 30}, Only: plan.GoBackend,
-			},
-			{
-				Name: "w1.grad.parts", Type: plan.F32, Shape: []plan.Expr{e3, num(8), num(5), num(5)},
-				Above: []int{30}, Only: plan.GoBackend,
+				Above: []int{29}, Only: plan.GoBackend,
 			},
 			{
 				Name: "nn.max_pool2d.argmax.2", Type: plan.I32, Shape: []plan.Expr{dimBatch, num(16), num(4), num(4)},
-				Above: []int{35}, Only: plan.GoBackend,
+				Above: []int{31}, Only: plan.GoBackend,
 			},
 			{
 				Name: "nn.max_pool2d.grad", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(16), num(4), num(4)},
-				Above: []int{37}, Only: plan.GoBackend,
+				Above: []int{32}, Only: plan.GoBackend,
+			},
+			{
+				Name: "nn.conv2d.7", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(16), num(8), num(8)},
+				Above: []int{29, 32, 33}, Only: plan.GoBackend,
 			},
 			{
 				Name: "w2.grad.parts", Type: plan.F32, Shape: []plan.Expr{e8, num(16), num(8), num(5), num(5)},
-				Above: []int{38, 36}, Only: plan.GoBackend,
+				Above: []int{33, 30}, Only: plan.GoBackend,
+			},
+			{
+				Name: "nn.conv2d.3.grad", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(8), num(12), num(12)},
+				Above: []int{35}, Only: plan.GoBackend,
+			},
+			{
+				Name: "parts", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(16), num(4), num(4)},
+				Above: []int{34, 35}, Only: plan.GoBackend,
+			},
+			{
+				Name: "score.grad", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(10)}, Above: []int{37},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "nn.cross_entropy.5.parts", Type: plan.F32, Shape: []plan.Expr{e5}, Above: []int{38},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "nn.cross_entropy.6.parts", Type: plan.I32, Shape: []plan.Expr{e6}, Above: []int{29, 34, 37, 39},
+				Only: plan.GoBackend,
+			},
+			{
+				Name: "score", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(10)}, Above: []int{40},
+				Only: plan.GoBackend,
 			},
 			{
 				Name: "w3.grad.parts", Type: plan.F32, Shape: []plan.Expr{e7, num(10), num(16), num(4), num(4)},
-				Above: []int{39}, Only: plan.GoBackend,
+				Above: []int{40, 36}, Only: plan.GoBackend,
 			},
 			{Name: "nn.conv2d.6", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(8), num(12), num(12)}},
-			{Name: "score", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(10)}},
+			{Name: "parts", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(16), num(4), num(4)}},
+			{Name: "score", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(10)}, Above: []int{44}},
 			{
 				Name: "nn.conv2d.7", Type: plan.F32, Shape: []plan.Expr{dimBatch, num(16), num(8), num(8)},
-				Above: []int{41, 42},
+				Above: []int{43, 44},
 			},
 		},
 		Requires: []plan.Requirement{
@@ -1863,18 +1882,18 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				Variants: []plan.Variant{
 					{
 						Shader: "network_kiln/learn_2_march4.51a3c3ad.spv", Unless: e14, Needs: plan.Subgroups,
-						Invocations: e16, SharedBytes: e17, Constants: []plan.Expr{e19}, Groups: e5,
-						Args: []plan.Expr{e20, e24, e5, op(plan.OpDiv, dimBatch, num(4)), e25, e26},
+						Invocations: e16, SharedBytes: e17, Constants: []plan.Expr{e19}, Groups: e6,
+						Args: []plan.Expr{e20, e24, e6, op(plan.OpDiv, dimBatch, num(4)), e25, e26},
 					},
 					{
 						Shader: "network_kiln/learn_2_march.48850408.spv", Needs: plan.Subgroups, Invocations: e28,
-						SharedBytes: e29, Constants: []plan.Expr{e28}, Groups: e5,
-						Args: []plan.Expr{e30, e34, e5, dimBatch, e35, e36},
+						SharedBytes: e29, Constants: []plan.Expr{e28}, Groups: e6,
+						Args: []plan.Expr{e30, e34, e6, dimBatch, e35, e36},
 					},
 					{
 						Shader: "network_kiln/learn_2_march_portable.d769995a.spv", Invocations: e37,
-						SharedBytes: e38, Constants: []plan.Expr{e37}, Groups: e5,
-						Args: []plan.Expr{e39, e43, e5, dimBatch, e44, e45},
+						SharedBytes: e38, Constants: []plan.Expr{e37}, Groups: e6,
+						Args: []plan.Expr{e39, e43, e6, dimBatch, e44, e45},
 					},
 				},
 				Operations: dimBatch,
@@ -1907,33 +1926,33 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				Only:       plan.VulkanBackend,
 			},
 			{
+				Name:   "look+look.grad",
+				Writes: []bool{false, true, true, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "network_kiln/learn_4_sweep.96075a2a.spv", Invocations: num(256), Groups: e59,
+						Args: []plan.Expr{dimBatch},
+					},
+					{
+						Shader: "network_kiln/learn_4_portable.fb745283.spv", Invocations: num(128), Groups: e46,
+						Args: []plan.Expr{dimBatch},
+					},
+				},
+				Operations: e60,
+				Only:       plan.VulkanBackend,
+			},
+			{
 				Name:   "look",
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "network_kiln/learn_4_rows.06e5dadf.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e60, e59}, Groups: e61,
+						Shader: "network_kiln/learn_5_rows.dcf5dde0.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e62, e61}, Groups: e63,
 						Args: []plan.Expr{dimBatch},
 					},
 					{
-						Shader: "network_kiln/learn_4_portable.32f31bb0.spv", Invocations: num(128),
-						SharedBytes: num(512), Constants: []plan.Expr{e62, e59}, Groups: e63,
-						Args: []plan.Expr{dimBatch},
-					},
-				},
-				Operations: e64,
-				Only:       plan.VulkanBackend,
-			},
-			{
-				Name:   "look+look.grad",
-				Writes: []bool{false, true, true},
-				Variants: []plan.Variant{
-					{
-						Shader: "network_kiln/learn_5_sweep.de89626f.spv", Invocations: num(256), Groups: e65,
-						Args: []plan.Expr{dimBatch},
-					},
-					{
-						Shader: "network_kiln/learn_5_portable.8b070b0a.spv", Invocations: num(128), Groups: e46,
+						Shader: "network_kiln/learn_5_portable.93f57351.spv", Invocations: num(128),
+						SharedBytes: num(512), Constants: []plan.Expr{e64, e61}, Groups: e65,
 						Args: []plan.Expr{dimBatch},
 					},
 				},
@@ -1946,31 +1965,31 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				Variants: []plan.Variant{
 					{
 						Shader: "network_kiln/learn_6_rows.08b89a26.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e60, e59, e68, e70},
-						Groups: e4, Args: []plan.Expr{e5, dimBatch, e4},
+						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e62, e61, e68, e70},
+						Groups: e5, Args: []plan.Expr{e6, dimBatch, e5},
 					},
 					{
 						Shader: "network_kiln/learn_6_portable.e66982ae.spv", Invocations: num(128),
-						SharedBytes: num(512), Constants: []plan.Expr{e62, e59}, Groups: e4,
-						Args: []plan.Expr{e5, dimBatch, e4},
+						SharedBytes: num(512), Constants: []plan.Expr{e64, e61}, Groups: e5,
+						Args: []plan.Expr{e6, dimBatch, e5},
 					},
 				},
 				Operations: e72,
 				Only:       plan.VulkanBackend,
 			},
 			{
-				Name:   "look+improve+look.grad",
+				Name:   "improve+look.grad",
 				Writes: []bool{false, false, true, false, false, true, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "network_kiln/learn_7_columns.9e04e023.spv", Needs: plan.Subgroups,
+						Shader: "network_kiln/learn_7_columns.50990e6b.spv", Needs: plan.Subgroups,
 						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e81, e80}, Groups: e82,
-						Args: []plan.Expr{dimBatch, e4, e5, e77},
+						Args: []plan.Expr{dimBatch, e5, e6, e77},
 					},
 					{
-						Shader: "network_kiln/learn_7_portable.42c870be.spv", Invocations: num(128),
+						Shader: "network_kiln/learn_7_portable.2241e1fc.spv", Invocations: num(128),
 						SharedBytes: num(512), Constants: []plan.Expr{e84, e83}, Groups: e85,
-						Args: []plan.Expr{dimBatch, e4, e5, e77},
+						Args: []plan.Expr{dimBatch, e5, e6, e77},
 					},
 				},
 				Operations: e90,
@@ -2096,7 +2115,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 						Polls: true,
 					},
 					{
-						Items: e5, Cost: e161, Args: []plan.Expr{dimBatch, e5}, Run: networkLoopLookImprovePhase2,
+						Items: e6, Cost: e161, Args: []plan.Expr{dimBatch, e6}, Run: networkLoopLookImprovePhase2,
 						Polls: true,
 					},
 				},
@@ -2110,38 +2129,38 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				Only: plan.GoBackend,
 			},
 			{
-				Name: "look", Writes: []bool{false, false, true},
-				Loops: []plan.Loops{{Items: dimBatch, Cost: e164, Run: networkLoopLook_2, Polls: true}},
-				Only:  plan.GoBackend,
-			},
-			{
-				Name: "look+look.grad", Writes: []bool{false, true, true},
+				Name: "look+look.grad", Writes: []bool{false, true, true, true},
 				Loops: []plan.Loops{
-					{Items: op(plan.OpMul, dimBatch, num(64)), Cost: e165, Run: networkLoopLookLookGrad, Polls: true},
+					{Items: op(plan.OpMul, dimBatch, num(64)), Cost: e164, Run: networkLoopLookLookGrad, Polls: true},
 				},
 				Only: plan.GoBackend,
+			},
+			{
+				Name: "look", Writes: []bool{false, false, true},
+				Loops: []plan.Loops{{Items: dimBatch, Cost: e165, Run: networkLoopLook_2, Polls: true}},
+				Only:  plan.GoBackend,
 			},
 			{
 				Name:   "look+improve+improve.grad+look.grad",
 				Writes: []bool{false, false, false, true, false, false, true, true, true},
 				Loops: []plan.Loops{
 					{
-						Items: e4, Cost: e166, Args: []plan.Expr{e5, dimBatch, e4}, ScratchBytes: num(12),
+						Items: e5, Cost: e166, Args: []plan.Expr{e6, dimBatch, e5}, ScratchBytes: num(12),
 						Run: networkLoopLookImproveImproveGradLookGrad, Polls: true,
 					},
 				},
 				Only: plan.GoBackend,
 			},
 			{
-				Name:   "look+improve+look.grad",
+				Name:   "improve+look.grad",
 				Writes: []bool{false, false, true, false, false, true},
 				Loops: []plan.Loops{
 					{
-						Items: e74, Cost: e167, Args: []plan.Expr{dimBatch}, Run: networkLoopLookImproveLookGradPhase1,
+						Items: e74, Cost: e167, Args: []plan.Expr{dimBatch}, Run: networkLoopImproveLookGradPhase1,
 						Polls: true,
 					},
 					{
-						Items: num(1), Cost: e89, Args: []plan.Expr{e4, e5}, Run: networkLoopLookImproveLookGradPhase2,
+						Items: num(1), Cost: e89, Args: []plan.Expr{e5, e6}, Run: networkLoopImproveLookGradPhase2,
 						Polls: true,
 					},
 				},
@@ -2240,38 +2259,51 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				Operations: e180,
 			},
 			{
+				Name: "look", Writes: []bool{false, true},
+				Variants: []plan.Variant{
+					{
+						Shader: "network_kiln/classify_3_map.df02714f.spv", Invocations: num(128), Groups: e182,
+						Args: []plan.Expr{dimBatch},
+					},
+				},
+				Loops: []plan.Loops{
+					{Items: op(plan.OpMul, dimBatch, num(16)), Cost: e184, Run: networkLoopLook_5, Polls: true},
+				},
+				Operations: e183,
+			},
+			{
 				Name:   "look",
 				Writes: []bool{false, false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "network_kiln/learn_4_rows.06e5dadf.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e60, e59}, Groups: e61,
+						Shader: "network_kiln/learn_5_rows.dcf5dde0.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e62, e61}, Groups: e63,
 						Args: []plan.Expr{dimBatch},
 					},
 					{
-						Shader: "network_kiln/learn_4_portable.32f31bb0.spv", Invocations: num(128),
-						SharedBytes: num(512), Constants: []plan.Expr{e62, e59}, Groups: e63,
+						Shader: "network_kiln/learn_5_portable.93f57351.spv", Invocations: num(128),
+						SharedBytes: num(512), Constants: []plan.Expr{e64, e61}, Groups: e65,
 						Args: []plan.Expr{dimBatch},
 					},
 				},
-				Loops:      []plan.Loops{{Items: dimBatch, Cost: e164, Run: networkLoopLook_5, Polls: true}},
-				Operations: e64,
+				Loops:      []plan.Loops{{Items: dimBatch, Cost: e165, Run: networkLoopLook_6, Polls: true}},
+				Operations: e66,
 			},
 			{
 				Name:   "choose",
 				Writes: []bool{false, true},
 				Variants: []plan.Variant{
 					{
-						Shader: "network_kiln/classify_4_rows.d22f25ad.spv", Needs: plan.Subgroups,
-						Invocations: num(256), SharedBytes: num(2048), Groups: e182, Args: []plan.Expr{dimBatch},
+						Shader: "network_kiln/classify_5_rows.d22f25ad.spv", Needs: plan.Subgroups,
+						Invocations: num(256), SharedBytes: num(2048), Groups: e185, Args: []plan.Expr{dimBatch},
 					},
 					{
-						Shader: "network_kiln/classify_4_portable.cdc36cf6.spv", Invocations: num(128),
-						SharedBytes: num(1024), Groups: e183, Args: []plan.Expr{dimBatch},
+						Shader: "network_kiln/classify_5_portable.cdc36cf6.spv", Invocations: num(128),
+						SharedBytes: num(1024), Groups: e186, Args: []plan.Expr{dimBatch},
 					},
 				},
-				Loops:      []plan.Loops{{Items: dimBatch, Cost: e185, Run: networkLoopChoose, Polls: true}},
-				Operations: e184,
+				Loops:      []plan.Loops{{Items: dimBatch, Cost: e188, Run: networkLoopChoose, Polls: true}},
+				Operations: e187,
 			},
 		},
 		Programs: []plan.Program{
@@ -2288,93 +2320,98 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					// Launch look on pixels, w1, nn.conv2d.4.
 					plan.Dispatch{Kernel: 1, Buffers: []int{0, 4, 13}},
 					// Launch improve on nn.cross_entropy.6.parts, status.
-					plan.Dispatch{Kernel: 2, Buffers: []int{20, 26}},
+					plan.Dispatch{Kernel: 2, Buffers: []int{22, 27}},
 					plan.Barrier{},
 					// Launch look on w2, nn.conv2d.4, nn.conv2d.7.
 					plan.Dispatch{Kernel: 3, Buffers: []int{5, 13, 15}},
 					plan.Barrier{},
-					// Launch look on nn.conv2d.7, w3, score.
-					plan.Dispatch{Kernel: 4, Buffers: []int{15, 6, 17}},
-					// Launch look+look.grad on nn.conv2d.7, nn.max_pool2d.argmax, nn.max_pool2d.argmax.2.
-					plan.Dispatch{Kernel: 5, Buffers: []int{15, 22, 23}},
+					// Launch look+look.grad on nn.conv2d.7, parts, nn.max_pool2d.argmax, nn.max_pool2d.argmax.2.
+					plan.Dispatch{Kernel: 4, Buffers: []int{15, 17, 23, 24}},
+					plan.Barrier{},
+					// Launch look on parts, w3, score.
+					plan.Dispatch{Kernel: 5, Buffers: []int{17, 6, 19}},
 					plan.Barrier{},
 					// Launch look+improve+improve.grad+look.grad on nn.cross_entropy.6.parts, score, label, status,
 					// score.grad, nn.conv2d.7, w3, nn.max_pool2d.grad, nn.cross_entropy.5.parts.
-					plan.Dispatch{Kernel: 6, Buffers: []int{20, 17, 1, 26, 18, 15, 6, 24, 19}},
+					plan.Dispatch{Kernel: 6, Buffers: []int{22, 19, 1, 27, 20, 15, 6, 25, 21}},
 					plan.Barrier{},
-					// Launch look+improve+look.grad on score.grad, nn.conv2d.7, w3.grad.parts,
-					// nn.cross_entropy.5.parts, nn.cross_entropy.6.parts, loss, status.
-					plan.Dispatch{Kernel: 7, Buffers: []int{18, 15, 25, 19, 20, 2, 26}},
+					// Launch improve+look.grad on score.grad, parts, w3.grad.parts, nn.cross_entropy.5.parts,
+					// nn.cross_entropy.6.parts, loss, status.
+					plan.Dispatch{Kernel: 7, Buffers: []int{20, 17, 26, 21, 22, 2, 27}},
 					plan.Barrier{},
 					// Launch look+look.grad on nn.max_pool2d.argmax, nn.max_pool2d.argmax.2, nn.max_pool2d.grad,
 					// nn.conv2d.4, w2.grad.parts, status.
-					plan.Dispatch{Kernel: 8, Buffers: []int{22, 23, 24, 13, 21, 26}},
+					plan.Dispatch{Kernel: 8, Buffers: []int{23, 24, 25, 13, 18, 27}},
 					// Launch look.grad on nn.conv2d.4, nn.max_pool2d.argmax, nn.max_pool2d.argmax.2,
 					// nn.max_pool2d.grad, w2, nn.conv2d.3.grad.
-					plan.Dispatch{Kernel: 9, Buffers: []int{13, 22, 23, 24, 5, 16}},
+					plan.Dispatch{Kernel: 9, Buffers: []int{13, 23, 24, 25, 5, 16}},
 					// Launch improve+look.grad on w3.grad.parts, m3, v3, w3, params.
-					plan.Dispatch{Kernel: 10, Buffers: []int{25, 11, 12, 6, 27}},
+					plan.Dispatch{Kernel: 10, Buffers: []int{26, 11, 12, 6, 28}},
 					plan.Barrier{},
 					// Launch improve+look.grad on w2.grad.parts, m2, v2, w2, params.
-					plan.Dispatch{Kernel: 11, Buffers: []int{21, 9, 10, 5, 27}},
+					plan.Dispatch{Kernel: 11, Buffers: []int{18, 9, 10, 5, 28}},
 					// Launch look+look.grad on nn.conv2d.3.grad, pixels, w1.grad.parts, status.
-					plan.Dispatch{Kernel: 12, Buffers: []int{16, 0, 14, 26}},
+					plan.Dispatch{Kernel: 12, Buffers: []int{16, 0, 14, 27}},
 					plan.Barrier{},
 					// Launch improve+look.grad on w1.grad.parts, m1, v1, w1, params.
-					plan.Dispatch{Kernel: 13, Buffers: []int{14, 7, 8, 4, 27}},
+					plan.Dispatch{Kernel: 13, Buffers: []int{14, 7, 8, 4, 28}},
 				},
 				GoSteps: []plan.Step{
 					// Launch look+improve on w1, pixels, nn.conv2d.4, nn.cross_entropy.6.parts.
-					plan.Dispatch{Kernel: 14, Buffers: []int{4, 0, 28, 34}},
+					plan.Dispatch{Kernel: 14, Buffers: []int{4, 0, 29, 40}},
 					plan.Barrier{},
 					// Launch look on nn.conv2d.4, w2, nn.conv2d.7.
-					plan.Dispatch{Kernel: 15, Buffers: []int{28, 5, 29}},
+					plan.Dispatch{Kernel: 15, Buffers: []int{29, 5, 34}},
 					plan.Barrier{},
-					// Launch look on nn.conv2d.7, w3, score.
-					plan.Dispatch{Kernel: 16, Buffers: []int{29, 6, 31}},
-					// Launch look+look.grad on nn.conv2d.7, nn.max_pool2d.argmax, nn.max_pool2d.argmax.2.
-					plan.Dispatch{Kernel: 17, Buffers: []int{29, 35, 37}},
+					// Launch look+look.grad on nn.conv2d.7, parts, nn.max_pool2d.argmax, nn.max_pool2d.argmax.2.
+					plan.Dispatch{Kernel: 16, Buffers: []int{34, 37, 31, 32}},
+					plan.Barrier{},
+					// Launch look on parts, w3, score.
+					plan.Dispatch{Kernel: 17, Buffers: []int{37, 6, 41}},
 					plan.Barrier{},
 					// Launch look+improve+improve.grad+look.grad on nn.cross_entropy.6.parts, score, label,
 					// score.grad, nn.conv2d.7, w3, nn.max_pool2d.grad, nn.cross_entropy.5.parts, status.
-					plan.Dispatch{Kernel: 18, Buffers: []int{34, 31, 1, 32, 29, 6, 38, 33, 26}},
+					plan.Dispatch{Kernel: 18, Buffers: []int{40, 41, 1, 38, 34, 6, 33, 39, 27}},
 					plan.Barrier{},
-					// Launch look+improve+look.grad on score.grad, nn.conv2d.7, w3.grad.parts,
-					// nn.cross_entropy.5.parts, nn.cross_entropy.6.parts, loss.
-					plan.Dispatch{Kernel: 19, Buffers: []int{32, 29, 40, 33, 34, 2}},
+					// Launch improve+look.grad on score.grad, parts, w3.grad.parts, nn.cross_entropy.5.parts,
+					// nn.cross_entropy.6.parts, loss.
+					plan.Dispatch{Kernel: 19, Buffers: []int{38, 37, 42, 39, 40, 2}},
 					// Launch look+look.grad on nn.max_pool2d.argmax, nn.max_pool2d.argmax.2, nn.max_pool2d.grad,
 					// nn.conv2d.4, w2.grad.parts.
-					plan.Dispatch{Kernel: 20, Buffers: []int{35, 37, 38, 28, 39}},
+					plan.Dispatch{Kernel: 20, Buffers: []int{31, 32, 33, 29, 35}},
 					plan.Barrier{},
 					// Launch look.grad on nn.conv2d.4, nn.max_pool2d.argmax, nn.max_pool2d.argmax.2,
 					// nn.max_pool2d.grad, w2, nn.conv2d.3.grad.
-					plan.Dispatch{Kernel: 21, Buffers: []int{28, 35, 37, 38, 5, 30}},
+					plan.Dispatch{Kernel: 21, Buffers: []int{29, 31, 32, 33, 5, 36}},
 					// Launch improve+look.grad on w3.grad.parts, m3, v3, w3, params.
-					plan.Dispatch{Kernel: 22, Buffers: []int{40, 11, 12, 6, 27}},
+					plan.Dispatch{Kernel: 22, Buffers: []int{42, 11, 12, 6, 28}},
 					plan.Barrier{},
 					// Launch improve+look.grad on w2.grad.parts, m2, v2, w2, params.
-					plan.Dispatch{Kernel: 23, Buffers: []int{39, 9, 10, 5, 27}},
+					plan.Dispatch{Kernel: 23, Buffers: []int{35, 9, 10, 5, 28}},
 					// Launch look+look.grad on nn.conv2d.3.grad, pixels, w1.grad.parts.
-					plan.Dispatch{Kernel: 24, Buffers: []int{30, 0, 36}},
+					plan.Dispatch{Kernel: 24, Buffers: []int{36, 0, 30}},
 					plan.Barrier{},
 					// Launch improve+look.grad on w1.grad.parts, m1, v1, w1, params.
-					plan.Dispatch{Kernel: 25, Buffers: []int{36, 7, 8, 4, 27}},
+					plan.Dispatch{Kernel: 25, Buffers: []int{30, 7, 8, 4, 28}},
 				},
 			},
 			{
 				Name: "classify",
 				Steps: []plan.Step{
 					// Launch look on pixels, w1, nn.conv2d.6.
-					plan.Dispatch{Kernel: 26, Buffers: []int{0, 4, 41}},
+					plan.Dispatch{Kernel: 26, Buffers: []int{0, 4, 43}},
 					plan.Barrier{},
 					// Launch look on w2, nn.conv2d.6, nn.conv2d.7.
-					plan.Dispatch{Kernel: 27, Buffers: []int{5, 41, 43}},
+					plan.Dispatch{Kernel: 27, Buffers: []int{5, 43, 46}},
 					plan.Barrier{},
-					// Launch look on nn.conv2d.7, w3, score.
-					plan.Dispatch{Kernel: 28, Buffers: []int{43, 6, 42}},
+					// Launch look on nn.conv2d.7, parts.
+					plan.Dispatch{Kernel: 28, Buffers: []int{46, 44}},
+					plan.Barrier{},
+					// Launch look on parts, w3, score.
+					plan.Dispatch{Kernel: 29, Buffers: []int{44, 6, 45}},
 					plan.Barrier{},
 					// Launch choose on score, guess.
-					plan.Dispatch{Kernel: 29, Buffers: []int{42, 3}},
+					plan.Dispatch{Kernel: 30, Buffers: []int{45, 3}},
 				},
 			},
 		},
@@ -2439,7 +2476,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Above: []int{13, 14, 17}, Only: plan.VulkanBackend,
 				},
 				{
-					Name: "w1.grad.part.parts", Type: plan.F32, Shape: []plan.Expr{e187, num(8), num(5), num(5)},
+					Name: "w1.grad.part.parts", Type: plan.F32, Shape: []plan.Expr{e190, num(8), num(5), num(5)},
 					Above: []int{19}, Only: plan.VulkanBackend,
 				},
 				{
@@ -2477,7 +2514,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				},
 				{
 					Name: "w2.grad.part.parts", Type: plan.F32,
-					Shape: []plan.Expr{e188, num(16), num(8), num(5), num(5)}, Above: []int{26},
+					Shape: []plan.Expr{e191, num(16), num(8), num(5), num(5)}, Above: []int{26},
 					Only: plan.VulkanBackend,
 				},
 				{
@@ -2508,11 +2545,11 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				{Name: "nn.cross_entropy.6.part", Type: plan.I32, Above: []int{35}, Only: plan.VulkanBackend},
 				{Name: "nn.cross_entropy.5.grad.part", Type: plan.I32, Above: []int{37}, Only: plan.VulkanBackend},
 				{
-					Name: "nn.cross_entropy.5.part.parts", Type: plan.F32, Shape: []plan.Expr{e189},
+					Name: "nn.cross_entropy.5.part.parts", Type: plan.F32, Shape: []plan.Expr{e192},
 					Above: []int{34, 38}, Only: plan.VulkanBackend,
 				},
 				{
-					Name: "nn.cross_entropy.6.part.parts", Type: plan.I32, Shape: []plan.Expr{e189}, Above: []int{39},
+					Name: "nn.cross_entropy.6.part.parts", Type: plan.I32, Shape: []plan.Expr{e192}, Above: []int{39},
 					Only: plan.VulkanBackend,
 				},
 				{Name: "nn.cross_entropy.5.total", Type: plan.F32, Above: []int{38, 36}, Only: plan.VulkanBackend},
@@ -2535,7 +2572,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				},
 				{
 					Name: "w3.grad.part.parts", Type: plan.F32,
-					Shape: []plan.Expr{e190, num(10), num(16), num(4), num(4)}, Above: []int{46},
+					Shape: []plan.Expr{e193, num(10), num(16), num(4), num(4)}, Above: []int{46},
 					Only: plan.VulkanBackend,
 				},
 				{Name: "status", Type: plan.U32, Role: plan.Status, Shape: []plan.Expr{num(1)}},
@@ -2575,7 +2612,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Only: plan.GoBackend,
 				},
 				{
-					Name: "w1.grad.part.parts", Type: plan.F32, Shape: []plan.Expr{e187, num(8), num(5), num(5)},
+					Name: "w1.grad.part.parts", Type: plan.F32, Shape: []plan.Expr{e190, num(8), num(5), num(5)},
 					Above: []int{54}, Only: plan.GoBackend,
 				},
 				{
@@ -2604,7 +2641,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				},
 				{
 					Name: "w3.grad.part.parts", Type: plan.F32,
-					Shape: []plan.Expr{e190, num(10), num(16), num(4), num(4)}, Above: []int{64}, Only: plan.GoBackend,
+					Shape: []plan.Expr{e193, num(10), num(16), num(4), num(4)}, Above: []int{64}, Only: plan.GoBackend,
 				},
 				{
 					Name: "score.grad", Type: plan.F32, Shape: []plan.Expr{dimBatchLength, num(10)},
@@ -2627,12 +2664,12 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Only: plan.GoBackend,
 				},
 				{
-					Name: "nn.cross_entropy.5.part.parts", Type: plan.F32, Shape: []plan.Expr{e189}, Above: []int{70},
+					Name: "nn.cross_entropy.5.part.parts", Type: plan.F32, Shape: []plan.Expr{e192}, Above: []int{70},
 					Only: plan.GoBackend,
 				},
 				{Name: "nn.cross_entropy.5.total", Type: plan.F32, Above: []int{70}, Only: plan.GoBackend},
 				{
-					Name: "nn.cross_entropy.6.part.parts", Type: plan.I32, Shape: []plan.Expr{e189}, Above: []int{71},
+					Name: "nn.cross_entropy.6.part.parts", Type: plan.I32, Shape: []plan.Expr{e192}, Above: []int{71},
 					Only: plan.GoBackend,
 				},
 				{Name: "nn.cross_entropy.6.total", Type: plan.I32, Above: []int{72}, Only: plan.GoBackend},
@@ -2650,7 +2687,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				},
 				{
 					Name: "w2.grad.part.parts", Type: plan.F32,
-					Shape: []plan.Expr{e191, num(16), num(8), num(5), num(5)}, Above: []int{79}, Only: plan.GoBackend,
+					Shape: []plan.Expr{e194, num(16), num(8), num(5), num(5)}, Above: []int{79}, Only: plan.GoBackend,
 				},
 				{
 					Name: "parts", Type: plan.F32, Shape: []plan.Expr{dimBatchLength, num(16), num(4), num(4)},
@@ -2665,7 +2702,8 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Only: plan.GoBackend,
 				},
 				{Name: "nn.conv2d.6", Type: plan.F32, Shape: []plan.Expr{dimBatchLength, num(8), num(12), num(12)}},
-				{Name: "score", Type: plan.F32, Shape: []plan.Expr{dimBatchLength, num(10)}},
+				{Name: "parts", Type: plan.F32, Shape: []plan.Expr{dimBatchLength, num(16), num(4), num(4)}},
+				{Name: "score", Type: plan.F32, Shape: []plan.Expr{dimBatchLength, num(10)}, Above: []int{86}},
 				{
 					Name: "nn.conv2d.7", Type: plan.F32, Shape: []plan.Expr{dimBatchLength, num(16), num(8), num(8)},
 					Above: []int{85, 86},
@@ -2673,12 +2711,12 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 			},
 			Requires: []plan.Requirement{
 				{
-					Holds: e192,
+					Holds: e195,
 					Message: "rule look.grad: the ranges for w2.grad.part have Batch.length * 64 points, and " +
 						"the limit is 2^31-1",
 				},
 				{
-					Holds: e193,
+					Holds: e196,
 					Message: "rule look.grad: the ranges for w1.grad.part have Batch.length * 144 points, and " +
 						"the limit is 2^31-1",
 				},
@@ -2709,36 +2747,36 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader: "network_kiln/mpi_learn_1_map.261c09e9.spv", Invocations: num(128),
-							Groups: e194, Args: []plan.Expr{dimBatchLength},
+							Groups: e197, Args: []plan.Expr{dimBatchLength},
 						},
 					},
-					Operations: e198, Only: plan.VulkanBackend,
+					Operations: e201, Only: plan.VulkanBackend,
 				},
 				{
 					Name:   "look",
 					Writes: []bool{false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "network_kiln/mpi_learn_2_large.09d50f53.spv", Unless: e200,
-							Invocations: num(256), SharedBytes: num(25600), Groups: e199,
+							Shader: "network_kiln/mpi_learn_2_large.09d50f53.spv", Unless: e203,
+							Invocations: num(256), SharedBytes: num(25600), Groups: e202,
 							Args: []plan.Expr{dimBatchLength},
 						},
 						{
-							Shader: "network_kiln/mpi_learn_2_small.12c66473.spv", Unless: e201,
+							Shader: "network_kiln/mpi_learn_2_small.12c66473.spv", Unless: e204,
 							Invocations: num(256), SharedBytes: num(17408), Groups: dimBatchLength,
 						},
 						{
 							Shader: "network_kiln/mpi_learn_2_plain.11e37d4d.spv", Needs: plan.Subgroups,
-							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e205, e204},
-							Groups: e206, Args: []plan.Expr{dimBatchLength},
+							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e208, e207},
+							Groups: e209, Args: []plan.Expr{dimBatchLength},
 						},
 						{
 							Shader: "network_kiln/mpi_learn_2_portable.02d121e7.spv", Invocations: num(128),
-							SharedBytes: num(512), Constants: []plan.Expr{e208, e207}, Groups: e209,
+							SharedBytes: num(512), Constants: []plan.Expr{e211, e210}, Groups: e212,
 							Args: []plan.Expr{dimBatchLength},
 						},
 					},
-					Operations: e211,
+					Operations: e214,
 					Only:       plan.VulkanBackend,
 				},
 				{
@@ -2746,10 +2784,10 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader: "network_kiln/mpi_learn_3_map.ca75313f.spv", Invocations: num(128),
-							Groups: e212, Args: []plan.Expr{dimBatchLength},
+							Groups: e215, Args: []plan.Expr{dimBatchLength},
 						},
 					},
-					Operations: e213, Only: plan.VulkanBackend,
+					Operations: e216, Only: plan.VulkanBackend,
 				},
 				{
 					Name:   "look",
@@ -2757,16 +2795,16 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader: "network_kiln/mpi_learn_4_rows.9883b52c.spv", Needs: plan.Subgroups,
-							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e215, e214},
-							Groups: e216, Args: []plan.Expr{dimBatchLength},
+							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e218, e217},
+							Groups: e219, Args: []plan.Expr{dimBatchLength},
 						},
 						{
 							Shader: "network_kiln/mpi_learn_4_portable.7f2272ea.spv", Invocations: num(128),
-							SharedBytes: num(512), Constants: []plan.Expr{e217, e214}, Groups: e218,
+							SharedBytes: num(512), Constants: []plan.Expr{e220, e217}, Groups: e221,
 							Args: []plan.Expr{dimBatchLength},
 						},
 					},
-					Operations: e220,
+					Operations: e223,
 					Only:       plan.VulkanBackend,
 				},
 				{
@@ -2775,15 +2813,15 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader: "network_kiln/mpi_learn_5_map.953799fa.spv", Needs: plan.Subgroups,
-							Invocations: num(256), SharedBytes: num(1024), Groups: e189,
-							Args: []plan.Expr{dimBatchLength, e189},
+							Invocations: num(256), SharedBytes: num(1024), Groups: e192,
+							Args: []plan.Expr{dimBatchLength, e192},
 						},
 						{
 							Shader: "network_kiln/mpi_learn_5_portable.918bc825.spv", Invocations: num(128),
-							SharedBytes: num(512), Groups: e189, Args: []plan.Expr{dimBatchLength, e189},
+							SharedBytes: num(512), Groups: e192, Args: []plan.Expr{dimBatchLength, e192},
 						},
 					},
-					Operations: e221,
+					Operations: e224,
 					Only:       plan.VulkanBackend,
 				},
 				{
@@ -2793,14 +2831,14 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 						{
 							Shader: "network_kiln/mpi_learn_6_map.cd4f3c55.spv", Needs: plan.Subgroups,
 							Invocations: num(256), SharedBytes: num(1024), Groups: num(1),
-							Args: []plan.Expr{e189, e189},
+							Args: []plan.Expr{e192, e192},
 						},
 						{
 							Shader: "network_kiln/mpi_learn_6_portable.dd746333.spv", Invocations: num(128),
-							SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e189, e189},
+							SharedBytes: num(512), Groups: num(1), Args: []plan.Expr{e192, e192},
 						},
 					},
-					Operations: e223,
+					Operations: e226,
 					Only:       plan.VulkanBackend,
 				},
 				{
@@ -2808,22 +2846,22 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, false, false, true, false, false, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "network_kiln/mpi_learn_7_march4.337538f8.spv", Unless: e224,
-							Invocations: e226, SharedBytes: e229, Constants: []plan.Expr{e228}, Groups: e236,
-							Args: []plan.Expr{e231, e235, op(plan.OpDiv, dimBatchLength, num(4)), e237, e238},
+							Shader: "network_kiln/mpi_learn_7_march4.337538f8.spv", Unless: e227,
+							Invocations: e229, SharedBytes: e232, Constants: []plan.Expr{e231}, Groups: e239,
+							Args: []plan.Expr{e234, e238, op(plan.OpDiv, dimBatchLength, num(4)), e240, e241},
 						},
 						{
-							Shader: "network_kiln/mpi_learn_7_march.2f69e8cb.spv", Invocations: e239,
-							SharedBytes: e240, Constants: []plan.Expr{e239}, Groups: e246,
-							Args: []plan.Expr{e241, e245, dimBatchLength, e247, e248},
+							Shader: "network_kiln/mpi_learn_7_march.2f69e8cb.spv", Invocations: e242,
+							SharedBytes: e243, Constants: []plan.Expr{e242}, Groups: e249,
+							Args: []plan.Expr{e244, e248, dimBatchLength, e250, e251},
 						},
 						{
-							Shader: "network_kiln/mpi_learn_7_march.2f69e8cb.spv", Invocations: e239,
-							SharedBytes: e240, Constants: []plan.Expr{e239}, Groups: e246,
-							Args: []plan.Expr{e241, e245, dimBatchLength, e247, e248},
+							Shader: "network_kiln/mpi_learn_7_march.2f69e8cb.spv", Invocations: e242,
+							SharedBytes: e243, Constants: []plan.Expr{e242}, Groups: e249,
+							Args: []plan.Expr{e244, e248, dimBatchLength, e250, e251},
 						},
 					},
-					Operations: e250,
+					Operations: e253,
 					Only:       plan.VulkanBackend,
 				},
 				{
@@ -2831,15 +2869,15 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "network_kiln/learn_5_sweep.de89626f.spv", Invocations: num(256), Groups: e251,
-							Args: []plan.Expr{dimBatchLength},
+							Shader: "network_kiln/mpi_learn_8_sweep.5ccf86ea.spv", Invocations: num(256),
+							Groups: e254, Args: []plan.Expr{dimBatchLength},
 						},
 						{
-							Shader: "network_kiln/learn_5_portable.8b070b0a.spv", Invocations: num(128),
-							Groups: e199, Args: []plan.Expr{dimBatchLength},
+							Shader: "network_kiln/mpi_learn_8_portable.cff5acdf.spv", Invocations: num(128),
+							Groups: e202, Args: []plan.Expr{dimBatchLength},
 						},
 					},
-					Operations: e252,
+					Operations: e255,
 					Only:       plan.VulkanBackend,
 				},
 				{
@@ -2848,16 +2886,16 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader: "network_kiln/mpi_learn_9_columns.1cfa112c.spv", Needs: plan.Subgroups,
-							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e261, e260},
-							Groups: e262, Args: []plan.Expr{dimBatchLength, e257},
+							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e264, e263},
+							Groups: e265, Args: []plan.Expr{dimBatchLength, e260},
 						},
 						{
 							Shader: "network_kiln/mpi_learn_9_portable.ceab2e20.spv", Invocations: num(128),
-							SharedBytes: num(512), Constants: []plan.Expr{e264, e263}, Groups: e265,
-							Args: []plan.Expr{dimBatchLength, e257},
+							SharedBytes: num(512), Constants: []plan.Expr{e267, e266}, Groups: e268,
+							Args: []plan.Expr{dimBatchLength, e260},
 						},
 					},
-					Operations: e270,
+					Operations: e273,
 					Only:       plan.VulkanBackend,
 				},
 				{
@@ -2866,16 +2904,16 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader: "network_kiln/mpi_learn_10_columns.a7d71fbc.spv", Needs: plan.Subgroups,
-							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e273, e272, e275},
-							Groups: e276, Args: []plan.Expr{dimBatchLength},
+							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e276, e275, e278},
+							Groups: e279, Args: []plan.Expr{dimBatchLength},
 						},
 						{
 							Shader: "network_kiln/mpi_learn_10_portable.25bcd5fc.spv", Invocations: num(128),
-							SharedBytes: num(512), Constants: []plan.Expr{e278, e277}, Groups: e279,
+							SharedBytes: num(512), Constants: []plan.Expr{e281, e280}, Groups: e282,
 							Args: []plan.Expr{dimBatchLength},
 						},
 					},
-					Operations: e280,
+					Operations: e283,
 					Only:       plan.VulkanBackend,
 				},
 				{
@@ -2883,21 +2921,21 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, false, false, false, true, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "network_kiln/mpi_learn_11_large.424242c9.spv", Unless: e281,
-							Invocations: num(256), SharedBytes: num(25600), Groups: e282,
-							Args: []plan.Expr{dimBatchLength, e283},
+							Shader: "network_kiln/mpi_learn_11_large.424242c9.spv", Unless: e284,
+							Invocations: num(256), SharedBytes: num(25600), Groups: e285,
+							Args: []plan.Expr{dimBatchLength, e286},
 						},
 						{
 							Shader: "network_kiln/mpi_learn_11_small.45130d5f.spv", Invocations: num(256),
-							SharedBytes: num(17408), Groups: e284, Args: []plan.Expr{dimBatchLength, e283},
+							SharedBytes: num(17408), Groups: e287, Args: []plan.Expr{dimBatchLength, e286},
 						},
 						{
 							Shader: "network_kiln/mpi_learn_11_portable.ffc1f8fa.spv", Invocations: num(128),
-							SharedBytes: num(512), Constants: []plan.Expr{e288, e287}, Groups: e289,
-							Args: []plan.Expr{dimBatchLength, e283},
+							SharedBytes: num(512), Constants: []plan.Expr{e291, e290}, Groups: e292,
+							Args: []plan.Expr{dimBatchLength, e286},
 						},
 					},
-					Operations: e293,
+					Operations: e296,
 					Only:       plan.VulkanBackend,
 				},
 				{
@@ -2906,16 +2944,16 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader: "network_kiln/mpi_learn_12_sweep.40bb2e62.spv", Needs: plan.Subgroups,
-							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e298, e297},
-							Groups: e299, Args: []plan.Expr{dimBatchLength},
+							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e301, e300},
+							Groups: e302, Args: []plan.Expr{dimBatchLength},
 						},
 						{
 							Shader: "network_kiln/mpi_learn_12_portable.afd14789.spv", Invocations: num(128),
-							SharedBytes: num(512), Constants: []plan.Expr{e301, e300}, Groups: e302,
+							SharedBytes: num(512), Constants: []plan.Expr{e304, e303}, Groups: e305,
 							Args: []plan.Expr{dimBatchLength},
 						},
 					},
-					Operations: e303,
+					Operations: e306,
 					Only:       plan.VulkanBackend,
 				},
 				{
@@ -2924,16 +2962,16 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader: "network_kiln/mpi_learn_13_columns.831b90ac.spv", Needs: plan.Subgroups,
-							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e306, e305, e308},
-							Groups: e309, Args: []plan.Expr{dimBatchLength},
+							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e309, e308, e311},
+							Groups: e312, Args: []plan.Expr{dimBatchLength},
 						},
 						{
 							Shader: "network_kiln/mpi_learn_13_portable.16b85cdd.spv", Invocations: num(128),
-							SharedBytes: num(512), Constants: []plan.Expr{e311, e310}, Groups: e312,
+							SharedBytes: num(512), Constants: []plan.Expr{e314, e313}, Groups: e315,
 							Args: []plan.Expr{dimBatchLength},
 						},
 					},
-					Operations: e313,
+					Operations: e316,
 					Only:       plan.VulkanBackend,
 				},
 				{
@@ -2942,16 +2980,16 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader: "network_kiln/mpi_learn_14_sweep.082f49d8.spv", Needs: plan.Subgroups,
-							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e321, e320},
-							Groups: e322, Args: []plan.Expr{dimBatchLength, e317},
+							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e324, e323},
+							Groups: e325, Args: []plan.Expr{dimBatchLength, e320},
 						},
 						{
 							Shader: "network_kiln/mpi_learn_14_portable.9334ba3c.spv", Invocations: num(128),
-							SharedBytes: num(512), Constants: []plan.Expr{e324, e323}, Groups: e325,
-							Args: []plan.Expr{dimBatchLength, e317},
+							SharedBytes: num(512), Constants: []plan.Expr{e327, e326}, Groups: e328,
+							Args: []plan.Expr{dimBatchLength, e320},
 						},
 					},
-					Operations: e329,
+					Operations: e332,
 					Only:       plan.VulkanBackend,
 				},
 				{
@@ -2960,16 +2998,16 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader: "network_kiln/mpi_learn_15_columns.25fcbf70.spv", Needs: plan.Subgroups,
-							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e332, e331, e334},
-							Groups: e335, Args: []plan.Expr{dimBatchLength},
+							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e335, e334, e337},
+							Groups: e338, Args: []plan.Expr{dimBatchLength},
 						},
 						{
 							Shader: "network_kiln/mpi_learn_15_portable.c5a03b19.spv", Invocations: num(128),
-							SharedBytes: num(512), Constants: []plan.Expr{e337, e336}, Groups: e338,
+							SharedBytes: num(512), Constants: []plan.Expr{e340, e339}, Groups: e341,
 							Args: []plan.Expr{dimBatchLength},
 						},
 					},
-					Operations: e339,
+					Operations: e342,
 					Only:       plan.VulkanBackend,
 				},
 				{
@@ -2988,11 +3026,11 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Loops: []plan.Loops{
 						{Items: num(24), Cost: num(24), Run: networkLoopLookPhase1, Polls: true},
 						{
-							Items: op(plan.OpMul, dimBatchLength, num(28)), Cost: e340, Run: networkLoopLookPhase2,
+							Items: op(plan.OpMul, dimBatchLength, num(28)), Cost: e343, Run: networkLoopLookPhase2,
 							Polls: true,
 						},
 						{
-							Items: op(plan.OpMul, dimBatchLength, num(96)), Cost: e341, Run: networkLoopLookPhase3,
+							Items: op(plan.OpMul, dimBatchLength, num(96)), Cost: e344, Run: networkLoopLookPhase3,
 							Polls: true,
 						},
 						{Items: num(8), Cost: num(8), Run: networkLoopLookPhase4, Polls: true},
@@ -3003,7 +3041,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Name: "look", Writes: []bool{false, false, true, true},
 					Loops: []plan.Loops{
 						{
-							Items: op(plan.OpMul, dimBatchLength, num(8)), Cost: e343, Run: networkLoopLook_6,
+							Items: op(plan.OpMul, dimBatchLength, num(8)), Cost: e346, Run: networkLoopLook_7,
 							Polls: true,
 						},
 					},
@@ -3013,7 +3051,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Name: "look", Writes: []bool{false, true, true},
 					Loops: []plan.Loops{
 						{
-							Items: op(plan.OpMul, dimBatchLength, num(16)), Cost: e345, Run: networkLoopLook_7,
+							Items: op(plan.OpMul, dimBatchLength, num(16)), Cost: e348, Run: networkLoopLook_8,
 							Polls: true,
 						},
 					},
@@ -3021,14 +3059,14 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 				},
 				{
 					Name: "look", Writes: []bool{false, false, true},
-					Loops: []plan.Loops{{Items: dimBatchLength, Cost: e346, Run: networkLoopLook_8, Polls: true}},
+					Loops: []plan.Loops{{Items: dimBatchLength, Cost: e349, Run: networkLoopLook_9, Polls: true}},
 					Only:  plan.GoBackend,
 				},
 				{
 					Name: "improve", Writes: []bool{false, false, true, true, true, true, true, true},
 					Loops: []plan.Loops{
 						{
-							Items: e189, Cost: e347, Args: []plan.Expr{dimBatchLength, e189},
+							Items: e192, Cost: e350, Args: []plan.Expr{dimBatchLength, e192},
 							ScratchBytes: num(12), Run: networkLoopImprove, Polls: true,
 						},
 					},
@@ -3038,7 +3076,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Name: "improve+improve.grad", Writes: []bool{false, false, true, true, true},
 					Loops: []plan.Loops{
 						{
-							Items: num(1), Cost: e223, Args: []plan.Expr{e189, e189},
+							Items: num(1), Cost: e226, Args: []plan.Expr{e192, e192},
 							Run: networkLoopImproveImproveGrad, Polls: true,
 						},
 					},
@@ -3051,11 +3089,11 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					},
 					Loops: []plan.Loops{
 						{
-							Items: op(plan.OpMul, dimBatchLength, num(64)), Cost: e348,
+							Items: op(plan.OpMul, dimBatchLength, num(64)), Cost: e351,
 							Run: networkLoopImproveImproveGradLookGradPhase1, Polls: true,
 						},
 						{
-							Items: dimBatchLength, Cost: e349, Run: networkLoopImproveImproveGradLookGradPhase2,
+							Items: dimBatchLength, Cost: e352, Run: networkLoopImproveImproveGradLookGradPhase2,
 							Polls: true,
 						},
 						{Items: num(1), Cost: num(8), Run: networkLoopImproveImproveGradLookGradPhase3, Polls: true},
@@ -3067,11 +3105,11 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Writes: []bool{false, false, true, false, false, true},
 					Loops: []plan.Loops{
 						{
-							Items: e254, Cost: e350, Args: []plan.Expr{dimBatchLength}, Run: networkLoopLookGradPhase1,
+							Items: e257, Cost: e353, Args: []plan.Expr{dimBatchLength}, Run: networkLoopLookGradPhase1,
 							Polls: true,
 						},
 						{
-							Items: op(plan.OpMul, dimBatchLength, num(16)), Cost: e351, Run: networkLoopLookGradPhase2,
+							Items: op(plan.OpMul, dimBatchLength, num(16)), Cost: e354, Run: networkLoopLookGradPhase2,
 							Polls: true,
 						},
 					},
@@ -3081,7 +3119,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Name: "look.grad", Writes: []bool{false, true},
 					Loops: []plan.Loops{
 						{
-							Items: num(640), Cost: e352, Args: []plan.Expr{dimBatchLength}, Run: networkLoopLookGrad_2,
+							Items: num(640), Cost: e355, Args: []plan.Expr{dimBatchLength}, Run: networkLoopLookGrad_2,
 							Polls: true,
 						},
 					},
@@ -3091,7 +3129,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Name: "look.grad", Writes: []bool{false, false, false, false, false, true},
 					Loops: []plan.Loops{
 						{
-							Items: e353, Cost: e357, Args: []plan.Expr{dimBatchLength}, Run: networkLoopLookGrad_3,
+							Items: e356, Cost: e360, Args: []plan.Expr{dimBatchLength}, Run: networkLoopLookGrad_3,
 							Polls: true,
 						},
 					},
@@ -3101,7 +3139,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Name: "look.grad", Writes: []bool{false, false, false, false, false, false, false, true},
 					Loops: []plan.Loops{
 						{
-							Items: op(plan.OpMul, dimBatchLength, num(96)), Cost: e358, Run: networkLoopLookGrad_4,
+							Items: op(plan.OpMul, dimBatchLength, num(96)), Cost: e361, Run: networkLoopLookGrad_4,
 							Polls: true,
 						},
 					},
@@ -3111,7 +3149,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Name: "look.grad", Writes: []bool{false, true},
 					Loops: []plan.Loops{
 						{
-							Items: num(640), Cost: e359, Args: []plan.Expr{dimBatchLength}, Run: networkLoopLookGrad_5,
+							Items: num(640), Cost: e362, Args: []plan.Expr{dimBatchLength}, Run: networkLoopLookGrad_5,
 							Polls: true,
 						},
 					},
@@ -3121,7 +3159,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Name: "look.grad", Writes: []bool{false, false, true},
 					Loops: []plan.Loops{
 						{
-							Items: e315, Cost: e360, Args: []plan.Expr{dimBatchLength}, Run: networkLoopLookGrad_6,
+							Items: e318, Cost: e363, Args: []plan.Expr{dimBatchLength}, Run: networkLoopLookGrad_6,
 							Polls: true,
 						},
 					},
@@ -3131,7 +3169,7 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Name: "look.grad", Writes: []bool{false, true},
 					Loops: []plan.Loops{
 						{
-							Items: num(40), Cost: e361, Args: []plan.Expr{dimBatchLength}, Run: networkLoopLookGrad_7,
+							Items: num(40), Cost: e364, Args: []plan.Expr{dimBatchLength}, Run: networkLoopLookGrad_7,
 							Polls: true,
 						},
 					},
@@ -3152,85 +3190,101 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 					Variants: []plan.Variant{
 						{
 							Shader: "network_kiln/classify_1_map.27325965.spv", Invocations: num(128),
-							Groups: e362, Args: []plan.Expr{dimBatchLength},
+							Groups: e365, Args: []plan.Expr{dimBatchLength},
 						},
 					},
 					Loops: []plan.Loops{
 						{
-							Items: op(plan.OpMul, dimBatchLength, num(96)), Cost: e364, Run: networkLoopLook_9,
+							Items: op(plan.OpMul, dimBatchLength, num(96)), Cost: e367, Run: networkLoopLook_10,
 							Polls: true,
 						},
 					},
-					Operations: e363,
+					Operations: e366,
 				},
 				{
 					Name:   "look",
 					Writes: []bool{false, false, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "network_kiln/classify_2_large.a810a17b.spv", Unless: e200,
-							Invocations: num(256), SharedBytes: num(25600), Groups: e199,
+							Shader: "network_kiln/classify_2_large.a810a17b.spv", Unless: e203,
+							Invocations: num(256), SharedBytes: num(25600), Groups: e202,
 							Args: []plan.Expr{dimBatchLength},
 						},
 						{
-							Shader: "network_kiln/classify_2_small.2bd4ce50.spv", Unless: e201,
+							Shader: "network_kiln/classify_2_small.2bd4ce50.spv", Unless: e204,
 							Invocations: num(256), SharedBytes: num(17408), Groups: dimBatchLength,
 						},
 						{
 							Shader: "network_kiln/classify_2_plain.c861c807.spv", Needs: plan.Subgroups,
-							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e205, e204},
-							Groups: e206, Args: []plan.Expr{dimBatchLength},
+							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e208, e207},
+							Groups: e209, Args: []plan.Expr{dimBatchLength},
 						},
 						{
 							Shader: "network_kiln/classify_2_portable.9c3980ed.spv", Invocations: num(128),
-							SharedBytes: num(512), Constants: []plan.Expr{e208, e207}, Groups: e209,
+							SharedBytes: num(512), Constants: []plan.Expr{e211, e210}, Groups: e212,
 							Args: []plan.Expr{dimBatchLength},
 						},
 					},
 					Loops: []plan.Loops{
 						{
-							Items: op(plan.OpMul, dimBatchLength, num(8)), Cost: e366, Run: networkLoopLook_10,
+							Items: op(plan.OpMul, dimBatchLength, num(8)), Cost: e369, Run: networkLoopLook_11,
 							Polls: true,
 						},
 					},
-					Operations: e365,
+					Operations: e368,
+				},
+				{
+					Name: "look", Writes: []bool{false, true},
+					Variants: []plan.Variant{
+						{
+							Shader: "network_kiln/classify_3_map.df02714f.spv", Invocations: num(128),
+							Groups: e215, Args: []plan.Expr{dimBatchLength},
+						},
+					},
+					Loops: []plan.Loops{
+						{
+							Items: op(plan.OpMul, dimBatchLength, num(16)), Cost: e371, Run: networkLoopLook_12,
+							Polls: true,
+						},
+					},
+					Operations: e370,
 				},
 				{
 					Name:   "look",
 					Writes: []bool{false, false, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "network_kiln/learn_4_rows.06e5dadf.spv", Needs: plan.Subgroups,
-							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e215, e214},
-							Groups: e216, Args: []plan.Expr{dimBatchLength},
+							Shader: "network_kiln/learn_5_rows.dcf5dde0.spv", Needs: plan.Subgroups,
+							Invocations: num(256), SharedBytes: num(1024), Constants: []plan.Expr{e218, e217},
+							Groups: e219, Args: []plan.Expr{dimBatchLength},
 						},
 						{
-							Shader: "network_kiln/learn_4_portable.32f31bb0.spv", Invocations: num(128),
-							SharedBytes: num(512), Constants: []plan.Expr{e217, e214}, Groups: e218,
+							Shader: "network_kiln/learn_5_portable.93f57351.spv", Invocations: num(128),
+							SharedBytes: num(512), Constants: []plan.Expr{e220, e217}, Groups: e221,
 							Args: []plan.Expr{dimBatchLength},
 						},
 					},
-					Loops:      []plan.Loops{{Items: dimBatchLength, Cost: e368, Run: networkLoopLook_11, Polls: true}},
-					Operations: e367,
+					Loops:      []plan.Loops{{Items: dimBatchLength, Cost: e373, Run: networkLoopLook_13, Polls: true}},
+					Operations: e372,
 				},
 				{
 					Name:   "choose",
 					Writes: []bool{false, true},
 					Variants: []plan.Variant{
 						{
-							Shader: "network_kiln/classify_4_rows.d22f25ad.spv", Needs: plan.Subgroups,
-							Invocations: num(256), SharedBytes: num(2048), Groups: e369,
+							Shader: "network_kiln/classify_5_rows.d22f25ad.spv", Needs: plan.Subgroups,
+							Invocations: num(256), SharedBytes: num(2048), Groups: e374,
 							Args: []plan.Expr{dimBatchLength},
 						},
 						{
-							Shader: "network_kiln/classify_4_portable.cdc36cf6.spv", Invocations: num(128),
-							SharedBytes: num(1024), Groups: e370, Args: []plan.Expr{dimBatchLength},
+							Shader: "network_kiln/classify_5_portable.cdc36cf6.spv", Invocations: num(128),
+							SharedBytes: num(1024), Groups: e375, Args: []plan.Expr{dimBatchLength},
 						},
 					},
 					Loops: []plan.Loops{
-						{Items: dimBatchLength, Cost: e372, Run: networkLoopChoose_2, Polls: true},
+						{Items: dimBatchLength, Cost: e377, Run: networkLoopChoose_2, Polls: true},
 					},
-					Operations: e371,
+					Operations: e376,
 				},
 			},
 			Programs: []plan.Program{
@@ -3388,13 +3442,16 @@ var networkPlan = sync.OnceValue(func() *plan.Plan {
 						plan.Dispatch{Kernel: 32, Buffers: []int{0, 4, 85}},
 						plan.Barrier{},
 						// Launch look on w2, nn.conv2d.6, nn.conv2d.7.
-						plan.Dispatch{Kernel: 33, Buffers: []int{5, 85, 87}},
+						plan.Dispatch{Kernel: 33, Buffers: []int{5, 85, 88}},
 						plan.Barrier{},
-						// Launch look on nn.conv2d.7, w3, score.
-						plan.Dispatch{Kernel: 34, Buffers: []int{87, 6, 86}},
+						// Launch look on nn.conv2d.7, parts.
+						plan.Dispatch{Kernel: 34, Buffers: []int{88, 86}},
+						plan.Barrier{},
+						// Launch look on parts, w3, score.
+						plan.Dispatch{Kernel: 35, Buffers: []int{86, 6, 87}},
 						plan.Barrier{},
 						// Launch choose on score, guess.
-						plan.Dispatch{Kernel: 35, Buffers: []int{86, 3}},
+						plan.Dispatch{Kernel: 36, Buffers: []int{87, 3}},
 					},
 				},
 			},
@@ -3712,57 +3769,14 @@ func networkLoopLook(f *plan.Frame, lo, hi int) {
 	}
 }
 
-// networkLoopLook_2 runs the items from lo up to hi of kernel look.
-//
-//	It computes score.
-func networkLoopLook_2(f *plan.Frame, lo, hi int) {
-	nnConv2d7 := loops.View[float32](f.Buffers[0])
-	w3 := loops.View[float32](f.Buffers[1])
-	score := loops.View[float32](f.Buffers[2])
-	first := int32(lo)
-	last := int32(hi)
-	for tile := first; tile < last; tile++ {
-		if f.Stop.Load() {
-			return
-		}
-		t := tile * 1024
-		t2 := tile * 10
-		for k := int32(0); k < 10; k++ {
-			t3 := k * 256
-			sum := float64(0)
-			for c := int32(0); c < 16; c++ {
-				t4 := t + c*64
-				t5 := t3 + c*16
-				sum2 := float64(0)
-				for i := int32(0); i < 4; i++ {
-					t6 := t4 + i*16
-					t7 := t5 + i*4
-					sum3 := float64(0)
-					for j := int32(0); j < 4; j++ {
-						t8 := t6 + j*2
-						nnConv2d7_2 := nnConv2d7[t8]
-						nnConv2d7_3 := nnConv2d7[t8+1]
-						nnConv2d7_4 := nnConv2d7[t8+8]
-						nnConv2d7_5 := nnConv2d7[t8+9]
-						w3_2 := w3[t7+j]
-						sum3 += float64(max(max(max(max(nnConv2d7_2, nnConv2d7_3), nnConv2d7_4), nnConv2d7_5), 0) * w3_2)
-					}
-					sum2 += float64(float32(sum3))
-				}
-				sum += float64(float32(sum2))
-			}
-			score[t2+k] = float32(sum)
-		}
-	}
-}
-
 // networkLoopLookLookGrad runs the items from lo up to hi of kernel look+look.grad.
 //
-//	It computes nn.max_pool2d.argmax, nn.max_pool2d.argmax.2.
+//	It computes parts, nn.max_pool2d.argmax, nn.max_pool2d.argmax.2.
 func networkLoopLookLookGrad(f *plan.Frame, lo, hi int) {
 	nnConv2d7 := loops.View[float32](f.Buffers[0])
-	nnMaxPool2dArgmax := loops.View[int32](f.Buffers[1])
-	nnMaxPool2dArgmax2 := loops.View[int32](f.Buffers[2])
+	parts := loops.View[float32](f.Buffers[1])
+	nnMaxPool2dArgmax := loops.View[int32](f.Buffers[2])
+	nnMaxPool2dArgmax2 := loops.View[int32](f.Buffers[3])
 	first := int32(lo)
 	last := int32(hi)
 	for tile := first; tile < last; tile++ {
@@ -3816,9 +3830,56 @@ func networkLoopLookLookGrad(f *plan.Frame, lo, hi int) {
 					argmax4 = a2
 				}
 			}
+			nnConv2d7_5 := nnConv2d7[t6]
+			nnConv2d7_6 := nnConv2d7[t6+1]
+			nnConv2d7_7 := nnConv2d7[t6+8]
+			nnConv2d7_8 := nnConv2d7[t6+9]
 			t19 := t5 + l
+			parts[t19] = max(max(max(max(nnConv2d7_5, nnConv2d7_6), nnConv2d7_7), nnConv2d7_8), 0)
 			nnMaxPool2dArgmax[t19] = t12
 			nnMaxPool2dArgmax2[t19] = loops.Select(argmax4 == 2147483647, -1, argmax4)
+		}
+	}
+}
+
+// networkLoopLook_2 runs the items from lo up to hi of kernel look.
+//
+//	It computes score.
+func networkLoopLook_2(f *plan.Frame, lo, hi int) {
+	parts := loops.View[float32](f.Buffers[0])
+	w3 := loops.View[float32](f.Buffers[1])
+	score := loops.View[float32](f.Buffers[2])
+	first := int32(lo)
+	last := int32(hi)
+	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
+		t := tile * 256
+		t2 := tile * 10
+		for k := int32(0); k < 10; k++ {
+			t3 := k * 256
+			sum := float64(0)
+			for c := int32(0); c < 16; c++ {
+				t4 := c * 16
+				t5 := t + t4
+				t6 := t3 + t4
+				sum2 := float64(0)
+				for i := int32(0); i < 4; i++ {
+					t7 := i * 4
+					t8 := t5 + t7
+					t9 := t6 + t7
+					sum3 := float64(0)
+					for j := int32(0); j < 4; j++ {
+						parts2 := parts[t8+j]
+						w3_2 := w3[t9+j]
+						sum3 += float64(parts2 * w3_2)
+					}
+					sum2 += float64(float32(sum3))
+				}
+				sum += float64(float32(sum2))
+			}
+			score[t2+k] = float32(sum)
 		}
 	}
 }
@@ -3980,12 +4041,12 @@ func networkLoopLookImproveImproveGradLookGrad(f *plan.Frame, lo, hi int) {
 	}
 }
 
-// networkLoopLookImproveLookGradPhase1 runs the items from lo up to hi of kernel look+improve+look.grad_phase1.
+// networkLoopImproveLookGradPhase1 runs the items from lo up to hi of kernel improve+look.grad_phase1.
 //
 //	It computes w3.grad.parts.
-func networkLoopLookImproveLookGradPhase1(f *plan.Frame, lo, hi int) {
+func networkLoopImproveLookGradPhase1(f *plan.Frame, lo, hi int) {
 	scoreGrad := loops.View[float32](f.Buffers[0])
-	nnConv2d7 := loops.View[float32](f.Buffers[1])
+	parts := loops.View[float32](f.Buffers[1])
 	w3GradParts := loops.View[float32](f.Buffers[2])
 	first := int32(lo)
 	last := int32(hi)
@@ -4007,92 +4068,105 @@ func networkLoopLookImproveLookGradPhase1(f *plan.Frame, lo, hi int) {
 		t8 := t2 * t7
 		t9 := t3 * t7
 		t10 := t9 * 4
-		t11 := max(min(t4, t8*-4-t10+Batch), 0)
-		t12 := t8*40 + t9*40 + k
-		t13 := t8*4 + t10
-		t14 := t8*4096 + t9*4096 + j*64 + l*16
-		t15 := t7*2560 + k*256 + j*16 + l*4
+		t11 := int32(uint32(max(min(t4, t8*-4-t10+Batch), 0)) / 4)
+		t12 := t11 * 2
+		t13 := t11 * 3
+		t14 := t8*40 + t9*40 + k
+		t15 := t8*4 + t10
+		t16 := j * 16
+		t17 := l * 4
+		t18 := t8*1024 + t9*1024 + t16 + t17
+		t19 := t11 * 4
+		t20 := t7*2560 + k*256 + t16 + t17
 		for l2 := int32(0); l2 < 4; l2++ {
-			t16 := t14 + l2*2
+			t21 := t18 + l2
 			sum := float64(0)
 			for k2 := int32(0); k2 < t11; k2++ {
 				if f.Stop.Load() {
 					return
 				}
-				t17 := t13 + k2
-				t18 := t17 < Batch
-				t19 := 0 <= t17 && t18
+				k3 := t11 + k2
+				k4 := t12 + k2
+				k5 := t13 + k2
+				t22 := t15 + k2
+				t23 := t22 < Batch
+				t24 := 0 <= t22 && t23
 				var scoreGrad2 float32
-				if t19 {
-					scoreGrad2 = scoreGrad[t12+k2*10]
+				if t24 {
+					scoreGrad2 = scoreGrad[t14+k2*10]
 				}
-				t20 := t16 + k2*1024
-				var nnConv2d7_2 float32
-				if t19 {
-					nnConv2d7_2 = nnConv2d7[t20]
+				var parts2 float32
+				if t24 {
+					parts2 = parts[t21+k2*256]
 				}
-				var nnConv2d7_3 float32
-				if t19 {
-					nnConv2d7_3 = nnConv2d7[t20+1]
+				t25 := t15 + k3
+				t26 := t25 < Batch
+				t27 := 0 <= t25 && t26
+				var scoreGrad3 float32
+				if t27 {
+					scoreGrad3 = scoreGrad[t14+k3*10]
 				}
-				var nnConv2d7_4 float32
-				if t19 {
-					nnConv2d7_4 = nnConv2d7[t20+8]
+				var parts3 float32
+				if t27 {
+					parts3 = parts[t21+k3*256]
 				}
-				var nnConv2d7_5 float32
-				if t19 {
-					nnConv2d7_5 = nnConv2d7[t20+9]
+				t28 := t15 + k4
+				t29 := t28 < Batch
+				t30 := 0 <= t28 && t29
+				var scoreGrad4 float32
+				if t30 {
+					scoreGrad4 = scoreGrad[t14+k4*10]
 				}
-				t21 := loops.Select(t18, float64(scoreGrad2*max(max(max(max(nnConv2d7_2, nnConv2d7_3), nnConv2d7_4), nnConv2d7_5), 0)), 0) + sum
-				sum = t21
+				var parts4 float32
+				if t30 {
+					parts4 = parts[t21+k4*256]
+				}
+				t31 := t15 + k5
+				t32 := t31 < Batch
+				t33 := 0 <= t31 && t32
+				var scoreGrad5 float32
+				if t33 {
+					scoreGrad5 = scoreGrad[t14+k5*10]
+				}
+				var parts5 float32
+				if t33 {
+					parts5 = parts[t21+k5*256]
+				}
+				sum += float64(loops.Select(t23, scoreGrad2*parts2, 0) + loops.Select(t26, scoreGrad3*parts3, 0) + (loops.Select(t29, scoreGrad4*parts4, 0) + loops.Select(t32, scoreGrad5*parts5, 0)))
 			}
 			sum2 := sum
-			for k3 := t11; k3 < t4; k3++ {
+			for k6 := t19; k6 < t4; k6++ {
 				if f.Stop.Load() {
 					return
 				}
-				t22 := t13 + k3
-				t23 := t22 < Batch
-				t24 := 0 <= t22 && t23
-				var scoreGrad3 float32
-				if t24 {
-					scoreGrad3 = scoreGrad[t12+k3*10]
+				t34 := t15 + k6
+				t35 := t34 < Batch
+				t36 := 0 <= t34 && t35
+				var scoreGrad6 float32
+				if t36 {
+					scoreGrad6 = scoreGrad[t14+k6*10]
 				}
-				t25 := t16 + k3*1024
-				var nnConv2d7_6 float32
-				if t24 {
-					nnConv2d7_6 = nnConv2d7[t25]
+				var parts6 float32
+				if t36 {
+					parts6 = parts[t21+k6*256]
 				}
-				var nnConv2d7_7 float32
-				if t24 {
-					nnConv2d7_7 = nnConv2d7[t25+1]
-				}
-				var nnConv2d7_8 float32
-				if t24 {
-					nnConv2d7_8 = nnConv2d7[t25+8]
-				}
-				var nnConv2d7_9 float32
-				if t24 {
-					nnConv2d7_9 = nnConv2d7[t25+9]
-				}
-				t26 := loops.Select(t23, float64(scoreGrad3*max(max(max(max(nnConv2d7_6, nnConv2d7_7), nnConv2d7_8), nnConv2d7_9), 0)), 0) + sum2
-				sum2 = t26
+				sum2 += loops.Select(t35, float64(scoreGrad6*parts6), 0)
 			}
-			w3GradParts[t15+l2] = float32(sum2)
+			w3GradParts[t20+l2] = float32(sum2)
 		}
 	}
 }
 
-// networkLoopLookImproveLookGradPhase2 runs the items from lo up to hi of kernel look+improve+look.grad_phase2.
+// networkLoopImproveLookGradPhase2 runs the items from lo up to hi of kernel improve+look.grad_phase2.
 //
 //	It computes loss.
-func networkLoopLookImproveLookGradPhase2(f *plan.Frame, lo, hi int) {
+func networkLoopImproveLookGradPhase2(f *plan.Frame, lo, hi int) {
 	nnCrossEntropy5Parts := loops.View[float32](f.Buffers[3])
 	nnCrossEntropy6Parts := loops.View[int32](f.Buffers[4])
 	loss := loops.View[float32](f.Buffers[5])
-	parts := f.Args[0]
-	parts2 := f.Args[1]
-	t := int32(uint32(parts) / 4)
+	parts2 := f.Args[0]
+	parts3 := f.Args[1]
+	t := int32(uint32(parts2) / 4)
 	t2 := t * 2
 	t3 := t * 3
 	sum := float64(0)
@@ -4115,11 +4189,11 @@ func networkLoopLookImproveLookGradPhase2(f *plan.Frame, lo, hi int) {
 		from += int32(n)
 	}
 	sum2 := sum
-	for from := t * 4; from < parts; {
+	for from := t * 4; from < parts2; {
 		if f.Stop.Load() {
 			return
 		}
-		n := min(int(parts-from), 4096)
+		n := min(int(parts2-from), 4096)
 		nnCrossEntropy5PartsRun := nnCrossEntropy5Parts[from:][:n]
 		for at := range n {
 			nnCrossEntropy5Parts6 := nnCrossEntropy5PartsRun[at]
@@ -4128,11 +4202,11 @@ func networkLoopLookImproveLookGradPhase2(f *plan.Frame, lo, hi int) {
 		from += int32(n)
 	}
 	sum3 := int32(0)
-	for from := int32(0); from < parts2; {
+	for from := int32(0); from < parts3; {
 		if f.Stop.Load() {
 			return
 		}
-		n := min(int(parts2-from), 4096)
+		n := min(int(parts3-from), 4096)
 		nnCrossEntropy6PartsRun := nnCrossEntropy6Parts[from:][:n]
 		for at := range n {
 			nnCrossEntropy6Parts2 := nnCrossEntropy6PartsRun[at]
@@ -4852,9 +4926,40 @@ func networkLoopLook_4(f *plan.Frame, lo, hi int) {
 
 // networkLoopLook_5 runs the items from lo up to hi of kernel look.
 //
-//	It computes score.
+//	It computes parts.
 func networkLoopLook_5(f *plan.Frame, lo, hi int) {
 	nnConv2d7 := loops.View[float32](f.Buffers[0])
+	parts := loops.View[float32](f.Buffers[1])
+	first := int32(lo)
+	last := int32(hi)
+	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
+		t := int32(uint32(tile) / 16)
+		j := tile - t*16
+		t2 := t*1024 + j*64
+		t3 := t*256 + j*16
+		for k := int32(0); k < 4; k++ {
+			t4 := t2 + k*16
+			t5 := t3 + k*4
+			for l := int32(0); l < 4; l++ {
+				t6 := t4 + l*2
+				nnConv2d7_2 := nnConv2d7[t6]
+				nnConv2d7_3 := nnConv2d7[t6+1]
+				nnConv2d7_4 := nnConv2d7[t6+8]
+				nnConv2d7_5 := nnConv2d7[t6+9]
+				parts[t5+l] = max(max(max(max(nnConv2d7_2, nnConv2d7_3), nnConv2d7_4), nnConv2d7_5), 0)
+			}
+		}
+	}
+}
+
+// networkLoopLook_6 runs the items from lo up to hi of kernel look.
+//
+//	It computes score.
+func networkLoopLook_6(f *plan.Frame, lo, hi int) {
+	parts := loops.View[float32](f.Buffers[0])
 	w3 := loops.View[float32](f.Buffers[1])
 	score := loops.View[float32](f.Buffers[2])
 	first := int32(lo)
@@ -4863,27 +4968,25 @@ func networkLoopLook_5(f *plan.Frame, lo, hi int) {
 		if f.Stop.Load() {
 			return
 		}
-		t := tile * 1024
+		t := tile * 256
 		t2 := tile * 10
 		for k := int32(0); k < 10; k++ {
 			t3 := k * 256
 			sum := float64(0)
 			for c := int32(0); c < 16; c++ {
-				t4 := t + c*64
-				t5 := t3 + c*16
+				t4 := c * 16
+				t5 := t + t4
+				t6 := t3 + t4
 				sum2 := float64(0)
 				for i := int32(0); i < 4; i++ {
-					t6 := t4 + i*16
-					t7 := t5 + i*4
+					t7 := i * 4
+					t8 := t5 + t7
+					t9 := t6 + t7
 					sum3 := float64(0)
 					for j := int32(0); j < 4; j++ {
-						t8 := t6 + j*2
-						nnConv2d7_2 := nnConv2d7[t8]
-						nnConv2d7_3 := nnConv2d7[t8+1]
-						nnConv2d7_4 := nnConv2d7[t8+8]
-						nnConv2d7_5 := nnConv2d7[t8+9]
-						w3_2 := w3[t7+j]
-						sum3 += float64(max(max(max(max(nnConv2d7_2, nnConv2d7_3), nnConv2d7_4), nnConv2d7_5), 0) * w3_2)
+						parts2 := parts[t8+j]
+						w3_2 := w3[t9+j]
+						sum3 += float64(parts2 * w3_2)
 					}
 					sum2 += float64(float32(sum3))
 				}
@@ -5216,10 +5319,10 @@ func networkLoopLookPhase4(f *plan.Frame, lo, hi int) {
 	}
 }
 
-// networkLoopLook_6 runs the items from lo up to hi of kernel look.
+// networkLoopLook_7 runs the items from lo up to hi of kernel look.
 //
 //	It computes nn.conv2d.7, nn.conv2d.8.
-func networkLoopLook_6(f *plan.Frame, lo, hi int) {
+func networkLoopLook_7(f *plan.Frame, lo, hi int) {
 	nnConv2d4 := loops.View[float32](f.Buffers[0])
 	w2 := loops.View[float32](f.Buffers[1])
 	nnConv2d7 := loops.View[float32](f.Buffers[2])
@@ -5275,10 +5378,10 @@ func networkLoopLook_6(f *plan.Frame, lo, hi int) {
 	}
 }
 
-// networkLoopLook_7 runs the items from lo up to hi of kernel look.
+// networkLoopLook_8 runs the items from lo up to hi of kernel look.
 //
 //	It computes nn.max_pool2d, parts.
-func networkLoopLook_7(f *plan.Frame, lo, hi int) {
+func networkLoopLook_8(f *plan.Frame, lo, hi int) {
 	nnConv2d7 := loops.View[float32](f.Buffers[0])
 	nnMaxPool2d := loops.View[float32](f.Buffers[1])
 	parts := loops.View[float32](f.Buffers[2])
@@ -5310,10 +5413,10 @@ func networkLoopLook_7(f *plan.Frame, lo, hi int) {
 	}
 }
 
-// networkLoopLook_8 runs the items from lo up to hi of kernel look.
+// networkLoopLook_9 runs the items from lo up to hi of kernel look.
 //
 //	It computes score.
-func networkLoopLook_8(f *plan.Frame, lo, hi int) {
+func networkLoopLook_9(f *plan.Frame, lo, hi int) {
 	nnMaxPool2d := loops.View[float32](f.Buffers[0])
 	w3 := loops.View[float32](f.Buffers[1])
 	score := loops.View[float32](f.Buffers[2])
@@ -6433,10 +6536,10 @@ func networkLoopLookGradImprovePhase3(f *plan.Frame, lo, hi int) {
 	}
 }
 
-// networkLoopLook_9 runs the items from lo up to hi of kernel look.
+// networkLoopLook_10 runs the items from lo up to hi of kernel look.
 //
 //	It computes nn.conv2d.6.
-func networkLoopLook_9(f *plan.Frame, lo, hi int) {
+func networkLoopLook_10(f *plan.Frame, lo, hi int) {
 	pixels := loops.View[uint8](f.Buffers[0])
 	w1 := loops.View[float32](f.Buffers[1])
 	nnConv2d6 := loops.View[float32](f.Buffers[2])
@@ -6518,10 +6621,10 @@ func networkLoopLook_9(f *plan.Frame, lo, hi int) {
 	}
 }
 
-// networkLoopLook_10 runs the items from lo up to hi of kernel look.
+// networkLoopLook_11 runs the items from lo up to hi of kernel look.
 //
 //	It computes nn.conv2d.7.
-func networkLoopLook_10(f *plan.Frame, lo, hi int) {
+func networkLoopLook_11(f *plan.Frame, lo, hi int) {
 	w2 := loops.View[float32](f.Buffers[0])
 	nnConv2d6 := loops.View[float32](f.Buffers[1])
 	nnConv2d7 := loops.View[float32](f.Buffers[2])
@@ -6573,11 +6676,42 @@ func networkLoopLook_10(f *plan.Frame, lo, hi int) {
 	}
 }
 
-// networkLoopLook_11 runs the items from lo up to hi of kernel look.
+// networkLoopLook_12 runs the items from lo up to hi of kernel look.
+//
+//	It computes parts.
+func networkLoopLook_12(f *plan.Frame, lo, hi int) {
+	nnConv2d7 := loops.View[float32](f.Buffers[0])
+	parts := loops.View[float32](f.Buffers[1])
+	first := int32(lo)
+	last := int32(hi)
+	for tile := first; tile < last; tile++ {
+		if f.Stop.Load() {
+			return
+		}
+		t := int32(uint32(tile) / 16)
+		j := tile - t*16
+		t2 := t*1024 + j*64
+		t3 := t*256 + j*16
+		for k := int32(0); k < 4; k++ {
+			t4 := t2 + k*16
+			t5 := t3 + k*4
+			for l := int32(0); l < 4; l++ {
+				t6 := t4 + l*2
+				nnConv2d7_2 := nnConv2d7[t6]
+				nnConv2d7_3 := nnConv2d7[t6+1]
+				nnConv2d7_4 := nnConv2d7[t6+8]
+				nnConv2d7_5 := nnConv2d7[t6+9]
+				parts[t5+l] = max(max(max(max(nnConv2d7_2, nnConv2d7_3), nnConv2d7_4), nnConv2d7_5), 0)
+			}
+		}
+	}
+}
+
+// networkLoopLook_13 runs the items from lo up to hi of kernel look.
 //
 //	It computes score.
-func networkLoopLook_11(f *plan.Frame, lo, hi int) {
-	nnConv2d7 := loops.View[float32](f.Buffers[0])
+func networkLoopLook_13(f *plan.Frame, lo, hi int) {
+	parts := loops.View[float32](f.Buffers[0])
 	w3 := loops.View[float32](f.Buffers[1])
 	score := loops.View[float32](f.Buffers[2])
 	first := int32(lo)
@@ -6586,27 +6720,25 @@ func networkLoopLook_11(f *plan.Frame, lo, hi int) {
 		if f.Stop.Load() {
 			return
 		}
-		t := tile * 1024
+		t := tile * 256
 		t2 := tile * 10
 		for k := int32(0); k < 10; k++ {
 			t3 := k * 256
 			sum := float64(0)
 			for c := int32(0); c < 16; c++ {
-				t4 := t + c*64
-				t5 := t3 + c*16
+				t4 := c * 16
+				t5 := t + t4
+				t6 := t3 + t4
 				sum2 := float64(0)
 				for i := int32(0); i < 4; i++ {
-					t6 := t4 + i*16
-					t7 := t5 + i*4
+					t7 := i * 4
+					t8 := t5 + t7
+					t9 := t6 + t7
 					sum3 := float64(0)
 					for j := int32(0); j < 4; j++ {
-						t8 := t6 + j*2
-						nnConv2d7_2 := nnConv2d7[t8]
-						nnConv2d7_3 := nnConv2d7[t8+1]
-						nnConv2d7_4 := nnConv2d7[t8+8]
-						nnConv2d7_5 := nnConv2d7[t8+9]
-						w3_2 := w3[t7+j]
-						sum3 += float64(max(max(max(max(nnConv2d7_2, nnConv2d7_3), nnConv2d7_4), nnConv2d7_5), 0) * w3_2)
+						parts2 := parts[t8+j]
+						w3_2 := w3[t9+j]
+						sum3 += float64(parts2 * w3_2)
 					}
 					sum2 += float64(float32(sum3))
 				}

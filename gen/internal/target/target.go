@@ -30,8 +30,9 @@ type Machine struct {
 	SearchBlock int
 	// SmallNest is the number of points up to which a launch costs more than a poor schedule.
 	SmallNest int
-	// MostStored is the number of elements from which a temp is computed in slices, each of about a quarter of that.
-	MostStored int
+	// MostStored is the number of elements from which a temp is computed in slices, and MostReduced that for one that
+	// reductions read. A slice has about a quarter of the second.
+	MostStored, MostReduced int
 	// RegisterTiles says that a contraction keeps its f32 sums in registers, which leaves no room to bound their error.
 	RegisterTiles bool
 	// ProductsPerCopy is the number of narrow products that each factor must be in to be worth a copy to padded rows.
@@ -73,7 +74,8 @@ func Vulkan() *GPU {
 		Machine: Machine{
 			Name: "Vulkan", BusyPoints: 1 << 17, BusyProduct: 1 << 20, BusyRows: 128, LongRow: 1 << 15, Recomputable: 4096,
 			MaxPartials: 1024, PointsPerPartial: 2048, TermsPerPartial: 64, ScanChunk: 8192, SmallNest: 1 << 14,
-			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, SearchBlock: 128, MostStored: 1 << 30, RegisterTiles: true, ProductsPerCopy: 768,
+			ShortSort: 2048, SortChunk: 4096, ShortFFT: 4096, FFTPass: 512, SearchBlock: 128, MostStored: 1 << 30, MostReduced: 1 << 30,
+			RegisterTiles: true, ProductsPerCopy: 768,
 			LeastPipeline: 1 << 12, ShortAxis: 27, Multiprocessors: 132, LaunchElements: 1 << 15, WidensHalves: true,
 		},
 		BusyLanes: 1 << 15, BusyTiles: 100, SharedBytes: 48 << 10, ResidentGroups: 1024, LineLanes: 32, TinyNest: 1 << 12, PrivatePoints: 1 << 14, OwnedTerms: 1024,
@@ -90,7 +92,7 @@ func CPU() *Machine {
 	cpu.SortChunk = 1 << 16
 	cpu.LaunchElements = 0
 	// The loops have no attention in one pass, but a few million scores at a time keep every core busy.
-	cpu.MostStored = 1 << 24
+	cpu.MostReduced = 1 << 24
 	return &cpu
 }
 

@@ -61,7 +61,7 @@ func (c *slicer) slice() []flow.Item {
 	best := -1
 	for axis, extent := range seed.Out.Shape {
 		// The first axis whose slices can be small enough leaves the most work alike in all passes.
-		fits := best >= 0 && c.Least(c.pointsAcross(seed, best)) <= c.MostStored/4
+		fits := best >= 0 && c.Least(c.pointsAcross(seed, best)) <= c.MostReduced/4
 		if !extent.IsInt(1) && !fits && (best < 0 || c.Least(extent) > c.Least(seed.Out.Shape[best])) && c.follow(seed, axis) {
 			best = axis
 		}
@@ -78,7 +78,7 @@ func (c *slicer) isHuge(n *flow.Node) bool {
 		return false
 	}
 	if points, fixed := c.Fixed(n.Axes); fixed {
-		return points >= c.MostStored
+		return points >= c.MostStored || points >= c.MostReduced && c.isReduced(n)
 	}
 	for i, extent := range n.Out.Shape {
 		if extent.Op == ir.OpDim && slices.Contains(n.Out.Shape[:i], extent) {
@@ -88,6 +88,21 @@ func (c *slicer) isHuge(n *flow.Node) bool {
 				return at >= 0 && slices.Contains(source.Shape[at+1:], extent) && (def == nil || !c.isHuge(def))
 			})
 		}
+	}
+	return false
+}
+
+// isReduced reports whether a reduction reads n's value, or one in its shape that is made from it.
+func (c *slicer) isReduced(n *flow.Node) bool {
+	made := map[*ir.Buffer]bool{n.Out: true}
+	for _, reader := range c.block.Nodes[slices.Index(c.block.Nodes, n)+1:] {
+		if !slices.ContainsFunc(sources(reader), func(source *ir.Buffer) bool { return made[source] }) {
+			continue
+		}
+		if analysis.HasLoops(reader.Exprs()...) {
+			return true
+		}
+		made[reader.Out] = slices.Equal(reader.Out.Shape, n.Out.Shape)
 	}
 	return false
 }
@@ -227,7 +242,7 @@ func (c *slicer) loop(seed *flow.Node) *flow.Loop {
 	for _, n := range c.body {
 		across = c.Max(across, c.pointsAcross(n, c.along[n]))
 	}
-	count := c.CeilQuo(extent, c.Max(c.Quo(c.Int(int64(c.MostStored/4)), across), c.Int(1)))
+	count := c.CeilQuo(extent, c.Max(c.Quo(c.Int(int64(c.MostReduced/4)), across), c.Int(1)))
 	length := c.CeilQuo(extent, c.Max(count, c.Int(1)))
 	if length.Op != ir.OpConst {
 		count, length = c.Derive("slices", count), c.Derive("slice", length)

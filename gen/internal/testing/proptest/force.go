@@ -23,7 +23,8 @@ func ToyGPU() *target.GPU {
 		Machine: target.Machine{
 			Name: "a toy GPU", BusyPoints: 64, BusyProduct: 512, BusyRows: 8, LongRow: 64, Recomputable: 16, MaxPartials: 12,
 			PointsPerPartial: 512, TermsPerPartial: 4, ScanChunk: 512, SmallNest: 16,
-			ShortSort: 64, SortChunk: 1536, ShortFFT: 64, FFTPass: 32, SearchBlock: 16, MostStored: 1 << 12, RegisterTiles: true, ProductsPerCopy: 2,
+			ShortSort: 64, SortChunk: 1536, ShortFFT: 64, FFTPass: 32, SearchBlock: 16, MostStored: 1 << 12, MostReduced: 1 << 12,
+			RegisterTiles: true, ProductsPerCopy: 2,
 			LeastPipeline: 2, ShortAxis: 9, Multiprocessors: 2, LaunchElements: 1 << 15,
 		},
 		BusyLanes: 16, BusyTiles: 1, SharedBytes: target.UsualShared, ResidentGroups: 3, LineLanes: 4, TinyNest: 2, PrivatePoints: 4, OwnedTerms: 16,
