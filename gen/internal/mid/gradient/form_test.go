@@ -69,6 +69,15 @@ func TestCancelledMaximumIsNotSought(t *testing.T) {
 	}
 }
 
+func TestForwardPassKeepsItsChecks(t *testing.T) {
+	const first = "loss = nn.cross_entropy(a, key); c = grad(loss, a)"
+	for _, statements := range []string{first, first + "; loss = sum(a); c += grad(loss, a)"} {
+		if !slices.ContainsFunc(flow.Exprs(versioned(t, statements)), func(e *ir.Expr) bool { return e.Has&ir.HasFault != 0 }) {
+			t.Errorf("%s does not check its labels", statements)
+		}
+	}
+}
+
 func TestGradsOfOneLossShareTheirPass(t *testing.T) {
 	const forward = "total = sum(tanh(tanh(x * v))); "
 	apart, together := versioned(t, forward+"y = grad(total, x); v -= grad(total, v)"), versioned(t, forward+"y, d = grad(total, x, v); v -= d")

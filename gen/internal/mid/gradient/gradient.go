@@ -123,7 +123,7 @@ func (x *expander) expand(program []*node, path []place) {
 		}
 	}
 	x.analyse(program, r.args, differentiableUse)
-	r.loss.Observed = true
+	x.observe(r.loss, program, site)
 
 	var trace []entry
 	for level, p := range path {
@@ -136,6 +136,22 @@ func (x *expander) expand(program []*node, path []place) {
 	s := x.newSweep(r)
 	s.finish(trace)
 	site.stmts, site.parts = nil, x.released(s.out)
+}
+
+// observe has the value that a loss has at a grad computed, so that the faults on its way are reported even if nothing reads it.
+func (x *expander) observe(loss *ir.Buffer, program []*node, site *node) {
+	assignments := 0
+	(&node{body: program}).walk(func(n *node) {
+		if len(n.stmts) > 0 && n.writes()[loss] {
+			assignments++
+		}
+	})
+	if assignments > 1 {
+		// Only a variable's last value is observed.
+		observed := x.twin(loss, "observed")
+		site.before, loss = append(site.before, leaf(site.rule, x.copyInto(observed, loss))), observed
+	}
+	loss.Observed = true
 }
 
 // request takes the grad that starts nodes, and those after it that ask about the same values.
