@@ -179,6 +179,16 @@ rules:
   gram: y[i, j] = sum(x[i, k] * x[j, k] for k)
 `
 
+const biasedProduct = `
+imports: [nn]
+buffers:
+  x: {type: f32, shape: [8, 8], role: in}
+  b: {type: f32, shape: [8], role: in}
+  g: {type: f32, shape: [8, 8], role: out}
+rules:
+  learn: g = grad(sum(tanh(nn.linear(x, x, b))), x)
+`
+
 func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 	for _, pass := range compile.Passes() {
 		if !pass.Optional() {
@@ -188,6 +198,7 @@ func TestSwitchingAPassOffUndoesItsWork(t *testing.T) {
 			"serialize": twoChains, "fours": randomWalk, "totals": runningTotal, "tables": largeTables, "slice": largeTables,
 			"pipeline": vibratingString, "rotate": vibratingString, "blocks": quantisedRows,
 			"factors": twoLayers, "online": retrieval, "search": retrieval, "chain": smallLayers, "pad": raggedProduct,
+			"copies": biasedProduct,
 		}[pass.Name], everyPass)
 		// A program's text does not show the types of its values.
 		shown := cmp.Or(map[string]string{"factors": "schedule"}[pass.Name], pass.Name)

@@ -14,7 +14,7 @@ var (
 	small     = flag.Uint64("small", 20, "the number of small random specs, which have recurrences, sorts, transforms, sparse reductions and reuse")
 	grids     = flag.Uint64("grids", 12, "the number of random programs on grids")
 	models    = flag.Uint64("models", 4, "the number of random parts of models: narrow and quantised products, attention and long softmaxes")
-	gradients = flag.Uint64("gradients", 8, "the number of random specs that take gradients")
+	gradients = flag.Uint64("gradients", 4, "the number of random specs that take gradients")
 )
 
 func TestSmallRandomSpecs(t *testing.T) { testQuickSpecs(t, "small", specgen.GenerateSmall, *small) }

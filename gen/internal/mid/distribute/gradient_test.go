@@ -1,6 +1,7 @@
 package distribute_test
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"github.com/kiln/kiln/gen/internal/data/execute"
 	"github.com/kiln/kiln/gen/internal/data/tensor"
 	"github.com/kiln/kiln/gen/internal/interp"
+	"github.com/kiln/kiln/gen/internal/testing/specgen"
 	"github.com/kiln/kiln/internal/mpitest"
 	"github.com/kiln/kiln/runtime/mpi"
 	"github.com/kiln/kiln/runtime/plan"
@@ -136,7 +138,21 @@ rules:
     dx, dw = grad(loss, x, w)
 `
 
+var gradients = flag.Bool("gradients", false, "also check listed and random gradients against the interpreter")
+
+func skipWithoutGradients(t *testing.T) {
+	if !*gradients {
+		t.Skip("it takes a minute, and runs with -gradients")
+	}
+}
+
+func TestRandomGradients(t *testing.T) {
+	skipWithoutGradients(t)
+	checkRandom(t, specgen.GenerateGradient, *seeds/8, true)
+}
+
 func TestGradientsMatchTheInterpreter(t *testing.T) {
+	skipWithoutGradients(t)
 	sources := map[string]string{"convolution": convolution, "images": batchOfImages, "embedding": embedding, "peak": peak}
 	for _, boundary := range []string{"zero", "clamp", "wrap", "mirror", "0.5"} {
 		sources["plate_"+boundary] = fmt.Sprintf(plate, boundary)

@@ -84,8 +84,6 @@ func TestRandomSpecs(t *testing.T) { checkRandom(t, specgen.Generate, *seeds, tr
 // Recurrences and functions of rows are rewritten even where nothing is sent.
 func TestSmallRandomSpecs(t *testing.T) { checkRandom(t, specgen.GenerateSmall, *seeds/2, false) }
 
-func TestRandomGradients(t *testing.T) { checkRandom(t, specgen.GenerateGradient, *seeds/8, true) }
-
 func checkRandom(t *testing.T, generate func(seed uint64) *specgen.Case, count uint64, mustSend bool) {
 	dev := openDevice(t)
 	accepted := 0

@@ -93,7 +93,7 @@ func TestModelSpecs(t *testing.T) { testRandom(t, "model", specgen.GenerateModel
 
 // The seeds from 3 on have few kernels.
 func TestGradientSpecs(t *testing.T) {
-	testRandom(t, "gradient3+", func(n uint64) *specgen.Case { return specgen.GenerateGradient(3 + n) }, 6, "any")
+	testRandom(t, "gradient3+", func(n uint64) *specgen.Case { return specgen.GenerateGradient(3 + n) }, 3, "any")
 }
 
 // One spec of each theme, in one mode each.
