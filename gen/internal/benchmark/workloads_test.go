@@ -9,7 +9,7 @@ import (
 	"github.com/kiln/kiln/runtime/compute"
 )
 
-var long = flag.Bool("long", false, "also run the variations of the models' layers, and spoil the models' inputs")
+var long = flag.Bool("long", false, "also run the gradients and the variations of the models' layers, and spoil the models' inputs")
 
 func isModel(w workload) bool {
 	return slices.ContainsFunc(slices.Concat(models(), gradients()), func(m workload) bool { return m.name == w.name })
@@ -22,7 +22,7 @@ func TestWorkloadsAreRightAtSmallSizes(t *testing.T) {
 	}
 	for _, w := range workloads {
 		// Small runs of the twelve kernels have dynamic dims anyway.
-		if !w.program && strings.HasSuffix(w.name, "/dynamic") || w.noFuse || isModel(w) && !w.hasPeers() && !*long {
+		if !w.program && strings.HasSuffix(w.name, "/dynamic") || w.noFuse || isModel(w) && (!w.hasPeers() || w.forward != "") && !*long {
 			continue
 		}
 		t.Run(w.name, func(t *testing.T) {
